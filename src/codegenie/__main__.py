@@ -1,0 +1,3 @@
+from codegenie.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""OSV advisories: reading them, keeping them in an index, and matching versions against them."""

@@ -1,0 +1,146 @@
+"""The advisory index: one SQLite file, looked up by package name and changed in whole transactions."""
+
+import sqlite3
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+
+from codegenie.advisories.matching import Vulnerability, merge_aliases
+from codegenie.advisories.records import Advisory, Record
+from codegenie.errors import Unavailable
+
+# Part of each index's file name, so that two releases of codegenie can share a home.
+FORMAT_VERSION = 1
+
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS record (id TEXT PRIMARY KEY, modified TEXT NOT NULL, dump TEXT) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS advisory (
+    ecosystem TEXT, package TEXT, id TEXT, body BLOB NOT NULL, PRIMARY KEY (ecosystem, package, id)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS advisory_by_id ON advisory (id);
+CREATE TABLE IF NOT EXISTS coverage (ecosystem TEXT PRIMARY KEY, body BLOB NOT NULL);
+"""
+_DECODER = msgspec.json.Decoder(Advisory)
+
+
+class Synced(msgspec.Struct, frozen=True):
+    source: str  # a digest of the URL, which may hold credentials
+    at: datetime
+    in_full_at: datetime
+    through: str
+
+
+class Coverage(msgspec.Struct, frozen=True):
+    """What the index holds for one ecosystem."""
+
+    ecosystem: str
+    records: int
+    newest: str
+    updated: datetime
+    synced: Synced | None = None
+
+
+class Index:
+    def __init__(self, path: Path | None) -> None:
+        """With no path, the index lives in memory."""
+        self._path = path
+        self._lock = threading.RLock()
+        self._cache: dict[tuple[str, str], list[Vulnerability]] = {}
+        self._touched: dict[str, str] = {}
+        with self._guarded():
+            if path:
+                path.parent.mkdir(parents=True, exist_ok=True)
+            self._db = sqlite3.connect(path or ":memory:", timeout=600, isolation_level=None, check_same_thread=False)
+            if not self._db.execute("SELECT 1 FROM sqlite_master WHERE name = 'coverage'").fetchone():
+                self._db.executescript(f"PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {_SCHEMA} COMMIT;")
+
+    def close(self) -> None:
+        self._db.close()
+
+    def vulnerabilities(self, ecosystem: str, package: str) -> list[Vulnerability]:
+        if (ecosystem, package) not in self._cache:
+            with self._guarded():
+                query = "SELECT body FROM advisory WHERE ecosystem = ? AND package = ?"
+                rows = self._db.execute(query, (ecosystem, package)).fetchall()
+                self._cache[ecosystem, package] = merge_aliases(_DECODER.decode(body) for (body,) in rows)
+        return self._cache[ecosystem, package]
+
+    def coverage(self) -> dict[str, Coverage]:
+        with self._guarded():
+            rows = self._db.execute("SELECT ecosystem, body FROM coverage ORDER BY ecosystem").fetchall()
+            return {ecosystem: msgspec.json.decode(body, type=Coverage) for ecosystem, body in rows}
+
+    def modified(self, record_id: str) -> str:
+        """When the stored copy of a record was last changed; empty if there is none."""
+        with self._guarded():
+            row = self._db.execute("SELECT modified FROM record WHERE id = ?", (record_id,)).fetchone()
+        return row[0] if row else ""
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Readers see all of the changes made inside, or none."""
+        with self._guarded(), self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            self._touched = {}
+            yield
+            for ecosystem, newest in self._touched.items():
+                self._recount(ecosystem, newest)
+        self._cache.clear()
+
+    def add(self, records: Iterable[Record], dump: str | None = None) -> tuple[int, str]:
+        """Returns how many records were read, and the latest time of change among them.
+
+        The newest copy of a record wins. A withdrawn one leaves its id behind, so that an older copy
+        cannot bring it back.
+        """
+        count, newest = 0, ""
+        for record in records:
+            count, newest = count + 1, max(newest, record.modified)
+            known = self.modified(record.id)
+            if known > record.modified:
+                continue
+            if known:
+                self._remove("id = ?", record.id)
+            self._db.execute("INSERT INTO record VALUES (?, ?, ?)", (record.id, record.modified, dump))
+            for (ecosystem, package), advisory in record.by_package().items():
+                self._touched[ecosystem] = max(self._touched.get(ecosystem, ""), record.modified)
+                if not record.withdrawn:
+                    row = (ecosystem, package, record.id, msgspec.json.encode(advisory))
+                    self._db.execute("INSERT INTO advisory VALUES (?, ?, ?, ?)", row)
+        return count, newest
+
+    def forget_dump(self, dump: str) -> None:
+        self._remove("dump = ?", dump)
+
+    def mark_synced(self, ecosystem: str, synced: Synced) -> None:
+        self._recount(ecosystem, synced.through, synced)
+
+    def _remove(self, condition: str, value: str) -> None:
+        chosen = f"FROM advisory WHERE id IN (SELECT id FROM record WHERE {condition})"
+        for (ecosystem,) in self._db.execute(f"SELECT DISTINCT ecosystem {chosen}", (value,)):
+            self._touched.setdefault(ecosystem, "")
+        self._db.execute(f"DELETE {chosen}", (value,))
+        self._db.execute(f"DELETE FROM record WHERE {condition}", (value,))
+
+    def _recount(self, ecosystem: str, newest: str, synced: Synced | None = None) -> None:
+        query = "SELECT count(DISTINCT id) FROM advisory WHERE ecosystem = ?"
+        (count,) = self._db.execute(query, (ecosystem,)).fetchone()
+        if old := self.coverage().get(ecosystem):
+            newest, synced = max(newest, old.newest), synced or old.synced
+        body = msgspec.json.encode(Coverage(ecosystem, count, newest, datetime.now(UTC), synced))
+        self._db.execute("INSERT OR REPLACE INTO coverage VALUES (?, ?)", (ecosystem, body))
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            with self._lock:
+                yield
+        except (sqlite3.Error, msgspec.DecodeError, OSError) as error:
+            raise Unavailable(
+                f"the advisory index {self._path} cannot be used ({error}); check the disk and its "
+                "permissions, or delete the file and run `codegenie advisories sync`"
+            ) from error

@@ -1,0 +1,86 @@
+"""Decides which versions an advisory covers, by the rules of the OSV schema."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from codegenie import semver
+from codegenie.advisories.records import Advisory, Severity
+
+
+def affects(advisory: Advisory, version: str) -> bool:
+    at = semver.key(version)
+    listed = any(at == semver.parse(other) for other in advisory.versions)
+    return listed or any(_in_range(events, at) for events in advisory.ranges)
+
+
+def _in_range(events: list[dict[str, str]], at: semver.Key) -> bool:
+    pairs = [pair for event in events for pair in event.items()]
+    limits = [semver.parse(bound) for kind, bound in pairs if kind == "limit"]
+    if limits and all(limit is not None and at >= limit for limit in limits):
+        return False
+    # A bound that is no version widens the range: a start counts as the beginning, an end as absent.
+    starts = [semver.key("" if bound == "0" else bound) for kind, bound in pairs if kind == "introduced"]
+    ends = [
+        (end, kind == "last_affected")
+        for kind, bound in pairs
+        if kind in ("fixed", "last_affected") and (end := semver.parse(bound))
+    ]
+    # Each end closes the interval before it, so one may end at the version where the next starts.
+    opened = None
+    for start in sorted(starts):
+        if opened is not None and ends:
+            if start < min(ends)[0]:
+                continue
+            ends.remove(min(ends))
+        if start > at:
+            return False
+        opened = start
+        ends = [end for end in ends if end[0] >= start]
+        if not ends or (at, False) < min(ends):
+            return True
+    return False
+
+
+@dataclass(frozen=True)
+class Vulnerability:
+    """One flaw in one package: all the records that are aliases of each other."""
+
+    advisories: tuple[Advisory, ...]
+    names: frozenset[str]
+
+    @property
+    def id(self) -> str:
+        """The same for every version of the package."""
+        return self.advisories[0].id
+
+    @property
+    def malware(self) -> bool:
+        return any(name.startswith("MAL-") for name in self.names)
+
+    def matching(self, version: str) -> list[Advisory]:
+        return [advisory for advisory in self.advisories if affects(advisory, version)]
+
+    def severity(self, version: str) -> Severity:
+        rated = {advisory.severity() for advisory in self.matching(version)} - {Severity.UNKNOWN}
+        return max(rated, key=list(Severity).index, default=Severity.UNKNOWN)
+
+    def fixed_in(self, version: str) -> str | None:
+        """The first later version that the records name as fixed, whether or not it was published."""
+        named = {e["fixed"] for a in self.advisories for events in a.ranges for e in events if "fixed" in e}
+        later = (fix for fix in named if semver.key(fix) > semver.key(version) and not self.matching(fix))
+        return min(later, key=semver.key, default=None)
+
+
+def merge_aliases(advisories: Iterable[Advisory]) -> list[Vulnerability]:
+    groups: list[tuple[set[str], list[Advisory]]] = []
+    for advisory in advisories:
+        names, members = {advisory.id, *advisory.aliases}, [advisory]
+        for group in [group for group in groups if group[0] & names]:
+            groups.remove(group)
+            names |= group[0]
+            members += group[1]
+        groups.append((names, members))
+    return [
+        Vulnerability(tuple(sorted(members, key=lambda a: (not a.id.startswith("GHSA-"), a.id))), frozenset(names))
+        for names, members in groups
+    ]

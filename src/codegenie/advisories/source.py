@@ -1,0 +1,128 @@
+"""Chooses the advisory data for a run: the user's index, kept fresh, or files named on the command line."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import msgspec
+
+from codegenie import config
+from codegenie.advisories import files
+from codegenie.advisories.index import FORMAT_VERSION, Coverage, Index
+from codegenie.errors import BadInput, Unavailable
+
+ECOSYSTEMS = ("npm",)
+
+_WORTH_CACHING_BYTES = 1 << 20
+_CACHED_INDEXES = 4
+
+
+class DataAge(msgspec.Struct, frozen=True):
+    """What a report says about the data behind it."""
+
+    ecosystem: str
+    records: int
+    newest: str
+    synced: datetime | None
+
+    @classmethod
+    def of(cls, coverage: Coverage) -> "DataAge":
+        synced = coverage.synced.at.replace(microsecond=0) if coverage.synced else None
+        return cls(coverage.ecosystem, coverage.records, coverage.newest[:10], synced)
+
+    def __str__(self) -> str:
+        synced = f"synced {_ago(self.synced)}" if self.synced else "imported"
+        return f"{self.records:,} {self.ecosystem} advisories, {synced}, newest dated {self.newest}"
+
+
+@dataclass
+class Advisories:
+    index: Index
+    settings: config.AdvisorySettings | None  # None: never sync
+    say: Callable[[str], None]
+    origin: str = "the index"
+    problems: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def require(self, ecosystems: Iterable[str]) -> list[DataAge]:
+        """Syncs where that is due. Raises if an ecosystem has no data, which must not look clean."""
+        return [self._require(ecosystem) for ecosystem in sorted(set(ecosystems))]
+
+    def _require(self, ecosystem: str) -> DataAge:
+        coverage = self.index.coverage().get(ecosystem)
+        failure = ""
+        if self.settings and _due(coverage, timedelta(hours=self.settings.max_age_hours)):
+            from codegenie.advisories.sync import sync
+
+            try:
+                sync(self.index, self.settings.url, ecosystem, self.say)
+            except Unavailable as error:
+                failure = str(error)
+            coverage = self.index.coverage().get(ecosystem)
+        if coverage is None:
+            cause = failure or next(iter(self.problems), "")
+            raise Unavailable(
+                f"{self.origin} holds no {ecosystem} advisories, so nothing was checked{cause and ': '}{cause}. "
+                "Run `codegenie advisories sync` or `codegenie advisories import PATH`, or pass --advisories PATH"
+            )
+        age = DataAge.of(coverage)
+        if failure:
+            self.warnings.append(f"The advisories could not be updated: {failure}. Using {age}.")
+        return age
+
+
+def index_path() -> Path:
+    return config.home() / f"advisories-v{FORMAT_VERSION}.db"
+
+
+def open_advisories(
+    paths: Sequence[Path], settings: config.AdvisorySettings | None, say: Callable[[str], None]
+) -> Advisories:
+    if not paths:
+        return Advisories(Index(index_path()), settings, say)
+    problems: list[str] = []
+    index = _index_of(files.expand(paths), problems)
+    if problems and not index.coverage():
+        raise BadInput(problems[0])
+    return Advisories(index, None, say, ", ".join(map(str, paths)), problems)
+
+
+def _index_of(sources: list[Path], problems: list[str]) -> Index:
+    """Large inputs are indexed once, and found again by their paths, sizes and times of change."""
+    stats = [(str(path.resolve()), path.stat()) for path in sources if path.exists()]
+    cache = config.home() / "cache" / "advisories"
+    path = None
+    if sum(stat.st_size for _, stat in stats) > _WORTH_CACHING_BYTES and _can_create(cache):
+        identity = repr([sources, *((name, stat.st_size, stat.st_ctime_ns) for name, stat in stats)])
+        path = cache / f"{hashlib.sha256(identity.encode()).hexdigest()[:24]}-v{FORMAT_VERSION}.db"
+    index = Index(path)
+    if not index.coverage():
+        with index.transaction():
+            index.add(files.read(sources, problems))
+        if path:
+            # An index with records missing is not kept, so that every run reports them.
+            by_age = sorted(cache.glob("*.db"), key=lambda file: file.stat().st_mtime, reverse=True)
+            for stale in [path] if problems else by_age[_CACHED_INDEXES:]:
+                for part in cache.glob(f"{stale.name}*"):
+                    part.unlink(missing_ok=True)
+    return index
+
+
+def _can_create(folder: Path) -> bool:
+    return os.access(next(place for place in (folder, *folder.parents) if place.exists()), os.W_OK)
+
+
+def _due(coverage: Coverage | None, max_age: timedelta) -> bool:
+    """Imported data is left alone: whoever imports has chosen not to download."""
+    return coverage is None or (coverage.synced is not None and datetime.now(UTC) - coverage.synced.at >= max_age)
+
+
+def _ago(moment: datetime) -> str:
+    age = datetime.now(UTC) - moment
+    for unit, name in ((timedelta(days=1), "day"), (timedelta(hours=1), "hour"), (timedelta(minutes=1), "minute")):
+        if (count := age // unit) > 0:
+            return f"{count} {name}{'s' * (count > 1)} ago"
+    return "under a minute ago"

@@ -1,0 +1,1 @@
+"""Proving a change in a scratch copy, and handing it over."""

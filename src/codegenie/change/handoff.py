@@ -1,0 +1,93 @@
+"""Hands a change over as a branch or a patch, without touching the working tree, the index or HEAD."""
+
+import itertools
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from codegenie.change.repo import Repo
+from codegenie.errors import BadInput
+from codegenie.redact import Redacted
+from codegenie.sandbox.host import git, try_git
+
+# A commit that names its own tree is still as we made it. One that a person has amended does not.
+_TRAILER = "Codegenie-Tree"
+_FALLBACK_IDENTITY = {"NAME": "codegenie", "EMAIL": "codegenie@localhost"}
+
+
+@dataclass(frozen=True)
+class Revision:
+    message: Redacted
+    files: Mapping[str, bytes]
+
+
+def to_branch(repo: Repo, task: str, revisions: Sequence[Revision], scratch: Path) -> str:
+    """Reuses the task's branch, unless a person has worked on it or has it checked out."""
+    name, old = _choose_branch(repo, task)
+    trees = [_write_tree(repo, revision.files, {"GIT_INDEX_FILE": str(scratch / "index")}) for revision in revisions]
+    if old:
+        history = git(repo.top, "rev-list", f"--max-count={len(trees) + 1}", "--format=%T", old).text.split()
+        if history[2::3][: len(trees)] == trees[::-1] and history[-2] == repo.commit:
+            return name
+    identity = {
+        f"GIT_{role}_{field}": value
+        for role in ("AUTHOR", "COMMITTER")
+        if not try_git(repo.top, "var", f"GIT_{role}_IDENT").ok
+        for field, value in _FALLBACK_IDENTITY.items()
+    }
+    sign = ["-S"] * (try_git(repo.top, "config", "--type=bool", "commit.gpgSign").text == "true")
+    tip = repo.commit
+    for revision, tree in zip(revisions, trees, strict=True):
+        message = f"{revision.message}\n\n{_TRAILER}: {tree}\n".encode()
+        tip = git(repo.top, "commit-tree", *sign, "-p", tip, tree, env=identity, stdin=message).text
+    git(repo.top, "update-ref", "-m", "codegenie fix", f"refs/heads/{name}", tip, old, env=identity)
+    return name
+
+
+def to_patch(repo: Repo, files: Mapping[str, bytes], target: Path, scratch: Path) -> None:
+    (scratch / "objects").mkdir()
+    objects = repo.top / git(repo.top, "rev-parse", "--git-path", "objects").text
+    (scratch / "objects/info").mkdir()
+    (scratch / "objects/info/alternates").write_bytes(os.fsencode(objects))
+    env = {"GIT_INDEX_FILE": str(scratch / "index"), "GIT_OBJECT_DIRECTORY": str(scratch / "objects")}
+    tree = _write_tree(repo, files, env)
+    # Lockfiles are often marked binary in .gitattributes, which would make the patch unreadable.
+    form = "--binary" if any(b"\0" in data for data in files.values()) else "--text"
+    patch = git(repo.top, "diff-tree", "-p", form, "--no-ext-diff", "--no-textconv", repo.commit, tree, env=env)
+    try:
+        target.write_bytes(patch.data)
+    except OSError as error:
+        raise BadInput(f"{target} cannot be written ({error.strerror}); choose another file") from error
+
+
+def _write_tree(repo: Repo, files: Mapping[str, bytes], env: Mapping[str, str]) -> str:
+    git(repo.top, "read-tree", "--no-sparse-checkout", repo.commit, env=env)
+    for name, data in files.items():
+        mode = git(repo.top, "ls-tree", repo.commit, "--", repo.path(name)).text.split()[0]
+        blob = git(repo.top, "hash-object", "-w", "--no-filters", "--stdin", env=env, stdin=data).text
+        git(repo.top, "update-index", "--cacheinfo", mode, blob, repo.path(name), env=env)
+    return git(repo.top, "write-tree", env=env).text
+
+
+def _choose_branch(repo: Repo, task: str) -> tuple[str, str]:
+    """A name, and the commit that it points to now, if any."""
+    listing = git(repo.top, "for-each-ref", "--format=%(refname:strip=2) %(objectname) %(worktreepath)", "refs/heads")
+    branches = {name: rest for name, *rest in (line.split(" ", 2) for line in listing.text.splitlines())}
+    # git cannot have both a branch `codegenie` and a folder of that name.
+    base = f"codegenie-{task}" if "codegenie" in branches else f"codegenie/{task}"
+    for number in itertools.count(1):
+        name = base if number == 1 else f"{base}-{number}"
+        tip, worktree = branches.get(name, ("", ""))
+        if not tip or (not worktree and _only_ours(repo, name)):
+            break
+    return name, tip
+
+
+def _only_ours(repo: Repo, branch: str) -> bool:
+    """Whether every commit that would be lost by moving the branch is one of ours."""
+    ours = branch.rstrip("0123456789").removesuffix("-")
+    elsewhere = ("--not", repo.commit, f"--exclude={ours}*", "--branches")
+    shape = f"--format=%T %(trailers:key={_TRAILER},valueonly,separator=%x20)"
+    lines = git(repo.top, "rev-list", shape, f"refs/heads/{branch}", *elsewhere, "--").text.splitlines()
+    return all(line[: line.index(" ")] == line[line.index(" ") + 1 :] for line in lines[1::2])

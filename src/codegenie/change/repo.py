@@ -1,0 +1,61 @@
+"""The user's repository, which is only ever read, and scratch checkouts of it."""
+
+import posixpath
+from dataclasses import dataclass
+from pathlib import Path
+
+from codegenie.errors import BadInput
+from codegenie.sandbox.host import WITHOUT_USER_CONFIG, git, try_git
+
+
+@dataclass(frozen=True)
+class Repo:
+    top: Path
+    prefix: str  # from `top` to the folder that the user named
+    commit: str
+
+    @classmethod
+    def open(cls, folder: Path) -> "Repo":
+        top = try_git(folder, "rev-parse", "--show-toplevel")
+        if not top.ok:
+            raise BadInput(
+                f"{folder} is not in a git working tree that git will open; `fix` works from a commit, so run "
+                f"`git init` and commit, or deal with what git says:\n{top.error}"
+            )
+        head = try_git(folder, "rev-parse", "--verify", "--quiet", "HEAD^{commit}")
+        if not head.ok:
+            raise BadInput(f"{top.text} has no commits; commit the project and run again")
+        return cls(Path(top.text), git(folder, "rev-parse", "--show-prefix").text, head.text)
+
+    @property
+    def folder(self) -> Path:
+        return self.top / self.prefix
+
+    def path(self, name: str) -> str:
+        return posixpath.join(self.prefix, name)
+
+    def check_out(self, parent: Path) -> tuple[Path, list[str]]:
+        """A clone that shares no file with the user's, and the submodules that it has to do without."""
+        target = parent / self.top.name
+        return target, _clone(self.top, self.commit, target)
+
+
+def _clone(source: Path, commit: str, target: Path) -> list[str]:
+    local = {"GIT_ALLOW_PROTOCOL": "file"}
+    flags = ("--quiet", "--no-checkout", "--no-hardlinks", "--dissociate", "--template=")
+    git(source, "clone", *flags, "--", str(source), str(target), env=local)
+    if not try_git(target, "cat-file", "-e", commit).ok:  # a shallow clone passes on only its branches
+        git(target, "fetch", "--quiet", "--update-shallow", str(source), commit, env=local)
+    git(target, "checkout", "--quiet", "--detach", commit, env=WITHOUT_USER_CONFIG)
+    missing = []
+    for record in git(target, "ls-tree", "-r", "-z", commit).records:
+        description, _, path = record.partition("\t")
+        _, kind, pinned = description.split()
+        if kind != "commit":
+            continue
+        # The URL in .gitmodules is the repository's word, so only the user's own copy is used.
+        if (source / path / ".git").exists() and try_git(source / path, "cat-file", "-e", pinned).ok:
+            missing += [f"{path}/{inner}" for inner in _clone(source / path, pinned, target / path)]
+        else:
+            missing.append(path)
+    return missing

@@ -1,0 +1,72 @@
+"""Finds a set of moves that passes, and to which nothing more can be added.
+
+Everything is tried at once. On a failure, bisection finds the first move that breaks the ones before
+it. That move and its relatives are held until the rest pass. Then each held move is tried again on top
+of the rest, which it may have needed, and after it the alternatives to it.
+"""
+
+from bisect import bisect_left
+from collections.abc import Collection, Sequence
+from typing import Generic, Protocol, TypeVar
+
+from codegenie.change.gates import Failure
+
+Move = TypeVar("Move")
+
+
+class Problem(Protocol, Generic[Move]):
+    def plan(self, held: Collection[Move]) -> Sequence[Move]:
+        """The best moves that are left, in order, without those that overlap a held one."""
+
+    def judge(self, moves: Collection[Move], confirm: bool) -> Failure | None:
+        """Tries some moves of the latest plan. With `confirm`, a failure has happened twice."""
+
+    def accept(self) -> bool:
+        """The whole plan has passed. False if that showed a reason to plan again."""
+
+    def reject(self, move: Move, failure: Failure) -> None: ...
+
+    def forgive(self, move: Move) -> None: ...
+
+
+def search(problem: Problem[Move]) -> None:
+    """Returns when the problem's latest plan is the answer."""
+    good: set[Move] = set()
+    held: list[Move] = []
+    blamed: set[Move] = set()
+    forgiven: set[Move] = set()
+    while True:
+        moves = problem.plan(held)
+        suspects = [move for move in moves if move not in good]
+        failure = problem.judge(moves, confirm=not blamed.issuperset(suspects) or not suspects)
+        if failure is None:
+            if not problem.accept():
+                continue
+            if not held:
+                return
+            good = set(moves)
+            if (move := held.pop()) not in forgiven:
+                forgiven.add(move)
+                problem.forgive(move)
+            continue
+        trusted = [move for move in moves if move in good]
+        if problem.judge(trusted, confirm=False):
+            trusted, suspects = [], list(moves)
+        count = _first_failing(problem, trusted, suspects)
+        good = {*trusted, *suspects[: count - 1]}
+        culprit = suspects[count - 1]
+        if failure := problem.judge([*good, culprit], confirm=culprit not in blamed):
+            problem.reject(culprit, failure)
+            blamed.add(culprit)
+            held.append(culprit)
+        else:  # a flaky test misled the bisection
+            good.add(culprit)
+
+
+def _first_failing(problem: Problem[Move], trusted: list[Move], suspects: list[Move]) -> int:
+    """How many of the suspects it takes to fail. All of them together are known to."""
+
+    def fails(count: int) -> bool:
+        return problem.judge([*trusted, *suspects[:count]], confirm=False) is not None
+
+    return bisect_left(range(len(suspects) + 1), True, lo=1, hi=len(suspects), key=fails)

@@ -1,0 +1,61 @@
+"""The command line. Each command parses its arguments, calls one function and prints."""
+
+import signal
+import sys
+import traceback
+from importlib import import_module
+from types import FrameType
+
+import click
+
+from codegenie import __version__
+from codegenie.cli import output
+from codegenie.errors import Exit, UserError
+
+COMMANDS = ("advisories", "doctor", "fix", "scan")
+
+
+class _Commands(click.Group):
+    """Imports a command only when it is used, so that `scan` does not pay for `fix`."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return getattr(import_module(f"{__name__}.{cmd_name}"), cmd_name) if cmd_name in COMMANDS else None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="codegenie")
+def cli() -> None:
+    """Finds vulnerable dependencies, fixes them, and proves the fix with the repository's own tests."""
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    raise KeyboardInterrupt
+
+
+def main() -> None:
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _interrupt)
+    try:
+        code = cli.main(prog_name="codegenie", standalone_mode=False) or Exit.DONE
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        code = Exit.BAD_INPUT
+    except click.ClickException as error:
+        context = getattr(error, "ctx", None)
+        see = f" See `{context.command_path} --help`." if context else ""
+        code = output.fail(error.format_message() + see, Exit.BAD_INPUT)
+    except UserError as error:
+        code = output.fail(str(error), error.exit_code)
+    except (click.Abort, KeyboardInterrupt):
+        code = output.fail("interrupted", Exit.INTERRUPTED)
+    except OSError as error:
+        code = output.fail(f"{error}; check the disk and its permissions", Exit.UNAVAILABLE)
+    except Exception:  # noqa: BLE001
+        code = output.fail(
+            f"a fault in codegenie itself; please report it with this:\n{traceback.format_exc()}", Exit.OWN_FAULT
+        )
+    sys.exit(int(code))

@@ -1,0 +1,76 @@
+from pathlib import Path
+
+import click
+
+from codegenie import config
+from codegenie.advisories import files
+from codegenie.advisories.index import Index
+from codegenie.advisories.source import ECOSYSTEMS, DataAge, index_path
+from codegenie.cli import options, output
+from codegenie.errors import BadInput, Exit, Unavailable
+from codegenie.scan.render import count
+
+
+@click.group()
+def advisories() -> None:
+    """Manage the index of OSV advisories."""
+
+
+@advisories.command()
+@click.option("--url", help="A server laid out like OSV's dumps, in place of the configured one.")
+@click.option("--full", is_flag=True, help="Download the whole dump, not only what has changed.")
+@options.formats()
+def sync(url: str | None, full: bool, output_format: str) -> None:
+    """Download new and changed advisories."""
+    from codegenie.advisories.sync import sync as sync_index
+
+    index, source = Index(index_path()), url or config.load_user().advisories.url
+    try:
+        fetched = sum(sync_index(index, source, ecosystem, output.note, full=full) for ecosystem in ECOSYSTEMS)
+    except Unavailable as error:
+        held = "; ".join(map(str, _ages(index))) or "nothing"
+        raise Unavailable(
+            f"{error}. The index is unchanged and holds {held}. Try again, or use `codegenie advisories import PATH`"
+        ) from error
+    _show(index, output_format, f"Fetched {count(fetched, 'record')}.", fetched=fetched)
+
+
+@advisories.command("import")
+@click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@options.formats()
+def import_(paths: tuple[Path, ...], output_format: str) -> Exit:
+    """Add advisories from OSV zips, JSON files or folders of them."""
+    index = Index(index_path())
+    problems: list[str] = []
+    with index.transaction():
+        imported, _ = index.add(files.read(files.expand(paths), problems))
+    for problem in problems:
+        output.note(f"error: {problem}")
+    if not (imported or problems):
+        raise BadInput(
+            f"{', '.join(map(str, paths))} holds no OSV records; name an OSV zip, a JSON file or a folder of them"
+        )
+    _show(index, output_format, f"Read {count(imported, 'record')}.", imported=imported, problems=problems)
+    return Exit.BAD_INPUT if problems else Exit.DONE
+
+
+@advisories.command()
+@options.formats()
+def status(output_format: str) -> Exit:
+    """Show what the index holds, and how old it is."""
+    index = Index(index_path())
+    empty = not index.coverage()
+    advice = " It is empty; run `codegenie advisories sync` or `codegenie advisories import PATH`."
+    _show(index, output_format, f"The index is {index_path()}.{advice * empty}")
+    return Exit.UNAVAILABLE if empty else Exit.DONE
+
+
+def _ages(index: Index) -> list[DataAge]:
+    return [DataAge.of(coverage) for coverage in index.coverage().values()]
+
+
+def _show(index: Index, output_format: str, headline: str, **fields: object) -> None:
+    if output_format == "json":
+        output.show_json({"advisories": _ages(index), **fields})
+    else:
+        output.show("\n".join([headline, *(f"{age}." for age in _ages(index))]))

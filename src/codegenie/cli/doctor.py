@@ -1,0 +1,95 @@
+import os
+import tempfile
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+import click
+import msgspec
+
+from codegenie import config
+from codegenie.advisories.index import Index
+from codegenie.advisories.source import DataAge, index_path
+from codegenie.cli import options, output
+from codegenie.ecosystems.model import Pin, Refused
+from codegenie.ecosystems.npm.registry import Registry
+from codegenie.ecosystems.npm.settings import Settings, Toolchain
+from codegenie.errors import Exit, Unavailable, UserError
+from codegenie.sandbox import host
+from codegenie.sandbox.box import open_sandbox
+from codegenie.sandbox.job import Job, Limits
+
+
+class Check(msgspec.Struct):
+    name: str
+    ok: bool
+    detail: str
+
+
+def _home() -> str:
+    try:
+        config.home().mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=config.home()).close()
+    except OSError as error:
+        raise Unavailable(f"{config.home()} cannot be written ({error.strerror}); set CODEGENIE_HOME") from error
+    config.load_user()
+    return str(config.home())
+
+
+def _git() -> str:
+    return host.git(Path(os.sep), "--version").text
+
+
+def _node() -> str:
+    toolchain = Toolchain.find()
+    return f"Node {toolchain.node_version} at {toolchain.node}, npm {toolchain.npm_version}"
+
+
+def _sandbox() -> str:
+    with open_sandbox("bwrap", Limits(seconds=30)) as box, box.throwaway(box.folder("doctor")) as view:
+        if not (run := box.run(Job(["true"], view))).ok:
+            raise Unavailable(f"a command fails in the sandbox ({run.output.strip()}); see docs/sandbox.md")
+        trees = "overlays" if box.overlays else "copies (overlays are quicker, and need bubblewrap 0.11)"
+    return f"{host.ask('bwrap', '--version').text}, testing in {trees}"
+
+
+def _registry() -> str:
+    with closing(Registry(Settings.load(), {}, ())) as registry:
+        try:
+            registry.newer(Pin("ms", "2.1.3"))
+        except Refused as refusal:
+            return f"{registry.url_for('ms')} is reachable, but {refusal}"
+        return f"{registry.url_for('ms')} is reachable"
+
+
+def _advisories() -> str:
+    ages = [str(DataAge.of(coverage)) for coverage in Index(index_path()).coverage().values()]
+    return "; ".join(ages) or "none yet; the first scan downloads them, or run `codegenie advisories sync` or `import`"
+
+
+_CHECKS: dict[str, Callable[[], str]] = {
+    "home": _home,
+    "git": _git,
+    "node": _node,
+    "sandbox": _sandbox,
+    "registry": _registry,
+    "advisories": _advisories,
+}
+
+
+@click.command()
+@options.formats()
+def doctor(output_format: str) -> Exit:
+    """Say what this machine lacks, and how to get it."""
+    checks, code = [], Exit.DONE
+    for name, check in _CHECKS.items():
+        try:
+            checks.append(Check(name, True, check()))
+        except UserError as error:
+            checks.append(Check(name, False, str(error)))
+            code = max(code, error.exit_code)
+    if output_format == "json":
+        output.show_json({"checks": checks})
+    else:
+        output.show("\n".join(f"{'ok' if c.ok else 'MISSING':8} {c.name:11} {c.detail}" for c in checks))
+    return code

@@ -1,0 +1,114 @@
+"""The user's settings, which are trusted, and a repository's, which are not."""
+
+import os
+import tomllib
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Literal, TypeVar
+
+import msgspec
+import platformdirs
+
+from codegenie import textfile
+from codegenie.errors import BadInput
+
+REPO_CONFIG = ".codegenie/config.toml"
+FORMAT_VERSION = 1
+
+Text = Annotated[str, msgspec.Meta(min_length=1)]
+
+
+class _Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class AdvisorySettings(_Table, frozen=True):
+    url: Text = "https://storage.googleapis.com/osv-vulnerabilities"
+    max_age_hours: Annotated[float, msgspec.Meta(ge=0, le=1e6)] = 24
+
+
+class FixSettings(_Table, frozen=True):
+    cooldown_days: Annotated[float, msgspec.Meta(ge=0, le=36500)] = 3
+    max_method: Literal["lock", "range", "parent", "override", "major"] = "major"
+    allow_unexercised: bool = False
+    engines: Literal["strict", "majors", "ignore"] = "majors"
+
+
+class SandboxSettings(_Table, frozen=True):
+    env: tuple[Text, ...] = ()
+    mounts: tuple[Text, ...] = ()
+    allow_hosts: tuple[Text, ...] = ()
+    registry_hosts: tuple[Text, ...] = ()
+    forward: tuple[Text | int, ...] = ()
+    setup_command: str | None = None
+    timeout_seconds: Annotated[float, msgspec.Meta(gt=0)] = 900
+    memory_mb: Annotated[int, msgspec.Meta(ge=256, le=1 << 30)] = 4096
+
+
+class UserConfig(_Table, frozen=True):
+    version: int = FORMAT_VERSION
+    advisories: AdvisorySettings = AdvisorySettings()
+    fix: FixSettings = FixSettings()
+    sandbox: SandboxSettings = SandboxSettings()
+
+
+class Ignore(_Table, frozen=True):
+    id: Text
+    reason: Text
+    package: Text | None = None
+    expires: date | None = None
+
+
+class RepoConfig(_Table, frozen=True):
+    """Nothing here may widen the sandbox or name an outside folder or URL."""
+
+    version: int = FORMAT_VERSION
+    test_command: Text | None = None
+    build_command: str | None = None
+    setup_command: str | None = None
+    exclude: tuple[Text, ...] = ()
+    ignore: tuple[Ignore, ...] = ()
+
+
+def home() -> Path:
+    chosen = os.environ.get("CODEGENIE_HOME")
+    return Path(chosen).expanduser().resolve() if chosen else platformdirs.user_data_path("codegenie")
+
+
+def load_user() -> UserConfig:
+    path = home() / "config.toml"
+    config = _load(path, str(path), UserConfig)
+    if url := os.environ.get("CODEGENIE_ADVISORIES_URL"):
+        return msgspec.structs.replace(config, advisories=msgspec.structs.replace(config.advisories, url=url))
+    return config
+
+
+def load_repo(root: Path) -> RepoConfig:
+    path = root / REPO_CONFIG
+    if not Path(os.path.realpath(path)).is_relative_to(root.resolve()):
+        raise BadInput(f"{REPO_CONFIG} links to a place outside the repository; replace the link with a file")
+    return _load(path, REPO_CONFIG, RepoConfig)
+
+
+Config = TypeVar("Config", UserConfig, RepoConfig)
+
+
+def _load(path: Path, name: str, kind: type[Config]) -> Config:
+    if not os.path.lexists(path):
+        return kind()
+    file = textfile.decode(name, textfile.read_bytes(path, name))
+    try:
+        table = tomllib.loads(file.text)
+    except (ValueError, RecursionError) as error:
+        raise file.syntax_error("TOML", error) from error
+    if table.get("version", FORMAT_VERSION) != FORMAT_VERSION:
+        raise BadInput(
+            f"{name} has version {table['version']!r} and this codegenie reads version {FORMAT_VERSION}; "
+            "upgrade codegenie or correct the number"
+        )
+    if kind is RepoConfig and (trusted := table.keys() & {"advisories", "fix", "sandbox"}):
+        raise BadInput(f"{name}: a repository cannot set [{min(trusted)}]; move it to {home() / 'config.toml'}")
+    try:
+        return msgspec.convert(table, kind)
+    except msgspec.ValidationError as error:
+        raise BadInput(f"{name}: {error}; correct it (docs/configuration.md lists the keys)") from error

@@ -1,0 +1,1 @@
+"""One reader and editor for each package manager."""

@@ -1,0 +1,191 @@
+"""A project's locked dependencies as a graph, and the moves that change it."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import msgspec
+
+
+class Unchecked(msgspec.Struct, frozen=True):
+    file: str
+    package: str | None
+    reason: str
+    unreadable: bool = False
+
+
+class Pin(NamedTuple):
+    """One version of one package, wherever its copies lie."""
+
+    name: str
+    version: str
+
+    def __str__(self) -> str:
+        return f"{self.name}@{self.version}"
+
+
+class Package(msgspec.Struct, frozen=True):
+    """One copy of a package. The project and its workspaces are packages too, with source `local`."""
+
+    location: str
+    name: str
+    version: str
+    source: Literal["registry", "local", "other"]
+    dev: bool = False
+    optional: bool = False
+    bundled: bool = False  # ships inside its parent, or is fixed by its parent's own lockfile
+    engines: str | None = None
+
+    @property
+    def pin(self) -> Pin:
+        return Pin(self.name, self.version)
+
+
+class Edge(msgspec.Struct, frozen=True):
+    parent: str  # a location, like `child`
+    child: str | None
+    slot: str  # the name that the parent uses, which may be an alias
+    kind: Literal["prod", "dev", "optional", "peer"]
+    declared: str  # the range that the parent asks for
+    spec: str  # the range in force, after overrides
+    override: tuple[str, ...] = ()  # where in the root manifest the override is
+
+
+@dataclass(frozen=True)
+class Inventory:
+    ecosystem: str
+    file: str
+    packages: Mapping[str, Package]
+    edges: tuple[Edge, ...]
+    unchecked: tuple[Unchecked, ...] = ()
+    manifests: tuple[str, ...] = ()  # the files that this lockfile answers for
+
+    @cached_property
+    def copies(self) -> dict[Pin, list[Package]]:
+        """The packages that came from a registry."""
+        found = defaultdict(list)
+        for package in self.packages.values():
+            if package.source == "registry":
+                found[package.pin].append(package)
+        return dict(found)
+
+    @cached_property
+    def versions(self) -> dict[str, set[str]]:
+        found = defaultdict(set)
+        for name, version in self.copies:
+            found[name].add(version)
+        return dict(found)
+
+    @cached_property
+    def edges_in(self) -> dict[str | None, list[Edge]]:
+        found = defaultdict(list)
+        for edge in self.edges:
+            found[edge.child].append(edge)
+        return found
+
+    @cached_property
+    def edges_out(self) -> dict[str, list[Edge]]:
+        found = defaultdict(list)
+        for edge in self.edges:
+            found[edge.parent].append(edge)
+        return found
+
+    @cached_property
+    def production(self) -> set[str]:
+        """The locations that an install without development dependencies has."""
+        return set(self._trail(dev=False)) | {p.location for p in self.packages.values() if not p.dev}
+
+    @cached_property
+    def _introducers(self) -> dict[str, str | None]:
+        return self._trail(dev=True) | self._trail(dev=False)
+
+    def _trail(self, dev: bool) -> dict[str, str | None]:
+        """For each location, its parent on a shortest path from the project."""
+        parents: dict[str, str | None] = {p.location: None for p in self.packages.values() if p.source == "local"}
+        queue = deque(parents)
+        while queue:
+            for edge in self.edges_out[queue.popleft()]:
+                if edge.child is None or edge.child in parents:
+                    continue
+                # An optional peer that only development packages install stays out of production.
+                if dev or not (edge.kind == "dev" or (edge.kind == "peer" and self.packages[edge.child].dev)):
+                    parents[edge.child] = edge.parent
+                    queue.append(edge.child)
+        return parents
+
+    def path_to(self, location: str) -> list[Package]:
+        """From the project or a workspace down to this package, through production edges if possible."""
+        path = [location]
+        while (parent := self._introducers.get(path[-1])) is not None:
+            path.append(parent)
+        return [self.packages[step] for step in reversed(path)]
+
+    def locations(self, pins: Iterable[Pin]) -> set[str]:
+        return {copy.location for pin in pins for copy in self.copies.get(pin, ())}
+
+    def above(self, locations: Iterable[str]) -> set[str]:
+        """These locations and all that depend on them."""
+        found = set(locations)
+        queue = list(found)
+        while queue:
+            new = {edge.parent for edge in self.edges_in[queue.pop()]} - found
+            found |= new
+            queue += new
+        return found
+
+    def below(self, locations: Iterable[str]) -> set[str]:
+        """These locations and all that they depend on."""
+        found = set(locations)
+        queue = list(found)
+        while queue:
+            new = {edge.child for edge in self.edges_out[queue.pop()] if edge.child is not None} - found
+            found |= new
+            queue += new
+        return found
+
+
+class Release(NamedTuple):
+    version: str
+    published: datetime | None
+    deprecated: bool
+    engines: str | None
+    requires: Mapping[str, str]  # slot to range, for every kind of dependency
+    peers: Mapping[str, str]
+    bundles: frozenset[str]
+
+
+class Method(StrEnum):
+    """From least to most invasive."""
+
+    LOCK = "lock"
+    RANGE = "range"
+    PARENT = "parent"
+    OVERRIDE = "override"
+    MAJOR = "major"
+
+    @property
+    def rank(self) -> int:
+        return list(Method).index(self)
+
+
+class Bump(NamedTuple):
+    """Gives each dependent of `old` the first of `choices` that it accepts."""
+
+    old: Pin
+    choices: tuple[str, ...]
+
+
+class Edit(NamedTuple):
+    """Sets one value in a manifest."""
+
+    file: str
+    path: tuple[str, ...]
+    value: str
+
+
+class Refused(Exception):
+    """The package manager, or the registry's answer, rules out what was asked for."""

@@ -1,0 +1,34 @@
+// Usage: node load.cjs FOLDER... Loads the package in each folder, each in a process of its own,
+// and prints `FAILED FOLDER` with the indented error for each that fails.
+'use strict';
+const { spawnSync } = require('child_process');
+const fs = require('fs');
+const path = require('path');
+
+// Runs with the package's folder as its working directory, so the package can import itself by name.
+const LOAD = `
+  const manifest = require('./package.json');
+  const { pathToFileURL } = require('url');
+  function entry() {
+    if (manifest.exports) return manifest.name;
+    try { return pathToFileURL(require.resolve('./')).href; } catch { return null; }
+  }
+  const target = entry();
+  const loading = !target ? Promise.resolve() : target.endsWith('.json') ? Promise.resolve(require('./')) : import(target);
+  loading.then(() => process.exit(0), (error) => { console.error(String(error && error.stack || error)); process.exit(1); });
+`;
+
+for (const folder of process.argv.slice(2)) {
+  if (!fs.existsSync(path.join(folder, 'package.json'))) continue;
+  const run = spawnSync(process.execPath, ['--input-type=commonjs', '-e', LOAD], {
+    cwd: folder,
+    encoding: 'utf8',
+    timeout: 30000,
+    killSignal: 'SIGKILL',
+    stdio: ['ignore', 'ignore', 'pipe'],
+  });
+  if (run.status !== 0) {
+    const error = (run.stderr || String(run.error)).split('\n').slice(0, 6);
+    console.log([`FAILED ${folder}`, ...error].join('\n  '));
+  }
+}

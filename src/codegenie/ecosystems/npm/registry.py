@@ -1,0 +1,184 @@
+"""Fetches packages' metadata from the user's registries."""
+
+import base64
+import ssl
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+import msgspec
+
+from codegenie import semver
+from codegenie.ecosystems.model import Pin, Refused, Release
+from codegenie.ecosystems.npm import graph, specs
+from codegenie.ecosystems.npm.settings import Settings, registry_address
+from codegenie.errors import Unavailable
+from codegenie.jsontext import Object
+from codegenie.sandbox.network import outer_proxy
+
+_ATTEMPTS = 3
+_COPIED_TO_LOCK = (
+    "cpu", "deprecated", "license", "os", "libc", "dependencies", "optionalDependencies", "peerDependencies",
+    "peerDependenciesMeta", "acceptDependencies", "bin", "engines", "funding",
+)  # fmt: skip
+
+
+class _Packument(msgspec.Struct):
+    versions: dict[str, msgspec.Raw] = {}
+    time: dict[str, Any] | None = None
+
+
+class Registry:
+    def __init__(self, settings: Settings, project: Mapping[str, str], extra_hosts: Collection[object]) -> None:
+        self._settings = settings
+        self._config = {**settings.values, **project, **settings.forced}
+        self._allowed = {*settings.registries(), *extra_hosts}
+        self._clients: dict[str | None, httpx.Client] = {}
+        self._packuments: dict[str, _Packument | Refused] = {}
+        self._releases: dict[Pin, list[Release]] = {}
+        self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
+
+    def close(self) -> None:
+        for client in self._clients.values():
+            client.close()
+
+    def url_for(self, name: str) -> str:
+        scoped = self._config.get(f"{name.partition('/')[0]}:registry")
+        return (scoped or self._config["registry"]).rstrip("/") + "/"
+
+    def newer(self, pin: Pin) -> list[Release]:
+        """The stable releases after this one, lowest first."""
+        if pin not in self._releases:
+            packument, after = self._packument(pin.name), semver.key(pin.version)
+            versions = [v for v in packument.versions if semver.key(v) > after and semver.is_stable(v)]
+            self._releases[pin] = [self._release(Pin(pin.name, v)) for v in sorted(versions, key=semver.key)]
+        return self._releases[pin]
+
+    def lock_entry(self, pin: Pin) -> Object:
+        """A first draft of the lockfile's entry, which npm then checks and rewrites."""
+        manifest = self._manifest(pin)
+        dist, scripts = graph.table(manifest, "dist"), graph.table(manifest, "scripts")
+        entry: Object = {"version": pin.version, "resolved": dist.get("tarball"), "integrity": dist.get("integrity")}
+        if not entry["integrity"] and (digest := dist.get("shasum")):
+            entry["integrity"] = f"sha1-{base64.b64encode(bytes.fromhex(digest)).decode()}"
+        entry |= {key: manifest.get(key) for key in _COPIED_TO_LOCK}
+        if isinstance(entry["bin"], str):
+            entry["bin"] = {pin.name.rpartition("/")[2]: entry["bin"]}
+        entry["bin"] = {name: path.removeprefix("./") for name, path in graph.table(entry, "bin").items()}
+        optional = graph.table(manifest, "optionalDependencies")
+        entry["dependencies"] = {k: v for k, v in graph.table(manifest, "dependencies").items() if k not in optional}
+        entry["bundleDependencies"] = _bundled(manifest)
+        entry["hasShrinkwrap"] = manifest.get("_hasShrinkwrap")
+        entry["hasInstallScript"] = bool(
+            manifest.get("hasInstallScript") or scripts.keys() & {"preinstall", "install", "postinstall"}
+        )
+        return {key: value for key, value in entry.items() if value}
+
+    def _manifest(self, pin: Pin) -> Object:
+        manifest = msgspec.json.decode(self._packument(pin.name).versions[pin.version])
+        return manifest if isinstance(manifest, dict) else {}
+
+    def _release(self, pin: Pin) -> Release:
+        manifest = self._manifest(pin)
+        needs = [(slot, kind, specs.range_of(spec)) for slot, kind, spec in graph.requirements(manifest, False)]
+        requires = {slot: spec for slot, _, spec in needs}
+        return Release(
+            version=pin.version,
+            published=_moment((self._packument(pin.name).time or {}).get(pin.version)),
+            deprecated=bool(manifest.get("deprecated")),
+            engines=graph.table(manifest, "engines").get("node"),
+            requires=requires,
+            peers={slot: spec for slot, kind, spec in needs if kind == "peer"},
+            bundles=frozenset(requires if manifest.get("_hasShrinkwrap") else _bundled(manifest)),
+        )
+
+    def _packument(self, name: str) -> _Packument:
+        with self._locks[name]:
+            if name not in self._packuments:
+                try:
+                    self._packuments[name] = self._fetch(name)
+                except Refused as refusal:
+                    self._packuments[name] = refusal
+        if isinstance(known := self._packuments[name], Refused):
+            raise known
+        return known
+
+    def _fetch(self, name: str) -> _Packument:
+        url = self.url_for(name) + quote(name, safe="@").replace("%2F", "%2f")
+        for _ in range(5):
+            address = registry_address(url)
+            if address not in self._allowed:
+                raise Unavailable(
+                    f"{name} is served by {address}, which is not one of your registries; "
+                    f"if you trust it, pass --registry-host {address}"
+                )
+            response = self._get(url, outer_proxy(address, self._settings.proxy))
+            if not response.next_request:
+                break
+            url = str(response.next_request.url)
+        if not response.is_success:
+            raise Refused(f"the registry answered {response.status_code} for {name}")
+        try:
+            return msgspec.json.decode(response.content, type=_Packument)
+        except msgspec.DecodeError as error:
+            raise Refused(f"the registry's answer for {name} cannot be read ({error})") from error
+
+    def _get(self, url: str, proxy: str | None) -> httpx.Response:
+        with self._locks[""]:
+            if proxy not in self._clients:
+                self._clients[proxy] = httpx.Client(
+                    verify=self._trust(), proxy=proxy, trust_env=False, timeout=httpx.Timeout(60, connect=10)
+                )
+        for attempt in range(_ATTEMPTS):
+            time.sleep(attempt**2 / 2)
+            try:
+                response = self._clients[proxy].get(url, headers={"Accept": "application/json", **self._login(url)})
+            except httpx.HTTPError as error:
+                cause = str(error) or type(error).__name__
+                continue
+            if response.status_code < 500 and response.status_code != 429:
+                return response
+            cause = f"it answered {response.status_code}"
+        raise Unavailable(f"the registry cannot be reached at {url} ({cause}); check your network and npm settings")
+
+    def _trust(self) -> ssl.SSLContext | bool:
+        if {**self._settings.values, **self._settings.forced}.get("strict-ssl") == "false":
+            return False
+        context = httpx.create_ssl_context(trust_env=False)
+        if self._settings.authorities:
+            context.load_verify_locations(cadata=self._settings.authorities)
+        return context
+
+    def _login(self, url: str) -> dict[str, str]:
+        """npm sends the credentials whose key is the longest prefix of the URL."""
+        prefix = url.partition(":")[2]
+        while len(prefix := prefix.rpartition("/")[0]) > 1:
+            token, basic, user, password = (
+                self._config.get(f"{prefix}/:{key}") or self._config.get(f"{prefix}:{key}")
+                for key in ("_authToken", "_auth", "username", "_password")
+            )
+            if user and password and not basic:
+                basic = base64.b64encode(user.encode() + b":" + base64.b64decode(password + "==")).decode()
+            if token or basic:
+                return {"Authorization": f"Bearer {token}" if token else f"Basic {basic}"}
+        return {}
+
+
+def _bundled(manifest: Object) -> list[str]:
+    names = manifest.get("bundleDependencies") or manifest.get("bundledDependencies")
+    if names is True:
+        return list(graph.table(manifest, "dependencies"))
+    return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []
+
+
+def _moment(text: object) -> datetime | None:
+    try:
+        moment = datetime.fromisoformat(str(text))
+    except ValueError:
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -1,0 +1,59 @@
+"""What stands to the right of a dependency's name, and the `overrides` that can replace it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from codegenie import semver
+
+SECTIONS = {
+    "peerDependencies": "peer",
+    "dependencies": "prod",
+    "optionalDependencies": "optional",
+    "devDependencies": "dev",
+}
+
+
+def split_name(text: str) -> tuple[str, str]:
+    """`@scope/name@^1` gives the name and `^1`."""
+    name, _, rest = text[1:].partition("@")
+    return text[:1] + name, rest
+
+
+def range_of(spec: str) -> str:
+    """Without the `npm:real-name@` of an alias."""
+    return (split_name(spec[4:])[1] or "*") if spec.startswith("npm:") else spec
+
+
+def with_range(spec: str, new: str) -> str:
+    return f"npm:{split_name(spec[4:])[0]}@{new}" if spec.startswith("npm:") else new
+
+
+def is_registry(spec: str) -> bool:
+    """A range or a dist-tag, and not git, a URL or a path."""
+    return semver.is_range(spec) or (bool(re.fullmatch(r"\w[\w.-]*", spec)) and not spec.endswith((".tgz", ".gz")))
+
+
+def accepts(spec: str, version: str) -> bool:
+    """npm takes any locked version for a dist-tag, or for `*`."""
+    return spec.strip() in ("*", "") or not semver.is_range(spec) or semver.satisfies(version, spec)
+
+
+@dataclass(frozen=True)
+class Override:
+    path: tuple[str, ...]  # below "overrides"
+    value: str
+
+    @property
+    def selectors(self) -> list[tuple[str, str]]:
+        """The name and range of each ancestor that the rule asks for, then of the package itself."""
+        return [split_name(key) for key in self.path if key != "."]
+
+
+def overrides(table: Any, path: tuple[str, ...] = ()) -> Iterator[Override]:
+    for key, value in table.items() if isinstance(table, dict) else ():
+        if isinstance(value, str) and value not in ("", "*") and (path or key != "."):
+            yield Override((*path, key), value)
+        else:
+            yield from overrides(value, (*path, key))

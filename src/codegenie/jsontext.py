@@ -1,0 +1,107 @@
+"""Reads JSON files, and rewrites them so that whatever did not change keeps its exact text."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from codegenie.errors import BadInput
+from codegenie.textfile import TextFile
+
+Object = dict[str, Any]
+
+_DECODER = json.JSONDecoder()
+_SPACE = re.compile(r"[ \t\r\n]*")
+
+
+def load(file: TextFile) -> Object:
+    try:
+        value = json.loads(file.text)
+    except ValueError as error:
+        raise file.syntax_error("JSON", error) from error
+    except RecursionError as error:
+        raise file.syntax_error("JSON", "it is nested too deeply") from error
+    if not isinstance(value, dict):
+        raise BadInput(f"{file.name} does not hold a JSON object; repair or restore it and run again")
+    return value
+
+
+def rewrite(file: TextFile, value: Object) -> bytes:
+    """The file with `value` as its content. New members follow the file's own layout."""
+    text = file.text
+    start = _skip(text, 0)
+    end = len(text.rstrip())
+    first = re.match(r"\{[ \t]*(\r?\n)(?:[ \t]*\r?\n)*([ \t]*)", text[start : start + 200])
+    layout = _Layout(first[1], first[2]) if first else _Layout("", "")
+    return file.encode(text[:start] + _object(text, start, end, value, layout, 0) + text[end:])
+
+
+@dataclass(frozen=True)
+class _Layout:
+    newline: str
+    indent: str
+
+    def line(self, depth: int) -> str:
+        return self.newline + self.indent * depth
+
+    def dump(self, value: Any, depth: int) -> str:
+        if not self.newline:
+            return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+        return json.dumps(value, ensure_ascii=False, indent=self.indent).replace("\n", self.line(depth))
+
+
+@dataclass(frozen=True)
+class _Member:
+    before: str
+    label: str  # the key, the colon and the space around it
+    value: Any
+    start: int
+    end: int
+    after: str  # space before the comma
+
+
+def _skip(text: str, at: int) -> int:
+    space = _SPACE.match(text, at)
+    assert space
+    return space.end()
+
+
+def _members(text: str, start: int) -> dict[str, _Member]:
+    members = {}
+    at = start + 1
+    while text[key_at := _skip(text, at)] != "}":
+        key, key_end = _DECODER.raw_decode(text, key_at)
+        value_at = _skip(text, _skip(text, key_end) + 1)
+        value, end = _DECODER.raw_decode(text, value_at)
+        comma = _skip(text, end)
+        last = text[comma] == "}"
+        after = "" if last else text[end:comma]
+        members[key] = _Member(text[at:key_at], text[key_at:value_at], value, value_at, end, after)
+        if last:
+            break
+        at = comma + 1
+    return members
+
+
+def _object(text: str, start: int, end: int, value: Object, layout: _Layout, depth: int) -> str:
+    old = _members(text, start)
+    if not old or not value:
+        return text[start:end] if not old and not value else layout.dump(value, depth)
+    model = next(reversed(old.values()))
+    colon = model.label[model.label.rindex('"') + 1 :]
+    gap = layout.line(depth + 1) if "\n" in model.before else model.before
+    parts = []
+    for key, new in value.items():
+        member = old.get(key)
+        if member is None:
+            parts.append(gap + json.dumps(key, ensure_ascii=False) + colon + layout.dump(new, depth + 1))
+            continue
+        if member.value == new:
+            body = text[member.start : member.end]
+        elif isinstance(member.value, dict) and isinstance(new, dict):
+            body = _object(text, member.start, member.end, new, layout, depth + 1)
+        else:
+            body = layout.dump(new, depth + 1)
+        parts.append(member.before + member.label + body + member.after)
+    closing = text[start : end - 1]
+    return "{" + ",".join(parts) + closing[len(closing.rstrip()) :] + "}"

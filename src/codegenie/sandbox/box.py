@@ -1,0 +1,182 @@
+"""Runs repository code: under bubblewrap or, when the user insists, with no isolation."""
+
+import json
+import marshal
+import os
+import socket
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from importlib import resources
+from pathlib import Path
+
+from codegenie.errors import Unavailable
+from codegenie.redact import redact
+from codegenie.sandbox import bwrap, host, process
+from codegenie.sandbox.job import PROXY_VARIABLES, Cancelled, Job, Limits, Run, View
+from codegenie.sandbox.network import Address, Bridge, outer_proxy
+from codegenie.sandbox.scratch import remove, scratch_folder
+
+_PROXY = Address("127.2.0.1", 3128)
+_SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
+
+
+def check(kind: str) -> None:
+    if kind == "bwrap":
+        bwrap.check()
+    elif kind != "none":
+        raise Unavailable(f"this version of codegenie has no {kind} sandbox; use --sandbox bwrap")
+
+
+@contextmanager
+def open_sandbox(kind: str, limits: Limits) -> Iterator["Sandbox"]:
+    """On the way out, every job is killed and every file removed."""
+    check(kind)
+    with scratch_folder() as scratch:
+        box = Sandbox(kind == "bwrap", limits, scratch)
+        try:
+            yield box
+        finally:
+            box.stop()
+
+
+class Sandbox:
+    def __init__(self, isolated: bool, limits: Limits, scratch: Path) -> None:
+        self.isolated, self.limits, self.scratch = isolated, limits, scratch
+        self.overlays: bool | None = None if isolated else False
+        self._launcher = resources.files(__package__).joinpath("launcher.py").read_text()
+        self._closing = threading.Event()
+        self._running = 0
+        self._idle = threading.Condition()
+
+    def folder(self, purpose: str) -> Path:
+        """A new empty folder, which lasts as long as the sandbox."""
+        return Path(tempfile.mkdtemp(prefix=f"{purpose}-", dir=self.scratch))
+
+    @contextmanager
+    def view(self, tree: Path | None = None) -> Iterator[View]:
+        """A view that writes straight to `tree`, or to a new empty folder."""
+        state = self.folder("view")
+        for name in ("home", "tmp", "tree"):
+            (state / name).mkdir()
+        yield View(tree or state / "tree", state)
+        remove(state)
+
+    @contextmanager
+    def throwaway(self, tree: Path) -> Iterator[View]:
+        """A view of `tree` whose changes are discarded: an overlay where possible, otherwise a copy."""
+        with self.view() as blank:
+            overlay = View(blank.tree / tree.name, blank.state, tree)
+            for name in ("upper", "work"):
+                (blank.state / name).mkdir()
+            if self.overlays is None:
+                self.overlays = bwrap.can_overlay(overlay)
+            if self.overlays:
+                yield overlay
+                return
+            copied = host.ask("cp", "-a", str(tree), str(overlay.tree))
+            if not copied.ok:
+                raise Unavailable(f"cannot copy the project ({copied.error}); make room, or set TMPDIR")
+            yield View(overlay.tree, blank.state)
+
+    def stop(self) -> None:
+        """Kills every job, refuses new ones, and waits until none is left."""
+        self._closing.set()
+        with self._idle:
+            self._idle.wait_for(lambda: not self._running)
+
+    def run(self, job: Job) -> Run:
+        with self._idle:
+            if self._closing.is_set():
+                raise Cancelled
+            self._running += 1
+        try:
+            with closing(Bridge()) as bridge:
+                return self._run(job, bridge)
+        finally:
+            with self._idle:
+                self._running -= 1
+                self._idle.notify_all()
+
+    def _run(self, job: Job, bridge: Bridge) -> Run:
+        started = time.monotonic()
+        own = Path(tempfile.mkdtemp(dir=job.view.state))
+        ports = self._ports(job)
+        memory, niceness = self.limits.memory_mb << 20, 10 * job.background
+        env = self._environment(job, own)
+        request = marshal.dumps((list(job.argv), env, list(map(tuple, ports)), memory, niceness, not self.isolated))
+        with ExitStack() as stack:
+            channel, far_channel, info, far_info = map(stack.enter_context, socket.socketpair() + socket.socketpair())
+            wrapper = bwrap.command(job, self.limits, own, far_info.fileno()) if self.isolated else []
+            launcher = [str(bwrap.python()), "-I", "-S", "-c", self._launcher]
+            child = stack.enter_context(
+                subprocess.Popen(
+                    [*wrapper, *launcher, str(far_channel.fileno()), str(len(request))],
+                    cwd="/" if self.isolated else job.view.tree / job.folder,
+                    env={},
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.STDOUT,
+                    pass_fds=[far_channel.fileno(), *([far_info.fileno()] if self.isolated else [])],
+                    start_new_session=True,
+                )
+            )
+            watch = process.Watch(child, self.limits, self._closing)
+            init = []
+            try:
+                far_channel.close()
+                far_info.close()
+                if description := b"".join(iter(lambda: info.recv(4096), b"")):
+                    # Killing the namespace's first process kills everything in it.
+                    init = process.find(json.loads(description)["child-pid"])
+                launched = self._connect(job, bridge, channel, request, len(ports))
+                stopped = watch.wait()
+            finally:
+                process.kill(child, init if self.isolated else process.marked(str(own)))
+            output = redact(watch.output().replace(f"{job.view.tree}/", "").replace(str(job.view.tree), "."))
+        if not launched:
+            raise Unavailable(f"the sandbox did not start ({output.strip()}); see `codegenie doctor`")
+        seconds = time.monotonic() - started
+        return Run(child.returncode, output, seconds, stopped, frozenset(bridge.denied), dict(bridge.unreachable))
+
+    def _ports(self, job: Job) -> list[Address]:
+        if not self.isolated:
+            return []
+        return [bwrap.listening_address(job, route.inside) for route in job.routes] + [_PROXY] * bool(job.proxied)
+
+    def _environment(self, job: Job, own: Path) -> dict[str, str]:
+        system = _SYSTEM_PATH if self.isolated else os.environ.get("PATH", _SYSTEM_PATH)
+        env = {"HOME": str(job.view.home), "LANG": "C.UTF-8", "CI": "true", "USER": "sandbox"}
+        if not self.isolated:
+            env |= {"TMPDIR": str(job.view.state / "tmp"), process.MARKER: str(own)}
+            if job.proxied:
+                inherited = (*PROXY_VARIABLES, "no_proxy", "NO_PROXY")
+                env |= {name: os.environ[name] for name in inherited if name in os.environ}
+                env |= dict.fromkeys(PROXY_VARIABLES, job.outer_proxy) if job.outer_proxy else {}
+        env |= job.env
+        if self.isolated and job.proxied:
+            env |= dict.fromkeys(PROXY_VARIABLES, f"http://{_PROXY}") | {"no_proxy": "", "NO_PROXY": ""}
+        return env | {"PATH": os.pathsep.join([*map(str, job.path), env.get("PATH", system)])}
+
+    @staticmethod
+    def _connect(job: Job, bridge: Bridge, channel: socket.socket, request: bytes, ports: int) -> bool:
+        """The host's side of the exchange with the launcher. False if the launcher died first."""
+        try:
+            channel.sendall(request)
+            for number in range(ports):
+                _, descriptors, _, _ = socket.recv_fds(channel, 1, 1)
+                if not descriptors:
+                    return False
+                listener = socket.socket(fileno=descriptors[0])
+                if number < len(job.routes):
+                    route = job.routes[number]
+                    bridge.forward(listener, route.target, outer_proxy(route.target) if route.web else None)
+                else:
+                    bridge.proxy(listener, job.proxied, job.outer_proxy)
+            bridge.start()
+            return channel.recv(1) == b"!"
+        except ConnectionError:
+            return False

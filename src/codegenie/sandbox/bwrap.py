@@ -1,0 +1,118 @@
+"""Turns a job into a bubblewrap command line."""
+
+import os
+import sys
+from pathlib import Path
+
+from codegenie.errors import Unavailable
+from codegenie.sandbox import host
+from codegenie.sandbox.job import Job, Limits, View
+from codegenie.sandbox.network import Address
+
+_USER_ID = 1000
+_TOP_LINKS = ("bin", "sbin", "lib", "lib32", "lib64", "libx32")
+_SYSTEM_FILES = (
+    "alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "os-release", "localtime", "fonts",
+    "mime.types", "protocols", "services", "ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf",
+    "ca-certificates/extracted", "pki/tls/certs", "pki/ca-trust", "crypto-policies",
+)  # fmt: skip
+
+
+def toolchain(prefix: Path) -> list[Path]:
+    """The parts of an installation that programs need. Its `etc` and `share` may hold credentials."""
+    parts = (*_TOP_LINKS, "libexec", "include", *(["share"] if prefix.is_relative_to("/usr") else []))
+    return [prefix / part for part in parts if (prefix / part).exists()]
+
+
+def python() -> Path:
+    return Path(sys.executable).resolve()
+
+
+def check() -> None:
+    """Raises, with the remedy, unless bubblewrap can make a sandbox here."""
+    way_round = "To run the repository's code with no isolation instead, pass --sandbox none"
+    if sys.platform != "linux":
+        raise Unavailable(f"no sandbox: bubblewrap needs Linux; use a Linux machine or VM. {way_round}")
+    try:
+        answer = host.ask("bwrap", *_isolation(Limits(), low_ports=False), "true")
+    except Unavailable as error:
+        raise Unavailable(f"no sandbox: {error}. {way_round}") from error
+    if not answer.ok:
+        switch = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+        if switch.exists() and switch.read_text().strip() == "1":
+            remedy = "AppArmor restricts user namespaces here, so an administrator must load a profile for bwrap"
+        else:
+            remedy = "It needs user namespaces, which containers forbid by default"
+        raise Unavailable(f"no sandbox: bubblewrap fails ({answer.error}). {remedy} (docs/sandbox.md). {way_round}")
+
+
+def can_overlay(view: View) -> bool:
+    """Needs bubblewrap 0.11, and a temporary folder whose file system can back an overlay."""
+    return host.ask("bwrap", *_isolation(Limits(), low_ports=False), *_tree(view), "true").ok
+
+
+def listening_address(job: Job, inside: Address) -> Address:
+    """Each host name gets a loopback address of its own, which /etc/hosts gives out."""
+    if inside.is_loopback:
+        return Address(inside.host if inside.host.startswith("127.") else "127.0.0.1", inside.port)
+    number = sorted({route.inside.host for route in job.routes}).index(inside.host)
+    return Address(f"127.1.{number // 250}.{number % 250 + 1}", inside.port)
+
+
+def command(job: Job, limits: Limits, own: Path, info_descriptor: int) -> list[str]:
+    """`own` is a folder for this job's generated files."""
+    low_ports = any(route.inside.port < 1024 for route in job.routes)
+    args = [str(host.find("bwrap")), *_isolation(limits, low_ports), "--info-fd", str(info_descriptor)]
+    for name, text in _generated(job, 0 if low_ports else _USER_ID).items():
+        (own / name).write_text(text)
+        args += ["--ro-bind", str(own / name), f"/etc/{name}"]
+    interpreter = [] if Path(sys.base_prefix) == Path("/usr") else toolchain(Path(sys.base_prefix))
+    mounts = dict.fromkeys([*interpreter, python(), *job.readable], "--ro-bind")
+    mounts |= dict.fromkeys([job.view.home, *job.writable], "--bind")
+    for path in sorted(mounts):  # parents first
+        if mounts[path] == "--bind" or not any(map(path.is_relative_to, _system())):
+            args += [mounts[path], str(path), str(path)]
+    return [*args, *_tree(job.view), "--remount-ro", "/", "--chdir", str(job.view.tree / job.folder)]
+
+
+def _system() -> list[Path]:
+    files = [Path("/etc", name) for name in _SYSTEM_FILES]
+    return [*toolchain(Path("/usr")), *toolchain(Path("/usr/local")), *filter(Path.exists, files)]
+
+
+def _isolation(limits: Limits, low_ports: bool) -> list[str]:
+    args = ["--unshare-all", "--unshare-user", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
+    # Only user 0 of the namespace can be given a capability over the sandbox's own network.
+    user = "0" if low_ports else str(_USER_ID)
+    args += ["--uid", user, "--gid", user, "--hostname", "sandbox"]
+    if low_ports:
+        args += ["--cap-add", "CAP_NET_BIND_SERVICE"]
+    for path in _system():
+        args += ["--ro-bind", str(path), str(path)]
+    for path in (Path("/", name) for name in _TOP_LINKS):
+        if path.is_symlink():
+            args += ["--symlink", str(path.readlink()), str(path)]
+        elif path.exists():
+            args += ["--ro-bind", str(path), str(path)]
+    args += ["--proc", "/proc", "--dev", "/dev"]
+    for folder in ("/tmp", "/var/tmp", "/dev/shm"):
+        args += ["--size", str(limits.memory_mb << 19), "--tmpfs", folder]
+    return [*args, "--remount-ro", "/dev", "--setenv", "PATH", os.defpath]
+
+
+def _tree(view: View) -> list[str]:
+    if view.beneath is None:
+        return ["--bind", str(view.tree), str(view.tree)]
+    layers = [str(view.state / "upper"), str(view.state / "work")]
+    return ["--overlay-src", str(view.beneath), "--overlay", *layers, str(view.tree)]
+
+
+def _generated(job: Job, user: int) -> dict[str, str]:
+    named = {listening_address(job, r.inside).host: r.inside.host for r in job.routes if not r.inside.is_loopback}
+    hosts = {"127.0.0.1": "localhost sandbox", "::1": "ip6-localhost", **named}
+    return {
+        "passwd": f"sandbox:x:{user}:{user}::{job.view.home}:/bin/sh\n",
+        "group": f"sandbox:x:{user}:\n",
+        "hosts": "".join(f"{address} {name}\n" for address, name in hosts.items()),
+        "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
+    }

@@ -1,0 +1,74 @@
+"""Trusted tools that run on the host, outside any sandbox."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from codegenie.errors import BadInput, Unavailable
+
+Tool = Literal["git", "node", "npm", "bwrap", "cp"]
+
+HOW_TO_GET: dict[Tool, str] = {
+    "git": "install it with `sudo apt-get install git`",
+    "node": "install Node.js 18 or later, for example with `sudo apt-get install nodejs npm`",
+    "npm": "install it with Node.js, for example with `sudo apt-get install npm`",
+    "bwrap": "install it with `sudo apt-get install bubblewrap`",
+    "cp": "install it with `sudo apt-get install coreutils`",
+}
+
+# Set when we are started from a git hook; they would point git at another repository or index.
+_GIT_LOCATORS = (
+    "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX",
+    "GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_DIFF_OPTS",
+)  # fmt: skip
+_GIT_SAFE = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false", "-c", "core.splitIndex=false")
+
+# Filters are defined in config, so git runs none when it reads only a fresh clone's own.
+WITHOUT_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_COUNT": "0"}
+
+
+@dataclass(frozen=True)
+class Answer:
+    ok: bool
+    data: bytes
+    error: str
+
+    @property
+    def text(self) -> str:
+        return os.fsdecode(self.data).removesuffix("\n")
+
+    @property
+    def records(self) -> list[str]:
+        """Output that was asked for with `-z`."""
+        return os.fsdecode(self.data).split("\0")[:-1]
+
+
+def find(tool: Tool) -> Path:
+    if found := shutil.which(tool):
+        return Path(found).absolute()
+    raise Unavailable(f"{tool} is not on PATH; {HOW_TO_GET[tool]}")
+
+
+def ask(tool: Tool, *args: str, cwd: Path | None = None, env: Mapping[str, str] = {}, stdin: bytes = b"") -> Answer:
+    inherited = {name: value for name, value in os.environ.items() if name not in _GIT_LOCATORS}
+    done = subprocess.run(
+        [find(tool), *args], cwd=cwd, env=inherited | dict(env), input=stdin, capture_output=True, check=False
+    )
+    return Answer(done.returncode == 0, done.stdout, done.stderr.decode(errors="replace").strip())
+
+
+def try_git(repo: Path, *args: str, env: Mapping[str, str] = {}, stdin: bytes = b"") -> Answer:
+    """Never give this a folder that repository code could write to: git obeys its `.git/config`."""
+    quiet = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1"}
+    return ask("git", *_GIT_SAFE, "-C", str(repo), *args, env=quiet | dict(env), stdin=stdin)
+
+
+def git(repo: Path, *args: str, env: Mapping[str, str] = {}, stdin: bytes = b"") -> Answer:
+    answer = try_git(repo, *args, env=env, stdin=stdin)
+    if not answer.ok:
+        raise BadInput(f"`git {args[0]}` failed in {repo}; deal with what git says and run again:\n{answer.error}")
+    return answer

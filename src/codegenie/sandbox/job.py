@@ -1,0 +1,74 @@
+"""What to run, and what came of it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from codegenie.redact import Redacted
+from codegenie.sandbox.network import Address
+
+# Set in a job that has `proxied` hosts, to the proxy's URL.
+PROXY_VARIABLES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
+
+
+@dataclass(frozen=True)
+class View:
+    """A writable tree and a home folder. Jobs that share a view see each other's files."""
+
+    tree: Path
+    state: Path
+    beneath: Path | None = None  # shown at `tree` through an overlay, and never changed
+
+    @property
+    def home(self) -> Path:
+        return self.state / "home"
+
+
+@dataclass(frozen=True)
+class Route:
+    """Inside the sandbox, connections to `inside` reach `target`."""
+
+    inside: Address
+    target: Address
+    web: bool = False  # goes through this machine's own proxy, if it has one
+
+
+@dataclass(frozen=True)
+class Job:
+    argv: Sequence[str]
+    view: View
+    folder: str = ""
+    env: Mapping[str, str] = field(default_factory=dict)
+    path: Sequence[Path] = ()
+    readable: Sequence[Path] = ()
+    writable: Sequence[Path] = ()
+    proxied: frozenset[Address] = frozenset()
+    outer_proxy: str | None = None
+    routes: Sequence[Route] = ()
+    background: bool = False
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float = 900
+    memory_mb: int = 4096
+    output_bytes: int = 64 << 20
+    processes: int = 1024
+
+
+@dataclass(frozen=True)
+class Run:
+    code: int
+    output: Redacted
+    seconds: float
+    stopped: str | None = None  # the limit that ended it
+    denied: frozenset[Address] = frozenset()
+    unreachable: Mapping[Address, str] = field(default_factory=dict)
+
+    @property
+    def ok(self) -> bool:
+        return self.code == 0 and self.stopped is None
+
+
+class Cancelled(Exception):
+    """The sandbox was closed while another thread was still using it."""

@@ -1,0 +1,137 @@
+"""Watches a started job: collects its output, holds it to its limits, and kills all of it."""
+
+import os
+import select
+import signal
+import subprocess
+import threading
+import time
+from contextlib import suppress
+
+import psutil
+
+from codegenie.sandbox.job import Cancelled, Limits
+
+MARKER = "CODEGENIE_JOB"
+
+_KEPT_BYTES = 256 << 10  # of the output's start, and as much of its end
+_POLL_SECONDS = 0.05
+_MEASURE_SECONDS = 0.5
+
+
+class _Output:
+    def __init__(self) -> None:
+        self.size = 0
+        self._head = b""
+        self._tail = b""
+
+    def add(self, data: bytes) -> None:
+        self.size += len(data)
+        room = _KEPT_BYTES - len(self._head)
+        self._head += data[:room]
+        self._tail = (self._tail + data[room:])[-_KEPT_BYTES:]
+
+    def text(self) -> str:
+        if self.size <= 2 * _KEPT_BYTES:
+            return (self._head + self._tail).decode(errors="replace")
+        # Whole lines only: the redactor would not know half of a secret.
+        kept = self._head.rpartition(b"\n")[0], self._tail.partition(b"\n")[2]
+        return b"\n[... output cut ...]\n".join(kept).decode(errors="replace")
+
+
+class Watch:
+    def __init__(self, process: subprocess.Popen[bytes], limits: Limits, closing: threading.Event) -> None:
+        assert process.stdout
+        self._process, self._limits, self._closing = process, limits, closing
+        self._pipe = process.stdout.fileno()
+        self._output = _Output()
+
+    def wait(self) -> str | None:
+        """Returns when the command has ended, or with the limit that it has passed."""
+        started = measured = time.monotonic()
+        while self._process.poll() is None:
+            if self._closing.is_set():
+                raise Cancelled
+            if not self._read(_POLL_SECONDS):
+                with suppress(subprocess.TimeoutExpired):  # it closed its output and is still running
+                    self._process.wait(_POLL_SECONDS)
+            now = time.monotonic()
+            if now - started > self._limits.seconds:
+                return f"the time limit of {self._limits.seconds:g} s (--timeout)"
+            if self._output.size > self._limits.output_bytes:
+                return f"the output limit of {self._limits.output_bytes >> 20} MB"
+            if now - measured > _MEASURE_SECONDS:
+                measured = now
+                if passed := self._over_size():
+                    return passed
+        return None
+
+    def output(self) -> str:
+        """Call once everything has been killed."""
+        deadline = time.monotonic() + 1
+        while time.monotonic() < deadline and self._read(_POLL_SECONDS):
+            pass
+        return self._output.text()
+
+    def _read(self, seconds: float) -> bool:
+        """False once the output has ended."""
+        poller = select.poll()
+        poller.register(self._pipe, select.POLLIN)
+        if not poller.poll(seconds * 1000):
+            return True
+        data = os.read(self._pipe, 1 << 18)
+        self._output.add(data)
+        return bool(data)
+
+    def _over_size(self) -> str | None:
+        family = _descendants(self._process.pid)
+        if len(family) > self._limits.processes:
+            return f"the limit of {self._limits.processes} processes"
+        used = 0
+        for member in family:
+            with suppress(psutil.NoSuchProcess, psutil.AccessDenied):
+                memory = member.memory_info()
+                used += memory.rss - getattr(memory, "shared", 0)
+        if used > self._limits.memory_mb << 20:
+            return f"the memory limit of {self._limits.memory_mb} MB (--memory)"
+        return None
+
+
+def find(pid: int) -> list[psutil.Process]:
+    try:
+        return [psutil.Process(pid)]
+    except psutil.NoSuchProcess:
+        return []
+
+
+def marked(marker: str) -> list[psutil.Process]:
+    """With no namespace, a daemon that left the process group is known only by its environment."""
+    return [p for p in psutil.process_iter(["environ"]) if (p.info["environ"] or {}).get(MARKER) == marker]
+
+
+def kill(process: subprocess.Popen[bytes], others: list[psutil.Process]) -> None:
+    victims = others + (_descendants(process.pid) if process.poll() is None else [])
+    with suppress(ProcessLookupError, PermissionError):  # the group is already empty
+        os.killpg(process.pid, signal.SIGKILL)
+    for victim in victims:
+        with suppress(psutil.NoSuchProcess):
+            victim.kill()
+    process.wait()
+    deadline = time.monotonic() + 5
+    while any(map(_alive, victims)) and time.monotonic() < deadline:
+        time.sleep(0.002)
+
+
+def _alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def _descendants(pid: int) -> list[psutil.Process]:
+    try:
+        leader = psutil.Process(pid)
+        return [leader, *leader.children(recursive=True)]
+    except psutil.NoSuchProcess:
+        return []

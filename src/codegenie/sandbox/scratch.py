@@ -1,0 +1,52 @@
+"""A private temporary folder that is removed however the program ends."""
+
+import os
+import shutil
+import stat
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+# Waits for our end of its pipe to close, which also happens when we are killed outright.
+_JANITOR = 'read -r _; for try in 1 2 3; do chmod -R u+rwx "$1"; rm -rf "$1" && break; sleep 1; done'
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    folder = Path(tempfile.mkdtemp(prefix="codegenie-")).resolve()
+    with subprocess.Popen(
+        ["/bin/sh", "-c", _JANITOR, "codegenie-janitor", folder],
+        cwd="/",
+        env={"PATH": os.environ.get("PATH", "") + os.pathsep + os.defpath},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    ):
+        yield folder
+
+
+def remove(folder: Path) -> None:
+    """Tests and overlayfs both leave folders that their owner cannot enter."""
+    for parent, names, _ in os.walk(folder):
+        for path in (Path(parent, name) for name in names):
+            if stat.S_ISDIR(mode := path.lstat().st_mode) and mode & 0o700 != 0o700:
+                path.chmod(0o700)
+    shutil.rmtree(folder)
+
+
+def read_left_behind(path: Path, limit: int) -> bytes | None:
+    """A file that sandboxed code wrote, unless it is missing or was swapped for a link, pipe or device."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    except OSError:
+        return None
+    try:
+        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+            return None
+        with os.fdopen(descriptor, "rb", closefd=False) as file:
+            return file.read(limit)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,1 @@
+"""Packages times advisories gives findings."""

@@ -1,0 +1,66 @@
+"""A scan as text for a terminal."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+
+from codegenie.advisories.records import Severity
+from codegenie.ecosystems.model import Unchecked
+from codegenie.scan.findings import Finding, Scan
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def one_line(text: str, width: int = 1000) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def columns(rows: Iterable[Sequence[str]], indent: str = "  ") -> Iterator[str]:
+    cells = [[one_line(cell) for cell in row] for row in rows]
+    widths = [min(max(map(len, column)), 40) for column in zip(*cells, strict=True)]
+    for row in cells:
+        yield (indent + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))).rstrip()
+
+
+def heading(finding: Finding) -> str:
+    return one_line(f"{finding.package} {finding.version} ({'dev' if finding.dev else 'production'})")
+
+
+def unchecked_lines(entries: Sequence[Unchecked]) -> Iterator[str]:
+    for entry in entries:
+        subject = "" if entry.reason.startswith(entry.file) else f"{entry.file}: "
+        yield one_line(f"{subject}{entry.package + ': ' if entry.package else ''}{entry.reason}")
+
+
+def text(scan: Scan) -> str:
+    lines = []
+    for file, in_file in groupby(scan.findings, key=lambda finding: finding.file):
+        lines += [one_line(file), ""]
+        packages = [list(group) for _, group in groupby(in_file, key=lambda finding: finding.pin)]
+        for findings in sorted(packages, key=lambda group: (group[0].dev, min(map(_urgency, group)))):
+            lines += [f"  {heading(findings[0])}", f"    via {one_line(' > '.join(findings[0].path))}"]
+            rows = (
+                (
+                    f.severity.ljust(8),
+                    f.id,
+                    f"fixed in {f.fixed_in}" if f.fixed_in else "no fix named",
+                    one_line(f.summary, 72),
+                )
+                for f in sorted(findings, key=_urgency)
+            )
+            lines += [*columns(rows, "    "), ""]
+    if scan.ignored:
+        lines += ["Ignored", *columns((str(f.pin), f.id, f.detail) for f in scan.ignored), ""]
+    if scan.unchecked:
+        lines += ["Not checked", *(f"  {line}" for line in unchecked_lines(scan.unchecked)), ""]
+    tally = [f"{n} {level}" for level in reversed(Severity) if (n := sum(f.severity == level for f in scan.findings))]
+    found = f"{count(len(scan.findings), 'finding')} ({', '.join(tally)})" if tally else "No findings"
+    gaps = f"; {len(scan.unchecked)} not checked" if scan.unchecked else ""
+    lines.append(f"{found} in {count(scan.packages, 'package')} from {count(len(scan.lockfiles), 'lockfile')}{gaps}.")
+    return "\n".join([*lines, *(f"Data: {age}." for age in scan.advisories)])
+
+
+def _urgency(finding: Finding) -> int:
+    return -list(Severity).index(finding.severity)

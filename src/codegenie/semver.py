@@ -1,0 +1,95 @@
+"""Version order and ranges, as npm reads them."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+import nodesemver
+
+Key = tuple[int, int, int, bool, tuple[tuple[bool, int, str], ...]]
+
+_VERSION = re.compile(
+    r"[=v\s]*(\d{1,20})(?:\.(\d{1,20}))?(?:\.(\d{1,20}))?"
+    r"(?:(?:-|(?=[A-Za-z]))([0-9A-Za-z.-]{1,250}))?(?:\+[0-9A-Za-z.-]+)?\s*",
+    re.ASCII,
+)
+
+
+@lru_cache(maxsize=1 << 16)
+def parse(version: str) -> Key | None:
+    """A sort key, or None for text that is no version. Advisories write `1.2` for 1.2.0."""
+    match = _VERSION.fullmatch(version)
+    if not match:
+        return None
+    parts = match[4].split(".") if match[4] else []
+    prerelease = tuple((False, int(p), "") if p.isdigit() else (True, 0, p) for p in parts)
+    return int(match[1]), int(match[2] or 0), int(match[3] or 0), not parts, prerelease
+
+
+def key(version: str) -> Key:
+    """A sort key in which text that is no version comes first."""
+    return parse(version) or (-1, 0, 0, False, ())
+
+
+def is_stable(version: str) -> bool:
+    return key(version)[3]
+
+
+def line(version: str) -> tuple[int, ...]:
+    """Releases on one line promise to be compatible: 1.x, 0.2.x, or 0.0.3 alone."""
+    major, minor, patch = key(version)[:3]
+    return (major,) if major else (0, minor) if minor else (0, 0, patch)
+
+
+@lru_cache(maxsize=1 << 14)
+def _range(spec: str) -> Any:
+    # Loose parsing drops words that it cannot read, which would turn a tag into "any version".
+    if len(spec) > 1000 or not re.match(r"[\s<>=~^|v]*(\d|[*xX](?![A-Za-z-])|$)", spec):
+        return None
+    try:
+        return nodesemver.make_range(spec.strip() or "*", loose=True)
+    except ValueError:
+        return None
+
+
+def is_range(spec: str) -> bool:
+    return _range(spec) is not None
+
+
+@lru_cache(maxsize=1 << 18)
+def satisfies(version: str, spec: str) -> bool:
+    parsed = _range(spec)
+    try:
+        return parsed is not None and bool(parsed.test(nodesemver.make_semver(version, loose=True)))
+    except ValueError:
+        return False
+
+
+def corners(*specs: str) -> list[str]:
+    """Versions at and just past each bound. Where ranges overlap, one of these is in the overlap."""
+    found = {"0.0.0"}
+    for parsed in filter(None, map(_range, specs)):
+        for comparator in (comparator for group in parsed.set for comparator in group):
+            if comparator.value:
+                bound = comparator.semver
+                found |= {bound.version, *(f"{bound.major}.{bound.minor}.{bound.patch + n}" for n in (0, 1))}
+    return sorted(found, key=key)
+
+
+def lowest(spec: str) -> str:
+    """The lowest version in a range; empty if it has none."""
+    return next((version for version in corners(spec) if satisfies(version, spec)), "")
+
+
+def intersects(one: str, other: str) -> bool:
+    return any(satisfies(version, one) and satisfies(version, other) for version in corners(one, other))
+
+
+def raised(spec: str, version: str) -> str:
+    """A range that starts at `version`, as tight as `spec` was."""
+    spec = spec.strip()
+    if exact := re.fullmatch(r"(=?\s*v?)\d+\.\d+\.\d+\S*", spec):
+        return exact[1] + version
+    if re.fullmatch(r"~[^|]*|v?\d+\.\d+(\.[xX*])?", spec):
+        return f"~{version}"
+    return f"^{version}"

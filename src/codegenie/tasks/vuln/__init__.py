@@ -1,0 +1,1 @@
+"""The vuln-remediation task: removes vulnerable dependencies."""

@@ -1,0 +1,48 @@
+"""Cuts a plan into commits: moves inside the declared ranges together, each of the others alone."""
+
+from collections.abc import Iterator, Sequence
+
+from codegenie.change.handoff import Revision
+from codegenie.ecosystems.model import Method, Refused
+from codegenie.ecosystems.npm.editor import Tree
+from codegenie.redact import redact
+from codegenie.scan.render import count
+from codegenie.tasks.vuln.moves import Move
+from codegenie.tasks.vuln.planner import Plan, Planner
+
+
+def revisions(plan: Plan, planner: Planner) -> Iterator[Revision]:
+    moves = plan.moves
+    group: list[Move] = []
+    previous = plan.start
+    for number, move in enumerate(moves, 1):
+        group.append(move)
+        if number < len(moves) and not (move.edits or moves[number].edits):
+            continue
+        try:
+            tree = planner.replay(plan, moves[:number])
+        except Refused:  # it resolves only together with the next move, so they share a commit
+            continue
+        if tree.files != previous.files:
+            yield Revision(redact(_message(group, tree)), _changed(plan.start, tree, previous))
+            group, previous = [], tree
+
+
+def _changed(start: Tree, tree: Tree, previous: Tree) -> dict[str, bytes]:
+    return {
+        name: data for name, data in tree.files.items() if start.files[name] != data or previous.files[name] != data
+    }
+
+
+def _message(moves: Sequence[Move], tree: Tree) -> str:
+    if stretch := next((stretch for move in moves for stretch in move.stretches), None):
+        verb = "Override" if stretch.method == Method.OVERRIDE else "Upgrade"
+        subject = f"{verb} {stretch.old.name} from {stretch.old.version} to {stretch.version}"
+    else:
+        subject = (
+            f"Update {count(len({move.target.name for move in moves}), 'vulnerable package')} within declared ranges"
+        )
+    if folder := tree.inventory.file.rpartition("/")[0]:
+        subject += f" in {folder}"
+    lines = [f"- {move}\n  Fixes {', '.join(sorted(move.clears))} in {move.target.name}" for move in moves]
+    return "\n".join([subject, "", *lines])

@@ -1,0 +1,111 @@
+"""Compares two states of a lockfile: what changed, and whether the change is clean."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+
+from codegenie import semver
+from codegenie.ecosystems.model import Inventory, Method, Pin
+from codegenie.tasks.vuln.moves import Move, Reason, Rejection
+from codegenie.tasks.vuln.policy import Rules
+
+
+def changed_names(before: Inventory, after: Inventory) -> list[str]:
+    return sorted(
+        name for name in {*before.versions, *after.versions} if before.versions.get(name) != after.versions.get(name)
+    )
+
+
+def version_changes(before: Inventory, after: Inventory) -> Iterator[tuple[str, str | None, str | None]]:
+    """Name, old version and new version. None stands for a package that is added or removed."""
+    for name in changed_names(before, after):
+        old, new = before.versions.get(name, set()), after.versions.get(name, set())
+        pairs: list[tuple[str | None, str | None]] = []
+        for version in sorted(old - new, key=semver.key):
+            dependents = _dependents(before, Pin(name, version))
+            heirs = {v for v in new if dependents & _dependents(after, Pin(name, v))} or new - old
+            later = [v for v in heirs if semver.key(v) > semver.key(version)]
+            pairs.append((version, min(later, key=semver.key, default=None)))
+        pairs += [(None, version) for version in sorted(new - old - {heir for _, heir in pairs}, key=semver.key)]
+        yield from ((name, *pair) for pair in pairs)
+
+
+def _dependents(inventory: Inventory, pin: Pin) -> set[str]:
+    return {
+        inventory.packages[e.parent].name for place in inventory.locations([pin]) for e in inventory.edges_in[place]
+    }
+
+
+def problem(before: Inventory, after: Inventory, moves: Collection[Move], rules: Rules) -> Rejection | None:
+    """Why the step from `before` to `after` is not acceptable."""
+    if downgrade := next(_downgrades(before, after), None):
+        return Rejection(Reason.FAILS_GATE, f"it would downgrade {downgrade}")
+    changed = changed_names(before, after)
+    if skipped := rules.policy.skipped.intersection(changed):
+        return Rejection(Reason.NOT_SELECTED, f"it would change {min(skipped)}, which --skip leaves alone")
+    moved = {pin.name for move in moves for pin in move.pins}
+    related = {
+        side.packages[place].name
+        for side in (before, after)
+        for place in side.below(p.location for p in side.packages.values() if p.name in moved)
+    }
+    # Entries that nothing installs may go when what they lean on moves.
+    drifted = [
+        name
+        for name in changed
+        if name not in related and after.versions.get(name, set()) - before.versions.get(name, set())
+    ]
+    if drifted:
+        return Rejection(Reason.FAILS_GATE, f"it would also change unrelated packages: {', '.join(drifted[:8])}")
+    majors = {pin.name for move in moves if move.method == Method.MAJOR for pin in move.pins}
+    with_major = after.below(p.location for p in after.packages.values() if p.name in majors)
+    for package in after.packages.values():
+        if package.source == "registry" and package.pin not in before.copies and not package.optional:
+            production = package.location in after.production
+            if runtime := rules.dropped_runtime(
+                package.name, package.engines, production, package.location in with_major
+            ):
+                detail = f"it brings {package.pin}, which needs Node {package.engines} and rules out {runtime}"
+                return Rejection(Reason.ENGINES, f"{detail}; --engines ignore permits that")
+    return None
+
+
+def _downgrades(before: Inventory, after: Inventory) -> Iterator[str]:
+    old, new = _used(before), _used(after)
+    for key in sorted(old.keys() & new.keys()):
+        had, has = min(old[key], key=semver.key), max(new[key], key=semver.key)
+        if semver.key(has) < semver.key(had):
+            yield f"{key[-1]} from {had} to {has}"
+
+
+def _used(inventory: Inventory) -> dict[tuple[str, str, str], set[str]]:
+    """The versions that each dependent gets, with the dependent known by name and also by version."""
+    used = defaultdict(set)
+    for edge in inventory.edges:
+        parent = inventory.packages[edge.parent]
+        # A peer follows whatever lies beside it.
+        if (
+            edge.child is not None
+            and edge.kind != "peer"
+            and (child := inventory.packages[edge.child]).source == "registry"
+        ):
+            for version in ("", parent.version):
+                used[parent.name, f"{version} {edge.slot}", child.name].add(child.version)
+    return used
+
+
+def had_no_effect(move: Move, before: Inventory, after: Inventory, rules: Rules) -> bool:
+    """The target is still there, or npm has put another vulnerable version in its place."""
+    name = move.target.name
+    fresh = after.versions.get(name, set()) - before.versions[name]
+    dependents = _dependents(before, move.target)
+    return move.target in after.copies or any(
+        rules.flaws(pin) & move.clears and dependents & _dependents(after, pin) for pin in (Pin(name, v) for v in fresh)
+    )
+
+
+def new_findings(before: Inventory, after: Inventory, rules: Rules) -> list[str]:
+    """Each flaw that a package did not have, or now has in more of its versions."""
+    old, new = (
+        Counter((pin.name, flaw) for pin in side.copies for flaw in rules.flaws(pin)) for side in (before, after)
+    )
+    return [f"{flaw} in {name}" for name, flaw in sorted(new - old)]

@@ -1,0 +1,195 @@
+"""Fixes one project of a repository, and adds what happened to the report."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from codegenie import semver
+from codegenie.change import gates
+from codegenie.change.excerpt import failing_lines
+from codegenie.change.gates import Commands, Failure, Gates, Trial
+from codegenie.change.handoff import Revision
+from codegenie.change.search import search
+from codegenie.ecosystems.model import Inventory, Method, Pin, Refused, Unchecked
+from codegenie.ecosystems.npm.project import Project
+from codegenie.errors import Exit
+from codegenie.sandbox.box import Sandbox
+from codegenie.scan.findings import Finding, Remaining, find
+from codegenie.tasks.vuln import commits, lockdiff
+from codegenie.tasks.vuln.explain import explain
+from codegenie.tasks.vuln.moves import Reason
+from codegenie.tasks.vuln.planner import Plan
+from codegenie.tasks.vuln.policy import Rules
+from codegenie.tasks.vuln.prover import Prover, unlisted
+from codegenie.tasks.vuln.report import Blocker, Change, Evidence, Report
+
+_WAYS_ROUND = {
+    gates.INSTALL: "Repair that and commit the result.",
+    gates.SCRIPTS: "Repair that, or pass --no-install-scripts or --allow-untested.",
+    gates.BUILD: "Repair that, or pass --build-command '' or --allow-untested.",
+    gates.TESTS: "Repair that, or pass --test-command or --allow-untested.",
+}
+
+
+class BaselineFails(Exception):
+    def __init__(self, failure: Failure) -> None:
+        way_round = _WAYS_ROUND.get(failure.gate, "Repair that, or pass --allow-untested.")
+        super().__init__(f"The commit fails before any change. {failure}\n{way_round}")
+        self.needs_host = failure.needs_host
+
+
+@dataclass
+class ProjectFix:
+    project: Project
+    rules: Rules
+    report: Report
+    say: Callable[[str], None]
+
+    def run(self, box: Sandbox, checkout: Path, commands: Commands, findings: list[Finding]) -> list[Revision]:
+        """`findings` are all that the project has, the ignored and unselected ones too."""
+        file = self.rules.original.file
+        checks = Gates(self.project.runner, box, checkout, self.project.editor.original_files, commands)
+        try:
+            prover = self._search(box, checks)
+        except BaselineFails as failure:
+            self.report.blockers.append(Blocker(file, None, str(failure)))
+            self.report.exit_code = max(self.report.exit_code, Exit.UNAVAILABLE if failure.needs_host else Exit.DONE)
+            detail = "The project does not install or pass its checks before any change."
+            self.report.remaining += [Remaining.of(f, Reason.BASELINE_FAILS, detail) for f in self.rules.selected]
+            return []
+        self._account(prover, findings)
+        self.report.changes += self._changes(prover.latest, prover.proof)
+        self.report.evidence.append(self._evidence(checks, prover.proof))
+        self.report.warnings += self._warnings(prover)
+        return list(commits.revisions(prover.latest, prover.planner))
+
+    def _search(self, box: Sandbox, checks: Gates) -> Prover:
+        self.say(f"Installing and testing {self.rules.original.file} as committed, and planning meanwhile")
+        with ThreadPoolExecutor(1) as tester, ThreadPoolExecutor(1) as pool:
+            baseline = tester.submit(self._baseline, checks)
+            try:
+                try:
+                    prover = Prover(self.project.editor, self.rules, checks, baseline.result, pool, self.say)
+                except Refused as refusal:
+                    baseline.result()  # npm's verdict on a frozen install says more
+                    raise BaselineFails(Failure(gates.INSTALL, failing_lines(str(refusal)), "npm install")) from refusal
+                search(prover)
+                prover.finish_commits()
+            except BaselineFails:
+                pool.shutdown(cancel_futures=True)
+                raise
+            except BaseException:
+                box.stop()  # or the pool would wait for the tests to end
+                raise
+        return prover
+
+    def _baseline(self, checks: Gates) -> Trial:
+        trial, flaky = checks.baseline(keep_going=self.rules.policy.allow_untested)
+        if trial.installed is None or not (trial.ok or self.rules.policy.allow_untested):
+            raise BaselineFails(trial.failures[0])
+        file = self.rules.original.file
+        for failure in trial.failures:
+            checks.waived.add(failure.gate)
+            self.report.warnings.append(
+                f"{file}: the {failure.gate} gate fails before any change, so it was left out. {failure}"
+            )
+        if gates.TESTS in checks.waived:
+            trial.loaded = None
+        if flaky:
+            self.report.warnings.append(
+                f"{file}: the untouched commit failed once and then passed, so its checks are flaky."
+            )
+        for pin in sorted(
+            set(unlisted(self.rules.original, trial.installed).values()) - self.rules.original.copies.keys()
+        ):
+            if flaws := self.rules.flaws(pin):
+                reason = f"{pin.version} gets installed although the lockfile does not list it, and has {', '.join(sorted(flaws))}"
+                self.report.unchecked.append(Unchecked(file, pin.name, reason))
+        self.say(
+            "The untouched commit passes"
+            if trial.ok
+            else "The untouched commit fails; going on without its failing checks"
+        )
+        return trial
+
+    def _account(self, prover: Prover, findings: list[Finding]) -> None:
+        """Sorts findings into fixed and remaining, by a rescan of the final lockfile as written."""
+        rules, after = self.rules, self.project.editor.reread(prover.latest.tree)
+        if added := lockdiff.new_findings(rules.original, after, rules):
+            raise AssertionError(f"the final lockfile has new findings: {added}")
+        heirs = {Pin(name, old): new for name, old, new in lockdiff.version_changes(rules.original, after) if old}
+        for finding in findings:
+            heir = heirs.get(finding.pin, finding.version)
+            if heir is None or rules.flaw_of(finding) not in rules.flaws(Pin(finding.package, heir)):
+                self.report.fixed.append(finding)
+        set_aside = {(f.package, rules.flaw_of(f)): f for f in self.report.remaining if f.file == after.file}
+        self.report.remaining = [finding for finding in self.report.remaining if finding.file != after.file]
+        for finding in find(after, rules.index):
+            if aside := set_aside.get((finding.package, rules.flaw_of(finding))):
+                self.report.remaining.append(Remaining.of(finding, aside.reason, aside.detail))
+                continue
+            why, offer = explain(finding, prover, rules)
+            self.report.remaining.append(Remaining.of(finding, *why))
+            for stretch in offer.stretches if offer else ():
+                change = Change(
+                    *stretch.old,
+                    stretch.version,
+                    stretch.method,
+                    None if prover.proof.loaded is None else False,
+                    after.file,
+                )
+                self.report.offered += [change] * (change not in self.report.offered)
+
+    def _changes(self, plan: Plan, proof: Trial) -> Iterator[Change]:
+        for name, old, new in lockdiff.version_changes(self.rules.original, plan.tree.inventory):
+            methods = [
+                move.method
+                for move in plan.moves
+                for pin in move.pins
+                if old
+                and pin.name == name
+                and (pin.version == old or (new and semver.key(old) < semver.key(pin.version) < semver.key(new)))
+            ]
+            method = max(methods, key=lambda method: method.rank).value if methods else "follows"
+            exercised = None if proof.loaded is None else Pin(name, new or "") in proof.loaded
+            yield Change(name, old, new, method, exercised, self.rules.original.file)
+
+    def _evidence(self, checks: Gates, proof: Trial) -> Evidence:
+        why = None
+        if checks.test_command is None:
+            why = "the project has no test script, or only a placeholder; --test-command gives it one"
+        elif gates.TESTS in checks.waived:
+            why = "its tests fail before any change, and --allow-untested left them out"
+        elif checks.waived:
+            why = f"its {min(checks.waived)} gate fails before any change, and --allow-untested left it out"
+        return Evidence(self.rules.original.file, "untested" if why else "tested", why, proof.passed, checks.test_runs)
+
+    def _warnings(self, prover: Prover) -> Iterator[str]:
+        file, plan = self.rules.original.file, prover.latest
+        if prover.flaky:
+            yield f"{file}: a change failed once and then passed, so the checks are flaky."
+        overridden = {
+            s.old.name: s.production for move in plan.moves for s in move.stretches if s.method == Method.OVERRIDE
+        }
+        if overridden and self.project.is_library:
+            shipped = ", ".join(sorted(name for name, production in overridden.items() if production))
+            yield (
+                f"{file}: overrides apply only in this repository and do not reach consumers of your package. "
+                + (
+                    f"They can still get a vulnerable {shipped}."
+                    if shipped
+                    else "These ones touch development packages only."
+                )
+            )
+        if overridden and self.project.editor.predates_overrides:
+            yield f"{file} is in npm 6's format, but overrides need npm 8.3 or later."
+        if raised := _raises_runtime(self.rules, plan.tree.inventory):
+            yield f"{file}: these upgrades do not support Node {self.rules.oldest_runtime}, which `engines` allows: {raised}."
+
+
+def _raises_runtime(rules: Rules, after: Inventory) -> str:
+    oldest = rules.oldest_runtime
+    new = (p for p in after.packages.values() if p.source == "registry" and p.pin not in rules.original.copies)
+    names = sorted({p.name for p in new if oldest and p.engines and not semver.satisfies(oldest, p.engines)})
+    return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")

@@ -1,0 +1,131 @@
+"""A fix report as text for a terminal, and as Markdown."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from textwrap import indent
+
+from codegenie.change.gates import BUILD, TESTS
+from codegenie.scan.findings import Remaining
+from codegenie.scan.render import columns, count, heading, one_line, unchecked_lines
+from codegenie.tasks.vuln.moves import Reason
+from codegenie.tasks.vuln.report import Change, Report
+
+_COLUMNS = ("Package", "From", "To", "Method", "Loaded by the tests")
+
+
+def text(report: Report) -> str:
+    lines: list[str] = []
+    for title, changes in _change_tables(report):
+        direct = [change for change in changes if change.method != "follows"]
+        lines += [one_line(title), *columns([_COLUMNS, *map(_row, direct)])]
+        if followers := len({change.package for change in changes} - {change.package for change in direct}):
+            lines.append(f"  and {count(followers, 'package')} that these depend on (--format markdown lists them)")
+        lines.append("")
+    if groups := _remaining(report):
+        lines.append("Left")
+    for title, first, ids in groups:
+        lines += [f"  {title}: {first.reason}", f"    {ids}", indent(first.detail, "    ")]
+    lines += [""] * bool(groups)
+    for title, entries in _notes(report):
+        lines += [title, *(indent(entry, "    ").replace("    ", "  ", 1) for entry in entries), ""]
+    return "\n".join([*lines, *_summary(report)])
+
+
+def markdown(report: Report) -> str:
+    lines = ["# Vulnerable dependencies", "", *(f"- {_escape(line)}" for line in _summary(report)), ""]
+    for title, changes in _change_tables(report):
+        lines += [f"## {_escape(title)}", "", *_table(_COLUMNS, map(_row, changes)), ""]
+    if report.fixed:
+        rows = (
+            (f.package, f.version, f.id, f.severity, "dev" if f.dev else "production", f.summary) for f in report.fixed
+        )
+        lines += ["## Fixed", "", *_table(("Package", "Version", "Advisory", "Severity", "Use", "Summary"), rows), ""]
+    if groups := _remaining(report):
+        lines += ["## Left", ""]
+    for title, first, ids in groups:
+        lines += [f"### {_escape(title)}: {first.reason}", "", _escape(ids), "", *_paragraph(first.detail)]
+    for title, entries in _notes(report):
+        lines += [f"## {title}", "", *(line for entry in entries for line in _paragraph(entry))]
+    return "\n".join(lines).rstrip()
+
+
+def _change_tables(report: Report) -> Iterator[tuple[str, list[Change]]]:
+    for title, changes in (("Changes to", report.changes), ("Offered, not applied, for", report.offered)):
+        for file in dict.fromkeys(change.file for change in changes):
+            yield f"{title} {file}", [change for change in changes if change.file == file]
+
+
+def _row(change: Change) -> tuple[str, ...]:
+    loaded = {True: "yes", False: "no", None: "unknown"}[change.exercised] if change.new else ""
+    return change.package, change.old or "(added)", change.new or "(removed)", change.method, loaded
+
+
+def _remaining(report: Report) -> list[tuple[str, Remaining, str]]:
+    """Findings of one package that are left for one reason go together."""
+    groups = defaultdict(list)
+    for finding in report.remaining:
+        if finding.reason not in (Reason.NOT_SELECTED, Reason.BASELINE_FAILS):
+            groups[finding.file, finding.pin, finding.reason, finding.detail].append(finding)
+    several = len({finding.file for finding in (*report.remaining, *report.fixed)}) > 1
+    return [
+        (
+            heading(group[0]) + f" in {one_line(group[0].file)}" * several,
+            group[0],
+            one_line(", ".join(f"{f.id} ({f.severity})" for f in group)),
+        )
+        for group in groups.values()
+    ]
+
+
+def _notes(report: Report) -> Iterator[tuple[str, list[str]]]:
+    notes = {
+        "Stopped": [f"{blocker.file}: {blocker.reason}" for blocker in report.blockers],
+        "Not checked": list(unchecked_lines(report.unchecked)),
+        "Notes": report.warnings,
+    }
+    return ((title, entries) for title, entries in notes.items() if entries)
+
+
+def _summary(report: Report) -> Iterator[str]:
+    aside = len(report.remaining) - len(report.left)
+    changed = count(len({(change.file, change.package) for change in report.changes}), "package")
+    left = f"{len(report.left)} left" + f", {aside} ignored or not selected" * bool(aside)
+    yield f"{'Would fix' if report.dry_run else 'Fixed'} {count(len(report.fixed), 'finding')}, changing {changed}; {left}."
+    where = "with NO sandbox" if report.sandbox == "none" else f"in a {report.sandbox} sandbox"
+    for evidence in report.evidence:
+        name = f" of {evidence.file}" * (len(report.evidence) > 1)
+        passed = ", ".join(
+            f"{gate.gate} ({gate.command})" if gate.gate in (BUILD, TESTS) else gate.gate for gate in evidence.gates
+        )
+        verdict = f"UNTESTED, because {evidence.untested_because}" if evidence.untested_because else "tested"
+        yield one_line(f"Proof{name}: {verdict}. Passed {where}: {passed}.")
+    yield from (f"Data: {age}." for age in report.advisories)
+    if report.branch:
+        yield f"Branch: {report.branch}, {count(len(report.commits), 'commit')} on {report.commit[:10]}. Review it with: git log -p ..{report.branch}"
+    elif report.patch:
+        yield one_line(
+            f"Patch: {report.patch}, against {report.commit[:10]}. Apply it with `git apply` at the top of the repository."
+        )
+    else:
+        yield "Dry run: no branch or patch was made." if report.dry_run else "No branch or patch was made."
+
+
+def _escape(text: str) -> str:
+    """Text from packages and advisories must not become links, HTML, mentions or table cells."""
+    return re.sub(
+        r"[\\`*_\[\]<>|&~#!$@]|:(?=//)|(?<=www)\.|^[-+=]", lambda match: f"&#{ord(match[0])};", one_line(text, 5000)
+    )
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:
+    yield f"| {' | '.join(header)} |"
+    yield "|" + " --- |" * len(header)
+    yield from (f"| {' | '.join(map(_escape, row))} |" for row in rows)
+
+
+def _paragraph(text: str) -> list[str]:
+    """The first line as prose, and any log lines after it in a fence that they cannot close."""
+    first, _, rest = text.partition("\n")
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", rest))])
+    return [_escape(first), "", *([fence, rest, fence, ""] if rest else [])]

@@ -1,0 +1,74 @@
+"""What a run of `fix` did. These fields are the JSON output."""
+
+from typing import Literal
+
+import msgspec
+
+from codegenie.advisories.source import DataAge
+from codegenie.change.gates import Passed
+from codegenie.ecosystems.model import Unchecked
+from codegenie.errors import Exit
+from codegenie.scan.findings import Finding, Remaining
+from codegenie.tasks.vuln.moves import Reason
+
+Proof = Literal["tested", "untested"]
+
+
+class Change(msgspec.Struct, frozen=True, rename={"old": "from", "new": "to"}):
+    package: str
+    old: str | None
+    new: str | None
+    method: str
+    exercised: bool | None
+    file: str
+
+
+class Blocker(msgspec.Struct, frozen=True):
+    file: str
+    line: int | None
+    reason: str
+
+
+class Evidence(msgspec.Struct, frozen=True):
+    """The gates that one project's final tree passed."""
+
+    file: str
+    proof: Proof
+    untested_because: str | None
+    gates: list[Passed]
+    test_runs: int
+
+
+class Report(msgspec.Struct):
+    commit: str
+    sandbox: str
+    advisories: list[DataAge]
+    unchecked: list[Unchecked]
+    warnings: list[str]
+    branch: str | None = None
+    patch: str | None = None
+    dry_run: bool = False
+    proof: Proof = "untested"
+    changes: list[Change] = []
+    offered: list[Change] = []
+    fixed: list[Finding] = []
+    remaining: list[Remaining] = []
+    blockers: list[Blocker] = []
+    evidence: list[Evidence] = []
+    commits: list[str] = []
+    exit_code: Exit = Exit.DONE
+
+    @property
+    def left(self) -> list[Remaining]:
+        """The findings that the user has not set aside."""
+        return [f for f in self.remaining if f.reason not in (Reason.IGNORED, Reason.NOT_SELECTED)]
+
+    def conclude(self) -> None:
+        """Derives the proof and the exit code from the rest."""
+        changed = {change.file for change in self.changes}
+        relevant = [evidence for evidence in self.evidence if evidence.file in changed or not changed]
+        self.proof = "tested" if relevant and all(evidence.proof == "tested" for evidence in relevant) else "untested"
+        if any(entry.unreadable for entry in self.unchecked):
+            self.exit_code = max(self.exit_code, Exit.BAD_INPUT)
+        if self.left or self.unchecked or self.blockers or (self.changes and self.proof == "untested"):
+            self.exit_code = max(self.exit_code, Exit.SOMETHING_LEFT)

@@ -1,0 +1,52 @@
+"""Users' files as text, remembering the encoding so that an edit is written back the same way."""
+
+import codecs
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from codegenie.errors import BadInput
+
+MAX_BYTES = 128 << 20
+
+_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+_MERGE_MARKER = re.compile(r"^(<{7}|>{7})( |\r?$)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class TextFile:
+    name: str
+    text: str
+    mark: bytes = b""
+
+    def encode(self, text: str) -> bytes:
+        return self.mark + text.encode(_MARKS.get(self.mark, "utf-8"), "backslashreplace")
+
+    def syntax_error(self, language: str, cause: object) -> BadInput:
+        if marker := _MERGE_MARKER.search(self.text):
+            line = self.text.count("\n", 0, marker.start()) + 1
+            return BadInput(f"{self.name} has merge markers at line {line}; resolve them and run again")
+        return BadInput(f"{self.name} is not valid {language} ({cause}); repair or restore it and run again")
+
+
+def decode(name: str, data: bytes) -> TextFile:
+    mark = next((mark for mark in _MARKS if data.startswith(mark)), b"")
+    try:
+        return TextFile(name, data[len(mark) :].decode(_MARKS.get(mark, "utf-8")), mark)
+    except UnicodeDecodeError as error:
+        raise BadInput(f"{name} has an invalid byte at offset {error.start}; save it as UTF-8") from error
+
+
+def check_size(name: str, size: int) -> None:
+    if size > MAX_BYTES:
+        raise BadInput(f"{name} is over the limit of {MAX_BYTES >> 20} MB; check that it is the right file")
+
+
+def read_bytes(path: Path, name: str) -> bytes:
+    try:
+        if path.exists() and not path.is_file():
+            raise BadInput(f"{name} is not a regular file; replace it with one")
+        check_size(name, path.stat().st_size)
+        return path.read_bytes()
+    except OSError as error:
+        raise BadInput(f"{name} cannot be read ({error.strerror}); check its path and permissions") from error
