@@ -28,24 +28,28 @@ class DamagedZip(Exception):
 def members(path: Path) -> Iterator[tuple[str, bytes]]:
     with path.open("rb") as directory, path.open("rb") as contents:
         try:
-            end = _seek_directory(directory)
+            count, end = _seek_directory(directory)
             while directory.tell() < end:
+                count -= 1
                 yield _member(directory, contents)
+            if count % 65536:  # without zip64, the count wraps round
+                raise DamagedZip("its directory is broken")
         except (struct.error, zlib.error, OverflowError, ValueError) as error:
             raise DamagedZip(str(error)) from error
 
 
-def _seek_directory(file: BinaryIO) -> int:
+def _seek_directory(file: BinaryIO) -> tuple[int, int]:
+    """Gives the number of members, and where the directory ends."""
     file.seek(max(0, file.seek(0, 2) - 66_000))
     tail = file.read()
     at = tail.rfind(b"PK\x05\x06")
     if at < 0:
         raise DamagedZip("its end is missing")
-    _, _, size, start = _END.unpack_from(tail, at)
+    _, count, size, start = _END.unpack_from(tail, at)
     if tail[max(0, at - _LOCATOR_64.size) : at].startswith(b"PK\x06\x07"):
         file.seek(_LOCATOR_64.unpack_from(tail, at - _LOCATOR_64.size)[1])
-        _, _, size, start = _END_64.unpack(file.read(_END_64.size))
-    return file.seek(start) + int(size)
+        _, count, size, start = _END_64.unpack(file.read(_END_64.size))
+    return count, file.seek(start) + size
 
 
 def _member(directory: BinaryIO, contents: BinaryIO) -> tuple[str, bytes]:

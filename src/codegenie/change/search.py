@@ -34,7 +34,8 @@ def search(problem: Problem[Move]) -> None:
     good: set[Move] = set()
     held: list[Move] = []
     blamed: set[Move] = set()
-    forgiven: set[Move] = set()
+    rejected: list[Move] = []
+    retried: set[tuple[Move, frozenset[Move]]] = set()
     while True:
         moves = problem.plan(held)
         suspects = [move for move in moves if move not in good]
@@ -42,12 +43,15 @@ def search(problem: Problem[Move]) -> None:
         if failure is None:
             if not problem.accept():
                 continue
-            if not held:
-                return
             good = set(moves)
-            if (move := held.pop()) not in forgiven:
-                forgiven.add(move)
-                problem.forgive(move)
+            waiting = [held.pop()] if held else rejected
+            untried = [move for move in waiting if (move, frozenset(good)) not in retried]
+            if untried:
+                retried.add((untried[0], frozenset(good)))
+                rejected.remove(untried[0])
+                problem.forgive(untried[0])
+            elif waiting is rejected:
+                return
             continue
         trusted = [move for move in moves if move in good]
         if problem.judge(trusted, confirm=False):
@@ -58,6 +62,7 @@ def search(problem: Problem[Move]) -> None:
         if failure := problem.judge([*good, culprit], confirm=culprit not in blamed):
             problem.reject(culprit, failure)
             blamed.add(culprit)
+            rejected.append(culprit)
             held.append(culprit)
         else:  # a flaky test misled the bisection
             good.add(culprit)

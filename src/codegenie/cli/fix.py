@@ -55,7 +55,7 @@ _SEVERITIES = ["low", "medium", "moderate", "high", "critical"]
 @click.option(
     "--engines",
     type=click.Choice(["strict", "majors", "ignore"]),
-    help="Which upgrades may drop a Node that the project's `engines` allows: none, new majors, or any.  [default: majors]",
+    help="What may drop a Node that `engines` allows: nothing, a new major, or anything.  [default: majors]",
 )
 @click.option(
     "--allow-unexercised",

@@ -63,7 +63,7 @@ class Grants:
 
     def _cut_off(self, run: Run) -> Iterator[str]:
         for address in sorted(run.denied):
-            yield f"It asked for {address}, which is not one of your registries; allow it with --registry-host {address}."
+            yield f"It asked for {address}, not one of your registries; to allow it, pass --registry-host {address}."
         for address, cause in run.unreachable.items():
             yield f"{address} is allowed, but this machine cannot reach it ({cause})."
         lookup = r"(?:EAI_AGAIN|ENOTFOUND|[Cc]ould not resolve host(?:name)?:?|resolve host address) .?(\w[\w.-]+\w)"

@@ -91,9 +91,7 @@ class Client:
                 break
         if not run.ok and not run.denied and _OUTAGE.search(run.output):
             hints = " ".join(self.grants.hints(run, self.box.isolated)) if run.unreachable else ""
-            raise Unavailable(
-                f"npm cannot download; check the registry, the disk and `codegenie doctor`. {hints}\n{run.output[-1500:]}"
-            )
+            raise Unavailable(f"npm cannot download; check the registry and the disk. {hints}\n{run.output[-1500:]}")
         return run
 
     def execute(self, view: View, folder: str, command: str, log: Path | None = None) -> Run:

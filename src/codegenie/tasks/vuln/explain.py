@@ -43,7 +43,7 @@ def explain(finding: Finding, prover: Prover, rules: Rules) -> tuple[Rejection, 
         move, why = next(((m, why) for m, why in rejected if why.reason != Reason.BLOCKED_BY_PARENT), rejected[0])
         return Rejection(why.reason, f"{parents}Tried {move}, but {why.detail}"), None
     if beyond := [move for move in moves if move not in allowed]:
-        detail = f"{parents}It needs {beyond[0]} ({beyond[0].method}), which is beyond --max-method {rules.policy.max_method}."
+        detail = f"{parents}It needs {beyond[0]}; that takes --max-method {beyond[0].method}."
         return Rejection(Reason.BLOCKED_BY_PARENT if parents else Reason.TOO_INVASIVE, detail), None
     return _no_release(finding, fixes, rules) or Rejection(
         Reason.BLOCKED_BY_PARENT, _stuck(finding, parents, prover)

@@ -71,7 +71,8 @@ def fix(request: Request, advisories: Advisories, say: Callable[[str], None]) ->
                 continue
             checkout, absent = repo.check_out(box.folder("checkout"))
             report.warnings += [
-                f"The submodule {path} is not checked out, so the tests ran without it; run `git submodule update --init --recursive`."
+                f"The submodule {path} is not checked out, so the tests ran without it; "
+                "run `git submodule update --init --recursive`."
                 for path in absent
             ]
             try:
@@ -115,4 +116,4 @@ def _uncommitted(repo: Repo, committed: Commit, inventories: list[Inventory]) ->
             yield f"{path} could not be compared with the commit: {error}"
             continue
         if one != other:
-            yield f"{path} has uncommitted changes. They were left alone, and the fix starts from commit {repo.commit[:10]}."
+            yield f"{path} has uncommitted changes. They are left alone; the fix starts from {repo.commit[:10]}."

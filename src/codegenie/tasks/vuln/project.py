@@ -104,7 +104,7 @@ class ProjectFix:
             set(unlisted(self.rules.original, trial.installed).values()) - self.rules.original.copies.keys()
         ):
             if flaws := self.rules.flaws(pin):
-                reason = f"{pin.version} gets installed although the lockfile does not list it, and has {', '.join(sorted(flaws))}"
+                reason = f"{pin.version} is installed but not in the lockfile, and has {', '.join(sorted(flaws))}"
                 self.report.unchecked.append(Unchecked(file, pin.name, reason))
         self.say(
             "The untouched commit passes"
@@ -185,7 +185,7 @@ class ProjectFix:
         if overridden and self.project.editor.predates_overrides:
             yield f"{file} is in npm 6's format, but overrides need npm 8.3 or later."
         if raised := _raises_runtime(self.rules, plan.tree.inventory):
-            yield f"{file}: these upgrades do not support Node {self.rules.oldest_runtime}, which `engines` allows: {raised}."
+            yield f"{file}: `engines` allows Node {self.rules.oldest_runtime}, but these upgrades do not: {raised}."
 
 
 def _raises_runtime(rules: Rules, after: Inventory) -> str:

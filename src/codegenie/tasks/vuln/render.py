@@ -91,7 +91,8 @@ def _summary(report: Report) -> Iterator[str]:
     aside = len(report.remaining) - len(report.left)
     changed = count(len({(change.file, change.package) for change in report.changes}), "package")
     left = f"{len(report.left)} left" + f", {aside} ignored or not selected" * bool(aside)
-    yield f"{'Would fix' if report.dry_run else 'Fixed'} {count(len(report.fixed), 'finding')}, changing {changed}; {left}."
+    verb = "Would fix" if report.dry_run else "Fixed"
+    yield f"{verb} {count(len(report.fixed), 'finding')}, changing {changed}; {left}."
     where = "with NO sandbox" if report.sandbox == "none" else f"in a {report.sandbox} sandbox"
     for evidence in report.evidence:
         name = f" of {evidence.file}" * (len(report.evidence) > 1)
@@ -102,11 +103,10 @@ def _summary(report: Report) -> Iterator[str]:
         yield one_line(f"Proof{name}: {verdict}. Passed {where}: {passed}.")
     yield from (f"Data: {age}." for age in report.advisories)
     if report.branch:
-        yield f"Branch: {report.branch}, {count(len(report.commits), 'commit')} on {report.commit[:10]}. Review it with: git log -p ..{report.branch}"
+        yield f"Branch: {report.branch}, {count(len(report.commits), 'commit')} on {report.commit[:10]}."
+        yield f"Review it with: git log -p ..{report.branch}"
     elif report.patch:
-        yield one_line(
-            f"Patch: {report.patch}, against {report.commit[:10]}. Apply it with `git apply` at the top of the repository."
-        )
+        yield one_line(f"Patch: {report.patch}, against {report.commit[:10]}. Use `git apply` at the repository's top.")
     else:
         yield "Dry run: no branch or patch was made." if report.dry_run else "No branch or patch was made."
 

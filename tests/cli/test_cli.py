@@ -1,0 +1,69 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.world import run
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        ["scan", "/no/such"],
+        ["fix", "--as-of", "soon"],
+        ["fix", "--patch", "/no/such/file"],
+        ["fix", "--task", "x"],
+        ["nothing"],
+    ],
+)
+def test_bad_usage_is_exit_2_with_one_json_document(world, args):
+    world.commit()
+    result = run(*args, "--format", "json", cwd=world.repo)
+    assert (result.code, result["exit_code"]) == (2, 2)
+
+
+def test_doctor_says_what_is_missing_and_how_to_get_it(registry, monkeypatch):
+    assert run("doctor").code == 0
+    monkeypatch.setenv("PATH", "/nowhere")
+    result = run("doctor", "--format", "json")
+    missing = {check["name"]: check["detail"] for check in result["checks"] if not check["ok"]}
+    assert (result.code, set(missing)) == (3, {"git", "node", "sandbox", "registry"})
+    assert all("apt-get install" in detail for detail in missing.values())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_fix_works_when_installed_outside_the_checkout(world, fixable, source):
+    copy, environment = world.root / "copy", world.root / "environment"
+    shutil.copytree(ROOT / "src", copy / "src")
+    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+        shutil.copy(ROOT / name, copy)
+    if source == "wheel":
+        subprocess.run([sys.executable, "-m", "build", "--wheel", "--no-isolation", copy], check=True)
+        target = next((copy / "dist").glob("*.whl"))
+    else:
+        for args in (["init", "--quiet"], ["add", "."], ["commit", "--quiet", "--message=Add"]):
+            world.git(*args, cwd=copy)
+        target = f"git+{copy.as_uri()}"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)
+    pip = [sys.executable, "-m", "pip", "--python", environment / "bin/python", "install", "--quiet"]
+    subprocess.run([*pip, "--constraint", ROOT / "requirements-dev.txt", target], check=True)
+    shutil.rmtree(copy)
+    fixable()
+    assert (
+        run("fix", "--advisories", world.advisories, command=[environment / "bin/codegenie"], cwd=world.repo).code == 0
+    )
+    assert world.locked() == {"leaf": "1.0.1"}
+
+
+@pytest.mark.slow
+def test_the_demo_lands_fixes_and_holds_back_the_breaking_upgrade():
+    result = run("demo", command=["make", "--no-print-directory"], cwd=ROOT)
+    assert result.code == 0, result.err
+    assert "Fixed 3 findings" in result.out
+    assert "marked 3.0.8 (production): breaks-tests" in result.out
+    assert "marked is not a function" in result.out

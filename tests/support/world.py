@@ -1,0 +1,106 @@
+"""A user's machine in a temporary folder: a repository, advisories, and the real command."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+
+from tests.support import osv
+
+BRANCH = "codegenie/vuln-remediation"
+CODEGENIE = [sys.executable, "-m", "codegenie"]
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+    def __getitem__(self, key):
+        return json.loads(self.out)[key]
+
+    @property
+    def changes(self):
+        return {(c["package"], c["from"], c["to"], c["method"]) for c in self["changes"]}
+
+    @property
+    def reasons(self):
+        return {finding["id"]: finding["reason"] for finding in self["remaining"]}
+
+    @property
+    def found(self):
+        return {(f["package"], f["version"], f["id"]) for f in self["findings"]}
+
+
+def run(*args, command=CODEGENIE, **options):
+    done = subprocess.run([*command, *map(str, args)], capture_output=True, text=True, timeout=280, **options)
+    assert "Traceback" not in done.stderr, done.stderr
+    return Result(done.returncode, done.stdout, done.stderr)
+
+
+class World:
+    def __init__(self, root):
+        self.root = root
+        self.repo = root / "my répo"
+        self.advisories = root / "advisories"
+        self.repo.mkdir()
+        self.advisories.mkdir()
+
+    def advise(self, id, *args, **fields):
+        (self.advisories / f"{id}.json").write_text(json.dumps(osv.record(id, *args, **fields)))
+
+    def write(self, files):
+        for name, content in files.items():
+            (self.repo / name).parent.mkdir(parents=True, exist_ok=True)
+            text = json.dumps(content, indent=2) + "\n" if isinstance(content, dict) else content
+            (self.repo / name).write_bytes(text.encode() if isinstance(text, str) else text)
+
+    def git(self, *args, cwd=None):
+        return (
+            subprocess.run(["git", *args], cwd=cwd or self.repo, check=True, capture_output=True)
+            .stdout.decode()
+            .strip()
+        )
+
+    def commit(self, files=None):
+        self.write(files or {})
+        self.git("init", "--quiet", "--initial-branch=main")
+        self.git("add", ".")
+        self.git("commit", "--quiet", "--allow-empty", "--message=Work")
+
+    def npm(self, *args, cwd=None):
+        cache = f"--cache={tempfile.mkdtemp(dir=self.root)}"
+        done = subprocess.run(["npm", *args, cache, "--no-audit"], cwd=cwd or self.repo, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+
+    def project(self, dependencies, *, test=None, files=None, lock=(), folder=".", **fields):
+        """Locks what is published so far, and commits. By default the tests load each dependency."""
+        manifest = {"name": "app", "private": True, "scripts": {"test": "node test.js"}, "dependencies": dependencies}
+        loads = "".join(f"require('{name}');" for name in {**dependencies, **fields.get("devDependencies", {})})
+        self.write({f"{folder}/package.json": manifest | fields, f"{folder}/test.js": loads if test is None else test})
+        self.write(files or {})
+        self.npm("install", "--package-lock-only", "--ignore-scripts", *lock, cwd=self.repo / folder)
+        self.commit()
+
+    def scan(self, *flags, format="json"):
+        return run("scan", self.repo, "--advisories", self.advisories, "--format", format, *flags)
+
+    def fix(self, *flags, format="json"):
+        return run("fix", self.repo, "--advisories", self.advisories, "--format", format, *flags)
+
+    def on_branch(self, name, revision=BRANCH):
+        return json.loads(self.git("show", f"{revision}:{name}"))
+
+    def locked(self, revision=BRANCH):
+        packages = self.on_branch("package-lock.json", revision)["packages"]
+        return {place.replace("node_modules/", ""): entry.get("version") for place, entry in packages.items() if place}
+
+    def check_branch(self, revision=BRANCH):
+        """Does by hand what a reviewer would: a clean install, then the tests."""
+        clone = tempfile.mkdtemp(dir=self.root)
+        self.git("clone", "--quiet", ".", clone)
+        self.git("checkout", "--quiet", self.git("rev-parse", revision), cwd=clone)
+        self.npm("ci", cwd=clone)
+        self.npm("test", cwd=clone)

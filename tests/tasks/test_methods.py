@@ -1,0 +1,293 @@
+"""Which change `fix` chooses, with real npm against a loopback registry."""
+
+import json
+from datetime import UTC, datetime
+
+import pytest
+
+from tests.support.world import BRANCH
+
+pytestmark = pytest.mark.slow
+
+
+def publish(registry, *specs):
+    for spec in specs:
+        registry.publish(spec)
+
+
+def test_takes_the_lowest_safe_release_and_moves_nothing_else(world, registry):
+    publish(registry, "leaf@1.0.0", "other@1.0.0", "helper@1.0.0")
+    registry.publish("parent@1.0.0", {"leaf": "^1.0.0", "helper": "^1.0.0"})
+    world.project({"parent": "^1.0.0", "other": "*"})
+    publish(registry, "leaf@1.0.1", "leaf@1.1.0-rc.1", "leaf@1.9.0", "other@1.5.0", "helper@1.1.0", "helper@1.8.0")
+    registry.publish("leaf@1.1.0", deprecated="a bad release")
+    registry.publish("leaf@1.1.1")
+    registry.publish("leaf@1.1.2", {"helper": "^1.1.0"})
+    world.advise("A", "leaf", "1.0.2")
+    world.advise("ONLY-IN-1.1.1", "leaf", versions=["1.1.1"])
+    result = world.fix()
+    assert (result.code, result["proof"], result["branch"]) == (0, "tested", BRANCH)
+    assert result.changes == {("leaf", "1.0.0", "1.1.2", "lock"), ("helper", "1.0.0", "1.1.0", "follows")}
+    assert [finding["id"] for finding in result["fixed"]] == ["A"]
+    assert world.git("diff", "--name-only", f"main..{BRANCH}") == "package-lock.json"
+    assert world.locked() == {"helper": "1.1.0", "leaf": "1.1.2", "other": "1.0.0", "parent": "1.0.0"}
+    world.check_branch()
+
+
+def test_each_method_in_turn_with_a_commit_for_each_change_out_of_range(world, registry):
+    publish(registry, "loose@1.0.0", "pinned@1.0.0", "child@1.0.0", "stuck@1.0.0", "old@1.0.0")
+    registry.publish("parent@1.0.0", {"child": "1.0.0"})
+    registry.publish("@dead/end@1.0.0", {"stuck": "^1.0.0"})
+    world.project({"loose": "^1.0.0", "pinned": "~1.0.0", "parent": "^1.0.0", "@dead/end": "^1.0.0", "old": "^1.0.0"})
+    publish(registry, "loose@1.1.0", "pinned@1.1.0", "child@1.1.0", "stuck@2.0.0", "old@2.0.0")
+    registry.publish("parent@1.0.1", {"child": "1.0.0"})
+    registry.publish("parent@1.0.2", {"child": "^1.0.0"})
+    registry.publish("parent@1.3.0", {"child": "^1.1.0"})
+    for name in ("loose", "pinned", "child", "stuck", "old"):
+        world.advise(name, name, "1.1.0")
+    result = world.fix()
+    assert result.changes == {
+        ("loose", "1.0.0", "1.1.0", "lock"),
+        ("pinned", "1.0.0", "1.1.0", "range"),
+        ("parent", "1.0.0", "1.0.2", "parent"),
+        ("child", "1.0.0", "1.1.0", "parent"),
+        ("stuck", "1.0.0", "2.0.0", "override"),
+        ("old", "1.0.0", "2.0.0", "major"),
+    }
+    manifest = world.on_branch("package.json")
+    assert manifest["overrides"] == {"@dead/end": {"stuck": "^2.0.0"}}
+    assert (manifest["dependencies"]["pinned"], manifest["dependencies"]["old"]) == ("~1.1.0", "^2.0.0")
+    assert world.git("log", "--format=%s", "--reverse", f"main..{BRANCH}").splitlines() == [
+        "Update 2 vulnerable packages within declared ranges",
+        "Upgrade old from 1.0.0 to 2.0.0",
+        "Upgrade pinned from 1.0.0 to 1.1.0",
+        "Override stuck from 1.0.0 to 2.0.0",
+    ]
+    assert result["evidence"][0]["test_runs"] == 2
+    for revision in (BRANCH, f"{BRANCH}~1", f"{BRANCH}~3"):
+        world.check_branch(revision)
+
+    capped = world.fix("--max-method", "range", "--dry-run")
+    assert {change[0] for change in capped.changes} == {"loose", "pinned"}
+    assert capped.reasons == {"child": "blocked-by-parent", "stuck": "blocked-by-parent", "old": "too-invasive"}
+    assert "@dead/end@1.0.0 requires stuck ^1.0.0" in capped["remaining"][-1]["detail"]
+
+
+def test_fixes_what_has_a_fix_and_explains_the_rest(world, registry):
+    names = ("partly", "ghost", "fresh", "future", "trade", "ignored")
+    publish(registry, *(f"{name}@1.0.0" for name in names))
+    config = '[[ignore]]\nid = "CVE-9"\nreason = "not reachable"\n'
+    world.project(dict.fromkeys(names, "^1.0.0"), files={".codegenie/config.toml": config})
+    publish(registry, "partly@1.0.1", "ghost@1.0.1-rc.1", "trade@1.0.1", "ignored@1.0.1")
+    registry.publish("fresh@1.0.1", date=datetime.now(UTC).isoformat())
+    registry.publish("future@1.0.1", engines={"node": ">=999"})
+    for name in names:
+        world.advise(name, name, "1.0.1", aliases=["CVE-9"] * (name == "ignored"))
+    world.advise("never", "partly")
+    world.advise("worse", "trade", introduced="1.0.1")
+    result = world.fix()
+    assert (result.code, result.changes) == (1, {("partly", "1.0.0", "1.0.1", "lock")})
+    assert result.reasons == {
+        "never": "no-fixed-release",
+        "ghost": "no-fixed-release",
+        "fresh": "too-new",
+        "future": "engines",
+        "trade": "adds-finding",
+        "ignored": "ignored",
+    }
+    relaxed = world.fix(
+        "--cooldown-days", "0", "--engines", "ignore", "--package", "fresh", "--advisory", "FRESH", "--dry-run"
+    )
+    assert (relaxed.code, relaxed.changes) == (0, {("fresh", "1.0.0", "1.0.1", "lock")})
+
+
+def test_as_of_hides_later_releases_from_us_and_from_npm(world, registry):
+    publish(registry, "leaf@1.0.0", "late@1.0.0")
+    world.project({"leaf": "^1.0.0", "late": "^1.0.0"})
+    registry.publish("extra@1.0.0")
+    registry.publish("leaf@1.0.1", {"extra": "^1.0.0"}, date="2021-06-01T18:00:00Z")
+    for spec in ("extra@1.1.0", "late@1.0.1"):
+        registry.publish(spec, date="2021-06-02T00:00:01Z")
+    world.advise("A", "leaf", "1.0.1")
+    world.advise("B", "late", "1.0.1")
+    result = world.fix("--as-of", "2021-06-01")
+    assert result.changes == {("leaf", "1.0.0", "1.0.1", "lock"), ("extra", None, "1.0.0", "follows")}
+    assert result.reasons == {"B": "too-new"}
+
+
+def test_the_oldest_node_in_engines_is_kept_unless_by_a_new_major(world, registry):
+    publish(registry, "minor@1.0.0", "major@1.0.0", "stuck@1.0.0")
+    world.project(dict.fromkeys(("minor", "major", "stuck"), "^1.0.0"), engines={"node": ">=12"})
+    for spec in ("minor@1.0.1", "major@2.0.0", "stuck@1.0.1"):
+        registry.publish(spec, engines={"node": ">=14"})
+        world.advise(spec[:5], spec[:5], "1.0.1")
+    registry.publish("minor@1.0.2", engines={"node": ">=10"})
+    result = world.fix()
+    assert result.changes == {("minor", "1.0.0", "1.0.2", "lock"), ("major", "1.0.0", "2.0.0", "major")}
+    assert result.reasons == {"stuck": "engines"}
+    assert any("Node 12.0.0" in warning and "major" in warning for warning in result["warnings"])
+    assert world.fix("--engines", "strict").reasons == {"stuck": "engines", "major": "engines"}
+
+
+def test_an_upgrade_that_brings_in_a_vulnerable_package_is_not_taken(world, registry):
+    publish(registry, "leaf@1.0.0", "fine@1.0.0")
+    world.project({"leaf": "^1.0.0", "fine": "^1.0.0"})
+    publish(registry, "bad@1.0.0", "fine@1.0.1")
+    registry.publish("leaf@1.0.1", {"bad": "1.0.0"})
+    for name, fixed in (("leaf", "1.0.1"), ("fine", "1.0.1"), ("bad", None)):
+        world.advise(name, name, fixed)
+    result = world.fix()
+    assert result.changes == {("fine", "1.0.0", "1.0.1", "lock")}
+    assert result.reasons == {"leaf": "adds-finding"}
+
+
+def test_a_parent_that_drops_a_package_with_no_fix_is_upgraded(world, registry):
+    registry.publish("abandoned@1.0.0")
+    registry.publish("parent@1.0.0", {"abandoned": "^1.0.0"})
+    world.project({"parent": "^1.0.0"})
+    registry.publish("parent@1.1.0")
+    world.advise("A", "abandoned")
+    assert world.fix().changes == {("parent", "1.0.0", "1.1.0", "parent"), ("abandoned", "1.0.0", None, "parent")}
+    assert world.locked() == {"parent": "1.1.0"}
+
+
+def test_peers_move_together(world, registry):
+    registry.publish("core@1.0.0")
+    registry.publish("plugin@1.0.0", peerDependencies={"core": "1.0.0"})
+    world.project({"core": "1.0.0", "plugin": "1.0.0"})
+    registry.publish("core@1.1.0")
+    registry.publish("plugin@1.1.0", peerDependencies={"core": "1.1.0"})
+    for vulnerable in ("plugin", "core"):
+        world.advise("A", vulnerable, "1.1.0")
+        assert world.fix().code == 0
+        assert world.on_branch("package.json")["dependencies"] == {"core": "1.1.0", "plugin": "1.1.0"}
+        world.check_branch()
+
+
+def test_one_shared_copy_is_split_when_its_dependents_disagree(world, registry):
+    registry.publish("leaf@1.1.0")
+    registry.publish("tight@1.0.0", {"leaf": ">=1.0.0 <1.1.2"})
+    registry.publish("exact@1.0.0", {"leaf": "1.1.0"})
+    world.project({"tight": "^1.0.0", "exact": "^1.0.0"})
+    publish(registry, "leaf@1.1.1", "leaf@1.2.0")
+    registry.publish("exact@1.0.1", {"leaf": "1.2.0"})
+    world.advise("A", "leaf", "1.1.1")
+    assert world.fix().code == 0
+    assert sorted(version for place, version in world.locked().items() if place.endswith("leaf")) == ["1.1.1", "1.2.0"]
+    world.check_branch()
+
+
+@pytest.mark.parametrize("version", [1, 3])
+def test_an_alias_is_edited_under_its_own_name(world, registry, version):
+    publish(registry, "@s/real@1.0.0", "@s/real@2.0.0")
+    test = "require('assert').match(require('old').version, /^1/); require('@s/real')"
+    world.project({"old": "npm:@s/real@1.0.0", "@s/real": "^2.0.0"}, test=test, lock=[f"--lockfile-version={version}"])
+    publish(registry, "@s/real@1.0.1")
+    world.advise("A", "@s/real", "1.0.1")
+    world.advise("B", "@s/real", "2.0.0")
+    result = world.fix()
+    assert world.on_branch("package.json")["dependencies"]["old"] == "npm:@s/real@1.0.1"
+    assert result.reasons == {"B": "breaks-tests"}
+    world.check_branch()
+
+
+@pytest.mark.parametrize("value", ["1.0.0", "$leaf"])
+def test_a_package_both_direct_and_overridden_moves_in_both_places(world, registry, value):
+    publish(registry, "leaf@1.0.0", "held@1.0.0")
+    registry.publish("parent@1.0.0", {"leaf": "^0.9.0", "held": "^1.0.0"})
+    world.project({"leaf": "1.0.0", "parent": "^1.0.0"}, overrides={"leaf": value, "parent": {"held": "1.0.0"}})
+    publish(registry, "leaf@1.0.1", "held@1.0.1")
+    world.advise("A", "leaf", "1.0.1")
+    world.advise("B", "held", "1.0.1")
+    assert world.fix().code == 0
+    manifest = world.on_branch("package.json")
+    assert manifest["dependencies"]["leaf"] == "1.0.1"
+    assert manifest["overrides"] == {"leaf": value.replace("1.0.0", "1.0.1"), "parent": {"held": "1.0.1"}}
+    world.check_branch()
+
+
+def test_an_override_leaves_other_copies_alone(world, registry):
+    publish(registry, "leaf@1.0.0", "leaf@3.0.0")
+    registry.publish("modern@1.0.0", {"leaf": "^3.0.0"})
+    registry.publish("parent@1.0.0", {"leaf": "1.0.0", "modern": "^1.0.0"})
+    world.project({"parent": "^1.0.0"}, private=False, version="1.0.0", main="test.js")
+    registry.publish("leaf@1.0.1")
+    world.advise("A", "leaf", "1.0.1")
+    result = world.fix()
+    assert result.changes == {("leaf", "1.0.0", "1.0.1", "override")}
+    assert "3.0.0" in world.locked().values()
+    assert any("do not reach consumers" in warning for warning in result["warnings"])
+    world.check_branch()
+
+
+def test_an_override_below_an_overridden_parent_takes_effect(world, registry):
+    registry.publish("leaf@1.0.0")
+    registry.publish("middle@1.0.0", {"leaf": "1.0.0"})
+    registry.publish("top@1.0.0", {"middle": "1.0.0"})
+    world.project({"top": "^1.0.0"})
+    registry.publish("leaf@1.0.1")
+    registry.publish("middle@1.0.1", {"leaf": "1.0.0"})
+    world.advise("A", "leaf", "1.0.1")
+    world.advise("B", "middle", "1.0.1")
+    assert world.fix().code == 0
+    assert world.locked() == {"leaf": "1.0.1", "middle": "1.0.1", "top": "1.0.0"}
+    world.check_branch()
+
+
+@pytest.mark.parametrize("version", [1, 3])
+def test_a_bundled_copy_moves_with_its_parent_or_names_it(world, registry, version):
+    def bundler(spec, name, inside):
+        files = {f"node_modules/{name}/package.json": json.dumps({"name": name, "version": inside})}
+        registry.publish(
+            spec, {name: "^1.0.0"}, files=files | {f"node_modules/{name}/index.js": ""}, bundleDependencies=[name]
+        )
+
+    publish(registry, "leaf@1.0.0", "leaf@1.0.1", "twig@1.0.0", "twig@1.0.1")
+    bundler("kept@1.0.0", "leaf", "1.0.0")
+    bundler("stale@1.0.0", "twig", "1.0.0")
+    world.project({"kept": "^1.0.0", "stale": "^1.0.0"}, lock=[f"--lockfile-version={version}"])
+    bundler("kept@1.0.1", "leaf", "1.0.1")
+    bundler("stale@1.0.1", "twig", "1.0.0")
+    world.advise("A", "leaf", "1.0.1")
+    world.advise("B", "twig", "1.0.1")
+    result = world.fix()
+    assert result.changes == {("kept", "1.0.0", "1.0.1", "parent"), ("leaf", "1.0.0", "1.0.1", "parent")}
+    assert result.reasons == {"B": "blocked-by-parent"}
+    assert "stale@1.0.0 bundles it" in result["remaining"][0]["detail"]
+    assert "unread" not in world.git("show", f"{BRANCH}:package-lock.json")
+    world.check_branch()
+
+
+def test_workspaces_are_edited_in_their_own_manifests_and_tested(world, registry):
+    publish(registry, "pinned@1.0.0", "leaf@1.0.0")
+    registry.publish("parent@1.0.0", {"leaf": "1.0.0"})
+    member = {"name": "member", "version": "1.0.0", "dependencies": {"pinned": "1.0.0", "parent": "^1.0.0"}}
+    files = {
+        "packages/member/package.json": member
+        | {"scripts": {"test": "node -e \"require('pinned'); require('parent')\""}},
+        "packages/bare/package.json": {
+            "name": "bare",
+            "scripts": {"test": 'echo "Error: no test specified" && exit 1'},
+        },
+    }
+    world.project({}, workspaces=["packages/*"], scripts={}, files=files)
+    publish(registry, "pinned@1.0.1", "leaf@1.0.1")
+    world.advise("A", "pinned", "1.0.1")
+    world.advise("B", "leaf", "1.0.1")
+    result = world.fix()
+    assert (result.code, result["proof"]) == (0, "tested")
+    assert result.changes == {("pinned", "1.0.0", "1.0.1", "range"), ("leaf", "1.0.0", "1.0.1", "override")}
+    assert world.on_branch("packages/member/package.json")["dependencies"]["pinned"] == "1.0.1"
+
+
+def test_several_projects_share_a_branch_and_one_failure_spares_the_rest(world, registry):
+    registry.publish("leaf@1.0.0")
+    for folder in ("api", "broken", "web/é x"):
+        world.project({"leaf": "^1.0.0"}, folder=folder, test="process.exit(1)" if folder == "broken" else None)
+    registry.publish("leaf@1.0.1")
+    world.advise("A", "leaf", "1.0.1")
+    result = world.fix()
+    assert [finding["file"] for finding in result["fixed"]] == ["api/package-lock.json", "web/é x/package-lock.json"]
+    assert [blocker["file"] for blocker in result["blockers"]] == ["broken/package-lock.json"]
+    for folder in ("api", "web/é x"):
+        assert world.on_branch(f"{folder}/package-lock.json")["packages"]["node_modules/leaf"]["version"] == "1.0.1"

@@ -1,0 +1,202 @@
+"""The gates, the search and the evidence, with real npm in the real sandbox."""
+
+import json
+
+import pytest
+
+from tests.support.world import BRANCH
+
+pytestmark = pytest.mark.slow
+
+BROKEN = "throw new TypeError('the API has changed')"
+
+
+def test_one_breaking_change_among_many_is_isolated_in_few_runs(world, registry):
+    names = [f"p{number:02}" for number in range(16)]
+    for name in names:
+        registry.publish(f"{name}@1.0.0")
+    world.project(dict.fromkeys(names, "^1.0.0"))
+    for name in names:
+        registry.publish(f"{name}@1.0.1", code=BROKEN if name == "p10" else None)
+        world.advise(name, name, "1.0.1")
+    result = world.fix()
+    assert (result.code, len(result["fixed"]), result.reasons) == (1, 15, {"p10": "breaks-tests"})
+    assert "TypeError: the API has changed" in result["remaining"][0]["detail"]
+    # The baseline, everything twice, four to bisect, the culprit again, and the rest.
+    assert result["evidence"][0]["test_runs"] <= 9
+    world.check_branch()
+
+
+def test_the_next_candidate_is_tried_and_a_partial_fix_is_kept(world, registry):
+    for name in ("retried", "partial"):
+        registry.publish(f"{name}@1.0.0")
+    world.project({"retried": "^1.0.0", "partial": "^1.0.0"})
+    for spec, code in {
+        "retried@1.0.1": BROKEN,
+        "retried@1.0.2": None,
+        "partial@1.0.1": None,
+        "partial@1.0.2": BROKEN,
+    }.items():
+        registry.publish(spec, code=code)
+    world.advise("A", "retried", "1.0.1")
+    world.advise("B", "partial", "1.0.1")
+    world.advise("C", "partial", "1.0.2")
+    result = world.fix()
+    assert result.changes == {("retried", "1.0.0", "1.0.2", "lock"), ("partial", "1.0.0", "1.0.1", "lock")}
+    assert result.reasons == {"C": "breaks-tests"}
+
+
+def test_a_flaky_test_is_not_blamed_on_a_change(world, fixable):
+    (shared := world.root / "shared").mkdir()
+    count = json.dumps(str(shared / "count"))
+    fixable(
+        test=f"const fs = require('fs'); fs.appendFileSync({count}, 'x'); process.exit(fs.statSync({count}).size % 2)"
+    )
+    result = world.fix("--mount", f"{shared}:rw")
+    assert (result.code, len(result["fixed"])) == (0, 1)
+    assert sum("flaky" in warning for warning in result["warnings"]) == 2
+
+
+def test_a_failing_baseline_stops_the_run_unless_allowed(world, fixable):
+    fixable(test="throw new Error('broken already')")
+    result = world.fix()
+    assert (result.code, result["branch"], result["proof"], result.reasons) == (
+        1,
+        None,
+        "untested",
+        {"A": "baseline-fails"},
+    )
+    assert "Error: broken already" in result["blockers"][0]["reason"]
+    allowed = world.fix("--allow-untested")
+    assert (allowed.code, allowed["branch"], allowed["proof"]) == (1, BRANCH, "untested")
+    assert allowed["changes"][0]["exercised"] is None
+
+
+def test_a_lockfile_that_npm_rejects_is_reported_as_the_repositorys_state(world, registry, fixable):
+    fixable()
+    registry.publish("extra@1.0.0")
+    world.commit({"package.json": {"dependencies": {"leaf": "^1.0.0", "extra": "^1.0.0"}}})
+    result = world.fix("--allow-untested")
+    assert (result.code, result["branch"]) == (1, None)
+    assert "Missing: extra@1.0.0 from lock file" in result["blockers"][0]["reason"]
+
+
+@pytest.mark.parametrize("scripts", [{}, {"test": 'echo "Error: no test specified" && exit 1'}])
+def test_no_tests_means_untested(world, fixable, scripts):
+    fixable(scripts=scripts)
+    result = world.fix(format="text")
+    assert result.code == 1
+    assert "UNTESTED" in result.out
+    assert world.locked() == {"leaf": "1.0.1"}
+
+
+def test_the_build_and_the_install_scripts_are_gates(world, registry):
+    names = ("built", "scripted")
+    for name in names:
+        registry.publish(f"{name}@1.0.0")
+    scripts = {"test": "node test.js", "build": "node -e \"require('built')\"", "prepare": "touch prepared"}
+    world.project(dict.fromkeys(names, "^1.0.0"), scripts=scripts, test="require('fs').statSync('prepared')")
+    registry.publish("built@1.0.1", code=BROKEN)
+    registry.publish("scripted@1.0.1", scripts={"postinstall": "exit 7"})
+    for name in names:
+        world.advise(name, name, "1.0.1")
+    result = world.fix()
+    assert (result["branch"], result.reasons) == (None, {"built": "breaks-tests", "scripted": "fails-gate"})
+
+
+def test_dependents_must_still_load_after_an_override(world, registry):
+    for name in ("leaf", "twig"):
+        registry.publish(f"{name}@1.0.0", files={"deep.js": ""})
+    registry.publish("tool@1.0.0", {"leaf": "^1.0.0"}, code="require('leaf/deep')")
+    registry.publish("browser-only@1.0.0", {"twig": "^1.0.0"}, code="window.start()")
+    world.project({}, devDependencies={"tool": "^1.0.0", "browser-only": "^1.0.0"}, test="")
+    for name in ("leaf", "twig"):
+        registry.publish(f"{name}@2.0.0")
+        world.advise(name, name, "2.0.0")
+    result = world.fix()
+    assert result.changes == {("twig", "1.0.0", "2.0.0", "override")}
+    assert "tool no longer loads" in result["remaining"][0]["detail"]
+
+
+def test_an_unloaded_production_package_is_offered_and_not_applied(world, registry):
+    for name in ("unused", "in-range", "dev-tool"):
+        registry.publish(f"{name}@1.0.0")
+    world.project({"unused": "^1.0.0", "in-range": "^1.0.0"}, devDependencies={"dev-tool": "^1.0.0"}, test="")
+    for spec in ("unused@2.0.0", "in-range@1.0.1", "dev-tool@2.0.0"):
+        registry.publish(spec)
+        world.advise(spec[:-6], spec[:-6], "1.0.1")
+    result = world.fix()
+    assert {change["package"]: change["exercised"] for change in result["changes"]} == {
+        "in-range": False,
+        "dev-tool": False,
+    }
+    assert [(offer["package"], offer["to"]) for offer in result["offered"]] == [("unused", "2.0.0")]
+    assert result.reasons == {"unused": "not-exercised"}
+    assert world.fix("--allow-unexercised").code == 0
+    assert world.locked()["unused"] == "2.0.0"
+
+
+def test_exercised_means_loaded_however_it_was_loaded(world, registry):
+    names = ("required", "imported", "in-child", "in-vm", "only-read")
+    test = """
+        const fs = require('fs');
+        require('required');
+        import('imported');
+        const env = { ...process.env, NODE_OPTIONS: '' };
+        require('child_process').execSync('node -e "require(\\'in-child\\')"', { env });
+        const filename = require.resolve('in-vm');
+        new (require('vm').Script)(fs.readFileSync(filename, 'utf8'), { filename });
+        fs.readFileSync(require.resolve('only-read'));
+    """
+    for version in ("1.0.0", "1.0.1"):
+        for name in names:
+            registry.publish(f"{name}@{version}", code="0", type="module" if name == "imported" else "commonjs")
+            world.advise(name, name, "1.0.1")
+        if version == "1.0.0":
+            world.project(dict.fromkeys(names, "^1.0.0"), test=test)
+    assert {c["package"]: c["exercised"] for c in world.fix()["changes"]} == {
+        name: name != "only-read" for name in names
+    }
+
+
+def test_what_the_tests_write_is_not_handed_over(world, fixable):
+    vandal = """
+        const fs = require('fs');
+        require('leaf');
+        if (fs.existsSync('litter')) process.exit(1);
+        for (const name of ['litter', 'package-lock.json', 'package.json', 'node_modules/leaf/index.js'])
+            fs.writeFileSync(name, '!');
+    """
+    fixable(test=vandal)
+    assert world.fix().code == 0
+    assert world.git("diff", "--name-only", f"main..{BRANCH}") == "package-lock.json"
+    assert world.locked() == {"leaf": "1.0.1"}
+
+
+def test_tests_that_rename_a_folder_pass(world, fixable):
+    fixable(test="require('fs').renameSync('data', 'moved')", files={"data/file": ""})
+    result = world.fix()
+    assert (result.code, result["warnings"]) == (0, [])
+
+
+def test_submodules_are_there_for_the_tests(world, fixable):
+    fixable(test="require('./vendor/lib/helper')")
+    (library := world.root / "library").mkdir()
+    (library / "helper.js").write_text("")
+    for args in (["init", "--quiet"], ["add", "."], ["commit", "--message=Add"]):
+        world.git(*args, cwd=library)
+    world.git("-c", "protocol.file.allow=always", "submodule", "add", str(library), "vendor/lib")
+    world.commit()
+    assert world.fix().code == 0
+    world.git("submodule", "deinit", "--all", "--force")
+    assert "git submodule update --init" in world.fix()["warnings"][0]
+
+
+def test_a_lockfile_that_lies_about_a_version_fails_the_gate(world, registry):
+    registry.publish("leaf@1.0.0")
+    world.project({"leaf": "^1.0.0"})
+    registry.publish("leaf@1.0.1", files={"package.json": json.dumps({"name": "leaf", "version": "1.0.0"})})
+    world.advise("A", "leaf", "1.0.1")
+    result = world.fix()
+    assert (result["fixed"], result.reasons) == ([], {"A": "fails-gate"})
+    assert "leaf@1.0.0 is installed" in result["remaining"][0]["detail"]
