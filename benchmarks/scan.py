@@ -1,6 +1,7 @@
 """Measures `codegenie scan` beside `osv-scanner scan --offline`, and again with a much larger index."""
 
 import argparse
+import compileall
 import json
 import os
 import statistics
@@ -50,6 +51,7 @@ def main():
     parser.add_argument("checkouts", type=Path, help="a folder of checkouts of npm projects")
     parser.add_argument("--advisories", type=Path, required=True, help="OSV's npm/all.zip")
     args = parser.parse_args()
+    compileall.compile_dir(Path(peers.__file__).parents[1] / "src", quiet=1)  # as an installation does
     with open_sandbox("bwrap", Limits()) as box:
         client, database = Client(box, Grants.parse(SandboxSettings())), peers.osv_database(box, args.advisories)
         small, large = box.folder("home"), box.folder("home")

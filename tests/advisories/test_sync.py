@@ -72,6 +72,8 @@ def test_a_failed_sync_changes_nothing_and_scan_states_the_age(world, scan, serv
 def test_no_data_is_exit_3_and_never_clean(world, scan, server):
     server.cut_off = {"/npm/all.zip"}
     world.advise("P", "leaf", ecosystem="PyPI")
+    both = [record("X", "other", ecosystem=ecosystem)["affected"][0] for ecosystem in ("PyPI", "npm")]
+    world.advise("X", "other", affected=both)
     for result in (scan(), scan("--offline"), scan("--advisories", world.advisories)):
         assert result.code == 3
         assert "findings" not in json.loads(result.out)

@@ -84,6 +84,7 @@ def test_relocking_through_a_mirror_adds_no_host(world, registry, fixable):
 def test_a_subfolder_with_a_local_dependency_gives_a_patch_that_applies(world, registry):
     registry.publish("leaf@1.0.0")
     files = {"shared/package.json": {"name": "shared", "version": "1.0.0"}, "shared/index.js": ""}
+    files["app/.npmrc"] = "install-links=false\n"  # the default, but for npm 9.0 to 9.4
     world.project({"leaf": "^1.0.0", "shared": "file:../shared"}, folder="app", files=files)
     registry.publish("leaf@1.0.1")
     world.advise("A", "leaf", "1.0.1")

@@ -51,6 +51,7 @@ class Index:
         self._lock = threading.RLock()
         self._cache: dict[tuple[str, str], list[Vulnerability]] = {}
         self._touched: dict[str, str] = {}
+        self._subjects: set[str] = set()
         with self._guarded():
             if path:
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -85,10 +86,12 @@ class Index:
         """Readers see all of the changes made inside, or none."""
         with self._guarded(), self._db:
             self._db.execute("BEGIN IMMEDIATE")
-            self._touched = {}
+            self._touched, self._subjects = {}, set()
             yield
-            for ecosystem, newest in self._touched.items():
-                self._recount(ecosystem, newest)
+            # A dump's few records that also name another ecosystem do not amount to data for that one.
+            covered = {*self.coverage(), *(self._subjects or self._touched)}
+            for ecosystem in covered & self._touched.keys():
+                self._recount(ecosystem, self._touched[ecosystem])
         self._cache.clear()
 
     def add(self, records: Iterable[Record], dump: str | None = None) -> tuple[int, str]:
@@ -106,7 +109,10 @@ class Index:
             if known:
                 self._remove("id = ?", record.id)
             self._db.execute("INSERT INTO record VALUES (?, ?, ?)", (record.id, record.modified, dump))
-            for (ecosystem, package), advisory in record.by_package().items():
+            advisories = record.by_package()
+            if len(ecosystems := {ecosystem for ecosystem, _ in advisories}) == 1:
+                self._subjects |= ecosystems
+            for (ecosystem, package), advisory in advisories.items():
                 self._touched[ecosystem] = max(self._touched.get(ecosystem, ""), record.modified)
                 if not record.withdrawn:
                     row = (ecosystem, package, record.id, msgspec.json.encode(advisory))

@@ -7,7 +7,9 @@ _FAILURE = re.compile(
     r"^\s*(not ok\b|FAIL\b|✖|✗|×|● |\d+ failing)|\b\w*Error\b[:\] ]|\berror\b[: ]|ERR!|: not found"  # noqa: RUF001
 )
 _SUMMARY = re.compile(r"^\s*(not ok\b|FAIL\b|✖|● (?!Console)|\d+ failing)")
-_NOISE = re.compile(r"^\s*$|^\s+at .*(node:internal|\(node:|node_modules/)|^npm (warn|WARN|notice)|Log files were not")
+_NOISE = re.compile(
+    r"^\s*$|^\s+at .*node_modules/|\bnode:[\w/]+:\d+:\d+\)?$|^npm (warn|WARN|notice)|Log files were not"
+)
 
 
 def failing_lines(output: str) -> str:

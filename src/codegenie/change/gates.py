@@ -120,6 +120,7 @@ class Gates:
             return trial, {}
         if inspect and (problem := inspect(installed)):
             trial.failures.append(Failure(INSTALLED, problem))
+            self._in_place = None  # the second try starts from nothing
             return trial, {}
         with self._box.throwaway(self._checkout) as view:
             for gate, command in self._steps(installed):

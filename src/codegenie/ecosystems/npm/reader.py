@@ -157,7 +157,7 @@ def _not_from_registry(inventory: Inventory, entries: graph.Entries) -> Iterator
         if package.source == "other":
             resolved = str(entries[package.location].get("resolved") or "")
             if resolved.startswith("file:"):
-                reason = "installed from a local archive, not from a registry"
+                reason = "installed from a local file, not from a registry"
             elif resolved.startswith("http"):
                 reason = "installed from a URL, not from a registry"
             elif resolved:

@@ -55,10 +55,16 @@ class Runner:
             file = textfile.decode(name, data)  # npm reads only UTF-8
             path = self._checkout / self._folder / posixpath.relpath(name, self._source.folder or ".")
             path.write_bytes(file.text.encode() if len(file.mark) == 2 else data)
+        record = self._checkout / self._folder / "node_modules/.package-lock.json"
+        recorded = None if fresh else read_left_behind(record, textfile.MAX_BYTES)
         with self._client.box.view(self._checkout) as view:
             run = self._client.download(view, self._folder, ["ci"] if fresh else ["ci", "--dry-run"])
             if fresh or not run.ok:
                 return run
+            # Many npm releases update their record of what is installed even in a dry run.
+            record.unlink(missing_ok=True)
+            if recorded and record.parent.is_dir():
+                record.write_bytes(recorded)
             # `npm ci` has accepted the lockfile, so `npm install` follows it exactly.
             update = self._client.download(view, self._folder, ["install", "--no-save"])
             return replace(update, seconds=run.seconds + update.seconds)

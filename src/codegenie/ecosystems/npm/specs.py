@@ -32,7 +32,7 @@ def with_range(spec: str, new: str) -> str:
 
 def is_registry(spec: str) -> bool:
     """A range or a dist-tag, and not git, a URL or a path."""
-    return semver.is_range(spec) or (bool(re.fullmatch(r"\w[\w.-]*", spec)) and not spec.endswith((".tgz", ".gz")))
+    return not re.search(r"[:/\\]|^\.|\.(tgz|tar|gz)$", spec)
 
 
 def accepts(spec: str, version: str) -> bool:

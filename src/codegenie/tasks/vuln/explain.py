@@ -41,7 +41,7 @@ def explain(finding: Finding, prover: Prover, rules: Rules) -> tuple[Rejection, 
     parents = _holders(finding, fixes, prover)
     if rejected and (fixes or rejected[0][1].reason != Reason.BLOCKED_BY_PARENT):
         move, why = next(((m, why) for m, why in rejected if why.reason != Reason.BLOCKED_BY_PARENT), rejected[0])
-        return Rejection(why.reason, f"{parents}Tried {move}, but {why.detail}"), None
+        return Rejection(why.reason, f"{parents}Tried {move}: {why.detail}"), None
     if beyond := [move for move in moves if move not in allowed]:
         detail = f"{parents}It needs {beyond[0]}; that takes --max-method {beyond[0].method}."
         return Rejection(Reason.BLOCKED_BY_PARENT if parents else Reason.TOO_INVASIVE, detail), None

@@ -35,6 +35,7 @@ class Prover:
         self._rules, self._gates, self._baseline, self._spare, self._say = rules, checks, baseline, spare, say
         self._trials: dict[bytes, Trial] = {}
         self._confirmed: set[bytes] = set()
+        self._announced: set[Move] = set()
         self._ahead: list[Future[Tree]] = []
 
     @property
@@ -82,7 +83,8 @@ class Prover:
         return not unseen
 
     def reject(self, move: Move, failure: Failure) -> None:
-        if move not in self.planner.rejected:
+        if move not in self._announced:
+            self._announced.add(move)
             self._say(f"Holding back {move}: it fails the {failure.gate} gate")
         reason = Reason.BREAKS_TESTS if failure.gate in (gates.TESTS, gates.BUILD, gates.LOAD) else Reason.FAILS_GATE
         self.planner.rejected[move] = Rejection(reason, str(failure))

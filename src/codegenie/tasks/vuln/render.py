@@ -100,7 +100,10 @@ def _summary(report: Report) -> Iterator[str]:
             f"{gate.gate} ({gate.command})" if gate.gate in (BUILD, TESTS) else gate.gate for gate in evidence.gates
         )
         verdict = f"UNTESTED, because {evidence.untested_because}" if evidence.untested_because else "tested"
-        yield one_line(f"Proof{name}: {verdict}. Passed {where}: {passed}.")
+        if any(change.file == evidence.file for change in report.changes):
+            yield one_line(f"Proof{name}: {verdict}. Passed {where}: {passed}.")
+        else:
+            yield one_line(f"No change{name} to prove. The untouched commit is {verdict}; it passed {where}: {passed}.")
     yield from (f"Data: {age}." for age in report.advisories)
     if report.branch:
         yield f"Branch: {report.branch}, {count(len(report.commits), 'commit')} on {report.commit[:10]}."
