@@ -15,7 +15,7 @@ def hand_over(world):
 
     def make(*texts):
         revisions = [Revision(f"Change {text}", {"lock": text.encode()}) for text in texts]
-        return handoff.to_branch(Repo.open(world.repo), "task", revisions, Path(tempfile.mkdtemp(dir=world.root)))
+        return handoff.to_branch(Repo.open(world.repo), "task", revisions, Path(tempfile.mkdtemp(dir=world.root)))[0]
 
     return make
 
@@ -99,7 +99,7 @@ def test_a_shallow_detached_clone_is_checked_out(world, hand_over):
     world.git("clone", "--depth=1", world.repo.as_uri(), str(shallow := world.root / "shallow"))
     world.git("switch", "--detach", cwd=shallow)
     world.git("branch", "-D", "main", cwd=shallow)
-    checkout, _ = Repo.open(shallow).check_out(world.root / "tmp")
+    checkout = Repo.open(shallow).check_out(world.root / "tmp")
     assert (checkout / "lock").read_text() == "newer\n"
 
 
@@ -109,3 +109,13 @@ def test_a_folder_without_commits_is_refused(world):
     world.git("init")
     with pytest.raises(BadInput, match="has no commits"):
         Repo.open(world.repo)
+
+
+def test_each_folder_has_a_branch_of_its_own(world):
+    world.commit({"a b/lock": "", "c/lock": ""})
+    for folder in ("a b", "c"):
+        handoff.to_branch(Repo.open(world.repo / folder), "task", [Revision("Fix", {"lock": b"x"})], world.root / "tmp")
+    assert world.git("diff", "--name-only", "codegenie/task-a-b", "codegenie/task-c").split("\n") == [
+        "a b/lock",
+        "c/lock",
+    ]

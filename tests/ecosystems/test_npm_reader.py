@@ -21,7 +21,7 @@ TABLES = st.dictionaries(WORDS, VALUES, max_size=5)
 
 class InMemory:
     def __init__(self, files):
-        self.paths, self.closed = files, {}
+        self.paths, self.closed = files, []
 
     def read(self, path):
         return json.dumps(self.paths[path]).encode() if path in self.paths else None

@@ -103,4 +103,5 @@ class World:
         self.git("clone", "--quiet", ".", clone)
         self.git("checkout", "--quiet", self.git("rev-parse", revision), cwd=clone)
         self.npm("ci", cwd=clone)
+        self.npm("ls", "--all", cwd=clone)
         self.npm("test", cwd=clone)

@@ -93,3 +93,5 @@ def test_a_subfolder_with_a_local_dependency_gives_a_patch_that_applies(world, r
     assert (result.code, result["branch"], world.git("branch", "--format=%(refname:short)")) == (0, None, "main")
     world.git("apply", str(patch))
     assert world.scan()["findings"] == []
+    world.commit()
+    assert (world.fix("--patch", patch)["patch"], patch.read_text()) == (None, "")

@@ -291,3 +291,34 @@ def test_several_projects_share_a_branch_and_one_failure_spares_the_rest(world, 
     assert [blocker["file"] for blocker in result["blockers"]] == ["broken/package-lock.json"]
     for folder in ("api", "web/é x"):
         assert world.on_branch(f"{folder}/package-lock.json")["packages"]["node_modules/leaf"]["version"] == "1.0.1"
+
+
+def test_new_dependencies_are_met_below_a_workspace_too(world, registry):
+    publish(registry, "leaf@1.0.0", "dep@1.0.0")
+    member = {"name": "member", "dependencies": {"leaf": "^1.0.0", "dep": "^1.0.0"}, "scripts": {"test": "node -v"}}
+    world.project({}, workspaces=["member"], files={"member/package.json": member}, test="require('leaf')")
+    publish(registry, "dep@2.0.0", "real@1.0.0", "beta@1.0.0-rc.1", "peer@1.0.0")
+    for version in ("1.0.0", "1.1.0", "1.2.0"):
+        registry.publish(f"new@{version}", {"beta": "^1.0.0-rc.1"})
+    needs = {"dep": "^2.0.0", "new": "^1.0.0", "alias": "npm:real@^1.0.0"}
+    registry.publish("leaf@1.0.1", needs, peerDependencies={"peer": "^1.0.0"})
+    world.advise("A", "leaf", "1.0.1")
+    world.advise("B", "new", introduced="1.2.0")
+    result = world.fix()
+    assert result.code == 0
+    assert "not those of member" in result["warnings"][0]
+    locked = world.locked()
+    assert (locked["dep"], locked["leaf/dep"], locked["new"]) == ("1.0.0", "2.0.0", "1.1.0")
+    assert {"alias", "beta", "peer"} <= locked.keys()
+    world.check_branch()
+
+
+def test_a_manifest_that_two_lockfiles_share_is_left_alone(world, registry):
+    registry.publish("leaf@1.0.0")
+    world.project({"leaf": "1.0.0"}, folder="lib", name="lib", main="test.js")
+    world.project({"lib": "file:lib"}, files={".npmrc": "install-links=false\n"})
+    registry.publish("leaf@1.0.1")
+    world.advise("A", "leaf", "1.0.1")
+    result = world.fix()
+    assert result["branch"] is None
+    assert all("two lockfiles share" in finding["detail"] for finding in result["remaining"])

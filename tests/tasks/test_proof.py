@@ -34,6 +34,7 @@ def test_the_next_candidate_is_tried_and_a_partial_fix_is_kept(world, registry):
     for spec, code in {
         "retried@1.0.1": BROKEN,
         "retried@1.0.2": None,
+        "retried@1.9.0": BROKEN,
         "partial@1.0.1": None,
         "partial@1.0.2": BROKEN,
     }.items():
@@ -81,9 +82,12 @@ def test_a_lockfile_that_npm_rejects_is_reported_as_the_repositorys_state(world,
     assert "Missing: extra@1.0.0 from lock file" in result["blockers"][0]["reason"]
 
 
-@pytest.mark.parametrize("scripts", [{}, {"test": 'echo "Error: no test specified" && exit 1'}])
-def test_no_tests_means_untested(world, fixable, scripts):
-    fixable(scripts=scripts)
+@pytest.mark.parametrize(
+    "script",
+    ['echo "Error: no test specified" && exit 1', "npm test --workspaces --if-present", "cd empty && node --test"],
+)
+def test_no_tests_means_untested(world, fixable, script):
+    fixable(scripts={"test": script}, files={"empty/.keep": ""})
     result = world.fix(format="text")
     assert result.code == 1
     assert "UNTESTED" in result.out
@@ -107,7 +111,7 @@ def test_the_build_and_the_install_scripts_are_gates(world, registry):
 def test_dependents_must_still_load_after_an_override(world, registry):
     for name in ("leaf", "twig"):
         registry.publish(f"{name}@1.0.0", files={"deep.js": ""})
-    registry.publish("tool@1.0.0", {"leaf": "^1.0.0"}, code="require('leaf/deep')")
+    registry.publish("tool@1.0.0", {"leaf": "^1.0.0"}, code="require('leaf/deep')", exports={"./x": "./index.js"})
     registry.publish("browser-only@1.0.0", {"twig": "^1.0.0"}, code="window.start()")
     world.project({}, devDependencies={"tool": "^1.0.0", "browser-only": "^1.0.0"}, test="")
     for name in ("leaf", "twig"):
@@ -188,8 +192,17 @@ def test_submodules_are_there_for_the_tests(world, fixable):
     world.git("-c", "protocol.file.allow=always", "submodule", "add", str(library), "vendor/lib")
     world.commit()
     assert world.fix().code == 0
+    for name in ("package.json", "package-lock.json"):
+        (world.repo / "vendor/lib" / name).write_bytes((world.repo / name).read_bytes())
+    for args in (["add", "."], ["commit", "--message=Lock"]):
+        world.git(*args, cwd=world.repo / "vendor/lib")
+    world.commit()
+    assert [(f["file"], f["reason"]) for f in world.fix()["remaining"]] == [
+        ("vendor/lib/package-lock.json", "in-submodule")
+    ]
     world.git("submodule", "deinit", "--all", "--force")
-    assert "git submodule update --init" in world.fix()["warnings"][0]
+    assert "git submodule update --init" in world.fix()["unchecked"][0]["reason"]
+    assert world.scan()["unchecked"][0]["file"] == "vendor/lib"
 
 
 def test_a_lockfile_that_lies_about_a_version_fails_the_gate(world, registry):
@@ -200,3 +213,21 @@ def test_a_lockfile_that_lies_about_a_version_fails_the_gate(world, registry):
     result = world.fix()
     assert (result["fixed"], result.reasons) == ([], {"A": "fails-gate"})
     assert "leaf@1.0.0 is installed" in result["remaining"][0]["detail"]
+
+
+def test_an_optional_package_that_cannot_be_downloaded_is_not_fixed(world, registry):
+    registry.publish("leaf@1.0.0")
+    world.project({}, optionalDependencies={"leaf": "^1.0.0"})
+    registry.publish("leaf@1.0.1")
+    del registry.files["/leaf/-/leaf-1.0.1.tgz"]
+    world.advise("A", "leaf", "1.0.1")
+    assert world.fix().reasons == {"A": "fails-gate"}
+
+
+def test_a_branch_that_cannot_be_made_does_not_lose_the_report(world, fixable):
+    fixable()
+    world.git("config", "commit.gpgSign", "true")
+    world.git("config", "gpg.program", "false")
+    result = world.fix()
+    assert (result.code, result["branch"], len(result["changes"])) == (2, None, 1)
+    assert "--patch" in result["blockers"][0]["reason"]

@@ -8,7 +8,7 @@ _FAILURE = re.compile(
 )
 _SUMMARY = re.compile(r"^\s*(not ok\b|FAIL\b|✖|● (?!Console)|\d+ failing)")
 _NOISE = re.compile(
-    r"^\s*$|^\s+at .*node_modules/|\bnode:[\w/]+:\d+:\d+\)?$|^npm (warn|WARN|notice)|Log files were not"
+    r"^\s*$|^\s+at .*(node_modules/|observe\.cjs)|\bnode:[\w/]+:\d+:\d+\)?$|^npm (warn|WARN|notice)|Log files were not"
 )
 
 

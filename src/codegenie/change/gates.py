@@ -10,6 +10,7 @@ import msgspec
 from codegenie.change.excerpt import failing_lines
 from codegenie.ecosystems.model import Inventory, Pin
 from codegenie.ecosystems.npm.runner import Installed, Runner
+from codegenie.ecosystems.suites import found_no_tests
 from codegenie.sandbox.box import Sandbox
 from codegenie.sandbox.job import Run, View
 
@@ -56,6 +57,7 @@ class Trial:
     failures: list[Failure] = field(default_factory=list)
     installed: Installed | None = None
     loaded: frozenset[Pin] | None = None
+    found_no_tests: bool = False
 
     @property
     def ok(self) -> bool:
@@ -160,6 +162,8 @@ class Gates:
             return self._runner.run(view, command)
         self.test_runs += 1
         run, trial.loaded = self._runner.run_tests(view, command, installed)
+        if found_no_tests(run.output):
+            trial.found_no_tests, trial.loaded = True, None
         return run
 
     def _record(self, trial: Trial, gate: str, command: str, run: Run) -> None:

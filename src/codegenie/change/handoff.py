@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,14 +23,17 @@ class Revision:
     files: Mapping[str, bytes]
 
 
-def to_branch(repo: Repo, task: str, revisions: Sequence[Revision], scratch: Path) -> str:
-    """Reuses the task's branch, unless a person has worked on it or has it checked out."""
+def to_branch(repo: Repo, task: str, revisions: Sequence[Revision], scratch: Path) -> tuple[str, str]:
+    """Reuses the task's branch, unless a person has worked on it or has it checked out.
+
+    Returns its name, and the commit that it has moved from, if any.
+    """
     name, old = _choose_branch(repo, task)
     trees = [_write_tree(repo, revision.files, {"GIT_INDEX_FILE": str(scratch / "index")}) for revision in revisions]
     if old:
         history = git(repo.top, "rev-list", f"--max-count={len(trees) + 1}", "--format=%T", old).text.split()
         if history[2::3][: len(trees)] == trees[::-1] and history[-2] == repo.commit:
-            return name
+            return name, ""
     identity = {
         f"GIT_{role}_{field}": value
         for role in ("AUTHOR", "COMMITTER")
@@ -42,7 +46,7 @@ def to_branch(repo: Repo, task: str, revisions: Sequence[Revision], scratch: Pat
         message = f"{revision.message}\n\n{_TRAILER}: {tree}\n".encode()
         tip = git(repo.top, "commit-tree", *sign, "-p", tip, tree, env=identity, stdin=message).text
     git(repo.top, "update-ref", "-m", "codegenie fix", f"refs/heads/{name}", tip, old, env=identity)
-    return name
+    return name, old
 
 
 def to_patch(repo: Repo, files: Mapping[str, bytes], target: Path, scratch: Path) -> None:
@@ -74,6 +78,8 @@ def _choose_branch(repo: Repo, task: str) -> tuple[str, str]:
     """A name, and the commit that it points to now, if any."""
     listing = git(repo.top, "for-each-ref", "--format=%(refname:strip=2) %(objectname) %(worktreepath)", "refs/heads")
     branches = {name: rest for name, *rest in (line.split(" ", 2) for line in listing.text.splitlines())}
+    if repo.prefix:  # so that fixing one folder does not replace the fix of another
+        task += "-" + re.sub(r"\W+", "-", repo.prefix).strip("-")
     # git cannot have both a branch `codegenie` and a folder of that name.
     base = f"codegenie-{task}" if "codegenie" in branches else f"codegenie/{task}"
     for number in itertools.count(1):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from codegenie.errors import BadInput
-from codegenie.sandbox.host import WITHOUT_USER_CONFIG, git, try_git
+from codegenie.sandbox.host import WITHOUT_USER_CONFIG, git, holds_commit, try_git
 
 
 @dataclass(frozen=True)
@@ -34,28 +34,22 @@ class Repo:
     def path(self, name: str) -> str:
         return posixpath.join(self.prefix, name)
 
-    def check_out(self, parent: Path) -> tuple[Path, list[str]]:
-        """A clone that shares no file with the user's, and the submodules that it has to do without."""
-        target = parent / self.top.name
-        return target, _clone(self.top, self.commit, target)
+    def check_out(self, parent: Path) -> Path:
+        """A clone that shares no file with the user's, with the submodules that the user has."""
+        _clone(self.top, self.commit, parent / self.top.name)
+        return parent / self.top.name
 
 
-def _clone(source: Path, commit: str, target: Path) -> list[str]:
+def _clone(source: Path, commit: str, target: Path) -> None:
     local = {"GIT_ALLOW_PROTOCOL": "file"}
     flags = ("--quiet", "--no-checkout", "--no-hardlinks", "--dissociate", "--template=")
     git(source, "clone", *flags, "--", str(source), str(target), env=local)
     if not try_git(target, "cat-file", "-e", commit).ok:  # a shallow clone passes on only its branches
         git(target, "fetch", "--quiet", "--update-shallow", str(source), commit, env=local)
     git(target, "checkout", "--quiet", "--detach", commit, env=WITHOUT_USER_CONFIG)
-    missing = []
     for record in git(target, "ls-tree", "-r", "-z", commit).records:
         description, _, path = record.partition("\t")
         _, kind, pinned = description.split()
-        if kind != "commit":
-            continue
         # The URL in .gitmodules is the repository's word, so only the user's own copy is used.
-        if (source / path / ".git").exists() and try_git(source / path, "cat-file", "-e", pinned).ok:
-            missing += [f"{path}/{inner}" for inner in _clone(source / path, pinned, target / path)]
-        else:
-            missing.append(path)
-    return missing
+        if kind == "commit" and holds_commit(source / path, pinned):
+            _clone(source / path, pinned, target / path)

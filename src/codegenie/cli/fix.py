@@ -13,6 +13,7 @@ from codegenie.change.gates import Commands
 from codegenie.change.repo import Repo
 from codegenie.cli import options, output
 from codegenie.ecosystems.model import Method
+from codegenie.ecosystems.suites import does_nothing
 from codegenie.errors import BadInput, Exit
 from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.job import Limits
@@ -115,6 +116,8 @@ def fix(path: Path, output_format: str, patch: Path | None, **flags: Any) -> Exi
         raise BadInput(f"{patch} cannot be written; create its folder or choose another file")
     if flags["test_command"] is not None and not flags["test_command"].strip():
         raise BadInput("--test-command is empty; give a command, or leave the flag out")
+    if flags["test_command"] is None and repo_config.test_command and does_nothing(repo_config.test_command):
+        raise BadInput(f"{config.REPO_CONFIG}: test_command only prints and exits; name the real tests, or remove it")
     request = task.Request(
         repo=Repo.open(path),
         config=repo_config,

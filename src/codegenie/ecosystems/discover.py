@@ -21,7 +21,7 @@ _NOT_READ = {
 def discover(files: Files, exclude: Sequence[str]) -> tuple[list[Inventory], list[Unchecked]]:
     excluded = _matcher(exclude)
     inventories: list[Inventory] = []
-    unchecked = [Unchecked(folder, None, why, True) for folder, why in files.closed.items() if not excluded(folder)]
+    unchecked = [entry for entry in files.closed if not excluded(f"{entry.file}/")]
     folders = set()
     for path in sorted(files.paths):
         folder, name = posixpath.split(path)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from codegenie import textfile
+from codegenie.ecosystems.model import Unchecked
 from codegenie.errors import BadInput, Unavailable
 from codegenie.sandbox import host
 
@@ -15,8 +16,8 @@ _NEVER_PROJECTS = {"node_modules", ".git", "bower_components", "site-packages"}
 
 class Files(Protocol):
     paths: Collection[str]
-    closed: dict[str, str]
-    """Folders that could not be listed, and why."""
+    closed: list[Unchecked]
+    """Folders that could not be listed."""
 
     def read(self, path: str) -> bytes | None:
         """None if there is no such file."""
@@ -26,12 +27,16 @@ def _in_project(path: str) -> bool:
     return _NEVER_PROJECTS.isdisjoint(path.split("/"))
 
 
+def _absent_submodule(path: str) -> Unchecked:
+    return Unchecked(path, None, "this submodule is not checked out; run `git submodule update --init --recursive`")
+
+
 class Folder:
     """Leaves out what git ignores. Reads nothing outside the folder."""
 
     def __init__(self, root: Path) -> None:
         self._root = root.resolve()
-        self.closed: dict[str, str] = {}
+        self.closed: list[Unchecked] = []
         self.paths: Collection[str] = set(self._list(self._root))
 
     def read(self, path: str) -> bytes | None:
@@ -50,14 +55,17 @@ class Folder:
             names = host.try_git(folder, *ask).records
         for name in filter(_in_project, names or self._walk(folder)):
             place = f"{folder}/{name}"
-            if name.strip("./") and os.path.exists(f"{place}/.git") and not os.path.islink(place):  # noqa: PTH110, PTH114
-                yield from self._list(Path(place))  # a submodule or a nested repository
-            else:
+            if not os.path.isdir(place) or os.path.islink(place):  # noqa: PTH112, PTH114 (quicker than Path)
                 yield prefix + name
+            elif name.strip("./") and Path(place, ".git").exists():  # a submodule or a nested repository
+                yield from self._list(Path(place))
+            else:
+                self.closed.append(_absent_submodule(prefix + name))
 
     def _walk(self, folder: Path) -> Iterator[str]:
         def note(error: OSError) -> None:
-            self.closed[os.path.relpath(error.filename, self._root)] = f"it cannot be listed ({error.strerror})"
+            name = os.path.relpath(error.filename, self._root)
+            self.closed.append(Unchecked(name, None, f"it cannot be listed ({error.strerror})", unreadable=True))
 
         for parent, folders, names in os.walk(folder, onerror=note):
             folders[:] = filter(_in_project, folders)
@@ -65,20 +73,34 @@ class Folder:
 
 
 class Commit:
-    """The files that a commit holds at and below `folder`, exactly as stored."""
+    """The files that a commit holds at and below `folder`, exactly as stored, with its submodules'."""
 
     def __init__(self, folder: Path, commit: str) -> None:
         self._folder = folder
         self._entries = {}
-        self.closed: dict[str, str] = {}
+        self._submodules: dict[str, Commit] = {}
+        self.closed: list[Unchecked] = []
         for record in host.git(folder, "ls-tree", "-r", "-z", commit).records:
             description, _, path = record.partition("\t")
             mode, kind, blob = description.split()
             if kind == "blob" and _in_project(path):
                 self._entries[path] = (mode, blob)
-        self.paths: Collection[str] = self._entries.keys()
+            elif kind == "commit" and host.holds_commit(folder / path, blob):
+                self._submodules[path] = Commit(folder / path, blob)
+            elif kind == "commit":
+                self.closed.append(_absent_submodule(path))
+        paths = set(self._entries)
+        for place, submodule in self._submodules.items():
+            paths |= {f"{place}/{path}" for path in submodule.paths}
+            self.closed += [_absent_submodule(f"{place}/{entry.file}") for entry in submodule.closed]
+        self.paths: Collection[str] = paths
+
+    def submodule_of(self, path: str) -> str | None:
+        return next((place for place in self._submodules if path.startswith(f"{place}/")), None)
 
     def read(self, path: str) -> bytes | None:
+        if place := self.submodule_of(path):
+            return self._submodules[place].read(path[len(place) + 1 :])
         if path not in self._entries:
             return None
         mode, blob = self._entries[path]

@@ -72,3 +72,8 @@ def git(repo: Path, *args: str, env: Mapping[str, str] = {}, stdin: bytes = b"")
     if not answer.ok:
         raise BadInput(f"`git {args[0]}` failed in {repo}; deal with what git says and run again:\n{answer.error}")
     return answer
+
+
+def holds_commit(folder: Path, commit: str) -> bool:
+    """Whether this very folder is a repository, and has the commit."""
+    return (folder / ".git").exists() and try_git(folder, "cat-file", "-e", commit).ok

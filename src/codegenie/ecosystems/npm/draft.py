@@ -1,10 +1,11 @@
 """Writes chosen versions into a lockfile's entries, for npm to check and complete.
 
 npm has no command that moves a transitive package to a given release: `npm update` takes the newest
-and drags others along. But it keeps any locked version that fits, and repairs whatever does not.
+and drags others along. But it keeps any locked version that fits. The draft meets the new releases'
+dependencies too, since npm would take the newest of each, and below a workspace it does not look.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from codegenie import semver
@@ -13,8 +14,11 @@ from codegenie.ecosystems.npm import graph, specs
 from codegenie.ecosystems.npm.graph import Entries
 from codegenie.jsontext import Object
 
-Follow = Callable[[Pin, str, bool], str | None]
-"""Given a locked package, a range that it must now meet and whether it is in production: its next version."""
+Follow = Callable[[str, str, str | None, bool], str | None]
+"""Chooses a version, given a name, a range, the version there now, and whether it is in production."""
+
+# Dependency cycles between incompatible versions can nest for ever.
+_MOST_WAVES = 30
 
 
 class Draft:
@@ -23,7 +27,7 @@ class Draft:
         self._manifests, self._entry_for = manifests, entry_for
         self._inventory = graph.build("", entries, manifests)
         self._stale: set[str] = set()  # written since the inventory was built
-        self._written: set[str] = set()  # and not yet followed
+        self._written: set[str] = set()
         self._new: set[Pin] = set()
 
     def bump(self, bump: Bump) -> None:
@@ -35,33 +39,70 @@ class Draft:
                 self._bump_copy(copy, bump.choices)
 
     def follow(self, choose: Follow) -> None:
-        """Moves what the new releases depend on, as little as they ask. npm would take the newest of each."""
-        while self._written:
+        """Meets each dependency that the changes so far have left unmet."""
+        for _ in range(_MOST_WAVES):
             self._rebuild()
-            inventory, parents, self._written = self._inventory, self._written, set()
-            unmet = [
-                (edge, child)
-                for parent in sorted(parents)
-                for edge in inventory.edges_out[parent]
-                if edge.kind != "peer" and (child := inventory.packages.get(edge.child or "?"))
-                if child.source == "registry" and not specs.accepts(edge.spec, child.version)
-                if child.name == edge.slot
-            ]
+            unmet = [(edge, name) for edge in self._unmet() if (name := self._real_name(edge))]
             with ThreadPoolExecutor(8) as pool:
-                asked = [pool.submit(choose, c.pin, e.spec, c.location in inventory.production) for e, c in unmet]
-            versions = [answer.result() for answer in asked]
-            pairs = sorted(zip(unmet, versions, strict=True), key=lambda pair: semver.key(pair[1] or ""), reverse=True)
-            for (edge, child), version in pairs:
-                if version is None or child.bundled:
-                    continue
-                if child.location in self._stale:  # moved for another dependent, so look again
-                    self._written.add(edge.parent)
-                elif all(
-                    specs.accepts(e.spec, version)
-                    for e in inventory.edges_in[child.location]
-                    if e.parent not in self._stale
-                ):
-                    self._write(child.location, Pin(child.name, version))
+                asked = [pool.submit(choose, name, edge.spec, *self._situation(edge)) for edge, name in unmet]
+            chosen = [
+                (e, Pin(name, version)) for (e, name), a in zip(unmet, asked, strict=True) if (version := a.result())
+            ]
+            if not chosen:
+                return
+            slots = set()
+            for edge, pin in sorted(chosen, key=lambda pair: semver.key(pair[1].version), reverse=True):
+                # One move may meet several edges, or replace their parents, so look again after each.
+                if edge.slot not in slots and edge.parent not in self._stale:
+                    slots.add(edge.slot)
+                    for place in self._places(
+                        edge, pin, [e for e, other in chosen if other == pin and e.slot == edge.slot]
+                    ):
+                        self._write(place, pin)
+
+    def _unmet(self) -> Iterator[Edge]:
+        inventory = self._inventory
+        needed = inventory.below(p.location for p in inventory.packages.values() if p.source == "local")
+        for edge in inventory.edges:
+            if edge.parent not in needed or self._written.isdisjoint((edge.parent, edge.child)):
+                continue
+            if edge.child is None:
+                meta = self.entries[edge.parent].get("peerDependenciesMeta")
+                if edge.kind != "peer" or not (isinstance(meta, dict) and edge.slot in meta):
+                    yield edge
+                continue
+            child = inventory.packages[edge.child]
+            movable = edge.kind != "peer" and child.source == "registry" and not child.bundled
+            if movable and not specs.accepts(edge.spec, child.version):
+                yield edge
+
+    def _real_name(self, edge: Edge) -> str | None:
+        """None for what does not come from a registry by a range."""
+        if not semver.is_range(edge.spec) or not graph.is_installed(edge.parent):
+            return None
+        if edge.override and edge.child:
+            return self._inventory.packages[edge.child].name
+        spec = next(s for slot, _, s in graph.requirements(self.entries[edge.parent], False) if slot == edge.slot)
+        return specs.split_name(spec[4:])[0] if spec.startswith("npm:") else edge.slot
+
+    def _situation(self, edge: Edge) -> tuple[str | None, bool]:
+        current = self._inventory.packages[edge.child].version if edge.child else None
+        return current, edge.parent in self._inventory.production
+
+    def _places(self, edge: Edge, pin: Pin, alike: Sequence[Edge]) -> list[str]:
+        """As far out as suits everyone who would find it there, and otherwise inside those who need it."""
+        inventory = self._inventory
+        if edge.child is None:
+            outer = graph.place_in("", edge.slot)
+            affected = [other for other in inventory.edges_in[None] if other.slot == edge.slot]
+            suits = not edge.parent.startswith("../") and outer not in self.entries
+        else:
+            outer, child = edge.child, inventory.packages[edge.child]
+            affected = [other for other in inventory.edges_in[outer] if other.parent not in self._stale]
+            suits = child.name == pin.name and semver.key(pin.version) > semver.key(child.version)
+        if suits and all(specs.accepts(other.spec, pin.version) for other in affected):
+            return [outer]
+        return [graph.place_in(graph.container_of(e.parent) if e.kind == "peer" else e.parent, e.slot) for e in alike]
 
     def deduplicate(self) -> None:
         """Drops a nested copy of a new release where Node would find the same release further out."""
@@ -101,7 +142,8 @@ class Draft:
 
     def _write(self, location: str, pin: Pin) -> None:
         alias = {"name": pin.name} if graph.slot_of(location) != pin.name else {}
-        self.entries[location] = alias | self._entry_for(pin)
+        # Reachability decides whether it is in production, until npm sets the flags.
+        self.entries[location] = alias | self._entry_for(pin) | {"dev": True}
         _clear_bundle(location, self.entries, self._inventory)
         self._stale.add(location)
         self._written.add(location)

@@ -4,7 +4,7 @@ import copy
 import json
 import posixpath
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -42,6 +42,8 @@ class Editor:
         self._folder, self._cutoff = folder, cutoff
         self._locations = {document.file.name: location for location, document in source.manifests.items()}
         self._manifests = {location: document.value for location, document in source.manifests.items()}
+        self.shared: Collection[str] = ()
+        """Manifests to leave alone, because another lockfile or repository also answers for them."""
         self._template = client.box.folder("relock")
         self._copy_companions(checkout)
 
@@ -86,7 +88,7 @@ class Editor:
 
     def raise_range(self, tree: Tree, edge: Edge, version: str) -> list[Edit]:
         """Makes one of the project's own manifests ask for `version`, and any override that repeats it."""
-        if edge.parent not in tree.manifests:
+        if edge.parent not in tree.manifests or self._file(edge.parent) in self.shared:
             return []
         section = next(section for section, kind in specs.SECTIONS.items() if kind == edge.kind)
         spec = tree.manifests[edge.parent][section][edge.slot]

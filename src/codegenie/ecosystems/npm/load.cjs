@@ -9,12 +9,16 @@ const path = require('path');
 const LOAD = `
   const manifest = require('./package.json');
   const { pathToFileURL } = require('url');
-  function entry() {
-    if (manifest.exports) return manifest.name;
-    try { return pathToFileURL(require.resolve('./')).href; } catch { return null; }
+  function entries() {
+    const { exports, name } = manifest;
+    const subpaths = Object.keys(exports || {}).filter((key) => key.startsWith('./') && exports[key]);
+    if (subpaths.length && !exports['.']) {
+      return subpaths.filter((key) => !/[*]|[.](json|css)$|[/]$/.test(key)).slice(0, 10).map((key) => name + key.slice(1));
+    }
+    if (exports) return [name];
+    try { return [pathToFileURL(require.resolve('./')).href]; } catch { return []; }
   }
-  const target = entry();
-  const loading = !target ? Promise.resolve() : target.endsWith('.json') ? Promise.resolve(require('./')) : import(target);
+  const loading = Promise.all(entries().filter((entry) => !entry.endsWith('.json')).map((entry) => import(entry)));
   loading.then(() => process.exit(0), (error) => { console.error(String(error && error.stack || error)); process.exit(1); });
 `;
 

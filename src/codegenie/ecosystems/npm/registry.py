@@ -59,6 +59,11 @@ class Registry:
             self._releases[pin] = [self._release(Pin(pin.name, v)) for v in sorted(versions, key=semver.key)]
         return self._releases[pin]
 
+    def matching(self, name: str, spec: str) -> list[Release]:
+        """The releases in a range, lowest first."""
+        versions = [version for version in self._packument(name).versions if semver.satisfies(version, spec)]
+        return [self._release(Pin(name, version)) for version in sorted(versions, key=semver.key)]
+
     def lock_entry(self, pin: Pin) -> Object:
         """A first draft of the lockfile's entry, which npm then checks and rewrites."""
         manifest = self._manifest(pin)

@@ -14,16 +14,13 @@ from codegenie.ecosystems.model import Pin
 from codegenie.ecosystems.npm import graph, reader
 from codegenie.ecosystems.npm.client import Client
 from codegenie.ecosystems.npm.settings import unset_variables
+from codegenie.ecosystems.suites import does_nothing
 from codegenie.jsontext import Object
 from codegenie.sandbox.job import Run, View
 from codegenie.sandbox.scratch import read_left_behind
 
 _INSTALL_SCRIPTS = {"preinstall", "install", "postinstall"}
 _TYPE_CHECKS = ("typecheck", "type-check", "check-types", "check:types", "test:types", "tsc")
-# npm's placeholder, and other scripts that only print and exit.
-_DOES_NOTHING = re.compile(
-    r"""(\s*(echo\b("[^"`$]*"|'[^']*'|[^;&|"'`$\n])*+|exit( \d+)?|true|false|:)\s*(&&|\|\||;|$))*\s*"""
-)
 
 
 @dataclass(frozen=True)
@@ -94,7 +91,17 @@ class Runner:
         return " && ".join(steps + ["npm run prepare"] * ("prepare" in self._scripts[""])) or None
 
     def test_command(self) -> str | None:
-        return self._run_script("test")
+        only_delegates = re.fullmatch(r"npm( run)? test( --?[\w-]+)+", self._scripts[""].get("test", "").strip())
+        return None if only_delegates and not self._having("test")[1:] else self._run_script("test")
+
+    def suites_left_out(self) -> list[str]:
+        """Workspaces with tests of their own that the root's test script does not seem to run."""
+        having = self._having("test")
+        delegates = re.search(r"workspace|-ws?\b|\b(lerna|turbo|nx|wireit)\b", self._scripts[""].get("test", ""))
+        return having[1:] if having[:1] == [""] and not delegates else []
+
+    def _having(self, name: str) -> list[str]:
+        return [place for place in ("", *self._workspaces) if not does_nothing(self._scripts[place].get(name, ""))]
 
     def build_command(self, test_command: str | None) -> str | None:
         """Leaves out a script that `npm test` runs anyway."""
@@ -140,7 +147,7 @@ class Runner:
     def _run_script(self, name: str) -> str | None:
         """The root's script if it has one, otherwise those of the workspaces."""
         command = "npm test" if name == "test" else f"npm run {name}"
-        having = [p for p in ("", *self._workspaces) if not _DOES_NOTHING.fullmatch(self._scripts[p].get(name, ""))]
+        having = self._having(name)
         if not having:
             return None
         return command if having[0] == "" else " ".join([command, *(f"-w {shlex.quote(place)}" for place in having)])

@@ -16,7 +16,7 @@ _MOST_ANCESTORS = 8
 
 class _Style(NamedTuple):
     method: Method  # the most invasive that may be used
-    newest: bool = False  # the newest compatible release, in case the lowest is faulty
+    place: int = 0  # among the compatible releases, from the lowest; -1 is the newest
     parents: bool = True
     by_parent: bool = True  # npm ignores some overrides that are scoped by parent
     keep_oldest_runtime: bool = True
@@ -58,11 +58,11 @@ class Candidates:
         self._reached: dict[tuple[str, tuple[str, ...], _Style], _Way | None] = {}
 
     def moves(self, target: Pin, cap: Method) -> Iterator[Move]:
-        """For each method: the most findings at the lowest release, at the newest, then the smallest step."""
+        """For each method: the most findings at the lowest release, the newest, the second, then the least step."""
         seen = set()
         for method in (method for method in Method if method.rank <= cap.rank):
-            for newest, smallest in ((False, False), (True, False), (False, True)):
-                for style in (style._replace(newest=newest) for style in _STYLES if style.method == method):
+            for place, smallest in ((0, False), (-1, False), (1, False), (0, True)):
+                for style in (style._replace(place=place) for style in _STYLES if style.method == method):
                     move = self._first_move(target, style, smallest)
                     if move and (move.bumps, move.edits) not in seen:
                         seen.add((move.bumps, move.edits))
@@ -177,7 +177,7 @@ class Candidates:
             # version proves nothing; the newest release is the one worth opening.
             if (
                 edge.slot in release.bundles
-                and not style.newest
+                and style.place != -1
                 and accepts(release.requires[edge.slot], child.version)
             ):
                 return False
@@ -188,9 +188,7 @@ class Candidates:
         for method in dict.fromkeys([Method.PARENT, Method.MAJOR if style.method == Method.MAJOR else Method.PARENT]):
             if way := self._reach(parent, freeing, style._replace(method=method), moving):
                 picks = (
-                    _pick(gets(release), style._replace(newest=False))
-                    for release in way[1]
-                    if edge.slot in release.requires
+                    _pick(gets(release), style._replace(place=0)) for release in way[1] if edge.slot in release.requires
                 )
                 return way[0] + _Steps(Method.PARENT), list(filter(None, picks))
         return None
@@ -245,7 +243,7 @@ def _pick(releases: Sequence[Release], style: _Style) -> Release | None:
     """From the lowest line of releases. A deprecated one is taken only if its whole line is."""
     on_line = [release for release in releases if semver.line(release.version) == semver.line(releases[0].version)]
     best = [release for release in on_line if not release.deprecated] or on_line
-    return best[-1 if style.newest else 0] if best else None
+    return best[min(style.place, len(best) - 1)] if best else None
 
 
 def _floor(spec: str) -> str:

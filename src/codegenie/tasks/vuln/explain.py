@@ -13,7 +13,9 @@ def explain(finding: Finding, prover: Prover, rules: Rules) -> tuple[Rejection, 
     flaw, planner = rules.flaw_of(finding), prover.planner
     try:
         moves = [move for move in planner.options(prover.latest.tree, finding.pin, Method.MAJOR) if flaw in move.clears]
-        fixes = [r for r in rules.newer(finding.pin) if flaw not in rules.flaws(Pin(finding.package, r.version))]
+        fixes = [
+            r for r in rules.registry.newer(finding.pin) if flaw not in rules.flaws(Pin(finding.package, r.version))
+        ]
     except Refused as refusal:
         return Rejection(Reason.NO_METADATA, f"Its releases are unknown: {refusal}. Check your npm credentials."), None
     allowed = [move for move in moves if move.method.rank <= rules.policy.max_method.rank]
@@ -97,6 +99,6 @@ def _stuck(finding: Finding, parents: str, prover: Prover) -> str:
     cause = (
         f"a newer {' or '.join(sorted(neighbours))}, which cannot move"
         if neighbours
-        else "a change to a manifest that `fix` cannot edit"
+        else "a change to a manifest that lies outside PATH or that two lockfiles share; make it by hand"
     )
     return f"The releases that fix it need {cause}."

@@ -1,5 +1,6 @@
 """`codegenie fix` from end to end: scan the commit, fix each project, hand over."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date
@@ -20,12 +21,12 @@ from codegenie.sandbox.box import open_sandbox
 from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.job import Limits
 from codegenie.sandbox.scratch import remove
-from codegenie.scan.findings import Remaining, scan
+from codegenie.scan.findings import Finding, Remaining, Scan, scan
 from codegenie.scan.render import count
 from codegenie.tasks.vuln.moves import Reason
 from codegenie.tasks.vuln.policy import Policy, Rules
 from codegenie.tasks.vuln.project import ProjectFix
-from codegenie.tasks.vuln.report import Blocker, Report
+from codegenie.tasks.vuln.report import Report
 
 TASK = "vuln-remediation"
 
@@ -45,71 +46,93 @@ class Request:
 
 
 def fix(request: Request, advisories: Advisories, say: Callable[[str], None]) -> Report:
-    repo, policy = request.repo, request.policy
+    repo = request.repo
     with open_sandbox(request.sandbox, request.limits) as box:
         files = Commit(repo.folder, repo.commit)
         before, inventories = scan(files, advisories, request.config, request.today)
-        report = Report(
-            repo.commit, request.sandbox, before.advisories, before.unchecked, before.warnings, dry_run=request.dry_run
-        )
+        report = Report(repo.commit, request.sandbox, before.advisories, before.unchecked, before.warnings)
         report.warnings += _uncommitted(repo, files, inventories)
-        selected = [finding for finding in before.findings if policy.selects(finding)]
-        report.remaining += before.ignored
-        report.remaining += [
-            Remaining.of(finding, Reason.NOT_SELECTED, "Left out by --package, --advisory, --severity or --skip.")
-            for finding in before.findings
-            if not policy.selects(finding)
-        ]
-        if before.findings and not selected:
-            report.warnings.append("No finding matches the selection; `codegenie scan` lists the names and ids.")
+        selected = _select(before, request.policy, files, report)
         say(f"{count(len(selected), 'finding')} to fix in {count(before.packages, 'package')}")
+        work = [(i, own) for i in inventories if (own := [finding for finding in selected if finding.file == i.file])]
+        claims = Counter(manifest for inventory in inventories for manifest in inventory.manifests)
+        client = Client(box, request.grants) if work else None
         revisions: list[Revision] = []
-        client = Client(box, request.grants) if selected else None
-        for inventory in inventories:
-            own = [finding for finding in selected if finding.file == inventory.file]
-            if not (client and own):
-                continue
-            checkout, absent = repo.check_out(box.folder("checkout"))
-            report.warnings += [
-                f"The submodule {path} is not checked out, so the tests ran without it; "
-                "run `git submodule update --init --recursive`."
-                for path in absent
+        for inventory, own in work:
+            assert client
+            checkout = repo.check_out(box.folder("checkout"))
+            present = [
+                f for f in (*before.findings, *map(Remaining.finding, before.ignored)) if f.file == inventory.file
             ]
             try:
-                with open_project(client, files, inventory.file, checkout, repo.prefix, policy.cutoff) as project:
-                    rules = Rules(policy, advisories.index, inventory, project.runtime, own, project.registry.newer)
-                    present = [
-                        f
-                        for f in (*before.findings, *map(Remaining.finding, before.ignored))
-                        if f.file == inventory.file
-                    ]
+                with open_project(
+                    client, files, inventory.file, checkout, repo.prefix, request.policy.cutoff
+                ) as project:
+                    project.editor.shared = {path for path in claims if claims[path] > 1 or files.submodule_of(path)}
+                    rules = Rules(request.policy, advisories.index, inventory, project.runtime, own, project.registry)
                     made = ProjectFix(project, rules, report, say).run(box, checkout, request.commands, present)
             except UserError as error:
-                if len({finding.file for finding in selected}) == 1:
+                if len(work) == 1:
                     raise
-                report.blockers.append(Blocker(inventory.file, None, str(error)))
-                report.exit_code = max(report.exit_code, error.exit_code)
-                report.remaining += [Remaining.of(finding, Reason.BASELINE_FAILS, str(error)) for finding in own]
+                report.stop(inventory.file, str(error), error.exit_code, own)
                 made = []
             earlier = revisions[-1].files if revisions else {}
             revisions += [Revision(revision.message, {**earlier, **revision.files}) for revision in made]
-            if len(inventories) > 1:
+            if len(work) > 1:
                 remove(checkout.parent)
-        report.commits = [revision.message.partition("\n")[0] for revision in revisions]
-        if revisions and not request.dry_run:
-            if request.patch:
-                handoff.to_patch(repo, revisions[-1].files, request.patch, box.folder("handoff"))
-                report.patch = str(request.patch)
-            else:
-                report.branch = handoff.to_branch(repo, TASK, revisions, box.folder("handoff"))
-    report.warnings = list(dict.fromkeys(report.warnings))
+        _hand_over(request, revisions, report, box.folder("handoff"))
     report.conclude()
     return report
+
+
+def _select(before: Scan, policy: Policy, files: Commit, report: Report) -> list[Finding]:
+    """The findings to work on. The others go straight into the report."""
+    selected = []
+    report.remaining += before.ignored
+    for finding in before.findings:
+        if not policy.selects(finding):
+            detail = "Left out by --package, --advisory, --severity or --skip."
+            report.remaining.append(Remaining.of(finding, Reason.NOT_SELECTED, detail))
+        elif submodule := files.submodule_of(finding.file):
+            detail = f"It is in another repository; run `codegenie fix` in {submodule}."
+            report.remaining.append(Remaining.of(finding, Reason.IN_SUBMODULE, detail))
+        else:
+            selected.append(finding)
+    if before.findings and not any(map(policy.selects, before.findings)):
+        report.warnings.append("No finding matches the selection; `codegenie scan` lists the names and ids.")
+    return selected
+
+
+def _hand_over(request: Request, revisions: list[Revision], report: Report, scratch: Path) -> None:
+    report.commits = [revision.message.partition("\n")[0] for revision in revisions]
+    report.dry_run = request.dry_run
+    if request.dry_run:
+        return
+    if request.patch:
+        # With nothing to say it is still written, empty, so that an earlier run's patch is not applied.
+        handoff.to_patch(request.repo, revisions[-1].files if revisions else {}, request.patch, scratch)
+        report.patch = str(request.patch) if revisions else None
+    elif revisions:
+        try:
+            report.branch, replaced = handoff.to_branch(request.repo, TASK, revisions, scratch)
+        except BadInput as error:
+            report.stop(
+                ".",
+                f"The changes passed, but the branch could not be made; --patch FILE needs none. {error}",
+                error.exit_code,
+            )
+            return
+        if replaced:
+            report.warnings.append(
+                f"{report.branch} held an earlier run's commits, and has moved from {replaced[:10]}."
+            )
 
 
 def _uncommitted(repo: Repo, committed: Commit, inventories: list[Inventory]) -> Iterator[str]:
     working = Folder(repo.folder)
     for path in (path for inventory in inventories for path in (inventory.file, *inventory.manifests)):
+        if path.startswith("../") or committed.submodule_of(path):
+            continue
         try:
             one, other = ((side.read(path) or b"").replace(b"\r\n", b"\n") for side in (committed, working))
         except BadInput as error:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 
 from codegenie import semver
 from codegenie.ecosystems.model import Inventory, Method, Pin
+from codegenie.ecosystems.npm.specs import accepts
 from codegenie.tasks.vuln.moves import Move, Reason, Rejection
 from codegenie.tasks.vuln.policy import Rules
 
@@ -25,7 +26,11 @@ def version_changes(before: Inventory, after: Inventory) -> Iterator[tuple[str, 
             heirs = {v for v in new if dependents & _dependents(after, Pin(name, v))} or new - old
             later = [v for v in heirs if semver.key(v) > semver.key(version)]
             pairs.append((version, min(later, key=semver.key, default=None)))
-        pairs += [(None, version) for version in sorted(new - old - {heir for _, heir in pairs}, key=semver.key)]
+        for version in sorted(new - old - {heir for _, heir in pairs}, key=semver.key):
+            dependents = _dependents(after, Pin(name, version))
+            earlier = (v for v in old - new if semver.key(v) < semver.key(version))
+            split = [v for v in earlier if dependents & _dependents(before, Pin(name, v))]
+            pairs.append((max(split, key=semver.key, default=None), version))
         yield from ((name, *pair) for pair in pairs)
 
 
@@ -39,6 +44,8 @@ def problem(before: Inventory, after: Inventory, moves: Collection[Move], rules:
     """Why the step from `before` to `after` is not acceptable."""
     if downgrade := next(_downgrades(before, after), None):
         return Rejection(Reason.FAILS_GATE, f"it would downgrade {downgrade}")
+    if unmet := sorted(_unmet(after) - _unmet(before)):
+        return Rejection(Reason.FAILS_GATE, f"it would leave {unmet[0][0]} without the {unmet[0][1]} that it asks for")
     changed = changed_names(before, after)
     if skipped := rules.policy.skipped.intersection(changed):
         return Rejection(Reason.NOT_SELECTED, f"it would change {min(skipped)}, which --skip leaves alone")
@@ -67,6 +74,20 @@ def problem(before: Inventory, after: Inventory, moves: Collection[Move], rules:
                 detail = f"it brings {package.pin}, which needs Node {package.engines} and rules out {runtime}"
                 return Rejection(Reason.ENGINES, f"{detail}; --engines ignore permits that")
     return None
+
+
+def _unmet(inventory: Inventory) -> set[tuple[str, str]]:
+    """Dependent and dependency. npm does not notice these everywhere, nor does `npm ci`."""
+    found = set()
+    for edge in inventory.edges:
+        if edge.child is None:
+            met = edge.kind in ("optional", "peer")
+        else:
+            child = inventory.packages[edge.child]
+            met = child.source != "registry" or any(accepts(spec, child.version) for spec in (edge.spec, edge.declared))
+        if not met and not inventory.packages[edge.parent].bundled:
+            found.add((inventory.packages[edge.parent].name, edge.slot))
+    return found
 
 
 def _downgrades(before: Inventory, after: Inventory) -> Iterator[str]:

@@ -49,6 +49,7 @@ class Reason(StrEnum):
     ADDS_FINDING = "adds-finding"
     NO_METADATA = "no-metadata"
     BASELINE_FAILS = "baseline-fails"
+    IN_SUBMODULE = "in-submodule"
     NOT_SELECTED = "not-selected"
     IGNORED = "ignored"
 

@@ -1,6 +1,5 @@
 """What the user asked for, and which releases that leaves open."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -10,6 +9,7 @@ from codegenie import semver
 from codegenie.advisories.index import Index
 from codegenie.advisories.records import Severity
 from codegenie.ecosystems.model import Inventory, Method, Pin, Refused, Release
+from codegenie.ecosystems.npm.registry import Registry
 from codegenie.scan.findings import Finding
 
 
@@ -43,7 +43,7 @@ class Rules:
     original: Inventory
     runtime: str
     selected: list[Finding]
-    newer: Callable[[Pin], list[Release]]
+    registry: Registry
     _flaws: dict[Pin, frozenset[str]] = field(default_factory=dict)
 
     def flaws(self, pin: Pin) -> frozenset[str]:
@@ -73,20 +73,28 @@ class Rules:
             return []
         return [
             release
-            for release in self.newer(pin)
+            for release in self.registry.newer(pin)
             if self.old_enough(release)
             and self.flaws(Pin(pin.name, release.version)) <= self.flaws(pin)
             and not self.dropped_runtime(pin.name, release.engines, production, major)
         ]
 
-    def follower(self, pin: Pin, spec: str, production: bool) -> str | None:
-        """The lowest sound release for a package that has to follow an upgrade. None leaves it to npm."""
+    def follower(self, name: str, spec: str, current: str | None, production: bool) -> str | None:
+        """The version for a dependency of an upgraded package: the smallest step, or the newest if it is new."""
         try:
-            fitting = [r for r in self.upgrades(pin, production, major=False) if semver.satisfies(r.version, spec)]
-        except Refused:  # npm will meet the same answer, and report it
+            releases = list(filter(self.old_enough, self.registry.matching(name, spec)))
+        except Refused:  # npm will meet the same answer, or the dependency stays unmet and fails the change
             return None
-        best = min(fitting, key=lambda r: (len(self.goals(Pin(pin.name, r.version))), r.deprecated), default=None)
-        return best and best.version
+        if current is None or not releases or semver.key(releases[-1].version) < semver.key(current):
+            releases.reverse()
+
+        def drawbacks(release: Release) -> tuple[bool, int, bool, bool, bool]:
+            pin = Pin(name, release.version)
+            unsupported = bool(self.dropped_runtime(name, release.engines, production, major=False))
+            lower = current is not None and semver.key(release.version) < semver.key(current)
+            return unsupported, len(self.flaws(pin)), lower, pin not in self.original.copies, release.deprecated
+
+        return min(releases, key=drawbacks).version if releases else None
 
     def old_enough(self, release: Release) -> bool:
         return release.published is None or release.published <= self.policy.cutoff

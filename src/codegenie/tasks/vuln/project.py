@@ -1,5 +1,6 @@
 """Fixes one project of a repository, and adds what happened to the report."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -18,11 +19,10 @@ from codegenie.sandbox.box import Sandbox
 from codegenie.scan.findings import Finding, Remaining, find
 from codegenie.tasks.vuln import commits, lockdiff
 from codegenie.tasks.vuln.explain import explain
-from codegenie.tasks.vuln.moves import Reason
 from codegenie.tasks.vuln.planner import Plan
 from codegenie.tasks.vuln.policy import Rules
 from codegenie.tasks.vuln.prover import Prover, unlisted
-from codegenie.tasks.vuln.report import Blocker, Change, Evidence, Report
+from codegenie.tasks.vuln.report import Change, Evidence, Report
 
 _WAYS_ROUND = {
     gates.INSTALL: "Repair that and commit the result.",
@@ -53,15 +53,13 @@ class ProjectFix:
         try:
             prover = self._search(box, checks)
         except BaselineFails as failure:
-            self.report.blockers.append(Blocker(file, None, str(failure)))
-            self.report.exit_code = max(self.report.exit_code, Exit.UNAVAILABLE if failure.needs_host else Exit.DONE)
-            detail = "The project does not install or pass its checks before any change."
-            self.report.remaining += [Remaining.of(f, Reason.BASELINE_FAILS, detail) for f in self.rules.selected]
+            code = Exit.UNAVAILABLE if failure.needs_host else Exit.SOMETHING_LEFT
+            self.report.stop(file, str(failure), code, self.rules.selected)
             return []
         self._account(prover, findings)
         self.report.changes += self._changes(prover.latest, prover.proof)
         self.report.evidence.append(self._evidence(checks, prover.proof))
-        self.report.warnings += self._warnings(prover)
+        self.report.warnings += self._warnings(prover, commands)
         return list(commits.revisions(prover.latest, prover.planner))
 
     def _search(self, box: Sandbox, checks: Gates) -> Prover:
@@ -118,10 +116,11 @@ class ProjectFix:
         rules, after = self.rules, self.project.editor.reread(prover.latest.tree)
         if added := lockdiff.new_findings(rules.original, after, rules):
             raise AssertionError(f"the final lockfile has new findings: {added}")
-        heirs = {Pin(name, old): new for name, old, new in lockdiff.version_changes(rules.original, after) if old}
+        heirs: dict[tuple[str, str | None], list[Pin]] = defaultdict(list)
+        for name, old, new in lockdiff.version_changes(rules.original, after):
+            heirs[name, old] += [Pin(name, new)] if new else []
         for finding in findings:
-            heir = heirs.get(finding.pin, finding.version)
-            if heir is None or rules.flaw_of(finding) not in rules.flaws(Pin(finding.package, heir)):
+            if not any(rules.flaw_of(finding) in rules.flaws(pin) for pin in heirs.get(finding.pin, [finding.pin])):
                 self.report.fixed.append(finding)
         set_aside = {(f.package, rules.flaw_of(f)): f for f in self.report.remaining if f.file == after.file}
         self.report.remaining = [finding for finding in self.report.remaining if finding.file != after.file]
@@ -161,12 +160,21 @@ class ProjectFix:
             why = "the project has no test script, or only a placeholder; --test-command gives it one"
         elif gates.TESTS in checks.waived:
             why = "its tests fail before any change, and --allow-untested left them out"
+        elif proof.found_no_tests:
+            why = f"`{checks.test_command}` found no tests to run"
         elif checks.waived:
             why = f"its {min(checks.waived)} gate fails before any change, and --allow-untested left it out"
         return Evidence(self.rules.original.file, "untested" if why else "tested", why, proof.passed, checks.test_runs)
 
-    def _warnings(self, prover: Prover) -> Iterator[str]:
+    def _warnings(self, prover: Prover, commands: Commands) -> Iterator[str]:
         file, plan = self.rules.original.file, prover.latest
+        if not commands.test and (suites := self.project.runner.suites_left_out()):
+            yield (
+                f"{file}: only the root's test script ran, and not those of {', '.join(suites)}. To run them all, pass "
+                "--test-command 'npm test --workspaces --include-workspace-root --if-present'."
+            )
+        if plan.moves and self.report.evidence[-1].proof == "tested" and prover.proof.loaded is None:
+            yield f"{file}: the test command passed, but no Node process of it was seen; check that it tests anything."
         if prover.flaky:
             yield f"{file}: a change failed once and then passed, so the checks are flaky."
         overridden = {

@@ -66,6 +66,8 @@ class Prover:
             self._trials[key] = self._trial(tree, moves)
             self.flaky |= self._trials[key].ok
         trial = self._trials[key]
+        if trial.found_no_tests and not self._baseline().found_no_tests:
+            return Failure(gates.TESTS, "The test command no longer finds any tests.")
         return None if trial.ok else trial.failures[0]
 
     def accept(self) -> bool:
@@ -150,6 +152,14 @@ class Prover:
             claimed_fixed = pin in original.copies and pin not in locked.copies and self._rules.flaws(pin)
             if claimed_fixed or (pin not in known and (place in locked.packages or self._rules.flaws(pin))):
                 return f"{pin} is installed at {place}, which the lockfile does not say"
+        # npm passes over an optional package that it cannot download.
+        for place in baseline.pins.keys() - installed.pins.keys() if baseline else ():
+            if (
+                (entry := locked.packages.get(place))
+                and entry.source == "registry"
+                and entry.pin not in original.copies
+            ):
+                return f"{entry.pin} is in the lockfile, but npm did not install it"
         return None
 
 

@@ -1,5 +1,6 @@
 """What a run of `fix` did. These fields are the JSON output."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 import msgspec
@@ -62,6 +63,12 @@ class Report(msgspec.Struct):
     def left(self) -> list[Remaining]:
         """The findings that the user has not set aside."""
         return [f for f in self.remaining if f.reason not in (Reason.IGNORED, Reason.NOT_SELECTED)]
+
+    def stop(self, file: str, reason: str, code: Exit, findings: Iterable[Finding] = ()) -> None:
+        self.blockers.append(Blocker(file, None, reason))
+        self.exit_code = max(self.exit_code, code)
+        detail = "The project could not be installed and checked before any change; `blockers` says why."
+        self.remaining += [Remaining.of(finding, Reason.BASELINE_FAILS, detail) for finding in findings]
 
     def conclude(self) -> None:
         """Derives the proof and the exit code from the rest."""
