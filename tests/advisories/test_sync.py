@@ -1,5 +1,6 @@
 import json
 import random
+from datetime import UTC, datetime
 
 import pytest
 
@@ -123,3 +124,18 @@ def test_a_damaged_index_is_named(world, scan):
     for leftover in (world.root / "home").glob("*.db-*"):
         leftover.unlink()
     assert "advisories-v1.db cannot be used" in scan()["error"]
+
+
+def test_a_record_dated_in_the_future_does_not_hide_later_changes(scan, server):
+    server.files["/npm/all.zip"] = dump(record("A", "leaf", modified="2999-01-01T00:00:00Z"))
+    scan()
+    now = datetime.now(UTC).isoformat()
+    server.files["/npm/C.json"] = json.dumps(record("C", "leaf", modified=now)).encode()
+    server.files["/npm/modified_id.csv"] = f"2999-01-01T00:00:00Z,A\n{now},C\n".encode()
+    run("advisories", "sync")
+    assert ids(scan()) == ["A", "C"]
+
+
+def test_a_record_that_sync_could_not_read_is_never_forgotten(scan, server):
+    server.files["/npm/all.zip"] = dump(record("A", "other"), record("B", "leaf", affected="all"))
+    assert (run("advisories", "sync").code, scan().code) == (2, 2)

@@ -119,3 +119,11 @@ def test_each_folder_has_a_branch_of_its_own(world):
         "a b/lock",
         "c/lock",
     ]
+
+
+def test_a_partial_clone_that_lacks_files_is_refused(world):
+    world.commit({"lock": "", "test/a.js": "only here"})
+    world.git("config", "uploadpack.allowFilter", "true")
+    world.git("clone", "--filter=blob:none", "--sparse", world.repo.as_uri(), str(world.root / "partial"))
+    with pytest.raises(BadInput, match=r"test/a\.js"):
+        Repo.open(world.root / "partial").check_out(world.root / "tmp")

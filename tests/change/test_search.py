@@ -50,3 +50,8 @@ def test_the_answer_passes_and_nothing_can_be_added(conflicts, needs):
     kept = set(puzzle.latest)
     assert not fails(kept)
     assert all(fails(kept | {move}) for move in set(range(10)) - kept)
+
+
+def test_two_moves_that_need_each_other_survive_a_culprit_between_them():
+    search(puzzle := Puzzle(5, lambda moves: 2 in moves or (1 in moves) != (3 in moves)))
+    assert puzzle.latest == [0, 1, 3, 4]

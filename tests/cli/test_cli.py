@@ -17,6 +17,7 @@ ROOT = Path(__file__).parents[2]
         ["fix", "--as-of", "soon"],
         ["fix", "--patch", "/no/such/file"],
         ["fix", "--task", "x"],
+        ["fix", "--cooldown-days", "nan"],
         ["nothing"],
     ],
 )

@@ -29,7 +29,7 @@ BOTH = {("leaf", "1.0.0", "A"), ("@s/real", "1.0.0", "B")}
 def project(world):
     world.write({"package.json": MANIFEST, "package-lock.json": LOCKS[3]})
     world.advise("A", "leaf", "1.0.1", aliases=["CVE-1"], summary="Bad\x1b]0;title\x07 things\n\x1b[2Jhappen")
-    world.advise("B", "@s/real", severity="MODERATE")
+    world.advise("B", "@s/real ", severity="MODERATE", ecosystem="NPM")
 
 
 @pytest.mark.parametrize("name", ["package-lock.json", "npm-shrinkwrap.json"])

@@ -322,3 +322,28 @@ def test_a_manifest_that_two_lockfiles_share_is_left_alone(world, registry):
     result = world.fix()
     assert result["branch"] is None
     assert all("two lockfiles share" in finding["detail"] for finding in result["remaining"])
+
+
+@pytest.mark.parametrize("in_workspace", [False, True])
+def test_bundles_peers_tags_and_overrides_that_an_upgrade_brings_are_resolved(world, registry, in_workspace):
+    publish(registry, "leaf@1.0.0", "host@1.0.0")
+    needs, overrides = {"leaf": "^1.0.0", "host": "^1.0.0"}, {} if in_workspace else {"swapped": "npm:fork@^1.0.0"}
+    if in_workspace:
+        member = {"member/package.json": {"name": "member", "version": "1.0.0", "dependencies": needs}}
+        world.project({}, workspaces=["member"], files=member, test="require('leaf')", lock=["--lockfile-version=2"])
+    else:
+        world.project(needs, overrides=overrides)
+    publish(registry, "host@2.0.0", "tagged@1.0.0", "swapped@1.0.0", "fork@1.0.0", "inner@1.0.0")
+    registry.publish("plug@1.0.0", peerDependencies={"host": "^2.0.0"})
+    bundle = {
+        "node_modules/inner/package.json": '{"name": "inner", "version": "1.0.0"}',
+        "node_modules/inner/index.js": "",
+    }
+    needs = {"plug": "^1.0.0", "host": "^2.0.0", "tagged": "latest", "swapped": "^1.0.0", "inner": "^1.0.0"}
+    registry.publish("leaf@1.0.1", needs, files=bundle, bundleDependencies=["inner"])
+    world.advise("A", "leaf", "1.0.1")
+    result = world.fix()
+    added = {change[0] for change in result.changes if change[1] is None}
+    assert (result.code, added) == (0, {"plug", "host", "tagged", "inner", "swapped" if in_workspace else "fork"})
+    assert "*" not in world.git("show", f"{BRANCH}:package-lock.json")
+    world.check_branch()

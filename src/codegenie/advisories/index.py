@@ -32,6 +32,7 @@ class Synced(msgspec.Struct, frozen=True):
     at: datetime
     in_full_at: datetime
     through: str
+    skipped: int = 0  # records of the dump that could not be read
 
 
 class Coverage(msgspec.Struct, frozen=True):

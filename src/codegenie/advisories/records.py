@@ -7,6 +7,8 @@ from typing import Any
 
 import msgspec
 
+_SPELLINGS = {"npm": "npm", "pypi": "PyPI"}
+
 
 class Severity(StrEnum):
     """From least to most severe. Unknown sorts high so that it cannot slip under a threshold."""
@@ -64,6 +66,11 @@ class _Score(msgspec.Struct):
 class _Package(msgspec.Struct):
     ecosystem: str = ""
     name: str = ""
+
+    def __post_init__(self) -> None:
+        """Records that people write by hand are not always exact."""
+        self.name = self.name.strip()
+        self.ecosystem = _SPELLINGS.get(self.ecosystem.strip().lower(), self.ecosystem)
 
 
 class _Range(msgspec.Struct):

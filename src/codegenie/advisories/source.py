@@ -71,6 +71,11 @@ class Advisories:
         age = DataAge.of(coverage)
         if failure:
             self.warnings.append(f"The advisories could not be updated: {failure}. Using {age}.")
+        if coverage.synced and coverage.synced.skipped:
+            self.problems.append(
+                f"{coverage.synced.skipped} of the {ecosystem} dump's records could not be read; "
+                "`codegenie advisories sync --full` names them and tries again"
+            )
         return age
 
 

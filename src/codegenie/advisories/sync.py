@@ -28,6 +28,7 @@ def sync(index: Index, url: str, ecosystem: str, say: Callable[[str], None], *, 
     """Returns the number of records fetched. After any failure the index is as it was."""
     base = f"{url.rstrip('/')}/{ecosystem}"
     source, now = hashlib.sha256(base.encode()).hexdigest()[:16], datetime.now(UTC)
+    latest = timestamp(now.isoformat())  # a record dated in the future must not hide later changes
     coverage = index.coverage().get(ecosystem)
     last = coverage.synced if coverage else None
     try:
@@ -38,7 +39,10 @@ def sync(index: Index, url: str, ecosystem: str, say: Callable[[str], None], *, 
                 if records is not None:
                     with index.transaction():
                         count, newest = index.add(records, ecosystem)
-                        index.mark_synced(ecosystem, Synced(source, now, last.in_full_at, max(newest, last.through)))
+                        index.mark_synced(
+                            ecosystem,
+                            Synced(source, now, last.in_full_at, min(max(newest, last.through), latest), last.skipped),
+                        )
                     return count
             say(f"Downloading the {ecosystem} advisories")
             with tempfile.NamedTemporaryFile(prefix="codegenie-") as dump:
@@ -51,7 +55,7 @@ def sync(index: Index, url: str, ecosystem: str, say: Callable[[str], None], *, 
                     count, newest = index.add(files.read_zip(Path(dump.name), "all.zip", problems), ecosystem)
                     if not count:
                         raise archive.DamagedZip("it holds no records")
-                    index.mark_synced(ecosystem, Synced(source, now, now, newest))
+                    index.mark_synced(ecosystem, Synced(source, now, now, min(newest, latest), len(problems)))
             for problem in problems:
                 say(f"Skipped a record: {problem}")
             return count

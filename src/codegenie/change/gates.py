@@ -10,7 +10,7 @@ import msgspec
 from codegenie.change.excerpt import failing_lines
 from codegenie.ecosystems.model import Inventory, Pin
 from codegenie.ecosystems.npm.runner import Installed, Runner
-from codegenie.ecosystems.suites import found_no_tests
+from codegenie.ecosystems.suites import does_nothing, found_no_tests
 from codegenie.sandbox.box import Sandbox
 from codegenie.sandbox.job import Run, View
 
@@ -162,7 +162,7 @@ class Gates:
             return self._runner.run(view, command)
         self.test_runs += 1
         run, trial.loaded = self._runner.run_tests(view, command, installed)
-        if found_no_tests(run.output):
+        if does_nothing(command) or found_no_tests(run.output):
             trial.found_no_tests, trial.loaded = True, None
         return run
 

@@ -47,6 +47,12 @@ def _clone(source: Path, commit: str, target: Path) -> None:
     if not try_git(target, "cat-file", "-e", commit).ok:  # a shallow clone passes on only its branches
         git(target, "fetch", "--quiet", "--update-shallow", str(source), commit, env=local)
     git(target, "checkout", "--quiet", "--detach", commit, env=WITHOUT_USER_CONFIG)
+    # In a partial clone, checkout passes over the files that it has no content for, and still succeeds.
+    if absent := git(target, "ls-files", "-z", "--deleted", env=WITHOUT_USER_CONFIG).records:
+        raise BadInput(
+            f"{source} is a partial clone without the content of {absent[0]}, so its tests cannot be trusted; "
+            "run `git sparse-checkout disable`, or use a full clone"
+        )
     for record in git(target, "ls-tree", "-r", "-z", commit).records:
         description, _, path = record.partition("\t")
         _, kind, pinned = description.split()

@@ -13,6 +13,9 @@ from codegenie.change.gates import Failure
 
 Move = TypeVar("Move")
 
+# Each costs a test run, and with many culprits it is unlikely that all but one are innocent.
+_MOST_RESCUED = 6
+
 
 class Problem(Protocol, Generic[Move]):
     def plan(self, held: Collection[Move]) -> Sequence[Move]:
@@ -33,13 +36,15 @@ def search(problem: Problem[Move]) -> None:
     """Returns when the problem's latest plan is the answer."""
     good: set[Move] = set()
     held: list[Move] = []
-    blamed: set[Move] = set()
+    first: Sequence[Move] = ()
+    failures: dict[Move, Failure] = {}
     rejected: list[Move] = []
     retried: set[tuple[Move, frozenset[Move]]] = set()
     while True:
         moves = problem.plan(held)
+        first = first or moves
         suspects = [move for move in moves if move not in good]
-        failure = problem.judge(moves, confirm=not blamed.issuperset(suspects) or not suspects)
+        failure = problem.judge(moves, confirm=not failures.keys() >= set(suspects) or not suspects)
         if failure is None:
             if not problem.accept():
                 continue
@@ -50,7 +55,9 @@ def search(problem: Problem[Move]) -> None:
                 retried.add((untried[0], frozenset(good)))
                 rejected.remove(untried[0])
                 problem.forgive(untried[0])
-            elif waiting is rejected:
+            elif waiting is rejected and not _rescue(
+                problem, [move for move in first if move in rejected], rejected, failures
+            ):
                 return
             continue
         trusted = [move for move in moves if move in good]
@@ -59,13 +66,31 @@ def search(problem: Problem[Move]) -> None:
         count = _first_failing(problem, trusted, suspects)
         good = {*trusted, *suspects[: count - 1]}
         culprit = suspects[count - 1]
-        if failure := problem.judge([*good, culprit], confirm=culprit not in blamed):
+        if failure := problem.judge([*good, culprit], confirm=culprit not in failures):
             problem.reject(culprit, failure)
-            blamed.add(culprit)
+            failures[culprit] = failure
             rejected.append(culprit)
             held.append(culprit)
         else:  # a flaky test misled the bisection
             good.add(culprit)
+
+
+def _rescue(problem: Problem[Move], culprits: list[Move], rejected: list[Move], failures: dict[Move, Failure]) -> bool:
+    """Moves that need each other are each blamed beside a true culprit, so tries all but one together."""
+    if not 2 < len(culprits) <= _MOST_RESCUED:
+        return False
+    for left_out in culprits:
+        group = [move for move in culprits if move != left_out]
+        for move in group:
+            problem.forgive(move)
+        moves = problem.plan(())
+        if set(group) <= set(moves) and problem.judge(moves, confirm=False) is None:
+            rejected[:] = [move for move in rejected if move not in group]
+            return True
+        for move in group:
+            problem.reject(move, failures[move])
+    problem.plan(())
+    return False
 
 
 def _first_failing(problem: Problem[Move], trusted: list[Move], suspects: list[Move]) -> int:

@@ -20,7 +20,7 @@ def advisories() -> None:
 @click.option("--url", help="A server laid out like OSV's dumps, in place of the configured one.")
 @click.option("--full", is_flag=True, help="Download the whole dump, not only what has changed.")
 @options.formats()
-def sync(url: str | None, full: bool, output_format: str) -> None:
+def sync(url: str | None, full: bool, output_format: str) -> Exit:
     """Download new and changed advisories."""
     from codegenie.advisories.sync import sync as sync_index
 
@@ -33,6 +33,7 @@ def sync(url: str | None, full: bool, output_format: str) -> None:
             f"{error}. The index is unchanged and holds {held}. Try again, or use `codegenie advisories import PATH`"
         ) from error
     _show(index, output_format, f"Fetched {count(fetched, 'record')}.", fetched=fetched)
+    return Exit.BAD_INPUT if any(c.synced and c.synced.skipped for c in index.coverage().values()) else Exit.DONE
 
 
 @advisories.command("import")

@@ -13,7 +13,6 @@ from codegenie.change.gates import Commands
 from codegenie.change.repo import Repo
 from codegenie.cli import options, output
 from codegenie.ecosystems.model import Method
-from codegenie.ecosystems.suites import does_nothing
 from codegenie.errors import BadInput, Exit
 from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.job import Limits
@@ -116,8 +115,6 @@ def fix(path: Path, output_format: str, patch: Path | None, **flags: Any) -> Exi
         raise BadInput(f"{patch} cannot be written; create its folder or choose another file")
     if flags["test_command"] is not None and not flags["test_command"].strip():
         raise BadInput("--test-command is empty; give a command, or leave the flag out")
-    if flags["test_command"] is None and repo_config.test_command and does_nothing(repo_config.test_command):
-        raise BadInput(f"{config.REPO_CONFIG}: test_command only prints and exits; name the real tests, or remove it")
     request = task.Request(
         repo=Repo.open(path),
         config=repo_config,
@@ -167,7 +164,10 @@ def _overlay(settings: Settings, flags: dict[str, Any]) -> Settings:
         for name in settings.__struct_fields__
         if (value := flags[name]) is not None and value is not False
     }
-    return msgspec.structs.replace(settings, **given)
+    try:
+        return msgspec.convert(msgspec.structs.asdict(settings) | given, type(settings))
+    except msgspec.ValidationError as error:
+        raise BadInput(f"a flag's value is out of range: {error}") from error
 
 
 def _first(*commands: str | None) -> str | None:

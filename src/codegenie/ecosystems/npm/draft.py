@@ -2,7 +2,7 @@
 
 npm has no command that moves a transitive package to a given release: `npm update` takes the newest
 and drags others along. But it keeps any locked version that fits. The draft meets the new releases'
-dependencies too, since npm would take the newest of each, and below a workspace it does not look.
+dependencies too, since npm would take the newest of each. It leaves npm the hard ones: peers and cycles.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -17,8 +17,8 @@ from codegenie.jsontext import Object
 Follow = Callable[[str, str, str | None, bool], str | None]
 """Chooses a version, given a name, a range, the version there now, and whether it is in production."""
 
-# Dependency cycles between incompatible versions can nest for ever.
-_MOST_WAVES = 30
+UNREAD = "0.0.0-unread"
+"""The version of a bundled package whose tarball npm has yet to open."""
 
 
 class Draft:
@@ -29,6 +29,7 @@ class Draft:
         self._stale: set[str] = set()  # written since the inventory was built
         self._written: set[str] = set()
         self._new: set[Pin] = set()
+        self._tried: set[tuple[str, Pin]] = set()
 
     def bump(self, bump: Bump) -> None:
         places = self._inventory.locations([bump.old])
@@ -40,48 +41,51 @@ class Draft:
 
     def follow(self, choose: Follow) -> None:
         """Meets each dependency that the changes so far have left unmet."""
-        for _ in range(_MOST_WAVES):
+        while True:
             self._rebuild()
             unmet = [(edge, name) for edge in self._unmet() if (name := self._real_name(edge))]
             with ThreadPoolExecutor(8) as pool:
                 asked = [pool.submit(choose, name, edge.spec, *self._situation(edge)) for edge, name in unmet]
-            chosen = [
-                (e, Pin(name, version)) for (e, name), a in zip(unmet, asked, strict=True) if (version := a.result())
-            ]
-            if not chosen:
-                return
-            slots = set()
-            for edge, pin in sorted(chosen, key=lambda pair: semver.key(pair[1].version), reverse=True):
-                # One move may meet several edges, or replace their parents, so look again after each.
-                if edge.slot not in slots and edge.parent not in self._stale:
-                    slots.add(edge.slot)
-                    for place in self._places(
-                        edge, pin, [e for e, other in chosen if other == pin and e.slot == edge.slot]
-                    ):
+            wanted: dict[tuple[str, Pin], list[Edge]] = {}
+            for (edge, name), answer in zip(unmet, asked, strict=True):
+                if version := answer.result():
+                    wanted.setdefault((edge.slot, Pin(name, version)), []).append(edge)
+            # One move may meet other edges or replace their parents, so each name moves once before another look.
+            moved = set()
+            for slot, pin in sorted(wanted, key=lambda pair: semver.key(pair[1].version), reverse=True):
+                edges = [edge for edge in wanted[slot, pin] if edge.parent not in self._stale]
+                for place in self._places(edges, pin) if edges and slot not in moved else ():
+                    if (place, pin) not in self._tried and self._fits(place, pin):
+                        self._tried.add((place, pin))
                         self._write(place, pin)
+                        moved.add(slot)
+            if not moved:
+                return
+
+    def disturbed(self) -> set[str]:
+        """The installed packages whose dependencies npm should look at again."""
+        self._rebuild()
+        parents = {edge.parent for place in self._written for edge in self._inventory.edges_in[place]}
+        return {place for place in self._written | parents if place in self.entries and graph.is_installed(place)}
 
     def _unmet(self) -> Iterator[Edge]:
         inventory = self._inventory
         needed = inventory.below(p.location for p in inventory.packages.values() if p.source == "local")
         for edge in inventory.edges:
-            if edge.parent not in needed or self._written.isdisjoint((edge.parent, edge.child)):
+            if edge.kind == "peer" or edge.parent not in needed or self._written.isdisjoint((edge.parent, edge.child)):
                 continue
-            if edge.child is None:
-                meta = self.entries[edge.parent].get("peerDependenciesMeta")
-                if edge.kind != "peer" or not (isinstance(meta, dict) and edge.slot in meta):
-                    yield edge
-                continue
-            child = inventory.packages[edge.child]
-            movable = edge.kind != "peer" and child.source == "registry" and not child.bundled
-            if movable and not specs.accepts(edge.spec, child.version):
+            child = inventory.packages[edge.child] if edge.child is not None else None
+            if not child or (
+                child.source == "registry" and not child.bundled and not specs.accepts(edge.spec, child.version)
+            ):
                 yield edge
 
     def _real_name(self, edge: Edge) -> str | None:
         """None for what does not come from a registry by a range."""
         if not semver.is_range(edge.spec) or not graph.is_installed(edge.parent):
             return None
-        if edge.override and edge.child:
-            return self._inventory.packages[edge.child].name
+        if edge.override:  # it may be an alias for another package
+            return self._inventory.packages[edge.child].name if edge.child else None
         spec = next(s for slot, _, s in graph.requirements(self.entries[edge.parent], False) if slot == edge.slot)
         return specs.split_name(spec[4:])[0] if spec.startswith("npm:") else edge.slot
 
@@ -89,9 +93,9 @@ class Draft:
         current = self._inventory.packages[edge.child].version if edge.child else None
         return current, edge.parent in self._inventory.production
 
-    def _places(self, edge: Edge, pin: Pin, alike: Sequence[Edge]) -> list[str]:
+    def _places(self, edges: Sequence[Edge], pin: Pin) -> list[str]:
         """As far out as suits everyone who would find it there, and otherwise inside those who need it."""
-        inventory = self._inventory
+        inventory, edge = self._inventory, edges[0]
         if edge.child is None:
             outer = graph.place_in("", edge.slot)
             affected = [other for other in inventory.edges_in[None] if other.slot == edge.slot]
@@ -100,9 +104,20 @@ class Draft:
             outer, child = edge.child, inventory.packages[edge.child]
             affected = [other for other in inventory.edges_in[outer] if other.parent not in self._stale]
             suits = child.name == pin.name and semver.key(pin.version) > semver.key(child.version)
-        if suits and all(specs.accepts(other.spec, pin.version) for other in affected):
+        objectors = [other for other in affected if not specs.accepts(other.spec, pin.version)]
+        if suits and not objectors:
             return [outer]
-        return [graph.place_in(graph.container_of(e.parent) if e.kind == "peer" else e.parent, e.slot) for e in alike]
+        if any(other.kind == "peer" for other in objectors):
+            return []
+        return [graph.place_in(edge.parent, edge.slot) for edge in edges]
+
+    def _fits(self, place: str, pin: Pin) -> bool:
+        """Its peers are there as it wants them, and it does not lie inside a copy of itself."""
+        for slot, spec in graph.table(self._entry_for(pin), "peerDependencies").items():
+            peer = graph.resolve(self.entries, graph.container_of(place), slot)
+            if peer and not specs.accepts(spec, str(self.entries[peer].get("version"))):
+                return False
+        return not any(place.startswith(f"{outer}/") for outer in self._inventory.locations([pin]))
 
     def deduplicate(self) -> None:
         """Drops a nested copy of a new release where Node would find the same release further out."""
@@ -164,4 +179,4 @@ def _clear_bundle(location: str, entries: Entries, inventory: Inventory) -> None
         entries.pop(nested, None)
     entry = entries[location]
     for slot in entry.get("dependencies", ()) if entry.get("hasShrinkwrap") else entry.get("bundleDependencies", ()):
-        entries[inside + slot] = {"version": "0.0.0-unread", "resolved": "file:unread.tgz"}
+        entries[inside + slot] = {"version": UNREAD, "resolved": "file:unread.tgz"}

@@ -12,14 +12,16 @@ from pathlib import Path
 
 from codegenie import jsontext, semver
 from codegenie.ecosystems.model import Bump, Edge, Edit, Inventory, Pin, Refused
-from codegenie.ecosystems.npm import graph, lockfile, reader, specs
+from codegenie.ecosystems.npm import graph, lockfile, nudge, reader, specs
 from codegenie.ecosystems.npm.client import Client
-from codegenie.ecosystems.npm.draft import Draft, Follow
+from codegenie.ecosystems.npm.draft import UNREAD, Draft, Follow
 from codegenie.ecosystems.npm.merge import merge
 from codegenie.ecosystems.npm.registry import Registry
 from codegenie.jsontext import Object
 from codegenie.sandbox.scratch import read_left_behind
 from codegenie.textfile import MAX_BYTES, decode
+
+_INSTALL: tuple[str, ...] = ("install", "--save")
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +56,7 @@ class Editor:
 
     @cached_property
     def _unasked(self) -> Object:
-        return self._relock(self._source.lock.value, self._manifests)
+        return self._relock(self._source.lock.value, self._manifests, *_INSTALL)
 
     def untouched(self) -> Tree:
         return self._tree(self._source.lock.value, self._unasked, self._manifests, frozenset())
@@ -72,8 +74,15 @@ class Editor:
             draft.bump(bump)
         draft.follow(follow)
         draft.deduplicate()
-        draft_lock = {"lockfileVersion": 3, "requires": True, "packages": draft.entries}
-        result = self._relock(draft_lock, manifests, f"--before={self._cutoff.isoformat()}", background=background)
+        entries, command = draft.entries, _INSTALL
+        if anchor := nudge.workspace_name(entries, self._source.workspaces):
+            entries, command = nudge.add(entries, draft.disturbed(), anchor), ("update", anchor)
+        lock = {"lockfileVersion": 3, "requires": True, "packages": entries}
+        result = self._relock(lock, manifests, *command, f"--before={self._cutoff.isoformat()}", background=background)
+        if anchor:
+            nudge.remove(result, anchor)
+        if unread := [place for place, entry in result["packages"].items() if entry.get("version") == UNREAD]:
+            raise Refused(f"npm did not list what {graph.slot_of(graph.container_of(unread[0]))} bundles")
         moved = tree.moved | {bump.old for bump in bumps}
         return self._tree(merge(self._source.lock.value, self._unasked, result, moved), result, manifests, moved)
 
@@ -154,7 +163,7 @@ class Editor:
                 files[document.file.name] = jsontext.rewrite(document.file, value)
         return Tree(files, graph.build(self._source.lock.file.name, entries, manifests), entries, manifests, moved)
 
-    def _relock(self, lock: Object, manifests: Mapping[str, Object], *flags: str, background: bool = False) -> Object:
+    def _relock(self, lock: Object, manifests: Mapping[str, Object], *command: str, background: bool = False) -> Object:
         if "packages" in lock:
             # npm prunes orphans and recomputes `dev` flags only if the root entry disagrees with package.json.
             lock = lock | {"packages": lock["packages"] | {"": {"dependencies": {"codegenie-relock": "*"}}}}
@@ -166,8 +175,8 @@ class Editor:
                 (project / location / reader.MANIFEST).write_text(json.dumps(manifest))
             path = project / posixpath.basename(self._source.lock.file.name)
             path.write_text(json.dumps(lock))
-            args = ["install", "--package-lock-only", "--lockfile-version=2", "--omit-lockfile-registry-resolved=false"]
-            run = self._client.download(view, self._folder, [*args, "--save", *flags], background)
+            form = ["--package-lock-only", "--lockfile-version=2", "--omit-lockfile-registry-resolved=false"]
+            run = self._client.download(view, self._folder, [*command, *form], background)
             written = read_left_behind(path, MAX_BYTES)
         if not run.ok or written is None:
             hints = self._client.grants.hints(run, self._client.box.isolated) if run.denied or run.stopped else []

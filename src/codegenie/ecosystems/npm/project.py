@@ -47,7 +47,7 @@ def open_project(
         yield Project(
             registry,
             Editor(client, registry, source, checkout, place, cutoff),
-            Runner(client, source, reader.workspaces(files, folder, root), npmrc, checkout, place),
+            Runner(client, source, npmrc, checkout, place),
             client.toolchain.node_version,
             published or (not root.get("private") and "name" in root and "version" in root),
         )

@@ -37,6 +37,7 @@ class Source:
     folder: str
     lock: Document
     manifests: dict[str, Document]
+    workspaces: tuple[str, ...]
     problems: tuple[Unchecked, ...]
 
 
@@ -77,9 +78,10 @@ def load(files: Files, folder: str) -> Source | None:
 
     add("")
     linked = [str(entry.get("resolved")) for entry in lockfile.entries(lock.value).values() if entry.get("link")]
-    for location in dict.fromkeys([*linked, *(workspaces(files, folder, manifests[""].value) if manifests else ())]):
+    members = _workspaces(files, folder, manifests[""].value) if manifests else []
+    for location in dict.fromkeys([*linked, *members]):
         add(location)
-    return Source(folder, lock, manifests, tuple(problems))
+    return Source(folder, lock, manifests, tuple(place for place in members if place in manifests), tuple(problems))
 
 
 def has_dependencies(files: Files, folder: str) -> bool:
@@ -87,7 +89,7 @@ def has_dependencies(files: Files, folder: str) -> bool:
     return manifest is not None and any(graph.requirements(manifest.value, local=True))
 
 
-def workspaces(files: Files, folder: str, root: Object) -> list[str]:
+def _workspaces(files: Files, folder: str, root: Object) -> list[str]:
     patterns = root.get("workspaces")
     if isinstance(patterns, dict):
         patterns = patterns.get("packages")

@@ -36,7 +36,6 @@ class Runner:
         self,
         client: Client,
         source: reader.Source,
-        workspaces: list[str],
         npmrc: Mapping[str, str],
         checkout: Path,
         folder: str,
@@ -44,7 +43,6 @@ class Runner:
         self._client, self._source, self._npmrc = client, source, npmrc
         self._checkout, self._folder = checkout, folder
         self._scripts = {place: graph.table(document.value, "scripts") for place, document in source.manifests.items()}
-        self._workspaces = [place for place in workspaces if place in self._scripts]
 
     def install(self, files: Mapping[str, bytes], fresh: bool) -> Run:
         """A frozen install of `files`. Unless `fresh`, packages that are already in place are kept."""
@@ -101,7 +99,9 @@ class Runner:
         return having[1:] if having[:1] == [""] and not delegates else []
 
     def _having(self, name: str) -> list[str]:
-        return [place for place in ("", *self._workspaces) if not does_nothing(self._scripts[place].get(name, ""))]
+        return [
+            place for place in ("", *self._source.workspaces) if not does_nothing(self._scripts[place].get(name, ""))
+        ]
 
     def build_command(self, test_command: str | None) -> str | None:
         """Leaves out a script that `npm test` runs anyway."""

@@ -48,7 +48,7 @@ def problem(before: Inventory, after: Inventory, moves: Collection[Move], rules:
         return Rejection(Reason.FAILS_GATE, f"it would leave {unmet[0][0]} without the {unmet[0][1]} that it asks for")
     changed = changed_names(before, after)
     if skipped := rules.policy.skipped.intersection(changed):
-        return Rejection(Reason.NOT_SELECTED, f"it would change {min(skipped)}, which --skip leaves alone")
+        return Rejection(Reason.FAILS_GATE, f"it would change {min(skipped)}, which --skip leaves alone")
     moved = {pin.name for move in moves for pin in move.pins}
     related = {
         side.packages[place].name

@@ -1,5 +1,6 @@
 """Chooses moves and relocks, round after round, until nothing more can be fixed."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -143,7 +144,11 @@ class Planner:
         try:
             after = self.apply(tree, moves)
         except Refused as refusal:
-            return Rejection(Reason.FAILS_GATE, f"npm cannot resolve it:\n{failing_lines(str(refusal))}")
+            hidden = re.search(r"with a date before|code ENOVERSIONS", str(refusal))
+            return Rejection(
+                Reason.TOO_NEW if hidden else Reason.FAILS_GATE,
+                f"npm cannot resolve it:\n{failing_lines(str(refusal))}",
+            )
         return lockdiff.problem(tree.inventory, after.inventory, moves, self._rules)
 
     def _introducer(self, plan: Plan, finding: str) -> Move:

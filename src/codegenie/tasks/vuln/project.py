@@ -25,7 +25,7 @@ from codegenie.tasks.vuln.prover import Prover, unlisted
 from codegenie.tasks.vuln.report import Change, Evidence, Report
 
 _WAYS_ROUND = {
-    gates.INSTALL: "Repair that and commit the result.",
+    gates.INSTALL: "Nothing can be proved until it installs.",
     gates.SCRIPTS: "Repair that, or pass --no-install-scripts or --allow-untested.",
     gates.BUILD: "Repair that, or pass --build-command '' or --allow-untested.",
     gates.TESTS: "Repair that, or pass --test-command or --allow-untested.",
@@ -161,7 +161,7 @@ class ProjectFix:
         elif gates.TESTS in checks.waived:
             why = "its tests fail before any change, and --allow-untested left them out"
         elif proof.found_no_tests:
-            why = f"`{checks.test_command}` found no tests to run"
+            why = f"`{checks.test_command}` ran no tests"
         elif checks.waived:
             why = f"its {min(checks.waived)} gate fails before any change, and --allow-untested left it out"
         return Evidence(self.rules.original.file, "untested" if why else "tested", why, proof.passed, checks.test_runs)
