@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from codegenie.ecosystems.discover import discover
+from codegenie.ecosystems.npm.lockfile import without_extraneous
 from codegenie.ecosystems.npm.merge import merge
 
 WORDS = st.sampled_from(
@@ -52,3 +53,9 @@ def test_a_flag_changes_only_when_the_change_caused_it():
     unasked = lock(a={"version": "1.0.0", "dev": True}, b={"version": "1.0.0"})
     result = lock(a={"version": "1.0.0"}, b={"version": "1.0.0"})
     assert merge(users, unasked, result, []) == lock(a={"version": "1.0.0"}, b={"version": "1.0.0", "optional": True})
+
+
+def test_an_orphan_that_npm_only_marks_is_pruned():
+    entries = {"kept": {"version": "1.0.0"}, "orphan": {"version": "1.0.0", "extraneous": True}}
+    pruned = without_extraneous(lock(**entries) | {"dependencies": entries})
+    assert (list(pruned["packages"]), list(pruned["dependencies"])) == (["node_modules/kept"], ["kept"])

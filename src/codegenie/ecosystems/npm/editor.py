@@ -181,8 +181,7 @@ class Editor:
         if not run.ok or written is None:
             hints = self._client.grants.hints(run, self._client.box.isolated) if run.denied or run.stopped else []
             raise Refused("\n".join([*hints, run.output.strip()]))
-        result: Object = json.loads(written)
-        return result
+        return lockfile.without_extraneous(json.loads(written))
 
     def _copy_companions(self, checkout: Path) -> None:
         """Besides manifests, resolving reads .npmrc and local archives."""

@@ -71,6 +71,19 @@ def nest(flat: Entries) -> Object:
     return dict(nodes[""]["dependencies"])
 
 
+def without_extraneous(lock: Object) -> Object:
+    """npm sometimes keeps an orphan in a version 2 lockfile, marked, where it should prune it."""
+
+    def needed(table: Entries) -> Entries:
+        return {
+            place: entry
+            for place, entry in table.items()
+            if not entry.get("extraneous") or entry.get("inBundle") or entry.get("bundled")
+        }
+
+    return lock | {"packages": needed(lock["packages"]), "dependencies": nest(needed(flatten(lock)))}
+
+
 def _table(owner: Object, key: str, name: str) -> dict[str, Any]:
     value = owner.get(key, {})
     if not isinstance(value, dict):
