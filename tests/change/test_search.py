@@ -23,6 +23,9 @@ class Puzzle:
     def accept(self):
         return True
 
+    def overlap(self, one, other):
+        return one == other
+
     def reject(self, move, failure):
         self.rejected.add(move)
 

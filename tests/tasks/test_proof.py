@@ -231,3 +231,18 @@ def test_a_branch_that_cannot_be_made_does_not_lose_the_report(world, fixable):
     result = world.fix()
     assert (result.code, result["branch"], len(result["changes"])) == (2, None, 1)
     assert "--patch" in result["blockers"][0]["reason"]
+
+
+def test_a_breaking_major_is_tried_twice_however_many_findings_ask_for_it(world, registry):
+    names = ("a", "b", "c")
+    for name in names:
+        registry.publish(f"{name}@1.0.0")
+        world.advise(name, name)
+    registry.publish("parent@1.0.0", dict.fromkeys(names, "1.0.0"))
+    world.project({"parent": "^1.0.0"})
+    for minor in range(4):
+        registry.publish(f"parent@2.{minor}.0", code=BROKEN)
+    result = world.fix()
+    assert result.reasons == dict.fromkeys(names, "breaks-tests")
+    assert result["evidence"][0]["test_runs"] <= 6
+    assert not any("2.1.0" in finding["detail"] for finding in result["remaining"])

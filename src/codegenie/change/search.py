@@ -27,6 +27,8 @@ class Problem(Protocol, Generic[Move]):
     def accept(self) -> bool:
         """The whole plan has passed. False if that showed a reason to plan again."""
 
+    def overlap(self, one: Move, other: Move) -> bool: ...
+
     def reject(self, move: Move, failure: Failure) -> None: ...
 
     def forgive(self, move: Move) -> None: ...
@@ -63,7 +65,8 @@ def search(problem: Problem[Move]) -> None:
         trusted = [move for move in moves if move in good]
         if problem.judge(trusted, confirm=False):
             trusted, suspects = [], list(moves)
-        count = _first_failing(problem, trusted, suspects)
+        likely = next((n for n, move in enumerate(suspects, 1) if any(problem.overlap(move, m) for m in failures)), 0)
+        count = _first_failing(problem, trusted, suspects, likely)
         good = {*trusted, *suspects[: count - 1]}
         culprit = suspects[count - 1]
         if failure := problem.judge([*good, culprit], confirm=culprit not in failures):
@@ -93,10 +96,14 @@ def _rescue(problem: Problem[Move], culprits: list[Move], rejected: list[Move], 
     return False
 
 
-def _first_failing(problem: Problem[Move], trusted: list[Move], suspects: list[Move]) -> int:
-    """How many of the suspects it takes to fail. All of them together are known to."""
+def _first_failing(problem: Problem[Move], trusted: list[Move], suspects: list[Move], likely: int) -> int:
+    """How many of the suspects it takes to fail. All of them together are known to. `likely` is tried first."""
 
     def fails(count: int) -> bool:
         return problem.judge([*trusted, *suspects[:count]], confirm=False) is not None
 
-    return bisect_left(range(len(suspects) + 1), True, lo=1, hi=len(suspects), key=fails)
+    low, high = 1, len(suspects)
+    for guess in (likely, likely - 1):
+        if low <= guess < high:
+            low, high = (low, guess) if fails(guess) else (guess + 1, high)
+    return bisect_left(range(len(suspects) + 1), True, lo=low, hi=high, key=fails)

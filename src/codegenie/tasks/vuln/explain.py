@@ -19,7 +19,7 @@ def explain(finding: Finding, prover: Prover, rules: Rules) -> tuple[Rejection, 
     except Refused as refusal:
         return Rejection(Reason.NO_METADATA, f"Its releases are unknown: {refusal}. Check your npm credentials."), None
     allowed = [move for move in moves if move.method.rank <= rules.policy.max_method.rank]
-    rejected = [(move, why) for move in allowed if (why := planner.rejection(move))]
+    rejected = [attempt for move in allowed for attempt in planner.rejections(move)]
     # A move may have been tried from an earlier version, before another change moved the package.
     rejected += [
         (m, why)
@@ -27,7 +27,7 @@ def explain(finding: Finding, prover: Prover, rules: Rules) -> tuple[Rejection, 
         if m.target.name == finding.package and flaw in m.clears and not moves
     ]
     offers = [move for move, why in rejected if why.reason == Reason.NOT_EXERCISED]
-    offers += [move for move in allowed if not planner.rejection(move) and prover.unexercised(move)]
+    offers += [move for move in allowed if not planner.rejections(move) and prover.unexercised(move)]
     if broken := [(move, why) for move, why in rejected if why.reason == Reason.BREAKS_TESTS]:
         others = "".join(
             f"\nAlso tried: {move}." for move in dict.fromkeys(str(m) for m, _ in broken) if move != str(broken[0][0])

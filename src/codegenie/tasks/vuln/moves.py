@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
+from codegenie import semver
 from codegenie.ecosystems.model import Bump, Edit, Method, Pin
 
 
@@ -28,6 +29,11 @@ class Move:
     @property
     def pins(self) -> set[Pin]:
         return {self.target, *(bump.old for bump in self.bumps)}
+
+    @property
+    def majors(self) -> set[tuple[Pin, tuple[int, ...]]]:
+        """The direct dependencies that it takes to another line of releases, each with that line."""
+        return {(s.old, semver.line(s.version)) for s in self.stretches if s.method == Method.MAJOR}
 
     def __str__(self) -> str:
         return ", ".join(f"{old.name} {old.version} -> {' and '.join(new)}" for old, new in self.bumps if new) or (

@@ -16,6 +16,7 @@ from codegenie.tasks.vuln.moves import Move, Reason, Rejection
 from codegenie.tasks.vuln.policy import Rules
 
 _FETCHERS = 12
+_TRIES_FOR_A_MAJOR = 2
 
 
 @dataclass(frozen=True)
@@ -87,20 +88,22 @@ class Planner:
             self._candidates[tree] = Candidates(tree, self._editor, self._rules)
         return self._candidates[tree].moves(target, cap or self._rules.policy.max_method)
 
-    def rejection(self, move: Move) -> Rejection | None:
-        """Versions that broke the tests would break them however they were brought about."""
-        same = (
-            why
-            for other, why in self.rejected.items()
-            if why.reason == Reason.BREAKS_TESTS and other.bumps == move.bumps
-        )
-        return self.rejected.get(move) or next(same, None)
+    def rejections(self, move: Move) -> list[tuple[Move, Rejection]]:
+        """The attempts that rule a move out: its own, or others that make trying it a waste of a test run."""
+        if move in self.rejected:
+            return [(move, self.rejected[move])]
+        broken = [(other, why) for other, why in self.rejected.items() if why.reason == Reason.BREAKS_TESTS]
+        if same := [(other, why) for other, why in broken if other.bumps == move.bumps]:
+            return same
+        # A major that has broken the tests twice needs a change to the code, whatever finding asks for it.
+        alike = [(other, why) for other, why in broken if other.majors and other.majors <= move.majors]
+        return alike if len(alike) >= _TRIES_FOR_A_MAJOR else []
 
     def _best(self, plan: Plan, target: Pin, check_permission: bool) -> Move | None:
         done = plan.moves
         try:
             for move in self.options(plan.tree, target):
-                if move in done or self.rejection(move):
+                if move in done or self.rejections(move):
                     continue
                 if not (check_permission and move.edits) or self._permitted(move):
                     return move

@@ -84,6 +84,9 @@ class Prover:
         self.planner.rejected |= dict.fromkeys(unseen, Rejection(Reason.NOT_EXERCISED, ""))
         return not unseen
 
+    def overlap(self, one: Move, other: Move) -> bool:
+        return bool(one.pins & other.pins)
+
     def reject(self, move: Move, failure: Failure) -> None:
         if move not in self._announced:
             self._announced.add(move)
