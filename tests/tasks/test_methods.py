@@ -324,13 +324,16 @@ def test_a_manifest_that_two_lockfiles_share_is_left_alone(world, registry):
     assert all("two lockfiles share" in finding["detail"] for finding in result["remaining"])
 
 
-@pytest.mark.parametrize("in_workspace", [False, True])
-def test_bundles_peers_tags_and_overrides_that_an_upgrade_brings_are_resolved(world, registry, in_workspace):
+@pytest.mark.parametrize("below", ["root", "workspace", "link"])
+def test_bundles_peers_tags_and_overrides_that_an_upgrade_brings_are_resolved(world, registry, below):
+    linked = below != "root"
     publish(registry, "leaf@1.0.0", "host@1.0.0")
-    needs, overrides = {"leaf": "^1.0.0", "host": "^1.0.0"}, {} if in_workspace else {"swapped": "npm:fork@^1.0.0"}
-    if in_workspace:
+    needs, overrides = {"leaf": "^1.0.0", "host": "^1.0.0"}, {} if linked else {"swapped": "npm:fork@^1.0.0"}
+    if linked:
         member = {"member/package.json": {"name": "member", "version": "1.0.0", "dependencies": needs}}
-        world.project({}, workspaces=["member"], files=member, test="require('leaf')", lock=["--lockfile-version=2"])
+        member[".npmrc"] = "install-links=false\nsave=true\n"
+        own, fields = ({}, {"workspaces": ["member"]}) if below == "workspace" else ({"member": "file:member"}, {})
+        world.project(own, files=member, test="require('leaf')", lock=["--lockfile-version=2"], **fields)
     else:
         world.project(needs, overrides=overrides)
     publish(registry, "host@2.0.0", "tagged@1.0.0", "swapped@1.0.0", "fork@1.0.0", "inner@1.0.0")
@@ -344,6 +347,7 @@ def test_bundles_peers_tags_and_overrides_that_an_upgrade_brings_are_resolved(wo
     world.advise("A", "leaf", "1.0.1")
     result = world.fix()
     added = {change[0] for change in result.changes if change[1] is None}
-    assert (result.code, added) == (0, {"plug", "host", "tagged", "inner", "swapped" if in_workspace else "fork"})
-    assert "*" not in world.git("show", f"{BRANCH}:package-lock.json")
+    assert (result.code, added) == (0, {"plug", "host", "tagged", "inner", "swapped" if linked else "fork"})
+    assert "anchor" not in world.git("show", f"{BRANCH}:package-lock.json")
+    assert len({json.dumps(world.on_branch("package-lock.json", at)["packages"][""]) for at in ("main", BRANCH)}) == 1
     world.check_branch()

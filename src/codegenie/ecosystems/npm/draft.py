@@ -17,6 +17,9 @@ from codegenie.jsontext import Object
 Follow = Callable[[str, str, str | None, bool], str | None]
 """Chooses a version, given a name, a range, the version there now, and whether it is in production."""
 
+# Packages that all need each other at conflicting versions can nest without end.
+_MOST_FOLLOWERS = 2000
+
 UNREAD = "0.0.0-unread"
 """The version of a bundled package whose tarball npm has yet to open."""
 
@@ -41,7 +44,7 @@ class Draft:
 
     def follow(self, choose: Follow) -> None:
         """Meets each dependency that the changes so far have left unmet."""
-        while True:
+        while len(self._tried) < _MOST_FOLLOWERS:
             self._rebuild()
             unmet = [(edge, name) for edge in self._unmet() if (name := self._real_name(edge))]
             with ThreadPoolExecutor(8) as pool:

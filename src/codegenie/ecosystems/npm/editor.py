@@ -21,7 +21,7 @@ from codegenie.jsontext import Object
 from codegenie.sandbox.scratch import read_left_behind
 from codegenie.textfile import MAX_BYTES, decode
 
-_INSTALL: tuple[str, ...] = ("install", "--save")
+_INSTALL = ("install", "--save")
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,13 +74,7 @@ class Editor:
             draft.bump(bump)
         draft.follow(follow)
         draft.deduplicate()
-        entries, command = draft.entries, _INSTALL
-        if anchor := nudge.workspace_name(entries, self._source.workspaces):
-            entries, command = nudge.add(entries, draft.disturbed(), anchor), ("update", anchor)
-        lock = {"lockfileVersion": 3, "requires": True, "packages": entries}
-        result = self._relock(lock, manifests, *command, f"--before={self._cutoff.isoformat()}", background=background)
-        if anchor:
-            nudge.remove(result, anchor)
+        result = self._complete(draft, manifests, background)
         if unread := [place for place, entry in result["packages"].items() if entry.get("version") == UNREAD]:
             raise Refused(f"npm did not list what {graph.slot_of(graph.container_of(unread[0]))} bundles")
         moved = tree.moved | {bump.old for bump in bumps}
@@ -162,6 +156,19 @@ class Editor:
             if value != document.value:
                 files[document.file.name] = jsontext.rewrite(document.file, value)
         return Tree(files, graph.build(self._source.lock.file.name, entries, manifests), entries, manifests, moved)
+
+    def _complete(self, draft: Draft, manifests: Mapping[str, Object], background: bool) -> Object:
+        nudged = nudge.is_needed(draft.entries)
+        entries, shown = (
+            nudge.add(draft.entries, manifests, draft.disturbed()) if nudged else (draft.entries, manifests)
+        )
+        command = [*(nudge.COMMAND if nudged else _INSTALL), f"--before={self._cutoff.isoformat()}"]
+        result = self._relock(
+            {"lockfileVersion": 3, "requires": True, "packages": entries}, shown, *command, background=background
+        )
+        if nudged:
+            nudge.remove(result, manifests[""])
+        return result
 
     def _relock(self, lock: Object, manifests: Mapping[str, Object], *command: str, background: bool = False) -> Object:
         if "packages" in lock:

@@ -1,42 +1,50 @@
-"""Makes npm check packages that only a workspace depends on.
+"""Makes npm check packages that only a workspace or a linked folder depends on.
 
 npm looks for unmet dependencies by walking from the root, and that walk stops at links. But
-`npm update NAME` revisits every package that depends on NAME, and never updates a workspace. So the
-packages to be checked are given a temporary dependency on one.
+`npm update NAME` revisits every package that depends on NAME, and never fetches a workspace. So for
+one relock the project gets an extra workspace, on which the packages to be checked depend.
 """
 
-from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from codegenie.ecosystems.npm import graph
 from codegenie.ecosystems.npm.graph import Entries
 from codegenie.jsontext import Object
 
-# npm reads `*` with any space around it as "any version", and the space tells ours from a real one.
-_ANY = " * "
+ANCHOR = "codegenie-anchor"
+COMMAND = ("update", ANCHOR)
 
 
-def workspace_name(entries: Entries, workspaces: Collection[str]) -> str | None:
-    """One that no other package in the lockfile is called by."""
-    uses = Counter(map(graph.slot_of, filter(graph.is_installed, entries)))
-    links = (place for place, entry in entries.items() if entry.get("link") and entry.get("resolved") in workspaces)
-    return next((slot for slot in map(graph.slot_of, links) if uses[slot] == 1), None)
+def is_needed(entries: Entries) -> bool:
+    return any(entry.get("link") for entry in entries.values())
 
 
-def add(entries: Entries, places: Collection[str], name: str) -> Entries:
-    def with_dependency(entry: Object) -> Object:
-        if any(slot == name for slot, _, _ in graph.requirements(entry, False)):
-            return entry
-        return entry | {"optionalDependencies": graph.table(entry, "optionalDependencies") | {name: _ANY}}
+def add(
+    entries: Entries, manifests: Mapping[str, Object], places: Collection[str]
+) -> tuple[Entries, dict[str, Object]]:
+    anchor = {"name": ANCHOR, "version": "1.0.0"}
+    patterns = manifests[""].get("workspaces") or []
+    if isinstance(patterns, dict):
+        patterns = patterns.get("packages") or []
+    nudged: Entries = {**entries, ANCHOR: anchor, graph.place_in("", ANCHOR): {"link": True, "resolved": ANCHOR}}
+    for place in places:
+        if not place.startswith("../"):  # from outside the project, npm would look for it in the registry
+            optional = graph.table(entries[place], "optionalDependencies") | {ANCHOR: "*"}
+            nudged[place] = entries[place] | {"optionalDependencies": optional}
+    return nudged, {**manifests, "": manifests[""] | {"workspaces": [*patterns, ANCHOR]}, ANCHOR: anchor}
 
-    return entries | {place: with_dependency(entries[place]) for place in places}
 
-
-def remove(lock: Object, name: str) -> None:
-    for entry in (*lock["packages"].values(), *_nested(lock)):
+def remove(lock: Object, root: Object) -> None:
+    """`root` is the project's real manifest."""
+    packages = lock["packages"]
+    del packages[ANCHOR], packages[graph.place_in("", ANCHOR)], lock["dependencies"][ANCHOR]
+    del packages[""]["workspaces"]
+    if root.get("workspaces"):
+        packages[""]["workspaces"] = root["workspaces"]
+    for entry in (*packages.values(), *_nested(lock)):
         for key in ("optionalDependencies", "requires"):
-            if graph.table(entry, key).get(name) == _ANY:
-                del entry[key][name]
+            if ANCHOR in graph.table(entry, key):
+                del entry[key][ANCHOR]
                 if not entry[key]:
                     del entry[key]
 
