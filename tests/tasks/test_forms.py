@@ -95,3 +95,20 @@ def test_a_subfolder_with_a_local_dependency_gives_a_patch_that_applies(world, r
     assert world.scan()["findings"] == []
     world.commit()
     assert (world.fix("--patch", patch)["patch"], patch.read_text()) == (None, "")
+
+
+@pytest.mark.parametrize(
+    ("version", "also_lib"),
+    [
+        (1, False),
+        (2, False),
+        (2, True),
+        pytest.param(1, True, marks=pytest.mark.xfail(reason="left as fails-gate: npm drops the anchor")),
+    ],
+)
+def test_a_project_that_links_to_itself(world, fixable, version, also_lib):
+    links = {"app": "file:."} | ({"lib": "file:lib"} if also_lib else {})
+    files = {"lib/package.json": {"name": "lib", "version": "1.0.0"}, ".npmrc": "install-links=false\n"}
+    fixable(devDependencies=links, test="require('leaf')", files=files, lock=[f"--lockfile-version={version}"])
+    assert world.fix().changes == {("leaf", "1.0.0", "1.0.1", "lock")}
+    assert "anchor" not in world.git("show", f"{BRANCH}:package-lock.json")

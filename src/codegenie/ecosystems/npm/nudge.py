@@ -7,6 +7,7 @@ one relock the project gets an extra workspace, on which the packages to be chec
 
 from collections.abc import Collection, Iterator, Mapping
 
+from codegenie.ecosystems.model import Refused
 from codegenie.ecosystems.npm import graph
 from codegenie.ecosystems.npm.graph import Entries
 from codegenie.jsontext import Object
@@ -16,7 +17,8 @@ COMMAND = ("update", ANCHOR)
 
 
 def is_needed(entries: Entries) -> bool:
-    return any(entry.get("link") for entry in entries.values())
+    """A project's link to itself hides nothing."""
+    return any(entry.get("link") and entry.get("resolved") not in ("", ".", None) for entry in entries.values())
 
 
 def add(
@@ -37,13 +39,15 @@ def add(
 def remove(lock: Object, root: Object) -> None:
     """`root` is the project's real manifest."""
     packages = lock["packages"]
-    del packages[ANCHOR], packages[graph.place_in("", ANCHOR)], lock["dependencies"][ANCHOR]
+    if ANCHOR not in packages:
+        raise Refused("npm did not check the packages below the project's links")
+    del packages[ANCHOR], packages[graph.place_in("", ANCHOR)]
     del packages[""]["workspaces"]
     if root.get("workspaces"):
         packages[""]["workspaces"] = root["workspaces"]
-    for entry in (*packages.values(), *_nested(lock)):
-        for key in ("optionalDependencies", "requires"):
-            if ANCHOR in graph.table(entry, key):
+    for entry in (lock, *packages.values(), *_nested(lock)):
+        for key in ("dependencies", "optionalDependencies", "requires"):
+            if isinstance(entry.get(key), dict) and ANCHOR in entry[key]:
                 del entry[key][ANCHOR]
                 if not entry[key]:
                     del entry[key]
