@@ -16,7 +16,7 @@ import peers
 from codegenie.config import SandboxSettings
 from codegenie.ecosystems.files import Folder
 from codegenie.ecosystems.npm import reader
-from codegenie.ecosystems.npm.client import Client
+from codegenie.ecosystems.npm.client import Npm
 from codegenie.sandbox.box import open_sandbox
 from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.job import Limits
@@ -32,7 +32,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=2, help="timed rounds, after one that warms the npm cache")
     args = parser.parse_args()
     with open_sandbox("bwrap", Limits()) as box:
-        bench = Bench(Client(box, Grants.parse(SandboxSettings())), args)
+        bench = Bench(Npm(box, Grants.parse(SandboxSettings())), args)
         if args.only != "speed":
             bench.quality()
         if args.only != "quality":
@@ -103,7 +103,7 @@ class Bench:
 
     def score(self, checkout, tree):
         left, known = self.findings(tree), {(name, flaw) for name, _, flaw in self.before[checkout.name]}
-        changed = changed_names(*(reader.read(Folder(side), "") for side in (checkout, tree)))
+        changed = changed_names(*(reader.read(Folder(side), "package-lock.json") for side in (checkout, tree)))
         formats = {json.loads((side / "package-lock.json").read_text())["lockfileVersion"] for side in (checkout, tree)}
         new = sum((name, flaw) not in known for name, _, flaw in left)
         return len(left), new, len(changed), self.install_and_test(tree), len(formats) == 1

@@ -18,6 +18,8 @@ def private_machine(tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     (tmp_path / "tmp").mkdir()
     (tmp_path / "gitconfig").write_text("[user]\nname = Tester\nemail = tester@example.invalid\n")
+    # Each test starts the command anew, so it must not compile its sources each time.
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
     monkeypatch.setenv("CODEGENIE_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("CODEGENIE_ADVISORIES_URL", "http://127.0.0.1:0")

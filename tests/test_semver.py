@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from codegenie import semver
-from codegenie.ecosystems.npm.settings import Toolchain
+from codegenie.ecosystems.node.settings import Toolchain
 
 VERSIONS = [
     "0.0.1",

@@ -1,7 +1,6 @@
 """The user's settings, which are trusted, and a repository's, which are not."""
 
 import os
-import tomllib
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
@@ -9,7 +8,7 @@ from typing import Annotated, Literal, TypeVar
 import msgspec
 import platformdirs
 
-from codegenie import textfile
+from codegenie import textfile, tomltext
 from codegenie.errors import BadInput
 
 REPO_CONFIG = ".codegenie/config.toml"
@@ -96,11 +95,7 @@ Config = TypeVar("Config", UserConfig, RepoConfig)
 def _load(path: Path, name: str, kind: type[Config]) -> Config:
     if not os.path.lexists(path):
         return kind()
-    file = textfile.decode(name, textfile.read_bytes(path, name))
-    try:
-        table = tomllib.loads(file.text)
-    except (ValueError, RecursionError) as error:
-        raise file.syntax_error("TOML", error) from error
+    table = tomltext.load(textfile.decode(name, textfile.read_bytes(path, name)))
     if table.get("version", FORMAT_VERSION) != FORMAT_VERSION:
         raise BadInput(
             f"{name} has version {table['version']!r} and this codegenie reads version {FORMAT_VERSION}; "

@@ -2,28 +2,56 @@
 
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from codegenie.errors import BadInput
-from codegenie.textfile import TextFile
+from codegenie.textfile import MAX_DEPTH, TextFile
 
 Object = dict[str, Any]
 
 _DECODER = json.JSONDecoder()
+_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*+:)?|[][{}\n]')
 _SPACE = re.compile(r"[ \t\r\n]*")
 
 
 def load(file: TextFile) -> Object:
+    file.check_values(",[{")
     try:
         value = json.loads(file.text)
     except ValueError as error:
         raise file.syntax_error("JSON", error) from error
     except RecursionError as error:
-        raise file.syntax_error("JSON", "it is nested too deeply") from error
+        raise file.too_deep() from error
     if not isinstance(value, dict):
         raise BadInput(f"{file.name} does not hold a JSON object; repair or restore it and run again")
+    if _depth(value) > MAX_DEPTH:
+        raise file.too_deep()
     return value
+
+
+def _depth(value: Any) -> int:
+    depth, level = 0, [value]
+    while level:
+        members = (member for item in level for member in (item.values() if type(item) is dict else item))
+        depth, level = depth + 1, [member for member in members if type(member) in (dict, list)]
+    return depth
+
+
+def key_lines(text: str) -> Iterator[tuple[tuple[str, ...], int]]:
+    """The path and line of each key of a valid document. An array adds an empty step to the path."""
+    path: list[str] = []
+    line = 1
+    for token in _TOKEN.finditer(text):
+        if token[2]:
+            path[-1] = json.loads(token[1])
+            yield tuple(path), line
+        elif token[0] in "{[":
+            path.append("")
+        elif token[0] in "]}":
+            path.pop()
+        line += token[0].count("\n")
 
 
 def rewrite(file: TextFile, value: Object) -> bytes:

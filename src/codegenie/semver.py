@@ -6,6 +6,8 @@ from typing import Any
 
 import nodesemver
 
+RUNTIME, ENGINES = "Node", "engines"
+
 Key = tuple[int, int, int, bool, tuple[tuple[bool, int, str], ...]]
 
 _VERSION = re.compile(
@@ -13,6 +15,11 @@ _VERSION = re.compile(
     r"(?:(?:-|(?=[A-Za-z]))([0-9A-Za-z.-]{1,250}))?(?:\+[0-9A-Za-z.-]+)?\s*",
     re.ASCII,
 )
+
+
+def normalise(name: str) -> str:
+    """One spelling for all the names of a package. npm's have only one."""
+    return name
 
 
 @lru_cache(maxsize=1 << 16)
@@ -63,6 +70,15 @@ def satisfies(version: str, spec: str) -> bool:
         return parsed is not None and bool(parsed.test(nodesemver.make_semver(version, loose=True)))
     except ValueError:
         return False
+
+
+def accepts(spec: str, version: str) -> bool:
+    """Whether a locked version may stay. npm takes any for a dist-tag, or for `*`."""
+    return spec.strip() in ("*", "") or not is_range(spec) or satisfies(version, spec)
+
+
+def runs_on(runtime: str, engines: str) -> bool:
+    return satisfies(runtime, engines)
 
 
 def corners(*specs: str) -> list[str]:

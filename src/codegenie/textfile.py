@@ -8,6 +8,8 @@ from pathlib import Path
 from codegenie.errors import BadInput
 
 MAX_BYTES = 128 << 20
+MAX_VALUES = 5_000_000
+MAX_DEPTH = 200
 
 _MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 _MERGE_MARKER = re.compile(r"^(<{7}|>{7})( |\r?$)", re.MULTILINE)
@@ -21,6 +23,23 @@ class TextFile:
 
     def encode(self, text: str) -> bytes:
         return self.mark + text.encode(_MARKS.get(self.mark, "utf-8"), "backslashreplace")
+
+    def in_own_form(self, text: str) -> bytes:
+        """Text that a program wrote afresh, with this file's encoding and line ends."""
+        text = text.replace("\r\n", "\n")
+        text = text if self.text.endswith("\n") else text.rstrip("\n")
+        return self.encode(text.replace("\n", "\r\n") if self.text.count("\r\n") * 2 > self.text.count("\n") else text)
+
+    def check_values(self, separators: str) -> None:
+        """Each parsed value costs far more memory than its text."""
+        if sum(map(self.text.count, separators)) > MAX_VALUES:
+            raise self.too_many_values()
+
+    def too_many_values(self) -> BadInput:
+        return BadInput(f"{self.name} is over the limit of {MAX_VALUES:,} values; check that it is the right file")
+
+    def too_deep(self) -> BadInput:
+        return BadInput(f"{self.name} is nested too deeply (the limit is {MAX_DEPTH}); check that it is the right file")
 
     def syntax_error(self, language: str, cause: object) -> BadInput:
         if marker := _MERGE_MARKER.search(self.text):

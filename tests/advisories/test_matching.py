@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from codegenie import semver
 from codegenie.advisories import files
 from codegenie.advisories.matching import affects, merge_aliases
 from tests.support.osv import record
@@ -29,24 +30,26 @@ def advisory(id="A", **fields):
 )
 def test_ranges(events, affected, safe):
     subject = advisory(events=[dict([event.split("=")]) for event in events.split()])
-    assert [version for version in f"{affected} {safe}".split() if affects(subject, version)] == affected.split()
+    assert [
+        version for version in f"{affected} {safe}".split() if affects(subject, version, semver)
+    ] == affected.split()
 
 
 def test_a_list_of_versions_needs_no_range():
     subject = advisory(versions=["1.0.0"])
-    assert (affects(subject, "1.0.0+build"), affects(subject, "1.0.1")) == (True, False)
+    assert (affects(subject, "1.0.0+build", semver), affects(subject, "1.0.1", semver)) == (True, False)
 
 
 def test_git_ranges_are_not_compared_with_versions():
     affected = [
         {"package": {"ecosystem": "npm", "name": "p"}, "ranges": [{"type": "GIT", "events": [{"introduced": "0"}]}]}
     ]
-    assert not affects(advisory(affected=affected), "1.0.0")
+    assert not affects(advisory(affected=affected), "1.0.0", semver)
 
 
 def test_aliases_are_transitive_and_related_ids_are_not_aliases():
     records = [advisory("A", aliases=["X"]), advisory("B", aliases=["Y"]), advisory("C", aliases=["X", "Y"])]
-    merged = merge_aliases([*records, advisory("D", related=["A"])])
+    merged = merge_aliases([*records, advisory("D", related=["A"])], semver)
     assert sorted(sorted(flaw.names) for flaw in merged) == [["A", "B", "C", "X", "Y"], ["D"]]
 
 

@@ -12,6 +12,7 @@ import msgspec
 from codegenie.advisories.matching import Vulnerability, merge_aliases
 from codegenie.advisories.records import Advisory, Record
 from codegenie.errors import Unavailable
+from codegenie.versions import scheme_of
 
 # Part of each index's file name, so that two releases of codegenie can share a home.
 FORMAT_VERSION = 1
@@ -51,6 +52,7 @@ class Index:
         self._path = path
         self._lock = threading.RLock()
         self._cache: dict[tuple[str, str], list[Vulnerability]] = {}
+        self._spellings: dict[str, dict[str, list[str]]] = {}
         self._touched: dict[str, str] = {}
         self._subjects: set[str] = set()
         with self._guarded():
@@ -64,12 +66,24 @@ class Index:
         self._db.close()
 
     def vulnerabilities(self, ecosystem: str, package: str) -> list[Vulnerability]:
+        """`package` is the normalised name."""
         if (ecosystem, package) not in self._cache:
             with self._guarded():
                 query = "SELECT body FROM advisory WHERE ecosystem = ? AND package = ?"
-                rows = self._db.execute(query, (ecosystem, package)).fetchall()
-                self._cache[ecosystem, package] = merge_aliases(_DECODER.decode(body) for (body,) in rows)
+                names = [package, *self._other_spellings(ecosystem).get(package, ())]
+                bodies = [body for name in names for (body,) in self._db.execute(query, (ecosystem, name))]
+                self._cache[ecosystem, package] = merge_aliases(map(_DECODER.decode, bodies), scheme_of(ecosystem))
         return self._cache[ecosystem, package]
+
+    def _other_spellings(self, ecosystem: str) -> dict[str, list[str]]:
+        """Records are stored under the name as they spell it, and a Python package has many spellings."""
+        if ecosystem not in self._spellings:
+            found = self._spellings[ecosystem] = {}
+            query = "SELECT DISTINCT package FROM advisory WHERE ecosystem = ?"
+            for (name,) in self._db.execute(query, (ecosystem,)) if ecosystem == "PyPI" else ():
+                if (normal := scheme_of(ecosystem).normalise(name)) != name:
+                    found.setdefault(normal, []).append(name)
+        return self._spellings[ecosystem]
 
     def coverage(self) -> dict[str, Coverage]:
         with self._guarded():
@@ -94,6 +108,7 @@ class Index:
             for ecosystem in covered & self._touched.keys():
                 self._recount(ecosystem, self._touched[ecosystem])
         self._cache.clear()
+        self._spellings.clear()
 
     def add(self, records: Iterable[Record], dump: str | None = None) -> tuple[int, str]:
         """Returns how many records were read, and the latest time of change among them.

@@ -2,28 +2,29 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
-from codegenie import semver
 from codegenie.advisories.records import Advisory, Severity
+from codegenie.versions import Scheme
 
 
-def affects(advisory: Advisory, version: str) -> bool:
-    at = semver.key(version)
-    listed = any(at == semver.parse(other) for other in advisory.versions)
-    return listed or any(_in_range(events, at) for events in advisory.ranges)
+def affects(advisory: Advisory, version: str, scheme: Scheme) -> bool:
+    at = scheme.key(version)
+    listed = any(other == version or at == scheme.parse(other) for other in advisory.versions)
+    return listed or any(_in_range(events, at, scheme) for events in advisory.ranges)
 
 
-def _in_range(events: list[dict[str, str]], at: semver.Key) -> bool:
+def _in_range(events: list[dict[str, str]], at: Any, scheme: Scheme) -> bool:
     pairs = [pair for event in events for pair in event.items()]
-    limits = [semver.parse(bound) for kind, bound in pairs if kind == "limit"]
+    limits = [scheme.parse(bound) for kind, bound in pairs if kind == "limit"]
     if limits and all(limit is not None and at >= limit for limit in limits):
         return False
     # A bound that is no version widens the range: a start counts as the beginning, an end as absent.
-    starts = [semver.key("" if bound == "0" else bound) for kind, bound in pairs if kind == "introduced"]
+    starts = [scheme.key("" if bound == "0" else bound) for kind, bound in pairs if kind == "introduced"]
     ends = [
         (end, kind == "last_affected")
         for kind, bound in pairs
-        if kind in ("fixed", "last_affected") and (end := semver.parse(bound))
+        if kind in ("fixed", "last_affected") and (end := scheme.parse(bound))
     ]
     # Each end closes the interval before it, so one may end at the version where the next starts.
     opened = None
@@ -47,6 +48,7 @@ class Vulnerability:
 
     advisories: tuple[Advisory, ...]
     names: frozenset[str]
+    scheme: Scheme
 
     @property
     def id(self) -> str:
@@ -58,7 +60,7 @@ class Vulnerability:
         return any(name.startswith("MAL-") for name in self.names)
 
     def matching(self, version: str) -> list[Advisory]:
-        return [advisory for advisory in self.advisories if affects(advisory, version)]
+        return [advisory for advisory in self.advisories if affects(advisory, version, self.scheme)]
 
     def severity(self, version: str) -> Severity:
         rated = {advisory.severity() for advisory in self.matching(version)} - {Severity.UNKNOWN}
@@ -67,11 +69,11 @@ class Vulnerability:
     def fixed_in(self, version: str) -> str | None:
         """The first later version that the records name as fixed, whether or not it was published."""
         named = {e["fixed"] for a in self.advisories for events in a.ranges for e in events if "fixed" in e}
-        later = (fix for fix in named if semver.key(fix) > semver.key(version) and not self.matching(fix))
-        return min(later, key=semver.key, default=None)
+        later = (fix for fix in named if self.scheme.key(fix) > self.scheme.key(version) and not self.matching(fix))
+        return min(later, key=self.scheme.key, default=None)
 
 
-def merge_aliases(advisories: Iterable[Advisory]) -> list[Vulnerability]:
+def merge_aliases(advisories: Iterable[Advisory], scheme: Scheme) -> list[Vulnerability]:
     groups: list[tuple[set[str], list[Advisory]]] = []
     for advisory in advisories:
         names, members = {advisory.id, *advisory.aliases}, [advisory]
@@ -81,6 +83,8 @@ def merge_aliases(advisories: Iterable[Advisory]) -> list[Vulnerability]:
             members += group[1]
         groups.append((names, members))
     return [
-        Vulnerability(tuple(sorted(members, key=lambda a: (not a.id.startswith("GHSA-"), a.id))), frozenset(names))
+        Vulnerability(
+            tuple(sorted(members, key=lambda a: (not a.id.startswith("GHSA-"), a.id))), frozenset(names), scheme
+        )
         for names, members in groups
     ]

@@ -14,8 +14,6 @@ from codegenie.advisories import files
 from codegenie.advisories.index import FORMAT_VERSION, Coverage, Index
 from codegenie.errors import BadInput, Unavailable
 
-ECOSYSTEMS = ("npm",)
-
 _WORTH_CACHING_BYTES = 1 << 20
 _CACHED_INDEXES = 4
 
@@ -47,9 +45,17 @@ class Advisories:
     problems: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
-    def require(self, ecosystems: Iterable[str]) -> list[DataAge]:
-        """Syncs where that is due. Raises if an ecosystem has no data, which must not look clean."""
-        return [self._require(ecosystem) for ecosystem in sorted(set(ecosystems))]
+    def require(self, ecosystems: Iterable[str]) -> tuple[list[DataAge], dict[str, str]]:
+        """Syncs where that is due. Also says why each ecosystem that has no data has none. Raises if all do."""
+        ages, missing = [], {}
+        for ecosystem in sorted(set(ecosystems), key=str.lower):
+            try:
+                ages.append(self._require(ecosystem))
+            except Unavailable as error:
+                missing[ecosystem] = str(error)
+        if missing and not ages:
+            raise Unavailable(next(iter(missing.values())))
+        return ages, missing
 
     def _require(self, ecosystem: str) -> DataAge:
         coverage = self.index.coverage().get(ecosystem)
@@ -65,7 +71,8 @@ class Advisories:
         if coverage is None:
             cause = failure or next(iter(self.problems), "")
             raise Unavailable(
-                f"{self.origin} holds no {ecosystem} advisories, so nothing was checked{cause and ': '}{cause}. "
+                f"{self.origin} holds no {ecosystem} advisories, so no {ecosystem} package was checked"
+                f"{cause and ': '}{cause}. "
                 "Run `codegenie advisories sync` or `codegenie advisories import PATH`, or pass --advisories PATH"
             )
         age = DataAge.of(coverage)

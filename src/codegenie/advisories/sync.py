@@ -24,6 +24,10 @@ _OVERLAP = timedelta(days=2)
 _FULL_EVERY = timedelta(days=30)
 
 
+class NoDump(Unavailable):
+    """The server answers, and has nothing for this ecosystem."""
+
+
 def sync(index: Index, url: str, ecosystem: str, say: Callable[[str], None], *, full: bool = False) -> int:
     """Returns the number of records fetched. After any failure the index is as it was."""
     base = f"{url.rstrip('/')}/{ecosystem}"
@@ -60,7 +64,8 @@ def sync(index: Index, url: str, ecosystem: str, say: Callable[[str], None], *, 
                 say(f"Skipped a record: {problem}")
             return count
     except httpx.HTTPStatusError as error:
-        raise Unavailable(f"{error.request.url} answered {error.response.status_code}") from error
+        kind = NoDump if error.response.status_code == httpx.codes.NOT_FOUND else Unavailable
+        raise kind(f"{error.request.url} answered {error.response.status_code}") from error
     except (httpx.HTTPError, httpx.InvalidURL, archive.DamagedZip, BadInput, OSError) as error:
         raise Unavailable(f"the download from {base} failed ({error or type(error).__name__})") from error
 

@@ -1,20 +1,18 @@
 """Installs one state of a project and puts it through the gates, in the sandbox."""
 
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
 
 from codegenie.change.excerpt import failing_lines
+from codegenie.ecosystems.editing import Installed, Runner, Tree
 from codegenie.ecosystems.model import Inventory, Pin
-from codegenie.ecosystems.npm.runner import Installed, Runner
 from codegenie.ecosystems.suites import does_nothing, found_no_tests
 from codegenie.sandbox.box import Sandbox
 from codegenie.sandbox.job import Run, View
-
-Files = Mapping[str, bytes]
 
 INSTALL, INSTALLED, SCRIPTS, SETUP, BUILD, TESTS, LOAD = (
     "install", "installed tree", "install scripts", "set-up", "build", "tests", "load",
@@ -65,7 +63,7 @@ class Trial:
 
 
 class Gates:
-    def __init__(self, runner: Runner, box: Sandbox, checkout: Path, original: Files, commands: Commands) -> None:
+    def __init__(self, runner: Runner, box: Sandbox, checkout: Path, original: Tree, commands: Commands) -> None:
         self._runner, self._box, self._checkout, self._original, self._commands = (
             runner,
             box,
@@ -76,7 +74,7 @@ class Gates:
         self.test_command = commands.test or runner.test_command()
         self.waived: set[str] = set()
         self.test_runs = 0
-        self._in_place: tuple[Files, Installed, Passed] | None = None
+        self._in_place: tuple[Tree, Installed, Passed] | None = None
         self._never_loaded: dict[str, bool] = {}
 
     def baseline(self, keep_going: bool) -> tuple[Trial, bool]:
@@ -92,14 +90,13 @@ class Gates:
 
     def trial(
         self,
-        files: Files,
-        inventories: tuple[Inventory, Inventory],
+        tree: Tree,
         must_load: Collection[str],
         inspect: Callable[[Installed], str | None],
     ) -> Trial:
-        """`must_load` are locations in the second inventory; the first is the untouched commit's."""
-        trial, errors = self._attempt(files, inspect=inspect, must_load=must_load)
-        before, after = inventories
+        """`must_load` are locations in the tree's inventory."""
+        trial, errors = self._attempt(tree, inspect=inspect, must_load=must_load)
+        before, after = self._original.inventory, tree.inventory
         names = {place: after.packages[place].name for place in errors}
         self._try_loading_untouched(before, set(names.values()))
         if broken := [
@@ -110,7 +107,7 @@ class Gates:
 
     def _attempt(
         self,
-        files: Files,
+        tree: Tree,
         *,
         keep_going: bool = False,
         inspect: Callable[[Installed], str | None] | None = None,
@@ -118,7 +115,7 @@ class Gates:
         tests: bool = True,
     ) -> tuple[Trial, dict[str, str]]:
         trial = Trial()
-        if (installed := self._install(trial, files)) is None:
+        if (installed := self._install(trial, tree)) is None:
             return trial, {}
         if inspect and (problem := inspect(installed)):
             trial.failures.append(Failure(INSTALLED, problem))
@@ -131,18 +128,18 @@ class Gates:
             if not (trial.ok and must_load):
                 return trial, {}
             started = time.monotonic()
-            errors = self._runner.load_failures(view, must_load)
+            errors = self._runner.load_failures(view, must_load, installed)
             trial.passed.append(Passed(LOAD, None, round(time.monotonic() - started, 1)))
         return trial, errors
 
-    def _install(self, trial: Trial, files: Files) -> Installed | None:
-        if self._in_place is None or self._in_place[0] != files:
+    def _install(self, trial: Trial, tree: Tree) -> Installed | None:
+        if self._in_place is None or self._in_place[0].files != tree.files:
             fresh, self._in_place = self._in_place is None, None
-            run = self._runner.install(files, fresh)
-            self._record(trial, INSTALL, "npm ci" if fresh else "npm ci --dry-run && npm install --no-save", run)
+            command, run = self._runner.install(tree, fresh)
+            self._record(trial, INSTALL, command, run)
             if not run.ok:
                 return None
-            self._in_place = files, self._runner.installed(), trial.passed.pop()
+            self._in_place = tree, self._runner.installed(tree.inventory), trial.passed.pop()
         _, trial.installed, passed = self._in_place
         trial.passed.append(passed)
         return trial.installed

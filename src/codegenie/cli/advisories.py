@@ -5,10 +5,11 @@ import click
 from codegenie import config
 from codegenie.advisories import files
 from codegenie.advisories.index import Index
-from codegenie.advisories.source import ECOSYSTEMS, DataAge, index_path
+from codegenie.advisories.source import DataAge, index_path
 from codegenie.cli import options, output
 from codegenie.errors import BadInput, Exit, Unavailable
 from codegenie.scan.render import count
+from codegenie.versions import ECOSYSTEMS
 
 
 @click.group()
@@ -22,16 +23,28 @@ def advisories() -> None:
 @options.formats()
 def sync(url: str | None, full: bool, output_format: str) -> Exit:
     """Download new and changed advisories."""
+    from codegenie.advisories.sync import NoDump
     from codegenie.advisories.sync import sync as sync_index
 
     index, source = Index(index_path()), url or config.load_user().advisories.url
+    fetched, absent = 0, []
     try:
-        fetched = sum(sync_index(index, source, ecosystem, output.note, full=full) for ecosystem in ECOSYSTEMS)
+        for ecosystem in ECOSYSTEMS:
+            try:
+                fetched += sync_index(index, source, ecosystem, output.note, full=full)
+            except NoDump as error:  # a mirror may carry one ecosystem alone
+                absent.append(f"no {ecosystem} advisories were found: {error}")
+                held = index.coverage().get(ecosystem)
+                if len(absent) == len(ECOSYSTEMS) or (held and held.synced):
+                    raise
     except Unavailable as error:
-        held = "; ".join(map(str, _ages(index))) or "nothing"
+        holds = "; ".join(map(str, _ages(index))) or "nothing"
         raise Unavailable(
-            f"{error}. The index is unchanged and holds {held}. Try again, or use `codegenie advisories import PATH`"
+            f"{error}. The index is unchanged by that download and holds {holds}. "
+            "Try again, or use `codegenie advisories import PATH`"
         ) from error
+    for warning in absent:
+        output.note(f"warning: {warning}")
     _show(index, output_format, f"Fetched {count(fetched, 'record')}.", fetched=fetched)
     return Exit.BAD_INPUT if any(c.synced and c.synced.skipped for c in index.coverage().values()) else Exit.DONE
 

@@ -12,8 +12,8 @@ from codegenie.advisories.index import Index
 from codegenie.advisories.source import DataAge, index_path
 from codegenie.cli import options, output
 from codegenie.ecosystems.model import Pin, Refused
-from codegenie.ecosystems.npm.registry import Registry
-from codegenie.ecosystems.npm.settings import Settings, Toolchain
+from codegenie.ecosystems.node.registry import Registry
+from codegenie.ecosystems.node.settings import Settings, Toolchain
 from codegenie.errors import Exit, Unavailable, UserError
 from codegenie.sandbox import host
 from codegenie.sandbox.box import open_sandbox

@@ -1,59 +1,72 @@
 """Finds every project in a repository, and names every dependency file that could not be checked."""
 
 import posixpath
-from collections.abc import Callable, Sequence
-from fnmatch import fnmatchcase
+import re
+from collections.abc import Callable, Iterator, Sequence
+from importlib import import_module
 
+from codegenie.ecosystems.documents import Unreadable
 from codegenie.ecosystems.files import Files
+from codegenie.ecosystems.managers import MANAGERS
 from codegenie.ecosystems.model import Inventory, Unchecked
-from codegenie.ecosystems.npm import reader as npm
 from codegenie.errors import BadInput
 
-_OTHER_JAVASCRIPT_LOCKS = ("yarn.lock", "pnpm-lock.yaml", "bun.lock", "bun.lockb", "deno.lock")
+_OTHER_LOCKS = {"bun.lockb", "deno.lock", "pdm.lock", "pixi.lock"}
 _NOT_READ = {
-    *_OTHER_JAVASCRIPT_LOCKS,
-    "Pipfile.lock", "Pipfile", "poetry.lock", "uv.lock", "pdm.lock", "pylock.toml", "pyproject.toml", "setup.py",
-    "go.mod", "Cargo.lock", "pom.xml", "build.gradle", "build.gradle.kts", "Gemfile.lock", "composer.lock",
-    "packages.lock.json", "mix.lock", "pubspec.lock", "Package.resolved",
+    *_OTHER_LOCKS,
+    "go.mod", "Cargo.lock", "pom.xml", "build.gradle", "build.gradle.kts", "gradle.lockfile", "Gemfile.lock",
+    "composer.lock", "packages.lock.json", "mix.lock", "pubspec.lock", "Package.resolved", "Podfile.lock",
+    "conan.lock", "renv.lock", "conda-lock.yml", "environment.yml", "environment.yaml",
 }  # fmt: skip
+_MANIFESTS = {"package.json": "node.manifests"} | dict.fromkeys(
+    ["pyproject.toml", "setup.py", "Pipfile"], "python.pyproject"
+)
+_ANY_MANAGER = re.compile(rf"(?:^|/)(?:{'|'.join(manager.files for manager in MANAGERS)})$")
 
 
 def discover(files: Files, exclude: Sequence[str]) -> tuple[list[Inventory], list[Unchecked]]:
     excluded = _matcher(exclude)
+    named = {*_NOT_READ, *_MANIFESTS}
+    relevant = (path for path in files.paths if path.rpartition("/")[2] in named or _ANY_MANAGER.search(path))
+    paths = sorted(path for path in relevant if not excluded(path))
     inventories: list[Inventory] = []
     unchecked = [entry for entry in files.closed if not excluded(f"{entry.file}/")]
-    folders = set()
-    for path in sorted(files.paths):
-        folder, name = posixpath.split(path)
-        if name in (npm.MANIFEST, *npm.LOCKFILES) and not excluded(path):
-            folders.add(folder)
-        elif (name in _NOT_READ or fnmatchcase(name, "requirements*.txt")) and not excluded(path):
-            unchecked.append(Unchecked(path, None, "codegenie does not read this kind of file yet"))
-    covered: set[str] = set()
-    for folder in sorted(folders):  # a workspace's root comes before its members
-        manifest = posixpath.join(folder, npm.MANIFEST)
-        try:
-            if inventory := npm.read(files, folder):
-                inventories.append(inventory)
-                covered.update(inventory.manifests)
-                unchecked += [entry for entry in inventory.unchecked if not excluded(entry.file)]
-            elif manifest not in covered and npm.has_dependencies(files, folder):
-                unchecked += _unlocked(files, folder)
-        except npm.Unreadable as error:
-            unchecked.append(Unchecked(error.file, None, str(error), unreadable=True))
-    if not (folders or unchecked or exclude):
+    for manager in MANAGERS:
+        own = list(filter(manager.claims, paths))
+        for found in manager.module.read(files, own) if own else ():
+            if isinstance(found, Inventory):
+                inventories.append(found)
+                unchecked += [entry for entry in found.unchecked if not excluded(entry.file)]
+            else:
+                unchecked.append(found)
+    reason = "codegenie does not read this kind of file yet"
+    unchecked += [Unchecked(path, None, reason) for path in paths if posixpath.basename(path) in _NOT_READ]
+    unchecked += list(_unlocked(files, paths, inventories, unchecked))
+    if not (paths or unchecked or exclude):
         unchecked.append(Unchecked(".", None, "no manifest or lockfile was found here; check the path"))
+    inventories.sort(key=lambda inventory: posixpath.split(inventory.file))
     return inventories, list(dict.fromkeys(unchecked))
 
 
-def _unlocked(files: Files, folder: str) -> list[Unchecked]:
-    if any(posixpath.join(folder, name) in files.paths for name in _OTHER_JAVASCRIPT_LOCKS):
-        return []  # listed under its lockfile
-    reason = (
-        "it has no npm lockfile, so its versions are unknown; run `npm install --package-lock-only` and "
-        "commit the result, or, if it is a workspace, run codegenie at the workspace root"
-    )
-    return [Unchecked(posixpath.join(folder, npm.MANIFEST), None, reason)]
+def _unlocked(
+    files: Files, paths: list[str], inventories: list[Inventory], unchecked: list[Unchecked]
+) -> Iterator[Unchecked]:
+    """Manifests that no lockfile answers for. One whose lockfile is already listed is not listed again."""
+    covered = {manifest for inventory in inventories for manifest in inventory.manifests}
+    listed = {
+        posixpath.dirname(entry.file)
+        for entry in unchecked
+        if posixpath.basename(entry.file) in _OTHER_LOCKS or (entry.unreadable and _ANY_MANAGER.search(entry.file))
+    }
+    for path in paths:
+        folder, name = posixpath.split(path)
+        if name not in _MANIFESTS or path in covered or folder in listed:
+            continue
+        try:
+            if reason := import_module(f"{__package__}.{_MANIFESTS[name]}").why_unlocked(files, path):
+                yield Unchecked(path, None, reason)
+        except Unreadable as error:
+            yield error.unchecked
 
 
 def _matcher(patterns: Sequence[str]) -> Callable[[str], bool]:

@@ -1,7 +1,7 @@
 """A project's locked dependencies as a graph, and the moves that change it."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -9,6 +9,8 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 import msgspec
+
+from codegenie.versions import Scheme, scheme_of
 
 
 class Unchecked(msgspec.Struct, frozen=True):
@@ -39,6 +41,9 @@ class Package(msgspec.Struct, frozen=True):
     optional: bool = False
     bundled: bool = False  # ships inside its parent, or is fixed by its parent's own lockfile
     engines: str | None = None
+    oldest_runtime: str | None = None  # the lockfile must resolve for this one too
+    files: tuple[str, ...] = ()  # those that pin it, where a project has several
+    frozen: str | None = None  # why it cannot be upgraded, such as a patch that was made for this version
 
     @property
     def pin(self) -> Pin:
@@ -53,16 +58,34 @@ class Edge(msgspec.Struct, frozen=True):
     declared: str  # the range that the parent asks for
     spec: str  # the range in force, after overrides
     override: tuple[str, ...] = ()  # where in the root manifest the override is
+    written: str = ""  # the parent's own words, with any alias or protocol
+
+
+Lines = dict[tuple[str, Pin], int]
+"""For a file and a package, the line that locks it."""
 
 
 @dataclass(frozen=True)
 class Inventory:
     ecosystem: str
+    manager: str
     file: str
     packages: Mapping[str, Package]
     edges: tuple[Edge, ...]
     unchecked: tuple[Unchecked, ...] = ()
     manifests: tuple[str, ...] = ()  # the files that this lockfile answers for
+    lines: Callable[[], Lines] = dict
+    warnings: tuple[str, ...] = ()
+    flat: bool = False  # an environment holds one version of each package, for all its dependents
+
+    @cached_property
+    def scheme(self) -> Scheme:
+        return scheme_of(self.ecosystem)
+
+    @cached_property
+    def lockfiles(self) -> list[str]:
+        """Every file that can have a finding."""
+        return list(dict.fromkeys([self.file, *(file for p in self.packages.values() for file in p.files)]))
 
     @cached_property
     def copies(self) -> dict[Pin, list[Package]]:
@@ -124,6 +147,9 @@ class Inventory:
             path.append(parent)
         return [self.packages[step] for step in reversed(path)]
 
+    def named(self, name: str) -> list[str]:
+        return sorted(self.locations(Pin(name, version) for version in self.versions.get(name, ())))
+
     def locations(self, pins: Iterable[Pin]) -> set[str]:
         return {copy.location for pin in pins for copy in self.copies.get(pin, ())}
 
@@ -155,7 +181,7 @@ class Release(NamedTuple):
     engines: str | None
     requires: Mapping[str, str]  # slot to range, for every kind of dependency
     peers: Mapping[str, str]
-    bundles: frozenset[str]
+    bundles: frozenset[str] = frozenset()
 
 
 class Method(StrEnum):
@@ -185,7 +211,12 @@ class Edit(NamedTuple):
     file: str
     path: tuple[str, ...]
     value: str
+    version: str  # the release that it lets in
 
 
 class Refused(Exception):
     """The package manager, or the registry's answer, rules out what was asked for."""
+
+
+class TooNew(Refused):
+    """It needs a release that the cool-down hides."""

@@ -67,20 +67,26 @@ class Sandbox:
 
     @contextmanager
     def throwaway(self, tree: Path) -> Iterator[View]:
-        """A view of `tree` whose changes are discarded: an overlay where possible, otherwise a copy."""
-        with self.view() as blank:
-            overlay = View(blank.tree / tree.name, blank.state, tree)
+        """A view of `tree` whose changes are discarded: an overlay where possible, otherwise a copy.
+
+        It has the tree's own path, which virtual environments and pnpm's programs have written into them.
+        """
+        with self.view(tree) as direct:
+            overlay = View(tree, direct.state, overlay=True)
             for name in ("upper", "work"):
-                (blank.state / name).mkdir()
+                (direct.state / name).mkdir()
             if self.overlays is None:
                 self.overlays = bwrap.can_overlay(overlay)
             if self.overlays:
                 yield overlay
                 return
-            copied = host.ask("cp", "-a", str(tree), str(overlay.tree))
+            kept = direct.state / "kept"
+            copied = host.ask("cp", "-a", str(tree), str(kept))
             if not copied.ok:
                 raise Unavailable(f"cannot copy the project ({copied.error}); make room, or set TMPDIR")
-            yield View(overlay.tree, blank.state)
+            yield direct
+            remove(tree)
+            kept.rename(tree)
 
     def stop(self) -> None:
         """Kills every job, refuses new ones, and waits until none is left."""

@@ -101,10 +101,10 @@ def _isolation(limits: Limits, low_ports: bool) -> list[str]:
 
 
 def _tree(view: View) -> list[str]:
-    if view.beneath is None:
+    if not view.overlay:
         return ["--bind", str(view.tree), str(view.tree)]
     layers = [str(view.state / "upper"), str(view.state / "work")]
-    return ["--overlay-src", str(view.beneath), "--overlay", *layers, str(view.tree)]
+    return ["--overlay-src", str(view.tree), "--overlay", *layers, str(view.tree)]
 
 
 def _generated(job: Job, user: int) -> dict[str, str]:

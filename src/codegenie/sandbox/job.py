@@ -17,7 +17,7 @@ class View:
 
     tree: Path
     state: Path
-    beneath: Path | None = None  # shown at `tree` through an overlay, and never changed
+    overlay: bool = False  # changes go to a layer above `tree`, which stays as it is
 
     @property
     def home(self) -> Path:

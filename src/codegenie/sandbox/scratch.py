@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from codegenie.errors import BadInput
+
 # Waits for our end of its pipe to close, which also happens when we are killed outright.
 _JANITOR = 'read -r _; for try in 1 2 3; do chmod -R u+rwx "$1"; rm -rf "$1" && break; sleep 1; done'
 
@@ -50,3 +52,13 @@ def read_left_behind(path: Path, limit: int) -> bytes | None:
             return file.read(limit)
     finally:
         os.close(descriptor)
+
+
+def put(root: Path, name: str, data: bytes) -> None:
+    """Writes a file in a tree that sandboxed code may have filled with links."""
+    path = root / name
+    if not path.parent.resolve().is_relative_to(root.resolve()):
+        raise BadInput(f"the folder of {name} links to a place outside the repository; replace the link with a folder")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.unlink(missing_ok=True)
+    path.write_bytes(data)

@@ -1,19 +1,20 @@
 """Matches a repository's locked packages against the advisories."""
 
+import posixpath
 from collections.abc import Iterator, Sequence
 from datetime import date
 
 import msgspec
 
-from codegenie import semver
 from codegenie.advisories.index import Index
 from codegenie.advisories.records import Severity
-from codegenie.advisories.source import ECOSYSTEMS, Advisories, DataAge
+from codegenie.advisories.source import Advisories, DataAge
 from codegenie.config import REPO_CONFIG, Ignore, RepoConfig
 from codegenie.ecosystems.discover import discover
 from codegenie.ecosystems.files import Files
 from codegenie.ecosystems.model import Inventory, Pin, Unchecked
 from codegenie.errors import Exit
+from codegenie.versions import ECOSYSTEMS
 
 
 class Finding(msgspec.Struct, frozen=True):
@@ -70,7 +71,10 @@ class Scan(msgspec.Struct, frozen=True):
 
 def scan(files: Files, advisories: Advisories, config: RepoConfig, today: date) -> tuple[Scan, list[Inventory]]:
     inventories, unchecked = discover(files, config.exclude)
-    ages = advisories.require([inventory.ecosystem for inventory in inventories] or ECOSYSTEMS)
+    held = [ecosystem for ecosystem in ECOSYSTEMS if ecosystem in advisories.index.coverage()]
+    ages, missing = advisories.require([inventory.ecosystem for inventory in inventories] or held or ECOSYSTEMS[:1])
+    unchecked += [Unchecked(i.file, None, missing[i.ecosystem]) for i in inventories if i.ecosystem in missing]
+    inventories = [inventory for inventory in inventories if inventory.ecosystem not in missing]
     unchecked += [Unchecked(advisories.origin, None, problem, unreadable=True) for problem in advisories.problems]
     in_force = [ignore for ignore in config.ignore if ignore.expires is None or today < ignore.expires]
     warnings = advisories.warnings + [
@@ -78,24 +82,28 @@ def scan(files: Files, advisories: Advisories, config: RepoConfig, today: date) 
         for ignore in config.ignore
         if ignore not in in_force
     ]
+    warnings += [warning for inventory in inventories for warning in inventory.warnings]
     findings, ignored = [], []
-    for finding in (finding for inventory in inventories for finding in find(inventory, advisories.index)):
+    # Two projects can include one requirements file.
+    found = {(f.file, f.pin, f.id): f for inventory in inventories for f in find(inventory, advisories.index)}
+    for finding in sorted(found.values(), key=lambda finding: posixpath.split(finding.file)):
         if ignore := _ignore_for(finding, in_force):
             ignored.append(Remaining.of(finding, "ignored", ignore.reason))
         else:
             findings.append(finding)
-    lockfiles, count = [inventory.file for inventory in inventories], sum(len(i.copies) for i in inventories)
+    lockfiles = list(dict.fromkeys(file for inventory in inventories for file in inventory.lockfiles))
+    count = sum(len(inventory.copies) for inventory in inventories)
     return Scan(findings, ignored, unchecked, lockfiles, count, ages, warnings), inventories
 
 
 def find(inventory: Inventory, index: Index) -> Iterator[Finding]:
-    for pin in sorted(inventory.copies, key=lambda pin: (pin.name, semver.key(pin.version))):
+    for pin in sorted(inventory.copies, key=lambda pin: (pin.name, inventory.scheme.key(pin.version))):
         for vulnerability in sorted(index.vulnerabilities(inventory.ecosystem, pin.name), key=lambda v: v.id):
             if matching := vulnerability.matching(pin.version):
                 places = inventory.locations([pin])
                 in_production = places & inventory.production
                 path = min(map(inventory.path_to, sorted(in_production or places)), key=len)
-                yield Finding(
+                finding = Finding(
                     ecosystem=inventory.ecosystem,
                     package=pin.name,
                     version=pin.version,
@@ -109,6 +117,8 @@ def find(inventory: Inventory, index: Index) -> Iterator[Finding]:
                     path=tuple(step.name if step.source == "local" else str(step.pin) for step in path),
                     fixed_in=vulnerability.fixed_in(pin.version),
                 )
+                for file in inventory.copies[pin][0].files or [inventory.file]:
+                    yield msgspec.structs.replace(finding, file=file)
 
 
 def _ignore_for(finding: Finding, ignores: Sequence[Ignore]) -> Ignore | None:

@@ -9,13 +9,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from codegenie import semver
+from codegenie.ecosystems.editing import Follow
 from codegenie.ecosystems.model import Bump, Edge, Inventory, Package, Pin
-from codegenie.ecosystems.npm import graph, specs
+from codegenie.ecosystems.node import specs
+from codegenie.ecosystems.node.manifests import table
+from codegenie.ecosystems.npm import graph
 from codegenie.ecosystems.npm.graph import Entries
 from codegenie.jsontext import Object
-
-Follow = Callable[[str, str, str | None, bool], str | None]
-"""Chooses a version, given a name, a range, the version there now, and whether it is in production."""
 
 # Packages that all need each other at conflicting versions can nest without end.
 _MOST_FOLLOWERS = 2000
@@ -79,7 +79,7 @@ class Draft:
                 continue
             child = inventory.packages[edge.child] if edge.child is not None else None
             if not child or (
-                child.source == "registry" and not child.bundled and not specs.accepts(edge.spec, child.version)
+                child.source == "registry" and not child.bundled and not semver.accepts(edge.spec, child.version)
             ):
                 yield edge
 
@@ -89,8 +89,7 @@ class Draft:
             return None
         if edge.override:  # it may be an alias for another package
             return self._inventory.packages[edge.child].name if edge.child else None
-        spec = next(s for slot, _, s in graph.requirements(self.entries[edge.parent], False) if slot == edge.slot)
-        return specs.split_name(spec[4:])[0] if spec.startswith("npm:") else edge.slot
+        return specs.real_name(edge.slot, edge.written)
 
     def _situation(self, edge: Edge) -> tuple[str | None, bool]:
         current = self._inventory.packages[edge.child].version if edge.child else None
@@ -107,7 +106,7 @@ class Draft:
             outer, child = edge.child, inventory.packages[edge.child]
             affected = [other for other in inventory.edges_in[outer] if other.parent not in self._stale]
             suits = child.name == pin.name and semver.key(pin.version) > semver.key(child.version)
-        objectors = [other for other in affected if not specs.accepts(other.spec, pin.version)]
+        objectors = [other for other in affected if not semver.accepts(other.spec, pin.version)]
         if suits and not objectors:
             return [outer]
         if any(other.kind == "peer" for other in objectors):
@@ -116,9 +115,9 @@ class Draft:
 
     def _fits(self, place: str, pin: Pin) -> bool:
         """Its peers are there as it wants them, and it does not lie inside a copy of itself."""
-        for slot, spec in graph.table(self._entry_for(pin), "peerDependencies").items():
+        for slot, spec in table(self._entry_for(pin), "peerDependencies").items():
             peer = graph.resolve(self.entries, graph.container_of(place), slot)
-            if peer and not specs.accepts(spec, str(self.entries[peer].get("version"))):
+            if peer and not semver.accepts(spec, str(self.entries[peer].get("version"))):
                 return False
         return not any(place.startswith(f"{outer}/") for outer in self._inventory.locations([pin]))
 
@@ -146,7 +145,7 @@ class Draft:
         edges = self._inventory.edges_in[copy.location]
         if not edges:  # nothing asks for it
             self.entries.pop(copy.location, None)
-        wanted = {edge: next((v for v in choices if specs.accepts(edge.spec, v)), None) for edge in edges}
+        wanted = {edge: next((v for v in choices if semver.accepts(edge.spec, v)), None) for edge in edges}
         versions = [version for version in choices if version in wanted.values()]
         if not versions:
             return
@@ -155,7 +154,7 @@ class Draft:
         in_place = max(versions, key=lambda v: (_takers(bound, v), _takers(edges, v)))
         self._write(copy.location, Pin(copy.name, in_place))
         for edge, version in wanted.items():
-            if version and edge not in bound and not specs.accepts(edge.spec, in_place):
+            if version and edge not in bound and not semver.accepts(edge.spec, in_place):
                 self._write(graph.place_in(edge.parent, edge.slot), Pin(copy.name, version))
 
     def _write(self, location: str, pin: Pin) -> None:
@@ -172,7 +171,7 @@ class Draft:
 
 
 def _takers(edges: list[Edge], version: str) -> int:
-    return sum(specs.accepts(edge.spec, version) for edge in edges)
+    return sum(semver.accepts(edge.spec, version) for edge in edges)
 
 
 def _clear_bundle(location: str, entries: Entries, inventory: Inventory) -> None:

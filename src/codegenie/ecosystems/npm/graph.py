@@ -2,15 +2,16 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Mapping
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 
 from codegenie import semver
 from codegenie.ecosystems.model import Edge, Inventory, Package
-from codegenie.ecosystems.npm import specs
+from codegenie.ecosystems.node import specs
+from codegenie.ecosystems.node.manifests import requirements, table
 from codegenie.jsontext import Object
 
 Entries = dict[str, Object]
@@ -43,22 +44,6 @@ def resolve(entries: Container[str], location: str, slot: str) -> str | None:
     return place
 
 
-def table(owner: Mapping[str, Any], key: str) -> dict[str, str]:
-    """Old packages were published with all sorts of values where npm expects a table of strings."""
-    value = owner.get(key)
-    return {name: text for name, text in value.items() if isinstance(text, str)} if isinstance(value, dict) else {}
-
-
-def requirements(entry: Object, local: bool) -> Iterator[tuple[str, Any, str]]:
-    """Slot, kind and spec. In a published package, a later section replaces an earlier one."""
-    found = {}
-    for section, kind in specs.SECTIONS.items():
-        if local or kind != "dev":
-            for slot, spec in table(entry, section).items():
-                found[slot, kind if local else ""] = (slot, kind, spec)
-    return iter(found.values())
-
-
 def build(file: str, entries: Entries, manifests: Mapping[str, Object]) -> Inventory:
     """`manifests` are the package.json files of the project and its workspaces, by location."""
     # A lockfile can remember a local folder long after the last link to it is gone.
@@ -73,7 +58,8 @@ def build(file: str, entries: Entries, manifests: Mapping[str, Object]) -> Inven
                 child = target if (target := entries[child].get("resolved")) in entries else None
             if child is not None and entries[child].get("link"):
                 child = None
-            edges.append(Edge(location, child, slot, kind, specs.range_of(spec), specs.range_of(spec)))
+            wanted = specs.range_of(spec)
+            edges.append(Edge(location, child, slot, kind, wanted, wanted, written=spec))
     asked = defaultdict(set)
     for edge in edges:
         asked[edge.child].add(specs.is_registry(edge.declared))
@@ -82,7 +68,7 @@ def build(file: str, entries: Entries, manifests: Mapping[str, Object]) -> Inven
         for location, entry in entries.items()
         if not entry.get("link")
     }
-    return _overridden(Inventory("npm", file, packages, tuple(edges)), entries[""])
+    return _overridden(Inventory("npm", "npm", file, packages, tuple(edges)), entries[""])
 
 
 def _package(entries: Entries, location: str, asked_of_registry: set[bool]) -> Package:
@@ -150,6 +136,6 @@ def _selects(rule: specs.Override, edge: Edge, inventory: Inventory) -> bool:
         return False
     above = [inventory.packages[location] for location in inventory.above([edge.parent])] if ancestors else []
     return all(
-        any(name in (p.name, slot_of(p.location)) and specs.accepts(spec, p.version) for p in above)
+        any(name in (p.name, slot_of(p.location)) and semver.accepts(spec, p.version) for p in above)
         for name, spec in ancestors
     )

@@ -4,7 +4,10 @@ import posixpath
 from typing import Any
 
 from codegenie import jsontext
-from codegenie.ecosystems.npm import graph, specs
+from codegenie.ecosystems.documents import Document
+from codegenie.ecosystems.model import Inventory, Lines
+from codegenie.ecosystems.node import specs
+from codegenie.ecosystems.npm import graph
 from codegenie.ecosystems.npm.graph import Entries
 from codegenie.errors import BadInput
 from codegenie.jsontext import Object
@@ -61,6 +64,20 @@ def flatten(owner: Object, name: str = "", container: str = "") -> Entries:
         flat[location] = {key: value for key, value in entry.items() if key != "dependencies"}
         flat |= flatten(entry, name, location)
     return flat
+
+
+def lines(lock: Document, inventory: Inventory) -> Lines:
+    found: Lines = {}
+    for path, line in jsontext.key_lines(lock.file.text):
+        if path[0] == "packages" and len(path) == 2:
+            location = path[1]
+        elif "packages" not in lock.value and set(path[::2]) == {"dependencies"} and len(path) % 2 == 0:
+            location = "/".join(graph.NESTING + slot for slot in path[1::2])
+        else:
+            continue
+        if package := inventory.packages.get(location):
+            found.setdefault((lock.file.name, package.pin), line)
+    return found
 
 
 def nest(flat: Entries) -> Object:

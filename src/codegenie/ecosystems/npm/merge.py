@@ -8,8 +8,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
+from codegenie import semver
 from codegenie.ecosystems.model import Pin
-from codegenie.ecosystems.npm import graph, lockfile, specs
+from codegenie.ecosystems.node import specs
+from codegenie.ecosystems.node.manifests import table
+from codegenie.ecosystems.npm import graph, lockfile
 from codegenie.ecosystems.npm.graph import Entries
 from codegenie.jsontext import Object
 
@@ -47,16 +50,16 @@ def _fits(place: str, needed: Entries, entries: Entries) -> bool:
 
     def met(parent: str, slot: str, spec: str) -> bool:
         child = graph.resolve(entries, parent, slot)
-        return child is not None and specs.accepts(specs.range_of(spec), _pin(child, entries[child]).version)
+        return child is not None and semver.accepts(specs.range_of(spec), _pin(child, entries[child]).version)
 
     own, slot = entries[place], graph.slot_of(place)
     return (
         graph.container_of(place) in ("", *entries)
-        and all(met(place, name, spec) for name, spec in graph.table(own, "dependencies").items())
+        and all(met(place, name, spec) for name, spec in table(own, "dependencies").items())
         and all(
             met(parent, slot, spec)
             for parent, entry in needed.items()
-            if (spec := graph.table(entry, "dependencies").get(slot)) and graph.resolve(entries, parent, slot) == place
+            if (spec := table(entry, "dependencies").get(slot)) and graph.resolve(entries, parent, slot) == place
         )
     )
 

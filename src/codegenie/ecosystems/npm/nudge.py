@@ -8,6 +8,7 @@ one relock the project gets an extra workspace, on which the packages to be chec
 from collections.abc import Collection, Iterator, Mapping
 
 from codegenie.ecosystems.model import Refused
+from codegenie.ecosystems.node.manifests import table, workspace_patterns
 from codegenie.ecosystems.npm import graph
 from codegenie.ecosystems.npm.graph import Entries
 from codegenie.jsontext import Object
@@ -25,13 +26,11 @@ def add(
     entries: Entries, manifests: Mapping[str, Object], places: Collection[str]
 ) -> tuple[Entries, dict[str, Object]]:
     anchor = {"name": ANCHOR, "version": "1.0.0"}
-    patterns = manifests[""].get("workspaces") or []
-    if isinstance(patterns, dict):
-        patterns = patterns.get("packages") or []
+    patterns = workspace_patterns(manifests[""])
     nudged: Entries = {**entries, ANCHOR: anchor, graph.place_in("", ANCHOR): {"link": True, "resolved": ANCHOR}}
     for place in places:
         if not place.startswith("../"):  # from outside the project, npm would look for it in the registry
-            optional = graph.table(entries[place], "optionalDependencies") | {ANCHOR: "*"}
+            optional = table(entries[place], "optionalDependencies") | {ANCHOR: "*"}
             nudged[place] = entries[place] | {"optionalDependencies": optional}
     return nudged, {**manifests, "": manifests[""] | {"workspaces": [*patterns, ANCHOR]}, ANCHOR: anchor}
 

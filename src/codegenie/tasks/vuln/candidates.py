@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from codegenie import semver
+from codegenie.ecosystems.editing import Editor, Tree
 from codegenie.ecosystems.model import Bump, Edge, Edit, Method, Package, Pin, Refused, Release
-from codegenie.ecosystems.npm.editor import Editor, Tree
-from codegenie.ecosystems.npm.specs import accepts
 from codegenie.tasks.vuln.moves import Move, Stretch
 from codegenie.tasks.vuln.policy import Rules
 
@@ -53,8 +51,9 @@ _Way = tuple[_Steps, list[Release]]
 
 
 class Candidates:
-    def __init__(self, tree: Tree, editor: Editor, rules: Rules) -> None:
+    def __init__(self, tree: Tree, editor: Editor[Any], rules: Rules) -> None:
         self._tree, self._inventory, self._editor, self._rules = tree, tree.inventory, editor, rules
+        self._scheme = tree.inventory.scheme
         self._reached: dict[tuple[str, tuple[str, ...], _Style], _Way | None] = {}
 
     def moves(self, target: Pin, cap: Method) -> Iterator[Move]:
@@ -93,8 +92,8 @@ class Candidates:
         choices: dict[Pin, set[str]] = {}
         for bump in steps.bumps:
             choices.setdefault(bump.old, set()).update(bump.choices)
-        bumps = tuple(Bump(old, tuple(sorted(new, key=semver.key, reverse=True))) for old, new in choices.items())
-        edits = sorted(set(steps.edits), key=lambda edit: (edit.file, edit.path, semver.key(_floor(edit.value))))
+        bumps = tuple(Bump(old, tuple(sorted(new, key=self._scheme.key, reverse=True))) for old, new in choices.items())
+        edits = sorted(set(steps.edits), key=lambda edit: (edit.file, edit.path, self._scheme.key(edit.version)))
         highest = {(edit.file, edit.path): edit for edit in edits}
         return Move(target, aim, steps.method, bumps, tuple(highest.values()), tuple(dict.fromkeys(steps.stretches)))
 
@@ -129,15 +128,19 @@ class Candidates:
     def _way(
         self, edge: Edge, child: Package, wanted: list[Release], style: _Style, moving: tuple[str, ...]
     ) -> _Way | None:
+        if child.frozen:
+            return None
         if child.bundled:
             return self._through_parent(edge, child, wanted, style, moving)
-        if release := _pick([r for r in wanted if accepts(edge.spec, r.version)], style):
+        if release := self._pick([r for r in wanted if self._scheme.accepts(edge.spec, r.version)], style):
             return _Steps(), [release]
-        release = _pick(wanted, style)
+        release = self._pick(wanted, style)
         if self._inventory.packages[edge.parent].source == "local":
             if release is None:
                 return None
-            method = Method.RANGE if semver.line(release.version) == semver.line(child.version) else Method.MAJOR
+            method = (
+                Method.RANGE if self._scheme.line(release.version) == self._scheme.line(child.version) else Method.MAJOR
+            )
             return self._stretch(
                 edge, child, release, method, self._editor.raise_range(self._tree, edge, release.version), style
             )
@@ -158,7 +161,8 @@ class Candidates:
         if not edits or method.rank > style.method.rank:
             return None
         production = edge.kind != "dev" and {edge.parent, child.location} <= self._inventory.production
-        return _Steps(method, (), tuple(edits), (Stretch(child.pin, release.version, method, production),)), [release]
+        stretch = Stretch(child.pin, release.version, method, production, self._scheme.line(release.version))
+        return _Steps(method, (), tuple(edits), (stretch,)), [release]
 
     def _through_parent(
         self, edge: Edge, child: Package, wanted: list[Release], style: _Style, moving: tuple[str, ...]
@@ -168,7 +172,7 @@ class Candidates:
             return None
 
         def gets(release: Release) -> list[Release]:
-            return [r for r in wanted if accepts(release.requires[edge.slot], r.version)]
+            return [r for r in wanted if self._scheme.accepts(release.requires[edge.slot], r.version)]
 
         def frees(release: Release) -> bool:
             if edge.slot not in release.requires:
@@ -178,7 +182,7 @@ class Candidates:
             if (
                 edge.slot in release.bundles
                 and style.place != -1
-                and accepts(release.requires[edge.slot], child.version)
+                and self._scheme.accepts(release.requires[edge.slot], child.version)
             ):
                 return False
             return bool(gets(release))
@@ -188,7 +192,9 @@ class Candidates:
         for method in dict.fromkeys([Method.PARENT, Method.MAJOR if style.method == Method.MAJOR else Method.PARENT]):
             if way := self._reach(parent, freeing, style._replace(method=method), moving):
                 picks = (
-                    _pick(gets(release), style._replace(place=0)) for release in way[1] if edge.slot in release.requires
+                    self._pick(gets(release), style._replace(place=0))
+                    for release in way[1]
+                    if edge.slot in release.requires
                 )
                 return way[0] + _Steps(Method.PARENT), list(filter(None, picks))
         return None
@@ -198,16 +204,18 @@ class Candidates:
     ) -> _Way | None:
         """Before an override across majors, moves the parent in range to a release written for a later one."""
         parent = self._inventory.packages[edge.parent]
-        if semver.line(forced.version) == semver.line(child.version) or not (style.parents and style.by_parent):
+        if self._scheme.line(forced.version) == self._scheme.line(child.version) or not (
+            style.parents and style.by_parent
+        ):
             return None
         reachable = [
-            (semver.line(semver.lowest(release.requires[edge.slot])), release)
+            (self._scheme.line(self._scheme.lowest(release.requires[edge.slot])), release)
             for release in self._upgrades(parent, style)
             if edge.slot in release.requires
-            and all(accepts(e.spec, release.version) for e in self._inventory.edges_in[edge.parent])
+            and all(self._scheme.accepts(e.spec, release.version) for e in self._inventory.edges_in[edge.parent])
         ]
-        nearest = max((line for line, _ in reachable if line <= semver.line(forced.version)), default=())
-        if nearest <= semver.line(child.version):
+        nearest = max((line for line, _ in reachable if line <= self._scheme.line(forced.version)), default=())
+        if nearest <= self._scheme.line(child.version):
             return None
         wanted = [release for line, release in reachable if line == nearest]
         return self._reach(parent, wanted, style._replace(method=Method.LOCK), moving)
@@ -215,14 +223,24 @@ class Candidates:
     def _peers(self, package: Package, release: Release, style: _Style, moving: tuple[str, ...]) -> _Steps | None:
         """Moves along each peer that the release needs to be newer."""
         steps = _Steps()
-        for edge in self._inventory.edges_out[package.location]:
-            spec = release.peers.get(edge.slot)
-            if spec is None or edge.child is None or edge.child in moving:
+        inventory = self._inventory
+        places = [(edge.slot, edge.child) for edge in inventory.edges_out[package.location]]
+        if inventory.flat:  # it may newly need a package that is there already
+            new = release.peers.keys() - dict(places).keys()
+            places += [
+                (name, at) for name in sorted(new) for at in inventory.named(name) if len(inventory.named(name)) == 1
+            ]
+        for slot, location in places:
+            spec = release.peers.get(slot)
+            if spec is None or location is None or location in moving:
                 continue
-            peer = self._inventory.packages[edge.child]
-            if peer.source == "registry" and not accepts(spec, peer.version):
+            peer = inventory.packages[location]
+            if peer.source == "registry" and not self._scheme.accepts(spec, peer.version):
                 way = self._reach(
-                    peer, [r for r in self._upgrades(peer, style) if accepts(spec, r.version)], style, moving
+                    peer,
+                    [r for r in self._upgrades(peer, style) if self._scheme.accepts(spec, r.version)],
+                    style,
+                    moving,
                 )
                 if way is None:
                     return None
@@ -238,13 +256,12 @@ class Candidates:
         except Refused:  # an ancestor that the registry will not describe cannot move, and is named as the blocker
             return []
 
-
-def _pick(releases: Sequence[Release], style: _Style) -> Release | None:
-    """From the lowest line of releases. A deprecated one is taken only if its whole line is."""
-    on_line = [release for release in releases if semver.line(release.version) == semver.line(releases[0].version)]
-    best = [release for release in on_line if not release.deprecated] or on_line
-    return best[min(style.place, len(best) - 1)] if best else None
-
-
-def _floor(spec: str) -> str:
-    return spec.rpartition("@")[2].rpartition("||")[2].lstrip(" ^~=v")
+    def _pick(self, releases: Sequence[Release], style: _Style) -> Release | None:
+        """From the lowest line of releases. A deprecated one is taken only if its whole line is."""
+        on_line = [
+            release
+            for release in releases
+            if self._scheme.line(release.version) == self._scheme.line(releases[0].version)
+        ]
+        best = [release for release in on_line if not release.deprecated] or on_line
+        return best[min(style.place, len(best) - 1)] if best else None

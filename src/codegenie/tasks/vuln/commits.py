@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from codegenie.change.handoff import Revision
+from codegenie.ecosystems.editing import Tree
 from codegenie.ecosystems.model import Method, Refused
-from codegenie.ecosystems.npm.editor import Tree
 from codegenie.redact import redact
 from codegenie.scan.render import count
 from codegenie.tasks.vuln.moves import Move

@@ -1,7 +1,6 @@
 """Says why each finding that is left was not fixed."""
 
 from codegenie.ecosystems.model import Method, Pin, Refused, Release
-from codegenie.ecosystems.npm.specs import accepts
 from codegenie.scan.findings import Finding
 from codegenie.tasks.vuln.moves import Move, Reason, Rejection
 from codegenie.tasks.vuln.policy import Rules
@@ -11,13 +10,17 @@ from codegenie.tasks.vuln.prover import Prover
 def explain(finding: Finding, prover: Prover, rules: Rules) -> tuple[Rejection, Move | None]:
     """The reason, and the move that is on offer if there is one."""
     flaw, planner = rules.flaw_of(finding), prover.planner
+    if frozen := next((c.frozen for c in prover.latest.tree.inventory.copies.get(finding.pin, ()) if c.frozen), None):
+        return Rejection(Reason.HELD_BY_PROJECT, frozen), None
     try:
         moves = [move for move in planner.options(prover.latest.tree, finding.pin, Method.MAJOR) if flaw in move.clears]
         fixes = [
             r for r in rules.registry.newer(finding.pin) if flaw not in rules.flaws(Pin(finding.package, r.version))
         ]
     except Refused as refusal:
-        return Rejection(Reason.NO_METADATA, f"Its releases are unknown: {refusal}. Check your npm credentials."), None
+        return Rejection(
+            Reason.NO_METADATA, f"Its releases are unknown: {refusal}. Check your registry credentials."
+        ), None
     allowed = [move for move in moves if move.method.rank <= rules.policy.max_method.rank]
     rejected = [attempt for move in allowed for attempt in planner.rejections(move)]
     # A move may have been tried from an earlier version, before another change moved the package.
@@ -63,11 +66,12 @@ def _no_release(finding: Finding, fixes: list[Release], rules: Rules) -> Rejecti
         return Rejection(
             Reason.ADDS_FINDING, f"Every release that fixes it has another flaw; {fixes[0].version} has {added}."
         )
-    runnable = [r for r in safe if not rules.dropped_runtime(name, r.engines, not finding.dev, major=False)]
+    runnable = [r for r in safe if not rules.dropped_runtime(finding.pin, r.engines, not finding.dev, major=False)]
     if not runnable:
-        runtime = rules.dropped_runtime(name, safe[0].engines, not finding.dev, major=False)
-        detail = f"{name} {safe[0].version} fixes it but needs Node {safe[0].engines}. That rules out {runtime}"
-        return Rejection(Reason.ENGINES, f"{detail}; --engines ignore permits it.")
+        runtime = rules.dropped_runtime(finding.pin, safe[0].engines, not finding.dev, major=False)
+        detail = f"{name} {safe[0].version} fixes it but needs {rules.scheme.RUNTIME} {safe[0].engines}"
+        detail += f". That rules out {runtime}"
+        return Rejection(Reason.ENGINES, f"{detail}; {rules.way_round(finding.pin, safe[0].engines)}.")
     if not any(map(rules.old_enough, runnable)):
         detail = f"{name} {runnable[0].version} fixes it but was published on {runnable[0].published:%Y-%m-%d}"
         return Rejection(Reason.TOO_NEW, f"{detail}, after the limit that --cooldown-days and --as-of set.")
@@ -84,7 +88,9 @@ def _holders(finding: Finding, fixes: list[Release], prover: Prover) -> str:
             if copy.bundled:
                 outer = next((p for p in reversed(inventory.path_to(copy.location)) if not p.bundled), parent)
                 holders[f"{outer.pin} bundles it"] = None
-            elif parent.source != "local" and not any(accepts(edge.spec, release.version) for release in fixes):
+            elif parent.source != "local" and not any(
+                inventory.scheme.accepts(edge.spec, release.version) for release in fixes
+            ):
                 holders[f"{parent.pin} requires {edge.slot} {edge.spec}"] = None
     return f"{'; '.join(holders)}. " if holders else ""
 

@@ -1,7 +1,9 @@
 """`codegenie fix` from end to end: scan the commit, fix each project, hand over."""
 
+import posixpath
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -12,10 +14,10 @@ from codegenie.change.gates import Commands
 from codegenie.change.handoff import Revision
 from codegenie.change.repo import Repo
 from codegenie.config import RepoConfig
+from codegenie.ecosystems.editing import Workshop
 from codegenie.ecosystems.files import Commit, Folder
+from codegenie.ecosystems.managers import manager_of
 from codegenie.ecosystems.model import Inventory
-from codegenie.ecosystems.npm.client import Client
-from codegenie.ecosystems.npm.project import open_project
 from codegenie.errors import BadInput, UserError
 from codegenie.sandbox.box import open_sandbox
 from codegenie.sandbox.grants import Grants
@@ -52,23 +54,24 @@ def fix(request: Request, advisories: Advisories, say: Callable[[str], None]) ->
         before, inventories = scan(files, advisories, request.config, request.today)
         report = Report(repo.commit, request.sandbox, before.advisories, before.unchecked, before.warnings)
         report.warnings += _uncommitted(repo, files, inventories)
-        selected = _select(before, request.policy, files, report)
+        selected = _select(before, request.policy, files, inventories, report)
         say(f"{count(len(selected), 'finding')} to fix in {count(before.packages, 'package')}")
-        work = [(i, own) for i in inventories if (own := [finding for finding in selected if finding.file == i.file])]
-        claims = Counter(manifest for inventory in inventories for manifest in inventory.manifests)
-        client = Client(box, request.grants) if work else None
+        claims = Counter(path for inventory in inventories for path in {*inventory.manifests, *inventory.lockfiles})
+        shared = {path for path in claims if claims[path] > 1 or files.submodule_of(path)}
+        work = [(i, own) for i in inventories if (own := [f for f in selected if f.file in i.lockfiles])]
+        everything = [*before.findings, *map(Remaining.finding, before.ignored)]
         revisions: list[Revision] = []
         for inventory, own in work:
-            assert client
-            checkout = repo.check_out(box.folder("checkout"))
-            present = [
-                f for f in (*before.findings, *map(Remaining.finding, before.ignored)) if f.file == inventory.file
-            ]
+            checkout, cutoff = repo.check_out(box.folder("checkout")), request.policy.cutoff
+            present = [finding for finding in everything if finding.file in inventory.lockfiles]
+            fixer = manager_of(inventory).fixer
+            assert fixer
             try:
-                with open_project(
-                    client, files, inventory.file, checkout, repo.prefix, request.policy.cutoff
-                ) as project:
-                    project.editor.shared = {path for path in claims if claims[path] > 1 or files.submodule_of(path)}
+                with ExitStack() as closing:
+                    workshop = Workshop(
+                        box, request.grants, files, checkout, repo.prefix, repo.top, cutoff, shared, closing, say
+                    )
+                    project = fixer.open_project(workshop, inventory)
                     rules = Rules(request.policy, advisories.index, inventory, project.runtime, own, project.registry)
                     made = ProjectFix(project, rules, report, say).run(box, checkout, request.commands, present)
             except UserError as error:
@@ -85,9 +88,10 @@ def fix(request: Request, advisories: Advisories, say: Callable[[str], None]) ->
     return report
 
 
-def _select(before: Scan, policy: Policy, files: Commit, report: Report) -> list[Finding]:
+def _select(before: Scan, policy: Policy, files: Commit, inventories: list[Inventory], report: Report) -> list[Finding]:
     """The findings to work on. The others go straight into the report."""
     selected = []
+    read_only = {file for i in inventories if not manager_of(i).fixer for file in i.lockfiles}
     report.remaining += before.ignored
     for finding in before.findings:
         if not policy.selects(finding):
@@ -96,6 +100,9 @@ def _select(before: Scan, policy: Policy, files: Commit, report: Report) -> list
         elif submodule := files.submodule_of(finding.file):
             detail = f"It is in another repository; run `codegenie fix` in {submodule}."
             report.remaining.append(Remaining.of(finding, Reason.IN_SUBMODULE, detail))
+        elif finding.file in read_only:
+            detail = f"`fix` does not edit {posixpath.basename(finding.file)} yet; upgrade it with its own manager."
+            report.remaining.append(Remaining.of(finding, Reason.NOT_SUPPORTED, detail))
         else:
             selected.append(finding)
     if before.findings and not any(map(policy.selects, before.findings)):
@@ -130,7 +137,9 @@ def _hand_over(request: Request, revisions: list[Revision], report: Report, scra
 
 def _uncommitted(repo: Repo, committed: Commit, inventories: list[Inventory]) -> Iterator[str]:
     working = Folder(repo.folder)
-    for path in (path for inventory in inventories for path in (inventory.file, *inventory.manifests)):
+    for path in (
+        path for inventory in inventories for path in dict.fromkeys([*inventory.lockfiles, *inventory.manifests])
+    ):
         if path.startswith("../") or committed.submodule_of(path):
             continue
         try:

@@ -3,9 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 
-from codegenie import semver
 from codegenie.ecosystems.model import Inventory, Method, Pin
-from codegenie.ecosystems.npm.specs import accepts
 from codegenie.tasks.vuln.moves import Move, Reason, Rejection
 from codegenie.tasks.vuln.policy import Rules
 
@@ -21,16 +19,16 @@ def version_changes(before: Inventory, after: Inventory) -> Iterator[tuple[str, 
     for name in changed_names(before, after):
         old, new = before.versions.get(name, set()), after.versions.get(name, set())
         pairs: list[tuple[str | None, str | None]] = []
-        for version in sorted(old - new, key=semver.key):
+        for version in sorted(old - new, key=before.scheme.key):
             dependents = _dependents(before, Pin(name, version))
             heirs = {v for v in new if dependents & _dependents(after, Pin(name, v))} or new - old
-            later = [v for v in heirs if semver.key(v) > semver.key(version)]
-            pairs.append((version, min(later, key=semver.key, default=None)))
-        for version in sorted(new - old - {heir for _, heir in pairs}, key=semver.key):
+            later = [v for v in heirs if before.scheme.key(v) > before.scheme.key(version)]
+            pairs.append((version, min(later, key=before.scheme.key, default=None)))
+        for version in sorted(new - old - {heir for _, heir in pairs}, key=before.scheme.key):
             dependents = _dependents(after, Pin(name, version))
-            earlier = (v for v in old - new if semver.key(v) < semver.key(version))
+            earlier = (v for v in old - new if before.scheme.key(v) < before.scheme.key(version))
             split = [v for v in earlier if dependents & _dependents(before, Pin(name, v))]
-            pairs.append((max(split, key=semver.key, default=None), version))
+            pairs.append((max(split, key=before.scheme.key, default=None), version))
         yield from ((name, *pair) for pair in pairs)
 
 
@@ -47,7 +45,7 @@ def problem(before: Inventory, after: Inventory, moves: Collection[Move], rules:
     if unmet := sorted(_unmet(after) - _unmet(before)):
         return Rejection(Reason.FAILS_GATE, f"it would leave {unmet[0][0]} without the {unmet[0][1]} that it asks for")
     changed = changed_names(before, after)
-    if skipped := rules.policy.skipped.intersection(changed):
+    if skipped := rules.skipped.intersection(changed):
         return Rejection(Reason.FAILS_GATE, f"it would change {min(skipped)}, which --skip leaves alone")
     moved = {pin.name for move in moves for pin in move.pins}
     related = {
@@ -69,22 +67,25 @@ def problem(before: Inventory, after: Inventory, moves: Collection[Move], rules:
         if package.source == "registry" and package.pin not in before.copies and not package.optional:
             production = package.location in after.production
             if runtime := rules.dropped_runtime(
-                package.name, package.engines, production, package.location in with_major
+                package.pin, package.engines, production, package.location in with_major
             ):
-                detail = f"it brings {package.pin}, which needs Node {package.engines} and rules out {runtime}"
-                return Rejection(Reason.ENGINES, f"{detail}; --engines ignore permits that")
+                detail = f"it brings {package.pin}, which needs {after.scheme.RUNTIME} {package.engines}"
+                detail += f" and rules out {runtime}"
+                return Rejection(Reason.ENGINES, f"{detail}; {rules.way_round(package.pin, package.engines)}")
     return None
 
 
 def _unmet(inventory: Inventory) -> set[tuple[str, str]]:
-    """Dependent and dependency. npm does not notice these everywhere, nor does `npm ci`."""
+    """Dependent and dependency. Managers do not notice these everywhere, even in a frozen install."""
     found = set()
     for edge in inventory.edges:
         if edge.child is None:
             met = edge.kind in ("optional", "peer")
         else:
             child = inventory.packages[edge.child]
-            met = child.source != "registry" or any(accepts(spec, child.version) for spec in (edge.spec, edge.declared))
+            met = child.source != "registry" or any(
+                inventory.scheme.accepts(spec, child.version) for spec in (edge.spec, edge.declared)
+            )
         if not met and not inventory.packages[edge.parent].bundled:
             found.add((inventory.packages[edge.parent].name, edge.slot))
     return found
@@ -93,8 +94,8 @@ def _unmet(inventory: Inventory) -> set[tuple[str, str]]:
 def _downgrades(before: Inventory, after: Inventory) -> Iterator[str]:
     old, new = _used(before), _used(after)
     for key in sorted(old.keys() & new.keys()):
-        had, has = min(old[key], key=semver.key), max(new[key], key=semver.key)
-        if semver.key(has) < semver.key(had):
+        had, has = min(old[key], key=before.scheme.key), max(new[key], key=before.scheme.key)
+        if before.scheme.key(has) < before.scheme.key(had):
             yield f"{key[-1]} from {had} to {has}"
 
 
@@ -115,7 +116,7 @@ def _used(inventory: Inventory) -> dict[tuple[str, str, str], set[str]]:
 
 
 def had_no_effect(move: Move, before: Inventory, after: Inventory, rules: Rules) -> bool:
-    """The target is still there, or npm has put another vulnerable version in its place."""
+    """The target is still there, or the manager has put another vulnerable version in its place."""
     name = move.target.name
     fresh = after.versions.get(name, set()) - before.versions[name]
     dependents = _dependents(before, move.target)

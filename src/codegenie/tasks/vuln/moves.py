@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from codegenie import semver
 from codegenie.ecosystems.model import Bump, Edit, Method, Pin
 
 
@@ -15,6 +14,7 @@ class Stretch(NamedTuple):
     version: str
     method: Method
     production: bool
+    line: tuple[int, ...]  # of `version`
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Move:
     @property
     def majors(self) -> set[tuple[Pin, tuple[int, ...]]]:
         """The direct dependencies that it takes to another line of releases, each with that line."""
-        return {(s.old, semver.line(s.version)) for s in self.stretches if s.method == Method.MAJOR}
+        return {(s.old, s.line) for s in self.stretches if s.method == Method.MAJOR}
 
     def __str__(self) -> str:
         return ", ".join(f"{old.name} {old.version} -> {' and '.join(new)}" for old, new in self.bumps if new) or (
@@ -56,6 +56,8 @@ class Reason(StrEnum):
     NO_METADATA = "no-metadata"
     BASELINE_FAILS = "baseline-fails"
     IN_SUBMODULE = "in-submodule"
+    HELD_BY_PROJECT = "held-by-project"
+    NOT_SUPPORTED = "not-supported"
     NOT_SELECTED = "not-selected"
     IGNORED = "ignored"
 

@@ -1,15 +1,14 @@
 """Chooses moves and relocks, round after round, until nothing more can be fixed."""
 
-import re
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
-from codegenie import semver
 from codegenie.change.excerpt import failing_lines
-from codegenie.ecosystems.model import Method, Pin, Refused
-from codegenie.ecosystems.npm.editor import Editor, Tree
+from codegenie.ecosystems.editing import Editor, Tree
+from codegenie.ecosystems.model import Method, Pin, Refused, TooNew
 from codegenie.tasks.vuln import lockdiff
 from codegenie.tasks.vuln.candidates import Candidates
 from codegenie.tasks.vuln.moves import Move, Reason, Rejection
@@ -41,7 +40,7 @@ class Plan:
 
 
 class Planner:
-    def __init__(self, editor: Editor, rules: Rules, permitted: Callable[[Move], bool]) -> None:
+    def __init__(self, editor: Editor[Any], rules: Rules, permitted: Callable[[Move], bool]) -> None:
         """`permitted` may wait for the baseline, and is asked only about moves outside a declared range."""
         self.rejected: dict[Move, Rejection] = {}
         self._editor, self._rules, self._permitted = editor, rules, permitted
@@ -63,7 +62,7 @@ class Planner:
             )
 
     def replay(self, plan: Plan, moves: Collection[Move]) -> Tree:
-        """The tree with only some of a plan's moves. Raises Refused if npm cannot make it."""
+        """The tree with only some of a plan's moves. Raises Refused if the manager cannot make it."""
         tree = plan.start
         for step in plan.rounds:
             tree = self.apply(tree, tuple(move for move in step.moves if move in moves))
@@ -140,18 +139,17 @@ class Planner:
         if len(batch) > 1:  # another move may have brought the package back
             self._alone.update(idle)
         else:
-            self.rejected[idle[0]] = Rejection(Reason.BLOCKED_BY_PARENT, "npm kept a vulnerable version")
+            self.rejected[idle[0]] = Rejection(
+                Reason.BLOCKED_BY_PARENT, f"{tree.inventory.manager} kept a vulnerable version"
+            )
         return None
 
     def _problem(self, tree: Tree, moves: tuple[Move, ...]) -> Rejection | None:
         try:
             after = self.apply(tree, moves)
         except Refused as refusal:
-            hidden = re.search(r"with a date before|code ENOVERSIONS", str(refusal))
-            return Rejection(
-                Reason.TOO_NEW if hidden else Reason.FAILS_GATE,
-                f"npm cannot resolve it:\n{failing_lines(str(refusal))}",
-            )
+            reason = Reason.TOO_NEW if isinstance(refusal, TooNew) else Reason.FAILS_GATE
+            return Rejection(reason, f"{tree.inventory.manager} cannot resolve it:\n{failing_lines(str(refusal))}")
         return lockdiff.problem(tree.inventory, after.inventory, moves, self._rules)
 
     def _introducer(self, plan: Plan, finding: str) -> Move:
@@ -175,16 +173,14 @@ def _compatible(tree: Tree, moves: Sequence[Move]) -> tuple[Move, ...]:
     def priority(move: Move) -> tuple[object, ...]:
         top = move.bumps[0]
         height = len(inventory.above(inventory.locations([top.old])))
-        return (
-            move.method != Method.LOCK,
-            height,
-            top.old,
-            [-number for number in semver.key(max(top.choices, key=semver.key, default=""))[:3]],
-        )
+        return move.method != Method.LOCK, height, top.old
+
+    def reach(move: Move) -> Any:
+        return max(map(inventory.scheme.key, ("", *move.bumps[0].choices)))
 
     batch: list[Move] = []
     taken: set[Pin] = set()
-    for move in sorted(moves, key=priority):
+    for move in sorted(sorted(moves, key=reach, reverse=True), key=priority):
         overtaken = move.method != Method.LOCK and above[move] & inventory.locations(taken)
         edited = {(edit.file, edit.path) for other in batch for edit in other.edits}
         if not (overtaken or move.pins & taken or any((edit.file, edit.path) in edited for edit in move.edits)):

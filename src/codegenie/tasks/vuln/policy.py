@@ -5,12 +5,12 @@ from datetime import datetime
 from functools import cached_property
 from typing import Literal
 
-from codegenie import semver
 from codegenie.advisories.index import Index
 from codegenie.advisories.records import Severity
+from codegenie.ecosystems.editing import Registry
 from codegenie.ecosystems.model import Inventory, Method, Pin, Refused, Release
-from codegenie.ecosystems.npm.registry import Registry
 from codegenie.scan.findings import Finding
+from codegenie.versions import Scheme, scheme_of
 
 
 @dataclass(frozen=True)
@@ -26,11 +26,12 @@ class Policy:
     engines: Literal["strict", "majors", "ignore"] = "majors"
 
     def selects(self, finding: Finding) -> bool:
+        normalise = scheme_of(finding.ecosystem).normalise
         return (
-            (not self.packages or finding.package in self.packages)
+            (not self.packages or finding.package in map(normalise, self.packages))
             and (not self.advisories or bool(finding.names & {name.upper() for name in self.advisories}))
             and finding.severity.at_least(self.severity)
-            and finding.package not in self.skipped
+            and finding.package not in map(normalise, self.skipped)
         )
 
 
@@ -45,6 +46,14 @@ class Rules:
     selected: list[Finding]
     registry: Registry
     _flaws: dict[Pin, frozenset[str]] = field(default_factory=dict)
+
+    @property
+    def scheme(self) -> Scheme:
+        return self.original.scheme
+
+    @cached_property
+    def skipped(self) -> set[str]:
+        return set(map(self.scheme.normalise, self.policy.skipped))
 
     def flaws(self, pin: Pin) -> frozenset[str]:
         if pin not in self._flaws:
@@ -69,29 +78,29 @@ class Rules:
 
     def upgrades(self, pin: Pin, production: bool, major: bool) -> list[Release]:
         """The releases that may replace this one, lowest first."""
-        if pin.name in self.policy.skipped:
+        if pin.name in self.skipped:
             return []
         return [
             release
             for release in self.registry.newer(pin)
             if self.old_enough(release)
             and self.flaws(Pin(pin.name, release.version)) <= self.flaws(pin)
-            and not self.dropped_runtime(pin.name, release.engines, production, major)
+            and not self.dropped_runtime(pin, release.engines, production, major)
         ]
 
     def follower(self, name: str, spec: str, current: str | None, production: bool) -> str | None:
         """The version for a dependency of an upgraded package: the smallest step, or the newest if it is new."""
         try:
             releases = list(filter(self.old_enough, self.registry.matching(name, spec)))
-        except Refused:  # npm will meet the same answer, or the dependency stays unmet and fails the change
+        except Refused:  # the manager will meet the same answer, or the dependency stays unmet and fails the change
             return None
-        if current is None or not releases or semver.key(releases[-1].version) < semver.key(current):
+        if current is None or not releases or self.scheme.key(releases[-1].version) < self.scheme.key(current):
             releases.reverse()
 
         def drawbacks(release: Release) -> tuple[bool, int, bool, bool, bool]:
             pin = Pin(name, release.version)
-            unsupported = bool(self.dropped_runtime(name, release.engines, production, major=False))
-            lower = current is not None and semver.key(release.version) < semver.key(current)
+            unsupported = bool(self.dropped_runtime(Pin(name, current or ""), release.engines, production, major=False))
+            lower = current is not None and self.scheme.key(release.version) < self.scheme.key(current)
             return unsupported, len(self.flaws(pin)), lower, pin not in self.original.copies, release.deprecated
 
         return min(releases, key=drawbacks).version if releases else None
@@ -99,37 +108,61 @@ class Rules:
     def old_enough(self, release: Release) -> bool:
         return release.published is None or release.published <= self.policy.cutoff
 
-    def dropped_runtime(self, name: str, engines: str | None, production: bool, major: bool) -> str | None:
-        """A version of Node that works today and that a package with these `engines` would rule out.
+    def dropped_runtime(self, pin: Pin, engines: str | None, production: bool, major: bool) -> str | None:
+        """A runtime that works today, and that would be ruled out if `pin` had these `engines`.
 
         A new major is a breaking change already and gets a commit of its own, so by default it may
-        raise the oldest supported Node. The report says when it does.
+        raise the oldest supported runtime. The report says when it does.
         """
-        if self.policy.engines == "ignore" or not engines or not semver.is_range(engines):
+        if not engines or not self.scheme.is_range(engines):
+            return None
+        if floor := self._floor_missed(pin, engines):
+            return f"{floor}, which the lockfile must also cover"
+        if self.policy.engines == "ignore":
             return None
         bound = production and (not major or self.policy.engines == "strict")
-        if bound and self.oldest_runtime and not semver.satisfies(self.oldest_runtime, engines):
-            return f"{self.oldest_runtime}, which the project's `engines` allows"
-        if not semver.satisfies(self.runtime, engines) and name not in self._already_unsupported:
+        if bound and self.oldest_runtime and not self.scheme.runs_on(self.oldest_runtime, engines):
+            return f"{self.oldest_runtime}, which the project's `{self.scheme.ENGINES}` allows"
+        if not self.scheme.runs_on(self.runtime, engines) and pin.name not in self._already_unsupported:
             return f"{self.runtime}, which this machine runs"
         return None
 
+    def way_round(self, pin: Pin, engines: str | None) -> str:
+        if self._floor_missed(pin, engines or ""):
+            return f"raise `{self.scheme.ENGINES}` and lock again"
+        return (
+            "--engines ignore permits it" if self.scheme.RUNTIME == "Node" else "name a later Python in .python-version"
+        )
+
+    def _floor_missed(self, pin: Pin, engines: str) -> str | None:
+        """Of several locked versions, each covers its own runtimes. For one that is new, the manager decides."""
+        places = self.original.locations([pin]) or self.original.named(pin.name)
+        floors = [floor for place in places if (floor := self.original.packages[place].oldest_runtime)]
+        floor = max(floors, key=self.scheme.key, default=None)
+        return floor if floor and not self.scheme.runs_on(floor, engines) else None
+
     @cached_property
     def oldest_runtime(self) -> str | None:
-        """The oldest Node that the project declares and that its production packages all accept."""
+        """The oldest runtime that the project declares and that its production packages all accept."""
         packages = self.original.packages
         declared = [
-            p.engines for p in packages.values() if p.source == "local" and p.engines and semver.is_range(p.engines)
+            p.engines
+            for p in packages.values()
+            if p.source == "local" and p.engines and self.scheme.is_range(p.engines)
         ]
         if not declared:
             return None
         needed = (packages[place] for place in self.original.production if not packages[place].optional)
-        ranges = {p.engines for p in needed if p.engines and semver.satisfies(self.runtime, p.engines)}
-        allowed = [v for v in semver.corners(*declared, *ranges) if any(semver.satisfies(v, spec) for spec in declared)]
-        oldest = next((v for v in allowed if all(semver.satisfies(v, spec) for spec in ranges)), None)
+        ranges = {p.engines for p in needed if p.engines and self.scheme.runs_on(self.runtime, p.engines)}
+        allowed = [
+            v
+            for v in self.scheme.corners(*declared, *ranges)
+            if any(self.scheme.satisfies(v, spec) for spec in declared)
+        ]
+        oldest = next((v for v in allowed if all(self.scheme.satisfies(v, spec) for spec in ranges)), None)
         return None if allowed[:1] == ["0.0.0"] else oldest
 
     @cached_property
     def _already_unsupported(self) -> set[str]:
         packages = self.original.packages.values()
-        return {p.name for p in packages if p.engines and not semver.satisfies(self.runtime, p.engines)}
+        return {p.name for p in packages if p.engines and not self.scheme.runs_on(self.runtime, p.engines)}

@@ -6,14 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from codegenie import semver
 from codegenie.change import gates
 from codegenie.change.excerpt import failing_lines
 from codegenie.change.gates import Commands, Failure, Gates, Trial
 from codegenie.change.handoff import Revision
 from codegenie.change.search import search
+from codegenie.ecosystems.editing import Project, Tree
 from codegenie.ecosystems.model import Inventory, Method, Pin, Refused, Unchecked
-from codegenie.ecosystems.npm.project import Project
 from codegenie.errors import Exit
 from codegenie.sandbox.box import Sandbox
 from codegenie.scan.findings import Finding, Remaining, find
@@ -49,7 +48,9 @@ class ProjectFix:
     def run(self, box: Sandbox, checkout: Path, commands: Commands, findings: list[Finding]) -> list[Revision]:
         """`findings` are all that the project has, the ignored and unselected ones too."""
         file = self.rules.original.file
-        checks = Gates(self.project.runner, box, checkout, self.project.editor.original_files, commands)
+        checks = Gates(
+            self.project.runner, box, checkout, Tree(self.project.editor.original_files, self.rules.original), commands
+        )
         try:
             prover = self._search(box, checks)
         except BaselineFails as failure:
@@ -70,8 +71,8 @@ class ProjectFix:
                 try:
                     prover = Prover(self.project.editor, self.rules, checks, baseline.result, pool, self.say)
                 except Refused as refusal:
-                    baseline.result()  # npm's verdict on a frozen install says more
-                    raise BaselineFails(Failure(gates.INSTALL, failing_lines(str(refusal)), "npm install")) from refusal
+                    baseline.result()  # the manager's verdict on a frozen install says more
+                    raise BaselineFails(Failure(gates.INSTALL, failing_lines(str(refusal)))) from refusal
                 search(prover)
                 prover.finish_commits()
             except BaselineFails:
@@ -122,8 +123,9 @@ class ProjectFix:
         for finding in findings:
             if not any(rules.flaw_of(finding) in rules.flaws(pin) for pin in heirs.get(finding.pin, [finding.pin])):
                 self.report.fixed.append(finding)
-        set_aside = {(f.package, rules.flaw_of(f)): f for f in self.report.remaining if f.file == after.file}
-        self.report.remaining = [finding for finding in self.report.remaining if finding.file != after.file]
+        own = rules.original.lockfiles
+        set_aside = {(f.package, rules.flaw_of(f)): f for f in self.report.remaining if f.file in own}
+        self.report.remaining = [finding for finding in self.report.remaining if finding.file not in own]
         for finding in find(after, rules.index):
             if aside := set_aside.get((finding.package, rules.flaw_of(finding))):
                 self.report.remaining.append(Remaining.of(finding, aside.reason, aside.detail))
@@ -141,14 +143,13 @@ class ProjectFix:
                 self.report.offered += [change] * (change not in self.report.offered)
 
     def _changes(self, plan: Plan, proof: Trial) -> Iterator[Change]:
+        key = self.rules.scheme.key
         for name, old, new in lockdiff.version_changes(self.rules.original, plan.tree.inventory):
             methods = [
                 move.method
                 for move in plan.moves
                 for pin in move.pins
-                if old
-                and pin.name == name
-                and (pin.version == old or (new and semver.key(old) < semver.key(pin.version) < semver.key(new)))
+                if old and pin.name == name and (pin.version == old or (new and key(old) < key(pin.version) < key(new)))
             ]
             method = max(methods, key=lambda method: method.rank).value if methods else "follows"
             exercised = None if proof.loaded is None else Pin(name, new or "") in proof.loaded
@@ -157,7 +158,7 @@ class ProjectFix:
     def _evidence(self, checks: Gates, proof: Trial) -> Evidence:
         why = None
         if checks.test_command is None:
-            why = "the project has no test script, or only a placeholder; --test-command gives it one"
+            why = "no tests were found, or only a placeholder; --test-command names them"
         elif gates.TESTS in checks.waived:
             why = "its tests fail before any change, and --allow-untested left them out"
         elif proof.found_no_tests:
@@ -167,14 +168,9 @@ class ProjectFix:
         return Evidence(self.rules.original.file, "untested" if why else "tested", why, proof.passed, checks.test_runs)
 
     def _warnings(self, prover: Prover, commands: Commands) -> Iterator[str]:
-        file, plan = self.rules.original.file, prover.latest
-        if not commands.test and (suites := self.project.runner.suites_left_out()):
-            yield (
-                f"{file}: only the root's test script ran, and not those of {', '.join(suites)}. To run them all, pass "
-                "--test-command 'npm test --workspaces --include-workspace-root --if-present'."
-            )
+        file, plan, runtime = self.rules.original.file, prover.latest, self.rules.scheme.RUNTIME
         if plan.moves and self.report.evidence[-1].proof == "tested" and prover.proof.loaded is None:
-            yield f"{file}: the test command passed, but no Node process of it was seen; check that it tests anything."
+            yield f"{file}: the test command passed, but no {runtime} process was seen; check that it tests anything."
         if prover.flaky:
             yield f"{file}: a change failed once and then passed, so the checks are flaky."
         overridden = {
@@ -190,14 +186,14 @@ class ProjectFix:
                     else "These ones touch development packages only."
                 )
             )
-        if overridden and self.project.editor.predates_overrides:
-            yield f"{file} is in npm 6's format, but overrides need npm 8.3 or later."
+        yield from (f"{file}: {note}" for note in self.project.runner.notes(not commands.test, bool(overridden)))
         if raised := _raises_runtime(self.rules, plan.tree.inventory):
-            yield f"{file}: `engines` allows Node {self.rules.oldest_runtime}, but these upgrades do not: {raised}."
+            allowed = f"`{self.rules.scheme.ENGINES}` allows {runtime} {self.rules.oldest_runtime}"
+            yield f"{file}: {allowed}, but these upgrades do not: {raised}."
 
 
 def _raises_runtime(rules: Rules, after: Inventory) -> str:
     oldest = rules.oldest_runtime
     new = (p for p in after.packages.values() if p.source == "registry" and p.pin not in rules.original.copies)
-    names = sorted({p.name for p in new if oldest and p.engines and not semver.satisfies(oldest, p.engines)})
+    names = sorted({p.name for p in new if oldest and p.engines and not rules.scheme.runs_on(oldest, p.engines)})
     return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")

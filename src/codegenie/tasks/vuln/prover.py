@@ -3,14 +3,13 @@
 import hashlib
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Executor, Future
+from typing import Any
 
-from codegenie import semver
 from codegenie.change import gates
 from codegenie.change.excerpt import failing_lines
 from codegenie.change.gates import Failure, Gates, Trial
+from codegenie.ecosystems.editing import Editor, Installed, Tree
 from codegenie.ecosystems.model import Inventory, Method, Pin, Refused
-from codegenie.ecosystems.npm.editor import Editor, Tree
-from codegenie.ecosystems.npm.runner import Installed
 from codegenie.scan.render import count
 from codegenie.tasks.vuln.moves import Move, Reason, Rejection, Stretch
 from codegenie.tasks.vuln.planner import Plan, Planner
@@ -22,7 +21,7 @@ class Prover:
 
     def __init__(
         self,
-        editor: Editor,
+        editor: Editor[Any],
         rules: Rules,
         checks: Gates,
         baseline: Callable[[], Trial],
@@ -73,11 +72,11 @@ class Prover:
     def accept(self) -> bool:
         """The baseline only suggested what the tests would load. This run shows it."""
         loaded = self.proof.loaded
-        versions = self.latest.tree.inventory.versions
+        versions, key = self.latest.tree.inventory.versions, self._rules.scheme.key
 
         def seen(stretch: Stretch) -> bool:
-            name, floor = stretch.old.name, semver.key(stretch.version)
-            heir = min((v for v in versions.get(name, ()) if semver.key(v) >= floor), key=semver.key, default=None)
+            name, floor = stretch.old.name, key(stretch.version)
+            heir = min((v for v in versions.get(name, ()) if key(v) >= floor), key=key, default=None)
             return heir is None or Pin(name, heir) in (loaded or ())
 
         unseen = [move for move in self.latest.moves if self._needs_consent(move, loaded, seen)]
@@ -145,7 +144,7 @@ class Prover:
             pin for pin in after.copies if pin.name in names and (pin in raised or pin not in before.copies)
         )
         must_load = places | {edge.parent for place in places for edge in after.edges_in[place]}
-        return self._gates.trial(tree.files, (before, after), must_load, lambda found: self._disagreement(after, found))
+        return self._gates.trial(tree, must_load, lambda found: self._disagreement(after, found))
 
     def _disagreement(self, locked: Inventory, installed: Installed) -> str | None:
         """The installed tree must bear out the lockfile, but for what was already amiss and is not claimed fixed."""
@@ -154,15 +153,15 @@ class Prover:
         for place, pin in unlisted(locked, installed).items():
             claimed_fixed = pin in original.copies and pin not in locked.copies and self._rules.flaws(pin)
             if claimed_fixed or (pin not in known and (place in locked.packages or self._rules.flaws(pin))):
-                return f"{pin} is installed at {place}, which the lockfile does not say"
-        # npm passes over an optional package that it cannot download.
+                return f"{pin} is installed{f' at {place}' * (place != str(pin))}, which the lockfile does not say"
+        # Managers pass over an optional package that they cannot download.
+        names = {pin.name for pin in installed.pins.values()}
         for place in baseline.pins.keys() - installed.pins.keys() if baseline else ():
-            if (
-                (entry := locked.packages.get(place))
-                and entry.source == "registry"
-                and entry.pin not in original.copies
-            ):
-                return f"{entry.pin} is in the lockfile, but npm did not install it"
+            name = baseline.pins[place].name if baseline else ""
+            for heir in [place] if place in locked.packages or name in names else locked.named(name):
+                entry = locked.packages.get(heir)
+                if entry and entry.source == "registry" and entry.pin not in original.copies:
+                    return f"{entry.pin} is in the lockfile, but {locked.manager} did not install it"
         return None
 
 
@@ -172,7 +171,7 @@ def unlisted(locked: Inventory, installed: Installed) -> dict[str, Pin]:
         place: pin
         for place, pin in installed.pins.items()
         if (entry := locked.packages.get(place)) is None
-        or (entry.source == "registry" and semver.key(entry.version) != semver.key(pin.version))
+        or (entry.source == "registry" and locked.scheme.key(entry.version) != locked.scheme.key(pin.version))
     }
 
 

@@ -1,6 +1,7 @@
 """Fetches packages' metadata from the user's registries."""
 
 import base64
+import posixpath
 import ssl
 import threading
 import time
@@ -14,9 +15,11 @@ import httpx
 import msgspec
 
 from codegenie import semver
+from codegenie.ecosystems.editing import Workshop
 from codegenie.ecosystems.model import Pin, Refused, Release
-from codegenie.ecosystems.npm import graph, specs
-from codegenie.ecosystems.npm.settings import Settings, registry_address
+from codegenie.ecosystems.node import specs
+from codegenie.ecosystems.node.manifests import requirements, table
+from codegenie.ecosystems.node.settings import Settings, parse_npmrc, registry_address
 from codegenie.errors import Unavailable
 from codegenie.jsontext import Object
 from codegenie.sandbox.network import outer_proxy
@@ -67,16 +70,16 @@ class Registry:
     def lock_entry(self, pin: Pin) -> Object:
         """A first draft of the lockfile's entry, which npm then checks and rewrites."""
         manifest = self._manifest(pin)
-        dist, scripts = graph.table(manifest, "dist"), graph.table(manifest, "scripts")
+        dist, scripts = table(manifest, "dist"), table(manifest, "scripts")
         entry: Object = {"version": pin.version, "resolved": dist.get("tarball"), "integrity": dist.get("integrity")}
         if not entry["integrity"] and (digest := dist.get("shasum")):
             entry["integrity"] = f"sha1-{base64.b64encode(bytes.fromhex(digest)).decode()}"
         entry |= {key: manifest.get(key) for key in _COPIED_TO_LOCK}
         if isinstance(entry["bin"], str):
             entry["bin"] = {pin.name.rpartition("/")[2]: entry["bin"]}
-        entry["bin"] = {name: path.removeprefix("./") for name, path in graph.table(entry, "bin").items()}
-        optional = graph.table(manifest, "optionalDependencies")
-        entry["dependencies"] = {k: v for k, v in graph.table(manifest, "dependencies").items() if k not in optional}
+        entry["bin"] = {name: path.removeprefix("./") for name, path in table(entry, "bin").items()}
+        optional = table(manifest, "optionalDependencies")
+        entry["dependencies"] = {k: v for k, v in table(manifest, "dependencies").items() if k not in optional}
         entry["bundleDependencies"] = _bundled(manifest)
         entry["hasShrinkwrap"] = manifest.get("_hasShrinkwrap")
         entry["hasInstallScript"] = bool(
@@ -90,13 +93,13 @@ class Registry:
 
     def _release(self, pin: Pin) -> Release:
         manifest = self._manifest(pin)
-        needs = [(slot, kind, specs.range_of(spec)) for slot, kind, spec in graph.requirements(manifest, False)]
+        needs = [(slot, kind, specs.range_of(spec)) for slot, kind, spec in requirements(manifest, False)]
         requires = {slot: spec for slot, _, spec in needs}
         return Release(
             version=pin.version,
             published=_moment((self._packument(pin.name).time or {}).get(pin.version)),
             deprecated=bool(manifest.get("deprecated")),
-            engines=graph.table(manifest, "engines").get("node"),
+            engines=table(manifest, "engines").get("node"),
             requires=requires,
             peers={slot: spec for slot, kind, spec in needs if kind == "peer"},
             bundles=frozenset(requires if manifest.get("_hasShrinkwrap") else _bundled(manifest)),
@@ -174,10 +177,19 @@ class Registry:
         return {}
 
 
+def open_registry(workshop: Workshop, settings: Settings, folder: str) -> tuple[Registry, dict[str, str]]:
+    """Also gives the project's own .npmrc."""
+    path = posixpath.join(folder, ".npmrc")
+    npmrc = parse_npmrc(path, workshop.files.read(path) or b"", workshop.grants.env)
+    registry = Registry(settings, npmrc, workshop.grants.download_hosts)
+    workshop.closing.callback(registry.close)
+    return registry, npmrc
+
+
 def _bundled(manifest: Object) -> list[str]:
     names = manifest.get("bundleDependencies") or manifest.get("bundledDependencies")
     if names is True:
-        return list(graph.table(manifest, "dependencies"))
+        return list(table(manifest, "dependencies"))
     return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []
 
 

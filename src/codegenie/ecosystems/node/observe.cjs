@@ -6,7 +6,7 @@ const Module = require('module');
 const { fileURLToPath } = require('url');
 const vm = require('vm');
 
-const { CODEGENIE_LOADED: log, CODEGENIE_NPM: npm } = process.env;
+const { CODEGENIE_LOADED: log, CODEGENIE_MANAGERS: managers = '' } = process.env;
 const { openSync, writeSync, closeSync, realpathSync } = fs; // tests may mock these later
 const seen = new Set();
 
@@ -38,12 +38,12 @@ function watch(owner, name, fileOf) {
   });
 }
 
-function isNpm() {
+function isManager() {
   const main = process.argv[1] || '';
-  return /\/np[mx](-cli\.js)?$/.test(main) && fs.existsSync(main) && realpathSync(main).startsWith(npm);
+  return fs.existsSync(main) && managers.split('\n').some((folder) => realpathSync(main).startsWith(folder + '/'));
 }
 
-if (log && !isNpm()) {
+if (log && !isManager()) {
   record('.'); // this process was watched
   const named = (options) => (options && (options.filename || options.identifier)) || options;
   watch(Module.prototype, 'load', (args) => args[0]);

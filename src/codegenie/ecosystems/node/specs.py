@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from codegenie import semver
-
 SECTIONS = {
     "peerDependencies": "peer",
     "dependencies": "prod",
@@ -26,6 +24,10 @@ def range_of(spec: str) -> str:
     return (split_name(spec[4:])[1] or "*") if spec.startswith("npm:") else spec
 
 
+def real_name(slot: str, spec: str) -> str:
+    return split_name(spec[4:])[0] if spec.startswith("npm:") else slot
+
+
 def with_range(spec: str, new: str) -> str:
     return f"npm:{split_name(spec[4:])[0]}@{new}" if spec.startswith("npm:") else new
 
@@ -33,11 +35,6 @@ def with_range(spec: str, new: str) -> str:
 def is_registry(spec: str) -> bool:
     """A range or a dist-tag, and not git, a URL or a path."""
     return not re.search(r"[:/\\]|^\.|\.(tgz|tar|gz)$", spec)
-
-
-def accepts(spec: str, version: str) -> bool:
-    """npm takes any locked version for a dist-tag, or for `*`."""
-    return spec.strip() in ("*", "") or not semver.is_range(spec) or semver.satisfies(version, spec)
 
 
 @dataclass(frozen=True)

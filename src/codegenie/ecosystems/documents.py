@@ -1,0 +1,80 @@
+"""A project's files, parsed, with every failure tied to the file that caused it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+import msgspec
+
+from codegenie import textfile
+from codegenie.ecosystems.files import Files
+from codegenie.ecosystems.model import Unchecked
+from codegenie.errors import BadInput
+from codegenie.jsontext import Object
+from codegenie.textfile import TextFile
+
+Shape = TypeVar("Shape")
+
+
+class Unreadable(BadInput):
+    def __init__(self, file: str, message: str) -> None:
+        super().__init__(message)
+        self.file = file
+
+    @property
+    def unchecked(self) -> Unchecked:
+        return Unchecked(self.file, None, str(self), unreadable=True)
+
+
+@dataclass(frozen=True)
+class Document:
+    file: TextFile
+    value: Object
+
+    @property
+    def data(self) -> bytes:
+        return self.file.encode(self.file.text)
+
+
+@contextmanager
+def blaming(path: str) -> Iterator[None]:
+    try:
+        yield
+    except Unreadable:
+        raise
+    except BadInput as error:
+        raise Unreadable(path, str(error)) from error
+
+
+def text(files: Files, path: str) -> TextFile | None:
+    """None if there is no such file, or it lies outside PATH."""
+    with blaming(path):
+        data = None if path.startswith(("../", "/")) else files.read(path)
+        return None if data is None else textfile.decode(path, data)
+
+
+def document(files: Files, path: str, parse: Callable[[TextFile], Object]) -> Document | None:
+    with blaming(path):
+        file = text(files, path)
+        return Document(file, parse(file)) if file else None
+
+
+def shaped(name: str, value: object, shape: type[Shape]) -> Shape:
+    try:
+        return msgspec.convert(value, shape, strict=False)
+    except msgspec.ValidationError as error:
+        raise malformed(name, str(error)) from error
+
+
+def malformed(name: str, cause: str) -> Unreadable:
+    return Unreadable(
+        name, f"{name} is malformed ({cause[:300]}); restore it, or have its package manager write it again"
+    )
+
+
+def unknown_version(name: str, version: object, known: str) -> Unreadable:
+    return Unreadable(
+        name,
+        f"{name} has format version {str(version)[:20]}, and codegenie reads {known}; upgrade codegenie or restore it",
+    )

@@ -1,0 +1,1 @@
+"""What the JavaScript package managers share: package.json, the registry, and running Node."""
