@@ -41,6 +41,10 @@ class TextFile:
     def too_deep(self) -> BadInput:
         return BadInput(f"{self.name} is nested too deeply (the limit is {MAX_DEPTH}); check that it is the right file")
 
+    def check_merged(self) -> None:
+        if _MERGE_MARKER.search(self.text):
+            raise self.syntax_error("", "")
+
     def syntax_error(self, language: str, cause: object) -> BadInput:
         if marker := _MERGE_MARKER.search(self.text):
             line = self.text.count("\n", 0, marker.start()) + 1

@@ -6,7 +6,7 @@ _MOST_LINES = 24
 _FAILURE = re.compile(
     r"^\s*(FAIL\b|✗|×)|\b\w*Error\b[:\] ]|\berror\b[: ]|ERR!|: not found"  # noqa: RUF001
 )
-_SUMMARY = re.compile(r"^\s*(not ok\b|✖|● (?!Console)|\d+ failing)")
+_SUMMARY = re.compile(r"^\s*(not ok\b|✖|● (?!Console)|\d+ failing|(FAIL|ERROR): \w+ \(|=+ short test summary)")
 _NOISE = re.compile(
     r"^\s*$|^\s+at .*(node_modules/|observe\.cjs)|\bnode:[\w/]+:\d+:\d+\)?$|^npm (warn|WARN|notice)|Log files were not"
 )

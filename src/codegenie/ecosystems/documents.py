@@ -60,6 +60,12 @@ def document(files: Files, path: str, parse: Callable[[TextFile], Object]) -> Do
         return Document(file, parse(file)) if file else None
 
 
+def required(files: Files, path: str, parse: Callable[[TextFile], Object]) -> Document:
+    if found := document(files, path, parse):
+        return found
+    raise Unreadable(path, f"{path} has been deleted but git still tracks it; restore it, or commit its removal")
+
+
 def shaped(name: str, value: object, shape: type[Shape]) -> Shape:
     try:
         return msgspec.convert(value, shape, strict=False)

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import posixpath
+import tempfile
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from typing import Any, Protocol, TypeVar
 
 from codegenie import config, textfile
 from codegenie.ecosystems.files import Files
-from codegenie.ecosystems.model import Bump, Edge, Edit, Inventory, Pin, Refused, Release
+from codegenie.ecosystems.model import Bump, Edge, Edit, Inventory, Pin, Refused, Release, TooNew
 from codegenie.errors import Unavailable
 from codegenie.sandbox.box import Sandbox
 from codegenie.sandbox.grants import Grants
@@ -161,3 +162,30 @@ def cache_folder(name: str) -> Path:
     except OSError as error:
         raise Unavailable(f"cannot create {folder} ({error.strerror}); set CODEGENIE_HOME") from error
     return folder
+
+
+def tools_folder() -> Path:
+    return cache_folder("tools")
+
+
+def cached_tool(name: str, fill: Callable[[Path], None]) -> Path:
+    """A package manager's folder, which other runs see whole or not at all."""
+    target = tools_folder() / name
+    if not target.exists():
+        with tempfile.TemporaryDirectory(prefix=".", dir=target.parent) as parent:
+            (partial := Path(parent, name)).mkdir()
+            fill(partial)
+            try:
+                partial.rename(target)
+            except OSError:
+                if not target.exists():  # else another run was quicker
+                    raise
+    return target
+
+
+def check_age(workshop: Workshop, registry: Registry, before: Inventory, after: Inventory) -> None:
+    """A manager picks some releases by itself, and knows nothing of the cool-down."""
+    for pin in sorted(after.copies.keys() - before.copies.keys()):
+        for release in registry.matching(pin.name, f"={pin.version}"):
+            if release.published and release.published > workshop.cutoff:
+                raise TooNew(f"it brings {pin}, which was published on {release.published:%Y-%m-%d}")

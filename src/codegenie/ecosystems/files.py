@@ -1,7 +1,7 @@
 """A repository's files, as they lie in a folder or as a commit holds them."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
@@ -21,6 +21,9 @@ class Files(Protocol):
 
     def read(self, path: str) -> bytes | None:
         """None if there is no such file."""
+
+    def is_plain(self, path: str) -> bool:
+        """Whether it is a file and not a link."""
 
 
 def _in_project(path: str) -> bool:
@@ -46,6 +49,9 @@ class Folder:
         if not Path(os.path.realpath(place)).is_relative_to(self._root):
             raise BadInput(f"{path} links to a place outside the repository; replace the link with the file")
         return textfile.read_bytes(place, path)
+
+    def is_plain(self, path: str) -> bool:
+        return (self._root / path).is_file() and not (self._root / path).is_symlink()
 
     def _list(self, folder: Path) -> Iterator[str]:
         prefix = "" if folder == self._root else f"{folder.relative_to(self._root).as_posix()}/"
@@ -78,6 +84,7 @@ class Commit:
     def __init__(self, folder: Path, commit: str) -> None:
         self._folder = folder
         self._entries = {}
+        self._blobs: dict[str, bytes] = {}
         self._submodules: dict[str, Commit] = {}
         self.closed: list[Unchecked] = []
         for record in host.git(folder, "ls-tree", "-r", "-z", commit).records:
@@ -95,6 +102,9 @@ class Commit:
             self.closed += [_absent_submodule(f"{place}/{entry.file}") for entry in submodule.closed]
         self.paths: Collection[str] = paths
 
+    def is_plain(self, path: str) -> bool:
+        return path in self._entries and self._entries[path][0] != "120000"
+
     def submodule_of(self, path: str) -> str | None:
         return next((place for place in self._submodules if path.startswith(f"{place}/")), None)
 
@@ -106,5 +116,21 @@ class Commit:
         mode, blob = self._entries[path]
         if mode == "120000":
             raise BadInput(f"{path} is a symbolic link, which `fix` does not edit; replace it with the file")
-        textfile.check_size(path, int(host.git(self._folder, "cat-file", "-s", blob).text))
-        return host.git(self._folder, "cat-file", "blob", blob).data
+        if blob not in self._blobs:
+            textfile.check_size(path, int(host.git(self._folder, "cat-file", "-s", blob).text))
+            self._blobs[blob] = host.git(self._folder, "cat-file", "blob", blob).data
+        return self._blobs[blob]
+
+
+class Changed:
+    """Other files, with some replaced."""
+
+    def __init__(self, base: Files, changes: Mapping[str, bytes]) -> None:
+        self._base, self._changes = base, changes
+        self.paths, self.closed = base.paths, base.closed
+
+    def is_plain(self, path: str) -> bool:
+        return self._base.is_plain(path)
+
+    def read(self, path: str) -> bytes | None:
+        return self._changes[path] if path in self._changes else self._base.read(path)

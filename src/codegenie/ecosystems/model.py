@@ -59,6 +59,7 @@ class Edge(msgspec.Struct, frozen=True):
     spec: str  # the range in force, after overrides
     override: tuple[str, ...] = ()  # where in the root manifest the override is
     written: str = ""  # the parent's own words, with any alias or protocol
+    where: tuple[str, ...] = ()  # the file and the keys, where `kind` and `slot` do not tell
 
 
 Lines = dict[tuple[str, Pin], int]
@@ -76,6 +77,7 @@ class Inventory:
     manifests: tuple[str, ...] = ()  # the files that this lockfile answers for
     lines: Callable[[], Lines] = dict
     warnings: tuple[str, ...] = ()
+    roots: tuple[str, ...] = ()  # the files to install, where a project has several
     flat: bool = False  # an environment holds one version of each package, for all its dependents
 
     @cached_property

@@ -3,7 +3,8 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Mapping
+import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -54,9 +55,18 @@ def find(tool: Tool) -> Path:
 
 
 def ask(tool: Tool, *args: str, cwd: Path | None = None, env: Mapping[str, str] = {}, stdin: bytes = b"") -> Answer:
+    return _run(find(tool), args, cwd, env, stdin)
+
+
+def ask_python(program: Path | None, *args: str, env: Mapping[str, str] = {}) -> Answer:
+    """One of the user's own Pythons, or ours. It runs in the root folder, so that it imports no project's code."""
+    return _run(program or Path(sys.executable), args, Path(os.sep), env, b"")
+
+
+def _run(program: Path, args: Sequence[str], cwd: Path | None, env: Mapping[str, str], stdin: bytes) -> Answer:
     inherited = {name: value for name, value in os.environ.items() if name not in _GIT_LOCATORS}
     done = subprocess.run(
-        [find(tool), *args], cwd=cwd, env=inherited | dict(env), input=stdin, capture_output=True, check=False
+        [program, *args], cwd=cwd, env=inherited | dict(env), input=stdin, capture_output=True, check=False
     )
     return Answer(done.returncode == 0, done.stdout, done.stderr.decode(errors="replace").strip())
 

@@ -1,13 +1,14 @@
 """Fetches packages' metadata from the user's registries."""
 
 import base64
+import hashlib
 import posixpath
 import ssl
 import threading
-import time
 from collections import defaultdict
-from collections.abc import Collection, Mapping
-from datetime import UTC, datetime
+from collections.abc import Collection, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
@@ -19,12 +20,12 @@ from codegenie.ecosystems.editing import Workshop
 from codegenie.ecosystems.model import Pin, Refused, Release
 from codegenie.ecosystems.node import specs
 from codegenie.ecosystems.node.manifests import requirements, table
-from codegenie.ecosystems.node.settings import Settings, parse_npmrc, registry_address
+from codegenie.ecosystems.node.settings import Settings, parse_npmrc
+from codegenie.ecosystems.web import Web, moment
 from codegenie.errors import Unavailable
 from codegenie.jsontext import Object
-from codegenie.sandbox.network import outer_proxy
+from codegenie.sandbox.network import Address
 
-_ATTEMPTS = 3
 _COPIED_TO_LOCK = (
     "cpu", "deprecated", "license", "os", "libc", "dependencies", "optionalDependencies", "peerDependencies",
     "peerDependenciesMeta", "acceptDependencies", "bin", "engines", "funding",
@@ -37,18 +38,17 @@ class _Packument(msgspec.Struct):
 
 
 class Registry:
-    def __init__(self, settings: Settings, project: Mapping[str, str], extra_hosts: Collection[object]) -> None:
+    def __init__(self, settings: Settings, project: Mapping[str, str], extra_hosts: Collection[Address]) -> None:
         self._settings = settings
         self._config = {**settings.values, **project, **settings.forced}
-        self._allowed = {*settings.registries(), *extra_hosts}
-        self._clients: dict[str | None, httpx.Client] = {}
+        allowed = {*settings.registries(), *extra_hosts}
+        self._web = Web(allowed, settings.proxy, self._trust, self._login, "your npm settings")
         self._packuments: dict[str, _Packument | Refused] = {}
         self._releases: dict[Pin, list[Release]] = {}
         self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
     def close(self) -> None:
-        for client in self._clients.values():
-            client.close()
+        self._web.close()
 
     def url_for(self, name: str) -> str:
         scoped = self._config.get(f"{name.partition('/')[0]}:registry")
@@ -66,6 +66,30 @@ class Registry:
         """The releases in a range, lowest first."""
         versions = [version for version in self._packument(name).versions if semver.satisfies(version, spec)]
         return [self._release(Pin(name, version)) for version in sorted(versions, key=semver.key)]
+
+    def prefetch(self, pins: Iterable[Pin]) -> None:
+        def fetch(name: str) -> None:
+            with suppress(Refused):  # it is remembered, and reported if the package has to move
+                self._packument(name)
+
+        with ThreadPoolExecutor(12) as pool:
+            list(pool.map(fetch, sorted({pin.name for pin in pins})))
+
+    def known(self, pin: Pin) -> Object:
+        """The release's manifest if it has been fetched, or else an empty one."""
+        packument = self._packuments.get(pin.name)
+        return self._manifest(pin) if isinstance(packument, _Packument) and pin.version in packument.versions else {}
+
+    def archive(self, pin: Pin) -> bytes:
+        entry = self.lock_entry(pin)
+        data = self._download(pin.name, entry.get("resolved", ""))
+        algorithm, _, digest = entry.get("integrity", "").partition(" ")[0].partition("-")
+        if (
+            algorithm not in ("sha1", "sha256", "sha512")
+            or base64.b64encode(hashlib.new(algorithm, data).digest()).decode() != digest
+        ):
+            raise Unavailable(f"the registry's archive of {pin} does not match its digest; check the registry")
+        return data
 
     def lock_entry(self, pin: Pin) -> Object:
         """A first draft of the lockfile's entry, which npm then checks and rewrites."""
@@ -97,7 +121,7 @@ class Registry:
         requires = {slot: spec for slot, _, spec in needs}
         return Release(
             version=pin.version,
-            published=_moment((self._packument(pin.name).time or {}).get(pin.version)),
+            published=moment((self._packument(pin.name).time or {}).get(pin.version)),
             deprecated=bool(manifest.get("deprecated")),
             engines=table(manifest, "engines").get("node"),
             requires=requires,
@@ -117,42 +141,17 @@ class Registry:
         return known
 
     def _fetch(self, name: str) -> _Packument:
-        url = self.url_for(name) + quote(name, safe="@").replace("%2F", "%2f")
-        for _ in range(5):
-            address = registry_address(url)
-            if address not in self._allowed:
-                raise Unavailable(
-                    f"{name} is served by {address}, which is not one of your registries; "
-                    f"if you trust it, pass --registry-host {address}"
-                )
-            response = self._get(url, outer_proxy(address, self._settings.proxy))
-            if not response.next_request:
-                break
-            url = str(response.next_request.url)
-        if not response.is_success:
-            raise Refused(f"the registry answered {response.status_code} for {name}")
+        data = self._download(name, self.url_for(name) + quote(name, safe="@").replace("%2F", "%2f"))
         try:
-            return msgspec.json.decode(response.content, type=_Packument)
+            return msgspec.json.decode(data, type=_Packument)
         except msgspec.DecodeError as error:
             raise Refused(f"the registry's answer for {name} cannot be read ({error})") from error
 
-    def _get(self, url: str, proxy: str | None) -> httpx.Response:
-        with self._locks[""]:
-            if proxy not in self._clients:
-                self._clients[proxy] = httpx.Client(
-                    verify=self._trust(), proxy=proxy, trust_env=False, timeout=httpx.Timeout(60, connect=10)
-                )
-        for attempt in range(_ATTEMPTS):
-            time.sleep(attempt**2 / 2)
-            try:
-                response = self._clients[proxy].get(url, headers={"Accept": "application/json", **self._login(url)})
-            except httpx.HTTPError as error:
-                cause = str(error) or type(error).__name__
-                continue
-            if response.status_code < 500 and response.status_code != 429:
-                return response
-            cause = f"it answered {response.status_code}"
-        raise Unavailable(f"the registry cannot be reached at {url} ({cause}); check your network and npm settings")
+    def _download(self, name: str, url: str) -> bytes:
+        response = self._web.get(name, url, "application/json")
+        if not response.is_success:
+            raise Refused(f"the registry answered {response.status_code} for {name}")
+        return response.content
 
     def _trust(self) -> ssl.SSLContext | bool:
         if {**self._settings.values, **self._settings.forced}.get("strict-ssl") == "false":
@@ -177,11 +176,13 @@ class Registry:
         return {}
 
 
-def open_registry(workshop: Workshop, settings: Settings, folder: str) -> tuple[Registry, dict[str, str]]:
-    """Also gives the project's own .npmrc."""
+def open_registry(
+    workshop: Workshop, settings: Settings, folder: str, more: Mapping[str, str] = {}
+) -> tuple[Registry, dict[str, str]]:
+    """Also gives the project's own .npmrc. `more` are its other settings, in the same words."""
     path = posixpath.join(folder, ".npmrc")
     npmrc = parse_npmrc(path, workshop.files.read(path) or b"", workshop.grants.env)
-    registry = Registry(settings, npmrc, workshop.grants.download_hosts)
+    registry = Registry(settings, {**npmrc, **more}, workshop.grants.download_hosts)
     workshop.closing.callback(registry.close)
     return registry, npmrc
 
@@ -191,11 +192,3 @@ def _bundled(manifest: Object) -> list[str]:
     if names is True:
         return list(table(manifest, "dependencies"))
     return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []
-
-
-def _moment(text: object) -> datetime | None:
-    try:
-        moment = datetime.fromisoformat(str(text))
-    except ValueError:
-        return None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -225,11 +225,11 @@ class Candidates:
         steps = _Steps()
         inventory = self._inventory
         places = [(edge.slot, edge.child) for edge in inventory.edges_out[package.location]]
-        if inventory.flat:  # it may newly need a package that is there already
-            new = release.peers.keys() - dict(places).keys()
-            places += [
-                (name, at) for name in sorted(new) for at in inventory.named(name) if len(inventory.named(name)) == 1
-            ]
+        # A peer that is new, or that the lockfile leaves out, is whatever lies beside the package.
+        for slot in sorted(release.peers.keys() - dict(places).keys()):
+            siblings = (e for up in inventory.edges_in[package.location] for e in inventory.edges_out[up.parent])
+            beside = inventory.named(slot) if inventory.flat else {e.child for e in siblings if e.slot == slot}
+            places += [(slot, location) for location in beside] * (len(beside) == 1)
         for slot, location in places:
             spec = release.peers.get(slot)
             if spec is None or location is None or location in moving:

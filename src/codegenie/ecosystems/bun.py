@@ -1,0 +1,99 @@
+"""bun: bun.lock, which is read but not edited."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from codegenie import jsontext, semver
+from codegenie.ecosystems.documents import Document, document, malformed, shaped, unknown_version
+from codegenie.ecosystems.files import Files
+from codegenie.ecosystems.managers import each_lockfile
+from codegenie.ecosystems.model import Edge, Inventory, Lines, Package, Pin, Unchecked
+from codegenie.ecosystems.node import manifests, specs
+from codegenie.ecosystems.node.source import Describe, Rule, Source, from_registry
+from codegenie.jsontext import Object
+from codegenie.textfile import TextFile
+
+_STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
+_COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_LAST_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])")
+_NAME = re.compile(r"(?:@[^/]+/)?[^/]+")
+
+
+class _Lock(msgspec.Struct):
+    workspaces: dict[str, Object] = {}
+    packages: dict[str, list[Any]] = {}  # by the names that lead to each, such as `a/b`
+
+
+def _as_json(text: str) -> str:
+    return _LAST_COMMA.sub(r"\1", _COMMENT.sub(lambda match: match[1] or "\n" * match[0].count("\n"), text))
+
+
+def _load(file: TextFile) -> Object:
+    lock = jsontext.load(TextFile(file.name, _as_json(file.text)))
+    if lock.get("lockfileVersion") not in (0, 1, 2):
+        raise unknown_version(file.name, lock.get("lockfileVersion"), "0 to 2")
+    return lock
+
+
+class _Bun(Source):
+    manager = "bun"
+
+    def __init__(self, files: Files, lock: Document) -> None:
+        super().__init__(files, lock)
+        self._lock = shaped(lock.file.name, lock.value, _Lock)
+        self.add_workspaces(manifests.workspace_patterns(self.root), self._lock.workspaces)
+
+    def rule_for(self, parent: Package, slot: str, written: str) -> Rule | None:
+        value = manifests.table(self.lock.value, "overrides").get(slot)
+        return Rule((self.lock.file.name, "overrides", slot), value) if value else None
+
+    def graph(self, describe: Describe) -> tuple[dict[str, Package], list[Edge], list[Unchecked]]:
+        packages = {location: self.local(location) for location in ("", *self._lock.workspaces, *self.manifests)}
+        owners = [
+            (
+                package,
+                package.name * bool(at),
+                self.manifests[at].value if at in self.manifests else self._lock.workspaces.get(at, {}),
+            )
+            for at, package in packages.items()
+        ]
+        located, unchecked = {}, []
+        for key, entry in self._lock.packages.items():
+            if not entry or not isinstance(entry[0], str):
+                raise malformed(self.lock.file.name, f"{key} names no package")
+            name, address = specs.split_name(entry[0])
+            if address.startswith("workspace:"):
+                package = self.local(address.removeprefix("workspace:"))
+            elif semver.parse(address):
+                package = from_registry(Pin(name, address), describe)
+            elif address.startswith(("file:", "link:", "root:")) and not address.endswith(("gz", ".tar")):
+                package = Package(entry[0], name, "", "local")
+            else:
+                package = Package(entry[0], name, "", "other")
+                origin = f"file:{address}" if address.startswith((".", "/")) else address
+                unchecked.append(Unchecked(self.lock.file.name, name, manifests.elsewhere(origin)))
+            located[key] = packages.setdefault(package.location, package).location
+            owners += [(package, key, about) for about in entry if isinstance(about, dict)]
+        edges = []
+        for package, key, about in owners:
+            steps = _NAME.findall(key)[:100]
+            for slot, kind, written in manifests.requirements(about, local=package.source == "local"):
+                places = ("/".join([*steps[:depth], slot]) for depth in range(len(steps), -1, -1))
+                child = next((located[place] for place in places if place in located), None)
+                edges.append(self.edge(package, child, slot, kind, written))
+        return packages, edges, unchecked
+
+    def lines(self) -> Lines:
+        found: Lines = {}
+        for path, line in jsontext.key_lines(_as_json(self.lock.file.text)):
+            if len(path) == 2 and path[0] == "packages" and (entry := self._lock.packages.get(path[1])):
+                found.setdefault((self.lock.file.name, Pin(*specs.split_name(entry[0]))), line)
+        return found
+
+
+@each_lockfile
+def read(files: Files, path: str) -> Inventory | None:
+    lock = document(files, path, _load)
+    return _Bun(files, lock).inventory() if lock else None

@@ -1,0 +1,243 @@
+"""Groups requirements files into projects, and reads each with what it includes."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from codegenie import pep440
+from codegenie.ecosystems import documents
+from codegenie.ecosystems.documents import Unreadable
+from codegenie.ecosystems.files import Files
+from codegenie.ecosystems.model import Inventory, Lines, Pin, Unchecked
+from codegenie.ecosystems.pip import lines
+from codegenie.ecosystems.pip.lines import Line, Requirements
+from codegenie.ecosystems.python import markers, pyproject
+from codegenie.ecosystems.python.needs import Kind, Need
+from codegenie.ecosystems.python.source import Entry, Source, elsewhere, locked
+
+_DEVELOPMENT = re.compile(
+    r"(?<![a-z])(dev|develop(ment)?|tests?|testing|lint(ing)?|docs?|ci|typing|style|mypy)(?![a-z])"
+)
+_LOCAL_FOLDER = re.compile(r"(file:|\.|/|[\w.-]+/)(?!.*\.(whl|zip|tar|gz|bz2|xz|tgz)\b).*")
+_OTHER_LOCKS = ("uv.lock", "poetry.lock", "pdm.lock")
+
+
+@dataclass
+class Pip(Source):
+    roots: list[str] = field(default_factory=list)  # the files to install
+    required: list[str] = field(default_factory=list)  # those and what they include, but for constraints
+    parsed: dict[str, Requirements] = field(default_factory=dict)
+    inputs: frozenset[str] = frozenset()  # those among them that pip-compile reads, and that pin nothing
+
+
+class _Reach:
+    """Some files and all that they include, each read once."""
+
+    def __init__(self, files: Files, roots: Sequence[str], cache: dict[str, Requirements]) -> None:
+        self.parsed: dict[str, Requirements] = {}
+        self.required: set[str] = set()  # the rest are constraints
+        self.problems: list[Unchecked] = []
+        self._files, self._cache = files, cache
+        queue = [(path, True, path) for path in reversed(roots)]
+        while queue:
+            path, required, parent = queue.pop()
+            if (path in self.parsed and (path in self.required or not required)) or not (
+                found := self._read(path, parent)
+            ):
+                continue
+            self.parsed[path] = found
+            self.required |= {path} if required else set()
+            for line in reversed(found.lines):
+                if line.option in ("--requirement", "--constraint"):
+                    target = (
+                        line.value
+                        if "://" in line.value
+                        else posixpath.normpath(posixpath.join(posixpath.dirname(path), line.value))
+                    )
+                    queue.append((target, line.option == "--requirement", path))
+
+    def _read(self, path: str, parent: str) -> Requirements | None:
+        if "://" in path or path.startswith(("../", "/")):
+            self.problems.append(
+                Unchecked(parent, None, f"it includes {path}, which lies outside the folder that is scanned")
+            )
+            return None
+        try:
+            with documents.blaming(path):
+                if path not in self._cache and (file := documents.text(self._files, path)):
+                    self._cache[path] = lines.parse(file)
+            if path not in self._cache:
+                raise Unreadable(parent, f"{parent} includes {path}, which does not exist; correct that line")
+        except Unreadable as error:
+            self.problems.append(error.unchecked)
+        return self._cache.get(path)
+
+    def pins(self) -> Iterator[tuple[str, Line, Need, str]]:
+        for path, file in self.parsed.items():
+            yield from ((path, line, line.need, pin[1]) for line in file.lines if line.need and (pin := line.pin))
+
+
+def read(files: Files, paths: Sequence[str]) -> Iterator[Inventory | Unchecked]:
+    cache: dict[str, Requirements] = {}
+    for roots in projects(files, paths, cache):
+        try:
+            source = load(files, roots, cache)
+            yield from [replace(source.inventory(), roots=tuple(roots))] if source.parsed else source.problems
+        except Unreadable as error:
+            yield error.unchecked
+
+
+def is_hashed(source: Pip, files: Files, root: str) -> bool:
+    return any(file.hashed for file in _Reach(files, [root], dict(source.parsed)).parsed.values())
+
+
+def _folder(path: str) -> str:
+    folder = posixpath.dirname(path)
+    return posixpath.dirname(folder) if posixpath.basename(folder) in ("requirements", "tests", "test") else folder
+
+
+def _is_dev(path: str) -> bool:
+    return bool(_DEVELOPMENT.search("/".join(path.lower().split("/")[-2:])))
+
+
+def projects(files: Files, paths: Sequence[str], cache: dict[str, Requirements]) -> list[list[str]]:
+    """Files go together if they share a folder or an included file, and can be installed together."""
+    reaches = {path: _Reach(files, [path], cache) for path in paths}
+    included = {
+        other
+        for path, reach in reaches.items()
+        for other in reach.required
+        if other != path and path not in getattr(reaches.get(other), "required", ())
+    }
+    constraints = {
+        other for reach in reaches.values() for other in reach.parsed.keys() - reach.required if "constraint" in other
+    }
+    groups: list[tuple[list[str], set[str], dict[str, list[tuple[str, int]]]]] = []
+    for path in sorted(
+        set(paths) - included - constraints, key=lambda path: (_is_dev(path), path.count("/"), len(path), path)
+    ):
+        ties = {f"{_folder(path)}/", *reaches[path].parsed}
+        pins = [(need.name, version, markers.where(need.marker)) for _, _, need, version in reaches[path].pins()]
+        for group in groups:
+            if group[1] & ties and not any(
+                machines & other and pep440.key(version) != pep440.key(known)
+                for name, version, machines in pins
+                for known, other in group[2].get(name, ())
+            ):
+                break
+        else:
+            groups.append(([], set(), defaultdict(list)))
+            group = groups[-1]
+        group[0].append(path)
+        group[1].update(ties)
+        for name, version, machines in pins:
+            group[2][name].append((version, machines))
+    return [roots for roots, _, _ in groups]
+
+
+def load(files: Files, roots: Sequence[str], cache: dict[str, Requirements]) -> Pip:
+    reach, folder = _Reach(files, roots, cache), posixpath.commonpath([_folder(path) for path in roots])
+    named = [f"{path.removesuffix('.txt')}.in" for path in reach.parsed]
+    inputs = _Reach(files, [path for path in named if path in files.paths], cache)
+    inputs.parsed = {
+        path: file for path, file in inputs.parsed.items() if path.endswith(".in") and path not in reach.parsed
+    }
+    shipped = _Reach(files, [path for path in reach.required if not _is_dev(path)], cache).parsed
+    problems = reach.problems + [problem for problem in inputs.problems if problem.unreadable]
+    entries, numbers = _entries(reach, shipped.keys())
+    asked = []
+    for path, file in (reach.parsed | inputs.parsed).items():
+        required = path in reach.required | inputs.required
+        kind: Kind = "peer" if not required else "dev" if _is_dev(path) and path not in shipped else "prod"
+        for place, line in enumerate(file.lines):
+            if line.need and not line.need.url and (not line.pin or line.need.extras or path in inputs.parsed):
+                # A pin is the locked version and not a range, but its extras still ask for more.
+                spec = "" if line.pin and path in reach.parsed else line.need.spec
+                asked.append(line.need._replace(spec=spec, kind=kind, where=(path, *_ordinal(file, place))))
+            elif path in reach.parsed:
+                problems += _not_from_an_index(path, line)
+    project = pyproject.load(files, folder, problems)
+    beside_lock = any(posixpath.join(folder, name) in files.paths for name in _OTHER_LOCKS)
+    names, own = {entry.name for entry in entries}, pyproject.name(project)
+    if project:
+        declared = pyproject.standard_needs(project)
+        # Extras and groups may be installed some other way, so they only limit what is pinned here.
+        asked += [
+            n if n.where[2] == "dependencies" and not beside_lock else n._replace(kind="peer")
+            for n in declared
+            if n.name != own and (n.name in names or n.machines() & markers.LINUX)
+        ]
+    partial = [
+        path
+        for path in reach.required
+        if not (reach.parsed[path].compiled or reach.parsed[path].hashed)
+        and any(line.pin for line in reach.parsed[path].lines)
+    ]
+    covered = [posixpath.join(folder, name) for name in (pyproject.PYPROJECT, "setup.py")] * (not beside_lock)
+    parsed = reach.parsed | inputs.parsed
+    return Pip(
+        "pip",
+        next((path for path in reach.parsed if path in shipped and path in reach.required), roots[0]),
+        folder,
+        [Entry(own, "", "local", needs=asked), *entries],
+        [file.file for file in parsed.values()] + ([project.file] if project and not beside_lock else []),
+        lambda: numbers,
+        problems,
+        manifests=[*covered, *inputs.parsed],
+        requires_python=pyproject.requires_python(project),
+        universal=False,
+        advice="pin it, for example with pip-compile",
+        warnings=tuple(
+            f"{path}: only what it pins is checked, and it may not pin all that those packages need."
+            for path in sorted(partial)[:1]
+        ),
+        roots=list(roots),
+        required=sorted(reach.required, key=lambda path: (path not in shipped, path)),
+        parsed=parsed,
+        inputs=frozenset(inputs.parsed),
+    )
+
+
+def _entries(reach: _Reach, shipped: Collection[str]) -> tuple[list[Entry], Lines]:
+    found: dict[Pin, Entry] = {}
+    numbers: Lines = {}
+    brings: dict[str, list[Need]] = defaultdict(list)
+    for path, file in reach.parsed.items():
+        for place, line in enumerate(file.lines):
+            if not (line.need and (version := line.pin)):
+                continue
+            pin, marker = Pin(line.need.name, version[1]), line.need.marker
+            numbers.setdefault((path, pin), line.number)
+            if old := found.get(pin):
+                marker = f"({old.marker}) or ({marker})" if old.marker and marker else ""
+            holders = tuple(dict.fromkeys([*(old.files if old else ()), path]))
+            found[pin] = locked(
+                *pin, marker=marker, files=holders, dev=not any(holder in shipped for holder in holders)
+            )
+            for parent in file.via(place) if file.compiled else ():
+                brings[pep440.normalise(parent)].append(Need(pin.name, version=pin.version))
+    return [entry._replace(needs=brings.get(entry.name)) for entry in found.values()], numbers
+
+
+def _ordinal(file: Requirements, place: int) -> tuple[str, str]:
+    """Names a line in a way that lasts while others are added and removed."""
+    need = file.lines[place].need
+    assert need
+    return need.name, str(file.places[need.name].index(place))
+
+
+def _not_from_an_index(path: str, line: Line) -> Iterator[Unchecked]:
+    if line.option not in (None, "--editable") or (line.need and not line.need.url):
+        return
+    origin = (line.need.url if line.need else None) or line.value
+    egg = re.search(r"#egg=([\w.-]+)", origin)
+    name = line.need.name if line.need else egg and egg[1]
+    if _LOCAL_FOLDER.fullmatch(origin) or (line.option and ":" not in origin):
+        return
+    if "://" in origin or origin.startswith("git+") or re.search(r"\.(whl|zip|tar|gz|bz2|xz|tgz)\b", origin):
+        yield Unchecked(path, name, f"line {line.number}: {elsewhere(origin)}")
+    else:
+        reason = f"{path} has no valid requirement on line {line.number}; correct it and run again"
+        yield Unchecked(path, None, reason, unreadable="${" not in origin)

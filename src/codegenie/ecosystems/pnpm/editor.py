@@ -1,0 +1,104 @@
+"""Moves a pnpm project's packages to chosen releases.
+
+pnpm has no command for that: `pnpm update x@v` does nothing to a transitive package. But it keeps any locked
+version that fits. So it locks once with an override for every choice, and again without them.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+
+from codegenie import semver, yamltext
+from codegenie.ecosystems.editing import Tree
+from codegenie.ecosystems.model import Edge, Inventory, Package, Pin
+from codegenie.ecosystems.node.editor import SteeredEditor
+from codegenie.ecosystems.node.manifests import manifest_path, table, with_value
+from codegenie.ecosystems.node.steer import Want
+from codegenie.ecosystems.pnpm.reader import WORKSPACE, Pnpm
+from codegenie.textfile import TextFile
+
+_LOCK = ("install", "--lockfile-only", "--no-frozen-lockfile")
+
+# Fields that vary with the registry's answer and with the release of pnpm, though the package has not changed.
+_INCIDENTAL = re.compile(r"^    (resolution|libc|deprecated|engines):.*\n(?:     .*\n)*", re.MULTILINE)
+_ENTRY = re.compile(r"^(  \S.*:)\n(?:    .*\n)+", re.MULTILINE)
+
+
+class PnpmEditor(SteeredEditor[Pnpm]):
+    version: str
+
+    def relock(self, edited: Pnpm, wants: Sequence[Want], background: bool) -> str:
+        forced = {
+            f"{_selector(parent)}>{edge.slot}": pin.version if pin.name == edge.slot else f"npm:{pin}"
+            for parent, edge, pin in wants
+        }
+        documents = {document.file.name: document.value for document in edited.documents[1:]}
+        for parent in {want.parent for want in wants if want.parent.location in edited.manifests}:
+            name = edited.manifests[parent.location].file.name
+            documents[name] = documents[name] | {"name": _selector(parent)}
+        file, *keys = self._override_table(edited)
+        for key, spec in forced.items():
+            documents[file] = with_value(documents.get(file, {}), (*keys, key), spec)
+        with self.scratch(edited) as view:
+            for name, value in documents.items():
+                data = json.dumps(value).encode() if name.endswith(".json") else self._settings(edited, value)
+                self.workshop.write(view.tree, name, data)
+            self.resolve(view, _LOCK, background)
+            for name in documents:
+                self.workshop.write(view.tree, name, edited.files.read(name) or b"")
+            return _with_old_entries(self.resolve(view, _LOCK, background), self.source.lock.file.text)
+
+    @staticmethod
+    def _settings(edited: Pnpm, value: dict[str, object]) -> bytes:
+        """The workspace's file with other overrides. The rest stays as text, since its types were not read."""
+        text = edited.settings.file.text if edited.settings else ""
+        old = table(edited.settings.value, "overrides") if edited.settings else {}
+        for key, spec in table(value, "overrides").items():
+            if old.get(key) != spec:
+                text = yamltext.with_value(TextFile(WORKSPACE, text), ("overrides", key), spec)
+        return text.encode()
+
+    def worth_describing(self, inventory: Inventory) -> Iterable[Pin]:
+        """The lockfile has no ranges."""
+        return {
+            p.pin for p in inventory.packages.values() if p.source == "registry" and inventory.edges_out[p.location]
+        }
+
+    def new_override(self, tree: Tree, edge: Edge, by_parent: bool) -> tuple[str, ...] | None:
+        parent, where = tree.inventory.packages[edge.parent], self._override_table(self.load(tree.files))
+        namesakes = len(tree.inventory.versions[parent.name]) > 1 if parent.source == "registry" else False
+        scope = f"{parent.name}@^{parent.version}" if namesakes else parent.name
+        return (*where, f"{scope}>{edge.slot}") if where[0] in tree.files else None
+
+    def _override_table(self, source: Pnpm) -> tuple[str, ...]:
+        manifest = manifest_path(source.folder, "")
+        if semver.key(self.version)[0] > 10:  # it no longer reads package.json for them
+            return manifest.removesuffix("package.json") + WORKSPACE, "overrides"
+        return source.override_tables[0][0] if source.override_tables else (manifest, "pnpm", "overrides")
+
+
+def _selector(parent: Package) -> str:
+    """An override finds a workspace by its name, so one that has none is lent one."""
+    if parent.source != "local":
+        return str(parent.pin)
+    return parent.name if parent.name not in (parent.location, "(project)") else f"w{parent.location.encode().hex()}"
+
+
+def _with_old_entries(text: str, original: str) -> str:
+    """Entries that did not change keep their text, and new ones name no registry if the old ones did not."""
+    original = original.replace("\r\n", "\n").rstrip("\n") + "\n"
+    old = {
+        (match[1], _INCIDENTAL.sub("", match[0])): match[0]
+        for match in _ENTRY.finditer(original)
+        if "    resolution:" in match[0]
+    }
+    hosts = set(re.findall(r"tarball: '?(https?://[^/]+)", original))
+
+    def restored(match: re.Match[str]) -> str:
+        if "    resolution:" not in match[0]:
+            return match[0]
+        known = old.get((match[1], _INCIDENTAL.sub("", match[0])))
+        tarball = r"(?<=\S), tarball: '?(https?://[^/]+)\S*/-/[^\s}]*"
+        return known or re.sub(tarball, lambda found: found[0] if found[1] in hosts else "", match[0])
+
+    return _ENTRY.sub(restored, text)

@@ -1,0 +1,90 @@
+"""Runs pnpm, and puts together what `fix` needs for one of its projects."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+
+from codegenie.ecosystems.editing import Installed, Project, Tree, Workshop
+from codegenie.ecosystems.model import Inventory
+from codegenie.ecosystems.node import manifests, tools
+from codegenie.ecosystems.node.client import Client
+from codegenie.ecosystems.node.registry import open_registry
+from codegenie.ecosystems.node.runner import NodeRunner, by_pin, subfolders
+from codegenie.ecosystems.pnpm import reader
+from codegenie.ecosystems.pnpm.editor import PnpmEditor
+from codegenie.sandbox.job import Run, View
+
+# The releases that write each version of the lockfile.
+_WRITERS = {"5.1": "5.x", "5.2": "5.x", "5.3": "6.x", "5.4": "^7.29", "6.0": "8.x", "6.1": "8.x", "9.0": ">=9"}
+_SETTINGS = {
+    "manage_package_manager_versions": "false",
+    "package_manager_strict": "false",
+    "verify_deps_before_run": "false",
+    "update_notifier": "false",
+    "side_effects_cache": "false",
+    "package_import_method": "copy",  # a hard link would let a test write to the store
+}
+
+
+class PnpmClient(Client):
+    name = "pnpm"
+    outage = re.compile(
+        r"ERR_PNPM_(FETCH_(5\d\d|429)|META_FETCH_FAIL|ENOSPC)|^\W*E(CONN\w+|TIMEDOUT|NOSPC)\b", re.MULTILINE
+    )
+
+    def __init__(self, workshop: Workshop, runs_code: bool) -> None:
+        super().__init__(workshop.box, workshop.grants)
+        self.runs_code, self.cache = runs_code, workshop.cache("pnpm", runs_code)
+        self.env |= {f"{prefix}_config_{key}": value for key, value in _SETTINGS.items() for prefix in ("npm", "pnpm")}
+
+    def download(self, view: View, folder: str, args: Sequence[str], background: bool = False) -> Run:
+        self.write_npmrc(view)
+        flags = ["--ignore-scripts", "--reporter=append-only", f"--store-dir={self.cache}/store"]
+        flags += [f"--config.cache-dir={self.cache}/metadata", "--config.confirmModulesPurge=false"]
+        flags += ["--config.fetch-retry-mintimeout=500", "--config.fetch-retry-maxtimeout=4000"]
+        flags += [] if self.runs_code else ["--ignore-pnpmfile"]
+        for freshness in (["--prefer-offline"], []):
+            run = self.online(view, folder, ["pnpm", *args, *flags, *freshness], self.cache, background=background)
+            if run.ok or "NO_MATCHING_VERSION" not in run.output:  # else the cache may be old
+                break
+        return run
+
+
+class PnpmRunner(NodeRunner):
+    every_suite = "pnpm --recursive --include-workspace-root test"
+
+    def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
+        self.write(tree.files)
+        # pnpm keeps packages that are no longer needed for a week, where they would look installed.
+        args = ["install", "--frozen-lockfile", "--config.modules-cache-max-age=0"]
+        with self.client.box.view(self.workshop.checkout) as view:
+            return "pnpm install --frozen-lockfile", self.client.download(view, self.folder, args)
+
+    def installed(self, inventory: Inventory) -> Installed:
+        store = [f"node_modules/.pnpm/{folder.name}" for folder in subfolders(self.root / "node_modules/.pnpm")]
+        return by_pin(self.packages_in(place for location in (*self.scripts, *store) for place in self.walk(location)))
+
+    def scripts_command(self, installed: Installed) -> str | None:
+        if self.ignores_scripts or not (
+            installed.has_scripts or self.own_install_scripts() or "prepare" in self.scripts[""]
+        ):
+            return None
+        return f"pnpm rebuild --pending{' --recursive' * bool(self.workspaces)}"
+
+
+def open_project(workshop: Workshop, inventory: Inventory) -> Project:
+    source = reader.load(workshop.files, inventory.file)
+    manifests.require_root(inventory, source.manifests)
+    hooked = any("pnpmfile" in posixpath.basename(path) for path in workshop.files.paths) or any(
+        re.search(r"pnpmfile|configDependencies", document.file.text) for document in source.documents
+    )
+    client = PnpmClient(workshop, hooked or any(package.source == "other" for package in inventory.packages.values()))
+    writers = _WRITERS.get(source.locks[-1].lockfile_version.partition("-")[0], "*")
+    usual = ">=11" if len(source.locks) > 1 else "10.x" if source.settings and len(source.settings.value) > 1 else "9.x"
+    wishes = tools.declared(source.root, "pnpm") or [usual] * (writers == ">=9")
+    version = tools.provide(workshop, client, "pnpm", writers, wishes)
+    registry, npmrc = open_registry(workshop, client.settings, source.folder)
+    editor = PnpmEditor(workshop, client, registry, source, reader.load)
+    editor.version = version
+    runner = PnpmRunner(workshop, client, source.folder, source.manifests, source.workspaces, npmrc)
+    return Project(registry, editor, runner, client.toolchain.node_version, manifests.is_library(source.manifests))

@@ -1,0 +1,59 @@
+"""pylock.toml (PEP 751), which is read but not edited."""
+
+import posixpath
+from typing import Any
+
+import msgspec
+
+from codegenie import pep440, tomltext
+from codegenie.ecosystems import documents
+from codegenie.ecosystems.files import Files
+from codegenie.ecosystems.managers import each_lockfile
+from codegenie.ecosystems.model import Inventory
+from codegenie.ecosystems.python import pyproject
+from codegenie.ecosystems.python.needs import Need
+from codegenie.ecosystems.python.source import Entry, Source, local_folder, locked, toml_lines
+
+
+class _Package(msgspec.Struct):
+    name: str
+    version: str = ""
+    marker: str = ""
+    dependencies: list[dict[str, Any]] = []
+    vcs: dict[str, Any] | None = None
+    directory: dict[str, Any] | None = None
+    archive: dict[str, Any] | None = None
+
+
+class _Lock(msgspec.Struct):
+    packages: list[_Package]
+
+
+@each_lockfile
+def read(files: Files, path: str) -> Inventory:
+    document, folder = documents.required(files, path, tomltext.load), posixpath.dirname(path)
+    if not (version := pyproject.text(document.value, "lock-version")).startswith("1."):
+        raise documents.unknown_version(path, version or None, "1")
+    entries = list(map(_entry, documents.shaped(path, document.value, _Lock).packages))
+    # Beside the lockfile that it was exported from, that one answers for the manifest.
+    exported = any(posixpath.join(folder, name) in files.paths for name in ("uv.lock", "poetry.lock"))
+    manifests = [] if exported else [posixpath.join(folder, pyproject.PYPROJECT)]
+    return Source(
+        "pylock", path, folder, entries, [], lambda: toml_lines(document.file), manifests=manifests
+    ).inventory()
+
+
+def _entry(package: _Package) -> Entry:
+    asked = [
+        Need(pep440.normalise(pyproject.text(d, "name")), version=pyproject.text(d, "version"))
+        for d in package.dependencies
+    ]
+    marker = package.marker
+    dev = "dependency_groups" in marker and not any(word in marker for word in ("default", "extras", "not in"))
+    entry = locked(package.name, package.version, needs=asked, dev=dev)
+    if package.directory is not None:
+        return entry._replace(source="local", origin=local_folder(pyproject.text(package.directory, "path")))
+    if package.vcs is not None or package.archive is not None:
+        origin = "git" if package.vcs is not None else pyproject.text(package.archive, "url") or "file"
+        return entry._replace(source="other", origin=origin)
+    return entry

@@ -1,0 +1,1 @@
+"""What the Python package managers share: pyproject.toml, markers, the index, and running Python."""

@@ -1,0 +1,131 @@
+"""Runs Python's installers and a project's tests in the sandbox, each with no more than it needs."""
+
+import re
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from codegenie.ecosystems.editing import Workshop
+from codegenie.ecosystems.model import Refused
+from codegenie.ecosystems.python import markers
+from codegenie.ecosystems.python.index import Index
+from codegenie.ecosystems.python.interpreters import Python
+from codegenie.ecosystems.python.settings import Settings
+from codegenie.ecosystems.python.source import Source
+from codegenie.errors import Unavailable
+from codegenie.sandbox.job import Job, Run, View
+
+VENV = ".venv"
+
+_OUTAGE = re.compile(
+    r"\b(429|5\d\d) (Server Error|Too Many|Internal|Bad Gateway|Service Un|Gateway Time)|too many 5\d\d error"
+    r"|No space left on device|CERTIFICATE_VERIFY_FAILED|invalid peer certificate"
+)
+
+
+class Client:
+    def __init__(self, workshop: Workshop, settings: Settings, python: Python, folder: str) -> None:
+        self.workshop, self.settings, self.python = workshop, settings, python
+        self.folder = workshop.place(folder)
+        self.venv = workshop.checkout / self.folder / VENV
+        self.tools = workshop.box.folder("tools")
+        self.readable = [self.tools, *python.readable]
+        self.env = {"PIP_DISABLE_PIP_VERSION_CHECK": "1", "PIP_NO_INPUT": "1", "NO_COLOR": "1"}  # for both stages
+        # Building a source distribution runs its code, which could write to the cache.
+        self.cache = workshop.cache("python", runs_code=True)
+        self.hosts = {*settings.hosts(), *workshop.grants.download_hosts}
+
+    def open_index(self, source: Source, places: Callable[[str], Sequence[str]], links: Sequence[str] = ()) -> Index:
+        roots = [*self.settings.folders(), self.workshop.checkout, *self.workshop.grants.readable]
+        index = Index(self.settings, self.hosts, places, links, roots)
+        index.machines = source.machines & markers.with_python(source.requires_python)
+        self.workshop.closing.callback(index.close)
+        self.hosts = index.hosts
+        # One page of each index says where its files are.
+        for name in {tuple(places(e.name)): e.name for e in source.entries if e.source == "registry"}.values():
+            with suppress(Refused):
+                index.matching(name, "")
+        return index
+
+    def add_program(self, name: str, argv: Sequence[str], *folders: Path) -> None:
+        self.readable += folders
+        (self.tools / name).write_text(f'#!/bin/sh\nexec {shlex.join(argv)} "$@"\n')
+        (self.tools / name).chmod(0o755)
+
+    def download(
+        self,
+        view: View,
+        argv: Sequence[str],
+        without_builds: Sequence[str] | None,
+        env: Mapping[str, str] = {},
+        *,
+        enough: bool = False,
+        background: bool = False,
+    ) -> Run:
+        """A build runs a package's code, so the user's credentials go only to a first try with builds turned off.
+
+        If that passes and is not `enough`, the full command finishes the job from the cache.
+        """
+        first = None
+        if self.settings.logins and without_builds:
+            first = self.online(view, without_builds, env, logins=True, background=background)
+            if first.ok and enough:
+                return first
+        run = self.online(view, argv, env, logins=False, background=background)
+        return replace(first, output=run.output + first.output) if first and not (first.ok or run.ok) else run  # type: ignore[arg-type]
+
+    def online(
+        self,
+        view: View,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        *,
+        logins: bool,
+        background: bool = False,
+        cache: Path | None = None,
+    ) -> Run:
+        settings, netrc = self.settings, view.home / ".netrc"
+        own = {"PIP_CACHE_DIR": "pip", "UV_CACHE_DIR": "uv", "POETRY_CACHE_DIR": "poetry"}
+        variables = {name: str((cache or self.cache) / folder) for name, folder in own.items()}
+        variables |= {"PIP_RETRIES": "2", "PIP_PROGRESS_BAR": "off", "PIP_TRUSTED_HOST": " ".join(settings.trusted)}
+        variables |= {"PIP_INDEX_URL": settings.indexes[0]} if settings.indexes else {"PIP_NO_INDEX": "1"}
+        variables |= {"PIP_EXTRA_INDEX_URL": " ".join(settings.indexes[1:]), "PIP_FIND_LINKS": " ".join(settings.links)}
+        if settings.authorities:
+            (self.tools / "ca.pem").exists() or (self.tools / "ca.pem").write_bytes(
+                Path(settings.authorities).read_bytes()
+            )
+            variables |= dict.fromkeys(("PIP_CERT", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"), str(self.tools / "ca.pem"))
+        netrc.unlink(missing_ok=True)
+        if logins:
+            netrc.touch(0o600)
+            netrc.write_text(
+                "".join(f"machine {h} login {u} password {p or chr(34) * 2}\n" for h, (u, p) in settings.logins.items())
+            )
+        job = Job(
+            argv=argv,
+            view=view,
+            folder="" if cache else self.folder,
+            env={name: value for name, value in {**variables, **self.env, **env}.items() if value},
+            path=[self.tools],
+            readable=[*self.readable, *settings.folders()],
+            writable=[cache or self.cache],
+            proxied=frozenset(self.hosts.copy()),
+            outer_proxy=settings.proxy,
+            background=background,
+        )
+        run = self.workshop.box.run(self.workshop.grants.extend(job))
+        if not run.ok and not run.denied and (run.unreachable or _OUTAGE.search(run.output)):
+            hints = " ".join(self.workshop.grants.hints(run, self.workshop.box.isolated))
+            raise Unavailable(
+                f"packages cannot be downloaded; check the index and the disk. {hints}\n{run.output[-1500:]}"
+            )
+        return run
+
+    def execute(self, view: View, command: str, env: Mapping[str, str] = {}) -> Run:
+        """A shell command in the project's environment, with no index, credentials or cache."""
+        offline = {"VIRTUAL_ENV": str(self.venv), "UV_NO_SYNC": "1", "UV_OFFLINE": "1", "PIP_RETRIES": "0"}
+        path = [self.venv / "bin", self.tools]
+        job = Job(["/bin/sh", "-c", command], view, self.folder, {**self.env, **offline, **env}, path, self.readable)
+        return self.workshop.box.run(self.workshop.grants.extend(job))

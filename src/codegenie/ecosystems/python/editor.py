@@ -1,0 +1,166 @@
+"""What the editors of Python's managers share: editing ranges, and moving neighbours as little as resolves."""
+
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Generic, TypeVar
+
+from msgspec import structs
+
+from codegenie import pep440, tomltext
+from codegenie.ecosystems.editing import Follow, Tree, check_age
+from codegenie.ecosystems.files import Changed, Files
+from codegenie.ecosystems.model import Bump, Edge, Edit, Inventory, Pin
+from codegenie.ecosystems.python import needs
+from codegenie.ecosystems.python.client import Client
+from codegenie.ecosystems.python.index import Index
+from codegenie.ecosystems.python.source import PINNED, Entry, Source
+from codegenie.sandbox.job import Run, View
+from codegenie.sandbox.scratch import read_left_behind
+from codegenie.textfile import MAX_BYTES, TextFile, decode
+
+Kind = TypeVar("Kind", bound=Source)
+
+Moves = dict[Pin, str]
+"""The new version of each locked package that moves. One that is new to the project has an empty old version."""
+
+_MOST_ROUNDS = 50
+
+
+class PythonEditor(ABC, Generic[Kind]):
+    def __init__(self, client: Client, index: Index, source: Kind, load: Callable[[Files], Kind]) -> None:
+        self.client, self.index, self.source, self._load = client, index, source, load
+        self.workshop = client.workshop
+
+    @abstractmethod
+    def relock(
+        self, edited: Kind, moves: Moves, before: Inventory, draft: Inventory, background: bool
+    ) -> dict[str, bytes]:
+        """The lockfiles, with these moves."""
+
+    @property
+    def original_files(self) -> dict[str, bytes]:
+        return {file.name: file.encode(file.text) for file in self.source.documents}
+
+    def untouched(self) -> Tree:
+        tree = self._tree(self.original_files)
+        self.index.uses = self.source.graph(self.index.describe)[1]
+        return tree
+
+    def apply(
+        self, tree: Tree, bumps: Sequence[Bump], edits: Sequence[Edit], follow: Follow, background: bool = False
+    ) -> Tree:
+        files = dict(tree.files)
+        for edit in edits:
+            if edit.path[-1] != PINNED:  # else the bump itself changes the pin
+                file = decode(edit.file, files[edit.file])
+                files[edit.file] = file.encode(self.edited(file, edit))
+        edited = self.load(files)
+        moves = {bump.old: bump.choices[0] for bump in bumps if bump.choices and bump.old in tree.inventory.copies}
+        draft = self._settle(edited, moves, follow)
+        after = self._tree(files | self.relock(edited, moves, tree.inventory, draft, background))
+        check_age(self.workshop, self.index, tree.inventory, after.inventory)
+        return after
+
+    def reread(self, tree: Tree) -> Inventory:
+        return self.load(tree.files).inventory()
+
+    def edited(self, file: TextFile, edit: Edit) -> str:
+        return tomltext.with_value(file, edit.path, edit.value)
+
+    def raise_range(self, tree: Tree, edge: Edge, version: str) -> list[Edit]:
+        edits = self._raise_override(tree, edge, version)
+        if edge.where and not pep440.accepts(edge.declared, version):
+            value = needs.with_spec(edge.written, edge.declared, pep440.raised(edge.declared, version))
+            edits.append(Edit(edge.where[0], edge.where[1:], value, version))
+        return edits if all(edit.file in tree.files and edit.file not in self.workshop.shared for edit in edits) else []
+
+    def override(self, tree: Tree, edge: Edge, version: str, by_parent: bool) -> list[Edit]:
+        return self._raise_override(tree, edge, version)
+
+    def load(self, files: Mapping[str, bytes]) -> Kind:
+        return self._load(Changed(self.workshop.files, files))
+
+    def _raise_override(self, tree: Tree, edge: Edge, version: str) -> list[Edit]:
+        rules = (
+            [rule for rule in self.load(tree.files).overrides if rule.where == edge.override] if edge.override else []
+        )
+        return [
+            Edit(r.where[0], r.where[1:], needs.with_spec(r.written, r.spec, pep440.raised(r.spec, version)), version)
+            for r in rules
+            if not pep440.accepts(r.spec, version)
+        ]
+
+    def _settle(self, edited: Kind, moves: Moves, follow: Follow) -> Inventory:
+        """Adds to `moves` what the new releases need. What cannot be met is left for the manager to refuse."""
+        for _ in range(_MOST_ROUNDS):
+            self.index.prefetch(Pin(old.name, version) for old, version in moves.items())
+            draft = replace(edited, entries=list(_moved(edited.entries, moves))).inventory(self.index.describe)
+            origins = {str(Pin(old.name, version)): old for old, version in moves.items()}
+            more: Moves = {}
+            for edge in draft.edges:
+                child = draft.packages[edge.child] if edge.child is not None else None
+                if edge.parent not in origins or (child is None and not self.adds(edge)):
+                    continue
+                if child is None or (child.source == "registry" and not pep440.accepts(edge.spec, child.version)):
+                    asking = [e for e in draft.edges_in[edge.child] if e.slot == edge.slot]
+                    spec = pep440.both(*(e.spec for e in asking if e.where[-1:] != (PINNED,)))
+                    version = follow(edge.slot, spec, child.version if child else None, edge.parent in draft.production)
+                    if version:
+                        more[origins.get(child.location, child.pin) if child else Pin(edge.slot, "")] = version
+            if more.items() <= moves.items():
+                break
+            moves |= more
+        return draft
+
+    def adds(self, edge: Edge) -> bool:
+        """Whether a dependency that is not locked yet should be."""
+        return edge.kind != "optional"
+
+    def _tree(self, files: Mapping[str, bytes]) -> Tree:
+        source = self.load(files)
+        self.index.prefetch(entry.pin for entry in source.entries if entry.source == "registry")
+        inventory = source.inventory(self.index.describe)
+        packages = {
+            at: structs.replace(p, engines=self.index.engines(p.pin)) if p.source == "registry" else p
+            for at, p in inventory.packages.items()
+        }
+        edges = tuple(
+            e if e.child is not None or self.adds(e) else structs.replace(e, kind="optional") for e in inventory.edges
+        )
+        return Tree(files, replace(inventory, packages=packages, edges=edges))
+
+
+class LockingEditor(PythonEditor[Kind]):
+    """For a manager that writes the lockfile itself. It may build the project, so it gets a copy of all of it."""
+
+    def __init__(self, client: Client, index: Index, source: Kind, load: Callable[[Files], Kind]) -> None:
+        super().__init__(client, index, source, load)
+        self._template = self.workshop.box.folder("relock")
+        self._copy(self.workshop.checkout, self._template)
+
+    @contextmanager
+    def scratch(self, edited: Kind) -> Iterator[View]:
+        with self.workshop.box.view() as view:
+            self._copy(self._template, view.tree)
+            for file in edited.documents:
+                self.workshop.write(view.tree, file.name, file.text.encode())
+            yield view
+
+    def result(self, view: View, run: Run) -> TextFile:
+        written = read_left_behind(view.tree / self.workshop.place(self.source.file), MAX_BYTES)
+        if not run.ok or written is None:
+            raise self.workshop.refusal(run)
+        return decode(self.source.file, written)
+
+    @staticmethod
+    def _copy(source: object, target: object) -> None:
+        shutil.copytree(str(source), str(target), symlinks=True, dirs_exist_ok=True)
+
+
+def _moved(entries: Sequence[Entry], moves: Moves) -> Iterator[Entry]:
+    for entry in entries:
+        yield entry._replace(version=moves[entry.pin], needs=None) if entry.pin in moves else entry
+    yield from (Entry(old.name, version) for old, version in moves.items() if not old.version)

@@ -1,0 +1,114 @@
+"""What an index says: a package's files, in JSON or HTML, and a release's metadata."""
+
+import io
+import re
+import tarfile
+import zipfile
+from collections.abc import Iterator
+from datetime import datetime
+from email.parser import HeaderParser
+from html.parser import HTMLParser
+from typing import Any, NamedTuple
+from urllib.parse import unquote, urljoin
+
+import msgspec
+
+from codegenie import pep440
+from codegenie.ecosystems.python import needs
+from codegenie.ecosystems.python.needs import Need
+from codegenie.ecosystems.web import moment
+
+_ARCHIVE = re.compile(r"(.+)\.(?:tar\.(?:gz|bz2|xz)|tgz|zip)")
+_LONGEST_METADATA = 8 << 20
+
+
+class File(NamedTuple):
+    url: str
+    sha256: str | None = None
+    engines: str | None = None
+    yanked: bool = False
+    has_metadata: bool = False
+    published: datetime | None = None
+    size: int | None = None
+
+    @property
+    def name(self) -> str:
+        return unquote(self.url.partition("?")[0].rpartition("/")[2])
+
+    def version_of(self, package: str) -> str | None:
+        """None if it is not a release of this package."""
+        stem = self.name if self.name.endswith(".whl") else match[1] if (match := _ARCHIVE.fullmatch(self.name)) else ""
+        for dash in re.finditer("-", stem):
+            if pep440.normalise(stem[: dash.start()]) == package:
+                version = stem[dash.end() :].partition("-")[0] if stem.endswith(".whl") else stem[dash.end() :]
+                return version if pep440.parse(version) else None
+        return None
+
+
+class _Listed(msgspec.Struct, rename="kebab"):
+    url: str
+    hashes: dict[str, str] = {}
+    requires_python: str | None = None
+    yanked: bool | str = False
+    core_metadata: Any = None
+    dist_info_metadata: Any = None
+    upload_time: str | None = None
+    size: int | None = None
+
+
+class _Page(msgspec.Struct):
+    files: list[_Listed]
+
+
+class _Anchors(HTMLParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self.found: list[dict[str, str | None]] = []
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        self.found += [dict(attrs)] * (tag == "a")
+
+
+def files(page: bytes, url: str) -> Iterator[File]:
+    """Raises ValueError if the page cannot be read."""
+    if page.lstrip().startswith(b"{"):
+        for f in msgspec.json.decode(page, type=_Page).files:
+            described = bool(f.core_metadata or f.dist_info_metadata)
+            link = urljoin(url, f.url).partition("#")[0]
+            yield File(
+                link,
+                f.hashes.get("sha256"),
+                f.requires_python,
+                bool(f.yanked),
+                described,
+                moment(f.upload_time),
+                f.size,
+            )
+        return
+    anchors = _Anchors()
+    anchors.feed(page.decode(errors="replace"))
+    for anchor in anchors.found:
+        link, _, digest = urljoin(url, anchor.get("href") or "").partition("#")
+        described = bool(anchor.get("data-core-metadata") or anchor.get("data-dist-info-metadata"))
+        sha256, engines = digest[7:] if digest.startswith("sha256=") else None, anchor.get("data-requires-python")
+        yield File(link, sha256, engines, "data-yanked" in anchor, described, moment(anchor.get("data-upload-time")))
+
+
+def metadata_in(name: str, archive: bytes) -> bytes | None:
+    """A wheel's METADATA, or a source archive's PKG-INFO if that lists dependencies. Nothing is built."""
+    try:
+        if name.endswith(".whl"):
+            with zipfile.ZipFile(io.BytesIO(archive)) as wheel:
+                path = next((p for p in wheel.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", p)), None)
+                return wheel.open(path).read(_LONGEST_METADATA) if path else None
+        with tarfile.open(fileobj=io.BytesIO(archive)) as source:
+            member = next((m for m in source if m.isfile() and re.fullmatch(r"[^/]+/PKG-INFO", m.name)), None)
+            text = file.read(_LONGEST_METADATA) if member and (file := source.extractfile(member)) else b""
+        return text if b"\nRequires-Dist:" in text else None
+    except (zipfile.BadZipFile, tarfile.TarError, EOFError):  # the manager will say what is wrong with it
+        return None
+
+
+def needs_in(metadata: bytes) -> list[Need]:
+    lines = HeaderParser().parsestr(metadata.decode(errors="replace")).get_all("Requires-Dist", [])
+    return [need._replace(written="") for line in lines if (need := needs.parse(str(line)))]

@@ -1,0 +1,58 @@
+"""Judges environment markers on a sample of machines. A set of machines is a bit mask."""
+
+from functools import lru_cache
+
+from packaging.markers import Marker
+
+from codegenie import pep440
+
+PYTHONS = ("2.7", *(f"3.{minor}" for minor in range(5, 17)))
+_PLATFORMS = (
+    ("linux", "Linux", "posix", "x86_64"),
+    ("linux", "Linux", "posix", "aarch64"),
+    ("darwin", "Darwin", "posix", "arm64"),
+    ("win32", "Windows", "nt", "AMD64"),
+)
+_FIELDS = ("sys_platform", "platform_system", "os_name", "platform_machine")
+_MACHINES = [
+    dict(zip(_FIELDS, platform, strict=True))
+    | dict.fromkeys(("python_full_version", "implementation_version"), f"{python}.99")
+    | {"python_version": python, "implementation_name": "cpython", "platform_python_implementation": "CPython"}
+    for python in PYTHONS
+    for platform in _PLATFORMS
+]
+
+ANYWHERE = (1 << len(_MACHINES)) - 1
+LINUX = sum(1 << number for number, machine in enumerate(_MACHINES) if machine["sys_platform"] == "linux")
+
+
+@lru_cache(maxsize=1 << 12)
+def where(marker: str, extras: frozenset[str] = frozenset()) -> int:
+    """The machines on which it holds. One that cannot be judged holds everywhere."""
+    try:
+        parsed = Marker(marker) if 0 < len(marker) < 20_000 else None
+        asked = sorted({"", *extras}) if "extra" in marker else [""]
+        return sum(
+            1 << number
+            for number, machine in enumerate(_MACHINES)
+            if parsed is None or any(parsed.evaluate(machine | {"extra": extra}) for extra in asked)
+        )
+    except (ValueError, KeyError, RecursionError):
+        return ANYWHERE
+
+
+@lru_cache(maxsize=1 << 10)
+def with_python(spec: str) -> int:
+    """The machines whose Python is in this range, for some patch release."""
+    corners = [version for version in pep440.corners(spec) if pep440.accepts(spec, version)]
+    minors = {python for python in PYTHONS if pep440.accepts(spec, f"{python}.99")}
+    minors |= {".".join(version.split(".")[:2]) for version in corners}
+    return sum(1 << number for number, machine in enumerate(_MACHINES) if machine["python_version"] in minors)
+
+
+def oldest_python(machines: int) -> str | None:
+    return _MACHINES[(machines & -machines).bit_length() - 1]["python_version"] if machines else None
+
+
+def each(machines: int) -> list[int]:
+    return [1 << number for number in range(len(_MACHINES)) if machines >> number & 1]

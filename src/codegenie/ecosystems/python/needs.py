@@ -1,0 +1,64 @@
+"""A requirement, whichever file or package states it."""
+
+import re
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from packaging.requirements import Requirement
+
+from codegenie import pep440
+from codegenie.ecosystems.python import markers
+
+Kind = Literal["prod", "dev", "optional", "peer"]
+"""A constraint counts as a peer: it limits a package without asking for it."""
+
+_PARTS = re.compile(r"\s*+[\w.-]++\s*+(?:\[[^\]]*+\])?\s*+\(?\s*+([^;()]*+)")
+
+
+class Need(NamedTuple):
+    name: str
+    spec: str = ""  # as it is written
+    extras: frozenset[str] = frozenset()
+    marker: str = ""
+    kind: Kind = "prod"
+    where: tuple[str, ...] = ()  # the file and the keys, if it is the project's own
+    written: str = ""
+    url: str | None = None
+    version: str | None = None  # the locked one, where the lockfile says which
+    python: str = ""  # a further limit on where it applies
+
+    def machines(self, extras: frozenset[str] = frozenset()) -> int:
+        return markers.where(self.marker, extras) & markers.with_python(self.python)
+
+
+def parse(text: str, kind: Kind = "prod", where: tuple[str, ...] = ()) -> Need | None:
+    """None if it is not a requirement as PEP 508 has them."""
+    try:
+        parsed = Requirement(text.strip()) if len(text) < 20_000 else None
+    except (ValueError, RecursionError):
+        return None
+    if parsed is None or not (parts := _PARTS.match(text)):
+        return None
+    extras, spec = frozenset(map(pep440.normalise, parsed.extras)), "" if parsed.url else parts[1].rstrip()
+    return Need(pep440.normalise(parsed.name), spec, extras, str(parsed.marker or ""), kind, where, text, parsed.url)
+
+
+def with_spec(written: str, old: str, new: str) -> str:
+    """A requirement's own text, with another range."""
+    parts = None if written == old else _PARTS.match(written)
+    return written[: parts.start(1)] + new + written[parts.start(1) + len(old) :] if parts else new
+
+
+def ranges(needs: Iterable[Need], machines: int, extras: frozenset[str]) -> dict[str, str]:
+    """For each package that is needed on any of these machines, the versions that would do on one of them."""
+    applying: dict[str, list[tuple[int, str]]] = {}
+    for need in needs:
+        if own := need.machines(extras) & machines:
+            applying.setdefault(need.name, []).append((own, need.spec))
+
+    def combined(options: list[tuple[int, str]]) -> str:
+        each = (tuple(spec for own, spec in options if own & machine) for machine in markers.each(machines))
+        found = list(dict.fromkeys(pep440.both(*specs) for specs in dict.fromkeys(each) if specs))
+        return "" if "" in found else " || ".join(found)
+
+    return {name: options[0][1] if len(options) == 1 else combined(options) for name, options in applying.items()}

@@ -1,0 +1,117 @@
+"""What a pyproject.toml asks for, in the standard tables and in those of uv and Poetry."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from codegenie import pep440, tomltext
+from codegenie.ecosystems import documents
+from codegenie.ecosystems.documents import Document, Unreadable
+from codegenie.ecosystems.files import Files
+from codegenie.ecosystems.model import Unchecked
+from codegenie.ecosystems.python import needs
+from codegenie.ecosystems.python.needs import Kind, Need
+from codegenie.jsontext import Object
+
+PYPROJECT = "pyproject.toml"
+
+
+def load(files: Files, folder: str, problems: list[Unchecked]) -> Document | None:
+    """One that cannot be read is added to `problems`."""
+    try:
+        return documents.document(files, posixpath.normpath(posixpath.join(folder, PYPROJECT)), tomltext.load)
+    except Unreadable as error:
+        problems.append(error.unchecked)
+        return None
+
+
+def at(owner: Any, *keys: str) -> Any:
+    for key in keys:
+        owner = owner.get(key) if isinstance(owner, dict) else None
+    return owner
+
+
+def table(owner: Any, *keys: str) -> Object:
+    return value if isinstance(value := at(owner, *keys), dict) else {}
+
+
+def array(owner: Any, *keys: str) -> list[Any]:
+    return value if isinstance(value := at(owner, *keys), list) else []
+
+
+def text(owner: Any, *keys: str) -> str:
+    return value if isinstance(value := at(owner, *keys), str) else ""
+
+
+def name(project: Document | None) -> str:
+    value = project.value if project else {}
+    return pep440.normalise(text(value, "project", "name") or text(value, "tool", "poetry", "name")) or "(project)"
+
+
+def requires_python(project: Document | None) -> str:
+    value = project.value if project else {}
+    return text(value, "tool", "poetry", "dependencies", "python") or text(value, "project", "requires-python")
+
+
+def is_library(project: Document | None) -> bool:
+    return bool(project and "build-system" in project.value)
+
+
+def listed(project: Document, kind: Kind, *keys: str) -> Iterator[Need]:
+    """The requirements in one array."""
+    for number, item in enumerate(array(project.value, *keys)):
+        if isinstance(item, str):
+            need = needs.parse(item, kind, (project.file.name, *keys, str(number)))
+            if need is None and not item.startswith("-e "):
+                raise documents.malformed(project.file.name, f"{item!r} is not a requirement")
+            yield from filter(None, [need])
+
+
+def standard_needs(project: Document) -> list[Need]:
+    found = list(listed(project, "prod", "project", "dependencies"))
+    for extra in table(project.value, "project", "optional-dependencies"):
+        found += listed(project, "prod", "project", "optional-dependencies", extra)
+    for group in table(project.value, "dependency-groups"):
+        found += listed(project, "dev", "dependency-groups", group)
+    return found + list(listed(project, "dev", "tool", "uv", "dev-dependencies"))
+
+
+def poetry_needs(project: Document) -> Iterator[Need]:
+    sections: list[tuple[Kind, tuple[str, ...]]] = [("prod", ("dependencies",)), ("dev", ("dev-dependencies",))]
+    for group in table(project.value, "tool", "poetry", "group"):
+        sections.append(("prod" if group == "main" else "dev", ("group", group, "dependencies")))
+    for kind, keys in sections:
+        for key, value in table(project.value, "tool", "poetry", *keys).items():
+            if key.lower() != "python":
+                yield from poetry_need(key, value, kind, (project.file.name, "tool", "poetry", *keys, key))
+
+
+def poetry_need(key: str, value: Any, kind: Kind = "prod", where: tuple[str, ...] = ()) -> Iterator[Need]:
+    """Poetry takes a range, a table, or an array of tables."""
+    if isinstance(value, list):
+        for number, option in enumerate(value):
+            yield from poetry_need(key, option, kind, where and (*where, str(number)))
+        return
+    spec = value if isinstance(value, str) else text(value, "version")
+    extras = frozenset(pep440.normalise(str(extra)) for extra in array(value, "extras"))
+    place = (*where, "version") if where and not isinstance(value, str) else where
+    yield Need(
+        pep440.normalise(key), spec, extras, text(value, "markers"), kind, place, spec, python=text(value, "python")
+    )
+
+
+def why_unlocked(files: Files, path: str) -> str | None:
+    """What to say of a manifest that no lockfile answers for. None if it asks for nothing."""
+    if posixpath.basename(path) == PYPROJECT:
+        project = documents.document(files, path, tomltext.load)
+        dynamic = "dependencies" in str(at(project.value, "project", "dynamic")) if project else False
+        asks = project and (dynamic or standard_needs(project) or any(poetry_needs(project)))
+    elif path.endswith("Pipfile"):
+        pipfile = documents.document(files, path, tomltext.load)
+        asks = pipfile and any(table(pipfile.value, key) for key in ("packages", "dev-packages"))
+    else:  # setup.py is a program, and setup.cfg may speak for it
+        texts = (documents.text(files, name) for name in (path, path.removesuffix("py") + "cfg"))
+        asks = any(file and re.search(r"install_requires|extras_require|\*\*", file.text) for file in texts)
+    advice = "lock it with uv, Poetry or pip-compile, and commit the result"
+    return f"it has no lockfile, so its versions are unknown; {advice}" if asks else None

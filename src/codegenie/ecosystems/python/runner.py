@@ -1,0 +1,147 @@
+"""Runs a Python project's checks in its virtual environment. Each manager has a subclass that installs."""
+
+import csv
+import os
+import re
+import shlex
+from collections.abc import Collection, Iterator, Mapping
+from functools import cached_property
+from importlib import resources
+from pathlib import Path
+
+from codegenie import pep440
+from codegenie.ecosystems.editing import Installed
+from codegenie.ecosystems.model import Inventory, Pin
+from codegenie.ecosystems.python import suite, tools
+from codegenie.ecosystems.python.client import Client
+from codegenie.ecosystems.python.source import Source
+from codegenie.errors import Unavailable
+from codegenie.sandbox.job import Run, View
+from codegenie.sandbox.scratch import put, read_left_behind, remove
+from codegenie.textfile import MAX_BYTES
+
+_NOT_FOR_IMPORT = {"test", "tests", "docs", "examples", "benchmarks", "setup", "conftest"}
+_LOAD = """for module in {modules}; do
+  python -I -c "import $module" >~/load 2>&1 || {{ echo FAILED {number}; tail -n 6 ~/load | sed 's/^/  /'; break; }}
+done"""
+
+
+class PythonRunner:
+    def __init__(self, client: Client, source: Source) -> None:
+        self.client, self.source, self.workshop = client, source, client.workshop
+        self.site = client.venv / f"lib/python{client.python.minor}/site-packages"
+        self.seeded: set[Pin] = set()
+        """What a new environment has before anything is installed."""
+        self._modules: dict[str, list[str]] = {}
+        self._advice: list[str] = []
+
+    def write(self, files: Mapping[str, bytes]) -> None:
+        for name, data in files.items():
+            self.workshop.write(self.workshop.checkout, name, data)
+
+    def clear(self) -> None:
+        if self.client.venv.is_symlink() or self.client.venv.is_file():
+            self.client.venv.unlink()
+        elif self.client.venv.exists():
+            remove(self.client.venv)
+
+    def add_to_site(self, name: str, text: str) -> None:
+        put(self.workshop.checkout, str((self.site / name).relative_to(self.workshop.checkout)), text.encode())
+
+    def distributions(self) -> Iterator[tuple[Pin, Path]]:
+        for folder in sorted([*self.site.glob("*.dist-info"), *self.site.glob("*.egg-info")]):
+            text = (
+                read_left_behind(folder / "METADATA", 1 << 16) or read_left_behind(folder / "PKG-INFO", 1 << 16) or b""
+            )
+            name, version = (
+                re.search(rf"(?m)^{key}: *(\S+)", text.decode(errors="replace")) for key in ("Name", "Version")
+            )
+            if name and version:
+                yield Pin(pep440.normalise(name[1]), version[1]), folder
+
+    def installed(self, inventory: Inventory) -> Installed:
+        self.add_to_site("_codegenie_observe.py", resources.files(__package__).joinpath("observe.py").read_text())
+        self.add_to_site("zz-codegenie.pth", "import _codegenie_observe\n")  # the last to be read
+        spelled = {(pin.name, pep440.key(pin.version)): pin for pin in inventory.copies}
+        own = {package.name for package in inventory.packages.values() if package.source != "registry"}
+        pins: dict[str, Pin] = {}
+        files: dict[str, str] = {}
+        for found, folder in self.distributions():
+            pin = spelled.get((found.name, pep440.key(found.version)), found)
+            local = found.name in own or (folder / "direct_url.json").exists()
+            if pin in inventory.copies or not (local or found in self.seeded):
+                record = os.fsdecode(read_left_behind(folder / "RECORD", MAX_BYTES) or b"")
+                paths = [row[0] for row in csv.reader(record.splitlines()) if row and row[0].endswith((".py", ".so"))]
+                pins[str(pin)], self._modules[str(pin)] = pin, _modules(paths)
+                files |= dict.fromkeys(paths, str(pin))
+        return Installed(pins, files)
+
+    def scripts_command(self, installed: Installed) -> str | None:
+        return None
+
+    def build_command(self, test_command: str | None) -> str | None:
+        return None
+
+    def test_command(self) -> str | None:
+        named = {entry.name for entry in self.source.entries} | {
+            n.name for e in self.source.entries for n in e.needs or () if n.where
+        }
+        command = suite.find(self.workshop.files, self.source.folder, "pytest" in named)
+        return None if command and "pytest" in command and "pytest" not in named and not self._pytest else command
+
+    def run(self, view: View, command: str) -> Run:
+        return self.client.execute(view, command)
+
+    def run_tests(self, view: View, command: str, installed: Installed) -> tuple[Run, frozenset[Pin] | None]:
+        log = view.home / ".codegenie-loaded"
+        env = {"CODEGENIE_LOADED": str(log)}
+        if "pytest" in command and all(pin.name != "pytest" for pin in installed.pins.values()) and self._pytest:
+            env["CODEGENIE_EXTRA_PATH"] = str(self._pytest)
+        run = self.client.execute(view, command, env)
+        lines = set(os.fsdecode(read_left_behind(log, MAX_BYTES) or b"").splitlines())
+        paths = {line.removeprefix(f"{self.site}/") for line in (line.replace("/lib64/", "/lib/") for line in lines)}
+        return run, frozenset(
+            installed.pins[installed.folders[p]] for p in paths & installed.folders.keys()
+        ) if lines else None
+
+    def load_failures(self, view: View, locations: Collection[str], installed: Installed) -> dict[str, str]:
+        places = [location for location in sorted(locations) if location in installed.pins and self._modules[location]]
+        steps = (_LOAD.format(modules=shlex.join(self._modules[place]), number=n) for n, place in enumerate(places))
+        run = self.run(view, "\n".join(steps))
+        if not run.ok:
+            return dict.fromkeys(places, run.stopped or run.output)
+        return {places[int(n)]: error for n, error in re.findall(r"(?m)^FAILED (\d+)\n((?:  .*\n)*)", run.output)}
+
+    def hints(self, run: Run) -> list[str]:
+        hints = self.workshop.grants.hints(run, self.workshop.box.isolated)
+        if self.client.settings.logins and re.search(r"\b40[13]\b|[Aa]uthoriz|authentication", run.output):
+            hints.append(
+                "Your index credentials are not given to a command that may build a package, since that runs its "
+                "code. To give them all the same, pass --env with your manager's variable for them."
+            )
+        return hints
+
+    def notes(self, own_tests: bool, overridden: bool) -> list[str]:
+        return self._advice
+
+    @cached_property
+    def _pytest(self) -> Path | None:
+        """For a project that uses it without locking it. It comes last on the path, behind the project's packages."""
+        try:
+            folder = tools.provide(self.client, "pytest", [""], self.client.python)[1]
+        except Unavailable as error:
+            self._advice.append(f"its tests need pytest, which it does not lock: {error}")
+            return None
+        self.client.add_program("pytest", ["python", "-m", "pytest"], folder)
+        return folder
+
+
+def _modules(paths: list[str]) -> list[str]:
+    """A distribution's public top-level modules. In a namespace package, those are further down."""
+    packages = {path.removesuffix("/__init__.py") for path in paths if path.endswith("/__init__.py")}
+    found = {place for place in packages if place.rpartition("/")[0] not in packages and place.count("/") < 3}
+    found |= {path.partition(".")[0] for path in paths if "/" not in path}
+    names = (place.replace("/", ".") for place in found if not any(place.startswith(f"{other}/") for other in found))
+    return sorted(
+        n for n in names if re.fullmatch(r"[A-Za-z][\w.]*", n) and n.partition(".")[0] not in _NOT_FOR_IMPORT
+    )[:10]

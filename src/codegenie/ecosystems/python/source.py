@@ -1,0 +1,250 @@
+"""A Python project as its files describe it, and the graph that follows from that."""
+
+import posixpath
+import re
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
+
+from msgspec import structs
+
+from codegenie import pep440
+from codegenie.ecosystems.model import Edge, Inventory, Lines, Package, Pin, Unchecked
+from codegenie.ecosystems.python import markers
+from codegenie.ecosystems.python.needs import Need, ranges
+from codegenie.textfile import TextFile
+
+Describe = Callable[[Pin], Sequence[Need] | None]
+"""What the index says that a release needs, or None if that is not known."""
+
+PINNED = "(pinned)"
+"""Ends the `where` of an edge that stands for a pin which nothing else is seen to need."""
+
+
+class Entry(NamedTuple):
+    """One locked package."""
+
+    name: str
+    version: str
+    source: Literal["registry", "local", "other"] = "registry"
+    origin: str = ""  # its index, its folder, or what else it comes from
+    marker: str = ""
+    needs: Sequence[Need] | None = None  # None if the lockfile does not say
+    dev: bool | None = None  # None if that follows from the graph
+    engines: str | None = None
+    files: tuple[str, ...] = ()
+
+    @property
+    def pin(self) -> Pin:
+        return Pin(self.name, self.version)
+
+    @property
+    def location(self) -> str:
+        return self.origin if self.source == "local" else str(self.pin) + f" {self.origin}" * (self.source == "other")
+
+
+class Use(NamedTuple):
+    """Where a package is installed, and with which extras."""
+
+    machines: int
+    extras: frozenset[str] = frozenset()
+
+
+@dataclass
+class Source:
+    manager: str
+    file: str
+    folder: str
+    entries: list[Entry]  # the project itself is a local one, at the empty location
+    documents: list[TextFile]  # those that `fix` may change
+    lines: Callable[[], Lines]
+    problems: list[Unchecked] = field(default_factory=list)
+    overrides: list[Need] = field(default_factory=list)
+    manifests: list[str] = field(default_factory=list)
+    requires_python: str = ""
+    universal: bool = True  # the lockfile must resolve for every Python that the project allows
+    machines: int = markers.ANYWHERE
+    advice: str = ""  # for a manifest that the lockfile does not meet
+    warnings: tuple[str, ...] = ()
+
+    def inventory(self, describe: Describe = lambda pin: None) -> Inventory:
+        return self.graph(describe)[0]
+
+    def graph(self, describe: Describe) -> tuple[Inventory, dict[Pin, Use]]:
+        walk = _Walk(self, describe)
+        packages = {location: walk.package(entry) for location, entry in walk.entries.items()}
+        edges = tuple(dict.fromkeys(edge for own in walk.edges.values() for edge in own))
+        inventory = Inventory("PyPI", self.manager, self.file, packages, edges, lines=self.lines, flat=True)
+        roots = [location for location, package in packages.items() if package.source == "local"]
+        shipped = replace(inventory, edges=tuple(e for e in edges if e.kind in ("prod", "optional"))).below(roots)
+        for location, entry in walk.entries.items():
+            packages[location] = structs.replace(
+                packages[location], dev=location not in shipped and entry.dev is not False
+            )
+        unchecked = tuple(dict.fromkeys([*self.problems, *self._gaps(inventory, walk.entries.values())]))
+        inventory = replace(inventory, unchecked=unchecked, manifests=tuple(self.manifests), warnings=self.warnings)
+        return inventory, {walk.entries[location].pin: use for location, use in walk.uses.items()}
+
+    def _gaps(self, inventory: Inventory, entries: Iterable[Entry]) -> Iterator[Unchecked]:
+        for entry in entries:
+            if entry.source == "other":
+                yield Unchecked(entry.files[0] if entry.files else self.file, entry.name, elsewhere(entry.origin))
+        for edge in inventory.edges:
+            if not edge.where or edge.where[-1] == PINNED or (edge.kind == "peer" and edge.child is None):
+                continue
+            child = inventory.packages[edge.child] if edge.child is not None else None
+            if child is None:
+                found = "does not pin it"
+            elif child.source != "registry" or pep440.accepts(edge.spec, child.version):
+                continue
+            else:
+                found = f"has {child.version}"
+            asked = f"it asks for {edge.spec or 'any version'}"
+            where = "" if edge.where[0] == self.file and child is None else f" and {self.file} {found}"
+            yield Unchecked(
+                edge.where[0], edge.slot, f"{asked}{where or ', which is not a pinned version'}; {self.advice}"
+            )
+
+
+def elsewhere(origin: str) -> str:
+    """Why a package that comes from here is not checked."""
+    if not origin:
+        return "the lockfile gives it no valid version"
+    kind = (
+        "git" if re.match(r"(git|hg|svn|bzr)\b", origin) else "a URL" if origin.startswith("http") else "a local file"
+    )
+    return f"installed from {kind}, not from a registry"
+
+
+def locked(name: str, version: str, **fields: object) -> Entry:
+    """A package from a registry, or one that cannot be checked if its version is none."""
+    entry = Entry(pep440.normalise(name), version)._replace(**fields)  # type: ignore[arg-type]
+    return entry if entry.source != "registry" or pep440.parse(version) else entry._replace(source="other", origin="")
+
+
+def local_folder(path: str) -> str:
+    return "" if (normal := posixpath.normpath(path)) == "." else normal
+
+
+def toml_lines(file: TextFile) -> Lines:
+    """For a lockfile that is an array of tables, each with a name and a version."""
+    found: Lines = {}
+    fields: dict[str, str] = {}
+    start = 0
+    for number, line in enumerate(file.text.split("\n"), 1):
+        if line.lstrip().startswith("["):
+            fields = {}
+        elif match := re.match(r"""\s*(name|version)\s*=\s*["']([^"']*)""", line):
+            fields[match[1]], start = match[2], number if match[1] == "name" else start
+            if len(fields) == 2:
+                found.setdefault((file.name, Pin(pep440.normalise(fields["name"]), fields["version"])), start)
+    return found
+
+
+class _Walk:
+    """Goes down from the project, noting on which machines and with which extras each package is needed."""
+
+    def __init__(self, source: Source, describe: Describe) -> None:
+        self._source, self._describe = source, describe
+        self._everywhere = source.machines & markers.with_python(source.requires_python) or source.machines
+        self.entries = {"": Entry("(project)", "", "local")}
+        self._named: dict[str, list[Entry]] = defaultdict(list)
+        for entry in source.entries:
+            self.entries[entry.location] = entry
+            self._named[entry.name].append(entry)
+        self._overrides = {need.name: need for need in source.overrides}
+        self.uses: dict[str, Use] = {}
+        self.edges: dict[str, list[Edge]] = {}
+        self._descend([(at, Use(self._everywhere)) for at, entry in self.entries.items() if entry.source == "local"])
+        self._adopt()
+
+    def package(self, entry: Entry) -> Package:
+        engines = (self._source.requires_python or None) if not entry.location else entry.engines
+        covered = self._source.universal and self._source.requires_python
+        oldest = markers.oldest_python(self.uses[entry.location].machines) if covered else None
+        return Package(
+            entry.location,
+            entry.name,
+            entry.version,
+            entry.source,
+            engines=engines,
+            oldest_runtime=oldest,
+            files=entry.files,
+        )
+
+    def _adopt(self) -> None:
+        """What nothing leads to counts as the project's own choice, those that nothing else needs first."""
+        left = [entry for location, entry in self.entries.items() if location not in self.uses]
+        needed = {need.name for entry in left for need in self._needs(entry) if "extra" not in need.marker}
+        for entry in sorted(left, key=lambda entry: (bool(entry.dev), entry.name in needed)):
+            if entry.location not in self.uses:
+                line = pep440.line(entry.version)
+                spec = "" if self._source.universal or line[0] > 999 else f"=={'.'.join(map(str, line))}.*"
+                spec = spec if pep440.accepts(spec, entry.version) else ""
+                where = (entry.files[0] if entry.files else self._source.file, entry.name, entry.version, PINNED)
+                edge = Edge("", entry.location, entry.name, "dev" if entry.dev else "prod", spec, spec, where=where)
+                self.edges.setdefault(PINNED, []).append(edge)
+                self._descend([(entry.location, Use(self._own_machines(entry, self._everywhere)))])
+
+    def _own_machines(self, entry: Entry, reached: int) -> int:
+        own = markers.where(entry.marker)
+        return own & reached or own & self._everywhere or own or reached
+
+    def _needs(self, entry: Entry) -> Sequence[Need]:
+        described = self._describe(entry.pin) if entry.source == "registry" and not self._source.universal else None
+        return (
+            described
+            if described is not None
+            else entry.needs
+            if entry.needs is not None
+            else self._describe(entry.pin) or ()
+        )
+
+    def _descend(self, starts: list[tuple[str, Use]]) -> None:
+        queue = deque(starts)
+        while queue:
+            location, new = queue.popleft()
+            old = self.uses.get(location)
+            use = Use(old.machines | new.machines, old.extras | new.extras) if old else new
+            if use != old:
+                self.uses[location], self.edges[location] = use, []
+                queue += self._visit(self.entries[location], use)
+
+    def _visit(self, entry: Entry, use: Use) -> Iterator[tuple[str, Use]]:
+        described = self._describe(entry.pin) if entry.source == "registry" else None
+        known = ranges(described or (), use.machines, use.extras)
+        needs = self._needs(entry)
+        # What a lockfile lists is there, whatever the sample of machines makes of its marker.
+        listed = needs is entry.needs
+        for need in needs:
+            machines = need.machines(use.extras) & use.machines
+            children = self._children(need, machines or use.machines)
+            if need.name == entry.name and entry.source == "registry":
+                yield from [(entry.location, Use(machines, need.extras))] * bool(machines)
+            elif machines or (listed and (children or need.where) and not re.search(r"\bextra ==", need.marker)):
+                declared = need.spec or known.get(need.name, "")
+                override = self._overrides.get(need.name) if need.kind != "peer" else None
+                spec, rule = (override.spec, override.where) if override else (declared, ())
+                expected = need.where or (not listed and (self._source.universal or machines & markers.LINUX))
+                kind = need.kind if children or expected else "optional"
+                places: Sequence[str | None] = [child.location for child in children]
+                for child in places or [None]:
+                    edge = Edge(entry.location, child, need.name, kind, declared, spec, rule, need.written, need.where)
+                    self.edges[entry.location].append(edge)
+                for child_entry in children if need.kind != "peer" else ():
+                    yield (
+                        child_entry.location,
+                        Use(self._own_machines(child_entry, machines or use.machines), need.extras),
+                    )
+
+    def _children(self, need: Need, machines: int) -> list[Entry]:
+        """A lockfile can hold several versions, each for its own machines."""
+        found = self._named.get(need.name, [])
+        for suits in (
+            lambda entry: entry.version == need.version,
+            lambda entry: markers.where(entry.marker) & machines,
+            lambda entry: pep440.accepts(need.spec, entry.version),
+        ):
+            found = (list(filter(suits, found)) or found) if len(found) > 1 else found
+        return found

@@ -1,0 +1,80 @@
+"""Finds the release of uv, Poetry or pytest that a project needs: in the cache, on PATH, or in the user's index."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from importlib.util import find_spec
+from pathlib import Path
+
+from codegenie import pep440
+from codegenie.ecosystems.editing import cached_tool, tools_folder
+from codegenie.ecosystems.model import Refused
+from codegenie.ecosystems.python.client import Client
+from codegenie.ecosystems.python.index import Index
+from codegenie.ecosystems.python.interpreters import Python
+from codegenie.errors import Unavailable
+from codegenie.sandbox.job import Job
+
+
+def provide(client: Client, name: str, ranges: Sequence[str], python: Python) -> tuple[str, Path]:
+    """The version, and the folder that it is installed in, for the first of `ranges` that can be met."""
+    for spec in ranges:
+        for version, folder in _at_hand(client, name, python):
+            if pep440.satisfies(version, spec):
+                return version, folder
+        try:
+            return _fetch(client, name, spec, python)
+        except Refused as refusal:
+            cause = refusal
+    raise Unavailable(f"{name} {ranges[-1]} is needed, but {cause}; install it yourself and put it on PATH")
+
+
+def _at_hand(client: Client, name: str, python: Python) -> Iterator[tuple[str, Path]]:
+    cached = [(folder.name.split("-")[1], folder) for folder in tools_folder().glob(f"{name}-*-py{python.minor}")]
+    yield from sorted(cached, key=lambda found: pep440.key(found[0]), reverse=True)
+    for folder in os.get_exec_path():
+        if not Path(folder).is_absolute() or not (found := shutil.which(name, path=folder)):
+            continue
+        program = Path(found).resolve()
+        if name == "uv":  # a single file
+            with client.workshop.box.view() as view:
+                answer = client.workshop.box.run(Job([str(program), "--version"], view, readable=[program]))
+            yield from ((version, program.parent) for version in re.findall(r"^uv (\S+)", answer.output))
+        elif name == "poetry":
+            records = program.parent.parent.glob(f"lib/python{python.minor}/site-packages/poetry-*.dist-info")
+            yield from ((record.stem.partition("-")[2], record.parent) for record in records)
+
+
+def _fetch(client: Client, name: str, spec: str, python: Python) -> tuple[str, Path]:
+    settings, workshop = client.settings, client.workshop
+    # The project's own settings have no say in where a tool for the shared cache comes from.
+    places = [*settings.indexes, *settings.others]
+    with closing(Index(settings, client.hosts, lambda name: places, settings.links, settings.folders())) as index:
+        releases = [r for r in index.matching(name, spec) if pep440.accepts(r.engines or "", python.version)]
+        client.hosts |= index.hosts
+    if not releases:
+        raise Refused(f"the index has no such release for Python {python.minor}")
+    settled = [release for release in releases if release.published is None or release.published <= workshop.cutoff]
+    version = (settled[-1] if settled else releases[0]).version
+    workshop.say(f"Fetching {name} {version}")
+    pip, own = find_spec("pip"), Python.own()
+    assert pip and pip.origin
+    client.readable.append(Path(pip.origin).parent)
+
+    def install(folder: Path) -> None:
+        argv = [str(own.program), "-I", str(Path(pip.origin or "").parent / "__pip-runner__.py"), "install", "--quiet"]
+        argv += [
+            "--only-binary=:all:",
+            f"--python-version={python.version}",
+            f"--target={folder}",
+            f"{name}=={version}",
+        ]
+        with workshop.box.view(folder) as view:
+            extra = {"PIP_EXTRA_INDEX_URL": " ".join(places[1:])}
+            run = client.online(view, argv, extra, logins=True, cache=workshop.cache("pip", runs_code=False))
+        if not run.ok:
+            raise Refused(f"pip cannot install {version}:\n{run.output[-1500:]}")
+
+    return version, cached_tool(f"{name}-{version}-py{python.minor}", install)

@@ -1,0 +1,60 @@
+"""Puts together what `fix` needs for one yarn project."""
+
+import posixpath
+import re
+from pathlib import Path
+
+from codegenie.ecosystems import documents
+from codegenie.ecosystems.editing import Project, Workshop
+from codegenie.ecosystems.model import Inventory
+from codegenie.ecosystems.node import manifests, tools
+from codegenie.ecosystems.node.registry import open_registry
+from codegenie.ecosystems.yarn import lockfile, reader
+from codegenie.ecosystems.yarn.client import Berry, Classic, as_npmrc, classic_registries
+from codegenie.ecosystems.yarn.editor import BerryEditor, ClassicEditor
+from codegenie.ecosystems.yarn.mirror import Mirror
+from codegenie.ecosystems.yarn.runner import BerryRunner, ClassicRunner
+from codegenie.sandbox.scratch import read_left_behind
+from codegenie.textfile import MAX_BYTES
+
+# The releases that write each version of berry's lockfile.
+_WRITERS = {"4": ">=2.4 <3.1", "5": "3.1.x", "6": "^3.2", "8": ">=4 <4.14", "9": ">=4.14 <4.15", "10": "^4.15"}
+
+
+def open_project(workshop: Workshop, inventory: Inventory) -> Project:
+    source = reader.load(workshop.files, inventory.file)
+    manifests.require_root(inventory, source.manifests)
+    return (_berry if source.berry else _classic)(workshop, source, inventory)
+
+
+def _classic(workshop: Workshop, source: reader.Yarn, inventory: Inventory) -> Project:
+    client = Classic(workshop)
+    client.runs_code = any(package.source == "other" for package in inventory.packages.values())
+    tools.provide(workshop, client, "yarn", "^1.12", tools.declared(source.root, "yarn"))
+    yarnrc = documents.text(workshop.files, posixpath.join(source.folder, ".yarnrc"))
+    own = classic_registries(yarnrc.text) if yarnrc else {}
+    registry, npmrc = open_registry(workshop, client.settings, source.folder, own)
+    if yarnrc and re.search(r"""(?m)^"?(--install\.)?ignore-scripts"? "?true""", yarnrc.text):
+        npmrc["ignore-scripts"] = "true"
+    editor = ClassicEditor(workshop, client, registry, source, reader.load)
+    runner = ClassicRunner(workshop, client, source.folder, source.manifests, source.workspaces, npmrc)
+    editor.mirror = runner.mirror = Mirror(client, registry, source.lock.file.text)
+    return Project(registry, editor, runner, client.toolchain.node_version, manifests.is_library(source.manifests))
+
+
+def _berry(workshop: Workshop, source: reader.Yarn, inventory: Inventory) -> Project:
+    client, settings = Berry(workshop), source.settings.value if source.settings else {}
+    # Settings in the folders above count too.
+    place = Path(workshop.place(source.folder))
+    yarnrcs = (read_left_behind(workshop.checkout / at / ".yarnrc.yml", MAX_BYTES) for at in (place, *place.parents))
+    downloads = any(package.source == "other" for package in inventory.packages.values())
+    client.runs_code = downloads or any(re.search(rb"plugins|\\", data or b"") for data in yarnrcs)
+    client.env["YARN_CACHE_FOLDER"] = str(workshop.checkout / workshop.place(source.folder) / ".yarn/cache")
+    wishes = tools.declared(source.root, "yarn") + re.findall(r"yarn-(\d[\w.-]*)\.c?js$", str(settings.get("yarnPath")))
+    writers = _WRITERS.get(source.lock.value[lockfile.METADATA]["version"], ">=2")
+    version = tools.provide(workshop, client, "@yarnpkg/cli-dist", writers, wishes)
+    registry, npmrc = open_registry(workshop, client.settings, source.folder, as_npmrc(settings, workshop.grants.env))
+    editor = BerryEditor(workshop, client, registry, source, reader.load)
+    runner = BerryRunner(workshop, client, source.folder, source.manifests, source.workspaces, npmrc)
+    editor.version = runner.version = version
+    return Project(registry, editor, runner, client.toolchain.node_version, manifests.is_library(source.manifests))

@@ -1,0 +1,101 @@
+"""Installs a yarn project."""
+
+import posixpath
+import zipfile
+from collections.abc import Iterator
+
+from codegenie.ecosystems.editing import Installed, Tree
+from codegenie.ecosystems.model import Inventory, Pin
+from codegenie.ecosystems.node.manifests import MANIFEST, table
+from codegenie.ecosystems.node.runner import INSTALL_SCRIPTS, NodeRunner, by_pin, parse_manifest, pin_of, subfolders
+from codegenie.ecosystems.yarn.mirror import Mirror
+from codegenie.sandbox.job import Run
+from codegenie.sandbox.scratch import read_left_behind
+from codegenie.textfile import MAX_BYTES, decode
+
+
+class ClassicRunner(NodeRunner):
+    every_suite = "yarn test && yarn workspaces run test"
+    mirror: Mirror
+
+    def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
+        name = tree.inventory.file
+        self.write({**tree.files, name: self.mirror.served(decode(name, tree.files[name]).text).encode()})
+        with self.client.box.view(self.workshop.checkout) as view:
+            run = self.client.download(view, self.folder, ["install", "--frozen-lockfile", "--disable-pnp"])
+        self.write(tree.files)
+        return "yarn install --frozen-lockfile", run
+
+    def installed(self, inventory: Inventory) -> Installed:
+        return by_pin(self.packages_in(place for location in self.scripts for place in self.walk(location)))
+
+    def scripts_command(self, installed: Installed) -> str | None:
+        """yarn 1 cannot run install scripts apart from downloading, but npm can run them in its tree."""
+        if self.ignores_scripts:
+            return None
+        steps = ["npm rebuild --foreground-scripts"] * (installed.has_scripts or self.own_install_scripts())
+        return " && ".join(steps + ["yarn run prepare"] * ("prepare" in self.scripts[""])) or None
+
+    def notes(self, own_tests: bool, overridden: bool) -> list[str]:
+        mirrored = b"yarn-offline-mirror" in (read_left_behind(self.root / ".yarnrc", MAX_BYTES) or b"")
+        return super().notes(own_tests, overridden) + ["run `yarn install` to refresh the offline mirror."] * mirrored
+
+
+class BerryRunner(NodeRunner):
+    every_suite = "yarn workspaces foreach --all run test"
+    version: str
+
+    def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
+        self.write(tree.files)
+        mode = "--skip-builds" if self.version.startswith("2.") else "--mode=skip-build"
+        with self.client.box.view(self.workshop.checkout) as view:
+            return "yarn install --immutable", self.client.download(view, self.folder, ["install", "--immutable", mode])
+
+    def installed(self, inventory: Inventory) -> Installed:
+        store = [f"node_modules/.store/{folder.name}" for folder in subfolders(self.root / "node_modules/.store")]
+        folders = [place for location in (*self.scripts, *store) for place in self.walk(location)]
+        return by_pin([*self.packages_in([*folders, *(f"{place}/package" for place in store)]), *self._plug_n_play()])
+
+    def scripts_command(self, installed: Installed) -> str | None:
+        needed = installed.has_scripts or self.own_install_scripts()
+        return "YARN_ENABLE_NETWORK=0 yarn install --immutable --inline-builds" if needed else None
+
+    def node(self) -> list[str]:
+        return ["yarn", "node"]
+
+    def notes(self, own_tests: bool, overridden: bool) -> list[str]:
+        prefix = posixpath.relpath(f"{self.folder or '.'}/.yarn/cache", self.workshop.prefix or ".")
+        committed = any(path.startswith(prefix) and path.endswith(".zip") for path in self.workshop.files.paths)
+        advice = "the repository commits yarn's cache; run `yarn install` on the branch and commit what it changes."
+        return super().notes(own_tests, overridden) + [advice] * committed
+
+    def _plug_n_play(self) -> Iterator[tuple[str, Pin, bool]]:
+        """Packages stay in their archives. One with peers is also seen at a virtual path, which comes last."""
+        data = parse_manifest(read_left_behind(self.root / ".pnp.data.json", MAX_BYTES))
+        places = [
+            posixpath.normpath(package["packageLocation"])
+            for _, references in data.get("packageRegistryData", ())
+            for _, package in references
+            if package.get("linkType") == "HARD" or "/node_modules/" in package["packageLocation"]
+        ]
+        for place in sorted(set(places), key=lambda place: ("virtual_" in place, place)):
+            archive, zipped, inside = _real_path(place).partition(".zip/")
+            if not zipped:
+                yield from ((place, pin, scripts) for _, pin, scripts in self.packages_in([archive]))
+            elif (path := self.root / f"{archive}.zip").is_file():
+                try:
+                    with zipfile.ZipFile(path) as opened, opened.open(f"{inside}/{MANIFEST}") as file:
+                        manifest = parse_manifest(file.read(MAX_BYTES))
+                except (zipfile.BadZipFile, KeyError):  # the comparison with the lockfile reports it as missing
+                    continue
+                if pin := pin_of(place, manifest):
+                    yield place, pin, bool(INSTALL_SCRIPTS & table(manifest, "scripts").keys())
+
+
+def _real_path(place: str) -> str:
+    """`.yarn/__virtual__/NAME/N/REST` stands for REST, N folders above `.yarn`."""
+    parts = place.split("/")
+    at = next((n for n, part in enumerate(parts) if part in ("__virtual__", "$$virtual")), None)
+    if at is None or len(parts) < at + 4:
+        return place
+    return posixpath.normpath("/".join([*parts[:at], *[".."] * int(parts[at + 2]), *parts[at + 3 :]]))
