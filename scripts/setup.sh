@@ -22,7 +22,7 @@ for need in bwrap:bubblewrap git:git node:nodejs npm:npm; do
 done
 [ -z "$missing" ] || apt_install $missing
 
-stamp=$({ pwd; cat pyproject.toml requirements-dev.txt; } | cksum)
+stamp=$({ pwd; cat pyproject.toml requirements-dev.txt tests/scan/schemas.txt; } | cksum)
 [ "$(cat .venv/stamp 2>/dev/null)" != "$stamp" ] || exit 0
 
 python=
@@ -43,4 +43,7 @@ echo "Creating .venv" >&2
 "$python" -m venv --clear .venv
 .venv/bin/pip install --quiet --requirement requirements-dev.txt
 .venv/bin/pip install --quiet --no-deps --no-build-isolation --editable .
+# Only data files are read from these, so they stay off the import path and their Python version does not matter.
+.venv/bin/pip install --quiet --no-deps --no-compile --only-binary :all: --ignore-requires-python \
+    --target .venv/schemas --requirement tests/scan/schemas.txt
 echo "$stamp" > .venv/stamp
