@@ -68,6 +68,10 @@ class RepoConfig(_Table, frozen=True):
     exclude: tuple[Text, ...] = ()
     ignore: tuple[Ignore, ...] = ()
 
+    def excluding(self, patterns: tuple[str, ...]) -> "RepoConfig":
+        """The last pattern that matches decides, so the repository cannot undo these."""
+        return msgspec.structs.replace(self, exclude=self.exclude + patterns)
+
 
 def home() -> Path:
     chosen = os.environ.get("CODEGENIE_HOME")

@@ -1,6 +1,7 @@
 from markdown_it import MarkdownIt
 
 from codegenie.advisories.records import Severity
+from codegenie.redact import redact
 from codegenie.scan.findings import Finding, Remaining
 from codegenie.tasks.vuln import render
 from codegenie.tasks.vuln.report import Change, Report
@@ -17,3 +18,8 @@ def test_text_from_packages_and_logs_stays_text_in_markdown():
     assert not any(tag in html for tag in ("<img", "<a ", "<em>", "<h1>f"))
     assert html.count("<td>") == 5 + 6
     assert "&lt;img src=x&gt; [a](http://x.example)" in html
+
+
+def test_a_control_code_cannot_close_the_fence_round_a_log():
+    report = Report("0" * 40, "bwrap", [], [], ["It failed.\n``\x1b[0m`\n<img src=x>"])
+    assert "<img" not in MarkdownIt("commonmark").render(redact(render.markdown(report)))

@@ -7,7 +7,6 @@ import click
 import msgspec
 
 from codegenie import config
-from codegenie.advisories.records import Severity
 from codegenie.advisories.source import open_advisories
 from codegenie.change.gates import Commands
 from codegenie.change.repo import Repo
@@ -20,25 +19,21 @@ from codegenie.tasks.vuln import fix as task
 from codegenie.tasks.vuln import render
 from codegenie.tasks.vuln.policy import Policy
 
-_SEVERITIES = ["low", "medium", "moderate", "high", "critical"]
-
 
 @click.command()
 @options.repository
 @options.advisory_paths
 @options.offline
-@options.formats("markdown")
+@options.exclude
+@options.fail_on
+@options.production_only
+@options.formats("markdown", *options.STANDARD_FORMATS)
 @click.option("--task", type=click.Choice([task.TASK]), default=task.TASK, expose_value=False, help="The task class.")
 @click.option("--patch", type=click.Path(dir_okay=False, path_type=Path), help="Write a patch in place of a branch.")
 @click.option("--dry-run", is_flag=True, help="Prove the changes, but make no branch or patch.")
 @click.option("--package", "packages", multiple=True, metavar="NAME", help="Fix only this package's findings.")
 @click.option("--advisory", "ids", multiple=True, metavar="ID", help="Fix only this advisory, by id or alias.")
-@click.option(
-    "--severity",
-    type=click.Choice(_SEVERITIES, case_sensitive=False),
-    default="low",
-    help="Fix only findings this severe or worse.",
-)
+@options.severity("--severity", "Fix only findings this severe or worse.")
 @click.option("--skip", multiple=True, metavar="NAME", help="Never change this package.")
 @click.option(
     "--max-method",
@@ -109,7 +104,7 @@ _SEVERITIES = ["low", "medium", "moderate", "high", "critical"]
 )
 def fix(path: Path, output_format: str, patch: Path | None, **flags: Any) -> Exit:
     """Fix a repository's vulnerable packages on a new branch, proved by its own tests."""
-    user, repo_config, now = config.load_user(), config.load_repo(path), datetime.now(UTC)
+    user, repo_config, now = config.load_user(), config.load_repo(path).excluding(flags["exclude"]), datetime.now(UTC)
     sandbox, settings = _overlay(user.sandbox, flags), _overlay(user.fix, flags)
     if patch and not os.access(patch if patch.exists() else patch.absolute().parent, os.W_OK):
         raise BadInput(f"{patch} cannot be written; create its folder or choose another file")
@@ -123,7 +118,9 @@ def fix(path: Path, output_format: str, patch: Path | None, **flags: Any) -> Exi
             max_method=Method(settings.max_method),
             packages=frozenset(flags["packages"]),
             advisories=frozenset(flags["ids"]),
-            severity=Severity(flags["severity"].replace("moderate", "medium")),
+            severity=flags["severity"],
+            fail_on=flags["fail_on"],
+            production_only=flags["production_only"],
             skipped=frozenset(flags["skip"]),
             allow_unexercised=settings.allow_unexercised,
             allow_untested=flags["allow_untested"],
@@ -138,16 +135,19 @@ def fix(path: Path, output_format: str, patch: Path | None, **flags: Any) -> Exi
         sandbox=flags["sandbox"],
         limits=Limits(sandbox.timeout_seconds, sandbox.memory_mb),
         grants=Grants.parse(sandbox),
-        today=now.date(),
+        now=now,
         patch=patch,
         dry_run=flags["dry_run"],
     )
     say = output.progress()
     advisories = open_advisories(flags["advisory_paths"], None if flags["offline"] else user.advisories, say)
     report = task.fix(request, advisories, say)
-    if output_format == "json":
-        for warning in report.warnings:
-            output.note(f"warning: {warning}")
+    if output_format in options.STANDARD_FORMATS:
+        from codegenie.tasks.vuln.results import results
+
+        output.show_standard(output_format, results(report, request, foresee=output_format == "sarif"))
+    elif output_format == "json":
+        output.warn(report.warnings)
         output.show_json(report)
     else:
         output.show(render.markdown(report) if output_format == "markdown" else render.text(report))

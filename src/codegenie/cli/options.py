@@ -6,6 +6,8 @@ from typing import TypeVar
 
 import click
 
+from codegenie.advisories.records import Severity
+
 Command = TypeVar("Command", bound=Callable[..., object])
 
 repository = click.argument("path", default=".", type=click.Path(exists=True, file_okay=False, path_type=Path))
@@ -18,6 +20,26 @@ advisory_paths = click.option(
     help="Use this OSV zip, JSON file or folder in place of the index.",
 )
 offline = click.option("--offline", is_flag=True, help="Use the advisory index as it is, without syncing.")
+exclude = click.option(
+    "--exclude", multiple=True, metavar="GLOB", help="Pass over these paths, written as in .gitignore."
+)
+production_only = click.option("--production-only", is_flag=True, help="Set aside findings in development packages.")
+
+STANDARD_FORMATS = ("sarif", "cyclonedx", "openvex")
+
+
+def severity(flag: str, text: str) -> Callable[[Command], Command]:
+    return click.option(
+        flag,
+        type=click.Choice(["low", "medium", "moderate", "high", "critical"], case_sensitive=False),
+        default="low",
+        callback=lambda context, parameter, value: Severity(value.replace("moderate", "medium")),
+        help=text,
+    )
+
+
+def fail_on(command: Command) -> Command:
+    return severity("--fail-on", "Let only findings this severe or worse set the exit code.")(command)
 
 
 def formats(*extra: str) -> Callable[[Command], Command]:

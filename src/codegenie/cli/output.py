@@ -3,14 +3,19 @@
 import json
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from importlib import import_module
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import click
 import msgspec
 
 from codegenie.errors import Exit
 from codegenie.redact import Redacted, redact, redact_values
+
+if TYPE_CHECKING:
+    from codegenie.scan.formats.results import Results
 
 
 def _write(text: Redacted, err: bool = False) -> None:
@@ -25,6 +30,24 @@ def show(text: str) -> None:
 def show_json(value: object) -> None:
     # Redacting the strings, and not the document, keeps it valid JSON.
     _write(Redacted(json.dumps(redact_values(msgspec.to_builtins(value)), indent=2)))
+
+
+def show_standard(name: str, results: "Results") -> None:
+    from codegenie.scan.render import unchecked_lines
+
+    document = import_module(f"codegenie.scan.formats.{name}").document(results)
+    warn([*results.warnings, *(f"not checked: {line}" for line in unchecked_lines(results.unchecked))])
+    for line in results.notes:
+        note(line)
+    if document is None:
+        note(f"There is no finding to make a statement about, and {name} has no empty document, so none is printed.")
+    else:
+        show_json(document)
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        note(f"warning: {warning}")
 
 
 def note(text: str) -> None:

@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from codegenie import config
+from codegenie.advisories.records import Severity
 from codegenie.advisories.source import open_advisories
 from codegenie.cli import options, output
 from codegenie.ecosystems.files import Folder
@@ -15,16 +16,37 @@ from codegenie.scan import findings, render
 @options.repository
 @options.advisory_paths
 @options.offline
-@options.formats()
-def scan(path: Path, advisory_paths: tuple[Path, ...], offline: bool, output_format: str) -> Exit:
+@options.exclude
+@options.fail_on
+@options.production_only
+@options.formats("markdown", *options.STANDARD_FORMATS)
+def scan(
+    path: Path,
+    advisory_paths: tuple[Path, ...],
+    offline: bool,
+    exclude: tuple[str, ...],
+    fail_on: Severity,
+    production_only: bool,
+    output_format: str,
+) -> Exit:
     """List the vulnerable packages in a repository's lockfiles."""
-    settings, repo_config = config.load_user().advisories, config.load_repo(path)
+    settings, repo_config = config.load_user().advisories, config.load_repo(path).excluding(exclude)
     advisories = open_advisories(advisory_paths, None if offline else settings, output.note)
-    result, _ = findings.scan(Folder(path), advisories, repo_config, datetime.now(UTC).date())
-    for warning in result.warnings:
-        output.note(f"warning: {warning}")
+    now = datetime.now(UTC)
+    result, inventories = findings.scan(Folder(path), advisories, repo_config, now)
+    result = result.judged(fail_on, production_only)
+    if output_format in options.STANDARD_FORMATS:
+        from codegenie.scan.formats.results import Results
+
+        output.show_standard(output_format, Results.of(result, inventories, path.resolve().name, now))
+        return result.exit_code()
+    output.warn(result.warnings)
     if output_format == "json":
         output.show_json(result)
+    elif output_format == "markdown":
+        from codegenie.scan.markdown import markdown
+
+        output.show(markdown(result))
     else:
         output.show(render.text(result))
     return result.exit_code()

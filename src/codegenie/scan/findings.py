@@ -1,19 +1,20 @@
 """Matches a repository's locked packages against the advisories."""
 
 import posixpath
-from collections.abc import Iterator, Sequence
-from datetime import date
+from collections.abc import Iterator
+from datetime import datetime
 
 import msgspec
 
 from codegenie.advisories.index import Index
 from codegenie.advisories.records import Severity
 from codegenie.advisories.source import Advisories, DataAge
-from codegenie.config import REPO_CONFIG, Ignore, RepoConfig
+from codegenie.config import RepoConfig
 from codegenie.ecosystems.discover import discover
 from codegenie.ecosystems.files import Files
 from codegenie.ecosystems.model import Inventory, Pin, Unchecked
 from codegenie.errors import Exit
+from codegenie.scan.ignores import Ignores
 from codegenie.versions import ECOSYSTEMS
 
 
@@ -41,6 +42,10 @@ class Finding(msgspec.Struct, frozen=True):
         """In upper case, for comparing with what a user typed."""
         return {name.upper() for name in (self.id, *self.aliases)}
 
+    def reaches(self, threshold: Severity) -> bool:
+        """Malware does, whatever label a record gives it."""
+        return self.severity.at_least(threshold) or any(name.startswith("MAL-") for name in self.names)
+
 
 class Remaining(Finding, frozen=True):
     reason: str
@@ -62,38 +67,60 @@ class Scan(msgspec.Struct, frozen=True):
     packages: int
     advisories: list[DataAge]
     warnings: list[str]
+    expired: list[Remaining] = []  # those of `findings` that an ignore covered until it expired
+    fail_on: Severity = Severity.LOW
+    dev_left_out: int = 0
+
+    def judged(self, fail_on: Severity, production_only: bool) -> "Scan":
+        kept = [finding for finding in self.findings if not (production_only and finding.dev)]
+        expired = [finding for finding in self.expired if not (production_only and finding.dev)]
+        left_out = len(self.findings) - len(kept)
+        return msgspec.structs.replace(self, findings=kept, expired=expired, fail_on=fail_on, dev_left_out=left_out)
 
     def exit_code(self) -> Exit:
         if any(entry.unreadable for entry in self.unchecked):
             return Exit.BAD_INPUT
-        return Exit.SOMETHING_LEFT if self.findings or self.unchecked else Exit.DONE
+        failing = any(finding.reaches(self.fail_on) for finding in self.findings)
+        return Exit.SOMETHING_LEFT if failing or self.unchecked else Exit.DONE
 
 
-def scan(files: Files, advisories: Advisories, config: RepoConfig, today: date) -> tuple[Scan, list[Inventory]]:
+def scan(
+    files: Files, advisories: Advisories, config: RepoConfig, now: datetime, working: Files | None = None
+) -> tuple[Scan, list[Inventory]]:
+    """Ignores are read from `working`, if that is not the tree being scanned."""
     inventories, unchecked = discover(files, config.exclude)
     held = [ecosystem for ecosystem in ECOSYSTEMS if ecosystem in advisories.index.coverage()]
     ages, missing = advisories.require([inventory.ecosystem for inventory in inventories] or held or ECOSYSTEMS[:1])
     unchecked += [Unchecked(i.file, None, missing[i.ecosystem]) for i in inventories if i.ecosystem in missing]
     inventories = [inventory for inventory in inventories if inventory.ecosystem not in missing]
     unchecked += [Unchecked(advisories.origin, None, problem, unreadable=True) for problem in advisories.problems]
-    in_force = [ignore for ignore in config.ignore if ignore.expires is None or today < ignore.expires]
-    warnings = advisories.warnings + [
-        f"{REPO_CONFIG}: the ignore of {ignore.id} expired on {ignore.expires}."
-        for ignore in config.ignore
-        if ignore not in in_force
-    ]
-    warnings += [warning for inventory in inventories for warning in inventory.warnings]
-    findings, ignored = [], []
-    # Two projects can include one requirements file.
-    found = {(f.file, f.pin, f.id): f for inventory in inventories for f in find(inventory, advisories.index)}
-    for finding in sorted(found.values(), key=lambda finding: posixpath.split(finding.file)):
-        if ignore := _ignore_for(finding, in_force):
-            ignored.append(Remaining.of(finding, "ignored", ignore.reason))
-        else:
-            findings.append(finding)
     lockfiles = list(dict.fromkeys(file for inventory in inventories for file in inventory.lockfiles))
+    ignores = Ignores(config.ignore, working or files, lockfiles, now)
+    unchecked += ignores.unreadable
+    warnings = advisories.warnings + ignores.warnings()
+    warnings += [warning for inventory in inventories for warning in inventory.warnings]
+    findings, ignored, expired = [], [], []
+    for finding in _distinct(inventories, advisories.index):
+        rule = ignores.rule_for(finding)
+        if rule and not rule.expired(now):
+            ignored.append(Remaining.of(finding, "ignored", rule.reason))
+            continue
+        findings.append(finding)
+        if rule:
+            expired.append(Remaining.of(finding, "ignore-expired", rule.expiry_notice))
     count = sum(len(inventory.copies) for inventory in inventories)
-    return Scan(findings, ignored, unchecked, lockfiles, count, ages, warnings), inventories
+    return Scan(findings, ignored, unchecked, lockfiles, count, ages, warnings, expired), inventories
+
+
+def _distinct(inventories: list[Inventory], index: Index) -> list[Finding]:
+    """Two projects can include one requirements file. It is in production if either ships it."""
+    found: dict[tuple[str, Pin, str], Finding] = {}
+    for inventory in inventories:
+        for finding in find(inventory, index):
+            key = (finding.file, finding.pin, finding.id)
+            if key not in found or not finding.dev:
+                found[key] = finding
+    return sorted(found.values(), key=lambda finding: posixpath.split(finding.file))
 
 
 def find(inventory: Inventory, index: Index) -> Iterator[Finding]:
@@ -119,7 +146,3 @@ def find(inventory: Inventory, index: Index) -> Iterator[Finding]:
                 )
                 for file in inventory.copies[pin][0].files or [inventory.file]:
                     yield msgspec.structs.replace(finding, file=file)
-
-
-def _ignore_for(finding: Finding, ignores: Sequence[Ignore]) -> Ignore | None:
-    return next((i for i in ignores if i.id.upper() in finding.names and i.package in (None, finding.package)), None)

@@ -5,6 +5,7 @@ from itertools import groupby
 
 from codegenie.advisories.records import Severity
 from codegenie.ecosystems.model import Unchecked
+from codegenie.redact import redact
 from codegenie.scan.findings import Finding, Scan
 
 
@@ -28,6 +29,20 @@ def heading(finding: Finding) -> str:
     return one_line(f"{finding.package} {finding.version} ({'dev' if finding.dev else 'production'})")
 
 
+def fix_named(finding: Finding) -> str:
+    return f"fixed in {finding.fixed_in}" if finding.fixed_in else "no fix named"
+
+
+def left_out_line(number: int) -> Iterator[str]:
+    if number:
+        yield f"--production-only left out {count(number, 'dev finding')}."
+
+
+def threshold_line(findings: Iterable[Finding], fail_on: Severity) -> Iterator[str]:
+    if below := sum(not finding.reaches(fail_on) for finding in findings):
+        yield f"The exit code does not count {count(below, 'finding')} below --fail-on {fail_on}."
+
+
 def unchecked_lines(entries: Sequence[Unchecked]) -> Iterator[str]:
     for entry in entries:
         subject = "" if entry.reason.startswith(entry.file) else f"{entry.file}: "
@@ -39,28 +54,36 @@ def text(scan: Scan) -> str:
     for file, in_file in groupby(scan.findings, key=lambda finding: finding.file):
         lines += [one_line(file), ""]
         packages = [list(group) for _, group in groupby(in_file, key=lambda finding: finding.pin)]
-        for findings in sorted(packages, key=lambda group: (group[0].dev, min(map(_urgency, group)))):
+        for findings in sorted(packages, key=lambda group: (group[0].dev, min(map(urgency, group)))):
             lines += [f"  {heading(findings[0])}", f"    via {one_line(' > '.join(findings[0].path))}"]
             rows = (
                 (
                     f.severity.ljust(8),
                     f.id,
-                    f"fixed in {f.fixed_in}" if f.fixed_in else "no fix named",
-                    one_line(f.summary, 72),
+                    fix_named(f),
+                    one_line(redact(f.summary), 72),
                 )
-                for f in sorted(findings, key=_urgency)
+                for f in sorted(findings, key=urgency)
             )
             lines += [*columns(rows, "    "), ""]
     if scan.ignored:
         lines += ["Ignored", *columns((str(f.pin), f.id, f.detail) for f in scan.ignored), ""]
+    if scan.expired:
+        lines += ["No longer ignored", *columns((str(f.pin), f.id, f.detail) for f in scan.expired), ""]
     if scan.unchecked:
         lines += ["Not checked", *(f"  {line}" for line in unchecked_lines(scan.unchecked)), ""]
+    return "\n".join([*lines, *summary(scan)])
+
+
+def summary(scan: Scan) -> Iterator[str]:
     tally = [f"{n} {level}" for level in reversed(Severity) if (n := sum(f.severity == level for f in scan.findings))]
     found = f"{count(len(scan.findings), 'finding')} ({', '.join(tally)})" if tally else "No findings"
     gaps = f"; {len(scan.unchecked)} not checked" if scan.unchecked else ""
-    lines.append(f"{found} in {count(scan.packages, 'package')} from {count(len(scan.lockfiles), 'lockfile')}{gaps}.")
-    return "\n".join([*lines, *(f"Data: {age}." for age in scan.advisories)])
+    yield f"{found} in {count(scan.packages, 'package')} from {count(len(scan.lockfiles), 'lockfile')}{gaps}."
+    yield from left_out_line(scan.dev_left_out)
+    yield from threshold_line(scan.findings, scan.fail_on)
+    yield from (f"Data: {age}." for age in scan.advisories)
 
 
-def _urgency(finding: Finding) -> int:
+def urgency(finding: Finding) -> int:
     return -list(Severity).index(finding.severity)

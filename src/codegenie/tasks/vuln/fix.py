@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from datetime import date
+from datetime import datetime
 from pathlib import Path
 
 from codegenie.advisories.source import Advisories
@@ -42,7 +42,7 @@ class Request:
     sandbox: str
     limits: Limits
     grants: Grants
-    today: date
+    now: datetime
     patch: Path | None = None
     dry_run: bool = False
 
@@ -51,8 +51,10 @@ def fix(request: Request, advisories: Advisories, say: Callable[[str], None]) ->
     repo = request.repo
     with open_sandbox(request.sandbox, request.limits) as box:
         files = Commit(repo.folder, repo.commit)
-        before, inventories = scan(files, advisories, request.config, request.today)
+        before, inventories = scan(files, advisories, request.config, request.now, Folder(repo.folder))
         report = Report(repo.commit, request.sandbox, before.advisories, before.unchecked, before.warnings)
+        report.fail_on, report.production_only = request.policy.fail_on, request.policy.production_only
+        report.trees.scan, report.trees.before = before, inventories
         report.warnings += _uncommitted(repo, files, inventories)
         selected = _select(before, request.policy, files, inventories, report)
         say(f"{count(len(selected), 'finding')} to fix in {count(before.packages, 'package')}")
@@ -95,7 +97,7 @@ def _select(before: Scan, policy: Policy, files: Commit, inventories: list[Inven
     report.remaining += before.ignored
     for finding in before.findings:
         if not policy.selects(finding):
-            detail = "Left out by --package, --advisory, --severity or --skip."
+            detail = "Left out by --package, --advisory, --severity, --production-only or --skip."
             report.remaining.append(Remaining.of(finding, Reason.NOT_SELECTED, detail))
         elif submodule := files.submodule_of(finding.file):
             detail = f"It is in another repository; run `codegenie fix` in {submodule}."
@@ -113,6 +115,7 @@ def _select(before: Scan, policy: Policy, files: Commit, inventories: list[Inven
 def _hand_over(request: Request, revisions: list[Revision], report: Report, scratch: Path) -> None:
     report.commits = [revision.message.partition("\n")[0] for revision in revisions]
     report.dry_run = request.dry_run
+    report.trees.written = revisions[-1].files if revisions else {}
     if request.dry_run:
         return
     if request.patch:

@@ -20,6 +20,8 @@ class Policy:
     packages: frozenset[str] = frozenset()
     advisories: frozenset[str] = frozenset()
     severity: Severity = Severity.LOW
+    fail_on: Severity = Severity.LOW
+    production_only: bool = False
     skipped: frozenset[str] = frozenset()
     allow_unexercised: bool = False
     allow_untested: bool = False
@@ -31,6 +33,7 @@ class Policy:
             (not self.packages or finding.package in map(normalise, self.packages))
             and (not self.advisories or bool(finding.names & {name.upper() for name in self.advisories}))
             and finding.severity.at_least(self.severity)
+            and not (self.production_only and finding.dev)
             and finding.package not in map(normalise, self.skipped)
         )
 

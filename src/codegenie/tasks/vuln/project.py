@@ -18,6 +18,7 @@ from codegenie.sandbox.box import Sandbox
 from codegenie.scan.findings import Finding, Remaining, find
 from codegenie.tasks.vuln import commits, lockdiff
 from codegenie.tasks.vuln.explain import explain
+from codegenie.tasks.vuln.moves import Reason
 from codegenie.tasks.vuln.planner import Plan
 from codegenie.tasks.vuln.policy import Rules
 from codegenie.tasks.vuln.prover import Prover, unlisted
@@ -124,10 +125,15 @@ class ProjectFix:
             if not any(rules.flaw_of(finding) in rules.flaws(pin) for pin in heirs.get(finding.pin, [finding.pin])):
                 self.report.fixed.append(finding)
         own = rules.original.lockfiles
-        set_aside = {(f.package, rules.flaw_of(f)): f for f in self.report.remaining if f.file in own}
+        selected = {(f.package, rules.flaw_of(f)) for f in rules.selected}
+        unmoved = {(f.file, f.pin, f.id): f for f in self.report.remaining if f.file in own}
+        # What was set aside stays so at another version, unless a copy with the same flaw was selected.
+        moved = {flaw: f for f in unmoved.values() if (flaw := (f.package, rules.flaw_of(f))) not in selected}
         self.report.remaining = [finding for finding in self.report.remaining if finding.file not in own]
         for finding in find(after, rules.index):
-            if aside := set_aside.get((finding.package, rules.flaw_of(finding))):
+            aside = unmoved.get((finding.file, finding.pin, finding.id))
+            aside = aside or moved.get((finding.package, rules.flaw_of(finding)))
+            if aside and (aside.reason == Reason.IGNORED or not rules.policy.selects(finding)):
                 self.report.remaining.append(Remaining.of(finding, aside.reason, aside.detail))
                 continue
             why, offer = explain(finding, prover, rules)

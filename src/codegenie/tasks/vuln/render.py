@@ -1,13 +1,13 @@
 """A fix report as text for a terminal, and as Markdown."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from textwrap import indent
 
 from codegenie.change.gates import BUILD, TESTS
 from codegenie.scan.findings import Remaining
-from codegenie.scan.render import columns, count, heading, one_line, unchecked_lines
+from codegenie.scan.markdown import escape, paragraph, table
+from codegenie.scan.render import columns, count, heading, left_out_line, one_line, threshold_line, unchecked_lines
 from codegenie.tasks.vuln.moves import Reason
 from codegenie.tasks.vuln.report import Change, Report
 
@@ -33,20 +33,20 @@ def text(report: Report) -> str:
 
 
 def markdown(report: Report) -> str:
-    lines = ["# Vulnerable dependencies", "", *(f"- {_escape(line)}" for line in _summary(report)), ""]
+    lines = ["# Vulnerable dependencies", "", *(f"- {escape(line)}" for line in _summary(report)), ""]
     for title, changes in _change_tables(report):
-        lines += [f"## {_escape(title)}", "", *_table(_COLUMNS, map(_row, changes)), ""]
+        lines += [f"## {escape(title)}", "", *table(_COLUMNS, map(_row, changes)), ""]
     if report.fixed:
         rows = (
             (f.package, f.version, f.id, f.severity, "dev" if f.dev else "production", f.summary) for f in report.fixed
         )
-        lines += ["## Fixed", "", *_table(("Package", "Version", "Advisory", "Severity", "Use", "Summary"), rows), ""]
+        lines += ["## Fixed", "", *table(("Package", "Version", "Advisory", "Severity", "Use", "Summary"), rows), ""]
     if groups := _remaining(report):
         lines += ["## Left", ""]
     for title, first, ids in groups:
-        lines += [f"### {_escape(title)}: {first.reason}", "", _escape(ids), "", *_paragraph(first.detail)]
+        lines += [f"### {escape(title)}: {first.reason}", "", escape(ids), "", *paragraph(first.detail)]
     for title, entries in _notes(report):
-        lines += [f"## {title}", "", *(line for entry in entries for line in _paragraph(entry))]
+        lines += [f"## {title}", "", *(line for entry in entries for line in paragraph(entry))]
     return "\n".join(lines).rstrip()
 
 
@@ -93,6 +93,8 @@ def _summary(report: Report) -> Iterator[str]:
     left = f"{len(report.left)} left" + f", {aside} ignored or not selected" * bool(aside)
     verb = "Would fix" if report.dry_run else "Fixed"
     yield f"{verb} {count(len(report.fixed), 'finding')}, changing {changed}; {left}."
+    yield from left_out_line(sum(map(report.leaves_out, report.remaining)))
+    yield from threshold_line(report.left, report.fail_on)
     where = "with NO sandbox" if report.sandbox == "none" else f"in a {report.sandbox} sandbox"
     for evidence in report.evidence:
         name = f" of {evidence.file}" * (len(report.evidence) > 1)
@@ -112,23 +114,3 @@ def _summary(report: Report) -> Iterator[str]:
         yield one_line(f"Patch: {report.patch}, against {report.commit[:10]}. Use `git apply` at the repository's top.")
     else:
         yield "Dry run: no branch or patch was made." if report.dry_run else "No branch or patch was made."
-
-
-def _escape(text: str) -> str:
-    """Text from packages and advisories must not become links, HTML, mentions or table cells."""
-    return re.sub(
-        r"[\\`*_\[\]<>|&~#!$@]|:(?=//)|(?<=www)\.|^[-+=]", lambda match: f"&#{ord(match[0])};", one_line(text, 5000)
-    )
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:
-    yield f"| {' | '.join(header)} |"
-    yield "|" + " --- |" * len(header)
-    yield from (f"| {' | '.join(map(_escape, row))} |" for row in rows)
-
-
-def _paragraph(text: str) -> list[str]:
-    """The first line as prose, and any log lines after it in a fence that they cannot close."""
-    first, _, rest = text.partition("\n")
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", rest))])
-    return [_escape(first), "", *([fence, rest, fence, ""] if rest else [])]

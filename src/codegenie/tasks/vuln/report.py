@@ -1,15 +1,18 @@
 """What a run of `fix` did. These fields are the JSON output."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 import msgspec
 
+from codegenie.advisories.records import Severity
 from codegenie.advisories.source import DataAge
 from codegenie.change.gates import Passed
-from codegenie.ecosystems.model import Unchecked
+from codegenie.ecosystems.model import Inventory, Unchecked
 from codegenie.errors import Exit
-from codegenie.scan.findings import Finding, Remaining
+from codegenie.scan.findings import Finding, Remaining, Scan
 from codegenie.tasks.vuln.moves import Reason
 
 Proof = Literal["tested", "untested"]
@@ -40,7 +43,16 @@ class Evidence(msgspec.Struct, frozen=True):
     test_runs: int
 
 
-class Report(msgspec.Struct):
+@dataclass
+class Trees:
+    """The projects as they were, and the files that changed."""
+
+    scan: Scan | None = None
+    before: list[Inventory] = field(default_factory=list)
+    written: Mapping[str, bytes] = field(default_factory=dict)
+
+
+class Report(msgspec.Struct, dict=True):
     commit: str
     sandbox: str
     advisories: list[DataAge]
@@ -57,7 +69,17 @@ class Report(msgspec.Struct):
     blockers: list[Blocker] = []
     evidence: list[Evidence] = []
     commits: list[str] = []
+    fail_on: Severity = Severity.LOW
+    production_only: bool = False
     exit_code: Exit = Exit.DONE
+
+    @cached_property
+    def trees(self) -> Trees:
+        """Not a field, so it stays out of the JSON."""
+        return Trees()
+
+    def leaves_out(self, finding: Remaining) -> bool:
+        return self.production_only and finding.dev and finding.reason == Reason.NOT_SELECTED
 
     @property
     def left(self) -> list[Remaining]:
@@ -77,5 +99,6 @@ class Report(msgspec.Struct):
         self.proof = "tested" if relevant and all(evidence.proof == "tested" for evidence in relevant) else "untested"
         if any(entry.unreadable for entry in self.unchecked):
             self.exit_code = max(self.exit_code, Exit.BAD_INPUT)
-        if self.left or self.unchecked or self.blockers or (self.changes and self.proof == "untested"):
+        failing = any(finding.reaches(self.fail_on) for finding in self.left)
+        if failing or self.unchecked or self.blockers or (self.changes and self.proof == "untested"):
             self.exit_code = max(self.exit_code, Exit.SOMETHING_LEFT)

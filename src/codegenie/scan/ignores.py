@@ -1,0 +1,73 @@
+"""Decides which findings a repository has ignored, in its own settings or in osv-scanner.toml."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime, time
+from typing import TYPE_CHECKING, NamedTuple
+
+from codegenie.config import REPO_CONFIG, Ignore
+from codegenie.ecosystems import documents
+from codegenie.ecosystems.files import Files
+from codegenie.ecosystems.model import Unchecked
+from codegenie.versions import scheme_of
+
+if TYPE_CHECKING:
+    from codegenie.scan.findings import Finding
+    from codegenie.scan.osv_scanner import OsvScannerConfig
+
+OSV_SCANNER = "osv-scanner.toml"
+
+
+class Rule(NamedTuple):
+    file: str
+    subject: str
+    reason: str
+    until: datetime | None
+
+    def expired(self, now: datetime) -> bool:
+        return self.until is not None and self.until <= now
+
+    @property
+    def expiry_notice(self) -> str:
+        assert self.until
+        return " ".join(f"{self.file}: the ignore of {self.subject} expired on {self.until.date()}.".split())
+
+
+class Ignores:
+    def __init__(self, own: Iterable[Ignore], files: Files, lockfiles: Iterable[str], now: datetime) -> None:
+        self._now = now
+        self._own: dict[str, list[tuple[str | None, Rule]]] = defaultdict(list)
+        self._by_folder: dict[str, OsvScannerConfig] = {}
+        self.unreadable: list[Unchecked] = []
+        for ignore in own:
+            until = datetime.combine(ignore.expires, time(), UTC) if ignore.expires else None
+            self._own[ignore.id.upper()].append((ignore.package, Rule(REPO_CONFIG, ignore.id, ignore.reason, until)))
+        for folder in dict.fromkeys(map(posixpath.dirname, lockfiles)):
+            try:
+                if file := documents.text(files, posixpath.join(folder, OSV_SCANNER)):
+                    from codegenie.scan import osv_scanner
+
+                    with documents.blaming(file.name):
+                        self._by_folder[folder] = osv_scanner.OsvScannerConfig(file)
+            except documents.Unreadable as error:
+                self.unreadable.append(error.unchecked)
+
+    def warnings(self) -> list[str]:
+        rules = [rule for entries in self._own.values() for _, rule in entries]
+        rules += [rule for config in self._by_folder.values() for rule in config.rules]
+        notices = [rule.expiry_notice for rule in rules if rule.expired(self._now)]
+        return list(dict.fromkeys([*notices, *(w for config in self._by_folder.values() for w in config.warnings)]))
+
+    def rule_for(self, finding: "Finding") -> Rule | None:
+        """One that is in force if there is any, or else one that has expired."""
+        return min(self._covering(finding), key=lambda rule: rule.expired(self._now), default=None)
+
+    def _covering(self, finding: "Finding") -> Iterator[Rule]:
+        normalise = scheme_of(finding.ecosystem).normalise
+        for name in sorted(finding.names):
+            for package, rule in self._own.get(name, ()):
+                if package is None or normalise(package) == normalise(finding.package):
+                    yield rule
+        if config := self._by_folder.get(posixpath.dirname(finding.file)):
+            yield from config.covering(finding)

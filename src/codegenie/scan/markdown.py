@@ -1,0 +1,49 @@
+"""A scan as Markdown, and the escaping that keeps other people's text from becoming markup."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from codegenie.redact import redact
+from codegenie.scan.findings import Scan
+from codegenie.scan.render import one_line, summary, unchecked_lines, urgency
+
+_MARKUP = re.compile(r"[\\`*_\[\]<>|&~#!$@]|:(?=//)|(?<=www)\.|^[-+=]")
+_COLUMNS = ("Severity", "Package", "Version", "Advisory", "Fixed in", "Use", "Via", "Summary")
+
+
+def markdown(scan: Scan) -> str:
+    lines = ["# Vulnerable dependencies", "", *(f"- {escape(line)}" for line in summary(scan)), ""]
+    for title, entries in (("Not checked", list(unchecked_lines(scan.unchecked))), ("Notes", scan.warnings)):
+        if entries:
+            lines += [f"## {title}", "", *(f"- {escape(entry)}" for entry in entries), ""]
+    by_file: dict[str, list[Sequence[str]]] = {finding.file: [] for finding in scan.findings}
+    for f in sorted(scan.findings, key=lambda finding: (finding.dev, urgency(finding))):
+        use, via = "dev" if f.dev else "production", one_line(" > ".join(f.path[1:-1]), 200)
+        by_file[f.file].append((f.severity, f.package, f.version, f.id, f.fixed_in or "", use, via, f.summary))
+    for file, rows in by_file.items():
+        lines += [f"## {escape(file)}", "", *table(_COLUMNS, rows), ""]
+    if scan.ignored:
+        ignored = ((f.package, f.version, f.id, f.file, f.detail) for f in scan.ignored)
+        lines += ["## Ignored", "", *table(("Package", "Version", "Advisory", "File", "Reason"), ignored)]
+    return "\n".join(lines).rstrip()
+
+
+def escape(text: str) -> str:
+    """Text from packages and advisories must not become links, HTML, mentions or table cells.
+
+    It is redacted first, since the redactor would not know a secret once it is escaped.
+    """
+    return _MARKUP.sub(lambda match: f"&#{ord(match[0])};", one_line(redact(text), 5000))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:
+    yield f"| {' | '.join(header)} |"
+    yield "|" + " --- |" * len(header)
+    yield from (f"| {' | '.join(map(escape, row))} |" for row in rows)
+
+
+def paragraph(text: str) -> list[str]:
+    """The first line as prose, and any log lines after it in a fence that they cannot close."""
+    first, _, rest = redact(text).partition("\n")  # removing a control code can join two runs of backticks
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", rest))])
+    return [escape(first), "", *([fence, rest, fence, ""] if rest else [])]

@@ -1,0 +1,91 @@
+"""A fix report as the state of a repository, for the standard formats."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from codegenie.change.repo import Repo
+from codegenie.ecosystems.discover import discover
+from codegenie.ecosystems.files import Commit
+from codegenie.sandbox.host import git
+from codegenie.scan.formats.results import Fixed, Results
+from codegenie.scan.render import left_out_line
+from codegenie.tasks.vuln.fix import Request
+from codegenie.tasks.vuln.moves import Reason
+from codegenie.tasks.vuln.report import Report
+
+
+class _Patched(Commit):
+    def __init__(self, repo: Repo, written: Mapping[str, bytes]) -> None:
+        super().__init__(repo.folder, repo.commit)
+        self._written = written
+
+    def read(self, path: str) -> bytes | None:
+        return self._written[path] if path in self._written else super().read(path)
+
+
+def results(report: Report, request: Request, foresee: bool) -> Results:
+    """The branch or the patched commit. With neither it is the untouched commit, and nothing in it is fixed.
+
+    With `foresee`, a dry run gives what it would have made.
+    """
+    trees, repo = report.trees, request.repo
+    assert trees.scan
+    untouched = replace(
+        Results.of(
+            trees.scan.judged(report.fail_on, report.production_only), trees.before, repo.folder.name, request.now
+        ),
+        unchecked=report.unchecked,
+        warnings=[*(f"{blocker.file}: {blocker.reason}" for blocker in report.blockers), *report.warnings],
+        exit_code=report.exit_code,
+        revision={"commit": repo.commit},
+    )
+    if report.branch:
+        revision = {"commit": git(repo.top, "rev-parse", f"refs/heads/{report.branch}").text}
+        state = f"the branch {report.branch}"
+    elif report.patch:
+        revision = {"commit": repo.commit, "patch": _digest(Path(report.patch))}
+        state = f"{repo.commit[:10]} with the patch applied"
+    elif report.changes and not (foresee and report.dry_run):
+        return replace(
+            untouched, notes=["No branch or patch was made: this is the untouched commit.", *untouched.notes]
+        )
+    else:
+        revision = {"commit": repo.commit}
+        state = "what a dry run would have left" if report.changes else "the untouched commit"
+    scanned = {inventory.file for inventory in trees.before}
+    after = discover(_Patched(repo, trees.written), request.config.exclude)[0] if trees.written else trees.before
+    return replace(
+        untouched,
+        inventories=[inventory for inventory in after if inventory.file in scanned],
+        open=[f for f in report.remaining if f.reason != Reason.IGNORED and not report.leaves_out(f)],
+        ignored=[finding for finding in report.remaining if finding.reason == Reason.IGNORED],
+        fixed=list(_fixed(report, state)) if report.branch or report.patch else [],
+        notes=[
+            f"This describes {state}.",
+            *left_out_line(sum(map(report.leaves_out, report.remaining))),
+            *(f"Data: {age}." for age in report.advisories),
+        ],
+        revision=revision,
+    )
+
+
+def _digest(patch: Path) -> str:
+    """A pipe cannot be read back."""
+    return hashlib.sha256(patch.read_bytes()).hexdigest() if patch.is_file() else "applied"
+
+
+def _fixed(report: Report, state: str) -> Iterator[Fixed]:
+    proofs = {evidence.file: evidence.proof for evidence in report.evidence}
+    projects = {file: i.file for i in report.trees.before if i.file in proofs for file in i.lockfiles}
+    heirs = defaultdict(set)
+    for change in report.changes:
+        if change.new:
+            heirs[projects.get(change.file), change.package, change.old].add(change.new)
+    for finding in report.fixed:
+        project = projects[finding.file]
+        versions = sorted(heirs[project, finding.package, finding.version])
+        fate = f"is replaced by {' and '.join(versions)}" if versions else "is removed"
+        yield Fixed(finding, versions, f"In {state}, {finding.pin} {fate}. The change is {proofs[project]}.")
