@@ -50,9 +50,8 @@ def test_exclude_flags_add_to_the_setting_and_outrank_it(world):
     assert (result["lockfiles"], result["unchecked"]) == (["package-lock.json"], [])
 
 
-@pytest.mark.parametrize(
-    ("config", "ignored", "expired"),
-    [
+def test_osv_scanner_ignores(world, app):
+    cases = [
         (VULN + 'id = "CVE-1"', "A", ""),
         (
             VULN + f'ID = "A"\nIgnoreUntil = 2999-01-01\n{VULN}id = "B"\nignoreUntil = {datetime.now(UTC).date()}',
@@ -66,15 +65,18 @@ def test_exclude_flags_add_to_the_setting_and_outrank_it(world):
         (OVERRIDE + f'version = "1.0.1"\nignore = true\n{OVERRIDE}ecosystem = "PyPI"\nignore = true', "", ""),
         (OVERRIDE + f'group = "dev"\nvulnerability.ignore = true\n{OVERRIDE}license.ignore = true', "B", ""),
         (OVERRIDE + 'name = "@s/.*"\nnameIsRegex = true\nignore = true\neffectiveUntil = 2020-01-01', "", "B"),
-    ],
-    ids=["alias", "dates", "first", "time", "zero-time", "package", "other-package", "dev", "pattern"],
-)
-def test_osv_scanner_ignores(world, config, ignored, expired):
-    world.write({"osv-scanner.toml": config})
+    ]
+    for number, (config, _, _) in enumerate(cases):
+        world.write({f"{number}/{name}": content for name, content in (app | {"osv-scanner.toml": config}).items()})
     result = world.scan()
-    assert (ids(result["ignored"]), ids(result["expired"]), result["unchecked"]) == (ignored, expired, [])
-    assert len(result["findings"]) == 2 - len(ignored)
-    assert ("expired on" in result.err) == bool(expired)
+    assert result["unchecked"] == []
+    for number, (config, ignored, expired) in enumerate(cases):
+        own = [
+            ids(f for f in result[key] if f["file"].startswith(f"{number}/"))
+            for key in ("ignored", "expired", "findings")
+        ]
+        assert own == [ignored, expired, "AB".replace(ignored, "")], config
+        assert (f"{number}/osv-scanner.toml: the ignore of" in result.err) == bool(expired), config
 
 
 def test_osv_scanner_toml_covers_only_its_own_folder(world, app):
