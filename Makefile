@@ -6,6 +6,7 @@ demo: setup
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/notes/demo.sh
 
 test: setup
+	@sh scripts/managers.sh
 	$(BIN)/pytest
 
 quick: setup

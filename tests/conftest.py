@@ -1,11 +1,12 @@
 import os
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 from hypothesis import settings
 
+from tests.support import managers
 from tests.support.servers import Registry, Server
-from tests.support.world import World
+from tests.support.world import World, isolate
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("seeded")
@@ -13,18 +14,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def private_machine(tmp_path, monkeypatch):
-    """No test sees the developer's settings, or can reach the real advisory server."""
-    for name in [name for name in os.environ if name.lower().startswith(("npm_config_", "git_", "codegenie_"))]:
-        monkeypatch.delenv(name)
-    (tmp_path / "tmp").mkdir()
-    (tmp_path / "gitconfig").write_text("[user]\nname = Tester\nemail = tester@example.invalid\n")
-    # Each test starts the command anew, so it must not compile its sources each time.
-    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
-    monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
-    monkeypatch.setenv("CODEGENIE_HOME", str(tmp_path / "home"))
-    monkeypatch.setenv("CODEGENIE_ADVISORIES_URL", "http://127.0.0.1:0")
-    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
-    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    isolate(tmp_path, monkeypatch)
 
 
 @pytest.fixture
@@ -58,3 +48,10 @@ def fixable(world, registry):
         world.advise("A", "leaf", "1.0.1")
 
     return make
+
+
+@pytest.fixture
+def open_manager(tmp_path, monkeypatch):
+    """Opens a project of the named package manager, with its registry."""
+    with ExitStack() as stack:
+        yield lambda name: stack.enter_context(closing(managers.start(name, tmp_path, monkeypatch)))

@@ -1,11 +1,13 @@
-"""Loopback servers: a web server with canned answers, and an npm registry built on it."""
+"""Loopback servers: a web server with canned answers, and an npm registry and a Python index built on it."""
 
 import base64
 import hashlib
 import io
 import json
+import re
 import tarfile
 import threading
+import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
@@ -25,12 +27,16 @@ class Server:
             def do_GET(self):
                 path = unquote(self.path)
                 outer.requests.append(path)
-                body = outer.files.get(path, b"{}")
-                refused = outer.token and self.headers["Authorization"] != f"Bearer {outer.token}"
+                body = outer.answer(path, self.headers["Accept"] or "")
+                refused = outer.token and self.headers["Authorization"] not in outer.accepted()
                 self.send_response(outer.status or (401 if refused else 200 if path in outer.files else 404))
+                self.send_header("Content-Type", outer.type_of(path, body))
                 self.send_header("Content-Length", str(len(body)))
                 self.end_headers()
-                self.wfile.write(body[: len(body) // 2] if path in outer.cut_off else body)
+                if self.command == "GET":
+                    self.wfile.write(body[: len(body) // 2] if path in outer.cut_off else body)
+
+            do_HEAD = do_GET
 
             def log_message(self, *args):
                 pass
@@ -39,6 +45,15 @@ class Server:
         self.port = self._server.server_address[1]
         self.url = f"http://127.0.0.1:{self.port}"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def answer(self, path, accept):
+        return self.files.get(path, b"{}")
+
+    def type_of(self, path, body):
+        return "application/json" if body.startswith(b"{") else "application/octet-stream"
+
+    def accepted(self):
+        return f"Bearer {self.token}", f"Basic {base64.b64encode(f'user:{self.token}'.encode()).decode()}"
 
     def close(self):
         self._server.shutdown()
@@ -57,11 +72,58 @@ class Registry(Server):
         digest = base64.b64encode(hashlib.sha512(archive).digest()).decode()
         packument = json.loads(self.files.get(f"/{name}", b'{"versions": {}, "time": {}}'))
         packument["versions"][version] = manifest | {
-            "dist": {"tarball": self.url + path, "integrity": f"sha512-{digest}"}
+            "dist": {"tarball": self.url + path, "integrity": f"sha512-{digest}", "shasum": hashlib.sha1(archive).hexdigest()}
         }
         packument["time"][version] = date
         packument |= {"name": name, "dist-tags": {"latest": version}}
         self.files |= {path: archive, f"/{name}": json.dumps(packument).encode()}
+
+
+class Index(Server):
+    def publish(self, spec, requires=(), *, code=None, python=None, date=LONG_AGO, yanked=False, files=None):
+        """By default a package imports what it always needs and has its version in `version`."""
+        name, _, version = spec.rpartition("@")
+        module = name.replace("-", "_")
+        needed = [re.match(r"[\w-]+", line)[0].replace("-", "_") for line in requires if ";" not in line]
+        fields = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
+        fields += [f"Requires-Dist: {line}" for line in requires] + [f"Requires-Python: {python}"] * bool(python)
+        fields += [f"Provides-Extra: {extra}" for extra in re.findall(r"extra == '(\w+)'", " ".join(requires))]
+        about = f"{module}-{version}.dist-info"
+        contents = {
+            f"{module}.py": code or "".join(f"import {other}\n" for other in needed) + f"version = '{version}'\n",
+            f"{about}/METADATA": "\n".join(fields) + "\n",
+            f"{about}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+            **(files or {}),
+        }
+        contents[f"{about}/RECORD"] = "".join(f"{path},,\n" for path in [*contents, f"{about}/RECORD"])
+        buffer = io.BytesIO()
+        with zipfile.ZipFile(buffer, "w") as wheel:
+            for path, text in contents.items():
+                wheel.writestr(path, text)
+        about = {"requires-python": python, "upload-time": date, "yanked": yanked}
+        self.add_file(name, f"{module}-{version}-py3-none-any.whl", buffer.getvalue(), about)
+
+    def add_file(self, name, filename, data, about=None):
+        page = f"/simple/{name}/"
+        listing = json.loads(self.files.get(page, b"{}")) or {"meta": {"api-version": "1.0"}, "name": name, "files": []}
+        digest = {"sha256": hashlib.sha256(data).hexdigest()}
+        listing["files"].append({"filename": filename, "url": f"{self.url}/files/{filename}", "hashes": digest} | (about or {}))
+        self.files |= {f"/files/{filename}": data, page: json.dumps(listing).encode()}
+
+    def answer(self, path, accept):
+        """Older clients read only HTML."""
+        if not path.startswith("/simple/") or path not in self.files or "+json" in accept:
+            return super().answer(path, accept)
+        files = json.loads(self.files[path])["files"]
+        return "".join(f'<a href="{f["url"]}#sha256={f["hashes"]["sha256"]}">{f["filename"]}</a>' for f in files).encode()
+
+    def type_of(self, path, body):
+        page = "application/vnd.pypi.simple.v1+json" if body.startswith(b"{") else "text/html"
+        return page if path.startswith("/simple/") else super().type_of(path, body)
+
+    def digest(self, spec):
+        name, _, version = spec.rpartition("@")
+        return hashlib.sha256(self.files[f"/files/{name.replace('-', '_')}-{version}-py3-none-any.whl"]).hexdigest()
 
 
 def _tarball(files):

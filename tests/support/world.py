@@ -1,6 +1,7 @@
 """A user's machine in a temporary folder: a repository, advisories, and the real command."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -40,13 +41,28 @@ def run(*args, command=CODEGENIE, **options):
     return Result(done.returncode, done.stdout, done.stderr)
 
 
+def isolate(tmp_path, monkeypatch):
+    """No test sees the developer's settings, or can reach the real advisory server."""
+    for name in [name for name in os.environ if name.lower().startswith(("npm_config_", "git_", "codegenie_", "yarn_", "uv_", "poetry_"))]:
+        monkeypatch.delenv(name)
+    (tmp_path / "tmp").mkdir()
+    (tmp_path / "gitconfig").write_text("[user]\nname = Tester\nemail = tester@example.invalid\n")
+    # Each test starts the command anew, so it must not compile its sources each time.
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
+    monkeypatch.setenv("CODEGENIE_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("CODEGENIE_ADVISORIES_URL", "http://127.0.0.1:0")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+
+
 class World:
     def __init__(self, root):
         self.root = root
         self.repo = root / "my répo"
         self.advisories = root / "advisories"
-        self.repo.mkdir()
-        self.advisories.mkdir()
+        self.repo.mkdir(exist_ok=True)
+        self.advisories.mkdir(exist_ok=True)
 
     def advise(self, id, *args, **fields):
         (self.advisories / f"{id}.json").write_text(json.dumps(osv.record(id, *args, **fields)))

@@ -21,6 +21,9 @@ _SETTINGS = {
     "package_manager_strict": "false",
     "verify_deps_before_run": "false",
     "update_notifier": "false",
+    "fetch_retry_mintimeout": "500",
+    "fetch_retry_maxtimeout": "4000",
+    "modules_cache_max_age": "0",  # or packages that are no longer needed stay, and look installed
     "side_effects_cache": "false",
     "package_import_method": "copy",  # a hard link would let a test write to the store
 }
@@ -41,7 +44,6 @@ class PnpmClient(Client):
         self.write_npmrc(view)
         flags = ["--ignore-scripts", "--reporter=append-only", f"--store-dir={self.cache}/store"]
         flags += [f"--config.cache-dir={self.cache}/metadata", "--config.confirmModulesPurge=false"]
-        flags += ["--config.fetch-retry-mintimeout=500", "--config.fetch-retry-maxtimeout=4000"]
         flags += [] if self.runs_code else ["--ignore-pnpmfile"]
         for freshness in (["--prefer-offline"], []):
             run = self.online(view, folder, ["pnpm", *args, *flags, *freshness], self.cache, background=background)
@@ -55,8 +57,7 @@ class PnpmRunner(NodeRunner):
 
     def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
         self.write(tree.files)
-        # pnpm keeps packages that are no longer needed for a week, where they would look installed.
-        args = ["install", "--frozen-lockfile", "--config.modules-cache-max-age=0"]
+        args = ["install", "--frozen-lockfile"]
         with self.client.box.view(self.workshop.checkout) as view:
             return "pnpm install --frozen-lockfile", self.client.download(view, self.folder, args)
 

@@ -19,7 +19,7 @@ from codegenie.errors import BadInput, Unavailable
 from codegenie.sandbox.job import Run
 
 # The releases that write each revision of the lockfile.
-_WRITERS = {0: ">=0.5,<0.6", 1: ">=0.6,<0.6.15", 2: ">=0.6.15,<0.8.4", 3: ">=0.8.4,<0.12"}
+_WRITERS = {0: ">=0.5,<0.6", 1: ">=0.6,<0.6.15", 2: ">=0.6.15,<0.8.4", 3: ">=0.8.4,<0.12.21"}
 _OPTIONS = {
     "exclude-newer": "UV_EXCLUDE_NEWER",
     "resolution-mode": "UV_RESOLUTION",
@@ -100,7 +100,7 @@ def open_project(workshop: Workshop, inventory: Inventory) -> Project:
     settings = own.value if own else source.settings
     python = interpreters.choose(workshop, source.folder, source.requires_python)
     client = Client(workshop, Settings.load(), python, source.folder)
-    declared, writers = pyproject.text(settings, "required-version"), _WRITERS.get(source.lock.revision, ">=0.12")
+    declared, writers = pyproject.text(settings, "required-version"), _WRITERS.get(source.lock.revision, ">=0.12.21")
     folder = tools.provide(client, "uv", [pep440.both(declared, writers), *filter(None, [declared])], Python.own())[1]
     program = next(path for path in (folder / "bin/uv", folder / "uv") if path.is_file())
     client.add_program("uv", [str(program)], program)
