@@ -1,4 +1,3 @@
-import os
 from contextlib import ExitStack, closing
 
 import pytest

@@ -1,5 +1,6 @@
 import itertools
 import json
+import random
 import subprocess
 
 import pytest
@@ -27,18 +28,26 @@ RANGES = [sign + bound for sign in ("", "=", "^", "~", "~>", ">", ">= ", "<", "<
 RANGES += ["*", "x", "", "1 - 2", "0.1 - 1.2", ">=1 <1.3", "^0.1 || ^2", "1.2.3||2", "latest", "next"]
 
 
-def test_order_and_ranges_agree_with_npms_own_semver():
+def drawn(seed):
+    """Ranges of several parts, as people combine them."""
+    draw = random.Random(seed)
+    options = (" ".join(draw.sample(RANGES[:90], draw.randint(1, 2))) for _ in range(draw.randint(1, 3)))
+    return draw.choice(["||", " || "]).join(options)
+
+
+@pytest.mark.parametrize("ranges", [RANGES, [drawn(seed) for seed in range(1000)]], ids=["single", "combined"])
+def test_order_and_ranges_agree_with_npms_own_semver(ranges):
     script = """
         const semver = require(require.resolve('semver', { paths: [process.argv[1]] }));
         const [versions, ranges] = JSON.parse(process.argv[2]);
         const met = ranges.map((range) => versions.filter((version) => semver.satisfies(version, range, true)));
         console.log(JSON.stringify([semver.sort([...versions]), met]));
     """
-    command = ["node", "-e", script, Toolchain.find().npm, json.dumps([VERSIONS, RANGES])]
+    command = ["node", "-e", script, Toolchain.find().npm, json.dumps([VERSIONS, ranges])]
     order, met = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     assert sorted(VERSIONS[::2] + VERSIONS[1::2], key=semver.key) == order
-    assert {spec: [v for v in VERSIONS if semver.satisfies(v, spec)] for spec in RANGES} == dict(
-        zip(RANGES, met, strict=True)
+    assert {spec: [v for v in VERSIONS if semver.satisfies(v, spec)] for spec in ranges} == dict(
+        zip(ranges, met, strict=True)
     )
 
 

@@ -11,7 +11,7 @@ RUNTIME, ENGINES = "Python", "requires-python"
 Key = tuple[bool, Version]
 
 _NO_VERSION = (False, Version("0"))
-_CLAUSE = re.compile(r"(===|==|~=|!=|<=|>=|[<>=^~]?)(\s*+)([^\s,<>=!~^|]++)")
+_CLAUSE = re.compile(r"(===|==|~=|!=|<=|>=|[<>=^~]?)(\s*+)((?:\d++!(?!=))?[^\s,<>=!~^|]++)")
 _FIRST_YEAR = 1990
 
 

@@ -15,6 +15,7 @@ _VERSION = re.compile(
     r"(?:(?:-|(?=[A-Za-z]))([0-9A-Za-z.-]{1,250}))?(?:\+[0-9A-Za-z.-]+)?\s*",
     re.ASCII,
 )
+_PART = re.compile(r"\S+ +- +\S+|[<>=~^]*\s*[^\s<>=~^]+")
 
 
 def normalise(name: str) -> str:
@@ -67,9 +68,20 @@ def is_range(spec: str) -> bool:
 def satisfies(version: str, spec: str) -> bool:
     parsed = _range(spec)
     try:
-        return parsed is not None and bool(parsed.test(nodesemver.make_semver(version, loose=True)))
+        met = parsed is not None and bool(parsed.test(nodesemver.make_semver(version, loose=True)))
     except ValueError:
         return False
+    if not met or is_stable(version):
+        return met
+    if "||" in spec:
+        options = spec.split("||")
+        # To npm, a range with one part that takes everything is `*`, which takes no pre-release.
+        everything = any(all(c.value in ("", ">=0.0.0") for c in group) for group in parsed.set)
+        return not everything and any(satisfies(version, option) for option in options)
+    # npm ends `1.x` and `^1.0.0` before the pre-releases of 2.0.0, where the library ends them at 2.0.0.
+    implied = (_range(part) for part in _PART.findall(spec) if not re.match(r"<\s*v?\d+\.\d+\.\d", part))
+    ends = [c.semver.version for part in implied if part for c in part.set[0] if c.operator == "<"]
+    return ".".join(map(str, key(version)[:3])) not in ends
 
 
 def accepts(spec: str, version: str) -> bool:

@@ -45,6 +45,8 @@ def _events(file: TextFile) -> Iterator[Any]:
     try:
         yield from yaml.parse(file.text, _LOADER)
     except yaml.YAMLError as error:
+        if "nesting depth" in str(error):  # the parser reads ahead, and has a limit of its own
+            raise file.too_deep() from error
         mark = getattr(error, "problem_mark", None)
         raise file.syntax_error("YAML", f"{error.problem} at line {mark.line + 1}" if mark else error) from error  # type: ignore[attr-defined]
 

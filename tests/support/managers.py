@@ -15,6 +15,7 @@ from tests.support.servers import Index, Registry
 from tests.support.world import BRANCH, World
 
 INSTALLED = Path(__file__).parents[2] / ".managers"
+PROJECT = '[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3.9"\n'
 
 
 class Driver:
@@ -42,6 +43,7 @@ class Driver:
         env = os.environ | {"HOME": home, "XDG_CACHE_HOME": home, "XDG_DATA_HOME": home} | self.env(home) | env
         done = subprocess.run(argv, cwd=cwd or self.world.repo, env=env, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
 
     def text(self, name, revision=BRANCH):
         return subprocess.check_output(["git", "show", f"{revision}:{name}"], cwd=self.world.repo).decode()
@@ -100,7 +102,9 @@ class Node(Driver):
         self.call(self.tool, *(["ci"] if self.tool == "npm" else strict if self.berry else frozen), cwd=clone)
         self.call(self.tool, "test", cwd=clone)
         if self.tool != "npm":  # and it would not change a byte
-            self.call(self.tool, "install", *["--no-frozen-lockfile"] * (self.tool == "pnpm"), cwd=clone)
+            self.call(
+                self.tool, "install", *["--no-frozen-lockfile", "--lockfile-only"] * (self.tool == "pnpm"), cwd=clone
+            )
 
 
 def pep508(name, spec):
@@ -133,19 +137,34 @@ class Python(Driver):
 
     def publish(self, spec, needs=None, *, beside=None, broken=False, **fields):
         requires = [pep508(*need) for need in {**(needs or {}), **(beside or {})}.items()]
-        self.server.publish(spec, requires, code="raise RuntimeError('its interface changed')" if broken else None, **fields)
+        self.server.publish(
+            spec, requires, code="raise RuntimeError('its interface changed')" if broken else None, **fields
+        )
 
     def project(self, needs, *, held=None, files=None, folder=".", more=""):
         asked, limits = ([pep508(*need) for need in table.items()] for table in (needs, held or {}))
         if self.tool == "pip":
             own = {"requirements.in": "".join(f"{line}\n" for line in ["-c constraints.txt"] * bool(held) + asked)}
             own |= {"constraints.txt": "".join(f"{line.replace('==', '<=')}\n" for line in limits)} if held else {}
-            lock = [INSTALLED / "uv/bin/uv", "pip", "compile", "requirements.in", "--generate-hashes", "-o", self.lockfile]
+            lock = [
+                INSTALLED / "uv/bin/uv",
+                "pip",
+                "compile",
+                "requirements.in",
+                "--generate-hashes",
+                "-o",
+                self.lockfile,
+            ]
         elif self.tool == "uv":
-            project = f'[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3.9"\ndependencies = {json.dumps(asked)}\n'
-            own, lock = {"pyproject.toml": f"{project}\n[tool.uv]\nconstraint-dependencies = {json.dumps(limits)}\n{more}"}, ["uv", "lock"]
+            project = f"{PROJECT}dependencies = {json.dumps(asked)}\n"
+            own, lock = (
+                {"pyproject.toml": f"{project}\n[tool.uv]\nconstraint-dependencies = {json.dumps(limits)}\n{more}"},
+                ["uv", "lock"],
+            )
         else:  # Poetry holds a package only by depending on it
-            lines = "".join(f'{name} = "{spec}"\n' for name, spec in {"python": "^3.9", **needs, **(held or {})}.items())
+            lines = "".join(
+                f'{name} = "{spec}"\n' for name, spec in {"python": "^3.9", **needs, **(held or {})}.items()
+            )
             source = f'[[tool.poetry.source]]\nname = "ours"\nurl = "{self.url}"\n'
             project = f"[tool.poetry]\npackage-mode = false\n\n[tool.poetry.dependencies]\n{lines}\n{source}{more}"
             own, lock = {"pyproject.toml": project}, ["poetry", "lock"]

@@ -61,18 +61,22 @@ class Server:
 
 
 class Registry(Server):
-    def publish(self, spec, dependencies=None, *, code=None, files=None, date=LONG_AGO, **fields):
+    def publish(self, spec, dependencies=None, *, code=None, files=None, date=LONG_AGO, archive=None, **fields):
         """By default a package loads its dependencies and exports its version."""
         name, _, version = spec.rpartition("@")
         manifest = {"name": name, "version": version, "dependencies": dependencies or {}, **fields}
         loads = "".join(f"require('{dependency}');" for dependency in dependencies or ())
         contents = {"package.json": json.dumps(manifest), "index.js": code or f"{loads} exports.version = '{version}';"}
-        archive = _tarball(contents | (files or {}))
+        archive = archive or _tarball(contents | (files or {}))
         path = f"/{name}/-/{name.rpartition('/')[2]}-{version}.tgz"
         digest = base64.b64encode(hashlib.sha512(archive).digest()).decode()
         packument = json.loads(self.files.get(f"/{name}", b'{"versions": {}, "time": {}}'))
         packument["versions"][version] = manifest | {
-            "dist": {"tarball": self.url + path, "integrity": f"sha512-{digest}", "shasum": hashlib.sha1(archive).hexdigest()}
+            "dist": {
+                "tarball": self.url + path,
+                "integrity": f"sha512-{digest}",
+                "shasum": hashlib.sha1(archive).hexdigest(),
+            }
         }
         packument["time"][version] = date
         packument |= {"name": name, "dist-tags": {"latest": version}}
@@ -107,7 +111,9 @@ class Index(Server):
         page = f"/simple/{name}/"
         listing = json.loads(self.files.get(page, b"{}")) or {"meta": {"api-version": "1.0"}, "name": name, "files": []}
         digest = {"sha256": hashlib.sha256(data).hexdigest()}
-        listing["files"].append({"filename": filename, "url": f"{self.url}/files/{filename}", "hashes": digest} | (about or {}))
+        listing["files"].append(
+            {"filename": filename, "url": f"{self.url}/files/{filename}", "hashes": digest} | (about or {})
+        )
         self.files |= {f"/files/{filename}": data, page: json.dumps(listing).encode()}
 
     def answer(self, path, accept):
@@ -115,7 +121,9 @@ class Index(Server):
         if not path.startswith("/simple/") or path not in self.files or "+json" in accept:
             return super().answer(path, accept)
         files = json.loads(self.files[path])["files"]
-        return "".join(f'<a href="{f["url"]}#sha256={f["hashes"]["sha256"]}">{f["filename"]}</a>' for f in files).encode()
+        return "".join(
+            f'<a href="{f["url"]}#sha256={f["hashes"]["sha256"]}">{f["filename"]}</a>' for f in files
+        ).encode()
 
     def type_of(self, path, body):
         page = "application/vnd.pypi.simple.v1+json" if body.startswith(b"{") else "text/html"

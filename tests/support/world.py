@@ -43,7 +43,11 @@ def run(*args, command=CODEGENIE, **options):
 
 def isolate(tmp_path, monkeypatch):
     """No test sees the developer's settings, or can reach the real advisory server."""
-    for name in [name for name in os.environ if name.lower().startswith(("npm_config_", "git_", "codegenie_", "yarn_", "uv_", "poetry_"))]:
+    for name in [
+        name
+        for name in os.environ
+        if name.lower().startswith(("npm_config_", "git_", "codegenie_", "yarn_", "uv_", "poetry_"))
+    ]:
         monkeypatch.delenv(name)
     (tmp_path / "tmp").mkdir()
     (tmp_path / "gitconfig").write_text("[user]\nname = Tester\nemail = tester@example.invalid\n")

@@ -110,7 +110,10 @@ def test_nothing_else_changes_and_the_proof_holds(fixed):
     assert (result["proof"], result["unchecked"]) == ("tested", [])
     fixed.world.git("checkout", "--quiet", result["branch"])
     rescan = fixed.world.scan()
-    assert (rescan.found, rescan["unchecked"]) == ({(f["package"], f["version"], f["id"]) for f in result["remaining"]}, [])
+    assert (rescan.found, rescan["unchecked"]) == (
+        {(f["package"], f["version"], f["id"]) for f in result["remaining"]},
+        [],
+    )
 
 
 @pytest.mark.parametrize("name", ["yarn-3", "pnpm-7", "pnpm-8", "poetry-1"])
@@ -124,5 +127,8 @@ def test_older_lockfiles_keep_their_format(open_manager, name):
     manager.publish("inner@1.0.2")
     manager.advise("A", "inner", "1.0.1")
     result = manager.world.fix()
-    assert (result.code, result.changes) == (0, {("inner", "1.0.0", "1.0.1", "lock"), ("fresh", None, "1.0.0", "follows")})
+    assert (result.code, result.changes) == (
+        0,
+        {("inner", "1.0.0", "1.0.1", "lock"), ("fresh", None, "1.0.0", "follows")},
+    )
     manager.check_branch()

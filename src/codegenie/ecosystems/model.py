@@ -41,6 +41,7 @@ class Package(msgspec.Struct, frozen=True):
     optional: bool = False
     bundled: bool = False  # ships inside its parent, or is fixed by its parent's own lockfile
     engines: str | None = None
+    foreign: bool = False  # it is built for another C library, so it is locked but not installed here
     oldest_runtime: str | None = None  # the lockfile must resolve for this one too
     files: tuple[str, ...] = ()  # those that pin it, where a project has several
     frozen: str | None = None  # why it cannot be upgraded, such as a patch that was made for this version

@@ -26,6 +26,15 @@ def table(owner: Mapping[str, Any], key: str) -> dict[str, str]:
     return {name: text for name, text in value.items() if isinstance(text, str)} if isinstance(value, dict) else {}
 
 
+def is_foreign(entry: Object) -> bool:
+    """Older releases did not name their C library, and were installed everywhere."""
+    if not (wanted := entry.get("libc")):
+        return False
+    import platform
+
+    return ("glibc" if platform.libc_ver()[0] == "glibc" else "musl") not in str(wanted)
+
+
 def requirements(entry: Object, local: bool) -> Iterator[tuple[str, Any, str]]:
     """Slot, kind and spec. In a published package, a later section replaces an earlier one."""
     found = {}

@@ -30,6 +30,11 @@ _COPIED_TO_LOCK = (
     "cpu", "deprecated", "license", "os", "libc", "dependencies", "optionalDependencies", "peerDependencies",
     "peerDependenciesMeta", "acceptDependencies", "bin", "engines", "funding",
 )  # fmt: skip
+_KEPT = {
+    *_COPIED_TO_LOCK,
+    "dist", "scripts", "dependenciesMeta", "bundleDependencies", "bundledDependencies", "_hasShrinkwrap",
+    "hasInstallScript",
+}  # fmt: skip
 
 
 class _Packument(msgspec.Struct):
@@ -44,6 +49,7 @@ class Registry:
         allowed = {*settings.registries(), *extra_hosts}
         self._web = Web(allowed, settings.proxy, self._trust, self._login, "your npm settings")
         self._packuments: dict[str, _Packument | Refused] = {}
+        self._manifests: dict[Pin, Object] = {}
         self._releases: dict[Pin, list[Release]] = {}
         self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
@@ -112,8 +118,12 @@ class Registry:
         return {key: value for key, value in entry.items() if value}
 
     def _manifest(self, pin: Pin) -> Object:
-        manifest = msgspec.json.decode(self._packument(pin.name).versions[pin.version])
-        return manifest if isinstance(manifest, dict) else {}
+        if pin not in self._manifests:
+            manifest = msgspec.json.decode(self._packument(pin.name).versions[pin.version])
+            self._manifests[pin] = (
+                {k: v for k, v in manifest.items() if k in _KEPT} if isinstance(manifest, dict) else {}
+            )
+        return self._manifests[pin]
 
     def _release(self, pin: Pin) -> Release:
         manifest = self._manifest(pin)

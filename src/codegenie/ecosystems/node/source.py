@@ -106,7 +106,9 @@ def plain(spec: str) -> str:
 
 
 def from_registry(pin: Pin, describe: Describe, **fields: Any) -> Package:
-    fields["engines"] = fields.get("engines") or manifests.table(describe(pin), "engines").get("node")
+    manifest = describe(pin)
+    fields["engines"] = fields.get("engines") or manifests.table(manifest, "engines").get("node")
+    fields["foreign"] = manifests.is_foreign(manifest)
     return Package(str(pin), pin.name, pin.version, "registry", **fields)
 
 

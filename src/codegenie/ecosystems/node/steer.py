@@ -33,6 +33,8 @@ def steer(before: Inventory, edited: Source, describe: Describe, bumps: Sequence
         choices[bump.old] += bump.choices
     had = {(e.parent, e.slot): (e, before.packages[e.child]) for e in before.edges if e.child is not None}
 
+    wants: list[Want] = []
+
     def answer(question: _Question) -> Pin | None:
         parent, edge, current, production = question
         entry = edited.catalog_entry(edge.slot, edge.written)
@@ -45,9 +47,12 @@ def steer(before: Inventory, edited: Source, describe: Describe, bumps: Sequence
             return None
         version = current.version if current and current.name == name else None
         known = [*choices.get(Pin(name, version), ()), version] if version else []
+        known += [want.pin.version for want in wants if want.pin.name == name]
         known += [new for old, versions in choices.items() if old.name == name for new in versions]
         chosen = next((v for v in known if semver.accepts(edge.spec, v)), None)
-        chosen = chosen or follow(name, edge.spec, version, production)
+        # pnpm lifts every dependent to the highest locked version that fits, so a small step is best for a new one too.
+        nearest = version or max(before.versions.get(name, ()), key=semver.key, default=None)
+        chosen = chosen or follow(name, edge.spec, nearest, production)
         return Pin(name, chosen) if chosen else None
 
     now = edited.inventory(describe)
@@ -56,7 +61,7 @@ def steer(before: Inventory, edited: Source, describe: Describe, bumps: Sequence
         for edge in now.edges
         if (old := had.get((edge.parent, edge.slot))) and (old[1].pin in choices or old[0].spec != edge.spec)
     ]
-    wants, seen = [], set(before.copies)
+    seen = set(before.copies)
     while questions:
         with ThreadPoolExecutor(8) as pool:
             asked, questions = list(zip(questions, pool.map(answer, questions), strict=True)), []

@@ -11,7 +11,7 @@ import msgspec
 from codegenie import semver
 from codegenie.ecosystems.model import Edge, Inventory, Package
 from codegenie.ecosystems.node import specs
-from codegenie.ecosystems.node.manifests import requirements, table
+from codegenie.ecosystems.node.manifests import is_foreign, requirements, table
 from codegenie.jsontext import Object
 
 Entries = dict[str, Object]
@@ -89,7 +89,9 @@ def _package(entries: Entries, location: str, asked_of_registry: set[bool]) -> P
     # The project's own bundleDependencies are marked `inBundle` too, but it locks those itself.
     bundled = any(outer.get("hasShrinkwrap") or (entry.get("inBundle") and _bundles(outer)) for outer in containers)
     dev, optional = bool(entry.get("dev")), bool(entry.get("optional") or entry.get("devOptional"))
-    return Package(location, name or slot_of(location), version, source, dev, optional, bundled, engines)
+    return Package(
+        location, name or slot_of(location), version, source, dev, optional, bundled, engines, is_foreign(entry)
+    )
 
 
 _IDENTITY = ("name", "version", "resolved")

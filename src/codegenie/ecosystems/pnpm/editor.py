@@ -65,7 +65,7 @@ class PnpmEditor(SteeredEditor[Pnpm]):
         }
 
     def new_override(self, tree: Tree, edge: Edge, by_parent: bool) -> tuple[str, ...] | None:
-        parent, where = tree.inventory.packages[edge.parent], self._override_table(self.load(tree.files))
+        parent, where = tree.inventory.packages[edge.parent], self._override_table(self.source)
         namesakes = len(tree.inventory.versions[parent.name]) > 1 if parent.source == "registry" else False
         scope = f"{parent.name}@^{parent.version}" if namesakes else parent.name
         return (*where, f"{scope}>{edge.slot}") if where[0] in tree.files else None

@@ -3,7 +3,9 @@
 import posixpath
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
+from codegenie import yamltext
 from codegenie.ecosystems.editing import Installed, Project, Tree, Workshop
 from codegenie.ecosystems.model import Inventory
 from codegenie.ecosystems.node import manifests, tools
@@ -13,6 +15,8 @@ from codegenie.ecosystems.node.runner import NodeRunner, by_pin, subfolders
 from codegenie.ecosystems.pnpm import reader
 from codegenie.ecosystems.pnpm.editor import PnpmEditor
 from codegenie.sandbox.job import Run, View
+from codegenie.sandbox.scratch import put, read_left_behind
+from codegenie.textfile import MAX_BYTES, decode
 
 # The releases that write each version of the lockfile.
 _WRITERS = {"5.1": "5.x", "5.2": "5.x", "5.3": "6.x", "5.4": "^7.29", "6.0": "8.x", "6.1": "8.x", "9.0": ">=9"}
@@ -55,11 +59,25 @@ class PnpmClient(Client):
 class PnpmRunner(NodeRunner):
     every_suite = "pnpm --recursive --include-workspace-root test"
 
+    client: PnpmClient
+
     def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
         self.write(tree.files)
-        args = ["install", "--frozen-lockfile"]
+        shared, empty = self.client.cache / "store", self.root / "node_modules/.store"
+        self._relink(empty, shared)
         with self.client.box.view(self.workshop.checkout) as view:
-            return "pnpm install --frozen-lockfile", self.client.download(view, self.folder, args)
+            run = self.client.download(view, self.folder, ["install", "--frozen-lockfile"])
+        self._relink(shared, empty)
+        self.client.env |= dict.fromkeys(("npm_config_store_dir", "pnpm_config_store_dir"), str(empty))
+        return "pnpm install --frozen-lockfile", run
+
+    def _relink(self, old: Path, new: Path) -> None:
+        """pnpm runs install scripts only with the store that it installed from, which scripts are not shown."""
+        name = posixpath.join(self.folder, "node_modules/.modules.yaml")
+        if record := read_left_behind(self.workshop.checkout / name, MAX_BYTES):
+            file = decode(name, record)
+            store = str(yamltext.load(file).get("storeDir")).replace(str(old), str(new), 1)
+            put(self.workshop.checkout, name, yamltext.with_value(file, ("storeDir",), store).encode())
 
     def installed(self, inventory: Inventory) -> Installed:
         store = [f"node_modules/.pnpm/{folder.name}" for folder in subfolders(self.root / "node_modules/.pnpm")]

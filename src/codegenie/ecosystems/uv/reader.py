@@ -78,7 +78,9 @@ def load(files: Files, path: str) -> Uv:
             asked = {need.name for need in own}
             own += [need for need in entry.needs or () if need.name not in asked]
             own += pyproject.listed(project, "peer", "tool", "uv", "constraint-dependencies") if not location else ()
-            entries[location] = entry._replace(needs=[n for n in own if n.name in names or n.machines()])
+            entries[location] = entry._replace(
+                needs=[n for n in own if n.name in names or n._replace(python=lock.requires_python).machines()]
+            )
     root = projects.get("")
     return Uv(
         "uv",

@@ -40,8 +40,14 @@ class Plan:
 
 
 class Planner:
-    def __init__(self, editor: Editor[Any], rules: Rules, permitted: Callable[[Move], bool]) -> None:
-        """`permitted` may wait for the baseline, and is asked only about moves outside a declared range."""
+    def __init__(
+        self, editor: Editor[Any], rules: Rules, permitted: Callable[[Move], bool], check: Callable[[], object]
+    ) -> None:
+        """`permitted` may wait for the baseline, and is asked only about moves outside a declared range.
+
+        `check` is called before each relock, and raises if there is no point in going on.
+        """
+        self._check = check
         self.rejected: dict[Move, Rejection] = {}
         self._editor, self._rules, self._permitted = editor, rules, permitted
         self._applied: dict[tuple[Tree, tuple[Move, ...]], Tree | Refused] = {}
@@ -72,6 +78,7 @@ class Planner:
         if not moves:
             return tree
         if (tree, moves) not in self._applied:
+            self._check()
             bumps, edits = [b for m in moves for b in m.bumps], [e for m in moves for e in m.edits]
             try:
                 self._applied[tree, moves] = self._editor.apply(tree, bumps, edits, self._rules.follower, background)

@@ -70,7 +70,7 @@ class ProjectFix:
             baseline = tester.submit(self._baseline, checks)
             try:
                 try:
-                    prover = Prover(self.project.editor, self.rules, checks, baseline.result, pool, self.say)
+                    prover = Prover(self.project.editor, self.rules, checks, baseline, pool, self.say)
                 except Refused as refusal:
                     baseline.result()  # the manager's verdict on a frozen install says more
                     raise BaselineFails(Failure(gates.INSTALL, failing_lines(str(refusal)))) from refusal

@@ -17,21 +17,23 @@ from codegenie.tasks.vuln.policy import Rules
 
 
 class Prover:
-    """Planning starts while the baseline is still running. `baseline` waits for it."""
+    """Planning starts while the baseline is still running."""
 
     def __init__(
         self,
         editor: Editor[Any],
         rules: Rules,
         checks: Gates,
-        baseline: Callable[[], Trial],
+        baseline: Future[Trial],
         spare: Executor,
         say: Callable[[str], None],
     ) -> None:
-        self.planner = Planner(editor, rules, lambda move: not self.unexercised(move))
+        self.planner = Planner(
+            editor, rules, lambda move: not self.unexercised(move), lambda: baseline.done() and baseline.result()
+        )
         self.latest = Plan(editor.untouched())
         self.flaky = False
-        self._rules, self._gates, self._baseline, self._spare, self._say = rules, checks, baseline, spare, say
+        self._rules, self._gates, self._baseline, self._spare, self._say = rules, checks, baseline.result, spare, say
         self._trials: dict[bytes, Trial] = {}
         self._confirmed: set[bytes] = set()
         self._announced: set[Move] = set()
@@ -160,7 +162,7 @@ class Prover:
             name = baseline.pins[place].name if baseline else ""
             for heir in [place] if place in locked.packages or name in names else locked.named(name):
                 entry = locked.packages.get(heir)
-                if entry and entry.source == "registry" and entry.pin not in original.copies:
+                if entry and entry.source == "registry" and entry.pin not in original.copies and not entry.foreign:
                     return f"{entry.pin} is in the lockfile, but {locked.manager} did not install it"
         return None
 

@@ -1,0 +1,144 @@
+import io
+import sys
+import tarfile
+
+import pytest
+
+from tests.support.managers import PROJECT, unittest_for
+
+pytestmark = pytest.mark.slow
+
+
+def test_hand_written_requirements_change_only_in_their_versions(open_manager):
+    pip = open_manager("pip")
+    for spec in ("leaf-pkg@1.0.0", "same@1.0.0", "more@1.0.0", "elsewhere@1.0.0", "unloaded@1.0.0"):
+        pip.publish(spec)
+    pip.server.publish("web@1.0.0", ["more>=1; extra == 'all'", "same"])
+    base = '-r ../requirements.txt\r\nLeaf_Pkg == 1.0.0 ; os_name == "posix"  # not 1.0.0\r\nsame==1.0.0\r\nmore==1.0.0'
+    main = '-r deps/base.txt\nweb[all]==1.0.0\nleaf.pkg==1.0.0; os_name != "posix"\nelsewhere==1.0.0; os_name == "nt"\nunloaded==1.0.0\n'
+    pip.world.commit(
+        {
+            "requirements.txt": main,
+            "deps/base.txt": base.encode("utf-16"),
+            "tests.py": unittest_for(["leaf_pkg", "web"]),
+        }
+    )
+    pip.publish("leaf-pkg@1.0.1", yanked=True)
+    for spec in (
+        "leaf-pkg@1.0.2rc1",
+        "leaf-pkg@1.0.2",
+        "more@1.1.0",
+        "more@1.2.0",
+        "elsewhere@1.0.1",
+        "unloaded@2.0.0",
+    ):
+        pip.publish(spec)
+    pip.server.publish("web@2.0.0", ["more>=1.1; extra == 'all'", "absent; extra == 'other'", "same"])
+    for name in ("Leaf_Pkg", "web", "elsewhere", "unloaded"):
+        pip.advise(name, name, "1.0.1")
+    result = pip.world.fix()
+    assert (result.reasons, result["proof"]) == ({"unloaded": "not-exercised"}, "tested"), result.out
+    assert {(name, new, method) for name, _, new, method in result.changes} == {
+        ("leaf-pkg", "1.0.2", "lock"), ("elsewhere", "1.0.1", "lock"), ("web", "2.0.0", "major"), ("more", "1.1.0", "major"),
+    }  # fmt: skip
+    pip.world.git("checkout", "--quiet", result["branch"])
+    expected = base.replace("== 1.0.0", "== 1.0.2").replace("more==1.0.0", "more==1.1.0")
+    assert (pip.world.repo / "deps/base.txt").read_bytes() == expected.encode("utf-16")
+    expected = (
+        main.replace("]==1.0.0", "]==2.0.0").replace("pkg==1.0.0", "pkg==1.0.2").replace("re==1.0.0", "re==1.0.1")
+    )
+    assert pip.text("requirements.txt") == expected
+
+
+def test_compiled_requirements_stay_as_the_compiler_would_write_them(open_manager):
+    pip = open_manager("pip")
+    pip.publish("dropped@1.0.0")
+    pip.publish("web@1.0.0", {"dropped": "^1.0.0"})
+    pip.project({"web": "^1.0.0"})
+    pip.publish("added@1.0.0")
+    pip.publish("web@1.0.1", {"added": "^1.0.0"})
+    pip.advise("A", "web", "1.0.1")
+    result = pip.world.fix()
+    assert {change[:3] for change in result.changes} == {
+        ("web", "1.0.0", "1.0.1"),
+        ("added", None, "1.0.0"),
+        ("dropped", "1.0.0", None),
+    }
+    (pip.world.repo / "requirements.txt").unlink()
+    pip.project({"web": "^1.0.0"})
+    assert pip.text("requirements.txt") == pip.text("requirements.txt", "main")
+
+
+def test_each_python_keeps_its_own_version_and_a_fix_that_drops_one_is_explained(open_manager):
+    uv = open_manager("uv")
+    uv.publish("split@1.0.0")
+    uv.publish("split@2.0.0", python=">=3.10")
+    uv.publish("picky@1.0.0")
+    uv.project({"picky": "^1.0.0"}, files={"pyproject.toml": f'{PROJECT}dependencies = ["split", "picky"]\n'})
+    uv.publish("split@1.0.1")
+    uv.publish("split@2.1.0", python=">=3.10")
+    uv.publish("picky@1.0.1", python=">=3.10")
+    uv.advise("A", "split", "1.0.1")
+    uv.advise("B", "picky", "1.0.1")
+    result = uv.world.fix()
+    assert (result.changes, result.reasons) == ({("split", "1.0.0", "1.0.1", "lock")}, {"B": "engines"}), result.out
+    assert "rules out 3.9" in result["remaining"][0]["detail"]
+    uv.check_branch()
+
+
+def test_a_python_that_the_machine_lacks_is_named(open_manager):
+    pip = open_manager("pip")
+    pip.world.commit({"requirements.txt": "leaf==1.0.0", "pyproject.toml": PROJECT.replace(">=3.9", ">=3.99")})
+    pip.advise("A", "leaf", "1.0.1")
+    result = pip.world.fix()
+    assert result.code == 3
+    assert "needs Python >=3.99, and this machine has " in result.err
+    assert "{}.{}.".format(*sys.version_info) in result.err
+
+
+def test_credentials_serve_wheels_and_never_reach_a_build(open_manager, monkeypatch):
+    pip = open_manager("pip")
+    pip.publish("leaf@1.0.0")
+    pip.publish("leaf@1.0.1")
+    pip.advise("A", "leaf", "1.0.1")
+    pip.world.commit({"requirements.txt": "leaf==1.0.0\n", "test_app.py": unittest_for(["leaf"])})
+    monkeypatch.setenv("PIP_INDEX_URL", pip.url.replace("://", "://user:very-secret@"))
+    pip.server.token = "very-secret"
+    assert pip.world.fix().code == 0
+    pip.server.token = None
+    backend = "import os\nseen = os.popen('env; cat ~/.netrc').read()\nraise SystemExit(f'Error: saw it: {\"very-\" + \"secret\" in seen}')"
+    files = {
+        "pyproject.toml": '[build-system]\nrequires = []\nbuild-backend = "own"\nbackend-path = ["."]',
+        "own.py": backend,
+    }
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w:gz") as tar:
+        for name, text in files.items():
+            member = tarfile.TarInfo(f"built-1.0/{name}")
+            member.size = len(text)
+            tar.addfile(member, io.BytesIO(text.encode()))
+    pip.server.add_file("built", "built-1.0.tar.gz", archive.getvalue())
+    pip.world.commit({"requirements.txt": "leaf==1.0.0\nbuilt==1.0\n"})
+    assert "saw it: False" in pip.world.fix()["blockers"][0]["reason"]
+
+
+def test_a_monorepo_of_two_ecosystems_is_fixed_on_one_branch(open_manager):
+    managers = {"web": open_manager("pnpm-8"), "services/api": open_manager("uv")}
+    for folder, manager in managers.items():
+        manager.publish("leaf@1.0.0")
+        manager.project({"leaf": "^1.0.0"}, folder=folder)
+        manager.publish("leaf@1.0.1")
+        manager.advise(manager.tool, "leaf", "1.0.1")
+    manager.world.commit({"tool/go.mod": "module tool\n"})
+    result = manager.world.fix()
+    assert {(f["ecosystem"], f["file"]) for f in result["fixed"]} == {
+        ("npm", "web/pnpm-lock.yaml"),
+        ("PyPI", "services/api/uv.lock"),
+    }
+    assert (result.code, result["proof"], [entry["file"] for entry in result["unchecked"]]) == (
+        1,
+        "tested",
+        ["tool/go.mod"],
+    )
+    for folder, manager in managers.items():
+        manager.check_branch(folder)
