@@ -17,7 +17,7 @@ from codegenie.jsontext import Object
 from codegenie.textfile import MAX_DEPTH, MAX_VALUES, TextFile
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_PLAIN = re.compile(r"[A-Za-z^~][\w.^~/@-]*(:[\w@][\w.^~/@-]*)?|\d+\.\d+\.\d[\w.+-]*")
+_PLAIN = re.compile(r"[A-Za-z^~][\w.^~/@>-]*(:[\w@][\w.^~/@-]*)?|\d+\.\d+\.\d[\w.+-]*")
 
 
 @dataclass

@@ -15,7 +15,8 @@ def test_hand_written_requirements_change_only_in_their_versions(open_manager):
         pip.publish(spec)
     pip.server.publish("web@1.0.0", ["more>=1; extra == 'all'", "same"])
     base = '-r ../requirements.txt\r\nLeaf_Pkg == 1.0.0 ; os_name == "posix"  # not 1.0.0\r\nsame==1.0.0\r\nmore==1.0.0'
-    main = '-r deps/base.txt\nweb[all]==1.0.0\nleaf.pkg==1.0.0; os_name != "posix"\nelsewhere==1.0.0; os_name == "nt"\nunloaded==1.0.0\n'
+    main = '-r deps/base.txt\nweb[all]==1.0.0\nleaf.pkg==1.0.0; os_name != "posix"\n'
+    main += 'elsewhere==1.0.0; os_name == "nt"\nunloaded==1.0.0\n'
     pip.world.commit(
         {
             "requirements.txt": main,
@@ -39,7 +40,8 @@ def test_hand_written_requirements_change_only_in_their_versions(open_manager):
     result = pip.world.fix()
     assert (result.reasons, result["proof"]) == ({"unloaded": "not-exercised"}, "tested"), result.out
     assert {(name, new, method) for name, _, new, method in result.changes} == {
-        ("leaf-pkg", "1.0.2", "lock"), ("elsewhere", "1.0.1", "lock"), ("web", "2.0.0", "major"), ("more", "1.1.0", "major"),
+        ("leaf-pkg", "1.0.2", "lock"), ("elsewhere", "1.0.1", "lock"),
+        ("web", "2.0.0", "major"), ("more", "1.1.0", "major"),
     }  # fmt: skip
     pip.world.git("checkout", "--quiet", result["branch"])
     expected = base.replace("== 1.0.0", "== 1.0.2").replace("more==1.0.0", "more==1.1.0")
@@ -106,7 +108,8 @@ def test_credentials_serve_wheels_and_never_reach_a_build(open_manager, monkeypa
     pip.server.token = "very-secret"
     assert pip.world.fix().code == 0
     pip.server.token = None
-    backend = "import os\nseen = os.popen('env; cat ~/.netrc').read()\nraise SystemExit(f'Error: saw it: {\"very-\" + \"secret\" in seen}')"
+    backend = "import os\nseen = os.popen('env; cat ~/.netrc').read()\n"
+    backend += 'raise SystemExit(f\'Error: saw it: {"very-" + "secret" in seen}\')'
     files = {
         "pyproject.toml": '[build-system]\nrequires = []\nbuild-backend = "own"\nbackend-path = ["."]',
         "own.py": backend,

@@ -63,7 +63,8 @@ def test_a_catalog_is_edited_and_not_the_reference(open_manager):
     manager.check_branch()
 
 
-PATCH = "diff --git a/more.js b/more.js\nnew file mode 100644\nindex 0000000..1111111\n--- /dev/null\n+++ b/more.js\n@@ -0,0 +1 @@\n+1\n"
+PATCH = "diff --git a/more.js b/more.js\nnew file mode 100644\n"
+PATCH += "index 0000000..1111111\n--- /dev/null\n+++ b/more.js\n@@ -0,0 +1 @@\n+1\n"
 
 
 @pytest.mark.parametrize("name", ["yarn-4", "pnpm-8"])
@@ -120,7 +121,8 @@ def test_credentials_reach_pnpm_but_not_a_pnpmfile(open_manager, tmp_path):
     with (tmp_path / "npmrc").open("a") as npmrc:
         npmrc.write(f"{manager.server.url[5:]}/:_authToken=very-secret\n")
     manager.server.token = "very-secret"
-    assert manager.world.fix().code == 0
+    result = manager.world.fix()
+    assert result.code == 0, result["blockers"]
     manager.server.token = None
     seen = "JSON.stringify(process.env) + require('fs').readFileSync(process.env.HOME + '/.npmrc')"
     manager.world.commit({".pnpmfile.cjs": f"throw new Error('saw it: ' + ({seen}).includes('very-' + 'secret'))"})

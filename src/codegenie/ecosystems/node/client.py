@@ -66,10 +66,11 @@ class Client(ABC):
         """The user's settings that outrank the project's, with the credentials if they may be shown."""
         return {k: v for k, v in self.settings.forced.items() if not (self.runs_code and k.startswith("//"))}
 
-    def write_npmrc(self, view: View) -> None:
-        """For a manager that does not take every setting from the environment."""
+    def write_npmrc(self, view: View) -> dict[str, str]:
+        """For a manager that does not take every setting from the environment. Gives the variable that names it."""
         settings = {**self.settings.values, **self.forced}
         (view.home / ".npmrc").write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+        return {"npm_config_userconfig": str(view.home / ".npmrc")}
 
     def online(
         self,

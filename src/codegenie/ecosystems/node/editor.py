@@ -148,12 +148,13 @@ def _parse(name: str, data: bytes) -> Object:
 
 def with_edits(files: Mapping[str, bytes], edits: Iterable[Edit]) -> dict[str, bytes]:
     changed = dict(files)
+    documents: dict[str, Object] = {}
     for edit in edits:
-        file = decode(edit.file, changed[edit.file])
         if edit.file.endswith(".json"):
-            changed[edit.file] = jsontext.rewrite(
-                file, manifests.with_value(jsontext.load(file), edit.path, edit.value)
+            documents[edit.file] = manifests.with_value(
+                documents.get(edit.file) or _parse(edit.file, files[edit.file]), edit.path, edit.value
             )
         else:
+            file = decode(edit.file, changed[edit.file])
             changed[edit.file] = file.encode(yamltext.with_value(file, edit.path, edit.value))
-    return changed
+    return changed | {name: jsontext.rewrite(decode(name, files[name]), value) for name, value in documents.items()}

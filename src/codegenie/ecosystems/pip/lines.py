@@ -1,5 +1,6 @@
 """Parses a requirements file into logical lines that remember their place in its text."""
 
+import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -58,6 +59,16 @@ class Requirements:
         for place, line in enumerate(self.lines):
             if line.need:
                 found.setdefault(line.need.name, []).append(place)
+        return found
+
+    @cached_property
+    def includes(self) -> list[tuple[Line, str]]:
+        """Each `-r` or `-c` line, with the path or URL that it names."""
+        folder, found = posixpath.dirname(self.file.name), []
+        for line in self.lines:
+            if line.option in ("--requirement", "--constraint"):
+                local = posixpath.normpath(posixpath.join(folder, line.value))
+                found.append((line, line.value if "://" in line.value else local))
         return found
 
     def options(self, *names: str) -> list[str]:

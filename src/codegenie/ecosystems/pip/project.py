@@ -11,7 +11,7 @@ from functools import cached_property, partial
 from codegenie.ecosystems.editing import Project, Tree, Workshop
 from codegenie.ecosystems.files import Files
 from codegenie.ecosystems.model import Edge, Edit, Inventory, Pin, Refused
-from codegenie.ecosystems.pip import reader, rewrite
+from codegenie.ecosystems.pip import lines, reader, rewrite
 from codegenie.ecosystems.pip.lines import Requirements
 from codegenie.ecosystems.pip.reader import Pip
 from codegenie.ecosystems.python import interpreters, markers
@@ -22,7 +22,7 @@ from codegenie.ecosystems.python.settings import Settings, is_remote, without_lo
 from codegenie.ecosystems.python.source import PINNED
 from codegenie.errors import Unavailable
 from codegenie.sandbox.job import Run, View
-from codegenie.textfile import TextFile
+from codegenie.textfile import TextFile, decode
 
 
 class PipEditor(PythonEditor[Pip]):
@@ -89,7 +89,12 @@ class PipRunner(PythonRunner):
 
     def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
         """Into a new environment each time, since pip never removes what is no longer asked for."""
-        self.write(tree.files)
+        parsed = {path: lines.parse(decode(path, tree.files[path])) for path in self.source.parsed}
+        acyclic = rewrite.without_cycles(parsed, self.source.roots)
+        if acyclic and fresh:
+            cycle = f"{min(acyclic)} includes a file that includes it"
+            self.advice[f"{cycle}. pip refuses that, so the line was left out of the install."] = None
+        self.write({**tree.files, **acyclic})
         self.clear()
         commands, seconds = [], 0.0
         with self.workshop.box.view(self.workshop.checkout) as view:

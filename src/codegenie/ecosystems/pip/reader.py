@@ -49,14 +49,7 @@ class _Reach:
                 continue
             self.parsed[path] = found
             self.required |= {path} if required else set()
-            for line in reversed(found.lines):
-                if line.option in ("--requirement", "--constraint"):
-                    target = (
-                        line.value
-                        if "://" in line.value
-                        else posixpath.normpath(posixpath.join(posixpath.dirname(path), line.value))
-                    )
-                    queue.append((target, line.option == "--requirement", path))
+            queue += [(to, line.option == "--requirement", path) for line, to in reversed(found.includes)]
 
     def _read(self, path: str, parent: str) -> Requirements | None:
         if "://" in path or path.startswith(("../", "/")):
@@ -152,10 +145,8 @@ def load(files: Files, roots: Sequence[str], cache: dict[str, Requirements]) -> 
         required = path in reach.required | inputs.required
         kind: Kind = "peer" if not required else "dev" if _is_dev(path) and path not in shipped else "prod"
         for place, line in enumerate(file.lines):
-            if line.need and not line.need.url and (not line.pin or line.need.extras or path in inputs.parsed):
-                # A pin is the locked version and not a range, but its extras still ask for more.
-                spec = "" if line.pin and path in reach.parsed else line.need.spec
-                asked.append(line.need._replace(spec=spec, kind=kind, where=(path, *_ordinal(file, place))))
+            if line.need and not line.need.url and (not line.pin or path in inputs.parsed):
+                asked.append(line.need._replace(kind=kind, where=(path, *_ordinal(file, place))))
             elif path in reach.parsed:
                 problems += _not_from_an_index(path, line)
     project = pyproject.load(files, folder, problems)
@@ -214,7 +205,11 @@ def _entries(reach: _Reach, shipped: Collection[str]) -> tuple[list[Entry], Line
                 marker = f"({old.marker}) or ({marker})" if old.marker and marker else ""
             holders = tuple(dict.fromkeys([*(old.files if old else ()), path]))
             found[pin] = locked(
-                *pin, marker=marker, files=holders, dev=not any(holder in shipped for holder in holders)
+                *pin,
+                marker=marker,
+                files=holders,
+                extras=line.need.extras | (old.extras if old else frozenset()),
+                dev=not any(holder in shipped for holder in holders),
             )
             for parent in file.via(place) if file.compiled else ():
                 brings[pep440.normalise(parent)].append(Need(pin.name, version=pin.version))

@@ -1,7 +1,7 @@
 """Changes pins in the text of a requirements file, and nothing else in it."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from codegenie.ecosystems.pip import lines
 from codegenie.ecosystems.pip.lines import HASH, Line, Requirements
@@ -67,3 +67,19 @@ def addition(file: Requirements, name: str, version: str, parents: Sequence[str]
     if text[at - 1 : at] not in ("\n", "\r", ""):
         return at, at, newline + newline.join(block)
     return at, at, newline.join(block) + newline
+
+
+def without_cycles(files: Mapping[str, Requirements], roots: Sequence[str]) -> dict[str, bytes]:
+    """The files that include one that includes them, without those lines."""
+    spans: dict[str, list[Span]] = {}
+    seen = set()
+    stack: list[tuple[str, tuple[str, ...]]] = [(root, (root,)) for root in roots]
+    while stack:
+        path, above = stack.pop()
+        if path in files and path not in seen:
+            seen.add(path)
+            for line, target in files[path].includes:
+                if target in above:
+                    spans.setdefault(path, []).append((line.start, line.end, ""))
+                stack.append((target, (*above, target)))
+    return {path: spliced(files[path].file.text, cuts).encode() for path, cuts in spans.items()}

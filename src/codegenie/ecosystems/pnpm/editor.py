@@ -4,18 +4,16 @@ pnpm has no command for that: `pnpm update x@v` does nothing to a transitive pac
 version that fits. So it locks once with an override for every choice, and again without them.
 """
 
-import json
 import re
 from collections.abc import Iterable, Sequence
 
-from codegenie import semver, yamltext
+from codegenie import semver
 from codegenie.ecosystems.editing import Tree
-from codegenie.ecosystems.model import Edge, Inventory, Package, Pin
-from codegenie.ecosystems.node.editor import SteeredEditor
-from codegenie.ecosystems.node.manifests import manifest_path, table, with_value
+from codegenie.ecosystems.model import Edge, Edit, Inventory, Package, Pin
+from codegenie.ecosystems.node.editor import SteeredEditor, with_edits
+from codegenie.ecosystems.node.manifests import manifest_path
 from codegenie.ecosystems.node.steer import Want
 from codegenie.ecosystems.pnpm.reader import WORKSPACE, Pnpm
-from codegenie.textfile import TextFile
 
 _LOCK = ("install", "--lockfile-only", "--no-frozen-lockfile")
 
@@ -28,35 +26,22 @@ class PnpmEditor(SteeredEditor[Pnpm]):
     version: str
 
     def relock(self, edited: Pnpm, wants: Sequence[Want], background: bool) -> str:
-        forced = {
-            f"{_selector(parent)}>{edge.slot}": pin.version if pin.name == edge.slot else f"npm:{pin}"
-            for parent, edge, pin in wants
-        }
-        documents = {document.file.name: document.value for document in edited.documents[1:]}
-        for parent in {want.parent for want in wants if want.parent.location in edited.manifests}:
-            name = edited.manifests[parent.location].file.name
-            documents[name] = documents[name] | {"name": _selector(parent)}
         file, *keys = self._override_table(edited)
-        for key, spec in forced.items():
-            documents[file] = with_value(documents.get(file, {}), (*keys, key), spec)
+        edits = []
+        for parent, edge, pin in wants:
+            exact = pin.version if pin.name == edge.slot else f"npm:{pin}"
+            edits.append(Edit(file, (*keys, f"{_selector(parent)}>{edge.slot}"), exact, pin.version))
+            if edge.override and ">" in edge.override[-1].rpartition(edge.slot)[0]:  # it could outrank ours
+                edits.append(Edit(edge.override[0], edge.override[1:], exact, pin.version))
+            if manifest := edited.manifests.get(parent.location):
+                edits.append(Edit(manifest.file.name, ("name",), _selector(parent), ""))
+        files = {file: b""} | {document.file.name: document.data for document in edited.documents[1:]}
         with self.scratch(edited) as view:
-            for name, value in documents.items():
-                data = json.dumps(value).encode() if name.endswith(".json") else self._settings(edited, value)
-                self.workshop.write(view.tree, name, data)
-            self.resolve(view, _LOCK, background)
-            for name in documents:
-                self.workshop.write(view.tree, name, edited.files.read(name) or b"")
-            return _with_old_entries(self.resolve(view, _LOCK, background), self.source.lock.file.text)
-
-    @staticmethod
-    def _settings(edited: Pnpm, value: dict[str, object]) -> bytes:
-        """The workspace's file with other overrides. The rest stays as text, since its types were not read."""
-        text = edited.settings.file.text if edited.settings else ""
-        old = table(edited.settings.value, "overrides") if edited.settings else {}
-        for key, spec in table(value, "overrides").items():
-            if old.get(key) != spec:
-                text = yamltext.with_value(TextFile(WORKSPACE, text), ("overrides", key), spec)
-        return text.encode()
+            for state in (with_edits(files, dict.fromkeys(edits)), files):
+                for name, data in state.items():
+                    self.workshop.write(view.tree, name, data)
+                text = self.resolve(view, _LOCK, background)
+        return _with_old_entries(text, self.source.lock.file.text)
 
     def worth_describing(self, inventory: Inventory) -> Iterable[Pin]:
         """The lockfile has no ranges."""

@@ -45,12 +45,12 @@ class PnpmClient(Client):
         self.env |= {f"{prefix}_config_{key}": value for key, value in _SETTINGS.items() for prefix in ("npm", "pnpm")}
 
     def download(self, view: View, folder: str, args: Sequence[str], background: bool = False) -> Run:
-        self.write_npmrc(view)
+        env = self.write_npmrc(view)
         flags = ["--ignore-scripts", "--reporter=append-only", f"--store-dir={self.cache}/store"]
         flags += [f"--config.cache-dir={self.cache}/metadata", "--config.confirmModulesPurge=false"]
         flags += [] if self.runs_code else ["--ignore-pnpmfile"]
         for freshness in (["--prefer-offline"], []):
-            run = self.online(view, folder, ["pnpm", *args, *flags, *freshness], self.cache, background=background)
+            run = self.online(view, folder, ["pnpm", *args, *flags, *freshness], self.cache, env, background)
             if run.ok or "NO_MATCHING_VERSION" not in run.output:  # else the cache may be old
                 break
         return run

@@ -33,7 +33,7 @@ class PythonRunner:
         self.seeded: set[Pin] = set()
         """What a new environment has before anything is installed."""
         self._modules: dict[str, list[str]] = {}
-        self._advice: list[str] = []
+        self.advice: dict[str, None] = {}
 
     def write(self, files: Mapping[str, bytes]) -> None:
         for name, data in files.items():
@@ -122,7 +122,7 @@ class PythonRunner:
         return hints
 
     def notes(self, own_tests: bool, overridden: bool) -> list[str]:
-        return self._advice
+        return list(self.advice)
 
     @cached_property
     def _pytest(self) -> Path | None:
@@ -130,7 +130,7 @@ class PythonRunner:
         try:
             folder = tools.provide(self.client, "pytest", [""], self.client.python)[1]
         except Unavailable as error:
-            self._advice.append(f"its tests need pytest, which it does not lock: {error}")
+            self.advice[f"its tests need pytest, which it does not lock: {error}"] = None
             return None
         self.client.add_program("pytest", ["python", "-m", "pytest"], folder)
         return folder

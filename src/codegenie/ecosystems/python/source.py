@@ -34,6 +34,7 @@ class Entry(NamedTuple):
     dev: bool | None = None  # None if that follows from the graph
     engines: str | None = None
     files: tuple[str, ...] = ()
+    extras: frozenset[str] = frozenset()  # those that the pin itself asks for
 
     @property
     def pin(self) -> Pin:
@@ -205,9 +206,9 @@ class _Walk:
         queue = deque(starts)
         while queue:
             location, new = queue.popleft()
-            old = self.uses.get(location)
-            use = Use(old.machines | new.machines, old.extras | new.extras) if old else new
-            if use != old:
+            old = self.uses.get(location) or Use(0, self.entries[location].extras)
+            use = Use(old.machines | new.machines, old.extras | new.extras)
+            if use != self.uses.get(location):
                 self.uses[location], self.edges[location] = use, []
                 queue += self._visit(self.entries[location], use)
 

@@ -49,13 +49,13 @@ class Classic(_Yarn):
 
     def download(self, view: View, folder: str, args: Sequence[str], background: bool = False) -> Run:
         cache = self._workshop.cache("yarn", self.runs_code)
-        self.write_npmrc(view)
+        env = self.write_npmrc(view)
         registry = {**self.settings.values, **self.forced}["registry"]
         (view.home / ".yarnrc").write_text(f"registry {json.dumps(registry)}\n")
         # Two runs at once corrupt the cache.
         flags = ["--ignore-scripts", "--non-interactive", "--no-progress", "--production=false", "--cache-folder"]
         flags += [str(cache), "--mutex", f"file:{cache}/mutex"]
-        return self.online(view, folder, ["yarn", *args, *flags], cache, background=background)
+        return self.online(view, folder, ["yarn", *args, *flags], cache, env, background)
 
 
 class Berry(_Yarn):
@@ -68,7 +68,7 @@ class Berry(_Yarn):
     def download(self, view: View, folder: str, args: Sequence[str], background: bool = False) -> Run:
         cache = self._workshop.cache("berry", self.runs_code)
         (view.home / ".yarnrc.yml").write_text(json.dumps(self._yarnrc()))
-        env = {"YARN_GLOBAL_FOLDER": str(cache), "YARN_ENABLE_MIRROR": "1", "YARN_ENABLE_SCRIPTS": "0"}
+        env = {"YARN_GLOBAL_FOLDER": str(cache), "YARN_ENABLE_MIRROR": "1"}
         if "--immutable" not in args:
             env |= {"YARN_ENABLE_GLOBAL_CACHE": "1", "YARN_ENABLE_IMMUTABLE_INSTALLS": "0"}
         return self.online(view, folder, ["sh", "-c", _WITH_PROXY, "yarn", *args], cache, env, background)
