@@ -21,11 +21,12 @@ def osv_scanner():
     return Path(found).resolve()
 
 
-def osv_database(box, dump):
-    """The folder that osv-scanner reads when it is offline."""
+def osv_database(box, *dumps):
+    """The folder that osv-scanner reads when it is offline. Each dump lies in a folder named for its ecosystem."""
     folder = box.folder("osv")
-    (folder / "osv-scanner/npm").mkdir(parents=True)
-    shutil.copyfile(dump, folder / "osv-scanner/npm/all.zip")
+    for dump in dumps:
+        (folder / "osv-scanner" / dump.parent.name).mkdir(parents=True)
+        shutil.copyfile(dump, folder / "osv-scanner" / dump.parent.name / "all.zip")
     return folder
 
 
@@ -43,19 +44,20 @@ def run_osv(client, database, tree, args, online=False):
         return client.box.run(job)
 
 
-def osv_findings(client, database, tree):
-    """Package, version and advisory, by osv-scanner."""
-    args = ["scan", "--offline", "-L", "package-lock.json", "--format", "json", "--output", "osv.json"]
-    run = run_osv(client, database, tree, args)
+def osv_groups(client, database, tree, *args):
+    """The file, the package and the group of aliases of each of osv-scanner's findings."""
+    run = run_osv(client, database, tree, ["scan", "--offline", "--format", "json", "--output", "osv.json", *args])
     if run.code not in (0, 1):
         raise SystemExit(run.output)
-    results = json.loads((tree / "osv.json").read_text())["results"]
-    return {
-        (entry["package"]["name"], entry["package"]["version"], min(group["ids"]))
-        for result in results
-        for entry in result["packages"]
-        for group in entry["groups"]
-    }
+    for result in json.loads((tree / "osv.json").read_text())["results"]:
+        file = result["source"]["path"].removeprefix(f"{tree}/")
+        yield from ((file, entry["package"], group) for entry in result["packages"] for group in entry["groups"])
+
+
+def osv_findings(client, database, tree):
+    """Package, version and advisory in an npm project, by osv-scanner."""
+    groups = osv_groups(client, database, tree, "-L", "package-lock.json")
+    return {(package["name"], package["version"], min(group["ids"])) for _, package, group in groups}
 
 
 def npm_audit_fix(client, tree, dump, *flags):

@@ -1,6 +1,7 @@
 """The user's settings, which are trusted, and a repository's, which are not."""
 
 import os
+import posixpath
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
@@ -58,15 +59,24 @@ class Ignore(_Table, frozen=True):
     expires: date | None = None
 
 
-class RepoConfig(_Table, frozen=True):
-    """Nothing here may widen the sandbox or name an outside folder or URL."""
-
-    version: int = FORMAT_VERSION
+class ProjectCommands(_Table, frozen=True):
     test_command: Text | None = None
     build_command: str | None = None
     setup_command: str | None = None
+
+
+class RepoConfig(ProjectCommands, frozen=True, kw_only=True):
+    """Nothing here may widen the sandbox or name an outside folder or URL."""
+
+    version: int = FORMAT_VERSION
+    project: dict[str, ProjectCommands] = {}  # by folder or lockfile
     exclude: tuple[Text, ...] = ()
     ignore: tuple[Ignore, ...] = ()
+
+    def commands_for(self, lockfile: str) -> list[ProjectCommands]:
+        """Those that apply, the most specific first."""
+        named = {posixpath.normpath(key): commands for key, commands in self.project.items()}
+        return [*(named[key] for key in (lockfile, posixpath.dirname(lockfile) or ".") if key in named), self]
 
     def excluding(self, patterns: tuple[str, ...]) -> "RepoConfig":
         """The last pattern that matches decides, so the repository cannot undo these."""

@@ -132,7 +132,9 @@ def test_a_monorepo_of_two_ecosystems_is_fixed_on_one_branch(open_manager):
         manager.project({"leaf": "^1.0.0"}, folder=folder)
         manager.publish("leaf@1.0.1")
         manager.advise(manager.tool, "leaf", "1.0.1")
-    manager.world.commit({"tool/go.mod": "module tool\n"})
+    manager.world.commit(
+        {"tool/go.mod": "module tool\n", ".codegenie/config.toml": '[project."web/"]\ntest_command = "node test.js"'}
+    )
     result = manager.world.fix()
     assert {(f["ecosystem"], f["file"]) for f in result["fixed"]} == {
         ("npm", "web/pnpm-lock.yaml"),
@@ -143,5 +145,6 @@ def test_a_monorepo_of_two_ecosystems_is_fixed_on_one_branch(open_manager):
         "tested",
         ["tool/go.mod"],
     )
+    assert [e["gates"][-1]["command"] for e in result["evidence"]] == ["python -m unittest discover", "node test.js"]
     for folder, manager in managers.items():
         manager.check_branch(folder)

@@ -7,13 +7,15 @@ from pathlib import Path
 import click
 import msgspec
 
-from codegenie import config
+from codegenie import config, pep440
 from codegenie.advisories.index import Index
 from codegenie.advisories.source import DataAge, index_path
 from codegenie.cli import options, output
 from codegenie.ecosystems.model import Pin, Refused
 from codegenie.ecosystems.node.registry import Registry
 from codegenie.ecosystems.node.settings import Settings, Toolchain
+from codegenie.ecosystems.python import interpreters
+from codegenie.ecosystems.python.settings import Settings as IndexSettings
 from codegenie.errors import Exit, Unavailable, UserError
 from codegenie.sandbox import host
 from codegenie.sandbox.box import open_sandbox
@@ -62,6 +64,11 @@ def _registry() -> str:
         return f"{registry.url_for('ms')} is reachable"
 
 
+def _python() -> str:
+    versions = sorted({python.version for python in interpreters.installed()}, key=pep440.key)
+    return f"{', '.join(versions)}; packages come from {', '.join(IndexSettings.load().places) or 'no index'}"
+
+
 def _advisories() -> str:
     ages = [str(DataAge.of(coverage)) for coverage in Index(index_path()).coverage().values()]
     return "; ".join(ages) or "none yet; the first scan downloads them, or run `codegenie advisories sync` or `import`"
@@ -71,6 +78,7 @@ _CHECKS: dict[str, Callable[[], str]] = {
     "home": _home,
     "git": _git,
     "node": _node,
+    "python": _python,
     "sandbox": _sandbox,
     "registry": _registry,
     "advisories": _advisories,

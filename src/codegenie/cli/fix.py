@@ -58,7 +58,7 @@ from codegenie.tasks.vuln.policy import Policy
     help="Apply out-of-range changes to production packages that the tests never load.",
 )
 @click.option("--allow-untested", is_flag=True, help="Go on without the checks that fail before any change.")
-@click.option("--test-command", metavar="CMD", help="Run this as the tests.")
+@click.option("--test-command", metavar="CMD", help="Run this as the tests, in every project.")
 @click.option("--build-command", metavar="CMD", help="Run this as the build; '' for none.")
 @click.option("--setup-command", metavar="CMD", help="Run this after installing and before the build.")
 @click.option("--no-install-scripts", is_flag=True, help="Do not run packages' install scripts.")
@@ -110,6 +110,16 @@ def fix(path: Path, output_format: str, patch: Path | None, **flags: Any) -> Exi
         raise BadInput(f"{patch} cannot be written; create its folder or choose another file")
     if flags["test_command"] is not None and not flags["test_command"].strip():
         raise BadInput("--test-command is empty; give a command, or leave the flag out")
+
+    def commands(lockfile: str) -> Commands:
+        own = repo_config.commands_for(lockfile)
+        return Commands(
+            test=_first(flags["test_command"], *(c.test_command for c in own)),
+            build=_first(flags["build_command"], *(c.build_command for c in own)),
+            setup=_first(flags["setup_command"], *(c.setup_command for c in own), sandbox.setup_command),
+            install_scripts=not flags["no_install_scripts"],
+        )
+
     request = task.Request(
         repo=Repo.open(path),
         config=repo_config,
@@ -126,12 +136,7 @@ def fix(path: Path, output_format: str, patch: Path | None, **flags: Any) -> Exi
             allow_untested=flags["allow_untested"],
             engines=settings.engines,
         ),
-        commands=Commands(
-            test=_first(flags["test_command"], repo_config.test_command),
-            build=_first(flags["build_command"], repo_config.build_command),
-            setup=_first(flags["setup_command"], repo_config.setup_command, sandbox.setup_command),
-            install_scripts=not flags["no_install_scripts"],
-        ),
+        commands=commands,
         sandbox=flags["sandbox"],
         limits=Limits(sandbox.timeout_seconds, sandbox.memory_mb),
         grants=Grants.parse(sandbox),

@@ -44,7 +44,7 @@ def choose(workshop: Workshop, folder: str, required: str, hints: Sequence[str] 
         if file := documents.text(workshop.files, name):
             hints = [*re.findall(r"(?m)^\D*(3\.\d+)", file.text)[:1], *hints]
     seen: list[Python] = []
-    for python in _installed():
+    for python in installed():
         seen.append(python)
         if pep440.accepts(required, python.version) and python.minor in (hints[:1] or [python.minor]):
             return python
@@ -60,7 +60,7 @@ def choose(workshop: Workshop, folder: str, required: str, hints: Sequence[str] 
     return chosen
 
 
-def _installed() -> Iterator[Python]:
+def installed() -> Iterator[Python]:
     """The usual one first, and then the newest."""
     on_path = [Path(folder) for folder in os.get_exec_path() if Path(folder).is_absolute()]
     managed = [

@@ -13,7 +13,7 @@ from codegenie.change import handoff
 from codegenie.change.gates import Commands
 from codegenie.change.handoff import Revision
 from codegenie.change.repo import Repo
-from codegenie.config import RepoConfig
+from codegenie.config import REPO_CONFIG, RepoConfig
 from codegenie.ecosystems.editing import Workshop
 from codegenie.ecosystems.files import Commit, Folder
 from codegenie.ecosystems.managers import manager_of
@@ -38,7 +38,7 @@ class Request:
     repo: Repo
     config: RepoConfig
     policy: Policy
-    commands: Commands
+    commands: Callable[[str], Commands]  # by lockfile
     sandbox: str
     limits: Limits
     grants: Grants
@@ -56,6 +56,10 @@ def fix(request: Request, advisories: Advisories, say: Callable[[str], None]) ->
         report.fail_on, report.production_only = request.policy.fail_on, request.policy.production_only
         report.trees.scan, report.trees.before = before, inventories
         report.warnings += _uncommitted(repo, files, inventories)
+        projects = {name for i in inventories for name in (i.file, posixpath.dirname(i.file) or ".")}
+        for name in request.config.project:
+            if posixpath.normpath(name) not in projects:
+                report.warnings.append(f"{REPO_CONFIG}: {name} is not the folder or lockfile of a project.")
         selected = _select(before, request.policy, files, inventories, report)
         say(f"{count(len(selected), 'finding')} to fix in {count(before.packages, 'package')}")
         claims = Counter(path for inventory in inventories for path in {*inventory.manifests, *inventory.lockfiles})
@@ -75,7 +79,9 @@ def fix(request: Request, advisories: Advisories, say: Callable[[str], None]) ->
                     )
                     project = fixer.open_project(workshop, inventory)
                     rules = Rules(request.policy, advisories.index, inventory, project.runtime, own, project.registry)
-                    made = ProjectFix(project, rules, report, say).run(box, checkout, request.commands, present)
+                    made = ProjectFix(project, rules, report, say).run(
+                        box, checkout, request.commands(inventory.file), present
+                    )
             except UserError as error:
                 if len(work) == 1:
                     raise
