@@ -5,7 +5,7 @@ from hypothesis import settings
 
 from tests.support import managers
 from tests.support.servers import Registry, Server
-from tests.support.world import World, isolate
+from tests.support.world import World, isolate, use_registry
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("seeded")
@@ -26,8 +26,7 @@ def server():
 def registry(tmp_path, monkeypatch):
     """The user's npm registry."""
     with closing(Registry()) as started:
-        (tmp_path / "npmrc").write_text(f"registry={started.url}/\nupdate-notifier=false\nfund=false\n")
-        monkeypatch.setenv("NPM_CONFIG_USERCONFIG", str(tmp_path / "npmrc"))
+        use_registry(started, tmp_path, monkeypatch)
         yield started
 
 

@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 from tests.support.servers import Index, Registry
-from tests.support.world import BRANCH, World
+from tests.support.world import BRANCH, World, use_registry
 
 INSTALLED = Path(__file__).parents[2] / ".managers"
 PROJECT = '[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3.9"\n'
@@ -61,8 +61,7 @@ class Node(Driver):
 
     def serve(self):
         registry = Registry()
-        (self.world.root / "npmrc").write_text(f"registry={registry.url}/\nupdate-notifier=false\nfund=false\n")
-        self.monkeypatch.setenv("NPM_CONFIG_USERCONFIG", str(self.world.root / "npmrc"))
+        use_registry(registry, self.world.root, self.monkeypatch)
         self.berry = self.name in ("yarn-3", "yarn-4")
         self.lockfile = {"npm": "package-lock.json", "yarn": "yarn.lock", "pnpm": "pnpm-lock.yaml"}[self.tool]
         return registry

@@ -60,6 +60,13 @@ def isolate(tmp_path, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
 
 
+def use_registry(registry, tmp_path, monkeypatch):
+    (tmp_path / "npmrc").write_text(f"registry={registry.url}/\nupdate-notifier=false\nfund=false\n")
+    monkeypatch.setenv("NPM_CONFIG_USERCONFIG", str(tmp_path / "npmrc"))
+    # It speaks plain HTTP, and Node takes longer to load certificates than to start.
+    monkeypatch.delenv("NODE_EXTRA_CA_CERTS", raising=False)
+
+
 class World:
     def __init__(self, root):
         self.root = root
