@@ -1,6 +1,7 @@
 """The one door for text that leaves the program: removes secrets and terminal control codes."""
 
 import re
+from functools import lru_cache
 from typing import Any, NewType
 
 Redacted = NewType("Redacted", str)
@@ -49,10 +50,14 @@ def redact(text: str) -> Redacted:
     return Redacted(text)
 
 
+# A large report says the same things many times.
+_redact_short = lru_cache(maxsize=1 << 12)(lambda text, known: redact(text))
+
+
 def redact_values(data: Any) -> Any:
     """Redact each string inside JSON-like data."""
     if isinstance(data, str):
-        return redact(data)
+        return _redact_short(data, _known) if len(data) < 500 else redact(data)
     if isinstance(data, dict):
         return {key: redact_values(value) for key, value in data.items()}
     if isinstance(data, list | tuple):

@@ -51,7 +51,7 @@ def explain(finding: Finding, prover: Prover, rules: Rules) -> tuple[Rejection, 
         detail = f"{parents}It needs {beyond[0]}; that takes --max-method {beyond[0].method}."
         return Rejection(Reason.BLOCKED_BY_PARENT if parents else Reason.TOO_INVASIVE, detail), None
     return _no_release(finding, fixes, rules) or Rejection(
-        Reason.BLOCKED_BY_PARENT, _stuck(finding, parents, prover)
+        Reason.BLOCKED_BY_PARENT, _stuck(finding.pin, fixes, parents, prover, rules)
     ), None
 
 
@@ -95,16 +95,21 @@ def _holders(finding: Finding, fixes: list[Release], prover: Prover) -> str:
     return f"{'; '.join(holders)}. " if holders else ""
 
 
-def _stuck(finding: Finding, parents: str, prover: Prover) -> str:
+def _stuck(pin: Pin, fixes: list[Release], parents: str, prover: Prover, rules: Rules) -> str:
     if parents:
         return f"{parents}No release within reach lifts that."
-    inventory = prover.latest.tree.inventory
-    neighbours = {
-        e.slot for copy in inventory.copies[finding.pin] for e in inventory.edges_out[copy.location] if e.kind == "peer"
-    }
-    cause = (
-        f"a newer {' or '.join(sorted(neighbours))}, which cannot move"
-        if neighbours
-        else "a change to a manifest that lies outside PATH or that two lockfiles share; make it by hand"
+    inventory, scheme = prover.latest.tree.inventory, rules.scheme
+    for name, spec in fixes[0].peers.items():
+        places = inventory.named(name)
+        if places and not any(scheme.accepts(spec, inventory.packages[place].version) for place in places):
+            edges = (
+                e for at in places for e in inventory.edges_in[at] if not scheme.accepts(e.spec, scheme.lowest(spec))
+            )
+            asking = ((inventory.packages[edge.parent], edge.spec) for edge in edges)
+            limits = [f" {p.pin} requires {wanted}." for p, wanted in asking if p.source != "local" and p.pin != pin]
+            stuck = f"{fixes[0].version} fixes it but needs {name} {spec}, which cannot move."
+            return "".join(dict.fromkeys([stuck, *limits]))
+    return (
+        "The releases that fix it need a change to a manifest that lies outside PATH or that two lockfiles share, or "
+        "to a neighbour that cannot move; make it by hand."
     )
-    return f"The releases that fix it need {cause}."

@@ -2,28 +2,18 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from codegenie.change.repo import Repo
 from codegenie.ecosystems.discover import discover
-from codegenie.ecosystems.files import Commit
+from codegenie.ecosystems.files import Changed, Commit
 from codegenie.sandbox.host import git
 from codegenie.scan.formats.results import Fixed, Results
 from codegenie.scan.render import left_out_line
 from codegenie.tasks.vuln.fix import Request
 from codegenie.tasks.vuln.moves import Reason
 from codegenie.tasks.vuln.report import Report
-
-
-class _Patched(Commit):
-    def __init__(self, repo: Repo, written: Mapping[str, bytes]) -> None:
-        super().__init__(repo.folder, repo.commit)
-        self._written = written
-
-    def read(self, path: str) -> bytes | None:
-        return self._written[path] if path in self._written else super().read(path)
 
 
 def results(report: Report, request: Request, foresee: bool) -> Results:
@@ -56,7 +46,8 @@ def results(report: Report, request: Request, foresee: bool) -> Results:
         revision = {"commit": repo.commit}
         state = "what a dry run would have left" if report.changes else "the untouched commit"
     scanned = {inventory.file for inventory in trees.before}
-    after = discover(_Patched(repo, trees.written), request.config.exclude)[0] if trees.written else trees.before
+    changed = Changed(Commit(repo.folder, repo.commit), trees.written)
+    after = discover(changed, request.config.exclude)[0] if trees.written else trees.before
     return replace(
         untouched,
         inventories=[inventory for inventory in after if inventory.file in scanned],
