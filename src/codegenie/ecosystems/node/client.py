@@ -55,7 +55,8 @@ class Client(ABC):
         """Puts a package's programs on the sandbox's PATH."""
         self._managers.append(folder)
         for name, script in programs.items():
-            self._script(f"bin/{name}", f'#!/bin/sh\nexec node {shlex.quote(str(folder / script))} "$@"\n')
+            command = ["node"] * script.endswith("js") + [str(folder / script)]
+            self._script(f"bin/{name}", f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
 
     @abstractmethod
     def download(self, view: View, folder: str, args: Sequence[str], background: bool = False) -> Run:

@@ -2,7 +2,9 @@
 
 import io
 import os
+import platform
 import shutil
+import sys
 import tarfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -19,6 +21,8 @@ from codegenie.errors import Unavailable
 from codegenie.jsontext import Object
 from codegenie.sandbox.scratch import put, read_left_behind
 from codegenie.textfile import MAX_BYTES
+
+_NATIVE = "@pnpm/exe."
 
 
 def declared(root: Object, manager: str) -> list[str]:
@@ -68,7 +72,23 @@ def _find(workshop: Workshop, client: Client, package: str, ranges: Sequence[str
         settled = [r for r in releases if r.published is None or r.published <= workshop.cutoff]
         pin = Pin(package, (settled or releases)[-1 if settled else 0].version)
         workshop.say(f"Fetching {client.name} {pin.version}")
-        return cached_tool(f"{client.name}-{pin.version}", lambda folder: _unpack(registry.archive(pin), folder))
+        return cached_tool(f"{client.name}-{pin.version}", lambda folder: _fetch(registry, pin, folder))
+
+
+def _fetch(registry: Registry, pin: Pin, folder: Path) -> None:
+    """From 12 on, pnpm is a native program in a package of its own, which takes the place of a stand-in."""
+    _unpack(registry.archive(pin), folder)
+    builds = table(_manifest(folder), "optionalDependencies")
+    if not any(name.startswith(_NATIVE) for name in builds):
+        return
+    machine = {"x86_64": "x64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
+    musl = sys.platform == "linux" and platform.libc_ver()[0] != "glibc"
+    name = f"{_NATIVE}{sys.platform}-{machine}{'-musl' if musl else ''}"
+    releases = registry.matching(name, builds[name]) if name in builds else []
+    if not releases:
+        raise Refused(f"the registry has no build of {pin} for this machine")
+    _unpack(registry.archive(Pin(name, releases[-1].version)), folder / "native")
+    (folder / "native/pnpm").replace(folder / "pnpm")
 
 
 def _at_hand(name: str) -> Iterator[Path]:
@@ -84,6 +104,7 @@ def _manifest(folder: Path) -> Object:
 
 
 def _unpack(data: bytes, folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
     with tarfile.open(fileobj=io.BytesIO(data)) as archive:
         for member in archive:
             if member.isfile() and (content := archive.extractfile(member)):

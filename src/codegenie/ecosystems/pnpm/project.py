@@ -88,7 +88,8 @@ class PnpmRunner(NodeRunner):
             installed.has_scripts or self.own_install_scripts() or "prepare" in self.scripts[""]
         ):
             return None
-        return f"pnpm rebuild --pending{' --recursive' * bool(self.workspaces)}"
+        # From 11 on, pnpm would ask the registry about the lockfile again, as it did for the install.
+        return f"pnpm_config_trust_lockfile=true pnpm rebuild --pending{' --recursive' * bool(self.workspaces)}"
 
 
 def open_project(workshop: Workshop, inventory: Inventory) -> Project:
