@@ -14,6 +14,7 @@ from codegenie.ecosystems.node.registry import open_registry
 from codegenie.ecosystems.node.runner import NodeRunner, by_pin, subfolders
 from codegenie.ecosystems.pnpm import reader
 from codegenie.ecosystems.pnpm.editor import PnpmEditor
+from codegenie.ecosystems.pnpm.lockfile import Reference
 from codegenie.sandbox.job import Run, View
 from codegenie.sandbox.scratch import put, read_left_behind
 from codegenie.textfile import MAX_BYTES, decode
@@ -92,6 +93,20 @@ class PnpmRunner(NodeRunner):
         return f"pnpm_config_trust_lockfile=true pnpm rebuild --pending{' --recursive' * bool(self.workspaces)}"
 
 
+def likely_release(source: reader.Pnpm) -> str:
+    """Several majors write version 9 of the lockfile, and each refuses the checksums and settings of some others."""
+    text = source.lock.file.text
+    for importer in source.locks[0].importers.values():
+        if isinstance(own := importer.package_manager_dependencies.get("pnpm"), Reference):
+            return own.version
+    if len(source.locks) > 1 or re.search(r"(?m)^patchedDependencies:\s+\S+: '?[0-9a-f]{64}", text):
+        return ">=11"
+    has_settings = source.settings and source.settings.value.keys() != {"packages"}
+    if has_settings or re.search(r"Checksum: sha256-|patch_hash=[0-9a-f]{64}", text):
+        return "10.x"
+    return "9.x"
+
+
 def open_project(workshop: Workshop, inventory: Inventory) -> Project:
     source = reader.load(workshop.files, inventory.file)
     manifests.require_root(inventory, source.manifests)
@@ -100,8 +115,7 @@ def open_project(workshop: Workshop, inventory: Inventory) -> Project:
     )
     client = PnpmClient(workshop, hooked or any(package.source == "other" for package in inventory.packages.values()))
     writers = _WRITERS.get(source.locks[-1].lockfile_version.partition("-")[0], "*")
-    usual = ">=11" if len(source.locks) > 1 else "10.x" if source.settings and len(source.settings.value) > 1 else "9.x"
-    wishes = tools.declared(source.root, "pnpm") or [usual] * (writers == ">=9")
+    wishes = tools.declared(source.root, "pnpm") + ([likely_release(source)] if writers == ">=9" else [])
     version = tools.provide(workshop, client, "pnpm", writers, wishes)
     registry, npmrc = open_registry(workshop, client.settings, source.folder)
     editor = PnpmEditor(workshop, client, registry, source, reader.load)
