@@ -120,13 +120,28 @@ def with_value(file: TextFile, path: tuple[str, ...], value: str) -> str:
         member = ": {".join(keys) + f": {_scalar(value, chr(39))}" + "}" * (len(keys) - 1)
         at = node.start_mark.index + text[node.start_mark.index :].index("{") + 1
         return text[:at] + member + ", " * bool(node.value) + text[at:]
+    if depth and isinstance(node, yaml.ScalarNode) and node.value in ("null", "~"):
+        emptied = text[: node.start_mark.index].rstrip(" ") + text[node.end_mark.index :]
+        return with_value(TextFile(file.name, emptied), path, value)
     at, margin = len(text), 0
     if depth:  # before the first member, or in place of an empty value
         first = node.value[0][0] if isinstance(node, yaml.MappingNode) else None
         margin = first.start_mark.column if first else 2 * depth
-        at = first.start_mark.index - margin if first else text.find("\n", node.end_mark.index) + 1 or len(text)
+        at = _above_comments(text, first.start_mark.index) if first else _line_after(text, node.end_mark.index)
     block = newline.join(f"{' ' * (margin + 2 * n)}{key}:" for n, key in enumerate(keys)) + f" {_scalar(value, None)}"
     return text + newline + block if text[:at] and text[at - 1] != "\n" else text[:at] + block + newline + text[at:]
+
+
+def _above_comments(text: str, index: int) -> int:
+    """The start of this line, or of the comments that introduce it."""
+    start = text.rfind("\n", 0, index) + 1
+    while start and text[(above := text.rfind("\n", 0, start - 1) + 1) : start].lstrip().startswith("#"):
+        start = above
+    return start
+
+
+def _line_after(text: str, index: int) -> int:
+    return text.find("\n", index) + 1 or len(text)
 
 
 def _member(node: Any, key: str) -> Any:
