@@ -59,17 +59,23 @@ class Classic(_Yarn):
 
 
 class Berry(_Yarn):
-    def __init__(self, workshop: Workshop) -> None:
+    def __init__(self, workshop: Workshop, root: Path, hard_links: bool) -> None:
+        """`hard_links` is for a project that links its packages' files to those in yarn's global folder."""
         super().__init__(workshop)
+        self.env |= {"YARN_ENABLE_TELEMETRY": "0", "YARN_ENABLE_COLORS": "0", "YARN_PNP_ENABLE_INLINING": "0"}
         # Tests get the packages from the project's own cache, and not from the one that projects share.
-        self.env |= {"YARN_ENABLE_TELEMETRY": "0", "YARN_ENABLE_GLOBAL_CACHE": "0", "YARN_PNP_ENABLE_INLINING": "0"}
-        self.env |= {"YARN_CACHE_FOLDER": "", "YARN_ENABLE_COLORS": "0", "YARN_ENABLE_IMMUTABLE_CACHE": "0"}
+        self.env |= {"YARN_ENABLE_GLOBAL_CACHE": "0", "YARN_ENABLE_IMMUTABLE_CACHE": "0"}
+        self.env["YARN_CACHE_FOLDER"] = str(root / ".yarn/cache")
+        if hard_links:  # they cannot cross mounts, and would let a test write to what projects share
+            self.env["YARN_GLOBAL_FOLDER"] = str(root / ".yarn/global")
 
     def download(self, view: View, folder: str, args: Sequence[str], background: bool = False) -> Run:
         cache = self._workshop.cache("berry", self.runs_code)
         (view.home / ".yarnrc.yml").write_text(json.dumps(self._yarnrc()))
         env = {"YARN_GLOBAL_FOLDER": str(cache), "YARN_ENABLE_MIRROR": "1"}
-        if "--immutable" not in args:
+        if "--immutable" in args:
+            env |= self.env
+        else:
             env |= {"YARN_ENABLE_GLOBAL_CACHE": "1", "YARN_ENABLE_IMMUTABLE_INSTALLS": "0"}
         return self.online(view, folder, ["sh", "-c", _WITH_PROXY, "yarn", *args], cache, env, background)
 

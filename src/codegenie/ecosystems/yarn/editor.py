@@ -11,6 +11,7 @@ from codegenie.ecosystems.model import Edge, Inventory, Pin
 from codegenie.ecosystems.node import specs
 from codegenie.ecosystems.node.editor import SteeredEditor
 from codegenie.ecosystems.node.manifests import table
+from codegenie.ecosystems.node.source import plain
 from codegenie.ecosystems.node.steer import Want
 from codegenie.ecosystems.yarn import lockfile
 from codegenie.ecosystems.yarn.mirror import Mirror
@@ -26,12 +27,14 @@ class _YarnEditor(SteeredEditor[Yarn]):
 
     def draft(self, edited: Yarn, wants: Sequence[Want]) -> Object:
         entries = {d: entry for key, entry in edited.lock.value.items() for d in lockfile.descriptors(key)}
-        pins = {
-            d: edited.package(key, e)[0].pin for key, e in edited.entries.items() for d in lockfile.descriptors(key)
-        }
-        locked = {
-            pin: entries[d] for d, pin in pins.items() if specs.split_name(d)[0] == pin.name and "@patch:" not in d
-        }
+        pins: dict[str, Pin] = {}
+        locked: dict[Pin, Object] = {}
+        for key, entry in edited.entries.items():
+            pin = edited.package(key, entry)[0].pin
+            for descriptor in edited.descriptors(key):
+                pins[descriptor] = pin
+                if specs.split_name(descriptor)[0] == pin.name and "@patch:" not in descriptor:
+                    locked[pin] = entry
         chosen: dict[str, Pin] = {}
         for parent, edge, pin in wants:
             rule = edited.rule_for(parent, edge.slot, edge.written)
@@ -41,7 +44,12 @@ class _YarnEditor(SteeredEditor[Yarn]):
                 if descriptor not in pins or parent.source == "local" or parent.pin in locked or edge.child:
                     chosen.setdefault(descriptor, pin)
         changed = {descriptor: pin for descriptor, pin in chosen.items() if pins.get(descriptor) != pin}
-        entries |= {descriptor: locked.get(pin) or self.entry(pin) for descriptor, pin in changed.items()}
+        patched = {d.partition("@patch:")[0] for d in entries if edited.berry and "@patch:" in d}
+        for descriptor, pin in changed.items():
+            entries[descriptor] = locked.get(pin) or self.entry(pin)
+            slot, spec = specs.split_name(descriptor)
+            if slot in patched and edited.berry_format < 6:  # early releases look for those without the protocol
+                entries[f"{slot}@{plain(spec)}"] = entries[descriptor]
         stale = tuple(f"{specs.split_name(descriptor)[0]}@patch:" for descriptor in changed)
         return {d: entry for d, entry in entries.items() if not (d.startswith(stale) and "builtin<" in d)}
 
@@ -103,6 +111,8 @@ class BerryEditor(_YarnEditor):
         builds = any(re.search(r"\b(node-gyp|prebuild-install)\b", s) for s in table(manifest, "scripts").values())
         if builds and "node-gyp" not in needs | table(entry, "peerDependencies"):
             needs["node-gyp"] = "latest"
+        if self.source.berry_format > 6:  # yarn no longer adds the protocol itself
+            needs = {slot: f"npm:{spec or '*'}" if specs.is_registry(spec) else spec for slot, spec in needs.items()}
         meta = manifest.get("dependenciesMeta")
         conventional = f"/-/{posixpath.basename(pin.name)}-{pin.version}.tgz"
         tarball = entry.get("resolved", conventional)

@@ -9,7 +9,7 @@ from codegenie.ecosystems.editing import Project, Workshop
 from codegenie.ecosystems.model import Inventory
 from codegenie.ecosystems.node import manifests, tools
 from codegenie.ecosystems.node.registry import open_registry
-from codegenie.ecosystems.yarn import lockfile, reader
+from codegenie.ecosystems.yarn import reader
 from codegenie.ecosystems.yarn.client import Berry, Classic, as_npmrc, classic_registries
 from codegenie.ecosystems.yarn.editor import BerryEditor, ClassicEditor
 from codegenie.ecosystems.yarn.mirror import Mirror
@@ -18,7 +18,8 @@ from codegenie.sandbox.scratch import read_left_behind
 from codegenie.textfile import MAX_BYTES
 
 # The releases that write each version of berry's lockfile.
-_WRITERS = {"4": ">=2.4 <3.1", "5": "3.1.x", "6": "^3.2", "8": ">=4 <4.14", "9": ">=4.14 <4.15", "10": "^4.15"}
+_WRITERS = {4: ">=2.4 <3.1", 5: "3.1.x", 6: "^3.2", 8: ">=4 <4.14", 9: ">=4.14 <4.15", 10: "^4.15"}
+_HARD_LINKS = re.compile(rb"nodeLinker\W+pnpm|hardlinks-global")
 
 
 def open_project(workshop: Workshop, inventory: Inventory) -> Project:
@@ -43,15 +44,15 @@ def _classic(workshop: Workshop, source: reader.Yarn, inventory: Inventory) -> P
 
 
 def _berry(workshop: Workshop, source: reader.Yarn, inventory: Inventory) -> Project:
-    client, settings = Berry(workshop), source.settings.value if source.settings else {}
+    settings, place = source.settings.value if source.settings else {}, Path(workshop.place(source.folder))
     # Settings in the folders above count too.
-    place = Path(workshop.place(source.folder))
-    yarnrcs = (read_left_behind(workshop.checkout / at / ".yarnrc.yml", MAX_BYTES) for at in (place, *place.parents))
+    paths = (workshop.checkout / folder / ".yarnrc.yml" for folder in (place, *place.parents))
+    yarnrcs = b"\n".join(read_left_behind(path, MAX_BYTES) or b"" for path in paths)
+    client = Berry(workshop, workshop.checkout / place, bool(_HARD_LINKS.search(yarnrcs)))
     downloads = any(package.source == "other" for package in inventory.packages.values())
-    client.runs_code = downloads or any(re.search(rb"plugins|\\", data or b"") for data in yarnrcs)
-    client.env["YARN_CACHE_FOLDER"] = str(workshop.checkout / workshop.place(source.folder) / ".yarn/cache")
+    client.runs_code = downloads or bool(re.search(rb"plugins|\\", yarnrcs))
     wishes = tools.declared(source.root, "yarn") + re.findall(r"yarn-(\d[\w.-]*)\.c?js$", str(settings.get("yarnPath")))
-    writers = _WRITERS.get(source.lock.value[lockfile.METADATA]["version"], ">=2")
+    writers = _WRITERS.get(source.berry_format, ">=2")
     version = tools.provide(workshop, client, "@yarnpkg/cli-dist", writers, wishes)
     registry, npmrc = open_registry(workshop, client.settings, source.folder, as_npmrc(settings, workshop.grants.env))
     editor = BerryEditor(workshop, client, registry, source, reader.load)

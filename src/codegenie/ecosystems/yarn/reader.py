@@ -53,6 +53,14 @@ class Yarn(Source):
         bare = self.berry and specs.is_registry(spec)
         return f"{slot}@{'npm:' * bare}{spec or '*' * self.berry}"
 
+    def descriptors(self, key: str) -> list[str]:
+        """Early releases of berry leave the protocol out where a package is also patched."""
+        return [self.descriptor(*specs.split_name(descriptor)) for descriptor in lockfile.descriptors(key)]
+
+    @property
+    def berry_format(self) -> int:
+        return int(self.lock.value[lockfile.METADATA]["version"])
+
     def descriptor_of(self, parent: Package, edge: Edge) -> str:
         """The one under which the lockfile has this edge's package. Classic keeps what an override replaced."""
         entry = self.catalog_entry(edge.slot, edge.written)
@@ -96,7 +104,7 @@ class Yarn(Source):
             if package.source == "other":
                 unchecked.append(Unchecked(self.lock.file.name, package.name, manifests.elsewhere(address)))
             entries[package.location] = entry
-            located |= {descriptor.partition("::")[0]: package.location for descriptor in lockfile.descriptors(key)}
+            located |= {descriptor.partition("::")[0]: package.location for descriptor in self.descriptors(key)}
         edges = []
         for location, package in packages.items():
             own = location in self.manifests
@@ -107,19 +115,8 @@ class Yarn(Source):
                     continue
                 meta = table(optional, slot) if isinstance(optional, dict) else {}
                 edge = self.edge(package, None, slot, "optional" if meta.get("optional") else kind, written)
-                child = located.get(self.descriptor_of(package, edge).partition("::")[0])
-                if child is None and not edge.override:
-                    child = located.get(self.descriptor(slot, written))
-                if child is None and slot in by_name and semver.accepts(edge.spec, by_name[slot].version):
-                    child = by_name[slot].location
-                if child is not None and edge.override and not semver.accepts(edge.spec, packages[child].version):
-                    # A path in a resolution reaches fewer edges than its last two names say.
-                    edge = (
-                        structs.replace(edge, spec=edge.declared, override=())
-                        if "**/" in edge.override[-1] and self._unreached(edge, located)
-                        else edge
-                    )
-                edges.append(structs.replace(edge, child=child))
+                edges.append(self._linked(package, edge, located, packages, by_name))
+        unchecked += self._gaps(packages, edges, {*by_name, *(specs.split_name(d)[0] for d in located)})
 
         def peers(location: str) -> Object:
             registry = packages[location].source == "registry" and not self.berry
@@ -129,39 +126,76 @@ class Yarn(Source):
 
         return packages, edges + list(peer_edges(edges, peers)), unchecked
 
-    def _unreached(self, edge: Edge, located: dict[str, str]) -> bool:
-        return self.descriptor(edge.slot, table(self.root, "resolutions")[edge.override[-1]]) in located
+    def _linked(
+        self,
+        parent: Package,
+        edge: Edge,
+        located: dict[str, str],
+        packages: dict[str, Package],
+        workspaces: dict[str, Package],
+    ) -> Edge:
+        child = located.get(self.descriptor_of(parent, edge).partition("::")[0])
+        if child is None and not edge.override:
+            child = located.get(self.descriptor(edge.slot, edge.written))
+        if child is None and (member := workspaces.get(edge.slot)) and semver.accepts(edge.spec, member.version):
+            child = member.location
+        if child is not None and edge.override and not semver.accepts(edge.spec, packages[child].version):
+            # A path in a resolution reaches fewer edges than its last two names say.
+            key = edge.override[-1]
+            if "**/" in key and self.descriptor(edge.slot, table(self.root, "resolutions")[key]) in located:
+                edge = structs.replace(edge, spec=edge.declared, override=())
+        return structs.replace(edge, child=child)
+
+    def _gaps(self, packages: dict[str, Package], edges: list[Edge], names: set[str]) -> list[Unchecked]:
+        """A lockfile that is cut off between two entries still parses."""
+        name = self.lock.file.name
+        for edge in edges:
+            parent = packages[edge.parent]
+            if parent.source == "registry" and edge.kind == "prod" and not edge.override and edge.slot not in names:
+                reason = f"{name} is incomplete ({parent.pin} needs {edge.slot}, which has no entry); "
+                return [Unchecked(name, None, f"{reason}restore it, or run `yarn install`", unreadable=True)]
+        return []
 
     def package(self, key: str, entry: Object, describe: Describe = lambda pin: {}) -> tuple[Package, str]:
-        """Also gives where it comes from."""
+        """Also gives where it comes from, unless that is a registry."""
         if (folder := _workspace(entry)) is not None:
             return self.local(folder), ""
         version = entry["version"]
-        if self.berry:
-            name, address = specs.split_name(entry["resolution"])
-            origin = unquote(specs.split_name(address[6:].partition("#")[0])[1]) if address[:6] == "patch:" else address
-            registry, frozen = origin.startswith(("npm:", "patch:")), PATCHED if origin != address else None
-        else:
-            asked = [specs.split_name(descriptor) for descriptor in lockfile.descriptors(key)]
-            name = next((specs.real_name(slot, spec) for slot, spec in asked if spec.startswith("npm:")), asked[0][0])
-            foreign = [spec for _, spec in asked if not specs.is_registry(specs.range_of(spec))]
-            address, frozen = str(entry.get("resolved") or next(iter(foreign), "")), None
-            # A resolution can send a download's dependents to the registry, and the other way round.
-            conventional = f"/-/{name.rpartition('/')[2]}-{version}.tgz" in address and len(foreign) < len(asked)
-            registry = conventional or (not foreign and not address.startswith("git"))
-            address = f"file:{address}" if foreign and foreign[0].startswith((".", "/", "file:")) else address
+        name, address, registry = _berry_origin(entry) if self.berry else _classic_origin(key, entry)
         if registry and semver.parse(version):
-            return from_registry(Pin(name, version), describe, frozen=frozen), address
+            frozen = PATCHED if address.startswith("patch:") else None
+            return from_registry(Pin(name, version), describe, frozen=frozen), ""
         folder_like = address.startswith(("file:", "link:", "portal:")) and not _ARCHIVE.search(address)
-        return Package(f"{name}@{address}", name, version, "local" if folder_like else "other"), address * (
-            not registry
-        )
+        package = Package(f"{name}@{address}", name, version, "local" if folder_like else "other")
+        return package, "" if registry else address
 
     def lines(self) -> Lines:
         starts, found = lockfile.key_lines(self.lock.file.text), {}
         for key, entry in reversed(self.entries.items()):
             found[self.lock.file.name, self.package(key, entry)[0].pin] = starts.get(lockfile.descriptors(key)[0], 1)
         return found
+
+
+def _berry_origin(entry: Object) -> tuple[str, str, bool]:
+    """The real name, the address, and whether that is a registry's."""
+    name, address = specs.split_name(entry["resolution"])
+    origin = address
+    if address.startswith("patch:"):
+        origin = unquote(specs.split_name(address.removeprefix("patch:").partition("#")[0])[1])
+    return name, address, origin.startswith(("npm:", "patch:"))
+
+
+def _classic_origin(key: str, entry: Object) -> tuple[str, str, bool]:
+    asked = [specs.split_name(descriptor) for descriptor in lockfile.descriptors(key)]
+    name = next((specs.real_name(slot, spec) for slot, spec in asked if spec.startswith("npm:")), asked[0][0])
+    foreign = [spec for _, spec in asked if not specs.is_registry(specs.range_of(spec))]
+    address = str(entry.get("resolved") or next(iter(foreign), ""))
+    # A resolution can send a download's dependents to the registry, and the other way round.
+    conventional = f"/-/{name.rpartition('/')[2]}-{entry['version']}.tgz" in address and len(foreign) < len(asked)
+    registry = conventional or (not foreign and not address.startswith("git"))
+    if foreign and foreign[0].startswith((".", "/", "file:")):
+        address = f"file:{address}"
+    return name, address, registry
 
 
 def _workspace(entry: Object) -> str | None:
