@@ -51,14 +51,8 @@ class _Bun(Source):
 
     def graph(self, describe: Describe) -> tuple[dict[str, Package], list[Edge], list[Unchecked]]:
         packages = {location: self.local(location) for location in ("", *self._lock.workspaces, *self.manifests)}
-        owners = [
-            (
-                package,
-                package.name * bool(at),
-                self.manifests[at].value if at in self.manifests else self._lock.workspaces.get(at, {}),
-            )
-            for at, package in packages.items()
-        ]
+        needs = self._lock.workspaces | {at: manifest.value for at, manifest in self.manifests.items()}
+        owners = [(package, package.name if at else "", needs.get(at, {})) for at, package in packages.items()]
         located, unchecked = {}, []
         for key, entry in self._lock.packages.items():
             if not entry or not isinstance(entry[0], str):

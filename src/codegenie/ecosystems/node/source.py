@@ -1,6 +1,7 @@
 """A project whose lockfile has one entry for each version, as those of yarn, pnpm and bun do."""
 
 import posixpath
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -19,6 +20,8 @@ Describe = Callable[[Pin], Object]
 """The registry's manifest of a release, or an empty one if it is not known."""
 
 PATCHED = "The project patches this version. Upgrade it by hand, and carry the patch over or drop it."
+_FOLDER = re.compile("file:|portal:")
+_PATCH_FILE = re.compile(r"((?:@[^+]+\+)?[^+]+)\+([^+]+?)(?:\.dev)?(?:\+.*)?\.patch")
 
 
 class Rule(NamedTuple):
@@ -94,9 +97,25 @@ class Source(ABC):
         shipped = replace(inventory, edges=tuple(edge for edge in edges if edge.kind != "dev")).below(roots)
         for location in inventory.below(roots) - shipped:
             packages[location] = structs.replace(packages[location], dev=True)
+        for location in self._patch_files() & packages.keys():
+            packages[location] = structs.replace(packages[location], frozen=PATCHED)
         unchecked = [*self.problems, *manifests.out_of_step(inventory, self.manifests), *unchecked]
-        own = tuple(manifests.manifest_path(self.folder, location) for location in self.manifests)
+        places = dict.fromkeys([*self.manifests, *self._locked_folders(inventory)])
+        own = tuple(manifests.manifest_path(self.folder, place) for place in places)
         return replace(inventory, unchecked=tuple(dict.fromkeys(unchecked)), manifests=own)
+
+    def _patch_files(self) -> set[str]:
+        """The pins that patch-package has a file for, such as `patches/parent++@scope+name+1.0.0.patch`."""
+        prefix = posixpath.join(self.folder, "patches/")
+        names = (path.removeprefix(prefix).rpartition("++")[2] for path in self.files.paths if path.startswith(prefix))
+        return {f"{match[1].replace('+', '/')}@{match[2]}" for match in map(_PATCH_FILE.fullmatch, names) if match}
+
+    def _locked_folders(self, inventory: Inventory) -> Iterator[str]:
+        """The lockfile has the dependencies of a `file:` or `portal:` folder, but not those of a `link:`."""
+        for location in self.manifests:
+            for edge in inventory.edges_out[location]:
+                if edge.child and _FOLDER.search(edge.child) and inventory.packages[edge.child].source == "local":
+                    yield posixpath.normpath(posixpath.join(location, _FOLDER.sub("", edge.written)))
 
 
 def plain(spec: str) -> str:

@@ -1,6 +1,7 @@
 """The layouts of pnpm-lock.yaml, and the keys by which it names packages."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -32,6 +33,13 @@ class Importer(msgspec.Struct, rename="camel", kw_only=True):
     package_manager_dependencies: dict[str, str | Reference] = {}
     config_dependencies: dict[str, str | Reference] = {}
 
+    def references(self) -> Iterator[tuple[str, str, Reference]]:
+        """Slot, kind and reference. Version 5 has the specifiers in a table of their own."""
+        tools = self.dev_dependencies | self.package_manager_dependencies | self.config_dependencies
+        for kind, section in (("prod", self.dependencies), ("optional", self.optional_dependencies), ("dev", tools)):
+            for slot, found in section.items():
+                yield slot, kind, Reference(found, self.specifiers.get(slot, "")) if isinstance(found, str) else found
+
 
 class Entry(msgspec.Struct, rename="camel"):
     name: str = ""
@@ -62,6 +70,10 @@ class Lock(Importer, rename="camel", kw_only=True):
         """None for what does not come from a registry."""
         match = _KEYS[self.major].fullmatch(key)
         return Pin(match[1], match[2]) if match and not key.startswith("file:") else None
+
+    def about(self, key: str) -> Entry:
+        """Version 9 keeps what all copies of a release share apart from their snapshots."""
+        return self.packages.get(key.partition("(")[0] if self.major == 9 else key) or Entry()
 
     def key(self, slot: str, reference: str) -> str:
         """A reference is a version with its peers or, for an alias or a download, a whole key."""

@@ -17,6 +17,7 @@ from codegenie.ecosystems.pnpm import lockfile
 from codegenie.ecosystems.pnpm.lockfile import Entry, Importer, Lock
 
 WORKSPACE = "pnpm-workspace.yaml"
+_RUNTIME = "a runtime that pnpm downloads, not a registry's package"
 
 
 def load(files: Files, path: str) -> "Pnpm":
@@ -42,14 +43,13 @@ class Pnpm(Source):
     def override_tables(self) -> list[tuple[tuple[str, ...], dict[str, str]]]:
         """Each place that has overrides, as a file and keys, the one that outranks the others first."""
         name, own = manifests.manifest_path(self.folder, ""), self.root.get("pnpm")
+        settings = self.settings.value if self.settings else {}
         tables = [
-            ((self.settings.file.name, "overrides"), table(self.settings.value, "overrides"))
-            if self.settings
-            else None,
+            ((posixpath.join(self.folder, WORKSPACE), "overrides"), table(settings, "overrides")),
             ((name, "pnpm", "overrides"), table(own, "overrides") if isinstance(own, dict) else {}),
             ((name, "resolutions"), table(self.root, "resolutions")),
         ]
-        return [found for found in tables if found and found[1]]
+        return [(where, rules) for where, rules in tables if rules]
 
     def rule_for(self, parent: Package, slot: str, written: str) -> Rule | None:
         for (name, versions), wanted, rule in self._overrides.get(slot, ()):
@@ -89,18 +89,19 @@ class Pnpm(Source):
             if lock.packages and not entries:
                 raise malformed(name, "it has no snapshots")
             for key, entry in entries.items():
-                about = lock.packages.get(key.partition("(")[0] if lock.major == 9 else key) or Entry()
+                about = lock.about(key)
                 package, address = _package(lock, key, entry, about, describe)
                 located[key] = package.location
                 if package.location not in packages or package.frozen:
                     packages[package.location] = package
                 if package.source == "other":
-                    unchecked.append(Unchecked(name, package.name, manifests.elsewhere(address)))
+                    reason = _RUNTIME if "@runtime:" in key else manifests.elsewhere(address)
+                    unchecked.append(Unchecked(name, package.name, reason))
                 if about.bundled_dependencies:
                     reason = "it bundles other packages, whose versions the lockfile does not give"
                     unchecked.append(Unchecked(name, package.name, reason))
             for key, entry in entries.items():
-                about = lock.packages.get(key.partition("(")[0] if lock.major == 9 else key) or Entry()
+                about = lock.about(key)
                 edges += self._edges(lock, packages[located[key]], entry, about, located, describe)
             for location, importer in _importers(lock).items():
                 edges += self._own_edges(lock, packages, location, importer, located)
@@ -120,6 +121,9 @@ class Pnpm(Source):
     ) -> Iterator[Edge]:
         """The lockfile does not say which range a package asked for, but for its peers."""
         manifest = describe(package.pin) if package.source == "registry" else {}
+        if isinstance(folder := about.resolution.get("directory"), str):
+            found = manifests.load(self.files, self.folder, [folder], [])
+            manifest = found[folder].value if found else {}
         asked = {slot: spec for slot, _, spec in requirements(manifest, local=False)}
         for kind, references in (("prod", entry.dependencies), ("optional", entry.optional_dependencies)):
             for slot, reference in references.items():
@@ -130,26 +134,13 @@ class Pnpm(Source):
     def _own_edges(
         self, lock: Lock, packages: dict[str, Package], location: str, importer: Importer, located: dict[str, str]
     ) -> Iterator[Edge]:
-        sections = [("prod", importer.dependencies), ("optional", importer.optional_dependencies)]
-        sections += [
-            ("dev", importer.dev_dependencies | importer.package_manager_dependencies | importer.config_dependencies)
-        ]
-        locked = {
-            slot: (
-                kind,
-                (r if isinstance(r, str) else r.version),
-                importer.specifiers.get(slot) or getattr(r, "specifier", ""),
-            )
-            for kind, references in sections
-            for slot, r in references.items()
-        }
+        locked = {slot: (kind, reference) for slot, kind, reference in importer.references()}
         own = location in self.manifests and lock is self.locks[-1]
         asked = list(requirements(self.manifests[location].value, local=True)) if own else []
         slots = {slot for slot, _, _ in asked}
-        for slot, kind, written in asked + [
-            (slot, kind, spec) for slot, (kind, _, spec) in locked.items() if slot not in slots
-        ]:
-            reference = locked[slot][1] if slot in locked else None
+        asked += [(slot, kind, found.specifier) for slot, (kind, found) in locked.items() if slot not in slots]
+        for slot, kind, written in asked:
+            reference = locked[slot][1].version if slot in locked else None
             child = self._child(lock, slot, reference, located) if reference else None
             if reference and child is None:
                 child = posixpath.normpath(posixpath.join(location, reference[5:])).removesuffix(".")

@@ -105,6 +105,6 @@ def _stuck(finding: Finding, parents: str, prover: Prover) -> str:
     cause = (
         f"a newer {' or '.join(sorted(neighbours))}, which cannot move"
         if neighbours
-        else "a change to a manifest that lies outside PATH or that two lockfiles share; make it by hand"
+        else "a change to a manifest outside PATH, in a `file:` folder, or that two lockfiles share; make it by hand"
     )
     return f"The releases that fix it need {cause}."
