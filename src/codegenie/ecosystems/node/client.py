@@ -23,6 +23,12 @@ case "$NODE_OPTIONS" in *"$hook"*) ;; *) export NODE_OPTIONS="--require \\"$hook
 exec {node} "$@"
 """
 
+# `npx only-allow yarn`, a usual preinstall script, downloads a program that only asks which manager is running.
+_NPX = """#!/bin/sh
+case "$1 $2" in "only-allow "* | "only-allow@"* | "-y only-allow"* | "--yes only-allow"*) exit 0 ;; esac
+exec node {npx} "$@"
+"""
+
 
 class Client(ABC):
     """Each manager has a subclass that says how it downloads."""
@@ -54,6 +60,7 @@ class Client(ABC):
     def add_manager(self, folder: Path, programs: Mapping[str, str]) -> None:
         """Puts a package's programs on the sandbox's PATH."""
         self._managers.append(folder)
+        self._script("bin/npx", _NPX.format(npx=shlex.quote(str(self.toolchain.npm / "bin/npx-cli.js"))))
         for name, script in programs.items():
             command = ["node"] * script.endswith("js") + [str(folder / script)]
             self._script(f"bin/{name}", f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
@@ -128,5 +135,6 @@ class Client(ABC):
         return [self.tools, *installation, self.toolchain.node, *self._managers]
 
     def _script(self, name: str, text: str) -> None:
+        (self.tools / name).unlink(missing_ok=True)  # it may be a link to the real program
         (self.tools / name).write_text(text)
         (self.tools / name).chmod(0o755)

@@ -26,7 +26,7 @@ function loaded(file) {
   const text = String(file);
   if (!text.includes('/node_modules/')) return;
   const path = text.startsWith('file:///') ? fileURLToPath(text) : text;
-  const folder = /^(.*\/node_modules\/(?:@[^/]+\/)?[^/.][^/]*)\//.exec(path);
+  const folder = /^(.*\/node_modules\/(?:\.store\/[^/]+\/package|(?:@[^/]+\/)?[^/.][^/]*))\//.exec(path);
   if (folder) record(folder[1]);
 }
 

@@ -21,6 +21,7 @@ from codegenie.sandbox.job import Run, View
 from codegenie.sandbox.scratch import read_left_behind
 
 INSTALL_SCRIPTS = {"preinstall", "install", "postinstall"}
+GYP = "binding.gyp"  # stands for an install script that compiles
 _TYPE_CHECKS = ("typecheck", "type-check", "check-types", "check:types", "test:types", "tsc")
 _DELEGATES = re.compile(r"workspace|-ws?\b|\b(lerna|turbo|nx|wireit)\b|pnpm\b.* (-r|--recursive|--filter|-F)\b")
 
@@ -53,7 +54,7 @@ class NodeRunner:
             manifest = parse_manifest(read_left_behind(self.root / place / MANIFEST, textfile.MAX_BYTES))
             if pin := pin_of(place, manifest):
                 scripts = INSTALL_SCRIPTS & table(manifest, "scripts").keys()
-                yield place, pin, bool(scripts) or (self.root / place / "binding.gyp").exists()
+                yield place, pin, bool(scripts) or (self.root / place / GYP).exists()
 
     def walk(self, location: str) -> Iterator[str]:
         """The folders in a location's `node_modules`, and in theirs. Links are not followed."""
@@ -71,7 +72,7 @@ class NodeRunner:
     def own_install_scripts(self) -> bool:
         return any(
             scripts.keys() & (INSTALL_SCRIPTS | {"prepare"} if place else INSTALL_SCRIPTS)
-            or (self.root / place / "binding.gyp").exists()
+            or (self.root / place / GYP).exists()
             for place, scripts in self.scripts.items()
         )
 

@@ -1,13 +1,23 @@
 """Installs a yarn project."""
 
 import posixpath
+import re
+import shlex
 import zipfile
 from collections.abc import Iterator
 
 from codegenie.ecosystems.editing import Installed, Tree
 from codegenie.ecosystems.model import Inventory, Pin
 from codegenie.ecosystems.node.manifests import MANIFEST, table
-from codegenie.ecosystems.node.runner import INSTALL_SCRIPTS, NodeRunner, by_pin, parse_manifest, pin_of, subfolders
+from codegenie.ecosystems.node.runner import (
+    GYP,
+    INSTALL_SCRIPTS,
+    NodeRunner,
+    by_pin,
+    parse_manifest,
+    pin_of,
+    subfolders,
+)
 from codegenie.ecosystems.yarn.mirror import Mirror
 from codegenie.sandbox.job import Run
 from codegenie.sandbox.scratch import read_left_behind
@@ -30,11 +40,25 @@ class ClassicRunner(NodeRunner):
         return by_pin(self.packages_in(place for location in self.scripts for place in self.walk(location)))
 
     def scripts_command(self, installed: Installed) -> str | None:
-        """yarn 1 cannot run install scripts apart from downloading, but npm can run them in its tree."""
+        """yarn 1 cannot run its packages' install scripts apart from downloading, but npm can run them in its tree.
+
+        The project's own are left to yarn, since they often refuse any other manager.
+        """
         if self.ignores_scripts:
             return None
-        steps = ["npm rebuild --foreground-scripts"] * (installed.has_scripts or self.own_install_scripts())
-        return " && ".join(steps + ["yarn run prepare"] * ("prepare" in self.scripts[""])) or None
+        built = [place for place, _, has_scripts in self.packages_in(installed.folders) if has_scripts]
+        built += [p for p, own in self.scripts.items() if "install" not in own and (self.root / p / GYP).exists()]
+        rebuild = shlex.join(["npm", "rebuild", "--foreground-scripts", *(f"./{place}" for place in built)])
+        steps = self._own_scripts("", ["preinstall"]) + [rebuild] * bool(built)
+        for place in self.workspaces:
+            steps += self._own_scripts(place, ["preinstall", "install", "postinstall", "prepare"])
+        return " && ".join(steps + self._own_scripts("", ["install", "postinstall", "prepare"])) or None
+
+    def _own_scripts(self, place: str, names: list[str]) -> list[str]:
+        scripts = self.scripts[place]
+        around = ("preinstall", "postinstall") if "install" in scripts else ()  # `yarn run install` runs them too
+        commands = [f"yarn run {name}" for name in names if name in scripts and name not in around]
+        return [self.in_workspaces(command, [place]) for command in commands] if place else commands
 
     def notes(self, own_tests: bool, overridden: bool) -> list[str]:
         mirrored = b"yarn-offline-mirror" in (read_left_behind(self.root / ".yarnrc", MAX_BYTES) or b"")
@@ -59,6 +83,11 @@ class BerryRunner(NodeRunner):
     def scripts_command(self, installed: Installed) -> str | None:
         needed = installed.has_scripts or self.own_install_scripts()
         return "YARN_ENABLE_NETWORK=0 yarn install --immutable --inline-builds" if needed else None
+
+    def hints(self, run: Run) -> list[str]:
+        unset = re.findall(r"Environment variable not found \((\w+)\)", run.output)
+        advice = "A repository is not given your environment; pass --env {0}=VALUE, or write ${{{0}:-}} in .yarnrc.yml."
+        return super().hints(run) + [advice.format(name) for name in unset]
 
     def node(self) -> list[str]:
         return ["yarn", "node"]
