@@ -127,3 +127,32 @@ def test_credentials_reach_pnpm_but_not_a_pnpmfile(open_manager, tmp_path):
     seen = "JSON.stringify(process.env) + require('fs').readFileSync(process.env.HOME + '/.npmrc')"
     manager.world.commit({".pnpmfile.cjs": f"throw new Error('saw it: ' + ({seen}).includes('very-' + 'secret'))"})
     assert "saw it: false" in json.dumps(manager.world.fix()["blockers"])
+
+
+def test_yarn_runs_the_projects_own_install_scripts_and_npm_those_of_its_packages(open_manager):
+    manager = open_manager("yarn-1")
+    manager.publish("leaf@1.0.0", **BUILDS)
+    manager.project({"leaf": "^1.0.0"})
+    scripts = {
+        "preinstall": "npx only-allow yarn",
+        "postinstall": "echo $npm_execpath | grep yarn.js > made",
+        "test": "test -s made && node test.js",
+    }
+    manager.world.commit({"package.json": manager.world.on_branch("package.json", "main") | {"scripts": scripts}})
+    manager.publish("leaf@1.0.1", **BUILDS)
+    manager.advise("A", "leaf", "1.0.1")
+    result = manager.world.fix()
+    assert (result.code, result["proof"]) == (0, "tested"), result.out
+
+
+def test_berry_with_hard_links_upgrades_a_package_that_has_dependencies(open_manager):
+    manager = open_manager("yarn-4")
+    manager.publish("leaf@1.0.0", **BUILDS)
+    manager.publish("top@1.0.0", {"leaf": "^1.0.0"})
+    manager.project({"top": "^1.0.0"}, files={".yarnrc.yml": "nodeLinker: pnpm\n"})
+    manager.publish("top@1.0.1", {"leaf": "~1.0.0"})
+    manager.advise("A", "top", "1.0.1")
+    result = manager.world.fix()
+    assert (result.code, result.changes) == (0, {("top", "1.0.0", "1.0.1", "lock")}), result.out
+    assert result["changes"][0]["exercised"]
+    assert 'leaf: "npm:~1.0.0"' in manager.text("yarn.lock")

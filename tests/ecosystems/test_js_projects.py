@@ -1,0 +1,187 @@
+"""yarn and pnpm projects, with no real manager."""
+
+import io
+import json
+import tarfile
+from types import SimpleNamespace
+
+import pytest
+
+from codegenie import yamltext
+from codegenie.ecosystems.discover import discover
+from codegenie.ecosystems.model import Pin, Refused
+from codegenie.ecosystems.node import tools
+from codegenie.ecosystems.node.steer import Want
+from codegenie.ecosystems.pnpm import reader as pnpm
+from codegenie.ecosystems.pnpm.project import likely_release
+from codegenie.ecosystems.yarn import reader as yarn
+from codegenie.ecosystems.yarn.editor import BerryEditor
+from codegenie.ecosystems.yarn.runner import BerryRunner
+from codegenie.textfile import TextFile
+from tests.support.samples import PNPM_9, YARN_1, YARN_4, Memory
+
+
+def memory(files):
+    return Memory({name: json.dumps(text) if isinstance(text, dict) else text for name, text in files.items()})
+
+
+def read(files):
+    (inventory,), unchecked = discover(memory(files), [])
+    return inventory, unchecked
+
+
+@pytest.mark.parametrize("lock", [YARN_1, YARN_4])
+def test_a_yarn_lock_that_lacks_whole_entries_is_unreadable(lock):
+    entries = [entry for entry in lock.split("\n\n") if not entry.lstrip('\n"').startswith("leaf@")]
+    _, (entry,) = read({"yarn.lock": "\n\n".join(entries)})
+    assert entry.unreadable
+    assert "needs leaf" in entry.reason
+
+
+YARN_2 = """__metadata:
+  version: 4
+resolve@^1.0.0:
+  version: 1.0.0
+  resolution: "resolve@npm:1.0.0"
+"resolve@patch:resolve@^1.0.0#builtin<compat/resolve>":
+  version: 1.0.0
+  resolution: "resolve@patch:resolve@npm%3A1.0.0#builtin<compat/resolve>::version=1.0.0&hash=3388aa"
+"""
+
+
+def berry_editor(files, **release):
+    editor = object.__new__(BerryEditor)
+    editor.source = yarn.load(memory(files), "yarn.lock")
+    editor.registry = SimpleNamespace(lock_entry=lambda pin: release, known=lambda pin: release)
+    return editor
+
+
+def test_yarn_2_locks_what_it_patches_without_a_protocol():
+    files = {"yarn.lock": YARN_2, "package.json": {"dependencies": {"resolve": "^1.0.0"}}}
+    inventory, unchecked = read(files)
+    (edge,) = inventory.edges
+    assert (edge.child, unchecked) == ("resolve@1.0.0", [])
+    editor = berry_editor(files)
+    draft = editor.draft(editor.source, [Want(inventory.packages[""], edge, Pin("resolve", "1.0.1"))])
+    assert draft["resolve@^1.0.0"]["version"] == "1.0.1"
+
+
+@pytest.mark.parametrize(("lock", "written"), [(YARN_2, "^1.0.0"), (YARN_4, "npm:^1.0.0")])
+def test_a_new_berry_entry_has_the_protocols_of_its_lockfile(lock, written):
+    editor = berry_editor({"yarn.lock": lock}, dependencies={"leaf": "^1.0.0", "old": "npm:real@1"})
+    assert editor.entry(Pin("top", "2.0.0"))["dependencies"] == {"leaf": written, "old": "npm:real@1"}
+
+
+def test_a_variable_that_berry_misses_is_named_with_the_flag_that_gives_it():
+    runner = object.__new__(BerryRunner)
+    runner.npmrc, runner.scripts = {}, {"": {}}
+    runner.client = SimpleNamespace(grants=SimpleNamespace(hints=lambda *_: []), box=SimpleNamespace(isolated=True))
+    (hint,) = runner.hints(SimpleNamespace(output="Usage Error: Environment variable not found (TOKEN) in x"))
+    assert "--env TOKEN=" in hint
+
+
+PNPM_FOLDER = """lockfileVersion: '9.0'
+importers:
+  .:
+    dependencies:
+      near: {specifier: 'file:./near', version: 'file:near'}
+packages:
+  leaf@1.0.0: {resolution: {integrity: sha512-aa==}}
+  near@file:near: {resolution: {directory: near, type: directory}}
+snapshots:
+  leaf@1.0.0: {}
+  near@file:near: {dependencies: {leaf: 1.0.0}}
+"""
+YARN_FOLDER = (
+    'leaf@1.0.0:\n  version "1.0.0"\n"near@file:./near":\n  version "1.0.0"\n  dependencies:\n    leaf "1.0.0"\n'
+)
+
+
+@pytest.mark.parametrize("lock", [{"pnpm-lock.yaml": PNPM_FOLDER}, {"yarn.lock": YARN_FOLDER}])
+def test_the_lockfile_answers_for_a_folder_that_it_installs(lock):
+    root, near = {"dependencies": {"near": "file:./near"}}, {"dependencies": {"leaf": "1.0.0"}}
+    inventory, unchecked = read(lock | {"package.json": root, "near/package.json": near})
+    assert ([edge.spec for edge in inventory.edges_in["leaf@1.0.0"]], unchecked) == (["1.0.0"], [])
+
+
+@pytest.mark.parametrize(
+    ("name", "held"),
+    [
+        ("leaf+1.0.0.patch", True),
+        ("top++leaf+1.0.0.dev.patch", True),
+        ("leaf+1.0.0+001+first.patch", True),
+        ("leaf+0.9.0.patch", False),
+        ("@scope+leaf+1.0.0.patch", False),
+    ],
+)
+def test_a_version_that_patch_package_mends_is_held(name, held):
+    inventory, _ = read({"web/yarn.lock": YARN_1, f"web/patches/{name}": ""})
+    assert bool(inventory.packages["leaf@1.0.0"].frozen) == held
+
+
+def test_a_runtime_that_pnpm_locks_is_not_said_to_come_from_git():
+    lock = "lockfileVersion: '9.0'\npackages:\n  node@runtime:22.1.0: {resolution: {type: variations}}\n"
+    _, (entry,) = read({"pnpm-lock.yaml": lock + "snapshots:\n  node@runtime:22.1.0: {}\n"})
+    assert (entry.package, entry.reason[:9]) == ("node", "a runtime")
+
+
+OWN_DOCUMENT = """lockfileVersion: '9.0'
+importers:
+  .:
+    packageManagerDependencies:
+      pnpm: {specifier: ^12, version: 12.1.0}
+---
+"""
+
+
+@pytest.mark.parametrize(
+    ("head", "settings", "release"),
+    [
+        ("", "packages: [libs/*]", "9.x"),
+        ("", "onlyBuiltDependencies: [esbuild]", "10.x"),
+        ("packageExtensionsChecksum: sha256-aa==\n", "packages: [libs/*]", "10.x"),
+        (f"patchedDependencies:\n  leaf@1.0.0: {'a' * 64}\n", "packages: [libs/*]", ">=11"),
+        (OWN_DOCUMENT, "packages: [libs/*]", "12.1.0"),
+    ],
+)
+def test_the_pnpm_for_a_project_that_names_none_is_one_that_accepts_its_files(head, settings, release):
+    files = memory({"pnpm-lock.yaml": head + PNPM_9, "pnpm-workspace.yaml": settings})
+    assert likely_release(pnpm.load(files, "pnpm-lock.yaml")) == release
+
+
+def tarball(files):
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        for name, text in files.items():
+            member = tarfile.TarInfo(f"package/{name}")
+            member.size, member.mode = len(text), 0o755
+            archive.addfile(member, io.BytesIO(text.encode()))
+    return buffer.getvalue()
+
+
+def native_pnpm(build):
+    wrapper = {"package.json": json.dumps({"optionalDependencies": {build: "12.0.0"}}), "pnpm": "stand-in"}
+    return SimpleNamespace(
+        archive=lambda pin: tarball(wrapper if pin.name == "pnpm" else {"pnpm": "native"}),
+        matching=lambda name, spec: [SimpleNamespace(version=spec)],
+    )
+
+
+def test_a_native_pnpm_takes_the_place_of_its_stand_in(tmp_path, monkeypatch):
+    monkeypatch.setattr(tools, "sys", SimpleNamespace(platform="linux"))
+    monkeypatch.setattr(tools, "platform", SimpleNamespace(machine=lambda: "aarch64", libc_ver=lambda: ("", "")))
+    tools._fetch(native_pnpm("@pnpm/exe.linux-arm64-musl"), Pin("pnpm", "12.0.0"), tmp_path)
+    assert (tmp_path / "pnpm").read_text() == "native"
+    with pytest.raises(Refused, match="for this machine"):
+        tools._fetch(native_pnpm("@pnpm/exe.win32-x64"), Pin("pnpm", "12.0.0"), tmp_path / "other")
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("overrides:\n  # why\n  x: 1.0.0\n", "overrides:\n  a>b: ^1.0.1\n  # why\n  x: 1.0.0\n"),
+        ("overrides: null\nother: 1\n", "overrides:\n  a>b: ^1.0.1\nother: 1\n"),
+    ],
+)
+def test_a_new_yaml_key_leaves_its_neighbours_whole(before, after):
+    assert yamltext.with_value(TextFile("a.yaml", before), ("overrides", "a>b"), "^1.0.1") == after
