@@ -185,3 +185,13 @@ def test_a_native_pnpm_takes_the_place_of_its_stand_in(tmp_path, monkeypatch):
 )
 def test_a_new_yaml_key_leaves_its_neighbours_whole(before, after):
     assert yamltext.with_value(TextFile("a.yaml", before), ("overrides", "a>b"), "^1.0.1") == after
+
+
+def test_bun_lock_3_has_overrides_for_one_parent_or_range():
+    lock = {
+        "lockfileVersion": 3,
+        "overrides": {"top": {"leaf": "2.0.0"}, "top@<2": "2.0.0"},
+        "packages": {"top": ["top@2.0.0", "", {"dependencies": {"leaf": "^1"}}], "leaf": ["leaf@2.0.0", "", {}]},
+    }
+    inventory, unchecked = read({"bun.lock": lock, "package.json": {"dependencies": {"top": "1.0.0"}}})
+    assert ([edge.spec for edge in inventory.edges], unchecked) == (["2.0.0", "2.0.0"], [])

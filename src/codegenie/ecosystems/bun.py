@@ -1,6 +1,7 @@
 """bun: bun.lock, which is read but not edited."""
 
 import re
+from collections import defaultdict
 from typing import Any
 
 import msgspec
@@ -32,8 +33,8 @@ def _as_json(text: str) -> str:
 
 def _load(file: TextFile) -> Object:
     lock = jsontext.load(TextFile(file.name, _as_json(file.text)))
-    if lock.get("lockfileVersion") not in (0, 1, 2):
-        raise unknown_version(file.name, lock.get("lockfileVersion"), "0 to 2")
+    if lock.get("lockfileVersion") not in (0, 1, 2, 3):
+        raise unknown_version(file.name, lock.get("lockfileVersion"), "0 to 3")
     return lock
 
 
@@ -44,10 +45,16 @@ class _Bun(Source):
         super().__init__(files, lock)
         self._lock = shaped(lock.file.name, lock.value, _Lock)
         self.add_workspaces(manifests.workspace_patterns(self.root), self._lock.workspaces)
+        self._overrides: dict[str, list[specs.Override]] = defaultdict(list)  # those with a parent first
+        for rule in sorted(specs.overrides(lock.value.get("overrides")), key=lambda rule: -len(rule.selectors)):
+            self._overrides[rule.selectors[-1][0]].append(rule)
 
     def rule_for(self, parent: Package, slot: str, written: str) -> Rule | None:
-        value = manifests.table(self.lock.value, "overrides").get(slot)
-        return Rule((self.lock.file.name, "overrides", slot), value) if value else None
+        for rule in self._overrides.get(slot, ()):
+            *above, (_, versions) = rule.selectors
+            if (not above or above[-1][0] == parent.name) and (not versions or semver.intersects(versions, written)):
+                return Rule((self.lock.file.name, "overrides", *rule.path), rule.value)
+        return None
 
     def graph(self, describe: Describe) -> tuple[dict[str, Package], list[Edge], list[Unchecked]]:
         packages = {location: self.local(location) for location in ("", *self._lock.workspaces, *self.manifests)}
