@@ -8,17 +8,21 @@ from types import SimpleNamespace
 import pytest
 
 from codegenie import yamltext
+from codegenie.change import handoff
+from codegenie.change.repo import Repo
 from codegenie.ecosystems.discover import discover
 from codegenie.ecosystems.model import Pin, Refused
 from codegenie.ecosystems.node import tools
 from codegenie.ecosystems.node.steer import Want
 from codegenie.ecosystems.pnpm import reader as pnpm
-from codegenie.ecosystems.pnpm.project import likely_release
+from codegenie.ecosystems.pnpm.editor import PnpmEditor
+from codegenie.ecosystems.pnpm.project import has_hooks, likely_release
 from codegenie.ecosystems.yarn import reader as yarn
 from codegenie.ecosystems.yarn.editor import BerryEditor
 from codegenie.ecosystems.yarn.runner import BerryRunner
 from codegenie.textfile import TextFile
 from tests.support.samples import PNPM_9, YARN_1, YARN_4, Memory
+from tests.support.world import World
 
 
 def memory(files):
@@ -195,3 +199,30 @@ def test_bun_lock_3_has_overrides_for_one_parent_or_range():
     }
     inventory, unchecked = read({"bun.lock": lock, "package.json": {"dependencies": {"top": "1.0.0"}}})
     assert ([edge.spec for edge in inventory.edges], unchecked) == (["2.0.0", "2.0.0"], [])
+
+
+@pytest.mark.parametrize(("listed", "hooked"), [("{}", False), ("{plugin: 1.0.0}", True)])
+def test_only_configuration_packages_that_exist_count_as_hooks(listed, hooked):
+    lock = OWN_DOCUMENT.replace("  .:\n", f"  .:\n    configDependencies: {listed}\n") + PNPM_9
+    assert has_hooks(pnpm.load(memory({"pnpm-lock.yaml": lock}), "pnpm-lock.yaml")) == hooked
+
+
+@pytest.mark.parametrize(
+    ("version", "above", "added"), [("11.0.0", False, True), ("11.0.0", True, False), ("10.0.0", False, False)]
+)
+def test_a_pnpm_that_wants_overrides_in_its_own_file_may_be_given_one(tmp_path, version, above, added):
+    if above:
+        (tmp_path / "pnpm-workspace.yaml").touch()
+    editor = object.__new__(PnpmEditor)
+    editor.source = pnpm.load(memory({"web/pnpm-lock.yaml": PNPM_9, "web/package.json": {}}), "web/pnpm-lock.yaml")
+    editor.version, editor.workshop = version, SimpleNamespace(checkout=tmp_path, place=str)
+    assert ("web/pnpm-workspace.yaml" in editor.original_files) == added
+    assert editor.original_files["web/package.json"] == b"{}"
+
+
+def test_a_file_that_the_commit_lacks_is_handed_over(tmp_path):
+    world = World(tmp_path)
+    world.commit({"package.json": {}})
+    handoff.to_patch(Repo.open(world.repo), {"pnpm-workspace.yaml": b"a: b\n"}, tmp_path / "patch", tmp_path)
+    world.git("apply", tmp_path / "patch")
+    assert (world.repo / "pnpm-workspace.yaml").read_text() == "a: b\n"

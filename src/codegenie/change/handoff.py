@@ -68,9 +68,9 @@ def to_patch(repo: Repo, files: Mapping[str, bytes], target: Path, scratch: Path
 def _write_tree(repo: Repo, files: Mapping[str, bytes], env: Mapping[str, str]) -> str:
     git(repo.top, "read-tree", "--no-sparse-checkout", repo.commit, env=env)
     for name, data in files.items():
-        mode = git(repo.top, "ls-tree", repo.commit, "--", repo.path(name)).text.split()[0]
+        mode = git(repo.top, "ls-tree", repo.commit, "--", repo.path(name)).text.partition(" ")[0] or "100644"
         blob = git(repo.top, "hash-object", "-w", "--no-filters", "--stdin", env=env, stdin=data).text
-        git(repo.top, "update-index", "--cacheinfo", mode, blob, repo.path(name), env=env)
+        git(repo.top, "update-index", "--add", "--cacheinfo", mode, blob, repo.path(name), env=env)
     return git(repo.top, "write-tree", env=env).text
 
 

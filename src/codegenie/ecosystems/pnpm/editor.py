@@ -4,8 +4,11 @@ pnpm has no command for that: `pnpm update x@v` does nothing to a transitive pac
 version that fits. So it locks once with an override for every choice, and again without them.
 """
 
+import os
 import re
 from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
 
 from codegenie import semver
 from codegenie.ecosystems.editing import Tree
@@ -24,6 +27,17 @@ _ENTRY = re.compile(r"^(  \S.*:)\n(?:    .*\n)+", re.MULTILINE)
 
 class PnpmEditor(SteeredEditor[Pnpm]):
     version: str
+
+    @property
+    def original_files(self) -> dict[str, bytes]:
+        """The file for overrides counts as empty if it may be added, which it may not where it would hide another."""
+        return dict.fromkeys(self._addable, b"") | super().original_files
+
+    @cached_property
+    def _addable(self) -> list[str]:
+        place = Path(self.workshop.place(self.source.folder))
+        taken = any(os.path.lexists(self.workshop.checkout / at / WORKSPACE) for at in (place, *place.parents))
+        return [] if taken else [self._override_table(self.source)[0]]
 
     def relock(self, edited: Pnpm, wants: Sequence[Want], background: bool) -> str:
         file, *keys = self._override_table(edited)

@@ -107,13 +107,17 @@ def likely_release(source: reader.Pnpm) -> str:
     return "9.x"
 
 
+def has_hooks(source: reader.Pnpm) -> bool:
+    """From 12 on, a lockfile has an empty table of configuration packages where there are none."""
+    named = (re.search(r"pnpmfile|configDependencies(?!: \{\})", document.file.text) for document in source.documents)
+    return any(named) or any("pnpmfile" in posixpath.basename(path) for path in source.files.paths)
+
+
 def open_project(workshop: Workshop, inventory: Inventory) -> Project:
     source = reader.load(workshop.files, inventory.file)
     manifests.require_root(inventory, source.manifests)
-    hooked = any("pnpmfile" in posixpath.basename(path) for path in workshop.files.paths) or any(
-        re.search(r"pnpmfile|configDependencies", document.file.text) for document in source.documents
-    )
-    client = PnpmClient(workshop, hooked or any(package.source == "other" for package in inventory.packages.values()))
+    downloads = any(package.source == "other" for package in inventory.packages.values())
+    client = PnpmClient(workshop, downloads or has_hooks(source))
     writers = _WRITERS.get(source.locks[-1].lockfile_version.partition("-")[0], "*")
     wishes = tools.declared(source.root, "pnpm") + ([likely_release(source)] if writers == ">=9" else [])
     version = tools.provide(workshop, client, "pnpm", writers, wishes)
