@@ -16,7 +16,7 @@ from codegenie.ecosystems.node import tools
 from codegenie.ecosystems.node.steer import Want
 from codegenie.ecosystems.pnpm import reader as pnpm
 from codegenie.ecosystems.pnpm.editor import PnpmEditor
-from codegenie.ecosystems.pnpm.project import has_hooks, likely_release
+from codegenie.ecosystems.pnpm.project import has_hooks, preferred_releases
 from codegenie.ecosystems.yarn import reader as yarn
 from codegenie.ecosystems.yarn.editor import BerryEditor
 from codegenie.ecosystems.yarn.runner import BerryRunner
@@ -150,7 +150,21 @@ importers:
 )
 def test_the_pnpm_for_a_project_that_names_none_is_one_that_accepts_its_files(head, settings, release):
     files = memory({"pnpm-lock.yaml": head + PNPM_9, "pnpm-workspace.yaml": settings})
-    assert likely_release(pnpm.load(files, "pnpm-lock.yaml")) == release
+    assert preferred_releases(pnpm.load(files, "pnpm-lock.yaml"))[0] == release
+
+
+@pytest.mark.parametrize(
+    ("fields", "release"),
+    [
+        ({"engines": {"pnpm": ">=8"}}, "9.x"),
+        ({"engines": {"pnpm": ">=10"}}, "10.x"),
+        ({"engines": {"pnpm": ">=11"}}, ">=11"),
+        ({"engines": {"pnpm": ">=8"}, "packageManager": "pnpm@9.1.0"}, "9.1.0"),
+    ],
+)
+def test_an_open_range_for_pnpm_does_not_choose_the_newest_major(fields, release):
+    files = memory({"pnpm-lock.yaml": PNPM_9, "package.json": fields})
+    assert preferred_releases(pnpm.load(files, "pnpm-lock.yaml"))[0] == release
 
 
 def tarball(files):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from codegenie import yamltext
+from codegenie import semver, yamltext
 from codegenie.ecosystems.editing import Installed, Project, Tree, Workshop
 from codegenie.ecosystems.model import Inventory
 from codegenie.ecosystems.node import manifests, tools
@@ -93,7 +93,15 @@ class PnpmRunner(NodeRunner):
         return f"pnpm_config_trust_lockfile=true pnpm rebuild --pending{' --recursive' * bool(self.workspaces)}"
 
 
-def likely_release(source: reader.Pnpm) -> str:
+def preferred_releases(source: reader.Pnpm) -> list[str]:
+    """A range such as `>=9` does not ask for the newest major, which ignores the settings in package.json."""
+    declared, likely = tools.declared(source.root, "pnpm"), _likely_release(source)
+    exact = list(filter(semver.parse, declared))
+    allowed = [major for major in (likely, "10.x") if all(semver.intersects(major, spec) for spec in declared)]
+    return list(dict.fromkeys([*exact, *allowed, *declared, likely]))
+
+
+def _likely_release(source: reader.Pnpm) -> str:
     """Several majors write version 9 of the lockfile, and each refuses the checksums and settings of some others."""
     text = source.lock.file.text
     for importer in source.locks[0].importers.values():
@@ -119,7 +127,7 @@ def open_project(workshop: Workshop, inventory: Inventory) -> Project:
     downloads = any(package.source == "other" for package in inventory.packages.values())
     client = PnpmClient(workshop, downloads or has_hooks(source))
     writers = _WRITERS.get(source.locks[-1].lockfile_version.partition("-")[0], "*")
-    wishes = tools.declared(source.root, "pnpm") + ([likely_release(source)] if writers == ">=9" else [])
+    wishes = preferred_releases(source) if writers == ">=9" else tools.declared(source.root, "pnpm")
     version = tools.provide(workshop, client, "pnpm", writers, wishes)
     registry, npmrc = open_registry(workshop, client.settings, source.folder)
     editor = PnpmEditor(workshop, client, registry, source, reader.load)

@@ -51,7 +51,7 @@ def _berry(workshop: Workshop, source: reader.Yarn, inventory: Inventory) -> Pro
     client = Berry(workshop, workshop.checkout / place, bool(_HARD_LINKS.search(yarnrcs)))
     downloads = any(package.source == "other" for package in inventory.packages.values())
     client.runs_code = downloads or bool(re.search(rb"plugins|\\", yarnrcs))
-    wishes = tools.declared(source.root, "yarn") + re.findall(r"yarn-(\d[\w.-]*)\.c?js$", str(settings.get("yarnPath")))
+    wishes = re.findall(r"yarn-(\d[\w.-]*)\.c?js$", str(settings.get("yarnPath"))) + tools.declared(source.root, "yarn")
     writers = _WRITERS.get(source.berry_format, ">=2")
     version = tools.provide(workshop, client, "@yarnpkg/cli-dist", writers, wishes)
     registry, npmrc = open_registry(workshop, client.settings, source.folder, as_npmrc(settings, workshop.grants.env))
