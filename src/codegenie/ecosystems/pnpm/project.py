@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from codegenie import yamltext
+from codegenie import semver, yamltext
 from codegenie.ecosystems.editing import Installed, Project, Tree, Workshop
 from codegenie.ecosystems.model import Inventory
 from codegenie.ecosystems.node import manifests, tools
@@ -14,6 +14,7 @@ from codegenie.ecosystems.node.registry import open_registry
 from codegenie.ecosystems.node.runner import NodeRunner, by_pin, subfolders
 from codegenie.ecosystems.pnpm import reader
 from codegenie.ecosystems.pnpm.editor import PnpmEditor
+from codegenie.ecosystems.pnpm.lockfile import Reference
 from codegenie.sandbox.job import Run, View
 from codegenie.sandbox.scratch import put, read_left_behind
 from codegenie.textfile import MAX_BYTES, decode
@@ -88,19 +89,45 @@ class PnpmRunner(NodeRunner):
             installed.has_scripts or self.own_install_scripts() or "prepare" in self.scripts[""]
         ):
             return None
-        return f"pnpm rebuild --pending{' --recursive' * bool(self.workspaces)}"
+        # From 11 on, pnpm would ask the registry about the lockfile again, as it did for the install.
+        return f"pnpm_config_trust_lockfile=true pnpm rebuild --pending{' --recursive' * bool(self.workspaces)}"
+
+
+def preferred_releases(source: reader.Pnpm) -> list[str]:
+    """A range such as `>=9` does not ask for the newest major, which ignores the settings in package.json."""
+    declared, likely = tools.declared(source.root, "pnpm"), _likely_release(source)
+    exact = list(filter(semver.parse, declared))
+    allowed = [major for major in (likely, "10.x") if all(semver.intersects(major, spec) for spec in declared)]
+    return list(dict.fromkeys([*exact, *allowed, *declared, likely]))
+
+
+def _likely_release(source: reader.Pnpm) -> str:
+    """Several majors write version 9 of the lockfile, and each refuses the checksums and settings of some others."""
+    text = source.lock.file.text
+    for importer in source.locks[0].importers.values():
+        if isinstance(own := importer.package_manager_dependencies.get("pnpm"), Reference):
+            return own.version
+    if len(source.locks) > 1 or re.search(r"(?m)^patchedDependencies:\s+\S+: '?[0-9a-f]{64}", text):
+        return ">=11"
+    has_settings = source.settings and source.settings.value.keys() != {"packages"}
+    if has_settings or re.search(r"Checksum: sha256-|patch_hash=[0-9a-f]{64}", text):
+        return "10.x"
+    return "9.x"
+
+
+def has_hooks(source: reader.Pnpm) -> bool:
+    """From 12 on, a lockfile has an empty table of configuration packages where there are none."""
+    named = (re.search(r"pnpmfile|configDependencies(?!: \{\})", document.file.text) for document in source.documents)
+    return any(named) or any("pnpmfile" in posixpath.basename(path) for path in source.files.paths)
 
 
 def open_project(workshop: Workshop, inventory: Inventory) -> Project:
     source = reader.load(workshop.files, inventory.file)
     manifests.require_root(inventory, source.manifests)
-    hooked = any("pnpmfile" in posixpath.basename(path) for path in workshop.files.paths) or any(
-        re.search(r"pnpmfile|configDependencies", document.file.text) for document in source.documents
-    )
-    client = PnpmClient(workshop, hooked or any(package.source == "other" for package in inventory.packages.values()))
+    downloads = any(package.source == "other" for package in inventory.packages.values())
+    client = PnpmClient(workshop, downloads or has_hooks(source))
     writers = _WRITERS.get(source.locks[-1].lockfile_version.partition("-")[0], "*")
-    usual = ">=11" if len(source.locks) > 1 else "10.x" if source.settings and len(source.settings.value) > 1 else "9.x"
-    wishes = tools.declared(source.root, "pnpm") or [usual] * (writers == ">=9")
+    wishes = preferred_releases(source) if writers == ">=9" else tools.declared(source.root, "pnpm")
     version = tools.provide(workshop, client, "pnpm", writers, wishes)
     registry, npmrc = open_registry(workshop, client.settings, source.folder)
     editor = PnpmEditor(workshop, client, registry, source, reader.load)
