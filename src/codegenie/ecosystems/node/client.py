@@ -49,8 +49,8 @@ class Client(ABC):
         for folder in ("bin", "observing"):
             (self.tools / folder).mkdir()
         (self.tools / "bin/node").symlink_to(self.toolchain.node)
-        for name in ("npm", "npx"):
-            (self.tools / "bin" / name).symlink_to(self.toolchain.npm / f"bin/{name}-cli.js")
+        (self.tools / "bin/npm").symlink_to(self.toolchain.npm / "bin/npm-cli.js")
+        self._script("bin/npx", _NPX.format(npx=shlex.quote(str(self.toolchain.npm / "bin/npx-cli.js"))))
         for name in ("observe.cjs", "load.cjs"):
             (self.tools / name).write_text(resources.files(__package__).joinpath(name).read_text())
         quoted = {"hook": self.tools / "observe.cjs", "node": self.toolchain.node}
@@ -60,7 +60,6 @@ class Client(ABC):
     def add_manager(self, folder: Path, programs: Mapping[str, str]) -> None:
         """Puts a package's programs on the sandbox's PATH."""
         self._managers.append(folder)
-        self._script("bin/npx", _NPX.format(npx=shlex.quote(str(self.toolchain.npm / "bin/npx-cli.js"))))
         for name, script in programs.items():
             command = ["node"] * script.endswith("js") + [str(folder / script)]
             self._script(f"bin/{name}", f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')

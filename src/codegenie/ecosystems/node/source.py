@@ -13,15 +13,13 @@ from codegenie import semver
 from codegenie.ecosystems.documents import Document
 from codegenie.ecosystems.files import Files
 from codegenie.ecosystems.model import Edge, Inventory, Lines, Package, Pin, Unchecked
-from codegenie.ecosystems.node import manifests, specs
+from codegenie.ecosystems.node import manifests, patches, specs
 from codegenie.jsontext import Object
 
 Describe = Callable[[Pin], Object]
 """The registry's manifest of a release, or an empty one if it is not known."""
 
-PATCHED = "The project patches this version. Upgrade it by hand, and carry the patch over or drop it."
 _FOLDER = re.compile("file:|portal:")
-_PATCH_FILE = re.compile(r"((?:@[^+]+\+)?[^+]+)\+([^+]+?)(?:\.dev)?(?:\+.*)?\.patch")
 
 
 class Rule(NamedTuple):
@@ -97,18 +95,11 @@ class Source(ABC):
         shipped = replace(inventory, edges=tuple(edge for edge in edges if edge.kind != "dev")).below(roots)
         for location in inventory.below(roots) - shipped:
             packages[location] = structs.replace(packages[location], dev=True)
-        for location in self._patch_files() & packages.keys():
-            packages[location] = structs.replace(packages[location], frozen=PATCHED)
+        packages |= patches.held(self.files, self.folder, packages)
         unchecked = [*self.problems, *manifests.out_of_step(inventory, self.manifests), *unchecked]
         places = dict.fromkeys([*self.manifests, *self._locked_folders(inventory)])
         own = tuple(manifests.manifest_path(self.folder, place) for place in places)
         return replace(inventory, unchecked=tuple(dict.fromkeys(unchecked)), manifests=own)
-
-    def _patch_files(self) -> set[str]:
-        """The pins that patch-package has a file for, such as `patches/parent++@scope+name+1.0.0.patch`."""
-        prefix = posixpath.join(self.folder, "patches/")
-        names = (path.removeprefix(prefix).rpartition("++")[2] for path in self.files.paths if path.startswith(prefix))
-        return {f"{match[1].replace('+', '/')}@{match[2]}" for match in map(_PATCH_FILE.fullmatch, names) if match}
 
     def _locked_folders(self, inventory: Inventory) -> Iterator[str]:
         """The lockfile has the dependencies of a `file:` or `portal:` folder, but not those of a `link:`."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from codegenie.ecosystems.documents import Document, document
 from codegenie.ecosystems.files import Files
 from codegenie.ecosystems.model import Inventory, Unchecked
-from codegenie.ecosystems.node import manifests
+from codegenie.ecosystems.node import manifests, patches
 from codegenie.ecosystems.npm import graph, lockfile
 
 LOCKFILES = ("npm-shrinkwrap.json", "package-lock.json")  # npm uses the first that exists
@@ -40,6 +40,7 @@ def read(files: Files, path: str) -> Inventory | None:
     )
     return replace(
         inventory,
+        packages={**inventory.packages, **patches.held(files, source.folder, inventory.packages)},
         unchecked=tuple(
             dict.fromkeys((*source.problems, *manifests.out_of_step(inventory, source.manifests), *others))
         ),

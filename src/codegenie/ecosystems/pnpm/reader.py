@@ -12,7 +12,8 @@ from codegenie.ecosystems.files import Files
 from codegenie.ecosystems.model import Edge, Lines, Package, Unchecked
 from codegenie.ecosystems.node import manifests, specs
 from codegenie.ecosystems.node.manifests import requirements, table
-from codegenie.ecosystems.node.source import PATCHED, Describe, Rule, Source, from_registry
+from codegenie.ecosystems.node.patches import PATCHED
+from codegenie.ecosystems.node.source import Describe, Rule, Source, from_registry
 from codegenie.ecosystems.pnpm import lockfile
 from codegenie.ecosystems.pnpm.lockfile import Entry, Importer, Lock
 

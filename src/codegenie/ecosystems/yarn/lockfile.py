@@ -41,13 +41,13 @@ def descriptors(key: str) -> list[str]:
 
 
 def _classic(file: TextFile) -> Object:
-    file.check_values("\n,")
+    file.check_values("\r\n,")
     header = re.search(r"^# yarn lockfile v(\d+)", file.text, re.MULTILINE)
     if header and header[1] != "1":
         raise unknown_version(file.name, header[1], "1")
     lock: Object = {}
     stack = [(-1, lock)]
-    for number, line in enumerate(file.text.split("\n"), 1):
+    for number, line in enumerate(re.split(r"\r\n?|\n", file.text), 1):
         if not line.strip() or line.lstrip().startswith("#"):
             continue
         match = _LINE.fullmatch(line.rstrip())

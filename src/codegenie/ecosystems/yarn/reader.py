@@ -14,7 +14,8 @@ from codegenie.ecosystems.files import Files
 from codegenie.ecosystems.model import Edge, Lines, Package, Pin, Unchecked
 from codegenie.ecosystems.node import manifests, specs
 from codegenie.ecosystems.node.manifests import table
-from codegenie.ecosystems.node.source import PATCHED, Describe, Rule, Source, from_registry, peer_edges, plain
+from codegenie.ecosystems.node.patches import PATCHED
+from codegenie.ecosystems.node.source import Describe, Rule, Source, from_registry, peer_edges, plain
 from codegenie.ecosystems.yarn import lockfile
 from codegenie.jsontext import Object
 

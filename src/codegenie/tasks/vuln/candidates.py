@@ -128,7 +128,7 @@ class Candidates:
     def _way(
         self, edge: Edge, child: Package, wanted: list[Release], style: _Style, moving: tuple[str, ...]
     ) -> _Way | None:
-        if child.frozen:
+        if child.pin in self._rules.frozen:
             return None
         if child.bundled:
             return self._through_parent(edge, child, wanted, style, moving)

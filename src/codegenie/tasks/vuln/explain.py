@@ -10,7 +10,7 @@ from codegenie.tasks.vuln.prover import Prover
 def explain(finding: Finding, prover: Prover, rules: Rules) -> tuple[Rejection, Move | None]:
     """The reason, and the move that is on offer if there is one."""
     flaw, planner = rules.flaw_of(finding), prover.planner
-    if frozen := next((c.frozen for c in prover.latest.tree.inventory.copies.get(finding.pin, ()) if c.frozen), None):
+    if frozen := rules.frozen.get(finding.pin):
         return Rejection(Reason.HELD_BY_PROJECT, frozen), None
     try:
         moves = [move for move in planner.options(prover.latest.tree, finding.pin, Method.MAJOR) if flaw in move.clears]
@@ -110,6 +110,6 @@ def _stuck(pin: Pin, fixes: list[Release], parents: str, prover: Prover, rules: 
             stuck = f"{fixes[0].version} fixes it but needs {name} {spec}, which cannot move."
             return "".join(dict.fromkeys([stuck, *limits]))
     return (
-        "The releases that fix it need a change to a manifest that lies outside PATH or that two lockfiles share, or "
-        "to a neighbour that cannot move; make it by hand."
+        "The releases that fix it need a change to a manifest that lies outside PATH, is a local dependency's or "
+        "serves two lockfiles, or to a neighbour that cannot move; make it by hand."
     )

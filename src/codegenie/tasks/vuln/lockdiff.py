@@ -47,6 +47,9 @@ def problem(before: Inventory, after: Inventory, moves: Collection[Move], rules:
     changed = changed_names(before, after)
     if skipped := rules.skipped.intersection(changed):
         return Rejection(Reason.FAILS_GATE, f"it would change {min(skipped)}, which --skip leaves alone")
+    for pin, why in rules.frozen.items():
+        if pin in before.copies and pin not in after.copies:
+            return Rejection(Reason.HELD_BY_PROJECT, f"it would also move {pin}. {why}")
     moved = {pin.name for move in moves for pin in move.pins}
     related = {
         side.packages[place].name

@@ -58,6 +58,11 @@ class Rules:
     def skipped(self) -> set[str]:
         return set(map(self.scheme.normalise, self.policy.skipped))
 
+    @cached_property
+    def frozen(self) -> dict[Pin, str]:
+        """What the project holds at its version, and why."""
+        return {p.pin: p.frozen for p in self.original.packages.values() if p.frozen}
+
     def flaws(self, pin: Pin) -> frozenset[str]:
         if pin not in self._flaws:
             known = self.index.vulnerabilities(self.original.ecosystem, pin.name)

@@ -149,13 +149,18 @@ class ProjectFix:
                 self.report.offered += [change] * (change not in self.report.offered)
 
     def _changes(self, plan: Plan, proof: Trial) -> Iterator[Change]:
-        key = self.rules.scheme.key
+        key, original = self.rules.scheme.key, self.rules.original
         for name, old, new in lockdiff.version_changes(self.rules.original, plan.tree.inventory):
             methods = [
                 move.method
                 for move in plan.moves
                 for pin in move.pins
-                if old and pin.name == name and (pin.version == old or (new and key(old) < key(pin.version) < key(new)))
+                if old
+                and pin.name == name
+                and (
+                    pin.version == old
+                    or (new and pin not in original.copies and key(old) < key(pin.version) < key(new))
+                )
             ]
             method = max(methods, key=lambda method: method.rank).value if methods else "follows"
             exercised = None if proof.loaded is None else Pin(name, new or "") in proof.loaded

@@ -15,6 +15,8 @@ from codegenie.tasks.vuln.moves import Move, Reason, Rejection, Stretch
 from codegenie.tasks.vuln.planner import Plan, Planner
 from codegenie.tasks.vuln.policy import Rules
 
+_BUNDLES = "bundles"
+
 
 class Prover:
     """Planning starts while the baseline is still running."""
@@ -93,6 +95,8 @@ class Prover:
             self._announced.add(move)
             self._say(f"Holding back {move}: it fails the {failure.gate} gate")
         reason = Reason.BREAKS_TESTS if failure.gate in (gates.TESTS, gates.BUILD, gates.LOAD) else Reason.FAILS_GATE
+        if failure.gate == gates.INSTALLED and _BUNDLES in failure.lines:
+            reason = Reason.BLOCKED_BY_PARENT
         self.planner.rejected[move] = Rejection(reason, str(failure))
 
     def forgive(self, move: Move) -> None:
@@ -154,6 +158,8 @@ class Prover:
         known = set(unlisted(original, baseline).values()) if baseline else set()
         for place, pin in unlisted(locked, installed).items():
             claimed_fixed = pin in original.copies and pin not in locked.copies and self._rules.flaws(pin)
+            if claimed_fixed and (holder := _bundler(installed, place)):
+                return f"{holder} {_BUNDLES} {pin}, which the lockfile does not say"
             if claimed_fixed or (pin not in known and (place in locked.packages or self._rules.flaws(pin))):
                 return f"{pin} is installed{f' at {place}' * (place != str(pin))}, which the lockfile does not say"
         # Managers pass over an optional package that they cannot download.
@@ -165,6 +171,14 @@ class Prover:
                 if entry and entry.source == "registry" and entry.pin not in original.copies and not entry.foreign:
                     return f"{entry.pin} is in the lockfile, but {locked.manager} did not install it"
         return None
+
+
+def _bundler(installed: Installed, place: str) -> Pin | None:
+    """The package in whose folder a copy lies, for a lockfile that does not say where copies go."""
+    outer = (
+        folder.rpartition("/node_modules/")[0] for folder, key in installed.folders.items() if key == place != folder
+    )
+    return next((installed.pins[installed.folders[folder]] for folder in outer if folder in installed.folders), None)
 
 
 def unlisted(locked: Inventory, installed: Installed) -> dict[str, Pin]:
