@@ -9,7 +9,7 @@ from codegenie import pep440, tomltext
 from codegenie.ecosystems import documents
 from codegenie.ecosystems.files import Files
 from codegenie.ecosystems.managers import each_lockfile
-from codegenie.ecosystems.model import Inventory
+from codegenie.ecosystems.model import Inventory, Unchecked
 from codegenie.ecosystems.python import pyproject
 from codegenie.ecosystems.python.needs import Need
 from codegenie.ecosystems.python.source import Entry, Source, local_folder, locked, toml_lines
@@ -38,8 +38,27 @@ def read(files: Files, path: str) -> Inventory:
     # Beside the lockfile that it was exported from, that one answers for the manifest.
     exported = any(posixpath.join(folder, name) in files.paths for name in ("uv.lock", "poetry.lock"))
     manifests = [] if exported else [posixpath.join(folder, pyproject.PYPROJECT)]
+    problems: list[Unchecked] = []
+    # One with a name, such as pylock.docs.toml, may lock only a part of the project.
+    whole = not exported and posixpath.basename(path) == "pylock.toml"
+    if whole and (project := pyproject.load(files, folder, problems)):
+        asked = pyproject.listed(project, "prod", "project", "dependencies")
+        # It may have been made for one platform, so a dependency with a marker need not be in it.
+        always = [need for need in asked if not need.marker]
+        entries = [entry for entry in entries if entry.location] + [
+            Entry(pyproject.name(project), "", "local", needs=always)
+        ]
+    advice = "lock again to bring them in step"
     return Source(
-        "pylock", path, folder, entries, [], lambda: toml_lines(document.file), manifests=manifests
+        "pylock",
+        path,
+        folder,
+        entries,
+        [],
+        lambda: toml_lines(document.file),
+        problems,
+        manifests=manifests,
+        advice=advice,
     ).inventory()
 
 

@@ -1,4 +1,4 @@
-"""Groups requirements files into projects, and reads each with what it includes."""
+"""Reads a project's requirements files, with what they include."""
 
 import posixpath
 import re
@@ -7,19 +7,15 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from codegenie import pep440
-from codegenie.ecosystems import documents
-from codegenie.ecosystems.documents import Unreadable
+from codegenie.ecosystems.documents import Document, Unreadable
 from codegenie.ecosystems.files import Files
 from codegenie.ecosystems.model import Inventory, Lines, Pin, Unchecked
-from codegenie.ecosystems.pip import lines
+from codegenie.ecosystems.pip.layout import Reach, is_dev, project_folder, projects
 from codegenie.ecosystems.pip.lines import Line, Requirements
 from codegenie.ecosystems.python import markers, pyproject
 from codegenie.ecosystems.python.needs import Kind, Need
 from codegenie.ecosystems.python.source import Entry, Source, elsewhere, locked
 
-_DEVELOPMENT = re.compile(
-    r"(?<![a-z])(dev|develop(ment)?|tests?|testing|lint(ing)?|docs?|ci|typing|style|mypy)(?![a-z])"
-)
 _LOCAL_FOLDER = re.compile(r"(file:|\.|/|[\w.-]+/)(?!.*\.(whl|zip|tar|gz|bz2|xz|tgz)\b).*")
 _OTHER_LOCKS = ("uv.lock", "poetry.lock", "pdm.lock")
 
@@ -30,46 +26,6 @@ class Pip(Source):
     required: list[str] = field(default_factory=list)  # those and what they include, but for constraints
     parsed: dict[str, Requirements] = field(default_factory=dict)
     inputs: frozenset[str] = frozenset()  # those among them that pip-compile reads, and that pin nothing
-
-
-class _Reach:
-    """Some files and all that they include, each read once."""
-
-    def __init__(self, files: Files, roots: Sequence[str], cache: dict[str, Requirements]) -> None:
-        self.parsed: dict[str, Requirements] = {}
-        self.required: set[str] = set()  # the rest are constraints
-        self.problems: list[Unchecked] = []
-        self._files, self._cache = files, cache
-        queue = [(path, True, path) for path in reversed(roots)]
-        while queue:
-            path, required, parent = queue.pop()
-            if (path in self.parsed and (path in self.required or not required)) or not (
-                found := self._read(path, parent)
-            ):
-                continue
-            self.parsed[path] = found
-            self.required |= {path} if required else set()
-            queue += [(to, line.option == "--requirement", path) for line, to in reversed(found.includes)]
-
-    def _read(self, path: str, parent: str) -> Requirements | None:
-        if "://" in path or path.startswith(("../", "/")):
-            self.problems.append(
-                Unchecked(parent, None, f"it includes {path}, which lies outside the folder that is scanned")
-            )
-            return None
-        try:
-            with documents.blaming(path):
-                if path not in self._cache and (file := documents.text(self._files, path)):
-                    self._cache[path] = lines.parse(file)
-            if path not in self._cache:
-                raise Unreadable(parent, f"{parent} includes {path}, which does not exist; correct that line")
-        except Unreadable as error:
-            self.problems.append(error.unchecked)
-        return self._cache.get(path)
-
-    def pins(self) -> Iterator[tuple[str, Line, Need, str]]:
-        for path, file in self.parsed.items():
-            yield from ((path, line, line.need, pin[1]) for line in file.lines if line.need and (pin := line.pin))
 
 
 def read(files: Files, paths: Sequence[str]) -> Iterator[Inventory | Unchecked]:
@@ -83,67 +39,23 @@ def read(files: Files, paths: Sequence[str]) -> Iterator[Inventory | Unchecked]:
 
 
 def is_hashed(source: Pip, files: Files, root: str) -> bool:
-    return any(file.hashed for file in _Reach(files, [root], dict(source.parsed)).parsed.values())
-
-
-def _folder(path: str) -> str:
-    folder = posixpath.dirname(path)
-    return posixpath.dirname(folder) if posixpath.basename(folder) in ("requirements", "tests", "test") else folder
-
-
-def _is_dev(path: str) -> bool:
-    return bool(_DEVELOPMENT.search("/".join(path.lower().split("/")[-2:])))
-
-
-def projects(files: Files, paths: Sequence[str], cache: dict[str, Requirements]) -> list[list[str]]:
-    """Files go together if they share a folder or an included file, and can be installed together."""
-    reaches = {path: _Reach(files, [path], cache) for path in paths}
-    included = {
-        other
-        for path, reach in reaches.items()
-        for other in reach.required
-        if other != path and path not in getattr(reaches.get(other), "required", ())
-    }
-    constraints = {
-        other for reach in reaches.values() for other in reach.parsed.keys() - reach.required if "constraint" in other
-    }
-    groups: list[tuple[list[str], set[str], dict[str, list[tuple[str, int]]]]] = []
-    for path in sorted(
-        set(paths) - included - constraints, key=lambda path: (_is_dev(path), path.count("/"), len(path), path)
-    ):
-        ties = {f"{_folder(path)}/", *reaches[path].parsed}
-        pins = [(need.name, version, markers.where(need.marker)) for _, _, need, version in reaches[path].pins()]
-        for group in groups:
-            if group[1] & ties and not any(
-                machines & other and pep440.key(version) != pep440.key(known)
-                for name, version, machines in pins
-                for known, other in group[2].get(name, ())
-            ):
-                break
-        else:
-            groups.append(([], set(), defaultdict(list)))
-            group = groups[-1]
-        group[0].append(path)
-        group[1].update(ties)
-        for name, version, machines in pins:
-            group[2][name].append((version, machines))
-    return [roots for roots, _, _ in groups]
+    return any(file.hashed for file in Reach(files, [root], dict(source.parsed)).parsed.values())
 
 
 def load(files: Files, roots: Sequence[str], cache: dict[str, Requirements]) -> Pip:
-    reach, folder = _Reach(files, roots, cache), posixpath.commonpath([_folder(path) for path in roots])
+    reach, folder = Reach(files, roots, cache), posixpath.commonpath([project_folder(path) for path in roots])
     named = [f"{path.removesuffix('.txt')}.in" for path in reach.parsed]
-    inputs = _Reach(files, [path for path in named if path in files.paths], cache)
+    inputs = Reach(files, [path for path in named if path in files.paths], cache)
     inputs.parsed = {
         path: file for path, file in inputs.parsed.items() if path.endswith(".in") and path not in reach.parsed
     }
-    shipped = _Reach(files, [path for path in reach.required if not _is_dev(path)], cache).parsed
+    shipped = Reach(files, [path for path in reach.required if not is_dev(path)], cache).parsed
     problems = reach.problems + [problem for problem in inputs.problems if problem.unreadable]
     entries, numbers = _entries(reach, shipped.keys())
     asked = []
     for path, file in (reach.parsed | inputs.parsed).items():
         required = path in reach.required | inputs.required
-        kind: Kind = "peer" if not required else "dev" if _is_dev(path) and path not in shipped else "prod"
+        kind: Kind = "peer" if not required else "dev" if is_dev(path) and path not in shipped else "prod"
         for place, line in enumerate(file.lines):
             if line.need and not line.need.url and (not line.pin or path in inputs.parsed):
                 asked.append(line.need._replace(kind=kind, where=(path, *_ordinal(file, place))))
@@ -166,7 +78,7 @@ def load(files: Files, roots: Sequence[str], cache: dict[str, Requirements]) -> 
         if not (reach.parsed[path].compiled or reach.parsed[path].hashed)
         and any(line.pin for line in reach.parsed[path].lines)
     ]
-    covered = [posixpath.join(folder, name) for name in (pyproject.PYPROJECT, "setup.py")] * (not beside_lock)
+    covered = [] if beside_lock else _manifests_covered(folder, project, reach, entries)
     parsed = reach.parsed | inputs.parsed
     return Pip(
         "pip",
@@ -191,7 +103,17 @@ def load(files: Files, roots: Sequence[str], cache: dict[str, Requirements]) -> 
     )
 
 
-def _entries(reach: _Reach, shipped: Collection[str]) -> tuple[list[Entry], Lines]:
+def _manifests_covered(folder: str, project: Document | None, reach: Reach, entries: Sequence[Entry]) -> list[str]:
+    """What a build computes cannot be compared with the pins, and pins of tools alone do not answer for it."""
+    ships = any(not entry.dev for entry in entries)
+    compiled = "".join(file.file.text for file in reach.parsed.values() if file.compiled)
+    names = [name for name in (pyproject.PYPROJECT, "setup.py") if ships or name in compiled]
+    if project and not pyproject.computes_needs(project) and not any(pyproject.poetry_needs(project)):
+        names.append(pyproject.PYPROJECT)
+    return [posixpath.join(folder, name) for name in dict.fromkeys(names)]
+
+
+def _entries(reach: Reach, shipped: Collection[str]) -> tuple[list[Entry], Lines]:
     found: dict[Pin, Entry] = {}
     numbers: Lines = {}
     brings: dict[str, list[Need]] = defaultdict(list)

@@ -74,7 +74,9 @@ class Client:
             if first.ok and enough:
                 return first
         run = self.online(view, argv, env, logins=False, background=background)
-        return replace(first, output=run.output + first.output) if first and not (first.ok or run.ok) else run  # type: ignore[arg-type]
+        if first is None or first.ok or run.ok:
+            return run
+        return replace(first, output=run.output + first.output)  # type: ignore[arg-type]
 
     def online(
         self,
@@ -93,10 +95,9 @@ class Client:
         variables |= {"PIP_INDEX_URL": settings.indexes[0]} if settings.indexes else {"PIP_NO_INDEX": "1"}
         variables |= {"PIP_EXTRA_INDEX_URL": " ".join(settings.indexes[1:]), "PIP_FIND_LINKS": " ".join(settings.links)}
         if settings.authorities:
-            (self.tools / "ca.pem").exists() or (self.tools / "ca.pem").write_bytes(
-                Path(settings.authorities).read_bytes()
-            )
-            variables |= dict.fromkeys(("PIP_CERT", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"), str(self.tools / "ca.pem"))
+            if not (bundle := self.tools / "ca.pem").exists():
+                bundle.write_bytes(Path(settings.authorities).read_bytes())
+            variables |= dict.fromkeys(("PIP_CERT", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"), str(bundle))
         netrc.unlink(missing_ok=True)
         if logins:
             netrc.touch(0o600)

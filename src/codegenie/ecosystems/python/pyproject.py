@@ -58,6 +58,11 @@ def is_library(project: Document | None) -> bool:
     return bool(project and "build-system" in project.value)
 
 
+def computes_needs(project: Document) -> bool:
+    """Whether its build backend, and not the file, says what it depends on."""
+    return "dependencies" in str(at(project.value, "project", "dynamic"))
+
+
 def listed(project: Document, kind: Kind, *keys: str) -> Iterator[Need]:
     """The requirements in one array."""
     for number, item in enumerate(array(project.value, *keys)):
@@ -105,8 +110,7 @@ def why_unlocked(files: Files, path: str) -> str | None:
     """What to say of a manifest that no lockfile answers for. None if it asks for nothing."""
     if posixpath.basename(path) == PYPROJECT:
         project = documents.document(files, path, tomltext.load)
-        dynamic = "dependencies" in str(at(project.value, "project", "dynamic")) if project else False
-        asks = project and (dynamic or standard_needs(project) or any(poetry_needs(project)))
+        asks = project and (computes_needs(project) or standard_needs(project) or any(poetry_needs(project)))
     elif path.endswith("Pipfile"):
         pipfile = documents.document(files, path, tomltext.load)
         asks = pipfile and any(table(pipfile.value, key) for key in ("packages", "dev-packages"))

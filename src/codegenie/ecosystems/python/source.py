@@ -193,14 +193,11 @@ class _Walk:
         return own & reached or own & self._everywhere or own or reached
 
     def _needs(self, entry: Entry) -> Sequence[Need]:
-        described = self._describe(entry.pin) if entry.source == "registry" and not self._source.universal else None
-        return (
-            described
-            if described is not None
-            else entry.needs
-            if entry.needs is not None
-            else self._describe(entry.pin) or ()
-        )
+        """A universal lockfile has the last word. The comments in a requirements file give way to the index."""
+        if entry.needs is not None and (self._source.universal or entry.source != "registry"):
+            return entry.needs
+        described = self._describe(entry.pin)
+        return (entry.needs or ()) if described is None else described
 
     def _descend(self, starts: list[tuple[str, Use]]) -> None:
         queue = deque(starts)
