@@ -4,10 +4,11 @@ import posixpath
 import re
 import shlex
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 
+from codegenie import pep440
 from codegenie.ecosystems.editing import Project, Tree, Workshop
 from codegenie.ecosystems.files import Files
 from codegenie.ecosystems.model import Edge, Edit, Inventory, Pin, Refused
@@ -120,6 +121,11 @@ class PipRunner(PythonRunner):
             self.add_to_site("codegenie-src.pth", f"{source}\n")
         return " && ".join(commands), replace(run, seconds=seconds)
 
+    def hints(self, run: Run) -> list[str]:
+        pinned = {entry.name for entry in self.source.entries}
+        unpinned = [pin for pin, _ in self.distributions() if pin.name not in pinned and pin not in self.seeded]
+        return [*super().hints(run), *drift_hints(unpinned, run.output)]
+
     @cached_property
     def _plain(self) -> bool:
         """Whether nothing in the files can make pip build, once it is told not to."""
@@ -143,6 +149,17 @@ class PipRunner(PythonRunner):
             )
         self.seeded = {pin for pin, _ in self.distributions()}
         shutil.copytree(self.client.venv, seed, symlinks=True)
+
+
+def drift_hints(unpinned: Iterable[Pin], output: str) -> list[str]:
+    """An old release often breaks on the newest release of what it needs, which pip takes if nothing pins that."""
+    errors = " ".join(re.findall(r"(?m)^.*\b(?:Import|ModuleNotFound|Attribute)Error: .*", output))
+    named = set(map(pep440.normalise, re.findall(r"'(\w+)[.']", errors)))
+    return [
+        f"Nothing pins {pin.name}, so pip chose {pin.version}; pin the release that the project works with."
+        for pin in unpinned
+        if pin.name in named
+    ]
 
 
 def open_project(workshop: Workshop, inventory: Inventory) -> Project:

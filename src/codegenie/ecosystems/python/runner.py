@@ -21,6 +21,10 @@ from codegenie.sandbox.scratch import put, read_left_behind, remove
 from codegenie.textfile import MAX_BYTES
 
 _NOT_FOR_IMPORT = {"test", "tests", "docs", "examples", "benchmarks", "setup", "conftest"}
+_WRONG_PYTHON = re.compile(
+    r"subprocess-exited-with-error|Failed (to build|building wheel)|require a different python version"
+    r"|No module named '(distutils|imp|cgi)'|cannot import name '\w+' from 'collections'"
+)
 _LOAD = """for module in {modules}; do
   python -I -c "import $module" >~/load 2>&1 || {{ echo FAILED {number}; tail -n 6 ~/load | sed 's/^/  /'; break; }}
 done"""
@@ -118,6 +122,11 @@ class PythonRunner:
             hints.append(
                 "Your index credentials are not given to a command that may build a package, since that runs its "
                 "code. To give them all the same, pass --env with your manager's variable for them."
+            )
+        if _WRONG_PYTHON.search(run.output):
+            hints.append(
+                f"This ran on Python {self.client.python.version}. If the project needs another, "
+                "name it in .python-version."
             )
         return hints
 
