@@ -4,6 +4,7 @@ import tarfile
 
 import pytest
 
+from codegenie.ecosystems.python import interpreters
 from tests.support.managers import PROJECT, unittest_for
 
 pytestmark = pytest.mark.slow
@@ -96,6 +97,26 @@ def test_a_python_that_the_machine_lacks_is_named(open_manager):
     assert result.code == 3
     assert "needs Python >=3.99, and this machine has " in result.err
     assert "{}.{}.".format(*sys.version_info) in result.err
+
+
+def test_poetry_locks_for_a_python_other_than_the_one_that_it_runs_on(open_manager):
+    own = interpreters.Python.own().minor
+    other = next((p for p in interpreters._installed() if p.minor != own and int(p.minor[2:]) >= 9), None)
+    if other is None:
+        pytest.skip("it takes a second Python")
+    poetry = open_manager("poetry-2")
+    poetry.publish("leaf@1.0.0")
+    environment = poetry.world.root / "other"
+    poetry.call(other.program, "-m", "venv", "--without-pip", environment)
+    project = f'[tool.poetry]\npackage-mode = false\nsource = [{{name = "ours", url = "{poetry.url}"}}]\n'
+    project += f'dependencies = {{python = "~{other.minor}", leaf = "^1"}}\n'
+    poetry.world.write({"pyproject.toml": project, "test_app.py": unittest_for(["leaf"])})
+    poetry.call("poetry", "lock", VIRTUAL_ENV=str(environment))
+    poetry.world.commit()
+    poetry.publish("leaf@1.0.1")
+    poetry.advise("A", "leaf", "1.0.1")
+    result = poetry.world.fix()
+    assert (result.changes, result["proof"]) == ({("leaf", "1.0.0", "1.0.1", "lock")}, "tested"), result.out
 
 
 def test_credentials_serve_wheels_and_never_reach_a_build(open_manager, monkeypatch):

@@ -7,6 +7,7 @@ fits, and fetches its files and dependencies afresh. So it is given a lockfile w
 import json
 import re
 import shlex
+from pathlib import Path
 
 from codegenie import pep440
 from codegenie.ecosystems.editing import Project, Tree, Workshop
@@ -20,7 +21,7 @@ from codegenie.ecosystems.python.interpreters import Python
 from codegenie.ecosystems.python.runner import PythonRunner
 from codegenie.ecosystems.python.settings import Settings
 from codegenie.errors import BadInput, Unavailable
-from codegenie.sandbox.job import Run
+from codegenie.sandbox.job import Run, View
 
 # The releases that write each version of the lockfile.
 _WRITERS = {"1.0": "==1.2.*", "1.1": "==1.2.*", "2.0": ">=1.3,<2", "2.1": ">=2"}
@@ -52,7 +53,10 @@ class PoetryEditor(LockingEditor[Poetry]):
         with self.scratch(edited) as view:
             self.workshop.write(view.tree, lock.name, _drafted(lock.text.replace("\r\n", "\n"), moves).encode())
             args = ["lock", *keep, *_FLAGS]
-            env = {"POETRY_VIRTUALENVS_CREATE": "false", "VIRTUAL_ENV": ""}
+            # Poetry will not lock from a Python that the project rules out, which the one that it runs on may be.
+            if not (made := _new_environment(self.client, view, view.home / VENV)).ok:
+                raise self.workshop.refusal(made)
+            env = {"VIRTUAL_ENV": str(view.home / VENV)}
             run = self.client.download(
                 view, ["poetry", *args], ["poetry", "--no-build", *args], env, enough=True, background=background
             )
@@ -65,6 +69,11 @@ class PoetryEditor(LockingEditor[Poetry]):
                 "run `poetry lock` with a later Poetry and commit the result"
             )
         return files
+
+
+def _new_environment(client: Client, view: View, folder: Path) -> Run:
+    argv = [str(client.python.program), "-I", "-m", "venv", "--without-pip", str(folder)]
+    return client.execute(view, shlex.join(argv))
 
 
 def _drafted(text: str, moves: Moves) -> str:
@@ -91,9 +100,7 @@ class PoetryRunner(PythonRunner):
         self.write(tree.files)
         self.clear()
         with self.workshop.box.view(self.workshop.checkout) as view:
-            made = self.client.execute(
-                view, shlex.join([str(self.client.python.program), "-I", "-m", "venv", "--without-pip", VENV])
-            )
+            made = _new_environment(self.client, view, self.client.venv)
             while made.ok:
                 args = ["install", *self.choices[0], *_FLAGS]
                 env = {"VIRTUAL_ENV": str(self.client.venv)}
@@ -122,9 +129,9 @@ def open_project(workshop: Workshop, inventory: Inventory) -> Project:
     sources = [s for s in pyproject.array(settings, "source") if isinstance(s, dict)]
     general = [s for s in sources if s.get("priority") != "explicit"]
     primary = any(s.get("priority", "primary") in ("primary", "default") and not s.get("secondary") for s in general)
-    everywhere = [pyproject.text(s, "url") or client.settings.public for s in general] + [client.settings.public] * (
-        not primary
-    )
+    everywhere = [pyproject.text(s, "url") or client.settings.public for s in general]
+    if not primary:
+        everywhere.append(client.settings.public)
     origins = {e.name: [e.origin or client.settings.public] for e in source.entries if e.source == "registry"}
     index = client.open_index(source, lambda name: origins.get(name, everywhere))
     editor = PoetryEditor(client, index, source, lambda files: reader.load(files, inventory.file))
