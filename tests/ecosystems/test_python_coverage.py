@@ -50,3 +50,35 @@ def test_a_folder_is_for_development_only_by_its_whole_name(path, dev):
 def test_a_pyproject_that_is_out_of_step_with_pylock_is_said_so():
     project = '[project]\nname = "app"\ndependencies = ["leaf", "top>=3", "new", "other; os_name == \'nt\'"]\n'
     assert unchecked(SAMPLES["pylock"] | {"pyproject.toml": project}) == {"top", "new"}
+
+
+def test_what_pip_freeze_writes_for_a_conda_package_is_not_checked():
+    text = "leaf @ file:///croot/leaf_168/work\nown @ file:///${PROJECT_ROOT}/own\n-e file:///home/me/app\ntop==1\n"
+    assert unchecked({"requirements.txt": text}) == {"leaf"}
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({}, {"requirements.in"}),
+        ({"requirements.txt": "leaf==1\n"}, set()),
+        ({"requirements.txt": "-r requirements.in\n"}, {"leaf"}),
+        ({"requirements-linux.txt": "leaf==1\n    # via -r requirements.in\n"}, set()),
+    ],
+)
+def test_an_input_that_was_never_compiled_is_not_checked(files, expected):
+    assert unchecked({"requirements.in": "leaf\n", **files}) == expected
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({}, {"pyproject.toml"}),
+        ({"setup.py": "setup()"}, {"setup.py"}),
+        ({"requirements-dev.txt": "tool==1\n"}, {"pyproject.toml"}),
+        ({"requirements.txt": "leaf==1\n"}, set()),
+    ],
+)
+def test_dependencies_in_setup_cfg_need_a_lockfile(files, expected):
+    own = {"pyproject.toml": "[build-system]\n", "setup.cfg": "[options]\ninstall_requires = leaf\n"}
+    assert unchecked(own | files) == expected

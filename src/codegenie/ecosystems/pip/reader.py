@@ -79,6 +79,7 @@ def load(files: Files, roots: Sequence[str], cache: dict[str, Requirements]) -> 
         and any(line.pin for line in reach.parsed[path].lines)
     ]
     covered = [] if beside_lock else _manifests_covered(folder, project, reach, entries)
+    covered += [path for path in reach.parsed if path.endswith(".in")]
     parsed = reach.parsed | inputs.parsed
     return Pip(
         "pip",
@@ -108,8 +109,10 @@ def _manifests_covered(folder: str, project: Document | None, reach: Reach, entr
     ships = any(not entry.dev for entry in entries)
     compiled = "".join(file.file.text for file in reach.parsed.values() if file.compiled)
     names = [name for name in (pyproject.PYPROJECT, "setup.py") if ships or name in compiled]
-    if project and not pyproject.computes_needs(project) and not any(pyproject.poetry_needs(project)):
+    if project and not pyproject.computes_needs(project):
         names.append(pyproject.PYPROJECT)
+    if pyproject.REQUIREMENTS_IN in compiled:
+        names.append(pyproject.REQUIREMENTS_IN)
     return [posixpath.join(folder, name) for name in dict.fromkeys(names)]
 
 
@@ -151,7 +154,9 @@ def _not_from_an_index(path: str, line: Line) -> Iterator[Unchecked]:
     origin = (line.need.url if line.need else None) or line.value
     egg = re.search(r"#egg=([\w.-]+)", origin)
     name = line.need.name if line.need else egg and egg[1]
-    if _LOCAL_FOLDER.fullmatch(origin) or (line.option and ":" not in origin):
+    # In a conda environment, `pip freeze` names the folder in which each package was built.
+    frozen = line.need and re.match(r"file:///(?!\$)", origin)
+    if not frozen and (_LOCAL_FOLDER.fullmatch(origin) or (line.option and ":" not in origin)):
         return
     if "://" in origin or origin.startswith("git+") or re.search(r"\.(whl|zip|tar|gz|bz2|xz|tgz)\b", origin):
         yield Unchecked(path, name, f"line {line.number}: {elsewhere(origin)}")

@@ -14,7 +14,9 @@ from codegenie.ecosystems.python import needs
 from codegenie.ecosystems.python.needs import Kind, Need
 from codegenie.jsontext import Object
 
-PYPROJECT = "pyproject.toml"
+PYPROJECT, REQUIREMENTS_IN = "pyproject.toml", "requirements.in"
+
+_SETUP_NEEDS = "install_requires|extras_require"
 
 
 def load(files: Files, folder: str, problems: list[Unchecked]) -> Document | None:
@@ -59,8 +61,8 @@ def is_library(project: Document | None) -> bool:
 
 
 def computes_needs(project: Document) -> bool:
-    """Whether its build backend, and not the file, says what it depends on."""
-    return "dependencies" in str(at(project.value, "project", "dynamic"))
+    """Whether its build backend, and not its [project] table, says what it depends on."""
+    return "project" not in project.value or "dependencies" in str(at(project.value, "project", "dynamic"))
 
 
 def listed(project: Document, kind: Kind, *keys: str) -> Iterator[Need]:
@@ -108,14 +110,27 @@ def poetry_need(key: str, value: Any, kind: Kind = "prod", where: tuple[str, ...
 
 def why_unlocked(files: Files, path: str) -> str | None:
     """What to say of a manifest that no lockfile answers for. None if it asks for nothing."""
-    if posixpath.basename(path) == PYPROJECT:
-        project = documents.document(files, path, tomltext.load)
-        asks = project and (computes_needs(project) or standard_needs(project) or any(poetry_needs(project)))
-    elif path.endswith("Pipfile"):
-        pipfile = documents.document(files, path, tomltext.load)
-        asks = pipfile and any(table(pipfile.value, key) for key in ("packages", "dev-packages"))
-    else:  # setup.py is a program, and setup.cfg may speak for it
-        texts = (documents.text(files, name) for name in (path, path.removesuffix("py") + "cfg"))
-        asks = any(file and re.search(r"install_requires|extras_require|\*\*", file.text) for file in texts)
     advice = "lock it with uv, Poetry or pip-compile, and commit the result"
-    return f"it has no lockfile, so its versions are unknown; {advice}" if asks else None
+    return f"it has no lockfile, so its versions are unknown; {advice}" if _asks(files, path) else None
+
+
+def _asks(files: Files, path: str) -> bool:
+    folder, name = posixpath.split(path)
+    setup_py, setup_cfg = (posixpath.join(folder, each) for each in ("setup.py", "setup.cfg"))
+    if name == "setup.py":  # a program, for which setup.cfg may speak
+        return any(_mentions(files, each, rf"{_SETUP_NEEDS}|\*\*") for each in (setup_py, setup_cfg))
+    if name == REQUIREMENTS_IN:
+        return _mentions(files, path, r"(?m)^[ \t]*+[^#\s]")
+    if (project := documents.document(files, path, tomltext.load)) is None:
+        return False
+    if name == "Pipfile":
+        return any(table(project.value, key) for key in ("packages", "dev-packages"))
+    if standard_needs(project) or any(poetry_needs(project)):
+        return True
+    if "project" in project.value:
+        return computes_needs(project)
+    return setup_py not in files.paths and _mentions(files, setup_cfg, _SETUP_NEEDS)
+
+
+def _mentions(files: Files, path: str, pattern: str) -> bool:
+    return bool((file := documents.text(files, path)) and re.search(pattern, file.text))
