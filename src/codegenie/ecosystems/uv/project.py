@@ -2,6 +2,8 @@
 
 import posixpath
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 
 from codegenie import pep440, tomltext
 from codegenie.ecosystems import documents
@@ -13,6 +15,7 @@ from codegenie.ecosystems.python.editor import LockingEditor, Moves
 from codegenie.ecosystems.python.interpreters import Python
 from codegenie.ecosystems.python.runner import PythonRunner
 from codegenie.ecosystems.python.settings import Settings, is_remote, uv_indexes, without_login
+from codegenie.ecosystems.python.source import Entry
 from codegenie.ecosystems.uv import reader
 from codegenie.ecosystems.uv.reader import Uv
 from codegenie.errors import BadInput, Unavailable
@@ -50,13 +53,7 @@ class UvEditor(LockingEditor[Uv]):
                 f"uv would change {self.source.file} from revision {edited.lock.revision} to {after.lock.revision}; "
                 "set `required-version` in [tool.uv] to the release that wrote it, or run `uv lock` and commit"
             )
-        origins = {entry.name: entry.origin for entry in edited.entries}
-        if moved := [
-            e.name
-            for e in after.entries
-            if e.origin not in origins.values()
-            or len({e.origin, origins.get(e.name, e.origin)}) > len(before.named(e.name)) > 0
-        ]:
+        if moved := from_another_index(edited.entries, after.entries):
             raise Refused(f"it would take {moved[0]} from another index")
         return files
 
@@ -72,6 +69,15 @@ class UvEditor(LockingEditor[Uv]):
                 project.file.name, ("tool", "uv", "override-dependencies", tomltext.APPEND + edge.slot), value, version
             )
         ]
+
+
+def from_another_index(before: Iterable[Entry], after: Iterable[Entry]) -> list[str]:
+    """A package may have an index for each platform. One that is new may come from any that is in use."""
+    origins = defaultdict(set)
+    for entry in before:
+        origins[entry.name].add(entry.origin)
+    in_use = set().union(*origins.values())
+    return [entry.name for entry in after if entry.origin not in origins.get(entry.name, in_use)]
 
 
 class UvRunner(PythonRunner):
