@@ -72,6 +72,20 @@ def test_compiled_requirements_stay_as_the_compiler_would_write_them(open_manage
     assert pip.text("requirements.txt") == pip.text("requirements.txt", "main")
 
 
+def test_unpinned_packages_are_reported_as_the_branch_installs_them(open_manager):
+    pip = open_manager("pip")
+    for spec in ("freed@1.0.0", "freed@2.0.0", "stuck@1.0.0"):
+        pip.publish(spec)
+    pip.publish("web@1.0.0", {"freed": "^1.0.0", "stuck": "^1.0.0"})
+    pip.publish("web@1.0.1", {"freed": "^2.0.0", "stuck": "^1.0.0"})
+    pip.world.commit({"requirements.txt": "web==1.0.0\n", "test_app.py": unittest_for(["web"])})
+    for name in ("web", "freed", "stuck"):
+        pip.advise(name, name, "1.0.1")
+    result = pip.world.fix()
+    assert result.changes == {("web", "1.0.0", "1.0.1", "lock")}, result.out
+    assert [entry["package"] for entry in result["unchecked"]] == ["stuck"]
+
+
 def test_each_python_keeps_its_own_version_and_a_fix_that_drops_one_is_explained(open_manager):
     uv = open_manager("uv")
     uv.publish("split@1.0.0")

@@ -59,6 +59,7 @@ class ProjectFix:
             self.report.stop(file, str(failure), code, self.rules.selected)
             return []
         self._account(prover, findings)
+        self.report.unchecked += self._unlisted(prover.latest.tree.inventory, prover.proof)
         self.report.changes += self._changes(prover.latest, prover.proof)
         self.report.evidence.append(self._evidence(checks, prover.proof))
         self.report.warnings += self._warnings(prover, commands)
@@ -100,18 +101,20 @@ class ProjectFix:
             self.report.warnings.append(
                 f"{file}: the untouched commit failed once and then passed, so its checks are flaky."
             )
-        for pin in sorted(
-            set(unlisted(self.rules.original, trial.installed).values()) - self.rules.original.copies.keys()
-        ):
-            if flaws := self.rules.flaws(pin):
-                reason = f"{pin.version} is installed but not in the lockfile, and has {', '.join(sorted(flaws))}"
-                self.report.unchecked.append(Unchecked(file, pin.name, reason))
         self.say(
             "The untouched commit passes"
             if trial.ok
             else "The untouched commit fails; going on without its failing checks"
         )
         return trial
+
+    def _unlisted(self, inventory: Inventory, proof: Trial) -> Iterator[Unchecked]:
+        """Vulnerable packages that the final install has, though its lockfile does not list them."""
+        pins = unlisted(inventory, proof.installed).values() if proof.installed else ()
+        for pin in sorted(set(pins) - inventory.copies.keys()):
+            if flaws := self.rules.flaws(pin):
+                reason = f"{pin.version} is installed but not in the lockfile, and has {', '.join(sorted(flaws))}"
+                yield Unchecked(inventory.file, pin.name, reason)
 
     def _account(self, prover: Prover, findings: list[Finding]) -> None:
         """Sorts findings into fixed and remaining, by a rescan of the final lockfile as written."""
