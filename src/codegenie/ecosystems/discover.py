@@ -19,7 +19,7 @@ _NOT_READ = {
     "conan.lock", "renv.lock", "conda-lock.yml", "environment.yml", "environment.yaml",
 }  # fmt: skip
 _MANIFESTS = {"package.json": "node.manifests"} | dict.fromkeys(
-    ["pyproject.toml", "setup.py", "Pipfile", "requirements.in"], "python.pyproject"
+    ["pyproject.toml", "setup.py", "Pipfile", "requirements.in", "constraints.txt"], "python.pyproject"
 )
 _ANY_MANAGER = re.compile(rf"(?:^|/)(?:{'|'.join(manager.files for manager in MANAGERS)})$")
 

@@ -39,7 +39,9 @@ MANAGERS = (
     Manager("yarn", r"yarn\.lock"),
     Manager("pnpm", r"pnpm-lock\.yaml"),
     Manager("bun", r"bun\.lock"),
-    Manager("pip", r"(?:[^/]*[-_.])?requirements[^/]*\.txt|requirements/[^/]+\.txt|requirements(?:-dev)?\.lock"),
+    Manager(
+        "pip", r"(?:[^/]*[-_.])?requirements[^/]*\.txt|requirements/[^/]+\.txt|requirements(?:-dev)?\.(?:lock|pip)"
+    ),
     Manager("poetry", r"poetry\.lock"),
     Manager("uv", r"uv\.lock"),
     Manager("pipenv", r"Pipfile\.lock"),

@@ -89,7 +89,7 @@ def load(files: Files, roots: Sequence[str], cache: dict[str, Requirements]) -> 
         [file.file for file in parsed.values()] + ([project.file] if project and not beside_lock else []),
         lambda: numbers,
         problems,
-        manifests=[*covered, *inputs.parsed],
+        manifests=[*reach.parsed, *covered, *inputs.parsed],
         requires_python=pyproject.requires_python(project),
         universal=False,
         advice="pin it, for example with pip-compile",

@@ -110,6 +110,8 @@ def poetry_need(key: str, value: Any, kind: Kind = "prod", where: tuple[str, ...
 
 def why_unlocked(files: Files, path: str) -> str | None:
     """What to say of a manifest that no lockfile answers for. None if it asks for nothing."""
+    if path.endswith("constraints.txt"):
+        return "no requirements file includes it; name it in one with `-c`" if _mentions(files, path, "==") else None
     advice = "lock it with uv, Poetry or pip-compile, and commit the result"
     return f"it has no lockfile, so its versions are unknown; {advice}" if _asks(files, path) else None
 

@@ -132,7 +132,7 @@ class Rules:
         if bound and self.oldest_runtime and not self.scheme.runs_on(self.oldest_runtime, engines):
             return f"{self.oldest_runtime}, which the project's `{self.scheme.ENGINES}` allows"
         if not self.scheme.runs_on(self.runtime, engines) and pin.name not in self._already_unsupported:
-            return f"{self.runtime}, which this machine runs"
+            return f"{self.runtime}, which the tests run on"
         return None
 
     def way_round(self, pin: Pin, engines: str | None) -> str:
