@@ -183,3 +183,28 @@ def test_a_monorepo_of_two_ecosystems_is_fixed_on_one_branch(open_manager):
     assert [e["gates"][-1]["command"] for e in result["evidence"]] == ["python -m unittest discover", "node test.js"]
     for folder, manager in managers.items():
         manager.check_branch(folder)
+
+
+def test_uv_keeps_an_index_that_is_a_folder_outside_the_repository(open_manager, monkeypatch):
+    uv = open_manager("uv")
+    folder = uv.world.root / "mirror/simple/leaf"
+    folder.mkdir(parents=True)
+    uv.url = folder.parent.as_uri()
+
+    def publish(version):
+        uv.publish(f"leaf@{version}")
+        wheel = f"leaf-{version}-py3-none-any.whl"
+        (folder / wheel).write_bytes(uv.server.files[f"/files/{wheel}"])
+        with (folder / "index.html").open("a") as page:
+            page.write(f'<a href="{wheel}">{wheel}</a>')
+
+    publish("1.0.0")
+    uv.project({"leaf": "^1.0.0"})
+    publish("1.0.1")
+    uv.advise("A", "leaf", "1.0.1")
+    refused = uv.world.fix(format="text")
+    assert refused.code == 3
+    assert "not one of your indexes" in refused.err
+    monkeypatch.setenv("UV_DEFAULT_INDEX", uv.url)
+    assert uv.world.fix().changes == {("leaf", "1.0.0", "1.0.1", "lock")}
+    uv.check_branch()

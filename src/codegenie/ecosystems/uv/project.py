@@ -17,9 +17,11 @@ from codegenie.ecosystems.python.runner import PythonRunner
 from codegenie.ecosystems.python.settings import Settings, is_remote, uv_indexes, without_login
 from codegenie.ecosystems.python.source import Entry
 from codegenie.ecosystems.uv import reader
+from codegenie.ecosystems.uv.folders import Folders
 from codegenie.ecosystems.uv.reader import Uv
 from codegenie.errors import BadInput, Unavailable
 from codegenie.sandbox.job import Run
+from codegenie.textfile import decode
 
 # The releases that write each revision of the lockfile.
 _WRITERS = {0: ">=0.5,<0.6", 1: ">=0.6,<0.6.15", 2: ">=0.6.15,<0.8.4", 3: ">=0.8.4,<0.12.21"}
@@ -32,6 +34,8 @@ _OPTIONS = {
 
 
 class UvEditor(LockingEditor[Uv]):
+    folders: Folders
+
     def relock(
         self, edited: Uv, moves: Moves, before: Inventory, draft: Inventory, background: bool
     ) -> dict[str, bytes]:
@@ -45,8 +49,11 @@ class UvEditor(LockingEditor[Uv]):
                 )
         argv = ["uv", "lock", *(f"--upgrade-package={requirement}" for requirement in asked)]
         with self.scratch(edited) as view:
+            draft_text = self.folders.for_copy(edited.documents[0].text, view.tree)
+            self.workshop.write(view.tree, self.source.file, draft_text.encode())
             run = self.client.download(view, argv, [*argv, "--no-build"], enough=True, background=background)
-            files = {self.source.file: self.source.documents[0].in_own_form(self.result(view, run).text)}
+            text = self.folders.from_copy(self.result(view, run).text, view.tree)
+            files = {self.source.file: self.source.documents[0].in_own_form(text)}
         after = self.load(files)
         if after.lock.revision != edited.lock.revision:
             raise Unavailable(
@@ -81,11 +88,15 @@ def from_another_index(before: Iterable[Entry], after: Iterable[Entry]) -> list[
 
 
 class UvRunner(PythonRunner):
+    folders: Folders
     choices: list[list[str]]
     """What to install, the most first. The baseline settles on one."""
 
     def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
         self.write(tree.files)
+        if self.folders.outside:
+            text = decode(self.source.file, tree.files[self.source.file]).text
+            self.write({self.source.file: self.folders.for_copy(text, self.workshop.checkout).encode()})
         if fresh or self.client.settings.logins:
             self.clear()
         with self.workshop.box.view(self.workshop.checkout) as view:
@@ -118,16 +129,20 @@ def open_project(workshop: Workshop, inventory: Inventory) -> Project:
         if key in source.lock.options.keys() - settings.keys()
     }
     origins = {entry.name: entry.origin for entry in source.entries if entry.source == "registry"}
+    folders = Folders(client, origins.values())
+    urls = {origin: path.as_uri() for origin, path in folders.outside.items()}
+    paged = {o for name, o in origins.items() if o in folders.paths and (folders.paths[o] / name).is_dir()}
     # The lockfile may have been made with an index that only its author's own settings name.
-    named = {without_login(url).rstrip("/") for url in uv_indexes(settings)}
-    unnamed = [url for url in dict.fromkeys(origins.values()) if url.rstrip("/") not in named]
-    remote = sorted(filter(is_remote, unnamed), key=lambda url: url != client.settings.public)
-    client.env |= {"UV_INDEX_URL": "".join(remote[:1]), "UV_EXTRA_INDEX_URL": " ".join(remote[1:])}
-    client.env["UV_FIND_LINKS"] = ",".join(url for url in unnamed if not is_remote(url))
+    named = {without_login(url).rstrip("/").removeprefix("./") for url in uv_indexes(settings)}
+    unnamed = [o for o in dict.fromkeys(origins.values()) if not {o.rstrip("/"), urls.get(o)} & named]
+    indexes = [urls.get(o, o if is_remote(o) else f"./{o}") for o in unnamed if is_remote(o) or o in paged]
+    indexes.sort(key=lambda url: url != client.settings.public)
+    client.env |= {"UV_INDEX_URL": "".join(indexes[:1]), "UV_EXTRA_INDEX_URL": " ".join(indexes[1:])}
+    client.env["UV_FIND_LINKS"] = ",".join(urls.get(o, o) for o in unnamed if not is_remote(o) and o not in paged)
 
     def places(name: str) -> list[str]:
-        urls = [origins[name]] if name in origins else dict.fromkeys(origins.values())
-        return [url if "://" in url else str(workshop.checkout / client.folder / url) for url in urls]
+        found = [origins[name]] if name in origins else dict.fromkeys(origins.values())
+        return [str(folders.paths.get(origin, origin)) for origin in found]
 
     index = client.open_index(source, places)
     runner = UvRunner(client, source)
@@ -138,4 +153,5 @@ def open_project(workshop: Workshop, inventory: Inventory) -> Project:
     few = ["--all-packages", *(f"--group={group}" for group in groups), *(f"--extra={extra}" for extra in extras)]
     runner.choices = [["--all-packages", "--all-extras", "--all-groups"]] * (not source.lock.conflicts) + [few]
     editor = UvEditor(client, index, source, lambda files: reader.load(files, inventory.file))
+    editor.folders = runner.folders = folders
     return Project(index, editor, runner, python.version, pyproject.is_library(source.project))
