@@ -82,3 +82,16 @@ def test_an_input_that_was_never_compiled_is_not_checked(files, expected):
 def test_dependencies_in_setup_cfg_need_a_lockfile(files, expected):
     own = {"pyproject.toml": "[build-system]\n", "setup.cfg": "[options]\ninstall_requires = leaf\n"}
     assert unchecked(own | files) == expected
+
+
+@pytest.mark.parametrize("limit", ["==1", "<2"])
+@pytest.mark.parametrize(("folder", "stem"), [("", "requirements"), ("requirements/", "base")])
+def test_constraints_that_only_the_compiler_reads_limit_the_pins_and_are_not_installed(folder, stem, limit):
+    files = {
+        f"{folder}{stem}.in": "-c constraints.txt\nleaf\n",
+        f"{folder}{stem}.txt": "leaf==1\n",
+        f"{folder}constraints.txt": f"leaf{limit}\nunused{limit}\n",
+    }
+    [inventory], problems = discover(Memory(files), [])
+    assert (problems, inventory.roots) == ([], (f"{folder}{stem}.txt",))
+    assert limit in {edge.spec for edge in inventory.edges_in["leaf@1"]}

@@ -62,6 +62,21 @@ class Reach:
                     yield Pin(line.need.name, version[1]), markers.where(line.need.marker)
 
 
+def inputs_of(files: Files, reach: Reach, cache: dict[str, Requirements]) -> Reach:
+    """What pip-compile reads to write these files: each one's `.in` file, and the constraints that those name."""
+    named = [f"{path.removesuffix('.txt')}.in" for path in reach.parsed]
+    inputs = Reach(files, [path for path in named if path in files.paths], cache)
+
+    def is_input(path: str, file: Requirements) -> bool:
+        limits = path not in inputs.required and "constraint" in posixpath.basename(path)
+        return path.endswith(".in") or (limits and not (file.compiled or file.hashed))
+
+    inputs.parsed = {
+        path: file for path, file in inputs.parsed.items() if path not in reach.parsed and is_input(path, file)
+    }
+    return inputs
+
+
 @dataclass
 class _Group:
     roots: list[str] = field(default_factory=list)
@@ -99,7 +114,8 @@ def projects(files: Files, paths: Sequence[str], cache: dict[str, Requirements])
     constraints = {
         other for reach in reaches.values() for other in reach.parsed.keys() - reach.required if "constraint" in other
     }
-    roots = set(paths) - included - constraints
+    inputs = {other for reach in reaches.values() for other in inputs_of(files, reach, cache).parsed}
+    roots = set(paths) - included - constraints - inputs
     groups: list[_Group] = []
     for path in sorted(roots, key=lambda path: (is_dev(path), path.count("/"), len(path), path)):
         ties, pins = {f"{project_folder(path)}/", *reaches[path].parsed}, list(reaches[path].pins())

@@ -10,7 +10,7 @@ from codegenie import pep440
 from codegenie.ecosystems.documents import Document, Unreadable
 from codegenie.ecosystems.files import Files
 from codegenie.ecosystems.model import Inventory, Lines, Pin, Unchecked
-from codegenie.ecosystems.pip.layout import Reach, is_dev, project_folder, projects
+from codegenie.ecosystems.pip.layout import Reach, inputs_of, is_dev, project_folder, projects
 from codegenie.ecosystems.pip.lines import Line, Requirements
 from codegenie.ecosystems.python import markers, pyproject
 from codegenie.ecosystems.python.needs import Kind, Need
@@ -44,11 +44,7 @@ def is_hashed(source: Pip, files: Files, root: str) -> bool:
 
 def load(files: Files, roots: Sequence[str], cache: dict[str, Requirements]) -> Pip:
     reach, folder = Reach(files, roots, cache), posixpath.commonpath([project_folder(path) for path in roots])
-    named = [f"{path.removesuffix('.txt')}.in" for path in reach.parsed]
-    inputs = Reach(files, [path for path in named if path in files.paths], cache)
-    inputs.parsed = {
-        path: file for path, file in inputs.parsed.items() if path.endswith(".in") and path not in reach.parsed
-    }
+    inputs = inputs_of(files, reach, cache)
     shipped = Reach(files, [path for path in reach.required if not is_dev(path)], cache).parsed
     problems = reach.problems + [problem for problem in inputs.problems if problem.unreadable]
     entries, numbers = _entries(reach, shipped.keys())
