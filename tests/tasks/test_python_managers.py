@@ -115,7 +115,7 @@ def test_a_python_that_the_machine_lacks_is_named(open_manager):
 
 def test_poetry_locks_for_a_python_other_than_the_one_that_it_runs_on(open_manager):
     own = interpreters.Python.own().minor
-    other = next((p for p in interpreters._installed() if p.minor != own and int(p.minor[2:]) >= 9), None)
+    other = next((p for p in interpreters.installed() if p.minor != own and int(p.minor[2:]) >= 9), None)
     if other is None:
         pytest.skip("it takes a second Python")
     poetry = open_manager("poetry-2")

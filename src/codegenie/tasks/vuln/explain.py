@@ -58,7 +58,7 @@ def explain(finding: Finding, prover: Prover, rules: Rules) -> tuple[Rejection, 
 def _no_release(finding: Finding, fixes: list[Release], rules: Rules) -> Rejection | None:
     name = finding.package
     if not fixes:
-        named = f" The advisory names {finding.fixed_in}, which the registry does not have as a stable release."
+        named = f" The advisory names {finding.fixed_in}, which is unpublished, yanked or a pre-release."
         return Rejection(Reason.NO_FIXED_RELEASE, f"No release of {name} fixes it.{named if finding.fixed_in else ''}")
     safe = [r for r in fixes if rules.flaws(Pin(name, r.version)) <= rules.flaws(finding.pin)]
     if not safe:
@@ -110,6 +110,6 @@ def _stuck(pin: Pin, fixes: list[Release], parents: str, prover: Prover, rules: 
             stuck = f"{fixes[0].version} fixes it but needs {name} {spec}, which cannot move."
             return "".join(dict.fromkeys([stuck, *limits]))
     return (
-        "The releases that fix it need a change to a manifest that lies outside PATH, is a local dependency's or "
-        "serves two lockfiles, or to a neighbour that cannot move; make it by hand."
+        "The releases that fix it need a change to a manifest that lies outside PATH, belongs to a local dependency "
+        "or that two lockfiles share, or to a neighbour that cannot move; make it by hand."
     )
