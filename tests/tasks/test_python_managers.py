@@ -1,4 +1,5 @@
 import io
+import os
 import sys
 import tarfile
 
@@ -117,7 +118,7 @@ def test_poetry_locks_for_a_python_other_than_the_one_that_it_runs_on(open_manag
     own = interpreters.Python.own().minor
     other = next((p for p in interpreters.installed() if p.minor != own and int(p.minor[2:]) >= 9), None)
     if other is None:
-        pytest.skip("it takes a second Python")
+        (pytest.fail if os.environ.get("EVERY_TOOL_REQUIRED") else pytest.skip)("it takes a second Python")
     poetry = open_manager("poetry-2")
     poetry.publish("leaf@1.0.0")
     environment = poetry.world.root / "other"
