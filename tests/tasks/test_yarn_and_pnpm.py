@@ -156,3 +156,16 @@ def test_berry_with_hard_links_upgrades_a_package_that_has_dependencies(open_man
     assert (result.code, result.changes) == (0, {("top", "1.0.0", "1.0.1", "lock")}), result.out
     assert result["changes"][0]["exercised"]
     assert 'leaf: "npm:~1.0.0"' in manager.text("yarn.lock")
+
+
+def test_credentials_do_not_reach_yarns_constraints(open_manager, tmp_path):
+    manager = open_manager("yarn-4")
+    manager.publish("leaf@1.0.0")
+    manager.project({"leaf": "^1.0.0"})
+    manager.advise("A", "leaf", "1.0.1")
+    with (tmp_path / "npmrc").open("a") as npmrc:
+        npmrc.write(f"{manager.server.url[5:]}/:_authToken=very-secret\n")
+    seen = "JSON.stringify(process.env) + require('fs').readFileSync(process.env.HOME + '/.yarnrc.yml')"
+    code = f"throw new Error('saw it: ' + ({seen}).includes('very-' + 'secret'))"
+    manager.world.commit({".yarnrc.yml": "enableConstraintsChecks: true\n", "yarn.config.cjs": code})
+    assert "saw it: false" in json.dumps(manager.world.fix()["blockers"])

@@ -124,7 +124,7 @@ class NodeRunner:
             )
         if refused and self.client.runs_code:
             hints.append(
-                "This project runs its own code while it downloads (a plugin, a pnpmfile or a git dependency), so "
+                "This project runs its own code while it downloads (such as a plugin or a pnpmfile), so "
                 "it is not given your registry credentials. To give it one, name a variable in its "
                 "settings and pass --env."
             )

@@ -50,7 +50,7 @@ def _berry(workshop: Workshop, source: reader.Yarn, inventory: Inventory) -> Pro
     yarnrcs = b"\n".join(read_left_behind(path, MAX_BYTES) or b"" for path in paths)
     client = Berry(workshop, workshop.checkout / place, bool(_HARD_LINKS.search(yarnrcs)))
     downloads = any(package.source == "other" for package in inventory.packages.values())
-    client.runs_code = downloads or bool(re.search(rb"plugins|\\", yarnrcs))
+    client.runs_code = downloads or bool(re.search(rb"plugins|enableConstraintsChecks|\\", yarnrcs))
     wishes = re.findall(r"yarn-(\d[\w.-]*)\.c?js$", str(settings.get("yarnPath"))) + tools.declared(source.root, "yarn")
     writers = _WRITERS.get(source.berry_format, ">=2")
     version = tools.provide(workshop, client, "@yarnpkg/cli-dist", writers, wishes)
