@@ -2,9 +2,11 @@
 
 import posixpath
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from codegenie.ecosystems import documents
+from codegenie.ecosystems.documents import Document
 from codegenie.ecosystems.editing import Project, Workshop
 from codegenie.ecosystems.model import Inventory
 from codegenie.ecosystems.node import manifests, tools
@@ -46,11 +48,10 @@ def _classic(workshop: Workshop, source: reader.Yarn, inventory: Inventory) -> P
 def _berry(workshop: Workshop, source: reader.Yarn, inventory: Inventory) -> Project:
     settings, place = source.settings.value if source.settings else {}, Path(workshop.place(source.folder))
     # Settings in the folders above count too.
-    paths = (workshop.checkout / folder / ".yarnrc.yml" for folder in (place, *place.parents))
+    paths = [workshop.checkout / folder / ".yarnrc.yml" for folder in (place, *place.parents)]
     yarnrcs = b"\n".join(read_left_behind(path, MAX_BYTES) or b"" for path in paths)
     client = Berry(workshop, workshop.checkout / place, bool(_HARD_LINKS.search(yarnrcs)))
-    downloads = any(package.source == "other" for package in inventory.packages.values())
-    client.runs_code = downloads or bool(re.search(rb"plugins|enableConstraintsChecks|\\", yarnrcs))
+    client.runs_code = runs_code(source, inventory, paths)
     wishes = re.findall(r"yarn-(\d[\w.-]*)\.c?js$", str(settings.get("yarnPath"))) + tools.declared(source.root, "yarn")
     writers = _WRITERS.get(source.berry_format, ">=2")
     version = tools.provide(workshop, client, "@yarnpkg/cli-dist", writers, wishes)
@@ -59,3 +60,20 @@ def _berry(workshop: Workshop, source: reader.Yarn, inventory: Inventory) -> Pro
     runner = BerryRunner(workshop, client, source.folder, source.manifests, source.workspaces, npmrc)
     editor.version = runner.version = version
     return Project(registry, editor, runner, client.toolchain.node_version, manifests.is_library(source.manifests))
+
+
+def runs_code(source: reader.Yarn, inventory: Inventory, yarnrcs: Sequence[Path]) -> bool:
+    """Whether berry could run the repository's code while it downloads. A link or an escape may hide what says so."""
+    settings = (read_left_behind(path, MAX_BYTES) or b"" for path in yarnrcs)
+    return (
+        any(package.source == "other" for package in inventory.packages.values())
+        or any(path.is_symlink() for path in yarnrcs)
+        or any(re.search(rb"plugins|enableConstraintsChecks|exec(:|%)|\\", data) for data in settings)
+        # yarn resolves an `exec:` range, by running its script, even if the lockfile does not have it.
+        or any(re.search(r"""(['"@:]|%3[Aa]|%40)exec(:[^'"]|%)""", _ranges(document)) for document in source.documents)
+    )
+
+
+def _ranges(document: Document) -> str:
+    """Its parsed text, without the scripts, which may have such a name."""
+    return str({key: value for key, value in document.value.items() if key != "scripts"})
