@@ -18,7 +18,8 @@ from codegenie.errors import Unavailable
 from codegenie.sandbox.box import Sandbox
 from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.job import Run, View
-from codegenie.sandbox.scratch import put
+from codegenie.sandbox.scratch import put, read_left_behind
+from codegenie.textfile import TextFile
 
 Follow = Callable[[str, str, str | None, bool], str | None]
 """Chooses a version, given a name, a range, the version there now, and whether it is in production."""
@@ -149,6 +150,13 @@ class Workshop:
         """A cache that a repository's code can write to serves that repository alone."""
         own = f"-{hashlib.sha256(bytes(self.origin)).hexdigest()[:16]}" * runs_code
         return cache_folder(name + own)
+
+    def relocked(self, view: View, lockfile: str, run: Run) -> TextFile:
+        """The lockfile that a manager left in a copy of the repository. Raises Refused if it failed."""
+        written = read_left_behind(view.tree / self.place(lockfile), textfile.MAX_BYTES)
+        if not run.ok or written is None:
+            raise self.refusal(run)
+        return textfile.decode(lockfile, written)
 
     def refusal(self, run: Run) -> Refused:
         hints = self.grants.hints(run, self.box.isolated) if run.denied or run.stopped else []

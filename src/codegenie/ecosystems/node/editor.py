@@ -19,8 +19,7 @@ from codegenie.ecosystems.node.source import Rule, Source, plain
 from codegenie.ecosystems.node.steer import Want, steer
 from codegenie.jsontext import Object
 from codegenie.sandbox.job import View
-from codegenie.sandbox.scratch import read_left_behind
-from codegenie.textfile import MAX_BYTES, decode
+from codegenie.textfile import decode
 
 Kind = TypeVar("Kind", bound=Source)
 
@@ -47,7 +46,7 @@ class SteeredEditor(ABC, Generic[Kind]):
         """The locked packages of which the lockfile says too little."""
 
     @abstractmethod
-    def new_override(self, tree: Tree, edge: Edge, by_parent: bool) -> tuple[str, ...] | None:
+    def new_override(self, tree: Tree, edge: Edge) -> tuple[str, ...] | None:
         """The file and keys for a rule that applies to this edge."""
 
     @property
@@ -84,7 +83,7 @@ class SteeredEditor(ABC, Generic[Kind]):
     def override(self, tree: Tree, edge: Edge, version: str, by_parent: bool) -> list[Edit]:
         if edge.override:
             edits = self._raise_override(tree, edge, version)
-        elif where := self.new_override(tree, edge, by_parent):
+        elif where := self.new_override(tree, edge):
             edits = [Edit(where[0], where[1:], specs.with_range(plain(edge.written), f"^{version}"), version)]
         else:
             edits = []
@@ -104,10 +103,7 @@ class SteeredEditor(ABC, Generic[Kind]):
 
     def resolve(self, view: View, args: Sequence[str], background: bool) -> str:
         run = self.client.download(view, self.workshop.place(self.source.folder), args, background)
-        written = read_left_behind(view.tree / self.workshop.place(self.lockfile), MAX_BYTES)
-        if not run.ok or written is None:
-            raise self.workshop.refusal(run)
-        return decode(self.lockfile, written).text.replace("\r\n", "\n")
+        return self.workshop.relocked(view, self.lockfile, run).text.replace("\r\n", "\n")
 
     def _raise_override(self, tree: Tree, edge: Edge, version: str) -> list[Edit]:
         """An override that refers to a dependency or a catalog is raised where its value stands."""

@@ -63,7 +63,7 @@ class PnpmEditor(SteeredEditor[Pnpm]):
             p.pin for p in inventory.packages.values() if p.source == "registry" and inventory.edges_out[p.location]
         }
 
-    def new_override(self, tree: Tree, edge: Edge, by_parent: bool) -> tuple[str, ...] | None:
+    def new_override(self, tree: Tree, edge: Edge) -> tuple[str, ...] | None:
         parent, where = tree.inventory.packages[edge.parent], self._override_table(self.source)
         namesakes = len(tree.inventory.versions[parent.name]) > 1 if parent.source == "registry" else False
         scope = f"{parent.name}@^{parent.version}" if namesakes else parent.name

@@ -60,7 +60,7 @@ class PoetryEditor(LockingEditor[Poetry]):
             run = self.client.download(
                 view, ["poetry", *args], ["poetry", "--no-build", *args], env, enough=True, background=background
             )
-            text = self.result(view, run).text.replace("\r\n", "\n")
+            text = self.workshop.relocked(view, self.source.file, run).text.replace("\r\n", "\n")
         header = _HEADER.match(lock.text.replace("\r\n", "\n"))
         files = {lock.name: lock.in_own_form(_HEADER.sub(lambda own: header[0] if header else own[0], text, count=1))}
         if (written := self.load(files).lock_version) != edited.lock_version:
@@ -92,7 +92,6 @@ def _drafted(text: str, moves: Moves) -> str:
 
 
 class PoetryRunner(PythonRunner):
-    version: str
     choices: list[list[str]]
     """What to install, the most first. The baseline settles on one."""
 
@@ -136,7 +135,7 @@ def open_project(workshop: Workshop, inventory: Inventory) -> Project:
     index = client.open_index(source, lambda name: origins.get(name, everywhere))
     editor = PoetryEditor(client, index, source, lambda files: reader.load(files, inventory.file))
     runner = PoetryRunner(client, source)
-    editor.version = runner.version = version
+    editor.version = version
     optional = [name for name, group in pyproject.table(settings, "group").items() if pyproject.at(group, "optional")]
     everything = ["--all-extras", *(f"--with={name}" for name in optional)]
     runner.choices = [everything, [*everything, "--no-root"], ["--no-root"]]

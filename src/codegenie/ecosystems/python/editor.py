@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Generic, TypeVar
 
 from msgspec import structs
@@ -17,9 +18,8 @@ from codegenie.ecosystems.python import needs
 from codegenie.ecosystems.python.client import Client
 from codegenie.ecosystems.python.index import Index
 from codegenie.ecosystems.python.source import PINNED, Entry, Source
-from codegenie.sandbox.job import Run, View
-from codegenie.sandbox.scratch import read_left_behind
-from codegenie.textfile import MAX_BYTES, TextFile, decode
+from codegenie.sandbox.job import View
+from codegenie.textfile import TextFile, decode
 
 Kind = TypeVar("Kind", bound=Source)
 
@@ -139,25 +139,19 @@ class LockingEditor(PythonEditor[Kind]):
     def __init__(self, client: Client, index: Index, source: Kind, load: Callable[[Files], Kind]) -> None:
         super().__init__(client, index, source, load)
         self._template = self.workshop.box.folder("relock")
-        self._copy(self.workshop.checkout, self._template)
+        _copy(self.workshop.checkout, self._template)
 
     @contextmanager
     def scratch(self, edited: Kind) -> Iterator[View]:
         with self.workshop.box.view() as view:
-            self._copy(self._template, view.tree)
+            _copy(self._template, view.tree)
             for file in edited.documents:
                 self.workshop.write(view.tree, file.name, file.text.encode())
             yield view
 
-    def result(self, view: View, run: Run) -> TextFile:
-        written = read_left_behind(view.tree / self.workshop.place(self.source.file), MAX_BYTES)
-        if not run.ok or written is None:
-            raise self.workshop.refusal(run)
-        return decode(self.source.file, written)
 
-    @staticmethod
-    def _copy(source: object, target: object) -> None:
-        shutil.copytree(str(source), str(target), symlinks=True, dirs_exist_ok=True)
+def _copy(source: Path, target: Path) -> None:
+    shutil.copytree(source, target, symlinks=True, dirs_exist_ok=True)
 
 
 def _moved(entries: Sequence[Entry], moves: Moves) -> Iterator[Entry]:

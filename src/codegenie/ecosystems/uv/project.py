@@ -52,7 +52,7 @@ class UvEditor(LockingEditor[Uv]):
             draft_text = self.folders.for_copy(edited.documents[0].text, view.tree)
             self.workshop.write(view.tree, self.source.file, draft_text.encode())
             run = self.client.download(view, argv, [*argv, "--no-build"], enough=True, background=background)
-            text = self.folders.from_copy(self.result(view, run).text, view.tree)
+            text = self.folders.from_copy(self.workshop.relocked(view, self.source.file, run).text, view.tree)
             files = {self.source.file: self.source.documents[0].in_own_form(text)}
         after = self.load(files)
         if after.lock.revision != edited.lock.revision:

@@ -80,7 +80,7 @@ class ClassicEditor(_YarnEditor):
         direct = (e.child for e in inventory.edges if e.child and inventory.packages[e.parent].source == "local")
         return {package.pin for package in map(inventory.packages.__getitem__, direct) if package.source == "registry"}
 
-    def new_override(self, tree: Tree, edge: Edge, by_parent: bool) -> tuple[str, ...] | None:
+    def new_override(self, tree: Tree, edge: Edge) -> tuple[str, ...] | None:
         key = f"**/{tree.inventory.packages[edge.parent].name}/{edge.slot}"
         return (self.source.manifests[""].file.name, "resolutions", key) if edge.kind != "peer" else None
 
@@ -133,7 +133,7 @@ class BerryEditor(_YarnEditor):
     def worth_describing(self, inventory: Inventory) -> Iterable[Pin]:
         return ()
 
-    def new_override(self, tree: Tree, edge: Edge, by_parent: bool) -> tuple[str, ...] | None:
+    def new_override(self, tree: Tree, edge: Edge) -> tuple[str, ...] | None:
         key = f"{edge.slot}@{edge.written}"
         return (self.source.manifests[""].file.name, "resolutions", key) if edge.kind != "peer" else None
 
