@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: demo test quick lint setup
+.PHONY: demo test quick lint schema setup
 
 demo: setup
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/notes/demo.sh
@@ -17,6 +17,9 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+schema: setup
+	$(BIN)/python -m codegenie.gather.schema > src/codegenie/gather/repo-context.schema.json
 
 setup:
 	@sh scripts/setup.sh

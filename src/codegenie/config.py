@@ -45,11 +45,38 @@ class SandboxSettings(_Table, frozen=True):
     memory_mb: Annotated[int, msgspec.Meta(ge=256, le=1 << 30)] = 4096
 
 
+class Docs(_Table, frozen=True):
+    """Documents outside the repository: a folder, or a page on the web."""
+
+    name: Annotated[str, msgspec.Meta(pattern=r"^[\w.-]{1,60}$")]
+    path: Text | None = None
+    url: Annotated[str, msgspec.Meta(pattern="^https?://")] | None = None
+
+    def __post_init__(self) -> None:
+        if (self.path is None) == (self.url is None):
+            raise ValueError("give either `path` or `url`")
+
+    @property
+    def place(self) -> Path:
+        """The folder, or the file that holds the page once it has been fetched."""
+        if self.path:
+            return home() / os.path.expanduser(self.path)  # noqa: PTH111 (never raises)
+        import hashlib
+
+        return home() / "docs" / f"{hashlib.sha256(str(self.url).encode()).hexdigest()[:24]}.md"
+
+
+class GatherSettings(_Table, frozen=True):
+    timeout_seconds: Annotated[float, msgspec.Meta(gt=0, le=1e6)] = 120
+    docs: tuple[Docs, ...] = ()
+
+
 class UserConfig(_Table, frozen=True):
     version: int = FORMAT_VERSION
     advisories: AdvisorySettings = AdvisorySettings()
     fix: FixSettings = FixSettings()
     sandbox: SandboxSettings = SandboxSettings()
+    gather: GatherSettings = GatherSettings()
 
 
 class Ignore(_Table, frozen=True):
@@ -65,6 +92,19 @@ class ProjectCommands(_Table, frozen=True):
     setup_command: str | None = None
 
 
+class Scenario(_Table, frozen=True):
+    """A command for `gather --deep` to trace."""
+
+    name: Text
+    command: Text
+    seconds: Annotated[float, msgspec.Meta(gt=0, le=3600)] = 60
+
+
+class RepoGatherSettings(_Table, frozen=True):
+    exclude: tuple[Text, ...] = ()
+    scenarios: tuple[Scenario, ...] = ()
+
+
 class RepoConfig(ProjectCommands, frozen=True, kw_only=True):
     """Nothing here may widen the sandbox or name an outside folder or URL."""
 
@@ -72,6 +112,7 @@ class RepoConfig(ProjectCommands, frozen=True, kw_only=True):
     project: dict[str, ProjectCommands] = {}  # by folder or lockfile
     exclude: tuple[Text, ...] = ()
     ignore: tuple[Ignore, ...] = ()
+    gather: RepoGatherSettings = RepoGatherSettings()
 
     def commands_for(self, lockfile: str) -> list[ProjectCommands]:
         """Those that apply, the most specific first."""

@@ -37,6 +37,17 @@ def load_all(file: TextFile) -> list[Object]:
     return documents
 
 
+class Marked(str):
+    """Text that knows its line."""
+
+    line: int
+
+
+def load_marked(file: TextFile) -> list[Any]:
+    """Every document that is not empty, whatever it holds, with each key and scalar Marked."""
+    return [document for document in _build(file, marked=True) if document != ""]
+
+
 def load(file: TextFile) -> Object:
     return next(iter(load_all(file)), {})
 
@@ -51,7 +62,7 @@ def _events(file: TextFile) -> Iterator[Any]:
         raise file.syntax_error("YAML", f"{error.problem} at line {mark.line + 1}" if mark else error) from error  # type: ignore[attr-defined]
 
 
-def _build(file: TextFile) -> list[Any]:
+def _build(file: TextFile, marked: bool = False) -> list[Any]:
     documents: list[Any] = []
     stack = [_Open(documents, None, 0)]
     anchors: dict[str, tuple[Any, int]] = {}
@@ -60,6 +71,9 @@ def _build(file: TextFile) -> list[Any]:
         kind, before = type(event), count
         if kind is yaml.ScalarEvent:
             value, anchor, count = event.value, event.anchor, count + 1
+            if marked:
+                value = Marked(value)
+                value.line = event.start_mark.line + 1 + (event.style in ("|", ">"))
         elif kind in (yaml.MappingStartEvent, yaml.SequenceStartEvent):
             stack.append(_Open({} if kind is yaml.MappingStartEvent else [], event.anchor, count))
             count += 1

@@ -2,14 +2,13 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 
 from codegenie.ecosystems.documents import Unreadable
-from codegenie.ecosystems.files import Files
+from codegenie.ecosystems.files import Files, matcher
 from codegenie.ecosystems.managers import MANAGERS
 from codegenie.ecosystems.model import Inventory, Unchecked
-from codegenie.errors import BadInput
 
 _OTHER_LOCKS = {"bun.lockb", "deno.lock", "pdm.lock", "pixi.lock"}
 _NOT_READ = {
@@ -21,12 +20,13 @@ _NOT_READ = {
 _MANIFESTS = {"package.json": "node.manifests"} | dict.fromkeys(
     ["pyproject.toml", "setup.py", "Pipfile", "requirements.in", "constraints.txt"], "python.pyproject"
 )
+NAMES = (*sorted(_NOT_READ), *_MANIFESTS)
 _ANY_MANAGER = re.compile(rf"(?:^|/)(?:{'|'.join(manager.files for manager in MANAGERS)})$")
 
 
 def discover(files: Files, exclude: Sequence[str]) -> tuple[list[Inventory], list[Unchecked]]:
-    excluded = _matcher(exclude)
-    named = {*_NOT_READ, *_MANIFESTS}
+    excluded = matcher(exclude)
+    named = set(NAMES)
     relevant = (path for path in files.paths if path.rpartition("/")[2] in named or _ANY_MANAGER.search(path))
     paths = sorted(path for path in relevant if not excluded(path))
     inventories: list[Inventory] = []
@@ -67,14 +67,3 @@ def _unlocked(
                 yield Unchecked(path, None, reason)
         except Unreadable as error:
             yield error.unchecked
-
-
-def _matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
-    if not patterns:
-        return lambda path: False
-    import pathspec
-
-    try:
-        return pathspec.GitIgnoreSpec.from_lines(patterns).match_file
-    except ValueError as error:
-        raise BadInput(f"an exclude pattern is not valid ({error}); write it as in .gitignore") from error

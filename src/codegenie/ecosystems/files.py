@@ -1,7 +1,9 @@
 """A repository's files, as they lie in a folder or as a commit holds them."""
 
 import os
-from collections.abc import Collection, Iterator, Mapping
+import re
+import stat
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
@@ -34,13 +36,40 @@ def _absent_submodule(path: str) -> Unchecked:
     return Unchecked(path, None, "this submodule is not checked out; run `git submodule update --init --recursive`")
 
 
+def matcher(patterns: Sequence[str], lenient: bool = False) -> Callable[[str], bool]:
+    """For patterns as in .gitignore. With `lenient`, one that is not valid matches nothing, as in git."""
+    if not patterns:
+        return lambda path: False
+    import pathspec
+
+    try:
+        return pathspec.GitIgnoreSpec.from_lines(patterns).match_file
+    except (ValueError, re.error) as error:
+        if lenient:
+            return matcher([pattern for pattern in patterns if _is_valid(pattern)])
+        raise BadInput(f"an exclude pattern is not valid ({error}); write it as in .gitignore") from error
+
+
+def _is_valid(pattern: str) -> bool:
+    try:
+        matcher([pattern])
+    except BadInput:
+        return False
+    return True
+
+
 class Folder:
     """Leaves out what git ignores. Reads nothing outside the folder."""
 
-    def __init__(self, root: Path) -> None:
-        self._root = root.resolve()
+    def __init__(self, root: Path, vendored: bool = False) -> None:
+        """With `vendored`, it also has the installed packages that git tracks."""
+        self._root, self._vendored = root.resolve(), vendored
         self.closed: list[Unchecked] = []
-        self.paths: Collection[str] = set(self._list(self._root))
+        self.by_git = False
+        listed = dict(self._list(self._root))
+        self.paths: Collection[str] = listed.keys()
+        self.statuses = {path: status for path, status in listed.items() if status}
+        """Of the files that are there. Git also lists those that were deleted."""
 
     def read(self, path: str) -> bytes | None:
         place = self._root / path
@@ -53,19 +82,28 @@ class Folder:
     def is_plain(self, path: str) -> bool:
         return (self._root / path).is_file() and not (self._root / path).is_symlink()
 
-    def _list(self, folder: Path) -> Iterator[str]:
+    def _list(self, folder: Path) -> Iterator[tuple[str, os.stat_result | None]]:
         prefix = "" if folder == self._root else f"{folder.relative_to(self._root).as_posix()}/"
         names = []
         with suppress(Unavailable):  # without git, every file is listed
             ask = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--exclude=node_modules")
             names = host.try_git(folder, *ask).records
-        for name in filter(_in_project, names or self._walk(folder)):
-            place = f"{folder}/{name}"
-            if not os.path.isdir(place) or os.path.islink(place):  # noqa: PTH112, PTH114 (quicker than Path)
-                yield prefix + name
-            elif name.strip("./") and Path(place, ".git").exists():  # a submodule or a nested repository
-                yield from self._list(Path(place))
-            else:
+        self.by_git |= bool(names) and not prefix
+        start = f"{folder}/"
+        for name in names if names and self._vendored else filter(_in_project, names or self._walk(folder)):
+            try:
+                status = os.lstat(start + name)
+            except (FileNotFoundError, NotADirectoryError):
+                status = None
+            except OSError as error:
+                status = None
+                if self._vendored:
+                    self.closed.append(Unchecked(prefix + name, None, f"it cannot be read ({error.strerror})"))
+            if status is None or not stat.S_ISDIR(status.st_mode):
+                yield prefix + name, status
+            elif name.strip("./") and Path(folder, name, ".git").exists():  # a submodule or a nested repository
+                yield from self._list(folder / name)
+            elif not any(other.startswith(f"{name}/") for other in names):  # else a file that became a folder
                 self.closed.append(_absent_submodule(prefix + name))
 
     def _walk(self, folder: Path) -> Iterator[str]:

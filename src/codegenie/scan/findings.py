@@ -89,13 +89,27 @@ def scan(
 ) -> tuple[Scan, list[Inventory]]:
     """Ignores are read from `working`, if that is not the tree being scanned."""
     inventories, unchecked = discover(files, config.exclude)
+    return match(inventories, unchecked, working or files, advisories, config, now)
+
+
+def match(
+    inventories: list[Inventory],
+    unchecked: list[Unchecked],
+    files: Files,
+    advisories: Advisories,
+    config: RepoConfig,
+    now: datetime,
+) -> tuple[Scan, list[Inventory]]:
+    """Also returns the inventories that had advisories to be matched against."""
     held = [ecosystem for ecosystem in ECOSYSTEMS if ecosystem in advisories.index.coverage()]
     ages, missing = advisories.require([inventory.ecosystem for inventory in inventories] or held or ECOSYSTEMS[:1])
-    unchecked += [Unchecked(i.file, None, missing[i.ecosystem]) for i in inventories if i.ecosystem in missing]
+    unchecked = unchecked + [
+        Unchecked(i.file, None, missing[i.ecosystem]) for i in inventories if i.ecosystem in missing
+    ]
     inventories = [inventory for inventory in inventories if inventory.ecosystem not in missing]
     unchecked += [Unchecked(advisories.origin, None, problem, unreadable=True) for problem in advisories.problems]
     lockfiles = list(dict.fromkeys(file for inventory in inventories for file in inventory.lockfiles))
-    ignores = Ignores(config.ignore, working or files, lockfiles, now)
+    ignores = Ignores(config.ignore, files, lockfiles, now)
     unchecked += ignores.unreadable
     warnings = advisories.warnings + ignores.warnings()
     warnings += [warning for inventory in inventories for warning in inventory.warnings]

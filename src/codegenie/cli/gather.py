@@ -1,0 +1,58 @@
+from pathlib import Path
+
+import click
+
+from codegenie.cli import options, output
+from codegenie.errors import Exit
+from codegenie.gather import deep, run
+from codegenie.gather.result import Result
+from codegenie.gather.snapshot import CONTEXT
+from codegenie.gather.words import joined, plural
+from codegenie.gather.writer import DOCUMENT, REPORT
+
+
+@click.command()
+@options.repository
+@click.option("--no-cache", is_flag=True, help="Read every file and run every probe again.")
+@click.option(
+    "--out", metavar="DIR", type=click.Path(file_okay=False, path_type=Path), help=f"Write here, not to {CONTEXT}."
+)
+@click.option("--deep", "go_deep", is_flag=True, help="Also run the outside tools that are installed, in the sandbox.")
+@options.exclude
+@options.advisory_paths
+@options.formats()
+def gather(
+    path: Path,
+    no_cache: bool,
+    out: Path | None,
+    go_deep: bool,
+    exclude: tuple[str, ...],
+    advisory_paths: tuple[Path, ...],
+    output_format: str,
+) -> Exit:
+    """Write down a repository's facts, for people and for agents."""
+    chosen = run.Options(out, not no_cache, exclude, advisory_paths, deep.Options() if go_deep else None)
+    result = run.gather(path, chosen)
+    output.warn(result.warnings)
+    if output_format == "json":
+        output.show_json(result)
+    else:
+        output.show(_text(result, out or path / CONTEXT))
+    return result.exit_code
+
+
+def _text(result: Result, folder: Path) -> str:
+    states = result.probes.values()
+    counts = {status: sum(state.status == status for state in states) for status in ("ok", "skipped", "failed")}
+    probes = joined(f"{count} {status}" for status, count in counts.items() if count)
+    cached = sum(state.cached for state in states)
+    flags = joined(f"{count:,} {severity}" for severity, count in result.flags.items() if count)
+    return "\n".join(
+        [
+            *(line.replace("`", "") for line in result.headlines),
+            "",
+            f"Risk flags: {flags or 'none from the probes that ran'}.",
+            f"Probes: {probes}; {cached} from the cache. {plural(result.files, 'file')}.",
+            f"Read {folder / REPORT}. The data is in {DOCUMENT} beside it.",
+        ]
+    )

@@ -1,0 +1,1 @@
+"""Facts about a repository: deterministic, cached, with no model and no secrets."""

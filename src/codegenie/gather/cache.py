@@ -1,0 +1,105 @@
+"""What the last run of a repository found, in one file outside it.
+
+The file is replaced whole and has a checksum, so a reader gets one complete run or nothing.
+"""
+
+import os
+import sys
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import msgspec
+from blake3 import blake3
+
+import codegenie
+from codegenie import config
+from codegenie.gather.outcome import Outcome
+from codegenie.gather.result import Result
+from codegenie.gather.writer import replace
+from codegenie.secretscan import RedactedBytes
+
+_REPOSITORIES_KEPT = 200
+_LIBRARIES = (
+    "tree_sitter", "tree_sitter_javascript", "tree_sitter_typescript", "tree_sitter_python",
+    "tree_sitter_containerfile", "ast_grep_py", "re2", "yaml", "pathspec", "packaging", "nodesemver",
+)  # fmt: skip
+_CHECKSUM = 32
+Part = TypeVar("Part")
+
+
+class Readings(msgspec.Struct):
+    base: bytes  # the key of the reader's own inputs
+    by_content: dict[bytes, bytes]
+
+
+class Stored(msgspec.Struct):
+    key: bytes
+    digest: bytes
+    outcome: Outcome
+
+
+class Work(msgspec.Struct):
+    contents: dict[bytes, bytes] = {}  # a file's content key, by its signature
+    readings: dict[str, Readings] = {}
+    probes: dict[str, Stored] = {}
+
+
+class LastRun(msgspec.Struct):
+    """Enough to tell, without loading a probe, that another run would write the same."""
+
+    inputs: bytes
+    written: dict[str, bytes]  # each output's digest
+    result: Result
+
+
+class _Record(msgspec.Struct, Generic[Part]):
+    last: LastRun | None
+    work: Part
+
+
+class Cache:
+    def __init__(self, root: Path, read: bool) -> None:
+        self._path = config.home() / "cache" / "gather" / blake3(os.fsencode(root)).hexdigest(16)
+        self._program = _program()
+        self._body = self._load() if read else None
+
+    def _load(self) -> memoryview | None:
+        """None if there is none, it is damaged, or another build of codegenie wrote it."""
+        try:
+            data = memoryview(self._path.read_bytes())
+        except OSError:
+            return None
+        return data[_CHECKSUM:] if data[:_CHECKSUM] == self._checksum(data[_CHECKSUM:]) else None
+
+    def _checksum(self, body: bytes | memoryview) -> bytes:
+        return blake3(body, key=self._program).digest()
+
+    def last_run(self) -> LastRun | None:
+        return msgspec.msgpack.decode(self._body, type=_Record[msgspec.Raw]).last if self._body else None
+
+    def work(self) -> Work:
+        body, self._body = self._body, None
+        return msgspec.msgpack.decode(body, type=_Record[Work]).work if body else Work()
+
+    def store(self, last: LastRun | None, work: Work) -> None:
+        """Both hold only digests and what was redacted as it was made."""
+        body = msgspec.msgpack.encode(_Record(last, work))
+        folder, is_new = self._path.parent, not self._path.exists()
+        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        replace(self._path, RedactedBytes(self._checksum(body) + body))
+        if is_new:
+            with suppress(FileNotFoundError):  # another run is clearing up too
+                for old in sorted(folder.iterdir(), key=lambda path: -path.stat().st_mtime)[_REPOSITORIES_KEPT:]:
+                    old.unlink()
+
+
+def _program() -> bytes:
+    """Changes with our own code and with the libraries that shape the facts, so no probe needs a version."""
+    files = [spec.origin for spec in map(find_spec, _LIBRARIES) if spec and spec.origin]
+    for parent, folders, names in os.walk(Path(codegenie.__file__).parent):
+        folders[:] = sorted(set(folders) - {"__pycache__"})
+        files += [f"{parent}/{name}" for name in sorted(names)]
+    marks = [(status.st_size, status.st_ctime_ns) for status in map(os.stat, files)]
+    return blake3(repr((sys.version, marks)).encode()).digest()

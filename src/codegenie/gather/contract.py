@@ -1,0 +1,103 @@
+"""What a probe is: the inputs that it declares, and the facts that it gives."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
+
+import msgspec
+
+from codegenie.gather.freshness import Freshness
+
+if TYPE_CHECKING:
+    from codegenie.gather.source import Source
+    from codegenie.gather.view import View
+
+Layer = Literal["repository", "code", "runtime", "organisation", "operations", "scans"]
+Severity = Literal["high", "medium", "low"]
+Row = TypeVar("Row")
+Reading = TypeVar("Reading")
+
+
+class Record(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """The base of rows and summaries."""
+
+
+class Flag(Record, frozen=True):
+    """A fact that someone may need to act on."""
+
+    severity: Severity
+    kind: str
+    text: str
+    file: str
+    line: int | None = None
+
+
+class Gap(Record, frozen=True):
+    """Something that a probe could not read. The level sets the exit code: 0, 1, 2 and 5 in this order."""
+
+    file: str
+    reason: str
+    level: Literal["note", "unchecked", "unreadable", "fault"] = "note"
+
+
+@dataclass(frozen=True)
+class Select:
+    """Files, by language or by pattern. A pattern matches the end of a path, or all of it if it starts with `/`."""
+
+    patterns: tuple[str, ...] = ()
+    languages: tuple[str, ...] = ()
+
+
+EVERY_FILE = Select(("*",))
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """They make the cache key, and a View offers nothing else."""
+
+    files: Select = Select()
+    listing: bool = False  # the path of every file
+    probes: "tuple[Probe[Any], ...]" = ()
+    tokens: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Each(Generic[Reading]):
+    """Work on one file at a time, cached by the file's content. `reader` is called once in each worker.
+
+    What it returns gives None for a file with nothing to say, and raises BadInput for one that it cannot read.
+    """
+
+    files: Select
+    shape: type[Reading]
+    reader: "Callable[[View], Callable[[Source], Reading | None]]"
+    inputs: Inputs = Inputs()  # the reader's own, such as a file of rules
+
+
+@dataclass(frozen=True)
+class Facts(Generic[Row]):
+    rows: Sequence[Row]  # the most telling first: only those stand in repo-context.yaml
+    says: Sequence[str]  # sentences for the report, built with `words`; the first is the headline
+    summary: Record | None = None
+    flags: Sequence[Flag] = ()
+    gaps: Sequence[Gap] = ()
+    freshness: Freshness | None = None
+    attachments: Mapping[str, object] = field(default_factory=dict)  # whole JSON documents, by file name
+
+
+@dataclass(frozen=True)
+class Skipped:
+    reason: str
+    unchecked: bool = False  # there was something to check, so the exit code is 1
+
+
+@dataclass(frozen=True, eq=False)
+class Probe(Generic[Row]):
+    name: str
+    layer: Layer
+    run: "Callable[[View], Facts[Row] | Skipped]"
+    row: type[Row]
+    summary: type[Record] | None = None
+    inputs: Inputs = Inputs()
+    each: Each[Any] | None = None
+    deep: bool = False  # it starts a program, so it runs only with --deep

@@ -1,0 +1,83 @@
+"""repo-context.yaml: each probe's summary and first rows, and where the rest is."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from codegenie.gather.outputs import LAYERS, Run
+from codegenie.gather.writer import DATA, SCHEMA
+from codegenie.secretscan import RedactedBytes, json_lines
+
+FORMAT_VERSION = 1
+FLAGS, GAPS = f"{DATA}/flags.jsonl", f"{DATA}/gaps.jsonl"
+
+_SHOWN_FLAGS, _SHOWN_GAPS = 30, 3
+_WIDTH = 110
+# Text that no YAML 1.1 or 1.2 reader takes for anything else, in a block or in a flow.
+_PLAIN = re.compile(
+    r"(?!(?i:y|n|yes|no|on|off|true|false|null)\Z)(?:[A-Za-z_/]|\.[\w-]*/)[\w./@+-]*(?: [\w./@+-]+)*", re.A
+)
+_NOT_PRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+
+
+def fields(record: msgspec.Struct) -> dict[str, Any]:
+    builtins: dict[str, Any] = msgspec.to_builtins(record)
+    return builtins
+
+
+def text(run: Run) -> RedactedBytes:
+    value: dict[str, object] = {
+        "version": FORMAT_VERSION,
+        "commit": run.commit,
+        "files": run.files,
+        "excluded": run.exclude,
+        "flags": {**run.flag_counts, "first": run.flags[:_SHOWN_FLAGS], **({"data": FLAGS} if run.flags else {})},
+    }
+    for layer in LAYERS:
+        value[layer] = {probe.name: _probe(run, probe.name) for probe in run.probes if probe.layer == layer}
+    lines = _block(msgspec.json.decode(json_lines([value])), "")
+    return RedactedBytes("\n".join([f"# yaml-language-server: $schema={SCHEMA}", *lines, ""]).encode())
+
+
+def _probe(run: Run, name: str) -> dict[str, Any]:
+    head = run.heads[name]
+    gaps = {"count": len(head.gaps), "first": head.gaps[:_SHOWN_GAPS], "data": GAPS} if head.gaps else None
+    entry = {
+        "status": head.status,
+        "reason": head.reason,
+        "freshness": head.freshness,
+        "summary": head.summary or None,
+        "count": head.count if head.status == "ok" else None,
+        "first": head.first or None,
+        "data": run.data_file(name),
+        "attachments": [f"{DATA}/{file}" for file in run.outcomes[name].attachments] or None,
+        "gaps": gaps,
+    }
+    return {key: value for key, value in entry.items() if value is not None}
+
+
+def _block(table: dict[str, Any], margin: str) -> Iterator[str]:
+    """A table that fits on a line stays on one, and so does each item of a list."""
+    for key, value in table.items():
+        label, flow = f"{margin}{_flow(key)}:", _flow(value)
+        if not isinstance(value, dict | list) or not value or (margin and len(label + flow) < _WIDTH):
+            yield f"{label} {flow}"
+        elif isinstance(value, dict):
+            yield label
+            yield from _block(value, margin + "  ")
+        else:
+            yield label
+            yield from (f"{margin}  - {_flow(item)}" for item in value)
+
+
+def _flow(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_flow(key)}: {_flow(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_flow, value)) + "]"
+    if isinstance(value, str) and _PLAIN.fullmatch(value):
+        return value
+    return _NOT_PRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False))

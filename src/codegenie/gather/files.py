@@ -1,0 +1,26 @@
+"""Every file that a run writes."""
+
+from importlib import resources
+
+from codegenie.gather import document, report, search
+from codegenie.gather.outputs import Run
+from codegenie.gather.writer import DATA, DOCUMENT, REPORT, SCHEMA
+from codegenie.secretscan import RedactedBytes, json_lines
+
+
+def of(run: Run) -> dict[str, RedactedBytes]:
+    """The bulk comes first, so that what points to it is never there without it."""
+    files = {}
+    for name in run.heads:
+        if data_file := run.data_file(name):
+            files[data_file] = run.outcomes[name].rows
+        files |= {f"{DATA}/{file}": data for file, data in run.outcomes[name].attachments.items()}
+    if run.flags:
+        files[document.FLAGS] = json_lines(run.flags)
+    gaps = [{"probe": name, **document.fields(gap)} for name, head in run.heads.items() for gap in head.gaps]
+    if gaps:
+        files[document.GAPS] = json_lines(gaps)
+    if passages := run.outcomes.get(search.PROBE):
+        files[f"{DATA}/{search.FILE}"] = search.database(passages.rows)
+    schema = RedactedBytes(resources.files(__package__).joinpath(SCHEMA).read_bytes())
+    return files | {SCHEMA: schema, DOCUMENT: document.text(run), REPORT: report.text(run)}

@@ -1,0 +1,1 @@
+"""Who owns the services, how they connect, and what they promise."""

@@ -1,0 +1,1 @@
+"""What people have written down about how to work here."""

@@ -1,0 +1,52 @@
+"""How many files and lines each language has."""
+
+from collections import Counter
+
+from codegenie.gather.contract import EVERY_FILE, Each, Facts, Inputs, Probe, Record
+from codegenie.gather.paths import PARSED, PROGRAMMING, language_of, role_of
+from codegenie.gather.source import Source
+from codegenie.gather.view import View
+from codegenie.gather.words import joined, plural
+
+
+class Language(Record, frozen=True):
+    name: str
+    files: int
+    lines: int
+    source_lines: int  # those outside tests, examples and vendored code
+    parsed: bool = False  # the code probes have a grammar for it
+
+
+def _count_lines(source: Source) -> int:
+    data = source.unmasked
+    return data.count(b"\n") + (not data.endswith(b"\n")) if data and source.language else 0
+
+
+_EACH = Each(EVERY_FILE, int, lambda view: _count_lines)
+
+
+def _run(view: View) -> Facts[Language]:
+    files = Counter(language_of(path) for path in view.listing if path not in view.links)
+    lines: Counter[str] = Counter()
+    own: Counter[str] = Counter()
+    for path, count in view.readings(_EACH).items():
+        lines[language := language_of(path)] += count
+        if role_of(path) == "source":
+            own[language] += count
+    names = sorted(filter(None, files), key=lambda name: (name not in PROGRAMMING, -own[name], -lines[name], name))
+    rows = [Language(name, files[name], lines[name], own[name], name in PARSED) for name in names]
+    code = [row for row in rows if row.name in PROGRAMMING]
+    unparsed = [row.name for row in code if not row.parsed]
+    says = [
+        f"Written in {_shares(code, 4)}." if code else "No source code in a known language.",
+        f"Also {_shares(rest, 5)}." if (rest := rows[len(code) :]) else "",
+        f"The code probes have no grammar for {joined(unparsed, 10)}." if unparsed else "",
+    ]
+    return Facts(rows, says, gaps=view.unlisted)
+
+
+def _shares(rows: list[Language], most: int) -> str:
+    return joined((f"{row.name} ({plural(row.lines, 'line')} in {plural(row.files, 'file')})" for row in rows), most)
+
+
+PROBE = Probe("languages", "repository", _run, Language, inputs=Inputs(listing=True), each=_EACH)

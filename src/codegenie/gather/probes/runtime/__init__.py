@@ -1,0 +1,1 @@
+"""What the software needs and does when it runs."""

@@ -1,0 +1,1 @@
+"""Secrets, patterns in code, and what the tests cover."""

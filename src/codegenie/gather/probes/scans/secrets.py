@@ -1,0 +1,54 @@
+"""Credentials in the repository's files. Each is kept only as a fingerprint."""
+
+from codegenie.gather.contract import EVERY_FILE, Each, Facts, Flag, Probe, Record, Severity
+from codegenie.gather.paths import role_of
+from codegenie.gather.source import Source
+from codegenie.gather.view import View
+from codegenie.gather.words import counted, plural, quoted, tally
+from codegenie.redact import FORMATS
+
+_CERTAIN = {rule.name for rule in FORMATS} - {"jwt"}
+
+
+class Secret(Record, frozen=True):
+    file: str
+    line: int
+    rule: str
+    fingerprint: str
+
+
+def _read(source: Source) -> list[tuple[int, str, str]]:
+    return [(secret.line, secret.rule, secret.fingerprint) for secret in source.secrets]
+
+
+_EACH = Each(EVERY_FILE, list[tuple[int, str, str]], lambda view: _read)
+
+
+def _severity(secret: Secret) -> Severity:
+    """A known format is surer than a guess from a name, and a test's key is seldom a real one."""
+    levels: tuple[Severity, ...] = ("low", "medium", "high")
+    return levels[(secret.rule in _CERTAIN) + (role_of(secret.file) == "source")]
+
+
+def _run(view: View) -> Facts[Secret]:
+    rows = [Secret(path, *found) for path, reading in view.readings(_EACH).items() for found in reading]
+    flags = [
+        Flag(
+            _severity(row),
+            "secret",
+            f"A possible secret ({row.rule}), fingerprint {quoted(row.fingerprint)}.",
+            row.file,
+            row.line,
+        )
+        for row in rows
+    ]
+    where = f"{plural(len(rows), 'possible secret')} in {plural(len({row.file for row in rows}), 'file')}"
+    headline = (
+        f"{where}: {counted(tally(row.rule for row in rows))}."
+        if rows
+        else "No secret of a known form in the text files."
+    )
+    return Facts(rows, [headline], flags=flags)
+
+
+PROBE = Probe("secrets", "scans", _run, Secret, each=_EACH)

@@ -1,0 +1,160 @@
+"""Reads each new or changed file once, on every core, for all the probes that work file by file."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from codegenie.errors import BadInput, Unavailable
+from codegenie.gather.cache import Readings
+from codegenie.gather.contract import Each, Probe
+from codegenie.gather.paths import language_of
+from codegenie.gather.source import Source
+from codegenie.gather.view import FAULT, UNREAD, Known, View, content_key, digest
+from codegenie.sandbox.workers import Beat, Died, Workers, describe
+from codegenie.secretscan import json_lines
+
+MAX_READ_BYTES = 32 << 20
+_COST_OF_A_FILE = 1500  # in bytes of source that take as long
+_COST_OF_A_WORKER = 150_000
+_MOST_DEATHS = 3
+
+
+class _Read(msgspec.Struct):
+    keys: dict[str, bytes]
+    readings: dict[str, dict[bytes, bytes]]
+
+
+@dataclass
+class _Plan:
+    known: Known
+    probes: list[tuple[str, Each[Any]]]
+    deadly: dict[tuple[str, str], str] = field(default_factory=dict)  # why a probe's reader died on a path
+    abandoned: dict[str, str] = field(default_factory=dict)  # the probes whose readers died too often
+
+
+def read_files(
+    known: Known, probes: Sequence[Probe[Any]], stored: dict[str, Readings], jobs: int, seconds: float
+) -> dict[str, Readings]:
+    """Fills in `known.keys` and `known.readings`, and returns what is worth storing."""
+    plan = _Plan(known, [(probe.name, probe.each) for probe in probes if probe.each])
+    bases = {}
+    for name, each in plan.probes:
+        for path in known.snapshot.select(each.inputs.files):
+            known.keys[path] = known.keys.get(path) or _load(known, path)[0]
+        bases[name] = known.key(each.inputs)
+        known.readings[name] = stored[name].by_content if name in stored and stored[name].base == bases[name] else {}
+    due = known.snapshot.statuses.keys() - known.keys.keys()
+    for name, each in plan.probes:
+        table, key_of = known.readings[name], known.keys.get
+        due.update([path for path in known.read_by(each) if key_of(path) not in table])
+    _share_out(plan, _shares(known, due, jobs), seconds)
+    present = set(known.keys.values())
+    for table in known.readings.values():
+        for key in table.keys() - present:
+            del table[key]
+    return {name: Readings(bases[name], _without_faults(known.readings[name])) for name in bases}
+
+
+def _without_faults(table: dict[bytes, bytes]) -> dict[bytes, bytes]:
+    if b"\n" + FAULT not in b"\n".join([b"", *table.values()]):
+        return table
+    return {key: reading for key, reading in table.items() if not reading.startswith(FAULT)}
+
+
+def _shares(known: Known, due: set[str], jobs: int) -> list[list[str]]:
+    """Of about equal cost. Files of one size stay together, so that copies are parsed once."""
+    by_size = defaultdict(list)
+    for path in sorted(due):
+        by_size[known.snapshot.statuses[path].st_size].append(path)
+
+    def cost(size: int) -> int:
+        return sum(_COST_OF_A_FILE + size // (1 if language_of(path) else 20) for path in by_size[size])
+
+    costs = sorted(((cost(size), size) for size in by_size), reverse=True)
+    count = min(jobs, 1 + sum(each for each, _ in costs) // _COST_OF_A_WORKER)
+    shares: list[list[str]] = [[] for _ in range(count)]
+    loads = [0] * count
+    for each, size in costs:
+        lightest = loads.index(min(loads))
+        shares[lightest] += by_size[size]
+        loads[lightest] += each
+    return list(filter(None, shares))
+
+
+def _share_out(plan: _Plan, shares: list[list[str]], seconds: float) -> None:
+    deaths: Counter[str] = Counter()
+    with closing(Workers[list[str]]()) as workers:
+        for share in shares:
+            workers.start(share, partial(_read_share, plan, share), seconds)
+        while workers:
+            share, answer = workers.next()
+            if not isinstance(answer, Died):
+                read = msgspec.msgpack.decode(answer, type=_Read)
+                plan.known.keys |= read.keys
+                for name, table in read.readings.items():
+                    plan.known.readings[name] |= table
+                continue
+            if answer.step < 0:
+                raise Unavailable(f"the repository's files cannot be read: {answer.cause}; check the disk and memory")
+            place, number = divmod(answer.step, len(plan.probes))
+            name = plan.probes[number][0]
+            plan.deadly[share[place], name] = answer.cause
+            deaths[name] += 1
+            if deaths[name] >= _MOST_DEATHS:
+                plan.abandoned[name] = f"it failed on {_MOST_DEATHS} other files, and was given up"
+            workers.start(share, partial(_read_share, plan, share), seconds)
+
+
+def _load(known: Known, path: str) -> tuple[bytes, Source | BadInput]:
+    try:
+        data, language = known.snapshot.read(path), language_of(path)
+    except BadInput as error:
+        return digest(str(error)), error
+    source = Source(data, language)
+    if len(data) > MAX_READ_BYTES and not source.binary:
+        return content_key(data, language), BadInput(f"it is over {MAX_READ_BYTES >> 20} MB, so it is not read")
+    return content_key(data, language), source
+
+
+def _read_share(plan: _Plan, share: list[str], beat: Beat) -> bytes:
+    known, keys = plan.known, {}
+    readers: dict[str, Callable[[Source], object]] = {}
+    found: dict[str, dict[bytes, tuple[bytes, object]]] = {name: {} for name, _ in plan.probes}
+    work = [
+        (number, name, each, set(known.read_by(each)), known.readings[name], found[name])
+        for number, (name, each) in enumerate(plan.probes)
+    ]
+    for place, path in enumerate(share):
+        beat(-1)
+        key, source = _load(known, path)
+        keys[path] = key
+        for number, name, each, selected, old, new in work:
+            if path not in selected or key in old or key in new:
+                continue
+            if isinstance(source, BadInput):
+                new[key] = UNREAD, str(source)
+            elif cause := plan.deadly and (plan.deadly.get((path, name)) or plan.abandoned.get(name)):
+                new[key] = FAULT, f"the reader failed: {cause}"
+            else:
+                beat(place * len(work) + number)
+                try:
+                    if name not in readers:
+                        readers[name] = each.reader(View(known, each.inputs))
+                    new[key] = b"", readers[name](source)
+                except BadInput as error:
+                    new[key] = UNREAD, str(error)
+                except Exception as error:  # noqa: BLE001
+                    new[key] = FAULT, f"the reader failed: {describe(error)}"
+    beat(-1)
+    return msgspec.msgpack.encode(_Read(keys, {name: _redacted(table) for name, table in found.items()}))
+
+
+def _redacted(table: dict[bytes, tuple[bytes, object]]) -> dict[bytes, bytes]:
+    telling = {key: entry for key, entry in table.items() if entry[1]}
+    lines = json_lines(reading for _, reading in telling.values()).splitlines()
+    return dict.fromkeys(table, b"") | {key: telling[key][0] + line for key, line in zip(telling, lines, strict=True)}

@@ -1,0 +1,122 @@
+"""CONTEXT_REPORT.md: what a person should know first, how far to trust it, and what needs attention."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import groupby
+
+from codegenie.gather import freshness
+from codegenie.gather.contract import Gap
+from codegenie.gather.document import FLAGS, GAPS
+from codegenie.gather.outputs import LAYERS, SEVERITIES, Run
+from codegenie.gather.paths import prominence
+from codegenie.gather.words import joined, listed, place, plural, quoted, short
+from codegenie.gather.writer import DOCUMENT
+from codegenie.redact import redact
+from codegenie.secretscan import RedactedBytes, utf8
+
+_FLAGS_OF_A_KIND, _GAPS_OF_A_PROBE = 8, 3
+_MARKUP = re.compile(r"[\\*\[\]<>|&~#$@]|(?<!\w)_|_(?!\w)|:(?=//)|(?<=www)\.")
+
+
+def text(run: Run) -> RedactedBytes:
+    sections = [_summary(run), _confidence(run), _flags(run), *(_layer(run, layer) for layer in LAYERS)]
+    return utf8(redact("\n".join(line for section in sections for line in [*section, ""])))
+
+
+def _inline(sentence: str) -> str:
+    """What stands between backticks is shown as it is, and the rest cannot become markup."""
+    pieces = " ".join(redact(sentence).split()).split("`")
+    if len(pieces) % 2 == 0:  # an error message with a stray backtick
+        pieces = ["'".join(pieces)]
+    return "".join(
+        (piece and f"`{piece}`")
+        if number % 2
+        else _MARKUP.sub(r"\\\g<0>", piece) + (" " * (not piece and 0 < number < len(pieces) - 1))
+        for number, piece in enumerate(pieces)
+    )
+
+
+def _summary(run: Run) -> Iterator[str]:
+    state = f"The working tree at commit `{run.commit[:12]}`" if run.commit else "A folder with no commit"
+    yield from (
+        "# Repository context",
+        "",
+        f"{state}: {plural(run.files, 'file')}. The data is in [{DOCUMENT}]({DOCUMENT}).",
+    )
+    yield from ("", "## Summary", "")
+    yield from (f"- {_inline(line)}" for line in run.headlines)
+    counts = joined(f"{count:,} {severity}" for severity, count in run.flag_counts.items() if count)
+    yield f"- Risk flags: {counts}." if counts else "- No probe that ran raised a risk flag."
+    failed = [name for name, head in run.heads.items() if head.status == "failed"]
+    stale = [name for name, head in run.heads.items() if isinstance(head.freshness, freshness.Stale)]
+    skipped = [name for name, head in run.heads.items() if head.status == "skipped" and head.exit_code]
+    for label, names in (("Failed", failed), ("Stale", stale), ("Not checked", skipped)):
+        if names:
+            yield f"- **{label}:** {listed(names, 10)}. See [Confidence](#confidence)."
+
+
+def _confidence(run: Run) -> Iterator[str]:
+    heads = run.heads
+    ran = sum(head.status == "ok" for head in heads.values())
+    yield from (
+        "## Confidence",
+        "",
+        f"{ran} of {len(heads)} probes ran. One that did not run says nothing either way.",
+        "",
+    )
+    for name, head in heads.items():
+        if head.status == "failed":
+            yield f"- **`{name}` failed:** {_inline(short(head.reason or '', 600))}"
+    for name, head in heads.items():
+        if head.freshness:
+            strong = "**" * isinstance(head.freshness, freshness.Stale)
+            yield f"- {strong}Index of `{name}`:{strong} {_inline(freshness.describe(head.freshness))}."
+    skipped = defaultdict(list)
+    for name, head in heads.items():
+        if head.status == "skipped":
+            skipped[head.reason or ""].append(name)
+    for reason, names in skipped.items():
+        yield f"- Skipped {listed(names, 20)}: {_inline(short(reason, 600)).rstrip('.')}."
+    if run.exclude:
+        yield f"- Left out by the settings or by `--exclude`: {listed(run.exclude, 20)}."
+    for name, head in heads.items():
+        if head.gaps:
+            yield from _gaps(name, head.gaps)
+
+
+def _gaps(name: str, gaps: list[Gap]) -> Iterator[str]:
+    count = plural(len({gap.file for gap in gaps}), "file")
+    yield f"- `{name}` could not cover {count} in full ([all]({GAPS})):"
+    for gap in sorted(gaps, key=lambda gap: (gap.level in ("note", "unchecked"), prominence(gap.file)))[
+        :_GAPS_OF_A_PROBE
+    ]:
+        yield f"  - {place(gap.file)}: {_inline(short(gap.reason, 240))}"
+
+
+def _flags(run: Run) -> Iterator[str]:
+    yield from ("## Risk flags", "")
+    if not run.flags:
+        yield "None from the probes that ran."
+        return
+    yield f"Each is a fact that may need action, not a verdict. [All of them]({FLAGS})."
+    for severity in SEVERITIES:
+        if chosen := [flag for flag in run.flags if flag.severity == severity]:
+            yield from ("", f"### {severity.capitalize()}", "")
+        for kind, group in groupby(chosen, key=lambda flag: flag.kind):
+            flags = list(group)
+            for flag in flags[:_FLAGS_OF_A_KIND]:
+                yield f"- {place(flag.file, flag.line)}: {_inline(flag.text)}"
+            if rest := len(flags[_FLAGS_OF_A_KIND:]):
+                yield f"- {rest:,} more of the kind {quoted(kind)}."
+
+
+def _layer(run: Run, layer: str) -> Iterator[str]:
+    yield from (f"## {layer.capitalize()}", "")
+    for probe in run.probes:
+        head, title = run.heads[probe.name], probe.name.replace("_", " ").capitalize()
+        if probe.layer != layer or head.status != "ok" or not head.says:
+            continue
+        data = run.data_file(probe.name)
+        yield f"- **{f'[{title}]({data})' if data else title}:** {_inline(head.says[0])}"
+        yield from (f"  - {_inline(line)}" for line in head.says[1:])

@@ -1,0 +1,94 @@
+"""Gathers a repository's facts and writes them down."""
+
+import gc
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from codegenie import config
+from codegenie.gather import tokens
+from codegenie.gather.cache import Cache, LastRun, Work
+from codegenie.gather.contract import Probe
+from codegenie.gather.deep import Options as DeepOptions
+from codegenie.gather.result import Result
+from codegenie.gather.snapshot import Snapshot, is_settled
+from codegenie.gather.view import Known, digest
+from codegenie.gather.writer import Output
+
+_MOST_JOBS = 8  # each costs memory, and more do not shorten the run
+
+
+@dataclass(frozen=True)
+class Options:
+    out: Path | None = None
+    use_cache: bool = True
+    exclude: tuple[str, ...] = ()
+    advisories: tuple[Path, ...] = ()
+    deep: DeepOptions | None = None
+
+
+def gather(root: Path, options: Options, probes: Sequence[Probe[Any]] | None = None) -> Result:
+    user, repo = config.load_user(), config.load_repo(root)
+    output, exclude = Output(root, options.out), repo.gather.exclude + options.exclude
+    gc.disable()  # little of this is garbage, and a collection would copy every page that a worker shares
+    try:
+        snapshot = Snapshot(root, exclude, output.in_repository, output.kept)
+        known = Known(snapshot, tokens.collect(snapshot, user, repo, options.advisories, options.deep))
+        inputs = digest(
+            (
+                snapshot.signatures,
+                len(snapshot.paths),
+                snapshot.gaps,
+                known.tokens,
+                exclude,
+                not options.out,
+                [probe.name for probe in probes or ()],
+            )
+        )
+        cache = Cache(snapshot.root, options.use_cache)
+        if (last := cache.last_run()) and last.inputs == inputs and output.holds(last.written):
+            return last.result.from_cache()
+        result, written, work, lasting = _run(known, cache.work(), user, output, exclude, probes)
+        return _store(cache, LastRun(inputs, written, result) if lasting else None, work, result, options)
+    finally:
+        gc.enable()
+
+
+def _run(
+    known: Known,
+    old: Work,
+    user: config.UserConfig,
+    output: Output,
+    exclude: Sequence[str],
+    probes: Sequence[Probe[Any]] | None,
+) -> tuple[Result, dict[str, bytes], Work, bool]:
+    """The last value says whether the same inputs are sure to give the same result."""
+    from codegenie.gather import files, outputs, reading, schedule
+    from codegenie.gather.probes import PROBES
+    from codegenie.sandbox.workers import cores
+
+    probes, snapshot, jobs = probes or PROBES, known.snapshot, min(cores(), _MOST_JOBS)
+    known.keys = {path: key for path, mark in snapshot.signatures.items() if (key := old.contents.get(mark))}
+    readings = reading.read_files(known, probes, old.readings, jobs, user.gather.timeout_seconds)
+
+    def seconds(probe: Probe[Any]) -> float:
+        return user.gather.timeout_seconds + (10 * user.sandbox.timeout_seconds if probe.deep else 0)
+
+    stored, cached = schedule.run_probes(known, probes, old.probes, jobs, seconds)
+    settled = [path for path, status in snapshot.statuses.items() if is_settled(status, snapshot.taken)]
+    work = Work({snapshot.signatures[path]: known.keys[path] for path in settled}, readings, stored)
+    run = outputs.Run(probes, known.outcomes, known.tokens.commit, len(snapshot.paths), exclude)
+    lasting = len(settled) == len(snapshot.statuses) and all(each.lasting for each in known.outcomes.values())
+    return run.result(cached), output.write(files.of(run)), work, lasting
+
+
+def _store(cache: Cache, last: LastRun | None, work: Work, result: Result, options: Options) -> Result:
+    try:
+        cache.store(last, work)
+    except OSError as error:
+        warning = f"the cache in {config.home()} cannot be written ({error.strerror}), so the next run is no quicker"
+        return msgspec.structs.replace(result, warnings=[*result.warnings, warning])
+    return result

@@ -1,0 +1,185 @@
+"""One walk of a repository: which files there are, a signature of each, and the only way to read one."""
+
+import os
+import re
+import stat
+import struct
+import time
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, cached_property
+from pathlib import Path
+
+from codegenie.ecosystems.files import Folder, matcher
+from codegenie.errors import BadInput
+from codegenie.gather.contract import EVERY_FILE, Gap, Select
+from codegenie.gather.paths import folder_of, inside, language_of_name
+
+MAX_BYTES = 128 << 20
+OWN_FOLDER = ".codegenie/"
+CONTEXT = ".codegenie/context"
+
+SCIP_INDEXES = ("index.scip", ".codegenie/index.scip")
+COVERAGE_REPORTS = (
+    "coverage/coverage-final.json", "coverage/lcov.info", "lcov.info", "coverage.lcov",
+    ".coverage", "coverage.json", "coverage.xml",
+)  # fmt: skip
+_PROJECT_FILES = {"package.json", "pyproject.toml", "setup.py"}
+
+_SIGNATURE = struct.Struct("IQqqq")
+_SECOND = 1_000_000_000
+
+
+def signature(name: str, status: os.stat_result) -> bytes:
+    """Changes whenever the file does. It does not hold the name, which may itself be a secret."""
+    path = zlib.crc32(name.encode(errors="surrogateescape"))
+    return _SIGNATURE.pack(path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def is_settled(status: os.stat_result, now: int) -> bool:
+    """A file written again within one tick of its file system's clock would keep its signature."""
+    return now - status.st_ctime_ns > (_SECOND // 50 if status.st_ctime_ns % _SECOND else 2 * _SECOND)
+
+
+class Snapshot:
+    """Has what git does not ignore, and also .codegenie/, indexes and coverage reports, which it often does."""
+
+    def __init__(self, root: Path, exclude: Sequence[str], written: Sequence[str], kept: Mapping[str, Path]) -> None:
+        """`written` has the starts of the paths that gather writes. `kept` names those that it reads again."""
+        self.root, self.taken = root.resolve(), time.time_ns()
+        self._places: dict[str, str] = {}  # of those that are not at their own path
+        self._inside: dict[str, bool] = {"": True}
+        self.links: set[str] = set()
+        self.refused: dict[str, str] = {}
+        folder, excluded = Folder(self.root, vendored=True), matcher(exclude)
+        self.gaps = [Gap(_shown(entry.file), entry.reason) for entry in folder.closed if not excluded(f"{entry.file}/")]
+        found = folder.statuses if folder.by_git else _without_ignored(folder)
+        beside = dict(self._beside(found))
+        self.statuses: dict[str, os.stat_result] = {}
+        not_ours = (f"{CONTEXT}/", *written)
+        for name in sorted(found.keys() | beside.keys()):
+            if not name.startswith(not_ours) and f"/{CONTEXT}/" not in name and not excluded(name):
+                self._add(name, found.get(name) or beside[name])
+        self.paths = [path for path in self.statuses if path in found or path not in beside]
+        for name, place in kept.items():
+            if place.is_file() and not place.is_symlink():
+                self.statuses[name], self._places[name] = place.stat(), str(place)
+        self.signatures = {path: signature(path, status) for path, status in self.statuses.items()}
+
+    def _add(self, name: str, status: os.stat_result) -> None:
+        path = name if name.isascii() else _shown(name)
+        if path != name:
+            self._places[path] = f"{self.root}/{name}"
+        if stat.S_ISLNK(status.st_mode):
+            self.links.add(path)
+            target = Path(os.path.realpath(self.root / name))
+            if not target.is_relative_to(self.root) or ".git" in target.relative_to(self.root).parts:
+                self.refused[path] = "it links to a place outside the repository"
+            elif os.path.isfile(target):  # noqa: PTH113 (never raises)
+                status, self._places[path] = target.stat(), str(target)
+            else:
+                self.refused[path] = "it is a link that leads to no file"
+        elif not stat.S_ISREG(status.st_mode):
+            self.refused[path] = "it is not a regular file"
+        if status.st_size > MAX_BYTES:
+            self.refused[path] = f"it is over the limit of {MAX_BYTES >> 20} MB"
+        self.statuses[path] = status
+
+    def _beside(self, listed: Mapping[str, object]) -> Iterator[tuple[str, os.stat_result]]:
+        projects = {folder for folder, _, name in (path.rpartition("/") for path in listed) if name in _PROJECT_FILES}
+        names = [inside(folder, name) for folder in {"", *projects} for name in (*SCIP_INDEXES, *COVERAGE_REPORTS)]
+        for parent, folders, files in os.walk(self.root / OWN_FOLDER) if self._is_inside(OWN_FOLDER[:-1]) else ():
+            place = os.path.relpath(parent, self.root)
+            folders[:] = [name for name in folders if f"{place}/{name}" != CONTEXT]
+            names += [f"{place}/{name}" for name in files]
+        for name in names:
+            if name not in listed and os.access(place := f"{self.root}/{name}", os.F_OK) and not Path(place).is_dir():
+                yield name, os.lstat(place)
+
+    def read(self, path: str) -> bytes:
+        if path in self.refused:
+            raise BadInput(self.refused[path])
+        if path not in self._places and not self._is_inside(folder_of(path)):
+            raise BadInput("its folder has become a link")
+        try:
+            descriptor = os.open(self._places.get(path) or f"{self.root}/{path}", os.O_NOFOLLOW | os.O_NONBLOCK)
+            with os.fdopen(descriptor, "rb", buffering=0) as file:
+                return file.readall()
+        except OSError as error:
+            raise BadInput(f"it cannot be read ({error.strerror})") from error
+
+    def _is_inside(self, folder: str) -> bool:
+        if folder not in self._inside:
+            linked = os.path.islink(f"{self.root}/{folder}")  # noqa: PTH114 (quicker than Path)
+            self._inside[folder] = not linked and self._is_inside(folder_of(folder))
+        return self._inside[folder]
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for path in self.paths:
+            found[path.rpartition("/")[2]].append(path)
+        return found
+
+    @cached_property
+    def _by_language(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = defaultdict(list)
+        for name, paths in self._by_name.items():
+            found[language_of_name(name)] += paths
+        return found
+
+    @cached_property
+    def _unlisted(self) -> list[str]:
+        return list(self.statuses.keys() - self.paths)
+
+    @cached_property
+    def _selected(self) -> dict[Select, list[str]]:
+        return {EVERY_FILE: self.paths, Select(): []}
+
+    def select(self, select: Select) -> list[str]:
+        """A file that git ignores is found only by a pattern, and not by `*`."""
+        if select not in self._selected:
+            found = {path for language in select.languages for path in self._by_language.get(language, ())}
+            patterns = tuple(pattern for pattern in select.patterns if pattern != "*")
+            if "*" in select.patterns:
+                found.update(self.paths)
+            if patterns:
+                names = tuple(pattern.rpartition("/")[2] for pattern in patterns)
+                named = filter(_compiled(names).fullmatch, self._by_name)
+                candidates = [*(path for name in named for path in self._by_name[name]), *self._unlisted]
+                found.update(filter(_compiled(patterns).search, candidates))
+            self._selected[select] = sorted(found)
+        return self._selected[select]
+
+
+_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", "{": "(?:", ",": "|", "}": ")"}
+
+
+@cache
+def _compiled(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    """For our own patterns only: a user's could take exponential time."""
+
+    def translated(pattern: str) -> str:
+        pieces = re.findall(r"\*\*/|\*\*|\[[^]]+\]|.", pattern.lstrip("/"))
+        body = "".join(_WILDCARDS.get(piece, piece if len(piece) > 1 else re.escape(piece)) for piece in pieces)
+        return f"^{body}" if pattern.startswith("/") else f"(?<![^/]){body}"
+
+    return re.compile(f"(?:{'|'.join(map(translated, patterns))})\\Z", re.DOTALL)
+
+
+def _shown(name: str) -> str:
+    """A name that is not UTF-8 is written with escapes."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def _without_ignored(folder: Folder) -> dict[str, os.stat_result]:
+    """Outside git, .gitignore files still say what is build output."""
+    found = {path: status for path, status in folder.statuses.items() if "__pycache__/" not in path}
+    for path in sorted((path for path in found if f"/{path}".endswith("/.gitignore")), key=len):
+        if path in found and folder.is_plain(path):
+            start = path.removesuffix(".gitignore")
+            ignored = matcher((folder.read(path) or b"").decode("utf-8-sig", "replace").splitlines(), lenient=True)
+            for other in [name for name in found if name.startswith(start) and ignored(name[len(start) :])]:
+                del found[other]
+    return found

@@ -1,0 +1,100 @@
+"""One file's content, decoded, masked and parsed at most once, however many probes read it."""
+
+import codecs
+from functools import cache, cached_property
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from codegenie import secretscan
+from codegenie.errors import BadInput
+from codegenie.gather.paths import PROGRAMMING
+from codegenie.textfile import TextFile
+
+if TYPE_CHECKING:
+    from tree_sitter import Node, Parser
+
+MAX_PARSED_BYTES = 2 << 20
+"""A syntax tree takes tens of times the memory of its text."""
+
+_GRAMMARS = {
+    "JavaScript": ("tree_sitter_javascript", "language"),
+    "TypeScript": ("tree_sitter_typescript", "language_typescript"),
+    "TSX": ("tree_sitter_typescript", "language_tsx"),
+    "Python": ("tree_sitter_python", "language"),
+    "Dockerfile": ("tree_sitter_containerfile", "language"),
+}
+_QUOTES_VALUES = PROGRAMMING.keys() - {"Shell", "Batch"} | {
+    "HTML",
+    "CSS",
+    "Sass",
+    "Less",
+    "Protocol Buffers",
+    "GraphQL",
+}
+_PROSE = {"Markdown", "reStructuredText", "AsciiDoc"}
+_UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+
+
+@cache
+def parser(language: str) -> "Parser":
+    from tree_sitter import Language, Parser
+
+    module, function = _GRAMMARS[language]
+    return Parser(Language(getattr(import_module(module), function)()))
+
+
+class Source:
+    """It does not know its path, so that what is read from it holds for every copy of the file."""
+
+    def __init__(self, raw: bytes, language: str) -> None:
+        self.raw, self.language = raw, language
+        # Git's test, except that source code may hold a NUL in a string.
+        self.binary = not raw.startswith(_UTF16) and raw.find(b"\0", 0, 8000) >= 0
+        self.binary = self.binary and (not language or "\ufffd" in raw[:8000].decode(errors="replace")[:-1])
+
+    @cached_property
+    def unmasked(self) -> bytes:
+        """As UTF-8 with LF line ends. Empty for a binary file."""
+        data = b"" if self.binary else self.raw.removeprefix(codecs.BOM_UTF8)
+        data = data.decode("utf-16", "replace").encode() if data.startswith(_UTF16) else data
+        return data.replace(b"\r\n", b"\n") if b"\r" in data else data
+
+    @cached_property
+    def secrets(self) -> list[secretscan.Secret]:
+        settings = self.language not in _QUOTES_VALUES and self.language not in _PROSE
+        return secretscan.find(self.unmasked, settings)
+
+    @cached_property
+    def data(self) -> bytes:
+        """`unmasked` without its secrets. Facts are drawn from this."""
+        return secretscan.masked(self.unmasked, self.secrets) if self.secrets else self.unmasked
+
+    @cached_property
+    def text(self) -> str:
+        return self.data.decode(errors="replace")
+
+    @property
+    def file(self) -> TextFile:
+        """For the readers of JSON, TOML and YAML. Their errors begin with "it"."""
+        return TextFile("it", self.text)
+
+    @cached_property
+    def tree(self) -> "Node":
+        return parser(self.language).parse(self._parseable()).root_node
+
+    @cached_property
+    def yaml(self) -> list[Any]:
+        """Its documents. Every key and scalar is text that knows its line; see `marked`."""
+        from codegenie import yamltext
+
+        self._parseable()
+        return yamltext.load_marked(self.file)
+
+    def line_at(self, offset: int) -> int:
+        """Of a position in `text`."""
+        return self.text.count("\n", 0, offset) + 1
+
+    def _parseable(self) -> bytes:
+        if len(self.data) > MAX_PARSED_BYTES:
+            raise BadInput(f"it is over {MAX_PARSED_BYTES >> 20} MB, so it is not parsed")
+        return self.data

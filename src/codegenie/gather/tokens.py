@@ -1,0 +1,88 @@
+"""The inputs that are not files of the repository. A probe names those that it needs."""
+
+import os
+from collections.abc import Iterator, Sequence
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+import msgspec
+
+from codegenie import config
+from codegenie.errors import Unavailable
+from codegenie.gather import ages, deep
+from codegenie.gather.snapshot import Snapshot, signature
+from codegenie.sandbox import host
+
+Shelf = dict[bytes, bytes]
+"""Files of the user's own, outside the repository: a signature for each absolute path."""
+
+
+class Tokens(msgspec.Struct, frozen=True):
+    today: date
+    commit: str | None
+    repo_config: config.RepoConfig
+    advisories: tuple[tuple[bytes, ...], object]  # the paths that --advisories named, and the data's version
+    ages: dict[str, ages.Age]  # of each index and coverage report
+    user_rules: Shelf
+    user_conventions: Shelf
+    docs: tuple[tuple[config.Docs, Shelf], ...]
+    deep: deep.Deep | None
+
+
+def collect(
+    snapshot: Snapshot,
+    user: config.UserConfig,
+    repo: config.RepoConfig,
+    advisories: Sequence[Path],
+    deep_options: deep.Options | None,
+) -> Tokens:
+    commit = _commit(snapshot.root)
+    return Tokens(
+        today=datetime.now(UTC).date(),
+        commit=commit,
+        repo_config=repo,
+        advisories=(tuple(map(os.fsencode, advisories)), _advisory_version(advisories)),
+        ages=ages.of(snapshot, commit),
+        user_rules=shelf(config.home() / "rules"),
+        user_conventions=shelf(config.home() / "conventions"),
+        docs=tuple((source, shelf(source.place)) for source in user.gather.docs),
+        deep=deep.of(snapshot, user, deep_options) if deep_options else None,
+    )
+
+
+def _commit(root: Path) -> str | None:
+    try:
+        answer = host.try_git(root, "rev-parse", "--verify", "--quiet", "HEAD")
+    except Unavailable:
+        return None
+    return answer.text if answer.ok else None
+
+
+def _advisory_version(paths: Sequence[Path]) -> object:
+    if paths:
+        return [shelf(path) for path in paths]
+    from codegenie.advisories.index import Index
+    from codegenie.advisories.source import index_path
+
+    if not index_path().exists():
+        return None
+    try:
+        index = Index(index_path())
+        coverage = index.coverage()
+    except Unavailable as error:  # the probe will meet the same, and report it
+        return str(error)
+    index.close()  # a connection must not cross a fork
+    return coverage
+
+
+def shelf(place: Path) -> Shelf:
+    """A file, or the files in and below a folder. Hidden folders are passed over."""
+    files = (path for path in _walk(place) if os.path.isfile(path))  # noqa: PTH113 (never raises)
+    return {os.fsencode(path): signature("", path.stat()) for path in sorted(files)}
+
+
+def _walk(place: Path) -> Iterator[Path]:
+    yield place
+    for parent, folders, names in os.walk(place):
+        folders[:] = [name for name in folders if not name.startswith(".") and name != "node_modules"]
+        yield from (Path(parent, name) for name in names)

@@ -1,0 +1,184 @@
+"""What a probe can see: its declared inputs, and nothing else."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, TypeVar, cast
+
+import msgspec
+from blake3 import blake3
+
+from codegenie.errors import BadInput, Exit, UserError
+from codegenie.gather.contract import Each, Gap, Inputs, Probe, Reading, Row
+from codegenie.gather.outcome import Head, Outcome
+from codegenie.gather.paths import language_of, prominence
+from codegenie.gather.snapshot import Snapshot
+from codegenie.gather.source import Source
+from codegenie.gather.tokens import Tokens
+
+Parsed = TypeVar("Parsed")
+UNREAD, FAULT = b"!", b"?"
+"""They start a stored reading that holds the reason why there is none. No JSON value starts so."""
+
+
+class Undeclared(LookupError):
+    """A probe asked for something that is not among its inputs."""
+
+
+class Missing(Exception):
+    """A probe asked for the rows of one that has none, so it is skipped."""
+
+
+class Moved(UserError):
+    exit_code = Exit.SOMETHING_LEFT
+
+
+def content_key(data: bytes, language: str) -> bytes:
+    return blake3(language.encode() + b"\0").update(data).digest(16)
+
+
+@dataclass
+class Known:
+    """All that a run knows so far."""
+
+    snapshot: Snapshot
+    tokens: Tokens
+    keys: dict[str, bytes] = field(default_factory=dict)  # of each file's content
+    readings: dict[str, dict[bytes, bytes]] = field(default_factory=dict)  # by probe and content
+    outcomes: dict[str, Outcome] = field(default_factory=dict)
+    digests: dict[str, bytes] = field(default_factory=dict)  # of the outcomes
+
+    def key(self, inputs: Inputs) -> bytes:
+        """Changes whenever anything that a View of these inputs offers does."""
+        paths = self.snapshot.select(inputs.files)
+        parts = (
+            paths,
+            [self.keys[path] for path in paths],
+            self._listing if inputs.listing else None,
+            [self.digests[probe.name] for probe in inputs.probes],
+            [getattr(self.tokens, name) for name in inputs.tokens],
+        )
+        return digest(parts)
+
+    def readings_key(self, probe: Probe[Any]) -> bytes:
+        if probe.each is None:
+            return b""
+        table, keys = self.readings[probe.name], self.keys
+        return digest({path: found for path in self.read_by(probe.each) if (found := table[keys[path]])})
+
+    def read_by(self, each: Each[Any]) -> list[str]:
+        """A link's target is read under its own name."""
+        paths, links = self.snapshot.select(each.files), self.snapshot.links
+        return [path for path in paths if path not in links] if links else paths
+
+    @cached_property
+    def _listing(self) -> bytes:
+        return digest((self.snapshot.paths, sorted(self.snapshot.links), self.snapshot.gaps))
+
+
+def digest(value: object) -> bytes:
+    return blake3(msgspec.msgpack.encode(value)).digest(16)
+
+
+class View:
+    def __init__(self, known: Known, inputs: Inputs, probe: Probe[Any] | None = None) -> None:
+        self._known, self._inputs, self._probe = known, inputs, probe
+        self.tokens = cast(Tokens, SimpleNamespace(**{name: getattr(known.tokens, name) for name in inputs.tokens}))
+        self.gaps: list[Gap] = []
+        """The files that `parsed` and `readings` could not read. They are added to the probe's own."""
+
+    @cached_property
+    def files(self) -> list[str]:
+        """The declared files, the most prominent first."""
+        return sorted(self._declared, key=prominence)
+
+    @cached_property
+    def _declared(self) -> frozenset[str]:
+        return frozenset(self._known.snapshot.select(self._inputs.files))
+
+    def has(self, path: str) -> bool:
+        """Whether it is one of the declared files."""
+        return path in self._declared
+
+    @property
+    def listing(self) -> list[str]:
+        return self._listed.paths
+
+    @property
+    def links(self) -> set[str]:
+        return self._listed.links
+
+    @property
+    def unlisted(self) -> list[Gap]:
+        """Folders whose files are missing from the listing."""
+        return self._listed.gaps
+
+    @property
+    def _listed(self) -> Snapshot:
+        if not self._inputs.listing:
+            raise Undeclared("the listing")
+        return self._known.snapshot
+
+    def source(self, path: str) -> Source:
+        """Raises BadInput, with a message that begins with "it", if the file cannot be read."""
+        if not self.has(path):
+            raise Undeclared(path)
+        data, language = self._known.snapshot.read(path), language_of(path)
+        if content_key(data, language) != self._known.keys[path]:
+            raise Moved(f"{path} changed while it was being read; run again")
+        return Source(data, language)
+
+    def parsed(
+        self, parse: Callable[[str, Source], Parsed], paths: list[str] | None = None, strict: bool = False
+    ) -> Iterator[Parsed]:
+        """For each declared file, or each of `paths`. With `strict`, one that cannot be read makes the exit code 2."""
+        for path in self.files if paths is None else paths:
+            try:
+                yield parse(path, self.source(path))
+            except BadInput as error:
+                self.gaps.append(Gap(path, str(error), "unreadable" if strict else "note"))
+
+    def readings(self, each: Each[Reading]) -> dict[str, Reading]:
+        """By path, the most prominent first. Files with nothing to say are left out."""
+        if self._probe is None or each is not self._probe.each:
+            raise Undeclared("another probe's readings")
+        table, keys = self._known.readings[self._probe.name], self._known.keys
+        stored = {path: found for path in self._known.read_by(each) if (found := table[keys[path]])}
+        decode, readings = msgspec.json.Decoder(each.shape).decode, {}
+        for path in sorted(stored, key=prominence):
+            if (data := stored[path]).startswith((UNREAD, FAULT)):
+                reason = msgspec.json.decode(data[1:], type=str)
+                self.gaps.append(Gap(path, reason, "fault" if data.startswith(FAULT) else "note"))
+            else:
+                readings[path] = decode(data)
+        return readings
+
+    def head(self, probe: Probe[Any]) -> Head:
+        """Of a probe that may have been skipped, or have failed."""
+        return self._outcome(probe).head
+
+    def rows(self, probe: Probe[Row]) -> list[Row]:
+        outcome = self._outcome(probe)
+        if outcome.head.status != "ok":
+            raise Missing(
+                f"it needs {probe.name}, which {'failed' if outcome.head.status == 'failed' else 'was skipped'}"
+            )
+        return msgspec.json.Decoder(probe.row).decode_lines(outcome.rows)
+
+    def _outcome(self, probe: Probe[Any]) -> Outcome:
+        if probe not in self._inputs.probes:
+            raise Undeclared(probe.name)
+        return self._known.outcomes[probe.name]
+
+    def digests(self) -> Mapping[str, str]:
+        """Of each declared file's content."""
+        return {path: self._known.keys[path].hex() for path in sorted(self._declared)}
+
+    def copy_to(self, folder: Path) -> None:
+        """The declared files as they are, secrets included, for a program to work on."""
+        for path, data in self.parsed(lambda path, source: (path, source.raw)):
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_bytes(data)
+            (folder / path).chmod(self._known.snapshot.statuses[path].st_mode & 0o755 | 0o600)

@@ -1,0 +1,46 @@
+"""Pieces of the sentences that probes write for the report. Text from a repository goes through `quoted`."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from codegenie.redact import redact
+
+
+def short(text: str, width: int = 200) -> str:
+    """One line. It is redacted before it is cut, since the redactor would not know half of a secret."""
+    if len(text) > width or "\n" in text:
+        text = " ".join(redact(text[:20_000]).split())
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def quoted(text: str, width: int = 120) -> str:
+    return f"`{short(text, width).replace('`', chr(39)) or ' '}`"
+
+
+def place(file: str, line: int | None = None) -> str:
+    return quoted(f"{file}:{line}" if line else file, 300)
+
+
+def plural(count: int, noun: str, nouns: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
+
+
+def joined(parts: Iterable[str], most: int = 6, total: int = 0) -> str:
+    """The first few, and how many more there are."""
+    parts = list(parts)
+    more = max(total, len(parts)) - len(parts[:most])
+    return ", ".join(parts[:most]) + (f" and {more:,} more" if more else "")
+
+
+def listed(names: Iterable[str], most: int = 6, total: int = 0) -> str:
+    names = list(dict.fromkeys(names))
+    return joined(map(quoted, names[:most]), most, max(total, len(names)))
+
+
+def tally(names: Iterable[str]) -> dict[str, int]:
+    """How often each occurs, the commonest first."""
+    return dict(sorted(Counter(names).items(), key=lambda item: (-item[1], item[0])))
+
+
+def counted(counts: dict[str, int], most: int = 6) -> str:
+    return joined((f"{quoted(name)} ({count:,})" for name, count in list(counts.items())[:most]), most, len(counts))

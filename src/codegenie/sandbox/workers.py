@@ -1,0 +1,124 @@
+"""Runs our own functions in forked processes, so that one that crashes or hangs takes nothing with it."""
+
+import mmap
+import os
+import select
+import signal
+import struct
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Generic, NoReturn, TypeVar
+
+Key = TypeVar("Key")
+Beat = Callable[[int], None]
+"""Says which step a task has reached, and gives it its whole time again."""
+
+_PROGRESS = struct.Struct("qd")
+
+
+@dataclass(frozen=True)
+class Died:
+    cause: str
+    step: int  # the last that it began; -1 if none
+
+
+@dataclass
+class _Worker(Generic[Key]):
+    key: Key
+    pid: int
+    seconds: float
+    progress: mmap.mmap
+    parts: list[bytes] = field(default_factory=list)
+
+    @property
+    def deadline(self) -> float:
+        return float(_PROGRESS.unpack(self.progress)[1]) + self.seconds
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+class Workers(Generic[Key]):
+    """A task sees this process's memory as it was when the task was started."""
+
+    def __init__(self) -> None:
+        self._running: dict[int, _Worker[Key]] = {}  # by the pipe that it answers on
+
+    def __len__(self) -> int:
+        return len(self._running)
+
+    def start(self, key: Key, task: Callable[[Beat], bytes], seconds: float) -> None:
+        progress = mmap.mmap(-1, _PROGRESS.size)
+
+        def beat(step: int) -> None:
+            # One write: pack_into would clear the bytes first, and the parent could read the zeros.
+            progress[:] = _PROGRESS.pack(step, time.monotonic())
+
+        beat(-1)
+        near, far = os.pipe()
+        if not (pid := os.fork()):
+            for pipe in (near, *self._running):
+                os.close(pipe)
+            _work(task, beat, far)
+        os.close(far)
+        self._running[near] = _Worker(key, pid, seconds, progress)
+
+    def next(self) -> tuple[Key, bytes | Died]:
+        """Waits until a task has ended, by itself or at its time limit."""
+        while True:
+            poller = select.poll()
+            for pipe in self._running:
+                poller.register(pipe, select.POLLIN)
+            pipe, first = min(self._running.items(), key=lambda item: item[1].deadline)
+            ready = poller.poll(min(max(first.deadline - time.monotonic(), 0), 60) * 1000)
+            for answering, _ in ready:
+                if not (part := os.read(answering, 1 << 20)):
+                    return self._end(answering, None)
+                self._running[answering].parts.append(part)
+            if not ready and first.deadline <= time.monotonic():
+                return self._end(pipe, f"it was stopped after {first.seconds:g} s")
+
+    def close(self) -> None:
+        for pipe in list(self._running):
+            self._end(pipe, "it was cancelled")
+
+    def _end(self, pipe: int, stopped: str | None) -> tuple[Key, bytes | Died]:
+        worker = self._running.pop(pipe)
+        if stopped:
+            os.kill(worker.pid, signal.SIGKILL)
+        code = os.waitstatus_to_exitcode(os.waitpid(worker.pid, 0)[1])
+        os.close(pipe)
+        answer = b"".join(worker.parts)
+        if not stopped and code == 0:
+            return worker.key, answer
+        crash = f"it crashed ({signal.strsignal(-code)})" if code < 0 else answer.decode(errors="replace")
+        return worker.key, Died(stopped or crash or f"it exited with {code}", _PROGRESS.unpack(worker.progress)[0])
+
+
+def describe(error: BaseException) -> str:
+    """Where our own code failed. It has no path of this machine."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if f"{os.sep}codegenie{os.sep}" in frame.filename] or frames
+    place = f" at {own[-1].filename.rpartition(os.sep)[2]}:{own[-1].lineno}" if own else ""
+    return f"{type(error).__name__}{place}: {error}"
+
+
+def _work(task: Callable[[Beat], bytes], beat: Beat, pipe: int) -> NoReturn:
+    code = 1
+    try:
+        # Native libraries print their input when they panic, and that text has not been redacted.
+        silence = os.open(os.devnull, os.O_WRONLY)
+        os.dup2(silence, 1)
+        os.dup2(silence, 2)
+        try:
+            answer, code = task(beat), 0
+        except BaseException as error:  # noqa: BLE001
+            answer = describe(error).encode(errors="replace")
+        with os.fdopen(pipe, "wb", closefd=False) as file:
+            file.write(answer)
+    finally:
+        os._exit(code)

@@ -1,0 +1,183 @@
+"""The redactor at the speed of a whole repository: finds and masks secrets in files, and redacts bulk data.
+
+RE2 finds the few lines that could hold a secret, and only those meet the rules.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any, NamedTuple, NewType
+
+import msgspec
+
+from codegenie import redact
+from codegenie.redact import Rule
+
+RedactedBytes = NewType("RedactedBytes", bytes)
+
+STAND_IN = "REDACTED"
+"""What a secret becomes in a file. It is a word, so the file still parses."""
+
+_NAME = (
+    r"(?:token|secret|passw(?:or)?d|passphrase|credentials?|[_-](?:auth|pass|pwd|pat|dsn)"
+    r"|(?:api|access|secret|private|account|auth|signing|encryption|license|master|deploy|app|client)[_-]?key"
+    r"|secret_key_base)"
+)
+_SIGN = r"\\?[\"']?\]?[ \t]{0,40}(?:=>|:=|[:=])[ \t]{0,40}"
+_ANYWHERE = (
+    *redact.FORMATS,
+    *(rule for rule in redact.CONTEXTS if rule.name != "assigned-secret"),
+    Rule("assigned-secret", ("",), rf"(?i)({_NAME}(?:: \w{{1,9}})?{_SIGN}\\?[\"'`])[^\s\"'`\\]{{6,999}}(?=\\?[\"'`])"),
+    Rule("url-credentials", ("=",), rf"(?i)([?&;](?:[\w-]{{0,30}}{_NAME}|key|sig)=)[^\s\"'`&;\\]{{8,}}"),
+    Rule("command-option", ("-u ", "--user"), r"(\s(?:-u |--user[ =])[\"']?[\w.@-]{1,60}:)[^\s\"'\\]{6,}"),
+    Rule("assigned-secret", ("=",), rf"([A-Z](?=[A-Z_]{{0,20}}=)(?i:{_NAME})=)[^\s\"'`&;\\]{{6,}}"),
+)
+_IN_SETTINGS = (
+    Rule("assigned-secret", ("",), rf"(?i)({_NAME}{_SIGN})[^\s\"'`\\,;]{{6,999}}(?=[\s\"'`\\,;]|\Z)"),
+    Rule(
+        "assigned-secret", ("env ",), rf"(?im)(^[ \t]{{0,40}}env \w{{0,60}}{_NAME}[ \t]{{1,40}}[\"']?)[^\s\"'=]{{6,}}"
+    ),
+    Rule(
+        "assigned-secret",
+        ("value:",),
+        rf"(?i)(name: [\"']?\w{{0,60}}{_NAME}[\"']?\s{{1,80}}value: [\"']?)[^\s\"']{{6,}}",
+    ),
+    Rule("command-option", (" -p",), r"((?:login|mysql\w{0,5}|sshpass)\b[^\n]{0,200} -p ?[\"']?)[^\s\"'\\]{6,}"),
+)
+_FORMAT_NAMES = {rule.name for rule in redact.FORMATS}
+
+# Each finds a part of every match of the rules above, and of the redactor's.
+_PREFIXES = "|".join(re.escape(keyword) for rule in redact.FORMATS for keyword in rule.keywords)
+_SIGNS_ANYWHERE = (
+    rf"(?:^|[^a-z0-9])(?:{_PREFIXES})[\w/-]{{14}}|private key|/api/webhooks/|eyj[\w-]+\.eyj|://[^\s/@]+@"
+    rf"|authorization[\"']?\s*[:=]|{_NAME}(?:(?:: \w+)?{_SIGN}\\?[\"'`][^\s\"']{{6}}|=[^\s=])|[?&;](?:key|sig)="
+    r"|--[a-z-]*(?:token|password|secret|api-key) |\s(?:-u |--user[ =])\S+:"
+)
+_SIGNS_IN_SETTINGS = rf"{_NAME}(?:{_SIGN}\S|[\"']?\s+value:)|env \w*{_NAME}|(?:login|mysql\w*|sshpass)\b.* -p"
+_CONTROL_IN_JSON = r"\\[ubfr]|\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xaa-\xae]|\xe2\x81[\xa6-\xa9]"
+
+_NOT_A_VALUE = re.compile(
+    r"(?i)^[$%<{(\[*!&@~^>=/.|#-]|\$[{(]|\{\{|%[(sd]|#\{|\.\.\.|\*\*\*|xxxx|\[redacted|^redacted$|^\d+\.\d|://"
+    r"|^(?:process\.env|os\.environ|secrets|env|vars?|npm|workspace|catalog|file|link|arn|vault|sha\d+)[.:\[-]"
+    r"|^[\w.]+[(\[]|^[\w./-]+\.(?:[cm]?[jt]sx?|json|py|ya?ml|pem|key|txt|html?|css)$"
+)
+_PLACEHOLDER = re.compile(
+    r"(?i)example|placeholder|change[_-]?me|your[_-]|dummy|^(?:pass(?:word|wd)?|secret|token|required|optional"
+    r"|string|inherit|undefined|include|same-origin)$"
+)
+_ENCODER = msgspec.json.Encoder(enc_hook=lambda value: _plain(value))
+_WINDOW = 12_000
+
+
+class Secret(NamedTuple):
+    rule: str
+    line: int
+    value: str
+
+    @property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(self.value.encode(errors="replace")).hexdigest()[:12]
+
+
+@cache
+def _signs(*patterns: str) -> Any:
+    import re2
+
+    options = re2.Options()
+    options.encoding, options.case_sensitive = re2.Options.Encoding.LATIN1, False
+    options.max_mem = 32 << 20
+    return re2.compile("|".join(patterns).encode(), options)
+
+
+def find(data: bytes, settings: bool) -> list[Secret]:
+    """In `settings`, unlike code, a value needs no quotes."""
+    signs = _signs(_SIGNS_ANYWHERE, _SIGNS_IN_SETTINGS) if settings else _signs(_SIGNS_ANYWHERE)
+    found: dict[tuple[int, str], Secret] = {}
+    at, line, counted = 0, 1, 0
+    while at < len(data) and (sign := signs.search(data, at)):
+        start = max(data.rfind(b"\n", max(sign.start() - 300, 0), sign.start() + 1) + 1, sign.start() - 300)
+        end = data.find(b"\n", sign.end(), sign.end() + _WINDOW)
+        at = end if end >= 0 else sign.end() + _WINDOW // 4  # a long line is read in pieces that overlap
+        if end < 0 or sign[0].lower().endswith(b"private key"):
+            end = sign.end() + _WINDOW
+        line, counted = line + data.count(b"\n", counted, start), max(start, counted)
+        text = data[start:end].decode(errors="replace")
+        for rule, offset, value in _in_text(text, settings):
+            secret = Secret(rule, line + text.count("\n", 0, offset), value)
+            found.setdefault((secret.line, value), secret)
+    return sorted(found.values(), key=lambda secret: secret.line)
+
+
+def _in_text(text: str, settings: bool) -> Iterator[tuple[str, int, str]]:
+    taken: list[range] = []
+    for rule, pattern in redact.applicable(_ANYWHERE + _IN_SETTINGS if settings else _ANYWHERE, text):
+        for match in pattern.finditer(text):
+            start, value = match.end(1), match[0][len(match[1]) :]
+            if match[1] == "://":
+                start, value = start + value.find(":") + 1, value.split(":", 1)[-1]
+            overlaps = any(start < span.stop and span.start < match.end() for span in taken)
+            if not overlaps and _is_secret(rule, value, match, settings):
+                taken.append(range(start, match.end()))
+                yield rule, start, value
+
+
+def _is_secret(rule: str, value: str, match: re.Match[str], settings: bool) -> bool:
+    if rule == "private-key":  # code that handles keys has the header without a key
+        return bool(re.search(r"[A-Za-z0-9+/]{32}", value[:400]))
+    if rule in _FORMAT_NAMES:
+        return True
+    if len(value) < 6 or _NOT_A_VALUE.search(value) or _PLACEHOLDER.search(value):
+        return False
+    if match[1] == "://" and ":" in match[0][3:]:
+        return True
+    if settings and re.search("(?i)pass|pwd| -p", match[1]):
+        return True
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", value)
+    # Names have long words and few digits. Random text has neither.
+    mixed = bool(re.search(r"\d", value) and re.search("[A-Za-z]", value))
+    return len(value) >= 8 and (mixed or (len(value) >= 16 and len(value) < 2.8 * len(words)))
+
+
+def masked(data: bytes, secrets: Iterable[Secret]) -> bytes:
+    """The file with every copy of each secret replaced, and its lines where they were."""
+    for value in sorted({secret.value for secret in secrets}, key=lambda value: (-len(value), value)):
+        old = value.encode()
+        new = re.sub(rb"[A-Za-z0-9+/=]{16,}", STAND_IN.encode(), old) if value.startswith("-----") else None
+        if value.isalpha() and len(value) < 16:  # a password such as `postgres` is also an ordinary word
+            context = rb"(?i)((?:pass|pwd)\w{0,9}\W{1,9}(?:value\W{1,4})?|://[^\s/:@]{0,99}:|-p\W{0,2}|-u \S{1,60}:)"
+            data = re.sub(context + re.escape(old), rb"\1" + STAND_IN.encode(), data)
+        else:
+            data = data.replace(old, new.replace(b"PRIVATE KEY", b"KEY") if new else STAND_IN.encode())
+    return data
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, str):
+        return str.__str__(value)
+    raise NotImplementedError(f"{type(value).__name__} cannot be stored")
+
+
+def json_lines(values: Iterable[object]) -> RedactedBytes:
+    """One line of JSON for each value, with every string in it redacted."""
+    values = list(values)
+    try:
+        data = _ENCODER.encode_lines(values)
+    except UnicodeEncodeError:  # half of a surrogate pair, which JSON input can hold
+        data = _ENCODER.encode_lines(redact.redact_values(msgspec.to_builtins(values, enc_hook=_plain)))
+    if not data:
+        return RedactedBytes(data)
+    plain = data.replace(b"\\\\", b"_").replace(b'\\"', b'"').replace(b"\\n", b" ").replace(b"\\t", b" ")
+    signs = _signs("." if redact.remembers_secrets() else f"{_SIGNS_ANYWHERE}|{_CONTROL_IN_JSON}")
+    lines: list[bytes] = []
+    at = number = 0
+    while at < len(plain) and (sign := signs.search(plain, at)):
+        lines = lines or data.split(b"\n")
+        number += plain.count(b"\n", at, sign.end() - 1)
+        lines[number] = _ENCODER.encode(redact.redact_values(msgspec.json.decode(lines[number])))
+        at, number = plain.find(b"\n", sign.end() - 1) + 1, number + 1
+    return RedactedBytes(b"\n".join(lines) if lines else data)
+
+
+def utf8(text: redact.Redacted) -> RedactedBytes:
+    return RedactedBytes(text.encode())
