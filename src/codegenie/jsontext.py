@@ -14,6 +14,9 @@ Object = dict[str, Any]
 _DECODER = json.JSONDecoder()
 _TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*+:)?|[][{}\n]')
 _SPACE = re.compile(r"[ \t\r\n]*")
+_STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
+_COMMENT = rf"(?s)({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)"
+_LAST_COMMA = rf"({_STRING})|,(?=\s*+[\]}}])"
 
 
 def load(file: TextFile) -> Object:
@@ -29,6 +32,15 @@ def load(file: TextFile) -> Object:
     if _depth(value) > MAX_DEPTH:
         raise file.too_deep()
     return value
+
+
+def without_comments(text: str) -> str:
+    """JSON, from the dialect that allows comments and last commas. Lines stay where they are."""
+    return re.sub(_LAST_COMMA, r"\1", re.sub(_COMMENT, lambda match: match[1] or "\n" * match[0].count("\n"), text))
+
+
+def load_with_comments(file: TextFile) -> Object:
+    return load(TextFile(file.name, without_comments(file.text)))
 
 
 def _depth(value: Any) -> int:

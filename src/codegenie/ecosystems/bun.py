@@ -16,9 +16,6 @@ from codegenie.ecosystems.node.source import Describe, Rule, Source, from_regist
 from codegenie.jsontext import Object
 from codegenie.textfile import TextFile
 
-_STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
-_COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
-_LAST_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])")
 _NAME = re.compile(r"(?:@[^/]+/)?[^/]+")
 
 
@@ -27,12 +24,8 @@ class _Lock(msgspec.Struct):
     packages: dict[str, list[Any]] = {}  # by the names that lead to each, such as `a/b`
 
 
-def _as_json(text: str) -> str:
-    return _LAST_COMMA.sub(r"\1", _COMMENT.sub(lambda match: match[1] or "\n" * match[0].count("\n"), text))
-
-
 def _load(file: TextFile) -> Object:
-    lock = jsontext.load(TextFile(file.name, _as_json(file.text)))
+    lock = jsontext.load_with_comments(file)
     if lock.get("lockfileVersion") not in (0, 1, 2, 3):
         raise unknown_version(file.name, lock.get("lockfileVersion"), "0 to 3")
     return lock
@@ -88,7 +81,7 @@ class _Bun(Source):
 
     def lines(self) -> Lines:
         found: Lines = {}
-        for path, line in jsontext.key_lines(_as_json(self.lock.file.text)):
+        for path, line in jsontext.key_lines(jsontext.without_comments(self.lock.file.text)):
             if len(path) == 2 and path[0] == "packages" and (entry := self._lock.packages.get(path[1])):
                 found.setdefault((self.lock.file.name, Pin(*specs.split_name(entry[0]))), line)
         return found

@@ -8,7 +8,9 @@ Role = Literal["source", "example", "test", "vendored"]
 ROLES: tuple[Role, ...] = ("source", "example", "test", "vendored")
 
 JAVASCRIPT = ("JavaScript", "TypeScript", "TSX")
-PARSED = (*JAVASCRIPT, "Python")
+COMPONENTS = ("Vue", "Svelte", "Astro")
+"""Only their scripts are parsed."""
+PARSED = (*JAVASCRIPT, *COMPONENTS, "Python")
 
 PROGRAMMING = {
     "JavaScript": "js mjs cjs jsx", "TypeScript": "ts mts cts", "TSX": "tsx", "Python": "py pyi pyw",
@@ -39,7 +41,8 @@ _FOLDERS: tuple[tuple[Role, re.Pattern[str]], ...] = (
     ("example", re.compile(r"examples?|samples?|demos?|playgrounds?|docs?|benchmarks?|template-.+")),
 )
 _TEST_NAME = re.compile(
-    r"[._-](?:test|spec|unittest|cy|test-d)\.\w+$|^test_.*\.py$|^(?:conftest|tests?)\.(?:py|[cm]?js)$"
+    r"[._-](?:test|spec|unittest|cy|test-d)\.(?!ya?ml|json|md)\w+$|[a-z]Tests?\.(?:java|kt|cs|php)$"
+    r"|^test_.*\.py$|^(?:conftest|tests?)\.(?:py|[cm]?js)$"
 )
 
 
@@ -71,7 +74,11 @@ def _folder_role(folder: str) -> Role:
 def role_of(path: str) -> Role:
     folder, _, name = path.rpartition("/")
     role = _folder_role(folder)
-    return "test" if role in ("source", "example") and _TEST_NAME.search(name) else role
+    return "test" if role in ("source", "example") and is_test_name(name) else role
+
+
+def is_test_name(path: str) -> bool:
+    return bool(_TEST_NAME.search(path.rpartition("/")[2]))
 
 
 def prominence(path: str) -> tuple[int, int, str]:

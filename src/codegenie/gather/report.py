@@ -16,7 +16,8 @@ from codegenie.redact import redact
 from codegenie.secretscan import RedactedBytes, utf8
 
 _FLAGS_OF_A_KIND, _GAPS_OF_A_PROBE = 8, 3
-_MARKUP = re.compile(r"[\\*\[\]<>|&~#$@]|(?<!\w)_|_(?!\w)|:(?=//)|(?<=www)\.")
+_SPELLINGS = {"ci": "CI", "sbom": "SBOM", "scip": "SCIP", "slos": "SLOs", "typescript": "TypeScript"}
+_MARKUP = re.compile(r"[\\*\[\]<>|&~#$]|(?<!\w)_|_(?!\w)|:(?=//)|(?<=www)\.")
 
 
 def text(run: Run) -> RedactedBytes:
@@ -114,7 +115,8 @@ def _flags(run: Run) -> Iterator[str]:
 def _layer(run: Run, layer: str) -> Iterator[str]:
     yield from (f"## {layer.capitalize()}", "")
     for probe in run.probes:
-        head, title = run.heads[probe.name], probe.name.replace("_", " ").capitalize()
+        head, title = run.heads[probe.name], " ".join(_SPELLINGS.get(word, word) for word in probe.name.split("_"))
+        title = title[0].upper() + title[1:]
         if probe.layer != layer or head.status != "ok" or not head.says:
             continue
         data = run.data_file(probe.name)

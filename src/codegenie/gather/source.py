@@ -1,13 +1,14 @@
 """One file's content, decoded, masked and parsed at most once, however many probes read it."""
 
 import codecs
+import re
 from functools import cache, cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from codegenie import secretscan
 from codegenie.errors import BadInput
-from codegenie.gather.paths import PROGRAMMING
+from codegenie.gather.paths import COMPONENTS, PROGRAMMING
 from codegenie.textfile import TextFile
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ _QUOTES_VALUES = PROGRAMMING.keys() - {"Shell", "Batch"} | {
     "GraphQL",
 }
 _PROSE = {"Markdown", "reStructuredText", "AsciiDoc"}
+_SCRIPT = rb"""(?s)\A---\n(.*?)\n---|<script\b(?:[^<>"]|"[^"]{0,999}"){0,999}>(.*?)(?:</script>|\Z)"""
 _UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
@@ -41,6 +43,15 @@ def parser(language: str) -> "Parser":
 
     module, function = _GRAMMARS[language]
     return Parser(Language(getattr(import_module(module), function)()))
+
+
+def _scripts(component: bytes) -> bytes:
+    """With all else blanked, so that positions hold."""
+    kept = bytearray(re.sub(rb"[^\n]", b" ", component))
+    for script in re.finditer(_SCRIPT, component):
+        start, end = script.span(script.lastindex or 0)
+        kept[start:end] = component[start:end]
+    return bytes(kept)
 
 
 class Source:
@@ -80,6 +91,8 @@ class Source:
 
     @cached_property
     def tree(self) -> "Node":
+        if self.language in COMPONENTS:
+            return parser("TypeScript").parse(_scripts(self._parseable())).root_node
         return parser(self.language).parse(self._parseable()).root_node
 
     @cached_property

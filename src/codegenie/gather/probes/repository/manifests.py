@@ -19,6 +19,13 @@ _UNREAD = {
 }  # fmt: skip
 _REQUIREMENTS = ("*requirements*.{txt,in}", "requirements/*.{txt,in}")
 _REQUIREMENT = re.compile(r"\s*([A-Za-z0-9][\w.-]*)\s*(?:\[[^\]]*\])?\s*((?:[<>=!~@(][^;#\\]*)?)(?:[;#\\]|$)")
+_SCRIPT_TABLES = (
+    "tool.poe.tasks",
+    "tool.pdm.scripts",
+    "tool.taskipy.tasks",
+    "tool.hatch.envs.default.scripts",
+    "scripts",
+)
 _SECTIONS: dict[str, "Kind"] = {
     "dependencies": "prod", "devDependencies": "dev", "optionalDependencies": "optional", "peerDependencies": "peer",
 }  # fmt: skip
@@ -50,7 +57,8 @@ class Manifest(Record, frozen=True):
     programs: tuple[Command, ...] = ()  # those that it installs
     requires: tuple[Requirement, ...] = ()
     workspaces: tuple[str, ...] = ()
-    tools: tuple[str, ...] = ()  # those that have their settings in it, and the build backend
+    tools: tuple[str, ...] = ()  # those that have their settings in it
+    backend: str | None = None  # what builds a Python package
     loading: dict[str, Any] | None = None  # the fields of a package.json that say what an import gives
 
 
@@ -93,7 +101,7 @@ def _node(path: str, source: Source) -> Manifest:
         tuple(Requirement(c.name, c.command, kind, c.line) for key, kind in _SECTIONS.items() for c in commands(key)),
         tuple(marked.texts(value, "workspaces") or marked.texts(value, "workspaces", "packages")),
         tuple(key for key in ("jest", "mocha", "ava", "tap", "nyc", "c8", "gypfile", "binary", "napi") if key in value),
-        {
+        loading={
             key: value[key]
             for key in ("type", "main", "module", "types", "typings", "source", "exports", "imports")
             if key in value
@@ -162,6 +170,15 @@ def _pyproject(path: str, source: Source) -> Manifest:
         )
         return tuple(Command(name, text, lines.of_key(table, name)) for table, name, text in texts if text)
 
+    tox = marked.table(value, "tool", "tox", "env")
+    steps = {
+        name: "; ".join(" ".join(marked.texts(step)) for step in marked.array(tox[name], "commands")) for name in tox
+    }
+    toxed = (
+        Command(f"tox -e {name}", text, lines.of_key(f"tool.tox.env.{name}", "commands"))
+        for name, text in steps.items()
+        if text
+    )
     engines = [c for c in commands("project", "requires") if c.name in ("requires-python", "python_version")]
     engines += [c for c in commands("tool.poetry.dependencies") if c.name == "python"]
     return Manifest(
@@ -170,16 +187,15 @@ def _pyproject(path: str, source: Source) -> Manifest:
         marked.text(project, "name") or marked.text(poetry, "name") or None,
         marked.text(project, "version") or marked.text(poetry, "version") or None,
         engines=tuple(Command("python", engine.command, engine.line) for engine in engines),
-        scripts=commands(
-            "tool.poe.tasks", "tool.pdm.scripts", "tool.taskipy.tasks", "tool.hatch.envs.default.scripts", "scripts"
-        ),
+        scripts=(*commands(*_SCRIPT_TABLES), *toxed),
         programs=commands("project.scripts", "project.gui-scripts", "tool.poetry.scripts"),
         requires=tuple(requires),
         workspaces=(
             *marked.texts(value, "tool", "uv", "workspace", "members"),
             *(f"!{pattern}" for pattern in marked.texts(value, "tool", "uv", "workspace", "exclude")),
         ),
-        tools=(*marked.table(value, "tool"), *marked.texts(value, "build-system", "build-backend")),
+        tools=tuple(marked.table(value, "tool")),
+        backend=marked.text(value, "build-system", "build-backend") or None,
     )
 
 

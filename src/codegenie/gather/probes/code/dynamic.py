@@ -1,0 +1,87 @@
+"""Places where the code decides at run time what to load or call, which the import graph cannot follow."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from codegenie.gather.contract import Facts, Probe, Record
+from codegenie.gather.paths import role_of
+from codegenie.gather.probes.code import syntax
+from codegenie.gather.probes.code.syntax import argument, calls, line, literal, text, words
+from codegenie.gather.source import Source
+from codegenie.gather.view import View
+from codegenie.gather.words import joined, place, plural
+
+Kind = Literal["computed-import", "evaluation", "reflection"]
+_Site = tuple[int, Kind, str]
+_NOT_LITERAL = r"\s*\((?!\s*(?:'[^'\n]*'|\"[^\"\n]*\")\s*\))"
+_NOUNS = {"computed-import": "computed import", "evaluation": "evaluation", "reflection": "reflective call"}
+
+
+class Dynamic(Record, frozen=True):
+    file: str
+    line: int
+    kind: Kind
+    through: str
+
+
+def _javascript(source: Source) -> Iterator[_Site]:
+    for name in ("require", "import"):
+        for word in words(source, name, _NOT_LITERAL):
+            call = word.parent if word.is_named else word.parent and word.parent.parent
+            if call and call.type == "call_expression" and (given := argument(call)) and literal(given) is None:
+                yield line(call), "computed-import", name
+    data = source.data
+    if b"import.meta.glob" in data:
+        yield from (
+            (line(word), "computed-import", "import.meta.glob")
+            for word in words(source, "glob", "[(<]")
+            if text(word.parent) == "import.meta.glob"
+        )
+    if b"require.context" in data:
+        yield from (
+            (line(call), "computed-import", "require.context")
+            for call, on in calls(source, "context")
+            if on == "require"
+        )
+    for name in ("eval", "Function"):
+        yield from (
+            (line(call), "evaluation", name) for call, on in calls(source, name) if on in ("", "window", "globalThis")
+        )
+    if b"vm'" in data or b'vm"' in data:
+        for name in ("runInContext", "runInNewContext", "runInThisContext", "compileFunction"):
+            yield from ((line(call), "evaluation", f"vm.{name}") for call, _ in calls(source, name))
+    for word in words(source, "Reflect", r"\."):
+        yield line(word), "reflection", text(word.parent)[:40]
+    yield from ((line(call), "reflection", "Proxy") for call, on in calls(source, "Proxy") if not on)
+
+
+def _python(source: Source) -> Iterator[_Site]:
+    for name in ("import_module", "__import__", "spec_from_file_location", "entry_points", "run_module", "run_path"):
+        for call, _ in calls(source, name):
+            if name not in ("import_module", "__import__") or literal(argument(call)) is None:
+                yield line(call), "computed-import", name
+    for name in ("eval", "exec"):
+        yield from ((line(call), "evaluation", name) for call, on in calls(source, name) if not on)
+    for name in ("getattr", "setattr", "delattr"):
+        for call, on in calls(source, name):
+            if not on and literal(argument(call, 1)) is None:
+                yield line(call), "reflection", name
+    yield from ((line(call), "reflection", "globals") for call, on in calls(source, "globals") if not on)
+
+
+_EACH = syntax.each(list[_Site], _javascript, _python)
+
+
+def _run(view: View) -> Facts[Dynamic]:
+    rows = [Dynamic(path, *site) for path, sites in view.readings(_EACH).items() for site in sites]
+    own = [row for row in rows if role_of(row.file) == "source"]
+    says = [f"{plural(len(own), 'place')} in the source where run time decides what is loaded or called."]
+    for kind, noun in _NOUNS.items():
+        if chosen := [row for row in own if row.kind == kind]:
+            says.append(
+                f"{plural(len(chosen), noun)}: {joined((place(r.file, r.line) for r in chosen[:3]), 3, len(chosen))}."
+            )
+    return Facts(rows, says)
+
+
+PROBE = Probe("dynamic", "code", _run, Dynamic, each=_EACH)

@@ -1,0 +1,97 @@
+"""The environment variables that the code reads."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from codegenie.gather.contract import Facts, Probe, Record
+from codegenie.gather.paths import role_of
+from codegenie.gather.probes.code import syntax
+from codegenie.gather.probes.code.syntax import argument, calls, first_child, line, literal, text, words
+from codegenie.gather.source import Source
+from codegenie.gather.view import View
+from codegenie.gather.words import listed, plural, short, tally
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_Site = tuple[int, str | None]
+_OWNERS = ("process.env", "process?.env", "globalThis.process.env", "import.meta.env", "Bun.env", "Deno.env")
+
+
+class Variable(Record, frozen=True):
+    file: str
+    line: int
+    name: str | None  # null if it is computed, or if the whole environment is used
+
+
+class Variables(Record, frozen=True):
+    in_source: list[str]  # the most read first
+
+
+def _is_written(node: "Node") -> bool:
+    parent = node.parent
+    if parent and parent.type in ("assignment_expression", "assignment"):
+        return parent.child_by_field_name("left") == node
+    return bool(parent and parent.type in ("unary_expression", "delete_statement") and text(parent).startswith("del"))
+
+
+def _javascript(source: Source) -> Iterator[_Site]:
+    for word in words(source, "env") if b".env" in source.data else ():
+        whole = word.parent
+        if whole is None or text(whole) not in _OWNERS or (use := whole.parent) is None or _is_written(use):
+            continue
+        pattern = use.child_by_field_name("name") or use.child_by_field_name("left")
+        if use.type == "member_expression":
+            is_call = use.parent and use.parent.child_by_field_name("function") == use
+            name = (
+                literal(argument(use.parent)) if use.parent and is_call else text(use.child_by_field_name("property"))
+            )
+            yield line(word), name
+        elif use.type == "subscript_expression":
+            yield line(word), literal(use.child_by_field_name("index"))
+        elif pattern and pattern.type == "object_pattern":
+            for member in pattern.named_children:
+                key = member.child_by_field_name("key") or member.child_by_field_name("left") or member
+                if member.type != "comment":
+                    yield line(member), text(key) if "identifier" in key.type else literal(key)
+        elif not _is_written(whole):
+            yield line(word), None
+
+
+def _python(source: Source) -> Iterator[_Site]:
+    yield from ((line(call), literal(argument(call))) for call, on in calls(source, "getenv") if on in ("", "os"))
+    # Alone, `environ` is as likely to be a WSGI request.
+    is_imported = any(
+        text(word.parent and word.parent.parent).startswith("from os ") for word in words(source, "environ")
+    )
+    for word in words(source, "environ"):
+        whole = word.parent if text(word.parent) == "os.environ" else word if is_imported else None
+        if whole is None or (use := whole.parent) is None or use.type == "dotted_name" or _is_written(use):
+            continue
+        if use.type == "subscript":
+            yield line(word), literal(use.child_by_field_name("subscript"))
+        elif use.type == "comparison_operator":
+            yield line(word), literal(first_child(use))
+        elif use.parent and text(use.child_by_field_name("attribute")) in ("get", "pop", "setdefault"):
+            yield line(word), literal(argument(use.parent))
+        else:
+            yield line(word), None
+
+
+_EACH = syntax.each(list[_Site], _javascript, _python)
+
+
+def _run(view: View) -> Facts[Variable]:
+    readings = view.readings(_EACH).items()
+    rows = [Variable(path, number, name and short(name)) for path, sites in readings for number, name in sites]
+    own = [row for row in rows if role_of(row.file) == "source"]
+    names = list(tally(row.name for row in own if row.name))
+    unnamed = sum(row.name is None for row in own)
+    says = [
+        f"The source reads {plural(len(names), 'environment variable')}{': ' * bool(names)}{listed(names, 10)}.",
+        f"In {plural(unnamed, 'place')} the name is computed, or the whole environment is used." if unnamed else "",
+    ]
+    return Facts(rows, says, Variables(names[:100]))
+
+
+PROBE = Probe("environment", "code", _run, Variable, Variables, each=_EACH)

@@ -1,0 +1,245 @@
+"""Resolves JavaScript and TypeScript imports from the repository's own files, with nothing installed."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from codegenie.gather import marked
+from codegenie.gather.paths import folder_of, inside, join, upwards
+from codegenie.gather.probes.code.resolving import BUILTIN, UNRESOLVED, Resolved
+from codegenie.gather.probes.code.tsconfig import Configs, best_pattern
+from codegenie.gather.probes.repository.manifests import Manifest
+from codegenie.gather.probes.repository.workspaces import Workspace
+from codegenie.gather.view import View
+
+_BUILTINS = frozenset(
+    [
+        "assert",
+        "async_hooks",
+        "buffer",
+        "child_process",
+        "cluster",
+        "console",
+        "constants",
+        "crypto",
+        "dgram",
+        "diagnostics_channel",
+        "dns",
+        "domain",
+        "events",
+        "fs",
+        "http",
+        "http2",
+        "https",
+        "inspector",
+        "module",
+        "net",
+        "os",
+        "path",
+        "perf_hooks",
+        "process",
+        "punycode",
+        "querystring",
+        "readline",
+        "repl",
+        "stream",
+        "string_decoder",
+        "sys",
+        "timers",
+        "tls",
+        "trace_events",
+        "tty",
+        "url",
+        "util",
+        "v8",
+        "vm",
+        "wasi",
+        "worker_threads",
+        "zlib",
+        "assert/strict",
+        "dns/promises",
+        "fs/promises",
+        "inspector/promises",
+        "path/posix",
+        "path/win32",
+        "readline/promises",
+        "stream/consumers",
+        "stream/promises",
+        "stream/web",
+        "timers/promises",
+        "util/types",
+    ]
+)
+_PACKAGE = re.compile(r"((?:@[\w.-]+/)?\w[\w.-]*)(/.*)?")
+_TYPED = (".ts", ".tsx", ".d.ts", ".js", ".jsx", ".mts", ".mjs", ".cts", ".cjs", ".json")
+_UNTYPED = (".js", ".json", ".mjs", ".cjs", ".jsx", ".ts", ".tsx", ".mts", ".d.ts", ".vue", ".node")
+_COMPILED_FROM = {"js": (".ts", ".tsx"), "jsx": (".tsx",), "mjs": (".mts",), "cjs": (".cts",)}
+_DECLARED_IN = {"js": ".d.ts", "mjs": ".d.mts", "cjs": ".d.cts"}
+_BUILD_OUTPUT = re.compile(r"(?:\./)?(?:dist|lib|build|out)/(?:(?:esm?|cjs|types|src)/)?(.*?)(?:\.d)?(?:\.[cm]?[jt]s)?")
+
+
+class NodeResolver:
+    def __init__(self, view: View, manifests: list[Manifest], workspaces: list[Workspace]) -> None:
+        self._files = frozenset(view.listing)
+        self._packages = {folder_of(each.file): each for each in manifests if each.ecosystem == "npm"}
+        self._members = {
+            (folder_of(member.file), member.name): member.folder for member in workspaces if member.ecosystem == "npm"
+        }
+        self._configs = Configs(view, self._path_in_package)
+        self._specs: dict[str, dict[str, str]] = {}
+
+    def resolve(self, folder: str, specifier: str, typed: bool, required: bool) -> Resolved:
+        """For an importer in `folder`, which is TypeScript if `typed`, and uses require() if `required`."""
+        if specifier.startswith(("./", "../")) or specifier in (".", ".."):
+            found = self._module(folder, specifier, typed) or self._module(
+                folder, re.split("[?#]", specifier)[0], typed
+            )
+            return Resolved("file", found) if found else UNRESOLVED
+        if specifier.startswith(("node:", "bun:")):
+            return BUILTIN
+        specifier = specifier.partition("?")[0]
+        settings, own_folder = self._configs.nearest(folder)
+        for place in settings.places(specifier, own_folder):
+            if found := self._module("", place, typed):
+                return Resolved("file", found)
+        if specifier in _BUILTINS:
+            return BUILTIN
+        conditions = ("require" if required else "import", "node", "default", *(("types",) if typed else ()))
+        if specifier.startswith("#"):
+            return self._subpath_import(folder, specifier, typed, conditions)
+        return self._package(folder, specifier, typed, conditions)
+
+    def _file(self, path: str, typed: bool) -> str | None:
+        stem, _, suffix = path.rpartition(".")
+        if not typed and path in self._files:
+            return path
+        options = [stem + each for each in _COMPILED_FROM.get(suffix, ())]
+        options += [path, stem + _DECLARED_IN[suffix]] if suffix in _DECLARED_IN else [path]
+        for option in options:
+            if option in self._files:
+                return option
+        for ending in _TYPED if typed else _UNTYPED:
+            if path + ending in self._files:
+                return path + ending
+        return None
+
+    def _module(self, folder: str, relative: str, typed: bool) -> str | None:
+        if (path := join(folder, relative)) is None:
+            return None
+        if relative.rpartition("/")[2] not in ("", ".", "..") and (found := self._file(path, typed)):
+            return found
+        for entry in _entries(self._packages.get(path), typed):
+            place = join(path, entry)
+            if place is not None and (found := self._file(place, typed) or self._file(inside(place, "index"), typed)):
+                return found
+        return self._file(inside(path, "index"), typed)
+
+    def _subpath_import(self, folder: str, specifier: str, typed: bool, conditions: tuple[str, ...]) -> Resolved:
+        home = next((place for place in upwards(folder) if place in self._packages), None)
+        table = marked.table(self._packages[home].loading, "imports") if home is not None else {}
+        for target in _mapped(table, specifier, conditions):
+            if not target.startswith("."):
+                return self._package(folder, target, typed, conditions)
+            if (place := join(home or "", target)) and (found := self._file(place, typed)):
+                return Resolved("file", found)
+        return UNRESOLVED
+
+    def _package(self, folder: str, specifier: str, typed: bool, conditions: tuple[str, ...]) -> Resolved:
+        if not (match := _PACKAGE.fullmatch(specifier)):
+            return UNRESOLVED
+        name, subpath = match[1], "." + (match[2] or "")
+        spec = self._declared(folder).get(name)
+        if (home := self._home(folder, name, spec)) is None:
+            for place in upwards(folder):
+                if found := self._module(place, f"node_modules/{specifier}", typed):
+                    return Resolved("file", found, name)
+            types = f"@types/{name.lstrip('@').replace('/', '__')}"
+            alias = _PACKAGE.match(spec[4:]) if spec and spec.startswith("npm:") else None
+            undeclared = spec is None and not (typed and types in self._declared(folder))
+            return Resolved("package", package=alias[1] if alias else name, undeclared=undeclared)
+        package = self._packages.get(home)
+        if (exports := marked.at(package and package.loading, "exports")) is not None:
+            is_map = isinstance(exports, dict) and any(key.startswith(".") for key in exports)
+            targets = list(_mapped(exports if is_map else {".": exports}, subpath, conditions))
+            places = (join(home, target) for target in targets)
+            found = next((path for place in places if place and (path := self._file(place, typed))), None)
+        else:
+            targets = [*_entries(package, typed)] if subpath == "." else [subpath]
+            found = self._module(home, subpath, typed)
+        workspace = None if "node_modules/" in home else home or "."
+        if found:
+            return Resolved("file", found, name, workspace)
+        built = (output[1] for target in targets if (output := _BUILD_OUTPUT.fullmatch(target)))
+        source = next((path for rest in built if (path := self._module(home, f"src/{rest}", True))), None)
+        return Resolved("package", None, name, workspace, source)
+
+    def _declared(self, folder: str) -> dict[str, str]:
+        """What this folder's package.json and those above it ask for. A link's path is made relative to the root."""
+        if folder not in self._specs:
+            specs = self._declared(folder_of(folder)) if folder else {}
+            if package := self._packages.get(folder):
+                specs = dict(specs)
+                for each in sorted(package.requires, key=lambda each: each.kind != "peer"):
+                    protocol, _, rest = each.spec.partition(":")
+                    is_link = protocol in ("file", "link", "portal") or (
+                        protocol == "workspace" and rest.startswith(".")
+                    )
+                    place = (
+                        join(folder, rest if is_link else each.spec) if is_link or each.spec.startswith(".") else None
+                    )
+                    specs[each.name] = each.spec if place is None else f"link:{place}"
+            self._specs[folder] = specs
+        return self._specs[folder]
+
+    def _home(self, folder: str, name: str, spec: str | None) -> str | None:
+        """The folder of a package that is in the repository."""
+        places = upwards(folder)
+        own = next((self._packages[place] for place in places if place in self._packages), None)
+        if own and own.name == name and (spec is None or marked.at(own.loading, "exports") is not None):
+            return folder_of(own.file)
+        if spec and spec.startswith("link:"):
+            return spec[5:] if spec[5:] in self._packages or self._module("", spec[5:], False) else None
+        for place in places:
+            if (vendored := inside(place, f"node_modules/{name}")) in self._packages:
+                return vendored
+            if (member := self._members.get((place, name))) is not None:
+                return member if _is_linked(spec, self._packages.get(member)) else None
+        return None
+
+    def _path_in_package(self, folder: str, specifier: str) -> str | None:
+        match = _PACKAGE.fullmatch(specifier)
+        home = match and self._home(folder, match[1], self._declared(folder).get(match[1]))
+        return join(home, match[2] or "") if match and home is not None else None
+
+
+def _is_linked(spec: str | None, member: Manifest | None) -> bool:
+    """A range that a workspace's version does not meet is installed from the registry."""
+    if spec in (None, "", "*") or str(spec).startswith("workspace:"):
+        return True
+    from codegenie import semver
+
+    return bool(member and member.version and ":" not in str(spec) and semver.accepts(str(spec), member.version))
+
+
+def _entries(package: Manifest | None, typed: bool) -> Iterator[str]:
+    fields = ("main", "module", "types", "typings", "source") if typed else ("main", "module", "source")
+    return filter(None, (marked.text(package.loading, field) for field in fields)) if package else iter(())
+
+
+def _mapped(table: dict[str, Any], key: str, conditions: tuple[str, ...]) -> Iterator[str]:
+    """The targets that `exports` or `imports` gives, and then those under conditions that only a tool may set."""
+    if match := best_pattern(table, key):
+        chosen = list(_targets(table[match[0]], conditions))
+        yield from (target.replace("*", match[1]) for target in chosen + list(_targets(table[match[0]], None)))
+
+
+def _targets(value: Any, conditions: tuple[str, ...] | None) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list):
+        for item in value:
+            yield from _targets(item, conditions)
+    elif isinstance(value, dict):
+        for condition, item in value.items():
+            if conditions is None or condition in conditions:
+                yield from _targets(item, conditions)

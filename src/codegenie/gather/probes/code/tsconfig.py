@@ -1,0 +1,99 @@
+"""The settings of a tsconfig.json or jsconfig.json that say where an import leads."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from codegenie.gather import marked
+from codegenie.gather.paths import folder_of, inside, join
+from codegenie.gather.source import Source
+from codegenie.gather.view import View
+
+_NAMES = ("tsconfig.json", "jsconfig.json")
+
+
+class Settings(NamedTuple):
+    base_url: str | None = None
+    paths: dict[str, Any] | None = None
+    paths_folder: str = ""  # of the file that set `paths`
+
+    def places(self, specifier: str, own_folder: str) -> Iterator[str]:
+        """Where to look for a specifier that is not relative, in order."""
+        base = self.paths_folder if self.base_url is None else self.base_url
+        if self.paths and (match := best_pattern(self.paths, specifier)):
+            for target in marked.texts(self.paths[match[0]]):
+                if (place := _located(target.replace("*", match[1]), base, own_folder)) is not None:
+                    yield place
+        if self.base_url is not None and (place := join(self.base_url, specifier)) is not None:
+            yield place
+
+
+def best_pattern(table: dict[str, Any], name: str) -> tuple[str, str] | None:
+    """The key that matches, and what its `*` stands for. An exact key wins, and then the longest prefix."""
+    if name in table:
+        return name, ""
+    matches = []
+    for key in table:
+        before, star, after = key.partition("*")
+        if star and len(name) >= len(before + after) and name.startswith(before) and name.endswith(after):
+            matches.append((len(before), len(key), key, name[len(before) : len(name) - len(after)]))
+    return max(matches)[2:] if matches else None
+
+
+def _located(path: str, folder: str, own_folder: str) -> str | None:
+    if path.startswith("${configDir}"):
+        return join(own_folder, path.removeprefix("${configDir}"))
+    return None if path.startswith("/") else join(folder, path)
+
+
+class Configs:
+    def __init__(self, view: View, in_package: Callable[[str, str], str | None]) -> None:
+        """`in_package` gives the path that a specifier names inside one of the repository's own packages."""
+        self._view, self._in_package = view, in_package
+        self._documents: dict[str, Any] = {}
+        self._nearest: dict[str, tuple[Settings, str]] = {}
+
+    def nearest(self, folder: str) -> tuple[Settings, str]:
+        """The settings for the files of a folder, and the folder of the file that has them."""
+        if folder not in self._nearest:
+            if path := next(filter(self._view.has, (inside(folder, name) for name in _NAMES)), None):
+                self._nearest[folder] = self._with_references(path), folder
+            else:
+                self._nearest[folder] = self.nearest(folder_of(folder)) if folder else (Settings(), "")
+        return self._nearest[folder]
+
+    def _with_references(self, path: str) -> Settings:
+        """A tsconfig.json may only point to the files beside it that hold the settings."""
+        folder = folder_of(path)
+        named = (join(folder, marked.text(each, "path")) for each in marked.array(self._document(path), "references"))
+        beside = [other for other in named if other and folder_of(other) == folder and self._view.has(other)]
+        found = (self._settings(each, folder, set()) for each in (path, *beside))
+        return next((settings for settings in found if settings != Settings()), Settings())
+
+    def _settings(self, path: str, own_folder: str, seen: set[str]) -> Settings:
+        seen.add(path)
+        document, folder, settings = self._document(path), folder_of(path), Settings()
+        for name in marked.texts(document, "extends"):
+            place = join(folder, name) if name.startswith(".") else self._in_package(folder, name)
+            options = (place, f"{place}.json", inside(place, _NAMES[0])) if place is not None else ()
+            if (parent := next(filter(self._view.has, options), None)) and parent not in seen and len(seen) < 50:
+                inherited = self._settings(parent, own_folder, seen)
+                if inherited.base_url is not None:
+                    settings = settings._replace(base_url=inherited.base_url)
+                if inherited.paths is not None:
+                    settings = inherited._replace(base_url=settings.base_url)
+        if isinstance(base_url := marked.at(document, "compilerOptions", "baseUrl"), str):
+            settings = settings._replace(base_url=_located(base_url, folder, own_folder))
+        if isinstance(paths := marked.at(document, "compilerOptions", "paths"), dict):
+            settings = settings._replace(paths=paths, paths_folder=folder)
+        return settings
+
+    def _document(self, path: str) -> Any:
+        if path not in self._documents:
+            self._documents[path] = next(self._view.parsed(_parse, [path]), {})
+        return self._documents[path]
+
+
+def _parse(path: str, source: Source) -> Any:
+    from codegenie import jsontext
+
+    return jsontext.load_with_comments(source.file) if source.text.strip() else {}

@@ -1,0 +1,58 @@
+"""The commands that build, test and start the repository: scripts, and the targets of Makefiles and justfiles."""
+
+import re
+from collections.abc import Iterator
+
+from codegenie.gather.contract import Facts, Inputs, Probe, Record, Select
+from codegenie.gather.paths import prominence, role_of
+from codegenie.gather.probes.repository import manifests
+from codegenie.gather.source import Source
+from codegenie.gather.view import View
+from codegenie.gather.words import listed, place, plural, quoted, short
+
+_FIRST = ("build", "test", "start", "dev", "lint", "typecheck", "check", "format")
+_ON_INSTALL = ("preinstall", "install", "postinstall", "prepare")
+_TARGET = r"(?m)^@?(\w[\w./-]*)[^:=\n]*:(?![:]?=)([^\n]*)((?:\n[ \t]+[^\n]*)*)"
+
+
+class Script(Record, frozen=True):
+    name: str
+    command: str
+    file: str
+    line: int
+
+
+def _targets(path: str, source: Source) -> Iterator[Script]:
+    for match in re.finditer(_TARGET, source.text):
+        lines = (line.strip().lstrip("@") for line in match[3].replace("\\\n", " ").split("\n"))
+        recipe = "; ".join(line for line in lines if line and not line.startswith("#"))
+        needs = match[2].partition("#")[0].strip()
+        if command := recipe or (needs and "=" not in needs and f"(runs {needs})"):
+            yield Script(short(match[1]), short(command, 1000), path, source.line_at(match.start()))
+
+
+def _run(view: View) -> Facts[Script]:
+    declared = view.rows(manifests.PROBE)
+    rows = [Script(s.name, short(s.command, 1000), each.file, s.line) for each in declared for s in each.scripts]
+    rows += [target for targets in view.parsed(_targets) for target in targets]
+    rows.sort(key=lambda row: (prominence(row.file)[:2], _FIRST.index(row.name) if row.name in _FIRST else len(_FIRST)))
+    own = [row for row in rows if role_of(row.file) == "source"]
+    main = {row.name: row for row in reversed(own) if row.name in _FIRST[:5]}
+    hooks = [row for row in own if row.name in _ON_INSTALL and row.file.endswith("package.json")]
+    backends = [each.backend for each in declared if each.backend and role_of(each.file) == "source"]
+    says = [
+        f"{plural(len(own), 'command')}: {listed([row.name for row in own], 8)}."
+        if own
+        else "No script or target is defined.",
+        *(
+            f"{quoted(row.name)} runs {quoted(row.command)} ({place(row.file, row.line)})."
+            for row in reversed(main.values())
+        ),
+        f"Built by {listed(backends)}." if backends else "",
+        f"Run by an install: {listed([row.command for row in hooks], 3)}." if hooks else "",
+    ]
+    return Facts(rows, says)
+
+
+_INPUTS = Inputs(Select(("{GNUm,M,m}akefile", "{.j,j,J}ustfile")), probes=(manifests.PROBE,))
+PROBE = Probe("commands", "repository", _run, Script, inputs=_INPUTS)

@@ -1,0 +1,65 @@
+"""The package managers and runtime versions that the repository asks for."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from codegenie.gather.contract import Facts, Inputs, Probe, Record, Select
+from codegenie.gather.paths import prominence, role_of
+from codegenie.gather.probes.repository import dependencies, manifests
+from codegenie.gather.source import Source
+from codegenie.gather.view import View
+from codegenie.gather.words import joined, place, quoted, short
+
+_RUNTIMES = ("node", "python", "bun", "deno", "go", "rust", "ruby", "java")
+_ONE_VERSION = {
+    ".nvmrc": "node", ".node-version": "node", ".python-version": "python", ".ruby-version": "ruby",
+    ".java-version": "java", ".bun-version": "bun",
+}  # fmt: skip
+_PATTERNS = {
+    ".tool-versions": r"^([\w-]+)[ \t]+([^\s#]+)",
+    "runtime.txt": r"^(python)-(\S+)",
+    "go.mod": r"^(go) (\d\S*)",
+    "mise.toml": rf"^({'|'.join(_RUNTIMES)}|pnpm|yarn|uv|poetry)[ \t]*=[ \t]*\[?[\"']([^\"'\n]+)",
+}
+
+
+class Tool(Record, frozen=True):
+    name: str
+    version: str | None  # null where only its lockfile shows that it is used
+    file: str
+    line: int | None = None
+
+
+def _pins(path: str, source: Source) -> Iterator[Tool]:
+    name = path.rpartition("/")[2].replace(".mise", "mise")
+    for match in re.finditer(_PATTERNS.get(name, r"^()[ \t]*([^\s#]+)"), source.text, re.MULTILINE):
+        tool = _ONE_VERSION.get(name) or {"nodejs": "node", "golang": "go"}.get(match[1], match[1])
+        yield Tool(short(tool), short(match[2]), path, source.line_at(match.start(2)))
+
+
+def _run(view: View) -> Facts[Tool]:
+    rows = [tool for tools in view.parsed(_pins) for tool in tools]
+    rows += [
+        Tool(e.name, short(e.command), each.file, e.line) for each in view.rows(manifests.PROBE) for e in each.engines
+    ]
+    lockfiles = dict.fromkeys((row.manager, row.file) for row in view.rows(dependencies.PROBE))
+    rows += [Tool(manager, None, file) for manager, file in lockfiles]
+    rows.sort(key=lambda row: (prominence(row.file)[:2], row.name not in _RUNTIMES, row.version is None))
+    by_name = defaultdict(list)
+    for row in rows:
+        if role_of(row.file) == "source":
+            by_name[row.name].append(row)
+    named = joined(quoted(f"{name} {tools[0].version or ''}".strip()) for name, tools in by_name.items())
+    says = [f"Toolchain: {named}." if named else "No runtime version or package manager is named."]
+    for name, tools in by_name.items():
+        if len(versions := {tool.version: tool for tool in reversed(tools) if tool.version}) > 1:
+            places = (
+                f"{quoted(version)} at {place(tool.file, tool.line)}" for version, tool in reversed(versions.items())
+            )
+            says.append(f"{quoted(name)} is given as {joined(places, 4)}.")
+    return Facts(rows, says[:6])
+
+
+_INPUTS = Inputs(Select((*_ONE_VERSION, *_PATTERNS, ".mise.toml")), probes=(manifests.PROBE, dependencies.PROBE))
+PROBE = Probe("toolchain", "repository", _run, Tool, inputs=_INPUTS)

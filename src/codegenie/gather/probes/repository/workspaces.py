@@ -1,0 +1,54 @@
+"""The packages of a monorepo."""
+
+from collections.abc import Iterator
+
+from codegenie.ecosystems import globs
+from codegenie.gather import marked
+from codegenie.gather.contract import Facts, Inputs, Probe, Record, Select
+from codegenie.gather.paths import folder_of, inside, prominence, role_of
+from codegenie.gather.probes.repository import manifests
+from codegenie.gather.source import Source
+from codegenie.gather.view import View
+from codegenie.gather.words import listed, plural
+
+_MANIFESTS = {"npm": "package.json", "PyPI": "pyproject.toml"}
+
+
+class Workspace(Record, frozen=True):
+    folder: str
+    name: str | None
+    ecosystem: str
+    file: str  # the one that lists it
+    private: bool = False
+
+
+def _listed_in(path: str, source: Source) -> tuple[str, str, list[str]]:
+    from codegenie import jsontext
+
+    document = jsontext.load_with_comments(source.file) if path.endswith(".json") else next(iter(source.yaml), None)
+    return path, "npm", marked.texts(document, "packages")
+
+
+def _members(view: View) -> Iterator[Workspace]:
+    declared = {each.file: each for each in view.rows(manifests.PROBE)}
+    lists = [(each.file, each.ecosystem, list(each.workspaces)) for each in declared.values()]
+    for file, ecosystem, patterns in [*view.parsed(_listed_in), *lists]:
+        for member in globs.members(declared, folder_of(file), _MANIFESTS[ecosystem], patterns) if patterns else ():
+            if "node_modules/" not in f"{member}/":
+                manifest = declared[inside(folder := inside(folder_of(file), member), _MANIFESTS[ecosystem])]
+                yield Workspace(folder, manifest.name, ecosystem, file, manifest.private)
+
+
+def _run(view: View) -> Facts[Workspace]:
+    distinct = {(row.folder, row.ecosystem): row for row in reversed(list(_members(view)))}
+    rows = sorted(distinct.values(), key=lambda row: (prominence(f"{row.folder}/"), row.ecosystem))
+    ours = [row for row in rows if role_of(row.file) == "source"]
+    main = [row.name or row.folder for row in ours if role_of(f"{row.folder}/") == "source"]
+    if not ours:
+        return Facts(rows, [])
+    rest = f"; the other {len(ours) - len(main):,} are tests and examples" if 0 < len(main) < len(ours) else ""
+    return Facts(rows, [f"A monorepo of {plural(len(ours), 'workspace')}{': ' * bool(main)}{listed(main, 8)}{rest}."])
+
+
+_INPUTS = Inputs(Select(("pnpm-workspace.yaml", "lerna.json")), probes=(manifests.PROBE,))
+PROBE = Probe("workspaces", "repository", _run, Workspace, inputs=_INPUTS)

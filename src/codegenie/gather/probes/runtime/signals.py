@@ -1,0 +1,59 @@
+"""The signals that the code handles. As PID 1, a process ignores any signal that it has no handler for."""
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from codegenie.gather.contract import Facts, Probe, Record
+from codegenie.gather.paths import role_of
+from codegenie.gather.probes.code import syntax
+from codegenie.gather.probes.code.syntax import argument, calls, line, text
+from codegenie.gather.source import Source
+from codegenie.gather.view import View
+from codegenie.gather.words import joined, place, quoted
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_Site = tuple[int, str]
+_SIGNAL = r"\bSIG[A-Z][A-Z12]{1,6}\b"
+
+
+class Handler(Record, frozen=True):
+    file: str
+    line: int
+    signal: str
+
+
+def _handled(call: "Node") -> Iterator[_Site]:
+    """A signal may be named in the call, or in the list of a loop round it."""
+    first, outer = argument(call), call.parent
+    named = text(first)
+    while first and first.type == "identifier" and not re.search(_SIGNAL, named) and outer:
+        if outer.type in ("for_in_statement", "for_statement", "call_expression"):
+            named = text(outer.child_by_field_name("right") or outer.child_by_field_name("function"))
+        outer = outer.parent
+    return ((line(call), name) for name in re.findall(_SIGNAL, named))
+
+
+def _javascript(source: Source) -> Iterator[_Site]:
+    for name in ("on", "once", "addListener", "prependListener") if b"SIG" in source.data else ():
+        yield from (site for call, on in calls(source, name) if on.startswith("process") for site in _handled(call))
+
+
+def _python(source: Source) -> Iterator[_Site]:
+    for name in ("signal", "add_signal_handler") if b"SIG" in source.data else ():
+        yield from (site for call, _ in calls(source, name) for site in _handled(call))
+
+
+_EACH = syntax.each(list[_Site], _javascript, _python)
+
+
+def _run(view: View) -> Facts[Handler]:
+    rows = [Handler(path, *site) for path, sites in view.readings(_EACH).items() for site in sites]
+    own = (f"{quoted(row.signal)} at {place(row.file, row.line)}" for row in rows if role_of(row.file) == "source")
+    handled = joined(own, 4)
+    return Facts(rows, [f"The source handles {handled}." if handled else "No signal handler was seen in the source."])
+
+
+PROBE = Probe("signals", "runtime", _run, Handler, each=_EACH)

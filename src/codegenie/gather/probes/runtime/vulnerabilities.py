@@ -1,0 +1,141 @@
+"""The locked packages that have advisories, by the index as it is. Nothing is downloaded."""
+
+import os
+from collections import defaultdict
+from datetime import UTC, datetime, time, timedelta
+from pathlib import Path
+
+from codegenie.gather.contract import Facts, Flag, Gap, Inputs, Probe, Record, Select, Severity, Skipped
+from codegenie.gather.freshness import uncovered
+from codegenie.gather.paths import prominence, role_of
+from codegenie.gather.probes.repository import dependencies
+from codegenie.gather.view import View
+from codegenie.gather.words import joined, listed, plural, quoted, short
+
+_ORDER = ("critical", "high", "unknown", "medium", "low")
+_OLD = timedelta(days=30)
+_NO_DATA = "there is no advisory data for these packages; run `codegenie advisories sync` or `import`"
+
+
+class Vulnerability(Record, frozen=True):
+    id: str
+    severity: str
+    package: str
+    version: str
+    ecosystem: str
+    file: str
+    line: int | None
+    fixed_in: str | None
+    summary: str
+    dev: bool = False
+    aliases: tuple[str, ...] = ()
+    ignored: str | None = None  # the reason that the repository gives
+
+
+class AdvisoryData(Record, frozen=True):
+    ecosystem: str
+    records: int
+    newest: str
+
+
+class Checked(Record, frozen=True):
+    packages: int
+    severities: dict[str, int]
+    advisories: list[AdvisoryData]
+
+
+def _run(view: View) -> Facts[Vulnerability] | Skipped:
+    from codegenie.advisories.source import open_advisories
+    from codegenie.scan import findings
+
+    locked = view.rows(dependencies.PROBE)
+    unlocked = {gap.file for gap in view.head(dependencies.PROBE).gaps if gap.level != "note"}
+    if not locked:
+        return Skipped("no lockfile was read", unchecked=bool(unlocked))
+    paths, version = view.tokens.advisories
+    if version is None:
+        return Skipped(_NO_DATA, unchecked=True)
+    advisories = open_advisories([Path(os.fsdecode(path)) for path in paths], None, lambda text: None)
+    advisories.origin = "the advisory data"
+    inventories, now = dependencies.inventories(locked), datetime.combine(view.tokens.today, time(), UTC)
+    if not advisories.index.coverage().keys() & {inventory.ecosystem for inventory in inventories}:
+        return Skipped(_NO_DATA, unchecked=True)
+    files = dependencies.Declared(view, view.files)
+    scan, matched = findings.match(inventories, [], files, advisories, view.tokens.repo_config, now)
+    lines = {(file, row.name, row.version): row.line for row in locked for file in row.pinned_in[:1] or [row.file]}
+    rows = [
+        Vulnerability(
+            f.id, f.severity.value, f.package, f.version, f.ecosystem, f.file,
+            lines.get((f.file, f.package, f.version)), f.fixed_in, short(f.summary), f.dev, f.aliases,
+            f.detail if isinstance(f, findings.Remaining) else None,
+        )
+        for f in (*scan.findings, *scan.ignored)
+    ]  # fmt: skip
+    rows.sort(
+        key=lambda r: (
+            r.ignored is not None,
+            role_of(r.file) != "source",
+            r.dev,
+            _ORDER.index(r.severity),
+            prominence(r.file),
+            r.package,
+            r.id,
+        )
+    )
+    data = [AdvisoryData(age.ecosystem, age.records, age.newest) for age in scan.advisories]
+    gaps = [dependencies.gap_of(entry) for entry in scan.unchecked]
+    gaps += [
+        Gap(inventory.file, f"the newest {each.ecosystem} advisory is dated {each.newest}; later ones are not known")
+        for each in data
+        for inventory in matched
+        if inventory.ecosystem == each.ecosystem and each.newest < (view.tokens.today - _OLD).isoformat()
+    ]
+    found = [row for row in rows if row.ignored is None]
+    counts = {name: count for name in _ORDER if (count := sum(row.severity == name for row in found))}
+    missed = [inventory.file for inventory in inventories if not any(inventory is each for each in matched)]
+    says = _says(found, counts, scan.packages, len(unlocked) + len(missed), data)
+    says += [f"{len(scan.ignored):,} more ignored by the repository's settings."] * bool(scan.ignored)
+    summary = Checked(scan.packages, counts, data)
+    return Facts(rows, says, summary, _flags(found), gaps, uncovered(missed) if missed else None)
+
+
+def _says(
+    found: list[Vulnerability], counts: dict[str, int], packages: int, missed: int, data: list[AdvisoryData]
+) -> list[str]:
+    among = f"in the {plural(packages, 'package')} checked"
+    headline = f"No known vulnerability {among}"
+    if found:
+        kinds = joined(f"{count:,} {name}" for name, count in counts.items())
+        own = [row for row in found if role_of(row.file) == "source"]
+        production = sum(not row.dev for row in own)
+        headline = (
+            f"{plural(len(found), 'vulnerability', 'vulnerabilities')} ({kinds}) {among}, {production:,} in production"
+        )
+        headline += f" and {len(found) - len(own):,} in examples or tests" * (len(own) < len(found))
+    headline += f"; {plural(missed, 'file')} not checked." if missed else "."
+    return [
+        headline,
+        *(f"By {each.records:,} {each.ecosystem} advisories, the newest dated {each.newest}." for each in data),
+    ]
+
+
+def _flags(found: list[Vulnerability]) -> list[Flag]:
+    """One for each package. One that only development, a test or an example uses stands a level lower."""
+    by_package = defaultdict(list)
+    for row in found:
+        by_package[row.file, row.package, row.version].append(row)
+    levels: tuple[Severity, ...] = ("high", "medium", "low", "low")
+    flags = []
+    for worst, *rest in by_package.values():
+        level = levels[{"medium": 1, "low": 2}.get(worst.severity, 0) + (worst.dev or role_of(worst.file) != "source")]
+        ids = listed([row.id for row in (worst, *rest)], 2)
+        use = "development" if worst.dev else "production"
+        text = f"{quoted(f'{worst.package}@{worst.version}')} ({use}) has {ids}; the worst is {worst.severity}."
+        flags.append(Flag(level, "vulnerability", text, worst.file, worst.line))
+    return flags
+
+
+_INPUTS = Inputs(
+    Select(("osv-scanner.toml",)), probes=(dependencies.PROBE,), tokens=("advisories", "repo_config", "today")
+)
+PROBE = Probe("vulnerabilities", "runtime", _run, Vulnerability, Checked, _INPUTS)
