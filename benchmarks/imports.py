@@ -9,8 +9,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-import grimp
-
 from codegenie.sandbox.box import open_sandbox
 from codegenie.sandbox.job import Job, Limits
 
@@ -33,11 +31,20 @@ def show(label, ours, theirs, verbose):
 
 def by_compiler(tree, files):
     node = Path(shutil.which("node")).resolve()
-    script = Path(__file__).with_suffix(".js").resolve()
+    script = Path(__file__).with_name("imports_by_typescript.js").resolve()
     with open_sandbox("bwrap", Limits()) as box, box.view() as view:
         (view.tree / "files.json").write_text(json.dumps(files))
         argv = ["env", "-C", str(tree), str(node), str(script), f"{view.tree}/files.json", f"{view.tree}/found.json"]
         if not (run := box.run(Job(argv, view, readable=[node, script, tree]))).ok:
+            raise SystemExit(run.output)
+        return json.loads((view.tree / "found.json").read_text())
+
+
+def by_grimp(root):
+    script = Path(__file__).with_name("imports_by_grimp.py").resolve()
+    with open_sandbox("bwrap", Limits()) as box, box.view() as view:
+        argv = [sys.executable, str(script), str(root), "found.json"]
+        if not (run := box.run(Job(argv, view, readable=[Path(sys.prefix), script, root]))).ok:
             raise SystemExit(run.output)
         return json.loads((view.tree / "found.json").read_text())
 
@@ -79,19 +86,13 @@ def typescript(tree, verbose):
 
 
 def python(tree, verbose):
-    """grimp parses the package, and runs none of it."""
     root = tree / "src" if (tree / "src").is_dir() else tree
     packages = [path.parent.name for path in root.glob("*/__init__.py")]
-    # It passes over a folder with no __init__.py unless that is named too.
-    folders = {path.parent for name in packages for path in (root / name).rglob("*.py")}
-    portions = [".".join(f.relative_to(root).parts) for f in sorted(folders) if not (f / "__init__.py").exists()]
-    sys.path.insert(0, str(root))
-    graph = grimp.build_graph(*packages, *portions, include_external_packages=True, cache_dir=None)
 
     def module(path):
         return ".".join((tree / path).relative_to(root).with_suffix("").parts).removesuffix(".__init__")
 
-    theirs = {(one, other) for one in graph.modules for other in graph.find_modules_directly_imported_by(one)}
+    theirs = set(map(tuple, by_grimp(root)))
     ours = {
         (module(row["file"]), module(row["target"]) if "target" in row else row["specifier"].partition(".")[0])
         for row in gathered(tree)

@@ -116,6 +116,13 @@ def redact(text: str) -> Redacted:
     return Redacted(text)
 
 
+def short(text: str, width: int = 200) -> str:
+    """One line. It is redacted before it is cut, since the redactor would not know half of a secret."""
+    if len(text) > width or "\n" in text:
+        text = " ".join(redact(text[:20_000]).split())
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
 # A large report says the same things many times.
 _redact_short = lru_cache(maxsize=1 << 12)(lambda text, known: redact(text))
 

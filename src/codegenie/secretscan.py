@@ -31,7 +31,7 @@ _ANYWHERE = (
     Rule("assigned-secret", ("",), rf"(?i)({_NAME}(?:: \w{{1,9}})?{_SIGN}\\?[\"'`])[^\s\"'`\\]{{6,999}}(?=\\?[\"'`])"),
     Rule("url-credentials", ("=",), rf"(?i)([?&;](?:[\w-]{{0,30}}{_NAME}|key|sig)=)[^\s\"'`&;\\]{{8,}}"),
     Rule("command-option", ("-u ", "--user"), r"(\s(?:-u |--user[ =])[\"']?[\w.@-]{1,60}:)[^\s\"'\\]{6,}"),
-    Rule("assigned-secret", ("=",), rf"([A-Z](?=[A-Z_]{{0,20}}=)(?i:{_NAME})=)[^\s\"'`&;\\]{{6,}}"),
+    Rule("assigned-secret", ("=",), rf"({_NAME.upper()}=)[^\s\"'`&;\\]{{6,}}"),
 )
 _IN_SETTINGS = (
     Rule("assigned-secret", ("",), rf"(?i)({_NAME}{_SIGN})[^\s\"'`\\,;]{{6,999}}(?=[\s\"'`\\,;]|\Z)"),

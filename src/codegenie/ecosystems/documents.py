@@ -12,6 +12,7 @@ from codegenie.ecosystems.files import Files
 from codegenie.ecosystems.model import Unchecked
 from codegenie.errors import BadInput
 from codegenie.jsontext import Object
+from codegenie.redact import short
 from codegenie.textfile import TextFile
 
 Shape = TypeVar("Shape")
@@ -75,12 +76,13 @@ def shaped(name: str, value: object, shape: type[Shape]) -> Shape:
 
 def malformed(name: str, cause: str) -> Unreadable:
     return Unreadable(
-        name, f"{name} is malformed ({cause[:300]}); restore it, or have its package manager write it again"
+        name, f"{name} is malformed ({short(cause, 300)}); restore it, or have its package manager write it again"
     )
 
 
 def unknown_version(name: str, version: object, known: str) -> Unreadable:
     return Unreadable(
         name,
-        f"{name} has format version {str(version)[:20]}, and codegenie reads {known}; upgrade codegenie or restore it",
+        f"{name} has format version {short(str(version), 20)}, and codegenie reads {known}; "
+        "upgrade codegenie or restore it",
     )

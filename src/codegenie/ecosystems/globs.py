@@ -22,6 +22,11 @@ def members(paths: Collection[str], folder: str, manifest: str, patterns: Sequen
     return sorted(chosen)
 
 
+def covers(patterns: Sequence[str], path: str) -> bool:
+    """Whether a pattern names this path, or a folder above it."""
+    return any(_matches(path.split("/"), [*pattern.split("/"), "**"]) for pattern in patterns)
+
+
 def _expand_braces(pattern: str) -> list[str]:
     group = re.search(r"\{([^{}]*)\}", pattern)
     if not group or pattern.count("{") > 4:

@@ -10,9 +10,9 @@ from codegenie.gather.contract import Gap
 from codegenie.gather.document import FLAGS, GAPS
 from codegenie.gather.outputs import LAYERS, SEVERITIES, Run
 from codegenie.gather.paths import prominence
-from codegenie.gather.words import joined, listed, place, plural, quoted, short
+from codegenie.gather.words import joined, listed, place, plural, quoted
 from codegenie.gather.writer import DOCUMENT
-from codegenie.redact import redact
+from codegenie.redact import redact, short
 from codegenie.secretscan import RedactedBytes, utf8
 
 _FLAGS_OF_A_KIND, _GAPS_OF_A_PROBE = 8, 3

@@ -41,6 +41,7 @@ def gather(root: Path, options: Options, probes: Sequence[Probe[Any]] | None = N
             (
                 snapshot.signatures,
                 len(snapshot.paths),
+                snapshot.links,
                 snapshot.gaps,
                 known.tokens,
                 exclude,

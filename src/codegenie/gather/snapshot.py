@@ -50,7 +50,7 @@ class Snapshot:
         self.root, self.taken = root.resolve(), time.time_ns()
         self._places: dict[str, str] = {}  # of those that are not at their own path
         self._inside: dict[str, bool] = {"": True}
-        self.links: set[str] = set()
+        self.links: dict[str, str | None] = {}  # each with its target, if that is a file of the repository
         self.refused: dict[str, str] = {}
         folder, excluded = Folder(self.root, vendored=True), matcher(exclude)
         self.gaps = [Gap(_shown(entry.file), entry.reason) for entry in folder.closed if not excluded(f"{entry.file}/")]
@@ -72,12 +72,13 @@ class Snapshot:
         if path != name:
             self._places[path] = f"{self.root}/{name}"
         if stat.S_ISLNK(status.st_mode):
-            self.links.add(path)
+            self.links[path] = None
             target = Path(os.path.realpath(self.root / name))
             if not target.is_relative_to(self.root) or ".git" in target.relative_to(self.root).parts:
                 self.refused[path] = "it links to a place outside the repository"
             elif os.path.isfile(target):  # noqa: PTH113 (never raises)
                 status, self._places[path] = target.stat(), str(target)
+                self.links[path] = _shown(target.relative_to(self.root).as_posix())
             else:
                 self.refused[path] = "it is a link that leads to no file"
         elif not stat.S_ISREG(status.st_mode):

@@ -75,7 +75,7 @@ class Known:
 
     @cached_property
     def _listing(self) -> bytes:
-        return digest((self.snapshot.paths, sorted(self.snapshot.links), self.snapshot.gaps))
+        return digest((self.snapshot.paths, self.snapshot.links, self.snapshot.gaps))
 
 
 def digest(value: object) -> bytes:
@@ -107,7 +107,7 @@ class View:
         return self._listed.paths
 
     @property
-    def links(self) -> set[str]:
+    def links(self) -> Mapping[str, str | None]:
         return self._listed.links
 
     @property

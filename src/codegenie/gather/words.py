@@ -3,14 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from codegenie.redact import redact
-
-
-def short(text: str, width: int = 200) -> str:
-    """One line. It is redacted before it is cut, since the redactor would not know half of a secret."""
-    if len(text) > width or "\n" in text:
-        text = " ".join(redact(text[:20_000]).split())
-    return text if len(text) <= width else text[: width - 3] + "..."
+from codegenie.redact import short
 
 
 def quoted(text: str, width: int = 120) -> str:

@@ -10,6 +10,7 @@ import msgspec
 from codegenie import tomltext
 from codegenie.config import Text
 from codegenie.errors import BadInput
+from codegenie.redact import short
 from codegenie.scan.findings import Finding
 from codegenie.scan.ignores import Rule
 from codegenie.textfile import TextFile
@@ -131,7 +132,7 @@ class OsvScannerConfig:
         return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
     def _malformed(self, cause: str) -> BadInput:
-        return BadInput(f"{self._name} is malformed ({cause[:300]}), so none of its ignores apply; correct it")
+        return BadInput(f"{self._name} is malformed ({short(cause, 300)}), so none of its ignores apply; correct it")
 
 
 def _applies(entry: _PackageOverride, finding: Finding) -> bool:

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from codegenie.advisories.records import Severity
 from codegenie.ecosystems.model import Unchecked
-from codegenie.redact import redact
+from codegenie.redact import redact, short
 from codegenie.scan.findings import Finding, Scan
 
 
@@ -14,8 +14,7 @@ def count(number: int, noun: str) -> str:
 
 
 def one_line(text: str, width: int = 1000) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= width else text[: width - 3] + "..."
+    return short(" ".join(text.split()), width)
 
 
 def columns(rows: Iterable[Sequence[str]], indent: str = "  ") -> Iterator[str]:

@@ -11,6 +11,7 @@ from codegenie.ecosystems.npm import graph
 from codegenie.ecosystems.npm.graph import Entries
 from codegenie.errors import BadInput
 from codegenie.jsontext import Object
+from codegenie.redact import short
 from codegenie.textfile import TextFile
 
 
@@ -19,7 +20,7 @@ def load(file: TextFile) -> Object:
     version = lock.get("lockfileVersion", 1 if "dependencies" in lock else None)
     if version not in (1, 2, 3):
         raise BadInput(
-            f"{file.name} has lockfileVersion {str(version)[:20]}, and codegenie reads 1, 2 and 3; "
+            f"{file.name} has lockfileVersion {short(str(version), 20)}, and codegenie reads 1, 2 and 3; "
             "upgrade codegenie, or write the file again with `npm install --lockfile-version 3`"
         )
     if version == 3 and "packages" not in lock:
@@ -112,4 +113,4 @@ def _table(owner: Object, key: str, name: str) -> dict[str, Any]:
 
 
 def _malformed(name: str, key: str) -> BadInput:
-    return BadInput(f"{name} is malformed at {key[:200]!r}; restore it, or write it again with `npm install`")
+    return BadInput(f"{name} is malformed at {short(key)!r}; restore it, or write it again with `npm install`")

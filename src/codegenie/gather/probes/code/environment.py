@@ -9,7 +9,8 @@ from codegenie.gather.probes.code import syntax
 from codegenie.gather.probes.code.syntax import argument, calls, first_child, line, literal, text, words
 from codegenie.gather.source import Source
 from codegenie.gather.view import View
-from codegenie.gather.words import listed, plural, short, tally
+from codegenie.gather.words import listed, plural, tally
+from codegenie.redact import short
 
 if TYPE_CHECKING:
     from tree_sitter import Node

@@ -60,6 +60,8 @@ def _python(source: Source) -> Iterator[Site]:
         )
         if statement.type == "import_statement":
             yield from ((line(statement), name, kind, ()) for name in names)
+        elif statement.type == "future_import_statement":
+            yield line(statement), "__future__", kind, ()
         elif statement.type == "import_from_statement":
             yield line(statement), _dotted(statement.child_by_field_name("module_name")), kind, names
     for function in ("import_module", "__import__"):

@@ -39,16 +39,20 @@ def _resolved(view: View) -> list[Import]:
     node = NodeResolver(view, declared, view.rows(workspaces.PROBE))
     python = PythonResolver(view.listing, declared)
     known: dict[tuple[object, ...], list[Resolved]] = {}
+    links: dict[str | None, str | None] = dict(view.links.items())
     rows = []
     for path, sites in view.readings(EACH).items():
         folder, language = folder_of(path), language_of(path)
+        settings = node.configs.of(path)
         for line, specifier, kind, names in sites:
             required = kind in ("require", "resolve")
-            if (found := known.get(key := (folder, specifier, language, required, names))) is None:
+            if (found := known.get(key := (folder, specifier, language, required, names, id(settings)))) is None:
                 if language == "Python":
-                    found = known[key] = python.resolve(folder, specifier, names)
+                    found = python.resolve(folder, specifier, names)
                 else:
-                    found = known[key] = [node.resolve(folder, specifier, language != "JavaScript", required)]
+                    found = [node.resolve(folder, specifier, language != "JavaScript", required, settings)]
+                # A link's own imports are read under its target's name.
+                found = known[key] = [e._replace(target=links[e.target]) if links.get(e.target) else e for e in found]
             shown = specifier if len(specifier) <= _LONGEST else specifier.partition(",")[0][:20] + "..."
             for each in found:
                 rows.append(Import(path, line, shown, kind, *each))

@@ -7,7 +7,7 @@ from typing import Any
 from codegenie.gather import marked
 from codegenie.gather.paths import folder_of, inside, join, upwards
 from codegenie.gather.probes.code.resolving import BUILTIN, UNRESOLVED, Resolved
-from codegenie.gather.probes.code.tsconfig import Configs, best_pattern
+from codegenie.gather.probes.code.tsconfig import Configs, Settings, best_pattern
 from codegenie.gather.probes.repository.manifests import Manifest
 from codegenie.gather.probes.repository.workspaces import Workspace
 from codegenie.gather.view import View
@@ -85,10 +85,10 @@ class NodeResolver:
         self._members = {
             (folder_of(member.file), member.name): member.folder for member in workspaces if member.ecosystem == "npm"
         }
-        self._configs = Configs(view, self._path_in_package)
+        self.configs = Configs(view, self._path_in_package)
         self._specs: dict[str, dict[str, str]] = {}
 
-    def resolve(self, folder: str, specifier: str, typed: bool, required: bool) -> Resolved:
+    def resolve(self, folder: str, specifier: str, typed: bool, required: bool, settings: Settings) -> Resolved:
         """For an importer in `folder`, which is TypeScript if `typed`, and uses require() if `required`."""
         if specifier.startswith(("./", "../")) or specifier in (".", ".."):
             found = self._module(folder, specifier, typed) or self._module(
@@ -98,8 +98,7 @@ class NodeResolver:
         if specifier.startswith(("node:", "bun:")):
             return BUILTIN
         specifier = specifier.partition("?")[0]
-        settings, own_folder = self._configs.nearest(folder)
-        for place in settings.places(specifier, own_folder):
+        for place in settings.places(specifier):
             if found := self._module("", place, typed):
                 return Resolved("file", found)
         if specifier in _BUILTINS:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from codegenie.ecosystems import globs
 from codegenie.gather import marked
 from codegenie.gather.paths import folder_of, inside, join
 from codegenie.gather.source import Source
@@ -12,16 +13,17 @@ _NAMES = ("tsconfig.json", "jsconfig.json")
 
 
 class Settings(NamedTuple):
+    own_folder: str = ""
     base_url: str | None = None
     paths: dict[str, Any] | None = None
     paths_folder: str = ""  # of the file that set `paths`
 
-    def places(self, specifier: str, own_folder: str) -> Iterator[str]:
+    def places(self, specifier: str) -> Iterator[str]:
         """Where to look for a specifier that is not relative, in order."""
         base = self.paths_folder if self.base_url is None else self.base_url
         if self.paths and (match := best_pattern(self.paths, specifier)):
             for target in marked.texts(self.paths[match[0]]):
-                if (place := _located(target.replace("*", match[1]), base, own_folder)) is not None:
+                if (place := _located(target.replace("*", match[1]), base, self.own_folder)) is not None:
                     yield place
         if self.base_url is not None and (place := join(self.base_url, specifier)) is not None:
             yield place
@@ -50,28 +52,31 @@ class Configs:
         """`in_package` gives the path that a specifier names inside one of the repository's own packages."""
         self._view, self._in_package = view, in_package
         self._documents: dict[str, Any] = {}
-        self._nearest: dict[str, tuple[Settings, str]] = {}
+        self._projects: dict[str, list[tuple[Settings, list[str]]]] = {}
 
-    def nearest(self, folder: str) -> tuple[Settings, str]:
-        """The settings for the files of a folder, and the folder of the file that has them."""
-        if folder not in self._nearest:
+    def of(self, path: str) -> Settings:
+        """From the nearest tsconfig.json, or from the project that it refers to and that includes the file."""
+        (own, _), *referred = self._nearest(folder_of(path))
+        return next((settings for settings, patterns in referred if globs.covers(patterns, path)), own)
+
+    def _nearest(self, folder: str) -> list[tuple[Settings, list[str]]]:
+        if folder not in self._projects:
             if path := next(filter(self._view.has, (inside(folder, name) for name in _NAMES)), None):
-                self._nearest[folder] = self._with_references(path), folder
+                references = marked.array(self._document(path), "references")
+                named = filter(None, (join(folder, marked.text(each, "path")) for each in references))
+                self._projects[folder] = [self._project(each) for each in (path, *filter(self._view.has, named))]
             else:
-                self._nearest[folder] = self.nearest(folder_of(folder)) if folder else (Settings(), "")
-        return self._nearest[folder]
+                self._projects[folder] = self._nearest(folder_of(folder)) if folder else [(Settings(), [])]
+        return self._projects[folder]
 
-    def _with_references(self, path: str) -> Settings:
-        """A tsconfig.json may only point to the files beside it that hold the settings."""
-        folder = folder_of(path)
-        named = (join(folder, marked.text(each, "path")) for each in marked.array(self._document(path), "references"))
-        beside = [other for other in named if other and folder_of(other) == folder and self._view.has(other)]
-        found = (self._settings(each, folder, set()) for each in (path, *beside))
-        return next((settings for settings in found if settings != Settings()), Settings())
+    def _project(self, path: str) -> tuple[Settings, list[str]]:
+        document, folder = self._document(path), folder_of(path)
+        included = marked.texts(document, "include") + marked.texts(document, "files") or ["."]
+        return self._settings(path, folder, set()), [join(folder, pattern) or "**" for pattern in included]
 
     def _settings(self, path: str, own_folder: str, seen: set[str]) -> Settings:
         seen.add(path)
-        document, folder, settings = self._document(path), folder_of(path), Settings()
+        document, folder, settings = self._document(path), folder_of(path), Settings(own_folder)
         for name in marked.texts(document, "extends"):
             place = join(folder, name) if name.startswith(".") else self._in_package(folder, name)
             options = (place, f"{place}.json", inside(place, _NAMES[0])) if place is not None else ()

@@ -8,7 +8,8 @@ from codegenie.gather.paths import prominence, role_of
 from codegenie.gather.probes.repository import manifests
 from codegenie.gather.source import Source
 from codegenie.gather.view import View
-from codegenie.gather.words import listed, place, plural, quoted, short
+from codegenie.gather.words import listed, place, plural, quoted
+from codegenie.redact import short
 
 _FIRST = ("build", "test", "start", "dev", "lint", "typecheck", "check", "format")
 _ON_INSTALL = ("preinstall", "install", "postinstall", "prepare")

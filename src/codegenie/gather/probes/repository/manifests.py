@@ -10,7 +10,8 @@ from codegenie.gather.contract import Facts, Inputs, Probe, Record, Select
 from codegenie.gather.paths import role_of
 from codegenie.gather.source import Source
 from codegenie.gather.view import View
-from codegenie.gather.words import counted, plural, short, tally
+from codegenie.gather.words import counted, plural, tally
+from codegenie.redact import short
 
 _UNREAD = {
     "go.mod": "Go", "Cargo.toml": "crates.io", "pom.xml": "Maven", "build.gradle": "Maven", "build.gradle.kts": "Maven",

@@ -9,7 +9,8 @@ from codegenie.gather.paths import prominence, role_of
 from codegenie.gather.probes.repository import dependencies, manifests
 from codegenie.gather.source import Source
 from codegenie.gather.view import View
-from codegenie.gather.words import joined, place, quoted, short
+from codegenie.gather.words import joined, place, quoted
+from codegenie.redact import short
 
 _RUNTIMES = ("node", "python", "bun", "deno", "go", "rust", "ruby", "java")
 _ONE_VERSION = {

@@ -1,0 +1,258 @@
+import dataclasses
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from codegenie import config
+from codegenie.errors import BadInput
+from codegenie.gather import contract
+from codegenie.gather.contract import EVERY_FILE, Each, Facts, Inputs, Probe, Record, Select
+from codegenie.gather.probes.repository import languages
+from codegenie.gather.view import View
+from tests.support.gathering import gather
+from tests.support.world import CODEGENIE, run
+
+
+class Row(Record, frozen=True):
+    value: str
+
+
+def probe(name, run=lambda view: [], **declared):
+    return Probe(name, "code", lambda view: Facts([Row(str(each)) for each in run(view)], []), Row, **declared)
+
+
+def per_file(name, read, files=EVERY_FILE):
+    each = Each(files, str, lambda view: read)
+    return probe(name, lambda view: (f"{path}={text}" for path, text in view.readings(each).items()), each=each)
+
+
+def states(gathered, field="status"):
+    return {name: getattr(state, field) for name, state in gathered.result.probes.items()}
+
+
+def impatient():
+    config.home().mkdir(exist_ok=True)
+    (config.home() / "config.toml").write_text("[gather]\ntimeout_seconds = 0.5\n")
+
+
+def test_the_contract_is_unchanged():
+    kinds = ("Probe", "Inputs", "Select", "Each", "Facts", "Skipped")
+    found = {name: " ".join(field.name for field in dataclasses.fields(getattr(contract, name))) for name in kinds}
+    found["View"] = " ".join(name for name in vars(View) if not name.startswith("_"))
+    assert found == {
+        "Probe": "name layer run row summary inputs each deep",
+        "Inputs": "files listing probes tokens",
+        "Select": "patterns languages",
+        "Each": "files shape reader inputs",
+        "Facts": "rows says summary flags gaps freshness attachments",
+        "Skipped": "reason unchecked",
+        "View": "files has listing links unlisted source parsed readings head rows digests copy_to",
+    }
+
+
+@pytest.mark.parametrize(
+    "reach",
+    [
+        lambda view: view.source("b.txt"),
+        lambda view: view.listing,
+        lambda view: view.tokens.today,
+        lambda view: view.rows(languages.PROBE),
+    ],
+)
+def test_a_probe_cannot_see_what_it_did_not_declare(gathered, reach):
+    inputs = Inputs(Select(("a.txt",)))
+    honest = probe("honest", lambda view: [view.source(path).text for path in view.files], inputs=inputs)
+    nosy = probe("nosy", lambda view: [reach(view)], inputs=inputs)
+    done = gathered({"a.txt": "A", "b.txt": "B"}, languages.PROBE, honest, nosy, faults=True)
+    assert states(done) == {"languages": "ok", "honest": "ok", "nosy": "failed"}
+    assert done.rows("honest", "value") == [("A",)]
+
+
+@pytest.mark.parametrize(
+    ("accident", "reason"),
+    [
+        (lambda view: 1 / 0, "ZeroDivisionError"),
+        (lambda view: os.kill(os.getpid(), signal.SIGKILL), "crashed"),
+        (lambda view: time.sleep(60), "stopped after 0.5 s"),
+    ],
+)
+def test_a_probe_that_fails_touches_only_those_that_need_it(gathered, accident, reason):
+    impatient()
+    bad = probe("bad", accident)
+    dependent = probe("dependent", lambda view: view.rows(bad), inputs=Inputs(probes=(bad,)))
+    for _ in range(2):
+        done = gathered({"a.py": "x = 1\n"}, dependent, languages.PROBE, faults=True)
+        assert states(done) == {"bad": "failed", "dependent": "skipped", "languages": "ok"}
+        assert reason in done.entry("bad")["reason"] and not done.result.probes["bad"].cached
+    assert done.result.exit_code == 5 and "`bad` failed" in done.report
+
+
+@pytest.mark.parametrize(
+    "accident", [lambda: 1 / 0, lambda: os.kill(os.getpid(), signal.SIGKILL), lambda: time.sleep(60)]
+)
+def test_a_reader_that_fails_on_one_file_loses_only_that_file(gathered, accident):
+    impatient()
+    fragile = per_file("fragile", lambda source: accident() if source.text == "bomb" else source.text)
+    done = gathered({"a": "one", "b": "bomb", "c": "three"}, fragile, per_file("sturdy", lambda s: s.text), faults=True)
+    assert done.rows("fragile", "value") == [("a=one",), ("c=three",)]
+    assert len(done.rows("sturdy")) == 3
+    assert done.rows("gaps", "probe", "file", "level") == [("fragile", "b", "fault")]
+
+
+def test_only_changed_files_are_read_and_only_affected_probes_run(gathered, world, tmp_path):
+    log = tmp_path / "log"
+
+    def read(source):
+        with log.open("a") as file:
+            file.write(f"{source.text} ")
+        return source.text.upper()
+
+    probes = per_file("each", read), probe("named", lambda view: view.files, inputs=Inputs(Select(("*.md",))))
+    assert states(gathered({"a.txt": "a", "b.txt": "b", "c.md": "c"}, *probes), "cached") == {
+        "each": False,
+        "named": False,
+    }
+    assert states(gathered({}, *probes), "cached") == {"each": True, "named": True}
+    log.write_text("")
+    (world.repo / "b.txt").rename(world.repo / "moved.txt")
+    done = gathered({"a.txt": "z"}, *probes)
+    assert states(done, "cached") == {"each": False, "named": True}
+    assert (log.read_text(), done.rows("each", "value")) == ("z ", [("a.txt=Z",), ("c.md=C",), ("moved.txt=B",)])
+    assert not any(states(gathered({}, *probes, use_cache=False), "cached").values())
+
+
+def test_an_edit_that_keeps_size_and_time_is_seen(gathered, world):
+    each = per_file("each", lambda source: source.text)
+    world.write({"a": "old"})
+    time.sleep(0.05)
+    gathered({}, each)
+    before = (world.repo / "a").stat()
+    world.write({"a": "new"})
+    os.utime(world.repo / "a", ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert gathered({}, each).rows("each", "value") == [("a=new",)]
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: b"", lambda data: data[:-9], lambda data: data.replace(b"Python", b"Pascal")]
+)
+def test_a_damaged_cache_or_output_heals(gathered, world, damage):
+    world.write({"a.py": "x = 1\n"})
+    time.sleep(0.05)
+    good = gathered({}, languages.PROBE).files()
+    for path in [world.repo / ".codegenie/context/repo-context.yaml", *(config.home() / "cache/gather").iterdir()]:
+        path.write_bytes(damage(path.read_bytes()))
+        assert gathered({}, languages.PROBE).files() == good
+    assert states(gathered({}, languages.PROBE), "cached") == {"languages": True}
+
+
+def test_runs_at_once_all_succeed_and_agree(world):
+    world.commit({f"src/m{number}.js": f"import './m{number + 1}.js'\n" for number in range(30)})
+    command = [*CODEGENIE, "gather", world.repo, "--format=json"]
+    runs = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(3)]
+    assert [json.loads(each.communicate()[0])["exit_code"] for each in runs] == [0, 0, 0]
+    assert gather(world.repo).files() == gather(world.repo, use_cache=False).files()
+    assert world.git("status", "--porcelain") == ""
+
+
+def test_odd_files_are_listed_and_nothing_outside_is_read(world, tmp_path):
+    (tmp_path / "outside").mkdir()
+    (tmp_path / "outside/a.js").write_text("export const outsider = 1\n")
+    world.commit({"swapped/a.js": "", "folder.js/é \n`x`.js": "export const odd = 1\n", "gone.js": "", "was-file": ""})
+    shutil.rmtree(world.repo / "swapped")
+    (world.repo / "gone.js").unlink()
+    (world.repo / "was-file").unlink()
+    world.write({"was-file/b.py": "inner = 1\n", "binary.ts": b"\0\xff\xfe" * 99, "deep.js": "[" * 5000})
+    for name, target in {
+        "swapped": "../outside",
+        "out.js": "../outside/a.js",
+        "loop": "loop",
+        "package.json": "no",
+    }.items():
+        (world.repo / name).symlink_to(target)
+    Path(os.fsdecode(bytes(world.repo) + b"/caf\xe9.py")).write_text("latin = 1\n")
+    done = gather(world.repo)
+    assert "failed" not in states(done).values()
+    assert sorted(done.rows("definitions", "name", "file")) == [
+        ("inner", "was-file/b.py"),
+        ("latin", "caf\\xe9.py"),
+        ("odd", "folder.js/é \n`x`.js"),
+    ]
+    assert not any(b"outsider" in data or bytes(tmp_path) in data for data in done.files().values())
+
+
+def test_outside_git_the_ignore_file_still_applies(gathered):
+    files = {
+        ".gitignore": "dist/\n[z-a]\n",
+        "dist/a.js": "",
+        "node_modules/x/a.js": "",
+        "a.js": "",
+        "b/.gitignore": "*.js",
+        "b/c.js": "",
+    }
+    assert gathered(files, probe("all", lambda view: view.listing, inputs=Inputs(listing=True))).rows(
+        "all", "value"
+    ) == [
+        (".gitignore",),
+        ("a.js",),
+        ("b/.gitignore",),
+    ]
+
+
+def test_what_is_excluded_is_left_out_and_said(gathered):
+    files = {".codegenie/config.toml": '[gather]\nexclude = ["old/"]', "old/a.py": "x", "b.js": "y", "c.go": "z"}
+    done = gathered(files, languages.PROBE, exclude=("*.go",))
+    assert done.rows("languages", "name") == [("JavaScript",), ("TOML",)]
+    assert "`old/`, `*.go`" in done.report
+
+
+def test_an_output_folder_in_the_repository_is_not_an_input_and_keeps_its_other_files(gathered, world):
+    first = gathered({"docs/mine.md": "text"}, languages.PROBE, out=world.repo / "docs").files()
+    assert gathered({}, languages.PROBE, out=world.repo / "docs").files() == first
+    assert first["mine.md"] == b"text" and ".gitignore" not in first
+
+
+def test_a_linked_output_folder_is_refused(world, tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    (world.repo / ".codegenie").symlink_to(tmp_path / "elsewhere")
+    with pytest.raises(BadInput, match=r"\.codegenie"):
+        gather(world.repo)
+    assert not list((tmp_path / "elsewhere").iterdir())
+
+
+def test_the_command_reports_each_probe_and_sets_the_exit_code(world):
+    world.write({"a.py": "x = 1\n"})
+    clean = run("gather", world.repo, "--format", "json")
+    assert clean.code == 0 and clean["probes"]["definitions"].items() >= {"status": "ok", "cached": False}.items()
+    world.write({"package-lock.json": "<<<<<<< HEAD\n"})
+    broken = run("gather", world.repo)
+    assert (
+        broken.code == 2 and "package-lock.json has merge markers" in broken.err and "CONTEXT_REPORT.md" in broken.out
+    )
+
+
+def test_a_repositorys_text_cannot_become_markup(gathered):
+    name = "`<img src=x>[a](http://b)\n# c"
+    report = gathered({"package.json": {"scripts": {"test": name}, "engines": {name: name}}}).report
+    assert "<img" in report
+    assert not any("<img" in part or "(http" in part for line in report.splitlines() for part in line.split("`")[::2])
+
+
+@pytest.mark.parametrize("module", ["anthropic", "codegenie.models"])
+def test_lint_fails_if_gather_can_reach_a_model(tmp_path, module):
+    root = Path(__file__).parents[2]
+    shutil.copytree(root / "src/codegenie", tmp_path / "codegenie", ignore=shutil.ignore_patterns("__pycache__"))
+    (tmp_path / "codegenie/models.py").touch()
+    with (tmp_path / "codegenie/textfile.py").open("a") as file:
+        file.write(f"import {module}\n")
+    command = [Path(sys.executable).with_name("lint-imports"), "--config", root / "pyproject.toml", "--no-cache"]
+    assert (
+        "Gathering calls no model BROKEN"
+        in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+    )
