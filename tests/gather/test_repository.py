@@ -157,7 +157,7 @@ def test_every_lockfile_gives_the_findings_of_scan_and_a_valid_bill(gathered, wo
     expected = {(*(each[field] for field in fields), each["dev"] or None) for each in world.scan()["findings"]}
     assert set(done.rows("vulnerabilities", *fields, "dev")) == expected and len(expected) > len(SAMPLES)
     for file, line, name, version in done.rows("vulnerabilities", "file", "line", "package", "version"):
-        assert name in (text := files[file].split("\n")[line - 1]) or version in text
+        assert name in (text := files[file].split("\n")[line - 1].lower()) or version in text
     bill = valid("cyclonedx", SimpleNamespace(out=done.files()["context-data/sbom.cdx.json"]))
     assert {"pkg:npm/leaf@1.0.0", "pkg:pypi/leaf@1.0.0"} <= {each["purl"] for each in bill["components"]}
 

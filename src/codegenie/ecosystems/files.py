@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+import threading
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from codegenie.ecosystems.model import Unchecked
 from codegenie.errors import BadInput, Unavailable
 from codegenie.sandbox import host
 
+_SUBMODULE_MODE = "160000"
 _NEVER_PROJECTS = {"node_modules", ".git", "bower_components", "site-packages"}
 
 
@@ -82,15 +84,28 @@ class Folder:
     def is_plain(self, path: str) -> bool:
         return (self._root / path).is_file() and not (self._root / path).is_symlink()
 
+    def _names(self, folder: Path) -> Iterator[str]:
+        """Git takes a while to find the untracked files, so meanwhile the caller can look at the tracked ones."""
+
+        def listed(*which: str) -> list[str]:
+            with suppress(Unavailable):  # without git, every file is listed
+                return host.try_git(folder, "ls-files", "-z", *which).records
+            return []
+
+        others: list[list[str]] = []
+        ask = ("--others", "--exclude-standard", "--exclude=node_modules")
+        search = threading.Thread(target=lambda: others.append(listed(*ask)))
+        search.start()
+        tracked = listed("--cached")
+        yield from tracked if self._vendored else filter(_in_project, tracked)
+        search.join()
+        self.by_git |= folder == self._root and bool(tracked or others[0])
+        yield from filter(_in_project, others[0] if tracked or others[0] else self._walk(folder))
+
     def _list(self, folder: Path) -> Iterator[tuple[str, os.stat_result | None]]:
         prefix = "" if folder == self._root else f"{folder.relative_to(self._root).as_posix()}/"
-        names = []
-        with suppress(Unavailable):  # without git, every file is listed
-            ask = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--exclude=node_modules")
-            names = host.try_git(folder, *ask).records
-        self.by_git |= bool(names) and not prefix
         start = f"{folder}/"
-        for name in names if names and self._vendored else filter(_in_project, names or self._walk(folder)):
+        for name in self._names(folder):
             try:
                 status = os.lstat(start + name)
             except (FileNotFoundError, NotADirectoryError):
@@ -103,7 +118,7 @@ class Folder:
                 yield prefix + name, status
             elif name.strip("./") and Path(folder, name, ".git").exists():  # a submodule or a nested repository
                 yield from self._list(folder / name)
-            elif not any(other.startswith(f"{name}/") for other in names):  # else a file that became a folder
+            elif host.try_git(folder, "ls-files", "--stage", "--", name).text.startswith(_SUBMODULE_MODE):
                 self.closed.append(_absent_submodule(prefix + name))
 
     def _walk(self, folder: Path) -> Iterator[str]:

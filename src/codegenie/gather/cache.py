@@ -42,6 +42,8 @@ class Stored(msgspec.Struct):
 
 class Work(msgspec.Struct):
     contents: dict[bytes, bytes] = {}  # a file's content key, by its signature
+    listing: bytes = b""  # a digest of the paths that `selections` counts
+    selections: dict[str, list[int]] = {}
     readings: dict[str, Readings] = {}
     probes: dict[str, Stored] = {}
 

@@ -88,6 +88,8 @@ def prominence(path: str) -> tuple[int, int, str]:
 
 def join(folder: str, relative: str) -> str | None:
     """A normalised path in the repository, empty for its root. None if it would lie outside."""
+    if relative.startswith("./") and relative.count("/") == 1 and relative[2:].strip("."):
+        return inside(folder, relative[2:])
     parts = folder.split("/") if folder else []
     for part in relative.split("/"):
         if part == "..":

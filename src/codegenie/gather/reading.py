@@ -5,13 +5,14 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import filterfalse
 from typing import Any
 
 import msgspec
 
 from codegenie.errors import BadInput, Unavailable
 from codegenie.gather.cache import Readings
-from codegenie.gather.contract import Each, Probe
+from codegenie.gather.contract import Each, Probe, Select
 from codegenie.gather.paths import language_of
 from codegenie.gather.source import Source
 from codegenie.gather.view import FAULT, UNREAD, Known, View, content_key, digest
@@ -35,6 +36,7 @@ class _Plan:
     probes: list[tuple[str, Each[Any]]]
     deadly: dict[tuple[str, str], str] = field(default_factory=dict)  # why a probe's reader died on a path
     abandoned: dict[str, str] = field(default_factory=dict)  # the probes whose readers died too often
+    faults: dict[str, set[bytes]] = field(default_factory=lambda: defaultdict(set))  # these are tried again next time
 
 
 def read_files(
@@ -49,21 +51,21 @@ def read_files(
         bases[name] = known.key(each.inputs)
         known.readings[name] = stored[name].by_content if name in stored and stored[name].base == bases[name] else {}
     due = known.snapshot.statuses.keys() - known.keys.keys()
+    contents: dict[Select, set[bytes | None]] = {}
     for name, each in plan.probes:
-        table, key_of = known.readings[name], known.keys.get
-        due.update([path for path in known.read_by(each) if key_of(path) not in table])
+        if each.files not in contents:
+            contents[each.files] = set(map(known.keys.get, known.read_by(each)))
+        if unread := contents[each.files].difference(known.readings[name], [None]):
+            due.update([path for path in known.read_by(each) if known.keys.get(path) in unread])
     _share_out(plan, _shares(known, due, jobs), seconds)
     present = set(known.keys.values())
-    for table in known.readings.values():
-        for key in table.keys() - present:
+    kept = {}
+    for name, table in known.readings.items():
+        for key in list(filterfalse(present.__contains__, table)):
             del table[key]
-    return {name: Readings(bases[name], _without_faults(known.readings[name])) for name in bases}
-
-
-def _without_faults(table: dict[bytes, bytes]) -> dict[bytes, bytes]:
-    if b"\n" + FAULT not in b"\n".join([b"", *table.values()]):
-        return table
-    return {key: reading for key, reading in table.items() if not reading.startswith(FAULT)}
+        faults = plan.faults.get(name)
+        kept[name] = Readings(bases[name], {k: table[k] for k in table.keys() - faults} if faults else table)
+    return kept
 
 
 def _shares(known: Known, due: set[str], jobs: int) -> list[list[str]]:
@@ -98,6 +100,7 @@ def _share_out(plan: _Plan, shares: list[list[str]], seconds: float) -> None:
                 plan.known.keys |= read.keys
                 for name, table in read.readings.items():
                     plan.known.readings[name] |= table
+                    plan.faults[name] |= {key for key, reading in table.items() if reading.startswith(FAULT)}
                 continue
             if answer.step < 0:
                 raise Unavailable(f"the repository's files cannot be read: {answer.cause}; check the disk and memory")
@@ -125,8 +128,12 @@ def _read_share(plan: _Plan, share: list[str], beat: Beat) -> bytes:
     known, keys = plan.known, {}
     readers: dict[str, Callable[[Source], object]] = {}
     found: dict[str, dict[bytes, tuple[bytes, object]]] = {name: {} for name, _ in plan.probes}
+    mine = set(share)
+    selected_by = {
+        files: mine.intersection(known.read_by(each)) for files, each in {e.files: e for _, e in plan.probes}.items()
+    }
     work = [
-        (number, name, each, set(known.read_by(each)), known.readings[name], found[name])
+        (number, name, each, selected_by[each.files], known.readings[name], found[name])
         for number, (name, each) in enumerate(plan.probes)
     ]
     for place, path in enumerate(share):

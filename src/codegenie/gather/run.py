@@ -14,7 +14,7 @@ from codegenie.gather.cache import Cache, LastRun, Work
 from codegenie.gather.contract import Probe
 from codegenie.gather.deep import Options as DeepOptions
 from codegenie.gather.result import Result
-from codegenie.gather.snapshot import Snapshot, is_settled
+from codegenie.gather.snapshot import Snapshot
 from codegenie.gather.view import Known, digest
 from codegenie.gather.writer import Output
 
@@ -73,16 +73,19 @@ def _run(
 
     probes, snapshot, jobs = probes or PROBES, known.snapshot, min(cores(), _MOST_JOBS)
     known.keys = {path: key for path, mark in snapshot.signatures.items() if (key := old.contents.get(mark))}
+    listing = digest((list(snapshot.statuses), snapshot.paths))
+    snapshot.recall(old.selections if old.listing == listing else {})
     readings = reading.read_files(known, probes, old.readings, jobs, user.gather.timeout_seconds)
 
     def seconds(probe: Probe[Any]) -> float:
         return user.gather.timeout_seconds + (10 * user.sandbox.timeout_seconds if probe.deep else 0)
 
     stored, cached = schedule.run_probes(known, probes, old.probes, jobs, seconds)
-    settled = [path for path, status in snapshot.statuses.items() if is_settled(status, snapshot.taken)]
-    work = Work({snapshot.signatures[path]: known.keys[path] for path in settled}, readings, stored)
+    recent = snapshot.unsettled()
+    contents = {mark: known.keys[path] for path, mark in snapshot.signatures.items() if path not in recent}
+    work = Work(contents, listing, snapshot.selections(), readings, stored)
     run = outputs.Run(probes, known.outcomes, known.tokens.commit, len(snapshot.paths), exclude)
-    lasting = len(settled) == len(snapshot.statuses) and all(each.lasting for each in known.outcomes.values())
+    lasting = not recent and all(each.lasting for each in known.outcomes.values())
     return run.result(cached), output.write(files.of(run)), work, lasting
 
 

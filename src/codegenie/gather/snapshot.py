@@ -9,6 +9,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, cached_property
+from itertools import count, filterfalse
 from pathlib import Path
 
 from codegenie.ecosystems.files import Folder, matcher
@@ -25,7 +26,7 @@ COVERAGE_REPORTS = (
     "coverage/coverage-final.json", "coverage/lcov.info", "lcov.info", "coverage.lcov",
     ".coverage", "coverage.json", "coverage.xml",
 )  # fmt: skip
-_PROJECT_FILES = {"package.json", "pyproject.toml", "setup.py"}
+_PROJECT_FILES = ("/package.json", "/pyproject.toml", "/setup.py")
 
 _SIGNATURE = struct.Struct("IQqqq")
 _SECOND = 1_000_000_000
@@ -37,17 +38,12 @@ def signature(name: str, status: os.stat_result) -> bytes:
     return _SIGNATURE.pack(path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
-def is_settled(status: os.stat_result, now: int) -> bool:
-    """A file written again within one tick of its file system's clock would keep its signature."""
-    return now - status.st_ctime_ns > (_SECOND // 50 if status.st_ctime_ns % _SECOND else 2 * _SECOND)
-
-
 class Snapshot:
     """Has what git does not ignore, and also .codegenie/, indexes and coverage reports, which it often does."""
 
     def __init__(self, root: Path, exclude: Sequence[str], written: Sequence[str], kept: Mapping[str, Path]) -> None:
         """`written` has the starts of the paths that gather writes. `kept` names those that it reads again."""
-        self.root, self.taken = root.resolve(), time.time_ns()
+        self.root, self._taken = root.resolve(), time.time_ns()
         self._places: dict[str, str] = {}  # of those that are not at their own path
         self._inside: dict[str, bool] = {"": True}
         self.links: dict[str, str | None] = {}  # each with its target, if that is a file of the repository
@@ -56,18 +52,25 @@ class Snapshot:
         self.gaps = [Gap(_shown(entry.file), entry.reason) for entry in folder.closed if not excluded(f"{entry.file}/")]
         found = folder.statuses if folder.by_git else _without_ignored(folder)
         beside = dict(self._beside(found))
-        self.statuses: dict[str, os.stat_result] = {}
-        not_ours = (f"{CONTEXT}/", *written)
-        for name in sorted(found.keys() | beside.keys()):
-            if not name.startswith(not_ours) and f"/{CONTEXT}/" not in name and not excluded(name):
-                self._add(name, found.get(name) or beside[name])
-        self.paths = [path for path in self.statuses if path in found or path not in beside]
+        every, outputs, nested = found | beside, (f"{CONTEXT}/", *written), f"/{CONTEXT}/"
+        names = [name for name in sorted(every) if not name.startswith(outputs) and nested not in name]
+        self.statuses = {name: every[name] for name in (filterfalse(excluded, names) if exclude else names)}
+        odd = [
+            name
+            for name, status in self.statuses.items()
+            if not (name.isascii() and stat.S_ISREG(status.st_mode) and status.st_size <= MAX_BYTES)
+        ]
+        for name in odd:
+            self._look_closer(name, self.statuses.pop(name))
+        self.paths = sorted(filterfalse(beside.__contains__, self.statuses))
         for name, place in kept.items():
             if place.is_file() and not place.is_symlink():
                 self.statuses[name], self._places[name] = place.stat(), str(place)
+        self._selected: dict[Select, list[str]] = {EVERY_FILE: self.paths}
+        self._recalled: dict[str, list[str]] = {}
         self.signatures = {path: signature(path, status) for path, status in self.statuses.items()}
 
-    def _add(self, name: str, status: os.stat_result) -> None:
+    def _look_closer(self, name: str, status: os.stat_result) -> None:
         path = name if name.isascii() else _shown(name)
         if path != name:
             self._places[path] = f"{self.root}/{name}"
@@ -88,7 +91,7 @@ class Snapshot:
         self.statuses[path] = status
 
     def _beside(self, listed: Mapping[str, object]) -> Iterator[tuple[str, os.stat_result]]:
-        projects = {folder for folder, _, name in (path.rpartition("/") for path in listed) if name in _PROJECT_FILES}
+        projects = {folder_of(path) for path in listed if path.endswith(_PROJECT_FILES)}
         names = [inside(folder, name) for folder in {"", *projects} for name in (*SCIP_INDEXES, *COVERAGE_REPORTS)]
         for parent, folders, files in os.walk(self.root / OWN_FOLDER) if self._is_inside(OWN_FOLDER[:-1]) else ():
             place = os.path.relpath(parent, self.root)
@@ -97,6 +100,12 @@ class Snapshot:
         for name in names:
             if name not in listed and os.access(place := f"{self.root}/{name}", os.F_OK) and not Path(place).is_dir():
                 yield name, os.lstat(place)
+
+    def unsettled(self) -> set[str]:
+        """A file written again within one tick of its file system's clock would keep its signature."""
+        coarse, fine = self._taken - 2 * _SECOND, self._taken - _SECOND // 50
+        recent = ((path, status.st_ctime_ns) for path, status in self.statuses.items() if status.st_ctime_ns > coarse)
+        return {path for path, changed in recent if changed > fine or not changed % _SECOND}
 
     def read(self, path: str) -> bytes:
         if path in self.refused:
@@ -134,13 +143,23 @@ class Snapshot:
     def _unlisted(self) -> list[str]:
         return list(self.statuses.keys() - self.paths)
 
-    @cached_property
-    def _selected(self) -> dict[Select, list[str]]:
-        return {EVERY_FILE: self.paths, Select(): []}
+    def recall(self, selections: Mapping[str, list[int]]) -> None:
+        """Takes what `selections` gave for a snapshot with the same paths."""
+        paths = list(self.statuses)
+        self._recalled = {name: list(map(paths.__getitem__, numbers)) for name, numbers in selections.items()}
+
+    def selections(self) -> dict[str, list[int]]:
+        """What `select` has found, without the paths themselves."""
+        number = dict(zip(self.statuses, count())).__getitem__
+        return {
+            repr(select): list(map(number, paths)) for select, paths in self._selected.items() if select != EVERY_FILE
+        }
 
     def select(self, select: Select) -> list[str]:
         """A file that git ignores is found only by a pattern, and not by `*`."""
-        if select not in self._selected:
+        if select not in self._selected and repr(select) in self._recalled:
+            self._selected[select] = self._recalled[repr(select)]
+        elif select not in self._selected:
             found = {path for language in select.languages for path in self._by_language.get(language, ())}
             patterns = tuple(pattern for pattern in select.patterns if pattern != "*")
             if "*" in select.patterns:

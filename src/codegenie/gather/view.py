@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress, filterfalse
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypeVar, cast
@@ -11,7 +12,7 @@ import msgspec
 from blake3 import blake3
 
 from codegenie.errors import BadInput, Exit, UserError
-from codegenie.gather.contract import Each, Gap, Inputs, Probe, Reading, Row
+from codegenie.gather.contract import Each, Gap, Inputs, Probe, Reading, Row, Select
 from codegenie.gather.outcome import Head, Outcome
 from codegenie.gather.paths import language_of, prominence
 from codegenie.gather.snapshot import Snapshot
@@ -49,13 +50,15 @@ class Known:
     readings: dict[str, dict[bytes, bytes]] = field(default_factory=dict)  # by probe and content
     outcomes: dict[str, Outcome] = field(default_factory=dict)
     digests: dict[str, bytes] = field(default_factory=dict)  # of the outcomes
+    _read_by: dict[Select, list[str]] = field(default_factory=dict)
+    _contents: dict[Select, tuple[bytes, list[bytes]]] = field(default_factory=dict)
 
     def key(self, inputs: Inputs) -> bytes:
         """Changes whenever anything that a View of these inputs offers does."""
         paths = self.snapshot.select(inputs.files)
         parts = (
             paths,
-            [self.keys[path] for path in paths],
+            list(map(self.keys.__getitem__, paths)),
             self._listing if inputs.listing else None,
             [self.digests[probe.name] for probe in inputs.probes],
             [getattr(self.tokens, name) for name in inputs.tokens],
@@ -63,15 +66,25 @@ class Known:
         return digest(parts)
 
     def readings_key(self, probe: Probe[Any]) -> bytes:
-        if probe.each is None:
-            return b""
-        table, keys = self.readings[probe.name], self.keys
-        return digest({path: found for path in self.read_by(probe.each) if (found := table[keys[path]])})
+        return digest((self._contents_of(probe.each)[0], self.stored(probe))) if probe.each else b""
+
+    def stored(self, probe: Probe[Any]) -> list[bytes]:
+        """A probe's readings, in the order of `read_by`. One is empty where there is nothing to say."""
+        assert probe.each
+        return list(map(self.readings[probe.name].__getitem__, self._contents_of(probe.each)[1]))
+
+    def _contents_of(self, each: Each[Any]) -> tuple[bytes, list[bytes]]:
+        if each.files not in self._contents:
+            paths = self.read_by(each)
+            self._contents[each.files] = digest(paths), list(map(self.keys.__getitem__, paths))
+        return self._contents[each.files]
 
     def read_by(self, each: Each[Any]) -> list[str]:
         """A link's target is read under its own name."""
-        paths, links = self.snapshot.select(each.files), self.snapshot.links
-        return [path for path in paths if path not in links] if links else paths
+        if each.files not in self._read_by:
+            is_link = self.snapshot.links.__contains__
+            self._read_by[each.files] = list(filterfalse(is_link, self.snapshot.select(each.files)))
+        return self._read_by[each.files]
 
     @cached_property
     def _listing(self) -> bytes:
@@ -144,8 +157,8 @@ class View:
         """By path, the most prominent first. Files with nothing to say are left out."""
         if self._probe is None or each is not self._probe.each:
             raise Undeclared("another probe's readings")
-        table, keys = self._known.readings[self._probe.name], self._known.keys
-        stored = {path: found for path in self._known.read_by(each) if (found := table[keys[path]])}
+        every = self._known.stored(self._probe)
+        stored = dict(zip(compress(self._known.read_by(each), every), filter(None, every), strict=True))
         decode, readings = msgspec.json.Decoder(each.shape).decode, {}
         for path in sorted(stored, key=prominence):
             if (data := stored[path]).startswith((UNREAD, FAULT)):

@@ -51,8 +51,9 @@ def _resolved(view: View) -> list[Import]:
                     found = python.resolve(folder, specifier, names)
                 else:
                     found = [node.resolve(folder, specifier, language != "JavaScript", required, settings)]
-                # A link's own imports are read under its target's name.
-                found = known[key] = [e._replace(target=links[e.target]) if links.get(e.target) else e for e in found]
+                if found[0].target in links:  # a link's own imports are read under its target's name
+                    found[0] = found[0]._replace(target=links[found[0].target] or found[0].target)
+                known[key] = found
             shown = specifier if len(specifier) <= _LONGEST else specifier.partition(",")[0][:20] + "..."
             for each in found:
                 rows.append(Import(path, line, shown, kind, *each))

@@ -109,9 +109,9 @@ class NodeResolver:
         return self._package(folder, specifier, typed, conditions)
 
     def _file(self, path: str, typed: bool) -> str | None:
+        if not typed and (path in self._files or path + ".js" in self._files):
+            return path if path in self._files else path + ".js"
         stem, _, suffix = path.rpartition(".")
-        if not typed and path in self._files:
-            return path
         options = [stem + each for each in _COMPILED_FROM.get(suffix, ())]
         options += [path, stem + _DECLARED_IN[suffix]] if suffix in _DECLARED_IN else [path]
         for option in options:

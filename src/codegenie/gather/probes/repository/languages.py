@@ -1,6 +1,7 @@
 """How many files and lines each language has."""
 
 from collections import Counter
+from itertools import filterfalse
 
 from codegenie.gather.contract import EVERY_FILE, Each, Facts, Inputs, Probe, Record
 from codegenie.gather.paths import PARSED, PROGRAMMING, language_of, role_of
@@ -26,11 +27,12 @@ _EACH = Each(EVERY_FILE, int, lambda view: _count_lines)
 
 
 def _run(view: View) -> Facts[Language]:
-    files = Counter(language_of(path) for path in view.listing if path not in view.links)
+    languages = {path: language_of(path) for path in filterfalse(view.links.__contains__, view.listing)}
+    files = Counter(languages.values())
     lines: Counter[str] = Counter()
     own: Counter[str] = Counter()
     for path, count in view.readings(_EACH).items():
-        lines[language := language_of(path)] += count
+        lines[language := languages[path]] += count
         if role_of(path) == "source":
             own[language] += count
     names = sorted(filter(None, files), key=lambda name: (name not in PROGRAMMING, -own[name], -lines[name], name))
