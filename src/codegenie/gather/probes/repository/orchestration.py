@@ -1,0 +1,81 @@
+"""Recognises Compose files and Kubernetes objects by their content, whatever their files are called."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from codegenie.errors import BadInput
+from codegenie.gather import marked
+from codegenie.gather.contract import Select
+from codegenie.gather.source import Source
+
+YAML = Select(languages=("YAML",))
+
+_COMPOSE_KEYS = {"version", "name", "services", "volumes", "networks", "secrets", "configs", "include", "models"}
+_SERVICE_KEYS = {
+    "image", "build", "extends", "ports", "environment", "env_file", "volumes", "command", "entrypoint", "depends_on",
+    "privileged", "cap_add", "network_mode", "user", "healthcheck", "deploy", "pid", "links",
+}  # fmt: skip
+_WITH_TEMPLATE = {
+    "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job", "Rollout",
+    "DeploymentConfig", "Service",
+}  # fmt: skip
+
+
+def documents(source: Source) -> list[Any]:
+    """A template is not YAML until it is rendered, so it has none."""
+    if re.search(r"\{\{[^{}\n]*\.(?:Values|Release|Chart)\b", source.text):
+        return []
+    try:
+        return source.yaml
+    except BadInput:
+        if re.search(r"(?m)(?:^|[:-] )[ \t]*+\{[{%]", source.text):
+            return []
+        raise
+
+
+def compose_services(source: Source) -> Iterator[tuple[str, dict[str, Any]]]:
+    data = source.unmasked
+    for document in documents(source) if b"services" in data and re.search(rb"(?m)^[\"']?services\W", data) else ():
+        services = marked.table(document, "services")
+        if any(_SERVICE_KEYS.intersection(marked.table(body)) for body in services.values()) and all(
+            key in _COMPOSE_KEYS or key.startswith("x-") for key in document
+        ):
+            yield from ((name, marked.table(body)) for name, body in services.items())
+
+
+def objects(source: Source) -> Iterator[dict[str, Any]]:
+    """Whatever has an `apiVersion` and a `kind`, as the files of Backstage and OpenSLO also do."""
+    pending = documents(source)[::-1] if b"apiVersion" in source.unmasked and b"kind" in source.unmasked else []
+    while pending:
+        kind = marked.text(document := pending.pop(), "kind")
+        if isinstance(document, list) or kind.endswith("List"):
+            pending += reversed(marked.array(document) or marked.array(document, "items"))
+        elif kind and marked.text(document, "apiVersion"):
+            yield document
+
+
+def pod_template(document: dict[str, Any]) -> dict[str, Any]:
+    """Empty for an object that runs no pod. Knative's kind of Service runs one."""
+    kind = marked.text(document, "kind")
+    if kind == "CronJob":
+        return marked.table(document, "spec", "jobTemplate", "spec", "template")
+    return document if kind == "Pod" else marked.table(document, "spec", "template") if kind in _WITH_TEMPLATE else {}
+
+
+def containers(template: dict[str, Any]) -> list[dict[str, Any]]:
+    listed = (*marked.array(template, "spec", "containers"), *marked.array(template, "spec", "initContainers"))
+    return [container for container in listed if isinstance(container, dict)]
+
+
+def environment(container: dict[str, Any]) -> Iterator[tuple[str, str | None, int]]:
+    """Names, values and lines, from a table, a list of `name=value`, or a list of tables."""
+    given = container.get("environment") or container.get("env")
+    for name, value in marked.table(given).items():
+        yield name, marked.text(value) or None, marked.line(name)
+    for entry in marked.array(given):
+        if isinstance(entry, str):
+            name, _, value = entry.partition("=")
+            yield name, value or None, marked.line(entry)
+        elif name := marked.text(entry, "name"):
+            yield name, marked.text(entry, "value") or None, marked.line(name)

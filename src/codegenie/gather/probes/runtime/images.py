@@ -1,0 +1,33 @@
+"""What the name of a container image tells. No image is pulled."""
+
+import re
+from typing import NamedTuple
+
+
+class Reference(NamedTuple):
+    image: str
+    tag: str | None
+    digest: str | None
+
+
+def reference(text: str) -> Reference:
+    name, _, digest = text.partition("@")
+    image, colon, tag = name.rpartition(":")
+    if not colon or "/" in tag or image.count("{") > image.count("}"):  # a registry's port, or a variable's default
+        image, tag = name, ""
+    return Reference(image, tag or None, digest or None)
+
+
+def is_known_non_root(image: str, tag: str | None) -> bool:
+    return bool(
+        re.search(r"nonroot|rootless|unprivileged", f"{image}:{tag}")
+        or re.search(
+            r"(?:^|/)(?:chainguard/(?:node|python|static|glibc-dynamic|jre|nginx)|ubi\d+/(?:nodejs|python)-.*)$", image
+        )
+    ) and "root" not in (tag or "").split("-")
+
+
+def known_entrypoint(image: str) -> tuple[str, ...]:
+    """Of the bases whose CMD holds only the arguments of their runtime."""
+    runtime = re.search(r"(?:^|/)(?:distroless|chainguard)/(node|python)(?:js)?\d*(?:-debian\d+)?$", image)
+    return (runtime[1],) if runtime else ()

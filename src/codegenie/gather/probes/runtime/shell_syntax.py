@@ -1,0 +1,101 @@
+"""Enough of the shell's grammar to tell which programs a command line starts. Nothing is expanded."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+SHELLS = {"sh", "bash", "ash", "dash", "zsh", "ksh"}
+
+_KEYWORDS = {"if", "then", "elif", "else", "fi", "while", "until", "do", "done", "esac", "{", "}", "!"}
+_QUOTED = r"""\\.|'[^']*+'?|"(?:[^"\\]++|\\.)*+"?"""
+_TOKEN = (
+    r"(?s)\\\n|#[^\n]*|<<(?!<)-?[ \t]*[\"'\\]?(?P<heredoc>\w+)[\"']?"
+    r"|(?P<redirect>[\d&]?[<>](?!\()[<>]?+[<&|]?)|(?P<operator>&&|\|\||[;&|()\n])"
+    rf"|(?P<word>(?:(?!\\\n)(?:{_QUOTED})|[$<]\((?:[^()]++|\([^()]*+\)?)*+\)?|\$\{{[^}}]*+\}}?|`[^`]*+`?"
+    r"|[^\s;&|()<>\\])++)"
+)
+_FEATURES = {
+    "a list of commands": r"&&|\|\||;|\n[ \t]*+\S",
+    "a pipe": r"(?<!\|)\|(?!\|)",
+    "a background job": r"(?<![&<>])&(?![&>])",
+    "a redirection": r"[<>]",
+    "a glob": r"\*",
+    "an assignment": r"\A\s*\w+=",
+}
+
+
+class Simple(NamedTuple):
+    words: tuple[str, ...]  # without quotes, redirections and leading assignments
+    piped: bool  # it reads what the one before writes
+
+
+def commands(script: str) -> Iterator[Simple]:
+    words: list[str] = []
+    endings: list[str] = []
+    at, piped, redirected, script = 0, False, False, f"{script}\n"
+    tokens = re.compile(_TOKEN)
+    while token := tokens.search(script, at):
+        at = token.end()
+        if token["heredoc"]:
+            endings.append(token["heredoc"])
+        elif word := token["word"]:
+            if not redirected and (words or not (word in _KEYWORDS or re.match(r"\w+=", word))):
+                words.append(re.sub(f"(?s){_QUOTED}", _unquoted, word))
+        elif operator := token["operator"]:
+            if words and words[0] not in ("for", "case"):
+                yield Simple(tuple(words), piped)
+            piped, words = operator == "|" or (piped and not words), []
+            while operator == "\n" and endings:
+                end = re.compile(rf"(?m)^\t*{endings.pop(0)}$").search(script, at)
+                at = end.end() if end else len(script)
+        redirected = bool(token["redirect"])
+    if words:  # a quote was never closed
+        yield Simple(tuple(words), piped)
+
+
+def split(text: str) -> list[str]:
+    """Words without their quotes. Operators mean nothing here."""
+    return [re.sub(f"(?s){_QUOTED}", _unquoted, word) for word in re.findall(rf"(?s)(?:{_QUOTED}|\S)++", text)]
+
+
+def _unquoted(match: re.Match[str]) -> str:
+    text = match[0]
+    return text[1] if text[0] == "\\" else text[1:].removesuffix(text[0]).replace('\\"', '"')
+
+
+def program(words: Sequence[str]) -> str:
+    return words[0].rpartition("/")[2] if words else ""
+
+
+def operands(words: Sequence[str], valued: Sequence[str] = ()) -> tuple[str, ...]:
+    """What follows the program and its leading options. Those in `valued` take the next word too."""
+    at, assigns = 1, program(words) in ("env", "cross-env", "sudo")
+    while at < len(words) and (words[at].startswith("-") or (assigns and "=" in words[at])):
+        at += 1 + (words[at] in valued)
+    return tuple(words[at:])
+
+
+def inline_script(words: Sequence[str]) -> str | None:
+    """The text of `sh -c TEXT`."""
+    rest = operands(words, ("-o", "-eo", "-euo", "-euxo")) if program(words) in SHELLS else ()
+    options = words[1 : len(words) - len(rest)]
+    return rest[0] if rest and any("c" in word and word[0] == "-" != word[1:2] for word in options) else None
+
+
+def started(script: str, depth: int = 2) -> Iterator[Simple]:
+    """Like `commands`, but looks through `sudo`, `env` and `sh -c`."""
+    for words, piped in commands(script):
+        words = operands(words, ("-u",)) if program(words) in ("sudo", "env", "exec") else words
+        if words:
+            yield Simple(words, piped)
+        if depth and (inner := inline_script(words)):
+            yield from started(inner, depth - 1)
+
+
+def features(script: str) -> tuple[str, ...]:
+    """What in it only a shell can do. With none, its words can be run as they are."""
+    bare = re.sub(f"(?s){_QUOTED}", "_", script)
+    expanded = re.sub(f"(?s){_QUOTED}", lambda quoted: quoted[0] if quoted[0][0] == '"' else "_", script)
+    found = [name for name, pattern in _FEATURES.items() if re.search(pattern, bare)]
+    found += ["a variable"] * bool(re.search(r"\$[\w{@]", expanded))
+    return (*found, *["a command substitution"] * ("$(" in expanded or "`" in expanded))
