@@ -1,0 +1,73 @@
+"""The jobs of continuous integration: when they run, on what, and which commands."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from codegenie.gather.contract import Facts, Inputs, Probe, Select
+from codegenie.gather.paths import role_of
+from codegenie.gather.probes.repository import ci_github, ci_others
+from codegenie.gather.probes.repository.ci_jobs import CiJob
+from codegenie.gather.source import Source
+from codegenie.gather.view import View
+from codegenie.gather.words import joined, listed, plural, tally
+
+_READERS: dict[str, Callable[[str, dict[str, Any]], Iterator[CiJob]]] = {
+    ".github/": ci_github.jobs,
+    "gitlab": ci_others.gitlab,
+    ".circleci/": ci_others.circleci,
+    "azure-pipelines": ci_others.azure,
+    "bitbucket-pipelines": ci_others.bitbucket,
+    ".travis.": ci_others.travis,
+}
+_FILES = Select(
+    (
+        "/.github/workflows/*.{yml,yaml}", "/.github/actions/**/action.{yml,yaml}", "*.gitlab-ci.{yml,yaml}",
+        "/.gitlab/ci/**/*.{yml,yaml}", "/.circleci/config.{yml,yaml}", "*azure-pipelines*.{yml,yaml}",
+        "/.azure-pipelines/**/*.{yml,yaml}", "/bitbucket-pipelines.yml", "/.travis.yml", "Jenkinsfile",
+        "Jenkinsfile.*", "*.{j,J}enkinsfile",
+    )
+)  # fmt: skip
+
+
+def _read(path: str, source: Source) -> list[CiJob]:
+    read = next((read for sign, read in _READERS.items() if sign in path), None)
+    if read is None or source.language != "YAML":
+        return ci_others.jenkins(path, source.text)
+    return [job for document in source.yaml if isinstance(document, dict) for job in read(path, document)]
+
+
+def _says(jobs: list[CiJob]) -> list[str]:
+    systems, files = joined(tally(job.system for job in jobs)), plural(len({job.file for job in jobs}), "file")
+    triggers = tally(trigger for job in jobs for trigger in job.triggers)
+    runtimes = tally(runtime for job in jobs for runtime in job.runtimes if "${{" not in runtime)
+    checks = tally(
+        command.text
+        for job in jobs
+        for command in job.commands
+        if re.search(r"\b(?:test|pytest|tox|nox|jest|vitest|lint|build|typecheck)\b", command.text)
+        and not re.match(r"(?:echo|if|for|test|cd|git|cp|mv|rm|mkdir)\b|\w+=[\"$]|[\"'\[]", command.text)
+    )
+    outside = {action.uses: action.pinned for job in jobs for action in job.actions if action.pinned is not None}
+    loose = [uses for uses, pinned in outside.items() if not pinned]
+    pins = f"{len(loose):,} not pinned to a commit: {listed(loose, 3)}" if loose else "each pinned to a commit"
+    secrets = tally(name for job in jobs for name in job.secrets)
+    return [
+        f"CI on {systems}: {plural(len(jobs), 'job')} in {files}.",
+        f"Triggered by {listed(triggers, 5)}." if triggers else "",
+        f"Builds and checks with {listed(checks, 4)}." if checks else "",
+        f"Sets up {listed(runtimes, 8)}." if runtimes else "",
+        f"Uses {plural(len(outside), 'outside action')}, {pins}." if outside else "",
+        f"Refers to {plural(len(secrets), 'secret')}: {listed(secrets, 5)}." if secrets else "",
+    ]
+
+
+def _run(view: View) -> Facts[CiJob]:
+    rows = [job for jobs in view.parsed(_read) for job in jobs]
+    rows.sort(key=lambda job: (role_of(job.file) != "source", not {"push", "pull_request"}.intersection(job.triggers)))
+    own = [job for job in rows if role_of(job.file) == "source"]
+    nothing = "No CI job could be read." if view.gaps else "No CI job of a known system."
+    return Facts(rows, _says(own) if own else [nothing])
+
+
+PROBE = Probe("ci", "repository", _run, CiJob, inputs=Inputs(_FILES))

@@ -1,0 +1,75 @@
+"""Reads the workflows and composite actions of GitHub Actions."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from codegenie.gather import marked
+from codegenie.gather.probes.repository.ci_jobs import (
+    CiJob,
+    action,
+    commands,
+    image_names,
+    image_runtimes,
+    strings,
+    unique,
+)
+from codegenie.gather.probes.runtime.launch import may_be_secret
+
+
+def _values(texts: list[str], job: Any, workflow: Any) -> Iterator[str]:
+    """An expression that is only a matrix key or a variable stands for its values."""
+    for text in texts:
+        found = []
+        if key := re.fullmatch(r"\$\{\{\s*(matrix|env)\.([\w.-]+)\s*\}\}", text):
+            first, *rest = key[2].split(".")
+            matrix = marked.table(job, "strategy", "matrix")
+            if key[1] == "env" and not may_be_secret(first):
+                found = marked.texts(job, "env", first) or marked.texts(workflow, "env", first)
+            elif key[1] == "matrix":
+                entries = [
+                    *marked.array(matrix, first),
+                    *(marked.at(e, first) for e in marked.array(matrix, "include")),
+                ]
+                found = [value for entry in entries for value in marked.texts(entry, *rest)]
+        yield from found or [text]
+
+
+def _runtimes(steps: list[Any], job: Any, workflow: Any) -> Iterator[str]:
+    for step in steps:
+        for key, value in marked.table(step, "with").items() if "setup" in marked.text(step, "uses") else ():
+            if named := re.fullmatch(r"(\w+)-version(-file)?", key):
+                for text in _values(marked.texts(value), job, workflow):
+                    yield from (f"{named[1]} {'from ' * bool(named[2])}{line}" for line in text.splitlines() if line)
+
+
+def _secrets(job: Any, workflow: Any) -> Iterator[str]:
+    for text in strings([marked.at(workflow, "env"), job]):
+        for expression in text.split("${{")[1:]:
+            yield from re.findall(r"\bsecrets(?:\.|\[')([\w-]+)", expression.partition("}}")[0])
+    if marked.text(job, "secrets") == "inherit":
+        yield "(inherited)"
+
+
+def jobs(path: str, workflow: dict[str, Any]) -> Iterator[CiJob]:
+    triggers = unique([*marked.texts(workflow, "on"), *marked.table(workflow, "on")])
+    named = marked.table(workflow, "jobs") or {key: body for key, body in workflow.items() if key == "runs"}
+    for name, job in named.items():
+        steps = marked.array(job, "steps")
+        runners = [text for keys in ((), ("group",), ("labels",)) for text in marked.texts(job, "runs-on", *keys)]
+        images = image_names(marked.at(job, "container"), *marked.table(job, "services").values())
+        images = unique(_values(list(images), job, workflow))
+        yield CiJob(
+            path,
+            marked.line(name),
+            "GitHub Actions",
+            name if "jobs" in workflow else marked.text(workflow, "name") or name,
+            triggers,
+            unique(marked.texts(job, "needs")),
+            unique(_values(runners, job, workflow)),
+            images,
+            unique([*_runtimes(steps, job, workflow), *image_runtimes(images)]),
+            unique(_secrets(job, workflow)),
+            commands(marked.text(step, "run") for step in steps),
+            tuple(action(uses) for step in (job, *steps) if (uses := marked.text(step, "uses"))),
+        )

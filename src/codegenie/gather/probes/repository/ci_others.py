@@ -1,0 +1,222 @@
+"""Reads the jobs of GitLab CI, CircleCI, Azure Pipelines, Bitbucket Pipelines, Travis CI and Jenkins."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from codegenie.gather import marked
+from codegenie.gather.probes.repository.ci_jobs import (
+    CiJob,
+    action,
+    commands,
+    image_names,
+    image_runtimes,
+    script,
+    secret_variables,
+    strings,
+    unique,
+)
+
+_GITLAB_DEFAULTS = ("image", "services", "before_script", "after_script")
+_GITLAB_RESERVED = {"default", "include", "stages", "variables", "workflow", "cache", "spec", *_GITLAB_DEFAULTS}
+_AZURE_SCRIPTS = ("script", "bash", "pwsh", "powershell")
+_AZURE_RUNTIMES = {"NodeTool": "node", "UseNode": "node", "UsePythonVersion": "python", "GoTool": "go"}
+_TRAVIS_PHASES = (
+    "before_install", "install", "before_script", "script", "after_success", "after_failure", "before_deploy",
+    "after_deploy", "after_script",
+)  # fmt: skip
+_TRAVIS_RUNTIMES = {"node_js": "node", "python": "python", "go": "go", "rvm": "ruby", "jdk": "java", "php": "php"}
+_GROOVY = (
+    r"(?s)//[^\n]*|/\*.*?(?:\*/|\Z)"
+    r"|(?:\b(?P<step>sh|bat|pwsh|powershell|stage|image|label|script|credentials|credentialsId)\b[\s(:]*+)?"
+    r"(?P<quote>'''|\"\"\"|'|\")(?P<text>(?:\\.|(?!(?P=quote)).)*+)(?P=quote)?"
+)
+
+
+def _job(path: str, line: int, system: str, name: str, body: Any, images: tuple[str, ...], **fields: Any) -> CiJob:
+    fields["runtimes"] = unique([*fields.get("runtimes", ()), *image_runtimes(images)])
+    return CiJob(path, line, system, name, images=images, secrets=secret_variables(body), **fields)
+
+
+def _tables(value: Any, *keys: str) -> Iterator[dict[str, Any]]:
+    """The outermost tables that have one of the keys, however they are nested in stages and conditions."""
+    if isinstance(value, dict) and any(key in value for key in keys):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _tables(item, *keys)
+
+
+def _extended(name: str, document: dict[str, Any], seen: set[str]) -> dict[str, Any]:
+    seen.add(name)
+    merged: dict[str, Any] = {}
+    for parent in marked.texts(document, name, "extends"):
+        if parent not in seen and len(seen) < 50:
+            merged |= _extended(parent, document, seen)
+    return merged | marked.table(document, name)
+
+
+def _gitlab_script(value: Any, document: dict[str, Any]) -> Iterator[str]:
+    """`!reference [job, key]` arrives as a plain list."""
+    keys = marked.texts(value) if isinstance(value, list) else []
+    if keys[1:] and (keys[0] in document or keys[0].startswith(".")) and re.fullmatch(r"\w*script", keys[1]):
+        yield from strings(marked.at(document, *keys))
+    elif isinstance(value, list):
+        yield from (text for item in value for text in _gitlab_script(item, document))
+    else:
+        yield from marked.texts(value)
+
+
+def gitlab(path: str, document: dict[str, Any]) -> Iterator[CiJob]:
+    defaults = {key: document[key] for key in _GITLAB_DEFAULTS if key in document} | marked.table(document, "default")
+    for name, own in document.items():
+        if name in _GITLAB_RESERVED or name.startswith(".") or not isinstance(own, dict):
+            continue
+        job = defaults | _extended(name, document, set())
+        rules = [*marked.array(document, "workflow", "rules"), *marked.array(job, "rules")]
+        conditions = [marked.text(rule, "if") for rule in rules if marked.text(rule, "when") != "never"]
+        scripts = (job.get(key) for key in ("before_script", "script", "after_script"))
+        yield _job(
+            *(path, marked.line(name), "GitLab CI", name, job),
+            image_names(job.get("image"), *marked.array(job, "services")),
+            triggers=unique([*marked.texts(job, "only"), *marked.texts(job, "only", "refs"), *conditions]),
+            needs=unique(marked.text(need) or marked.text(need, "job") for need in marked.array(job, "needs")),
+            runners=unique(marked.texts(job, "tags")),
+            commands=commands(text for value in scripts for text in _gitlab_script(value, document)),
+        )
+
+
+def _circle_steps(steps: list[Any], document: dict[str, Any], seen: set[str]) -> Iterator[tuple[str, Any]]:
+    for step in steps:
+        for name, body in ({step: None} if isinstance(step, str) else marked.table(step)).items():
+            if name in ("when", "unless"):
+                yield from _circle_steps(marked.array(body, "steps"), document, seen)
+            elif name in marked.table(document, "commands") and name not in seen and len(seen) < 50:
+                seen.add(name)
+                yield from _circle_steps(marked.array(document, "commands", name, "steps"), document, seen)
+            else:
+                yield name, body
+
+
+def circleci(path: str, document: dict[str, Any]) -> Iterator[CiJob]:
+    orbs = {name: orb for name, orb in marked.table(document, "orbs").items() if isinstance(orb, str)}
+    calls: dict[str, list[tuple[str, Any]]] = {}
+    for workflow, body in marked.table(document, "workflows").items():
+        for name, options in _circle_steps(marked.array(body, "jobs"), {}, set()):
+            calls.setdefault(name, []).append((workflow, options))
+    defined = marked.table(document, "jobs")
+    for name in (*defined, *(name for name in calls if name not in defined)):
+        job, called = marked.table(defined, name), calls.get(name, [])
+        executor = marked.text(job, "executor") or marked.text(job, "executor", "name")
+        machine = marked.table(document, "executors", executor) | job
+        steps = list(_circle_steps(marked.array(job, "steps"), document, set()))
+        used = unique(each.partition("/")[0] for each in (name, executor, *(step for step, _ in steps)) if "/" in each)
+        yield _job(
+            *(path, marked.line(name), "CircleCI", name, [job, [body for _, body in steps]]),
+            image_names(*marked.array(machine, "docker")),
+            triggers=unique(f"workflow {workflow}" for workflow, _ in called),
+            needs=unique(need for _, options in called for need in marked.texts(options, "requires")),
+            runners=unique(
+                [executor, marked.text(machine, "machine", "image"), marked.text(machine, "resource_class")]
+            ),
+            commands=commands(marked.text(body) or marked.text(body, "command") for s, body in steps if s == "run"),
+            actions=tuple(action(orbs[orb]) for orb in used if orb in orbs),
+        )
+
+
+def _azure_runtimes(steps: list[dict[str, Any]], job: dict[str, Any]) -> Iterator[str]:
+    for step in steps:
+        if runtime := _AZURE_RUNTIMES.get(marked.text(step, "task").partition("@")[0]):
+            version = marked.text(step, "inputs", "versionSpec") or marked.text(step, "inputs", "version")
+            legs = marked.table(job, "strategy", "matrix").values()
+            for each in unique(marked.text(leg, version.strip("$()")) for leg in legs) or unique([version]):
+                yield f"{runtime} {each}"
+
+
+def azure(path: str, document: dict[str, Any]) -> Iterator[CiJob]:
+    triggers = tuple(key for key in ("trigger", "pr", "schedules") if document.get(key, "none") != "none")
+    stages = list(_tables(document.get("stages"), "stage")) or [document]
+    for stage in stages:
+        for job in [stage] if "steps" in stage else _tables(stage.get("jobs"), "job", "deployment", "template"):
+            name = marked.text(job, "job") or marked.text(job, "deployment") or marked.text(job, "template")
+            steps = list(_tables([job.get("steps"), job.get("strategy")], "task", "template", *_AZURE_SCRIPTS))
+            pool = job.get("pool") or stage.get("pool") or document.get("pool")
+            scripts = (
+                marked.text(o, key) for step in steps for o in (step, step.get("inputs")) for key in _AZURE_SCRIPTS
+            )
+            yield _job(
+                *(path, marked.line(name or job), "Azure Pipelines", name or "job", job),
+                image_names(job.get("container")),
+                triggers=triggers,
+                needs=unique(marked.texts(job, "dependsOn")),
+                runners=unique([marked.text(pool), marked.text(pool, "vmImage"), marked.text(pool, "name")]),
+                runtimes=tuple(_azure_runtimes(steps, job)),
+                commands=commands(scripts),
+                actions=tuple(action(task) for step in steps if (task := marked.text(step, "task"))),
+            )
+
+
+def bitbucket(path: str, document: dict[str, Any]) -> Iterator[CiJob]:
+    for event, value in marked.table(document, "pipelines").items():
+        for pattern, pipeline in (marked.table(value) or {"": value}).items():
+            for entry in _tables(pipeline, "step"):
+                step = marked.table(entry, "step")
+                lines = [*marked.array(step, "script"), *marked.array(step, "after-script")]
+                yield _job(
+                    *(
+                        path,
+                        marked.line(entry, "step"),
+                        "Bitbucket Pipelines",
+                        marked.text(step, "name") or "step",
+                        step,
+                    ),
+                    image_names(step.get("image") or document.get("image")),
+                    triggers=(f"{event} {pattern}".strip(),),
+                    runners=unique(marked.texts(step, "runs-on")),
+                    commands=commands(marked.texts(lines)),
+                    actions=tuple(action(pipe) for line in lines if (pipe := marked.text(line, "pipe"))),
+                )
+
+
+def travis(path: str, document: dict[str, Any]) -> Iterator[CiJob]:
+    included = [*marked.array(document, "jobs", "include"), *marked.array(document, "matrix", "include")]
+    shared = {key: value for key, value in document.items() if key not in ("jobs", "matrix")}
+    expands = not included or any(marked.array(document, key)[1:] for key in (*_TRAVIS_RUNTIMES, "os"))
+    for own in [shared] * expands + included:
+        job = shared | marked.table(own)
+        name = marked.text(own, "name") or marked.text(own, "stage") or "test"
+        yield _job(
+            *(path, marked.line(own), "Travis CI", name, job, ()),
+            triggers=unique([*marked.texts(job, "branches", "only"), marked.text(job, "if")]),
+            runners=unique([*marked.texts(job, "os"), *marked.texts(job, "dist")]),
+            runtimes=[f"{runtime} {v}" for key, runtime in _TRAVIS_RUNTIMES.items() for v in marked.texts(job, key)],
+            commands=commands(text for phase in _TRAVIS_PHASES for text in marked.texts(job, phase)),
+        )
+
+
+def jenkins(path: str, text: str) -> list[CiJob]:
+    """A Jenkinsfile is a program. Each literal is given to the last stage that began before it."""
+    stages: list[tuple[str, int, list[tuple[str, str, int]]]] = [("pipeline", 1, [])]
+    at, line = 0, 1
+    for token in re.finditer(_GROOVY, text):
+        if step := token["step"]:
+            at, line = token.start("text"), line + text.count("\n", at, token.start("text"))
+            if step == "stage":
+                stages.append((token["text"], line, []))
+            elif step != "label" or ":" not in token[0].partition(token["quote"])[0]:  # `label:` names a step
+                stages[-1][2].append((step, token["text"], line))
+    jobs = []
+    for name, line, steps in stages:
+        scripts = [(value, n) for step, value, n in steps if step in ("sh", "bat", "pwsh", "powershell", "script")]
+        every = [*stages[0][2], *steps]
+        job = _job(
+            *(path, line, "Jenkins", name, None),
+            unique(value for step, value, _ in every if step == "image"),
+            runners=unique(value for step, value, _ in every if step == "label"),
+            commands=tuple(command for value, first in scripts for command in script(value, first)),
+        )
+        if scripts or steps is not stages[0][2] or len(stages) == 1:
+            jobs.append(replace(job, secrets=unique(value for step, value, _ in every if step.startswith("cred"))))
+    return jobs
