@@ -1,0 +1,75 @@
+"""Matches a path against thousands of patterns at once, a name at a time, without backtracking.
+
+One RE2 set of whole patterns takes seconds on a large repository, since it has a state for nearly every path.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+
+from codegenie.errors import BadInput
+
+ANY_FOLDERS = "**"
+
+
+@dataclass(eq=False)
+class _Node:
+    following: "dict[str, _Node]" = field(default_factory=dict)
+    ending: list[int] = field(default_factory=list)
+    repeats: bool = False
+
+
+def _globs(parts: Iterable[str]) -> Callable[[str], list[str]]:
+    """Gives the parts that match a name."""
+    import re2
+
+    wild = sorted({part for part in parts if re.search(r"[*?\\]", part)} - {ANY_FOLDERS})
+    options = re2.Options()
+    options.max_mem, options.log_errors, options.dot_nl = 64 << 20, False, True
+    globs = re2.Set.FullMatchSet(options)
+    try:
+        for part in wild:
+            pieces = re.findall(r"\*+|\\?.", part)
+            globs.Add("".join(".*" if p[0] == "*" else "." if p == "?" else re2.escape(p[-1]) for p in pieces))
+        globs.Compile()
+    except re2.error as error:
+        raise BadInput("its patterns are too complex to match; simplify them") from error
+    return cache(lambda name: [name, *(wild[number] for number in globs.Match(name.encode()) or ())])
+
+
+def _with_skips(nodes: list[_Node]) -> set[_Node]:
+    """`**` may also stand for no folder."""
+    for node in nodes:
+        if skipped := node.following.get(ANY_FOLDERS):
+            nodes.append(skipped)
+    return set(nodes)
+
+
+def matcher(patterns: Sequence[Sequence[str]]) -> Callable[[str], list[int]]:
+    """Each pattern is a list of globs, one for each name of a whole path. Gives the indexes that match, in order."""
+    root, matching = _Node(), _globs(part for parts in patterns for part in parts)
+    for number, parts in enumerate(patterns):
+        node = root
+        for part in parts:
+            if not (node.repeats and part == ANY_FOLDERS):
+                node = node.following.setdefault(part, _Node(repeats=part == ANY_FOLDERS))
+        node.ending.append(number)
+
+    def step(nodes: set[_Node], name: str) -> set[_Node]:
+        parts = matching(name)
+        reached = [node.following[part] for node in nodes for part in parts if part in node.following]
+        return _with_skips(reached + [node for node in nodes if node.repeats])
+
+    @cache
+    def inside(folder: str) -> set[_Node]:
+        nodes = _with_skips([root])
+        for name in folder.split("/") if folder else ():
+            nodes = step(nodes, name)
+        return nodes
+
+    def match(path: str) -> list[int]:
+        folder, _, name = path.rpartition("/")
+        return sorted([number for node in step(inside(folder), name) for number in node.ending])
+
+    return match
