@@ -139,7 +139,7 @@ def _read(source: Source) -> list[ApiContract]:
     if not any(mark.encode() in data for mark in _MARKS) or b"info" not in data:
         return []
     if source.language == "JSON":
-        is_marked = data.lstrip().startswith(b"{") and re.search(rb'"(?:openapi|swagger|asyncapi)"\s*:\s*"?\d', data)
+        is_marked = data.lstrip()[:1] != b"[" and re.search(rb'"(?:openapi|swagger|asyncapi)"\s*:\s*"?\d', data)
         return list(_json(source)) if is_marked else []
     return list(_yaml(source)) if re.search(rb"""(?m)^[{"' ]{0,4}(?:openapi|swagger|asyncapi)["']? *:""", data) else []
 

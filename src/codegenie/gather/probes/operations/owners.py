@@ -75,7 +75,7 @@ def _names(text: str) -> tuple[str, ...]:
 
 
 def _rules(path: str, text: str) -> Iterator[OwnerRule | Gap]:
-    lines = [line.strip() for line in text.split("\n")]
+    lines = [line.strip() for line in re.split("[\r\n]", text)]
     gitlab = path.startswith(".gitlab/") or (
         not path.startswith(".github/") and any(re.match(_SECTION, line) for line in lines)
     )
