@@ -16,18 +16,18 @@ def members(paths: Collection[str], folder: str, manifest: str, patterns: Sequen
     ]
     chosen: set[str] = set()
     for pattern in patterns:
-        globs = [posixpath.normpath(glob).split("/") for glob in _expand_braces(pattern.lstrip("!"))]
+        globs = [posixpath.normpath(glob).split("/") for glob in expand_braces(pattern.lstrip("!"))]
         matched = {place for place in candidates if any(_matches(place.split("/"), glob) for glob in globs)}
         chosen = chosen - matched if pattern.startswith("!") else chosen | matched
     return sorted(chosen)
 
 
-def _expand_braces(pattern: str) -> list[str]:
+def expand_braces(pattern: str) -> list[str]:
     group = re.search(r"\{([^{}]*)\}", pattern)
     if not group or pattern.count("{") > 4:
         return [pattern]
     options = (pattern[: group.start()] + option + pattern[group.end() :] for option in group[1].split(",")[:30])
-    return [expanded for option in options for expanded in _expand_braces(option)]
+    return [expanded for option in options for expanded in expand_braces(option)]
 
 
 def _matches(parts: Sequence[str], glob: Sequence[str]) -> bool:

@@ -72,6 +72,7 @@ class Each(Generic[Reading]):
     shape: type[Reading]
     reader: "Callable[[View], Callable[[Source], Reading | None]]"
     inputs: Inputs = Inputs()  # the reader's own, such as a file of rules
+    links: bool = False  # a link is read too, as a copy of its target
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,7 @@ class Facts(Generic[Row]):
     gaps: Sequence[Gap] = ()
     freshness: Freshness | None = None
     attachments: Mapping[str, object] = field(default_factory=dict)  # whole JSON documents, by file name
+    show_rows: bool = True  # whether the first stand in repo-context.yaml
 
 
 @dataclass(frozen=True)

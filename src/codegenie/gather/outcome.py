@@ -73,7 +73,7 @@ def of(result: Facts[Any] | Skipped, unread: list[Gap]) -> Outcome:
         says=list(filter(None, result.says)),
         summary=result.summary,
         count=len(result.rows),
-        first=_first(rows),
+        first=_first(rows) if result.show_rows else [],
         flags=result.flags,
         gaps=gaps,
         freshness=result.freshness,

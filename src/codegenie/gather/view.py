@@ -71,7 +71,7 @@ class Known:
     def read_by(self, each: Each[Any]) -> list[str]:
         """A link's target is read under its own name."""
         paths, links = self.snapshot.select(each.files), self.snapshot.links
-        return [path for path in paths if path not in links] if links else paths
+        return [path for path in paths if path not in links] if links and not each.links else paths
 
     @cached_property
     def _listing(self) -> bytes:
