@@ -146,9 +146,9 @@ class Snapshot:
                 found.update(self.paths)
             if patterns:
                 names = tuple(pattern.rpartition("/")[2] for pattern in patterns)
-                named = filter(_compiled(names).fullmatch, self._by_name)
+                named = filter(compiled(names).fullmatch, self._by_name)
                 candidates = [*(path for name in named for path in self._by_name[name]), *self._unlisted]
-                found.update(filter(_compiled(patterns).search, candidates))
+                found.update(filter(compiled(patterns).search, candidates))
             self._selected[select] = sorted(found)
         return self._selected[select]
 
@@ -157,7 +157,7 @@ _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", "{": "(?
 
 
 @cache
-def _compiled(patterns: tuple[str, ...]) -> re.Pattern[str]:
+def compiled(patterns: tuple[str, ...]) -> re.Pattern[str]:
     """For our own patterns only: a user's could take exponential time."""
 
     def translated(pattern: str) -> str:
