@@ -1,0 +1,152 @@
+"""The YAML files that people write for codegenie: a repository's under .codegenie/, and the user's."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+
+from codegenie import config, secretscan, textfile
+from codegenie.errors import BadInput
+from codegenie.gather import marked
+from codegenie.gather.contract import Gap
+from codegenie.gather.paths import language_of
+from codegenie.gather.source import Source
+from codegenie.gather.tokens import Shelf
+from codegenie.gather.view import View
+from codegenie.gather.words import short
+
+FORMAT_VERSION = 1
+USER = "$CODEGENIE_HOME"
+
+Texts = tuple[Annotated[str, msgspec.Meta(min_length=1)], ...]
+Parsed = TypeVar("Parsed")
+
+
+class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    id: config.Text
+
+
+Kind = TypeVar("Kind", bound=Entry)
+
+
+def shelved(shelf: Shelf, folder: Path) -> dict[str, Path]:
+    """By the path below the folder. If the folder is itself a file, by its name."""
+    paths = (Path(os.fsdecode(path)) for path in shelf)
+    return {path.name if path == folder else path.relative_to(folder).as_posix(): path for path in paths}
+
+
+def outside(path: Path) -> Source:
+    return Source(textfile.read_bytes(path, "it"), language_of(path.name))
+
+
+def load(view: View, shelf: Shelf, folder: str, parse: Callable[[str, Source], Parsed]) -> Iterator[Parsed]:
+    """The view's files, then the user's. One that cannot be read is added to the view's gaps."""
+    yield from view.parsed(parse, strict=True)
+    for name, path in shelved(shelf, config.home() / folder).items():
+        if name.endswith((".yaml", ".yml")) and not path.name.startswith("."):
+            try:
+                yield parse(f"{USER}/{folder}/{name}", outside(path))
+            except BadInput as error:
+                view.gaps.append(Gap(f"{USER}/{folder}/{name}", str(error), "unreadable"))
+
+
+def documents(source: Source) -> list[Any]:
+    """With nothing masked, since a pattern may look like a secret. What is shown of them must pass `shown`."""
+    from codegenie import yamltext
+
+    if source.binary:
+        raise BadInput("it is not text; save it as UTF-8")
+    try:
+        return yamltext.load_marked(textfile.decode("it", source.unmasked))
+    except BadInput as error:
+        raise BadInput(shown(str(error), source)) from error
+
+
+def shown(text: str, source: Source) -> str:
+    return short(secretscan.masked(text.encode(errors="replace"), source.secrets).decode(errors="replace"), 600)
+
+
+def entries(source: Source, key: str, kind: type[Kind]) -> list[tuple[int, Kind]]:
+    """The list under `key`, each with its line. As with `documents`, nothing is masked."""
+    try:
+        found = [(marked.line(item), _entry(item, kind)) for each in documents(source) for item in _items(each, key)]
+        first: dict[str, int] = {}
+        for line, entry in found:
+            if entry.id in first:
+                raise BadInput(f"lines {first[entry.id]} and {line} both have the id `{entry.id}`; rename one")
+            first[entry.id] = line
+    except BadInput as error:
+        raise BadInput(shown(str(error), source)) from error
+    return found
+
+
+def _items(document: Any, key: str) -> list[Any]:
+    if not isinstance(document, dict):
+        raise BadInput(f"it is not a table; put the entries in a list under `{key}:`")
+    if (version := document.get("version", str(FORMAT_VERSION))) != str(FORMAT_VERSION):
+        raise BadInput(
+            f"it has version {version or 'none'} and this codegenie reads version {FORMAT_VERSION}; "
+            "upgrade codegenie or correct the number"
+        )
+    if unknown := [name for name in document if name not in ("version", key)]:
+        raise BadInput(f"line {marked.line(unknown[0])} has the unknown key `{unknown[0]}`; use `version` and `{key}`")
+    if not isinstance(items := document.get(key) or [], list):
+        raise BadInput(f"`{key}` at line {marked.line(document, key)} is not a list; start each entry with `- `")
+    return items
+
+
+def _entry(item: Any, kind: type[Kind]) -> Kind:
+    lists = {field.encode_name for field in msgspec.structs.fields(kind) if field.type == Texts}
+    value = plain(item)
+    if isinstance(value, dict):
+        given = {key: each for key, each in value.items() if key == "pattern" or each not in ("", "null", "~")}
+        value = {key: [each] if key in lists and isinstance(each, str) else each for key, each in given.items()}
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:
+        cause = str(error).replace("`$.", "`").replace("Invalid RFC3339 encoded date", "Expected a date as YYYY-MM-DD")
+        raise BadInput(
+            f"the entry at line {marked.line(item)} is not valid ({cause}); "
+            "correct it (docs/gather-organisation.md lists the keys)"
+        ) from error
+
+
+def plain(value: Any) -> Any:
+    """Without the lines."""
+    if isinstance(value, dict):
+        return {plain(key): plain(each) for key, each in value.items()}
+    return list(map(plain, value)) if isinstance(value, list) else str.__str__(value)
+
+
+def globs(patterns: Sequence[str]) -> Callable[[str], bool]:
+    """As in .gitignore, but with `{a,b}`, and what a `!` pattern matches is always left out."""
+    from codegenie.ecosystems.files import matcher
+    from codegenie.ecosystems.globs import expand_braces
+
+    def any_of(chosen: Iterable[str]) -> Callable[[str], bool]:
+        rooted = (pattern[1:] if pattern.startswith("./") else pattern for pattern in chosen)
+        return matcher([each for pattern in rooted for each in expand_braces(pattern)])
+
+    taken_in = [pattern for pattern in patterns if not pattern.startswith("!")]
+    try:
+        inside, out = any_of(taken_in), any_of(pattern[1:] for pattern in patterns if pattern.startswith("!"))
+    except BadInput as error:
+        raise BadInput(f"a glob is not valid ({error.__cause__}); write it as in .gitignore") from error
+    if patterns and not taken_in:
+        raise BadInput("every glob starts with `!`, so none matches; add one such as `*`")
+    return lambda path: inside(path) and not out(path)
+
+
+def regex(pattern: str) -> Any:
+    """For bytes. `^` and `$` match at each line."""
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(f"(?m){pattern}".encode(), options)
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace").partition(":")[0]
+        raise BadInput(f"the pattern is not valid RE2 ({cause}); RE2 has no lookaround or backreferences") from error

@@ -1,0 +1,108 @@
+"""The files that state or enforce a policy, by kind."""
+
+from codegenie.gather import marked
+from codegenie.gather.contract import Each, Facts, Inputs, Probe, Record, Select
+from codegenie.gather.paths import folder_of, prominence, role_of
+from codegenie.gather.probes.organisation.licences import spdx_id
+from codegenie.gather.snapshot import compiled
+from codegenie.gather.source import Source
+from codegenie.gather.view import View
+from codegenie.gather.words import joined, listed, quoted, short
+
+_PROSE, _YAML = "{,.md,.rst,.txt,.adoc,.markdown}", "{yml,yaml}"
+_KINDS = {
+    "license": (
+        f"{{LICEN[SC]E,Licen[sc]e,COPYING,UNLICENSE}}{_PROSE}", "licen[sc]e{,.md,.txt}",
+        f"LICEN[SC]E[._-]{{MIT,APACHE,APACHE2,APACHE-2.0,BSD,GPL,LGPL,MPL,ISC,CC0}}{_PROSE}", "COPYING.LESSER",
+        "LICENSES/*.txt",
+    ),
+    "security": (
+        f"SECURITY{_PROSE}", "/[Ss]ecurity.md", ".github/[Ss]ecurity.md", "security.txt",
+        f"SECURITY-INSIGHTS.{_YAML}",
+    ),
+    "contributing": (
+        f"CONTRIBUTING{_PROSE}", "/[Cc]ontributing.{md,rst}", "/{.github,docs}/[Cc]ontributing.{md,rst}",
+    ),
+    "code-of-conduct": (f"CODE[_-]OF[_-]CONDUCT{_PROSE}", "code[_-]of[_-]conduct.md"),
+    "governance": (f"{{GOVERNANCE,MAINTAINERS,DCO,CLA}}{_PROSE}",),
+    "pull-request-template": ("{PULL_REQUEST_TEMPLATE,pull_request_template}.md", "PULL_REQUEST_TEMPLATE/*.md"),
+    "dependabot": (f".github/dependabot.{_YAML}",),
+    "renovate": ("renovate.json{,5,c}", ".renovaterc{,.json,.json5,.jsonc}"),
+    "branch-rules": (".github/rulesets/*.{json,yml,yaml}", f".github/settings.{_YAML}", f"{{,.}}mergify.{_YAML}"),
+    "pre-commit": (f".pre-commit-config.{_YAML}",),
+    "git-hooks": (f"{{,.}}lefthook.{_YAML}", ".husky/{pre-commit,pre-push,commit-msg}"),
+    "commitlint": ("commitlint.config.*", ".commitlintrc*"),
+    "rego": ("*.rego",),
+    "osv-scanner": ("osv-scanner.toml",),
+    "snyk": (".snyk",),
+    "trivy": (".trivyignore{,.yaml,.yml}", f"trivy.{_YAML}"),
+    "grype": (f".grype.{_YAML}",),
+    "gitleaks": (".gitleaks{.toml,ignore}",),
+    "semgrep": (".semgrep{.yml,.yaml,ignore}",),
+    "codegenie": ("/.codegenie/config.toml",),
+}  # fmt: skip
+_ADMISSION = {b"kyverno.io/": "kyverno", b"gatekeeper.sh/": "gatekeeper", b"admissionregistration.k8s.io/": "admission"}
+
+
+class PolicyFile(Record, frozen=True):
+    kind: str
+    file: str
+    line: int | None = None
+    name: str | None = None  # of a Kubernetes policy
+    spdx: str | None = None
+
+
+def _admission(source: Source) -> list[tuple[str, int, str]]:
+    groups = {group.decode(): kind for group, kind in _ADMISSION.items() if group in source.unmasked}
+    return [
+        (kind, marked.line(document), short(marked.text(document, "metadata", "name")))
+        for group, kind in groups.items()
+        for document in source.yaml
+        if group in marked.text(document, "apiVersion")
+        and (kind == "gatekeeper" or "Policy" in marked.text(document, "kind"))
+    ]
+
+
+_EACH = Each(Select(languages=("YAML",)), list[tuple[str, int, str]], lambda view: _admission)
+
+
+def _kind(path: str) -> str:
+    return next(kind for kind, patterns in _KINDS.items() if compiled(patterns).search(path))
+
+
+def _run(view: View) -> Facts[PolicyFile]:
+    kinds = {path: _kind(path) for path in view.files}
+    licences = [path for path, kind in kinds.items() if kind == "license"]
+    ids = dict(view.parsed(lambda path, source: (path, spdx_id(source.text)), licences))
+    rows = [PolicyFile(kind, path, spdx=ids.get(path)) for path, kind in kinds.items()]
+    for path, found in view.readings(_EACH).items():
+        rows += [PolicyFile(kind, path, line, name or None) for kind, line, name in found]
+    order = [*_KINDS, *_ADMISSION.values()]
+    rows.sort(key=lambda row: (_is_far(row.file), order.index(row.kind), prominence(row.file)))
+    own = [row for row in rows if not _is_far(row.file) or role_of(row.file) == "source"]
+    files = {kind: [row.file for row in own if row.kind == kind] for kind in order}
+    if not own:
+        return Facts(rows, [f"No policy files{' outside tests, examples and vendored code' * bool(rows)}."])
+    named = [
+        f"{quoted(r.file)} ({quoted(r.spdx) if r.spdx else 'not one plain licence'})" for r in own if r.file in ids
+    ]
+    wanted = [kind for kind in ("license", "security", "contributing") if not files[kind]]
+    stated = [file for kind in ("security", "contributing", "code-of-conduct", "governance") for file in files[kind]]
+    tools = [file for kind in order[order.index("dependabot") :] for file in files[kind]]
+    says = [
+        f"Policy files of these kinds: {joined((kind for kind in order if files[kind]), 12)}.",
+        f"Licences: {joined(named, 4)}." if named else "",
+        f"For people: {listed(stated)}." if stated else "",
+        f"For tools: {listed(tools)}." if tools else "",
+        f"None found for: {joined(wanted)}." if wanted else "",
+    ]
+    return Facts(rows, says)
+
+
+def _is_far(path: str) -> bool:
+    """From the places where a forge looks for the repository's own."""
+    return folder_of(path) not in ("", ".github", ".codegenie", "docs")
+
+
+_FILES = Select(tuple(pattern for patterns in _KINDS.values() for pattern in patterns))
+PROBE = Probe("policies", "organisation", _run, PolicyFile, inputs=Inputs(_FILES), each=_EACH)

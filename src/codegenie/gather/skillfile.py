@@ -1,0 +1,58 @@
+"""The front matter of a SKILL.md, in the Agent Skills format."""
+
+from typing import Any
+
+from codegenie.errors import BadInput
+from codegenie.gather import marked
+from codegenie.gather.contract import Record
+from codegenie.gather.prose import Prose
+from codegenie.gather.source import Source
+from codegenie.gather.words import short
+
+_LONGEST = {"name": 64, "description": 1024, "compatibility": 500}
+
+
+class Skill(Record, frozen=True):
+    name: str
+    file: str
+    description: str
+    body_line: int
+    tasks: tuple[str, ...] = ()  # none means all
+    languages: tuple[str, ...] = ()
+    license: str | None = None
+    compatibility: str | None = None
+    problems: tuple[str, ...] = ()  # where it departs from the format, but can still be used
+    duplicate_of: str | None = None  # the first file with this name
+
+
+def read(path: str, source: Source) -> Skill:
+    prose = Prose(source)
+    if not prose.start:
+        raise BadInput("it has no front matter; start it with `name` and `description` between two `---` lines")
+    fields = prose.front_matter()
+    texts = {key: marked.text(fields, key).strip() for key in (*_LONGEST, "license")}
+    if missing := [key for key in ("name", "description") if not texts[key]]:
+        raise BadInput(f"its front matter has no text for `{missing[0]}`; add it")
+    name, folders = texts["name"], path.split("/")[:-1]
+    problems = [f"its {key} is over {most:,} characters" for key, most in _LONGEST.items() if len(texts[key]) > most]
+    if name != name.lower() or not all(part.isalnum() for part in name.split("-")):
+        problems.append("its name is not lower-case words joined by hyphens")
+    if folders and name != folders[-1]:
+        problems.append("its name is not that of its folder")
+    return Skill(
+        short(name),
+        path,
+        short(texts["description"], _LONGEST["description"]),
+        prose.start + 1,
+        _names(fields, "tasks"),
+        _names(fields, "languages"),
+        short(texts["license"]) or None,
+        short(texts["compatibility"], _LONGEST["compatibility"]) or None,
+        tuple(problems),
+    )
+
+
+def _names(fields: dict[str, Any], key: str) -> tuple[str, ...]:
+    """The format allows only text in `metadata`, so several names may share one string."""
+    texts = marked.texts(fields, "metadata", key) + marked.texts(fields, key)
+    return tuple(dict.fromkeys(short(name).lower() for text in texts for name in text.replace(",", " ").split()))
