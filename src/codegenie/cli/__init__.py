@@ -12,7 +12,7 @@ from codegenie import __version__
 from codegenie.cli import output
 from codegenie.errors import Exit, UserError
 
-COMMANDS = ("advisories", "doctor", "fix", "gather", "scan")
+COMMANDS = ("advisories", "doctor", "fix", "gather", "query", "scan")
 
 
 class _Commands(click.Group):

@@ -18,6 +18,7 @@ from codegenie.gather.writer import DOCUMENT, REPORT
     "--out", metavar="DIR", type=click.Path(file_okay=False, path_type=Path), help=f"Write here, not to {CONTEXT}."
 )
 @click.option("--deep", "go_deep", is_flag=True, help="Also run the outside tools that are installed, in the sandbox.")
+@click.option("--fetch-docs", is_flag=True, help="First download the pages that your settings list as docs.")
 @options.exclude
 @options.advisory_paths
 @options.formats()
@@ -26,19 +27,27 @@ def gather(
     no_cache: bool,
     out: Path | None,
     go_deep: bool,
+    fetch_docs: bool,
     exclude: tuple[str, ...],
     advisory_paths: tuple[Path, ...],
     output_format: str,
 ) -> Exit:
     """Write down a repository's facts, for people and for agents."""
     chosen = run.Options(out, not no_cache, exclude, advisory_paths, deep.Options() if go_deep else None)
+    unfetched = _fetch_docs() if fetch_docs else []
     result = run.gather(path, chosen)
-    output.warn(result.warnings)
+    output.warn([*unfetched, *result.warnings])
     if output_format == "json":
         output.show_json(result)
     else:
         output.show(_text(result, out or path / CONTEXT))
-    return result.exit_code
+    return max(result.exit_code, Exit.UNAVAILABLE) if unfetched else result.exit_code
+
+
+def _fetch_docs() -> list[str]:
+    from codegenie.gather import fetch
+
+    return fetch.docs()
 
 
 def _text(result: Result, folder: Path) -> str:
