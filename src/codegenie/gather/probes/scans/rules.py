@@ -1,0 +1,150 @@
+"""Reads rules in ast-grep's format, and works out what a file must hold for one to match."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib import resources
+from typing import Any
+
+from codegenie.errors import BadInput
+from codegenie.gather import authored, marked
+from codegenie.gather.contract import Gap
+from codegenie.gather.paths import PARSED
+from codegenie.gather.source import Source
+from codegenie.gather.view import View
+
+LANGUAGES = {
+    "JavaScript": "javascript js jsx", "TypeScript": "typescript ts", "TSX": "tsx", "Python": "python py",
+    "Go": "go golang", "Rust": "rust rs", "Java": "java", "Kotlin": "kotlin kt", "Scala": "scala", "C": "c",
+    "C++": "cpp cc c++ cxx", "C#": "csharp cs", "Swift": "swift", "Ruby": "ruby rb", "PHP": "php", "Lua": "lua",
+    "Elixir": "elixir ex", "Haskell": "haskell hs", "Shell": "bash", "Solidity": "solidity sol",
+    "HTML": "html", "CSS": "css", "JSON": "json", "YAML": "yaml yml",
+}  # fmt: skip
+"""ast-grep's names for each of ours."""
+
+_MATCHING = ("rule", "constraints", "utils")
+_OTHER_KEYS = "id language message note severity files ignores url metadata labels fix transform rewriters"
+_SEVERITIES = ("error", "warning", "info", "hint", "off")
+
+
+@dataclass(frozen=True)
+class Rule:
+    id: str
+    severity: str
+    message: str
+    languages: tuple[str, ...]
+    config: Any
+    needs: str  # an RE2 pattern that every file with a match holds; it may be empty
+    applies: Callable[[str], bool]
+    file: str  # empty for one that is built in
+
+
+def parse(text: str, language: str) -> Any:
+    from ast_grep_py import SgRoot
+
+    return SgRoot(text, LANGUAGES[language].split()[0]).root()
+
+
+@contextmanager
+def guarded() -> Iterator[None]:
+    """ast-grep raises plain Exceptions, and a BaseException that cannot be imported when it panics."""
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:
+        causes = re.split(r"\n +\d+: ", str(error).partition("\n\nStack backtrace:")[0])
+        raise BadInput(f"ast-grep says: {' '.join(causes[-2:])}") from error
+
+
+def load(view: View) -> list[Rule]:
+    """A rule that is wrong is added to the view's gaps."""
+    from codegenie import yamltext
+    from codegenie.textfile import TextFile
+
+    def read(path: str, source: Source) -> list[Rule]:
+        found = []
+        for document in authored.documents(source):
+            try:
+                rule = _rule(authored.plain(document), path, lambda text: authored.shown(text, source))
+                with guarded():
+                    parse("", rule.languages[0]).find(rule.config)
+                found.append(rule)
+            except BadInput as error:
+                cause = authored.shown(str(error), source)
+                reason = f"the rule at line {marked.line(document)} did not run ({cause}); correct it"
+                view.gaps.append(Gap(path, reason, "unreadable"))
+        return found
+
+    text = resources.files(__package__).joinpath("rules.yaml").read_text("utf-8")
+    rules = [_rule(document, "", str) for document in yamltext.load_all(TextFile("rules.yaml", text))]
+    rules += [rule for file in authored.load(view, view.tokens.user_rules, "rules", read) for rule in file]
+    return [rule for rule in rules if rule.severity != "off"]
+
+
+def _rule(document: Any, path: str, shown: Callable[[str], str]) -> Rule:
+    if not isinstance(document, dict):
+        raise BadInput("it is not a table; rules in one file are separated by `---`")
+    if unknown := [key for key in document if key not in (*_MATCHING, *_OTHER_KEYS.split())]:
+        raise BadInput(f"it has the unknown key `{unknown[0]}`")
+    for key, reader in (("id", marked.text), ("language", marked.text), ("rule", marked.table)):
+        if not reader(document, key):
+            raise BadInput(f"it has no `{key}`")
+    language = next((ours for ours, names in LANGUAGES.items() if document["language"].lower() in names.split()), None)
+    if language is None:
+        raise BadInput(f"gather has no parser for `{document['language']}`")
+    if (severity := document.get("severity") or "hint") not in _SEVERITIES:
+        raise BadInput(f"its severity is not one of {', '.join(_SEVERITIES)}")
+    files, ignores = (_globs(document, key) for key in ("files", "ignores"))
+    chosen, ignored = authored.globs(files), authored.globs(ignores)
+    ours = {} if path else document["metadata"]
+    words = _required(document["rule"], marked.table(document, "utils")) if path and language in PARSED else []
+    return Rule(
+        shown(document["id"]),
+        severity,
+        shown(marked.text(document, "message")),
+        (language, *marked.texts(ours, "also")),
+        {key: _typed(document[key]) for key in _MATCHING if document.get(key)},
+        ours.get("needs") or "|".join(words),
+        lambda file: (not files or chosen(file)) and not ignored(file),
+        path,
+    )
+
+
+def _globs(document: dict[str, Any], key: str) -> list[str]:
+    texts = marked.texts(document, key)
+    if len(texts) < len(marked.array(document, key)) or marked.table(document, key):
+        raise BadInput(f"`{key}` is not a list of plain globs")
+    return texts
+
+
+def _typed(value: Any, key: str = "") -> Any:
+    """Every scalar was read as text, and ast-grep wants a few as numbers or booleans."""
+    if isinstance(value, dict):
+        return {name: _typed(each, name) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_typed(each) for each in value]
+    if key in ("line", "column") and re.fullmatch("[0-9]{1,9}", value):
+        return int(value)
+    return {"true": True, "false": False}.get(value.lower(), value) if key == "reverse" else value
+
+
+def _required(rule: Any, utils: dict[str, Any]) -> list[str]:
+    """Words of which a file with a match must hold one. Empty if none is certain."""
+    if not isinstance(rule, dict):
+        return []
+    parts = [*marked.array(rule, "all"), *(rule.get(key) for key in ("has", "inside", "precedes", "follows"))]
+    choices = [_words(marked.text(rule, "pattern")), *(_required(part, utils) for part in parts)]
+    choices.append(_required(utils.get(marked.text(rule, "matches")), {}))
+    if all(branches := [_required(branch, utils) for branch in marked.array(rule, "any")]):
+        choices.append([word for branch in branches for word in branch])
+    return max(choices, key=lambda words: min(map(len, words), default=0))
+
+
+def _words(pattern: str) -> list[str]:
+    """ast-grep may pass over comments, the text around an escape, and keywords that follow `$$$`."""
+    if any(mark in pattern for mark in ("//", "/*", "#", "\\")):
+        return []
+    words = re.findall(r"[\w$]+", pattern.partition("$$$")[0])
+    return sorted((word for word in words if "$" not in word and word.isascii()), key=len)[-1:]
