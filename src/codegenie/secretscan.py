@@ -25,10 +25,13 @@ _NAME = (
     r"|secret_key_base)"
 )
 _SIGN = r"\\?[\"']?\]?[ \t]{0,40}(?:=>|:=|[:=])[ \t]{0,40}"
+_OPENING = r"[bru]{0,2}\\?([\"'`])"
 _ANYWHERE = (
     *redact.FORMATS,
     *(rule for rule in redact.CONTEXTS if rule.name != "assigned-secret"),
-    Rule("assigned-secret", ("",), rf"(?i)({_NAME}(?:: \w{{1,9}})?{_SIGN}\\?[\"'`])[^\s\"'`\\]{{6,999}}(?=\\?[\"'`])"),
+    Rule(
+        "assigned-secret", ("",), rf"(?i)({_NAME}(?:: \w{{1,9}})?{_SIGN}{_OPENING})(?:(?!\\?\2)\S){{6,999}}+(?=\\?\2)"
+    ),
     Rule("url-credentials", ("=",), rf"(?i)([?&;](?:[\w-]{{0,30}}{_NAME}|key|sig)=)[^\s\"'`&;\\]{{8,}}"),
     Rule("command-option", ("-u ", "--user"), r"(\s(?:-u |--user[ =])[\"']?[\w.@-]{1,60}:)[^\s\"'\\]{6,}"),
     Rule("assigned-secret", ("=",), rf"({_NAME.upper()}=)[^\s\"'`&;\\]{{6,}}"),
@@ -51,7 +54,7 @@ _FORMAT_NAMES = {rule.name for rule in redact.FORMATS}
 _PREFIXES = "|".join(re.escape(keyword) for rule in redact.FORMATS for keyword in rule.keywords)
 _SIGNS_ANYWHERE = (
     rf"(?:^|[^a-z0-9])(?:{_PREFIXES})[\w/-]{{14}}|private key|/api/webhooks/|eyj[\w-]+\.eyj|://[^\s/@]+@"
-    rf"|authorization[\"']?\s*[:=]|{_NAME}(?:(?:: \w+)?{_SIGN}\\?[\"'`][^\s\"']{{6}}|=[^\s=])|[?&;](?:key|sig)="
+    rf"|authorization[\"']?\s*[:=]|{_NAME}(?:(?:: \w+)?{_SIGN}{_OPENING}\S{{6}}|=[^\s=])|[?&;](?:key|sig)="
     r"|--[a-z-]*(?:token|password|secret|api-key) |\s(?:-u |--user[ =])\S+:"
 )
 _SIGNS_IN_SETTINGS = rf"{_NAME}(?:{_SIGN}\S|[\"']?\s+value:)|env \w*{_NAME}|(?:login|mysql\w*|sshpass)\b.* -p"

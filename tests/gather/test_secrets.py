@@ -42,6 +42,7 @@ FORMS = {
     "o.md": "Run `GITHUB_TOKEN={} make`",
     "p.min.js": "x;" * 9000 + 'a={{secret:"{}"}};' + "y;" * 9000,
     "q.txt": "https://{}@host.invalid/repo.git",
+    "s.py": "app.secret_key = b'{}'",
     "r.sh": "TOKEN={}\n",
 }
 
@@ -99,6 +100,7 @@ def test_no_planted_secret_is_in_any_byte_that_is_written(world, tmp_path):
             "package.json": {
                 "name": token(),
                 "scripts": {
+                    "short": "TOKEN=abc ./go --password plain",
                     "start": f"API_KEY={new()} node a.js --token {new()}",
                     "test": "x" * 100 + f" {token()}",
                     "build": f'curl -H "Authorization: Bearer {new()}" -u "me:{new()}"',
@@ -125,6 +127,7 @@ def test_no_planted_secret_is_in_any_byte_that_is_written(world, tmp_path):
     written = {path.name: path.read_bytes() for folder in folders for path in folder.rglob("*") if path.is_file()}
     written["terminal"] = "".join(each.out + each.err for each in said).encode()
     assert said[0].code == 2 and b"private-key" in written["secrets.jsonl"]
+    assert b"./go" in written["manifests.jsonl"] and not any(b"=abc" in d or b"d plain" in d for d in written.values())
     parts = {number: value[4:14].lower().encode() for number, value in values.items()}
     assert [
         (name, number) for name, data in written.items() for number, part in parts.items() if part in data.lower()

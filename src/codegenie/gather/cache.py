@@ -23,7 +23,7 @@ from codegenie.secretscan import RedactedBytes
 _REPOSITORIES_KEPT = 200
 _LIBRARIES = (
     "tree_sitter", "tree_sitter_javascript", "tree_sitter_typescript", "tree_sitter_python",
-    "tree_sitter_containerfile", "ast_grep_py", "re2", "yaml", "pathspec", "packaging", "nodesemver",
+    "ast_grep_py", "re2", "yaml", "pathspec", "packaging", "nodesemver",
 )  # fmt: skip
 _CHECKSUM = 32
 Part = TypeVar("Part")

@@ -46,6 +46,7 @@ class Select:
 
     patterns: tuple[str, ...] = ()
     languages: tuple[str, ...] = ()
+    links: bool = False  # an Each reads links too, and not only their targets
 
 
 EVERY_FILE = Select(("*",))
@@ -83,6 +84,7 @@ class Facts(Generic[Row]):
     gaps: Sequence[Gap] = ()
     freshness: Freshness | None = None
     attachments: Mapping[str, object] = field(default_factory=dict)  # whole JSON documents, by file name
+    show_rows: bool = True  # whether the first stand in repo-context.yaml
 
 
 @dataclass(frozen=True)

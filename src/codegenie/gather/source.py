@@ -22,7 +22,6 @@ _GRAMMARS = {
     "TypeScript": ("tree_sitter_typescript", "language_typescript"),
     "TSX": ("tree_sitter_typescript", "language_tsx"),
     "Python": ("tree_sitter_python", "language"),
-    "Dockerfile": ("tree_sitter_containerfile", "language"),
 }
 _QUOTES_VALUES = PROGRAMMING.keys() - {"Shell", "Batch"} | {
     "HTML",

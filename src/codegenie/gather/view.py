@@ -80,9 +80,8 @@ class Known:
         return self._contents[each.files]
 
     def read_by(self, each: Each[Any]) -> list[str]:
-        """A link's target is read under its own name."""
         if each.files not in self._read_by:
-            is_link = self.snapshot.links.__contains__
+            is_link = ({} if each.files.links else self.snapshot.links).__contains__
             self._read_by[each.files] = list(filterfalse(is_link, self.snapshot.select(each.files)))
         return self._read_by[each.files]
 

@@ -7,7 +7,7 @@ from typing import Any
 from codegenie.gather import marked
 from codegenie.gather.contract import Record
 from codegenie.gather.probes.runtime.launch import names_a_secret, scrubbed
-from codegenie.gather.words import short
+from codegenie.redact import short
 
 
 class CiCommand(Record, frozen=True):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from codegenie.gather.contract import Facts, Inputs, Probe, Record, Select
 from codegenie.gather.paths import prominence, role_of
 from codegenie.gather.probes.repository import manifests
+from codegenie.gather.probes.runtime.launch import scrubbed
 from codegenie.gather.source import Source
 from codegenie.gather.view import View
 from codegenie.gather.words import listed, place, plural, quoted
@@ -29,7 +30,7 @@ def _targets(path: str, source: Source) -> Iterator[Script]:
         recipe = "; ".join(line for line in lines if line and not line.startswith("#"))
         needs = match[2].partition("#")[0].strip()
         if command := recipe or (needs and "=" not in needs and f"(runs {needs})"):
-            yield Script(short(match[1]), short(command, 1000), path, source.line_at(match.start()))
+            yield Script(short(match[1]), short(scrubbed(command), 1000), path, source.line_at(match.start()))
 
 
 def _run(view: View) -> Facts[Script]:

@@ -8,6 +8,7 @@ from codegenie.errors import BadInput
 from codegenie.gather import marked
 from codegenie.gather.contract import Facts, Inputs, Probe, Record, Select
 from codegenie.gather.paths import role_of
+from codegenie.gather.probes.runtime.launch import scrubbed
 from codegenie.gather.source import Source
 from codegenie.gather.view import View
 from codegenie.gather.words import counted, plural, tally
@@ -74,6 +75,10 @@ class Manifests(Record, frozen=True):
     own: list[Brief]  # the first that lie outside tests, examples and vendored code
 
 
+def _without_secrets(scripts: tuple[Command, ...]) -> tuple[Command, ...]:
+    return tuple(Command(script.name, scrubbed(script.command), script.line) for script in scripts)
+
+
 def _node(path: str, source: Source) -> Manifest:
     from codegenie import jsontext
 
@@ -97,7 +102,7 @@ def _node(path: str, source: Source) -> Manifest:
         marked.text(value, "version") or None,
         value.get("private") is True,
         engines,
-        commands("scripts"),
+        _without_secrets(commands("scripts")),
         programs,
         tuple(Requirement(c.name, c.command, kind, c.line) for key, kind in _SECTIONS.items() for c in commands(key)),
         tuple(marked.texts(value, "workspaces") or marked.texts(value, "workspaces", "packages")),
@@ -188,7 +193,7 @@ def _pyproject(path: str, source: Source) -> Manifest:
         marked.text(project, "name") or marked.text(poetry, "name") or None,
         marked.text(project, "version") or marked.text(poetry, "version") or None,
         engines=tuple(Command("python", engine.command, engine.line) for engine in engines),
-        scripts=(*commands(*_SCRIPT_TABLES), *toxed),
+        scripts=_without_secrets((*commands(*_SCRIPT_TABLES), *toxed)),
         programs=commands("project.scripts", "project.gui-scripts", "tool.poetry.scripts"),
         requires=tuple(requires),
         workspaces=(

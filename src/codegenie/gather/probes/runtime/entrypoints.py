@@ -18,7 +18,8 @@ from codegenie.gather.probes.runtime.origins import origin
 from codegenie.gather.probes.runtime.shell_syntax import SHELLS, commands, inline_script, operands, program
 from codegenie.gather.source import Source
 from codegenie.gather.view import View
-from codegenie.gather.words import joined, place, plural, quoted, short, tally
+from codegenie.gather.words import joined, place, plural, quoted, tally
+from codegenie.redact import short
 
 Process = Literal["program", "init", "shell", "package manager", "unknown"]
 Words = tuple[str, ...]
