@@ -83,6 +83,7 @@ CONTEXTS = (
         ("-token ", "-password ", "-secret ", "-api-key "),
         r"(--[a-z-]{0,20}(?:token|password|secret|api-key) [\"']?)(?=[^\s\"'\d]{0,200}\d)(?![-$<])[^\s\"']{8,}",
     ),
+    Rule("command-option", ("-u ", "--user"), r"(\s(?:-u |--user[ =])[\"']?[A-Za-z][\w.@-]{0,60}:)(?![$/])[^\s\"']{8,}"),
 )
 """Values that are secrets because of where they stand."""
 

@@ -7,7 +7,7 @@ import hashlib
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import Any, NamedTuple, NewType
+from typing import Any, Literal, NamedTuple, NewType
 
 import msgspec
 
@@ -15,6 +15,9 @@ from codegenie import redact
 from codegenie.redact import Rule
 
 RedactedBytes = NewType("RedactedBytes", bytes)
+
+Kind = Literal["code", "prose", "settings"]
+"""Outside code a value needs no quotes, and in settings even a plain word can be a password."""
 
 STAND_IN = "REDACTED"
 """What a secret becomes in a file. It is a word, so the file still parses."""
@@ -33,7 +36,6 @@ _ANYWHERE = (
         "assigned-secret", ("",), rf"(?i)({_NAME}(?:: \w{{1,9}})?{_SIGN}{_OPENING})(?:(?!\\?\2)\S){{6,999}}+(?=\\?\2)"
     ),
     Rule("url-credentials", ("=",), rf"(?i)([?&;](?:[\w-]{{0,30}}{_NAME}|key|sig)=)[^\s\"'`&;\\]{{8,}}"),
-    Rule("command-option", ("-u ", "--user"), r"(\s(?:-u |--user[ =])[\"']?[\w.@-]{1,60}:)[^\s\"'\\]{6,}"),
     Rule("assigned-secret", ("=",), rf"({_NAME.upper()}=)[^\s\"'`&;\\]{{6,}}"),
 )
 _IN_SETTINGS = (
@@ -54,7 +56,7 @@ _FORMAT_NAMES = {rule.name for rule in redact.FORMATS}
 _PREFIXES = "|".join(re.escape(keyword) for rule in redact.FORMATS for keyword in rule.keywords)
 _SIGNS_ANYWHERE = (
     rf"(?:^|[^a-z0-9])(?:{_PREFIXES})[\w/-]{{14}}|private key|/api/webhooks/|eyj[\w-]+\.eyj|://[^\s/@]+@"
-    rf"|authorization[\"']?\s*[:=]|{_NAME}(?:(?:: \w+)?{_SIGN}{_OPENING}\S{{6}}|=[^\s=])|[?&;](?:key|sig)="
+    rf"|authorization\\?[\"']?\s*[:=]|{_NAME}(?:(?:: \w+)?{_SIGN}{_OPENING}\S{{6}}|=[^\s=])|[?&;](?:key|sig)="
     r"|--[a-z-]*(?:token|password|secret|api-key) |\s(?:-u |--user[ =])\S+:"
 )
 _SIGNS_IN_SETTINGS = rf"{_NAME}(?:{_SIGN}\S|[\"']?\s+value:)|env \w*{_NAME}|(?:login|mysql\w*|sshpass)\b.* -p"
@@ -93,9 +95,8 @@ def _signs(*patterns: str) -> Any:
     return re2.compile("|".join(patterns).encode(), options)
 
 
-def find(data: bytes, settings: bool) -> list[Secret]:
-    """In `settings`, unlike code, a value needs no quotes."""
-    signs = _signs(_SIGNS_ANYWHERE, _SIGNS_IN_SETTINGS) if settings else _signs(_SIGNS_ANYWHERE)
+def find(data: bytes, kind: Kind) -> list[Secret]:
+    signs = _signs(_SIGNS_ANYWHERE) if kind == "code" else _signs(_SIGNS_ANYWHERE, _SIGNS_IN_SETTINGS)
     found: dict[tuple[int, str], Secret] = {}
     at, line, counted = 0, 1, 0
     while at < len(data) and (sign := signs.search(data, at)):
@@ -105,22 +106,22 @@ def find(data: bytes, settings: bool) -> list[Secret]:
         if end < 0 or sign[0].lower().endswith(b"private key"):
             end = sign.end() + _WINDOW
         line, counted = line + data.count(b"\n", counted, start), max(start, counted)
-        text = data[start:end].decode(errors="replace")
-        for rule, offset, value in _in_text(text, settings):
+        text = data[start:end].decode(errors="replace").replace('\\"', '"')  # a command may stand in a JSON string
+        for rule, offset, value in _in_text(text, kind):
             secret = Secret(rule, line + text.count("\n", 0, offset), value)
             found.setdefault((secret.line, value), secret)
     return sorted(found.values(), key=lambda secret: secret.line)
 
 
-def _in_text(text: str, settings: bool) -> Iterator[tuple[str, int, str]]:
+def _in_text(text: str, kind: Kind) -> Iterator[tuple[str, int, str]]:
     taken: list[range] = []
-    for rule, pattern in redact.applicable(_ANYWHERE + _IN_SETTINGS if settings else _ANYWHERE, text):
+    for rule, pattern in redact.applicable(_ANYWHERE if kind == "code" else _ANYWHERE + _IN_SETTINGS, text):
         for match in pattern.finditer(text):
-            start, value = match.end(1), match[0][len(match[1]) :]
+            start, value = match.end(1), match[0][len(match[1]) :].rstrip("\\)]},")  # not the syntax round it
             if match[1] == "://":
                 start, value = start + value.find(":") + 1, value.split(":", 1)[-1]
             overlaps = any(start < span.stop and span.start < match.end() for span in taken)
-            if not overlaps and _is_secret(rule, value, match, settings):
+            if not overlaps and _is_secret(rule, value, match, kind == "settings"):
                 taken.append(range(start, match.end()))
                 yield rule, start, value
 

@@ -50,7 +50,7 @@ def test_the_contract_is_unchanged():
         "Probe": "name layer run row summary inputs each deep",
         "Inputs": "files listing probes tokens",
         "Select": "patterns languages links",
-        "Each": "files shape reader inputs",
+        "Each": "files shape reader inputs needs",
         "Facts": "rows says summary flags gaps freshness attachments show_rows",
         "Skipped": "reason unchecked",
         "View": "files has listing links unlisted source parsed readings head rows digests copy_to",

@@ -55,7 +55,7 @@ def test_a_malformed_skill_is_reported_and_the_rest_load(gathered):
     assert len(found.rows("skills")[1]["problems"]) == 2
     assert found.rows("gaps", "file", "level") == [
         (".codegenie/skills/bad/SKILL.md", "unreadable"),
-        ("skills/bare/SKILL.md", None),
+        ("skills/bare/SKILL.md", "unchecked"),
     ]
     assert found.rows("flags", "kind", "file") == [("duplicate-skill", ".claude/skills/bump/SKILL.md")]
     assert not any(b"The body" in data for data in found.files().values())

@@ -161,5 +161,5 @@ def test_every_known_format_is_found_in_a_file_and_masked_in_bulk(rule):
     )
     for prefix in prefixes:
         secret = next(prefix + body for body in bodies if redact.redact(prefix + body) == redact.MASK)
-        assert [each.value for each in secretscan.find(f"x\n({secret})".encode(), False)] == [secret]
+        assert [each.value for each in secretscan.find(f"x\n({secret})".encode(), "code")] == [secret]
         assert secretscan.json_lines([f"a\n{secret}"]) == b'"a\\n[redacted]"\n'

@@ -73,6 +73,7 @@ class Each(Generic[Reading]):
     shape: type[Reading]
     reader: "Callable[[View], Callable[[Source], Reading | None]]"
     inputs: Inputs = Inputs()  # the reader's own, such as a file of rules
+    needs: str = ""  # if set, a repository with none of the files skips the probe for want of this
 
 
 @dataclass(frozen=True)

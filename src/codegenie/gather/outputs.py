@@ -9,9 +9,9 @@ from codegenie.errors import Exit
 from codegenie.gather import freshness
 from codegenie.gather.contract import Flag, Layer, Probe, Severity
 from codegenie.gather.outcome import Head, Outcome
-from codegenie.gather.paths import prominence
+from codegenie.gather.paths import prominence, role_of
 from codegenie.gather.result import ProbeState, Result
-from codegenie.gather.words import plural
+from codegenie.gather.words import listed, plural
 from codegenie.gather.writer import DATA
 
 LAYERS: tuple[Layer, ...] = get_args(Layer)
@@ -20,6 +20,7 @@ HEADLINES = (
     "languages", "frameworks", "workspaces", "toolchain", "tests", "ci", "dockerfiles", "deployment",
     "dependencies", "vulnerabilities", "secrets",
 )  # fmt: skip
+EVEN_IF_EMPTY = ("languages", "tests", "dependencies", "vulnerabilities", "secrets")
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,15 @@ class Run:
         return {severity: sum(flag.severity == severity for flag in self.flags) for severity in SEVERITIES}
 
     @property
+    def unread(self) -> list[str]:
+        """The repository's own files that some probe could not cover."""
+        gaps = (gap for head in self.heads.values() for gap in head.gaps if gap.level != "note")
+        return sorted({gap.file for gap in gaps if role_of(gap.file) == "source"}, key=prominence)
+
+    @property
     def headlines(self) -> list[str]:
-        heads = (self.heads[name] for name in HEADLINES if name in self.heads)
-        return [head.says[0] for head in heads if head.says]
+        heads = ((name, self.heads[name]) for name in HEADLINES if name in self.heads)
+        return [head.says[0] for name, head in heads if head.says and (head.count or name in EVEN_IF_EMPTY)]
 
     def data_file(self, name: str) -> str | None:
         return f"{DATA}/{name}.jsonl" if self.outcomes[name].rows else None
@@ -61,6 +68,7 @@ class Run:
         return Result(states, self.files, self.flag_counts, self.headlines, list(self._warnings()), Exit(code))
 
     def _warnings(self) -> Iterator[str]:
+        named: set[str] = set()
         for probe in self.probes:
             head = self.heads[probe.name]
             if head.status == "failed":
@@ -70,6 +78,9 @@ class Run:
             if isinstance(head.freshness, freshness.Stale):
                 yield f"{probe.name} is {freshness.describe(head.freshness)}"
             serious = [gap for gap in head.gaps if gap.level in ("unreadable", "fault")]
+            named.update(gap.file for gap in serious)
             yield from (f"{probe.name}: {gap.file}: {gap.reason.removeprefix(gap.file + ': ')}" for gap in serious[:5])
             if rest := len(serious[5:]):
                 yield f"{probe.name}: {plural(rest, 'more file')} could not be read"
+        if partly := [file for file in self.unread if file not in named]:
+            yield f"not checked in full: {listed(partly, 5)}; the report's Confidence section says why"

@@ -8,15 +8,26 @@ from itertools import groupby
 from codegenie.gather import freshness
 from codegenie.gather.contract import Gap
 from codegenie.gather.document import FLAGS, GAPS
-from codegenie.gather.outputs import LAYERS, SEVERITIES, Run
+from codegenie.gather.outputs import EVEN_IF_EMPTY, LAYERS, SEVERITIES, Run
 from codegenie.gather.paths import prominence
 from codegenie.gather.words import joined, listed, place, plural, quoted
 from codegenie.gather.writer import DOCUMENT
 from codegenie.redact import redact, short
 from codegenie.secretscan import RedactedBytes, utf8
 
+_HEALTH = "index_health"
 _FLAGS_OF_A_KIND, _GAPS_OF_A_PROBE = 8, 3
-_SPELLINGS = {"ci": "CI", "sbom": "SBOM", "scip": "SCIP", "slos": "SLOs", "typescript": "TypeScript"}
+_SPELLINGS = {
+    "ci": "CI",
+    "sbom": "SBOM",
+    "scip": "SCIP",
+    "slos": "SLOs",
+    "dynamic": "dynamic code",
+    "generated": "generated code",
+    "environment": "environment reads",
+    "signals": "signal handlers",
+    "typescript": "TypeScript",
+}
 _MARKUP = re.compile(r"[\\*\[\]<>|&~#$]|(?<!\w)_|_(?!\w)|:(?=//)|(?<=www)\.")
 
 
@@ -52,7 +63,13 @@ def _summary(run: Run) -> Iterator[str]:
     failed = [name for name, head in run.heads.items() if head.status == "failed"]
     stale = [name for name, head in run.heads.items() if isinstance(head.freshness, freshness.Stale)]
     skipped = [name for name, head in run.heads.items() if head.status == "skipped" and head.exit_code]
-    for label, names in (("Failed", failed), ("Stale", stale), ("Not checked", skipped)):
+    notices = {
+        "Failed": failed,
+        "Stale": stale,
+        "Not checked": skipped,
+        "Not read in full, so facts may be missing": run.unread,
+    }
+    for label, names in notices.items():
         if names:
             yield f"- **{label}:** {listed(names, 10)}. See [Confidence](#confidence)."
 
@@ -70,9 +87,10 @@ def _confidence(run: Run) -> Iterator[str]:
         if head.status == "failed":
             yield f"- **`{name}` failed:** {_inline(short(head.reason or '', 600))}"
     for name, head in heads.items():
-        if head.freshness:
+        if isinstance(head.freshness, freshness.Stale) or (head.freshness and head.count):
             strong = "**" * isinstance(head.freshness, freshness.Stale)
             yield f"- {strong}Index of `{name}`:{strong} {_inline(freshness.describe(head.freshness))}."
+    yield from (f"- {_inline(line)}" for line in (heads[_HEALTH].says[1:] if _HEALTH in heads else ()))
     skipped = defaultdict(list)
     for name, head in heads.items():
         if head.status == "skipped":
@@ -81,9 +99,11 @@ def _confidence(run: Run) -> Iterator[str]:
         yield f"- Skipped {listed(names, 20)}: {_inline(short(reason, 600)).rstrip('.')}."
     if run.exclude:
         yield f"- Left out by the settings or by `--exclude`: {listed(run.exclude, 20)}."
+    seen: set[tuple[str, str]] = set()
     for name, head in heads.items():
-        if head.gaps:
-            yield from _gaps(name, head.gaps)
+        if new := [gap for gap in head.gaps if (gap.file, gap.reason) not in seen]:
+            yield from _gaps(name, new)
+            seen.update((gap.file, gap.reason) for gap in new)
 
 
 def _gaps(name: str, gaps: list[Gap]) -> Iterator[str]:
@@ -92,7 +112,8 @@ def _gaps(name: str, gaps: list[Gap]) -> Iterator[str]:
     for gap in sorted(gaps, key=lambda gap: (gap.level in ("note", "unchecked"), prominence(gap.file)))[
         :_GAPS_OF_A_PROBE
     ]:
-        yield f"  - {place(gap.file)}: {_inline(short(gap.reason, 240))}"
+        reason = re.sub(rf"^{re.escape(gap.file)}(?:: it)?\b", "it", gap.reason)
+        yield f"  - {place(gap.file)}: {_inline(short(reason, 240))}"
 
 
 def _flags(run: Run) -> Iterator[str]:
@@ -114,11 +135,20 @@ def _flags(run: Run) -> Iterator[str]:
 
 def _layer(run: Run, layer: str) -> Iterator[str]:
     yield from (f"## {layer.capitalize()}", "")
-    for probe in run.probes:
-        head, title = run.heads[probe.name], " ".join(_SPELLINGS.get(word, word) for word in probe.name.split("_"))
-        title = title[0].upper() + title[1:]
-        if probe.layer != layer or head.status != "ok" or not head.says:
-            continue
-        data = run.data_file(probe.name)
-        yield f"- **{f'[{title}]({data})' if data else title}:** {_inline(head.says[0])}"
-        yield from (f"  - {_inline(line)}" for line in head.says[1:])
+    empty, absent = [], []
+    for name, head in ((probe.name, run.heads[probe.name]) for probe in run.probes if probe.layer == layer):
+        words = " ".join(_SPELLINGS.get(word, word) for word in name.split("_"))
+        if head.status != "ok":
+            absent.append(words)
+        elif not head.count and not head.gaps and name not in EVEN_IF_EMPTY:
+            empty.append(words)
+        elif head.says:
+            title, data = words[0].upper() + words[1:], run.data_file(name)
+            unread = len({gap.file for gap in head.gaps})
+            caveat = f" ({plural(unread, 'file')} not read.)" if unread and not head.count and "not" not in head.says[0].split() else ""
+            yield f"- **{f'[{title}]({data})' if data else title}:** {_inline(head.says[0])}{caveat}"
+            yield from (f"  - {_inline(line)}" for line in head.says[1:] if name != _HEALTH)
+    if empty:
+        yield f"- None found: {', '.join(empty)}."
+    if absent:
+        yield f"- Not known: {', '.join(absent)}."

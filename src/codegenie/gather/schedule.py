@@ -73,6 +73,8 @@ def _stored(key: bytes, result: Outcome) -> Stored:
 def _run(known: Known, probe: Probe[Any], beat: Beat) -> bytes:
     view = View(known, probe.inputs, probe)
     try:
+        if probe.each and probe.each.needs and not known.read_by(probe.each):
+            raise Missing(f"there is no {probe.each.needs}")
         result = outcome.of(probe.run(view), view.gaps)
     except Missing as error:
         result = outcome.of(Skipped(str(error)), [])

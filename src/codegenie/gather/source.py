@@ -71,8 +71,8 @@ class Source:
 
     @cached_property
     def secrets(self) -> list[secretscan.Secret]:
-        settings = self.language not in _QUOTES_VALUES and self.language not in _PROSE
-        return secretscan.find(self.unmasked, settings)
+        language = self.language
+        return secretscan.find(self.unmasked, "code" if language in _QUOTES_VALUES else "prose" if language in _PROSE else "settings")
 
     @cached_property
     def data(self) -> bytes:

@@ -14,7 +14,7 @@ from blake3 import blake3
 from codegenie.errors import BadInput, Exit, UserError
 from codegenie.gather.contract import Each, Gap, Inputs, Probe, Reading, Row, Select
 from codegenie.gather.outcome import Head, Outcome
-from codegenie.gather.paths import language_of, prominence
+from codegenie.gather.paths import language_of, prominence, role_of
 from codegenie.gather.snapshot import Snapshot
 from codegenie.gather.source import Source
 from codegenie.gather.tokens import Tokens
@@ -29,7 +29,7 @@ class Undeclared(LookupError):
 
 
 class Missing(Exception):
-    """A probe asked for the rows of one that has none, so it is skipped."""
+    """What a probe needs is not there, so it is skipped."""
 
 
 class Moved(UserError):
@@ -150,7 +150,7 @@ class View:
             try:
                 yield parse(path, self.source(path))
             except BadInput as error:
-                self.gaps.append(Gap(path, str(error), "unreadable" if strict else "note"))
+                self.gaps.append(Gap(path, str(error), "unreadable") if strict else self._gap(path, str(error)))
 
     def readings(self, each: Each[Reading]) -> dict[str, Reading]:
         """By path, the most prominent first. Files with nothing to say are left out."""
@@ -162,10 +162,15 @@ class View:
         for path in sorted(stored, key=prominence):
             if (data := stored[path]).startswith((UNREAD, FAULT)):
                 reason = msgspec.json.decode(data[1:], type=str)
-                self.gaps.append(Gap(path, reason, "fault" if data.startswith(FAULT) else "note"))
+                self.gaps.append(Gap(path, reason, "fault") if data.startswith(FAULT) else self._gap(path, reason))
             else:
                 readings[path] = decode(data)
         return readings
+
+    @staticmethod
+    def _gap(path: str, reason: str) -> Gap:
+        """Tests and examples are full of files that are broken on purpose."""
+        return Gap(path, reason, "unchecked" if role_of(path) == "source" else "note")
 
     def head(self, probe: Probe[Any]) -> Head:
         """Of a probe that may have been skipped, or have failed."""

@@ -3,7 +3,15 @@
 from typing import Any
 
 from codegenie.gather.contract import Probe
-from codegenie.gather.probes.code import definitions, dynamic, environment, generated, imports, package_graph
+from codegenie.gather.probes.code import (
+    definitions,
+    dynamic,
+    environment,
+    generated,
+    imports,
+    index_health,
+    package_graph,
+)
 from codegenie.gather.probes.operations import contracts, owners, slos, topology
 from codegenie.gather.probes.organisation import (
     conventions,
@@ -58,6 +66,7 @@ PROBES: tuple[Probe[Any], ...] = (
     generated.PROBE,
     dynamic.PROBE,
     environment.PROBE,
+    index_health.PROBE,
     dockerfiles.PROBE,
     entrypoints.PROBE,
     signals.PROBE,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from codegenie.gather.contract import Each, Facts, Gap, Probe, Record
 from codegenie.gather.paths import role_of
-from codegenie.gather.probes.code.syntax import CODE, first_child, line, text
+from codegenie.gather.probes.code.syntax import CODE, NEEDS, first_child, line, text
 from codegenie.gather.source import Source
 from codegenie.gather.view import View
 from codegenie.gather.words import joined, plural, tally
@@ -170,7 +170,7 @@ def _read(source: Source) -> tuple[list[_Found], int] | None:
     return (kept, _first_error(root) if root.has_error else 0) if kept or root.has_error else None
 
 
-_EACH = Each(CODE, tuple[list[_Found], int], lambda view: _read)
+_EACH = Each(CODE, tuple[list[_Found], int], lambda view: _read, needs=NEEDS)
 
 
 def _run(view: View) -> Facts[Definition]:

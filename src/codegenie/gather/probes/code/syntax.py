@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 Item = TypeVar("Item")
-CODE = Select(languages=PARSED)
+CODE, NEEDS = Select(languages=PARSED), "JavaScript, TypeScript or Python file"
 
 _STRINGS = ("string", "template_string")
 _INTERPOLATIONS = ("template_substitution", "interpolation")
@@ -28,7 +28,7 @@ def each(
         found = list((python if source.language == "Python" else javascript)(source))
         return sorted(dict.fromkeys(found), key=lambda found: found[0]) if found[1:] else found  # type: ignore[index]
 
-    return Each(CODE, shape, lambda view: read)
+    return Each(CODE, shape, lambda view: read, needs=NEEDS)
 
 
 @cache

@@ -38,12 +38,10 @@ def _run(view: View) -> Facts[Language]:
     names = sorted(filter(None, files), key=lambda name: (name not in PROGRAMMING, -own[name], -lines[name], name))
     rows = [Language(name, files[name], lines[name], own[name], name in PARSED) for name in names]
     code = [row for row in rows if row.name in PROGRAMMING]
-    unparsed = [row.name for row in code if not row.parsed]
     main = [row for row in code if row.lines * 100 >= sum(each.lines for each in code)] or code
     says = [
         f"Written in {_shares(main, 4)}." if code else "No source code in a known language.",
         f"Also {_shares(rest, 5)}." if (rest := [row for row in rows if row not in main]) else "",
-        f"The code probes have no grammar for {joined(unparsed, 10)}." if unparsed else "",
     ]
     return Facts(rows, says, gaps=view.unlisted)
 

@@ -253,11 +253,11 @@ def _read(path: str, source: Source) -> Manifest:
 
 
 def _run(view: View) -> Facts[Manifest]:
-    rows = list(view.parsed(_read))
-    own = [row for row in rows if role_of(row.file) == "source"]
+    own = list(view.parsed(_read, [path for path in view.files if role_of(path) == "source"], strict=True))
+    rows = own + list(view.parsed(_read, [path for path in view.files if role_of(path) != "source"]))
     kinds = counted(tally(row.file.rpartition("/")[2] for row in own))
     others = f", and {len(rows) - len(own):,} in tests, examples and vendored code" if len(own) < len(rows) else ""
-    headline = f"{plural(len(own), 'manifest')}{': ' + kinds if own else ''}{others}." if rows else "None."
+    headline = f"{plural(len(own), 'manifest')}{': ' + kinds if own else ''}{others}." if rows else "No manifest."
     return Facts(rows, [headline], Manifests([Brief(r.file, r.name, r.version, len(r.requires)) for r in own[:20]]))
 
 

@@ -116,7 +116,10 @@ def _says(
     headline += f"; {plural(missed, 'file')} not checked." if missed else "."
     return [
         headline,
-        *(f"By {each.records:,} {each.ecosystem} advisories, the newest dated {each.newest}." for each in data),
+        *(
+            f"By {plural(each.records, 'advisory', 'advisories')} for {each.ecosystem}, the newest dated {each.newest}."
+            for each in data
+        ),
     ]
 
 

@@ -1,0 +1,50 @@
+"""Each index that answers rest on, and how far it can be trusted."""
+
+from typing import Literal
+
+from codegenie.gather.contract import Facts, Inputs, Probe, Record
+from codegenie.gather.freshness import Freshness, Stale
+from codegenie.gather.paths import PROGRAMMING
+from codegenie.gather.probes.code import imports
+from codegenie.gather.probes.organisation import documents
+from codegenie.gather.probes.repository import languages
+from codegenie.gather.probes.runtime import vulnerabilities
+from codegenie.gather.view import View
+from codegenie.gather.words import joined, listed, plural
+
+_INDEXES = (imports.PROBE, documents.PROBE, vulnerabilities.PROBE)
+
+
+class IndexState(Record, frozen=True):
+    probe: str
+    state: Literal["fresh", "stale", "absent", "failed"]
+    freshness: Freshness | None = None
+
+
+class Grammars(Record, frozen=True):
+    unparsed: list[str]  # languages of the source that the code probes cannot read
+
+
+def _run(view: View) -> Facts[IndexState]:
+    rows = []
+    for probe in _INDEXES:
+        head = view.head(probe)
+        if head.status != "ok":
+            rows.append(IndexState(probe.name, "absent" if head.status == "skipped" else "failed"))
+        elif head.freshness:
+            rows.append(
+                IndexState(probe.name, "stale" if isinstance(head.freshness, Stale) else "fresh", head.freshness)
+            )
+    states = {row.state: [each.probe for each in rows if each.state == row.state] for row in rows}
+    unparsed = [
+        row for row in view.rows(languages.PROBE) if row.name in PROGRAMMING and row.source_lines and not row.parsed
+    ]
+    sizes = joined((f"{row.name} ({plural(row.source_lines, 'line')})" for row in unparsed), 8)
+    says = [
+        " ".join(f"{state.capitalize()}: {listed(names)}." for state, names in states.items()),
+        f"What is said of imports, definitions and calls leaves out the source in {sizes}." if unparsed else "",
+    ]
+    return Facts(rows, says, Grammars([row.name for row in unparsed]))
+
+
+PROBE = Probe("index_health", "code", _run, IndexState, Grammars, Inputs(probes=(*_INDEXES, languages.PROBE)))
