@@ -46,7 +46,7 @@ def collect(
         user_rules=shelf(config.home() / "rules"),
         user_conventions=shelf(config.home() / "conventions"),
         docs=tuple((source, shelf(source.place)) for source in user.gather.docs),
-        deep=deep.of(snapshot, user, deep_options) if deep_options else None,
+        deep=deep.of(snapshot, user, deep_options, shelf(config.home() / "semgrep")) if deep_options else None,
     )
 
 

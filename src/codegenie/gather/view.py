@@ -167,6 +167,9 @@ class View:
             )
         return msgspec.json.Decoder(probe.row).decode_lines(outcome.rows)
 
+    def attachment(self, probe: Probe[Any], name: str) -> bytes:
+        return self._outcome(probe).attachments[name]
+
     def _outcome(self, probe: Probe[Any]) -> Outcome:
         if probe not in self._inputs.probes:
             raise Undeclared(probe.name)
