@@ -18,6 +18,12 @@ from codegenie.gather.writer import DOCUMENT, REPORT
     "--out", metavar="DIR", type=click.Path(file_okay=False, path_type=Path), help=f"Write here, not to {CONTEXT}."
 )
 @click.option("--deep", "go_deep", is_flag=True, help="Also run the outside tools that are installed, in the sandbox.")
+@click.option(
+    "--sandbox", type=click.Choice(["bwrap", "none"]), default="bwrap", help="`none` runs --deep with no isolation."
+)
+@click.option(
+    "--image", metavar="PATH", type=click.Path(exists=True), help="With --deep, scan this image archive or OCI layout."
+)
 @options.exclude
 @options.advisory_paths
 @options.formats()
@@ -26,12 +32,16 @@ def gather(
     no_cache: bool,
     out: Path | None,
     go_deep: bool,
+    sandbox: str,
+    image: str | None,
     exclude: tuple[str, ...],
     advisory_paths: tuple[Path, ...],
     output_format: str,
 ) -> Exit:
     """Write down a repository's facts, for people and for agents."""
-    chosen = run.Options(out, not no_cache, exclude, advisory_paths, deep.Options() if go_deep else None)
+    if image and not go_deep:
+        raise click.UsageError("--image needs --deep")
+    chosen = run.Options(out, not no_cache, exclude, advisory_paths, deep.Options(sandbox, image) if go_deep else None)
     result = run.gather(path, chosen)
     output.warn(result.warnings)
     if output_format == "json":

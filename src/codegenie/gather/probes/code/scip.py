@@ -1,0 +1,159 @@
+"""Where each symbol is defined and used, from a SCIP index, and whether that index still holds."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
+from urllib.parse import unquote
+
+import msgspec
+
+from codegenie.errors import BadInput
+from codegenie.gather import staleness
+from codegenie.gather.ages import KEPT, Age
+from codegenie.gather.contract import Facts, Gap, Inputs, Probe, Record, Select, Skipped
+from codegenie.gather.freshness import Freshness, Stale, describe
+from codegenie.gather.paths import PROGRAMMING, inside, join, prominence
+from codegenie.gather.probes.code import scip_content, scip_format, scip_typescript
+from codegenie.gather.probes.code.scip_format import Index, Kept, Mention
+from codegenie.gather.snapshot import SCIP_INDEXES
+from codegenie.gather.view import View
+from codegenie.gather.words import place, plural, quoted, short
+from codegenie.gather.writer import KEPT_INDEX
+
+_OF_DEEP = "the index that `--deep` made"
+
+
+class SymbolUse(Record, frozen=True):
+    symbol: str
+    file: str
+    line: int
+    definition: bool = False
+    also: tuple[int, ...] = ()  # further lines of the same file
+
+
+class ScipSummary(Record, frozen=True):
+    files: int
+    definitions: int
+    references: int
+
+
+@dataclass
+class _Checked:
+    title: str
+    freshness: Freshness
+    mentions: dict[str, list[Mention]] = field(default_factory=dict)
+    gaps: list[Gap] = field(default_factory=list)
+    sign: str = ""
+
+
+def _run(view: View) -> Facts[SymbolUse] | Skipped:
+    ages, deep = view.tokens.ages, view.head(scip_typescript.PROBE)
+    if paths := sorted((path for path in ages if path.endswith(SCIP_INDEXES)), key=prominence):
+        return _facts(list(_check_indexes(view, paths)))
+    if deep.status == "failed":
+        return _facts([_Checked(_OF_DEEP, staleness.broken(short(deep.reason or "", 300)))])
+    if deep.status == "ok":
+        return _facts([_check_kept(view, Age("", "commit"), view.attachment(scip_typescript.PROBE, KEPT_INDEX))])
+    if KEPT in ages:
+        data = b"".join(view.parsed(lambda _, source: source.raw, [KEPT]))
+        return _facts([_check_kept(view, ages[KEPT], data)])
+    return Skipped("there is no `index.scip`; make one with a SCIP indexer, or install scip-typescript and pass --deep")
+
+
+def _check_indexes(view: View, paths: list[str]) -> Iterator[_Checked]:
+    indexes: dict[str, tuple[str, Index]] = {}
+    for path in paths:
+        try:
+            index = scip_format.read(view.source(path).raw)
+        except BadInput as error:
+            yield _Checked(place(path), staleness.broken(f"{place(path)} is of no use: {error}; make it again"))
+            continue
+        root = _root(view, view.tokens.ages[path].project, index)
+        for document in index.documents:
+            document.path = "" if document.path.startswith("/") else join(root, document.path) or ""
+        indexes[path] = root, index
+    held = {document.path for _, index in indexes.values() for document in index.documents}
+    yield from (_check_index(view, path, root, index, held) for path, (root, index) in indexes.items())
+
+
+def _root(view: View, project: str, index: Index) -> str:
+    """The index's own folder, unless it was made for one below that."""
+    parts = unquote(index.root).strip("/").split("/")[-20:]
+    folders = [project, *(inside(project, "/".join(parts[start:])) for start in range(len(parts)))]
+    return max(folders, key=lambda folder: sum(view.has(inside(folder, each.path)) for each in index.documents))
+
+
+def _check_index(view: View, path: str, root: str, index: Index, others: set[str]) -> _Checked:
+    age, held = view.tokens.ages[path], {document.path for document in index.documents}
+    present = [document for document in index.documents if view.has(document.path)]
+    gone = staleness.gone(view, age, held)
+    if not present and not gone:
+        reason = f"{place(path)} describes no source file that is gathered here; make it again, or remove it"
+        return _Checked(place(path), staleness.broken(reason))
+    # Where the index has a file's text, that is all the evidence needed.
+    differing = gone | staleness.changed(view, age, (document.path for document in present if not document.text))
+    mentions: dict[str, list[Mention]] = {}
+    signs = dict.fromkeys(gone, "it no longer exists")
+    for document in present:
+        mentions[document.path] = sorted({*mentions.get(document.path, ()), *document.mentions()})
+        try:
+            sign = scip_content.disagreement(document, view.source(document.path), index.tool)
+        except BadInput as error:
+            sign = str(error)
+        if sign:
+            signs[document.path] = sign
+    missing = staleness.lacking(view, root, held, others)
+    checked = _Checked(place(path), staleness.verdict(age, differing | signs.keys(), missing), mentions)
+    checked.gaps = staleness.doubts(path, age)
+    if unseen := held - gone - mentions.keys():
+        reason = f"{plural(len(unseen), 'file')} that it holds and that gather does not read were left out"
+        checked.gaps.append(Gap(path, reason))
+    if signs:
+        first = min(signs, key=prominence)
+        checked.sign = f"{place(first)} does not match {place(path)}: {signs[first]}."
+    elif missing and not differing:
+        checked.sign = "Index the files that it lacks, or leave them out with `exclude` under `[gather]`."
+    return checked
+
+
+def _check_kept(view: View, age: Age, data: bytes) -> _Checked:
+    try:
+        kept = msgspec.json.decode(data, type=Kept)
+        symbols = dict(enumerate(kept.symbols))
+        mentions = {
+            path: sorted((symbols[number], line, defines) for number, line, defines in found)
+            for path, found in kept.documents.items()
+            if view.has(path)
+        }
+    except (ValueError, KeyError, RecursionError, msgspec.DecodeError):
+        kept = None
+    if not kept or not kept.documents:
+        return _Checked(_OF_DEEP, staleness.broken(f"{quoted(KEPT_INDEX)} is damaged; run `gather --deep` again"))
+    now = view.digests()
+    differing = {path for path in kept.documents if path not in now or now[path] != kept.digests.get(path)}
+    missing = [path for path in scip_typescript.wanted(view) if path not in kept.documents]
+    missing = [path for path in missing if staleness.is_expected("", path) or path not in kept.digests]
+    return _Checked(_OF_DEEP, staleness.verdict(age, differing, missing), mentions)
+
+
+def _facts(indexes: list[_Checked]) -> Facts[SymbolUse]:
+    mentions = {path: found for index in reversed(indexes) for path, found in index.mentions.items()}
+    rows = []
+    for path in sorted(mentions, key=prominence):
+        for (symbol, defines), same in groupby(sorted(mentions[path], key=lambda m: m[::2]), key=lambda m: m[::2]):
+            line, *also = (mention[1] for mention in same)
+            rows.append(SymbolUse(symbol, path, line, defines, tuple(also)))
+    rows.sort(key=lambda row: not row.definition)
+    definitions, references = (sum(1 + len(r.also) for r in rows if r.definition is kind) for kind in (True, False))
+    freshness = staleness.worst(index.freshness for index in indexes)
+    counts = f"{plural(definitions, 'definition')} and {plural(references, 'reference')}"
+    state = "is stale, so do not rely on it" if isinstance(freshness, Stale) else "is fresh"
+    says = [f"The SCIP index {state}: {counts} in {plural(len(mentions), 'file')}."]
+    for index in sorted(indexes, key=lambda index: not isinstance(index.freshness, Stale))[:3]:
+        says += [f"From {index.title}, which is {describe(index.freshness)}.", index.sign]
+    gaps = [gap for index in indexes for gap in index.gaps]
+    return Facts(rows, says, ScipSummary(len(mentions), definitions, references), gaps=gaps, freshness=freshness)
+
+
+_FILES = Select((*SCIP_INDEXES, f"/{KEPT}"), tuple(PROGRAMMING))
+PROBE = Probe("scip", "code", _run, SymbolUse, ScipSummary, Inputs(_FILES, False, (scip_typescript.PROBE,), ("ages",)))

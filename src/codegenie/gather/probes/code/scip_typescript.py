@@ -1,0 +1,70 @@
+"""Makes a SCIP index of the JavaScript and TypeScript files, which `scip` reads now and in later runs."""
+
+import json
+
+from codegenie.errors import Unavailable
+from codegenie.gather import programs
+from codegenie.gather.contract import Facts, Gap, Inputs, Probe, Record, Select, Skipped
+from codegenie.gather.paths import JAVASCRIPT, language_of, prominence, role_of
+from codegenie.gather.probes.code import scip_format
+from codegenie.gather.probes.code.scip_format import Kept, Mention
+from codegenie.gather.view import View
+from codegenie.gather.words import plural, short
+from codegenie.gather.writer import KEPT_INDEX
+
+_NAME = "scip-typescript"
+_LENIENT = {"allowJs": True, "jsx": "preserve", "target": "esnext", "module": "preserve", "types": []}
+
+
+class IndexedFile(Record, frozen=True):
+    file: str
+    definitions: int
+    references: int
+
+
+def wanted(view: View) -> list[str]:
+    """The repository's own code and the files named as tests, but no fixtures."""
+    roles = ((path, role_of(path)) for path in view.files if language_of(path) in JAVASCRIPT)
+    return [p for p, role in roles if role == "source" or role == "test" == role_of(p.rpartition("/")[2])]
+
+
+def _index(bench: programs.Bench, projects: list[str]) -> dict[str, list[Mention]]:
+    options = ("--cwd", str(bench.copy), "--no-progress-bar", "--output", str(bench.report))
+    data = bench.run("index", *options, *(str(bench.copy / project) for project in projects))
+    # A file of several projects comes once for each, and the first is the nearest.
+    return {document.path: document.mentions() for document in reversed(scip_format.read(data).documents)}
+
+
+def _run(view: View) -> Facts[IndexedFile] | Skipped:
+    if not (files := wanted(view)):
+        return Skipped("there is no JavaScript or TypeScript to index")
+    if absent := programs.absent(view, _NAME):
+        return absent
+    projects = [p for p in view.files if f"/{p}".endswith("/tsconfig.json") and role_of(p) == "source"]
+    found: dict[str, list[Mention]] = {}
+    gaps = []
+    with programs.bench(view, _NAME) as bench:
+        view.copy_to(bench.copy)
+        if not view.has("package.json"):  # or the scratch folder's name would be a part of each symbol
+            (bench.copy / "package.json").write_text('{"name": ".", "version": "0"}')
+        try:
+            found = _index(bench, sorted(projects, key=lambda path: -path.count("/"))) if projects else {}
+        except Unavailable as error:
+            gaps.append(Gap(projects[0], f"the files were indexed without their settings, since {short(str(error))}"))
+        if rest := [path for path in files if path not in found and (bench.copy / path).exists()]:
+            settings = {"compilerOptions": _LENIENT, "files": [f"./{path}" for path in rest]}
+            (bench.copy / "codegenie.tsconfig.json").write_text(json.dumps(settings))
+            found |= _index(bench, ["codegenie.tsconfig.json"])
+    digests = {path: digest for path, digest in view.digests().items() if language_of(path) in JAVASCRIPT}
+    found = {path: found[path] for path in sorted(found.keys() & digests.keys(), key=prominence)}
+    symbols = sorted({symbol for mentions in found.values() for symbol, _, _ in mentions})
+    numbers = {symbol: number for number, symbol in enumerate(symbols)}
+    documents = {path: [(numbers[s], line, defines) for s, line, defines in each] for path, each in found.items()}
+    counts = {path: sum(defines for _, _, defines in mentions) for path, mentions in found.items()}
+    rows = [IndexedFile(path, count, len(found[path]) - count) for path, count in counts.items()]
+    says = [f"scip-typescript indexed {plural(len(rows), 'file')}, without the installed packages."]
+    return Facts(rows, says, gaps=gaps, attachments={KEPT_INDEX: Kept(view.tokens.commit, digests, symbols, documents)})
+
+
+_FILES = Select(("package.json", "*tsconfig*.json", "jsconfig.json"), JAVASCRIPT)
+PROBE = Probe("scip_typescript", "code", _run, IndexedFile, inputs=Inputs(_FILES, tokens=("deep", "commit")), deep=True)

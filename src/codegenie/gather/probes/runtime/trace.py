@@ -1,0 +1,131 @@
+"""What the configured scenarios do when they run: programs, libraries, files and endpoints."""
+
+import re
+import shutil
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import get_args
+
+from codegenie.config import REPO_CONFIG, Scenario
+from codegenie.errors import Unavailable
+from codegenie.gather import programs
+from codegenie.gather.contract import EVERY_FILE, Facts, Gap, Inputs, Probe, Record, Skipped
+from codegenie.gather.probes.runtime import strace_log
+from codegenie.gather.probes.runtime.strace_log import Kind
+from codegenie.gather.view import View
+from codegenie.gather.words import listed, plural, quoted, short
+
+_OPTIONS = ("-ff", "-qq", "-y", "-xx", "-s0", "--signal=none", f"--trace={strace_log.CALLS}")
+_LOWEST_RANDOM_PORT = 32768
+
+
+class Traced(Record, frozen=True):
+    scenario: str
+    did: Kind
+    target: str
+
+
+def _link(installed: Path, copy: Path) -> None:
+    """A link to a workspace is made anew, so that it leads into the copy."""
+    copy.mkdir(parents=True, exist_ok=True)
+    for entry in installed.iterdir():
+        if (copy / entry.name).exists() or entry.name in (".cache", ".vite", ".vite-temp"):
+            continue
+        if entry.name.startswith("@") and entry.is_dir() and not entry.is_symlink():
+            _link(entry, copy / entry.name)
+        else:
+            (copy / entry.name).symlink_to(entry.readlink() if entry.is_symlink() else entry)
+
+
+def _show_installed(bench: programs.Bench) -> list[Path]:
+    """Without a sandbox, only a copy keeps them from being written to."""
+    shown = []
+    for name, place in bench.deep.installed.items():
+        if bench.box.isolated:
+            _link(place.path, bench.copy / name)
+            shown += [place.path, *programs.base_python(place.path)]
+        else:
+            shutil.copytree(place.path, bench.copy / name, symlinks=True, dirs_exist_ok=True)
+    return shown
+
+
+def _stand_ins(bench: programs.Bench) -> dict[str, str]:
+    """For the folders that differ from one run or machine to the next, the innermost first."""
+    found = {f"{bench.copy}/": "", f"{bench.view.home}/": "~/", f"{bench.box.scratch}/": "/tmp/"}
+    found |= {f"{place.path}/": f"{name}/" for name, place in bench.deep.installed.items()}
+    for name in ("node", "python3"):
+        prefix = bench.deep.programs[name].path.parents[1] if name in bench.deep.programs else Path("/")
+        if prefix.name and not prefix.is_relative_to("/usr"):
+            found[f"{prefix}/"] = f"<{name}>/"
+    found.setdefault(f"{Path.home()}/".replace("//", "/home/"), "~/")
+    return dict(sorted(found.items(), key=lambda item: -len(item[0])))
+
+
+def _steady(kind: Kind, target: str, stand_ins: dict[str, str]) -> str:
+    if target.startswith("unix:"):
+        return "unix:@*" if target[5:6] == "@" else f"unix:{_steady('wrote', target[5:], stand_ins)}"
+    if start := next((start for start in stand_ins if target.startswith(start)), None):
+        target = stand_ins[start] + target[len(start) :]
+    if target.startswith(("/tmp/", "/var/tmp/", "/dev/shm/", "/sys/", "~/.npm/")):
+        return re.sub(r"^(/tmp|/var/tmp|/dev/shm|/sys|~/\.npm)/.*", r"\1/*", target, flags=re.S)
+    if kind == "read":  # one row for an installed package, not one for each of its files
+        target = re.sub(
+            r"^(.*(?:node_modules|-packages)/(?:@[^/]+/)?[^/]+/|.*?/lib/python3[.\d]*/(?!site-)).*", r"\1*", target
+        )
+    return re.sub(r"/\d+\b", "/*", target) if target.startswith("/proc/") else target
+
+
+def _trace(view: View, scenario: Scenario) -> tuple[set[tuple[Kind, str]], Gap | None]:
+    from codegenie.sandbox.grants import Grants
+    from codegenie.sandbox.scratch import read_left_behind
+
+    with programs.bench(view, "strace", scenario.seconds) as bench:
+        view.copy_to(bench.copy)
+        args = (*_OPTIONS, f"--output={bench.report}", "/bin/sh", "-c", scenario.command)
+        job = bench.job(args, {"PYTHONDONTWRITEBYTECODE": "1"}, _show_installed(bench))
+        path = [bench.copy / "node_modules/.bin", bench.copy / ".venv/bin", *job.path[1:]]
+        done = bench.box.run(Grants.parse(bench.deep.settings).extend(replace(job, folder=programs.COPY, path=path)))
+        logs = (read_left_behind(log, programs.MOST_BYTES) or b"" for log in bench.folder.glob("report.*"))
+        events = {event for log in logs for event in strace_log.events(log.decode("latin-1"))}
+        if not events:
+            raise Unavailable(f"strace traced nothing, and may not be allowed to here; it {bench.ending(done)}")
+        stand_ins, ending = _stand_ins(bench), bench.ending(done)
+    events = {(kind, _steady(kind, target, stand_ins)) for kind, target in events if not target.startswith("pipe:")}
+    is_normal = done.ok or (done.stopped or "").startswith("the time limit")
+    reason = f"the scenario {quoted(scenario.name)} {short(ending, 400)}"
+    return set(_without_random_ports(events)), None if is_normal else Gap(REPO_CONFIG, reason, "unchecked")
+
+
+def _without_random_ports(events: set[tuple[Kind, str]]) -> Iterator[tuple[Kind, str]]:
+    ports = {target.rpartition(":")[2] for kind, target in events if kind == "listened"}
+    for kind, target in events:
+        host, _, port = target.rpartition(":")
+        is_random = kind == "connected" and "0" in ports and port not in ports and port.isdecimal()
+        yield kind, f"{host}:0" if is_random and int(port) >= _LOWEST_RANDOM_PORT else target
+
+
+def _says(name: str, rows: list[Traced]) -> str:
+    did = {kind: [row.target for row in rows if row.scenario == name and row.did == kind] for kind in get_args(Kind)}
+    words = {"executed": "ran", "listened": "listened on", "connected": "connected to", "wrote": "wrote"}
+    parts = [f"{word} {listed(did[kind], 3)}" for kind, word in words.items() if did[kind]]
+    return f"{quoted(name)} {'; '.join(parts)}; loaded {plural(len(did['loaded']), 'library', 'libraries')}."
+
+
+def _run(view: View) -> Facts[Traced] | Skipped:
+    if not (scenarios := view.tokens.repo_config.gather.scenarios):
+        return Skipped(f"there is no scenario to trace; add [[gather.scenarios]] to {REPO_CONFIG}")
+    if absent := programs.absent(view, "strace"):
+        return absent
+    rows, gaps = [], []
+    for scenario in scenarios:
+        events, gap = _trace(view, scenario)
+        rows += [Traced(scenario.name, *event) for event in sorted(events)]
+        gaps += [gap] if gap else []
+    rows.sort(key=lambda row: (get_args(Kind).index(row.did), row.target.startswith("/")))
+    failed = f", of which {len(gaps)} failed" if gaps else ""
+    says = [f"Traced {plural(len(scenarios), 'scenario')}{failed}.", *(_says(s.name, rows) for s in scenarios[:5])]
+    return Facts(rows, says, gaps=gaps)
+
+
+PROBE = Probe("trace", "runtime", _run, Traced, inputs=Inputs(EVERY_FILE, tokens=("deep", "repo_config")), deep=True)

@@ -1,0 +1,129 @@
+"""What semgrep finds with the repository's rules and the user's. No rule is downloaded."""
+
+import os
+from pathlib import Path
+
+import msgspec
+
+from codegenie.errors import BadInput
+from codegenie.gather import marked, programs
+from codegenie.gather.contract import Facts, Flag, Gap, Inputs, Probe, Record, Select, Severity, Skipped
+from codegenie.gather.paths import prominence, role_of
+from codegenie.gather.source import Source
+from codegenie.gather.view import View
+from codegenie.gather.words import counted, plural, quoted, short, tally
+
+_YAML = (".yml", ".yaml")
+_FOLDERS = (".semgrep/", ".codegenie/semgrep/")
+_SEVERITIES: dict[str, Severity] = {"CRITICAL": "high", "HIGH": "high", "ERROR": "high", "MEDIUM": "medium"}
+_SEVERITIES["WARNING"] = "medium"
+_OPTIONS = (
+    "--metrics=off", "--disable-version-check", "--disable-nosem", "--no-git-ignore", "--no-rewrite-rule-ids",
+    "--oss-only", "--json", "--jobs=2",
+)  # fmt: skip
+
+
+class SemgrepMatch(Record, frozen=True):
+    file: str
+    line: int
+    rule: str
+    severity: Severity
+    message: str = ""
+
+
+class _Position(msgspec.Struct):
+    line: int
+
+
+class _Extra(msgspec.Struct):
+    severity: str = ""
+
+
+class _Result(msgspec.Struct):
+    check_id: str
+    path: str
+    start: _Position
+    extra: _Extra
+
+
+class _Error(msgspec.Struct):
+    type: object = ""
+    path: str = ""
+    rule_id: str = ""
+
+
+class _Report(msgspec.Struct):
+    results: list[_Result]
+    errors: list[_Error]
+    paths: dict[str, list[object]]
+
+
+def _rule_files(view: View) -> dict[str, Source]:
+    own = [p for p in view.files if p.endswith(_YAML) and p.startswith((".semgrep.y", *_FOLDERS)) and ".test." not in p]
+    found = dict(view.parsed(lambda path, source: (path, source), own, strict=True))
+    for path in (Path(os.fsdecode(name)) for name in programs.deep_of(view).semgrep_rules):
+        if path.suffix in _YAML and ".test." not in path.name:
+            try:
+                found[f"$CODEGENIE_HOME/semgrep/{str(path).rpartition('/semgrep/')[2]}"] = Source(
+                    path.read_bytes(), "YAML"
+                )
+            except OSError as error:
+                raise BadInput(f"{path.name} cannot be read ({error.strerror}); repair or remove it") from error
+    return found
+
+
+def _messages(name: str, source: Source) -> dict[str, str]:
+    """As the rules have them: semgrep fills in pieces of the code, which may be secrets."""
+    try:
+        rules = [rule for document in source.yaml for rule in marked.array(document, "rules")]
+    except BadInput as error:
+        raise BadInput(f"{name}: {error}") from error
+    if not rules:
+        raise BadInput(f"{name} has no list of `rules`; add one, or remove the file")
+    return {marked.text(rule, "id"): short(marked.text(rule, "message")) for rule in rules}
+
+
+def _gap(error: _Error) -> Gap:
+    """Its message quotes the code."""
+    kind = error.type[0] if isinstance(error.type, list) and error.type else error.type
+    rule = f" with the rule {quoted(error.rule_id)}" if error.rule_id else ""
+    file = programs.in_repository(error.path)
+    return Gap(file or ".", f"semgrep met a problem{rule}: {quoted(str(kind))}", "note" if file else "unchecked")
+
+
+def _run(view: View) -> Facts[SemgrepMatch] | Skipped:
+    if not (rules := _rule_files(view)):
+        return Skipped("there are no rules in .semgrep.yml, .semgrep/, .codegenie/semgrep/ or $CODEGENIE_HOME/semgrep/")
+    if absent := programs.absent(view, "semgrep"):
+        return absent
+    messages = {rule: text for name, source in rules.items() for rule, text in _messages(name, source).items()}
+    with programs.bench(view, "semgrep") as bench:
+        view.copy_to(bench.copy)
+        for path in bench.copy.rglob(".semgrepignore"):
+            if path.is_file():
+                path.unlink()
+        (bench.copy / ".semgrepignore").touch()  # without one, semgrep passes over tests and more
+        for name, source in rules.items():
+            (bench.folder / "rules" / name).parent.mkdir(parents=True, exist_ok=True)
+            (bench.folder / "rules" / name).write_bytes(source.unmasked)
+        configs = [f"--config=rules/{name}" for name in rules]
+        args = ("scan", *_OPTIONS, *configs, "--project-root", programs.COPY, "--output=report", programs.COPY)
+        report = bench.json(_Report, bench.run(*args))
+    found = {
+        (programs.in_repository(each.path), each.start.line, each.check_id, _SEVERITIES.get(each.extra.severity, "low"))
+        for each in report.results
+    }
+    rows = [SemgrepMatch(*row, messages.get(row[2], "")) for row in sorted(found, key=lambda r: (prominence(r[0]), r))]
+    flags = [
+        Flag(row.severity, "semgrep", f"The rule {quoted(row.rule)} matches: {quoted(row.message)}", row.file, row.line)
+        for row in rows
+        if row.severity != "low" and role_of(row.file) in ("source", "example")
+    ]
+    scope = f"{plural(len(messages), 'rule')} on {plural(len(report.paths.get('scanned', ())), 'file')}"
+    matches = f"{plural(len(rows), 'match', 'matches')}: {counted(tally(r.rule for r in rows))}" if rows else "no match"
+    gaps = sorted(set(map(_gap, report.errors)), key=lambda gap: (gap.file, gap.reason))
+    return Facts(rows, [f"semgrep ran {scope} and found {matches}."], flags=flags, gaps=gaps)
+
+
+_INPUTS = Inputs(Select(("*", "/.codegenie/semgrep/**")), tokens=("deep",))
+PROBE = Probe("semgrep", "scans", _run, SemgrepMatch, inputs=_INPUTS, deep=True)

@@ -1,0 +1,131 @@
+"""Runs an outside program for a probe of --deep: in the sandbox, with no network, beside a scratch copy."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import msgspec
+
+from codegenie.errors import Unavailable
+from codegenie.gather.contract import Skipped
+from codegenie.gather.deep import HOW_TO_GET, Deep
+from codegenie.gather.view import View
+
+if TYPE_CHECKING:
+    from codegenie.sandbox.box import Sandbox
+    from codegenie.sandbox.job import Job, Run
+    from codegenie.sandbox.job import View as Shown
+
+COPY = "repo"
+MOST_BYTES = 512 << 20
+Shape = TypeVar("Shape")
+
+
+def deep_of(view: View) -> Deep:
+    assert view.tokens.deep
+    return view.tokens.deep
+
+
+def absent(view: View, name: str) -> Skipped | None:
+    found = name in deep_of(view).programs
+    return None if found else Skipped(f"{name} is not on PATH; install it with {HOW_TO_GET[name]}")
+
+
+@dataclass(frozen=True)
+class Bench:
+    """A program starts in `folder`, above the copy, so it finds none of the repository's settings there."""
+
+    name: str
+    deep: Deep
+    box: "Sandbox"
+    view: "Shown"
+
+    @property
+    def folder(self) -> Path:
+        return self.view.tree
+
+    @property
+    def copy(self) -> Path:
+        return self.folder / COPY
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report"
+
+    def job(self, args: Sequence[str], env: Mapping[str, str] = {}, readable: Sequence[Path] = ()) -> "Job":
+        from codegenie.sandbox.job import Job
+
+        found = self.deep.programs
+        programs = [found[name].path for name in (self.name, "node", "python3") if name in found]
+        shown = [part for program in programs for part in installation(program)]
+        path = list(dict.fromkeys(program.parent for program in programs))
+        env = {"TMPDIR": str(self.folder / "tmp"), "NO_COLOR": "1", **env}
+        return Job([str(programs[0]), *args], self.view, env=env, path=path, readable=[*shown, *readable])
+
+    def run(self, *args: str, env: Mapping[str, str] = {}, readable: Sequence[Path] = ()) -> bytes:
+        """What the program wrote to `report`."""
+        from codegenie.sandbox.scratch import read_left_behind
+
+        self.report.unlink(missing_ok=True)
+        done = self.box.run(self.job(args, env, readable))
+        data = read_left_behind(self.report, MOST_BYTES) if done.ok else None
+        if not data:
+            raise Unavailable(f"{self.name} {self.ending(done)}")
+        return data
+
+    def json(self, shape: type[Shape], data: bytes) -> Shape:
+        try:
+            return msgspec.json.decode(data, type=shape)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise Unavailable(f"the report of {self.name} cannot be read ({error}); try another release") from error
+
+    def ending(self, done: "Run") -> str:
+        how = f"exited with {done.code}" if done.code else "wrote no report"
+        how = f"was stopped at {done.stopped.partition(' (--')[0]}" if done.stopped else how
+        output = done.output.replace(f"{COPY}/", "").replace(str(self.view.home), "~")
+        last = [line.strip()[:200] for line in output.splitlines() if line.strip() and not line.startswith("    at ")]
+        return f"{how}: {' | '.join(last[-4:])}" if last else how
+
+
+@contextmanager
+def bench(view: View, name: str, seconds: float | None = None) -> Iterator[Bench]:
+    from codegenie.sandbox.box import open_sandbox
+    from codegenie.sandbox.job import Limits
+
+    deep = deep_of(view)
+    limits = Limits(seconds or deep.settings.timeout_seconds, deep.settings.memory_mb)
+    with open_sandbox(deep.sandbox, limits) as box, box.view() as shown:
+        for folder in (COPY, "tmp"):
+            (shown.tree / folder).mkdir()
+        yield Bench(name, deep, box, shown)
+
+
+def installation(program: Path) -> list[Path]:
+    """What a program needs to be shown: its npm package, or its prefix, with a virtual environment's Python."""
+    from codegenie.sandbox.bwrap import toolchain
+
+    if packages := [folder for folder in program.parents if folder.name == "node_modules"]:
+        return packages[-1:]
+    prefix = program.parent.parent
+    if (prefix / "pyvenv.cfg").is_file():
+        return [prefix, *base_python(prefix)]
+    return [program, *(toolchain(prefix) if program.parent.name == "bin" and prefix.name else ())]
+
+
+def base_python(environment: Path) -> list[Path]:
+    """uv links to a Python through another link, so both prefixes are needed."""
+    from codegenie.sandbox.bwrap import toolchain
+
+    link = environment / "bin/python"
+    if not (link.is_symlink() and link.is_file() and link.resolve().name.startswith("python")):
+        return []
+    targets = [target for target in (link.readlink(), link.resolve()) if target.is_absolute()]
+    prefixes = [target.parent.parent for target in targets if target.parent.name == "bin"]
+    return [part for prefix in prefixes if any(prefix.glob("lib*/python3*/os.py")) for part in toolchain(prefix)]
+
+
+def in_repository(path: str) -> str:
+    """Of a path that a program gave for a file of the copy."""
+    return path.removeprefix("./").removeprefix(f"{COPY}/")

@@ -1,0 +1,80 @@
+"""Weighs the evidence on whether an index or a coverage report still describes the files."""
+
+import re
+from collections.abc import Collection, Iterable
+
+from codegenie.errors import BadInput
+from codegenie.gather import ages
+from codegenie.gather.ages import Age
+from codegenie.gather.contract import Gap
+from codegenie.gather.freshness import CommitsBehind, Fresh, Freshness, IndexerError, Stale, mismatch, uncovered
+from codegenie.gather.paths import PROGRAMMING, language_of, prominence, role_of
+from codegenie.gather.view import View
+
+# Compilers and test runners are seldom set to take these in.
+_ASIDE = r"(?:^|/)(?:\.|(?:setup|noxfile)\.py$)|\.(?:config|conf|d|min)\.[cm]?[jt]s$|\.pyi$"
+
+
+def family(path: str) -> str:
+    return language_of(path).replace("TSX", "TypeScript")
+
+
+def is_expected(project: str, path: str) -> bool:
+    """Whether an index of the project, in the file's language, ought to hold it."""
+    own = path.removeprefix(f"{project}/")
+    return ages.within(project, path) and role_of(own) == "source" and not re.search(_ASIDE, own)
+
+
+def lacking(view: View, project: str, held: Collection[str], others: Collection[str] = ()) -> list[str]:
+    """`others` are the files that other indexes hold."""
+    languages = set(map(family, held)) - {""}
+    absent = (path for path in view.files if path not in held and path not in others and family(path) in languages)
+    return [path for path in absent if is_expected(project, path) and not _is_empty(view, path)]
+
+
+def _is_empty(view: View, path: str) -> bool:
+    return not any(view.parsed(lambda _, source: bool(source.raw.strip()), [path]))
+
+
+def changed(view: View, age: Age, paths: Iterable[str]) -> set[str]:
+    """Those that are not as they were when it was made. One that cannot be read counts."""
+    later = set(age.later)
+
+    def differs(path: str) -> bool:
+        try:
+            return not ages.is_blob(view.source(path).raw, age.blobs[path]) if path in age.blobs else path in later
+        except BadInput:
+            return True
+
+    return set(filter(differs, paths))
+
+
+def gone(view: View, age: Age, paths: Iterable[str]) -> set[str]:
+    absent = {path for path in paths if not view.has(path) and ages.within(age.project, path)} - set(age.unlisted)
+    return {path for path in absent if ages.INSTALLED.isdisjoint(path.split("/")) and _is_code(path)}
+
+
+def _is_code(path: str) -> bool:
+    return language_of(path) in PROGRAMMING
+
+
+def verdict(age: Age, differing: Collection[str], missing: Collection[str]) -> Freshness:
+    if commits := sum(any(path in differing or path in missing for path in touched) for touched in age.commits):
+        return Stale(CommitsBehind(commits))
+    if differing:
+        return mismatch(sorted(differing, key=prominence))
+    return uncovered(sorted(missing, key=prominence)) if missing else Fresh()
+
+
+def broken(message: str) -> Stale:
+    return Stale(IndexerError(message))
+
+
+def worst(verdicts: Iterable[Freshness]) -> Freshness:
+    stale = [each for each in verdicts if isinstance(each, Stale)]
+    return min(stale, key=lambda each: not isinstance(each.reason, IndexerError), default=Fresh())
+
+
+def doubts(path: str, age: Age) -> list[Gap]:
+    reason = "this clone is too shallow to date it, so only its content was checked; run `git fetch --unshallow`"
+    return [Gap(path, reason)] if age.by == "shallow" else []
