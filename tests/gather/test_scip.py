@@ -116,7 +116,7 @@ def test_a_shallow_clone_says_what_it_cannot_tell(world):
 
 def test_a_missing_source_is_a_coverage_gap(world, gathered):
     seed(world)
-    aside = dict.fromkeys(["src/a.test.ts", "vite.config.ts", "tool.py"], "x = 1")
+    aside = dict.fromkeys(["src/a.test.ts", "vite.config.ts", "coverage/lcov-report/a.ts", "tool.py"], "x = 1")
     assert state(gathered({"lib/b.tsx": "let b;", **aside}, PROBE), "scip") == ("CoverageGap", ["lib/b.tsx"])
 
 

@@ -12,7 +12,7 @@ from codegenie.gather.paths import PROGRAMMING, language_of, prominence, role_of
 from codegenie.gather.view import View
 
 # Compilers and test runners are seldom set to take these in.
-_ASIDE = r"(?:^|/)(?:\.|(?:setup|noxfile)\.py$)|\.(?:config|conf|d|min)\.[cm]?[jt]s$|\.pyi$"
+_ASIDE = r"(?:^|/)(?:\.|lcov-report/|htmlcov/|(?:setup|noxfile)\.py$)|\.(?:config|conf|d|min)\.[cm]?[jt]s$|\.pyi$"
 
 
 def family(path: str) -> str:

@@ -5,7 +5,7 @@ import json
 from codegenie.errors import Unavailable
 from codegenie.gather import programs
 from codegenie.gather.contract import Facts, Gap, Inputs, Probe, Record, Select, Skipped
-from codegenie.gather.paths import JAVASCRIPT, language_of, prominence, role_of
+from codegenie.gather.paths import JAVASCRIPT, folder_of, inside, language_of, prominence, role_of
 from codegenie.gather.probes.code import scip_format
 from codegenie.gather.probes.code.scip_format import Kept, Mention
 from codegenie.gather.view import View
@@ -23,9 +23,14 @@ class IndexedFile(Record, frozen=True):
 
 
 def wanted(view: View) -> list[str]:
-    """The repository's own code and the files named as tests, but no fixtures."""
-    roles = ((path, role_of(path)) for path in view.files if language_of(path) in JAVASCRIPT)
-    return [p for p, role in roles if role == "source" or role == "test" == role_of(p.rpartition("/")[2])]
+    """The repository's own code and its tests, but no fixtures."""
+
+    def is_test(path: str) -> bool:
+        folder, _, name = path.rpartition("/")
+        is_near = role_of(inside(folder_of(folder), "-")) == "source" and "fixture" not in folder
+        return role_of(path) == "test" and (is_near or role_of(name) == "test")
+
+    return [p for p in view.files if language_of(p) in JAVASCRIPT and (role_of(p) == "source" or is_test(p))]
 
 
 def _index(bench: programs.Bench, projects: list[str]) -> dict[str, list[Mention]]:

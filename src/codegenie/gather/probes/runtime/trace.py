@@ -18,6 +18,9 @@ from codegenie.gather.words import listed, plural, quoted, short
 
 _OPTIONS = ("-ff", "-qq", "-y", "-xx", "-s0", "--signal=none", f"--trace={strace_log.CALLS}")
 _LOWEST_RANDOM_PORT = 32768
+# Folders that get one row, not one for each file.
+_PASSING = r"(?:/tmp|/var/tmp|/dev/shm|/sys|~/\.npm|/usr/share/zoneinfo|/usr/lib/locale)/"
+_INSTALLED = r".*(?:node_modules|-packages)/(?:@[^/]+/)?[^/]+/|.*?/lib/python3[.\d]*/(?!site-)"
 
 
 class Traced(Record, frozen=True):
@@ -67,12 +70,8 @@ def _steady(kind: Kind, target: str, stand_ins: dict[str, str]) -> str:
         return "unix:@*" if target[5:6] == "@" else f"unix:{_steady('wrote', target[5:], stand_ins)}"
     if start := next((start for start in stand_ins if target.startswith(start)), None):
         target = stand_ins[start] + target[len(start) :]
-    if target.startswith(("/tmp/", "/var/tmp/", "/dev/shm/", "/sys/", "~/.npm/")):
-        return re.sub(r"^(/tmp|/var/tmp|/dev/shm|/sys|~/\.npm)/.*", r"\1/*", target, flags=re.S)
-    if kind == "read":  # one row for an installed package, not one for each of its files
-        target = re.sub(
-            r"^(.*(?:node_modules|-packages)/(?:@[^/]+/)?[^/]+/|.*?/lib/python3[.\d]*/(?!site-)).*", r"\1*", target
-        )
+    if folder := re.match(f"{_PASSING}|{_INSTALLED}" if kind == "read" else _PASSING, target):
+        return f"{folder[0]}*"
     return re.sub(r"/\d+\b", "/*", target) if target.startswith("/proc/") else target
 
 
@@ -90,6 +89,8 @@ def _trace(view: View, scenario: Scenario) -> tuple[set[tuple[Kind, str]], Gap |
         events = {event for log in logs for event in strace_log.events(log.decode("latin-1"))}
         if not events:
             raise Unavailable(f"strace traced nothing, and may not be allowed to here; it {bench.ending(done)}")
+        # Node reads its own program in some runs and not in others.
+        events -= {("read", target) for kind, target in events if kind == "executed"}
         stand_ins, ending = _stand_ins(bench), bench.ending(done)
     events = {(kind, _steady(kind, target, stand_ins)) for kind, target in events if not target.startswith("pipe:")}
     is_normal = done.ok or (done.stopped or "").startswith("the time limit")

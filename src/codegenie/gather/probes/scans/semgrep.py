@@ -5,18 +5,20 @@ from pathlib import Path
 
 import msgspec
 
-from codegenie.errors import BadInput
+from codegenie.errors import BadInput, Unavailable
 from codegenie.gather import marked, programs
 from codegenie.gather.contract import Facts, Flag, Gap, Inputs, Probe, Record, Select, Severity, Skipped
 from codegenie.gather.paths import prominence, role_of
 from codegenie.gather.source import Source
 from codegenie.gather.view import View
-from codegenie.gather.words import counted, plural, quoted, short, tally
+from codegenie.gather.words import counted, listed, plural, quoted, short, tally
 
 _YAML = (".yml", ".yaml")
 _FOLDERS = (".semgrep/", ".codegenie/semgrep/")
-_SEVERITIES: dict[str, Severity] = {"CRITICAL": "high", "HIGH": "high", "ERROR": "high", "MEDIUM": "medium"}
-_SEVERITIES["WARNING"] = "medium"
+_SEVERITIES: dict[str, Severity] = {
+    "CRITICAL": "high", "HIGH": "high", "ERROR": "high", "MEDIUM": "medium", "WARNING": "medium",
+}  # fmt: skip
+_BAD_RULES = tuple(f"semgrep exited with {code}" for code in (4, 5, 7, 8))
 _OPTIONS = (
     "--metrics=off", "--disable-version-check", "--disable-nosem", "--no-git-ignore", "--no-rewrite-rule-ids",
     "--oss-only", "--json", "--jobs=2",
@@ -108,7 +110,12 @@ def _run(view: View) -> Facts[SemgrepMatch] | Skipped:
             (bench.folder / "rules" / name).write_bytes(source.unmasked)
         configs = [f"--config=rules/{name}" for name in rules]
         args = ("scan", *_OPTIONS, *configs, "--project-root", programs.COPY, "--output=report", programs.COPY)
-        report = bench.json(_Report, bench.run(*args))
+        try:
+            report = bench.json(_Report, bench.run(*args))
+        except Unavailable as error:
+            if str(error).startswith(_BAD_RULES):
+                raise BadInput(f"{error}; correct the rules in {listed(rules)}") from error
+            raise
     found = {
         (programs.in_repository(each.path), each.start.line, each.check_id, _SEVERITIES.get(each.extra.severity, "low"))
         for each in report.results
