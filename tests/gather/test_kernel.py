@@ -53,7 +53,7 @@ def test_the_contract_is_unchanged():
         "Each": "files shape reader inputs needs",
         "Facts": "rows says summary flags gaps freshness attachments show_rows",
         "Skipped": "reason unchecked",
-        "View": "files has listing links unlisted source parsed readings head rows digests copy_to",
+        "View": "files has listing links unlisted source parsed readings head rows attachment digests copy_to",
     }
 
 

@@ -19,6 +19,12 @@ from codegenie.gather.writer import DOCUMENT, REPORT
 )
 @click.option("--deep", "go_deep", is_flag=True, help="Also run the outside tools that are installed, in the sandbox.")
 @click.option("--fetch-docs", is_flag=True, help="First download the pages that your settings list as docs.")
+@click.option(
+    "--sandbox", type=click.Choice(["bwrap", "none"]), default="bwrap", help="`none` runs --deep with no isolation."
+)
+@click.option(
+    "--image", metavar="PATH", type=click.Path(exists=True), help="With --deep, scan this image archive or OCI layout."
+)
 @options.exclude
 @options.advisory_paths
 @options.formats()
@@ -28,12 +34,16 @@ def gather(
     out: Path | None,
     go_deep: bool,
     fetch_docs: bool,
+    sandbox: str,
+    image: str | None,
     exclude: tuple[str, ...],
     advisory_paths: tuple[Path, ...],
     output_format: str,
 ) -> Exit:
     """Write down a repository's facts, for people and for agents."""
-    chosen = run.Options(out, not no_cache, exclude, advisory_paths, deep.Options() if go_deep else None)
+    if image and not go_deep:
+        raise click.UsageError("--image needs --deep")
+    chosen = run.Options(out, not no_cache, exclude, advisory_paths, deep.Options(sandbox, image) if go_deep else None)
     unfetched = _fetch_docs() if fetch_docs else []
     result = run.gather(path, chosen)
     output.warn([*unfetched, *result.warnings])

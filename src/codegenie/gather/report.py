@@ -145,7 +145,11 @@ def _layer(run: Run, layer: str) -> Iterator[str]:
         elif head.says:
             title, data = words[0].upper() + words[1:], run.data_file(name)
             unread = len({gap.file for gap in head.gaps})
-            caveat = f" ({plural(unread, 'file')} not read.)" if unread and not head.count and "not" not in head.says[0].split() else ""
+            caveat = (
+                f" ({plural(unread, 'file')} not read.)"
+                if unread and not head.count and "not" not in head.says[0].split()
+                else ""
+            )
             yield f"- **{f'[{title}]({data})' if data else title}:** {_inline(head.says[0])}{caveat}"
             yield from (f"  - {_inline(line)}" for line in head.says[1:] if name != _HEALTH)
     if empty:

@@ -72,7 +72,9 @@ class Source:
     @cached_property
     def secrets(self) -> list[secretscan.Secret]:
         language = self.language
-        return secretscan.find(self.unmasked, "code" if language in _QUOTES_VALUES else "prose" if language in _PROSE else "settings")
+        return secretscan.find(
+            self.unmasked, "code" if language in _QUOTES_VALUES else "prose" if language in _PROSE else "settings"
+        )
 
     @cached_property
     def data(self) -> bytes:

@@ -11,6 +11,8 @@ from codegenie.gather.probes.code import (
     imports,
     index_health,
     package_graph,
+    scip,
+    scip_typescript,
 )
 from codegenie.gather.probes.operations import contracts, owners, slos, topology
 from codegenie.gather.probes.organisation import (
@@ -40,13 +42,17 @@ from codegenie.gather.probes.runtime import (
     certificates,
     dockerfiles,
     entrypoints,
+    grype,
+    image_sbom,
     sbom,
     shell_use,
     signals,
     subprocesses,
+    syft,
+    trace,
     vulnerabilities,
 )
-from codegenie.gather.probes.scans import container_flags, patterns, secrets
+from codegenie.gather.probes.scans import container_flags, coverage, gitleaks, patterns, secrets, semgrep
 
 PROBES: tuple[Probe[Any], ...] = (
     languages.PROBE,
@@ -66,6 +72,8 @@ PROBES: tuple[Probe[Any], ...] = (
     generated.PROBE,
     dynamic.PROBE,
     environment.PROBE,
+    scip.PROBE,
+    scip_typescript.PROBE,
     index_health.PROBE,
     dockerfiles.PROBE,
     entrypoints.PROBE,
@@ -75,6 +83,10 @@ PROBES: tuple[Probe[Any], ...] = (
     certificates.PROBE,
     sbom.PROBE,
     vulnerabilities.PROBE,
+    trace.PROBE,
+    syft.PROBE,
+    image_sbom.PROBE,
+    grype.PROBE,
     instructions.PROBE,
     skills.PROBE,
     decisions.PROBE,
@@ -90,4 +102,7 @@ PROBES: tuple[Probe[Any], ...] = (
     secrets.PROBE,
     patterns.PROBE,
     container_flags.PROBE,
+    coverage.PROBE,
+    semgrep.PROBE,
+    gitleaks.PROBE,
 )

@@ -5,14 +5,15 @@ from typing import Literal
 from codegenie.gather.contract import Facts, Inputs, Probe, Record
 from codegenie.gather.freshness import Freshness, Stale
 from codegenie.gather.paths import PROGRAMMING
-from codegenie.gather.probes.code import imports
+from codegenie.gather.probes.code import imports, scip
 from codegenie.gather.probes.organisation import documents
 from codegenie.gather.probes.repository import languages
 from codegenie.gather.probes.runtime import vulnerabilities
+from codegenie.gather.probes.scans import coverage
 from codegenie.gather.view import View
 from codegenie.gather.words import joined, listed, plural
 
-_INDEXES = (imports.PROBE, documents.PROBE, vulnerabilities.PROBE)
+_INDEXES = (imports.PROBE, scip.PROBE, coverage.PROBE, documents.PROBE, vulnerabilities.PROBE)
 
 
 class IndexState(Record, frozen=True):
