@@ -4,6 +4,7 @@ import re
 import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from importlib import resources
 from pathlib import Path
 
@@ -38,7 +39,9 @@ class Client(ABC):
 
     def __init__(self, box: Sandbox, grants: Grants) -> None:
         self.box, self.grants = box, grants
-        self.toolchain, self.settings = Toolchain.find(), Settings.load()
+        with ThreadPoolExecutor(1) as pool:  # each starts Node
+            settings = pool.submit(Settings.load)
+            self.toolchain, self.settings = Toolchain.find(), settings.result()
         self.tools = box.folder("tools")
         self.env: dict[str, str] = {}  # for both stages
         self.runs_code = False

@@ -5,6 +5,7 @@ import netrc
 import os
 import re
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -33,10 +34,10 @@ class Settings:
 
     @classmethod
     def load(cls) -> "Settings":
-        values = _pip_config()
-        public = re.search(
-            r"--index-url.*?\(default\s+(\S+?)\)", _ask_pip("--isolated", "download", "--help", bare=True), re.S
-        )
+        with ThreadPoolExecutor(1) as pool:  # pip takes half a second to start
+            usage = pool.submit(_ask_pip, "--isolated", "download", "--help", bare=True)
+            values = _pip_config()
+        public = re.search(r"--index-url.*?\(default\s+(\S+?)\)", usage.result(), re.S)
         if public is None:
             raise Unavailable("pip does not say which index it uses; install codegenie again")
         no_index = values.get("no-index", "").lower() in ("1", "true", "yes", "on")
