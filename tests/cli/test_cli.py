@@ -51,7 +51,7 @@ def test_fix_works_when_installed_outside_the_checkout(world, fixable, source):
             world.git(*args, cwd=copy)
         target = f"git+{copy.as_uri()}"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)
-    pip = [sys.executable, "-m", "pip", "--python", environment / "bin/python", "install", "--quiet"]
+    pip = [sys.executable, "-m", "pip", "--python", environment / "bin/python", "install", "--quiet", "--no-compile"]
     subprocess.run([*pip, "--constraint", ROOT / "requirements-dev.txt", target], check=True)
     shutil.rmtree(copy)
     fixable()

@@ -132,6 +132,8 @@ class Python(Driver):
 
     def env(self, home):
         quiet = {"POETRY_KEYRING_ENABLED": "false", "UV_PYTHON_DOWNLOADS": "never", "UV_PYTHON": sys.executable}
+        # Poetry makes an environment even to lock, and would unpack these into each.
+        quiet |= {f"POETRY_VIRTUALENVS_OPTIONS_NO_{name}": "true" for name in ("PIP", "SETUPTOOLS")}
         return {"UV_DEFAULT_INDEX": self.url, "VIRTUAL_ENV": "", "POETRY_VIRTUALENVS_IN_PROJECT": "true", **quiet}
 
     def publish(self, spec, needs=None, *, beside=None, broken=False, **fields):
