@@ -12,9 +12,8 @@ import tempfile
 from pathlib import Path
 
 from tests.support.servers import Index, Registry
-from tests.support.world import BRANCH, World, use_registry
+from tests.support.world import BRANCH, INSTALLED, World, use_registry
 
-INSTALLED = Path(__file__).parents[2] / ".managers"
 PROJECT = '[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3.9"\n'
 
 

@@ -1,0 +1,63 @@
+// Runs a package manager's own, unchanged code from V8's bytecode, as Python runs Poetry from .pyc files.
+// bytecode.py copies this into the manager's folder, and records the bytecode by running it with RECORD_BYTECODE set.
+// Node loads any other file as usual, and V8 compiles the source if the bytecode is another release's.
+'use strict';
+const fs = require('fs');
+const Module = require('module');
+const path = require('path');
+const v8 = require('v8');
+const vm = require('vm');
+const { isMainThread, threadId } = require('worker_threads');
+
+const root = __dirname + path.sep;
+const file = `${root}bytecode${isMainThread ? '' : '-worker'}.bin`;
+const recording = Boolean(process.env.RECORD_BYTECODE);
+const { code, resolved } = fs.existsSync(file)
+  ? v8.deserialize(fs.readFileSync(file))
+  : { code: new Map(), resolved: new Map() };
+const scripts = new Map();
+const own = (filename) => (filename && filename.startsWith(root) ? filename.slice(root.length) : undefined);
+
+// A script that is restored from bytecode cannot call import(). The word also occurs in comments about types.
+const imports = (source) => /(?<![\w.$]|@type \{.*)import\(/.test(source);
+
+function compile(source, filename, ...rest) {
+  const name = own(filename);
+  if (!code.has(name) && (!recording || rest[0] === 'module' || imports(source))) {
+    return Module.prototype._compile.call(this, source, filename, ...rest);
+  }
+  const script = new vm.Script(Module.wrap(source.replace(/^#!/, '//')), { filename, cachedData: code.get(name) });
+  scripts.set(name, script);
+  const required = (id) => this.require(id);
+  Object.assign(required, { main: require.main, cache: require.cache, extensions: require.extensions });
+  Object.defineProperty(required, 'resolve', { get: () => Module.createRequire(filename).resolve });
+  return script.runInThisContext().call(this.exports, this.exports, required, this, filename, path.dirname(filename));
+}
+
+const { load } = Module.prototype;
+Module.prototype.load = function (filename) {
+  if (own(filename)) this._compile = compile;
+  return load.call(this, filename);
+};
+
+// npm loads some 500 files, so where each was found is recorded too.
+const resolve = Module._resolveFilename;
+Module._resolveFilename = function (request, parent, isMain, options) {
+  const from = !options && parent && own(parent.filename);
+  const key = `${from}\0${request}`;
+  if (from && resolved.has(key)) return root + resolved.get(key);
+  const found = resolve.apply(this, arguments);
+  if (from && recording && own(found)) resolved.set(key, own(found));
+  return found;
+};
+
+if (recording) {
+  process.on('exit', () => {
+    for (const [name, script] of scripts) code.set(name, script.createCachedData());
+    const partial = `${file}.${process.pid}.${threadId}`;
+    fs.writeFileSync(partial, v8.serialize({ code, resolved }));
+    fs.renameSync(partial, file);
+  });
+}
+
+module.exports = (main) => compile.call(main, fs.readFileSync(`${main.filename}.source`, 'utf8'), main.filename);
