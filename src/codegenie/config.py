@@ -9,7 +9,6 @@ from typing import Annotated, Literal, TypeVar
 import msgspec
 import platformdirs
 
-from codegenie import textfile, tomltext
 from codegenie.errors import BadInput
 
 REPO_CONFIG = ".codegenie/config.toml"
@@ -150,6 +149,8 @@ Config = TypeVar("Config", UserConfig, RepoConfig)
 def _load(path: Path, name: str, kind: type[Config]) -> Config:
     if not os.path.lexists(path):
         return kind()
+    from codegenie import textfile, tomltext
+
     table = tomltext.load(textfile.decode(name, textfile.read_bytes(path, name)))
     if table.get("version", FORMAT_VERSION) != FORMAT_VERSION:
         raise BadInput(

@@ -3,7 +3,6 @@
 RE2 finds the few lines that could hold a secret, and only those meet the rules.
 """
 
-import hashlib
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -72,6 +71,7 @@ _PLACEHOLDER = re.compile(
     r"|string|inherit|undefined|include|same-origin)$"
 )
 _ENCODER = msgspec.json.Encoder(enc_hook=lambda value: _plain(value))
+_UNESCAPED = {b"\\\\": b"_", b'\\"': b'"', b"\\n": b" ", b"\\t": b" "}
 _WINDOW = 12_000
 
 
@@ -82,6 +82,8 @@ class Secret(NamedTuple):
 
     @property
     def fingerprint(self) -> str:
+        import hashlib
+
         return hashlib.sha256(self.value.encode(errors="replace")).hexdigest()[:12]
 
 
@@ -171,7 +173,7 @@ def json_lines(values: Iterable[object]) -> RedactedBytes:
         data = _ENCODER.encode_lines(redact.redact_values(msgspec.to_builtins(values, enc_hook=_plain)))
     if not data:
         return RedactedBytes(data)
-    plain = data.replace(b"\\\\", b"_").replace(b'\\"', b'"').replace(b"\\n", b" ").replace(b"\\t", b" ")
+    plain = re.sub(rb'\\[\\"nt]', lambda escape: _UNESCAPED[escape[0]], data) if b"\\" in data else data
     signs = _signs("." if redact.remembers_secrets() else f"{_SIGNS_ANYWHERE}|{_CONTROL_IN_JSON}")
     lines: list[bytes] = []
     at = number = 0

@@ -53,7 +53,8 @@ def test_the_contract_is_unchanged():
         "Each": "files shape reader inputs needs",
         "Facts": "rows says summary flags gaps freshness attachments show_rows",
         "Skipped": "reason unchecked",
-        "View": "files has listing links unlisted source parsed readings head rows attachment digests copy_to",
+        "View": "files has listing links unlisted source parsed readings rows_by_file "
+        "head rows attachment digests copy_to",
     }
 
 

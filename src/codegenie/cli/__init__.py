@@ -1,5 +1,6 @@
 """The command line. Each command parses its arguments, calls one function and prints."""
 
+import gc
 import signal
 import sys
 import traceback
@@ -36,6 +37,7 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # at the default of 700, a short run spends a tenth of its time finding no garbage
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _interrupt)
@@ -58,4 +60,5 @@ def main() -> None:
         code = output.fail(
             f"a fault in codegenie itself; please report it with this:\n{traceback.format_exc()}", Exit.OWN_FAULT
         )
+    gc.freeze()  # Python would collect once more on its way out
     sys.exit(int(code))

@@ -3,13 +3,13 @@
 import os
 import re
 import stat
-import threading
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
 from codegenie import textfile
+from codegenie.beside import Beside
 from codegenie.ecosystems.model import Unchecked
 from codegenie.errors import BadInput, Unavailable
 from codegenie.sandbox import host
@@ -92,15 +92,12 @@ class Folder:
                 return host.try_git(folder, "ls-files", "-z", *which).records
             return []
 
-        others: list[list[str]] = []
-        ask = ("--others", "--exclude-standard", "--exclude=node_modules")
-        search = threading.Thread(target=lambda: others.append(listed(*ask)))
-        search.start()
+        search = Beside(lambda: listed("--others", "--exclude-standard", "--exclude=node_modules"))
         tracked = listed("--cached")
         yield from tracked if self._vendored else filter(_in_project, tracked)
-        search.join()
-        self.by_git |= folder == self._root and bool(tracked or others[0])
-        yield from filter(_in_project, others[0] if tracked or others[0] else self._walk(folder))
+        others = search.result()
+        self.by_git |= folder == self._root and bool(tracked or others)
+        yield from filter(_in_project, others if tracked or others else self._walk(folder))
 
     def _list(self, folder: Path) -> Iterator[tuple[str, os.stat_result | None]]:
         prefix = "" if folder == self._root else f"{folder.relative_to(self._root).as_posix()}/"

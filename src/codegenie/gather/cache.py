@@ -31,13 +31,16 @@ Part = TypeVar("Part")
 
 class Readings(msgspec.Struct):
     base: bytes  # the key of the reader's own inputs
-    by_content: dict[bytes, bytes]
+    seen: bytes  # the content keys that it has read, joined
+    by_content: dict[bytes, bytes]  # for those that had something to say
 
 
 class Stored(msgspec.Struct):
-    key: bytes
+    inputs: bytes
+    readings: bytes
     digest: bytes
     outcome: Outcome
+    contents: bytes = b""  # the keys of the files that were read for it, joined
 
 
 class Work(msgspec.Struct):
@@ -90,7 +93,7 @@ class Cache:
         body = msgspec.msgpack.encode(_Record(last, work))
         folder, is_new = self._path.parent, not self._path.exists()
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        replace(self._path, RedactedBytes(self._checksum(body) + body))
+        replace(self._path, RedactedBytes(self._checksum(body)), RedactedBytes(body))
         if is_new:
             with suppress(FileNotFoundError):  # another run is clearing up too
                 for old in sorted(folder.iterdir(), key=lambda path: -path.stat().st_mtime)[_REPOSITORIES_KEPT:]:

@@ -1,6 +1,5 @@
 """repo-context.yaml: each probe's summary and first rows, and where the rest is."""
 
-import json
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -36,9 +35,11 @@ def text(run: Run) -> RedactedBytes:
         "excluded": run.exclude,
         "flags": {**run.flag_counts, "first": run.flags[:_SHOWN_FLAGS], **({"data": FLAGS} if run.flags else {})},
     }
+    parts = json_lines([value, *(_probe(run, probe.name) for probe in run.probes)])
+    value, *entries = map(msgspec.json.decode, parts.splitlines())
     for layer in LAYERS:
-        value[layer] = {probe.name: _probe(run, probe.name) for probe in run.probes if probe.layer == layer}
-    lines = _block(msgspec.json.decode(json_lines([value])), "")
+        value[layer] = {p.name: entry for p, entry in zip(run.probes, entries, strict=True) if p.layer == layer}
+    lines = _block(value, "")
     return RedactedBytes("\n".join([f"# yaml-language-server: $schema={SCHEMA}", *lines, ""]).encode())
 
 
@@ -62,9 +63,10 @@ def _probe(run: Run, name: str) -> dict[str, Any]:
 def _block(table: dict[str, Any], margin: str) -> Iterator[str]:
     """A table that fits on a line stays on one, and so does each item of a list."""
     for key, value in table.items():
-        label, flow = f"{margin}{_flow(key)}:", _flow(value)
-        if not isinstance(value, dict | list) or not value or (margin and len(label + flow) < _WIDTH):
-            yield f"{label} {flow}"
+        label = f"{margin}{_flow(key)}:"
+        fits = margin and len(label) + len(msgspec.json.encode(value)) < _WIDTH
+        if fits or not value or not isinstance(value, dict | list):
+            yield f"{label} {_flow(value)}"
         elif isinstance(value, dict):
             yield label
             yield from _block(value, margin + "  ")
@@ -80,4 +82,4 @@ def _flow(value: Any) -> str:
         return "[" + ", ".join(map(_flow, value)) + "]"
     if isinstance(value, str) and _PLAIN.fullmatch(value):
         return value
-    return _NOT_PRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False))
+    return _NOT_PRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", msgspec.json.encode(value).decode())

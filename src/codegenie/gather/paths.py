@@ -81,6 +81,7 @@ def is_test_name(path: str) -> bool:
     return bool(_TEST_NAME.search(path.rpartition("/")[2]))
 
 
+@cache
 def prominence(path: str) -> tuple[int, int, str]:
     """A sort key: the repository's own files before examples and tests, and those near the root first."""
     return ROLES.index(role_of(path)), path.count("/"), path

@@ -4,18 +4,19 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from functools import partial
-from itertools import filterfalse
+from functools import cache, partial
+from itertools import compress, filterfalse
+from operator import not_
 from typing import Any
 
 import msgspec
 
 from codegenie.errors import BadInput, Unavailable
 from codegenie.gather.cache import Readings
-from codegenie.gather.contract import Each, Probe, Select
-from codegenie.gather.paths import language_of
+from codegenie.gather.contract import Each, Probe
+from codegenie.gather.paths import language_of, prominence
 from codegenie.gather.source import Source
-from codegenie.gather.view import FAULT, UNREAD, Known, View, content_key, digest
+from codegenie.gather.view import FAULT, KEY_BYTES, UNREAD, Known, View, content_key, digest
 from codegenie.sandbox.workers import Beat, Died, Workers, describe
 from codegenie.secretscan import json_lines
 
@@ -34,6 +35,7 @@ class _Read(msgspec.Struct):
 class _Plan:
     known: Known
     probes: list[tuple[str, Each[Any]]]
+    seen: dict[str, frozenset[bytes]] = field(default_factory=dict)  # the contents that each has a reading of
     deadly: dict[tuple[str, str], str] = field(default_factory=dict)  # why a probe's reader died on a path
     abandoned: dict[str, str] = field(default_factory=dict)  # the probes whose readers died too often
     faults: dict[str, set[bytes]] = field(default_factory=lambda: defaultdict(set))  # these are tried again next time
@@ -44,27 +46,29 @@ def read_files(
 ) -> dict[str, Readings]:
     """Fills in `known.keys` and `known.readings`, and returns what is worth storing."""
     plan = _Plan(known, [(probe.name, probe.each) for probe in probes if probe.each])
-    bases = {}
+    due = known.snapshot.statuses.keys() - known.keys.keys()
+    split = cache(lambda joined: frozenset(joined[at : at + KEY_BYTES] for at in range(0, len(joined), KEY_BYTES)))
+    bases, compared = {}, set()
     for name, each in plan.probes:
         for path in known.snapshot.select(each.inputs.files):
             known.keys[path] = known.keys.get(path) or _load(known, path)[0]
-        bases[name] = known.key(each.inputs)
-        known.readings[name] = stored[name].by_content if name in stored and stored[name].base == bases[name] else {}
-    due = known.snapshot.statuses.keys() - known.keys.keys()
-    contents: dict[Select, set[bytes | None]] = {}
-    for name, each in plan.probes:
-        if each.files not in contents:
-            contents[each.files] = set(map(known.keys.get, known.read_by(each)))
-        if unread := contents[each.files].difference(known.readings[name], [None]):
-            due.update([path for path in known.read_by(each) if known.keys.get(path) in unread])
+        base = bases[name] = known.key(each.inputs)
+        old = stored[name] if name in stored and stored[name].base == base else Readings(base, b"", {})
+        known.readings[name], seen = old.by_content, plan.seen.setdefault(name, split(old.seen))
+        if (each.files, old.seen) not in compared:
+            compared.add((each.files, old.seen))
+            paths = known.read_by(each)
+            due.update(compress(paths, map(not_, map(seen.__contains__, map(known.keys.get, paths)))))
     _share_out(plan, _shares(known, due, jobs), seconds)
-    present = set(known.keys.values())
-    kept = {}
-    for name, table in known.readings.items():
-        for key in list(filterfalse(present.__contains__, table)):
-            del table[key]
-        faults = plan.faults.get(name)
-        kept[name] = Readings(bases[name], {k: table[k] for k in table.keys() - faults} if faults else table)
+    present, kept = set(known.keys.values()), {}
+    for name, each in plan.probes:
+        table, faults, keys = known.readings[name], plan.faults[name], known.contents(each)
+        lasting = dict(table)
+        for key in (*filterfalse(present.__contains__, table), *faults):
+            lasting.pop(key, None)
+        kept[name] = Readings(
+            bases[name], b"".join(filterfalse(faults.__contains__, keys) if faults else keys), lasting
+        )
     return kept
 
 
@@ -93,6 +97,7 @@ def _share_out(plan: _Plan, shares: list[list[str]], seconds: float) -> None:
     with closing(Workers[list[str]]()) as workers:
         for share in shares:
             workers.start(share, partial(_read_share, plan, share), seconds)
+        _warm_up(plan.known)
         while workers:
             share, answer = workers.next()
             if not isinstance(answer, Died):
@@ -111,6 +116,13 @@ def _share_out(plan: _Plan, shares: list[list[str]], seconds: float) -> None:
             if deaths[name] >= _MOST_DEATHS:
                 plan.abandoned[name] = f"it failed on {_MOST_DEATHS} other files, and was given up"
             workers.start(share, partial(_read_share, plan, share), seconds)
+
+
+def _warm_up(known: Known) -> None:
+    """While this process waits, it does once what each probe's process would otherwise do for itself."""
+    json_lines(["-"])
+    for path in known.snapshot.paths:
+        prominence(path)
 
 
 def _load(known: Known, path: str) -> tuple[bytes, Source | BadInput]:
@@ -133,7 +145,7 @@ def _read_share(plan: _Plan, share: list[str], beat: Beat) -> bytes:
         files: mine.intersection(known.read_by(each)) for files, each in {e.files: e for _, e in plan.probes}.items()
     }
     work = [
-        (number, name, each, selected_by[each.files], known.readings[name], found[name])
+        (number, name, each, selected_by[each.files], plan.seen[name], found[name])
         for number, (name, each) in enumerate(plan.probes)
     ]
     for place, path in enumerate(share):
@@ -164,4 +176,4 @@ def _read_share(plan: _Plan, share: list[str], beat: Beat) -> bytes:
 def _redacted(table: dict[bytes, tuple[bytes, object]]) -> dict[bytes, bytes]:
     telling = {key: entry for key, entry in table.items() if entry[1]}
     lines = json_lines(reading for _, reading in telling.values()).splitlines()
-    return dict.fromkeys(table, b"") | {key: telling[key][0] + line for key, line in zip(telling, lines, strict=True)}
+    return {key: telling[key][0] + line for key, line in zip(telling, lines, strict=True)}

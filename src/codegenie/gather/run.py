@@ -1,6 +1,5 @@
 """Gathers a repository's facts and writes them down."""
 
-import gc
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 import msgspec
 
 from codegenie import config
+from codegenie.beside import Beside
 from codegenie.gather import tokens
 from codegenie.gather.cache import Cache, LastRun, Work
 from codegenie.gather.contract import Probe
@@ -17,6 +17,7 @@ from codegenie.gather.result import Result
 from codegenie.gather.snapshot import Snapshot
 from codegenie.gather.view import Known, digest
 from codegenie.gather.writer import Output
+from codegenie.secretscan import RedactedBytes
 
 _MOST_JOBS = 8  # each costs memory, and more do not shorten the run
 
@@ -33,39 +34,34 @@ class Options:
 def gather(root: Path, options: Options, probes: Sequence[Probe[Any]] | None = None) -> Result:
     user, repo = config.load_user(), config.load_repo(root)
     output, exclude = Output(root, options.out), repo.gather.exclude + options.exclude
-    gc.disable()  # little of this is garbage, and a collection would copy every page that a worker shares
+    # Reading and writing the cache is mostly waiting, so it goes on beside the walk and the writing of the output.
+    opening = Beside(lambda: Cache(root.resolve(), options.use_cache))
+    snapshot = Snapshot(root, exclude, output.in_repository, output.kept)
+    known = Known(snapshot, tokens.collect(snapshot, user, repo, options.advisories, options.deep))
+    files = (snapshot.signatures, len(snapshot.paths), snapshot.links, snapshot.gaps)
+    inputs = digest((files, known.tokens, exclude, not options.out, [probe.name for probe in probes or ()]))
+    cache = opening.result()
+    if (last := cache.last_run()) and last.inputs == inputs and output.holds(last.written):
+        return last.result.from_cache()
+    result, made, work, lasting = _run(known, cache.work(), user, exclude, probes)
+    written = output.digests(made)
+    storing = Beside(lambda: cache.store(LastRun(inputs, written, result) if lasting else None, work))
+    output.write(made, written)
     try:
-        snapshot = Snapshot(root, exclude, output.in_repository, output.kept)
-        known = Known(snapshot, tokens.collect(snapshot, user, repo, options.advisories, options.deep))
-        inputs = digest(
-            (
-                snapshot.signatures,
-                len(snapshot.paths),
-                snapshot.links,
-                snapshot.gaps,
-                known.tokens,
-                exclude,
-                not options.out,
-                [probe.name for probe in probes or ()],
-            )
-        )
-        cache = Cache(snapshot.root, options.use_cache)
-        if (last := cache.last_run()) and last.inputs == inputs and output.holds(last.written):
-            return last.result.from_cache()
-        result, written, work, lasting = _run(known, cache.work(), user, output, exclude, probes)
-        return _store(cache, LastRun(inputs, written, result) if lasting else None, work, result, options)
-    finally:
-        gc.enable()
+        storing.result()
+    except OSError as error:
+        warning = f"the cache in {config.home()} cannot be written ({error.strerror}), so the next run is no quicker"
+        return msgspec.structs.replace(result, warnings=[*result.warnings, warning])
+    return result
 
 
 def _run(
     known: Known,
     old: Work,
     user: config.UserConfig,
-    output: Output,
     exclude: Sequence[str],
     probes: Sequence[Probe[Any]] | None,
-) -> tuple[Result, dict[str, bytes], Work, bool]:
+) -> tuple[Result, dict[str, RedactedBytes], Work, bool]:
     """The last value says whether the same inputs are sure to give the same result."""
     from codegenie.gather import files, outputs, reading, schedule
     from codegenie.gather.probes import PROBES
@@ -74,7 +70,8 @@ def _run(
     probes, snapshot, jobs = probes or PROBES, known.snapshot, min(cores(), _MOST_JOBS)
     known.keys = {path: key for path, mark in snapshot.signatures.items() if (key := old.contents.get(mark))}
     listing = digest((list(snapshot.statuses), snapshot.paths))
-    snapshot.recall(old.selections if old.listing == listing else {})
+    selections = old.selections if old.listing == listing else {}
+    snapshot.recall(selections)
     readings = reading.read_files(known, probes, old.readings, jobs, user.gather.timeout_seconds)
 
     def seconds(probe: Probe[Any]) -> float:
@@ -82,17 +79,10 @@ def _run(
 
     stored, cached = schedule.run_probes(known, probes, old.probes, jobs, seconds)
     recent = snapshot.unsettled()
-    contents = {mark: known.keys[path] for path, mark in snapshot.signatures.items() if path not in recent}
-    work = Work(contents, listing, snapshot.selections(), readings, stored)
+    contents = dict(zip(snapshot.signatures.values(), map(known.keys.__getitem__, snapshot.signatures), strict=True))
+    for path in recent:
+        contents.pop(snapshot.signatures[path], None)
+    work = Work(contents, listing, selections | snapshot.selections(), readings, stored)
     run = outputs.Run(probes, known.outcomes, known.tokens.commit, len(snapshot.paths), exclude)
     lasting = not recent and all(each.lasting for each in known.outcomes.values())
-    return run.result(cached), output.write(files.of(run)), work, lasting
-
-
-def _store(cache: Cache, last: LastRun | None, work: Work, result: Result, options: Options) -> Result:
-    try:
-        cache.store(last, work)
-    except OSError as error:
-        warning = f"the cache in {config.home()} cannot be written ({error.strerror}), so the next run is no quicker"
-        return msgspec.structs.replace(result, warnings=[*result.warnings, warning])
-    return result
+    return run.result(cached), files.of(run), work, lasting

@@ -3,19 +3,35 @@
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from codegenie.errors import Exit, UserError
 from codegenie.gather import outcome
 from codegenie.gather.cache import Stored
-from codegenie.gather.contract import Probe, Skipped
-from codegenie.gather.outcome import Outcome
+from codegenie.gather.contract import Inputs, Probe, Skipped
+from codegenie.gather.outcome import Head, Outcome
 from codegenie.gather.view import Known, Missing, View, digest
 from codegenie.sandbox.workers import Beat, Died, Workers
 
-_HEAVIEST_FIRST = ("scip_typescript", "semgrep", "manifests", "dependencies", "imports", "definitions", "documents")
+_HEAVIEST_FIRST = (
+    "scip_typescript",
+    "semgrep",
+    "manifests",
+    "workspaces",
+    "imports",
+    "dependencies",
+    "definitions",
+    "documents",
+)
+_NOT_DEEP = Stored(b"", b"", b"", Outcome(Head("skipped", Exit.DONE, "it runs only with --deep")))
+
+
+class _Job(NamedTuple):
+    probe: Probe[Any]
+    inputs: bytes
+    readings: bytes
 
 
 def run_probes(
@@ -31,47 +47,55 @@ def run_probes(
     # A run without --deep keeps what the last one with it stored.
     kept = {probe.name: stored[probe.name] for probe in probes if probe.deep and probe.name in stored}
     cached: set[str] = set()
-    queue: list[tuple[Probe[Any], bytes]] = []
+    queue: list[_Job] = []
 
     def finish(probe: Probe[Any], result: Stored, keep: bool) -> None:
         known.outcomes[probe.name], known.digests[probe.name] = result.outcome, result.digest
         if keep:
             kept[probe.name] = result
 
-    with closing(Workers[tuple[Probe[Any], bytes]]()) as workers:
+    with closing(Workers[_Job]()) as workers:
         while waiting or queue or workers:
             if queue and len(workers) < jobs:
-                probe, key = queue.pop(0)
-                workers.start((probe, key), partial(_run, known, probe), seconds(probe))
+                job = min(queue, key=lambda job: weights.get(job.probe.name, 0))
+                queue.remove(job)
+                workers.start(job, partial(_run, known, job, stored.get(job.probe.name)), seconds(job.probe))
             elif ready := next((p for p in waiting if all(n.name in known.outcomes for n in p.inputs.probes)), None):
                 waiting.remove(ready)
                 if ready.deep and known.tokens.deep is None:
-                    finish(ready, _stored(b"", outcome.of(Skipped("it runs only with --deep"), [])), False)
+                    finish(ready, _NOT_DEEP, False)
                     cached.update([ready.name] if stored else [])
                     continue
-                key = known.key(ready.inputs) + known.readings_key(ready)
-                if (old := stored.get(ready.name)) and old.key == key:
+                job = _Job(ready, known.key(ready.inputs), known.readings_key(ready))
+                if (old := stored.get(ready.name)) and (old.inputs, old.readings) == job[1:]:
                     finish(ready, old, True)
                     cached.add(ready.name)
                 else:
-                    queue.append((ready, key))
-                    queue.sort(key=lambda entry: weights.get(entry[0].name, 0))
+                    queue.append(job)
             else:
-                (probe, key), answer = workers.next()
+                job, answer = workers.next()
                 if isinstance(answer, Died):
                     result = outcome.failed(answer.cause, Exit.OWN_FAULT)
                 else:
                     result = msgspec.msgpack.decode(answer, type=Outcome)
-                finish(probe, _stored(key, result), result.lasting)
+                finish(
+                    job.probe,
+                    Stored(job.inputs, job.readings, digest(result), result, _contents(known, job.probe)),
+                    result.lasting,
+                )
     return kept, cached
 
 
-def _stored(key: bytes, result: Outcome) -> Stored:
-    return Stored(key, digest(result), result)
+def _contents(known: Known, probe: Probe[Any]) -> bytes:
+    """Empty unless each key is sure to stay in its place, and to stand for the same reading."""
+    each = probe.each
+    return b"".join(known.contents(each)) if each and probe.inputs.listing and each.inputs == Inputs() else b""
 
 
-def _run(known: Known, probe: Probe[Any], beat: Beat) -> bytes:
-    view = View(known, probe.inputs, probe)
+def _run(known: Known, job: _Job, old: Stored | None, beat: Beat) -> bytes:
+    probe = job.probe
+    earlier = (old.outcome.rows, old.contents) if old and old.inputs == job.inputs else (b"", b"")
+    view = View(known, probe.inputs, probe, earlier)
     try:
         if probe.each and probe.each.needs and not known.read_by(probe.each):
             raise Missing(f"there is no {probe.each.needs}")

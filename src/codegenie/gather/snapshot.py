@@ -9,7 +9,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, cached_property
-from itertools import count, filterfalse
+from itertools import count, filterfalse, starmap
 from pathlib import Path
 
 from codegenie.ecosystems.files import Folder, matcher
@@ -34,8 +34,9 @@ _SECOND = 1_000_000_000
 
 def signature(name: str, status: os.stat_result) -> bytes:
     """Changes whenever the file does. It does not hold the name, which may itself be a secret."""
-    path = zlib.crc32(name.encode(errors="surrogateescape"))
-    return _SIGNATURE.pack(path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return _SIGNATURE.pack(
+        zlib.crc32(name.encode()), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    )
 
 
 class Snapshot:
@@ -44,6 +45,7 @@ class Snapshot:
     def __init__(self, root: Path, exclude: Sequence[str], written: Sequence[str], kept: Mapping[str, Path]) -> None:
         """`written` has the starts of the paths that gather writes. `kept` names those that it reads again."""
         self.root, self._taken = root.resolve(), time.time_ns()
+        self._start = f"{self.root}/"
         self._places: dict[str, str] = {}  # of those that are not at their own path
         self._inside: dict[str, bool] = {"": True}
         self.links: dict[str, str | None] = {}  # each with its target, if that is a file of the repository
@@ -68,7 +70,7 @@ class Snapshot:
                 self.statuses[name], self._places[name] = place.stat(), str(place)
         self._selected: dict[Select, list[str]] = {EVERY_FILE: self.paths}
         self._recalled: dict[str, list[str]] = {}
-        self.signatures = {path: signature(path, status) for path, status in self.statuses.items()}
+        self.signatures = dict(zip(self.statuses, starmap(signature, self.statuses.items()), strict=True))
 
     def _look_closer(self, name: str, status: os.stat_result) -> None:
         path = name if name.isascii() else _shown(name)
@@ -98,7 +100,7 @@ class Snapshot:
             folders[:] = [name for name in folders if f"{place}/{name}" != CONTEXT]
             names += [f"{place}/{name}" for name in files]
         for name in names:
-            if name not in listed and os.access(place := f"{self.root}/{name}", os.F_OK) and not Path(place).is_dir():
+            if name not in listed and os.access(place := self._start + name, os.F_OK) and not Path(place).is_dir():
                 yield name, os.lstat(place)
 
     def unsettled(self) -> set[str]:
@@ -113,7 +115,7 @@ class Snapshot:
         if path not in self._places and not self._is_inside(folder_of(path)):
             raise BadInput("its folder has become a link")
         try:
-            descriptor = os.open(self._places.get(path) or f"{self.root}/{path}", os.O_NOFOLLOW | os.O_NONBLOCK)
+            descriptor = os.open(self._places.get(path) or self._start + path, os.O_NOFOLLOW | os.O_NONBLOCK)
             with os.fdopen(descriptor, "rb", buffering=0) as file:
                 return file.readall()
         except OSError as error:
@@ -121,7 +123,7 @@ class Snapshot:
 
     def _is_inside(self, folder: str) -> bool:
         if folder not in self._inside:
-            linked = os.path.islink(f"{self.root}/{folder}")  # noqa: PTH114 (quicker than Path)
+            linked = os.path.islink(self._start + folder)  # noqa: PTH114 (quicker than Path)
             self._inside[folder] = not linked and self._is_inside(folder_of(folder))
         return self._inside[folder]
 
@@ -149,10 +151,12 @@ class Snapshot:
         self._recalled = {name: list(map(paths.__getitem__, numbers)) for name, numbers in selections.items()}
 
     def selections(self) -> dict[str, list[int]]:
-        """What `select` has found, without the paths themselves."""
+        """What `select` has newly found, without the paths themselves."""
         number = dict(zip(self.statuses, count())).__getitem__
         return {
-            repr(select): list(map(number, paths)) for select, paths in self._selected.items() if select != EVERY_FILE
+            repr(select): list(map(number, paths))
+            for select, paths in self._selected.items()
+            if select != EVERY_FILE and repr(select) not in self._recalled
         }
 
     def select(self, select: Select) -> list[str]:

@@ -1,9 +1,10 @@
 """What a probe can see: its declared inputs, and nothing else."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import compress, filterfalse
+from itertools import compress, count, filterfalse, repeat
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypeVar, cast
@@ -18,8 +19,11 @@ from codegenie.gather.paths import language_of, prominence, role_of
 from codegenie.gather.snapshot import Snapshot
 from codegenie.gather.source import Source
 from codegenie.gather.tokens import Tokens
+from codegenie.redact import MASK
 
 Parsed = TypeVar("Parsed")
+KEY_BYTES = 16
+_REDACTED = (MASK.encode(), "\ufffd".encode())
 UNREAD, FAULT = b"!", b"?"
 """They start a stored reading that holds the reason why there is none. No JSON value starts so."""
 
@@ -37,7 +41,7 @@ class Moved(UserError):
 
 
 def content_key(data: bytes, language: str) -> bytes:
-    return blake3(language.encode() + b"\0").update(data).digest(16)
+    return blake3(language.encode() + b"\0").update(data).digest(KEY_BYTES)
 
 
 @dataclass
@@ -51,7 +55,7 @@ class Known:
     outcomes: dict[str, Outcome] = field(default_factory=dict)
     digests: dict[str, bytes] = field(default_factory=dict)  # of the outcomes
     _read_by: dict[Select, list[str]] = field(default_factory=dict)
-    _contents: dict[Select, tuple[bytes, list[bytes]]] = field(default_factory=dict)
+    _contents: dict[Select, list[bytes]] = field(default_factory=dict)
 
     def key(self, inputs: Inputs) -> bytes:
         """Changes whenever anything that a View of these inputs offers does."""
@@ -66,17 +70,20 @@ class Known:
         return digest(parts)
 
     def readings_key(self, probe: Probe[Any]) -> bytes:
-        return digest((self._contents_of(probe.each)[0], self.stored(probe))) if probe.each else b""
+        if probe.each is None:
+            return b""
+        every = self.stored(probe) if self.readings[probe.name] else []
+        paths = self.read_by(probe.each)
+        return digest((bool(paths), list(compress(paths, every)), list(filter(None, every))))
 
     def stored(self, probe: Probe[Any]) -> list[bytes]:
         """A probe's readings, in the order of `read_by`. One is empty where there is nothing to say."""
         assert probe.each
-        return list(map(self.readings[probe.name].__getitem__, self._contents_of(probe.each)[1]))
+        return list(map(self.readings[probe.name].get, self.contents(probe.each), repeat(b"")))
 
-    def _contents_of(self, each: Each[Any]) -> tuple[bytes, list[bytes]]:
+    def contents(self, each: Each[Any]) -> list[bytes]:
         if each.files not in self._contents:
-            paths = self.read_by(each)
-            self._contents[each.files] = digest(paths), list(map(self.keys.__getitem__, paths))
+            self._contents[each.files] = list(map(self.keys.__getitem__, self.read_by(each)))
         return self._contents[each.files]
 
     def read_by(self, each: Each[Any]) -> list[str]:
@@ -91,12 +98,15 @@ class Known:
 
 
 def digest(value: object) -> bytes:
-    return blake3(msgspec.msgpack.encode(value)).digest(16)
+    return blake3(msgspec.msgpack.encode(value)).digest(KEY_BYTES)
 
 
 class View:
-    def __init__(self, known: Known, inputs: Inputs, probe: Probe[Any] | None = None) -> None:
-        self._known, self._inputs, self._probe = known, inputs, probe
+    def __init__(
+        self, known: Known, inputs: Inputs, probe: Probe[Any] | None = None, earlier: tuple[bytes, bytes] = (b"", b"")
+    ) -> None:
+        """`earlier` has the rows and the content keys of a run with the same inputs."""
+        self._known, self._inputs, self._probe, self._earlier = known, inputs, probe, earlier
         self.tokens = cast(Tokens, SimpleNamespace(**{name: getattr(known.tokens, name) for name in inputs.tokens}))
         self.gaps: list[Gap] = []
         """The files that `parsed` and `readings` could not read. They are added to the probe's own."""
@@ -166,6 +176,21 @@ class View:
             else:
                 readings[path] = decode(data)
         return readings
+
+    def rows_by_file(self, each: Each[Reading], derive: Callable[[str, Reading], list[Row]]) -> list[Row]:
+        """For a probe whose rows each follow from one `file` and the inputs. Those of unchanged files are kept."""
+        readings, (data, contents) = self.readings(each), self._earlier
+        kept = defaultdict(list)
+        if contents and self._probe:
+            for row in msgspec.json.Decoder(self._probe.row).decode_lines(data):
+                kept[row.file].append(row)
+            for path, key, at in zip(self._known.read_by(each), self._known.contents(each), count(0, KEY_BYTES)):
+                if not contents.startswith(key, at):
+                    kept.pop(path, None)
+            for line in data.splitlines() if any(mark in data for mark in _REDACTED) else ():
+                if any(mark in line for mark in _REDACTED):  # it is no longer the row that was derived
+                    kept.pop(msgspec.json.decode(line)["file"], None)
+        return [row for path, reading in readings.items() for row in kept.get(path) or derive(path, reading)]
 
     @staticmethod
     def _gap(path: str, reason: str) -> Gap:

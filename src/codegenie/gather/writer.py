@@ -38,10 +38,15 @@ class Output:
     def holds(self, digests: Mapping[str, bytes]) -> bool:
         return all(_digest_of(self.folder / name) == digest for name, digest in digests.items())
 
-    def write(self, files: Mapping[str, RedactedBytes]) -> dict[str, bytes]:
-        """Returns the digest of each. A file that is already right is left alone."""
-        files = {".gitignore": RedactedBytes(b"*\n"), **files} if self._default else files
-        digests = {name: blake3(data).digest(16) for name, data in files.items()}
+    def _with_own(self, files: Mapping[str, RedactedBytes]) -> Mapping[str, RedactedBytes]:
+        return {".gitignore": RedactedBytes(b"*\n"), **files} if self._default else files
+
+    def digests(self, files: Mapping[str, RedactedBytes]) -> dict[str, bytes]:
+        return {name: blake3(data).digest(16) for name, data in self._with_own(files).items()}
+
+    def write(self, files: Mapping[str, RedactedBytes], digests: Mapping[str, bytes]) -> None:
+        """A file that is already right is left alone."""
+        files = self._with_own(files)
         (self.folder / DATA).mkdir(parents=True, exist_ok=True)
         with self._alone():
             for name, data in files.items():
@@ -50,7 +55,6 @@ class Output:
             for old in (self.folder / DATA).iterdir():
                 if f"{DATA}/{old.name}" not in files and old.name != KEPT_INDEX and not old.is_dir():
                     old.unlink()
-        return digests
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
@@ -67,12 +71,12 @@ def _digest_of(path: Path) -> bytes | None:
     return blake3(path.read_bytes()).digest(16) if path.is_file() and not path.is_symlink() else None
 
 
-def replace(path: Path, data: RedactedBytes) -> None:
+def replace(path: Path, *pieces: RedactedBytes) -> None:
     """A reader sees the old file or the new one. A link is replaced, not followed."""
     part = path.with_name(f"{path.name}.{os.urandom(6).hex()}.part")
     try:
         with part.open("xb") as file:
-            file.write(data)
+            file.writelines(pieces)
         part.replace(path)
     finally:
         part.unlink(missing_ok=True)

@@ -1,5 +1,6 @@
 """Runs our own functions in forked processes, so that one that crashes or hangs takes nothing with it."""
 
+import gc
 import mmap
 import os
 import select
@@ -110,6 +111,7 @@ def describe(error: BaseException) -> str:
 def _work(task: Callable[[Beat], bytes], beat: Beat, pipe: int) -> NoReturn:
     code = 1
     try:
+        gc.freeze()  # a collection would copy every page that is shared with the parent
         # Native libraries print their input when they panic, and that text has not been redacted.
         silence = os.open(os.devnull, os.O_WRONLY)
         os.dup2(silence, 1)

@@ -5,13 +5,14 @@ from collections import Counter
 from codegenie.gather.contract import Facts, Inputs, Probe, Record, Select
 from codegenie.gather.freshness import Fresh, uncovered
 from codegenie.gather.paths import folder_of, language_of, role_of
-from codegenie.gather.probes.code.import_sites import EACH, Kind
+from codegenie.gather.probes.code.import_sites import EACH, Kind, Site
 from codegenie.gather.probes.code.node_resolver import NodeResolver
 from codegenie.gather.probes.code.python_resolver import PythonResolver
 from codegenie.gather.probes.code.resolving import Goal, Resolved
 from codegenie.gather.probes.repository import manifests, workspaces
 from codegenie.gather.view import View
 from codegenie.gather.words import counted, joined, place, plural, quoted, tally
+from codegenie.redact import short
 
 _LONGEST = 500  # a data: URL can be a specifier
 
@@ -40,10 +41,9 @@ def _resolved(view: View) -> list[Import]:
     python = PythonResolver(view.listing, declared)
     known: dict[tuple[object, ...], list[Resolved]] = {}
     links: dict[str | None, str | None] = dict(view.links.items())
-    rows = []
-    for path, sites in view.readings(EACH).items():
-        folder, language = folder_of(path), language_of(path)
-        settings = node.configs.of(path)
+
+    def of_file(path: str, sites: list[Site]) -> list[Import]:
+        folder, language, settings, rows = folder_of(path), language_of(path), node.configs.of(path), []
         for line, specifier, kind, names in sites:
             required = kind in ("require", "resolve")
             if (found := known.get(key := (folder, specifier, language, required, names, id(settings)))) is None:
@@ -54,10 +54,11 @@ def _resolved(view: View) -> list[Import]:
                 if found[0].target in links:  # a link's own imports are read under its target's name
                     found[0] = found[0]._replace(target=links[found[0].target] or found[0].target)
                 known[key] = found
-            shown = specifier if len(specifier) <= _LONGEST else specifier.partition(",")[0][:20] + "..."
-            for each in found:
-                rows.append(Import(path, line, shown, kind, *each))
-    return rows
+            shown = specifier if len(specifier) <= _LONGEST else short(specifier, 60)
+            rows += [Import(path, line, shown, kind, *each) for each in found]
+        return rows
+
+    return view.rows_by_file(EACH, of_file)
 
 
 def _run(view: View) -> Facts[Import]:

@@ -85,8 +85,8 @@ class NodeResolver:
         self._members = {
             (folder_of(member.file), member.name): member.folder for member in workspaces if member.ecosystem == "npm"
         }
-        self.configs = Configs(view, self._path_in_package)
         self._specs: dict[str, dict[str, str]] = {}
+        self.configs = Configs(view, self._path_in_package)
 
     def resolve(self, folder: str, specifier: str, typed: bool, required: bool, settings: Settings) -> Resolved:
         """For an importer in `folder`, which is TypeScript if `typed`, and uses require() if `required`."""

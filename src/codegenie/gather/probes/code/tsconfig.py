@@ -53,6 +53,9 @@ class Configs:
         self._view, self._in_package = view, in_package
         self._documents: dict[str, Any] = {}
         self._projects: dict[str, list[tuple[Settings, list[str]]]] = {}
+        for path in view.files:  # all of them, so that which are found unreadable does not depend on what is asked
+            if path.rpartition("/")[2] in _NAMES:
+                self._nearest(folder_of(path))
 
     def of(self, path: str) -> Settings:
         """From the nearest tsconfig.json, or from the project that it refers to and that includes the file."""

@@ -1,0 +1,26 @@
+"""Runs one function in a thread. concurrent.futures does the same, but takes longer to import than it would save."""
+
+import threading
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+Value = TypeVar("Value")
+
+
+class Beside(Generic[Value]):
+    def __init__(self, function: Callable[[], Value]) -> None:
+        self._error: Exception | None = None
+        self._thread = threading.Thread(target=self._run, args=[function])
+        self._thread.start()
+
+    def _run(self, function: Callable[[], Value]) -> None:
+        try:
+            self._value = function()
+        except Exception as error:  # noqa: BLE001 (`result` raises it)
+            self._error = error
+
+    def result(self) -> Value:
+        self._thread.join()
+        if self._error:
+            raise self._error
+        return self._value
