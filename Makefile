@@ -7,6 +7,7 @@ demo: setup
 
 test: setup
 	@sh scripts/managers.sh
+	@sh scripts/tools.sh
 	$(BIN)/pytest
 
 quick: setup

@@ -17,7 +17,7 @@ apt_install() {
 }
 
 missing=
-for need in bwrap:bubblewrap git:git node:nodejs npm:npm; do
+for need in bwrap:bubblewrap git:git node:nodejs npm:npm strace:strace; do
     command -v "${need%:*}" >/dev/null || missing="$missing ${need#*:}"
 done
 [ -z "$missing" ] || apt_install $missing

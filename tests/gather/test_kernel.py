@@ -129,6 +129,14 @@ def test_only_changed_files_are_read_and_only_affected_probes_run(gathered, worl
     assert not any(states(gathered({}, *probes, use_cache=False), "cached").values())
 
 
+def test_a_file_is_read_once_git_stops_ignoring_it(gathered, world):
+    each = per_file("each", lambda source: source.text)
+    world.commit({".gitignore": "lcov.info", "lcov.info": "report"})
+    time.sleep(0.05)
+    assert len(gathered({}, each).rows("each")) == 1
+    assert gathered({".gitignore": ""}, each).rows("each", "value") == [("lcov.info=report",)]
+
+
 def test_an_edit_that_keeps_size_and_time_is_seen(gathered, world):
     each = per_file("each", lambda source: source.text)
     world.write({"a": "old"})

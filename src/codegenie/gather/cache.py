@@ -31,8 +31,15 @@ Part = TypeVar("Part")
 
 class Readings(msgspec.Struct):
     base: bytes  # the key of the reader's own inputs
-    seen: bytes  # the content keys that it has read, joined
     by_content: dict[bytes, bytes]  # for those that had something to say
+
+
+class Read(msgspec.Struct):
+    """Every reader that selects a file in `keys` has read it."""
+
+    keys: dict[bytes, bytes] = {}  # of a file's content, by its signature
+    seen: dict[str, bytes] = {}  # the content keys of each selection, joined
+    readings: dict[str, Readings] = {}
 
 
 class Stored(msgspec.Struct):
@@ -44,10 +51,9 @@ class Stored(msgspec.Struct):
 
 
 class Work(msgspec.Struct):
-    contents: dict[bytes, bytes] = {}  # a file's content key, by its signature
     listing: bytes = b""  # a digest of the paths that `selections` counts
     selections: dict[str, list[int]] = {}
-    readings: dict[str, Readings] = {}
+    read: Read = msgspec.field(default_factory=Read)
     probes: dict[str, Stored] = {}
 
 

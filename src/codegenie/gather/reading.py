@@ -5,14 +5,13 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cache, partial
-from itertools import compress, filterfalse
-from operator import not_
+from itertools import filterfalse
 from typing import Any
 
 import msgspec
 
 from codegenie.errors import BadInput, Unavailable
-from codegenie.gather.cache import Readings
+from codegenie.gather.cache import Read, Readings
 from codegenie.gather.contract import Each, Probe
 from codegenie.gather.paths import language_of, prominence
 from codegenie.gather.source import Source
@@ -26,7 +25,7 @@ _COST_OF_A_WORKER = 150_000
 _MOST_DEATHS = 3
 
 
-class _Read(msgspec.Struct):
+class _Share(msgspec.Struct):
     keys: dict[str, bytes]
     readings: dict[str, dict[bytes, bytes]]
 
@@ -35,41 +34,44 @@ class _Read(msgspec.Struct):
 class _Plan:
     known: Known
     probes: list[tuple[str, Each[Any]]]
-    seen: dict[str, frozenset[bytes]] = field(default_factory=dict)  # the contents that each has a reading of
+    seen: dict[str, bytes] = field(default_factory=dict)  # the joined keys that each has a reading of
     deadly: dict[tuple[str, str], str] = field(default_factory=dict)  # why a probe's reader died on a path
     abandoned: dict[str, str] = field(default_factory=dict)  # the probes whose readers died too often
-    faults: dict[str, set[bytes]] = field(default_factory=lambda: defaultdict(set))  # these are tried again next time
+    faulty: set[bytes] = field(default_factory=set)  # contents that a reader failed on; the next run tries again
 
 
-def read_files(
-    known: Known, probes: Sequence[Probe[Any]], stored: dict[str, Readings], jobs: int, seconds: float
-) -> dict[str, Readings]:
+def read_files(known: Known, probes: Sequence[Probe[Any]], last: Read, jobs: int, seconds: float) -> Read:
     """Fills in `known.keys` and `known.readings`, and returns what is worth storing."""
-    plan = _Plan(known, [(probe.name, probe.each) for probe in probes if probe.each])
+    plan, stored, seen = _Plan(known, [(p.name, p.each) for p in probes if p.each]), last.readings, last.seen
+    known.keys = {path: key for path, mark in known.snapshot.signatures.items() if (key := last.keys.get(mark))}
     due = known.snapshot.statuses.keys() - known.keys.keys()
-    split = cache(lambda joined: frozenset(joined[at : at + KEY_BYTES] for at in range(0, len(joined), KEY_BYTES)))
-    bases, compared = {}, set()
+    bases = {}
     for name, each in plan.probes:
         for path in known.snapshot.select(each.inputs.files):
             known.keys[path] = known.keys.get(path) or _load(known, path)[0]
-        base = bases[name] = known.key(each.inputs)
-        old = stored[name] if name in stored and stored[name].base == base else Readings(base, b"", {})
-        known.readings[name], seen = old.by_content, plan.seen.setdefault(name, split(old.seen))
-        if (each.files, old.seen) not in compared:
-            compared.add((each.files, old.seen))
-            paths = known.read_by(each)
-            due.update(compress(paths, map(not_, map(seen.__contains__, map(known.keys.get, paths)))))
+        bases[name] = known.key(each.inputs)
+        if name in stored and stored[name].base == bases[name]:
+            known.readings[name], plan.seen[name] = stored[name].by_content, seen[repr(each.files)]
+        else:
+            known.readings[name], plan.seen[name] = {}, b""
+            due.update(known.read_by(each))
     _share_out(plan, _shares(known, due, jobs), seconds)
-    present, kept = set(known.keys.values()), {}
-    for name, each in plan.probes:
-        table, faults, keys = known.readings[name], plan.faults[name], known.contents(each)
-        lasting = dict(table)
-        for key in (*filterfalse(present.__contains__, table), *faults):
-            lasting.pop(key, None)
-        kept[name] = Readings(
-            bases[name], b"".join(filterfalse(faults.__contains__, keys) if faults else keys), lasting
-        )
-    return kept
+    present, kept = set(known.keys.values()) - plan.faulty, {}
+    for name, table in known.readings.items():
+        kept[name] = Readings(bases[name], dict(table))
+        for key in filterfalse(present.__contains__, table):
+            del kept[name].by_content[key]
+    contents = {repr(each.files): known.contents(each) for _, each in plan.probes}
+    joined = {
+        name: b"".join(filter(present.__contains__, keys) if plan.faulty else keys) for name, keys in contents.items()
+    }
+    marks = known.snapshot.signatures
+    by_signature = dict(zip(marks.values(), map(known.keys.__getitem__, marks), strict=True))
+    for path in known.snapshot.unsettled.union(
+        p for p in (marks if plan.faulty else ()) if known.keys[p] in plan.faulty
+    ):
+        by_signature.pop(marks[path], None)
+    return Read(by_signature, joined, kept)
 
 
 def _shares(known: Known, due: set[str], jobs: int) -> list[list[str]]:
@@ -101,11 +103,11 @@ def _share_out(plan: _Plan, shares: list[list[str]], seconds: float) -> None:
         while workers:
             share, answer = workers.next()
             if not isinstance(answer, Died):
-                read = msgspec.msgpack.decode(answer, type=_Read)
+                read = msgspec.msgpack.decode(answer, type=_Share)
                 plan.known.keys |= read.keys
                 for name, table in read.readings.items():
                     plan.known.readings[name] |= table
-                    plan.faults[name] |= {key for key, reading in table.items() if reading.startswith(FAULT)}
+                    plan.faulty |= {key for key, reading in table.items() if reading.startswith(FAULT)}
                 continue
             if answer.step < 0:
                 raise Unavailable(f"the repository's files cannot be read: {answer.cause}; check the disk and memory")
@@ -141,11 +143,17 @@ def _read_share(plan: _Plan, share: list[str], beat: Beat) -> bytes:
     readers: dict[str, Callable[[Source], object]] = {}
     found: dict[str, dict[bytes, tuple[bytes, object]]] = {name: {} for name, _ in plan.probes}
     mine = set(share)
+
+    @cache
+    def split(joined: bytes) -> bytes | set[bytes]:
+        """For a few files it is quicker to search the keys as they are."""
+        return joined if len(share) < 100 else {joined[at : at + KEY_BYTES] for at in range(0, len(joined), KEY_BYTES)}
+
     selected_by = {
         files: mine.intersection(known.read_by(each)) for files, each in {e.files: e for _, e in plan.probes}.items()
     }
     work = [
-        (number, name, each, selected_by[each.files], plan.seen[name], found[name])
+        (number, name, each, selected_by[each.files], split(plan.seen[name]), found[name])
         for number, (name, each) in enumerate(plan.probes)
     ]
     for place, path in enumerate(share):
@@ -170,7 +178,7 @@ def _read_share(plan: _Plan, share: list[str], beat: Beat) -> bytes:
                 except Exception as error:  # noqa: BLE001
                     new[key] = FAULT, f"the reader failed: {describe(error)}"
     beat(-1)
-    return msgspec.msgpack.encode(_Read(keys, {name: _redacted(table) for name, table in found.items()}))
+    return msgspec.msgpack.encode(_Share(keys, {name: _redacted(table) for name, table in found.items()}))
 
 
 def _redacted(table: dict[bytes, tuple[bytes, object]]) -> dict[bytes, bytes]:

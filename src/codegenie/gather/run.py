@@ -68,21 +68,16 @@ def _run(
     from codegenie.sandbox.workers import cores
 
     probes, snapshot, jobs = probes or PROBES, known.snapshot, min(cores(), _MOST_JOBS)
-    known.keys = {path: key for path, mark in snapshot.signatures.items() if (key := old.contents.get(mark))}
     listing = digest((list(snapshot.statuses), snapshot.paths))
     selections = old.selections if old.listing == listing else {}
     snapshot.recall(selections)
-    readings = reading.read_files(known, probes, old.readings, jobs, user.gather.timeout_seconds)
+    read = reading.read_files(known, probes, old.read, jobs, user.gather.timeout_seconds)
 
     def seconds(probe: Probe[Any]) -> float:
         return user.gather.timeout_seconds + (10 * user.sandbox.timeout_seconds if probe.deep else 0)
 
     stored, cached = schedule.run_probes(known, probes, old.probes, jobs, seconds)
-    recent = snapshot.unsettled()
-    contents = dict(zip(snapshot.signatures.values(), map(known.keys.__getitem__, snapshot.signatures), strict=True))
-    for path in recent:
-        contents.pop(snapshot.signatures[path], None)
-    work = Work(contents, listing, selections | snapshot.selections(), readings, stored)
+    work = Work(listing, selections | snapshot.selections(), read, stored)
     run = outputs.Run(probes, known.outcomes, known.tokens.commit, len(snapshot.paths), exclude)
-    lasting = not recent and all(each.lasting for each in known.outcomes.values())
+    lasting = not snapshot.unsettled and all(each.lasting for each in known.outcomes.values())
     return run.result(cached), files.of(run), work, lasting

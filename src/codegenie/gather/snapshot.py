@@ -71,6 +71,8 @@ class Snapshot:
         self._selected: dict[Select, list[str]] = {EVERY_FILE: self.paths}
         self._recalled: dict[str, list[str]] = {}
         self.signatures = dict(zip(self.statuses, starmap(signature, self.statuses.items()), strict=True))
+        for path in self._unlisted:  # more probes will read it if git stops ignoring it
+            self.signatures[path] += b"!"
 
     def _look_closer(self, name: str, status: os.stat_result) -> None:
         path = name if name.isascii() else _shown(name)
@@ -103,6 +105,7 @@ class Snapshot:
             if name not in listed and os.access(place := self._start + name, os.F_OK) and not Path(place).is_dir():
                 yield name, os.lstat(place)
 
+    @cached_property
     def unsettled(self) -> set[str]:
         """A file written again within one tick of its file system's clock would keep its signature."""
         coarse, fine = self._taken - 2 * _SECOND, self._taken - _SECOND // 50
@@ -143,7 +146,7 @@ class Snapshot:
 
     @cached_property
     def _unlisted(self) -> list[str]:
-        return list(self.statuses.keys() - self.paths)
+        return [] if len(self.statuses) == len(self.paths) else list(self.statuses.keys() - self.paths)
 
     def recall(self, selections: Mapping[str, list[int]]) -> None:
         """Takes what `selections` gave for a snapshot with the same paths."""

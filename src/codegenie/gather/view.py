@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress, count, filterfalse, repeat
+from operator import not_
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypeVar, cast
@@ -54,15 +55,17 @@ class Known:
     readings: dict[str, dict[bytes, bytes]] = field(default_factory=dict)  # by probe and content
     outcomes: dict[str, Outcome] = field(default_factory=dict)
     digests: dict[str, bytes] = field(default_factory=dict)  # of the outcomes
+    _files: dict[Select, bytes] = field(default_factory=dict)
     _read_by: dict[Select, list[str]] = field(default_factory=dict)
     _contents: dict[Select, list[bytes]] = field(default_factory=dict)
 
     def key(self, inputs: Inputs) -> bytes:
         """Changes whenever anything that a View of these inputs offers does."""
-        paths = self.snapshot.select(inputs.files)
+        if inputs.files not in self._files:
+            paths = self.snapshot.select(inputs.files)
+            self._files[inputs.files] = digest((paths, list(map(self.keys.__getitem__, paths))))
         parts = (
-            paths,
-            list(map(self.keys.__getitem__, paths)),
+            self._files[inputs.files],
             self._listing if inputs.listing else None,
             [self.digests[probe.name] for probe in inputs.probes],
             [getattr(self.tokens, name) for name in inputs.tokens],
@@ -164,33 +167,38 @@ class View:
 
     def readings(self, each: Each[Reading]) -> dict[str, Reading]:
         """By path, the most prominent first. Files with nothing to say are left out."""
+        decode = msgspec.json.Decoder(each.shape).decode
+        return {path: decode(stored) for path, stored in self._stored(each).items()}
+
+    def _stored(self, each: Each[Any]) -> dict[str, bytes]:
         if self._probe is None or each is not self._probe.each:
             raise Undeclared("another probe's readings")
         every = self._known.stored(self._probe)
         stored = dict(zip(compress(self._known.read_by(each), every), filter(None, every), strict=True))
-        decode, readings = msgspec.json.Decoder(each.shape).decode, {}
+        readings = {}
         for path in sorted(stored, key=prominence):
             if (data := stored[path]).startswith((UNREAD, FAULT)):
                 reason = msgspec.json.decode(data[1:], type=str)
                 self.gaps.append(Gap(path, reason, "fault") if data.startswith(FAULT) else self._gap(path, reason))
             else:
-                readings[path] = decode(data)
+                readings[path] = data
         return readings
 
     def rows_by_file(self, each: Each[Reading], derive: Callable[[str, Reading], list[Row]]) -> list[Row]:
         """For a probe whose rows each follow from one `file` and the inputs. Those of unchanged files are kept."""
-        readings, (data, contents) = self.readings(each), self._earlier
+        readings, (data, contents) = self._stored(each), self._earlier
         kept = defaultdict(list)
         if contents and self._probe:
             for row in msgspec.json.Decoder(self._probe.row).decode_lines(data):
                 kept[row.file].append(row)
-            for path, key, at in zip(self._known.read_by(each), self._known.contents(each), count(0, KEY_BYTES)):
-                if not contents.startswith(key, at):
-                    kept.pop(path, None)
-            for line in data.splitlines() if any(mark in data for mark in _REDACTED) else ():
-                if any(mark in line for mark in _REDACTED):  # it is no longer the row that was derived
+            same = map(contents.startswith, self._known.contents(each), count(0, KEY_BYTES))
+            for path in compress(self._known.read_by(each), map(not_, same)):
+                kept.pop(path, None)
+            for mark in filter(data.__contains__, _REDACTED):  # such a row is no longer the one that was derived
+                for line in [line for line in data.splitlines() if mark in line]:
                     kept.pop(msgspec.json.decode(line)["file"], None)
-        return [row for path, reading in readings.items() for row in kept.get(path) or derive(path, reading)]
+        decode = msgspec.json.Decoder(each.shape).decode
+        return [row for path, stored in readings.items() for row in kept.get(path) or derive(path, decode(stored))]
 
     @staticmethod
     def _gap(path: str, reason: str) -> Gap:

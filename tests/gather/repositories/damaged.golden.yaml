@@ -92,12 +92,24 @@ code:
     data: context-data/generated.jsonl
   dynamic: {status: ok, count: 0}
   environment: {status: ok, summary: {in_source: []}, count: 0}
+  scip:
+    status: ok
+    freshness:
+      kind: Stale
+      reason:
+        kind: IndexerError
+        message: "`index.scip` is of no use: it is cut short, or is not a SCIP index; make it again"
+    summary: {files: 0, definitions: 0, references: 0}
+    count: 0
+  scip_typescript: {status: skipped, reason: it runs only with --deep}
   index_health:
     status: ok
     summary: {unparsed: []}
-    count: 3
+    count: 5
     first:
       - {probe: imports, state: stale, freshness: {kind: Stale, reason: {kind: CoverageGap, count: 1, files: [tsconfig.json]}}}
+      - {probe: scip, state: stale, freshness: {kind: Stale, reason: {kind: IndexerError, message: "`index.scip` is of no use: it is cut short, or is not a SCIP index; make it again"}}}
+      - {probe: coverage, state: stale, freshness: {kind: Stale, reason: {kind: IndexerError, message: "`lcov.info` is of no use: its line 2 is not lcov; run the tests again"}}}
       - {probe: documents, state: fresh, freshness: {kind: Fresh}}
       - {probe: vulnerabilities, state: absent}
     data: context-data/index_health.jsonl
@@ -117,6 +129,10 @@ runtime:
   certificates: {status: ok, count: 0}
   sbom: {status: skipped, reason: no lockfile was read}
   vulnerabilities: {status: skipped, reason: no lockfile was read}
+  trace: {status: skipped, reason: it runs only with --deep}
+  syft: {status: skipped, reason: it runs only with --deep}
+  image_sbom: {status: skipped, reason: it runs only with --deep}
+  grype: {status: skipped, reason: it runs only with --deep}
 organisation:
   instructions: {status: ok, count: 0}
   skills: {status: ok, count: 0}
@@ -157,3 +173,13 @@ scans:
         - {file: Dockerfile, reason: "its FROM at line 2 is not `FROM image [AS name]`; correct it", level: unchecked}
         - {file: compose.yaml, reason: "it is not valid YAML (did not find expected ',' or ']' at line 2); repair or restore it and run again", level: unchecked}
       data: context-data/gaps.jsonl
+  coverage:
+    status: ok
+    freshness:
+      kind: Stale
+      reason:
+        kind: IndexerError
+        message: "`lcov.info` is of no use: its line 2 is not lcov; run the tests again"
+    count: 0
+  semgrep: {status: skipped, reason: it runs only with --deep}
+  gitleaks: {status: skipped, reason: it runs only with --deep}

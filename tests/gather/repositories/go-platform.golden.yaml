@@ -74,12 +74,18 @@ code:
     data: context-data/generated.jsonl
   dynamic: {status: skipped, reason: "there is no JavaScript, TypeScript or Python file"}
   environment: {status: skipped, reason: "there is no JavaScript, TypeScript or Python file"}
+  scip:
+    status: skipped
+    reason: "there is no `index.scip`; make one with a SCIP indexer, or install scip-typescript and pass --deep"
+  scip_typescript: {status: skipped, reason: it runs only with --deep}
   index_health:
     status: ok
     summary: {unparsed: [Go]}
-    count: 3
+    count: 5
     first:
       - {probe: imports, state: absent}
+      - {probe: scip, state: absent}
+      - {probe: coverage, state: absent}
       - {probe: documents, state: fresh, freshness: {kind: Fresh}}
       - {probe: vulnerabilities, state: absent}
     data: context-data/index_health.jsonl
@@ -107,6 +113,10 @@ runtime:
   certificates: {status: ok, count: 0}
   sbom: {status: skipped, reason: no lockfile was read}
   vulnerabilities: {status: skipped, reason: no lockfile was read}
+  trace: {status: skipped, reason: it runs only with --deep}
+  syft: {status: skipped, reason: it runs only with --deep}
+  image_sbom: {status: skipped, reason: it runs only with --deep}
+  grype: {status: skipped, reason: it runs only with --deep}
 organisation:
   instructions: {status: ok, count: 0}
   skills: {status: ok, count: 0}
@@ -145,5 +155,11 @@ scans:
   container_flags:
     status: ok
     count: 1
-    first: [{file: deploy/payments.yaml, line: 12, kind: privileged, text: "`payments` runs privileged."}]
+    first:
+      - {file: deploy/payments.yaml, line: 12, kind: privileged, text: "`payments` runs privileged."}
     data: context-data/container_flags.jsonl
+  coverage:
+    status: skipped
+    reason: "there is no coverage report; run the tests with c8, nyc, jest or coverage.py first"
+  semgrep: {status: skipped, reason: it runs only with --deep}
+  gitleaks: {status: skipped, reason: it runs only with --deep}

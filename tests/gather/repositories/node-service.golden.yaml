@@ -67,7 +67,8 @@ repository:
   native_modules:
     status: ok
     count: 1
-    first: [{package: leaf, evidence: it needs nan, file: package-lock.json, line: 7, version: "1.0.0"}]
+    first:
+      - {package: leaf, evidence: it needs nan, file: package-lock.json, line: 7, version: "1.0.0"}
     data: context-data/native_modules.jsonl
   tests:
     status: ok
@@ -134,12 +135,18 @@ code:
     count: 1
     first: [{file: src/server.js, line: 5, name: PORT}]
     data: context-data/environment.jsonl
+  scip:
+    status: skipped
+    reason: "there is no `index.scip`; make one with a SCIP indexer, or install scip-typescript and pass --deep"
+  scip_typescript: {status: skipped, reason: it runs only with --deep}
   index_health:
     status: ok
     summary: {unparsed: []}
-    count: 2
+    count: 4
     first:
       - {probe: imports, state: fresh, freshness: {kind: Fresh}}
+      - {probe: scip, state: absent}
+      - {probe: coverage, state: fresh, freshness: {kind: Fresh}}
       - {probe: documents, state: fresh, freshness: {kind: Fresh}}
     data: context-data/index_health.jsonl
 runtime:
@@ -207,6 +214,10 @@ runtime:
       first:
         - {file: package-lock.json, reason: "the newest npm advisory is dated 2024-01-01; later ones are not known"}
       data: context-data/gaps.jsonl
+  trace: {status: skipped, reason: it runs only with --deep}
+  syft: {status: skipped, reason: it runs only with --deep}
+  image_sbom: {status: skipped, reason: it runs only with --deep}
+  grype: {status: skipped, reason: it runs only with --deep}
 organisation:
   instructions: {status: ok, count: 0}
   skills: {status: ok, count: 0}
@@ -251,3 +262,11 @@ scans:
       - {file: Dockerfile, line: 5, kind: no-user, text: "The final stage names no user, so it runs as root unless `node` sets another."}
       - {file: Dockerfile, line: 5, kind: unpinned-base, text: "The base `node:latest` names no version."}
     data: context-data/container_flags.jsonl
+  coverage:
+    status: ok
+    freshness: {kind: Fresh}
+    count: 1
+    first: [{file: src/routes.js, report: coverage/lcov.info, covered: 1, total: 2, tests: [loads]}]
+    data: context-data/coverage.jsonl
+  semgrep: {status: skipped, reason: it runs only with --deep}
+  gitleaks: {status: skipped, reason: it runs only with --deep}

@@ -129,12 +129,18 @@ code:
     count: 1
     first: [{file: src/ledger/cli.py, line: 10, name: LEDGER_ACTION}]
     data: context-data/environment.jsonl
+  scip:
+    status: skipped
+    reason: "there is no `index.scip`; make one with a SCIP indexer, or install scip-typescript and pass --deep"
+  scip_typescript: {status: skipped, reason: it runs only with --deep}
   index_health:
     status: ok
     summary: {unparsed: []}
-    count: 2
+    count: 4
     first:
       - {probe: imports, state: fresh, freshness: {kind: Fresh}}
+      - {probe: scip, state: absent}
+      - {probe: coverage, state: absent}
       - {probe: documents, state: fresh, freshness: {kind: Fresh}}
     data: context-data/index_health.jsonl
 runtime:
@@ -172,6 +178,10 @@ runtime:
       first:
         - {file: requirements.txt, reason: "the newest PyPI advisory is dated 2024-01-01; later ones are not known"}
       data: context-data/gaps.jsonl
+  trace: {status: skipped, reason: it runs only with --deep}
+  syft: {status: skipped, reason: it runs only with --deep}
+  image_sbom: {status: skipped, reason: it runs only with --deep}
+  grype: {status: skipped, reason: it runs only with --deep}
 organisation:
   instructions: {status: ok, count: 0}
   skills:
@@ -223,3 +233,8 @@ scans:
     first: [{rule: py-unsafe-yaml, file: src/ledger/store.py, line: 6, severity: warning}]
     data: context-data/patterns.jsonl
   container_flags: {status: ok, count: 0}
+  coverage:
+    status: skipped
+    reason: "there is no coverage report; run the tests with c8, nyc, jest or coverage.py first"
+  semgrep: {status: skipped, reason: it runs only with --deep}
+  gitleaks: {status: skipped, reason: it runs only with --deep}

@@ -138,12 +138,18 @@ code:
     count: 1
     first: [{file: packages/web/src/App.tsx, line: 7, name: VITE_API}]
     data: context-data/environment.jsonl
+  scip:
+    status: skipped
+    reason: "there is no `index.scip`; make one with a SCIP indexer, or install scip-typescript and pass --deep"
+  scip_typescript: {status: skipped, reason: it runs only with --deep}
   index_health:
     status: ok
     summary: {unparsed: []}
-    count: 3
+    count: 5
     first:
       - {probe: imports, state: fresh, freshness: {kind: Fresh}}
+      - {probe: scip, state: absent}
+      - {probe: coverage, state: absent}
       - {probe: documents, state: fresh, freshness: {kind: Fresh}}
       - {probe: vulnerabilities, state: absent}
     data: context-data/index_health.jsonl
@@ -156,11 +162,16 @@ runtime:
   certificates: {status: ok, count: 0}
   sbom: {status: skipped, reason: no lockfile was read}
   vulnerabilities: {status: skipped, reason: no lockfile was read}
+  trace: {status: skipped, reason: it runs only with --deep}
+  syft: {status: skipped, reason: it runs only with --deep}
+  image_sbom: {status: skipped, reason: it runs only with --deep}
+  grype: {status: skipped, reason: it runs only with --deep}
 organisation:
   instructions:
     status: ok
     count: 1
-    first: [{file: AGENTS.md, agent: any, scope: ".", bytes: 56, lines: 5, headings: [Working here, Tests]}]
+    first:
+      - {file: AGENTS.md, agent: any, scope: ".", bytes: 56, lines: 5, headings: [Working here, Tests]}
     data: context-data/instructions.jsonl
   skills: {status: ok, count: 0}
   decisions: {status: ok, count: 0}
@@ -194,3 +205,8 @@ scans:
   secrets: {status: ok, count: 0}
   patterns: {status: ok, summary: {rules: 15, matches: {}}, count: 0}
   container_flags: {status: ok, count: 0}
+  coverage:
+    status: skipped
+    reason: "there is no coverage report; run the tests with c8, nyc, jest or coverage.py first"
+  semgrep: {status: skipped, reason: it runs only with --deep}
+  gitleaks: {status: skipped, reason: it runs only with --deep}
