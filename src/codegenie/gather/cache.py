@@ -99,6 +99,7 @@ class Cache:
         body = msgspec.msgpack.encode(_Record(last, work))
         folder, is_new = self._path.parent, not self._path.exists()
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        self._path.unlink(missing_ok=True)  # ext4 makes a rename over another file wait for the disk
         replace(self._path, RedactedBytes(self._checksum(body)), RedactedBytes(body))
         if is_new:
             with suppress(FileNotFoundError):  # another run is clearing up too

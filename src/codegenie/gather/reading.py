@@ -1,7 +1,7 @@
 """Reads each new or changed file once, on every core, for all the probes that work file by file."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -16,7 +16,7 @@ from codegenie.gather.contract import Each, Probe
 from codegenie.gather.paths import language_of, prominence
 from codegenie.gather.source import Source
 from codegenie.gather.view import FAULT, KEY_BYTES, UNREAD, Known, View, content_key, digest
-from codegenie.sandbox.workers import Beat, Died, Workers, describe
+from codegenie.sandbox.workers import Beat, Died, Workers, describe, tickets
 from codegenie.secretscan import json_lines
 
 MAX_READ_BYTES = 32 << 20
@@ -54,8 +54,8 @@ def read_files(known: Known, probes: Sequence[Probe[Any]], last: Read, jobs: int
             known.readings[name], plan.seen[name] = stored[name].by_content, seen[repr(each.files)]
         else:
             known.readings[name], plan.seen[name] = {}, b""
-            due.update(known.read_by(each))
-    _share_out(plan, _shares(known, due, jobs), seconds)
+            due.update(known.read_by(each) if last.keys else ())
+    _share_out(plan, due, jobs, seconds)
     present, kept = set(known.keys.values()) - plan.faulty, {}
     for name, table in known.readings.items():
         kept[name] = Readings(bases[name], dict(table))
@@ -74,50 +74,38 @@ def read_files(known: Known, probes: Sequence[Probe[Any]], last: Read, jobs: int
     return Read(by_signature, joined, kept)
 
 
-def _shares(known: Known, due: set[str], jobs: int) -> list[list[str]]:
-    """Of about equal cost. Files of one size stay together, so that copies are parsed once."""
-    by_size = defaultdict(list)
-    for path in sorted(due):
-        by_size[known.snapshot.statuses[path].st_size].append(path)
-
-    def cost(size: int) -> int:
-        return sum(_COST_OF_A_FILE + size // (1 if language_of(path) else 20) for path in by_size[size])
-
-    costs = sorted(((cost(size), size) for size in by_size), reverse=True)
-    count = min(jobs, 1 + sum(each for each, _ in costs) // _COST_OF_A_WORKER)
-    shares: list[list[str]] = [[] for _ in range(count)]
-    loads = [0] * count
-    for each, size in costs:
-        lightest = loads.index(min(loads))
-        shares[lightest] += by_size[size]
-        loads[lightest] += each
-    return list(filter(None, shares))
-
-
-def _share_out(plan: _Plan, shares: list[list[str]], seconds: float) -> None:
-    deaths: Counter[str] = Counter()
-    with closing(Workers[list[str]]()) as workers:
-        for share in shares:
-            workers.start(share, partial(_read_share, plan, share), seconds)
-        _warm_up(plan.known)
-        while workers:
-            share, answer = workers.next()
-            if not isinstance(answer, Died):
-                read = msgspec.msgpack.decode(answer, type=_Share)
-                plan.known.keys |= read.keys
-                for name, table in read.readings.items():
+def _share_out(plan: _Plan, due: set[str], jobs: int, seconds: float) -> None:
+    """Workers take batches as they get free. What one had read when it died is read again, without the cause."""
+    statuses, deaths = plan.known.snapshot.statuses, Counter[str]()
+    while due:
+        # The largest first, so that the workers end together. Copies of a file are neighbours, and are parsed once.
+        paths = sorted(sorted(due), key=lambda path: -statuses[path].st_size)
+        cost = sum(statuses[path].st_size + _COST_OF_A_FILE for path in paths)
+        with closing(Workers[None]()) as workers, tickets(len(paths)) as take:
+            for _ in range(min(jobs, len(paths), 1 + cost // _COST_OF_A_WORKER)):
+                workers.start(None, partial(_read_share, plan, paths, take), seconds)
+            _warm_up(plan.known)
+            while workers:
+                if isinstance(answer := workers.next()[1], Died):
+                    _blame(plan, paths, answer, deaths)
+                    continue
+                share = msgspec.msgpack.decode(answer, type=_Share)
+                plan.known.keys |= share.keys
+                due = due - share.keys.keys()
+                for name, table in share.readings.items():
                     plan.known.readings[name] |= table
                     plan.faulty |= {key for key, reading in table.items() if reading.startswith(FAULT)}
-                continue
-            if answer.step < 0:
-                raise Unavailable(f"the repository's files cannot be read: {answer.cause}; check the disk and memory")
-            place, number = divmod(answer.step, len(plan.probes))
-            name = plan.probes[number][0]
-            plan.deadly[share[place], name] = answer.cause
-            deaths[name] += 1
-            if deaths[name] >= _MOST_DEATHS:
-                plan.abandoned[name] = f"it failed on {_MOST_DEATHS} other files, and was given up"
-            workers.start(share, partial(_read_share, plan, share), seconds)
+
+
+def _blame(plan: _Plan, paths: list[str], death: Died, deaths: Counter[str]) -> None:
+    if death.step < 0:
+        raise Unavailable(f"the repository's files cannot be read: {death.cause}; check the disk and memory")
+    place, number = divmod(death.step, len(plan.probes))
+    name = plan.probes[number][0]
+    plan.deadly[paths[place], name] = death.cause
+    deaths[name] += 1
+    if deaths[name] >= _MOST_DEATHS:
+        plan.abandoned[name] = f"it failed on {_MOST_DEATHS} other files, and was given up"
 
 
 def _warm_up(known: Known) -> None:
@@ -138,16 +126,16 @@ def _load(known: Known, path: str) -> tuple[bytes, Source | BadInput]:
     return content_key(data, language), source
 
 
-def _read_share(plan: _Plan, share: list[str], beat: Beat) -> bytes:
+def _read_share(plan: _Plan, paths: list[str], take: Callable[[], Iterator[int]], beat: Beat) -> bytes:
     known, keys = plan.known, {}
     readers: dict[str, Callable[[Source], object]] = {}
     found: dict[str, dict[bytes, tuple[bytes, object]]] = {name: {} for name, _ in plan.probes}
-    mine = set(share)
+    mine = set(paths)
 
     @cache
     def split(joined: bytes) -> bytes | set[bytes]:
         """For a few files it is quicker to search the keys as they are."""
-        return joined if len(share) < 100 else {joined[at : at + KEY_BYTES] for at in range(0, len(joined), KEY_BYTES)}
+        return joined if len(paths) < 100 else {joined[at : at + KEY_BYTES] for at in range(0, len(joined), KEY_BYTES)}
 
     selected_by = {
         files: mine.intersection(known.read_by(each)) for files, each in {e.files: e for _, e in plan.probes}.items()
@@ -156,7 +144,8 @@ def _read_share(plan: _Plan, share: list[str], beat: Beat) -> bytes:
         (number, name, each, selected_by[each.files], split(plan.seen[name]), found[name])
         for number, (name, each) in enumerate(plan.probes)
     ]
-    for place, path in enumerate(share):
+    for place in take():
+        path = paths[place]
         beat(-1)
         key, source = _load(known, path)
         keys[path] = key

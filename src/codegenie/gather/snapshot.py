@@ -119,8 +119,13 @@ class Snapshot:
             raise BadInput("its folder has become a link")
         try:
             descriptor = os.open(self._places.get(path) or self._start + path, os.O_NOFOLLOW | os.O_NONBLOCK)
-            with os.fdopen(descriptor, "rb", buffering=0) as file:
-                return file.readall()
+            try:
+                data = os.read(descriptor, self.statuses[path].st_size + 1)
+                if len(data) != self.statuses[path].st_size:  # it has changed since, or came in part
+                    data += b"".join(iter(lambda: os.read(descriptor, 1 << 20), b""))
+                return data
+            finally:
+                os.close(descriptor)
         except OSError as error:
             raise BadInput(f"it cannot be read ({error.strerror})") from error
 

@@ -9,7 +9,8 @@ import struct
 import sys
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Generic, NoReturn, TypeVar
 
@@ -17,6 +18,7 @@ Key = TypeVar("Key")
 Beat = Callable[[int], None]
 """Says which step a task has reached, and gives it its whole time again."""
 
+_MOST_BATCHES = 2000  # their tickets fit in the smallest pipe
 _PROGRESS = struct.Struct("qd")
 
 
@@ -98,6 +100,25 @@ class Workers(Generic[Key]):
             return worker.key, answer
         crash = f"it crashed ({signal.strsignal(-code)})" if code < 0 else answer.decode(errors="replace")
         return worker.key, Died(stopped or crash or f"it exited with {code}", _PROGRESS.unpack(worker.progress)[0])
+
+
+@contextmanager
+def tickets(count: int) -> Iterator[Callable[[], Iterator[int]]]:
+    """Shares the numbers below `count` among workers, in order and in batches, each taking more as it needs them."""
+    batch = count // _MOST_BATCHES + 1
+    near, far = os.pipe()
+    os.write(far, b"".join(number.to_bytes(2) for number in range(-(-count // batch))))
+    os.close(far)
+
+    def take() -> Iterator[int]:
+        while ticket := os.read(near, 2):
+            start = int.from_bytes(ticket) * batch
+            yield from range(start, min(start + batch, count))
+
+    try:
+        yield take
+    finally:
+        os.close(near)
 
 
 def describe(error: BaseException) -> str:
