@@ -29,7 +29,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, prog_name="codegenie")
 def cli() -> None:
-    """Finds vulnerable dependencies, fixes them, and proves the fix with the repository's own tests."""
+    """Gathers a repository's facts, fixes its vulnerable dependencies, and proves the fix with its own tests."""
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:
