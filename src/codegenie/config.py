@@ -70,12 +70,21 @@ class GatherSettings(_Table, frozen=True):
     docs: tuple[Docs, ...] = ()
 
 
+class SkillSettings(_Table, frozen=True):
+    organisation: Text | None = None
+
+    @property
+    def organisation_folder(self) -> Path | None:
+        return home() / os.path.expanduser(self.organisation) if self.organisation else None  # noqa: PTH111 (never raises)
+
+
 class UserConfig(_Table, frozen=True):
     version: int = FORMAT_VERSION
     advisories: AdvisorySettings = AdvisorySettings()
     fix: FixSettings = FixSettings()
     sandbox: SandboxSettings = SandboxSettings()
     gather: GatherSettings = GatherSettings()
+    skills: SkillSettings = SkillSettings()
 
 
 class Ignore(_Table, frozen=True):
@@ -157,7 +166,7 @@ def _load(path: Path, name: str, kind: type[Config]) -> Config:
             f"{name} has version {table['version']!r} and this codegenie reads version {FORMAT_VERSION}; "
             "upgrade codegenie or correct the number"
         )
-    if kind is RepoConfig and (trusted := table.keys() & {"advisories", "fix", "sandbox"}):
+    if kind is RepoConfig and (trusted := table.keys() & {"advisories", "fix", "sandbox", "skills"}):
         raise BadInput(f"{name}: a repository cannot set [{min(trusted)}]; move it to {home() / 'config.toml'}")
     try:
         return msgspec.convert(table, kind)

@@ -35,15 +35,8 @@ class Gathered:
         return {path.relative_to(self.folder).as_posix(): path.read_bytes() for path in paths}
 
 
-def with_needs(probes):
-    found = {}
-    for probe in probes:
-        found |= dict.fromkeys([*with_needs(probe.inputs.probes), probe])
-    return list(found)
-
-
 def gather(root, *probes, faults=False, **options):
     """All the probes, if none is named. A fault of our own fails the test unless it is expected."""
-    result = run.gather(root, run.Options(**options), with_needs(probes) or None)
+    result = run.gather(root, run.Options(**options), run.with_needs(probes) or None)
     assert faults or result.exit_code != 5, result.warnings
     return Gathered(result, options.get("out") or root / ".codegenie/context")

@@ -11,6 +11,13 @@ from codegenie.advisories.records import Severity
 Command = TypeVar("Command", bound=Callable[..., object])
 
 repository = click.argument("path", default=".", type=click.Path(exists=True, file_okay=False, path_type=Path))
+repo = click.option(
+    "--repo",
+    default=".",
+    metavar="PATH",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="The repository, if it is not this folder.",
+)
 advisory_paths = click.option(
     "--advisories",
     "advisory_paths",

@@ -5,6 +5,7 @@ The file is replaced whole and has a checksum, so a reader gets one complete run
 
 import os
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -65,14 +66,18 @@ class LastRun(msgspec.Struct):
     result: Result
 
 
+class _Outcomes(msgspec.Struct):
+    probes: dict[str, msgspec.Raw]
+
+
 class _Record(msgspec.Struct, Generic[Part]):
     last: LastRun | None
     work: Part
 
 
 class Cache:
-    def __init__(self, root: Path, read: bool) -> None:
-        self._path = config.home() / "cache" / "gather" / blake3(os.fsencode(root)).hexdigest(16)
+    def __init__(self, root: Path, read: bool, group: str) -> None:
+        self._path = config.home() / "cache" / "gather" / f"{blake3(os.fsencode(root)).hexdigest(16)}-{group}"
         self._program = _program()
         self._body = self._load() if read else None
 
@@ -89,6 +94,12 @@ class Cache:
 
     def last_run(self) -> LastRun | None:
         return msgspec.msgpack.decode(self._body, type=_Record[msgspec.Raw]).last if self._body else None
+
+    def outcomes(self) -> Callable[[str], Outcome]:
+        """Each is decoded only when it is asked for."""
+        assert self._body
+        stored = msgspec.msgpack.decode(self._body, type=_Record[_Outcomes]).work.probes
+        return lambda name: msgspec.msgpack.decode(stored[name], type=Stored).outcome
 
     def work(self) -> Work:
         body, self._body = self._body, None

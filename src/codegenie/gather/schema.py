@@ -10,7 +10,7 @@ from codegenie.gather.contract import Flag, Gap, Probe
 from codegenie.gather.document import FORMAT_VERSION
 from codegenie.gather.freshness import Freshness
 from codegenie.gather.outputs import LAYERS, SEVERITIES
-from codegenie.gather.probes import PROBES
+from codegenie.gather.probes.every import PROBES
 
 _TEXT, _COUNT = {"type": "string"}, {"type": "integer", "minimum": 0}
 

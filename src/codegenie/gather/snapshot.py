@@ -39,6 +39,11 @@ def signature(name: str, status: os.stat_result) -> bytes:
     )
 
 
+def is_recent(changed: int, now: int) -> bool:
+    """A file written again within one tick of its file system's clock would keep its signature."""
+    return now - changed < (_SECOND // 50 if changed % _SECOND else 2 * _SECOND)
+
+
 class Snapshot:
     """Has what git does not ignore, and also .codegenie/, indexes and coverage reports, which it often does."""
 
@@ -107,10 +112,11 @@ class Snapshot:
 
     @cached_property
     def unsettled(self) -> set[str]:
-        """A file written again within one tick of its file system's clock would keep its signature."""
-        coarse, fine = self._taken - 2 * _SECOND, self._taken - _SECOND // 50
-        recent = ((path, status.st_ctime_ns) for path, status in self.statuses.items() if status.st_ctime_ns > coarse)
-        return {path for path, changed in recent if changed > fine or not changed % _SECOND}
+        taken, coarse = self._taken, self._taken - 2 * _SECOND
+        return {path for path, s in self.statuses.items() if s.st_ctime_ns > coarse and is_recent(s.st_ctime_ns, taken)}
+
+    def place_of(self, path: str) -> str:
+        return self._places.get(path) or self._start + path
 
     def read(self, path: str) -> bytes:
         if path in self.refused:
@@ -118,7 +124,7 @@ class Snapshot:
         if path not in self._places and not self._is_inside(folder_of(path)):
             raise BadInput("its folder has become a link")
         try:
-            descriptor = os.open(self._places.get(path) or self._start + path, os.O_NOFOLLOW | os.O_NONBLOCK)
+            descriptor = os.open(self.place_of(path), os.O_NOFOLLOW | os.O_NONBLOCK)
             try:
                 data = os.read(descriptor, self.statuses[path].st_size + 1)
                 if len(data) != self.statuses[path].st_size:  # it has changed since, or came in part

@@ -21,6 +21,8 @@ class Output:
     def __init__(self, root: Path, chosen: Path | None) -> None:
         self._root, self._default = root.resolve(), chosen is None
         self.folder = chosen.resolve() if chosen else self._root / CONTEXT
+
+    def check(self) -> None:
         for place in (self.folder.parent, self.folder, self.folder / DATA):
             if place.is_symlink() or (place.exists() and not place.is_dir()):
                 raise BadInput(f"{place} is a link or a file, and gather needs a folder; remove it, or pass --out DIR")
@@ -33,7 +35,8 @@ class Output:
 
     @property
     def kept(self) -> dict[str, Path]:
-        return {f"{CONTEXT}/{KEPT_INDEX}": self.folder / DATA / KEPT_INDEX}
+        place = self.folder / DATA / KEPT_INDEX
+        return {f"{CONTEXT}/{KEPT_INDEX}": place} if place.resolve() == place else {}
 
     def holds(self, digests: Mapping[str, bytes]) -> bool:
         return all(_digest_of(self.folder / name) == digest for name, digest in digests.items())

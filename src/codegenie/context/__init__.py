@@ -1,0 +1,1 @@
+"""Puts the gathered facts to work: queries, skills and bundles."""

@@ -1,0 +1,82 @@
+"""What a query gives."""
+
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from codegenie.gather.freshness import Freshness, describe
+from codegenie.gather.words import plural
+from codegenie.redact import short
+
+Found = TypeVar("Found")
+
+
+class Importer(msgspec.Struct, frozen=True):
+    file: str
+    line: int
+    imports: str  # the file or package at that line
+    kind: str
+    depth: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}  {self.imports}" + f" ({self.kind})" * (self.kind in ("type", "dynamic"))
+
+
+class Consumer(msgspec.Struct, frozen=True):
+    package: str
+    version: str | None
+    file: str
+    line: int | None
+    own: bool  # it is the project, or one of its workspaces
+    dev: bool
+    depth: int
+    path: tuple[str, ...]  # from the project, through this package, to the one that was asked about
+
+    def __str__(self) -> str:
+        return f"{self.package}{' (dev)' * self.dev}  {' > '.join(self.path)}  [{self.file}]"
+
+
+class Reference(msgspec.Struct, frozen=True):
+    file: str
+    line: int
+    definition: bool
+    symbol: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}" + f"  defines {self.symbol}" * self.definition
+
+
+class Test(msgspec.Struct, frozen=True):
+    file: str
+    line: int
+    test: str | None = None  # coverage gives this
+    depth: int | None = None  # the import graph gives this
+
+    def __str__(self) -> str:
+        return (
+            f"{self.file}:{self.line}  {self.test or (f'{self.depth} imports away' * ((self.depth or 0) > 1))}".rstrip()
+        )
+
+
+class Passage(msgspec.Struct, frozen=True):
+    file: str
+    line: int
+    source: str
+    title: str
+    excerpt: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line} ({self.source}) {self.title}: {self.excerpt}"
+
+
+class Answer(msgspec.Struct, Generic[Found], frozen=True):
+    results: list[Found]
+    freshness: Freshness
+    method: str
+    notes: list[str] = []
+
+
+def text(answer: Answer[Any]) -> str:
+    state = f"{plural(len(answer.results), 'result')} by {answer.method}; {describe(answer.freshness)}."
+    lines = [short(str(result), 2000) for result in answer.results]
+    return "\n".join([*lines, *([""] if lines else []), state.replace("`", ""), *answer.notes])

@@ -1,0 +1,96 @@
+"""A repository's facts as they are now. Nothing is written to the repository."""
+
+import os
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from codegenie.errors import BadInput
+from codegenie.gather.contract import Probe, Row
+from codegenie.gather.freshness import Fresh, Freshness, IndexerError, Stale
+from codegenie.gather.outcome import Head, Outcome
+from codegenie.gather.paths import join, language_of
+from codegenie.gather.run import Gathering, Group
+from codegenie.gather.source import Source
+
+Derived = TypeVar("Derived")
+
+
+class Context:
+    """Making one refreshes what has changed. It does not follow later changes."""
+
+    def __init__(self, root: Path, group: Group = "every") -> None:
+        self.gathering, self._group = Gathering(root), group
+        self.root = self.gathering.snapshot.root
+        self._groups: dict[Group, Callable[[str], Outcome]] = {}
+        self._outcomes: dict[str, Outcome] = {}
+        self._rows: dict[str, list[Any]] = {}
+        self._derived: dict[object, Any] = {}
+
+    def outcome(self, name: str) -> Outcome:
+        if name not in self._outcomes:
+            group: Group = "names" if name == "names" else self._group
+            if group not in self._groups:
+                self._groups[group] = self.gathering.outcomes(group)
+            self._outcomes[name] = self._groups[group](name)
+        return self._outcomes[name]
+
+    def head(self, probe: Probe[Any]) -> Head:
+        return self.outcome(probe.name).head
+
+    def rows(self, probe: Probe[Row]) -> list[Row]:
+        """Empty for a probe that did not run, so a caller also reports its `freshness`."""
+        if probe.name not in self._rows:
+            self._rows[probe.name] = msgspec.json.Decoder(probe.row).decode_lines(self.outcome(probe.name).rows)
+        return self._rows[probe.name]
+
+    def rows_with(self, probe: Probe[Row], text: str) -> list[Row]:
+        """Those whose JSON holds this text. Far quicker than decoding them all."""
+        data, wanted = self.outcome(probe.name).rows, text.encode(errors="replace")
+        decode, found, end = msgspec.json.Decoder(probe.row).decode, [], 0
+        while (at := data.find(wanted, end)) >= 0 and (end := data.find(b"\n", at) + 1):
+            found.append(decode(data[data.rfind(b"\n", 0, at) + 1 : end]))
+        return found
+
+    def freshness(self, probe: Probe[Any]) -> Freshness:
+        head = self.head(probe)
+        if head.status != "ok":
+            return Stale(
+                IndexerError(
+                    f"the probe {probe.name} {'was skipped' if head.status == 'skipped' else 'failed'}: {head.reason}"
+                )
+            )
+        return head.freshness or Fresh()
+
+    def derived(self, make: Callable[["Context"], Derived]) -> Derived:
+        """Made once, for a server that is asked many things."""
+        if make not in self._derived:
+            self._derived[make] = make(self)
+        return self._derived[make]  # type: ignore[no-any-return]
+
+    @property
+    def paths(self) -> list[str]:
+        return self.gathering.snapshot.paths
+
+    @cached_property
+    def files(self) -> frozenset[str]:
+        return frozenset(self.paths)
+
+    def source(self, path: str) -> Source:
+        """Of a file in `paths` or in .codegenie/. Its `text` is masked."""
+        if path not in self.gathering.snapshot.statuses:
+            raise BadInput(f"{path} is not a file of the repository, or git ignores it; check the path")
+        try:
+            return Source(self.gathering.snapshot.read(path), language_of(path))
+        except BadInput as error:
+            raise BadInput(f"{path}: {error}") from error
+
+    def path_of(self, text: str) -> str:
+        """What a user typed, as a path from the repository's root. There may be no such file."""
+        is_absolute = text.startswith("/") and "\0" not in text
+        if (path := join("", os.path.relpath(os.path.realpath(text), self.root) if is_absolute else text)) is None:
+            raise BadInput(f"{text} lies outside the repository; give a path from its root")
+        return self.gathering.snapshot.links.get(path) or path

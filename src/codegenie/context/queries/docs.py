@@ -1,0 +1,29 @@
+"""Keyword search over notes, decisions, agent instructions and outside documents."""
+
+import sqlite3
+from contextlib import closing
+
+from codegenie.context.answers import Answer, Passage
+from codegenie.context.facts import Context
+from codegenie.gather import search
+from codegenie.gather.probes.organisation import documents
+
+
+def _database(context: Context) -> bytes:
+    return search.database(context.outcome(search.PROBE).rows)
+
+
+def ask(context: Context, words: str, limit: int = 10) -> Answer[Passage]:
+    # Between double quotes, nothing is an operator to FTS5.
+    terms = words.encode(errors="replace").decode().replace('"', " ").replace("\0", " ").split()
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.deserialize(context.derived(_database))
+        found = db.execute(
+            "SELECT file, line, source, title, snippet(passage, 4, '', '', '...', 40) FROM passage "
+            "WHERE passage MATCH ? ORDER BY bm25(passage, 0, 0, 0, 3, 1), rowid LIMIT ?",
+            (" OR ".join(f'"{term}"' for term in terms or [""]), limit),
+        )
+        results = [
+            Passage(file, line, source, title, " ".join(text.split())) for file, line, source, title, text in found
+        ]
+    return Answer(results, context.freshness(documents.PROBE), "full text")

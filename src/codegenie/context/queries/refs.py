@@ -1,0 +1,76 @@
+"""Where a symbol is defined and used."""
+
+import re
+
+from codegenie.context.adapters import REFERENCES
+from codegenie.context.answers import Answer, Reference
+from codegenie.context.facts import Context
+from codegenie.context.graph import Graph
+from codegenie.errors import BadInput
+from codegenie.gather.freshness import Fresh, describe
+from codegenie.gather.paths import prominence
+from codegenie.gather.probes.code import definitions, names, scip
+
+
+def ask(context: Context, target: str) -> Answer[Reference]:
+    """`target` is `name` or `Class.method`, and may start with `FILE:` to say which is meant."""
+    file, _, symbol = target.rpartition(":")
+    file, parts = file and context.path_of(file.rstrip(":")), re.split(r"[.#]+", symbol.removesuffix("()").strip(".#"))
+    if not all(re.fullmatch(r"[\w$]+", part) for part in parts):
+        raise BadInput(f"{target} is not a symbol; write NAME, Class.method or FILE:NAME")
+    if file and file not in context.files:
+        raise BadInput(f"{file} is not a file of the repository; give a path from its root")
+    guessed, notes = None, []
+    if (head := context.head(scip.PROBE)).status == "ok" and isinstance(head.freshness, Fresh):
+        indexed = _by_scip(context, file, parts)
+        guessed = _by_name(context, file, parts)
+        held = context.derived(_indexed_files)
+        if indexed and not (outside := [each for each in guessed if each.file not in held]):
+            return Answer(_ordered(indexed), Fresh(), "scip")
+        if indexed:
+            notes = [f"{len(outside)} of these are in files that the SCIP index does not hold, and match by name only."]
+            return Answer(_ordered(indexed + outside), context.freshness(names.PROBE), "scip and tree-sitter", notes)
+        notes.append("The SCIP index has no such symbol.")
+    elif head.status != "skipped":
+        notes.append(f"The SCIP index was not used: it is {describe(context.freshness(scip.PROBE))}.")
+    results = _by_name(context, file, parts) if guessed is None else guessed
+    notes.append(
+        f"Every use of the name {parts[-1]} is listed, whichever symbol it means."
+        if results
+        else f"No JavaScript, TypeScript or Python file uses the name {parts[-1]}."
+    )
+    return Answer(_ordered(results), context.freshness(names.PROBE), "tree-sitter", notes)
+
+
+def _ordered(found: list[Reference]) -> list[Reference]:
+    by_place = {(each.file, each.line, each.symbol): each for each in sorted(found, key=lambda each: each.definition)}
+    return sorted(
+        by_place.values(), key=lambda each: (not each.definition, prominence(each.file), each.line, each.symbol)
+    )
+
+
+def _indexed_files(context: Context) -> set[str]:
+    return {row.file for row in context.rows(scip.PROBE)}
+
+
+def _by_scip(context: Context, file: str, parts: list[str]) -> list[Reference]:
+    matches = re.compile("|".join(dict.fromkeys(adapter.symbol_pattern(parts) for adapter in REFERENCES))).search
+    rows = [row for row in context.rows_with(scip.PROBE, parts[-1]) if matches(row.symbol)]
+    meant = {row.symbol for row in rows if not file or (row.definition and row.file == file)}
+    return [
+        Reference(r.file, line, r.definition, r.symbol) for r in rows if r.symbol in meant for line in (r.line, *r.also)
+    ]
+
+
+def _by_name(context: Context, file: str, parts: list[str]) -> list[Reference]:
+    name, wanted = parts[-1], "." + ".".join(parts)
+    defined = [row for row in context.rows_with(definitions.PROBE, f'{name}"') if f".{row.name}".endswith(wanted)]
+    rows = [row for row in context.rows_with(names.PROBE, f'"{name}":[') if name in row.lines]
+    if file:  # only what imports the file can use its symbol
+        graph = context.derived(Graph)
+        reached = {file, *(row.file for row, _ in graph.upwards(graph.into.get(file, ())))}
+        rows, defined = [row for row in rows if row.file in reached], [row for row in defined if row.file == file]
+    lines = {row.file: row.lines[name] for row in rows}
+    # A definition starts at its decorators or modifiers, and its name may be on a later line.
+    starts = {(row.file, min((n for n in lines.get(row.file, ()) if n >= row.line), default=0)) for row in defined}
+    return [Reference(path, line, (path, line) in starts, name) for path, found in lines.items() for line in found]

@@ -1,0 +1,125 @@
+"""Skills from the repository, the user and an organisation. Only front matter is read until one is chosen."""
+
+import os
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from codegenie import config, textfile
+from codegenie.context.facts import Context
+from codegenie.errors import BadInput
+from codegenie.gather import skillfile, tokens
+from codegenie.gather.paths import role_of
+from codegenie.gather.probes.organisation import skills as probe
+from codegenie.gather.source import Source
+
+Origin = Literal["repository", "user", "organisation"]
+
+_TASK_NAMES = {"distroless": "migration-chainguard-distroless"}
+_FRONT_MATTER_BYTES = 32 << 10
+
+
+class Entry(msgspec.Struct, frozen=True):
+    name: str
+    description: str
+    origin: Origin
+    file: str  # from the root of its origin
+    tasks: tuple[str, ...]
+    languages: tuple[str, ...]
+    shadowed_by: str | None = None
+
+    @property
+    def place(self) -> str:
+        return f"{self.origin}: {self.file}"
+
+
+class Problem(msgspec.Struct, frozen=True):
+    origin: Origin
+    file: str
+    reason: str
+
+
+class Skills(msgspec.Struct, frozen=True):
+    skills: list[Entry]
+    shadowed: list[Entry]
+    problems: list[Problem]
+
+    def applying(self, task: str | None, languages: Collection[str]) -> list[Entry]:
+        """A skill that names no task, or no language, applies to any. So does all, if none is asked for."""
+        wanted = {name.lower() for name in languages}
+        wanted |= {"typescript"} if "tsx" in wanted else set()
+        return [
+            skill
+            for skill in self.skills
+            if (not task or not skill.tasks or task_name(task) in map(task_name, skill.tasks))
+            and (not wanted or not skill.languages or wanted.intersection(skill.languages))
+        ]
+
+
+def task_name(name: str) -> str:
+    return _TASK_NAMES.get(name, name)
+
+
+def _folders(context: Context) -> dict[Origin, Path]:
+    shared = context.gathering.user.skills.organisation_folder
+    return {"user": config.home() / "skills", **({"organisation": shared} if shared else {})}
+
+
+def _entry(skill: skillfile.Skill, origin: Origin) -> Entry:
+    return Entry(skill.name, skill.description, origin, skill.file, skill.tasks, skill.languages)
+
+
+def _found(context: Context) -> Iterator[Entry | Problem]:
+    head = context.head(probe.PROBE)
+    if head.status != "ok":
+        yield Problem("repository", ".", f"its skills could not be listed: {head.reason}")
+    ours = ("source", "example")
+    yield from (_entry(row, "repository") for row in context.rows(probe.PROBE) if role_of(row.file) in ours)
+    yield from (Problem("repository", gap.file, gap.reason) for gap in head.gaps if role_of(gap.file) in ours)
+    for origin, folder in _folders(context).items():
+        if origin == "organisation" and not folder.is_dir():
+            yield Problem(origin, ".", "the folder is missing; correct `organisation` under [skills] in your settings")
+        # Each skill is often a link to a folder elsewhere.
+        places = [folder, *sorted(filter(Path.is_symlink, folder.glob("*")))]
+        for path in (Path(os.fsdecode(name)) for place in places for name in tokens.shelf(place)):
+            if path.name == "SKILL.md":
+                yield _outside(origin, path, path.relative_to(folder).as_posix())
+
+
+def _outside(origin: Origin, path: Path, name: str) -> Entry | Problem:
+    try:
+        with path.open("rb") as file:
+            return _entry(skillfile.read(name, Source(file.read(_FRONT_MATTER_BYTES), "Markdown")), origin)
+    except OSError as error:
+        return Problem(origin, name, f"it cannot be read ({error.strerror})")
+    except BadInput as error:
+        return Problem(origin, name, str(error))
+
+
+def index(context: Context) -> Skills:
+    """Of two with one name, the repository's wins, and then the user's."""
+    chosen: dict[str, Entry] = {}
+    shadowed, problems = [], []
+    for found in _found(context):
+        if isinstance(found, Problem):
+            problems.append(found)
+        elif (winner := chosen.setdefault(found.name, found)) is not found:
+            shadowed.append(msgspec.structs.replace(found, shadowed_by=winner.place))
+    return Skills(sorted(chosen.values(), key=lambda skill: skill.name), shadowed, problems)
+
+
+def find(context: Context, name: str) -> Entry:
+    if skill := next((skill for skill in index(context).skills if skill.name == name), None):
+        return skill
+    raise BadInput(f"there is no skill called {name}; `codegenie skills list` names them, and those that did not load")
+
+
+def body(context: Context, skill: Entry) -> str:
+    """Its instructions, masked."""
+    if skill.origin == "repository":
+        source = context.source(skill.file)
+    else:
+        source = Source(textfile.read_bytes(_folders(context)[skill.origin] / skill.file, skill.place), "Markdown")
+    return "\n".join(source.text.split("\n")[skillfile.read(skill.file, source).body_line - 1 :]).strip()

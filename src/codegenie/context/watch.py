@@ -1,0 +1,103 @@
+"""Keeps a Context current in a process that lives long, without running git for each question."""
+
+import os
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+from codegenie import config
+from codegenie.advisories.source import index_path
+from codegenie.context.facts import Context
+from codegenie.errors import Unavailable
+from codegenie.gather import tokens
+from codegenie.gather.snapshot import is_recent
+from codegenie.sandbox import host
+
+_Mark = tuple[int, int, int] | None
+
+
+class Watch:
+    """A file that is edited changes its own times, and one that is added or removed changes its folder's."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root.resolve()
+        self._context: Context | None = None
+        self._places: list[str] = []
+        self._state: object = None
+
+    def context(self) -> Context:
+        if self._context is None or self._state != self._look(self._context):
+            self._context, started = None, time.time_ns()
+            context = Context(self._root)
+            self._places = list(dict.fromkeys(_places(context)))
+            marks, rest = self._look(context)
+            # What changed while the repository was being listed may have been missed, so the next call looks again.
+            settled = not any(mark and is_recent(mark[0], started) for mark in marks)
+            self._context, self._state = context, (marks, rest) if settled and rest == _shelves(context) else None
+        return self._context
+
+    def _look(self, context: Context) -> tuple[list[_Mark], object]:
+        home, sources = config.home(), context.gathering.user.gather.docs
+        places = (home / "rules", home / "conventions", *(source.place for source in sources))
+        return list(map(_mark, self._places)), (datetime.now(UTC).date(), *map(tokens.shelf, places))
+
+
+def _shelves(context: Context) -> object:
+    taken = context.gathering.tokens
+    return taken.today, taken.user_rules, taken.user_conventions, *(shelf for _, shelf in taken.docs)
+
+
+def _mark(place: str) -> _Mark:
+    try:
+        status = os.stat(place)  # noqa: PTH116 (quicker than Path)
+    except OSError:
+        return None
+    return status.st_ctime_ns, status.st_size, status.st_ino
+
+
+def _places(context: Context) -> Iterator[str]:
+    root, snapshot = context.root, context.gathering.snapshot
+    yield from map(snapshot.place_of, snapshot.statuses)
+    yield from map(str, (config.home() / "config.toml", index_path(), *context.gathering.output.kept.values()))
+    folders = list(_folders(root, {path.rpartition("/")[0] for path in snapshot.statuses}))
+    yield from folders
+    for folder in folders:
+        yield from _git_files(Path(folder)) if folder == str(root) or os.path.lexists(f"{folder}/.git") else ()
+        if os.path.lexists(ignores := f"{folder}/.gitignore"):  # it may be ignored or excluded itself
+            yield ignores
+
+
+def _folders(root: Path, used: set[str]) -> Iterator[str]:
+    """Also empty ones. Of a folder that git ignores only the top counts, where a coverage report may appear."""
+    ignored = _git(root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory").split("\0")
+    # Git also names a folder that is not itself ignored, if all that it holds is.
+    named = "\0".join(name for name in ignored if name.endswith("/") and not name.startswith(".codegenie/"))
+    closed = set(_git(root, "check-ignore", "-z", "--stdin", stdin=named).split("\0"))
+    for parent, names, _ in os.walk(root):
+        yield parent
+        own = os.path.relpath(parent, root)
+        is_closed = f"{own}/" in closed or (
+            own.rpartition("/")[2] == "node_modules" and not any(u.startswith(own) for u in used)
+        )
+        names[:] = [] if is_closed else [name for name in names if name != ".git"]
+
+
+def _git_files(repository: Path) -> Iterator[str]:
+    """Those that change with a commit, a checkout or a new rule of what to ignore."""
+    branch = _git(repository, "symbolic-ref", "--quiet", "HEAD") or "HEAD"
+    names = ("HEAD", "index", "config", "packed-refs", "reftable", "info/exclude", branch)
+    found = _git(repository, "rev-parse", *(word for name in names for word in ("--git-path", name)))
+    yield from (str(repository / place) for place in found.splitlines())
+    settings = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git"
+    yield _git(repository, "config", "--path", "core.excludesFile") or str(settings / "ignore")
+    yield from (os.environ.get("GIT_CONFIG_GLOBAL") or str(Path.home() / ".gitconfig"), str(settings / "config"))
+
+
+def _git(folder: Path, *args: str, stdin: str = "") -> str:
+    """Empty outside git. check-ignore refuses literal pathspecs."""
+    try:
+        answer = host.try_git(folder, *args, env={"GIT_LITERAL_PATHSPECS": "0"}, stdin=os.fsencode(stdin))
+    except Unavailable:
+        return ""
+    return answer.text if answer.ok else ""

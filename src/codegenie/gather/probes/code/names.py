@@ -1,0 +1,40 @@
+"""Where each name occurs in the code. Only `query refs` needs it, so `gather` does not pay for it."""
+
+import re
+from collections import defaultdict
+
+from codegenie.gather.contract import Each, Facts, Probe, Record
+from codegenie.gather.freshness import Fresh, uncovered
+from codegenie.gather.paths import role_of
+from codegenie.gather.probes.code.syntax import CODE
+from codegenie.gather.source import Source
+from codegenie.gather.view import View
+
+
+class Names(Record, frozen=True):
+    file: str
+    lines: dict[str, list[int]]
+
+
+def _read(source: Source) -> dict[str, list[int]]:
+    """Words in comments and strings are not names."""
+    found: dict[str, list[int]] = defaultdict(list)
+    for word in re.finditer(rb"(?<![\w$\x80-\xff])[A-Za-z_$\x80-\xff][\w$\x80-\xff]{0,199}+", source.data):
+        node = source.tree.descendant_for_byte_range(*word.span())
+        if node and "identifier" in node.type:
+            lines, line = found[word[0].decode(errors="replace")], node.start_point[0] + 1
+            if lines[-1:] != [line]:
+                lines.append(line)
+    return found
+
+
+_EACH = Each(CODE, dict[str, list[int]], lambda view: _read)
+
+
+def _run(view: View) -> Facts[Names]:
+    rows = [Names(*reading) for reading in view.readings(_EACH).items()]
+    unread = [gap.file for gap in view.gaps if role_of(gap.file) == "source"]
+    return Facts(rows, [], freshness=uncovered(unread) if unread else Fresh())
+
+
+PROBE = Probe("names", "code", _run, Names, each=_EACH)
