@@ -253,15 +253,13 @@ def test_a_repositorys_text_cannot_become_markup(gathered):
     assert not any("<img" in part or "(http" in part for line in report.splitlines() for part in line.split("`")[::2])
 
 
-@pytest.mark.parametrize("module", ["anthropic", "codegenie.models"])
-def test_lint_fails_if_gather_can_reach_a_model(tmp_path, module):
+def test_lint_fails_if_gather_can_reach_a_model(tmp_path):
     root = Path(__file__).parents[2]
     shutil.copytree(root / "src/codegenie", tmp_path / "codegenie", ignore=shutil.ignore_patterns("__pycache__"))
     (tmp_path / "codegenie/models.py").touch()
-    with (tmp_path / "codegenie/textfile.py").open("a") as file:
-        file.write(f"import {module}\n")
+    with (tmp_path / "codegenie/gather/words.py").open("a") as file:
+        file.write("import anthropic, codegenie.models\n")
     command = [Path(sys.executable).with_name("lint-imports"), "--config", root / "pyproject.toml", "--no-cache"]
-    assert (
-        "Gathering calls no model BROKEN"
-        in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
-    )
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert all(f"codegenie.gather.words -> {name}" in done.stdout for name in ("anthropic", "codegenie.models"))
