@@ -8,9 +8,9 @@ from click.testing import CliRunner
 
 from codegenie import config
 from codegenie.cli import cli
-from codegenie.gather import fetch, probes
+from codegenie.gather import fetch
 from codegenie.gather.probes.organisation import documents
-from tests.support.gathering import with_needs
+from codegenie.gather.run import with_needs
 from tests.support.servers import Server
 
 TOKEN = "ghp_" + "a1B2" * 9
@@ -18,7 +18,7 @@ TOKEN = "ghp_" + "a1B2" * 9
 
 @pytest.fixture
 def command(monkeypatch):
-    monkeypatch.setattr(probes, "PROBES", with_needs([documents.PROBE]))
+    monkeypatch.setattr(every, "PROBES", with_needs([documents.PROBE]))
 
     def run(*args):
         done = CliRunner().invoke(cli, [*map(str, args)], standalone_mode=False, catch_exceptions=False)

@@ -4,6 +4,8 @@ import subprocess
 
 import pytest
 
+from codegenie.context.facts import Context
+from codegenie.context.queries import refs
 from codegenie.gather import deep
 from codegenie.gather.probes.code.scip import PROBE
 from tests.support.gathering import gather
@@ -191,7 +193,12 @@ def test_the_index_of_a_deep_run_is_kept_and_goes_stale(world, monkeypatch):
     assert gather(world.repo, PROBE).rows("scip") == [
         json.loads(r) for r in written["context-data/scip.jsonl"].splitlines()
     ]
+    exact = refs.ask(Context(world.repo), "Box.size")
+    assert (exact.method, exact.results[0].definition, exact.results[-1].file) == ("scip", True, "src/main.ts")
+    assert {each.symbol for each in exact.results} == {"app src/`lib.ts`/Box#size."}
     world.write({"src/new.ts": "let more;"})
+    guessed = refs.ask(Context(world.repo), "Box.size")
+    assert guessed.method == "tree-sitter" and "CoverageGap" in guessed.notes[0]
     assert state(gather(world.repo, PROBE), "scip") == ("CoverageGap", ["src/new.ts"])
     world.write({"src/lib.ts": LIBRARY.replace("1", "2")})
     assert state(gather(world.repo, PROBE), "scip") == ("DigestMismatch", ["src/lib.ts"])

@@ -22,8 +22,7 @@ def skills() -> None:
 @options.formats()
 def list_skills(repo: Path, task: str | None, languages: tuple[str, ...], output_format: str) -> Exit:
     """List them, with those that are shadowed or did not load."""
-    found = library.index(Context(repo))
-    found = msgspec.structs.replace(found, skills=found.applying(task, languages))
+    found = library.index(Context(repo)).only(task, languages)
     output.warn(f"{each.place} is shadowed by {each.shadowed_by}" for each in found.shadowed)
     output.warn(f"{each.origin}: {each.file} did not load: {each.reason}" for each in found.problems)
     if output_format == "json":

@@ -57,6 +57,9 @@ class Skills(msgspec.Struct, frozen=True):
             and (not wanted or not skill.languages or wanted.intersection(skill.languages))
         ]
 
+    def only(self, task: str | None, languages: Collection[str]) -> "Skills":
+        return Skills(self.applying(task, languages), self.shadowed, self.problems)
+
 
 def task_name(name: str) -> str:
     return _TASK_NAMES.get(name, name)

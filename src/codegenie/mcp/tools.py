@@ -1,0 +1,103 @@
+"""What the server offers. A tool is its arguments, whose docstring an agent reads, and what to do with them."""
+
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from codegenie.context import skills
+from codegenie.context.answers import Answer
+from codegenie.context.facts import Context
+from codegenie.context.queries import consumers, docs, importers, refs, tests
+
+Limit = Annotated[int, Meta(ge=1, le=10_000, description="The most results to give. `total` counts them all.")]
+Target = Annotated[str, Meta(min_length=1, max_length=1000)]
+Subject = Annotated[
+    Target, Meta(description="A file or folder from the repository's root, a package, or a dotted Python module.")
+]
+
+
+class Tool(msgspec.Struct, forbid_unknown_fields=True):
+    def run(self, context: Context) -> object:
+        """Text, or anything that can be JSON."""
+        raise NotImplementedError
+
+
+def _limited(answer: Answer[Any], limit: int) -> dict[str, object]:
+    return msgspec.structs.asdict(answer) | {"results": answer.results[:limit], "total": len(answer.results)}
+
+
+class Importers(Tool):
+    """Which files import this, with the line? Ask before changing or removing a module or a package."""
+
+    target: Subject
+    transitive: bool = False
+    limit: Limit = 50
+
+    def run(self, context: Context) -> object:
+        return _limited(importers.ask(context, self.target, self.transitive), self.limit)
+
+
+class Consumers(Tool):
+    """Which locked packages depend on this package, and by what paths does the project get it?"""
+
+    target: Annotated[Target, Meta(description="NAME or NAME@VERSION, from npm or PyPI.")]
+    transitive: bool = False
+    limit: Limit = 50
+
+    def run(self, context: Context) -> object:
+        return _limited(consumers.ask(context, self.target, self.transitive), self.limit)
+
+
+class Refs(Tool):
+    """Where is this symbol defined and used? `method` says whether that is exact (scip) or by name (tree-sitter)."""
+
+    target: Annotated[Target, Meta(description="NAME, Class.method or FILE:NAME.")]
+    limit: Limit = 50
+
+    def run(self, context: Context) -> object:
+        return _limited(refs.ask(context, self.target), self.limit)
+
+
+class Tests(Tool):
+    """Which tests exercise this, nearest first? Ask to know what to run after a change."""
+
+    target: Subject
+    limit: Limit = 50
+
+    def run(self, context: Context) -> object:
+        return _limited(tests.ask(context, self.target), self.limit)
+
+
+class Docs(Tool):
+    """Search the team's notes, decision records, agent instructions and outside documents by keyword."""
+
+    words: Target
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 10
+
+    def run(self, context: Context) -> object:
+        return docs.ask(context, self.words, self.limit)
+
+
+class Skills(Tool):
+    """List the skills, which are written instructions for kinds of task. Read one with `skill`."""
+
+    task: str | None = None
+    languages: tuple[str, ...] = ()
+
+    def run(self, context: Context) -> object:
+        return skills.index(context).only(self.task, self.languages)
+
+
+class Skill(Tool):
+    """Read one skill's instructions."""
+
+    name: Target
+
+    def run(self, context: Context) -> object:
+        return skills.body(context, skills.find(context, self.name))
+
+
+TOOLS: dict[str, type[Tool]] = {
+    tool.__name__.lower(): tool for tool in (Importers, Consumers, Refs, Tests, Docs, Skills, Skill)
+}

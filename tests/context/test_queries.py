@@ -1,0 +1,127 @@
+import os
+import time
+
+import pytest
+
+from codegenie.context.queries import consumers, importers, refs, tests
+from codegenie.errors import BadInput
+from codegenie.gather.freshness import Fresh, Stale
+from tests.support.samples import SAMPLES
+from tests.support.world import run
+
+WEB = {
+    "package.json": {"dependencies": {"lodash": "4"}},
+    "src/leaf.ts": "import fp from 'lodash/fp'\nexport function pay() {}\nimport './top'",
+    "src/mid.ts": "// pay\nimport { pay } from './leaf'\npay('pay')",
+    "src/top.ts": "import './mid'\nimport fs from 'node:fs'",
+    "src/other.js": "require('lodash')\nfunction pay() {}",
+    "test/top.test.ts": "import '../src/top'\nit('a', f)",
+    "test/types.test.ts": "import type { T } from '../src/leaf'\nit('a', f)",
+}
+PYTHON = {
+    "pyproject.toml": '[project]\nname = "app"\ndependencies = ["PyYAML"]',
+    "src/app/__init__.py": "",
+    "src/app/json.py": "import yaml\n\nclass Store:\n    @cached\n    def load(self):\n        return 1\n",
+    "src/app/cli.py": "import json\nfrom .json import Store\nStore().load()",
+    "tests/conftest.py": "import app.json",
+    "tests/test_cli.py": "from app import cli\n\ndef test_one(): ...\n\ndef test_two(): ...",
+    "tests/test_plain.py": "def test_a(): ...",
+}
+
+
+def places(answer):
+    return [f"{each.file}:{each.line}" for each in answer.results]
+
+
+def test_importers_of_files_packages_modules_and_folders(context, world):
+    facts = context(WEB | PYTHON)
+    expected = {
+        "src/leaf.ts": ["src/mid.ts:2", "test/types.test.ts:1"],
+        "./src/../src/mid": ["src/top.ts:1"],
+        str(world.repo / "src/mid.ts"): ["src/top.ts:1"],
+        "lodash": ["src/leaf.ts:1", "src/other.js:1"],
+        "lodash/fp": ["src/leaf.ts:1"],
+        "fs": ["src/top.ts:2"],
+        "PyYAML": ["src/app/json.py:1"],
+        "yaml": ["src/app/json.py:1"],
+        "json": ["src/app/cli.py:1"],
+        "app.json": ["src/app/cli.py:2", "tests/conftest.py:1"],
+        "src/app/": ["tests/conftest.py:1", "tests/test_cli.py:1"],
+    }
+    assert {target: places(importers.ask(facts, target)) for target in expected} == expected
+    chain = importers.ask(facts, "src/leaf.ts", transitive=True).results
+    assert [(each.file, each.depth) for each in chain if "types" not in each.file] == [
+        ("src/mid.ts", 1),
+        ("src/top.ts", 2),
+        ("test/top.test.ts", 3),
+    ]
+
+
+def test_what_cannot_be_known_is_said(context):
+    facts = context(WEB | {"main.go": "package main"})
+    assert "No file or folder is called src/lefa.ts" in importers.ask(facts, "src/lefa.ts").notes[0]
+    assert isinstance(importers.ask(facts, "main.go").freshness, Stale)
+    unlocked = consumers.ask(facts, "lodash")
+    assert places(unlocked) == ["package.json:3"] and isinstance(unlocked.freshness, Stale)
+    for target in ("../outside.js", "/etc/passwd"):
+        with pytest.raises(BadInput, match="outside the repository"):
+            importers.ask(facts, target)
+
+
+def test_consumers_come_with_their_paths_in_each_ecosystem(context):
+    facts = context({f"{name}/{file}": text for name in ("yarn-4", "uv") for file, text in SAMPLES[name].items()})
+    answer = consumers.ask(facts, "leaf")
+    found = {
+        (each.file.partition("/")[0], each.dev, *(step.partition("@")[0] for step in each.path[1:]))
+        for each in answer.results
+    }
+    assert found == {("yarn-4", False, "top", "leaf"), ("yarn-4", True, "tool", "leaf"), ("uv", False, "top", "leaf")}
+    assert answer.freshness == Fresh()
+    assert [(each.own, each.depth) for each in consumers.ask(facts, "leaf@1.0.0", transitive=True).results][3:] == [
+        (True, 2)
+    ] * 2
+    assert not consumers.ask(facts, "leaf@9.9.9").results
+
+
+def test_refs_by_name_leave_out_text_and_can_be_narrowed_to_a_file(context):
+    facts = context(WEB | PYTHON)
+    answer = refs.ask(facts, "pay")
+    assert (answer.method, places(answer)) == (
+        "tree-sitter",
+        ["src/leaf.ts:2", "src/other.js:2", "src/mid.ts:2", "src/mid.ts:3"],
+    )
+    assert places(refs.ask(facts, "src/leaf.ts:pay")) == ["src/leaf.ts:2", "src/mid.ts:2", "src/mid.ts:3"]
+    assert [(each.line, each.definition) for each in refs.ask(facts, "Store.load").results] == [(5, True), (3, False)]
+
+
+def test_tests_are_found_through_imports_that_run(context):
+    facts = context(WEB | PYTHON)
+    assert [(each.file, each.depth) for each in tests.ask(facts, "src/leaf.ts").results] == [("test/top.test.ts", 3)]
+    assert places(tests.ask(facts, "lodash")) == ["test/top.test.ts:1"]
+    assert places(tests.ask(facts, "app.cli")) == ["tests/test_cli.py:1"]
+    assert places(tests.ask(facts, "yaml")) == ["tests/test_cli.py:1", "tests/test_plain.py:1"]
+
+
+def test_coverage_answers_while_it_is_fresh(context, world):
+    world.write(PYTHON)
+    contexts = {"3": ["tests/test_cli.py::test_two|run"]}
+    report = {
+        "meta": {},
+        "files": {"src/app/cli.py": {"executed_lines": [3], "missing_lines": [], "contexts": contexts}},
+    }
+    answer = tests.ask(context({"coverage.json": report}), "src/app/cli.py")
+    assert (answer.method, places(answer)) == ("coverage", ["tests/test_cli.py:5"])
+    os.utime(world.repo / "src/app/cli.py", (time.time() + 9,) * 2)
+    answer = tests.ask(context({}), "src/app/cli.py")
+    assert answer.method == "import graph" and "stale" in answer.notes[0]
+
+
+def test_the_command_answers_from_the_files_as_they_are_and_writes_none(world):
+    world.commit(WEB)
+    ask = ("query", "importers", "src/mid.ts", "--repo", world.repo)
+    assert "src/top.ts:1" in run(*ask).out
+    world.write({"src/top.ts": "", "new.js": "\nimport './src/mid'"})
+    answer = run(*ask, "--format", "json")
+    assert [(each["file"], each["line"]) for each in answer["results"]] == [("new.js", 2)]
+    assert (answer.code, answer["freshness"]) == (0, {"kind": "Fresh"})
+    assert not (world.repo / ".codegenie").exists()
