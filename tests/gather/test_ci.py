@@ -87,3 +87,18 @@ def test_other_systems_give_the_same_facts(gathered, path, text, commands):
     assert (job["name"], job["runtimes"]) == ("test", ["node 22"])
     assert [(command["text"], command["line"]) for command in job["commands"]] == commands
     assert job.get("secrets", []) == ["DEPLOY_TOKEN"] * ("gitlab" in path)
+
+
+def test_gitlab_includes_are_read_or_named_as_missing(gathered):
+    files = {
+        ".gitlab-ci.yml": "include:\n  - local: /ci/jobs/*.yml\n  - template: SAST.gitlab-ci.yml\n",
+        "ci/jobs/deploy.yml": "include: .gitlab-ci.yml\ndeploy: {script: [make]}\n",
+        "ci/values.yml": "image: {tag: 1}\nother: {a: 1}\n",
+    }
+    done = gathered(files, ci.PROBE)
+    assert done.rows("ci", "file", "name") == [("ci/jobs/deploy.yml", "deploy")]
+    assert [file for file, reason in done.rows("gaps", "file", "reason") if "line 3" in reason] == [".gitlab-ci.yml"]
+
+
+def test_another_ci_system_is_not_reported_as_no_ci(gathered):
+    assert "No CI job could be read" in gathered({".drone.yml": "kind: pipeline"}, ci.PROBE).report

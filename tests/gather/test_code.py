@@ -288,3 +288,29 @@ def test_generated_files_are_known_by_their_evidence(gathered):
         ("api/c.ts", "gitattributes", None),
         ("d_pb2.py", "name", None),
     ]
+
+
+def test_environment_reads_through_settings_libraries_and_casts(gathered):
+    files = {
+        "a.ts": "const { A } = process.env as Env; (process.env as any).B",
+        "a.py": "class S(BaseSettings):\n    model_config = SettingsConfigDict(env_prefix='app_')\n    port: int = 1\n"
+        "    url: str = Field(alias='C')\n    _own: int\n    kind: ClassVar[int] = 1\n    def f(self): pass\n",
+        "b.py": "import environ\nenv = environ.Env()\nenv('D'); env.db('E'); app.config.get('NO')",
+        "c.py": "from decouple import config\nconfig('F', default=1); config.get('NO')",
+        "d.py": "config('NO')",
+    }
+    rows = gathered(files, environment.PROBE).rows("environment", "name")
+    assert sorted(name for (name,) in rows) == ["A", "APP_PORT", *"BCDEF"]
+
+
+def test_a_declared_package_is_not_called_undeclared(gathered):
+    files = {
+        "package.json": '{"workspaces": ["lib"], "devDependencies": {"@types/a__b": "1", "lib": "*"}}',
+        "lib/package.json": '{"name": "lib"}',
+        "a.ts": "import '@a/b'; import 'stray'",
+        "requirements.txt": "django-cors-headers\ndjango-filter\n",
+        "a.py": "import corsheaders, django_filters",
+    }
+    done = gathered(files, package_graph.PROBE)
+    assert "matched to nothing in a manifest: `stray`." in done.report
+    assert ("lib", "lib") in done.rows("package_graph", "package", "workspace")

@@ -121,3 +121,13 @@ def test_edges_join_only_services_that_can_reach_each_other(gathered):
         ("web", "links", "cache"),
     ]
     assert [row["owner"] for row in rows if "owner" in row] == ["team-a"]
+
+
+def test_a_compose_service_with_an_override_counts_once(gathered):
+    files = {
+        "compose.yml": "services: {web: {image: a, depends_on: [db]}, db: {image: b}}",
+        "compose.override.yml": "services: {web: {environment: {DB_HOST: db}}}",
+    }
+    report = gathered(files, deployment.PROBE, topology.PROBE).report
+    assert "2 Compose services" in report
+    assert "2 nodes (2 from Compose) and 1 edge." in report

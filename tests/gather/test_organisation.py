@@ -121,3 +121,12 @@ def test_odd_files_fail_no_probe(gathered):
     files = {name.replace("%", str(number)): text for number, text in enumerate(texts) for name in names}
     found = gathered(files, documents.PROBE, skills.PROBE, policies.PROBE)
     assert {state.status for state in found.result.probes.values()} == {"ok"}
+
+
+def test_a_decision_status_in_a_table_is_read_down_or_across(gathered):
+    files = {
+        "adr/1-a.md": "# A\n\n| Status | Date |\n| --- | --- |\n| Accepted | 2022-01-01 |\n",
+        "adr/2-b.md": "# B\n\n| Status | Accepted |\n| --- | --- |\n| Date | 2022-01-01 |\n",
+        "adr/3-c.md": "# C\n\n| Key | Value |\n| --- | --- |\n| Status | Accepted |\n| Date | 2022-01-01 |\n",
+    }
+    assert gathered(files, decisions.PROBE).rows("decisions", "status", "date") == [("accepted", "2022-01-01")] * 3

@@ -173,3 +173,15 @@ def test_vulnerabilities_follow_the_index_and_are_unknown_without_one(gathered, 
     done = gathered({"py/requirements.txt": "leaf==1.0.0", ".codegenie/config.toml": ignore}, vulnerabilities.PROBE)
     assert done.rows("vulnerabilities", "id", "ignored") == [("B", None), ("A", "Unused.")]
     assert done.entry("vulnerabilities")["freshness"]["reason"]["files"] == ["py/requirements.txt"]
+
+
+def test_tox_ini_gives_commands(gathered):
+    files = {"tox.ini": "[testenv]\ndeps = x\ncommands =\n  a\n  b\n[testenv:docs]\ncommands = c\n"}
+    rows = gathered(files, commands.PROBE).rows("commands", "name", "command", "line")
+    assert rows == [("tox", "a; b", 3), ("tox -e docs", "c", 7)]
+
+
+def test_only_a_whole_word_makes_requirements_for_development(gathered):
+    files = dict.fromkeys(["devices/requirements.txt", "latest/requirements.txt", "requirements_dev.txt"], "flask")
+    rows = gathered(files, frameworks.PROBE).rows("frameworks", "file", "kind")
+    assert [file for file, kind in rows if kind == "dev"] == ["requirements_dev.txt"]

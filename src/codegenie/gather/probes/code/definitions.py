@@ -157,7 +157,7 @@ def _python(block: "Node", owner: str = "", depth: int = 0) -> Iterator[_Found]:
 
 
 def _first_error(node: "Node") -> int:
-    while not node.is_error and (inner := next((child for child in node.children if child.has_error), None)):
+    while inner := next((child for child in node.children if child.has_error), None):
         node = inner
     return line(node)
 

@@ -75,7 +75,8 @@ _EACH = syntax.each(list[_Site], _javascript, _python)
 def _run(view: View) -> Facts[Dynamic]:
     rows = [Dynamic(path, *site) for path, sites in view.readings(_EACH).items() for site in sites]
     own = [row for row in rows if role_of(row.file) == "source"]
-    says = [f"{plural(len(own), 'place')} in the source where run time decides what is loaded or called."]
+    count = plural(len(own), "place") if own else "No place"
+    says = [f"{count} in the source where run time decides what is loaded or called."]
     for kind, noun in _NOUNS.items():
         if chosen := [row for row in own if row.kind == kind]:
             says.append(

@@ -1,5 +1,6 @@
 """The environment variables that the code reads."""
 
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 
 _Site = tuple[int, str | None]
 _OWNERS = ("process.env", "process?.env", "globalThis.process.env", "import.meta.env", "Bun.env", "Deno.env")
+_LIBRARIES = (b"Env(", b"from decouple ", b"from starlette.config ")
+_CASTS = ("as_expression", "satisfies_expression", "non_null_expression", "parenthesized_expression")
 
 
 class Variable(Record, frozen=True):
@@ -39,7 +42,11 @@ def _is_written(node: "Node") -> bool:
 def _javascript(source: Source) -> Iterator[_Site]:
     for word in words(source, "env") if b".env" in source.data else ():
         whole = word.parent
-        if whole is None or text(whole) not in _OWNERS or (use := whole.parent) is None or _is_written(use):
+        if whole is None or text(whole) not in _OWNERS:
+            continue
+        while whole.parent and whole.parent.type in _CASTS:
+            whole = whole.parent
+        if (use := whole.parent) is None or _is_written(use):
             continue
         pattern = use.child_by_field_name("name") or use.child_by_field_name("left")
         if use.type == "member_expression":
@@ -59,7 +66,33 @@ def _javascript(source: Source) -> Iterator[_Site]:
             yield line(word), None
 
 
+def _settings_fields(source: Source) -> Iterator[_Site]:
+    """pydantic reads each field from the variable of its alias, or of the prefix and its name in any case."""
+    for word in words(source, "BaseSettings", r"\s*[,)]"):
+        base = word.parent if word.parent and word.parent.type == "attribute" else word
+        owner = base.parent and base.parent.parent
+        if owner and owner.type == "class_definition" and (body := owner.child_by_field_name("body")):
+            prefix = re.search(r"\benv_prefix\W{1,4}?[\"'](\w*)[\"']", text(owner))
+            for statement in body.named_children:
+                field = re.match(r"(?!model_config\b)([A-Za-z]\w*)\s*:(?!\s*(?:\w+\.)?ClassVar)", text(statement))
+                if field and statement.type in ("expression_statement", "assignment"):
+                    alias = re.search(r"\b(?:validation_alias|alias|env)\s*=\s*(?:[\"'](\w+))?", text(statement))
+                    yield line(statement), alias[1] if alias else f"{prefix[1] if prefix else ''}{field[1]}".upper()
+
+
+def _settings_calls(source: Source) -> Iterator[_Site]:
+    """`env("A")` and `env.int("A")` of django-environ and environs; `config("A")` of decouple and Starlette."""
+    for name, method in (("env", r"(?:\.\w+)?"), ("config", "")):
+        for word in words(source, name, method + r"\(\s*[\"'][A-Z][A-Z\d_]*[\"']"):
+            callee = word.parent if word.parent and word.parent.type == "attribute" else word
+            if callee.start_byte == word.start_byte and callee.parent and not text(callee).endswith(".prefixed"):
+                yield line(word), literal(argument(callee.parent))
+
+
 def _python(source: Source) -> Iterator[_Site]:
+    yield from _settings_fields(source)
+    if any(map(source.data.__contains__, _LIBRARIES)):
+        yield from _settings_calls(source)
     yield from ((line(call), literal(argument(call))) for call, on in calls(source, "getenv") if on in ("", "os"))
     # Alone, `environ` is as likely to be a WSGI request.
     is_imported = any(

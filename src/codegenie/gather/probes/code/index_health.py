@@ -32,10 +32,12 @@ def _run(view: View) -> Facts[IndexState]:
         head = view.head(probe)
         if head.status != "ok":
             rows.append(IndexState(probe.name, "absent" if head.status == "skipped" else "failed"))
+        elif isinstance(head.freshness, Stale):
+            rows.append(IndexState(probe.name, "stale", head.freshness))
+        elif probe is documents.PROBE and not head.count:
+            rows.append(IndexState(probe.name, "absent"))
         elif head.freshness:
-            rows.append(
-                IndexState(probe.name, "stale" if isinstance(head.freshness, Stale) else "fresh", head.freshness)
-            )
+            rows.append(IndexState(probe.name, "fresh", head.freshness))
     states = {row.state: [each.probe for each in rows if each.state == row.state] for row in rows}
     unparsed = [
         row for row in view.rows(languages.PROBE) if row.name in PROGRAMMING and row.source_lines and not row.parsed

@@ -12,64 +12,14 @@ from codegenie.gather.probes.repository.manifests import Manifest
 from codegenie.gather.probes.repository.workspaces import Workspace
 from codegenie.gather.view import View
 
-_BUILTINS = frozenset(
-    [
-        "assert",
-        "async_hooks",
-        "buffer",
-        "child_process",
-        "cluster",
-        "console",
-        "constants",
-        "crypto",
-        "dgram",
-        "diagnostics_channel",
-        "dns",
-        "domain",
-        "events",
-        "fs",
-        "http",
-        "http2",
-        "https",
-        "inspector",
-        "module",
-        "net",
-        "os",
-        "path",
-        "perf_hooks",
-        "process",
-        "punycode",
-        "querystring",
-        "readline",
-        "repl",
-        "stream",
-        "string_decoder",
-        "sys",
-        "timers",
-        "tls",
-        "trace_events",
-        "tty",
-        "url",
-        "util",
-        "v8",
-        "vm",
-        "wasi",
-        "worker_threads",
-        "zlib",
-        "assert/strict",
-        "dns/promises",
-        "fs/promises",
-        "inspector/promises",
-        "path/posix",
-        "path/win32",
-        "readline/promises",
-        "stream/consumers",
-        "stream/promises",
-        "stream/web",
-        "timers/promises",
-        "util/types",
-    ]
-)
+_BUILTINS = {
+    "assert", "async_hooks", "buffer", "child_process", "cluster", "console", "constants", "crypto", "dgram",
+    "diagnostics_channel", "dns", "domain", "events", "fs", "http", "http2", "https", "inspector", "module", "net",
+    "os", "path", "perf_hooks", "process", "punycode", "querystring", "readline", "repl", "stream", "string_decoder",
+    "sys", "timers", "tls", "trace_events", "tty", "url", "util", "v8", "vm", "wasi", "worker_threads", "zlib",
+    "assert/strict", "dns/promises", "fs/promises", "inspector/promises", "path/posix", "path/win32",
+    "readline/promises", "stream/consumers", "stream/promises", "stream/web", "timers/promises", "util/types",
+}  # fmt: skip
 _PACKAGE = re.compile(r"((?:@[\w.-]+/)?\w[\w.-]*)(/.*)?")
 _TYPED = (".ts", ".tsx", ".d.ts", ".js", ".jsx", ".mts", ".mjs", ".cts", ".cjs", ".json")
 _UNTYPED = (".js", ".json", ".mjs", ".cjs", ".jsx", ".ts", ".tsx", ".mts", ".d.ts", ".vue", ".node")
@@ -202,7 +152,7 @@ class NodeResolver:
             if (vendored := inside(place, f"node_modules/{name}")) in self._packages:
                 return vendored
             if (member := self._members.get((place, name))) is not None:
-                return member if _is_linked(spec, self._packages.get(member)) else None
+                return member if is_linked(spec, self._packages.get(member)) else None
         return None
 
     def _path_in_package(self, folder: str, specifier: str) -> str | None:
@@ -211,7 +161,7 @@ class NodeResolver:
         return join(home, match[2] or "") if match and home is not None else None
 
 
-def _is_linked(spec: str | None, member: Manifest | None) -> bool:
+def is_linked(spec: str | None, member: Manifest | None) -> bool:
     """A range that a workspace's version does not meet is installed from the registry."""
     if spec in (None, "", "*") or str(spec).startswith("workspace:"):
         return True

@@ -6,6 +6,7 @@ from functools import cache
 from codegenie.gather.contract import Facts, Inputs, Probe, Record
 from codegenie.gather.paths import folder_of, prominence, role_of
 from codegenie.gather.probes.code import imports
+from codegenie.gather.probes.code.node_resolver import is_linked
 from codegenie.gather.probes.repository import manifests, workspaces
 from codegenie.gather.probes.repository.manifests import Kind
 from codegenie.gather.view import View
@@ -30,6 +31,7 @@ def _rows(view: View) -> list[Use]:
     declared = [each for each in view.rows(manifests.PROBE) if role_of(each.file) != "vendored"]
     homes = {(each.ecosystem, _home(each.file)) for each in declared if each.name or each.requires}
     members = {(each.ecosystem, each.name): each.folder for each in view.rows(workspaces.PROBE)}
+    packages = {folder_of(each.file): each for each in declared if each.ecosystem == "npm"}
 
     @cache
     def owner(ecosystem: str, folder: str) -> str:
@@ -48,8 +50,9 @@ def _rows(view: View) -> list[Use]:
     for manifest in declared:
         for each in manifest.requires:
             if (key := (_home(manifest.file), each.name, manifest.ecosystem)) not in uses:
-                is_local = each.spec.startswith("workspace:") or (manifest.ecosystem == "PyPI" and not each.spec)
-                member = members.get((manifest.ecosystem, each.name)) if is_local else None
+                member = members.get((manifest.ecosystem, each.name))
+                if member and manifest.ecosystem == "npm" and not is_linked(each.spec, packages.get(member)):
+                    member = None
                 workspace = first[key].workspace if key in first else member
                 uses[key] = Use(
                     key[0] or ".", *key[1:], manifest.file, each.line, each.kind, counts[key], own[key], workspace
@@ -81,13 +84,13 @@ def _run(view: View) -> Facts[Use]:
     for row in rows:
         outside[row.package] += 0 if row.workspace else row.source_imports
     busiest = dict(sorted((+outside).items(), key=lambda item: (-item[1], item[0])))
-    anywhere = {row.package.removeprefix("@types/") for row in rows if row.declared}
-    undeclared = [row.package for row in own if not row.workspace and row.package not in anywhere]
+    anywhere = {row.package.removeprefix("@types/").replace("__", "/").lstrip("@") for row in rows if row.declared}
+    undeclared = [r.package for r in own if not (r.declared or r.workspace or r.package.lstrip("@") in anywhere)]
     edges = joined((f"{quoted(row.folder)} uses {quoted(row.package)}" for row in internal), 5)
     says = [
         f"The source imports {plural(len(busiest), 'outside package')}{': ' * bool(busiest)}{counted(busiest)}.",
         f"Between its own packages: {edges}." if internal else "",
-        f"Imported by the source and declared in no manifest: {listed(undeclared)}." if undeclared else "",
+        f"Imported by the source, and matched to nothing in a manifest: {listed(undeclared)}." if undeclared else "",
     ]
     return Facts(rows, says)
 

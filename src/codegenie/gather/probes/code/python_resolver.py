@@ -9,39 +9,11 @@ from codegenie.gather.probes.code.resolving import BUILTIN, UNRESOLVED, Resolved
 from codegenie.gather.probes.repository.manifests import Manifest
 
 # With those that came or went in other releases than the one that runs this.
-_STANDARD = sys.stdlib_module_names | frozenset(
-    [
-        "aifc",
-        "annotationlib",
-        "asynchat",
-        "asyncore",
-        "audioop",
-        "cgi",
-        "cgitb",
-        "chunk",
-        "compression",
-        "crypt",
-        "distutils",
-        "imghdr",
-        "imp",
-        "lib2to3",
-        "mailcap",
-        "msilib",
-        "nis",
-        "nntplib",
-        "ossaudiodev",
-        "pipes",
-        "smtpd",
-        "sndhdr",
-        "spwd",
-        "sunau",
-        "telnetlib",
-        "uu",
-        "xdrlib",
-        "_typeshed",
-        "__main__",
-    ]
-)
+_STANDARD = sys.stdlib_module_names | {
+    "aifc", "annotationlib", "asynchat", "asyncore", "audioop", "cgi", "cgitb", "chunk", "compression", "crypt",
+    "distutils", "imghdr", "imp", "lib2to3", "mailcap", "msilib", "nis", "nntplib", "ossaudiodev", "pipes", "smtpd",
+    "sndhdr", "spwd", "sunau", "telnetlib", "uu", "xdrlib", "_typeshed", "__main__",
+}  # fmt: skip
 _DISTRIBUTIONS = {
     "attr": "attrs", "bs4": "beautifulsoup4", "Crypto": "pycryptodome", "cv2": "opencv-python",
     "dateutil": "python-dateutil", "dns": "dnspython", "dotenv": "python-dotenv", "git": "gitpython", "grpc": "grpcio",
@@ -49,6 +21,8 @@ _DISTRIBUTIONS = {
     "pkg_resources": "setuptools", "rest_framework": "djangorestframework", "serial": "pyserial",
     "skimage": "scikit-image", "sklearn": "scikit-learn", "yaml": "pyyaml", "zmq": "pyzmq", "_pytest": "pytest",
     "bson": "pymongo", "googleapiclient": "google-api-python-client", "nacl": "pynacl", "fitz": "pymupdf",
+    "django_filters": "django-filter", "rest_framework_simplejwt": "djangorestframework-simplejwt",
+    "airflow": "apache-airflow", "opentelemetry": "opentelemetry-api",
 }  # fmt: skip
 _ENDINGS = ("/__init__.py", ".py", "/__init__.pyi", ".pyi", ".pyx")
 
@@ -57,7 +31,7 @@ class PythonResolver:
     def __init__(self, listing: list[str], manifests: list[Manifest]) -> None:
         self._files = frozenset(path for path in listing if path.endswith((".py", ".pyi", ".pyx")))
         python = [each for each in manifests if each.ecosystem == "PyPI"]
-        self._declared = {requirement.name for each in python for requirement in each.requires}
+        self._declared = {r.name.replace("-", ""): r.name for each in python for r in each.requires}
         self._projects = {folder_of(each.file): each.name for each in reversed(python) if each.name}
         self._folders = {folder_of(each.file) for each in python} | {""}
         self._top_packages = defaultdict(list)
@@ -114,7 +88,7 @@ class PythonResolver:
     def _distribution(self, module: str) -> Resolved:
         """A module does not say which distribution it is from, so this goes by the names that are declared."""
         top = module.partition(".")[0]
-        if name := next((name for name in _candidates(module) if name in self._declared), None):
+        if name := next(filter(None, (self._declared.get(n.replace("-", "")) for n in _candidates(module))), None):
             return Resolved("package", package=name)
         return Resolved("package", package=_DISTRIBUTIONS.get(top) or _normalised(top), undeclared=True)
 

@@ -158,14 +158,18 @@ def _run(view: View) -> Facts[ServiceNode]:
     rows.sort(key=lambda row: (role_of(row.file) != "source", -len(row.edges)))
     if not rows:
         return Facts(rows, ["No service is described in Compose, Kubernetes or Backstage files."])
-    counts = joined(f"{count:,} from {source}" for source, count in tally(row.source for row in rows).items())
-    edges = plural(sum(len(row.edges) for row in rows), "edge")
+    # A service may be described in several files, and reach another in several ways.
+    graph: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for row in rows:
+        graph[*_scope(row), row.namespace or "", row.kind, row.name] += (edge.to for edge in row.edges)
+    counts = joined(f"{count:,} from {source}" for source, count in tally(node[0] for node in graph).items())
+    edges = plural(sum(len(set(targets)) for targets in graph.values()), "edge")
     lines = {
-        f"{quoted(row.name)} ({row.source} {row.kind}) is linked to {listed(edge.to for edge in row.edges)}.": None
-        for row in rows[:50]
-        if row.edges
+        f"{quoted(name)} ({source} {kind}) is linked to {listed(targets)}.": None
+        for (source, *_, kind, name), targets in list(graph.items())[:50]
+        if targets
     }
-    return Facts(rows, [f"A service graph of {plural(len(rows), 'node')} ({counts}) and {edges}.", *list(lines)[:5]])
+    return Facts(rows, [f"A service graph of {plural(len(graph), 'node')} ({counts}) and {edges}.", *list(lines)[:5]])
 
 
 PROBE = Probe("topology", "operations", _run, ServiceNode, each=_EACH)

@@ -37,11 +37,16 @@ def _fields(prose: Prose) -> dict[str, tuple[int, str]]:
     body = dict(prose.outside_code())
     found: dict[str, tuple[int, str]] = {}
     for number, line in [*enumerate(prose.lines[: prose.start], 1), *islice(body.items(), _HEAD_LINES)]:
-        if (match := labelled.match(line)) and (value := match[2].strip(" \t|\"'")):
-            # A table with `Status` and `Date` side by side has its values in another row.
-            if line.lstrip().startswith("|") and "|" in value:
-                continue
-            found.setdefault(re.sub("[_-]", " ", match[1].lower()).replace("perced", "persed"), (number, value))
+        entries = [(number, line)]
+        cells = line.strip().strip("|").split("|")
+        is_header = cells[1:] and re.fullmatch(r"[ :|-]*-[ :|-]*", body.get(number + 1, ""))
+        # A table's header holds either a label and its value, or labels whose values are in the first row.
+        if is_header and not re.match(rf"(?i)[\W_]*(?:{_KNOWN}|\d)", cells[1]):
+            values = body.get(number + 2, "").strip().strip("|").split("|")
+            entries = [(number + 2, f"{cell.strip()}:{value}") for cell, value in zip(cells, values, strict=False)]
+        for at, entry in entries:
+            if (match := labelled.match(entry)) and (value := match[2].strip(" \t|\"'").partition("|")[0].strip()):
+                found.setdefault(re.sub("[_-]", " ", match[1].lower()).replace("perced", "persed"), (at, value))
     headings = prose.headings()
     for heading, end in zip(headings, [*(each.line for each in headings[1:]), len(prose.lines) + 1], strict=False):
         name, _, value = heading.title.lower().partition(":")

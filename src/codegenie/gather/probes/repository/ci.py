@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from codegenie.gather.contract import Facts, Inputs, Probe, Select
+from codegenie.gather import marked
+from codegenie.gather.contract import Facts, Gap, Inputs, Probe, Select
 from codegenie.gather.paths import role_of
 from codegenie.gather.probes.repository import ci_github, ci_others
 from codegenie.gather.probes.repository.ci_jobs import CiJob
@@ -14,27 +15,53 @@ from codegenie.gather.words import joined, listed, plural, tally
 
 _READERS: dict[str, Callable[[str, dict[str, Any]], Iterator[CiJob]]] = {
     ".github/": ci_github.jobs,
-    "gitlab": ci_others.gitlab,
     ".circleci/": ci_others.circleci,
     "azure-pipelines": ci_others.azure,
     "bitbucket-pipelines": ci_others.bitbucket,
     ".travis.": ci_others.travis,
 }
+_UNREAD = (".buildkite/pipeline.yml", ".drone.yml", ".woodpecker.yml", "appveyor.yml", ".appveyor.yml", ".cirrus.yml",
+           "cloudbuild.yaml", "buildspec.yml", ".semaphore/semaphore.yml")  # fmt: skip
 _FILES = Select(
     (
         "/.github/workflows/*.{yml,yaml}", "/.github/actions/**/action.{yml,yaml}", "*.gitlab-ci.{yml,yaml}",
-        "/.gitlab/ci/**/*.{yml,yaml}", "/.circleci/config.{yml,yaml}", "*azure-pipelines*.{yml,yaml}",
+        "/.circleci/config.{yml,yaml}", "*azure-pipelines*.{yml,yaml}",
         "/.azure-pipelines/**/*.{yml,yaml}", "/bitbucket-pipelines.yml", "/.travis.yml", "Jenkinsfile",
-        "Jenkinsfile.*", "*.{j,J}enkinsfile",
+        "Jenkinsfile.*", "*.{j,J}enkinsfile", "/{ci,.ci,gitlab,.gitlab,gitlab-ci,.gitlab-ci}/**/*.{yml,yaml}",
+        *(f"/{path}" for path in _UNREAD),
     )
 )  # fmt: skip
+_BY_NAME = r"^(?!\.?(?:ci|gitlab|gitlab-ci)/)|^\.gitlab/ci/|\.gitlab-ci\.ya?ml$|azure-pipelines|enkinsfile"
 
 
-def _read(path: str, source: Source) -> list[CiJob]:
-    read = next((read for sign, read in _READERS.items() if sign in path), None)
-    if read is None or source.language != "YAML":
-        return ci_others.jenkins(path, source.text)
-    return [job for document in source.yaml if isinstance(document, dict) for job in read(path, document)]
+def _jobs(view: View) -> list[CiJob]:
+    """A file whose name does not say that it is for CI is read only if GitLab's settings include it."""
+    paths = [path for path in view.files if re.search(_BY_NAME, path)]
+
+    def include(path: str, entry: Any) -> None:
+        local = (marked.text(entry) or marked.text(entry, "local")).lstrip("/")
+        pattern = ".*".join("[^/]*".join(map(re.escape, part.split("*"))) for part in local.split("**", 1))
+        found = [name for name in view.files if local.count("*") < 5 and re.fullmatch(pattern, name)]
+        paths.extend(name for name in found if name not in paths)
+        if not found:
+            reason = f"the include on line {marked.line(entry)} is not read, so its jobs and templates are missing"
+            view.gaps.append(Gap(path, reason))
+
+    def read(path: str, source: Source) -> Iterator[CiJob]:
+        if path in _UNREAD:
+            view.gaps.append(Gap(path, "it is for a CI system whose jobs are not read"))
+            return
+        if source.language != "YAML":
+            yield from ci_others.jenkins(path, source.text)
+            return
+        reader = next((reader for sign, reader in _READERS.items() if sign in path), ci_others.gitlab)
+        for document in filter(None, map(marked.table, source.yaml)):
+            yield from reader(path, document)
+            if reader is ci_others.gitlab and (included := document.get("include")):
+                for entry in marked.array(included) or [included]:
+                    include(path, entry)
+
+    return [job for jobs in view.parsed(lambda path, source: list(read(path, source)), paths) for job in jobs]
 
 
 def _says(jobs: list[CiJob]) -> list[str]:
@@ -51,7 +78,7 @@ def _says(jobs: list[CiJob]) -> list[str]:
     outside = {action.uses: action.pinned for job in jobs for action in job.actions if action.pinned is not None}
     loose = [uses for uses, pinned in outside.items() if not pinned]
     pins = f"{len(loose):,} not pinned to a commit: {listed(loose, 3)}" if loose else "each pinned to a commit"
-    secrets = tally(name for job in jobs for name in job.secrets)
+    secrets = tally(name for job in jobs for name in job.secrets if name != "(inherited)")
     return [
         f"CI on {systems}: {plural(len(jobs), 'job')} in {files}.",
         f"Triggered by {listed(triggers, 5)}." if triggers else "",
@@ -63,7 +90,7 @@ def _says(jobs: list[CiJob]) -> list[str]:
 
 
 def _run(view: View) -> Facts[CiJob]:
-    rows = [job for jobs in view.parsed(_read) for job in jobs]
+    rows = _jobs(view)
     rows.sort(key=lambda job: (role_of(job.file) != "source", not {"push", "pull_request"}.intersection(job.triggers)))
     own = [job for job in rows if role_of(job.file) == "source"]
     nothing = "No CI job could be read." if view.gaps else "No CI job of a known system."

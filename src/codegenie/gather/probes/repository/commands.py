@@ -1,4 +1,4 @@
-"""The commands that build, test and start the repository: scripts, and the targets of Makefiles and justfiles."""
+"""The commands that build, test and start the repository: scripts, tox environments, and make and just targets."""
 
 import re
 from collections.abc import Iterator
@@ -24,26 +24,37 @@ class Script(Record, frozen=True):
     line: int
 
 
+def _recipe(text: str) -> str:
+    lines = (line.strip().lstrip("@") for line in text.replace("\\\n", " ").split("\n"))
+    return short(scrubbed("; ".join(line for line in lines if line and not line.startswith("#"))), 1000)
+
+
 def _targets(path: str, source: Source) -> Iterator[Script]:
     for match in re.finditer(_TARGET, source.text):
-        lines = (line.strip().lstrip("@") for line in match[3].replace("\\\n", " ").split("\n"))
-        recipe = "; ".join(line for line in lines if line and not line.startswith("#"))
         needs = match[2].partition("#")[0].strip()
-        if command := recipe or (needs and "=" not in needs and f"(runs {needs})"):
-            yield Script(short(match[1]), short(scrubbed(command), 1000), path, source.line_at(match.start()))
+        if command := _recipe(match[3]) or (needs and "=" not in needs and _recipe(f"(runs {needs})")):
+            yield Script(short(match[1]), command, path, source.line_at(match.start()))
+
+
+def _tox(path: str, source: Source) -> Iterator[Script]:
+    for section in re.finditer(r"(?m)^\[testenv(?::([^\]\n]+))?\].*(?:\n(?!\[).*)*", source.text):
+        if found := re.search(r"(?m)^commands[ \t]*=(.*(?:\n[ \t]+.*)*)", section[0]):
+            name = f"tox -e {section[1]}" if section[1] else "tox"
+            yield Script(short(name), _recipe(found[1]), path, source.line_at(section.start() + found.start()))
 
 
 def _run(view: View) -> Facts[Script]:
     declared = view.rows(manifests.PROBE)
     rows = [Script(s.name, short(s.command, 1000), each.file, s.line) for each in declared for s in each.scripts]
-    rows += [target for targets in view.parsed(_targets) for target in targets]
+    for found in view.parsed(lambda path, source: list((_tox if path.endswith(".ini") else _targets)(path, source))):
+        rows += found
     rows.sort(key=lambda row: (prominence(row.file)[:2], _FIRST.index(row.name) if row.name in _FIRST else len(_FIRST)))
     own = [row for row in rows if role_of(row.file) == "source"]
     main = {row.name: row for row in reversed(own) if row.name in _FIRST[:5]}
     hooks = [row for row in own if row.name in _ON_INSTALL and row.file.endswith("package.json")]
     backends = [each.backend for each in declared if each.backend and role_of(each.file) == "source"]
     says = [
-        f"{plural(len(own), 'command')}: {listed([row.name for row in own], 8)}."
+        f"{plural(len(own), 'command')}: {listed([row.name for row in own], 8, len(own))}."
         if own
         else "No script or target is defined.",
         *(
@@ -56,5 +67,5 @@ def _run(view: View) -> Facts[Script]:
     return Facts(rows, says)
 
 
-_INPUTS = Inputs(Select(("{GNUm,M,m}akefile", "{.j,j,J}ustfile")), probes=(manifests.PROBE,))
+_INPUTS = Inputs(Select(("{GNUm,M,m}akefile", "{.j,j,J}ustfile", "tox.ini")), probes=(manifests.PROBE,))
 PROBE = Probe("commands", "repository", _run, Script, inputs=_INPUTS)

@@ -130,7 +130,7 @@ def _run(view: View) -> Facts[Locked]:
         for each in found
     ]
     gaps = [gap_of(entry) for entry in unchecked if entry.file != "."]
-    gaps += [Gap(inventory.file, warning) for inventory in found for warning in inventory.warnings]
+    gaps += [Gap(each.file, warning.removeprefix(f"{each.file}: ")) for each in found for warning in each.warnings]
     total, production = sum(lock.packages for lock in lockfiles), sum(lock.production for lock in lockfiles)
     headline = "No lockfile was read."
     if found:

@@ -85,7 +85,9 @@ def _says(rows: list[Deployed]) -> list[str]:
     counts, lines = [], []
     for tool, chosen in by_tool.items():
         if tool in _NOUNS:
-            counts.append(plural(len({(row.file, row.kind, row.name) for row in chosen}), _NOUNS[tool]))
+            # The Compose files of a folder are variants or overrides of one project.
+            distinct = {(folder_of(r.file) if tool == "Compose" else r.file, r.kind, r.name) for r in chosen}
+            counts.append(plural(len(distinct), _NOUNS[tool]))
             names, files = listed(row.name or "unnamed" for row in chosen), listed((row.file for row in chosen), 2)
             lines.append(f"{tool}: {names}, in {files}.")
     if others := [tool for tool in by_tool if tool not in _NOUNS]:

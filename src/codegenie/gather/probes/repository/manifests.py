@@ -17,10 +17,11 @@ from codegenie.redact import short
 _UNREAD = {
     "go.mod": "Go", "Cargo.toml": "crates.io", "pom.xml": "Maven", "build.gradle": "Maven", "build.gradle.kts": "Maven",
     "Gemfile": "RubyGems", "composer.json": "Packagist", "mix.exs": "Hex", "pubspec.yaml": "Pub",
-    "Package.swift": "Swift",
+    "Package.swift": "Swift", "*.csproj": "NuGet", "*.fsproj": "NuGet",
 }  # fmt: skip
 _REQUIREMENTS = ("*requirements*.{txt,in}", "requirements/*.{txt,in}")
 _REQUIREMENT = re.compile(r"\s*([A-Za-z0-9][\w.-]*)\s*(?:\[[^\]]*\])?\s*((?:[<>=!~@(][^;#\\]*)?)(?:[;#\\]|$)")
+_FOR_DEVELOPMENT = {"dev", "develop", "development", "test", "tests", "testing", "lint", "linting", "doc", "docs"}
 _SCRIPT_TABLES = (
     "tool.poe.tasks",
     "tool.pdm.scripts",
@@ -231,15 +232,16 @@ def _setup(path: str, source: Source) -> Manifest:
 
 
 def _requirements(path: str, source: Source) -> Manifest:
-    kind: Kind = "dev" if re.search(r"dev|test|lint|docs?\b", "/".join(path.split("/")[-2:])) else "prod"
+    words = re.split(r"[\W_]+|requirements", "/".join(path.split("/")[-2:]))
+    kind: Kind = "dev" if _FOR_DEVELOPMENT.intersection(words) else "prod"
     lines = enumerate(source.text.split("\n"), 1)
     return Manifest(path, "PyPI", requires=tuple(r for number, line in lines for r in _requirement(line, kind, number)))
 
 
 def _read(path: str, source: Source) -> Manifest:
     name = path.rpartition("/")[2]
-    if name in _UNREAD:
-        return Manifest(path, _UNREAD[name])
+    if ecosystem := _UNREAD.get(name) or _UNREAD.get(f"*.{name.rpartition('.')[2]}"):
+        return Manifest(path, ecosystem)
     if source.binary:
         raise BadInput("it is not text")
     readers = {

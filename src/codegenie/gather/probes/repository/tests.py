@@ -58,7 +58,8 @@ _EACH = Each(Select(languages=PARSED), tuple[int, str | None], lambda view: _rea
 
 
 def _run(view: View) -> Facts[TestFile]:
-    rows = [TestFile(path, *reading) for path, reading in view.readings(_EACH).items() if role_of(path) == "test"]
+    readings = view.readings(_EACH).items()
+    rows = [TestFile(path, *each) for path, each in readings if role_of(path) == "test" and "conftest.py" not in path]
     unparsed = (path for path in view.listing if (name := language_of(path)) in PROGRAMMING and name not in PARSED)
     rows += [TestFile(path, None) for path in sorted(filter(is_test_name, unparsed), key=prominence)]
     found: dict[str, TestFramework] = {}
