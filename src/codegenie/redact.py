@@ -31,6 +31,8 @@ def _token(name: str, prefixes: str, rest: str) -> Rule:
     return Rule(name, tuple(map(str.lower, starts)), rf"()(?<![A-Za-z0-9])(?:{'|'.join(map(re.escape, starts))}){rest}")
 
 
+# How PEM keys start in base64, as Kubernetes holds them: plain, RSA, EC and OpenSSH.
+_ENCODED_KEYS = " ".join(f"LS0tLS1CRUdJTiB{kind}" for kind in ("QUklWQVRF", "SU0EgUFJJ", "FQyBQUklW", "PUEVOU1NI"))
 FORMATS = (
     Rule(
         "private-key",
@@ -42,9 +44,9 @@ FORMATS = (
     _token("github-token", "github_pat_", r"[\w-]{20,}"),
     _token("gitlab-token", "glpat- gldt- glrt- glptt-", r"[\w-]{20,}"),
     _token("pypi-token", "pypi-AgE", r"[\w-]{20,}"),
-    _token("slack-token", "xoxa- xoxb- xoxp- xoxr- xoxs- xapp-", r"[\w-]{20,}"),
-    _token("model-api-key", "sk-ant- sk-proj- sk-svcacct-", r"[\w-]{20,}"),
-    _token("model-api-key", "sk- hf_", "[A-Za-z0-9]{32,}"),
+    _token("slack-token", "xoxa- xoxb- xoxp- xoxr- xoxs- xapp-", r"(?=[\w-]{0,9}\d)[\w-]{20,}"),
+    _token("model-api-key", "sk-ant- sk-proj- sk-svcacct- sk-or-v1-", r"[\w-]{20,}"),
+    _token("model-api-key", "sk- hf_ gsk_ xai- pplx-", "[A-Za-z0-9]{32,}"),
     _token("stripe-key", "sk_live_ rk_live_ sk_test_ whsec_", r"[\w-]{20,}"),
     _token("google-key", "AIza GOCSPX- ya29.", r"[\w-]{20,}"),
     _token("aws-access-key", "AKIA ASIA", "[A-Z0-9]{16}(?![A-Za-z0-9])"),
@@ -53,8 +55,13 @@ FORMATS = (
     _token("digitalocean-token", "dop_v1_ doo_v1_", "[a-f0-9]{64}"),
     _token("shopify-token", "shpat_ shpss_", "[a-fA-F0-9]{32}"),
     _token("vault-token", "hvs.", r"[\w-]{24,}"),
+    _token("grafana-token", "glsa_ glc_", r"[A-Za-z0-9]{32}[\w+/=]*"),
+    _token("sentry-token", "sntrys_ sntryu_", r"[\w+/=]{32,}"),
+    _token("django-key", "django-insecure-", r"[^\s\"'`\\]{32,}"),
+    _token("private-key", _ENCODED_KEYS, "[A-Za-z0-9+/=]{32,}"),
     _token("age-key", "AGE-SECRET-KEY-1", "[A-Z0-9]{50,}"),
     _token("jwt", "eyJ", r"[\w-]{8,2000}\.eyJ[\w-]{8,8000}\.[\w-]+"),
+    Rule("telegram-token", ("telegram.org/bot",), r"(telegram\.org/bot)\d{6,12}:[\w-]{30,}"),
     Rule("slack-webhook", ("hooks.slack.com/",), r"(hooks\.slack\.com/(?:services|workflows|triggers)/)[\w/]{20,}"),
     Rule("discord-webhook", ("/api/webhooks/",), r"(/api/webhooks/\d{1,30}/)[\w-]{30,}"),
 )
@@ -62,7 +69,7 @@ FORMATS = (
 
 _WORDS = ("token", "secret", "passw", "key", "_auth")
 CONTEXTS = (
-    Rule("url-credentials", ("://",), r"(://)[^\s/@]{1,500}(?=@(?<!://git@))"),
+    Rule("url-credentials", ("://",), r"(://)[^\s/@]{1,500}(?:@[^\s/@\"',]{1,99}){0,3}(?=@(?<!://git@))"),
     Rule(
         "authorization-header",
         ("authorization",),

@@ -4,7 +4,7 @@ RE2 finds the few lines that could hold a secret, and only those meet the rules.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, Literal, NamedTuple, NewType
 
@@ -26,8 +26,17 @@ _NAME = (
     r"|(?:api|access|secret|private|account|auth|signing|encryption|license|master|deploy|app|client)[_-]?key"
     r"|secret_key_base)"
 )
-_SIGN = r"\\?[\"']?\]?[ \t]{0,40}(?:=>|:=|[:=])[ \t]{0,40}"
+_SIGN = r"\\?[\"']?\]?[ \t]{0,40}(?:=>|:=|:-|[:=])[ \t]{0,40}"
 _OPENING = r"[bru]{0,2}\\?([\"'`])"
+# A looser name, then only punctuation, line ends and a linking word. Only a long random value counts there.
+_NEAR = "random-value"
+_GAP = r"[\s\"'`*:=,>|?()\]\\]"
+_LEAD = (
+    rf"(?:{_NAME}|pass|pwd|api key|[_-]key|\bauth|authident|[.]login|cookie|[_-]signature|authorization: [\w-]+)"
+    rf"{_GAP}(?:{_GAP}|-|is |or |value|session|\w+:)"
+)
+_LONG = r"[\w+/][\w+/=-]{15}"
+_COMMAND = r"(?:(?:login|mysql\w*|mongo\w*|sshpass|twine)\b.* -p|redis-cli.* -a|codecov.* -t)"
 _ANYWHERE = (
     *redact.FORMATS,
     *(rule for rule in redact.CONTEXTS if rule.name != "assigned-secret"),
@@ -36,9 +45,11 @@ _ANYWHERE = (
     ),
     Rule("url-credentials", ("=",), rf"(?i)([?&;](?:[\w-]{{0,30}}{_NAME}|key|sig)=)[^\s\"'`&;\\]{{8,}}"),
     Rule("assigned-secret", ("=",), rf"({_NAME.upper()}=)[^\s\"'`&;\\]{{6,}}"),
+    Rule("url-credentials", ("@",), r"((?<!ssh)://[\w.-]{1,60}:)(?!\d+/)[\w+=/]{16,200}(?<!/)(?=@\w)"),
+    Rule(_NEAR, ("",), rf"(?i)({_LEAD}{{0,60}}[\"'`]){_LONG}[\w+/=-]*+(?=[\"'`])"),
 )
 _IN_SETTINGS = (
-    Rule("assigned-secret", ("",), rf"(?i)({_NAME}{_SIGN})[^\s\"'`\\,;]{{6,999}}(?=[\s\"'`\\,;]|\Z)"),
+    Rule("assigned-secret", ("",), rf"(?i)({_NAME}{_SIGN})(?!\$)[^\s\"'`\\,;]{{6,999}}(?=[\s\"'`\\,;]|\Z)"),
     Rule(
         "assigned-secret", ("env ",), rf"(?im)(^[ \t]{{0,40}}env \w{{0,60}}{_NAME}[ \t]{{1,40}}[\"']?)[^\s\"'=]{{6,}}"
     ),
@@ -47,7 +58,13 @@ _IN_SETTINGS = (
         ("value:",),
         rf"(?i)(name: [\"']?\w{{0,60}}{_NAME}[\"']?\s{{1,80}}value: [\"']?)[^\s\"']{{6,}}",
     ),
-    Rule("command-option", (" -p",), r"((?:login|mysql\w{0,5}|sshpass)\b[^\n]{0,200} -p ?[\"']?)[^\s\"'\\]{6,}"),
+    Rule("command-option", (" -",), rf"({_COMMAND.replace('.*', '.{0,200}')} ?[\"']?)[^\s\"'\\]{{6,}}"),
+    Rule(
+        "command-option",
+        ("passw",),
+        r"(echo (?:-n )?[\"']?(?:\w{1,30}:)?)[^\s\"'|]{6,200}(?=[\"']? ?\|.{0,200}(?:chpasswd|--password-stdin))",
+    ),
+    Rule(_NEAR, ("",), rf"(?i)({_LEAD}{{0,60}}){_LONG}[\w+/=-]*+(?![.@:]\w)"),
 )
 _FORMAT_NAMES = {rule.name for rule in redact.FORMATS}
 
@@ -56,23 +73,30 @@ _PREFIXES = "|".join(re.escape(keyword) for rule in redact.FORMATS for keyword i
 _SIGNS_ANYWHERE = (
     rf"(?:^|[^a-z0-9])(?:{_PREFIXES})[\w/-]{{14}}|private key|/api/webhooks/|eyj[\w-]+\.eyj|://[^\s/@]+@"
     rf"|authorization\\?[\"']?\s*[:=]|{_NAME}(?:(?:: \w+)?{_SIGN}{_OPENING}\S{{6}}|=[^\s=])|[?&;](?:key|sig)="
-    r"|--[a-z-]*(?:token|password|secret|api-key) |\s(?:-u |--user[ =])\S+:"
+    r"|--[a-z-]*(?:token|password|secret|api-key) |\s(?:-u |--user[ =])\S+:|django-insecure-|telegram\.org/bot"
 )
-_SIGNS_IN_SETTINGS = rf"{_NAME}(?:{_SIGN}\S|[\"']?\s+value:)|env \w*{_NAME}|(?:login|mysql\w*|sshpass)\b.* -p"
+_SIGNS_IN_CODE = rf"{_LEAD}*[\"'`]{_LONG}|://[\w.-]+:[\w+=/]+@"
+_SIGNS_IN_SETTINGS = (
+    rf"{_LEAD}*{_LONG}|{_NAME}(?:{_SIGN}\S|[\"']?\s+value:)|env \w*{_NAME}|{_COMMAND}|chpasswd|--password-stdin"
+)
 _CONTROL_IN_JSON = r"\\[ubfr]|\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xaa-\xae]|\xe2\x81[\xa6-\xa9]"
 
 _NOT_A_VALUE = re.compile(
-    r"(?i)^[$%<{(\[*!&@~^>=/.|#-]|\$[{(]|\{\{|%[(sd]|#\{|\.\.\.|\*\*\*|xxxx|\[redacted|^redacted$|^\d+\.\d|://"
+    r"(?i)^[$%<{(\[*!&@~^>=/.|#?-]|\$[{(]|\{\{|%[(sd]|#\{|\.\.\.|\*\*\*|xxxx|\[redacted|^redacted$|^\d+\.\d|://"
     r"|^(?:process\.env|os\.environ|secrets|env|vars?|npm|workspace|catalog|file|link|arn|vault|sha\d+)[.:\[-]"
-    r"|^[\w.]+[(\[]|^[\w./-]+\.(?:[cm]?[jt]sx?|json|py|ya?ml|pem|key|txt|html?|css)$"
+    r"|(?:\\u\w{4}){2}|^[\w.]+[(\[]|^[\w./-]+\.(?:[cm]?[jt]sx?|json|py|ya?ml|pem|key|txt|html?|css)$"
 )
 _PLACEHOLDER = re.compile(
-    r"(?i)example|placeholder|change[_-]?me|your[_-]|dummy|^(?:pass(?:word|wd)?|secret|token|required|optional"
+    r"(?i)example|placeholder|change[_-]?me|replace[_-]?me|your[_-]|dummy|^(?:pass(?:word|wd)?|secret|token|required|optional"
     r"|string|inherit|undefined|include|same-origin)$"
+)
+_PLACES = (  # of a password
+    rb"(?i)((?:pass|pwd)\w{0,9}\W{1,90}(?:value\W{1,4})?|://[^\s/:@]{0,99}:|-p\W{0,2}|(?:-u |--user.)\S{1,61}:)"
 )
 _ENCODER = msgspec.json.Encoder(enc_hook=lambda value: _plain(value))
 _UNESCAPED = {b"\\\\": b"_", b'\\"': b'"', b"\\n": b" ", b"\\t": b" "}
 _WINDOW = 12_000
+_MOST_SOUGHT = 200 << 20
 
 
 class Secret(NamedTuple):
@@ -98,7 +122,8 @@ def _signs(*patterns: str) -> Any:
 
 
 def find(data: bytes, kind: Kind) -> list[Secret]:
-    signs = _signs(_SIGNS_ANYWHERE) if kind == "code" else _signs(_SIGNS_ANYWHERE, _SIGNS_IN_SETTINGS)
+    # Of signs that start at one place the first is taken, so those that can span lines lead.
+    signs = _signs(*(() if kind == "code" else (_SIGNS_IN_SETTINGS,)), _SIGNS_IN_CODE, _SIGNS_ANYWHERE)
     found: dict[tuple[int, str], Secret] = {}
     at, line, counted = 0, 1, 0
     while at < len(data) and (sign := signs.search(data, at)):
@@ -133,26 +158,46 @@ def _is_secret(rule: str, value: str, match: re.Match[str], settings: bool) -> b
         return bool(re.search(r"[A-Za-z0-9+/]{32}", value[:400]))
     if rule in _FORMAT_NAMES:
         return True
-    if len(value) < 6 or _NOT_A_VALUE.search(value) or _PLACEHOLDER.search(value):
+    if len(value) < 6 or _NOT_A_VALUE.search(value) or _PLACEHOLDER.search(value) or "badge" in _before(match):
         return False
     if match[1] == "://" and ":" in match[0][3:]:
         return True
-    if settings and re.search("(?i)pass|pwd| -p", match[1]):
-        return True
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", value)
     # Names have long words and few digits. Random text has neither.
     mixed = bool(re.search(r"\d", value) and re.search("[A-Za-z]", value))
-    return len(value) >= 8 and (mixed or (len(value) >= 16 and len(value) < 2.8 * len(words)))
+    letters, words = len(re.sub(r"[\W_]", "", value)), len(re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", value))
+    if rule == _NEAR:  # a public key's fingerprint is in capitals
+        return mixed and letters < 3.2 * words and not value.isupper() and "pub" not in _before(match).lower()
+    if settings and re.search("(?i)pass|pwd| -p", match[1]) and not _is_label(value, match):
+        return True
+    return len(value) >= 8 and (mixed or 16 <= len(value) < 2.8 * words)
 
 
-def masked(data: bytes, secrets: Iterable[Secret]) -> bytes:
+def _before(match: re.Match[str]) -> str:
+    return match.string[max(match.start() - 12, 0) : match.start()]
+
+
+def _is_label(value: str, match: re.Match[str]) -> bool:
+    """Translations give a word to `password` too, with a capital or in another script."""
+    named = match[1].rstrip("\"' ").endswith(":") and not match[1].isupper()
+    return named and not re.search(r"\d", value) and (not value.isascii() or (value.isalpha() and value.istitle()))
+
+
+def masked(data: bytes, secrets: Sequence[Secret]) -> bytes:
     """The file with every copy of each secret replaced, and its lines where they were."""
-    for value in sorted({secret.value for secret in secrets}, key=lambda value: (-len(value), value)):
+    values = {secret.value for secret in secrets}
+    if (
+        len(values) * len(data) > _MOST_SOUGHT
+    ):  # a table of accounts: to seek each value in all of it could take minutes
+        lines = data.split(b"\n")
+        for secret in secrets:
+            lines[secret.line - 1] = masked(lines[secret.line - 1], [secret])
+        data, values = b"\n".join(lines), {value for value in values if "\n" in value}
+    for value in sorted(values, key=lambda value: (-len(value), value)):
         old = value.encode()
         new = re.sub(rb"[A-Za-z0-9+/=]{16,}", STAND_IN.encode(), old) if value.startswith("-----") else None
-        if value.isalpha() and len(value) < 16:  # a password such as `postgres` is also an ordinary word
-            context = rb"(?i)((?:pass|pwd)\w{0,9}\W{1,9}(?:value\W{1,4})?|://[^\s/:@]{0,99}:|-p\W{0,2}|-u \S{1,60}:)"
-            data = re.sub(context + re.escape(old), rb"\1" + STAND_IN.encode(), data)
+        if re.fullmatch(r"[A-Za-z_-]{1,15}|\d{1,15}", value):  # `postgres` or `my-app` is also an ordinary name
+            # A number stays one, since JSON and TOML have no bare words.
+            data = re.sub(_PLACES + re.escape(old), rb"\g<1>" + (b"0" if value.isdigit() else STAND_IN.encode()), data)
         else:
             data = data.replace(old, new.replace(b"PRIVATE KEY", b"KEY") if new else STAND_IN.encode())
     return data

@@ -44,6 +44,16 @@ FORMS = {
     "q.txt": "https://{}@host.invalid/repo.git",
     "s.py": "app.secret_key = b'{}'",
     "r.sh": "TOKEN={}\n",
+    "t.yaml": "password: |\n  {}\n",
+    "u.js": "const s = process.env.JWT_SECRET || '{}'",
+    "v.py": "KEY = os.environ.get('SECRET_KEY', '{}')",
+    "w.xml": "<password>{}</password>",
+    ".netrc": "machine h login me password {}",
+    "x.md": "The admin password is `{}`.",
+    "y.sh": "aws configure set aws_secret_access_key {}",
+    "z.sh": "echo 'root:{}' | chpasswd",
+    "default.yml": "DB_PASSWORD: ${{DB_PASSWORD:-{}}}",
+    "upload.sh": "twine upload -u me -p {} dist",
 }
 
 
@@ -77,9 +87,29 @@ def test_hashes_references_and_names_are_not_secrets(gathered):
         "a.js": "const token = 'StringLiteral', password = input.password1, apiKey = process.env.KEY_2\n"
         "fetch(`https://${user}:${pass}@host`, {credentials: 'same-origin'})\n"
         f"if (pem.startsWith('-----BEGIN PRIVATE{' KEY'}-----')) {{}}",
+        "de.json": {"password": "Passwort", "new-password": "新しいパスワード", "my-xapp-component-library-tools": "1"},
+        "c.md": f"![](https://host.invalid/badge.svg?token={random('b', 10)})\nGPG_KEY {digest.hexdigest().upper()}",
         "b.py": "login(password=password2, token=tokens[0])\nAPI_KEY = 'your-key-here-123'",
     }
     assert gathered(files, secrets.PROBE).rows("secrets") == []
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ('{"password": 123456, "size": 1234567}', '{"password": 0, "size": 1234567}'),
+        ("image: my-app\nDB_PASSWORD: my-app", "image: my-app\nDB_PASSWORD: REDACTED"),
+        ("url: db://me:p@ss1word@host/a@b", "url: db://me:REDACTED@host/a@b"),
+        ("mysql -pSunshine", "mysql -pREDACTED"),
+    ],
+)
+def test_masking_keeps_the_syntax_and_the_other_facts(before, after):
+    assert secretscan.masked(before.encode(), secretscan.find(before.encode(), "settings")).decode() == after
+
+
+def test_a_long_table_of_passwords_is_masked():
+    data = b"".join(b"password: aB3x%dq\n" % number for number in range(4000))
+    assert secretscan.masked(data, secretscan.find(data, "settings")) == b"password: REDACTED\n" * 4000
 
 
 def test_no_planted_secret_is_in_any_byte_that_is_written(world, tmp_path):
@@ -148,7 +178,7 @@ def test_bulk_redaction_equals_redacting_each_string(texts):
     assert list(map(json.loads, secretscan.json_lines(rows).splitlines())) == redact.redact_values(rows)
 
 
-@pytest.mark.parametrize("rule", redact.FORMATS[1:-2], ids=lambda rule: rule.keywords[0])
+@pytest.mark.parametrize("rule", redact.FORMATS[1:-3], ids=lambda rule: rule.keywords[0])
 def test_every_known_format_is_found_in_a_file_and_masked_in_bulk(rule):
     prefixes = rule.pattern.partition("(?:")[2].partition(")")[0].replace("\\", "").split("|")
     bodies = (
