@@ -137,6 +137,54 @@ def test_a_file_is_read_once_git_stops_ignoring_it(gathered, world):
     assert gathered({".gitignore": ""}, each).rows("each", "value") == [("lcov.info=report",)]
 
 
+def test_a_folder_that_becomes_a_link_takes_its_files_with_it(gathered, world):
+    each = per_file("each", lambda source: source.text)
+    world.commit({"src/a": "text"})
+    time.sleep(0.05)
+    gathered({}, each)
+    (world.repo / "src").rename(world.repo / "lib")
+    (world.repo / "src").symlink_to("lib")
+    assert gathered({}, each).rows("each", "value") == [("lib/a=text",)]
+
+
+def test_a_file_that_could_not_be_opened_is_tried_again(gathered, world, monkeypatch):
+    each, real = per_file("each", lambda source: source.text), os.open
+    world.write({"locked": "text"})
+    time.sleep(0.05)
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "open", lambda path, *rest: real(str(path).replace("/locked", "/absent"), *rest))
+        assert gathered({}, each).rows("gaps", "file") == [("locked",)]
+    assert gathered({}, each).rows("each", "value") == [("locked=text",)]
+
+
+def test_a_submodule_that_is_absent_is_not_clean(gathered, world):
+    world.commit({"a.py": "x = 1\n"})
+    world.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},lib")
+    (world.repo / "lib").mkdir()
+    assert gathered({}, languages.PROBE).result.exit_code == 1
+
+
+def test_a_repository_that_git_cannot_read_is_named(gathered, world):
+    world.commit({"a.py": "x = 1\n"})
+    assert "git cannot read" in gathered({".git/index": "junk"}, languages.PROBE).result.warnings[0]
+
+
+def test_a_query_leaves_the_output_of_the_last_run_alone(gathered, world):
+    done = gathered({"AGENTS.md": "# Rotate keys\n", "a.py": ""}, languages.PROBE)
+    before = done.files()
+    assert "AGENTS.md" in run("query", "docs", "keys", "--repo", world.repo).out
+    assert done.files() == before
+
+
+def test_a_worker_ends_when_its_parent_is_killed():
+    code = (
+        "import os, time; from codegenie.sandbox.workers import Workers; kept = os.dup(1); near, far = os.pipe()\n"
+        "Workers().start(0, lambda beat: (os.write(far, b'.'), time.sleep(20)), 30)\n"
+        "os.read(near, 1); os.kill(os.getpid(), 9)"
+    )
+    subprocess.run([sys.executable, "-c", code], stdout=subprocess.PIPE, timeout=10, check=False)
+
+
 def test_an_edit_that_keeps_size_and_time_is_seen(gathered, world):
     each = per_file("each", lambda source: source.text)
     world.write({"a": "old"})
@@ -223,7 +271,9 @@ def test_what_is_excluded_is_left_out_and_said(gathered):
 
 def test_an_output_folder_in_the_repository_is_not_an_input_and_keeps_its_other_files(gathered, world):
     first = gathered({"docs/mine.md": "text"}, languages.PROBE, out=world.repo / "docs").files()
-    assert gathered({}, languages.PROBE, out=world.repo / "docs").files() == first
+    left = {"docs/repo-context.yaml.0123.part": "", "docs/context-data.md": ""}
+    second = gathered(left, languages.PROBE, out=world.repo / "docs")
+    assert second.result.files == 2 and second.files().keys() == {*first, "context-data.md"}
     assert first["mine.md"] == b"text" and ".gitignore" not in first
 
 

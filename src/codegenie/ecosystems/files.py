@@ -15,6 +15,7 @@ from codegenie.errors import BadInput, Unavailable
 from codegenie.sandbox import host
 
 _SUBMODULE_MODE = "160000"
+_NOT_OPENED = re.compile(r"(?m)^warning: could not open directory '(.+)/': (.+)$")
 _NEVER_PROJECTS = {"node_modules", ".git", "bower_components", "site-packages"}
 
 
@@ -89,7 +90,12 @@ class Folder:
 
         def listed(*which: str) -> list[str]:
             with suppress(Unavailable):  # without git, every file is listed
-                return host.try_git(folder, "ls-files", "-z", *which).records
+                answer = host.try_git(folder, "ls-files", "-z", *which, env={"LC_ALL": "C"})
+                for name, why in _NOT_OPENED.findall(answer.error) if self._vendored else ():
+                    top = host.try_git(folder, "rev-parse", "--show-toplevel").text
+                    place = os.path.relpath(Path(top, name), self._root)
+                    self.closed.append(Unchecked(place, None, f"it cannot be listed ({why})", unreadable=True))
+                return answer.records
             return []
 
         search = Beside(lambda: listed("--others", "--exclude-standard", "--exclude=node_modules"))

@@ -14,6 +14,7 @@ from codegenie.errors import BadInput, Unavailable
 from codegenie.gather.cache import Read, Readings
 from codegenie.gather.contract import Each, Probe
 from codegenie.gather.paths import language_of, prominence
+from codegenie.gather.snapshot import Inaccessible
 from codegenie.gather.source import Source
 from codegenie.gather.view import FAULT, KEY_BYTES, UNREAD, Known, View, content_key, digest
 from codegenie.sandbox.workers import Beat, Died, Workers, describe, tickets
@@ -27,6 +28,7 @@ _MOST_DEATHS = 3
 
 class _Share(msgspec.Struct):
     keys: dict[str, bytes]
+    inaccessible: list[str]
     readings: dict[str, dict[bytes, bytes]]
 
 
@@ -91,6 +93,7 @@ def _share_out(plan: _Plan, due: set[str], jobs: int, seconds: float) -> None:
                     continue
                 share = msgspec.msgpack.decode(answer, type=_Share)
                 plan.known.keys |= share.keys
+                plan.known.snapshot.unsettled.update(share.inaccessible)
                 due = due - share.keys.keys()
                 for name, table in share.readings.items():
                     plan.known.readings[name] |= table
@@ -130,7 +133,7 @@ def _read_share(plan: _Plan, paths: list[str], take: Callable[[], Iterator[int]]
     known, keys = plan.known, {}
     readers: dict[str, Callable[[Source], object]] = {}
     found: dict[str, dict[bytes, tuple[bytes, object]]] = {name: {} for name, _ in plan.probes}
-    mine = set(paths)
+    mine, inaccessible = set(paths), []
 
     @cache
     def split(joined: bytes) -> bytes | set[bytes]:
@@ -149,6 +152,8 @@ def _read_share(plan: _Plan, paths: list[str], take: Callable[[], Iterator[int]]
         beat(-1)
         key, source = _load(known, path)
         keys[path] = key
+        if isinstance(source, Inaccessible):
+            inaccessible.append(path)
         for number, name, each, selected, old, new in work:
             if path not in selected or key in old or key in new:
                 continue
@@ -166,8 +171,9 @@ def _read_share(plan: _Plan, paths: list[str], take: Callable[[], Iterator[int]]
                     new[key] = UNREAD, str(error)
                 except Exception as error:  # noqa: BLE001
                     new[key] = FAULT, f"the reader failed: {describe(error)}"
+        del source  # or the two largest files would be in memory together
     beat(-1)
-    return msgspec.msgpack.encode(_Share(keys, {name: _redacted(table) for name, table in found.items()}))
+    return msgspec.msgpack.encode(_Share(keys, inaccessible, {name: _redacted(table) for name, table in found.items()}))
 
 
 def _redacted(table: dict[bytes, tuple[bytes, object]]) -> dict[bytes, bytes]:

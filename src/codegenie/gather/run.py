@@ -1,5 +1,6 @@
 """Gathers a repository's facts and writes them down."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,12 +39,14 @@ def gather(root: Path, options: Options, probes: Sequence[Probe[Any]] | None = N
     opening = Beside(lambda: Cache(root.resolve(), options.use_cache))
     snapshot = Snapshot(root, exclude, output.in_repository, output.kept)
     known = Known(snapshot, tokens.collect(snapshot, user, repo, options.advisories, options.deep))
-    files = (snapshot.signatures, len(snapshot.paths), snapshot.links, snapshot.gaps)
+    files = (snapshot.signatures, len(snapshot.paths), snapshot.links, snapshot.gaps, snapshot.by_git)
     inputs = digest((files, known.tokens, exclude, not options.out, [probe.name for probe in probes or ()]))
     cache = opening.result()
     if (last := cache.last_run()) and last.inputs == inputs and output.holds(last.written):
         return last.result.from_cache()
     result, made, work, lasting = _run(known, cache.work(), user, exclude, probes)
+    if snapshot.paths and not snapshot.by_git and os.path.lexists(root / ".git"):
+        result.warnings.append("git cannot read this repository, so it was taken as a plain folder; try `git status`")
     written = output.digests(made)
     storing = Beside(lambda: cache.store(LastRun(inputs, written, result) if lasting else None, work))
     output.write(made, written)

@@ -11,7 +11,6 @@ from codegenie.errors import Unavailable
 from codegenie.gather import run
 from codegenie.gather.contract import Record
 from codegenie.gather.freshness import Freshness
-from codegenie.gather.snapshot import CONTEXT
 from codegenie.gather.writer import DATA
 from codegenie.secretscan import RedactedBytes
 
@@ -52,11 +51,14 @@ def database(rows: RedactedBytes) -> RedactedBytes:
 
 
 def ask(root: Path, words: Sequence[str], limit: int) -> Answer:
-    """Gathers first, so the answer is never from old files."""
-    state = run.gather(root, run.Options()).probes[PROBE]
-    if state.freshness is None:
-        raise Unavailable(f"the documents could not be indexed: {state.reason}; run `codegenie gather` to see why")
-    return Answer(_best(root / CONTEXT / DATA / FILE, words, limit), state.freshness)
+    """Gathers first, so the answer is never from old files. What a run with other flags wrote is left as it is."""
+    from tempfile import TemporaryDirectory
+
+    with TemporaryDirectory(prefix="codegenie-") as out:
+        state = run.gather(root, run.Options(Path(out))).probes[PROBE]
+        if state.freshness is None:
+            raise Unavailable(f"the documents could not be indexed: {state.reason}; run `codegenie gather` to see why")
+        return Answer(_best(Path(out, DATA, FILE), words, limit), state.freshness)
 
 
 def _best(path: Path, words: Sequence[str], limit: int) -> list[Hit]:

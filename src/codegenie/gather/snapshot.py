@@ -15,7 +15,7 @@ from pathlib import Path
 from codegenie.ecosystems.files import Folder, matcher
 from codegenie.errors import BadInput
 from codegenie.gather.contract import EVERY_FILE, Gap, Select
-from codegenie.gather.paths import folder_of, inside, language_of_name
+from codegenie.gather.paths import folder_of, inside, language_of_name, role_of
 
 MAX_BYTES = 128 << 20
 OWN_FOLDER = ".codegenie/"
@@ -39,6 +39,10 @@ def signature(name: str, status: os.stat_result) -> bytes:
     )
 
 
+class Inaccessible(BadInput):
+    """The file may be readable later, or to another user, with no change to its signature."""
+
+
 class Snapshot:
     """Has what git does not ignore, and also .codegenie/, indexes and coverage reports, which it often does."""
 
@@ -51,7 +55,12 @@ class Snapshot:
         self.links: dict[str, str | None] = {}  # each with its target, if that is a file of the repository
         self.refused: dict[str, str] = {}
         folder, excluded = Folder(self.root, vendored=True), matcher(exclude)
-        self.gaps = [Gap(_shown(entry.file), entry.reason) for entry in folder.closed if not excluded(f"{entry.file}/")]
+        self.by_git = folder.by_git
+        self.gaps = [
+            Gap(_shown(entry.file), entry.reason, "unchecked" if role_of(f"{entry.file}/") == "source" else "note")
+            for entry in sorted(folder.closed, key=lambda entry: entry.file)
+            if not excluded(f"{entry.file}/")
+        ]
         found = folder.statuses if folder.by_git else _without_ignored(folder)
         beside = dict(self._beside(found))
         every, outputs, nested = found | beside, (f"{CONTEXT}/", *written), f"/{CONTEXT}/"
@@ -64,6 +73,10 @@ class Snapshot:
         ]
         for name in odd:
             self._look_closer(name, self.statuses.pop(name))
+        # Git still lists the files of a folder that has become a link.
+        if linked := tuple(f"{path}/" for path, target in self.links.items() if target is None):
+            self.statuses = {path: status for path, status in self.statuses.items() if not path.startswith(linked)}
+            self.links = {path: target for path, target in self.links.items() if path in self.statuses}
         self.paths = sorted(filterfalse(beside.__contains__, self.statuses))
         for name, place in kept.items():
             if place.is_file() and not place.is_symlink():
@@ -107,7 +120,7 @@ class Snapshot:
 
     @cached_property
     def unsettled(self) -> set[str]:
-        """A file written again within one tick of its file system's clock would keep its signature."""
+        """Files whose signature is not trusted. One written again within a tick of the clock would keep it."""
         coarse, fine = self._taken - 2 * _SECOND, self._taken - _SECOND // 50
         recent = ((path, status.st_ctime_ns) for path, status in self.statuses.items() if status.st_ctime_ns > coarse)
         return {path for path, changed in recent if changed > fine or not changed % _SECOND}
@@ -116,7 +129,7 @@ class Snapshot:
         if path in self.refused:
             raise BadInput(self.refused[path])
         if path not in self._places and not self._is_inside(folder_of(path)):
-            raise BadInput("its folder has become a link")
+            raise Inaccessible("its folder has become a link")
         try:
             descriptor = os.open(self._places.get(path) or self._start + path, os.O_NOFOLLOW | os.O_NONBLOCK)
             try:
@@ -127,7 +140,7 @@ class Snapshot:
             finally:
                 os.close(descriptor)
         except OSError as error:
-            raise BadInput(f"it cannot be read ({error.strerror})") from error
+            raise Inaccessible(f"it cannot be read ({error.strerror})") from error
 
     def _is_inside(self, folder: str) -> bool:
         if folder not in self._inside:

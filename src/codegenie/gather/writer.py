@@ -8,7 +8,7 @@ from pathlib import Path
 
 from blake3 import blake3
 
-from codegenie.errors import BadInput
+from codegenie.errors import BadInput, Unavailable
 from codegenie.gather.snapshot import CONTEXT
 from codegenie.secretscan import RedactedBytes
 
@@ -28,8 +28,9 @@ class Output:
     @property
     def in_repository(self) -> list[str]:
         """The starts of the paths that are written, if they lie in the repository."""
-        places = [self.folder / name for name in (DOCUMENT, REPORT, SCHEMA, DATA)]
-        return [place.relative_to(self._root).as_posix() for place in places if place.is_relative_to(self._root)]
+        folder, root = f"{self.folder}/", f"{self._root}/"
+        names = (DOCUMENT, REPORT, SCHEMA, f"{DATA}/")
+        return [folder.removeprefix(root) + name for name in names] if folder.startswith(root) else []
 
     @property
     def kept(self) -> dict[str, Path]:
@@ -47,7 +48,10 @@ class Output:
     def write(self, files: Mapping[str, RedactedBytes], digests: Mapping[str, bytes]) -> None:
         """A file that is already right is left alone."""
         files = self._with_own(files)
-        (self.folder / DATA).mkdir(parents=True, exist_ok=True)
+        try:
+            (self.folder / DATA).mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise Unavailable(f"{self.folder} cannot be written ({error.strerror}); pass --out DIR") from error
         with self._alone():
             for name, data in files.items():
                 if _digest_of(self.folder / name) != digests[name]:
@@ -55,6 +59,9 @@ class Output:
             for old in (self.folder / DATA).iterdir():
                 if f"{DATA}/{old.name}" not in files and old.name != KEPT_INDEX and not old.is_dir():
                     old.unlink()
+            for name in (DOCUMENT, REPORT, SCHEMA):
+                for left_by_a_kill in self.folder.glob(f"{name}.*.part"):
+                    left_by_a_kill.unlink()
 
     @contextmanager
     def _alone(self) -> Iterator[None]:

@@ -1,5 +1,6 @@
 """Runs our own functions in forked processes, so that one that crashes or hangs takes nothing with it."""
 
+import fcntl
 import gc
 import mmap
 import os
@@ -10,7 +11,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Generic, NoReturn, TypeVar
 
@@ -137,10 +138,15 @@ def _work(task: Callable[[Beat], bytes], beat: Beat, pipe: int) -> NoReturn:
         silence = os.open(os.devnull, os.O_WRONLY)
         os.dup2(silence, 1)
         os.dup2(silence, 2)
+        # If the parent is killed, its end of the pipe closes, and the signal for that ends this process too.
+        with suppress(OSError):
+            fcntl.fcntl(pipe, fcntl.F_SETOWN, os.getpid())
+            fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC)
         try:
             answer, code = task(beat), 0
         except BaseException as error:  # noqa: BLE001
             answer = describe(error).encode(errors="replace")
+        fcntl.fcntl(pipe, fcntl.F_SETFL, 0)  # each read by the parent would send the same signal
         with os.fdopen(pipe, "wb", closefd=False) as file:
             file.write(answer)
     finally:
