@@ -77,7 +77,7 @@ _SIGNS_ANYWHERE = (
 )
 _SIGNS_IN_CODE = rf"{_LEAD}*[\"'`]{_LONG}|://[\w.-]+:[\w+=/]+@"
 _SIGNS_IN_SETTINGS = (
-    rf"{_LEAD}*{_LONG}|{_NAME}(?:{_SIGN}\S|[\"']?\s+value:)|env \w*{_NAME}|{_COMMAND}|chpasswd|--password-stdin"
+    rf"{_LEAD}*{_LONG}|{_NAME}(?:{_SIGN}\S{{6}}|[\"']?\s+value:)|env \w*{_NAME}|{_COMMAND}|chpasswd|--password-stdin"
 )
 _CONTROL_IN_JSON = r"\\[ubfr]|\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xaa-\xae]|\xe2\x81[\xa6-\xa9]"
 
