@@ -48,7 +48,7 @@ def test_the_contract_is_unchanged():
     found["View"] = " ".join(name for name in vars(View) if not name.startswith("_"))
     assert found == {
         "Probe": "name layer run row summary inputs each deep",
-        "Inputs": "files listing probes tokens",
+        "Inputs": "files listing probes tokens only_with",
         "Select": "patterns languages links",
         "Each": "files shape reader inputs needs",
         "Facts": "rows says summary flags gaps freshness attachments show_rows",

@@ -83,9 +83,9 @@ def test_workspaces_of_each_kind(gathered):
         **{f"{folder}/package.json": {"name": folder} for folder in ("apps/a/b", "apps/skip", "other")},
         **{f"libs/{name}/pyproject.toml": f'[project]\nname = "{name}"' for name in ("new", "old")},
     }
-    assert gathered(files, workspaces.PROBE).rows("workspaces", "folder", "file") == [
-        ("libs/new", "pyproject.toml"),
-        ("apps/a/b", "pnpm-workspace.yaml"),
+    assert gathered(files, workspaces.PROBE).rows("workspaces", "folder", "file", "line") == [
+        ("libs/new", "pyproject.toml", 13),
+        ("apps/a/b", "pnpm-workspace.yaml", 1),
     ]
 
 

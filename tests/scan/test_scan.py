@@ -105,6 +105,7 @@ def test_what_cannot_be_checked_is_listed(world):
     }
     world.write({"package.json": manifest, "package-lock.json": {"lockfileVersion": 3, "packages": packages}})
     world.write({"unlocked/package.json": MANIFEST, "plain/package.json": {"type": "module"}, "go.mod": ""})
+    world.write({"net/App.csproj": ""})
     result = world.scan()
     assert (result.code, result["findings"]) == (1, [])
     assert {(entry["file"], entry["package"]) for entry in result["unchecked"]} == {
@@ -114,6 +115,7 @@ def test_what_cannot_be_checked_is_listed(world):
         ("package-lock.json", "url"),
         ("unlocked/package.json", None),
         ("go.mod", None),
+        ("net/App.csproj", None),
     }
 
 

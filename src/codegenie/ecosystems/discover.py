@@ -20,14 +20,19 @@ _NOT_READ = {
 _MANIFESTS = {"package.json": "node.manifests"} | dict.fromkeys(
     ["pyproject.toml", "setup.py", "Pipfile", "requirements.in", "constraints.txt"], "python.pyproject"
 )
-NAMES = (*sorted(_NOT_READ), *_MANIFESTS)
+_NOT_READ_ENDINGS = (".csproj", ".fsproj", ".vbproj")
+NAMES = (*sorted(_NOT_READ), *_MANIFESTS, *(f"*{ending}" for ending in _NOT_READ_ENDINGS))
 _ANY_MANAGER = re.compile(rf"(?:^|/)(?:{'|'.join(manager.files for manager in MANAGERS)})$")
 
 
 def discover(files: Files, exclude: Sequence[str]) -> tuple[list[Inventory], list[Unchecked]]:
     excluded = matcher(exclude)
     named = set(NAMES)
-    relevant = (path for path in files.paths if path.rpartition("/")[2] in named or _ANY_MANAGER.search(path))
+    relevant = (
+        path
+        for path in files.paths
+        if path.rpartition("/")[2] in named or path.endswith(_NOT_READ_ENDINGS) or _ANY_MANAGER.search(path)
+    )
     paths = sorted(path for path in relevant if not excluded(path))
     inventories: list[Inventory] = []
     unchecked = [entry for entry in files.closed if not excluded(f"{entry.file}/")]
@@ -40,7 +45,11 @@ def discover(files: Files, exclude: Sequence[str]) -> tuple[list[Inventory], lis
             else:
                 unchecked.append(found)
     reason = "codegenie does not read this kind of file yet"
-    unchecked += [Unchecked(path, None, reason) for path in paths if posixpath.basename(path) in _NOT_READ]
+    unchecked += [
+        Unchecked(path, None, reason)
+        for path in paths
+        if posixpath.basename(path) in _NOT_READ or path.endswith(_NOT_READ_ENDINGS)
+    ]
     unchecked += list(_unlocked(files, paths, inventories, unchecked))
     if not (paths or unchecked or exclude):
         unchecked.append(Unchecked(".", None, "no manifest or lockfile was found here; check the path"))

@@ -60,6 +60,7 @@ class Inputs:
     listing: bool = False  # the path of every file
     probes: "tuple[Probe[Any], ...]" = ()
     tokens: tuple[str, ...] = ()
+    only_with: tuple[str, ...] = ()  # while all of these tokens are empty it has no files, so no edit runs it again
 
 
 @dataclass(frozen=True)

@@ -74,6 +74,8 @@ def _folder_role(folder: str) -> Role:
 def role_of(path: str) -> Role:
     folder, _, name = path.rpartition("/")
     role = _folder_role(folder)
+    if role == "source" and name.endswith((".min.js", ".min.css")):
+        return "vendored"
     return "test" if role in ("source", "example") and is_test_name(name) else role
 
 

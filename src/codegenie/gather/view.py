@@ -61,16 +61,20 @@ class Known:
 
     def key(self, inputs: Inputs) -> bytes:
         """Changes whenever anything that a View of these inputs offers does."""
-        if inputs.files not in self._files:
-            paths = self.snapshot.select(inputs.files)
-            self._files[inputs.files] = digest((paths, list(map(self.keys.__getitem__, paths))))
+        if (files := self.files_of(inputs)) not in self._files:
+            paths = self.snapshot.select(files)
+            self._files[files] = digest((paths, list(map(self.keys.__getitem__, paths))))
         parts = (
-            self._files[inputs.files],
+            self._files[files],
             self._listing if inputs.listing else None,
             [self.digests[probe.name] for probe in inputs.probes],
             [getattr(self.tokens, name) for name in inputs.tokens],
         )
         return digest(parts)
+
+    def files_of(self, inputs: Inputs) -> Select:
+        wanted = not inputs.only_with or any(getattr(self.tokens, name) for name in inputs.only_with)
+        return inputs.files if wanted else Select()
 
     def readings_key(self, probe: Probe[Any]) -> bytes:
         if probe.each is None:
@@ -121,7 +125,7 @@ class View:
 
     @cached_property
     def _declared(self) -> frozenset[str]:
-        return frozenset(self._known.snapshot.select(self._inputs.files))
+        return frozenset(self._known.snapshot.select(self._known.files_of(self._inputs)))
 
     def has(self, path: str) -> bool:
         """Whether it is one of the declared files."""

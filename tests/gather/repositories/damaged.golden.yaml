@@ -110,7 +110,7 @@ code:
       - {probe: imports, state: stale, freshness: {kind: Stale, reason: {kind: CoverageGap, count: 1, files: [tsconfig.json]}}}
       - {probe: scip, state: stale, freshness: {kind: Stale, reason: {kind: IndexerError, message: "`index.scip` is of no use: it is cut short, or is not a SCIP index; make it again"}}}
       - {probe: coverage, state: stale, freshness: {kind: Stale, reason: {kind: IndexerError, message: "`lcov.info` is of no use: its line 2 is not lcov; run the tests again"}}}
-      - {probe: documents, state: fresh, freshness: {kind: Fresh}}
+      - {probe: documents, state: absent}
       - {probe: vulnerabilities, state: absent}
     data: context-data/index_health.jsonl
 runtime:

@@ -86,7 +86,7 @@ code:
       - {probe: imports, state: absent}
       - {probe: scip, state: absent}
       - {probe: coverage, state: absent}
-      - {probe: documents, state: fresh, freshness: {kind: Fresh}}
+      - {probe: documents, state: absent}
       - {probe: vulnerabilities, state: absent}
     data: context-data/index_health.jsonl
 runtime:

@@ -147,7 +147,7 @@ code:
       - {probe: imports, state: fresh, freshness: {kind: Fresh}}
       - {probe: scip, state: absent}
       - {probe: coverage, state: fresh, freshness: {kind: Fresh}}
-      - {probe: documents, state: fresh, freshness: {kind: Fresh}}
+      - {probe: documents, state: absent}
     data: context-data/index_health.jsonl
 runtime:
   dockerfiles:

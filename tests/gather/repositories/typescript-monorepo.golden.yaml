@@ -33,8 +33,8 @@ repository:
     status: ok
     count: 2
     first:
-      - {folder: packages/core, name: "@acme/core", ecosystem: npm, file: pnpm-workspace.yaml}
-      - {folder: packages/web, name: "@acme/web", ecosystem: npm, file: pnpm-workspace.yaml, private: true}
+      - {folder: packages/core, name: "@acme/core", ecosystem: npm, file: pnpm-workspace.yaml, line: 1}
+      - {folder: packages/web, name: "@acme/web", ecosystem: npm, file: pnpm-workspace.yaml, line: 1, private: true}
     data: context-data/workspaces.jsonl
   toolchain:
     status: ok

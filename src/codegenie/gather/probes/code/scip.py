@@ -157,4 +157,11 @@ def _facts(indexes: list[_Checked]) -> Facts[SymbolUse]:
 
 
 _FILES = Select((*SCIP_INDEXES, f"/{KEPT}"), tuple(PROGRAMMING))
-PROBE = Probe("scip", "code", _run, SymbolUse, ScipSummary, Inputs(_FILES, False, (scip_typescript.PROBE,), ("ages",)))
+PROBE = Probe(
+    "scip",
+    "code",
+    _run,
+    SymbolUse,
+    ScipSummary,
+    Inputs(_FILES, False, (scip_typescript.PROBE,), ("ages",), ("ages", "deep")),
+)

@@ -63,6 +63,7 @@ class Manifest(Record, frozen=True):
     tools: tuple[str, ...] = ()  # those that have their settings in it
     backend: str | None = None  # what builds a Python package
     loading: dict[str, Any] | None = None  # the fields of a package.json that say what an import gives
+    workspaces_line: int = 1
 
 
 class Brief(Record, frozen=True):
@@ -108,6 +109,7 @@ def _node(path: str, source: Source) -> Manifest:
         tuple(Requirement(c.name, c.command, kind, c.line) for key, kind in _SECTIONS.items() for c in commands(key)),
         tuple(marked.texts(value, "workspaces") or marked.texts(value, "workspaces", "packages")),
         tuple(key for key in ("jest", "mocha", "ava", "tap", "nyc", "c8", "gypfile", "binary", "napi") if key in value),
+        workspaces_line=lines.get(("workspaces",), 1),
         loading={
             key: value[key]
             for key in ("type", "main", "module", "types", "typings", "source", "exports", "imports")
@@ -201,6 +203,7 @@ def _pyproject(path: str, source: Source) -> Manifest:
             *marked.texts(value, "tool", "uv", "workspace", "members"),
             *(f"!{pattern}" for pattern in marked.texts(value, "tool", "uv", "workspace", "exclude")),
         ),
+        workspaces_line=lines.of_key("tool.uv.workspace", "members"),
         tools=tuple(marked.table(value, "tool")),
         backend=marked.text(value, "build-system", "build-backend") or None,
     )

@@ -19,24 +19,26 @@ class Workspace(Record, frozen=True):
     name: str | None
     ecosystem: str
     file: str  # the one that lists it
+    line: int  # where the list starts
     private: bool = False
 
 
-def _listed_in(path: str, source: Source) -> tuple[str, str, list[str]]:
+def _listed_in(path: str, source: Source) -> tuple[str, int, str, list[str]]:
     from codegenie import jsontext
 
     document = jsontext.load_with_comments(source.file) if path.endswith(".json") else next(iter(source.yaml), None)
-    return path, "npm", marked.texts(document, "packages")
+    start = source.text.find("packages")
+    return path, source.line_at(max(start, 0)), "npm", marked.texts(document, "packages")
 
 
 def _members(view: View) -> Iterator[Workspace]:
     declared = {each.file: each for each in view.rows(manifests.PROBE)}
-    lists = [(each.file, each.ecosystem, list(each.workspaces)) for each in declared.values()]
-    for file, ecosystem, patterns in [*view.parsed(_listed_in), *lists]:
+    lists = [(each.file, each.workspaces_line, each.ecosystem, list(each.workspaces)) for each in declared.values()]
+    for file, line, ecosystem, patterns in [*view.parsed(_listed_in), *lists]:
         for member in globs.members(declared, folder_of(file), _MANIFESTS[ecosystem], patterns) if patterns else ():
             if "node_modules/" not in f"{member}/":
                 manifest = declared[inside(folder := inside(folder_of(file), member), _MANIFESTS[ecosystem])]
-                yield Workspace(folder, manifest.name, ecosystem, file, manifest.private)
+                yield Workspace(folder, manifest.name, ecosystem, file, line, manifest.private)
 
 
 def _run(view: View) -> Facts[Workspace]:

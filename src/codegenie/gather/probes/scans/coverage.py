@@ -151,5 +151,5 @@ def _run(view: View) -> Facts[CoveredFile] | Skipped:
     return Facts(rows, list(_says(rows, reports, freshness)), freshness=freshness)
 
 
-_INPUTS = Inputs(Select(COVERAGE_REPORTS, tuple(PROGRAMMING)), tokens=("ages",))
+_INPUTS = Inputs(Select(COVERAGE_REPORTS, tuple(PROGRAMMING)), tokens=("ages",), only_with=("ages",))
 PROBE = Probe("coverage", "scans", _run, CoveredFile, inputs=_INPUTS)
