@@ -78,9 +78,8 @@ def main():
         for kind, seconds in ((kind, statistics.median(each)) for kind, each in times.items()):
             print(f"| `query {kind}` | {seconds:.2f} s | syft, {peer:.2f} s | {seconds / peer:.3f} |")
         ours, theirs = anyio.run(over_mcp, home, tree, list(questions(tree, 100)))
-        print(
-            f"| MCP, 95th percentile | {ours * 1000:.0f} ms | `git status`, {theirs * 1000:.0f} ms | {ours / theirs:.2f} |"
-        )
+        cells = f"{ours * 1000:.0f} ms | `git status`, {theirs * 1000:.0f} ms | {ours / theirs:.2f}"
+        print(f"| MCP, 95th percentile | {cells} |")
 
 
 if __name__ == "__main__":

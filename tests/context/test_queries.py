@@ -110,7 +110,7 @@ def test_coverage_answers_while_it_is_fresh(context, world):
         "files": {"src/app/cli.py": {"executed_lines": [3], "missing_lines": [], "contexts": contexts}},
     }
     answer = tests.ask(context({"coverage.json": report}), "src/app/cli.py")
-    assert (answer.method, places(answer)) == ("coverage", ["tests/test_cli.py:5"])
+    assert (answer.notes, answer.method, places(answer)) == ([], "coverage", ["tests/test_cli.py:5"])
     os.utime(world.repo / "src/app/cli.py", (time.time() + 9,) * 2)
     answer = tests.ask(context({}), "src/app/cli.py")
     assert answer.method == "import graph" and "stale" in answer.notes[0]

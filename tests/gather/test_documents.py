@@ -9,6 +9,7 @@ from click.testing import CliRunner
 from codegenie import config
 from codegenie.cli import cli
 from codegenie.gather import fetch
+from codegenie.gather.probes import every
 from codegenie.gather.probes.organisation import documents
 from codegenie.gather.run import with_needs
 from tests.support.servers import Server

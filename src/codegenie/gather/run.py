@@ -1,5 +1,6 @@
 """Gathers a repository's facts and writes them down."""
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,7 +47,7 @@ class Gathering:
         self.output, self._exclude = Output(root, options.out), repo.gather.exclude + options.exclude
         self.snapshot = taken = Snapshot(root, self._exclude, self.output.in_repository, self.output.kept)
         self.tokens = tokens.collect(taken, self.user, repo, options.advisories, options.deep)
-        files = (taken.signatures, len(taken.paths), taken.links, taken.gaps)
+        files = (taken.signatures, len(taken.paths), taken.links, taken.gaps, taken.by_git)
         self._inputs = digest((files, self.tokens, self._exclude, not options.out))
 
     def write(self, cache: Cache, probes: Sequence[Probe[Any]] | None) -> Result:
@@ -57,6 +58,10 @@ class Gathering:
 
         run, cached, work, lasting = self._run(cache.work(), probes or _probes("every"))
         result, made = run.result(cached), files.of(run)
+        if self.snapshot.paths and not self.snapshot.by_git and os.path.lexists(self.snapshot.root / ".git"):
+            result.warnings.append(
+                "git cannot read this repository, so it was taken as a plain folder; try `git status`"
+            )
         written = self.output.digests(made)
         storing = Beside(lambda: _store(cache, LastRun(inputs, written, result) if lasting else None, work))
         self.output.write(made, written)

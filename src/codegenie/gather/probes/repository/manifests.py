@@ -17,10 +17,11 @@ from codegenie.redact import short
 _UNREAD = {
     "go.mod": "Go", "Cargo.toml": "crates.io", "pom.xml": "Maven", "build.gradle": "Maven", "build.gradle.kts": "Maven",
     "Gemfile": "RubyGems", "composer.json": "Packagist", "mix.exs": "Hex", "pubspec.yaml": "Pub",
-    "Package.swift": "Swift",
+    "Package.swift": "Swift", "*.csproj": "NuGet", "*.fsproj": "NuGet",
 }  # fmt: skip
 _REQUIREMENTS = ("*requirements*.{txt,in}", "requirements/*.{txt,in}")
 _REQUIREMENT = re.compile(r"\s*([A-Za-z0-9][\w.-]*)\s*(?:\[[^\]]*\])?\s*((?:[<>=!~@(][^;#\\]*)?)(?:[;#\\]|$)")
+_FOR_DEVELOPMENT = {"dev", "develop", "development", "test", "tests", "testing", "lint", "linting", "doc", "docs"}
 _SCRIPT_TABLES = (
     "tool.poe.tasks",
     "tool.pdm.scripts",
@@ -62,6 +63,7 @@ class Manifest(Record, frozen=True):
     tools: tuple[str, ...] = ()  # those that have their settings in it
     backend: str | None = None  # what builds a Python package
     loading: dict[str, Any] | None = None  # the fields of a package.json that say what an import gives
+    workspaces_line: int = 1
 
 
 class Brief(Record, frozen=True):
@@ -107,6 +109,7 @@ def _node(path: str, source: Source) -> Manifest:
         tuple(Requirement(c.name, c.command, kind, c.line) for key, kind in _SECTIONS.items() for c in commands(key)),
         tuple(marked.texts(value, "workspaces") or marked.texts(value, "workspaces", "packages")),
         tuple(key for key in ("jest", "mocha", "ava", "tap", "nyc", "c8", "gypfile", "binary", "napi") if key in value),
+        workspaces_line=lines.get(("workspaces",), 1),
         loading={
             key: value[key]
             for key in ("type", "main", "module", "types", "typings", "source", "exports", "imports")
@@ -200,6 +203,7 @@ def _pyproject(path: str, source: Source) -> Manifest:
             *marked.texts(value, "tool", "uv", "workspace", "members"),
             *(f"!{pattern}" for pattern in marked.texts(value, "tool", "uv", "workspace", "exclude")),
         ),
+        workspaces_line=lines.of_key("tool.uv.workspace", "members"),
         tools=tuple(marked.table(value, "tool")),
         backend=marked.text(value, "build-system", "build-backend") or None,
     )
@@ -231,15 +235,16 @@ def _setup(path: str, source: Source) -> Manifest:
 
 
 def _requirements(path: str, source: Source) -> Manifest:
-    kind: Kind = "dev" if re.search(r"dev|test|lint|docs?\b", "/".join(path.split("/")[-2:])) else "prod"
+    words = re.split(r"[\W_]+|requirements", "/".join(path.split("/")[-2:]))
+    kind: Kind = "dev" if _FOR_DEVELOPMENT.intersection(words) else "prod"
     lines = enumerate(source.text.split("\n"), 1)
     return Manifest(path, "PyPI", requires=tuple(r for number, line in lines for r in _requirement(line, kind, number)))
 
 
 def _read(path: str, source: Source) -> Manifest:
     name = path.rpartition("/")[2]
-    if name in _UNREAD:
-        return Manifest(path, _UNREAD[name])
+    if ecosystem := _UNREAD.get(name) or _UNREAD.get(f"*.{name.rpartition('.')[2]}"):
+        return Manifest(path, ecosystem)
     if source.binary:
         raise BadInput("it is not text")
     readers = {
