@@ -106,7 +106,7 @@ def test_coverage_answers_while_it_is_fresh(context, world):
     world.write(PYTHON)
     contexts = {"3": ["tests/test_cli.py::test_two|run"]}
     report = {
-        "meta": {},
+        "meta": {"version": "7"},
         "files": {"src/app/cli.py": {"executed_lines": [3], "missing_lines": [], "contexts": contexts}},
     }
     answer = tests.ask(context({"coverage.json": report}), "src/app/cli.py")
