@@ -40,6 +40,7 @@ fi
     apt_install "$("$python" -c 'import sys; print("python%d.%d-venv" % sys.version_info[:2])')"
 
 echo "Creating .venv" >&2
+[ ! -L .venv ] || rm .venv # --clear would empty the environment that it links to
 "$python" -m venv --clear .venv
 .venv/bin/pip install --quiet --requirement requirements-dev.txt
 .venv/bin/pip install --quiet --no-deps --no-build-isolation --editable .
