@@ -166,7 +166,7 @@ def test_hostile_text_stays_text(world, format):
     for text in markup:
         html = MarkdownIt("commonmark").enable("table").render(text)
         assert not re.search("<(img|a|b|i|em|code)[ >]", html)
-        assert html.count("<td>") == (8 if format == "markdown" else 0)
+        assert html.count("<td>") == (9 if format == "markdown" else 0)
 
 
 def test_a_plain_scan_imports_no_format(world, app):

@@ -125,10 +125,13 @@ class World:
         self.npm("install", "--package-lock-only", "--ignore-scripts", *lock, cwd=self.repo / folder)
         self.commit()
 
-    def scan(self, *flags, format="json"):
+    def scan(self, *flags, format="json", imports=False):
+        """Looking for imports would add half to the time of each small run, so a test asks for it."""
+        flags += () if imports else ("--no-imports",)
         return run("scan", self.repo, "--advisories", self.advisories, "--format", format, *flags)
 
-    def fix(self, *flags, format="json"):
+    def fix(self, *flags, format="json", imports=False):
+        flags += () if imports else ("--no-imports",)
         return run("fix", self.repo, "--advisories", self.advisories, "--format", format, *flags)
 
     def on_branch(self, name, revision=BRANCH):

@@ -16,7 +16,7 @@ def test_text_from_packages_and_logs_stays_text_in_markdown():
     report.remaining = [Remaining.of(finding, "breaks-tests", f"{HOSTILE}\n```\n{HOSTILE}\n````\n{HOSTILE}")]
     html = MarkdownIt("commonmark").enable("table").render(render.markdown(report))
     assert not any(tag in html for tag in ("<img", "<a ", "<em>", "<h1>f"))
-    assert html.count("<td>") == 5 + 6
+    assert html.count("<td>") == 5 + 7
     assert "&lt;img src=x&gt; [a](http://x.example)" in html
 
 

@@ -27,6 +27,7 @@ from codegenie.tasks.vuln.policy import Policy
 @options.exclude
 @options.fail_on
 @options.production_only
+@options.no_imports
 @options.formats("markdown", *options.STANDARD_FORMATS)
 @click.option("--task", type=click.Choice([task.TASK]), default=task.TASK, expose_value=False, help="The task class.")
 @click.option("--patch", type=click.Path(dir_okay=False, path_type=Path), help="Write a patch in place of a branch.")
@@ -143,6 +144,7 @@ def fix(path: Path, output_format: str, patch: Path | None, **flags: Any) -> Exi
         now=now,
         patch=patch,
         dry_run=flags["dry_run"],
+        imports=not flags["no_imports"],
     )
     say = output.progress()
     advisories = open_advisories(flags["advisory_paths"], None if flags["offline"] else user.advisories, say)

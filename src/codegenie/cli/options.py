@@ -31,6 +31,7 @@ exclude = click.option(
     "--exclude", multiple=True, metavar="GLOB", help="Pass over these paths, written as in .gitignore."
 )
 production_only = click.option("--production-only", is_flag=True, help="Set aside findings in development packages.")
+no_imports = click.option("--no-imports", is_flag=True, help="Do not look for the code that imports each package.")
 
 STANDARD_FORMATS = ("sarif", "cyclonedx", "openvex")
 

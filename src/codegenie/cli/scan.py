@@ -19,6 +19,7 @@ from codegenie.scan import findings, render
 @options.exclude
 @options.fail_on
 @options.production_only
+@options.no_imports
 @options.formats("markdown", *options.STANDARD_FORMATS)
 def scan(
     path: Path,
@@ -27,6 +28,7 @@ def scan(
     exclude: tuple[str, ...],
     fail_on: Severity,
     production_only: bool,
+    no_imports: bool,
     output_format: str,
 ) -> Exit:
     """List the vulnerable packages in a repository's lockfiles."""
@@ -35,6 +37,10 @@ def scan(
     now = datetime.now(UTC)
     result, inventories = findings.scan(Folder(path), advisories, repo_config, now)
     result = result.judged(fail_on, production_only)
+    if (result.findings or result.ignored) and not no_imports:
+        from codegenie.context.usage import annotate
+
+        result = annotate(result, inventories, path)
     if output_format in options.STANDARD_FORMATS:
         from codegenie.scan.formats.results import Results
 

@@ -18,6 +18,11 @@ from codegenie.scan.ignores import Ignores
 from codegenie.versions import ECOSYSTEMS
 
 
+class Place(msgspec.Struct, frozen=True):
+    file: str
+    line: int
+
+
 class Finding(msgspec.Struct, frozen=True):
     """One version of one package in one lockfile, and one vulnerability."""
 
@@ -32,6 +37,9 @@ class Finding(msgspec.Struct, frozen=True):
     summary: str
     path: tuple[str, ...]
     fixed_in: str | None
+    imported: bool | None = None  # by the project's own code; None if that is not known
+    imported_at: tuple[Place, ...] = ()  # the first few
+    import_count: int = 0
 
     @property
     def pin(self) -> Pin:
@@ -47,7 +55,7 @@ class Finding(msgspec.Struct, frozen=True):
         return self.severity.at_least(threshold) or any(name.startswith("MAL-") for name in self.names)
 
 
-class Remaining(Finding, frozen=True):
+class Remaining(Finding, frozen=True, kw_only=True):
     reason: str
     detail: str
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from codegenie.redact import redact
 from codegenie.scan.findings import Scan
-from codegenie.scan.render import one_line, summary, unchecked_lines, urgency
+from codegenie.scan.render import imported, one_line, summary, unchecked_lines, urgency
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#!$@]|:(?=//)|(?<=www)\.|^[-+=]")
-_COLUMNS = ("Severity", "Package", "Version", "Advisory", "Fixed in", "Use", "Via", "Summary")
+_COLUMNS = ("Severity", "Package", "Version", "Advisory", "Fixed in", "Use", "Via", "Imported", "Summary")
 
 
 def markdown(scan: Scan) -> str:
@@ -19,7 +19,8 @@ def markdown(scan: Scan) -> str:
     by_file: dict[str, list[Sequence[str]]] = {finding.file: [] for finding in scan.findings}
     for f in sorted(scan.findings, key=lambda finding: (finding.dev, urgency(finding))):
         use, via = "dev" if f.dev else "production", one_line(" > ".join(f.path[1:-1]), 200)
-        by_file[f.file].append((f.severity, f.package, f.version, f.id, f.fixed_in or "", use, via, f.summary))
+        row = (f.severity, f.package, f.version, f.id, f.fixed_in or "", use, via, imported(f), f.summary)
+        by_file[f.file].append(row)
     for file, rows in by_file.items():
         lines += [f"## {escape(file)}", "", *table(_COLUMNS, rows), ""]
     if scan.ignored:

@@ -32,6 +32,14 @@ def fix_named(finding: Finding) -> str:
     return f"fixed in {finding.fixed_in}" if finding.fixed_in else "no fix named"
 
 
+def imported(finding: Finding) -> str:
+    if not finding.imported:
+        return "not known" if finding.imported is None else "no"
+    shown = [f"{one_line(place.file, 200)}:{place.line}" for place in finding.imported_at[:3]]
+    more = finding.import_count - len(shown)
+    return ", ".join(shown) + f" and {more:,} more" * bool(more)
+
+
 def left_out_line(number: int) -> Iterator[str]:
     if number:
         yield f"--production-only left out {count(number, 'dev finding')}."
@@ -55,6 +63,7 @@ def text(scan: Scan) -> str:
         packages = [list(group) for _, group in groupby(in_file, key=lambda finding: finding.pin)]
         for findings in sorted(packages, key=lambda group: (group[0].dev, min(map(urgency, group)))):
             lines += [f"  {heading(findings[0])}", f"    via {one_line(' > '.join(findings[0].path))}"]
+            lines.append(f"    imported: {imported(findings[0])}")
             rows = (
                 (
                     f.severity.ljust(8),

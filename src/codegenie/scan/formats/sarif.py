@@ -14,10 +14,11 @@ from codegenie.redact import redact
 from codegenie.scan.findings import Finding
 from codegenie.scan.formats.results import Results, advisory_url
 from codegenie.scan.markdown import escape
-from codegenie.scan.render import fix_named, heading, one_line, unchecked_lines
+from codegenie.scan.render import fix_named, heading, imported, one_line, unchecked_lines
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _NOT_CHECKED = "not-checked"
+_PROPERTIES = ("ecosystem", "package", "version", "severity", "dev", "imported")
 _LEVELS = {Severity.LOW: "note", Severity.MEDIUM: "warning"}
 # GitHub turns a score back into a label, so each is from the middle of its CVSS band.
 _SCORES = {Severity.LOW: "2.0", Severity.MEDIUM: "5.5", Severity.HIGH: "8.0", Severity.CRITICAL: "9.5"}
@@ -80,14 +81,19 @@ def _not_checked_rule() -> Object:
 
 
 def _result(finding: Finding, lines: Lines, remarks: str) -> Object:
+    related = [
+        {"id": number, **_location(place.file, place.line), "message": _message(f"Imports {finding.package}.")}
+        for number, place in enumerate(finding.imported_at, 1)
+    ]
     return {
         "ruleId": finding.id,
         "level": _LEVELS.get(finding.severity, "error"),
         "message": _message(" ".join([*_sentences(finding), remarks]), 3000),
         "locations": [_location(finding.file, lines.get((finding.file, finding.pin), 1))],
+        **({"relatedLocations": related} if related else {}),
         "partialFingerprints": _fingerprint(finding.file, finding.package, finding.version, finding.id),
         "suppressions": [],  # a run has this on every result or on none
-        "properties": {key: getattr(finding, key) for key in ("ecosystem", "package", "version", "severity", "dev")},
+        "properties": {key: getattr(finding, key) for key in _PROPERTIES},
     }
 
 
@@ -96,6 +102,8 @@ def _sentences(finding: Finding) -> Iterator[str]:
     if finding.summary:
         yield f"{finding.summary.rstrip('.')}."
     yield f"Via {one_line(' > '.join(finding.path))}."
+    if finding.imported is not None:
+        yield f"Imported at {imported(finding)}." if finding.imported else "The project's own code does not import it."
 
 
 def _gap(entry: Unchecked, text: str, results: Results) -> Object:

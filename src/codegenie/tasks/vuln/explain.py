@@ -10,6 +10,8 @@ from codegenie.tasks.vuln.prover import Prover
 def explain(finding: Finding, prover: Prover, rules: Rules) -> tuple[Rejection, Move | None]:
     """The reason, and the move that is on offer if there is one."""
     flaw, planner = rules.flaw_of(finding), prover.planner
+    if ban := rules.banned.get(finding.pin):
+        return Rejection(Reason.EXCEPTION, ban.cited("changing it")), None
     if frozen := rules.frozen.get(finding.pin):
         return Rejection(Reason.HELD_BY_PROJECT, frozen), None
     try:

@@ -14,21 +14,23 @@ from codegenie.change.gates import Commands
 from codegenie.change.handoff import Revision
 from codegenie.change.repo import Repo
 from codegenie.config import REPO_CONFIG, RepoConfig
+from codegenie.context.policy import Ban, bans_on
 from codegenie.ecosystems.editing import Workshop
 from codegenie.ecosystems.files import Commit, Folder
 from codegenie.ecosystems.managers import manager_of
 from codegenie.ecosystems.model import Inventory
 from codegenie.errors import BadInput, UserError
-from codegenie.sandbox.box import open_sandbox
+from codegenie.sandbox.box import Sandbox, open_sandbox
 from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.job import Limits
-from codegenie.sandbox.scratch import remove
+from codegenie.sandbox.scratch import remove, scratch_folder
 from codegenie.scan.findings import Finding, Remaining, Scan, scan
 from codegenie.scan.render import count
+from codegenie.tasks.vuln import facts
 from codegenie.tasks.vuln.moves import Reason
 from codegenie.tasks.vuln.policy import Policy, Rules
 from codegenie.tasks.vuln.project import ProjectFix
-from codegenie.tasks.vuln.report import Report
+from codegenie.tasks.vuln.report import Blocker, Report
 
 TASK = "vuln-remediation"
 
@@ -45,66 +47,106 @@ class Request:
     now: datetime
     patch: Path | None = None
     dry_run: bool = False
+    imports: bool = True
 
 
 def fix(request: Request, advisories: Advisories, say: Callable[[str], None]) -> Report:
     repo = request.repo
-    with open_sandbox(request.sandbox, request.limits) as box:
-        files = Commit(repo.folder, repo.commit)
-        before, inventories = scan(files, advisories, request.config, request.now, Folder(repo.folder))
-        report = Report(repo.commit, request.sandbox, before.advisories, before.unchecked, before.warnings)
-        report.fail_on, report.production_only = request.policy.fail_on, request.policy.production_only
-        report.trees.scan, report.trees.before = before, inventories
-        report.warnings += _uncommitted(repo, files, inventories)
-        projects = {name for i in inventories for name in (i.file, posixpath.dirname(i.file) or ".")}
-        for name in request.config.project:
-            if posixpath.normpath(name) not in projects:
-                report.warnings.append(f"{REPO_CONFIG}: {name} is not the folder or lockfile of a project.")
-        selected = _select(before, request.policy, files, inventories, report)
-        say(f"{count(len(selected), 'finding')} to fix in {count(before.packages, 'package')}")
-        claims = Counter(path for inventory in inventories for path in {*inventory.manifests, *inventory.lockfiles})
-        shared = {path for path in claims if claims[path] > 1 or files.submodule_of(path)}
-        work = [(i, own) for i in inventories if (own := [f for f in selected if f.file in i.lockfiles])]
-        everything = [*before.findings, *map(Remaining.finding, before.ignored)]
-        revisions: list[Revision] = []
-        for inventory, own in work:
-            checkout, cutoff = repo.check_out(box.folder("checkout")), request.policy.cutoff
-            present = [finding for finding in everything if finding.file in inventory.lockfiles]
-            fixer = manager_of(inventory).fixer
-            assert fixer
-            try:
-                with ExitStack() as closing:
-                    workshop = Workshop(
-                        box, request.grants, files, checkout, repo.prefix, repo.top, cutoff, shared, closing, say
-                    )
-                    project = fixer.open_project(workshop, inventory)
-                    rules = Rules(request.policy, advisories.index, inventory, project.runtime, own, project.registry)
-                    made = ProjectFix(project, rules, report, say).run(
-                        box, checkout, request.commands(inventory.file), present
-                    )
-            except UserError as error:
-                if len(work) == 1:
-                    raise
-                report.stop(inventory.file, str(error), error.exit_code, own)
-                made = []
-            earlier = revisions[-1].files if revisions else {}
-            revisions += [Revision(revision.message, {**earlier, **revision.files}) for revision in made]
-            if len(work) > 1:
-                remove(checkout.parent)
-        _hand_over(request, revisions, report, box.folder("handoff"))
+    files = Commit(repo.folder, repo.commit)
+    whole = Commit(repo.top, repo.commit) if repo.prefix else files
+    bans, warnings = bans_on(TASK, repo.top, repo.prefix, whole, request.now.date())
+    if total := [ban for ban in bans if ban.total]:
+        report, _ = _survey(request, files, advisories, bans)
+        report.blockers += [Blocker(ban.file, ban.line, ban.forbids(TASK)) for ban in total]
+        with scratch_folder() as scratch:
+            _hand_over(request, [], report, scratch)
+    else:
+        with open_sandbox(request.sandbox, request.limits) as box:
+            report, selected = _survey(request, files, advisories, bans)
+            revisions = _fix_projects(request, box, files, advisories, bans, selected, report, say)
+            _hand_over(request, revisions, report, box.folder("handoff"))
+    report.warnings += [*warnings, *facts.idle(bans, report.trees.before)]
+    facts.add_owners(report, repo, whole)
+    if request.imports:
+        facts.add_imports(report, repo)
     report.conclude()
     return report
 
 
-def _select(before: Scan, policy: Policy, files: Commit, inventories: list[Inventory], report: Report) -> list[Finding]:
+def _survey(request: Request, files: Commit, advisories: Advisories, bans: list[Ban]) -> tuple[Report, list[Finding]]:
+    """The report before any work, and the findings to work on."""
+    repo = request.repo
+    before, inventories = scan(files, advisories, request.config, request.now, Folder(repo.folder))
+    report = Report(repo.commit, request.sandbox, before.advisories, before.unchecked, before.warnings)
+    report.fail_on, report.production_only = request.policy.fail_on, request.policy.production_only
+    report.trees.scan, report.trees.before = before, inventories
+    report.warnings += _uncommitted(repo, files, inventories)
+    projects = {name for i in inventories for name in (i.file, posixpath.dirname(i.file) or ".")}
+    for name in request.config.project:
+        if posixpath.normpath(name) not in projects:
+            report.warnings.append(f"{REPO_CONFIG}: {name} is not the folder or lockfile of a project.")
+    return report, _select(before, request.policy, bans, files, report)
+
+
+def _fix_projects(
+    request: Request,
+    box: Sandbox,
+    files: Commit,
+    advisories: Advisories,
+    bans: list[Ban],
+    selected: list[Finding],
+    report: Report,
+    say: Callable[[str], None],
+) -> list[Revision]:
+    repo, before, inventories = request.repo, report.trees.scan, report.trees.before
+    assert before
+    say(f"{count(len(selected), 'finding')} to fix in {count(before.packages, 'package')}")
+    claims = Counter(path for inventory in inventories for path in {*inventory.manifests, *inventory.lockfiles})
+    shared = {path for path in claims if claims[path] > 1 or files.submodule_of(path)}
+    work = [(i, own) for i in inventories if (own := [f for f in selected if f.file in i.lockfiles])]
+    everything = [*before.findings, *map(Remaining.finding, before.ignored)]
+    revisions: list[Revision] = []
+    for inventory, own in work:
+        checkout, cutoff = repo.check_out(box.folder("checkout")), request.policy.cutoff
+        present = [finding for finding in everything if finding.file in inventory.lockfiles]
+        fixer = manager_of(inventory).fixer
+        assert fixer
+        try:
+            with ExitStack() as closing:
+                workshop = Workshop(
+                    box, request.grants, files, checkout, repo.prefix, repo.top, cutoff, shared, closing, say
+                )
+                project = fixer.open_project(workshop, inventory)
+                rules = Rules(request.policy, advisories.index, inventory, project.runtime, own, project.registry, bans)
+                made = ProjectFix(project, rules, report, say).run(
+                    box, checkout, request.commands(inventory.file), present
+                )
+        except UserError as error:
+            if len(work) == 1:
+                raise
+            report.stop(inventory.file, str(error), error.exit_code, own)
+            made = []
+        earlier = revisions[-1].files if revisions else {}
+        revisions += [Revision(revision.message, {**earlier, **revision.files}) for revision in made]
+        if len(work) > 1:
+            remove(checkout.parent)
+    return revisions
+
+
+def _select(before: Scan, policy: Policy, bans: list[Ban], files: Commit, report: Report) -> list[Finding]:
     """The findings to work on. The others go straight into the report."""
-    selected = []
+    selected, inventories = [], report.trees.before
+    banned = {
+        (file, pin): ban for ban in bans[::-1] for i in inventories for pin in ban.held(i) for file in i.lockfiles
+    }
     read_only = {file for i in inventories if not manager_of(i).fixer for file in i.lockfiles}
     report.remaining += before.ignored
     for finding in before.findings:
         if not policy.selects(finding):
             detail = "Left out by --package, --advisory, --severity, --production-only or --skip."
             report.remaining.append(Remaining.of(finding, Reason.NOT_SELECTED, detail))
+        elif ban := banned.get((finding.file, finding.pin)):
+            report.remaining.append(Remaining.of(finding, Reason.EXCEPTION, ban.cited("changing it")))
         elif submodule := files.submodule_of(finding.file):
             detail = f"It is in another repository; run `codegenie fix` in {submodule}."
             report.remaining.append(Remaining.of(finding, Reason.IN_SUBMODULE, detail))

@@ -40,6 +40,9 @@ def _dependents(inventory: Inventory, pin: Pin) -> set[str]:
 
 def problem(before: Inventory, after: Inventory, moves: Collection[Move], rules: Rules) -> Rejection | None:
     """Why the step from `before` to `after` is not acceptable."""
+    for ban in rules.bans:
+        if touched := ban.held(before) ^ ban.held(after):
+            return Rejection(Reason.EXCEPTION, ban.cited(f"changing {min(touched).name}"))
     if downgrade := next(_downgrades(before, after), None):
         return Rejection(Reason.FAILS_GATE, f"it would downgrade {downgrade}")
     if unmet := sorted(_unmet(after) - _unmet(before)):

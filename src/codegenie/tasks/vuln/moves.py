@@ -57,6 +57,7 @@ class Reason(StrEnum):
     BASELINE_FAILS = "baseline-fails"
     IN_SUBMODULE = "in-submodule"
     HELD_BY_PROJECT = "held-by-project"
+    EXCEPTION = "exception"
     NOT_SUPPORTED = "not-supported"
     NOT_SELECTED = "not-selected"
     IGNORED = "ignored"

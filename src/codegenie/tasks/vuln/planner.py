@@ -98,6 +98,8 @@ class Planner:
         """The attempts that rule a move out: its own, or others that make trying it a waste of a test run."""
         if move in self.rejected:
             return [(move, self.rejected[move])]
+        if forbidden := self._rules.forbidden(move):
+            return [(move, forbidden)]
         broken = [(other, why) for other, why in self.rejected.items() if why.reason == Reason.BREAKS_TESTS]
         if same := [(other, why) for other, why in broken if other.bumps == move.bumps]:
             return same

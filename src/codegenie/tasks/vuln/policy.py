@@ -1,5 +1,6 @@
 """What the user asked for, and which releases that leaves open."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -7,9 +8,11 @@ from typing import Literal
 
 from codegenie.advisories.index import Index
 from codegenie.advisories.records import Severity
+from codegenie.context.policy import Ban
 from codegenie.ecosystems.editing import Registry
 from codegenie.ecosystems.model import Inventory, Method, Pin, Refused, Release
 from codegenie.scan.findings import Finding
+from codegenie.tasks.vuln.moves import Move, Reason, Rejection
 from codegenie.versions import Scheme, scheme_of
 
 
@@ -48,6 +51,7 @@ class Rules:
     runtime: str
     selected: list[Finding]
     registry: Registry
+    bans: Sequence[Ban] = ()
     _flaws: dict[Pin, frozenset[str]] = field(default_factory=dict)
 
     @property
@@ -62,6 +66,16 @@ class Rules:
     def frozen(self) -> dict[Pin, str]:
         """What the project holds at its version, and why."""
         return {p.pin: p.frozen for p in self.original.packages.values() if p.frozen}
+
+    @cached_property
+    def banned(self) -> dict[Pin, Ban]:
+        return {pin: ban for ban in reversed(self.bans) for pin in ban.held(self.original)}
+
+    def forbidden(self, move: Move) -> Rejection | None:
+        """If an exception rules out what the move asks for. Its side effects show only after a relock."""
+        pins = [(self.banned[pin], pin.name) for pin in sorted(move.pins) if pin in self.banned]
+        files = [(ban, edit.file) for ban in self.bans for edit in move.edits if ban.holds_file(edit.file)]
+        return next((Rejection(Reason.EXCEPTION, ban.cited(f"changing {what}")) for ban, what in pins + files), None)
 
     def flaws(self, pin: Pin) -> frozenset[str]:
         if pin not in self._flaws:

@@ -121,6 +121,7 @@ class ProjectFix:
         rules, after = self.rules, self.project.editor.reread(prover.latest.tree)
         if added := lockdiff.new_findings(rules.original, after, rules):
             raise AssertionError(f"the final lockfile has new findings: {added}")
+        self.report.trees.after[rules.original.file] = after
         heirs: dict[tuple[str, str | None], list[Pin]] = defaultdict(list)
         for name, old, new in lockdiff.version_changes(rules.original, after):
             heirs[name, old] += [Pin(name, new)] if new else []

@@ -7,11 +7,21 @@ from textwrap import indent
 from codegenie.change.gates import BUILD, TESTS
 from codegenie.scan.findings import Remaining
 from codegenie.scan.markdown import escape, paragraph, table
-from codegenie.scan.render import columns, count, heading, left_out_line, one_line, threshold_line, unchecked_lines
+from codegenie.scan.render import (
+    columns,
+    count,
+    heading,
+    imported,
+    left_out_line,
+    one_line,
+    threshold_line,
+    unchecked_lines,
+)
 from codegenie.tasks.vuln.moves import Reason
 from codegenie.tasks.vuln.report import Change, Report
 
 _COLUMNS = ("Package", "From", "To", "Method", "Loaded by the tests")
+_FIXED_COLUMNS = ("Package", "Version", "Advisory", "Severity", "Use", "Imported", "Summary")
 
 
 def text(report: Report) -> str:
@@ -22,10 +32,13 @@ def text(report: Report) -> str:
         if followers := len({change.package for change in changes} - {change.package for change in direct}):
             lines.append(f"  and {count(followers, 'package')} that these depend on (--format markdown lists them)")
         lines.append("")
+    if used := {(f.file, f.pin): f for f in report.fixed if f.imported}:
+        lines += ["Fixed, and imported by the project", *columns((str(f.pin), imported(f)) for f in used.values()), ""]
     if groups := _remaining(report):
         lines.append("Left")
     for title, first, ids in groups:
-        lines += [f"  {title}: {first.reason}", f"    {ids}", indent(first.detail, "    ")]
+        lines += [f"  {title}: {first.reason}", f"    {ids}", f"    imported: {imported(first)}"]
+        lines.append(indent(first.detail, "    "))
     lines += [""] * bool(groups)
     for title, entries in _notes(report):
         lines += [title, *(indent(entry, "    ").replace("    ", "  ", 1) for entry in entries), ""]
@@ -38,13 +51,15 @@ def markdown(report: Report) -> str:
         lines += [f"## {escape(title)}", "", *table(_COLUMNS, map(_row, changes)), ""]
     if report.fixed:
         rows = (
-            (f.package, f.version, f.id, f.severity, "dev" if f.dev else "production", f.summary) for f in report.fixed
+            (f.package, f.version, f.id, f.severity, "dev" if f.dev else "production", imported(f), f.summary)
+            for f in report.fixed
         )
-        lines += ["## Fixed", "", *table(("Package", "Version", "Advisory", "Severity", "Use", "Summary"), rows), ""]
+        lines += ["## Fixed", "", *table(_FIXED_COLUMNS, rows), ""]
     if groups := _remaining(report):
         lines += ["## Left", ""]
     for title, first, ids in groups:
-        lines += [f"### {escape(title)}: {first.reason}", "", escape(ids), "", *paragraph(first.detail)]
+        lines += [f"### {escape(title)}: {first.reason}", "", escape(ids), ""]
+        lines += [f"Imported: {escape(imported(first))}", "", *paragraph(first.detail)]
     for title, entries in _notes(report):
         lines += [f"## {title}", "", *(line for entry in entries for line in paragraph(entry))]
     return "\n".join(lines).rstrip()
@@ -80,7 +95,8 @@ def _remaining(report: Report) -> list[tuple[str, Remaining, str]]:
 
 def _notes(report: Report) -> Iterator[tuple[str, list[str]]]:
     notes = {
-        "Stopped": [f"{blocker.file}: {blocker.reason}" for blocker in report.blockers],
+        "Stopped": list(map(str, report.blockers)),
+        "Owners": [one_line(f"{o.file}: {' '.join(o.owners) or 'no owner'}") for o in report.owners or ()],
         "Not checked": list(unchecked_lines(report.unchecked)),
         "Notes": report.warnings,
     }

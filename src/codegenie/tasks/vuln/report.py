@@ -32,6 +32,14 @@ class Blocker(msgspec.Struct, frozen=True):
     line: int | None
     reason: str
 
+    def __str__(self) -> str:
+        return f"{self.file}{f':{self.line}' if self.line else ''}: {self.reason}"
+
+
+class Owned(msgspec.Struct, frozen=True):
+    file: str
+    owners: tuple[str, ...]
+
 
 class Evidence(msgspec.Struct, frozen=True):
     """The gates that one project's final tree passed."""
@@ -49,6 +57,7 @@ class Trees:
 
     scan: Scan | None = None
     before: list[Inventory] = field(default_factory=list)
+    after: dict[str, Inventory] = field(default_factory=dict)  # of those that were worked on, by lockfile
     written: Mapping[str, bytes] = field(default_factory=dict)
 
 
@@ -72,6 +81,7 @@ class Report(msgspec.Struct, dict=True):
     fail_on: Severity = Severity.LOW
     production_only: bool = False
     exit_code: Exit = Exit.DONE
+    owners: list[Owned] | None = []  # None if CODEOWNERS cannot be read
 
     @cached_property
     def trees(self) -> Trees:

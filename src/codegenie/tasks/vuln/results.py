@@ -28,7 +28,7 @@ def results(report: Report, request: Request, foresee: bool) -> Results:
             trees.scan.judged(report.fail_on, report.production_only), trees.before, repo.folder.name, request.now
         ),
         unchecked=report.unchecked,
-        warnings=[*(f"{blocker.file}: {blocker.reason}" for blocker in report.blockers), *report.warnings],
+        warnings=[*map(str, report.blockers), *report.warnings],
         exit_code=report.exit_code,
         revision={"commit": repo.commit},
     )

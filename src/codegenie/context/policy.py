@@ -1,0 +1,133 @@
+"""What a repository's people have laid down for a change: what must not be touched, and who owns the rest.
+
+These few files are read directly, so that no setting of `gather` can hide one, and so that no probe has to run.
+"""
+
+import os
+import posixpath
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from codegenie import textfile
+from codegenie.ecosystems.files import Files
+from codegenie.ecosystems.model import Inventory, Pin
+from codegenie.errors import BadInput
+from codegenie.gather.paths import folder_of, inside, language_of, upwards
+
+TASKS = ("vuln-remediation", "migration-chainguard-distroless")
+_EXCEPTIONS = (".codegenie/exceptions.yaml", ".codegenie/exceptions.yml")
+_MANIFESTS = ("package.json", "pyproject.toml")
+
+
+@dataclass(frozen=True)
+class Ban:
+    """An exception that is in force for a task. Paths are from the folder that the task runs in."""
+
+    id: str
+    file: str
+    line: int | None
+    reason: str
+    expires: date | None
+    packages: tuple[str, ...]
+    covers: Callable[[str], bool] | None  # None if it names no paths
+
+    @property
+    def total(self) -> bool:
+        return not (self.packages or self.covers)
+
+    def forbids(self, what: str) -> str:
+        until = f" until {self.expires}" if self.expires else ""
+        return f"The exception {self.id} forbids {what}{until}: {' '.join(self.reason.split()).rstrip('.')}."
+
+    def cited(self, what: str) -> str:
+        return f"{self.forbids(what)} See {self.file}:{self.line}."
+
+    def holds_file(self, path: str) -> bool:
+        return not self.packages and (self.covers is None or self.covers(path))
+
+    def held(self, inventory: Inventory) -> set[Pin]:
+        """What a covered file locks, and all that a covered workspace installs."""
+        packages = list(inventory.packages.values())
+        if covers := self.covers:
+            files = {file for file in (*inventory.lockfiles, *inventory.manifests) if covers(file)}
+            folders = {folder_of(file) or "." for file in files if posixpath.basename(file) in _MANIFESTS}
+            home = folder_of(inventory.file)
+            below = inventory.below(
+                p.location
+                for p in packages
+                if p.source == "local" and posixpath.normpath(posixpath.join(home, p.location)) in folders
+            )
+            packages = [p for p in packages if p.location in below or files.intersection(p.files or [inventory.file])]
+        names = set(map(inventory.scheme.normalise, self.packages))
+        return {p.pin for p in packages if p.source != "local" and (not names or p.name in names)}
+
+
+def bans_on(task: str, top: Path, prefix: str, committed: Files, today: date) -> tuple[list[Ban], list[str]]:
+    """From the folder at `prefix` and those above it, with warnings. Raises BadInput if a file cannot be read."""
+    found: list[Ban] = []
+    warnings: list[str] = []
+    for folder in upwards(prefix := prefix.rstrip("/")):
+        for path in (inside(folder, name) for name in _EXCEPTIONS):
+            shown = posixpath.relpath(f"/{path}", f"/{prefix}")
+            try:
+                if (data := _read(top, path, committed)) is not None:
+                    found += _bans(task, shown, data, prefix[len(folder) :].lstrip("/"), today, warnings)
+            except BadInput as error:
+                raise BadInput(f"{shown}: {error}. It may forbid this task, so nothing was changed") from error
+    return found, warnings
+
+
+def _read(top: Path, path: str, committed: Files) -> bytes | None:
+    """From the working tree. A sparse checkout may have it only in the commit."""
+    try:
+        (top / path).lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        return committed.read(path)
+    except OSError as error:
+        raise BadInput(f"it cannot be read ({error.strerror}); check its permissions") from error
+    if not Path(os.path.realpath(top / path)).is_relative_to(top.resolve()):
+        raise BadInput("it links to a place outside the repository; replace the link with the file")
+    return textfile.read_bytes(top / path, "it")
+
+
+def _bans(task: str, file: str, data: bytes, below: str, today: date, warnings: list[str]) -> Iterable[Ban]:
+    """`below` leads from the folder that the file speaks for to the one that the task runs in."""
+    from codegenie.context.skills import task_name
+    from codegenie.gather import authored
+    from codegenie.gather.probes.organisation import exceptions
+    from codegenie.gather.source import Source
+
+    def covering(patterns: tuple[str, ...]) -> Callable[[str], bool]:
+        matches = authored.globs(["*" if pattern in (".", "./", "/") else pattern for pattern in patterns])
+        return lambda path: matches(posixpath.normpath(inside(below, path)))
+
+    for row in exceptions.load(file, Source(data, language_of(file)), today):
+        subject, tasks = f"{file}:{row.line}: the exception {row.id}", list(map(task_name, row.tasks))
+        warnings += [
+            f"{subject} names {name}, which is no task class; use {' or '.join(TASKS)}."
+            for name in tasks
+            if name not in TASKS
+        ]
+        if task in tasks and row.state == "expired":
+            warnings.append(f"{subject} expired on {row.expires}, and forbids nothing; renew or remove it.")
+        elif task in tasks:
+            covers = covering(row.paths) if row.paths else None
+            yield Ban(row.id, file, row.line, row.reason, row.expires, row.packages, covers)
+
+
+def owners(committed: Files) -> tuple[Callable[[str], tuple[str, ...]] | None, list[str]]:
+    """For a path from the repository's top, with warnings. None if there is no CODEOWNERS. Raises BadInput."""
+    if not any(path.endswith("CODEOWNERS") for path in committed.paths):
+        return None, []
+    from codegenie.gather.contract import Gap
+    from codegenie.gather.probes.operations.owners import _PLACES, OwnerRule, _rules, owners_of
+    from codegenie.gather.source import Source
+
+    for path in _PLACES:
+        if (data := committed.read(path)) is not None:
+            read = list(_rules(path, Source(data, language_of(path)).text))
+            warnings = [f"{path}: {gap.reason}." for gap in read if isinstance(gap, Gap)]
+            return owners_of(rule for rule in read if isinstance(rule, OwnerRule)), warnings
+    return None, []

@@ -1,0 +1,83 @@
+"""Whether a project's own code imports the package of a finding, and where."""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from codegenie.advisories.source import open_advisories
+from codegenie.context.facts import Context
+from codegenie.context.own_code import Code, Unknown
+from codegenie.ecosystems.files import Folder
+from codegenie.ecosystems.model import Inventory
+from codegenie.errors import UserError
+from codegenie.gather.paths import prominence
+from codegenie.scan import findings
+from codegenie.scan.findings import Finding, Scan
+
+MOST_PLACES = 10
+Found = TypeVar("Found", bound=Finding)
+
+
+class Usage:
+    """A failure to gather becomes a warning, and leaves `imported` unknown."""
+
+    def __init__(self, repository: Context | Path) -> None:
+        self.warnings: list[str] = []
+        self._code = self._read(repository)
+
+    def _read(self, repository: Context | Path) -> Code | None:
+        try:
+            return Code(repository if isinstance(repository, Context) else Context(repository, "imports"))
+        except (Unknown, UserError, OSError) as error:
+            cause = str(error)
+        except Exception as error:  # noqa: BLE001 (the findings stand without it)
+            from codegenie.sandbox.workers import describe
+
+            cause = f"a fault in codegenie itself; please report it: {describe(error)}"
+        self.warnings.append(f"It is not known which packages are imported: {cause.rstrip('.')}.")
+        return None
+
+    def annotated(self, found: Iterable[Found], inventories: Sequence[Inventory]) -> list[Found]:
+        """`inventories` are all of the repository's, in the state that has these findings."""
+        code, result = self._code, []
+        if code is None:
+            return list(found)
+        uses = {}
+        for finding in found:
+            if finding.file not in uses:  # two projects can include one requirements file
+                uses[finding.file] = [code.uses(i, inventories) for i in inventories if finding.file in i.lockfiles]
+            projects = uses[finding.file]
+            places = {place for project in projects for place in project.places.get(finding.pin, ())}
+            absent = bool(projects) and all(project.rules_out(finding.pin) for project in projects)
+            first = tuple(sorted(places, key=lambda place: (prominence(place.file), place.line))[:MOST_PLACES])
+            imported = True if places else False if absent else None
+            result.append(replace(finding, imported=imported, imported_at=first, import_count=len(places)))
+            if imported is None:
+                doubts = (f"{finding.file}: some imports are not known, since {p.doubt}." for p in projects if p.doubt)
+                self.warnings += [doubt for doubt in doubts if doubt not in self.warnings]
+        return result
+
+    def annotated_scan(self, scan: Scan, inventories: Sequence[Inventory]) -> Scan:
+        lists = {name: self.annotated(getattr(scan, name), inventories) for name in ("findings", "ignored", "expired")}
+        return replace(scan, **lists)
+
+
+def annotate(scan: Scan, inventories: Sequence[Inventory], repository: Context | Path) -> Scan:
+    if not (scan.findings or scan.ignored):
+        return scan
+    usage = Usage(repository)
+    return replace(usage.annotated_scan(scan, inventories), warnings=scan.warnings + usage.warnings)
+
+
+def scan(context: Context, advisory_paths: Sequence[Path] = ()) -> Scan:
+    """By the advisory index as it is, which is never synced. Raises Unavailable if it has no data."""
+    advisories = open_advisories(advisory_paths, None, lambda text: None)
+    try:
+        config = context.gathering.tokens.repo_config
+        result, inventories = findings.scan(Folder(context.root), advisories, config, datetime.now(UTC))
+    finally:
+        advisories.index.close()
+    return annotate(result, inventories, context)
