@@ -99,6 +99,7 @@ def test_each_managers_project_has_its_own_imports(world):
         ({}, False, ""),
         ({"b.py": "import mystery"}, None, "mystery"),
         ({"big.py": "import other\n" + "#" * (3 << 20)}, None, "big.py"),
+        ({"b.py": "import other", ".codegenie/config.toml": '[gather]\nexclude = ["b.py"]'}, None, "b.py"),
         ({"b.ipynb": "{}"}, None, "b.ipynb"),
     ],
 )

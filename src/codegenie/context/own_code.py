@@ -10,6 +10,7 @@ from functools import cache
 import msgspec
 
 from codegenie.context.facts import Context
+from codegenie.ecosystems.files import Folder
 from codegenie.ecosystems.model import Inventory, Pin
 from codegenie.gather.paths import COMPONENTS, JAVASCRIPT, folder_of, inside, language_of, role_of, upwards
 from codegenie.gather.words import listed
@@ -64,6 +65,10 @@ class Code:
                 self._files[_PARSED[language]].append(path)
             elif language in _NOT_PARSED and role_of(path) == "source":
                 self._unread[_NOT_PARSED[language]].append(path)
+        if context.gathering.tokens.repo_config.gather.exclude:
+            for path in sorted(Folder(context.root).statuses.keys() - context.files):
+                if (language := language_of(path)) in _PARSED and role_of(path) == "source":
+                    self._unread[_PARSED[language]].append(path)
         if not self._files:
             return
         graph = context.outcome("imports")
@@ -94,7 +99,7 @@ class Code:
         rows = [row for path in files for row in self._imports.get(path, ())]
         uses = _in_python(inventory, rows, files) if ecosystem == "PyPI" else _in_node(inventory, rows, owners)
         if unread := [path for path in self._unread[ecosystem] if owners(folder_of(path))]:
-            uses.doubt = f"{listed(unread, 3)} could not be parsed".replace("`", "")
+            uses.doubt = f"some source is excluded or cannot be parsed: {listed(unread, 3)}".replace("`", "")
         uses.complete = bool(files) and not uses.doubt
         return uses
 

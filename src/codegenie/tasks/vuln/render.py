@@ -107,6 +107,8 @@ def _summary(report: Report) -> Iterator[str]:
     aside = len(report.remaining) - len(report.left)
     changed = count(len({(change.file, change.package) for change in report.changes}), "package")
     left = f"{len(report.left)} left" + f", {aside} ignored or not selected" * bool(aside)
+    if report.declined:
+        yield "Declined: an exception forbids this task. It is named under Stopped."
     verb = "Would fix" if report.dry_run else "Fixed"
     yield f"{verb} {count(len(report.fixed), 'finding')}, changing {changed}; {left}."
     yield from left_out_line(sum(map(report.leaves_out, report.remaining)))

@@ -96,6 +96,11 @@ class Report(msgspec.Struct, dict=True):
         """The findings that the user has not set aside."""
         return [f for f in self.remaining if f.reason not in (Reason.IGNORED, Reason.NOT_SELECTED)]
 
+    @property
+    def declined(self) -> bool:
+        """Only an exception has a line."""
+        return any(blocker.line for blocker in self.blockers)
+
     def stop(self, file: str, reason: str, code: Exit, findings: Iterable[Finding] = ()) -> None:
         self.blockers.append(Blocker(file, None, reason))
         self.exit_code = max(self.exit_code, code)
