@@ -6,7 +6,7 @@ from mcp import Client, StdioServerParameters
 
 from codegenie.mcp.tools import TOOLS
 from tests.support.samples import SAMPLES
-from tests.support.world import CODEGENIE
+from tests.support.world import CODEGENIE, run
 
 TOKEN = "gh" + "p_" + "a1" * 18
 FILES = SAMPLES["yarn-4"] | {
@@ -42,6 +42,11 @@ def test_the_sdks_client_gets_current_redacted_answers_and_nothing_from_outside(
         assert await first("docs", words="rotation") == ".codegenie/notes/keys.md"
         assert (await call("skills"))["skills"][0]["name"] == "bump"
         assert await call("skill", name="bump") == "Log in with REDACTED."
+
+        assert "holds no npm advisories" in await call("scan", fails=True)
+        world.advise("A", "top", "2.0.0")
+        run("advisories", "import", world.advisories)
+        assert (await call("scan"))["findings"][0]["imported_at"] == [{"file": "src/a.js", "line": 1}]
 
         limited = await call("refs", target="pay", limit=1)
         assert (len(limited["results"]), limited["total"], limited["freshness"]) == (1, 3, {"kind": "Fresh"})

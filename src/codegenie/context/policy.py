@@ -122,12 +122,12 @@ def owners(committed: Files) -> tuple[Callable[[str], tuple[str, ...]] | None, l
     if not any(path.endswith("CODEOWNERS") for path in committed.paths):
         return None, []
     from codegenie.gather.contract import Gap
-    from codegenie.gather.probes.operations.owners import _PLACES, OwnerRule, _rules, owners_of
+    from codegenie.gather.probes.operations.owners import PLACES, OwnerRule, owners_of, read_rules
     from codegenie.gather.source import Source
 
-    for path in _PLACES:
+    for path in PLACES:
         if (data := committed.read(path)) is not None:
-            read = list(_rules(path, Source(data, language_of(path)).text))
+            read = list(read_rules(path, Source(data, language_of(path)).text))
             warnings = [f"{path}: {gap.reason}." for gap in read if isinstance(gap, Gap)]
             return owners_of(rule for rule in read if isinstance(rule, OwnerRule)), warnings
     return None, []

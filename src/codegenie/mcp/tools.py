@@ -5,10 +5,11 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from codegenie.context import skills
+from codegenie.context import skills, usage
 from codegenie.context.answers import Answer
 from codegenie.context.facts import Context
 from codegenie.context.queries import consumers, docs, importers, refs, tests
+from codegenie.scan.render import urgency
 
 Limit = Annotated[int, Meta(ge=1, le=10_000, description="The most results to give. `total` counts them all.")]
 Target = Annotated[str, Meta(min_length=1, max_length=1000)]
@@ -79,6 +80,17 @@ class Docs(Tool):
         return docs.ask(context, self.words, self.limit)
 
 
+class Scan(Tool):
+    """Which locked packages have known vulnerabilities, worst first, and does the project's own code import them?"""
+
+    limit: Limit = 50
+
+    def run(self, context: Context) -> object:
+        scan = context.derived(usage.scan)
+        findings = sorted(scan.findings, key=lambda finding: (finding.dev, urgency(finding)))
+        return msgspec.structs.asdict(scan) | {"findings": findings[: self.limit], "total": len(findings)}
+
+
 class Skills(Tool):
     """List the skills, which are written instructions for kinds of task. Read one with `skill`."""
 
@@ -99,5 +111,5 @@ class Skill(Tool):
 
 
 TOOLS: dict[str, type[Tool]] = {
-    tool.__name__.lower(): tool for tool in (Importers, Consumers, Refs, Tests, Docs, Skills, Skill)
+    tool.__name__.lower(): tool for tool in (Importers, Consumers, Refs, Tests, Docs, Scan, Skills, Skill)
 }

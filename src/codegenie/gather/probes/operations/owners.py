@@ -12,7 +12,7 @@ from codegenie.gather.probes.operations.path_patterns import ANY_FOLDERS, matche
 from codegenie.gather.view import View
 from codegenie.gather.words import counted, listed, place, plural, tally
 
-_PLACES = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS", ".gitlab/CODEOWNERS")
+PLACES = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS", ".gitlab/CODEOWNERS")
 _SECTION = r"\^?\[([^\]]+)\](?:\[\d+\])?(?=\s|$)(.*)"
 _LONGEST_PATTERN = 1000
 
@@ -74,7 +74,7 @@ def _names(text: str) -> tuple[str, ...]:
     return tuple(word for word in text.partition("#")[0].split() if "@" in word)
 
 
-def _rules(path: str, text: str) -> Iterator[OwnerRule | Gap]:
+def read_rules(path: str, text: str) -> Iterator[OwnerRule | Gap]:
     lines = [line.strip() for line in re.split("[\r\n]", text)]
     gitlab = path.startswith(".gitlab/") or (
         not path.startswith(".github/") and any(re.match(_SECTION, line) for line in lines)
@@ -94,10 +94,10 @@ def _rules(path: str, text: str) -> Iterator[OwnerRule | Gap]:
 
 
 def _run(view: View) -> Facts[OwnerRule] | Skipped:
-    if not (present := list(filter(view.has, _PLACES))):
+    if not (present := list(filter(view.has, PLACES))):
         return Facts([], ["No CODEOWNERS file."])
     try:
-        read = list(_rules(present[0], view.source(present[0]).text))
+        read = list(read_rules(present[0], view.source(present[0]).text))
         decide = _deciders(rules := [rule for rule in read if isinstance(rule, OwnerRule)])
     except BadInput as error:
         return Skipped(f"{present[0]}: {error}", unchecked=True)
@@ -126,5 +126,5 @@ def _run(view: View) -> Facts[OwnerRule] | Skipped:
     return Facts(rows, says, summary, gaps=[gap for gap in read if isinstance(gap, Gap)])
 
 
-_FILES = Select(tuple(f"/{path}" for path in _PLACES))
+_FILES = Select(tuple(f"/{path}" for path in PLACES))
 PROBE = Probe("owners", "operations", _run, OwnerRule, Ownership, Inputs(_FILES, listing=True))
