@@ -13,7 +13,7 @@ from codegenie import __version__
 from codegenie.cli import output
 from codegenie.errors import Exit, UserError
 
-COMMANDS = ("advisories", "doctor", "fix", "gather", "query", "scan", "skills")
+COMMANDS = ("advisories", "bundle", "doctor", "fix", "gather", "query", "scan", "skills")
 
 
 class _Commands(click.Group):

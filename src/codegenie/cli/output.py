@@ -27,6 +27,11 @@ def show(text: str) -> None:
     _write(redact(text))
 
 
+def show_exact(text: Redacted) -> None:
+    """As UTF-8, with nothing added, for text that has been counted against a budget."""
+    click.echo(text.encode(), nl=False)
+
+
 def show_json(value: object) -> None:
     # Redacting the strings, and not the document, keeps it valid JSON.
     _write(Redacted(json.dumps(redact_values(msgspec.to_builtins(value)), indent=2)))

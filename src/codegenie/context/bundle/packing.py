@@ -1,0 +1,123 @@
+"""Chooses what fits in the budget. The last word is always the count of the whole printed text."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from codegenie.context.bundle.entries import BANDS
+from codegenie.context.bundle.manifest import Budget
+from codegenie.context.bundle.model import Bundle, Chosen, File, Row
+from codegenie.context.bundle.render import Format
+from codegenie.context.bundle.tokens import estimate
+from codegenie.errors import BadInput
+from codegenie.gather.words import plural
+from codegenie.redact import Redacted
+
+_MOST_MISSES = 20  # files that are read, only to be found too long
+_RECORD_SHARE = 0.15
+
+
+class _Packer:
+    def __init__(self, bundle: Bundle, form: Format) -> None:
+        self.bundle, self.form = bundle, form
+        self.files: dict[str, str] = {}  # each with how it is shown
+        self.taken: list[tuple[Chosen, int]] = []  # what may be given back, with its cost
+
+    def size(self, detailed: bool) -> int:
+        """With the budget in place of the count, which has no more digits."""
+        return estimate(self.form.whole(self.bundle, self.bundle.budget.tokens, detailed))
+
+    def offers(self, chosen: Chosen) -> Iterator[tuple[int, Row | File]]:
+        section = chosen.section
+        must = section.band == "must_read"
+        for number, candidate in enumerate(section.candidates):
+            if section.limit is not None and len(chosen.items) >= section.limit:
+                return
+            is_new = candidate.file and candidate.file not in self.files
+            if is_new and not must and len(self.files) >= self.bundle.budget.files:
+                chosen.passed[number] = "file budget"
+                continue
+            try:
+                item = candidate.load()
+            except BadInput as error:
+                if must:
+                    raise BadInput(f"must_read cannot be met: {error}; leave it out with a `!` glob") from error
+                chosen.passed[number] = "unreadable"
+                continue
+            if isinstance(item, File) and self.files.get(item.file) in ("text", item.show):
+                chosen.passed[number] = "shown elsewhere"
+            else:
+                yield number, item
+
+    def take(self, chosen: Chosen, number: int, item: Row | File) -> None:
+        chosen.items.append((number, item))
+        if isinstance(item, File):
+            self.files[item.file] = item.show
+
+    def require(self, band: list[Chosen]) -> None:
+        for chosen in band:
+            chosen.shown = True
+            for offer in self.offers(chosen):
+                self.take(chosen, *offer)
+        budget, task = self.bundle.budget, self.bundle.manifest.task
+        needs = Budget(max(budget.files, len(self.files)), budget.tokens)
+        # The budget is part of the text, so a larger one can itself take more tokens.
+        while (size := _Packer(replace(self.bundle, budget=needs), self.form).size(False)) > needs.tokens:
+            needs = Budget(needs.files, size)
+        if needs != budget:
+            flags = [f"--max-tokens {needs.tokens}"] * (needs.tokens > budget.tokens)
+            flags += [f"--max-files {needs.files}"] * (needs.files > budget.files)
+            raise BadInput(
+                f"must_read of {task} needs {size} tokens and {plural(len(self.files), 'file')}, and the budget is "
+                f"{budget.tokens} and {budget.files}; pass {' '.join(flags)}, or move entries to should_read"
+            )
+
+    def fill(self, band: list[Chosen], room: int) -> int:
+        """The entries take turns, the one that has had least first. Returns the room that is left."""
+        for chosen in band:
+            if (cost := estimate(self.form.heading(chosen.section))) <= room:
+                chosen.shown, room = True, room - cost
+                self.taken.append((chosen, cost))
+        turns = {number: self.offers(chosen) for number, chosen in enumerate(band) if chosen.shown}
+        spent, misses = dict.fromkeys(turns, 0), dict.fromkeys(turns, 0)
+        while turns:
+            turn = min(turns, key=spent.__getitem__)
+            if (offer := next(turns[turn], None)) is None:
+                del turns[turn]
+            elif (cost := estimate(self.form.item(offer[1]))) <= room:
+                self.take(band[turn], *offer)
+                self.taken.append((band[turn], cost))
+                room, spent[turn] = room - cost, spent[turn] + cost
+            else:
+                misses[turn] += 1
+                if isinstance(offer[1], Row) or offer[1].show == "signatures" or misses[turn] == _MOST_MISSES:
+                    del turns[turn]
+        return room
+
+    def give_back(self, excess: int) -> None:
+        while excess > 0 and self.taken:
+            chosen, cost = self.taken.pop()
+            excess -= cost
+            if chosen.items:
+                chosen.items.pop()
+            else:
+                chosen.shown = False
+
+
+def pack(bundle: Bundle, form: Format) -> Redacted:
+    packer, most = _Packer(bundle, form), bundle.budget.tokens
+    must, *others = ([each for each in bundle.chosen if each.section.band == band] for band in BANDS)
+    packer.require(must)
+    room = most - (least := packer.size(False))
+    for band in others:
+        room = packer.fill(band, room)
+    detailed = packer.size(True) - packer.size(False) <= min(most * _RECORD_SHARE, most - least)
+    while (size := packer.size(detailed)) > most:
+        if packer.taken:
+            packer.give_back(size - most)
+        elif detailed:
+            detailed = False
+        else:  # only the record has grown since must_read was found to fit
+            for band in others:
+                for chosen in band:
+                    chosen.passed.clear()
+    return form.whole(bundle, size, detailed)

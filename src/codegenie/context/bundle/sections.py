@@ -1,0 +1,192 @@
+"""Turns each entry of a manifest into the rows or files that it stands for, the most telling first."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import zip_longest
+from typing import Any
+
+import msgspec
+
+from codegenie.context import skills
+from codegenie.context.answers import Answer, Passage
+from codegenie.context.bundle import ranking, signatures
+from codegenie.context.bundle.entries import BANDS, FACTS, SEEDS, Band, Entry
+from codegenie.context.bundle.manifest import Manifest
+from codegenie.context.bundle.model import Candidate, File, Row, Section
+from codegenie.context.facts import Context
+from codegenie.context.queries import consumers, docs, importers, refs, tests
+from codegenie.errors import BadInput
+from codegenie.gather import authored, search
+from codegenie.gather.freshness import Fresh, Freshness, Stale
+from codegenie.gather.paths import PARSED, language_of, prominence, role_of
+from codegenie.gather.probes.code import definitions
+from codegenie.gather.probes.organisation import instructions
+from codegenie.gather.probes.repository import languages
+from codegenie.gather.source import MAX_PARSED_BYTES
+from codegenie.gather.words import listed, plural, quoted
+from codegenie.redact import redact, redact_values, short
+
+_QUERIES: dict[str, Callable[[Context, str], Answer[Any]]] = {
+    "importers": importers.ask, "tests": tests.ask, "consumers": consumers.ask, "refs": refs.ask, "docs": docs.ask,
+}  # fmt: skip
+_MOST_TARGETS, _MOST_LISTED = 50, 20
+_SIGNATURES, _SIGNATURES_OF_A_SEED = 4, 12
+
+
+def _row(value: Any, fields: tuple[str, ...] = ()) -> Row:
+    data = redact_values(msgspec.to_builtins(value))
+    data = {key: data[key] for key in fields or data if data.get(key) not in (None, "", [], {})}
+    shown = {key: each if isinstance(each, str) else json.dumps(each, ensure_ascii=False) for key, each in data.items()}
+    return Row("; ".join(f"{key}: {each}" for key, each in shown.items()), data)
+
+
+def _result(target: str, result: Any, named: bool) -> Row:
+    return Row(f"{target}: " * named + str(result), _row({"target": target} | msgspec.structs.asdict(result)).data)
+
+
+def _equals(value: object, wanted: str) -> bool:
+    """`true` and `false` also say whether a field has a value."""
+    return str(value) == wanted or wanted.lower() == str(bool(value)).lower()
+
+
+@dataclass
+class Sections:
+    context: Context
+    manifest: Manifest
+    seeds: list[str]
+    ranked: list[str]
+
+    def __iter__(self) -> Iterator[Section]:
+        for band in BANDS:
+            if band == "should_read":
+                yield from (each for each in self._guidance() if each.candidates or each.notes)
+            for entry in getattr(self.manifest.written, band):
+                if self.seeds or entry.drawn != SEEDS:
+                    yield (self._fact if entry.fact else self._glob if entry.glob else self._query)(band, entry)
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {file: number for number, file in enumerate(self.ranked)}
+
+    def _place(self, file: str) -> tuple[int, tuple[int, int, str]]:
+        return self._places.get(file, len(self.ranked)), prominence(file)
+
+    def _guidance(self) -> Iterator[Section]:
+        context = self.context
+        rows = [row for row in context.rows(instructions.PROBE) if role_of(row.scope) in ("source", "example")]
+        found = [Candidate(partial(_row, row, ("file", "agent", "scope", "globs"))) for row in rows]
+        freshness = context.freshness(instructions.PROBE)
+        notes = self._gaps("instructions") or ["They could not be listed."] * isinstance(freshness, Stale)
+        yield Section("should_read", "agent instructions", freshness, notes, found, _MOST_LISTED)
+        index = skills.index(context)
+        used = [row.name for row in context.rows(languages.PROBE)]
+        found = [
+            Candidate(partial(_row, {"name": skill.name, "description": short(skill.description, 300)}))
+            for skill in index.applying(self.manifest.task, used or ["none"])
+        ]
+        notes = ["`codegenie skills show NAME` prints one."] * bool(found)
+        notes += [f"{len(index.problems)} did not load; `codegenie skills list` says why."] * bool(index.problems)
+        yield Section("should_read", "skills", Fresh(), notes, found, _MOST_LISTED)
+
+    def _gaps(self, name: str) -> list[str]:
+        gaps = [gap for gap in self.context.head(FACTS[name]).gaps if role_of(gap.file) == "source"]
+        if not (first := min(filter(self._allowed, gaps), key=lambda gap: gap.level == "note", default=None)):
+            return []
+        reason = short(first.reason.removeprefix(f"{first.file}: ")).rstrip(".")
+        return [f"{plural(len(gaps), 'gap')}, the first in {quoted(first.file)}: {reason}."]
+
+    def _allowed(self, row: Any) -> bool:
+        """Some probes also read the user's own files, which a repository's manifest may not ask for."""
+        if self.manifest.origin != "repository":
+            return True
+        if isinstance(row, Passage | search.Passage):
+            return all(row.source != outside.name for outside in self.context.gathering.user.gather.docs)
+        return not getattr(row, "file", "").startswith((authored.USER, "docs:"))
+
+    def _rows(self, name: str, where: dict[str, str]) -> list[Any]:
+        rows = filter(self._allowed, self.context.rows(FACTS[name]))
+        return [row for row in rows if all(_equals(getattr(row, key), value) for key, value in where.items())]
+
+    def _drawn(self, entry: Entry) -> tuple[list[str], Freshness]:
+        if entry.drawn in ("", SEEDS):
+            return self.seeds if entry.drawn else list(entry.target), Fresh()
+        name, _, field = entry.drawn.partition(".")
+        values = (getattr(row, field) for row in self._rows(name, entry.where))
+        flat = (each for value in values for each in (value if isinstance(value, tuple | list) else [value]))
+        found = dict.fromkeys(each for each in flat if each and isinstance(each, str))
+        return list(found), self.context.freshness(FACTS[name])
+
+    def _fact(self, band: Band, entry: Entry) -> Section:
+        probe, only_summary = FACTS[entry.fact], entry.limit == 0
+        head, rows = self.context.head(probe), [] if only_summary else self._rows(entry.fact, entry.where)
+        notes = [short(text, 300) for text in head.says[: 2 if only_summary else 1]] + self._gaps(entry.fact)
+        notes += ["No row matches."] * bool(entry.where and head.count and not rows and not only_summary)
+        title = entry.fact + " in short" * only_summary + _conditions(entry)
+        found = [Candidate(partial(_row, row, entry.fields)) for row in rows]
+        return Section(band, title, self.context.freshness(probe), notes, found, entry.limit)
+
+    def _glob(self, band: Band, entry: Entry) -> Section:
+        context, (drawn, freshness) = self.context, self._drawn(entry)
+        every = [file for file in drawn if file in context.files] if entry.drawn else context.paths
+        if entry.show == "signatures":
+            every = [file for file in every if file in self._places]
+            freshness = freshness if isinstance(freshness, Stale) else context.freshness(definitions.PROBE)
+        files = sorted(filter(authored.globs(entry.glob), every), key=self._place)
+        load = self._outline if entry.show == "signatures" else partial(self._text, band)
+        title = f"{entry.show} of {entry.drawn or listed(entry.glob, 3)}{_conditions(entry)}"
+        notes = ["No file matches."] * (not files and isinstance(freshness, Fresh))
+        if entry.show == "signatures" and any(language_of(file) not in PARSED for file in files):
+            notes.append("Only JavaScript, TypeScript and Python have signatures.")
+        return Section(band, title, freshness, notes, [Candidate(partial(load, f), f) for f in files], entry.limit)
+
+    def _text(self, band: Band, file: str) -> File:
+        if band != "must_read" and self.context.gathering.snapshot.statuses[file].st_size > MAX_PARSED_BYTES:
+            raise BadInput(f"{file} is over {MAX_PARSED_BYTES >> 20} MB")
+        if (source := self.context.source(file)).binary:
+            raise BadInput(f"{file} is not text")
+        return File(file, "text", redact(source.text))
+
+    @cached_property
+    def _names_in_seeds(self) -> set[str]:
+        return {name for seed in self.seeds for name in self.context.derived(ranking.shared_names).words.get(seed, ())}
+
+    def _outline(self, file: str) -> File:
+        rows = self.context.derived(ranking.Code).definitions.get(file, [])
+        most = _SIGNATURES_OF_A_SEED if file in self.seeds else _SIGNATURES
+        text = signatures.outline(rows, self.context.source(file).text, self._names_in_seeds, most) if rows else ""
+        return File(file, "signatures", redact(text), max(len(rows) - most, 0))
+
+    def _query(self, band: Band, entry: Entry) -> Section:
+        assert entry.query
+        targets, freshness = self._drawn(entry)
+        notes = [f"Only the first {_MOST_TARGETS} of {len(targets)} were asked about."] * (len(targets) > _MOST_TARGETS)
+        notes += ["There is nothing to ask about."] * (not targets and isinstance(freshness, Fresh))
+        columns, methods, empty, refused = [], set(), [], []
+        for target in targets[:_MOST_TARGETS]:
+            try:
+                answer = _QUERIES[entry.query](self.context, target)
+            except BadInput as error:
+                refused.append(short(str(error)))
+                continue
+            results = list(filter(self._allowed, answer.results))
+            if entry.query in ("importers", "tests"):
+                results.sort(key=lambda result: (result.depth or 0, self._place(result.file)))
+            named = len(targets) > 1 and entry.query != "consumers"
+            columns.append([Candidate(partial(_result, target, result, named)) for result in results])
+            freshness = freshness if isinstance(freshness, Stale) else answer.freshness
+            methods.add(answer.method)
+            empty += [target] * (not results)
+            notes += answer.notes * (len(targets) == 1)
+        notes += [f"By {' and '.join(sorted(methods))}."] * bool(methods)
+        notes += [f"None was seen for {listed(empty, 8)}."] * bool(empty)
+        notes += [f"{len(refused)} could not be asked about: {first}." for first in refused[:1]]
+        # Each target has its first result before any has its second.
+        found = [each for results in zip_longest(*columns) for each in results if each]
+        title = f"{entry.query} of {entry.drawn or listed(targets, 3)}{_conditions(entry)}"
+        return Section(band, title, freshness, notes, found, entry.limit)
+
+
+def _conditions(entry: Entry) -> str:
+    return short("".join(f", {key}: {value}" for key, value in entry.where.items()), 100)
