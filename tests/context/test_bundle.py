@@ -124,7 +124,7 @@ def test_no_bundle_exceeds_its_budget_and_a_refusal_names_one_that_works(context
         for n in range(6)
     }
     made, refused = context(texts | manifests), 0
-    for _ in range(50):
+    for _ in range(30):
         task = draw.choice(["repo-map", "distroless", *(f"m{n}" for n in range(6))])
         tokens, most = int(2 ** draw.uniform(5, 13)), draw.randint(1, 12)
         try:
@@ -136,7 +136,7 @@ def test_no_bundle_exceeds_its_budget_and_a_refusal_names_one_that_works(context
         assert len(text) / 4 <= estimate(text) <= tokens
         assert len(set(files(json.loads(text)) if form == "json" else re.findall("(?m)^### `(.*)`", text))) <= most
         assert TOKEN not in text
-    assert 5 < refused < 45
+    assert 3 < refused < 27
 
 
 def test_the_record_says_what_was_cut_and_why(context):

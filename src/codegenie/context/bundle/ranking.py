@@ -13,8 +13,8 @@ from codegenie.gather.probes.code import definitions, generated, names
 Scores = Mapping[str, float]
 
 WEIGHTS = {
-    "walk": 1.0, "imports_seed": 1.0, "imported_by_seed": 1.0, "shared_names": 1.0, "shared_path_words": 1.0,
-    "same_stem": 1.0, "size": 1.0, "test": 1.0, "example": 1.0,
+    "walk": 0.7, "imports_seed": 0.9, "shared_names": 4.2, "shared_path_words": 2.7, "same_stem": 1.4, "size": 3.8,
+    "test": -0.3, "example": -1.0,
 }  # fmt: skip
 """From `benchmarks/bundles.py --fit`."""
 
@@ -102,7 +102,6 @@ def signals(context: Context, seed: str) -> dict[str, Scores]:
     return {
         "walk": {file: log1p(1e4 * share) / 8 for file, share in _page_rank(code.neighbours, [seed]).items()},
         "imports_seed": _ones(code.importers.get(seed, ())),
-        "imported_by_seed": _ones(code.imports.get(seed, ())),
         "shared_names": used.to(seed),
         "shared_path_words": context.derived(_path_words).to(seed),
         "same_stem": _ones(file for file in code.files if _stem(file) == stem),
