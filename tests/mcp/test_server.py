@@ -48,6 +48,9 @@ def test_the_sdks_client_gets_current_redacted_answers_and_nothing_from_outside(
         run("advisories", "import", world.advisories)
         assert (await call("scan"))["findings"][0]["imported_at"] == [{"file": "src/a.js", "line": 1}]
 
+        assert "export function pay" in await call("bundle", seeds=["src/a.js"])
+        assert "tokens" in await call("bundle", fails=True, task="vuln-remediation", max_tokens=5)
+
         limited = await call("refs", target="pay", limit=1)
         assert (len(limited["results"]), limited["total"], limited["freshness"]) == (1, 3, {"kind": "Fresh"})
         world.write({"src/b.js": "pay()"})

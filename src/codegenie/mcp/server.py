@@ -49,9 +49,7 @@ class _Session:
             tool = msgspec.convert(arguments, TOOLS[name])
             with self._turn:  # a refresh forks, which is safe only while no other thread is in our code
                 value = tool.run(self._watch.context())
-                return redact(value) if isinstance(value, str) else Redacted(
-                    json_lines([value]).decode().rstrip()
-                ), False
+                return value if isinstance(value, str) else Redacted(json_lines([value]).decode().rstrip()), False
         except msgspec.ValidationError as error:
             return redact(f"the arguments of {name} are not valid: {error}"), True
         except (UserError, OSError) as error:

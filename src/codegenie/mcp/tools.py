@@ -7,9 +7,14 @@ from msgspec import Meta
 
 from codegenie.context import skills, usage
 from codegenie.context.answers import Answer
+from codegenie.context.bundle.build import build
 from codegenie.context.facts import Context
 from codegenie.context.queries import consumers, docs, importers, refs, tests
+from codegenie.redact import Redacted, redact
 from codegenie.scan.render import urgency
+
+Reply = Redacted | dict[str, object] | msgspec.Struct
+"""Text is sent as it is, and the rest as redacted JSON."""
 
 Limit = Annotated[int, Meta(ge=1, le=10_000, description="The most results to give. `total` counts them all.")]
 Target = Annotated[str, Meta(min_length=1, max_length=1000)]
@@ -19,8 +24,7 @@ Subject = Annotated[
 
 
 class Tool(msgspec.Struct, forbid_unknown_fields=True):
-    def run(self, context: Context) -> object:
-        """Text, or anything that can be JSON."""
+    def run(self, context: Context) -> Reply:
         raise NotImplementedError
 
 
@@ -35,7 +39,7 @@ class Importers(Tool):
     transitive: bool = False
     limit: Limit = 50
 
-    def run(self, context: Context) -> object:
+    def run(self, context: Context) -> Reply:
         return _limited(importers.ask(context, self.target, self.transitive), self.limit)
 
 
@@ -46,7 +50,7 @@ class Consumers(Tool):
     transitive: bool = False
     limit: Limit = 50
 
-    def run(self, context: Context) -> object:
+    def run(self, context: Context) -> Reply:
         return _limited(consumers.ask(context, self.target, self.transitive), self.limit)
 
 
@@ -56,7 +60,7 @@ class Refs(Tool):
     target: Annotated[Target, Meta(description="NAME, Class.method or FILE:NAME.")]
     limit: Limit = 50
 
-    def run(self, context: Context) -> object:
+    def run(self, context: Context) -> Reply:
         return _limited(refs.ask(context, self.target), self.limit)
 
 
@@ -66,7 +70,7 @@ class Tests(Tool):
     target: Subject
     limit: Limit = 50
 
-    def run(self, context: Context) -> object:
+    def run(self, context: Context) -> Reply:
         return _limited(tests.ask(context, self.target), self.limit)
 
 
@@ -76,7 +80,7 @@ class Docs(Tool):
     words: Target
     limit: Annotated[int, Meta(ge=1, le=1000)] = 10
 
-    def run(self, context: Context) -> object:
+    def run(self, context: Context) -> Reply:
         return docs.ask(context, self.words, self.limit)
 
 
@@ -85,7 +89,7 @@ class Scan(Tool):
 
     limit: Limit = 50
 
-    def run(self, context: Context) -> object:
+    def run(self, context: Context) -> Reply:
         scan = context.derived(usage.scan)
         findings = sorted(scan.findings, key=lambda finding: (finding.dev, urgency(finding)))
         return msgspec.structs.asdict(scan) | {"findings": findings[: self.limit], "total": len(findings)}
@@ -97,7 +101,7 @@ class Skills(Tool):
     task: str | None = None
     languages: tuple[str, ...] = ()
 
-    def run(self, context: Context) -> object:
+    def run(self, context: Context) -> Reply:
         return skills.index(context).only(self.task, self.languages)
 
 
@@ -106,10 +110,24 @@ class Skill(Tool):
 
     name: Target
 
-    def run(self, context: Context) -> object:
-        return skills.body(context, skills.find(context, self.name))
+    def run(self, context: Context) -> Reply:
+        return redact(skills.body(context, skills.find(context, self.name)))
+
+
+class Bundle(Tool):
+    """What to read for a task, as Markdown within a budget. Start with `repo-map` to find your way round."""
+
+    task: Annotated[
+        Target, Meta(description="repo-map, vuln-remediation, distroless, or one that the team has added.")
+    ] = "repo-map"
+    seeds: Annotated[tuple[Target, ...], Meta(description="Files to put first what is near.")] = ()
+    max_tokens: int | None = None
+    max_files: int | None = None
+
+    def run(self, context: Context) -> Reply:
+        return build(context, self.task, self.seeds, self.max_tokens, self.max_files)
 
 
 TOOLS: dict[str, type[Tool]] = {
-    tool.__name__.lower(): tool for tool in (Importers, Consumers, Refs, Tests, Docs, Scan, Skills, Skill)
+    tool.__name__.lower(): tool for tool in (Importers, Consumers, Refs, Tests, Docs, Scan, Skills, Skill, Bundle)
 }
