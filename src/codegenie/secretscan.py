@@ -31,12 +31,18 @@ _OPENING = r"[bru]{0,2}\\?([\"'`])"
 # A looser name, then only punctuation, line ends and a linking word. Only a long random value counts there.
 _NEAR = "random-value"
 _GAP = r"[\s\"'`*:=,>|?()\]\\]"
-_LEAD = (
-    rf"(?:{_NAME}|pass|pwd|api key|[_-]key|\bauth|authident|[.]login|cookie|[_-]signature|authorization: [\w-]+)"
-    rf"{_GAP}(?:{_GAP}|-|is |or |value|session|\w+:)"
+_LOOSE = (
+    rf"(?:{_NAME}|pass|pwd|api key|[_-]key|\bauth|authident|[.]login|cookie|[_-]signature|authorization(?:: [\w-]+)?)"
+    + _GAP
 )
+_LINK = rf"{_GAP}|-|<<<|\w+:|is |or |value|session"
+_LEAD = rf"{_LOOSE}(?>{_LINK}){{0,60}}"  # atomic, or each `value:` would double the time
 _LONG = r"[\w+/][\w+/=-]{15}"
-_COMMAND = r"(?:(?:login|mysql\w*|mongo\w*|sshpass|twine)\b.* -p|redis-cli.* -a|codecov.* -t)"
+_COMMAND = (
+    r"(?:(?:[ \t-]login|login\.sh|mysql\w*|mongo(?:sh|dump|restore|import|export)?|sshpass|twine)"
+    r"(?:\.exe)?(?: .*)?? -p|redis-cli.* -a|codecov(?:\.io/bash\S*|cli)?(?: .*)?? -t|nuget push.* -k)"
+)
+_SAME_COMMAND = r"(?:(?!&&|mkdir ).|\\\n){0,200}?"
 _ANYWHERE = (
     *redact.FORMATS,
     *(rule for rule in redact.CONTEXTS if rule.name != "assigned-secret"),
@@ -46,7 +52,7 @@ _ANYWHERE = (
     Rule("url-credentials", ("=",), rf"(?i)([?&;](?:[\w-]{{0,30}}{_NAME}|key|sig)=)[^\s\"'`&;\\]{{8,}}"),
     Rule("assigned-secret", ("=",), rf"({_NAME.upper()}=)[^\s\"'`&;\\]{{6,}}"),
     Rule("url-credentials", ("@",), r"((?<!ssh)://[\w.-]{1,60}:)(?!\d+/)[\w+=/]{16,200}(?<!/)(?=@\w)"),
-    Rule(_NEAR, ("",), rf"(?i)({_LEAD}{{0,60}}[\"'`]){_LONG}[\w+/=-]*+(?=[\"'`])"),
+    Rule(_NEAR, ("",), rf"(?i)({_LEAD}[\"'`]){_LONG}[\w+/=-]*+(?=[\"'`])"),
 )
 _IN_SETTINGS = (
     Rule("assigned-secret", ("",), rf"(?i)({_NAME}{_SIGN})(?!\$)[^\s\"'`\\,;]{{6,999}}(?=[\s\"'`\\,;]|\Z)"),
@@ -58,38 +64,42 @@ _IN_SETTINGS = (
         ("value:",),
         rf"(?i)(name: [\"']?\w{{0,60}}{_NAME}[\"']?\s{{1,80}}value: [\"']?)[^\s\"']{{6,}}",
     ),
-    Rule("command-option", (" -",), rf"({_COMMAND.replace('.*', '.{0,200}')} ?[\"']?)[^\s\"'\\]{{6,}}"),
+    Rule("command-option", (" -",), rf"({_COMMAND.replace('.*', _SAME_COMMAND)} ?[\"']?)[^\s\"'\\]{{6,}}"),
     Rule(
         "command-option",
         ("passw",),
         r"(echo (?:-n )?[\"']?(?:\w{1,30}:)?)[^\s\"'|]{6,200}(?=[\"']? ?\|.{0,200}(?:chpasswd|--password-stdin))",
     ),
-    Rule(_NEAR, ("",), rf"(?i)({_LEAD}{{0,60}}){_LONG}[\w+/=-]*+(?![.@:]\w)"),
+    Rule(_NEAR, ("",), rf"(?i)({_LEAD}){_LONG}[\w+/=-]*+(?![.@:]\w)"),
 )
 _FORMAT_NAMES = {rule.name for rule in redact.FORMATS}
 
 # Each finds a part of every match of the rules above, and of the redactor's.
 _PREFIXES = "|".join(re.escape(keyword) for rule in redact.FORMATS for keyword in rule.keywords)
 _SIGNS_ANYWHERE = (
-    rf"(?:^|[^a-z0-9])(?:{_PREFIXES})[\w/-]{{14}}|private key|/api/webhooks/|eyj[\w-]+\.eyj|://[^\s/@]+@"
+    rf"(?:^|[^a-z0-9])(?:{_PREFIXES})[\w/-]{{14}}|-----begin [a-z ]*private key|/api/webhooks/|eyj[\w-]+\.eyj"
+    r"|://[^\s/@]+@"
     rf"|authorization\\?[\"']?\s*[:=]|{_NAME}(?:(?:: \w+)?{_SIGN}{_OPENING}\S{{6}}|=[^\s=])|[?&;](?:key|sig)="
     r"|--[a-z-]*(?:token|password|secret|api-key) |\s(?:-u |--user[ =])\S+:|django-insecure-|telegram\.org/bot"
 )
-_SIGNS_IN_CODE = rf"{_LEAD}*[\"'`]{_LONG}|://[\w.-]+:[\w+=/]+@"
+_SIGNS_IN_CODE = rf"{_LOOSE}(?:{_LINK})*[\"'`]{_LONG}|://[\w.-]+:[\w+=/]+@"
 _SIGNS_IN_SETTINGS = (
-    rf"{_LEAD}*{_LONG}|{_NAME}(?:{_SIGN}\S{{6}}|[\"']?\s+value:)|env \w*{_NAME}|{_COMMAND}|chpasswd|--password-stdin"
+    rf"{_LOOSE}(?:{_LINK})*{_LONG}|{_NAME}(?:{_SIGN}\S{{6}}|[\"']?\s+value:)|env \w*{_NAME}|chpasswd|--password-stdin|"
+    + _COMMAND.replace(".*", r"(?:.|\\\n)*")
 )
 _CONTROL_IN_JSON = r"\\[ubfr]|\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xaa-\xae]|\xe2\x81[\xa6-\xa9]"
 
 _NOT_A_VALUE = re.compile(
     r"(?i)^[$%<{(\[*!&@~^>=/.|#?-]|\$[{(]|\{\{|%[(sd]|#\{|\.\.\.|\*\*\*|xxxx|\[redacted|^redacted$|^\d+\.\d|://"
-    r"|^(?:process\.env|os\.environ|secrets|env|vars?|npm|workspace|catalog|file|link|arn|vault|sha\d+)[.:\[-]"
+    r"|^\d{2,5}:\d{2,5}(?:/\w+)?$"
+    r"|^(?:process\.env|os\.environ|secrets|env|vars?|npm|github|workspace|catalog|file|link|arn|vault|sha\d+)[.:\[-]"
     r"|(?:\\u\w{4}){2}|^[\w.]+[(\[]|^[\w./-]+\.(?:[cm]?[jt]sx?|json|py|ya?ml|pem|key|txt|html?|css)$"
 )
 _PLACEHOLDER = re.compile(
     r"(?i)example|placeholder|change[_-]?me|replace[_-]?me|your[_-]|dummy|^(?:pass(?:word|wd)?|secret|token|required|optional"
-    r"|string|inherit|undefined|include|same-origin)$"
+    r"|string!?|inherit|undefined|include|same-origin|latest)$"
 )
+_IMAGE_OR_HOST = re.compile(r"(?:(?:image: |FROM )[\"']?[\w./:-]*|://[\w.-]*|\w/[\w.-]*auth):\Z")
 _PLACES = (  # of a password
     rb"(?i)((?:pass|pwd)\w{0,9}\W{1,90}(?:value\W{1,4})?|://[^\s/:@]{0,99}:|-p\W{0,2}|(?:-u |--user.)\S{1,61}:)"
 )
@@ -130,7 +140,7 @@ def find(data: bytes, kind: Kind) -> list[Secret]:
         start = max(data.rfind(b"\n", max(sign.start() - 300, 0), sign.start() + 1) + 1, sign.start() - 300)
         end = data.find(b"\n", sign.end(), sign.end() + _WINDOW)
         at = end if end >= 0 else sign.end() + _WINDOW // 4  # a long line is read in pieces that overlap
-        if end < 0 or sign[0].lower().endswith(b"private key"):
+        if end < 0 or data.find(b"PRIVATE KEY", sign.start(), end) >= 0:
             end = sign.end() + _WINDOW
         line, counted = line + data.count(b"\n", counted, start), max(start, counted)
         text = data[start:end].decode(errors="replace").replace('\\"', '"')  # a command may stand in a JSON string
@@ -158,7 +168,11 @@ def _is_secret(rule: str, value: str, match: re.Match[str], settings: bool) -> b
         return bool(re.search(r"[A-Za-z0-9+/]{32}", value[:400]))
     if rule in _FORMAT_NAMES:
         return True
-    if len(value) < 6 or _NOT_A_VALUE.search(value) or _PLACEHOLDER.search(value) or "badge" in _before(match):
+    if len(value) < 6 or _NOT_A_VALUE.search(value) or _PLACEHOLDER.search(value):
+        return False
+    if rule != "url-credentials" and _IMAGE_OR_HOST.search(match.string, max(match.end(1) - 200, 0), match.end(1)):
+        return False  # the tag of `acme/user-auth:v2`, or a port
+    if "badge" in _before(match) or re.search(r"(?i)(?:existingsecret|cache[_-]key)\W+$", _before(match) + match[1]):
         return False
     if match[1] == "://" and ":" in match[0][3:]:
         return True

@@ -53,6 +53,12 @@ FORMS = {
     "y.sh": "aws configure set aws_secret_access_key {}",
     "z.sh": "echo 'root:{}' | chpasswd",
     "default.yml": "DB_PASSWORD: ${{DB_PASSWORD:-{}}}",
+    "login.sh": "docker login -u me -p {} && mkdir -p /tmp/output",
+    "remote.sh": "sshpass -p {} ssh host mkdir -p /var/www",
+    "continued.sh": "docker login -u me \\\n  -p {}",
+    "bare.sh": "curl -H 'Authorization: {}' host",
+    "nuget.sh": "dotnet nuget push a.nupkg -k {}",
+    "here.sh": "gh auth login --with-token <<< {}",
     "upload.sh": "twine upload -u me -p {} dist",
 }
 
@@ -89,6 +95,12 @@ def test_hashes_references_and_names_are_not_secrets(gathered):
         f"if (pem.startsWith('-----BEGIN PRIVATE{' KEY'}-----')) {{}}",
         "de.json": {"password": "Passwort", "new-password": "新しいパスワード", "my-xapp-component-library-tools": "1"},
         "c.md": f"![](https://host.invalid/badge.svg?token={random('b', 10)})\nGPG_KEY {digest.hexdigest().upper()}",
+        "compose.yml": f"image: acme/user-auth:v1.2.3-alpine\nimage: acme/auth:{digest.hexdigest()[:40]}\n"
+        "url: http://user-auth:8080/v1/api\nexistingSecret: postgres14-login\ncache-key: node18x64ubuntu2204v3\n",
+        "Dockerfile": "FROM base-auth:node18-alpine",
+        "c.sh": "docker run --name mysql -p 3306:3306 mysql\ndocker login host && mkdir -p dist/output\n"
+        "pytest tests/login -p no:warnings\ndocker build -f codecov/Dockerfile -t app:build2024 .",
+        "package.json": {"dependencies": {"generate-password": "latest", "basic-auth": "github:a/auth2"}},
         "b.py": "login(password=password2, token=tokens[0])\nAPI_KEY = 'your-key-here-123'",
     }
     assert gathered(files, secrets.PROBE).rows("secrets") == []
@@ -105,6 +117,19 @@ def test_hashes_references_and_names_are_not_secrets(gathered):
 )
 def test_masking_keeps_the_syntax_and_the_other_facts(before, after):
     assert secretscan.masked(before.encode(), secretscan.find(before.encode(), "settings")).decode() == after
+
+
+@pytest.mark.parametrize("text", ["token " + "value: " * 29 + "a" * 20 + ".com", "private key\n" * 100_000], ids=len)
+def test_repeated_words_do_not_stall_the_search(text):
+    assert secretscan.find(text.encode(), "settings") == []
+
+
+@pytest.mark.parametrize("form", ['PRIVATE_KEY="{}"', "const privateKey = `{}`", "private_key: |\n  {}"])
+def test_a_key_that_starts_on_the_line_of_its_name_is_found_whole(form):
+    data = form.format(pem(random("key", 64))).encode()
+    found = secretscan.find(data, "settings")
+    assert [each.rule for each in found] == ["private-key"]
+    assert random("key", 64).encode() not in secretscan.masked(data, found)
 
 
 def test_a_long_table_of_passwords_is_masked():
