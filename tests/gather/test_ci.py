@@ -92,7 +92,7 @@ def test_other_systems_give_the_same_facts(gathered, path, text, commands):
 def test_gitlab_includes_are_read_or_named_as_missing(gathered):
     files = {
         ".gitlab-ci.yml": "include:\n  - local: /ci/jobs/*.yml\n  - template: SAST.gitlab-ci.yml\n",
-        "ci/jobs/deploy.yml": "include: .gitlab-ci.yml\ndeploy: {script: [make]}\n",
+        "ci/jobs/deploy.yml": "include: ./.gitlab-ci.yml\ndeploy: {script: [make]}\n",
         "ci/values.yml": "image: {tag: 1}\nother: {a: 1}\n",
     }
     done = gathered(files, ci.PROBE)

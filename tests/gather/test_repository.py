@@ -176,9 +176,9 @@ def test_vulnerabilities_follow_the_index_and_are_unknown_without_one(gathered, 
 
 
 def test_tox_ini_gives_commands(gathered):
-    files = {"tox.ini": "[testenv]\ndeps = x\ncommands =\n  a\n  b\n[testenv:docs]\ncommands = c\n"}
+    files = {"tox.ini": "[testenv]\ndeps = x\ncommands =\n  a\n\n  b\n[testenv:docs]\ncommands = c\n"}
     rows = gathered(files, commands.PROBE).rows("commands", "name", "command", "line")
-    assert rows == [("tox", "a; b", 3), ("tox -e docs", "c", 7)]
+    assert rows == [("tox", "a; b", 3), ("tox -e docs", "c", 8)]
 
 
 def test_only_a_whole_word_makes_requirements_for_development(gathered):

@@ -39,7 +39,7 @@ def _jobs(view: View) -> list[CiJob]:
     paths = [path for path in view.files if re.search(_BY_NAME, path)]
 
     def include(path: str, entry: Any) -> None:
-        local = (marked.text(entry) or marked.text(entry, "local")).lstrip("/")
+        local = (marked.text(entry) or marked.text(entry, "local")).removeprefix("./").lstrip("/")
         pattern = ".*".join("[^/]*".join(map(re.escape, part.split("*"))) for part in local.split("**", 1))
         found = [name for name in view.files if local.count("*") < 5 and re.fullmatch(pattern, name)]
         paths.extend(name for name in found if name not in paths)

@@ -38,7 +38,7 @@ def _targets(path: str, source: Source) -> Iterator[Script]:
 
 def _tox(path: str, source: Source) -> Iterator[Script]:
     for section in re.finditer(r"(?m)^\[testenv(?::([^\]\n]+))?\].*(?:\n(?!\[).*)*", source.text):
-        if found := re.search(r"(?m)^commands[ \t]*=(.*(?:\n[ \t]+.*)*)", section[0]):
+        if found := re.search(r"(?m)^commands[ \t]*=(.*(?:\n+[ \t#].*)*)", section[0]):
             name = f"tox -e {section[1]}" if section[1] else "tox"
             yield Script(short(name), _recipe(found[1]), path, source.line_at(section.start() + found.start()))
 
