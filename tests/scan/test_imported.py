@@ -126,3 +126,10 @@ def test_a_scan_with_no_findings_loads_nothing_of_gather(world, app):
     result = run("scan", world.repo, "--advisories", world.advisories, command=command)
     assert result.code == 0
     assert "codegenie.gather" not in result.err
+
+
+def test_an_example_imports_the_release_that_it_locks_of_the_repositorys_own_package(world):
+    world.write({"pyproject.toml": '[project]\nname = "lib"', "src/lib/__init__.py": ""})
+    world.write({"examples/a/requirements.txt": "lib==1.0\n", "examples/a/app.py": "from lib import run"})
+    world.advise("A", "lib", ecosystem="PyPI")
+    assert uses(world)[0] == {("examples/a/requirements.txt", "lib@1.0"): ["examples/a/app.py:1"]}

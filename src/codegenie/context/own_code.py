@@ -31,6 +31,7 @@ class _Import(msgspec.Struct, gc=False):
     line: int
     specifier: str
     to: str
+    target: str | None = None
     package: str | None = None
     workspace: str | None = None
 
@@ -78,7 +79,7 @@ class Code:
             if gap.level != "note" and (language := language_of(gap.file)) in _PARSED:
                 self._unread[_PARSED[language]].append(gap.file)
         for row in msgspec.json.Decoder(_Import).decode_lines(graph.rows):
-            if row.package:
+            if row.package or (row.target and row.file.endswith(".py") and not row.specifier.startswith(".")):
                 self._imports[row.file].append(row)
         for manifest in msgspec.json.Decoder(_Manifest).decode_lines(context.outcome("manifests").rows):
             if manifest.requires and not manifest.file.endswith((".txt", ".in")):
@@ -148,13 +149,15 @@ def _in_python(inventory: Inventory, rows: list[_Import], files: Sequence[str]) 
     uses, strays, normalise = Uses(), set(), inventory.scheme.normalise
     locked = {package.name for package in inventory.packages.values()}
     own = {part for path in files for part in path.rpartition(".")[0].split("/")}
-    for row in (row for row in rows if row.to == "package"):
+    # A module of another project in the repository stands in for a locked release, as in a library's examples.
+    within = set(files)
+    for row in (row for row in rows if row.to == "package" or (row.target and row.target not in within)):
         parts = row.specifier.split(".")
         names = locked & {row.package, *(normalise("-".join(parts[:count])) for count in (1, 2, 3))}
         for name in names:
             for version in inventory.versions.get(name, ()):  # markers choose among them, on each machine
                 uses.places[Pin(name, version)].add(Place(row.file, row.line))
-        if not names and parts[0] not in own:
+        if not names and not row.target and parts[0] not in own:
             strays.add(parts[0])
     if strays:
         uses.doubt = f"no locked package is known to provide {listed(sorted(strays), 3)}".replace("`", "")
