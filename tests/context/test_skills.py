@@ -45,3 +45,13 @@ def test_the_nearest_skill_wins_and_a_malformed_one_stops_no_other(context, worl
     listed = run("skills", "list", "--repo", world.repo)
     assert listed.code == 2 and "slim (organisation)" in listed.out and "bad/SKILL.md did not load" in listed.err
     assert run("skills", "show", "bump", "--repo", world.repo).out == "Ours.\n"
+
+
+def test_a_skill_may_be_called_test_and_one_that_links_outside_is_reported(context, world, tmp_path):
+    put(world.repo, {folder: skill(folder.rpartition("/")[2]) for folder in (".claude/skills/test", "tests/fixture")})
+    put(tmp_path, {"away": skill("away")})
+    (world.repo / ".claude/skills/away").symlink_to(tmp_path / "away")
+    world.commit({"a.js": ""})
+    found = skills.index(context({}))
+    assert [each.name for each in found.skills] == ["test"]
+    assert [each.file for each in found.problems] == [".claude/skills/away"]

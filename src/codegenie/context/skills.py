@@ -11,8 +11,9 @@ from codegenie import config, textfile
 from codegenie.context.facts import Context
 from codegenie.errors import BadInput
 from codegenie.gather import skillfile, tokens
-from codegenie.gather.paths import role_of
+from codegenie.gather.paths import folder_of, role_of
 from codegenie.gather.probes.organisation import skills as probe
+from codegenie.gather.snapshot import OWN_FOLDER
 from codegenie.gather.source import Source
 
 Origin = Literal["repository", "user", "organisation"]
@@ -74,13 +75,21 @@ def _entry(skill: skillfile.Skill, origin: Origin) -> Entry:
     return Entry(skill.name, skill.description, origin, skill.file, skill.tasks, skill.languages)
 
 
+def _is_ours(path: str) -> bool:
+    """Not a fixture or a dependency's. The skill's own folder does not count: it may be called `test`."""
+    return path.startswith(OWN_FOLDER) or role_of(f"{folder_of(folder_of(path))}/") in ("source", "example")
+
+
 def _found(context: Context) -> Iterator[Entry | Problem]:
     head = context.head(probe.PROBE)
     if head.status != "ok":
         yield Problem("repository", ".", f"its skills could not be listed: {head.reason}")
-    ours = ("source", "example")
-    yield from (_entry(row, "repository") for row in context.rows(probe.PROBE) if role_of(row.file) in ours)
-    yield from (Problem("repository", gap.file, gap.reason) for gap in head.gaps if role_of(gap.file) in ours)
+    yield from (_entry(row, "repository") for row in context.rows(probe.PROBE) if _is_ours(row.file))
+    yield from (Problem("repository", gap.file, gap.reason) for gap in head.gaps if _is_ours(gap.file))
+    for link, target in context.gathering.snapshot.links.items():
+        is_skill = target is None and f"/{folder_of(link)}".endswith("/skills") and _is_ours(f"{link}/SKILL.md")
+        if is_skill and not Path(os.path.realpath(context.root / link)).is_relative_to(context.root):
+            yield Problem("repository", link, "it links to a place outside the repository")
     for origin, folder in _folders(context).items():
         if origin == "organisation" and not folder.is_dir():
             yield Problem(origin, ".", "the folder is missing; correct `organisation` under [skills] in your settings")
@@ -114,8 +123,11 @@ def index(context: Context) -> Skills:
 
 
 def find(context: Context, name: str) -> Entry:
-    if skill := next((skill for skill in index(context).skills if skill.name == name), None):
+    found = index(context)
+    if skill := next((skill for skill in found.skills if skill.name == name), None):
         return skill
+    if problem := next((each for each in found.problems if f"/{each.file}".endswith(f"/{name}/SKILL.md")), None):
+        raise BadInput(f"{problem.origin}: {problem.file} did not load: {problem.reason}")
     raise BadInput(f"there is no skill called {name}; `codegenie skills list` names them, and those that did not load")
 
 
