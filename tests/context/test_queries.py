@@ -59,7 +59,7 @@ def test_importers_of_files_packages_modules_and_folders(context, world):
 
 def test_what_cannot_be_known_is_said(context):
     facts = context(WEB | {"main.go": "package main"})
-    assert "No file or folder is called src/lefa.ts" in importers.ask(facts, "src/lefa.ts").notes[0]
+    assert "is called src/lefa.ts" in importers.ask(facts, "src/lefa.ts").notes[0]
     assert isinstance(importers.ask(facts, "main.go").freshness, Stale)
     unlocked = consumers.ask(facts, "lodash")
     assert places(unlocked) == ["package.json:3"] and isinstance(unlocked.freshness, Stale)
@@ -125,3 +125,54 @@ def test_the_command_answers_from_the_files_as_they_are_and_writes_none(world):
     assert [(each["file"], each["line"]) for each in answer["results"]] == [("new.js", 2)]
     assert (answer.code, answer["freshness"]) == (0, {"kind": "Fresh"})
     assert not (world.repo / ".codegenie").exists()
+
+
+def test_a_package_is_known_by_its_alias_and_stands_for_its_files(context):
+    facts = context(
+        {
+            "package.json": {"workspaces": ["core"], "dependencies": {"old": "npm:lodash@4"}},
+            "tsconfig.json": {"compilerOptions": {"baseUrl": ".", "paths": {"@a/core": ["core/index.ts"]}}},
+            "core/package.json": {"name": "@a/core"},
+            "core/index.ts": "",
+            "core/money.test.ts": "import './index'\nit('a', f)",
+            "a.ts": "import 'old'\nimport '@a/core'\nimport 'lib/x'\nimport './lib/y'",
+            "lib/x.ts": "",
+            "lib/y.ts": "",
+            "app/__init__.py": "",
+            "app/store/__init__.py": "",
+            "app/store/disk.py": "",
+            "app/cli.py": "from .store.disk import load\nfrom google.cloud import storage",
+        }
+    )
+    expected = {"old": ["a.ts:1"], "@a/core": ["a.ts:2"], "lib": ["a.ts:3", "a.ts:4"], "app.store": ["app/cli.py:1"]}
+    assert {target: places(importers.ask(facts, target)) for target in expected} == expected
+    assert places(tests.ask(facts, "@a/core")) == ["core/money.test.ts:1"]
+    assert "1 import of google.cloud" in importers.ask(facts, "google.cloud.storage").notes[0]
+
+
+def test_a_flat_requirements_file_is_said_to_lack_the_consumers(context):
+    answer = consumers.ask(context({"requirements.txt": "flask==2.0.0\nJinja2==3.0.0"}), "jinja2[i18n]==3.0.0")
+    assert places(answer) == ["requirements.txt:2"] and "which package needs which" in answer.notes[0]
+
+
+def test_a_report_of_some_tests_names_the_others_and_picks_the_right_file(context, world):
+    world.write(PYTHON | {"examples/tests/test_cli.py": "def test_two(): ..."})
+    ran = {"executed_lines": [1], "missing_lines": [], "contexts": {"1": ["tests/test_cli.py::test_two[a.b]|run"]}}
+    facts = context({"coverage.json": {"meta": {"version": "7"}, "files": {"src/app/json.py": ran}}})
+    answer = tests.ask(facts, "src/app/json.py")
+    assert (answer.method, places(answer)) == ("coverage", ["tests/test_cli.py:5"])
+    assert "tests/test_plain.py" in answer.notes[0]
+
+
+def test_an_absent_submodule_makes_an_answer_stale(context, world):
+    world.commit(WEB)
+    world.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},shared")
+    (world.repo / "shared").mkdir()
+    assert isinstance(importers.ask(context({}), "lodash").freshness, Stale)
+
+
+def test_a_test_file_that_is_not_read_is_named(context):
+    facts = context(WEB | {"test/big.test.ts": "import { pay } from '../src/leaf'\n" + "//\n" * (1 << 20)})
+    assert all(
+        "test/big.test.ts" in each.notes[-1] for each in (tests.ask(facts, "src/leaf.ts"), refs.ask(facts, "pay"))
+    )

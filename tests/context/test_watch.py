@@ -3,6 +3,7 @@ import time
 import pytest
 
 from codegenie import config
+from codegenie.context import usage
 from codegenie.context.watch import Watch
 
 
@@ -34,4 +35,15 @@ def test_a_context_is_kept_until_something_changes(world, change):
     world.write({"dist/deep/b.js": ""})
     assert watch.context() is first
     CHANGES[change](world)
+    assert watch.context() is not first
+
+
+def test_a_scan_is_not_kept_once_a_file_that_gather_leaves_out_changes(world):
+    world.commit({"old/requirements.txt": "leaf==1.0.0", ".codegenie/config.toml": '[gather]\nexclude = ["old/"]'})
+    world.advise("A", "leaf", "1.0.1", ecosystem="PyPI")
+    time.sleep(0.05)
+    watch = Watch(world.repo)
+    first = watch.context()
+    assert usage.scan(first, [world.advisories]).findings and watch.context() is first
+    world.write({"old/requirements.txt": "leaf==1.0.1"})
     assert watch.context() is not first

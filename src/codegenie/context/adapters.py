@@ -8,6 +8,7 @@ from codegenie.context.facts import Context
 from codegenie.context.graph import Graph
 from codegenie.gather.paths import PARSED, folder_of, is_test_name, language_of, role_of
 from codegenie.gather.probes.code.imports import Import
+from codegenie.gather.probes.repository import workspaces
 
 
 class Consumers(Protocol):
@@ -21,6 +22,9 @@ class Importers(Protocol):
     def files_named(self, context: Context, target: str) -> list[str]:
         """The repository's files that a module's name stands for."""
 
+    def folders_named(self, context: Context, target: str) -> list[str]:
+        """Those of the repository's own packages that have this name."""
+
     def imports_of_package(self, graph: Graph, target: str) -> list[Import]: ...
 
 
@@ -30,15 +34,24 @@ class References(Protocol):
 
 
 class Tests(Protocol):
-    def test_file(self, context: Context, test: str) -> str | None:
-        """The file of a test that a coverage report names."""
+    def test_files(self, context: Context, test: str) -> list[str]:
+        """Those that may hold a test that a coverage report names, the likeliest first."""
 
     def run_with(self, context: Context, path: str) -> Iterable[str]:
         """Files whose running also runs this one, though they do not import it."""
 
 
-def _ending_in(context: Context, ending: str) -> list[str]:
-    return [path for path in context.paths if path.endswith(ending) and f"/{path}".endswith(f"/{ending}")]
+def _by_name(context: Context) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for path in context.paths:
+        found.setdefault(path.rpartition("/")[2], []).append(path)
+    return found
+
+
+def ending_in(context: Context, ending: str) -> list[str]:
+    """The shortest first."""
+    named = context.derived(_by_name).get(ending.rpartition("/")[2], ())
+    return sorted((path for path in named if f"/{path}".endswith(f"/{ending}")), key=len)
 
 
 def _descriptors(names: list[str]) -> str:
@@ -62,22 +75,25 @@ class JavaScript:
         )
         return [path for path in options if path in context.files][:1] if "/" in target else []
 
+    def folders_named(self, context: Context, target: str) -> list[str]:
+        return [row.folder for row in context.rows(workspaces.PROBE) if row.name == target and row.folder != "."]
+
     def imports_of_package(self, graph: Graph, target: str) -> list[Import]:
-        name = self.package_name(target)
-        rows = (row for row in graph.of_package.get(name, ()) if not is_python(row.file))
-        found = [row for row in rows if target == name or f"{row.specifier}/".startswith(f"{target}/")]
+        """By its real name, or as it is written, which may be an alias."""
         wanted = target.removeprefix("node:")
-        return found or [
+        rows = (row for own in graph.out_of.values() for row in own if wanted in row.specifier)
+        written = [
             row
-            for row in _built_in(graph)
-            if not is_python(row.file) and f"{row.specifier.removeprefix('node:')}/".startswith(f"{wanted}/")
+            for row in rows
+            if f"{row.specifier.removeprefix('node:')}/".startswith(f"{wanted}/") and not wanted.startswith(".")
         ]
+        return [row for row in (*graph.of_package.get(target, ()), *written) if not is_python(row.file)]
 
     def symbol_pattern(self, names: list[str]) -> str:
         return _descriptors(["<constructor>" if name == "constructor" else name for name in names])
 
-    def test_file(self, context: Context, test: str) -> str | None:
-        return next(iter(_ending_in(context, test)), None) if language_of(test) in PARSED else None
+    def test_files(self, context: Context, test: str) -> list[str]:
+        return ending_in(context, test) if language_of(test) in PARSED else []
 
     def run_with(self, context: Context, path: str) -> Iterable[str]:
         return ()
@@ -93,10 +109,14 @@ class Python:
         if not all(part.isidentifier() for part in target.split(".")):
             return []
         stem = target.replace(".", "/")
-        found = _ending_in(context, f"{stem}.py") + _ending_in(context, f"{stem}/__init__.py")
+        found = ending_in(context, f"{stem}.py") + ending_in(context, f"{stem}/__init__.py")
         # `json` does not name `app/json.py`: the name must start where the packages do.
         starts = {path: path.removesuffix("/__init__.py").removesuffix(".py").removesuffix(stem) for path in found}
         return [path for path, start in starts.items() if f"{start}__init__.py" not in context.files]
+
+    def folders_named(self, context: Context, target: str) -> list[str]:
+        folders = [folder_of(path) for path in self.files_named(context, target) if path.endswith("/__init__.py")]
+        return folders or ([target.replace(".", "/")] if re.fullmatch(r"\w+(\.\w+)+", target) else [])
 
     def imports_of_package(self, graph: Graph, target: str) -> list[Import]:
         """By the distribution's name, or by the module's."""
@@ -107,16 +127,14 @@ class Python:
     def symbol_pattern(self, names: list[str]) -> str:
         return _descriptors(names)
 
-    def test_file(self, context: Context, test: str) -> str | None:
+    def test_files(self, context: Context, test: str) -> list[str]:
         """pytest writes `tests/test_a.py::test_b`, and coverage.py `tests.test_a.test_b`."""
         parts = test.split(".")
         endings = [
             test.partition("::")[0],
             *("/".join(parts[:count]) + ".py" for count in range(len(parts) - 1, 0, -1)),
         ]
-        return next(
-            (path for ending in endings if ending.endswith(".py") for path in _ending_in(context, ending)), None
-        )
+        return [path for ending in endings if ending.endswith(".py") for path in ending_in(context, ending)]
 
     def run_with(self, context: Context, path: str) -> Iterable[str]:
         """pytest loads a conftest.py for the tests below it, and Python an __init__.py for the modules below it."""
@@ -131,10 +149,6 @@ class Python:
 
 def is_python(path: str) -> bool:
     return path.endswith((".py", ".pyi", ".pyw"))
-
-
-def _built_in(graph: Graph) -> Iterable[Import]:
-    return (row for rows in graph.out_of.values() for row in rows if row.to == "builtin")
 
 
 _LANGUAGES = (JavaScript(), Python())

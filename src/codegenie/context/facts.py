@@ -10,13 +10,24 @@ import msgspec
 
 from codegenie.errors import BadInput
 from codegenie.gather.contract import Probe, Row
-from codegenie.gather.freshness import Fresh, Freshness, IndexerError, Stale
+from codegenie.gather.freshness import Fresh, Freshness, IndexerError, Stale, uncovered
 from codegenie.gather.outcome import Head, Outcome
-from codegenie.gather.paths import join, language_of
+from codegenie.gather.paths import PARSED, join, language_of, role_of
 from codegenie.gather.run import Gathering, Group
 from codegenie.gather.source import Source
+from codegenie.gather.words import listed
 
 Derived = TypeVar("Derived")
+Mark = tuple[int, int, int] | None
+
+
+def mark(place: str) -> Mark:
+    """Changes whenever the file does."""
+    try:
+        status = os.stat(place)  # noqa: PTH116 (quicker than Path)
+    except (OSError, ValueError):
+        return None
+    return status.st_ctime_ns, status.st_size, status.st_ino
 
 
 class Context:
@@ -25,6 +36,7 @@ class Context:
     def __init__(self, root: Path, group: Group = "every") -> None:
         self.gathering, self._group = Gathering(root), group
         self.root = self.gathering.snapshot.root
+        self.consulted: dict[str, Mark] = {}  # places beyond the snapshot that something derived was made from
         self._groups: dict[Group, Callable[[str], Outcome]] = {}
         self._outcomes: dict[str, Outcome] = {}
         self._rows: dict[str, list[Any]] = {}
@@ -63,7 +75,18 @@ class Context:
                     f"the probe {probe.name} {'was skipped' if head.status == 'skipped' else 'failed'}: {head.reason}"
                 )
             )
-        return head.freshness or Fresh()
+        if isinstance(head.freshness, Stale):
+            return head.freshness
+        closed = [gap.file for gap in self.gathering.snapshot.gaps if gap.level != "note"]
+        return uncovered(closed) if closed else Fresh()
+
+    def left_out(self, probe: Probe[Any]) -> list[str]:
+        """Notes on the code that it did not read, beyond the source that its freshness names."""
+        files = [gap.file for gap in self.head(probe).gaps if language_of(gap.file) in PARSED]
+        others = [file for file in files if role_of(file) in ("test", "example")]
+        notes = [f"These could not be read: {listed(others, 3)}.".replace("`", "")] if others else []
+        excludes = self.gathering.tokens.repo_config.gather.exclude
+        return notes + ["Files that `exclude` under [gather] names were not read."] * bool(excludes)
 
     def derived(self, make: Callable[["Context"], Derived]) -> Derived:
         """Made once, for a server that is asked many things."""

@@ -8,7 +8,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from codegenie.advisories.source import open_advisories
-from codegenie.context.facts import Context
+from codegenie.context.facts import Context, mark
 from codegenie.context.own_code import Code, Unknown
 from codegenie.ecosystems.files import Folder
 from codegenie.ecosystems.model import Inventory
@@ -72,12 +72,26 @@ def annotate(scan: Scan, inventories: Sequence[Inventory], repository: Context |
     return replace(usage.annotated_scan(scan, inventories), warnings=scan.warnings + usage.warnings)
 
 
+class _Consulted(Folder):
+    """A scan also reads what gather leaves out: an excluded lockfile, or an include that git ignores."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context.root)
+        self._context = context
+
+    def read(self, path: str) -> bytes | None:
+        if path not in self._context.files:
+            place = str(self._context.root / path)
+            self._context.consulted.setdefault(place, mark(place))
+        return super().read(path)
+
+
 def scan(context: Context, advisory_paths: Sequence[Path] = ()) -> Scan:
     """By the advisory index as it is, which is never synced. Raises Unavailable if it has no data."""
     advisories = open_advisories(advisory_paths, None, lambda text: None)
     try:
         config = context.gathering.tokens.repo_config
-        result, inventories = findings.scan(Folder(context.root), advisories, config, datetime.now(UTC))
+        result, inventories = findings.scan(_Consulted(context), advisories, config, datetime.now(UTC))
     finally:
         advisories.index.close()
     return annotate(result, inventories, context)

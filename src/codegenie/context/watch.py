@@ -8,13 +8,11 @@ from pathlib import Path
 
 from codegenie import config
 from codegenie.advisories.source import index_path
-from codegenie.context.facts import Context
+from codegenie.context.facts import Context, Mark, mark
 from codegenie.errors import Unavailable
 from codegenie.gather import tokens
 from codegenie.gather.snapshot import is_recent
 from codegenie.sandbox import host
-
-_Mark = tuple[int, int, int] | None
 
 
 class Watch:
@@ -27,20 +25,20 @@ class Watch:
         self._state: object = None
 
     def context(self) -> Context:
-        if self._context is None or self._state != self._look(self._context):
+        if self._context is None or self._state != self._look(self._context) or _has_changed(self._context.consulted):
             self._context, started = None, time.time_ns()
             context = Context(self._root)
             self._places = list(dict.fromkeys(_places(context)))
             marks, rest = self._look(context)
             # What changed while the repository was being listed may have been missed, so the next call looks again.
-            settled = not any(mark and is_recent(mark[0], started) for mark in marks)
+            settled = not any(each and is_recent(each[0], started) for each in marks)
             self._context, self._state = context, (marks, rest) if settled and rest == _shelves(context) else None
         return self._context
 
-    def _look(self, context: Context) -> tuple[list[_Mark], object]:
+    def _look(self, context: Context) -> tuple[list[Mark], object]:
         home, sources = config.home(), context.gathering.user.gather.docs
         places = (home / "rules", home / "conventions", *(source.place for source in sources))
-        return list(map(_mark, self._places)), (datetime.now(UTC).date(), *map(tokens.shelf, places))
+        return list(map(mark, self._places)), (datetime.now(UTC).date(), *map(tokens.shelf, places))
 
 
 def _shelves(context: Context) -> object:
@@ -48,12 +46,8 @@ def _shelves(context: Context) -> object:
     return taken.today, taken.user_rules, taken.user_conventions, *(shelf for _, shelf in taken.docs)
 
 
-def _mark(place: str) -> _Mark:
-    try:
-        status = os.stat(place)  # noqa: PTH116 (quicker than Path)
-    except OSError:
-        return None
-    return status.st_ctime_ns, status.st_size, status.st_ino
+def _has_changed(marks: dict[str, Mark]) -> bool:
+    return any(mark(place) != earlier for place, earlier in marks.items())
 
 
 def _places(context: Context) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """The packages that depend on a package, and the paths that bring it in."""
 
+import re
 from collections import deque
 from collections.abc import Iterator
 
@@ -36,6 +37,8 @@ def _in_lock(context: Context, inventory: Inventory, name: str, version: str, tr
             path = (*map(_label, inventory.path_to(edge.parent)), *below)
             own, line = parent.source == "local", lines[inventory.file, edge.parent]
             file = next(iter(parent.files), inventory.file)
+            if own and inventory.manager == "pip":  # the pin's own line is what asks for it
+                file, line = next(iter(packages[place].files), file), lines[inventory.file, place]
             yield Consumer(
                 parent.name, parent.version or None, file, line, own, for_development or parent.dev, len(below), path
             )
@@ -45,7 +48,8 @@ def _in_lock(context: Context, inventory: Inventory, name: str, version: str, tr
 
 
 def ask(context: Context, target: str, transitive: bool = False) -> Answer[Consumer]:
-    """`target` may end in `@version`."""
+    """`target` may end in `@version` or `==version`."""
+    target = re.sub(r"\[[^][]*\]", "", target).replace("==", "@")
     at = target.find("@", 1)
     written, version = (target[:at], target[at + 1 :]) if at > 0 else (target, "")
     names = {adapter.ecosystem: adapter.package_name(written) for adapter in CONSUMERS}
@@ -73,13 +77,17 @@ def ask(context: Context, target: str, transitive: bool = False) -> Answer[Consu
                             (name, each.name),
                         )
                     )
-    results = sorted(
-        dict.fromkeys(results),
-        key=lambda each: (each.depth, each.dev, prominence(each.file), len(each.path), each.path),
-    )
+    results.sort(key=lambda each: (each.depth, each.dev, prominence(each.file), len(each.path), each.path))
+    once: dict[object, Consumer] = {}
+    for found in results:  # a peer is often a development dependency too
+        once.setdefault((found.file, found.depth, found.path), found)
     unchecked = sorted({gap.file for gap in gaps if gap.level != "note"}, key=prominence)
-    is_locked = any(package.name == names[each.ecosystem] for each in inventories for package in each.packages.values())
-    notes = [] if results or is_locked else [f"No lockfile that was read holds {written}."]
-    return Answer(
-        results, uncovered(unchecked) if unchecked else context.freshness(dependencies.PROBE), "lockfiles", notes
-    )
+    held = [(each, p) for each in inventories for p in each.packages.values() if p.name == names[each.ecosystem]]
+    flat = [each.file for each, _ in held if each.manager == "pip" and not any(edge.parent for edge in each.edges)]
+    notes = [f"{file} does not say which package needs which, so others may need this." for file in dict.fromkeys(flat)]
+    if not (results or held):
+        notes.append(f"No lockfile that was read holds {written}.")
+    elif held and version and version not in (versions := sorted({package.version for _, package in held})):
+        notes.append(f"No lockfile that was read holds that version, only {', '.join(versions)}.")
+    freshness = uncovered(unchecked) if unchecked else context.freshness(dependencies.PROBE)
+    return Answer(list(once.values()), freshness, "lockfiles", notes)

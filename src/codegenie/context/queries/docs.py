@@ -26,4 +26,5 @@ def ask(context: Context, words: str, limit: int = 10) -> Answer[Passage]:
         results = [
             Passage(file, line, source, title, " ".join(text.split())) for file, line, source, title, text in found
         ]
-    return Answer(results, context.freshness(documents.PROBE), "full text")
+    searched = "Only .codegenie/notes/, decision records, agent instructions and your outside documents are searched."
+    return Answer(results, context.freshness(documents.PROBE), "full text", [] if results else [searched])

@@ -39,6 +39,9 @@ def ask(context: Context, target: str) -> Answer[Reference]:
         if results
         else f"No JavaScript, TypeScript or Python file uses the name {parts[-1]}."
     )
+    if results and (file or parts[1:]) and not any(each.definition for each in results):
+        notes.append(f"No definition of {target} was found.")
+    notes += context.left_out(names.PROBE)
     return Answer(_ordered(results), context.freshness(names.PROBE), "tree-sitter", notes)
 
 
@@ -55,8 +58,10 @@ def _indexed_files(context: Context) -> set[str]:
 
 def _by_scip(context: Context, file: str, parts: list[str]) -> list[Reference]:
     matches = re.compile("|".join(dict.fromkeys(adapter.symbol_pattern(parts) for adapter in REFERENCES))).search
-    rows = [row for row in context.rows_with(scip.PROBE, parts[-1]) if matches(row.symbol)]
-    meant = {row.symbol for row in rows if not file or (row.definition and row.file == file)}
+    rows = context.rows_with(scip.PROBE, parts[-1])
+    meant = {row.symbol for row in rows if matches(row.symbol) and (not file or (row.definition and row.file == file))}
+    # scip-typescript gives `new Money()` to the constructor alone.
+    meant |= {f"{symbol}`<constructor>`()." for symbol in meant}
     return [
         Reference(r.file, line, r.definition, r.symbol) for r in rows if r.symbol in meant for line in (r.line, *r.also)
     ]

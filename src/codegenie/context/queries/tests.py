@@ -13,19 +13,25 @@ from codegenie.gather.paths import prominence
 from codegenie.gather.probes.code import definitions
 from codegenie.gather.probes.repository import tests
 from codegenie.gather.probes.scans import coverage
+from codegenie.gather.words import listed
 
 
 def ask(context: Context, target: str) -> Answer[Test]:
     about = subject(context, target)
     notes = list(about.notes)
+    results = sorted(_by_imports(context, about), key=lambda test: (test.depth, prominence(test.file)))
     if (head := context.head(coverage.PROBE)).status == "ok" and isinstance(head.freshness, Fresh):
         if isinstance(found := _by_coverage(context, about), list):
+            # The report may be of some of the tests, or of one language.
+            named = {test.file for test in context.derived(_named).values() if test}
+            if unnamed := [test.file for test in results if test.file not in named]:
+                shown = listed(unnamed, 5).replace("`", "")
+                notes.append(f"These import it too, but the coverage report names none of their tests: {shown}.")
             return Answer(found, Fresh(), "coverage", notes)
         notes.append(f"The coverage report was not used: {found}.")
     elif head.status != "skipped":
         notes.append(f"The coverage report was not used: it is {describe(context.freshness(coverage.PROBE))}.")
-    results = sorted(_by_imports(context, about), key=lambda test: (test.depth, prominence(test.file)))
-    if not results and not about.notes:
+    if not results and (about.files or about.direct):
         notes.append(
             "No test file imports it. A test that starts the program, or loads it by a computed name, is not seen."
         )
@@ -43,21 +49,29 @@ def _by_coverage(context: Context, about: Subject) -> list[Test] | str:
         return "it does not hold this"
     found = []
     for name in sorted({name for row in measured for name in row.tests}):
-        if not (file := next(filter(None, (adapter.test_file(context, name) for adapter in TESTS)), None)):
+        if not (test := context.derived(_named)[name]):
             return f"the file of its test {name} is not known"
-        defined = context.derived(_lines).get(file, {})
-        function = name.replace("::", ".").split(".")
-        found.append(Test(file, defined.get(".".join(function[-2:])) or defined.get(function[-1], 1), name))
-    if not found and any(row.covered for row in measured):
-        return "only importing ran this, and no named test"
+        found.append(test)
+    if not found:
+        return "no test that it names ran this"
     return sorted(found, key=lambda test: (prominence(test.file), test.line))
 
 
-def _lines(context: Context) -> dict[str, dict[str, int]]:
-    found: dict[str, dict[str, int]] = {}
-    for row in context.rows_with(definitions.PROBE, "test"):
-        found.setdefault(row.file, {})[row.name] = row.line
-    return found
+def _named(context: Context) -> dict[str, Test | None]:
+    """Where each of the report's tests is. Of several files of its name, one that defines it."""
+    lines = {(row.file, row.name): row.line for row in context.rows_with(definitions.PROBE, "test")}
+
+    def place(name: str) -> Test | None:
+        name_alone = name.partition("[")[0] if "::" in name else name
+        parts = name_alone.replace("::", ".").split(".")
+        options = [
+            Test(file, lines.get((file, ".".join(parts[-2:]))) or lines.get((file, parts[-1]), 1), name)
+            for adapter in TESTS
+            for file in adapter.test_files(context, name)
+        ]
+        return min(options, key=lambda test: test.line == 1, default=None)
+
+    return {name: place(name) for name in {name for row in context.rows(coverage.PROBE) for name in row.tests}}
 
 
 def _by_imports(context: Context, about: Subject) -> Iterator[Test]:
