@@ -71,6 +71,11 @@ def test_search_ranks_stems_and_sees_an_edit(world, ask):
     ]
 
 
+def test_the_manual_is_searched_but_not_its_history(world, ask):
+    world.write({name: f"# {name}\nZebras.\n" for name in ("README.md", "docs/a.rst", "CHANGELOG.md", "tests/b.md")})
+    assert sorted(hit["file"] for hit in ask("zebra")["results"]) == ["README.md", "docs/a.rst"]
+
+
 def test_words_are_never_search_syntax(world, ask):
     world.write({"AGENTS.md": "Do NOT use left-pad.\n"})
     assert all(ask(*words)["results"] for words in (["NOT"], ['"left-pad'], ["use", "NOT", "(", "*"]))

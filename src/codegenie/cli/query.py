@@ -71,7 +71,7 @@ def tests(target: str, repo: Path, output_format: str) -> Exit:
 @click.argument("words", nargs=-1, required=True)
 @click.option("--limit", default=10, type=click.IntRange(1, 1000), show_default=True, help="The most results to print.")
 def docs(words: tuple[str, ...], limit: int, repo: Path, output_format: str) -> Exit:
-    """Search notes, decisions, agent instructions and your outside documents."""
+    """Search the repository's documents, notes, decisions, agent instructions and your outside documents."""
     from codegenie.context.queries.docs import ask
 
     return _show(ask(Context(repo), " ".join(words), limit), output_format)

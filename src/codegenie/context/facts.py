@@ -18,6 +18,7 @@ from codegenie.gather.source import Source
 from codegenie.gather.words import listed
 
 Derived = TypeVar("Derived")
+_ON_DEMAND: dict[str, Group] = {"names": "names", "passages": "passages"}
 Mark = tuple[int, int, int] | None
 
 
@@ -44,7 +45,7 @@ class Context:
 
     def outcome(self, name: str) -> Outcome:
         if name not in self._outcomes:
-            group: Group = "names" if name == "names" else self._group
+            group = _ON_DEMAND.get(name, self._group)
             if group not in self._groups:
                 self._groups[group] = self.gathering.outcomes(group)
             self._outcomes[name] = self._groups[group](name)

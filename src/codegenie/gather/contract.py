@@ -85,7 +85,9 @@ class Facts(Generic[Row]):
     flags: Sequence[Flag] = ()
     gaps: Sequence[Gap] = ()
     freshness: Freshness | None = None
-    attachments: Mapping[str, object] = field(default_factory=dict)  # whole JSON documents, by file name
+    attachments: Mapping[str, object] = field(
+        default_factory=dict
+    )  # by file name: JSON, or a function of the stored rows
     show_rows: bool = True  # whether the first stand in repo-context.yaml
 
 

@@ -2,7 +2,7 @@
 
 from importlib import resources
 
-from codegenie.gather import document, report, search
+from codegenie.gather import document, report
 from codegenie.gather.outputs import Run
 from codegenie.gather.writer import DATA, DOCUMENT, REPORT, SCHEMA
 from codegenie.secretscan import RedactedBytes, json_lines
@@ -20,7 +20,5 @@ def of(run: Run) -> dict[str, RedactedBytes]:
     gaps = [{"probe": name, **document.fields(gap)} for name, head in run.heads.items() for gap in head.gaps]
     if gaps:
         files[document.GAPS] = json_lines(gaps)
-    if passages := run.outcomes.get(search.PROBE):
-        files[f"{DATA}/{search.FILE}"] = search.database(passages.rows)
     schema = RedactedBytes(resources.files(__package__).joinpath(SCHEMA).read_bytes())
     return files | {SCHEMA: schema, DOCUMENT: document.text(run), REPORT: report.text(run)}

@@ -46,6 +46,9 @@ class Outcome(msgspec.Struct, frozen=True):
         return self.head.status != "failed" and self.head.exit_code != Exit.OWN_FAULT
 
 
+NOT_DEEP = Outcome(Head("skipped", Exit.DONE, "it runs only with --deep"))
+
+
 def _head(**fields: Any) -> Head:
     return msgspec.json.decode(json_lines([fields]), type=Head)
 
@@ -78,5 +81,7 @@ def of(result: Facts[Any] | Skipped, unread: list[Gap]) -> Outcome:
         gaps=gaps,
         freshness=result.freshness,
     )
-    attachments = {name: json_lines([document]) for name, document in result.attachments.items()}
+    attachments = {
+        name: made(rows) if callable(made) else json_lines([made]) for name, made in result.attachments.items()
+    }
     return Outcome(head, rows, attachments)

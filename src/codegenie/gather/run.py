@@ -14,7 +14,7 @@ from codegenie.gather import tokens
 from codegenie.gather.cache import Cache, LastRun, Work
 from codegenie.gather.contract import Probe
 from codegenie.gather.deep import Options as DeepOptions
-from codegenie.gather.outcome import Outcome
+from codegenie.gather.outcome import NOT_DEEP, Outcome
 from codegenie.gather.result import Result
 from codegenie.gather.snapshot import Snapshot
 from codegenie.gather.view import Known, digest
@@ -35,7 +35,7 @@ class Options:
     deep: DeepOptions | None = None
 
 
-Group = Literal["every", "imports", "names"]
+Group = Literal["every", "imports", "names", "passages"]
 """The probes of `gather`, or the few that a quicker or rarer question needs. Each group has a cache of its own."""
 
 
@@ -71,7 +71,9 @@ class Gathering:
         """Gives a probe's outcome by its name. Nothing is written to the repository."""
         cache = Cache(self.snapshot.root, self._options.use_cache, group)
         if (last := cache.last_run()) and last.inputs == self._inputs:
-            return cache.outcomes()
+            stored, states = cache.outcomes(), last.result.probes
+            # For a probe of --deep, the cache has nothing or what an earlier run found.
+            return lambda name: NOT_DEEP if states[name].reason == NOT_DEEP.head.reason else stored(name)
         run, cached, work, lasting = self._run(cache.work(), _probes(group))
         _store(cache, LastRun(self._inputs, {}, run.result(cached)) if lasting else None, work)
         return run.outcomes.__getitem__
@@ -122,6 +124,10 @@ def _probes(group: Group) -> Sequence[Probe[Any]]:
         from codegenie.gather.probes.code import names
 
         return [names.PROBE]
+    if group == "passages":
+        from codegenie.gather.probes.organisation import passages
+
+        return with_needs([passages.PROBE])
     from codegenie.gather.probes.every import PROBES
 
     return PROBES

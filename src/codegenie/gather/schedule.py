@@ -11,7 +11,7 @@ from codegenie.errors import Exit, UserError
 from codegenie.gather import outcome
 from codegenie.gather.cache import Stored
 from codegenie.gather.contract import Inputs, Probe, Skipped
-from codegenie.gather.outcome import Head, Outcome
+from codegenie.gather.outcome import Outcome
 from codegenie.gather.view import Known, Missing, View, digest
 from codegenie.sandbox.workers import Beat, Died, Workers
 
@@ -25,7 +25,7 @@ _HEAVIEST_FIRST = (
     "definitions",
     "documents",
 )
-_NOT_DEEP = Stored(b"", b"", b"", Outcome(Head("skipped", Exit.DONE, "it runs only with --deep")))
+_NOT_DEEP = Stored(b"", b"", b"", outcome.NOT_DEEP)
 
 
 class _Job(NamedTuple):

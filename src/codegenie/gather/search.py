@@ -1,6 +1,5 @@
 """The full-text index of notes and documents, in SQLite's FTS5."""
 
-import sqlite3
 from contextlib import closing
 
 import msgspec
@@ -8,11 +7,11 @@ import msgspec
 from codegenie.gather.contract import Record
 from codegenie.secretscan import RedactedBytes
 
-PROBE, FILE = "documents", "documents.db"
+FILE = "documents.db"
 
 
 class Passage(Record, frozen=True):
-    source: str  # "notes", "decisions", "instructions", or the name in the user's settings
+    source: str  # "notes", "decisions", "instructions", "repository", or the name in the user's settings
     file: str
     line: int
     title: str
@@ -20,6 +19,8 @@ class Passage(Record, frozen=True):
 
 
 def database(rows: RedactedBytes) -> RedactedBytes:
+    import sqlite3
+
     passages = msgspec.json.Decoder(Passage).decode_lines(rows)
     with closing(sqlite3.connect(":memory:")) as db:
         db.execute(

@@ -75,7 +75,7 @@ class Tests(Tool):
 
 
 class Docs(Tool):
-    """Search the team's notes, decision records, agent instructions and outside documents by keyword."""
+    """Search the README, the manual, notes, decision records, agent instructions and outside documents by keyword."""
 
     words: Target
     limit: Annotated[int, Meta(ge=1, le=1000)] = 10

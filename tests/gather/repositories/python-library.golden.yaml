@@ -219,6 +219,7 @@ organisation:
     summary: {files: {decisions: 1, notes: 1}, passages: {decisions: 2, notes: 1}}
     count: 3
     data: context-data/documents.jsonl
+    attachments: [context-data/documents.db]
 operations:
   owners: {status: ok, count: 0}
   topology: {status: ok, count: 0}

@@ -191,6 +191,7 @@ organisation:
     summary: {files: {instructions: 1}, passages: {instructions: 2}}
     count: 2
     data: context-data/documents.jsonl
+    attachments: [context-data/documents.db]
 operations:
   owners: {status: ok, count: 0}
   topology: {status: ok, count: 0}

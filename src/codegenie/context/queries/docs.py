@@ -1,4 +1,4 @@
-"""Keyword search over notes, decisions, agent instructions and outside documents."""
+"""Keyword search over the repository's documents, notes, decisions, agent instructions and outside documents."""
 
 import sqlite3
 from contextlib import closing
@@ -6,18 +6,16 @@ from contextlib import closing
 from codegenie.context.answers import Answer, Passage
 from codegenie.context.facts import Context
 from codegenie.gather import search
-from codegenie.gather.probes.organisation import documents
-
-
-def _database(context: Context) -> bytes:
-    return search.database(context.outcome(search.PROBE).rows)
+from codegenie.gather.probes.organisation import passages
 
 
 def ask(context: Context, words: str, limit: int = 10) -> Answer[Passage]:
+    if (database := context.outcome(passages.PROBE.name).attachments.get(search.FILE)) is None:
+        return Answer([], context.freshness(passages.PROBE), "full text")
     # Between double quotes, nothing is an operator to FTS5.
     terms = words.encode(errors="replace").decode().replace('"', " ").replace("\0", " ").split()
     with closing(sqlite3.connect(":memory:")) as db:
-        db.deserialize(context.derived(_database))
+        db.deserialize(database)
         found = db.execute(
             "SELECT file, line, source, title, snippet(passage, 4, '', '', '...', 40) FROM passage "
             "WHERE passage MATCH ? ORDER BY bm25(passage, 0, 0, 0, 3, 1), rowid LIMIT ?",
@@ -26,5 +24,5 @@ def ask(context: Context, words: str, limit: int = 10) -> Answer[Passage]:
         results = [
             Passage(file, line, source, title, " ".join(text.split())) for file, line, source, title, text in found
         ]
-    searched = "Only .codegenie/notes/, decision records, agent instructions and your outside documents are searched."
-    return Answer(results, context.freshness(documents.PROBE), "full text", [] if results else [searched])
+    searched = "Documents are searched, but not code, changelogs or the files of tests."
+    return Answer(results, context.freshness(passages.PROBE), "full text", [] if results else [searched])

@@ -52,7 +52,7 @@ def _wrapped(line: str) -> Iterator[str]:
     yield line[at:]
 
 
-def _passages(origin: str, file: str, source: Source) -> list[Passage]:
+def passages(origin: str, file: str, source: Source) -> list[Passage]:
     text = Prose(source)
     name = text.title() or file.rstrip("/").rpartition("/")[2]
     sections = [Heading(0, name, text.start + 1), *text.headings()]
@@ -83,7 +83,7 @@ def _external(docs: config.Docs, shelf: Shelf, gaps: list[Gap]) -> Iterator[Pass
         gaps.append(Gap(f"docs:{docs.name}", reason, "unchecked"))
     for name, path in files.items():
         try:
-            yield from _passages(docs.name, name, authored.outside(path))
+            yield from passages(docs.name, name, authored.outside(path))
         except BadInput as error:
             gaps.append(Gap(f"docs:{docs.name}/{name}", str(error), "unreadable"))
 
@@ -99,7 +99,7 @@ def _run(view: View) -> Facts[Passage]:
             if (probe is notes.PROBE or role_of(row.file) != "vendored") and digests[row.file] not in seen:
                 seen.add(digests[row.file])
                 paths.append(row.file)
-        rows += [row for found in view.parsed(partial(_passages, probe.name), paths) for row in found]
+        rows += [row for found in view.parsed(partial(passages, probe.name), paths) for row in found]
     for docs, shelf in view.tokens.docs:
         rows += _external(docs, shelf, gaps)
     unread = [gap for probe in _SOURCES for gap in view.head(probe).gaps if view.has(gap.file)]
@@ -107,7 +107,7 @@ def _run(view: View) -> Facts[Passage]:
     missing = [gap.file for gap in [*unread, *gaps]]
     files = tally(source for source, _ in dict.fromkeys((row.source, row.file) for row in rows))
     headline = (
-        f"{plural(len(rows), 'passage')} for `codegenie query docs` to search, "
+        f"{plural(len(rows), 'passage')} in the full-text index, "
         f"from {plural(sum(files.values()), 'file')}: {counted(files)}."
     )
     return Facts(
@@ -116,11 +116,12 @@ def _run(view: View) -> Facts[Passage]:
         PassageCounts(files, tally(row.source for row in rows)),
         gaps=gaps,
         freshness=uncovered(missing) if missing else Fresh(),
+        attachments={search.FILE: search.database} if rows else {},
         show_rows=False,
     )
 
 
 _FILES = Select((f"/{notes.FOLDER}/**/{prose.ANY_NAME}", *decisions.FILES.patterns, *instructions.FILES.patterns))
 PROBE = Probe(
-    search.PROBE, "organisation", _run, Passage, PassageCounts, Inputs(_FILES, probes=_SOURCES, tokens=("docs",))
+    "documents", "organisation", _run, Passage, PassageCounts, Inputs(_FILES, probes=_SOURCES, tokens=("docs",))
 )
