@@ -32,6 +32,7 @@ def test_a_known_value_is_masked_whatever_it_looks_like():
     "text",
     [
         "jsonwebtoken: 9.0.0",
+        "HEADER = '-----BEGIN PRIVATE" + " KEY-----'\nrun(HEADER)",
         "git+ssh://git@host.example/a.git#" + "a" * 40,
         "https://host.example/@scope/name",
         "sha512-" + SECRET,

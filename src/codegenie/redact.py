@@ -37,7 +37,8 @@ FORMATS = (
     Rule(
         "private-key",
         ("private key",),
-        r"(?s)()-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----.*?(?:-----END [A-Z ]{0,30}KEY(?: BLOCK)?-----|\Z)",
+        r"(?s)()-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?=.{0,400}?(?:[A-Za-z0-9+/]{16}|-----END ))"
+        r".*?(?:-----END [A-Z ]{0,30}KEY(?: BLOCK)?-----|\Z)",
     ),
     _token("npm-token", "npm_", "[A-Za-z0-9]{30,}"),
     _token("github-token", "ghp_ gho_ ghu_ ghs_ ghr_", "[A-Za-z0-9]{30,}"),

@@ -28,8 +28,8 @@ _LINK = rf"{_GAP}|-|<<<|\w+:|is |or |value|session"
 _LEAD = rf"{_LOOSE}(?>{_LINK}){{0,60}}"  # atomic, or each `value:` would double the time
 _LONG = r"[\w+/][\w+/=-]{15}"
 _COMMAND = (
-    r"(?:(?:[ \t-]login|login\.sh|mysql\w*|mongo(?:sh|dump|restore|import|export)?|sshpass|twine)"
-    r"(?:\.exe)?(?: .*)?? -p|redis-cli.* -a|codecov(?:\.io/bash\S*|cli)?(?: .*)?? -t|nuget push.* -k)"
+    r"(?:(?:[ \t-]login|login\.sh|mysql\w*|mongo(?:sh|dump|restore|import|export|stat)?|sshpass|twine)"
+    r"(?:\.exe)?(?: .*)?? -p|redis-cli.* -a|codecov(?:\.io/bash\S*|cli|@\S+)?(?: .*)?? -t|nuget push.* -k)"
 )
 _SAME_COMMAND = r"(?:(?!&&|mkdir ).|\\\n){0,200}?"
 _ANYWHERE = (
@@ -53,6 +53,7 @@ _IN_SETTINGS = (
         ("value:",),
         rf"(?i)(name: [\"']?\w{{0,60}}{_NAME}[\"']?\s{{1,80}}value: [\"']?)[^\s\"']{{6,}}",
     ),
+    Rule("command-option", ('"-p', "'-p"), r"(mysql\w{0,9}[\"'],.{0,200}?[\"']-p)[^\s\"'\\]{6,}"),  # as a list of words
     Rule("command-option", (" -",), rf"({_COMMAND.replace('.*', _SAME_COMMAND)} ?[\"']?)[^\s\"'\\]{{6,}}"),
     Rule(
         "command-option",
@@ -74,6 +75,7 @@ SIGNS_ANYWHERE = (
 _SIGNS_IN_CODE = rf"{_LOOSE}(?:{_LINK})*[\"'`]{_LONG}|://[\w.-]+:[\w+=/]+@"
 _SIGNS_IN_SETTINGS = (
     rf"{_LOOSE}(?:{_LINK})*{_LONG}|{_NAME}(?:{_SIGN}\S{{6}}|[\"']?\s+value:)|env \w*{_NAME}|chpasswd|--password-stdin|"
+    + r"mysql\w*[\"'],.*[\"']-p|"
     + _COMMAND.replace(".*", r"(?:.|\\\n)*")
 )
 

@@ -63,7 +63,8 @@ def find(data: bytes, kind: secretrules.Kind) -> list[Secret]:
         text = data[start:end].decode(errors="replace").replace('\\"', '"')  # a command may stand in a JSON string
         for rule, offset, value in secretrules.in_text(text, kind):
             secret = Secret(rule, line + text.count("\n", 0, offset), value)
-            found.setdefault((secret.line, value), secret)
+            place = (secret.line, value[:100])  # a window may have ended in the middle of a key
+            found[place] = max(found.get(place, secret), secret, key=lambda each: len(each.value))
     return sorted(found.values(), key=lambda secret: secret.line)
 
 

@@ -244,6 +244,14 @@ def test_odd_files_are_listed_and_nothing_outside_is_read(world, tmp_path):
     assert not any(b"outsider" in data or bytes(tmp_path) in data for data in done.files().values())
 
 
+def test_a_link_does_not_bring_in_an_ignored_file(world):
+    (world.repo / "AGENTS.md").symlink_to(".env")
+    world.commit({".gitignore": ".env", ".env": "# Private\nSALT=peppered"})
+    done = gather(world.repo)
+    assert not any(b"peppered" in data or b"Private" in data for data in done.files().values())
+    assert "ignored or excluded" in done.report
+
+
 def test_outside_git_the_ignore_file_still_applies(gathered):
     files = {
         ".gitignore": "dist/\n[z-a]\n",

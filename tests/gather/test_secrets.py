@@ -43,6 +43,8 @@ FORMS = {
     "p.min.js": "x;" * 9000 + 'a={{secret:"{}"}};' + "y;" * 9000,
     "q.txt": "https://{}@host.invalid/repo.git",
     "s.py": "app.secret_key = b'{}'",
+    "healthcheck.yaml": 'test: ["CMD", "mysqladmin", "ping", "-p{}"]',
+    "pinned.sh": "npx codecov@3 -t {}",
     "r.sh": "TOKEN={}\n",
     "t.yaml": "password: |\n  {}\n",
     "u.js": "const s = process.env.JWT_SECRET || '{}'",
@@ -74,6 +76,11 @@ def test_each_form_is_found_at_its_line_and_kept_as_a_fingerprint(gathered, enco
         assert row["fingerprint"] in {
             hashlib.sha256(text.encode()).hexdigest()[:12] for text in (value, f"ghp_{value}")
         }
+
+
+def test_each_of_many_keys_is_found_once():
+    keys = "".join(pem("\n".join(random(f"{number} {line}", 64) for line in range(25))) for number in range(12))
+    assert len(secretscan.find(keys.encode(), "settings")) == 12
 
 
 def test_hashes_references_and_names_are_not_secrets(gathered):

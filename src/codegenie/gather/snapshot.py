@@ -7,7 +7,7 @@ import struct
 import time
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from itertools import count, filterfalse, starmap
 from pathlib import Path
@@ -72,7 +72,7 @@ class Snapshot:
             if not (name.isascii() and stat.S_ISREG(status.st_mode) and status.st_size <= MAX_BYTES)
         ]
         for name in odd:
-            self._look_closer(name, self.statuses.pop(name))
+            self._look_closer(name, self.statuses.pop(name), lambda target: target in every and not excluded(target))
         # Git still lists the files of a folder that has become a link.
         if linked := tuple(f"{path}/" for path, target in self.links.items() if target is None):
             self.statuses = {path: status for path, status in self.statuses.items() if not path.startswith(linked)}
@@ -87,7 +87,7 @@ class Snapshot:
         for path in self._unlisted:  # more probes will read it if git stops ignoring it
             self.signatures[path] += b"!"
 
-    def _look_closer(self, name: str, status: os.stat_result) -> None:
+    def _look_closer(self, name: str, status: os.stat_result, is_listed: Callable[[str], bool]) -> None:
         path = name if name.isascii() else _shown(name)
         if path != name:
             self._places[path] = f"{self.root}/{name}"
@@ -96,11 +96,13 @@ class Snapshot:
             target = Path(os.path.realpath(self.root / name))
             if not target.is_relative_to(self.root) or ".git" in target.relative_to(self.root).parts:
                 self.refused[path] = "it links to a place outside the repository"
-            elif os.path.isfile(target):  # noqa: PTH113 (never raises)
+            elif not os.path.isfile(target):  # noqa: PTH113 (never raises)
+                self.refused[path] = "it is a link that leads to no file"
+            elif not is_listed(target.relative_to(self.root).as_posix()):
+                self.refused[path] = "it links to a file that is ignored or excluded"
+            else:
                 status, self._places[path] = target.stat(), str(target)
                 self.links[path] = _shown(target.relative_to(self.root).as_posix())
-            else:
-                self.refused[path] = "it is a link that leads to no file"
         elif not stat.S_ISREG(status.st_mode):
             self.refused[path] = "it is not a regular file"
         if status.st_size > MAX_BYTES:

@@ -41,7 +41,14 @@ repository:
       first:
         - {file: yarn.lock, reason: "yarn.lock has merge markers at line 1; resolve them and run again", level: unreadable}
       data: context-data/gaps.jsonl
-  native_modules: {status: ok, count: 0}
+  native_modules:
+    status: ok
+    count: 0
+    gaps:
+      count: 1
+      first:
+        - {file: yarn.lock, reason: "yarn.lock has merge markers at line 1; resolve them and run again", level: unreadable}
+      data: context-data/gaps.jsonl
   tests: {status: ok, summary: {frameworks: [], cases: 0}, count: 0}
   ci: {status: ok, count: 0}
   deployment:

@@ -47,7 +47,13 @@ repository:
       count: 1
       first: [{file: go.mod, reason: codegenie does not read this kind of file yet, level: unchecked}]
       data: context-data/gaps.jsonl
-  native_modules: {status: ok, count: 0}
+  native_modules:
+    status: ok
+    count: 0
+    gaps:
+      count: 1
+      first: [{file: go.mod, reason: codegenie does not read this kind of file yet, level: unchecked}]
+      data: context-data/gaps.jsonl
   tests:
     status: ok
     summary: {frameworks: [], cases: 0}

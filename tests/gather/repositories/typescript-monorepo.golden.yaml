@@ -71,7 +71,15 @@ repository:
         - {file: package.json, reason: "it has no lockfile, so its versions are unknown; run `npm install --package-lock-only` and commit the result, or, if it is a workspace, run codegenie at the workspace root", level: unchecked}
         - {file: packages/web/package.json, reason: "it has no lockfile, so its versions are unknown; run `npm install --package-lock-only` and commit the result, or, if it is a workspace, run codegenie at the workspace root", level: unchecked}
       data: context-data/gaps.jsonl
-  native_modules: {status: ok, count: 0}
+  native_modules:
+    status: ok
+    count: 0
+    gaps:
+      count: 2
+      first:
+        - {file: package.json, reason: "it has no lockfile, so its versions are unknown; run `npm install --package-lock-only` and commit the result, or, if it is a workspace, run codegenie at the workspace root", level: unchecked}
+        - {file: packages/web/package.json, reason: "it has no lockfile, so its versions are unknown; run `npm install --package-lock-only` and commit the result, or, if it is a workspace, run codegenie at the workspace root", level: unchecked}
+      data: context-data/gaps.jsonl
   tests:
     status: ok
     summary: {frameworks: [{name: vitest, file: package.json, line: 1}], cases: 1}

@@ -77,7 +77,7 @@ def _run(view: View) -> Facts[Native]:
         f"For development: {listed(development, 8)}." if development else "",
         f"Native code of its own: {listed(files, 4)}." if files else "",
     ]
-    return Facts(rows, says)
+    return Facts(rows, says, gaps=[gap for gap in view.head(dependencies.PROBE).gaps if gap.level != "note"])
 
 
 PROBE = Probe(
