@@ -76,7 +76,24 @@ def bm25(context, seed):
     return sorted(texts, key=lambda file: (-score(file), file))
 
 
-METHODS = {"repo-map": lambda context, seed: ranking.rank(context, [seed]), "same folder": same_folder, "BM25": bm25}
+def largest(context, seed):
+    """By the number of distinct identifiers, whatever the seed."""
+    words = context.derived(ranking.shared_names).words
+    return sorted(context.derived(ranking.Code).files, key=lambda file: (-len(words.get(file, ())), file))
+
+
+def same_folder_largest(context, seed):
+    above = set(upwards(folder_of(seed)))
+    return sorted(largest(context, seed), key=lambda file: len(above.symmetric_difference(upwards(folder_of(file)))))
+
+
+METHODS = {
+    "repo-map": lambda context, seed: ranking.rank(context, [seed]),
+    "same folder": same_folder,
+    "BM25": bm25,
+    "largest": largest,
+    "same folder, largest first": same_folder_largest,
+}
 
 
 def named(context, seed, order):
