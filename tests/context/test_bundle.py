@@ -183,7 +183,33 @@ def test_a_repositorys_manifest_reaches_nothing_outside_it(world, context):
     (world.repo / "link.md").symlink_to(config.home() / "handbook/a.md")
     made = context(own(wide))
     assert "crossing" in build(made, "mine")
-    assert "crossing" not in build(made, "own")
+    assert "crossing" not in (text := build(made, "own"))
+    assert text.count("Withheld") == 2
+
+
+@pytest.mark.parametrize("task", ["distroless", "own"])
+def test_a_link_does_not_bring_in_a_file_that_git_ignores(world, context, task):
+    world.write({".gitignore": ".env\n", ".env": "# docker\nSALT=zebra\n"})
+    (world.repo / "AGENTS.md").symlink_to(".env")
+    (world.repo / "CLAUDE.md").symlink_to("rules.md")
+    text = build(context({"rules.md": "Be brief."} | own("may_read: [{glob: '*.md'}, {fact: documents}]")), task)
+    assert "zebra" not in text
+    assert "Be brief." in text
+
+
+def test_an_entry_whose_files_were_all_cut_does_not_look_empty(context):
+    made = context({"big.txt": "word " * 900} | own("should_read: [{glob: big.txt}]"))
+    assert section(as_json(made, "own", max_tokens=400), "text of")["notes"] == ["Not shown here: 1 of 1."]
+    assert "Fresh. Not shown here: 1 of 1.\n" in build(made, "own", max_tokens=400)
+
+
+def test_a_distroless_bundle_has_the_start_script_and_says_nothing_twice(context):
+    made = context({"Dockerfile": 'FROM node:20\nCOPY . .\nCMD ["./ops/up.sh"]\n', "ops/up.sh": "#!/bin/sh\nnode a\n"})
+    document = as_json(made, "distroless")
+    assert "ops/up.sh" in files(document)
+    notes = [note for each in document["sections"] for note in each["notes"]]
+    assert len(notes) == len(set(notes))
+    assert "No file matches." not in notes
 
 
 def test_a_wrong_manifest_is_named_with_its_cause_and_the_others_load(context):

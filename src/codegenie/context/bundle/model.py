@@ -1,7 +1,7 @@
 """What a bundle could hold, and what it does."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from codegenie.context.bundle.entries import Band
@@ -53,6 +53,13 @@ class Chosen:
     shown: bool = False
     items: list[tuple[int, Row | File]] = field(default_factory=list)  # by the candidate's number
     passed: dict[int, Why] = field(default_factory=dict)
+
+    @property
+    def headed(self) -> Section:
+        """A heading with nothing under it would say that there is nothing."""
+        if self.items or not (count := len(self.section.candidates)):
+            return self.section
+        return replace(self.section, notes=[*self.section.notes, f"Not shown here: {count} of {count}."])
 
 
 @dataclass(frozen=True)

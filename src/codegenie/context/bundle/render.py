@@ -63,7 +63,7 @@ class Markdown:
         about += [f"Import graph: {describe(bundle.freshness)}.", *manifest.notes]
         parts = [f"# {_line(manifest.task)}\n{_line(' '.join(about))}\n"]
         for each in bundle.chosen:
-            parts += [self.heading(each.section), *(self.item(item) for _, item in each.items)] * each.shown
+            parts += [self.heading(each.headed), *(self.item(item) for _, item in each.items)] * each.shown
         parts.append(
             f"\n## Record\nIncluded: {plural(bundle.rows, 'row')}, {len(bundle.files)} of {budget.files} files, "
             f"about {tokens} of {budget.tokens} tokens.\n"
@@ -108,7 +108,7 @@ class Json:
             "freshness": bundle.freshness,
             "notes": bundle.manifest.notes,
             "budget": bundle.budget,
-            "sections": [self._section(each.section, [item for _, item in each.items]) for each in shown],
+            "sections": [self._section(each.headed, [item for _, item in each.items]) for each in shown],
             "included": {"rows": bundle.rows, "files": len(bundle.files), "tokens": tokens},
             "cut": {
                 "counts": _counts(cuts),

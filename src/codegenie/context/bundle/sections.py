@@ -33,6 +33,7 @@ _QUERIES: dict[str, Callable[[Context, str], Answer[Any]]] = {
 }  # fmt: skip
 _MOST_TARGETS, _MOST_LISTED = 50, 20
 _SIGNATURES, _SIGNATURES_OF_A_SEED = 4, 12
+_NO_FILE, _NO_TARGET = "No file matches.", "There is nothing to ask about."
 
 
 def _row(value: Any, fields: tuple[str, ...] = ()) -> Row:
@@ -64,7 +65,14 @@ class Sections:
                 yield from (each for each in self._guidance() if each.candidates or each.notes)
             for entry in getattr(self.manifest.written, band):
                 if self.seeds or entry.drawn != SEEDS:
-                    yield (self._fact if entry.fact else self._glob if entry.glob else self._query)(band, entry)
+                    section = (self._fact if entry.fact else self._glob if entry.glob else self._query)(band, entry)
+                    if band == "must_read" or not self._is_idle(section):
+                        yield section
+
+    def _is_idle(self, section: Section) -> bool:
+        """A shipped manifest asks for much that few repositories have."""
+        is_empty = not section.candidates and isinstance(section.freshness, Fresh)
+        return is_empty and self.manifest.origin == "shipped" and section.notes in ([], [_NO_FILE], [_NO_TARGET])
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -97,8 +105,15 @@ class Sections:
         reason = short(first.reason.removeprefix(f"{first.file}: ")).rstrip(".")
         return [f"{plural(len(gaps), 'gap')}, the first in {quoted(first.file)}: {reason}."]
 
+    def _listed(self, file: str) -> str | None:
+        """The file that it stands for. None for a link to one that git ignores, such as `.env`."""
+        target = self.context.gathering.snapshot.links.get(file)
+        return file if not target else target if target in self.context.files else None
+
     def _allowed(self, row: Any) -> bool:
         """Some probes also read the user's own files, which a repository's manifest may not ask for."""
+        if self._listed(getattr(row, "file", "")) is None:
+            return False
         if self.manifest.origin != "repository":
             return True
         if isinstance(row, Passage | search.Passage):
@@ -122,7 +137,11 @@ class Sections:
         probe, only_summary = FACTS[entry.fact], entry.limit == 0
         head, rows = self.context.head(probe), [] if only_summary else self._rows(entry.fact, entry.where)
         notes = [short(text, 300) for text in head.says[: 2 if only_summary else 1]] + self._gaps(entry.fact)
-        notes += ["No row matches."] * bool(entry.where and head.count and not rows and not only_summary)
+        said = band != "must_read" and any(each.fact == entry.fact for each in self.manifest.written.must_read)
+        notes = [] if said else notes
+        if not only_summary:
+            notes += _withheld(sum(not self._allowed(row) for row in self.context.rows(probe)))
+            notes += ["No row matches."] * bool(entry.where and head.count and not rows)
         title = entry.fact + " in short" * only_summary + _conditions(entry)
         found = [Candidate(partial(_row, row, entry.fields)) for row in rows]
         return Section(band, title, self.context.freshness(probe), notes, found, entry.limit)
@@ -136,15 +155,18 @@ class Sections:
         files = sorted(filter(authored.globs(entry.glob), every), key=self._place)
         load = self._outline if entry.show == "signatures" else partial(self._text, band)
         title = f"{entry.show} of {entry.drawn or listed(entry.glob, 3)}{_conditions(entry)}"
-        notes = ["No file matches."] * (not files and isinstance(freshness, Fresh))
+        notes = [_NO_FILE] * (not files and isinstance(freshness, Fresh))
         if entry.show == "signatures" and any(language_of(file) not in PARSED for file in files):
             notes.append("Only JavaScript, TypeScript and Python have signatures.")
         return Section(band, title, freshness, notes, [Candidate(partial(load, f), f) for f in files], entry.limit)
 
     def _text(self, band: Band, file: str) -> File:
+        if not (target := self._listed(file)):
+            raise BadInput(f"{file} links to a file that is ignored or excluded")
         if band != "must_read" and self.context.gathering.snapshot.statuses[file].st_size > MAX_PARSED_BYTES:
             raise BadInput(f"{file} is over {MAX_PARSED_BYTES >> 20} MB")
-        if (source := self.context.source(file)).binary:
+        # What counts as a secret depends on the name of the file that a link leads to.
+        if (source := self.context.source(target)).binary:
             raise BadInput(f"{file} is not text")
         return File(file, "text", redact(source.text))
 
@@ -162,8 +184,8 @@ class Sections:
         assert entry.query
         targets, freshness = self._drawn(entry)
         notes = [f"Only the first {_MOST_TARGETS} of {len(targets)} were asked about."] * (len(targets) > _MOST_TARGETS)
-        notes += ["There is nothing to ask about."] * (not targets and isinstance(freshness, Fresh))
-        columns, methods, empty, refused = [], set(), [], []
+        notes += [_NO_TARGET] * (not targets and isinstance(freshness, Fresh))
+        columns, methods, empty, refused, withheld = [], set(), [], [], 0
         for target in targets[:_MOST_TARGETS]:
             try:
                 answer = _QUERIES[entry.query](self.context, target)
@@ -177,15 +199,21 @@ class Sections:
             columns.append([Candidate(partial(_result, target, result, named)) for result in results])
             freshness = freshness if isinstance(freshness, Stale) else answer.freshness
             methods.add(answer.method)
-            empty += [target] * (not results)
+            empty += [target] * (not answer.results)
+            withheld += len(answer.results) - len(results)
             notes += answer.notes * (len(targets) == 1)
         notes += [f"By {' and '.join(sorted(methods))}."] * bool(methods)
         notes += [f"None was seen for {listed(empty, 8)}."] * bool(empty)
+        notes += _withheld(withheld)
         notes += [f"{len(refused)} could not be asked about: {first}." for first in refused[:1]]
         # Each target has its first result before any has its second.
         found = [each for results in zip_longest(*columns) for each in results if each]
         title = f"{entry.query} of {entry.drawn or listed(targets, 3)}{_conditions(entry)}"
         return Section(band, title, freshness, notes, found, entry.limit)
+
+
+def _withheld(count: int) -> list[str]:
+    return [f"Withheld, as not from the repository's files: {plural(count, 'row')}."] * bool(count)
 
 
 def _conditions(entry: Entry) -> str:

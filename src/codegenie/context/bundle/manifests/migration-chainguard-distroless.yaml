@@ -17,6 +17,7 @@ should_read:
   - {fact: certificates, limit: 10}
   - {fact: exceptions, where: {state: active}, limit: 20}
   - {fact: exceptions, where: {state: no-expiry}, limit: 20}
+  - {glob: "*", from: shell_use.command, where: {where: shell script}, limit: 5}
   - {glob: ["*entrypoint*.sh", /start.sh, /boot.sh, /run.sh, .dockerignore], limit: 5}
   - {glob: "*", from: seeds}
 may_read:
