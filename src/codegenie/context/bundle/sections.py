@@ -105,15 +105,8 @@ class Sections:
         reason = short(first.reason.removeprefix(f"{first.file}: ")).rstrip(".")
         return [f"{plural(len(gaps), 'gap')}, the first in {quoted(first.file)}: {reason}."]
 
-    def _listed(self, file: str) -> str | None:
-        """The file that it stands for. None for a link to one that git ignores, such as `.env`."""
-        target = self.context.gathering.snapshot.links.get(file)
-        return file if not target else target if target in self.context.files else None
-
     def _allowed(self, row: Any) -> bool:
         """Some probes also read the user's own files, which a repository's manifest may not ask for."""
-        if self._listed(getattr(row, "file", "")) is None:
-            return False
         if self.manifest.origin != "repository":
             return True
         if isinstance(row, Passage | search.Passage):
@@ -161,12 +154,10 @@ class Sections:
         return Section(band, title, freshness, notes, [Candidate(partial(load, f), f) for f in files], entry.limit)
 
     def _text(self, band: Band, file: str) -> File:
-        if not (target := self._listed(file)):
-            raise BadInput(f"{file} links to a file that is ignored or excluded")
         if band != "must_read" and self.context.gathering.snapshot.statuses[file].st_size > MAX_PARSED_BYTES:
             raise BadInput(f"{file} is over {MAX_PARSED_BYTES >> 20} MB")
         # What counts as a secret depends on the name of the file that a link leads to.
-        if (source := self.context.source(target)).binary:
+        if (source := self.context.source(self.context.path_of(file))).binary:
             raise BadInput(f"{file} is not text")
         return File(file, "text", redact(source.text))
 
