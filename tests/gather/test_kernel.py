@@ -1,4 +1,3 @@
-import dataclasses
 import json
 import os
 import shutil
@@ -44,7 +43,7 @@ def impatient():
 
 def test_the_contract_is_unchanged():
     kinds = ("Probe", "Inputs", "Select", "Each", "Facts", "Skipped")
-    found = {name: " ".join(field.name for field in dataclasses.fields(getattr(contract, name))) for name in kinds}
+    found = {name: " ".join(getattr(contract, name).__struct_fields__) for name in kinds}
     found["View"] = " ".join(name for name in vars(View) if not name.startswith("_"))
     assert found == {
         "Probe": "name layer run row summary inputs each deep",

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from codegenie import config
 from codegenie.advisories.matching import Vulnerability, merge_aliases
 from codegenie.advisories.records import Advisory, Record
 from codegenie.errors import Unavailable
@@ -44,6 +45,10 @@ class Coverage(msgspec.Struct, frozen=True):
     newest: str
     updated: datetime
     synced: Synced | None = None
+
+
+def index_path() -> Path:
+    return config.home() / f"advisories-v{FORMAT_VERSION}.db"
 
 
 class Index:

@@ -11,7 +11,7 @@ import msgspec
 
 from codegenie import config
 from codegenie.advisories import files
-from codegenie.advisories.index import FORMAT_VERSION, Coverage, Index
+from codegenie.advisories.index import FORMAT_VERSION, Coverage, Index, index_path
 from codegenie.errors import BadInput, Unavailable
 
 _WORTH_CACHING_BYTES = 1 << 20
@@ -84,10 +84,6 @@ class Advisories:
                 "`codegenie advisories sync --full` names them and tries again"
             )
         return age
-
-
-def index_path() -> Path:
-    return config.home() / f"advisories-v{FORMAT_VERSION}.db"
 
 
 def open_advisories(

@@ -1,9 +1,11 @@
 """The command line. Each command parses its arguments, calls one function and prints."""
 
 import gc
+import os
 import signal
 import sys
 import traceback
+from contextlib import suppress
 from importlib import import_module
 from types import FrameType
 
@@ -60,5 +62,10 @@ def main() -> None:
         code = output.fail(
             f"a fault in codegenie itself; please report it with this:\n{traceback.format_exc()}", Exit.OWN_FAULT
         )
+    if sys.argv[1:2] in (["gather"], ["query"]):
+        # These leave nothing open, and to free what they hold piece by piece would add a tenth to their time.
+        with suppress(OSError):
+            sys.stdout.flush()
+            os._exit(code)
     gc.freeze()  # Python would collect once more on its way out
     sys.exit(int(code))

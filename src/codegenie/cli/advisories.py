@@ -4,8 +4,8 @@ import click
 
 from codegenie import config
 from codegenie.advisories import files
-from codegenie.advisories.index import Index
-from codegenie.advisories.source import DataAge, index_path
+from codegenie.advisories.index import Index, index_path
+from codegenie.advisories.source import DataAge
 from codegenie.cli import options, output
 from codegenie.errors import BadInput, Exit, Unavailable
 from codegenie.scan.render import count

@@ -8,8 +8,8 @@ import click
 import msgspec
 
 from codegenie import config, pep440
-from codegenie.advisories.index import Index
-from codegenie.advisories.source import DataAge, index_path
+from codegenie.advisories.index import Index, index_path
+from codegenie.advisories.source import DataAge
 from codegenie.cli import options, output
 from codegenie.ecosystems.model import Pin, Refused
 from codegenie.ecosystems.node.registry import Registry

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from codegenie import config
-from codegenie.advisories.source import index_path
+from codegenie.advisories.index import index_path
 from codegenie.context.facts import Context, Mark, mark
 from codegenie.errors import Unavailable
 from codegenie.gather import tokens

@@ -39,6 +39,14 @@ def _absent_submodule(path: str) -> Unchecked:
     return Unchecked(path, None, "this submodule is not checked out; run `git submodule update --init --recursive`")
 
 
+def _is_submodule(folder: Path, name: str) -> bool:
+    """Or else a tracked file that has become a folder. Git leaves an empty folder for one that is not checked out."""
+    with suppress(OSError):
+        if not any((folder / name).iterdir()):
+            return True
+    return host.try_git(folder, "ls-files", "--stage", "--", name).text.startswith(_SUBMODULE_MODE)
+
+
 def matcher(patterns: Sequence[str], lenient: bool = False) -> Callable[[str], bool]:
     """For patterns as in .gitignore. With `lenient`, one that is not valid matches nothing, as in git."""
     if not patterns:
@@ -121,7 +129,7 @@ class Folder:
                 yield prefix + name, status
             elif name.strip("./") and Path(folder, name, ".git").exists():  # a submodule or a nested repository
                 yield from self._list(folder / name)
-            elif host.try_git(folder, "ls-files", "--stage", "--", name).text.startswith(_SUBMODULE_MODE):
+            elif _is_submodule(folder, name):
                 self.closed.append(_absent_submodule(prefix + name))
 
     def _walk(self, folder: Path) -> Iterator[str]:

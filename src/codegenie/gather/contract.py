@@ -1,7 +1,6 @@
 """What a probe is: the inputs that it declares, and the facts that it gives."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 import msgspec
@@ -40,8 +39,7 @@ class Gap(Record, frozen=True):
     level: Literal["note", "unchecked", "unreadable", "fault"] = "note"
 
 
-@dataclass(frozen=True)
-class Select:
+class Select(msgspec.Struct, frozen=True):
     """Files, by language or by pattern. A pattern matches the end of a path, or all of it if it starts with `/`."""
 
     patterns: tuple[str, ...] = ()
@@ -52,8 +50,7 @@ class Select:
 EVERY_FILE = Select(("*",))
 
 
-@dataclass(frozen=True)
-class Inputs:
+class Inputs(msgspec.Struct, frozen=True):
     """They make the cache key, and a View offers nothing else."""
 
     files: Select = Select()
@@ -63,8 +60,7 @@ class Inputs:
     only_with: tuple[str, ...] = ()  # while all of these tokens are empty it has no files, so no edit runs it again
 
 
-@dataclass(frozen=True)
-class Each(Generic[Reading]):
+class Each(msgspec.Struct, Generic[Reading], frozen=True):
     """Work on one file at a time, cached by the file's content. `reader` is called once in each worker.
 
     What it returns gives None for a file with nothing to say, and raises BadInput for one that it cannot read.
@@ -77,28 +73,24 @@ class Each(Generic[Reading]):
     needs: str = ""  # if set, a repository with none of the files skips the probe for want of this
 
 
-@dataclass(frozen=True)
-class Facts(Generic[Row]):
+class Facts(msgspec.Struct, Generic[Row], frozen=True):
     rows: Sequence[Row]  # the most telling first: only those stand in repo-context.yaml
     says: Sequence[str]  # sentences for the report, built with `words`; the first is the headline
     summary: Record | None = None
     flags: Sequence[Flag] = ()
     gaps: Sequence[Gap] = ()
     freshness: Freshness | None = None
-    attachments: Mapping[str, object] = field(
-        default_factory=dict
-    )  # by file name: JSON, or a function of the stored rows
+    attachments: Mapping[str, object] = msgspec.field(default_factory=dict)
+    """By file name: JSON, or a function of the stored rows."""
     show_rows: bool = True  # whether the first stand in repo-context.yaml
 
 
-@dataclass(frozen=True)
-class Skipped:
+class Skipped(msgspec.Struct, frozen=True):
     reason: str
     unchecked: bool = False  # there was something to check, so the exit code is 1
 
 
-@dataclass(frozen=True, eq=False)
-class Probe(Generic[Row]):
+class Probe(msgspec.Struct, Generic[Row], frozen=True, eq=False):
     name: str
     layer: Layer
     run: "Callable[[View], Facts[Row] | Skipped]"

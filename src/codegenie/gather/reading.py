@@ -146,6 +146,7 @@ def _read_share(plan: _Plan, paths: list[str], take: Callable[[], Iterator[int]]
     work = [
         (number, name, each, selected_by[each.files], split(plan.seen[name]), found[name])
         for number, (name, each) in enumerate(plan.probes)
+        if selected_by[each.files]
     ]
     for place in take():
         path = paths[place]
@@ -162,7 +163,7 @@ def _read_share(plan: _Plan, paths: list[str], take: Callable[[], Iterator[int]]
             elif cause := plan.deadly and (plan.deadly.get((path, name)) or plan.abandoned.get(name)):
                 new[key] = FAULT, f"the reader failed: {cause}"
             else:
-                beat(place * len(work) + number)
+                beat(place * len(plan.probes) + number)
                 try:
                     if name not in readers:
                         readers[name] = each.reader(View(known, each.inputs))

@@ -28,6 +28,7 @@ COVERAGE_REPORTS = (
 )  # fmt: skip
 _PROJECT_FILES = ("/package.json", "/pyproject.toml", "/setup.py")
 
+_OWN_ROLES = ("source", "example")
 _SIGNATURE = struct.Struct("IQqqq")
 _SECOND = 1_000_000_000
 
@@ -115,7 +116,7 @@ class Snapshot:
         self.statuses[path] = status
 
     def _beside(self, listed: Mapping[str, object]) -> Iterator[tuple[str, os.stat_result]]:
-        projects = {folder_of(path) for path in listed if path.endswith(_PROJECT_FILES)}
+        projects = {folder_of(path) for path in listed if path.endswith(_PROJECT_FILES) and role_of(path) in _OWN_ROLES}
         names = [inside(folder, name) for folder in {"", *projects} for name in (*SCIP_INDEXES, *COVERAGE_REPORTS)]
         for parent, folders, files in os.walk(self.root / OWN_FOLDER) if self._is_inside(OWN_FOLDER[:-1]) else ():
             place = os.path.relpath(parent, self.root)

@@ -61,8 +61,7 @@ def _commit(root: Path) -> str | None:
 def _advisory_version(paths: Sequence[Path]) -> object:
     if paths:
         return [shelf(path) for path in paths]
-    from codegenie.advisories.index import Index
-    from codegenie.advisories.source import index_path
+    from codegenie.advisories.index import Index, index_path
 
     if not index_path().exists():
         return None
