@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: demo test quick lint schema setup
+.PHONY: demo test quick lint generated setup
 
 demo: setup
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/notes/demo.sh
@@ -19,7 +19,8 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-schema: setup
+generated: setup
+	$(BIN)/python -m codegenie.gather.probes.scans.rules > src/codegenie/gather/probes/scans/rules.jsonl
 	$(BIN)/python -m codegenie.gather.schema > src/codegenie/gather/repo-context.schema.json
 
 setup:

@@ -40,7 +40,10 @@ def without_comments(text: str) -> str:
 
 
 def load_with_comments(file: TextFile) -> Object:
-    return load(TextFile(file.name, without_comments(file.text)))
+    try:
+        return load(file)
+    except BadInput:
+        return load(TextFile(file.name, without_comments(file.text)))
 
 
 def _depth(value: Any) -> int:

@@ -12,6 +12,7 @@ import pytest
 import yaml
 
 from codegenie.gather import schema
+from codegenie.gather.probes.scans import rules
 from tests.support.gathering import gather
 
 FOLDER = Path(__file__).with_name("repositories")
@@ -49,7 +50,13 @@ def test_the_output_equals_the_golden_files_and_meets_its_schema(world, advisori
 
 
 def test_the_published_schema_is_current():
-    assert Path(schema.__file__).with_name("repo-context.schema.json").read_text() == schema.text(), "run `make schema`"
+    assert Path(schema.__file__).with_name("repo-context.schema.json").read_text() == schema.text(), (
+        "run `make generated`"
+    )
+
+
+def test_the_stored_form_of_the_built_in_rules_is_current():
+    assert Path(rules.__file__).with_suffix(".jsonl").read_text() == rules.built_in_as_json(), "run `make generated`"
 
 
 def change(world, chance, pool):

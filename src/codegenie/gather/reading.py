@@ -60,8 +60,8 @@ def read_files(known: Known, probes: Sequence[Probe[Any]], last: Read, jobs: int
     _share_out(plan, due, jobs, seconds)
     present, kept = set(known.keys.values()) - plan.faulty, {}
     for name, table in known.readings.items():
-        kept[name] = Readings(bases[name], dict(table))
-        for key in filterfalse(present.__contains__, table):
+        kept[name] = Readings(bases[name], dict(table) if plan.faulty else table)
+        for key in list(filterfalse(present.__contains__, table)):
             del kept[name].by_content[key]
     contents = {repr(each.files): known.contents(each) for _, each in plan.probes}
     joined = {

@@ -1,4 +1,4 @@
-"""Derives the JSON Schema of repo-context.yaml from the probes' types. `make schema` writes it."""
+"""Derives the JSON Schema of repo-context.yaml from the probes' types. `make generated` writes it."""
 
 import json
 from collections.abc import Sequence

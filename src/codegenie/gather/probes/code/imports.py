@@ -1,6 +1,7 @@
 """The import graph: each import, resolved to a file of the repository or to a package."""
 
 from collections import Counter
+from functools import cache
 
 from codegenie.gather.contract import Facts, Inputs, Probe, Record, Select
 from codegenie.gather.freshness import Fresh, uncovered
@@ -38,7 +39,7 @@ class Graph(Record, frozen=True):
 def _resolved(view: View) -> list[Import]:
     declared = view.rows(manifests.PROBE)
     node = NodeResolver(view, declared, view.rows(workspaces.PROBE))
-    python = PythonResolver(view.listing, declared)
+    python = cache(lambda: PythonResolver(view.listing, declared))
     known: dict[tuple[object, ...], list[Resolved]] = {}
     links: dict[str | None, str | None] = dict(view.links.items())
 
@@ -48,7 +49,7 @@ def _resolved(view: View) -> list[Import]:
             required = kind in ("require", "resolve")
             if (found := known.get(key := (folder, specifier, language, required, names, id(settings)))) is None:
                 if language == "Python":
-                    found = python.resolve(folder, specifier, names)
+                    found = python().resolve(folder, specifier, names)
                 else:
                     found = [node.resolve(folder, specifier, language != "JavaScript", required, settings)]
                 if found[0].target in links:  # a link's own imports are read under its target's name

@@ -8,6 +8,7 @@ from codegenie.gather import marked
 from codegenie.gather.paths import folder_of, inside, join
 from codegenie.gather.source import Source
 from codegenie.gather.view import View
+from codegenie.textfile import TextFile
 
 _NAMES = ("tsconfig.json", "jsconfig.json")
 
@@ -102,6 +103,8 @@ class Configs:
 
 
 def _parse(path: str, source: Source) -> Any:
+    """None of its text becomes a fact, so it need not be masked."""
     from codegenie import jsontext
 
-    return jsontext.load_with_comments(source.file) if source.text.strip() else {}
+    text = source.unmasked.decode(errors="replace")
+    return jsontext.load_with_comments(TextFile("it", text)) if text.strip() else {}

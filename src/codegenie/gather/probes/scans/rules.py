@@ -1,10 +1,11 @@
 """Reads rules in ast-grep's format, and works out what a file must hold for one to match."""
 
+import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib import resources
+from pathlib import Path
 from typing import Any
 
 from codegenie.errors import BadInput
@@ -25,6 +26,7 @@ LANGUAGES = {
 
 _MATCHING = ("rule", "constraints", "utils")
 _OTHER_KEYS = "id language message note severity files ignores url metadata labels fix transform rewriters"
+_BUILT_IN = Path(__file__).with_name("rules.yaml")
 _SEVERITIES = ("error", "warning", "info", "hint", "off")
 
 
@@ -58,10 +60,17 @@ def guarded() -> Iterator[None]:
         raise BadInput(f"ast-grep says: {' '.join(causes[-2:])}") from error
 
 
-def load(view: View) -> list[Rule]:
-    """A rule that is wrong is added to the view's gaps."""
+def built_in_as_json() -> str:
+    """`make generated` stores this beside rules.yaml, since importing a YAML reader takes longer than most edits."""
     from codegenie import yamltext
     from codegenie.textfile import TextFile
+
+    rules = yamltext.load_all(TextFile(_BUILT_IN.name, _BUILT_IN.read_text("utf-8")))
+    return "".join(f"{json.dumps(rule)}\n" for rule in rules)
+
+
+def load(view: View) -> list[Rule]:
+    """A rule that is wrong is added to the view's gaps."""
 
     def read(path: str, source: Source) -> list[Rule]:
         found = []
@@ -77,8 +86,7 @@ def load(view: View) -> list[Rule]:
                 view.gaps.append(Gap(path, reason, "unreadable"))
         return found
 
-    text = resources.files(__package__).joinpath("rules.yaml").read_text("utf-8")
-    rules = [_rule(document, "", str) for document in yamltext.load_all(TextFile("rules.yaml", text))]
+    rules = [_rule(json.loads(line), "", str) for line in _BUILT_IN.with_suffix(".jsonl").read_bytes().splitlines()]
     rules += [rule for file in authored.load(view, view.tokens.user_rules, "rules", read) for rule in file]
     return [rule for rule in rules if rule.severity != "off"]
 
@@ -148,3 +156,7 @@ def _words(pattern: str) -> list[str]:
         return []
     words = re.findall(r"[\w$]+", pattern.partition("$$$")[0])
     return sorted((word for word in words if "$" not in word and word.isascii()), key=len)[-1:]
+
+
+if __name__ == "__main__":
+    print(built_in_as_json(), end="")

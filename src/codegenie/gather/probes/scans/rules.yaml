@@ -1,5 +1,5 @@
 # In ast-grep's format. A file is parsed only if it holds `metadata.needs`, an RE2 pattern.
-# `metadata.also` names the other languages that a rule serves.
+# `metadata.also` names the other languages that a rule serves. After a change, run `make generated`.
 id: js-eval
 language: JavaScript
 severity: warning
