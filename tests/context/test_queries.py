@@ -182,3 +182,10 @@ def test_a_test_file_that_is_not_read_is_named(context):
     assert all(
         "test/big.test.ts" in each.notes[-1] for each in (tests.ask(facts, "src/leaf.ts"), refs.ask(facts, "pay"))
     )
+
+
+@pytest.mark.parametrize("closed", [1, 2])
+def test_a_closed_output_changes_no_exit_code(world, closed):
+    world.write(WEB)
+    assert run("query", "importers", "lodash", "--repo", world.repo, preexec_fn=lambda: os.close(closed)).code == 0
+    assert run("query", "importers", "../x", "--repo", world.repo, preexec_fn=lambda: os.close(closed)).code == 2

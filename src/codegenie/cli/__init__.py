@@ -40,6 +40,9 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 
 def main() -> None:
     gc.set_threshold(200_000)  # at the default of 700, a short run spends a tenth of its time finding no garbage
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed, as by `>&-`
+            setattr(sys, name, open(os.devnull, "w", encoding="utf-8"))  # noqa: PTH123, SIM115
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _interrupt)
