@@ -51,7 +51,7 @@ def _signs(*patterns: str) -> Any:
 
 def find(data: bytes, kind: secretrules.Kind) -> list[Secret]:
     signs = _signs(*secretrules.signs(kind))
-    found: dict[tuple[int, str], Secret] = {}
+    found: dict[tuple[int, str], list[Secret]] = {}
     at, line, counted = 0, 1, 0
     while at < len(data) and (sign := signs.search(data, at)):
         start = max(data.rfind(b"\n", max(sign.start() - 300, 0), sign.start() + 1) + 1, sign.start() - 300)
@@ -63,9 +63,10 @@ def find(data: bytes, kind: secretrules.Kind) -> list[Secret]:
         text = data[start:end].decode(errors="replace").replace('\\"', '"')  # a command may stand in a JSON string
         for rule, offset, value in secretrules.in_text(text, kind):
             secret = Secret(rule, line + text.count("\n", 0, offset), value)
-            place = (secret.line, value[:100])  # a window may have ended in the middle of a key
-            found[place] = max(found.get(place, secret), secret, key=lambda each: len(each.value))
-    return sorted(found.values(), key=lambda secret: secret.line)
+            alike = found.setdefault((secret.line, value[:100]), [])
+            if not any(each.value.startswith(value) for each in alike):  # a window may end in the middle of a key
+                alike[:] = [*(each for each in alike if not value.startswith(each.value)), secret]
+    return sorted((each for alike in found.values() for each in alike), key=lambda secret: secret.line)
 
 
 def masked(data: bytes, secrets: Sequence[Secret]) -> bytes:

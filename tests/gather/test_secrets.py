@@ -83,6 +83,11 @@ def test_each_of_many_keys_is_found_once():
     assert len(secretscan.find(keys.encode(), "settings")) == 12
 
 
+def test_secrets_on_one_line_that_start_alike_are_all_found():
+    start = "gh" + "p_" + "a1" * 60
+    assert len(secretscan.find(f"{start}x {start}y".encode(), "code")) == 2
+
+
 def test_hashes_references_and_names_are_not_secrets(gathered):
     digest = hashlib.sha512(b"x")
     files = {

@@ -109,6 +109,7 @@ def inventories(rows: list[Locked]) -> list[Inventory]:
 def gap_of(entry: Unchecked) -> Gap:
     """Tests are full of manifests that are broken or unlocked on purpose, so those do not set the exit code."""
     reason = f"{entry.package}: {entry.reason}" if entry.package else entry.reason
+    reason = reason.replace("does not exist", "does not exist, or is ignored or excluded")
     if role_of(entry.file) in ("test", "vendored"):
         return Gap(entry.file, reason)
     return Gap(entry.file, reason, "unreadable" if entry.unreadable else "unchecked")
