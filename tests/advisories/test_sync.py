@@ -139,3 +139,9 @@ def test_a_record_dated_in_the_future_does_not_hide_later_changes(scan, server):
 def test_a_record_that_sync_could_not_read_is_never_forgotten(scan, server):
     server.files["/npm/all.zip"] = dump(record("A", "other"), record("B", "leaf", affected="all"))
     assert (run("advisories", "sync").code, scan().code) == (2, 2)
+
+
+def test_an_import_leaves_the_index_whole_in_its_one_file(world):
+    world.advise("A", "leaf", "1.0.1")
+    run("advisories", "import", world.advisories)
+    assert [path.name for path in (world.root / "home").iterdir()] == ["advisories-v1.db"]

@@ -70,5 +70,4 @@ def main() -> None:
         with suppress(OSError):
             sys.stdout.flush()
             os._exit(code)
-    gc.freeze()  # Python would collect once more on its way out
     sys.exit(int(code))
