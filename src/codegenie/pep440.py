@@ -6,6 +6,8 @@ from functools import lru_cache
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
+from codegenie import pep503
+
 RUNTIME, ENGINES = "Python", "requires-python"
 
 Key = tuple[bool, Version]
@@ -14,9 +16,7 @@ _NO_VERSION = (False, Version("0"))
 _CLAUSE = re.compile(r"(===|==|~=|!=|<=|>=|[<>=^~]?)(\s*+)((?:\d++!(?!=))?[^\s,<>=!~^|]++)")
 _FIRST_YEAR = 1990
 
-
-def normalise(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
+normalise = pep503.normalise
 
 
 @lru_cache(maxsize=1 << 16)

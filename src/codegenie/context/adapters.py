@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable
 from typing import Protocol
 
+from codegenie import pep503
 from codegenie.context.facts import Context
 from codegenie.context.graph import Graph
-from codegenie.gather.paths import PARSED, folder_of, is_test_name, language_of, role_of
+from codegenie.gather.paths import PARSED, folder_of, is_python, is_test_name, language_of, role_of
 from codegenie.gather.probes.code.imports import Import
 from codegenie.gather.probes.repository import workspaces
 
@@ -103,7 +104,7 @@ class Python:
     ecosystem = "PyPI"
 
     def package_name(self, target: str) -> str:
-        return re.sub(r"[-_.]+", "-", target).lower()
+        return pep503.normalise(target)
 
     def files_named(self, context: Context, target: str) -> list[str]:
         if not all(part.isidentifier() for part in target.split(".")):
@@ -145,10 +146,6 @@ class Python:
             other for other in context.paths if other.startswith(start) and other.endswith(".py") and other != path
         )
         return [other for other in below if name == "__init__.py" or (role_of(other) == "test" and is_test_name(other))]
-
-
-def is_python(path: str) -> bool:
-    return path.endswith((".py", ".pyi", ".pyw"))
 
 
 _LANGUAGES = (JavaScript(), Python())

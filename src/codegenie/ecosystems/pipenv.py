@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from codegenie import jsontext, pep440, tomltext
+from codegenie import jsontext, marked, pep440, tomltext
 from codegenie.ecosystems import documents
 from codegenie.ecosystems.files import Files
 from codegenie.ecosystems.managers import each_lockfile
@@ -25,7 +25,7 @@ class _Package(msgspec.Struct):
 @each_lockfile
 def read(files: Files, path: str) -> Inventory:
     lock, folder = documents.required(files, path, jsontext.load), posixpath.dirname(path)
-    if (version := pyproject.at(lock.value, "_meta", "pipfile-spec")) != 6:
+    if (version := marked.at(lock.value, "_meta", "pipfile-spec")) != 6:
         raise documents.unknown_version(path, version, "6")
     groups = documents.shaped(
         path, {k: v for k, v in lock.value.items() if k != "_meta"}, dict[str, dict[str, _Package]]
@@ -43,8 +43,8 @@ def read(files: Files, path: str) -> Inventory:
     except documents.Unreadable as error:
         pipfile, problems = None, [error.unchecked]
     for key in ("packages", "dev-packages") if pipfile else ():
-        for name, value in pyproject.table(pipfile and pipfile.value, key).items():
-            if not any(pyproject.text(value, source) for source in ("path", "file", "git")):
+        for name, value in marked.table(pipfile and pipfile.value, key).items():
+            if not any(marked.text(value, source) for source in ("path", "file", "git")):
                 asked += pyproject.poetry_need(
                     name, value, "prod" if key == "packages" else "dev", (manifest, key, name)
                 )

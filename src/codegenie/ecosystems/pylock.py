@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from codegenie import pep440, tomltext
+from codegenie import marked, pep440, tomltext
 from codegenie.ecosystems import documents
 from codegenie.ecosystems.files import Files
 from codegenie.ecosystems.managers import each_lockfile
@@ -32,7 +32,7 @@ class _Lock(msgspec.Struct):
 @each_lockfile
 def read(files: Files, path: str) -> Inventory:
     document, folder = documents.required(files, path, tomltext.load), posixpath.dirname(path)
-    if not (version := pyproject.text(document.value, "lock-version")).startswith("1."):
+    if not (version := marked.text(document.value, "lock-version")).startswith("1."):
         raise documents.unknown_version(path, version or None, "1")
     entries = list(map(_entry, documents.shaped(path, document.value, _Lock).packages))
     # Beside the lockfile that it was exported from, that one answers for the manifest.
@@ -64,15 +64,14 @@ def read(files: Files, path: str) -> Inventory:
 
 def _entry(package: _Package) -> Entry:
     asked = [
-        Need(pep440.normalise(pyproject.text(d, "name")), version=pyproject.text(d, "version"))
-        for d in package.dependencies
+        Need(pep440.normalise(marked.text(d, "name")), version=marked.text(d, "version")) for d in package.dependencies
     ]
     marker = package.marker
     dev = "dependency_groups" in marker and not any(word in marker for word in ("default", "extras", "not in"))
     entry = locked(package.name, package.version, needs=asked, dev=dev)
     if package.directory is not None:
-        return entry._replace(source="local", origin=local_folder(pyproject.text(package.directory, "path")))
+        return entry._replace(source="local", origin=local_folder(marked.text(package.directory, "path")))
     if package.vcs is not None or package.archive is not None:
-        origin = "git" if package.vcs is not None else pyproject.text(package.archive, "url") or "file"
+        origin = "git" if package.vcs is not None else marked.text(package.archive, "url") or "file"
         return entry._replace(source="other", origin=origin)
     return entry

@@ -14,7 +14,7 @@ import msgspec
 
 from codegenie.errors import BadInput
 from codegenie.gather.paths import PROGRAMMING, inside, language_of, role_of
-from codegenie.gather.snapshot import CONTEXT, COVERAGE_REPORTS, SCIP_INDEXES, Snapshot
+from codegenie.gather.snapshot import CONTEXT, COVERAGE_REPORTS, SCIP_INDEXES, Snapshot, shown
 from codegenie.gather.writer import KEPT_INDEX
 from codegenie.sandbox import host
 
@@ -153,4 +153,4 @@ def _unlisted(snapshot: Snapshot) -> Iterator[str]:
         folders[:] = [name for name in folders if name not in INSTALLED]
         for path in (inside(parent[start:], name) for name in names):
             if path not in snapshot.statuses and _is_source("", path):
-                yield path.encode(errors="surrogateescape").decode(errors="backslashreplace")
+                yield shown(path)

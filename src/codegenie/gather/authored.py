@@ -7,9 +7,8 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 
-from codegenie import config, secretscan, textfile
+from codegenie import config, marked, secretscan, textfile
 from codegenie.errors import BadInput
-from codegenie.gather import marked
 from codegenie.gather.contract import Gap
 from codegenie.gather.paths import language_of
 from codegenie.gather.source import Source

@@ -79,6 +79,10 @@ def role_of(path: str) -> Role:
     return "test" if role in ("source", "example") and is_test_name(name) else role
 
 
+def is_python(path: str) -> bool:
+    return path.endswith((".py", ".pyi", ".pyw"))
+
+
 def is_test_name(path: str) -> bool:
     return bool(_TEST_NAME.search(path.rpartition("/")[2]))
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from codegenie import marked
 from codegenie.errors import BadInput
-from codegenie.gather import marked
 from codegenie.gather.contract import Record
 from codegenie.gather.prose import Prose
 from codegenie.gather.source import Source

@@ -16,8 +16,8 @@ from codegenie.ecosystems.files import Folder, matcher
 from codegenie.errors import BadInput
 from codegenie.gather.contract import EVERY_FILE, Gap, Select
 from codegenie.gather.paths import folder_of, inside, language_of_name, role_of
+from codegenie.textfile import MAX_BYTES
 
-MAX_BYTES = 128 << 20
 OWN_FOLDER = ".codegenie/"
 CONTEXT = ".codegenie/context"
 
@@ -63,7 +63,7 @@ class Snapshot:
         folder, excluded = Folder(self.root, vendored=True), matcher(exclude)
         self.by_git = folder.by_git
         self.gaps = [
-            Gap(_shown(entry.file), entry.reason, "unchecked" if role_of(f"{entry.file}/") == "source" else "note")
+            Gap(shown(entry.file), entry.reason, "unchecked" if role_of(f"{entry.file}/") == "source" else "note")
             for entry in sorted(folder.closed, key=lambda entry: entry.file)
             if not excluded(f"{entry.file}/")
         ]
@@ -94,7 +94,7 @@ class Snapshot:
             self.signatures[path] += b"!"
 
     def _look_closer(self, name: str, status: os.stat_result, is_listed: Callable[[str], bool]) -> None:
-        path = name if name.isascii() else _shown(name)
+        path = name if name.isascii() else shown(name)
         if path != name:
             self._places[path] = f"{self.root}/{name}"
         if stat.S_ISLNK(status.st_mode):
@@ -108,7 +108,7 @@ class Snapshot:
                 self.refused[path] = "it links to a file that is ignored or excluded"
             else:
                 status, self._places[path] = target.stat(), str(target)
-                self.links[path] = _shown(target.relative_to(self.root).as_posix())
+                self.links[path] = shown(target.relative_to(self.root).as_posix())
         elif not stat.S_ISREG(status.st_mode):
             self.refused[path] = "it is not a regular file"
         if status.st_size > MAX_BYTES:
@@ -223,7 +223,7 @@ def compiled(patterns: tuple[str, ...]) -> re.Pattern[str]:
     return re.compile(f"(?:{'|'.join(map(translated, patterns))})\\Z", re.DOTALL)
 
 
-def _shown(name: str) -> str:
+def shown(name: str) -> str:
     """A name that is not UTF-8 is written with escapes."""
     return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 

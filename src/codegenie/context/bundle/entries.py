@@ -4,8 +4,9 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from codegenie import marked
 from codegenie.errors import BadInput
-from codegenie.gather import authored, marked
+from codegenie.gather import authored
 from codegenie.gather.authored import Texts
 from codegenie.gather.contract import Probe
 from codegenie.gather.probes.every import PROBES

@@ -9,7 +9,7 @@ from codegenie.context.answers import Answer, Consumer
 from codegenie.context.facts import Context
 from codegenie.ecosystems.model import Inventory, Package
 from codegenie.gather.freshness import uncovered
-from codegenie.gather.paths import folder_of, join, prominence
+from codegenie.gather.paths import folder_of, prominence
 from codegenie.gather.probes.repository import dependencies, manifests
 
 
@@ -63,7 +63,7 @@ def ask(context: Context, target: str, transitive: bool = False) -> Answer[Consu
     for manifest in declaring if not version else ():
         for each in manifest.requires:
             if each.name == names.get(manifest.ecosystem) and manifest.file in unlocked:
-                name = manifest.name or join(folder_of(manifest.file), ".") or "(project)"
+                name = manifest.name or folder_of(manifest.file) or "(project)"
                 if not any(found.package == name and found.own for found in results):
                     results.append(
                         Consumer(

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from codegenie.context.adapters import IMPORTERS, ending_in, is_python
+from codegenie.context.adapters import IMPORTERS, ending_in
 from codegenie.context.answers import Answer, Importer
 from codegenie.context.facts import Context
 from codegenie.context.graph import Graph
 from codegenie.gather.freshness import Freshness, uncovered
-from codegenie.gather.paths import PARSED, PROGRAMMING, language_of
+from codegenie.gather.paths import PARSED, PROGRAMMING, is_python, language_of
 from codegenie.gather.probes.code import imports
 from codegenie.gather.probes.code.imports import Import
 from codegenie.gather.words import listed, plural

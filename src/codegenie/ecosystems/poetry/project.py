@@ -9,7 +9,7 @@ import re
 import shlex
 from pathlib import Path
 
-from codegenie import pep440
+from codegenie import marked, pep440
 from codegenie.ecosystems.editing import Project, Tree, Workshop
 from codegenie.ecosystems.model import Inventory, Pin
 from codegenie.ecosystems.poetry import reader
@@ -117,18 +117,18 @@ def open_project(workshop: Workshop, inventory: Inventory) -> Project:
         raise BadInput(f"{inventory.file} has no readable pyproject.toml beside it; commit one and run again")
     python = interpreters.choose(workshop, source.folder, source.requires_python)
     client = Client(workshop, Settings.load(), python, source.folder)
-    settings = pyproject.table(source.project.value, "tool", "poetry")
-    writers = pep440.both(_WRITERS.get(source.lock_version, ">=2"), pyproject.text(settings, "requires-poetry"))
+    settings = marked.table(source.project.value, "tool", "poetry")
+    writers = pep440.both(_WRITERS.get(source.lock_version, ">=2"), marked.text(settings, "requires-poetry"))
     header = _HEADER.match(source.documents[0].text.replace("\r\n", "\n"))
     wishes = [pep440.both(writers, f"=={header[1]}")] if header else []
     version, folder = tools.provide(client, "poetry", [*wishes, writers], Python.own())
     client.add_program("poetry", [str(Python.own().program), "-I", "-S", "-c", _LAUNCHER, str(folder)], folder)
     client.env |= {"POETRY_KEYRING_ENABLED": "false", "PYTHON_KEYRING_BACKEND": "keyring.backends.null.Keyring"}
     client.env |= {"POETRY_VIRTUALENVS_CREATE": "true", "POETRY_VIRTUALENVS_IN_PROJECT": "true"}
-    sources = [s for s in pyproject.array(settings, "source") if isinstance(s, dict)]
+    sources = [s for s in marked.array(settings, "source") if isinstance(s, dict)]
     general = [s for s in sources if s.get("priority") != "explicit"]
     primary = any(s.get("priority", "primary") in ("primary", "default") and not s.get("secondary") for s in general)
-    everywhere = [pyproject.text(s, "url") or client.settings.public for s in general]
+    everywhere = [marked.text(s, "url") or client.settings.public for s in general]
     if not primary:
         everywhere.append(client.settings.public)
     origins = {e.name: [e.origin or client.settings.public] for e in source.entries if e.source == "registry"}
@@ -136,7 +136,7 @@ def open_project(workshop: Workshop, inventory: Inventory) -> Project:
     editor = PoetryEditor(client, index, source, lambda files: reader.load(files, inventory.file))
     runner = PoetryRunner(client, source)
     editor.version = version
-    optional = [name for name, group in pyproject.table(settings, "group").items() if pyproject.at(group, "optional")]
+    optional = [name for name, group in marked.table(settings, "group").items() if marked.at(group, "optional")]
     everything = ["--all-extras", *(f"--with={name}" for name in optional)]
     runner.choices = [everything, [*everything, "--no-root"], ["--no-root"]]
     return Project(index, editor, runner, python.version, pyproject.is_library(source.project))

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from codegenie import tomltext
+from codegenie import marked, tomltext
 from codegenie.ecosystems import documents
 from codegenie.ecosystems.documents import Document
 from codegenie.ecosystems.files import Files
@@ -88,7 +88,7 @@ def _entry(package: _Package) -> Entry:
         for need in pyproject.poetry_need(name, value)
     ]
     groups = package.groups or [package.category] * bool(package.category)
-    kind, url = pyproject.text(package.source, "type"), pyproject.text(package.source, "url")
+    kind, url = marked.text(package.source, "type"), marked.text(package.source, "url")
     entry = locked(
         package.name,
         package.version,

@@ -12,7 +12,7 @@ from codegenie.ecosystems.files import Files
 from codegenie.ecosystems.model import Unchecked
 from codegenie.ecosystems.python import needs
 from codegenie.ecosystems.python.needs import Kind, Need
-from codegenie.jsontext import Object
+from codegenie.marked import array, at, table, text
 
 PYPROJECT, REQUIREMENTS_IN = "pyproject.toml", "requirements.in"
 
@@ -26,24 +26,6 @@ def load(files: Files, folder: str, problems: list[Unchecked]) -> Document | Non
     except Unreadable as error:
         problems.append(error.unchecked)
         return None
-
-
-def at(owner: Any, *keys: str) -> Any:
-    for key in keys:
-        owner = owner.get(key) if isinstance(owner, dict) else None
-    return owner
-
-
-def table(owner: Any, *keys: str) -> Object:
-    return value if isinstance(value := at(owner, *keys), dict) else {}
-
-
-def array(owner: Any, *keys: str) -> list[Any]:
-    return value if isinstance(value := at(owner, *keys), list) else []
-
-
-def text(owner: Any, *keys: str) -> str:
-    return value if isinstance(value := at(owner, *keys), str) else ""
 
 
 def name(project: Document | None) -> str:

@@ -12,8 +12,7 @@ from urllib.parse import unquote, urlsplit
 
 import platformdirs
 
-from codegenie import textfile, tomltext
-from codegenie.ecosystems.python import pyproject
+from codegenie import marked, textfile, tomltext
 from codegenie.errors import BadInput, Unavailable
 from codegenie.jsontext import Object
 from codegenie.redact import remember_secret
@@ -90,8 +89,8 @@ def without_login(url: str) -> str:
 
 def uv_indexes(settings: Object) -> list[str]:
     """Those that a uv.toml, or the [tool.uv] table, names."""
-    found = [settings.get("index-url"), *(pyproject.text(index, "url") for index in pyproject.array(settings, "index"))]
-    found += pyproject.array(settings, "extra-index-url") + pyproject.array(settings, "find-links")
+    found = [settings.get("index-url"), *(marked.text(index, "url") for index in marked.array(settings, "index"))]
+    found += marked.array(settings, "extra-index-url") + marked.array(settings, "find-links")
     return [url for url in found if url and isinstance(url, str)]
 
 

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from codegenie import pep440, tomltext
+from codegenie import marked, pep440, tomltext
 from codegenie.ecosystems import documents
 from codegenie.ecosystems.editing import Project, Tree, Workshop
 from codegenie.ecosystems.model import Edge, Edit, Inventory, Pin, Refused
@@ -117,7 +117,7 @@ def open_project(workshop: Workshop, inventory: Inventory) -> Project:
     settings = own.value if own else source.settings
     python = interpreters.choose(workshop, source.folder, source.requires_python)
     client = Client(workshop, Settings.load(), python, source.folder)
-    declared, writers = pyproject.text(settings, "required-version"), _WRITERS.get(source.lock.revision, ">=0.12.21")
+    declared, writers = marked.text(settings, "required-version"), _WRITERS.get(source.lock.revision, ">=0.12.21")
     folder = tools.provide(client, "uv", [pep440.both(declared, writers), *filter(None, [declared])], Python.own())[1]
     program = next(path for path in (folder / "bin/uv", folder / "uv") if path.is_file())
     client.add_program("uv", [str(program)], program)
@@ -146,9 +146,9 @@ def open_project(workshop: Workshop, inventory: Inventory) -> Project:
 
     index = client.open_index(source, places)
     runner = UvRunner(client, source)
-    groups = [g for g in pyproject.table(source.project.value, "dependency-groups") if re.match("test|dev", g)]
+    groups = [g for g in marked.table(source.project.value, "dependency-groups") if re.match("test|dev", g)]
     extras = [
-        e for e in pyproject.table(source.project.value, "project", "optional-dependencies") if re.match("test|dev", e)
+        e for e in marked.table(source.project.value, "project", "optional-dependencies") if re.match("test|dev", e)
     ]
     few = ["--all-packages", *(f"--group={group}" for group in groups), *(f"--extra={extra}" for extra in extras)]
     runner.choices = [["--all-packages", "--all-extras", "--all-groups"]] * (not source.lock.conflicts) + [few]

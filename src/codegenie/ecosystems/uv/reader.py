@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from codegenie import pep440, tomltext
+from codegenie import marked, pep440, tomltext
 from codegenie.ecosystems import documents
 from codegenie.ecosystems.documents import Document
 from codegenie.ecosystems.files import Files
@@ -51,7 +51,7 @@ class Uv(Source):
 
     @property
     def settings(self) -> Object:
-        return pyproject.table(self.project.value, "tool", "uv") if self.project else {}
+        return marked.table(self.project.value, "tool", "uv") if self.project else {}
 
 
 def load(files: Files, path: str) -> Uv:
@@ -105,7 +105,7 @@ def load(files: Files, path: str) -> Uv:
 
 def _members(lock: Document, entries: dict[str, Entry]) -> list[str]:
     """Other local packages are locked without their development groups."""
-    names = pyproject.at(lock.value, "manifest", "members")
+    names = marked.at(lock.value, "manifest", "members")
     return [location for location, entry in entries.items() if isinstance(names, list) and entry.name in names]
 
 

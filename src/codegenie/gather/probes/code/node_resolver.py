@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from codegenie.gather import marked
+from codegenie import marked
 from codegenie.gather.paths import folder_of, inside, join, upwards
 from codegenie.gather.probes.code.resolving import BUILTIN, UNRESOLVED, Resolved
 from codegenie.gather.probes.code.tsconfig import Configs, Settings, best_pattern

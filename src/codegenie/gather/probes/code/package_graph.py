@@ -4,7 +4,7 @@ from collections import Counter
 from functools import cache
 
 from codegenie.gather.contract import Facts, Inputs, Probe, Record
-from codegenie.gather.paths import folder_of, prominence, role_of
+from codegenie.gather.paths import folder_of, is_python, prominence, role_of
 from codegenie.gather.probes.code import imports
 from codegenie.gather.probes.code.node_resolver import is_linked
 from codegenie.gather.probes.repository import manifests, workspaces
@@ -42,7 +42,7 @@ def _rows(view: View) -> list[Use]:
     first: dict[tuple[str, str, str], imports.Import] = {}
     for row in view.rows(imports.PROBE):
         if row.package and (row.workspace or row.to == "package"):
-            ecosystem = "PyPI" if row.file.endswith((".py", ".pyi", ".pyw")) else "npm"
+            ecosystem = "PyPI" if is_python(row.file) else "npm"
             counts[key := (owner(ecosystem, folder_of(row.file)), row.package, ecosystem)] += 1
             own[key] += role_of(row.file) == "source"
             first.setdefault(key, row)

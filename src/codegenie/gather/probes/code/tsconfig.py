@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from codegenie import marked
 from codegenie.ecosystems import globs
-from codegenie.gather import marked
 from codegenie.gather.paths import folder_of, inside, join
 from codegenie.gather.source import Source
 from codegenie.gather.view import View

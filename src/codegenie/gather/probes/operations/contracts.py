@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
+from codegenie import marked
 from codegenie.errors import BadInput
-from codegenie.gather import marked
 from codegenie.gather.contract import Each, Facts, Probe, Record, Select
 from codegenie.gather.paths import role_of
 from codegenie.gather.probes.repository import orchestration

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from codegenie.gather import marked
+from codegenie import marked
 from codegenie.gather.contract import Each, Facts, Gap, Probe, Record
 from codegenie.gather.probes.repository import orchestration
 from codegenie.gather.source import Source

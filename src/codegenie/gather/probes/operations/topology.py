@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from codegenie.gather import marked
+from codegenie import marked
 from codegenie.gather.contract import Each, Facts, Probe, Record
 from codegenie.gather.paths import folder_of, role_of
 from codegenie.gather.probes.repository import orchestration

@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
+from codegenie import pep503
 from codegenie.errors import BadInput
 from codegenie.gather import authored
 from codegenie.gather.authored import Texts
@@ -153,7 +154,7 @@ class _Checker:
         chosen = authored.globs(rule.files) if rule.files else lambda path: role_of(path) == "source"
         rows = [row for row in self._view.rows(manifests.PROBE) if chosen(row.file)]
         unread = [gap for gap in self._view.head(manifests.PROBE).gaps if chosen(gap.file)]
-        names = {"npm": rule.package, "PyPI": re.sub(r"[-_.]+", "-", rule.package).lower()}
+        names = {"npm": rule.package, "PyPI": pep503.normalise(rule.package)}
         if rule.files:
             unread += [Gap(row.file, "its dependencies are not read") for row in rows if row.ecosystem not in names]
         rows = [row for row in rows if row.ecosystem in names]

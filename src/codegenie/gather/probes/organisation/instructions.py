@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
+from codegenie import marked
 from codegenie.errors import BadInput
-from codegenie.gather import marked
 from codegenie.gather.contract import Facts, Inputs, Probe, Record, Select
 from codegenie.gather.paths import role_of
 from codegenie.gather.prose import Prose

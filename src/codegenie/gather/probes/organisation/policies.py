@@ -1,6 +1,6 @@
 """The files that state or enforce a policy, by kind."""
 
-from codegenie.gather import marked
+from codegenie import marked
 from codegenie.gather.contract import Each, Facts, Inputs, Probe, Record, Select
 from codegenie.gather.paths import folder_of, prominence, role_of
 from codegenie.gather.probes.organisation.licences import spdx_id

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from codegenie.gather import marked
+from codegenie import marked
 from codegenie.gather.contract import Facts, Gap, Inputs, Probe, Select
 from codegenie.gather.paths import role_of
 from codegenie.gather.probes.repository import ci_github, ci_others

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from codegenie.gather import marked
+from codegenie import marked
 from codegenie.gather.probes.repository.ci_jobs import (
     CiJob,
     action,

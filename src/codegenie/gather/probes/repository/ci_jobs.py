@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from codegenie.gather import marked
+from codegenie import marked
 from codegenie.gather.contract import Record
 from codegenie.gather.probes.runtime.launch import names_a_secret, scrubbed
 from codegenie.redact import short

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from codegenie.gather import marked
+from codegenie import marked
 from codegenie.gather.probes.repository.ci_jobs import (
     CiJob,
     action,

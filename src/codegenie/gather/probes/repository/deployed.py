@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from codegenie.gather import marked
+from codegenie import marked
 from codegenie.gather.contract import Record
 from codegenie.gather.probes.repository import orchestration
 from codegenie.gather.probes.runtime.launch import ContainerVariable, Invocation, invocation, variable

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from codegenie.gather import marked
+from codegenie import marked
 from codegenie.gather.contract import Each, Facts, Inputs, Probe, Select
 from codegenie.gather.paths import folder_of, inside, prominence, role_of, upwards
 from codegenie.gather.probes.repository import orchestration

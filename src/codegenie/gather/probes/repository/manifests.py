@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
+from codegenie import marked, pep503
 from codegenie.errors import BadInput
-from codegenie.gather import marked
 from codegenie.gather.contract import Facts, Inputs, Probe, Record, Select
 from codegenie.gather.paths import role_of
 from codegenie.gather.probes.runtime.launch import scrubbed
@@ -121,7 +121,7 @@ def _node(path: str, source: Source) -> Manifest:
 def _requirement(text: str, kind: Kind, line: int) -> Iterator[Requirement]:
     if match := _REQUIREMENT.match(text):
         spec = short(match[2].partition(" --")[0].strip())
-        yield Requirement(re.sub(r"[-_.]+", "-", match[1]).lower(), spec, kind, line)
+        yield Requirement(pep503.normalise(match[1]), spec, kind, line)
 
 
 class _Lines:

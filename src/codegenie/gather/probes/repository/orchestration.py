@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from codegenie import marked
 from codegenie.errors import BadInput
-from codegenie.gather import marked
 from codegenie.gather.contract import Select
 from codegenie.gather.source import Source
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from codegenie import marked
 from codegenie.ecosystems import globs
-from codegenie.gather import marked
 from codegenie.gather.contract import Facts, Inputs, Probe, Record, Select
 from codegenie.gather.paths import folder_of, inside, prominence, role_of
 from codegenie.gather.probes.repository import manifests

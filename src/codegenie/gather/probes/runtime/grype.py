@@ -2,7 +2,8 @@
 
 import msgspec
 
-from codegenie.gather import marked, programs
+from codegenie import marked
+from codegenie.gather import programs
 from codegenie.gather.contract import EVERY_FILE, Facts, Flag, Inputs, Probe, Record, Skipped
 from codegenie.gather.paths import prominence, role_of
 from codegenie.gather.probes.runtime import anchore

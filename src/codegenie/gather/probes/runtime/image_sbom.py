@@ -1,6 +1,7 @@
 """The packages in the container image that --image names, as syft finds them."""
 
-from codegenie.gather import marked, programs
+from codegenie import marked
+from codegenie.gather import programs
 from codegenie.gather.contract import Facts, Inputs, Probe, Record, Skipped
 from codegenie.gather.probes.runtime import anchore
 from codegenie.gather.view import View

@@ -7,9 +7,8 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
-from codegenie import jsontext
+from codegenie import jsontext, marked
 from codegenie.errors import BadInput
-from codegenie.gather import marked
 from codegenie.gather.source import Source
 
 _MOST_STEPS = 500_000_000  # of SQLite's machine

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from codegenie import marked
 from codegenie.errors import BadInput
-from codegenie.gather import authored, marked
+from codegenie.gather import authored
 from codegenie.gather.contract import Gap
 from codegenie.gather.paths import PARSED
 from codegenie.gather.source import Source

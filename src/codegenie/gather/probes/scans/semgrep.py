@@ -5,8 +5,9 @@ from pathlib import Path
 
 import msgspec
 
+from codegenie import marked
 from codegenie.errors import BadInput, Unavailable
-from codegenie.gather import marked, programs
+from codegenie.gather import programs
 from codegenie.gather.contract import Facts, Flag, Gap, Inputs, Probe, Record, Select, Severity, Skipped
 from codegenie.gather.paths import prominence, role_of
 from codegenie.gather.source import Source
