@@ -10,6 +10,7 @@ class Exit(IntEnum):
     SOMETHING_LEFT = 1
     BAD_INPUT = 2
     UNAVAILABLE = 3
+    STOPPED = 4
     OWN_FAULT = 5
     INTERRUPTED = 130
 
@@ -28,3 +29,7 @@ class Unavailable(UserError):
     """This machine cannot do the job."""
 
     exit_code = Exit.UNAVAILABLE
+
+
+class OverBudget(UserError):
+    exit_code = Exit.STOPPED

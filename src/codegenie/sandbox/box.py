@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from importlib import resources
 from pathlib import Path
 
@@ -57,12 +58,12 @@ class Sandbox:
         return Path(tempfile.mkdtemp(prefix=f"{purpose}-", dir=self.scratch))
 
     @contextmanager
-    def view(self, tree: Path | None = None) -> Iterator[View]:
+    def view(self, tree: Path | None = None, shown_at: Path | None = None) -> Iterator[View]:
         """A view that writes straight to `tree`, or to a new empty folder."""
         state = self.folder("view")
         for name in ("home", "tmp", "tree"):
             (state / name).mkdir()
-        yield View(tree or state / "tree", state)
+        yield View(tree or state / "tree", state, shown_at=shown_at)
         remove(state)
 
     @contextmanager
@@ -125,12 +126,14 @@ class Sandbox:
                     env={},
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.PIPE,
-                    stderr=subprocess.STDOUT,
+                    stderr=subprocess.PIPE if job.separate_stdout else subprocess.STDOUT,
                     pass_fds=[far_channel.fileno(), *([far_info.fileno()] if self.isolated else [])],
                     start_new_session=True,
                 )
             )
-            watch = process.Watch(child, self.limits, self._closing)
+            watch = process.Watch(
+                child, replace(self.limits, seconds=job.seconds or self.limits.seconds), self._closing
+            )
             init = []
             try:
                 far_channel.close()
@@ -142,11 +145,14 @@ class Sandbox:
                 stopped = watch.wait()
             finally:
                 process.kill(child, init if self.isolated else process.marked(str(own)))
-            output = redact(watch.output().replace(f"{job.view.tree}/", "").replace(str(job.view.tree), "."))
+            text, stdout = watch.output()
+        output = redact(text.replace(f"{job.view.tree_inside}/", "").replace(str(job.view.tree_inside), "."))
         if not launched:
             raise Unavailable(f"the sandbox did not start ({output.strip()}); see `codegenie doctor`")
         seconds = time.monotonic() - started
-        return Run(child.returncode, output, seconds, stopped, frozenset(bridge.denied), dict(bridge.unreachable))
+        return Run(
+            child.returncode, output, seconds, stopped, frozenset(bridge.denied), dict(bridge.unreachable), stdout
+        )
 
     def _ports(self, job: Job) -> list[Address]:
         if not self.isolated:
@@ -155,7 +161,7 @@ class Sandbox:
 
     def _environment(self, job: Job, own: Path) -> dict[str, str]:
         system = _SYSTEM_PATH if self.isolated else os.environ.get("PATH", _SYSTEM_PATH)
-        env = {"HOME": str(job.view.home), "LANG": "C.UTF-8", "CI": "true", "USER": "sandbox"}
+        env = {"HOME": str(job.view.home_inside), "LANG": "C.UTF-8", "CI": "true", "USER": "sandbox"}
         if not self.isolated:
             env |= {"TMPDIR": str(job.view.state / "tmp"), process.MARKER: str(own)}
             if job.proxied:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from functools import cache
 from pathlib import Path
 
 from codegenie.errors import Unavailable
@@ -24,6 +25,7 @@ def toolchain(prefix: Path) -> list[Path]:
     return [prefix / part for part in parts if (prefix / part).exists()]
 
 
+@cache
 def python() -> Path:
     return Path(sys.executable).resolve()
 
@@ -67,14 +69,20 @@ def command(job: Job, limits: Limits, own: Path, info_descriptor: int) -> list[s
         (own / name).write_text(text)
         args += ["--ro-bind", str(own / name), f"/etc/{name}"]
     interpreter = [] if Path(sys.base_prefix) == Path("/usr") else toolchain(Path(sys.base_prefix))
-    mounts = dict.fromkeys([*interpreter, python(), *job.readable], "--ro-bind")
-    mounts |= dict.fromkeys([job.view.home, *job.writable], "--bind")
-    for path in sorted(mounts):  # parents first
-        if mounts[path] == "--bind" or not any(map(path.is_relative_to, _system())):
-            args += [mounts[path], str(path), str(path)]
-    return [*args, *_tree(job.view), "--remount-ro", "/", "--chdir", str(job.view.tree / job.folder)]
+    mounts = {path: ("--ro-bind", path) for path in (*interpreter, python(), *job.readable) if not always_shown(path)}
+    mounts |= {inside: ("--ro-bind", path) for inside, path in job.placed.items()}
+    mounts |= {job.view.home_inside: ("--bind", job.view.home)} | {path: ("--bind", path) for path in job.writable}
+    for inside in sorted(mounts):  # parents first
+        args += [*map(str, mounts[inside]), str(inside)]
+    return [*args, *_tree(job.view), "--remount-ro", "/", "--chdir", str(job.view.tree_inside / job.folder)]
 
 
+@cache
+def always_shown(path: Path) -> bool:
+    return any(map(path.is_relative_to, _system()))
+
+
+@cache
 def _system() -> list[Path]:
     files = [Path("/etc", name) for name in _SYSTEM_FILES]
     return [*toolchain(Path("/usr")), *toolchain(Path("/usr/local")), *filter(Path.exists, files)]
@@ -102,16 +110,16 @@ def _isolation(limits: Limits, low_ports: bool) -> list[str]:
 
 def _tree(view: View) -> list[str]:
     if not view.overlay:
-        return ["--bind", str(view.tree), str(view.tree)]
+        return ["--bind", str(view.tree), str(view.tree_inside)]
     layers = [str(view.state / "upper"), str(view.state / "work")]
-    return ["--overlay-src", str(view.tree), "--overlay", *layers, str(view.tree)]
+    return ["--overlay-src", str(view.tree), "--overlay", *layers, str(view.tree_inside)]
 
 
 def _generated(job: Job, user: int) -> dict[str, str]:
     named = {listening_address(job, r.inside).host: r.inside.host for r in job.routes if not r.inside.is_loopback}
     hosts = {"127.0.0.1": "localhost sandbox", "::1": "ip6-localhost", **named}
     return {
-        "passwd": f"sandbox:x:{user}:{user}::{job.view.home}:/bin/sh\n",
+        "passwd": f"sandbox:x:{user}:{user}::{job.view.home_inside}:/bin/sh\n",
         "group": f"sandbox:x:{user}:\n",
         "hosts": "".join(f"{address} {name}\n" for address, name in hosts.items()),
         "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",

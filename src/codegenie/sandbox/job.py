@@ -18,10 +18,20 @@ class View:
     tree: Path
     state: Path
     overlay: bool = False  # changes go to a layer above `tree`, which stays as it is
+    # Where a sandbox shows the two, as `work` and `home`, if not at their own paths.
+    shown_at: Path | None = None
 
     @property
     def home(self) -> Path:
         return self.state / "home"
+
+    @property
+    def tree_inside(self) -> Path:
+        return self.shown_at / "work" if self.shown_at else self.tree
+
+    @property
+    def home_inside(self) -> Path:
+        return self.shown_at / "home" if self.shown_at else self.home
 
 
 @dataclass(frozen=True)
@@ -46,6 +56,9 @@ class Job:
     outer_proxy: str | None = None
     routes: Sequence[Route] = ()
     background: bool = False
+    placed: Mapping[Path, Path] = field(default_factory=dict)  # read-only: a path inside, and what it shows
+    seconds: float | None = None  # in place of the sandbox's time limit
+    separate_stdout: bool = False
 
 
 @dataclass(frozen=True)
@@ -64,6 +77,7 @@ class Run:
     stopped: str | None = None  # the limit that ended it
     denied: frozenset[Address] = frozenset()
     unreachable: Mapping[Address, str] = field(default_factory=dict)
+    stdout: bytes = b""  # with `separate_stdout`, when `output` has only the errors. It is exact, and not redacted
 
     @property
     def ok(self) -> bool:

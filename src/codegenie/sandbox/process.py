@@ -31,20 +31,21 @@ class _Output:
         self._head += data[:room]
         self._tail = (self._tail + data[room:])[-_KEPT_BYTES:]
 
-    def text(self) -> str:
+    def kept(self) -> bytes:
         if self.size <= 2 * _KEPT_BYTES:
-            return (self._head + self._tail).decode(errors="replace")
+            return self._head + self._tail
         # Whole lines only: the redactor would not know half of a secret.
-        kept = self._head.rpartition(b"\n")[0], self._tail.partition(b"\n")[2]
-        return b"\n[... output cut ...]\n".join(kept).decode(errors="replace")
+        return b"\n[... output cut ...]\n".join([self._head.rpartition(b"\n")[0], self._tail.partition(b"\n")[2]])
 
 
 class Watch:
     def __init__(self, process: subprocess.Popen[bytes], limits: Limits, closing: threading.Event) -> None:
         assert process.stdout
         self._process, self._limits, self._closing = process, limits, closing
-        self._pipe = process.stdout.fileno()
-        self._output = _Output()
+        self._log, self._stdout = _Output(), _Output()
+        self._open = {process.stdout.fileno(): self._stdout if process.stderr else self._log}
+        if process.stderr:
+            self._open[process.stderr.fileno()] = self._log
 
     def wait(self) -> str | None:
         """Returns when the command has ended, or with the limit that it has passed."""
@@ -58,7 +59,7 @@ class Watch:
             now = time.monotonic()
             if now - started > self._limits.seconds:
                 return f"the time limit of {self._limits.seconds:g} s (--timeout)"
-            if self._output.size > self._limits.output_bytes:
+            if self._log.size + self._stdout.size > self._limits.output_bytes:
                 return f"the output limit of {self._limits.output_bytes >> 20} MB"
             if now - measured > _MEASURE_SECONDS:
                 measured = now
@@ -66,22 +67,24 @@ class Watch:
                     return passed
         return None
 
-    def output(self) -> str:
-        """Call once everything has been killed."""
+    def output(self) -> tuple[str, bytes]:
+        """The log, and standard output if that was kept apart. Call once everything has been killed."""
         deadline = time.monotonic() + 1
         while time.monotonic() < deadline and self._read(_POLL_SECONDS):
             pass
-        return self._output.text()
+        return self._log.kept().decode(errors="replace"), self._stdout.kept()
 
     def _read(self, seconds: float) -> bool:
         """False once the output has ended."""
         poller = select.poll()
-        poller.register(self._pipe, select.POLLIN)
-        if not poller.poll(seconds * 1000):
-            return True
-        data = os.read(self._pipe, 1 << 18)
-        self._output.add(data)
-        return bool(data)
+        for pipe in self._open:
+            poller.register(pipe, select.POLLIN)
+        for pipe, _ in poller.poll(seconds * 1000) if self._open else ():
+            if data := os.read(pipe, 1 << 18):
+                self._open[pipe].add(data)
+            else:
+                del self._open[pipe]
+        return bool(self._open)
 
     def _over_size(self) -> str | None:
         family = _descendants(self._process.pid)

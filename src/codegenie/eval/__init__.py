@@ -1,0 +1,1 @@
+"""Benches, the runner, statistics and verdicts."""

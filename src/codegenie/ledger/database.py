@@ -1,0 +1,86 @@
+"""Opens an SQLite file that only its owner can read, and that threads and processes share."""
+
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from codegenie.errors import BadInput, Unavailable, UserError
+
+# Under load, SQLite can starve a writer for seconds.
+_BUSY_SECONDS = 120
+
+
+class Database:
+    def __init__(self, path: Path, schema: Sequence[Sequence[str]], *, durable: bool, remedy: str) -> None:
+        """`schema` has the statements that lead to each version from the one before. `remedy` is for a damaged file."""
+        self.path, self._remedy = path, remedy
+        self._lock = threading.RLock()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if not path.exists():
+            os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+        with self._explained():
+            self._db = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+            try:
+                self._prepare(schema, durable)
+            except BaseException:
+                self._db.close()
+                raise
+
+    def _prepare(self, schema: Sequence[Sequence[str]], durable: bool) -> None:
+        if self._version(len(schema)) < len(schema):
+            with self.transaction() as db:
+                for step in schema[self._version(len(schema)) :]:
+                    for statement in step:
+                        db.execute(statement)
+                db.execute(f"PRAGMA user_version = {len(schema)}")
+        # Unlike other statements, a change of journal does not wait for a busy file. Another process then makes it.
+        try:
+            self._db.execute("PRAGMA journal_mode = WAL")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+        self._db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+
+    def _version(self, newest: int) -> int:
+        version: int = self._db.execute("PRAGMA user_version").fetchone()[0]
+        if version > newest:
+            raise BadInput(f"{self.path} has version {version} and this codegenie reads {newest}; upgrade codegenie")
+        return version
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        with self._lock, self._explained():
+            yield self._db
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        """All or nothing, with no other writer in between. Inside another transaction, it is part of that one."""
+        with self.reading() as db:
+            if db.in_transaction:
+                yield db
+                return
+            db.execute("BEGIN IMMEDIATE")
+            with db:
+                yield db
+
+    def close(self) -> None:
+        with self._lock:
+            self._db.close()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            if isinstance(error, sqlite3.ProgrammingError):
+                raise
+            raise self._explain(error) from error
+
+    def _explain(self, error: sqlite3.DatabaseError) -> UserError:
+        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF
+        if code in (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CONSTRAINT):
+            return BadInput(f"{self.path} is damaged ({error}); {self._remedy}")
+        return Unavailable(f"{self.path} cannot be used ({error}); check the disk and its permissions")

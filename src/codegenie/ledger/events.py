@@ -1,0 +1,110 @@
+"""The chain of events. Each holds the hash of the one before, so none can change unseen."""
+
+import hashlib
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import msgspec
+
+from codegenie import config
+from codegenie.errors import BadInput
+from codegenie.ledger.actor import actor
+from codegenie.ledger.database import Database
+from codegenie.redact import redact, redact_values
+
+GENESIS = "0" * 64
+
+_SCHEMA = [
+    [
+        """CREATE TABLE events (
+            seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, time TEXT NOT NULL, actor TEXT NOT NULL,
+            kind TEXT NOT NULL, run TEXT NOT NULL, subject TEXT NOT NULL, data TEXT NOT NULL,
+            prev TEXT NOT NULL, hash TEXT NOT NULL)""",
+        "CREATE INDEX events_by_subject ON events (kind, subject, time)",
+        "CREATE INDEX events_by_run ON events (run, kind)",
+    ],
+]
+
+Data = TypeVar("Data")
+
+
+class Event(NamedTuple):
+    seq: int
+    id: str  # the same in every ledger that has imported it
+    time: str
+    actor: str
+    kind: str
+    run: str
+    subject: str  # what it is looked up by
+    data: str  # JSON
+    prev: str
+    hash: str
+
+    def expected_hash(self) -> str:
+        return hashlib.sha256(msgspec.json.encode(self[:-1])).hexdigest()
+
+    def read(self, shape: type[Data]) -> Data:
+        try:
+            return msgspec.json.decode(self.data, type=shape)
+        except msgspec.DecodeError as error:
+            raise BadInput(
+                f"event {self.seq} of the ledger is damaged ({error}); run `codegenie ledger verify`"
+            ) from error
+
+
+def ledger_path() -> Path:
+    return config.home() / "ledger.db"
+
+
+def new_run_id() -> str:
+    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+
+
+@contextmanager
+def open_ledger() -> Iterator["Ledger"]:
+    with closing(Ledger(ledger_path())) as ledger:
+        yield ledger
+
+
+class Ledger(Database):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, _SCHEMA, durable=True, remedy="restore it, or move it away and import an export")
+        self._actor = redact(actor(os.environ))
+
+    def append(self, kind: str, run: str, subject: str, data: object) -> Event:
+        """`data` is anything that msgspec encodes. Its text passes the redactor."""
+        text = msgspec.json.encode(redact_values(msgspec.to_builtins(data))).decode()
+        with self.transaction():
+            now = datetime.now(UTC).isoformat(timespec="microseconds")
+            return self.link(
+                Event(0, secrets.token_hex(16), now, self._actor, kind, run, redact(subject), text, "", "")
+            )
+
+    def link(self, event: Event) -> Event:
+        """Puts an event at the end of this chain, whatever place it had in another."""
+        with self.transaction() as db:
+            seq, prev = self.head()
+            event = event._replace(seq=seq + 1, prev=prev)
+            event = event._replace(hash=event.expected_hash())
+            db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", event)
+        return event
+
+    def head(self) -> tuple[int, str]:
+        with self.reading() as db:
+            return db.execute("SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1").fetchone() or (0, GENESIS)
+
+    def about(self, kind: str, subject: str) -> list[Event]:
+        """In the order in which they happened, on whichever machine."""
+        return self._select("kind = ? AND subject = ? ORDER BY time, seq", kind, redact(subject))
+
+    def of_run(self, run: str, kind: str) -> list[Event]:
+        return self._select("run = ? AND kind = ? ORDER BY seq", run, kind)
+
+    def _select(self, condition: str, *values: str) -> list[Event]:
+        with self.reading() as db:
+            return list(map(Event._make, db.execute(f"SELECT * FROM events WHERE {condition}", values)))

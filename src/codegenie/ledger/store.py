@@ -1,0 +1,61 @@
+"""Patches, agents' results and logs, by digest. Events name them, and lose no meaning when they are gone."""
+
+from collections.abc import Collection, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from blake3 import blake3
+
+from codegenie import config
+from codegenie.ledger.database import Database
+
+# `used` is a counter and not a time, since CI caches and backups rewrite times and clocks jump.
+_SCHEMA = [
+    [
+        "CREATE TABLE entries (digest TEXT PRIMARY KEY, size INTEGER NOT NULL, used INTEGER NOT NULL) WITHOUT ROWID",
+        "CREATE INDEX entries_by_use ON entries (used)",
+        "CREATE TABLE contents (digest TEXT PRIMARY KEY, data BLOB NOT NULL)",
+    ],
+]
+_NEXT_USE = "(SELECT coalesce(max(used), 0) + 1 FROM entries)"
+
+
+def store_path() -> Path:
+    return config.home() / "cache" / "store-v1.db"
+
+
+@contextmanager
+def open_store() -> Iterator["Store"]:
+    with closing(Store(store_path())) as store:
+        yield store
+
+
+class Store(Database):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, _SCHEMA, durable=False, remedy="delete it, since it is only a cache")
+
+    def put(self, data: bytes) -> str:
+        digest = blake3(data).hexdigest()
+        with self.transaction() as db:
+            db.execute(f"INSERT OR REPLACE INTO entries VALUES (?, ?, {_NEXT_USE})", (digest, len(data)))
+            db.execute("INSERT OR REPLACE INTO contents VALUES (?, ?)", (digest, data))
+        return digest
+
+    def get(self, digest: str) -> bytes | None:
+        """None if it has been evicted, or is no longer what its digest says."""
+        with self.reading() as db:
+            row = db.execute("SELECT CAST(data AS BLOB) FROM contents WHERE digest = ?", (digest,)).fetchone()
+        return row[0] if row and blake3(row[0]).hexdigest() == digest else None
+
+    def touch(self, digests: Collection[str]) -> None:
+        with self.transaction() as db:
+            db.executemany(f"UPDATE entries SET used = {_NEXT_USE} WHERE digest = ?", zip(digests))
+
+    def evict(self, keep_bytes: int) -> int:
+        """Removes what has been unused for longest, until the rest fits. Returns how many entries went."""
+        with self.transaction() as db:
+            running = "SELECT digest, sum(size) OVER (ORDER BY used DESC, digest) AS total FROM entries"
+            old = db.execute(f"SELECT digest FROM ({running}) WHERE total > ?", (keep_bytes or -1,)).fetchall()
+            for table in ("entries", "contents"):
+                db.executemany(f"DELETE FROM {table} WHERE digest = ?", old)
+        return len(old)
