@@ -78,10 +78,15 @@ class SkillSettings(_Table, frozen=True):
         return home() / os.path.expanduser(self.organisation) if self.organisation else None  # noqa: PTH111 (never raises)
 
 
+class EvalSettings(_Table, frozen=True):
+    cache_mb: Annotated[float, msgspec.Meta(ge=0, le=1e9)] = 2048
+
+
 class UserConfig(_Table, frozen=True):
     version: int = FORMAT_VERSION
     advisories: AdvisorySettings = AdvisorySettings()
     fix: FixSettings = FixSettings()
+    eval: EvalSettings = EvalSettings()
     sandbox: SandboxSettings = SandboxSettings()
     gather: GatherSettings = GatherSettings()
     skills: SkillSettings = SkillSettings()

@@ -1,0 +1,110 @@
+"""An agent is a command and what it can read. Its identity changes whenever its behaviour could."""
+
+import os
+import re
+import shlex
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import codegenie
+from codegenie import config
+from codegenie.errors import BadInput
+from codegenie.eval import digests
+from codegenie.eval.bench import Bench
+from codegenie.eval.records import Identity
+from codegenie.sandbox import bwrap
+from codegenie.tasks import TASKS
+
+_PACKAGE = Path(codegenie.__file__).parent
+# Of the packages above `tasks`, our agent runs only these files.
+_FRONT_ENDS = ("cli/", "eval/", "mcp/")
+_RUN = ("cli/__init__.py", "cli/fix.py", "cli/options.py", "cli/output.py", "eval/own_agent.py")
+
+
+@dataclass(frozen=True)
+class Agent:
+    command: str | None  # None for our own
+    mounts: tuple[Path, ...] = ()
+    model: str | None = None
+    isolation: str = "bwrap"
+
+    @classmethod
+    def of(cls, command: str | None, mounts: Sequence[Path], model: str | None, isolation: str) -> "Agent":
+        if command is not None and not command.strip():
+            raise BadInput("--agent-command is empty; give a command, or leave the flag out for codegenie's own agent")
+        places = {Path(os.path.normpath(mount.absolute())) for mount in mounts}
+        return cls(command, tuple(sorted(places)), model, isolation)
+
+    def shell_command(self, bench: Bench) -> str:
+        if self.command is not None:
+            return self.command
+        argv = [sys.executable, "-P", "-m", "codegenie.eval.own_agent", bench.name]
+        return f"PYTHONPATH={shlex.quote(str(_PACKAGE.parent))} exec {shlex.join(argv)}"
+
+    def readable(self) -> list[Path]:
+        if self.command is not None:
+            return list(self.mounts)
+        libraries = [Path(entry) for entry in sys.path if entry.endswith("-packages") and Path(entry).is_dir()]
+        environment = [Path(sys.prefix, "bin"), Path(sys.prefix, "pyvenv.cfg")] if sys.prefix != sys.base_prefix else []
+        return [*self.mounts, _PACKAGE, *libraries, *environment]
+
+    def check(self, bench: Bench) -> None:
+        """Raises if it cannot run on this bench, or could see what it must not."""
+        if self.command is None and bench.name not in TASKS:
+            raise BadInput(f"codegenie has no agent of its own for {bench.name}; give one with --agent-command")
+        whole = bench.folder.resolve()
+        cases = [bench.folder / "cases" / name for name in bench.ids()]
+        parts = [bench.folder / name for name in ("cases", "cases-pending", "cassettes", "checks", *bench.code)]
+        links = [path for case in cases for path in (case, case / "expected") if path.is_symlink()]
+        hidden = [*(path.resolve() for path in (*parts, *links)), config.home()]
+        if shown := next(filter(bwrap.always_shown, hidden), None):
+            raise BadInput(
+                f"every sandbox shows {shown}, so an agent could read it; move it out of the system's folders"
+            )
+        for mount in self.readable():
+            real = mount.resolve()
+            above = [
+                path for path in (whole, *hidden, Path(tempfile.gettempdir()).resolve()) if path.is_relative_to(real)
+            ]
+            if above := above or [path for path in hidden if real.is_relative_to(path)]:
+                raise BadInput(
+                    f"--agent-mount {mount} would show the agent {above[0]}, where answers or other cases' results "
+                    "are; mount only the agent's own files, from somewhere else"
+                )
+
+    def identity(self, bench: Bench) -> Identity:
+        parts = {"command": digests.digest(self.command), "isolation": self.isolation}
+        parts |= changeable_parts(self.command is None, self.mounts, self.model, bench)
+        return Identity(
+            digests.digest(parts), self.command, list(map(str, self.mounts)), self.model, self.isolation, parts
+        )
+
+
+def changeable_parts(own: bool, mounts: Sequence[Path], model: str | None, bench: Bench) -> dict[str, str]:
+    """Those that can differ today for an agent that was recorded earlier."""
+    parts = {"mounts": digests.digest(sorted((mount.name, digests.of_path(mount)) for mount in mounts))}
+    parts["advisories"] = bench.advisories
+    if model:
+        from codegenie.models import gateway
+
+        parts["model"] = digests.digest(gateway.identity(model, config.load_user().models))
+    if own:
+        parts["code"] = own_code(_PACKAGE, bench.name)
+    return parts
+
+
+def own_code(package: Path, task: str) -> str:
+    from importlib import metadata
+
+    others = tuple(f"tasks/{folder}/" for name, folder in TASKS.items() if name != task)
+
+    def not_run(name: str) -> bool:
+        front_end = name.startswith(_FRONT_ENDS) and not any(file.startswith(name) for file in _RUN)
+        return front_end or name.startswith(others) or digests.is_bytecode(name)
+
+    needs = [re.split(r"[^\w.-]", need)[0] for need in metadata.requires("codegenie") or () if "extra" not in need]
+    libraries = {name: metadata.version(name) for name in needs}
+    return digests.digest(digests.of_path(package, not_run, as_code=True), libraries, sys.version_info[:2])

@@ -1,0 +1,90 @@
+"""One attempt at one case: found in the ledger or made afresh, and then scored in the same way."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from codegenie.change.excerpt import failing_lines
+from codegenie.errors import BadInput, Exit, Unavailable
+from codegenie.eval import digests, records
+from codegenie.eval.agents import Agent
+from codegenie.eval.bench import Bench, Case
+from codegenie.eval.records import Attempt, Scored
+from codegenie.eval.result import Result
+from codegenie.eval.stages import Stages
+from codegenie.ledger.events import Ledger
+from codegenie.ledger.store import Store
+from codegenie.sandbox.job import Run
+
+if TYPE_CHECKING:
+    from codegenie.models.gateway import Gateway
+
+
+@dataclass(frozen=True)
+class Attempts:
+    run: str
+    bench: Bench
+    agent: Agent
+    identity: str
+    stages: Stages
+    ledger: Ledger
+    store: Store
+    gateway: "Gateway | None"
+    mode: str  # of the gateway
+    cache: bool
+
+    def attempt(self, case: Case, repeat: int) -> tuple[Attempt, Result, bool]:
+        """With whether it came from the cache, where the earliest stands."""
+        key = records.attempt_key(self.identity, case.id, case.task, repeat)
+        cassette = self._cassette(case, repeat)
+        for earlier in records.attempts(self.ledger, key) if self.cache else ():
+            if earlier.cassette == cassette and (stored := self.store.get(earlier.result)):
+                return earlier, Result.decode(stored), True
+        left, run, cost = self._act(case, repeat)
+        self._unchanged(case)
+        with self.store.transaction():
+            result, log = self.store.put(left.encode()), self.store.put(run.output.encode())
+        cassette = self._cassette(case, repeat) if self.mode == "record" else cassette
+        replayed = self.gateway is not None and self.mode == "replay"
+        who = case.id, repeat, self.identity, self.agent.isolation
+        made = Attempt(*who, cassette, replayed, result, log, round(run.seconds, 2), cost)
+        self.ledger.append(records.ATTEMPT, self.run, key, made)
+        return made, left, False
+
+    def score(self, case: Case, attempt: Attempt, left: Result) -> tuple[Scored, bool]:
+        key, scorer = records.score_key(attempt, case.task), self.bench.scorer(case)
+        for earlier in records.scores(self.ledger, key) if self.cache else ():
+            if earlier.scorer == scorer:
+                return earlier, True
+        judged = self.stages.judge(case, left)
+        self._unchanged(case)
+        made = Scored(
+            case.id, scorer, attempt.isolation, judged.score, judged.reason, self.store.put(judged.log.encode())
+        )
+        self.ledger.append(records.SCORE, self.run, key, made)
+        return made, False
+
+    def _cassette(self, case: Case, repeat: int) -> str:
+        if self.gateway is None or self.mode == "live":
+            return ""
+        return digests.of_path(self.bench.cassette(case, repeat)) or "absent"
+
+    def _act(self, case: Case, repeat: int) -> tuple[Result, Run, float]:
+        """Raises where the fault is not the agent's, so that nothing is held against it."""
+        command, readable, cost = self.agent.shell_command(self.bench), self.agent.readable(), 0.0
+        if self.gateway is None:
+            left, run = self.stages.act(case, command, readable)
+        else:
+            with self.gateway.session(f"{case.id}#{repeat}", self.bench.cassette(case, repeat)) as session:
+                left, run = self.stages.act(case, command, readable, session.extend)
+            if session.fault:
+                raise session.fault
+            if session.upstream_failed and not run.ok:
+                raise Unavailable(f"the model's provider failed ({session.upstream_failed}); run again later")
+            cost = session.cost_usd
+        if self.agent.command is None and run.code == Exit.UNAVAILABLE:
+            raise Unavailable(f"codegenie's own agent cannot work here:\n{failing_lines(run.output)}")
+        return left, run, cost
+
+    def _unchanged(self, case: Case) -> None:
+        if self.bench.case(case.folder) != case:
+            raise BadInput(f"{case.folder} changed while it ran; run again")

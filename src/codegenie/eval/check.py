@@ -1,0 +1,189 @@
+"""Tests a bench itself: its files, its size, and that its rubric tells right answers from wrong."""
+
+from collections.abc import Callable, Iterator, Sequence
+from datetime import date
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from codegenie.change.excerpt import failing_lines
+from codegenie.config import SandboxSettings
+from codegenie.errors import BadInput, Exit
+from codegenie.eval import digests, runner, stats
+from codegenie.eval.bench import Bench, Case, Malformed, some, well_formed
+from codegenie.eval.stages import Stages
+from codegenie.sandbox.box import open_sandbox
+from codegenie.sandbox.job import Limits
+from codegenie.scan.render import count
+
+_ANSWERS = {
+    "reference.patch": 'git apply --allow-empty --whitespace=nowarn "$CODEGENIE_EXPECTED/reference.patch"',
+    "refusal.txt": 'cat "$CODEGENIE_EXPECTED/refusal.txt" > "$CODEGENIE_DECLINE"',
+}
+
+
+class Checked(msgspec.Struct):
+    """These fields are the JSON output."""
+
+    task_class: str
+    cases: int = 0
+    answers: int = 0
+    problems: list[str] = []
+    warnings: list[str] = []
+    exit_code: Exit = Exit.DONE
+
+    def add(self, problems: Sequence[str], code: Exit) -> None:
+        self.problems += problems
+        self.exit_code = max(self.exit_code, code if problems else Exit.DONE)
+
+
+class Answer(NamedTuple):
+    case: Case
+    name: str
+    command: str
+    right: bool
+
+
+def benches(root: Path) -> list[str]:
+    marks = ("bench.toml", "rubric.py", "cases")
+    if names := sorted({path.parent.name for mark in marks for path in root.glob(f"[!.]*/{mark}")}):
+        return names
+    raise BadInput(f"{root} holds no bench; name the benches' folder with --bench-root")
+
+
+def check(
+    root: Path,
+    name: str,
+    globs: Sequence[str],
+    user: SandboxSettings,
+    jobs: int,
+    today: date,
+    say: Callable[[str], None],
+) -> Checked:
+    """`globs` narrow only the answers that are tried."""
+    try:
+        bench = Bench(root, name)
+    except BadInput as error:
+        return Checked(name, problems=[str(error)], exit_code=Exit.BAD_INPUT)
+    everything = bench.cases()
+    cases, checked = well_formed(everything), Checked(bench.name, len(everything))
+    checked.add(bench.missing(), Exit.BAD_INPUT)
+    checked.add([p for case in everything if isinstance(case, Malformed) for p in case.problems], Exit.BAD_INPUT)
+    checked.add(list(_shared_between_splits(cases)), Exit.SOMETHING_LEFT)
+    _size(bench, cases, checked)
+    checked.warnings += [*bench.stale(cases, today), *_copies(cases)]
+    lacking = [case for case in cases if not reference(case)]
+    if len(lacking) < len(cases):
+        advice = "or refusal.txt is missing; add a right answer, so that the rubric can be tested"
+        checked.add([f"{case.expected / 'reference.patch'} {advice}" for case in lacking], Exit.SOMETHING_LEFT)
+    elif cases:
+        checked.warnings.append("No case has expected/reference.patch or refusal.txt, so no right answer was tried.")
+    if not bench.settings.known_bad:
+        checked.warnings.append("bench.toml has no [[known_bad]], so no wrong answer was tried.")
+    tags = {tag for case in cases for tag in case.settings.tags}
+    idle = [bad.name for bad in bench.settings.known_bad if bad.tags and tags.isdisjoint(bad.tags)]
+    checked.warnings += [f"The known-bad answer {name} has no case with one of its tags." for name in idle]
+    tried = [answer for case in well_formed(runner.select(bench, everything, globs)) for answer in answers(bench, case)]
+    if tried and not bench.missing():
+        checked.answers = len(tried)
+        for problems, code in try_answers(bench, tried, user, jobs, say):
+            checked.add(problems, code)
+    return checked
+
+
+def reference(case: Case) -> str:
+    """A command that gives the right answer, or "" if the case has none."""
+    return " && ".join(command for name, command in _ANSWERS.items() if (case.expected / name).is_file())
+
+
+def answers(bench: Bench, case: Case) -> Iterator[Answer]:
+    if right := reference(case):
+        yield Answer(case, "the reference answer", right, True)
+    for bad in bench.settings.known_bad:
+        if (not bad.tags or set(bad.tags) & set(case.settings.tags)) and (right or not bad.after_reference):
+            command = f"{right} || exit\n{bad.command}" if bad.after_reference else bad.command
+            yield Answer(case, f"the known-bad answer {bad.name}", command, False)
+
+
+def try_answers(
+    bench: Bench, tried: Sequence[Answer], user: SandboxSettings, jobs: int, say: Callable[[str], None]
+) -> list[tuple[list[str], Exit]]:
+    """For each, what is wrong."""
+    with open_sandbox("bwrap", Limits(memory_mb=user.memory_mb)) as box, runner.workers(box, jobs) as pool:
+        stages = Stages(box, bench, user)
+
+        def work(answer: Answer) -> tuple[list[str], Exit]:
+            try:
+                problem, code = _try(stages, answer), Exit.SOMETHING_LEFT
+            except Exception as error:  # noqa: BLE001 (it becomes the answer's problem)
+                cause, code = runner.explain(error)
+                problem = f"could not be scored: {cause}"
+            say(
+                f"{answer.case.id}: {answer.name} {'is a problem' if problem else 'passes' if answer.right else 'fails'}"
+            )
+            return [f"{answer.case.id}: {answer.name} {problem}"] * bool(problem), code
+
+        return list(pool.map(work, tried))
+
+
+def _try(stages: Stages, answer: Answer) -> str | None:
+    left, run = stages.act(answer.case, answer.command, sees_answers=True)
+    if left.stopped or not run.ok:
+        cause = left.stopped or f"exit code {run.code}"
+        return f"could not be given ({cause}); correct it:\n{failing_lines(run.output)}"
+    judged = stages.judge(answer.case, left)
+    if judged.score.passed == answer.right:
+        return None
+    if not answer.right:
+        return "passes; make the rubric or the checks stricter"
+    modes = f" ({', '.join(judged.score.failure_modes)})" if judged.score.failure_modes else ""
+    return f"fails{modes}; correct it or the rubric. {judged.reason or ''}\n{failing_lines(judged.log)}".rstrip()
+
+
+def _size(bench: Bench, cases: list[Case], checked: Checked) -> None:
+    """The present tier and the next must be within reach. Higher ones may be hopes."""
+    own = bench.settings
+    have = len(stats.units((case.id, case.settings.family, 1) for case in cases if case.held_out))
+    names = [name for name, _ in own.ladder()]
+    following = names.index(own.tier) + 1 if own.tier in names else 0
+    for place, (name, tier) in enumerate(own.ladder()):
+        held = f"{count(have, 'held-out case')}, with a family counted once"
+        if have < tier.min_cases:
+            text = f"Too few cases: {name} needs {tier.min_cases} (min_cases), and the bench has {held}; add some"
+        elif (best := stats.lower_bound([1] * have)) < tier.lower_bound:
+            text = f"Too few cases: {name} needs a bound of {tier.lower_bound:g}, and {held}, give {stats.shown(best)}"
+        else:
+            continue
+        if place <= following:
+            checked.add([text], Exit.SOMETHING_LEFT)
+        else:
+            checked.warnings.append(text)
+
+
+def _grouped(cases: list[Case], key: Callable[[Case], str | None]) -> list[list[Case]]:
+    groups: dict[str | None, list[Case]] = {}
+    for case in cases:
+        groups.setdefault(key(case), []).append(case)
+    return [group for name, group in groups.items() if name and len(group) > 1]
+
+
+def _same_work(case: Case) -> str:
+    return digests.digest(case.content, case.settings.instructions)
+
+
+def _shared_between_splits(cases: list[Case]) -> Iterator[str]:
+    for group in _grouped(cases, _same_work):
+        if len(splits := {case.settings.split: case.id for case in group}) > 1:
+            where = " and ".join(f"{name} ({split})" for split, name in splits.items())
+            yield f"Duplicates across splits: {where} have the same input; remove one, or put them in one split"
+    for group in _grouped(cases, lambda case: case.settings.family):
+        if len(splits := {case.settings.split: case.id for case in group}) > 1:
+            where = " and ".join(f"{name} ({split})" for split, name in splits.items())
+            yield f"The family {group[0].settings.family} is in several splits: {where}; put it in one"
+
+
+def _copies(cases: list[Case]) -> Iterator[str]:
+    for group in _grouped([case for case in cases if case.held_out], _same_work):
+        if len(stats.units((case.id, case.settings.family, 1) for case in group)) > 1:
+            yield f"{some([case.id for case in group])} have the same input and count apart; give them one `family`."

@@ -1,0 +1,199 @@
+"""Runs an agent over a bench, several cases at a time, and records the run."""
+
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from datetime import date
+from fnmatch import fnmatchcase
+from statistics import fmean
+from typing import Literal
+
+from codegenie.config import UserConfig
+from codegenie.errors import BadInput, Exit, UserError
+from codegenie.eval import records
+from codegenie.eval.agents import Agent
+from codegenie.eval.attempts import Attempts
+from codegenie.eval.bench import Bench, Case, Malformed, well_formed
+from codegenie.eval.records import Attempt, BenchState, CaseState, Finished, Row, Scored, Try
+from codegenie.eval.stages import Stages
+from codegenie.ledger.events import new_run_id, open_ledger
+from codegenie.ledger.store import open_store
+from codegenie.sandbox.box import Sandbox, open_sandbox
+from codegenie.sandbox.job import Cancelled, Limits
+
+
+@dataclass(frozen=True)
+class Request:
+    bench: Bench
+    agent: Agent
+    user: UserConfig
+    today: date
+    jobs: int
+    globs: Sequence[str] = ()
+    splits: Sequence[str] = ()
+    cache: bool = True
+    mode: Literal["replay", "live", "record"] = "replay"
+    max_cost_usd: float | None = None
+
+
+@dataclass
+class _Done:
+    row: Row
+    tries: list[Try] = field(default_factory=list)
+    code: Exit = Exit.DONE
+
+
+def run(request: Request, progress: Callable[[Row, int], None]) -> Finished:
+    """`progress` gets each case as it ends, from any thread, and the number of cases."""
+    bench, agent = request.bench, request.agent
+    for problem in bench.missing():
+        raise BadInput(problem)
+    agent.check(bench)
+    everything = bench.cases()
+    chosen = select(bench, everything, request.globs, request.splits)
+    identity, run_id = agent.identity(bench), new_run_id()
+    with ExitStack() as stack:
+        ledger, store = stack.enter_context(open_ledger()), stack.enter_context(open_store())
+        box = stack.enter_context(open_sandbox(agent.isolation, Limits(memory_mb=request.user.sandbox.memory_mb)))
+        gateway = None
+        if agent.model:
+            from codegenie.models.gateway import open_gateway
+
+            opening = open_gateway(agent.model, request.mode, run_id, request.max_cost_usd, request.user.models)
+            gateway = stack.enter_context(opening)
+        stages = Stages(box, bench, request.user.sandbox)
+        attempts = Attempts(
+            run_id, bench, agent, identity.id, stages, ledger, store, gateway, request.mode, request.cache
+        )
+        ledger.append(records.STARTED, run_id, bench.name, identity)
+
+        def work(case: Case | Malformed) -> _Done:
+            done = _run_case(attempts, case)
+            progress(done.row, len(chosen))
+            return done
+
+        with workers(box, request.jobs) as pool:
+            results = list(pool.map(work, chosen))
+        rows = [done.row for done in results]
+        disturbed = not all(row.agent_cached and row.score_cached for row in rows) and _disturbed(request, identity.id)
+        warnings = list(bench.stale(well_formed(chosen), request.today))
+        warnings += ["The agent or the bench changed during the run; run again with --no-cache."] * disturbed
+        finished = Finished(
+            run_id=run_id,
+            task_class=bench.name,
+            agent=identity,
+            bench=state(bench, well_formed(everything)),
+            filtered=len(chosen) < len(everything),
+            cases=rows,
+            tries={done.row.id: done.tries for done in results},
+            blocking=sorted(filter(bench.settings.blocks, {mode for row in rows for mode in row.failure_modes})),
+            cost_usd=0,
+            warnings=warnings,
+            disturbed=disturbed,
+            exit_code=max(Exit.SOMETHING_LEFT if disturbed else Exit.DONE, *(done.code for done in results)),
+        )
+        ledger.append(records.FINISHED, run_id, bench.name, finished)
+        store.touch(
+            [name for done in results for t in done.tries for name in (t.score_log or "", t.agent_log, t.result)]
+        )
+        store.evict(int(request.user.eval.cache_mb * (1 << 20)))
+    return finished
+
+
+@contextmanager
+def workers(box: Sandbox, jobs: int) -> Iterator[ThreadPoolExecutor]:
+    """On an interrupt, jobs are killed and not waited for."""
+    with ThreadPoolExecutor(jobs) as pool:
+        try:
+            yield pool
+        except BaseException:
+            pool.shutdown(wait=False, cancel_futures=True)
+            box.stop()
+            raise
+
+
+def select(
+    bench: Bench, cases: list[Case | Malformed], globs: Sequence[str], splits: Sequence[str] = ()
+) -> list[Case | Malformed]:
+    chosen = [
+        case
+        for case in cases
+        if (not globs or case.id in globs or any(fnmatchcase(case.id, glob) for glob in globs))
+        and (not splits or isinstance(case, Malformed) or case.settings.split in splits)
+    ]
+    if cases and not chosen:
+        raise BadInput(f"no case in {bench.folder / 'cases'} matches {' '.join([*globs, *splits])}; widen the filter")
+    return chosen
+
+
+def state(bench: Bench, cases: list[Case]) -> BenchState:
+    states = {c.id: CaseState(c.task, c.answers, c.settings.split, c.settings.family) for c in cases}
+    return BenchState(
+        states, bench.rubric, bench.checks, bench.thresholds, bench.settings.repeats, bench.settings.metrics
+    )
+
+
+def explain(error: Exception) -> tuple[str, Exit]:
+    """For a fault that must not stop the other cases."""
+    if isinstance(error, Cancelled):
+        raise error
+    if isinstance(error, UserError):
+        return str(error), error.exit_code
+    if isinstance(error, OSError):
+        return f"{error}; check the disk and its permissions", Exit.UNAVAILABLE
+    trace = "".join(traceback.format_exception(error))
+    return f"a fault in codegenie itself; please report it with this:\n{trace}", Exit.OWN_FAULT
+
+
+def _disturbed(request: Request, identity: str) -> bool:
+    try:
+        now = Bench(request.bench.folder.parent, request.bench.name)
+        return now.checks != request.bench.checks or request.agent.identity(now).id != identity
+    except BadInput:  # it could be read at the start
+        return True
+
+
+def _run_case(attempts: Attempts, case: Case | Malformed) -> _Done:
+    if isinstance(case, Malformed):
+        return _Done(Row(case.id, "error", None, detail="\n".join(case.problems)), code=Exit.BAD_INPUT)
+    made: list[tuple[Attempt, bool]] = []
+    judged: list[tuple[Scored, bool]] = []
+    fault, code = None, Exit.DONE
+    try:
+        for repeat in range(1, attempts.bench.settings.repeats + 1):
+            attempt, left, cached = attempts.attempt(case, repeat)
+            made.append((attempt, cached))
+            judged.append(attempts.score(case, attempt, left))
+    except Exception as error:  # noqa: BLE001 (it becomes the case's error)
+        fault, code = explain(error)
+    scores = [] if fault else [scored.score for scored, _ in judged]
+    passed = all(score.passed for score in scores)
+    row = Row(
+        id=case.id,
+        status="error" if fault else "passed" if passed else "failed",
+        score=None if fault else fmean(score.score for score in scores),
+        agent_cached=bool(made) and all(cached for _, cached in made),
+        score_cached=not fault and all(cached for _, cached in judged),
+        split=case.settings.split,
+        tags=case.settings.tags,
+        family=case.settings.family,
+        breakdown=_means([score.breakdown for score in scores]),
+        failure_modes=sorted({mode for score in scores for mode in score.failure_modes}),
+        metrics=_means([score.metrics for score in scores]),
+        detail=fault or next((scored.reason for scored, _ in judged if scored.reason), None),
+        seconds=round(sum(attempt.seconds for attempt, _ in made), 2),
+        cost_usd=sum(attempt.cost_usd for attempt, cached in made if not cached),
+    )
+    logs = [*(scored.log for scored, _ in judged), None]
+    tries = [Try(attempt.result, attempt.log, log) for (attempt, _), log in zip(made, logs, strict=False)]
+    return _Done(row, tries, code if passed else Exit.SOMETHING_LEFT)
+
+
+def _means(tables: Iterable[Mapping[str, float]]) -> dict[str, float]:
+    values: dict[str, list[float]] = {}
+    for table in tables:
+        for name, value in table.items():
+            values.setdefault(name, []).append(value)
+    return {name: sum(value / len(column) for value in column) for name, column in values.items()}

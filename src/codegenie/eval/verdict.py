@@ -1,0 +1,193 @@
+"""Whether the evidence supports a tier. It only ever advises."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+from statistics import fmean
+
+import msgspec
+
+from codegenie.errors import BadInput, Exit
+from codegenie.eval import drift, evidence, records, stats
+from codegenie.eval.agents import changeable_parts
+from codegenie.eval.bench import Bench, Case, Malformed, some, well_formed
+from codegenie.eval.records import BenchState, Finished, Identity
+from codegenie.eval.runner import state
+from codegenie.eval.settings import Tier
+from codegenie.eval.summary import slice_of
+from codegenie.ledger.chain import first_break
+from codegenie.ledger.events import Ledger
+from codegenie.scan.render import count
+
+
+class Verdict(msgspec.Struct):
+    """These fields are the JSON output."""
+
+    task_class: str
+    tier: str
+    target_tier: str
+    sufficient: bool = False
+    reasons: list[str] = []
+    agent: str | None = None
+    isolation: str | None = None
+    run_id: str | None = None
+    count: int = 0
+    mean: float | None = None
+    lower_bound_95: float | None = None
+    changed: list[str] = []
+    demotion: str | None = None
+    notes: list[str] = []
+    exit_code: Exit = Exit.SOMETHING_LEFT
+
+
+@dataclass
+class _History:
+    """One agent's runs on one bench."""
+
+    support: Finished | None = None  # the newest that is complete, and of today's bench
+    shortfalls: list[str] = field(default_factory=list)  # of the newest
+    dropped: set[str] = field(default_factory=set)  # cases that it failed while they were held out
+    errors: int = 0
+
+
+def judge(ledger: Ledger, bench: Bench, target: str, wanted: Identity | str | None, today: date) -> Verdict:
+    """`wanted` is an agent, the start of one's id, or None for the one that ran last."""
+    tiers = bench.settings.tiers
+    if target not in tiers:
+        known = f"choose from {', '.join(tiers)}" if tiers else "add one with `min_cases` and `lower_bound`"
+        raise BadInput(f"{bench.folder / 'bench.toml'} has no [tiers.{target}]; {known}")
+    verdict = Verdict(bench.name, bench.settings.tier, target)
+    everything = bench.cases()
+    now = state(bench, well_formed(everything))
+    verdict.reasons += bench.missing() + [
+        p for case in everything if isinstance(case, Malformed) for p in case.problems
+    ]
+    unreadable = bool(verdict.reasons)
+    verdict.notes += bench.stale(well_formed(everything), today)
+    if broken := first_break(ledger):
+        verdict.reasons.append(f"The ledger's chain is broken: {broken}. Restore it, or start a new one.")
+    try:
+        _weigh(ledger, bench, well_formed(everything), now, wanted, verdict)
+    except BadInput as error:
+        if not broken:
+            raise
+        verdict.reasons.append(f"The rest cannot be judged: {error}")
+    verdict.sufficient = not verdict.reasons
+    left = Exit.SOMETHING_LEFT if verdict.reasons or verdict.demotion else Exit.DONE
+    verdict.exit_code = Exit.BAD_INPUT if unreadable else left
+    return verdict
+
+
+def _weigh(
+    ledger: Ledger, bench: Bench, cases: list[Case], now: BenchState, wanted: Identity | str | None, verdict: Verdict
+) -> None:
+    started = [(event.run, event.read(Identity)) for event in reversed(ledger.about(records.STARTED, bench.name))]
+    verdict.changed = _since_earned(ledger, bench, now, verdict.notes)
+    agent = wanted if isinstance(wanted, Identity) else _choose([agent for _, agent in started], wanted)
+    tier, held_out = bench.settings.tiers[verdict.target_tier], [case for case in cases if case.held_out]
+    if agent is None:
+        verdict.reasons.append(f"No agent has run on {bench.name}; start with `codegenie eval run`.")
+        verdict.reasons += _unmet(verdict.target_tier, tier, 0, None)
+        return
+    verdict.agent, verdict.isolation = agent.id, agent.isolation
+    verdict.notes.insert(0, f"The agent is {agent}.")
+    if not isinstance(wanted, Identity):
+        parts = changeable_parts(agent.command is None, list(map(Path, agent.mounts)), agent.model, bench)
+        if changed := [name for name, value in parts.items() if agent.parts.get(name) != value]:
+            verdict.reasons.append(f"The agent has changed since it ran (its {', '.join(changed)}); run it again.")
+    history = _history(ledger, [run for run, other in started if other.id == agent.id], now)
+    if history.support:
+        verdict.run_id = history.support.run_id
+    else:
+        verdict.reasons += history.shortfalls or ["This agent has not run; start with `codegenie eval run`."]
+    found = evidence.gather(ledger, bench, held_out, agent.id)
+    verdict.count, verdict.mean = len(found.scores), fmean(found.scores) if found.scores else None
+    if found.missing:
+        verdict.reasons.append(f"The bound is unknown, since held-out cases have no score: {some(found.missing)}.")
+    else:
+        verdict.lower_bound_95 = stats.lower_bound(found.scores)
+    verdict.reasons += _unmet(verdict.target_tier, tier, verdict.count, verdict.lower_bound_95)
+    verdict.reasons += [f"The blocking failure mode {m} was seen in {some(ids)}." for m, ids in found.blocking.items()]
+    if history.support and verdict.lower_bound_95 is not None:
+        verdict.demotion = _demotion(bench, verdict, found, history.support)
+    verdict.notes += _remarks(found, history, now, len({other.id for _, other in started}))
+
+
+def _choose(agents: list[Identity], prefix: str | None) -> Identity | None:
+    matching = [agent for agent in agents if agent.id.startswith(prefix or "")]
+    if prefix is not None and len({agent.id for agent in matching}) != 1:
+        known = "".join(f"\n  {agent}" for agent in list({agent.id: agent for agent in agents}.values())[:20])
+        raise BadInput(f"--agent {prefix} does not name one agent that has run; choose from:{known or ' none yet'}")
+    return next(iter(matching), None)
+
+
+def _history(ledger: Ledger, runs: list[str], now: BenchState) -> _History:
+    history = _History()
+    for run_id in runs:
+        shortfalls = [f"The run {run_id} did not finish; run it again, and it resumes."]
+        for run in (event.read(Finished) for event in ledger.of_run(run_id, records.FINISHED)):
+            shortfalls = list(_shortfalls(run, now))
+            history.support = history.support or (None if shortfalls else run)
+            history.dropped |= {row.id for row in run.cases if row.split == "held-out" and row.status == "failed"}
+            history.errors += len(run.errors)
+        history.shortfalls = history.shortfalls or shortfalls
+    return history
+
+
+def _shortfalls(run: Finished, now: BenchState) -> Iterator[str]:
+    if run.filtered:
+        yield f"The run {run.run_id} was filtered, and so is incomplete; run the whole bench."
+    if run.errors:
+        yield f"The run {run.run_id} is incomplete, with errors in {some(run.errors)}; deal with those and run again."
+    if run.disturbed:
+        yield f"The agent or the bench changed during the run {run.run_id}; run again."
+    if changes := drift.evidence_changes(run.bench, now):
+        yield f"The bench has changed since the run {run.run_id} ({'; '.join(changes)}); run again."
+
+
+def _unmet(name: str, tier: Tier, cases: int, bound: float | None) -> Iterator[str]:
+    if cases < tier.min_cases:
+        yield f"There is evidence from {count(cases, 'held-out case')}, and {name} needs {tier.min_cases} (min_cases)."
+    if bound is not None and bound < tier.lower_bound:
+        yield f"The lower bound is {stats.shown(bound)}, and {name} needs {tier.lower_bound:g} (lower_bound)."
+
+
+def _since_earned(ledger: Ledger, bench: Bench, now: BenchState, notes: list[str]) -> list[str]:
+    own = bench.settings
+    events = ledger.of_run(own.earned_by, records.FINISHED) if own.earned_by else []
+    if events and events[0].subject == bench.name:
+        return drift.all_changes(events[0].read(Finished).bench, now)
+    if own.earned_by:
+        notes.append(f"The ledger has no run {own.earned_by} of this bench, so what changed since it is unknown.")
+    elif own.tier in own.tiers:
+        notes.append(f"bench.toml has no `earned_by`, so what changed since {own.tier} was earned is unknown.")
+    return []
+
+
+def _demotion(bench: Bench, verdict: Verdict, found: evidence.Evidence, newest: Finished) -> str | None:
+    """The newest run counts too, since a model or a registry can decay under an unchanged agent."""
+    own = bench.settings
+    rows = [row for row in newest.cases if row.split == "held-out"]
+    bound = min(verdict.lower_bound_95 or 0, slice_of("", rows).lower_bound_95 or 0)
+    blocking = sorted({*found.blocking, *filter(own.blocks, (mode for row in rows for mode in row.failure_modes))})
+    met = [name for name, tier in own.ladder() if not (blocking or any(_unmet(name, tier, verdict.count, bound)))]
+    if own.tier not in own.tiers or own.tier in met:
+        return None
+    causes = [*_unmet(own.tier, own.tiers[own.tier], verdict.count, bound), *(f"{m} was seen." for m in blocking)]
+    return f"Demote from {own.tier} to {met[-1] if met else 'below every listed tier'}. {' '.join(causes)}"
+
+
+def _remarks(found: evidence.Evidence, history: _History, now: BenchState, agents: int) -> Iterator[str]:
+    if found.later:
+        yield f"{count(found.later, 'later attempt')} at held-out cases did not count."
+    if found.lost:
+        yield f"The first result is gone from the cache, so its earlier score caps today's: {some(found.lost)}."
+    if found.replayed:
+        yield f"{count(found.replayed, 'attempt')} replayed a cassette, and so called no model."
+    if dropped := sorted(history.dropped - drift.held_out(now).keys()):
+        yield f"Cases that this agent failed are no longer held out: {some(dropped)}."
+    if history.errors:
+        yield f"Its runs had {count(history.errors, 'error')} in all."
+    if agents > 1:
+        yield f"{agents} agents have been tried on this bench. The best of many looks better than it is."
