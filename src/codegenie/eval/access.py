@@ -9,7 +9,7 @@ from pathlib import Path
 from codegenie.config import SandboxSettings
 from codegenie.sandbox import bwrap
 from codegenie.sandbox.grants import Grants
-from codegenie.sandbox.job import Job
+from codegenie.sandbox.job import Job, Route
 from codegenie.sandbox.network import Address
 
 _AUTHORITIES = Path("/case/authorities.pem")
@@ -26,6 +26,7 @@ class Access:
     proxy: str | None = None
 
     def extend(self, job: Job) -> Job:
+        local = {host.port: host for host in sorted(self.hosts) if host.is_loopback}
         return replace(
             job,
             env={**self.env, **job.env},
@@ -33,6 +34,8 @@ class Access:
             readable=[*job.readable, *self.readable],
             placed={**self.placed, **job.placed},
             proxied=job.proxied | self.hosts,
+            # Many programs pass over a proxy for loopback addresses.
+            routes=[*job.routes, *(Route(host, host) for host in local.values())],
             outer_proxy=job.outer_proxy or self.proxy,
         )
 

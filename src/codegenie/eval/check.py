@@ -119,9 +119,8 @@ def try_answers(
             except Exception as error:  # noqa: BLE001 (it becomes the answer's problem)
                 cause, code = runner.explain(error)
                 problem = f"could not be scored: {cause}"
-            say(
-                f"{answer.case.id}: {answer.name} {'is a problem' if problem else 'passes' if answer.right else 'fails'}"
-            )
+            ending = "is a problem" if problem else "passes" if answer.right else "fails, as it should"
+            say(f"{answer.case.id}: {answer.name} {ending}")
             return [f"{answer.case.id}: {answer.name} {problem}"] * bool(problem), code
 
         return list(pool.map(work, tried))

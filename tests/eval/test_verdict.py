@@ -1,0 +1,122 @@
+import os
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from tests.support.benches import RIGHT, RUBRIC, Bench, column
+from tests.support.world import run
+
+
+class Moody:
+    """An agent whose luck changes while its identity does not."""
+
+    def __init__(self, bench, folder):
+        self.bench, self.folder = bench, folder
+        folder.mkdir()
+
+    def run(self, lucky, *flags):
+        (self.folder / "luck").unlink(missing_ok=True)
+        if lucky:
+            os.mkfifo(self.folder / "luck")
+        return self.bench.run(f"[ ! -e {self.folder}/luck ] || {RIGHT}", "--agent-mount", self.folder, *flags)
+
+
+def test_enough_evidence_is_sufficient_and_the_tier_stays(tmp_path):
+    bench = Bench(tmp_path, 3, min_cases=3, lower_bound=0.3)
+    bench.add("practice", "train", question="never\n")
+    before = (bench.folder / "bench.toml").read_bytes()
+    assert "No agent has run" in bench.verdict()["reasons"][0]
+    ran = bench.run(f"grep -q never question || {RIGHT}")
+    verdict = bench.verdict()
+    assert (verdict.code, verdict["sufficient"], verdict["reasons"]) == (0, True, [])
+    assert (verdict["count"], verdict["run_id"]) == (3, ran["run_id"])
+    assert (bench.folder / "bench.toml").read_bytes() == before
+    bench.run("true")
+    assert not bench.verdict()["sufficient"]
+    assert bench.verdict("--agent", ran["agent"]["id"][:8])["sufficient"]
+    assert bench.verdict("--agent-command", ran["agent"]["command"])["sufficient"]
+
+
+def test_every_unmet_condition_is_listed(tmp_path):
+    rubric = RUBRIC.replace("float(passed)", "float(passed), 'failure_modes': ['cheated', 'slow']")
+    bench = Bench(tmp_path, 0, '[failure_modes.slow]\nseverity = "warning"', rubric, min_cases=2, lower_bound=0.5)
+    for name in "ab":
+        bench.add(name, more='family = "twins"')
+    (tool := tmp_path / "tool").write_text("one")
+    bench.run(RIGHT, "--agent-mount", tool)
+    tool.write_text("two")
+    with closing(sqlite3.connect(tmp_path / "home/ledger.db")) as db, db:
+        db.execute("UPDATE events SET actor = 'user:other' WHERE seq = 2")
+    verdict = bench.verdict()
+    expected = ["chain is broken", "(its mounts)", "1 held-out case,", "lower bound is 0.04", "mode cheated"]
+    assert [text in reason for text, reason in zip(expected, verdict["reasons"], strict=True)] == [True] * 5
+    assert verdict.code == 1
+
+
+@pytest.mark.parametrize("trick", ["no cache", "filter", "lose the cache and edit the rubric", "crash the rubric"])
+def test_rerunning_until_lucky_gains_nothing(tmp_path, trick):
+    bench = Bench(tmp_path, 2, lower_bound=0.2)
+    if trick == "crash the rubric":
+        bench.write({"rubric.py": RUBRIC.replace("os.path.isfile(path) and", "")})
+    agent = Moody(bench, tmp_path / "agent")
+    agent.run(False, *(["--cases", "c0"] if trick == "filter" else []))
+    if trick.startswith("lose"):
+        shutil.rmtree(tmp_path / "home/cache")
+        bench.write({"rubric.py": RUBRIC + "x = 1"})
+    assert column(agent.run(True, "--no-cache"), "status") == ["passed", "passed"]
+    [reason] = bench.verdict()["reasons"]
+    assert "lower bound" in reason
+
+
+def test_only_a_whole_run_of_todays_bench_supports_a_promotion(tmp_path):
+    bench = Bench(tmp_path, 2)
+    bench.add("practice", "train")
+    bench.run(RIGHT, "--split", "held-out")
+    assert "was filtered" in "".join(bench.verdict()["reasons"])
+    bench.run()
+    bench.write({"rubric.py": RUBRIC + "# words"})
+    assert bench.verdict()["sufficient"]
+    bench.remove("cases/c1")
+    assert "held-out cases removed: c1" in "".join(bench.verdict()["reasons"])
+    bench.write({"rubric.py": RUBRIC + "x = 1"})
+    assert "the rubric changed" in "".join(bench.verdict()["reasons"])
+    bench.run()
+    assert bench.verdict()["sufficient"]
+
+
+def test_changes_since_the_tier_was_earned_are_reported_and_a_fall_recommends_demotion(tmp_path):
+    bench = Bench(tmp_path, 2)
+    agent = Moody(bench, tmp_path / "agent")
+    earned = agent.run(True)["run_id"]
+    bench.configure(f'earned_by = "{earned}"', "silver")
+    assert (bench.verdict()["changed"], bench.verdict()["demotion"]) == ([], None)
+    bench.tiers = bench.tiers.replace("0.04", "0.03")
+    bench.configure(f'earned_by = "{earned}"', "silver")
+    bench.add("c1", "train")
+    bench.write({"rubric.py": RUBRIC + "x = 1"})
+    agent.run(True)
+    agent.run(False, "--no-cache")
+    verdict = bench.verdict()
+    changes = ["cases in another split: c1", "the rubric changed", "thresholds or severities changed"]
+    assert (verdict["changed"], verdict.code) == (changes, 1)
+    assert verdict["demotion"].startswith("Demote from silver")
+
+
+def test_compare_fails_on_a_regression_and_not_on_noise(tmp_path):
+    bench = Bench(tmp_path, 5)
+    good, slip, bad = (bench.run(agent)["run_id"] for agent in (RIGHT, f"grep -q c0 question || {RIGHT}", "true"))
+
+    def compare(*runs):
+        return run("eval", "compare", *runs, "--format", "json")
+
+    worse, noise, better = compare(good, bad), compare(good, slip), compare(bad, good)
+    assert (worse.code, worse["regression"], worse["score"]["p_worse"]) == (1, True, 1 / 32)
+    assert (noise.code, [case["id"] for case in noise["worse"]]) == (0, ["c0"])
+    assert (better.code, better["score"]["p_better"]) == (0, 1 / 32)
+    assert compare(good)["new"] == bad
+    bench.remove("cases/c4/input")
+    bench.run()
+    unknown = compare(good)
+    assert (unknown.code, unknown["regression"], unknown["not_compared"]) == (1, False, ["c4"])
