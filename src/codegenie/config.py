@@ -78,6 +78,33 @@ class SkillSettings(_Table, frozen=True):
         return home() / os.path.expanduser(self.organisation) if self.organisation else None  # noqa: PTH111 (never raises)
 
 
+Dollars = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
+PerMillion = Annotated[float, msgspec.Meta(ge=0, le=1e4)]
+
+
+class Provider(_Table, frozen=True):
+    url: Annotated[str, msgspec.Meta(pattern=r"^https?://[^\s/@?#]+(/[^\s?#]*)?\Z")]
+    key_variable: Annotated[str, msgspec.Meta(pattern=r"^[A-Z_][A-Z0-9_]*\Z")] | None = None
+
+
+class ModelPrice(_Table, frozen=True):
+    """US dollars for a million tokens."""
+
+    input: PerMillion
+    output: PerMillion
+    cache_read: PerMillion | None = None
+    cache_write: PerMillion | None = None
+
+
+class ModelSettings(_Table, frozen=True):
+    max_call_usd: Dollars = 5
+    max_run_usd: Dollars = 10
+    max_day_usd: Dollars = 25
+    default_output_tokens: Annotated[int, msgspec.Meta(ge=16, le=10_000_000)] = 16384
+    providers: dict[str, Provider] = {}
+    prices: dict[str, ModelPrice] = {}  # by PROVIDER/NAME
+
+
 class UserConfig(_Table, frozen=True):
     version: int = FORMAT_VERSION
     advisories: AdvisorySettings = AdvisorySettings()
@@ -85,6 +112,7 @@ class UserConfig(_Table, frozen=True):
     sandbox: SandboxSettings = SandboxSettings()
     gather: GatherSettings = GatherSettings()
     skills: SkillSettings = SkillSettings()
+    models: ModelSettings = ModelSettings()
 
 
 class Ignore(_Table, frozen=True):
@@ -166,7 +194,7 @@ def _load(path: Path, name: str, kind: type[Config]) -> Config:
             f"{name} has version {table['version']!r} and this codegenie reads version {FORMAT_VERSION}; "
             "upgrade codegenie or correct the number"
         )
-    if kind is RepoConfig and (trusted := table.keys() & {"advisories", "fix", "sandbox", "skills"}):
+    if kind is RepoConfig and (trusted := table.keys() & {"advisories", "fix", "models", "sandbox", "skills"}):
         raise BadInput(f"{name}: a repository cannot set [{min(trusted)}]; move it to {home() / 'config.toml'}")
     try:
         return msgspec.convert(table, kind)

@@ -27,6 +27,9 @@ _SCHEMA = [
             prev TEXT NOT NULL, hash TEXT NOT NULL)""",
         "CREATE INDEX events_by_subject ON events (kind, subject, time)",
         "CREATE INDEX events_by_run ON events (run, kind)",
+        """CREATE TABLE spend (
+            scope TEXT NOT NULL, name TEXT NOT NULL, nano_usd INTEGER NOT NULL, PRIMARY KEY (scope, name)
+        ) WITHOUT ROWID""",
     ],
 ]
 

@@ -1,0 +1,105 @@
+"""What calls to models have cost, in billionths of a dollar. A reservation counts as spent until it is settled."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Literal, NamedTuple
+
+from codegenie.errors import OverBudget
+from codegenie.ledger.events import Ledger
+
+RESERVED, SETTLED = "call.reserved", "call.settled"
+_PER_DOLLAR = 10**9
+
+Scope = Literal["day", "run", "session"]
+
+
+class Caps(NamedTuple):
+    call: int
+    run: int
+    day: int
+
+
+class Payer(NamedTuple):
+    run: str
+    session: str  # unique
+    label: str
+    model: str
+
+
+class Reservation(NamedTuple):
+    id: str
+    payer: Payer
+    day: str
+    amount: int
+
+
+def nano(usd: float) -> int:
+    return int(Decimal(str(usd)) * _PER_DOLLAR)
+
+
+def dollars(amount: int) -> str:
+    whole, part = divmod(amount, _PER_DOLLAR)
+    return f"${whole}.{f'{part:09}'[: 4 if amount >= 10**6 else 9].rstrip('0'):0<2}"
+
+
+def spent(ledger: Ledger, run: str) -> float:
+    return _total(ledger, "run", run) / _PER_DOLLAR
+
+
+def spent_in_session(ledger: Ledger, session: str) -> float:
+    return _total(ledger, "session", session) / _PER_DOLLAR
+
+
+def check_call(amount: int, caps: Caps) -> None:
+    if amount > caps.call:
+        raise OverBudget(
+            f"a call could cost {dollars(amount)}, and the cap for one call is {dollars(caps.call)}; "
+            "raise max_call_usd under [models] in your config.toml"
+        )
+
+
+def reserve(ledger: Ledger, payer: Payer, amount: int, caps: Caps, now: datetime) -> Reservation:
+    """Raises OverBudget, and changes nothing, if the amount does not fit under every cap."""
+    check_call(amount, caps)
+    day = now.astimezone(UTC).date().isoformat()
+    limits: list[tuple[Scope, str, int, str]] = [
+        ("run", payer.run, caps.run, "raise --max-cost-usd"),
+        ("day", day, caps.day, "wait for midnight UTC, or raise max_day_usd under [models] in your config.toml"),
+    ]
+    with ledger.transaction():
+        for scope, name, cap, remedy in limits:
+            total = _total(ledger, scope, name)
+            if amount and total + amount > cap:
+                raise OverBudget(
+                    f"a call could cost {dollars(amount)}, and {dollars(total)} of the {scope}'s cap of "
+                    f"{dollars(cap)} is spent; {remedy}"
+                )
+        data = {"model": payer.model, "session": payer.session, "day": day, "nano_usd": amount}
+        reservation = Reservation(ledger.append(RESERVED, payer.run, payer.label, data).id, payer, day, amount)
+        _add(ledger, reservation, amount)
+    return reservation
+
+
+def settle(ledger: Ledger, reservation: Reservation, amount: int, outcome: str, usage: Mapping[str, int]) -> None:
+    """Call it at most once. The cost stays with the day on which it was reserved."""
+    data = {"reservation": reservation.id, "nano_usd": amount, "outcome": outcome, "usage": usage}
+    with ledger.transaction():
+        ledger.append(SETTLED, reservation.payer.run, reservation.payer.label, data)
+        _add(ledger, reservation, amount - reservation.amount)
+
+
+def _total(ledger: Ledger, scope: Scope, name: str) -> int:
+    with ledger.reading() as db:
+        row = db.execute("SELECT nano_usd FROM spend WHERE scope = ? AND name = ?", (scope, name)).fetchone()
+    return int(row[0]) if row else 0
+
+
+def _add(ledger: Ledger, reservation: Reservation, change: int) -> None:
+    names = {"day": reservation.day, "run": reservation.payer.run, "session": reservation.payer.session}
+    with ledger.transaction() as db:
+        db.executemany(
+            "INSERT INTO spend VALUES (?, ?, ?) "
+            "ON CONFLICT (scope, name) DO UPDATE SET nano_usd = nano_usd + excluded.nano_usd",
+            [(scope, name, change) for scope, name in names.items()],
+        )

@@ -1,0 +1,58 @@
+"""What the gateway's process and its parent say to each other."""
+
+from typing import Literal
+
+import msgspec
+
+from codegenie.errors import BadInput, OverBudget, Unavailable, UserError
+from codegenie.ledger.spend import Caps
+from codegenie.models.endpoints import Endpoint
+from codegenie.models.prices import Price
+
+Mode = Literal["replay", "live", "record"]
+
+
+class Account(msgspec.Struct):
+    """What live calls need."""
+
+    endpoint: Endpoint
+    key: str
+    price: Price
+    caps: Caps
+    default_output_tokens: int
+    ledger: str
+
+
+class Start(msgspec.Struct):
+    """Answered with the port."""
+
+    model: str
+    mode: Mode
+    run: str
+    account: Account | None
+
+
+class Open(msgspec.Struct, tag=True):
+    token: str
+    session: str
+    label: str
+    cassette: bytes  # its path
+
+
+class Close(msgspec.Struct, tag=True):
+    token: str
+    wait: bool  # if calls are under way, stay open for them
+    keep: bool  # the attempt ran to its end, so its recording is whole
+
+
+class State(msgspec.Struct):
+    """The answer to Open and to Close."""
+
+    busy: bool = False
+    fault: tuple[int, str] | None = None
+    upstream_failed: str | None = None
+    refused: list[str] = []
+
+    def error(self) -> UserError | None:
+        kinds = {int(kind.exit_code): kind for kind in (BadInput, OverBudget, Unavailable)}
+        return kinds[self.fault[0]](self.fault[1]) if self.fault else None

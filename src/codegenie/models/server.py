@@ -1,0 +1,167 @@
+"""The gateway's process: serves agents on a loopback port, and its parent on standard input and output."""
+
+import os
+import socketserver
+import sys
+import threading
+from collections.abc import Callable
+from http.server import BaseHTTPRequestHandler
+from pathlib import Path
+from typing import Any, cast, get_args
+
+import msgspec
+
+from codegenie.errors import OverBudget, Unavailable, UserError
+from codegenie.ledger.spend import Payer
+from codegenie.models import cassette, endpoints
+from codegenie.models.bounds import Json, Refused, Route
+from codegenie.models.control import Close, Open, Start, State
+from codegenie.models.sessions import Attempt
+from codegenie.models.wire import Call, Reply
+from codegenie.redact import short
+
+_MOST_BYTES = 32 << 20
+_COUNTERS = ("messages/count_tokens", "responses/input_tokens")
+
+
+class Server(socketserver.ThreadingTCPServer):
+    daemon_threads = True
+    request_queue_size = 512
+
+    def __init__(self, start: Start) -> None:
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.start = start
+        self.name = endpoints.split(start.model)[1]
+        self.port: int = self.server_address[1]
+        self.attempts: dict[str, Attempt] = {}  # by token
+        self.answer: Callable[[Attempt, Call, Reply], cassette.Exchange] = Attempt.replay
+        if start.account:
+            from codegenie.models.upstream import Upstream
+
+            self.answer = Upstream(start.account).call
+
+    def obey(self, command: Open | Close) -> State:
+        if isinstance(command, Open):
+            payer = Payer(self.start.run, command.session, command.label, self.start.model)
+            self.attempts[command.token] = Attempt(payer, self.start.mode, Path(os.fsdecode(command.cassette)))
+            return self.attempts[command.token].state()
+        state = self.attempts[command.token].close(command.wait, command.keep)
+        if not state.busy:
+            del self.attempts[command.token]
+        return state
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        if not isinstance(sys.exception(), ConnectionError):  # the agent has hung up
+            super().handle_error(request, client_address)
+
+
+class Handler(BaseHTTPRequestHandler):
+    server: Server
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Requests are recorded in the ledger."""
+
+    def do_POST(self) -> None:
+        reply = Reply(self)
+        length = self.headers.get("Content-Length", "0")
+        if "Transfer-Encoding" in self.headers or not length.isdecimal() or int(length) > _MOST_BYTES:
+            self.close_connection = True
+            return reply.refuse(413, f"a request needs a Content-Length of at most {_MOST_BYTES >> 20} MB")
+        body = self.rfile.read(int(length))
+        tokens = (self.headers.get("x-api-key", ""), self.headers.get("Authorization", "").rpartition(" ")[2])
+        attempt = next(filter(None, map(self.server.attempts.get, tokens)), None)
+        if attempt is None:
+            return reply.refuse(401, "the key is not this session's; use $OPENAI_API_KEY or $ANTHROPIC_API_KEY")
+        number, exchange = attempt.begin(), None
+        try:
+            exchange = self._serve(attempt, body, reply)
+        except Refused as refusal:
+            attempt.note_refusal(str(refusal))
+            reply.refuse(400, str(refusal))
+        except UserError as error:
+            attempt.fail(error)
+            self._stopped(attempt, reply)
+        except Exception as error:  # noqa: BLE001
+            attempt.fail(Unavailable(f"the model gateway failed ({short(repr(error))}); please report this"))
+            self._stopped(attempt, reply)
+        finally:
+            attempt.end(number, exchange)
+
+    do_GET = do_POST
+
+    def _serve(self, attempt: Attempt, body: bytes, reply: Reply) -> cassette.Exchange | None:
+        route = self.path.partition("?")[0].removeprefix("/v1/").rstrip("/")
+        name = self.server.name
+        if self.command == "GET" and route in ("models", f"models/{name}"):
+            reply.whole(200, msgspec.json.encode(_listing(name) if route == "models" else _model(name)).decode())
+        elif self.command == "POST" and route in _COUNTERS:
+            reply.whole(200, f'{{"input_tokens":{len(body) // 4 + 1}}}')
+        elif self.command != "POST" or route not in get_args(Route):
+            reason = f"{self.command} {self.path} is not served; use /v1/{', /v1/'.join(get_args(Route))}"
+            attempt.note_refusal(reason)
+            reply.refuse(404, reason)
+        elif attempt.fault:
+            self._stopped(attempt, reply)
+        else:
+            return self.server.answer(attempt, self._call(cast(Route, route), body), reply)
+        return None
+
+    def _call(self, route: Route, body: bytes) -> Call:
+        try:
+            request = msgspec.json.decode(body, type=dict[str, Any])
+            _check_depth(request)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise Refused(f"the request is not a JSON object ({error})") from error
+        if request.get("model") != self.server.name:
+            raise Refused(
+                f"only the model {self.server.name!r} ($CODEGENIE_MODEL) is served, not {request.get('model')!r}"
+            )
+        digest = cassette.digest(route, request, f"127.0.0.1:{self.server.port}")
+        betas = ",".join(self.headers.get_all("anthropic-beta", []))
+        return Call(route, request, betas, digest, cassette.excerpt(request))
+
+    @staticmethod
+    def _stopped(attempt: Attempt, reply: Reply) -> None:
+        """The fault itself is for the user: it names files that the agent must not learn of."""
+        if isinstance(attempt.fault, OverBudget):
+            return reply.refuse(402, "a spending cap has been reached")
+        reply.refuse(400, "this call cannot be answered; codegenie's own output says why")
+
+
+def _check_depth(request: Json) -> None:
+    """An agent must not be able to turn its failure into a fault of the gateway."""
+    level: list[Any] = [request]
+    for _ in range(100):
+        inner = (value for outer in level for value in (outer.values() if isinstance(outer, dict) else outer))
+        level = [value for value in inner if isinstance(value, dict | list)]
+    if level:
+        raise Refused("the request is nested too deeply")
+
+
+def _model(name: str) -> Json:
+    openai = {"id": name, "object": "model", "created": 0, "owned_by": "codegenie"}
+    return openai | {"type": "model", "display_name": name, "created_at": "1970-01-01T00:00:00Z"}
+
+
+def _listing(name: str) -> Json:
+    return {"object": "list", "data": [_model(name)], "has_more": False, "first_id": name, "last_id": name}
+
+
+def main() -> None:
+    def say(answer: object) -> None:
+        sys.stdout.buffer.write(msgspec.json.encode(answer) + b"\n")
+        sys.stdout.buffer.flush()
+
+    server = Server(msgspec.json.decode(sys.stdin.buffer.readline(), type=Start))
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    say(server.port)
+    commands = msgspec.json.Decoder(Open | Close)
+    for line in sys.stdin.buffer:
+        say(server.obey(commands.decode(line)))
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,61 @@
+"""Runs one of our own modules as a process that answers each line of its input with a line."""
+
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import IO
+
+from codegenie.errors import Unavailable
+from codegenie.redact import short
+
+
+@contextmanager
+def open_service(module: str, name: str) -> Iterator["Service"]:
+    """The module must exit when its input ends, which is how it learns that this process has died."""
+    with tempfile.TemporaryFile() as errors:
+        # -P keeps the current folder, which may be a repository, off the import path.
+        child = subprocess.Popen(
+            [sys.executable, "-P", "-m", module],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            start_new_session=True,
+        )
+        with suppress(BrokenPipeError), child:  # closing its input flushes a line that it did not live to read
+            try:
+                yield Service(name, child, errors)
+            finally:
+                child.kill()
+
+
+class Service:
+    def __init__(self, name: str, child: "subprocess.Popen[bytes]", errors: IO[bytes]) -> None:
+        self.pid = child.pid
+        self._name, self._child, self._errors = name, child, errors
+        self._lock = threading.Lock()
+
+    def ask(self, line: bytes) -> bytes:
+        assert self._child.stdin and self._child.stdout
+        with self._lock:
+            try:
+                self._child.stdin.write(line + b"\n")
+                self._child.stdin.flush()
+                answer = self._child.stdout.readline()
+            except (BrokenPipeError, ValueError):  # ValueError: another thread has closed the service
+                answer = b""
+            except BaseException:
+                self._child.kill()  # its answer would be taken for the next one's
+                raise
+            if not answer.endswith(b"\n"):
+                raise Unavailable(f"{self._name} has stopped ({self._cause()}); run again")
+            return answer
+
+    def _cause(self) -> str:
+        code = self._child.wait()
+        if code < 0:
+            return f"signal {-code}"
+        self._errors.seek(0)
+        return short(self._errors.read().decode(errors="replace").strip().rpartition("\n")[2]) or f"exit code {code}"

@@ -1,0 +1,25 @@
+from contextlib import closing
+
+import pytest
+
+from codegenie.models.gateway import open_gateway
+from tests.support.upstream import KEY, KEY_VARIABLE, MODEL, Upstream
+
+
+@pytest.fixture
+def upstream(monkeypatch):
+    monkeypatch.setenv(KEY_VARIABLE, KEY)
+    with closing(Upstream()) as started:
+        yield started
+
+
+@pytest.fixture
+def gateway_for(upstream):
+    return lambda mode="live", cap=None, run="run", **caps: open_gateway(
+        MODEL, mode, run, cap, upstream.settings(**caps)
+    )
+
+
+@pytest.fixture
+def tape(tmp_path):
+    return tmp_path / "case" / "cassette.jsonl"

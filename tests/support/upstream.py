@@ -1,0 +1,141 @@
+"""A scripted model server on loopback, which speaks chat completions, responses and messages."""
+
+import json
+import threading
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from codegenie.config import ModelPrice, ModelSettings, Provider
+
+MODEL = "scripted/small"
+KEY_VARIABLE = "SCRIPTED_KEY"
+KEY = "scripted" + "/key-" + "4f9a1c7e2b"
+CALL_USD = 0.0002  # 100 tokens in at $1 a million, and 10 out at $10
+
+
+@dataclass
+class Answer:
+    text: str = "hello"
+    status: int = 200  # any other echoes the key, as some servers do
+    cut: bool = False
+    usage: dict | None = None  # in place of the usual; {} for none
+    hold: threading.Event | None = None  # the answer waits for it
+
+
+@dataclass
+class Request:
+    path: str
+    headers: dict
+    body: dict = field(repr=False)
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 256
+
+
+class Upstream:
+    """Gives the answers in `script` in order, and then what `answer` makes of each request's body."""
+
+    def __init__(self):
+        self.script = deque()
+        self.answer = lambda body: Answer()
+        self.requests = []
+        self.arrived = threading.Semaphore(0)
+        outer = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                with suppress(ConnectionError, json.JSONDecodeError):  # the gateway was killed
+                    body = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)))
+                    outer.requests.append(Request(self.path, {k.lower(): v for k, v in self.headers.items()}, body))
+                    answer = outer.script.popleft() if outer.script else outer.answer(body)
+                    outer.arrived.release()
+                    if answer.hold:
+                        answer.hold.wait(30)
+                    kind, data = _render(self.path, body, answer)
+                    self.send_response(answer.status)
+                    self.send_header("Content-Type", kind)
+                    self.send_header("Content-Length", str(len(data)))
+                    self.send_header("retry-after-ms", "1")
+                    self.end_headers()
+                    self.wfile.write(data[: len(data) // 2] if answer.cut else data)
+
+            def log_message(self, *args):
+                pass
+
+        self._server = _Server(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self._server.server_address[1]}/v1"
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def settings(self, **caps):
+        providers = {"scripted": Provider(self.url, KEY_VARIABLE)}
+        return ModelSettings(providers=providers, prices={MODEL: ModelPrice(1, 10, cache_read=0.1)}, **caps)
+
+    def config(self):
+        """The same, for the user's config.toml."""
+        return (
+            f'[models.providers.scripted]\nurl = "{self.url}"\nkey_variable = "{KEY_VARIABLE}"\n'
+            f'[models.prices."{MODEL}"]\ninput = 1\noutput = 10\ncache_read = 0.1\n'
+        )
+
+    def close(self):
+        self._server.shutdown()
+        self._server.server_close()
+
+
+def _render(path, body, answer):
+    if answer.status != 200:
+        return "application/json", json.dumps({"error": {"type": "error", "message": f"no, {KEY}"}}).encode()
+    whole, events = {"completions": _chat, "responses": _responses, "messages": _messages}[path.split("/")[-1]](
+        body, answer
+    )
+    if not body.get("stream"):
+        return "application/json", json.dumps(whole, ensure_ascii=False).encode()
+    text = "".join(
+        (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event, ensure_ascii=False)}\n\n"
+        for event in events
+    )
+    return "text/event-stream", (text + "data: [DONE]\n\n" * path.endswith("completions")).encode()
+
+
+def _chat(body, answer):
+    usage = {"prompt_tokens": 100, "completion_tokens": 10} if answer.usage is None else answer.usage
+    common, message = {"id": "c1", "created": 1, "model": body["model"]}, {"role": "assistant", "content": answer.text}
+    chunk = common | {"object": "chat.completion.chunk"}
+    events = [
+        chunk | {"choices": [{"index": 0, "delta": message, "finish_reason": None}]},
+        chunk | {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]},
+    ]
+    if usage and body.get("stream_options", {}).get("include_usage"):
+        events.append(chunk | {"choices": [], "usage": usage})
+    choices = [{"index": 0, "message": message, "finish_reason": "stop"}]
+    return common | {"object": "chat.completion", "choices": choices, "usage": usage}, events
+
+
+def _responses(body, answer):
+    usage = {"input_tokens": 100, "output_tokens": 10} if answer.usage is None else answer.usage
+    content = [{"type": "output_text", "text": answer.text, "annotations": []}]
+    output = [{"type": "message", "id": "m1", "role": "assistant", "status": "completed", "content": content}]
+    whole = {"id": "r1", "object": "response", "model": body["model"], "error": None, "output": output, "usage": usage}
+    return whole, [
+        {"type": "response.created", "response": whole | {"output": [], "usage": None}},
+        {"type": "response.output_text.delta", "delta": answer.text},
+        {"type": "response.completed", "response": whole},
+    ]
+
+
+def _messages(body, answer):
+    usage = {"input_tokens": 100, "output_tokens": 10} if answer.usage is None else answer.usage
+    start = {"id": "m1", "type": "message", "role": "assistant", "model": body["model"], "content": []}
+    whole = start | {"content": [{"type": "text", "text": answer.text}], "stop_reason": "end_turn", "usage": usage}
+    last = {"output_tokens": usage.get("output_tokens")}
+    return whole, [
+        {"type": "message_start", "message": start | {"usage": usage | {"output_tokens": 1}}},
+        {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}},
+        {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": answer.text}},
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": last},
+        {"type": "message_stop"},
+    ]
