@@ -149,6 +149,7 @@ def test_a_call_that_is_never_settled_stays_spent(gateway_for, upstream, tape, m
 def test_a_replay_gives_what_the_recorded_agent_saw_without_key_price_or_provider(gateway_for, upstream, tape):
     def agent(session):
         calls = [ask(session, route, stream=stream, metadata={"id": str(session)}) for route, stream in EVERY_FORM]
+        calls.append(ask(session, speed="fast"))
         return [*calls, *(ask(session, text=str(session.env), stream=True) for _ in range(4))]
 
     upstream.script += [Answer(f"password='hunter{n}22' {KEY}\r\u2028") for n in range(6)]
@@ -169,7 +170,7 @@ def test_a_replay_gives_what_the_recorded_agent_saw_without_key_price_or_provide
                 missed = ask(session, text=text, stream=False)
             assert missed.status == 400 and str(tape) not in missed.text
             assert isinstance(session.fault, BadInput) and f"call 2, which ends '{text}'" in str(session.fault)
-    assert len(upstream.requests) == len(seen)
+    assert len(upstream.requests) == len(seen) - 1
 
 
 def test_a_failed_recording_keeps_the_old_cassette(gateway_for, upstream, tape):

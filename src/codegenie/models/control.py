@@ -19,7 +19,6 @@ class Account(msgspec.Struct):
     key: str
     price: Price
     caps: Caps
-    default_output_tokens: int
     ledger: str
 
 
@@ -29,6 +28,7 @@ class Start(msgspec.Struct):
     model: str
     mode: Mode
     run: str
+    default_output_tokens: int
     account: Account | None
 
 

@@ -35,7 +35,8 @@ def open_gateway(
 ) -> Iterator["Gateway"]:
     """`model` is PROVIDER/NAME. `max_cost_usd` takes the place of the settings' cap for a run."""
     name = endpoints.split(model)[1]
-    start = Start(model, mode, run, None if mode == "replay" else _account(model, max_cost_usd, settings))
+    account = None if mode == "replay" else _account(model, max_cost_usd, settings)
+    start = Start(model, mode, run, settings.default_output_tokens, account)
     with open_ledger() as ledger, open_service("codegenie.models.server", "the model gateway") as service:
         port = int(service.ask(msgspec.json.encode(start)))
         yield Gateway(name, Address("127.0.0.1", port), service, ledger)
@@ -48,7 +49,7 @@ def _account(model: str, max_cost_usd: float | None, settings: config.ModelSetti
     caps = spend.Caps(*map(spend.nano, (settings.max_call_usd, run_cap, settings.max_day_usd)))
     endpoint = endpoints.find(model, settings)
     key, price = endpoints.key(endpoint), prices.find(endpoint, settings)
-    return Account(endpoint, key, price, caps, settings.default_output_tokens, str(ledger_path()))
+    return Account(endpoint, key, price, caps, str(ledger_path()))
 
 
 @dataclass

@@ -14,7 +14,7 @@ import msgspec
 from codegenie.errors import OverBudget, Unavailable, UserError
 from codegenie.ledger.spend import Payer
 from codegenie.models import cassette, endpoints
-from codegenie.models.bounds import Json, Refused, Route
+from codegenie.models.bounds import Json, Refused, Route, bound
 from codegenie.models.control import Close, Open, Start, State
 from codegenie.models.sessions import Attempt
 from codegenie.models.wire import Call, Reply
@@ -31,7 +31,7 @@ class Server(socketserver.ThreadingTCPServer):
     def __init__(self, start: Start) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
         self.start = start
-        self.name = endpoints.split(start.model)[1]
+        self.provider, self.name = endpoints.split(start.model)
         self.port: int = self.server_address[1]
         self.attempts: dict[str, Attempt] = {}  # by token
         self.answer: Callable[[Attempt, Call, Reply], cassette.Exchange] = Attempt.replay
@@ -118,9 +118,10 @@ class Handler(BaseHTTPRequestHandler):
             raise Refused(
                 f"only the model {self.server.name!r} ($CODEGENIE_MODEL) is served, not {request.get('model')!r}"
             )
+        bounded = bound(route, request, self.server.provider, self.server.start.default_output_tokens)
         digest = cassette.digest(route, request, f"127.0.0.1:{self.server.port}")
         betas = ",".join(self.headers.get_all("anthropic-beta", []))
-        return Call(route, request, betas, digest, cassette.excerpt(request))
+        return Call(route, request, bounded, betas, digest, cassette.excerpt(request))
 
     @staticmethod
     def _stopped(attempt: Attempt, reply: Reply) -> None:

@@ -55,12 +55,11 @@ class Upstream:
         )
 
     def call(self, attempt: Attempt, call: Call, reply: Reply) -> Exchange:
-        account = self._account
-        bounded = bounds.bound(call.route, call.request, account.endpoint.provider, account.default_output_tokens)
+        account, bounded = self._account, call.bounded
         worst = account.price.worst(bounded.most_input, bounded.most_output, bounded.long_cache)
         reading = Reading(call.route)
         with self._reserved(attempt, worst) as reservation:
-            result = self._send(attempt, call, bounded.body, reading, reply)
+            result = self._send(attempt, call, reading, reply)
             used = None if result.failure else reading.tokens(bounded.long_cache)
             cost = account.price.cost(used) if used else 0 if result.free else worst
             outcome = result.failure or ("answered" if used else "rejected" if result.free else "no usage reported")
@@ -106,10 +105,10 @@ class Upstream:
                 self._unsettled.remove(attempt)
                 self._settled.notify_all()
 
-    def _send(self, attempt: Attempt, call: Call, body: bytes, reading: Reading, reply: Reply) -> _Result:
+    def _send(self, attempt: Attempt, call: Call, reading: Reading, reply: Reply) -> _Result:
         url = f"{self._account.endpoint.url}/{call.route}"
         try:
-            with self._client.stream("POST", url, content=body, headers=self._headers(call)) as response:
+            with self._client.stream("POST", url, content=call.bounded.body, headers=self._headers(call)) as response:
                 if response.status_code == 200 and "event-stream" in response.headers.get("content-type", ""):
                     return self._relay(attempt, call, response, reading, reply)
                 text = self._masked(response.read())

@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler
 
 import msgspec
 
-from codegenie.models.bounds import Json, Route
+from codegenie.models.bounds import Bounded, Json, Route
 
 _ERRORS = {401: "authentication_error", 402: "billing_error", 404: "not_found_error", 502: "api_error"}
 
@@ -15,6 +15,7 @@ _ERRORS = {401: "authentication_error", 402: "billing_error", 404: "not_found_er
 class Call:
     route: Route
     request: Json
+    bounded: Bounded
     betas: str
     digest: str
     asked: str
