@@ -1,16 +1,16 @@
 BIN := .venv/bin
 
-.PHONY: demo test quick lint generated setup
+.PHONY: demo test quick lint generated setup setup-tests
 
 demo: setup
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/notes/demo.sh
 
-test: setup
+test: setup-tests
 	@sh scripts/managers.sh
 	@sh scripts/tools.sh
 	$(BIN)/pytest
 
-quick: setup
+quick: setup-tests
 	$(BIN)/pytest -m "not slow"
 
 lint: setup
@@ -25,3 +25,6 @@ generated: setup
 
 setup:
 	@sh scripts/setup.sh
+
+setup-tests:
+	@sh scripts/setup.sh tests

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs what the demo and the tests need. Does nothing when it is all there already.
+# Installs what the demo needs, and with `tests` what they need too. Does nothing when it is all there already.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -20,6 +20,7 @@ missing=
 for need in bwrap:bubblewrap git:git node:nodejs npm:npm strace:strace; do
     command -v "${need%:*}" >/dev/null || missing="$missing ${need#*:}"
 done
+[ "${1:-}" != tests ] || command -v runsc >/dev/null || missing="$missing runsc"
 [ -z "$missing" ] || apt_install $missing
 
 stamp=$({ pwd; cat pyproject.toml requirements-dev.txt tests/scan/schemas.txt; } | cksum)

@@ -1,12 +1,17 @@
 import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
 
 import psutil
 import pytest
 
 from codegenie.config import SandboxSettings
-from codegenie.errors import BadInput
-from codegenie.sandbox import bwrap
-from codegenie.sandbox.box import open_sandbox
+from codegenie.errors import BadInput, Unavailable
+from codegenie.sandbox import bwrap, process
+from codegenie.sandbox.box import Sandbox, open_sandbox
 from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.job import Job, Limits, Route
 from codegenie.sandbox.network import Address
@@ -14,36 +19,80 @@ from codegenie.sandbox.network import Address
 FETCH = "import sys, urllib.request as r; print(r.urlopen(sys.argv[1], timeout=5).read().decode())"
 
 
-def run(argv, kind="bwrap", limits=None, **fields):
-    with open_sandbox(kind, limits or Limits()) as box, box.view() as view:
-        return box.run(Job(["sh", "-c", argv] if isinstance(argv, str) else argv, view, **fields))
+both = pytest.mark.parametrize("kind", ["bwrap", "gvisor"])
+
+
+@pytest.fixture
+def kind():
+    return "bwrap"
+
+
+@pytest.fixture
+def run(kind, tmp_path):
+    """It leaves out the trial that opening a sandbox makes, which would double gVisor's time."""
+
+    def run(argv, limits=None, shown_at=None, **fields):
+        box = Sandbox(kind, limits or Limits(), tmp_path / "tmp")
+        with box.view(shown_at=shown_at) as view:
+            return box.run(Job(["sh", "-c", argv] if isinstance(argv, str) else argv, view, **fields))
+
+    return run
 
 
 def python(code, *args):
     return [str(bwrap.python()), "-c", code, *args]
 
 
-def test_the_environment_and_home_are_empty(monkeypatch):
+@both
+def test_the_environment_and_home_are_empty(run, monkeypatch):
     monkeypatch.setenv("FROM_HOST", "x")
-    result = run('ls -A "$HOME"; cat /proc/[0-9]*/environ 2>&1 | grep -c FROM_HOST; env | cut -d= -f1 | sort | xargs')
+    result = run(
+        "cd; ls -A; cat /proc/[0-9]*/environ 2>&1 | grep -c FROM_HOST; env -u OLDPWD | cut -d= -f1 | sort | xargs"
+    )
     assert result.output == "0\nCI HOME LANG PATH PWD USER\n"
 
 
-def test_the_host_is_hidden_and_the_toolchain_is_read_only(tmp_path):
-    hidden = [tmp_path, __file__, "/etc/shadow", "/etc/ssl/private", "/usr/etc", "/usr/local/etc", "/run"]
-    result = run(f"ls -d {' '.join(map(str, hidden))} 2>/dev/null; touch /usr/bin/x /x /dev/x 2>&1 | grep -c Read-only")
-    assert result.output == "3\n"
-    assert run("grep CapEff /proc/self/status").output.split() == ["CapEff:", "0000000000000000"]
+@both
+def test_the_host_is_hidden_and_the_toolchain_is_read_only(run, kind, tmp_path):
+    hidden = [tmp_path / "gitconfig", __file__, "/etc/shadow", "/etc/ssl/private", "/usr/etc", "/usr/local/etc", "/run"]
+    fixed = ["/usr/bin/x", "/x", *["/dev/x"] * (kind == "bwrap")]
+    result = run(
+        f"for path in {' '.join(map(str, hidden))}; do test -e $path && echo $path; done;"
+        f"touch {' '.join(fixed)} 2>&1 | grep -c Read-only; grep CapEff /proc/self/status; id -u"
+    )
+    assert result.output.split() == [str(len(fixed)), "CapEff:", "0000000000000000", "1000"]
 
 
-def test_loopback_works_inside_and_does_not_lead_to_the_host(server):
+@both
+def test_a_job_gets_its_mounts_at_their_places_and_its_output_apart(run, tmp_path):
+    for name in ("read", "write", "placed"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "file").write_text(f"{name}\n")
+    result = run(
+        f"pwd; echo $HOME; cat - {tmp_path}/*/file /case/in/file /one; touch x ~/x;"
+        f"for folder in {tmp_path}/read {tmp_path}/write /case/in; do echo new > $folder/file; done; kill $$",
+        shown_at=Path("/case"),
+        readable=[tmp_path / "read"],
+        writable=[tmp_path / "write"],
+        placed={Path("/case/in"): tmp_path / "placed", Path("/one"): tmp_path / "placed/file"},
+        separate_stdout=True,
+    )
+    assert result.stdout.split() == [b"/case/work", b"/case/home", b"read", b"write", b"placed", b"placed"]
+    assert (result.code, result.output.count("Read-only"), result.output.count("\n")) == (128 + signal.SIGTERM, 2, 2)
+    assert [(tmp_path / n / "file").read_text() for n in ("read", "write", "placed")] == ["read\n", "new\n", "placed\n"]
+
+
+@both
+@pytest.mark.parametrize("routes", [0, 1])
+def test_loopback_works_inside_and_does_not_lead_to_the_host(run, server, routes):
     own = "import socket; s = socket.create_server(('localhost', 0)); socket.create_connection(s.getsockname())"
-    assert run(python(own)).ok
-    assert not run(python(FETCH, server.url)).ok
+    outside = f"print(socket.socket().connect_ex(('127.0.0.1', {server.port})) != 0)"
+    route = Route(Address("localhost", 5432), Address("127.0.0.1", server.port))
+    assert run(python(f"{own}; {outside}"), routes=[route] * routes).output == "True\n"
     assert server.requests == []
 
 
-def test_the_proxy_reaches_listed_hosts_only(server, registry):
+def test_the_proxy_reaches_listed_hosts_only(run, server, registry):
     server.files["/a?b"] = b"hello"
     allowed = frozenset([Address("127.0.0.1", server.port)])
     assert run(python(FETCH, f"{server.url}/a?b"), proxied=allowed).output == "hello\n"
@@ -53,7 +102,8 @@ def test_the_proxy_reaches_listed_hosts_only(server, registry):
     assert registry.requests == []
 
 
-def test_the_proxy_tunnels(server):
+@both
+def test_the_proxy_tunnels(run, server):
     server.files["/"] = b"hello"
     code = (
         "import http.client, os; c = http.client.HTTPConnection(os.environ['https_proxy'][7:]);"
@@ -62,29 +112,67 @@ def test_the_proxy_tunnels(server):
     assert run(python(code), proxied=frozenset([Address("127.0.0.1", server.port)])).output == "hello\n"
 
 
-@pytest.mark.parametrize("inside", [Address("service.test", 80), Address("localhost", 5432)])
-def test_a_route_needs_no_proxy_setting(server, inside):
+@pytest.mark.parametrize(
+    ("kind", "inside"),
+    [("bwrap", Address("service.test", 80)), ("bwrap", Address("localhost", 5432)), ("gvisor", Address("a.test", 80))],
+)
+def test_a_route_needs_no_proxy_setting(run, server, inside):
     server.files["/"] = b"hello"
     route = Route(inside, Address("127.0.0.1", server.port))
     assert run(python(FETCH, f"http://{inside}/"), routes=[route]).output == "hello\n"
 
 
-@pytest.mark.parametrize("kind", ["bwrap", "none"])
+@pytest.mark.parametrize("kind", ["bwrap", "gvisor", "none"])
 @pytest.mark.parametrize("ending", ["sleep {0}", "true"])
-def test_no_process_outlives_its_job(kind, ending):
+def test_no_process_outlives_its_job(run, tmp_path, ending):
     marker = f"8765.{os.getpid()}"
-    result = run(f"(setsid sleep {marker} &); sleep 0.1; {ending.format(marker)}", kind, Limits(seconds=1))
+    result = run(
+        f"(setsid sleep {marker} &); sleep 0.1; {ending.format(marker)}", seconds=30 if ending == "true" else 1
+    )
     assert (result.stopped or "").startswith("the time limit") == (ending != "true")
     assert [p for p in psutil.process_iter(["cmdline"]) if p.info["cmdline"] == ["sleep", marker]] == []
+    assert [p for p in psutil.process_iter(["cmdline"]) if str(tmp_path) in " ".join(p.info["cmdline"] or ())] == []
 
 
-def test_output_is_capped():
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_gvisor_leaves_nothing_when_we_are_stopped(tmp_path, number):
+    code = (
+        "import sys; from pathlib import Path; from codegenie.sandbox.box import Job, Limits, open_sandbox\n"
+        "with open_sandbox('gvisor', Limits()) as box, box.view(Path(sys.argv[1])) as view:\n"
+        "    box.run(Job(['sh', '-c', 'setsid sleep 99 & touch started; sleep 99'], view))"
+    )
+    (tree := tmp_path / "tree").mkdir()
+    with subprocess.Popen([sys.executable, "-c", code, tree], stderr=subprocess.DEVNULL) as ours:
+        until(lambda: (tree / "started").exists() or ours.poll() is not None)
+        family = psutil.Process(ours.pid).children(recursive=True)
+        assert any("runsc" in " ".join(member.cmdline()) for member in family)
+        ours.send_signal(number)
+    until(lambda: not any(map(process._alive, family)))
+    assert list((tmp_path / "tmp").iterdir()) == []
+
+
+def until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_a_runsc_that_cannot_start_is_explained_before_any_job(tmp_path, monkeypatch):
+    (tmp_path / "runsc").write_text("#!/bin/sh\necho ptrace is not allowed >&2; exit 1")
+    (tmp_path / "runsc").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    with pytest.raises(Unavailable, match=r"ptrace is not allowed.*--sandbox bwrap"), open_sandbox("gvisor", Limits()):
+        pass
+
+
+def test_output_is_capped(run):
     result = run("yes", limits=Limits(output_bytes=2 << 20))
     assert result.stopped == "the output limit of 2 MB"
     assert len(result.output) < 1 << 20
 
 
-def test_memory_is_capped_for_one_process_and_for_all_together():
+def test_memory_is_capped_for_one_process_and_for_all_together(run):
     limits = Limits(memory_mb=256)
     assert "MemoryError" in run(python("bytearray(400 << 20)"), limits=limits).output
     together = run(
@@ -94,9 +182,18 @@ def test_memory_is_capped_for_one_process_and_for_all_together():
     assert "No space left" in run("head -c 200M /dev/zero > /tmp/full", limits=limits).output
 
 
-@pytest.mark.parametrize("overlays", [None, False])
-def test_a_throwaway_view_keeps_changes_between_jobs_and_then_drops_them(overlays):
-    with open_sandbox("bwrap", Limits()) as box:
+@pytest.mark.parametrize("kind", ["gvisor"])
+def test_gvisor_holds_a_job_to_its_memory_and_processes(run):
+    hungry = run(python("import time; b = b'x' * (300 << 20); time.sleep(30)"), limits=Limits(memory_mb=256))
+    assert hungry.stopped.startswith("the memory limit")
+    many = run("for n in $(seq 16); do sleep 30 & done; wait", limits=Limits(processes=16))
+    assert many.stopped == "the limit of 16 processes"
+
+
+@pytest.mark.parametrize(("kind", "overlays"), [("bwrap", None), ("bwrap", False), ("gvisor", None)])
+def test_a_throwaway_view_keeps_changes_between_jobs_and_then_drops_them(kind, overlays):
+    with open_sandbox(kind, Limits()) as box:
+        assert box.kind == kind
         box.overlays = overlays
         (tree := box.folder("tree")).joinpath("file").write_text("old")
         with box.throwaway(tree) as view:
@@ -106,7 +203,7 @@ def test_a_throwaway_view_keeps_changes_between_jobs_and_then_drops_them(overlay
     assert not box.scratch.exists()
 
 
-def test_output_is_redacted():
+def test_output_is_redacted(run):
     assert run(f"printf '\\033[31mnpm_{'a' * 36}\\a'").output == "[redacted]\ufffd"
 
 

@@ -55,6 +55,17 @@ def _sandbox() -> str:
     return f"{host.ask('bwrap', '--version').text}, testing in {trees}"
 
 
+def _gvisor() -> str:
+    """It is optional, so its absence is no failure."""
+    try:
+        with open_sandbox("gvisor", Limits(seconds=30)) as box, box.view() as view:
+            lists = box.run(Job(["ls", "-d", "/"], view)).ok
+    except Unavailable as error:
+        return f"optional, and not usable: {error}"
+    version = host.ask("runsc", "--version").text.partition("\n")[0]
+    return version if lists else f"{version}, under which `ls PATH` and `stat` fail; a newer one mends that"
+
+
 def _registry() -> str:
     with closing(Registry(Settings.load(), {}, ())) as registry:
         try:
@@ -80,6 +91,7 @@ _CHECKS: dict[str, Callable[[], str]] = {
     "node": _node,
     "python": _python,
     "sandbox": _sandbox,
+    "gvisor": _gvisor,
     "registry": _registry,
     "advisories": _advisories,
 }

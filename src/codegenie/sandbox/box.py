@@ -1,4 +1,4 @@
-"""Runs repository code: under bubblewrap or, when the user insists, with no isolation."""
+"""Runs repository code: under bubblewrap or gVisor or, when the user insists, with no isolation."""
 
 import json
 import marshal
@@ -16,7 +16,7 @@ from pathlib import Path
 
 from codegenie.errors import Unavailable
 from codegenie.redact import redact
-from codegenie.sandbox import bwrap, host, process
+from codegenie.sandbox import bwrap, gvisor, host, process
 from codegenie.sandbox.job import PROXY_VARIABLES, Cancelled, Job, Limits, Run, View
 from codegenie.sandbox.network import Address, Bridge, outer_proxy
 from codegenie.sandbox.scratch import remove, scratch_folder
@@ -28,6 +28,8 @@ _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
 def check(kind: str) -> None:
     if kind == "bwrap":
         bwrap.check()
+    elif kind == "gvisor":
+        gvisor.check()
     elif kind != "none":
         raise Unavailable(f"this version of codegenie has no {kind} sandbox; use --sandbox bwrap")
 
@@ -37,17 +39,28 @@ def open_sandbox(kind: str, limits: Limits) -> Iterator["Sandbox"]:
     """On the way out, every job is killed and every file removed."""
     check(kind)
     with scratch_folder() as scratch:
-        box = Sandbox(kind == "bwrap", limits, scratch)
+        box = Sandbox(kind, limits, scratch)
         try:
+            if kind == "gvisor":
+                _try_gvisor(scratch)
             yield box
         finally:
             box.stop()
 
 
+def _try_gvisor(scratch: Path) -> None:
+    """Only a start shows whether this kernel lets runsc work."""
+    box = Sandbox("gvisor", Limits(seconds=gvisor.START_SECONDS), scratch)
+    with box.view() as view:
+        if not (run := box.run(Job(["true"], view))).ok:
+            raise Unavailable(f"a command fails under gVisor ({run.stopped or run.output.strip()}); {gvisor.REMEDY}")
+
+
 class Sandbox:
-    def __init__(self, isolated: bool, limits: Limits, scratch: Path) -> None:
-        self.isolated, self.limits, self.scratch = isolated, limits, scratch
-        self.overlays: bool | None = None if isolated else False
+    def __init__(self, kind: str, limits: Limits, scratch: Path) -> None:
+        self.kind, self.limits, self.scratch = kind, limits, scratch
+        self.isolated = kind != "none"
+        self.overlays: bool | None = None if self.isolated else False
         self._launcher = resources.files(__package__).joinpath("launcher.py").read_text()
         self._closing = threading.Event()
         self._running = 0
@@ -112,16 +125,19 @@ class Sandbox:
         started = time.monotonic()
         own = Path(tempfile.mkdtemp(dir=job.view.state))
         ports = self._ports(job)
-        memory, niceness = self.limits.memory_mb << 20, 10 * job.background
-        env = self._environment(job, own)
-        request = marshal.dumps((list(job.argv), env, list(map(tuple, ports)), memory, niceness, not self.isolated))
+        requests = self._requests(job, own, ports)
+        launcher = [str(bwrap.python()), "-I", "-S", "-c", self._launcher]
         with ExitStack() as stack:
             channel, far_channel, info, far_info = map(stack.enter_context, socket.socketpair() + socket.socketpair())
-            wrapper = bwrap.command(job, self.limits, own, far_info.fileno()) if self.isolated else []
-            launcher = [str(bwrap.python()), "-I", "-S", "-c", self._launcher]
+            wrapper = []
+            if self.kind == "bwrap":
+                wrapper = bwrap.command(job, self.limits, own, far_info.fileno())
+            elif self.kind == "gvisor":
+                inner = [*launcher, "0", str(len(requests[1]))]
+                wrapper = gvisor.command(job, self.limits, own, far_info.fileno(), inner)
             child = stack.enter_context(
                 subprocess.Popen(
-                    [*wrapper, *launcher, str(far_channel.fileno()), str(len(request))],
+                    [*wrapper, *launcher, str(far_channel.fileno()), str(len(requests[0]))],
                     cwd="/" if self.isolated else job.view.tree / job.folder,
                     env={},
                     stdin=subprocess.DEVNULL,
@@ -131,9 +147,8 @@ class Sandbox:
                     start_new_session=True,
                 )
             )
-            watch = process.Watch(
-                child, replace(self.limits, seconds=job.seconds or self.limits.seconds), self._closing
-            )
+            limits = replace(self.limits, seconds=job.seconds or self.limits.seconds)
+            watch = process.Watch(child, limits, self._closing, gvisor.memory if self.kind == "gvisor" else None)
             init = []
             try:
                 far_channel.close()
@@ -141,18 +156,32 @@ class Sandbox:
                 if description := b"".join(iter(lambda: info.recv(4096), b"")):
                     # Killing the namespace's first process kills everything in it.
                     init = process.find(json.loads(description)["child-pid"])
-                launched = self._connect(job, bridge, channel, request, len(ports))
+                if self.kind == "gvisor":
+                    channel.settimeout(gvisor.START_SECONDS)
+                launched = self._connect(job, bridge, channel, b"".join(requests), len(ports))
                 stopped = watch.wait()
             finally:
                 process.kill(child, init if self.isolated else process.marked(str(own)))
             text, stdout = watch.output()
         output = redact(text.replace(f"{job.view.tree_inside}/", "").replace(str(job.view.tree_inside), "."))
         if not launched:
-            raise Unavailable(f"the sandbox did not start ({output.strip()}); see `codegenie doctor`")
+            remedy = gvisor.REMEDY if self.kind == "gvisor" else "see `codegenie doctor`"
+            raise Unavailable(f"the sandbox did not start ({output.strip()}); {remedy}")
         seconds = time.monotonic() - started
         return Run(
             child.returncode, output, seconds, stopped, frozenset(bridge.denied), dict(bridge.unreachable), stdout
         )
+
+    def _requests(self, job: Job, own: Path, ports: list[Address]) -> list[bytes]:
+        """One for each run of the launcher."""
+        argv, env, addresses = list(job.argv), self._environment(job, own), list(map(tuple, ports))
+        memory, niceness = self.limits.memory_mb << 20, 10 * job.background
+        if self.kind != "gvisor":
+            return [marshal.dumps((argv, env, addresses, memory, niceness, self.kind))]
+        return [
+            marshal.dumps((gvisor.runsc(networked=bool(ports)), {}, addresses, 0, niceness, "outer")),
+            marshal.dumps((argv, env, [], memory, 0, self.kind)),
+        ]
 
     def _ports(self, job: Job) -> list[Address]:
         if not self.isolated:
@@ -192,3 +221,5 @@ class Sandbox:
             return channel.recv(1) == b"!"
         except ConnectionError:
             return False
+        except TimeoutError as error:
+            raise Unavailable(f"gVisor did not start in {gvisor.START_SECONDS} s; {gvisor.REMEDY}") from error

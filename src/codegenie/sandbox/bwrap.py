@@ -1,22 +1,38 @@
-"""Turns a job into a bubblewrap command line."""
+"""What a job is shown, and the bubblewrap command line that shows it."""
 
 import os
 import sys
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from codegenie.errors import Unavailable
 from codegenie.sandbox import host
 from codegenie.sandbox.job import Job, Limits, View
 from codegenie.sandbox.network import Address
 
-_USER_ID = 1000
+USER_ID = 1000
+NAMESPACES = ("--unshare-all", "--unshare-user", "--die-with-parent", "--new-session", "--hostname", "sandbox")
+TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm")  # each in memory, with room for half of the job's limit
 _TOP_LINKS = ("bin", "sbin", "lib", "lib32", "lib64", "libx32")
 _SYSTEM_FILES = (
     "alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "os-release", "localtime", "fonts",
     "mime.types", "protocols", "services", "ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf",
     "ca-certificates/extracted", "pki/tls/certs", "pki/ca-trust", "crypto-policies",
 )  # fmt: skip
+
+
+class Mount(NamedTuple):
+    source: Path
+    inside: Path
+    writable: bool = False
+    layers: Path | None = None  # holds `upper` and `work`, if changes go to an overlay
+
+    def args(self, at: str | Path) -> list[str]:
+        if self.layers:
+            upper, work = str(self.layers / "upper"), str(self.layers / "work")
+            return ["--overlay-src", str(self.source), "--overlay", upper, work, str(at)]
+        return ["--bind" if self.writable else "--ro-bind", str(self.source), str(at)]
 
 
 def toolchain(prefix: Path) -> list[Path]:
@@ -50,7 +66,7 @@ def check() -> None:
 
 def can_overlay(view: View) -> bool:
     """Needs bubblewrap 0.11, and a temporary folder whose file system can back an overlay."""
-    return host.ask("bwrap", *_isolation(Limits(), low_ports=False), *_tree(view), "true").ok
+    return host.ask("bwrap", *_isolation(Limits(), low_ports=False), *_tree(view).args(view.tree_inside), "true").ok
 
 
 def listening_address(job: Job, inside: Address) -> Address:
@@ -65,16 +81,39 @@ def command(job: Job, limits: Limits, own: Path, info_descriptor: int) -> list[s
     """`own` is a folder for this job's generated files."""
     low_ports = any(route.inside.port < 1024 for route in job.routes)
     args = [str(host.find("bwrap")), *_isolation(limits, low_ports), "--info-fd", str(info_descriptor)]
-    for name, text in _generated(job, 0 if low_ports else _USER_ID).items():
-        (own / name).write_text(text)
-        args += ["--ro-bind", str(own / name), f"/etc/{name}"]
-    interpreter = [] if Path(sys.base_prefix) == Path("/usr") else toolchain(Path(sys.base_prefix))
-    mounts = {path: ("--ro-bind", path) for path in (*interpreter, python(), *job.readable) if not always_shown(path)}
-    mounts |= {inside: ("--ro-bind", path) for inside, path in job.placed.items()}
-    mounts |= {job.view.home_inside: ("--bind", job.view.home)} | {path: ("--bind", path) for path in job.writable}
-    for inside in sorted(mounts):  # parents first
-        args += [*map(str, mounts[inside]), str(inside)]
-    return [*args, *_tree(job.view), "--remount-ro", "/", "--chdir", str(job.view.tree_inside / job.folder)]
+    for mount in (*identity(job, 0 if low_ports else USER_ID, own), *mounts(job)):
+        args += mount.args(mount.inside)
+    return [*args, "--remount-ro", "/", "--chdir", str(job.view.tree_inside / job.folder)]
+
+
+def mounts(job: Job) -> list[Mount]:
+    """What any sandbox shows of this machine besides the system. Parents come first, and the tree last."""
+    shown = [Mount(path, path) for path in (*interpreter(), *job.readable) if not always_shown(path)]
+    shown += [Mount(path, inside) for inside, path in job.placed.items()]
+    shown += [Mount(job.view.home, job.view.home_inside, True), *(Mount(path, path, True) for path in job.writable)]
+    by_place = {mount.inside: mount for mount in shown}
+    return [*(by_place[inside] for inside in sorted(by_place)), _tree(job.view)]
+
+
+@cache
+def interpreter() -> list[Path]:
+    """What the launcher needs besides the system."""
+    prefix = Path(sys.base_prefix)
+    return [path for path in (*toolchain(prefix), python()) if not always_shown(path)]
+
+
+@cache
+def system(root: str = "") -> tuple[str, ...]:
+    """The arguments that show the system's programs and libraries under `root`."""
+    args = []
+    for path in _system():
+        args += ["--ro-bind", str(path), f"{root}{path}"]
+    for path in (Path("/", name) for name in _TOP_LINKS):
+        if path.is_symlink():
+            args += ["--symlink", str(path.readlink()), f"{root}{path}"]
+        elif path.exists():
+            args += ["--ro-bind", str(path), f"{root}{path}"]
+    return tuple(args)
 
 
 @cache
@@ -89,38 +128,31 @@ def _system() -> list[Path]:
 
 
 def _isolation(limits: Limits, low_ports: bool) -> list[str]:
-    args = ["--unshare-all", "--unshare-user", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
     # Only user 0 of the namespace can be given a capability over the sandbox's own network.
-    user = "0" if low_ports else str(_USER_ID)
-    args += ["--uid", user, "--gid", user, "--hostname", "sandbox"]
+    user = "0" if low_ports else str(USER_ID)
+    args = [*NAMESPACES, "--cap-drop", "ALL", "--uid", user, "--gid", user]
     if low_ports:
         args += ["--cap-add", "CAP_NET_BIND_SERVICE"]
-    for path in _system():
-        args += ["--ro-bind", str(path), str(path)]
-    for path in (Path("/", name) for name in _TOP_LINKS):
-        if path.is_symlink():
-            args += ["--symlink", str(path.readlink()), str(path)]
-        elif path.exists():
-            args += ["--ro-bind", str(path), str(path)]
-    args += ["--proc", "/proc", "--dev", "/dev"]
-    for folder in ("/tmp", "/var/tmp", "/dev/shm"):
+    args += [*system(), "--proc", "/proc", "--dev", "/dev"]
+    for folder in TEMPORARY:
         args += ["--size", str(limits.memory_mb << 19), "--tmpfs", folder]
     return [*args, "--remount-ro", "/dev", "--setenv", "PATH", os.defpath]
 
 
-def _tree(view: View) -> list[str]:
-    if not view.overlay:
-        return ["--bind", str(view.tree), str(view.tree_inside)]
-    layers = [str(view.state / "upper"), str(view.state / "work")]
-    return ["--overlay-src", str(view.tree), "--overlay", *layers, str(view.tree_inside)]
+def _tree(view: View) -> Mount:
+    return Mount(view.tree, view.tree_inside, True, view.state if view.overlay else None)
 
 
-def _generated(job: Job, user: int) -> dict[str, str]:
+def identity(job: Job, user: int, own: Path) -> list[Mount]:
+    """Writes the job's own files for /etc in the folder `own`."""
     named = {listening_address(job, r.inside).host: r.inside.host for r in job.routes if not r.inside.is_loopback}
     hosts = {"127.0.0.1": "localhost sandbox", "::1": "ip6-localhost", **named}
-    return {
+    files = {
         "passwd": f"sandbox:x:{user}:{user}::{job.view.home_inside}:/bin/sh\n",
         "group": f"sandbox:x:{user}:\n",
         "hosts": "".join(f"{address} {name}\n" for address, name in hosts.items()),
         "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
     }
+    for name, text in files.items():
+        (own / name).write_text(text)
+    return [Mount(own / name, Path("/etc", name)) for name in files]

@@ -11,13 +11,14 @@ from typing import Literal
 
 from codegenie.errors import BadInput, Unavailable
 
-Tool = Literal["git", "node", "npm", "bwrap", "cp"]
+Tool = Literal["git", "node", "npm", "bwrap", "runsc", "cp"]
 
 HOW_TO_GET: dict[Tool, str] = {
     "git": "install it with `sudo apt-get install git`",
     "node": "install Node.js 18 or later, for example with `sudo apt-get install nodejs npm`",
     "npm": "install it with Node.js, for example with `sudo apt-get install npm`",
     "bwrap": "install it with `sudo apt-get install bubblewrap`",
+    "runsc": "install gVisor with `sudo apt-get install runsc`",
     "cp": "install it with `sudo apt-get install coreutils`",
 }
 

@@ -3,6 +3,8 @@
 It opens the job's loopback ports and passes them out over a Unix socket, so that the host accepts
 their connections: that is a sandbox's only way out. Then it becomes the job's command. If the host
 has died by then, the exchange fails and the command never starts.
+
+With gVisor it runs twice: outside, where it opens the ports and becomes runsc, and then inside.
 """
 
 import _signal  # type: ignore[import-not-found]
@@ -19,7 +21,7 @@ def launch(descriptor: int) -> None:
     size = int(sys.argv[2])
     while len(request) < size:
         request += channel.recv(size - len(request)) or sys.exit(125)
-    argv, env, ports, memory, niceness, watch_host = marshal.loads(request)
+    argv, env, ports, memory, niceness, role = marshal.loads(request)
     for address in ports:
         listener = _socket.socket()
         listener.bind(address)
@@ -27,19 +29,31 @@ def launch(descriptor: int) -> None:
         number = listener.fileno().to_bytes(4, sys.byteorder)
         channel.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, number)])
         listener.close()
+    os.nice(niceness)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if role == "outer":
+        os.dup2(channel.fileno(), 0)  # runsc passes on no descriptors but the standard three
+        channel.close()
+        os.execve(argv[0], argv, env)
     channel.send(b"!")
-    if watch_host and os.fork() == 0:
+    if role == "none" and os.fork() == 0:
         os.closerange(0, 3)
         channel.recv(1)
         os.killpg(0, _signal.SIGKILL)
     channel.close()
+    if role == "gvisor":
+        os.set_inheritable(os.open(os.devnull, os.O_RDONLY), True)  # takes the channel's place as standard input
+        # The first process must reap orphans, and does not die of the signals that others would.
+        if command := os.fork():
+            while (ended := os.wait())[0] != command:
+                pass
+            code = os.waitstatus_to_exitcode(ended[1])
+            os._exit(code if code >= 0 else 128 - code)
     # Node reserves far more address space than it uses, so RLIMIT_AS would crash it.
     if sys.platform == "linux":
         ceiling = resource.getrlimit(resource.RLIMIT_DATA)[1]
         limit = memory if ceiling == resource.RLIM_INFINITY else min(memory, ceiling)
         resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    os.nice(niceness)
     # Python ignores these, and an ignored signal stays ignored across exec.
     for ignored in (_signal.SIGPIPE, _signal.SIGXFSZ):
         _signal.signal(ignored, _signal.SIG_DFL)

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 import psutil
@@ -39,8 +40,16 @@ class _Output:
 
 
 class Watch:
-    def __init__(self, process: subprocess.Popen[bytes], limits: Limits, closing: threading.Event) -> None:
+    def __init__(
+        self,
+        process: subprocess.Popen[bytes],
+        limits: Limits,
+        closing: threading.Event,
+        held_elsewhere: Callable[[list[int]], int] | None,
+    ) -> None:
+        """`held_elsewhere` gives the bytes of memory that some processes use and that do not show as theirs."""
         assert process.stdout
+        self._held_elsewhere = held_elsewhere
         self._process, self._limits, self._closing = process, limits, closing
         self._log, self._stdout = _Output(), _Output()
         self._open = {process.stdout.fileno(): self._stdout if process.stderr else self._log}
@@ -90,7 +99,7 @@ class Watch:
         family = _descendants(self._process.pid)
         if len(family) > self._limits.processes:
             return f"the limit of {self._limits.processes} processes"
-        used = 0
+        used = self._held_elsewhere([member.pid for member in family]) if self._held_elsewhere else 0
         for member in family:
             with suppress(psutil.NoSuchProcess, psutil.AccessDenied):
                 memory = member.memory_info()

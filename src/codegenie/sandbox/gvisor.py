@@ -1,0 +1,95 @@
+"""Turns a job into a container for gVisor's runsc.
+
+runsc itself starts inside bubblewrap's namespaces. They give it a network with nothing but the job's ports, the
+overlay and the rights that it needs without root, and they end all of its processes when we end.
+"""
+
+import json
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from codegenie.errors import Unavailable
+from codegenie.sandbox import bwrap, host
+from codegenie.sandbox.job import Job, Limits
+
+START_SECONDS = 60
+REMEDY = "docs/sandbox.md says what gVisor needs, or use --sandbox bwrap"
+
+_ROOT, _BUNDLE, _PROGRAM = "/guest", "/bundle", "/gvisor/runsc"
+
+
+def check() -> None:
+    if sys.platform == "linux":
+        try:
+            host.find("runsc")
+        except Unavailable as error:
+            raise Unavailable(f"no gVisor: {error}, or use --sandbox bwrap") from error
+    bwrap.check()
+
+
+def command(job: Job, limits: Limits, own: Path, info_descriptor: int, launcher: list[str]) -> list[str]:
+    """The surroundings of runsc. `own` is a folder for this job's generated files, and `launcher` runs inside."""
+    args = [str(host.find("bwrap")), *bwrap.NAMESPACES, "--info-fd", str(info_descriptor)]
+    args += ["--uid", "0", "--gid", "0", "--cap-add", "ALL", *bwrap.system()]
+    args += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", _ROOT, *bwrap.system(_ROOT)]
+    for path in bwrap.interpreter():
+        args += ["--ro-bind", str(path), str(path)]
+    for mount in bwrap.identity(job, bwrap.USER_ID, own):
+        args += mount.args(f"{_ROOT}{mount.inside}")
+    *others, tree = bwrap.mounts(job)
+    # Side by side, and not at their places, so that a link that a job has left in one cannot move another over runsc.
+    staged = {
+        f"/mounts/{number}": mount
+        for number, mount in enumerate([*(m for m in others if not m.inside.is_relative_to(tree.inside)), tree])
+    }
+    for place, mount in staged.items():
+        args += mount.args(place)
+    (own / "config.json").write_text(json.dumps(_container(job, limits, staged, launcher)))
+    args += ["--ro-bind", str(own / "config.json"), f"{_BUNDLE}/config.json"]
+    return [*args, "--ro-bind", str(host.find("runsc")), _PROGRAM, "--chdir", "/"]
+
+
+def runsc(networked: bool) -> list[str]:
+    """To runsc, the "host" network is the empty one in which the launcher has opened the job's ports."""
+    flags = ["--rootless", "--ignore-cgroups", "--root=/tmp/state", "--overlay2=none"]
+    return [_PROGRAM, *flags, f"--network={'host' if networked else 'none'}", "run", f"--bundle={_BUNDLE}", "job"]
+
+
+def memory(pids: list[int]) -> int:
+    """gVisor keeps the memory of everything inside it in one anonymous file."""
+    for pid in pids:
+        with suppress(FileNotFoundError, ProcessLookupError, PermissionError):  # it has ended, or is ending
+            for link in Path(f"/proc/{pid}/fd").iterdir():
+                with suppress(FileNotFoundError):  # closed since
+                    if str(link.readlink()).startswith("/memfd:runsc-memory"):
+                        return link.stat().st_blocks * 512
+    return 0
+
+
+def _container(job: Job, limits: Limits, staged: dict[str, bwrap.Mount], launcher: list[str]) -> dict[str, object]:
+    """In the form of the OCI runtime specification."""
+    size = f"size={limits.memory_mb << 19}"
+    mounts: list[dict[str, object]] = [{"destination": "/proc", "type": "proc"}]
+    mounts += [{"destination": folder, "type": "tmpfs", "options": [size, "mode=1777"]} for folder in bwrap.TEMPORARY]
+    mounts += [
+        {"destination": str(m.inside), "type": "bind", "source": at, "options": ["rbind", "rw" if m.writable else "ro"]}
+        for at, m in staged.items()
+    ]
+    # To gVisor, our files belong to user 0. A namespace inside gives them and the job the usual user.
+    as_user = ["unshare", f"--map-user={bwrap.USER_ID}", f"--map-group={bwrap.USER_ID}"]
+    return {
+        "ociVersion": "1.0.2",
+        "hostname": "sandbox",
+        "root": {"path": _ROOT, "readonly": True},
+        "mounts": mounts,
+        "process": {
+            "args": [*as_user, *launcher],
+            "cwd": str(job.view.tree_inside / job.folder),
+            "env": ["PATH=/usr/bin:/bin"],
+            "user": {"uid": 0, "gid": 0},
+            "capabilities": {},
+            "noNewPrivileges": True,
+        },
+        "linux": {"namespaces": [{"type": name} for name in ("pid", "mount", "ipc", "uts")]},
+    }
