@@ -50,6 +50,14 @@ def to_branch(repo: Repo, task: str, revisions: Sequence[Revision], scratch: Pat
 
 
 def to_patch(repo: Repo, files: Mapping[str, bytes], target: Path, scratch: Path) -> None:
+    patch = diff(repo, files, scratch)
+    try:
+        target.write_bytes(patch)
+    except OSError as error:
+        raise BadInput(f"{target} cannot be written ({error.strerror}); choose another file") from error
+
+
+def diff(repo: Repo, files: Mapping[str, bytes], scratch: Path) -> bytes:
     (scratch / "objects").mkdir()
     objects = repo.top / git(repo.top, "rev-parse", "--git-path", "objects").text
     (scratch / "objects/info").mkdir()
@@ -58,11 +66,7 @@ def to_patch(repo: Repo, files: Mapping[str, bytes], target: Path, scratch: Path
     tree = _write_tree(repo, files, env)
     # Lockfiles are often marked binary in .gitattributes, which would make the patch unreadable.
     form = "--binary" if any(b"\0" in data for data in files.values()) else "--text"
-    patch = git(repo.top, "diff-tree", "-p", form, "--no-ext-diff", "--no-textconv", repo.commit, tree, env=env)
-    try:
-        target.write_bytes(patch.data)
-    except OSError as error:
-        raise BadInput(f"{target} cannot be written ({error.strerror}); choose another file") from error
+    return git(repo.top, "diff-tree", "-p", form, "--no-ext-diff", "--no-textconv", repo.commit, tree, env=env).data
 
 
 def _write_tree(repo: Repo, files: Mapping[str, bytes], env: Mapping[str, str]) -> str:

@@ -15,7 +15,7 @@ from codegenie import __version__
 from codegenie.cli import output
 from codegenie.errors import Exit, UserError
 
-COMMANDS = ("advisories", "bundle", "doctor", "eval", "fix", "gather", "mcp", "query", "scan", "skills")
+COMMANDS = ("advisories", "bundle", "doctor", "eval", "fix", "gather", "ledger", "mcp", "query", "scan", "skills")
 
 
 class _Commands(click.Group):

@@ -16,7 +16,7 @@ from codegenie.errors import BadInput, Exit
 from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.job import Limits
 from codegenie.tasks.vuln import fix as task
-from codegenie.tasks.vuln import render
+from codegenie.tasks.vuln import record, render
 from codegenie.tasks.vuln.policy import Policy
 
 
@@ -147,8 +147,13 @@ def fix(path: Path, output_format: str, patch: Path | None, **flags: Any) -> Exi
         imports=not flags["no_imports"],
     )
     say = output.progress()
-    advisories = open_advisories(flags["advisory_paths"], None if flags["offline"] else user.advisories, say)
-    report = task.fix(request, advisories, say)
+    try:
+        advisories = open_advisories(flags["advisory_paths"], None if flags["offline"] else user.advisories, say)
+        report = task.fix(request, advisories, say)
+    except BaseException as error:
+        output.warn(record.failed(request, error))
+        raise
+    output.warn(record.finished(request, report))
     if output_format in options.STANDARD_FORMATS:
         from codegenie.tasks.vuln.results import results
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from blake3 import blake3
 
 from codegenie import config
+from codegenie.errors import BadInput, Unavailable
 from codegenie.ledger.database import Database
 
 # `used` is a counter and not a time, since CI caches and backups rewrite times and clocks jump.
@@ -18,6 +19,7 @@ _SCHEMA = [
     ],
 ]
 _NEXT_USE = "(SELECT coalesce(max(used), 0) + 1 FROM entries)"
+_AUTO_VACUUM_FULL = 1
 
 
 def store_path() -> Path:
@@ -28,6 +30,26 @@ def store_path() -> Path:
 def open_store() -> Iterator["Store"]:
     with closing(Store(store_path())) as store:
         yield store
+
+
+def purge() -> int:
+    """Empties the store, and returns how many bytes of disk that freed."""
+    path = store_path()
+    files = [path.with_name(path.name + suffix) for suffix in ("", "-wal", "-shm", "-journal")]
+
+    def size() -> int:
+        return sum(file.stat().st_size for file in files if file.exists())
+
+    if not (before := size()):
+        return 0
+    try:
+        # Emptied in place, since a file that another process has open would outlive its removal.
+        with open_store() as store:
+            store.clear()
+    except BadInput:  # damaged, so nothing can be using it
+        for file in files:
+            file.unlink(missing_ok=True)
+    return max(before - size(), 0)
 
 
 class Store(Database):
@@ -58,4 +80,23 @@ class Store(Database):
             old = db.execute(f"SELECT digest FROM ({running}) WHERE total > ?", (keep_bytes or -1,)).fetchall()
             for table in ("entries", "contents"):
                 db.executemany(f"DELETE FROM {table} WHERE digest = ?", old)
+        if old:
+            self._shrink(rebuild=False)
         return len(old)
+
+    def clear(self) -> None:
+        """Leaves no trace of any content in the store's files."""
+        with self.transaction() as db:
+            db.execute("DELETE FROM entries")
+            db.execute("DELETE FROM contents")
+        if not self._shrink(rebuild=True):
+            raise Unavailable(f"another process is reading {self.path}, so its content is still on disk; run again")
+
+    def _shrink(self, rebuild: bool) -> bool:
+        """False if a reader kept the old pages on disk."""
+        with self.reading() as db:
+            # SQLite takes up this setting in a rebuild. From then on it shortens the file at each commit.
+            if rebuild or db.execute("PRAGMA auto_vacuum").fetchone()[0] != _AUTO_VACUUM_FULL:
+                db.execute(f"PRAGMA auto_vacuum = {_AUTO_VACUUM_FULL}")
+                db.execute("VACUUM")
+            return not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]

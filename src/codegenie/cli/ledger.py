@@ -1,0 +1,118 @@
+from pathlib import Path
+
+import click
+
+from codegenie.cli import options, output
+from codegenie.errors import Exit
+from codegenie.ledger import chain, store, transfer
+from codegenie.ledger.events import Event, new_run_id, open_ledger
+from codegenie.ledger.recent import data_of, recent
+from codegenie.redact import redact, redact_values, short
+
+
+@click.group()
+def ledger() -> None:
+    """Read, check and carry the record of what has been run."""
+
+
+@ledger.command()
+@click.option("--head", "saved", metavar="HEAD", help="What `ledger head` printed earlier, or a file that holds it.")
+@options.formats()
+def verify(saved: str | None, output_format: str) -> Exit:
+    """Check that no event has been edited, deleted or moved."""
+    expected = chain.START if saved is None else chain.read_head(saved)
+    with open_ledger() as opened:
+        try:
+            found = chain.verify(opened, expected)
+        except chain.Broken as error:
+            text = f"The chain in {opened.path} is broken: {error}.\nRestore it from a copy or an export."
+            _print(output_format, {"intact": False, "problem": str(error), "head": None}, text)
+            return error.exit_code
+    if saved is None:
+        scope = "Only --head can show that it has not been cut short or wholly rewritten."
+    else:
+        scope = f"The saved head vouches for {expected.seq:,}."
+    text = f"The chain is intact, with {_events(found.seq)}. {scope}"
+    _print(output_format, {"intact": True, "problem": None, "head": found}, text)
+    return Exit.DONE
+
+
+@ledger.command()
+@options.formats()
+def head(output_format: str) -> None:
+    """Print the chain's end, to keep elsewhere for `verify --head`."""
+    with open_ledger() as opened:
+        found = chain.require_intact(opened)
+    _print(output_format, found, str(found))
+
+
+@ledger.command()
+@click.option("--kind", metavar="KIND", help="Only events of this kind, such as `fix`.")
+@click.option("--run", metavar="ID", help="Only the events of this run.")
+@click.option("--limit", type=click.IntRange(1, 1 << 40), default=20, metavar="N", help="How many.  [default: 20]")
+@options.formats()
+def show(kind: str | None, run: str | None, limit: int, output_format: str) -> None:
+    """List the latest events."""
+    with open_ledger() as opened:
+        events, total = recent(opened, limit, kind and redact(kind), run and redact(run))
+    lines = [_describe(event) for event in events] or ["No events match." if kind or run else "No events."]
+    if total > len(events):
+        lines.append(f"The last {len(events):,} of {_events(total)}; --limit shows more.")
+    listed = [event._asdict() | {"data": data_of(event)} for event in events]
+    _print(output_format, {"events": listed, "total": total}, "\n".join(lines))
+
+
+@ledger.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@options.formats()
+def export(file: Path, output_format: str) -> None:
+    """Write every event to FILE, for `ledger import` elsewhere."""
+    with open_ledger() as opened:
+        found = transfer.export_to(opened, file)
+    _print(output_format, {"head": found}, f"Wrote {_events(found.seq)} to {file}.")
+
+
+@ledger.command("import")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@options.formats()
+def import_(file: Path, output_format: str) -> None:
+    """Add the events of an exported FILE that this ledger lacks."""
+    with open_ledger() as opened:
+        result = transfer.import_from(opened, file)
+    _print(output_format, result, f"Added {_events(result.added)}; {result.known:,} already here.")
+
+
+@ledger.command()
+@options.formats()
+def purge(output_format: str) -> None:
+    """Remove the stored patches, results and logs. The events stay."""
+    result = {"freed_bytes": store.purge()}
+    with open_ledger() as opened:
+        opened.append("ledger.purge", new_run_id(), "", result)
+    _print(output_format, result, f"The store is empty; {result['freed_bytes'] / 1e6:,.1f} MB freed.")
+
+
+def _print(output_format: str, value: object, text: str) -> None:
+    if output_format == "json":
+        output.show_json(value)
+    else:
+        output.show(text)
+
+
+def _events(number: int) -> str:
+    return f"{number:,} event{'s' * (number != 1)}"
+
+
+def _describe(event: Event) -> str:
+    data = redact_values(data_of(event))
+    if isinstance(data, dict):
+        data = ", ".join(f"{name}: {_brief(value)}" for name, value in data.items() if value not in (None, "", [], {}))
+    fields = (f"{event.time[:19].replace('T', ' ')}Z", event.kind, event.run, event.actor, event.subject)
+    title = "  ".join(short(field, 80) for field in fields).rstrip()
+    return f"{event.seq:<6} {title}\n       {short(str(data), 240)}"
+
+
+def _brief(value: object) -> str:
+    if isinstance(value, list):
+        return f"[{len(value)}]"
+    return "{...}" if isinstance(value, dict) else short(str(value), 70)

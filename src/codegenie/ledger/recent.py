@@ -1,0 +1,28 @@
+"""The latest events, for a person to read. It works on a broken chain too, which is when they most need to."""
+
+import msgspec
+
+from codegenie.ledger.events import Event, Ledger
+
+_TEXTS = (f"CAST(coalesce({name}, '') AS BLOB)" for name in Event._fields[1:])
+_COLUMNS = ", ".join(["CAST(coalesce(seq, 0) AS INTEGER)", *_TEXTS])
+
+
+def recent(ledger: Ledger, limit: int, kind: str | None, run: str | None) -> tuple[list[Event], int]:
+    """The last that match, oldest first, and how many match. The kind `a` takes in `a.b`."""
+    matching = (
+        "FROM events WHERE (:kind IS NULL OR instr(kind || '.', :kind || '.') = 1) AND (:run IS NULL OR run = :run)"
+    )
+    values = {"kind": kind, "run": run, "limit": limit}
+    with ledger.reading() as db:
+        rows = db.execute(f"SELECT {_COLUMNS} {matching} ORDER BY seq DESC LIMIT :limit", values)
+        events = [Event(seq, *(text.decode(errors="replace") for text in texts)) for seq, *texts in rows]
+        return events[::-1], db.execute(f"SELECT count(*) {matching}", values).fetchone()[0]
+
+
+def data_of(event: Event) -> object:
+    """As text, if it is no longer JSON."""
+    try:
+        return msgspec.json.decode(event.data)
+    except (msgspec.DecodeError, RecursionError):
+        return event.data

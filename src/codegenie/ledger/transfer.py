@@ -1,0 +1,123 @@
+"""Carries events between ledgers, in a file of JSON lines: a header, and then one whole chain."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO, Literal
+
+import msgspec
+
+from codegenie.errors import BadInput
+from codegenie.ledger.chain import START, Broken, Head, checked, linked, require_intact
+from codegenie.ledger.events import Event, Ledger, new_run_id
+
+_VERSION = 1
+_AGAIN = "nothing was imported, so make it again with `codegenie ledger export`"
+
+
+class _Format(msgspec.Struct):
+    format: Literal["codegenie-ledger"]
+    version: int
+
+
+class _Header(_Format):
+    head: Head
+
+
+class _Line(msgspec.Struct, forbid_unknown_fields=True):
+    seq: int
+    id: str
+    time: str
+    actor: str
+    kind: str
+    run: str
+    subject: str
+    data: str
+    prev: str
+    hash: str
+
+
+class Imported(msgspec.Struct):
+    head: Head  # the file's
+    added: int
+    known: int
+
+
+def export_to(ledger: Ledger, path: Path) -> Head:
+    target = Path(os.path.realpath(path))
+    own = os.path.realpath(ledger.path)
+    if (path.exists() and not target.is_file()) or str(target) in (own, f"{own}-wal", f"{own}-shm"):
+        raise BadInput(f"{path} is the ledger itself, or not a plain file; choose another file")
+    head = require_intact(ledger)
+    try:
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".codegenie-") as folder:
+            draft = Path(folder, "export")
+            draft.touch(0o600)
+            with draft.open("wb") as file, checked(ledger) as events:
+                file.write(msgspec.json.encode(_Header("codegenie-ledger", _VERSION, head)) + b"\n")
+                for event in islice(events, head.seq):
+                    file.write(msgspec.json.encode(_Line(*event)) + b"\n")
+            draft.replace(target)
+    except OSError as error:
+        raise BadInput(f"{path} cannot be written ({error.strerror}); choose another file") from error
+    return head
+
+
+def import_from(ledger: Ledger, path: Path) -> Imported:
+    """All or nothing. An event that the ledger already has is passed over."""
+    require_intact(ledger)
+    with path.open("rb") as file, ledger.transaction() as db:
+        result, last = Imported(_header(path, file).head, 0, 0), START
+        try:
+            for event in linked(_events(path, file)):
+                last = Head(event.seq, event.hash)
+                ours = db.execute("SELECT * FROM events WHERE id = ?", (event.id,)).fetchone()
+                if ours is None:
+                    ledger.link(event)
+                    result.added += 1
+                elif _content(Event._make(ours)) == _content(event):
+                    result.known += 1
+                else:
+                    raise BadInput(
+                        f"{path}: event {event.seq} has the id of this ledger's event {ours[0]} and other content, so "
+                        "one chain has been rewritten; nothing was imported. Verify each against a saved head"
+                    )
+            if last != result.head:
+                raise Broken(f"it ends at event {last.seq}, which is not the head in its first line")
+        except Broken as error:
+            raise Broken(f"the chain in {path} is broken: {error}; {_AGAIN}") from error
+        if result.added:
+            ledger.append("ledger.import", new_run_id(), path.name, result)
+    return result
+
+
+def _content(event: Event) -> Event:
+    return event._replace(seq=0, prev="", hash="")
+
+
+def _header(path: Path, file: BinaryIO) -> _Header:
+    line = file.readline(4096).removeprefix(b"\xef\xbb\xbf")
+    try:
+        if (version := msgspec.json.decode(line, type=_Format).version) != _VERSION:
+            raise BadInput(f"{path} has version {version} and this codegenie reads {_VERSION}; upgrade codegenie")
+        return msgspec.json.decode(line, type=_Header)
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        raise BadInput(f"{path} is not an export of a ledger ({error}); {_AGAIN}") from error
+
+
+def _events(path: Path, file: BinaryIO) -> Iterator[Event]:
+    for number, line in enumerate(file, 2):
+        if not line.strip():
+            continue
+        try:
+            event = Event(*msgspec.structs.astuple(msgspec.json.decode(line, type=_Line)))
+            msgspec.json.decode(event.data)
+            # Events are put in order by the text of their times.
+            if datetime.fromisoformat(event.time).utcoffset() != timedelta(0):
+                raise ValueError("its time is not in UTC")
+        except (ValueError, msgspec.DecodeError, RecursionError) as error:
+            raise BadInput(f"{path}:{number} is not an event ({error}); {_AGAIN}") from error
+        yield event

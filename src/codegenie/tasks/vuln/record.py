@@ -1,0 +1,85 @@
+"""Records a run of `fix` in the ledger. Each function returns warnings, since a fix stands without its record."""
+
+from datetime import UTC, datetime
+from typing import Literal
+
+import msgspec
+
+from codegenie import __version__
+from codegenie.change import handoff
+from codegenie.errors import Exit, UserError
+from codegenie.ledger.events import new_run_id, open_ledger
+from codegenie.ledger.store import open_store
+from codegenie.redact import short
+from codegenie.sandbox.scratch import scratch_folder
+from codegenie.tasks.vuln.fix import TASK, Request
+from codegenie.tasks.vuln.report import Proof, Report
+
+Outcome = Literal["changed", "unchanged", "declined", "failed", "interrupted"]
+
+
+class Summary(msgspec.Struct, kw_only=True):
+    outcome: Outcome
+    exit_code: int
+    reason: str | None = None
+    dry_run: bool
+    proof: Proof | None = None
+    fixed: int | None = None
+    remaining: int | None = None
+    changes: int | None = None
+    branch: str | None = None
+    patch: str | None = None  # its digest in the store
+    commit: str
+    sandbox: str
+    seconds: float
+    task: str = TASK
+    codegenie: str = __version__
+
+
+def finished(request: Request, report: Report) -> list[str]:
+    outcome: Outcome = "changed" if report.changes else "unchanged"
+    if report.declined:
+        outcome = "declined"
+    elif report.blockers and not (report.branch or report.patch or (report.dry_run and report.changes)):
+        outcome = "failed"
+    summary = _summary(request, outcome, report.exit_code, str(report.blockers[0]) if report.blockers else None)
+    summary.proof, summary.branch = report.proof, report.branch
+    summary.fixed, summary.remaining, summary.changes = len(report.fixed), len(report.remaining), len(report.changes)
+    warnings = []
+    if report.trees.written:
+        try:
+            with scratch_folder() as scratch, open_store() as store:
+                summary.patch = store.put(handoff.diff(request.repo, report.trees.written, scratch))
+        except (UserError, OSError) as error:
+            warnings.append(f"the ledger has no copy of this run's patch: {error}")
+    return warnings + _append(request, summary)
+
+
+def failed(request: Request, error: BaseException) -> list[str]:
+    if isinstance(error, KeyboardInterrupt):
+        return _append(request, _summary(request, "interrupted", Exit.INTERRUPTED, None))
+    code = Exit.UNAVAILABLE if isinstance(error, OSError) else Exit.OWN_FAULT
+    code = error.exit_code if isinstance(error, UserError) else code
+    return _append(request, _summary(request, "failed", code, str(error) or type(error).__name__))
+
+
+def _summary(request: Request, outcome: Outcome, code: Exit, reason: str | None) -> Summary:
+    return Summary(
+        outcome=outcome,
+        exit_code=code,
+        # Only the first line: a process's output may follow, and an event can never be purged.
+        reason=reason and short(reason.partition("\n")[0]),
+        dry_run=request.dry_run,
+        commit=request.repo.commit,
+        sandbox=request.sandbox,
+        seconds=round((datetime.now(UTC) - request.now).total_seconds(), 1),
+    )
+
+
+def _append(request: Request, summary: Summary) -> list[str]:
+    try:
+        with open_ledger() as ledger:
+            ledger.append("fix", new_run_id(), str(request.repo.folder.resolve()), summary)
+    except (UserError, OSError) as error:
+        return [f"this run is not in the ledger: {error}. CODEGENIE_HOME says where the ledger is kept."]
+    return []
