@@ -1,0 +1,3 @@
+const marked = require('marked');
+
+exports.render = (notes) => marked(notes, { headerIds: false }).trim();

@@ -1,0 +1,2 @@
+exports.next = require('@bench/bump');
+exports.supported = require('@bench/support');

@@ -1,0 +1,3 @@
+const inc = require('semver/functions/inc');
+
+module.exports = (version) => inc(version, 'minor');

@@ -1,0 +1,3 @@
+const semver = require('semver');
+
+module.exports = (versions) => versions.filter((version) => semver.satisfies(version, '>=2'));

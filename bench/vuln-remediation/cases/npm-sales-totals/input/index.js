@@ -1,0 +1,3 @@
+const _ = require('lodash');
+
+exports.totals = (sales) => _.mapValues(_.groupBy(sales, 'shop'), (rows) => _.sumBy(rows, 'amount'));

@@ -1,0 +1,5 @@
+import bleach
+
+
+def clean(comment):
+    return bleach.clean(comment, tags=["b"], strip=True)

@@ -1,0 +1,5 @@
+from configobj import ConfigObj
+
+
+def trays(text):
+    return ConfigObj(text.splitlines())["printer"].as_list("trays")
