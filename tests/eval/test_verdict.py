@@ -120,3 +120,25 @@ def test_compare_fails_on_a_regression_and_not_on_noise(tmp_path):
     bench.run()
     unknown = compare(good)
     assert (unknown.code, unknown["regression"], unknown["not_compared"]) == (1, False, ["c4"])
+
+
+@pytest.mark.slow
+def test_kinds_of_isolation_are_never_pooled(tmp_path):
+    bench = Bench(tmp_path)
+    first = bench.run()
+    assert bench.verdict("--agent-command", RIGHT, "--sandbox", "gvisor")["count"] == 0
+    second = bench.run(RIGHT, "--sandbox", "gvisor")
+    assert (second["isolation"], column(second, "status", "agent_cached", "score_cached")) == (
+        "gvisor",
+        [("passed", False, False)],
+    )
+    assert "differ in their isolation" in run("eval", "compare", first["run_id"], second["run_id"]).err
+
+
+def test_evidence_travels_to_another_machine(tmp_path, monkeypatch):
+    bench = Bench(tmp_path)
+    bench.run()
+    run("ledger", "export", tmp_path / "records.jsonl")
+    monkeypatch.setenv("CODEGENIE_HOME", str(tmp_path / "elsewhere"))
+    run("ledger", "import", tmp_path / "records.jsonl")
+    assert bench.verdict()["sufficient"]

@@ -19,7 +19,7 @@ class Repo:
         top = try_git(folder, "rev-parse", "--show-toplevel")
         if not top.ok:
             raise BadInput(
-                f"{folder} is not in a git working tree that git will open; `fix` works from a commit, so run "
+                f"{folder} is not in a git working tree that git will open; this works from a commit, so run "
                 f"`git init` and commit, or deal with what git says:\n{top.error}"
             )
         head = try_git(folder, "rev-parse", "--verify", "--quiet", "HEAD^{commit}")

@@ -209,3 +209,30 @@ def check(
     found = [checking.check(bench_root, name, globs, user, jobs or cores(), _today(), say) for name in names]
     _print(output_format, {"benches": found}, (block for one in found for block in render.checked(one)))
     return max(one.exit_code for one in found)
+
+
+@eval.command()
+@click.argument("repo", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--task-class", default="vuln-remediation", show_default=True, metavar="NAME", help="The bench's name.")
+@_bench_root
+@options.advisory_paths
+@options.offline
+@click.option("--limit", type=click.IntRange(1), default=20, show_default=True, help="How many fixes to try.")
+@click.option(
+    "--test-command", metavar="CMD", help="The repository's tests, if the bench's checks would not find them."
+)
+@options.formats()
+def mine(repo: Path, task_class: str, bench_root: Path, output_format: str, **flags: Any) -> Exit:
+    """Turn a repository's dependency-fixing commits into validated cases, in the bench's cases-pending/."""
+    from codegenie.advisories.source import open_advisories
+    from codegenie.change.repo import Repo
+    from codegenie.eval import mine as mining
+
+    user, say, bench = config.load_user(), output.progress(), Bench(bench_root, task_class)
+    advisories = open_advisories(flags["advisory_paths"], None if flags["offline"] else user.advisories, say)
+    request = mining.Request(
+        Repo.open(repo), bench, advisories, user.sandbox, _today(), flags["limit"], flags["test_command"]
+    )
+    found = mining.mine(request, say)
+    _print(output_format, found, render.mined(found))
+    return found.exit_code

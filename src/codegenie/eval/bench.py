@@ -104,12 +104,14 @@ class Bench:
         try:
             own = settings.load(folder / "case.toml", CaseSettings)
             content, expected = digests.of_path(folder / "input"), digests.of_path(folder / "expected")
+            advisories = digests.of_path(folder / "advisories")
         except BadInput as error:
             return Malformed(redact(folder.name), [*problems, str(error)])
         if problems:
             return Malformed(redact(folder.name), problems)
         shared = self.settings.timeout_seconds, self.settings.registry, self.settings.ignore, self.instructions
-        return Case(folder.name, folder, own, content, digest(content, own.as_of, own.instructions, shared), expected)
+        task = digest(content, own.as_of, own.instructions, advisories, shared)
+        return Case(folder.name, folder, own, content, task, expected)
 
     def scorer(self, case: Case) -> str:
         return digest(case.answers, self.checks, self.rubric, self.settings.metrics)

@@ -87,7 +87,7 @@ def check(
     tried = [answer for case in well_formed(runner.select(bench, everything, globs)) for answer in answers(bench, case)]
     if tried and not bench.missing():
         checked.answers = len(tried)
-        for problems, code in try_answers(bench, tried, user, jobs, say):
+        for problems, code in _try_all(bench, tried, user, jobs, say):
             checked.add(problems, code)
     return checked
 
@@ -106,7 +106,7 @@ def answers(bench: Bench, case: Case) -> Iterator[Answer]:
             yield Answer(case, f"the known-bad answer {bad.name}", command, False)
 
 
-def try_answers(
+def _try_all(
     bench: Bench, tried: Sequence[Answer], user: SandboxSettings, jobs: int, say: Callable[[str], None]
 ) -> list[tuple[list[str], Exit]]:
     """For each, what is wrong."""
@@ -115,7 +115,7 @@ def try_answers(
 
         def work(answer: Answer) -> tuple[list[str], Exit]:
             try:
-                problem, code = _try(stages, answer), Exit.SOMETHING_LEFT
+                problem, code = problem_with(stages, answer), Exit.SOMETHING_LEFT
             except Exception as error:  # noqa: BLE001 (it becomes the answer's problem)
                 cause, code = runner.explain(error)
                 problem = f"could not be scored: {cause}"
@@ -126,7 +126,7 @@ def try_answers(
         return list(pool.map(work, tried))
 
 
-def _try(stages: Stages, answer: Answer) -> str | None:
+def problem_with(stages: Stages, answer: Answer) -> str | None:
     left, run = stages.act(answer.case, answer.command, sees_answers=True)
     if left.stopped or not run.ok:
         cause = left.stopped or f"exit code {run.code}"
@@ -135,9 +135,9 @@ def _try(stages: Stages, answer: Answer) -> str | None:
     if judged.score.passed == answer.right:
         return None
     if not answer.right:
-        return "passes; make the rubric or the checks stricter"
+        return "passes, so the rubric or the checks are too lax"
     modes = f" ({', '.join(judged.score.failure_modes)})" if judged.score.failure_modes else ""
-    return f"fails{modes}; correct it or the rubric. {judged.reason or ''}\n{failing_lines(judged.log)}".rstrip()
+    return f"fails{modes}. {judged.reason or ''}\n{failing_lines(judged.log)}".rstrip()
 
 
 def _size(bench: Bench, cases: list[Case], checked: Checked) -> None:

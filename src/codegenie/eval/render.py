@@ -1,7 +1,7 @@
 """Runs, verdicts and comparisons for people: as text, or as Markdown for a CI summary."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from codegenie.eval import stats
 from codegenie.eval.bench import some
@@ -13,6 +13,9 @@ from codegenie.eval.summary import Slice, Summary
 from codegenie.eval.verdict import Verdict
 from codegenie.scan import markdown as md
 from codegenie.scan.render import columns, count, one_line
+
+if TYPE_CHECKING:
+    from codegenie.eval.mine import Mined
 
 _MOST_ROWS = 60
 
@@ -144,6 +147,18 @@ def checked(found: Checked) -> Iterator[Block]:
     yield Items("Warnings", found.warnings)
     tried = f"{count(found.cases, 'case')}, {count(found.answers, 'answer')} tried"
     yield f"{found.task_class}: {tried}, {count(len(found.problems), 'problem')}."
+
+
+def mined(found: "Mined") -> Iterator[Block]:
+    yield Items("Rejected", [f"{case.id}: {case.reason}" for case in found.rejected])
+    yield Table(("Case", "Clears findings in"), [(case.id, some(case.packages)) for case in found.cases])
+    yield Items("Warnings", found.warnings)
+    yield (
+        f"Of {count(found.commits, 'commit')} that touch a lockfile, {len(found.cases)} became cases, "
+        f"{len(found.rejected)} were rejected and {found.known} are cases already. The rest cleared no finding."
+    )
+    if found.cases:
+        yield f"Read each in {found.folder}, choose its split, and move it to cases/."
 
 
 def inspected(found: Inspected) -> Iterator[Block]:

@@ -53,13 +53,13 @@ def copy(source: Path, target: Path, wanted: Callable[[str], bool] = lambda name
     for name, kind in walk(source, is_bytecode):
         if wanted(f"{name}/" if kind == "folder" else name):
             if kind in ("folder", "link"):
-                _write(target / name, kind, content(source / name, kind))
+                write(target / name, kind, content(source / name, kind))
             else:
                 shutil.copyfile(source / name, target / name)
                 (target / name).chmod(0o755 if kind == "program" else 0o644)
 
 
-def _write(path: Path, kind: Kind, data: bytes) -> None:
+def write(path: Path, kind: Kind, data: bytes) -> None:
     if kind == "folder":
         path.mkdir(exist_ok=True)
     elif kind == "link":
@@ -113,7 +113,7 @@ def rebuild(original: Path, result: Result, target: Path) -> None:
         _delete(target / change.name)
     for change in result.changes:
         if change.kind:
-            _write(target / change.name, change.kind, change.data)
+            write(target / change.name, change.kind, change.data)
     # A link may have stayed inside only by way of something that is no part of a result.
     links = [target / change.name for change in result.changes if change.kind == "link"]
     while outward := [link for link in links if link.is_symlink() and not _stays_inside(link, target)]:
@@ -148,7 +148,7 @@ def diff(original: Path, result: Result, scratch: Path) -> str:
         (scratch / side).mkdir()
         for name, kind, data in entries:
             (scratch / side / name).parent.mkdir(parents=True, exist_ok=True)
-            _write(scratch / side / name, kind, data)
+            write(scratch / side / name, kind, data)
     flags = ("--no-index", "--no-prefix", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color")
     env = {**host.WITHOUT_USER_CONFIG, "GIT_DIR": os.devnull}
     answer = host.try_git(scratch, "-c", "core.quotePath=false", "diff", *flags, "a", "b", env=env)

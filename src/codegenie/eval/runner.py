@@ -18,6 +18,7 @@ from codegenie.eval.attempts import Attempts
 from codegenie.eval.bench import Bench, Case, Malformed, well_formed
 from codegenie.eval.records import Attempt, BenchState, CaseState, Finished, Row, Scored, Try
 from codegenie.eval.stages import Stages
+from codegenie.ledger import spend
 from codegenie.ledger.events import new_run_id, open_ledger
 from codegenie.ledger.store import open_store
 from codegenie.sandbox.box import Sandbox, open_sandbox
@@ -89,7 +90,7 @@ def run(request: Request, progress: Callable[[Row, int], None]) -> Finished:
             cases=rows,
             tries={done.row.id: done.tries for done in results},
             blocking=sorted(filter(bench.settings.blocks, {mode for row in rows for mode in row.failure_modes})),
-            cost_usd=0,
+            cost_usd=spend.spent(ledger, run_id),
             warnings=warnings,
             disturbed=disturbed,
             exit_code=max(Exit.SOMETHING_LEFT if disturbed else Exit.DONE, *(done.code for done in results)),

@@ -131,7 +131,8 @@ class Stages:
         return score.parse(run.stdout, self._bench.settings.metrics, rubric), run.output
 
     def _folders(self, case: Case, sees_answers: bool) -> dict[str, Path]:
-        folders = {"advisories": self._bench.folder / "advisories"}
+        own = case.folder / "advisories"
+        folders = {"advisories": own if own.exists() else self._bench.folder / "advisories"}
         if sees_answers:
             folders |= {"input": case.input, "expected": case.expected, "checks": self._bench.folder / "checks"}
         return {name: path.resolve() for name, path in folders.items() if path.exists()}

@@ -1,0 +1,161 @@
+"""Turns commits that fixed a dependency into cases, which wait in `cases-pending/` for a person."""
+
+import json
+import posixpath
+import re
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+import msgspec
+import tomlkit
+
+from codegenie.advisories.source import Advisories
+from codegenie.change.repo import Repo
+from codegenie.config import SandboxSettings
+from codegenie.errors import BadInput, Exit
+from codegenie.eval import check, history
+from codegenie.eval.bench import Bench, Case
+from codegenie.eval.history import Fix
+from codegenie.eval.stages import Stages
+from codegenie.redact import redact
+from codegenie.sandbox.box import open_sandbox
+from codegenie.sandbox.job import Limits
+
+# A commit that changes more is about something else.
+_MOST_FILES = 20
+
+
+class Found(msgspec.Struct, frozen=True):
+    id: str
+    commit: str
+    packages: list[str]
+    reason: str | None  # why it was rejected
+
+
+class Mined(msgspec.Struct):
+    """These fields are the JSON output."""
+
+    folder: str
+    commits: int = 0  # of those that touch a lockfile
+    known: int = 0
+    cases: list[Found] = []
+    rejected: list[Found] = []
+    warnings: list[str] = []
+    exit_code: Exit = Exit.DONE
+
+
+@dataclass(frozen=True)
+class Request:
+    repo: Repo
+    bench: Bench
+    advisories: Advisories
+    user: SandboxSettings
+    today: date
+    limit: int
+    test_command: str | None
+
+
+def mine(request: Request, say: Callable[[str], None]) -> Mined:
+    bench, repo = request.bench, request.repo
+    if "rubric.py" not in bench.code:
+        raise BadInput(bench.missing()[0])
+    pending = bench.folder / "cases-pending"
+    known = {path.name.rpartition("-")[2] for path in (*pending.glob("*"), *bench.folder.glob("cases/*"))}
+    mined = Mined(str(pending))
+    with open_sandbox("bwrap", Limits(memory_mb=request.user.memory_mb)) as box:
+        stages = Stages(box, bench, request.user)
+        for step in history.steps(repo):
+            if len(mined.cases) + len(mined.rejected) >= request.limit:
+                mined.warnings.append(f"Older commits were not read, since --limit is {request.limit}.")
+                break
+            mined.commits += 1
+            mined.known += step.commit[:10] in known
+            if step.commit[:10] in known or not (fix := history.fix_in(repo, step, request.advisories)):
+                continue
+            name = f"{_slug(repo.folder.name)}-{_slug(min(fix.cleared))}-{step.commit[:10]}"
+            say(f"Validating {name}")
+            folder = box.folder("case") / name
+            try:
+                _write(request, fix, folder)
+            except BadInput as error:
+                reason: str | None = str(error)
+            else:
+                reason = _validate(stages, bench, folder)
+            (mined.rejected if reason else mined.cases).append(Found(name, step.commit, sorted(fix.cleared), reason))
+            if not reason:
+                pending.mkdir(exist_ok=True)
+                shutil.rmtree(pending / f".{name}", ignore_errors=True)  # from a run that was killed
+                shutil.move(folder, pending / f".{name}")
+                (pending / f".{name}").rename(pending / name)
+    mined.warnings += [*dict.fromkeys(request.advisories.warnings), *dict.fromkeys(request.advisories.problems)]
+    mined.exit_code = Exit.BAD_INPUT if request.advisories.problems else Exit(bool(mined.rejected and not mined.cases))
+    return mined
+
+
+def _slug(text: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")[:40] or "project"
+
+
+def _write(request: Request, fix: Fix, folder: Path) -> None:
+    step, project, repo = fix.step, fix.project, request.repo
+    paths = [path for path in step.paths if not request.bench.restores(path)]
+    if not 0 < len(paths) <= _MOST_FILES:
+        raise BadInput(f"it changes {len(paths)} files besides tests, and a case may have 1 to {_MOST_FILES}")
+    for name in ("input", "expected", "advisories"):
+        (folder / name).mkdir(parents=True)
+    history.export(repo, step.parent, folder / "input")
+    (folder / "expected/reference.patch").write_bytes(history.patch(repo, step, paths))
+    expected: dict[str, object] = {"version": 1, "project": posixpath.dirname(project.file) or "."}
+    if project.manager == "pip":
+        expected |= {"project": re.sub(r"/?(?<![^/])requirements$", "", str(expected["project"])) or "."}
+        files = project.roots or [project.file]
+        expected |= {"requirements": [posixpath.relpath(file, str(expected["project"])) for file in files]}
+    expected |= {"test_command": request.test_command} if request.test_command else {}
+    (folder / "expected/case.json").write_text(json.dumps(expected, indent=2) + "\n")
+    for number, record in enumerate(_records(fix), 1):
+        (folder / f"advisories/{number}.json").write_text(json.dumps(record, indent=2) + "\n")
+    settings = {
+        "split": "held-out",
+        "tags": ["mined", project.manager],
+        "family": _slug(repo.folder.name),
+        "provenance": redact(f"Mined from commit {step.commit} of {repo.folder.name}."),
+        "last_validated": request.today,
+        "as_of": step.day,
+    }
+    (folder / "case.toml").write_text(tomlkit.dumps(settings), encoding="utf-8")
+
+
+def _records(fix: Fix) -> list[dict[str, object]]:
+    """Only what the commit was clear of, since its author could not know of later advisories."""
+    affected: dict[tuple[str, ...], list[object]] = {}
+    for name, flaws in fix.avoided.items():
+        for flaw in flaws:
+            ranges = [{"type": "ECOSYSTEM", "events": events} for a in flaw.advisories for events in a.ranges]
+            versions = sorted({version for advisory in flaw.advisories for version in advisory.versions})
+            entry = {
+                "package": {"ecosystem": fix.project.ecosystem, "name": name},
+                "ranges": ranges,
+                "versions": versions,
+            }
+            affected.setdefault((flaw.id, *sorted(flaw.names - {flaw.id})), []).append(entry)
+    return [{"id": names[0], "aliases": names[1:], "affected": entries} for names, entries in affected.items()]
+
+
+def _validate(stages: Stages, bench: Bench, folder: Path) -> str | None:
+    """By the bench's own checks and rubric, the commit must pass and doing nothing must fail."""
+    case = bench.case(folder)
+    if not isinstance(case, Case):
+        return case.problems[0]
+    for answer in (
+        check.Answer(case, "the commit", check.reference(case), True),
+        check.Answer(case, "silence", "true", False),
+    ):
+        try:
+            if problem := check.problem_with(stages, answer):
+                return f"{answer.name} {problem}"
+        except BadInput as error:
+            return f"{answer.name} could not be scored: {error}"
+    return None
