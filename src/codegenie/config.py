@@ -199,7 +199,7 @@ def _load(path: Path, name: str, kind: type[Config]) -> Config:
             f"{name} has version {table['version']!r} and this codegenie reads version {FORMAT_VERSION}; "
             "upgrade codegenie or correct the number"
         )
-    if kind is RepoConfig and (trusted := table.keys() & {"advisories", "fix", "models", "sandbox", "skills"}):
+    if kind is RepoConfig and (trusted := table.keys() & {"advisories", "eval", "fix", "models", "sandbox", "skills"}):
         raise BadInput(f"{name}: a repository cannot set [{min(trusted)}]; move it to {home() / 'config.toml'}")
     try:
         return msgspec.convert(table, kind)

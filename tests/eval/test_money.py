@@ -56,3 +56,11 @@ def test_cap_and_outage_are_errors_that_do_not_count_against_the_agent(tmp_path,
     assert ask(bench, "--live").code == 0
     assert bench.verdict()["sufficient"]
     assert run("ledger", "verify").code == 0
+
+
+def test_log_says_why_the_gateway_refused_a_request(tmp_path, upstream):
+    bench = Bench(tmp_path)
+    (script := tmp_path / "agent.js").write_text(AGENT.replace("process.env.CODEGENIE_MODEL", '"dearer"'))
+    result = bench.run(f"node {script}", "--agent-mount", script, "--model", MODEL, "--live")
+    assert (column(result, "status"), upstream.requests) == (["failed"], [])
+    assert "gateway refused a request" in bench.show()["agent_log"]

@@ -123,21 +123,23 @@ def test_malformed_case_and_faulty_rubric_are_errors_and_the_others_still_run(tm
     assert (result.code, result["lower_bound_95"], result["complete"]) == (2, None, False)
 
 
-@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
-def test_killed_run_resumes(tmp_path, ending):
+@pytest.mark.parametrize(("ending", "more"), [(signal.SIGKILL, ()), (signal.SIGINT, ("--no-cache",))])
+def test_killed_run_resumes(tmp_path, ending, more):
     bench = Bench(tmp_path, 3)
     gate = tmp_path / "gate"
     gate.mkdir()
     os.mkfifo(gate / "closed")  # a pipe is no part of a mount's content
     agent = f"{RIGHT}; if [ -e {gate}/closed ] && grep -q c2 question; then sleep 86392; fi"
-    flags = ("--agent-mount", gate, "--jobs", "1")
+    flags = ("--agent-mount", gate, "--jobs", "1", *more)
     with subprocess.Popen([*CODEGENIE, *bench.arguments("run", "--agent-command", agent, *flags)]) as child:
         wait_until(lambda: sleeping("86392"))
         child.send_signal(ending)
     wait_until(lambda: not sleeping("86392"))
-    assert "did not finish" in bench.verdict()["reasons"][0]
+    reason = bench.verdict()["reasons"][0]
     (gate / "closed").unlink()
-    assert column(bench.run(agent, *flags), "status", "agent_cached") == [("passed", True)] * 2 + [("passed", False)]
+    resumed = bench.run(agent, *flags)
+    assert f"{resumed['run_id']} did not finish" in reason
+    assert column(resumed, "status", "agent_cached") == [("passed", True)] * 2 + [("passed", False)]
 
 
 def test_slices_are_worst_first_and_a_family_counts_once(tmp_path):

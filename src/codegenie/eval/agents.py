@@ -88,9 +88,9 @@ def changeable_parts(own: bool, mounts: Sequence[Path], model: str | None, bench
     parts = {"mounts": digests.digest(sorted((mount.name, digests.of_path(mount)) for mount in mounts))}
     parts["advisories"] = bench.advisories
     if model:
-        from codegenie.models import gateway
+        from codegenie.models.gateway import identity
 
-        parts["model"] = digests.digest(gateway.identity(model, config.load_user().models))
+        parts["model"] = digests.digest(identity(model, config.load_user().models))
     if own:
         parts["code"] = own_code(_PACKAGE, bench.name)
     return parts

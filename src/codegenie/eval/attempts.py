@@ -1,6 +1,6 @@
 """One attempt at one case: found in the ledger or made afresh, and then scored in the same way."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from codegenie.change.excerpt import failing_lines
@@ -13,6 +13,7 @@ from codegenie.eval.result import Result
 from codegenie.eval.stages import Stages
 from codegenie.ledger.events import Ledger
 from codegenie.ledger.store import Store
+from codegenie.redact import redact
 from codegenie.sandbox.job import Run
 
 if TYPE_CHECKING:
@@ -30,13 +31,13 @@ class Attempts:
     store: Store
     gateway: "Gateway | None"
     mode: str  # of the gateway
-    cache: bool
+    cache: bool  # without it, only what this run did before it was killed is used
 
     def attempt(self, case: Case, repeat: int) -> tuple[Attempt, Result, bool]:
         """With whether it came from the cache, where the earliest stands."""
         key = records.attempt_key(self.identity, case.id, case.task, repeat)
         cassette = self._cassette(case, repeat)
-        for earlier in records.attempts(self.ledger, key) if self.cache else ():
+        for earlier in records.attempts(self.ledger, key, None if self.cache else self.run):
             if earlier.cassette == cassette and (stored := self.store.get(earlier.result)):
                 return earlier, Result.decode(stored), True
         left, run, cost = self._act(case, repeat)
@@ -52,7 +53,7 @@ class Attempts:
 
     def score(self, case: Case, attempt: Attempt, left: Result) -> tuple[Scored, bool]:
         key, scorer = records.score_key(attempt, case.task), self.bench.scorer(case)
-        for earlier in records.scores(self.ledger, key) if self.cache else ():
+        for earlier in records.scores(self.ledger, key, None if self.cache else self.run):
             if earlier.scorer == scorer:
                 return earlier, True
         judged = self.stages.judge(case, left)
@@ -81,6 +82,8 @@ class Attempts:
             if session.upstream_failed and not run.ok:
                 raise Unavailable(f"the model's provider failed ({session.upstream_failed}); run again later")
             cost = session.cost_usd
+            refusals = "".join(f"\ncodegenie's gateway refused a request: {reason}" for reason in session.refused)
+            run = replace(run, output=redact(run.output + refusals))
         if self.agent.command is None and run.code == Exit.UNAVAILABLE:
             raise Unavailable(f"codegenie's own agent cannot work here:\n{failing_lines(run.output)}")
         return left, run, cost

@@ -1,5 +1,8 @@
 """What evaluation writes to the ledger, and how it is found again. The ledger is also the index of both caches."""
 
+import os
+import socket
+from itertools import islice
 from typing import Literal
 
 import msgspec
@@ -8,7 +11,7 @@ from codegenie.errors import BadInput, Exit
 from codegenie.eval.digests import digest
 from codegenie.eval.score import Score
 from codegenie.eval.settings import Metric, Split
-from codegenie.ledger.events import Ledger
+from codegenie.ledger.events import Ledger, new_run_id
 
 STARTED, ATTEMPT, SCORE, FINISHED = "eval.started", "eval.attempt", "eval.score", "eval.finished"
 
@@ -24,6 +27,15 @@ class Identity(msgspec.Struct, frozen=True):
     def __str__(self) -> str:
         model = f" with {self.model}" if self.model else ""
         return f"{self.id[:10]} ({self.command or 'codegenie fix'}{model}, in {self.isolation})"
+
+
+class Started(msgspec.Struct, frozen=True):
+    """A run has one more each time that it is resumed."""
+
+    agent: Identity
+    request: str  # a digest of the filters and flags
+    host: str
+    pid: int
 
 
 class Attempt(msgspec.Struct, frozen=True):
@@ -122,12 +134,42 @@ def score_key(attempt: Attempt, task: str) -> str:
     return digest(attempt.case, task, attempt.result, attempt.isolation)
 
 
-def attempts(ledger: Ledger, key: str) -> list[Attempt]:
-    return [event.read(Attempt) for event in ledger.about(ATTEMPT, key)]
+def attempts(ledger: Ledger, key: str, run: str | None = None) -> list[Attempt]:
+    return [event.read(Attempt) for event in ledger.about(ATTEMPT, key) if run in (None, event.run)]
 
 
-def scores(ledger: Ledger, key: str) -> list[Scored]:
-    return [event.read(Scored) for event in ledger.about(SCORE, key)]
+def scores(ledger: Ledger, key: str, run: str | None = None) -> list[Scored]:
+    return [event.read(Scored) for event in ledger.about(SCORE, key) if run in (None, event.run)]
+
+
+def runs(ledger: Ledger, task_class: str) -> dict[str, Started]:
+    """By id, the one that was last started or resumed first."""
+    found: dict[str, Started] = {}
+    for event in reversed(ledger.about(STARTED, task_class)):
+        found.setdefault(event.run, event.read(Started))
+    return found
+
+
+def start(ledger: Ledger, task_class: str, agent: Identity, request: str) -> str:
+    """The id of a new run, or of the last one like it if that was killed, so that its work and spend carry over."""
+    with ledger.transaction():
+        now, run_id = Started(agent, request, socket.gethostname(), os.getpid()), new_run_id()
+        alike = (
+            (run, s) for run, s in runs(ledger, task_class).items() if (s.agent.id, s.request) == (agent.id, request)
+        )
+        for run, last in islice(alike, 1):
+            if last.host == now.host and not (ledger.of_run(run, FINISHED) or _is_alive(last.pid)):
+                run_id = run
+        ledger.append(STARTED, run_id, task_class, now)
+    return run_id
+
+
+def _is_alive(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except (ProcessLookupError, PermissionError):  # the number may have passed to another user's process
+        return False
+    return pid != os.getpid()
 
 
 def finished_run(ledger: Ledger, run: str) -> Finished:
@@ -140,4 +182,4 @@ def finished_run(ledger: Ledger, run: str) -> Finished:
 
 def finished_ids(ledger: Ledger, task_class: str) -> list[str]:
     """The newest first."""
-    return [e.run for e in reversed(ledger.about(STARTED, task_class)) if ledger.of_run(e.run, FINISHED)]
+    return [run for run in runs(ledger, task_class) if ledger.of_run(run, FINISHED)]

@@ -16,10 +16,11 @@ from codegenie.eval import records
 from codegenie.eval.agents import Agent
 from codegenie.eval.attempts import Attempts
 from codegenie.eval.bench import Bench, Case, Malformed, well_formed
+from codegenie.eval.digests import digest
 from codegenie.eval.records import Attempt, BenchState, CaseState, Finished, Row, Scored, Try
 from codegenie.eval.stages import Stages
 from codegenie.ledger import spend
-from codegenie.ledger.events import new_run_id, open_ledger
+from codegenie.ledger.events import open_ledger
 from codegenie.ledger.store import open_store
 from codegenie.sandbox.box import Sandbox, open_sandbox
 from codegenie.sandbox.job import Cancelled, Limits
@@ -54,10 +55,13 @@ def run(request: Request, progress: Callable[[Row, int], None]) -> Finished:
     agent.check(bench)
     everything = bench.cases()
     chosen = select(bench, everything, request.globs, request.splits)
-    identity, run_id = agent.identity(bench), new_run_id()
+    identity = agent.identity(bench)
     with ExitStack() as stack:
         ledger, store = stack.enter_context(open_ledger()), stack.enter_context(open_store())
         box = stack.enter_context(open_sandbox(agent.isolation, Limits(memory_mb=request.user.sandbox.memory_mb)))
+        run_id = records.start(
+            ledger, bench.name, identity, digest(request.globs, request.splits, request.cache, request.mode)
+        )
         gateway = None
         if agent.model:
             from codegenie.models.gateway import open_gateway
@@ -68,7 +72,6 @@ def run(request: Request, progress: Callable[[Row, int], None]) -> Finished:
         attempts = Attempts(
             run_id, bench, agent, identity.id, stages, ledger, store, gateway, request.mode, request.cache
         )
-        ledger.append(records.STARTED, run_id, bench.name, identity)
 
         def work(case: Case | Malformed) -> _Done:
             done = _run_case(attempts, case)

@@ -82,7 +82,7 @@ def judge(ledger: Ledger, bench: Bench, target: str, wanted: Identity | str | No
 def _weigh(
     ledger: Ledger, bench: Bench, cases: list[Case], now: BenchState, wanted: Identity | str | None, verdict: Verdict
 ) -> None:
-    started = [(event.run, event.read(Identity)) for event in reversed(ledger.about(records.STARTED, bench.name))]
+    started = [(run, start.agent) for run, start in records.runs(ledger, bench.name).items()]
     verdict.changed = _since_earned(ledger, bench, now, verdict.notes)
     agent = wanted if isinstance(wanted, Identity) else _choose([agent for _, agent in started], wanted)
     tier, held_out = bench.settings.tiers[verdict.target_tier], [case for case in cases if case.held_out]
