@@ -6,6 +6,9 @@ CREATE TABLE events (
     prev TEXT NOT NULL, hash TEXT NOT NULL);
 CREATE INDEX events_by_subject ON events (kind, subject, time);
 CREATE INDEX events_by_run ON events (run, kind);
+CREATE TABLE spend (
+    scope TEXT NOT NULL, name TEXT NOT NULL, nano_usd INTEGER NOT NULL, PRIMARY KEY (scope, name)
+) WITHOUT ROWID;
 INSERT INTO events VALUES (
     1, '0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f0f', '2026-12-25T10:00:00.000000+00:00', 'user:zoë', 'fix',
     '20261225-100000-0a0b0c', '/srv/my répo', '{"outcome":"changed","reason":"a \"b\"\n✓","seconds":1.5}',

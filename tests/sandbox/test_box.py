@@ -166,8 +166,9 @@ def test_a_runsc_that_cannot_start_is_explained_before_any_job(tmp_path, monkeyp
         pass
 
 
+@both
 def test_output_is_capped(run):
-    result = run("yes", limits=Limits(output_bytes=2 << 20))
+    result = run("head -c 500K /dev/zero && head -c 500K /dev/zero >&2 && yes", limits=Limits(output_bytes=2 << 20))
     assert result.stopped == "the output limit of 2 MB"
     assert len(result.output) < 1 << 20
 

@@ -43,6 +43,9 @@ def launch(descriptor: int) -> None:
     channel.close()
     if role == "gvisor":
         os.set_inheritable(os.open(os.devnull, os.O_RDONLY), True)  # takes the channel's place as standard input
+        # When both are one pipe, runsc leaves one of them non-blocking, and a long write would fail.
+        os.set_blocking(1, True)
+        os.set_blocking(2, True)
         # The first process must reap orphans, and does not die of the signals that others would.
         if command := os.fork():
             while (ended := os.wait())[0] != command:
