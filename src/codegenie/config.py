@@ -150,6 +150,7 @@ class RepoConfig(ProjectCommands, frozen=True, kw_only=True):
     """Nothing here may widen the sandbox or name an outside folder or URL."""
 
     version: int = FORMAT_VERSION
+    smoke_command: Text | None = None
     project: dict[str, ProjectCommands] = {}  # by folder or lockfile
     exclude: tuple[Text, ...] = ()
     ignore: tuple[Ignore, ...] = ()

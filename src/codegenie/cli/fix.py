@@ -1,23 +1,21 @@
 import os
-from datetime import UTC, datetime, time, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 import msgspec
+from click.core import ParameterSource
 
 from codegenie import config
-from codegenie.advisories.source import open_advisories
-from codegenie.change.gates import Commands
 from codegenie.change.repo import Repo
 from codegenie.cli import options, output
-from codegenie.ecosystems.model import Method
+from codegenie.context.policy import SHORT_NAMES, task_name
 from codegenie.errors import BadInput, Exit
 from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.job import Limits
-from codegenie.tasks.vuln import fix as task
-from codegenie.tasks.vuln import record, render
-from codegenie.tasks.vuln.policy import Policy
+from codegenie.tasks import TASKS, record
+from codegenie.tasks.contract import Order, Task, task_named
 
 
 @click.command()
@@ -29,40 +27,19 @@ from codegenie.tasks.vuln.policy import Policy
 @options.production_only
 @options.no_imports
 @options.formats("markdown", *options.STANDARD_FORMATS)
-@click.option("--task", type=click.Choice([task.TASK]), default=task.TASK, expose_value=False, help="The task class.")
+@options.severity("--severity", "Fix only findings this severe or worse.")
+@click.option(
+    "--task",
+    type=click.Choice([*TASKS, *SHORT_NAMES]),
+    default=next(iter(TASKS)),
+    show_default=True,
+    metavar="NAME",
+    help=f"The task class: {', '.join([*TASKS, *SHORT_NAMES])}.",
+)
 @click.option("--patch", type=click.Path(dir_okay=False, path_type=Path), help="Write a patch in place of a branch.")
 @click.option("--dry-run", is_flag=True, help="Prove the changes, but make no branch or patch.")
-@click.option("--package", "packages", multiple=True, metavar="NAME", help="Fix only this package's findings.")
-@click.option("--advisory", "ids", multiple=True, metavar="ID", help="Fix only this advisory, by id or alias.")
-@options.severity("--severity", "Fix only findings this severe or worse.")
-@click.option("--skip", multiple=True, metavar="NAME", help="Never change this package.")
-@click.option(
-    "--max-method",
-    type=click.Choice([m.value for m in Method]),
-    help="The most invasive method to use.  [default: major]",
-)
 @click.option("--as-of", metavar="DATE", help="Hide releases published after this date (UTC) or time.")
-@click.option(
-    "--cooldown-days",
-    type=click.FloatRange(0, 36500),
-    metavar="DAYS",
-    help="Hide releases younger than this.  [default: 3]",
-)
-@click.option(
-    "--engines",
-    type=click.Choice(["strict", "majors", "ignore"]),
-    help="What may drop a Node that `engines` allows: nothing, a new major, or anything.  [default: majors]",
-)
-@click.option(
-    "--allow-unexercised",
-    is_flag=True,
-    help="Apply out-of-range changes to production packages that the tests never load.",
-)
-@click.option("--allow-untested", is_flag=True, help="Go on without the checks that fail before any change.")
-@click.option("--test-command", metavar="CMD", help="Run this as the tests, in every project.")
-@click.option("--build-command", metavar="CMD", help="Run this as the build; '' for none.")
-@click.option("--setup-command", metavar="CMD", help="Run this after installing and before the build.")
-@click.option("--no-install-scripts", is_flag=True, help="Do not run packages' install scripts.")
+@click.option("--test-command", metavar="CMD", help="Run this as the tests, in every project, or beside each image.")
 @click.option(
     "--sandbox",
     type=click.Choice(["bwrap", "gvisor", "none"]),
@@ -104,7 +81,9 @@ from codegenie.tasks.vuln.policy import Policy
     help="The limit for each command.  [default: 4096]",
 )
 def fix(path: Path, output_format: str, patch: Path | None, **flags: Any) -> Exit:
-    """Fix a repository's vulnerable packages on a new branch, proved by its own tests."""
+    """Fix a repository's vulnerable packages, or move its image to a distroless base, on a new branch and with proof."""
+    task = task_named(name := task_name(flags["task"]))
+    _check_flags(name, task, output_format)
     user, repo_config, now = config.load_user(), config.load_repo(path).excluding(flags["exclude"]), datetime.now(UTC)
     sandbox, settings = _overlay(user.sandbox, flags), _overlay(user.fix, flags)
     if patch and not os.access(patch if patch.exists() else patch.absolute().parent, os.W_OK):
@@ -112,58 +91,48 @@ def fix(path: Path, output_format: str, patch: Path | None, **flags: Any) -> Exi
     if flags["test_command"] is not None and not flags["test_command"].strip():
         raise BadInput("--test-command is empty; give a command, or leave the flag out")
 
-    def commands(lockfile: str) -> Commands:
-        own = repo_config.commands_for(lockfile)
-        return Commands(
-            test=_first(flags["test_command"], *(c.test_command for c in own)),
-            build=_first(flags["build_command"], *(c.build_command for c in own)),
-            setup=_first(flags["setup_command"], *(c.setup_command for c in own), sandbox.setup_command),
-            install_scripts=not flags["no_install_scripts"],
-        )
-
-    request = task.Request(
+    order = Order(
+        task=name,
         repo=Repo.open(path),
         config=repo_config,
-        policy=Policy(
-            cutoff=min(now - timedelta(days=settings.cooldown_days), _moment(flags["as_of"]) or now),
-            max_method=Method(settings.max_method),
-            packages=frozenset(flags["packages"]),
-            advisories=frozenset(flags["ids"]),
-            severity=flags["severity"],
-            fail_on=flags["fail_on"],
-            production_only=flags["production_only"],
-            skipped=frozenset(flags["skip"]),
-            allow_unexercised=settings.allow_unexercised,
-            allow_untested=flags["allow_untested"],
-            engines=settings.engines,
-        ),
-        commands=commands,
+        user=msgspec.structs.replace(user, sandbox=sandbox, fix=settings),
+        flags=flags,
         sandbox=flags["sandbox"],
         limits=Limits(sandbox.timeout_seconds, sandbox.memory_mb),
         grants=Grants.parse(sandbox),
         now=now,
         patch=patch,
         dry_run=flags["dry_run"],
-        imports=not flags["no_imports"],
     )
-    say = output.progress()
     try:
-        advisories = open_advisories(flags["advisory_paths"], None if flags["offline"] else user.advisories, say)
-        report = task.fix(request, advisories, say)
+        report = task.run(order, output.progress())
     except BaseException as error:
-        output.warn(record.failed(request, error))
+        output.warn(record.failed(order, error))
         raise
-    output.warn(record.finished(request, report))
-    if output_format in options.STANDARD_FORMATS:
-        from codegenie.tasks.vuln.results import results
-
-        output.show_standard(output_format, results(report, request, foresee=output_format == "sarif"))
+    output.warn(record.finished(order, report))
+    if task.results and output_format in options.STANDARD_FORMATS:
+        output.show_standard(output_format, task.results(report, order, output_format))
     elif output_format == "json":
         output.warn(report.warnings)
         output.show_json(report)
     else:
-        output.show(render.markdown(report) if output_format == "markdown" else render.text(report))
+        output.show(task.render(report, output_format))
     return report.exit_code
+
+
+for _name, _folder in TASKS.items():
+    for _option in task_named(_name).options:
+        _option.help = f"({_folder}) {_option.help}"
+        fix.params.append(_option)
+
+
+def _check_flags(name: str, task: Task, output_format: str) -> None:
+    source = click.get_current_context().get_parameter_source
+    for other, option in ((other, option) for other in TASKS if other != name for option in task_named(other).options):
+        if source(option.name or "") is ParameterSource.COMMANDLINE:
+            raise BadInput(f"{option.opts[0]} belongs to --task {other}; add that, or leave the flag out")
+    if output_format in options.STANDARD_FORMATS and not task.results:
+        raise BadInput(f"{name} has no findings to print as {output_format}; use --format text, json or markdown")
 
 
 Settings = TypeVar("Settings", config.SandboxSettings, config.FixSettings)
@@ -180,20 +149,3 @@ def _overlay(settings: Settings, flags: dict[str, Any]) -> Settings:
         return msgspec.convert(msgspec.structs.asdict(settings) | given, type(settings))
     except msgspec.ValidationError as error:
         raise BadInput(f"a flag's value is out of range: {error}") from error
-
-
-def _first(*commands: str | None) -> str | None:
-    return next((command for command in commands if command is not None), None)
-
-
-def _moment(text: str | None) -> datetime | None:
-    """A date stands for its whole day."""
-    if text is None:
-        return None
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError as error:
-        raise BadInput(f"--as-of {text!r} is not a date; write it as YYYY-MM-DD") from error
-    if len(text) <= len("YYYY-MM-DD"):
-        moment = datetime.combine(moment, time(23, 59, 59, 999000))
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -26,7 +26,9 @@ advisory_paths = click.option(
     type=click.Path(exists=True, path_type=Path),
     help="Use this OSV zip, JSON file or folder in place of the index.",
 )
-offline = click.option("--offline", is_flag=True, help="Use the advisory index as it is, without syncing.")
+offline = click.option(
+    "--offline", is_flag=True, help="Use the advisory index and base images as they are; fetch none."
+)
 exclude = click.option(
     "--exclude", multiple=True, metavar="GLOB", help="Pass over these paths, written as in .gitignore."
 )

@@ -13,7 +13,7 @@ from codegenie.gather.contract import Probe, Row
 from codegenie.gather.freshness import Fresh, Freshness, IndexerError, Stale, uncovered
 from codegenie.gather.outcome import Head, Outcome
 from codegenie.gather.paths import PARSED, join, language_of, role_of
-from codegenie.gather.run import Gathering, Group
+from codegenie.gather.run import Gathering, Group, Options
 from codegenie.gather.source import Source
 from codegenie.gather.words import listed
 
@@ -34,8 +34,8 @@ def mark(place: str) -> Mark:
 class Context:
     """Making one refreshes what has changed. It does not follow later changes."""
 
-    def __init__(self, root: Path, group: Group = "every") -> None:
-        self.gathering, self._group = Gathering(root), group
+    def __init__(self, root: Path, group: Group = "every", cached: bool = True) -> None:
+        self.gathering, self._group = Gathering(root, Options(use_cache=cached)), group
         self.root = self.gathering.snapshot.root
         self.consulted: dict[str, Mark] = {}  # places beyond the snapshot that something derived was made from
         self._groups: dict[Group, Callable[[str], Outcome]] = {}

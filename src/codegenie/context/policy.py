@@ -17,6 +17,7 @@ from codegenie.errors import BadInput
 from codegenie.gather.paths import folder_of, inside, language_of, upwards
 
 TASKS = ("vuln-remediation", "migration-chainguard-distroless")
+SHORT_NAMES = {"distroless": "migration-chainguard-distroless"}
 _EXCEPTIONS = (".codegenie/exceptions.yaml", ".codegenie/exceptions.yml")
 _MANIFESTS = ("package.json", "pyproject.toml")
 
@@ -64,6 +65,10 @@ class Ban:
         return {p.pin for p in packages if p.source != "local" and (not names or p.name in names)}
 
 
+def task_name(name: str) -> str:
+    return SHORT_NAMES.get(name, name)
+
+
 def bans_on(task: str, top: Path, prefix: str, committed: Files, today: date) -> tuple[list[Ban], list[str]]:
     """From the folder at `prefix` and those above it, with warnings. Raises BadInput if a file cannot be read."""
     found: list[Ban] = []
@@ -94,7 +99,6 @@ def _read(top: Path, path: str, committed: Files) -> bytes | None:
 
 def _bans(task: str, file: str, data: bytes, below: str, today: date, warnings: list[str]) -> Iterable[Ban]:
     """`below` leads from the folder that the file speaks for to the one that the task runs in."""
-    from codegenie.context.skills import task_name
     from codegenie.gather import authored
     from codegenie.gather.probes.organisation import exceptions
     from codegenie.gather.source import Source

@@ -9,6 +9,7 @@ import msgspec
 
 from codegenie import config, textfile
 from codegenie.context.facts import Context
+from codegenie.context.policy import task_name
 from codegenie.errors import BadInput
 from codegenie.gather import skillfile, tokens
 from codegenie.gather.paths import folder_of, role_of
@@ -18,7 +19,6 @@ from codegenie.gather.source import Source
 
 Origin = Literal["repository", "user", "organisation"]
 
-_TASK_NAMES = {"distroless": "migration-chainguard-distroless"}
 _FRONT_MATTER_BYTES = 32 << 10
 
 
@@ -60,10 +60,6 @@ class Skills(msgspec.Struct, frozen=True):
 
     def only(self, task: str | None, languages: Collection[str]) -> "Skills":
         return Skills(self.applying(task, languages), self.shadowed, self.problems)
-
-
-def task_name(name: str) -> str:
-    return _TASK_NAMES.get(name, name)
 
 
 def _folders(context: Context) -> dict[Origin, Path]:

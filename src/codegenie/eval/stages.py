@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
 
+from codegenie.change import access
 from codegenie.config import SandboxSettings
 from codegenie.errors import BadInput, Unavailable
-from codegenie.eval import access, result, score
+from codegenie.eval import result, score
 from codegenie.eval.bench import Bench, Case
 from codegenie.eval.result import Result
 from codegenie.eval.score import Score

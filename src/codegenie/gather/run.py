@@ -75,7 +75,8 @@ class Gathering:
             # For a probe of --deep, the cache has nothing or what an earlier run found.
             return lambda name: NOT_DEEP if states[name].reason == NOT_DEEP.head.reason else stored(name)
         run, cached, work, lasting = self._run(cache.work(), _probes(group))
-        _store(cache, LastRun(self._inputs, {}, run.result(cached)) if lasting else None, work)
+        if self._options.use_cache:
+            _store(cache, LastRun(self._inputs, {}, run.result(cached)) if lasting else None, work)
         return run.outcomes.__getitem__
 
     def _run(self, old: Work, probes: Sequence[Probe[Any]]) -> tuple["Run", set[str], Work, bool]:

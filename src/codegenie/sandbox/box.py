@@ -109,6 +109,8 @@ class Sandbox:
             self._idle.wait_for(lambda: not self._running)
 
     def run(self, job: Job) -> Run:
+        if job.as_root and self.kind == "gvisor":
+            raise Unavailable("images cannot be built or run under gVisor; use --sandbox bwrap")
         with self._idle:
             if self._closing.is_set():
                 raise Cancelled
@@ -129,7 +131,7 @@ class Sandbox:
         launcher = [str(bwrap.python()), "-I", "-S", "-c", self._launcher]
         with ExitStack() as stack:
             channel, far_channel, info, far_info = map(stack.enter_context, socket.socketpair() + socket.socketpair())
-            wrapper = []
+            wrapper = host.as_root() if job.as_root else []
             if self.kind == "bwrap":
                 wrapper = bwrap.command(job, self.limits, own, far_info.fileno())
             elif self.kind == "gvisor":
@@ -177,7 +179,8 @@ class Sandbox:
         argv, env, addresses = list(job.argv), self._environment(job, own), list(map(tuple, ports))
         memory, niceness = self.limits.memory_mb << 20, 10 * job.background
         if self.kind != "gvisor":
-            return [marshal.dumps((argv, env, addresses, memory, niceness, self.kind))]
+            role = "root" if job.as_root and self.isolated else self.kind
+            return [marshal.dumps((argv, env, addresses, memory, niceness, role))]
         return [
             marshal.dumps((gvisor.runsc(networked=bool(ports)), {}, addresses, 0, niceness, "outer")),
             marshal.dumps((argv, env, [], memory, 0, self.kind)),

@@ -12,8 +12,16 @@ from codegenie.sandbox.job import Job, Limits, View
 from codegenie.sandbox.network import Address
 
 USER_ID = 1000
-NAMESPACES = ("--unshare-all", "--unshare-user", "--die-with-parent", "--new-session", "--hostname", "sandbox")
+_APART = ("--die-with-parent", "--new-session", "--hostname", "sandbox")
+NAMESPACES = ("--unshare-all", "--unshare-user", *_APART)
+# bubblewrap maps only one user, so the launcher makes the user namespace, and gives up these capabilities as it does.
+_FOR_ROOT = (
+    "--unshare-ipc", "--unshare-pid", "--unshare-net", "--unshare-uts", "--unshare-cgroup-try", *_APART,
+    "--cap-add", "ALL", "--dir", "/sys", "--tmpfs", "/run", "--tmpfs", "/var/cache", "--tmpfs", "/var/lib",
+)  # fmt: skip
 TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm")  # each in memory, with room for half of the job's limit
+# The kernel lets the real root write to these with no capability, and bubblewrap leaves them open.
+_KERNEL_SETTINGS = ("/proc/sys", "/proc/fs", "/proc/acpi", "/proc/scsi", "/proc/driver", "/proc/mtrr")
 _TOP_LINKS = ("bin", "sbin", "lib", "lib32", "lib64", "libx32")
 _SYSTEM_FILES = (
     "alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "os-release", "localtime", "fonts",
@@ -80,8 +88,9 @@ def listening_address(job: Job, inside: Address) -> Address:
 def command(job: Job, limits: Limits, own: Path, info_descriptor: int) -> list[str]:
     """`own` is a folder for this job's generated files."""
     low_ports = any(route.inside.port < 1024 for route in job.routes)
-    args = [str(host.find("bwrap")), *_isolation(limits, low_ports), "--info-fd", str(info_descriptor)]
-    for mount in (*identity(job, 0 if low_ports else USER_ID, own), *mounts(job)):
+    isolation = [*_FOR_ROOT, *_files(limits)] if job.as_root else _isolation(limits, low_ports)
+    args = [*host.as_root() * job.as_root, str(host.find("bwrap")), *isolation, "--info-fd", str(info_descriptor)]
+    for mount in (*identity(job, 0 if low_ports or job.as_root else USER_ID, own), *mounts(job)):
         args += mount.args(mount.inside)
     return [*args, "--remount-ro", "/", "--chdir", str(job.view.tree_inside / job.folder)]
 
@@ -133,7 +142,13 @@ def _isolation(limits: Limits, low_ports: bool) -> list[str]:
     args = [*NAMESPACES, "--cap-drop", "ALL", "--uid", user, "--gid", user]
     if low_ports:
         args += ["--cap-add", "CAP_NET_BIND_SERVICE"]
-    args += [*system(), "--proc", "/proc", "--dev", "/dev"]
+    return [*args, *_files(limits)]
+
+
+def _files(limits: Limits) -> list[str]:
+    args = [*system(), "--proc", "/proc", "--dev", "/dev"]
+    for path in _KERNEL_SETTINGS if os.geteuid() == 0 else ():
+        args += ["--ro-bind-try", path, path]
     for folder in TEMPORARY:
         args += ["--size", str(limits.memory_mb << 19), "--tmpfs", folder]
     return [*args, "--remount-ro", "/dev", "--setenv", "PATH", os.defpath]

@@ -11,7 +11,7 @@ from typing import Literal
 
 from codegenie.errors import BadInput, Unavailable
 
-Tool = Literal["git", "node", "npm", "bwrap", "runsc", "cp"]
+Tool = Literal["git", "node", "npm", "bwrap", "runsc", "cp", "buildah", "docker", "unshare"]
 
 HOW_TO_GET: dict[Tool, str] = {
     "git": "install it with `sudo apt-get install git`",
@@ -20,7 +20,12 @@ HOW_TO_GET: dict[Tool, str] = {
     "bwrap": "install it with `sudo apt-get install bubblewrap`",
     "runsc": "install gVisor with `sudo apt-get install runsc`",
     "cp": "install it with `sudo apt-get install coreutils`",
+    "buildah": "install it with `sudo apt-get install buildah`",
+    "docker": "install Docker, or use --builder buildah",
+    "unshare": "install it with `sudo apt-get install util-linux`",
 }
+
+AS_ROOT = ("--map-auto", "--map-root-user")
 
 # Set when we are started from a git hook; they would point git at another repository or index.
 _GIT_LOCATORS = (
@@ -53,6 +58,11 @@ def find(tool: Tool) -> Path:
     if found := shutil.which(tool):
         return Path(found).absolute()
     raise Unavailable(f"{tool} is not on PATH; {HOW_TO_GET[tool]}")
+
+
+def as_root() -> list[str]:
+    """What to put before a command so that it is root over this user's own ids and those in /etc/subuid."""
+    return [str(find("unshare")), *AS_ROOT] if os.geteuid() else []
 
 
 def ask(tool: Tool, *args: str, cwd: Path | None = None, env: Mapping[str, str] = {}, stdin: bytes = b"") -> Answer:

@@ -59,6 +59,7 @@ class Job:
     placed: Mapping[Path, Path] = field(default_factory=dict)  # read-only: a path inside, and what it shows
     seconds: float | None = None  # in place of the sandbox's time limit
     separate_stdout: bool = False
+    as_root: bool = False  # of a user namespace with 65,536 users, which building or running an image takes
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,35 @@ import resource
 import sys
 
 
+def _enter_namespace() -> None:
+    """Leaves the rights that made the sandbox. In the new namespace, its mounts cannot be undone or made writable."""
+    import ctypes
+
+    def call(name: str, *arguments: object) -> None:
+        if getattr(libc, name)(*arguments):
+            raise OSError(ctypes.get_errno(), f"{name}: {os.strerror(ctypes.get_errno())}")
+
+    def write(path: str, text: bytes) -> None:
+        os.write(opened := os.open(path, os.O_WRONLY), text)
+        os.close(opened)
+
+    libc, process = ctypes.CDLL(None, use_errno=True), os.getpid()
+    call("mount", b"proc", b"/var/tmp", b"proc", 0, None)  # /proc/sys is read-only
+    write("/var/tmp/sys/net/ipv4/ip_unprivileged_port_start", b"0")  # as Docker has it
+    call("umount", b"/var/tmp")
+    waits, tells = os.pipe()
+    if not (mapper := os.fork()):  # only a process that stays outside can map more than one user
+        os.close(tells)
+        os.read(waits, 1)
+        write(f"/proc/{process}/uid_map", b"0 0 65536")
+        write(f"/proc/{process}/gid_map", b"0 0 65536")
+        os._exit(0)
+    call("unshare", 0x10000000 | 0x20000)  # CLONE_NEWUSER, CLONE_NEWNS
+    os.close(tells)
+    if os.waitpid(mapper, 0)[1]:
+        sys.exit("it could not be given 65,536 users")
+
+
 def launch(descriptor: int) -> None:
     channel = _socket.socket(fileno=descriptor)
     request = b""
@@ -35,6 +64,8 @@ def launch(descriptor: int) -> None:
         os.dup2(channel.fileno(), 0)  # runsc passes on no descriptors but the standard three
         channel.close()
         os.execve(argv[0], argv, env)
+    if role == "root":
+        _enter_namespace()
     channel.send(b"!")
     if role == "none" and os.fork() == 0:
         os.closerange(0, 3)

@@ -10,9 +10,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from codegenie.errors import BadInput
+from codegenie.sandbox import host
 
 # Waits for our end of its pipe to close, which also happens when we are killed outright.
-_JANITOR = 'read -r _; for try in 1 2 3; do chmod -R u+rwx "$1"; rm -rf "$1" && break; sleep 1; done'
+_JANITOR = f"""read -r _
+for try in 1 2 3; do
+    chmod -R u+rwx "$1"; rm -rf "$1" || unshare {" ".join(host.AS_ROOT)} rm -rf "$1" && break; sleep 1
+done"""
 
 
 @contextmanager
@@ -31,6 +35,14 @@ def scratch_folder() -> Iterator[Path]:
 
 
 def remove(folder: Path) -> None:
+    try:
+        _remove(folder)
+    except PermissionError:  # a job that ran as root has left files of its other users
+        if not host.ask("unshare", *host.AS_ROOT, "rm", "-rf", str(folder)).ok:
+            raise
+
+
+def _remove(folder: Path) -> None:
     """Tests and overlayfs both leave folders that their owner cannot enter."""
     for parent, names, _ in os.walk(folder):
         for path in (Path(parent, name) for name in names):

@@ -1,4 +1,4 @@
-"""One folder for each task class."""
+"""One folder for each task class. `contract.py` says what it must have."""
 
-TASKS = {"vuln-remediation": "vuln"}
+TASKS = {"vuln-remediation": "vuln", "migration-chainguard-distroless": "distroless"}
 """Each task class, and its folder."""

@@ -1,14 +1,11 @@
-"""Adds to a report what the repository's facts say: who imports each package, and who owns each changed file."""
+"""Adds to a report what the repository's facts say: who imports each package, and which exceptions protect nothing."""
 
 from collections.abc import Iterator, Sequence
 
 from codegenie.change.repo import Repo
-from codegenie.context import policy
 from codegenie.context.policy import Ban
-from codegenie.ecosystems.files import Files
 from codegenie.ecosystems.model import Inventory
-from codegenie.errors import BadInput
-from codegenie.tasks.vuln.report import Owned, Report
+from codegenie.tasks.vuln.report import Report
 
 
 def add_imports(report: Report, repo: Repo) -> None:
@@ -24,20 +21,6 @@ def add_imports(report: Report, repo: Repo) -> None:
     report.fixed = usage.annotated(report.fixed, trees.before)
     report.remaining = usage.annotated(report.remaining, [trees.after.get(i.file, i) for i in trees.before])
     report.warnings += usage.warnings
-
-
-def add_owners(report: Report, repo: Repo, whole: Files) -> None:
-    if not report.trees.written:
-        return
-    try:
-        owners_of, warnings = policy.owners(whole)
-    except BadInput as error:
-        report.owners = None
-        report.warnings.append(f"The owners are not known, since CODEOWNERS cannot be read: {error}.")
-        return
-    report.warnings += warnings
-    if owners_of:
-        report.owners = [Owned(file, owners_of(repo.path(file))) for file in sorted(report.trees.written)]
 
 
 def idle(bans: Sequence[Ban], inventories: Sequence[Inventory]) -> Iterator[str]:

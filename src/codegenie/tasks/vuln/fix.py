@@ -5,15 +5,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from datetime import datetime
-from pathlib import Path
 
 from codegenie.advisories.source import Advisories
-from codegenie.change import handoff
 from codegenie.change.gates import Commands
 from codegenie.change.handoff import Revision
 from codegenie.change.repo import Repo
-from codegenie.config import REPO_CONFIG, RepoConfig
+from codegenie.config import REPO_CONFIG
 from codegenie.context.policy import Ban, bans_on
 from codegenie.ecosystems.editing import Workshop
 from codegenie.ecosystems.files import Commit, Folder
@@ -21,53 +18,41 @@ from codegenie.ecosystems.managers import manager_of
 from codegenie.ecosystems.model import Inventory
 from codegenie.errors import BadInput, UserError
 from codegenie.sandbox.box import Sandbox, open_sandbox
-from codegenie.sandbox.grants import Grants
-from codegenie.sandbox.job import Limits
 from codegenie.sandbox.scratch import remove, scratch_folder
 from codegenie.scan.findings import Finding, Remaining, Scan, scan
 from codegenie.scan.render import count
+from codegenie.tasks.contract import Blocker, Order
 from codegenie.tasks.vuln import facts
 from codegenie.tasks.vuln.moves import Reason
 from codegenie.tasks.vuln.policy import Policy, Rules
 from codegenie.tasks.vuln.project import ProjectFix
-from codegenie.tasks.vuln.report import Blocker, Report
-
-TASK = "vuln-remediation"
+from codegenie.tasks.vuln.report import Report
 
 
 @dataclass(frozen=True)
-class Request:
-    repo: Repo
-    config: RepoConfig
+class Request(Order):
     policy: Policy
     commands: Callable[[str], Commands]  # by lockfile
-    sandbox: str
-    limits: Limits
-    grants: Grants
-    now: datetime
-    patch: Path | None = None
-    dry_run: bool = False
-    imports: bool = True
 
 
 def fix(request: Request, advisories: Advisories, say: Callable[[str], None]) -> Report:
     repo = request.repo
     files = Commit(repo.folder, repo.commit)
     whole = Commit(repo.top, repo.commit) if repo.prefix else files
-    bans, warnings = bans_on(TASK, repo.top, repo.prefix, whole, request.now.date())
+    bans, warnings = bans_on(request.task, repo.top, repo.prefix, whole, request.now.date())
     if total := [ban for ban in bans if ban.total]:
         report, _ = _survey(request, files, advisories, bans)
-        report.blockers += [Blocker(ban.file, ban.line, ban.forbids(TASK)) for ban in total]
+        report.blockers += [Blocker(ban.file, ban.line, ban.forbids(request.task)) for ban in total]
         with scratch_folder() as scratch:
-            _hand_over(request, [], report, scratch)
+            report.hand_over(request, [], scratch)
     else:
         with open_sandbox(request.sandbox, request.limits) as box:
             report, selected = _survey(request, files, advisories, bans)
             revisions = _fix_projects(request, box, files, advisories, bans, selected, report, say)
-            _hand_over(request, revisions, report, box.folder("handoff"))
+            report.hand_over(request, revisions, box.folder("handoff"))
     report.warnings += [*warnings, *facts.idle(bans, report.trees.before)]
-    facts.add_owners(report, repo, whole)
-    if request.imports:
+    report.add_owners(repo, whole)
+    if not request.flags["no_imports"]:
         facts.add_imports(report, repo)
     report.conclude()
     return report
@@ -77,7 +62,9 @@ def _survey(request: Request, files: Commit, advisories: Advisories, bans: list[
     """The report before any work, and the findings to work on."""
     repo = request.repo
     before, inventories = scan(files, advisories, request.config, request.now, Folder(repo.folder))
-    report = Report(repo.commit, request.sandbox, before.advisories, before.unchecked, before.warnings)
+    report = Report(
+        repo.commit, request.sandbox, before.warnings, advisories=before.advisories, unchecked=before.unchecked
+    )
     report.fail_on, report.production_only = request.policy.fail_on, request.policy.production_only
     report.trees.scan, report.trees.before = before, inventories
     report.warnings += _uncommitted(repo, files, inventories)
@@ -158,32 +145,6 @@ def _select(before: Scan, policy: Policy, bans: list[Ban], files: Commit, report
     if before.findings and not any(map(policy.selects, before.findings)):
         report.warnings.append("No finding matches the selection; `codegenie scan` lists the names and ids.")
     return selected
-
-
-def _hand_over(request: Request, revisions: list[Revision], report: Report, scratch: Path) -> None:
-    report.commits = [revision.message.partition("\n")[0] for revision in revisions]
-    report.dry_run = request.dry_run
-    report.trees.written = revisions[-1].files if revisions else {}
-    if request.dry_run:
-        return
-    if request.patch:
-        # With nothing to say it is still written, empty, so that an earlier run's patch is not applied.
-        handoff.to_patch(request.repo, revisions[-1].files if revisions else {}, request.patch, scratch)
-        report.patch = str(request.patch) if revisions else None
-    elif revisions:
-        try:
-            report.branch, replaced = handoff.to_branch(request.repo, TASK, revisions, scratch)
-        except BadInput as error:
-            report.stop(
-                ".",
-                f"The changes passed, but the branch could not be made; --patch FILE needs none. {error}",
-                error.exit_code,
-            )
-            return
-        if replaced:
-            report.warnings.append(
-                f"{report.branch} held an earlier run's commits, and has moved from {replaced[:10]}."
-            )
 
 
 def _uncommitted(repo: Repo, committed: Commit, inventories: list[Inventory]) -> Iterator[str]:

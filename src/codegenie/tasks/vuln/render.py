@@ -96,7 +96,7 @@ def _remaining(report: Report) -> list[tuple[str, Remaining, str]]:
 def _notes(report: Report) -> Iterator[tuple[str, list[str]]]:
     notes = {
         "Stopped": list(map(str, report.blockers)),
-        "Owners": [one_line(f"{o.file}: {' '.join(o.owners) or 'no owner'}") for o in report.owners or ()],
+        "Owners": report.owner_lines(),
         "Not checked": list(unchecked_lines(report.unchecked)),
         "Notes": report.warnings,
     }
@@ -125,10 +125,4 @@ def _summary(report: Report) -> Iterator[str]:
         else:
             yield one_line(f"No change{name} to prove. The untouched commit is {verdict}; it passed {where}: {passed}.")
     yield from (f"Data: {age}." for age in report.advisories)
-    if report.branch:
-        yield f"Branch: {report.branch}, {count(len(report.commits), 'commit')} on {report.commit[:10]}."
-        yield f"Review it with: git log -p ..{report.branch}"
-    elif report.patch:
-        yield one_line(f"Patch: {report.patch}, against {report.commit[:10]}. Use `git apply` at the repository's top.")
-    else:
-        yield "Dry run: no branch or patch was made." if report.dry_run else "No branch or patch was made."
+    yield from report.where_lines()

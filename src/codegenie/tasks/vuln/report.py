@@ -1,9 +1,8 @@
 """What a run of `fix` did. These fields are the JSON output."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
 
 import msgspec
 
@@ -13,9 +12,8 @@ from codegenie.change.gates import Passed
 from codegenie.ecosystems.model import Inventory, Unchecked
 from codegenie.errors import Exit
 from codegenie.scan.findings import Finding, Remaining, Scan
+from codegenie.tasks.contract import Outcome, Proof
 from codegenie.tasks.vuln.moves import Reason
-
-Proof = Literal["tested", "untested"]
 
 
 class Change(msgspec.Struct, frozen=True, rename={"old": "from", "new": "to"}):
@@ -25,20 +23,6 @@ class Change(msgspec.Struct, frozen=True, rename={"old": "from", "new": "to"}):
     method: str
     exercised: bool | None
     file: str
-
-
-class Blocker(msgspec.Struct, frozen=True):
-    file: str
-    line: int | None
-    reason: str
-
-    def __str__(self) -> str:
-        return f"{self.file}{f':{self.line}' if self.line else ''}: {self.reason}"
-
-
-class Owned(msgspec.Struct, frozen=True):
-    file: str
-    owners: tuple[str, ...]
 
 
 class Evidence(msgspec.Struct, frozen=True):
@@ -53,35 +37,23 @@ class Evidence(msgspec.Struct, frozen=True):
 
 @dataclass
 class Trees:
-    """The projects as they were, and the files that changed."""
+    """The projects as they were and as they are."""
 
     scan: Scan | None = None
     before: list[Inventory] = field(default_factory=list)
     after: dict[str, Inventory] = field(default_factory=dict)  # of those that were worked on, by lockfile
-    written: Mapping[str, bytes] = field(default_factory=dict)
 
 
-class Report(msgspec.Struct, dict=True):
-    commit: str
-    sandbox: str
+class Report(Outcome, kw_only=True):
     advisories: list[DataAge]
     unchecked: list[Unchecked]
-    warnings: list[str]
-    branch: str | None = None
-    patch: str | None = None
-    dry_run: bool = False
-    proof: Proof = "untested"
-    changes: list[Change] = []
-    offered: list[Change] = []
-    fixed: list[Finding] = []
-    remaining: list[Remaining] = []
-    blockers: list[Blocker] = []
-    evidence: list[Evidence] = []
-    commits: list[str] = []
+    changes: list[Change] = msgspec.field(default_factory=list)
+    offered: list[Change] = msgspec.field(default_factory=list)
+    fixed: list[Finding] = msgspec.field(default_factory=list)
+    remaining: list[Remaining] = msgspec.field(default_factory=list)
+    evidence: list[Evidence] = msgspec.field(default_factory=list)
     fail_on: Severity = Severity.LOW
     production_only: bool = False
-    exit_code: Exit = Exit.DONE
-    owners: list[Owned] | None = []  # None if CODEOWNERS cannot be read
 
     @cached_property
     def trees(self) -> Trees:
@@ -96,14 +68,8 @@ class Report(msgspec.Struct, dict=True):
         """The findings that the user has not set aside."""
         return [f for f in self.remaining if f.reason not in (Reason.IGNORED, Reason.NOT_SELECTED)]
 
-    @property
-    def declined(self) -> bool:
-        """Only an exception has a line."""
-        return any(blocker.line for blocker in self.blockers)
-
     def stop(self, file: str, reason: str, code: Exit, findings: Iterable[Finding] = ()) -> None:
-        self.blockers.append(Blocker(file, None, reason))
-        self.exit_code = max(self.exit_code, code)
+        super().stop(file, reason, code)
         detail = "The project could not be installed and checked before any change; `blockers` says why."
         self.remaining += [Remaining.of(finding, Reason.BASELINE_FAILS, detail) for finding in findings]
 

@@ -11,12 +11,12 @@ from codegenie.ecosystems.files import Changed, Commit
 from codegenie.sandbox.host import git
 from codegenie.scan.formats.results import Fixed, Results
 from codegenie.scan.render import left_out_line
-from codegenie.tasks.vuln.fix import Request
+from codegenie.tasks.contract import Order
 from codegenie.tasks.vuln.moves import Reason
 from codegenie.tasks.vuln.report import Report
 
 
-def results(report: Report, request: Request, foresee: bool) -> Results:
+def results(report: Report, request: Order, foresee: bool) -> Results:
     """The branch or the patched commit. With neither it is the untouched commit, and nothing in it is fixed.
 
     With `foresee`, a dry run gives what it would have made.
@@ -46,8 +46,8 @@ def results(report: Report, request: Request, foresee: bool) -> Results:
         revision = {"commit": repo.commit}
         state = "what a dry run would have left" if report.changes else "the untouched commit"
     scanned = {inventory.file for inventory in trees.before}
-    changed = Changed(Commit(repo.folder, repo.commit), trees.written)
-    after = discover(changed, request.config.exclude)[0] if trees.written else trees.before
+    changed = Changed(Commit(repo.folder, repo.commit), report.written)
+    after = discover(changed, request.config.exclude)[0] if report.written else trees.before
     return replace(
         untouched,
         inventories=[inventory for inventory in after if inventory.file in scanned],

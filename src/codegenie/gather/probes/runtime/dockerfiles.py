@@ -102,12 +102,13 @@ def _invocation(arguments: str, line: int) -> Invocation:
     return invocation("shell", [arguments], line) if array is None else invocation("exec", array, line)
 
 
-def _packages(words: tuple[str, ...], scope: _Scope) -> Iterator[str]:
+def installed_by(words: tuple[str, ...]) -> Iterator[str]:
+    """The system packages that a command names."""
     if (verb := _INSTALLS.get(shell_syntax.program(words))) in words:
         rest = words[words.index(verb) :]
         for before, word in pairwise(rest):
             if not word.startswith(("-", "$(", "`")) and before not in _TAKES_A_VALUE:
-                yield from scope.expand(word).split()
+                yield word
 
 
 def _copy(step: Instruction, scope: _Scope, workdir: str, names: dict[str, int]) -> Iterator[StageCopy]:
@@ -157,7 +158,7 @@ def _built(stage: Stage, steps: list[Instruction], scope: _Scope, outer: _Scope,
                 copies += _copy(step, scope, stage.workdir or "/", names)
             case "RUN":
                 started = [command.words for command in shell_syntax.started(step.script)]
-                packages += (name for words in started for name in _packages(words, scope))
+                packages += " ".join(scope.expand(word) for words in started for word in installed_by(words)).split()
                 programs = tuple(dict.fromkeys(map(shell_syntax.program, started)))
                 runs.append(StageRun(step.line, json_array(step.arguments) is None, programs))
     return replace(

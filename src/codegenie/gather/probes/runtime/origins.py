@@ -1,7 +1,7 @@
 """Traces a path in an image back through COPY and ADD to a file of the repository."""
 
 import posixpath
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from codegenie.gather.paths import folder_of, join, upwards
@@ -23,9 +23,9 @@ def _sources(copy: StageCopy, path: str) -> Iterator[str]:
             yield posixpath.join(source, rest)
 
 
-def origin(stages: list[Stage], path: str, files: Container[str]) -> str | None:
-    """Of a path in the final image. The context is taken to be the Dockerfile's folder, or the nearest above it."""
-    places, contexts = [(stages[-1], path)], upwards(folder_of(stages[-1].file))
+def origin(stages: list[Stage], path: str, files: Container[str], contexts: Sequence[str] = ()) -> str | None:
+    """Of a path in the final image. With no `contexts`, it is the Dockerfile's folder, or the nearest above it."""
+    places, contexts = [(stages[-1], path)], contexts or upwards(folder_of(stages[-1].file))
     for stage, wanted in places:
         for copy in (copy for each in lineage(stages, stage) for copy in reversed(each.copies) if not copy.image):
             for source in _sources(copy, wanted):

@@ -30,27 +30,34 @@ class Simple(NamedTuple):
 
 
 def commands(script: str) -> Iterator[Simple]:
+    return (command for command, _, _ in spans(script))
+
+
+def spans(script: str) -> Iterator[tuple[Simple, int, int]]:
+    """Each command, and where it starts and ends with its assignments and redirections."""
     words: list[str] = []
     endings: list[str] = []
     at, piped, redirected, script = 0, False, False, f"{script}\n"
-    tokens = re.compile(_TOKEN)
+    start, last, tokens = -1, 0, re.compile(_TOKEN)
     while token := tokens.search(script, at):
-        at = token.end()
+        at, is_keyword = token.end(), not words and token["word"] in _KEYWORDS
+        if token["heredoc"] or token["redirect"] or (token["word"] and not is_keyword):
+            start, last = token.start() if start < 0 else start, at
         if token["heredoc"]:
             endings.append(token["heredoc"])
         elif word := token["word"]:
-            if not redirected and (words or not (word in _KEYWORDS or re.match(r"\w+=", word))):
+            if not redirected and (words or not (is_keyword or re.match(r"\w+=", word))):
                 words.append(re.sub(f"(?s){_QUOTED}", _unquoted, word))
         elif operator := token["operator"]:
             if words and words[0] not in ("for", "case"):
-                yield Simple(tuple(words), piped)
-            piped, words = operator == "|" or (piped and not words), []
+                yield Simple(tuple(words), piped), start, last
+            piped, words, start = operator == "|" or (piped and not words), [], -1
             while operator == "\n" and endings:
                 end = re.compile(rf"(?m)^\t*{endings.pop(0)}$").search(script, at)
                 at = end.end() if end else len(script)
         redirected = bool(token["redirect"])
     if words:  # a quote was never closed
-        yield Simple(tuple(words), piped)
+        yield Simple(tuple(words), piped), start, last
 
 
 def split(text: str) -> list[str]:

@@ -12,14 +12,13 @@ from codegenie.ledger.events import new_run_id, open_ledger
 from codegenie.ledger.store import open_store
 from codegenie.redact import short
 from codegenie.sandbox.scratch import scratch_folder
-from codegenie.tasks.vuln.fix import TASK, Request
-from codegenie.tasks.vuln.report import Proof, Report
+from codegenie.tasks.contract import Order, Outcome, Proof
 
-Outcome = Literal["changed", "unchanged", "declined", "failed", "interrupted"]
+Ending = Literal["changed", "unchanged", "declined", "failed", "interrupted"]
 
 
 class Summary(msgspec.Struct, kw_only=True):
-    outcome: Outcome
+    outcome: Ending
     exit_code: int
     reason: str | None = None
     dry_run: bool
@@ -32,30 +31,30 @@ class Summary(msgspec.Struct, kw_only=True):
     commit: str
     sandbox: str
     seconds: float
-    task: str = TASK
+    task: str
     codegenie: str = __version__
 
 
-def finished(request: Request, report: Report) -> list[str]:
-    outcome: Outcome = "changed" if report.changes else "unchanged"
-    if report.declined:
+def finished(request: Order, report: Outcome) -> list[str]:
+    outcome: Ending = "changed" if report.changes or report.written else "unchanged"
+    if report.declined and not report.written:
         outcome = "declined"
-    elif report.blockers and not (report.branch or report.patch or (report.dry_run and report.changes)):
+    elif report.blockers and not (report.branch or report.patch or (report.dry_run and report.written)):
         outcome = "failed"
     summary = _summary(request, outcome, report.exit_code, str(report.blockers[0]) if report.blockers else None)
     summary.proof, summary.branch = report.proof, report.branch
     summary.fixed, summary.remaining, summary.changes = len(report.fixed), len(report.remaining), len(report.changes)
     warnings = []
-    if report.trees.written:
+    if report.written:
         try:
             with scratch_folder() as scratch, open_store() as store:
-                summary.patch = store.put(handoff.diff(request.repo, report.trees.written, scratch))
+                summary.patch = store.put(handoff.diff(request.repo, report.written, scratch))
         except (UserError, OSError) as error:
             warnings.append(f"the ledger has no copy of this run's patch: {error}")
     return warnings + _append(request, summary)
 
 
-def failed(request: Request, error: BaseException) -> list[str]:
+def failed(request: Order, error: BaseException) -> list[str]:
     if isinstance(error, KeyboardInterrupt):
         return _append(request, _summary(request, "interrupted", Exit.INTERRUPTED, None))
     code = Exit.UNAVAILABLE if isinstance(error, OSError) else Exit.OWN_FAULT
@@ -63,20 +62,21 @@ def failed(request: Request, error: BaseException) -> list[str]:
     return _append(request, _summary(request, "failed", code, str(error) or type(error).__name__))
 
 
-def _summary(request: Request, outcome: Outcome, code: Exit, reason: str | None) -> Summary:
+def _summary(request: Order, outcome: Ending, code: Exit, reason: str | None) -> Summary:
     return Summary(
         outcome=outcome,
         exit_code=code,
         # Only the first line: a process's output may follow, and an event can never be purged.
         reason=reason and short(reason.partition("\n")[0]),
         dry_run=request.dry_run,
+        task=request.task,
         commit=request.repo.commit,
         sandbox=request.sandbox,
         seconds=round((datetime.now(UTC) - request.now).total_seconds(), 1),
     )
 
 
-def _append(request: Request, summary: Summary) -> list[str]:
+def _append(request: Order, summary: Summary) -> list[str]:
     try:
         with open_ledger() as ledger:
             ledger.append("fix", new_run_id(), str(request.repo.folder.resolve()), summary)

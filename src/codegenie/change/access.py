@@ -1,4 +1,4 @@
-"""What a bench's commands get of this machine: its Node and Python and, if the bench asks, its registries."""
+"""What agents and image builds get of this machine: its Node and Python, and its registries."""
 
 import shutil
 import sys
@@ -53,7 +53,7 @@ def toolchains() -> Access:
 
 
 def registries(user: SandboxSettings, own: Path) -> Access:
-    """With no credentials, since an agent is not trusted. `own` is an empty folder."""
+    """With no credentials, since neither is trusted. `own` is an empty folder."""
     from codegenie.ecosystems.model import Refused
     from codegenie.ecosystems.node import settings as npm
     from codegenie.ecosystems.python import settings as pip

@@ -1,0 +1,180 @@
+"""Runs an image, and prints what it did as JSON. It runs as `python -I -S -c`, so it imports nothing of ours.
+
+It is root of a user namespace. The image gets its own root, user and process namespace, so its entrypoint is PID 1.
+"""
+
+import http.client
+import json
+import os
+import re
+import signal
+import stat
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+_DATABASES = {"var/lib/dpkg/status": "Package:", "lib/apk/db/installed": "P:", "usr/lib/apk/db/installed": "P:"}
+_NOT_THE_SERVICES = re.compile(
+    r"/(?:usr/(?!(?:local/)?share/nltk_data)|var/(?:lib|cache|log|tmp)/|(?:etc|lib\w*|s?bin|tmp|run|dev|proc|sys)/)"
+    r"|.*/(?:\.(?:npm|yarn|local|config|node-gyp|bash\w+|profile)\b|\.cache/(?:pip|pypoetry|uv|yarn|pnpm|node)|__pycache__)"
+)
+_SETTLE_SECONDS = 1.0
+
+
+def _read(path: Path) -> str:
+    return path.read_text(errors="replace") if path.is_file() else ""
+
+
+def _measure(root: Path, since: float) -> dict[str, Any]:
+    sizes, made = {}, []
+    for folder, _, names in os.walk(root):
+        for path in (Path(folder, name) for name in names):
+            if stat.S_ISREG((status := path.lstat()).st_mode):
+                sizes[status.st_ino] = status.st_size
+                if status.st_mtime >= since and not _NOT_THE_SERVICES.match(inside := f"/{path.relative_to(root)}"):
+                    made.append(inside)
+    databases = _DATABASES | {str(path): "Package:" for path in root.glob("var/lib/dpkg/status.d/*")}
+    lines = ((line, start) for name, start in databases.items() for line in _read(root / name).splitlines())
+    packages = {line for line, start in lines if line.startswith(start)}
+    return {"bytes": sum(sizes.values()), "packages": len(packages) or None, "made": made}
+
+
+def _account(root: Path, user: str) -> tuple[str, str, str]:
+    """Its number, its group's and its home, as Docker finds them."""
+
+    def entry(file: str, name: str) -> list[str]:
+        rows = (line.split(":") for line in _read(root / "etc" / file).splitlines())
+        found = next((row for row in rows if len(row) > 3 and name in (row[0], row[2])), None)
+        if not (found or name.isdecimal()):
+            sys.exit(f"the image's /etc/{file} has no {name}")
+        return [*(found or [name, "x", name, "0"]), "", "", ""]
+
+    name, _, group = user.partition(":")
+    own = entry("passwd", name or "0")
+    return own[2], entry("group", group)[2] if group else own[3], own[5] or "/"
+
+
+def _prepare(root: Path) -> None:
+    for name in ("dev", "proc", "etc"):
+        if (root / name).is_symlink():
+            (root / name).unlink()
+        (root / name).mkdir(exist_ok=True)
+    for name in ("dev", "proc"):
+        subprocess.run(["mount", "--rbind", f"/{name}", root / name], check=True)
+    (root / "etc/hosts").unlink(missing_ok=True)
+    (root / "etc/hosts").write_text(_read(Path("/etc/hosts")))
+
+
+def _family(pid: int) -> Iterator[int]:
+    parents = {}
+    for status in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):  # it has ended
+            parents[int(status.parent.name)] = int(status.read_bytes().rpartition(b")")[2].split()[1])
+    found = [pid]
+    for parent in found:
+        found += [child for child in parents if parents[child] == parent]
+    return iter(found[1:])
+
+
+def _listening(pid: int) -> dict[int, str]:
+    """Each port that its own processes listen on, with an address for it."""
+    owned = set()
+    for member in _family(pid):
+        with suppress(OSError):  # it has ended
+            for link in Path(f"/proc/{member}/fd").iterdir():
+                with suppress(OSError):  # closed since
+                    owned.add(str(link.readlink()))
+    found = {}
+    for table, host in (("tcp6", "::1"), ("tcp", "127.0.0.1")):
+        for row in map(str.split, _read(Path("/proc/net", table)).splitlines()[1:]):
+            address, _, port = row[1].partition(":")
+            if row[3] == "0A" and f"socket:[{row[9]}]" in owned:
+                found[int(port, 16)] = host if address.strip("0") else "localhost"
+    return found
+
+
+def _wait(process: subprocess.Popen[bytes], wanted: list[int], needed: bool, seconds: float) -> dict[int, str]:
+    """Unless the `wanted` ports are `needed`, any port will do."""
+    deadline, ports = time.monotonic() + seconds, dict[int, str]()
+    while process.poll() is None and time.monotonic() < deadline:
+        ports = _listening(process.pid)
+        if wanted and ports.keys() >= set(wanted):
+            break
+        if ports and not needed:
+            deadline = min(deadline, time.monotonic() + _SETTLE_SECONDS)
+        time.sleep(0.05)
+    return ports
+
+
+def _ask(host: str, port: int, path: str, seconds: float) -> int | None:
+    connection = http.client.HTTPConnection(host, port, timeout=seconds)
+    try:
+        connection.request("GET", path)
+        (response := connection.getresponse()).read(1)
+    except (OSError, http.client.HTTPException):
+        return None
+    finally:
+        connection.close()
+    return response.status
+
+
+def _call(argv: list[str], env: dict[str, str], seconds: float) -> int:
+    with subprocess.Popen(argv, env=env, stdout=sys.stderr, start_new_session=True) as process:
+        try:
+            return process.wait(seconds)
+        except subprocess.TimeoutExpired:
+            print(f"{argv[-1]} did not end in {seconds:g} s", file=sys.stderr)
+            os.killpg(process.pid, signal.SIGKILL)
+            return 124
+
+
+def _stop(process: subprocess.Popen[bytes], name: str, seconds: float, patient: bool) -> bool:
+    """PID 1 gets no signal that it has no handler for, so unless `patient` there is no need to wait long for one."""
+    number = int(name) if name.isdecimal() else signal.Signals[f"SIG{name.upper().removeprefix('SIG')}"]
+    if (first := next(_family(process.pid), None)) is None:
+        return True
+    os.kill(first, number)
+    started = time.monotonic()
+    while process.poll() is None and (waited := time.monotonic() - started) < seconds:
+        caught = re.search(r"SigCgt:\s*(\w+)", _read(Path(f"/proc/{first}/status")))
+        if waited > 2 and not patient and caught and not int(caught[1], 16) >> (number - 1) & 1:
+            break
+        time.sleep(0.02)
+    return process.poll() is not None
+
+
+def observe(request: dict[str, Any]) -> dict[str, Any]:
+    root = Path(subprocess.check_output(request["mount"], text=True).strip())
+    seen, config, seconds = _measure(root, request["since"]), request["config"], request["seconds"]
+    user, group, home = _account(root, config.get("User") or "")
+    _prepare(root)
+    env = {"HOME": home} | dict(entry.partition("=")[::2] for entry in config.get("Env") or ()) | request["env"]
+    enter = ["/usr/bin/unshare", "--pid", "--fork", f"--root={root}", f"--wd={config.get('WorkingDir') or '/'}"]
+    enter += [f"--setuid={user}", f"--setgid={group}", "--"]
+    argv = [*(config.get("Entrypoint") or ()), *(config.get("Cmd") or ())]
+    process = subprocess.Popen([*enter, *argv], env=env, stdout=sys.stderr)
+    ports = _wait(process, request["ports"], request["compared"], seconds)
+    seen["answers"] = [
+        (port, path, _ask(host, port, path, min(seconds, 10)))
+        for port, host in ports.items()
+        for path in request["paths"]
+    ]
+    kind, *check = (config.get("Healthcheck") or {}).get("Test") or ["NONE"]
+    if kind != "NONE" and process.poll() is None:
+        seen["health"] = _call([*enter, *["/bin/sh", "-c"] * (kind == "CMD-SHELL"), *check], env, 30)
+    if request["smoke"] and process.poll() is None:
+        port = next((port for port in request["ports"] if port in ports), min(ports, default=""))
+        seen["smoke"] = _call(["/bin/sh", "-c", request["smoke"]], {**os.environ, "PORT": str(port)}, 300)
+    seen["ended"] = process.poll()
+    if seen["ended"] is None:
+        seen["stopped"] = _stop(process, config.get("StopSignal") or "TERM", 10, request["patient"])
+    return seen | {"user": int(user)}
+
+
+if __name__ == "__main__":
+    found = observe(json.loads(sys.argv[1]))
+    Path(sys.argv[2]).write_text(json.dumps(found))

@@ -1,0 +1,231 @@
+"""Builds container images and runs them, both inside the sandbox."""
+
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from codegenie.errors import Unavailable
+from codegenie.redact import Redacted, redact, short
+from codegenie.sandbox import bwrap, host
+from codegenie.sandbox.box import Sandbox
+from codegenie.sandbox.job import Job, Run, View
+from codegenie.sandbox.scratch import put, read_left_behind
+
+EXTRA = "codegenie-extra"  # the name of a second build context, which is a builder's `extra` folder
+_SETTINGS = ".config/containers"
+_REFERENCE = r"\w[\w.:/@-]*"
+
+
+def with_store(job: Job) -> Job:
+    """The job is root, and buildah finds a store of its own in the job's home."""
+    home = job.view.home_inside
+    files = {
+        "policy.json": '{"default": [{"type": "insecureAcceptAnything"}]}',
+        "registries.conf": 'unqualified-search-registries = ["docker.io"]\n',
+        "storage.conf": f"[storage]\ngraphroot = {json.dumps(f'{home}/store')}\nrunroot = {json.dumps(f'{home}/run')}\n",
+    }
+    for name, text in files.items():
+        put(job.view.home, f"{_SETTINGS}/{name}", text.encode())
+    env = {"CONTAINERS_STORAGE_CONF": f"{home}/{_SETTINGS}/storage.conf", "BUILDAH_ISOLATION": "chroot"}
+    return replace(job, as_root=True, env={**job.env, **env})
+
+
+@dataclass(frozen=True)
+class Image:
+    config: dict[str, Any]  # in Docker's form
+    mount: list[str]  # a command that prints the folder of its files
+
+
+@dataclass(frozen=True)
+class Built:
+    image: Image | None
+    log: Run
+
+
+class Seen(msgspec.Struct, frozen=True):
+    """What an image did when it was started."""
+
+    bytes: int
+    packages: int | None  # None if it has no database of them
+    user: int
+    made: list[str]  # the files that its build wrote, outside the system's folders and caches
+    answers: list[tuple[int, str, int | None]]  # a port, a path, and the status if it spoke HTTP
+    ended: int | None  # its exit code, if it ended by itself
+    stopped: bool | None = None  # whether the stop signal ended it
+    health: int | None = None
+    smoke: int | None = None
+
+
+@dataclass(frozen=True)
+class Trial:
+    since: float  # when the build began
+    seconds: float  # to wait for a port
+    ports: Sequence[int]
+    paths: Sequence[str]
+    env: Mapping[str, str]
+    smoke: str | None
+    compared: bool = False  # every one of `ports` is waited for
+    patient: bool = False  # it is given the whole grace period to stop, even with no handler
+
+
+def observe(
+    box: Sandbox, view: View, image: Image, trial: Trial, extend: Callable[[Job], Job]
+) -> tuple[Seen | None, Run]:
+    source = resources.files(__package__).joinpath("container.py").read_text()
+    request = json.dumps({"mount": image.mount, "config": image.config, **vars(trial)})
+    (report := view.home / "seen.json").unlink(missing_ok=True)
+    argv = ["unshare", "--mount", str(bwrap.python()), "-I", "-S", "-c", source, request, str(report)]
+    run = box.run(extend(with_store(Job(argv, view, **_buildah_shown()))))
+    data = read_left_behind(report, 1 << 26) if run.ok else None
+    return msgspec.json.decode(data, type=Seen) if data else None, run
+
+
+def _buildah_shown() -> dict[str, Any]:
+    import shutil
+
+    found = shutil.which("buildah")
+    return (
+        {"path": [Path(found).parent], "readable": [Path(found)]}
+        if found and not bwrap.always_shown(Path(found))
+        else {}
+    )
+
+
+def _checked(name: str) -> str:
+    if not re.fullmatch(_REFERENCE, name) or re.match(r"(?:dir|oci|\w+-(?:archive|daemon|storage)|tarball|sif):", name):
+        raise Unavailable(f"{short(name, 80)} is not the name of an image in a registry")
+    return name
+
+
+def _last_line(text: str) -> str:
+    return short(text.strip().rpartition("\n")[2], 300)
+
+
+class Buildah:
+    """The user's own store and logins serve only to fetch bases. The build has neither."""
+
+    sandboxed = True
+
+    def __init__(self, box: Sandbox, view: View, offline: bool) -> None:
+        self._box, self._view, self._offline = box, view, offline
+        self.extra = box.folder("extra")
+        self.version = re.sub(r" version| \(.*", "", host.ask("buildah", "--version").text)
+        self._ids: dict[str, str] = {}
+        self._local: dict[str, str] = {}
+
+    def fetch(self, name: str) -> str:
+        """Gives its digest."""
+        policy = "never" if self._offline else "missing"
+        pulled = host.ask("buildah", "pull", "--quiet", "--retry=0", f"--policy={policy}", _checked(name))
+        if not pulled.ok:
+            cause = "--offline keeps it from being pulled" if self._offline else _last_line(pulled.error)
+            raise Unavailable(f"the base image {name} is not at hand ({cause}); get it with `buildah pull`")
+        self._ids[name] = pulled.text.split()[-1]
+        return host.ask("buildah", "inspect", "--type=image", "--format={{.FromImageDigest}}", self._ids[name]).text
+
+    def local_name(self, name: str) -> str:
+        """Copies a fetched image into the sandbox's store."""
+        if (found := self._ids[name]) not in self._local:
+            folder = self._box.folder("base")
+            pushed = host.ask(
+                "buildah", "push", "--quiet", "--disable-compression", "--remove-signatures", found, f"dir:{folder}"
+            )
+            if not pushed.ok:
+                raise Unavailable(f"buildah cannot export {name} ({_last_line(pushed.error)})")
+            self._local[found] = self._must("pull", "--quiet", f"dir:{folder}", readable=folder).split()[-1]
+        return self._local[found]
+
+    def build(self, text: str, context: Path, ignores: Path | None, extend: Callable[[Job], Job]) -> Built:
+        """`text` names its bases by `local_name`. What `extend` adds to the job, each RUN gets too."""
+        folder = self._box.folder("build")
+        (folder / "Dockerfile").write_text(text, encoding="utf-8")
+        given = extend(Job([], self._view))
+        argv = ["buildah", "build", "--format=docker", "--pull-never", f"--iidfile={folder}/id"]
+        argv += [f"--build-arg={name}={value}" for name, value in given.env.items()]
+        argv += [f"--volume={path}:{path}:ro" for path in given.readable]
+        argv += [f"--volume={source}:{inside}:ro" for inside, source in given.placed.items()]
+        argv += [f"--build-context={EXTRA}={self.extra}"]
+        argv += [f"--ignorefile={ignores}"] * bool(ignores)
+        job = Job(
+            [*argv, f"--file={folder}/Dockerfile", str(context)],
+            self._view,
+            writable=[folder, self.extra],
+            **_buildah_shown(),
+        )
+        run = self._box.run(with_store(extend(replace(job, readable=[*job.readable, *given.placed.values()]))))
+        if not run.ok:
+            return Built(None, run)
+        container = self._must("from", "--pull-never", (read_left_behind(folder / "id", 100) or b"").decode())
+        config = json.loads(self._must("inspect", container))["Docker"]["config"]
+        return Built(Image(config, ["buildah", "mount", container]), run)
+
+    def _must(self, *arguments: str, readable: Path | None = None) -> str:
+        job = Job(["buildah", *arguments], self._view, separate_stdout=True, **_buildah_shown())
+        run = self._box.run(with_store(replace(job, readable=[*job.readable, *filter(None, [readable])])))
+        if not run.ok:
+            raise Unavailable(f"buildah does not work in the sandbox ({run.stopped or _last_line(run.output)})")
+        return run.stdout.decode(errors="replace").strip()
+
+
+class Docker:
+    """The daemon builds, outside the sandbox and with its own network. The result still runs inside."""
+
+    sandboxed = False
+
+    def __init__(self, box: Sandbox, view: View, offline: bool) -> None:
+        self._box, self._view, self._offline = box, view, offline
+        self.extra = box.folder("extra")
+        self.version = f"docker {self._must('version', '--format={{.Server.Version}}')}"
+
+    def fetch(self, name: str) -> str:
+        if not host.ask("docker", "image", "inspect", _checked(name)).ok:
+            if self._offline:
+                raise Unavailable(f"the base image {name} is not at hand; get it with `docker pull`")
+            self._must("pull", "--quiet", name)
+        found = json.loads(self._must("image", "inspect", name))[0]
+        return str(next(iter(found.get("RepoDigests") or ()), found["Id"])).rpartition("@")[2]
+
+    def local_name(self, name: str) -> str:
+        return name
+
+    def build(self, text: str, context: Path, ignores: Path | None, extend: Callable[[Job], Job]) -> Built:
+        folder = self._box.folder("build")
+        (folder / "Dockerfile").write_text(text, encoding="utf-8")
+        if ignores:
+            (folder / "Dockerfile.dockerignore").write_bytes(read_left_behind(ignores, 1 << 20) or b"")
+        endpoint = self._must("context", "inspect", "--format={{.Endpoints.docker.Host}}")
+        without_logins = {
+            "DOCKER_CONFIG": str(self._box.folder("docker")),
+            "DOCKER_HOST": endpoint,
+            "DOCKER_CONTEXT": "",
+        }
+        flags = (f"--iidfile={folder}/id", f"--file={folder}/Dockerfile")
+        answer = host.ask("docker", "build", *flags, str(context), env=without_logins)
+        log: Redacted = redact(f"{answer.text}\n{answer.error}")
+        if not answer.ok:
+            return Built(None, Run(1, log, 0))
+        image, files = (folder / "id").read_text().strip(), self._view.home / folder.name
+        container = self._must("create", image, "unused")
+        try:
+            self._must("export", f"--output={files}.tar", container)
+        finally:
+            self._must("rm", "--volumes", container)
+        config = json.loads(self._must("image", "inspect", image))[0]["Config"]
+        unpack = 'mkdir "$0" && tar --extract --numeric-owner --exclude=dev/* -f "$0.tar" -C "$0" && echo "$0"'
+        return Built(Image(config, ["sh", "-c", unpack, str(files)]), Run(0, log, 0))
+
+    @staticmethod
+    def _must(*arguments: str) -> str:
+        if not (answer := host.ask("docker", *arguments)).ok:
+            raise Unavailable(f"`docker {arguments[0]}` failed ({_last_line(answer.error)})")
+        return answer.text
+
+
+Builder = Buildah | Docker
+BUILDERS: dict[str, type[Builder]] = {"buildah": Buildah, "docker": Docker}

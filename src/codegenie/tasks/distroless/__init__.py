@@ -1,0 +1,1 @@
+"""Moves a Node or Python service to a minimal image that runs as a user other than root."""

@@ -1,0 +1,108 @@
+"""Which of the old image's paths belong to the service."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+from codegenie.gather.probes.runtime.dockerfile_syntax import Instruction
+from codegenie.gather.probes.runtime.dockerfiles import StageCopy, absolute
+from codegenie.gather.probes.runtime.shell_syntax import program
+from codegenie.tasks.distroless.dockerfile import Declined, Edits
+from codegenie.tasks.distroless.plan import Plan
+
+CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
+
+_SHARED = re.compile(
+    r"/|/(?:usr(?:/local)?(?:/(?:s?bin|lib|share|etc))?|s?bin|lib|etc|var|opt|home|tmp|etc/ssl(?:/certs)?|var/(?:lib|log|run))"
+)
+_OF_THE_SYSTEM = re.compile(
+    r"/(?:tmp|dev|proc|run|root|var/(?:cache|tmp|lib/apt)|etc/(?:ap[kt]|passwd|group|sudoers|pip|ssh)|usr/share/(?:keyrings|man))\b|/usr(?:/local)?/lib/python"
+)
+_MADE_BY = re.compile(r"mkdir|touch|cp|mv|ln")
+
+
+def within(path: str, folder: str) -> bool:
+    return f"{path}/".startswith(f"{folder.rstrip('/')}/")
+
+
+def paths(plan: Plan, edits: Edits, more: list[str]) -> list[str]:
+    """Each once, and none that is inside another."""
+    file, found, workdir = plan.file, list[str](), "/"
+    copies = {copy.line: copy for stage in file.shipped for copy in stage.copies}
+    for stage in file.shipped:
+        for step in file.steps([stage]):
+            if step.line in copies and edits.current(step) and not _is_replaced(step, edits):
+                found += _copied(plan, copies[step.line])
+            for words in (words for each, words in file.commands([stage]) if each is step):
+                named = [plan.service.expand(word) for word in words[1:] if not word.startswith("-")]
+                named = [posixpath.normpath(word) for word in named if word.startswith("/") and "$" not in word]
+                if program(words) in ("rm", "mv"):
+                    gone = named if program(words) == "rm" else named[:-1]
+                    found = [p for p in found if not any(within(p, each) or fnmatchcase(p, each) for each in gone)]
+                if _MADE_BY.fullmatch(program(words)):
+                    made = (
+                        named if program(words) in ("mkdir", "touch") else named[-1:] * words[-1].startswith(("/", "$"))
+                    )
+                    found += [
+                        path
+                        for path in made
+                        if not re.match(r"/(?:usr/(?:local/)?)?(?:s?bin|lib)|/etc/localtime", path)
+                    ]
+            if step.keyword == "RUN":
+                found += re.findall(r">>?\s*(/[\w./-]+)(?!\S)", step.script)
+        workdir = stage.workdir or workdir
+    if workdir == "/" and "/package.json" in found:
+        found.append("/node_modules")
+    for place in (workdir, plan.start.workdir, *(word for word in plan.start.words if word.startswith("/")), *more):
+        if within(place, "/root") or place.startswith("$"):
+            why = "which only root may enter" if place[0] == "/" else "whose value is not known"
+            raise Declined(
+                file.path,
+                _line_of(plan, "/root" if place[0] == "/" else place),
+                f"The service's files are in {place}, {why}; use a folder such as /app.",
+            )
+    found = [
+        path
+        for path in (workdir, *found)
+        if not (_SHARED.fullmatch(path) or _OF_THE_SYSTEM.match(path) or path in plan.start.through)
+    ]
+    if within(workdir, "/tmp") and workdir != "/tmp":
+        found.append(workdir)
+    found = list(dict.fromkeys([*more, *found]))
+    return [path for path in found if not any(other != path and within(path, other) for other in found)]
+
+
+def _is_replaced(step: Instruction, edits: Edits) -> bool:
+    """By a copy of the virtual environment."""
+    return step.arguments.split()[-1] not in edits.current(step)
+
+
+def _copied(plan: Plan, copy: StageCopy) -> Iterator[str]:
+    target = copy.target.rstrip("/") or "/"
+    if copy.image and re.search(r"/s?bin\b|^/uvx?$", target):  # a tool for the build
+        return
+    if not _SHARED.fullmatch(target):
+        yield target
+        return
+    service = plan.service
+    for source in copy.sources:
+        name, files = posixpath.basename(source), service.matching(service.folder, source) if copy.stage is None else []
+        if name not in ("", ".") and all(fnmatchcase(posixpath.basename(path), name) for path in files):
+            yield posixpath.join(target, name)
+        elif files:  # a folder's content
+            depth = len(list(filter(None, absolute(f"/{service.folder}", source.lstrip("/")).split("/"))))
+            yield from (
+                posixpath.join(target, path.split("/")[depth]) for path in files if not service.is_ignored(path)
+            )
+        else:
+            raise Declined(
+                plan.file.path,
+                copy.line,
+                f"It mixes the service's files with the system's in {target}; copy them to a folder such as /app.",
+            )
+
+
+def _line_of(plan: Plan, text: str) -> int:
+    steps = plan.file.steps(plan.file.shipped)
+    return next((step.line for step in steps if text in step.arguments), plan.file.final.line)

@@ -1,0 +1,163 @@
+"""A Dockerfile's stages with their instructions, and edits that leave every other byte as it is."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from codegenie.gather.probes.runtime import dockerfiles, shell_syntax
+from codegenie.gather.probes.runtime.dockerfile_syntax import Instruction, json_array, parse
+from codegenie.gather.probes.runtime.dockerfiles import Stage, StageCopy
+from codegenie.gather.source import Source
+from codegenie.tasks.contract import Blocker
+
+Words = tuple[str, ...]
+_GONE = "\0"
+
+
+class Declined(Exception):
+    def __init__(self, file: str, line: int | None, reason: str) -> None:
+        self.blocker = Blocker(file, line or 1, reason)
+
+
+class Dockerfile:
+    def __init__(self, path: str, text: str) -> None:
+        """Raises BadInput where Docker would refuse it."""
+        self.path, self.text = path, text
+        self.instructions, self.escape = parse(text)
+        self.stages = dockerfiles.stages(path, Source(text.encode(), "Dockerfile"))
+        self._steps: list[list[Instruction]] = [[]]
+        for step in self.instructions:
+            self._steps += [[]] * (step.keyword == "FROM")
+            self._steps[-1].append(step)
+        self.final = self.stages[-1]
+        self.shipped = self.lineage(self.final)
+
+    def lineage(self, stage: Stage) -> list[Stage]:
+        """From the one on an outside image down to this one."""
+        return dockerfiles.lineage(self.stages, stage)[::-1]
+
+    def steps(self, stages: Iterable[Stage], *keywords: str) -> list[Instruction]:
+        return [
+            step
+            for stage in stages
+            for step in self._steps[stage.index + 1]
+            if not keywords or step.keyword in keywords
+        ]
+
+    def head(self, stage: Stage) -> Instruction:
+        return self._steps[stage.index + 1][0]
+
+    def step_of(self, copy: StageCopy) -> Instruction:
+        return next(step for step in self.instructions if step.line == copy.line)
+
+    def commands(self, stages: Iterable[Stage]) -> Iterator[tuple[Instruction, Words]]:
+        for step in self.steps(stages, "RUN"):
+            yield from ((step, command.words) for command in shell_syntax.started(step.script))
+
+    def needed(self) -> list[Stage]:
+        """The stages that a build of the last one runs."""
+        names = {name: stage.index for stage in self.stages for name in (str(stage.index), (stage.name or "").lower())}
+        wanted = {self.final.index}
+        for stage in reversed(self.stages):
+            if stage.index in wanted:
+                wanted |= {copy.stage for copy in stage.copies if copy.stage is not None}
+                wanted |= {stage.parent} if stage.parent is not None else set()
+                mounts = " ".join(flag for step in self.steps([stage], "RUN") for flag in step.flags)
+                wanted |= {names[name] for name in re.findall(r"\bfrom=([\w.-]+)", mounts.lower()) if name in names}
+        return [stage for stage in self.stages if stage.index in wanted]
+
+    def source(self, step: Instruction) -> str:
+        return self.text[step.start : step.end].replace("\r\n", "\n")
+
+    def comments_above(self, step: Instruction) -> str:
+        above = re.search(r"(?m)(?:^[ \t]*#.*\n)+[ \t]*\Z", self.text[max(0, step.start - 4000) : step.start])
+        return above[0] if above else ""
+
+    def keyword(self, word: str) -> str:
+        """In the case that the file uses."""
+        return word.lower() if self.source(self.head(self.final))[:4] == "from" else word
+
+    def line(self, keyword: str, arguments: str | Sequence[str]) -> str:
+        text = arguments if isinstance(arguments, str) else json.dumps(list(arguments), ensure_ascii=False)
+        return f"{self.keyword(keyword)} {text}"
+
+
+@dataclass
+class Edits:
+    file: Dockerfile
+    _replaced: dict[Instruction, str | None] = field(default_factory=dict)
+    _added: dict[Instruction, list[str]] = field(default_factory=dict)
+    _moved: set[Instruction] = field(default_factory=set)
+
+    def current(self, step: Instruction) -> str:
+        return self._replaced.get(step, self.file.source(step)) or ""
+
+    def replace(self, step: Instruction, text: str) -> None:
+        self._replaced[step] = text
+
+    def rewrite(self, step: Instruction, text: str | None) -> None:
+        """For text that was made from the instruction's parts. Comments among its lines go above it."""
+        own = self.file.source(step).split("\n")[: step.heredocs[0].line - step.line if step.heredocs else None]
+        comments = [line for line in own if line.lstrip().startswith("#")]
+        self._replaced[step] = "\n".join([*comments, *filter(None, [text])]) or None
+
+    def take(self, step: Instruction) -> str:
+        """Removes it, and gives it with the comments above it."""
+        text = self.file.comments_above(step).replace("\r\n", "\n") + self.current(step)
+        self._moved.add(step)
+        self._replaced[step] = None
+        return text
+
+    def add(self, after: Instruction, lines: Iterable[str]) -> None:
+        self._added.setdefault(after, []).extend(lines)
+
+    def change_commands(self, step: Instruction, change: Callable[[Words, str], str | None]) -> None:
+        """`change` gives a command's new text, or None to remove it."""
+        script, edited, at = step.script, "", 0
+        for command, start, end in shell_syntax.spans(script):
+            new = change(command.words, script[start:end])
+            edited, at = edited + script[at:start] + (_GONE if new is None else new), end
+        if (edited := edited + script[at:]) == script:
+            return
+        start = " ".join([self.file.keyword("RUN"), *step.flags])
+        edited = _without_gone(edited)
+        if step.heredocs and script != step.arguments:
+            comments_only = not any(words[0] != "set" for words, _ in shell_syntax.commands(edited))
+            body = f"{start} {step.arguments}\n{edited}{step.heredocs[0].name}"
+            self.rewrite(step, "\n".join(re.findall(r"(?m)^\s*#[^!].*", edited)) if comments_only else body)
+        elif all(words[0] in ("set", "true") for words, _ in shell_syntax.commands(edited)):
+            self.rewrite(step, None)
+        else:
+            if len(edited) > 100 and json_array(step.arguments) is None and not re.search("[\"'].*&&.*[\"']", edited):
+                edited = re.sub(r"\s*&&\s*", lambda _: f" {self.file.escape}\n    && ", edited)
+            bodies = "".join(f"\n{heredoc.text}{heredoc.name}" for heredoc in step.heredocs)
+            self.rewrite(step, f"{start} {edited.strip()}{bodies}")
+
+    def applied(self, appended: Sequence[str] = ()) -> str:
+        text, parts, at = self.file.text, [], 0
+        newline = "\r\n" if text.count("\r\n") * 2 > text.count("\n") else "\n"
+        for step in self.file.instructions:
+            if step not in self._replaced and step not in self._added:
+                continue
+            start, end = step.start - len(self.file.comments_above(step)) * (step in self._moved), step.end
+            lines = [*filter(None, [self.current(step)]), *self._added.get(step, ())]
+            if not lines:  # its line goes too, and a blank line that would be doubled
+                start = text.rfind("\n", 0, start) + 1
+                is_apart = re.search(r"\n\r?\n\Z", "".join(parts[-4:]) + text[at:start])
+                rest = re.compile(r"\r?\n?(?:\r?\n)?" if is_apart else r"\r?\n?").match(text, end)
+                end = rest.end() if rest else end
+            parts += [text[at:start], "\n".join(lines).replace("\n", newline)]
+            at = end
+        edited = "".join([*parts, text[at:]])
+        if not appended:
+            return edited
+        return edited.rstrip("\r\n") + "".join(f"\n{line}" for line in (*appended, "")).replace("\n", newline)
+
+
+def _without_gone(script: str) -> str:
+    """Where commands depend on each other's failure, `true` stands in for one that is gone."""
+    if not re.search(r"\||\b(?:if|while|until|for|case)\b|[({]\s*\0", script):
+        script = re.sub(r"\0\s*(?:&&|;)[ \t]*(?:\\\n\s*)?", "", script)
+        script = re.sub(r"(?m)^[ \t]*\0[ \t]*\n", "", re.sub(r"[ \t]*(?:\\\n\s*)?(?:&&|;)[\s\\]*\0", "", script))
+    return script.replace(_GONE, "true")

@@ -1,0 +1,162 @@
+"""What gather knows of the files that one image is built from."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+
+from codegenie import textfile
+from codegenie.context.facts import Context
+from codegenie.context.graph import Graph
+from codegenie.errors import BadInput
+from codegenie.gather.document import DATA
+from codegenie.gather.paths import folder_of, inside, join, role_of, upwards
+from codegenie.gather.probes.repository import deployment, manifests
+from codegenie.gather.probes.repository.deployed import Deployed
+from codegenie.gather.probes.repository.manifests import Manifest
+from codegenie.gather.probes.runtime.dockerfile_syntax import expand
+from codegenie.gather.probes.runtime.dockerfiles import absolute
+from codegenie.gather.probes.runtime.origins import origin
+from codegenie.gather.probes.runtime.trace import Traced
+from codegenie.tasks.distroless.dockerfile import Dockerfile
+
+TRACE = f".codegenie/context/{DATA}/trace.jsonl"
+_BUILT = re.compile(r"(?<=/)(?:dist|build|out|lib)/(?:src/)?")
+
+
+class Service:
+    def __init__(self, context: Context, file: Dockerfile) -> None:
+        self.context, self.file = context, file
+
+    @cached_property
+    def deployments(self) -> list[Deployed]:
+        """The Compose services that build this Dockerfile."""
+        return [
+            unit
+            for unit in self.context.rows(deployment.PROBE)
+            if unit.build is not None
+            and (folder := join(folder_of(unit.file), unit.build)) is not None
+            and join(folder, unit.dockerfile or "Dockerfile") == self.file.path
+        ]
+
+    @cached_property
+    def folder(self) -> str:
+        """The build context: the one that Compose names, or else the nearest that has the most of what is copied."""
+        named = (join(folder_of(unit.file), unit.build or "") for unit in self.deployments)
+        if (folder := next(named, None)) is not None:
+            return folder
+        return max(
+            upwards(folder_of(self.file.path)), key=lambda at: sum(bool(self.matching(at, s)) for s in self._sources)
+        )
+
+    @cached_property
+    def _sources(self) -> list[str]:
+        copies = (copy for stage in self.file.needed() for copy in stage.copies)
+        return [source for copy in copies if copy.stage is None and not copy.image for source in copy.sources]
+
+    def matching(self, folder: str, source: str) -> list[str]:
+        if (place := join(folder, source)) is None:
+            return []
+        if not re.search(r"[*?\[]", place):
+            return [path for path in self.context.paths if not place or path == place or path.startswith(f"{place}/")]
+        depth = place.count("/") + 1
+        return [path for path in self.context.paths if fnmatchcase("/".join(path.split("/")[:depth]), place)]
+
+    @cached_property
+    def copied(self) -> frozenset[str]:
+        """The repository's files that the build takes in, less tests and examples."""
+        mounts = " ".join(flag for step in self.file.steps(self.file.needed(), "RUN") for flag in step.flags)
+        sources = {*self._sources, *re.findall(r"\b(?:source|src)=([^,\s]+)", mounts)}
+        found = {path for source in sources for path in self.matching(self.folder, source)}
+        return frozenset(path for path in found if role_of(self.local(path)) == "source" and not self.is_ignored(path))
+
+    def is_ignored(self, path: str) -> bool:
+        """Whether .dockerignore keeps it out of the build."""
+        ignored = False
+        for pattern in self._ignores:
+            wanted = posixpath.normpath(pattern.lstrip("!/"))
+            names = upwards(self.local(path))[:-1]
+            if any(
+                fnmatchcase(name, each)
+                for name in names
+                for each in (wanted, wanted.replace("**/", ""))
+                if "**" in wanted or name.count("/") == wanted.count("/")
+            ):
+                ignored = not pattern.startswith("!")
+        return ignored
+
+    @cached_property
+    def _ignores(self) -> list[str]:
+        names = f"{self.file.path}.dockerignore", inside(self.folder, ".dockerignore")
+        text = next((self.text(name) for name in names if name in self.context.files), "")
+        return [line for line in map(str.strip, text.split("\n")) if line and not line.startswith("#")]
+
+    def expand(self, word: str) -> str:
+        """With the last stage's variables."""
+        given = (each for stage in self.file.shipped for each in (*stage.arguments, *stage.environment))
+        return expand(word, {each.name: each.value for each in given if each.value is not None}, self.file.escape)
+
+    def uses_plug_and_play(self) -> bool:
+        settings = inside(self.folder, ".yarnrc.yml")
+        return settings in self.copied and not re.search(r"nodeLinker:\s*\W?(?:node-modules|pnpm)", self.text(settings))
+
+    def local(self, path: str) -> str:
+        return path.removeprefix(f"{self.folder}/")
+
+    def origin(self, workdir: str, path: str) -> str | None:
+        """The repository's file that is at this path in the image."""
+        return origin(self.file.stages, absolute(workdir, path), self.context.files, [self.folder])
+
+    def text(self, path: str) -> str:
+        return textfile.decode(path, textfile.read_bytes(self.context.root / path, path)).text.replace("\r\n", "\n")
+
+    def package(self, workdir: str) -> Manifest | None:
+        found = {row.file: row for row in self.context.rows(manifests.PROBE)}
+        places = [self.origin(folder or "/", "package.json") for folder in upwards(workdir)]
+        return next((found[p] for p in (*places, join(self.folder, "package.json")) if p in found), None)
+
+    def manifests(self, runtime: str, workdir: str) -> list[Manifest]:
+        """Those that say what is installed for the service."""
+        if runtime == "node":
+            return list(filter(None, [self.package(workdir)]))
+        rows = [
+            row for row in self.context.rows(manifests.PROBE) if row.ecosystem == "PyPI" and row.file in self.copied
+        ]
+        scripts = " ".join(step.script for step in self.file.steps(self.file.needed(), "RUN"))
+        named = [row for row in rows if row.file.endswith((".txt", ".in")) and posixpath.basename(row.file) in scripts]
+        projects = [row for row in rows if not row.file.endswith((".txt", ".in"))]
+        depth = min((row.file.count("/") for row in projects), default=0)
+        return named + [row for row in projects if row.file.count("/") == depth]
+
+    def source_of(self, workdir: str, path: str) -> str | None:
+        """Like `origin`, but also for a module's name and for the output of a compiler."""
+        stem = absolute(workdir, path).removesuffix(".js")
+        stems = dict.fromkeys([stem, _BUILT.sub("src/", stem), _BUILT.sub("", stem)])
+        endings = ("", ".js", ".ts", ".py", "/index.js", "/index.ts", "/__main__.py", "/__init__.py")
+        return next(filter(None, (self.origin("/", each + end) for each in stems for end in endings)), None)
+
+    def reached(self, entries: list[str]) -> set[str]:
+        graph = self.context.derived(Graph)
+        found = dict.fromkeys(entries)
+        for file in (queue := list(found)):
+            rows = [row for row in graph.out_of.get(file, ()) if row.kind != "type"]
+            parents = [f"{folder}/__init__.py" for folder in upwards(folder_of(file))] * file.endswith(".py")
+            for target in (*(row.target or row.built_from for row in rows), *parents):
+                if target and target in self.context.files and target not in found:
+                    found[target] = None
+                    queue.append(target)
+        return set(found)
+
+
+def traced(folder: Path) -> Iterator[tuple[int, Traced]]:
+    """From the last `gather --deep` in the working tree, each with its line."""
+    if (folder / TRACE).is_file():
+        for number, line in enumerate(textfile.read_bytes(folder / TRACE, TRACE).splitlines(), 1):
+            try:
+                yield number, msgspec.json.decode(line, type=Traced)
+            except msgspec.DecodeError as error:
+                raise BadInput(f"{TRACE}:{number} is damaged ({error}); run `codegenie gather` again") from error

@@ -1,0 +1,84 @@
+"""Turns a HEALTHCHECK into one that needs no shell, curl or wget."""
+
+import json
+import re
+from dataclasses import dataclass
+
+from codegenie.gather.probes.runtime import shell_syntax
+from codegenie.gather.probes.runtime.dockerfile_syntax import Instruction, first_word, json_array
+from codegenie.gather.probes.runtime.shell_syntax import inline_script, program
+from codegenie.redact import short
+from codegenie.tasks.distroless.dockerfile import Declined, Dockerfile, Words
+from codegenie.tasks.distroless.targets import Runtime
+
+# Options that change nothing about the request. The first take a value.
+_VALUED = r"-(?:[a-zA-Z]*[oOmTt])|--(?:output|output-document|max-time|connect-timeout|timeout|tries|retry)"
+_PLAIN = rf"-[fsSLqI4]+|-nv|--(?:fail|silent|show-error|location|head|quiet|no-verbose|spider)|(?:{_VALUED})(?:=.*|-|/dev/null|\d+)"
+_URL = r"(?:http://)?(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])(?::[^/\s]+)?(/[^\s'`\\]*)?"
+_VARIABLE = r"\$(?:(\w+)|\{(\w+)(?::?-([\w./-]*))?\})"
+
+
+@dataclass(frozen=True)
+class Health:
+    step: Instruction
+    arguments: Words  # for the runtime
+    path: str | None = None  # that it requests
+
+
+def of_image(file: Dockerfile, runtime: Runtime) -> Health | None:
+    step = next(reversed(file.steps(file.shipped, "HEALTHCHECK")), None)
+    if not step or not (text := first_word(step.arguments)[1]):
+        return None
+    words: Words = tuple(json_array(text) or ("sh", "-c", text))
+    script = inline_script(words)
+    if script is not None:
+        script = re.sub(r"\s*(?:[12&]?>\s*(?:/dev/null|&1)\s*)*(?:\|\|\s*(?:exit\s+\d+|false))?\s*$", "", script)
+        needs = shell_syntax.features(script)
+        words = () if set(needs) - {"a variable"} else tuple(shell_syntax.split(script))
+    if re.fullmatch(r"python[\d.]*" if runtime == "python" else "node", program(words)):
+        if script is None or not shell_syntax.features(script):
+            return Health(step, words[1:])
+    elif program(words) in ("curl", "wget") and (url := _url(words)):
+        strict = program(words) == "wget" or any(re.match(r"-[a-zA-Z]*f|--fail", word) for word in words)
+        whole = url[0] if url[0].startswith("http") else f"http://{url[0]}"
+        code = (_node if runtime == "node" else _python)(re.split(_VARIABLE, whole) if script else [whole], strict)
+        return Health(step, ("-e" if runtime == "node" else "-c", code), url[1] if "$" not in (url[1] or "$") else None)
+    raise Declined(
+        file.path,
+        step.line,
+        f"The health check `{short(text, 80)}` needs a shell or a program that the target lacks; "
+        f"write it as a plain request with curl, or as a {runtime} script.",
+    )
+
+
+def _url(words: Words) -> re.Match[str] | None:
+    found, rest = [], iter(words[1:])
+    for word in rest:
+        if re.fullmatch(_VALUED, word):
+            next(rest, None)
+        elif not re.fullmatch(_PLAIN, word):
+            found.append(re.fullmatch(_URL, word))
+    return found[0] if len(found) == 1 else None
+
+
+def _expression(parts: list[str], variable: str) -> str:
+    """`parts` has text, and then for each variable its two possible names and its default."""
+    terms = []
+    for at in range(0, len(parts), 4):
+        terms += [f"'{json.dumps(parts[at])[1:-1]}'"] * bool(parts[at])
+        if parts[at + 1 :]:
+            terms.append(variable.format(parts[at + 1] or parts[at + 2], parts[at + 3] or ""))
+    return " + ".join(terms)
+
+
+def _node(parts: list[str], strict: bool) -> str:
+    url = _expression(parts, "(process.env.{} || '{}')")
+    return f"require('http').get({url}, (r) => process.exit({'r.statusCode < 400 ? 0 : 1' if strict else 0}))"
+
+
+def _python(parts: list[str], strict: bool) -> str:
+    url = _expression(parts, "(os.getenv('{}') or '{}')")
+    ask = "c = http.client.HTTPConnection(u.netloc); c.request('GET', u._replace(scheme='', netloc='').geturl() or '/')"
+    if strict:
+        return f"import {'os, ' * ('os.' in url)}urllib.request; urllib.request.urlopen({url})"
+    return f"import os, http.client, urllib.parse; u = urllib.parse.urlsplit({url}); {ask}; c.getresponse()"

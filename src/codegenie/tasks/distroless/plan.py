@@ -1,0 +1,182 @@
+"""Decides what an image's service is, where it moves to, and what stands in the way."""
+
+import json
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from codegenie.gather.probes.repository import native
+from codegenie.gather.probes.runtime import signals
+from codegenie.gather.probes.runtime.dockerfiles import Stage
+from codegenie.gather.probes.runtime.shell_syntax import SHELLS, operands, program
+from codegenie.gather.probes.runtime.trace import Traced
+from codegenie.tasks.contract import Blocker
+from codegenie.tasks.distroless import health, needs, start, system
+from codegenie.tasks.distroless.dockerfile import Declined, Dockerfile
+from codegenie.tasks.distroless.facts import Service
+from codegenie.tasks.distroless.health import Health
+from codegenie.tasks.distroless.start import Start
+from codegenie.tasks.distroless.targets import Runtime, Target, Targets, order
+
+_RUNTIMES: dict[Runtime, str] = {
+    "node": r"node(?:js)?|npm|npx|yarn|pnpm",
+    "python": r"python[\d.]*|pip3?|uv|poetry|pipenv|gunicorn|uvicorn|flask",
+}
+
+
+@dataclass
+class Plan:
+    service: Service
+    runtime: Runtime
+    version: str | None  # of the runtime now, if its tag says
+    target: Target
+    start: Start
+    health: Health | None = None
+    native: list[str] = field(default_factory=list)  # the signs of compiled Node modules
+    handles_sigterm: bool = False
+    blockers: list[Blocker] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def file(self) -> Dockerfile:
+        return self.service.file
+
+
+def is_distroless(file: Dockerfile, targets: Targets) -> bool:
+    final, root = file.final, file.shipped[0]
+    if re.search(r"dev\b|debug", final.tag or "") or re.search("wolfi-base|chainguard-base", final.image):
+        return False
+    known = any(root.base.partition("@")[0] == target.image for target in targets.images)
+    return known or bool(re.search(r"(?:^|/)(?:distroless|chainguard)/|^(?:cgr\.dev|dhi\.io)/|^scratch$", final.image))
+
+
+def runtime_of(file: Dockerfile) -> Runtime | None:
+    """By the last stage's base, unless that is a bare system or has both."""
+    base = f"{posixpath.basename(file.final.image)}:{file.final.tag}"
+    named = [runtime for runtime in _RUNTIMES if runtime in base or (runtime == "python" and base.startswith("uv:"))]
+    if len(named) == 1:
+        return named[0]
+    said = [word for each in (file.final.entrypoint, file.final.command) if each for word in each.text.split()]
+    ran = [name for stage in file.shipped for run in stage.runs for name in run.programs]
+    is_bare = re.fullmatch(r"(?:ubuntu|debian|alpine|wolfi-base|fedora|ubi.*|\$.*):.*", base)
+    for word in (*said, *(ran if is_bare and not set(said) & system.SYSTEM_PROGRAMS else ())):
+        for runtime, pattern in _RUNTIMES.items():
+            if re.fullmatch(pattern, program([word])):
+                return runtime
+    return None
+
+
+def version_of(stage: Stage, runtime: Runtime) -> str | None:
+    prefix = "" if posixpath.basename(stage.image) == runtime else rf".*{runtime}(?:js)?-?"
+    text = (stage.tag or "") if not prefix else f"{stage.image}:{stage.tag}"
+    found = re.match(prefix + (r"(\d+)" if runtime == "node" else r"(\d\.\d+)"), text)
+    return found[1] if found else None
+
+
+def make(service: Service, runtime: Runtime, targets: Targets, trace: Sequence[tuple[int, Traced]]) -> Plan:
+    file, blockers = service.file, list[Blocker]()
+    if not (offered := targets.of(runtime, targets.chosen)):
+        raise Declined(
+            file.path,
+            file.final.line,
+            f"The target {targets.chosen} has no {runtime} image; choose another with --target.",
+        )
+    try:
+        started = start.of_image(service)
+    except Declined as declined:
+        blockers.append(declined.blocker)
+        started = Start(file.final.workdir or "/", file.path, file.final.line)
+    version, limits = version_of(file.final, runtime), list(_limits(service, runtime, started.workdir))
+
+    def fits(target: Target) -> bool:
+        return all(target.meets(spec) for _, _, spec in limits)
+
+    target = min(
+        offered,
+        key=lambda t: (
+            not fits(t),
+            order(t.version) < order(version),
+            abs(sum(order(t.version)) - sum(order(version or "99"))),
+        ),
+    )
+    plan = Plan(service, runtime, version, target, started, blockers=blockers, notes=list(started.notes))
+    others = [t for t in targets.of(runtime) if t.target != target.target and fits(t)]
+    keeps = next((f" --target {t.target} keeps {t}." for t in others if t.version == version), "")
+    for path, line, spec in limits:
+        if not target.meets(spec):
+            offer = keeps or next(
+                (f" --target {t.target} has {t}, which it allows." for t in others), " Widen it, or add a target."
+            )
+            blockers.append(
+                Blocker(path, line, f"It asks for {runtime} {spec}, and {target.image} has {target}.{offer}")
+            )
+    if version != target.version:
+        was = f"{runtime.title()} {version}" if version else f"the {runtime} of {file.shipped[0].base}"
+        allowed = "".join(f" {path} allows that ({spec})." for path, _, spec in limits if target.meets(spec))
+        plan.notes.insert(0, f"The runtime changes from {was} to {target}.{allowed}{keeps}")
+    try:
+        plan.health = health.of_image(file, runtime)
+    except Declined as declined:
+        blockers.append(declined.blocker)
+    entries = _entries(service, started)
+    blockers += _of_program(started, runtime)
+    blockers += [*needs.of_dockerfile(service), *needs.of_packages(service, runtime, started)]
+    blockers += [*needs.of_code(service, runtime, entries, plan.notes), *needs.of_trace(service, trace)]
+    reached = service.reached(entries)
+    plan.handles_sigterm = any(
+        row.signal == "SIGTERM" and row.file in reached for row in service.context.rows(signals.PROBE)
+    )
+    plan.native = list(dict.fromkeys(_native(service))) if runtime == "node" else []
+    plan.notes += _of_deployments(service)
+    return plan
+
+
+def _limits(service: Service, runtime: Runtime, workdir: str) -> Iterator[tuple[str, int, str]]:
+    for manifest in service.manifests(runtime, workdir):
+        for engine in manifest.engines:
+            # Volta's pin is for developers' machines.
+            if engine.name == runtime and (runtime == "python" or _engines(service, manifest.file) == engine.command):
+                yield (
+                    manifest.file,
+                    engine.line,
+                    engine.command + ".*" * bool(runtime == "python" and re.fullmatch(r"\d\.\d+", engine.command)),
+                )
+
+
+def _engines(service: Service, path: str) -> object:
+    engines = json.loads(service.text(path)).get("engines")
+    return engines.get("node") if isinstance(engines, dict) else None
+
+
+def _entries(service: Service, started: Start) -> list[str]:
+    """The repository's files that the command names."""
+    words = [word.rpartition("=")[2] for word in started.words[1:]]
+    if re.fullmatch(_RUNTIMES["node"], program(started.words)) and operands(started.words)[:1] == (".",):
+        package = service.package(started.workdir)
+        words = [str(json.loads(service.text(package.file)).get("main", "index.js"))] if package else []
+    modules = [word.partition(":")[0].replace(".", "/") for word in words if re.fullmatch(r"[\w.]+(?::.+)?", word)]
+    found = (service.source_of(started.workdir, word) for word in (*words, *modules) if not word.startswith("-"))
+    return [path for path in dict.fromkeys(found) if path and path.endswith((".py", "js", ".ts"))]
+
+
+def _of_program(started: Start, runtime: Runtime) -> Iterator[Blocker]:
+    name = program(started.words)
+    other = next(pattern for each, pattern in _RUNTIMES.items() if each != runtime)
+    if name in system.THROUGH_A_SHELL:
+        yield started.declined(f"{name} starts the service through a shell; start the service directly.").blocker
+    elif name in system.SYSTEM_PROGRAMS or name in SHELLS or re.fullmatch(other, name) or name.startswith("$"):
+        yield started.declined(f"The image starts {name}, and the target has only {runtime}.").blocker
+
+
+def _native(service: Service) -> Iterator[str]:
+    for row in service.context.rows(native.PROBE):
+        if row.file in service.copied and not row.file.endswith((".txt", ".toml", "y.lock", "uv.lock")):
+            yield row.package or row.file
+    yield from (name for stage in service.file.needed() for name in stage.packages if system.COMPILERS.fullmatch(name))
+
+
+def _of_deployments(service: Service) -> Iterator[str]:
+    for unit in service.deployments:
+        for where, call in unit.commands.items():
+            yield f"{unit.file}:{call.line} gives this image its own {where}, which now has no shell; a command follows the new ENTRYPOINT."

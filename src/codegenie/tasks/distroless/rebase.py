@@ -1,0 +1,199 @@
+"""Moves the stages that install a service's packages onto the target's build image."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from codegenie.gather.probes.runtime.dockerfile_syntax import Instruction
+from codegenie.gather.probes.runtime.dockerfiles import Stage, StageCopy, absolute, installed_by
+from codegenie.gather.probes.runtime.shell_syntax import operands, program
+from codegenie.tasks.distroless import system
+from codegenie.tasks.distroless.dockerfile import Edits, Words
+from codegenie.tasks.distroless.plan import Plan, version_of
+
+OUR_VENV = "/opt/venv"
+
+_INSTALLS = {
+    "node": r"(?:npm|pnpm) (?:ci|i|install|rebuild)\b|yarn(?: install| workspaces| -|$)",
+    "python": r"pip|uv |poetry|venv|pdm",
+}
+_NO_MODULES = re.compile(r"(?:^|/)(?:dist|build|public|static|out|lib|src|\.next|[^/]+\.\w+)/?$")
+_PYTHON_PACKAGES = re.compile(r"env\b|-packages|\.local|wheel|\.whl|^/usr|install|deps|dependencies")
+_INSTALL_PLACE = re.compile(r"/usr(?:/local)?(?:/(?:lib|bin)\b.*)?/?|.*/\.local\b.*")
+_ELSEWHERE = re.compile(r"\s+(?:--user\b|--prefix[= ]\s*\S+)")
+
+
+def venv_of(plan: Plan) -> str:
+    """The virtual environment that the service runs in, if the Dockerfile makes one. Otherwise ours."""
+    file, start = plan.file, plan.start
+    env = {each.name: each.value or "" for each in file.final.environment} | start.env
+    made = {
+        absolute(stage.workdir, words[-1])
+        for stage in file.needed()
+        for _, words in file.commands([stage])
+        if {"venv", "virtualenv"} & set(words[:3]) and "install" not in words
+    }
+    folders = [posixpath.dirname(absolute(start.workdir, start.words[0]))] * ("/" in start.words[0])
+    homes = [posixpath.dirname(folder.rstrip("/")) for folder in (*folders, *env.get("PATH", "").split(":"))]
+    homes += [env.get("VIRTUAL_ENV", "")]
+    if start.runner == "uv" and any("sync" in words for _, words in file.commands(file.needed())):
+        homes.append(env.get("UV_PROJECT_ENVIRONMENT") or ".venv")
+    places = (absolute(start.workdir, home) for home in homes if home)
+    return next((place for place in places if place in made or re.search(r"(?:venv|/\.?env)$", place)), OUR_VENV)
+
+
+class Rebase:
+    def __init__(self, plan: Plan, edits: Edits, venv: str | None) -> None:
+        self._plan, self._file, self._edits, self._venv = plan, plan.file, edits, venv
+        self._run = {program(words) for _, words in plan.file.commands(plan.file.stages)}
+        made = (
+            any(
+                venv in " ".join(words) and "venv" in words[:3] for _, words in self._file.commands(self._file.needed())
+            )
+            if venv
+            else False
+        )
+        self._makes_venv = venv == OUR_VENV and not made
+        self.roots = list(
+            dict.fromkeys(self._file.lineage(stage)[0] for stage in self._suppliers() if self._must_move(stage))
+        )
+        self.stages = [stage for stage in self._file.stages if self._file.lineage(stage)[0] in self.roots]
+
+    def _suppliers(self) -> Iterator[Stage]:
+        """The last stage, and each whose installed packages end up in it."""
+        file, found = self._file, [self._file.final]
+        copied_from = {copy.stage for stage in file.stages for copy in stage.copies}
+        found += [
+            s
+            for s in file.needed()
+            if s.index not in copied_from
+            and not s.shipped
+            and not any(s.index == other.parent for other in file.stages)
+        ]
+        for stage in found:
+            copies = (copy for each in file.lineage(stage) for copy in each.copies if self._carries_packages(copy))
+            found += [
+                each for copy in copies if copy.stage is not None and (each := file.stages[copy.stage]) not in found
+            ]
+        return iter(found)
+
+    def _carries_packages(self, copy: StageCopy) -> bool:
+        if self._plan.runtime == "node":
+            return any("node_modules" in source or not _NO_MODULES.search(source) for source in copy.sources)
+        return (
+            any(map(_PYTHON_PACKAGES.search, copy.sources))
+            or f"{self._venv}/".startswith(f"{copy.target.rstrip('/')}/")
+            or bool(self._prefixes() & {s.rstrip("/") for s in copy.sources})
+        )
+
+    def _must_move(self, stage: Stage) -> bool:
+        plan, target = self._plan, self._plan.target
+        installs = any(
+            re.search(_INSTALLS[plan.runtime], " ".join(words))
+            for _, words in self._file.commands(self._file.lineage(stage))
+        )
+        if plan.runtime == "python":
+            return stage.final or installs
+        matches = (
+            version_of(stage, "node") == target.version
+            and not target.floats
+            and "alpine" not in f"{stage.image}{stage.tag}"
+        )
+        return bool(plan.native) and installs and not matches
+
+    def _prefixes(self) -> set[str]:
+        scripts = " ".join(step.script for step in self._file.steps(self._file.stages, "RUN"))
+        bases = {
+            each.value or ""
+            for stage in self._file.stages
+            for each in stage.environment
+            if each.name == "PYTHONUSERBASE"
+        }
+        return {path.strip("\"'").rstrip("/") for path in (*re.findall(r"--prefix[= ]\s*(\S+)", scripts), *bases)}
+
+    def apply(self) -> None:
+        for root in self.roots:
+            head = self._file.head(root)
+            image, text = head.arguments.split()[0], self._edits.current(head)
+            self._edits.replace(
+                head, re.sub(rf"(?<=\s){re.escape(image)}(?!\S)", lambda _: self._plan.target.build, text, count=1)
+            )
+            self._edits.add(head, self._preamble(root))
+        for stage in self.stages:
+            self._copies(stage)
+            for step in self._file.steps([stage]):
+                if step.keyword == "USER":
+                    self._edits.rewrite(step, None)
+                elif step.keyword == "RUN":
+                    self._edits.change_commands(step, self._command)
+                if self._venv and step.keyword in ("RUN", "ENV", "COPY") and (text := self._edits.current(step)):
+                    self._rename_python(step, text)
+
+    def _preamble(self, root: Stage) -> Iterator[str]:
+        file, line = self._file, self._file.line
+        own = [stage for stage in self.stages if file.lineage(stage)[0] is root]
+        yield line("USER", "root")
+        if any(stage.command and not stage.entrypoint and not stage.final for stage in own):
+            yield line("ENTRYPOINT", [])
+        first = next(iter(file.steps([root], "WORKDIR", "COPY", "ADD")), None)
+        if not self._venv and not (first and first.keyword == "WORKDIR" and first.arguments[:1] in '/$"'):
+            yield line("WORKDIR", "/")
+        if self._makes_venv:
+            yield line("RUN", f"python -m venv {OUR_VENV}")
+            yield line("ENV", f"VIRTUAL_ENV={OUR_VENV} PATH={OUR_VENV}/bin:$PATH")
+        if self._venv and "uv" in self._run:  # or it would download a Python, or pass over the environment
+            yield line(
+                "ENV",
+                f"UV_PYTHON={f'{OUR_VENV}/bin/python' if self._makes_venv else 'python3'} UV_PYTHON_DOWNLOADS=never",
+            )
+            if root.image.endswith("/uv"):
+                yield line("RUN", "pip install --no-cache-dir uv")
+
+    def _copies(self, stage: Stage) -> None:
+        moved, copied = {each.index for each in self.stages}, set()
+        for copy in stage.copies:
+            step = self._file.step_of(copy)
+            places = (
+                _INSTALL_PLACE.fullmatch(s) or any(f"{s}/".startswith(f"{p}/") for p in self._prefixes())
+                for s in copy.sources
+            )
+            if self._makes_venv and copy.stage in moved and all(places):
+                whole = self._file.line("COPY", f"--from={step.flag('from')} {OUR_VENV} {OUR_VENV}")
+                self._edits.rewrite(step, None if copy.stage in copied else whole)
+                copied.add(copy.stage)
+            elif step.flag("chown") is not None:
+                self._edits.replace(step, re.sub(r"--chown=\S+[ \t]*", "", self._edits.current(step), count=1))
+
+    def _command(self, words: Words, text: str) -> str | None:
+        words = operands(words) if program(words) in ("sudo", "env") else words
+        name, target = program(words), self._plan.target
+        if name in system.ACCOUNTS or (
+            name == "rm" and all(re.match(r"-|/var/(?:lib/apt|cache/ap[kt])", w) for w in words[1:])
+        ):
+            return None
+        if name not in system.INSTALLERS:
+            is_pip = self._makes_venv and "install" in words and "pip" in " ".join(words[:3])
+            return _ELSEWHERE.sub("", text) if is_pip else text
+        asked = list(map(system.name_of, installed_by(words)))
+        names = ["build-essential" if target.installer == "apt-get" else "build-base"] * (
+            not target.compilers and any(map(system.COMPILERS.fullmatch, asked))
+        )
+        if not (names := names + [each for each in asked if system.is_for_building(each, self._run)]):
+            return None
+        start = (
+            "apk add --no-cache"
+            if target.installer == "apk"
+            else "apt-get update && apt-get install -y --no-install-recommends"
+        )
+        return " ".join([start, *names])
+
+    def _rename_python(self, step: Instruction, text: str) -> None:
+        edited = re.sub(r"/python3\.\d+/", f"/python{self._plan.target.version}/", text)
+        if step.keyword == "RUN":
+            edited = re.sub(
+                r"(?<![^\s\"'])(?:/usr(?:/local)?/bin/)?(python|pip)(?:(3)(?:\.\d+)?)?(?=[\s\"'])", r"\1\2", edited
+            )
+        if self._makes_venv:
+            edited = re.sub(r"(UV_PROJECT_ENVIRONMENT[= ]\"?)/usr(?:/local)?/?", rf"\1{OUR_VENV}", edited)
+        if edited != text:
+            self._edits.replace(step, edited)

@@ -1,0 +1,212 @@
+"""Follows an image's command through scripts, wrappers and package managers to the runtime and its arguments."""
+
+import json
+import posixpath
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from codegenie.gather.probes.runtime import shell_syntax
+from codegenie.gather.probes.runtime.dockerfile_syntax import Instruction, json_array
+from codegenie.gather.probes.runtime.dockerfiles import absolute
+from codegenie.gather.probes.runtime.images import known_entrypoint
+from codegenie.gather.probes.runtime.shell_syntax import SHELLS, inline_script, operands, program
+from codegenie.redact import short
+from codegenie.tasks.distroless.dockerfile import Declined, Words
+from codegenie.tasks.distroless.facts import Service
+
+_INITS = {"tini", "tini-static", "dumb-init", "catatonit"}
+_MANAGERS = {"npm", "yarn", "pnpm"}
+_PYTHON_RUNNERS = {"poetry", "pipenv", "uv", "pdm", "hatch"}
+_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
+_MOST_STEPS = 20  # scripts can call each other in a circle
+_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.S)
+
+
+@dataclass
+class Start:
+    workdir: str
+    file: str  # with `line`, where the command that is being followed is written
+    line: int
+    words: Words = ()
+    kept: int | None = None  # how many of the last words were CMD's arguments to an ENTRYPOINT
+    env: dict[str, str] = field(default_factory=dict)
+    supervised: bool = False  # PID 1 passed signals on to it
+    through: list[str] = field(default_factory=list)  # the paths of the scripts, and the names of the wrappers
+    runner: str | None = None  # what put installed programs on its PATH
+    notes: list[str] = field(default_factory=list)
+
+    def declined(self, reason: str) -> Declined:
+        return Declined(self.file, self.line, reason)
+
+
+def words_of(step: Instruction | None) -> Words:
+    if step is None:
+        return ()
+    array = json_array(step.arguments)
+    return ("/bin/sh", "-c", step.arguments) if array is None else tuple(array)
+
+
+def of_image(service: Service) -> Start:
+    file, final = service.file, service.file.final
+    by_line = {step.line: step for step in file.instructions}
+    entrypoint, command = (by_line[each.line] if each else None for each in (final.entrypoint, final.command))
+    first, rest = words_of(entrypoint), words_of(command)
+    if entrypoint and json_array(entrypoint.arguments) is None:  # Docker then ignores CMD
+        rest = ()
+    written = (entrypoint if first else command) or file.head(final)
+    start = Start(final.workdir or "/", file.path, written.line)
+    if not (first or rest):
+        raise start.declined("The image has no CMD or ENTRYPOINT of its own, so what it runs is not known; add one.")
+    if not entrypoint and (base := known_entrypoint(final.image)):
+        rest = (*base, *rest)
+    elif not entrypoint and final.image.endswith("node") and re.search(r"^-|\.[cm]?js$", rest[0]):
+        rest = ("node", *rest)  # as the official image's own entrypoint does
+    follow(service, start, (*first, *rest), (rest, command.line) if command and first else None)
+    if first and len(start.words) > len(rest) and start.words[len(start.words) - len(rest) :] == rest:
+        start.kept = len(rest)
+    return start
+
+
+def follow(service: Service, start: Start, words: Words, handed: tuple[Words, int] | None = None) -> None:
+    """`handed` is the CMD that an ENTRYPOINT may pass control to, with its line."""
+    for _ in range(_MOST_STEPS):
+        if handed and words == handed[0]:
+            start.file, start.line = service.file.path, handed[1]
+        if not words:
+            raise start.declined("The command starts no program.")
+        if (following := _step(service, start, words)) is None:
+            start.words = words
+            return
+        words = following
+    raise start.declined("The start scripts call each other in a circle.")
+
+
+def _step(service: Service, start: Start, words: Words) -> Words | None:
+    name = program(words)
+    if name == "exec":
+        return words[1:]
+    if name in ("env", "cross-env"):
+        rest = operands(words)
+        start.env |= dict(m.groups() for word in words[1 : len(words) - len(rest)] if (m := _ASSIGNMENT.match(word)))  # type: ignore[misc]
+        return rest
+    if name in (*_INITS, "gosu", "su-exec"):
+        start.through.append(name)
+        start.supervised |= name in _INITS
+        return operands(words, ("-p", "-e", "-r", "--rewrite")) if name in _INITS else words[2:]
+    if (text := inline_script(words)) is not None:
+        return _script(start, text, operands(words)[2:], numbered=False)
+    if name in _MANAGERS or name == "npx":
+        start.supervised, start.runner = True, name
+        return _package_script(service, start, words)
+    if name in _PYTHON_RUNNERS and "run" in words[1:3]:
+        start.supervised, start.runner = start.supervised or name == "uv", name
+        if any(word.startswith(("--with", "--env-file", "--directory", "--project")) for word in words):
+            raise start.declined(f"`{name} run` prepares the environment as the service starts; do that in the build.")
+        return operands(words[words.index("run") :], ("--python", "--group", "--extra", "--package"))
+    if name == "nodemon" and len(rest := operands(words, ("-w", "--watch", "-e", "--ext", "--ignore"))) == 1:
+        if re.search(r"\.[cm]?js$", rest[0]) and not any(
+            word.startswith(("-x", "--exec", "--config")) for word in words
+        ):
+            start.notes.append("nodemon needs a shell, so Node now runs the service itself, and does not reload it.")
+            start.supervised = True
+            return "node", *rest
+        return None
+    return _file(service, start, operands(words) if name in SHELLS else words, name in SHELLS)
+
+
+def _file(service: Service, start: Start, words: Words, by_shell: bool) -> Words | None:
+    if not words:
+        raise start.declined("The image starts a shell.")
+    folders = [start.workdir] if "/" in words[0] else [*_PATH, start.workdir]
+    found = ((absolute(folder, words[0]), service.origin(folder, words[0])) for folder in folders)
+    inside, path = next((pair for pair in found if pair[1]), ("", None))
+    first = (service.context.source(path).unmasked[:200].partition(b"\n")[0] if path else b"").decode(errors="replace")
+    if path and (by_shell or re.match(r"#!.*[/ ](?:ba|a|da|z)?sh\b", first) or path.endswith(".sh")):
+        start.through.append(inside)
+        start.file, start.line = path, 1
+        return _script(start, service.text(path), words[1:], numbered=True)
+    if runtime := re.match(r"#!.*\b(node|python)", first):
+        return runtime[1], inside, *words[1:]
+    if by_shell or words[0].endswith(".sh"):
+        raise start.declined(
+            f"{short(words[0])} is a shell script that is not in the repository; start the service without it."
+        )
+    return None
+
+
+def _package_script(service: Service, start: Start, words: Words) -> Words:
+    name, rest = program(words), operands(words)
+    own = words[: words.index("--")] if "--" in words else words
+    if any(re.match(r"-[wCFrp]$|--(?:prefix|work|filter|cwd|dir|package)|workspaces?$", word) for word in own[1:3]):
+        raise start.declined(f"{name} picks a package as the service starts; set WORKDIR to that package's folder.")
+    if name == "npx" or rest[:1] == ("exec",):
+        return rest if name == "npx" else operands(rest)
+    rest = operands(rest) if rest[:1] in (("run",), ("run-script",)) else rest
+    if not (package := service.package(start.workdir)) or not rest:
+        raise start.declined(
+            f"It starts with {name}, and no script for that is found in the repository; name the program."
+        )
+    lines = {script.name: script.line for script in package.scripts}
+    arguments = tuple(word for word in rest[1:] if word != "--")
+    if rest[0] not in lines:
+        if rest[0] == "start" and name != "yarn":
+            return "node", "server.js", *arguments
+        if name == "npm":
+            raise start.declined(
+                f"{package.file} has no script {short(rest[0])}; name the program that starts the service."
+            )
+        return rest
+    scripts = json.loads(service.text(package.file))["scripts"]
+    start.file = package.file
+    if (hook := f"pre{rest[0]}") in lines:
+        start.line = lines[hook]
+        raise start.declined(
+            f"{name} runs `{short(scripts[hook], 80)}` first, which takes a shell; do that in the build."
+        )
+    start.line = lines[rest[0]]
+    return _script(start, " ".join([scripts[rest[0]], *map(shlex.quote, arguments)]), (), numbered=False)
+
+
+def _script(start: Start, text: str, arguments: Words, numbered: bool) -> Words:
+    """The one command of a script that does nothing else but set the folder and variables."""
+    found: Words | None = None
+    first_line = start.line
+    for words, raw, at in _commands(text):
+        here = first_line + text.count("\n", 0, at) * numbered
+        plain = re.sub(r'"?\$(?:@|\{@\})"?', "", raw)
+        needs = [need for need in shell_syntax.features(plain.replace("\\\n", " ")) if need != "an assignment"]
+        if words[0] in ("set", "exit") or (words[0] in ("echo", "printf") and set(needs) <= {"a variable"}):
+            continue
+        if found is not None:
+            shown = short(" ".join(found), 80)
+            raise start.declined(
+                f"A shell runs `{shown}` and then more; run that step in the build, or as a job of its own."
+            )
+        start.line = here
+        if needs:
+            cure = "read it in the program" if needs == ["a variable"] else "start the program directly"
+            raise start.declined(f"`{short(raw, 80)}` has {needs[0]}, which takes a shell; {cure}.")
+        assigned = shell_syntax.split(raw.replace("\\\n", " "))
+        assigned = assigned[1:] if words[0] == "export" else assigned[: len(assigned) - len(words)]
+        start.env |= dict(m.groups() for word in assigned if (m := _ASSIGNMENT.match(word)))  # type: ignore[misc]
+        if words[0] == "cd" and len(words) == 2:
+            start.workdir = absolute(start.workdir, words[1])
+        elif words[0] in (".", "source") and words[-1].endswith("/bin/activate"):
+            start.env["VIRTUAL_ENV"] = posixpath.dirname(posixpath.dirname(absolute(start.workdir, words[-1])))
+        elif words[0] != "export":
+            found = tuple(w for word in words for w in (arguments if word in ("$@", "${@}") else [word]))
+    if found is not None and re.search(r"(?<![&>])&\s*$", text):
+        raise start.declined("The command is a background job, which takes a shell; start the program directly.")
+    return found or ()
+
+
+def _commands(text: str) -> Iterator[tuple[Words, str, int]]:
+    """A bare assignment comes as an `export`, since it may change a variable that is exported already."""
+    end = 0
+    for command, at, following in shell_syntax.spans(text):
+        for bare in re.finditer(r"(?m)^[ \t]*(\w+=.*\$\(.*)", text[end:at]):
+            yield ("export",), bare[1], end + bare.start()
+        yield command.words, text[at:following], at
+        end = following

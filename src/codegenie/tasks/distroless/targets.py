@@ -1,0 +1,99 @@
+"""The images that a service can move to: ours, and those that the user adds."""
+
+import os
+from dataclasses import dataclass
+from importlib import resources
+from typing import Annotated, Literal
+
+import msgspec
+
+from codegenie import config, pep440, semver, textfile, tomltext
+from codegenie.errors import BadInput
+
+FORMAT_VERSION = 1
+
+Runtime = Literal["node", "python"]
+Word = Annotated[str, msgspec.Meta(pattern=r"^\w[\w.:/@-]*\Z")]
+Absolute = Annotated[str, msgspec.Meta(pattern=r"^/[\w./-]+\Z")]
+
+
+class Target(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    target: Word
+    runtime: Runtime
+    version: Annotated[str, msgspec.Meta(pattern=r"^\d+(\.\d+)?\Z")]
+    image: Word
+    program: Absolute
+    build: Word
+    build_program: Absolute | None = None
+    installer: Literal["apt-get", "apk"] = "apt-get"
+    compilers: bool = True
+    user: Annotated[int, msgspec.Meta(ge=1, le=65535)] = 65532
+
+    def __str__(self) -> str:
+        return f"{self.runtime.title()} {self.version}"
+
+    @property
+    def floats(self) -> bool:
+        """Whether the same name will one day hold another version."""
+        return self.image.endswith(":latest") or ":" not in self.image.rpartition("/")[2]
+
+    def meets(self, spec: str) -> bool:
+        if self.runtime == "node":
+            return not semver.is_range(spec) or semver.intersects(f"{self.version}.x", spec)
+        return not pep440.is_range(spec) or any(
+            pep440.satisfies(f"{self.version}.{patch}", spec) for patch in range(100)
+        )
+
+
+class _File(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    version: int = FORMAT_VERSION
+    default: Word | None = None
+    mirrors: dict[Word, Word] = {}
+    images: tuple[Target, ...] = ()
+
+
+@dataclass(frozen=True)
+class Targets:
+    chosen: str
+    images: list[Target]
+
+    def of(self, runtime: Runtime, name: str | None = None) -> list[Target]:
+        """The oldest first."""
+        found = [each for each in self.images if each.runtime == runtime and name in (None, each.target)]
+        return sorted(found, key=lambda each: order(each.version))
+
+
+def order(version: str | None) -> tuple[int, ...]:
+    return tuple(map(int, (version or "0").split(".")))
+
+
+def load(name: str | None) -> Targets:
+    ours = _parse("targets.toml", resources.files(__package__).joinpath("targets.toml").read_bytes())
+    path = config.home() / "targets.toml"
+    theirs = _parse(str(path), textfile.read_bytes(path, str(path))) if os.path.lexists(path) else _File()
+
+    def mirrored(image: str) -> str:
+        whole = image if "/" in image else f"docker.io/library/{image}"
+        starts = [start for start in theirs.mirrors if whole.startswith(f"{start.rstrip('/')}/")]
+        start = max(starts, key=len, default=None)
+        return theirs.mirrors[start].rstrip("/") + whole[len(start.rstrip("/")) :] if start else image
+
+    images = [msgspec.structs.replace(t, image=mirrored(t.image), build=mirrored(t.build)) for t in ours.images]
+    images = list({(t.target, t.runtime, t.version): t for t in (*images, *theirs.images)}.values())
+    names = list(dict.fromkeys(each.target for each in images))
+    if (chosen := name or theirs.default or ours.default) not in names:
+        raise BadInput(f"there is no target {chosen!r}; choose from {', '.join(names)}, or add it to {path}")
+    return Targets(str(chosen), images)
+
+
+def _parse(name: str, data: bytes) -> _File:
+    table = tomltext.load(textfile.decode(name, data))
+    if table.get("version", FORMAT_VERSION) != FORMAT_VERSION:
+        raise BadInput(
+            f"{name} has version {table['version']!r} and this codegenie reads version {FORMAT_VERSION}; "
+            "upgrade codegenie or correct the number"
+        )
+    try:
+        return msgspec.convert(table, _File)
+    except msgspec.ValidationError as error:
+        raise BadInput(f"{name}: {error}; correct it (docs/distroless.md lists the keys)") from error
