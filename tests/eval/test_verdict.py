@@ -142,3 +142,15 @@ def test_evidence_travels_to_another_machine(tmp_path, monkeypatch):
     monkeypatch.setenv("CODEGENIE_HOME", str(tmp_path / "elsewhere"))
     run("ledger", "import", tmp_path / "records.jsonl")
     assert bench.verdict()["sufficient"]
+
+
+@pytest.mark.parametrize("lucky", [True, False])
+def test_new_rubric_scores_the_first_attempt_even_in_a_run_without_the_cache(tmp_path, lucky):
+    opposite = RUBRIC.replace("    return", "    passed = not passed\n    return")
+    bench = Bench(tmp_path, rubric=opposite)
+    agent = Moody(bench, tmp_path / "agent")
+    agent.run(lucky)
+    bench.write({"rubric.py": RUBRIC})
+    agent.run(not lucky, "--no-cache")
+    verdict = bench.verdict()
+    assert (verdict["mean"], "caps" in "".join(verdict["notes"])) == (float(lucky), False)

@@ -1,5 +1,6 @@
 """One attempt at one case: found in the ledger or made afresh, and then scored in the same way."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -63,6 +64,13 @@ class Attempts:
         )
         self.ledger.append(records.SCORE, self.run, key, made)
         return made, False
+
+    def score_first(self, case: Case, shown: Attempt) -> None:
+        """A verdict counts the first attempt, so today's rubric must see that one too."""
+        first = records.attempts(self.ledger, records.attempt_key(self.identity, case.id, case.task, shown.repeat))[0]
+        if case.held_out and first.result != shown.result and (stored := self.store.get(first.result)):
+            with suppress(BadInput):  # the verdict names a first result with no score, and caps the next one's
+                replace(self, cache=True).score(case, first, Result.decode(stored))
 
     def _cassette(self, case: Case, repeat: int) -> str:
         if self.gateway is None or self.mode == "live":

@@ -45,7 +45,7 @@ def gather(ledger: Ledger, bench: Bench, cases: list[Case], agent: str) -> Evide
 def _standing(ledger: Ledger, bench: Bench, case: Case, attempts: list[Attempt]) -> list[Score]:
     """The first attempt's first score by today's rubric, or nothing if that rubric has scored no attempt.
 
-    If the first result left the store before that rubric saw it, its last score (or 0) caps the next attempt's.
+    If the first result left the store too soon, or breaks that rubric, its last score (or 0) caps the next attempt's.
     """
     scorer, cap = bench.scorer(case), None
     for attempt in attempts:

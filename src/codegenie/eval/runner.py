@@ -170,6 +170,7 @@ def _run_case(attempts: Attempts, case: Case | Malformed) -> _Done:
             attempt, left, cached = attempts.attempt(case, repeat)
             made.append((attempt, cached))
             judged.append(attempts.score(case, attempt, left))
+            attempts.score_first(case, attempt)
     except Exception as error:  # noqa: BLE001 (it becomes the case's error)
         fault, code = explain(error)
     scores = [] if fault else [scored.score for scored, _ in judged]

@@ -182,7 +182,7 @@ def _remarks(found: evidence.Evidence, history: _History, now: BenchState, agent
     if found.later:
         yield f"{count(found.later, 'later attempt')} at held-out cases did not count."
     if found.lost:
-        yield f"The first result is gone from the cache, so its earlier score caps today's: {some(found.lost)}."
+        yield f"Today's rubric has no score for the first result, whose old one caps the next: {some(found.lost)}."
     if found.replayed:
         yield f"{count(found.replayed, 'attempt')} replayed a cassette, and so called no model."
     if dropped := sorted(history.dropped - drift.held_out(now).keys()):
