@@ -1,5 +1,6 @@
 import os
 import shutil
+import threading
 from contextlib import closing
 
 import pytest
@@ -87,3 +88,23 @@ def test_own_agent_is_the_code_that_it_runs(tmp_path):
             (package / name).write_text(f"x = 1\n{edit * (name == edited)}")
         digests.append(own_code(package, "vuln-remediation"))
     assert [digest == digests[0] for digest in digests[1:]] == [True, False, False, False, True, True, True]
+
+
+@pytest.mark.parametrize("edited", ["tool", "my benches/copy/checks/verify"])
+def test_work_that_spans_an_edit_is_not_kept_under_the_old_identity(tmp_path, edited):
+    bench = Bench(tmp_path, settings='[[checks]]\nname = "c"\ncommand = "true"')
+    bench.write({"checks/verify": "old", "../../tool": "old"})
+    (gate := tmp_path / "gate").mkdir()
+    os.mkfifo(gate / "pipe")
+
+    def edit():
+        with (gate / "pipe").open("w"):  # waits for the agent, which then waits for us
+            (tmp_path / edited).write_text("new")
+
+    agent = f"cat {gate}/pipe; {RIGHT}", "--agent-mount", gate, "--agent-mount", tmp_path / "tool"
+    threading.Thread(target=edit, daemon=True).start()
+    [(status, detail)] = column(bench.run(*agent), "status", "detail")
+    assert (status, "changed during the run" in str(detail)) == ("error", True)
+    (tmp_path / edited).write_text("old")
+    (gate / "pipe").unlink()
+    assert column(bench.run(*agent), "agent_cached", "score_cached") == [RERUN if edited == "tool" else RESCORED]

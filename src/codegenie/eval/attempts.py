@@ -1,7 +1,8 @@
 """One attempt at one case: found in the ledger or made afresh, and then scored in the same way."""
 
+import threading
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from codegenie.change.excerpt import failing_lines
@@ -33,6 +34,7 @@ class Attempts:
     gateway: "Gateway | None"
     mode: str  # of the gateway
     cache: bool  # without it, only what this run did before it was killed is used
+    _agent_changed: threading.Event = field(default_factory=threading.Event)
 
     def attempt(self, case: Case, repeat: int) -> tuple[Attempt, Result, bool]:
         """With whether it came from the cache, where the earliest stands."""
@@ -41,7 +43,12 @@ class Attempts:
         for earlier in records.attempts(self.ledger, key, None if self.cache else self.run):
             if earlier.cassette == cassette and (stored := self.store.get(earlier.result)):
                 return earlier, Result.decode(stored), True
-        left, run, cost = self._act(case, repeat)
+        if not self._agent_changed.is_set():  # or more would be spent on results that cannot be kept
+            left, run, cost = self._act(case, repeat)
+            if self.agent.identity(self.bench).id != self.identity:
+                self._agent_changed.set()
+        if self._agent_changed.is_set():
+            raise BadInput("the agent's mounts, model or code changed during the run; leave them alone, and run again")
         self._unchanged(case)
         with self.store.transaction():
             result, log = self.store.put(left.encode()), self.store.put(run.output.encode())
@@ -59,6 +66,7 @@ class Attempts:
                 return earlier, True
         judged = self.stages.judge(case, left)
         self._unchanged(case)
+        self._same("checks", self.bench.scripts, as_code=True)
         made = Scored(
             case.id, scorer, attempt.isolation, judged.score, judged.reason, self.store.put(judged.log.encode())
         )
@@ -98,4 +106,9 @@ class Attempts:
 
     def _unchanged(self, case: Case) -> None:
         if self.bench.case(case.folder) != case:
-            raise BadInput(f"{case.folder} changed while it ran; run again")
+            raise BadInput(f"{case.folder} changed during the run; run again")
+        self._same("advisories", self.bench.advisories)
+
+    def _same(self, name: str, digest: str, as_code: bool = False) -> None:
+        if digests.of_path(self.bench.folder / name, as_code=as_code) != digest:
+            raise BadInput(f"{self.bench.folder / name} changed during the run; run again")

@@ -60,8 +60,8 @@ class Bench:
         self.instructions = settings.read_text(instructions).text.replace("\r\n", "\n") if instructions.exists() else ""
         self.advisories = digests.of_path(self.folder / "advisories")
         self.rubric = digest({name: digests.of_code(source) for name, source in self.code.items()})
-        scripts = digests.of_path(self.folder / "checks", as_code=True)
-        self.checks = digest(own.checks, scripts, own.restore, own.exit_codes, self.advisories)
+        self.scripts = digests.of_path(self.folder / "checks", as_code=True)
+        self.checks = digest(own.checks, self.scripts, own.restore, own.exit_codes, self.advisories)
         self.thresholds = digest(own.tiers, {n: m.severity for n, m in own.failure_modes.items()})
 
     def _matcher(self, key: str, patterns: tuple[str, ...]) -> Callable[[str], bool]:

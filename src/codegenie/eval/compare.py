@@ -77,7 +77,6 @@ def compare(base: Finished, new: Finished) -> Comparison:
             reasons.append(f"The blocking failure mode {mode} is new in {some(fresh)}.")
     notes = [f"Between the runs, {change}." for change in drift.scoring_changes(base.bench, new.bench)]
     unknown = [f"{run.run_id} has errors in {some(run.errors)}." for run in (base, new) if run.errors]
-    unknown += [f"The agent or the bench changed during {run.run_id}." for run in (base, new) if run.disturbed]
     return Comparison(
         base=base.run_id,
         new=new.run_id,

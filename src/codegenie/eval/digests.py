@@ -5,6 +5,7 @@ import os
 import stat
 import warnings
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -69,6 +70,7 @@ def of_path(path: Path, skip: Callable[[str], bool] = is_bytecode, as_code: bool
         raise BadInput(f"{error.filename or path} cannot be read ({error.strerror}); check its permissions") from error
 
 
+@lru_cache(maxsize=1024)  # code is looked at again after each attempt
 def of_code(source: bytes) -> str:
     """The source is parsed, and never run."""
     try:

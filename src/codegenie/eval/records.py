@@ -114,7 +114,6 @@ class Finished(msgspec.Struct, frozen=True):
     blocking: list[str]  # of the failure modes seen
     cost_usd: float
     warnings: list[str]
-    disturbed: bool  # the agent or the bench changed while it ran
     exit_code: Exit
 
     @property
@@ -123,7 +122,7 @@ class Finished(msgspec.Struct, frozen=True):
 
     @property
     def complete(self) -> bool:
-        return not (self.filtered or self.errors or self.disturbed)
+        return not (self.filtered or self.errors)
 
 
 def attempt_key(agent: str, case: str, task: str, repeat: int) -> str:

@@ -81,9 +81,6 @@ def run(request: Request, progress: Callable[[Row, int], None]) -> Finished:
         with workers(box, request.jobs) as pool:
             results = list(pool.map(work, chosen))
         rows = [done.row for done in results]
-        disturbed = not all(row.agent_cached and row.score_cached for row in rows) and _disturbed(request, identity.id)
-        warnings = list(bench.stale(well_formed(chosen), request.today))
-        warnings += ["The agent or the bench changed during the run; run again with --no-cache."] * disturbed
         finished = Finished(
             run_id=run_id,
             task_class=bench.name,
@@ -94,9 +91,8 @@ def run(request: Request, progress: Callable[[Row, int], None]) -> Finished:
             tries={done.row.id: done.tries for done in results},
             blocking=sorted(filter(bench.settings.blocks, {mode for row in rows for mode in row.failure_modes})),
             cost_usd=spend.spent(ledger, run_id),
-            warnings=warnings,
-            disturbed=disturbed,
-            exit_code=max(Exit.SOMETHING_LEFT if disturbed else Exit.DONE, *(done.code for done in results)),
+            warnings=list(bench.stale(well_formed(chosen), request.today)),
+            exit_code=max(done.code for done in results),
         )
         ledger.append(records.FINISHED, run_id, bench.name, finished)
         store.touch(
@@ -149,14 +145,6 @@ def explain(error: Exception) -> tuple[str, Exit]:
         return f"{error}; check the disk and its permissions", Exit.UNAVAILABLE
     trace = "".join(traceback.format_exception(error))
     return f"a fault in codegenie itself; please report it with this:\n{trace}", Exit.OWN_FAULT
-
-
-def _disturbed(request: Request, identity: str) -> bool:
-    try:
-        now = Bench(request.bench.folder.parent, request.bench.name)
-        return now.checks != request.bench.checks or request.agent.identity(now).id != identity
-    except BadInput:  # it could be read at the start
-        return True
 
 
 def _run_case(attempts: Attempts, case: Case | Malformed) -> _Done:

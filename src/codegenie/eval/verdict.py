@@ -140,8 +140,6 @@ def _shortfalls(run: Finished, now: BenchState) -> Iterator[str]:
         yield f"The run {run.run_id} was filtered, and so is incomplete; run the whole bench."
     if run.errors:
         yield f"The run {run.run_id} is incomplete, with errors in {some(run.errors)}; deal with those and run again."
-    if run.disturbed:
-        yield f"The agent or the bench changed during the run {run.run_id}; run again."
     if changes := drift.evidence_changes(run.bench, now):
         yield f"The bench has changed since the run {run.run_id} ({'; '.join(changes)}); run again."
 
