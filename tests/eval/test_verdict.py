@@ -154,3 +154,20 @@ def test_new_rubric_scores_the_first_attempt_even_in_a_run_without_the_cache(tmp
     agent.run(not lucky, "--no-cache")
     verdict = bench.verdict()
     assert (verdict["mean"], "caps" in "".join(verdict["notes"])) == (float(lucky), False)
+
+
+def test_verdict_says_what_may_have_flattered_the_agent(tmp_path):
+    bench = Bench(tmp_path, 3, rubric=RUBRIC.replace("float(passed)", "1, 'failure_modes': ['lied'] * (not passed)"))
+    bench.add("practice", "train")
+    agent = f"grep -q done question && {RIGHT}; true"
+    bench.run(agent)
+    for name in ("c0", "c1"):
+        bench.add(name, question="done\n")
+    bench.add("c2", more='family = "f"')
+    bench.configure(tier="Silver")
+    bench.run(agent)
+    notes = "\n".join(bench.verdict()["notes"])
+    assert "since been edited, regrouped or taken out of the held-out split: c0, c1, c2." in notes
+    assert "c0, c1 have the same input and count apart" in notes
+    assert "lied was seen in attempts that do not count: c0, c1, practice." in notes
+    assert "no [tiers.Silver]" in notes

@@ -72,7 +72,7 @@ def check(
     checked.add([p for case in everything if isinstance(case, Malformed) for p in case.problems], Exit.BAD_INPUT)
     checked.add(list(_shared_between_splits(cases)), Exit.SOMETHING_LEFT)
     _size(bench, cases, checked)
-    checked.warnings += [*bench.stale(cases, today), *_copies(cases)]
+    checked.warnings += [*bench.stale(cases, today), *copies(cases)]
     lacking = [case for case in cases if not reference(case)]
     if len(lacking) < len(cases):
         advice = "or refusal.txt is missing; add a right answer, so that the rubric can be tested"
@@ -182,7 +182,7 @@ def _shared_between_splits(cases: list[Case]) -> Iterator[str]:
             yield f"The family {group[0].settings.family} is in several splits: {where}; put it in one"
 
 
-def _copies(cases: list[Case]) -> Iterator[str]:
+def copies(cases: list[Case]) -> Iterator[str]:
     for group in _grouped([case for case in cases if case.held_out], _same_work):
         if len(stats.units((case.id, case.settings.family, 1) for case in group)) > 1:
             yield f"{some([case.id for case in group])} have the same input and count apart; give them one `family`."

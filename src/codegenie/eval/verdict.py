@@ -12,6 +12,7 @@ from codegenie.errors import BadInput, Exit
 from codegenie.eval import drift, evidence, records, stats
 from codegenie.eval.agents import changeable_parts
 from codegenie.eval.bench import Bench, Case, Malformed, some, well_formed
+from codegenie.eval.check import copies
 from codegenie.eval.records import BenchState, Finished, Identity
 from codegenie.eval.runner import state
 from codegenie.eval.settings import Tier
@@ -47,7 +48,8 @@ class _History:
 
     support: Finished | None = None  # the newest that is complete, and of today's bench
     shortfalls: list[str] = field(default_factory=list)  # of the newest
-    dropped: set[str] = field(default_factory=set)  # cases that it failed while they were held out
+    redrawn: set[str] = field(default_factory=set)  # held-out cases that it failed, and that have changed since
+    modes: dict[str, set[str]] = field(default_factory=dict)  # cases by failure mode, under today's scoring
     errors: int = 0
 
 
@@ -65,6 +67,8 @@ def judge(ledger: Ledger, bench: Bench, target: str, wanted: Identity | str | No
     ]
     unreadable = bool(verdict.reasons)
     verdict.notes += bench.stale(well_formed(everything), today)
+    if verdict.tier not in tiers:
+        verdict.notes.append(f"bench.toml has no [tiers.{verdict.tier}], so no evidence can demote the present tier.")
     if broken := first_break(ledger):
         verdict.reasons.append(f"The ledger's chain is broken: {broken}. Restore it, or start a new one.")
     try:
@@ -111,7 +115,7 @@ def _weigh(
     verdict.reasons += [f"The blocking failure mode {m} was seen in {some(ids)}." for m, ids in found.blocking.items()]
     if history.support and verdict.lower_bound_95 is not None:
         verdict.demotion = _demotion(bench, verdict, found, history.support)
-    verdict.notes += _remarks(found, history, now, len({other.id for _, other in started}))
+    verdict.notes += [*_remarks(found, history, bench, len({other.id for _, other in started})), *copies(cases)]
 
 
 def _choose(agents: list[Identity], prefix: str | None) -> Identity | None:
@@ -129,7 +133,11 @@ def _history(ledger: Ledger, runs: list[str], now: BenchState) -> _History:
         for run in (event.read(Finished) for event in ledger.of_run(run_id, records.FINISHED)):
             shortfalls = list(_shortfalls(run, now))
             history.support = history.support or (None if shortfalls else run)
-            history.dropped |= {row.id for row in run.cases if row.split == "held-out" and row.status == "failed"}
+            failed = (row.id for row in run.cases if row.split == "held-out" and row.status == "failed")
+            history.redrawn |= {name for name in failed if run.bench.cases[name] != now.cases.get(name)}
+            for row in run.cases if (run.bench.rubric, run.bench.checks) == (now.rubric, now.checks) else ():
+                for mode in row.failure_modes:
+                    history.modes.setdefault(mode, set()).add(row.id)
             history.errors += len(run.errors)
         history.shortfalls = history.shortfalls or shortfalls
     return history
@@ -176,15 +184,18 @@ def _demotion(bench: Bench, verdict: Verdict, found: evidence.Evidence, newest: 
     return f"Demote from {own.tier} to {met[-1] if met else 'below every listed tier'}. {' '.join(causes)}"
 
 
-def _remarks(found: evidence.Evidence, history: _History, now: BenchState, agents: int) -> Iterator[str]:
+def _remarks(found: evidence.Evidence, history: _History, bench: Bench, agents: int) -> Iterator[str]:
     if found.later:
         yield f"{count(found.later, 'later attempt')} at held-out cases did not count."
     if found.lost:
         yield f"Today's rubric has no score for the first result, whose old one caps the next: {some(found.lost)}."
     if found.replayed:
         yield f"{count(found.replayed, 'attempt')} replayed a cassette, and so called no model."
-    if dropped := sorted(history.dropped - drift.held_out(now).keys()):
-        yield f"Cases that this agent failed are no longer held out: {some(dropped)}."
+    if redrawn := some(sorted(history.redrawn)):
+        yield f"Cases that it failed have since been edited, regrouped or taken out of the held-out split: {redrawn}."
+    for mode, cases in history.modes.items():
+        if bench.settings.blocks(mode) and (others := sorted(cases - set(found.blocking.get(mode, ())))):
+            yield f"The blocking failure mode {mode} was seen in attempts that do not count: {some(others)}."
     if history.errors:
         yield f"Its runs had {count(history.errors, 'error')} in all."
     if agents > 1:
