@@ -46,3 +46,15 @@ def test_refusal_is_a_reference_answer(tmp_path):
     bench.write({"cases/c0/expected/refusal.txt": "No fix.\n"})
     code, found = bench.check()
     assert (code, found["answers"]) == (0, 2)
+
+
+def test_rubric_that_is_not_python_is_a_problem_though_no_answer_is_tried(tmp_path):
+    code, found = Bench(tmp_path, rubric="def score(case, outcome) return").check()
+    assert (code, ["rubric.py, line 1" in problem for problem in found["problems"]]) == (2, [True])
+
+
+def test_failing_reference_shows_the_first_check_that_failed(tmp_path):
+    checks = {"install": "echo no such release; false", "tests": "yes ERROR: not installed | head -99; false"}
+    bench = Bench(tmp_path, 1, "".join(f'[[checks]]\nname = "{n}"\ncommand = "{c}"\n' for n, c in checks.items()))
+    bench.write({"cases/c0/expected/reference.patch": patch("wrong")})
+    assert "no such release" in bench.check()[1]["problems"][0]

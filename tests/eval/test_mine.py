@@ -38,8 +38,19 @@ def test_fixing_commits_become_pending_cases_with_no_history(tmp_path, world):
     assert sorted(path.name for path in (case / "input").iterdir()) == [".gitattributes", "requirements.txt", "test.sh"]
     assert (case / "input/requirements.txt").read_bytes() == pins("1.0", "1.0", "1.0").encode()
     assert [json.loads(path.read_text())["id"] for path in (case / "advisories").iterdir()] == ["A-leaf"]
+    case.rename(case.with_name(f".{case.name}"))  # as a kill leaves it
+    assert (column(mine(), "commit"), list(case.parent.iterdir())) == ([fixing], [case])
     assert bench.run().code == 2  # it has no case until a person moves one
     (bench.folder / "cases").mkdir()
     case.rename(bench.folder / "cases" / case.name)
     assert bench.check()[1]["problems"] == []
     assert (mine()["known"], mine()["cases"]) == (1, [])
+
+
+def test_shallow_clone_is_said_to_lack_history(tmp_path, world):
+    world.advise("A", "leaf", "1.1", ecosystem="PyPI")
+    for version in ("1.0", "1.1"):
+        world.commit({"requirements.txt": f"leaf=={version}\n"})
+    world.git("clone", "--quiet", "--depth=1", world.repo.as_uri(), str(tmp_path / "clone"))
+    mined = run(*Bench(tmp_path).arguments("mine", tmp_path / "clone", "--advisories", world.advisories))
+    assert "git fetch --unshallow" in mined.out

@@ -1,5 +1,7 @@
 """Tests a bench itself: its files, its size, and that its rubric tells right answers from wrong."""
 
+import ast
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 from pathlib import Path
@@ -68,7 +70,8 @@ def check(
         return Checked(name, problems=[str(error)], exit_code=Exit.BAD_INPUT)
     everything = bench.cases()
     cases, checked = well_formed(everything), Checked(bench.name, len(everything))
-    checked.add(bench.missing(), Exit.BAD_INPUT)
+    unusable = [*bench.missing(), *_not_python(bench)]
+    checked.add(unusable, Exit.BAD_INPUT)
     checked.add([p for case in everything if isinstance(case, Malformed) for p in case.problems], Exit.BAD_INPUT)
     checked.add(list(_shared_between_splits(cases)), Exit.SOMETHING_LEFT)
     _size(bench, cases, checked)
@@ -85,11 +88,19 @@ def check(
     idle = [bad.name for bad in bench.settings.known_bad if bad.tags and tags.isdisjoint(bad.tags)]
     checked.warnings += [f"The known-bad answer {name} has no case with one of its tags." for name in idle]
     tried = [answer for case in well_formed(runner.select(bench, everything, globs)) for answer in answers(bench, case)]
-    if tried and not bench.missing():
+    if tried and not unusable:
         checked.answers = len(tried)
         for problems, code in _try_all(bench, tried, user, jobs, say):
             checked.add(problems, code)
     return checked
+
+
+def _not_python(bench: Bench) -> Iterator[str]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(bench.code.get("rubric.py", b""))
+    except SyntaxError as error:
+        yield f"{bench.folder / 'rubric.py'}, line {error.lineno or 1}, is not valid Python ({error.msg}); correct it"
 
 
 def reference(case: Case) -> str:
@@ -137,7 +148,7 @@ def problem_with(stages: Stages, answer: Answer) -> str | None:
     if not answer.right:
         return "passes, so the rubric or the checks are too lax"
     modes = f" ({', '.join(judged.score.failure_modes)})" if judged.score.failure_modes else ""
-    return f"fails{modes}. {judged.reason or ''}\n{failing_lines(judged.log)}".rstrip()
+    return f"fails{modes}. {judged.reason or ''}\n{failing_lines(judged.first_failure or judged.log)}".rstrip()
 
 
 def _size(bench: Bench, cases: list[Case], checked: Checked) -> None:

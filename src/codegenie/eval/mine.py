@@ -22,6 +22,7 @@ from codegenie.eval.history import Fix
 from codegenie.eval.stages import Stages
 from codegenie.redact import redact
 from codegenie.sandbox.box import open_sandbox
+from codegenie.sandbox.host import git
 from codegenie.sandbox.job import Limits
 
 # A commit that changes more is about something else.
@@ -63,7 +64,7 @@ def mine(request: Request, say: Callable[[str], None]) -> Mined:
     if "rubric.py" not in bench.code:
         raise BadInput(bench.missing()[0])
     pending = bench.folder / "cases-pending"
-    known = {path.name.rpartition("-")[2] for path in (*pending.glob("*"), *bench.folder.glob("cases/*"))}
+    known = {path.name.rpartition("-")[2] for path in (*pending.glob("[!.]*"), *bench.folder.glob("cases/*"))}
     mined = Mined(str(pending))
     with open_sandbox("bwrap", Limits(memory_mb=request.user.memory_mb)) as box:
         stages = Stages(box, bench, request.user)
@@ -90,6 +91,8 @@ def mine(request: Request, say: Callable[[str], None]) -> Mined:
                 shutil.rmtree(pending / f".{name}", ignore_errors=True)  # from a run that was killed
                 shutil.move(folder, pending / f".{name}")
                 (pending / f".{name}").rename(pending / name)
+    if git(repo.folder, "rev-parse", "--is-shallow-repository").text.strip() == "true":
+        mined.warnings.append("This clone is shallow, so older commits were not read; run `git fetch --unshallow`.")
     mined.warnings += [*dict.fromkeys(request.advisories.warnings), *dict.fromkeys(request.advisories.problems)]
     mined.exit_code = Exit.BAD_INPUT if request.advisories.problems else Exit(bool(mined.rejected and not mined.cases))
     return mined

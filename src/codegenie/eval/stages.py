@@ -29,6 +29,7 @@ class Judgement:
     score: Score
     reason: str | None  # why it failed, where the harness knows
     log: Redacted
+    first_failure: Redacted | None = None  # that check's part of the log; later checks may fail only because of it
 
 
 class Stages:
@@ -84,7 +85,8 @@ class Stages:
         logs += [f"--- rubric\n{printed}"] * bool(printed)
         failed = [name for name, run in checks.items() if not run.ok]
         reason = f"Failed checks: {', '.join(failed)}." if failed and not scored.passed else None
-        return Judgement(scored, reason, redact("\n".join(logs)))
+        first = next((redact(log) for log, run in zip(logs, checks.values(), strict=False) if not run.ok), None)
+        return Judgement(scored, reason, redact("\n".join(logs)), first)
 
     def _check(self, case: Case, left: Result) -> dict[str, Run]:
         with self._box.view(shown_at=_INSIDE) as view:
