@@ -209,3 +209,12 @@ def test_own_agent_fixes_through_the_same_door_and_leaves_its_patch_applied(tmp_
     assert shown["changed"] == ["package-lock.json"]
     assert "leaf@1.0.1" in shown["score_log"]
     assert "leaf 1.0.1, B: no-fix" in shown["declined"]
+
+
+def test_text_that_the_ledger_would_alter_is_refused(tmp_path):
+    bench = Bench(tmp_path, 0)
+    bench.add("c0", more='family = "password=hunter2hunter2"')
+    (mount := tmp_path / "token=abcdefgh12345678").mkdir()
+    assert "`family`" in column(bench.run(), "detail")[0]
+    assert "rename it" in bench.run(RIGHT, "--agent-mount", mount, format="text").err
+    assert bench.run("echo \udcff", format="text").code == 2

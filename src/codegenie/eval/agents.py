@@ -15,6 +15,7 @@ from codegenie.errors import BadInput
 from codegenie.eval import digests
 from codegenie.eval.bench import Bench
 from codegenie.eval.records import Identity
+from codegenie.redact import redact
 from codegenie.sandbox import bwrap
 from codegenie.tasks import TASKS
 
@@ -36,6 +37,11 @@ class Agent:
         if command is not None and not command.strip():
             raise BadInput("--agent-command is empty; give a command, or leave the flag out for codegenie's own agent")
         places = {Path(os.path.normpath(mount.absolute())) for mount in mounts}
+        if re.search("[\ud800-\udfff]", f"{command}{model}"):
+            raise BadInput("--agent-command or --model is not UTF-8 text; correct it")
+        for place in map(str, places):
+            if redact(place) != place:  # a verdict finds it again by the path in the ledger
+                raise BadInput(f"--agent-mount {place} has a control code or looks like a secret; rename it")
         return cls(command, tuple(sorted(places)), model, isolation)
 
     def shell_command(self, bench: Bench) -> str:

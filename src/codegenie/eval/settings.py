@@ -10,6 +10,7 @@ import msgspec
 from codegenie import textfile, tomltext
 from codegenie.config import Text
 from codegenie.errors import BadInput
+from codegenie.redact import redact
 
 FORMAT_VERSION = 1
 
@@ -99,6 +100,10 @@ class CaseSettings(_Table, frozen=True):
     last_validated: date | None = None
     as_of: date | None = None
     instructions: str = ""
+
+    def __post_init__(self) -> None:
+        if self.family and redact(self.family) != self.family:
+            raise ValueError("`family` has a control code or looks like a secret")
 
 
 Settings = TypeVar("Settings", BenchSettings, CaseSettings)
