@@ -52,6 +52,11 @@ def test_the_environment_and_home_are_empty(run, monkeypatch):
     assert result.output == "0\nCI HOME LANG PATH PWD USER\n"
 
 
+def test_no_setting_of_the_kernel_can_be_written_even_when_we_are_root(run):
+    found = run("find /proc/[a-z]* -type f -writable ! -perm -o=w 2>/dev/null; cat /proc/sys/kernel/hostname")
+    assert found.output == "sandbox\n"
+
+
 @both
 def test_the_host_is_hidden_and_the_toolchain_is_read_only(run, kind, tmp_path):
     hidden = [tmp_path / "gitconfig", __file__, "/etc/shadow", "/etc/ssl/private", "/usr/etc", "/usr/local/etc", "/run"]

@@ -14,6 +14,8 @@ from codegenie.sandbox.network import Address
 USER_ID = 1000
 NAMESPACES = ("--unshare-all", "--unshare-user", "--die-with-parent", "--new-session", "--hostname", "sandbox")
 TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm")  # each in memory, with room for half of the job's limit
+# The kernel lets the real root write to these with no capability, and bubblewrap leaves them open.
+_KERNEL_SETTINGS = ("/proc/sys", "/proc/fs", "/proc/acpi", "/proc/scsi", "/proc/driver", "/proc/mtrr")
 _TOP_LINKS = ("bin", "sbin", "lib", "lib32", "lib64", "libx32")
 _SYSTEM_FILES = (
     "alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "os-release", "localtime", "fonts",
@@ -134,6 +136,8 @@ def _isolation(limits: Limits, low_ports: bool) -> list[str]:
     if low_ports:
         args += ["--cap-add", "CAP_NET_BIND_SERVICE"]
     args += [*system(), "--proc", "/proc", "--dev", "/dev"]
+    for path in _KERNEL_SETTINGS if os.geteuid() == 0 else ():
+        args += ["--ro-bind-try", path, path]
     for folder in TEMPORARY:
         args += ["--size", str(limits.memory_mb << 19), "--tmpfs", folder]
     return [*args, "--remount-ro", "/dev", "--setenv", "PATH", os.defpath]
