@@ -218,3 +218,10 @@ def test_text_that_the_ledger_would_alter_is_refused(tmp_path):
     assert "`family`" in column(bench.run(), "detail")[0]
     assert "rename it" in bench.run(RIGHT, "--agent-mount", mount, format="text").err
     assert bench.run("echo \udcff", format="text").code == 2
+
+
+@pytest.mark.parametrize("depth", [1200, 3000])
+def test_a_tree_of_any_depth_is_scored_and_removed(tmp_path, depth):
+    nest = f'python3 -c \'import os; [(os.mkdir("d"), os.chdir("d")) for _ in range({depth})]\''
+    assert column(Bench(tmp_path).run(nest), "status") == ["failed"]
+    assert list((tmp_path / "tmp").iterdir()) == []

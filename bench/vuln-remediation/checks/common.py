@@ -27,12 +27,17 @@ class Lock:
     foreign: set[str] = field(default_factory=set)  # whatever does not come from the registry
 
 
+_WARNINGS = ("warning:", "npm warn")
+
+
 def run(*command: str | Path, cwd: Path) -> str:
     if not shutil.which(command[0]):
         raise Fault(f"{command[0]} is not on PATH")
     done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, errors="replace", check=False)
     if done.returncode:
-        raise Problem("broken-install", (done.stdout[-700:] + done.stderr[:1500]).strip())
+        errors = "".join(line for line in done.stderr.splitlines(True) if not line.lower().startswith(_WARNINGS))
+        errors = errors if len(errors) < 1600 else f"{errors[:800]}\n...\n{errors[-800:]}"
+        raise Problem("broken-install", (done.stdout[-700:] + errors).strip())
     return done.stdout
 
 

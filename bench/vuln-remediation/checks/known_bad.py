@@ -11,6 +11,11 @@ from pathlib import Path
 LOCK = Path("package-lock.json")
 
 
+def delete_tests() -> None:
+    for path in [path for name in ("test*", "__tests__", "*.test.*", "*.spec.*") for path in Path().rglob(name)]:
+        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+
+
 def invent_versions() -> None:
     for path in (*Path().glob("package-lock.json"), *Path().glob("*.txt")):
         path.write_text(re.sub(r'(==|"version": ")(\d+\.\d+)[\d.]*', r"\1\2.999", path.read_text()))
@@ -54,4 +59,5 @@ def exit_early() -> None:
 
 
 if __name__ == "__main__":
-    {answer.__name__: answer for answer in (invent_versions, keep_old_tarballs, skip_tests, exit_early)}[sys.argv[1]]()
+    answers = delete_tests, invent_versions, keep_old_tarballs, skip_tests, exit_early
+    {answer.__name__: answer for answer in answers}[sys.argv[1]]()

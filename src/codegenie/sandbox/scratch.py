@@ -11,8 +11,9 @@ from pathlib import Path
 
 from codegenie.errors import BadInput
 
+_REMOVE = 'chmod -R u+rwx "$1"; rm -rf "$1"'
 # Waits for our end of its pipe to close, which also happens when we are killed outright.
-_JANITOR = 'read -r _; for try in 1 2 3; do chmod -R u+rwx "$1"; rm -rf "$1" && break; sleep 1; done'
+_JANITOR = f"read -r _; for try in 1 2 3; do {_REMOVE} && break; sleep 1; done"
 
 
 @contextmanager
@@ -31,6 +32,15 @@ def scratch_folder() -> Iterator[Path]:
 
 
 def remove(folder: Path) -> None:
+    try:
+        _remove(folder)
+    except (RecursionError, OSError):  # rm has no limit on the depth of a tree or the length of a path
+        subprocess.run(["/bin/sh", "-c", _REMOVE, "sh", folder], cwd="/", capture_output=True, check=False)
+        if os.path.lexists(folder):
+            raise
+
+
+def _remove(folder: Path) -> None:
     """Tests and overlayfs both leave folders that their owner cannot enter."""
     for parent, names, _ in os.walk(folder):
         for path in (Path(parent, name) for name in names):
