@@ -58,6 +58,14 @@ def test_every_protocol_is_relayed_and_settled_on_its_usage(gateway_for, upstrea
         assert headers["anthropic-beta"] == "effort-1"
 
 
+def test_a_request_may_come_in_chunks_as_from_node(gateway_for, upstream, tape):
+    with gateway_for() as gateway, gateway.session("case", tape) as session:
+        assert send(session, "POST", "responses", iter([b'{"model":"small",', b'"input":"hi"}'])).status == 200
+        for damaged in (b"z\r\n", b"-1\r\n", b"2\r\nlong\r\n", b"fffffff\r\n"):
+            assert send(session, "POST", "responses", damaged, {"Transfer-Encoding": "chunked"}).status == 400
+    assert [request.body["input"] for request in upstream.requests] == ["hi"]
+
+
 def test_a_rejected_call_is_free_and_a_doubtful_one_costs_its_worst_case(gateway_for, upstream, tape):
     cases = [  # the answer, whether it is free, and whether the provider is to blame
         (Answer(status=400), True, False),
@@ -74,7 +82,8 @@ def test_a_rejected_call_is_free_and_a_doubtful_one_costs_its_worst_case(gateway
             with gateway.session("case", tape) as session:
                 got = ask(session, route, stream=stream)
             assert session.cost_usd == (0 if free else last_reserved())
-            assert (bool(session.upstream_failed), session.fault) == (failed, None)
+            assert bool(session.upstream_failed) == failed
+            assert "$SCRIPTED_KEY" in str(session.fault) if answer.status == 401 else session.fault is None
             assert (got.status, got.cut) == (502 if answer.cut and not stream else answer.status, answer.cut and stream)
             assert KEY not in f"{got.text} {session.upstream_failed}"
         upstream.script.append(Answer(status=429))
@@ -180,6 +189,9 @@ def test_a_failed_recording_keeps_the_old_cassette(gateway_for, upstream, tape):
     with gateway_for("record") as gateway:
         with gateway.session("case", tape) as session:
             ask(session)
+        assert isinstance(session.fault, Unavailable) and f"{tape} was not recorded" in str(session.fault)
+        with gateway.session("an agent that cannot start", tape) as session:
+            pass
         with pytest.raises(KeyboardInterrupt), gateway.session("case", tape) as session:
             ask(session)
             raise KeyboardInterrupt
@@ -204,6 +216,9 @@ def test_an_unusable_cassette_is_named_with_the_cause(gateway_for, tape):
         for text, cause in causes.items():
             if text is not None:
                 tape.write_text(text)
+            with gateway.session("an agent that calls no model", tape) as session:
+                pass
+            assert session.fault is None
             with gateway.session("case", tape) as session:
                 assert ask(session).status == 400
             assert (

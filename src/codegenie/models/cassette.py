@@ -17,6 +17,7 @@ from codegenie.redact import redact
 
 VERSION = 1
 TOKEN_PREFIX = "codegenie-session-"
+RECORD = "record it with --live --record --no-cache"
 _TOKEN = re.compile(TOKEN_PREFIX + "[0-9a-f]{32}")
 # Agents fill these with ids that are new each time. The model does not see them.
 _UNMATCHED = ("metadata", "client_metadata", "user", "safety_identifier", "prompt_cache_key")
@@ -64,7 +65,7 @@ def read(path: Path, model: str) -> list[Exchange]:
     if header.version != VERSION:
         raise BadInput(f"{path} has version {header.version} and this codegenie reads {VERSION}; upgrade codegenie")
     if header.model != model:
-        raise BadInput(f"{path} was recorded with {header.model}, not {model}; use that model, or record it again")
+        raise BadInput(f"{path} was recorded with {header.model}, not {model}; use that model, or {RECORD}")
     return [_line(path, number, line, Exchange) for number, line in lines[1:]]
 
 
@@ -89,7 +90,7 @@ def _line(path: Path, number: int, line: str, shape: type[Line]) -> Line:
     try:
         return msgspec.json.decode(line, type=shape)
     except msgspec.DecodeError as error:
-        raise BadInput(f"{path} is damaged at line {number} ({error}); restore it, or record it again") from error
+        raise BadInput(f"{path} is damaged at line {number} ({error}); restore it, or {RECORD}") from error
 
 
 def _without_token(text: str) -> str:

@@ -65,11 +65,11 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         reply = Reply(self)
-        length = self.headers.get("Content-Length", "0")
-        if "Transfer-Encoding" in self.headers or not length.isdecimal() or int(length) > _MOST_BYTES:
+        try:
+            body = self._body()
+        except ValueError as error:
             self.close_connection = True
-            return reply.refuse(413, f"a request needs a Content-Length of at most {_MOST_BYTES >> 20} MB")
-        body = self.rfile.read(int(length))
+            return reply.refuse(400, f"the request's body cannot be read ({error})")
         tokens = (self.headers.get("x-api-key", ""), self.headers.get("Authorization", "").rpartition(" ")[2])
         attempt = next(filter(None, map(self.server.attempts.get, tokens)), None)
         if attempt is None:
@@ -90,6 +90,25 @@ class Handler(BaseHTTPRequestHandler):
             attempt.end(number, exchange)
 
     do_GET = do_POST
+
+    def _body(self) -> bytes:
+        body = bytearray()
+
+        def take(size: int) -> int:
+            if not 0 <= size <= _MOST_BYTES - len(body):
+                raise ValueError(f"its size must be from 0 to {_MOST_BYTES >> 20} MB")
+            body.extend(self.rfile.read(size))
+            return size
+
+        if "Transfer-Encoding" not in self.headers:
+            take(int(self.headers.get("Content-Length", "0")))
+            return bytes(body)
+        while True:
+            size = take(int(self.rfile.readline(256).partition(b";")[0], 16))
+            if self.rfile.read(2) != b"\r\n":
+                raise ValueError("a chunk does not end where its size says")
+            if not size:
+                return bytes(body)
 
     def _serve(self, attempt: Attempt, body: bytes, reply: Reply) -> cassette.Exchange | None:
         route = self.path.partition("?")[0].removeprefix("/v1/").rstrip("/")

@@ -2,9 +2,10 @@
 
 import threading
 from collections import defaultdict, deque
+from functools import cached_property
 from pathlib import Path
 
-from codegenie.errors import BadInput, UserError
+from codegenie.errors import BadInput, Unavailable, UserError
 from codegenie.ledger.spend import Payer
 from codegenie.models import cassette
 from codegenie.models.cassette import Exchange
@@ -24,12 +25,13 @@ class Attempt:
         self._under_way = self._begun = 0
         self._done: dict[int, Exchange] = {}
         self._refused: list[str] = []
-        self._recorded: dict[str, deque[Exchange]] = defaultdict(deque)
-        try:
-            for exchange in cassette.read(path, payer.model) if mode == "replay" else ():
-                self._recorded[exchange.request].append(exchange)
-        except BadInput as error:
-            self.fault = error
+
+    @cached_property
+    def _recorded(self) -> dict[str, deque[Exchange]]:
+        recorded: dict[str, deque[Exchange]] = defaultdict(deque)
+        for exchange in cassette.read(self._path, self.payer.model):
+            recorded[exchange.request].append(exchange)
+        return recorded
 
     def begin(self) -> int:
         with self.lock:
@@ -59,9 +61,7 @@ class Attempt:
             waiting = self._recorded[call.digest]
             if not waiting:
                 cause = "has no answer to" if self._path.exists() else "does not exist, so nothing answers"
-                raise BadInput(
-                    f"{self._path} {cause} call {self._begun}, which ends {call.asked!r}; record the case again"
-                )
+                raise BadInput(f"{self._path} {cause} call {self._begun}, which ends {call.asked!r}; {cassette.RECORD}")
             exchange = waiting.popleft()
         if exchange.stream:
             reply.begin_stream()
@@ -76,12 +76,17 @@ class Attempt:
             if wait and self._under_way:
                 return State(busy=True)
             self.closed = True
-            if self._mode == "record" and keep and not self.fault and not self.state().upstream_failed:
+            if self._mode == "record" and keep and self._done and not self.fault:
                 try:
-                    cassette.write(self._path, self.payer.model, [self._done[key] for key in sorted(self._done)])
-                except BadInput as error:
+                    self._record()
+                except UserError as error:
                     self.fault = error
             return self.state()
+
+    def _record(self) -> None:
+        if failure := self.state().upstream_failed:
+            raise Unavailable(f"{self._path} was not recorded, since {failure}; run again later")
+        cassette.write(self._path, self.payer.model, [self._done[key] for key in sorted(self._done)])
 
     def state(self) -> State:
         with self.lock:

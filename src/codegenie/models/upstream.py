@@ -10,7 +10,7 @@ from pathlib import Path
 import httpx
 import msgspec
 
-from codegenie.errors import OverBudget
+from codegenie.errors import OverBudget, Unavailable
 from codegenie.ledger import spend
 from codegenie.ledger.events import Ledger
 from codegenie.models import bounds
@@ -66,6 +66,8 @@ class Upstream:
             with attempt.lock:
                 if not attempt.closed:
                     spend.settle(self._ledger, reservation, cost, outcome, used._asdict() if used else {})
+            if result.status == 401:  # no agent can work, however it then ends
+                attempt.fail(Unavailable(f"{result.failure}; give {account.endpoint.model} a valid key, and run again"))
             if cost > worst:
                 attempt.fail(
                     OverBudget(
