@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from codegenie.errors import OverBudget
-from codegenie.ledger import spend
+from codegenie.ledger import spend, transfer
 from codegenie.ledger.events import open_ledger
 
 NOW = datetime(2026, 1, 1, 23, 59, tzinfo=UTC)
@@ -62,3 +62,20 @@ def test_reserving_takes_no_more_steps_in_a_large_ledger(ledger):
         for number in range(300):
             reserve(ledger, "a" if number % 2 else str(number), usd=1e-9)
     assert steps() <= small + 10
+
+
+@pytest.mark.parametrize(
+    "edit", ["UPDATE spend SET nano_usd = 0", "DELETE FROM spend WHERE scope = 'day'", "DROP TABLE spend"]
+)
+def test_verify_holds_the_totals_to_this_ledgers_own_calls(ledger, other, command, tmp_path, edit):
+    early = reserve(ledger)
+    for source, target in ((ledger, other), (other, ledger)):
+        reserve(source, "b")
+        transfer.export_to(source, tmp_path / "export")
+        transfer.import_from(target, tmp_path / "export")
+    spend.settle(ledger, early, 5, "answered", {})
+    assert command("verify").code == 0
+    with ledger.transaction() as db:
+        db.execute(edit)
+    result = command("verify")
+    assert result.code == 1 and "spend" in result["problem"]

@@ -4,7 +4,7 @@ import click
 
 from codegenie.cli import options, output
 from codegenie.errors import Exit
-from codegenie.ledger import chain, store, transfer
+from codegenie.ledger import audit, chain, store, transfer
 from codegenie.ledger.events import Event, new_run_id, open_ledger
 from codegenie.ledger.recent import data_of, recent
 from codegenie.redact import redact, redact_values, short
@@ -24,6 +24,7 @@ def verify(saved: str | None, output_format: str) -> Exit:
     with open_ledger() as opened:
         try:
             found = chain.verify(opened, expected)
+            audit.verify_totals(opened)
         except chain.Broken as error:
             text = f"The chain in {opened.path} is broken: {error}.\nRestore it from a copy or an export."
             _print(output_format, {"intact": False, "problem": str(error), "head": None}, text)

@@ -14,6 +14,7 @@ from codegenie.errors import BadInput
 from codegenie.ledger.chain import START, Broken, Head, checked, linked, require_intact
 from codegenie.ledger.events import Event, Ledger, new_run_id
 
+IMPORTED = "ledger.import"
 _VERSION = 1
 _AGAIN = "nothing was imported, so make it again with `codegenie ledger export`"
 
@@ -90,7 +91,7 @@ def import_from(ledger: Ledger, path: Path) -> Imported:
         except Broken as error:
             raise Broken(f"the chain in {path} is broken: {error}; {_AGAIN}") from error
         if result.added:
-            ledger.append("ledger.import", new_run_id(), path.name, result)
+            ledger.append(IMPORTED, new_run_id(), path.name, result)
     return result
 
 
