@@ -1,0 +1,31 @@
+"""What `eval run` makes of a model that cannot be used."""
+
+import pytest
+
+from codegenie import config
+from tests.support.benches import RIGHT, Bench, column
+from tests.support.upstream import MODEL, Answer
+
+CARRIES_ON = """node -e 'const env = process.env, headers = {"x-api-key": env.ANTHROPIC_API_KEY};
+fetch(env.OPENAI_BASE_URL + "/messages", {method: "POST", headers, body: `{"model": "small"}`})'"""
+
+
+@pytest.fixture
+def bench(tmp_path, upstream):
+    config.home().mkdir()
+    (config.home() / "config.toml").write_text(upstream.config())
+    return Bench(tmp_path)
+
+
+@pytest.mark.xfail(strict=True, raises=AssertionError, reason="an outage counts against an agent that exits with 0")
+def test_a_case_that_fails_in_an_outage_is_an_error(bench, upstream):
+    upstream.script.append(Answer(status=429))
+    result = bench.run(CARRIES_ON, "--model", MODEL, "--live")
+    assert (len(upstream.requests), column(result, "status")) == (1, ["error"])
+
+
+@pytest.mark.xfail(strict=True, raises=AssertionError, reason="the run is recorded before the gateway is opened")
+def test_a_run_that_is_refused_is_not_the_last_run(bench):
+    bench.run()
+    assert bench.run(RIGHT, "--model", "scripted/unpriced", "--live").code == 2
+    assert bench.verdict()["sufficient"]
