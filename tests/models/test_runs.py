@@ -17,14 +17,12 @@ def bench(tmp_path, upstream):
     return Bench(tmp_path)
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="an outage counts against an agent that exits with 0")
 def test_a_case_that_fails_in_an_outage_is_an_error(bench, upstream):
     upstream.script.append(Answer(status=429))
     result = bench.run(CARRIES_ON, "--model", MODEL, "--live")
     assert (len(upstream.requests), column(result, "status")) == (1, ["error"])
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="the run is recorded before the gateway is opened")
 def test_a_run_that_is_refused_is_not_the_last_run(bench):
     bench.run()
     assert bench.run(RIGHT, "--model", "scripted/unpriced", "--live").code == 2

@@ -63,7 +63,7 @@ def _gvisor() -> str:
     except Unavailable as error:
         return f"optional, and not usable: {error}"
     version = host.ask("runsc", "--version").text.partition("\n")[0]
-    return version if lists else f"{version}, under which `ls PATH` and `stat` fail; a newer one mends that"
+    return version if lists else f"{version}, under which `ls PATH` and `stat` fail; try a newer one"
 
 
 def _registry() -> str:

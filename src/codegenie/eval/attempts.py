@@ -95,7 +95,7 @@ class Attempts:
                 left, run = self.stages.act(case, command, readable, session.extend)
             if session.fault:
                 raise session.fault
-            if session.upstream_failed and not run.ok:
+            if session.upstream_failed:  # whatever the result, or only the failures would be tried again
                 raise Unavailable(f"the model's provider failed ({session.upstream_failed}); run again later")
             cost = session.cost_usd
             refusals = "".join(f"\ncodegenie's gateway refused a request: {reason}" for reason in session.refused)

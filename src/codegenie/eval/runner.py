@@ -56,6 +56,10 @@ def run(request: Request, progress: Callable[[Row, int], None]) -> Finished:
     everything = bench.cases()
     chosen = select(bench, everything, request.globs, request.splits)
     identity = agent.identity(bench)
+    if agent.model:
+        from codegenie.models.gateway import account, open_gateway
+
+        account(agent.model, request.mode, request.max_cost_usd, request.user.models)  # a refusal is not a run
     with ExitStack() as stack:
         ledger, store = stack.enter_context(open_ledger()), stack.enter_context(open_store())
         box = stack.enter_context(open_sandbox(agent.isolation, Limits(memory_mb=request.user.sandbox.memory_mb)))
@@ -64,8 +68,6 @@ def run(request: Request, progress: Callable[[Row, int], None]) -> Finished:
         )
         gateway = None
         if agent.model:
-            from codegenie.models.gateway import open_gateway
-
             opening = open_gateway(agent.model, request.mode, run_id, request.max_cost_usd, request.user.models)
             gateway = stack.enter_context(opening)
         stages = Stages(box, bench, request.user.sandbox)

@@ -35,14 +35,16 @@ def open_gateway(
 ) -> Iterator["Gateway"]:
     """`model` is PROVIDER/NAME. `max_cost_usd` takes the place of the settings' cap for a run."""
     name = endpoints.split(model)[1]
-    account = None if mode == "replay" else _account(model, max_cost_usd, settings)
-    start = Start(model, mode, run, settings.default_output_tokens, account)
+    start = Start(model, mode, run, settings.default_output_tokens, account(model, mode, max_cost_usd, settings))
     with open_ledger() as ledger, open_service("codegenie.models.server", "the model gateway") as service:
         port = int(service.ask(msgspec.json.encode(start)))
         yield Gateway(name, Address("127.0.0.1", port), service, ledger)
 
 
-def _account(model: str, max_cost_usd: float | None, settings: config.ModelSettings) -> Account:
+def account(model: str, mode: Mode, max_cost_usd: float | None, settings: config.ModelSettings) -> Account | None:
+    """Raises if the model has no key or price."""
+    if mode == "replay":
+        return None
     run_cap = settings.max_run_usd if max_cost_usd is None else max_cost_usd
     if not 0 <= run_cap <= 1e6:
         raise BadInput(f"--max-cost-usd is {run_cap}; give a number from 0 to 1000000")
