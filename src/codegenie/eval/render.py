@@ -103,7 +103,8 @@ def run(summary: Summary) -> Iterator[Block]:
     lines = [
         f"{summary.task_class}: {len(tally['passed'])} of {count(len(cases), 'case')} passed{errors}.",
         f"Mean {number(summary.mean)}{counted}, 95% lower bound {_bound(summary.lower_bound_95)}.",
-        f"Cost ${summary.cost_usd:.{6 if 0 < summary.cost_usd < 0.001 else 4}f}. From the cache: {count(reused[0], 'result')}, {count(reused[1], 'score')}.",
+        f"Cost ${summary.cost_usd:.{6 if 0 < summary.cost_usd < 0.001 else 4}f}. "
+        f"From the cache: {count(reused[0], 'result')}, {count(reused[1], 'score')}.",
         f"Run {summary.run_id} of agent {agent.id[:10]}, in {summary.isolation}.",
     ]
     lines += ["This run is filtered or incomplete, so it cannot support a promotion."] * (not summary.complete)

@@ -1,11 +1,13 @@
 """The three sandboxes of a case: the agent's, the checks' and the rubric's."""
 
-import json
+import marshal
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
+
+import msgspec
 
 from codegenie.config import SandboxSettings
 from codegenie.errors import BadInput, Unavailable
@@ -99,7 +101,7 @@ class Stages:
 
     def _call_rubric(self, case: Case, left: Result, checks: dict[str, Run]) -> tuple[Score, Redacted]:
         with self._box.view(shown_at=_INSIDE) as view:
-            work, request = view.state / "result", view.state / "request.json"
+            work, request = view.state / "result", view.state / "request"
             work.mkdir()
             result.rebuild(case.input, left, work)
             folders = self._folders(case, sees_answers=True)
@@ -118,7 +120,7 @@ class Stages:
                     for name, run in checks.items()
                 },
             }
-            request.write_text(json.dumps([{"id": case.id, **given}, outcome]))
+            request.write_bytes(marshal.dumps(msgspec.to_builtins([{"id": case.id, **given}, outcome])))
             placed = {_INSIDE / name: path for name, path in folders.items() if name in given}
             placed |= {_INSIDE / work.name: work, _INSIDE / "rubric": self._code, _INSIDE / request.name: request}
             python = [str(bwrap.python()), "-I", "-S", "-B", "-X", "utf8", "-c", self._caller]

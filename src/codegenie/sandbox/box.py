@@ -3,8 +3,11 @@
 import json
 import marshal
 import os
+import resource
+import shlex
 import socket
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -123,27 +126,30 @@ class Sandbox:
 
     def _run(self, job: Job, bridge: Bridge) -> Run:
         started = time.monotonic()
-        own = Path(tempfile.mkdtemp(dir=job.view.state))
+        own = job.view.state if self.kind == "bwrap" else Path(tempfile.mkdtemp(dir=job.view.state))
         ports = self._ports(job)
         requests = self._requests(job, own, ports)
         launcher = [str(bwrap.python()), "-I", "-S", "-c", self._launcher]
+        script = None if ports else self._script(job, own)
         with ExitStack() as stack:
             channel, far_channel, info, far_info = map(stack.enter_context, socket.socketpair() + socket.socketpair())
             wrapper = []
             if self.kind == "bwrap":
-                wrapper = bwrap.command(job, self.limits, own, far_info.fileno())
+                wrapper = bwrap.command(job, self.limits, self.scratch, far_info.fileno())
             elif self.kind == "gvisor":
                 inner = [*launcher, "0", str(len(requests[1]))]
                 wrapper = gvisor.command(job, self.limits, own, far_info.fileno(), inner)
+            launcher = ["/bin/sh"] if script else [*launcher, str(far_channel.fileno()), str(len(requests[0]))]
+            passed = [far_channel.fileno()] * (not script) + [far_info.fileno()] * self.isolated
             child = stack.enter_context(
                 subprocess.Popen(
-                    [*wrapper, *launcher, str(far_channel.fileno()), str(len(requests[0]))],
+                    [*wrapper, *launcher],
                     cwd="/" if self.isolated else job.view.tree / job.folder,
                     env={},
-                    stdin=subprocess.DEVNULL,
+                    stdin=far_channel if script else subprocess.DEVNULL,
                     stdout=subprocess.PIPE,
                     stderr=subprocess.PIPE if job.separate_stdout else subprocess.STDOUT,
-                    pass_fds=[far_channel.fileno(), *([far_info.fileno()] if self.isolated else [])],
+                    pass_fds=passed,
                     start_new_session=True,
                 )
             )
@@ -158,7 +164,7 @@ class Sandbox:
                     init = process.find(json.loads(description)["child-pid"])
                 if self.kind == "gvisor":
                     channel.settimeout(gvisor.START_SECONDS)
-                launched = self._connect(job, bridge, channel, b"".join(requests), len(ports))
+                launched = self._connect(job, bridge, channel, script or b"".join(requests), len(ports))
                 stopped = watch.wait()
             finally:
                 process.kill(child, init if self.isolated else process.marked(str(own)))
@@ -182,6 +188,17 @@ class Sandbox:
             marshal.dumps((gvisor.runsc(networked=bool(ports)), {}, addresses, 0, niceness, "outer")),
             marshal.dumps((argv, env, [], memory, 0, self.kind)),
         ]
+
+    def _script(self, job: Job, own: Path) -> bytes | None:
+        """What the launcher does for a job with no ports, for a shell, which starts in a tenth of Python's time."""
+        env = self._environment(job, own)
+        if self.kind != "bwrap" or job.background or not all(name.isascii() and name.isidentifier() for name in env):
+            return None
+        ceiling = resource.getrlimit(resource.RLIMIT_DATA)[1]
+        memory = min(self.limits.memory_mb << 20, sys.maxsize if ceiling == resource.RLIM_INFINITY else ceiling)
+        exported = shlex.join(f"{name}={value}" for name, value in env.items())
+        start = f"ulimit -c 0 && ulimit -d {memory >> 10} && export {exported} && printf ! >&0"
+        return os.fsencode(f"{start} && exec {shlex.join(job.argv)} </dev/null; exit\n")
 
     def _ports(self, job: Job) -> list[Address]:
         if not self.isolated:
@@ -217,7 +234,8 @@ class Sandbox:
                     bridge.forward(listener, route.target, outer_proxy(route.target) if route.web else None)
                 else:
                     bridge.proxy(listener, job.proxied, job.outer_proxy)
-            bridge.start()
+            if ports:
+                bridge.start()
             return channel.recv(1) == b"!"
         except ConnectionError:
             return False

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import tempfile
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -14,8 +15,6 @@ from codegenie.sandbox.network import Address
 USER_ID = 1000
 NAMESPACES = ("--unshare-all", "--unshare-user", "--die-with-parent", "--new-session", "--hostname", "sandbox")
 TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm")  # each in memory, with room for half of the job's limit
-# The kernel lets the real root write to these with no capability, and bubblewrap leaves them open.
-_KERNEL_SETTINGS = ("/proc/sys", "/proc/fs", "/proc/acpi", "/proc/scsi", "/proc/driver", "/proc/mtrr")
 _TOP_LINKS = ("bin", "sbin", "lib", "lib32", "lib64", "libx32")
 _SYSTEM_FILES = (
     "alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "os-release", "localtime", "fonts",
@@ -79,11 +78,11 @@ def listening_address(job: Job, inside: Address) -> Address:
     return Address(f"127.1.{number // 250}.{number % 250 + 1}", inside.port)
 
 
-def command(job: Job, limits: Limits, own: Path, info_descriptor: int) -> list[str]:
-    """`own` is a folder for this job's generated files."""
+def command(job: Job, limits: Limits, scratch: Path, info_descriptor: int) -> list[str]:
     low_ports = any(route.inside.port < 1024 for route in job.routes)
-    args = [str(host.find("bwrap")), *_isolation(limits, low_ports), "--info-fd", str(info_descriptor)]
-    for mount in (*identity(job, 0 if low_ports else USER_ID, own), *mounts(job)):
+    etc = etc_for(job, 0 if low_ports else USER_ID, scratch)
+    args = [str(host.find("bwrap")), *_isolation(limits, low_ports, etc), "--info-fd", str(info_descriptor)]
+    for mount in mounts(job):
         args += mount.args(mount.inside)
     return [*args, "--remount-ro", "/", "--chdir", str(job.view.tree_inside / job.folder)]
 
@@ -105,11 +104,12 @@ def interpreter() -> list[Path]:
 
 
 @cache
-def system(root: str = "") -> tuple[str, ...]:
-    """The arguments that show the system's programs and libraries under `root`."""
-    args = []
+def system(root: str = "", etc: Path | None = None) -> tuple[str, ...]:
+    """The arguments that show the system's programs and libraries under `root`. `etc` is from `etc_for`."""
+    args = ["--ro-bind", str(etc), f"{root}/etc"] if etc else []
     for path in _system():
-        args += ["--ro-bind", str(path), f"{root}{path}"]
+        if not (etc and _is_copied(path)):
+            args += ["--ro-bind", str(path), f"{root}{path}"]
     for path in (Path("/", name) for name in _TOP_LINKS):
         if path.is_symlink():
             args += ["--symlink", str(path.readlink()), f"{root}{path}"]
@@ -126,29 +126,43 @@ def always_shown(path: Path) -> bool:
 @cache
 def _system() -> list[Path]:
     files = [Path("/etc", name) for name in _SYSTEM_FILES]
-    return [*toolchain(Path("/usr")), *toolchain(Path("/usr/local")), *filter(Path.exists, files)]
+    return [
+        *toolchain(Path("/usr")),
+        *toolchain(Path("/usr/local")),
+        *(path for path in files if os.access(path, os.R_OK)),
+    ]
 
 
-def _isolation(limits: Limits, low_ports: bool) -> list[str]:
+def _isolation(limits: Limits, low_ports: bool, etc: Path | None = None) -> list[str]:
     # Only user 0 of the namespace can be given a capability over the sandbox's own network.
     user = "0" if low_ports else str(USER_ID)
     args = [*NAMESPACES, "--cap-drop", "ALL", "--uid", user, "--gid", user]
     if low_ports:
         args += ["--cap-add", "CAP_NET_BIND_SERVICE"]
-    args += [*system(), "--proc", "/proc", "--dev", "/dev"]
-    for path in _KERNEL_SETTINGS if os.geteuid() == 0 else ():
-        args += ["--ro-bind-try", path, path]
+    args += [*system("", etc), "--proc", "/proc", "--dev", "/dev"]
+    for path in _kernel_settings():
+        args += ["--ro-bind", path, path]
     for folder in TEMPORARY:
         args += ["--size", str(limits.memory_mb << 19), "--tmpfs", folder]
     return [*args, "--remount-ro", "/dev", "--setenv", "PATH", os.defpath]
+
+
+@cache
+def _kernel_settings() -> list[str]:
+    """The kernel lets the real root write to these with no capability, and bubblewrap leaves them open."""
+    if os.geteuid():
+        return []
+    folders = (Path("/proc", name) for name in ("fs", "acpi", "scsi", "driver"))
+    writable = [str(f) for f in folders if any(p.lstat().st_mode & 0o200 and not p.is_symlink() for p in f.rglob("*"))]
+    return [*filter(os.path.exists, ("/proc/sys", "/proc/mtrr")), *writable]
 
 
 def _tree(view: View) -> Mount:
     return Mount(view.tree, view.tree_inside, True, view.state if view.overlay else None)
 
 
-def identity(job: Job, user: int, own: Path) -> list[Mount]:
-    """Writes the job's own files for /etc in the folder `own`."""
+def etc_for(job: Job, user: int, scratch: Path) -> Path:
+    """A folder with the job's small files for /etc, and places for the rest. Each mount makes a start slower."""
     named = {listening_address(job, r.inside).host: r.inside.host for r in job.routes if not r.inside.is_loopback}
     hosts = {"127.0.0.1": "localhost sandbox", "::1": "ip6-localhost", **named}
     files = {
@@ -157,6 +171,23 @@ def identity(job: Job, user: int, own: Path) -> list[Mount]:
         "hosts": "".join(f"{address} {name}\n" for address, name in hosts.items()),
         "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
     }
-    for name, text in files.items():
-        (own / name).write_text(text)
-    return [Mount(own / name, Path("/etc", name)) for name in files]
+    granted = tuple(Mount(path, path) for path in (*job.readable, *job.writable) if path.parts[1:2] == ("etc",))
+    return _etc(scratch, tuple(files.items()), granted)
+
+
+@cache
+def _etc(scratch: Path, files: tuple[tuple[str, str], ...], granted: tuple[Mount, ...]) -> Path:
+    (folder := Path(tempfile.mkdtemp(prefix="etc-", dir=scratch))).chmod(0o755)
+    for mount in (*(Mount(path, path) for path in _system() if path.parts[1] == "etc"), *granted):
+        (place := folder / mount.inside.relative_to("/etc")).parent.mkdir(parents=True, exist_ok=True)
+        if mount.source.is_dir():
+            place.mkdir(exist_ok=True)
+        else:
+            place.write_bytes(mount.source.read_bytes() if always_shown(mount.inside) else b"")
+    for name, text in files:
+        (folder / name).write_text(text)
+    return folder
+
+
+def _is_copied(path: Path) -> bool:
+    return path.parts[1] == "etc" and path.is_file()

@@ -32,11 +32,19 @@ def command(job: Job, limits: Limits, own: Path, info_descriptor: int, launcher:
     """The surroundings of runsc. `own` is a folder for this job's generated files, and `launcher` runs inside."""
     args = [str(host.find("bwrap")), *bwrap.NAMESPACES, "--info-fd", str(info_descriptor)]
     args += ["--uid", "0", "--gid", "0", "--cap-add", "ALL", *bwrap.system()]
-    args += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", _ROOT, *bwrap.system(_ROOT)]
+    args += [
+        "--proc",
+        "/proc",
+        "--dev",
+        "/dev",
+        "--tmpfs",
+        "/tmp",
+        "--tmpfs",
+        _ROOT,
+    ]
+    args += bwrap.system(_ROOT, bwrap.etc_for(job, bwrap.USER_ID, own))
     for path in bwrap.interpreter():
         args += ["--ro-bind", str(path), str(path)]
-    for mount in bwrap.identity(job, bwrap.USER_ID, own):
-        args += mount.args(f"{_ROOT}{mount.inside}")
     *others, tree = bwrap.mounts(job)
     # Side by side, and not at their places, so that a link that a job has left in one cannot move another over runsc.
     staged = {

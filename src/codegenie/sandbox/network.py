@@ -5,7 +5,6 @@ import re
 import selectors
 import socket
 import threading
-import urllib.request
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import NamedTuple
@@ -38,6 +37,8 @@ class Address(NamedTuple):
 
 def outer_proxy(address: Address, configured: str | None = None) -> str | None:
     """The proxy through which this machine reaches a web address, if it uses one."""
+    import urllib.request  # slow to import
+
     if address.is_loopback or urllib.request.proxy_bypass(address.host):
         return None
     proxy = configured or urllib.request.getproxies().get("http" if address.port == 80 else "https")

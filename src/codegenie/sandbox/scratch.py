@@ -32,21 +32,13 @@ def scratch_folder() -> Iterator[Path]:
 
 
 def remove(folder: Path) -> None:
+    """Tests and overlayfs leave folders that their owner cannot enter, and a tree can be too deep for Python."""
     try:
-        _remove(folder)
-    except (RecursionError, OSError):  # rm has no limit on the depth of a tree or the length of a path
+        shutil.rmtree(folder)
+    except (RecursionError, OSError):
         subprocess.run(["/bin/sh", "-c", _REMOVE, "sh", folder], cwd="/", capture_output=True, check=False)
         if os.path.lexists(folder):
             raise
-
-
-def _remove(folder: Path) -> None:
-    """Tests and overlayfs both leave folders that their owner cannot enter."""
-    for parent, names, _ in os.walk(folder):
-        for path in (Path(parent, name) for name in names):
-            if stat.S_ISDIR(mode := path.lstat().st_mode) and mode & 0o700 != 0o700:
-                path.chmod(0o700)
-    shutil.rmtree(folder)
 
 
 def read_left_behind(path: Path, limit: int) -> bytes | None:
