@@ -146,7 +146,7 @@ class Sandbox:
                     [*wrapper, *launcher],
                     cwd="/" if self.isolated else job.view.tree / job.folder,
                     env={},
-                    stdin=far_channel if script else subprocess.DEVNULL,
+                    stdin=far_channel.fileno() if script else subprocess.DEVNULL,
                     stdout=subprocess.PIPE,
                     stderr=subprocess.PIPE if job.separate_stdout else subprocess.STDOUT,
                     pass_fds=passed,
