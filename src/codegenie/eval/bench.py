@@ -59,9 +59,10 @@ class Bench:
         instructions = self.folder / "instructions.md"
         self.instructions = settings.read_text(instructions).text.replace("\r\n", "\n") if instructions.exists() else ""
         self.advisories = digests.of_path(self.folder / "advisories")
+        self.tools = digests.of_path(self.folder / "tools", as_code=True)
         self.rubric = digest({name: digests.of_code(source) for name, source in self.code.items()})
-        scripts = digests.of_path(self.folder / "checks", as_code=True)
-        self.checks = digest(own.checks, scripts, own.restore, own.exit_codes, self.advisories)
+        self.scripts = digests.of_path(self.folder / "checks", as_code=True)
+        self.checks = digest(own.checks, self.scripts, own.restore, own.exit_codes, self.advisories)
         self.thresholds = digest(own.tiers, {n: m.severity for n, m in own.failure_modes.items()})
 
     def _matcher(self, key: str, patterns: tuple[str, ...]) -> Callable[[str], bool]:
@@ -109,7 +110,8 @@ class Bench:
             return Malformed(redact(folder.name), [*problems, str(error)])
         if problems:
             return Malformed(redact(folder.name), problems)
-        shared = self.settings.timeout_seconds, self.settings.registry, self.settings.ignore, self.instructions
+        shared: tuple[object, ...] = self.settings.timeout_seconds, self.settings.registry, self.settings.ignore, self.instructions
+        shared += self.settings.images, self.settings.setup, self.tools
         task = digest(content, own.as_of, own.instructions, advisories, shared)
         return Case(folder.name, folder, own, content, task, expected)
 

@@ -56,6 +56,10 @@ def run(request: Request, progress: Callable[[Row, int], None]) -> Finished:
     everything = bench.cases()
     chosen = select(bench, everything, request.globs, request.splits)
     identity = agent.identity(bench)
+    if agent.model:
+        from codegenie.models.gateway import account, open_gateway
+
+        account(agent.model, request.mode, request.max_cost_usd, request.user.models)  # a refusal is not a run
     with ExitStack() as stack:
         ledger, store = stack.enter_context(open_ledger()), stack.enter_context(open_store())
         box = stack.enter_context(open_sandbox(agent.isolation, Limits(memory_mb=request.user.sandbox.memory_mb)))
@@ -64,8 +68,6 @@ def run(request: Request, progress: Callable[[Row, int], None]) -> Finished:
         )
         gateway = None
         if agent.model:
-            from codegenie.models.gateway import open_gateway
-
             opening = open_gateway(agent.model, request.mode, run_id, request.max_cost_usd, request.user.models)
             gateway = stack.enter_context(opening)
         stages = Stages(box, bench, request.user.sandbox)
@@ -81,9 +83,6 @@ def run(request: Request, progress: Callable[[Row, int], None]) -> Finished:
         with workers(box, request.jobs) as pool:
             results = list(pool.map(work, chosen))
         rows = [done.row for done in results]
-        disturbed = not all(row.agent_cached and row.score_cached for row in rows) and _disturbed(request, identity.id)
-        warnings = list(bench.stale(well_formed(chosen), request.today))
-        warnings += ["The agent or the bench changed during the run; run again with --no-cache."] * disturbed
         finished = Finished(
             run_id=run_id,
             task_class=bench.name,
@@ -94,9 +93,8 @@ def run(request: Request, progress: Callable[[Row, int], None]) -> Finished:
             tries={done.row.id: done.tries for done in results},
             blocking=sorted(filter(bench.settings.blocks, {mode for row in rows for mode in row.failure_modes})),
             cost_usd=spend.spent(ledger, run_id),
-            warnings=warnings,
-            disturbed=disturbed,
-            exit_code=max(Exit.SOMETHING_LEFT if disturbed else Exit.DONE, *(done.code for done in results)),
+            warnings=list(bench.stale(well_formed(chosen), request.today)),
+            exit_code=max(done.code for done in results),
         )
         ledger.append(records.FINISHED, run_id, bench.name, finished)
         store.touch(
@@ -151,14 +149,6 @@ def explain(error: Exception) -> tuple[str, Exit]:
     return f"a fault in codegenie itself; please report it with this:\n{trace}", Exit.OWN_FAULT
 
 
-def _disturbed(request: Request, identity: str) -> bool:
-    try:
-        now = Bench(request.bench.folder.parent, request.bench.name)
-        return now.checks != request.bench.checks or request.agent.identity(now).id != identity
-    except BadInput:  # it could be read at the start
-        return True
-
-
 def _run_case(attempts: Attempts, case: Case | Malformed) -> _Done:
     if isinstance(case, Malformed):
         return _Done(Row(case.id, "error", None, detail="\n".join(case.problems)), code=Exit.BAD_INPUT)
@@ -170,6 +160,7 @@ def _run_case(attempts: Attempts, case: Case | Malformed) -> _Done:
             attempt, left, cached = attempts.attempt(case, repeat)
             made.append((attempt, cached))
             judged.append(attempts.score(case, attempt, left))
+            attempts.score_first(case, attempt)
     except Exception as error:  # noqa: BLE001 (it becomes the case's error)
         fault, code = explain(error)
     scores = [] if fault else [scored.score for scored, _ in judged]

@@ -10,6 +10,7 @@ import msgspec
 from codegenie import textfile, tomltext
 from codegenie.config import Text
 from codegenie.errors import BadInput
+from codegenie.redact import redact
 
 FORMAT_VERSION = 1
 
@@ -69,6 +70,8 @@ class BenchSettings(_Table, frozen=True):
     timeout_seconds: Seconds = 600
     exit_codes: Annotated[tuple[int, ...], msgspec.Meta(min_length=1)] = (0,)
     registry: bool = False
+    images: bool = False
+    setup: Text | None = None
     stale_after_days: Annotated[int, msgspec.Meta(ge=1)] = 180
     restore: tuple[Text, ...] = _USUAL_TESTS
     ignore: tuple[Text, ...] = ()
@@ -99,6 +102,10 @@ class CaseSettings(_Table, frozen=True):
     last_validated: date | None = None
     as_of: date | None = None
     instructions: str = ""
+
+    def __post_init__(self) -> None:
+        if self.family and redact(self.family) != self.family:
+            raise ValueError("`family` has a control code or looks like a secret")
 
 
 Settings = TypeVar("Settings", BenchSettings, CaseSettings)

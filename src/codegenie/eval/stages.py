@@ -1,13 +1,16 @@
 """The three sandboxes of a case: the agent's, the checks' and the rubric's."""
 
-import json
+import marshal
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
 
+import msgspec
+
 from codegenie.change import access
+from codegenie.change.excerpt import failing_lines
 from codegenie.config import SandboxSettings
 from codegenie.errors import BadInput, Unavailable
 from codegenie.eval import result, score
@@ -15,7 +18,7 @@ from codegenie.eval.bench import Bench, Case
 from codegenie.eval.result import Result
 from codegenie.eval.score import Score
 from codegenie.redact import Redacted, redact
-from codegenie.sandbox import bwrap
+from codegenie.sandbox import bwrap, images
 from codegenie.sandbox.box import Sandbox
 from codegenie.sandbox.job import Job, Run, View
 from codegenie.sandbox.scratch import read_left_behind
@@ -30,6 +33,7 @@ class Judgement:
     score: Score
     reason: str | None  # why it failed, where the harness knows
     log: Redacted
+    first_failure: Redacted | None = None  # that check's part of the log; later checks may fail only because of it
 
 
 class Stages:
@@ -64,6 +68,8 @@ class Stages:
                 readable=[*job.readable, *readable],
                 placed={**job.placed, names["INSTRUCTIONS"]: view.state / "instructions.md"},
             )
+            if (setup := bench.settings.setup) and not sees_answers:
+                self._set_up(replace(job, argv=["/bin/sh", "-c", setup]))
             run = self._run(extend(job))
             view.home.chmod(0o700)
             reason = read_left_behind(view.home / "declined", 1 << 16)
@@ -75,6 +81,13 @@ class Stages:
                 changes, stopped = [], stopped or str(problem)
         return Result(run.code, run.stdout, declined, changes, stopped), run
 
+    def _set_up(self, job: Job) -> None:
+        if not (run := self._run(job)).ok:
+            raise Unavailable(
+                f"the `setup` of {self._bench.folder / 'bench.toml'} failed ({_ending(run)}); correct it, or install "
+                f"what it needs:\n{failing_lines(run.output)}"
+            )
+
     def judge(self, case: Case, left: Result) -> Judgement:
         if left.stopped or left.exit_code not in self._bench.settings.exit_codes:
             cause = left.stopped or f"it exited with {left.exit_code}"
@@ -85,7 +98,8 @@ class Stages:
         logs += [f"--- rubric\n{printed}"] * bool(printed)
         failed = [name for name, run in checks.items() if not run.ok]
         reason = f"Failed checks: {', '.join(failed)}." if failed and not scored.passed else None
-        return Judgement(scored, reason, redact("\n".join(logs)))
+        first = next((redact(log) for log, run in zip(logs, checks.values(), strict=False) if not run.ok), None)
+        return Judgement(scored, reason, redact("\n".join(logs)), first)
 
     def _check(self, case: Case, left: Result) -> dict[str, Run]:
         with self._box.view(shown_at=_INSIDE) as view:
@@ -98,7 +112,7 @@ class Stages:
 
     def _call_rubric(self, case: Case, left: Result, checks: dict[str, Run]) -> tuple[Score, Redacted]:
         with self._box.view(shown_at=_INSIDE) as view:
-            work, request = view.state / "result", view.state / "request.json"
+            work, request = view.state / "result", view.state / "request"
             work.mkdir()
             result.rebuild(case.input, left, work)
             folders = self._folders(case, sees_answers=True)
@@ -117,7 +131,7 @@ class Stages:
                     for name, run in checks.items()
                 },
             }
-            request.write_text(json.dumps([{"id": case.id, **given}, outcome]))
+            request.write_bytes(marshal.dumps(msgspec.to_builtins([{"id": case.id, **given}, outcome])))
             placed = {_INSIDE / name: path for name, path in folders.items() if name in given}
             placed |= {_INSIDE / work.name: work, _INSIDE / "rubric": self._code, _INSIDE / request.name: request}
             python = [str(bwrap.python()), "-I", "-S", "-B", "-X", "utf8", "-c", self._caller]
@@ -134,6 +148,7 @@ class Stages:
     def _folders(self, case: Case, sees_answers: bool) -> dict[str, Path]:
         own = case.folder / "advisories"
         folders = {"advisories": own if own.exists() else self._bench.folder / "advisories"}
+        folders["tools"] = self._bench.folder / "tools"
         if sees_answers:
             folders |= {"input": case.input, "expected": case.expected, "checks": self._bench.folder / "checks"}
         return {name: path.resolve() for name, path in folders.items() if path.exists()}
@@ -148,7 +163,7 @@ class Stages:
             with self._asking:
                 self._registries = self._registries or access.registries(self._user, self._box.folder("registries"))
             job = self._registries.extend(job)
-        return self._toolchains.extend(job)
+        return self._toolchains.extend(images.with_store(job) if self._bench.settings.images else job)
 
     def _run(self, job: Job) -> Run:
         run = self._box.run(job)

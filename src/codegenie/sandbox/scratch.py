@@ -12,11 +12,10 @@ from pathlib import Path
 from codegenie.errors import BadInput
 from codegenie.sandbox import host
 
+# A job that ran as root may have left files of its other users.
+_REMOVE = f'chmod -R u+rwx "$1"; rm -rf "$1" || unshare {" ".join(host.AS_ROOT)} rm -rf "$1"'
 # Waits for our end of its pipe to close, which also happens when we are killed outright.
-_JANITOR = f"""read -r _
-for try in 1 2 3; do
-    chmod -R u+rwx "$1"; rm -rf "$1" || unshare {" ".join(host.AS_ROOT)} rm -rf "$1" && break; sleep 1
-done"""
+_JANITOR = f"read -r _; for try in 1 2 3; do {_REMOVE} && break; sleep 1; done"
 
 
 @contextmanager
@@ -35,20 +34,13 @@ def scratch_folder() -> Iterator[Path]:
 
 
 def remove(folder: Path) -> None:
+    """Tests and overlayfs leave folders that their owner cannot enter, and a tree can be too deep for Python."""
     try:
-        _remove(folder)
-    except PermissionError:  # a job that ran as root has left files of its other users
-        if not host.ask("unshare", *host.AS_ROOT, "rm", "-rf", str(folder)).ok:
+        shutil.rmtree(folder)
+    except (RecursionError, OSError):
+        subprocess.run(["/bin/sh", "-c", _REMOVE, "sh", folder], cwd="/", capture_output=True, check=False)
+        if os.path.lexists(folder):
             raise
-
-
-def _remove(folder: Path) -> None:
-    """Tests and overlayfs both leave folders that their owner cannot enter."""
-    for parent, names, _ in os.walk(folder):
-        for path in (Path(parent, name) for name in names):
-            if stat.S_ISDIR(mode := path.lstat().st_mode) and mode & 0o700 != 0o700:
-                path.chmod(0o700)
-    shutil.rmtree(folder)
 
 
 def read_left_behind(path: Path, limit: int) -> bytes | None:
