@@ -1,0 +1,1 @@
+module.exports = require("fs").existsSync("/etc/alpine-release") ? "musl" : "glibc";

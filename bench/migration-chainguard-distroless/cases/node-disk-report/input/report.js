@@ -1,0 +1,3 @@
+const { execSync } = require("child_process");
+
+module.exports = () => execSync("ls /app | sed 1q");

@@ -1,0 +1,5 @@
+#!/bin/sh
+set -e
+export MARK="!"
+echo "Starting"
+exec node app.js "$@"

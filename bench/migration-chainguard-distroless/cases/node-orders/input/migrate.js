@@ -1,0 +1,1 @@
+require("fs").writeFileSync("/tmp/schema", String(Date.now()));

@@ -1,0 +1,13 @@
+from http.server import BaseHTTPRequestHandler, HTTPServer
+import ctypes
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        text = str(ctypes.CDLL("libcairo.so.2").cairo_version())
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(text.encode())
+
+
+HTTPServer(("", 8000), Handler).serve_forever()

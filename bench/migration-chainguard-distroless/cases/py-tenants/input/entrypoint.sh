@@ -1,0 +1,4 @@
+#!/bin/sh
+set -eu
+sed "s/TENANT/${TENANT:-demo}/" site.template > /tmp/site
+exec "$@"
