@@ -28,7 +28,16 @@ def build():
             print(line, *(f"ARG {name}" for name in names if is_from), sep="\n", file=copy)
     flags = [f"--build-arg={name}={os.environ[name]}" for name in names]
     flags += [f"--volume={path}:{path}:ro" for path in ("/case/authorities.pem",) if Path(path).exists()]
-    command = ["buildah", "build", "--format=docker", "--pull-never", "--tag=result", f"--file={copy.name}", *flags, "."]
+    command = [
+        "buildah",
+        "build",
+        "--format=docker",
+        "--pull-never",
+        "--tag=result",
+        f"--file={copy.name}",
+        *flags,
+        ".",
+    ]
     return subprocess.run(command, stdout=sys.stderr, check=False).returncode == 0
 
 
@@ -71,7 +80,9 @@ def faults():
     def start(argv):
         where = [f"--root={root}", f"--wd={config.get('WorkingDir') or '/'}", f"--setuid={user}", f"--setgid={user}"]
         env = dict(entry.split("=", 1) for entry in config.get("Env") or ())
-        return subprocess.Popen(["/usr/bin/unshare", "--pid", "--fork", *where, "--", *argv], env=env, stdout=sys.stderr)
+        return subprocess.Popen(
+            ["/usr/bin/unshare", "--pid", "--fork", *where, "--", *argv], env=env, stdout=sys.stderr
+        )
 
     kind, *check = (config.get("Healthcheck") or {}).get("Test") or ["NONE"]
     is_telling = kind == "CMD" and start(check).wait() != 0

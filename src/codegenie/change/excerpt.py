@@ -9,6 +9,7 @@ _FAILURE = re.compile(
 _SUMMARY = re.compile(r"^\s*(not ok\b|✖|● (?!Console)|\d+ failing|(FAIL|ERROR): \w+ \(|=+ short test summary)")
 _NOISE = re.compile(
     r"^\s*$|^\s+at .*(node_modules/|observe\.cjs)|\bnode:[\w/]+:\d+:\d+\)?$|^npm (warn|WARN|notice)|Log files were not"
+    r"|The storage 'driver' option must be set"
 )
 
 

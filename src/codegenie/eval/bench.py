@@ -110,7 +110,12 @@ class Bench:
             return Malformed(redact(folder.name), [*problems, str(error)])
         if problems:
             return Malformed(redact(folder.name), problems)
-        shared: tuple[object, ...] = self.settings.timeout_seconds, self.settings.registry, self.settings.ignore, self.instructions
+        shared: tuple[object, ...] = (
+            self.settings.timeout_seconds,
+            self.settings.registry,
+            self.settings.ignore,
+            self.instructions,
+        )
         shared += self.settings.images, self.settings.setup, self.tools
         task = digest(content, own.as_of, own.instructions, advisories, shared)
         return Case(folder.name, folder, own, content, task, expected)

@@ -33,6 +33,7 @@ def act(task: str) -> int:
         flags += ["--as-of", as_of]
     answer = host.ask_python(None, "-m", "codegenie", "fix", str(work), *flags)
     print(answer.error, file=sys.stderr)
+    print(answer.text)
     report = json.loads(answer.data)
     if report["exit_code"] > Exit.SOMETHING_LEFT:
         return int(report["exit_code"])
