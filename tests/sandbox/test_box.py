@@ -10,7 +10,7 @@ import pytest
 
 from codegenie.config import SandboxSettings
 from codegenie.errors import BadInput, Unavailable
-from codegenie.sandbox import bwrap, process
+from codegenie.sandbox import bwrap, gvisor, process
 from codegenie.sandbox.box import Sandbox, open_sandbox
 from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.job import Job, Limits, Route
@@ -221,3 +221,27 @@ def test_output_is_redacted(run):
 def test_a_bad_grant_is_refused(settings):
     with pytest.raises(BadInput):
         Grants.parse(SandboxSettings(**settings))
+
+
+def test_arguments_and_variables_arrive_exactly_even_those_that_a_shell_keeps_for_itself(run):
+    odd = "'\" $(id) `id` \\ * ~ é\n#"
+    assert run(["printf", "[%s]", "", odd]).output == f"[][{odd}]"
+    for name in ("PLAIN", "OPTIND", "UID"):
+        assert run(["printenv", name], env={name: odd}).output == f"{odd}\n"
+
+
+def test_a_mount_in_etc_is_shown_and_one_that_is_shown_anyway_is_not_read(run):
+    shown = run(["cat", "/etc/shells"], readable=[Path("/etc/shells"), Path("/etc/ssl/certs/unreadable.pem")])
+    assert shown.output == Path("/etc/shells").read_text()
+
+
+def test_gvisors_memory_is_measured_while_it_holds_a_path_too_long_to_name(tmp_path):
+    folder = os.open(tmp_path, os.O_RDONLY)
+    for _ in range(20):
+        os.mkdir("d" * 250, dir_fd=folder)
+        parent, folder = folder, os.open("d" * 250, os.O_RDONLY, dir_fd=folder)
+        os.close(parent)
+    try:
+        assert gvisor.memory([os.getpid()]) == 0
+    finally:
+        os.close(folder)

@@ -3,6 +3,7 @@
 import json
 import marshal
 import os
+import re
 import resource
 import shlex
 import socket
@@ -26,6 +27,8 @@ from codegenie.sandbox.scratch import remove, scratch_folder
 
 _PROXY = Address("127.2.0.1", 3128)
 _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
+# Variables that dash and bash both let a script set.
+_SETTABLE = re.compile(r"(?!BASH|(E?UID|PPID|SHELLOPTS|OPTIND)$)[A-Za-z_]\w*", re.ASCII)
 
 
 def check(kind: str) -> None:
@@ -192,7 +195,7 @@ class Sandbox:
     def _script(self, job: Job, own: Path) -> bytes | None:
         """What the launcher does for a job with no ports, for a shell, which starts in a tenth of Python's time."""
         env = self._environment(job, own)
-        if self.kind != "bwrap" or job.background or not all(name.isascii() and name.isidentifier() for name in env):
+        if self.kind != "bwrap" or job.background or not all(map(_SETTABLE.fullmatch, env)):
             return None
         ceiling = resource.getrlimit(resource.RLIMIT_DATA)[1]
         memory = min(self.limits.memory_mb << 20, sys.maxsize if ceiling == resource.RLIM_INFINITY else ceiling)

@@ -171,19 +171,19 @@ def etc_for(job: Job, user: int, scratch: Path) -> Path:
         "hosts": "".join(f"{address} {name}\n" for address, name in hosts.items()),
         "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
     }
-    granted = tuple(Mount(path, path) for path in (*job.readable, *job.writable) if path.parts[1:2] == ("etc",))
-    return _etc(scratch, tuple(files.items()), granted)
+    granted = (path for path in (*job.readable, *job.writable) if path.parts[1:2] == ("etc",))
+    return _etc(scratch, tuple(files.items()), tuple(path for path in granted if not always_shown(path)))
 
 
 @cache
-def _etc(scratch: Path, files: tuple[tuple[str, str], ...], granted: tuple[Mount, ...]) -> Path:
+def _etc(scratch: Path, files: tuple[tuple[str, str], ...], granted: tuple[Path, ...]) -> Path:
     (folder := Path(tempfile.mkdtemp(prefix="etc-", dir=scratch))).chmod(0o755)
-    for mount in (*(Mount(path, path) for path in _system() if path.parts[1] == "etc"), *granted):
-        (place := folder / mount.inside.relative_to("/etc")).parent.mkdir(parents=True, exist_ok=True)
-        if mount.source.is_dir():
+    for path in (*(path for path in _system() if path.parts[1] == "etc"), *granted):
+        (place := folder / path.relative_to("/etc")).parent.mkdir(parents=True, exist_ok=True)
+        if path.is_dir():
             place.mkdir(exist_ok=True)
         else:
-            place.write_bytes(mount.source.read_bytes() if always_shown(mount.inside) else b"")
+            place.write_bytes(b"" if path in granted else path.read_bytes())
     for name, text in files:
         (folder / name).write_text(text)
     return folder

@@ -32,16 +32,7 @@ def command(job: Job, limits: Limits, own: Path, info_descriptor: int, launcher:
     """The surroundings of runsc. `own` is a folder for this job's generated files, and `launcher` runs inside."""
     args = [str(host.find("bwrap")), *bwrap.NAMESPACES, "--info-fd", str(info_descriptor)]
     args += ["--uid", "0", "--gid", "0", "--cap-add", "ALL", *bwrap.system()]
-    args += [
-        "--proc",
-        "/proc",
-        "--dev",
-        "/dev",
-        "--tmpfs",
-        "/tmp",
-        "--tmpfs",
-        _ROOT,
-    ]
+    args += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", _ROOT]
     args += bwrap.system(_ROOT, bwrap.etc_for(job, bwrap.USER_ID, own))
     for path in bwrap.interpreter():
         args += ["--ro-bind", str(path), str(path)]
@@ -69,7 +60,7 @@ def memory(pids: list[int]) -> int:
     for pid in pids:
         with suppress(FileNotFoundError, ProcessLookupError, PermissionError):  # it has ended, or is ending
             for link in Path(f"/proc/{pid}/fd").iterdir():
-                with suppress(FileNotFoundError):  # closed since
+                with suppress(OSError):  # closed since, or its path is too long to read
                     if str(link.readlink()).startswith("/memfd:runsc-memory"):
                         return link.stat().st_blocks * 512
     return 0
