@@ -3,6 +3,7 @@
 import ast
 import os
 import stat
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import lru_cache
@@ -44,6 +45,19 @@ def content(path: Path, kind: Kind) -> bytes:
 def of_entry(path: Path, kind: Kind) -> str:
     if kind in ("folder", "link"):
         return blake3(content(path, kind)).hexdigest(16)
+    status = path.stat()
+    # An edit always moves ctime, unless the clock has not ticked since the last one.
+    if status.st_size > 1 << 16 and time.time() - status.st_ctime > 2:
+        return _of_unchanged_file(path, status.st_ino, status.st_ctime_ns)
+    return _of_file(path)
+
+
+@lru_cache(maxsize=1 << 14)  # mounts are looked at again after each attempt
+def _of_unchanged_file(path: Path, inode: int, changed: int) -> str:
+    return _of_file(path)
+
+
+def _of_file(path: Path) -> str:
     hasher = blake3()
     with path.open("rb", buffering=0) as file:
         while block := file.read(1 << 18):

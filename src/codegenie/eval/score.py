@@ -20,6 +20,8 @@ class Score(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 def parse(answer: bytes, metrics: Mapping[str, Metric], rubric: str) -> Score:
     try:
+        if not answer:
+            raise ValueError("it exited before it returned")
         score = msgspec.json.decode(answer, type=Score)
         if not all(map(math.isfinite, score.breakdown.values())):
             raise ValueError("`breakdown` has a number that is not finite")
