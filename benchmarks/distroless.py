@@ -47,7 +47,7 @@ def on_checkouts(folder, target):
                     (copy := Path(scratch, image["file"])).parent.mkdir(parents=True, exist_ok=True)
                     copy.write_bytes((checkout / image["file"]).read_bytes())
                     subprocess.run(["git", "apply", f"--include={image['file']}", "patch"], cwd=scratch, check=True)
-                    assert parse(copy.read_bytes().decode()).instructions[-1].keyword in ("CMD", "ENTRYPOINT")
+                    assert any(image["to"] in step.arguments for step in parse(copy.read_bytes().decode()).instructions)
                 for blocker in image["blockers"]:
                     print(f"{checkout.name}/{image['file']}: {blocker['file']}:{blocker['line']}: {blocker['reason']}")
     services = tally["migrated"] + tally["declined"]

@@ -1,7 +1,7 @@
 """Makes small stand-ins for base images in buildah's store, from this machine's Node, Python and shell.
 
-Each has the real image's name, user, entrypoint, paths and, where that has none, no shell. The runtime is the machine's,
-whatever the tag says, and the C library is glibc even under Alpine's name, which only /etc/alpine-release tells apart.
+Each has the real image's name, user, entrypoint, paths and, where that has none, no shell. The runtime is the
+machine's, whatever the tag says. The C library is glibc even under Alpine's name, which /etc/alpine-release marks.
 
     python3 standins.py DOCKERFILE...    the images that these name, and the distroless ones for their runtimes
 
@@ -105,7 +105,7 @@ class Image:
         self.program(Path(sys.executable).resolve(), f"{prefix}/bin/{PYTHON}")
         for name in set(names) - {PYTHON}:
             self.link(f"{prefix}/bin/{name}", PYTHON)
-        for entry in os.listdir(STDLIB):
+        for entry in (path.name for path in Path(STDLIB).iterdir()):
             if entry not in _UNUSED(STDLIB, [entry]):
                 self.link(f"{prefix}/lib/{PYTHON}/{entry}", f"{SHARED}/python/{entry}")
         # A Python that is built for another prefix falls back on it, as the official images' does on /usr/local.
@@ -194,7 +194,8 @@ def named_in(text):
     """Official images may be named in a FROM or in an ARG's value."""
     version = re.search(r"(?im)^ARG \w*VERSION=(\S+)", text)
     text = re.sub(r"\$\{?\w*VERSION\}?", version[1], text) if version else text
-    pattern = r"(?<![\w/])(?:cgr\.dev/chainguard/|gcr\.io/distroless/)?(node|python)((?:js\d+|3)-debian13)?:(\d[\w.-]*|latest\S*|nonroot)"
+    pattern = r"(?<![\w/])(?:cgr\.dev/chainguard/|gcr\.io/distroless/)?(node|python)"
+    pattern += r"((?:js\d+|3)-debian13)?:(\d[\w.-]*|latest\S*|nonroot)"
     found = list(re.finditer(pattern, text))
     return {match[0] for match in found}, {match[1] for match in found}
 

@@ -81,7 +81,7 @@ from codegenie.tasks.contract import Order, Task, task_named
     help="The limit for each command.  [default: 4096]",
 )
 def fix(path: Path, output_format: str, patch: Path | None, **flags: Any) -> Exit:
-    """Fix a repository's vulnerable packages, or move its image to a distroless base, on a new branch and with proof."""
+    """Fix a repository's vulnerable packages, or move its image to a distroless base, on a new branch."""
     task = task_named(name := task_name(flags["task"]))
     _check_flags(name, task, output_format)
     user, repo_config, now = config.load_user(), config.load_repo(path).excluding(flags["exclude"]), datetime.now(UTC)
@@ -128,9 +128,10 @@ for _name, _folder in TASKS.items():
 
 def _check_flags(name: str, task: Task, output_format: str) -> None:
     source = click.get_current_context().get_parameter_source
-    for other, option in ((other, option) for other in TASKS if other != name for option in task_named(other).options):
-        if source(option.name or "") is ParameterSource.COMMANDLINE:
-            raise BadInput(f"{option.opts[0]} belongs to --task {other}; add that, or leave the flag out")
+    for other in TASKS.keys() - {name}:
+        for option in task_named(other).options:
+            if source(option.name or "") is ParameterSource.COMMANDLINE:
+                raise BadInput(f"{option.opts[0]} belongs to --task {other}; add that, or leave the flag out")
     if output_format in options.STANDARD_FORMATS and not task.results:
         raise BadInput(f"{name} has no findings to print as {output_format}; use --format text, json or markdown")
 

@@ -25,10 +25,11 @@ _REFERENCE = r"\w[\w.:/@-]*"
 def with_store(job: Job) -> Job:
     """The job is root, and buildah finds a store of its own in the job's home."""
     home = job.view.home_inside
+    store, state = (json.dumps(str(home / name), ensure_ascii=False) for name in ("store", "run"))
     files = {
         "policy.json": '{"default": [{"type": "insecureAcceptAnything"}]}',
         "registries.conf": 'unqualified-search-registries = ["docker.io"]\n',
-        "storage.conf": f"[storage]\ngraphroot = {json.dumps(f'{home}/store')}\nrunroot = {json.dumps(f'{home}/run')}\n",
+        "storage.conf": f"[storage]\ngraphroot = {store}\nrunroot = {state}\n",
     }
     for name, text in files.items():
         put(job.view.home, f"{_SETTINGS}/{name}", text.encode())
@@ -141,7 +142,9 @@ class Buildah:
             self._local[found] = self._must("pull", "--quiet", f"dir:{folder}", readable=folder).split()[-1]
         return self._local[found]
 
-    def build(self, text: str, context: Path, ignores: Path | None, extend: Callable[[Job], Job]) -> Built:
+    def build(
+        self, text: str, stage: str | None, context: Path, ignores: Path | None, extend: Callable[[Job], Job]
+    ) -> Built:
         """`text` names its bases by `local_name`. What `extend` adds to the job, each RUN gets too."""
         folder = self._box.folder("build")
         (folder / "Dockerfile").write_text(text, encoding="utf-8")
@@ -151,7 +154,7 @@ class Buildah:
         argv += [f"--volume={path}:{path}:ro" for path in given.readable]
         argv += [f"--volume={source}:{inside}:ro" for inside, source in given.placed.items()]
         argv += [f"--build-context={EXTRA}={self.extra}"]
-        argv += [f"--ignorefile={ignores}"] * bool(ignores)
+        argv += [f"--ignorefile={ignores}"] * bool(ignores) + [f"--target={stage}"] * bool(stage)
         job = Job(
             [*argv, f"--file={folder}/Dockerfile", str(context)],
             self._view,
@@ -194,7 +197,9 @@ class Docker:
     def local_name(self, name: str) -> str:
         return name
 
-    def build(self, text: str, context: Path, ignores: Path | None, extend: Callable[[Job], Job]) -> Built:
+    def build(
+        self, text: str, stage: str | None, context: Path, ignores: Path | None, extend: Callable[[Job], Job]
+    ) -> Built:
         folder = self._box.folder("build")
         (folder / "Dockerfile").write_text(text, encoding="utf-8")
         if ignores:
@@ -205,7 +210,7 @@ class Docker:
             "DOCKER_HOST": endpoint,
             "DOCKER_CONTEXT": "",
         }
-        flags = (f"--iidfile={folder}/id", f"--file={folder}/Dockerfile")
+        flags = (f"--iidfile={folder}/id", f"--file={folder}/Dockerfile", *[f"--target={stage}"] * bool(stage))
         answer = host.ask("docker", "build", *flags, str(context), env=without_logins)
         log: Redacted = redact(f"{answer.text}\n{answer.error}")
         if not answer.ok:

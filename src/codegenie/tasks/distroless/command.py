@@ -18,6 +18,7 @@ _OPTIONS = (
     click.Option(
         ["--dockerfile", "dockerfiles"], multiple=True, metavar="FILE", help="Only this one, by its path from PATH."
     ),
+    click.Option(["--stage"], metavar="NAME", help="The stage that you ship.  [default: the last]"),
     click.Option(
         ["--builder"],
         type=click.Choice(["buildah", "docker", "none"]),

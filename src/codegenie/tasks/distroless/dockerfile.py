@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from codegenie.errors import BadInput
 from codegenie.gather.probes.runtime import dockerfiles, shell_syntax
 from codegenie.gather.probes.runtime.dockerfile_syntax import Instruction, json_array, parse
 from codegenie.gather.probes.runtime.dockerfiles import Stage, StageCopy
@@ -20,9 +21,13 @@ class Declined(Exception):
         self.blocker = Blocker(file, line or 1, reason)
 
 
+def is_for_development(stage: Stage) -> bool:
+    return bool(re.search(r"(?i)(?:^|[_.-])(?:dev|develop(?:ment)?|debug|tests?|lint)(?:$|[_.-])", stage.name or ""))
+
+
 class Dockerfile:
-    def __init__(self, path: str, text: str) -> None:
-        """Raises BadInput where Docker would refuse it."""
+    def __init__(self, path: str, text: str, stage: str | None = None) -> None:
+        """`stage` names the one that is shipped. Raises BadInput where Docker would refuse the file."""
         self.path, self.text = path, text
         self.instructions, self.escape = parse(text)
         self.stages = dockerfiles.stages(path, Source(text.encode(), "Dockerfile"))
@@ -30,7 +35,12 @@ class Dockerfile:
         for step in self.instructions:
             self._steps += [[]] * (step.keyword == "FROM")
             self._steps[-1].append(step)
-        self.final = self.stages[-1]
+        named = [each for each in self.stages if stage and (each.name or "").lower() == stage.lower()]
+        if stage and not named:
+            raise BadInput(f"it has no stage {stage}; correct --stage")
+        # A last stage for development or tests gives way to the last other one that starts something.
+        others = [s for s in self.stages if s.name and not is_for_development(s) and (s.command or s.entrypoint)]
+        self.final = (named or others * is_for_development(self.stages[-1]) or self.stages)[-1]
         self.shipped = self.lineage(self.final)
 
     def lineage(self, stage: Stage) -> list[Stage]:
@@ -56,7 +66,7 @@ class Dockerfile:
             yield from ((step, command.words) for command in shell_syntax.started(step.script))
 
     def needed(self) -> list[Stage]:
-        """The stages that a build of the last one runs."""
+        """The stages that a build of the shipped one runs."""
         names = {name: stage.index for stage in self.stages for name in (str(stage.index), (stage.name or "").lower())}
         wanted = {self.final.index}
         for stage in reversed(self.stages):
@@ -66,6 +76,12 @@ class Dockerfile:
                 mounts = " ".join(flag for step in self.steps([stage], "RUN") for flag in step.flags)
                 wanted |= {names[name] for name in re.findall(r"\bfrom=([\w.-]+)", mounts.lower()) if name in names}
         return [stage for stage in self.stages if stage.index in wanted]
+
+    def bases(self) -> list[str]:
+        """The outside images that a build reads."""
+        stages = self.needed()
+        names = [stage.base for stage in stages if stage.parent is None and stage.base != "scratch"]
+        return list(dict.fromkeys([*names, *(copy.image for stage in stages for copy in stage.copies if copy.image)]))
 
     def source(self, step: Instruction) -> str:
         return self.text[step.start : step.end].replace("\r\n", "\n")
@@ -120,11 +136,11 @@ class Edits:
             edited, at = edited + script[at:start] + (_GONE if new is None else new), end
         if (edited := edited + script[at:]) == script:
             return
-        start = " ".join([self.file.keyword("RUN"), *step.flags])
+        run = " ".join([self.file.keyword("RUN"), *step.flags])
         edited = _without_gone(edited)
         if step.heredocs and script != step.arguments:
             comments_only = not any(words[0] != "set" for words, _ in shell_syntax.commands(edited))
-            body = f"{start} {step.arguments}\n{edited}{step.heredocs[0].name}"
+            body = f"{run} {step.arguments}\n{edited}{step.heredocs[0].name}"
             self.rewrite(step, "\n".join(re.findall(r"(?m)^\s*#[^!].*", edited)) if comments_only else body)
         elif all(words[0] in ("set", "true") for words, _ in shell_syntax.commands(edited)):
             self.rewrite(step, None)
@@ -132,27 +148,25 @@ class Edits:
             if len(edited) > 100 and json_array(step.arguments) is None and not re.search("[\"'].*&&.*[\"']", edited):
                 edited = re.sub(r"\s*&&\s*", lambda _: f" {self.file.escape}\n    && ", edited)
             bodies = "".join(f"\n{heredoc.text}{heredoc.name}" for heredoc in step.heredocs)
-            self.rewrite(step, f"{start} {edited.strip()}{bodies}")
+            self.rewrite(step, f"{run} {edited.strip()}{bodies}")
 
-    def applied(self, appended: Sequence[str] = ()) -> str:
-        text, parts, at = self.file.text, [], 0
+    def applied(self) -> str:
+        text, parts, at = self.file.text, list[str](), 0
         newline = "\r\n" if text.count("\r\n") * 2 > text.count("\n") else "\n"
         for step in self.file.instructions:
             if step not in self._replaced and step not in self._added:
                 continue
             start, end = step.start - len(self.file.comments_above(step)) * (step in self._moved), step.end
             lines = [*filter(None, [self.current(step)]), *self._added.get(step, ())]
+            is_apart = re.search(r"\n\r?\n[ \t]*\Z", "".join(parts[-20:]) + text[at:start])
+            lines = lines[1:] if is_apart and lines[:1] == [""] else lines
             if not lines:  # its line goes too, and a blank line that would be doubled
                 start = text.rfind("\n", 0, start) + 1
-                is_apart = re.search(r"\n\r?\n\Z", "".join(parts[-4:]) + text[at:start])
                 rest = re.compile(r"\r?\n?(?:\r?\n)?" if is_apart else r"\r?\n?").match(text, end)
                 end = rest.end() if rest else end
             parts += [text[at:start], "\n".join(lines).replace("\n", newline)]
             at = end
-        edited = "".join([*parts, text[at:]])
-        if not appended:
-            return edited
-        return edited.rstrip("\r\n") + "".join(f"\n{line}" for line in (*appended, "")).replace("\n", newline)
+        return "".join([*parts, text[at:]])
 
 
 def _without_gone(script: str) -> str:

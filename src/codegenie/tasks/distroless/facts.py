@@ -13,7 +13,6 @@ from codegenie import textfile
 from codegenie.context.facts import Context
 from codegenie.context.graph import Graph
 from codegenie.errors import BadInput
-from codegenie.gather.document import DATA
 from codegenie.gather.paths import folder_of, inside, join, role_of, upwards
 from codegenie.gather.probes.repository import deployment, manifests
 from codegenie.gather.probes.repository.deployed import Deployed
@@ -22,6 +21,7 @@ from codegenie.gather.probes.runtime.dockerfile_syntax import expand
 from codegenie.gather.probes.runtime.dockerfiles import absolute
 from codegenie.gather.probes.runtime.origins import origin
 from codegenie.gather.probes.runtime.trace import Traced
+from codegenie.gather.writer import DATA
 from codegenie.tasks.distroless.dockerfile import Dockerfile
 
 TRACE = f".codegenie/context/{DATA}/trace.jsonl"
@@ -109,7 +109,8 @@ class Service:
 
     def origin(self, workdir: str, path: str) -> str | None:
         """The repository's file that is at this path in the image."""
-        return origin(self.file.stages, absolute(workdir, path), self.context.files, [self.folder])
+        stages = self.file.stages[: self.file.final.index + 1]
+        return origin(stages, absolute(workdir, path), self.context.files, [self.folder])
 
     def text(self, path: str) -> str:
         return textfile.decode(path, textfile.read_bytes(self.context.root / path, path)).text.replace("\r\n", "\n")

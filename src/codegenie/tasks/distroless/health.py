@@ -1,6 +1,5 @@
 """Turns a HEALTHCHECK into one that needs no shell, curl or wget."""
 
-import json
 import re
 from dataclasses import dataclass
 
@@ -10,12 +9,15 @@ from codegenie.gather.probes.runtime.shell_syntax import inline_script, program
 from codegenie.redact import short
 from codegenie.tasks.distroless.dockerfile import Declined, Dockerfile, Words
 from codegenie.tasks.distroless.targets import Runtime
+from codegenie.tasks.distroless.variables import expression
 
 # Options that change nothing about the request. The first take a value.
 _VALUED = r"-(?:[a-zA-Z]*[oOmTt])|--(?:output|output-document|max-time|connect-timeout|timeout|tries|retry)"
-_PLAIN = rf"-[fsSLqI4]+|-nv|--(?:fail|silent|show-error|location|head|quiet|no-verbose|spider)|(?:{_VALUED})(?:=.*|-|/dev/null|\d+)"
+_PLAIN = (
+    r"-[fsSLqI4]+|-nv|--(?:fail|silent|show-error|location|head|quiet|no-verbose|spider)"
+    rf"|(?:{_VALUED})(?:=.*|-|/dev/null|\d+)"
+)
 _URL = r"(?:http://)?(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])(?::[^/\s]+)?(/[^\s'`\\]*)?"
-_VARIABLE = r"\$(?:(\w+)|\{(\w+)(?::?-([\w./-]*))?\})"
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ def of_image(file: Dockerfile, runtime: Runtime) -> Health | None:
     elif program(words) in ("curl", "wget") and (url := _url(words)):
         strict = program(words) == "wget" or any(re.match(r"-[a-zA-Z]*f|--fail", word) for word in words)
         whole = url[0] if url[0].startswith("http") else f"http://{url[0]}"
-        code = (_node if runtime == "node" else _python)(re.split(_VARIABLE, whole) if script else [whole], strict)
+        code = (_node if runtime == "node" else _python)(expression(whole, runtime) if script else repr(whole), strict)
         return Health(step, ("-e" if runtime == "node" else "-c", code), url[1] if "$" not in (url[1] or "$") else None)
     raise Declined(
         file.path,
@@ -61,23 +63,11 @@ def _url(words: Words) -> re.Match[str] | None:
     return found[0] if len(found) == 1 else None
 
 
-def _expression(parts: list[str], variable: str) -> str:
-    """`parts` has text, and then for each variable its two possible names and its default."""
-    terms = []
-    for at in range(0, len(parts), 4):
-        terms += [f"'{json.dumps(parts[at])[1:-1]}'"] * bool(parts[at])
-        if parts[at + 1 :]:
-            terms.append(variable.format(parts[at + 1] or parts[at + 2], parts[at + 3] or ""))
-    return " + ".join(terms)
-
-
-def _node(parts: list[str], strict: bool) -> str:
-    url = _expression(parts, "(process.env.{} || '{}')")
+def _node(url: str, strict: bool) -> str:
     return f"require('http').get({url}, (r) => process.exit({'r.statusCode < 400 ? 0 : 1' if strict else 0}))"
 
 
-def _python(parts: list[str], strict: bool) -> str:
-    url = _expression(parts, "(os.getenv('{}') or '{}')")
+def _python(url: str, strict: bool) -> str:
     ask = "c = http.client.HTTPConnection(u.netloc); c.request('GET', u._replace(scheme='', netloc='').geturl() or '/')"
     if strict:
         return f"import {'os, ' * ('os.' in url)}urllib.request; urllib.request.urlopen({url})"

@@ -16,13 +16,14 @@ from codegenie.ecosystems.files import Commit, Folder, matcher
 from codegenie.errors import BadInput, Unavailable
 from codegenie.gather.paths import language_of, role_of
 from codegenie.gather.probes.runtime.trace import Traced
+from codegenie.gather.words import joined
 from codegenie.sandbox.box import open_sandbox
 from codegenie.sandbox.images import BUILDERS
 from codegenie.sandbox.scratch import scratch_folder
 from codegenie.tasks.contract import Blocker, Order, Say
 from codegenie.tasks.distroless import facts, render, rewrite, targets
 from codegenie.tasks.distroless import plan as planning
-from codegenie.tasks.distroless.dockerfile import Declined, Dockerfile
+from codegenie.tasks.distroless.dockerfile import Declined, Dockerfile, is_for_development
 from codegenie.tasks.distroless.facts import Service
 from codegenie.tasks.distroless.plan import Plan
 from codegenie.tasks.distroless.prove import Broken, Prover
@@ -82,9 +83,7 @@ def _dockerfiles(order: Order, files: Commit, report: Report) -> list[str]:
         if role_of(path) == "source" and not (_NOT_SHIPPED.search(path) or files.submodule_of(path))
     ]
     if others := [path for path in found if path not in shipped]:
-        report.warnings.append(
-            f"Passed over, as for development, tests or examples: {', '.join(others[:8])}{', ...' * (len(others) > 8)}. --dockerfile names one."
-        )
+        report.warnings.append(f"Passed over, as not shipped: {joined(others, 8)}. --dockerfile names one.")
     if not shipped:
         report.blockers.append(
             Blocker(".", None, "The commit has no Dockerfile of a service; name one with --dockerfile.")
@@ -107,14 +106,9 @@ class _Migration:
         """Adds to the report, and gives the file's new content."""
         self.report.images.append(image := Image(name, "declined"))
         try:
-            source = textfile.decode(name, data := self.files.read(name) or b"")
-            if (Folder(self.order.repo.folder).read(name) or b"").replace(b"\r\n", b"\n") != data.replace(
-                b"\r\n", b"\n"
-            ):
-                self.report.warnings.append(
-                    f"{name} has uncommitted changes. They are left alone; the migration starts from the commit."
-                )
-            made = self._rewritten(Dockerfile(name, source.text), image)
+            source = textfile.decode(name, self.files.read(name) or b"")
+            self._warn_if_edited(name)
+            made = self._rewritten(Dockerfile(name, source.text, self.order.flags["stage"]), image)
         except Declined as declined:
             image.blockers.append(declined.blocker)
             return None
@@ -133,7 +127,14 @@ class _Migration:
             image.blockers.append(Blocker(name, made[0].file.final.line, f"The migration was tried, and {error}"))
             return None
         image.status = "migrated"
-        return source.encode(made[1].text)
+        return source.encode(made[1].file.text)
+
+    def _warn_if_edited(self, name: str) -> None:
+        sides = self.files, Folder(self.order.repo.folder)
+        if len({(side.read(name) or b"").replace(b"\r\n", b"\n") for side in sides}) > 1:
+            self.report.warnings.append(
+                f"{name} has uncommitted changes. They are left alone, and out of the migration."
+            )
 
     def _rewritten(self, file: Dockerfile, image: Image) -> tuple[Plan, Rewritten] | None:
         image.old = file.shipped[0].base
@@ -144,24 +145,21 @@ class _Migration:
             image.status = "skipped"
             image.notes.append(f"Its last stage, on {image.old}, is not a Node or Python service.")
             return None
+        if is_for_development(file.final) and not self.order.flags["stage"]:
+            image.status = "skipped"
+            image.notes.append(f"Its stage {file.final.name} is for development; --stage names one to migrate.")
+            return None
         if ban := next((ban for ban in self.bans if ban.holds_file(file.path)), None):
             raise Declined(ban.file, ban.line, ban.forbids(f"changing {file.path}"))
         plan = planning.make(Service(self.context, file), runtime, self.targets, self.trace)
-        image.runtime, image.runtime_from, image.runtime_to, image.new = (
-            runtime,
-            plan.version,
-            plan.target.version,
-            plan.target.image,
-        )
+        image.runtime, image.new = runtime, plan.target.image
+        image.runtime_from, image.runtime_to = plan.version, plan.target.version
         if plan.blockers:
             image.blockers += dict.fromkeys(plan.blockers)
             return None
         moved = rewrite.with_workdir(file)
-        shifted = moved and planning.make(
-            Service(self.context, Dockerfile(file.path, moved)), runtime, self.targets, ()
-        )
+        shifted = moved and planning.make(Service(self.context, moved), runtime, self.targets, ())
         new = Rewrite(shifted or plan).done()
-        assert Dockerfile(file.path, new.text).final.base == plan.target.image
         image.static_checks = _STATIC_CHECKS + ["the runtime trace shows no other program"] * bool(self.trace)
         image.notes += [
             *dict.fromkeys(plan.notes),

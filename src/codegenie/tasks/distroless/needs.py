@@ -26,25 +26,14 @@ def of_dockerfile(service: Service) -> Iterator[Blocker]:
     file = service.file
     commands = [(step, words) for step, words in file.commands(file.shipped) if program(words) in system.INSTALLERS]
     removed = {word for _, words in commands if {"del", "remove", "purge"} & set(words) for word in words[2:]}
-    for stage in file.shipped:
-        for name in map(system.name_of, stage.packages):
-            step, words = next(
-                ((s, w) for s, w in commands if name in map(system.name_of, installed_by(w))),
-                (next((s for s, _ in commands if s.line > stage.line), file.head(stage)), ()),
-            )
-            is_virtual = any(
-                word in removed
-                for word in words
-                if not word.startswith("-") and word not in installed_by(words) and word not in ("apk", "add")
-            )
-            if not (system.is_spare(name) or name in removed or (is_virtual and "add" in words)):
-                reason = f"The image has the system package {name}, which the target lacks; if only the build needs it, install it in an earlier stage."
-                yield Blocker(file.path, step.line, reason)
-        for copy in stage.copies:
-            if copy.target == "/" and "/" in copy.sources:
-                yield Blocker(
-                    file.path, copy.line, "It copies a whole other image in; copy only the files that are needed."
-                )
+    for step, words in commands:
+        virtual = re.search(r" (?:--virtual|-t)[ =](\S+)", " ".join(words))
+        for name in map(system.name_of, " ".join(map(service.expand, installed_by(words))).split()):
+            if not (system.is_spare(name) or name in removed or (virtual and virtual[1] in removed)):
+                cure = "if only the build needs it, install it in an earlier stage"
+                yield Blocker(file.path, step.line, f"The target lacks the system package {name}; {cure}.")
+    for copy in (copy for stage in file.shipped for copy in stage.copies if copy.target == "/" and "/" in copy.sources):
+        yield Blocker(file.path, copy.line, "It copies a whole other image in; copy only the files that are needed.")
     for step in file.steps(file.shipped, "ONBUILD"):
         yield Blocker(file.path, step.line, "This is a base for other images, whose builds need its shell.")
 
@@ -63,10 +52,9 @@ def of_packages(service: Service, runtime: Runtime, start: Start) -> Iterator[Bl
         asked += [(service.file.path, step.line, system.name_of(word).lower()) for step, words in pip for word in words]
     for file, line, name in asked:
         if name in linked:
+            what, *cure = linked[name].split("; ")
             yield Blocker(
-                file,
-                line,
-                f"{name} needs {linked[name].partition(';')[0]} as it runs, which the target lacks{''.join(linked[name].partition(';')[1:])}.",
+                file, line, "; ".join([f"{name} needs {what} as it runs, which the target lacks", *cure]) + "."
             )
 
 

@@ -42,6 +42,10 @@ class Plan:
     def file(self) -> Dockerfile:
         return self.service.file
 
+    @property
+    def ports(self) -> list[int]:
+        return [int(port) for text in self.file.final.ports if (port := text.removesuffix("/tcp")).isdecimal()]
+
 
 def is_distroless(file: Dockerfile, targets: Targets) -> bool:
     final, root = file.final, file.shipped[0]
@@ -83,7 +87,7 @@ def make(service: Service, runtime: Runtime, targets: Targets, trace: Sequence[t
             f"The target {targets.chosen} has no {runtime} image; choose another with --target.",
         )
     try:
-        started = start.of_image(service)
+        started = start.of_image(service, runtime)
     except Declined as declined:
         blockers.append(declined.blocker)
         started = Start(file.final.workdir or "/", file.path, file.final.line)
@@ -179,4 +183,5 @@ def _native(service: Service) -> Iterator[str]:
 def _of_deployments(service: Service) -> Iterator[str]:
     for unit in service.deployments:
         for where, call in unit.commands.items():
-            yield f"{unit.file}:{call.line} gives this image its own {where}, which now has no shell; a command follows the new ENTRYPOINT."
+            place = f"{unit.file}:{call.line}"
+            yield f"{place} gives this image its own {where}. Check it against the new ENTRYPOINT; no shell is there."

@@ -1,7 +1,5 @@
 """Builds an image before and after the change, runs both, and compares what they do."""
 
-import json
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,14 +7,15 @@ from pathlib import Path
 from codegenie.change import access
 from codegenie.change.excerpt import failing_lines
 from codegenie.errors import Unavailable
+from codegenie.gather.words import joined
 from codegenie.sandbox import images
 from codegenie.sandbox.box import Sandbox
 from codegenie.sandbox.images import Builder, Built, Seen, Trial
 from codegenie.sandbox.job import Job, Run, View
-from codegenie.sandbox.scratch import put
 from codegenie.tasks.contract import Order, Say
+from codegenie.tasks.distroless import lowering
 from codegenie.tasks.distroless.carry import within
-from codegenie.tasks.distroless.dockerfile import Dockerfile, Edits
+from codegenie.tasks.distroless.dockerfile import Dockerfile
 from codegenie.tasks.distroless.plan import Plan
 from codegenie.tasks.distroless.report import Base, Image, Measured
 from codegenie.tasks.distroless.rewrite import Rewritten
@@ -39,14 +38,14 @@ class Prover:
 
     def prove(self, plan: Plan, new: Rewritten, report: Image, root: Path, since: float) -> None:
         """Raises Broken, or Unavailable if there is no telling. `root` holds the repository's files."""
-        files = plan.file, Dockerfile(plan.file.path, new.text)
+        files = plan.file, new.file
         report.builder = self.builder.version
-        names = dict.fromkeys([plan.target.image, *(name for file in files for name in _bases(file))])
+        names = dict.fromkeys([plan.target.image, *(name for file in files for name in file.bases())])
         report.bases = [Base(name, self.builder.fetch(name)) for name in names]
         registries = access.registries(self.order.user.sandbox, self.box.folder("registries"))
         smoke = self.order.flags["test_command"] or self.order.config.smoke_command
-        ports = [int(port) for text in plan.file.final.ports if (port := text.removesuffix("/tcp")).isdecimal()]
-        paths = list(dict.fromkeys(["/", *filter(None, [plan.health and plan.health.path])]))
+        ports = plan.ports
+        paths = list(dict.fromkeys(["/", *filter(None, [plan.health.path if plan.health else None])]))
         seconds = min(_START_SECONDS if ports else _WORKER_SECONDS, self.order.limits.seconds / 4)
         trial = Trial(since, seconds, ports, paths, self.order.grants.env, smoke)
 
@@ -72,9 +71,7 @@ class Prover:
         if lost := [
             path for path in before.made if not any(within(path, each) for each in (*new.carried, *plan.start.through))
         ]:
-            report.notes.append(
-                f"The old build made files that the new image lacks: {', '.join(sorted(lost)[:5])}{', ...' * (len(lost) > 5)}."
-            )
+            report.notes.append(f"The old build made files that the new image lacks: {joined(sorted(lost), 5)}.")
         if fault := next(_differences(before, after, wanted), None):
             raise Broken(self._failed(fault, log))
         report.checks += _agreements(before, after, wanted)
@@ -83,52 +80,10 @@ class Prover:
 
     def _build(self, file: Dockerfile, root: Path, plan: Plan, registries: access.Access) -> Built:
         ignores, context = root / f"{file.path}.dockerignore", root / plan.service.folder
-        text = self._for_buildah(file, list(registries.env)) if self.builder.sandboxed else file.text
-        return self.builder.build(text, context, ignores if ignores.is_file() else None, registries.extend)
-
-    def _for_buildah(self, file: Dockerfile, variables: list[str]) -> str:
-        """The same build, with bases from the sandbox's store, our registries, and no syntax that Debian 12's lacks."""
-        edits, local = Edits(file), {name: self.builder.local_name(name) for name in _bases(file)}
-        for stage in file.needed():
-            head, images_by_line = file.head(stage), {copy.line: copy.image for copy in stage.copies}
-            if stage.parent is None and stage.base in local:
-                edits.replace(head, " ".join(["FROM", *head.flags, local[stage.base], *head.arguments.split()[1:]]))
-            edits.add(head, [f"ARG {name}" for name in variables])
-            for step in file.steps([stage], "RUN", "COPY", "ADD"):
-                image, arguments = images_by_line.get(step.line), step.arguments
-                flags = [
-                    f"--from={local[image]}" if image and f.startswith("--from=") else f
-                    for f in step.flags
-                    if not f.startswith("--link")
-                ]
-                if step.heredocs and step.keyword == "RUN":
-                    bodies = "".join(f"\n{heredoc.text}{heredoc.name}" for heredoc in step.heredocs)
-                    is_script = re.fullmatch(r"<<-?\s*\S+", arguments)
-                    program = re.match(r"#!(.*)", step.heredocs[0].text) if is_script else None
-                    script = (
-                        f"{program[1]} /dev/stdin <<'{step.heredocs[0].name}'{bodies}"
-                        if program
-                        else step.heredocs[0].text
-                        if is_script
-                        else arguments + bodies
-                    )
-                    arguments = json.dumps(["/bin/sh", "-c", script])
-                elif step.heredocs:
-                    for heredoc in step.heredocs:
-                        put(self.builder.extra, f"{step.line}/{heredoc.name}", heredoc.text.encode())
-                    arguments = re.sub(r"<<-?\s*[\"']?([^\s\"']+)[\"']?", rf"/{step.line}/\1", arguments)
-                    flags.append(f"--from={images.EXTRA}")
-                if (flags, arguments) != (list(step.flags), step.arguments):
-                    edits.replace(
-                        step,
-                        " ".join(
-                            ["COPY" if step.heredocs and step.keyword == "ADD" else step.keyword, *flags, arguments]
-                        ),
-                    )
-        for stage in file.stages:
-            for step in file.steps([stage]) if stage not in file.needed() else ():
-                edits.replace(step, "FROM scratch" if step.keyword == "FROM" else "")
-        return edits.applied().removeprefix("\ufeff")
+        text = lowering.for_buildah(file, self.builder, list(registries.env)) if self.builder.sandboxed else file.text
+        return self.builder.build(
+            text, file.final.name, context, ignores if ignores.is_file() else None, registries.extend
+        )
 
     def _observe(self, image: images.Image, trial: Trial) -> tuple[Seen, Run]:
         def extend(job: Job) -> Job:
@@ -145,12 +100,6 @@ class Prover:
         )
 
 
-def _bases(file: Dockerfile) -> list[str]:
-    stages = file.needed()
-    names = [stage.base for stage in stages if stage.parent is None and stage.base != "scratch"]
-    return list(dict.fromkeys([*names, *(copy.image for stage in stages for copy in stage.copies if copy.image)]))
-
-
 def _shown(status: int | None) -> str:
     return f"HTTP {status}" if status else "no HTTP"
 
@@ -159,7 +108,8 @@ def _differences(before: Seen, after: Seen, ports: list[int]) -> Iterator[str]:
     if not after.user:
         yield "the new image runs as root"
     if after.ended is not None and before.ended in (None, 0) and after.ended != before.ended:
-        yield f"the new image exits with {after.ended}, and the old one {'keeps running' if before.ended is None else 'with 0'}"
+        was = "keeps running" if before.ended is None else "with 0"
+        yield f"the new image exits with {after.ended}, and the old one {was}"
     answers = {(port, path): status for port, path, status in after.answers}
     for port, path, status in (answer for answer in before.answers if answer[0] in ports):
         if (port, path) not in answers:

@@ -67,7 +67,7 @@ class Rebase:
             s
             for s in file.needed()
             if s.index not in copied_from
-            and not s.shipped
+            and s not in file.shipped
             and not any(s.index == other.parent for other in file.stages)
         ]
         for stage in found:
@@ -93,7 +93,7 @@ class Rebase:
             for _, words in self._file.commands(self._file.lineage(stage))
         )
         if plan.runtime == "python":
-            return stage.final or installs
+            return stage is self._file.final or installs
         matches = (
             version_of(stage, "node") == target.version
             and not target.floats
@@ -133,7 +133,7 @@ class Rebase:
         file, line = self._file, self._file.line
         own = [stage for stage in self.stages if file.lineage(stage)[0] is root]
         yield line("USER", "root")
-        if any(stage.command and not stage.entrypoint and not stage.final for stage in own):
+        if any(stage.command and not stage.entrypoint and stage is not file.final for stage in own):
             yield line("ENTRYPOINT", [])
         first = next(iter(file.steps([root], "WORKDIR", "COPY", "ADD")), None)
         if not self._venv and not (first and first.keyword == "WORKDIR" and first.arguments[:1] in '/$"'):

@@ -4,8 +4,9 @@ import json
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from codegenie.gather.probes.runtime import shell_syntax
 from codegenie.gather.probes.runtime.dockerfile_syntax import Instruction, json_array
@@ -15,6 +16,8 @@ from codegenie.gather.probes.runtime.shell_syntax import SHELLS, inline_script, 
 from codegenie.redact import short
 from codegenie.tasks.distroless.dockerfile import Declined, Words
 from codegenie.tasks.distroless.facts import Service
+from codegenie.tasks.distroless.targets import Runtime
+from codegenie.tasks.distroless.variables import VARIABLE
 
 _INITS = {"tini", "tini-static", "dumb-init", "catatonit"}
 _MANAGERS = {"npm", "yarn", "pnpm"}
@@ -29,7 +32,9 @@ class Start:
     workdir: str
     file: str  # with `line`, where the command that is being followed is written
     line: int
+    can_expand: bool = False  # the runtime can read variables and then become the program
     words: Words = ()
+    expanded: dict[str, bool] = field(default_factory=dict)  # the words with variables, and whether a shell splits each
     kept: int | None = None  # how many of the last words were CMD's arguments to an ENTRYPOINT
     env: dict[str, str] = field(default_factory=dict)
     supervised: bool = False  # PID 1 passed signals on to it
@@ -48,7 +53,7 @@ def words_of(step: Instruction | None) -> Words:
     return ("/bin/sh", "-c", step.arguments) if array is None else tuple(array)
 
 
-def of_image(service: Service) -> Start:
+def of_image(service: Service, runtime: Runtime) -> Start:
     file, final = service.file, service.file.final
     by_line = {step.line: step for step in file.instructions}
     entrypoint, command = (by_line[each.line] if each else None for each in (final.entrypoint, final.command))
@@ -56,7 +61,7 @@ def of_image(service: Service) -> Start:
     if entrypoint and json_array(entrypoint.arguments) is None:  # Docker then ignores CMD
         rest = ()
     written = (entrypoint if first else command) or file.head(final)
-    start = Start(final.workdir or "/", file.path, written.line)
+    start = Start(final.workdir or "/", file.path, written.line, can_expand=runtime == "python")
     if not (first or rest):
         raise start.declined("The image has no CMD or ENTRYPOINT of its own, so what it runs is not known; add one.")
     if not entrypoint and (base := known_entrypoint(final.image)):
@@ -64,6 +69,8 @@ def of_image(service: Service) -> Start:
     elif not entrypoint and final.image.endswith("node") and re.search(r"^-|\.[cm]?js$", rest[0]):
         rest = ("node", *rest)  # as the official image's own entrypoint does
     follow(service, start, (*first, *rest), (rest, command.line) if command and first else None)
+    if start.runner == "yarn" and service.uses_plug_and_play():
+        raise start.declined("yarn's Plug'n'Play loader starts the service; set `nodeLinker: node-modules`.")
     if first and len(start.words) > len(rest) and start.words[len(start.words) - len(rest) :] == rest:
         start.kept = len(rest)
     return start
@@ -89,7 +96,7 @@ def _step(service: Service, start: Start, words: Words) -> Words | None:
         return words[1:]
     if name in ("env", "cross-env"):
         rest = operands(words)
-        start.env |= dict(m.groups() for word in words[1 : len(words) - len(rest)] if (m := _ASSIGNMENT.match(word)))  # type: ignore[misc]
+        start.env |= _assignments(words[1 : len(words) - len(rest)])
         return rest
     if name in (*_INITS, "gosu", "su-exec"):
         start.through.append(name)
@@ -174,23 +181,28 @@ def _script(start: Start, text: str, arguments: Words, numbered: bool) -> Words:
     found: Words | None = None
     first_line = start.line
     for words, raw, at in _commands(text):
-        here = first_line + text.count("\n", 0, at) * numbered
-        plain = re.sub(r'"?\$(?:@|\{@\})"?', "", raw)
-        needs = [need for need in shell_syntax.features(plain.replace("\\\n", " ")) if need != "an assignment"]
+        plain = re.sub(r'"?\$(?:@|\{@\})"?|\\\n|\s2>&1$', " ", raw)
+        needs = [need for need in shell_syntax.features(plain) if need != "an assignment"]
         if words[0] in ("set", "exit") or (words[0] in ("echo", "printf") and set(needs) <= {"a variable"}):
             continue
         if found is not None:
             shown = short(" ".join(found), 80)
-            raise start.declined(
-                f"A shell runs `{shown}` and then more; run that step in the build, or as a job of its own."
-            )
-        start.line = here
-        if needs:
+            raise start.declined(f"A shell runs `{shown}` and then more; do that in the build, or as a job of its own.")
+        start.line = first_line + text.count("\n", 0, at) * numbered
+        if re.search(r"(?:^|\s)(?:if|while|until|do|then|!)\s+\Z", text[max(0, at - 40) : at]):
+            needs.insert(0, "a condition or a loop")
+        assigned = shell_syntax.split(raw.replace("\\\n", " "))
+        assigned = assigned[1:] if words[0] == "export" else list(takewhile(_ASSIGNMENT.match, assigned))
+        if needs == ["a variable"] and start.can_expand and _is_expandable(plain, words, assigned):
+            start.expanded |= {
+                word: word in plain.split() and bool(re.fullmatch(VARIABLE, word))
+                for word in words
+                if re.search(VARIABLE, word)
+            }
+        elif needs:
             cure = "read it in the program" if needs == ["a variable"] else "start the program directly"
             raise start.declined(f"`{short(raw, 80)}` has {needs[0]}, which takes a shell; {cure}.")
-        assigned = shell_syntax.split(raw.replace("\\\n", " "))
-        assigned = assigned[1:] if words[0] == "export" else assigned[: len(assigned) - len(words)]
-        start.env |= dict(m.groups() for word in assigned if (m := _ASSIGNMENT.match(word)))  # type: ignore[misc]
+        start.env |= _assignments(assigned)
         if words[0] == "cd" and len(words) == 2:
             start.workdir = absolute(start.workdir, words[1])
         elif words[0] in (".", "source") and words[-1].endswith("/bin/activate"):
@@ -200,6 +212,16 @@ def _script(start: Start, text: str, arguments: Words, numbered: bool) -> Words:
     if found is not None and re.search(r"(?<![&>])&\s*$", text):
         raise start.declined("The command is a background job, which takes a shell; start the program directly.")
     return found or ()
+
+
+def _assignments(words: Sequence[str]) -> dict[str, str]:
+    return {match[1]: match[2] for match in map(_ASSIGNMENT.match, words) if match}
+
+
+def _is_expandable(text: str, words: Words, assigned: list[str]) -> bool:
+    """Whether its variables are plain ones, and are only in a program's arguments."""
+    is_program = words[0] not in ("cd", "export", ".", "source", "env") and "$" not in "".join([words[0], *assigned])
+    return is_program and "$" not in re.sub(VARIABLE, "", text) and not re.search(r"\\\$|'[^']*\$[^']*'", text)
 
 
 def _commands(text: str) -> Iterator[tuple[Words, str, int]]:

@@ -10,9 +10,10 @@ COMPILERS = re.compile(
 )
 # A build image and a target have these, or the same under another name.
 _PROVIDED = re.compile(
-    r"ca-certificates|tzdata|libc6-compat|gcompat|libstdc\+\+6?|libgcc|openssl[\d.]*(?:-compat)?|libssl[\d.]*|libffi\d*|zlib(?:1g)?"
-    r"|tini|dumb-init|gosu|su-exec|shadow|locales|nodejs|npm|yarn|python[\d.]*|(?:python[\d.]*|py3?)-(?:pip|venv|setuptools|wheel)"
-    r"|apt-utils|apt-transport-https|software-properties-common|lsb-release|python-is-python3"
+    r"ca-certificates|tzdata|libc6-compat|gcompat|libstdc\+\+6?|libgcc|openssl[\d.]*(?:-compat)?|libssl[\d.]*"
+    r"|libffi\d*|zlib(?:1g)?|tini|dumb-init|gosu|su-exec|shadow|locales|nodejs|npm|yarn|python[\d.]*"
+    r"|(?:python[\d.]*|py3?)-(?:pip|venv|setuptools|wheel)|apt-utils|apt-transport-https|software-properties-common"
+    r"|lsb-release|python-is-python3"
 )
 # Wheels and prebuilt modules bring their own copies. LINKED has the packages that do not.
 _HEADERS = re.compile(
@@ -20,45 +21,35 @@ _HEADERS = re.compile(
 )
 # These matter only if the service starts them, which is looked for in its code.
 _TOOLS = re.compile(
-    r"bash|curl|wget|git|vim|nano|less|jq|procps|netcat.*|openssh(?:-client)?|iputils.*|dnsutils|net-tools|iproute2|sudo|dos2unix"
-    r"|htop|(?:postgresql\d*|default-mysql|mysql|mariadb)-client|sqlite3?|coreutils|tar|(?:un)?zip|gzip|bzip2|xz(?:-utils)?"
-    r"|gnupg2?|gpg|dirmngr"
+    r"bash|curl|wget|git|vim|nano|less|jq|procps|netcat.*|openssh(?:-client)?|iputils.*|dnsutils|net-tools|iproute2"
+    r"|sudo|dos2unix|htop|(?:postgresql\d*|default-mysql|mysql|mariadb)-client|sqlite3?|coreutils|tar|(?:un)?zip|gzip"
+    r"|bzip2|xz(?:-utils)?|gnupg2?|gpg|dirmngr"
 )
 _BUILD_TOOLS = re.compile(r"gettext|cargo|rustc?|autoconf|automake|libtool|nasm|protobuf-compiler|gfortran|patch|swig")
 
 LINKED = {
     "psycopg2": "libpq; psycopg2-binary brings its own", "psycopg-c": "libpq; psycopg[binary] brings its own",
-    "mysqlclient": "MySQL's client library", "flask-mysqldb": "MySQL's client library", "mariadb": "MariaDB's client library",
-    "opencv-python": "libGL; opencv-python-headless does not", "python-magic": "libmagic", "weasyprint": "Pango",
-    "pyodbc": "unixODBC", "python-ldap": "libldap", "uwsgi": "libpython and PCRE", "gdal": "GDAL", "cx-oracle": "Oracle's client",
-    "pytesseract": "tesseract", "pdf2image": "poppler", "pdfkit": "wkhtmltopdf", "gitpython": "git", "ffmpeg-python": "ffmpeg",
+    "mysqlclient": "MySQL's client library", "flask-mysqldb": "MySQL's client library",
+    "mariadb": "MariaDB's client library", "opencv-python": "libGL; opencv-python-headless does not",
+    "python-magic": "libmagic", "weasyprint": "Pango", "pyodbc": "unixODBC", "python-ldap": "libldap",
+    "uwsgi": "libpython and PCRE", "gdal": "GDAL", "cx-oracle": "Oracle's client", "pytesseract": "tesseract",
+    "pdf2image": "poppler", "pdfkit": "wkhtmltopdf", "gitpython": "git", "ffmpeg-python": "ffmpeg",
     "supervisor": "other programs", "playwright": "a browser",
 }  # fmt: skip
 LINKED_BY_NODE = {
-    "puppeteer": "a browser", "playwright": "a browser", "fluent-ffmpeg": "ffmpeg", "simple-git": "git", "gm": "GraphicsMagick",
-    "pg-native": "libpq", "odbc": "unixODBC", "wkhtmltopdf": "wkhtmltopdf",
+    "puppeteer": "a browser", "playwright": "a browser", "fluent-ffmpeg": "ffmpeg", "simple-git": "git",
+    "gm": "GraphicsMagick", "pg-native": "libpq", "odbc": "unixODBC", "wkhtmltopdf": "wkhtmltopdf",
 }  # fmt: skip
 # Programs that a service may be started with, and that the target could not run.
 SYSTEM_PROGRAMS = {
-    "nginx", "httpd", "apache2", "apachectl", "supervisord", "uwsgi", "make", "sleep", "tail", "cron", "crond", "java", "ruby",
-    "bundle", "php", "bun", "deno", "conda", "micromamba", "true", "cat", "echo", "runsvdir", "init", "wait-for-it", "dockerize",
-    "xvfb-run", "pip", "pip3", "poetry", "pipenv", "uv", "uvx",
+    "nginx", "httpd", "apache2", "apachectl", "supervisord", "uwsgi", "make", "sleep", "tail", "cron", "crond",
+    "java", "ruby", "bundle", "php", "bun", "deno", "conda", "micromamba", "true", "cat", "echo", "runsvdir", "init",
+    "wait-for-it", "dockerize", "xvfb-run", "pip", "pip3", "poetry", "pipenv", "uv", "uvx",
 }  # fmt: skip
 THROUGH_A_SHELL = {
-    "concurrently",
-    "npm-run-all",
-    "run-p",
-    "run-s",
-    "nodemon",
-    "nest",
-    "pm2",
-    "pm2-runtime",
-    "pm2-docker",
-    "turbo",
-    "nx",
-    "lerna",
-    "honcho",
-}
+    "concurrently", "npm-run-all", "run-p", "run-s", "nodemon", "nest", "pm2", "pm2-runtime", "pm2-docker", "turbo",
+    "nx", "lerna", "honcho",
+}  # fmt: skip
 
 
 def name_of(word: str) -> str:
