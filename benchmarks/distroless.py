@@ -45,7 +45,7 @@ def on_checkouts(folder, target):
                 tally[image["status"]] += 1
                 if image["status"] == "migrated":
                     (copy := Path(scratch, image["file"])).parent.mkdir(parents=True, exist_ok=True)
-                    copy.write_bytes((checkout / image["file"]).read_bytes())
+                    copy.write_bytes(subprocess.check_output(["git", "show", f"HEAD:{image['file']}"], cwd=checkout))
                     subprocess.run(["git", "apply", f"--include={image['file']}", "patch"], cwd=scratch, check=True)
                     assert any(image["to"] in step.arguments for step in parse(copy.read_bytes().decode()).instructions)
                 for blocker in image["blockers"]:

@@ -20,7 +20,11 @@ missing=
 for need in bwrap:bubblewrap git:git node:nodejs npm:npm strace:strace; do
     command -v "${need%:*}" >/dev/null || missing="$missing ${need#*:}"
 done
-[ "${1:-}" != tests ] || command -v runsc >/dev/null || missing="$missing runsc"
+if [ "${1:-}" = tests ]; then
+    for need in runsc:runsc buildah:buildah newuidmap:uidmap pgrep:procps; do
+        command -v "${need%:*}" >/dev/null || missing="$missing ${need#*:}"
+    done
+fi
 [ -z "$missing" ] || apt_install $missing
 
 stamp=$({ pwd; cat pyproject.toml requirements-dev.txt tests/scan/schemas.txt; } | cksum)

@@ -245,3 +245,12 @@ def test_gvisors_memory_is_measured_while_it_holds_a_path_too_long_to_name(tmp_p
         assert gvisor.memory([os.getpid()]) == 0
     finally:
         os.close(folder)
+
+
+def test_a_root_job_has_many_users_and_cannot_undo_its_mounts(run):
+    result = run(
+        "touch a && chown 65532 a && stat -c %u a; mount -o remount,rw,bind /usr/bin 2>/dev/null || echo locked;"
+        "umount /usr/share 2>/dev/null || echo locked; test -w /proc/sys/kernel/core_pattern || echo locked",
+        as_root=True,
+    )
+    assert result.output.split() == ["65532", "locked", "locked", "locked"]

@@ -17,7 +17,8 @@ from codegenie.ecosystems.node.settings import Settings, Toolchain
 from codegenie.ecosystems.python import interpreters
 from codegenie.ecosystems.python.settings import Settings as IndexSettings
 from codegenie.errors import Exit, Unavailable, UserError
-from codegenie.sandbox import host
+from codegenie.redact import short
+from codegenie.sandbox import host, images
 from codegenie.sandbox.box import open_sandbox
 from codegenie.sandbox.job import Job, Limits
 
@@ -66,6 +67,17 @@ def _gvisor() -> str:
     return version if lists else f"{version}, under which `ls PATH` and `stat` fail; try a newer one"
 
 
+def _buildah() -> str:
+    """It is optional too."""
+    try:
+        version = host.ask("buildah", "--version").text
+        with open_sandbox("bwrap", Limits(seconds=30)) as box, box.view() as view:
+            run = box.run(images.with_store(Job(["buildah", "info"], view)))
+    except Unavailable as error:
+        return f"optional, and not usable: {error}"
+    return version if run.ok else f"optional, and it fails in the sandbox: {short(run.output)}"
+
+
 def _registry() -> str:
     with closing(Registry(Settings.load(), {}, ())) as registry:
         try:
@@ -92,6 +104,7 @@ _CHECKS: dict[str, Callable[[], str]] = {
     "python": _python,
     "sandbox": _sandbox,
     "gvisor": _gvisor,
+    "buildah": _buildah,
     "registry": _registry,
     "advisories": _advisories,
 }

@@ -177,6 +177,7 @@ class Sandbox:
         output = redact(text.replace(f"{job.view.tree_inside}/", "").replace(str(job.view.tree_inside), "."))
         if not launched:
             remedy = gvisor.REMEDY if self.kind == "gvisor" else "see `codegenie doctor`"
+            remedy = "images need the uidmap package, and a range for you in /etc/subuid" if job.as_root else remedy
             raise Unavailable(f"the sandbox did not start ({output.strip()}); {remedy}")
         seconds = time.monotonic() - started
         return Run(

@@ -34,6 +34,9 @@ def paths(plan: Plan, edits: Edits, more: list[str]) -> list[str]:
         for step in file.steps([stage]):
             if step.line in copies and edits.current(step) and not _is_replaced(step, edits):
                 found += _copied(plan, copies[step.line])
+            if step.keyword == "WORKDIR":
+                workdir = absolute(workdir, plan.service.expand(step.arguments))
+                found += [workdir] * ("$" not in workdir)
             for words in (words for each, words in file.commands([stage]) if each is step):
                 named = [plan.service.expand(word) for word in words[1:] if not word.startswith("-")]
                 named = [posixpath.normpath(word) for word in named if word.startswith("/") and "$" not in word]

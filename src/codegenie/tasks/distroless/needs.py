@@ -87,7 +87,7 @@ def of_code(service: Service, runtime: Runtime, entries: list[str], notes: list[
             notes.append(f"{call.file}:{call.line} starts {what}. The service was not seen to load that file.")
     heads = (context.head(probe) for probe in (subprocesses.PROBE, dynamic.PROBE))
     for head in heads:
-        if head.status != "ok":
+        if head.status == "failed":
             yield Blocker(
                 service.file.path,
                 service.file.final.line,

@@ -126,7 +126,8 @@ def make(service: Service, runtime: Runtime, targets: Targets, trace: Sequence[t
     entries = _entries(service, started)
     blockers += _of_program(started, runtime)
     blockers += [*needs.of_dockerfile(service), *needs.of_packages(service, runtime, started)]
-    blockers += [*needs.of_code(service, runtime, entries, plan.notes), *needs.of_trace(service, trace)]
+    if started.words:  # or which files run is not known
+        blockers += [*needs.of_code(service, runtime, entries, plan.notes), *needs.of_trace(service, trace)]
     reached = service.reached(entries)
     plan.handles_sigterm = any(
         row.signal == "SIGTERM" and row.file in reached for row in service.context.rows(signals.PROBE)

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from codegenie.gather.probes.runtime.dockerfile_syntax import Instruction
 from codegenie.gather.probes.runtime.dockerfiles import Stage, StageCopy, absolute, installed_by
@@ -125,7 +126,7 @@ class Rebase:
                 if step.keyword == "USER":
                     self._edits.rewrite(step, None)
                 elif step.keyword == "RUN":
-                    self._edits.change_commands(step, self._command)
+                    self._edits.change_commands(step, partial(self._command, stage in self._file.needed()))
                 if self._venv and step.keyword in ("RUN", "ENV", "COPY") and (text := self._edits.current(step)):
                     self._rename_python(step, text)
 
@@ -164,7 +165,7 @@ class Rebase:
             elif step.flag("chown") is not None:
                 self._edits.replace(step, re.sub(r"--chown=\S+[ \t]*", "", self._edits.current(step), count=1))
 
-    def _command(self, words: Words, text: str) -> str | None:
+    def _command(self, is_needed: bool, words: Words, text: str) -> str | None:
         words = operands(words) if program(words) in ("sudo", "env") else words
         name, target = program(words), self._plan.target
         if name in system.ACCOUNTS or (
@@ -178,7 +179,10 @@ class Rebase:
         names = ["build-essential" if target.installer == "apt-get" else "build-base"] * (
             not target.compilers and any(map(system.COMPILERS.fullmatch, asked))
         )
-        if not (names := names + [each for each in asked if system.is_for_building(each, self._run)]):
+        if not (
+            names := names
+            + [each for each in asked if system.is_for_building(each, self._run if is_needed else set(asked))]
+        ):
             return None
         start = (
             "apk add --no-cache"

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from codegenie.gather.probes.runtime.dockerfile_syntax import Instruction, json_array, split
-from codegenie.gather.probes.runtime.dockerfiles import absolute
+from codegenie.gather.probes.runtime.dockerfiles import Stage, absolute
 from codegenie.tasks.distroless import carry, launch
 from codegenie.tasks.distroless.dockerfile import Dockerfile, Edits
 from codegenie.tasks.distroless.plan import Plan
@@ -73,7 +73,7 @@ class Rewrite:
             *[line("CMD", self._launch.command)] * bool(self._launch.command),
         ]
         edits.add(file.steps([file.final])[-1], lines)
-        notes = [*self._launch.notes, *self._notes(bool(rebase.roots))]
+        notes = [*self._launch.notes, *self._notes(rebase.stages)]
         return Rewritten(Dockerfile(file.path, edits.applied(), file.final.name), carried, notes)
 
     def _rename_stage(self) -> str:
@@ -145,10 +145,12 @@ class Rewrite:
             command = self._file.line("CMD", [self._launch.runtime, *check.arguments])
             yield self._file.line("HEALTHCHECK", " ".join([*check.step.flags, command]))
 
-    def _notes(self, is_rebased: bool) -> Iterator[str]:
+    def _notes(self, rebased: list[Stage]) -> Iterator[str]:
         plan = self._plan
-        if is_rebased and plan.native:
+        if rebased and plan.native:
             yield f"Packages are now installed on {plan.target.build}, for the sake of {', '.join(plan.native[:4])}."
+        if others := [stage.name or str(stage.index) for stage in rebased if stage not in plan.file.needed()]:
+            yield f"These stages share the new build image, now run as root, and were not built: {', '.join(others)}."
         if low := [port for port in plan.ports if port < 1024]:
             yield f"Port {low[0]} is below 1024. Docker lets any user listen there; an older Kubernetes may not."
         if plan.file.final is not plan.file.stages[-1]:

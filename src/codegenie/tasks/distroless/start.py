@@ -189,8 +189,10 @@ def _script(start: Start, text: str, arguments: Words, numbered: bool) -> Words:
             shown = short(" ".join(found), 80)
             raise start.declined(f"A shell runs `{shown}` and then more; do that in the build, or as a job of its own.")
         start.line = first_line + text.count("\n", 0, at) * numbered
+        if re.match(r"\s*\|(?!\|)", text[at + len(raw) :]):
+            raise start.declined(f"`{short(raw, 80)}` writes to a pipe, which takes a shell; run that program alone.")
         if re.search(r"(?:^|\s)(?:if|while|until|do|then|!)\s+\Z", text[max(0, at - 40) : at]):
-            needs.insert(0, "a condition or a loop")
+            raise start.declined("A condition or a loop takes a shell; start the program directly.")
         assigned = shell_syntax.split(raw.replace("\\\n", " "))
         assigned = assigned[1:] if words[0] == "export" else list(takewhile(_ASSIGNMENT.match, assigned))
         if needs == ["a variable"] and start.can_expand and _is_expandable(plain, words, assigned):

@@ -1,0 +1,38 @@
+"""When two runs of an image count as a proof."""
+
+import pytest
+from msgspec.structs import replace
+
+from codegenie.sandbox.images import Seen
+from codegenie.tasks.distroless.judging import differences, doubt
+
+SERVING = Seen(1, 1, 65532, [], [(80, "/", 200)], None, stopped=True, health=0, smoke=0)
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ({"user": 0}, "as root"),
+        ({"ended": 1}, "exits with 1"),
+        ({"ended": 0}, "exits with 0"),
+        ({"answers": []}, "does not listen"),
+        ({"answers": [(80, "/", None)]}, "gives no HTTP"),
+        ({"health": 1}, "health check fails"),
+        ({"health": None}, "health check fails"),
+        ({"smoke": 2}, "smoke command fails"),
+        ({"stopped": False}, "does not stop"),
+    ],
+)
+def test_each_difference_is_a_break(change, said):
+    assert list(differences(SERVING, SERVING, [80])) == []
+    assert said in next(differences(SERVING, replace(SERVING, **change), [80]))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"ended": 1}, {"smoke": 1}, {"answers": []}, {"answers": [(80, "/", 503)]}, {"answers": [(80, "/", None)]}],
+)
+def test_an_old_image_that_shows_nothing_proves_nothing(change):
+    plain = replace(SERVING, health=None, smoke=None)
+    assert doubt(plain, [80]) is None
+    assert doubt(replace(plain, **change), [80])

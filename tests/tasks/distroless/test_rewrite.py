@@ -1,0 +1,286 @@
+"""What is written and what is declined, with no builder. One run covers a repository of many services."""
+
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+
+from codegenie.gather.probes.runtime.dockerfile_syntax import json_array, parse
+from codegenie.tasks.distroless.dockerfile import Dockerfile
+from tests.support.world import World, isolate, run
+
+BRANCH = "codegenie/migration-chainguard-distroless"
+NODE, PYTHON = (f"FROM {base}\nWORKDIR /app\nCOPY . .\n" for base in ("node:22-slim", "python:3.12-slim"))
+SERVE, APP = 'CMD ["node", "server.js"]\n', 'CMD ["python", "app.py"]\n'
+STOP = ["--require", "/stop-on-sigterm.cjs"]
+VENV = "/opt/venv/bin"
+
+
+def start(script, **more):
+    return {"package.json": {"scripts": {"start": script}, **more}}
+
+
+# Each has its Dockerfile, its other files, and the new ENTRYPOINT (after the runtime) and CMD.
+COMMANDS = {
+    "exec": (NODE + SERVE, {}, [], ["server.js"]),
+    "shell": (NODE + "CMD exec node --no-warnings 'my server.js'", {}, [], ["--no-warnings", "my server.js"]),
+    "split": (NODE + 'ENTRYPOINT ["node", "cli.js"]\nCMD ["--help"]', {}, ["cli.js"], ["--help"]),
+    "ignored-cmd": (NODE + 'ENTRYPOINT node a.js\nCMD ["b"]', {}, ["a.js"], None),
+    "npm": (NODE + "CMD npm start -- --x", start("cross-env A='b c' node a.js"), STOP, ["a.js", "--x"]),
+    "default": (NODE + "CMD npm start", {"package.json": {}}, STOP, ["server.js"]),
+    "handler": (NODE + "CMD npm start", start("node a.js") | {"a.js": "process.on('SIGTERM', f)"}, [], ["a.js"]),
+    "bin": (
+        NODE + "CMD yarn start",
+        start("next start", dependencies={"next": "1"}),
+        [],
+        ["node_modules/.bin/next", "start"],
+    ),
+    "global": (NODE + "RUN npm i -g serve@14\nCMD serve dist", {}, [], ["/opt/node/bin/serve", "dist"]),
+    "wrapper": (
+        NODE + 'ENTRYPOINT ["./go.sh"]\n' + SERVE,
+        {"go.sh": '#!/bin/sh\nset -e\nexec "$@"\n'},
+        [],
+        ["server.js"],
+    ),
+    "unloaded": (NODE + SERVE, {"server.js": "", "seed.js": "require('child_process').exec('ls')"}, [], ["server.js"]),
+    "gunicorn": (PYTHON + "CMD poetry run gunicorn a:b", {}, [], [f"{VENV}/gunicorn", "a:b"]),
+    "own-python": (
+        PYTHON + APP,
+        {"app.py": "import subprocess, sys\nsubprocess.run([sys.executable])"},
+        [],
+        ["app.py"],
+    ),
+    "virtual": (PYTHON + "RUN apk add --virtual .b x && apk del .b\n" + APP, {}, [], ["app.py"]),
+}
+# The same, and the blocker's place and a word of its reason.
+BLOCKERS = {
+    "pipe": (NODE + "CMD node a.js | pino", {}, "Dockerfile:4", "a pipe"),
+    "variable": (NODE + "CMD node a.js $PORT", {}, "Dockerfile:4", "a variable"),
+    "two": (NODE + "CMD npm start", start("migrate && node a.js"), "package.json:3", "migrate"),
+    "hook": (
+        NODE + "CMD npm start",
+        {"package.json": {"scripts": {"prestart": "a", "start": "b"}}},
+        "package.json:3",
+        "first",
+    ),
+    "circle": (NODE + "CMD npm start", start("npm start"), "package.json:3", "circle"),
+    "loop": (NODE + "CMD ./go.sh", {"go.sh": "#!/bin/sh\n\nuntil ping db; do :; done\nnode a"}, "go.sh:3", "loop"),
+    "absent": (NODE + 'CMD ["/start.sh"]', {}, "Dockerfile:4", "not in the repository"),
+    "nothing": (NODE, {}, "Dockerfile:1", "no CMD"),
+    "spawn": (
+        NODE + SERVE,
+        {"server.js": "require('./a')", "a.js": "\nrequire('child_process').spawn('git')"},
+        "a.js:2",
+        "git",
+    ),
+    "system": (PYTHON + APP, {"app.py": "import os\nos.system('x')"}, "app.py:2", "a shell"),
+    "package": (NODE + "RUN apt-get install -y curl ffmpeg=7\n" + SERVE, {}, "Dockerfile:4", "ffmpeg"),
+    "linked": (
+        PYTHON + "RUN pip install -r requirements.txt\n" + APP,
+        {"requirements.txt": "a\npsycopg2==2"},
+        "requirements.txt:2",
+        "libpq",
+    ),
+    "health": (NODE + "HEALTHCHECK CMD pgrep node\n" + SERVE, {}, "Dockerfile:4", "pgrep"),
+    "header": (NODE + "HEALTHCHECK CMD curl -H a:b localhost\n" + SERVE, {}, "Dockerfile:4", "health check"),
+    "engines": (
+        NODE + SERVE,
+        {"package.json": {"engines": {"node": "22.x"}}},
+        "package.json:3",
+        "--target google keeps Node 22",
+    ),
+    "requires": (
+        PYTHON + APP,
+        {"pyproject.toml": '[project]\nrequires-python = "<3.14"'},
+        "pyproject.toml:2",
+        "google has Python 3.13",
+    ),
+    "root": (NODE.replace("/app", "/root/app") + SERVE, {}, "Dockerfile:2", "only root"),
+}
+FORMS = {
+    "stages": """\
+# syntax=docker/dockerfile:1
+ARG BASE=python:3.12-alpine
+FROM   node:20 as assets\t
+RUN <<EOF
+# CMD in a heredoc
+npm run build
+EOF
+
+FROM --platform=linux/amd64 ${BASE} AS prod
+# Tools.
+RUN apk add --no-cache gcc \\
+    # For the sources.
+    git && adduser -D web && pip install --user a
+RUN <<EOF
+apk update
+mkdir /data && chown web /data
+EOF
+WORKDIR /app
+COPY --from=assets --chown=web /dist static
+USER web
+# The port.
+EXPOSE 80
+# Serve.
+CMD gunicorn -b :${PORT:-80} $MORE "a:b($X)"
+
+FROM prod AS test
+COPY --from=prod /app /again
+# The end.
+""",
+    "windows": "\ufeff# escape=`\r\nfrom node:22\r\nworkdir /app\r\ncopy a `\r\n  b ./\r\ncmd node a\r\n",
+    "folders": NODE + "WORKDIR /app/api\nCOPY ca.crt /usr/local/share/ca-certificates/\nRUN update-ca-certificates\n"
+    "COPY a.conf gone /etc/\nRUN rm /etc/gone && echo 1 > /opt/version\n" + SERVE,
+    "native": "FROM node:22-alpine AS deps\nCOPY . /a\nRUN npm ci\n"
+    + NODE
+    + "COPY --from=deps /a/node_modules .\n"
+    + SERVE,
+    "already": "FROM cgr.dev/chainguard/node:latest\nCMD a.js\n",
+    "nginx": "FROM node:22 AS a\nFROM nginx\n",
+}
+
+
+def migrate(world, *flags, format="json"):
+    return run("fix", world.repo, "--task", "distroless", "--builder", "none", "--format", format, *flags)
+
+
+@pytest.fixture(scope="module")
+def many(tmp_path_factory):
+    world = World(root := tmp_path_factory.mktemp("many"))
+    services = {name: row[:2] for name, row in (COMMANDS | BLOCKERS).items()}
+    services |= {name: (text, {}) for name, text in FORMS.items()}
+    with pytest.MonkeyPatch.context() as patch:
+        isolate(root, patch)
+        for name, (text, files) in services.items():
+            world.write({f"{name}/{path}": content for path, content in {"Dockerfile": text, **files}.items()})
+        world.commit({"native/package.json": {"dependencies": {"bcrypt": "5"}}})
+        world.result = migrate(world)
+    world.images = {image["file"].partition("/")[0]: image for image in world.result["images"]}
+    return world
+
+
+def written(world, name="."):
+    return subprocess.check_output(["git", "show", f"{BRANCH}:./{name}/Dockerfile"], cwd=world.repo).decode()
+
+
+def last(text, keyword):
+    steps = Dockerfile("", text)
+    return next((json_array(step.arguments) for step in steps.steps([steps.final], keyword)), None)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_entrypoint_and_command_are_rewritten_together(many, name):
+    text = written(many, name)
+    runtime = f"{VENV}/python" if "python" in COMMANDS[name][0] else "/usr/bin/node"
+    assert (last(text, "ENTRYPOINT"), last(text, "CMD")) == ([runtime, *COMMANDS[name][2]], COMMANDS[name][3])
+
+
+@pytest.mark.parametrize("name", BLOCKERS)
+def test_a_blocker_is_named_and_nothing_changes(many, name):
+    text, _, place, word = BLOCKERS[name]
+    [blocker] = many.images[name]["blockers"]
+    assert (f"{blocker['file']}:{blocker['line']}", written(many, name)) == (f"{name}/{place}", text)
+    assert word in blocker["reason"]
+    assert blocker in many.result["blockers"]
+
+
+def test_with_no_builder_it_is_untested_and_says_what_was_checked(many):
+    image = many.images["exec"]
+    assert (many.result.code, many.result["proof"], many.result["branch"]) == (1, "untested", BRANCH)
+    assert "the result parses" in image["static_checks"]
+    assert image["notes"] == ["The runtime changes from Node 22 to Node 26. --target google keeps Node 22."]
+    assert "seed.js:1 starts a shell" in many.images["unloaded"]["notes"][1]
+    assert [many.images[name]["status"] for name in ("already", "nginx")] == ["already", "skipped"]
+    assert many.git("status", "--porcelain") == ""
+
+
+def test_comments_and_untouched_stages_stay_byte_for_byte(many):
+    old, new = FORMS["stages"], written(many, "stages")
+    assert new.startswith(old[: old.index("FROM --platform")])
+    assert set(re.findall(r"(?m)^ *#.*", old)) <= set(new.split("\n"))
+    assert [step.arguments for step in parse(new).instructions if step.keyword == "FROM"][1:] == [
+        "cgr.dev/chainguard/python:latest-dev AS prod-build",
+        "cgr.dev/chainguard/python:latest AS prod",
+        "prod-build AS test",
+    ]
+    assert "RUN apk add --no-cache git && pip install a\nRUN <<EOF\nmkdir /data\nEOF\n" in new
+    assert (new.count("--platform=linux/amd64"), "web" in new, "--from=prod-build /app /again" in new) == (
+        2,
+        False,
+        True,
+    )
+
+
+def test_python_expands_the_variables_as_the_shell_did(many):
+    code = last(written(many, "stages"), "CMD")[1].replace(
+        f"'{VENV}/gunicorn'", "'-c', 'import sys; print(sys.argv[1:])'"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", code], env={"MORE": "-w 2", "X": "1 2"}, text=True)
+    assert printed == "['-b', ':80', '-w', '2', 'a:b(1 2)']\n"
+
+
+def test_line_ends_case_and_the_mark_are_kept(many):
+    new = written(many, "windows")
+    assert new.startswith("\ufeff# escape=`\r\nfrom node:22 as build\r\nworkdir /app\r\ncopy a `\r\n  b ./\r\n")
+    assert new.endswith('cmd ["a"]\r\n')
+    assert new.count("\n") == new.count("\r\n")
+
+
+def test_the_services_files_and_certificates_are_carried(many):
+    assert {copy.target for copy in Dockerfile("", written(many, "folders")).final.copies} == {
+        "/app", "/etc/a.conf", "/opt/version", "/etc/ssl/certs/ca-certificates.crt", "/usr/local/share/ca-certificates",
+    }  # fmt: skip
+    assert "ENV A='b c'" in written(many, "npm")
+
+
+def test_compiled_modules_are_installed_on_the_targets_c_library(many):
+    assert written(many, "native").startswith("FROM cgr.dev/chainguard/node:latest-dev AS deps\nUSER root\nWORKDIR /\n")
+
+
+def test_a_mirror_of_googles_images_keeps_the_version_and_a_second_run_changes_nothing(world, tmp_path):
+    (tmp_path / "home").mkdir()
+    (tmp_path / "home/targets.toml").write_text('default = "google"\n[mirrors]\n"gcr.io/distroless" = "r.example/d"')
+    world.commit({"Dockerfile": NODE + SERVE})
+    shown = migrate(world, format="markdown").out
+    assert "UNTESTED" in shown
+    assert "FROM r.example/d/nodejs22-debian13:nonroot\nENV PATH=/nodejs/bin:$PATH\n" in written(world)
+    world.git("merge", "--quiet", BRANCH)
+    again = migrate(world)
+    assert (again.code, again["branch"], again["images"][0]["status"]) == (0, None, "already")
+    assert [event["data"]["outcome"] for event in run("ledger", "show", "--format=json")["events"]] == [
+        "changed",
+        "unchanged",
+    ]
+
+
+def test_exceptions_and_the_trace_are_obeyed(world):
+    scenario = '[[gather.scenarios]]\nname = "serve"\ncommand = "node a/server.js"'
+    files = {
+        f"{name}/{path}": text for name in "ab" for path, text in (("Dockerfile", NODE + SERVE), ("server.js", ""))
+    }
+    ban = "exceptions:\n  - {id: keep, tasks: [distroless], paths: [b/], reason: Audited.}\n"
+    world.commit(files | {".codegenie/config.toml": scenario, ".codegenie/exceptions.yaml": ban})
+    rows = [{"scenario": "serve", "did": d, "target": t} for d, t in (("read", "a/server.js"), ("executed", "/bin/gs"))]
+    world.write({".codegenie/context/context-data/trace.jsonl": "\n".join(map(json.dumps, rows))})
+    result = migrate(world)
+    assert result["branch"] is None
+    assert [(b["file"].rpartition("/")[2], b["line"]) for b in result["blockers"]] == [
+        ("trace.jsonl", 2),
+        ("exceptions.yaml", 2),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "said"),
+    [
+        ("FROM node\nRUM x\n", [], "line 2 is not a Dockerfile instruction"),
+        (NODE + SERVE, ["--target", "wolfi"], "choose from chainguard, google"),
+        (NODE + SERVE, ["--package", "a"], "--package belongs to --task vuln-remediation"),
+    ],
+)
+def test_bad_input_is_named(world, text, flags, said):
+    world.commit({"Dockerfile": text})
+    result = migrate(world, *flags, format="text")
+    assert (result.code, said in result.out + result.err) == (2, True)
