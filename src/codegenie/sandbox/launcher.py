@@ -15,6 +15,12 @@ import resource
 import sys
 
 
+def same_ids(outer: bytes) -> bytes:
+    """Maps each of the first 65,536 ids to itself. The kernel refuses a line that spans two of the `outer` map's."""
+    ranges = [(int(first), int(count)) for first, _, count in map(bytes.split, outer.splitlines())]
+    return b"".join(b"%d %d %d\n" % (low, low, min(count, 65536 - low)) for low, count in ranges if low < 65536)
+
+
 def _enter_namespace() -> None:
     """Leaves the rights that made the sandbox. In the new namespace, its mounts cannot be undone or made writable."""
     import ctypes
@@ -35,8 +41,9 @@ def _enter_namespace() -> None:
     if not (mapper := os.fork()):  # only a process that stays outside can map more than one user
         os.close(tells)
         os.read(waits, 1)
-        write(f"/proc/{process}/uid_map", b"0 0 65536")
-        write(f"/proc/{process}/gid_map", b"0 0 65536")
+        for name in ("uid_map", "gid_map"):
+            with open(f"/proc/self/{name}", "rb") as own:
+                write(f"/proc/{process}/{name}", same_ids(own.read()))
         os._exit(0)
     call("unshare", 0x10000000 | 0x20000)  # CLONE_NEWUSER, CLONE_NEWNS
     os.close(tells)
