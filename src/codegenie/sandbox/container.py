@@ -11,9 +11,11 @@ import signal
 import stat
 import subprocess
 import sys
+import threading
 import time
+from collections import deque
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +24,9 @@ _NOT_THE_SERVICES = re.compile(
     r"/(?:usr/(?!(?:local/)?share/nltk_data)|var/(?:lib|cache|log|tmp)/|(?:etc|lib\w*|s?bin|tmp|run|dev|proc|sys)/)"
     r"|.*/(?:\.(?:npm|yarn|local|config|node-gyp|bash\w+|profile)\b|\.cache/(?:pip|pypoetry|uv|yarn|pnpm|node)|__pycache__)"
 )
+_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"  # Docker's, for an image that sets none
 _SETTLE_SECONDS = 1.0
+_NEXT_PORT_SECONDS = 5.0
 
 
 def _read(path: Path) -> str:
@@ -65,8 +69,25 @@ def _prepare(root: Path) -> None:
         (root / name).mkdir(exist_ok=True)
     for name in ("dev", "proc"):
         subprocess.run(["mount", "--rbind", f"/{name}", root / name], check=True)
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "shm", root / "dev/shm"], check=True)
     (root / "etc/hosts").unlink(missing_ok=True)
     (root / "etc/hosts").write_text(_read(Path("/etc/hosts")))
+
+
+@contextmanager
+def _log(user: int) -> Iterator[int]:
+    """A pipe whose last lines we print. It is the user's, as under Docker, or /dev/stdout could not be opened."""
+    reads, writes = os.pipe()
+    os.fchown(writes, user, -1)
+    source, last = os.fdopen(reads, "rb"), deque[bytes](maxlen=500)
+    lines = iter(lambda: source.readline(1 << 16), b"")
+    (reader := threading.Thread(target=last.extend, args=[lines], daemon=True)).start()
+    try:
+        yield writes
+    finally:
+        os.close(writes)
+        reader.join(2)
+        sys.stderr.buffer.writelines(last.copy())
 
 
 def _family(pid: int) -> Iterator[int]:
@@ -80,50 +101,69 @@ def _family(pid: int) -> Iterator[int]:
     return iter(found[1:])
 
 
-def _listening(pid: int) -> dict[int, str]:
-    """Each port that its own processes listen on, with an address for it."""
+def _listening(pid: int) -> dict[int, bool]:
+    """Each port that its own processes listen on, and whether that is on more than the loopback."""
     owned = set()
     for member in _family(pid):
         with suppress(OSError):  # it has ended
             for link in Path(f"/proc/{member}/fd").iterdir():
                 with suppress(OSError):  # closed since
                     owned.add(str(link.readlink()))
-    found = {}
-    for table, host in (("tcp6", "::1"), ("tcp", "127.0.0.1")):
+    found: dict[int, bool] = {}
+    for table in ("tcp6", "tcp"):
         for row in map(str.split, _read(Path("/proc/net", table)).splitlines()[1:]):
             address, _, port = row[1].partition(":")
             if row[3] == "0A" and f"socket:[{row[9]}]" in owned:
-                found[int(port, 16)] = host if address.strip("0") else "localhost"
+                found[int(port, 16)] = found.get(int(port, 16)) or not address.strip("0")
     return found
 
 
-def _wait(process: subprocess.Popen[bytes], wanted: list[int], needed: bool, seconds: float) -> dict[int, str]:
+def _wait(process: subprocess.Popen[bytes], wanted: list[int], needed: bool, seconds: float) -> dict[int, bool]:
     """Unless the `wanted` ports are `needed`, any port will do."""
-    deadline, ports = time.monotonic() + seconds, dict[int, str]()
+    deadline, ports = time.monotonic() + seconds, dict[int, bool]()
     while process.poll() is None and time.monotonic() < deadline:
         ports = _listening(process.pid)
         if wanted and ports.keys() >= set(wanted):
             break
         if ports and not needed:
-            deadline = min(deadline, time.monotonic() + _SETTLE_SECONDS)
+            deadline = min(deadline, time.monotonic() + (_NEXT_PORT_SECONDS if wanted else _SETTLE_SECONDS))
         time.sleep(0.05)
     return ports
 
 
-def _ask(host: str, port: int, path: str, seconds: float) -> int | None:
-    connection = http.client.HTTPConnection(host, port, timeout=seconds)
-    try:
-        connection.request("GET", path)
-        (response := connection.getresponse()).read(1)
-    except (OSError, http.client.HTTPException):
-        return None
-    finally:
-        connection.close()
-    return response.status
+def _ask(port: int, path: str, seconds: float) -> int | None:
+    for host in ("localhost", "::1"):
+        connection = http.client.HTTPConnection(host, port, timeout=seconds)
+        try:
+            connection.request("GET", path)
+            (response := connection.getresponse()).read(1)
+        except ConnectionRefusedError:
+            continue
+        except (OSError, http.client.HTTPException):
+            break
+        finally:
+            connection.close()
+        return response.status
+    return None
 
 
-def _call(argv: list[str], env: dict[str, str], seconds: float) -> int:
-    with subprocess.Popen(argv, env=env, stdout=sys.stderr, start_new_session=True) as process:
+def _answers(ports: list[int], paths: list[str], seconds: float) -> list[tuple[int, str, int | None]]:
+    """Not the first ones: a service may still be warming up, or may not survive them."""
+
+    def ask() -> list[tuple[int, str, int | None]]:
+        return [(port, path, _ask(port, path, seconds)) for port in ports for path in paths]
+
+    answers, deadline = ask(), time.monotonic() + seconds
+    while answers:
+        time.sleep(_SETTLE_SECONDS)
+        answers = ask()
+        if time.monotonic() > deadline or all(status != 503 for _, _, status in answers):
+            break
+    return answers
+
+
+def _call(argv: list[str], env: dict[str, str], seconds: float, log: int) -> int:
+    with subprocess.Popen(argv, env=env, stdout=log, stderr=log, start_new_session=True) as process:
         try:
             return process.wait(seconds)
         except subprocess.TimeoutExpired:
@@ -132,46 +172,54 @@ def _call(argv: list[str], env: dict[str, str], seconds: float) -> int:
             return 124
 
 
-def _stop(process: subprocess.Popen[bytes], name: str, seconds: float, patient: bool) -> bool:
+def _stop(process: subprocess.Popen[bytes], name: str, seconds: float, patient: bool) -> int | None:
     """PID 1 gets no signal that it has no handler for, so unless `patient` there is no need to wait long for one."""
     number = int(name) if name.isdecimal() else signal.Signals[f"SIG{name.upper().removeprefix('SIG')}"]
     if (first := next(_family(process.pid), None)) is None:
-        return True
-    os.kill(first, number)
+        return process.wait()
+    with suppress(ProcessLookupError):  # it has just ended
+        os.kill(first, number)
     started = time.monotonic()
     while process.poll() is None and (waited := time.monotonic() - started) < seconds:
         caught = re.search(r"SigCgt:\s*(\w+)", _read(Path(f"/proc/{first}/status")))
         if waited > 2 and not patient and caught and not int(caught[1], 16) >> (number - 1) & 1:
             break
         time.sleep(0.02)
-    return process.poll() is not None
+    if (code := process.poll()) is None:
+        with suppress(ProcessLookupError):  # it has just ended
+            os.kill(first, signal.SIGKILL)
+    return code
 
 
 def observe(request: dict[str, Any]) -> dict[str, Any]:
     root = Path(subprocess.check_output(request["mount"], text=True).strip())
     seen, config, seconds = _measure(root, request["since"]), request["config"], request["seconds"]
     user, group, home = _account(root, config.get("User") or "")
+    os.umask(0o022)
     _prepare(root)
-    env = {"HOME": home} | dict(entry.partition("=")[::2] for entry in config.get("Env") or ()) | request["env"]
+    env = {"HOME": home, "PATH": _PATH} | dict(entry.partition("=")[::2] for entry in config.get("Env") or ())
+    env |= request["env"]
     enter = ["/usr/bin/unshare", "--pid", "--fork", f"--root={root}", f"--wd={config.get('WorkingDir') or '/'}"]
     enter += [f"--setuid={user}", f"--setgid={group}", "--"]
     argv = [*(config.get("Entrypoint") or ()), *(config.get("Cmd") or ())]
-    process = subprocess.Popen([*enter, *argv], env=env, stdout=sys.stderr)
-    ports = _wait(process, request["ports"], request["compared"], seconds)
-    seen["answers"] = [
-        (port, path, _ask(host, port, path, min(seconds, 10)))
-        for port, host in ports.items()
-        for path in request["paths"]
-    ]
     kind, *check = (config.get("Healthcheck") or {}).get("Test") or ["NONE"]
-    if kind != "NONE" and process.poll() is None:
-        seen["health"] = _call([*enter, *["/bin/sh", "-c"] * (kind == "CMD-SHELL"), *check], env, 30)
-    if request["smoke"] and process.poll() is None:
-        port = next((port for port in request["ports"] if port in ports), min(ports, default=""))
-        seen["smoke"] = _call(["/bin/sh", "-c", request["smoke"]], {**os.environ, "PORT": str(port)}, 300)
-    seen["ended"] = process.poll()
-    if seen["ended"] is None:
-        seen["stopped"] = _stop(process, config.get("StopSignal") or "TERM", 10, request["patient"])
+    with _log(int(user)) as log:
+        process = subprocess.Popen([*enter, *argv], env=env, stdout=log, stderr=log)
+        ports = _wait(process, request["ports"], request["compared"], seconds)
+        seen["local"] = [port for port, public in ports.items() if not public]
+        seen["answers"] = _answers(list(ports), request["paths"], min(seconds, 10))
+        if kind != "NONE" and process.poll() is None:
+            seen["health"] = _call([*enter, *["/bin/sh", "-c"] * (kind == "CMD-SHELL"), *check], env, 30, log)
+        if request["smoke"]:
+            port = next((port for port in request["ports"] if port in ports), min(ports, default=""))
+            seen["smoke"] = _call(["/bin/sh", "-c", request["smoke"]], {**os.environ, "PORT": str(port)}, 300, 2)
+        if request["smoke"] or kind != "NONE":
+            with suppress(subprocess.TimeoutExpired):  # their requests did not end it
+                process.wait(_SETTLE_SECONDS / 2)
+        seen["ended"] = process.poll()
+        if seen["ended"] is None:
+            seen["stop_code"] = _stop(process, config.get("StopSignal") or "TERM", 10, request["patient"])
+            seen["stopped"] = seen["stop_code"] is not None
     return seen | {"user": int(user)}
 
 

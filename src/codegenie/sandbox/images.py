@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib import resources
@@ -61,6 +62,8 @@ class Seen(msgspec.Struct, frozen=True):
     stopped: bool | None = None  # whether the stop signal ended it
     health: int | None = None
     smoke: int | None = None
+    stop_code: int | None = None  # its exit code, if the stop signal ended it
+    local: list[int] = []  # the ports that it has on the loopback alone
 
 
 @dataclass(frozen=True)
@@ -81,21 +84,18 @@ def observe(
     source = resources.files(__package__).joinpath("container.py").read_text()
     request = json.dumps({"mount": image.mount, "config": image.config, **vars(trial)})
     (report := view.home / "seen.json").unlink(missing_ok=True)
-    argv = ["unshare", "--mount", str(bwrap.python()), "-I", "-S", "-c", source, request, str(report)]
-    run = box.run(extend(with_store(Job(argv, view, **_buildah_shown()))))
+    argv = [str(bwrap.python()), "-I", "-S", "-c", source, request, str(report)]
+    run = box.run(extend(_job(argv, view)))
     data = read_left_behind(report, 1 << 26) if run.ok else None
     return msgspec.json.decode(data, type=Seen) if data else None, run
 
 
-def _buildah_shown() -> dict[str, Any]:
-    import shutil
-
+def _job(argv: list[str], view: View, *readable: Path) -> Job:
+    """It is shown buildah, and has mounts of its own even with no sandbox."""
     found = shutil.which("buildah")
-    return (
-        {"path": [Path(found).parent], "readable": [Path(found)]}
-        if found and not bwrap.always_shown(Path(found))
-        else {}
-    )
+    hidden = [Path(found)] if found and not bwrap.always_shown(Path(found)) else []
+    path = [program.parent for program in hidden]
+    return with_store(Job(["unshare", "--mount", *argv], view, path=path, readable=[*hidden, *readable]))
 
 
 def _checked(name: str) -> str:
@@ -155,13 +155,8 @@ class Buildah:
         argv += [f"--volume={source}:{inside}:ro" for inside, source in given.placed.items()]
         argv += [f"--build-context={EXTRA}={self.extra}"]
         argv += [f"--ignorefile={ignores}"] * bool(ignores) + [f"--target={stage}"] * bool(stage)
-        job = Job(
-            [*argv, f"--file={folder}/Dockerfile", str(context)],
-            self._view,
-            writable=[folder, self.extra],
-            **_buildah_shown(),
-        )
-        run = self._box.run(with_store(extend(replace(job, readable=[*job.readable, *given.placed.values()]))))
+        job = _job([*argv, f"--file={folder}/Dockerfile", str(context)], self._view, *given.placed.values())
+        run = self._box.run(extend(replace(job, writable=[folder, self.extra])))
         if not run.ok:
             return Built(None, run)
         container = self._must("from", "--pull-never", (read_left_behind(folder / "id", 100) or b"").decode())
@@ -169,8 +164,8 @@ class Buildah:
         return Built(Image(config, ["buildah", "mount", container]), run)
 
     def _must(self, *arguments: str, readable: Path | None = None) -> str:
-        job = Job(["buildah", *arguments], self._view, separate_stdout=True, **_buildah_shown())
-        run = self._box.run(with_store(replace(job, readable=[*job.readable, *filter(None, [readable])])))
+        job = _job(["buildah", *arguments], self._view, *filter(None, [readable]))
+        run = self._box.run(replace(job, separate_stdout=True))
         if not run.ok:
             raise Unavailable(f"buildah does not work in the sandbox ({run.stopped or _last_line(run.output)})")
         return run.stdout.decode(errors="replace").strip()

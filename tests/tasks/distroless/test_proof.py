@@ -7,8 +7,16 @@ from pathlib import Path
 
 import pytest
 
-from codegenie.sandbox import host
+from codegenie.change import access
+from codegenie.config import SandboxSettings
+from codegenie.errors import Unavailable
+from codegenie.sandbox import host, images, launcher
+from codegenie.sandbox.box import Sandbox
+from codegenie.sandbox.grants import Grants
+from codegenie.sandbox.job import Limits, Run
+from codegenie.sandbox.network import Address
 from codegenie.sandbox.scratch import remove
+from codegenie.tasks.distroless.prove import explained
 from tests.support.world import run
 
 pytestmark = pytest.mark.slow
@@ -90,6 +98,7 @@ CMD ["npm", "start"]
     )
     assert [(image[side]["user"], image[side]["stops"]) for side in ("before", "after")] == [(0, True), (65532, True)]
     assert image["bases"][0]["digest"].startswith("sha256:")
+    assert "authorities.pem" not in str(image["notes"])
     assert list((tmp_path / "tmp").iterdir()) == []
 
 
@@ -119,4 +128,70 @@ def test_a_break_that_only_running_shows_is_declined_even_with_a_named_daemon(mi
 def test_with_no_base_at_hand_it_is_untested(migrate):
     result, image = migrate({"Dockerfile": NODE.replace("22", "18") + 'CMD ["node", "a.js"]'})
     assert (result.code, result["proof"], image["status"]) == (1, "untested", "migrated")
+    assert image["builder"] is None
     assert "node:18-slim is not at hand" in image["untested_because"]
+
+
+@pytest.fixture
+def observe(tmp_path):
+    """Runs Python as an image with no build, /etc or PATH. Its /usr is ours, put where it is not measured."""
+    mount = """mount -t tmpfs usr /dev/pts; ln -s dev/pts usr; pwd
+    for part in bin lib lib64; do mount --mkdir --bind /usr/$part /dev/pts/$part; ln -s usr/$part; done"""
+
+    def observe(code):
+        box = Sandbox("bwrap", Limits(output_bytes=1 << 20), tmp_path / "tmp")
+        image = images.Image({"User": "65532", "Cmd": ["python3", "-c", code]}, ["sh", "-c", mount])
+        with box.view() as view:
+            view.tree.chmod(0o755)
+            seen, log = images.observe(box, view, image, images.Trial(0, 10, [80], ["/"], {}, None), lambda job: job)
+        assert seen, log
+        return seen
+
+    return observe
+
+
+ANSWER = """import os, signal, socket, time
+signal.signal(signal.SIGTERM, lambda *_: os._exit(3))
+server = socket.create_server(%s)
+for status in %s:
+    (client := server.accept()[0]).recv(999)
+    client.sendall(b"HTTP/1.0 %%d X\\r\\n\\r\\nx" %% status)
+time.sleep(0.3)
+os._exit(1)
+"""
+
+
+def test_a_service_that_dies_of_its_first_request_is_seen_to(observe):
+    seen = observe(ANSWER % ('("127.0.0.1", 80)', [200]))
+    assert (seen.ended, seen.local) == (1, [80])
+
+
+def test_a_user_has_what_docker_gives_and_may_log_much_warm_up_and_serve_on_ipv6(observe):
+    start = "open('/dev/stdout', 'w').write('a line\\n' * 300_000); open('/dev/shm/lock', 'w')\n"
+    seen = observe(start + ANSWER % ('("::", 80), family=socket.AF_INET6', [503, 200, 200]))
+    assert (seen.answers, seen.local, seen.stop_code) == ([(80, "/", 200)], [], 3)
+
+
+@pytest.mark.parametrize(
+    ("outer", "inner"),
+    [(b"0 0 4294967295\n", b"0 0 65536\n"), (b"0 1000 1\n1 100000 65536\n", b"0 0 1\n1 1 65535\n")],
+)
+def test_ids_are_mapped_for_root_and_for_a_user_with_a_range(outer, inner):
+    assert launcher.same_ids(outer) == inner
+
+
+def test_a_failure_is_given_only_the_advice_that_applies_to_it():
+    output = "STEP 2/3: ARG OURS\nAPI_URL is not set\ncurl: not found"
+    log, grants = Run(1, output, 0, denied=frozenset([Address("a.test", 80)])), Grants.parse(SandboxSettings())
+    build, start = (explained("it fails", log, grants, True, building) for building in (True, False))
+    assert ["--registry-host" in build, "--env" in build, "OURS" in build] == [True, False, False]
+    assert ["--env API_URL" in start, "--mount" in start] == [True, False]
+
+
+@pytest.mark.xfail(strict=True, raises=Unavailable, reason="a Node image needs no Python index")
+def test_a_python_index_that_is_down_stops_no_build(world, tmp_path, monkeypatch):
+    monkeypatch.delenv("PIP_NO_INDEX", raising=False)
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    monkeypatch.setenv("PIP_INDEX_URL", "http://127.0.0.1:9/simple")
+    monkeypatch.setattr("codegenie.ecosystems.web._ATTEMPTS", 1)
+    access.registries(SandboxSettings(), tmp_path)

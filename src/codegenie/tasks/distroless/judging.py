@@ -9,23 +9,33 @@ def _shown(status: int | None) -> str:
     return f"HTTP {status}" if status else "no HTTP"
 
 
+def _serves(status: int | None) -> bool:
+    return status is not None and status < 500
+
+
 def differences(before: Seen, after: Seen, ports: list[int]) -> Iterator[str]:
     if not after.user:
         yield "the new image runs as root"
-    if after.ended is not None and before.ended in (None, 0) and after.ended != before.ended:
-        was = "keeps running" if before.ended is None else "with 0"
-        yield f"the new image exits with {after.ended}, and the old one {was}"
+    if before.ended:
+        return
+    if after.ended != before.ended:
+        now = "keeps running" if after.ended is None else f"exits with {after.ended}"
+        yield f"the new image {now}, and the old one {'keeps running' if before.ended is None else 'exits with 0'}"
     answers = {(port, path): status for port, path, status in after.answers}
     for port, path, status in (answer for answer in before.answers if answer[0] in ports):
         if (port, path) not in answers:
             yield f"the new image does not listen on port {port}"
-        elif answers[port, path] != status:
+        elif port in after.local and port not in before.local:
+            yield f"the new image listens on port {port} only on the loopback"
+        elif answers[port, path] != status and (_serves(status) or not _serves(answers[port, path])):
             yield f"GET {path} on port {port} gives {_shown(answers[port, path])}, and gave {_shown(status)}"
     for name, old, new in (("smoke command", before.smoke, after.smoke), ("health check", before.health, after.health)):
-        if new != 0 and (old == 0 or (name == "health check" and old == 127 and new is not None)):
+        if old == 0 and new != 0:
             yield f"the {name} fails with the new image"
     if before.stopped and after.stopped is False:
         yield "the new image does not stop on its signal within 10 s, and the old one does"
+    if before.stop_code == 0 and 0 < (after.stop_code or 0) < 128:
+        yield f"the new image fails as it stops (exit code {after.stop_code}), and the old one does not"
 
 
 def agreements(before: Seen, after: Seen, ports: list[int]) -> Iterator[str]:
@@ -33,7 +43,7 @@ def agreements(before: Seen, after: Seen, ports: list[int]) -> Iterator[str]:
     yield from (
         f"GET {path} on port {port} gives {_shown(status)} in both"
         for port, path, status in before.answers
-        if port in ports
+        if port in ports and (port, path, status) in after.answers
     )
     yield from (
         f"the {name} passes"
@@ -42,18 +52,20 @@ def agreements(before: Seen, after: Seen, ports: list[int]) -> Iterator[str]:
     )
     if after.ended == 0:
         yield "both exit with 0"
-    if after.stopped is not None:
+    if after.stopped or before.stopped is after.stopped is False:
         yield "it stops on its signal" if after.stopped else "neither stops on its signal"
 
 
-def doubt(before: Seen, ports: list[int]) -> str | None:
+def doubt(before: Seen, after: Seen, ports: list[int], exposes: bool) -> str | None:
     """Why the agreement of the two shows too little."""
     statuses = [status for port, _, status in before.answers if port in ports]
     if before.ended:
         return f"the image as it was exits with {before.ended} here, so there is nothing to compare with"
+    if after.health:
+        return f"the health check fails with both images (exit code {after.health} with the new one)"
     if before.smoke is not None:
         return f"the smoke command fails with the image as it was (exit code {before.smoke})" if before.smoke else None
-    if before.ended == 0 or any(status and status < 500 for status in statuses) or before.health == 0:
+    if (before.ended == 0 and not exposes) or any(map(_serves, statuses)) or before.health == 0:
         return None
-    seen = "gives only server errors" if any(statuses) else "speaks no HTTP" if statuses else "listens on no port"
+    seen = "gives only server errors" if any(statuses) else "speaks no HTTP" if statuses else "serves on no port"
     return f"the image as it was {seen}; give a smoke command with --test-command"
