@@ -9,7 +9,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.support import osv
+from tests.support import osv, warm
 
 BRANCH = "codegenie/vuln-remediation"
 CODEGENIE = [sys.executable, "-m", "codegenie"]
@@ -39,7 +39,9 @@ class Result:
 
 
 def run(*args, command=CODEGENIE, **options):
-    done = subprocess.run([*command, *map(str, args)], capture_output=True, text=True, timeout=280, **options)
+    args = list(map(str, args))
+    done = warm.run(args) if command is CODEGENIE and not options else None
+    done = done or subprocess.run([*command, *args], capture_output=True, text=True, timeout=280, **options)
     assert "Traceback" not in done.stderr, done.stderr
     return Result(done.returncode, done.stdout, done.stderr)
 

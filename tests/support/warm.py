@@ -1,0 +1,70 @@
+"""Runs the command in a fork of a process that has already imported it, which saves a third of a second each time.
+
+As a program, it is that process. Each line on its input asks for one run, and it answers with the exit code.
+"""
+
+import atexit
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from functools import cache
+from importlib import import_module
+from itertools import cycle
+from pathlib import Path
+
+_IMPORTED = ("cli.fix", "cli.scan", "cli.eval", "cli.gather", "cli.query", "cli.ledger", "gather.probes.every")
+_SECONDS = 280
+_TURNS = cycle(range(2))  # so that one run and the next have different hash seeds, as real ones do
+
+
+def _read_at_start():
+    return {name: value for name, value in os.environ.items() if name.startswith(("PYTHON", "LANG", "LC_", "TZ"))}
+
+
+@cache
+def _server(number):
+    server = subprocess.Popen(
+        [sys.executable, "-P", __file__], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    )
+    atexit.register(server.communicate)
+    return server, _read_at_start()
+
+
+def run(arguments):
+    """None if a test has changed what Python reads only as it starts."""
+    server, started_with = _server(next(_TURNS))
+    if started_with != _read_at_start():
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        files = [f"{folder}/out", f"{folder}/err"]
+        print(json.dumps([arguments, str(Path.cwd()), dict(os.environ), files]), file=server.stdin, flush=True)
+        code = int(server.stdout.readline())
+        return subprocess.CompletedProcess(arguments, code, *(Path(file).read_text() for file in files))
+
+
+def _become(arguments, folder, env, files):
+    for number, file in enumerate([os.devnull, *files]):
+        os.dup2(opened := os.open(file, os.O_RDWR | os.O_CREAT | os.O_APPEND), number)
+        os.close(opened)
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(env)
+    sys.argv[1:], tempfile.tempdir = arguments, None
+    signal.alarm(_SECONDS)
+    try:
+        import_module("codegenie.cli").main()
+    except SystemExit as ending:  # freeing every module would take longer than most runs
+        sys.stdout.flush()
+        os._exit(ending.code)
+
+
+if __name__ == "__main__":
+    for module in _IMPORTED:
+        import_module(f"codegenie.{module}")
+    for line in iter(sys.stdin.readline, ""):
+        if not (child := os.fork()):  # noqa: TID251 (a test may)
+            _become(*json.loads(line))
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
