@@ -4,6 +4,7 @@ As a program, it is that process. Each line on its input asks for one run, and i
 """
 
 import atexit
+import gc
 import json
 import os
 import signal
@@ -54,16 +55,13 @@ def _become(arguments, folder, env, files):
     os.environ.update(env)
     sys.argv[1:], tempfile.tempdir = arguments, None
     signal.alarm(_SECONDS)
-    try:
-        import_module("codegenie.cli").main()
-    except SystemExit as ending:  # freeing every module would take longer than most runs
-        sys.stdout.flush()
-        os._exit(ending.code)
+    import_module("codegenie.cli").main()
 
 
 if __name__ == "__main__":
     for module in _IMPORTED:
         import_module(f"codegenie.{module}")
+    gc.freeze()  # or each run would copy every page as it ends
     for line in iter(sys.stdin.readline, ""):
         if not (child := os.fork()):  # noqa: TID251 (a test may)
             _become(*json.loads(line))
