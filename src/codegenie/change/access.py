@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from codegenie.config import SandboxSettings
+from codegenie.errors import Unavailable
 from codegenie.sandbox import bwrap
 from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.job import Job, Route
@@ -64,8 +65,12 @@ def registries(user: SandboxSettings, own: Path) -> Access:
     env |= {"PIP_EXTRA_INDEX_URL": " ".join(python.indexes[1:]), "PIP_FIND_LINKS": " ".join(python.links)}
     env |= {"PIP_TRUSTED_HOST": " ".join(python.trusted), "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
     env |= {"UV_DEFAULT_INDEX": next(iter(python.others + python.indexes), "")}
-    # One page of each index says where its files are. An index that lacks this page is still allowed.
-    with closing(Index(python, (), lambda name: python.indexes, (), python.folders())) as index, suppress(Refused):
+    # One page of each index says where its files are. One that does not give it is still allowed, and a job
+    # that needs it then says that it cannot be reached.
+    with (
+        closing(Index(python, (), lambda name: python.indexes, (), python.folders())) as index,
+        suppress(Refused, Unavailable),
+    ):
         index.matching("pip", "")
     hosts = index.hosts | Grants.parse(SandboxSettings(registry_hosts=user.registry_hosts)).download_hosts
     authorities = Path(python.authorities).read_text(errors="replace") if python.authorities else ""

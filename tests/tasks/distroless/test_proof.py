@@ -9,7 +9,6 @@ import pytest
 
 from codegenie.change import access
 from codegenie.config import SandboxSettings
-from codegenie.errors import Unavailable
 from codegenie.sandbox import host, images, launcher
 from codegenie.sandbox.box import Sandbox
 from codegenie.sandbox.grants import Grants
@@ -188,7 +187,6 @@ def test_a_failure_is_given_only_the_advice_that_applies_to_it():
     assert ["--env API_URL" in start, "--mount" in start] == [True, False]
 
 
-@pytest.mark.xfail(strict=True, raises=Unavailable, reason="a Node image needs no Python index")
 def test_a_python_index_that_is_down_stops_no_build(world, tmp_path, monkeypatch):
     monkeypatch.delenv("PIP_NO_INDEX", raising=False)
     monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
