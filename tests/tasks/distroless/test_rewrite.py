@@ -52,6 +52,28 @@ COMMANDS = {
         [],
         ["app.py"],
     ),
+    "npm-option": (NODE + "CMD npm start --silent", start("node a.js"), STOP, ["a.js"]),
+    "node-run": (NODE + "CMD node --run start", start("node a.js"), STOP, ["a.js"]),
+    "deployed": (
+        NODE + "RUN pnpm deploy --filter=api /out\nWORKDIR /out\nCMD pnpm start",
+        start("node root.js") | {"api/package.json": {"name": "api", "scripts": {"start": "node api.js"}}},
+        STOP,
+        ["api.js"],
+    ),
+    "hoisted": (
+        NODE + "WORKDIR web\nCMD npm start",
+        {
+            "package.json": {"workspaces": ["web"]},
+            "web/package.json": {"scripts": {"start": "next start"}, "dependencies": {"next": "1"}},
+        },
+        [],
+        ["/app/node_modules/.bin/next", "start"],
+    ),
+    "pnpm-bin": (NODE + "RUN pnpm i\nCMD node_modules/.bin/next", {}, [], ["node_modules/next/dist/bin/next"]),
+    "uv-file": (PYTHON + "RUN uv sync\nCMD uv run app.py", {}, [], ["app.py"]),
+    "uv-module": (PYTHON + "RUN uv sync\nCMD uv run -m app", {}, [], ["-m", "app"]),
+    "user-bin": (PYTHON + "RUN pip install --user a\nCMD /home/a/.local/bin/a", {}, [], [f"{VENV}/a"]),
+    "pip-target": (PYTHON + "RUN pip install -t /p a\nENV PATH=/p/bin:$PATH\nCMD a", {}, [], ["/p/bin/a"]),
     "virtual": (PYTHON + "RUN apk add --virtual .b x && apk del .b\n" + APP, {}, [], ["app.py"]),
 }
 # The same, and the blocker's place and a word of its reason.
@@ -68,6 +90,8 @@ BLOCKERS = {
     "circle": (NODE + "CMD npm start", start("npm start"), "package.json:3", "circle"),
     "loop": (NODE + "CMD ./go.sh", {"go.sh": "#!/bin/sh\n\nuntil ping db; do :; done\nnode a"}, "go.sh:3", "loop"),
     "absent": (NODE + 'CMD ["/start.sh"]', {}, "Dockerfile:4", "not in the repository"),
+    "workspace": (NODE + "CMD npm run start --workspace=a", start("node a.js"), "Dockerfile:4", "picks a package"),
+    "uv-installs": (PYTHON + "RUN pip install uv\nCMD uv run a", {}, "Dockerfile:5", "do that in the build"),
     "nothing": (NODE, {}, "Dockerfile:1", "no CMD"),
     "spawn": (
         NODE + SERVE,
@@ -141,6 +165,28 @@ COPY --from=prod /app /again
     "nginx": "FROM node:22 AS a\nFROM nginx\n",
 }
 
+# The same, and text that the result has.
+WRITTEN = {
+    "prisma": (
+        NODE.replace("slim", "alpine") + "RUN npm ci\n" + SERVE,
+        {"package.json": {"dependencies": {"@prisma/client": "5"}}},
+        "node:latest-dev AS build",
+    ),
+    "assigned": (PYTHON + "CMD ./go.sh", {"go.sh": "#!/bin/sh\nPORT=80\nexec flask -p $PORT"}, "ENV PORT=80\n"),
+    "target-stage": (
+        "FROM python:3.12 AS a\nRUN pip install --target=/p a\n" + PYTHON + "COPY --from=a /p /p\n" + APP,
+        {},
+        "python:latest-dev AS a\n",
+    ),
+    "target-kept": (PYTHON + "RUN pip install -t /p a\n" + APP, {}, " /p /p\n"),
+    "fetched": (NODE + "RUN curl -fLo /opt/model https://a.example\n" + SERVE, {}, " /opt/model /opt/model\n"),
+    "home": (NODE + "RUN useradd -m a\nENV HOME=/home/a\n" + SERVE, {}, " /home/a /home/a\n"),
+    "venv-name": (PYTHON + "ENV V=/py\nRUN python -m venv $V\nENV PATH=$V/bin:$PATH\n" + APP, {}, '["/py/bin/python"]'),
+    "path": (PYTHON + "ENV PATH=/usr/local/bin:$PATH\nRUN pip install a\n" + APP, {}, f"{VENV}:$PATH\nRUN pip"),
+    "zone": (PYTHON + "RUN cp /usr/share/zoneinfo/Asia/Tokyo /etc/localtime\n" + APP, {}, "ENV TZ=Asia/Tokyo\n"),
+    "locale": (PYTHON + "RUN locale-gen de_DE && a | b\n" + APP, {}, "RUN a | b\n"),
+}
+
 
 def migrate(world, *flags, format="json"):
     return run("fix", world.repo, "--task", "distroless", "--builder", "none", "--format", format, *flags)
@@ -149,7 +195,7 @@ def migrate(world, *flags, format="json"):
 @pytest.fixture(scope="module")
 def many(tmp_path_factory):
     world = World(root := tmp_path_factory.mktemp("many"))
-    services = {name: row[:2] for name, row in (COMMANDS | BLOCKERS).items()}
+    services = {name: row[:2] for name, row in (COMMANDS | BLOCKERS | WRITTEN).items()}
     services |= {name: (text, {}) for name, text in FORMS.items()}
     with pytest.MonkeyPatch.context() as patch:
         isolate(root, patch)
@@ -173,8 +219,14 @@ def last(text, keyword):
 @pytest.mark.parametrize("name", COMMANDS)
 def test_entrypoint_and_command_are_rewritten_together(many, name):
     text = written(many, name)
-    runtime = f"{VENV}/python" if "python" in COMMANDS[name][0] else "/usr/bin/node"
+    python = "/app/.venv/bin/python" if "uv sync" in COMMANDS[name][0] else f"{VENV}/python"
+    runtime = python if "python" in COMMANDS[name][0] else "/usr/bin/node"
     assert (last(text, "ENTRYPOINT"), last(text, "CMD")) == ([runtime, *COMMANDS[name][2]], COMMANDS[name][3])
+
+
+@pytest.mark.parametrize("name", WRITTEN)
+def test_what_the_old_image_had_is_kept(many, name):
+    assert WRITTEN[name][2] in written(many, name)
 
 
 @pytest.mark.parametrize("name", BLOCKERS)

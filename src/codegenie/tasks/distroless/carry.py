@@ -20,6 +20,11 @@ _OF_THE_SYSTEM = re.compile(
     r"/(?:tmp|dev|proc|run|root|var/(?:cache|tmp|lib/apt)|etc/(?:ap[kt]|passwd|group|sudoers|pip|ssh)|usr/share/(?:keyrings|man))\b|/usr(?:/local)?/lib/python"
 )
 _MADE_BY = re.compile(r"mkdir|touch|cp|mv|ln")
+_WRITTEN_TO = re.compile(
+    r"(?:^curl.* (?:-[a-zA-Z]*o|--output)|^wget.* -[a-zA-Z]*[OP]|^unzip.* -d|^install.* -\w*d.*|^git clone .*"
+    r"|pip.* (?:-t|--target)|nltk\.downloader.* -d)[ =](/[^\s$]+)(?!\S)"
+)
+_OF_A_TOOL = re.compile(r"/(?:usr/(?:local/)?)?(?:s?bin|lib)|/etc/localtime")
 
 
 def within(path: str, folder: str) -> bool:
@@ -47,11 +52,9 @@ def paths(plan: Plan, edits: Edits, more: list[str]) -> list[str]:
                     made = (
                         named if program(words) in ("mkdir", "touch") else named[-1:] * words[-1].startswith(("/", "$"))
                     )
-                    found += [
-                        path
-                        for path in made
-                        if not re.match(r"/(?:usr/(?:local/)?)?(?:s?bin|lib)|/etc/localtime", path)
-                    ]
+                else:
+                    made = list(map(posixpath.normpath, _WRITTEN_TO.findall(" ".join(map(plan.service.expand, words)))))
+                found += [path for path in made if not _OF_A_TOOL.match(path)]
             if step.keyword == "RUN":
                 found += re.findall(r">>?\s*(/[\w./-]+)(?!\S)", step.script)
         workdir = stage.workdir or workdir

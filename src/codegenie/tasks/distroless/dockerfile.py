@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from codegenie.errors import BadInput
 from codegenie.gather.probes.runtime import dockerfiles, shell_syntax
-from codegenie.gather.probes.runtime.dockerfile_syntax import Instruction, json_array, parse
+from codegenie.gather.probes.runtime.dockerfile_syntax import Instruction, expand, json_array, parse
 from codegenie.gather.probes.runtime.dockerfiles import Stage, StageCopy
 from codegenie.gather.source import Source
 from codegenie.tasks.contract import Blocker
@@ -76,6 +76,11 @@ class Dockerfile:
                 mounts = " ".join(flag for step in self.steps([stage], "RUN") for flag in step.flags)
                 wanted |= {names[name] for name in re.findall(r"\bfrom=([\w.-]+)", mounts.lower()) if name in names}
         return [stage for stage in self.stages if stage.index in wanted]
+
+    def expand(self, word: str, stage: Stage) -> str:
+        """With the variables that the stage ends with."""
+        given = (each for own in self.lineage(stage) for each in (*own.arguments, *own.environment))
+        return expand(word, {each.name: each.value for each in given if each.value is not None}, self.escape)
 
     def bases(self) -> list[str]:
         """The outside images that a build reads."""
@@ -171,7 +176,7 @@ class Edits:
 
 def _without_gone(script: str) -> str:
     """Where commands depend on each other's failure, `true` stands in for one that is gone."""
-    if not re.search(r"\||\b(?:if|while|until|for|case)\b|[({]\s*\0", script):
+    if not re.search(r"\|\||\|\s*\0|\0\s*\||\b(?:if|while|until|for|case)\b|[({]\s*\0", script):
         script = re.sub(r"\0\s*(?:&&|;)[ \t]*(?:\\\n\s*)?", "", script)
         script = re.sub(r"(?m)^[ \t]*\0[ \t]*\n", "", re.sub(r"[ \t]*(?:\\\n\s*)?(?:&&|;)[\s\\]*\0", "", script))
     return script.replace(_GONE, "true")

@@ -17,7 +17,6 @@ from codegenie.gather.paths import folder_of, inside, join, role_of, upwards
 from codegenie.gather.probes.repository import deployment, manifests
 from codegenie.gather.probes.repository.deployed import Deployed
 from codegenie.gather.probes.repository.manifests import Manifest
-from codegenie.gather.probes.runtime.dockerfile_syntax import expand
 from codegenie.gather.probes.runtime.dockerfiles import absolute
 from codegenie.gather.probes.runtime.origins import origin
 from codegenie.gather.probes.runtime.trace import Traced
@@ -97,8 +96,7 @@ class Service:
 
     def expand(self, word: str) -> str:
         """With the last stage's variables."""
-        given = (each for stage in self.file.shipped for each in (*stage.arguments, *stage.environment))
-        return expand(word, {each.name: each.value for each in given if each.value is not None}, self.file.escape)
+        return self.file.expand(word, self.file.final)
 
     def uses_plug_and_play(self) -> bool:
         settings = inside(self.folder, ".yarnrc.yml")
@@ -117,8 +115,22 @@ class Service:
 
     def package(self, workdir: str) -> Manifest | None:
         found = {row.file: row for row in self.context.rows(manifests.PROBE)}
+        deploys = [w for _, w in self.file.commands(self.file.needed()) if w[0] == "pnpm" and "deploy" in w]
+        if deploys and not self.origin(workdir, "package.json"):  # each makes a project of a workspace's package
+            deploys = [words for words in deploys if workdir in words] or deploys
+            named = {re.sub(r"^(?:--filter=)?(?:\./)?|\.\.\.$", "", word) for words in deploys for word in words}
+            own = [row for row in found.values() if row.file in self.copied]
+            own = [row for row in own if {row.name, self.local(folder_of(row.file))} & named]
+            return own[0] if len(own) == 1 else None
         places = [self.origin(folder or "/", "package.json") for folder in upwards(workdir)]
         return next((found[p] for p in (*places, join(self.folder, "package.json")) if p in found), None)
+
+    def hoisted_to(self, workdir: str) -> str:
+        """The folder of the workspace that a package is in, or nothing."""
+        above = ((folder, self.origin(folder or "/", "package.json")) for folder in upwards(workdir)[1:])
+        return next(
+            (f"{folder.rstrip('/')}/" for folder, path in above if path and '"workspaces"' in self.text(path)), ""
+        )
 
     def manifests(self, runtime: str, workdir: str) -> list[Manifest]:
         """Those that say what is installed for the service."""

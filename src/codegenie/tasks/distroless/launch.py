@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from codegenie.gather.probes.runtime.shell_syntax import program
 from codegenie.tasks.distroless.dockerfile import Words
 from codegenie.tasks.distroless.plan import Plan
+from codegenie.tasks.distroless.rebase import pip_targets
 from codegenie.tasks.distroless.variables import expression
 
 _STOPPER = "/stop-on-sigterm.cjs"
@@ -39,10 +40,16 @@ def of(plan: Plan, venv: str | None) -> Launch:
     if re.fullmatch(r"python[\d.]*" if venv else "node(?:js)?", name):
         if not arguments and start.kept is None:
             raise start.declined(f"The image starts {name} with no program; name the service's file.")
-    elif "/" in start.words[0] and not re.match(r"/usr/|/root/\.local", start.words[0]):
+    elif "/node_modules/.bin/" in f"/{start.words[0]}":
+        arguments = (_installed(plan, start.words[0].rpartition(".bin/")[0], name), *arguments)
+    elif "/" in start.words[0] and not re.match(r"/usr/|.*/\.local/", start.words[0]):
         arguments = start.words
+    elif venv:
+        path = plan.service.expand("$PATH").split(":")
+        home = next((folder for folder in pip_targets(plan.file) if f"{folder}/bin" in path), venv)
+        arguments = (f"{home}/bin/{name}", *arguments)
     else:
-        arguments = (f"{venv}/bin/{name}" if venv else _node_program(plan, name, launch), *arguments)
+        arguments = (_node_program(plan, name, launch), *arguments)
     if start.supervised and not (plan.handles_sigterm or {name, *arguments[:2]} & _HANDLE_SIGTERM):
         launch.notes.append("The service is now PID 1, which ignores SIGTERM unless it has a handler, so one is added.")
         if venv:
@@ -90,8 +97,12 @@ def _node_program(plan: Plan, name: str, launch: Launch) -> str:
     is_downloaded = start.runner == "npx" and not any(name.partition("-")[0] in each for each in declared)
     if is_global or is_downloaded or not (on_path and declared):
         raise start.declined(f"{name} is not a program of the project's own packages; add it to package.json.")
-    if not any(words[0] == "pnpm" for _, words in file.commands(file.needed())):
-        return f"node_modules/.bin/{name}"
+    return _installed(plan, f"{plan.service.hoisted_to(start.workdir)}node_modules/", name)
+
+
+def _installed(plan: Plan, modules: str, name: str) -> str:
+    if not any(words[0] == "pnpm" for _, words in plan.file.commands(plan.file.needed())):
+        return f"{modules}.bin/{name}"
     if name not in _BINS:
-        raise start.declined(f"pnpm starts {name} through a shell script; start its file with node.")
-    return f"node_modules/{_BINS[name]}"
+        raise plan.start.declined(f"pnpm starts {name} through a shell script; start its file with node.")
+    return modules + _BINS[name]

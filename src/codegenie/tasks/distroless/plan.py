@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from codegenie.gather.probes.repository import native
+from codegenie.gather.probes.repository import manifests, native
 from codegenie.gather.probes.runtime import signals
 from codegenie.gather.probes.runtime.dockerfiles import Stage
 from codegenie.gather.probes.runtime.shell_syntax import SHELLS, operands, program
@@ -23,6 +23,8 @@ _RUNTIMES: dict[Runtime, str] = {
     "node": r"node(?:js)?|npm|npx|yarn|pnpm",
     "python": r"python[\d.]*|pip3?|uv|poetry|pipenv|gunicorn|uvicorn|flask",
 }
+# These choose a binary for the C library as they are installed, and a lockfile may not show it.
+_FETCHES_A_BINARY = re.compile(r"prisma$|@prisma/client$|@(?:node|napi)-rs/")
 
 
 @dataclass
@@ -134,6 +136,11 @@ def make(service: Service, runtime: Runtime, targets: Targets, trace: Sequence[t
     )
     plan.native = list(dict.fromkeys(_native(service))) if runtime == "node" else []
     plan.notes += _of_deployments(service)
+    if runtime == "node" and started.runner:
+        readers = (path for path in sorted(reached) if "npm_package_" in service.context.source(path).text)
+        plan.notes += [
+            f"{path} reads an npm_package_ variable, which is no longer set; add it as ENV." for path in readers
+        ]
     return plan
 
 
@@ -178,6 +185,9 @@ def _native(service: Service) -> Iterator[str]:
     for row in service.context.rows(native.PROBE):
         if row.file in service.copied and not row.file.endswith((".txt", ".toml", "y.lock", "uv.lock")):
             yield row.package or row.file
+    for manifest in service.context.rows(manifests.PROBE):
+        if manifest.file in service.copied:
+            yield from (each.name for each in manifest.requires if _FETCHES_A_BINARY.match(each.name))
     yield from (name for stage in service.file.needed() for name in stage.packages if system.COMPILERS.fullmatch(name))
 
 

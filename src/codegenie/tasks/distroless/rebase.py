@@ -9,7 +9,8 @@ from codegenie.gather.probes.runtime.dockerfile_syntax import Instruction
 from codegenie.gather.probes.runtime.dockerfiles import Stage, StageCopy, absolute, installed_by
 from codegenie.gather.probes.runtime.shell_syntax import operands, program
 from codegenie.tasks.distroless import system
-from codegenie.tasks.distroless.dockerfile import Edits, Words
+from codegenie.tasks.distroless.carry import within
+from codegenie.tasks.distroless.dockerfile import Dockerfile, Edits, Words
 from codegenie.tasks.distroless.plan import Plan, version_of
 
 OUR_VENV = "/opt/venv"
@@ -21,19 +22,37 @@ _INSTALLS = {
 _NO_MODULES = re.compile(r"(?:^|/)(?:dist|build|public|static|out|lib|src|\.next|[^/]+\.\w+)/?$")
 _PYTHON_PACKAGES = re.compile(r"env\b|-packages|\.local|wheel|\.whl|^/usr|install|deps|dependencies")
 _INSTALL_PLACE = re.compile(r"/usr(?:/local)?(?:/(?:lib|bin)\b.*)?/?|.*/\.local\b.*")
+_OF_THE_OLD_SYSTEM = re.compile(r"^(?:locale-gen|update-locale|localedef)\b|/etc/(?:locale\.gen|localtime)\b")
 _ELSEWHERE = re.compile(r"\s+(?:--user\b|--prefix[= ]\s*\S+)")
+
+
+def _built(file: Dockerfile) -> Iterator[tuple[Stage, Words]]:
+    """The build's commands, with their variables expanded."""
+    for stage in file.needed():
+        for _, words in file.commands([stage]):
+            yield stage, tuple(file.expand(word, stage) for word in words)
+
+
+def _venvs(file: Dockerfile) -> set[str]:
+    return {
+        absolute(stage.workdir, word)
+        for stage, words in _built(file)
+        if {"venv", "virtualenv"} & set(words[:3]) and "install" not in words
+        for word in words[1:]
+    }
+
+
+def pip_targets(file: Dockerfile) -> list[str]:
+    """The folders that packages are installed in with --target."""
+    found = ((stage, re.search(r"pip.* (?:-t|--target)[ =](\S+)", " ".join(words))) for stage, words in _built(file))
+    return [absolute(stage.workdir, match[1]) for stage, match in found if match]
 
 
 def venv_of(plan: Plan) -> str:
     """The virtual environment that the service runs in, if the Dockerfile makes one. Otherwise ours."""
     file, start = plan.file, plan.start
     env = {each.name: each.value or "" for each in file.final.environment} | start.env
-    made = {
-        absolute(stage.workdir, words[-1])
-        for stage in file.needed()
-        for _, words in file.commands([stage])
-        if {"venv", "virtualenv"} & set(words[:3]) and "install" not in words
-    }
+    made = _venvs(file)
     folders = [posixpath.dirname(absolute(start.workdir, start.words[0]))] * ("/" in start.words[0])
     homes = [posixpath.dirname(folder.rstrip("/")) for folder in (*folders, *env.get("PATH", "").split(":"))]
     homes += [env.get("VIRTUAL_ENV", "")]
@@ -47,14 +66,7 @@ class Rebase:
     def __init__(self, plan: Plan, edits: Edits, venv: str | None) -> None:
         self._plan, self._file, self._edits, self._venv = plan, plan.file, edits, venv
         self._run = {program(words) for _, words in plan.file.commands(plan.file.stages)}
-        made = (
-            any(
-                venv in " ".join(words) and "venv" in words[:3] for _, words in self._file.commands(self._file.needed())
-            )
-            if venv
-            else False
-        )
-        self._makes_venv = venv == OUR_VENV and not made
+        self._makes_venv = venv == OUR_VENV and venv not in _venvs(plan.file)
         self.roots = list(
             dict.fromkeys(self._file.lineage(stage)[0] for stage in self._suppliers() if self._must_move(stage))
         )
@@ -83,8 +95,9 @@ class Rebase:
             return any("node_modules" in source or not _NO_MODULES.search(source) for source in copy.sources)
         return (
             any(map(_PYTHON_PACKAGES.search, copy.sources))
-            or f"{self._venv}/".startswith(f"{copy.target.rstrip('/')}/")
+            or within(self._venv or "", copy.target)
             or bool(self._prefixes() & {s.rstrip("/") for s in copy.sources})
+            or any(within(folder, absolute("/", s)) for folder in pip_targets(self._file) for s in copy.sources)
         )
 
     def _must_move(self, stage: Stage) -> bool:
@@ -127,6 +140,8 @@ class Rebase:
                     self._edits.rewrite(step, None)
                 elif step.keyword == "RUN":
                     self._edits.change_commands(step, partial(self._command, stage in self._file.needed()))
+                elif self._makes_venv and step.keyword == "ENV" and re.search(r"\bPATH[= ]\S*/usr/", step.arguments):
+                    self._edits.add(step, [self._file.line("ENV", f"PATH={OUR_VENV}/bin:$PATH")])
                 if self._venv and step.keyword in ("RUN", "ENV", "COPY") and (text := self._edits.current(step)):
                     self._rename_python(step, text)
 
@@ -168,6 +183,8 @@ class Rebase:
     def _command(self, is_needed: bool, words: Words, text: str) -> str | None:
         words = operands(words) if program(words) in ("sudo", "env") else words
         name, target = program(words), self._plan.target
+        if _OF_THE_OLD_SYSTEM.search(" ".join(words)):
+            return None
         if name in system.ACCOUNTS or (
             name == "rm" and all(re.match(r"-|/var/(?:lib/apt|cache/ap[kt])", w) for w in words[1:])
         ):

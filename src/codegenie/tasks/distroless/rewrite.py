@@ -102,13 +102,15 @@ class Rewrite:
             yield f'for link in {self._venv}/bin/python*; do ln -sf {target.program} "$link"; done && {home}'
 
     def _volumes(self) -> list[str]:
-        """They are made in the build, or root would own them."""
+        """With a home folder. They are made in the build, or root would own them."""
         steps = self._file.steps(self._file.shipped, "VOLUME")
         words = (
             word for step in steps for word in json_array(step.arguments) or split(step.arguments, self._file.escape)
         )
         paths = (absolute("/", self._plan.service.expand(word)) for word in words)
-        return [path for path in paths if path != "/tmp" and "$" not in path]
+        home = self._plan.service.expand("$HOME")
+        has_home = home.startswith("/home/") and home != self._plan.start.workdir
+        return [path for path in (*paths, *[home] * has_home) if path != "/tmp" and "$" not in path]
 
     def _copy(self, path: str, flags: str) -> str:
         pair = [path, posixpath.dirname(path).rstrip("/") + "/" if re.search(r"[*?\[]", path) else path]
@@ -126,6 +128,10 @@ class Rewrite:
         folder = posixpath.dirname(self._launch.runtime)
         if folder not in ("/usr/bin", *self._plan.service.expand("$PATH").split(":")):
             yield file.line("ENV", f"PATH={folder}:$PATH")
+        scripts = " ".join(step.script for step in file.steps(file.shipped, "RUN"))
+        zone = re.search(r"/zoneinfo/([\w/+-]+)\s+/etc/localtime", scripts)
+        if zone and not any(each.name == "TZ" for each in file.final.environment):
+            yield file.line("ENV", f"TZ={zone[1]}")
         for name, value in self._plan.start.env.items():
             yield file.line("ENV", f"{name}={shlex.quote(value)}")
 

@@ -99,19 +99,19 @@ def _step(service: Service, start: Start, words: Words) -> Words | None:
         start.env |= _assignments(words[1 : len(words) - len(rest)])
         return rest
     if name in (*_INITS, "gosu", "su-exec"):
-        start.through.append(name)
+        start.through.append(words[0])
         start.supervised |= name in _INITS
         return operands(words, ("-p", "-e", "-r", "--rewrite")) if name in _INITS else words[2:]
     if (text := inline_script(words)) is not None:
         return _script(start, text, operands(words)[2:], numbered=False)
+    if name == "node" and words[1:2] == ("--run",):
+        name, words = "npm", ("npm", "run", *words[2:])
     if name in _MANAGERS or name == "npx":
         start.supervised, start.runner = True, name
         return _package_script(service, start, words)
     if name in _PYTHON_RUNNERS and "run" in words[1:3]:
         start.supervised, start.runner = start.supervised or name == "uv", name
-        if any(word.startswith(("--with", "--env-file", "--directory", "--project")) for word in words):
-            raise start.declined(f"`{name} run` prepares the environment as the service starts; do that in the build.")
-        return operands(words[words.index("run") :], ("--python", "--group", "--extra", "--package"))
+        return _python_run(service, start, words)
     if name == "nodemon" and len(rest := operands(words, ("-w", "--watch", "-e", "--ext", "--ignore"))) == 1:
         if re.search(r"\.[cm]?js$", rest[0]) and not any(
             word.startswith(("-x", "--exec", "--config")) for word in words
@@ -121,6 +121,20 @@ def _step(service: Service, start: Start, words: Words) -> Words | None:
             return "node", *rest
         return None
     return _file(service, start, operands(words) if name in SHELLS else words, name in SHELLS)
+
+
+def _python_run(service: Service, start: Start, words: Words) -> Words:
+    rest = operands(words[words.index("run") :], ("--python", "--group", "--extra", "--package"))
+    own = words[: len(words) - len(rest)]
+    installs = start.runner == "uv" and not any(
+        {"sync", "add"} & set(each) or ("install" in each and {"pip", "pip3"} & set(each) and "uv" not in each[2:])
+        for _, each in service.file.commands(service.file.needed())
+    )
+    if installs or any(word.startswith(("--with", "--env-file", "--directory", "--project")) for word in own):
+        raise start.declined(f"`{own[0]} run` prepares the environment as the service starts; do that in the build.")
+    if own[-1] in ("-m", "--module"):
+        return "python", "-m", *rest
+    return ("python", *rest) if rest and rest[0].endswith(".py") else rest
 
 
 def _file(service: Service, start: Start, words: Words, by_shell: bool) -> Words | None:
@@ -146,7 +160,9 @@ def _file(service: Service, start: Start, words: Words, by_shell: bool) -> Words
 def _package_script(service: Service, start: Start, words: Words) -> Words:
     name, rest = program(words), operands(words)
     own = words[: words.index("--")] if "--" in words else words
-    if any(re.match(r"-[wCFrp]$|--(?:prefix|work|filter|cwd|dir|package)|workspaces?$", word) for word in own[1:3]):
+    is_all_its_own = name == "npm" and rest[:1] != ("exec",)  # the others hand later options to the script
+    picks = r"-[wCFr]$|--(?:prefix|work|filter|cwd|dir|package)|workspaces?$" + "|-p$" * (name == "npx")
+    if any(re.match(picks, word) for word in own[1 : None if is_all_its_own else 2 + (words[1:2] == ("run",))]):
         raise start.declined(f"{name} picks a package as the service starts; set WORKDIR to that package's folder.")
     if name == "npx" or rest[:1] == ("exec",):
         return rest if name == "npx" else operands(rest)
@@ -156,7 +172,8 @@ def _package_script(service: Service, start: Start, words: Words) -> Words:
             f"It starts with {name}, and no script for that is found in the repository; name the program."
         )
     lines = {script.name: script.line for script in package.scripts}
-    arguments = tuple(word for word in rest[1:] if word != "--")
+    swallowed = {word for word in own if word.startswith("-")} if is_all_its_own else set()
+    arguments = tuple(word for word in rest[1:] if word not in ("--", *swallowed))
     if rest[0] not in lines:
         if rest[0] == "start" and name != "yarn":
             return "node", "server.js", *arguments
@@ -194,7 +211,7 @@ def _script(start: Start, text: str, arguments: Words, numbered: bool) -> Words:
         if re.search(r"(?:^|\s)(?:if|while|until|do|then|!)\s+\Z", text[max(0, at - 40) : at]):
             raise start.declined("A condition or a loop takes a shell; start the program directly.")
         assigned = shell_syntax.split(raw.replace("\\\n", " "))
-        assigned = assigned[1:] if words[0] == "export" else list(takewhile(_ASSIGNMENT.match, assigned))
+        assigned = assigned if words[0] == "export" else list(takewhile(_ASSIGNMENT.match, assigned))
         if needs == ["a variable"] and start.can_expand and _is_expandable(plain, words, assigned):
             start.expanded |= {
                 word: word in plain.split() and bool(re.fullmatch(VARIABLE, word))
@@ -230,7 +247,7 @@ def _commands(text: str) -> Iterator[tuple[Words, str, int]]:
     """A bare assignment comes as an `export`, since it may change a variable that is exported already."""
     end = 0
     for command, at, following in shell_syntax.spans(text):
-        for bare in re.finditer(r"(?m)^[ \t]*(\w+=.*\$\(.*)", text[end:at]):
+        for bare in re.finditer(r"(?m)^[ \t;&]*(\w+=(?:.*\$\(.*|[^;&\n]*))", text[end:at]):
             yield ("export",), bare[1], end + bare.start()
         yield command.words, text[at:following], at
         end = following
