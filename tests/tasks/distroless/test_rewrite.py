@@ -74,6 +74,7 @@ COMMANDS = {
     "uv-module": (PYTHON + "RUN uv sync\nCMD uv run -m app", {}, [], ["-m", "app"]),
     "user-bin": (PYTHON + "RUN pip install --user a\nCMD /home/a/.local/bin/a", {}, [], [f"{VENV}/a"]),
     "pip-target": (PYTHON + "RUN pip install -t /p a\nENV PATH=/p/bin:$PATH\nCMD a", {}, [], ["/p/bin/a"]),
+    "prefix-bin": (PYTHON + "RUN pip install --prefix=/i a\nCMD /i/bin/a", {}, [], [f"{VENV}/a"]),
     "virtual": (PYTHON + "RUN apk add --virtual .b x && apk del .b\n" + APP, {}, [], ["app.py"]),
 }
 # The same, and the blocker's place and a word of its reason.
@@ -92,6 +93,8 @@ BLOCKERS = {
     "absent": (NODE + 'CMD ["/start.sh"]', {}, "Dockerfile:4", "not in the repository"),
     "workspace": (NODE + "CMD npm run start --workspace=a", start("node a.js"), "Dockerfile:4", "picks a package"),
     "uv-installs": (PYTHON + "RUN pip install uv\nCMD uv run a", {}, "Dockerfile:5", "do that in the build"),
+    "lambda": ("FROM a.example/lambda/python:3.12\nCMD app.handler", {}, "Dockerfile:1", "Lambda"),
+    "archive": (NODE + "ADD a.tgz /opt/\n" + SERVE, {"a.tgz": ""}, "Dockerfile:4", "unpacks"),
     "nothing": (NODE, {}, "Dockerfile:1", "no CMD"),
     "spawn": (
         NODE + SERVE,
@@ -184,6 +187,11 @@ WRITTEN = {
     "venv-name": (PYTHON + "ENV V=/py\nRUN python -m venv $V\nENV PATH=$V/bin:$PATH\n" + APP, {}, '["/py/bin/python"]'),
     "path": (PYTHON + "ENV PATH=/usr/local/bin:$PATH\nRUN pip install a\n" + APP, {}, f"{VENV}:$PATH\nRUN pip"),
     "zone": (PYTHON + "RUN cp /usr/share/zoneinfo/Asia/Tokyo /etc/localtime\n" + APP, {}, "ENV TZ=Asia/Tokyo\n"),
+    "removed": (NODE + "COPY a /opt/\nRUN cd /opt && rm a\n" + SERVE, {"a": ""}, "/app /app\nWORKDIR"),
+    "argument": (NODE + "ARG S\nCOPY a /srv/$S\n" + SERVE, {}, "node:latest\nARG S\n"),
+    "full": (PYTHON.replace("-slim", "") + "RUN curl a\n" + APP, {}, "RUN apk add --no-cache curl\n"),
+    "assets": (PYTHON + "RUN apt-get install npm && npm ci\n" + APP, {}, "RUN apk add --no-cache npm && npm ci"),
+    "account": (PYTHON + "RUN install -d -o a /d && su a -c b\n" + APP, {}, "RUN install -d /d && sh -c b\n"),
     "locale": (PYTHON + "RUN locale-gen de_DE && a | b\n" + APP, {}, "RUN a | b\n"),
 }
 

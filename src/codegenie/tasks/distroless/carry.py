@@ -42,16 +42,19 @@ def paths(plan: Plan, edits: Edits, more: list[str]) -> list[str]:
             if step.keyword == "WORKDIR":
                 workdir = absolute(workdir, plan.service.expand(step.arguments))
                 found += [workdir] * ("$" not in workdir)
+            here = workdir
             for words in (words for each, words in file.commands([stage]) if each is step):
                 named = [plan.service.expand(word) for word in words[1:] if not word.startswith("-")]
-                named = [posixpath.normpath(word) for word in named if word.startswith("/") and "$" not in word]
+                named = [absolute(here, word) for word in named if "$" not in word]
+                if words[0] == "cd" and named:
+                    here = named[0]
                 if program(words) in ("rm", "mv"):
                     gone = named if program(words) == "rm" else named[:-1]
                     found = [p for p in found if not any(within(p, each) or fnmatchcase(p, each) for each in gone)]
                 if _MADE_BY.fullmatch(program(words)):
-                    made = (
-                        named if program(words) in ("mkdir", "touch") else named[-1:] * words[-1].startswith(("/", "$"))
-                    )
+                    made = [plan.service.expand(word) for word in words[1:]]
+                    made = made if program(words) in ("mkdir", "touch") else made[-1:]
+                    made = [posixpath.normpath(path) for path in made if path.startswith("/") and "$" not in path]
                 else:
                     made = list(map(posixpath.normpath, _WRITTEN_TO.findall(" ".join(map(plan.service.expand, words)))))
                 found += [path for path in made if not _OF_A_TOOL.match(path)]
@@ -94,6 +97,8 @@ def _copied(plan: Plan, copy: StageCopy) -> Iterator[str]:
     service = plan.service
     for source in copy.sources:
         name, files = posixpath.basename(source), service.matching(service.folder, source) if copy.stage is None else []
+        if plan.file.step_of(copy).keyword == "ADD" and re.fullmatch(r"[^:]*\.(?:tar(?:\.\w+)?|tgz)", source):
+            raise Declined(plan.file.path, copy.line, f"It unpacks {source} into {target}; use a folder such as /app.")
         if name not in ("", ".") and all(fnmatchcase(posixpath.basename(path), name) for path in files):
             yield posixpath.join(target, name)
         elif files:  # a folder's content

@@ -120,7 +120,7 @@ class Service:
             deploys = [words for words in deploys if workdir in words] or deploys
             named = {re.sub(r"^(?:--filter=)?(?:\./)?|\.\.\.$", "", word) for words in deploys for word in words}
             own = [row for row in found.values() if row.file in self.copied]
-            own = [row for row in own if {row.name, self.local(folder_of(row.file))} & named]
+            own = [row for row in own if {row.name, folder_of(self.local(row.file))} & named]
             return own[0] if len(own) == 1 else None
         places = [self.origin(folder or "/", "package.json") for folder in upwards(workdir)]
         return next((found[p] for p in (*places, join(self.folder, "package.json")) if p in found), None)

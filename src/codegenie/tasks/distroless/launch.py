@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from codegenie.gather.probes.runtime.shell_syntax import program
 from codegenie.tasks.distroless.dockerfile import Words
 from codegenie.tasks.distroless.plan import Plan
-from codegenie.tasks.distroless.rebase import pip_targets
+from codegenie.tasks.distroless.rebase import pip_targets, prefixes
 from codegenie.tasks.distroless.variables import expression
 
 _STOPPER = "/stop-on-sigterm.cjs"
@@ -42,7 +42,9 @@ def of(plan: Plan, venv: str | None) -> Launch:
             raise start.declined(f"The image starts {name} with no program; name the service's file.")
     elif "/node_modules/.bin/" in f"/{start.words[0]}":
         arguments = (_installed(plan, start.words[0].rpartition(".bin/")[0], name), *arguments)
-    elif "/" in start.words[0] and not re.match(r"/usr/|.*/\.local/", start.words[0]):
+    elif "/" in start.words[0] and not (
+        re.match(r"/usr/|.*/\.local/", start.words[0]) or start.words[0].rpartition("/bin/")[0] in prefixes(plan.file)
+    ):
         arguments = start.words
     elif venv:
         path = plan.service.expand("$PATH").split(":")

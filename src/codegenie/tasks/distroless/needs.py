@@ -24,6 +24,9 @@ _STARTERS = re.compile(r"node|python[\d.]*|npm|npx|yarn|pnpm|uv|poetry|env|sleep
 
 def of_dockerfile(service: Service) -> Iterator[Blocker]:
     file = service.file
+    for pattern, what in system.BASES.items():
+        if re.search(pattern, file.final.image):
+            yield Blocker(file.path, file.shipped[0].line, f"{file.final.image} has {what}, which the target lacks.")
     commands = [(step, words) for step, words in file.commands(file.shipped) if program(words) in system.INSTALLERS]
     removed = {word for _, words in commands if {"del", "remove", "purge"} & set(words) for word in words[2:]}
     for step, words in commands:

@@ -23,6 +23,7 @@ _RUNTIMES: dict[Runtime, str] = {
     "node": r"node(?:js)?|npm|npx|yarn|pnpm",
     "python": r"python[\d.]*|pip3?|uv|poetry|pipenv|gunicorn|uvicorn|flask",
 }
+_BARE = r"ubuntu|debian|alpine|wolfi-base|fedora|ubi.*|\$.*"
 # These choose a binary for the C library as they are installed, and a lockfile may not show it.
 _FETCHES_A_BINARY = re.compile(r"prisma$|@prisma/client$|@(?:node|napi)-rs/")
 
@@ -65,7 +66,7 @@ def runtime_of(file: Dockerfile) -> Runtime | None:
         return named[0]
     said = [word for each in (file.final.entrypoint, file.final.command) if each for word in each.text.split()]
     ran = [name for stage in file.shipped for run in stage.runs for name in run.programs]
-    is_bare = re.fullmatch(r"(?:ubuntu|debian|alpine|wolfi-base|fedora|ubi.*|\$.*):.*", base)
+    is_bare = re.fullmatch(f"(?:{_BARE}):.*", base)
     for word in (*said, *(ran if is_bare and not set(said) & system.SYSTEM_PROGRAMS else ())):
         for runtime, pattern in _RUNTIMES.items():
             if re.fullmatch(pattern, program([word])):
@@ -136,6 +137,8 @@ def make(service: Service, runtime: Runtime, targets: Targets, trace: Sequence[t
     )
     plan.native = list(dict.fromkeys(_native(service))) if runtime == "node" else []
     plan.notes += _of_deployments(service)
+    if not re.fullmatch(f"{_BARE}|node|python|uv", posixpath.basename(file.final.image)):
+        plan.notes.append(f"Files, packages and settings that come with {file.final.image} are not carried over.")
     if runtime == "node" and started.runner:
         readers = (path for path in sorted(reached) if "npm_package_" in service.context.source(path).text)
         plan.notes += [

@@ -23,6 +23,7 @@ _NO_MODULES = re.compile(r"(?:^|/)(?:dist|build|public|static|out|lib|src|\.next
 _PYTHON_PACKAGES = re.compile(r"env\b|-packages|\.local|wheel|\.whl|^/usr|install|deps|dependencies")
 _INSTALL_PLACE = re.compile(r"/usr(?:/local)?(?:/(?:lib|bin)\b.*)?/?|.*/\.local\b.*")
 _OF_THE_OLD_SYSTEM = re.compile(r"^(?:locale-gen|update-locale|localedef)\b|/etc/(?:locale\.gen|localtime)\b")
+_OF_THE_FULL_IMAGE = ("curl", "git", "make", "unzip", "wget")
 _ELSEWHERE = re.compile(r"\s+(?:--user\b|--prefix[= ]\s*\S+)")
 
 
@@ -46,6 +47,13 @@ def pip_targets(file: Dockerfile) -> list[str]:
     """The folders that packages are installed in with --target."""
     found = ((stage, re.search(r"pip.* (?:-t|--target)[ =](\S+)", " ".join(words))) for stage, words in _built(file))
     return [absolute(stage.workdir, match[1]) for stage, match in found if match]
+
+
+def prefixes(file: Dockerfile) -> set[str]:
+    """The folders that packages were installed under, for which the virtual environment stands in."""
+    given = [path for _, words in _built(file) for path in re.findall(r"--prefix[= ](\S+)", " ".join(words))]
+    given += [each.value for s in file.stages for each in s.environment if each.name == "PYTHONUSERBASE" and each.value]
+    return {path.rstrip("/") for path in given}
 
 
 def venv_of(plan: Plan) -> str:
@@ -96,7 +104,7 @@ class Rebase:
         return (
             any(map(_PYTHON_PACKAGES.search, copy.sources))
             or within(self._venv or "", copy.target)
-            or bool(self._prefixes() & {s.rstrip("/") for s in copy.sources})
+            or bool(prefixes(self._file) & {s.rstrip("/") for s in copy.sources})
             or any(within(folder, absolute("/", s)) for folder in pip_targets(self._file) for s in copy.sources)
         )
 
@@ -114,16 +122,6 @@ class Rebase:
             and "alpine" not in f"{stage.image}{stage.tag}"
         )
         return bool(plan.native) and installs and not matches
-
-    def _prefixes(self) -> set[str]:
-        scripts = " ".join(step.script for step in self._file.steps(self._file.stages, "RUN"))
-        bases = {
-            each.value or ""
-            for stage in self._file.stages
-            for each in stage.environment
-            if each.name == "PYTHONUSERBASE"
-        }
-        return {path.strip("\"'").rstrip("/") for path in (*re.findall(r"--prefix[= ]\s*(\S+)", scripts), *bases)}
 
     def apply(self) -> None:
         for root in self.roots:
@@ -154,6 +152,15 @@ class Rebase:
         first = next(iter(file.steps([root], "WORKDIR", "COPY", "ADD")), None)
         if not self._venv and not (first and first.keyword == "WORKDIR" and first.arguments[:1] in '/$"'):
             yield line("WORKDIR", "/")
+        scripts = " ".join(step.script for step in file.steps(own, "RUN"))
+        if self._venv and root.image.endswith("python") and not re.search("slim|alpine", root.tag or ""):
+            asked = {name for stage in own for name in stage.packages}  # the full image has these without asking
+            if tools := [
+                name
+                for name in _OF_THE_FULL_IMAGE
+                if re.search(rf"(?<![\w./-]){name}[ +]", scripts) and name not in asked
+            ]:
+                yield line("RUN", self._install(tools))
         if self._makes_venv:
             yield line("RUN", f"python -m venv {OUR_VENV}")
             yield line("ENV", f"VIRTUAL_ENV={OUR_VENV} PATH={OUR_VENV}/bin:$PATH")
@@ -170,7 +177,7 @@ class Rebase:
         for copy in stage.copies:
             step = self._file.step_of(copy)
             places = (
-                _INSTALL_PLACE.fullmatch(s) or any(f"{s}/".startswith(f"{p}/") for p in self._prefixes())
+                _INSTALL_PLACE.fullmatch(s) or any(f"{s}/".startswith(f"{p}/") for p in prefixes(self._file))
                 for s in copy.sources
             )
             if self._makes_venv and copy.stage in moved and all(places):
@@ -189,6 +196,10 @@ class Rebase:
             name == "rm" and all(re.match(r"-|/var/(?:lib/apt|cache/ap[kt])", w) for w in words[1:])
         ):
             return None
+        if name == "install":  # the accounts are gone
+            return re.sub(r"\s+(?:-[og]\s*|--(?:owner|group)[= ])\S+", "", text)
+        if name in ("su", "gosu", "su-exec"):
+            text = re.sub(r"^su\s.*?(?=-c\s)", "sh ", re.sub(r"^(?:gosu|su-exec)\s+\S+\s+", "", text))
         if name not in system.INSTALLERS:
             is_pip = self._makes_venv and "install" in words and "pip" in " ".join(words[:3])
             return _ELSEWHERE.sub("", text) if is_pip else text
@@ -196,17 +207,14 @@ class Rebase:
         names = ["build-essential" if target.installer == "apt-get" else "build-base"] * (
             not target.compilers and any(map(system.COMPILERS.fullmatch, asked))
         )
-        if not (
-            names := names
-            + [each for each in asked if system.is_for_building(each, self._run if is_needed else set(asked))]
-        ):
-            return None
-        start = (
-            "apk add --no-cache"
-            if target.installer == "apk"
-            else "apt-get update && apt-get install -y --no-install-recommends"
-        )
-        return " ".join([start, *names])
+        names += [each for each in asked if system.is_for_building(each, self._run if is_needed else set(asked))]
+        if self._venv and self._run & {"node", "npm", "npx", "yarn"}:  # for a Python service's assets
+            names += [each for each in asked if each in ("nodejs", "npm", "yarn")]
+        return self._install(names) if names else None
+
+    def _install(self, names: list[str]) -> str:
+        apt = "apt-get update && apt-get install -y --no-install-recommends"
+        return " ".join(["apk add --no-cache" if self._plan.target.installer == "apk" else apt, *names])
 
     def _rename_python(self, step: Instruction, text: str) -> None:
         edited = re.sub(r"/python3\.\d+/", f"/python{self._plan.target.version}/", text)

@@ -61,7 +61,7 @@ class Rewrite:
             *(line("RUN", step) for step in steps),
             "",
             line("FROM", " ".join([*platform, plan.target.image, *name])),
-            *self._variables(),
+            *self._variables(carried),
             *(self._copy(path, f"--from={build}" + f" --chown={owner}" * (path not in fixed)) for path in carried),
             line("WORKDIR", plan.start.workdir),
             line("USER", owner),
@@ -117,10 +117,10 @@ class Rewrite:
         written = json.dumps(pair, ensure_ascii=False) if " " in path else " ".join(pair)
         return self._file.line("COPY", f"{flags} {written}")
 
-    def _variables(self) -> Iterator[str]:
+    def _variables(self, carried: list[str]) -> Iterator[str]:
         """The old image's, in their order, and then those that its scripts set."""
         file = self._file
-        used = " ".join(step.arguments for step in file.steps(file.shipped, "ARG", "ENV", *_DESCRIBE))
+        used = " ".join([*carried, *(step.arguments for step in file.steps(file.shipped, "ARG", "ENV", *_DESCRIBE))])
         for step in file.steps(file.shipped, "ARG", "ENV"):
             names = re.findall(r"(?:^|\s)(\w+)", step.arguments)
             if step.keyword == "ENV" or any(re.search(rf"\$\{{?{name}\b", used) for name in names):

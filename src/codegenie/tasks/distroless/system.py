@@ -40,6 +40,12 @@ LINKED_BY_NODE = {
     "puppeteer": "a browser", "playwright": "a browser", "fluent-ffmpeg": "ffmpeg", "simple-git": "git",
     "gm": "GraphicsMagick", "pg-native": "libpq", "odbc": "unixODBC", "wkhtmltopdf": "wkhtmltopdf",
 }  # fmt: skip
+# Bases that give a service more than its runtime.
+BASES = {
+    "lambda/|aws-lambda": "Lambda's runtime client", "azure-functions": "the Functions host",
+    "cuda|rocm|pytorch/|tensorflow/": "libraries for computing", "playwright|puppeteer|selenium": "a browser",
+    "conda|mamba|miniforge": "conda's packages",
+}  # fmt: skip
 # Programs that a service may be started with, and that the target could not run.
 SYSTEM_PROGRAMS = {
     "nginx", "httpd", "apache2", "apachectl", "supervisord", "uwsgi", "make", "sleep", "tail", "cron", "crond",
