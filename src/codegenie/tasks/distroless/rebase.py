@@ -9,7 +9,8 @@ from codegenie.gather.probes.runtime.dockerfile_syntax import Instruction
 from codegenie.gather.probes.runtime.dockerfiles import Stage, StageCopy, absolute, installed_by
 from codegenie.gather.probes.runtime.shell_syntax import operands, program
 from codegenie.tasks.distroless import system
-from codegenie.tasks.distroless.dockerfile import Edits, Words
+from codegenie.tasks.distroless.carry import within
+from codegenie.tasks.distroless.dockerfile import Dockerfile, Edits, Words
 from codegenie.tasks.distroless.plan import Plan, version_of
 
 OUR_VENV = "/opt/venv"
@@ -21,19 +22,45 @@ _INSTALLS = {
 _NO_MODULES = re.compile(r"(?:^|/)(?:dist|build|public|static|out|lib|src|\.next|[^/]+\.\w+)/?$")
 _PYTHON_PACKAGES = re.compile(r"env\b|-packages|\.local|wheel|\.whl|^/usr|install|deps|dependencies")
 _INSTALL_PLACE = re.compile(r"/usr(?:/local)?(?:/(?:lib|bin)\b.*)?/?|.*/\.local\b.*")
+_OF_THE_OLD_SYSTEM = re.compile(r"^(?:locale-gen|update-locale|localedef)\b|/etc/(?:locale\.gen|localtime)\b")
+_OF_THE_FULL_IMAGE = ("curl", "git", "make", "unzip", "wget")
 _ELSEWHERE = re.compile(r"\s+(?:--user\b|--prefix[= ]\s*\S+)")
+
+
+def _built(file: Dockerfile) -> Iterator[tuple[Stage, Words]]:
+    """The build's commands, with their variables expanded."""
+    for stage in file.needed():
+        for _, words in file.commands([stage]):
+            yield stage, tuple(file.expand(word, stage) for word in words)
+
+
+def _venvs(file: Dockerfile) -> set[str]:
+    return {
+        absolute(stage.workdir, word)
+        for stage, words in _built(file)
+        if {"venv", "virtualenv"} & set(words[:3]) and "install" not in words
+        for word in words[1:]
+    }
+
+
+def pip_targets(file: Dockerfile) -> list[str]:
+    """The folders that packages are installed in with --target."""
+    found = ((stage, re.search(r"pip.* (?:-t|--target)[ =](\S+)", " ".join(words))) for stage, words in _built(file))
+    return [absolute(stage.workdir, match[1]) for stage, match in found if match]
+
+
+def prefixes(file: Dockerfile) -> set[str]:
+    """The folders that packages were installed under, for which the virtual environment stands in."""
+    given = [path for _, words in _built(file) for path in re.findall(r"--prefix[= ](\S+)", " ".join(words))]
+    given += [each.value for s in file.stages for each in s.environment if each.name == "PYTHONUSERBASE" and each.value]
+    return {path.rstrip("/") for path in given}
 
 
 def venv_of(plan: Plan) -> str:
     """The virtual environment that the service runs in, if the Dockerfile makes one. Otherwise ours."""
     file, start = plan.file, plan.start
     env = {each.name: each.value or "" for each in file.final.environment} | start.env
-    made = {
-        absolute(stage.workdir, words[-1])
-        for stage in file.needed()
-        for _, words in file.commands([stage])
-        if {"venv", "virtualenv"} & set(words[:3]) and "install" not in words
-    }
+    made = _venvs(file)
     folders = [posixpath.dirname(absolute(start.workdir, start.words[0]))] * ("/" in start.words[0])
     homes = [posixpath.dirname(folder.rstrip("/")) for folder in (*folders, *env.get("PATH", "").split(":"))]
     homes += [env.get("VIRTUAL_ENV", "")]
@@ -47,14 +74,7 @@ class Rebase:
     def __init__(self, plan: Plan, edits: Edits, venv: str | None) -> None:
         self._plan, self._file, self._edits, self._venv = plan, plan.file, edits, venv
         self._run = {program(words) for _, words in plan.file.commands(plan.file.stages)}
-        made = (
-            any(
-                venv in " ".join(words) and "venv" in words[:3] for _, words in self._file.commands(self._file.needed())
-            )
-            if venv
-            else False
-        )
-        self._makes_venv = venv == OUR_VENV and not made
+        self._makes_venv = venv == OUR_VENV and venv not in _venvs(plan.file)
         self.roots = list(
             dict.fromkeys(self._file.lineage(stage)[0] for stage in self._suppliers() if self._must_move(stage))
         )
@@ -83,8 +103,9 @@ class Rebase:
             return any("node_modules" in source or not _NO_MODULES.search(source) for source in copy.sources)
         return (
             any(map(_PYTHON_PACKAGES.search, copy.sources))
-            or f"{self._venv}/".startswith(f"{copy.target.rstrip('/')}/")
-            or bool(self._prefixes() & {s.rstrip("/") for s in copy.sources})
+            or within(self._venv or "", copy.target)
+            or bool(prefixes(self._file) & {s.rstrip("/") for s in copy.sources})
+            or any(within(folder, absolute("/", s)) for folder in pip_targets(self._file) for s in copy.sources)
         )
 
     def _must_move(self, stage: Stage) -> bool:
@@ -102,16 +123,6 @@ class Rebase:
         )
         return bool(plan.native) and installs and not matches
 
-    def _prefixes(self) -> set[str]:
-        scripts = " ".join(step.script for step in self._file.steps(self._file.stages, "RUN"))
-        bases = {
-            each.value or ""
-            for stage in self._file.stages
-            for each in stage.environment
-            if each.name == "PYTHONUSERBASE"
-        }
-        return {path.strip("\"'").rstrip("/") for path in (*re.findall(r"--prefix[= ]\s*(\S+)", scripts), *bases)}
-
     def apply(self) -> None:
         for root in self.roots:
             head = self._file.head(root)
@@ -127,6 +138,8 @@ class Rebase:
                     self._edits.rewrite(step, None)
                 elif step.keyword == "RUN":
                     self._edits.change_commands(step, partial(self._command, stage in self._file.needed()))
+                elif self._makes_venv and step.keyword == "ENV" and re.search(r"\bPATH[= ]\S*/usr/", step.arguments):
+                    self._edits.add(step, [self._file.line("ENV", f"PATH={OUR_VENV}/bin:$PATH")])
                 if self._venv and step.keyword in ("RUN", "ENV", "COPY") and (text := self._edits.current(step)):
                     self._rename_python(step, text)
 
@@ -139,6 +152,15 @@ class Rebase:
         first = next(iter(file.steps([root], "WORKDIR", "COPY", "ADD")), None)
         if not self._venv and not (first and first.keyword == "WORKDIR" and first.arguments[:1] in '/$"'):
             yield line("WORKDIR", "/")
+        scripts = " ".join(step.script for step in file.steps(own, "RUN"))
+        if self._venv and root.image.endswith("python") and not re.search("slim|alpine", root.tag or ""):
+            asked = {name for stage in own for name in stage.packages}  # the full image has these without asking
+            if tools := [
+                name
+                for name in _OF_THE_FULL_IMAGE
+                if re.search(rf"(?<![\w./-]){name}[ +]", scripts) and name not in asked
+            ]:
+                yield line("RUN", self._install(tools))
         if self._makes_venv:
             yield line("RUN", f"python -m venv {OUR_VENV}")
             yield line("ENV", f"VIRTUAL_ENV={OUR_VENV} PATH={OUR_VENV}/bin:$PATH")
@@ -155,7 +177,7 @@ class Rebase:
         for copy in stage.copies:
             step = self._file.step_of(copy)
             places = (
-                _INSTALL_PLACE.fullmatch(s) or any(f"{s}/".startswith(f"{p}/") for p in self._prefixes())
+                _INSTALL_PLACE.fullmatch(s) or any(f"{s}/".startswith(f"{p}/") for p in prefixes(self._file))
                 for s in copy.sources
             )
             if self._makes_venv and copy.stage in moved and all(places):
@@ -168,10 +190,16 @@ class Rebase:
     def _command(self, is_needed: bool, words: Words, text: str) -> str | None:
         words = operands(words) if program(words) in ("sudo", "env") else words
         name, target = program(words), self._plan.target
+        if _OF_THE_OLD_SYSTEM.search(" ".join(words)):
+            return None
         if name in system.ACCOUNTS or (
             name == "rm" and all(re.match(r"-|/var/(?:lib/apt|cache/ap[kt])", w) for w in words[1:])
         ):
             return None
+        if name == "install":  # the accounts are gone
+            return re.sub(r"\s+(?:-[og]\s*|--(?:owner|group)[= ])\S+", "", text)
+        if name in ("su", "gosu", "su-exec"):
+            text = re.sub(r"^su\s.*?(?=-c\s)", "sh ", re.sub(r"^(?:gosu|su-exec)\s+\S+\s+", "", text))
         if name not in system.INSTALLERS:
             is_pip = self._makes_venv and "install" in words and "pip" in " ".join(words[:3])
             return _ELSEWHERE.sub("", text) if is_pip else text
@@ -179,17 +207,14 @@ class Rebase:
         names = ["build-essential" if target.installer == "apt-get" else "build-base"] * (
             not target.compilers and any(map(system.COMPILERS.fullmatch, asked))
         )
-        if not (
-            names := names
-            + [each for each in asked if system.is_for_building(each, self._run if is_needed else set(asked))]
-        ):
-            return None
-        start = (
-            "apk add --no-cache"
-            if target.installer == "apk"
-            else "apt-get update && apt-get install -y --no-install-recommends"
-        )
-        return " ".join([start, *names])
+        names += [each for each in asked if system.is_for_building(each, self._run if is_needed else set(asked))]
+        if self._venv and self._run & {"node", "npm", "npx", "yarn"}:  # for a Python service's assets
+            names += [each for each in asked if each in ("nodejs", "npm", "yarn")]
+        return self._install(names) if names else None
+
+    def _install(self, names: list[str]) -> str:
+        apt = "apt-get update && apt-get install -y --no-install-recommends"
+        return " ".join(["apk add --no-cache" if self._plan.target.installer == "apk" else apt, *names])
 
     def _rename_python(self, step: Instruction, text: str) -> None:
         edited = re.sub(r"/python3\.\d+/", f"/python{self._plan.target.version}/", text)

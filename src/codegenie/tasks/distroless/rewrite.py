@@ -61,7 +61,7 @@ class Rewrite:
             *(line("RUN", step) for step in steps),
             "",
             line("FROM", " ".join([*platform, plan.target.image, *name])),
-            *self._variables(),
+            *self._variables(carried),
             *(self._copy(path, f"--from={build}" + f" --chown={owner}" * (path not in fixed)) for path in carried),
             line("WORKDIR", plan.start.workdir),
             line("USER", owner),
@@ -102,23 +102,25 @@ class Rewrite:
             yield f'for link in {self._venv}/bin/python*; do ln -sf {target.program} "$link"; done && {home}'
 
     def _volumes(self) -> list[str]:
-        """They are made in the build, or root would own them."""
+        """With a home folder. They are made in the build, or root would own them."""
         steps = self._file.steps(self._file.shipped, "VOLUME")
         words = (
             word for step in steps for word in json_array(step.arguments) or split(step.arguments, self._file.escape)
         )
         paths = (absolute("/", self._plan.service.expand(word)) for word in words)
-        return [path for path in paths if path != "/tmp" and "$" not in path]
+        home = self._plan.service.expand("$HOME")
+        has_home = home.startswith("/home/") and home != self._plan.start.workdir
+        return [path for path in (*paths, *[home] * has_home) if path != "/tmp" and "$" not in path]
 
     def _copy(self, path: str, flags: str) -> str:
         pair = [path, posixpath.dirname(path).rstrip("/") + "/" if re.search(r"[*?\[]", path) else path]
         written = json.dumps(pair, ensure_ascii=False) if " " in path else " ".join(pair)
         return self._file.line("COPY", f"{flags} {written}")
 
-    def _variables(self) -> Iterator[str]:
+    def _variables(self, carried: list[str]) -> Iterator[str]:
         """The old image's, in their order, and then those that its scripts set."""
         file = self._file
-        used = " ".join(step.arguments for step in file.steps(file.shipped, "ARG", "ENV", *_DESCRIBE))
+        used = " ".join([*carried, *(step.arguments for step in file.steps(file.shipped, "ARG", "ENV", *_DESCRIBE))])
         for step in file.steps(file.shipped, "ARG", "ENV"):
             names = re.findall(r"(?:^|\s)(\w+)", step.arguments)
             if step.keyword == "ENV" or any(re.search(rf"\$\{{?{name}\b", used) for name in names):
@@ -126,6 +128,10 @@ class Rewrite:
         folder = posixpath.dirname(self._launch.runtime)
         if folder not in ("/usr/bin", *self._plan.service.expand("$PATH").split(":")):
             yield file.line("ENV", f"PATH={folder}:$PATH")
+        scripts = " ".join(step.script for step in file.steps(file.shipped, "RUN"))
+        zone = re.search(r"/zoneinfo/([\w/+-]+)\s+/etc/localtime", scripts)
+        if zone and not any(each.name == "TZ" for each in file.final.environment):
+            yield file.line("ENV", f"TZ={zone[1]}")
         for name, value in self._plan.start.env.items():
             yield file.line("ENV", f"{name}={shlex.quote(value)}")
 
