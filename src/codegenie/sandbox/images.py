@@ -151,8 +151,8 @@ class Buildah:
         given = extend(Job([], self._view))
         argv = ["buildah", "build", "--format=docker", "--pull-never", f"--iidfile={folder}/id"]
         argv += [f"--build-arg={name}={value}" for name, value in given.env.items()]
-        argv += [f"--volume={path}:{path}:ro" for path in given.readable]
-        argv += [f"--volume={source}:{inside}:ro" for inside, source in given.placed.items()]
+        argv += [f"--volume={path}:{path}:ro,nosuid,nodev" for path in given.readable]
+        argv += [f"--volume={source}:{inside}:ro,nosuid,nodev" for inside, source in given.placed.items()]
         argv += [f"--build-context={EXTRA}={self.extra}"]
         argv += [f"--ignorefile={ignores}"] * bool(ignores) + [f"--target={stage}"] * bool(stage)
         job = _job([*argv, f"--file={folder}/Dockerfile", str(context)], self._view, *given.placed.values())

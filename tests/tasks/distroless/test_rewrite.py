@@ -164,6 +164,9 @@ COPY --from=prod /app /again
     + NODE
     + "COPY --from=deps /a/node_modules .\n"
     + SERVE,
+    "home-data": PYTHON + "RUN python -m nltk.downloader punkt\n" + APP,
+    "setup-script": "FROM debian:12\nRUN curl example.com/setup_22.x | sh\nWORKDIR /app\nCOPY . .\n" + SERVE,
+    "unlocked": NODE.replace("slim", "alpine") + "RUN npm install\n" + SERVE,
     "already": "FROM cgr.dev/chainguard/node:latest\nCMD a.js\n",
     "nginx": "FROM node:22 AS a\nFROM nginx\n",
 }
@@ -210,6 +213,7 @@ def many(tmp_path_factory):
         for name, (text, files) in services.items():
             world.write({f"{name}/{path}": content for path, content in {"Dockerfile": text, **files}.items()})
         world.commit({"native/package.json": {"dependencies": {"bcrypt": "5"}}})
+        world.commit({"unlocked/package.json": {"dependencies": {"unheard-of": "1"}}})
         world.result = migrate(world)
     world.images = {image["file"].partition("/")[0]: image for image in world.result["images"]}
     return world
@@ -344,3 +348,18 @@ def test_bad_input_is_named(world, text, flags, said):
     world.commit({"Dockerfile": text})
     result = migrate(world, *flags, format="text")
     assert (result.code, said in result.out + result.err) == (2, True)
+
+
+@pytest.mark.xfail(strict=True, reason="what a program in the build downloads to /root is known only to the proof")
+def test_data_left_in_roots_home_is_mentioned(many):
+    image = many.images["home-data"]
+    assert "nltk" in str(image["blockers"] + image["notes"])
+
+
+@pytest.mark.xfail(strict=True, reason="a version is read only from the base's name")
+def test_the_version_that_a_setup_script_installs_is_known(many):
+    assert many.images["setup-script"]["runtime_from"] == "22"
+
+
+def test_with_no_lockfile_whatever_alpine_installed_may_be_compiled(many):
+    assert written(many, "unlocked").startswith("FROM cgr.dev/chainguard/node:latest-dev AS build\n")

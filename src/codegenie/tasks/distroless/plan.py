@@ -191,6 +191,14 @@ def _native(service: Service) -> Iterator[str]:
     for manifest in service.context.rows(manifests.PROBE):
         if manifest.file in service.copied:
             yield from (each.name for each in manifest.requires if _FETCHES_A_BINARY.match(each.name))
+    is_locked = any(
+        re.search(r"(?:-lock\.(?:json|yaml)|yarn\.lock|shrinkwrap\.json)$", path) for path in service.copied
+    )
+    if not is_locked and any("alpine" in stage.base for stage in service.file.needed()):
+        asked = (row for row in service.context.rows(manifests.PROBE) if row.file in service.copied and row.requires)
+        yield from (
+            f"whatever {row.file} brings in, which no lockfile shows" for row in asked if row.ecosystem == "npm"
+        )
     yield from (name for stage in service.file.needed() for name in stage.packages if system.COMPILERS.fullmatch(name))
 
 
