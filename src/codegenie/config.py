@@ -195,11 +195,7 @@ def _load(path: Path, name: str, kind: type[Config]) -> Config:
     from codegenie import textfile, tomltext
 
     table = tomltext.load(textfile.decode(name, textfile.read_bytes(path, name)))
-    if table.get("version", FORMAT_VERSION) != FORMAT_VERSION:
-        raise BadInput(
-            f"{name} has version {table['version']!r} and this codegenie reads version {FORMAT_VERSION}; "
-            "upgrade codegenie or correct the number"
-        )
+    tomltext.check_version(table, name, FORMAT_VERSION)
     if kind is RepoConfig and (trusted := table.keys() & {"advisories", "eval", "fix", "models", "sandbox", "skills"}):
         raise BadInput(f"{name}: a repository cannot set [{min(trusted)}]; move it to {home() / 'config.toml'}")
     try:

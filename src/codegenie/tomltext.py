@@ -4,6 +4,7 @@ import re
 import tomllib
 from typing import Any
 
+from codegenie.errors import BadInput
 from codegenie.jsontext import Object
 from codegenie.textfile import MAX_DEPTH, TextFile
 
@@ -26,6 +27,14 @@ def load(file: TextFile) -> Object:
         raise file.syntax_error("TOML", error) from error
     except RecursionError as error:
         raise file.too_deep() from error
+
+
+def check_version(table: Object, name: str, version: int) -> None:
+    if table.get("version", version) != version:
+        raise BadInput(
+            f"{name} has version {table['version']!r} and this codegenie reads version {version}; "
+            "upgrade codegenie or correct the number"
+        )
 
 
 def with_value(file: TextFile, path: tuple[str, ...], value: str) -> str:

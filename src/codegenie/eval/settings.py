@@ -119,11 +119,8 @@ def load(path: Path, kind: type[Settings]) -> Settings:
     if not path.exists():
         raise BadInput(f"{path} is missing; write it (docs/benches.md lists the keys)")
     table = tomltext.load(read_text(path))
-    if kind is BenchSettings and table.get("version", FORMAT_VERSION) != FORMAT_VERSION:
-        raise BadInput(
-            f"{path} has version {table['version']!r} and this codegenie reads version {FORMAT_VERSION}; "
-            "upgrade codegenie or correct the number"
-        )
+    if kind is BenchSettings:
+        tomltext.check_version(table, str(path), FORMAT_VERSION)
     try:
         return msgspec.convert(table, kind)
     except msgspec.ValidationError as error:

@@ -166,6 +166,7 @@ COPY --from=prod /app /again
     + SERVE,
     "home-data": PYTHON + "RUN python -m nltk.downloader punkt\n" + APP,
     "setup-script": "FROM debian:12\nRUN curl example.com/setup_22.x | sh\nWORKDIR /app\nCOPY . .\n" + SERVE,
+    "gyp": NODE.replace("slim", "alpine") + "RUN apk add python3 make && npm install\n" + SERVE,
     "unlocked": NODE.replace("slim", "alpine") + "RUN npm install\n" + SERVE,
     "already": "FROM cgr.dev/chainguard/node:latest\nCMD a.js\n",
     "nginx": "FROM node:22 AS a\nFROM nginx\n",
@@ -363,3 +364,7 @@ def test_the_version_that_a_setup_script_installs_is_known(many):
 
 def test_with_no_lockfile_whatever_alpine_installed_may_be_compiled(many):
     assert written(many, "unlocked").startswith("FROM cgr.dev/chainguard/node:latest-dev AS build\n")
+
+
+def test_node_gyp_keeps_its_python(many):
+    assert "RUN apk add --no-cache python3 && npm install\n" in written(many, "gyp")

@@ -155,6 +155,8 @@ class Rewrite:
         plan = self._plan
         if rebased and plan.native:
             yield f"Packages are now installed on {plan.target.build}, for the sake of {', '.join(plan.native[:4])}."
+            if plan.target.floats:
+                yield "Its npm, 12 or later, runs a dependency's install script only if `allowScripts` lists it."
         if others := [stage.name or str(stage.index) for stage in rebased if stage not in plan.file.needed()]:
             yield f"These stages share the new build image, now run as root, and were not built: {', '.join(others)}."
         if low := [port for port in plan.ports if port < 1024]:

@@ -88,11 +88,7 @@ def load(name: str | None) -> Targets:
 
 def _parse(name: str, data: bytes) -> _File:
     table = tomltext.load(textfile.decode(name, data))
-    if table.get("version", FORMAT_VERSION) != FORMAT_VERSION:
-        raise BadInput(
-            f"{name} has version {table['version']!r} and this codegenie reads version {FORMAT_VERSION}; "
-            "upgrade codegenie or correct the number"
-        )
+    tomltext.check_version(table, name, FORMAT_VERSION)
     try:
         return msgspec.convert(table, _File)
     except msgspec.ValidationError as error:
