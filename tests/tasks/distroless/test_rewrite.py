@@ -196,6 +196,11 @@ WRITTEN = {
     "full": (PYTHON.replace("-slim", "") + "RUN curl a\n" + APP, {}, "RUN apk add --no-cache curl\n"),
     "assets": (PYTHON + "RUN apt-get install npm && npm ci\n" + APP, {}, "RUN apk add --no-cache npm && npm ci"),
     "account": (PYTHON + "RUN install -d -o a /d && su a -c b\n" + APP, {}, "RUN install -d /d && sh -c b\n"),
+    "like-run": ("FROM python:3.12\nCOPY run.py /\nCMD python /run.py", {"run.py": ""}, " /run.py /run.py\n"),
+    "like-lib": (NODE + "RUN mkdir /library\n" + SERVE, {}, " /library /library\n"),
+    "unpacked": (NODE + "RUN curl -o /opt/m.gz a && gunzip /opt/m.gz\n" + SERVE, {}, " /opt/m /opt/m\nWORKDIR"),
+    "zone-argument": (PYTHON + "ARG Z=UTC\nRUN ln -s /usr/share/zoneinfo/$Z /etc/localtime\n" + APP, {}, "ENV TZ=UTC"),
+    "quoted": (NODE + "CMD ./go.sh", {"go.sh": "#!/bin/sh\nA='b;c'\nexec node a"}, "ENV A='b;c'\n"),
     "locale": (PYTHON + "RUN locale-gen de_DE && a | b\n" + APP, {}, "RUN a | b\n"),
 }
 

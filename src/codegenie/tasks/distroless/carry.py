@@ -17,14 +17,16 @@ _SHARED = re.compile(
     r"/|/(?:usr(?:/local)?(?:/(?:s?bin|lib|share|etc))?|s?bin|lib|etc|var|opt|home|tmp|etc/ssl(?:/certs)?|var/(?:lib|log|run))"
 )
 _OF_THE_SYSTEM = re.compile(
-    r"/(?:tmp|dev|proc|run|root|var/(?:cache|tmp|lib/apt)|etc/(?:ap[kt]|passwd|group|sudoers|pip|ssh)|usr/share/(?:keyrings|man))\b|/usr(?:/local)?/lib/python"
+    r"/(?:tmp|dev|proc|run|root|var/(?:cache|tmp|lib/apt)|usr/share/(?:keyrings|man))(?:/|$)"
+    r"|/etc/(?:ap[kt]|passwd|group|sudoers|pip|ssh)\b|/usr(?:/local)?/lib/python"
 )
 _MADE_BY = re.compile(r"mkdir|touch|cp|mv|ln")
 _WRITTEN_TO = re.compile(
     r"(?:^curl.* (?:-[a-zA-Z]*o|--output)|^wget.* -[a-zA-Z]*[OP]|^unzip.* -d|^install.* -\w*d.*|^git clone .*"
     r"|pip.* (?:-t|--target)|nltk\.downloader.* -d)[ =](/[^\s$]+)(?!\S)"
 )
-_OF_A_TOOL = re.compile(r"/(?:usr/(?:local/)?)?(?:s?bin|lib)|/etc/localtime")
+_OF_A_TOOL = re.compile(r"/(?:usr/(?:local/)?)?(?:s?bin|lib(?:32|64|exec)?)(?:/|$)|/etc/localtime")
+_UNPACKS = re.compile(r"(?:gunzip|bunzip2|unxz|(?:gzip|bzip2|xz) -\w*d\w*) ")
 
 
 def within(path: str, folder: str) -> bool:
@@ -51,6 +53,8 @@ def paths(plan: Plan, edits: Edits, more: list[str]) -> list[str]:
                 if program(words) in ("rm", "mv"):
                     gone = named if program(words) == "rm" else named[:-1]
                     found = [p for p in found if not any(within(p, each) or fnmatchcase(p, each) for each in gone)]
+                if _UNPACKS.match(" ".join(words)) and not any(re.match(r"-\w*c", word) for word in words):
+                    found = [re.sub(r"\.(?:gz|bz2|xz)$", "", path) if path in named else path for path in found]
                 if _MADE_BY.fullmatch(program(words)):
                     made = [plan.service.expand(word) for word in words[1:]]
                     made = made if program(words) in ("mkdir", "touch") else made[-1:]

@@ -128,8 +128,8 @@ class Rewrite:
         folder = posixpath.dirname(self._launch.runtime)
         if folder not in ("/usr/bin", *self._plan.service.expand("$PATH").split(":")):
             yield file.line("ENV", f"PATH={folder}:$PATH")
-        scripts = " ".join(step.script for step in file.steps(file.shipped, "RUN"))
-        zone = re.search(r"/zoneinfo/([\w/+-]+)\s+/etc/localtime", scripts)
+        words = (self._plan.service.expand(word) for _, words in file.commands(file.shipped) for word in words)
+        zone = re.search(r"/zoneinfo/([\w/+-]+) /etc/localtime", " ".join(words))
         if zone and not any(each.name == "TZ" for each in file.final.environment):
             yield file.line("ENV", f"TZ={zone[1]}")
         for name, value in self._plan.start.env.items():

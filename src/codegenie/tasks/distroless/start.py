@@ -25,6 +25,7 @@ _PYTHON_RUNNERS = {"poetry", "pipenv", "uv", "pdm", "hatch"}
 _PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 _MOST_STEPS = 20  # scripts can call each other in a circle
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.S)
+_BARE_ASSIGNMENT = re.compile(r"""(?m)^[ \t;&]*(\w+=(?:.*\$\(.*|(?:".*?"|'.*?'|[^;&\n])*))""")
 
 
 @dataclass
@@ -247,7 +248,7 @@ def _commands(text: str) -> Iterator[tuple[Words, str, int]]:
     """A bare assignment comes as an `export`, since it may change a variable that is exported already."""
     end = 0
     for command, at, following in shell_syntax.spans(text):
-        for bare in re.finditer(r"(?m)^[ \t;&]*(\w+=(?:.*\$\(.*|[^;&\n]*))", text[end:at]):
+        for bare in _BARE_ASSIGNMENT.finditer(text[end:at]):
             yield ("export",), bare[1], end + bare.start()
         yield command.words, text[at:following], at
         end = following
