@@ -75,6 +75,7 @@ COMMANDS = {
     "user-bin": (PYTHON + "RUN pip install --user a\nCMD /home/a/.local/bin/a", {}, [], [f"{VENV}/a"]),
     "pip-target": (PYTHON + "RUN pip install -t /p a\nENV PATH=/p/bin:$PATH\nCMD a", {}, [], ["/p/bin/a"]),
     "prefix-bin": (PYTHON + "RUN pip install --prefix=/i a\nCMD /i/bin/a", {}, [], [f"{VENV}/a"]),
+    "binary": (PYTHON + "RUN pip install -r requirements.txt\n" + APP, {"requirements.txt": "psycopg[binary]"}, [], ["app.py"]),
     "virtual": (PYTHON + "RUN apk add --virtual .b x && apk del .b\n" + APP, {}, [], ["app.py"]),
 }
 # The same, and the blocker's place and a word of its reason.
@@ -110,6 +111,7 @@ BLOCKERS = {
         "requirements.txt:2",
         "libpq",
     ),
+    "psycopg": (PYTHON + "RUN pip install psycopg==3\n" + APP, {}, "Dockerfile:4", "psycopg[binary]"),
     "health": (NODE + "HEALTHCHECK CMD pgrep node\n" + SERVE, {}, "Dockerfile:4", "pgrep"),
     "header": (NODE + "HEALTHCHECK CMD curl -H a:b localhost\n" + SERVE, {}, "Dockerfile:4", "health check"),
     "engines": (

@@ -53,8 +53,10 @@ def of_packages(service: Service, runtime: Runtime, start: Start) -> Iterator[Bl
         commands = service.file.commands(service.file.needed())
         pip = ((step, words) for step, words in commands if "install" in words and "pip" in " ".join(words[:3]))
         asked += [(service.file.path, step.line, system.name_of(word).lower()) for step, words in pip for word in words]
+    texts = (service.text(file) for file in {file for file, _, name in asked if name.startswith("psycopg")})
+    has_libpq = any(re.search(r"psycopg\b.*binary", text) for text in texts)  # a manifest's row has no extras
     for file, line, name in asked:
-        if name in linked:
+        if name in linked and not (name == "psycopg" and has_libpq):
             what, *cure = linked[name].split("; ")
             yield Blocker(
                 file, line, "; ".join([f"{name} needs {what} as it runs, which the target lacks", *cure]) + "."

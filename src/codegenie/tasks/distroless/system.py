@@ -29,6 +29,7 @@ _BUILD_TOOLS = re.compile(r"gettext|cargo|rustc?|autoconf|automake|libtool|nasm|
 
 LINKED = {
     "psycopg2": "libpq; psycopg2-binary brings its own", "psycopg-c": "libpq; psycopg[binary] brings its own",
+    "psycopg": "libpq; psycopg[binary] brings its own",
     "mysqlclient": "MySQL's client library", "flask-mysqldb": "MySQL's client library",
     "mariadb": "MariaDB's client library", "opencv-python": "libGL; opencv-python-headless does not",
     "python-magic": "libmagic", "weasyprint": "Pango", "pyodbc": "unixODBC", "python-ldap": "libldap",
