@@ -203,6 +203,11 @@ WRITTEN = {
     "unpacked": (NODE + "RUN curl -o /opt/m.gz a && gunzip /opt/m.gz\n" + SERVE, {}, " /opt/m /opt/m\nWORKDIR"),
     "zone-argument": (PYTHON + "ARG Z=UTC\nRUN ln -s /usr/share/zoneinfo/$Z /etc/localtime\n" + APP, {}, "ENV TZ=UTC"),
     "quoted": (NODE + "CMD ./go.sh", {"go.sh": "#!/bin/sh\nA='b;c'\nexec node a"}, "ENV A='b;c'\n"),
+    "side-alpine": (
+        "FROM alpine AS a\n" + NODE + "RUN npm install\nCOPY --from=a /a .\n" + SERVE,
+        {"package.json": {"dependencies": {"a": "1"}}},
+        "FROM node:22-slim AS build\n",
+    ),
     "locale": (PYTHON + "RUN locale-gen de_DE && a | b\n" + APP, {}, "RUN a | b\n"),
 }
 

@@ -194,12 +194,14 @@ def _native(service: Service) -> Iterator[str]:
     is_locked = any(
         re.search(r"(?:-lock\.(?:json|yaml)|yarn\.lock|shrinkwrap\.json)$", path) for path in service.copied
     )
-    if not is_locked and any("alpine" in stage.base for stage in service.file.needed()):
+    file = service.file
+    on_alpine = [stage for stage in file.needed() if "alpine" in file.lineage(stage)[0].base]
+    if not is_locked and any(program(words) in ("npm", "pnpm", "yarn") for _, words in file.commands(on_alpine)):
         asked = (row for row in service.context.rows(manifests.PROBE) if row.file in service.copied and row.requires)
         yield from (
             f"whatever {row.file} brings in, which no lockfile shows" for row in asked if row.ecosystem == "npm"
         )
-    yield from (name for stage in service.file.needed() for name in stage.packages if system.COMPILERS.fullmatch(name))
+    yield from (name for stage in file.needed() for name in stage.packages if system.COMPILERS.fullmatch(name))
 
 
 def _of_deployments(service: Service) -> Iterator[str]:
