@@ -75,7 +75,12 @@ COMMANDS = {
     "user-bin": (PYTHON + "RUN pip install --user a\nCMD /home/a/.local/bin/a", {}, [], [f"{VENV}/a"]),
     "pip-target": (PYTHON + "RUN pip install -t /p a\nENV PATH=/p/bin:$PATH\nCMD a", {}, [], ["/p/bin/a"]),
     "prefix-bin": (PYTHON + "RUN pip install --prefix=/i a\nCMD /i/bin/a", {}, [], [f"{VENV}/a"]),
-    "binary": (PYTHON + "RUN pip install -r requirements.txt\n" + APP, {"requirements.txt": "psycopg[binary]"}, [], ["app.py"]),
+    "binary": (
+        PYTHON + "RUN pip install -r requirements.txt\n" + APP,
+        {"requirements.txt": "psycopg[binary]"},
+        [],
+        ["app.py"],
+    ),
     "virtual": (PYTHON + "RUN apk add --virtual .b x && apk del .b\n" + APP, {}, [], ["app.py"]),
 }
 # The same, and the blocker's place and a word of its reason.
@@ -208,6 +213,12 @@ WRITTEN = {
         {"package.json": {"dependencies": {"a": "1"}}},
         "FROM node:22-slim AS build\n",
     ),
+    "scripts": (NODE + "RUN apk add g++ && npm ci\n" + SERVE, {}, "allow_all_scripts=true\nWORKDIR"),
+    "approved": (
+        NODE + "RUN apk add g++ && npm ci\n" + SERVE,
+        {"package.json": {"allowScripts": {}}},
+        "USER root\nWORKDIR",
+    ),
     "locale": (PYTHON + "RUN locale-gen de_DE && a | b\n" + APP, {}, "RUN a | b\n"),
 }
 
@@ -313,7 +324,8 @@ def test_the_services_files_and_certificates_are_carried(many):
 
 
 def test_compiled_modules_are_installed_on_the_targets_c_library(many):
-    assert written(many, "native").startswith("FROM cgr.dev/chainguard/node:latest-dev AS deps\nUSER root\nWORKDIR /\n")
+    assert written(many, "native").startswith("FROM cgr.dev/chainguard/node:latest-dev AS deps\nUSER root\n")
+    assert "\nWORKDIR /\nCOPY . /a\n" in written(many, "native")
 
 
 def test_a_mirror_of_googles_images_keeps_the_version_and_a_second_run_changes_nothing(world, tmp_path):

@@ -14,6 +14,7 @@ from codegenie.tasks.distroless.dockerfile import Dockerfile, Edits, Words
 from codegenie.tasks.distroless.plan import Plan, version_of
 
 OUR_VENV = "/opt/venv"
+ALL_SCRIPTS = "npm_config_dangerously_allow_all_scripts"
 
 _INSTALLS = {
     "node": r"(?:npm|pnpm) (?:ci|i|install|rebuild)\b|yarn(?: install| workspaces| -|$)",
@@ -79,6 +80,13 @@ class Rebase:
             dict.fromkeys(self._file.lineage(stage)[0] for stage in self._suppliers() if self._must_move(stage))
         )
         self.stages = [stage for stage in self._file.stages if self._file.lineage(stage)[0] in self.roots]
+        # npm 12 compiles nothing that `allowScripts` does not list. A project that has the list keeps to it.
+        packages = (plan.service.text(path) for path in plan.service.copied if path.endswith("package.json"))
+        self.allows_scripts = (
+            bool(plan.native and plan.target.floats and "npm" in self._run)
+            and any(root.base != plan.target.build for root in self.roots)
+            and not any('"allowScripts"' in text for text in packages)
+        )
 
     def _suppliers(self) -> Iterator[Stage]:
         """The last stage, and each whose installed packages end up in it."""
@@ -149,6 +157,8 @@ class Rebase:
         yield line("USER", "root")
         if any(stage.command and not stage.entrypoint and stage is not file.final for stage in own):
             yield line("ENTRYPOINT", [])
+        if self.allows_scripts:
+            yield line("ENV", f"{ALL_SCRIPTS}=true")
         first = next(iter(file.steps([root], "WORKDIR", "COPY", "ADD")), None)
         if not self._venv and not (first and first.keyword == "WORKDIR" and first.arguments[:1] in '/$"'):
             yield line("WORKDIR", "/")

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from codegenie.gather.probes.runtime.dockerfile_syntax import Instruction, json_array, split
-from codegenie.gather.probes.runtime.dockerfiles import Stage, absolute
+from codegenie.gather.probes.runtime.dockerfiles import absolute
 from codegenie.tasks.distroless import carry, launch
 from codegenie.tasks.distroless.dockerfile import Dockerfile, Edits
 from codegenie.tasks.distroless.plan import Plan
-from codegenie.tasks.distroless.rebase import Rebase, venv_of
+from codegenie.tasks.distroless.rebase import ALL_SCRIPTS, Rebase, venv_of
 
 _DESCRIBE = ("LABEL", "MAINTAINER", "EXPOSE", "VOLUME", "STOPSIGNAL")
 
@@ -73,7 +73,7 @@ class Rewrite:
             *[line("CMD", self._launch.command)] * bool(self._launch.command),
         ]
         edits.add(file.steps([file.final])[-1], lines)
-        notes = [*self._launch.notes, *self._notes(rebase.stages)]
+        notes = [*self._launch.notes, *self._notes(rebase)]
         return Rewritten(Dockerfile(file.path, edits.applied(), file.final.name), carried, notes)
 
     def _rename_stage(self) -> str:
@@ -151,12 +151,15 @@ class Rewrite:
             command = self._file.line("CMD", [self._launch.runtime, *check.arguments])
             yield self._file.line("HEALTHCHECK", " ".join([*check.step.flags, command]))
 
-    def _notes(self, rebased: list[Stage]) -> Iterator[str]:
-        plan = self._plan
+    def _notes(self, rebase: Rebase) -> Iterator[str]:
+        plan, rebased = self._plan, rebase.stages
         if rebased and plan.native:
             yield f"Packages are now installed on {plan.target.build}, for the sake of {', '.join(plan.native[:4])}."
-            if plan.target.floats:
-                yield "Its npm, 12 or later, runs a dependency's install script only if `allowScripts` lists it."
+        if rebase.allows_scripts:
+            yield (
+                f"{ALL_SCRIPTS} has npm 12 run dependencies' install scripts, as older ones do. "
+                "To narrow that, list them in package.json's `allowScripts` and remove the variable."
+            )
         if others := [stage.name or str(stage.index) for stage in rebased if stage not in plan.file.needed()]:
             yield f"These stages share the new build image, now run as root, and were not built: {', '.join(others)}."
         if low := [port for port in plan.ports if port < 1024]:
