@@ -392,3 +392,7 @@ def test_with_no_lockfile_whatever_alpine_installed_may_be_compiled(many):
 
 def test_node_gyp_keeps_its_python(many):
     assert "RUN apk add --no-cache python3 && npm install\n" in written(many, "gyp")
+
+
+def test_the_system_packages_that_are_left_out_are_listed(many):
+    assert any(note.endswith("are left out: gcc and git.") for note in many.images["stages"]["notes"])

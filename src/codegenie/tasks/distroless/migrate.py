@@ -37,7 +37,7 @@ _STATIC_CHECKS = [
     "the result parses",
     "its command and health check need no shell",
     "the code and its known dependencies start no other program",
-    "no system package is needed as it runs",
+    "its system packages are only compilers, headers and tools",
     "the runtime's version is allowed",
 ]
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from codegenie.gather.probes.runtime.dockerfile_syntax import Instruction, json_array, split
 from codegenie.gather.probes.runtime.dockerfiles import absolute
+from codegenie.gather.words import joined
 from codegenie.tasks.distroless import carry, launch
 from codegenie.tasks.distroless.dockerfile import Dockerfile, Edits
 from codegenie.tasks.distroless.plan import Plan
@@ -160,6 +161,8 @@ class Rewrite:
                 f"{ALL_SCRIPTS} has npm 12 run dependencies' install scripts, as older ones do. "
                 "To narrow that, list them in package.json's `allowScripts` and remove the variable."
             )
+        if packages := [name for stage in plan.file.shipped for name in stage.packages]:
+            yield f"These system packages are taken to be unused as it runs, and are left out: {joined(packages, 20)}."
         if others := [stage.name or str(stage.index) for stage in rebased if stage not in plan.file.needed()]:
             yield f"These stages share the new build image, now run as root, and were not built: {', '.join(others)}."
         if low := [port for port in plan.ports if port < 1024]:
