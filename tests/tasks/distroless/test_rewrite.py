@@ -131,6 +131,8 @@ BLOCKERS = {
         "pyproject.toml:2",
         "google has Python 3.13",
     ),
+    "spilt": (NODE + "FROM node:22\nCOPY --from=0 /app /\n" + SERVE, {}, "Dockerfile:5", "mixes"),
+    "merged": ("FROM node:22\nCOPY . /\nCMD node bin/www", {"bin/www": ""}, "Dockerfile:2", "mixes"),
     "root": (NODE.replace("/app", "/root/app") + SERVE, {}, "Dockerfile:2", "only root"),
 }
 FORMS = {
@@ -219,6 +221,26 @@ WRITTEN = {
         {"package.json": {"allowScripts": {}}},
         "USER root\nWORKDIR",
     ),
+    "moved-up": (
+        NODE.replace("/app", "/usr/src/app") + "RUN npm install && mv node_modules ../\n" + SERVE,
+        {},
+        " /usr/src/node_modules /usr/src/node_modules\n",
+    ),
+    "moved-to-top": (NODE + "RUN npm ci && mv node_modules /\n" + SERVE, {}, " /node_modules /node_modules\n"),
+    "installed-above": (
+        "FROM node:22\nWORKDIR /opt\nCOPY package*.json ./\nRUN npm ci\nWORKDIR app\nCOPY . .\n" + SERVE,
+        {"package.json": {}},
+        " /opt/node_modules /opt/node_modules\n",
+    ),
+    "linked-modules": (
+        NODE + "COPY package.json /tmp/\nRUN cd /tmp && yarn\nRUN ln -s /tmp/node_modules\n" + SERVE,
+        {"package.json": {}},
+        " /tmp/node_modules /tmp/node_modules\n",
+    ),
+    "pid-folder": (PYTHON + "RUN mkdir /run/web\n" + APP, {}, " /run/web /run/web\n"),
+    "scratch": (NODE + "COPY a /tmp/\nRUN mkdir /tmp/b && rmdir /tmp/b\n" + SERVE, {"a": ""}, "/app /app\nWORKDIR"),
+    "in-tmp": (PYTHON.replace("/app", "/tmp") + APP, {"app.py": ""}, " /tmp/app.py /tmp/app.py\n"),
+    "models": (PYTHON + "ENV HF_HOME=/models\nRUN python fetch.py\n" + APP, {}, " /models /models\n"),
     "locale": (PYTHON + "RUN locale-gen de_DE && a | b\n" + APP, {}, "RUN a | b\n"),
 }
 

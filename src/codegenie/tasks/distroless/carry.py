@@ -8,19 +8,23 @@ from fnmatch import fnmatchcase
 from codegenie.gather.probes.runtime.dockerfile_syntax import Instruction
 from codegenie.gather.probes.runtime.dockerfiles import StageCopy, absolute
 from codegenie.gather.probes.runtime.shell_syntax import program
-from codegenie.tasks.distroless.dockerfile import Declined, Edits
+from codegenie.tasks.distroless.dockerfile import Declined, Edits, Words
 from codegenie.tasks.distroless.plan import Plan
 
 CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
 
 _SHARED = re.compile(
-    r"/|/(?:usr(?:/local)?(?:/(?:s?bin|lib|share|etc))?|s?bin|lib|etc|var|opt|home|tmp|etc/ssl(?:/certs)?|var/(?:lib|log|run))"
+    r"/|/(?:usr(?:/local)?(?:/(?:s?bin|lib|share|etc))?|s?bin|lib|etc|var|opt|home|tmp|etc/ssl(?:/certs)?"
+    r"|run|var/(?:lib|log|run|cache|tmp))"
 )
 _OF_THE_SYSTEM = re.compile(
-    r"/(?:tmp|dev|proc|run|root|var/(?:cache|tmp|lib/apt)|usr/share/(?:keyrings|man))(?:/|$)"
+    r"/(?:dev|proc|root|var/(?:cache|lib)/ap[kt]|usr/share/(?:keyrings|man))(?:/|$)"
     r"|/etc/(?:ap[kt]|passwd|group|sudoers|pip|ssh)\b|/usr(?:/local)?/lib/python"
 )
-_MADE_BY = re.compile(r"mkdir|touch|cp|mv|ln")
+_SCRATCH = re.compile(r"/(?:tmp|run|var/(?:cache|tmp))/")
+_INSTALLS_HERE = re.compile(
+    r"(?!.* (?:-g|--global|--prefix|--cwd)\b)(?:p?npm (?:-\S+ )*(?:ci|i|install|clean-install)\b|yarn(?: install| -|$))"
+)
 _WRITTEN_TO = re.compile(
     r"(?:^curl.* (?:-[a-zA-Z]*o|--output)|^wget.* -[a-zA-Z]*[OP]|^unzip.* -d|^install.* -\w*d.*|^git clone .*"
     r"|pip.* (?:-t|--target)|nltk\.downloader.* -d)[ =](/[^\s$]+)(?!\S)"
@@ -33,9 +37,14 @@ def within(path: str, folder: str) -> bool:
     return f"{path}/".startswith(f"{folder.rstrip('/')}/")
 
 
+def can_be_carried(path: str) -> bool:
+    return not (_SHARED.fullmatch(path) or _OF_THE_SYSTEM.match(path))
+
+
 def paths(plan: Plan, edits: Edits, more: list[str]) -> list[str]:
     """Each once, and none that is inside another."""
     file, found, workdir = plan.file, list[str](), "/"
+    needed = set(plan.start.words)  # in a scratch folder, the rest is taken for the build's leavings
     copies = {copy.line: copy for stage in file.shipped for copy in stage.copies}
     for stage in file.shipped:
         for step in file.steps([stage]):
@@ -50,23 +59,21 @@ def paths(plan: Plan, edits: Edits, more: list[str]) -> list[str]:
                 named = [absolute(here, word) for word in named if "$" not in word]
                 if words[0] == "cd" and named:
                     here = named[0]
-                if program(words) in ("rm", "mv"):
-                    gone = named if program(words) == "rm" else named[:-1]
+                if program(words) in ("rm", "rmdir", "mv"):
+                    gone = named[:-1] if program(words) == "mv" else named
                     found = [p for p in found if not any(within(p, each) or fnmatchcase(p, each) for each in gone)]
                 if _UNPACKS.match(" ".join(words)) and not any(re.match(r"-\w*c", word) for word in words):
                     found = [re.sub(r"\.(?:gz|bz2|xz)$", "", path) if path in named else path for path in found]
-                if _MADE_BY.fullmatch(program(words)):
-                    made = [plan.service.expand(word) for word in words[1:]]
-                    made = made if program(words) in ("mkdir", "touch") else made[-1:]
-                    made = [posixpath.normpath(path) for path in made if path.startswith("/") and "$" not in path]
-                else:
-                    made = list(map(posixpath.normpath, _WRITTEN_TO.findall(" ".join(map(plan.service.expand, words)))))
+                if program(words) in ("mkdir", "ln"):
+                    needed.update(named)
+                has_manifest = any(fnmatchcase(absolute(here, "package.json"), path) for path in found)
+                if has_manifest and _INSTALLS_HERE.match(" ".join(words)):
+                    found.append(absolute(here, "node_modules"))
+                made = _made(tuple(map(plan.service.expand, words)), here)
                 found += [path for path in made if not _OF_A_TOOL.match(path)]
             if step.keyword == "RUN":
                 found += re.findall(r">>?\s*(/[\w./-]+)(?!\S)", step.script)
         workdir = stage.workdir or workdir
-    if workdir == "/" and "/package.json" in found:
-        found.append("/node_modules")
     for place in (workdir, plan.start.workdir, *(word for word in plan.start.words if word.startswith("/")), *more):
         if within(place, "/root") or place.startswith("$"):
             why = "which only root may enter" if place[0] == "/" else "whose value is not known"
@@ -78,12 +85,27 @@ def paths(plan: Plan, edits: Edits, more: list[str]) -> list[str]:
     found = [
         path
         for path in (workdir, *found)
-        if not (_SHARED.fullmatch(path) or _OF_THE_SYSTEM.match(path) or path in plan.start.through)
+        if can_be_carried(path) and path not in plan.start.through
+        if not _SCRATCH.match(path) or path in needed or (workdir != "/" and within(path, workdir))
     ]
-    if within(workdir, "/tmp") and workdir != "/tmp":
-        found.append(workdir)
     found = list(dict.fromkeys([*more, *found]))
     return [path for path in found if not any(other != path and within(path, other) for other in found)]
+
+
+def _made(words: Words, here: str) -> list[str]:
+    """What a command writes by a path that leads out of the folder that it runs in."""
+    named = [word for word in words[1:] if not word.startswith("-")]
+    if program(words) in ("mkdir", "touch"):
+        made = named
+    elif program(words) in ("cp", "mv", "ln") and len(named) > 1:
+        *sources, target = named
+        made = [target]
+        if posixpath.basename(target.rstrip("/")) == ".." or _SHARED.fullmatch(absolute(here, target)):
+            names = (posixpath.basename(source.rstrip("/")) for source in sources)
+            made = [posixpath.join(target, name) for name in names if re.fullmatch(r"\.?\w[\w.-]*", name)]
+    else:
+        made = _WRITTEN_TO.findall(" ".join(words))
+    return [absolute(here, path) for path in made if path.startswith(("/", "../")) and "$" not in path]
 
 
 def _is_replaced(step: Instruction, edits: Edits) -> bool:
@@ -103,14 +125,15 @@ def _copied(plan: Plan, copy: StageCopy) -> Iterator[str]:
         name, files = posixpath.basename(source), service.matching(service.folder, source) if copy.stage is None else []
         if plan.file.step_of(copy).keyword == "ADD" and re.fullmatch(r"[^:]*\.(?:tar(?:\.\w+)?|tgz)", source):
             raise Declined(plan.file.path, copy.line, f"It unpacks {source} into {target}; use a folder such as /app.")
-        if name not in ("", ".") and all(fnmatchcase(posixpath.basename(path), name) for path in files):
+        built_in = plan.file.stages[copy.stage].workdir if copy.stage is not None else None
+        is_folder = name in ("", ".") or (built_in and absolute(built_in, source) in (built_in, f"{built_in}/dist"))
+        if not is_folder and all(fnmatchcase(posixpath.basename(path), name) for path in files):
             yield posixpath.join(target, name)
-        elif files:  # a folder's content
-            depth = len(list(filter(None, absolute(f"/{service.folder}", source.lstrip("/")).split("/"))))
-            yield from (
-                posixpath.join(target, path.split("/")[depth]) for path in files if not service.is_ignored(path)
-            )
-        else:
+            continue
+        depth = len(list(filter(None, absolute(f"/{service.folder}", source.lstrip("/")).split("/"))))
+        content = [posixpath.join(target, path.split("/")[depth]) for path in files if not service.is_ignored(path)]
+        yield from content
+        if not files or {"/bin", "/lib"} & set(content):
             raise Declined(
                 plan.file.path,
                 copy.line,

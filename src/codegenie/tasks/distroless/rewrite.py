@@ -16,6 +16,11 @@ from codegenie.tasks.distroless.plan import Plan
 from codegenie.tasks.distroless.rebase import ALL_SCRIPTS, Rebase, venv_of
 
 _DESCRIBE = ("LABEL", "MAINTAINER", "EXPOSE", "VOLUME", "STOPSIGNAL")
+# Variables that tell a library where to keep what it makes or downloads, often during the build.
+_DATA_FOLDERS = (
+    "HF_HOME", "HF_HUB_CACHE", "TRANSFORMERS_CACHE", "SENTENCE_TRANSFORMERS_HOME", "TORCH_HOME", "NLTK_DATA",
+    "TIKTOKEN_CACHE_DIR", "STATIC_ROOT",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -103,7 +108,7 @@ class Rewrite:
             yield f'for link in {self._venv}/bin/python*; do ln -sf {target.program} "$link"; done && {home}'
 
     def _volumes(self) -> list[str]:
-        """With a home folder. They are made in the build, or root would own them."""
+        """With the home and data folders. They are made in the build, or root would own them."""
         steps = self._file.steps(self._file.shipped, "VOLUME")
         words = (
             word for step in steps for word in json_array(step.arguments) or split(step.arguments, self._file.escape)
@@ -111,7 +116,10 @@ class Rewrite:
         paths = (absolute("/", self._plan.service.expand(word)) for word in words)
         home = self._plan.service.expand("$HOME")
         has_home = home.startswith("/home/") and home != self._plan.start.workdir
-        return [path for path in (*paths, *[home] * has_home) if path != "/tmp" and "$" not in path]
+        values = (self._plan.service.expand(f"${name}") for name in _DATA_FOLDERS)
+        data = (posixpath.normpath(value) for value in values if re.fullmatch(r"/[\w./-]+", value))
+        found = (*paths, *[home] * has_home, *filter(carry.can_be_carried, data))
+        return [path for path in found if path != "/tmp" and "$" not in path]
 
     def _copy(self, path: str, flags: str) -> str:
         pair = [path, posixpath.dirname(path).rstrip("/") + "/" if re.search(r"[*?\[]", path) else path]
