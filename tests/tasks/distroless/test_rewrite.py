@@ -417,4 +417,4 @@ def test_node_gyp_keeps_its_python(many):
 
 
 def test_the_system_packages_that_are_left_out_are_listed(many):
-    assert any(note.endswith("are left out: gcc and git.") for note in many.images["stages"]["notes"])
+    assert any(note.endswith("are left out: gcc, git.") for note in many.images["stages"]["notes"])
