@@ -30,8 +30,10 @@ TARGETS = {
     "node": ["cgr.dev/chainguard/node:latest", "cgr.dev/chainguard/node:latest-dev"],
     "python": ["cgr.dev/chainguard/python:latest", "cgr.dev/chainguard/python:latest-dev"],
 }
-# Records what it is asked for, since there is no distribution behind a stand-in.
-INSTALLER = '#!/bin/sh\necho "$@" >> /var/log/packages\n'
+# There is no distribution behind a stand-in, so it installs only an imitation of tini.
+INSTALLER = f'#!/bin/sh\ncase "$*" in *tini*) cp {SHARED}/tini /usr/bin/ ;; esac\n'
+TINI = '#!/bin/sh\n[ "$1" != -- ] || shift\n"$@" &\ntrap "kill $!" TERM\nwait $!\nwait\n'
+NODE_ENTRYPOINT = '#!/bin/sh\ncase $1 in -* | *.js) exec node "$@" ;; esac\nexec "$@"\n'
 _UNUSED = shutil.ignore_patterns(
     "test", "site-packages", "config-3*", "idlelib", "tkinter", "lib2to3", "pydoc_data", "_test*", "_tkinter*",
     "*.opt-?.pyc", "EXTERNALLY-MANAGED", "docs", "man",
@@ -93,6 +95,7 @@ class Image:
             self.program(shutil.which(name, path="/usr/bin:/usr/sbin:/bin"), f"/usr/bin/{name}")
         if installer:
             self.write(f"/usr/bin/{installer}", INSTALLER, 0o755)
+            self.write(f"{SHARED}/tini", TINI, 0o755)
 
     def node(self, prefix, npm):
         self.link(f"{prefix}/bin/node", f"{SHARED}/node")
@@ -168,7 +171,8 @@ def fill(image, name):
         if repository.endswith("node"):
             image.node("/usr/local", npm=True)
             image.user("node", 1000, "/home/node")
-            image.config += ["--cmd", '["node"]']
+            image.write("/usr/local/bin/docker-entrypoint.sh", NODE_ENTRYPOINT, 0o755)
+            image.config += ["--entrypoint", '["docker-entrypoint.sh"]', "--cmd", '["node"]']
         else:
             image.python("/usr/local", ["python", "python3", f"python{tag.partition('-')[0]}"], pip=True)
             image.config += ["--cmd", '["python3"]']

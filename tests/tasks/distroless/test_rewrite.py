@@ -177,6 +177,7 @@ COPY --from=prod /app /again
     "setup-script": "FROM debian:12\nRUN curl example.com/setup_22.x | sh\nWORKDIR /app\nCOPY . .\n" + SERVE,
     "gyp": NODE.replace("slim", "alpine") + "RUN apk add python3 make && npm install\n" + SERVE,
     "unlocked": NODE.replace("slim", "alpine") + "RUN npm install\n" + SERVE,
+    "log-link": NODE + "RUN ln -sf /dev/stdout /var/log/app.log\n" + SERVE,
     "already": "FROM cgr.dev/chainguard/node:latest\nCMD a.js\n",
     "nginx": "FROM node:22 AS a\nFROM nginx\n",
 }
@@ -418,3 +419,8 @@ def test_node_gyp_keeps_its_python(many):
 
 def test_the_system_packages_that_are_left_out_are_listed(many):
     assert any(note.endswith("are left out: gcc, git.") for note in many.images["stages"]["notes"])
+
+
+@pytest.mark.xfail(strict=True, reason="a link is copied as a path, which a builder follows")
+def test_a_link_to_standard_output_is_not_copied_by_its_own_path(many):
+    assert "/var/log/app.log /var/log/app.log" not in written(many, "log-link")
