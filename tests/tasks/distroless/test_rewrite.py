@@ -242,6 +242,8 @@ WRITTEN = {
     "scratch": (NODE + "COPY a /tmp/\nRUN mkdir /tmp/b && rmdir /tmp/b\n" + SERVE, {"a": ""}, "/app /app\nWORKDIR"),
     "in-tmp": (PYTHON.replace("/app", "/tmp") + APP, {"app.py": ""}, " /tmp/app.py /tmp/app.py\n"),
     "models": (PYTHON + "ENV HF_HOME=/models\nRUN python fetch.py\n" + APP, {}, " /models /models\n"),
+    "installer": (PYTHON + "RUN apt-get install curl\nRUN sh /uv.sh\n" + APP, {}, "RUN apk add --no-cache curl\n"),
+    "fly": (NODE + "RUN apt-get install g++ python-is-python3 && npm ci\n" + SERVE, {}, "--no-cache python3 && npm"),
     "locale": (PYTHON + "RUN locale-gen de_DE && a | b\n" + APP, {}, "RUN a | b\n"),
 }
 

@@ -221,7 +221,7 @@ class Rebase:
         if self._venv and self._run & {"node", "npm", "npx", "yarn"}:  # for a Python service's assets
             names += [each for each in asked if each in ("nodejs", "npm", "yarn")]
         if not self._venv and target.installer == "apk":  # node-gyp needs it, and Chainguard's build image lacks it
-            names += ["python3"] * any(re.fullmatch(r"python3?", each) for each in asked)
+            names += ["python3"] * any(re.fullmatch(r"python(?:3|-is-python3)?", each) for each in asked)
         return self._install(names) if names else None
 
     def _install(self, names: list[str]) -> str:

@@ -72,6 +72,8 @@ def is_for_building(name: str, run: set[str]) -> bool:
     """Whether to install it in a build image too. `run` has the programs that the build starts."""
     if name == "ca-certificates":
         return "update-ca-certificates" in run
+    if name in ("curl", "wget") and any(re.fullmatch(r"(?:ba|.*\.)?sh", each) for each in run):
+        return True  # an install script downloads with it
     if _TOOLS.fullmatch(name):
         return name in run or name == "git"  # package managers start git themselves
     return not any(kind.fullmatch(name) for kind in (COMPILERS, _PROVIDED, _HEADERS))
