@@ -42,7 +42,8 @@ def on_checkouts(folder, target):
             flags = ["--task=distroless", "--builder=none", f"--target={target}", f"--patch={scratch}/patch"]
             report = codegenie("fix", checkout, *flags)
             for image in report["images"]:
-                tally[image["status"]] += 1
+                is_for_development = any("is for development" in note for note in image["notes"])
+                tally["development" if is_for_development else image["status"]] += 1
                 if image["status"] == "migrated":
                     (copy := Path(scratch, image["file"])).parent.mkdir(parents=True, exist_ok=True)
                     copy.write_bytes(subprocess.check_output(["git", "show", f"HEAD:{image['file']}"], cwd=checkout))
@@ -50,7 +51,7 @@ def on_checkouts(folder, target):
                     assert any(image["to"] in step.arguments for step in parse(copy.read_bytes().decode()).instructions)
                 for blocker in image["blockers"]:
                     print(f"{checkout.name}/{image['file']}: {blocker['file']}:{blocker['line']}: {blocker['reason']}")
-    services = tally["migrated"] + tally["declined"]
+    services = tally["migrated"] + tally["declined"] + tally["development"]
     print(f"\n{dict(tally)}\n{tally['migrated']} of {services} rewritten: {tally['migrated'] / services:.0%}")
 
 

@@ -2,8 +2,9 @@
 
 import pytest
 
+from codegenie.tasks.contract import Owned
 from codegenie.tasks.vuln import render
-from codegenie.tasks.vuln.report import Owned, Report
+from codegenie.tasks.vuln.report import Report
 from tests.support.world import BRANCH
 
 FILE = ".codegenie/exceptions.yaml"
@@ -93,6 +94,13 @@ def test_what_exceptions_cover_stays_and_the_rest_is_fixed_with_its_owners_named
 
 
 def test_owners_are_named_but_not_mentioned():
-    report = Report("0" * 40, "bwrap", [], [], [], owners=[Owned("uv.lock", ("@acme/locks",)), Owned("a.txt", ())])
+    report = Report(
+        "0" * 40,
+        "bwrap",
+        [],
+        advisories=[],
+        unchecked=[],
+        owners=[Owned("uv.lock", ("@acme/locks",)), Owned("a.txt", ())],
+    )
     assert "Owners\n  uv.lock: @acme/locks\n  a.txt: no owner" in render.text(report)
     assert "uv.lock: &#64;acme/locks" in render.markdown(report)

@@ -11,7 +11,7 @@ HOSTILE = "<img src=x> [a](http://x.example) ![b](c) | *d* `e`\n# f"
 
 def test_text_from_packages_and_logs_stays_text_in_markdown():
     finding = Finding("npm", HOSTILE, "1.0.0", HOSTILE, (), Severity.HIGH, False, "lock", HOSTILE, (), None)
-    report = Report("0" * 40, "bwrap", [], [], [HOSTILE], fixed=[finding])
+    report = Report("0" * 40, "bwrap", [HOSTILE], fixed=[finding], advisories=[], unchecked=[])
     report.changes = [Change(HOSTILE, "1.0.0", "1.0.1", "lock", True, HOSTILE)]
     report.remaining = [Remaining.of(finding, "breaks-tests", f"{HOSTILE}\n```\n{HOSTILE}\n````\n{HOSTILE}")]
     html = MarkdownIt("commonmark").enable("table").render(render.markdown(report))
@@ -21,5 +21,5 @@ def test_text_from_packages_and_logs_stays_text_in_markdown():
 
 
 def test_a_control_code_cannot_close_the_fence_round_a_log():
-    report = Report("0" * 40, "bwrap", [], [], ["It failed.\n``\x1b[0m`\n<img src=x>"])
+    report = Report("0" * 40, "bwrap", ["It failed.\n``\x1b[0m`\n<img src=x>"], advisories=[], unchecked=[])
     assert "<img" not in MarkdownIt("commonmark").render(redact(render.markdown(report)))
