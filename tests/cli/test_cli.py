@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -52,6 +53,9 @@ def test_fix_works_when_installed_outside_the_checkout(world, fixable, source):
         target = f"git+{copy.as_uri()}"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)
     pip = [sys.executable, "-m", "pip", "--python", environment / "bin/python", "install", "--quiet", "--no-compile"]
+    if source == "git":  # the wheel's test installs the dependencies, which are the same
+        (next(environment.glob("lib/*/site-packages")) / "ours.pth").write_text(sysconfig.get_path("purelib"))
+        pip += ["--no-deps", "--ignore-installed"]
     subprocess.run([*pip, "--constraint", ROOT / "requirements-dev.txt", target], check=True)
     shutil.rmtree(copy)
     fixable()

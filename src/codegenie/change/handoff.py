@@ -3,7 +3,7 @@
 import itertools
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,7 +29,7 @@ def to_branch(repo: Repo, task: str, revisions: Sequence[Revision], scratch: Pat
     Returns its name, and the commit that it has moved from, if any.
     """
     name, old = _choose_branch(repo, task)
-    trees = [_write_tree(repo, revision.files, {"GIT_INDEX_FILE": str(scratch / "index")}) for revision in revisions]
+    trees = list(_trees(repo, revisions, {"GIT_INDEX_FILE": str(scratch / "index")}))
     if old:
         history = git(repo.top, "rev-list", f"--max-count={len(trees) + 1}", "--format=%T", old).text.split()
         if history[2::3][: len(trees)] == trees[::-1] and history[-2] == repo.commit:
@@ -63,14 +63,26 @@ def diff(repo: Repo, files: Mapping[str, bytes], scratch: Path) -> bytes:
     (scratch / "objects/info").mkdir()
     (scratch / "objects/info/alternates").write_bytes(os.fsencode(objects))
     env = {"GIT_INDEX_FILE": str(scratch / "index"), "GIT_OBJECT_DIRECTORY": str(scratch / "objects")}
-    tree = _write_tree(repo, files, env)
+    tree = _write_tree(repo, repo.commit, files, env)
     # Lockfiles are often marked binary in .gitattributes, which would make the patch unreadable.
     form = "--binary" if any(b"\0" in data for data in files.values()) else "--text"
     return git(repo.top, "diff-tree", "-p", form, "--no-ext-diff", "--no-textconv", repo.commit, tree, env=env).data
 
 
-def _write_tree(repo: Repo, files: Mapping[str, bytes], env: Mapping[str, str]) -> str:
-    git(repo.top, "read-tree", "--no-sparse-checkout", repo.commit, env=env)
+def _trees(repo: Repo, revisions: Sequence[Revision], env: Mapping[str, str]) -> Iterator[str]:
+    """Each starts from the one before, unless it has put one of that one's files back."""
+    tree = repo.commit
+    held: Mapping[str, bytes] = {}
+    for revision in revisions:
+        if held.keys() - revision.files.keys():
+            tree, held = repo.commit, {}
+        changed = {name: data for name, data in revision.files.items() if held.get(name) != data}
+        tree, held = _write_tree(repo, tree, changed, env), revision.files
+        yield tree
+
+
+def _write_tree(repo: Repo, start: str, files: Mapping[str, bytes], env: Mapping[str, str]) -> str:
+    git(repo.top, "read-tree", "--no-sparse-checkout", start, env=env)
     for name, data in files.items():
         mode = git(repo.top, "ls-tree", repo.commit, "--", repo.path(name)).text.partition(" ")[0] or "100644"
         blob = git(repo.top, "hash-object", "-w", "--no-filters", "--stdin", env=env, stdin=data).text
