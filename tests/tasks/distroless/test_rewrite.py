@@ -243,6 +243,7 @@ WRITTEN = {
     "in-tmp": (PYTHON.replace("/app", "/tmp") + APP, {"app.py": ""}, " /tmp/app.py /tmp/app.py\n"),
     "models": (PYTHON + "ENV HF_HOME=/models\nRUN python fetch.py\n" + APP, {}, " /models /models\n"),
     "installer": (PYTHON + "RUN apt-get install curl\nRUN sh /uv.sh\n" + APP, {}, "RUN apk add --no-cache curl\n"),
+    "full-installer": ("FROM python:3.12\nWORKDIR /app\nRUN sh /uv.sh\n" + APP, {}, "RUN sh /uv.sh\n"),
     "fly": (NODE + "RUN apt-get install g++ python-is-python3 && npm ci\n" + SERVE, {}, "--no-cache python3 && npm"),
     "locale": (PYTHON + "RUN locale-gen de_DE && a | b\n" + APP, {}, "RUN a | b\n"),
 }
@@ -409,6 +410,11 @@ def test_data_left_in_roots_home_is_mentioned(many):
 @pytest.mark.xfail(strict=True, reason="a version is read only from the base's name")
 def test_the_version_that_a_setup_script_installs_is_known(many):
     assert many.images["setup-script"]["runtime_from"] == "22"
+
+
+@pytest.mark.xfail(strict=True, reason="a tool of the full image is installed only if a RUN names it")
+def test_an_install_script_keeps_the_full_images_curl(many):
+    assert "apk add --no-cache curl" in written(many, "full-installer")
 
 
 def test_with_no_lockfile_whatever_alpine_installed_may_be_compiled(many):
