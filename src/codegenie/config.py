@@ -13,6 +13,7 @@ from codegenie.errors import BadInput
 
 REPO_CONFIG = ".codegenie/config.toml"
 FORMAT_VERSION = 1
+_TRUSTED = {"advisories", "eval", "fix", "learn", "models", "sandbox", "skills"}
 
 Text = Annotated[str, msgspec.Meta(min_length=1)]
 
@@ -31,6 +32,7 @@ class FixSettings(_Table, frozen=True):
     max_method: Literal["lock", "range", "parent", "override", "major"] = "major"
     allow_unexercised: bool = False
     engines: Literal["strict", "majors", "ignore"] = "majors"
+    model: str | None = None  # repairs breaking upgrades
 
 
 class SandboxSettings(_Table, frozen=True):
@@ -109,6 +111,14 @@ class ModelSettings(_Table, frozen=True):
     prices: dict[str, ModelPrice] = {}  # by PROVIDER/NAME
 
 
+class LearnSettings(_Table, frozen=True):
+    builder: Text | None = None
+    critic: Text | None = None
+    max_day_usd: Dollars = 5
+    max_day_verifications: Annotated[int, msgspec.Meta(ge=0, le=1_000_000)] = 200
+    interval_seconds: Annotated[float, msgspec.Meta(gt=0, le=1e7)] = 300
+
+
 class UserConfig(_Table, frozen=True):
     version: int = FORMAT_VERSION
     advisories: AdvisorySettings = AdvisorySettings()
@@ -118,6 +128,7 @@ class UserConfig(_Table, frozen=True):
     gather: GatherSettings = GatherSettings()
     skills: SkillSettings = SkillSettings()
     models: ModelSettings = ModelSettings()
+    learn: LearnSettings = LearnSettings()
 
 
 class Ignore(_Table, frozen=True):
@@ -196,7 +207,7 @@ def _load(path: Path, name: str, kind: type[Config]) -> Config:
 
     table = tomltext.load(textfile.decode(name, textfile.read_bytes(path, name)))
     tomltext.check_version(table, name, FORMAT_VERSION)
-    if kind is RepoConfig and (trusted := table.keys() & {"advisories", "eval", "fix", "models", "sandbox", "skills"}):
+    if kind is RepoConfig and (trusted := table.keys() & _TRUSTED):
         raise BadInput(f"{name}: a repository cannot set [{min(trusted)}]; move it to {home() / 'config.toml'}")
     try:
         return msgspec.convert(table, kind)

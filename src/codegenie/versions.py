@@ -34,3 +34,8 @@ def scheme_of(ecosystem: str) -> Scheme:
     from codegenie import semver
 
     return semver
+
+
+def subject_of(ecosystem: str, package: str) -> str:
+    """What is learned about a package is kept under this name."""
+    return f"{ecosystem}/{scheme_of(ecosystem).normalise(package)}"

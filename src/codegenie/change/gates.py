@@ -1,7 +1,7 @@
 """Installs one state of a project and puts it through the gates, in the sandbox."""
 
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from codegenie.ecosystems.model import Inventory, Pin
 from codegenie.ecosystems.suites import does_nothing, found_no_tests
 from codegenie.sandbox.box import Sandbox
 from codegenie.sandbox.job import Run, View
+from codegenie.sandbox.scratch import replaced
 
 INSTALL, INSTALLED, SCRIPTS, SETUP, BUILD, TESTS, LOAD = (
     "install", "installed tree", "install scripts", "set-up", "build", "tests", "load",
@@ -77,6 +78,10 @@ class Gates:
         self._in_place: tuple[Tree, Installed, Passed] | None = None
         self._never_loaded: dict[str, bool] = {}
 
+    @property
+    def commands(self) -> list[str | None]:
+        return [self._commands.setup, self._commands.build, self.test_command]
+
     def baseline(self, keep_going: bool) -> tuple[Trial, bool]:
         """The untouched commit, and whether it needed a second try. With `keep_going`, every gate runs."""
         first = self._attempt(self._original, keep_going=keep_going)[0]
@@ -93,9 +98,10 @@ class Gates:
         tree: Tree,
         must_load: Collection[str],
         inspect: Callable[[Installed], str | None],
+        sources: Mapping[str, bytes],
     ) -> Trial:
-        """`must_load` are locations in the tree's inventory."""
-        trial, errors = self._attempt(tree, inspect=inspect, must_load=must_load)
+        """`must_load` are locations in the tree's inventory. `sources` replace files of the checkout."""
+        trial, errors = self._attempt(tree, inspect=inspect, must_load=must_load, sources=sources)
         before, after = self._original.inventory, tree.inventory
         names = {place: after.packages[place].name for place in errors}
         self._try_loading_untouched(before, set(names.values()))
@@ -105,6 +111,16 @@ class Gates:
             trial.failures.append(Failure(LOAD, "".join(broken[:3]).rstrip()))
         return trial
 
+    def ask(self, tree: Tree, command: str) -> Run | None:
+        """Runs a command where the tree is installed. None if it does not install."""
+        if (installed := self._install(Trial(), tree)) is None:
+            return None
+        with self._box.throwaway(self._checkout) as view:
+            for gate, step in self._steps(installed):
+                if gate == SCRIPTS:
+                    self._runner.run(view, step)
+            return self._runner.run(view, command)
+
     def _attempt(
         self,
         tree: Tree,
@@ -113,6 +129,7 @@ class Gates:
         inspect: Callable[[Installed], str | None] | None = None,
         must_load: Collection[str] = (),
         tests: bool = True,
+        sources: Mapping[str, bytes] = {},
     ) -> tuple[Trial, dict[str, str]]:
         trial = Trial()
         if (installed := self._install(trial, tree)) is None:
@@ -121,7 +138,7 @@ class Gates:
             trial.failures.append(Failure(INSTALLED, problem))
             self._in_place = None  # the second try starts from nothing
             return trial, {}
-        with self._box.throwaway(self._checkout) as view:
+        with replaced(self._checkout, sources), self._box.throwaway(self._checkout) as view:
             for gate, command in self._steps(installed):
                 if (trial.ok or keep_going) and (tests or gate != TESTS):
                     self._record(trial, gate, command, self._run(trial, view, gate, command, installed))

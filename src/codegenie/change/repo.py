@@ -34,6 +34,11 @@ class Repo:
     def path(self, name: str) -> str:
         return posixpath.join(self.prefix, name)
 
+    def identity(self, folder: str) -> str:
+        """Of the project in a folder. It is the same in every full clone, and at every later commit."""
+        root = git(self.top, "rev-list", "--max-parents=0", "--first-parent", self.commit, "--").text
+        return f"{root[:16]}:{posixpath.normpath(self.path(folder) or '.')}"
+
     def check_out(self, parent: Path) -> Path:
         """A clone that shares no file with the user's, with the submodules that the user has."""
         _clone(self.top, self.commit, parent / self.top.name)

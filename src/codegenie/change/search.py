@@ -6,7 +6,7 @@ of the rest, which it may have needed, and after it the alternatives to it.
 """
 
 from bisect import bisect_left
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Generic, Protocol, TypeVar
 
 from codegenie.change.gates import Failure
@@ -34,8 +34,8 @@ class Problem(Protocol, Generic[Move]):
     def forgive(self, move: Move) -> None: ...
 
 
-def search(problem: Problem[Move]) -> None:
-    """Returns when the problem's latest plan is the answer."""
+def search(problem: Problem[Move], risky: Callable[[Move], bool] = lambda move: False) -> None:
+    """Returns when the problem's latest plan is the answer. A `risky` move is the first to be suspected."""
     good: set[Move] = set()
     held: list[Move] = []
     first: Sequence[Move] = ()
@@ -66,6 +66,7 @@ def search(problem: Problem[Move]) -> None:
         if problem.judge(trusted, confirm=False):
             trusted, suspects = [], list(moves)
         likely = next((n for n, move in enumerate(suspects, 1) if any(problem.overlap(move, m) for m in failures)), 0)
+        likely = likely or next((n for n, move in enumerate(suspects, 1) if risky(move)), 0)
         count = _first_failing(problem, trusted, suspects, likely)
         good = {*trusted, *suspects[: count - 1]}
         culprit = suspects[count - 1]

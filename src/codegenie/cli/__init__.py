@@ -15,7 +15,9 @@ from codegenie import __version__
 from codegenie.cli import output
 from codegenie.errors import Exit, UserError
 
-COMMANDS = ("advisories", "bundle", "doctor", "eval", "fix", "gather", "ledger", "mcp", "query", "scan", "skills")
+COMMANDS = (
+    "advisories", "bundle", "doctor", "eval", "fix", "gather", "learn", "ledger", "mcp", "query", "scan", "skills",
+)  # fmt: skip
 
 
 class _Commands(click.Group):

@@ -25,6 +25,7 @@ def verify(saved: str | None, output_format: str) -> Exit:
         try:
             found = chain.verify(opened, expected)
             audit.verify_totals(opened)
+            audit.verify_memory(opened)
         except chain.Broken as error:
             text = f"The chain in {opened.path} is broken: {error}.\nRestore it from a copy or an export."
             _print(output_format, {"intact": False, "problem": str(error), "head": None}, text)

@@ -98,6 +98,12 @@ class Runner(Protocol):
     def load_failures(self, view: View, locations: Collection[str], installed: Installed) -> dict[str, str]:
         """Loads the package at each location, and gives the error of each that fails."""
 
+    def describe_command(self, request: str) -> str:
+        """Runs the ecosystem's `describe` script, which says what the installed packages offer."""
+
+    def modules(self, name: str, installed: Installed) -> set[str]:
+        """The top-level names by which code imports a package."""
+
     def hints(self, run: Run) -> list[str]:
         """Likely causes of a failure."""
 

@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
@@ -184,6 +184,21 @@ class Commit:
             textfile.check_size(path, int(host.git(self._folder, "cat-file", "-s", blob).text))
             self._blobs[blob] = host.git(self._folder, "cat-file", "blob", blob).data
         return self._blobs[blob]
+
+    def read_many(self, paths: Iterable[str], most_bytes: int) -> dict[str, bytes]:
+        """Those that are plain files of this very repository, and no larger than that."""
+
+        def ask(flag: str, blobs: Iterable[str]) -> bytes:
+            return host.git(self._folder, "cat-file", flag, stdin="".join(f"{b}\n" for b in blobs).encode()).data
+
+        wanted = {path: self._entries[path][1] for path in sorted(paths) if self.is_plain(path)}
+        listed = (line.split() for line in ask("--batch-check", set(wanted.values())).decode().splitlines())
+        sizes = {line[0]: int(line[2]) for line in listed if line[1] == "blob" and int(line[2]) <= most_bytes}
+        data, at = ask("--batch", sizes), 0
+        for blob, size in sizes.items():
+            at = data.index(b"\n", at) + 1
+            self._blobs[blob], at = data[at : at + size], at + size + 1
+        return {path: self._blobs[blob] for path, blob in wanted.items() if blob in sizes}
 
 
 class Changed:

@@ -9,19 +9,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
+
 import codegenie
 from codegenie import config
 from codegenie.errors import BadInput
-from codegenie.eval import digests
+from codegenie.eval import digests, own_agent
 from codegenie.eval.bench import Bench
 from codegenie.eval.records import Identity
+from codegenie.ledger.events import ledger_path
+from codegenie.ledger.memory import Draft, open_memory
 from codegenie.redact import redact
 from codegenie.sandbox import bwrap
 from codegenie.tasks import TASKS
 
 _PACKAGE = Path(codegenie.__file__).parent
 # Of the packages above `tasks`, our agent runs only these files.
-_FRONT_ENDS = ("cli/", "eval/", "mcp/")
+_FRONT_ENDS = ("cli/", "eval/", "learn/", "mcp/")
 _RUN = ("cli/__init__.py", "cli/fix.py", "cli/options.py", "cli/output.py", "eval/own_agent.py")
 
 
@@ -49,6 +53,11 @@ class Agent:
             return self.command
         argv = [sys.executable, "-P", "-m", "codegenie.eval.own_agent", bench.name]
         return f"PYTHONPATH={shlex.quote(str(_PACKAGE.parent))} exec {shlex.join(argv)}"
+
+    def given(self, bench: Bench) -> dict[str, bytes]:
+        """Files for its home folder."""
+        live = live_entries(bench) if self.command is None else []
+        return {own_agent.MEMORY: msgspec.json.encode(live)} if live else {}
 
     def readable(self) -> list[Path]:
         if self.command is not None:
@@ -99,7 +108,18 @@ def changeable_parts(own: bool, mounts: Sequence[Path], model: str | None, bench
         parts["model"] = digests.digest(identity(model, config.load_user().models))
     if own:
         parts["code"] = own_code(_PACKAGE, bench.name)
+        if live := live_entries(bench):
+            parts["memory"] = digests.digest(sorted(draft.content for draft in live))
     return parts
+
+
+def live_entries(bench: Bench) -> list[Draft]:
+    """What our own agent is given of this machine's memory. Examples stay behind, since they hold users' code."""
+    if bench.name != "vuln-remediation" or not ledger_path().exists():
+        return []
+    with open_memory() as memory:
+        live = (entry for entry in memory.select("state = 'live'") if not memory.fault(entry))
+        return [Draft(e.kind, e.subject, e.name, e.essence, "the evaluating machine", "", e.content) for e in live]
 
 
 def own_code(package: Path, task: str) -> str:

@@ -88,11 +88,12 @@ class Attempts:
     def _act(self, case: Case, repeat: int) -> tuple[Result, Run, float]:
         """Raises where the fault is not the agent's, so that nothing is held against it."""
         command, readable, cost = self.agent.shell_command(self.bench), self.agent.readable(), 0.0
+        given = self.agent.given(self.bench)
         if self.gateway is None:
-            left, run = self.stages.act(case, command, readable)
+            left, run = self.stages.act(case, command, readable, given=given)
         else:
             with self.gateway.session(f"{case.id}#{repeat}", self.bench.cassette(case, repeat)) as session:
-                left, run = self.stages.act(case, command, readable, session.extend)
+                left, run = self.stages.act(case, command, readable, session.extend, given=given)
             if session.fault:
                 raise session.fault
             if session.upstream_failed:  # whatever the result, or only the failures would be tried again

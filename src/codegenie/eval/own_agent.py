@@ -5,12 +5,43 @@ import os
 import sys
 from pathlib import Path
 
+from codegenie import config
 from codegenie.errors import Exit
+from codegenie.ledger.iterations import iteration
+from codegenie.ledger.memory import Draft, SignOff, open_memory
 from codegenie.sandbox import host
+
+MEMORY = "live-entries.json"
+
+# The harness's gateway holds the prices and the caps.
+_MODEL = """[fix]
+model = {model}
+[models.providers.harness]
+url = {url}
+key_variable = "OPENAI_API_KEY"
+[models.prices.{model}]
+input = 0
+output = 0
+"""
+
+
+def _prepare() -> None:
+    """Gives this sandbox's empty home the entries that are live outside it, and the harness's model."""
+    if (given := Path.home() / MEMORY).exists():
+        with open_memory() as memory, iteration(memory) as run:
+            for draft in json.loads(given.read_bytes()):
+                entry = memory.add(run, Draft(*draft))
+                memory.sign_off(entry.id, run, SignOff(entry.hash, memory.live_set(), "it is live outside"))
+                memory.promote(entry.id, run, None)
+    if name := os.environ.get("CODEGENIE_MODEL"):
+        config.home().mkdir(parents=True, exist_ok=True)
+        quoted = {"model": json.dumps(f"harness/{name}"), "url": json.dumps(os.environ["OPENAI_BASE_URL"])}
+        (config.home() / "config.toml").write_text(_MODEL.format(**quoted))
 
 
 def act(task: str) -> int:
     work, patch = Path.cwd(), Path.home() / "fix.patch"
+    _prepare()
     host.git(work, "init", "--quiet")
     host.git(work, "add", "--all", "--force")
     someone = ("-c", "user.name=codegenie", "-c", "user.email=codegenie@localhost")

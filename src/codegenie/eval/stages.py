@@ -2,7 +2,7 @@
 
 import marshal
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
@@ -54,10 +54,13 @@ class Stages:
         readable: Sequence[Path] = (),
         extend: Callable[[Job], Job] = lambda job: job,
         sees_answers: bool = False,
+        given: Mapping[str, bytes] = {},
     ) -> tuple[Result, Run]:
         bench = self._bench
         with self._box.view(shown_at=_INSIDE) as view:
             result.copy(case.input, view.tree)
+            for name, data in given.items():
+                (view.home / name).write_bytes(data)
             task = "\n\n".join(filter(None, map(str.strip, [bench.instructions, case.settings.instructions])))
             (view.state / "instructions.md").write_text(f"{task}\n", encoding="utf-8")
             job = self._job(case, command, view, bench.settings.timeout_seconds, bench.settings.registry, sees_answers)

@@ -1,12 +1,14 @@
-"""Checks the totals that caps and costs are read from against the events, which the chain protects."""
+"""Checks the totals of spend, and the memory, against the events, which the chain protects."""
 
 from collections import Counter
+from functools import reduce
 
 import msgspec
 
 from codegenie.errors import BadInput
 from codegenie.ledger.chain import Broken
-from codegenie.ledger.events import Event, Ledger
+from codegenie.ledger.events import GENESIS, Event, Ledger
+from codegenie.ledger.memory import Memory, toggled
 from codegenie.ledger.spend import RESERVED, SETTLED
 from codegenie.ledger.transfer import IMPORTED, Imported
 
@@ -30,6 +32,26 @@ def verify_totals(ledger: Ledger) -> None:
     for key in (*summed, *stored):
         if stored[key] != summed[key]:
             raise Broken(f"the spend of the {key[0]} {key[1]} is not the sum of its calls, so one has been changed")
+
+
+def verify_memory(ledger: Ledger) -> None:
+    """Raises Broken unless every entry is as it was written, and the live ones are those that were promoted."""
+    memory = Memory(ledger)
+    try:
+        with ledger.reading() as db, db:
+            db.execute("BEGIN")
+            entries = memory.select()
+            live = [entry for entry in entries if entry.state == "live"]
+            faults = [
+                *map(memory.fault, live),
+                *(f"the entry {e.id} has been changed" for e in entries if not e.intact),
+            ]
+            if reduce(toggled, live, GENESIS) != memory.live_set():
+                faults.append("the live entries are not the set that was promoted")
+    except BadInput as error:
+        raise Broken(f"the memory cannot be read ({error.__cause__ or error})") from error
+    if fault := next(filter(None, faults), None):
+        raise Broken(fault)
 
 
 def _summed(ledger: Ledger) -> Counter[tuple[str, str]]:

@@ -31,6 +31,33 @@ _SCHEMA = [
             scope TEXT NOT NULL, name TEXT NOT NULL, nano_usd INTEGER NOT NULL, PRIMARY KEY (scope, name)
         ) WITHOUT ROWID""",
     ],
+    [
+        "CREATE TABLE iterations (id TEXT PRIMARY KEY) WITHOUT ROWID",  # those that have not ended
+        """CREATE TABLE entries (
+            id TEXT PRIMARY KEY, kind TEXT NOT NULL, subject TEXT NOT NULL, name TEXT NOT NULL, state TEXT NOT NULL,
+            iteration TEXT NOT NULL, hash TEXT NOT NULL, essence TEXT NOT NULL, origin TEXT NOT NULL,
+            sources TEXT NOT NULL, content TEXT NOT NULL, signoff INTEGER, reason TEXT)""",
+        "CREATE INDEX entries_by_state ON entries (state, subject)",
+        "CREATE INDEX entries_by_iteration ON entries (iteration)",
+        "CREATE INDEX entries_by_essence ON entries (essence)",
+        """CREATE TRIGGER entries_start BEFORE INSERT ON entries
+            WHEN new.state != 'candidate' OR EXISTS (SELECT 1 FROM entries WHERE id = new.id)
+            BEGIN SELECT raise(ABORT, 'an entry starts as a new candidate'); END""",
+        """CREATE TRIGGER entries_move BEFORE UPDATE OF state ON entries
+            WHEN old.state || ' ' || new.state NOT IN (
+                'candidate candidate', 'candidate verified', 'verified verified', 'verified candidate',
+                'verified live', 'candidate retired', 'verified retired', 'live retired')
+            BEGIN SELECT raise(ABORT, 'an entry cannot move between these states'); END""",
+        """CREATE TRIGGER entries_stay BEFORE DELETE ON entries WHEN old.state IN ('live', 'retired')
+            BEGIN SELECT raise(ABORT, 'a live or retired entry is never removed'); END""",
+        """CREATE TRIGGER entries_settle BEFORE UPDATE ON entries
+            WHEN old.state = 'retired' OR (old.state = 'live' AND new.state = 'live')
+            BEGIN SELECT raise(ABORT, 'a live or retired entry never changes'); END""",
+        "CREATE TABLE learning (name TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID",
+        f"INSERT INTO learning VALUES ('live set', '{GENESIS}')",
+        "CREATE TABLE examples (hash TEXT PRIMARY KEY, subject TEXT NOT NULL, content TEXT NOT NULL)",
+        "CREATE INDEX examples_by_subject ON examples (subject)",
+    ],
 ]
 
 Data = TypeVar("Data")
@@ -104,6 +131,13 @@ class Ledger(Database):
     def about(self, kind: str, subject: str) -> list[Event]:
         """In the order in which they happened, on whichever machine."""
         return self._select("kind = ? AND subject = ? ORDER BY time, seq", kind, redact(subject))
+
+    def latest(self, kind: str, subject: str, most: int) -> list[Event]:
+        """The newest first."""
+        return self._select(f"kind = ? AND subject = ? ORDER BY time DESC LIMIT {most}", kind, redact(subject))
+
+    def at(self, seq: int) -> Event | None:
+        return next(iter(self._select("seq = ?", str(seq))), None)
 
     def of_run(self, run: str, kind: str) -> list[Event]:
         return self._select("run = ? AND kind = ? ORDER BY seq", run, kind)

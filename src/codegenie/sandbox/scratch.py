@@ -5,7 +5,7 @@ import shutil
 import stat
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -66,3 +66,21 @@ def put(root: Path, name: str, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.unlink(missing_ok=True)
     path.write_bytes(data)
+
+
+@contextmanager
+def replaced(root: Path, files: Mapping[str, bytes]) -> Iterator[None]:
+    """Gives some plain files of such a tree other contents for a while. They keep their modes."""
+    kept = {name: data for name in files if (data := read_left_behind(root / name, 1 << 30)) is not None}
+    modes = {name: stat.S_IMODE((root / name).lstat().st_mode) for name in kept}
+
+    def write(contents: Mapping[str, bytes]) -> None:
+        for name, data in contents.items():
+            put(root, name, data)
+            (root / name).chmod(modes.get(name, 0o644))
+
+    try:
+        write(files)
+        yield
+    finally:
+        write(kept)

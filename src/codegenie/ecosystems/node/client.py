@@ -54,7 +54,7 @@ class Client(ABC):
         (self.tools / "bin/node").symlink_to(self.toolchain.node)
         (self.tools / "bin/npm").symlink_to(self.toolchain.npm / "bin/npm-cli.js")
         self._script("bin/npx", _NPX.format(npx=shlex.quote(str(self.toolchain.npm / "bin/npx-cli.js"))))
-        for name in ("observe.cjs", "load.cjs"):
+        for name in ("observe.cjs", "load.cjs", "describe.cjs"):
             (self.tools / name).write_text(resources.files(__package__).joinpath(name).read_text())
         quoted = {"hook": self.tools / "observe.cjs", "node": self.toolchain.node}
         self._script("observing/node", _OBSERVING_NODE.format_map({k: shlex.quote(str(v)) for k, v in quoted.items()}))

@@ -109,6 +109,12 @@ class NodeRunner:
         failed = re.findall(r"^FAILED \./(.*)\n((?:  .*\n)*)", run.output, re.MULTILINE)
         return {places[place]: error for place, error in failed if place in places}
 
+    def describe_command(self, request: str) -> str:
+        return shlex.join([*self.node(), str(self.client.tools / "describe.cjs"), request])
+
+    def modules(self, name: str, installed: Installed) -> set[str]:
+        return {name}
+
     def node(self) -> list[str]:
         """Starts a Node that can find the project's packages."""
         return ["node"]

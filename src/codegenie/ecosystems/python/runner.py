@@ -116,6 +116,14 @@ class PythonRunner:
             return dict.fromkeys(places, run.stopped or run.output)
         return {places[int(n)]: error for n, error in re.findall(r"(?m)^FAILED (\d+)\n((?:  .*\n)*)", run.output)}
 
+    def describe_command(self, request: str) -> str:
+        script = resources.files(__package__).joinpath("describe.py").read_text()
+        return shlex.join(["python", "-I", "-c", script, request])
+
+    def modules(self, name: str, installed: Installed) -> set[str]:
+        own = (path for path, key in installed.folders.items() if installed.pins[key].name == name)
+        return {re.split(r"[/.]", path)[0] for path in own} - {""}
+
     def hints(self, run: Run) -> list[str]:
         hints = self.workshop.grants.hints(run, self.workshop.box.isolated)
         if self.client.settings.logins and re.search(r"\b40[13]\b|[Aa]uthoriz|authentication", run.output):

@@ -1,5 +1,6 @@
 """The flags of this task, and what they ask for."""
 
+from contextlib import ExitStack, closing
 from datetime import UTC, datetime, time, timedelta
 from typing import TYPE_CHECKING
 
@@ -9,10 +10,12 @@ from codegenie.advisories.source import open_advisories
 from codegenie.change.gates import Commands
 from codegenie.ecosystems.model import Method
 from codegenie.errors import BadInput
+from codegenie.ledger.events import new_run_id
 from codegenie.tasks.contract import Order, Say, Task
 from codegenie.tasks.vuln import render
 from codegenie.tasks.vuln.fix import Request, fix
 from codegenie.tasks.vuln.policy import Policy
+from codegenie.tasks.vuln.repair.knowledge import Knowledge
 from codegenie.tasks.vuln.report import Report
 
 if TYPE_CHECKING:
@@ -47,10 +50,29 @@ _OPTIONS = (
     click.Option(["--build-command"], metavar="CMD", help="Run this as the build; '' for none."),
     click.Option(["--setup-command"], metavar="CMD", help="Run this after installing and before the build."),
     click.Option(["--no-install-scripts"], is_flag=True, help="Do not run packages' install scripts."),
+    click.Option(["--model"], metavar="NAME", help="Ask this model to repair what no recipe does; '' for none."),
+    click.Option(["--max-cost-usd"], type=click.FloatRange(0), metavar="X", help="The most that the model may cost."),
 )
 
 
 def _run(order: Order, say: Say) -> Report:
+    flags, knowledge = order.flags, Knowledge()
+    with ExitStack() as stack:
+        if model := order.user.fix.model:
+            from codegenie.models.chat import Chat
+
+            knowledge.chat = stack.enter_context(
+                closing(Chat(model, new_run_id(), flags["max_cost_usd"], order.user.models))
+            )
+        request = request_for(order, knowledge)
+        advisories = open_advisories(flags["advisory_paths"], None if flags["offline"] else order.user.advisories, say)
+        report = fix(request, advisories, say)
+    knowledge.remember()
+    report.warnings += knowledge.warnings
+    return report
+
+
+def request_for(order: Order, knowledge: Knowledge) -> Request:
     flags, settings, now = order.flags, order.user.fix, order.now
 
     def commands(lockfile: str) -> Commands:
@@ -62,7 +84,7 @@ def _run(order: Order, say: Say) -> Report:
             install_scripts=not flags["no_install_scripts"],
         )
 
-    request = Request(
+    return Request(
         **vars(order),
         policy=Policy(
             cutoff=min(now - timedelta(days=settings.cooldown_days), _moment(flags["as_of"]) or now),
@@ -78,9 +100,7 @@ def _run(order: Order, say: Say) -> Report:
             engines=settings.engines,
         ),
         commands=commands,
-    )
-    return fix(
-        request, open_advisories(flags["advisory_paths"], None if flags["offline"] else order.user.advisories, say), say
+        knowledge=knowledge,
     )
 
 

@@ -1,6 +1,6 @@
 """Cuts a plan into commits: moves inside the declared ranges together, each of the others alone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from codegenie.change.handoff import Revision
 from codegenie.ecosystems.editing import Tree
@@ -8,10 +8,13 @@ from codegenie.ecosystems.model import Method, Refused
 from codegenie.redact import redact
 from codegenie.scan.render import count
 from codegenie.tasks.vuln.moves import Move
-from codegenie.tasks.vuln.planner import Plan, Planner
+from codegenie.tasks.vuln.prover import Prover
+from codegenie.tasks.vuln.report import Repaired
 
 
-def revisions(plan: Plan, planner: Planner) -> Iterator[Revision]:
+def revisions(prover: Prover, repaired: Callable[[Tree], list[Repaired]]) -> Iterator[Revision]:
+    """A repair goes in the commit of its upgrade."""
+    plan, planner = prover.latest, prover.planner
     moves = plan.moves
     group: list[Move] = []
     previous = plan.start
@@ -24,7 +27,9 @@ def revisions(plan: Plan, planner: Planner) -> Iterator[Revision]:
         except Refused:  # it resolves only together with the next move, so they share a commit
             continue
         if tree.files != previous.files:
-            yield Revision(redact(_message(group, tree)), _changed(plan.start, tree, previous))
+            repairs = [repair for repair in repaired(tree) if repair not in repaired(previous)]
+            files = {**_changed(plan.start, tree, previous), **prover.sources(tree)}
+            yield Revision(redact(_message(group, tree, repairs)), files)
             group, previous = [], tree
 
 
@@ -34,7 +39,7 @@ def _changed(start: Tree, tree: Tree, previous: Tree) -> dict[str, bytes]:
     }
 
 
-def _message(moves: Sequence[Move], tree: Tree) -> str:
+def _message(moves: Sequence[Move], tree: Tree, repairs: Sequence[Repaired]) -> str:
     if stretch := next((stretch for move in moves for stretch in move.stretches), None):
         verb = "Override" if stretch.method == Method.OVERRIDE else "Upgrade"
         subject = f"{verb} {stretch.old.name} from {stretch.old.version} to {stretch.version}"
@@ -45,4 +50,7 @@ def _message(moves: Sequence[Move], tree: Tree) -> str:
     if folder := tree.inventory.file.rpartition("/")[0]:
         subject += f" in {folder}"
     lines = [f"- {move}\n  Fixes {', '.join(sorted(move.clears))} in {move.target.name}" for move in moves]
+    lines += [
+        f"- Adapt {', '.join(repair.files)} to {repair.package} {repair.new}: {repair.credit}" for repair in repairs
+    ]
     return "\n".join([subject, "", *lines])

@@ -16,7 +16,7 @@ from codegenie.ecosystems.editing import Workshop
 from codegenie.ecosystems.files import Commit, Folder
 from codegenie.ecosystems.managers import manager_of
 from codegenie.ecosystems.model import Inventory
-from codegenie.errors import BadInput, UserError
+from codegenie.errors import BadInput, Exit, OverBudget, UserError
 from codegenie.sandbox.box import Sandbox, open_sandbox
 from codegenie.sandbox.scratch import remove, scratch_folder
 from codegenie.scan.findings import Finding, Remaining, Scan, scan
@@ -26,6 +26,8 @@ from codegenie.tasks.vuln import facts
 from codegenie.tasks.vuln.moves import Reason
 from codegenie.tasks.vuln.policy import Policy, Rules
 from codegenie.tasks.vuln.project import ProjectFix
+from codegenie.tasks.vuln.repair.account import Repairs
+from codegenie.tasks.vuln.repair.knowledge import Knowledge
 from codegenie.tasks.vuln.report import Report
 
 
@@ -33,6 +35,7 @@ from codegenie.tasks.vuln.report import Report
 class Request(Order):
     policy: Policy
     commands: Callable[[str], Commands]  # by lockfile
+    knowledge: Knowledge
 
 
 def fix(request: Request, advisories: Advisories, say: Callable[[str], None]) -> Report:
@@ -51,6 +54,9 @@ def fix(request: Request, advisories: Advisories, say: Callable[[str], None]) ->
             revisions = _fix_projects(request, box, files, advisories, bans, selected, report, say)
             report.hand_over(request, revisions, box.folder("handoff"))
     report.warnings += [*warnings, *facts.idle(bans, report.trees.before)]
+    if halted := request.knowledge.halted:
+        report.warnings.append(f"The model was asked no more: {halted}.")
+        report.exit_code = max(report.exit_code, Exit.STOPPED if isinstance(halted, OverBudget) else Exit.DONE)
     report.add_owners(repo, whole)
     if not request.flags["no_imports"]:
         facts.add_imports(report, repo)
@@ -105,7 +111,8 @@ def _fix_projects(
                 )
                 project = fixer.open_project(workshop, inventory)
                 rules = Rules(request.policy, advisories.index, inventory, project.runtime, own, project.registry, bans)
-                made = ProjectFix(project, rules, report, say).run(
+                repairs = Repairs(request.knowledge, repo, files, say)
+                made = ProjectFix(project, rules, report, say, repairs, workshop.place).run(
                     box, checkout, request.commands(inventory.file), present
                 )
         except UserError as error:

@@ -10,7 +10,6 @@ from codegenie.change import gates
 from codegenie.change.excerpt import failing_lines
 from codegenie.change.gates import Commands, Failure, Gates, Trial
 from codegenie.change.handoff import Revision
-from codegenie.change.search import search
 from codegenie.ecosystems.editing import Project, Tree
 from codegenie.ecosystems.model import Inventory, Method, Pin, Refused, Unchecked
 from codegenie.errors import Exit
@@ -22,6 +21,7 @@ from codegenie.tasks.vuln.moves import Reason
 from codegenie.tasks.vuln.planner import Plan
 from codegenie.tasks.vuln.policy import Rules
 from codegenie.tasks.vuln.prover import Prover, unlisted
+from codegenie.tasks.vuln.repair.account import Repairs
 from codegenie.tasks.vuln.report import Change, Evidence, Report
 
 _WAYS_ROUND = {
@@ -45,6 +45,8 @@ class ProjectFix:
     rules: Rules
     report: Report
     say: Callable[[str], None]
+    repairs: Repairs
+    place: Callable[[str], str]
 
     def run(self, box: Sandbox, checkout: Path, commands: Commands, findings: list[Finding]) -> list[Revision]:
         """`findings` are all that the project has, the ignored and unselected ones too."""
@@ -63,7 +65,9 @@ class ProjectFix:
         self.report.changes += self._changes(prover.latest, prover.proof)
         self.report.evidence.append(self._evidence(checks, prover.proof))
         self.report.warnings += self._warnings(prover, commands)
-        return list(commits.revisions(prover.latest, prover.planner))
+        self.report.repairs += self.repairs.made(prover.latest.tree)
+        self.repairs.remember(prover)
+        return list(commits.revisions(prover, self.repairs.made))
 
     def _search(self, box: Sandbox, checks: Gates) -> Prover:
         self.say(f"Installing and testing {self.rules.original.file} as committed, and planning meanwhile")
@@ -71,11 +75,11 @@ class ProjectFix:
             baseline = tester.submit(self._baseline, checks)
             try:
                 try:
-                    prover = Prover(self.project.editor, self.rules, checks, baseline, pool, self.say)
+                    prover = Prover(self.project.editor, self.rules, checks, baseline, pool, self.say, self.place)
                 except Refused as refusal:
                     baseline.result()  # the manager's verdict on a frozen install says more
                     raise BaselineFails(Failure(gates.INSTALL, failing_lines(str(refusal)))) from refusal
-                search(prover)
+                self.repairs.search(prover, checks, self.project.runner)
                 prover.finish_commits()
             except BaselineFails:
                 pool.shutdown(cancel_futures=True)

@@ -1,7 +1,8 @@
 """Joins the planner to the gates, for the search."""
 
 import hashlib
-from collections.abc import Callable, Collection, Sequence
+import os
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Executor, Future
 from typing import Any
 
@@ -29,7 +30,12 @@ class Prover:
         baseline: Future[Trial],
         spare: Executor,
         say: Callable[[str], None],
+        place: Callable[[str], str],
     ) -> None:
+        """`place` gives a file's path from the top of the checkout."""
+        self.sources: Callable[[Tree], Mapping[str, bytes]] = lambda tree: {}
+        """The repaired files that go with a tree."""
+        self._place = place
         self.planner = Planner(
             editor, rules, lambda move: not self.unexercised(move), lambda: baseline.done() and baseline.result()
         )
@@ -42,9 +48,13 @@ class Prover:
         self._ahead: list[Future[Tree]] = []
 
     @property
+    def baseline(self) -> Trial:
+        return self._baseline()
+
+    @property
     def proof(self) -> Trial:
         """The trial of the latest plan, once the search has accepted it."""
-        return self._trials[_digest(self.latest.tree)] if self.latest.moves else self._baseline()
+        return self._trials[self._digest(self.latest.tree)] if self.latest.moves else self._baseline()
 
     def plan(self, held: Collection[Move]) -> Sequence[Move]:
         self.latest = self.planner.plan(self.latest.start, held)
@@ -59,7 +69,7 @@ class Prover:
             tree = self.planner.replay(self.latest, moves)
         except Refused as refusal:
             return Failure(gates.INSTALL, failing_lines(str(refusal)))
-        key, whole = _digest(tree), len(moves) == len(self.latest.moves)
+        key, whole = self._digest(tree), len(moves) == len(self.latest.moves)
         if key not in self._trials:
             self._say(f"Trying {count(len(moves), 'change')}" + ("" if whole else " to find the one at fault"))
             self._trials[key] = self._trial(tree, moves)
@@ -150,7 +160,12 @@ class Prover:
             pin for pin in after.copies if pin.name in names and (pin in raised or pin not in before.copies)
         )
         must_load = places | {edge.parent for place in places for edge in after.edges_in[place]}
-        return self._gates.trial(tree, must_load, lambda found: self._disagreement(after, found))
+        sources = {self._place(name): data for name, data in self.sources(tree).items()}
+        return self._gates.trial(tree, must_load, lambda found: self._disagreement(after, found), sources)
+
+    def _digest(self, tree: Tree) -> bytes:
+        sources = (part for name, data in self.sources(tree).items() for part in (os.fsencode(name), data))
+        return hashlib.sha256(b"\0".join([*tree.files.values(), *sources])).digest()
 
     def _disagreement(self, locked: Inventory, installed: Installed) -> str | None:
         """The installed tree must bear out the lockfile, but for what was already amiss and is not claimed fixed."""
@@ -189,7 +204,3 @@ def unlisted(locked: Inventory, installed: Installed) -> dict[str, Pin]:
         if (entry := locked.packages.get(place)) is None
         or (entry.source == "registry" and locked.scheme.key(entry.version) != locked.scheme.key(pin.version))
     }
-
-
-def _digest(tree: Tree) -> bytes:
-    return hashlib.sha256(b"\0".join(tree.files.values())).digest()

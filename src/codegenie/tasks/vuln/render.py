@@ -18,9 +18,11 @@ from codegenie.scan.render import (
     unchecked_lines,
 )
 from codegenie.tasks.vuln.moves import Reason
-from codegenie.tasks.vuln.report import Change, Report
+from codegenie.tasks.vuln.report import Change, Repaired, Report
 
 _COLUMNS = ("Package", "From", "To", "Method", "Loaded by the tests")
+_REPAIRS = "Code changed to fit the upgrades"
+_REPAIR_COLUMNS = ("Package", "From", "To", "Repair", "Files")
 _FIXED_COLUMNS = ("Package", "Version", "Advisory", "Severity", "Use", "Imported", "Summary")
 
 
@@ -32,6 +34,8 @@ def text(report: Report) -> str:
         if followers := len({change.package for change in changes} - {change.package for change in direct}):
             lines.append(f"  and {count(followers, 'package')} that these depend on (--format markdown lists them)")
         lines.append("")
+    if report.repairs:
+        lines += [_REPAIRS, *columns([_REPAIR_COLUMNS, *map(_repair_row, report.repairs)]), ""]
     if used := {(f.file, f.pin): f for f in report.fixed if f.imported}:
         lines += ["Fixed, and imported by the project", *columns((str(f.pin), imported(f)) for f in used.values()), ""]
     if groups := _remaining(report):
@@ -49,6 +53,8 @@ def markdown(report: Report) -> str:
     lines = ["# Vulnerable dependencies", "", *(f"- {escape(line)}" for line in _summary(report)), ""]
     for title, changes in _change_tables(report):
         lines += [f"## {escape(title)}", "", *table(_COLUMNS, map(_row, changes)), ""]
+    if report.repairs:
+        lines += [f"## {_REPAIRS}", "", *table(_REPAIR_COLUMNS, map(_repair_row, report.repairs)), ""]
     if report.fixed:
         rows = (
             (f.package, f.version, f.id, f.severity, "dev" if f.dev else "production", imported(f), f.summary)
@@ -74,6 +80,10 @@ def _change_tables(report: Report) -> Iterator[tuple[str, list[Change]]]:
 def _row(change: Change) -> tuple[str, ...]:
     loaded = {True: "yes", False: "no", None: "unknown"}[change.exercised] if change.new else ""
     return change.package, change.old or "(added)", change.new or "(removed)", change.method, loaded
+
+
+def _repair_row(repair: Repaired) -> tuple[str, ...]:
+    return repair.package, repair.old, repair.new, repair.credit, ", ".join(repair.files)
 
 
 def _remaining(report: Report) -> list[tuple[str, Remaining, str]]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal
 
 import msgspec
 
@@ -23,6 +24,22 @@ class Change(msgspec.Struct, frozen=True, rename={"old": "from", "new": "to"}):
     method: str
     exercised: bool | None
     file: str
+
+
+class Repaired(msgspec.Struct, frozen=True, rename={"old": "from", "new": "to"}):
+    """Code that was changed so that an upgrade passes."""
+
+    package: str
+    old: str
+    new: str
+    made_by: Literal["recipe", "model"]
+    maker: str  # the recipe's id, or the model
+    files: list[str]
+    file: str
+
+    @property
+    def credit(self) -> str:
+        return f"{self.made_by}-made ({self.maker})"
 
 
 class Evidence(msgspec.Struct, frozen=True):
@@ -49,6 +66,7 @@ class Report(Outcome, kw_only=True):
     unchecked: list[Unchecked]
     changes: list[Change] = msgspec.field(default_factory=list)
     offered: list[Change] = msgspec.field(default_factory=list)
+    repairs: list[Repaired] = msgspec.field(default_factory=list)
     fixed: list[Finding] = msgspec.field(default_factory=list)
     remaining: list[Remaining] = msgspec.field(default_factory=list)
     evidence: list[Evidence] = msgspec.field(default_factory=list)

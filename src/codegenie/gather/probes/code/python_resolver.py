@@ -88,7 +88,7 @@ class PythonResolver:
     def _distribution(self, module: str) -> Resolved:
         """A module does not say which distribution it is from, so this goes by the names that are declared."""
         top = module.partition(".")[0]
-        if name := next(filter(None, (self._declared.get(n.replace("-", "")) for n in _candidates(module))), None):
+        if name := next(filter(None, (self._declared.get(n.replace("-", "")) for n in distributions_of(module))), None):
             return Resolved("package", package=name)
         return Resolved("package", package=_DISTRIBUTIONS.get(top) or _normalised(top), undeclared=True)
 
@@ -97,7 +97,8 @@ def _normalised(name: str) -> str:
     return name.lower().replace("_", "-").replace(".", "-")
 
 
-def _candidates(module: str) -> Iterator[str]:
+def distributions_of(module: str) -> Iterator[str]:
+    """The names that its distribution may have, the likeliest first."""
     parts = module.split(".")
     if module.startswith("google.protobuf"):
         yield "protobuf"

@@ -1,0 +1,1 @@
+"""Examples, recipe induction, the gate and the daemon. Internal."""

@@ -1,0 +1,119 @@
+"""Pairs each use of a package in a file with what stands in its place after an edit."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from difflib import SequenceMatcher
+from functools import lru_cache
+
+from ast_grep_py import SgNode
+
+from codegenie.recipes import overrides, syntax
+from codegenie.recipes.resolve import Source
+from codegenie.recipes.symbols import Symbol
+from codegenie.recipes.syntax import parts
+
+Pair = tuple[SgNode, SgNode]
+
+_ALIKE = 0.3
+_MOST_COMPARISONS = 2500
+
+
+@lru_cache(4096)
+def tokens(node: SgNode) -> tuple[str, ...]:
+    """Without comments, and whatever the quotes, commas and semicolons."""
+    leaves = (leaf for leaf in syntax.walk(node) if leaf.is_leaf() and leaf.kind() != "comment")
+    return tuple(text for leaf in leaves if (text := leaf.text().replace('"', "'")) not in ",;")
+
+
+def likeness(one: SgNode, other: SgNode) -> float:
+    first, second = Counter(tokens(one)), Counter(tokens(other))
+    return 2 * (first & second).total() / max(first.total() + second.total(), 1)
+
+
+def paired(old: Sequence[SgNode], new: Sequence[SgNode]) -> Iterator[Pair]:
+    """Equal ones first, then those that moved, then the most alike, and then the rest in order."""
+    blocks = SequenceMatcher(None, list(map(tokens, old)), list(map(tokens, new)), autojunk=False).get_matching_blocks()
+    chosen = {a + step: b + step for a, b, size in blocks for step in range(size)}
+    left = [a for a in range(len(old)) if a not in chosen]
+    right = sorted(set(range(len(new))) - set(chosen.values()))
+    if len(left) * len(right) <= _MOST_COMPARISONS:
+        scored = sorted((-likeness(old[a], new[b]), abs(a - b), a, b) for a in left for b in right)
+        for score, _, a, b in scored:
+            if -score >= _ALIKE and a in left and b in right:
+                chosen[a] = b
+                left.remove(a)
+                right.remove(b)
+    if len(left) == len(right):
+        chosen.update(zip(left, right, strict=True))
+    return ((old[a], new[b]) for a, b in sorted(chosen.items()))
+
+
+def unwrapped(node: SgNode) -> SgNode:
+    while node.kind() == "parenthesized_expression" and parts(node):
+        node = parts(node)[0]
+    return node
+
+
+def spine(node: SgNode) -> list[SgNode]:
+    """For `a.b(c).d`: itself, `a.b(c)`, `a.b` and `a`."""
+    found = [node]
+    while inner := syntax.callee(found[-1]) or (syntax.member(found[-1]) or (None,))[0]:
+        found.append(syntax.bare(inner))
+    return found
+
+
+class Alignment:
+    def __init__(self, old: Source, new: Source, modules: Collection[str]) -> None:
+        self.old, self.new, self._modules = old, new, modules
+        self.methods: list[Pair] = []
+        self._imports = {statement.node for source in (old, new) for statement in source.scopes.statements}
+        sites = [node for node in (*old.references, *old.scopes.calls) if self.is_site(node)]
+        self._holders = {above for node in sites for above in (node, *node.ancestors())}
+        for node in syntax.walk(old.root):
+            if self.ours(overrides.overridden(old, node)):
+                self._holders.update([node, *node.ancestors()])
+
+    def ours(self, symbol: Symbol | None) -> bool:
+        return symbol is not None and symbol.package(self.old.python) in self._modules
+
+    def is_site(self, node: SgNode) -> bool:
+        """A reference to the package, or a call of one."""
+        if node in self.old.references:
+            return self.ours(self.old.references[node].symbol)
+        return node.kind() in syntax.CALLS and self.ours(self.old.called(node))
+
+    def holds(self, node: SgNode) -> bool:
+        return node in self._holders
+
+    def sites(self, old: SgNode, new: SgNode) -> Iterator[Pair]:
+        """The outermost ones in `old`."""
+        old, new = unwrapped(old), unwrapped(new)
+        if not self.holds(old):
+            return
+        if self.is_site(old):
+            yield old, self._counterpart(old, new)
+        elif old.kind() == new.kind() or {old.kind(), new.kind()} <= syntax.FUNCTIONS:
+            if self.ours(overrides.overridden(self.old, old)):
+                self.methods.append((old, new))
+            for one, other in paired(self._parts(old), self._parts(new)):
+                yield from self.sites(one, other)
+        else:
+            inner = [(likeness(a, new), a, new) for a in parts(old) if self.holds(a)]
+            inner += [(likeness(old, b), old, b) for b in parts(new)]
+            score, one, other = max(inner, key=lambda each: each[0], default=(0, old, new))
+            if score >= _ALIKE:
+                yield from self.sites(one, other)
+
+    def _counterpart(self, old: SgNode, new: SgNode) -> SgNode:
+        """A statement or a function stands for the expression in it that is most like `old`."""
+        if not new.kind().endswith(("statement", "block", "declaration")):
+            return new
+        inner = (node for node in syntax.walk(new) if node.kind() in syntax.CALLS or node in self.new.references)
+        return max(inner, key=lambda node: likeness(old, node), default=new)
+
+    def _parts(self, node: SgNode) -> list[SgNode]:
+        return [part for part in parts(node) if self._imports.isdisjoint([part, *parts(part)[:1] * _declares(part)])]
+
+
+def _declares(node: SgNode) -> bool:
+    return node.kind() in ("lexical_declaration", "variable_declaration") and len(parts(node)) == 1

@@ -1,0 +1,98 @@
+"""Makes candidates from examples. It is shown nothing else, and nothing that it says is trusted."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from codegenie.errors import BadInput
+from codegenie.learn.induce import induce
+from codegenie.ledger import episodes
+from codegenie.ledger.memory import Draft, Memory
+from codegenie.models import chat
+from codegenie.recipes import model
+from codegenie.recipes.example import Example
+from codegenie.recipes.model import Content, Recipe
+
+INDUCED, PROPOSED_BY = "induced from ", "proposed by "
+_BUILT = "learn.built"
+
+FORMAT = """A recipe is data that rewrites the code which uses a package. A symbol is written MODULE#name.member, \
+with () for the result of a call. A recipe may have these lists:
+- "moves": {"old": SYMBOL, "new": SYMBOL}, for what was renamed or moved.
+- "options": {"of": SYMBOL, "old": NAME, "new": NAME, "value": CODE, "argument": N}, to rename, remove or add a \
+keyword argument, or a key of the object at place N.
+- "rules": {"match": AST_GREP_PATTERN, "fix": CODE, "bind": {VARIABLE: SYMBOL}, "uses": {VARIABLE: SYMBOL}}. \
+"bind" says what a $VARIABLE of the pattern must stand for, and "uses" what one of the fix imports.
+A skill is advice in prose for a model that repairs the same upgrade."""
+
+_TASK = f"""You are shown how a project was adapted to an upgrade, and a recipe that makes part of that change. \
+Generalise the rest, so that it serves other projects.
+
+{FORMAT}
+
+Answer with one JSON object:
+{{"recipe": {{"moves": [], "options": [], "rules": []}} or null, "skill": TEXT or null}}."""
+
+
+class _Answer(msgspec.Struct):
+    recipe: dict[str, Any] | None = None
+    skill: str | None = None
+
+
+def draft(content: Content, origin: str, sources: Sequence[str] = ()) -> Draft:
+    kind = "recipe" if isinstance(content, Recipe) else "skill"
+    essence, text = model.essence(content), model.encode(content)
+    return Draft(kind, content.subject, content.title, essence, origin, " ".join(sources), text)
+
+
+def unbuilt(memory: Memory, subject: str | None, builder: str | None) -> dict[str, Example]:
+    """An example has been built from once an iteration that did so has ended."""
+    with memory.ledger.reading() as db:
+        running = {id for (id,) in db.execute("SELECT id FROM iterations")}
+
+    def is_built(hash: str) -> bool:
+        marks = [(event.run, event.read(Built)) for event in memory.ledger.about(_BUILT, hash)]
+        ended = (mark for run, mark in marks if run not in running and builder in (None, mark.builder))
+        return any(all(map(memory.get, mark.entries)) for mark in ended)
+
+    stored = episodes.examples(memory.ledger, subject)
+    return {hash: Example.decode(text, hash) for hash, text in stored.items() if not is_built(hash)}
+
+
+class Built(msgspec.Struct):
+    builder: str | None
+    entries: list[str]
+
+
+def mark_built(memory: Memory, run: str, hash: str, built: Built) -> None:
+    memory.ledger.append(_BUILT, run, hash, built)
+
+
+def build(hash: str, example: Example, builder: chat.Chat | None, warnings: list[str]) -> Iterator[Draft]:
+    """A model is asked only about an example that induction does not wholly reproduce."""
+    recipe, missed = induce(example)
+    if recipe:
+        yield draft(recipe, INDUCED + example.origin, [hash])
+    if not builder or (recipe and not missed):
+        return
+    data = {
+        "upgrade": example.title,
+        "change": example.diff()[:30_000],
+        "recipe": model.encode(recipe) if recipe else "",
+    }
+    header = {"version": model.VERSION, "ecosystem": example.ecosystem, "package": example.package}
+    header |= {"from": example.old, "to": example.new}
+    try:
+        answer = chat.parse(builder.ask(f"build {hash[:12]}", _TASK, data), _Answer)
+    except ValueError as error:
+        warnings.append(f"The answer of {builder.model} about {example.title} cannot be read: {error}.")
+        return
+    for kind, fields in (("recipe", answer.recipe), ("skill", answer.skill and {"text": answer.skill})):
+        try:
+            proposed = fields and model.convert({**fields, **header, "kind": kind}, f"The {kind} of {builder.model}")
+        except BadInput as error:
+            warnings.append(str(error))
+            continue
+        if proposed:
+            yield draft(proposed, PROPOSED_BY + builder.model, [hash])

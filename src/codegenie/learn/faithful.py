@@ -1,0 +1,47 @@
+"""Compares what a recipe does to an example with what its author did."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from codegenie.learn.align import tokens
+from codegenie.learn.arguments import flattened
+from codegenie.recipes import syntax
+from codegenie.recipes.apply import apply
+from codegenie.recipes.example import Example
+from codegenie.recipes.model import Recipe
+from codegenie.recipes.resolve import Project, Source
+
+
+def overreach(recipe: Recipe, example: Example) -> list[str]:
+    """The files in which it changes a use of the package that the author left alone."""
+    made = apply(recipe, example.before)
+    before, after, result = (Project({**example.before, **texts}) for texts in ({}, example.after, made))
+    kept = {path: _uses(before.source(path)) & _uses(after.source(path)) for path in made}
+    return [path for path in made if kept[path] - _uses(result.source(path))]
+
+
+def _uses(source: Source) -> Counter[object]:
+    found: Counter[object] = Counter()
+    callees = set(map(syntax.callee, source.scopes.calls))
+    for node, reference in source.references.items():
+        found[reference.symbol.key(source.python)] += node not in callees
+    for call in source.scopes.calls:
+        if (called := source.called(call)) and (above := call.parent()):
+            given = [
+                (tokens(node), *((name, tokens(value)) for name, value in flattened(source, node).items()))
+                for node in syntax.arguments(call)
+            ]
+            found[called.key(source.python), above.kind(), *given] += 1
+    return found
+
+
+def missed(made: Mapping[str, str], example: Example) -> Iterator[str]:
+    """Where the author changed a line that the recipe leaves as it was."""
+    project = Project(example.before)
+    for path, text in example.after.items():
+        imports = [statement.node.range() for statement in project.source(path).scopes.statements]
+        theirs, ours = ({syntax.plain(line) for line in one.splitlines()} for one in (text, made.get(path, "")))
+        for at, line in enumerate(map(syntax.plain, example.before[path].splitlines())):
+            is_import = any(place.start.line <= at <= place.end.line for place in imports)
+            if line and line not in theirs and (line in ours or path not in made) and not is_import:
+                yield f"{path}:{at + 1}"

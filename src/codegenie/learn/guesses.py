@@ -1,0 +1,53 @@
+"""From one moved symbol, guesses where its neighbours went. `fix` checks each against the new release."""
+
+import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+
+from codegenie.recipes.model import Move
+from codegenie.recipes.symbols import CALLED, Symbol
+
+_WORDS = re.compile(r"[A-Z]?[a-z0-9]+|[A-Z0-9]+(?![a-z])")
+
+
+def guesses(old: Symbol, new: Symbol, python: bool, called: bool) -> Iterator[Move]:
+    renamed = old.path and new.path and old.path[:-1] == new.path[:-1] and old.module == new.module
+    if renamed and called:
+        anything = Symbol(old.package(python), ("*", CALLED))
+        yield Move(str(anything.then(old.path[-1])), str(anything.then(new.path[-1])), guess=True)
+    if not old.static:
+        return
+    (before, name), (after, heir) = _split(old), _split(new)
+    if not name or not heir:
+        return
+    if shared := _shared(name, heir):
+        yield from _guess(before + shared[0], after + shared[1], old, new)
+    if before != after:
+        yield from _guess(f"{before}*", f"{after}*", old, new)
+
+
+def _split(symbol: Symbol) -> tuple[str, str]:
+    """The last name, and what comes before it. For a whole module, it is the last part of its subpath."""
+    text = str(symbol).removesuffix("#")
+    if symbol.path:
+        return text.removesuffix(symbol.path[-1]), symbol.path[-1]
+    folder, slash, name = text.rpartition("/")
+    return (folder + slash, name) if folder and symbol.package(False) != text else (text, "")
+
+
+def _guess(old: str, new: str, source: Symbol, target: Symbol) -> Iterator[Move]:
+    if old != new:
+        yield Move(old + "#" * (not source.path), new + "#" * (not target.path), guess=True)
+
+
+def _shared(old: str, new: str) -> tuple[str, str] | None:
+    """The two names, with `*` for the whole words of the old one that the new one keeps."""
+    found = SequenceMatcher(None, old.lower(), new.lower(), autojunk=False).find_longest_match()
+    words = [word for word in _WORDS.finditer(old) if found.a <= word.start() and word.end() <= found.a + found.size]
+    if not words:
+        return None
+    start, end = words[0].start(), words[-1].end()
+    shift = found.b - found.a
+    if new[end + shift :][:1].islower() and end == len(old):  # the word itself has changed
+        return None
+    return f"{old[:start]}*{old[end:]}", f"{new[: start + shift]}*{new[end + shift :]}"

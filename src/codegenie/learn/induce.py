@@ -1,0 +1,183 @@
+"""Builds a recipe from an example, with no model and no knowledge of any package."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+import msgspec
+from ast_grep_py import SgNode
+
+from codegenie.learn import faithful
+from codegenie.learn.align import Alignment, Pair, paired, unwrapped
+from codegenie.learn.arguments import Arguments
+from codegenie.learn.guesses import guesses
+from codegenie.learn.templates import Generalisation, Particular, Template, depth, written
+from codegenie.recipes import imports, overrides, syntax
+from codegenie.recipes.apply import apply
+from codegenie.recipes.example import Example
+from codegenie.recipes.model import Move, Override, Parameter, Part, Recipe
+from codegenie.recipes.resolve import Project, Reference
+from codegenie.recipes.symbols import DEFAULT, Symbol
+
+
+class Induced(NamedTuple):
+    recipe: Recipe | None
+    missed: list[str]  # the lines that the author changed and it does not
+
+
+class _Sighting(NamedTuple):
+    move: Move | None  # None where the symbol stayed
+    aligned: Alignment
+    call: Pair | None
+
+
+def induce(example: Example) -> Induced:
+    before, after = Project(example.before), Project({**example.before, **example.after})
+    inducer, empty = _Inducer(), Recipe(example.ecosystem, example.package, example.old, example.new)
+    for path in example.before:
+        inducer.read(Alignment(before.source(path), after.source(path), example.modules))
+    parts: list[Part] = []
+    for part in inducer.parts():
+        if part not in parts and _is_valid(empty, part) and not faithful.overreach(empty.having([part]), example):
+            parts.append(part)
+    recipe = empty.having(parts)
+    made = apply(recipe, example.before)
+    return Induced(recipe if made else None, list(faithful.missed(made, example)))
+
+
+def _is_valid(empty: Recipe, part: Part) -> bool:
+    """An example can have a name or a size that the format does not allow."""
+    try:
+        msgspec.convert(msgspec.to_builtins(empty.having([part])), Recipe)
+    except ValueError:
+        return False
+    return True
+
+
+class _Inducer:
+    def __init__(self) -> None:
+        self._parts: list[Part] = []
+        self._sightings: dict[tuple[str, ...], list[_Sighting]] = defaultdict(list)
+
+    def read(self, aligned: Alignment) -> None:
+        self._within(aligned, [(aligned.old.root, aligned.new.root)])
+        self._unused_imports(aligned)
+        for old, new in aligned.methods:
+            with suppress(Particular):
+                self._parts += _override(aligned, old, new)
+
+    def parts(self) -> Iterator[Part]:
+        """A symbol that went to one place is a move. One that went to several has a rule for each shape of call."""
+        for sightings in list(self._sightings.values()):
+            move, aligned, _ = sightings[0]
+            if move and all(sighting.move == move for sighting in sightings):
+                yield move
+                old, new, called = Symbol.parse(move.old), Symbol.parse(move.new), any(s.call for s in sightings)
+                with suppress(ValueError):
+                    yield from guesses(old, new, aligned.old.python, called)
+            else:
+                for sighting in [sighting for sighting in sightings if sighting.move and sighting.call]:
+                    self._rule(sighting.aligned, *sighting.call or ())
+        yield from self._parts
+
+    def _within(self, aligned: Alignment, pairs: Iterable[Pair]) -> None:
+        for pair in pairs:
+            for old, new in aligned.sites(*pair):
+                self._site(aligned, old, new)
+
+    def _site(self, aligned: Alignment, old: SgNode, new: SgNode) -> None:
+        if old in aligned.old.references:
+            if not self._reference(aligned, old, new, None):
+                self._rule(aligned, old, new)
+            return
+        arguments, callees = Arguments(aligned, old, new), (syntax.callee(old), syntax.callee(new))
+        same_shape = old.kind() == new.kind() and depth(old) == depth(new) and arguments.in_place()
+        if same_shape and callees[0] and callees[1] and self._callee(aligned, callees[0], callees[1], (old, new)):
+            self._parts += arguments.options()
+            self._within(aligned, arguments.carried)
+        else:
+            self._rule(aligned, old, new)
+
+    def _callee(self, aligned: Alignment, old: SgNode, new: SgNode, call: Pair) -> bool:
+        old, new = unwrapped(old), unwrapped(new)
+        if old in aligned.old.references:
+            return self._reference(aligned, old, new, call)
+        self._within(aligned, [(old, new)])  # a subclass, `super`, or what another call returned
+        return aligned.new.called(call[1]) is not None
+
+    def _reference(self, aligned: Alignment, old: SgNode, new: SgNode, call: Pair | None) -> bool:
+        """False if it is not one name in place of another."""
+        before, after = aligned.old.references[old], aligned.new.references.get(new)
+        if not after or before.symbol.static != after.symbol.static:
+            return False
+        if before.root.kind() in syntax.CALLS and not imports.loaded(before.root):
+            self._within(aligned, [(before.root, after.root)])
+        if before.symbol.static and _is_imported(before):
+            self._sight(aligned, before.symbol, after.symbol, call, _form(before, after))
+        elif before.tail and after.tail:
+            self._sight(aligned, before.symbol, before.base.then(*after.tail), call)
+        else:
+            return before.tail == after.tail
+        return True
+
+    def _sight(self, aligned: Alignment, old: Symbol, new: Symbol, call: Pair | None, form: str = "") -> None:
+        source, move = aligned.old, None
+        if old.key(source.python) != new.key(source.python):
+            keeps_default = form == "require" and new.path[:1] == DEFAULT
+            move = Move(written(source, old), str(new) if keeps_default else written(source, new))
+        elif not source.python and form == "require" and new.path[:1] == DEFAULT != old.path[:1]:
+            move = Move(str(old), str(new))
+        elif not source.python and form == "import" and old.path[:1] == DEFAULT != new.path[:1]:
+            self._parts.append(Move(str(Symbol(old.module, DEFAULT)), str(Symbol(new.module))))
+        self._sightings[old.key(source.python)].append(_Sighting(move, aligned, call))
+
+    def _rule(self, aligned: Alignment, old: SgNode, new: SgNode) -> None:
+        general = Generalisation(aligned, old, new)
+        try:
+            self._parts += [rule for rule in general.rules() if syntax.plain(rule.match) != syntax.plain(rule.fix)]
+        except Particular:  # there may still be something to learn inside it
+            self._within(aligned, paired(syntax.arguments(old), syntax.arguments(new)))
+        else:
+            self._within(aligned, general.carried)
+
+    def _unused_imports(self, aligned: Alignment) -> None:
+        """Such as those that a file only passes on. They are paired by their local names."""
+        used = {reference.via[1] for reference in aligned.old.references.values() if reference.via}
+        now = {name.local: name.symbol for statement in aligned.new.scopes.statements for name in statement.names}
+        for statement in aligned.old.scopes.statements:
+            for name in statement.names:
+                if aligned.ours(name.symbol) and name not in used and now.get(name.local, name.symbol) != name.symbol:
+                    self._sight(aligned, name.symbol, now[name.local], None)
+
+
+def _is_imported(reference: Reference) -> bool:
+    """And not by way of a variable, whose own value shows the move."""
+    return bool(reference.via or imports.loaded(reference.root) or (reference.tail and not reference.base.path))
+
+
+def _form(*references: Reference) -> str:
+    """How they are imported, if that is the same for all."""
+    forms = {reference.via[0].form if reference.via else "require" for reference in references}
+    return forms.pop() if len(forms) == 1 else ""
+
+
+def _override(aligned: Alignment, old: SgNode, new: SgNode) -> list[Override]:
+    symbol, heir = overrides.overridden(aligned.old, old), overrides.overridden(aligned.new, new)
+    before, after = overrides.parameters(aligned.old, old), overrides.parameters(aligned.new, new)
+    if not (symbol and heir):
+        return []
+    of, name = written(aligned.old, symbol), heir.path[-1] if heir.path[-1] != symbol.path[-1] else None
+    olds, news = ([label.text() for _, label in listed or ()] for listed in (before, after))
+    if before is None or after is None or olds == news:
+        return [Override(of, name)] * bool(name)
+    places = {label: olds.index(label) for label in news if label in olds}
+    gone, added = [at for at, label in enumerate(olds) if label not in news], [n for n in news if n not in olds]
+    places.update(zip(added, gone, strict=False) if len(gone) == len(added) else ())
+    template = Template(aligned.new, {})
+    values = [node.field("value") or node.field("right") for node, _ in after]
+    defaults = [template.of(value) if value else None for value in values]
+    if template.uses:
+        raise Particular
+    listed = tuple(Parameter(label, places.get(label), default) for label, default in zip(news, defaults, strict=True))
+    return [Override(of, name, len(olds), listed)]

@@ -1,0 +1,255 @@
+"""One pass: build candidates, have each verified, promote those that are signed off, and watch the live ones."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from codegenie.config import UserConfig
+from codegenie.errors import BadInput, Exit, OverBudget, Unavailable
+from codegenie.eval.bench import Bench
+from codegenie.learn import builder, critic, targets, verifier
+from codegenie.learn.targets import Target
+from codegenie.learn.trials import Evidence
+from codegenie.learn.verifier import Job, Verdict
+from codegenie.ledger import chain, episodes, switches
+from codegenie.ledger.iterations import iteration
+from codegenie.ledger.memory import REJECTED, Draft, Entry, Memory, Outdated, Refused, State, digest
+from codegenie.ledger.switches import Budget, Halted
+from codegenie.models import gateway
+from codegenie.models.chat import Chat
+from codegenie.recipes import model
+from codegenie.sandbox.scratch import scratch_folder
+
+_MOST_TRIES = 5
+
+
+@dataclass(frozen=True)
+class Request:
+    user: UserConfig
+    repos: Sequence[Path]
+    advisories: Sequence[Path]
+    bench: Bench | None
+    sandbox: str
+    offline: bool
+
+    @property
+    def budget(self) -> Budget:
+        return Budget(self.user.learn.max_day_usd, self.user.learn.max_day_verifications)
+
+
+class Result(msgspec.Struct, frozen=True):
+    id: str
+    kind: str
+    name: str
+    state: State
+    reason: str | None
+    evidence: Sequence[Evidence] = ()
+
+
+class Summary(msgspec.Struct):
+    """These fields are the JSON output."""
+
+    iteration: str | None = None
+    entries: list[Result] = []
+    stopped: str | None = None
+    warnings: list[str] = []
+    exit_code: Exit = Exit.DONE
+
+
+class _Rejection(msgspec.Struct):
+    basis: str = ""
+
+
+@contextmanager
+def open_pass(memory: Memory, request: Request, say: Callable[[str], None]) -> Iterator["Pass"]:
+    user = request.user
+    critic.check(user)
+    for name in filter(None, (user.learn.builder, user.learn.critic)):
+        gateway.account(name, "live", None, user.models)
+    chain.require_intact(memory.ledger)
+    with scratch_folder() as scratch:
+        material = targets.gather(request.repos, request.advisories, request.bench, scratch)
+        for example, _ in material.examples:
+            episodes.add_example(memory.ledger, example.subject, example.encode(), example.origin)
+        yield Pass(memory, request, material.targets, Summary(warnings=material.warnings), say)
+
+
+@dataclass
+class Pass:
+    memory: Memory
+    request: Request
+    targets: dict[Target, set[str]]
+    summary: Summary
+    say: Callable[[str], None]
+
+    def pending(self) -> list[str]:
+        """The packages for which there is something new to do, the weakest first."""
+        unbuilt = builder.unbuilt(self.memory, None, self.request.user.learn.builder)
+        subjects = {example.subject for example in unbuilt.values()}
+        subjects |= {entry.subject for entry in self._waiting(None, "") if not self._answered(entry)}
+        subjects |= {subject for subject in self._subjects() if any(map(self._unwatched, self.memory.live(subject)))}
+        return self._weakest_first(subjects)
+
+    def run(self, subject: str | None = None) -> Summary:
+        """With a subject, as the daemon does it, a rejected candidate is tried again only on new evidence."""
+        summary = self.summary
+        with iteration(self.memory) as summary.iteration:
+            try:
+                self._work(summary.iteration, subject)
+            except Halted as error:
+                summary.stopped, summary.exit_code = str(error), Exit.STOPPED
+            except OverBudget as error:
+                switches.mark_spent(self.memory.ledger, self.request.budget, str(error))
+                remedy = str(error).replace("--max-cost-usd", "max_day_usd under [learn] in your config.toml")
+                summary.stopped, summary.exit_code = remedy, Exit.STOPPED
+        return summary
+
+    def _work(self, run: str, subject: str | None) -> None:
+        switches.check(self.memory.ledger, self.request.budget)
+        for each in [subject] if subject else sorted(self._subjects()):
+            for entry in self.memory.live(each):
+                self._watch(run, entry)
+        self._build(run, subject)
+        waiting = [entry for entry in self._waiting(subject, run) if not (subject and self._answered(entry))]
+        order = self._weakest_first({entry.subject for entry in waiting})
+        for entry in sorted(waiting, key=lambda entry: (order.index(entry.subject), entry.kind)):
+            try:
+                self._advance(run, entry)
+            except (BadInput, Unavailable) as error:  # the other candidates may not need what this one lacks
+                self._report(entry, f"it could not be verified: {error}")
+                self.summary.exit_code = max(self.summary.exit_code, error.exit_code)
+
+    def _build(self, run: str, subject: str | None) -> None:
+        user, warnings = self.request.user, self.summary.warnings
+        with ExitStack() as stack:
+            name = user.learn.builder
+            chat = (
+                stack.enter_context(closing(Chat(name, switches.day_run(), user.learn.max_day_usd, user.models)))
+                if name
+                else None
+            )
+            for hash, example in builder.unbuilt(self.memory, subject, name).items():
+                switches.check(self.memory.ledger, self.request.budget)
+                made, asked = [], name
+                try:
+                    for draft in builder.build(hash, example, chat, warnings):
+                        made += self._add(run, draft)
+                except Unavailable as error:
+                    warnings.append(f"No proposal about {example.title}: {error}.")
+                    asked = None
+                builder.mark_built(self.memory, run, hash, builder.Built(asked, made))
+                if not made:
+                    warnings.append(f"No recipe could be made from {example.origin}, for {example.title}.")
+
+    def _add(self, run: str, draft: Draft) -> list[str]:
+        try:
+            entry = self.memory.add(run, draft)
+        except BadInput as error:
+            self.summary.warnings.append(f"A {draft.kind} for {draft.name} was not kept: {error}.")
+            return []
+        if entry.state == "retired":
+            self.summary.warnings.append(f"The {draft.kind} {draft.origin} is {entry.id}, which is retired for good.")
+        return [entry.id]
+
+    def _advance(self, run: str, entry: Entry) -> None:
+        verdict = None
+        for _ in range(_MOST_TRIES):
+            now, twin = self.memory.get(entry.id), self.memory.twin(entry.essence, entry.id)
+            if now is None or now.state in ("live", "retired"):
+                return
+            if twin and twin.state in ("live", "retired"):
+                return self.memory.discard(entry.id, run, f"it does the same as {twin.id}, which is {twin.state}")
+            try:
+                if now.state == "candidate" and not (verdict := self._verify(run, now)).signed:
+                    return self._rejected(run, now, verdict)
+                self.memory.promote(entry.id, run, self.request.budget)
+            except Outdated as error:
+                self.say(f"Verifying again, since {error}")
+                self.memory.reject(entry.id, run, str(error))
+                continue
+            except Refused as error:
+                if self.memory.twin(entry.essence, entry.id) != twin or not self._is_waiting(entry):
+                    continue  # another process has been quicker
+                self.memory.reject(entry.id, run, str(error), basis=self._basis(entry))
+            break
+        self._report(entry, None, verdict)
+
+    def _verify(self, run: str, entry: Entry) -> Verdict:
+        own = self._having(entry.subject)
+        if own:
+            switches.take_verification(self.memory.ledger, self.request.budget)
+            self.say(f"Verifying {entry.id}, a {entry.kind} for {entry.name}, on {', '.join(t.name for t in own)}")
+        verdict = verifier.ask(self._job(run, entry, own))
+        if not verdict.signed:
+            switches.check(self.memory.ledger, self.request.budget)
+        return verdict
+
+    def _rejected(self, run: str, entry: Entry, verdict: Verdict) -> None:
+        """A commit often does more than the upgrade needs. The rest of its recipe is a candidate of its own."""
+        recipe = model.decode(entry.content, entry.id)
+        if not (verdict.needless and entry.origin.startswith(builder.INDUCED) and isinstance(recipe, model.Recipe)):
+            return self._report(entry, None, verdict)
+        rest = recipe.having([part for at, part in enumerate(recipe.parts) if at not in verdict.needless])
+        self.say(f"Trimming {entry.id}, since {verdict.reason}")
+        with self.memory.ledger.transaction():
+            trimmed = self.memory.add(run, builder.draft(rest, entry.origin, entry.sources.split()))
+            self.memory.discard(entry.id, run, f"it is trimmed to {trimmed.id}")
+            for hash in entry.sources.split():
+                builder.mark_built(self.memory, run, hash, builder.Built(self.request.user.learn.builder, [trimmed.id]))
+        return self._advance(run, trimmed)
+
+    def _watch(self, run: str, entry: Entry) -> None:
+        if unwatched := self._unwatched(entry):
+            switches.take_verification(self.memory.ledger, self.request.budget)
+            self.say(f"Looking for harm by {entry.id}, in {', '.join(target.name for target in unwatched)}")
+            if (verdict := verifier.ask(self._job(run, entry, unwatched))).evidence:
+                self._report(entry, verdict.reason, verdict)
+                self.summary.exit_code = max(self.summary.exit_code, Exit.SOMETHING_LEFT)
+
+    def _report(self, entry: Entry, reason: str | None, verdict: Verdict | None = None) -> None:
+        entry, evidence = self.memory.get(entry.id) or entry, verdict.evidence if verdict else ()
+        self.summary.entries.append(
+            Result(entry.id, entry.kind, entry.name, entry.state, reason or entry.reason, evidence)
+        )
+        if entry.state != "live":
+            self.summary.exit_code = max(self.summary.exit_code, Exit.SOMETHING_LEFT)
+
+    def _job(self, run: str, entry: Entry, own: list[Target]) -> Job:
+        return Job(entry.id, entry.hash, run, own, self.request.sandbox, self.request.offline, self._basis(entry))
+
+    def _subjects(self) -> set[str]:
+        return set().union(*self.targets.values())
+
+    def _having(self, subject: str) -> list[Target]:
+        return [target for target, subjects in self.targets.items() if subject in subjects]
+
+    def _unwatched(self, entry: Entry) -> list[Target]:
+        own = self._having(entry.subject) if entry.kind == "recipe" else []
+        return [
+            target for target in own if not self.memory.ledger.about(verifier.WATCHED, f"{entry.id} {target.commit}")
+        ]
+
+    def _waiting(self, subject: str | None, run: str) -> list[Entry]:
+        """Those of an iteration that is under way elsewhere are its own business."""
+        free = "state IN ('candidate', 'verified') AND iteration NOT IN (SELECT id FROM iterations WHERE id != ?)"
+        return [entry for entry in self.memory.select(free, run) if subject in (None, entry.subject)]
+
+    def _is_waiting(self, entry: Entry) -> bool:
+        return (now := self.memory.get(entry.id)) is not None and now.state in ("candidate", "verified")
+
+    def _basis(self, entry: Entry) -> str:
+        live, user = [each.hash for each in self.memory.live(entry.subject)], self.request.user
+        commits = sorted(target.commit for target in self._having(entry.subject))
+        return digest(repr((entry.hash, live, commits, user.learn.critic, user.fix.model)))[:16]
+
+    def _answered(self, entry: Entry) -> bool:
+        last = self.memory.ledger.latest(REJECTED, entry.id, 1)
+        return entry.state == "candidate" and any(event.read(_Rejection).basis == self._basis(entry) for event in last)
+
+    def _weakest_first(self, subjects: set[str]) -> list[str]:
+        """Where the most projects are still broken."""
+        facts = {subject: episodes.fact(episodes.recent(self.memory.ledger, subject)) for subject in subjects}
+        return sorted(subjects, key=lambda subject: (-facts[subject].unrepaired, subject))

@@ -1,0 +1,98 @@
+"""The repositories that candidates are tried on, and a bench's cases as repositories."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from codegenie.change.repo import Repo
+from codegenie.ecosystems.discover import discover
+from codegenie.ecosystems.files import Commit
+from codegenie.errors import BadInput
+from codegenie.eval import result, settings
+from codegenie.eval.bench import Bench
+from codegenie.eval.settings import CaseSettings, Split
+from codegenie.learn import examples
+from codegenie.learn.induce import Induced
+from codegenie.recipes.example import Example
+from codegenie.recipes.syntax import language_of
+from codegenie.sandbox.host import WITHOUT_USER_CONFIG, git
+from codegenie.versions import subject_of
+
+# A case is the same commit every time.
+_SOMEONE = WITHOUT_USER_CONFIG | {
+    f"GIT_{role}_{field}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for field, value in {"NAME": "codegenie", "EMAIL": "codegenie@localhost", "DATE": "2000-01-01T00:00:00Z"}.items()
+}
+
+
+class Target(msgspec.Struct, frozen=True):
+    name: str
+    folder: bytes
+    commit: str
+    advisories: tuple[bytes, ...]
+    as_of: str | None = None
+
+    def open(self) -> Repo:
+        now = Repo.open(Path(os.fsdecode(self.folder)))
+        return Repo(now.top, now.prefix, self.commit)
+
+    def subjects(self) -> set[str]:
+        inventories = discover(Commit(Path(os.fsdecode(self.folder)), self.commit), ())[0]
+        return {subject_of(inventory.ecosystem, name) for inventory in inventories for name in inventory.versions}
+
+
+class Material(NamedTuple):
+    targets: dict[Target, set[str]]  # each with the packages that it has
+    examples: list[tuple[Example, Induced]]
+    warnings: list[str]
+
+
+def gather(repos: Sequence[Path], advisories: Sequence[Path], bench: Bench | None, scratch: Path) -> Material:
+    """Of a bench, the training cases are examples and the validation cases are targets. No other is opened."""
+    own, found = tuple(os.fsencode(path.resolve()) for path in advisories), Material({}, [], [])
+    targets = []
+    for repo in map(Repo.open, repos):
+        targets.append(Target(str(repo.folder), os.fsencode(repo.folder), repo.commit, own))
+    for case, given in _cases(bench, "validation") if bench else ():
+        repo = _committed(case, scratch)
+        folders = [folder for folder in (case / "advisories", case.parents[1] / "advisories") if folder.exists()]
+        places = tuple(os.fsencode(folder.resolve()) for folder in folders[:1]) or own
+        as_of = given.as_of.isoformat() if given.as_of else None
+        targets.append(Target(f"case {case.name}", os.fsencode(repo.folder), repo.commit, places, as_of))
+    found.targets.update({target: target.subjects() for target in targets})
+    for case, _ in _cases(bench, "train") if bench else ():
+        patch = (case / "expected/reference.patch").resolve()
+        if not patch.is_file():
+            continue
+        try:
+            repo = _committed(case, scratch)
+            git(repo.top, "apply", "--whitespace=nowarn", str(patch), env=_SOMEONE)
+            _commit(repo.top)
+            if any(map(language_of, git(repo.top, "diff-tree", "-r", "-z", "--name-only", "HEAD^", "HEAD").records)):
+                found.examples.extend(examples.from_commit(Repo.open(repo.top), "HEAD", f"case {case.name}"))
+        except BadInput as error:
+            found.warnings.append(f"The case {case.name} gave no example: {error}")
+    return found
+
+
+def _cases(bench: Bench, split: Split) -> Iterator[tuple[Path, CaseSettings]]:
+    for folder in (bench.folder / "cases" / name for name in bench.ids()):
+        if (given := settings.load(folder / "case.toml", CaseSettings)).split == split:
+            yield folder, given
+
+
+def _committed(case: Path, scratch: Path) -> Repo:
+    (folder := scratch / case.name).mkdir()
+    result.copy(case / "input", folder)
+    git(folder, "init", "--quiet", "--template=", env=_SOMEONE)
+    _commit(folder)
+    return Repo.open(folder)
+
+
+def _commit(folder: Path) -> None:
+    git(folder, "add", "--all", "--force", env=_SOMEONE)
+    git(folder, "commit", "--quiet", "--allow-empty", "--message=The case", env=_SOMEONE)

@@ -1,0 +1,178 @@
+"""Turns one rewritten expression into a rule, with variables for what the rewrite carried over."""
+
+import builtins
+from collections.abc import Iterator, Mapping
+
+from ast_grep_py import SgNode
+
+from codegenie.learn.align import Alignment, likeness, spine, tokens
+from codegenie.recipes import syntax
+from codegenie.recipes.model import VARIABLE, Rule
+from codegenie.recipes.resolve import Source
+from codegenie.recipes.symbols import DEFAULT, Symbol
+from codegenie.recipes.syntax import Edit, parts, span
+
+_GLOBALS = {
+    *dir(builtins), "undefined", "Object", "Array", "String", "Number", "Boolean", "Buffer", "JSON", "Math", "Date",
+    "Promise", "Map", "Set", "URL", "URLSearchParams", "RegExp", "Error", "Uint8Array", "Infinity", "NaN",
+}  # fmt: skip
+_NOT_VALUES = {"keyword_argument", "pair", "property_identifier", "arguments", "argument_list", *syntax.SPREADS}
+_SIMILAR = 0.6
+
+
+class Particular(Exception):
+    """The new code depends on something that only this project has."""
+
+
+def written(source: Source, symbol: Symbol) -> str:
+    """The same for a default export and a whole module."""
+    return str(Symbol(symbol.module, symbol.path[1:]) if not source.python and symbol.path[:1] == DEFAULT else symbol)
+
+
+class Template:
+    """New code, in which carried expressions and imported symbols are variables."""
+
+    def __init__(self, source: Source, known: Mapping[SgNode, str]) -> None:
+        self._source, self._known = source, known
+        self.uses: dict[str, str] = {}
+
+    def of(self, node: SgNode) -> str:
+        return _text(self._source, node, list(self._edits(node, node)))
+
+    def _edits(self, node: SgNode, whole: SgNode) -> Iterator[Edit]:
+        source, reference = self._source, self._source.references.get(node)
+        if node in self._known:
+            yield _as(node, self._known[node])
+        elif reference and reference.symbol.static:
+            text = written(source, reference.symbol)
+            name = next((name for name, used in self.uses.items() if used == text), f"USE{len(self.uses) + 1}")
+            self.uses[name] = text
+            yield _as(node, f"${name}")
+        elif node in source.scopes.uses:
+            variable = source.scopes.find(node, node.text())
+            if (constant := source.literal(node)) and syntax.is_literal(constant):
+                yield _as(node, constant.text())
+            elif (
+                variable and variable.parameter and whole in (variable.parameter[0], *variable.parameter[0].ancestors())
+            ):
+                return
+            elif variable or node.text() not in _GLOBALS:
+                raise Particular
+        elif node.is_leaf() and VARIABLE.search(node.text()):
+            raise Particular
+        else:
+            for part in parts(node):
+                yield from self._edits(part, whole)
+
+
+def _as(node: SgNode, text: str) -> Edit:
+    shorthand = node.kind() == "shorthand_property_identifier"
+    return syntax.replacing(node, f"{node.text()}: {text}" if shorthand else text)
+
+
+def _text(source: Source, node: SgNode, edits: list[Edit]) -> str:
+    comments = [syntax.replacing(inner, "") for inner in syntax.walk(node) if inner.kind() == "comment"]
+    lines = syntax.splice(source.text, [*edits, *comments], *span(node)).splitlines()
+    return " ".join(line.strip() for line in lines)
+
+
+def is_value(node: SgNode) -> bool:
+    above = node.parent()
+    is_label = above and node in (above.field("key"), above.field("name"), above.field("attribute"))
+    in_string = above and above.kind() == "string"
+    return node.is_named() and node.kind() not in _NOT_VALUES and not is_label and not in_string
+
+
+class Generalisation:
+    def __init__(self, aligned: Alignment, old: SgNode, new: SgNode) -> None:
+        self._aligned, self._old, self._new = aligned, old, new
+        self.carried: list[tuple[SgNode, SgNode]] = []
+        self._pattern: dict[SgNode, str] = {}
+        self._known: dict[SgNode, str] = {}
+        self._bind: dict[str, str] = {}
+        self._equals: dict[str, str] = {}
+
+    def rules(self) -> list[Rule]:
+        """Raises Particular."""
+        old, new = self._old, self._new
+        self._tie()
+        given, listed = syntax.arguments(old), old.field("arguments")
+        twin = next((n for n in syntax.walk(new) if n.kind() in syntax.CALLS and self._same_arguments(n)), None)
+        is_unwrapped = new in self._known and all(map(syntax.is_literal, given))
+        if listed and ((twin and given) or is_unwrapped):
+            self._pattern[listed] = "($$$ARGS)"
+            if twin and (theirs := twin.field("arguments")) and not is_unwrapped:
+                self._known[theirs] = "($$$ARGS)"
+                self.carried += zip(given, syntax.arguments(twin), strict=True)
+        else:
+            for argument in given:
+                self._carry(argument)
+        template = Template(self._aligned.new, self._known)
+        fix = template.of(new)
+        match = _text(self._aligned.old, old, [_as(node, text) for node, text in self._pattern.items()])
+        found = [Rule(match, fix, self._bind, self._equals, template.uses)]
+        if given and "$$$" not in match and new.kind() in syntax.CALLS and syntax.arguments(new):
+            match, fix = (text.removesuffix(")").rstrip(", ") + ", $$$REST)" for text in (match, fix))
+            found += [Rule(match, fix, self._bind, self._equals, template.uses)] * self._ends_alike()
+        return found
+
+    def _ends_alike(self) -> bool:
+        """Further arguments can follow unless the rewrite has gathered the last ones into something else."""
+        last = syntax.arguments(self._new)[-1]
+        return last in self._known or last.kind() == "keyword_argument"
+
+    def _tie(self) -> None:
+        """Binds what is called, or the package's value whose member is used."""
+        source, other = self._aligned.old, self._aligned.new
+        head = syntax.callee(self._old) or self._old
+        if not (reference := source.references.get(syntax.bare(head))):
+            reference = None
+        node = reference.root if reference and reference.tail and not reference.base.static else head
+        if not (symbol := source.symbol(node)):
+            raise Particular
+        name = "VALUE" if node != head else "IT"
+        self._pattern[node], self._bind[name] = f"${name}", written(source, symbol)
+        for inner in syntax.walk(self._new):
+            same = (found := other.symbol(inner)) and found.key(other.python) == symbol.key(source.python)
+            if is_value(inner) and (same or (not symbol.static and self._resembles(node, inner))):
+                if symbol.static and inner not in other.references:
+                    continue
+                self._known[inner] = f"${name}"
+                self.carried += [(node, inner)] * (not symbol.static)
+                break
+
+    def _same_arguments(self, call: SgNode) -> bool:
+        ours, theirs = syntax.arguments(self._old), syntax.arguments(call)
+        return len(ours) == len(theirs) and all(map(self._resembles, ours, theirs))
+
+    def _resembles(self, old: SgNode, new: SgNode) -> bool:
+        """The same, but for other uses of the package inside it."""
+        if tokens(old) == tokens(new):
+            return True
+        return self._aligned.holds(old) and old.kind() == new.kind() and likeness(old, new) >= _SIMILAR
+
+    def _carry(self, node: SgNode) -> None:
+        name = f"A{len(self._pattern)}"
+        free = [n for n in syntax.walk(self._new) if is_value(n) and self._known.keys().isdisjoint([n, *n.ancestors()])]
+        heirs = [n for n in free if tokens(n) == tokens(node)] or [n for n in free if self._resembles(node, n)][:1]
+        if is_value(node) and heirs:
+            self._pattern[node] = f"${name}"
+            self._known |= dict.fromkeys(heirs[:1] if syntax.is_literal(node) else heirs, f"${name}")
+            self.carried.append((node, heirs[0]))
+        elif node.kind() in ("keyword_argument", "pair") and (value := node.field("value")):
+            self._carry(value)
+        elif node.kind() in (*syntax.MAPPINGS, *syntax.SPREADS):
+            for part in parts(node):
+                self._carry(part)
+        else:
+            self._pattern[node] = f"${name}"
+            symbol = self._aligned.old.symbol(node)
+            if symbol and symbol.static and self._aligned.ours(symbol):
+                self._bind[name] = written(self._aligned.old, symbol)
+            elif syntax.is_literal(node):
+                self._equals[name] = node.text()
+
+
+def depth(node: SgNode) -> int:
+    """How many calls lead to it."""
+    return sum(step.kind() in syntax.CALLS for step in spine(node))

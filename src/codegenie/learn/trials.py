@@ -1,0 +1,184 @@
+"""Tries an entry on one repository, by dry runs of `fix` without it and with it."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from codegenie import config
+from codegenie.advisories.records import Severity
+from codegenie.advisories.source import open_advisories
+from codegenie.learn.targets import Target
+from codegenie.ledger.memory import Entry
+from codegenie.models.chat import Chat
+from codegenie.recipes.example import Example
+from codegenie.recipes.model import Content, Move, Part, Recipe
+from codegenie.recipes.symbols import Symbol
+from codegenie.redact import redact, short
+from codegenie.sandbox.grants import Grants
+from codegenie.sandbox.job import Limits
+from codegenie.tasks.contract import Order
+from codegenie.tasks.vuln.command import request_for
+from codegenie.tasks.vuln.fix import fix
+from codegenie.tasks.vuln.moves import Reason
+from codegenie.tasks.vuln.repair import upgrades
+from codegenie.tasks.vuln.repair.knowledge import Knowledge
+from codegenie.tasks.vuln.repair.upgrades import Upgrade
+from codegenie.tasks.vuln.repair.workbench import Workbench
+from codegenie.tasks.vuln.report import Report
+
+Outcome = Literal["repaired", "worse", "unchanged", "source", "not run"]
+
+_FLAGS = {
+    **dict.fromkeys(("test_command", "build_command", "setup_command")),
+    **dict.fromkeys(("no_install_scripts", "production_only", "allow_untested"), False),
+    **dict.fromkeys(("packages", "ids", "skip"), ()),
+    **dict.fromkeys(("severity", "fail_on"), Severity.LOW),
+    "no_imports": True,
+}
+
+
+class Evidence(msgspec.Struct, frozen=True):
+    target: str
+    commit: str
+    outcome: Outcome
+    detail: str
+
+
+@dataclass(frozen=True)
+class Setting:
+    user: config.UserConfig
+    sandbox: str
+    offline: bool
+    chat: Chat | None  # only a skill is tried with a model
+
+
+@dataclass
+class Trial:
+    """It collects what it learns of the recipe's parts, over all its targets."""
+
+    entry: Entry
+    content: Content
+    sources: list[Example]
+    setting: Setting
+    needed: set[int] = field(default_factory=set)  # by their places in the recipe
+    needless: set[int] = field(default_factory=set)
+    foreign: set[str] = field(default_factory=set)
+    harm: tuple[str, Upgrade, str] | None = None  # on the latest target: the project, the upgrade and the failure
+    _is_source: bool = False
+
+    def run(self, target: Target) -> Evidence:
+        found = partial(Evidence, target.name, target.commit)
+        without = self.forced(target)
+        if self.harm:
+            return found("worse", f"{self.harm[1]} passes as it is, and fails with its edits. {self.harm[2]}")
+        if not any(finding.reason == Reason.BREAKS_TESTS for finding in without.remaining):
+            if without.blockers:
+                return found("not run", short(str(without.blockers[0]), 400))
+            return found("unchanged", "no upgrade breaks it" + ", once live entries are used" * bool(without.repairs))
+        self._is_source = False
+        with_it = self._fix(target, [self.entry], partial(self._weigh, target))
+        before, after = ({(f.file, f.package, f.version, f.id) for f in report.fixed} for report in (without, with_it))
+        if with_it.blockers != without.blockers:
+            return found("not run", short(str((with_it.blockers or without.blockers)[0]), 400))
+        if lost := before - after:
+            return found("worse", f"{min(lost)[3]} is fixed only without it")
+        own = [r for r in with_it.repairs if r.maker == self.entry.id or r.made_by == "model"]
+        tested = {evidence.file for evidence in with_it.evidence if evidence.proof == "tested"}
+        if not (after - before and (own := [repair for repair in own if repair.file in tested])):
+            return found("unchanged", "an upgrade still breaks it" if after == before else "no test shows a repair")
+        detail = f"{own[0].package} {own[0].old} -> {own[0].new} fails, and passes once {', '.join(own[0].files)}"
+        return found(
+            "source" if self._is_source else "repaired", f"{detail} {'is' if not own[0].files[1:] else 'are'} changed"
+        )
+
+    def forced(self, target: Target) -> Report:
+        """A run without the entry. Its edits are then made wherever the upgrade passes, though `fix` would not."""
+        self.harm = None
+        return self._fix(target, [], partial(self._force, target))
+
+    def _fix(self, target: Target, extra: list[Entry], examine: Callable[[Workbench], None]) -> Report:
+        repo, user = target.open(), self.setting.user
+        order = Order(
+            task="vuln-remediation",
+            repo=repo,
+            config=config.load_repo(repo.folder),
+            user=user,
+            flags={**_FLAGS, "as_of": target.as_of},
+            sandbox=self.setting.sandbox,
+            limits=Limits(user.sandbox.timeout_seconds, user.sandbox.memory_mb),
+            grants=Grants.parse(user.sandbox),
+            now=datetime.now(UTC),
+            patch=None,
+            dry_run=True,
+        )
+        paths = [Path(os.fsdecode(path)) for path in target.advisories]
+        advisories = open_advisories(paths, None if self.setting.offline else user.advisories, _quiet)
+        knowledge = Knowledge(self.setting.chat, extra, examine)
+        report = fix(request_for(order, knowledge), advisories, _quiet)
+        if knowledge.halted:
+            raise knowledge.halted
+        return report
+
+    def _force(self, target: Target, bench: Workbench) -> None:
+        recipe, plan, key = self.content, bench.prover.latest, bench.inventory.scheme.key
+        name = bench.inventory.scheme.normalise(recipe.package)
+        if not (isinstance(recipe, Recipe) and recipe.ecosystem == bench.inventory.ecosystem and bench.modules(name)):
+            return
+        self.foreign |= bench.foreign(recipe)
+        made = bench.active(plan.tree)
+        for upgrade in upgrades.between(bench.inventory, plan.tree.inventory):
+            crosses = upgrade.name == name and key(upgrade.old) < key(recipe.new) <= key(upgrade.new)
+            if not crosses or any(repair.upgrade.name == name for repair in made):
+                continue
+            repairs = [*made, bench.by_recipe(self.entry.id, recipe, upgrade, plan.tree)]
+            if bench.changed(made, repairs) and (failure := bench.judge(repairs, plan.moves, confirm=True)):
+                self.harm = target.open().identity(bench.folder), upgrade, short(str(failure), 400)
+
+    def _weigh(self, target: Target, bench: Workbench) -> None:
+        """Where the entry has repaired something: is this its own source, and did it take each of its parts?"""
+        plan, recipe = bench.prover.latest, self.content
+        made = bench.active(plan.tree)
+        at = next((n for n, r in enumerate(made) if r.maker == self.entry.id or r.made_by == "model"), None)
+        if at is None:
+            return
+        texts = {_squeezed(bench.texts(())[path]) for path in bench.changed(made[:at], made[: at + 1])}
+        project = target.open().identity(bench.folder)
+        self._is_source |= any(
+            source.project == project or texts <= set(map(_squeezed, source.before.values())) for source in self.sources
+        )
+        if not isinstance(recipe, Recipe):
+            return
+        for number, part in enumerate(recipe.parts):
+            if isinstance(part, Move) and not _still_works(bench, part):
+                continue
+            rest = recipe.having([other for other in recipe.parts if other is not part])
+            fewer = [*made[:at], bench.by_recipe("", rest, made[at].upgrade, plan.tree, made[at].bold), *made[at + 1 :]]
+            if bench.changed(made, fewer):
+                (self.needed if bench.judge(fewer, plan.moves) else self.needless).add(number)
+            elif isinstance(part, Move) and Symbol.parse(part.old).static:
+                self.needless.add(number)
+
+
+def _still_works(bench: Workbench, move: Part) -> bool:
+    """As far as can be seen, for all that a move away from it would suggest."""
+    if not isinstance(move, Move) or move.guess:
+        return False
+    old = Symbol.parse(move.old)
+    if not old.static:
+        return True
+    now = bench.api.describe(bench.prover.latest.tree, [old])[old]
+    return bool(now.exists and not now.deprecated and old.path and old.path != ("default",))
+
+
+def _squeezed(text: str) -> str:
+    return "".join(redact(text).split())
+
+
+def _quiet(text: str) -> None:
+    """The verifier's only output is its verdict."""

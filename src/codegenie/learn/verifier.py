@@ -1,0 +1,198 @@
+"""The gate, in a process of its own. It is given a candidate's hash, and finds everything else out for itself."""
+
+import os
+import queue
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+
+import msgspec
+
+from codegenie import config
+from codegenie.errors import BadInput, Exit, OverBudget, Unavailable, UserError
+from codegenie.learn import critic, faithful
+from codegenie.learn.induce import induce
+from codegenie.learn.targets import Target
+from codegenie.learn.trials import Evidence, Setting, Trial
+from codegenie.ledger import episodes, switches
+from codegenie.ledger.episodes import Episode
+from codegenie.ledger.memory import Memory, Refused, SignOff, digest, open_memory
+from codegenie.models.chat import Chat
+from codegenie.recipes import model, tripwires
+from codegenie.recipes.example import Example
+from codegenie.recipes.model import Content, Move, Recipe
+from codegenie.redact import redact_values
+from codegenie.sandbox.service import open_service
+
+WATCHED = "learn.watched"
+
+_ERRORS = {int(kind.exit_code): kind for kind in (Refused, BadInput, Unavailable, OverBudget)}
+
+
+class Job(msgspec.Struct, frozen=True):
+    id: str
+    hash: str
+    run: str
+    targets: Sequence[Target]
+    sandbox: str
+    offline: bool
+    basis: str = ""  # is kept with a rejection, so that the same question need not be asked again
+
+
+class Verdict(msgspec.Struct, frozen=True):
+    signed: bool
+    reason: str
+    evidence: Sequence[Evidence] = ()
+    needless: Sequence[int] = ()  # the places of the parts that it would pass without
+    error: int | None = None  # an exit code, if no verdict could be reached
+
+
+def ask(job: Job) -> Verdict:
+    """For a candidate, a sign-off or a rejection is in the ledger by then. A live entry is only looked at for harm."""
+    with open_service(__name__, "the verifier") as service:
+        verdict = msgspec.json.decode(service.ask(msgspec.json.encode(job)), type=Verdict)
+    if verdict.error is not None:
+        raise _ERRORS[verdict.error](verdict.reason)
+    return verdict
+
+
+class _Verifier:
+    def __init__(self, memory: Memory, job: Job, closing: ExitStack) -> None:
+        self._memory, self._job, self._closing, self._user = memory, job, closing, config.load_user()
+        self._live_set, entry = memory.live_set(), memory.get(job.id)
+        if entry is None or digest(entry.content) != job.hash:
+            raise Refused(f"{job.id} {'has changed since it was written' if entry else 'is gone'}")
+        self._entry, self._content = entry, model.decode(entry.content, entry.id)
+
+    def run(self) -> Verdict:
+        entry, job = self._entry, self._job
+        if entry.state in ("live", "retired"):
+            return self._watch()
+        verdict = self._judge()
+        with self._memory.ledger.transaction():
+            if verdict.signed:
+                signed = SignOff(job.hash, self._live_set, verdict.reason, verdict.evidence)
+                self._memory.sign_off(entry.id, job.run, signed)
+                for target in job.targets:
+                    self._memory.ledger.append(WATCHED, job.run, f"{entry.id} {target.commit}", {})
+            else:
+                self._memory.reject(entry.id, job.run, verdict.reason, verdict.evidence, job.basis)
+        return verdict
+
+    def _judge(self) -> Verdict:
+        entry, content, sources = self._entry, self._content, self._sources()
+        if flaw := next(self._flaws(sources), None):
+            return Verdict(False, flaw)
+        is_skill = not isinstance(content, Recipe)
+        chat = self._chat(self._user.fix.model) if is_skill and self._user.fix.model else None
+        trial = Trial(entry, content, sources, Setting(self._user, self._job.sandbox, self._job.offline, chat))
+        evidence = []
+        for target in self._job.targets:
+            switches.check(self._memory.ledger, None)
+            evidence.append(trial.run(target))
+        outcomes = {each.outcome: each for each in reversed(evidence)}
+        if trial.foreign:
+            return Verdict(
+                False, f"it matches {min(trial.foreign)}, which {content.package} does not provide", evidence
+            )
+        if worse := outcomes.get("worse"):
+            return Verdict(False, f"it makes {worse.target} worse", evidence)
+        if not (repaired := outcomes.get("repaired")):
+            own = "it repairs only its own source; give another repository that the upgrade breaks"
+            return Verdict(False, own if "source" in outcomes else "it repairs none of the repositories", evidence)
+        if isinstance(content, Recipe) and (needless := sorted(trial.needless - trial.needed)):
+            part = model.describe(content.parts[needless[0]])
+            return Verdict(False, f"it changes more than the upgrade needs: {part}", evidence, needless)
+        if (name := self._user.learn.critic) and (veto := critic.veto(self._chat(name), entry, evidence, sources)):
+            return Verdict(False, veto, evidence)
+        others = f"; {len(evidence) - 1} more tried, and none made worse" * bool(evidence[1:])
+        return Verdict(True, f"it repairs {repaired.target}{others}", evidence)
+
+    def _flaws(self, sources: list[Example]) -> Iterator[str]:
+        """Those that take no test to find."""
+        entry, content = self._entry, self._content
+        if (entry.subject, entry.essence) != (content.subject, model.essence(content)):
+            yield "it is filed under another package or essence than its own"
+        yield from (f"a tripwire fired: it {what}" for what in tripwires.screen(content))
+        if isinstance(content, Recipe):
+            if not content.parts:
+                yield "it does nothing"
+            for retired in self._memory.select("state = 'retired' AND subject = ?", content.subject):
+                if (parts := _certain(model.decode(retired.content, retired.id))) and parts <= _certain(content):
+                    yield f"it does all that {retired.id} did, which is retired"
+            for source in sources:
+                for path in faithful.overreach(content, source):
+                    yield f"it changes what its example's author left alone, in {path} of {source.origin}"
+        elif not self._user.fix.model:
+            yield "a skill can be tried only with a model; set `model` under [fix] in your config.toml"
+        if not self._job.targets:
+            yield f"no repository to try it on has {content.package}; give one with --repo"
+
+    def _sources(self) -> list[Example]:
+        """The builder's list can only add to these. An entry that names no example may have come from any."""
+        stored = episodes.examples(self._memory.ledger, self._content.subject)
+        found = {hash: Example.decode(text, hash) for hash, text in stored.items()}
+        named, own = found.keys() & self._entry.sources.split(), _certain(self._content)
+
+        def gives_it(example: Example) -> bool:
+            recipe = induce(example).recipe
+            return example.made_by == "person" and recipe is not None and bool(own) and own <= _certain(recipe)
+
+        return [example for hash, example in found.items() if not named or hash in named or gives_it(example)]
+
+    def _watch(self) -> Verdict:
+        entry, job = self._entry, self._job
+        trial = Trial(entry, self._content, [], Setting(self._user, job.sandbox, job.offline, None))
+        evidence = []
+        for target in job.targets:
+            switches.check(self._memory.ledger, None)
+            if trial.forced(target).blockers:
+                continue
+            with self._memory.ledger.transaction():
+                self._memory.ledger.append(WATCHED, job.run, f"{entry.id} {target.commit}", {})
+                if trial.harm:
+                    project, (_, old, new), failure = trial.harm
+                    episodes.record(self._memory, entry.subject, Episode(project, old, new, False, harmed=(entry.id,)))
+                    evidence.append(Evidence(target.name, target.commit, "worse", failure))
+        return Verdict(False, f"its edits break {evidence[0].target}" if evidence else "", evidence)
+
+    def _chat(self, name: str) -> Chat:
+        chat = Chat(name, switches.day_run(), self._user.learn.max_day_usd, self._user.models)
+        return self._closing.enter_context(closing(chat))
+
+
+def _certain(content: Content) -> set[str]:
+    parts = content.parts if isinstance(content, Recipe) else []
+    return {model.part_essence(part) for part in parts if not (isinstance(part, Move) and part.guess)}
+
+
+def _serve(job: Job) -> Verdict:
+    try:
+        with open_memory() as memory, ExitStack() as stack:
+            return _Verifier(memory, job, stack).run()
+    except switches.Halted as error:
+        return Verdict(False, str(error))
+    except UserError as error:
+        return Verdict(False, str(error), error=int(error.exit_code))
+    except OSError as error:
+        return Verdict(False, f"{error}; check the disk and its permissions", error=int(Exit.UNAVAILABLE))
+
+
+def main() -> None:
+    lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+
+    def listen() -> None:
+        for line in open(sys.stdin.fileno(), "rb", closefd=False):  # noqa: SIM115
+            lines.put(line)
+        os._exit(1)  # the process that asked has died
+
+    threading.Thread(target=listen, daemon=True).start()
+    while True:
+        verdict = _serve(msgspec.json.decode(lines.get(), type=Job))
+        sys.stdout.buffer.write(msgspec.json.encode(redact_values(msgspec.to_builtins(verdict))) + b"\n")
+        sys.stdout.flush()
+
+
+if __name__ == "__main__":
+    main()

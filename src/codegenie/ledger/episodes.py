@@ -1,0 +1,94 @@
+"""What has happened to upgrades, and the examples of repairs. Facts about an upgrade are read from its episodes."""
+
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from codegenie.errors import BadInput
+from codegenie.ledger.events import Ledger, new_run_id
+from codegenie.ledger.memory import Memory, digest
+
+EPISODE, EXAMPLE = "learn.episode", "learn.example"
+HARMS_TO_RETIRE = 2
+_REMEMBERED = 500  # for each package
+
+
+class Episode(msgspec.Struct, frozen=True, omit_defaults=True, rename={"old": "from", "new": "to"}):
+    project: str
+    old: str
+    new: str
+    broke: bool
+    repaired_by: Literal["recipe", "model"] | None = None
+    helped: tuple[str, ...] = ()  # the ids of recipes
+    harmed: tuple[str, ...] = ()
+
+
+class Fact(NamedTuple):
+    """Each project counts once, by its latest try."""
+
+    tried: int
+    broke: int
+    unrepaired: int
+
+
+def record(memory: Memory, subject: str, episode: Episode) -> list[str]:
+    """Returns the entries that this has retired."""
+    run = new_run_id()
+    with memory.ledger.transaction():
+        memory.ledger.append(EPISODE, run, subject, episode)
+        past = recent(memory.ledger, subject) if episode.harmed else []
+        harms = {id: {each.project for each in past if id in each.harmed} for id in episode.harmed}
+        return [
+            id
+            for id, projects in harms.items()
+            if len(projects) >= HARMS_TO_RETIRE
+            and memory.retire(id, run, f"its edits broke what passed without them, in {len(projects)} projects")
+        ]
+
+
+def recent(ledger: Ledger, subject: str) -> list[Episode]:
+    """The newest first."""
+    return [event.read(Episode) for event in ledger.latest(EPISODE, subject, _REMEMBERED)]
+
+
+def fact(episodes: list[Episode]) -> Fact:
+    latest = {episode.project: episode for episode in reversed(episodes)}.values()
+    broke = [episode for episode in latest if episode.broke]
+    return Fact(len(latest), len(broke), sum(not episode.repaired_by for episode in broke))
+
+
+def subjects(ledger: Ledger) -> list[str]:
+    with ledger.reading() as db:
+        return [subject for (subject,) in db.execute("SELECT DISTINCT subject FROM events WHERE kind = ?", (EPISODE,))]
+
+
+def add_example(ledger: Ledger, subject: str, content: str, origin: str) -> tuple[str, bool]:
+    """Its hash, and whether it is new. The event names it without the code, since an event is never purged."""
+    with ledger.transaction() as db:
+        values = digest(content), subject, content
+        if new := bool(db.execute("INSERT OR IGNORE INTO examples VALUES (?, ?, ?)", values).rowcount):
+            ledger.append(EXAMPLE, new_run_id(), subject, {"hash": values[0], "origin": origin})
+    return values[0], new
+
+
+def examples(ledger: Ledger, subject: str | None = None) -> dict[str, str]:
+    """By hash, the oldest first."""
+    condition, values = ("subject = ?", (subject,)) if subject else ("1", ())
+    with ledger.reading() as db:
+        found = dict(db.execute(f"SELECT hash, content FROM examples WHERE {condition} ORDER BY rowid", values))
+    if changed := [hash for hash, content in found.items() if digest(content) != hash]:
+        raise BadInput(
+            f"the example {changed[0][:12]} has been changed; run `codegenie learn forget {changed[0][:12]}`"
+        )
+    return found
+
+
+def forget_example(ledger: Ledger, start: str) -> bool:
+    with ledger.transaction() as db:
+        rows = db.execute("SELECT hash FROM examples WHERE hash >= ? AND hash < ?", (start, f"{start}~")).fetchall()
+        if len(rows) != 1 or not start:
+            return False
+        db.execute("PRAGMA secure_delete = ON")
+        db.execute("DELETE FROM examples WHERE hash = ?", rows[0])
+        ledger.append("learn.forgotten", new_run_id(), "", {"hash": rows[0][0]})
+    return True

@@ -1,0 +1,208 @@
+"""Learned entries, and the only ways in which their state moves. Each step is one transaction with its event."""
+
+import hashlib
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from codegenie.errors import BadInput, Exit, UserError
+from codegenie.ledger import switches
+from codegenie.ledger.events import Ledger, open_ledger
+from codegenie.redact import redact, short
+
+State = Literal["candidate", "verified", "live", "retired"]
+
+CANDIDATE, REJECTED, SIGNED, PROMOTED, RETIRED, DISCARDED = (
+    f"learn.{name}" for name in ("candidate", "rejected", "signed", "promoted", "retired", "discarded")
+)
+
+
+class Refused(UserError):
+    """The gate does not let an entry through."""
+
+    exit_code = Exit.SOMETHING_LEFT
+
+
+class Outdated(Refused):
+    """The live set is no longer the one that the entry was tested against."""
+
+
+class Draft(NamedTuple):
+    kind: str
+    subject: str
+    name: str
+    essence: str  # the same for two entries that do the same
+    origin: str
+    sources: str  # the hashes of its examples, with spaces between
+    content: str
+
+
+class Entry(NamedTuple):
+    id: str
+    kind: str
+    subject: str
+    name: str
+    state: State
+    iteration: str
+    hash: str
+    essence: str
+    origin: str
+    sources: str
+    content: str
+    signoff: int | None  # that event's place in the chain
+    reason: str | None  # for its state
+
+    @property
+    def intact(self) -> bool:
+        return digest(self.content) == self.hash
+
+
+class SignOff(msgspec.Struct, frozen=True):
+    hash: str
+    live_set: str
+    reason: str
+    evidence: Sequence[object] = ()
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def toggled(live_set: str, entry: Entry) -> str:
+    """A set's hash is its members' hashes combined by exclusive or, so a change costs the same at any size."""
+    return f"{int(live_set, 16) ^ int(digest(f'{entry.id} {entry.hash}'), 16):064x}"
+
+
+@contextmanager
+def open_memory() -> Iterator["Memory"]:
+    with open_ledger() as ledger:
+        yield Memory(ledger)
+
+
+class Memory:
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger = ledger
+
+    def select(self, condition: str = "1", *values: str) -> list[Entry]:
+        with self.ledger.reading() as db:
+            rows = db.execute(f"SELECT * FROM entries WHERE {condition} ORDER BY rowid", values)
+            return list(map(Entry._make, rows))
+
+    def get(self, id: str) -> Entry | None:
+        return next(iter(self.select("id = ?", id)), None)
+
+    def named(self, start: str) -> Entry:
+        """By its id, or the start of it."""
+        start = redact(start)
+        found = self.select("id >= ? AND id < ?", start, f"{start}~") if start else []
+        if len(found) != 1:
+            problem = "several entries have an id that starts with" if found else "no entry has the id"
+            raise BadInput(f"{problem} {short(start, 60)!r}; `codegenie learn list` shows the ids")
+        return found[0]
+
+    def live(self, subject: str) -> list[Entry]:
+        return self.select("state = 'live' AND subject = ?", subject)
+
+    def live_set(self) -> str:
+        return switches.read(self.ledger, switches.LIVE_SET) or ""
+
+    def fault(self, entry: Entry) -> str | None:
+        """Why a live entry is not what the chain says was promoted."""
+        promoted = [event.read(SignOff).hash for event in self.ledger.about(PROMOTED, entry.id)]
+        if not (promoted and entry.intact and entry.hash in promoted):
+            return f"the live entry {entry.id} is not what was promoted"
+        return f"the entry {entry.id} is live after it was retired" if self.ledger.about(RETIRED, entry.id) else None
+
+    def twin(self, essence: str, other_than: str = "") -> Entry | None:
+        """The entry that does the same and is live or retired, or else one that an ended iteration left."""
+        ended = "iteration NOT IN (SELECT id FROM iterations)"
+        found = self.select(
+            f"essence = ? AND id != ? AND (state IN ('live', 'retired') OR {ended})", essence, other_than
+        )
+        return min(found, key=lambda entry: entry.state not in ("live", "retired"), default=None)
+
+    def add(self, iteration: str, draft: Draft) -> Entry:
+        """Returns its twin in its place, if it has one. An iteration that is under way may yet be cleaned up."""
+        if redact(draft.content) != draft.content:
+            raise BadInput(f"{draft.origin} holds a control code or what looks like a secret; take that out")
+        with self.ledger.transaction() as db:
+            if not db.execute("SELECT 1 FROM iterations WHERE id = ?", (iteration,)).fetchone():
+                raise Refused(f"the iteration {iteration} has ended; run again")
+            own = self.select("essence = ? AND iteration = ?", draft.essence, iteration)
+            if known := self.twin(draft.essence) or next(iter(own), None):
+                return known
+            entry = Entry(
+                **(draft._asdict() | {"origin": redact(draft.origin)}),
+                id=secrets.token_hex(6),
+                state="candidate",
+                iteration=iteration,
+                hash=digest(draft.content),
+                signoff=None,
+                reason=None,
+            )
+            db.execute(f"INSERT INTO entries VALUES ({', '.join('?' * len(entry))})", entry)
+            said = {name: getattr(entry, name) for name in ("kind", "name", "hash", "origin")}
+            self.ledger.append(CANDIDATE, iteration, entry.id, said)
+        return entry
+
+    def reject(self, id: str, run: str, reason: str, evidence: Sequence[object] = (), basis: str = "") -> None:
+        """It stays a candidate, since other repositories may yet bear it out."""
+        with self.ledger.transaction():
+            if (entry := self.get(id)) and entry.state in ("candidate", "verified"):
+                self.ledger.append(REJECTED, run, id, {"reason": reason, "basis": basis, "evidence": evidence})
+                self._move(id, "candidate", None, reason)
+
+    def sign_off(self, id: str, run: str, signed: SignOff) -> None:
+        with self.ledger.transaction():
+            entry = self._waiting(id)
+            if digest(entry.content) != signed.hash or not entry.intact:
+                raise Refused(f"{id} has changed since it was tested")
+            self._move(id, "verified", self.ledger.append(SIGNED, run, id, signed).seq, signed.reason)
+
+    def promote(self, id: str, run: str, budget: switches.Budget | None) -> None:
+        """Raises Refused or Halted, and changes nothing, unless all is as it was at the sign-off."""
+        with self.ledger.transaction():
+            switches.check(self.ledger, budget)
+            entry = self._waiting(id)
+            event = self.ledger.at(entry.signoff) if entry.signoff and entry.state == "verified" else None
+            if not (event and (event.kind, event.subject, event.hash) == (SIGNED, id, event.expected_hash())):
+                raise Refused(f"{id} has no sign-off")
+            signed, base = event.read(SignOff), self.live_set()
+            if not (entry.intact and entry.hash == signed.hash):
+                raise Refused(f"{id} has changed since its sign-off")
+            if signed.live_set != base:
+                raise Outdated(f"the live set has changed since {id} was signed off")
+            if (twin := self.twin(entry.essence, id)) and twin.state in ("live", "retired"):
+                raise Refused(f"{id} does the same as {twin.id}, which is {twin.state}")
+            switches.write(self.ledger, switches.LIVE_SET, toggled(base, entry))
+            self._move(id, "live", event.seq, signed.reason)
+            self.ledger.append(PROMOTED, run, id, SignOff(entry.hash, toggled(base, entry), f"signed in {event.id}"))
+
+    def retire(self, id: str, run: str, reason: str) -> bool:
+        """False if it already was."""
+        with self.ledger.transaction():
+            if (entry := self.named(id)).state == "retired":
+                return False
+            if entry.state == "live":
+                switches.write(self.ledger, switches.LIVE_SET, toggled(self.live_set(), entry))
+            self._move(entry.id, "retired", entry.signoff, reason)
+            self.ledger.append(RETIRED, run, entry.id, SignOff(entry.hash, self.live_set(), reason))
+        return True
+
+    def discard(self, id: str, run: str, reason: str) -> None:
+        with self.ledger.transaction() as db:
+            if db.execute("DELETE FROM entries WHERE id = ? AND state IN ('candidate', 'verified')", (id,)).rowcount:
+                self.ledger.append(DISCARDED, run, id, {"reason": reason})
+
+    def _waiting(self, id: str) -> Entry:
+        if (entry := self.get(id)) is None or entry.state in ("live", "retired"):
+            raise Refused(f"{id} is {entry.state if entry else 'gone'}")
+        return entry
+
+    def _move(self, id: str, state: State, signoff: int | None, reason: str) -> None:
+        with self.ledger.transaction() as db:
+            values = state, signoff, redact(reason), id
+            db.execute("UPDATE entries SET state = ?, signoff = ?, reason = ? WHERE id = ?", values)

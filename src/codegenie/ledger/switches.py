@@ -1,0 +1,89 @@
+"""What lets learning go on: the stop switch and the day's budget. They are read inside a promotion's transaction."""
+
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+import msgspec
+
+from codegenie.errors import Exit, UserError
+from codegenie.ledger import spend
+from codegenie.ledger.events import Ledger, new_run_id
+from codegenie.redact import redact
+
+LIVE_SET, HEARTBEAT, _STOPPED, _SPENT, _VERIFIED = "live set", "heartbeat", "stopped", "spent", "verifications"
+
+
+class Halted(UserError):
+    exit_code = Exit.STOPPED
+
+
+class Budget(NamedTuple):
+    usd: float
+    verifications: int
+
+
+def read(ledger: Ledger, name: str) -> str | None:
+    with ledger.reading() as db:
+        row = db.execute("SELECT value FROM learning WHERE name = ?", (name,)).fetchone()
+    return row[0] if row else None
+
+
+def write(ledger: Ledger, name: str, value: str | None) -> None:
+    with ledger.transaction() as db:
+        db.execute("INSERT OR REPLACE INTO learning VALUES (?, ?)", (name, value))
+
+
+def day_run() -> str:
+    """All of a day's learning pays as one run, whose cap the gateway holds across processes."""
+    return f"learn-{datetime.now(UTC).date()}"
+
+
+def stop(ledger: Ledger, reason: str | None) -> None:
+    """With no reason, it resumes."""
+    with ledger.transaction():
+        write(ledger, _STOPPED, reason and redact(reason))
+        ledger.append("learn.stopped" if reason else "learn.resumed", new_run_id(), "", {"reason": reason})
+
+
+def stopped(ledger: Ledger) -> str | None:
+    return read(ledger, _STOPPED)
+
+
+def verifications(ledger: Ledger) -> int:
+    day, _, count = (read(ledger, _VERIFIED) or "").partition(" ")
+    return int(count) if day == day_run() else 0
+
+
+def spent(ledger: Ledger, budget: Budget) -> bool:
+    """Once something was refused today, until one of the limits is raised."""
+    if 0 < spend.spent(ledger, day_run()) >= budget.usd:
+        return True
+    day, then = msgspec.json.decode(read(ledger, _SPENT) or '["", [0, 0]]', type=tuple[str, Budget])
+    return day == day_run() and budget.usd <= then.usd and budget.verifications <= then.verifications
+
+
+def mark_spent(ledger: Ledger, budget: Budget, cause: str) -> None:
+    with ledger.transaction():
+        write(ledger, _SPENT, msgspec.json.encode((day_run(), budget)).decode())
+        ledger.append("learn.spent", day_run(), "", {"cause": cause, **budget._asdict()})
+
+
+def check(ledger: Ledger, budget: Budget | None) -> None:
+    if reason := stopped(ledger):
+        raise Halted(f"learning is stopped ({reason}); `codegenie learn resume` starts it again")
+    if budget and spent(ledger, budget):
+        raise Halted(
+            "today's budget for learning is spent; wait for midnight UTC, or raise max_day_usd or "
+            "max_day_verifications under [learn] in your config.toml"
+        )
+
+
+def take_verification(ledger: Ledger, budget: Budget) -> None:
+    """Counts one against the day's budget, or raises Halted."""
+    with ledger.transaction():
+        check(ledger, budget)
+        if (done := verifications(ledger)) < budget.verifications:
+            write(ledger, _VERIFIED, f"{day_run()} {done + 1}")
+            return
+        mark_spent(ledger, budget, "verifications")
+    check(ledger, budget)

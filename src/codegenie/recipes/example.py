@@ -1,0 +1,58 @@
+"""A solved example: one package's upgrade, with the source files before and after it."""
+
+import difflib
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+import msgspec
+
+from codegenie.errors import BadInput
+from codegenie.redact import redact
+from codegenie.versions import subject_of
+
+_MOST_UNCHANGED = 30
+
+
+class Example(msgspec.Struct, frozen=True, kw_only=True, rename={"old": "from", "new": "to"}):
+    version: Literal[1] = 1
+    ecosystem: Literal["npm", "PyPI"]
+    package: str
+    old: str
+    new: str
+    modules: tuple[str, ...]  # by which code imports the package
+    made_by: Literal["person", "model"]
+    origin: str  # for people to read
+    project: str  # the same in every clone
+    before: dict[str, str]  # also the unchanged files that lead to the package
+    after: dict[str, str]  # only those that changed
+
+    @property
+    def subject(self) -> str:
+        return subject_of(self.ecosystem, self.package)
+
+    @property
+    def title(self) -> str:
+        return f"{self.package} {self.old} -> {self.new}"
+
+    def encode(self) -> str:
+        return msgspec.json.encode(self, order="sorted").decode()
+
+    @classmethod
+    def decode(cls, text: str, name: str) -> "Example":
+        try:
+            return msgspec.json.decode(text, type=cls)
+        except msgspec.DecodeError as error:
+            raise BadInput(f"the example {name} is damaged ({error}); run `codegenie ledger verify`") from error
+
+    def diff(self) -> str:
+        return "\n".join(
+            line
+            for path, text in self.after.items()
+            for line in difflib.unified_diff(self.before[path].splitlines(), text.splitlines(), path, path, lineterm="")
+        )
+
+
+def kept(texts: Mapping[str, str], changed: Mapping[str, str], related: Sequence[str]) -> tuple[dict[str, str], ...]:
+    """An example's `before` and `after`, without secrets."""
+    paths = [*changed, *[path for path in related if path not in changed][:_MOST_UNCHANGED]]
+    return {path: redact(texts[path]) for path in paths}, {path: redact(text) for path, text in changed.items()}

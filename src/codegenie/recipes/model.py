@@ -1,0 +1,232 @@
+"""What recipes and learned skills hold, and the file that they are exported as."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Literal
+
+import msgspec
+
+from codegenie.errors import BadInput
+from codegenie.recipes import syntax
+from codegenie.recipes.symbols import FORM, Symbol
+from codegenie.textfile import TextFile
+from codegenie.versions import scheme_of, subject_of
+
+VERSION = 1
+VARIABLE = re.compile(r"\$(?:\$\$)?([A-Z][A-Z0-9_]*)")
+
+SymbolText = Annotated[str, msgspec.Meta(pattern=FORM, max_length=300)]
+Code = Annotated[str, msgspec.Meta(min_length=1, max_length=2000)]
+Key = Annotated[str, msgspec.Meta(pattern=r"\A[\w$-]+(\.[\w$-]+)*\Z", max_length=200)]
+Name = Annotated[str, msgspec.Meta(pattern=r"\A[A-Za-z_$][\w$]*\Z", max_length=100)]
+Word = Annotated[str, msgspec.Meta(pattern=r"\A[\w@./+!~-]+\Z", max_length=214)]
+
+
+class _Part(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    pass
+
+
+class Move(_Part, frozen=True):
+    old: SymbolText
+    new: SymbolText
+    guess: bool = False  # it applies only where the new release lacks `old` and has `new`
+
+    def __post_init__(self) -> None:
+        if (stars := self.old.count("*")) != self.new.count("*") or stars > self.guess:
+            raise ValueError("a move with `*` has it once on each side, and `guess: true`")
+        old, new = Symbol.parse(self.old), Symbol.parse(self.new)
+        if old.static != new.static:
+            raise ValueError("a move cannot lead between a call's result and an import; write a rule")
+
+
+class Option(_Part, frozen=True):
+    """Renames, removes or adds a keyword argument or a key of an options object. A dotted name is nested."""
+
+    of: SymbolText
+    old: Key | None = None
+    new: Key | None = None
+    when: Code | None = None  # the old value
+    value: Code | None = None  # the new one, in which $VALUE is the old
+    argument: Annotated[int, msgspec.Meta(ge=0, le=20)] | None = None  # the object's place; None for keywords
+    after: Annotated[int, msgspec.Meta(ge=0, le=20)] | None = None  # more positional arguments may give it already
+    uses: dict[str, SymbolText] = {}
+
+    def __post_init__(self) -> None:
+        if not (self.old or (self.new and self.value)):
+            raise ValueError("an option needs `old`, or both `new` and `value`")
+        _check_variables(self.value or "", {*self.uses, *["VALUE"] * bool(self.old)})
+
+
+class Rule(_Part, frozen=True):
+    match: Code  # an ast-grep pattern
+    fix: Code
+    bind: dict[str, SymbolText]  # what these variables must stand for
+    equals: dict[str, Code] = {}
+    uses: dict[str, SymbolText] = {}  # variables of `fix` that are imported as needed
+
+    def __post_init__(self) -> None:
+        found = set(VARIABLE.findall(self.match))
+        if not self.bind or not found >= {*self.bind, *self.equals}:
+            raise ValueError("`bind` must tie a variable of `match` to the package, and `equals` may name only those")
+        _check_variables(self.fix, found | self.uses.keys())
+
+
+class Parameter(_Part, frozen=True):
+    name: Name
+    was: Annotated[int, msgspec.Meta(ge=0, le=20)] | None = None  # its old place, not counting `self`
+    default: Code | None = None
+
+
+class Override(_Part, frozen=True):
+    """Changes a method that a subclass defines and the package calls."""
+
+    of: SymbolText
+    name: Name | None = None
+    takes: Annotated[int, msgspec.Meta(ge=0, le=20)] | None = None  # how many parameters it had, if they change
+    parameters: Annotated[tuple[Parameter, ...], msgspec.Meta(max_length=20)] = ()
+
+    def __post_init__(self) -> None:
+        if any(each.was is not None and each.was >= (self.takes or 0) for each in self.parameters):
+            raise ValueError("`was` must be less than `takes`")
+
+
+Part = Move | Option | Rule | Override
+
+
+def _check_variables(code: str, known: set[str]) -> None:
+    if unknown := set(VARIABLE.findall(code)) - known:
+        raise ValueError(f"nothing gives ${min(unknown)} a value")
+
+
+class _Knowledge(_Part, frozen=True, tag_field="kind", rename={"old": "from", "new": "to"}):
+    ecosystem: Literal["npm", "PyPI"]
+    package: Word
+    old: Word
+    new: Word
+
+    def __post_init__(self) -> None:
+        scheme = scheme_of(self.ecosystem)
+        if None in (scheme.parse(self.old), scheme.parse(self.new)) or scheme.key(self.old) >= scheme.key(self.new):
+            raise ValueError("`from` and `to` must be versions, the lower one first")
+
+    @property
+    def python(self) -> bool:
+        return self.ecosystem == "PyPI"
+
+    @property
+    def subject(self) -> str:
+        return subject_of(self.ecosystem, self.package)
+
+    @property
+    def title(self) -> str:
+        return f"{self.package} {self.old} -> {self.new}"
+
+    def spans(self, old: str, new: str) -> bool:
+        """The change lies somewhere between the two versions, so any upgrade that overlaps them may meet it."""
+        key = scheme_of(self.ecosystem).key
+        return bool(key(old) < key(self.new) and key(new) > key(self.old))
+
+
+class Recipe(_Knowledge, frozen=True, tag="recipe"):
+    moves: Annotated[tuple[Move, ...], msgspec.Meta(max_length=500)] = ()
+    options: Annotated[tuple[Option, ...], msgspec.Meta(max_length=200)] = ()
+    rules: Annotated[tuple[Rule, ...], msgspec.Meta(max_length=200)] = ()
+    overrides: Annotated[tuple[Override, ...], msgspec.Meta(max_length=200)] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        root = syntax.parse("", "python" if self.python else "javascript")
+        for rule in self.rules:
+            try:
+                VARIABLE.fullmatch(rule.match) or root.find(pattern=rule.match)
+            except Exception as error:  # ast-grep raises no narrower kind
+                raise ValueError(f"ast-grep cannot read the pattern {rule.match!r}") from error
+
+    @property
+    def parts(self) -> list[Part]:
+        return [*self.moves, *self.options, *self.rules, *self.overrides]
+
+    def having(self, parts: Sequence[Part]) -> "Recipe":
+        kinds = {"moves": Move, "options": Option, "rules": Rule, "overrides": Override}
+        lists = {name: tuple(part for part in parts if isinstance(part, kind)) for name, kind in kinds.items()}
+        return msgspec.structs.replace(self, **lists)
+
+    def bound(self) -> Iterator[Symbol]:
+        """Everything that it matches."""
+        texts = [move.old for move in self.moves] + [o.of for o in self.options] + [o.of for o in self.overrides]
+        return map(Symbol.parse, texts + [text for rule in self.rules for text in rule.bind.values()])
+
+    def introduced(self) -> Iterator[Symbol]:
+        using: list[Option | Rule] = [*self.options, *self.rules]
+        return map(Symbol.parse, [m.new for m in self.moves] + [text for p in using for text in p.uses.values()])
+
+
+class Skill(_Knowledge, frozen=True, tag="skill"):
+    """Advice for a model that repairs this upgrade."""
+
+    text: Annotated[str, msgspec.Meta(min_length=1, max_length=4000)]
+
+
+Content = Recipe | Skill
+
+
+def describe(part: Part) -> str:
+    if isinstance(part, Move):
+        return f"{part.old} -> {part.new}" + " (a guess)" * part.guess
+    if isinstance(part, Option):
+        return f"{part.of}: the option {part.old or '(none)'} -> {part.new or '(none)'}"
+    return f"{part.match} -> {part.fix}" if isinstance(part, Rule) else f"overrides of {part.of}"
+
+
+def encode(content: Content) -> str:
+    return msgspec.json.encode({"version": VERSION, **msgspec.to_builtins(content)}, order="sorted").decode()
+
+
+def decode(text: str, name: str) -> Content:
+    try:
+        return convert(msgspec.json.decode(text), name)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise BadInput(f"{name} is damaged ({error}); run `codegenie ledger verify`") from error
+
+
+def part_essence(part: Part) -> str:
+    fields = msgspec.to_builtins(part, order="sorted")
+    return str(
+        [(name, syntax.plain(value if isinstance(value, str) else str(value))) for name, value in fields.items()]
+    )
+
+
+def essence(content: Content) -> str:
+    """The same for two that do the same to one package, whatever their order, spacing and versions."""
+    if isinstance(content, Skill):
+        items = [" ".join(content.text.casefold().split())]
+    else:
+        items = list(map(part_essence, content.parts))
+    return hashlib.sha256("\0".join([content.subject, *sorted(set(items))]).encode()).hexdigest()
+
+
+def convert(data: object, name: str) -> Content:
+    if not isinstance(data, dict) or "version" not in data:
+        raise BadInput(f"{name} is not a recipe or skill, which starts with `version: {VERSION}`; see docs/learn.md")
+    if str(data["version"]) != str(VERSION):
+        raise BadInput(f"{name} has version {data['version']} and this codegenie reads {VERSION}; upgrade codegenie")
+    try:
+        found: Content = msgspec.convert({k: v for k, v in data.items() if k != "version"}, Content, strict=False)
+        encode(found)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise BadInput(f"{name}: {error}; correct it (docs/learn.md has the format)") from error
+    return found
+
+
+def load(file: TextFile) -> Content:
+    from codegenie import yamltext
+
+    return convert(yamltext.load(file), file.name)
+
+
+def dump(content: Content) -> str:
+    import yaml
+
+    data = msgspec.json.decode(msgspec.json.encode(content))
+    return yaml.safe_dump({"version": VERSION, **data}, sort_keys=False, allow_unicode=True, width=110)

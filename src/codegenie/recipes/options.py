@@ -1,0 +1,140 @@
+"""Renames, removes and adds the named arguments of a package's calls."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from ast_grep_py import SgNode
+
+from codegenie.recipes import syntax
+from codegenie.recipes.model import Option
+from codegenie.recipes.resolve import Source
+from codegenie.recipes.rules import Mark, fill, is_loose, stands_for
+from codegenie.recipes.symbols import Symbol
+from codegenie.recipes.syntax import Edit, Entry, parts, span
+
+_CONTAINERS = {*syntax.MAPPINGS, "argument_list"}
+
+
+def edits(source: Source, option: Option, mark: Mark, bold: bool) -> Iterator[Edit]:
+    """With `bold`, a renamed option is taken to be renamed for all the package's functions."""
+    marks = {name: mark(symbol) for name, symbol in option.uses.items()}
+    package = Symbol.parse(option.of).package(source.python)
+    is_rename = option.old and option.new and option.old != option.new
+    for call in source.scopes.calls:
+        listed, called, given = call.field("arguments"), source.called(call), syntax.positional(call)
+        if not (listed and called):
+            continue
+        if bold and is_rename and called.package(source.python) == package:
+            for place in [listed] if option.argument is None else given:
+                yield from _changed(source, option, place, marks)
+        elif stands_for(source, called, option.of):
+            top = listed if option.argument is None else next(iter(given[option.argument :]), None)
+            if option.old is None:
+                yield from _added(source, option, listed, given, top, fill(option.value or "", marks, set()))
+            elif top:
+                yield from _changed(source, option, top, marks)
+
+
+def container(source: Source, node: SgNode) -> SgNode | None:
+    found = node if node.kind() in _CONTAINERS else source.literal(node)
+    return found if found and found.kind() in _CONTAINERS else None
+
+
+def members(source: Source, holder: SgNode, depth: int = 0) -> list[Entry]:
+    """With those that are spread into it from elsewhere in the file."""
+    spread = [parts(node)[0] for node in parts(holder) if node.kind() in ("spread_element", "dictionary_splat")]
+    inner = [found for node in spread if depth < 5 and (found := container(source, node))]
+    return [*syntax.entries(holder), *(entry for each in inner for entry in members(source, each, depth + 1))]
+
+
+def _at(source: Source, top: SgNode, path: Sequence[str]) -> list[Entry]:
+    holder = container(source, top)
+    found = [entry for entry in members(source, holder) if entry.name == path[0]] if holder else []
+    return [inner for entry in found for inner in _at(source, entry.value, path[1:])] if path[1:] else found
+
+
+def _changed(source: Source, option: Option, top: SgNode, marks: dict[str, str]) -> Iterator[Edit]:
+    old, new = (option.old or "").split("."), (option.new or "").split(".")
+    for entry in _at(source, top, old):
+        constant = source.literal(entry.value) or entry.value
+        if option.when and syntax.plain(constant.text()) != syntax.plain(option.when):
+            continue
+        if option.new is None:
+            yield _without(entry.node)
+        elif old != new and _at(source, top, new):
+            continue
+        elif old[:-1] == new[:-1] and option.value is None and entry.key != entry.value:
+            yield syntax.replacing(entry.key, entry.key.text().replace(entry.name, new[-1], 1))
+        elif entry.node.kind() != "method_definition":
+            loose = {"VALUE"} if is_loose(entry.value) else set()
+            value = fill(option.value or "$VALUE", {**marks, "VALUE": entry.value.text()}, loose)
+            holder, rest = _deepest(source, top, new)
+            if old[:-1] == new[: len(old) - 1] and (
+                len(rest) == len(new) - len(old) + 1 or old[-1] == new[len(old) - 1]
+            ):
+                yield syntax.replacing(entry.node, _written(source, entry.node.parent(), new[len(old) - 1 :], value))
+            elif holder:
+                yield _without(entry.node)
+                yield _with(source, holder, _written(source, holder, rest, value))
+
+
+def _added(
+    source: Source, option: Option, listed: SgNode, given: list[SgNode], top: SgNode | None, value: str
+) -> Iterator[Edit]:
+    path = (option.new or "").split(".")
+    if listed.kind() not in ("arguments", "argument_list") or (option.after is not None and len(given) > option.after):
+        return
+    if top is None:
+        if len(given) == option.argument and not (given and given[-1].kind() in syntax.SPREADS):
+            yield _with(source, listed, _mapping(source, path, value))
+    elif top.kind() in syntax.FUNCTIONS:  # a callback comes after the options
+        yield Edit(span(top)[0], span(top)[0], f"{_mapping(source, path, value)}, ")
+    elif not _at(source, top, path):
+        holder, rest = _deepest(source, top, path)
+        if holder:
+            yield _with(source, holder, _written(source, holder, rest, value))
+        elif rest == path and not (source.python or source.literal(top) or top.kind() in syntax.SPREADS):
+            yield syntax.replacing(top, f"{{ {_written(source, None, path, value)}, ...{top.text()} }}")
+
+
+def _deepest(source: Source, top: SgNode, path: list[str]) -> tuple[SgNode | None, list[str]]:
+    """The innermost container on a path that is there, and the rest. None if it cannot be seen into."""
+    found = _at(source, top, path[:1]) if path[1:] else []
+    return _deepest(source, found[0].value, path[1:]) if found else (container(source, top), path)
+
+
+def _mapping(source: Source, path: Sequence[str], value: str) -> str:
+    inner = _written(source, None, path, value)
+    return f"{{{inner}}}" if source.python else f"{{ {inner} }}"
+
+
+def _written(source: Source, holder: SgNode | None, path: Sequence[str], value: str) -> str:
+    value = _mapping(source, path[1:], value) if path[1:] else value
+    if holder and holder.kind() == "argument_list":
+        return f"{path[0]}={value}"
+    return f'"{path[0]}": {value}' if source.python or not re.fullmatch(r"[\w$]+", path[0]) else f"{path[0]}: {value}"
+
+
+def _with(source: Source, holder: SgNode, text: str) -> Edit:
+    """It goes before any spread, which may then override it."""
+    items = parts(holder)
+    if not items:
+        padding = " " * (holder.kind() == "object")
+        return Edit(span(holder)[0] + 1, span(holder)[0] + 1, padding + text + padding)
+    spread = next((item for item in items if item.kind() in ("spread_element", "dictionary_splat")), None)
+    start, end = span(spread or items[-1])
+    indent = syntax.indent_at(source.text, start)
+    gap = " " if indent is None else syntax.newline_of(source.text) + indent
+    return Edit(start, start, f"{text},{gap}") if spread else Edit(end, end, f",{gap}{text}")
+
+
+def _without(node: SgNode) -> Edit:
+    holder = node.parent()
+    assert holder
+    items = parts(holder)
+    at = items.index(node)
+    if at + 1 < len(items):
+        return Edit(span(node)[0], span(items[at + 1])[0], "")
+    if at:
+        return Edit(span(items[at - 1])[1], span(node)[1], "")
+    return Edit(span(holder)[0] + 1, span(holder)[1] - 1, "")

@@ -1,0 +1,67 @@
+"""Changes the methods that a project's subclasses define for a package to call."""
+
+from collections.abc import Iterator, Sequence
+
+from ast_grep_py import SgNode
+
+from codegenie.recipes import syntax
+from codegenie.recipes.model import Override
+from codegenie.recipes.resolve import Source
+from codegenie.recipes.rules import stands_for
+from codegenie.recipes.symbols import CALLED, Symbol
+from codegenie.recipes.syntax import Edit, parts
+
+_METHODS = ("function_definition", "method_definition")
+
+
+def overridden(source: Source, node: SgNode) -> Symbol | None:
+    """What this would override, if it is a method of a class whose base is a package's."""
+    owner = syntax.nearest(node, {*syntax.CLASSES, *syntax.FUNCTIONS}) if node.kind() in _METHODS else None
+    base = owner and owner.kind() in syntax.CLASSES and source.base(owner)
+    name = node.field("name")
+    return base.then(CALLED, name.text()) if base and name else None
+
+
+def parameters(source: Source, method: SgNode) -> list[tuple[SgNode, SgNode]] | None:
+    """Each with its name, and without `self`. None if one is a pattern or takes the rest."""
+    found = []
+    for node in parts(method.field("parameters"))[source.python :]:
+        name = node.field("pattern") or node.field("name") or node.field("left")
+        name = name or (parts(node)[0] if node.kind() == "typed_parameter" else node)
+        if name.kind() != "identifier":
+            return None
+        found.append((node, name))
+    return found
+
+
+def edits(source: Source, overrides: Sequence[Override]) -> Iterator[Edit]:
+    for method in syntax.walk(source.root) if overrides else ():
+        symbol = overridden(source, method)
+        if override := next((each for each in overrides if stands_for(source, symbol, each.of)), None):
+            if override.name and (name := method.field("name")):
+                yield syntax.replacing(name, override.name)
+            if (own := parameters(source, method)) is not None and len(own) == override.takes:
+                yield from _rearranged(source, method, own, override)
+
+
+def _rearranged(source: Source, method: SgNode, own: list[tuple[SgNode, SgNode]], change: Override) -> Iterator[Edit]:
+    """Python may pass an argument by name, so there a parameter takes the package's name for it."""
+    listed = method.field("parameters")
+    assert listed
+    uses = [node for node in source.scopes.uses if method in node.ancestors()]
+    variables = [source.scopes.find(name, name.text()) for _, name in own]
+    users = [[node for node in uses if source.scopes.find(node, node.text()) is variable] for variable in variables]
+    kept = {each.was for each in change.parameters}
+    others = {node.text() for node in uses} - {name.text() for _, name in own}
+    if any(users[at] for at in range(len(own)) if at not in kept) or others & {p.name for p in change.parameters}:
+        return
+    written = [node.text() for node in parts(listed)[: source.python]]
+    for each in change.parameters:
+        text = each.name
+        if each.was is not None:
+            node, name = own[each.was]
+            text = node.text().replace(name.text(), each.name, 1) if source.python else node.text()
+            yield from (syntax.replacing(use, each.name) for use in users[each.was] if source.python)
+        joint = "=" if source.python and ":" not in text else " = "
+        written.append(text + joint + each.default if each.default and "=" not in text else text)
+    yield syntax.replacing(listed, f"({', '.join(written)})")

@@ -1,0 +1,96 @@
+"""Applies a recipe's ast-grep rules where their bound variables stand for the package."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from ast_grep_py import SgNode
+
+from codegenie.recipes import syntax
+from codegenie.recipes.model import VARIABLE, Rule
+from codegenie.recipes.resolve import Source
+from codegenie.recipes.symbols import Symbol
+from codegenie.recipes.syntax import Edit
+
+Mark = Callable[[str], str]
+"""Gives a name that stands for a symbol until its import is written."""
+
+_LOOSE = {
+    "binary_expression", "ternary_expression", "arrow_function", "unary_expression", "await_expression", "await",
+    "binary_operator", "boolean_operator", "conditional_expression", "comparison_operator", "not_operator", "lambda",
+    "as_expression", "unary_operator", "assignment_expression",
+}  # fmt: skip
+_SLOTS = {"arguments", "argument_list", "pair", "keyword_argument", "parenthesized_expression", "array", "list"}
+
+
+def edits(source: Source, rules: Sequence[Rule], mark: Mark) -> list[Edit]:
+    """Of two rules for one node, the first wins. Inner matches are rewritten before the ones around them."""
+    matches: dict[tuple[int, int], tuple[Rule, SgNode, dict[str, list[SgNode]]]] = {}
+    for rule in rules:
+        for node, captures in _matches(source, rule):
+            matches.setdefault(syntax.span(node), (rule, node, captures))
+    made: list[Edit] = []
+    for (start, end), (rule, node, captures) in sorted(matches.items(), key=lambda item: item[0][1] - item[0][0]):
+        values = {name: mark(symbol) for name, symbol in rule.uses.items()}
+        for name, nodes in captures.items():
+            first, last = (syntax.span(nodes[0])[0], syntax.span(nodes[-1])[1]) if nodes else (0, 0)
+            values[name] = syntax.splice(source.text, made, first, last)
+        loose = {name for name, nodes in captures.items() if len(nodes) == 1 and nodes[0].kind() in _LOOSE}
+        text = _fitted(source, node, fill(rule.fix, values, loose))
+        made = [edit for edit in made if not (start <= edit.start and edit.end <= end)] + [Edit(start, end, text)]
+    return made
+
+
+def fill(template: str, values: Mapping[str, str], loose: set[str]) -> str:
+    """`loose` are the values that need parentheses beside an operator."""
+
+    def value(found: re.Match[str]) -> str:
+        before, after = template[: found.start()].rstrip()[-1:], template[found.end() :].lstrip()[:1]
+        apart = before in "(,[:={" and after in "),]}"
+        return f"({values[found[1]]})" if found[1] in loose and not apart else values[found[1]]
+
+    return VARIABLE.sub(value, template)
+
+
+def is_loose(node: SgNode) -> bool:
+    return node.kind() in _LOOSE
+
+
+def _fitted(source: Source, node: SgNode, text: str) -> str:
+    above = node.parent()
+    if node.kind() == "shorthand_property_identifier":
+        return f"{node.text()}: {text}"
+    if not above or above.kind() in _SLOTS or not (is_loose(above) or syntax.member(above) or syntax.callee(above)):
+        return text
+    top = [
+        inner for statement in syntax.parts(syntax.parse(text, source.language)) for inner in syntax.parts(statement)
+    ]
+    return f"({text})" if top and is_loose(top[0]) else text
+
+
+def _matches(source: Source, rule: Rule) -> Iterator[tuple[SgNode, dict[str, list[SgNode]]]]:
+    variables = {found[1]: found[0].startswith("$$$") for found in VARIABLE.finditer(rule.match)}
+    alone = VARIABLE.fullmatch(rule.match)
+    for node in source.references if alone else source.root.find_all(pattern=rule.match):
+        captures = {name: [node] if alone else _captured(node, name, many) for name, many in variables.items()}
+        singles = {name: nodes[0] for name, nodes in captures.items() if nodes and not variables[name]}
+        if any(one.kind() in syntax.SPREADS or one.kind() == "keyword_argument" for one in singles.values()):
+            continue
+        same = (
+            name in singles and syntax.plain(singles[name].text()) == syntax.plain(code)
+            for name, code in rule.equals.items()
+        )
+        if all(same) and all(
+            stands_for(source, source.symbol(singles.get(name)), text) for name, text in rule.bind.items()
+        ):
+            yield node, captures
+
+
+def stands_for(source: Source, found: Symbol | None, text: str) -> bool:
+    return found is not None and found.key(source.python) == Symbol.parse(text).key(source.python)
+
+
+def _captured(node: SgNode, name: str, many: bool) -> list[SgNode]:
+    if many:
+        return [one for one in node.get_multiple_matches(name) if one.is_named() and one.kind() != "comment"]
+    one = node.get_match(name)
+    return [one] if one else []

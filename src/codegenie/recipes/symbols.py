@@ -1,0 +1,60 @@
+"""Names for what a package offers, whatever a file calls it."""
+
+import re
+from typing import NamedTuple
+
+CALLED = "()"
+"""In a path, the result of calling or constructing what comes before."""
+
+DEFAULT = ("default",)
+
+_NAME = r"(?:[^\W\d]|[$*])[\w$*]*"
+_STEP = rf"\(\)|\{{\d\}}|{_NAME}"
+FORM = rf"\A[@\w][\w@./:*~-]*#(?:{_NAME})?(?:\(\)|\{{\d\}}|\.{_NAME})*\Z"
+
+
+class Symbol(NamedTuple):
+    """Written `module#name.member()`. `{0}` is the first parameter of a callback that is passed to it."""
+
+    module: str
+    path: tuple[str, ...] = ()
+
+    @classmethod
+    def parse(cls, text: str) -> "Symbol":
+        module, _, path = text.partition("#")
+        return cls(module, tuple(re.findall(_STEP, path)))
+
+    def __str__(self) -> str:
+        return f"{self.module}#" + "".join(f".{s}" if _is_name(s) else s for s in self.path).removeprefix(".")
+
+    def then(self, *steps: str) -> "Symbol":
+        return Symbol(self.module, (*self.path, *steps))
+
+    @property
+    def static(self) -> bool:
+        """Whether an import alone reaches it."""
+        return all(map(_is_name, self.path))
+
+    def steps(self, python: bool) -> tuple[str, ...]:
+        """Python does not tell a submodule from a member."""
+        return (*self.module.split("."), *self.path) if python else (self.module, *self.path)
+
+    def key(self, python: bool) -> tuple[str, ...]:
+        """The same for every way to import it. A default export stands for the whole module."""
+        if not python and self.path[:1] == ("default",):
+            return (self.module, *self.path[1:])
+        return self.steps(python)
+
+    def package(self, python: bool) -> str:
+        """The npm package, or the top Python module."""
+        if python:
+            return self.module.partition(".")[0]
+        return "/".join(self.module.split("/")[: 1 + self.module.startswith("@")])
+
+
+def _is_name(step: str) -> bool:
+    return step[0] not in "({"
+
+
+def starts(steps: tuple[str, ...], start: tuple[str, ...]) -> bool:
+    return steps[: len(start)] == start

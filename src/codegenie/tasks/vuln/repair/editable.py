@@ -1,0 +1,77 @@
+"""Which files a repair may edit: a project's own source, and nothing that judges or builds it."""
+
+import json
+import posixpath
+import re
+from collections.abc import Iterable, Iterator, Mapping
+
+from codegenie import textfile
+from codegenie.ecosystems.files import Commit
+from codegenie.errors import BadInput
+from codegenie.gather.paths import role_of
+from codegenie.recipes.syntax import language_of
+from codegenie.textfile import TextFile
+
+MOST_BYTES = 1 << 20
+
+_TOOLING = re.compile(
+    r"(^|/)(\.|(scripts?|ci|testing|test[-_]?(utils?|helpers?|support|setup)|mocks?)[/.])"
+    r"|^(tools?|build|dist|out|coverage|hack)/"
+    r"|(^|/)(setup|noxfile|toxfile|fabfile|dodo|pavement|sitecustomize|usercustomize|hatch_build|run_?tests?)\.py$"
+    r"|(^|/)(gulpfile|gruntfile|jakefile|dangerfile|setup-?tests?|run-?tests?)\b"
+    r"|(^|/)(jest|vitest|vite|karma|mocha|ava|babel|webpack|rollup|eslint|playwright|cypress|wdio|nyc|protractor)\."
+    r"([\w-]+\.)*(config|conf|setup|workspace)\.|^[\w.-]+\.(config|conf)\.\w+$",
+    re.IGNORECASE,
+)
+_USES_A_TEST_RUNNER = re.compile(
+    r"""(require\(|from|import)\s*['"](node:test|mocha|chai|vitest|@jest/globals|tape|tap|ava|uvu|jasmine)['"/]"""
+    r"|^\s*(import|from)\s+(pytest|unittest|nose|django\.test)\b",
+    re.MULTILINE,
+)
+_RUNS = re.compile(
+    r"\b(?:node|python[\d.]*|tsx|ts-node|bun|mocha|tape|tap|ava|pytest|unittest)\s([^&|;]*)|(\./[^\s&|;]+)"
+)
+_STARTS_THE_PRODUCT = re.compile(r"(pre|post)?(start|dev|serve|server|watch|debug)\b")
+
+
+def allowed(path: str, folder: str = "") -> bool:
+    """As far as its path tells. `folder` is the project's, which may itself be an example or a fixture."""
+    inner = posixpath.relpath(path, folder or ".")
+    return bool(language_of(path)) and role_of(inner) == "source" and not _TOOLING.search(inner)
+
+
+def read(files: Commit, paths: Iterable[str]) -> dict[str, TextFile]:
+    """Those that are text of a size that people write, and no test under another name."""
+    found = {}
+    for path, data in files.read_many(paths, MOST_BYTES).items():
+        try:
+            file = textfile.decode(path, data)
+        except BadInput:
+            continue  # it cannot be parsed, so no repair is offered for it
+        if not _USES_A_TEST_RUNNER.search(file.text):
+            found[path] = file
+    return found
+
+
+def sources(
+    files: Commit, folder: str, python: bool, manifests: Mapping[str, bytes], commands: Iterable[str | None]
+) -> dict[str, TextFile]:
+    run = {place for command in commands for place in _run_by(command or "", folder)}
+    for name, data in manifests.items():
+        for script, command in _scripts(name, data).items():
+            run.update(() if _STARTS_THE_PRODUCT.match(script) else _run_by(str(command), posixpath.dirname(name)))
+    own = (path for path in files.paths if path.endswith(".py") == python and allowed(path, folder))
+    return read(files, (path for path in own if run.isdisjoint([path, posixpath.splitext(path)[0]])))
+
+
+def _scripts(name: str, data: bytes) -> dict[str, object]:
+    is_manifest = posixpath.basename(name) == "package.json"
+    scripts = json.loads(textfile.decode(name, data).text).get("scripts") if is_manifest else None
+    return scripts if isinstance(scripts, dict) else {}
+
+
+def _run_by(command: str, folder: str) -> Iterator[str]:
+    for found in _RUNS.finditer(command):
+        for word in re.split(r"[\s='\"]+", found[1] or found[2] or ""):
+            for spelling in (word, word.replace(".", "/")) if word else ():
+                yield posixpath.normpath(posixpath.join(folder, spelling))

@@ -1,0 +1,189 @@
+"""Goes back over the upgrades that broke a project, and tries to repair each."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from codegenie.change import gates
+from codegenie.change.gates import Failure
+from codegenie.change.repo import Repo
+from codegenie.ecosystems.editing import Tree
+from codegenie.ecosystems.model import Refused
+from codegenie.errors import OverBudget, Unavailable
+from codegenie.recipes import model
+from codegenie.recipes.apply import reached
+from codegenie.recipes.example import Example, kept
+from codegenie.sandbox.host import ask_python
+from codegenie.sandbox.scratch import scratch_folder
+from codegenie.tasks.vuln.moves import Move, Reason
+from codegenie.tasks.vuln.repair import asking, upgrades
+from codegenie.tasks.vuln.repair.knowledge import Knowledge
+from codegenie.tasks.vuln.repair.upgrades import Upgrade
+from codegenie.tasks.vuln.repair.workbench import Repair, Workbench
+from codegenie.versions import subject_of
+
+ATTEMPTS = 3
+_MOST_ALONE = 6
+_BUNDLE_TOKENS = 4000
+_ORDER = (gates.SCRIPTS, gates.SETUP, gates.BUILD, gates.TESTS, gates.LOAD)
+
+
+@dataclass
+class _Breakage:
+    move: Move
+    moves: list[Move]  # it, and those that pass
+    tree: Tree
+    upgrades: list[Upgrade]  # the one that the move is for comes first
+    notes: list[str] = field(default_factory=list)
+
+
+class Repairer:
+    def __init__(self, bench: Workbench, knowledge: Knowledge, repo: Repo, say: Callable[[str], None]) -> None:
+        self._bench, self._knowledge, self._repo, self._say = bench, knowledge, repo, say
+        self._prover, self._planner = bench.prover, bench.prover.planner
+        self._seen: set[Move] = set()
+        self._asked: set[str] = set()
+        self.harmed: dict[str, Upgrade] = {}  # by the recipe's id
+
+    def run(self, search: Callable[[], None]) -> None:
+        """`search` finds the best plan again, with what has been repaired."""
+        while broken := [
+            m for m, why in self._planner.rejected.items() if why.reason == Reason.BREAKS_TESTS and m not in self._seen
+        ]:
+            group = [move for move in broken if move.bumps[0].old.name == broken[0].bumps[0].old.name]
+            self._seen.update(group)
+            self._repair(group)
+            search()
+
+    def _repair(self, group: list[Move]) -> None:
+        """The moves are for one package, the best first. Those that cannot be repaired are rejected as they were."""
+        rejected, passing = dict(self._planner.rejected), self._prover.latest
+        breakages = []
+        for attempt in (self._with_recipes, self._with_model):
+            for at in range(len(group)):
+                self._planner.rejected = {move: why for move, why in rejected.items() if move not in group[at:]}
+                if breakage := self._breakage(group[at], passing.moves, passing.tree):
+                    breakages.append(breakage)
+                    if attempt(breakage):
+                        return
+        self._planner.rejected = rejected
+        for move in group:
+            notes = [f"\n{note}" for breakage in breakages if breakage.move == move for note in breakage.notes]
+            rejected[move] = rejected[move]._replace(detail=rejected[move].detail + "".join(notes))
+
+    def _breakage(self, move: Move, passing: list[Move], base: Tree) -> _Breakage | None:
+        moves = [each for each in self._prover.plan(()) if each in passing or each == move]
+        try:
+            tree = self._planner.replay(self._prover.latest, moves)
+        except Refused:
+            return None
+        repaired = {repair.upgrade.name for repair in self._bench.repairs}
+        whole = {each.name: each for each in upgrades.between(self._bench.inventory, tree.inventory)}
+        found = [
+            each if each.name in repaired else whole.get(each.name, each)
+            for each in upgrades.between(base.inventory, tree.inventory)
+        ]
+        found.sort(key=lambda upgrade: upgrade.name != move.bumps[0].old.name)
+        return _Breakage(move, moves, tree, found) if move in moves and found else None
+
+    def _recipes(self, breakage: _Breakage, bold: bool) -> Iterator[Repair]:
+        bench = self._bench
+        used = {repair.maker for repair in bench.repairs}
+        for upgrade in breakage.upgrades:
+            entries = self._knowledge.entries(subject_of(bench.inventory.ecosystem, upgrade.name))
+            decoded = [(model.decode(entry.content, entry.id), entry.id) for entry in entries if entry.id not in used]
+            for recipe, id in sorted(decoded, key=lambda pair: bench.inventory.scheme.key(pair[0].new)):
+                if isinstance(recipe, model.Recipe) and recipe.spans(*upgrade[1:]) and not bench.foreign(recipe):
+                    yield bench.by_recipe(id, recipe, upgrade, breakage.tree, bold)
+
+    def _with_recipes(self, breakage: _Breakage) -> bool:
+        """All together, then each alone, and last with the guesses that only the tests can check."""
+        bench, made = self._bench, self._bench.repairs
+        plain = list(self._recipes(breakage, False))
+        choices = [plain, *([one] for one in plain[:_MOST_ALONE]), list(self._recipes(breakage, True))]
+        tried: list[tuple[list[Repair], Failure]] = []
+        for choice in filter(None, choices):
+            choice = [
+                one for n, one in enumerate(choice) if bench.changed([*made, *choice[:n]], [*made, *choice[: n + 1]])
+            ]
+            if not choice or any(not bench.changed([*made, *other], [*made, *choice]) for other, _ in tried):
+                continue
+            if not (plain_failure := bench.judge(made, breakage.moves)):
+                return True
+            names = ", ".join(repair.maker for repair in choice)
+            self._say(f"Repairing {breakage.upgrades[0]} with the recipe {names}")
+            if not (failure := bench.judge([*made, *choice], breakage.moves)):
+                bench.repairs += choice
+                first = tried[0][0] if tried and choice[0] in plain else []
+                self.harmed |= {one.maker: one.upgrade for one in first if len(first) == 2 and one not in choice}
+                return True
+            tried.append((choice, failure))
+            if len(choice) == 1 and choice[0] in plain and _is_earlier(failure, plain_failure):
+                self.harmed[choice[0].maker] = choice[0].upgrade
+        if tried:
+            names, paths = (
+                ", ".join(r.maker for r in tried[0][0]),
+                ", ".join(bench.changed(made, [*made, *tried[0][0]])),
+            )
+            breakage.notes.append(f"The recipe {names} changed {paths}, but that was not enough. {tried[0][1]}")
+        return False
+
+    def _with_model(self, breakage: _Breakage) -> bool:
+        bench, knowledge, upgrade = self._bench, self._knowledge, breakage.upgrades[0]
+        if not (chat := knowledge.chat) or knowledge.halted or upgrade.name in self._asked:
+            return False
+        self._asked.add(upgrade.name)
+        if not (failure := bench.judge(bench.repairs, breakage.moves)):
+            return True
+        question = asking.Question(bench, bench.texts(bench.repairs), breakage.upgrades)
+        sections = question.sections(breakage.tree, failure, knowledge, self._bundle)
+        for attempt in range(1, ATTEMPTS + 1) if sections else ():
+            self._say(f"Asking {chat.model} to repair {upgrade}, attempt {attempt} of {ATTEMPTS}")
+            try:
+                answer = chat.ask(f"repair {upgrade} #{attempt}", asking.TASK, sections)
+            except (OverBudget, Unavailable) as error:
+                knowledge.halted = error
+                return False
+            try:
+                repair = Repair(upgrade, question.read(answer), "model", chat.model)
+            except ValueError as error:
+                problem = f"The answer was refused: {error}."
+            else:
+                if not (failed := bench.judge([*bench.repairs, repair], breakage.moves)):
+                    bench.repairs.append(repair)
+                    return True
+                problem = str(failed)
+            sections |= {f"your answer {attempt}, which was undone": answer[:8000], f"its result {attempt}": problem}
+            breakage.notes[:] = [f"{chat.model} did not repair it in {attempt} of {ATTEMPTS} attempts. {problem}"]
+        return False
+
+    def _bundle(self, seeds: Sequence[str]) -> str:
+        """Made by another process, since gathering forks, and from a clone in which no code has run."""
+        with scratch_folder() as scratch:
+            folder = self._repo.check_out(scratch) / self._repo.prefix
+            flags = [f"--repo={folder}", f"--max-tokens={_BUNDLE_TOKENS}", *(f"--seed={seed}" for seed in seeds[:20])]
+            answer = ask_python(None, "-m", "codegenie", "bundle", "vuln-remediation", *flags)
+        if not answer.ok:
+            self._knowledge.warnings[f"The model was given no bundle: {answer.error}"] = None
+        return answer.text if answer.ok else ""
+
+    def example(self, before: Sequence[Repair], repair: Repair) -> Example:
+        bench, (name, old, new) = self._bench, repair.upgrade
+        texts, result = bench.texts(before), bench.texts([*before, repair])
+        changed = {path: result[path] for path in bench.changed(before, [*before, repair])}
+        earlier, later = kept(texts, changed, reached(texts, bench.modules(name), bench.python))
+        return Example(
+            ecosystem="PyPI" if bench.python else "npm",
+            package=name,
+            old=old,
+            new=new,
+            modules=tuple(sorted(bench.modules(name))),
+            made_by="model",
+            origin=f"{repair.maker} in {self._repo.folder.name} at {self._repo.commit[:10]}",
+            project=self._repo.identity(bench.folder),
+            before=earlier,
+            after=later,
+        )
+
+
+def _is_earlier(failure: Failure, other: Failure) -> bool:
+    return {failure.gate, other.gate} <= {*_ORDER} and _ORDER.index(failure.gate) < _ORDER.index(other.gate)
