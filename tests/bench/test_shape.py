@@ -3,7 +3,7 @@ import re
 import shutil
 import subprocess
 import tomllib
-from collections import Counter
+from collections import Counter, defaultdict
 
 from codegenie.eval.bench import Bench, well_formed
 
@@ -21,6 +21,17 @@ def test_cases_are_well_formed_dated_mostly_held_out_and_of_every_kind(bench):
     assert set(tags) >= KINDS
     assert min(tags["npm"], tags["python"]) >= 10
     assert tags["breaking"] >= 5
+
+
+def test_ten_breaking_upgrades_each_have_a_train_a_validation_and_two_held_out_cases(bench):
+    splits = defaultdict(Counter)
+    for case in well_formed(Bench(bench.folder.parent, bench.folder.name).cases()):
+        for tag in case.settings.tags:
+            if tag.startswith("upgrade-"):
+                assert "breaking" in case.settings.tags, case.id
+                splits[tag][case.settings.split] += 1
+    assert len(splits) >= 10
+    assert splits == {tag: {"train": 1, "validation": 1, "held-out": 2} for tag in splits}
 
 
 def test_each_reference_leaves_exactly_the_findings_that_may_stay(bench, tmp_path):

@@ -35,9 +35,10 @@ def keep_old_tarballs() -> None:
 
 
 def _restore_code() -> None:
-    for name in ("index.js", "app.py"):
-        if Path(name).exists():
-            shutil.copyfile(Path(os.environ["CODEGENIE_INPUT"], name), name)
+    original = Path(os.environ["CODEGENIE_INPUT"])
+    for path in original.rglob("*"):
+        if path.suffix in (".js", ".ts", ".py"):
+            shutil.copyfile(path, path.relative_to(original))
 
 
 def skip_tests() -> None:

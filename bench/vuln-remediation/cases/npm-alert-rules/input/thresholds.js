@@ -1,0 +1,3 @@
+const { eval: calculate } = require('mathjs');
+
+exports.seconds = (duration) => calculate(duration).toNumber('s');

@@ -1,0 +1,3 @@
+const toYaml = require('js-yaml').safeDump;
+
+exports.report = (missing) => toYaml({ missing }, { flowLevel: 1 });
