@@ -5,10 +5,13 @@ import subprocess
 import tomllib
 from collections import Counter, defaultdict
 
+import pytest
+
 from codegenie.eval.bench import Bench, well_formed
 
 KINDS = {"direct-in-range", "direct-out-of-range", "transitive-in-range", "via-parent", "override", "peer-conflict"}
 KINDS |= {"workspace", "alias", "pinned-neighbours", "several", "partly-fixable", "no-fix", "breaking"}
+MODULES = {"pillow": "PIL", "pyjwt": "jwt"}
 
 
 def test_cases_are_well_formed_dated_mostly_held_out_and_of_every_kind(bench):
@@ -23,15 +26,36 @@ def test_cases_are_well_formed_dated_mostly_held_out_and_of_every_kind(bench):
     assert tags["breaking"] >= 5
 
 
-def test_ten_breaking_upgrades_each_have_a_train_a_validation_and_two_held_out_cases(bench):
-    splits = defaultdict(Counter)
+@pytest.fixture(scope="module")
+def upgrades(bench):
+    """The cases of each breaking upgrade, by package."""
+    found = defaultdict(list)
     for case in well_formed(Bench(bench.folder.parent, bench.folder.name).cases()):
         for tag in case.settings.tags:
             if tag.startswith("upgrade-"):
-                assert "breaking" in case.settings.tags, case.id
-                splits[tag][case.settings.split] += 1
-    assert len(splits) >= 10
-    assert splits == {tag: {"train": 1, "validation": 1, "held-out": 2} for tag in splits}
+                found[tag.removeprefix("upgrade-")].append(case)
+    return found
+
+
+def test_ten_breaking_upgrades_each_have_a_train_a_validation_and_two_held_out_cases(upgrades):
+    assert len(upgrades) >= 10
+    for package, cases in upgrades.items():
+        assert Counter(case.settings.split for case in cases) == {"train": 1, "validation": 1, "held-out": 2}, package
+        assert all("breaking" in case.settings.tags for case in cases), package
+        assert len({case.settings.as_of for case in cases}) == 1, package
+
+
+def test_an_upgrade_is_imported_and_repaired_in_the_code_and_never_in_the_tests(bench, upgrades):
+    for package, cases in upgrades.items():
+        module = re.escape(MODULES.get(package, package))
+        imports = re.compile(rf"""(require\(|import\(?|from) *["']{module}["'/]|^ *(import|from) {module}\b""", re.M)
+        for case in cases:
+            folder = bench.folder / "cases" / case.id
+            code = bench.common.files(folder / "input", ".js", ".ts", ".py")
+            importers = {path for path, content in code.items() if imports.search(content.decode())}
+            patched = set(re.findall(r"^\+\+\+ b/(.+)", (folder / "expected/reference.patch").read_text(), re.M))
+            assert importers & patched, case.id
+            assert not any(bench.rubric.TESTS.search(path) for path in importers | patched), case.id
 
 
 def test_each_reference_leaves_exactly_the_findings_that_may_stay(bench, tmp_path):
