@@ -37,11 +37,21 @@ def _uses(source: Source) -> Counter[object]:
 
 def missed(made: Mapping[str, str], example: Example) -> Iterator[str]:
     """Where the author changed a line that the recipe leaves as it was."""
-    project = Project(example.before)
-    for path, text in example.after.items():
-        imports = [statement.node.range() for statement in project.source(path).scopes.statements]
-        theirs, ours = ({syntax.plain(line) for line in one.splitlines()} for one in (text, made.get(path, "")))
-        for at, line in enumerate(map(syntax.plain, example.before[path].splitlines())):
+    before, *results = (Project({**example.before, **texts}) for texts in ({}, example.after, made))
+    for path in example.after:
+        imports = [statement.node.range() for statement in before.source(path).scopes.statements]
+        theirs, ours = (set(_lines(result.source(path))) for result in results)
+        for at, line in enumerate(_lines(before.source(path))):
             is_import = any(place.start.line <= at <= place.end.line for place in imports)
-            if line and line not in theirs and (line in ours or path not in made) and not is_import:
+            if line and line not in theirs and line in ours and not is_import:
                 yield f"{path}:{at + 1}"
+
+
+def _lines(source: Source) -> list[str]:
+    """Whatever local names the imports have."""
+    edits = [
+        syntax.replacing(node, ".".join(reference.symbol.steps(source.python)) + "\n" * node.text().count("\n"))
+        for node, reference in source.references.items()
+        if reference.via
+    ]
+    return list(map(syntax.plain, syntax.splice(source.text, edits).split("\n")))

@@ -59,7 +59,10 @@ class Rebinding:
                 droppable += [(binding[0], rebound)] * (not self._is_shared(binding))
         pending += [(node, marks[node.text()], None) for node in source.scopes.uses if node.text() in marks]
         for node, symbol, near in pending:
-            made += _named(node, self._reach(node, symbol, near))
+            text, known = self._reach(node, symbol, near), source.references.get(node)
+            if known and node.text().startswith(f"{known.root.text()}?."):
+                text = re.sub(r"^([\w$]+)\.", r"\1?.", text)
+            made += _named(node, text)
         for statement, name in droppable:
             if (statement, name) not in self._needed and name in self._names[statement]:
                 self._names[statement].remove(name)

@@ -194,6 +194,8 @@ class Source:
         if variable is None or variable.opaque:
             return None
         if variable.imported:
+            if not all(_is_nothing(node) for node, _ in variable.values):
+                return None
             name = variable.imported[0][1]
             return self._module(Symbol(name.local.partition(".")[0]) if "." in name.local else name.symbol)
         if declared := next(filter(None, map(self.symbol, variable.types)), None):
