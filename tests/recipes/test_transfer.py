@@ -92,8 +92,8 @@ CHANGED = [
     (
         "method",
         "a.js",
-        "const { Client } = require('kit');\nclass S { constructor() { this.c = new Client(); } go() { this.c.fetch(); } }\n",
-        "const { Client } = require('kit');\nclass S { constructor() { this.c = new Client(); } go() { this.c.get(); } }\n",
+        "const { Client } = require('kit');\nclass S { c = new Client(); go() { this.c.fetch(); } }\n",
+        "const { Client } = require('kit');\nclass S { c = new Client(); go() { this.c.get(); } }\n",
     ),
     (
         "option",

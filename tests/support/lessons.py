@@ -2,7 +2,10 @@
 
 from textwrap import dedent
 
+from codegenie.learn import builder
 from codegenie.learn.induce import induce
+from codegenie.ledger.iterations import iteration
+from codegenie.ledger.memory import SignOff, open_memory
 from codegenie.recipes import model
 from codegenie.recipes.example import Example
 
@@ -34,3 +37,22 @@ def document(**fields):
 
 def written(**fields):
     return model.convert(document(**fields), "the recipe")
+
+
+def drafted(name, kind="recipe"):
+    fields = {"moves": [{"old": f"kit#{name}", "new": "kit#other"}]} if kind == "recipe" else {"text": f"Use {name}."}
+    return builder.draft(written(kind=kind, **fields), "a test")
+
+
+def sign(memory, entry):
+    memory.sign_off(entry.id, "a test", SignOff(entry.hash, memory.live_set(), "it passed"))
+
+
+def make_live(*contents):
+    """As the gate would, for a test of what comes after it. Gives their ids."""
+    with open_memory() as memory, iteration(memory) as run:
+        entries = [memory.add(run, builder.draft(content, "a test")) for content in contents]
+        for entry in entries:
+            sign(memory, entry)
+            memory.promote(entry.id, run, None)
+    return [entry.id for entry in entries]
