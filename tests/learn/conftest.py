@@ -89,6 +89,6 @@ def upstream(monkeypatch, configure):
         started.use = lambda more: configure(f"{more}\n{started.config()}{prices}")
         yield started
         with open_ledger() as ledger, ledger.reading() as db:
-            assert db.execute("SELECT count(*) FROM events WHERE kind = 'model.call'").fetchone() == (
+            assert db.execute("SELECT count(*) FROM events WHERE kind = 'call.reserved'").fetchone() == (
                 len(started.requests),
             )

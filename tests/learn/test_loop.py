@@ -27,7 +27,7 @@ def test_one_repository_is_fixed_by_hand_and_another_gets_it_free(school, tmp_pa
     before = third.fix()
     assert (before.reasons, before["repairs"]) == ({"A": "breaks-tests"}, [])
     assert run("learn", "status", *JSON)["upgrades"] == [
-        {"package": "npm:kit", "tried": 1, "broke": 1, "unrepaired": 1}
+        {"package": "npm/kit", "tried": 1, "broke": 1, "unrepaired": 1}
     ]
 
     assert (school.learn(student).code, school.states()) == (0, {id: "live"})
@@ -57,8 +57,6 @@ def test_one_repository_is_fixed_by_hand_and_another_gets_it_free(school, tmp_pa
 
 
 def test_the_flawed_candidates_are_all_rejected(school):
-    teacher = school.teacher()
-    run("learn", "add", teacher.repo, "HEAD")
     code = (
         "const k = require('kit');\nconst store = require('fs');\nmodule.exports = (t) => k.load(t) && k.safeRead(t);\n"
     )

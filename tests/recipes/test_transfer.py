@@ -33,6 +33,7 @@ LESSONS = {
     ),
     "swapped": ("const kit = require('kit');\nkit.put(k, v);\n", "const kit = require('kit');\nkit.put(v, k);\n"),
     "py module": ("from kit import Safe\nSafe(1)\n", "from kit.text import Safe\nSafe(1)\n", "lib.py"),
+    "py submodule": ("import kit\nkit.read(1)\n", "from kit import text\ntext.read(1)\n", "lib.py"),
     "py member": ("import kit\nkit.SMOOTH\n", "import kit\nkit.Filter.SHARP\n", "lib.py"),
     "py keyword": ("import kit\nkit.load(a, verify=b)\n", "import kit\nkit.load(a, check=b)\n", "lib.py"),
     "py required": ("import kit\nkit.load(a, k)\n", "import kit\nkit.load(a, k, modes=['a'])\n", "lib.py"),
@@ -131,6 +132,13 @@ CHANGED = [
         "a.py",
         "import kit as k\ndef f(a=k.SMOOTH): ...\n",
         "import kit as k\ndef f(a=k.Filter.SHARP): ...\n",
+    ),
+    ("py submodule", "a.py", "from kit import read as get\n", "from kit.text import read as get\n"),
+    (
+        "py submodule",
+        "a.py",
+        "import kit\nkit.read(kit.a.b)\n",
+        "import kit\nfrom kit import text\ntext.read(kit.a.b)\n",
     ),
     ("py member", "a.py", "from kit import SMOOTH\nf(SMOOTH)\n", "from kit import Filter\nf(Filter.SHARP)\n"),
     (

@@ -40,13 +40,13 @@ def serve(
     memory: Memory, request: Request, passes: int | None, show: Callable[[Summary], None], say: Callable[[str], None]
 ) -> Exit:
     """Ends at the stop switch, or after so many passes. With the budget spent, it waits for the next day."""
-    failed: dict[str, int] = {}  # when each package's pass last left work undone, so that it holds up no other
+    tried: dict[str, int] = {}  # each pending package's last pass, so that it holds up no other
     done, code = 0, Exit.DONE
     with _beating(memory.ledger, say) as doing:
         while not (reason := switches.stopped(memory.ledger)):
             try:
                 request = replace(request, user=config.load_user())
-                code = _pass(memory, request, failed, done, doing, show, say)
+                code = _pass(memory, request, tried, done, doing, show, say)
             except (BadInput, Unavailable) as error:
                 if not done:
                     raise

@@ -80,7 +80,7 @@ def shown(held: Memory, entry: Entry) -> tuple[dict[str, Any], str]:
         said = step.get("reason") or step.get("origin")
         lines.append(one_line(f"{step['time'][:19].replace('T', ' ')}Z  {step['step']}  {step['actor']}  {said}"))
         lines += [f"    tested against the live set {step['live_set'][:16]}"] if step["step"] == memory.SIGNED else []
-        lines += [one_line(f"    {e['target']}: {e['outcome']}; {e['detail']}") for e in step.get("evidence", ())]
+        lines += ["    " + one_line(f"{e['target']}: {e['outcome']}; {e['detail']}") for e in step.get("evidence", ())]
     data = {**msgspec.to_builtins(Listed.of(entry)), **outcomes, "content": content, "history": history}
     return data, "\n".join(lines)
 
@@ -109,8 +109,8 @@ def passed(summary: Summary) -> str:
 
 def _passed(summary: Summary) -> Iterator[str]:
     for entry in summary.entries:
-        yield one_line(f"{entry.id}  {entry.state}  {entry.kind} for {entry.name}: {entry.reason}")
-        yield from (one_line(f"    {each.target}: {each.outcome}; {each.detail}") for each in entry.evidence)
+        yield one_line(f"{entry.id}, a {entry.state} {entry.kind} for {entry.name}: {entry.reason}")
+        yield from ("    " + one_line(f"{each.target}: {each.outcome}; {each.detail}") for each in entry.evidence)
     live = sum(
         entry.state == "live" and not any(e.outcome == "worse" for e in entry.evidence) for entry in summary.entries
     )

@@ -128,6 +128,8 @@ class Rebinding:
         base = bases.pop() if len(bases) == 1 else None
         if base is None and name.symbol.path == ("default",) and self._moves.target(name.symbol) != name.symbol:
             base = Symbol(name.symbol.module)  # the default export has gone, and its members are the module's
+        if base and not targets and self._may_be_in_submodule(base):
+            base = Symbol(".".join([base.module, *base.path[:-1]]), base.path[-1:])
         if base is None or len(base.path) > 1 or base.steps(self._python) == name.symbol.steps(self._python):
             return name
         local, own_name = name.local, name.symbol.steps(self._python)[-1]
@@ -168,10 +170,16 @@ class Rebinding:
             if is_near and not name.symbol.path and near != (reference and reference.via):
                 steps = symbol.key(self._python)
             leads = starts(steps, own) and len(own) >= len(Symbol(symbol.module).steps(self._python))
+            if leads and not name.symbol.path and self._may_be_in_submodule(symbol):
+                leads = bool(reference and starts(reference.symbol.steps(True), steps[: len(own) + 1]))
             if leads and (is_near or self._means(node, statement, name)):
                 self._needed.add((statement, name))
                 return ".".join([name.local, *steps[len(own) :]])
         return self._import(symbol, near or next((pair for pair in self._ours if pair[0] in visible), None), visible)
+
+    def _may_be_in_submodule(self, symbol: Symbol) -> bool:
+        """Which importing its package may not load."""
+        return self._python and len(symbol.path) > 1 and symbol.path[0].islower()
 
     def _sees(self, node: SgNode, statement: Statement) -> bool:
         usable = statement.form in ("python", "import", "require", "await import")
