@@ -1,9 +1,12 @@
 BIN := .venv/bin
 
-.PHONY: demo test quick lint generated setup setup-tests
+.PHONY: demo demo-learn test quick lint generated setup setup-tests
 
 demo: setup
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/notes/demo.sh
+
+demo-learn: setup
+	@PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/learn/demo.sh
 
 test: setup-tests
 	@sh scripts/managers.sh

@@ -66,6 +66,13 @@ def test_fix_works_when_installed_outside_the_checkout(world, fixable, source):
 
 
 @pytest.mark.slow
+def test_the_learning_demo_repairs_the_breaking_upgrade():
+    result = run("demo-learn", command=["make", "--no-print-directory"], cwd=ROOT)
+    assert result.code == 0, result.out + result.err
+    assert ("recipe-made" in result.out, "+const { marked } = require('marked');" in result.out) == (True, True)
+
+
+@pytest.mark.slow
 def test_the_demo_lands_fixes_and_holds_back_the_breaking_upgrade():
     result = run("demo", command=["make", "--no-print-directory"], cwd=ROOT)
     assert result.code == 0, result.err
