@@ -1,5 +1,7 @@
 """A recipe is induced from one file, and applied to others that use the package in their own ways."""
 
+import inspect
+import sys
 from textwrap import dedent
 
 import pytest
@@ -236,3 +238,18 @@ def test_an_edit_that_needs_the_projects_own_names_gives_no_recipe():
         kit.open(p);
     """
     assert induce(example(before, dedent(before).replace("(p)", "(p, own.mode())"))).recipe is None
+
+
+def test_a_value_that_gains_a_call_gives_a_rule():
+    before = "const kit = require('kit');\nconst db = kit();\nsave(db);\n"
+    assert induce(example(before, before.replace("save(db)", "save(db.value())"))).missed == []
+
+
+def test_code_of_any_depth_can_be_read():
+    before = "const kit = require('kit');\nx = " + "[" * 150 + "kit.safeRead" + "]" * 150
+    usual = sys.getrecursionlimit()
+    sys.setrecursionlimit(len(inspect.stack(0)) + 120)
+    try:
+        assert induce(example(before, before.replace("safeRead", "read"))).missed == ["lib.js:2"]
+    finally:
+        sys.setrecursionlimit(usual)

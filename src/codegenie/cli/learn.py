@@ -89,7 +89,7 @@ def add(repo: Path, commit: str, output_format: str) -> None:
 @options.formats()
 def mine(repo: Path, limit: int, output_format: str) -> None:
     """Find such commits in a repository's history."""
-    _keep(output_format, examples.mine(Repo.open(repo), limit))
+    _keep(output_format, examples.mine(Repo.open(repo), limit, output.progress()))
 
 
 @learn.command()

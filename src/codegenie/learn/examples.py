@@ -2,7 +2,7 @@
 
 import posixpath
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from codegenie import textfile
 from codegenie.change.repo import Repo
@@ -54,12 +54,13 @@ def from_commit(repo: Repo, name: str, origin: str | None = None) -> list[tuple[
     return [pair for pair in found if pair[1].recipe] or found[:_MOST_WITHOUT_A_RECIPE]
 
 
-def mine(repo: Repo, limit: int) -> Iterator[tuple[Example, Induced]]:
+def mine(repo: Repo, limit: int, say: Callable[[str], None]) -> Iterator[tuple[Example, Induced]]:
     """From the newest `limit` commits that change both a lockfile and code, those that give a recipe."""
     both = (s for s in history.steps(repo) if len(s.paths) <= _MOST_MINED_FILES and any(map(language_of, s.paths)))
     for _, each in zip(range(limit), both, strict=False):
         step = _Step(Repo(repo.top, repo.prefix, each.commit), each.parent, each.paths, None)
         for example in (example for project in step.upgrades() for example in step.examples(*project)):
+            say(f"Reading {example.title} in {each.commit[:10]}")
             if (induced := induce(example)).recipe:
                 yield example, induced
 

@@ -36,7 +36,8 @@ def induce(example: Example) -> Induced:
     before, after = Project(example.before), Project({**example.before, **example.after})
     inducer, empty = _Inducer(), Recipe(example.ecosystem, example.package, example.old, example.new)
     for path in example.before:
-        inducer.read(Alignment(before.source(path), after.source(path), example.modules))
+        with suppress(RecursionError):  # code that is nested so deep is reported among the missed lines
+            inducer.read(Alignment(before.source(path), after.source(path), example.modules))
     parts: list[Part] = []
     for part in inducer.parts():
         if part not in parts and _is_valid(empty, part) and not faithful.overreach(empty.having([part]), example):
@@ -139,7 +140,7 @@ class _Inducer:
         except Particular:  # there may still be something to learn inside it
             self._within(aligned, paired(syntax.arguments(old), syntax.arguments(new)))
         else:
-            self._within(aligned, general.carried)
+            self._within(aligned, [pair for pair in general.carried if pair[0] != old])
 
     def _unused_imports(self, aligned: Alignment) -> None:
         """Such as those that a file only passes on. They are paired by their local names."""

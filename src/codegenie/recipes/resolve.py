@@ -205,15 +205,22 @@ class Source:
 
     def _passed(self, function: SgNode, index: int) -> list[Value]:
         """What this file's calls give a parameter, or the package that takes the function as a callback."""
-        passed: list[Value] = []
+        call = syntax.nearest(function, syntax.CALLS)
+        if call and index < 10 and function in syntax.positional(call) and (taker := self.called(call)):
+            return [taker.then(f"{{{index}}}")]
+        return [self.value(given[index]) for given in self._arguments.get(function, ()) if index < len(given)]
+
+    @cached_property
+    def _arguments(self) -> dict[SgNode, list[list[SgNode]]]:
+        """Those of each call by name, by the function that it runs."""
+        found: dict[SgNode, list[list[SgNode]]] = {}
         for call in self.scopes.calls:
-            given, runs = syntax.positional(call), syntax.callee(call)
-            if function in given and (taker := self.called(call)) and index < 10:
-                return [taker.then(f"{{{index}}}")]
-            if runs and runs.kind() == "identifier" and index < len(given):
-                target = self.scopes.find(runs, runs.text())
-                passed += [self.value(given[index])] if target and (function, ()) in target.values else []
-        return passed
+            runs = syntax.callee(call)
+            target = self.scopes.find(runs, runs.text()) if runs and runs.kind() == "identifier" else None
+            for function, path in target.values if target else ():
+                if not path:
+                    found.setdefault(function, []).append(syntax.positional(call))
+        return found
 
     def _module(self, symbol: Symbol) -> Value:
         steps = [symbol.module.removesuffix(".") + "." + name for name in symbol.path if self.python]

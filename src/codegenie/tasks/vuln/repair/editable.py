@@ -13,6 +13,7 @@ from codegenie.recipes.syntax import language_of
 from codegenie.textfile import TextFile
 
 MOST_BYTES = 1 << 20
+_LONGEST_MEAN_LINE = 200
 
 _TOOLING = re.compile(
     r"(^|/)(\.|(scripts?|ci|testing|test[-_]?(utils?|helpers?|support|setup)|mocks?)[/.])"
@@ -41,14 +42,15 @@ def allowed(path: str, folder: str = "") -> bool:
 
 
 def read(files: Commit, paths: Iterable[str]) -> dict[str, TextFile]:
-    """Those that are text of a size that people write, and no test under another name."""
+    """Those that are text as people write it, and no test under another name."""
     found = {}
     for path, data in files.read_many(paths, MOST_BYTES).items():
         try:
             file = textfile.decode(path, data)
         except BadInput:
             continue  # it cannot be parsed, so no repair is offered for it
-        if not _USES_A_TEST_RUNNER.search(file.text):
+        is_minified = len(file.text) > _LONGEST_MEAN_LINE * (file.text.count("\n") + 5)
+        if not (is_minified or _USES_A_TEST_RUNNER.search(file.text)):
             found[path] = file
     return found
 
