@@ -14,6 +14,10 @@ from urllib.parse import unquote
 LONG_AGO = "2020-01-01T00:00:00Z"
 
 
+class Listener(ThreadingHTTPServer):
+    request_queue_size = 256  # at the default of 5, a manager's sixth connection waits a second to try again
+
+
 class Server:
     def __init__(self):
         self.files = {}
@@ -41,7 +45,7 @@ class Server:
             def log_message(self, *args):
                 pass
 
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self._server = Listener(("127.0.0.1", 0), Handler)
         self.port = self._server.server_address[1]
         self.url = f"http://127.0.0.1:{self.port}"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()

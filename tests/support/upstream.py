@@ -5,9 +5,10 @@ import threading
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 from codegenie.config import ModelPrice, ModelSettings, Provider
+from tests.support.servers import Listener
 
 MODEL = "scripted/small"
 KEY_VARIABLE = "SCRIPTED_KEY"
@@ -29,10 +30,6 @@ class Request:
     path: str
     headers: dict
     body: dict = field(repr=False)
-
-
-class _Server(ThreadingHTTPServer):
-    request_queue_size = 256
 
 
 class Upstream:
@@ -65,7 +62,7 @@ class Upstream:
             def log_message(self, *args):
                 pass
 
-        self._server = _Server(("127.0.0.1", 0), Handler)
+        self._server = Listener(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self._server.server_address[1]}/v1"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
 
