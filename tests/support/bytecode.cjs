@@ -12,9 +12,10 @@ const { isMainThread, threadId } = require('worker_threads');
 const root = __dirname + path.sep;
 const file = `${root}bytecode${isMainThread ? '' : '-worker'}.bin`;
 const recording = Boolean(process.env.RECORD_BYTECODE);
-const { code, resolved } = fs.existsSync(file)
+const { code, sources, resolved } = fs.existsSync(file)
   ? v8.deserialize(fs.readFileSync(file))
-  : { code: new Map(), resolved: new Map() };
+  : { code: new Map(), sources: new Map(), resolved: new Map() };
+const SMALL = 1 << 18; // a bundle's source is quicker to read from its own file
 const scripts = new Map();
 const own = (filename) => (filename && filename.startsWith(root) ? filename.slice(root.length) : undefined);
 
@@ -26,12 +27,39 @@ function compile(source, filename, ...rest) {
   if (!code.has(name) && (!recording || rest[0] === 'module' || imports(source))) {
     return Module.prototype._compile.call(this, source, filename, ...rest);
   }
-  const script = new vm.Script(Module.wrap(source.replace(/^#!/, '//')), { filename, cachedData: code.get(name) });
-  scripts.set(name, script);
-  const required = (id) => this.require(id);
+  const text = Module.wrap(source.replace(/^#!/, '//'));
+  if (recording && text.length < SMALL && !/[^\0-\xff]/.test(text)) sources.set(name, Buffer.from(text, 'latin1'));
+  return run(this, name, text);
+}
+
+function run(module, name, text) {
+  const filename = root + name;
+  const script = new vm.Script(text, { filename, cachedData: code.get(name) });
+  if (recording) scripts.set(name, script);
+  const required = (id) => {
+    const found = resolved.get(`${name}\0${id}`);
+    return sources.has(found) ? restore(found, module) : module.require(id);
+  };
   Object.assign(required, { main: require.main, cache: require.cache, extensions: require.extensions });
   Object.defineProperty(required, 'resolve', { get: () => Module.createRequire(filename).resolve });
-  return script.runInThisContext().call(this.exports, this.exports, required, this, filename, path.dirname(filename));
+  const { exports } = module;
+  return script.runInThisContext().call(exports, exports, required, module, filename, path.dirname(filename));
+}
+
+// What `require` does, without looking for the file, reading it, or reading the package.json above it.
+function restore(name, parent) {
+  const filename = root + name;
+  if (require.cache[filename]) return require.cache[filename].exports;
+  const module = (require.cache[filename] = new Module(filename, parent));
+  module.filename = filename;
+  Object.defineProperty(module, 'paths', { get: () => Module._nodeModulePaths(module.path) });
+  try {
+    run(module, name, sources.get(name).toString('latin1'));
+    module.loaded = true;
+  } finally {
+    if (!module.loaded) delete require.cache[filename];
+  }
+  return module.exports;
 }
 
 const { load } = Module.prototype;
@@ -55,7 +83,7 @@ if (recording) {
   process.on('exit', () => {
     for (const [name, script] of scripts) code.set(name, script.createCachedData());
     const partial = `${file}.${process.pid}.${threadId}`;
-    fs.writeFileSync(partial, v8.serialize({ code, resolved }));
+    fs.writeFileSync(partial, v8.serialize({ code, sources, resolved }));
     fs.renameSync(partial, file);
   });
 }
