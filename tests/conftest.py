@@ -3,12 +3,18 @@ from contextlib import ExitStack, closing
 import pytest
 from hypothesis import settings
 
-from tests.support import managers
+from tests.support import managers, warm
 from tests.support.servers import Registry, Server
-from tests.support.world import World, isolate, use_registry
+from tests.support.world import World, isolate, trust_one_authority, use_registry
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def preloaded():
+    """For the tests that gather in this process, which forks its workers."""
+    warm.preload()
 
 
 @pytest.fixture(autouse=True)
@@ -17,7 +23,8 @@ def private_machine(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def server():
+def server(tmp_path, monkeypatch):
+    trust_one_authority(tmp_path, monkeypatch)
     with closing(Server()) as started:
         yield started
 

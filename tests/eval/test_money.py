@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.benches import Bench, column
 from tests.support.upstream import CALL_USD, KEY, KEY_VARIABLE, MODEL, Answer, Upstream
-from tests.support.world import run
+from tests.support.world import run, trust_one_authority
 
 AGENT = """
 const question = require("fs").readFileSync("question", "utf8");
@@ -20,6 +20,7 @@ fetch(process.env.OPENAI_BASE_URL + "/chat/completions", {method: "POST", body, 
 
 @pytest.fixture
 def upstream(tmp_path, monkeypatch):
+    trust_one_authority(tmp_path, monkeypatch)
     with closing(Upstream()) as started:
         started.answer = lambda body: Answer(body["messages"][0]["content"])
         (tmp_path / "home").mkdir()

@@ -4,10 +4,12 @@ import pytest
 
 from codegenie.models.gateway import open_gateway
 from tests.support.upstream import KEY, KEY_VARIABLE, MODEL, Upstream
+from tests.support.world import trust_one_authority
 
 
 @pytest.fixture
-def upstream(monkeypatch):
+def upstream(tmp_path, monkeypatch):
+    trust_one_authority(tmp_path, monkeypatch)
     monkeypatch.setenv(KEY_VARIABLE, KEY)
     with closing(Upstream()) as started:
         yield started

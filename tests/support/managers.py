@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 from tests.support.servers import Index, Registry
-from tests.support.world import BRANCH, INSTALLED, World, use_registry
+from tests.support.world import BRANCH, INSTALLED, World, trust_one_authority, use_registry
 
 PROJECT = '[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3.9"\n'
 
@@ -125,6 +125,7 @@ class Python(Driver):
         self.monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
         self.monkeypatch.setenv("PIP_INDEX_URL", self.url)
         self.monkeypatch.setenv("PIP_DISABLE_PIP_VERSION_CHECK", "1")
+        trust_one_authority(self.world.root, self.monkeypatch)
         self.overrides = self.tool == "uv"
         self.lockfile = {"pip": "requirements.txt", "uv": "uv.lock", "poetry": "poetry.lock"}[self.tool]
         return index

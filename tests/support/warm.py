@@ -7,6 +7,7 @@ import atexit
 import gc
 import json
 import os
+import pkgutil
 import signal
 import subprocess
 import sys
@@ -16,9 +17,23 @@ from importlib import import_module
 from itertools import cycle
 from pathlib import Path
 
-_IMPORTED = ("cli.fix", "cli.scan", "cli.eval", "cli.gather", "cli.query", "cli.ledger", "gather.probes.every")
+_LIBRARIES = (
+    "ast_grep_py", "cvss", "httpcore", "pathspec", "re2", "tomlkit", "tree_sitter", "tree_sitter_javascript",
+    "tree_sitter_python", "tree_sitter_typescript", "urllib.request", "yaml",
+)  # fmt: skip
+_LEFT_OUT = ("__main__", "mcp.", "models.server", "models.upstream")  # programs of their own
 _SECONDS = 280
 _TURNS = cycle(range(2))  # so that one run and the next have different hash seeds, as real ones do
+
+
+def preload():
+    """The command imports much only as it needs it, and every fork would do that anew."""
+    for name in _LIBRARIES:
+        import_module(name)
+    for module in pkgutil.walk_packages(import_module("codegenie").__path__, "codegenie."):
+        if not module.name.removeprefix("codegenie.").startswith(_LEFT_OUT):
+            import_module(module.name)
+    gc.freeze()  # or a collection in a fork would copy every page
 
 
 def _read_at_start():
@@ -59,9 +74,7 @@ def _become(arguments, folder, env, files):
 
 
 if __name__ == "__main__":
-    for module in _IMPORTED:
-        import_module(f"codegenie.{module}")
-    gc.freeze()  # or each run would copy every page as it ends
+    preload()
     for line in iter(sys.stdin.readline, ""):
         if not (child := os.fork()):  # noqa: TID251 (a test may)
             _become(*json.loads(line))

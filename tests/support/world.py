@@ -6,10 +6,15 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import certifi
+import pytest
+
 from tests.support import osv, warm
+from tests.support.servers import Registry
 
 BRANCH = "codegenie/vuln-remediation"
 CODEGENIE = [sys.executable, "-m", "codegenie"]
@@ -65,6 +70,14 @@ def isolate(tmp_path, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
 
 
+def trust_one_authority(tmp_path, monkeypatch):
+    """For a test whose servers speak plain HTTP. Each client would still take a moment to load the system's bundle."""
+    first, end, _ = certifi.contents().partition("-----END CERTIFICATE-----\n")
+    (bundle := tmp_path / "authority.pem").write_text(first + end)
+    for name in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"):
+        monkeypatch.setenv(name, str(bundle))
+
+
 def use_registry(registry, tmp_path, monkeypatch):
     (tmp_path / "npmrc").write_text(f"registry={registry.url}/\nupdate-notifier=false\nfund=false\n")
     monkeypatch.setenv("NPM_CONFIG_USERCONFIG", str(tmp_path / "npmrc"))
@@ -81,6 +94,16 @@ def _npm_is_copied():
         return False
     original, copy = (Path(program).resolve().parents[1] / "package.json" for program in programs)
     return original.exists() and original.read_bytes() == copy.read_bytes()
+
+
+@contextmanager
+def shared_world(tmp_path_factory):
+    """A world and its npm registry, for a fixture whose one run serves several tests."""
+    root = tmp_path_factory.mktemp("shared")
+    with pytest.MonkeyPatch.context() as monkeypatch, closing(Registry()) as registry:
+        isolate(root, monkeypatch)
+        use_registry(registry, root, monkeypatch)
+        yield World(root), registry
 
 
 class World:
