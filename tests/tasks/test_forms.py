@@ -58,12 +58,6 @@ def test_only_the_changed_entry_differs(world, registry, version, name):
     world.check_branch()
 
 
-def test_a_lock_without_urls_gets_none(world, fixable):
-    fixable(lock=["--omit-lockfile-registry-resolved"])
-    assert world.fix().code == 0
-    assert "resolved" not in world.git("show", f"{BRANCH}:package-lock.json")
-
-
 def test_relocking_through_a_mirror_adds_no_host(world, registry, fixable):
     fixable()
     text = (world.repo / "package-lock.json").read_text()

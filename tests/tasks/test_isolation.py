@@ -9,7 +9,7 @@ import time
 import psutil
 import pytest
 
-from tests.support.world import CODEGENIE
+from tests.support.world import BRANCH, CODEGENIE
 
 pytestmark = pytest.mark.slow
 
@@ -38,7 +38,7 @@ def test_scripts_and_tests_get_no_token_registry_or_home(world, registry, monkey
     assert (result.code, result["blockers"]) == (0, [])
 
 
-def test_a_repository_cannot_name_its_own_registry(world, registry, server, fixable):
+def test_a_repository_cannot_name_its_own_registry_and_a_lock_without_urls_gets_none(world, registry, server, fixable):
     fixable(lock=["--omit-lockfile-registry-resolved"])
     server.files = registry.files
     world.commit({".npmrc": f"registry={server.url}/\n"})
@@ -46,6 +46,7 @@ def test_a_repository_cannot_name_its_own_registry(world, registry, server, fixa
     assert (result.code, server.requests) == (3, [])
     assert f"--registry-host 127.0.0.1:{server.port}" in result.out
     assert world.fix("--registry-host", f"127.0.0.1:{server.port}").code == 0
+    assert "resolved" not in world.git("show", f"{BRANCH}:package-lock.json")
 
 
 def test_an_unset_token_variable_is_named(world, registry, fixable):

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.support.world import BRANCH
+from tests.support.world import BRANCH, shared_world
 
 pytestmark = pytest.mark.slow
 
@@ -74,16 +74,18 @@ def test_each_method_in_turn_with_a_commit_for_each_change_out_of_range(world, r
 
 
 def test_fixes_what_has_a_fix_and_explains_the_rest(world, registry):
-    names = ("partly", "ghost", "fresh", "future", "trade", "ignored")
+    names = ("partly", "ghost", "fresh", "future", "trade", "carrier", "ignored")
     publish(registry, *(f"{name}@1.0.0" for name in names))
     config = '[[ignore]]\nid = "CVE-9"\nreason = "not reachable"\n'
     world.project(dict.fromkeys(names, "^1.0.0"), files={".codegenie/config.toml": config})
-    publish(registry, "partly@1.0.1", "ghost@1.0.1-rc.1", "trade@1.0.1", "ignored@1.0.1")
+    publish(registry, "partly@1.0.1", "ghost@1.0.1-rc.1", "trade@1.0.1", "ignored@1.0.1", "bad@1.0.0")
+    registry.publish("carrier@1.0.1", {"bad": "1.0.0"})
     registry.publish("fresh@1.0.1", date=datetime.now(UTC).isoformat())
     registry.publish("future@1.0.1", engines={"node": ">=999"})
     for name in names:
         world.advise(name, name, "1.0.1", aliases=["CVE-9"] * (name == "ignored"))
     world.advise("never", "partly")
+    world.advise("bad", "bad")
     world.advise("worse", "trade", introduced="1.0.1")
     result = world.fix()
     assert (result.code, result.changes) == (1, {("partly", "1.0.0", "1.0.1", "lock")})
@@ -93,6 +95,7 @@ def test_fixes_what_has_a_fix_and_explains_the_rest(world, registry):
         "fresh": "too-new",
         "future": "engines",
         "trade": "adds-finding",
+        "carrier": "adds-finding",
         "ignored": "ignored",
     }
     relaxed = world.fix(
@@ -129,52 +132,51 @@ def test_the_oldest_node_in_engines_is_kept_unless_by_a_new_major(world, registr
     assert world.fix("--engines", "strict").reasons == {"stuck": "engines", "major": "engines"}
 
 
-def test_an_upgrade_that_brings_in_a_vulnerable_package_is_not_taken(world, registry):
-    publish(registry, "leaf@1.0.0", "fine@1.0.0")
-    world.project({"leaf": "^1.0.0", "fine": "^1.0.0"})
-    publish(registry, "bad@1.0.0", "fine@1.0.1")
-    registry.publish("leaf@1.0.1", {"bad": "1.0.0"})
-    for name, fixed in (("leaf", "1.0.1"), ("fine", "1.0.1"), ("bad", None)):
-        world.advise(name, name, fixed)
-    result = world.fix()
-    assert result.changes == {("fine", "1.0.0", "1.0.1", "lock")}
-    assert result.reasons == {"leaf": "adds-finding"}
-
-
-def test_a_parent_that_drops_a_package_with_no_fix_is_upgraded(world, registry):
-    registry.publish("abandoned@1.0.0")
-    registry.publish("parent@1.0.0", {"abandoned": "^1.0.0"})
-    world.project({"parent": "^1.0.0"})
-    registry.publish("parent@1.1.0")
-    world.advise("A", "abandoned")
-    assert world.fix().changes == {("parent", "1.0.0", "1.1.0", "parent"), ("abandoned", "1.0.0", None, "parent")}
-    assert world.locked() == {"parent": "1.1.0"}
-
-
-def test_peers_move_together(world, registry):
-    registry.publish("core@1.0.0")
-    registry.publish("plugin@1.0.0", peerDependencies={"core": "1.0.0"})
-    world.project({"core": "1.0.0", "plugin": "1.0.0"})
-    registry.publish("core@1.1.0")
-    registry.publish("plugin@1.1.0", peerDependencies={"core": "1.1.0"})
-    for vulnerable in ("plugin", "core"):
-        world.advise("A", vulnerable, "1.1.0")
-        assert world.fix().code == 0
-        assert world.on_branch("package.json")["dependencies"] == {"core": "1.1.0", "plugin": "1.1.0"}
+@pytest.fixture(scope="module")
+def moved(tmp_path_factory):
+    """One run over families of packages that have nothing to do with each other, and need no override."""
+    with shared_world(tmp_path_factory) as (world, registry):
+        publish(registry, "abandoned@1.0.0", "leaf@1.1.0")
+        registry.publish("parent@1.0.0", {"abandoned": "^1.0.0"})
+        registry.publish("tight@1.0.0", {"leaf": ">=1.0.0 <1.1.2"})
+        registry.publish("exact@1.0.0", {"leaf": "1.1.0"})
+        needs = dict.fromkeys(("parent", "tight", "exact"), "^1.0.0")
+        for pair in "ab":
+            registry.publish(f"core-{pair}@1.0.0")
+            registry.publish(f"plugin-{pair}@1.0.0", peerDependencies={f"core-{pair}": "1.0.0"})
+            needs |= {f"core-{pair}": "1.0.0", f"plugin-{pair}": "1.0.0"}
+        world.project(needs)
+        publish(registry, "parent@1.1.0", "leaf@1.1.1", "leaf@1.2.0")
+        registry.publish("exact@1.0.1", {"leaf": "1.2.0"})
+        for pair in "ab":
+            registry.publish(f"core-{pair}@1.1.0")
+            registry.publish(f"plugin-{pair}@1.1.0", peerDependencies={f"core-{pair}": "1.1.0"})
+        for name, fixed in {"abandoned": None, "leaf": "1.1.1", "plugin-a": "1.1.0", "core-b": "1.1.0"}.items():
+            world.advise(name, name, fixed)
+        world.result = world.fix()
+        assert world.result.code == 0, world.result.out
         world.check_branch()
+    return world
 
 
-def test_one_shared_copy_is_split_when_its_dependents_disagree(world, registry):
-    registry.publish("leaf@1.1.0")
-    registry.publish("tight@1.0.0", {"leaf": ">=1.0.0 <1.1.2"})
-    registry.publish("exact@1.0.0", {"leaf": "1.1.0"})
-    world.project({"tight": "^1.0.0", "exact": "^1.0.0"})
-    publish(registry, "leaf@1.1.1", "leaf@1.2.0")
-    registry.publish("exact@1.0.1", {"leaf": "1.2.0"})
-    world.advise("A", "leaf", "1.1.1")
-    assert world.fix().code == 0
-    assert sorted(version for place, version in world.locked().items() if place.endswith("leaf")) == ["1.1.1", "1.2.0"]
-    world.check_branch()
+def test_a_parent_that_drops_a_package_with_no_fix_is_upgraded(moved):
+    others = {"leaf", "exact", "core-a", "plugin-a", "core-b", "plugin-b"}
+    assert {change for change in moved.result.changes if change[0] not in others} == {
+        ("parent", "1.0.0", "1.1.0", "parent"),
+        ("abandoned", "1.0.0", None, "parent"),
+    }
+    rest = {place: version for place, version in moved.locked().items() if place.split("/")[-1] not in others}
+    assert rest == {"parent": "1.1.0", "tight": "1.0.0"}
+
+
+def test_peers_move_together_whichever_is_vulnerable(moved):
+    declared = moved.on_branch("package.json")["dependencies"]
+    peers = {name: spec for name, spec in declared.items() if name not in ("parent", "tight", "exact")}
+    assert peers == dict.fromkeys(("core-a", "plugin-a", "core-b", "plugin-b"), "1.1.0")
+
+
+def test_one_shared_copy_is_split_when_its_dependents_disagree(moved):
+    assert sorted(version for place, version in moved.locked().items() if place.endswith("leaf")) == ["1.1.1", "1.2.0"]
 
 
 @pytest.mark.parametrize("version", [1, 3])
@@ -191,47 +193,54 @@ def test_an_alias_is_edited_under_its_own_name(world, registry, version):
     world.check_branch()
 
 
-@pytest.mark.parametrize("value", ["1.0.0", "$leaf"])
-def test_a_package_both_direct_and_overridden_moves_in_both_places(world, registry, value):
-    publish(registry, "leaf@1.0.0", "held@1.0.0")
-    registry.publish("parent@1.0.0", {"leaf": "^0.9.0", "held": "^1.0.0"})
-    world.project({"leaf": "1.0.0", "parent": "^1.0.0"}, overrides={"leaf": value, "parent": {"held": "1.0.0"}})
-    publish(registry, "leaf@1.0.1", "held@1.0.1")
-    world.advise("A", "leaf", "1.0.1")
-    world.advise("B", "held", "1.0.1")
+def test_a_package_both_direct_and_overridden_moves_in_both_places(world, registry):
+    names = ("repeated", "referred", "held")
+    publish(registry, *(f"{name}@1.0.0" for name in names))
+    registry.publish("parent@1.0.0", {"repeated": "^0.9.0", "referred": "^0.9.0", "held": "^1.0.0"})
+    overrides = {"repeated": "1.0.0", "referred": "$referred", "parent": {"held": "1.0.0"}}
+    world.project({"repeated": "1.0.0", "referred": "1.0.0", "parent": "^1.0.0"}, overrides=overrides)
+    for name in names:
+        registry.publish(f"{name}@1.0.1")
+        world.advise(name, name, "1.0.1")
     assert world.fix().code == 0
     manifest = world.on_branch("package.json")
-    assert manifest["dependencies"]["leaf"] == "1.0.1"
-    assert manifest["overrides"] == {"leaf": value.replace("1.0.0", "1.0.1"), "parent": {"held": "1.0.1"}}
+    assert manifest["dependencies"] == {"repeated": "1.0.1", "referred": "1.0.1", "parent": "^1.0.0"}
+    assert manifest["overrides"] == {"repeated": "1.0.1", "referred": "$referred", "parent": {"held": "1.0.1"}}
     world.check_branch()
 
 
-def test_an_override_leaves_other_copies_alone(world, registry):
-    publish(registry, "leaf@1.0.0", "leaf@3.0.0")
-    registry.publish("modern@1.0.0", {"leaf": "^3.0.0"})
-    registry.publish("parent@1.0.0", {"leaf": "1.0.0", "modern": "^1.0.0"})
-    world.project({"parent": "^1.0.0"}, private=False, version="1.0.0", main="test.js")
-    registry.publish("leaf@1.0.1")
-    world.advise("A", "leaf", "1.0.1")
-    result = world.fix()
-    assert result.changes == {("leaf", "1.0.0", "1.0.1", "override")}
-    assert "3.0.0" in world.locked().values()
-    assert any("do not reach consumers" in warning for warning in result["warnings"])
-    world.check_branch()
+@pytest.fixture(scope="module")
+def overridden(tmp_path_factory):
+    """One run over a library whose two dependencies each need an override."""
+    with shared_world(tmp_path_factory) as (world, registry):
+        publish(registry, "leaf@1.0.0", "leaf@3.0.0", "bottom@1.0.0")
+        registry.publish("modern@1.0.0", {"leaf": "^3.0.0"})
+        registry.publish("parent@1.0.0", {"leaf": "1.0.0", "modern": "^1.0.0"})
+        registry.publish("middle@1.0.0", {"bottom": "1.0.0"})
+        registry.publish("top@1.0.0", {"middle": "1.0.0"})
+        world.project({"parent": "^1.0.0", "top": "^1.0.0"}, private=False, version="1.0.0", main="test.js")
+        publish(registry, "leaf@1.0.1", "bottom@1.0.1")
+        registry.publish("middle@1.0.1", {"bottom": "1.0.0"})
+        for name in ("leaf", "middle", "bottom"):
+            world.advise(name, name, "1.0.1")
+        world.result = world.fix()
+        assert world.result.code == 0, world.result.out
+        world.check_branch()
+    return world
 
 
-def test_an_override_below_an_overridden_parent_takes_effect(world, registry):
-    registry.publish("leaf@1.0.0")
-    registry.publish("middle@1.0.0", {"leaf": "1.0.0"})
-    registry.publish("top@1.0.0", {"middle": "1.0.0"})
-    world.project({"top": "^1.0.0"})
-    registry.publish("leaf@1.0.1")
-    registry.publish("middle@1.0.1", {"leaf": "1.0.0"})
-    world.advise("A", "leaf", "1.0.1")
-    world.advise("B", "middle", "1.0.1")
-    assert world.fix().code == 0
-    assert world.locked() == {"leaf": "1.0.1", "middle": "1.0.1", "top": "1.0.0"}
-    world.check_branch()
+def test_an_override_leaves_other_copies_alone(overridden):
+    changes = {change for change in overridden.result.changes if change[0] not in ("middle", "bottom")}
+    assert changes == {("leaf", "1.0.0", "1.0.1", "override")}
+    assert "3.0.0" in overridden.locked().values()
+    assert any("do not reach consumers" in warning for warning in overridden.result["warnings"])
+
+
+def test_an_override_below_an_overridden_parent_takes_effect(overridden):
+    chain = {
+        at: version for at, version in overridden.locked().items() if not at.endswith(("leaf", "modern", "parent"))
+    }
+    assert chain == {"bottom": "1.0.1", "middle": "1.0.1", "top": "1.0.0"}
 
 
 @pytest.mark.parametrize("version", [1, 3])

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.world import BRANCH
+from tests.support.world import BRANCH, shared_world
 
 pytestmark = pytest.mark.slow
 
@@ -140,10 +140,16 @@ def test_an_unloaded_production_package_is_offered_and_not_applied(world, regist
     assert world.locked()["unused"] == "2.0.0"
 
 
-def test_exercised_means_loaded_however_it_was_loaded(world, registry):
-    names = ("required", "imported", "in-child", "in-vm", "only-read")
+LOADED = ("required", "imported", "in-child", "in-vm")
+
+
+@pytest.fixture(scope="module")
+def watched(tmp_path_factory):
+    """One run whose tests load each package in another way, and then wreck the project."""
+    names = (*LOADED, "only-read")
     test = """
         const fs = require('fs');
+        if (fs.existsSync('litter')) process.exit(1);
         require('required');
         import('imported');
         const env = { ...process.env, NODE_OPTIONS: '' };
@@ -151,30 +157,31 @@ def test_exercised_means_loaded_however_it_was_loaded(world, registry):
         const filename = require.resolve('in-vm');
         new (require('vm').Script)(fs.readFileSync(filename, 'utf8'), { filename });
         fs.readFileSync(require.resolve('only-read'));
+        process.on('exit', () => {
+            for (const name of ['litter', 'package-lock.json', 'package.json', 'node_modules/required/index.js'])
+                fs.writeFileSync(name, '!');
+        });
     """
-    for version in ("1.0.0", "1.0.1"):
-        for name in names:
-            registry.publish(f"{name}@{version}", code="0", type="module" if name == "imported" else "commonjs")
-            world.advise(name, name, "1.0.1")
-        if version == "1.0.0":
-            world.project(dict.fromkeys(names, "^1.0.0"), test=test)
-    assert {c["package"]: c["exercised"] for c in world.fix()["changes"]} == {
-        name: name != "only-read" for name in names
-    }
+    with shared_world(tmp_path_factory) as (world, registry):
+        for version in ("1.0.0", "1.0.1"):
+            for name in names:
+                registry.publish(f"{name}@{version}", code="0", type="module" if name == "imported" else "commonjs")
+                world.advise(name, name, "1.0.1")
+            if version == "1.0.0":
+                world.project(dict.fromkeys(names, "^1.0.0"), test=test)
+        world.result = world.fix()
+    return world
 
 
-def test_what_the_tests_write_is_not_handed_over(world, fixable):
-    vandal = """
-        const fs = require('fs');
-        require('leaf');
-        if (fs.existsSync('litter')) process.exit(1);
-        for (const name of ['litter', 'package-lock.json', 'package.json', 'node_modules/leaf/index.js'])
-            fs.writeFileSync(name, '!');
-    """
-    fixable(test=vandal)
-    assert world.fix().code == 0
-    assert world.git("diff", "--name-only", f"main..{BRANCH}") == "package-lock.json"
-    assert world.locked() == {"leaf": "1.0.1"}
+def test_exercised_means_loaded_however_it_was_loaded(watched):
+    exercised = {change["package"]: change["exercised"] for change in watched.result["changes"]}
+    assert exercised == dict.fromkeys(LOADED, True) | {"only-read": False}
+
+
+def test_what_the_tests_write_is_not_handed_over(watched):
+    assert watched.result.code == 0
+    assert watched.git("diff", "--name-only", f"main..{BRANCH}") == "package-lock.json"
+    assert watched.locked() == dict.fromkeys((*LOADED, "only-read"), "1.0.1")
 
 
 def test_tests_that_rename_a_folder_pass(world, fixable):
