@@ -15,7 +15,7 @@ const recording = Boolean(process.env.RECORD_BYTECODE);
 const { code, sources, resolved } = fs.existsSync(file)
   ? v8.deserialize(fs.readFileSync(file))
   : { code: new Map(), sources: new Map(), resolved: new Map() };
-const SMALL = 1 << 18; // a bundle's source is quicker to read from its own file
+const SMALL = 1 << 18;
 const scripts = new Map();
 const own = (filename) => (filename && filename.startsWith(root) ? filename.slice(root.length) : undefined);
 
@@ -28,8 +28,21 @@ function compile(source, filename, ...rest) {
     return Module.prototype._compile.call(this, source, filename, ...rest);
   }
   const text = Module.wrap(source.replace(/^#!/, '//'));
-  if (recording && text.length < SMALL && !/[^\0-\xff]/.test(text)) sources.set(name, Buffer.from(text, 'latin1'));
+  if (recording && !sources.has(name)) keep(name, text);
   return run(this, name, text);
+}
+
+// In an encoding that V8 takes as it is. A bundle is quicker to read from a file of its own.
+function keep(name, text) {
+  const encoding = /[^\0-\xff]/.test(text) ? 'utf16le' : 'latin1';
+  const bytes = Buffer.from(text, encoding);
+  if (text.length >= SMALL) fs.writeFileSync(`${root}${name}.text`, bytes);
+  sources.set(name, { encoding, bytes: text.length < SMALL ? bytes : undefined });
+}
+
+function kept(name) {
+  const { encoding, bytes } = sources.get(name);
+  return (bytes || fs.readFileSync(`${root}${name}.text`)).toString(encoding);
 }
 
 function run(module, name, text) {
@@ -54,7 +67,7 @@ function restore(name, parent) {
   module.filename = filename;
   Object.defineProperty(module, 'paths', { get: () => Module._nodeModulePaths(module.path) });
   try {
-    run(module, name, sources.get(name).toString('latin1'));
+    run(module, name, kept(name));
     module.loaded = true;
   } finally {
     if (!module.loaded) delete require.cache[filename];
@@ -88,4 +101,8 @@ if (recording) {
   });
 }
 
-module.exports = (main) => compile.call(main, fs.readFileSync(`${main.filename}.source`, 'utf8'), main.filename);
+module.exports = (main) => {
+  const name = own(main.filename);
+  if (sources.has(name)) return run(main, name, kept(name));
+  return compile.call(main, fs.readFileSync(`${main.filename}.source`, 'utf8'), main.filename);
+};
