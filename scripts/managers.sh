@@ -8,6 +8,7 @@ compiler=$({ node --version; cat tests/support/bytecode.*; } | cksum)
 
 list() {
     grep -v '^#' tests/managers.txt
+    echo "seeded python $(realpath .venv/bin/python)"
     # The tests use this machine's own npm, through a copy that can be compiled.
     npm=$(dirname "$(dirname "$(realpath "$(command -v npm)")")")
     [ ! -f "$npm/bin/npm-cli.js" ] || echo "npm copy $npm"
@@ -19,6 +20,7 @@ list | while read -r name registry release; do
     case $registry in
     npm) stamp="$stamp $compiler" ;;
     copy) stamp="$stamp $compiler $(cksum < "$release/package.json")" ;;
+    python) stamp="$stamp $({ "$release" -VV; cat tests/support/seeded.py; } | cksum)" ;;
     esac
     [ "$(cat "$folder/stamp" 2>/dev/null)" != "$stamp" ] || continue
     echo "Installing $release" >&2
@@ -33,6 +35,8 @@ list | while read -r name registry release; do
             echo "This npm does not run from a copy, so the tests use it where it is"
             rm -rf "${folder:?}/bin" "${folder:?}/lib"
         fi
+    elif [ "$registry" = python ]; then
+        .venv/bin/python -m tests.support.seeded "$folder"
     else
         .venv/bin/python -m venv --without-pip "$folder"
         .venv/bin/pip --python "$folder/bin/python" install --quiet --quiet --only-binary :all: "$release"
