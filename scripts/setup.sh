@@ -28,7 +28,7 @@ fi
 [ -z "$missing" ] || apt_install $missing
 
 stamp=$({ pwd; cat pyproject.toml requirements-dev.txt tests/scan/schemas.txt; } | cksum)
-[ "$(cat .venv/stamp 2>/dev/null)" != "$stamp" ] || exit 0
+[ "$(cat .venv/stamp 2>/dev/null)" != "$stamp" ] || [ ! -x .venv/bin/python ] || exit 0
 
 python=
 for candidate in ${PYTHON:-python3 python3.14 python3.13 python3.12 python3.11}; do
