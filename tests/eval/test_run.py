@@ -131,7 +131,9 @@ def test_killed_run_resumes(tmp_path, ending, more):
     os.mkfifo(gate / "closed")  # a pipe is no part of a mount's content
     agent = f"{RIGHT}; if [ -e {gate}/closed ] && grep -q c2 question; then sleep 86392; fi"
     flags = ("--agent-mount", gate, "--jobs", "1", *more)
-    with subprocess.Popen([*CODEGENIE, *bench.arguments("run", "--agent-command", agent, *flags)]) as child:
+    command = [*CODEGENIE, *bench.arguments("run", "--agent-command", agent, *flags)]
+    # A shell starts background jobs with SIGINT ignored, and that is inherited.
+    with subprocess.Popen(command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as child:
         wait_until(lambda: sleeping("86392"))
         child.send_signal(ending)
     wait_until(lambda: not sleeping("86392"))
