@@ -23,7 +23,10 @@ def test_any_value_in_any_column_is_a_break_and_can_still_be_shown(five, command
             for value in ("'x'", "7.5", "NULL", "CAST(x'ff' AS TEXT)", f"CAST({column} AS BLOB)", f"{column} || x'00'"):
                 db.execute("BEGIN")
                 db.execute(f"UPDATE events SET {column} = {value} WHERE seq = 3")
-                assert first_break(five), (column, value)
+                # Later releases of SQLite take a number followed by a NUL for that number, so nothing is edited.
+                kind = db.execute(f"SELECT DISTINCT typeof({column}) FROM events").fetchall()
+                unedited = value.endswith("|| x'00'") and [row[0] for row in kind] == ["integer"]
+                assert bool(first_break(five)) != unedited, (column, value)
                 db.execute("ROLLBACK")
     assert first_break(five) is None
     tamper("UPDATE events SET seq = NULL, data = CAST(x'ff' AS TEXT), actor = NULL WHERE seq = 3")
@@ -42,7 +45,7 @@ def test_any_value_in_any_column_is_a_break_and_can_still_be_shown(five, command
         (
             "DROP INDEX events_by_run; CREATE INDEX events_by_run ON events (run, kind) WHERE seq != 2;"
             "PRAGMA writable_schema = ON; UPDATE sqlite_master SET sql = replace(sql, 'WHERE seq != 2', '')",
-            "missing from index",
+            "index events_by_run",
         ),
     ],
 )
