@@ -7,7 +7,7 @@ import pytest
 from codegenie.ledger.events import open_ledger
 from tests.support.lessons import document
 from tests.support.upstream import KEY, KEY_VARIABLE, MODEL, Upstream
-from tests.support.world import World, run
+from tests.support.world import World, run, trust_one_authority
 
 CRITIC = "scripted/stern"
 TEST = "require('assert').equal(require('./lib.js')('a'), 'read a');\n"
@@ -80,8 +80,9 @@ def configure(tmp_path):
 
 
 @pytest.fixture
-def upstream(monkeypatch, configure):
+def upstream(tmp_path, monkeypatch, configure):
     """It serves two models. Whatever a test does, each request that reaches it must have its row in the ledger."""
+    trust_one_authority(tmp_path, monkeypatch)
     monkeypatch.setenv(KEY_VARIABLE, KEY)
     with closing(Upstream()) as started:
         started.model, started.critic = MODEL, CRITIC

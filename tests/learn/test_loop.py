@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.lessons import make_live, written
+from tests.support.managers import unittest_for
 from tests.support.world import BRANCH, run
 
 pytestmark = pytest.mark.slow
@@ -113,7 +114,7 @@ def test_a_python_recipe_follows_a_moved_module(open_manager):
     uv = open_manager("uv")
     world, function = uv.world, "def read(text):\n    return 'read ' + text\n"
     uv.server.publish("py-kit@1.0.0", code="", files={"kit/__init__.py": function})
-    test = "import unittest, lib\nclass T(unittest.TestCase):\n    def test(self):\n        assert lib.get('a') == 'read a'\n"
+    test = unittest_for(["lib; assert lib.get('a') == 'read a'"])
     uv.project({"py-kit": "1.0.0"}, files={"test_app.py": test, "lib.py": "from kit import read as get\n"})
     uv.server.publish("py-kit@2.0.0", code="", files={"kit/__init__.py": "", "kit/text.py": function})
     uv.advise("A", "py-kit", "2.0.0")
