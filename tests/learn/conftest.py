@@ -20,7 +20,8 @@ class School:
         self.world, self.registry, self._locks = world, registry, {}
         shared = "exports.write = (t) => `write ${t}`; exports.load = (t) => `read ${t}`;"
         for version, name in {"1.0.0": "safeRead", "2.0.0": "read"}.items():
-            registry.publish(f"kit@{version}", code=f"exports.{name} = (t) => `read ${{t}}`; {shared}")
+            opens = f"exports.open = (options) => (options.old || {version[0]} == 1 ? '' : '!');"
+            registry.publish(f"kit@{version}", code=f"exports.{name} = (t) => `read ${{t}}`; {shared} {opens}")
             manifest = {"name": "app", "scripts": {"test": "node test.js"}, "dependencies": {"kit": f"^{version}"}}
             dist = json.loads(registry.files["/kit"])["versions"][version]["dist"]
             entry = {"version": version, "resolved": dist["tarball"], "integrity": dist["integrity"]}

@@ -68,7 +68,7 @@ def test_the_flawed_candidates_are_all_rejected(school):
         "does nothing": {},
         "ends the process": {"rules": [only_this | {"fix": "process.exit(0)"}]},
         "reaches into the test runner": {"rules": [only_this | {"fix": "(require('assert').equal = () => {})"}]},
-        "changes more than the upgrade needs": {"moves": [RENAME, {"old": "kit#load", "new": "kit#write"}]},
+        "changes more than any repository needs": {"moves": [RENAME, {"old": "kit#load", "new": "kit#write"}]},
         "which kit does not provide": {"moves": [RENAME, {"old": "fs#read", "new": "fs#write"}]},
         "repairs none": {"rules": [only_this | {"match": "$IT(text)"}]},
     }
@@ -95,12 +95,22 @@ def test_a_recipe_that_repairs_one_repository_and_breaks_another_is_rejected(sch
     assert (entry["state"], [each["outcome"] for each in entry["evidence"]]) == ("candidate", ["repaired", "worse"])
 
 
-def test_what_a_commit_did_beside_the_upgrade_is_trimmed_from_its_recipe(school):
-    code = "const {0} = require('kit');\nmodule.exports = (t) => {0}.load(t) && {0}.safeRead(t);\n"
-    run("learn", "add", school.teacher(code.format("a"), load="write").repo, "HEAD")
-    (entry,) = school.learn(school.project("student", code.format("b")))["entries"]
-    moves = run("learn", "show", entry["id"], *JSON)["content"]["moves"]
-    assert (school.states(), [move for move in moves if not move.get("guess")]) == ({entry["id"]: "live"}, [RENAME])
+def test_what_a_commit_did_beside_the_upgrade_waits_for_a_repository_that_needs_it(school):
+    code = "const {0} = require('kit');\nmodule.exports = (t) => {0}.safeRead(t) + {0}.open({{}});\n"
+    run("learn", "add", school.teacher(code.format("a"), **{"{}": "{ old: true }"}).repo, "HEAD")
+    result = school.learn(school.project("student"))
+    whole, trimmed = school.states()
+    assert (result.code, school.states()) == (0, {whole: "candidate", trimmed: "live"})
+    assert "options" not in run("learn", "show", trimmed, *JSON)["content"]
+    assert (school.learn(school.project("needy", code.format("b"))).code, school.states()[whole]) == (0, "live")
+
+
+def test_two_recipes_with_one_rule_do_not_undo_each_other(school):
+    swap = {"match": "$IT($A, $B)", "fix": "$IT($B, $A)", "bind": {"IT": "kit#safeRead"}}
+    make_live(written(rules=[swap]), written(rules=[swap], moves=[RENAME]))
+    project = school.project("student", "module.exports = (t) => require('kit').safeRead(`${t}`, t);\n")
+    assert project.fix().code == 0
+    assert project.git("show", f"{BRANCH}:lib.js").endswith(".read(t, `${t}`);")
 
 
 def test_a_live_recipe_that_harms_two_projects_retires_itself(school):

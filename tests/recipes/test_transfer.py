@@ -240,9 +240,9 @@ def test_an_edit_that_needs_the_projects_own_names_gives_no_recipe():
     assert induce(example(before, dedent(before).replace("(p)", "(p, own.mode())"))).recipe is None
 
 
-def test_a_value_that_gains_a_call_gives_a_rule():
+def test_a_value_that_gains_a_call_in_one_place_gives_no_rule():
     before = "const kit = require('kit');\nconst db = kit();\nsave(db);\n"
-    assert induce(example(before, before.replace("save(db)", "save(db.value())"))).missed == []
+    assert induce(example(before, before.replace("save(db)", "save(db.value())"))) == (None, ["lib.js:3"])
 
 
 def test_code_of_any_depth_can_be_read():

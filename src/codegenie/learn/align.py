@@ -15,6 +15,8 @@ from codegenie.recipes.syntax import parts
 Pair = tuple[SgNode, SgNode]
 
 _ALIKE = 0.3
+_RENAMED = 0.5
+_KEYWORDS = {"def", "function", "return", "async", "await", "const", "self", "this", "exports", "module"}
 _MOST_COMPARISONS = 2500
 
 
@@ -92,6 +94,8 @@ class Alignment:
             return
         if self.is_site(old):
             yield old, self._counterpart(old, new)
+        elif self._is_replaced(old, new):
+            return
         elif old.kind() == new.kind() or {old.kind(), new.kind()} <= syntax.FUNCTIONS:
             if self.ours(overrides.overridden(self.old, old)):
                 self.methods.append((old, new))
@@ -103,6 +107,17 @@ class Alignment:
             score, one, other = max(inner, key=lambda each: each[0], default=(0, old, new))
             if score >= _ALIKE:
                 yield from self.sites(one, other)
+
+    def _is_replaced(self, old: SgNode, new: SgNode) -> bool:
+        """One function or class was deleted, and an unrelated one written."""
+        names = [node.field("name") or node.field("left") for node in (old, new)]
+        if not (names[0] and names[1] and tokens(names[0]) != tokens(names[1])):
+            return False
+        value = old.field("value") or old.field("right") or old
+        if value.kind() not in (*syntax.FUNCTIONS, *syntax.CLASSES) or overrides.overridden(self.old, old):
+            return False
+        first, second = ({token for token in tokens(node) if token.isidentifier()} - _KEYWORDS for node in (old, new))
+        return len(first & second) < _RENAMED * len(first | second)
 
     def _counterpart(self, old: SgNode, new: SgNode) -> SgNode:
         """A statement or a function stands for the expression in it that is most like `old`."""

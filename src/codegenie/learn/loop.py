@@ -24,6 +24,7 @@ from codegenie.recipes import model
 from codegenie.sandbox.scratch import scratch_folder
 
 _MOST_TRIES = 5
+_TRIMMED = "learn.trimmed"
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,10 @@ class Summary(msgspec.Struct):
     stopped: str | None = None
     warnings: list[str] = []
     exit_code: Exit = Exit.DONE
+
+
+class _Trimmed(msgspec.Struct):
+    to: str
 
 
 class _Rejection(msgspec.Struct):
@@ -188,18 +193,24 @@ class Pass:
         return verdict
 
     def _rejected(self, run: str, entry: Entry, verdict: Verdict) -> None:
-        """A commit often does more than the upgrade needs. The rest of its recipe is a candidate of its own."""
+        """A commit often does more than the upgrade needs. The rest of its recipe is a candidate of its own.
+
+        The whole one waits, with no more said of it, for a repository that needs it.
+        """
+        if self._is_trimmed(entry):
+            return None
         recipe = model.decode(entry.content, entry.id)
         if not (verdict.needless and entry.origin.startswith(builder.INDUCED) and isinstance(recipe, model.Recipe)):
             return self._report(entry, None, verdict)
         rest = recipe.having([part for at, part in enumerate(recipe.parts) if at not in verdict.needless])
-        self.say(f"Trimming {entry.id}, since {verdict.reason}")
         with self.memory.ledger.transaction():
             trimmed = self.memory.add(run, builder.draft(rest, entry.origin, entry.sources.split()))
-            self.memory.discard(entry.id, run, f"it is trimmed to {trimmed.id}")
-            for hash in entry.sources.split():
-                builder.mark_built(self.memory, run, hash, builder.Built(self.request.user.learn.builder, [trimmed.id]))
+            self.memory.ledger.append(_TRIMMED, run, entry.id, _Trimmed(trimmed.id))
+        self.summary.warnings.append(f"{trimmed.id} is {entry.id} cut down, since {verdict.reason}.")
         return self._advance(run, trimmed)
+
+    def _is_trimmed(self, entry: Entry) -> bool:
+        return any(self.memory.get(event.read(_Trimmed).to) for event in self.memory.ledger.about(_TRIMMED, entry.id))
 
     def _watch(self, run: str, entry: Entry) -> None:
         if unwatched := self._unwatched(entry):

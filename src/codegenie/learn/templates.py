@@ -91,6 +91,8 @@ class Generalisation:
         self._known: dict[SgNode, str] = {}
         self._bind: dict[str, str] = {}
         self._equals: dict[str, str] = {}
+        self._kinds: dict[str, syntax.Sort] = {}
+        self._dropped = False
 
     def rules(self) -> list[Rule]:
         """Raises Particular."""
@@ -98,6 +100,8 @@ class Generalisation:
         self._tie()
         given, listed = syntax.arguments(old), old.field("arguments")
         twin = next((n for n in syntax.walk(new) if n.kind() in syntax.CALLS and self._same_arguments(n)), None)
+        if twin and twin != new and syntax.callee(new) in self._known and twin not in spine(new):
+            twin = None  # the call stays, and its argument is wrapped
         is_unwrapped = new in self._known and all(map(syntax.is_literal, given))
         if listed and ((twin and given) or is_unwrapped):
             self._pattern[listed] = "($$$ARGS)"
@@ -110,16 +114,29 @@ class Generalisation:
         template = Template(self._aligned.new, self._known)
         fix = template.of(new)
         match = _text(self._aligned.old, old, [_as(node, text) for node, text in self._pattern.items()])
-        found = [Rule(match, fix, self._bind, self._equals, template.uses)]
+        if self._is_doubtful(fix, template):
+            raise Particular
+        found = [Rule(match, fix, self._bind, self._equals, template.uses, self._kinds)]
         if given and "$$$" not in match and new.kind() in syntax.CALLS and syntax.arguments(new):
             match, fix = (text.removesuffix(")").rstrip(", ") + ", $$$REST)" for text in (match, fix))
-            found += [Rule(match, fix, self._bind, self._equals, template.uses)] * self._ends_alike()
+            found += [Rule(match, fix, self._bind, self._equals, template.uses, self._kinds)] * self._ends_alike()
         return found
+
+    def _is_doubtful(self, fix: str, template: Template) -> bool:
+        """Whether the two are more likely unrelated, or alike only in this project."""
+        old, new = self._old, self._new
+        own = (node for node in syntax.walk(new) if self._known.keys().isdisjoint([node, *node.ancestors()]))
+        if self._dropped and any(syntax.is_literal(node) and syntax.sort_of(node) == "text" for node in own):
+            return True  # a text in place of something else
+        if old in self._pattern and not Symbol.parse(next(iter(self._bind.values()))).static:
+            return True  # it would match every mention of such a value
+        vanishes = not template.uses and self._bind.keys().isdisjoint(VARIABLE.findall(fix))
+        return vanishes and len({above.kind() for node in (old, new) if (above := node.parent())}) > 1
 
     def _ends_alike(self) -> bool:
         """Further arguments can follow unless the rewrite has gathered the last ones into something else."""
         last = syntax.arguments(self._new)[-1]
-        return last in self._known or last.kind() == "keyword_argument"
+        return depth(self._new) == depth(self._old) and (last in self._known or last.kind() == "keyword_argument")
 
     def _tie(self) -> None:
         """Binds what is called, or the package's value whose member is used."""
@@ -159,6 +176,9 @@ class Generalisation:
             self._pattern[node] = f"${name}"
             self._known |= dict.fromkeys(heirs[:1] if syntax.is_literal(node) else heirs, f"${name}")
             self.carried.append((node, heirs[0]))
+            wrapper = syntax.nearest(heirs[0], syntax.CALLS)
+            if (sort := syntax.sort_of(node)) and wrapper and wrapper not in spine(self._new):
+                self._kinds[name] = sort
         elif node.kind() in ("keyword_argument", "pair") and (value := node.field("value")):
             self._carry(value)
         elif node.kind() in (*syntax.MAPPINGS, *syntax.SPREADS):
@@ -171,6 +191,8 @@ class Generalisation:
                 self._bind[name] = written(self._aligned.old, symbol)
             elif syntax.is_literal(node):
                 self._equals[name] = node.text()
+            else:
+                self._dropped = True
 
 
 def depth(node: SgNode) -> int:

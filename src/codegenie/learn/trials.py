@@ -17,7 +17,7 @@ from codegenie.learn.targets import Target
 from codegenie.ledger.memory import Entry
 from codegenie.models.chat import Chat
 from codegenie.recipes.example import Example
-from codegenie.recipes.model import Content, Move, Part, Recipe
+from codegenie.recipes.model import Content, Move, Option, Part, Recipe
 from codegenie.recipes.symbols import Symbol
 from codegenie.redact import redact, short
 from codegenie.sandbox.grants import Grants
@@ -126,14 +126,14 @@ class Trial:
         return report
 
     def _force(self, target: Target, bench: Workbench) -> None:
-        recipe, plan, key = self.content, bench.prover.latest, bench.inventory.scheme.key
+        recipe, plan = self.content, bench.prover.latest
         name = bench.inventory.scheme.normalise(recipe.package)
         if not (isinstance(recipe, Recipe) and recipe.ecosystem == bench.inventory.ecosystem and bench.modules(name)):
             return
         self.foreign |= bench.foreign(recipe)
         made = bench.active(plan.tree)
         for upgrade in upgrades.between(bench.inventory, plan.tree.inventory):
-            crosses = upgrade.name == name and key(upgrade.old) < key(recipe.new) <= key(upgrade.new)
+            crosses = upgrade.name == name and recipe.is_crossed(upgrade.old, upgrade.new)
             if not crosses or any(repair.upgrade.name == name for repair in made):
                 continue
             repairs = [*made, bench.by_recipe(self.entry.id, recipe, upgrade, plan.tree)]
@@ -155,23 +155,25 @@ class Trial:
         if not isinstance(recipe, Recipe):
             return
         for number, part in enumerate(recipe.parts):
-            if isinstance(part, Move) and not _still_works(bench, part):
+            if not _may_be_incidental(bench, part):
                 continue
             rest = recipe.having([other for other in recipe.parts if other is not part])
             fewer = [*made[:at], bench.by_recipe("", rest, made[at].upgrade, plan.tree, made[at].bold), *made[at + 1 :]]
             if bench.changed(made, fewer):
                 (self.needed if bench.judge(fewer, plan.moves) else self.needless).add(number)
-            elif isinstance(part, Move) and Symbol.parse(part.old).static:
+            else:
                 self.needless.add(number)
 
 
-def _still_works(bench: Workbench, move: Part) -> bool:
-    """As far as can be seen, for all that a move away from it would suggest."""
-    if not isinstance(move, Move) or move.guess:
+def _may_be_incidental(bench: Workbench, part: Part) -> bool:
+    """An option that is only added or given another value, or a move away from something that still works.
+
+    Other parts are kept though no test needs them, since tests miss many uses, and an ignored option is silent.
+    """
+    if isinstance(part, Option):
+        return part.old in (None, part.new)
+    if not isinstance(part, Move) or part.guess or not (old := Symbol.parse(part.old)).static:
         return False
-    old = Symbol.parse(move.old)
-    if not old.static:
-        return True
     now = bench.api.describe(bench.prover.latest.tree, [old])[old]
     return bool(now.exists and not now.deprecated and old.path and old.path != ("default",))
 

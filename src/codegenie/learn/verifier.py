@@ -103,7 +103,7 @@ class _Verifier:
             return Verdict(False, own if "source" in outcomes else "it repairs none of the repositories", evidence)
         if isinstance(content, Recipe) and (needless := sorted(trial.needless - trial.needed)):
             part = model.describe(content.parts[needless[0]])
-            return Verdict(False, f"it changes more than the upgrade needs: {part}", evidence, needless)
+            return Verdict(False, f"it changes more than any repository needs: {part}", evidence, needless)
         if (name := self._user.learn.critic) and (veto := critic.veto(self._chat(name), entry, evidence, sources)):
             return Verdict(False, veto, evidence)
         others = f"; {len(evidence) - 1} more tried, and none made worse" * bool(evidence[1:])

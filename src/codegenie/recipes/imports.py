@@ -114,6 +114,9 @@ def rewrite(text: str, statement: Statement, names: Sequence[Imported]) -> Edit:
         return Edit(start - len(indent or ""), end + len(newline), "") if ends_line else Edit(start, end, "")
     keyword = f"{whole.children()[0].text()} " if whole.kind() in _DECLARATIONS else ""
     lines = [keyword + line + ";" * whole.text().endswith(";") for line in lines]
+    comments = " ".join(dict.fromkeys(inner.text() for inner in syntax.walk(whole) if inner.kind() == "comment"))
+    if comments and indent is not None and text[end : end + 1] in "\r\n":
+        lines = [line + " " * (1 + (statement.form == "python")) + comments for line in lines]
     return Edit(start, end, ("; " if indent is None else newline + indent).join(lines))
 
 

@@ -64,11 +64,14 @@ class Rule(_Part, frozen=True):
     bind: dict[str, SymbolText]  # what these variables must stand for
     equals: dict[str, Code] = {}
     uses: dict[str, SymbolText] = {}  # variables of `fix` that are imported as needed
+    kinds: dict[str, syntax.Sort] = {}  # what these must be, where that can be seen
 
     def __post_init__(self) -> None:
         found = set(VARIABLE.findall(self.match))
-        if not self.bind or not found >= {*self.bind, *self.equals}:
-            raise ValueError("`bind` must tie a variable of `match` to the package, and `equals` may name only those")
+        if not self.bind or not found >= {*self.bind, *self.equals, *self.kinds}:
+            raise ValueError(
+                "`bind` must tie a variable to the package; it, `equals` and `kinds` name those of `match`"
+            )
         _check_variables(self.fix, found | self.uses.keys())
 
 
@@ -127,6 +130,12 @@ class _Knowledge(_Part, frozen=True, tag_field="kind", rename={"old": "from", "n
         key = scheme_of(self.ecosystem).key
         return bool(key(old) < key(self.new) and key(new) > key(self.old))
 
+    def is_crossed(self, old: str, new: str) -> bool:
+        """Whether an upgrade is all but sure to meet the change. Between two majors, it came with one of them."""
+        scheme = scheme_of(self.ecosystem)
+        place = scheme.key if scheme.line(self.old) == scheme.line(self.new) else scheme.line
+        return bool(place(old) <= place(self.old) and place(new) >= place(self.new))
+
 
 class Recipe(_Knowledge, frozen=True, tag="recipe"):
     moves: Annotated[tuple[Move, ...], msgspec.Meta(max_length=500)] = ()
@@ -175,7 +184,10 @@ def describe(part: Part) -> str:
     if isinstance(part, Move):
         return f"{part.old} -> {part.new}" + " (a guess)" * part.guess
     if isinstance(part, Option):
-        return f"{part.of}: the option {part.old or '(none)'} -> {part.new or '(none)'}"
+        old, new = (
+            f"{n}: {v}" if n and v else n or "(none)" for n, v in ((part.old, part.when), (part.new, part.value))
+        )
+        return f"{part.of}: the option {old} -> {new}"
     return f"{part.match} -> {part.fix}" if isinstance(part, Rule) else f"overrides of {part.of}"
 
 

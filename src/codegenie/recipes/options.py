@@ -12,6 +12,7 @@ from codegenie.recipes.rules import Mark, fill, is_loose, stands_for
 from codegenie.recipes.symbols import Symbol
 from codegenie.recipes.syntax import Edit, Entry, parts, span
 
+_COPIERS = ("dict", "Object.assign", "Object.freeze")
 _CONTAINERS = {*syntax.MAPPINGS, "argument_list"}
 
 
@@ -56,6 +57,8 @@ def _at(source: Source, top: SgNode, path: Sequence[str]) -> list[Entry]:
 def _changed(source: Source, option: Option, top: SgNode, marks: dict[str, str]) -> Iterator[Edit]:
     old, new = (option.old or "").split("."), (option.new or "").split(".")
     for entry in _at(source, top, old):
+        if _serves_others(source, entry.node, option):
+            continue
         constant = source.literal(entry.value) or entry.value
         if option.when and syntax.plain(constant.text()) != syntax.plain(option.when):
             continue
@@ -76,6 +79,22 @@ def _changed(source: Source, option: Option, top: SgNode, marks: dict[str, str])
             elif holder:
                 yield _without(entry.node)
                 yield _with(source, holder, _written(source, holder, rest, value))
+
+
+def _serves_others(source: Source, entry: SgNode, option: Option) -> bool:
+    """Whether the object that holds this entry is also read for it, or given to something else."""
+    holders, package = set(entry.ancestors()), Symbol.parse(option.of).package(source.python)
+    for use in source.scopes.uses:
+        if source.literal(use) not in holders or not (above := use.parent()):
+            continue
+        if above.kind() in ("subscript", "subscript_expression") or syntax.member(above):
+            if (option.old or "").partition(".")[0] in syntax.words(above.text())[1:]:
+                return True
+        elif (call := syntax.nearest(use, syntax.CALLS)) and {use, above} & set(syntax.arguments(call)):
+            called, name = source.called(call), (syntax.callee(call) or call).text()
+            if not (called and called.package(source.python) == package) and name not in _COPIERS:
+                return True
+    return False
 
 
 def _added(

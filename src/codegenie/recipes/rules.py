@@ -19,6 +19,7 @@ _LOOSE = {
     "binary_operator", "boolean_operator", "conditional_expression", "comparison_operator", "not_operator", "lambda",
     "as_expression", "unary_operator", "assignment_expression",
 }  # fmt: skip
+_NO_OPERAND = {*_LOOSE, "object", "number", "integer", "function_expression"}
 _SLOTS = {"arguments", "argument_list", "pair", "keyword_argument", "parenthesized_expression", "array", "list"}
 
 
@@ -34,7 +35,7 @@ def edits(source: Source, rules: Sequence[Rule], mark: Mark) -> list[Edit]:
         for name, nodes in captures.items():
             first, last = (syntax.span(nodes[0])[0], syntax.span(nodes[-1])[1]) if nodes else (0, 0)
             values[name] = syntax.splice(source.text, made, first, last)
-        loose = {name for name, nodes in captures.items() if len(nodes) == 1 and nodes[0].kind() in _LOOSE}
+        loose = {name for name, nodes in captures.items() if len(nodes) == 1 and nodes[0].kind() in _NO_OPERAND}
         text = _fitted(source, node, fill(rule.fix, values, loose))
         made = [edit for edit in made if not (start <= edit.start and edit.end <= end)] + [Edit(start, end, text)]
     return made
@@ -59,6 +60,8 @@ def _fitted(source: Source, node: SgNode, text: str) -> str:
     above = node.parent()
     if node.kind() == "shorthand_property_identifier":
         return f"{node.text()}: {text}"
+    if text[:1] in "([`" and _could_continue(source, node):
+        return ";" + text
     if not above or above.kind() in _SLOTS or not (is_loose(above) or syntax.member(above) or syntax.callee(above)):
         return text
     top = [
@@ -67,13 +70,38 @@ def _fitted(source: Source, node: SgNode, text: str) -> str:
     return f"({text})" if top and is_loose(top[0]) else text
 
 
+def _could_continue(source: Source, node: SgNode) -> bool:
+    """Whether it starts a statement after one that has no semicolon."""
+    statement = None if source.python else syntax.nearest(node, {"expression_statement"})
+    if not statement or syntax.span(statement)[0] != syntax.span(node)[0]:
+        return False
+    before = [one for one in syntax.parts(statement.parent()) if syntax.span(one) < syntax.span(statement)]
+    in_a_list = (above := statement.parent()) and above.kind() in ("program", "statement_block", "switch_case")
+    return bool(in_a_list and before and not before[-1].text().endswith(";"))
+
+
+def _may_await(source: Source, node: SgNode) -> bool:
+    if function := syntax.nearest(node, syntax.FUNCTIONS):
+        return any(child.kind() == "async" for child in function.children())
+    return any(statement.form == "import" for statement in source.scopes.statements)
+
+
+def _is_other(source: Source, node: SgNode | None, sort: str) -> bool:
+    seen = node and syntax.sort_of(source.literal(node) or syntax.bare(node))
+    return seen != sort if seen else bool((symbol := source.symbol(node)) and not symbol.static)
+
+
 def _matches(source: Source, rule: Rule) -> Iterator[tuple[SgNode, dict[str, list[SgNode]]]]:
     variables = {found[1]: found[0].startswith("$$$") for found in VARIABLE.finditer(rule.match)}
-    alone = VARIABLE.fullmatch(rule.match)
+    alone, awaits = VARIABLE.fullmatch(rule.match), "await" in syntax.words(rule.fix)
     for node in source.references if alone else source.root.find_all(pattern=rule.match):
         captures = {name: [node] if alone else _captured(node, name, many) for name, many in variables.items()}
         singles = {name: nodes[0] for name, nodes in captures.items() if nodes and not variables[name]}
         if any(one.kind() in syntax.SPREADS or one.kind() == "keyword_argument" for one in singles.values()):
+            continue
+        if any(_is_other(source, singles.get(name), sort) for name, sort in rule.kinds.items()):
+            continue
+        if awaits and not _may_await(source, node):
             continue
         same = (
             name in singles and syntax.plain(singles[name].text()) == syntax.plain(code)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ast_grep_py import SgNode, SgRoot
 
@@ -27,6 +27,16 @@ WRAPPERS = {
 }  # fmt: skip
 NOTHING = {"none", "null", "undefined"}
 _SCALARS = {"number", "integer", "float", "true", "false", *NOTHING}
+_TEXTS = {"string", "template_string", "concatenated_string", "regex"}
+Sort = Literal["text", "number", "boolean", "list", "mapping", "function"]
+_SORTS: dict[Sort, set[str]] = {
+    "text": _TEXTS,
+    "number": {"number", "integer", "float"},
+    "boolean": {"true", "false"},
+    "list": {"array", "list", "tuple"},
+    "mapping": MAPPINGS,
+    "function": FUNCTIONS,
+}
 _MEMBERS = {
     "member_expression": ("object", "property"),
     "nested_identifier": ("object", "property"),
@@ -105,7 +115,14 @@ def string_value(node: SgNode | None) -> str | None:
 def is_literal(node: SgNode) -> bool:
     if node.kind() in ("array", "list", "tuple"):
         return all(map(is_literal, parts(node)))
-    return node.kind() in _SCALARS or string_value(node) is not None
+    if node.kind() in _TEXTS:
+        return not any(inner.kind() in ("interpolation", "template_substitution") for inner in walk(node))
+    return node.kind() in _SCALARS
+
+
+def sort_of(node: SgNode) -> Sort | None:
+    """What kind of value an expression writes out."""
+    return next((sort for sort, kinds in _SORTS.items() if node.kind() in kinds), None)
 
 
 def plain(text: str) -> str:

@@ -4,6 +4,7 @@ import json
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from fnmatch import fnmatchcase
 
 from codegenie import textfile
 from codegenie.ecosystems.files import Commit
@@ -17,20 +18,27 @@ _LONGEST_MEAN_LINE = 200
 
 _TOOLING = re.compile(
     r"(^|/)(\.|(scripts?|ci|testing|test[-_]?(utils?|helpers?|support|setup)|mocks?)[/.])"
+    r"|(^|[/_.-])(tests?|specs?|e2e)[/_.-]|(^|/)test[^/]*\.py$|(^|/)global[-_.]?(setup|teardown)\b"
+    r"|(^|/)(bin/(release|deploy|publish|build)|webpack|rollup|karma|jest|vitest)[.-]"
     r"|^(tools?|build|dist|out|coverage|hack)/"
     r"|(^|/)(setup|noxfile|toxfile|fabfile|dodo|pavement|sitecustomize|usercustomize|hatch_build|run_?tests?)\.py$"
     r"|(^|/)(gulpfile|gruntfile|jakefile|dangerfile|setup-?tests?|run-?tests?)\b"
-    r"|(^|/)(jest|vitest|vite|karma|mocha|ava|babel|webpack|rollup|eslint|playwright|cypress|wdio|nyc|protractor)\."
+    r"|(^|/)(vite|mocha|ava|babel|eslint|playwright|cypress|wdio|nyc|protractor|next|nuxt|tailwind|postcss)\."
     r"([\w-]+\.)*(config|conf|setup|workspace)\.|^[\w.-]+\.(config|conf)\.\w+$",
     re.IGNORECASE,
 )
 _USES_A_TEST_RUNNER = re.compile(
     r"""(require\(|from|import)\s*['"](node:test|mocha|chai|vitest|@jest/globals|tape|tap|ava|uvu|jasmine)['"/]"""
-    r"|^\s*(import|from)\s+(pytest|unittest|nose|django\.test)\b",
+    r"|^\s*(import|from)\s+(pytest|unittest|nose|django\.test|invoke|nox)\b"
+    r"""|^\s*(describe|it|test)(\.\w+)?\(\s*['"`]|^def test_""",
     re.MULTILINE,
 )
 _RUNS = re.compile(
     r"\b(?:node|python[\d.]*|tsx|ts-node|bun|mocha|tape|tap|ava|pytest|unittest)\s([^&|;]*)|(\./[^\s&|;]+)"
+)
+_RUNNERS_SETTINGS = re.compile(r"\.mocharc\..*|(jest|vitest|vite|ava|playwright)\.config\..*")
+_LOADED_BY_A_RUNNER = re.compile(
+    r"""\b(?:\w*[sS]etup\w*|\w+Teardown|require|file|spec|testEnvironment|reporters?)['"]?\s*:\s*(\[[^]]*|\S+)"""
 )
 _STARTS_THE_PRODUCT = re.compile(r"(pre|post)?(start|dev|serve|server|watch|debug)\b")
 
@@ -60,16 +68,37 @@ def sources(
 ) -> dict[str, TextFile]:
     run = {place for command in commands for place in _run_by(command or "", folder)}
     for name, data in manifests.items():
-        for script, command in _scripts(name, data).items():
+        run.update(
+            _named_in(
+                json.dumps([_table(name, data, key) for key in ("jest", "mocha", "ava")]), posixpath.dirname(name)
+            )
+        )
+        for script, command in _table(name, data, "scripts").items():
             run.update(() if _STARTS_THE_PRODUCT.match(script) else _run_by(str(command), posixpath.dirname(name)))
-    own = (path for path in files.paths if path.endswith(".py") == python and allowed(path, folder))
-    return read(files, (path for path in own if run.isdisjoint([path, posixpath.splitext(path)[0]])))
+    settings = (path for path in files.paths if _RUNNERS_SETTINGS.fullmatch(posixpath.basename(path)))
+    for name, data in files.read_many(settings, MOST_BYTES).items():
+        run.update(_named_in(data.decode(errors="replace"), posixpath.dirname(name)))
+    patterns = [place.replace("**/", "*") for place in run if "*" in place]
+    projects = {posixpath.dirname(name) for name in manifests}
+
+    def is_free(path: str) -> bool:
+        is_run = path in run or posixpath.splitext(path)[0] in run or any(fnmatchcase(path, p) for p in patterns)
+        is_tooling = posixpath.dirname(path) in projects and not allowed(posixpath.basename(path))
+        return allowed(path, folder) and not (is_run or is_tooling)
+
+    return read(files, (path for path in files.paths if path.endswith(".py") == python and is_free(path)))
 
 
-def _scripts(name: str, data: bytes) -> dict[str, object]:
+def _named_in(settings: str, folder: str) -> Iterator[str]:
+    for found in _LOADED_BY_A_RUNNER.finditer(settings):
+        for word in re.findall(r"[\w./*-]+", found[1].replace("<rootDir>", ".")):
+            yield posixpath.normpath(posixpath.join(folder, word))
+
+
+def _table(name: str, data: bytes, key: str) -> dict[str, object]:
     is_manifest = posixpath.basename(name) == "package.json"
-    scripts = json.loads(textfile.decode(name, data).text).get("scripts") if is_manifest else None
-    return scripts if isinstance(scripts, dict) else {}
+    found = json.loads(textfile.decode(name, data).text).get(key) if is_manifest else None
+    return found if isinstance(found, dict) else {}
 
 
 def _run_by(command: str, folder: str) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from codegenie.change import gates
 from codegenie.change.gates import Failure
@@ -34,6 +35,12 @@ class _Breakage:
     tree: Tree
     upgrades: list[Upgrade]  # the one that the move is for comes first
     notes: list[str] = field(default_factory=list)
+
+
+class _Fitting(NamedTuple):
+    id: str
+    recipe: model.Recipe
+    upgrade: Upgrade
 
 
 class Repairer:
@@ -85,26 +92,35 @@ class Repairer:
         found.sort(key=lambda upgrade: upgrade.name != move.bumps[0].old.name)
         return _Breakage(move, moves, tree, found) if move in moves and found else None
 
-    def _recipes(self, breakage: _Breakage, bold: bool) -> Iterator[Repair]:
+    def _recipes(self, breakage: _Breakage) -> Iterator[_Fitting]:
+        """In the order of their releases, and the fuller one first."""
         bench = self._bench
         used = {repair.maker for repair in bench.repairs}
         for upgrade in breakage.upgrades:
             entries = self._knowledge.entries(subject_of(bench.inventory.ecosystem, upgrade.name))
-            decoded = [(model.decode(entry.content, entry.id), entry.id) for entry in entries if entry.id not in used]
-            for recipe, id in sorted(decoded, key=lambda pair: bench.inventory.scheme.key(pair[0].new)):
-                if isinstance(recipe, model.Recipe) and recipe.spans(*upgrade[1:]) and not bench.foreign(recipe):
-                    yield bench.by_recipe(id, recipe, upgrade, breakage.tree, bold)
+            decoded = [(entry.id, model.decode(entry.content, entry.id)) for entry in entries if entry.id not in used]
+            found = [_Fitting(id, recipe, upgrade) for id, recipe in decoded if isinstance(recipe, model.Recipe)]
+            found.sort(key=lambda one: (bench.inventory.scheme.line(one.recipe.new), -len(one.recipe.parts)))
+            yield from (one for one in found if one.recipe.spans(*upgrade[1:]) and not bench.foreign(one.recipe))
+
+    def _together(self, fitting: Sequence[_Fitting], tree: Tree, bold: bool) -> list[Repair]:
+        """Those that change something. A part that two share is used once, since a second swap would undo the first."""
+        bench, repairs, seen = self._bench, list(self._bench.repairs), set[str]()
+        for id, recipe, upgrade in fitting:
+            rest = recipe.having([part for part in recipe.parts if model.part_essence(part) not in seen])
+            seen.update(map(model.part_essence, rest.parts))
+            repair = bench.by_recipe(id, rest, upgrade, tree, bold)
+            repairs += [repair] * bool(bench.changed(repairs, [*repairs, repair]))
+        return repairs[len(bench.repairs) :]
 
     def _with_recipes(self, breakage: _Breakage) -> bool:
         """All together, then each alone, and last with the guesses that only the tests can check."""
-        bench, made = self._bench, self._bench.repairs
-        plain = list(self._recipes(breakage, False))
-        choices = [plain, *([one] for one in plain[:_MOST_ALONE]), list(self._recipes(breakage, True))]
+        bench, made, fitting = self._bench, self._bench.repairs, list(self._recipes(breakage))
+        choices = [(fitting, False), *(([one], False) for one in fitting[:_MOST_ALONE]), (fitting, True)]
+        sure = {id for id, recipe, upgrade in fitting if recipe.is_crossed(*upgrade[1:])}
         tried: list[tuple[list[Repair], Failure]] = []
-        for choice in filter(None, choices):
-            choice = [
-                one for n, one in enumerate(choice) if bench.changed([*made, *choice[:n]], [*made, *choice[: n + 1]])
-            ]
+        for chosen, bold in choices:
+            choice = self._together(chosen, breakage.tree, bold)
             if not choice or any(not bench.changed([*made, *other], [*made, *choice]) for other, _ in tried):
                 continue
             if not (plain_failure := bench.judge(made, breakage.moves)):
@@ -113,11 +129,9 @@ class Repairer:
             self._say(f"Repairing {breakage.upgrades[0]} with the recipe {names}")
             if not (failure := bench.judge([*made, *choice], breakage.moves)):
                 bench.repairs += choice
-                first = tried[0][0] if tried and choice[0] in plain else []
-                self.harmed |= {one.maker: one.upgrade for one in first if len(first) == 2 and one not in choice}
                 return True
             tried.append((choice, failure))
-            if len(choice) == 1 and choice[0] in plain and _is_earlier(failure, plain_failure):
+            if len(choice) == 1 and not bold and choice[0].maker in sure and _is_earlier(failure, plain_failure):
                 self.harmed[choice[0].maker] = choice[0].upgrade
         if tried:
             names, paths = (
