@@ -58,3 +58,10 @@ def test_the_answer_passes_and_nothing_can_be_added(conflicts, needs):
 def test_two_moves_that_need_each_other_survive_a_culprit_between_them():
     search(puzzle := Puzzle(5, lambda moves: 2 in moves or (1 in moves) != (3 in moves)))
     assert puzzle.latest == [0, 1, 3, 4]
+
+
+@given(st.integers(1, 500), st.data())
+def test_a_culprit_that_is_known_to_be_risky_costs_a_few_trials(size, data):
+    culprit = data.draw(st.integers(0, size - 1))
+    search(puzzle := Puzzle(size, lambda moves: culprit in moves), lambda move: move == culprit)
+    assert (set(puzzle.latest), len(puzzle.tried) <= 4) == (set(range(size)) - {culprit}, True)
