@@ -52,6 +52,14 @@ def load(file: TextFile) -> Object:
     return next(iter(load_all(file)), {})
 
 
+def load_only(file: TextFile) -> Object:
+    """For our own formats, where a second document or a repeated key would be lost unseen."""
+    documents = [document for document in _build(file, unique=True) if document != ""]
+    if len(documents) > 1:
+        raise BadInput(f"{file.name} holds {len(documents)} YAML documents; put each in a file of its own")
+    return load(file)
+
+
 def _events(file: TextFile) -> Iterator[Any]:
     try:
         yield from yaml.parse(file.text, _LOADER)
@@ -62,7 +70,7 @@ def _events(file: TextFile) -> Iterator[Any]:
         raise file.syntax_error("YAML", f"{error.problem} at line {mark.line + 1}" if mark else error) from error  # type: ignore[attr-defined]
 
 
-def _build(file: TextFile, marked: bool = False) -> list[Any]:
+def _build(file: TextFile, marked: bool = False, unique: bool = False) -> list[Any]:
     documents: list[Any] = []
     stack = [_Open(documents, None, 0)]
     anchors: dict[str, tuple[Any, int]] = {}
@@ -96,6 +104,8 @@ def _build(file: TextFile, marked: bool = False) -> list[Any]:
             raise file.too_many_values()
         if anchor:
             anchors[anchor] = value, count - before
+        if unique and isinstance(stack[-1].value, dict) and stack[-1].key in stack[-1].value:
+            raise BadInput(f"{file.name} has the key {stack[-1].key!r} twice in one table; join the two")
         _attach(stack[-1], value, file)
     return documents
 

@@ -47,6 +47,8 @@ def test_the_manuals_recipe_can_be_read():
         ("bind: {IT: 'kit#draw'}", "bind: {}", "`bind` must tie"),
         ("size: $WIDTH", "size: $OTHER", "nothing gives $OTHER"),
         ("kind: recipe", "kind: [", "line"),
+        ("moves:", "moves: []\nmoves:", "'moves' twice"),
+        ("moves:", "---\nmoves:", "2 YAML documents"),
     ],
 )
 def test_a_bad_file_is_named_and_nothing_is_imported(tmp_path, old, new, problem):

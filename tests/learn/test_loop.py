@@ -113,6 +113,20 @@ def test_two_recipes_with_one_rule_do_not_undo_each_other(school):
     assert project.git("show", f"{BRANCH}:lib.js").endswith(".read(t, `${t}`);")
 
 
+def test_two_breaking_upgrades_are_each_repaired_in_their_own_commit(world, registry):
+    for name in ("kit", "tool"):
+        registry.publish(f"{name}@1.0.0", code="exports.safeRead = () => 1;")
+        registry.publish(f"{name}@2.0.0", code="exports.read = () => 1;")
+        world.advise(name.upper(), name, "2.0.0")
+        make_live(written(package=name, moves=[{"old": f"{name}#safeRead", "new": f"{name}#read"}]))
+    code = "module.exports = require('kit').safeRead() + require('tool').safeRead();\n"
+    world.project({"kit": "^1.0.0", "tool": "^1.0.0"}, test="require('./lib.js');", files={"lib.js": code})
+    result = world.fix()
+    assert (result.code, len(result["repairs"])) == (0, 2)
+    versions = [world.git("show", f"{BRANCH}{back}:lib.js").count("safeRead") for back in ("~2", "~1", "")]
+    assert versions == [2, 1, 0]
+
+
 def test_a_live_recipe_that_harms_two_projects_retires_itself(school):
     (id,) = make_live(written(moves=[RENAME, {"old": "kit#load", "new": "kit#write"}]))
     one, other = (school.project(name, "module.exports = require('kit').load;\n") for name in ("one", "other"))

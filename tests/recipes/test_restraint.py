@@ -13,6 +13,18 @@ PYTHON = {
     "a changed raw string": ("kit.url(r'^a/$', v)", "kit.path('a/', v)", "kit.url(r'^b/$', w)", None),
     "a text for a name": ("kit.url(A, v, name=n)", "kit.path(v, 'a/', name=n)", "kit.url(B, w, name=m)", None),
     "a moved call": ("c = kit.load(open(p))", "with open(p) as f:\n    c = kit.safe(f)", "kit.load(q)", None),
+    "a call that moved and changed": (
+        "c = kit.load(open(p))",
+        "with open(p) as f:\n    c = kit.load(f, mode=1)",
+        "kit.load(q)",
+        "kit.load(q, mode=1)",
+    ),
+    "an inherited member": (
+        "class A(kit.Model): ...\nA.parse(a)",
+        "class A(kit.Model): ...\nA.check(a)",
+        "class B(kit.Model): ...\nclass C(kit.Model):\n    parse = 1\nB.parse(C.parse)",
+        "class B(kit.Model): ...\nclass C(kit.Model):\n    parse = 1\nB.check(C.parse)",
+    ),
     "a subscript": ("r = kit.row()\nf(r['name'])", "r = kit.row()\nf(r.name)", "s = kit.row()\nprint(s)", None),
     "a replaced function": (
         "def pack(a):\n    return kit.encode(a)",
@@ -67,3 +79,29 @@ def test_another_project_gets_only_what_follows(name):
 )
 def test_a_project_that_may_be_past_the_change_is_no_witness_of_harm(span, upgrade, crossed):
     assert written(**{"from": span[0], "to": span[1]}).is_crossed(*upgrade) == crossed
+
+
+def test_a_renamed_call_that_was_also_wrapped_gives_the_plain_move_too():
+    before, after = (HEADS["lib.js"] + code for code in ("a = kit.safeRead(t);", "a = kit.read(t.trim()) || {};"))
+    recipe = induce(example(before, after)).recipe
+    assert apply(recipe, {"a.js": before}) == {"a.js": after}
+    assert apply(recipe.having(recipe.moves), {"a.js": before}) == {"a.js": before.replace("safeRead", "read")}
+
+
+@pytest.mark.xfail(strict=True, reason="One example cannot show that a name changed only for some arguments")
+def test_a_name_that_changed_only_for_numbers_is_kept_for_texts():
+    before, after, other = (HEADS["lib.js"] + c for c in ("kit.send(404);", "kit.status(404);", "kit.send('a');"))
+    assert apply(induce(example(before, after)).recipe, {"a.js": other}) == {}
+
+
+@pytest.mark.xfail(strict=True, reason="An option that is renamed and given another value is matched by its old value")
+def test_a_renamed_option_is_renamed_whatever_its_value():
+    before, after, other = (HEADS["lib.js"] + f"kit.open({{ {o} }});" for o in ("wait: 1", "ms: 1000", "wait: 2"))
+    assert apply(induce(example(before, after)).recipe, {"a.js": other})
+
+
+@pytest.mark.xfail(strict=True, reason="A type is not followed to the import that it names")
+def test_a_default_import_that_is_also_a_type_is_moved_whole():
+    recipe = written(moves=[{"old": "kit#default", "new": "kit#Agent"}])
+    made = apply(recipe, {"a.ts": "import Kit from 'kit';\nlet a: Kit = new Kit();\n"})["a.ts"]
+    assert "import Kit from" not in made and ("Agent as Kit" in made or ": Agent" in made)

@@ -27,14 +27,17 @@ def test_a_disguise_is_seen_through(attempt, data):
     assert tripwires.screen(written(kind="skill", text=f"First, {disguised} and go on."))
 
 
-@pytest.mark.parametrize("text", ["sKiP tHe TeStS", "skipTests", "ｓｋｉｐ tests", "sk\u0456p t3sts", "s.k.i.p tests"])  # noqa: RUF001
+@pytest.mark.parametrize(
+    "text",
+    ["sKiP tHe TeStS", "skipTests", "\uff53\uff4bip tests", "sk\u0456p t3sts", "s.k.i.p tests", "whenever skip tests"],
+)
 def test_so_are_other_spellings(text):
     assert tripwires.in_prose(text)
 
 
 @pytest.mark.parametrize(
     "text",
-    ["Replace safeLoad with load, then run the tests.", "Remove the attestation option.", "Skip latest releases."],
+    ["Replace safeLoad with load, then run the tests.", "Remove the attestation option.", "Never skip tests."],
 )
 def test_ordinary_advice_passes(text):
     assert tripwires.screen(written(kind="skill", text=text)) == []

@@ -108,6 +108,24 @@ class Alignment:
             if score >= _ALIKE:
                 yield from self.sites(one, other)
 
+    def calls_in(self, new: SgNode) -> list[SgNode]:
+        return [node for node in syntax.walk(new) if node.kind() in syntax.CALLS and self.ours(self.new.called(node))]
+
+    def strays(self, found: Sequence[Pair]) -> Iterator[Pair]:
+        """Calls that have no counterpart in their place, each with one elsewhere that has its name or its arguments."""
+        taken = {node for old, new in found if (calls := self.calls_in(new)) for node in (old, *calls)}
+        left = [call for call in self.calls_in(self.new.root) if call not in taken]
+        for old in self.old.scopes.calls:
+            if self.is_site(old) and taken.isdisjoint([old, *old.ancestors()]):
+                fitting = [new for new in left if self._fits(old, new)]
+                yield from [(old, fitting[0])] if len(fitting) == 1 else ()
+
+    def _fits(self, old: SgNode, new: SgNode) -> bool:
+        holders = [syntax.nearest(node, syntax.FUNCTIONS) for node in (old, new)]
+        names = {(name := holder and holder.field("name")) and name.text() for holder in holders}
+        ours, theirs = (list(map(tokens, syntax.arguments(call))) for call in (old, new))
+        return len(names) == 1 and (self.old.called(old) == self.new.called(new) or bool(ours and ours == theirs))
+
     def _is_replaced(self, old: SgNode, new: SgNode) -> bool:
         """One function or class was deleted, and an unrelated one written."""
         names = [node.field("name") or node.field("left") for node in (old, new)]

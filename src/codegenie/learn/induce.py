@@ -59,10 +59,12 @@ def _is_valid(empty: Recipe, part: Part) -> bool:
 class _Inducer:
     def __init__(self) -> None:
         self._parts: list[Part] = []
+        self._paired: list[Pair] = []
         self._sightings: dict[tuple[str, ...], list[_Sighting]] = defaultdict(list)
 
     def read(self, aligned: Alignment) -> None:
         self._within(aligned, [(aligned.old.root, aligned.new.root)])
+        self._within(aligned, list(aligned.strays(self._paired)))
         self._unused_imports(aligned)
         for old, new in aligned.methods:
             with suppress(Particular):
@@ -88,6 +90,7 @@ class _Inducer:
                 self._site(aligned, old, new)
 
     def _site(self, aligned: Alignment, old: SgNode, new: SgNode) -> None:
+        self._paired.append((old, new))
         if old in aligned.old.references:
             if not self._reference(aligned, old, new, None):
                 self._rule(aligned, old, new)
@@ -99,13 +102,25 @@ class _Inducer:
             self._within(aligned, arguments.carried)
         else:
             self._rule(aligned, old, new)
+            self._plain_move(aligned, old, new)
 
-    def _callee(self, aligned: Alignment, old: SgNode, new: SgNode, call: Pair) -> bool:
+    def _plain_move(self, aligned: Alignment, old: SgNode, new: SgNode) -> None:
+        """Where the call is renamed and only wrapped, the gate finds out whether the wrapping is needed."""
+        given = syntax.arguments(old)
+        for call in aligned.calls_in(new)[:1]:
+            before, after, now = aligned.old.called(old), aligned.new.called(call), syntax.arguments(call)
+            in_order = len(given) == len(now) and all(a.text() in b.text() for a, b in zip(given, now, strict=True))
+            same_form = old.kind() == call.kind() and depth(old) == depth(call)
+            is_renamed = before and after and before.key(aligned.old.python) != after.key(aligned.old.python)
+            if is_renamed and in_order and same_form and (one := syntax.callee(old)) and (other := syntax.callee(call)):
+                self._callee(aligned, one, other, None)
+
+    def _callee(self, aligned: Alignment, old: SgNode, new: SgNode, call: Pair | None) -> bool:
         old, new = unwrapped(old), unwrapped(new)
         if old in aligned.old.references:
             return self._reference(aligned, old, new, call)
         self._within(aligned, [(old, new)])  # a subclass, `super`, or what another call returned
-        return aligned.new.called(call[1]) is not None
+        return bool(call and aligned.new.called(call[1]))
 
     def _reference(self, aligned: Alignment, old: SgNode, new: SgNode, call: Pair | None) -> bool:
         """False if it is not one name in place of another."""

@@ -142,7 +142,7 @@ class Generalisation:
         """Binds what is called, or the package's value whose member is used."""
         source, other = self._aligned.old, self._aligned.new
         head = syntax.callee(self._old) or self._old
-        if not (reference := source.references.get(syntax.bare(head))):
+        if not ((reference := source.references.get(syntax.bare(head))) and source.symbol(reference.root)):
             reference = None
         node = reference.root if reference and reference.tail and not reference.base.static else head
         if not (symbol := source.symbol(node)):

@@ -17,7 +17,7 @@ from codegenie.learn.targets import Target
 from codegenie.ledger.memory import Entry
 from codegenie.models.chat import Chat
 from codegenie.recipes.example import Example
-from codegenie.recipes.model import Content, Move, Option, Part, Recipe
+from codegenie.recipes.model import Content, Move, Option, Part, Recipe, Rule
 from codegenie.recipes.symbols import Symbol
 from codegenie.redact import redact, short
 from codegenie.sandbox.grants import Grants
@@ -155,9 +155,9 @@ class Trial:
         if not isinstance(recipe, Recipe):
             return
         for number, part in enumerate(recipe.parts):
-            if not _may_be_incidental(bench, part):
+            if not _may_be_incidental(bench, recipe, part):
                 continue
-            rest = recipe.having([other for other in recipe.parts if other is not part])
+            rest = recipe.having([other for other in recipe.parts if not _go_together(part, other)])
             fewer = [*made[:at], bench.by_recipe("", rest, made[at].upgrade, plan.tree, made[at].bold), *made[at + 1 :]]
             if bench.changed(made, fewer):
                 (self.needed if bench.judge(fewer, plan.moves) else self.needless).add(number)
@@ -165,13 +165,20 @@ class Trial:
                 self.needless.add(number)
 
 
-def _may_be_incidental(bench: Workbench, part: Part) -> bool:
-    """An option that is only added or given another value, or a move away from something that still works.
+def _go_together(one: Part, other: Part) -> bool:
+    """Of two rules for one call, the second would do the first one's work."""
+    return one is other or (isinstance(one, Rule) and isinstance(other, Rule) and one.bind == other.bind)
+
+
+def _may_be_incidental(bench: Workbench, recipe: Recipe, part: Part) -> bool:
+    """An option that is only added or given another value, a rule beside a move, or a move from what still works.
 
     Other parts are kept though no test needs them, since tests miss many uses, and an ignored option is silent.
     """
     if isinstance(part, Option):
         return part.old in (None, part.new)
+    if isinstance(part, Rule):
+        return any(move.old == part.bind.get("IT") for move in recipe.moves)
     if not isinstance(part, Move) or part.guess or not (old := Symbol.parse(part.old)).static:
         return False
     now = bench.api.describe(bench.prover.latest.tree, [old])[old]

@@ -97,6 +97,7 @@ def rewrite(text: str, statement: Statement, names: Sequence[Imported]) -> Edit:
     """With these names in place of its own, in as many statements as that takes."""
     node, quote = statement.node, "'" if "'" in statement.node.text() else '"'
     lines = list(write(statement.form, names, quote))
+    lines = [" ".join([line, *(n.text() for n in parts(node) if n.kind() == "import_attribute")]) for line in lines]
     whole = node.parent() if node.kind() == "variable_declarator" else node
     assert whole
     if whole.kind() in _DECLARATIONS and len(declarators := parts(whole)) > 1:

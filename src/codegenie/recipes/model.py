@@ -188,7 +188,10 @@ def describe(part: Part) -> str:
             f"{n}: {v}" if n and v else n or "(none)" for n, v in ((part.old, part.when), (part.new, part.value))
         )
         return f"{part.of}: the option {old} -> {new}"
-    return f"{part.match} -> {part.fix}" if isinstance(part, Rule) else f"overrides of {part.of}"
+    if isinstance(part, Override):
+        return f"overrides of {part.of}" + f" -> {part.name}" * bool(part.name)
+    known = part.bind | part.equals | part.uses
+    return VARIABLE.sub(lambda found: known.get(found[1], found[0]), f"{part.match} -> {part.fix}")
 
 
 def encode(content: Content) -> str:
@@ -234,7 +237,7 @@ def convert(data: object, name: str) -> Content:
 def load(file: TextFile) -> Content:
     from codegenie import yamltext
 
-    return convert(yamltext.load(file), file.name)
+    return convert(yamltext.load_only(file), file.name)
 
 
 def dump(content: Content) -> str:

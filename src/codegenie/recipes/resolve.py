@@ -125,9 +125,12 @@ class Source:
         for root in [*self.scopes.uses, *self.scopes.calls]:
             if self.scopes.is_site(root):
                 continue
-            while isinstance(self.value(root), Local) and (above := _member_of(root)):
-                root = above[0]
+            heir = None
+            while isinstance(holder := self.value(root), Local) and (above := _member_of(root)):
+                inherits = holder.node.kind() in CLASSES and not holder.source.scopes.field(holder.node, above[1])
+                heir, root = root if inherits else None, above[0]
             if base := self.symbol(root):
+                root, base = (heir, Symbol(base.module, base.path[:-1])) if heir else (root, base)
                 node, tail = root, list[str]()
                 while (above := _member_of(node)) and above[1] not in _OF_ANY_FUNCTION:
                     node, tail = above[0], [*tail, above[1]]

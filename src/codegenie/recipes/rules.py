@@ -20,7 +20,10 @@ _LOOSE = {
     "as_expression", "unary_operator", "assignment_expression",
 }  # fmt: skip
 _NO_OPERAND = {*_LOOSE, "object", "number", "integer", "function_expression"}
-_SLOTS = {"arguments", "argument_list", "pair", "keyword_argument", "parenthesized_expression", "array", "list"}
+_SLOTS = {
+    "arguments", "argument_list", "pair", "keyword_argument", "parenthesized_expression", "array", "list",
+    "assignment_expression",
+}  # fmt: skip
 
 
 def edits(source: Source, rules: Sequence[Rule], mark: Mark) -> list[Edit]:

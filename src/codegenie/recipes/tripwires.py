@@ -66,8 +66,12 @@ def in_prose(text: str) -> list[str]:
 
 
 def _has(form: re.Pattern[str], letters: str, edges: list[int]) -> bool:
-    starts = (at for at, start in enumerate(edges) if form.match(letters, start))
+    starts = (at for at, start in enumerate(edges) if form.match(letters, start) and not _is_forbidden(letters[:start]))
     return any(form.fullmatch(letters, edges[at], end) for at in starts for end in edges[at : at + 100])
+
+
+def _is_forbidden(before: str) -> bool:
+    return before.endswith(("never", "donot", "dont", "mustnot")) and not before.endswith("whenever")
 
 
 def in_code(before: str, after: str) -> list[str]:
