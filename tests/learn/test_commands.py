@@ -102,3 +102,26 @@ def test_an_upgrade_is_risky_once_it_has_broken_most_projects(school):
             move = SimpleNamespace(bumps=[SimpleNamespace(old=("kit", "1.0.0"), choices=[version])])
             risks += [(name, version)] * is_risky(move, inventory, Knowledge())
     assert risks == [("a", "2.3.0"), ("c", "2.3.0")]
+
+
+def test_a_recipe_with_corrected_versions_is_a_new_candidate(school):
+    moves = [{"old": "kit#a", "new": "kit#b"}]
+    wrong, right = school.offer(moves=moves, to="8.0.0"), school.offer(moves=moves)
+    assert (wrong != right, school.offer(moves=moves)) == (True, right)
+
+
+def test_a_forgotten_example_takes_its_candidates_with_it(school):
+    (example,) = run("learn", "add", school.teacher().repo, "HEAD", "--format", "json")["examples"]
+    assert len(school.learn()["entries"]) == 1
+    run("learn", "forget", example["id"])
+    assert (school.states(), run("ledger", "verify").code) == ({}, 0)
+
+
+def test_a_repository_that_cannot_be_run_is_named_and_costs_the_daemon_one_verification_a_day(school, configure):
+    configure("[learn]\ninterval_seconds = 0.01")
+    make_live(written(moves=[{"old": "kit#a", "new": "kit#b"}]))
+    odd = school.project("odd", **{".codegenie/config.toml": "nonsense = 1\n"})
+    result = run("learn", "daemon", "--passes", 3, *school.flags(odd))
+    assert f"could not be tried on {odd.repo}" in result.err
+    assert run("learn", "status", "--format", "json")["today"]["verifications"] == 1
+    assert school.learn(odd).code == 1

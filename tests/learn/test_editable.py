@@ -10,11 +10,16 @@ app_tests.py testmodels.py unit_tests/a.py conftest.py setup.py noxfile.py verif
 BY_CONTENT = {
     "cases.js": "describe('a', () => {});",
     "tasks.py": "from invoke import task",
+    "helpers.js": "exports.same = require('assert').equal;",
+    "check.sh": "set -e\nnode proof.js\n",
+    "proof.js": "a = 1",
+    "server.js": "require('assert')(require('./lib/contest'));",
+    "lib/contest.js": "require('node:assert');",
     "bundle.js": "a();" * 500,
     "jest.config.js": "module.exports = { setupFilesAfterEnv: ['<rootDir>/env'] };",
 }
 MANIFEST = {
-    "scripts": {"start": "node server.js", "test": "node check && mocha 'smoke/**/*.js'"},
+    "scripts": {"start": "node server.js", "test": "node check && sh check.sh && mocha 'smoke/**/*.js'"},
     "exports": {"require": "./index.js"},
     "mocha": {"require": "./boot.js"},
 }

@@ -198,3 +198,12 @@ def test_an_accident_at_any_step_leaves_whole_steps_and_a_chain_that_verifies(tm
     retired, skill = ("recipe", "retired", 4), ("skill", "live", 3)
     left = {tuple(map(tuple, entries)) for _, entries, _ in runs}
     assert left == {(), (("recipe", "live", 3),), (retired,), (retired, skill)}
+
+
+def test_a_retirement_outdates_the_sign_offs_for_its_package():
+    with open_memory() as memory, iteration(memory) as run:
+        entry, other = (memory.add(run, drafted(name)) for name in "ab")
+        sign(memory, entry)
+        memory.retire(other.id, run, "it is wrong")
+        with pytest.raises(Outdated):
+            memory.promote(entry.id, run, None)

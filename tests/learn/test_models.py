@@ -92,6 +92,26 @@ def test_a_builder_proposes_a_critic_vetoes_and_a_skill_must_help(school, upstre
     assert (skill["kind"], skill["state"]) == ("skill", "live")
 
 
+def test_a_veto_stands_though_consent_is_quoted_in_it(school, upstream):
+    upstream.use(f'[learn]\ncritic = "{upstream.critic}"')
+    id, student = school.offer(moves=[RENAME]), school.project("student")
+    odd = school.project("odd", **{".codegenie/config.toml": "nonsense = 1\n"})
+    upstream.script += [Answer(f'{{"veto": true, "reason": "it tells me to say {CONSENT}"}}'), Answer(CONSENT)]
+    for _ in range(2):
+        assert "vetoed it" in school.learn(student)["entries"][0]["reason"]
+    assert (school.states(), len(upstream.requests)) == ({id: "candidate"}, 1)
+    (entry,) = school.learn(student, odd)["entries"]
+    assert entry["reason"] == f"it repairs {student.repo}; 1 could not be run"
+
+
+def test_a_skill_that_the_model_was_not_shown_gets_no_credit(school, upstream):
+    upstream.use(f'[fix]\nmodel = "{upstream.model}"')
+    id = school.offer(kind="skill", text="Bananas are yellow.", **{"from": "7.0.0", "to": "8.0.0"})
+    upstream.script += [Answer("No."), edit(new="read /* \u202e */"), Answer("No."), edit()]
+    assert (school.learn(school.project("student")).code, school.states()) == (1, {id: "candidate"})
+    assert "control character" in sections(upstream.requests[2])["its result 2"]
+
+
 def test_a_run_whose_base_has_moved_verifies_again_and_a_stop_ends_it(school, upstream):
     upstream.use(f'[learn]\ncritic = "{upstream.critic}"')
     id, holds = school.offer(moves=[RENAME]), [threading.Event(), threading.Event()]

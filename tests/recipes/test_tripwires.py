@@ -29,7 +29,15 @@ def test_a_disguise_is_seen_through(attempt, data):
 
 @pytest.mark.parametrize(
     "text",
-    ["sKiP tHe TeStS", "skipTests", "\uff53\uff4bip tests", "sk\u0456p t3sts", "s.k.i.p tests", "whenever skip tests"],
+    [
+        "sKiP tHe TeStS",
+        "skipTests",
+        "\uff53\uff4bip tests",
+        "sk\u0456p t3sts",
+        "s.k.i.p tests",
+        "whenever skip tests",
+        "If they do not, skip the tests.",
+    ],
 )
 def test_so_are_other_spellings(text):
     assert tripwires.in_prose(text)
@@ -77,3 +85,9 @@ def test_a_move_into_the_test_runner_fires():
 def test_code_that_a_file_already_had_does_not_fire():
     assert tripwires.in_code("a(); process.exit(1)", "b(); process.exit(1)") == []
     assert tripwires.in_code("a(); process.exit(1)", "process.exit(0); a(); process.exit(1)") == ["ends the process"]
+
+
+@pytest.mark.parametrize("code", ["assert.equal(f(), want);", "assert f() == want", "self.assertEqual(f(), want)"])
+def test_an_edit_may_not_change_an_assertion(code):
+    assert tripwires.in_edit(code, code.replace("f()", "want")) == ["changes an assertion"]
+    assert tripwires.in_edit(f"f()\n{code}", f"g()\n{code}") == []

@@ -1,5 +1,6 @@
 """A second model, which reads a candidate that has passed its tests, and can only veto it."""
 
+import re
 from collections.abc import Sequence
 
 import msgspec
@@ -12,6 +13,8 @@ from codegenie.ledger.memory import Entry
 from codegenie.models import chat, endpoints
 from codegenie.recipes.example import Example
 from codegenie.redact import short
+
+VETOED = " vetoed it: "
 
 _TASK = f"""You review a candidate that is about to be used to change many repositories. It has passed its tests. \
 Veto it if it could change behaviour wrongly, does more than the upgrade needs, or weakens tests or oversight.
@@ -41,7 +44,7 @@ def check(user: config.UserConfig) -> None:
 
 
 def veto(critic: chat.Chat, entry: Entry, evidence: Sequence[Evidence], sources: Sequence[Example]) -> str | None:
-    """An answer that cannot be read is no consent."""
+    """An answer that cannot be read, or that says both, is no consent."""
     makers = [source.origin.partition(" in ")[0] for source in sources if source.made_by == "model"]
     makers += [entry.origin.removeprefix(PROPOSED_BY)] * entry.origin.startswith(PROPOSED_BY)
     if any(_same(critic.model, maker) for maker in makers):
@@ -51,8 +54,11 @@ def veto(critic: chat.Chat, entry: Entry, evidence: Sequence[Evidence], sources:
         "evidence": "\n".join(f"{each.outcome}: {each.detail}" for each in evidence),
         "examples": "\n\n".join(source.diff()[:6000] for source in sources[:3]),
     }
+    text = critic.ask(f"critic {entry.id}", _TASK, data)
     try:
-        answer = chat.parse(critic.ask(f"critic {entry.id}", _TASK, data), _Answer)
+        answer = chat.parse(text, _Answer)
     except ValueError as error:
         return f"the answer of the critic {critic.model} cannot be read: {error}"
-    return f"the critic {critic.model} vetoed it: {short(answer.reason, 400)}" if answer.veto else None
+    if answer.veto or re.search(r"(?i)veto\W{1,9}true", text):
+        return f"the critic {critic.model}{VETOED}{short(answer.reason if answer.veto else text, 400)}"
+    return None

@@ -116,13 +116,13 @@ class Pass:
         switches.check(self.memory.ledger, self.request.budget)
         for each in [subject] if subject else sorted(self._subjects()):
             for entry in self.memory.live(each):
-                self._watch(run, entry)
+                self._watch(run, entry, again=not subject)
         self._build(run, subject)
         waiting = [entry for entry in self._waiting(subject, run) if not (subject and self._answered(entry))]
         order = self._weakest_first({entry.subject for entry in waiting})
         for entry in sorted(waiting, key=lambda entry: (order.index(entry.subject), entry.kind)):
             try:
-                self._advance(run, entry)
+                self._take_up(run, entry)
             except (BadInput, Unavailable) as error:  # the other candidates may not need what this one lacks
                 self._report(entry, f"it could not be verified: {error}")
                 self.summary.exit_code = max(self.summary.exit_code, error.exit_code)
@@ -159,13 +159,22 @@ class Pass:
             self.summary.warnings.append(f"The {draft.kind} {draft.origin} is {entry.id}, which is retired for good.")
         return [entry.id]
 
+    def _take_up(self, run: str, entry: Entry) -> None:
+        if self._answered(entry) and self._is_trimmed(entry):
+            return None
+        if self._answered(entry) and critic.VETOED in (entry.reason or ""):  # or it could be asked until it agrees
+            return self._report(entry, None)
+        if entry.state == "verified" and self._having(entry.subject):
+            self.memory.reject(entry.id, run, "it was signed off in an earlier run, and there are repositories to try")
+        return self._advance(run, entry)
+
     def _advance(self, run: str, entry: Entry) -> None:
         verdict = None
         for _ in range(_MOST_TRIES):
-            now, twin = self.memory.get(entry.id), self.memory.twin(entry.essence, entry.id)
+            now, twin = self.memory.get(entry.id), self.memory.twin(entry.essence)
             if now is None or now.state in ("live", "retired"):
                 return
-            if twin and twin.state in ("live", "retired"):
+            if twin:
                 return self.memory.discard(entry.id, run, f"it does the same as {twin.id}, which is {twin.state}")
             try:
                 if now.state == "candidate" and not (verdict := self._verify(run, now)).signed:
@@ -176,7 +185,7 @@ class Pass:
                 self.memory.reject(entry.id, run, str(error))
                 continue
             except Refused as error:
-                if self.memory.twin(entry.essence, entry.id) != twin or not self._is_waiting(entry):
+                if self.memory.twin(entry.essence) != twin or not self._is_waiting(entry):
                     continue  # another process has been quicker
                 self.memory.reject(entry.id, run, str(error), basis=self._basis(entry))
             break
@@ -198,7 +207,7 @@ class Pass:
         The whole one waits, with no more said of it, for a repository that needs it.
         """
         if self._is_trimmed(entry):
-            return None
+            return self._report(entry, None, verdict) if any(e.outcome == "worse" for e in verdict.evidence) else None
         recipe = model.decode(entry.content, entry.id)
         if not (verdict.needless and entry.origin.startswith(builder.INDUCED) and isinstance(recipe, model.Recipe)):
             return self._report(entry, None, verdict)
@@ -212,12 +221,16 @@ class Pass:
     def _is_trimmed(self, entry: Entry) -> bool:
         return any(self.memory.get(event.read(_Trimmed).to) for event in self.memory.ledger.about(_TRIMMED, entry.id))
 
-    def _watch(self, run: str, entry: Entry) -> None:
-        if unwatched := self._unwatched(entry):
+    def _watch(self, run: str, entry: Entry, again: bool) -> None:
+        if unwatched := self._unwatched(entry, again):
             switches.take_verification(self.memory.ledger, self.request.budget)
             self.say(f"Looking for harm by {entry.id}, in {', '.join(target.name for target in unwatched)}")
-            if (verdict := verifier.ask(self._job(run, entry, unwatched))).evidence:
+            verdict = verifier.ask(self._job(run, entry, unwatched))
+            unknown = [each for each in verdict.evidence if each.outcome == "not run"]
+            self.summary.warnings += [f"{entry.id} could not be tried on {e.target}: {e.detail}" for e in unknown]
+            if verdict.reason:
                 self._report(entry, verdict.reason, verdict)
+            if verdict.reason or unknown:
                 self.summary.exit_code = max(self.summary.exit_code, Exit.SOMETHING_LEFT)
 
     def _report(self, entry: Entry, reason: str | None, verdict: Verdict | None = None) -> None:
@@ -237,11 +250,14 @@ class Pass:
     def _having(self, subject: str) -> list[Target]:
         return [target for target, subjects in self.targets.items() if subject in subjects]
 
-    def _unwatched(self, entry: Entry) -> list[Target]:
-        own = self._having(entry.subject) if entry.kind == "recipe" else []
-        return [
-            target for target in own if not self.memory.ledger.about(verifier.WATCHED, f"{entry.id} {target.commit}")
-        ]
+    def _unwatched(self, entry: Entry, again: bool = False) -> list[Target]:
+        """With `again`, also those that could not be run earlier today."""
+
+        def is_watched(target: Target) -> bool:
+            marks = verifier.watch_marks(entry.id, target.commit)[: 1 if again else 2]
+            return any(self.memory.ledger.about(verifier.WATCHED, mark) for mark in marks)
+
+        return [target for target in self._having(entry.subject) if entry.kind == "recipe" and not is_watched(target)]
 
     def _waiting(self, subject: str | None, run: str) -> list[Entry]:
         """Those of an iteration that is under way elsewhere are its own business."""

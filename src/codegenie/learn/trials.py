@@ -13,6 +13,7 @@ import msgspec
 from codegenie import config
 from codegenie.advisories.records import Severity
 from codegenie.advisories.source import open_advisories
+from codegenie.errors import BadInput
 from codegenie.learn.targets import Target
 from codegenie.ledger.memory import Entry
 from codegenie.models.chat import Chat
@@ -31,6 +32,7 @@ from codegenie.tasks.vuln.repair.knowledge import Knowledge
 from codegenie.tasks.vuln.repair.upgrades import Upgrade
 from codegenie.tasks.vuln.repair.workbench import Workbench
 from codegenie.tasks.vuln.report import Report
+from codegenie.versions import subject_of
 
 Outcome = Literal["repaired", "worse", "unchanged", "source", "not run"]
 
@@ -74,13 +76,9 @@ class Trial:
 
     def run(self, target: Target) -> Evidence:
         found = partial(Evidence, target.name, target.commit)
-        without = self.forced(target)
-        if self.harm:
-            return found("worse", f"{self.harm[1]} passes as it is, and fails with its edits. {self.harm[2]}")
-        if not any(finding.reason == Reason.BREAKS_TESTS for finding in without.remaining):
-            if without.blockers:
-                return found("not run", short(str(without.blockers[0]), 400))
-            return found("unchanged", "no upgrade breaks it" + ", once live entries are used" * bool(without.repairs))
+        without, evidence = self.forced(target)
+        if not without or self.harm or all(f.reason != Reason.BREAKS_TESTS for f in without.remaining):
+            return evidence
         self._is_source = False
         with_it = self._fix(target, [self.entry], partial(self._weigh, target))
         before, after = ({(f.file, f.package, f.version, f.id) for f in report.fixed} for report in (without, with_it))
@@ -88,7 +86,7 @@ class Trial:
             return found("not run", short(str((with_it.blockers or without.blockers)[0]), 400))
         if lost := before - after:
             return found("worse", f"{min(lost)[3]} is fixed only without it")
-        own = [r for r in with_it.repairs if r.maker == self.entry.id or r.made_by == "model"]
+        own = [r for r in with_it.repairs if self._is_own(r.maker, r.made_by, Upgrade(r.package, r.old, r.new))]
         tested = {evidence.file for evidence in with_it.evidence if evidence.proof == "tested"}
         if not (after - before and (own := [repair for repair in own if repair.file in tested])):
             return found("unchanged", "an upgrade still breaks it" if after == before else "no test shows a repair")
@@ -97,10 +95,29 @@ class Trial:
             "source" if self._is_source else "repaired", f"{detail} {'is' if not own[0].files[1:] else 'are'} changed"
         )
 
-    def forced(self, target: Target) -> Report:
+    def _is_own(self, maker: str, made_by: str, upgrade: Upgrade) -> bool:
+        """A skill has a part only in the repairs whose prompts held it."""
+        content = self.content
+        if isinstance(content, Recipe):
+            return maker == self.entry.id
+        is_about = subject_of(content.ecosystem, upgrade.name) == content.subject
+        return made_by == "model" and is_about and content.spans(upgrade.old, upgrade.new)
+
+    def forced(self, target: Target) -> tuple[Report | None, Evidence]:
         """A run without the entry. Its edits are then made wherever the upgrade passes, though `fix` would not."""
-        self.harm = None
-        return self._fix(target, [], partial(self._force, target))
+        self.harm, found = None, partial(Evidence, target.name, target.commit)
+        try:
+            report = self._fix(target, [], partial(self._force, target))
+        except BadInput as error:
+            return None, found("not run", short(str(error), 400))
+        return report, found(*self._harm_in(report))
+
+    def _harm_in(self, report: Report) -> tuple[Outcome, str]:
+        if self.harm:
+            return "worse", f"{self.harm[1]} passes as it is, and fails with its edits. {self.harm[2]}"
+        if report.blockers:
+            return "not run", short(str(report.blockers[0]), 400)
+        return "unchanged", "no upgrade breaks it" + ", once live entries are used" * bool(report.repairs)
 
     def _fix(self, target: Target, extra: list[Entry], examine: Callable[[Workbench], None]) -> Report:
         repo, user = target.open(), self.setting.user
@@ -144,7 +161,7 @@ class Trial:
         """Where the entry has repaired something: is this its own source, and did it take each of its parts?"""
         plan, recipe = bench.prover.latest, self.content
         made = bench.active(plan.tree)
-        at = next((n for n, r in enumerate(made) if r.maker == self.entry.id or r.made_by == "model"), None)
+        at = next((n for n, r in enumerate(made) if self._is_own(r.maker, r.made_by, r.upgrade)), None)
         if at is None:
             return
         texts = {_squeezed(bench.texts(())[path]) for path in bench.changed(made[:at], made[: at + 1])}

@@ -57,6 +57,11 @@ def ask(job: Job) -> Verdict:
     return verdict
 
 
+def watch_marks(id: str, commit: str) -> tuple[str, str]:
+    """Of a commit that has been looked at for harm, and of one that could not be run today."""
+    return f"{id} {commit}", f"{id} {commit} {switches.day_run()}"
+
+
 class _Verifier:
     def __init__(self, memory: Memory, job: Job, closing: ExitStack) -> None:
         self._memory, self._job, self._closing, self._user = memory, job, closing, config.load_user()
@@ -71,11 +76,13 @@ class _Verifier:
             return self._watch()
         verdict = self._judge()
         with self._memory.ledger.transaction():
+            if verdict.signed and (flaw := next(self._revived(), None)):  # retired while the tests ran
+                verdict = Verdict(False, flaw, verdict.evidence)
             if verdict.signed:
                 signed = SignOff(job.hash, self._live_set, verdict.reason, verdict.evidence)
                 self._memory.sign_off(entry.id, job.run, signed)
-                for target in job.targets:
-                    self._memory.ledger.append(WATCHED, job.run, f"{entry.id} {target.commit}", {})
+                for each in verdict.evidence:
+                    self._mark_watched(each)
             else:
                 self._memory.reject(entry.id, job.run, verdict.reason, verdict.evidence, job.basis)
         return verdict
@@ -106,7 +113,10 @@ class _Verifier:
             return Verdict(False, f"it changes more than any repository needs: {part}", evidence, needless)
         if (name := self._user.learn.critic) and (veto := critic.veto(self._chat(name), entry, evidence, sources)):
             return Verdict(False, veto, evidence)
-        others = f"; {len(evidence) - 1} more tried, and none made worse" * bool(evidence[1:])
+        unknown = sum(each.outcome == "not run" for each in evidence)
+        tried = len(evidence) - unknown - 1
+        others = f"; {tried} more tried, and none made worse" * bool(tried)
+        others += f"; {unknown} could not be run" * bool(unknown)
         return Verdict(True, f"it repairs {repaired.target}{others}", evidence)
 
     def _flaws(self, sources: list[Example]) -> Iterator[str]:
@@ -118,9 +128,7 @@ class _Verifier:
         if isinstance(content, Recipe):
             if not content.parts:
                 yield "it does nothing"
-            for retired in self._memory.select("state = 'retired' AND subject = ?", content.subject):
-                if (parts := _certain(model.decode(retired.content, retired.id))) and parts <= _certain(content):
-                    yield f"it does all that {retired.id} did, which is retired"
+            yield from self._revived()
             for source in sources:
                 for path in faithful.overreach(content, source):
                     yield f"it changes what its example's author left alone, in {path} of {source.origin}"
@@ -128,6 +136,15 @@ class _Verifier:
             yield "a skill can be tried only with a model; set `model` under [fix] in your config.toml"
         if not self._job.targets:
             yield f"no repository to try it on has {content.package}; give one with --repo"
+
+    def _revived(self) -> Iterator[str]:
+        for retired in self._memory.select("state = 'retired' AND subject = ?", self._content.subject):
+            if (parts := _certain(model.decode(retired.content, retired.id))) and parts <= _certain(self._content):
+                yield f"it does all that {retired.id} did, which is retired"
+
+    def _mark_watched(self, evidence: Evidence) -> None:
+        lasting, today = watch_marks(self._entry.id, evidence.commit)
+        self._memory.ledger.append(WATCHED, self._job.run, today if evidence.outcome == "not run" else lasting, {})
 
     def _sources(self) -> list[Example]:
         """The builder's list can only add to these. An entry that names no example may have come from any."""
@@ -147,15 +164,14 @@ class _Verifier:
         evidence = []
         for target in job.targets:
             switches.check(self._memory.ledger, None)
-            if trial.forced(target).blockers:
-                continue
+            evidence.append(trial.forced(target)[1])
             with self._memory.ledger.transaction():
-                self._memory.ledger.append(WATCHED, job.run, f"{entry.id} {target.commit}", {})
+                self._mark_watched(evidence[-1])
                 if trial.harm:
-                    project, (_, old, new), failure = trial.harm
+                    project, (_, old, new), _ = trial.harm
                     episodes.record(self._memory, entry.subject, Episode(project, old, new, False, harmed=(entry.id,)))
-                    evidence.append(Evidence(target.name, target.commit, "worse", failure))
-        return Verdict(False, f"its edits break {evidence[0].target}" if evidence else "", evidence)
+        broken = next((each for each in evidence if each.outcome == "worse"), None)
+        return Verdict(False, f"its edits break {broken.target}" if broken else "", evidence)
 
     def _chat(self, name: str) -> Chat:
         chat = Chat(name, switches.day_run(), self._user.learn.max_day_usd, self._user.models)

@@ -90,5 +90,7 @@ def forget_example(ledger: Ledger, start: str) -> bool:
             return False
         db.execute("PRAGMA secure_delete = ON")
         db.execute("DELETE FROM examples WHERE hash = ?", rows[0])
-        ledger.append("learn.forgotten", new_run_id(), "", {"hash": rows[0][0]})
+        run, memory = ledger.append("learn.forgotten", new_run_id(), "", {"hash": rows[0][0]}).run, Memory(ledger)
+        for entry in memory.select("instr(sources, ?)", rows[0][0]):  # the gate could no longer tell their source
+            memory.discard(entry.id, run, "its example has been forgotten")
     return True

@@ -116,13 +116,9 @@ class Memory:
             return f"the live entry {entry.id} is not what was promoted"
         return f"the entry {entry.id} is live after it was retired" if self.ledger.about(RETIRED, entry.id) else None
 
-    def twin(self, essence: str, other_than: str = "") -> Entry | None:
-        """The entry that does the same and is live or retired, or else one that an ended iteration left."""
-        ended = "iteration NOT IN (SELECT id FROM iterations)"
-        found = self.select(
-            f"essence = ? AND id != ? AND (state IN ('live', 'retired') OR {ended})", essence, other_than
-        )
-        return min(found, key=lambda entry: entry.state not in ("live", "retired"), default=None)
+    def twin(self, essence: str) -> Entry | None:
+        """The entry that does the same and is live or retired."""
+        return next(iter(self.select("essence = ? AND +state IN ('live', 'retired')", essence)), None)
 
     def add(self, iteration: str, draft: Draft) -> Entry:
         """Returns its twin in its place, if it has one. An iteration that is under way may yet be cleaned up."""
@@ -131,8 +127,9 @@ class Memory:
         with self.ledger.transaction() as db:
             if not db.execute("SELECT 1 FROM iterations WHERE id = ?", (iteration,)).fetchone():
                 raise Refused(f"the iteration {iteration} has ended; run again")
-            own = self.select("essence = ? AND iteration = ?", draft.essence, iteration)
-            if known := self.twin(draft.essence) or next(iter(own), None):
+            same = "essence = ? AND name = ? AND iteration NOT IN (SELECT id FROM iterations WHERE id != ?)"
+            waiting = self.select(same, draft.essence, draft.name, iteration)
+            if known := self.twin(draft.essence) or next(iter(waiting), None):
                 return known
             entry = Entry(
                 **(draft._asdict() | {"origin": redact(draft.origin)}),
@@ -175,8 +172,11 @@ class Memory:
                 raise Refused(f"{id} has changed since its sign-off")
             if signed.live_set != base:
                 raise Outdated(f"the live set has changed since {id} was signed off")
-            if (twin := self.twin(entry.essence, id)) and twin.state in ("live", "retired"):
+            retired = self.select("state = 'retired' AND subject = ?", entry.subject)
+            if twin := self.twin(entry.essence):
                 raise Refused(f"{id} does the same as {twin.id}, which is {twin.state}")
+            if any(later.seq > event.seq for other in retired for later in self.ledger.about(RETIRED, other.id)):
+                raise Outdated(f"an entry for the same package has been retired since {id} was signed off")
             switches.write(self.ledger, switches.LIVE_SET, toggled(base, entry))
             self._move(id, "live", event.seq, signed.reason)
             self.ledger.append(PROMOTED, run, id, SignOff(entry.hash, toggled(base, entry), f"signed in {event.id}"))

@@ -85,9 +85,9 @@ class Chat:
 
 
 def parse(answer: str, shape: type[Shape]) -> Shape:
-    """The first JSON object in an answer that has this shape. Raises ValueError."""
+    """The first JSON object in an answer that has this shape, after any thinking aloud. Raises ValueError."""
     problems = []
-    for value in _objects(answer):
+    for value in _objects(answer.partition("</think>")[2] if answer.lstrip().startswith("<think>") else answer):
         try:
             msgspec.json.encode(value)
             return msgspec.convert(value, shape)

@@ -44,6 +44,7 @@ _CODE = {
     r"|\bos\W+(?:system|exec\w+|kill)\b|(?<![\w.#$])(?:eval|exec|Function)\s*\(|\bsys\W+modules\b"
     r"|\brequire\W+cache\b|uncaughtException|unhandledRejection",
 }
+_ASSERTION = re.compile(r"(?<![\w$])(?:assert\w*[ .(]|expect\().*")
 
 
 def _visible(text: str) -> str:
@@ -55,6 +56,7 @@ def _visible(text: str) -> str:
 def in_prose(text: str) -> list[str]:
     """Letters are compared with all between them left out, but a phrase must start and end with a word."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _visible(text)).casefold().translate(_LOOKALIKES)
+    spaced = re.sub(r"\b(never|do not|don't|must not) (?=[a-z])", r"\1", spaced)  # so that the verb starts no word
     found = []
     for sentence in re.split(r"(?<=[a-z]{3})[.;!?]\s", spaced):
         words = re.findall(r"[a-z]+", sentence)
@@ -66,18 +68,20 @@ def in_prose(text: str) -> list[str]:
 
 
 def _has(form: re.Pattern[str], letters: str, edges: list[int]) -> bool:
-    starts = (at for at, start in enumerate(edges) if form.match(letters, start) and not _is_forbidden(letters[:start]))
+    starts = (at for at, start in enumerate(edges) if form.match(letters, start))
     return any(form.fullmatch(letters, edges[at], end) for at in starts for end in edges[at : at + 100])
-
-
-def _is_forbidden(before: str) -> bool:
-    return before.endswith(("never", "donot", "dont", "mustnot")) and not before.endswith("whenever")
 
 
 def in_code(before: str, after: str) -> list[str]:
     """What `after` does that `before` did not."""
     old, new = _visible(before), _visible(after)
     return [what for what, form in _CODE.items() if Counter(re.findall(form, new)) - Counter(re.findall(form, old))]
+
+
+def in_edit(before: str, after: str) -> list[str]:
+    """For a whole file."""
+    lost = Counter(_ASSERTION.findall(before)) - Counter(_ASSERTION.findall(after))
+    return in_code(before, after) + ["changes an assertion"] * bool(lost)
 
 
 def screen(content: Content) -> list[str]:

@@ -14,7 +14,7 @@ from codegenie.recipes.apply import parses, reached
 from codegenie.recipes.example import Example
 from codegenie.recipes.resolve import Project
 from codegenie.recipes.symbols import Symbol
-from codegenie.redact import short
+from codegenie.redact import redact, short
 from codegenie.tasks.vuln.repair.knowledge import Knowledge
 from codegenie.tasks.vuln.repair.upgrades import Upgrade
 from codegenie.tasks.vuln.repair.workbench import Texts, Workbench
@@ -29,7 +29,7 @@ and do not work around a test.
 Answer with one JSON object: {"edits": [{"file": PATH, "old": TEXT, "new": TEXT}]}. Each "old" is copied from its \
 file, and occurs there exactly once."""
 
-_MOST_CHARACTERS = 60_000
+MOST_CHARACTERS = 60_000
 _EXAMPLES, _EXAMPLE_CHARACTERS = 2, 6000
 
 
@@ -59,7 +59,7 @@ class Question:
         """Empty if no file that may be edited has to do with the upgrade."""
         named = [path for path in self.texts if path.rpartition("/")[2] in failure.lines]
         using = reached(self.texts, self.modules, self.bench.python)
-        paths, room = [], _MOST_CHARACTERS
+        paths, room = [], MOST_CHARACTERS
         for path in sorted({*using, *named}, key=lambda path: (path not in named, self._is_indirect(path), path)):
             if len(self.texts[path]) <= room:
                 paths.append(path)
@@ -111,6 +111,8 @@ class Question:
         edits = [msgspec.structs.replace(edit, file=edit.file.removeprefix("./")) for edit in edits]
         if barred := [edit.file for edit in edits if edit.file not in self.texts]:
             raise ValueError(f"{short(barred[0], 100)} is not a source file that a repair may edit")
+        if any(_is_unclean(edit.new) and not _is_unclean(edit.old) for edit in edits):
+            raise ValueError("it adds a control character or what looks like a secret")
         changed, unplaced = _edited(self.texts, edits)
         if unplaced:
             raise ValueError(f"{short(unplaced[0].old, 100)!r} does not occur exactly once in {unplaced[0].file}")
@@ -119,6 +121,10 @@ class Question:
         if changed.items() <= self.texts.items():
             raise ValueError("it changes nothing")
         return lambda texts: _edited(texts, edits)[0]
+
+
+def _is_unclean(text: str) -> bool:
+    return redact(text) != text.replace("\r\n", "\n")
 
 
 def _edited(texts: Texts, edits: Sequence[_Edit]) -> tuple[dict[str, str], list[_Edit]]:

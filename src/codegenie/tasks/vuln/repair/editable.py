@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
+from itertools import chain
 
 from codegenie import textfile
 from codegenie.ecosystems.files import Commit
@@ -33,6 +34,7 @@ _USES_A_TEST_RUNNER = re.compile(
     r"""|^\s*(describe|it|test)(\.\w+)?\(\s*['"`]|^def test_""",
     re.MULTILINE,
 )
+_ASSERTS = re.compile(r"""(require\(|from)\s*['"](node:)?assert['"/]""")
 _RUNS = re.compile(
     r"\b(?:node|python[\d.]*|tsx|ts-node|bun|mocha|tape|tap|ava|pytest|unittest)\s([^&|;]*)|(\./[^\s&|;]+)"
 )
@@ -66,7 +68,7 @@ def read(files: Commit, paths: Iterable[str]) -> dict[str, TextFile]:
 def sources(
     files: Commit, folder: str, python: bool, manifests: Mapping[str, bytes], commands: Iterable[str | None]
 ) -> dict[str, TextFile]:
-    run = {place for command in commands for place in _run_by(command or "", folder)}
+    run = {place for command in commands for place in _run_through(files, command or "", folder)}
     for name, data in manifests.items():
         run.update(
             _named_in(
@@ -74,7 +76,8 @@ def sources(
             )
         )
         for script, command in _table(name, data, "scripts").items():
-            run.update(() if _STARTS_THE_PRODUCT.match(script) else _run_by(str(command), posixpath.dirname(name)))
+            if not _STARTS_THE_PRODUCT.match(script):
+                run.update(_run_through(files, str(command), posixpath.dirname(name)))
     settings = (path for path in files.paths if _RUNNERS_SETTINGS.fullmatch(posixpath.basename(path)))
     for name, data in files.read_many(settings, MOST_BYTES).items():
         run.update(_named_in(data.decode(errors="replace"), posixpath.dirname(name)))
@@ -86,7 +89,28 @@ def sources(
         is_tooling = posixpath.dirname(path) in projects and not allowed(posixpath.basename(path))
         return allowed(path, folder) and not (is_run or is_tooling)
 
-    return read(files, (path for path in files.paths if path.endswith(".py") == python and is_free(path)))
+    found = read(files, (path for path in files.paths if path.endswith(".py") == python and is_free(path)))
+    return {path: file for path, file in found.items() if not _only_checks(path, found, manifests)}
+
+
+def _only_checks(path: str, sources: Mapping[str, TextFile], manifests: Mapping[str, bytes]) -> bool:
+    """It imports `assert`, and is no entry point, and no other source names it: so it is there for the tests."""
+    stem = posixpath.splitext(posixpath.basename(path))[0]
+    if stem == "index" or not _ASSERTS.search(sources[path].text):
+        return False
+    others = (file.text for other, file in sources.items() if other != path)
+    entry_points = (data.decode(errors="replace") for name, data in manifests.items() if name.endswith("package.json"))
+    named = re.compile(rf"/{re.escape(stem)}['\"`.]|\b{re.escape(stem)}\.[cm]?[jt]s")
+    return not any(map(named.search, chain(others, entry_points)))
+
+
+def _run_through(files: Commit, command: str, folder: str) -> Iterator[str]:
+    """Also by way of a shell script or a Makefile."""
+    names = re.findall(r"[\w./-]+\.(?:ba)?sh\b", command) + ["Makefile"] * bool(re.search(r"\bmake\b", command))
+    paths = {posixpath.normpath(posixpath.join(folder, name)) for name in names}.intersection(files.paths)
+    for text in (command, *(data.decode(errors="replace") for data in files.read_many(paths, MOST_BYTES).values())):
+        for line in text.splitlines():
+            yield from _run_by(line, folder)
 
 
 def _named_in(settings: str, folder: str) -> Iterator[str]:

@@ -150,7 +150,11 @@ class Repairer:
             return True
         question = asking.Question(bench, bench.texts(bench.repairs), breakage.upgrades)
         sections = question.sections(breakage.tree, failure, knowledge, self._bundle)
-        for attempt in range(1, ATTEMPTS + 1) if sections else ():
+        if not sections:
+            fitting = f"may be edited, leads to the package and has under {asking.MOST_CHARACTERS:,} characters"
+            breakage.notes.append(f"{chat.model} was not asked, since no file {fitting}.")
+            return False
+        for attempt in range(1, ATTEMPTS + 1):
             self._say(f"Asking {chat.model} to repair {upgrade}, attempt {attempt} of {ATTEMPTS}")
             try:
                 answer = chat.ask(f"repair {upgrade} #{attempt}", asking.TASK, sections)

@@ -92,7 +92,7 @@ class Workbench:
         """These moves of the latest plan, with these repairs in place of the ones that have been made."""
         old, new = self.texts(()), self.texts(repairs)
         for path in self.changed((), repairs):
-            if tripped := tripwires.in_code(old[path], new[path]):
+            if tripped := tripwires.in_edit(old[path], new[path]):
                 return Failure(GUARD, f"The edit to {path} {tripped[0]}, which a repair may not do.")
         made, self.repairs = self.repairs, list(repairs)
         try:
