@@ -13,9 +13,11 @@ from codegenie.errors import BadInput
 
 REPO_CONFIG = ".codegenie/config.toml"
 FORMAT_VERSION = 1
-_TRUSTED = {"advisories", "eval", "fix", "learn", "models", "sandbox", "skills"}
+_TRUSTED = {"advisories", "eval", "fix", "forges", "learn", "models", "sandbox", "skills"}
 
 Text = Annotated[str, msgspec.Meta(min_length=1)]
+Url = Annotated[str, msgspec.Meta(pattern=r"^https?://[^\s/@?#]+(/[^\s?#]*)?\Z")]
+Variable = Annotated[str, msgspec.Meta(pattern=r"^[A-Z_][A-Z0-9_]*\Z")]
 
 
 class _Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -89,8 +91,8 @@ PerMillion = Annotated[float, msgspec.Meta(ge=0, le=1e4)]
 
 
 class Provider(_Table, frozen=True):
-    url: Annotated[str, msgspec.Meta(pattern=r"^https?://[^\s/@?#]+(/[^\s?#]*)?\Z")]
-    key_variable: Annotated[str, msgspec.Meta(pattern=r"^[A-Z_][A-Z0-9_]*\Z")] | None = None
+    url: Url
+    key_variable: Variable | None = None
 
 
 class ModelPrice(_Table, frozen=True):
@@ -119,6 +121,17 @@ class LearnSettings(_Table, frozen=True):
     interval_seconds: Annotated[float, msgspec.Meta(gt=0, le=1e7)] = 300
 
 
+class ForgeSettings(_Table, frozen=True):
+    kind: Literal["github", "gitea", "forgejo"]
+    url: Url
+    api_url: Url | None = None
+    token_variable: Variable | None = None
+
+
+class FleetSettings(_Table, frozen=True):
+    heartbeat_seconds: Annotated[float, msgspec.Meta(ge=1, le=3600)] = 20
+
+
 class UserConfig(_Table, frozen=True):
     version: int = FORMAT_VERSION
     advisories: AdvisorySettings = AdvisorySettings()
@@ -129,6 +142,8 @@ class UserConfig(_Table, frozen=True):
     skills: SkillSettings = SkillSettings()
     models: ModelSettings = ModelSettings()
     learn: LearnSettings = LearnSettings()
+    fleet: FleetSettings = FleetSettings()
+    forges: tuple[ForgeSettings, ...] = ()
 
 
 class Ignore(_Table, frozen=True):
@@ -162,6 +177,7 @@ class RepoConfig(ProjectCommands, frozen=True, kw_only=True):
 
     version: int = FORMAT_VERSION
     smoke_command: Text | None = None
+    fleet: bool = True
     project: dict[str, ProjectCommands] = {}  # by folder or lockfile
     exclude: tuple[Text, ...] = ()
     ignore: tuple[Ignore, ...] = ()

@@ -1,5 +1,6 @@
 """The advisory index: one SQLite file, looked up by package name and changed in whole transactions."""
 
+import hashlib
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator
@@ -94,6 +95,14 @@ class Index:
         with self._guarded():
             rows = self._db.execute("SELECT ecosystem, body FROM coverage ORDER BY ecosystem").fetchall()
             return {ecosystem: msgspec.json.decode(body, type=Coverage) for ecosystem, body in rows}
+
+    def digest(self) -> str:
+        """Of what it says, so a sync that brings nothing new leaves it as it is."""
+        found = hashlib.sha256()
+        with self._guarded():
+            for package, body in self._db.execute("SELECT package, body FROM advisory ORDER BY ecosystem, package, id"):
+                found.update(package.encode() + body)
+        return found.hexdigest()
 
     def modified(self, record_id: str) -> str:
         """When the stored copy of a record was last changed; empty if there is none."""

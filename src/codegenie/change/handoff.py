@@ -3,9 +3,10 @@
 import itertools
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from codegenie.change.repo import Repo
 from codegenie.errors import BadInput
@@ -90,16 +91,20 @@ def _write_tree(repo: Repo, start: str, files: Mapping[str, bytes], env: Mapping
     return git(repo.top, "write-tree", env=env).text
 
 
+def branch_names(task: str, prefix: str, existing: Container[str]) -> Iterator[str]:
+    """Without end, the one to use first."""
+    if prefix:  # so that fixing one folder does not replace the fix of another
+        task += "-" + re.sub(r"\W+", "-", prefix).strip("-")
+    # git cannot have both a branch `codegenie` and a folder of that name.
+    yield (base := f"codegenie-{task}" if "codegenie" in existing else f"codegenie/{task}")
+    yield from (f"{base}-{number}" for number in itertools.count(2))
+
+
 def _choose_branch(repo: Repo, task: str) -> tuple[str, str]:
     """A name, and the commit that it points to now, if any."""
     listing = git(repo.top, "for-each-ref", "--format=%(refname:strip=2) %(objectname) %(worktreepath)", "refs/heads")
     branches = {name: rest for name, *rest in (line.split(" ", 2) for line in listing.text.splitlines())}
-    if repo.prefix:  # so that fixing one folder does not replace the fix of another
-        task += "-" + re.sub(r"\W+", "-", repo.prefix).strip("-")
-    # git cannot have both a branch `codegenie` and a folder of that name.
-    base = f"codegenie-{task}" if "codegenie" in branches else f"codegenie/{task}"
-    for number in itertools.count(1):
-        name = base if number == 1 else f"{base}-{number}"
+    for name in branch_names(task, repo.prefix, branches):
         tip, worktree = branches.get(name, ("", ""))
         if not tip or (not worktree and _only_ours(repo, name)):
             break
@@ -110,6 +115,21 @@ def _only_ours(repo: Repo, branch: str) -> bool:
     """Whether every commit that would be lost by moving the branch is one of ours."""
     ours = branch.rstrip("0123456789").removesuffix("-")
     elsewhere = ("--not", repo.commit, f"--exclude={ours}*", "--branches")
-    shape = f"--format=%T %(trailers:key={_TRAILER},valueonly,separator=%x20)"
-    lines = git(repo.top, "rev-list", shape, f"refs/heads/{branch}", *elsewhere, "--").text.splitlines()
-    return all(line[: line.index(" ")] == line[line.index(" ") + 1 :] for line in lines[1::2])
+    return all(commit.is_ours for commit in commits(repo.top, f"refs/heads/{branch}", *elsewhere))
+
+
+class Made(NamedTuple):
+    tree: str
+    trailer: str  # is there in a commit that began as ours
+    parents: list[str]
+
+    @property
+    def is_ours(self) -> bool:
+        return self.tree == self.trailer
+
+
+def commits(top: Path, *revisions: str) -> list[Made]:
+    """The newest first."""
+    shape = f"--format=%T %P:%(trailers:key={_TRAILER},valueonly,unfold,separator=%x20)"
+    lines = (line.partition(":") for line in git(top, "rev-list", shape, *revisions, "--").text.split("\n")[1::2])
+    return [Made(names.split()[0], trailer, names.split()[1:]) for names, _, trailer in lines]

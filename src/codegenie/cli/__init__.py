@@ -16,7 +16,8 @@ from codegenie.cli import output
 from codegenie.errors import Exit, UserError
 
 COMMANDS = (
-    "advisories", "bundle", "doctor", "eval", "fix", "gather", "learn", "ledger", "mcp", "query", "scan", "skills",
+    "advisories", "bundle", "dashboard", "doctor", "eval", "fix", "fleet", "gather", "learn", "ledger", "mcp", "query",
+    "scan", "skills",
 )  # fmt: skip
 
 

@@ -1,21 +1,19 @@
 import os
-from datetime import UTC, datetime
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
-import msgspec
 from click.core import ParameterSource
 
 from codegenie import config
-from codegenie.change.repo import Repo
 from codegenie.cli import options, output
 from codegenie.context.policy import SHORT_NAMES, task_name
 from codegenie.errors import BadInput, Exit
-from codegenie.sandbox.grants import Grants
-from codegenie.sandbox.job import Limits
 from codegenie.tasks import TASKS, record
-from codegenie.tasks.contract import Order, Task, task_named
+from codegenie.tasks.contract import task_named
+from codegenie.tasks.orders import order_for
+from codegenie.tasks.vuln.repair.knowledge import Knowledge
 
 
 @click.command()
@@ -38,6 +36,7 @@ from codegenie.tasks.contract import Order, Task, task_named
 )
 @click.option("--patch", type=click.Path(dir_okay=False, path_type=Path), help="Write a patch in place of a branch.")
 @click.option("--dry-run", is_flag=True, help="Prove the changes, but make no branch or patch.")
+@click.option("--open-pr", is_flag=True, help="Push the branch, and open or update its pull request.")
 @click.option("--as-of", metavar="DATE", help="Hide releases published after this date (UTC) or time.")
 @click.option("--test-command", metavar="CMD", help="Run this as the tests, in every project, or beside each image.")
 @click.option(
@@ -82,30 +81,21 @@ from codegenie.tasks.contract import Order, Task, task_named
 )
 def fix(path: Path, output_format: str, patch: Path | None, **flags: Any) -> Exit:
     """Fix a repository's vulnerable packages, or move its image to a distroless base, on a new branch."""
-    task = task_named(name := task_name(flags["task"]))
-    _check_flags(name, task, output_format)
-    user, repo_config, now = config.load_user(), config.load_repo(path).excluding(flags["exclude"]), datetime.now(UTC)
-    sandbox, settings = _overlay(user.sandbox, flags), _overlay(user.fix, flags)
+    task = task_named(name := check_flags(flags))
+    if output_format in options.STANDARD_FORMATS and not task.results:
+        raise BadInput(f"{name} has no findings to print as {output_format}; use --format text, json or markdown")
     if patch and not os.access(patch if patch.exists() else patch.absolute().parent, os.W_OK):
         raise BadInput(f"{patch} cannot be written; create its folder or choose another file")
-    if flags["test_command"] is not None and not flags["test_command"].strip():
-        raise BadInput("--test-command is empty; give a command, or leave the flag out")
-
-    order = Order(
-        task=name,
-        repo=Repo.open(path),
-        config=repo_config,
-        user=msgspec.structs.replace(user, sandbox=sandbox, fix=settings),
-        flags=flags,
-        sandbox=flags["sandbox"],
-        limits=Limits(sandbox.timeout_seconds, sandbox.memory_mb),
-        grants=Grants.parse(sandbox),
-        now=now,
-        patch=patch,
-        dry_run=flags["dry_run"],
-    )
+    if patch and flags["open_pr"]:
+        raise BadInput("--open-pr needs a branch, and --patch makes none; leave one of them out")
+    order, say = order_for(path, flags, config.load_user(), Knowledge(), patch), output.progress()
     try:
-        report = task.run(order, output.progress())
+        if flags["open_pr"]:
+            from codegenie.fleet.pulls import fix_and_propose
+
+            report = fix_and_propose(order, say)
+        else:
+            report = task.run(order, say)
     except BaseException as error:
         output.warn(record.failed(order, error))
         raise
@@ -126,27 +116,13 @@ for _name, _folder in TASKS.items():
         fix.params.append(_option)
 
 
-def _check_flags(name: str, task: Task, output_format: str) -> None:
-    source = click.get_current_context().get_parameter_source
+def check_flags(flags: Mapping[str, Any]) -> str:
+    """Returns the task's full name."""
+    name, source = task_name(flags["task"]), click.get_current_context().get_parameter_source
     for other in TASKS.keys() - {name}:
         for option in task_named(other).options:
             if source(option.name or "") is ParameterSource.COMMANDLINE:
                 raise BadInput(f"{option.opts[0]} belongs to --task {other}; add that, or leave the flag out")
-    if output_format in options.STANDARD_FORMATS and not task.results:
-        raise BadInput(f"{name} has no findings to print as {output_format}; use --format text, json or markdown")
-
-
-Settings = TypeVar("Settings", config.SandboxSettings, config.FixSettings)
-
-
-def _overlay(settings: Settings, flags: dict[str, Any]) -> Settings:
-    """A flag adds to the setting of the same name if that is a list, and otherwise replaces it."""
-    given = {
-        name: getattr(settings, name) + value if isinstance(value, tuple) else value
-        for name in settings.__struct_fields__
-        if (value := flags[name]) is not None and value is not False
-    }
-    try:
-        return msgspec.convert(msgspec.structs.asdict(settings) | given, type(settings))
-    except msgspec.ValidationError as error:
-        raise BadInput(f"a flag's value is out of range: {error}") from error
+    if flags["test_command"] is not None and not flags["test_command"].strip():
+        raise BadInput("--test-command is empty; give a command, or leave the flag out")
+    return name

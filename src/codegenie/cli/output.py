@@ -37,6 +37,17 @@ def show_json(value: object) -> None:
     _write(Redacted(json.dumps(redact_values(msgspec.to_builtins(value)), indent=2)))
 
 
+def show_json_list(value: object, name: str, items: Iterable[object]) -> None:
+    """For a document whose last field is a list too long to hold. `value` has it empty."""
+    head = json.dumps(redact_values(msgspec.to_builtins(value)), indent=2).removesuffix("]\n}")
+    assert head.endswith(f'"{name}": [')
+    for item in items:
+        _write(Redacted(head))
+        head = ","
+        _write(Redacted(json.dumps(redact_values(msgspec.to_builtins(item)))))
+    _write(Redacted("]}" if head == "," else head + "]}"))
+
+
 def show_standard(name: str, results: "Results") -> None:
     from codegenie.scan.render import unchecked_lines
 

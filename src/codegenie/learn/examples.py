@@ -39,9 +39,7 @@ def from_commit(repo: Repo, name: str, origin: str | None = None) -> list[tuple[
         raise BadInput(
             f"{where} has no parent here; give a later one, or deepen the clone with `git fetch --unshallow`"
         )
-    form = ("-r", "-z", "--name-only", "--relative", "--no-renames")
-    paths = git(repo.folder, "diff-tree", *form, parent.text, commit).records
-    step = _Step(Repo(repo.top, repo.prefix, commit), parent.text, paths, origin)
+    step = _step(Repo(repo.top, repo.prefix, commit), parent.text, origin)
     if not (upgraded := list(step.upgrades())):
         raise BadInput(f"{where} upgrades no package in a lockfile or package.json; give the commit that does")
     found = [(example, induce(example)) for project in upgraded for example in step.examples(*project)]
@@ -52,6 +50,17 @@ def from_commit(repo: Repo, name: str, origin: str | None = None) -> list[tuple[
             "Give one commit, or a merge, that both upgrades and adapts the code"
         )
     return [pair for pair in found if pair[1].recipe] or found[:_MOST_WITHOUT_A_RECIPE]
+
+
+def from_range(repo: Repo, start: str, origin: str) -> list[Example]:
+    """From all that lies between `start` and the repository's commit."""
+    step = _step(repo, start, origin)
+    return [example for project in step.upgrades() for example in step.examples(*project)]
+
+
+def _step(repo: Repo, parent: str, origin: str | None) -> "_Step":
+    form = ("-r", "-z", "--name-only", "--relative", "--no-renames")
+    return _Step(repo, parent, git(repo.folder, "diff-tree", *form, parent, repo.commit).records, origin)
 
 
 def mine(repo: Repo, limit: int, say: Callable[[str], None]) -> Iterator[tuple[Example, Induced]]:

@@ -120,7 +120,7 @@ class Trial:
         return "unchanged", "no upgrade breaks it" + ", once live entries are used" * bool(report.repairs)
 
     def _fix(self, target: Target, extra: list[Entry], examine: Callable[[Workbench], None]) -> Report:
-        repo, user = target.open(), self.setting.user
+        repo, user, knowledge = target.open(), self.setting.user, Knowledge(self.setting.chat, extra, examine)
         order = Order(
             task="vuln-remediation",
             repo=repo,
@@ -133,11 +133,12 @@ class Trial:
             now=datetime.now(UTC),
             patch=None,
             dry_run=True,
+            knowledge=knowledge,
+            closed={},
         )
         paths = [Path(os.fsdecode(path)) for path in target.advisories]
         advisories = open_advisories(paths, None if self.setting.offline else user.advisories, _quiet)
-        knowledge = Knowledge(self.setting.chat, extra, examine)
-        report = fix(request_for(order, knowledge), advisories, _quiet)
+        report = fix(request_for(order), advisories, _quiet)
         if knowledge.halted:
             raise knowledge.halted
         return report

@@ -9,7 +9,7 @@ import msgspec
 from codegenie.learn import daemon
 from codegenie.learn.induce import Induced
 from codegenie.learn.loop import Summary
-from codegenie.ledger import episodes, memory, spend, switches
+from codegenie.ledger import episodes, memory, reviews, spend, switches
 from codegenie.ledger.memory import Entry, Memory, State
 from codegenie.recipes import model
 from codegenie.recipes.example import Example
@@ -68,11 +68,13 @@ def shown(held: Memory, entry: Entry) -> tuple[dict[str, Any], str]:
     history = [{"event": e.seq, "time": e.time, "actor": e.actor, "step": e.kind, **e.read(dict)} for e in events]
     past = episodes.recent(held.ledger, entry.subject)
     outcomes = {name: len({e.project for e in past if entry.id in getattr(e, name)}) for name in ("helped", "harmed")}
+    outcomes |= reviews.of_recipe(held.ledger, entry.id)._asdict()
     content = model.decode(entry.content, entry.id)
     lines = [
         one_line(f"{entry.id}: a {entry.state} {entry.kind} for {entry.name}, {entry.origin}"),
         f"Hash: {entry.hash}" + ("" if entry.intact else ", WHICH IS NOT THAT OF ITS CONTENT"),
         f"Since then it has repaired {count(outcomes['helped'], 'project')} and harmed {outcomes['harmed']}.",
+        f"Of the repositories' latest pull requests with it, {outcomes['merged']} merged and {outcomes['closed']} closed.",
         "",
         indent(model.dump(content), "  "),
     ]
@@ -125,7 +127,7 @@ def _passed(summary: Summary) -> Iterator[str]:
 
 def status(held: Memory, budget: switches.Budget) -> tuple[dict[str, Any], str]:
     ledger, beat = held.ledger, daemon.heartbeat(held.ledger)
-    facts = {subject: episodes.fact(episodes.recent(ledger, subject)) for subject in episodes.subjects(ledger)}
+    facts = {subject: episodes.fact(episodes.recent(ledger, subject)) for subject in ledger.subjects(episodes.EPISODE)}
     broken = sorted(((s, f) for s, f in facts.items() if f.broke), key=lambda pair: (-pair[1].unrepaired, pair[0]))
     usd, verified, stopped = (
         spend.spent(ledger, switches.day_run()),
@@ -137,6 +139,7 @@ def status(held: Memory, budget: switches.Budget) -> tuple[dict[str, Any], str]:
         "daemon": beat and {"alive": beat.alive, **msgspec.to_builtins(beat)},
         "today": {"usd": usd, "verifications": verified, "spent": switches.spent(ledger, budget)},
         "live_set": held.live_set(),
+        "pull_requests": (pulls := reviews.of_all(ledger))._asdict(),
         "upgrades": [{"package": subject, **fact._asdict()} for subject, fact in broken],
     }
     seen = f"last seen at {beat.time:%Y-%m-%d %H:%M:%S}Z" if beat else "never started"
@@ -146,6 +149,7 @@ def status(held: Memory, budget: switches.Budget) -> tuple[dict[str, Any], str]:
         f"Today: ${usd:.2f} of ${budget.usd:.2f}, and {verified} of {count(budget.verifications, 'verification')}."
         + " The budget is spent." * switches.spent(ledger, budget),
     ]
+    lines += [f"Pull requests: {pulls.merged} merged, {pulls.closed} closed."] * any(pulls)
     rows = [(subject, *map(str, fact)) for subject, fact in broken[:30]]
     lines += ["", *columns([("Upgrades of", "Projects", "Broke", "Not repaired"), *rows])] if rows else []
     return data, "\n".join(lines)

@@ -14,17 +14,24 @@ _BUSY_SECONDS = 120
 
 
 class Database:
-    def __init__(self, path: Path, schema: Sequence[Sequence[str]], *, durable: bool, remedy: str) -> None:
-        """`schema` has the statements that lead to each version from the one before. `remedy` is for a damaged file."""
+    def __init__(
+        self, path: Path, schema: Sequence[Sequence[str]], *, durable: bool, remedy: str, read_only: bool = False
+    ) -> None:
+        """`schema` has the statements that lead to each version from the one before. `remedy` is for a damaged file.
+
+        With `read_only`, a missing file reads as empty, and all that is ever written is a migration.
+        """
         self.path, self._remedy = path, remedy
         self._lock = threading.RLock()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if not path.exists():
+        if not (read_only or path.exists()):
+            path.parent.mkdir(parents=True, exist_ok=True)
             os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
         with self._explained():
-            self._db = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+            place = path if path.exists() else ":memory:"
+            self._db = sqlite3.connect(place, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
             try:
                 self._prepare(schema, durable)
+                self._db.execute(f"PRAGMA query_only = {int(read_only)}")
             except BaseException:
                 self._db.close()
                 raise

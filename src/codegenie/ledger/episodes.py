@@ -57,11 +57,6 @@ def fact(episodes: list[Episode]) -> Fact:
     return Fact(len(latest), len(broke), sum(not episode.repaired_by for episode in broke))
 
 
-def subjects(ledger: Ledger) -> list[str]:
-    with ledger.reading() as db:
-        return [subject for (subject,) in db.execute("SELECT DISTINCT subject FROM events WHERE kind = ?", (EPISODE,))]
-
-
 def add_example(ledger: Ledger, subject: str, content: str, origin: str) -> tuple[str, bool]:
     """Its hash, and whether it is new. The event names it without the code, since an event is never purged."""
     with ledger.transaction() as db:

@@ -58,6 +58,7 @@ _SCHEMA = [
         "CREATE TABLE examples (hash TEXT PRIMARY KEY, subject TEXT NOT NULL, content TEXT NOT NULL)",
         "CREATE INDEX examples_by_subject ON examples (subject)",
     ],
+    ["CREATE INDEX events_by_kind ON events (kind, time)"],
 ]
 
 Data = TypeVar("Data")
@@ -102,8 +103,9 @@ def open_ledger() -> Iterator["Ledger"]:
 
 
 class Ledger(Database):
-    def __init__(self, path: Path) -> None:
-        super().__init__(path, _SCHEMA, durable=True, remedy="restore it, or move it away and import an export")
+    def __init__(self, path: Path, read_only: bool = False) -> None:
+        remedy = "restore it, or move it away and import an export"
+        super().__init__(path, _SCHEMA, durable=True, remedy=remedy, read_only=read_only)
         self._actor = redact(actor(os.environ))
 
     def append(self, kind: str, run: str, subject: str, data: object) -> Event:
@@ -135,6 +137,14 @@ class Ledger(Database):
     def latest(self, kind: str, subject: str, most: int) -> list[Event]:
         """The newest first."""
         return self._select(f"kind = ? AND subject = ? ORDER BY time DESC LIMIT {most}", kind, redact(subject))
+
+    def newest(self, kind: str, most: int) -> list[Event]:
+        return self._select(f"kind = ? ORDER BY time DESC LIMIT {most}", kind)
+
+    def subjects(self, kind: str, after: str = "") -> Iterator[str]:
+        """In order. Each takes one look at the index, however many events it has."""
+        while found := self._select("kind = ? AND subject > ? ORDER BY subject LIMIT 1", kind, after):
+            yield (after := found[0].subject)
 
     def at(self, seq: int) -> Event | None:
         return next(iter(self._select("seq = ?", str(seq))), None)

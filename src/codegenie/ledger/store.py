@@ -53,8 +53,10 @@ def purge() -> int:
 
 
 class Store(Database):
-    def __init__(self, path: Path) -> None:
-        super().__init__(path, _SCHEMA, durable=False, remedy="delete it, since it is only a cache")
+    def __init__(self, path: Path, read_only: bool = False) -> None:
+        super().__init__(
+            path, _SCHEMA, durable=False, remedy="delete it, since it is only a cache", read_only=read_only
+        )
 
     def put(self, data: bytes) -> str:
         digest = blake3(data).hexdigest()

@@ -1,10 +1,14 @@
 """Runs one of our own modules as a process that answers each line of its input with a line."""
 
+import fcntl
+import os
+import select
+import signal
 import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO
 
@@ -31,18 +35,45 @@ def open_service(module: str, name: str) -> Iterator["Service"]:
                 child.kill()
 
 
+def _is_readable(pipe: IO[bytes]) -> bool:
+    poller = select.poll()
+    poller.register(pipe, select.POLLIN)
+    return bool(poller.poll(200))
+
+
+def answer_once(handle: Callable[[bytes], bytes]) -> None:
+    """The other side, for a module that forks and so can have no thread to watch its input."""
+
+    def end(*_: object) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        os.killpg(0, signal.SIGTERM)
+
+    line = sys.stdin.buffer.readline()
+    for number in (signal.SIGIO, signal.SIGTERM):
+        signal.signal(number, end)
+    fcntl.fcntl(sys.stdin, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(sys.stdin, fcntl.F_SETFL, os.O_ASYNC)
+    if select.select([sys.stdin], [], [], 0)[0]:
+        end()
+    sys.stdout.buffer.write(handle(line) + b"\n")
+    sys.stdout.flush()
+
+
 class Service:
     def __init__(self, name: str, child: "subprocess.Popen[bytes]", errors: IO[bytes]) -> None:
         self.pid = child.pid
         self._name, self._child, self._errors = name, child, errors
         self._lock = threading.Lock()
 
-    def ask(self, line: bytes) -> bytes:
+    def ask(self, line: bytes, cancelled: threading.Event | None = None) -> bytes:
         assert self._child.stdin and self._child.stdout
         with self._lock:
             try:
                 self._child.stdin.write(line + b"\n")
                 self._child.stdin.flush()
+                while cancelled and not _is_readable(self._child.stdout):
+                    if cancelled.is_set():
+                        self._child.terminate()
                 answer = self._child.stdout.readline()
             except (BrokenPipeError, ValueError):  # ValueError: another thread has closed the service
                 answer = b""

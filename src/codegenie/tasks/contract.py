@@ -1,5 +1,6 @@
 """What every task class is asked, what it answers, and the steps that they share."""
 
+import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -20,6 +21,7 @@ from codegenie.errors import BadInput, Exit
 from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.job import Limits
 from codegenie.tasks import TASKS
+from codegenie.tasks.vuln.repair.knowledge import Knowledge
 
 if TYPE_CHECKING:
     import click
@@ -43,6 +45,27 @@ class Order:
     now: datetime
     patch: Path | None
     dry_run: bool
+    knowledge: Knowledge
+    closed: Mapping[str, int]  # the numbers of the pull requests that people have closed, by `key_of` what each did
+
+
+def key_of(*names: object) -> str:
+    """Names a finding or a change in a pull request's description, which has little room."""
+    return hashlib.sha256(msgspec.json.encode(names)).hexdigest()[:8]
+
+
+class PullRequest(msgspec.Struct, frozen=True):
+    number: int
+    url: str
+    action: Literal["opened", "updated", "unchanged", "held", "declined", "withdrawn"]
+
+    def __str__(self) -> str:
+        said = {
+            "held": "left as it is, since a person has worked on it",
+            "declined": "closed by a person, so its changes are not proposed again",
+            "withdrawn": "closed, since what it fixed is gone",
+        }
+        return f"Pull request {self.number}, {said.get(self.action, self.action)}: {self.url}"
 
 
 class Blocker(msgspec.Struct, frozen=True):
@@ -78,6 +101,7 @@ class Outcome(msgspec.Struct, dict=True):
     commits: list[str] = []
     exit_code: Exit = Exit.DONE
     owners: list[Owned] | None = []  # None if CODEOWNERS cannot be read
+    pull_request: PullRequest | None = None
 
     @cached_property
     def written(self) -> dict[str, bytes]:
@@ -87,6 +111,21 @@ class Outcome(msgspec.Struct, dict=True):
     @property
     def declined(self) -> bool:
         return any(blocker.line for blocker in self.blockers)
+
+    def title(self) -> str:
+        """For a pull request."""
+        return self.commits[0] + f", and {len(self.commits) - 1} more" * bool(self.commits[1:])
+
+    def keys(self) -> set[str]:
+        """What a person turns down by closing its pull request."""
+        return set(map(key_of, self.written))
+
+    def left_keys(self) -> set[str] | None:
+        """None if it is not known whether anything is left."""
+        return None if self.exit_code else set()
+
+    def recipes(self) -> set[str]:
+        return set()
 
     def stop(self, file: str, reason: str, code: Exit) -> None:
         self.blockers.append(Blocker(file, None, reason))
@@ -134,6 +173,8 @@ class Outcome(msgspec.Struct, dict=True):
     def where_lines(self) -> Iterable[str]:
         from codegenie.scan.render import count, one_line
 
+        if self.pull_request:
+            yield one_line(str(self.pull_request))
         if self.branch:
             yield f"Branch: {self.branch}, {count(len(self.commits), 'commit')} on {self.commit[:10]}."
             yield f"Review it with: git log -p ..{self.branch}"

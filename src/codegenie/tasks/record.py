@@ -10,9 +10,11 @@ from codegenie.change import handoff
 from codegenie.errors import Exit, UserError
 from codegenie.ledger.events import new_run_id, open_ledger
 from codegenie.ledger.store import open_store
-from codegenie.redact import short
+from codegenie.redact import redact_values, short
 from codegenie.sandbox.scratch import scratch_folder
-from codegenie.tasks.contract import Order, Outcome, Proof
+from codegenie.tasks.contract import Order, Outcome, Proof, PullRequest
+
+FIX = "fix"
 
 Ending = Literal["changed", "unchanged", "declined", "failed", "interrupted"]
 
@@ -28,6 +30,8 @@ class Summary(msgspec.Struct, kw_only=True):
     changes: int | None = None
     branch: str | None = None
     patch: str | None = None  # its digest in the store
+    report: str | None = None  # likewise
+    pull_request: PullRequest | None = None
     commit: str
     sandbox: str
     seconds: float
@@ -36,30 +40,43 @@ class Summary(msgspec.Struct, kw_only=True):
 
 
 def finished(request: Order, report: Outcome) -> list[str]:
+    summary, warnings = summarise(request, report), []
+    try:
+        with open_store() as store:
+            summary.report = store.put(msgspec.json.encode(redact_values(msgspec.to_builtins(report))))
+            summary.patch = store.put(patch_of(request, report)) if report.written else None
+    except (UserError, OSError) as error:
+        warnings.append(f"the ledger has no copy of this run's patch and report: {error}")
+    return warnings + _append(request, summary)
+
+
+def patch_of(request: Order, report: Outcome) -> bytes:
+    with scratch_folder() as scratch:
+        return handoff.diff(request.repo, report.written, scratch)
+
+
+def summarise(request: Order, report: Outcome) -> Summary:
     outcome: Ending = "changed" if report.changes or report.written else "unchanged"
     if report.declined and not report.written:
         outcome = "declined"
     elif report.blockers and not (report.branch or report.patch or (report.dry_run and report.written)):
         outcome = "failed"
     summary = _summary(request, outcome, report.exit_code, str(report.blockers[0]) if report.blockers else None)
-    summary.proof, summary.branch = report.proof, report.branch
+    summary.proof, summary.branch, summary.pull_request = report.proof, report.branch, report.pull_request
     summary.fixed, summary.remaining, summary.changes = len(report.fixed), len(report.remaining), len(report.changes)
-    warnings = []
-    if report.written:
-        try:
-            with scratch_folder() as scratch, open_store() as store:
-                summary.patch = store.put(handoff.diff(request.repo, report.written, scratch))
-        except (UserError, OSError) as error:
-            warnings.append(f"the ledger has no copy of this run's patch: {error}")
-    return warnings + _append(request, summary)
+    return summary
 
 
 def failed(request: Order, error: BaseException) -> list[str]:
     if isinstance(error, KeyboardInterrupt):
         return _append(request, _summary(request, "interrupted", Exit.INTERRUPTED, None))
-    code = Exit.UNAVAILABLE if isinstance(error, OSError) else Exit.OWN_FAULT
-    code = error.exit_code if isinstance(error, UserError) else code
-    return _append(request, _summary(request, "failed", code, str(error) or type(error).__name__))
+    return _append(request, _summary(request, "failed", exit_code_of(error), str(error) or type(error).__name__))
+
+
+def exit_code_of(error: BaseException) -> Exit:
+    if isinstance(error, UserError):
+        return error.exit_code
+    return Exit.UNAVAILABLE if isinstance(error, OSError) else Exit.OWN_FAULT
 
 
 def _summary(request: Order, outcome: Ending, code: Exit, reason: str | None) -> Summary:
@@ -79,7 +96,7 @@ def _summary(request: Order, outcome: Ending, code: Exit, reason: str | None) ->
 def _append(request: Order, summary: Summary) -> list[str]:
     try:
         with open_ledger() as ledger:
-            ledger.append("fix", new_run_id(), str(request.repo.folder.resolve()), summary)
+            ledger.append(FIX, new_run_id(), str(request.repo.folder.resolve()), summary)
     except (UserError, OSError) as error:
         return [f"this run is not in the ledger: {error}. CODEGENIE_HOME says where the ledger is kept."]
     return []

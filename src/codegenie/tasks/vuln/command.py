@@ -10,12 +10,10 @@ from codegenie.advisories.source import open_advisories
 from codegenie.change.gates import Commands
 from codegenie.ecosystems.model import Method
 from codegenie.errors import BadInput
-from codegenie.ledger.events import new_run_id
 from codegenie.tasks.contract import Order, Say, Task
 from codegenie.tasks.vuln import render
 from codegenie.tasks.vuln.fix import Request, fix
 from codegenie.tasks.vuln.policy import Policy
-from codegenie.tasks.vuln.repair.knowledge import Knowledge
 from codegenie.tasks.vuln.report import Report
 
 if TYPE_CHECKING:
@@ -56,15 +54,15 @@ _OPTIONS = (
 
 
 def _run(order: Order, say: Say) -> Report:
-    flags, knowledge = order.flags, Knowledge()
+    flags, knowledge = order.flags, order.knowledge
     with ExitStack() as stack:
         if model := order.user.fix.model:
             from codegenie.models.chat import Chat
 
             knowledge.chat = stack.enter_context(
-                closing(Chat(model, new_run_id(), flags["max_cost_usd"], order.user.models))
+                closing(Chat(model, knowledge.run, flags["max_cost_usd"], order.user.models))
             )
-        request = request_for(order, knowledge)
+        request = request_for(order)
         advisories = open_advisories(flags["advisory_paths"], None if flags["offline"] else order.user.advisories, say)
         report = fix(request, advisories, say)
     knowledge.remember()
@@ -72,7 +70,7 @@ def _run(order: Order, say: Say) -> Report:
     return report
 
 
-def request_for(order: Order, knowledge: Knowledge) -> Request:
+def request_for(order: Order) -> Request:
     flags, settings, now = order.flags, order.user.fix, order.now
 
     def commands(lockfile: str) -> Commands:
@@ -100,7 +98,6 @@ def request_for(order: Order, knowledge: Knowledge) -> Request:
             engines=settings.engines,
         ),
         commands=commands,
-        knowledge=knowledge,
     )
 
 

@@ -27,15 +27,13 @@ from codegenie.tasks.vuln.moves import Reason
 from codegenie.tasks.vuln.policy import Policy, Rules
 from codegenie.tasks.vuln.project import ProjectFix
 from codegenie.tasks.vuln.repair.account import Repairs
-from codegenie.tasks.vuln.repair.knowledge import Knowledge
-from codegenie.tasks.vuln.report import Report
+from codegenie.tasks.vuln.report import Report, finding_key
 
 
 @dataclass(frozen=True)
 class Request(Order):
     policy: Policy
     commands: Callable[[str], Commands]  # by lockfile
-    knowledge: Knowledge
 
 
 def fix(request: Request, advisories: Advisories, say: Callable[[str], None]) -> Report:
@@ -78,7 +76,7 @@ def _survey(request: Request, files: Commit, advisories: Advisories, bans: list[
     for name in request.config.project:
         if posixpath.normpath(name) not in projects:
             report.warnings.append(f"{REPO_CONFIG}: {name} is not the folder or lockfile of a project.")
-    return report, _select(before, request.policy, bans, files, report)
+    return report, _select(before, request, bans, files, report)
 
 
 def _fix_projects(
@@ -127,9 +125,9 @@ def _fix_projects(
     return revisions
 
 
-def _select(before: Scan, policy: Policy, bans: list[Ban], files: Commit, report: Report) -> list[Finding]:
+def _select(before: Scan, request: Request, bans: list[Ban], files: Commit, report: Report) -> list[Finding]:
     """The findings to work on. The others go straight into the report."""
-    selected, inventories = [], report.trees.before
+    selected, inventories, policy = [], report.trees.before, request.policy
     banned = {
         (file, pin): ban for ban in bans[::-1] for i in inventories for pin in ban.held(i) for file in i.lockfiles
     }
@@ -141,6 +139,9 @@ def _select(before: Scan, policy: Policy, bans: list[Ban], files: Commit, report
             report.remaining.append(Remaining.of(finding, Reason.NOT_SELECTED, detail))
         elif ban := banned.get((finding.file, finding.pin)):
             report.remaining.append(Remaining.of(finding, Reason.EXCEPTION, ban.cited("changing it")))
+        elif number := request.closed.get(finding_key(finding)):
+            detail = f"A person closed pull request {number}, which fixed it. Reopen that to have it proposed again."
+            report.remaining.append(Remaining.of(finding, Reason.CLOSED, detail))
         elif submodule := files.submodule_of(finding.file):
             detail = f"It is in another repository; run `codegenie fix` in {submodule}."
             report.remaining.append(Remaining.of(finding, Reason.IN_SUBMODULE, detail))

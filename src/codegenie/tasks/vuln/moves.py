@@ -59,6 +59,7 @@ class Reason(StrEnum):
     HELD_BY_PROJECT = "held-by-project"
     EXCEPTION = "exception"
     NOT_SUPPORTED = "not-supported"
+    CLOSED = "pull-request-closed"
     NOT_SELECTED = "not-selected"
     IGNORED = "ignored"
 

@@ -141,7 +141,7 @@ class ProjectFix:
         for finding in find(after, rules.index):
             aside = unmoved.get((finding.file, finding.pin, finding.id))
             aside = aside or moved.get((finding.package, rules.flaw_of(finding)))
-            if aside and (aside.reason == Reason.IGNORED or not rules.policy.selects(finding)):
+            if aside and (aside.reason in (Reason.IGNORED, Reason.CLOSED) or not rules.policy.selects(finding)):
                 self.report.remaining.append(Remaining.of(finding, aside.reason, aside.detail))
                 continue
             why, offer = explain(finding, prover, rules)

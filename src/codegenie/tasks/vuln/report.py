@@ -13,8 +13,13 @@ from codegenie.change.gates import Passed
 from codegenie.ecosystems.model import Inventory, Unchecked
 from codegenie.errors import Exit
 from codegenie.scan.findings import Finding, Remaining, Scan
-from codegenie.tasks.contract import Outcome, Proof
+from codegenie.scan.render import count
+from codegenie.tasks.contract import Outcome, Proof, key_of
 from codegenie.tasks.vuln.moves import Reason
+
+
+def finding_key(finding: Finding) -> str:
+    return key_of(finding.file, finding.package, finding.id)
 
 
 class Change(msgspec.Struct, frozen=True, rename={"old": "from", "new": "to"}):
@@ -85,6 +90,21 @@ class Report(Outcome, kw_only=True):
     def left(self) -> list[Remaining]:
         """The findings that the user has not set aside."""
         return [f for f in self.remaining if f.reason not in (Reason.IGNORED, Reason.NOT_SELECTED)]
+
+    def title(self) -> str:
+        names = list(dict.fromkeys(finding.package for finding in self.fixed))
+        packages = ", ".join(names) if len(names) <= 3 else count(len(names), "package")
+        return f"Fix {count(len(self.fixed), 'finding')} in {packages}"
+
+    def keys(self) -> set[str]:
+        return set(map(finding_key, self.fixed))
+
+    def left_keys(self) -> set[str] | None:
+        unknown = self.blockers or any(entry.unreadable for entry in self.unchecked) or self.exit_code > 1
+        return None if unknown else {finding_key(f) for f in self.remaining if f.reason != Reason.IGNORED}
+
+    def recipes(self) -> set[str]:
+        return {repair.maker for repair in self.repairs if repair.made_by == "recipe"}
 
     def stop(self, file: str, reason: str, code: Exit, findings: Iterable[Finding] = ()) -> None:
         super().stop(file, reason, code)

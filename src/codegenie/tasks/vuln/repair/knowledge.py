@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 from codegenie.errors import UserError
 from codegenie.ledger import episodes
 from codegenie.ledger.episodes import Episode
-from codegenie.ledger.events import ledger_path
+from codegenie.ledger.events import ledger_path, new_run_id
 from codegenie.ledger.memory import Entry, Memory, open_memory
 
 if TYPE_CHECKING:
@@ -27,6 +27,9 @@ class Knowledge:
     solved: list["Example"] = field(default_factory=list)
     warnings: dict[str, None] = field(default_factory=dict)
     halted: UserError | None = None  # why the model is asked no more
+    reads: bool = True  # this machine's memory; a fleet's worker has only `extra`
+    writes: bool = True  # in a fleet, the process that submits does that
+    run: str = field(default_factory=new_run_id)  # which pays for the model
 
     def entries(self, subject: str) -> list[Entry]:
         def sound(memory: Memory) -> list[Entry]:
@@ -59,11 +62,11 @@ class Knowledge:
                     episodes.add_example(memory.ledger, example.subject, example.encode(), example.origin)
                 return [id for subject, episode in self.episodes for id in episodes.record(memory, subject, episode)]
 
-        for id in self._use(write) if self.episodes else ():
+        for id in self._use(write) if self.writes and self.episodes else ():
             self.warnings[f"The recipe {id} has done harm again, and is now retired."] = None
 
     def _recall(self, read: Callable[[Memory], list[Found]]) -> list[Found]:
-        return self._use(read) if ledger_path().exists() else []
+        return self._use(read) if self.reads and ledger_path().exists() else []
 
     def _use(self, action: Callable[[Memory], list[Found]]) -> list[Found]:
         try:

@@ -1,0 +1,166 @@
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+import msgspec
+from click.core import ParameterSource
+
+from codegenie import config, textfile
+from codegenie.cli import options, output
+from codegenie.cli.fix import check_flags, fix
+from codegenie.errors import BadInput, Exit, Unavailable
+from codegenie.fleet import listing, payloads, render
+from codegenie.fleet.job import MACHINE_FLAGS
+from codegenie.fleet.machine import Machine
+from codegenie.fleet.run import Request, Run, Submit, local_pool
+from codegenie.ledger.memory import Memory, open_memory
+from codegenie.ledger.store import Store, open_store
+from codegenie.redact import redact_values
+from codegenie.sandbox.workers import cores
+from codegenie.tasks.orders import overlay
+
+if TYPE_CHECKING:
+    from codegenie.fleet.portfolio import Summary
+    from codegenie.fleet.temporal import Server
+
+_IN_FLIGHT = 100
+_queue = click.option("--task-queue", default="codegenie", show_default=True, metavar="NAME", help="Temporal's queue.")
+
+
+@click.group()
+def fleet() -> None:
+    """Gather, scan and fix many repositories."""
+
+
+@fleet.command()
+@click.argument("file", metavar="[LIST]", required=False, type=click.Path(allow_dash=True, path_type=Path))
+@click.option("--org", "organisations", multiple=True, metavar="URL", help="Also this organisation's repositories.")
+@click.option(
+    "--jobs",
+    type=click.IntRange(1, 1000),
+    metavar="N",
+    help=f"How many at a time.  [default: one for each core; {_IN_FLIGHT} with --temporal]",
+)
+@click.option("--force", is_flag=True, help="Also run those for which nothing has changed.")
+@click.option("--temporal", metavar="ADDRESS", help="Have `fleet worker` processes do the work, through this server.")
+@_queue
+@options.formats("markdown")
+def run(
+    file: Path | None,
+    organisations: tuple[str, ...],
+    jobs: int | None,
+    force: bool,
+    temporal: str | None,
+    task_queue: str,
+    output_format: str,
+    **flags: Any,
+) -> Exit:
+    """Work through LIST, which has one path or git URL a line. A URL's branch is pushed to it.
+
+    It takes the flags of `fix`.
+    """
+    flags["task"], user, say = check_flags(flags), config.load_user(), output.progress()
+    own = {name: flags.pop(name) for name in MACHINE_FLAGS}
+    found = [*_listed(file), *(each for url in organisations for each in listing.discover(url, user, say))]
+    if not found:
+        where = f"{file} names" if file else "--org found" if organisations else "there is no LIST or --org, and so"
+        raise BadInput(f"{where} no repository; give a file with one path or git URL a line")
+    settings, jobs = overlay(user.fix, flags), jobs or (_IN_FLIGHT if temporal else cores())
+    with open_memory() as memory, open_store() as store:
+        if temporal:
+            pool = _temporal_pool(_server(temporal, task_queue, user), memory, flags, own, say)
+            output.warn(["workers call no model, so only recipes repair"] * bool(settings.model))
+            settings = msgspec.structs.replace(settings, model=None)
+        else:
+            pool = local_pool(Machine(own, say), jobs)
+        with pool as submit:
+            work = Run(memory, store, Request(listing.once(found), flags, settings, jobs, force), say)
+            summary = work.carry_out(submit)
+        if output_format == "json":
+            output.show_json_list(msgspec.structs.replace(summary, repos=[]), "repos", _whole(work, summary, store))
+        else:
+            output.show(render.markdown(summary) if output_format == "markdown" else render.text(summary))
+    return summary.exit_code
+
+
+@fleet.command()
+@click.option("--temporal", required=True, metavar="ADDRESS", help="The server, as HOST:PORT.")
+@_queue
+@click.option(
+    "--jobs", type=click.IntRange(1, 1000), metavar="N", help="How many at a time.  [default: one for each core]"
+)
+def worker(temporal: str, task_queue: str, jobs: int | None, **flags: Any) -> Exit:
+    """Take jobs from Temporal until stopped."""
+    from codegenie.sandbox.box import open_sandbox
+    from codegenie.sandbox.job import Limits
+
+    machine = Machine(flags, say := output.progress())
+    server, limits = _server(temporal, task_queue, machine.user), machine.user.sandbox
+    from codegenie.fleet.temporal import serve
+
+    with open_sandbox(flags["sandbox"], Limits(limits.timeout_seconds, limits.memory_mb)):
+        pass  # a worker without one would fail every job that it took
+    serve(server, machine, jobs or cores(), say)
+    return Exit.DONE
+
+
+run.params += [param for param in fix.params if param.name not in ("path", "patch", "output_format")]
+worker.params += [param for param in fix.params if param.name in MACHINE_FLAGS]
+
+
+def _listed(file: Path | None) -> Iterator[listing.Listed]:
+    if file is None:
+        return iter(())
+    if file.is_dir():
+        raise BadInput(f"{file} is a folder; give a file with one path or git URL a line, or use `codegenie fix`")
+    name = "standard input" if str(file) == "-" else str(file)
+    data = sys.stdin.buffer.read() if str(file) == "-" else textfile.read_bytes(file, name)
+    return listing.read(textfile.decode(name, data), file.parent)
+
+
+def _server(address: str, queue: str, user: config.UserConfig) -> "Server":
+    if not find_spec("temporalio"):
+        raise Unavailable("this needs Temporal's SDK; install codegenie with its extra: `pipx install '.[temporal]'`")
+    from codegenie.fleet.temporal import Server
+
+    return Server(address, queue, user.fleet.heartbeat_seconds)
+
+
+def _temporal_pool(
+    server: "Server", memory: Memory, flags: dict[str, Any], own: dict[str, Any], say: Callable[[str], None]
+) -> AbstractContextManager[Submit]:
+    from codegenie.fleet.temporal import pool
+
+    source, built = click.get_current_context().get_parameter_source, msgspec.to_builtins(flags)
+    for param in run.params:
+        name, flag = param.name or "", param.opts[0]
+        if name in own and name != "advisory_paths" and source(name) is ParameterSource.COMMANDLINE:
+            raise BadInput(f"{flag} is for the machine that does the work; give it to `codegenie fleet worker`")
+        if name == "model" and flags[name]:
+            raise BadInput("workers call no model, so that spend stays in one ledger; leave out --model or --temporal")
+        if _is_secret(built.get(name)):
+            raise BadInput(f"{flag} holds what looks like a secret, which Temporal would keep; use a worker's --env")
+    live = [entry for entry in memory.select("state = 'live' AND kind = 'recipe'") if not memory.fault(entry)]
+    recipes = [entry._replace(origin="", sources="", reason=None) for entry in live]
+    return pool(
+        server, recipes, payloads.advisories_to_send(own["advisory_paths"]) if own["advisory_paths"] else None, say
+    )
+
+
+def _is_secret(value: object) -> bool:
+    return msgspec.json.encode(redact_values(value)) != msgspec.json.encode(value)
+
+
+def _whole(work: Run, summary: "Summary", store: Store) -> Iterator[dict[str, Any]]:
+    for row in summary.repos:
+        result = work.results[row.repo]
+        report = store.get(result.report or "")
+        yield {
+            **msgspec.structs.asdict(row),
+            "gather": result.gathered,
+            "result": report and msgspec.json.decode(report),
+        }

@@ -1,0 +1,67 @@
+"""Which forge a git URL is on, and that forge's token. A token goes only to a host that the user's config names."""
+
+import os
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from codegenie.config import ForgeSettings, UserConfig
+from codegenie.errors import BadInput
+from codegenie.redact import remember_secret
+from codegenie.sandbox.grants import Grants
+
+_GITHUB = ForgeSettings("github", "https://github.com", "https://api.github.com")
+_VARIABLES = {"gitea": ("GITEA_TOKEN",), "forgejo": ("FORGEJO_TOKEN",), "github": ("GITHUB_TOKEN", "GH_TOKEN")}
+_OVER_SSH = re.compile(r"ssh://(?:[^@/]+@)?([^:/]+)(?::\d+)?/(.+)|(?:[^@/:]+@)?([^@/:]+):(?!//)/?(.+)")
+
+
+class Host(NamedTuple):
+    settings: ForgeSettings
+
+    @property
+    def url(self) -> str:
+        return self.settings.url.rstrip("/")
+
+    @property
+    def variable(self) -> str:
+        """GitHub's usual ones are for github.com alone."""
+        own = self.settings.kind == "github" and self.url != _GITHUB.url
+        usual = ("GH_ENTERPRISE_TOKEN",) if own else _VARIABLES[self.settings.kind]
+        return self.settings.token_variable or next(filter(os.environ.get, usual), usual[0])
+
+    @property
+    def token(self) -> str:
+        remember_secret(token := os.environ.get(self.variable, "").strip())
+        return token
+
+    @property
+    def api(self) -> str:
+        if self.settings.api_url or self.url == _GITHUB.url:
+            return str(self.settings.api_url or _GITHUB.api_url).rstrip("/")
+        return self.url + ("/api/v3" if self.settings.kind == "github" else "/api/v1")
+
+
+def hosts(forges: Sequence[ForgeSettings]) -> list[Host]:
+    return list(map(Host, (*forges, _GITHUB)))
+
+
+def locate(url: str, forges: Sequence[ForgeSettings]) -> tuple[Host, str] | None:
+    """The forge, and the `owner/name` or the organisation that the URL names on it."""
+    url, ssh = url.rstrip("/").removesuffix(".git"), _OVER_SSH.fullmatch(url.rstrip("/").removesuffix(".git"))
+    for host in hosts(forges):
+        if url.lower().startswith(f"{host.url.lower()}/"):
+            name = url[len(host.url) + 1 :]
+        elif ssh and (ssh[1] or ssh[3]).lower() == urlsplit(host.url).hostname:
+            name = ssh[2] or ssh[4]
+        else:
+            continue
+        if re.fullmatch(r"[\w.-]+(/[\w.-]+)?", name, re.ASCII) and not {".", ".."} & {*name.split("/")}:
+            return host, name
+    return None
+
+
+def keep_tokens_out(grants: Grants, user: UserConfig) -> None:
+    for host in hosts(user.forges):
+        if names := [name for name, value in grants.env.items() if host.token and host.token in value]:
+            raise BadInput(f"--env {names[0]} would give the sandbox the token for {host.url}; use another token there")

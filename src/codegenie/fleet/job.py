@@ -1,0 +1,83 @@
+"""One repository's job and its result. Both may cross a network, so they hold no secret and need no shared disk."""
+
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+import msgspec
+
+from codegenie.config import FixSettings
+from codegenie.errors import Exit
+from codegenie.ledger.episodes import Episode
+from codegenie.ledger.memory import Entry
+from codegenie.ledger.reviews import Review
+from codegenie.recipes.example import Example
+from codegenie.sandbox.workers import describe
+from codegenie.tasks import record
+
+VERSION = 1
+
+Status = Literal["done", "skipped", "failed"]
+
+MACHINE_FLAGS = (
+    "sandbox", "env", "mounts", "allow_hosts", "registry_hosts", "forward", "timeout_seconds", "memory_mb", "offline",
+    "builder", "advisory_paths",
+)  # fmt: skip
+"""Those of `fix` that are a matter for the machine that does the work."""
+
+
+class Sent(msgspec.Struct, frozen=True):
+    """The advisories that the submitter was given."""
+
+    digest: str
+    paths: list[str]
+    files: list[tuple[str, bytes]] = []  # if they are small: each one's suffix and content
+
+
+class Job(msgspec.Struct, frozen=True, kw_only=True):
+    version: int = VERSION
+    run: str
+    repo: str  # a URL, or a folder's whole path
+    is_url: bool
+    flags: dict[str, Any]  # all but the machine's
+    settings: FixSettings
+    live_set: str
+    recipes: list[Entry] | None = None  # None where the ledger is at hand
+    advisories: Sent | None = None
+    follows: str = ""  # the id of the repository's last result
+    skip_at: tuple[str, str] | None = None  # that result's commit and basis, if it still stands
+    seen: list[str] = []  # the reviews that are in the ledger
+
+
+class Heard(msgspec.Struct):
+    reviews: list[Review] = []
+    examples: list[Example] = []
+    warnings: list[str] = []
+
+
+class Gathered(msgspec.Struct, frozen=True):
+    files: int
+    flags: dict[str, int]
+    headlines: list[str]
+    failed: list[str]
+
+
+class Done(msgspec.Struct):
+    status: Status
+    reason: str | None = None
+    exit_code: Exit = Exit.DONE
+    commit: str = ""
+    basis: str = ""  # a digest of all else that the result depends on
+    unchanged: bool = False  # so the last result stands
+    time: datetime = msgspec.field(default_factory=lambda: datetime.now(UTC))
+    summary: record.Summary | None = None
+    report: dict[str, Any] | None = None
+    patch: str | None = None  # redacted; the exact one is on the branch
+    gathered: Gathered | None = None
+    episodes: list[tuple[str, Episode]] = []
+    heard: Heard = msgspec.field(default_factory=Heard)
+
+    def fail(self, error: Exception) -> "Done":
+        self.status, self.exit_code, self.unchanged = "failed", record.exit_code_of(error), False
+        own = self.exit_code == Exit.OWN_FAULT
+        self.reason = f"a fault in codegenie itself; please report it: {describe(error)}" if own else str(error)
+        return self

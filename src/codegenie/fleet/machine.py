@@ -1,0 +1,115 @@
+"""The per-repository function, as the local pool and Temporal's workers both call it."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from blake3 import blake3
+
+from codegenie import __version__, config
+from codegenie.advisories import files
+from codegenie.advisories.source import open_advisories
+from codegenie.change.repo import Repo
+from codegenie.errors import BadInput, Unavailable
+from codegenie.fleet import hosts
+from codegenie.fleet.job import Done, Job
+from codegenie.fleet.remotes import Remote
+from codegenie.redact import redact_values
+from codegenie.sandbox.grants import Grants
+from codegenie.sandbox.scratch import scratch_folder
+from codegenie.sandbox.service import open_service
+from codegenie.tasks import TASKS
+from codegenie.tasks.orders import overlay
+
+_ECOSYSTEMS = ("npm", "PyPI")
+
+
+class Assignment(msgspec.Struct, frozen=True):
+    job: Job
+    flags: dict[str, Any]  # the machine's
+    basis: str
+    unchanged: bool  # so only its pull requests are to be read
+
+
+def digest_of(paths: Sequence[Path]) -> str:
+    """Of their content, wherever it lies."""
+    digests = sorted(blake3().update_mmap(file).digest() for file in files.expand(paths))
+    return blake3(b"".join(digests)).hexdigest()
+
+
+class Machine:
+    def __init__(self, flags: Mapping[str, Any], say: Callable[[str], None]) -> None:
+        self._flags, self._say, self.user = dict(flags), say, config.load_user()
+        hosts.keep_tokens_out(Grants.parse(overlay(self.user.sandbox, flags)), self.user)
+        self._lock = threading.Lock()
+        self._looked_for: str | None = None  # the run
+        self._own = ""
+
+    def run(self, job: Job, cancelled: threading.Event) -> Done:
+        """Whatever goes wrong is this repository's result."""
+        try:
+            with self._advisories(job) as (paths, digest):
+                done = self._run(job, paths, digest, cancelled)
+        except Exception as error:  # noqa: BLE001
+            done = Done("failed").fail(error)
+        return msgspec.convert(redact_values(msgspec.to_builtins(done)), Done)
+
+    def _run(self, job: Job, advisories: Sequence[Path], digest: str, cancelled: threading.Event) -> Done:
+        if job.is_url:
+            commit, own = Remote(job.repo, self.user.forges).refs().commit, b""
+        else:
+            file = Path(job.repo, config.REPO_CONFIG)
+            commit, own = Repo.open(Path(job.repo)).commit, file.read_bytes() if file.is_file() else b""
+        flags = {**self._flags, "advisory_paths": (), "offline": True}
+        inputs = [__version__, digest, job.live_set, job.flags, job.settings, flags, self.user, own]
+        basis = blake3(msgspec.json.encode(redact_values(msgspec.to_builtins(inputs)), order="sorted")).hexdigest(16)
+        unchanged = job.skip_at == (commit, basis)
+        if unchanged and not job.flags["open_pr"]:
+            return Done("skipped", unchanged=True)
+        flags = {**self._flags, "advisory_paths": [str(path.resolve()) for path in advisories]}
+        with open_service("codegenie.fleet.work", "the process that worked on it") as service:
+            answer = service.ask(msgspec.json.encode(Assignment(job, flags, basis, unchanged)), cancelled)
+        return msgspec.json.decode(answer, type=Done)
+
+    @contextmanager
+    def _advisories(self, job: Job) -> Iterator[tuple[Sequence[Path], str]]:
+        """The ones that the job asks for, or else this machine's, with their digest."""
+        own, sent = self._flags["advisory_paths"], job.advisories
+        if sent and sent.files:
+            with scratch_folder() as scratch:
+                for number, (suffix, data) in enumerate(sent.files):
+                    (scratch / f"{number}{'.zip' if suffix == '.zip' else '.json'}").write_bytes(data)
+                yield [scratch], sent.digest
+        elif sent:
+            places = (paths for paths in (own, list(map(Path, sent.paths))) if paths and all(map(Path.exists, paths)))
+            if not (found := next((paths for paths in places if digest_of(paths) == sent.digest), None)):
+                raise BadInput(
+                    "its --advisories are too large to send, and the worker does not have them; start each worker "
+                    "with a copy, or leave the flag out so that workers use their own"
+                )
+            yield found, sent.digest
+        else:
+            yield own, self._digest(job)
+
+    def _digest(self, job: Job) -> str:
+        """Found once for each run. The index is synced first, so that the jobs do not each do it."""
+        with self._lock:
+            if self._looked_for != job.run:
+                self._own = self._look() if job.flags["task"] == next(iter(TASKS)) else ""
+                self._looked_for = job.run
+            return self._own
+
+    def _look(self) -> str:
+        paths, settings = self._flags["advisory_paths"], None if self._flags["offline"] else self.user.advisories
+        advisories = open_advisories(paths, settings, self._say)
+        with closing(advisories.index) as index:
+            if paths:
+                return digest_of(paths)
+            try:
+                advisories.require(_ECOSYSTEMS)
+            except Unavailable as error:
+                self._say(f"warning: {error}")
+            return index.digest()

@@ -1,0 +1,152 @@
+"""One pull request for each repository and task. Every step may be repeated, and leads to the same end."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from codegenie import config
+from codegenie.change import handoff
+from codegenie.change.repo import Repo
+from codegenie.errors import BadInput, UserError
+from codegenie.fleet import body, feedback
+from codegenie.fleet.forges import Forge, Pull, open_forge
+from codegenie.fleet.hosts import keep_tokens_out
+from codegenie.fleet.remotes import TRIES, Moved, Remote
+from codegenie.fleet.rest import Rejected
+from codegenie.ledger import reviews
+from codegenie.ledger.memory import open_memory
+from codegenie.sandbox.host import git, try_git
+from codegenie.sandbox.scratch import scratch_folder
+from codegenie.tasks.contract import Order, Outcome, PullRequest, Say, task_named
+
+
+@contextmanager
+def open_proposal(remote: Remote, task: str, prefix: str, say: Say) -> Iterator["Proposal"]:
+    if not remote.place or "/" not in remote.place[1]:
+        raise BadInput(
+            f"{remote.url} is on no forge that is known; add it under [[forges]] in {config.home() / 'config.toml'} "
+            "(docs/fleet.md shows how)"
+        )
+    host, name = remote.place
+    if not host.token:
+        raise BadInput(f"a pull request on {host.url} needs a token; put one in {host.variable}")
+    with open_forge(host, say) as forge:
+        yield Proposal(remote, forge, name, task, prefix)
+
+
+class Proposal:
+    def __init__(self, remote: Remote, forge: Forge, name: str, task: str, prefix: str) -> None:
+        self.remote, self._forge, self._task, self._prefix = remote, forge, task, prefix
+        self._project = forge.project(name)
+        self._look()
+
+    def _look(self) -> None:
+        self._refs = self.remote.refs()
+        self.pulls = self._forge.pulls(self._project, self._names(), self._refs.branches)
+
+    def _names(self) -> Iterator[str]:
+        return handoff.branch_names(self._task, self._prefix, self._refs.branches)
+
+    def _closed(self) -> dict[str, Pull]:
+        marks = ((pull, body.mark_in(pull.body)) for pull in self.pulls if pull.outcome == "closed")
+        return {key: pull for pull, mark in marks if mark for key in mark.keys.split()}
+
+    def run(self, order: Order, clone: Path, say: Say) -> Outcome:
+        """The task, without what people have turned down, and then its pull request. `clone` is of the remote."""
+        if not try_git(clone, "merge-base", "--is-ancestor", order.repo.commit, "HEAD").ok:
+            raise BadInput(
+                f"{order.repo.folder} is at {order.repo.commit[:10]}, which is not on {self._refs.default} of "
+                f"{self.remote.url}, so a pull request would publish more than the fix; check out that branch"
+            )
+        closed = self._closed()
+        report = task_named(order.task).run(replace(order, closed={key: p.number for key, p in closed.items()}), say)
+        if order.dry_run:
+            return report
+        try:
+            tip = ""
+            if report.branch:
+                git(clone, "fetch", "--quiet", "--no-tags", str(order.repo.top), f"refs/heads/{report.branch}")
+                tip = git(clone, "rev-parse", "FETCH_HEAD").text
+            for attempt in range(1, TRIES + 1):
+                self._look()
+                try:
+                    self._publish(report, Repo(clone, self._prefix, order.repo.commit), tip, closed, order.repo.top)
+                    break
+                except (Moved, Rejected) as error:  # another run may just have pushed, or opened it
+                    if attempt == TRIES or (isinstance(error, Rejected) and error.status not in (409, 422)):
+                        raise
+        except UserError as error:
+            report.stop(".", f"The pull request could not be brought up to date: {error}", error.exit_code)
+        return report
+
+    def _publish(self, report: Outcome, repo: Repo, tip: str, known: dict[str, Pull], made_in: Path) -> None:
+        pull, closed = next((pull for pull in self.pulls if pull.outcome == "open"), None), self._closed()
+        keys = report.keys() if tip else report.left_keys() or set()
+        turned_down = [closed[key] for key in sorted(keys & closed.keys())]
+        if tip and keys & (closed.keys() - known.keys()) and keys - closed.keys():
+            raise Moved(f"pull request {turned_down[0].number} was closed meanwhile; run again")
+        if turned_down and (keys <= closed.keys() if tip else not pull):
+            report.pull_request = PullRequest(turned_down[0].number, turned_down[0].html_url, "declined")
+        elif not tip:
+            report.pull_request = pull and self._without_changes(report, repo, pull)
+        elif pull and not body.mark_in(pull.body):
+            report.pull_request = PullRequest(pull.number, pull.html_url, "held")
+        elif pushed := self.remote.push(repo, tip, iter([pull.head.ref]) if pull else self._names(), self._refs):
+            report.pull_request = self._describe(report, pull, *pushed)
+            report.branch = pushed[0] if made_in == repo.top else report.branch
+            return
+        elif pull:
+            report.pull_request = PullRequest(pull.number, pull.html_url, "held")
+        if made_in == repo.top:
+            report.branch = None  # it goes with the clone
+
+    def _describe(self, report: Outcome, pull: Pull | None, branch: str, tip: str) -> PullRequest:
+        title, text = body.title(report), body.body(self._task, report, tip)
+        if pull is None:
+            pull = self._forge.open(self._project, branch, self._refs.default, title, text)
+            return PullRequest(pull.number, pull.html_url, "opened")
+        old, new = body.mark_in(pull.body), body.mark_in(text)
+        if pull.body != text:
+            self._forge.edit(self._project, pull, body=text, **({} if old == new else {"title": title}))
+        return PullRequest(pull.number, pull.html_url, "unchanged" if old == new else "updated")
+
+    def _without_changes(self, report: Outcome, repo: Repo, pull: Pull) -> PullRequest:
+        """It is withdrawn only if all that it fixed is seen to be gone, on the default branch as it is now."""
+        mark, left = body.mark_in(pull.body), report.left_keys()
+        if not mark or left is None or left & {*mark.keys.split()} or repo.commit != self._refs.commit:
+            return PullRequest(pull.number, pull.html_url, "unchanged")
+        if pull.head.sha != mark.tip:
+            return PullRequest(pull.number, pull.html_url, "held")
+        self._forge.edit(self._project, pull, body=body.withdrawn(pull.body or "", mark, repo.commit), state="closed")
+        return PullRequest(pull.number, pull.html_url, "withdrawn")
+
+
+def remote_of(repo: Repo, user: config.UserConfig) -> Remote:
+    """`origin`, or the only remote. Credentials in its URL are left behind."""
+    names = git(repo.top, "remote").text.split()
+    if not ("origin" in names or len(names) == 1):
+        raise BadInput(
+            f"{repo.top} has no remote named origin to open a pull request on; add one with `git remote add`"
+        )
+    name = "origin" if "origin" in names else names[0]
+    urls = git(repo.top, "config", "--get", f"remote.{name}.url").text, git(repo.top, "remote", "get-url", name).text
+    remotes = [Remote(re.sub(r"(?i)^(https?://)[^/]*@", r"\1", url), user.forges) for url in urls]
+    return next((remote for remote in remotes if remote.place), remotes[0])
+
+
+def fix_and_propose(order: Order, say: Say) -> Outcome:
+    """For `fix`, in the user's own checkout."""
+    keep_tokens_out(order.grants, order.user)
+    remote, name = remote_of(order.repo, order.user), str(order.repo.folder.resolve())
+    with open_proposal(remote, order.task, order.repo.prefix, say) as proposal, scratch_folder() as scratch:
+        clone = remote.clone(scratch, like=order.repo.top)
+        with open_memory() as memory:
+            heard = feedback.hear(
+                remote, proposal.pulls, reviews.seen(memory.ledger, name), lambda: clone, order.repo.prefix
+            )
+            warnings = feedback.keep(memory, name, heard)
+        report = proposal.run(order, clone, say)
+    report.warnings += warnings
+    return report

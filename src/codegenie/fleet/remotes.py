@@ -1,0 +1,113 @@
+"""A repository at a git URL: what it holds, a scratch clone of it, and pushes that lose nobody's work."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from codegenie.change import handoff
+from codegenie.change.repo import Repo
+from codegenie.config import ForgeSettings
+from codegenie.errors import BadInput, Unavailable
+from codegenie.fleet import hosts
+from codegenie.sandbox.host import WITHOUT_USER_CONFIG, Answer, git, try_git
+
+TRIES = 3
+
+_TOKEN = "CODEGENIE_FORGE_TOKEN"
+_HELPER = f'!answer() {{ printf "username=x-access-token\\npassword=%s\\n" "${_TOKEN}"; }}; answer'
+_STALLED = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "120"}
+_PASSING = re.compile(r"(?i)resolve host|connect|timed out|too slow|hung up|early EOF|error: (5\d\d|429)|RPC failed")
+
+
+class Moved(Unavailable):
+    """Somebody else changed a branch while it was being pushed."""
+
+
+class Refs(NamedTuple):
+    default: str
+    commit: str
+    branches: dict[str, str]  # those that may be ours
+
+
+class Remote:
+    def __init__(self, url: str, forges: Sequence[ForgeSettings]) -> None:
+        self.url, self.place = url, hosts.locate(url, forges)
+        self._env = {**_STALLED, "GIT_ALLOW_PROTOCOL": "http:https:ssh:git:file", "LC_ALL": "C"}
+        if self.place and (token := self.place[0].token):
+            # The empty helper drops the user's own, which would store the token.
+            key, given = f"credential.{self.place[0].url}.helper", int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+            self._env |= {_TOKEN: token, "GIT_CONFIG_COUNT": str(given + 2)}
+            for number, value in enumerate(("", _HELPER), given):
+                self._env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+
+    def refs(self) -> Refs:
+        listed = self._git(Path(os.sep), "ls-remote", "--symref", "--", self.url, "HEAD", "refs/heads/codegenie*")
+        pairs = [line.split("\t") for line in listed.text.splitlines()]
+        head = [value.removeprefix("ref: refs/heads/") for value, name in pairs if name == "HEAD"]
+        if len(head) != 2:
+            raise BadInput(f"{self.url} has no default branch with a commit; push one, or take it off the list")
+        ours = {name.removeprefix("refs/heads/"): value for value, name in pairs if name.startswith("refs/heads/")}
+        return Refs(head[0], head[1], ours)
+
+    def clone(self, parent: Path, like: Path | None = None) -> Path:
+        """With `like`, it borrows that repository's objects, and has no working tree."""
+        name = re.sub(r"[^\w.-]", "-", re.split("[/:]", self.url.rstrip("/").removesuffix(".git").rstrip("/"))[-1])
+        top = parent / (name.strip(".-") or "repository")
+        flags = ["--quiet", "--no-checkout", "--single-branch", "--no-tags", "--no-local", "--template="]
+        self._git(parent, "clone", *flags, *[f"--reference-if-able={like}"] * bool(like), "--", self.url, str(top))
+        if not like:
+            git(top, "checkout", "--quiet", "--detach", "HEAD", env=WITHOUT_USER_CONFIG)
+        return top
+
+    def fetch(self, clone: Path, ref: str) -> str:
+        self._git(clone, "fetch", "--quiet", "--no-tags", "--", self.url, ref)
+        return git(clone, "rev-parse", "FETCH_HEAD").text
+
+    def push(self, repo: Repo, tip: str, names: Iterator[str], refs: Refs) -> tuple[str, str] | None:
+        """To the first of the branches that holds no person's work. Gives its name and its commit now.
+
+        `repo` is a scratch clone, at the commit that `tip` was made from.
+        """
+        for name in names:
+            if old := refs.branches.get(name, ""):
+                old, base = self.fetch(repo.top, f"refs/heads/{name}"), self.fetch(repo.top, "HEAD")
+                held = handoff.commits(repo.top, old, "--not", base, repo.commit)
+                if not all(commit.is_ours for commit in held):
+                    continue
+                new = handoff.commits(repo.top, tip, "--not", repo.commit)
+                if held and (held[0].tree, held[-1].parents) == (new[0].tree, new[-1].parents):
+                    return name, old
+            lease = f"--force-with-lease=refs/heads/{name}:{old}"
+            try:
+                self._git(
+                    repo.top, "push", "--quiet", "--no-follow-tags", lease, "--", self.url, f"{tip}:refs/heads/{name}"
+                )
+            except BadInput as error:
+                if self.refs().branches.get(name, "") != old:
+                    raise Moved(f"{name} of {self.url} keeps changing; run again") from error
+                raise
+            return name, tip
+        return None
+
+    def _git(self, folder: Path, *args: str) -> Answer:
+        if (answer := try_git(folder, *args, env=self._env)).ok:
+            return answer
+        kind = Unavailable if _PASSING.search(answer.error) else BadInput
+        raise kind(f"`git {args[0]}` failed for {self.url}; check the URL and your access to it:\n{answer.error}")
+
+
+def push_branch(remote: Remote, repo: Repo, task: str, branch: str) -> str:
+    """With no pull request. Gives the name that it has there."""
+    tip, tries = git(repo.top, "rev-parse", f"refs/heads/{branch}").text, 0
+    while True:
+        refs = remote.refs()
+        try:
+            pushed = remote.push(repo, tip, handoff.branch_names(task, repo.prefix, refs.branches), refs)
+        except Moved:
+            if (tries := tries + 1) == TRIES:
+                raise
+        else:
+            assert pushed
+            return pushed[0]

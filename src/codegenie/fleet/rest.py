@@ -1,0 +1,92 @@
+"""Asks a forge's REST API: pages, rate limits, and errors that say what to do."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from itertools import count
+from typing import Any, TypeVar
+
+import httpx
+import msgspec
+
+from codegenie import __version__
+from codegenie.errors import BadInput, Unavailable
+from codegenie.redact import short
+
+Shape = TypeVar("Shape")
+
+_TRIES = 5
+_LONGEST_WAIT = 3700  # GitHub's limit is by the hour
+
+
+class Rejected(BadInput):
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Rest:
+    def __init__(self, url: str, headers: Mapping[str, str], variable: str, say: Callable[[str], None]) -> None:
+        self._url, self._variable, self._say = url, variable, say
+        # httpx drops the token when a redirect leads to another host.
+        own = {"User-Agent": f"codegenie/{__version__}", **headers}
+        self._client = httpx.Client(headers=own, timeout=60, follow_redirects=True)
+
+    def close(self) -> None:
+        self._client.close()
+
+    def ask(self, method: str, path: str, shape: type[Shape], body: object = None) -> Shape:
+        return self._read(self._send(method, path, {}, body), shape)
+
+    def pages(self, path: str, shape: type[Shape], **query: str) -> Iterator[Shape]:
+        """By number, since the links name the forge as it knows itself, which may not be how it is reached."""
+        for page in count(1):
+            response = self._send("GET", path, {**query, "page": str(page)}, None)
+            items = self._read(response, list[shape])  # type: ignore[valid-type]
+            yield from items
+            if not items or "next" not in response.links:
+                return
+
+    def _send(self, method: str, path: str, query: Mapping[str, str], body: object) -> httpx.Response:
+        for attempt in range(1, _TRIES + 1):
+            try:
+                response = self._client.request(method, self._url + path, params=query, json=body)
+            except (httpx.HTTPError, httpx.InvalidURL) as error:
+                raise Unavailable(
+                    f"{self._url} cannot be reached ({error}); check the network and [[forges]]"
+                ) from error
+            if (seconds := _wait(response, attempt)) is None:
+                return self._checked(response, f"{method} {self._url}{path}")
+            if seconds > _LONGEST_WAIT or attempt == _TRIES:
+                break
+            self._say(f"Waiting {seconds:.0f} s for the rate limit of {self._url}")
+            time.sleep(seconds)
+        raise Unavailable(f"{self._url} is still limiting this token's requests; run again later")
+
+    def _checked(self, response: httpx.Response, what: str) -> httpx.Response:
+        if response.is_success:
+            return response
+        problem = f"{what} gave {response.status_code} ({short(response.text, 300)})"
+        if response.is_server_error:
+            raise Unavailable(f"{problem}; run again later")
+        remedy = f"check the name, and that the token in {self._variable} may write its contents and pull requests"
+        raise Rejected(f"{problem}; {remedy}", response.status_code)
+
+    def _read(self, response: httpx.Response, shape: type[Shape]) -> Any:
+        try:
+            return msgspec.json.decode(response.content, type=shape)
+        except msgspec.DecodeError as error:
+            raise BadInput(
+                f"{self._url} does not answer as its kind of forge does ({error}); check [[forges]]"
+            ) from error
+
+
+def _wait(response: httpx.Response, attempt: int) -> float | None:
+    """None if the answer is not about a rate limit."""
+    headers = response.headers
+    if response.status_code not in (403, 429):
+        return None
+    if (after := headers.get("retry-after", "")).isdecimal():
+        return int(after)
+    if headers.get("x-ratelimit-remaining") == "0" and (reset := headers.get("x-ratelimit-reset", "")).isdecimal():
+        return max(int(reset) - time.time(), 1)
+    return 30 << attempt if response.status_code == 429 or "rate limit" in response.text.lower() else None

@@ -1,0 +1,69 @@
+"""A fleet's runs and results in the ledger. They are also what lets a repository be skipped."""
+
+from datetime import UTC, datetime, timedelta
+
+import msgspec
+
+from codegenie.errors import Exit
+from codegenie.fleet import feedback
+from codegenie.fleet.job import Done, Gathered, Status
+from codegenie.ledger import episodes
+from codegenie.ledger.events import Ledger, new_run_id
+from codegenie.ledger.memory import Memory
+from codegenie.ledger.store import Store
+from codegenie.redact import short
+from codegenie.tasks import record
+
+STARTED, RESULT, FINISHED = "fleet.started", "fleet.result", "fleet.finished"
+_FRESH = timedelta(days=1)  # releases appear, and ignores expire
+
+
+class Result(msgspec.Struct, frozen=True):
+    status: Status
+    reason: str | None
+    exit_code: Exit
+    commit: str
+    basis: str
+    time: datetime
+    report: str | None  # its digest in the store
+    gathered: Gathered | None
+
+    def stands(self, store: Store) -> bool:
+        is_whole = self.report is None or store.get(self.report) is not None
+        return self.status != "failed" and timedelta(0) <= datetime.now(UTC) - self.time < _FRESH and is_whole
+
+
+def start(ledger: Ledger, request: str) -> str:
+    """The id of a new run, or of the last one like it if that did not end, so that Temporal's work is found again."""
+    with ledger.transaction():
+        last = ledger.latest(STARTED, request, 1)
+        is_recent = last and datetime.now(UTC) - datetime.fromisoformat(last[0].time) < _FRESH
+        if is_recent and not ledger.of_run(last[0].run, FINISHED):
+            return last[0].run
+        return ledger.append(STARTED, new_run_id(), request, {}).run
+
+
+def last(ledger: Ledger, task: str, repo: str) -> tuple[str, Result | None]:
+    """With its event's id."""
+    events = ledger.latest(RESULT, f"{task} {repo}", 1)
+    return (events[0].id, events[0].read(Result)) if events else ("", None)
+
+
+def keep(memory: Memory, store: Store, run: str, task: str, repo: str, done: Done) -> tuple[Result, list[str]]:
+    """All in one transaction. Also returns what to tell the user."""
+    ledger, reason = memory.ledger, done.reason and short(done.reason.partition("\n")[0], 400)
+    summary = done.summary or record.Summary(
+        outcome="failed", exit_code=done.exit_code, reason=reason, dry_run=False, commit=done.commit, sandbox="",
+        seconds=0, task=task,
+    )  # fmt: skip
+    summary.report = store.put(msgspec.json.encode(done.report)) if done.report else None
+    summary.patch = store.put(done.patch.encode()) if done.patch else None
+    time = min(done.time, datetime.now(UTC))  # a worker's clock may be ahead
+    result = Result(done.status, reason, done.exit_code, done.commit, done.basis, time, summary.report, done.gathered)
+    with ledger.transaction():
+        if done.status != "skipped":
+            ledger.append(record.FIX, run, repo, summary)
+        ledger.append(RESULT, run, f"{task} {repo}", result)
+        retired = [id for subject, episode in done.episodes for id in episodes.record(memory, subject, episode)]
+        notes = feedback.keep(memory, repo, done.heard)
+    return result, notes + [f"The recipe {id} has done harm again, and is now retired." for id in retired]

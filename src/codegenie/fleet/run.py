@@ -1,0 +1,115 @@
+"""Submits a run's jobs, a few at a time, and records each result as it comes."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+from codegenie.config import FixSettings
+from codegenie.errors import Exit
+from codegenie.fleet import feedback, render, results
+from codegenie.fleet.job import Done, Job
+from codegenie.fleet.listing import Listed
+from codegenie.fleet.machine import Machine
+from codegenie.fleet.portfolio import Portfolio, Row, Summary
+from codegenie.fleet.results import Result
+from codegenie.ledger import reviews
+from codegenie.ledger.memory import Memory, digest
+from codegenie.ledger.store import Store
+
+Submit = Callable[[Job], "Future[Done]"]
+
+_UNCHANGED = "nothing has changed since its last run"
+
+
+@dataclass(frozen=True)
+class Request:
+    repos: Sequence[Listed]
+    flags: Mapping[str, Any]  # all but the machine's
+    settings: FixSettings
+    jobs: int
+    force: bool
+
+
+class Finished(msgspec.Struct):
+    task: str
+    counts: dict[str, int]
+    summary: str  # its digest in the store
+
+
+@contextmanager
+def local_pool(machine: Machine, jobs: int) -> Iterator[Submit]:
+    cancelled = threading.Event()
+    with ThreadPoolExecutor(jobs) as pool:
+        try:
+            yield lambda job: pool.submit(machine.run, job, cancelled)
+        finally:
+            cancelled.set()
+
+
+class Run:
+    def __init__(self, memory: Memory, store: Store, request: Request, say: Callable[[str], None]) -> None:
+        self._memory, self._store, self._request, self._say = memory, store, request, say
+        self._ledger, self._task, self._portfolio = memory.ledger, request.flags["task"], Portfolio()
+        asked = [[each.subject for each in request.repos], request.flags, request.force]
+        self.id = results.start(self._ledger, digest(msgspec.json.encode(asked, order="sorted").decode())[:16])
+        self._rows: dict[Listed, Row] = {}
+        self.results: dict[str, Result] = {}  # by a row's `repo`
+
+    def carry_out(self, submit: Submit) -> Summary:
+        request, running = self._request, dict[Future[Done], Listed]()
+        waiting = iter(request.repos)
+        while True:
+            running |= {submit(self._job(each)): each for each in islice(waiting, request.jobs - len(running))}
+            if not running:
+                break
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                self._record(running.pop(future), future.result())
+        rows = [self._rows[each] for each in request.repos]
+        summary = self._portfolio.summary(self.id, self._task, request.flags["dry_run"], rows)
+        counts = {status: sum(row.status == status for row in rows) for status in ("done", "skipped", "failed")}
+        finished = Finished(self._task, dict(counts), self._store.put(msgspec.json.encode(summary)))
+        self._ledger.append(results.FINISHED, self.id, self._task, finished)
+        return summary
+
+    def _job(self, listed: Listed) -> Job:
+        request, (id, last) = self._request, results.last(self._ledger, self._task, listed.subject)
+        is_own = any(e.run == self.id for e in self._ledger.latest(results.RESULT, f"{self._task} {listed.subject}", 1))
+        stands = last and last.stands(self._store) and (is_own or not request.force)
+        return Job(
+            run=self.id,
+            repo=listed.repo,
+            is_url=listed.is_url,
+            flags=dict(request.flags),
+            settings=request.settings,
+            live_set=self._memory.live_set(),
+            follows=id,
+            skip_at=(last.commit, last.basis) if last and stands else None,
+            seen=reviews.seen(self._ledger, listed.subject) if request.flags["open_pr"] else [],
+        )
+
+    def _record(self, listed: Listed, done: Done) -> None:
+        last = results.last(self._ledger, self._task, listed.subject)[1]
+        if done.unchanged and last:
+            result, notes = last, feedback.keep(self._memory, listed.subject, done.heard)
+            row = Row(listed.name, "skipped", "; ".join(filter(None, [_UNCHANGED, last.reason])), last.exit_code)
+        else:
+            result, notes = results.keep(self._memory, self._store, self.id, self._task, listed.subject, done)
+            row = Row(listed.name, done.status, done.reason, done.exit_code)
+        if data := self._store.get(result.report or ""):
+            self._portfolio.add(row, data)
+        elif result.report:
+            row.status, row.exit_code, row.reason = (
+                "failed",
+                Exit.UNAVAILABLE,
+                "its result has left the cache; run again",
+            )
+        self._rows[listed], self.results[listed.name] = row, result
+        self._say(f"{len(self._rows)}/{len(self._request.repos)} {render.ending(row)}")
+        for note in notes:
+            self._say(note)

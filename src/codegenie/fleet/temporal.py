@@ -1,0 +1,188 @@
+"""Runs jobs on Temporal: one workflow for each repository, with the per-repository function as its one activity."""
+
+import asyncio
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+
+import msgspec
+from temporalio import activity, workflow
+from temporalio.api.enums.v1 import TaskQueueType
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, DescribeTaskQueueRequest
+from temporalio.client import Client, WorkflowFailureError
+from temporalio.common import RetryPolicy, WorkflowIDConflictPolicy, WorkflowIDReusePolicy
+from temporalio.envconfig import ClientConfig
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory, WorkflowAlreadyStartedError
+from temporalio.service import RPCError
+from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+
+from codegenie.errors import BadInput, Exit, Unavailable
+from codegenie.fleet import payloads
+from codegenie.fleet.job import VERSION, Done, Job, Sent
+from codegenie.fleet.machine import Machine
+from codegenie.fleet.run import Submit
+from codegenie.ledger.memory import Entry, digest
+from codegenie.redact import remember_secret, short
+
+_NAME = "codegenie-repository"
+_LONGEST = timedelta(hours=12)
+_RETRIES = RetryPolicy(maximum_interval=timedelta(seconds=30), maximum_attempts=20)  # mostly for lost workers
+_TRIES_WHEN_UNAVAILABLE = 3
+_CONNECT_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Server:
+    address: str
+    queue: str
+    heartbeat_seconds: float
+
+    async def connect(self) -> Client:
+        """The namespace, TLS and API key come from Temporal's own variables and profiles."""
+        try:
+            options = ClientConfig.load_client_connect_config()
+            remember_secret(options.get("api_key") or "")
+            async with asyncio.timeout(_CONNECT_SECONDS):
+                client = await Client.connect(**{**options, "target_host": self.address})  # type: ignore[arg-type]
+                await client.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace=client.namespace))
+        except (RuntimeError, ValueError, OSError, RPCError) as error:
+            raise self.lost(error) from error
+        return client
+
+    def lost(self, error: Exception) -> Unavailable:
+        cause = short(str(error) or "it does not answer", 300)
+        return Unavailable(f"Temporal at {self.address} cannot be used ({cause}); check HOST:PORT, and that it is up")
+
+
+@workflow.defn(name=_NAME)
+class _Repository:
+    @workflow.run
+    async def run(self, job: str, heartbeat_seconds: float) -> str:
+        done: str = await workflow.execute_activity(
+            _NAME,
+            job,
+            start_to_close_timeout=_LONGEST,
+            heartbeat_timeout=timedelta(seconds=heartbeat_seconds),
+            retry_policy=_RETRIES,
+        )
+        return done
+
+
+@contextmanager
+def pool(server: Server, recipes: list[Entry], advisories: Sent | None, say: Callable[[str], None]) -> Iterator[Submit]:
+    """Its workflows outlive it, and the same command finds them again."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    client = asyncio.run_coroutine_threadsafe(server.connect(), loop).result()
+    asyncio.run_coroutine_threadsafe(_warn_if_idle(client, server, say), loop).result()
+
+    def submit(job: Job) -> "Future[Done]":
+        packed = payloads.pack_job(msgspec.structs.replace(job, recipes=recipes, advisories=advisories))
+        return asyncio.run_coroutine_threadsafe(_result(client, server, job, packed), loop)
+
+    yield submit
+
+
+async def _warn_if_idle(client: Client, server: Server, say: Callable[[str], None]) -> None:
+    request = DescribeTaskQueueRequest(
+        namespace=client.namespace,
+        task_queue=TaskQueue(name=server.queue),
+        task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY,
+    )
+    try:
+        pollers = (await client.workflow_service.describe_task_queue(request)).pollers
+    except RPCError as error:
+        raise server.lost(error) from error
+    if not pollers:
+        say(
+            f"No worker is on the queue {server.queue} yet; waiting for `codegenie fleet worker --temporal {server.address}`"
+        )
+
+
+async def _result(client: Client, server: Server, job: Job, packed: str) -> Done:
+    if not job.is_url:
+        return Done("failed").fail(BadInput("workers share no disk with this machine; list it by its git URL"))
+    id = f"codegenie-{job.run}-{digest(packed)[:16]}"
+    try:
+        try:
+            await client.start_workflow(
+                _NAME,
+                args=[packed, server.heartbeat_seconds],
+                id=id,
+                task_queue=server.queue,
+                id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+                id_reuse_policy=WorkflowIDReusePolicy.ALLOW_DUPLICATE_FAILED_ONLY,
+                execution_timeout=2 * _LONGEST,
+                task_timeout=timedelta(seconds=min(server.heartbeat_seconds, 10)),
+                static_summary=job.repo,
+            )
+        except WorkflowAlreadyStartedError:
+            pass  # it has ended, and its result is waiting
+        return payloads.unpack(await client.get_workflow_handle(id).result(), Done)
+    except WorkflowFailureError as error:
+        cause = error.cause.__cause__ or error.cause
+        return Done("failed").fail(Unavailable(f"Temporal gave up on it ({short(str(cause))}); see the workflow {id}"))
+    except BadInput as error:
+        return Done("failed").fail(error)
+    except RPCError as error:
+        raise server.lost(error) from error
+
+
+def serve(server: Server, machine: Machine, jobs: int, say: Callable[[str], None]) -> None:
+    """Until a signal. Jobs that are under way then go back to the queue."""
+    with ThreadPoolExecutor(jobs) as threads:
+
+        @activity.defn(name=_NAME)
+        async def work(packed: str) -> str:
+            try:
+                job = _accepted(packed)
+            except BadInput as error:
+                return payloads.pack_done(Done("failed").fail(error))
+            info, cancelled = activity.info(), threading.Event()
+            say(f"Working on {job.repo}" + f", attempt {info.attempt}" * (info.attempt > 1))
+            running = asyncio.wrap_future(threads.submit(machine.run, job, cancelled))
+            try:
+                while not running.done():
+                    activity.heartbeat()
+                    await asyncio.wait([running], timeout=0.25)
+            finally:
+                cancelled.set()
+            done = running.result()
+            say(f"{job.repo}: {done.status}" + f" ({short(done.reason or '')})" * bool(done.reason))
+            if done.exit_code == Exit.UNAVAILABLE and info.attempt < _TRIES_WHEN_UNAVAILABLE:
+                raise ApplicationError(short(done.reason or ""), category=ApplicationErrorCategory.BENIGN)
+            return payloads.pack_done(done)
+
+        async def main() -> None:
+            stopping, loop = asyncio.Event(), asyncio.get_running_loop()
+            for number in (signal.SIGINT, signal.SIGTERM):
+                loop.add_signal_handler(number, stopping.set)
+            async with Worker(
+                await server.connect(),
+                task_queue=server.queue,
+                workflows=[_Repository],
+                activities=[work],
+                workflow_runner=UnsandboxedWorkflowRunner(),
+                max_cached_workflows=0,  # so that no workflow waits for the worker that last had it
+                max_concurrent_activities=jobs,
+                max_heartbeat_throttle_interval=timedelta(seconds=server.heartbeat_seconds / 4),
+                debug_mode=True,  # its two-second deadlock check misfires on a machine that tests keep busy
+            ):
+                say(f"Taking up to {jobs} at a time from the queue {server.queue} at {server.address}")
+                await stopping.wait()
+
+        asyncio.run(main())
+
+
+def _accepted(packed: str) -> Job:
+    """Whatever a job says, a worker calls no model and uses no recipe but the job's."""
+    job = payloads.unpack(packed, Job)
+    if job.version > VERSION or not job.is_url:
+        raise BadInput(f"the worker takes git URLs, in jobs of version {VERSION}; give it the submitter's codegenie")
+    settings = msgspec.structs.replace(job.settings, model=None)
+    return msgspec.structs.replace(job, settings=settings, flags=job.flags | {"model": None}, recipes=job.recipes or [])
