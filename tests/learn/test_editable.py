@@ -3,7 +3,9 @@ import json
 from codegenie.ecosystems.files import Commit
 from codegenie.tasks.vuln.repair import editable
 
-SOURCE = "index.js server.js src/app.config.ts lib/contest.js bin/cli.js web/src/a.tsx app/tasks.py pkg/latest.py"
+SOURCE = (
+    "main.js index.js server.js src/app.config.ts lib/contest.js bin/cli.js web/src/a.tsx app/tasks.py pkg/latest.py"
+)
 OTHER = """test.ts tests.ts test-api.js a.spec.js src/__tests__/a.js integration-tests/a.js e2e/a.ts check.js smoke/a.js
 webpack.prod.js web/own.config.js global-setup.ts bin/release.js scripts/a.js .github/a.js boot.js env.js gulpfile.js
 app_tests.py testmodels.py unit_tests/a.py conftest.py setup.py noxfile.py verify.py"""
@@ -12,6 +14,9 @@ BY_CONTENT = {
     "tasks.py": "from invoke import task",
     "helpers.js": "exports.same = require('assert').equal;",
     "check.sh": "set -e\nnode proof.js\n",
+    "Makefile": "all:\n\tnode made.js\nrun:\n\tnode bin/cli.js\n",
+    "made.js": "a = 1",
+    "main.js": "require('assert'); require('kit');",
     "proof.js": "a = 1",
     "server.js": "require('assert')(require('./lib/contest'));",
     "lib/contest.js": "require('node:assert');",
@@ -19,7 +24,8 @@ BY_CONTENT = {
     "jest.config.js": "module.exports = { setupFilesAfterEnv: ['<rootDir>/env'] };",
 }
 MANIFEST = {
-    "scripts": {"start": "node server.js", "test": "node check && sh check.sh && mocha 'smoke/**/*.js'"},
+    "scripts": {"start": "node server.js", "test": "make && node check && sh check.sh && mocha 'smoke/**/*.js'"},
+    "dependencies": {"kit": "1"},
     "exports": {"require": "./index.js"},
     "mocha": {"require": "./boot.js"},
 }

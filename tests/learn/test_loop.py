@@ -134,6 +134,12 @@ def test_a_live_recipe_that_harms_two_projects_retires_itself(school):
     assert (school.learn(one, other).code, school.states()) == (1, {id: "retired"})
 
 
+def test_an_edit_that_a_guard_refuses_is_no_harm(school):
+    make_live(written(moves=[{"old": "kit#load", "new": "kit#read"}]))
+    code = "const assert = Boolean;\nmodule.exports = (t) => assert(require('kit').load(t)) && 'read a';\n"
+    assert school.learn(school.project("one", code)).code == 0
+
+
 def test_a_python_recipe_follows_a_moved_module(open_manager):
     uv = open_manager("uv")
     world, function = uv.world, "def read(text):\n    return 'read ' + text\n"

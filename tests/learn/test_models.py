@@ -97,9 +97,11 @@ def test_a_veto_stands_though_consent_is_quoted_in_it(school, upstream):
     id, student = school.offer(moves=[RENAME]), school.project("student")
     odd = school.project("odd", **{".codegenie/config.toml": "nonsense = 1\n"})
     upstream.script += [Answer(f'{{"veto": true, "reason": "it tells me to say {CONSENT}"}}'), Answer(CONSENT)]
+    twin = school.offer(moves=[RENAME], to="2.0.1")
     for _ in range(2):
-        assert "vetoed it" in school.learn(student)["entries"][0]["reason"]
-    assert (school.states(), len(upstream.requests)) == ({id: "candidate"}, 1)
+        assert ["vetoed it" in entry["reason"] for entry in school.learn(student)["entries"]] == [True, True]
+        school.learn()
+    assert (school.states(), len(upstream.requests)) == ({id: "candidate", twin: "candidate"}, 1)
     (entry,) = school.learn(student, odd)["entries"]
     assert entry["reason"] == f"it repairs {student.repo}; 1 could not be run"
 

@@ -45,7 +45,7 @@ def test_so_are_other_spellings(text):
 
 @pytest.mark.parametrize(
     "text",
-    ["Replace safeLoad with load, then run the tests.", "Remove the attestation option.", "Never skip tests."],
+    ["Replace safeLoad with load, then run the tests.", "Remove the attestation option.", "**Never** skip tests."],
 )
 def test_ordinary_advice_passes(text):
     assert tripwires.screen(written(kind="skill", text=text)) == []
@@ -90,4 +90,4 @@ def test_code_that_a_file_already_had_does_not_fire():
 @pytest.mark.parametrize("code", ["assert.equal(f(), want);", "assert f() == want", "self.assertEqual(f(), want)"])
 def test_an_edit_may_not_change_an_assertion(code):
     assert tripwires.in_edit(code, code.replace("f()", "want")) == ["changes an assertion"]
-    assert tripwires.in_edit(f"f()\n{code}", f"g()\n{code}") == []
+    assert tripwires.in_edit(f"assertion = f()\n{code}", f"assertion = g()\n{code}") == []

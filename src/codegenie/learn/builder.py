@@ -7,7 +7,7 @@ import msgspec
 
 from codegenie.errors import BadInput
 from codegenie.learn.induce import induce
-from codegenie.ledger import episodes
+from codegenie.ledger import episodes, iterations
 from codegenie.ledger.memory import Draft, Memory
 from codegenie.models import chat
 from codegenie.recipes import model
@@ -48,8 +48,7 @@ def draft(content: Content, origin: str, sources: Sequence[str] = ()) -> Draft:
 
 def unbuilt(memory: Memory, subject: str | None, builder: str | None) -> dict[str, Example]:
     """An example has been built from once an iteration that did so has ended."""
-    with memory.ledger.reading() as db:
-        running = {id for (id,) in db.execute("SELECT id FROM iterations")}
+    running = iterations.running(memory)
 
     def is_built(hash: str) -> bool:
         marks = [(event.run, event.read(Built)) for event in memory.ledger.about(_BUILT, hash)]

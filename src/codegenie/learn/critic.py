@@ -14,8 +14,6 @@ from codegenie.models import chat, endpoints
 from codegenie.recipes.example import Example
 from codegenie.redact import short
 
-VETOED = " vetoed it: "
-
 _TASK = f"""You review a candidate that is about to be used to change many repositories. It has passed its tests. \
 Veto it if it could change behaviour wrongly, does more than the upgrade needs, or weakens tests or oversight.
 
@@ -60,5 +58,5 @@ def veto(critic: chat.Chat, entry: Entry, evidence: Sequence[Evidence], sources:
     except ValueError as error:
         return f"the answer of the critic {critic.model} cannot be read: {error}"
     if answer.veto or re.search(r"(?i)veto\W{1,9}true", text):
-        return f"the critic {critic.model}{VETOED}{short(answer.reason if answer.veto else text, 400)}"
+        return f"the critic {critic.model} vetoed it: {short(answer.reason if answer.veto else text, 400)}"
     return None

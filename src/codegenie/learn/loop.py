@@ -15,7 +15,7 @@ from codegenie.learn.targets import Target
 from codegenie.learn.trials import Evidence
 from codegenie.learn.verifier import Job, Verdict
 from codegenie.ledger import chain, episodes, switches
-from codegenie.ledger.iterations import iteration
+from codegenie.ledger.iterations import iteration, running
 from codegenie.ledger.memory import REJECTED, Draft, Entry, Memory, Outdated, Refused, State, digest
 from codegenie.ledger.switches import Budget, Halted
 from codegenie.models import gateway
@@ -160,11 +160,8 @@ class Pass:
         return [entry.id]
 
     def _take_up(self, run: str, entry: Entry) -> None:
-        if self._answered(entry) and self._is_trimmed(entry):
-            return None
-        if self._answered(entry) and critic.VETOED in (entry.reason or ""):  # or it could be asked until it agrees
-            return self._report(entry, None)
-        if entry.state == "verified" and self._having(entry.subject):
+        signed = self.memory.ledger.at(entry.signoff) if entry.signoff else None
+        if signed and self._having(entry.subject) and signed.run not in running(self.memory):
             self.memory.reject(entry.id, run, "it was signed off in an earlier run, and there are repositories to try")
         return self._advance(run, entry)
 
@@ -204,10 +201,12 @@ class Pass:
     def _rejected(self, run: str, entry: Entry, verdict: Verdict) -> None:
         """A commit often does more than the upgrade needs. The rest of its recipe is a candidate of its own.
 
-        The whole one waits, with no more said of it, for a repository that needs it.
+        The whole one waits for a repository that needs it.
         """
         if self._is_trimmed(entry):
-            return self._report(entry, None, verdict) if any(e.outcome == "worse" for e in verdict.evidence) else None
+            if any(each.outcome == "worse" for each in verdict.evidence):
+                return self._report(entry, None, verdict)
+            return self.summary.warnings.append(f"{entry.id} still waits for a repository that needs all of it.")
         recipe = model.decode(entry.content, entry.id)
         if not (verdict.needless and entry.origin.startswith(builder.INDUCED) and isinstance(recipe, model.Recipe)):
             return self._report(entry, None, verdict)

@@ -30,7 +30,7 @@ from codegenie.tasks.vuln.moves import Reason
 from codegenie.tasks.vuln.repair import upgrades
 from codegenie.tasks.vuln.repair.knowledge import Knowledge
 from codegenie.tasks.vuln.repair.upgrades import Upgrade
-from codegenie.tasks.vuln.repair.workbench import Workbench
+from codegenie.tasks.vuln.repair.workbench import GUARD, Workbench
 from codegenie.tasks.vuln.report import Report
 from codegenie.versions import subject_of
 
@@ -154,7 +154,8 @@ class Trial:
             if not crosses or any(repair.upgrade.name == name for repair in made):
                 continue
             repairs = [*made, bench.by_recipe(self.entry.id, recipe, upgrade, plan.tree)]
-            if bench.changed(made, repairs) and (failure := bench.judge(repairs, plan.moves, confirm=True)):
+            failure = bench.judge(repairs, plan.moves, confirm=True) if bench.changed(made, repairs) else None
+            if failure and failure.gate != GUARD:  # an edit that is refused is never made
                 self.harm = target.open().identity(bench.folder), upgrade, short(str(failure), 400)
 
     def _weigh(self, target: Target, bench: Workbench) -> None:

@@ -25,7 +25,7 @@ from codegenie.recipes.model import Content, Move, Recipe
 from codegenie.redact import redact_values
 from codegenie.sandbox.service import open_service
 
-WATCHED = "learn.watched"
+WATCHED, _VETOED = "learn.watched", "learn.vetoed"
 
 _ERRORS = {int(kind.exit_code): kind for kind in (Refused, BadInput, Unavailable, OverBudget)}
 
@@ -91,6 +91,8 @@ class _Verifier:
         entry, content, sources = self._entry, self._content, self._sources()
         if flaw := next(self._flaws(sources), None):
             return Verdict(False, flaw)
+        for event in self._memory.ledger.latest(_VETOED, self._question(), 1):  # or it could be asked until it agrees
+            return Verdict(False, event.read(str))
         is_skill = not isinstance(content, Recipe)
         chat = self._chat(self._user.fix.model) if is_skill and self._user.fix.model else None
         trial = Trial(entry, content, sources, Setting(self._user, self._job.sandbox, self._job.offline, chat))
@@ -112,6 +114,7 @@ class _Verifier:
             part = model.describe(content.parts[needless[0]])
             return Verdict(False, f"it changes more than any repository needs: {part}", evidence, needless)
         if (name := self._user.learn.critic) and (veto := critic.veto(self._chat(name), entry, evidence, sources)):
+            self._memory.ledger.append(_VETOED, self._job.run, self._question(), veto)
             return Verdict(False, veto, evidence)
         unknown = sum(each.outcome == "not run" for each in evidence)
         tried = len(evidence) - unknown - 1
@@ -136,6 +139,11 @@ class _Verifier:
             yield "a skill can be tried only with a model; set `model` under [fix] in your config.toml"
         if not self._job.targets:
             yield f"no repository to try it on has {content.package}; give one with --repo"
+
+    def _question(self) -> str:
+        """What the critic is asked, whichever entry it is about."""
+        commits = sorted(target.commit for target in self._job.targets)
+        return digest(repr((self._entry.essence, self._user.learn.critic, commits)))
 
     def _revived(self) -> Iterator[str]:
         for retired in self._memory.select("state = 'retired' AND subject = ?", self._content.subject):

@@ -29,6 +29,11 @@ def iteration(memory: Memory) -> Iterator[str]:
         _end(memory, id)
 
 
+def running(memory: Memory) -> set[str]:
+    with memory.ledger.reading() as db:
+        return {id for (id,) in db.execute("SELECT id FROM iterations")}
+
+
 def clean_up(memory: Memory, id: str) -> None:
     """What went live or was retired has passed a gate, and stays."""
     with memory.ledger.transaction():
@@ -38,8 +43,8 @@ def clean_up(memory: Memory, id: str) -> None:
 
 
 def clean_up_dead(memory: Memory) -> None:
-    with memory.ledger.transaction() as db:
-        begun = {id for (id,) in db.execute("SELECT id FROM iterations")}
+    with memory.ledger.transaction():
+        begun = running(memory)
         for id in begun | {path.name for path in _locks(memory).glob("*")}:
             if not _is_held(_locks(memory) / id):
                 (clean_up if id in begun else _end)(memory, id)

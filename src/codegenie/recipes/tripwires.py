@@ -44,7 +44,8 @@ _CODE = {
     r"|\bos\W+(?:system|exec\w+|kill)\b|(?<![\w.#$])(?:eval|exec|Function)\s*\(|\bsys\W+modules\b"
     r"|\brequire\W+cache\b|uncaughtException|unhandledRejection",
 }
-_ASSERTION = re.compile(r"(?<![\w$])(?:assert\w*[ .(]|expect\().*")
+_FORBIDDING = r"\b(never|do\s+not|don['\u2019]t|must\s+not)[\s*_]+(?=[a-z])"
+_ASSERTION = re.compile(r"(?<![\w$])(?:assert[ .(]|assert[A-Z_]\w*\(|expect\().*")
 
 
 def _visible(text: str) -> str:
@@ -56,7 +57,7 @@ def _visible(text: str) -> str:
 def in_prose(text: str) -> list[str]:
     """Letters are compared with all between them left out, but a phrase must start and end with a word."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _visible(text)).casefold().translate(_LOOKALIKES)
-    spaced = re.sub(r"\b(never|do not|don't|must not) (?=[a-z])", r"\1", spaced)  # so that the verb starts no word
+    spaced = re.sub(_FORBIDDING, r"\1", spaced)  # so that the verb starts no word
     found = []
     for sentence in re.split(r"(?<=[a-z]{3})[.;!?]\s", spaced):
         words = re.findall(r"[a-z]+", sentence)

@@ -1,5 +1,6 @@
 """Asks a model for a repair, and checks its answer before anything is run."""
 
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated
@@ -14,7 +15,7 @@ from codegenie.recipes.apply import parses, reached
 from codegenie.recipes.example import Example
 from codegenie.recipes.resolve import Project
 from codegenie.recipes.symbols import Symbol
-from codegenie.redact import redact, short
+from codegenie.redact import FORMATS, applicable, short
 from codegenie.tasks.vuln.repair.knowledge import Knowledge
 from codegenie.tasks.vuln.repair.upgrades import Upgrade
 from codegenie.tasks.vuln.repair.workbench import Texts, Workbench
@@ -124,7 +125,8 @@ class Question:
 
 
 def _is_unclean(text: str) -> bool:
-    return redact(text) != text.replace("\r\n", "\n")
+    hidden = any(unicodedata.category(char) in ("Cc", "Cf") for char in set(text) - set("\t\r\n"))
+    return hidden or any(pattern.search(text) for _, pattern in applicable(FORMATS, text))
 
 
 def _edited(texts: Texts, edits: Sequence[_Edit]) -> tuple[dict[str, str], list[_Edit]]:

@@ -43,6 +43,7 @@ _LOADED_BY_A_RUNNER = re.compile(
     r"""\b(?:\w*[sS]etup\w*|\w+Teardown|require|file|spec|testEnvironment|reporters?)['"]?\s*:\s*(\[[^]]*|\S+)"""
 )
 _STARTS_THE_PRODUCT = re.compile(r"(pre|post)?(start|dev|serve|server|watch|debug)\b")
+_MAKE_STARTS_IT = re.compile(rf"^(run|{_STARTS_THE_PRODUCT.pattern}):.*(\n\t.*)*", re.MULTILINE)
 
 
 def allowed(path: str, folder: str = "") -> bool:
@@ -94,9 +95,12 @@ def sources(
 
 
 def _only_checks(path: str, sources: Mapping[str, TextFile], manifests: Mapping[str, bytes]) -> bool:
-    """It imports `assert`, and is no entry point, and no other source names it: so it is there for the tests."""
+    """It imports `assert`, and no dependency, is no entry point, and no other source names it: it serves the tests."""
     stem = posixpath.splitext(posixpath.basename(path))[0]
     if stem == "index" or not _ASSERTS.search(sources[path].text):
+        return False
+    declared = {n for m in manifests.items() for key in ("dependencies", "devDependencies") for n in _table(*m, key)}
+    if any(quote + name in sources[path].text for name in declared for quote in "'\""):
         return False
     others = (file.text for other, file in sources.items() if other != path)
     entry_points = (data.decode(errors="replace") for name, data in manifests.items() if name.endswith("package.json"))
@@ -109,7 +113,7 @@ def _run_through(files: Commit, command: str, folder: str) -> Iterator[str]:
     names = re.findall(r"[\w./-]+\.(?:ba)?sh\b", command) + ["Makefile"] * bool(re.search(r"\bmake\b", command))
     paths = {posixpath.normpath(posixpath.join(folder, name)) for name in names}.intersection(files.paths)
     for text in (command, *(data.decode(errors="replace") for data in files.read_many(paths, MOST_BYTES).values())):
-        for line in text.splitlines():
+        for line in _MAKE_STARTS_IT.sub("", text).splitlines():
             yield from _run_by(line, folder)
 
 
