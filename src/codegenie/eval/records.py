@@ -115,6 +115,7 @@ class Finished(msgspec.Struct, frozen=True):
     cost_usd: float
     warnings: list[str]
     exit_code: Exit
+    bench_root: str | None = None  # where a case's input is, to show its diff
 
     @property
     def errors(self) -> list[str]:

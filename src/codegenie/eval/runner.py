@@ -95,6 +95,7 @@ def run(request: Request, progress: Callable[[Row, int], None]) -> Finished:
             cost_usd=spend.spent(ledger, run_id),
             warnings=list(bench.stale(well_formed(chosen), request.today)),
             exit_code=max(done.code for done in results),
+            bench_root=str(bench.folder.parent.resolve()),
         )
         ledger.append(records.FINISHED, run_id, bench.name, finished)
         store.touch(

@@ -1,4 +1,4 @@
-"""What people did with pull requests, for `learn`: whether they merged or closed one, and the commits that they added."""
+"""What people did with pull requests, for `learn`: which they merged or closed, and the commits that they added."""
 
 from collections.abc import Callable, Collection, Sequence
 from itertools import dropwhile, takewhile

@@ -51,17 +51,16 @@ def discover(url: str, user: config.UserConfig, say: Callable[[str], None]) -> I
 
     if not (place := hosts.locate(url, user.forges)) or "/" in place[1]:
         raise BadInput(
-            f"--org {short(redact(url))} is not an organisation's page on a known forge; write it as https://HOST/NAME, "
+            f"--org {short(redact(url))} is no organisation on a known forge; write it as https://HOST/NAME, "
             f"and add that host under [[forges]] in {config.home() / 'config.toml'}"
         )
     host, owner = place
     with open_forge(host, say) as forge:
         projects = forge.projects(owner)
     own = [p for p in projects if not (p.archived or p.disabled or p.fork or p.mirror or p.empty)]
+    others = len(projects) - len(own)
     public = f" Only public ones are seen without a token in {host.variable}." * (not host.token)
-    say(
-        f"{owner} has {len(own)} to work on, and {len(projects) - len(own)} archived, forked, mirrored or empty.{public}"
-    )
+    say(f"{owner} has {len(own)} to work on, and {others} archived, forked, mirrored or empty.{public}")
     for project in own:
         yield Listed(address := f"{host.url}/{project.full_name}.git", address, True)
 

@@ -40,6 +40,7 @@ class Row(msgspec.Struct):
     proof: Proof | None = None  # of its changes, if it has any
     branch: str | None = None
     pull_request: PullRequest | None = None
+    event: int | None = None  # of its fix, in the ledger
 
 
 class Advisory(msgspec.Struct):

@@ -90,7 +90,7 @@ class Proposal:
         if turned_down and (keys <= closed.keys() if tip else not pull):
             report.pull_request = PullRequest(turned_down[0].number, turned_down[0].html_url, "declined")
         elif not tip:
-            report.pull_request = pull and self._without_changes(report, repo, pull)
+            report.pull_request = self._without_changes(report, repo, pull) if pull else None
         elif pull and not body.mark_in(pull.body):
             report.pull_request = PullRequest(pull.number, pull.html_url, "held")
         elif pushed := self.remote.push(repo, tip, iter([pull.head.ref]) if pull else self._names(), self._refs):

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Mapping
 from itertools import count
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import httpx
 import msgspec
@@ -71,7 +71,7 @@ class Rest:
         remedy = f"check the name, and that the token in {self._variable} may write its contents and pull requests"
         raise Rejected(f"{problem}; {remedy}", response.status_code)
 
-    def _read(self, response: httpx.Response, shape: type[Shape]) -> Any:
+    def _read(self, response: httpx.Response, shape: type[Shape]) -> Shape:
         try:
             return msgspec.json.decode(response.content, type=shape)
         except msgspec.DecodeError as error:

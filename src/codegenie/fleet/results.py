@@ -6,9 +6,9 @@ import msgspec
 
 from codegenie.errors import Exit
 from codegenie.fleet import feedback
-from codegenie.fleet.job import Done, Gathered, Status
+from codegenie.fleet.job import Done, Gathered, Job, Status
 from codegenie.ledger import episodes
-from codegenie.ledger.events import Ledger, new_run_id
+from codegenie.ledger.events import Event, Ledger, new_run_id
 from codegenie.ledger.memory import Memory
 from codegenie.ledger.store import Store
 from codegenie.redact import short
@@ -27,6 +27,7 @@ class Result(msgspec.Struct, frozen=True):
     time: datetime
     report: str | None  # its digest in the store
     gathered: Gathered | None
+    event: int | None  # the place of its `fix` event
 
     def stands(self, store: Store) -> bool:
         is_whole = self.report is None or store.get(self.report) is not None
@@ -43,14 +44,13 @@ def start(ledger: Ledger, request: str) -> str:
         return ledger.append(STARTED, new_run_id(), request, {}).run
 
 
-def last(ledger: Ledger, task: str, repo: str) -> tuple[str, Result | None]:
-    """With its event's id."""
-    events = ledger.latest(RESULT, f"{task} {repo}", 1)
-    return (events[0].id, events[0].read(Result)) if events else ("", None)
+def last(ledger: Ledger, task: str, repo: str) -> Event | None:
+    return next(iter(ledger.latest(RESULT, f"{task} {repo}", 1)), None)
 
 
-def keep(memory: Memory, store: Store, run: str, task: str, repo: str, done: Done) -> tuple[Result, list[str]]:
+def keep(memory: Memory, store: Store, job: Job, repo: str, done: Done) -> tuple[Result, list[str]]:
     """All in one transaction. Also returns what to tell the user."""
+    run, task = job.run, job.flags["task"]
     ledger, reason = memory.ledger, done.reason and short(done.reason.partition("\n")[0], 400)
     summary = done.summary or record.Summary(
         outcome="failed", exit_code=done.exit_code, reason=reason, dry_run=False, commit=done.commit, sandbox="",
@@ -59,10 +59,13 @@ def keep(memory: Memory, store: Store, run: str, task: str, repo: str, done: Don
     summary.report = store.put(msgspec.json.encode(done.report)) if done.report else None
     summary.patch = store.put(done.patch.encode()) if done.patch else None
     time = min(done.time, datetime.now(UTC))  # a worker's clock may be ahead
-    result = Result(done.status, reason, done.exit_code, done.commit, done.basis, time, summary.report, done.gathered)
     with ledger.transaction():
-        if done.status != "skipped":
-            ledger.append(record.FIX, run, repo, summary)
+        if (event := last(ledger, task, repo)) and event.run == run and event.id != job.follows:
+            return event.read(Result), []  # the same command, started twice, has just recorded it
+        seq = None if done.status == "skipped" else ledger.append(record.FIX, run, repo, summary).seq
+        result = Result(
+            done.status, reason, done.exit_code, done.commit, done.basis, time, summary.report, done.gathered, seq
+        )
         ledger.append(RESULT, run, f"{task} {repo}", result)
         retired = [id for subject, episode in done.episodes for id in episodes.record(memory, subject, episode)]
         notes = feedback.keep(memory, repo, done.heard)

@@ -62,14 +62,15 @@ class Run:
         self.results: dict[str, Result] = {}  # by a row's `repo`
 
     def carry_out(self, submit: Submit) -> Summary:
-        request, running = self._request, dict[Future[Done], Listed]()
+        request, running = self._request, dict[Future[Done], tuple[Listed, Job]]()
         waiting = iter(request.repos)
         while True:
-            running |= {submit(self._job(each)): each for each in islice(waiting, request.jobs - len(running))}
+            for listed in islice(waiting, request.jobs - len(running)):
+                running[submit(job := self._job(listed))] = listed, job
             if not running:
                 break
             for future in wait(running, return_when=FIRST_COMPLETED).done:
-                self._record(running.pop(future), future.result())
+                self._record(*running.pop(future), future.result())
         rows = [self._rows[each] for each in request.repos]
         summary = self._portfolio.summary(self.id, self._task, request.flags["dry_run"], rows)
         counts = {status: sum(row.status == status for row in rows) for status in ("done", "skipped", "failed")}
@@ -78,9 +79,8 @@ class Run:
         return summary
 
     def _job(self, listed: Listed) -> Job:
-        request, (id, last) = self._request, results.last(self._ledger, self._task, listed.subject)
-        is_own = any(e.run == self.id for e in self._ledger.latest(results.RESULT, f"{self._task} {listed.subject}", 1))
-        stands = last and last.stands(self._store) and (is_own or not request.force)
+        request, event = self._request, results.last(self._ledger, self._task, listed.subject)
+        last = event.read(Result) if event and (event.run == self.id or not request.force) else None
         return Job(
             run=self.id,
             repo=listed.repo,
@@ -88,19 +88,20 @@ class Run:
             flags=dict(request.flags),
             settings=request.settings,
             live_set=self._memory.live_set(),
-            follows=id,
-            skip_at=(last.commit, last.basis) if last and stands else None,
+            follows=event.id if event else "",
+            skip_at=(last.commit, last.basis) if last and last.stands(self._store) else None,
             seen=reviews.seen(self._ledger, listed.subject) if request.flags["open_pr"] else [],
         )
 
-    def _record(self, listed: Listed, done: Done) -> None:
-        last = results.last(self._ledger, self._task, listed.subject)[1]
-        if done.unchanged and last:
-            result, notes = last, feedback.keep(self._memory, listed.subject, done.heard)
-            row = Row(listed.name, "skipped", "; ".join(filter(None, [_UNCHANGED, last.reason])), last.exit_code)
+    def _record(self, listed: Listed, job: Job, done: Done) -> None:
+        if done.unchanged:
+            result = self._ledger.with_id(job.follows).read(Result)
+            notes = feedback.keep(self._memory, listed.subject, done.heard) if job.flags["open_pr"] else []
+            row = Row(listed.name, "skipped", "; ".join(filter(None, [_UNCHANGED, result.reason])), result.exit_code)
         else:
-            result, notes = results.keep(self._memory, self._store, self.id, self._task, listed.subject, done)
+            result, notes = results.keep(self._memory, self._store, job, listed.subject, done)
             row = Row(listed.name, done.status, done.reason, done.exit_code)
+        row.event = result.event
         if data := self._store.get(result.report or ""):
             self._portfolio.add(row, data)
         elif result.report:

@@ -5,7 +5,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -99,9 +99,7 @@ async def _warn_if_idle(client: Client, server: Server, say: Callable[[str], Non
     except RPCError as error:
         raise server.lost(error) from error
     if not pollers:
-        say(
-            f"No worker is on the queue {server.queue} yet; waiting for `codegenie fleet worker --temporal {server.address}`"
-        )
+        say(f"No worker is on the queue {server.queue} yet; waiting for a `codegenie fleet worker`")
 
 
 async def _result(client: Client, server: Server, job: Job, packed: str) -> Done:
@@ -109,7 +107,7 @@ async def _result(client: Client, server: Server, job: Job, packed: str) -> Done
         return Done("failed").fail(BadInput("workers share no disk with this machine; list it by its git URL"))
     id = f"codegenie-{job.run}-{digest(packed)[:16]}"
     try:
-        try:
+        with suppress(WorkflowAlreadyStartedError):  # it has ended, and its result is waiting
             await client.start_workflow(
                 _NAME,
                 args=[packed, server.heartbeat_seconds],
@@ -121,8 +119,6 @@ async def _result(client: Client, server: Server, job: Job, packed: str) -> Done
                 task_timeout=timedelta(seconds=min(server.heartbeat_seconds, 10)),
                 static_summary=job.repo,
             )
-        except WorkflowAlreadyStartedError:
-            pass  # it has ended, and its result is waiting
         return payloads.unpack(await client.get_workflow_handle(id).result(), Done)
     except WorkflowFailureError as error:
         cause = error.cause.__cause__ or error.cause

@@ -36,7 +36,7 @@ def _work(assignment: Assignment, done: Done, stack: ExitStack) -> None:
 
     @cache
     def clone() -> Path:
-        return remote.clone(stack.enter_context(scratch_folder()), local and local.top)
+        return remote.clone(stack.enter_context(scratch_folder()), local.top if local else None)
 
     def folder() -> Path:
         return local.folder if local else clone()

@@ -74,7 +74,7 @@ def shown(held: Memory, entry: Entry) -> tuple[dict[str, Any], str]:
         one_line(f"{entry.id}: a {entry.state} {entry.kind} for {entry.name}, {entry.origin}"),
         f"Hash: {entry.hash}" + ("" if entry.intact else ", WHICH IS NOT THAT OF ITS CONTENT"),
         f"Since then it has repaired {count(outcomes['helped'], 'project')} and harmed {outcomes['harmed']}.",
-        f"Of the repositories' latest pull requests with it, {outcomes['merged']} merged and {outcomes['closed']} closed.",
+        f"Repositories that merged its pull request: {outcomes['merged']}. That closed it: {outcomes['closed']}.",
         "",
         indent(model.dump(content), "  "),
     ]

@@ -146,6 +146,9 @@ class Ledger(Database):
         while found := self._select("kind = ? AND subject > ? ORDER BY subject LIMIT 1", kind, after):
             yield (after := found[0].subject)
 
+    def with_id(self, id: str) -> Event:
+        return self._select("id = ?", id)[0]
+
     def at(self, seq: int) -> Event | None:
         return next(iter(self._select("seq = ?", str(seq))), None)
 

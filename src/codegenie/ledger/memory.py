@@ -91,6 +91,12 @@ class Memory:
             rows = db.execute(f"SELECT * FROM entries WHERE {condition} ORDER BY rowid", values)
             return list(map(Entry._make, rows))
 
+    def page(self, state: str, before: int | None, most: int) -> list[tuple[int, Entry]]:
+        """The newest first, each with its place."""
+        query = "SELECT rowid, * FROM entries WHERE rowid < ? AND ? IN ('', state) ORDER BY rowid DESC LIMIT ?"
+        with self.ledger.reading() as db:
+            return [(at, Entry(*rest)) for at, *rest in db.execute(query, (before or (1 << 63) - 1, state, most))]
+
     def get(self, id: str) -> Entry | None:
         return next(iter(self.select("id = ?", id)), None)
 

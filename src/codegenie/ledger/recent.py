@@ -1,5 +1,8 @@
 """The latest events, for a person to read. It works on a broken chain too, which is when they most need to."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import msgspec
 
 from codegenie.ledger.events import Event, Ledger
@@ -16,8 +19,18 @@ def recent(ledger: Ledger, limit: int, kind: str | None, run: str | None) -> tup
     values = {"kind": kind, "run": run, "limit": limit}
     with ledger.reading() as db:
         rows = db.execute(f"SELECT {_COLUMNS} {matching} ORDER BY seq DESC LIMIT :limit", values)
-        events = [Event(seq, *(text.decode(errors="replace") for text in texts)) for seq, *texts in rows]
-        return events[::-1], db.execute(f"SELECT count(*) {matching}", values).fetchone()[0]
+        return _events(rows)[::-1], db.execute(f"SELECT count(*) {matching}", values).fetchone()[0]
+
+
+def before(ledger: Ledger, seq: int | None, limit: int) -> list[Event]:
+    """The newest first. It reads no others."""
+    with ledger.reading() as db:
+        query = f"SELECT {_COLUMNS} FROM events WHERE seq < ? ORDER BY seq DESC LIMIT ?"
+        return _events(db.execute(query, (seq or (1 << 63) - 1, limit)))
+
+
+def _events(rows: Iterable[tuple[Any, ...]]) -> list[Event]:
+    return [Event(seq, *(text.decode(errors="replace") for text in texts)) for seq, *texts in rows]
 
 
 def data_of(event: Event) -> object:

@@ -51,6 +51,10 @@ def spent_in_session(ledger: Ledger, session: str) -> float:
     return _total(ledger, "session", session) / _PER_DOLLAR
 
 
+def spent_on(ledger: Ledger, day: str) -> float:
+    return _total(ledger, "day", day) / _PER_DOLLAR
+
+
 def check_call(amount: int, caps: Caps) -> None:
     if amount > caps.call:
         raise OverBudget(

@@ -112,6 +112,10 @@ class Outcome(msgspec.Struct, dict=True):
     def declined(self) -> bool:
         return any(blocker.line for blocker in self.blockers)
 
+    @property
+    def left(self) -> list[Any]:
+        return self.remaining
+
     def title(self) -> str:
         """For a pull request."""
         return self.commits[0] + f", and {len(self.commits) - 1} more" * bool(self.commits[1:])

@@ -27,6 +27,7 @@ class Summary(msgspec.Struct, kw_only=True):
     proof: Proof | None = None
     fixed: int | None = None
     remaining: int | None = None
+    left: int | None = None  # those of `remaining` that the user has not set aside
     changes: int | None = None
     branch: str | None = None
     patch: str | None = None  # its digest in the store
@@ -64,6 +65,7 @@ def summarise(request: Order, report: Outcome) -> Summary:
     summary = _summary(request, outcome, report.exit_code, str(report.blockers[0]) if report.blockers else None)
     summary.proof, summary.branch, summary.pull_request = report.proof, report.branch, report.pull_request
     summary.fixed, summary.remaining, summary.changes = len(report.fixed), len(report.remaining), len(report.changes)
+    summary.left = len(report.left)
     return summary
 
 

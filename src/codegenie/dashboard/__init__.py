@@ -1,0 +1,1 @@
+"""Read-only pages about the ledger, served on loopback."""

@@ -1,0 +1,46 @@
+"""Checking the whole chain takes time that grows with it, so a page shows the last check and starts the next."""
+
+import threading
+import time
+from contextlib import closing
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from codegenie.errors import UserError
+from codegenie.ledger import audit, chain
+from codegenie.ledger.events import Ledger, ledger_path
+
+_REST = 30  # times as long as a check took
+
+
+class Checked(NamedTuple):
+    time: datetime
+    through: int
+    problem: str | None
+
+
+class Auditor:
+    def __init__(self) -> None:
+        self._lock, self._head = threading.Lock(), chain.START
+        self._check()
+
+    def latest(self) -> Checked:
+        with self._lock:
+            if time.monotonic() >= self._due:
+                self._due = float("inf")
+                (checking := threading.Thread(target=self._check, daemon=True)).start()
+                checking.join(0.02)
+        return self._checked
+
+    def _check(self) -> None:
+        """Each also checks that the chain still leads through the head that the last one saw."""
+        started, problem = time.monotonic(), None
+        try:
+            with closing(Ledger(ledger_path(), read_only=True)) as ledger:
+                self._head = chain.verify(ledger, self._head)
+                audit.verify_totals(ledger)
+                audit.verify_memory(ledger)
+        except (UserError, OSError) as error:
+            problem = str(error)
+        self._checked = Checked(datetime.now(UTC), self._head.seq, problem)
+        self._due: float = time.monotonic() + _REST * (time.monotonic() - started)

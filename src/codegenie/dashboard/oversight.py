@@ -1,0 +1,67 @@
+"""What has been learned, what has been spent, and the chain that records both."""
+
+from datetime import UTC, datetime, timedelta
+from typing import get_args
+
+from codegenie import config
+from codegenie.dashboard.visit import ROWS, NotFound, Page, Visit
+from codegenie.learn import daemon, views
+from codegenie.ledger import recent, spend, switches
+from codegenie.ledger.events import GENESIS
+from codegenie.ledger.memory import Memory, State
+from codegenie.recipes import model
+
+_DAYS = 30
+_CALLS = 200
+
+
+def memory(visit: Visit) -> Page:
+    held, state = Memory(visit.ledger), visit.query.get("state", "")
+    found = held.page(state, visit.number("before"), ROWS + 1)
+    values = {
+        "entries": [each for _, each in found[:ROWS]],
+        "before": found[ROWS - 1][0] if found[ROWS:] else None,
+        "state": state,
+        "states": get_args(State),
+    }
+    return Page("memory", "Memory", values)
+
+
+def entry(visit: Visit, id: str) -> Page:
+    held = Memory(visit.ledger)
+    if not (found := held.get(id)):
+        raise NotFound(f"No recipe or skill has the id {id}.")
+    shown = views.shown(held, found)[0]
+    fault = held.fault(found) if found.state == "live" else None if found.intact else "its content has been changed"
+    return Page("entry", found.name, {"entry": shown, "text": model.dump(shown["content"]), "fault": fault})
+
+
+def spending(visit: Visit) -> Page:
+    ledger, user, today = visit.ledger, config.load_user(), datetime.now(UTC).date()
+    days = [(today - timedelta(days=back)).isoformat() for back in reversed(range(_DAYS))]
+    latest = {event.run: event for event in reversed(ledger.newest(spend.RESERVED, _CALLS))}
+    runs = sorted(latest.values(), key=lambda event: event.time, reverse=True)[:ROWS]
+    values = {
+        "user": user,
+        "days": [(day, spend.spent_on(ledger, day)) for day in days],
+        "learning": spend.spent(ledger, switches.day_run()),
+        "runs": [(event, event.read(dict).get("model"), spend.spent(ledger, event.run)) for event in runs],
+    }
+    return Page("spend", "Spend", values)
+
+
+def events(visit: Visit) -> Page:
+    ledger, learn = visit.ledger, config.load_user().learn
+    found = recent.before(ledger, visit.number("before"), ROWS + 1)
+    earlier = {event.seq + 1: event.hash for event in found} | {1: GENESIS}
+    values = {
+        "events": [(e, e.hash == e.expected_hash() and e.prev == earlier.get(e.seq)) for e in found[:ROWS]],
+        "before": found[ROWS - 1].seq if found[ROWS:] else None,
+        "checked": visit.auditor.latest(),
+        "beat": daemon.heartbeat(ledger),
+        "stopped": switches.stopped(ledger),
+        "verifications": switches.verifications(ledger),
+        "spent": switches.spent(ledger, switches.Budget(learn.max_day_usd, learn.max_day_verifications)),
+        "learn": learn,
+    }
+    return Page("events", "Events", values)
