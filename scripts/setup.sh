@@ -21,7 +21,7 @@ for need in bwrap:bubblewrap git:git node:nodejs npm:npm strace:strace; do
     command -v "${need%:*}" >/dev/null || missing="$missing ${need#*:}"
 done
 if [ "${1:-}" = tests ]; then
-    for need in runsc:runsc buildah:buildah newuidmap:uidmap pgrep:procps; do
+    for need in runsc:runsc buildah:buildah newuidmap:uidmap pgrep:procps chromium:chromium; do
         command -v "${need%:*}" >/dev/null || missing="$missing ${need#*:}"
     done
 fi

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the programs that the tests of gather run, all at once, each in a folder of its own.
+# Installs the programs that the tests run, all at once, each in a folder of its own.
 set -eu
 cd "$(dirname "$0")/.."
 

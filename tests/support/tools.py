@@ -9,11 +9,13 @@ import pytest
 
 from tests.support.managers import INSTALLED
 
+_OF_THE_SYSTEM = ("strace", "chromium")
+
 
 def program(name):
-    found = shutil.which(name, path=None if name == "strace" else INSTALLED / name / "bin")
+    found = shutil.which(name, path=None if name in _OF_THE_SYSTEM else INSTALLED / name / "bin")
     if not found:
-        how = "install it" if name == "strace" else "run `sh scripts/tools.sh`"
+        how = "install it" if name in _OF_THE_SYSTEM else "run `sh scripts/tools.sh`"
         (pytest.fail if os.environ.get("EVERY_TOOL_REQUIRED") else pytest.skip)(f"{name} is not installed; {how}")
     return Path(found)
 

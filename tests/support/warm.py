@@ -21,7 +21,7 @@ _LIBRARIES = (
     "ast_grep_py", "cvss", "httpcore", "pathspec", "re2", "tomlkit", "tree_sitter", "tree_sitter_javascript",
     "tree_sitter_python", "tree_sitter_typescript", "urllib.request", "yaml",
 )  # fmt: skip
-_LEFT_OUT = ("__main__", "mcp.", "models.server", "models.upstream")  # programs of their own
+_LEFT_OUT = ("__main__", "mcp.", "fleet.temporal", "models.server", "models.upstream")  # programs of their own
 _SECONDS = 280
 _TURNS = cycle(range(2))  # so that one run and the next have different hash seeds, as real ones do
 

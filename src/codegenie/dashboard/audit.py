@@ -21,7 +21,7 @@ class Checked(NamedTuple):
 
 class Auditor:
     def __init__(self) -> None:
-        self._lock, self._head = threading.Lock(), chain.START
+        self._lock, self._head, self._due = threading.Lock(), chain.START, 0.0
         self._check()
 
     def latest(self) -> Checked:
@@ -43,4 +43,4 @@ class Auditor:
         except (UserError, OSError) as error:
             problem = str(error)
         self._checked = Checked(datetime.now(UTC), self._head.seq, problem)
-        self._due: float = time.monotonic() + _REST * (time.monotonic() - started)
+        self._due = time.monotonic() + _REST * (time.monotonic() - started)

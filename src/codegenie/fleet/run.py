@@ -66,7 +66,8 @@ class Run:
         waiting = iter(request.repos)
         while True:
             for listed in islice(waiting, request.jobs - len(running)):
-                running[submit(job := self._job(listed))] = listed, job
+                job = self._job(listed)
+                running[submit(job)] = listed, job
             if not running:
                 break
             for future in wait(running, return_when=FIRST_COMPLETED).done:

@@ -49,13 +49,18 @@ def from_commit(repo: Repo, name: str, origin: str | None = None) -> list[tuple[
             f"{where} changes no source file that uses {names}; tests, scripts and configuration do not count. "
             "Give one commit, or a merge, that both upgrades and adapts the code"
         )
+    return _best(found)
+
+
+def _best(found: list[tuple[Example, Induced]]) -> list[tuple[Example, Induced]]:
     return [pair for pair in found if pair[1].recipe] or found[:_MOST_WITHOUT_A_RECIPE]
 
 
 def from_range(repo: Repo, start: str, origin: str) -> list[Example]:
     """From all that lies between `start` and the repository's commit."""
     step = _step(repo, start, origin)
-    return [example for project in step.upgrades() for example in step.examples(*project)]
+    found = [(example, induce(example)) for project in step.upgrades() for example in step.examples(*project)]
+    return [example for example, _ in _best(found)]
 
 
 def _step(repo: Repo, parent: str, origin: str | None) -> "_Step":

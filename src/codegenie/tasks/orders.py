@@ -45,7 +45,7 @@ def overlay(settings: Settings, flags: Mapping[str, Any]) -> Settings:
     given = {
         name: getattr(settings, name) + value if isinstance(value, tuple) else value
         for name in settings.__struct_fields__
-        if (value := flags[name]) is not None and value is not False
+        if (value := flags.get(name)) is not None and value is not False
     }
     try:
         return msgspec.convert(msgspec.structs.asdict(settings) | given, type(settings))

@@ -1,0 +1,149 @@
+"""The local pool, and what it skips."""
+
+import json
+import os
+import signal
+import subprocess
+from datetime import timedelta
+
+import msgspec
+import psutil
+import pytest
+
+from codegenie import textfile
+from codegenie.fleet import listing, results
+from codegenie.ledger.events import open_ledger
+from tests.support.estate import events, statuses
+from tests.support.forges import until
+from tests.support.lessons import make_live, written
+from tests.support.world import BRANCH, CODEGENIE, run
+
+
+@pytest.mark.slow
+def test_a_portfolio_is_fixed_and_summed_and_then_skipped(estate, tmp_path):
+    one, two = estate.project("one", "leaf", "kit"), estate.project("two", "leaf")
+    out = estate.project("out", "leaf", **{".codegenie/config.toml": "fleet = false\n"})
+    odd = estate.project("odd", "leaf", **{".codegenie/config.toml": "nonsense = 1\n"})
+    repos = one, (bare := estate.bare(two)).as_uri(), out, odd, tmp_path / "missing", f"{one.repo}/."
+    first = estate.run(*repos)
+    assert (first.code, statuses(first)) == (2, ["done", "done", "skipped", "failed", "failed"])
+    assert [(a["id"], a["fixed_in"], a["left_in"]) for a in first["advisories"]] == [
+        ("KIT", [], [str(one.repo)]),
+        ("LEAF", [str(one.repo), bare.as_uri()], []),
+    ]
+    assert [(b["package"], b["clears"], b["reasons"]) for b in first["blocked"]] == [("kit", 1, {"breaks-tests": 1})]
+    assert [repo["result"] and repo["result"]["branch"] for repo in first["repos"]] == [
+        BRANCH,
+        BRANCH,
+        None,
+        None,
+        None,
+    ]
+    assert one.locked()["leaf"] == "1.0.1" and '"1.0.1"' in two.git("show", f"{BRANCH}:package-lock.json", cwd=bare)
+    assert (one.git("status", "--porcelain"), (one.repo / ".codegenie/context/repo-context.yaml").exists()) == (
+        "",
+        True,
+    )
+    assert (out.git("branch", "--list", "codegenie*"), (out.repo / ".codegenie/context").exists()) == ("", False)
+    assert run("learn", "status", "--format", "json")["upgrades"][0]["package"] == "npm/kit"
+
+    asked = len(estate.registry.requests)
+    again = estate.run(*repos)
+    assert (statuses(again), len(estate.registry.requests)) == (["skipped"] * 3 + ["failed"] * 2, asked)
+    assert [repo["result"] for repo in again["repos"]] == [repo["result"] for repo in first["repos"]]
+    assert (again["advisories"], again["blocked"]) == (first["advisories"], first["blocked"])
+    shown = estate.run(*repos[:3], format="text")
+    assert (shown.code, "Nothing is known of 1 repository." in shown.out) == (1, True)
+
+
+def _age_the_last_result(estate, project):
+    with open_ledger() as ledger:
+        (event,) = ledger.newest(results.RESULT, 1)
+        result = event.read(results.Result)
+        ledger.append(
+            event.kind, "old", event.subject, msgspec.structs.replace(result, time=result.time - timedelta(1))
+        )
+
+
+CHANGES = {
+    "the commit": lambda estate, project: project.commit({"a.txt": "a"}),
+    "the advisories": lambda estate, project: estate.world.advise("TWIG", "twig", "1.0.1"),
+    "the recipes": lambda estate, project: make_live(written(moves=[{"old": "kit#a", "new": "kit#b"}])),
+    "the user's config": lambda estate, project: estate.configure("[fix]\ncooldown_days = 1"),
+    "its own config": lambda estate, project: project.write({".codegenie/config.toml": "exclude = ['a']"}),
+    "a day": _age_the_last_result,
+    "the store": lambda estate, project: run("ledger", "purge"),
+}
+
+
+@pytest.mark.slow
+def test_each_thing_that_a_result_rests_on_ends_the_skipping(estate):
+    project = estate.project("clean", "leaf@1.0.1")
+    assert statuses(estate.run(project)) == ["done"]
+    for name, change in CHANGES.items():
+        assert statuses(estate.run(project)) == ["skipped"], name
+        change(estate, project)
+        assert statuses(estate.run(project)) == ["done"], name
+    assert statuses(estate.run(project, flags=["--force"])) == ["done"]
+
+
+@pytest.mark.slow
+def test_a_crash_fails_one_repository_and_a_killed_run_resumes(estate):
+    crashing, stuck = (estate.project(name, "leaf", **{"test.js": "setInterval(() => {}, 99);"}) for name in "ab")
+    repos = crashing, estate.project("clean", "leaf@1.0.1"), stuck
+    with subprocess.Popen(
+        [*CODEGENIE, *estate.arguments(*repos), "--jobs=1"], stderr=subprocess.PIPE, text=True
+    ) as fleet:
+
+        def testing():
+            return [p for p in psutil.Process(fleet.pid).children(True) if _command(p)[-1:] == ["test.js"]]
+
+        until(testing)
+        os.kill(psutil.Process(fleet.pid).children()[0].pid, signal.SIGKILL)
+        assert ("failed" in fleet.stderr.readline(), "done" in fleet.stderr.readline()) == (True, True)
+        (test, *_) = until(testing)
+        fleet.kill()
+    until(lambda: not _command(test))
+    for project in (crashing, stuck):
+        project.commit(estate.locking("leaf@1.0.1"))
+    resumed = estate.run(*repos)
+    assert statuses(resumed) == ["done", "skipped", "done"]
+    assert ({event["run"] for event in events("fleet")}, run("ledger", "verify").code) == ({resumed["run_id"]}, 0)
+
+
+def _command(process):
+    try:
+        return process.cmdline()
+    except psutil.Error:
+        return []
+
+
+def test_a_list_is_read_as_people_write_it(tmp_path):
+    (tmp_path / "a #1").mkdir()
+    text = '\ufeff# ours\r\n\r\n "a #1"  # old\r\ngit@host:o/r.git\r\nhttps://host/o/r.git/\r\nhttps://host/o/r\r\n'
+    found = listing.once(listing.read(textfile.decode("list", text.encode()), tmp_path))
+    assert [(each.subject, each.is_url) for each in found] == [
+        (str(tmp_path / "a #1"), False),
+        ("git@host:o/r", True),
+        ("https://host/o/r", True),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "problem"),
+    [
+        ("# nothing\n", [], "names no repository"),
+        ("a\nhttps://me:hunter22@host.invalid/o/r\n", [], "list.txt:2 holds a login"),
+        ("a\n", ["--temporal", "127.0.0.1:0", "--env", "A=b"], "give it to `codegenie fleet worker`"),
+        ("a\n", ["--temporal", "127.0.0.1:0", "--model", "a/b"], "workers call no model"),
+        ("a\n", ["--temporal", "127.0.0.1:0", "--test-command", "API_KEY=hunter22 make"], "looks like a secret"),
+        ("a\n", ["--org", "https://host.invalid/o"], "[[forges]]"),
+        ("a\n", ["--env", "GITHUB_TOKEN"], "would give the sandbox the token"),
+    ],
+)
+def test_bad_input_is_refused_before_any_work(tmp_path, monkeypatch, text, flags, problem):
+    monkeypatch.setenv("GITHUB_TOKEN", "hunter22")
+    (file := tmp_path / "list.txt").write_text(text)
+    result = run("fleet", "run", file, *flags, "--format", "json")
+    assert (result.code, problem in json.loads(result.out)["error"], "hunter22" in result.err) == (2, True, False)
+    assert events("fleet") == []

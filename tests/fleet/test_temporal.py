@@ -1,0 +1,102 @@
+"""Temporal's own development server, and workers that each have a home of their own."""
+
+import base64
+import json
+import os
+import re
+import subprocess
+from contextlib import ExitStack
+
+import pytest
+
+from tests.support.estate import events, statuses
+from tests.support.forges import free_port, is_listening, until
+from tests.support.lessons import make_live, written
+from tests.support.tools import program
+from tests.support.world import BRANCH, CODEGENIE, run
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def temporal(tmp_path, monkeypatch):
+    monkeypatch.setenv("TEMPORAL_CONFIG_FILE", os.devnull)
+    port, quiet = free_port(), "frontend.enableServerVersionCheck=false"
+    flags = ["--headless", "--ip", "127.0.0.1", "--port", str(port), "--dynamic-config-value", quiet]
+    with subprocess.Popen([program("temporal"), "server", "start-dev", *flags], stdout=subprocess.PIPE) as server:
+        assert any(b"Server:" in line for line in server.stdout) and is_listening(port)
+        yield f"127.0.0.1:{port}"
+        server.kill()
+
+
+@pytest.fixture
+def start(tmp_path):
+    with ExitStack() as stack:
+
+        def started(*args, home="home"):
+            env = os.environ | {"CODEGENIE_HOME": str(tmp_path / home)}
+            process = stack.enter_context(
+                subprocess.Popen([*CODEGENIE, *args], env=env, stderr=subprocess.PIPE, text=True)
+            )
+            stack.callback(process.kill)
+            return process
+
+        yield started
+
+
+def history(address):
+    def ask(*args):
+        return subprocess.run(
+            [program("temporal"), "workflow", *args, "--address", address, "-o", "json"],
+            capture_output=True,
+            check=True,
+        ).stdout
+
+    ids = [each["execution"]["workflowId"] for each in json.loads(ask("list"))]
+    shown = b"".join(ask("show", "--workflow-id", id) for id in ids)
+    return ids, b"".join(map(base64.b64decode, re.findall(rb'"data": "(.*?)"', shown)))
+
+
+def test_with_workers_and_the_submitter_killed_each_repository_gets_one_result_and_one_pull_request(
+    estate, github, temporal, start, tmp_path
+):
+    def worker(home):
+        (tmp_path / home).mkdir()
+        (tmp_path / home / "config.toml").write_text(f'[fix]\nmodel = "none/at-all"\n{github.config()}')
+        return start("fleet", "worker", "--temporal", temporal, "--jobs=1", home=home)
+
+    secret = "ghp_" + "a1B2" * 9
+    estate.configure("[fleet]\nheartbeat_seconds = 3")
+    (recipe,) = make_live(written(moves=[{"old": "kit#safeRead", "new": "kit#read"}]))
+    leaky = {"lib.js": f"// {secret}\nmodule.exports = require('kit').safeRead();\n"}
+    projects = {"acme/a": estate.project("a", "kit", **leaky), "acme/b": estate.project("b", "leaf")}
+    urls = [github.host(project, name) for name, project in projects.items()]
+    flags = ["--temporal", temporal, "--open-pr"]
+
+    submitter, first = start(*estate.arguments(*urls, estate.world.repo), *flags), worker("first")
+    github.before_opening = lambda fields: first.kill()  # it has pushed, and will not hear that its request is open
+    first.wait(120)
+    submitter.kill()
+    second = worker("second")
+    assert any("Working on" in line for line in second.stderr)
+    second.kill()
+    worker("third")
+
+    result = estate.run(*urls, estate.world.repo, flags=flags)
+    assert (statuses(result), "git URL" in result["repos"][2]["reason"]) == (["done", "done", "failed"], True)
+    assert [repair["maker"] for repair in result["repos"][0]["result"]["repairs"]] == [recipe]
+    for name, project in projects.items():
+        assert [(pull["state"], pull["head"]["ref"]) for pull in github.pulls(name)] == [("open", BRANCH)]
+        assert len(github.git(project, "ls-remote", "--heads", "origin").splitlines()) == 2
+        assert sum(name in event["subject"] for event in events("fleet.result")) == 1
+    ids, payloads = until(lambda: (found := history(temporal))[0][1:] and found)
+    assert (len(ids), b"safeRead" in payloads) == (2, True)
+    assert secret.encode() not in payloads and github.token.encode() not in payloads
+    assert not (tmp_path / "third/ledger.db").exists()
+    assert statuses(estate.run(*urls, flags=flags)) == ["skipped", "skipped"]
+
+
+def test_a_server_that_is_not_there_is_named(tmp_path):
+    (file := tmp_path / "list").write_text("file:///none\n")
+    result = run("fleet", "run", file, "--temporal", address := f"127.0.0.1:{free_port()}")
+    assert (result.code, f"Temporal at {address} cannot be used" in result.err) == (3, True)
