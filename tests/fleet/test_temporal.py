@@ -10,8 +10,9 @@ from contextlib import ExitStack
 import pytest
 
 from tests.support.estate import events, statuses
-from tests.support.forges import free_port, is_listening, until
+from tests.support.forges import free_port, until
 from tests.support.lessons import make_live, written
+from tests.support.temporal import open_server
 from tests.support.tools import program
 from tests.support.world import BRANCH, CODEGENIE, run
 
@@ -19,14 +20,10 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
-def temporal(tmp_path, monkeypatch):
+def temporal(monkeypatch):
     monkeypatch.setenv("TEMPORAL_CONFIG_FILE", os.devnull)
-    port, quiet = free_port(), "frontend.enableServerVersionCheck=false"
-    flags = ["--headless", "--ip", "127.0.0.1", "--port", str(port), "--dynamic-config-value", quiet]
-    with subprocess.Popen([program("temporal"), "server", "start-dev", *flags], stdout=subprocess.PIPE) as server:
-        assert any(b"Server:" in line for line in server.stdout) and is_listening(port)
-        yield f"127.0.0.1:{port}"
-        server.kill()
+    with open_server() as address:
+        yield address
 
 
 @pytest.fixture
