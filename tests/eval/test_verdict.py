@@ -122,6 +122,15 @@ def test_compare_fails_on_a_regression_and_not_on_noise(tmp_path):
     assert (unknown.code, unknown["regression"], unknown["not_compared"]) == (1, False, ["c4"])
 
 
+def test_a_metric_is_not_held_against_cases_that_now_pass(tmp_path):
+    rubric = RUBRIC.replace(
+        "float(passed)}", "float(passed), 'metrics': {'files': len(os.listdir(outcome['workdir']))}}"
+    )
+    bench = Bench(tmp_path, 5, '[metrics.files]\nmin = 0\nmax = 9\nbetter = "lower"', rubric)
+    idle, good, messy = (bench.run(agent)["run_id"] for agent in ("true", RIGHT, f"{RIGHT}; touch more"))
+    assert [run("eval", "compare", *pair).code for pair in ((idle, good), (good, messy))] == [0, 1]
+
+
 @pytest.mark.slow
 def test_kinds_of_isolation_are_never_pooled(tmp_path):
     bench = Bench(tmp_path)

@@ -56,12 +56,14 @@ def compare(base: Finished, new: Finished) -> Comparison:
     if not moved:
         raise BadInput(f"{base.run_id} and {new.run_id} scored no unchanged case in common; run both on today's bench")
     score = _paired("score", [(row, m.before, m.after) for (_, row), m in zip(pairs, moved, strict=True)], 1)
+    # Work that is now done takes more than giving up did, which is no regression.
+    alike = [(old, row) for old, row in pairs if (old.status, row.status) != ("failed", "passed")]
     metrics = [
         _paired(name, values, 1 if metric.better == "higher" else -1)
         for name, metric in new.bench.metrics.items()
         if (
             values := [
-                (b, a.metrics[name], b.metrics[name]) for a, b in pairs if name in a.metrics and name in b.metrics
+                (b, a.metrics[name], b.metrics[name]) for a, b in alike if name in a.metrics and name in b.metrics
             ]
         )
     ]
