@@ -60,6 +60,8 @@ class Machine:
     def _run(self, job: Job, advisories: Sequence[Path], digest: str, cancelled: threading.Event) -> Done:
         if job.is_url:
             commit, own = Remote(job.repo, self.user.forges).refs().commit, b""
+        elif not Path(job.repo).is_dir():
+            raise BadInput(f"{job.repo} is not a folder or a git URL; correct it in the list")
         else:
             file = Path(job.repo, config.REPO_CONFIG)
             commit, own = Repo.open(Path(job.repo)).commit, file.read_bytes() if file.is_file() else b""

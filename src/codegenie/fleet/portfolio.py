@@ -105,4 +105,4 @@ class Portfolio:
 
 
 def _rank(severity: Severity) -> int:
-    return -sum(map(severity.at_least, Severity))
+    return ("critical", "high", "unknown", "medium", "low").index(severity)
