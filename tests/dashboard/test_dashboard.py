@@ -142,7 +142,7 @@ def test_a_pages_work_does_not_grow_with_the_ledger():
     summary = Summary(outcome="unchanged", exit_code=0, dry_run=False, commit="c", sandbox="bwrap", seconds=1, task="t")
     auditor, taken = Auditor(), []
     with open_ledger() as ledger, open_store() as store, ledger.reading() as db:
-        for number in (300, 3000):
+        for number in (1000, 9000):
             with ledger.transaction():
                 for at in range(number):
                     ledger.append("fix", "run", f"repo-{at % 100}", summary)

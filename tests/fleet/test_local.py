@@ -136,8 +136,9 @@ def test_a_list_is_read_as_people_write_it(tmp_path):
         ("a\nhttps://me:hunter22@host.invalid/o/r\n", [], "list.txt:2 holds a login"),
         ("a\n", ["--temporal", "127.0.0.1:0", "--env", "A=b"], "give it to `codegenie fleet worker`"),
         ("a\n", ["--temporal", "127.0.0.1:0", "--model", "a/b"], "workers call no model"),
-        ("a\n", ["--temporal", "127.0.0.1:0", "--test-command", "API_KEY=hunter22 make"], "looks like a secret"),
+        ("a\n", ["--temporal", "127.0.0.1:0", "--test-command", "API_KEY=hunter33 make"], "looks like a secret"),
         ("a\n", ["--org", "https://host.invalid/o"], "[[forges]]"),
+        ("a\n", ["--test-command", "make hunter22"], "would give the sandbox the token"),
         ("a\n", ["--env", "GITHUB_TOKEN"], "would give the sandbox the token"),
     ],
 )

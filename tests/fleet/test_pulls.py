@@ -33,9 +33,12 @@ def test_one_pull_request_is_updated_until_a_person_works_on_it_and_what_they_ad
     for evidence in ("| leaf | 1.0.0 | 1.0.1 | lock | yes |", "breaks-tests", "acme/platform", "Proof: tested"):
         assert evidence in pull["body"]
 
+    gitea.ask("PATCH", f"/repos/{name}/pulls/1", title="Mine", body=f"Above\n{pull['body']}\nBelow")
     project.commit({"README": "More"})
     gitea.git(project, "push", "--quiet", "origin", "main")
     assert action(propose(estate, project)) == (1, "updated")
+    ((title, words),) = [(each["title"], each["body"].split()) for each in gitea.pulls(name)]
+    assert (title, words[0], words[-1]) == ("Mine", "Above", "Below")
     gitea.git(project, "fetch", "--quiet")
     project.git("checkout", "--quiet", BRANCH)
     assert project.git("rev-parse", "HEAD^") == project.git("rev-parse", "main")
@@ -111,8 +114,54 @@ def test_a_rival_a_persons_branch_and_a_shallow_clone_still_give_one_pull_reques
     assert github.git(project, "ls-remote", "origin", BRANCH).split()[0] == theirs
 
     github.merge(name, 1)
-    propose(estate, project)
+    stale = project.fix("--open-pr")
+    assert (stale.code, "has changed on main" in stale["blockers"][0]["reason"], len(github.pulls(name))) == (
+        3,
+        True,
+        1,
+    )
     assert run("learn", "show", recipe, "--format", "json")["merged"] == 1
+
+
+def test_a_reworded_commit_holds_it_and_neither_new_nor_unchecked_findings_pass_for_fixed(estate, github):
+    project = estate.project("app", "leaf", "twig")
+    github.host(project, name := "acme/app")
+    project.fix("--open-pr")
+    locked = project.git("rev-parse", "main")
+    project.git("rm", "--quiet", "package-lock.json")
+    project.commit()
+    github.git(project, "push", "--quiet", "origin", "main")
+    assert action(project.fix("--open-pr")) == (1, "unchanged")
+
+    project.git("checkout", "--quiet", BRANCH)
+    project.git("commit", "--quiet", "--amend", "--message=Mine\n\n" + project.git("log", "-1", "--format=%B"))
+    github.git(project, "push", "--quiet", "--force", "origin", BRANCH, f"{locked}:main")
+    estate.world.advise("TWIG", "twig", "1.0.1")
+    held = propose(estate, project)
+    assert (action(held), held["exit_code"], [f["id"] for f in held["fixed"]]) == ((1, "held"), 1, ["LEAF"])
+    assert [(f["id"], f["reason"]) for f in held["remaining"]] == [("TWIG", "not-pushed")]
+    assert github.pulls(name)[0]["head"]["sha"] == project.git("rev-parse", "HEAD")
+
+
+def test_each_folder_and_each_dockerfile_is_proposed_and_turned_down_by_itself(estate, github):
+    image = 'FROM node:22\nCOPY . /app\nCMD ["node", "/app/a.js"]\n'
+    files = {
+        f"{folder}/{name}": text for folder in ("api", "api-2") for name, text in (("Dockerfile", image), ("a.js", ""))
+    }
+    project = estate.project("app", **files)
+    github.host(project, name := "acme/app")
+
+    def rows():
+        flags = ["--open-pr", "--task=distroless", "--builder=none", "--jobs=1"]
+        found = estate.run(project.repo / "api-2", project.repo / "api", flags=flags)["repos"]
+        return [(row["status"], row["fixed"], row["left"], *action(row)) for row in found]
+
+    assert rows() == [("done", 1, 0, 1, "opened"), ("done", 1, 0, 2, "opened")]
+    github.close_pull(name, 1)
+    assert rows() == [("done", 0, 1, 1, "declined"), ("skipped", 1, 0, 2, "opened")]
+    project.commit({"api-2/worker.Dockerfile": image})
+    github.git(project, "push", "--quiet", "origin", "main")
+    assert rows() == [("done", 1, 1, 3, "opened"), ("done", 1, 0, 2, "updated")]
 
 
 @pytest.mark.parametrize("kind", ["gitea", "github"])

@@ -51,7 +51,7 @@ def history(address):
 
     ids = [each["execution"]["workflowId"] for each in json.loads(ask("list"))]
     shown = b"".join(ask("show", "--workflow-id", id) for id in ids)
-    return ids, b"".join(map(base64.b64decode, re.findall(rb'"data": "(.*?)"', shown)))
+    return b"".join(map(base64.b64decode, re.findall(rb'"data": "(.*?)"', shown)))
 
 
 def test_with_workers_and_the_submitter_killed_each_repository_gets_one_result_and_one_pull_request(
@@ -78,6 +78,8 @@ def test_with_workers_and_the_submitter_killed_each_repository_gets_one_result_a
     assert any("Working on" in line for line in second.stderr)
     second.kill()
     worker("third")
+    projects["acme/b"].commit({"README": "Pushed while its job was out"})
+    github.git(projects["acme/b"], "push", "--quiet", "origin", "main")
 
     result = estate.run(*urls, estate.world.repo, flags=flags)
     assert (statuses(result), "git URL" in result["repos"][2]["reason"]) == (["done", "done", "failed"], True)
@@ -86,8 +88,8 @@ def test_with_workers_and_the_submitter_killed_each_repository_gets_one_result_a
         assert [(pull["state"], pull["head"]["ref"]) for pull in github.pulls(name)] == [("open", BRANCH)]
         assert len(github.git(project, "ls-remote", "--heads", "origin").splitlines()) == 2
         assert sum(name in event["subject"] for event in events("fleet.result")) == 1
-    ids, payloads = until(lambda: (found := history(temporal))[0][1:] and found)
-    assert (len(ids), b"safeRead" in payloads) == (2, True)
+    assert result["repos"][1]["result"]["commit"] == projects["acme/b"].git("rev-parse", "HEAD")
+    payloads = until(lambda: b"diff --git a/lib.js" in (found := history(temporal)) and found)
     assert secret.encode() not in payloads and github.token.encode() not in payloads
     assert not (tmp_path / "third/ledger.db").exists()
     assert statuses(estate.run(*urls, flags=flags)) == ["skipped", "skipped"]

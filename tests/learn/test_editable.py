@@ -12,9 +12,9 @@ app_tests.py testmodels.py unit_tests/a.py conftest.py setup.py noxfile.py verif
 BY_CONTENT = {
     "cases.js": "describe('a', () => {});",
     "tasks.py": "from invoke import task",
-    "helpers.js": "exports.same = require('assert').equal;",
+    "helpers.js": "exports.same = require('assert').equal; 'kitchen';",
     "check.sh": "set -e\nnode proof.js\n",
-    "Makefile": "all:\n\tnode made.js\nrun:\n\tnode bin/cli.js\n",
+    "Makefile": "all: dev\ndev:\n\tnode made.js\nrun:\n\tnode bin/cli.js\n",
     "made.js": "a = 1",
     "main.js": "require('assert'); require('kit');",
     "proof.js": "a = 1",

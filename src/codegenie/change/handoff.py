@@ -1,5 +1,6 @@
 """Hands a change over as a branch or a patch, without touching the working tree, the index or HEAD."""
 
+import hashlib
 import itertools
 import os
 import re
@@ -13,8 +14,9 @@ from codegenie.errors import BadInput
 from codegenie.redact import Redacted
 from codegenie.sandbox.host import git, try_git
 
-# A commit that names its own tree is still as we made it. One that a person has amended does not.
-_TRAILER = "Codegenie-Tree"
+# A commit that names its own tree and message is still as we made it. One that a person has amended does not.
+_TRAILER, _WORDS = "Codegenie-Tree", "Codegenie-Message"
+_TRAILERS = re.compile(rf"^({_TRAILER}|{_WORDS}): (\w+)$", re.MULTILINE)
 _FALLBACK_IDENTITY = {"NAME": "codegenie", "EMAIL": "codegenie@localhost"}
 
 
@@ -44,7 +46,7 @@ def to_branch(repo: Repo, task: str, revisions: Sequence[Revision], scratch: Pat
     sign = ["-S"] * (try_git(repo.top, "config", "--type=bool", "commit.gpgSign").text == "true")
     tip = repo.commit
     for revision, tree in zip(revisions, trees, strict=True):
-        message = f"{revision.message}\n\n{_TRAILER}: {tree}\n".encode()
+        message = f"{revision.message}\n\n{_WORDS}: {_digest(revision.message)}\n{_TRAILER}: {tree}\n".encode()
         tip = git(repo.top, "commit-tree", *sign, "-p", tip, tree, env=identity, stdin=message).text
     git(repo.top, "update-ref", "-m", "codegenie fix", f"refs/heads/{name}", tip, old, env=identity)
     return name, old
@@ -120,16 +122,24 @@ def _only_ours(repo: Repo, branch: str) -> bool:
 
 class Made(NamedTuple):
     tree: str
-    trailer: str  # is there in a commit that began as ours
     parents: list[str]
-
-    @property
-    def is_ours(self) -> bool:
-        return self.tree == self.trailer
+    began_as_ours: bool
+    is_ours: bool
 
 
 def commits(top: Path, *revisions: str) -> list[Made]:
     """The newest first."""
-    shape = f"--format=%T %P:%(trailers:key={_TRAILER},valueonly,unfold,separator=%x20)"
-    lines = (line.partition(":") for line in git(top, "rev-list", shape, *revisions, "--").text.split("\n")[1::2])
-    return [Made(names.split()[0], trailer, names.split()[1:]) for names, _, trailer in lines]
+    found = []
+    for record in git(top, "rev-list", "--format=%T %P%n%B%x00", *revisions, "--").records:
+        _, names, message = record.lstrip("\n").split("\n", 2)
+        tree, *parents = names.split()
+        trailers = dict(_TRAILERS.findall(message))
+        words = _digest(_TRAILERS.sub("", message))
+        is_ours = trailers.get(_TRAILER) == tree and trailers.get(_WORDS, words) == words  # early ones have no digest
+        found.append(Made(tree, parents, _TRAILER in trailers, is_ours))
+    return found
+
+
+def _digest(message: str) -> str:
+    """Of what no setting of git's can change."""
+    return hashlib.sha256(re.sub(r"[^!-~]", "", message).encode()).hexdigest()[:12]

@@ -13,7 +13,7 @@ from codegenie import config, textfile
 from codegenie.cli import options, output
 from codegenie.cli.fix import check_flags, fix
 from codegenie.errors import BadInput, Exit, Unavailable
-from codegenie.fleet import listing, payloads, render
+from codegenie.fleet import hosts, listing, payloads, render
 from codegenie.fleet.job import MACHINE_FLAGS
 from codegenie.fleet.machine import Machine
 from codegenie.fleet.run import Request, Run, Submit, local_pool
@@ -64,6 +64,7 @@ def run(
     It takes the flags of `fix`.
     """
     flags["task"], user, say = check_flags(flags), config.load_user(), output.progress()
+    hosts.keep_tokens_out(user, flags)
     own = {name: flags.pop(name) for name in MACHINE_FLAGS}
     found = [*_listed(file), *(each for url in organisations for each in listing.discover(url, user, say))]
     if not found:
@@ -76,7 +77,7 @@ def run(
             output.warn(["workers call no model, so only recipes repair"] * bool(settings.model))
             settings = msgspec.structs.replace(settings, model=None)
         else:
-            pool = local_pool(Machine(own, say), jobs)
+            pool = local_pool(Machine(own, say))
         with pool as submit:
             work = Run(memory, store, Request(listing.once(found), flags, settings, jobs, force), say)
             summary = work.carry_out(submit)

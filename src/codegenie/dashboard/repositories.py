@@ -1,5 +1,6 @@
 """The portfolio, a fleet's run, and one fix."""
 
+from collections.abc import Iterable
 from itertools import islice
 
 from codegenie.dashboard.visit import ROWS, NotFound, Page, Visit
@@ -15,7 +16,7 @@ def portfolio(visit: Visit) -> Page:
     names = list(islice(visit.ledger.subjects(FIX, visit.query.get("after", "")), ROWS + 1))
     runs = [(event, event.read(Finished)) for event in visit.ledger.newest(results.FINISHED, _RUNS)]
     values = {
-        "fixes": [_fix(visit.ledger.latest(FIX, name, 1)[0]) for name in names[:ROWS]],
+        "fixes": [fix for name in names[:ROWS] for fix in _latest(visit, name)],
         "after": names[ROWS - 1] if names[ROWS:] else None,
         "runs": runs,
         "summary": visit.stored(runs[0][1].summary) if runs else None,
@@ -43,6 +44,12 @@ def fix(visit: Visit, seq: str) -> Page:
         "others": [_fix(other) for other in visit.ledger.latest(FIX, event.subject, _RUNS) if other != event],
     }
     return Page("fix", event.subject, values)
+
+
+def _latest(visit: Visit, name: str) -> Iterable[tuple[Event, Summary]]:
+    """For each task that has been run on it lately."""
+    fixes = map(_fix, reversed(visit.ledger.latest(FIX, name, _RUNS)))
+    return {summary.task: (event, summary) for event, summary in fixes}.values()
 
 
 def _fix(event: Event) -> tuple[Event, Summary]:

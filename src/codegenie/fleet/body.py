@@ -6,11 +6,12 @@ import msgspec
 
 from codegenie.redact import redact, short
 from codegenie.scan.markdown import escape
-from codegenie.tasks.contract import Outcome, task_named
+from codegenie.tasks.contract import Outcome, key_of, task_named
 
 VERSION = 1
-MOST_CHARACTERS = 64_000  # GitHub takes 65,536
+MOST_CHARACTERS = 60_000  # GitHub takes 65,536, and people may add to it
 _MARK = re.compile(r"^<!-- codegenie (\{.*\}) -->", re.MULTILINE)
+_END = "<!-- end of codegenie; what you write below is kept -->"
 _MOST_KEYS = 3000
 _CUT = "The rest does not fit here; the commit messages and `codegenie dashboard` have more."
 _FOOTER = (
@@ -27,6 +28,7 @@ class Mark(msgspec.Struct, frozen=True):
     tip: str
     keys: str  # of what it fixes, with spaces between; none once we have withdrawn it
     recipes: tuple[str, ...] = ()
+    title: str = ""  # a digest of the one that we gave it
 
     def __str__(self) -> str:
         return f"<!-- codegenie {msgspec.json.encode(self).decode()} -->"
@@ -46,12 +48,19 @@ def title(report: Outcome) -> str:
 
 def body(task: str, report: Outcome, tip: str) -> str:
     keys = " ".join(sorted(report.keys())[:_MOST_KEYS])
-    mark = str(Mark(VERSION, report.commit, tip, keys, tuple(sorted(report.recipes()))))
+    mark = str(Mark(VERSION, report.commit, tip, keys, tuple(sorted(report.recipes())), key_of(title(report))))
     local = {f"- {escape(line)}" for line in report.where_lines()}
     lines = [line for line in redact(task_named(task).render(report, "markdown")).split("\n")[2:] if line not in local]
     # Forges look for mentions and issue numbers after they have decoded entities.
     text = re.sub("&#(64|35);", r"\g<0>&#8203;", "\n".join(lines))
-    return "\n\n".join([mark, _fitted(text, MOST_CHARACTERS - len(mark)), "---", _FOOTER])
+    return "\n\n".join([mark, _fitted(text, MOST_CHARACTERS - len(mark)), "---", _FOOTER, _END])
+
+
+def within(old: str, new: str) -> str:
+    """Our new text in place of our old, with what people have written around it."""
+    start = _MARK.search(old)
+    assert start
+    return old[: start.start()] + new + (old.rpartition(_END)[2] if _END in old else "")
 
 
 def withdrawn(old: str, mark: Mark, commit: str) -> str:

@@ -47,8 +47,10 @@ def _fix_ups(remote: Remote, pull: "Pull", clone: Path, prefix: str) -> list[Exa
 
     head = remote.fetch(clone, f"refs/pull/{pull.number}/head")
     line = handoff.commits(clone, "--first-parent", f"--max-count={_MOST_COMMITS}", head)
-    theirs = list(takewhile(lambda commit: not commit.trailer, line))
-    ours = list(takewhile(lambda commit: commit.trailer, dropwhile(lambda commit: not commit.trailer, line)))
+    theirs = list(takewhile(lambda commit: not commit.began_as_ours, line))
+    ours = list(
+        takewhile(lambda commit: commit.began_as_ours, dropwhile(lambda commit: not commit.began_as_ours, line))
+    )
     if not (ours and ours[-1].parents) or (not theirs and all(commit.is_ours for commit in ours)):
         return []
     start = next((commit.parents[1] for commit in theirs if commit.parents[1:]), ours[-1].parents[0])

@@ -2,14 +2,15 @@
 
 import os
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from codegenie.config import ForgeSettings, UserConfig
 from codegenie.errors import BadInput
 from codegenie.redact import remember_secret
 from codegenie.sandbox.grants import Grants
+from codegenie.tasks.orders import overlay
 
 _GITHUB = ForgeSettings("github", "https://github.com", "https://api.github.com")
 _VARIABLES = {"gitea": ("GITEA_TOKEN",), "forgejo": ("FORGEJO_TOKEN",), "github": ("GITHUB_TOKEN", "GH_TOKEN")}
@@ -61,7 +62,14 @@ def locate(url: str, forges: Sequence[ForgeSettings]) -> tuple[Host, str] | None
     return None
 
 
-def keep_tokens_out(grants: Grants, user: UserConfig) -> None:
-    for host in hosts(user.forges):
-        if names := [name for name, value in grants.env.items() if host.token and host.token in value]:
-            raise BadInput(f"--env {names[0]} would give the sandbox the token for {host.url}; use another token there")
+def mask_tokens(user: UserConfig) -> dict[str, str]:
+    """Reading one has the redactor mask it. Gives each one's forge."""
+    return {token: host.url for host in hosts(user.forges) if (token := host.token)}
+
+
+def keep_tokens_out(user: UserConfig, flags: Mapping[str, Any]) -> None:
+    given = {f"--env {name}": value for name, value in Grants.parse(overlay(user.sandbox, flags)).env.items()}
+    given |= {f"--{kind}-command": flags.get(f"{kind}_command") or "" for kind in ("setup", "build", "test")}
+    for token, url in mask_tokens(user).items():
+        if names := [name for name, value in given.items() if token in value]:
+            raise BadInput(f"{names[0]} would give the sandbox the token for {url}; use another token there")

@@ -45,6 +45,7 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     advisories: Sent | None = None
     follows: str = ""  # the id of the repository's last result
     skip_at: tuple[str, str] | None = None  # that result's commit and basis, if it still stands
+    opted_out: bool = False  # in that result
     seen: list[str] = []  # the reviews that are in the ledger
 
 

@@ -41,7 +41,8 @@ def read(file: TextFile, folder: Path) -> Iterator[Listed]:
             yield Listed(name, name, True)
         elif name:
             given = Path(os.path.expanduser(name))  # noqa: PTH111 (never raises)
-            path = Path(os.path.realpath(folder / given if os.path.lexists(folder / given) else given))
+            given = folder / given if os.path.lexists(folder / given) else given
+            path = next((p for p in (Path(os.path.realpath(given)), given.absolute()) if str(p).isprintable()), given)
             is_bare = os.path.isfile(path / "HEAD") and os.path.isdir(path / "objects")  # noqa: PTH112, PTH113 (likewise)
             yield Listed(name, str(path), is_bare)
 

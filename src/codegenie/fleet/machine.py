@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -18,11 +19,9 @@ from codegenie.fleet import hosts
 from codegenie.fleet.job import Done, Job
 from codegenie.fleet.remotes import Remote
 from codegenie.redact import redact_values
-from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.scratch import scratch_folder
 from codegenie.sandbox.service import open_service
 from codegenie.tasks import TASKS
-from codegenie.tasks.orders import overlay
 
 _ECOSYSTEMS = ("npm", "PyPI")
 
@@ -43,12 +42,26 @@ def digest_of(paths: Sequence[Path]) -> str:
 class Machine:
     def __init__(self, flags: Mapping[str, Any], say: Callable[[str], None]) -> None:
         self._flags, self._say, self.user = dict(flags), say, config.load_user()
-        hosts.keep_tokens_out(Grants.parse(overlay(self.user.sandbox, flags)), self.user)
+        hosts.keep_tokens_out(self.user, flags)
         self._lock = threading.Lock()
         self._looked_for: str | None = None  # the run
         self._own = ""
 
-    def run(self, job: Job, cancelled: threading.Event) -> Done:
+    def start(self, job: Job, cancelled: threading.Event) -> "Future[Done]":
+        """In a thread that does not keep this process from ending, which ends the job's process too."""
+        future = Future[Done]()
+        future.set_running_or_notify_cancel()
+
+        def work() -> None:
+            try:
+                future.set_result(self._result(job, cancelled))
+            except BaseException as error:  # noqa: BLE001
+                future.set_exception(error)
+
+        threading.Thread(target=work, daemon=True).start()
+        return future
+
+    def _result(self, job: Job, cancelled: threading.Event) -> Done:
         """Whatever goes wrong is this repository's result."""
         try:
             with self._advisories(job) as (paths, digest):
@@ -69,7 +82,7 @@ class Machine:
         inputs = [__version__, digest, job.live_set, job.flags, job.settings, flags, self.user, own]
         basis = blake3(msgspec.json.encode(redact_values(msgspec.to_builtins(inputs)), order="sorted")).hexdigest(16)
         unchanged = job.skip_at == (commit, basis)
-        if unchanged and not job.flags["open_pr"]:
+        if unchanged and (job.opted_out or not job.flags["open_pr"]):
             return Done("skipped", unchanged=True)
         flags = {**self._flags, "advisory_paths": [str(path.resolve()) for path in advisories]}
         with open_service("codegenie.fleet.work", "the process that worked on it") as service:

@@ -19,6 +19,10 @@ _BLOCKED = (
 )  # fmt: skip
 
 
+class _Image(msgspec.Struct):
+    status: str
+
+
 class _Report(msgspec.Struct):
     fixed: list[Finding]
     remaining: list[Remaining]
@@ -27,6 +31,7 @@ class _Report(msgspec.Struct):
     commits: list[str]
     pull_request: PullRequest | None = None
     unchecked: list[msgspec.Raw] = []
+    images: list[_Image] | None = None
 
 
 class Row(msgspec.Struct):
@@ -34,7 +39,7 @@ class Row(msgspec.Struct):
     status: Status
     reason: str | None
     exit_code: Exit
-    fixed: int | None = None  # None where there is no result
+    fixed: int | None = None  # findings or images; None where there is no result
     left: int | None = None
     unchecked: int | None = None
     proof: Proof | None = None  # of its changes, if it has any
@@ -81,6 +86,10 @@ class Portfolio:
         report = msgspec.json.decode(data, type=_Report)
         left = [finding for finding in report.remaining if finding.reason not in _SET_ASIDE]
         row.fixed, row.left, row.unchecked = len(report.fixed), len(left), len(report.unchecked)
+        if report.images is not None:
+            states = Counter(image.status for image in report.images)
+            row.fixed = states["migrated"] * bool(report.commits)
+            row.left = states["migrated"] + states["declined"] - row.fixed
         row.proof, row.branch = report.proof if report.commits else None, report.branch
         row.pull_request = report.pull_request
         still = {(f.ecosystem, f.package, f.id): f for f in left}

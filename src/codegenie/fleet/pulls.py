@@ -9,17 +9,19 @@ from pathlib import Path
 from codegenie import config
 from codegenie.change import handoff
 from codegenie.change.repo import Repo
-from codegenie.errors import BadInput, UserError
+from codegenie.errors import BadInput, Exit, Unavailable, UserError
 from codegenie.fleet import body, feedback
 from codegenie.fleet.forges import Forge, Pull, open_forge
 from codegenie.fleet.hosts import keep_tokens_out
-from codegenie.fleet.remotes import TRIES, Moved, Remote
+from codegenie.fleet.remotes import TRIES, Moved, Pushed, Remote
 from codegenie.fleet.rest import Rejected
 from codegenie.ledger import reviews
 from codegenie.ledger.memory import open_memory
 from codegenie.sandbox.host import git, try_git
 from codegenie.sandbox.scratch import scratch_folder
-from codegenie.tasks.contract import Order, Outcome, PullRequest, Say, task_named
+from codegenie.tasks.contract import Order, Outcome, PullRequest, Say, key_of, task_named
+
+_PUBLISHED = ("opened", "updated", "unchanged")
 
 
 @contextmanager
@@ -47,7 +49,10 @@ class Proposal:
         self.pulls = self._forge.pulls(self._project, self._names(), self._refs.branches)
 
     def _names(self) -> Iterator[str]:
-        return handoff.branch_names(self._task, self._prefix, self._refs.branches)
+        """With its digest, since the folder `api-2` would otherwise have the second name of `api`."""
+        return handoff.branch_names(
+            self._task, self._prefix and self._prefix + key_of(self._prefix), self._refs.branches
+        )
 
     def _closed(self) -> dict[str, Pull]:
         marks = ((pull, body.mark_in(pull.body)) for pull in self.pulls if pull.outcome == "closed")
@@ -64,43 +69,51 @@ class Proposal:
         report = task_named(order.task).run(replace(order, closed={key: p.number for key, p in closed.items()}), say)
         if order.dry_run:
             return report
+        holder = None
         try:
-            tip = ""
-            if report.branch:
-                git(clone, "fetch", "--quiet", "--no-tags", str(order.repo.top), f"refs/heads/{report.branch}")
-                tip = git(clone, "rev-parse", "FETCH_HEAD").text
-            for attempt in range(1, TRIES + 1):
-                self._look()
-                try:
-                    self._publish(report, Repo(clone, self._prefix, order.repo.commit), tip, closed, order.repo.top)
-                    break
-                except (Moved, Rejected) as error:  # another run may just have pushed, or opened it
-                    if attempt == TRIES or (isinstance(error, Rejected) and error.status not in (409, 422)):
-                        raise
+            holder = self._publish(report, Repo(clone, self._prefix, order.repo.commit), order.repo.top, closed)
         except UserError as error:
             report.stop(".", f"The pull request could not be brought up to date: {error}", error.exit_code)
+        if report.branch and not (report.pull_request and report.pull_request.action in _PUBLISHED):
+            _not_published(report, holder, is_scratch=order.repo.top == clone)
         return report
 
-    def _publish(self, report: Outcome, repo: Repo, tip: str, known: dict[str, Pull], made_in: Path) -> None:
-        pull, closed = next((pull for pull in self.pulls if pull.outcome == "open"), None), self._closed()
-        keys = report.keys() if tip else report.left_keys() or set()
-        turned_down = [closed[key] for key in sorted(keys & closed.keys())]
-        if tip and keys & (closed.keys() - known.keys()) and keys - closed.keys():
-            raise Moved(f"pull request {turned_down[0].number} was closed meanwhile; run again")
-        if turned_down and (keys <= closed.keys() if tip else not pull):
-            report.pull_request = PullRequest(turned_down[0].number, turned_down[0].html_url, "declined")
-        elif not tip:
-            report.pull_request = self._without_changes(report, repo, pull) if pull else None
-        elif pull and not body.mark_in(pull.body):
-            report.pull_request = PullRequest(pull.number, pull.html_url, "held")
-        elif pushed := self.remote.push(repo, tip, iter([pull.head.ref]) if pull else self._names(), self._refs):
-            report.pull_request = self._describe(report, pull, *pushed)
-            report.branch = pushed[0] if made_in == repo.top else report.branch
-            return
-        elif pull:
-            report.pull_request = PullRequest(pull.number, pull.html_url, "held")
-        if made_in == repo.top:
-            report.branch = None  # it goes with the clone
+    def _publish(self, report: Outcome, repo: Repo, made_in: Path, known: dict[str, Pull]) -> Pull | None:
+        """Gives the one that was open."""
+        tip, tries = "", 0
+        if report.branch:
+            git(repo.top, "fetch", "--quiet", "--no-tags", str(made_in), f"refs/heads/{report.branch}")
+            tip = git(repo.top, "rev-parse", "FETCH_HEAD").text
+        while True:
+            self._look()
+            pull = next((pull for pull in self.pulls if pull.outcome == "open"), None)
+            try:
+                if not tip:
+                    report.pull_request = self._without_changes(report, repo, pull)
+                elif pushed := self._push(report, repo, tip, pull, known):
+                    report.pull_request = self._describe(report, pull, *pushed)
+                    report.branch = pushed[0] if made_in == repo.top else report.branch
+                elif pull:
+                    report.pull_request = PullRequest(pull.number, pull.html_url, "held")
+            except (Moved, Rejected) as error:  # another run may just have pushed, or opened it
+                if (tries := tries + 1) == TRIES or (isinstance(error, Rejected) and error.status not in (409, 422)):
+                    raise
+            else:
+                return pull
+
+    def _push(self, report: Outcome, repo: Repo, tip: str, pull: Pull | None, known: dict[str, Pull]) -> Pushed | None:
+        closed, default = self._closed(), self._refs.default
+        if meanwhile := report.keys() & (closed.keys() - known.keys()):
+            raise Unavailable(f"pull request {closed[min(meanwhile)].number} was closed meanwhile; run again")
+        if repo.commit != self._refs.commit:  # as when our last pull request has been merged
+            since = repo.commit, self.remote.fetch(repo.top, "HEAD"), "--", *map(repo.path, report.written)
+            if changed := git(repo.top, "diff-tree", "-r", "-z", "--name-only", *since).records:
+                raise Unavailable(
+                    f"{changed[0]} has changed on {default} since {repo.commit[:10]}; pull, and run again"
+                )
+        if pull and not body.mark_in(pull.body):
+            return None
+        return self.remote.push(repo, tip, iter([pull.head.ref]) if pull else self._names(), self._refs)
 
     def _describe(self, report: Outcome, pull: Pull | None, branch: str, tip: str) -> PullRequest:
         title, text = body.title(report), body.body(self._task, report, tip)
@@ -108,19 +121,35 @@ class Proposal:
             pull = self._forge.open(self._project, branch, self._refs.default, title, text)
             return PullRequest(pull.number, pull.html_url, "opened")
         old, new = body.mark_in(pull.body), body.mark_in(text)
-        if pull.body != text:
-            self._forge.edit(self._project, pull, body=text, **({} if old == new else {"title": title}))
+        if (whole := body.within(pull.body or "", text)) != pull.body:
+            own_title = {"title": title} if old and old.title == key_of(pull.title) else {}
+            self._forge.edit(self._project, pull, body=whole, **own_title)
         return PullRequest(pull.number, pull.html_url, "unchanged" if old == new else "updated")
 
-    def _without_changes(self, report: Outcome, repo: Repo, pull: Pull) -> PullRequest:
+    def _without_changes(self, report: Outcome, repo: Repo, pull: Pull | None) -> PullRequest | None:
         """It is withdrawn only if all that it fixed is seen to be gone, on the default branch as it is now."""
-        mark, left = body.mark_in(pull.body), report.left_keys()
-        if not mark or left is None or left & {*mark.keys.split()} or repo.commit != self._refs.commit:
+        if pull is None:
+            left = report.left_keys()
+            last = max((p for key, p in self._closed().items() if key in left), key=lambda p: p.number, default=None)
+            return PullRequest(last.number, last.html_url, "declined") if last else None
+        mark = body.mark_in(pull.body)
+        if not (mark and report.is_rid_of({*mark.keys.split()}) and repo.commit == self._refs.commit):
             return PullRequest(pull.number, pull.html_url, "unchanged")
         if pull.head.sha != mark.tip:
             return PullRequest(pull.number, pull.html_url, "held")
         self._forge.edit(self._project, pull, body=body.withdrawn(pull.body or "", mark, repo.commit), state="closed")
         return PullRequest(pull.number, pull.html_url, "withdrawn")
+
+
+def _not_published(report: Outcome, holder: Pull | None, is_scratch: bool) -> None:
+    mark = body.mark_in(holder.body) if holder else None
+    there, why = {*mark.keys.split()} if mark else set(), "Its fix passed, but is in no pull request."
+    if holder and report.keys() - there:
+        why = f"A person has worked on pull request {holder.number}, so newer fixes wait until it is merged or closed."
+        report.warnings.append(why)
+        report.exit_code = max(report.exit_code, Exit.SOMETHING_LEFT)
+    if is_scratch:
+        report.lose_branch(there, why)
 
 
 def remote_of(repo: Repo, user: config.UserConfig) -> Remote:
@@ -138,7 +167,7 @@ def remote_of(repo: Repo, user: config.UserConfig) -> Remote:
 
 def fix_and_propose(order: Order, say: Say) -> Outcome:
     """For `fix`, in the user's own checkout."""
-    keep_tokens_out(order.grants, order.user)
+    keep_tokens_out(order.user, order.flags)
     remote, name = remote_of(order.repo, order.user), str(order.repo.folder.resolve())
     with open_proposal(remote, order.task, order.repo.prefix, say) as proposal, scratch_folder() as scratch:
         clone = remote.clone(scratch, like=order.repo.top)

@@ -15,6 +15,8 @@ from codegenie.sandbox.host import WITHOUT_USER_CONFIG, Answer, git, try_git
 
 TRIES = 3
 
+Pushed = tuple[str, str]
+
 _TOKEN = "CODEGENIE_FORGE_TOKEN"
 _HELPER = f'!answer() {{ printf "username=x-access-token\\npassword=%s\\n" "${_TOKEN}"; }}; answer'
 _STALLED = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "120"}
@@ -65,7 +67,7 @@ class Remote:
         self._git(clone, "fetch", "--quiet", "--no-tags", "--", self.url, ref)
         return git(clone, "rev-parse", "FETCH_HEAD").text
 
-    def push(self, repo: Repo, tip: str, names: Iterator[str], refs: Refs) -> tuple[str, str] | None:
+    def push(self, repo: Repo, tip: str, names: Iterator[str], refs: Refs) -> Pushed | None:
         """To the first of the branches that holds no person's work. Gives its name and its commit now.
 
         `repo` is a scratch clone, at the commit that `tip` was made from.
@@ -92,7 +94,7 @@ class Remote:
         return None
 
     def _git(self, folder: Path, *args: str) -> Answer:
-        if (answer := try_git(folder, *args, env=self._env)).ok:
+        if (answer := try_git(folder, *args, env=self._env, seconds=120 if args[0] == "ls-remote" else 3600)).ok:
             return answer
         kind = Unavailable if _PASSING.search(answer.error) else BadInput
         raise kind(f"`git {args[0]}` failed for {self.url}; check the URL and your access to it:\n{answer.error}")

@@ -7,6 +7,7 @@ from codegenie.fleet.portfolio import Row, Summary
 from codegenie.redact import short
 from codegenie.scan.markdown import escape, paragraph, table
 from codegenie.scan.render import columns, count
+from codegenie.tasks import TASKS
 
 _MOST = 15
 
@@ -84,9 +85,10 @@ def totals(summary: Summary) -> Iterator[str]:
     rows, states = summary.repos, Counter(row.status for row in summary.repos)
     yield f"{repositories(len(rows))}: {states['done']} done, {states['skipped']} skipped, {states['failed']} failed."
     fixed, left = sum(row.fixed or 0 for row in rows), sum(row.left or 0 for row in rows)
-    if summary.advisories or any(row.fixed is not None and not row.proof for row in rows):
-        yield f"{'Would fix' if summary.dry_run else 'Fixed'} {count(fixed, 'finding')}; {left:,} left."
+    noun = "finding" if summary.task == next(iter(TASKS)) else "image"
+    if any(row.fixed is not None for row in rows):
+        yield f"{'Would fix' if summary.dry_run else 'Fixed'} {count(fixed, noun)}; {left:,} left."
     if unknown := sum(row.fixed is None for row in rows):
         yield f"Nothing is known of {repositories(unknown)}."
-    if summary.advisories and fixed and not summary.dry_run:
+    if fixed and not summary.dry_run:
         yield "A fix is on its branch until a person merges it."

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
@@ -43,13 +43,12 @@ class Finished(msgspec.Struct):
 
 
 @contextmanager
-def local_pool(machine: Machine, jobs: int) -> Iterator[Submit]:
+def local_pool(machine: Machine) -> Iterator[Submit]:
     cancelled = threading.Event()
-    with ThreadPoolExecutor(jobs) as pool:
-        try:
-            yield lambda job: pool.submit(machine.run, job, cancelled)
-        finally:
-            cancelled.set()
+    try:
+        yield lambda job: machine.start(job, cancelled)
+    finally:
+        cancelled.set()
 
 
 class Run:
@@ -91,6 +90,7 @@ class Run:
             live_set=self._memory.live_set(),
             follows=event.id if event else "",
             skip_at=(last.commit, last.basis) if last and last.stands(self._store) else None,
+            opted_out=bool(last and last.status == "skipped"),
             seen=reviews.seen(self._ledger, listed.subject) if request.flags["open_pr"] else [],
         )
 

@@ -4,8 +4,8 @@ import asyncio
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from concurrent.futures import Future
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -15,7 +15,7 @@ from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, DescribeTaskQueueRequest
 from temporalio.client import Client, WorkflowFailureError
-from temporalio.common import RetryPolicy, WorkflowIDConflictPolicy, WorkflowIDReusePolicy
+from temporalio.common import RetryPolicy, WorkflowIDReusePolicy
 from temporalio.envconfig import ClientConfig
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory, WorkflowAlreadyStartedError
 from temporalio.service import RPCError
@@ -82,10 +82,20 @@ def pool(server: Server, recipes: list[Entry], advisories: Sent | None, say: Cal
     asyncio.run_coroutine_threadsafe(_warn_if_idle(client, server, say), loop).result()
 
     def submit(job: Job) -> "Future[Done]":
-        packed = payloads.pack_job(msgspec.structs.replace(job, recipes=recipes, advisories=advisories))
-        return asyncio.run_coroutine_threadsafe(_result(client, server, job, packed), loop)
+        job = msgspec.structs.replace(job, recipes=recipes, advisories=advisories)
+        return asyncio.run_coroutine_threadsafe(_result(client, server, job), loop)
 
-    yield submit
+    try:
+        yield submit
+    finally:
+        asyncio.run_coroutine_threadsafe(_stop_waiting(), loop).result()
+
+
+async def _stop_waiting() -> None:
+    others = asyncio.all_tasks() - {asyncio.current_task()}
+    for task in others:
+        task.cancel()
+    await asyncio.gather(*others, return_exceptions=True)
 
 
 async def _warn_if_idle(client: Client, server: Server, say: Callable[[str], None]) -> None:
@@ -102,77 +112,95 @@ async def _warn_if_idle(client: Client, server: Server, say: Callable[[str], Non
         say(f"No worker is on the queue {server.queue} yet; waiting for a `codegenie fleet worker`")
 
 
-async def _result(client: Client, server: Server, job: Job, packed: str) -> Done:
+async def _result(client: Client, server: Server, job: Job) -> Done:
+    """A result that an earlier submitter left waiting is used once a worker has seen that it still stands."""
     if not job.is_url:
         return Done("failed").fail(BadInput("workers share no disk with this machine; list it by its git URL"))
-    id = f"codegenie-{job.run}-{digest(packed)[:16]}"
+    name, number, waiting = f"codegenie-{job.run}-{digest(payloads.pack_job(job))[:16]}", 0, None
+    while True:
+        number += 1
+        asked = msgspec.structs.replace(job, skip_at=(waiting.commit, waiting.basis)) if waiting else job
+        try:
+            is_new = await _start(client, server, f"{name}-{number}", asked)
+            done = await _wait(client, f"{name}-{number}")
+        except RPCError as error:
+            raise server.lost(error) from error
+        if is_new:
+            return waiting if waiting and done.unchanged else done
+        if not done.unchanged:
+            waiting = done if done.status != "failed" else None
+
+
+async def _start(client: Client, server: Server, id: str, job: Job) -> bool:
     try:
-        with suppress(WorkflowAlreadyStartedError):  # it has ended, and its result is waiting
-            await client.start_workflow(
-                _NAME,
-                args=[packed, server.heartbeat_seconds],
-                id=id,
-                task_queue=server.queue,
-                id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
-                id_reuse_policy=WorkflowIDReusePolicy.ALLOW_DUPLICATE_FAILED_ONLY,
-                execution_timeout=2 * _LONGEST,
-                task_timeout=timedelta(seconds=min(server.heartbeat_seconds, 10)),
-                static_summary=job.repo,
-            )
+        await client.start_workflow(
+            _NAME,
+            args=[payloads.pack_job(job), server.heartbeat_seconds],
+            id=id,
+            task_queue=server.queue,
+            id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+            execution_timeout=2 * _LONGEST,
+            task_timeout=timedelta(seconds=min(server.heartbeat_seconds, 10)),
+            static_summary=job.repo,
+        )
+    except WorkflowAlreadyStartedError:
+        return False
+    return True
+
+
+async def _wait(client: Client, id: str) -> Done:
+    try:
         return payloads.unpack(await client.get_workflow_handle(id).result(), Done)
     except WorkflowFailureError as error:
         cause = error.cause.__cause__ or error.cause
         return Done("failed").fail(Unavailable(f"Temporal gave up on it ({short(str(cause))}); see the workflow {id}"))
     except BadInput as error:
         return Done("failed").fail(error)
-    except RPCError as error:
-        raise server.lost(error) from error
 
 
 def serve(server: Server, machine: Machine, jobs: int, say: Callable[[str], None]) -> None:
     """Until a signal. Jobs that are under way then go back to the queue."""
-    with ThreadPoolExecutor(jobs) as threads:
 
-        @activity.defn(name=_NAME)
-        async def work(packed: str) -> str:
-            try:
-                job = _accepted(packed)
-            except BadInput as error:
-                return payloads.pack_done(Done("failed").fail(error))
-            info, cancelled = activity.info(), threading.Event()
-            say(f"Working on {job.repo}" + f", attempt {info.attempt}" * (info.attempt > 1))
-            running = asyncio.wrap_future(threads.submit(machine.run, job, cancelled))
-            try:
-                while not running.done():
-                    activity.heartbeat()
-                    await asyncio.wait([running], timeout=0.25)
-            finally:
-                cancelled.set()
-            done = running.result()
-            say(f"{job.repo}: {done.status}" + f" ({short(done.reason or '')})" * bool(done.reason))
-            if done.exit_code == Exit.UNAVAILABLE and info.attempt < _TRIES_WHEN_UNAVAILABLE:
-                raise ApplicationError(short(done.reason or ""), category=ApplicationErrorCategory.BENIGN)
-            return payloads.pack_done(done)
+    @activity.defn(name=_NAME)
+    async def work(packed: str) -> str:
+        try:
+            job = _accepted(packed)
+        except BadInput as error:
+            return payloads.pack_done(Done("failed").fail(error))
+        info, cancelled = activity.info(), threading.Event()
+        say(f"Working on {job.repo}" + f", attempt {info.attempt}" * (info.attempt > 1))
+        running = asyncio.wrap_future(machine.start(job, cancelled))
+        try:
+            while not running.done():
+                activity.heartbeat()
+                await asyncio.wait([running], timeout=0.25)
+        finally:
+            cancelled.set()
+        done = running.result()
+        say(f"{job.repo}: {done.status}" + f" ({short(done.reason or '')})" * bool(done.reason))
+        if done.exit_code == Exit.UNAVAILABLE and info.attempt < _TRIES_WHEN_UNAVAILABLE:
+            raise ApplicationError(short(done.reason or ""), category=ApplicationErrorCategory.BENIGN)
+        return payloads.pack_done(done)
 
-        async def main() -> None:
-            stopping, loop = asyncio.Event(), asyncio.get_running_loop()
-            for number in (signal.SIGINT, signal.SIGTERM):
-                loop.add_signal_handler(number, stopping.set)
-            async with Worker(
-                await server.connect(),
-                task_queue=server.queue,
-                workflows=[_Repository],
-                activities=[work],
-                workflow_runner=UnsandboxedWorkflowRunner(),
-                max_cached_workflows=0,  # so that no workflow waits for the worker that last had it
-                max_concurrent_activities=jobs,
-                max_heartbeat_throttle_interval=timedelta(seconds=server.heartbeat_seconds / 4),
-                debug_mode=True,  # its two-second deadlock check misfires on a machine that tests keep busy
-            ):
-                say(f"Taking up to {jobs} at a time from the queue {server.queue} at {server.address}")
-                await stopping.wait()
+    async def main() -> None:
+        stopping, loop = asyncio.Event(), asyncio.get_running_loop()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            loop.add_signal_handler(number, stopping.set)
+        async with Worker(
+            await server.connect(),
+            task_queue=server.queue,
+            workflows=[_Repository],
+            activities=[work],
+            workflow_runner=UnsandboxedWorkflowRunner(),
+            max_cached_workflows=0,  # so that no workflow waits for the worker that last had it
+            max_concurrent_activities=jobs,
+            max_heartbeat_throttle_interval=timedelta(seconds=server.heartbeat_seconds / 4),
+            debug_mode=True,  # its two-second deadlock check misfires on a machine that tests keep busy
+        ):
+            say(f"Taking up to {jobs} at a time from the queue {server.queue} at {server.address}")
+            await stopping.wait()
 
-        asyncio.run(main())
+    asyncio.run(main())
 
 
 def _accepted(packed: str) -> Job:

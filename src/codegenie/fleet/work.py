@@ -17,7 +17,7 @@ from codegenie.fleet.job import Done, Gathered
 from codegenie.fleet.machine import Assignment
 from codegenie.fleet.remotes import Remote, push_branch
 from codegenie.gather import run as gathering
-from codegenie.redact import redact_values, remember_secret
+from codegenie.redact import redact_values
 from codegenie.sandbox.scratch import scratch_folder
 from codegenie.sandbox.service import answer_once
 from codegenie.tasks import record
@@ -29,8 +29,7 @@ from codegenie.tasks.vuln.repair.knowledge import Knowledge
 def _work(assignment: Assignment, done: Done, stack: ExitStack) -> None:
     job, flags, proposal = assignment.job, _typed({**assignment.job.flags, **assignment.flags}), None
     user = msgspec.structs.replace(config.load_user(), fix=job.settings)
-    for host in hosts.hosts(user.forges):
-        remember_secret(host.token)
+    hosts.mask_tokens(user)
     local = None if job.is_url else Repo.open(Path(job.repo))
     remote, prefix = Remote(job.repo, user.forges), local.prefix if local else ""
 
@@ -51,7 +50,7 @@ def _work(assignment: Assignment, done: Done, stack: ExitStack) -> None:
         remote = pulls.remote_of(local, user) if local else remote
         proposal = stack.enter_context(pulls.open_proposal(remote, flags["task"], prefix, _quiet))
         done.heard = feedback.hear(remote, proposal.pulls, job.seen, clone, prefix)
-    if assignment.unchanged:
+    if assignment.unchanged and not any(review.state == "closed" for review in done.heard.reviews):
         done.status, done.unchanged = "skipped", True
         return
     knowledge = Knowledge(extra=job.recipes or [], reads=job.recipes is None, writes=False, run=job.run)
@@ -68,13 +67,11 @@ def _work(assignment: Assignment, done: Done, stack: ExitStack) -> None:
 
 
 def _push(remote: Remote, order: Order, report: Outcome) -> None:
-    branch, report.branch = report.branch, None
     try:
-        report.branch = push_branch(remote, order.repo, order.task, str(branch))
+        report.branch = push_branch(remote, order.repo, order.task, str(report.branch))
     except UserError as error:
-        report.stop(
-            ".", f"The changes passed, but could not be pushed; --dry-run pushes nothing. {error}", error.exit_code
-        )
+        report.lose_branch(set(), "Its fix passed, but could not be pushed.")
+        report.stop(".", f"The branch could not be pushed; --dry-run pushes nothing. {error}", error.exit_code)
 
 
 def _conclude(done: Done, order: Order, report: Outcome) -> None:

@@ -65,8 +65,15 @@ def as_root() -> list[str]:
     return [str(find("unshare")), *AS_ROOT] if os.geteuid() else []
 
 
-def ask(tool: Tool, *args: str, cwd: Path | None = None, env: Mapping[str, str] = {}, stdin: bytes = b"") -> Answer:
-    return _run(find(tool), args, cwd, env, stdin)
+def ask(
+    tool: Tool,
+    *args: str,
+    cwd: Path | None = None,
+    env: Mapping[str, str] = {},
+    stdin: bytes = b"",
+    seconds: float | None = None,
+) -> Answer:
+    return _run(find(tool), args, cwd, env, stdin, seconds)
 
 
 def ask_python(program: Path | None, *args: str, env: Mapping[str, str] = {}) -> Answer:
@@ -74,18 +81,30 @@ def ask_python(program: Path | None, *args: str, env: Mapping[str, str] = {}) ->
     return _run(program or Path(sys.executable), args, Path(os.sep), env, b"")
 
 
-def _run(program: Path, args: Sequence[str], cwd: Path | None, env: Mapping[str, str], stdin: bytes) -> Answer:
+def _run(
+    program: Path,
+    args: Sequence[str],
+    cwd: Path | None,
+    env: Mapping[str, str],
+    stdin: bytes,
+    seconds: float | None = None,
+) -> Answer:
     inherited = {name: value for name, value in os.environ.items() if name not in _GIT_LOCATORS}
-    done = subprocess.run(
-        [program, *args], cwd=cwd, env=inherited | dict(env), input=stdin, capture_output=True, check=False
-    )
+    try:
+        done = subprocess.run(
+            [program, *args], cwd=cwd, env=inherited | dict(env), input=stdin, capture_output=True, timeout=seconds
+        )
+    except subprocess.TimeoutExpired:
+        return Answer(False, b"", f"it timed out after {seconds} s")
     return Answer(done.returncode == 0, done.stdout, done.stderr.decode(errors="replace").strip())
 
 
-def try_git(repo: Path, *args: str, env: Mapping[str, str] = {}, stdin: bytes = b"") -> Answer:
+def try_git(
+    repo: Path, *args: str, env: Mapping[str, str] = {}, stdin: bytes = b"", seconds: float | None = None
+) -> Answer:
     """Never give this a folder that repository code could write to: git obeys its `.git/config`."""
     quiet = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1"}
-    return ask("git", *_GIT_SAFE, "-C", str(repo), *args, env=quiet | dict(env), stdin=stdin)
+    return ask("git", *_GIT_SAFE, "-C", str(repo), *args, env=quiet | dict(env), stdin=stdin, seconds=seconds)
 
 
 def git(repo: Path, *args: str, env: Mapping[str, str] = {}, stdin: bytes = b"") -> Answer:

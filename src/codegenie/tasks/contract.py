@@ -124,9 +124,18 @@ class Outcome(msgspec.Struct, dict=True):
         """What a person turns down by closing its pull request."""
         return set(map(key_of, self.written))
 
-    def left_keys(self) -> set[str] | None:
-        """None if it is not known whether anything is left."""
-        return None if self.exit_code else set()
+    def left_keys(self) -> set[str]:
+        return set()
+
+    def is_rid_of(self, keys: set[str]) -> bool:
+        """Whether all of these are seen to be gone from the commit."""
+        return False
+
+    def lose_branch(self, elsewhere: set[str], why: str) -> None:
+        """It goes with its scratch clone, so only what is fixed `elsewhere` still counts."""
+        self.branch = None
+        if self.keys() - elsewhere:
+            self.commits = []
 
     def recipes(self) -> set[str]:
         return set()

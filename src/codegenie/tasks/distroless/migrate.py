@@ -20,7 +20,7 @@ from codegenie.gather.words import joined
 from codegenie.sandbox.box import open_sandbox
 from codegenie.sandbox.images import BUILDERS
 from codegenie.sandbox.scratch import scratch_folder
-from codegenie.tasks.contract import Blocker, Order, Say
+from codegenie.tasks.contract import Blocker, Order, Say, key_of
 from codegenie.tasks.distroless import facts, render, rewrite, targets
 from codegenie.tasks.distroless import plan as planning
 from codegenie.tasks.distroless.dockerfile import Declined, Dockerfile, is_for_development
@@ -109,6 +109,9 @@ class _Migration:
             source = textfile.decode(name, self.files.read(name) or b"")
             self._warn_if_edited(name)
             made = self._rewritten(Dockerfile(name, source.text, self.order.flags["stage"]), image)
+            if made and (number := self.order.closed.get(key_of(name))):
+                image.blockers.append(Blocker(name, 1, f"A person closed pull request {number}, which moved it."))
+                return None
         except Declined as declined:
             image.blockers.append(declined.blocker)
             return None

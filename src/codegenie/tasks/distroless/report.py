@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 
 from codegenie.errors import Exit
-from codegenie.tasks.contract import Blocker, Outcome, Proof
+from codegenie.tasks.contract import Blocker, Outcome, Proof, key_of
 
 Status = Literal["migrated", "declined", "already", "skipped"]
 
@@ -45,6 +45,12 @@ class Image(msgspec.Struct, rename={"old": "from", "new": "to"}):
 class Report(Outcome, kw_only=True):
     target: str
     images: list[Image] = msgspec.field(default_factory=list)
+
+    def left_keys(self) -> set[str]:
+        return {key_of(image.file) for image in self.images if image.status == "declined"}
+
+    def is_rid_of(self, keys: set[str]) -> bool:
+        return keys <= {key_of(image.file) for image in self.images if image.status == "already"}
 
     def conclude(self) -> None:
         """Derives the proof and the exit code from the rest."""

@@ -60,6 +60,7 @@ class Reason(StrEnum):
     EXCEPTION = "exception"
     NOT_SUPPORTED = "not-supported"
     CLOSED = "pull-request-closed"
+    NOT_PUSHED = "not-pushed"
     NOT_SELECTED = "not-selected"
     IGNORED = "ignored"
 

@@ -99,9 +99,18 @@ class Report(Outcome, kw_only=True):
     def keys(self) -> set[str]:
         return set(map(finding_key, self.fixed))
 
-    def left_keys(self) -> set[str] | None:
-        unknown = self.blockers or any(entry.unreadable for entry in self.unchecked) or self.exit_code > 1
-        return None if unknown else {finding_key(f) for f in self.remaining if f.reason != Reason.IGNORED}
+    def left_keys(self) -> set[str]:
+        return {finding_key(finding) for finding in self.remaining if finding.reason != Reason.IGNORED}
+
+    def is_rid_of(self, keys: set[str]) -> bool:
+        return not (self.blockers or self.unchecked or keys & self.left_keys())
+
+    def lose_branch(self, elsewhere: set[str], why: str) -> None:
+        super().lose_branch(elsewhere, why)
+        self.remaining += [
+            Remaining.of(f, Reason.NOT_PUSHED, why) for f in self.fixed if finding_key(f) not in elsewhere
+        ]
+        self.fixed = [finding for finding in self.fixed if finding_key(finding) in elsewhere]
 
     def recipes(self) -> set[str]:
         return {repair.maker for repair in self.repairs if repair.made_by == "recipe"}

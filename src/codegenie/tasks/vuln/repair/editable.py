@@ -99,8 +99,8 @@ def _only_checks(path: str, sources: Mapping[str, TextFile], manifests: Mapping[
     stem = posixpath.splitext(posixpath.basename(path))[0]
     if stem == "index" or not _ASSERTS.search(sources[path].text):
         return False
-    declared = {n for m in manifests.items() for key in ("dependencies", "devDependencies") for n in _table(*m, key)}
-    if any(quote + name in sources[path].text for name in declared for quote in "'\""):
+    declared = (name for manifest in manifests.items() for name in _table(*manifest, "dependencies"))
+    if any(re.search(rf"['\"]{re.escape(name)}['\"/]", sources[path].text) for name in declared):
         return False
     others = (file.text for other, file in sources.items() if other != path)
     entry_points = (data.decode(errors="replace") for name, data in manifests.items() if name.endswith("package.json"))
@@ -113,7 +113,10 @@ def _run_through(files: Commit, command: str, folder: str) -> Iterator[str]:
     names = re.findall(r"[\w./-]+\.(?:ba)?sh\b", command) + ["Makefile"] * bool(re.search(r"\bmake\b", command))
     paths = {posixpath.normpath(posixpath.join(folder, name)) for name in names}.intersection(files.paths)
     for text in (command, *(data.decode(errors="replace") for data in files.read_many(paths, MOST_BYTES).values())):
-        for line in _MAKE_STARTS_IT.sub("", text).splitlines():
+        asked = " ".join([command, *re.findall(r"(?m)^\w[\w -]*:(.*)", text), *re.findall(r"MAKE\)(.*)", text)]).split()
+        for found in _MAKE_STARTS_IT.finditer(text):
+            text = text if found[1] in asked else text.replace(found[0], "")
+        for line in text.splitlines():
             yield from _run_by(line, folder)
 
 
