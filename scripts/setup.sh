@@ -1,5 +1,6 @@
 #!/bin/sh
 # Installs what the demo needs, and with `tests` what they need too. Does nothing when it is all there already.
+# With `browser` it installs only Chromium, which tools.sh does while the first tests run.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -16,12 +17,17 @@ apt_install() {
     exit 3
 }
 
+if [ "${1:-}" = browser ]; then
+    command -v chromium >/dev/null || apt_install --no-install-recommends chromium fonts-dejavu-core
+    exit
+fi
+
 missing=
 for need in bwrap:bubblewrap git:git node:nodejs npm:npm strace:strace; do
     command -v "${need%:*}" >/dev/null || missing="$missing ${need#*:}"
 done
 if [ "${1:-}" = tests ]; then
-    for need in runsc:runsc buildah:buildah newuidmap:uidmap pgrep:procps chromium:chromium; do
+    for need in runsc:runsc buildah:buildah newuidmap:uidmap pgrep:procps; do
         command -v "${need%:*}" >/dev/null || missing="$missing ${need#*:}"
     done
 fi

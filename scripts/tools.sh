@@ -23,7 +23,8 @@ install() {
     echo "$folder $release" > "$folder/stamp"
 }
 
-started=
+sh scripts/setup.sh browser </dev/null >&2 &
+started=$!
 while read -r name registry release; do
     case $name in '#'* | '') continue ;; esac
     install "$name" "$registry" "$release" </dev/null >&2 &
