@@ -99,7 +99,7 @@ def test_a_crash_fails_one_repository_and_a_killed_run_resumes(estate):
             return [p for p in psutil.Process(fleet.pid).children(True) if _command(p)[-1:] == ["test.js"]]
 
         until(testing)
-        os.kill(psutil.Process(fleet.pid).children()[0].pid, signal.SIGKILL)
+        os.kill(psutil.Process(fleet.pid).children()[0].children()[0].pid, signal.SIGKILL)
         assert ("failed" in fleet.stderr.readline(), "done" in fleet.stderr.readline()) == (True, True)
         (test, *_) = until(testing)
         fleet.kill()

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ from codegenie.fleet.job import Done, Job
 from codegenie.fleet.remotes import Remote
 from codegenie.redact import redact_values
 from codegenie.sandbox.scratch import scratch_folder
-from codegenie.sandbox.service import open_service
+from codegenie.sandbox.service import Service, open_service
 from codegenie.tasks import TASKS
 
 _ECOSYSTEMS = ("npm", "PyPI")
@@ -46,6 +46,7 @@ class Machine:
         self._lock = threading.Lock()
         self._looked_for: str | None = None  # the run
         self._own = ""
+        self._idle: list[tuple[Service, ExitStack]] = []
 
     def start(self, job: Job, cancelled: threading.Event) -> "Future[Done]":
         """In a thread that does not keep this process from ending, which ends the job's process too."""
@@ -85,9 +86,21 @@ class Machine:
         if unchanged and (job.opted_out or not job.flags["open_pr"]):
             return Done("skipped", unchanged=True)
         flags = {**self._flags, "advisory_paths": [str(path.resolve()) for path in advisories]}
-        with open_service("codegenie.fleet.work", "the process that worked on it") as service:
+        with self._service() as service:
             answer = service.ask(msgspec.json.encode(Assignment(job, flags, basis, unchanged)), cancelled)
         return msgspec.json.decode(answer, type=Done)
+
+    @contextmanager
+    def _service(self) -> Iterator[Service]:
+        """One that has answered is kept for the next job, until this process ends."""
+        try:
+            service, stack = self._idle.pop()
+        except IndexError:
+            stack = ExitStack()
+            service = stack.enter_context(open_service("codegenie.fleet.work", "the process that worked on it"))
+        with stack:
+            yield service
+            self._idle.append((service, stack.pop_all()))
 
     @contextmanager
     def _advisories(self, job: Job) -> Iterator[tuple[Sequence[Path], str]]:

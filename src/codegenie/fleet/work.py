@@ -3,6 +3,7 @@
 import gc
 from contextlib import ExitStack
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import msgspec
 from codegenie import config
 from codegenie.advisories.records import Severity
 from codegenie.change.repo import Repo
-from codegenie.errors import Exit, UserError
+from codegenie.errors import Exit, Unavailable, UserError
 from codegenie.fleet import hosts
 from codegenie.fleet.job import Done, Gathered
 from codegenie.fleet.machine import Assignment
@@ -19,11 +20,17 @@ from codegenie.fleet.remotes import Remote, push_branch
 from codegenie.gather import run as gathering
 from codegenie.redact import redact_values
 from codegenie.sandbox.scratch import scratch_folder
-from codegenie.sandbox.service import answer_once
+from codegenie.sandbox.service import answer_in_forks
 from codegenie.tasks import record
 from codegenie.tasks.contract import Order, Outcome, task_named
 from codegenie.tasks.orders import order_for
 from codegenie.tasks.vuln.repair.knowledge import Knowledge
+
+# Every job, or every one of its probes' processes, would otherwise import these anew.
+_PRELOADED = (
+    "codegenie.gather.probes.every", "codegenie.gather.files", "codegenie.gather.reading", "codegenie.gather.schedule",
+    "codegenie.tasks.vuln.command", "codegenie.context.usage", "ast_grep_py", "re2", "tree_sitter", "yaml",
+)  # fmt: skip
 
 
 def _work(assignment: Assignment, done: Done, stack: ExitStack) -> None:
@@ -109,6 +116,12 @@ def _answer(line: bytes) -> bytes:
     return msgspec.json.encode(redact_values(msgspec.to_builtins(done)))
 
 
+def _died(cause: str) -> bytes:
+    return msgspec.json.encode(Done("failed").fail(Unavailable(f"the process that worked on it ended: {cause}")))
+
+
 if __name__ == "__main__":
     gc.set_threshold(200_000)
-    answer_once(_answer)
+    for name in _PRELOADED:
+        import_module(name)
+    answer_in_forks(_answer, _died)

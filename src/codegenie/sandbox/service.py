@@ -1,6 +1,7 @@
 """Runs one of our own modules as a process that answers each line of its input with a line."""
 
 import fcntl
+import math
 import os
 import select
 import signal
@@ -10,10 +11,12 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import IO
 
 from codegenie.errors import Unavailable
 from codegenie.redact import short
+from codegenie.sandbox.workers import Beat, Died, Workers
 
 
 @contextmanager
@@ -41,22 +44,31 @@ def _is_readable(pipe: IO[bytes]) -> bool:
     return bool(poller.poll(200))
 
 
-def answer_once(handle: Callable[[bytes], bytes]) -> None:
-    """The other side, for a module that forks and so can have no thread to watch its input."""
+def answer_in_forks(handle: Callable[[bytes], bytes], on_death: Callable[[str], bytes]) -> None:
+    """The other side. Each line gets a fork, which starts with all that is imported and leaves nothing behind."""
 
     def end(*_: object) -> None:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         os.killpg(0, signal.SIGTERM)
 
-    line = sys.stdin.buffer.readline()
+    def task(line: bytes, beat: Beat) -> bytes:
+        for number in (signal.SIGIO, signal.SIGTERM):
+            signal.signal(number, signal.SIG_DFL)
+        return handle(line)
+
     for number in (signal.SIGIO, signal.SIGTERM):
         signal.signal(number, end)
     fcntl.fcntl(sys.stdin, fcntl.F_SETOWN, os.getpid())
-    fcntl.fcntl(sys.stdin, fcntl.F_SETFL, os.O_ASYNC)
-    if select.select([sys.stdin], [], [], 0)[0]:
-        end()
-    sys.stdout.buffer.write(handle(line) + b"\n")
-    sys.stdout.flush()
+    workers = Workers[None]()
+    while line := sys.stdin.buffer.readline():
+        fcntl.fcntl(sys.stdin, fcntl.F_SETFL, os.O_ASYNC)  # no thread may watch the input of a process that forks
+        if select.select([sys.stdin], [], [], 0)[0]:
+            end()
+        workers.start(None, partial(task, line), math.inf)
+        answer = workers.next()[1]
+        fcntl.fcntl(sys.stdin, fcntl.F_SETFL, 0)
+        sys.stdout.buffer.write((on_death(answer.cause) if isinstance(answer, Died) else answer) + b"\n")
+        sys.stdout.flush()
 
 
 class Service:
