@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 from datetime import timedelta
 
@@ -148,3 +149,27 @@ def test_bad_input_is_refused_before_any_work(tmp_path, monkeypatch, text, flags
     result = run("fleet", "run", file, *flags, "--format", "json")
     assert (result.code, problem in json.loads(result.out)["error"], "hunter22" in result.err) == (2, True, False)
     assert events("fleet") == []
+
+
+def test_two_folders_whose_branches_would_have_one_name_each_get_their_own(estate):
+    image, folders = 'FROM node:22\nCOPY . /app\nCMD ["node", "/app/a.js"]\n', ("web/api", "web-api")
+    project = estate.project(
+        "app", **{f"{f}/{name}": image * (name != "a.js") for f in folders for name in ("Dockerfile", "a.js")}
+    )
+    for _ in range(2):
+        rows = estate.run(
+            *(project.repo / f for f in folders), flags=["--task=distroless", "--builder=none", "--force"]
+        )
+        changed = [project.git("diff", "--name-only", "main", row["branch"]) for row in rows["repos"]]
+        assert (changed, len(project.git("branch").splitlines())) == ([f"{f}/Dockerfile" for f in folders], 3)
+
+
+def test_a_signal_ends_a_run_that_waits_for_a_silent_server_and_its_git(estate):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        silent.settimeout(60)
+        arguments = estate.arguments(f"git://127.0.0.1:{silent.getsockname()[1]}/a")
+        with subprocess.Popen([*CODEGENIE, *arguments]) as fleet, silent.accept()[0] as asking:
+            asking.settimeout(60)
+            assert b"git-upload-pack" in asking.recv(1000)
+            fleet.terminate()
+            assert (fleet.wait(60), asking.recv(1000)) == (130, b"")

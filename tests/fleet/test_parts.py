@@ -68,3 +68,10 @@ def test_a_recipe_whose_pull_requests_are_mostly_closed_is_retired():
             for n, (repo, state) in enumerate(endings)
         ]
         assert (retired, memory.get(id).state) == ([[]] * 5 + [[id]], "retired")
+
+
+@pytest.mark.parametrize("lost", ["", body._END, f"{body._FOOTER}\n\n{body._END}"])
+def test_a_persons_note_outlives_an_update_whatever_they_deleted(lost):
+    text = body.body("vuln-remediation", Report("c", "bwrap", advisories=[], unchecked=[], commits=["A"]), "t")
+    updated = body.within(text.replace(lost, "") + "\nMine", text)
+    assert (updated.startswith(text), updated.endswith("\nMine")) == (True, True)

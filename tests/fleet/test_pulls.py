@@ -134,7 +134,9 @@ def test_a_reworded_commit_holds_it_and_neither_new_nor_unchecked_findings_pass_
     assert action(project.fix("--open-pr")) == (1, "unchanged")
 
     project.git("checkout", "--quiet", BRANCH)
-    project.git("commit", "--quiet", "--amend", "--message=Mine\n\n" + project.git("log", "-1", "--format=%B"))
+    project.git(
+        "commit", "--quiet", "--amend", "--message=\u041c\u043e\u0451\n\n" + project.git("log", "-1", "--format=%B")
+    )
     github.git(project, "push", "--quiet", "--force", "origin", BRANCH, f"{locked}:main")
     estate.world.advise("TWIG", "twig", "1.0.1")
     held = propose(estate, project)
@@ -162,6 +164,14 @@ def test_each_folder_and_each_dockerfile_is_proposed_and_turned_down_by_itself(e
     project.commit({"api-2/worker.Dockerfile": image})
     github.git(project, "push", "--quiet", "origin", "main")
     assert rows() == [("done", 1, 1, 3, "opened"), ("done", 1, 0, 2, "updated")]
+    project.git("rm", "--quiet", "api/Dockerfile")
+    project.commit()
+    github.git(project, "push", "--quiet", "origin", "main")
+    assert rows()[1] == ("done", 0, 0, 2, "withdrawn")
+    github.close_pull(name, 3)
+    assert rows()[0] == ("done", 0, 2, 3, "declined")
+    github.ask("PATCH", f"/repos/{name}/pulls/3", state="open")
+    assert rows()[0] == ("done", 1, 1, 3, "unchanged")
 
 
 @pytest.mark.parametrize("kind", ["gitea", "github"])

@@ -15,8 +15,8 @@ from codegenie.redact import Redacted
 from codegenie.sandbox.host import git, try_git
 
 # A commit that names its own tree and message is still as we made it. One that a person has amended does not.
-_TRAILER, _WORDS = "Codegenie-Tree", "Codegenie-Message"
-_TRAILERS = re.compile(rf"^({_TRAILER}|{_WORDS}): (\w+)$", re.MULTILINE)
+_TRAILER, _WORDS, _FOLDER = "Codegenie-Tree", "Codegenie-Message", "Codegenie-Folder"
+_TRAILERS = re.compile(rf"^({_TRAILER}|{_WORDS}|{_FOLDER}): (\w+)$", re.MULTILINE)
 _FALLBACK_IDENTITY = {"NAME": "codegenie", "EMAIL": "codegenie@localhost"}
 
 
@@ -46,10 +46,24 @@ def to_branch(repo: Repo, task: str, revisions: Sequence[Revision], scratch: Pat
     sign = ["-S"] * (try_git(repo.top, "config", "--type=bool", "commit.gpgSign").text == "true")
     tip = repo.commit
     for revision, tree in zip(revisions, trees, strict=True):
-        message = f"{revision.message}\n\n{_WORDS}: {_digest(revision.message)}\n{_TRAILER}: {tree}\n".encode()
-        tip = git(repo.top, "commit-tree", *sign, "-p", tip, tree, env=identity, stdin=message).text
-    git(repo.top, "update-ref", "-m", "codegenie fix", f"refs/heads/{name}", tip, old, env=identity)
-    return name, old
+        own = {_FOLDER: _folder(repo), _WORDS: _digest(os.fsdecode(revision.message.encode())), _TRAILER: tree}
+        message = f"{revision.message}\n\n" + "".join(f"{key}: {value}\n" for key, value in own.items() if value)
+        command = ("commit-tree", *sign, "-p", tip, tree)
+        tip = git(repo.top, "-c", "i18n.commitEncoding=UTF-8", *command, env=identity, stdin=message.encode()).text
+    while True:
+        try:
+            git(repo.top, "update-ref", "-m", "codegenie fix", f"refs/heads/{name}", tip, old, env=identity)
+        except BadInput:
+            tried, (name, old) = (name, old), _choose_branch(repo, task)
+            if tried == (name, old):  # or else a run for another folder has just taken the name
+                raise
+        else:
+            return name, old
+
+
+def _folder(repo: Repo) -> str:
+    """Two folders' branches can have the same name."""
+    return repo.prefix and hashlib.sha256(os.fsencode(repo.prefix)).hexdigest()[:8]
 
 
 def to_patch(repo: Repo, files: Mapping[str, bytes], target: Path, scratch: Path) -> None:
@@ -114,10 +128,11 @@ def _choose_branch(repo: Repo, task: str) -> tuple[str, str]:
 
 
 def _only_ours(repo: Repo, branch: str) -> bool:
-    """Whether every commit that would be lost by moving the branch is one of ours."""
+    """Whether every commit that would be lost by moving the branch is one of ours, for this folder."""
     ours = branch.rstrip("0123456789").removesuffix("-")
     elsewhere = ("--not", repo.commit, f"--exclude={ours}*", "--branches")
-    return all(commit.is_ours for commit in commits(repo.top, f"refs/heads/{branch}", *elsewhere))
+    made = commits(repo.top, f"refs/heads/{branch}", *elsewhere)
+    return all(commit.is_ours and commit.folder in (None, _folder(repo)) for commit in made)
 
 
 class Made(NamedTuple):
@@ -125,21 +140,22 @@ class Made(NamedTuple):
     parents: list[str]
     began_as_ours: bool
     is_ours: bool
+    folder: str | None
 
 
 def commits(top: Path, *revisions: str) -> list[Made]:
     """The newest first."""
     found = []
-    for record in git(top, "rev-list", "--format=%T %P%n%B%x00", *revisions, "--").records:
+    for record in git(top, "rev-list", "--encoding=UTF-8", "--format=%T %P%n%B%x00", *revisions, "--").records:
         _, names, message = record.lstrip("\n").split("\n", 2)
         tree, *parents = names.split()
         trailers = dict(_TRAILERS.findall(message))
         words = _digest(_TRAILERS.sub("", message))
         is_ours = trailers.get(_TRAILER) == tree and trailers.get(_WORDS, words) == words  # early ones have no digest
-        found.append(Made(tree, parents, _TRAILER in trailers, is_ours))
+        folder = trailers.get(_FOLDER, "" if _WORDS in trailers else None)
+        found.append(Made(tree, parents, _TRAILER in trailers, is_ours, folder))
     return found
 
 
 def _digest(message: str) -> str:
-    """Of what no setting of git's can change."""
-    return hashlib.sha256(re.sub(r"[^!-~]", "", message).encode()).hexdigest()[:12]
+    return hashlib.sha256(b"".join(os.fsencode(message).split())).hexdigest()[:12]

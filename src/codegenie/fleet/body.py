@@ -60,7 +60,8 @@ def within(old: str, new: str) -> str:
     """Our new text in place of our old, with what people have written around it."""
     start = _MARK.search(old)
     assert start
-    return old[: start.start()] + new + (old.rpartition(_END)[2] if _END in old else "")
+    last = next((text for text in (_END, _FOOTER) if text in old), start[0])
+    return old[: start.start()] + new + old.rpartition(last)[2]
 
 
 def withdrawn(old: str, mark: Mark, commit: str) -> str:

@@ -46,6 +46,7 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     follows: str = ""  # the id of the repository's last result
     skip_at: tuple[str, str] | None = None  # that result's commit and basis, if it still stands
     opted_out: bool = False  # in that result
+    closed: list[int] = []  # the pull requests that people had closed by then
     seen: list[str] = []  # the reviews that are in the ledger
 
 
@@ -68,6 +69,7 @@ class Done(msgspec.Struct):
     exit_code: Exit = Exit.DONE
     commit: str = ""
     basis: str = ""  # a digest of all else that the result depends on
+    closed: list[int] = []
     unchanged: bool = False  # so the last result stands
     time: datetime = msgspec.field(default_factory=lambda: datetime.now(UTC))
     summary: record.Summary | None = None

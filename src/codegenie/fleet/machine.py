@@ -95,6 +95,9 @@ class Machine:
         """One that has answered is kept for the next job, until this process ends."""
         try:
             service, stack = self._idle.pop()
+            while not service.is_alive:
+                stack.close()
+                service, stack = self._idle.pop()
         except IndexError:
             stack = ExitStack()
             service = stack.enter_context(open_service("codegenie.fleet.work", "the process that worked on it"))

@@ -54,7 +54,11 @@ class Proposal:
             self._task, self._prefix and self._prefix + key_of(self._prefix), self._refs.branches
         )
 
-    def _closed(self) -> dict[str, Pull]:
+    def _open(self) -> Pull | None:
+        return next((pull for pull in self.pulls if pull.outcome == "open"), None)
+
+    def closed(self) -> dict[str, Pull]:
+        """By the key of each thing that people have turned down."""
         marks = ((pull, body.mark_in(pull.body)) for pull in self.pulls if pull.outcome == "closed")
         return {key: pull for pull, mark in marks if mark for key in mark.keys.split()}
 
@@ -65,28 +69,26 @@ class Proposal:
                 f"{order.repo.folder} is at {order.repo.commit[:10]}, which is not on {self._refs.default} of "
                 f"{self.remote.url}, so a pull request would publish more than the fix; check out that branch"
             )
-        closed = self._closed()
+        closed = self.closed()
         report = task_named(order.task).run(replace(order, closed={key: p.number for key, p in closed.items()}), say)
         if order.dry_run:
             return report
-        holder = None
         try:
-            holder = self._publish(report, Repo(clone, self._prefix, order.repo.commit), order.repo.top, closed)
+            self._publish(report, Repo(clone, self._prefix, order.repo.commit), order.repo.top, closed)
         except UserError as error:
             report.stop(".", f"The pull request could not be brought up to date: {error}", error.exit_code)
         if report.branch and not (report.pull_request and report.pull_request.action in _PUBLISHED):
-            _not_published(report, holder, is_scratch=order.repo.top == clone)
+            _not_published(report, self._open(), is_scratch=order.repo.top == clone)
         return report
 
-    def _publish(self, report: Outcome, repo: Repo, made_in: Path, known: dict[str, Pull]) -> Pull | None:
-        """Gives the one that was open."""
+    def _publish(self, report: Outcome, repo: Repo, made_in: Path, known: dict[str, Pull]) -> None:
         tip, tries = "", 0
         if report.branch:
             git(repo.top, "fetch", "--quiet", "--no-tags", str(made_in), f"refs/heads/{report.branch}")
             tip = git(repo.top, "rev-parse", "FETCH_HEAD").text
         while True:
             self._look()
-            pull = next((pull for pull in self.pulls if pull.outcome == "open"), None)
+            pull = self._open()
             try:
                 if not tip:
                     report.pull_request = self._without_changes(report, repo, pull)
@@ -99,10 +101,10 @@ class Proposal:
                 if (tries := tries + 1) == TRIES or (isinstance(error, Rejected) and error.status not in (409, 422)):
                     raise
             else:
-                return pull
+                return
 
     def _push(self, report: Outcome, repo: Repo, tip: str, pull: Pull | None, known: dict[str, Pull]) -> Pushed | None:
-        closed, default = self._closed(), self._refs.default
+        closed, default = self.closed(), self._refs.default
         if meanwhile := report.keys() & (closed.keys() - known.keys()):
             raise Unavailable(f"pull request {closed[min(meanwhile)].number} was closed meanwhile; run again")
         if repo.commit != self._refs.commit:  # as when our last pull request has been merged
@@ -130,7 +132,7 @@ class Proposal:
         """It is withdrawn only if all that it fixed is seen to be gone, on the default branch as it is now."""
         if pull is None:
             left = report.left_keys()
-            last = max((p for key, p in self._closed().items() if key in left), key=lambda p: p.number, default=None)
+            last = max((p for key, p in self.closed().items() if key in left), key=lambda p: p.number, default=None)
             return PullRequest(last.number, last.html_url, "declined") if last else None
         mark = body.mark_in(pull.body)
         if not (mark and report.is_rid_of({*mark.keys.split()}) and repo.commit == self._refs.commit):
@@ -144,7 +146,7 @@ class Proposal:
 def _not_published(report: Outcome, holder: Pull | None, is_scratch: bool) -> None:
     mark = body.mark_in(holder.body) if holder else None
     there, why = {*mark.keys.split()} if mark else set(), "Its fix passed, but is in no pull request."
-    if holder and report.keys() - there:
+    if holder and report.pull_request and report.keys() - there:
         why = f"A person has worked on pull request {holder.number}, so newer fixes wait until it is merged or closed."
         report.warnings.append(why)
         report.exit_code = max(report.exit_code, Exit.SOMETHING_LEFT)

@@ -28,6 +28,7 @@ class Result(msgspec.Struct, frozen=True):
     report: str | None  # its digest in the store
     gathered: Gathered | None
     event: int | None  # the place of its `fix` event
+    closed: list[int]
 
     def stands(self, store: Store) -> bool:
         is_whole = self.report is None or store.get(self.report) is not None
@@ -64,7 +65,16 @@ def keep(memory: Memory, store: Store, job: Job, repo: str, done: Done) -> tuple
             return event.read(Result), []  # the same command, started twice, has just recorded it
         seq = None if done.status == "skipped" else ledger.append(record.FIX, run, repo, summary).seq
         result = Result(
-            done.status, reason, done.exit_code, done.commit, done.basis, time, summary.report, done.gathered, seq
+            done.status,
+            reason,
+            done.exit_code,
+            done.commit,
+            done.basis,
+            time,
+            summary.report,
+            done.gathered,
+            seq,
+            done.closed,
         )
         ledger.append(RESULT, run, f"{task} {repo}", result)
         retired = [id for subject, episode in done.episodes for id in episodes.record(memory, subject, episode)]

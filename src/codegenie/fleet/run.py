@@ -21,6 +21,7 @@ from codegenie.fleet.results import Result
 from codegenie.ledger import reviews
 from codegenie.ledger.memory import Memory, digest
 from codegenie.ledger.store import Store
+from codegenie.sandbox.process import end_own_group
 
 Submit = Callable[[Job], "Future[Done]"]
 
@@ -49,6 +50,7 @@ def local_pool(machine: Machine) -> Iterator[Submit]:
         yield lambda job: machine.start(job, cancelled)
     finally:
         cancelled.set()
+        end_own_group()
 
 
 class Run:
@@ -91,6 +93,7 @@ class Run:
             follows=event.id if event else "",
             skip_at=(last.commit, last.basis) if last and last.stands(self._store) else None,
             opted_out=bool(last and last.status == "skipped"),
+            closed=last.closed if last else [],
             seen=reviews.seen(self._ledger, listed.subject) if request.flags["open_pr"] else [],
         )
 

@@ -28,6 +28,7 @@ from codegenie.fleet.machine import Machine
 from codegenie.fleet.run import Submit
 from codegenie.ledger.memory import Entry, digest
 from codegenie.redact import remember_secret, short
+from codegenie.sandbox.process import end_own_group
 
 _NAME = "codegenie-repository"
 _LONGEST = timedelta(hours=12)
@@ -119,7 +120,11 @@ async def _result(client: Client, server: Server, job: Job) -> Done:
     name, number, waiting = f"codegenie-{job.run}-{digest(payloads.pack_job(job))[:16]}", 0, None
     while True:
         number += 1
-        asked = msgspec.structs.replace(job, skip_at=(waiting.commit, waiting.basis)) if waiting else job
+        asked = (
+            msgspec.structs.replace(job, skip_at=(waiting.commit, waiting.basis), closed=waiting.closed)
+            if waiting
+            else job
+        )
         try:
             is_new = await _start(client, server, f"{name}-{number}", asked)
             done = await _wait(client, f"{name}-{number}")
@@ -201,6 +206,7 @@ def serve(server: Server, machine: Machine, jobs: int, say: Callable[[str], None
             await stopping.wait()
 
     asyncio.run(main())
+    end_own_group()
 
 
 def _accepted(packed: str) -> Job:

@@ -56,8 +56,9 @@ def _work(assignment: Assignment, done: Done, stack: ExitStack) -> None:
 
         remote = pulls.remote_of(local, user) if local else remote
         proposal = stack.enter_context(pulls.open_proposal(remote, flags["task"], prefix, _quiet))
+        done.closed = sorted({pull.number for pull in proposal.closed().values()})
         done.heard = feedback.hear(remote, proposal.pulls, job.seen, clone, prefix)
-    if assignment.unchanged and not any(review.state == "closed" for review in done.heard.reviews):
+    if assignment.unchanged and done.closed == job.closed:
         done.status, done.unchanged = "skipped", True
         return
     knowledge = Knowledge(extra=job.recipes or [], reads=job.recipes is None, writes=False, run=job.run)

@@ -110,7 +110,8 @@ def try_git(
 def git(repo: Path, *args: str, env: Mapping[str, str] = {}, stdin: bytes = b"") -> Answer:
     answer = try_git(repo, *args, env=env, stdin=stdin)
     if not answer.ok:
-        raise BadInput(f"`git {args[0]}` failed in {repo}; deal with what git says and run again:\n{answer.error}")
+        name = args[2] if args[0] == "-c" else args[0]
+        raise BadInput(f"`git {name}` failed in {repo}; deal with what git says and run again:\n{answer.error}")
     return answer
 
 

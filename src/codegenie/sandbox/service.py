@@ -31,10 +31,10 @@ def open_service(module: str, name: str) -> Iterator["Service"]:
             stderr=errors,
             start_new_session=True,
         )
-        with suppress(BrokenPipeError), child:  # closing its input flushes a line that it did not live to read
-            try:
-                yield Service(name, child, errors)
-            finally:
+        try:
+            yield Service(name, child, errors)
+        finally:
+            with suppress(BrokenPipeError), child:  # closing its input flushes a line that it did not live to read
                 child.kill()
 
 
@@ -76,6 +76,10 @@ class Service:
         self.pid = child.pid
         self._name, self._child, self._errors = name, child, errors
         self._lock = threading.Lock()
+
+    @property
+    def is_alive(self) -> bool:
+        return self._child.poll() is None
 
     def ask(self, line: bytes, cancelled: threading.Event | None = None) -> bytes:
         assert self._child.stdin and self._child.stdout

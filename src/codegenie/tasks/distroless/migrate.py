@@ -48,6 +48,7 @@ def migrate(order: Order, say: Say) -> Report:
     whole = Commit(repo.top, repo.commit) if repo.prefix else files
     bans, warnings = bans_on(order.task, repo.top, repo.prefix, whole, order.now.date())
     report = Report(repo.commit, order.sandbox, warnings, target=offered.chosen)
+    report.paths.update(files.paths)
     revisions: list[Revision] = []
     with scratch_folder() as scratch:
         if total := [ban for ban in bans if ban.total]:

@@ -1,5 +1,6 @@
 """What a migration did. These fields are the JSON output."""
 
+from functools import cached_property
 from typing import Literal
 
 import msgspec
@@ -46,11 +47,16 @@ class Report(Outcome, kw_only=True):
     target: str
     images: list[Image] = msgspec.field(default_factory=list)
 
+    @cached_property
+    def paths(self) -> set[str]:
+        """All in the commit. Not a field, so it stays out of the JSON."""
+        return set()
+
     def left_keys(self) -> set[str]:
         return {key_of(image.file) for image in self.images if image.status == "declined"}
 
     def is_rid_of(self, keys: set[str]) -> bool:
-        return keys <= {key_of(image.file) for image in self.images if image.status == "already"}
+        return keys.isdisjoint(map(key_of, self.paths - {i.file for i in self.images if i.status == "already"}))
 
     def conclude(self) -> None:
         """Derives the proof and the exit code from the rest."""
