@@ -173,3 +173,8 @@ def test_a_signal_ends_a_run_that_waits_for_a_silent_server_and_its_git(estate):
             assert b"git-upload-pack" in asking.recv(1000)
             fleet.terminate()
             assert (fleet.wait(60), asking.recv(1000)) == (130, b"")
+
+
+def test_a_process_that_the_shell_started_for_its_output_is_left_alone(estate, tmp_path):
+    command = ["bash", "-c", 'exec "$@" > >(cat)', "bash", *CODEGENIE, *estate.arguments(tmp_path / "missing")]
+    assert "1 failed" in subprocess.run(command, capture_output=True, text=True).stdout

@@ -165,6 +165,10 @@ def test_each_folder_and_each_dockerfile_is_proposed_and_turned_down_by_itself(e
     github.git(project, "push", "--quiet", "origin", "main")
     assert rows() == [("done", 1, 1, 3, "opened"), ("done", 1, 0, 2, "updated")]
     project.git("rm", "--quiet", "api/Dockerfile")
+    project.commit({"api/app.Dockerfile": "FROM node:22\nCMD ./start.sh | cat\n"})
+    github.git(project, "push", "--quiet", "origin", "main")
+    assert rows()[1] == ("done", 0, 1, 2, "unchanged")
+    project.git("rm", "--quiet", "api/app.Dockerfile")
     project.commit()
     github.git(project, "push", "--quiet", "origin", "main")
     assert rows()[1] == ("done", 0, 0, 2, "withdrawn")

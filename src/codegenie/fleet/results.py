@@ -28,7 +28,7 @@ class Result(msgspec.Struct, frozen=True):
     report: str | None  # its digest in the store
     gathered: Gathered | None
     event: int | None  # the place of its `fix` event
-    closed: list[int]
+    closed: list[int] = []
 
     def stands(self, store: Store) -> bool:
         is_whole = self.report is None or store.get(self.report) is not None

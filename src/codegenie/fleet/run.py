@@ -21,7 +21,7 @@ from codegenie.fleet.results import Result
 from codegenie.ledger import reviews
 from codegenie.ledger.memory import Memory, digest
 from codegenie.ledger.store import Store
-from codegenie.sandbox.process import end_own_group
+from codegenie.sandbox.host import end_tools
 
 Submit = Callable[[Job], "Future[Done]"]
 
@@ -50,7 +50,7 @@ def local_pool(machine: Machine) -> Iterator[Submit]:
         yield lambda job: machine.start(job, cancelled)
     finally:
         cancelled.set()
-        end_own_group()
+        end_tools()
 
 
 class Run:

@@ -28,7 +28,7 @@ from codegenie.fleet.machine import Machine
 from codegenie.fleet.run import Submit
 from codegenie.ledger.memory import Entry, digest
 from codegenie.redact import remember_secret, short
-from codegenie.sandbox.process import end_own_group
+from codegenie.sandbox.host import end_tools
 
 _NAME = "codegenie-repository"
 _LONGEST = timedelta(hours=12)
@@ -206,7 +206,7 @@ def serve(server: Server, machine: Machine, jobs: int, say: Callable[[str], None
             await stopping.wait()
 
     asyncio.run(main())
-    end_own_group()
+    end_tools()
 
 
 def _accepted(packed: str) -> Job:

@@ -37,6 +37,8 @@ _GIT_SAFE = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false",
 # Filters are defined in config, so git runs none when it reads only a fresh clone's own.
 WITHOUT_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_COUNT": "0"}
 
+_running: "set[subprocess.Popen[bytes]]" = set()
+
 
 @dataclass(frozen=True)
 class Answer:
@@ -90,13 +92,25 @@ def _run(
     seconds: float | None = None,
 ) -> Answer:
     inherited = {name: value for name, value in os.environ.items() if name not in _GIT_LOCATORS}
-    try:
-        done = subprocess.run(
-            [program, *args], cwd=cwd, env=inherited | dict(env), input=stdin, capture_output=True, timeout=seconds
-        )
-    except subprocess.TimeoutExpired:
-        return Answer(False, b"", f"it timed out after {seconds} s")
-    return Answer(done.returncode == 0, done.stdout, done.stderr.decode(errors="replace").strip())
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        [program, *args], cwd=cwd, env=inherited | dict(env), stdin=pipe, stdout=pipe, stderr=pipe
+    ) as tool:
+        _running.add(tool)
+        try:
+            data, error = tool.communicate(stdin, seconds)
+        except subprocess.TimeoutExpired:
+            return Answer(False, b"", f"it timed out after {seconds} s")
+        finally:
+            _running.discard(tool)
+            tool.terminate()  # if it has not ended; git then removes its lock files
+    return Answer(tool.returncode == 0, data, error.decode(errors="replace").strip())
+
+
+def end_tools() -> None:
+    """Ends those that other threads are waiting for."""
+    for tool in list(_running):
+        tool.terminate()
 
 
 def try_git(

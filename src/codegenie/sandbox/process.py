@@ -147,11 +147,3 @@ def _descendants(pid: int) -> list[psutil.Process]:
         return [leader, *leader.children(recursive=True)]
     except psutil.NoSuchProcess:
         return []
-
-
-def end_own_group() -> None:
-    """Ends the host tools that other threads are waiting for, as a terminal's Ctrl-C would."""
-    for child in psutil.Process().children(recursive=True):
-        with suppress(psutil.Error, ProcessLookupError):
-            if os.getpgid(child.pid) == os.getpgrp():
-                child.terminate()
