@@ -164,10 +164,11 @@ def test_two_folders_whose_branches_would_have_one_name_each_get_their_own(estat
         assert (changed, len(project.git("branch").splitlines())) == ([f"{f}/Dockerfile" for f in folders], 3)
 
 
-def test_a_signal_ends_a_run_that_waits_for_a_silent_server_and_its_git(estate):
+@pytest.mark.parametrize("scheme", ["git", "http"])  # over HTTP, a helper of git's holds the connection
+def test_a_signal_ends_a_run_that_waits_for_a_silent_server_and_its_git(estate, scheme):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         silent.settimeout(60)
-        arguments = estate.arguments(f"git://127.0.0.1:{silent.getsockname()[1]}/a")
+        arguments = estate.arguments(f"{scheme}://127.0.0.1:{silent.getsockname()[1]}/a")
         with subprocess.Popen([*CODEGENIE, *arguments]) as fleet, silent.accept()[0] as asking:
             asking.settimeout(60)
             assert b"git-upload-pack" in asking.recv(1000)

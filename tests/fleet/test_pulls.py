@@ -145,6 +145,22 @@ def test_a_reworded_commit_holds_it_and_neither_new_nor_unchecked_findings_pass_
     assert github.pulls(name)[0]["head"]["sha"] == project.git("rev-parse", "HEAD")
 
 
+def test_a_dockerfile_that_a_person_migrated_is_withdrawn_though_another_is_declined(estate, github):
+    files = {
+        "Dockerfile": 'FROM node:22\nCOPY . /app\nCMD ["node", "/app/a.js"]\n',
+        "a.js": "",
+        "other/Dockerfile": "FROM node:22\nCMD ./start.sh | cat\n",
+    }
+    project = estate.project("app", **files)
+    github.host(project, "acme/app")
+    flags = ["--open-pr", "--task=distroless", "--builder=none"]
+    assert action(estate.run(project.url, flags=flags)["repos"][0]) == (1, "opened")
+    project.commit({"Dockerfile": 'FROM gcr.io/distroless/nodejs22-debian12\nCOPY . /app\nCMD ["/app/a.js"]\n'})
+    github.git(project, "push", "--quiet", "origin", "main")
+    assert action(estate.run(project.url, flags=flags)["repos"][0]) == (1, "withdrawn")
+    assert github.pulls("acme/app")[0]["state"] == "closed"
+
+
 def test_each_folder_and_each_dockerfile_is_proposed_and_turned_down_by_itself(estate, github):
     image = 'FROM node:22\nCOPY . /app\nCMD ["node", "/app/a.js"]\n'
     files = {

@@ -103,14 +103,20 @@ def _run(
             return Answer(False, b"", f"it timed out after {seconds} s")
         finally:
             _running.discard(tool)
-            tool.terminate()  # if it has not ended; git then removes its lock files
+            _end([tool])
     return Answer(tool.returncode == 0, data, error.decode(errors="replace").strip())
 
 
 def end_tools() -> None:
     """Ends those that other threads are waiting for."""
-    for tool in list(_running):
-        tool.terminate()
+    _end(list(_running))
+
+
+def _end(tools: "list[subprocess.Popen[bytes]]") -> None:
+    if any(tool.poll() is None for tool in tools):
+        from codegenie.sandbox.process import end  # psutil is slow to import
+
+        end(tools)
 
 
 def try_git(

@@ -129,7 +129,21 @@ def kill(process: subprocess.Popen[bytes], others: list[psutil.Process]) -> None
         with suppress(psutil.NoSuchProcess):
             victim.kill()
     process.wait()
-    deadline = time.monotonic() + 5
+    _wait_for(victims, 5)
+
+
+def end(processes: list[subprocess.Popen[bytes]]) -> None:
+    """Asks first, so that git removes its lock files. Its helpers are told too: git passes no signal on."""
+    family = [member for process in processes if process.poll() is None for member in _descendants(process.pid)]
+    for order in (signal.SIGTERM, signal.SIGKILL):
+        for member in family:
+            with suppress(psutil.NoSuchProcess, psutil.AccessDenied):
+                member.send_signal(order)
+        _wait_for(family, 2)
+
+
+def _wait_for(victims: list[psutil.Process], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
     while any(map(_alive, victims)) and time.monotonic() < deadline:
         time.sleep(0.002)
 

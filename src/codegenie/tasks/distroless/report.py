@@ -56,8 +56,8 @@ class Report(Outcome, kw_only=True):
         return {key_of(image.file) for image in self.images if image.status == "declined"}
 
     def is_rid_of(self, keys: set[str]) -> bool:
-        if self.left_keys():  # one of these may be the same file under a new name
-            return False
+        if self.left_keys() and not keys.issubset(map(key_of, self.paths)):
+            return False  # a file that is gone may be a declined one, under a new name
         return keys.isdisjoint(map(key_of, self.paths - {i.file for i in self.images if i.status == "already"}))
 
     def conclude(self) -> None:
