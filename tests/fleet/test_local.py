@@ -171,9 +171,15 @@ def test_a_signal_ends_a_run_that_waits_for_a_silent_server_and_its_git(estate, 
         arguments = estate.arguments(f"{scheme}://127.0.0.1:{silent.getsockname()[1]}/a")
         with subprocess.Popen([*CODEGENIE, *arguments]) as fleet, silent.accept()[0] as asking:
             asking.settimeout(60)
-            assert b"git-upload-pack" in asking.recv(1000)
+            heard = b""
+            while b"git-upload-pack" not in heard:  # the request may come in pieces
+                piece = asking.recv(1000)
+                assert piece
+                heard += piece
             fleet.terminate()
-            assert (fleet.wait(60), asking.recv(1000)) == (130, b"")
+            assert fleet.wait(60) == 130
+            while asking.recv(1000):  # times out if anything still holds the connection
+                pass
 
 
 def test_a_process_that_the_shell_started_for_its_output_is_left_alone(estate, tmp_path):
