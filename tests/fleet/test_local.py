@@ -182,6 +182,18 @@ def test_a_signal_ends_a_run_that_waits_for_a_silent_server_and_its_git(estate, 
                 pass
 
 
+def test_a_signal_leaves_no_git_behind_from_jobs_that_were_just_starting(estate):
+    with socket.create_server(("127.0.0.1", 0), backlog=64) as silent:
+        silent.settimeout(60)
+        server = f"http://127.0.0.1:{silent.getsockname()[1]}/"
+        arguments = estate.arguments(*(f"{server}{number}" for number in range(32)))
+        with subprocess.Popen([*CODEGENIE, *arguments, "--jobs=32"]) as fleet, silent.accept()[0]:
+            fleet.terminate()
+            assert fleet.wait(60) == 130
+            commands = [" ".join(p.info["cmdline"] or []) for p in psutil.process_iter(["cmdline"])]
+            assert [command for command in commands if server in command] == []
+
+
 def test_a_process_that_the_shell_started_for_its_output_is_left_alone(estate, tmp_path):
     command = ["bash", "-c", 'exec "$@" > >(cat)', "bash", *CODEGENIE, *estate.arguments(tmp_path / "missing")]
     assert "1 failed" in subprocess.run(command, capture_output=True, text=True).stdout

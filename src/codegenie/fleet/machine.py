@@ -19,6 +19,7 @@ from codegenie.fleet import hosts
 from codegenie.fleet.job import Done, Job
 from codegenie.fleet.remotes import Remote
 from codegenie.redact import redact_values
+from codegenie.sandbox.host import start_no_tools_after
 from codegenie.sandbox.scratch import scratch_folder
 from codegenie.sandbox.service import Service, open_service
 from codegenie.tasks import TASKS
@@ -54,6 +55,7 @@ class Machine:
         future.set_running_or_notify_cancel()
 
         def work() -> None:
+            start_no_tools_after(cancelled)
             try:
                 future.set_result(self._result(job, cancelled))
             except BaseException as error:  # noqa: BLE001

@@ -4,7 +4,10 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -38,6 +41,8 @@ _GIT_SAFE = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false",
 WITHOUT_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_COUNT": "0"}
 
 _running: "set[subprocess.Popen[bytes]]" = set()
+_starting = threading.Lock()
+_cancelled: ContextVar[threading.Event | None] = ContextVar("cancelled", default=None)
 
 
 @dataclass(frozen=True)
@@ -92,11 +97,15 @@ def _run(
     seconds: float | None = None,
 ) -> Answer:
     inherited = {name: value for name, value in os.environ.items() if name not in _GIT_LOCATORS}
-    pipe = subprocess.PIPE
-    with subprocess.Popen(
-        [program, *args], cwd=cwd, env=inherited | dict(env), stdin=pipe, stdout=pipe, stderr=pipe
-    ) as tool:
+    pipe, cancelled = subprocess.PIPE, _cancelled.get()
+    with _starting if cancelled else nullcontext():  # other threads may fork, and a child would inherit it locked
+        if cancelled and cancelled.is_set():
+            raise Unavailable("the job was cancelled")
+        tool = subprocess.Popen(
+            [program, *args], cwd=cwd, env=inherited | dict(env), stdin=pipe, stdout=pipe, stderr=pipe
+        )
         _running.add(tool)
+    with tool:
         try:
             data, error = tool.communicate(stdin, seconds)
         except subprocess.TimeoutExpired:
@@ -107,9 +116,16 @@ def _run(
     return Answer(tool.returncode == 0, data, error.decode(errors="replace").strip())
 
 
+def start_no_tools_after(cancelled: threading.Event) -> None:
+    """For this thread. Set the event before `end_tools`, and none can slip past it."""
+    _cancelled.set(cancelled)
+
+
 def end_tools() -> None:
     """Ends those that other threads are waiting for."""
-    _end(list(_running))
+    with _starting:
+        tools = list(_running)
+    _end(tools)
 
 
 def _end(tools: "list[subprocess.Popen[bytes]]") -> None:

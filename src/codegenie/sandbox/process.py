@@ -6,7 +6,7 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 import psutil
@@ -134,12 +134,29 @@ def kill(process: subprocess.Popen[bytes], others: list[psutil.Process]) -> None
 
 def end(processes: list[subprocess.Popen[bytes]]) -> None:
     """Asks first, so that git removes its lock files. Its helpers are told too: git passes no signal on."""
-    family = [member for process in processes if process.poll() is None for member in _descendants(process.pid)]
+    family = [member for process in processes if process.poll() is None for member in find(process.pid)]
     for order in (signal.SIGTERM, signal.SIGKILL):
-        for member in family:
-            with suppress(psutil.NoSuchProcess, psutil.AccessDenied):
-                member.send_signal(order)
+        family = _freeze(family)
+        _signal(family, order)
+        _signal(family, signal.SIGCONT)
         _wait_for(family, 2)
+
+
+def _freeze(parents: list[psutil.Process]) -> list[psutil.Process]:
+    """These and their descendants. Each is stopped before its children are listed, so that it starts no more."""
+    frozen: set[psutil.Process] = set()
+    fresh = set(filter(_alive, parents))
+    while fresh:
+        _signal(fresh, signal.SIGSTOP)
+        frozen |= fresh
+        fresh = {member for parent in fresh for member in _descendants(parent.pid)} - frozen
+    return list(frozen)
+
+
+def _signal(processes: Iterable[psutil.Process], order: signal.Signals) -> None:
+    for process in processes:
+        with suppress(psutil.NoSuchProcess, psutil.AccessDenied):
+            process.send_signal(order)
 
 
 def _wait_for(victims: list[psutil.Process], seconds: float) -> None:
