@@ -194,6 +194,16 @@ def test_a_signal_leaves_no_git_behind_from_jobs_that_were_just_starting(estate)
             assert [command for command in commands if server in command] == []
 
 
+def test_a_signal_that_a_jobs_thread_receives_ends_the_run(estate):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        silent.settimeout(60)
+        arguments = estate.arguments(f"http://127.0.0.1:{silent.getsockname()[1]}/a")
+        with subprocess.Popen([*CODEGENIE, *arguments]) as fleet, silent.accept()[0]:
+            thread = next(each.id for each in psutil.Process(fleet.pid).threads() if each.id != fleet.pid)
+            os.kill(thread, signal.SIGTERM)  # Linux offers it to that thread first
+            assert fleet.wait(30) == 130
+
+
 def test_a_process_that_the_shell_started_for_its_output_is_left_alone(estate, tmp_path):
     command = ["bash", "-c", 'exec "$@" > >(cat)', "bash", *CODEGENIE, *estate.arguments(tmp_path / "missing")]
     assert "1 failed" in subprocess.run(command, capture_output=True, text=True).stdout

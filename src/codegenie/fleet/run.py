@@ -71,7 +71,8 @@ class Run:
                 running[submit(job)] = listed, job
             if not running:
                 break
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
+            # A signal that the kernel gives to a job's thread does not wake this one, where Python handles it.
+            for future in wait(running, timeout=0.25, return_when=FIRST_COMPLETED).done:
                 self._record(*running.pop(future), future.result())
         rows = [self._rows[each] for each in request.repos]
         summary = self._portfolio.summary(self.id, self._task, request.flags["dry_run"], rows)
