@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import subprocess
+from contextlib import ExitStack
 from datetime import timedelta
 
 import msgspec
@@ -192,6 +193,27 @@ def test_a_signal_leaves_no_git_behind_from_jobs_that_were_just_starting(estate)
             assert fleet.wait(60) == 130
             commands = [" ".join(p.info["cmdline"] or []) for p in psutil.process_iter(["cmdline"])]
             assert [command for command in commands if server in command] == []
+
+
+def test_a_second_signal_leaves_no_git_frozen(estate):
+    with socket.create_server(("127.0.0.1", 0), backlog=64) as silent, ExitStack() as held:
+        silent.settimeout(60)
+        arguments = estate.arguments(*(f"http://127.0.0.1:{silent.getsockname()[1]}/{n}" for n in range(32)))
+        with subprocess.Popen([*CODEGENIE, *arguments, "--jobs=32"]) as fleet:
+            for _ in range(32):
+                held.enter_context(silent.accept()[0])
+            gits = [each for each in psutil.Process(fleet.pid).children() if each.name() == "git"]
+            fleet.terminate()
+            while fleet.poll() is None and psutil.STATUS_STOPPED not in states(gits):
+                pass
+            fleet.terminate()
+            fleet.wait(60)
+            assert len(gits) == 32
+            assert states(gits) <= {psutil.STATUS_ZOMBIE}
+
+
+def states(processes):
+    return {each.info["status"] for each in psutil.process_iter(["status"]) if each in processes}
 
 
 def test_a_signal_that_a_jobs_thread_receives_ends_the_run(estate):

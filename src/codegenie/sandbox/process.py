@@ -134,23 +134,25 @@ def kill(process: subprocess.Popen[bytes], others: list[psutil.Process]) -> None
 
 def end(processes: list[subprocess.Popen[bytes]]) -> None:
     """Asks first, so that git removes its lock files. Its helpers are told too: git passes no signal on."""
-    family = [member for process in processes if process.poll() is None for member in find(process.pid)]
-    for order in (signal.SIGTERM, signal.SIGKILL):
-        family = _freeze(family)
-        _signal(family, order)
+    family = {member for process in processes if process.poll() is None for member in find(process.pid)}
+    try:
+        _freeze(family)
+        _signal(family, signal.SIGTERM)
         _signal(family, signal.SIGCONT)
-        _wait_for(family, 2)
+        _wait_for(list(family), 2)
+    finally:  # also on a second interrupt, which would leave them frozen
+        _freeze(family)
+        _signal(family, signal.SIGKILL)
+        _wait_for(list(family), 2)
 
 
-def _freeze(parents: list[psutil.Process]) -> list[psutil.Process]:
-    """These and their descendants. Each is stopped before its children are listed, so that it starts no more."""
-    frozen: set[psutil.Process] = set()
-    fresh = set(filter(_alive, parents))
+def _freeze(family: set[psutil.Process]) -> None:
+    """Adds their descendants. Each is stopped before its children are listed, so that it starts no more."""
+    fresh = set(filter(_alive, family))
     while fresh:
         _signal(fresh, signal.SIGSTOP)
-        frozen |= fresh
-        fresh = {member for parent in fresh for member in _descendants(parent.pid)} - frozen
-    return list(frozen)
+        fresh = {member for parent in fresh for member in _descendants(parent.pid)} - family
+        family |= fresh
 
 
 def _signal(processes: Iterable[psutil.Process], order: signal.Signals) -> None:
