@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import subprocess
+import time
 from contextlib import ExitStack
 from datetime import timedelta
 
@@ -196,16 +197,17 @@ def test_a_signal_leaves_no_git_behind_from_jobs_that_were_just_starting(estate)
 
 
 def test_a_second_signal_leaves_no_git_frozen(estate):
-    with socket.create_server(("127.0.0.1", 0), backlog=64) as silent, ExitStack() as held:
+    with socket.create_server(("127.0.0.1", 0), backlog=64) as silent:
         silent.settimeout(60)
         arguments = estate.arguments(*(f"http://127.0.0.1:{silent.getsockname()[1]}/{n}" for n in range(32)))
-        with subprocess.Popen([*CODEGENIE, *arguments, "--jobs=32"]) as fleet:
+        with subprocess.Popen([*CODEGENIE, *arguments, "--jobs=32"]) as fleet, ExitStack() as held:
             for _ in range(32):
                 held.enter_context(silent.accept()[0])
             gits = [each for each in psutil.Process(fleet.pid).children() if each.name() == "git"]
             fleet.terminate()
+            deadline = time.monotonic() + 30
             while fleet.poll() is None and psutil.STATUS_STOPPED not in states(gits):
-                pass
+                assert time.monotonic() < deadline
             fleet.terminate()
             fleet.wait(60)
             assert len(gits) == 32

@@ -141,8 +141,10 @@ def end(processes: list[subprocess.Popen[bytes]]) -> None:
         _signal(family, signal.SIGCONT)
         _wait_for(list(family), 2)
     finally:  # also on a second interrupt, which would leave them frozen
-        _freeze(family)
-        _signal(family, signal.SIGKILL)
+        try:
+            _freeze(family)
+        finally:
+            _signal(family, signal.SIGKILL)
         _wait_for(list(family), 2)
 
 
