@@ -166,66 +166,66 @@ def test_two_folders_whose_branches_would_have_one_name_each_get_their_own(estat
         assert (changed, len(project.git("branch").splitlines())) == ([f"{f}/Dockerfile" for f in folders], 3)
 
 
+@pytest.fixture
+def silent():
+    """A server that never answers."""
+    with socket.create_server(("127.0.0.1", 0), backlog=64) as server:
+        server.settimeout(60)
+        yield server
+
+
 @pytest.mark.parametrize("scheme", ["git", "http"])  # over HTTP, a helper of git's holds the connection
-def test_a_signal_ends_a_run_that_waits_for_a_silent_server_and_its_git(estate, scheme):
-    with socket.create_server(("127.0.0.1", 0)) as silent:
-        silent.settimeout(60)
-        arguments = estate.arguments(f"{scheme}://127.0.0.1:{silent.getsockname()[1]}/a")
-        with subprocess.Popen([*CODEGENIE, *arguments]) as fleet, silent.accept()[0] as asking:
-            asking.settimeout(60)
-            heard = b""
-            while b"git-upload-pack" not in heard:  # the request may come in pieces
-                piece = asking.recv(1000)
-                assert piece
-                heard += piece
-            fleet.terminate()
-            assert fleet.wait(60) == 130
-            while asking.recv(1000):  # times out if anything still holds the connection
-                pass
+def test_a_signal_ends_a_run_that_waits_for_a_silent_server_and_its_git(estate, silent, scheme):
+    arguments = estate.arguments(f"{scheme}://127.0.0.1:{silent.getsockname()[1]}/a")
+    with subprocess.Popen([*CODEGENIE, *arguments]) as fleet, silent.accept()[0] as asking:
+        asking.settimeout(60)
+        heard = b""
+        while b"git-upload-pack" not in heard:  # the request may come in pieces
+            piece = asking.recv(1000)
+            assert piece
+            heard += piece
+        fleet.terminate()
+        assert fleet.wait(60) == 130
+        while asking.recv(1000):  # times out if anything still holds the connection
+            pass
 
 
-def test_a_signal_leaves_no_git_behind_from_jobs_that_were_just_starting(estate):
-    with socket.create_server(("127.0.0.1", 0), backlog=64) as silent:
-        silent.settimeout(60)
-        server = f"http://127.0.0.1:{silent.getsockname()[1]}/"
-        arguments = estate.arguments(*(f"{server}{number}" for number in range(32)))
-        with subprocess.Popen([*CODEGENIE, *arguments, "--jobs=32"]) as fleet, silent.accept()[0]:
-            fleet.terminate()
-            assert fleet.wait(60) == 130
-            commands = [" ".join(p.info["cmdline"] or []) for p in psutil.process_iter(["cmdline"])]
-            assert [command for command in commands if server in command] == []
+def test_a_signal_leaves_no_git_behind_from_jobs_that_were_just_starting(estate, silent):
+    server = f"http://127.0.0.1:{silent.getsockname()[1]}/"
+    arguments = estate.arguments(*(f"{server}{number}" for number in range(32)))
+    with subprocess.Popen([*CODEGENIE, *arguments, "--jobs=32"]) as fleet, silent.accept()[0]:
+        fleet.terminate()
+        assert fleet.wait(60) == 130
+        commands = [" ".join(p.info["cmdline"] or []) for p in psutil.process_iter(["cmdline"])]
+        assert [command for command in commands if server in command] == []
 
 
-def test_a_second_signal_leaves_no_git_frozen(estate):
-    with socket.create_server(("127.0.0.1", 0), backlog=64) as silent:
-        silent.settimeout(60)
-        arguments = estate.arguments(*(f"http://127.0.0.1:{silent.getsockname()[1]}/{n}" for n in range(32)))
-        with subprocess.Popen([*CODEGENIE, *arguments, "--jobs=32"]) as fleet, ExitStack() as held:
-            for _ in range(32):
-                held.enter_context(silent.accept()[0])
-            gits = [each for each in psutil.Process(fleet.pid).children() if each.name() == "git"]
-            fleet.terminate()
-            deadline = time.monotonic() + 30
-            while fleet.poll() is None and psutil.STATUS_STOPPED not in states(gits):
-                assert time.monotonic() < deadline
-            fleet.terminate()
-            fleet.wait(60)
-            assert len(gits) == 32
-            assert states(gits) <= {psutil.STATUS_ZOMBIE}
+def test_a_second_signal_leaves_no_git_frozen(estate, silent):
+    arguments = estate.arguments(*(f"http://127.0.0.1:{silent.getsockname()[1]}/{n}" for n in range(32)))
+    with subprocess.Popen([*CODEGENIE, *arguments, "--jobs=32"]) as fleet, ExitStack() as held:
+        for _ in range(32):
+            held.enter_context(silent.accept()[0])
+        gits = [each for each in psutil.Process(fleet.pid).children() if each.name() == "git"]
+        fleet.terminate()
+        deadline = time.monotonic() + 30
+        while fleet.poll() is None and psutil.STATUS_STOPPED not in states(gits):
+            assert time.monotonic() < deadline  # `until` sleeps, and could miss the moment
+        fleet.terminate()
+        fleet.wait(60)
+        assert len(gits) == 32
+        assert states(gits) <= {psutil.STATUS_ZOMBIE}
 
 
 def states(processes):
     return {each.info["status"] for each in psutil.process_iter(["status"]) if each in processes}
 
 
-def test_a_signal_that_a_jobs_thread_receives_ends_the_run(estate):
-    with socket.create_server(("127.0.0.1", 0)) as silent:
-        silent.settimeout(60)
-        arguments = estate.arguments(f"http://127.0.0.1:{silent.getsockname()[1]}/a")
-        with subprocess.Popen([*CODEGENIE, *arguments]) as fleet, silent.accept()[0]:
-            thread = next(each.id for each in psutil.Process(fleet.pid).threads() if each.id != fleet.pid)
-            os.kill(thread, signal.SIGTERM)  # Linux offers it to that thread first
-            assert fleet.wait(30) == 130
+def test_a_signal_that_a_jobs_thread_receives_ends_the_run(estate, silent):
+    arguments = estate.arguments(f"http://127.0.0.1:{silent.getsockname()[1]}/a")
+    with subprocess.Popen([*CODEGENIE, *arguments]) as fleet, silent.accept()[0]:
+        thread = next(each.id for each in psutil.Process(fleet.pid).threads() if each.id != fleet.pid)
+        os.kill(thread, signal.SIGTERM)  # Linux offers it to that thread first
+        assert fleet.wait(30) == 130
 
 
 def test_a_process_that_the_shell_started_for_its_output_is_left_alone(estate, tmp_path):

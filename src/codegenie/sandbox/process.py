@@ -6,7 +6,7 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 
 import psutil
@@ -139,13 +139,13 @@ def end(processes: list[subprocess.Popen[bytes]]) -> None:
         _freeze(family)
         _signal(family, signal.SIGTERM)
         _signal(family, signal.SIGCONT)
-        _wait_for(list(family), 2)
+        _wait_for(family, 2)
     finally:  # also on a second interrupt, which would leave them frozen
         try:
             _freeze(family)
         finally:
             _signal(family, signal.SIGKILL)
-        _wait_for(list(family), 2)
+        _wait_for(family, 2)
 
 
 def _freeze(family: set[psutil.Process]) -> None:
@@ -163,7 +163,7 @@ def _signal(processes: Iterable[psutil.Process], order: signal.Signals) -> None:
             process.send_signal(order)
 
 
-def _wait_for(victims: list[psutil.Process], seconds: float) -> None:
+def _wait_for(victims: Collection[psutil.Process], seconds: float) -> None:
     deadline = time.monotonic() + seconds
     while any(map(_alive, victims)) and time.monotonic() < deadline:
         time.sleep(0.002)
