@@ -8,8 +8,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from codegenie import textfile
 from codegenie.gather.probes.runtime.dockerfile_syntax import parse
+from codegenie.text import textfile
 
 BENCH = [
     "--task-class=migration-chainguard-distroless",

@@ -14,9 +14,9 @@ from pathlib import Path
 import peers
 
 from codegenie.config import SandboxSettings
-from codegenie.ecosystems.files import Folder
-from codegenie.ecosystems.npm import reader
-from codegenie.ecosystems.npm.client import Npm
+from codegenie.ecosystems.javascript.npm import reader
+from codegenie.ecosystems.javascript.npm.client import Npm
+from codegenie.repo.files import Folder
 from codegenie.sandbox.box import open_sandbox
 from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.job import Limits

@@ -14,11 +14,11 @@ from pathlib import Path
 import peers
 
 from codegenie.config import SandboxSettings
-from codegenie.ecosystems.npm.client import Npm
+from codegenie.ecosystems.javascript.npm.client import Npm
+from codegenie.ecosystems.versions import scheme_of
 from codegenie.sandbox.box import open_sandbox
 from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.job import Limits
-from codegenie.versions import scheme_of
 
 FORMAT = re.compile(r"(?m)^\W*(lockfileVersion|yarn lockfile|revision|lock-version|cacheKey)\b.*")
 

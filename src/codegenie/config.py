@@ -224,7 +224,7 @@ Config = TypeVar("Config", UserConfig, RepoConfig)
 def _load(path: Path, name: str, kind: type[Config]) -> Config:
     if not os.path.lexists(path):
         return kind()
-    from codegenie import textfile, tomltext
+    from codegenie.text import textfile, tomltext
 
     table = tomltext.load(textfile.decode(name, textfile.read_bytes(path, name)))
     tomltext.check_version(table, name, FORMAT_VERSION)

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from codegenie import semver
 from codegenie.advisories import files
 from codegenie.advisories.matching import affects, merge_aliases
+from codegenie.ecosystems.javascript import semver
 from tests.support.osv import record
 
 

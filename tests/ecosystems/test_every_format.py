@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from codegenie.ecosystems.discover import discover
-from codegenie.textfile import MAX_BYTES
+from codegenie.text.textfile import MAX_BYTES
 from tests.support.samples import SAMPLES, Memory
 
 EXPECTED = {("leaf", "1.0.0", True), ("top", "1.10.0", True), ("tool", "2.0.0", False)}

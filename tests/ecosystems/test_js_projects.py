@@ -7,20 +7,20 @@ from types import SimpleNamespace
 
 import pytest
 
-from codegenie import yamltext
-from codegenie.change import handoff
-from codegenie.change.repo import Repo
 from codegenie.ecosystems.discover import discover
+from codegenie.ecosystems.javascript import tools
+from codegenie.ecosystems.javascript.pnpm import reader as pnpm
+from codegenie.ecosystems.javascript.pnpm.editor import PnpmEditor
+from codegenie.ecosystems.javascript.pnpm.project import has_hooks, preferred_releases
+from codegenie.ecosystems.javascript.steer import Want
+from codegenie.ecosystems.javascript.yarn import reader as yarn
+from codegenie.ecosystems.javascript.yarn.editor import BerryEditor
+from codegenie.ecosystems.javascript.yarn.runner import BerryRunner
 from codegenie.ecosystems.model import Pin, Refused
-from codegenie.ecosystems.node import tools
-from codegenie.ecosystems.node.steer import Want
-from codegenie.ecosystems.pnpm import reader as pnpm
-from codegenie.ecosystems.pnpm.editor import PnpmEditor
-from codegenie.ecosystems.pnpm.project import has_hooks, preferred_releases
-from codegenie.ecosystems.yarn import reader as yarn
-from codegenie.ecosystems.yarn.editor import BerryEditor
-from codegenie.ecosystems.yarn.runner import BerryRunner
-from codegenie.textfile import TextFile
+from codegenie.repo import handoff
+from codegenie.repo.repository import Repo
+from codegenie.text import yamltext
+from codegenie.text.textfile import TextFile
 from tests.support.samples import PNPM_9, YARN_1, YARN_4, Memory
 from tests.support.world import World
 

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from codegenie.ecosystems.discover import discover
-from codegenie.ecosystems.npm.lockfile import without_extraneous
-from codegenie.ecosystems.npm.merge import merge
+from codegenie.ecosystems.javascript.npm.lockfile import without_extraneous
+from codegenie.ecosystems.javascript.npm.merge import merge
 
 WORDS = st.sampled_from(
     ["", "a", ".", "..", "node_modules/a", "node_modules/a/node_modules/b", "w", "1.0.0", "^1", "npm:", "npm:a@1.0.0",

@@ -1,5 +1,5 @@
 from codegenie.ecosystems.python.source import Entry
-from codegenie.ecosystems.uv.project import from_another_index
+from codegenie.ecosystems.python.uv.project import from_another_index
 
 LOCKED = [Entry("split", "1+cpu", origin="cpu"), Entry("split", "1", origin="main"), Entry("leaf", "1", origin="main")]
 

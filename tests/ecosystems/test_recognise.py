@@ -5,7 +5,7 @@ import pytest
 from codegenie.ecosystems.discover import discover
 from codegenie.ecosystems.model import Refused
 from codegenie.ecosystems.python import setuptools
-from codegenie.textfile import TextFile
+from codegenie.text.textfile import TextFile
 from tests.support.samples import Memory
 
 BESIDE = {"requirements.txt": "clean==1 --hash=sha256:aa\n"}

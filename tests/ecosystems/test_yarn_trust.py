@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from codegenie.ecosystems.yarn import reader
-from codegenie.ecosystems.yarn.project import runs_code
+from codegenie.ecosystems.javascript.yarn import reader
+from codegenie.ecosystems.javascript.yarn.project import runs_code
 from tests.support.samples import SAMPLES, YARN_4, Memory
 
 

@@ -13,9 +13,9 @@ import msgspec
 import psutil
 import pytest
 
-from codegenie import textfile
 from codegenie.fleet import listing, results
 from codegenie.ledger.events import open_ledger
+from codegenie.text import textfile
 from tests.support.estate import events, statuses
 from tests.support.forges import until
 from tests.support.lessons import make_live, written

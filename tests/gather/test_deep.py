@@ -9,10 +9,10 @@ from contextlib import closing
 
 import pytest
 
-from codegenie import secretscan
 from codegenie.gather import deep
 from codegenie.gather.probes.runtime import grype, image_sbom, syft, trace
 from codegenie.gather.probes.scans import gitleaks, semgrep
+from codegenie.secrets import secretscan
 from tests.support.gathering import gather
 from tests.support.tools import program, put_on_path
 

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from codegenie import config, redact, secretscan
+from codegenie import config
 from codegenie.gather.probes.scans import secrets
+from codegenie.secrets import redact, secretscan
 from tests.support.world import run
 
 

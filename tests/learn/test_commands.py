@@ -6,17 +6,17 @@ from types import SimpleNamespace
 
 import pytest
 
-from codegenie import textfile
 from codegenie.ecosystems.discover import discover
-from codegenie.ecosystems.files import Commit
 from codegenie.eval.agents import live_entries
 from codegenie.eval.bench import Bench
 from codegenie.learn import targets
 from codegenie.ledger.episodes import Episode
 from codegenie.recipes import model
 from codegenie.recipes.apply import apply
+from codegenie.repo.files import Commit
 from codegenie.tasks.vuln.repair.knowledge import Knowledge
 from codegenie.tasks.vuln.repair.upgrades import is_risky
+from codegenie.text import textfile
 from tests.support.lessons import make_live, written
 from tests.support.world import run
 

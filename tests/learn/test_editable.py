@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from codegenie.ecosystems.files import Commit
+from codegenie.repo.files import Commit
 from codegenie.tasks.vuln.repair import editable
 
 SOURCE = (

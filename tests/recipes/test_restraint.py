@@ -2,10 +2,10 @@
 
 import pytest
 
-from codegenie import textfile
 from codegenie.learn.induce import induce
 from codegenie.recipes import tripwires
 from codegenie.recipes.apply import apply
+from codegenie.text import textfile
 from tests.support.lessons import example, release_without, taught, written
 
 HEADS = {"lib.py": "import kit\n", "lib.js": "const kit = require('kit');\n"}

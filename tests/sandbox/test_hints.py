@@ -1,9 +1,9 @@
 import pytest
 
 from codegenie.config import SandboxSettings
-from codegenie.redact import redact
 from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.job import Run
+from codegenie.secrets.redact import redact
 
 
 @pytest.mark.parametrize(

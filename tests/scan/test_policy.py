@@ -6,7 +6,7 @@ import pytest
 
 from codegenie.advisories.records import Severity
 from codegenie.config import Ignore
-from codegenie.ecosystems.files import Folder
+from codegenie.repo.files import Folder
 from codegenie.scan.findings import Finding
 from codegenie.scan.ignores import Ignores
 

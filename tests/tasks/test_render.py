@@ -1,8 +1,8 @@
 from markdown_it import MarkdownIt
 
 from codegenie.advisories.records import Severity
-from codegenie.redact import redact
 from codegenie.scan.findings import Finding, Remaining
+from codegenie.secrets.redact import redact
 from codegenie.tasks.vuln import render
 from codegenie.tasks.vuln.report import Change, Report
 

@@ -6,10 +6,10 @@ from pathlib import Path, PurePosixPath
 
 import msgspec
 
-from codegenie import textfile
 from codegenie.advisories import archive
 from codegenie.advisories.records import Record
 from codegenie.errors import BadInput
+from codegenie.text import textfile
 
 _DECODER = msgspec.json.Decoder(Record | list[Record])
 

@@ -13,8 +13,8 @@ import msgspec
 from codegenie import config
 from codegenie.advisories.matching import Vulnerability, merge_aliases
 from codegenie.advisories.records import UNDATED, Advisory, Record, believed
+from codegenie.ecosystems.versions import scheme_of
 from codegenie.errors import Unavailable
-from codegenie.versions import scheme_of
 
 # Part of each index's file name, so that two releases of codegenie can share a home.
 FORMAT_VERSION = 1

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from codegenie.advisories.records import Advisory, Severity
-from codegenie.versions import Scheme
+from codegenie.ecosystems.versions import Scheme
 
 
 def affects(advisory: Advisory, version: str, scheme: Scheme) -> bool:

@@ -7,9 +7,9 @@ from codegenie.advisories import files
 from codegenie.advisories.index import Index, index_path
 from codegenie.advisories.source import DataAge
 from codegenie.cli import options, output
+from codegenie.ecosystems.versions import ECOSYSTEMS
 from codegenie.errors import BadInput, Exit, Unavailable
 from codegenie.scan.render import count
-from codegenie.versions import ECOSYSTEMS
 
 
 @click.group()

@@ -7,20 +7,20 @@ from pathlib import Path
 import click
 import msgspec
 
-from codegenie import config, pep440
+from codegenie import config
 from codegenie.advisories.index import Index, index_path
 from codegenie.advisories.source import DataAge
 from codegenie.cli import options, output
+from codegenie.ecosystems.javascript.registry import Registry
+from codegenie.ecosystems.javascript.settings import Settings, Toolchain
 from codegenie.ecosystems.model import Pin, Refused
-from codegenie.ecosystems.node.registry import Registry
-from codegenie.ecosystems.node.settings import Settings, Toolchain
-from codegenie.ecosystems.python import interpreters
+from codegenie.ecosystems.python import interpreters, pep440
 from codegenie.ecosystems.python.settings import Settings as IndexSettings
 from codegenie.errors import Exit, Unavailable, UserError
-from codegenie.redact import short
 from codegenie.sandbox import host, images
 from codegenie.sandbox.box import open_sandbox
 from codegenie.sandbox.job import Job, Limits
+from codegenie.secrets.redact import short
 
 
 class Check(msgspec.Struct):

@@ -225,8 +225,8 @@ def check(
 def mine(repo: Path, task_class: str, bench_root: Path, output_format: str, **flags: Any) -> Exit:
     """Turn a repository's dependency-fixing commits into validated cases, in the bench's cases-pending/."""
     from codegenie.advisories.source import open_advisories
-    from codegenie.change.repo import Repo
     from codegenie.eval import mine as mining
+    from codegenie.repo.repository import Repo
 
     user, say, bench = config.load_user(), output.progress(), Bench(bench_root, task_class)
     advisories = open_advisories(flags["advisory_paths"], None if flags["offline"] else user.advisories, say)

@@ -9,7 +9,7 @@ import click
 import msgspec
 from click.core import ParameterSource
 
-from codegenie import config, textfile
+from codegenie import config
 from codegenie.cli import options, output
 from codegenie.cli.fix import check_flags, fix
 from codegenie.errors import BadInput, Exit, Unavailable
@@ -19,9 +19,10 @@ from codegenie.fleet.machine import Machine
 from codegenie.fleet.run import Request, Run, Submit, local_pool
 from codegenie.ledger.memory import Memory, open_memory
 from codegenie.ledger.store import Store, open_store
-from codegenie.redact import redact_values
 from codegenie.sandbox.workers import cores
+from codegenie.secrets.redact import redact_values
 from codegenie.tasks.orders import overlay
+from codegenie.text import textfile
 
 if TYPE_CHECKING:
     from codegenie.fleet.portfolio import Summary

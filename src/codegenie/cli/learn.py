@@ -5,8 +5,7 @@ from typing import Any
 
 import click
 
-from codegenie import config, textfile
-from codegenie.change.repo import Repo
+from codegenie import config
 from codegenie.cli import options, output
 from codegenie.errors import BadInput, Exit
 from codegenie.eval.bench import Bench
@@ -19,7 +18,9 @@ from codegenie.ledger.iterations import clean_up_dead, iteration
 from codegenie.ledger.memory import open_memory
 from codegenie.recipes import model, tripwires
 from codegenie.recipes.example import Example
-from codegenie.redact import short
+from codegenie.repo.repository import Repo
+from codegenie.secrets.redact import short
+from codegenie.text import textfile
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 

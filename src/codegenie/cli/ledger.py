@@ -7,7 +7,7 @@ from codegenie.errors import Exit
 from codegenie.ledger import audit, chain, store, transfer
 from codegenie.ledger.events import Event, new_run_id, open_ledger
 from codegenie.ledger.recent import data_of, recent
-from codegenie.redact import redact, redact_values, short
+from codegenie.secrets.redact import redact, redact_values, short
 
 
 @click.group()

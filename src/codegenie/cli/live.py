@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from codegenie.cli import output
 from codegenie.eval.records import Row
 from codegenie.eval.render import number, remark
-from codegenie.redact import redact
 from codegenie.scan.render import one_line
+from codegenie.secrets.redact import redact
 
 _COLOURS = {"passed": "green", "failed": "red", "error": "yellow"}
 

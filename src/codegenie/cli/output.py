@@ -12,7 +12,7 @@ import click
 import msgspec
 
 from codegenie.errors import Exit
-from codegenie.redact import Redacted, redact, redact_values
+from codegenie.secrets.redact import Redacted, redact, redact_values
 
 if TYPE_CHECKING:
     from codegenie.scan.formats.results import Results

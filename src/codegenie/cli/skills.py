@@ -7,7 +7,7 @@ from codegenie.cli import options, output
 from codegenie.context import skills as library
 from codegenie.context.facts import Context
 from codegenie.errors import Exit
-from codegenie.redact import short
+from codegenie.secrets.redact import short
 
 
 @click.group()

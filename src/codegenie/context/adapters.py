@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from typing import Protocol
 
-from codegenie import pep503
 from codegenie.context.facts import Context
 from codegenie.context.graph import Graph
+from codegenie.ecosystems.python import pep503
 from codegenie.gather.paths import PARSED, folder_of, is_python, is_test_name, language_of, role_of
 from codegenie.gather.probes.code.imports import Import
 from codegenie.gather.probes.repository import workspaces

@@ -6,7 +6,7 @@ import msgspec
 
 from codegenie.gather.freshness import Fresh, Freshness, Stale, describe, first_stale, not_known, why
 from codegenie.gather.words import plural
-from codegenie.redact import short
+from codegenie.secrets.redact import short
 
 Found = TypeVar("Found")
 

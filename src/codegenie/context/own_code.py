@@ -10,10 +10,10 @@ from functools import cache
 import msgspec
 
 from codegenie.context.facts import Context
-from codegenie.ecosystems.files import Folder
 from codegenie.ecosystems.model import Inventory, Pin
 from codegenie.gather.paths import COMPONENTS, JAVASCRIPT, folder_of, inside, language_of, role_of, upwards
 from codegenie.gather.words import listed
+from codegenie.repo.files import Folder
 from codegenie.scan.findings import Place
 
 _PARSED = dict.fromkeys((*JAVASCRIPT, *COMPONENTS), "npm") | {"Python": "PyPI"}
@@ -108,7 +108,7 @@ class Code:
 def _home(inventory: Inventory) -> str:
     if not inventory.roots:
         return folder_of(inventory.file)
-    from codegenie.ecosystems.pip.layout import project_folder
+    from codegenie.ecosystems.python.pip.layout import project_folder
 
     return posixpath.commonpath([project_folder(path) for path in inventory.roots])
 

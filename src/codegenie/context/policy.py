@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
-from codegenie import textfile
-from codegenie.ecosystems.files import Files
 from codegenie.ecosystems.model import Inventory, Pin
 from codegenie.errors import BadInput
 from codegenie.gather.paths import folder_of, inside, language_of, upwards
+from codegenie.repo.files import Files
+from codegenie.text import textfile
 
 TASKS = ("vuln-remediation", "migration-chainguard-distroless")
 SHORT_NAMES = {"distroless": "migration-chainguard-distroless"}

@@ -7,7 +7,7 @@ from typing import Literal
 
 import msgspec
 
-from codegenie import config, textfile
+from codegenie import config
 from codegenie.context.facts import Context
 from codegenie.context.policy import task_name
 from codegenie.errors import BadInput
@@ -16,6 +16,7 @@ from codegenie.gather.paths import folder_of, role_of
 from codegenie.gather.probes.organisation import skills as probe
 from codegenie.gather.snapshot import OWN_FOLDER
 from codegenie.gather.source import Source
+from codegenie.text import textfile
 
 Origin = Literal["repository", "user", "organisation"]
 

@@ -11,11 +11,11 @@ from codegenie.advisories.source import open_advisories
 from codegenie.config import load_user
 from codegenie.context.facts import Context, mark
 from codegenie.context.own_code import Code, Unknown
-from codegenie.ecosystems.files import Folder
 from codegenie.ecosystems.lookups import Lookups
 from codegenie.ecosystems.model import Inventory
 from codegenie.errors import UserError
 from codegenie.gather.paths import prominence
+from codegenie.repo.files import Folder
 from codegenie.scan import findings
 from codegenie.scan.findings import Finding, Scan
 

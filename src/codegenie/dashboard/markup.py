@@ -10,8 +10,8 @@ import jinja2
 from markupsafe import Markup
 
 from codegenie.dashboard.visit import Page
-from codegenie.redact import redact, short
 from codegenie.scan.render import count
+from codegenie.secrets.redact import redact, short
 
 _MOST_LINES, _MOST_COLUMNS = 3000, 2000
 _LINES = (("diff ", "file"), ("--- ", "meta"), ("+++ ", "meta"), ("@@", "meta"), ("+", "added"), ("-", "removed"))

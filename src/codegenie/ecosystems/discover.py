@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING
 
 from codegenie.ecosystems import recognise
 from codegenie.ecosystems.documents import Unreadable
-from codegenie.ecosystems.files import Changed, Files, matcher
 from codegenie.ecosystems.managers import MANAGERS
-from codegenie.ecosystems.model import Inventory, Unchecked
+from codegenie.ecosystems.model import Inventory
+from codegenie.repo.files import Changed, Files, matcher
+from codegenie.repo.unchecked import Unchecked
 
 if TYPE_CHECKING:
     from codegenie.ecosystems.lookups import Lookups
 
 _PYTHON = "python.unlocked"
-_MANIFESTS = {"package.json": "node.manifests"} | dict.fromkeys(
+_MANIFESTS = {"package.json": "javascript.manifests"} | dict.fromkeys(
     ["pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "requirements.in", "constraints.txt"], _PYTHON
 )
 _NAMED = {*recognise.NOT_READ, *recognise.UNLOCKED, *_MANIFESTS}

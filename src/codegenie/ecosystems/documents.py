@@ -7,13 +7,13 @@ from typing import TypeVar
 
 import msgspec
 
-from codegenie import textfile
-from codegenie.ecosystems.files import Files
-from codegenie.ecosystems.model import Unchecked
 from codegenie.errors import BadInput
-from codegenie.jsontext import Object
-from codegenie.redact import short
-from codegenie.textfile import TextFile
+from codegenie.repo.files import Files
+from codegenie.repo.unchecked import Unchecked
+from codegenie.secrets.redact import short
+from codegenie.text import textfile
+from codegenie.text.jsontext import Object
+from codegenie.text.textfile import TextFile
 
 Shape = TypeVar("Shape")
 

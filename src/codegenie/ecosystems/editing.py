@@ -11,15 +11,16 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from codegenie import config, textfile
-from codegenie.ecosystems.files import Files
+from codegenie import config
 from codegenie.ecosystems.model import Bump, Edge, Edit, Inventory, Pin, Refused, Release
 from codegenie.errors import Unavailable
+from codegenie.repo.files import Files
 from codegenie.sandbox.box import Sandbox
 from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.job import Run, View
 from codegenie.sandbox.scratch import put, read_left_behind
-from codegenie.textfile import TextFile
+from codegenie.text import textfile
+from codegenie.text.textfile import TextFile
 
 Follow = Callable[[str, str, str | None, bool], str | None]
 """Chooses a version, given a name, a range, the version there now, and whether it is in production."""
@@ -143,7 +144,7 @@ class Project:
 
 
 @dataclass(frozen=True)
-class Workshop:
+class WorkArea:
     """Where one project is fixed. `files` are those at `prefix` in `checkout`."""
 
     box: Sandbox

@@ -2,7 +2,7 @@
 
 A module has `read(files, paths)`, which gives an Inventory for each project and an Unchecked for each file
 that it cannot read. One that `fix` can edit also has a submodule `project`, with
-`open_project(workshop, inventory)`.
+`open_project(area, inventory)`.
 """
 
 import re
@@ -13,11 +13,13 @@ from types import ModuleType
 from typing import NamedTuple
 
 from codegenie.ecosystems.documents import Unreadable
-from codegenie.ecosystems.files import Files
-from codegenie.ecosystems.model import Inventory, Unchecked
+from codegenie.ecosystems.model import Inventory
+from codegenie.repo.files import Files
+from codegenie.repo.unchecked import Unchecked
 
 
 class Manager(NamedTuple):
+    language: str
     name: str
     files: str  # a pattern for the end of a path
 
@@ -26,7 +28,7 @@ class Manager(NamedTuple):
 
     @property
     def module(self) -> ModuleType:
-        return import_module(f"{__package__}.{self.name}")
+        return import_module(f"{__package__}.{self.language}.{self.name}")
 
     @property
     def fixer(self) -> ModuleType | None:
@@ -35,17 +37,19 @@ class Manager(NamedTuple):
 
 
 MANAGERS = (
-    Manager("npm", r"package-lock\.json|npm-shrinkwrap\.json"),
-    Manager("yarn", r"yarn\.lock"),
-    Manager("pnpm", r"pnpm-lock\.yaml"),
-    Manager("bun", r"bun\.lock"),
+    Manager("javascript", "npm", r"package-lock\.json|npm-shrinkwrap\.json"),
+    Manager("javascript", "yarn", r"yarn\.lock"),
+    Manager("javascript", "pnpm", r"pnpm-lock\.yaml"),
+    Manager("javascript", "bun", r"bun\.lock"),
     Manager(
-        "pip", r"(?:[^/]*[-_.])?requirements[^/]*\.txt|requirements/[^/]+\.txt|requirements(?:-dev)?\.(?:lock|pip)"
+        "python",
+        "pip",
+        r"(?:[^/]*[-_.])?requirements[^/]*\.txt|requirements/[^/]+\.txt|requirements(?:-dev)?\.(?:lock|pip)",
     ),
-    Manager("poetry", r"poetry\.lock"),
-    Manager("uv", r"uv\.lock"),
-    Manager("pipenv", r"Pipfile\.lock"),
-    Manager("pylock", r"pylock(?:\.[^./]+)?\.toml"),
+    Manager("python", "poetry", r"poetry\.lock"),
+    Manager("python", "uv", r"uv\.lock"),
+    Manager("python", "pipenv", r"Pipfile\.lock"),
+    Manager("python", "pylock", r"pylock(?:\.[^./]+)?\.toml"),
 )
 
 

@@ -10,17 +10,11 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import msgspec
 
-from codegenie.versions import Scheme, scheme_of
+from codegenie.ecosystems.versions import Scheme, scheme_of
+from codegenie.repo.unchecked import Unchecked
 
 if TYPE_CHECKING:
     from codegenie.ecosystems.lookups import Lookups
-
-
-class Unchecked(msgspec.Struct, frozen=True):
-    file: str
-    package: str | None
-    reason: str
-    unreadable: bool = False
 
 
 class Pin(NamedTuple):

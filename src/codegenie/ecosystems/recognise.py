@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from codegenie import textfile
-from codegenie.ecosystems.files import Files
 from codegenie.errors import BadInput
+from codegenie.repo.files import Files
+from codegenie.text import textfile
 
 OTHER_LOCKS = {"bun.lockb", "deno.lock", "pdm.lock", "pixi.lock", "shrinkwrap.yaml"}
 NOT_READ = {

@@ -19,9 +19,9 @@ from codegenie.eval.bench import Bench
 from codegenie.eval.records import Identity
 from codegenie.ledger.events import ledger_path
 from codegenie.ledger.memory import Draft, open_memory
-from codegenie.redact import redact
 from codegenie.sandbox import bwrap
 from codegenie.sandbox.host import try_git
+from codegenie.secrets.redact import redact
 from codegenie.tasks import TASKS
 
 _PACKAGE = Path(codegenie.__file__).parent

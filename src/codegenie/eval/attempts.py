@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from codegenie.change.excerpt import failing_lines
 from codegenie.errors import BadInput, Exit, Unavailable
 from codegenie.eval import digests, programs, records
 from codegenie.eval.agents import Agent
@@ -15,6 +14,7 @@ from codegenie.eval.result import Result
 from codegenie.eval.stages import Stages
 from codegenie.ledger.events import Ledger
 from codegenie.ledger.store import Store
+from codegenie.proof.excerpt import failing_lines
 from codegenie.sandbox.job import Run
 
 if TYPE_CHECKING:

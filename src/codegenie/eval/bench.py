@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
-from codegenie import textfile
-from codegenie.ecosystems.files import matcher
 from codegenie.errors import BadInput
 from codegenie.eval import digests, settings
 from codegenie.eval.digests import digest
 from codegenie.eval.settings import BenchSettings, CaseSettings
-from codegenie.redact import redact
+from codegenie.repo.files import matcher
 from codegenie.scan.render import count
+from codegenie.secrets.redact import redact
+from codegenie.text import textfile
 
 _NEVER_A_RESULT = {".git", "node_modules", ".venv", "__pycache__"}
 

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import msgspec
 
-from codegenie.change.excerpt import failing_lines
 from codegenie.config import SandboxSettings
 from codegenie.errors import BadInput, Exit
 from codegenie.eval import digests, runner, stats
 from codegenie.eval.bench import Bench, Case, Malformed, some, well_formed
 from codegenie.eval.stages import Stages, limits
+from codegenie.proof.excerpt import failing_lines
 from codegenie.sandbox.box import open_sandbox
 from codegenie.scan.render import count
 

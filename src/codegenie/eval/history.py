@@ -8,14 +8,14 @@ from pathlib import Path
 
 from codegenie.advisories.matching import Vulnerability
 from codegenie.advisories.source import Advisories
-from codegenie.change.repo import Repo
 from codegenie.ecosystems.discover import discover
-from codegenie.ecosystems.files import Commit
 from codegenie.ecosystems.managers import MANAGERS
 from codegenie.ecosystems.model import Inventory
 from codegenie.errors import BadInput
 from codegenie.eval.digests import Kind
 from codegenie.eval.result import write
+from codegenie.repo.files import Commit
+from codegenie.repo.repository import Repo
 from codegenie.sandbox.host import git
 
 _MOST_BYTES = 50 << 20

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 from codegenie.eval.render import number, remark
 from codegenie.eval.summary import Summary
-from codegenie.redact import Redacted, redact
+from codegenie.secrets.redact import Redacted, redact
 
 
 def document(summary: Summary) -> Redacted:

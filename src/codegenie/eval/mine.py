@@ -12,9 +12,7 @@ from pathlib import Path
 import msgspec
 import tomlkit
 
-from codegenie import secretscan
 from codegenie.advisories.source import Advisories
-from codegenie.change.repo import Repo
 from codegenie.config import SandboxSettings
 from codegenie.errors import BadInput, Exit
 from codegenie.eval import check, digests, history
@@ -23,9 +21,11 @@ from codegenie.eval.history import Fix
 from codegenie.eval.stages import Stages, limits
 from codegenie.gather.paths import language_of
 from codegenie.gather.source import Source
-from codegenie.redact import redact
+from codegenie.repo.repository import Repo
 from codegenie.sandbox.box import open_sandbox
 from codegenie.sandbox.host import git
+from codegenie.secrets import secretscan
+from codegenie.secrets.redact import redact
 
 # A commit that changes more is about something else.
 _MOST_FILES = 20

@@ -7,10 +7,10 @@ from typing import Annotated, Literal, TypeVar
 
 import msgspec
 
-from codegenie import textfile, tomltext
 from codegenie.config import Text
 from codegenie.errors import BadInput
-from codegenie.redact import redact
+from codegenie.secrets.redact import redact
+from codegenie.text import textfile, tomltext
 
 FORMAT_VERSION = 1
 

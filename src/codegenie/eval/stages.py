@@ -9,19 +9,19 @@ from pathlib import Path
 
 import msgspec
 
-from codegenie.change import access
-from codegenie.change.excerpt import failing_lines
 from codegenie.config import SandboxSettings
+from codegenie.environment import access
 from codegenie.errors import BadInput, Unavailable
 from codegenie.eval import result, score
 from codegenie.eval.bench import Bench, Case
 from codegenie.eval.result import Result
 from codegenie.eval.score import Score
-from codegenie.redact import Redacted, redact
+from codegenie.proof.excerpt import failing_lines
 from codegenie.sandbox import bwrap, images
 from codegenie.sandbox.box import Sandbox
 from codegenie.sandbox.job import Job, Limits, Run, View
 from codegenie.sandbox.scratch import read_left_behind
+from codegenie.secrets.redact import Redacted, redact
 
 # The same in every run, so that a prompt that names a path can be replayed.
 _INSIDE = Path("/case")

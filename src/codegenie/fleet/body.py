@@ -4,8 +4,8 @@ import re
 
 import msgspec
 
-from codegenie.redact import redact, short
 from codegenie.scan.markdown import escape
+from codegenie.secrets.redact import redact, short
 from codegenie.tasks.contract import Outcome, key_of, task_named
 
 VERSION = 1

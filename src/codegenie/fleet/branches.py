@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from codegenie.change.repo import Repo
 from codegenie.fleet.job import Branch
 from codegenie.fleet.remotes import Refs
+from codegenie.repo.repository import Repo
 from codegenie.sandbox.host import try_git
 
 

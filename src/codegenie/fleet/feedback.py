@@ -5,8 +5,6 @@ from itertools import dropwhile, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from codegenie.change import handoff
-from codegenie.change.repo import Repo
 from codegenie.errors import UserError
 from codegenie.fleet import body
 from codegenie.fleet.job import Heard
@@ -15,6 +13,8 @@ from codegenie.ledger import episodes, reviews
 from codegenie.ledger.memory import Memory
 from codegenie.ledger.reviews import Review
 from codegenie.recipes.example import Example
+from codegenie.repo import handoff
+from codegenie.repo.repository import Repo
 
 if TYPE_CHECKING:
     from codegenie.fleet.forges import Pull

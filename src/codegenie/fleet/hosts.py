@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 from codegenie.config import ForgeSettings, UserConfig
 from codegenie.errors import BadInput
-from codegenie.redact import remember_secret
 from codegenie.sandbox.grants import Grants
+from codegenie.secrets.redact import remember_secret
 from codegenie.tasks.orders import overlay
 
 _GITHUB = ForgeSettings("github", "https://github.com", "https://api.github.com")

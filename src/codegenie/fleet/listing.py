@@ -12,8 +12,8 @@ import msgspec
 from codegenie import config
 from codegenie.errors import BadInput
 from codegenie.fleet import hosts
-from codegenie.redact import redact, short
-from codegenie.textfile import TextFile
+from codegenie.secrets.redact import redact, short
+from codegenie.text.textfile import TextFile
 
 _URL = re.compile(r"(?i)(https?|ssh|git|file)://.+|([\w.-]+@[\w.-]+|[\w-]+(\.[\w-]+)+):(?!//).+")
 _LOGIN = re.compile(r"(?i)(https?://[^/]*|\w+://[^/@]*:[^/@]*)@")

@@ -15,15 +15,15 @@ from blake3 import blake3
 from codegenie import __version__, config
 from codegenie.advisories import files
 from codegenie.advisories.source import open_advisories
-from codegenie.change.repo import Repo
 from codegenie.errors import BadInput, Unavailable
 from codegenie.fleet import branches, hosts
 from codegenie.fleet.job import Done, Job
 from codegenie.fleet.remotes import Empty, Refs, Remote, remote_of
-from codegenie.redact import redact_values
+from codegenie.repo.repository import Repo
 from codegenie.sandbox.host import git, start_no_tools_after, try_git
 from codegenie.sandbox.scratch import scratch_folder
 from codegenie.sandbox.service import Service, open_service
+from codegenie.secrets.redact import redact_values
 from codegenie.tasks import TASKS
 
 _ECOSYSTEMS = ("npm", "PyPI")

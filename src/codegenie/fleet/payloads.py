@@ -12,7 +12,7 @@ from codegenie.advisories import files
 from codegenie.errors import BadInput
 from codegenie.fleet.job import Done, Job, Sent
 from codegenie.fleet.machine import digest_of
-from codegenie.redact import short
+from codegenie.secrets.redact import short
 
 Shape = TypeVar("Shape")
 

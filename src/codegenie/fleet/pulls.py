@@ -6,8 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from codegenie import config
-from codegenie.change import handoff
-from codegenie.change.repo import Repo
 from codegenie.errors import BadInput, Exit, Unavailable, UserError
 from codegenie.fleet import body, feedback
 from codegenie.fleet.forges import Forge, Pull, open_forge
@@ -17,6 +15,8 @@ from codegenie.fleet.remotes import TRIES, Moved, Remote, remote_of
 from codegenie.fleet.rest import Rejected
 from codegenie.ledger import reviews
 from codegenie.ledger.memory import open_memory
+from codegenie.repo import handoff
+from codegenie.repo.repository import Repo
 from codegenie.sandbox.host import git, try_git
 from codegenie.sandbox.scratch import scratch_folder
 from codegenie.tasks.contract import Order, Outcome, PullRequest, Say, key_of, task_named

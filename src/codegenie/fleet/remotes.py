@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from codegenie.change import handoff
-from codegenie.change.repo import Repo
 from codegenie.config import ForgeSettings, UserConfig
 from codegenie.errors import BadInput, Unavailable
 from codegenie.fleet import hosts
 from codegenie.fleet.job import Branch, Pushed
+from codegenie.repo import handoff
+from codegenie.repo.repository import Repo
 from codegenie.sandbox.host import WITHOUT_USER_CONFIG, Answer, git, try_git
 
 TRIES = 3

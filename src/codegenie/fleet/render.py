@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from codegenie.fleet.portfolio import Row, Summary
 from codegenie.fleet.state import State
-from codegenie.redact import short
 from codegenie.scan.markdown import escape, paragraph, table
 from codegenie.scan.render import columns, count
+from codegenie.secrets.redact import short
 from codegenie.tasks import TASKS
 
 _MOST = 15

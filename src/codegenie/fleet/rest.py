@@ -9,7 +9,7 @@ import msgspec
 
 from codegenie import __version__
 from codegenie.errors import BadInput, Unavailable
-from codegenie.redact import short
+from codegenie.secrets.redact import short
 
 Shape = TypeVar("Shape")
 

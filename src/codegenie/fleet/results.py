@@ -11,7 +11,7 @@ from codegenie.ledger import episodes
 from codegenie.ledger.events import Event, Ledger, new_run_id
 from codegenie.ledger.memory import Memory
 from codegenie.ledger.store import Store
-from codegenie.redact import short
+from codegenie.secrets.redact import short
 from codegenie.tasks import record
 
 STARTED, RESULT, FINISHED = "fleet.started", "fleet.result", "fleet.finished"

@@ -27,8 +27,8 @@ from codegenie.fleet.job import VERSION, Done, Job, Pushed, Sent
 from codegenie.fleet.machine import Machine
 from codegenie.fleet.run import Submit
 from codegenie.ledger.memory import Entry, digest
-from codegenie.redact import remember_secret, short
 from codegenie.sandbox.host import end_tools
+from codegenie.secrets.redact import remember_secret, short
 
 _NAME = "codegenie-repository"
 _LONGEST = timedelta(hours=12)

@@ -11,16 +11,16 @@ import msgspec
 
 from codegenie import config
 from codegenie.advisories.records import Severity
-from codegenie.change.repo import Repo
 from codegenie.errors import Exit, Unavailable, UserError
 from codegenie.fleet import branches, hosts
 from codegenie.fleet.job import Done, Gathered
 from codegenie.fleet.machine import Assignment
 from codegenie.fleet.remotes import Remote, push_branch, remote_of
 from codegenie.gather import run as gathering
-from codegenie.redact import redact_values
+from codegenie.repo.repository import Repo
 from codegenie.sandbox.scratch import scratch_folder
 from codegenie.sandbox.service import answer_in_forks
+from codegenie.secrets.redact import redact_values
 from codegenie.tasks import record
 from codegenie.tasks.contract import Order, Outcome, task_named
 from codegenie.tasks.orders import order_for

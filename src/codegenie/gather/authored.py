@@ -7,14 +7,16 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 
-from codegenie import config, marked, secretscan, textfile
+from codegenie import config
 from codegenie.errors import BadInput
 from codegenie.gather.contract import Gap
 from codegenie.gather.paths import language_of
 from codegenie.gather.source import Source
 from codegenie.gather.tokens import Shelf
 from codegenie.gather.view import View
-from codegenie.redact import short
+from codegenie.secrets import secretscan
+from codegenie.secrets.redact import short
+from codegenie.text import nested, textfile
 
 FORMAT_VERSION = 1
 USER = "$CODEGENIE_HOME"
@@ -53,7 +55,7 @@ def load(view: View, shelf: Shelf, folder: str, parse: Callable[[str, Source], P
 
 def documents(source: Source) -> list[Any]:
     """With nothing masked, since a pattern may look like a secret. What is shown of them must pass `shown`."""
-    from codegenie import yamltext
+    from codegenie.text import yamltext
 
     if source.binary:
         raise BadInput("it is not text; save it as UTF-8")
@@ -70,7 +72,7 @@ def shown(text: str, source: Source) -> str:
 def entries(source: Source, key: str, kind: type[Kind]) -> list[tuple[int, Kind]]:
     """The list under `key`, each with its line. As with `documents`, nothing is masked."""
     try:
-        found = [(marked.line(item), _entry(item, kind)) for each in documents(source) for item in _items(each, key)]
+        found = [(nested.line(item), _entry(item, kind)) for each in documents(source) for item in _items(each, key)]
         first: dict[str, int] = {}
         for line, entry in found:
             if entry.id in first:
@@ -90,9 +92,9 @@ def _items(document: Any, key: str) -> list[Any]:
             "upgrade codegenie or correct the number"
         )
     if unknown := [name for name in document if name not in ("version", key)]:
-        raise BadInput(f"line {marked.line(unknown[0])} has the unknown key `{unknown[0]}`; use `version` and `{key}`")
+        raise BadInput(f"line {nested.line(unknown[0])} has the unknown key `{unknown[0]}`; use `version` and `{key}`")
     if not isinstance(items := document.get(key) or [], list):
-        raise BadInput(f"`{key}` at line {marked.line(document, key)} is not a list; start each entry with `- `")
+        raise BadInput(f"`{key}` at line {nested.line(document, key)} is not a list; start each entry with `- `")
     return items
 
 
@@ -107,7 +109,7 @@ def _entry(item: Any, kind: type[Kind]) -> Kind:
     except msgspec.ValidationError as error:
         cause = str(error).replace("`$.", "`").replace("Invalid RFC3339 encoded date", "Expected a date as YYYY-MM-DD")
         raise BadInput(
-            f"the entry at line {marked.line(item)} is not valid ({cause}); "
+            f"the entry at line {nested.line(item)} is not valid ({cause}); "
             "correct it (docs/gather-organisation.md lists the keys)"
         ) from error
 
@@ -121,8 +123,8 @@ def plain(value: Any) -> Any:
 
 def globs(patterns: Sequence[str]) -> Callable[[str], bool]:
     """As in .gitignore, but with `{a,b}`, and what a `!` pattern matches is always left out."""
-    from codegenie.ecosystems.files import matcher
     from codegenie.ecosystems.globs import expand_braces
+    from codegenie.repo.files import matcher
 
     def any_of(chosen: Iterable[str]) -> Callable[[str], bool]:
         rooted = (pattern[1:] if pattern.startswith("./") else pattern for pattern in chosen)

@@ -19,7 +19,7 @@ from codegenie import config
 from codegenie.gather.outcome import Outcome
 from codegenie.gather.result import Result
 from codegenie.gather.writer import replace
-from codegenie.secretscan import RedactedBytes
+from codegenie.secrets.secretscan import RedactedBytes
 
 _REPOSITORIES_KEPT = 200
 _LIBRARIES = (

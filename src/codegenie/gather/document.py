@@ -8,7 +8,7 @@ import msgspec
 
 from codegenie.gather.outputs import LAYERS, Run
 from codegenie.gather.ownership import DATA, DOCUMENT_HEADER
-from codegenie.secretscan import RedactedBytes, json_lines
+from codegenie.secrets.secretscan import RedactedBytes, json_lines
 
 FORMAT_VERSION = 1
 FLAGS, GAPS = f"{DATA}/flags.jsonl", f"{DATA}/gaps.jsonl"

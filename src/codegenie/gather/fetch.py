@@ -5,11 +5,12 @@ from html.parser import HTMLParser
 
 import httpx
 
-from codegenie import config, secretscan
+from codegenie import config
 from codegenie.errors import BadInput, Unavailable
 from codegenie.gather.source import MAX_PARSED_BYTES, Source
 from codegenie.gather.writer import replace
-from codegenie.redact import redact
+from codegenie.secrets import secretscan
+from codegenie.secrets.redact import redact
 
 MAX_BYTES, SECONDS = 5 << 20, 30.0
 _MOST_REDIRECTS = 5

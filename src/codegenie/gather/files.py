@@ -5,7 +5,7 @@ from importlib import resources
 from codegenie.gather import document, report
 from codegenie.gather.outputs import Run
 from codegenie.gather.ownership import DATA, DOCUMENT, REPORT, SCHEMA
-from codegenie.secretscan import RedactedBytes, json_lines
+from codegenie.secrets.secretscan import RedactedBytes, json_lines
 
 
 def of(run: Run) -> dict[str, RedactedBytes]:

@@ -7,7 +7,7 @@ import msgspec
 from codegenie.errors import Exit
 from codegenie.gather.contract import Facts, Flag, Gap, Skipped
 from codegenie.gather.freshness import Freshness, Stale
-from codegenie.secretscan import RedactedBytes, json_lines
+from codegenie.secrets.secretscan import RedactedBytes, json_lines
 
 Status = Literal["ok", "skipped", "failed"]
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from codegenie import marked, textfile
 from codegenie.errors import BadInput
-from codegenie.secretscan import RedactedBytes
+from codegenie.secrets.secretscan import RedactedBytes
+from codegenie.text import nested, textfile
 
 DOCUMENT, REPORT, SCHEMA, DATA = "repo-context.yaml", "CONTEXT_REPORT.md", "repo-context.schema.json", "context-data"
 KEPT_INDEX = "scip-index.json"
@@ -50,15 +50,15 @@ def _text(path: Path) -> str:
 
 
 def _named_by(document: str) -> list[str]:
-    from codegenie import yamltext
+    from codegenie.text import yamltext
 
     try:
         content = yamltext.load(textfile.TextFile(DOCUMENT, document))
     except BadInput:
         return []  # it is damaged, so no data file is known to be ours
-    names = marked.texts(content, "flags", "data")
+    names = nested.texts(content, "flags", "data")
     for layer in content:
-        for probe in marked.table(content, layer).values():
-            names += [*marked.texts(probe, "data"), *marked.texts(probe, "attachments")]
-            names += marked.texts(probe, "gaps", "data")
+        for probe in nested.table(content, layer).values():
+            names += [*nested.texts(probe, "data"), *nested.texts(probe, "attachments")]
+            names += nested.texts(probe, "gaps", "data")
     return names

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from codegenie.errors import BadInput
 from codegenie.gather.source import MAX_PARSED_BYTES, Source
-from codegenie.redact import short
-from codegenie.textfile import TextFile
+from codegenie.secrets.redact import short
+from codegenie.text.textfile import TextFile
 
 SUFFIXES = ("md", "mdx", "mdc", "markdown", "rst", "adoc", "txt")
 ANY_NAME = f"*.{{{','.join(SUFFIXES)}}}"
@@ -35,7 +35,7 @@ class Prose:
         """How many lines the front matter takes."""
 
     def front_matter(self) -> dict[str, Any]:
-        from codegenie import yamltext
+        from codegenie.text import yamltext
 
         text = "\n".join(["", *self.lines[1 : self.start - 1], ""]) if self.start else ""
         return yamltext.load(TextFile("its front matter", text))

@@ -18,7 +18,7 @@ from codegenie.gather.snapshot import Inaccessible
 from codegenie.gather.source import Source
 from codegenie.gather.view import FAULT, KEY_BYTES, UNREAD, Known, View, content_key, digest
 from codegenie.sandbox.workers import Beat, Died, Workers, describe, tickets
-from codegenie.secretscan import json_lines
+from codegenie.secrets.secretscan import json_lines
 
 MAX_READ_BYTES = 32 << 20
 _COST_OF_A_FILE = 1500  # in bytes of source that take as long

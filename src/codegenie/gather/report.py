@@ -12,8 +12,8 @@ from codegenie.gather.outputs import EVEN_IF_EMPTY, LAYERS, SEVERITIES, Run
 from codegenie.gather.ownership import DOCUMENT, REPORT_HEADER
 from codegenie.gather.paths import prominence
 from codegenie.gather.words import joined, listed, place, plural, quoted
-from codegenie.redact import redact, short
-from codegenie.secretscan import RedactedBytes, utf8
+from codegenie.secrets.redact import redact, short
+from codegenie.secrets.secretscan import RedactedBytes, utf8
 
 _HEALTH = "index_health"
 _FLAGS_OF_A_KIND, _GAPS_OF_A_PROBE = 8, 3

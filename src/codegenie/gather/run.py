@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, Literal
 import msgspec
 
 from codegenie import config
-from codegenie.beside import Beside
 from codegenie.gather import tokens
 from codegenie.gather.cache import Cache, LastRun, Work
 from codegenie.gather.contract import Probe
@@ -19,6 +18,7 @@ from codegenie.gather.result import Result
 from codegenie.gather.snapshot import Snapshot
 from codegenie.gather.view import Known, digest
 from codegenie.gather.writer import Output
+from codegenie.sandbox.beside import Beside
 
 if TYPE_CHECKING:
     from codegenie.gather.outputs import Run

@@ -5,7 +5,7 @@ from contextlib import closing
 import msgspec
 
 from codegenie.gather.contract import Record
-from codegenie.secretscan import RedactedBytes
+from codegenie.secrets.secretscan import RedactedBytes
 
 FILE = "documents.db"
 

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from codegenie import marked
 from codegenie.errors import BadInput
 from codegenie.gather.contract import Record
 from codegenie.gather.prose import Prose
 from codegenie.gather.source import Source
-from codegenie.redact import short
+from codegenie.secrets.redact import short
+from codegenie.text import nested
 
 _LONGEST = {"name": 64, "description": 1024, "compatibility": 500}
 
@@ -30,7 +30,7 @@ def read(path: str, source: Source) -> Skill:
     if not prose.start:
         raise BadInput("it has no front matter; start it with `name` and `description` between two `---` lines")
     fields = prose.front_matter()
-    texts = {key: marked.text(fields, key).strip() for key in (*_LONGEST, "license")}
+    texts = {key: nested.text(fields, key).strip() for key in (*_LONGEST, "license")}
     if missing := [key for key in ("name", "description") if not texts[key]]:
         raise BadInput(f"its front matter has no text for `{missing[0]}`; add it")
     name, folders = texts["name"], path.split("/")[:-1]
@@ -54,5 +54,5 @@ def read(path: str, source: Source) -> Skill:
 
 def _names(fields: dict[str, Any], key: str) -> tuple[str, ...]:
     """The format allows only text in `metadata`, so several names may share one string."""
-    texts = marked.texts(fields, "metadata", key) + marked.texts(fields, key)
+    texts = nested.texts(fields, "metadata", key) + nested.texts(fields, key)
     return tuple(dict.fromkeys(short(name).lower() for text in texts for name in text.replace(",", " ").split()))

@@ -12,12 +12,12 @@ from functools import cache, cached_property
 from itertools import count, filterfalse, starmap
 from pathlib import Path
 
-from codegenie import textfile
-from codegenie.ecosystems.files import Folder, matcher
 from codegenie.errors import BadInput
 from codegenie.gather.contract import EVERY_FILE, Gap, Select
 from codegenie.gather.paths import folder_of, inside, language_of_name, role_of
-from codegenie.textfile import MAX_BYTES
+from codegenie.repo.files import Folder, matcher
+from codegenie.text import textfile
+from codegenie.text.textfile import MAX_BYTES
 
 OWN_FOLDER = ".codegenie/"
 CONTEXT = ".codegenie/context"

@@ -5,11 +5,12 @@ from functools import cache, cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from codegenie import secretscan, textfile
 from codegenie.errors import BadInput
 from codegenie.gather.paths import COMPONENTS, PROGRAMMING
-from codegenie.secretrules import Kind
-from codegenie.textfile import TextFile
+from codegenie.secrets import secretscan
+from codegenie.secrets.rules import Kind
+from codegenie.text import textfile
+from codegenie.text.textfile import TextFile
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
@@ -121,7 +122,7 @@ class Source:
     @cached_property
     def yaml(self) -> list[Any]:
         """Its documents. Every key and scalar is text that knows its line; see `marked`."""
-        from codegenie import yamltext
+        from codegenie.text import yamltext
 
         self._parseable()
         return yamltext.load_marked(self.file)

@@ -20,7 +20,7 @@ from codegenie.gather.paths import language_of, prominence, role_of
 from codegenie.gather.snapshot import Snapshot
 from codegenie.gather.source import Source
 from codegenie.gather.tokens import Tokens
-from codegenie.redact import MASK
+from codegenie.secrets.redact import MASK
 
 Parsed = TypeVar("Parsed")
 KEY_BYTES = 16

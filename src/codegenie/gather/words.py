@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from codegenie.redact import short
+from codegenie.secrets.redact import short
 
 
 def quoted(text: str, width: int = 120) -> str:

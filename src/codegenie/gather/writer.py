@@ -13,7 +13,7 @@ from codegenie.errors import BadInput, Unavailable
 from codegenie.gather import ownership
 from codegenie.gather.ownership import DATA, KEPT_INDEX, RECORD
 from codegenie.gather.snapshot import CONTEXT
-from codegenie.secretscan import RedactedBytes
+from codegenie.secrets.secretscan import RedactedBytes
 
 _KEPT = f"{DATA}/{KEPT_INDEX}"
 _PART = re.compile(r"(.+)\.[0-9a-f]{12}\.part")

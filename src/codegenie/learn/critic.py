@@ -12,7 +12,7 @@ from codegenie.learn.trials import Evidence
 from codegenie.ledger.memory import Entry
 from codegenie.models import chat, endpoints
 from codegenie.recipes.example import Example
-from codegenie.redact import short
+from codegenie.secrets.redact import short
 
 _TASK = f"""You review a candidate that is about to be used to change many repositories. It has passed its tests. \
 Veto it if it could change behaviour wrongly, does more than the upgrade needs, or weakens tests or oversight.

@@ -4,12 +4,10 @@ import posixpath
 import sys
 from collections.abc import Callable, Iterator, Mapping
 
-from codegenie import textfile
-from codegenie.change.repo import Repo
 from codegenie.ecosystems.discover import discover
-from codegenie.ecosystems.files import Commit
-from codegenie.ecosystems.node.manifests import MANIFEST, table
-from codegenie.ecosystems.node.runner import parse_manifest
+from codegenie.ecosystems.javascript.manifests import MANIFEST, table
+from codegenie.ecosystems.javascript.runner import parse_manifest
+from codegenie.ecosystems.versions import scheme_of
 from codegenie.errors import BadInput
 from codegenie.eval import history
 from codegenie.gather.probes.code.python_resolver import distributions_of
@@ -18,11 +16,13 @@ from codegenie.recipes.apply import reached
 from codegenie.recipes.example import Example, kept
 from codegenie.recipes.resolve import Project
 from codegenie.recipes.syntax import language_of
-from codegenie.redact import redact, short
+from codegenie.repo.files import Commit
+from codegenie.repo.repository import Repo
 from codegenie.sandbox.host import git, try_git
+from codegenie.secrets.redact import redact, short
 from codegenie.tasks.vuln.repair import editable, upgrades
 from codegenie.tasks.vuln.repair.upgrades import Upgrade
-from codegenie.versions import scheme_of
+from codegenie.text import textfile
 
 # A commit that changes more is about something else.
 _MOST_MINED_FILES = 100

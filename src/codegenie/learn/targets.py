@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from codegenie.change.repo import Repo
 from codegenie.ecosystems.discover import discover
-from codegenie.ecosystems.files import Commit
+from codegenie.ecosystems.versions import subject_of
 from codegenie.errors import BadInput
 from codegenie.eval import result, settings
 from codegenie.eval.bench import Bench
@@ -18,8 +17,9 @@ from codegenie.learn import examples
 from codegenie.learn.induce import Induced
 from codegenie.recipes.example import Example
 from codegenie.recipes.syntax import language_of
+from codegenie.repo.files import Commit
+from codegenie.repo.repository import Repo
 from codegenie.sandbox.host import WITHOUT_USER_CONFIG, git
-from codegenie.versions import subject_of
 
 # A case is the same commit every time.
 _SOMEONE = WITHOUT_USER_CONFIG | {

@@ -13,6 +13,7 @@ import msgspec
 from codegenie import config
 from codegenie.advisories.records import Severity
 from codegenie.advisories.source import open_advisories
+from codegenie.ecosystems.versions import subject_of
 from codegenie.errors import BadInput
 from codegenie.learn.targets import Target
 from codegenie.ledger.memory import Entry
@@ -20,10 +21,10 @@ from codegenie.models.chat import Chat
 from codegenie.recipes.example import Example
 from codegenie.recipes.model import Content, Move, Option, Part, Recipe, Rule
 from codegenie.recipes.symbols import Symbol
-from codegenie.redact import short
 from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.job import Limits
-from codegenie.secretscan import masked_text
+from codegenie.secrets.redact import short
+from codegenie.secrets.secretscan import masked_text
 from codegenie.tasks.contract import Order
 from codegenie.tasks.vuln.command import request_for
 from codegenie.tasks.vuln.fix import fix
@@ -33,7 +34,6 @@ from codegenie.tasks.vuln.repair.knowledge import Knowledge
 from codegenie.tasks.vuln.repair.upgrades import Upgrade
 from codegenie.tasks.vuln.repair.workbench import GUARD, Workbench
 from codegenie.tasks.vuln.report import Report
-from codegenie.versions import subject_of
 
 Outcome = Literal["repaired", "worse", "unchanged", "source", "not run"]
 

@@ -22,8 +22,8 @@ from codegenie.models.chat import Chat
 from codegenie.recipes import model, tripwires
 from codegenie.recipes.example import Example
 from codegenie.recipes.model import Content, Move, Recipe
-from codegenie.redact import redact_values
 from codegenie.sandbox.service import open_service
+from codegenie.secrets.redact import redact_values
 
 WATCHED, _VETOED = "learn.watched", "learn.vetoed"
 

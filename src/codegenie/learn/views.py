@@ -13,8 +13,8 @@ from codegenie.ledger import episodes, memory, reviews, spend, switches
 from codegenie.ledger.memory import Entry, Memory, State
 from codegenie.recipes import model
 from codegenie.recipes.example import Example
-from codegenie.redact import short
 from codegenie.scan.render import columns, count, one_line
+from codegenie.secrets.redact import short
 
 _STEPS = (memory.CANDIDATE, memory.REJECTED, memory.SIGNED, memory.PROMOTED, memory.RETIRED)
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import msgspec
 
-from codegenie import textfile
 from codegenie.errors import BadInput, Exit, UserError
 from codegenie.ledger.events import GENESIS, Event, Ledger
-from codegenie.redact import short
+from codegenie.secrets.redact import short
+from codegenie.text import textfile
 
 _HEAD = re.compile(r"([0-9]{1,18}):([0-9a-f]{64})")
 _TEXTS = Event._fields[1:]

@@ -15,7 +15,7 @@ from codegenie import config
 from codegenie.errors import BadInput
 from codegenie.ledger.actor import actor
 from codegenie.ledger.database import Database
-from codegenie.redact import redact, redact_values
+from codegenie.secrets.redact import redact, redact_values
 
 GENESIS = "0" * 64
 

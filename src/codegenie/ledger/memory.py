@@ -11,7 +11,7 @@ import msgspec
 from codegenie.errors import BadInput, Exit, UserError
 from codegenie.ledger import switches
 from codegenie.ledger.events import Ledger, open_ledger
-from codegenie.redact import redact, short
+from codegenie.secrets.redact import redact, short
 
 State = Literal["candidate", "verified", "live", "retired"]
 

@@ -8,7 +8,7 @@ import msgspec
 from codegenie.errors import Exit, UserError
 from codegenie.ledger import spend
 from codegenie.ledger.events import Ledger, new_run_id
-from codegenie.redact import redact
+from codegenie.secrets.redact import redact
 
 LIVE_SET, HEARTBEAT, _STOPPED, _SPENT, _VERIFIED = "live set", "heartbeat", "stopped", "spent", "verifications"
 

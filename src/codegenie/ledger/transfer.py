@@ -10,10 +10,10 @@ from typing import BinaryIO, Literal
 
 import msgspec
 
-from codegenie import textfile
 from codegenie.errors import BadInput
 from codegenie.ledger.chain import START, Broken, Head, checked, linked, require_intact
 from codegenie.ledger.events import Event, Ledger, new_run_id
+from codegenie.text import textfile
 
 IMPORTED = "ledger.import"
 _VERSION = 1

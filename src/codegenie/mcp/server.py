@@ -15,9 +15,9 @@ from codegenie import __version__
 from codegenie.context.watch import Watch
 from codegenie.errors import BadInput, UserError
 from codegenie.mcp.tools import TOOLS
-from codegenie.redact import Redacted, redact
 from codegenie.sandbox.workers import explain_fault
-from codegenie.secretscan import json_lines
+from codegenie.secrets.redact import Redacted, redact
+from codegenie.secrets.secretscan import json_lines
 
 _INSTRUCTIONS = (
     "Facts about this repository, brought up to date on every call. Paths are from its root. "

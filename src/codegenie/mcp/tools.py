@@ -10,8 +10,8 @@ from codegenie.context.answers import Answer
 from codegenie.context.bundle.build import build
 from codegenie.context.facts import Context
 from codegenie.context.queries import consumers, docs, importers, refs, tests
-from codegenie.redact import Redacted, redact
 from codegenie.scan.render import urgency
+from codegenie.secrets.redact import Redacted, redact
 
 Reply = Redacted | dict[str, object] | msgspec.Struct
 """Text is sent as it is, and the rest as redacted JSON."""

@@ -10,10 +10,10 @@ from typing import Annotated, TypeVar
 
 import msgspec
 
-from codegenie import textfile
 from codegenie.errors import BadInput
 from codegenie.models.bounds import Json, Route
-from codegenie.redact import redact
+from codegenie.secrets.redact import redact
+from codegenie.text import textfile
 
 VERSION = 1
 TOKEN_PREFIX = "codegenie-session-"

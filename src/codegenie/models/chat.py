@@ -15,7 +15,7 @@ import msgspec
 from codegenie.config import ModelSettings
 from codegenie.errors import Unavailable
 from codegenie.models import endpoints, gateway
-from codegenie.redact import redact, short
+from codegenie.secrets.redact import redact, short
 
 Shape = TypeVar("Shape")
 

@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 
 from codegenie import config
 from codegenie.errors import BadInput
-from codegenie.redact import remember_secret
 from codegenie.sandbox.network import Address
+from codegenie.secrets.redact import remember_secret
 
 _BUILT_IN = {
     "anthropic": config.Provider("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY"),

@@ -18,7 +18,7 @@ from codegenie.models.bounds import Json, Refused, Route, bound
 from codegenie.models.control import Close, Open, Start, State
 from codegenie.models.sessions import Attempt
 from codegenie.models.wire import Call, Reply
-from codegenie.redact import short
+from codegenie.secrets.redact import short
 
 _MOST_BYTES = 32 << 20
 _COUNTERS = ("messages/count_tokens", "responses/input_tokens")

@@ -11,7 +11,7 @@ from codegenie.models import cassette
 from codegenie.models.cassette import Exchange
 from codegenie.models.control import Mode, State
 from codegenie.models.wire import Call, Reply
-from codegenie.redact import short
+from codegenie.secrets.redact import short
 
 _MOST_REFUSALS = 10
 

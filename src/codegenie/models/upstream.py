@@ -19,8 +19,8 @@ from codegenie.models.control import Account
 from codegenie.models.sessions import Attempt
 from codegenie.models.usage import Reading
 from codegenie.models.wire import Call, Reply, error_body
-from codegenie.redact import MASK, redact_values, remember_secret, short
 from codegenie.sandbox.network import Address, outer_proxy
+from codegenie.secrets.redact import MASK, redact_values, remember_secret, short
 
 # A shorter key is a placeholder for a local server, and masking it would damage ordinary words.
 _SHORTEST_KEY = 8

@@ -6,9 +6,9 @@ from typing import Literal
 
 import msgspec
 
+from codegenie.ecosystems.versions import subject_of
 from codegenie.errors import BadInput
-from codegenie.secretscan import masked_text
-from codegenie.versions import subject_of
+from codegenie.secrets.secretscan import masked_text
 
 _MOST_UNCHANGED = 30
 

@@ -7,11 +7,11 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from codegenie.ecosystems.versions import scheme_of, subject_of
 from codegenie.errors import BadInput
 from codegenie.recipes import syntax
 from codegenie.recipes.symbols import FORM, Symbol
-from codegenie.textfile import TextFile
-from codegenie.versions import scheme_of, subject_of
+from codegenie.text.textfile import TextFile
 
 VERSION = 1
 VARIABLE = re.compile(r"\$(?:\$\$)?([A-Z][A-Z0-9_]*)")
@@ -251,7 +251,7 @@ def convert(data: object, name: str) -> Content:
 
 
 def load(file: TextFile) -> Content:
-    from codegenie import yamltext
+    from codegenie.text import yamltext
 
     return convert(yamltext.load_only(file), file.name)
 

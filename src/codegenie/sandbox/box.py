@@ -19,11 +19,11 @@ from importlib import resources
 from pathlib import Path
 
 from codegenie.errors import Unavailable
-from codegenie.redact import redact
 from codegenie.sandbox import bwrap, disk, gvisor, host, process
 from codegenie.sandbox.job import PROXY_VARIABLES, Cancelled, Job, Limits, Run, View
 from codegenie.sandbox.network import Address, Bridge, outer_proxy
 from codegenie.sandbox.scratch import remove, scratch_folder
+from codegenie.secrets.redact import redact
 
 _PROXY = Address("127.2.0.1", 3128)
 _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"

@@ -10,10 +10,10 @@ from urllib.parse import unquote
 
 from codegenie.config import SandboxSettings
 from codegenie.errors import BadInput
-from codegenie.redact import SECRET_NAME, remember_secret
 from codegenie.sandbox import disk
 from codegenie.sandbox.job import Job, Route, Run
 from codegenie.sandbox.network import Address
+from codegenie.secrets.redact import SECRET_NAME, remember_secret
 
 _ALWAYS_SET = {"HOME", "PATH", "LANG", "CI", "USER", "PWD", "NODE", "TERM", "SHELL", "NODE_OPTIONS"}
 # As Node, curl, git, ssh, wget, urllib3 and libpq word it. Some put the name in quotes.

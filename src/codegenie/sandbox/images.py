@@ -12,11 +12,11 @@ from typing import Any, Literal
 import msgspec
 
 from codegenie.errors import Unavailable
-from codegenie.redact import Redacted, redact, short
 from codegenie.sandbox import bwrap, host
 from codegenie.sandbox.box import Sandbox
 from codegenie.sandbox.job import Job, Run, View
 from codegenie.sandbox.scratch import put, read_left_behind
+from codegenie.secrets.redact import Redacted, redact, short
 
 EXTRA = "codegenie-extra"  # the name of a second build context, which is a builder's `extra` folder
 _SETTINGS = ".config/containers"

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from codegenie.config import SandboxSettings
-from codegenie.redact import Redacted
 from codegenie.sandbox.network import Address
+from codegenie.secrets.redact import Redacted
 
 # Set in a job that has `proxied` hosts, to the proxy's URL.
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")

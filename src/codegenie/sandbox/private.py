@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from codegenie.errors import Unavailable
-from codegenie.redact import short
 from codegenie.sandbox import host
+from codegenie.secrets.redact import short
 
 # A search takes a few tenths of a second, which is too long to spend on every job.
 _SEARCH_AGAIN_SECONDS = 60

@@ -15,8 +15,8 @@ from functools import partial
 from typing import IO
 
 from codegenie.errors import OutOfMemory, Unavailable
-from codegenie.redact import short
 from codegenie.sandbox.workers import Beat, Died, Workers
+from codegenie.secrets.redact import short
 
 
 @contextmanager

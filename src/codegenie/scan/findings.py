@@ -11,12 +11,13 @@ from codegenie.advisories.records import Severity
 from codegenie.advisories.source import Advisories, DataAge
 from codegenie.config import IgnoreStatus, RepoConfig
 from codegenie.ecosystems.discover import discover
-from codegenie.ecosystems.files import Files
 from codegenie.ecosystems.lookups import Lookups
-from codegenie.ecosystems.model import Inventory, Pin, Unchecked
+from codegenie.ecosystems.model import Inventory, Pin
+from codegenie.ecosystems.versions import ECOSYSTEMS
 from codegenie.errors import Exit
+from codegenie.repo.files import Files
+from codegenie.repo.unchecked import Unchecked
 from codegenie.scan.ignores import Ignores
-from codegenie.versions import ECOSYSTEMS
 
 _MALWARE_NOT_KNOWN = (
     "The advisory index was stored without CWE ids, so it cannot tell malware from other findings, and "

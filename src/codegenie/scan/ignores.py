@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from codegenie.config import REPO_CONFIG, Ignore, IgnoreStatus
 from codegenie.ecosystems import documents
-from codegenie.ecosystems.files import Files
-from codegenie.ecosystems.model import Unchecked
-from codegenie.versions import scheme_of
+from codegenie.ecosystems.versions import scheme_of
+from codegenie.repo.files import Files
+from codegenie.repo.unchecked import Unchecked
 
 if TYPE_CHECKING:
     from codegenie.scan.findings import Finding

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from codegenie.redact import redact
 from codegenie.scan.findings import Scan
 from codegenie.scan.render import imported, one_line, summary, unchecked_lines, urgency
+from codegenie.secrets.redact import redact
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#!$@]|:(?=//)|(?<=www)\.|^[-+=]")
 _COLUMNS = ("Severity", "Package", "Version", "Advisory", "Fixed in", "Use", "Via", "Imported", "Summary")

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from codegenie import tomltext
 from codegenie.config import Text
+from codegenie.ecosystems.versions import ECOSYSTEMS, scheme_of
 from codegenie.errors import BadInput
-from codegenie.redact import short
 from codegenie.scan.findings import Finding
 from codegenie.scan.ignores import Rule
-from codegenie.textfile import TextFile
-from codegenie.versions import ECOSYSTEMS, scheme_of
+from codegenie.secrets.redact import short
+from codegenie.text import tomltext
+from codegenie.text.textfile import TextFile
 
 # Each of these is tried on every finding.
 _MAX_PATTERNS = 500

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from codegenie.advisories.records import Severity
-from codegenie.ecosystems.model import Unchecked
-from codegenie.redact import redact, short
+from codegenie.repo.unchecked import Unchecked
 from codegenie.scan.findings import Finding, Scan
+from codegenie.secrets.redact import redact, short
 
 
 def count(number: int, noun: str) -> str:

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 
-from codegenie.change import handoff
-from codegenie.change.handoff import Revision
-from codegenie.change.repo import Repo
 from codegenie.config import RepoConfig, UserConfig
 from codegenie.context import policy
-from codegenie.ecosystems.files import Files
 from codegenie.errors import BadInput, Exit
+from codegenie.repo import handoff
+from codegenie.repo.files import Files
+from codegenie.repo.handoff import Revision
+from codegenie.repo.repository import Repo
 from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.job import Limits
 from codegenie.tasks import TASKS

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 import msgspec
 
 from codegenie import config
-from codegenie.change.repo import Repo
 from codegenie.context.policy import task_name
 from codegenie.errors import BadInput
+from codegenie.repo.repository import Repo
 from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.job import Limits
 from codegenie.tasks.contract import Order

@@ -7,13 +7,13 @@ from typing import Literal
 import msgspec
 
 from codegenie import __version__
-from codegenie.change import handoff
 from codegenie.errors import Exit, UserError, is_out_of_memory
 from codegenie.ledger.events import new_run_id, open_ledger
 from codegenie.ledger.store import open_store
-from codegenie.redact import redact_values, short
+from codegenie.repo import handoff
 from codegenie.sandbox.scratch import scratch_folder
 from codegenie.scan.render import unchecked_lines
+from codegenie.secrets.redact import redact_values, short
 from codegenie.tasks.contract import Order, Outcome, Proof, PullRequest
 from codegenie.tasks.distroless import report as distroless
 from codegenie.tasks.vuln import report as vuln

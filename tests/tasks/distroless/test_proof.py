@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from codegenie.change import access
 from codegenie.config import SandboxSettings
+from codegenie.environment import access
 from codegenie.sandbox import container, host, images, launcher
 from codegenie.sandbox.box import Sandbox
 from codegenie.sandbox.grants import Grants

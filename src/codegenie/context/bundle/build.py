@@ -11,7 +11,7 @@ from codegenie.context.bundle.sections import Sections
 from codegenie.context.facts import Context
 from codegenie.errors import BadInput
 from codegenie.gather.probes.code import imports
-from codegenie.redact import Redacted
+from codegenie.secrets.redact import Redacted
 
 
 def build(

@@ -4,13 +4,13 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from codegenie import marked
 from codegenie.errors import BadInput
 from codegenie.gather import authored
 from codegenie.gather.authored import Texts
 from codegenie.gather.contract import Probe
 from codegenie.gather.probes.every import PROBES
 from codegenie.gather.source import Source
+from codegenie.text import nested
 
 Band = Literal["must_read", "should_read", "may_read"]
 BANDS: tuple[Band, ...] = ("must_read", "should_read", "may_read")
@@ -72,7 +72,7 @@ def _written(documents: list[Any]) -> Written:
     for band, items in bands.items():
         if not isinstance(items, list) or len(items) > _MOST_ENTRIES:
             raise BadInput(
-                f"`{band}` at line {marked.line(document, band)} must be a list of at most {_MOST_ENTRIES} entries; "
+                f"`{band}` at line {nested.line(document, band)} must be a list of at most {_MOST_ENTRIES} entries; "
                 "start each with `- `"
             )
     if not any(bands.values()):
@@ -86,7 +86,7 @@ def _written(documents: list[Any]) -> Written:
 def _check_keys(table: dict[str, Any], known: set[str]) -> None:
     if unknown := [key for key in table if key not in known]:
         raise BadInput(
-            f"line {marked.line(unknown[0])} has the unknown key `{unknown[0]}`; use {', '.join(sorted(known))}"
+            f"line {nested.line(unknown[0])} has the unknown key `{unknown[0]}`; use {', '.join(sorted(known))}"
         )
 
 
@@ -99,8 +99,8 @@ def _convert(value: Any, kind: Any, what: str) -> Any:
 
 
 def _entry(item: Any) -> Entry:
-    what = f"the entry at line {marked.line(item)}"
-    kinds = [kind for kind in _KEYS if marked.at(item, kind)]
+    what = f"the entry at line {nested.line(item)}"
+    kinds = [kind for kind in _KEYS if nested.at(item, kind)]
     if len(kinds) != 1:
         raise BadInput(f"{what} must have a value for just one of `fact`, `glob` and `query`; correct it")
     _check_keys(item, {kinds[0], *_KEYS[kinds[0]]})

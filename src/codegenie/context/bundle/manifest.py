@@ -16,7 +16,7 @@ from codegenie.errors import BadInput
 from codegenie.gather import authored
 from codegenie.gather.paths import folder_of
 from codegenie.gather.source import Source
-from codegenie.redact import short
+from codegenie.secrets.redact import short
 
 Origin = Literal["shipped", "user", "repository"]
 

@@ -10,7 +10,7 @@ from codegenie.context.bundle.render import Format
 from codegenie.context.bundle.tokens import estimate
 from codegenie.errors import BadInput
 from codegenie.gather.words import plural
-from codegenie.redact import Redacted
+from codegenie.secrets.redact import Redacted
 
 _MOST_MISSES = 20  # files that are read, only to be found too long
 _RECORD_SHARE = 0.15

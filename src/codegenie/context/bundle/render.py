@@ -10,7 +10,7 @@ import msgspec
 from codegenie.context.bundle.model import Bundle, Cut, File, Row, Section
 from codegenie.gather.freshness import Stale, describe
 from codegenie.gather.words import listed, plural, quoted
-from codegenie.redact import Redacted, redact, redact_values
+from codegenie.secrets.redact import Redacted, redact, redact_values
 
 
 class Format(Protocol):

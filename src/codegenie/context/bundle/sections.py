@@ -27,8 +27,8 @@ from codegenie.gather.probes.organisation import instructions
 from codegenie.gather.probes.repository import languages
 from codegenie.gather.source import MAX_PARSED_BYTES
 from codegenie.gather.words import listed, plural, quoted
-from codegenie.redact import redact, redact_values, short
-from codegenie.secretscan import STAND_IN
+from codegenie.secrets.redact import redact, redact_values, short
+from codegenie.secrets.secretscan import STAND_IN
 
 _QUERIES: dict[str, Callable[[Context, str], Answer[Any]]] = {
     "importers": importers.ask, "tests": tests.ask, "consumers": consumers.ask, "refs": refs.ask, "docs": docs.ask,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 
 from codegenie.gather.probes.code.definitions import Definition
-from codegenie.redact import redact, short
+from codegenie.secrets.redact import redact, short
 
 _MOST_LINES, _WIDTH = 12, 110
 

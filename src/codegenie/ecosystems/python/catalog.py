@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, TypeVar
 import msgspec
 import platformdirs
 
-from codegenie import pep440
 from codegenie.ecosystems.cache import Cache
 from codegenie.ecosystems.model import Pin
+from codegenie.ecosystems.python import pep440
 from codegenie.ecosystems.python.needs import Need
 from codegenie.ecosystems.python.settings import without_login
 from codegenie.errors import Unavailable, UserError

@@ -7,8 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from codegenie import marked
-from codegenie.ecosystems.editing import Workshop
+from codegenie.ecosystems.editing import WorkArea
 from codegenie.ecosystems.model import Refused
 from codegenie.ecosystems.python import markers
 from codegenie.ecosystems.python.index import Index
@@ -17,6 +16,7 @@ from codegenie.ecosystems.python.settings import Settings, is_remote, without_lo
 from codegenie.ecosystems.python.source import Source
 from codegenie.errors import Unavailable
 from codegenie.sandbox.job import Job, Run, View
+from codegenie.text import nested
 
 VENV = ".venv"
 
@@ -28,26 +28,26 @@ _OUTAGE = re.compile(
 
 
 class Client:
-    def __init__(self, workshop: Workshop, settings: Settings, python: Python, folder: str) -> None:
-        self.workshop, self.settings, self.python = workshop, settings, python
-        self.folder = workshop.place(folder)
-        self.venv = workshop.checkout / self.folder / VENV
-        self.tools = workshop.box.folder("tools")
+    def __init__(self, area: WorkArea, settings: Settings, python: Python, folder: str) -> None:
+        self.area, self.settings, self.python = area, settings, python
+        self.folder = area.place(folder)
+        self.venv = area.checkout / self.folder / VENV
+        self.tools = area.box.folder("tools")
         self.readable = [self.tools, *python.readable]
         self.env = {"PIP_DISABLE_PIP_VERSION_CHECK": "1", "PIP_NO_INPUT": "1", "NO_COLOR": "1"}  # for both stages
         # Building a source distribution runs its code, which could write to the cache.
-        self.cache = workshop.cache("python", runs_code=True)
-        self.hosts = {*settings.hosts(), *workshop.grants.download_hosts}
+        self.cache = area.cache("python", runs_code=True)
+        self.hosts = {*settings.hosts(), *area.grants.download_hosts}
         self.in_use = settings.places
         """The indexes that the project takes its packages from."""
         self.login_variables: dict[str, str] = {}
         """For the indexes that a project names: how the variables that give its manager each one's login begin."""
 
     def open_index(self, source: Source, places: Callable[[str], Sequence[str]], links: Sequence[str] = ()) -> Index:
-        roots = [*self.settings.folders(), self.workshop.checkout, *self.workshop.grants.readable]
+        roots = [*self.settings.folders(), self.area.checkout, *self.area.grants.readable]
         index = Index(self.settings, self.hosts, places, links, roots)
         index.machines = source.machines & markers.with_python(source.requires_python)
-        self.workshop.closing.callback(index.close)
+        self.area.closing.callback(index.close)
         self.hosts = index.hosts
         self.in_use = (*links, *{place for entry in source.entries for place in places(entry.name)})
         # One page of each index says where its files are.
@@ -59,7 +59,7 @@ class Client:
     def name_indexes(self, prefix: str, indexes: Iterable[object]) -> None:
         """`indexes` are tables with a `name` and a `url`, as uv and Poetry have them."""
         for index in indexes:
-            name, url = marked.text(index, "name"), without_login(marked.text(index, "url"))
+            name, url = nested.text(index, "name"), without_login(nested.text(index, "url"))
             if name and is_remote(url):
                 self.login_variables[url] = prefix + re.sub(r"[^A-Z0-9]", "_", name.upper())
 
@@ -130,9 +130,9 @@ class Client:
             outer_proxy=settings.proxy,
             background=background,
         )
-        run = self.workshop.box.run(self.workshop.grants.extend(job))
+        run = self.area.box.run(self.area.grants.extend(job))
         if not run.ok and not run.denied and (run.unreachable or _OUTAGE.search(run.output)):
-            hints = " ".join(self.workshop.grants.hints(run, self.workshop.box.isolated))
+            hints = " ".join(self.area.grants.hints(run, self.area.box.isolated))
             raise Unavailable(
                 f"packages cannot be downloaded; check the index and the disk. {hints}\n{run.output[-1500:]}"
             )
@@ -151,4 +151,4 @@ class Client:
         offline = {"VIRTUAL_ENV": str(self.venv), "UV_NO_SYNC": "1", "UV_OFFLINE": "1", "PIP_RETRIES": "0"}
         path = [self.venv / "bin", self.tools]
         job = Job(["/bin/sh", "-c", command], view, self.folder, {**self.env, **offline, **env}, path, self.readable)
-        return self.workshop.box.run(self.workshop.grants.extend(job))
+        return self.area.box.run(self.area.grants.extend(job))

@@ -10,16 +10,16 @@ from typing import Generic, TypeVar
 
 from msgspec import structs
 
-from codegenie import pep440, tomltext
 from codegenie.ecosystems.editing import Follow, Tree
-from codegenie.ecosystems.files import Changed, Files
 from codegenie.ecosystems.model import Bump, Edge, Edit, Inventory, Pin
-from codegenie.ecosystems.python import needs
+from codegenie.ecosystems.python import needs, pep440
 from codegenie.ecosystems.python.client import Client
 from codegenie.ecosystems.python.index import Index
 from codegenie.ecosystems.python.source import PINNED, Entry, Source
+from codegenie.repo.files import Changed, Files
 from codegenie.sandbox.job import View
-from codegenie.textfile import TextFile, decode
+from codegenie.text import tomltext
+from codegenie.text.textfile import TextFile, decode
 
 Kind = TypeVar("Kind", bound=Source)
 
@@ -32,7 +32,7 @@ _MOST_ROUNDS = 50
 class PythonEditor(ABC, Generic[Kind]):
     def __init__(self, client: Client, index: Index, source: Kind, load: Callable[[Files], Kind]) -> None:
         self.client, self.index, self.source, self._load = client, index, source, load
-        self.workshop = client.workshop
+        self.area = client.area
 
     @abstractmethod
     def relock(
@@ -77,13 +77,13 @@ class PythonEditor(ABC, Generic[Kind]):
         if edge.where and not pep440.accepts(edge.declared, version):
             value = needs.with_spec(edge.written, edge.declared, pep440.raised(edge.declared, version))
             edits.append(Edit(edge.where[0], edge.where[1:], value, version))
-        return edits if all(edit.file in tree.files and edit.file not in self.workshop.shared for edit in edits) else []
+        return edits if all(edit.file in tree.files and edit.file not in self.area.shared for edit in edits) else []
 
     def override(self, tree: Tree, edge: Edge, version: str, by_parent: bool) -> list[Edit]:
         return self._raise_override(tree, edge, version)
 
     def load(self, files: Mapping[str, bytes]) -> Kind:
-        return self._load(Changed(self.workshop.files, files))
+        return self._load(Changed(self.area.files, files))
 
     def _raise_override(self, tree: Tree, edge: Edge, version: str) -> list[Edit]:
         rules = (
@@ -148,15 +148,15 @@ class LockingEditor(PythonEditor[Kind]):
 
     def __init__(self, client: Client, index: Index, source: Kind, load: Callable[[Files], Kind]) -> None:
         super().__init__(client, index, source, load)
-        self._template = self.workshop.box.folder("relock")
-        _copy(self.workshop.checkout, self._template)
+        self._template = self.area.box.folder("relock")
+        _copy(self.area.checkout, self._template)
 
     @contextmanager
     def scratch(self, edited: Kind) -> Iterator[View]:
-        with self.workshop.box.view() as view:
+        with self.area.box.view() as view:
             _copy(self._template, view.tree)
             for file in edited.documents:
-                self.workshop.write(view.tree, file.name, file.readable.encode())
+                self.area.write(view.tree, file.name, file.readable.encode())
             yield view
 
 

@@ -14,9 +14,8 @@ from typing import IO
 
 import httpx
 
-from codegenie import pep440
 from codegenie.ecosystems.model import Pin, Refused, Release
-from codegenie.ecosystems.python import archives, download, listing, markers, needs
+from codegenie.ecosystems.python import archives, download, listing, markers, needs, pep440
 from codegenie.ecosystems.python.listing import File
 from codegenie.ecosystems.python.needs import Need
 from codegenie.ecosystems.python.settings import Settings, address_of, folder_of, is_remote

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import platformdirs
 
-from codegenie import pep440
 from codegenie.ecosystems import documents
-from codegenie.ecosystems.editing import Workshop
+from codegenie.ecosystems.editing import WorkArea
+from codegenie.ecosystems.python import pep440
 from codegenie.errors import Unavailable
 from codegenie.sandbox import bwrap, host
 
@@ -38,10 +38,10 @@ class Python:
         return [*bwrap.toolchain(self.prefix), *bwrap.toolchain(self.prefix.resolve()), self.program]
 
 
-def choose(workshop: Workshop, folder: str, required: str, hints: Sequence[str] = ()) -> Python:
+def choose(area: WorkArea, folder: str, required: str, hints: Sequence[str] = ()) -> Python:
     """One that meets `required`: a version that the project hints at if possible, else the usual one or the nearest."""
     for name in dict.fromkeys([posixpath.join(folder, ".python-version"), ".python-version"]):
-        if file := documents.text(workshop.files, name):
+        if file := documents.text(area.files, name):
             hints = [*re.findall(r"(?m)^\D*(3\.\d+)", file.text)[:1], *hints]
     seen: list[Python] = []
     for python in installed():
@@ -56,7 +56,7 @@ def choose(workshop: Workshop, folder: str, required: str, hints: Sequence[str] 
             "install one, for example with `uv python install` or pyenv, or put it on PATH"
         )
     chosen = min(suitable, key=lambda python: abs(int(python.minor[2:]) - int(hints[0][2:])))
-    workshop.say(f"Using Python {chosen.version}, since this machine has no suitable {hints[0]}")
+    area.say(f"Using Python {chosen.version}, since this machine has no suitable {hints[0]}")
     return chosen
 
 

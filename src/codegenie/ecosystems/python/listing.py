@@ -9,7 +9,7 @@ from urllib.parse import unquote, urljoin
 
 import msgspec
 
-from codegenie import pep440
+from codegenie.ecosystems.python import pep440
 from codegenie.ecosystems.web import moment
 
 _ARCHIVE = re.compile(r"(.+)\.(?:tar\.(?:gz|bz2|xz)|tgz|zip)")

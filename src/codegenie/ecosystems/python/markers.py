@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from packaging.markers import Marker
 
-from codegenie import pep440
+from codegenie.ecosystems.python import pep440
 
 PYTHONS = ("2.7", *(f"3.{minor}" for minor in range(5, 17)))
 _PLATFORMS = (

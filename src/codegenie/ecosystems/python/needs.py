@@ -6,8 +6,7 @@ from typing import Literal, NamedTuple
 
 from packaging.requirements import Requirement
 
-from codegenie import pep440
-from codegenie.ecosystems.python import markers
+from codegenie.ecosystems.python import markers, pep440
 
 Kind = Literal["prod", "dev", "optional", "peer"]
 """A constraint counts as a peer: it limits a package without asking for it."""

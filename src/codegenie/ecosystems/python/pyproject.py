@@ -4,14 +4,14 @@ import posixpath
 from collections.abc import Iterator
 from typing import Any
 
-from codegenie import pep440, tomltext
 from codegenie.ecosystems import documents
 from codegenie.ecosystems.documents import Document, Unreadable
-from codegenie.ecosystems.files import Files
-from codegenie.ecosystems.model import Unchecked
-from codegenie.ecosystems.python import needs
+from codegenie.ecosystems.python import needs, pep440
 from codegenie.ecosystems.python.needs import Kind, Need
-from codegenie.marked import array, at, table, text
+from codegenie.repo.files import Files
+from codegenie.repo.unchecked import Unchecked
+from codegenie.text import tomltext
+from codegenie.text.nested import array, at, table, text
 
 PYPROJECT = "pyproject.toml"
 NO_NAME = "(project)"

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 import resolvelib
 
-from codegenie import pep440
 from codegenie.ecosystems.model import Pin, Refused
-from codegenie.ecosystems.python import markers
+from codegenie.ecosystems.python import markers, pep440
 from codegenie.ecosystems.python.catalog import Catalog, Offer
 from codegenie.ecosystems.python.needs import Need
 from codegenie.errors import Unavailable

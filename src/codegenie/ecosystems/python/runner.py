@@ -9,16 +9,15 @@ from functools import cached_property
 from importlib import resources
 from pathlib import Path
 
-from codegenie import pep440
 from codegenie.ecosystems.editing import Bundling, Installed
 from codegenie.ecosystems.model import Inventory, Pin
-from codegenie.ecosystems.python import suite, tools
+from codegenie.ecosystems.python import pep440, suite, tools
 from codegenie.ecosystems.python.client import Client
 from codegenie.ecosystems.python.source import Source
 from codegenie.errors import Unavailable
 from codegenie.sandbox.job import Run, View
 from codegenie.sandbox.scratch import put, read_left_behind, remove
-from codegenie.textfile import MAX_BYTES
+from codegenie.text.textfile import MAX_BYTES
 
 _NOT_FOR_IMPORT = {"test", "tests", "docs", "examples", "benchmarks", "setup", "conftest"}
 _WRONG_PYTHON = re.compile(
@@ -32,7 +31,7 @@ done"""
 
 class PythonRunner:
     def __init__(self, client: Client, source: Source) -> None:
-        self.client, self.source, self.workshop = client, source, client.workshop
+        self.client, self.source, self.area = client, source, client.area
         self.site = client.venv / f"lib/python{client.python.minor}/site-packages"
         self.seeded: set[Pin] = set()
         """What a new environment has before anything is installed."""
@@ -41,7 +40,7 @@ class PythonRunner:
 
     def write(self, files: Mapping[str, bytes]) -> None:
         for name, data in files.items():
-            self.workshop.write(self.workshop.checkout, name, data)
+            self.area.write(self.area.checkout, name, data)
 
     def clear(self) -> None:
         if self.client.venv.is_symlink() or self.client.venv.is_file():
@@ -50,7 +49,7 @@ class PythonRunner:
             remove(self.client.venv)
 
     def add_to_site(self, name: str, text: str) -> None:
-        put(self.workshop.checkout, str((self.site / name).relative_to(self.workshop.checkout)), text.encode())
+        put(self.area.checkout, str((self.site / name).relative_to(self.area.checkout)), text.encode())
 
     def distributions(self) -> Iterator[tuple[Pin, Path]]:
         for folder in sorted([*self.site.glob("*.dist-info"), *self.site.glob("*.egg-info")]):
@@ -93,7 +92,7 @@ class PythonRunner:
         named = {entry.name for entry in self.source.entries} | {
             n.name for e in self.source.entries for n in e.needs or () if n.where
         }
-        command = suite.find(self.workshop.files, self.source.folder, "pytest" in named)
+        command = suite.find(self.area.files, self.source.folder, "pytest" in named)
         return None if command and "pytest" in command and "pytest" not in named and not self._pytest else command
 
     def run(self, view: View, command: str) -> Run:
@@ -128,7 +127,7 @@ class PythonRunner:
         return {re.split(r"[/.]", path)[0] for path in own} - {""}
 
     def hints(self, run: Run) -> list[str]:
-        hints = self.workshop.grants.hints(run, self.workshop.box.isolated)
+        hints = self.area.grants.hints(run, self.area.box.isolated)
         if self.client.settings.has_logins and re.search(r"\b40[13]\b|[Aa]uthoriz|authentication", run.output):
             hints.append(
                 "Your index credentials are not given to a command that may build a package, since that runs its "

@@ -14,12 +14,12 @@ from urllib.parse import quote, unquote, urlsplit
 
 import platformdirs
 
-from codegenie import marked, textfile, tomltext
 from codegenie.errors import BadInput, Unavailable
-from codegenie.jsontext import Object
-from codegenie.redact import remember_secret
 from codegenie.sandbox import host
 from codegenie.sandbox.network import Address
+from codegenie.secrets.redact import remember_secret
+from codegenie.text import nested, textfile, tomltext
+from codegenie.text.jsontext import Object
 
 Login = tuple[str, str]
 
@@ -122,8 +122,8 @@ def without_login(url: str) -> str:
 
 def uv_indexes(settings: Object) -> list[str]:
     """Those that a uv.toml, or the [tool.uv] table, names."""
-    found = [settings.get("index-url"), *(marked.text(index, "url") for index in marked.array(settings, "index"))]
-    found += marked.array(settings, "extra-index-url") + marked.array(settings, "find-links")
+    found = [settings.get("index-url"), *(nested.text(index, "url") for index in nested.array(settings, "index"))]
+    found += nested.array(settings, "extra-index-url") + nested.array(settings, "find-links")
     return [url for url in found if url and isinstance(url, str)]
 
 

@@ -12,11 +12,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from codegenie.ecosystems import documents
-from codegenie.ecosystems.files import Files
 from codegenie.ecosystems.model import Refused
 from codegenie.ecosystems.python import needs
 from codegenie.ecosystems.python.needs import Kind, Need
-from codegenie.textfile import TextFile
+from codegenie.repo.files import Files
+from codegenie.text.textfile import TextFile
 
 FILES = ("setup.py", "setup.cfg")
 

@@ -9,11 +9,11 @@ from typing import Literal, NamedTuple
 
 from msgspec import structs
 
-from codegenie import pep440
-from codegenie.ecosystems.model import Edge, Inventory, Lines, Package, Pin, Unchecked
-from codegenie.ecosystems.python import markers
+from codegenie.ecosystems.model import Edge, Inventory, Lines, Package, Pin
+from codegenie.ecosystems.python import markers, pep440
 from codegenie.ecosystems.python.needs import Need, ranges
-from codegenie.textfile import TextFile
+from codegenie.repo.unchecked import Unchecked
+from codegenie.text.textfile import TextFile
 
 Describe = Callable[[Pin], Sequence[Need] | None]
 """What the index says that a release needs, or None if that is not known."""

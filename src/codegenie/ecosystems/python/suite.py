@@ -4,7 +4,7 @@ import posixpath
 import re
 import shlex
 
-from codegenie.ecosystems.files import Files
+from codegenie.repo.files import Files
 
 _TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests?)\.py$")
 _PROJECT_FILE = re.compile(r"/(pyproject\.toml|setup\.py|requirements\.txt)$")

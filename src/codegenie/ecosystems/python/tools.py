@@ -8,9 +8,9 @@ from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
 
-from codegenie import pep440
 from codegenie.ecosystems.editing import cached_tool, newest_settled, tools_folder
 from codegenie.ecosystems.model import Refused
+from codegenie.ecosystems.python import pep440
 from codegenie.ecosystems.python.client import Client
 from codegenie.ecosystems.python.index import Index
 from codegenie.ecosystems.python.interpreters import Python
@@ -39,8 +39,8 @@ def _at_hand(client: Client, name: str, python: Python) -> Iterator[tuple[str, P
             continue
         program = Path(found).resolve()
         if name == "uv":  # a single file
-            with client.workshop.box.view() as view:
-                answer = client.workshop.box.run(Job([str(program), "--version"], view, readable=[program]))
+            with client.area.box.view() as view:
+                answer = client.area.box.run(Job([str(program), "--version"], view, readable=[program]))
             yield from ((version, program.parent) for version in re.findall(r"^uv (\S+)", answer.output))
         elif name == "poetry":
             records = program.parent.parent.glob(f"lib/python{python.minor}/site-packages/poetry-*.dist-info")
@@ -48,7 +48,7 @@ def _at_hand(client: Client, name: str, python: Python) -> Iterator[tuple[str, P
 
 
 def _fetch(client: Client, name: str, spec: str, python: Python) -> tuple[str, Path]:
-    settings, workshop = client.settings, client.workshop
+    settings, area = client.settings, client.area
     # The project's own settings have no say in where a tool for the shared cache comes from.
     places = [*settings.indexes, *settings.others]
     with closing(Index(settings, client.hosts, lambda name: places, settings.links, settings.folders())) as index:
@@ -56,8 +56,8 @@ def _fetch(client: Client, name: str, spec: str, python: Python) -> tuple[str, P
         client.hosts |= index.hosts
     if not releases:
         raise Refused(f"the index has no such release for Python {python.minor}")
-    version = newest_settled(releases, workshop.cutoff).version
-    workshop.say(f"Fetching {name} {version}")
+    version = newest_settled(releases, area.cutoff).version
+    area.say(f"Fetching {name} {version}")
     pip, own = find_spec("pip"), Python.own()
     assert pip and pip.origin
     client.readable.append(Path(pip.origin).parent)
@@ -70,9 +70,9 @@ def _fetch(client: Client, name: str, spec: str, python: Python) -> tuple[str, P
             f"--target={folder}",
             f"{name}=={version}",
         ]
-        with workshop.box.view(folder) as view:
+        with area.box.view(folder) as view:
             extra = {"PIP_EXTRA_INDEX_URL": " ".join(places[1:])}
-            run = client.online(view, argv, extra, logins=True, cache=workshop.cache("pip", runs_code=False))
+            run = client.online(view, argv, extra, logins=True, cache=area.cache("pip", runs_code=False))
         if not run.ok:
             raise Refused(f"pip cannot install {version}:\n{run.output[-1500:]}")
 

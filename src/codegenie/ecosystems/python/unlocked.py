@@ -3,11 +3,11 @@
 import posixpath
 import re
 
-from codegenie import tomltext
 from codegenie.ecosystems import documents
-from codegenie.ecosystems.files import Files
 from codegenie.ecosystems.python import pyproject, setuptools
-from codegenie.marked import table
+from codegenie.repo.files import Files
+from codegenie.text import tomltext
+from codegenie.text.nested import table
 
 
 def why_unlocked(files: Files, path: str) -> str | None:

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from codegenie import __version__
 from codegenie.ecosystems.model import Inventory, Package, Pin
-from codegenie.jsontext import Object
 from codegenie.scan.findings import Finding
 from codegenie.scan.formats import purls
 from codegenie.scan.formats.results import Results, advisory_url
 from codegenie.scan.render import one_line, unchecked_lines
+from codegenie.text.jsontext import Object
 
 _REPOSITORY = "repository"
 _MAX_VERSION = 1024  # the schema's limit

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 
 from codegenie import __version__
 from codegenie.ecosystems.model import Pin
-from codegenie.jsontext import Object
 from codegenie.scan.findings import Finding
 from codegenie.scan.formats import purls
 from codegenie.scan.formats.results import Results, advisory_url
+from codegenie.text.jsontext import Object
 
 # Each status, with the field that holds its text.
 _STATUSES = {

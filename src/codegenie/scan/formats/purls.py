@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from packageurl import PackageURL
 
 from codegenie.ecosystems.model import Inventory, Package, Pin
-from codegenie.redact import redact
+from codegenie.secrets.redact import redact
 
 GENERIC = "generic"
 """For what did not come from a registry, and must not be taken for the registry's package of that name."""

@@ -8,11 +8,12 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from codegenie.config import IgnoreStatus
-from codegenie.ecosystems.model import Inventory, Unchecked
+from codegenie.ecosystems.model import Inventory
 from codegenie.errors import Exit
-from codegenie.redact import redact
+from codegenie.repo.unchecked import Unchecked
 from codegenie.scan.findings import Finding, Remaining, Scan
 from codegenie.scan.render import left_out_line, one_line
+from codegenie.secrets.redact import redact
 
 
 class Fixed(NamedTuple):

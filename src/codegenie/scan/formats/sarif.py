@@ -7,14 +7,15 @@ from urllib.parse import quote
 
 from codegenie import __version__
 from codegenie.advisories.records import Severity
-from codegenie.ecosystems.model import Lines, Unchecked
+from codegenie.ecosystems.model import Lines
 from codegenie.errors import Exit
-from codegenie.jsontext import Object
-from codegenie.redact import redact
+from codegenie.repo.unchecked import Unchecked
 from codegenie.scan.findings import Finding
 from codegenie.scan.formats.results import Results, advisory_url
 from codegenie.scan.markdown import escape
 from codegenie.scan.render import fix_named, heading, imported, one_line, unchecked_lines
+from codegenie.secrets.redact import redact
+from codegenie.text.jsontext import Object
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _NOT_CHECKED = "not-checked"

@@ -6,7 +6,6 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from codegenie import marked
 from codegenie.context.facts import Context
 from codegenie.errors import BadInput
 from codegenie.gather.contract import Gap
@@ -14,6 +13,7 @@ from codegenie.gather.paths import folder_of, inside
 from codegenie.gather.probes.repository import deployment, orchestration
 from codegenie.gather.probes.repository.deployed import Deployed, workload
 from codegenie.gather.source import Source
+from codegenie.text import nested
 
 _ACTION = r"\{\{(?:(?!\}\})(?s:.))*+\}\}"
 
@@ -52,7 +52,7 @@ def _filled(template: str, values: Any) -> str:
 
     def value(action: re.Match[str]) -> str:
         name = re.match(r"\{\{-?\s*\$?\.Values\.([\w.]+)", action[0])
-        text = marked.text(values, *name[1].split(".")) if name else ""
+        text = nested.text(values, *name[1].split(".")) if name else ""
         return (text if re.fullmatch(r"[\w./:@-]+", text) else "unknown") + "\n" * action[0].count("\n")
 
     whole_lines = rf"(?m)^[ \t]*(?:{_ACTION}[ \t]*)+$"

@@ -8,7 +8,6 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from codegenie import marked
 from codegenie.context.facts import Context
 from codegenie.gather.paths import folder_of, inside, join, language_of, role_of, upwards
 from codegenie.gather.probes.repository import deployment, manifests, orchestration
@@ -20,6 +19,7 @@ from codegenie.gather.probes.runtime.launch import Invocation
 from codegenie.tasks.contract import Blocker
 from codegenie.tasks.distroless import charts, ecs, system
 from codegenie.tasks.distroless.dockerfile import Dockerfile, Words
+from codegenie.text import nested
 
 _DEFAULT_COMPOSE_FILE = re.compile(r"(?:.*/)?(?:docker-)?compose\.ya?ml")
 
@@ -151,7 +151,7 @@ def _extended(part: _Part, parts: list[_Part]) -> list[_Part]:
     chain = [part]
     while True:
         row, extends = chain[0].row, chain[0].body.get("extends")
-        name, other = marked.text(extends) or marked.text(extends, "service"), marked.text(extends, "file")
+        name, other = nested.text(extends) or nested.text(extends, "service"), nested.text(extends, "file")
         path = join(folder_of(row.file), other) if other else row.file
         parent = next((each for each in parts if (each.row.file, each.row.name) == (path, name)), None)
         if parent is None or parent in chain:
@@ -191,7 +191,7 @@ def _health_check_of(part: _Part) -> _Part:
 
 
 def _named_context(part: _Part) -> str:
-    return marked.text(part.body, "build") or marked.text(part.body, "build", "context")
+    return nested.text(part.body, "build") or nested.text(part.body, "build", "context")
 
 
 def _build_context(chain: list[_Part], values: dict[str, str]) -> str | None:
@@ -205,8 +205,8 @@ def _build_context(chain: list[_Part], values: dict[str, str]) -> str | None:
 def _compose_uses(chain: list[_Part]) -> list[Use]:
     uses, keeps_entrypoint = dict[str, Use](), True
     for part in chain:
-        check = marked.table(part.body, "healthcheck")
-        if marked.text(check, "disable").lower() == "true" or marked.texts(check, "test") == ["NONE"]:
+        check = nested.table(part.body, "healthcheck")
+        if nested.text(check, "disable").lower() == "true" or nested.texts(check, "test") == ["NONE"]:
             uses.pop("healthcheck", None)
         for field in ("entrypoint", "command"):
             if field in part.body:

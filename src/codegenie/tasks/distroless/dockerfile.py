@@ -11,7 +11,7 @@ from codegenie.gather.probes.runtime.dockerfile_syntax import Instruction, expan
 from codegenie.gather.probes.runtime.dockerfiles import Stage, StageCopy
 from codegenie.gather.source import Source
 from codegenie.tasks.contract import Blocker
-from codegenie.textfile import TextFile
+from codegenie.text.textfile import TextFile
 
 Words = tuple[str, ...]
 _GONE = "\0"

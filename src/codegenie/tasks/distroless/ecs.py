@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from codegenie import jsontext, marked
 from codegenie.context.facts import Context
 from codegenie.errors import BadInput
 from codegenie.gather.contract import Gap
 from codegenie.gather.source import Source
 from codegenie.tasks.distroless.dockerfile import Words
+from codegenie.text import jsontext, nested
 
 _FILE = re.compile(r"(?i)(?:task[_-]?def|(?<![a-z])(?:ecs|aws)(?![a-z])).*\.json$")
 
@@ -36,7 +36,7 @@ def read(context: Context) -> Tasks:
         except BadInput:
             continue  # nothing but its name says that it is one
         try:
-            for container in marked.array(jsontext.load(source.file), "containerDefinitions") if is_a_task else ():
+            for container in nested.array(jsontext.load(source.file), "containerDefinitions") if is_a_task else ():
                 found.commands.extend(_commands(path, source, container))
         except BadInput as error:
             found.gaps.append(Gap(path, str(error)))
@@ -44,8 +44,8 @@ def read(context: Context) -> Tasks:
 
 
 def _commands(path: str, source: Source, container: Any) -> Iterator[Command]:
-    entrypoint, command = (tuple(marked.texts(container, key)) for key in ("entryPoint", "command"))
-    check = tuple(marked.texts(container, "healthCheck", "command"))
+    entrypoint, command = (tuple(nested.texts(container, key)) for key in ("entryPoint", "command"))
+    check = tuple(nested.texts(container, "healthCheck", "command"))
     fields = {
         "entryPoint" if entrypoint else "command": entrypoint + command,
         "healthCheck": ("/bin/sh", "-c", " ".join(check[1:])) if check[:1] == ("CMD-SHELL",) else check[1:],
@@ -53,4 +53,4 @@ def _commands(path: str, source: Source, container: Any) -> Iterator[Command]:
     for field, words in fields.items():
         if words:
             line = source.line_at(max(0, source.text.find(f'"{field}"')))
-            yield Command(marked.text(container, "image"), path, line, field, words)
+            yield Command(nested.text(container, "image"), path, line, field, words)

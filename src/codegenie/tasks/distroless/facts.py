@@ -9,7 +9,6 @@ from pathlib import Path
 
 import msgspec
 
-from codegenie import textfile
 from codegenie.context.facts import Context
 from codegenie.context.graph import Graph
 from codegenie.errors import BadInput
@@ -23,6 +22,7 @@ from codegenie.gather.probes.runtime.trace import Traced
 from codegenie.tasks.distroless import deployments, platforms, system
 from codegenie.tasks.distroless.deployments import Deployment
 from codegenie.tasks.distroless.dockerfile import Dockerfile
+from codegenie.text import textfile
 
 TRACE = f".codegenie/context/{DATA}/trace.jsonl"
 _BUILT = re.compile(r"(?<=/)(?:dist|build|out|lib)/(?:src/)?")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from codegenie.gather.probes.runtime import shell_syntax
 from codegenie.gather.probes.runtime.dockerfile_syntax import Instruction, first_word, json_array
 from codegenie.gather.probes.runtime.shell_syntax import inline_script, program
-from codegenie.redact import short
+from codegenie.secrets.redact import short
 from codegenie.tasks.distroless.dockerfile import Declined, Dockerfile, Words
 from codegenie.tasks.distroless.targets import Runtime
 from codegenie.tasks.distroless.variables import expression

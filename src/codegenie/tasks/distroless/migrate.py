@@ -8,16 +8,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from codegenie import textfile
-from codegenie.change import access
-from codegenie.change.handoff import Revision
 from codegenie.context.facts import Context
 from codegenie.context.policy import Ban, bans_on
-from codegenie.ecosystems.files import Commit, Folder, matcher
+from codegenie.environment import access
 from codegenie.errors import BadInput, Unavailable
 from codegenie.gather.paths import language_of, role_of
 from codegenie.gather.probes.runtime.trace import Traced
 from codegenie.gather.words import joined
+from codegenie.repo.files import Commit, Folder, matcher
+from codegenie.repo.handoff import Revision
 from codegenie.sandbox.box import open_sandbox
 from codegenie.sandbox.images import BUILDERS
 from codegenie.sandbox.scratch import scratch_folder
@@ -31,6 +30,7 @@ from codegenie.tasks.distroless.prove import Broken, Prover, Verdict
 from codegenie.tasks.distroless.report import Image, Report
 from codegenie.tasks.distroless.rewrite import Rewrite, Rewritten
 from codegenie.tasks.distroless.survey import Survey, Surveyor
+from codegenie.text import textfile
 
 _NOT_SHIPPED = re.compile(
     r"(?i)(?:^|/)\.(?:devcontainer|github|gitpod)|(?:^|[/._-])(?:dev(?:elopment)?|local|debug|tests?|ci)(?:\.dockerfile)?$"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from codegenie.gather.probes.repository.deployed import Deployed
 from codegenie.gather.probes.runtime import shell_syntax
 from codegenie.gather.probes.runtime.shell_syntax import inline_script, program
-from codegenie.redact import short
+from codegenie.secrets.redact import short
 from codegenie.tasks.contract import Blocker
 from codegenie.tasks.distroless import start, system
 from codegenie.tasks.distroless.deployments import Use

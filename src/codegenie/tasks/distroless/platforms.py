@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from codegenie import jsontext, marked, tomltext
 from codegenie.context.facts import Context
 from codegenie.errors import BadInput
 from codegenie.gather.paths import folder_of, join, role_of, upwards
@@ -12,6 +11,7 @@ from codegenie.gather.probes.runtime import shell_syntax
 from codegenie.gather.source import Source
 from codegenie.tasks.distroless.deployments import Deployment, Use, stage_named
 from codegenie.tasks.distroless.dockerfile import Declined, Dockerfile, Words
+from codegenie.text import jsontext, nested, tomltext
 
 _OWN_COMMAND = "CMD"
 
@@ -36,65 +36,65 @@ def _settings(source: Source) -> Any:
 
 
 def _fly(settings: Any) -> Iterator[_Command]:
-    if marked.text(settings, "build", "builder"):  # a buildpack
+    if nested.text(settings, "build", "builder"):  # a buildpack
         return
-    dockerfile, stage = (marked.text(settings, "build", key) for key in ("dockerfile", "build-target"))
-    commands = marked.table(settings, "processes") | {
-        "release_command": marked.at(settings, "deploy", "release_command")
+    dockerfile, stage = (nested.text(settings, "build", key) for key in ("dockerfile", "build-target"))
+    commands = nested.table(settings, "processes") | {
+        "release_command": nested.at(settings, "deploy", "release_command")
     }
     # Each with its own entrypoint, which may be empty.
-    entrypoint = tuple(marked.texts(settings, "experimental", "entrypoint"))
-    runs = [(field, entrypoint, _words(marked.text(text))) for field, text in commands.items() if text]
-    runs.append(("command", entrypoint, _listed(marked.at(settings, "experimental", "cmd"))))
-    runs.append(("exec", _listed(marked.at(settings, "experimental", "exec")), ()))
-    for owner in (settings, marked.table(settings, "http_service"), *marked.array(settings, "services")):
-        for check in marked.array(owner, "machine_checks"):
-            if not marked.text(check, "image"):
-                first, rest = (_listed(marked.at(check, key)) for key in ("entrypoint", "command"))
+    entrypoint = tuple(nested.texts(settings, "experimental", "entrypoint"))
+    runs = [(field, entrypoint, _words(nested.text(text))) for field, text in commands.items() if text]
+    runs.append(("command", entrypoint, _listed(nested.at(settings, "experimental", "cmd"))))
+    runs.append(("exec", _listed(nested.at(settings, "experimental", "exec")), ()))
+    for owner in (settings, nested.table(settings, "http_service"), *nested.array(settings, "services")):
+        for check in nested.array(owner, "machine_checks"):
+            if not nested.text(check, "image"):
+                first, rest = (_listed(nested.at(check, key)) for key in ("entrypoint", "command"))
                 runs.append(("machine check", first, rest))
     for field, first, rest in runs:
         yield _Command(dockerfile, field, first + rest, not first, stage)
 
 
 def _listed(value: Any) -> Words:
-    return _words(value) if isinstance(value, str) else tuple(marked.texts(value))
+    return _words(value) if isinstance(value, str) else tuple(nested.texts(value))
 
 
 def _render(settings: Any) -> Iterator[_Command]:
     environments = [
-        each for project in marked.array(settings, "projects") for each in marked.array(project, "environments")
+        each for project in nested.array(settings, "projects") for each in nested.array(project, "environments")
     ]
-    groups = [settings, marked.table(settings, "ungrouped"), *environments]
-    for service in (service for group in groups for service in marked.array(group, "services")):
-        if "docker" in (marked.text(service, "runtime"), marked.text(service, "env")):
-            root, path = marked.text(service, "rootDir") or ".", marked.text(service, "dockerfilePath") or "Dockerfile"
+    groups = [settings, nested.table(settings, "ungrouped"), *environments]
+    for service in (service for group in groups for service in nested.array(group, "services")):
+        if "docker" in (nested.text(service, "runtime"), nested.text(service, "env")):
+            root, path = nested.text(service, "rootDir") or ".", nested.text(service, "dockerfilePath") or "Dockerfile"
             for field in ("dockerCommand", "preDeployCommand", "initialDeployHook"):
                 # Render is described both as replacing CMD and as replacing ENTRYPOINT, so both must work.
                 for follows_entrypoint in (True, False):
-                    yield _Command(f"{root}/{path}", field, _words(marked.text(service, field)), follows_entrypoint)
+                    yield _Command(f"{root}/{path}", field, _words(nested.text(service, field)), follows_entrypoint)
 
 
 def _railway(settings: Any) -> Iterator[_Command]:
     """A Dockerfile's path is from the service's root, which only Railway's dashboard knows."""
-    for part in (settings, *marked.table(settings, "environments").values()):
-        path = marked.text(part, "build", "dockerfilePath") or marked.text(settings, "build", "dockerfilePath")
+    for part in (settings, *nested.table(settings, "environments").values()):
+        path = nested.text(part, "build", "dockerfilePath") or nested.text(settings, "build", "dockerfilePath")
         for field in ("startCommand", "preDeployCommand"):
-            for text in marked.texts(part, "deploy", field) or marked.texts(settings, "deploy", field):
+            for text in nested.texts(part, "deploy", field) or nested.texts(settings, "deploy", field):
                 yield _Command(path, field, _words(text), False, from_above=bool(path))
 
 
 def _heroku(settings: Any) -> Iterator[_Command]:
     """Heroku starts each of these through a shell, and also the CMD of an image that has no ENTRYPOINT."""
-    processes = marked.table(settings, "run") | {"release": marked.at(settings, "release")}
+    processes = nested.table(settings, "run") | {"release": nested.at(settings, "release")}
     for name, process in processes.items():
-        image = marked.at(settings, "build", "docker", marked.text(process, "image") or name)
-        dockerfile = marked.text(image) or marked.text(image, "dockerfile")
-        if dockerfile and (text := marked.text(process) or " ".join(marked.texts(process, "command"))):
-            yield _Command(dockerfile, name, ("/bin/sh", "-c", text), False, marked.text(image, "target"))
-    for name, image in marked.table(settings, "build", "docker").items():
+        image = nested.at(settings, "build", "docker", nested.text(process, "image") or name)
+        dockerfile = nested.text(image) or nested.text(image, "dockerfile")
+        if dockerfile and (text := nested.text(process) or " ".join(nested.texts(process, "command"))):
+            yield _Command(dockerfile, name, ("/bin/sh", "-c", text), False, nested.text(image, "target"))
+    for name, image in nested.table(settings, "build", "docker").items():
         if not processes.get(name):
-            dockerfile = marked.text(image) or marked.text(image, "dockerfile")
-            yield _Command(dockerfile, _OWN_COMMAND, (), True, marked.text(image, "target"))
+            dockerfile = nested.text(image) or nested.text(image, "dockerfile")
+            yield _Command(dockerfile, _OWN_COMMAND, (), True, nested.text(image, "target"))
 
 
 _READERS: dict[str, Callable[[Any], Iterator[_Command]]] = {

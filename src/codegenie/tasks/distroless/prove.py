@@ -5,17 +5,17 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from codegenie.change import access
-from codegenie.change.excerpt import failing_lines
+from codegenie.environment import access
 from codegenie.errors import Unavailable
 from codegenie.gather.words import joined
-from codegenie.redact import redact
+from codegenie.proof.excerpt import failing_lines
 from codegenie.sandbox import images
 from codegenie.sandbox.box import Sandbox
 from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.images import Builder, Built, Seen, Trial
 from codegenie.sandbox.job import Job, Run, View
 from codegenie.sandbox.network import Address
+from codegenie.secrets.redact import redact
 from codegenie.tasks.contract import Order, Say
 from codegenie.tasks.distroless import judging, lowering
 from codegenie.tasks.distroless.dockerfile import Dockerfile

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from textwrap import fill, indent
 
-from codegenie.redact import Redacted, redact
 from codegenie.scan.markdown import escape, paragraph
 from codegenie.scan.render import one_line
+from codegenie.secrets.redact import Redacted, redact
 from codegenie.tasks.distroless.report import Image, Measured, Report
 
 

@@ -13,7 +13,7 @@ from codegenie.gather.probes.runtime.dockerfile_syntax import Instruction, json_
 from codegenie.gather.probes.runtime.dockerfiles import Stage, absolute
 from codegenie.gather.probes.runtime.images import known_entrypoint
 from codegenie.gather.probes.runtime.shell_syntax import SHELLS, inline_script, operands, program
-from codegenie.redact import short
+from codegenie.secrets.redact import short
 from codegenie.tasks.distroless.dockerfile import Declined, Dockerfile, Words
 from codegenie.tasks.distroless.facts import Service
 from codegenie.tasks.distroless.targets import Runtime

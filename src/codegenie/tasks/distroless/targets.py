@@ -8,8 +8,11 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from codegenie import config, pep440, semver, textfile, tomltext
+from codegenie import config
+from codegenie.ecosystems.javascript import semver
+from codegenie.ecosystems.python import pep440
 from codegenie.errors import BadInput
+from codegenie.text import textfile, tomltext
 
 FORMAT_VERSION = 1
 

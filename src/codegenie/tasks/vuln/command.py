@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import click
 
 from codegenie.advisories.source import open_advisories
-from codegenie.change.gates import Commands
 from codegenie.ecosystems.model import Method
 from codegenie.errors import BadInput
+from codegenie.proof.gates import Commands
 from codegenie.tasks.contract import Order, Say, Task
 from codegenie.tasks.vuln import render
 from codegenie.tasks.vuln.fix import Request, fix

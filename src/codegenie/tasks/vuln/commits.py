@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from codegenie.change.handoff import Revision
 from codegenie.ecosystems.editing import Tree
 from codegenie.ecosystems.model import Method, Refused
-from codegenie.redact import redact
+from codegenie.repo.handoff import Revision
 from codegenie.scan.render import count
+from codegenie.secrets.redact import redact
 from codegenie.tasks.vuln.moves import Move
 from codegenie.tasks.vuln.prover import Prover
 from codegenie.tasks.vuln.rebuild import Rebuilt

@@ -8,7 +8,7 @@ from codegenie.advisories.records import UNDATED
 from codegenie.ecosystems.cache import Cache
 from codegenie.ecosystems.editing import AgeLimit, Registry
 from codegenie.ecosystems.model import Inventory, Pin, TooNew
-from codegenie.versions import scheme_of
+from codegenie.ecosystems.versions import scheme_of
 
 
 class Cooldown:

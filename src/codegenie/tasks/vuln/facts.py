@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from codegenie.change.repo import Repo
 from codegenie.context.policy import Ban
 from codegenie.ecosystems.model import Inventory
+from codegenie.repo.repository import Repo
 from codegenie.tasks.vuln.report import Report
 
 

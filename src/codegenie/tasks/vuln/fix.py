@@ -7,17 +7,18 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from codegenie.advisories.source import Advisories
-from codegenie.change.gates import Commands
-from codegenie.change.handoff import Revision
-from codegenie.change.repo import Repo
 from codegenie.config import REPO_CONFIG
 from codegenie.context.policy import Ban, bans_on
-from codegenie.ecosystems.editing import AgeLimit, Workshop
-from codegenie.ecosystems.files import Commit, Folder
+from codegenie.ecosystems.editing import AgeLimit, WorkArea
 from codegenie.ecosystems.lookups import Lookups
 from codegenie.ecosystems.managers import manager_of
 from codegenie.ecosystems.model import Inventory
+from codegenie.ecosystems.versions import ECOSYSTEMS, scheme_of
 from codegenie.errors import BadInput, Exit, OverBudget, UserError
+from codegenie.proof.gates import Commands
+from codegenie.repo.files import Commit, Folder
+from codegenie.repo.handoff import Revision
+from codegenie.repo.repository import Repo
 from codegenie.sandbox.box import Sandbox, open_sandbox
 from codegenie.sandbox.scratch import remove, scratch_folder
 from codegenie.scan.findings import Finding, Remaining, Scan, scan
@@ -30,7 +31,6 @@ from codegenie.tasks.vuln.policy import Policy, Rules
 from codegenie.tasks.vuln.project import ProjectFix
 from codegenie.tasks.vuln.repair.account import Repairs
 from codegenie.tasks.vuln.report import Report, finding_key
-from codegenie.versions import ECOSYSTEMS, scheme_of
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,7 @@ def _fix_projects(
         assert fixer
         try:
             with ExitStack() as closing:
-                workshop = Workshop(
+                area = WorkArea(
                     box,
                     request.grants,
                     files,
@@ -144,7 +144,7 @@ def _fix_projects(
                     closing,
                     say,
                 )
-                project = fixer.open_project(workshop, inventory)
+                project = fixer.open_project(area, inventory)
                 limits = [AgeLimit(cutoff, "--cooldown-days and --as-of"), *project.age_limits]
                 rules = Rules(
                     policy=request.policy,
@@ -158,7 +158,7 @@ def _fix_projects(
                     published=project.published,
                 )
                 repairs = Repairs(request.knowledge, repo, files, say)
-                made = ProjectFix(project, rules, report, say, repairs, workshop, files).run(
+                made = ProjectFix(project, rules, report, say, repairs, area, files).run(
                     request.commands(inventory.file), present
                 )
         except UserError as error:

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
-from codegenie.change.excerpt import failing_lines
 from codegenie.ecosystems.editing import Editor, Tree
 from codegenie.ecosystems.model import Method, Pin, Refused, TooNew
+from codegenie.proof.excerpt import failing_lines
 from codegenie.tasks.vuln import lockdiff
 from codegenie.tasks.vuln.candidates import Candidates
 from codegenie.tasks.vuln.moves import Move, Reason, Rejection

@@ -11,11 +11,11 @@ from codegenie.advisories.records import Severity
 from codegenie.context.policy import Ban
 from codegenie.ecosystems.editing import Registry
 from codegenie.ecosystems.model import Inventory, Method, Pin, Refused, Release
+from codegenie.ecosystems.versions import Scheme, scheme_of
 from codegenie.scan.findings import Finding
 from codegenie.tasks.vuln.consumers import installed_for_consumers
 from codegenie.tasks.vuln.cooldown import Cooldown
 from codegenie.tasks.vuln.moves import Move, Reason, Rejection
-from codegenie.versions import Scheme, scheme_of
 
 
 @dataclass(frozen=True)

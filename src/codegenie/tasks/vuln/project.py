@@ -6,14 +6,15 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from codegenie.change import gates
-from codegenie.change.excerpt import failing_lines
-from codegenie.change.gates import Commands, Failure, Gates, Trial
-from codegenie.change.handoff import Revision
-from codegenie.ecosystems.editing import Project, Tree, Workshop
-from codegenie.ecosystems.files import Commit
-from codegenie.ecosystems.model import Inventory, Method, Pin, Refused, Unchecked
+from codegenie.ecosystems.editing import Project, Tree, WorkArea
+from codegenie.ecosystems.model import Inventory, Method, Pin, Refused
 from codegenie.errors import Exit
+from codegenie.proof import gates
+from codegenie.proof.excerpt import failing_lines
+from codegenie.proof.gates import Commands, Failure, Gates, Trial
+from codegenie.repo.files import Commit
+from codegenie.repo.handoff import Revision
+from codegenie.repo.unchecked import Unchecked
 from codegenie.sandbox.box import Sandbox
 from codegenie.scan.findings import Finding, Remaining, find
 from codegenie.tasks.vuln import commits, consumers, lockdiff, rebuild
@@ -48,14 +49,14 @@ class ProjectFix:
     report: Report
     say: Callable[[str], None]
     repairs: Repairs
-    workshop: Workshop
+    area: WorkArea
     files: Commit
 
     def run(self, commands: Commands, findings: list[Finding]) -> list[Revision]:
         """`findings` are all that the project has, the ignored and unselected ones too."""
-        file, box = self.rules.original.file, self.workshop.box
+        file, box = self.rules.original.file, self.area.box
         untouched = Tree(self.project.editor.original_files, self.rules.original)
-        checks = Gates(self.project.runner, box, self.workshop.checkout, self.workshop.prefix, untouched, commands)
+        checks = Gates(self.project.runner, box, self.area.checkout, self.area.prefix, untouched, commands)
         try:
             prover = self._search(box, checks)
         except BaselineFails as failure:
@@ -88,9 +89,9 @@ class ProjectFix:
         rebuilt = Rebuilt()
         if rewritten is None or rewritten or bundling.entries or bundling.embedded or bundling.bundler:
             self.say("Looking at what the build does to the committed files")
-            sources = {self.workshop.place(name): data for name, data in prover.sources(tree).items()}
+            sources = {self.area.place(name): data for name, data in prover.sources(tree).items()}
             trees = prover.latest.start, tree
-            rebuilt = rebuild.rebuild(checks, bundling, trees, sources, self.workshop.prefix, self._may_change)
+            rebuilt = rebuild.rebuild(checks, bundling, trees, sources, self.area.prefix, self._may_change)
         if bundling.installed:
             rebuilt.stale.append(
                 Stale(list(bundling.installed), "an install writes it", f"{tree.inventory.manager} install")
@@ -99,7 +100,7 @@ class ProjectFix:
 
     def _may_change(self, name: str) -> bool:
         """Packages' code makes a build's output, so none of it may land among settings or workflows."""
-        is_ours = name in self.workshop.shared or any(ban.holds_file(name) for ban in self.rules.bans)
+        is_ours = name in self.area.shared or any(ban.holds_file(name) for ban in self.rules.bans)
         return not (is_ours or name.startswith("../") or re.search(r"(^|/)\.(git|codegenie)|^\.[^/]*$", name))
 
     def _search(self, box: Sandbox, checks: Gates) -> Prover:
@@ -108,9 +109,7 @@ class ProjectFix:
             baseline = tester.submit(self._baseline, checks)
             try:
                 try:
-                    prover = Prover(
-                        self.project.editor, self.rules, checks, baseline, pool, self.say, self.workshop.place
-                    )
+                    prover = Prover(self.project.editor, self.rules, checks, baseline, pool, self.say, self.area.place)
                 except Refused as refusal:
                     baseline.result()  # the manager's verdict on a frozen install says more
                     raise BaselineFails(Failure(gates.INSTALL, failing_lines(str(refusal)))) from refusal

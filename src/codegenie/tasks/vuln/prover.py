@@ -6,11 +6,11 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Executor, Future
 from typing import Any
 
-from codegenie.change import gates
-from codegenie.change.excerpt import failing_lines
-from codegenie.change.gates import Failure, Gates, Trial
 from codegenie.ecosystems.editing import Editor, Installed, Tree
 from codegenie.ecosystems.model import Inventory, Method, Pin, Refused
+from codegenie.proof import gates
+from codegenie.proof.excerpt import failing_lines
+from codegenie.proof.gates import Failure, Gates, Trial
 from codegenie.scan.render import count
 from codegenie.tasks.vuln.moves import Move, Reason, Rejection, Stretch
 from codegenie.tasks.vuln.planner import Plan, Planner

@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
-from codegenie.change.gates import Build, Gates
-from codegenie.change.tracked import Changes
 from codegenie.ecosystems.editing import Bundling, Tree
-from codegenie.ecosystems.files import Commit
+from codegenie.proof.gates import Build, Gates
+from codegenie.proof.tracked import Changes
+from codegenie.repo.files import Commit
 from codegenie.scan.findings import Finding
 
 _NOT_CODE = re.compile(

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from textwrap import indent
 
-from codegenie.change.gates import BUILD, TESTS
+from codegenie.proof.gates import BUILD, TESTS
 from codegenie.scan.findings import Remaining
 from codegenie.scan.markdown import escape, paragraph, table
 from codegenie.scan.render import (

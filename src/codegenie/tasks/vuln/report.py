@@ -9,9 +9,10 @@ import msgspec
 
 from codegenie.advisories.records import Severity
 from codegenie.advisories.source import DataAge
-from codegenie.change.gates import Passed
-from codegenie.ecosystems.model import Inventory, Unchecked
+from codegenie.ecosystems.model import Inventory
 from codegenie.errors import Exit
+from codegenie.proof.gates import Passed
+from codegenie.repo.unchecked import Unchecked
 from codegenie.scan.findings import Finding, Remaining, Scan
 from codegenie.scan.render import count
 from codegenie.tasks.contract import Outcome, Proof, key_of

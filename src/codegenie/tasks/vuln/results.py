@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from codegenie.ecosystems.discover import discover
-from codegenie.ecosystems.files import Changed, Commit
 from codegenie.ecosystems.lookups import Lookups
+from codegenie.repo.files import Changed, Commit
 from codegenie.sandbox.host import git
 from codegenie.scan.formats.results import Fixed, Results
 from codegenie.scan.render import left_out_line

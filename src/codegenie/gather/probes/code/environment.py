@@ -11,7 +11,7 @@ from codegenie.gather.probes.code.syntax import argument, calls, first_child, li
 from codegenie.gather.source import Source
 from codegenie.gather.view import View
 from codegenie.gather.words import listed, plural, tally
-from codegenie.redact import short
+from codegenie.secrets.redact import short
 
 if TYPE_CHECKING:
     from tree_sitter import Node

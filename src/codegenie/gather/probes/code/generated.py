@@ -46,7 +46,7 @@ _EACH = Each(EVERY_FILE, tuple[Evidence, int | None], lambda view: _read)
 
 
 def _by_attributes(view: View) -> Iterator[str]:
-    from codegenie.ecosystems.files import matcher
+    from codegenie.repo.files import matcher
 
     for path, text in view.parsed(lambda path, source: (path, source.text)):
         entries = (line.split() for line in text.split("\n") if "linguist-generated" in line and line[0] != "#")

@@ -13,7 +13,7 @@ from codegenie.gather.probes.code.resolving import Goal, Resolved
 from codegenie.gather.probes.repository import manifests, workspaces
 from codegenie.gather.view import View
 from codegenie.gather.words import counted, joined, place, plural, quoted, tally
-from codegenie.redact import short
+from codegenie.secrets.redact import short
 
 _LONGEST = 500  # a data: URL can be a specifier
 

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from codegenie import marked
 from codegenie.gather.paths import folder_of, inside, join, upwards
 from codegenie.gather.probes.code.resolving import BUILTIN, UNRESOLVED, Resolved
 from codegenie.gather.probes.code.tsconfig import Configs, Settings, best_pattern
 from codegenie.gather.probes.repository.manifests import Manifest
 from codegenie.gather.probes.repository.workspaces import Workspace
 from codegenie.gather.view import View
+from codegenie.text import nested
 
 _BUILTINS = {
     "assert", "async_hooks", "buffer", "child_process", "cluster", "console", "constants", "crypto", "dgram",
@@ -96,7 +96,7 @@ class NodeResolver:
 
     def _subpath_import(self, folder: str, specifier: str, typed: bool, conditions: tuple[str, ...]) -> Resolved:
         home = next((place for place in upwards(folder) if place in self._packages), None)
-        table = marked.table(self._packages[home].loading, "imports") if home is not None else {}
+        table = nested.table(self._packages[home].loading, "imports") if home is not None else {}
         for target in _mapped(table, specifier, conditions):
             if not target.startswith("."):
                 return self._package(folder, target, typed, conditions)
@@ -118,7 +118,7 @@ class NodeResolver:
             undeclared = spec is None and not (typed and types in self._declared(folder))
             return Resolved("package", package=alias[1] if alias else name, undeclared=undeclared)
         package = self._packages.get(home)
-        if (exports := marked.at(package and package.loading, "exports")) is not None:
+        if (exports := nested.at(package and package.loading, "exports")) is not None:
             is_map = isinstance(exports, dict) and any(key.startswith(".") for key in exports)
             targets = list(_mapped(exports if is_map else {".": exports}, subpath, conditions))
             places = (join(home, target) for target in targets)
@@ -155,7 +155,7 @@ class NodeResolver:
         """The folder of a package that is in the repository."""
         places = upwards(folder)
         own = next((self._packages[place] for place in places if place in self._packages), None)
-        if own and own.name == name and (spec is None or marked.at(own.loading, "exports") is not None):
+        if own and own.name == name and (spec is None or nested.at(own.loading, "exports") is not None):
             return folder_of(own.file)
         if spec and spec.startswith("link:"):
             return spec[5:] if spec[5:] in self._packages or self._module("", spec[5:], False) else None
@@ -176,14 +176,14 @@ def is_linked(spec: str | None, member: Manifest | None) -> bool:
     """A range that a workspace's version does not meet is installed from the registry."""
     if spec in (None, "", "*") or str(spec).startswith("workspace:"):
         return True
-    from codegenie import semver
+    from codegenie.ecosystems.javascript import semver
 
     return bool(member and member.version and ":" not in str(spec) and semver.accepts(str(spec), member.version))
 
 
 def _entries(package: Manifest | None, typed: bool) -> Iterator[str]:
     fields = ("main", "module", "types", "typings", "source") if typed else ("main", "module", "source")
-    return filter(None, (marked.text(package.loading, field) for field in fields)) if package else iter(())
+    return filter(None, (nested.text(package.loading, field) for field in fields)) if package else iter(())
 
 
 def _mapped(table: dict[str, Any], key: str, conditions: tuple[str, ...]) -> Iterator[str]:

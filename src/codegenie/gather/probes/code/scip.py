@@ -19,7 +19,7 @@ from codegenie.gather.probes.code.scip_format import Index, Kept, Mention
 from codegenie.gather.snapshot import SCIP_INDEXES
 from codegenie.gather.view import View
 from codegenie.gather.words import place, plural, quoted
-from codegenie.redact import short
+from codegenie.secrets.redact import short
 
 _OF_DEEP = "the index that `--deep` made"
 

@@ -11,7 +11,7 @@ from codegenie.gather.probes.code import scip_format
 from codegenie.gather.probes.code.scip_format import Kept, Mention
 from codegenie.gather.view import View
 from codegenie.gather.words import plural
-from codegenie.redact import short
+from codegenie.secrets.redact import short
 
 _NAME = "scip-typescript"
 _LENIENT = {"allowJs": True, "jsx": "preserve", "target": "esnext", "module": "preserve", "types": []}

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from codegenie import marked
 from codegenie.ecosystems import globs
 from codegenie.gather.paths import folder_of, inside, join
 from codegenie.gather.source import Source
 from codegenie.gather.view import View
-from codegenie.textfile import TextFile
+from codegenie.text import nested
+from codegenie.text.textfile import TextFile
 
 _NAMES = ("tsconfig.json", "jsconfig.json")
 
@@ -23,7 +23,7 @@ class Settings(NamedTuple):
         """Where to look for a specifier that is not relative, in order."""
         base = self.paths_folder if self.base_url is None else self.base_url
         if self.paths and (match := best_pattern(self.paths, specifier)):
-            for target in marked.texts(self.paths[match[0]]):
+            for target in nested.texts(self.paths[match[0]]):
                 if (place := _located(target.replace("*", match[1]), base, self.own_folder)) is not None:
                     yield place
         if self.base_url is not None and (place := join(self.base_url, specifier)) is not None:
@@ -66,8 +66,8 @@ class Configs:
     def _nearest(self, folder: str) -> list[tuple[Settings, list[str]]]:
         if folder not in self._projects:
             if path := next(filter(self._view.has, (inside(folder, name) for name in _NAMES)), None):
-                references = marked.array(self._document(path), "references")
-                named = filter(None, (join(folder, marked.text(each, "path")) for each in references))
+                references = nested.array(self._document(path), "references")
+                named = filter(None, (join(folder, nested.text(each, "path")) for each in references))
                 self._projects[folder] = [self._project(each) for each in (path, *filter(self._view.has, named))]
             else:
                 self._projects[folder] = self._nearest(folder_of(folder)) if folder else [(Settings(), [])]
@@ -75,13 +75,13 @@ class Configs:
 
     def _project(self, path: str) -> tuple[Settings, list[str]]:
         document, folder = self._document(path), folder_of(path)
-        included = marked.texts(document, "include") + marked.texts(document, "files") or ["."]
+        included = nested.texts(document, "include") + nested.texts(document, "files") or ["."]
         return self._settings(path, folder, set()), [join(folder, pattern) or "**" for pattern in included]
 
     def _settings(self, path: str, own_folder: str, seen: set[str]) -> Settings:
         seen.add(path)
         document, folder, settings = self._document(path), folder_of(path), Settings(own_folder)
-        for name in marked.texts(document, "extends"):
+        for name in nested.texts(document, "extends"):
             place = join(folder, name) if name.startswith(".") else self._in_package(folder, name)
             options = (place, f"{place}.json", inside(place, _NAMES[0])) if place is not None else ()
             if (parent := next(filter(self._view.has, options), None)) and parent not in seen and len(seen) < 50:
@@ -90,9 +90,9 @@ class Configs:
                     settings = settings._replace(base_url=inherited.base_url)
                 if inherited.paths is not None:
                     settings = inherited._replace(base_url=settings.base_url)
-        if isinstance(base_url := marked.at(document, "compilerOptions", "baseUrl"), str):
+        if isinstance(base_url := nested.at(document, "compilerOptions", "baseUrl"), str):
             settings = settings._replace(base_url=_located(base_url, folder, own_folder))
-        if isinstance(paths := marked.at(document, "compilerOptions", "paths"), dict):
+        if isinstance(paths := nested.at(document, "compilerOptions", "paths"), dict):
             settings = settings._replace(paths=paths, paths_folder=folder)
         return settings
 
@@ -104,7 +104,7 @@ class Configs:
 
 def _parse(path: str, source: Source) -> Any:
     """None of its text becomes a fact, so it need not be masked."""
-    from codegenie import jsontext
+    from codegenie.text import jsontext
 
     text = source.unmasked.decode()
     return jsontext.load_with_comments(TextFile("it", text)) if text.strip() else {}

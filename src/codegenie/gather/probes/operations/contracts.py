@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from codegenie import marked
 from codegenie.errors import BadInput
 from codegenie.gather.contract import Each, Facts, Probe, Record, Select
 from codegenie.gather.paths import role_of
@@ -14,6 +13,7 @@ from codegenie.gather.probes.repository import orchestration
 from codegenie.gather.source import Source
 from codegenie.gather.view import View
 from codegenie.gather.words import joined, listed, place, plural, quoted, tally
+from codegenie.text import nested
 
 _METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")
 _MARKS = ("openapi", "swagger", "asyncapi")
@@ -43,23 +43,23 @@ class ApiContract(Record, frozen=True):
 
 def _operations(document: Any, line: Callable[..., int]) -> Iterator[ApiOperation]:
     for group in ("paths", "webhooks", "channels"):
-        for name, item in marked.table(document, group).items():
-            for key, body in marked.table(item).items() if not name.startswith("x-") else ():
+        for name, item in nested.table(document, group).items():
+            for key, body in nested.table(item).items() if not name.startswith("x-") else ():
                 if key in (*_METHODS, "publish", "subscribe"):
                     action = key.upper() if key in _METHODS else key
-                    yield ApiOperation(action, name, line(group, name, key), marked.text(body, "operationId") or None)
+                    yield ApiOperation(action, name, line(group, name, key), nested.text(body, "operationId") or None)
                 elif key == "$ref":
-                    yield ApiOperation(key, name, line(group, name, key), signature=marked.text(body))
-    for name, body in marked.table(document, "operations").items():
-        channel = marked.text(body, "channel", "$ref").rpartition("/")[2].replace("~1", "/")
-        address = marked.text(document, "channels", channel, "address") or channel or name
-        yield ApiOperation(marked.text(body, "action") or "$ref", address, line("operations", name), name)
+                    yield ApiOperation(key, name, line(group, name, key), signature=nested.text(body))
+    for name, body in nested.table(document, "operations").items():
+        channel = nested.text(body, "channel", "$ref").rpartition("/")[2].replace("~1", "/")
+        address = nested.text(document, "channels", channel, "address") or channel or name
+        yield ApiOperation(nested.text(body, "action") or "$ref", address, line("operations", name), name)
 
 
 def _described(document: Any, line: Callable[..., int]) -> Iterator[ApiContract]:
-    for mark in filter(_MARKS.__contains__, marked.table(document)):
-        if re.match(r"\d", version := str(marked.at(document, mark))) and marked.table(document, "info"):
-            title, own = (marked.text(document, "info", key) or None for key in ("title", "version"))
+    for mark in filter(_MARKS.__contains__, nested.table(document)):
+        if re.match(r"\d", version := str(nested.at(document, mark))) and nested.table(document, "info"):
+            title, own = (nested.text(document, "info", key) or None for key in ("title", "version"))
             operations = tuple(_operations(document, line))
             yield ApiContract(
                 "", line(mark), "AsyncAPI" if mark == "asyncapi" else "OpenAPI", title, own, version, operations
@@ -68,11 +68,11 @@ def _described(document: Any, line: Callable[..., int]) -> Iterator[ApiContract]
 
 def _yaml(source: Source) -> Iterator[ApiContract]:
     for document in orchestration.documents(source):
-        yield from _described(document, lambda *keys: marked.line(keys[-1]))
+        yield from _described(document, lambda *keys: nested.line(keys[-1]))
 
 
 def _json(source: Source) -> Iterator[ApiContract]:
-    from codegenie import jsontext
+    from codegenie.text import jsontext
 
     document = jsontext.load(source.file)
     lines = {keys: line for keys, line in jsontext.key_lines(source.text) if len(keys) <= 3}

@@ -6,12 +6,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from codegenie import marked
 from codegenie.gather.contract import Each, Facts, Gap, Probe, Record
 from codegenie.gather.probes.repository import orchestration
 from codegenie.gather.source import Source
 from codegenie.gather.view import View
 from codegenie.gather.words import listed, plural, quoted
+from codegenie.text import nested
 
 
 class ServiceObjective(Record, frozen=True):
@@ -31,38 +31,38 @@ class ServiceObjective(Record, frozen=True):
 
 def _target(objective: Any) -> float | None:
     for key, whole in (("target", 1), ("targetPercent", 100)):
-        if re.fullmatch(r"\d+(?:\.\d*)?|\.\d+", text := marked.text(objective, key)) and float(text) <= whole:
+        if re.fullmatch(r"\d+(?:\.\d*)?|\.\d+", text := nested.text(objective, key)) and float(text) <= whole:
             return round(float(text) / whole, 12)
     return None
 
 
 def _indicator(owner: Any) -> str:
     names = (
-        marked.text(owner, f"{key}Ref") or marked.text(owner, key, "metadata", "name") for key in ("indicator", "sli")
+        nested.text(owner, f"{key}Ref") or nested.text(owner, key, "metadata", "name") for key in ("indicator", "sli")
     )
     return next(filter(None, names), "")
 
 
 def _objectives(document: dict[str, Any]) -> Iterator[ServiceObjective]:
-    spec = marked.table(document, "spec")
+    spec = nested.table(document, "spec")
     given = spec.get("timeWindow") or spec.get("timeWindows")
-    window = marked.table(next(iter(marked.array(given)), given))
-    length = marked.text(window, "duration") or f"{marked.text(window, 'count')} {marked.text(window, 'unit')}".strip()
-    rolling = marked.text(window, "isRolling").lower() == "true" if "isRolling" in window else "calendar" not in window
-    for objective in marked.array(spec, "objectives") or [{}]:
+    window = nested.table(next(iter(nested.array(given)), given))
+    length = nested.text(window, "duration") or f"{nested.text(window, 'count')} {nested.text(window, 'unit')}".strip()
+    rolling = nested.text(window, "isRolling").lower() == "true" if "isRolling" in window else "calendar" not in window
+    for objective in nested.array(spec, "objectives") or [{}]:
         yield ServiceObjective(
             "",
-            marked.line(objective or document),
-            marked.text(document, "metadata", "name"),
+            nested.line(objective or document),
+            nested.text(document, "metadata", "name"),
             document["apiVersion"],
-            marked.text(spec, "service") or marked.text(spec, "serviceRef") or None,
-            marked.text(objective, "displayName") or None,
+            nested.text(spec, "service") or nested.text(spec, "serviceRef") or None,
+            nested.text(objective, "displayName") or None,
             _target(objective),
-            f"{op} {marked.text(objective, 'value')}" if (op := marked.text(objective, "op")) else None,
+            f"{op} {nested.text(objective, 'value')}" if (op := nested.text(objective, "op")) else None,
             length or None,
             rolling if window else None,
             _indicator(objective) or _indicator(spec) or None,
-            marked.text(spec, "budgetingMethod") or None,
+            nested.text(spec, "budgetingMethod") or None,
         )
 
 

@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from codegenie import marked
 from codegenie.gather.contract import Each, Facts, Probe, Record
 from codegenie.gather.paths import folder_of, role_of
 from codegenie.gather.probes.repository import orchestration
@@ -15,6 +14,7 @@ from codegenie.gather.probes.runtime.launch import may_be_secret
 from codegenie.gather.source import Source
 from codegenie.gather.view import View
 from codegenie.gather.words import joined, listed, plural, quoted, tally
+from codegenie.text import nested
 
 _RELATIONS = ("dependsOn", "dependencyOf", "providesApis", "consumesApis", "subcomponentOf")
 _ENTITIES = ("Component", "API", "Resource", "System", "Domain")
@@ -64,50 +64,50 @@ def _hosts(container: dict[str, Any]) -> Iterator[ServiceEdge]:
 
 
 def _edges(kind: str, names: list[str]) -> list[ServiceEdge]:
-    return [ServiceEdge(kind, name, marked.line(name)) for name in names]
+    return [ServiceEdge(kind, name, nested.line(name)) for name in names]
 
 
 def _compose(name: str, body: dict[str, Any]) -> _Found:
-    edges = _edges("depends_on", [*marked.texts(body, "depends_on"), *marked.table(body, "depends_on")])
-    edges += (replace(edge, to=edge.to.partition(":")[0]) for edge in _edges("links", marked.texts(body, "links")))
+    edges = _edges("depends_on", [*nested.texts(body, "depends_on"), *nested.table(body, "depends_on")])
+    edges += (replace(edge, to=edge.to.partition(":")[0]) for edge in _edges("links", nested.texts(body, "links")))
     aliases = [
-        alias for network in marked.table(body, "networks").values() for alias in marked.texts(network, "aliases")
+        alias for network in nested.table(body, "networks").values() for alias in nested.texts(network, "aliases")
     ]
-    aliases += [*marked.texts(body, "container_name"), *marked.texts(body, "hostname")]
-    node = ServiceNode("", marked.line(name), "Compose", "service", name, edges=tuple(edges))
+    aliases += [*nested.texts(body, "container_name"), *nested.texts(body, "hostname")]
+    node = ServiceNode("", nested.line(name), "Compose", "service", name, edges=tuple(edges))
     return _Found(node, tuple(_hosts(body)), tuple(aliases))
 
 
 def _backends(spec: Any) -> Iterator[str]:
-    backends = [marked.at(spec, "defaultBackend"), marked.at(spec, "backend")]
-    for rule in marked.array(spec, "rules"):
-        backends += (marked.at(path, "backend") for path in marked.array(rule, "http", "paths"))
-        backends += marked.array(rule, "backendRefs")
+    backends = [nested.at(spec, "defaultBackend"), nested.at(spec, "backend")]
+    for rule in nested.array(spec, "rules"):
+        backends += (nested.at(path, "backend") for path in nested.array(rule, "http", "paths"))
+        backends += nested.array(rule, "backendRefs")
     for each in backends:
         yield from (
-            marked.texts(each, "service", "name") or marked.texts(each, "serviceName") or marked.texts(each, "name")
+            nested.texts(each, "service", "name") or nested.texts(each, "serviceName") or nested.texts(each, "name")
         )
 
 
 def _pairs(labels: dict[str, Any]) -> tuple[str, ...]:
-    return tuple(f"{key}={marked.text(value)}" for key, value in labels.items())
+    return tuple(f"{key}={nested.text(value)}" for key, value in labels.items())
 
 
 def _object(document: dict[str, Any]) -> _Found | None:
-    kind, spec, name = document["kind"], document.get("spec"), marked.text(document, "metadata", "name")
-    namespace = marked.text(document, "metadata", "namespace") or None
-    node = ServiceNode("", marked.line(name), "Kubernetes", kind, name, namespace)
+    kind, spec, name = document["kind"], document.get("spec"), nested.text(document, "metadata", "name")
+    namespace = nested.text(document, "metadata", "namespace") or None
+    node = ServiceNode("", nested.line(name), "Kubernetes", kind, name, namespace)
     if document["apiVersion"].startswith("backstage.io/"):
-        edges = tuple(edge for key in _RELATIONS for edge in _edges(key, marked.texts(spec, key)))
-        owner, system = marked.text(spec, "owner") or None, marked.text(spec, "system") or None
+        edges = tuple(edge for key in _RELATIONS for edge in _edges(key, nested.texts(spec, key)))
+        owner, system = nested.text(spec, "owner") or None, nested.text(spec, "system") or None
         node = replace(node, source="Backstage", owner=owner, system=system, edges=edges)
         return _Found(node) if kind in _ENTITIES else None
     if template := orchestration.pod_template(document):
         hosts = tuple(edge for container in orchestration.containers(template) for edge in _hosts(container))
-        return _Found(node, hosts, labels=_pairs(marked.table(template, "metadata", "labels")))
+        return _Found(node, hosts, labels=_pairs(nested.table(template, "metadata", "labels")))
     if kind == "Service" and document["apiVersion"] == "v1":
-        node = replace(node, edges=tuple(_edges("externalName", marked.texts(spec, "externalName"))))
-        return _Found(node, selector=_pairs(marked.table(spec, "selector")))
+        node = replace(node, edges=tuple(_edges("externalName", nested.texts(spec, "externalName"))))
+        return _Found(node, selector=_pairs(nested.table(spec, "selector")))
     return _Found(replace(node, edges=tuple(_edges("routes", list(_backends(spec)))))) if kind in _ROUTES else None
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
-from codegenie import pep503
+from codegenie.ecosystems.python import pep503
 from codegenie.errors import BadInput
 from codegenie.gather import authored
 from codegenie.gather.authored import Texts

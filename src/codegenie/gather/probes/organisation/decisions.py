@@ -12,7 +12,7 @@ from codegenie.gather.prose import Prose
 from codegenie.gather.source import Source
 from codegenie.gather.view import View
 from codegenie.gather.words import counted, listed, place, plural, quoted, tally
-from codegenie.redact import short
+from codegenie.secrets.redact import short
 
 _KNOWN = "accepted|proposed|rejected|deprecated|super[sc]eded|draft|approved|withdrawn|obsolete|implemented|amended"
 _NUMBERED = r"(?i)(?:adr[-_ ]?)?(\d{1,9})(?!\d|-\d\d-\d\d)"

@@ -18,7 +18,7 @@ from codegenie.gather.source import Source
 from codegenie.gather.tokens import Shelf
 from codegenie.gather.view import View
 from codegenie.gather.words import counted, plural, tally
-from codegenie.redact import redact
+from codegenie.secrets.redact import redact
 
 _LONGEST = 2000
 _SOURCES: tuple[Probe[Any], ...] = (notes.PROBE, decisions.PROBE, instructions.PROBE)

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 
-from codegenie import marked
 from codegenie.errors import BadInput
 from codegenie.gather.contract import Facts, Inputs, Probe, Record, Select
 from codegenie.gather.paths import role_of
@@ -10,7 +9,8 @@ from codegenie.gather.prose import Prose
 from codegenie.gather.source import Source
 from codegenie.gather.view import View
 from codegenie.gather.words import listed, place, plural, quoted
-from codegenie.redact import short
+from codegenie.secrets.redact import short
+from codegenie.text import nested
 
 _FOLDERS = {
     ".cursor/rules": "Cursor", ".github/instructions": "Copilot", ".windsurf/rules": "Windsurf", ".clinerules": "Cline",
@@ -50,7 +50,7 @@ def _globs(prose: Prose) -> tuple[str, ...]:
     texts = [prose.field(key.lower()) for key in _GLOB_KEYS]
     with suppress(BadInput):  # Cursor writes `globs: *.ts`, which is not YAML
         fields = prose.front_matter()
-        texts = [text for key in _GLOB_KEYS for text in marked.texts(fields, key)]
+        texts = [text for key in _GLOB_KEYS for text in nested.texts(fields, key)]
     parts = (part for text in texts for part in ([text] if "{" in text else text.split(",")))
     return tuple(short(part.strip()) for part in parts if part.strip())
 

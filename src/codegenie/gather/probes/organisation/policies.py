@@ -1,6 +1,5 @@
 """The files that state or enforce a policy, by kind."""
 
-from codegenie import marked
 from codegenie.gather.contract import Each, Facts, Inputs, Probe, Record, Select
 from codegenie.gather.paths import folder_of, prominence, role_of
 from codegenie.gather.probes.organisation.licences import spdx_id
@@ -8,7 +7,8 @@ from codegenie.gather.snapshot import compiled
 from codegenie.gather.source import Source
 from codegenie.gather.view import View
 from codegenie.gather.words import joined, listed, quoted
-from codegenie.redact import short
+from codegenie.secrets.redact import short
+from codegenie.text import nested
 
 _PROSE, _YAML = "{,.md,.rst,.txt,.adoc,.markdown}", "{yml,yaml}"
 _KINDS = {
@@ -56,11 +56,11 @@ class PolicyFile(Record, frozen=True):
 def _admission(source: Source) -> list[tuple[str, int, str]]:
     groups = {group.decode(): kind for group, kind in _ADMISSION.items() if group in source.unmasked}
     return [
-        (kind, marked.line(document), short(marked.text(document, "metadata", "name")))
+        (kind, nested.line(document), short(nested.text(document, "metadata", "name")))
         for group, kind in groups.items()
         for document in source.yaml
-        if group in marked.text(document, "apiVersion")
-        and (kind == "gatekeeper" or "Policy" in marked.text(document, "kind"))
+        if group in nested.text(document, "apiVersion")
+        and (kind == "gatekeeper" or "Policy" in nested.text(document, "kind"))
     ]
 
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from codegenie import marked
 from codegenie.gather.contract import Facts, Gap, Inputs, Probe, Select
 from codegenie.gather.paths import role_of
 from codegenie.gather.probes.repository import ci_github, ci_others
@@ -12,6 +11,7 @@ from codegenie.gather.probes.repository.ci_jobs import CiJob
 from codegenie.gather.source import Source
 from codegenie.gather.view import View
 from codegenie.gather.words import joined, listed, plural, tally
+from codegenie.text import nested
 
 _READERS: dict[str, Callable[[str, dict[str, Any]], Iterator[CiJob]]] = {
     ".github/": ci_github.jobs,
@@ -39,12 +39,12 @@ def _jobs(view: View) -> list[CiJob]:
     paths = [path for path in view.files if re.search(_BY_NAME, path)]
 
     def include(path: str, entry: Any) -> None:
-        local = (marked.text(entry) or marked.text(entry, "local")).removeprefix("./").lstrip("/")
+        local = (nested.text(entry) or nested.text(entry, "local")).removeprefix("./").lstrip("/")
         pattern = ".*".join("[^/]*".join(map(re.escape, part.split("*"))) for part in local.split("**", 1))
         found = [name for name in view.files if local.count("*") < 5 and re.fullmatch(pattern, name)]
         paths.extend(name for name in found if name not in paths)
         if not found:
-            reason = f"the include on line {marked.line(entry)} is not read, so its jobs and templates are missing"
+            reason = f"the include on line {nested.line(entry)} is not read, so its jobs and templates are missing"
             view.gaps.append(Gap(path, reason))
 
     def read(path: str, source: Source) -> Iterator[CiJob]:
@@ -55,10 +55,10 @@ def _jobs(view: View) -> list[CiJob]:
             yield from ci_others.jenkins(path, source.text)
             return
         reader = next((reader for sign, reader in _READERS.items() if sign in path), ci_others.gitlab)
-        for document in filter(None, map(marked.table, source.yaml)):
+        for document in filter(None, map(nested.table, source.yaml)):
             yield from reader(path, document)
             if reader is ci_others.gitlab and (included := document.get("include")):
-                for entry in marked.array(included) or [included]:
+                for entry in nested.array(included) or [included]:
                     include(path, entry)
 
     return [job for jobs in view.parsed(lambda path, source: list(read(path, source)), paths) for job in jobs]

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from codegenie import marked
 from codegenie.gather.probes.repository.ci_jobs import (
     CiJob,
     action,
@@ -15,6 +14,7 @@ from codegenie.gather.probes.repository.ci_jobs import (
     unique,
 )
 from codegenie.gather.probes.runtime.launch import may_be_secret
+from codegenie.text import nested
 
 
 def _values(texts: list[str], job: Any, workflow: Any) -> Iterator[str]:
@@ -23,53 +23,53 @@ def _values(texts: list[str], job: Any, workflow: Any) -> Iterator[str]:
         found = []
         if key := re.fullmatch(r"\$\{\{\s*(matrix|env)\.([\w.-]+)\s*\}\}", text):
             first, *rest = key[2].split(".")
-            matrix = marked.table(job, "strategy", "matrix")
+            matrix = nested.table(job, "strategy", "matrix")
             if key[1] == "env" and not may_be_secret(first):
-                found = marked.texts(job, "env", first) or marked.texts(workflow, "env", first)
+                found = nested.texts(job, "env", first) or nested.texts(workflow, "env", first)
             elif key[1] == "matrix":
                 entries = [
-                    *marked.array(matrix, first),
-                    *(marked.at(e, first) for e in marked.array(matrix, "include")),
+                    *nested.array(matrix, first),
+                    *(nested.at(e, first) for e in nested.array(matrix, "include")),
                 ]
-                found = [value for entry in entries for value in marked.texts(entry, *rest)]
+                found = [value for entry in entries for value in nested.texts(entry, *rest)]
         yield from found or [text]
 
 
 def _runtimes(steps: list[Any], job: Any, workflow: Any) -> Iterator[str]:
     for step in steps:
-        for key, value in marked.table(step, "with").items() if "setup" in marked.text(step, "uses") else ():
+        for key, value in nested.table(step, "with").items() if "setup" in nested.text(step, "uses") else ():
             if named := re.fullmatch(r"(\w+)-version(-file)?", key):
-                for text in _values(marked.texts(value), job, workflow):
+                for text in _values(nested.texts(value), job, workflow):
                     yield from (f"{named[1]} {'from ' * bool(named[2])}{line}" for line in text.splitlines() if line)
 
 
 def _secrets(job: Any, workflow: Any) -> Iterator[str]:
-    for text in strings([marked.at(workflow, "env"), job]):
+    for text in strings([nested.at(workflow, "env"), job]):
         for expression in text.split("${{")[1:]:
             yield from re.findall(r"\bsecrets(?:\.|\[')([\w-]+)", expression.partition("}}")[0])
-    if marked.text(job, "secrets") == "inherit":
+    if nested.text(job, "secrets") == "inherit":
         yield "(inherited)"
 
 
 def jobs(path: str, workflow: dict[str, Any]) -> Iterator[CiJob]:
-    triggers = unique([*marked.texts(workflow, "on"), *marked.table(workflow, "on")])
-    named = marked.table(workflow, "jobs") or {key: body for key, body in workflow.items() if key == "runs"}
+    triggers = unique([*nested.texts(workflow, "on"), *nested.table(workflow, "on")])
+    named = nested.table(workflow, "jobs") or {key: body for key, body in workflow.items() if key == "runs"}
     for name, job in named.items():
-        steps = marked.array(job, "steps")
-        runners = [text for keys in ((), ("group",), ("labels",)) for text in marked.texts(job, "runs-on", *keys)]
-        images = image_names(marked.at(job, "container"), *marked.table(job, "services").values())
+        steps = nested.array(job, "steps")
+        runners = [text for keys in ((), ("group",), ("labels",)) for text in nested.texts(job, "runs-on", *keys)]
+        images = image_names(nested.at(job, "container"), *nested.table(job, "services").values())
         images = unique(_values(list(images), job, workflow))
         yield CiJob(
             path,
-            marked.line(name),
+            nested.line(name),
             "GitHub Actions",
-            name if "jobs" in workflow else marked.text(workflow, "name") or name,
+            name if "jobs" in workflow else nested.text(workflow, "name") or name,
             triggers,
-            unique(marked.texts(job, "needs")),
+            unique(nested.texts(job, "needs")),
             unique(_values(runners, job, workflow)),
             images,
             unique([*_runtimes(steps, job, workflow), *image_runtimes(images)]),
             unique(_secrets(job, workflow)),
-            commands(marked.text(step, "run") for step in steps),
-            tuple(action(uses) for step in (job, *steps) if (uses := marked.text(step, "uses"))),
+            commands(nested.text(step, "run") for step in steps),
+            tuple(action(uses) for step in (job, *steps) if (uses := nested.text(step, "uses"))),
         )

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from codegenie import marked
 from codegenie.gather.contract import Record
 from codegenie.gather.probes.runtime.launch import names_a_secret, scrubbed
-from codegenie.redact import short
+from codegenie.secrets.redact import short
+from codegenie.text import nested
 
 
 class CiCommand(Record, frozen=True):
@@ -63,12 +63,12 @@ def script(text: str, first: int) -> Iterator[CiCommand]:
 
 
 def commands(scripts: Iterable[str]) -> tuple[CiCommand, ...]:
-    return tuple(command for text in scripts for command in script(text, marked.line(text)))
+    return tuple(command for text in scripts for command in script(text, nested.line(text)))
 
 
 def action(uses: str, line: int | None = None) -> CiAction:
     pinned = bool(re.search(r"@(?:[0-9a-f]{40}|sha256:[0-9a-f]{64})$", uses))
-    return CiAction(uses, line or marked.line(uses), None if uses.startswith(("./", "$/")) else pinned)
+    return CiAction(uses, line or nested.line(uses), None if uses.startswith(("./", "$/")) else pinned)
 
 
 def secret_variables(value: Any) -> tuple[str, ...]:
@@ -77,7 +77,7 @@ def secret_variables(value: Any) -> tuple[str, ...]:
 
 
 def image_names(*entries: Any) -> tuple[str, ...]:
-    return unique(marked.text(entry) or marked.text(entry, "image") or marked.text(entry, "name") for entry in entries)
+    return unique(nested.text(entry) or nested.text(entry, "image") or nested.text(entry, "name") for entry in entries)
 
 
 def image_runtimes(images: Iterable[str]) -> tuple[str, ...]:

@@ -6,7 +6,6 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from codegenie import marked
 from codegenie.gather.probes.repository.ci_jobs import (
     CiJob,
     action,
@@ -18,6 +17,7 @@ from codegenie.gather.probes.repository.ci_jobs import (
     strings,
     unique,
 )
+from codegenie.text import nested
 
 _GITLAB_DEFAULTS = ("image", "services", "before_script", "after_script")
 _GITLAB_RESERVED = {"default", "include", "stages", "variables", "workflow", "cache", "spec", *_GITLAB_DEFAULTS}
@@ -52,86 +52,86 @@ def _tables(value: Any, *keys: str) -> Iterator[dict[str, Any]]:
 def _extended(name: str, document: dict[str, Any], seen: set[str]) -> dict[str, Any]:
     seen.add(name)
     merged: dict[str, Any] = {}
-    for parent in marked.texts(document, name, "extends"):
+    for parent in nested.texts(document, name, "extends"):
         if parent not in seen and len(seen) < 50:
             merged |= _extended(parent, document, seen)
-    return merged | marked.table(document, name)
+    return merged | nested.table(document, name)
 
 
 def _gitlab_script(value: Any, document: dict[str, Any]) -> Iterator[str]:
     """`!reference [job, key]` arrives as a plain list."""
-    keys = marked.texts(value) if isinstance(value, list) else []
+    keys = nested.texts(value) if isinstance(value, list) else []
     if keys[1:] and (keys[0] in document or keys[0].startswith(".")) and re.fullmatch(r"\w*script", keys[1]):
-        yield from strings(marked.at(document, *keys))
+        yield from strings(nested.at(document, *keys))
     elif isinstance(value, list):
         yield from (text for item in value for text in _gitlab_script(item, document))
     else:
-        yield from marked.texts(value)
+        yield from nested.texts(value)
 
 
 def gitlab(path: str, document: dict[str, Any]) -> Iterator[CiJob]:
-    defaults = {key: document[key] for key in _GITLAB_DEFAULTS if key in document} | marked.table(document, "default")
+    defaults = {key: document[key] for key in _GITLAB_DEFAULTS if key in document} | nested.table(document, "default")
     for name, own in document.items():
         if name in _GITLAB_RESERVED or name.startswith(".") or not isinstance(own, dict):
             continue
         job = defaults | _extended(name, document, set())
-        rules = [*marked.array(document, "workflow", "rules"), *marked.array(job, "rules")]
-        conditions = [marked.text(rule, "if") for rule in rules if marked.text(rule, "when") != "never"]
+        rules = [*nested.array(document, "workflow", "rules"), *nested.array(job, "rules")]
+        conditions = [nested.text(rule, "if") for rule in rules if nested.text(rule, "when") != "never"]
         scripts = (job.get(key) for key in ("before_script", "script", "after_script"))
         yield _job(
-            *(path, marked.line(name), "GitLab CI", name, job),
-            image_names(job.get("image"), *marked.array(job, "services")),
-            triggers=unique([*marked.texts(job, "only"), *marked.texts(job, "only", "refs"), *conditions]),
-            needs=unique(marked.text(need) or marked.text(need, "job") for need in marked.array(job, "needs")),
-            runners=unique(marked.texts(job, "tags")),
+            *(path, nested.line(name), "GitLab CI", name, job),
+            image_names(job.get("image"), *nested.array(job, "services")),
+            triggers=unique([*nested.texts(job, "only"), *nested.texts(job, "only", "refs"), *conditions]),
+            needs=unique(nested.text(need) or nested.text(need, "job") for need in nested.array(job, "needs")),
+            runners=unique(nested.texts(job, "tags")),
             commands=commands(text for value in scripts for text in _gitlab_script(value, document)),
         )
 
 
 def _circle_steps(steps: list[Any], document: dict[str, Any], seen: set[str]) -> Iterator[tuple[str, Any]]:
     for step in steps:
-        for name, body in ({step: None} if isinstance(step, str) else marked.table(step)).items():
+        for name, body in ({step: None} if isinstance(step, str) else nested.table(step)).items():
             if name in ("when", "unless"):
-                yield from _circle_steps(marked.array(body, "steps"), document, seen)
-            elif name in marked.table(document, "commands") and name not in seen and len(seen) < 50:
+                yield from _circle_steps(nested.array(body, "steps"), document, seen)
+            elif name in nested.table(document, "commands") and name not in seen and len(seen) < 50:
                 seen.add(name)
-                yield from _circle_steps(marked.array(document, "commands", name, "steps"), document, seen)
+                yield from _circle_steps(nested.array(document, "commands", name, "steps"), document, seen)
             else:
                 yield name, body
 
 
 def circleci(path: str, document: dict[str, Any]) -> Iterator[CiJob]:
-    orbs = {name: orb for name, orb in marked.table(document, "orbs").items() if isinstance(orb, str)}
+    orbs = {name: orb for name, orb in nested.table(document, "orbs").items() if isinstance(orb, str)}
     calls: dict[str, list[tuple[str, Any]]] = {}
-    for workflow, body in marked.table(document, "workflows").items():
-        for name, options in _circle_steps(marked.array(body, "jobs"), {}, set()):
+    for workflow, body in nested.table(document, "workflows").items():
+        for name, options in _circle_steps(nested.array(body, "jobs"), {}, set()):
             calls.setdefault(name, []).append((workflow, options))
-    defined = marked.table(document, "jobs")
+    defined = nested.table(document, "jobs")
     for name in (*defined, *(name for name in calls if name not in defined)):
-        job, called = marked.table(defined, name), calls.get(name, [])
-        executor = marked.text(job, "executor") or marked.text(job, "executor", "name")
-        machine = marked.table(document, "executors", executor) | job
-        steps = list(_circle_steps(marked.array(job, "steps"), document, set()))
+        job, called = nested.table(defined, name), calls.get(name, [])
+        executor = nested.text(job, "executor") or nested.text(job, "executor", "name")
+        machine = nested.table(document, "executors", executor) | job
+        steps = list(_circle_steps(nested.array(job, "steps"), document, set()))
         used = unique(each.partition("/")[0] for each in (name, executor, *(step for step, _ in steps)) if "/" in each)
         yield _job(
-            *(path, marked.line(name), "CircleCI", name, [job, [body for _, body in steps]]),
-            image_names(*marked.array(machine, "docker")),
+            *(path, nested.line(name), "CircleCI", name, [job, [body for _, body in steps]]),
+            image_names(*nested.array(machine, "docker")),
             triggers=unique(f"workflow {workflow}" for workflow, _ in called),
-            needs=unique(need for _, options in called for need in marked.texts(options, "requires")),
+            needs=unique(need for _, options in called for need in nested.texts(options, "requires")),
             runners=unique(
-                [executor, marked.text(machine, "machine", "image"), marked.text(machine, "resource_class")]
+                [executor, nested.text(machine, "machine", "image"), nested.text(machine, "resource_class")]
             ),
-            commands=commands(marked.text(body) or marked.text(body, "command") for s, body in steps if s == "run"),
+            commands=commands(nested.text(body) or nested.text(body, "command") for s, body in steps if s == "run"),
             actions=tuple(action(orbs[orb]) for orb in used if orb in orbs),
         )
 
 
 def _azure_runtimes(steps: list[dict[str, Any]], job: dict[str, Any]) -> Iterator[str]:
     for step in steps:
-        if runtime := _AZURE_RUNTIMES.get(marked.text(step, "task").partition("@")[0]):
-            version = marked.text(step, "inputs", "versionSpec") or marked.text(step, "inputs", "version")
-            legs = marked.table(job, "strategy", "matrix").values()
-            for each in unique(marked.text(leg, version.strip("$()")) for leg in legs) or unique([version]):
+        if runtime := _AZURE_RUNTIMES.get(nested.text(step, "task").partition("@")[0]):
+            version = nested.text(step, "inputs", "versionSpec") or nested.text(step, "inputs", "version")
+            legs = nested.table(job, "strategy", "matrix").values()
+            for each in unique(nested.text(leg, version.strip("$()")) for leg in legs) or unique([version]):
                 yield f"{runtime} {each}"
 
 
@@ -140,59 +140,59 @@ def azure(path: str, document: dict[str, Any]) -> Iterator[CiJob]:
     stages = list(_tables(document.get("stages"), "stage")) or [document]
     for stage in stages:
         for job in [stage] if "steps" in stage else _tables(stage.get("jobs"), "job", "deployment", "template"):
-            name = marked.text(job, "job") or marked.text(job, "deployment") or marked.text(job, "template")
+            name = nested.text(job, "job") or nested.text(job, "deployment") or nested.text(job, "template")
             steps = list(_tables([job.get("steps"), job.get("strategy")], "task", "template", *_AZURE_SCRIPTS))
             pool = job.get("pool") or stage.get("pool") or document.get("pool")
             scripts = (
-                marked.text(o, key) for step in steps for o in (step, step.get("inputs")) for key in _AZURE_SCRIPTS
+                nested.text(o, key) for step in steps for o in (step, step.get("inputs")) for key in _AZURE_SCRIPTS
             )
             yield _job(
-                *(path, marked.line(name or job), "Azure Pipelines", name or "job", job),
+                *(path, nested.line(name or job), "Azure Pipelines", name or "job", job),
                 image_names(job.get("container")),
                 triggers=triggers,
-                needs=unique(marked.texts(job, "dependsOn")),
-                runners=unique([marked.text(pool), marked.text(pool, "vmImage"), marked.text(pool, "name")]),
+                needs=unique(nested.texts(job, "dependsOn")),
+                runners=unique([nested.text(pool), nested.text(pool, "vmImage"), nested.text(pool, "name")]),
                 runtimes=tuple(_azure_runtimes(steps, job)),
                 commands=commands(scripts),
-                actions=tuple(action(task) for step in steps if (task := marked.text(step, "task"))),
+                actions=tuple(action(task) for step in steps if (task := nested.text(step, "task"))),
             )
 
 
 def bitbucket(path: str, document: dict[str, Any]) -> Iterator[CiJob]:
-    for event, value in marked.table(document, "pipelines").items():
-        for pattern, pipeline in (marked.table(value) or {"": value}).items():
+    for event, value in nested.table(document, "pipelines").items():
+        for pattern, pipeline in (nested.table(value) or {"": value}).items():
             for entry in _tables(pipeline, "step"):
-                step = marked.table(entry, "step")
-                lines = [*marked.array(step, "script"), *marked.array(step, "after-script")]
+                step = nested.table(entry, "step")
+                lines = [*nested.array(step, "script"), *nested.array(step, "after-script")]
                 yield _job(
                     *(
                         path,
-                        marked.line(entry, "step"),
+                        nested.line(entry, "step"),
                         "Bitbucket Pipelines",
-                        marked.text(step, "name") or "step",
+                        nested.text(step, "name") or "step",
                         step,
                     ),
                     image_names(step.get("image") or document.get("image")),
                     triggers=(f"{event} {pattern}".strip(),),
-                    runners=unique(marked.texts(step, "runs-on")),
-                    commands=commands(marked.texts(lines)),
-                    actions=tuple(action(pipe) for line in lines if (pipe := marked.text(line, "pipe"))),
+                    runners=unique(nested.texts(step, "runs-on")),
+                    commands=commands(nested.texts(lines)),
+                    actions=tuple(action(pipe) for line in lines if (pipe := nested.text(line, "pipe"))),
                 )
 
 
 def travis(path: str, document: dict[str, Any]) -> Iterator[CiJob]:
-    included = [*marked.array(document, "jobs", "include"), *marked.array(document, "matrix", "include")]
+    included = [*nested.array(document, "jobs", "include"), *nested.array(document, "matrix", "include")]
     shared = {key: value for key, value in document.items() if key not in ("jobs", "matrix")}
-    expands = not included or any(marked.array(document, key)[1:] for key in (*_TRAVIS_RUNTIMES, "os"))
+    expands = not included or any(nested.array(document, key)[1:] for key in (*_TRAVIS_RUNTIMES, "os"))
     for own in [shared] * expands + included:
-        job = shared | marked.table(own)
-        name = marked.text(own, "name") or marked.text(own, "stage") or "test"
+        job = shared | nested.table(own)
+        name = nested.text(own, "name") or nested.text(own, "stage") or "test"
         yield _job(
-            *(path, marked.line(own), "Travis CI", name, job, ()),
-            triggers=unique([*marked.texts(job, "branches", "only"), marked.text(job, "if")]),
-            runners=unique([*marked.texts(job, "os"), *marked.texts(job, "dist")]),
-            runtimes=[f"{runtime} {v}" for key, runtime in _TRAVIS_RUNTIMES.items() for v in marked.texts(job, key)],
-            commands=commands(text for phase in _TRAVIS_PHASES for text in marked.texts(job, phase)),
+            *(path, nested.line(own), "Travis CI", name, job, ()),
+            triggers=unique([*nested.texts(job, "branches", "only"), nested.text(job, "if")]),
+            runners=unique([*nested.texts(job, "os"), *nested.texts(job, "dist")]),
+            runtimes=[f"{runtime} {v}" for key, runtime in _TRAVIS_RUNTIMES.items() for v in nested.texts(job, key)],
+            commands=commands(text for phase in _TRAVIS_PHASES for text in nested.texts(job, phase)),
         )
 
 

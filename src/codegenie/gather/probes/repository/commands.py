@@ -10,7 +10,7 @@ from codegenie.gather.probes.runtime.launch import scrubbed
 from codegenie.gather.source import Source
 from codegenie.gather.view import View
 from codegenie.gather.words import listed, place, plural, quoted
-from codegenie.redact import short
+from codegenie.secrets.redact import short
 
 _FIRST = ("build", "test", "start", "dev", "lint", "typecheck", "check", "format")
 _ON_INSTALL = ("preinstall", "install", "postinstall", "prepare")

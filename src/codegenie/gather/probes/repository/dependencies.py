@@ -6,12 +6,13 @@ from contextlib import suppress
 from typing import Literal
 
 from codegenie.ecosystems.discover import NAMES, discover
-from codegenie.ecosystems.model import Edge, Inventory, Package, Unchecked
+from codegenie.ecosystems.model import Edge, Inventory, Package
 from codegenie.errors import BadInput
 from codegenie.gather.contract import Facts, Gap, Inputs, Probe, Record, Select
 from codegenie.gather.paths import prominence, role_of
 from codegenie.gather.view import View
 from codegenie.gather.words import listed, plural, quoted
+from codegenie.repo.unchecked import Unchecked
 
 
 class Locked(Record, frozen=True):

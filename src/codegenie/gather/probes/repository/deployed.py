@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from codegenie import marked
 from codegenie.gather.contract import Record
 from codegenie.gather.probes.repository import orchestration
 from codegenie.gather.probes.runtime.launch import ContainerVariable, Invocation, invocation, variable
 from codegenie.gather.probes.runtime.shell_syntax import split
+from codegenie.text import nested
 
 _COMPOSE_SECURITY = (
     "user", "privileged", "network_mode", "pid", "ipc", "cap_add", "cap_drop", "read_only", "security_opt",
@@ -56,13 +56,13 @@ class Deployed(Record, frozen=True):
 
 
 def _settings(owner: Any, names: tuple[str, ...], prefix: str = "") -> list[SecuritySetting]:
-    values = ((name, value) for name in names for value in marked.texts(owner, name))
-    return [SecuritySetting(prefix + name, value, marked.line(value)) for name, value in values]
+    values = ((name, value) for name in names for value in nested.texts(owner, name))
+    return [SecuritySetting(prefix + name, value, nested.line(value)) for name, value in values]
 
 
 def _security(pod: Any, pod_context: Any, context: Any) -> tuple[SecuritySetting, ...]:
     """A container's own setting wins over its pod's."""
-    merged = marked.table(pod_context) | marked.table(context)
+    merged = nested.table(pod_context) | nested.table(context)
     capabilities = _settings(merged.get("capabilities"), ("add", "drop"), "capabilities.")
     return (*_settings(pod, _POD_SECURITY), *_settings(merged, _CONTEXT), *capabilities)
 
@@ -76,81 +76,81 @@ def _compose_commands(body: dict[str, Any]) -> Iterator[tuple[str, Invocation]]:
         if body.get(key) in NULL:
             continue
         # Compose splits a string into words, and starts no shell.
-        if words := split(marked.text(body, key)) or marked.texts(body, key):
-            yield key, invocation("exec", words, marked.line(body, key))
-    check = marked.table(body, "healthcheck")
-    test = ["CMD-SHELL", text] if (text := marked.text(check, "test")) else marked.texts(check, "test")
+        if words := split(nested.text(body, key)) or nested.texts(body, key):
+            yield key, invocation("exec", words, nested.line(body, key))
+    check = nested.table(body, "healthcheck")
+    test = ["CMD-SHELL", text] if (text := nested.text(check, "test")) else nested.texts(check, "test")
     if test[1:]:
-        yield "healthcheck", invocation("exec" if test[0] == "CMD" else "shell", test[1:], marked.line(check, "test"))
+        yield "healthcheck", invocation("exec" if test[0] == "CMD" else "shell", test[1:], nested.line(check, "test"))
     for key in ("post_start", "pre_stop"):
-        for number, hook in enumerate(marked.array(body, key)):
-            if words := split(marked.text(hook, "command")) or marked.texts(hook, "command"):
-                yield f"{key}[{number}]", invocation("exec", words, marked.line(hook, "command"))
+        for number, hook in enumerate(nested.array(body, key)):
+            if words := split(nested.text(hook, "command")) or nested.texts(hook, "command"):
+                yield f"{key}[{number}]", invocation("exec", words, nested.line(hook, "command"))
 
 
 def _compose_mount(entry: Any) -> ContainerMount:
-    source, target = marked.text(entry, "source"), marked.text(entry, "target")
+    source, target = nested.text(entry, "source"), nested.text(entry, "target")
     if isinstance(entry, str):
         parts = entry.replace(":-", "\0").split(":")  # `${NAME:-default}` has a colon too
         source, target = (part.replace("\0", ":-") for part in (parts[:2] if parts[1:] else ("", parts[0])))
-    return ContainerMount(source, target, marked.line(entry), source.startswith(("/", ".", "~", "$")))
+    return ContainerMount(source, target, nested.line(entry), source.startswith(("/", ".", "~", "$")))
 
 
 def compose_service(name: str, body: dict[str, Any]) -> Deployed:
     ports = (
-        marked.text(port) or ":".join(filter(None, (marked.text(port, "published"), marked.text(port, "target"))))
-        for port in (*marked.array(body, "ports"), *marked.array(body, "expose"))
+        nested.text(port) or ":".join(filter(None, (nested.text(port, "published"), nested.text(port, "target"))))
+        for port in (*nested.array(body, "ports"), *nested.array(body, "expose"))
     )
     return Deployed(
         "",
-        marked.line(name),
+        nested.line(name),
         "Compose",
         "service",
         name,
-        image=marked.text(body, "image") or None,
-        build=(marked.text(body, "build") or marked.text(body, "build", "context") or ".") if "build" in body else None,
-        dockerfile=marked.text(body, "build", "dockerfile") or None,
-        target=marked.text(body, "build", "target") or None,
-        replicas=marked.text(body, "deploy", "replicas") or marked.text(body, "scale") or None,
+        image=nested.text(body, "image") or None,
+        build=(nested.text(body, "build") or nested.text(body, "build", "context") or ".") if "build" in body else None,
+        dockerfile=nested.text(body, "build", "dockerfile") or None,
+        target=nested.text(body, "build", "target") or None,
+        replicas=nested.text(body, "deploy", "replicas") or nested.text(body, "scale") or None,
         ports=tuple(filter(None, ports)),
         commands=dict(_compose_commands(body)),
         security=tuple(_settings(body, _COMPOSE_SECURITY)),
-        mounts=tuple(map(_compose_mount, marked.array(body, "volumes"))),
+        mounts=tuple(map(_compose_mount, nested.array(body, "volumes"))),
         environment=_environment(body),
     )
 
 
 def _pod_commands(container: dict[str, Any]) -> Iterator[tuple[str, Invocation]]:
-    if words := [*marked.texts(container, "command"), *marked.texts(container, "args")]:
+    if words := [*nested.texts(container, "command"), *nested.texts(container, "args")]:
         key = "command" if "command" in container else "args"
-        yield key, invocation("exec", words, marked.line(container, key))
+        yield key, invocation("exec", words, nested.line(container, key))
     for hook in _HOOKS:
-        if words := marked.texts(action := marked.table(container, *hook.split("."), "exec"), "command"):
-            yield hook, invocation("exec", words, marked.line(action, "command"))
+        if words := nested.texts(action := nested.table(container, *hook.split("."), "exec"), "command"):
+            yield hook, invocation("exec", words, nested.line(action, "command"))
 
 
 def _pod_mounts(pod: dict[str, Any], container: dict[str, Any]) -> Iterator[ContainerMount]:
-    hosts = {marked.text(each, "name"): marked.text(each, "hostPath", "path") for each in marked.array(pod, "volumes")}
-    for mount in marked.array(container, "volumeMounts"):
-        path = hosts.get(name := marked.text(mount, "name"))
-        yield ContainerMount(path or name, marked.text(mount, "mountPath"), marked.line(path or mount), bool(path))
+    hosts = {nested.text(each, "name"): nested.text(each, "hostPath", "path") for each in nested.array(pod, "volumes")}
+    for mount in nested.array(container, "volumeMounts"):
+        path = hosts.get(name := nested.text(mount, "name"))
+        yield ContainerMount(path or name, nested.text(mount, "mountPath"), nested.line(path or mount), bool(path))
 
 
 def workload(document: dict[str, Any]) -> Iterator[Deployed]:
     template = orchestration.pod_template(document)
-    pod = marked.table(template, "spec")
+    pod = nested.table(template, "spec")
     for container in orchestration.containers(template) or ([{}] if template else []):
         yield Deployed(
             "",
-            marked.line(container or document),
+            nested.line(container or document),
             "Kubernetes",
             document["kind"],
-            marked.text(document, "metadata", "name") or None,
-            marked.text(document, "metadata", "namespace") or None,
-            marked.text(container, "name") or None,
-            marked.text(container, "image") or None,
-            replicas=marked.text(document, "spec", "replicas") or None,
-            ports=tuple(filter(None, (marked.text(p, "containerPort") for p in marked.array(container, "ports")))),
+            nested.text(document, "metadata", "name") or None,
+            nested.text(document, "metadata", "namespace") or None,
+            nested.text(container, "name") or None,
+            nested.text(container, "image") or None,
+            replicas=nested.text(document, "spec", "replicas") or None,
+            ports=tuple(filter(None, (nested.text(p, "containerPort") for p in nested.array(container, "ports")))),
             commands=dict(_pod_commands(container)),
             security=_security(pod, pod.get("securityContext"), container.get("securityContext")),
             mounts=tuple(_pod_mounts(pod, container)),
@@ -160,23 +160,23 @@ def workload(document: dict[str, Any]) -> Iterator[Deployed]:
 
 def helm_values(path: str, values: dict[str, Any], name: str = "") -> Iterator[Deployed]:
     """The top table, and each below it that has an image or security settings. The keys are those of `helm create`."""
-    parts = (marked.text(values, "image", key) for key in ("registry", "repository"))
-    image = marked.text(values, "image") or "/".join(filter(None, parts))
+    parts = (nested.text(values, "image", key) for key in ("registry", "repository"))
+    image = nested.text(values, "image") or "/".join(filter(None, parts))
     for key, sign in (("tag", ":"), ("digest", "@")):
-        image += sign + text if image and (text := marked.text(values, "image", key)) else ""
+        image += sign + text if image and (text := nested.text(values, "image", key)) else ""
     context = values.get("containerSecurityContext") or values.get("securityContext")
     security = _security(values, values.get("podSecurityContext"), context)
-    replicas = marked.text(values, "replicaCount") or marked.text(values, "replicas")
+    replicas = nested.text(values, "replicaCount") or nested.text(values, "replicas")
     if not name or image or security or replicas:
         yield Deployed(
             path,
-            marked.line(values),
+            nested.line(values),
             "Helm",
             "values",
             name or None,
             image=image or None,
             replicas=replicas or None,
-            ports=(*marked.texts(values, "service", "port"), *marked.texts(values, "containerPort")),
+            ports=(*nested.texts(values, "service", "port"), *nested.texts(values, "containerPort")),
             commands=dict(_pod_commands(values)),
             security=security,
             environment=_environment(values),

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from codegenie import marked
 from codegenie.gather.contract import Each, Facts, Inputs, Probe, Select
 from codegenie.gather.paths import folder_of, inside, prominence, role_of, upwards
 from codegenie.gather.probes.repository import orchestration
@@ -13,6 +12,7 @@ from codegenie.gather.probes.repository.deployed import Deployed, compose_servic
 from codegenie.gather.source import Source
 from codegenie.gather.view import View
 from codegenie.gather.words import joined, listed, plural
+from codegenie.text import nested
 
 _BY_PRESENCE = {
     "Procfile": "Procfile", "serverless.yml": "Serverless", "serverless.yaml": "Serverless",
@@ -39,23 +39,23 @@ _EACH = Each(orchestration.YAML, list[Deployed], lambda view: _read)
 
 def _named_file(path: str, source: Source) -> list[Deployed]:
     name = path.rpartition("/")[2]
-    document = marked.table(next(iter(source.yaml), None))
+    document = nested.table(next(iter(source.yaml), None))
     if name == "Chart.yaml":
-        needs = tuple(filter(None, (marked.text(each, "name") for each in marked.array(document, "dependencies"))))
-        chart, version = marked.text(document, "name") or None, marked.text(document, "version") or None
+        needs = tuple(filter(None, (nested.text(each, "name") for each in nested.array(document, "dependencies"))))
+        chart, version = nested.text(document, "name") or None, nested.text(document, "version") or None
         return [Deployed(path, 1, "Helm", "chart", chart, version=version, includes=needs)]
     if not name.lower().startswith("kustomization"):
         return list(helm_values(path, document))
-    includes = tuple(each for key in ("resources", "bases", "components") for each in marked.texts(document, key))
-    namespace = marked.text(document, "namespace") or None
+    includes = tuple(each for key in ("resources", "bases", "components") for each in nested.texts(document, key))
+    namespace = nested.text(document, "namespace") or None
     rows = [Deployed(path, 1, "Kustomize", "kustomization", folder_of(path) or ".", namespace, includes=includes)]
-    for entry in marked.array(document, "images"):
-        old, tag, digest = (marked.text(entry, key) for key in ("name", "newTag", "digest"))
-        image = (marked.text(entry, "newName") or old) + (f"@{digest}" if digest else f":{tag}" if tag else "")
-        rows.append(Deployed(path, marked.line(entry), "Kustomize", "image", old, image=image))
-    for entry in marked.array(document, "replicas"):
-        old, count = marked.text(entry, "name"), marked.text(entry, "count")
-        rows.append(Deployed(path, marked.line(entry), "Kustomize", "replicas", old, replicas=count))
+    for entry in nested.array(document, "images"):
+        old, tag, digest = (nested.text(entry, key) for key in ("name", "newTag", "digest"))
+        image = (nested.text(entry, "newName") or old) + (f"@{digest}" if digest else f":{tag}" if tag else "")
+        rows.append(Deployed(path, nested.line(entry), "Kustomize", "image", old, image=image))
+    for entry in nested.array(document, "replicas"):
+        old, count = nested.text(entry, "name"), nested.text(entry, "count")
+        rows.append(Deployed(path, nested.line(entry), "Kustomize", "replicas", old, replicas=count))
     return rows
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from codegenie import marked, pep503
+from codegenie.ecosystems.python import pep503
 from codegenie.errors import BadInput
 from codegenie.gather.contract import Facts, Inputs, Probe, Record, Select
 from codegenie.gather.paths import role_of
@@ -12,7 +12,8 @@ from codegenie.gather.probes.runtime.launch import scrubbed
 from codegenie.gather.source import Source
 from codegenie.gather.view import View
 from codegenie.gather.words import counted, plural, tally
-from codegenie.redact import short
+from codegenie.secrets.redact import short
+from codegenie.text import nested
 
 _UNREAD = {
     "go.mod": "Go", "Cargo.toml": "crates.io", "pom.xml": "Maven", "build.gradle": "Maven", "build.gradle.kts": "Maven",
@@ -82,32 +83,32 @@ def _without_secrets(scripts: tuple[Command, ...]) -> tuple[Command, ...]:
 
 
 def _node(path: str, source: Source) -> Manifest:
-    from codegenie import jsontext
+    from codegenie.text import jsontext
 
     value = jsontext.load(source.file)
     lines = dict(jsontext.key_lines(source.text))
 
     def commands(key: str) -> tuple[Command, ...]:
-        entries = marked.table(value, key).items()
+        entries = nested.table(value, key).items()
         return tuple(Command(name, text, lines.get((key, name), 1)) for name, text in entries if isinstance(text, str))
 
-    name, programs, engines = marked.text(value, "name"), commands("bin"), commands("engines") + commands("volta")
+    name, programs, engines = nested.text(value, "name"), commands("bin"), commands("engines") + commands("volta")
     if isinstance(value.get("bin"), str):
         programs = (Command(name.rpartition("/")[2], value["bin"], lines["bin",]),)
-    if manager := marked.text(value, "packageManager"):
+    if manager := nested.text(value, "packageManager"):
         program, _, version = manager.partition("+")[0].partition("@")
         engines += (Command(program, version, lines["packageManager",]),)
     return Manifest(
         path,
         "npm",
         name or None,
-        marked.text(value, "version") or None,
+        nested.text(value, "version") or None,
         value.get("private") is True,
         engines,
         _without_secrets(commands("scripts")),
         programs,
         tuple(Requirement(c.name, c.command, kind, c.line) for key, kind in _SECTIONS.items() for c in commands(key)),
-        tuple(marked.texts(value, "workspaces") or marked.texts(value, "workspaces", "packages")),
+        tuple(nested.texts(value, "workspaces") or nested.texts(value, "workspaces", "packages")),
         tuple(key for key in ("jest", "mocha", "ava", "tap", "nyc", "c8", "gypfile", "binary", "napi") if key in value),
         workspaces_line=lines.get(("workspaces",), 1),
         loading={
@@ -144,44 +145,44 @@ class _Lines:
 
 
 def _pyproject(path: str, source: Source) -> Manifest:
-    from codegenie import tomltext
+    from codegenie.text import tomltext
 
     value, lines = tomltext.load(source.file), _Lines(source)
-    poetry, project = marked.table(value, "tool", "poetry"), marked.table(value, "project")
+    poetry, project = nested.table(value, "tool", "poetry"), nested.table(value, "project")
     arrays: list[tuple[str, Kind, Any]] = [("project", "prod", project.get("dependencies"))]
     arrays += [
         ("project.optional-dependencies", "optional", a)
-        for a in marked.table(project, "optional-dependencies").values()
+        for a in nested.table(project, "optional-dependencies").values()
     ]
-    arrays += [("dependency-groups", "dev", group) for group in marked.table(value, "dependency-groups").values()]
-    arrays += [("tool.uv", "dev", marked.at(value, "tool", "uv", "dev-dependencies"))]
+    arrays += [("dependency-groups", "dev", group) for group in nested.table(value, "dependency-groups").values()]
+    arrays += [("tool.uv", "dev", nested.at(value, "tool", "uv", "dev-dependencies"))]
     requires = [
         found
         for table, kind, array in arrays
-        for text in marked.texts(array)
+        for text in nested.texts(array)
         for found in _requirement(text, kind, lines.of_string(table, text))
     ]
     tables: dict[str, Kind] = {"tool.poetry.dependencies": "prod", "tool.poetry.dev-dependencies": "dev"}
-    tables |= {f"tool.poetry.group.{group}.dependencies": "dev" for group in marked.table(poetry, "group")}
+    tables |= {f"tool.poetry.group.{group}.dependencies": "dev" for group in nested.table(poetry, "group")}
     tables |= {"packages": "prod", "dev-packages": "dev"} if path.endswith("Pipfile") else {}
     for table, kind in tables.items():
-        for name, spec in marked.table(value, *table.split(".")).items():
+        for name, spec in nested.table(value, *table.split(".")).items():
             for found in _requirement(name, kind, lines.of_key(table, name)) if name != "python" else ():
                 requires.append(
-                    Requirement(found.name, marked.text(spec) or marked.text(spec, "version"), kind, found.line)
+                    Requirement(found.name, nested.text(spec) or nested.text(spec, "version"), kind, found.line)
                 )
 
     def commands(*tables: str) -> tuple[Command, ...]:
-        entries = ((table, *entry) for table in tables for entry in marked.table(value, *table.split(".")).items())
+        entries = ((table, *entry) for table in tables for entry in nested.table(value, *table.split(".")).items())
         texts = (
-            (t, name, marked.text(body) or marked.text(body, "cmd") or marked.text(body, "shell"))
+            (t, name, nested.text(body) or nested.text(body, "cmd") or nested.text(body, "shell"))
             for t, name, body in entries
         )
         return tuple(Command(name, text, lines.of_key(table, name)) for table, name, text in texts if text)
 
-    tox = marked.table(value, "tool", "tox", "env")
+    tox = nested.table(value, "tool", "tox", "env")
     steps = {
-        name: "; ".join(" ".join(marked.texts(step)) for step in marked.array(tox[name], "commands")) for name in tox
+        name: "; ".join(" ".join(nested.texts(step)) for step in nested.array(tox[name], "commands")) for name in tox
     }
     toxed = (
         Command(f"tox -e {name}", text, lines.of_key(f"tool.tox.env.{name}", "commands"))
@@ -193,19 +194,19 @@ def _pyproject(path: str, source: Source) -> Manifest:
     return Manifest(
         path,
         "PyPI",
-        marked.text(project, "name") or marked.text(poetry, "name") or None,
-        marked.text(project, "version") or marked.text(poetry, "version") or None,
+        nested.text(project, "name") or nested.text(poetry, "name") or None,
+        nested.text(project, "version") or nested.text(poetry, "version") or None,
         engines=tuple(Command("python", engine.command, engine.line) for engine in engines),
         scripts=_without_secrets((*commands(*_SCRIPT_TABLES), *toxed)),
         programs=commands("project.scripts", "project.gui-scripts", "tool.poetry.scripts"),
         requires=tuple(requires),
         workspaces=(
-            *marked.texts(value, "tool", "uv", "workspace", "members"),
-            *(f"!{pattern}" for pattern in marked.texts(value, "tool", "uv", "workspace", "exclude")),
+            *nested.texts(value, "tool", "uv", "workspace", "members"),
+            *(f"!{pattern}" for pattern in nested.texts(value, "tool", "uv", "workspace", "exclude")),
         ),
         workspaces_line=lines.of_key("tool.uv.workspace", "members"),
-        tools=tuple(marked.table(value, "tool")),
-        backend=marked.text(value, "build-system", "build-backend") or None,
+        tools=tuple(nested.table(value, "tool")),
+        backend=nested.text(value, "build-system", "build-backend") or None,
     )
 
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from codegenie import marked
 from codegenie.errors import BadInput
 from codegenie.gather.contract import Select
 from codegenie.gather.source import Source
+from codegenie.text import nested
 
 YAML = Select(languages=("YAML",))
 
@@ -37,45 +37,45 @@ def documents(source: Source) -> list[Any]:
 def compose_services(source: Source) -> Iterator[tuple[str, dict[str, Any]]]:
     data = source.unmasked
     for document in documents(source) if b"services" in data and re.search(rb"(?m)^[\"']?services\W", data) else ():
-        services = marked.table(document, "services")
-        if any(_SERVICE_KEYS.intersection(marked.table(body)) for body in services.values()) and all(
+        services = nested.table(document, "services")
+        if any(_SERVICE_KEYS.intersection(nested.table(body)) for body in services.values()) and all(
             key in _COMPOSE_KEYS or key.startswith("x-") for key in document
         ):
-            yield from ((name, marked.table(body)) for name, body in services.items())
+            yield from ((name, nested.table(body)) for name, body in services.items())
 
 
 def objects(source: Source) -> Iterator[dict[str, Any]]:
     """Whatever has an `apiVersion` and a `kind`, as the files of Backstage and OpenSLO also do."""
     pending = documents(source)[::-1] if b"apiVersion" in source.unmasked and b"kind" in source.unmasked else []
     while pending:
-        kind = marked.text(document := pending.pop(), "kind")
+        kind = nested.text(document := pending.pop(), "kind")
         if isinstance(document, list) or kind.endswith("List"):
-            pending += reversed(marked.array(document) or marked.array(document, "items"))
-        elif kind and marked.text(document, "apiVersion"):
+            pending += reversed(nested.array(document) or nested.array(document, "items"))
+        elif kind and nested.text(document, "apiVersion"):
             yield document
 
 
 def pod_template(document: dict[str, Any]) -> dict[str, Any]:
     """Empty for an object that runs no pod. Knative's kind of Service runs one."""
-    kind = marked.text(document, "kind")
+    kind = nested.text(document, "kind")
     if kind == "CronJob":
-        return marked.table(document, "spec", "jobTemplate", "spec", "template")
-    return document if kind == "Pod" else marked.table(document, "spec", "template") if kind in _WITH_TEMPLATE else {}
+        return nested.table(document, "spec", "jobTemplate", "spec", "template")
+    return document if kind == "Pod" else nested.table(document, "spec", "template") if kind in _WITH_TEMPLATE else {}
 
 
 def containers(template: dict[str, Any]) -> list[dict[str, Any]]:
-    listed = (*marked.array(template, "spec", "containers"), *marked.array(template, "spec", "initContainers"))
+    listed = (*nested.array(template, "spec", "containers"), *nested.array(template, "spec", "initContainers"))
     return [container for container in listed if isinstance(container, dict)]
 
 
 def environment(container: dict[str, Any]) -> Iterator[tuple[str, str | None, int]]:
     """Names, values and lines, from a table, a list of `name=value`, or a list of tables."""
     given = container.get("environment") or container.get("env")
-    for name, value in marked.table(given).items():
-        yield name, marked.text(value) or None, marked.line(name)
-    for entry in marked.array(given):
+    for name, value in nested.table(given).items():
+        yield name, nested.text(value) or None, nested.line(name)
+    for entry in nested.array(given):
         if isinstance(entry, str):
             name, _, value = entry.partition("=")
-            yield name, value or None, marked.line(entry)
-        elif name := marked.text(entry, "name"):
-            yield name, marked.text(entry, "value") or None, marked.line(name)
+            yield name, value or None, nested.line(entry)
+        elif name := nested.text(entry, "name"):
+            yield name, nested.text(entry, "value") or None, nested.line(name)

@@ -10,7 +10,7 @@ from codegenie.gather.probes.repository import dependencies, manifests
 from codegenie.gather.source import Source
 from codegenie.gather.view import View
 from codegenie.gather.words import joined, place, quoted
-from codegenie.redact import short
+from codegenie.secrets.redact import short
 
 _RUNTIMES = ("node", "python", "bun", "deno", "go", "rust", "ruby", "java")
 _ONE_VERSION = {

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from codegenie import marked
 from codegenie.ecosystems import globs
 from codegenie.gather.contract import Facts, Inputs, Probe, Record, Select
 from codegenie.gather.paths import folder_of, inside, prominence, role_of
@@ -10,6 +9,7 @@ from codegenie.gather.probes.repository import manifests
 from codegenie.gather.source import Source
 from codegenie.gather.view import View
 from codegenie.gather.words import listed, plural
+from codegenie.text import nested
 
 _MANIFESTS = {"npm": "package.json", "PyPI": "pyproject.toml"}
 
@@ -24,11 +24,11 @@ class Workspace(Record, frozen=True):
 
 
 def _listed_in(path: str, source: Source) -> tuple[str, int, str, list[str]]:
-    from codegenie import jsontext
+    from codegenie.text import jsontext
 
     document = jsontext.load_with_comments(source.file) if path.endswith(".json") else next(iter(source.yaml), None)
     start = source.text.find("packages")
-    return path, source.line_at(max(start, 0)), "npm", marked.texts(document, "packages")
+    return path, source.line_at(max(start, 0)), "npm", nested.texts(document, "packages")
 
 
 def _members(view: View) -> Iterator[Workspace]:

@@ -12,7 +12,7 @@ from codegenie.gather.probes.runtime.launch import ContainerVariable
 from codegenie.gather.source import Source
 from codegenie.gather.view import View
 from codegenie.gather.words import joined, place, plural, quoted, tally
-from codegenie.redact import short
+from codegenie.secrets.redact import short
 
 _VARIABLES = {
     "NODE_EXTRA_CA_CERTS", "NODE_USE_SYSTEM_CA", "SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE",

@@ -19,7 +19,7 @@ from codegenie.gather.probes.runtime.shell_syntax import SHELLS, commands, inlin
 from codegenie.gather.source import Source
 from codegenie.gather.view import View
 from codegenie.gather.words import joined, place, plural, quoted, tally
-from codegenie.redact import short
+from codegenie.secrets.redact import short
 
 Process = Literal["program", "init", "shell", "package manager", "unknown"]
 Words = tuple[str, ...]

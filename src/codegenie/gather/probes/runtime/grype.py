@@ -2,13 +2,13 @@
 
 import msgspec
 
-from codegenie import marked
 from codegenie.gather import programs
 from codegenie.gather.contract import EVERY_FILE, Facts, Flag, Inputs, Probe, Record, Skipped
 from codegenie.gather.paths import prominence, role_of
 from codegenie.gather.probes.runtime import anchore
 from codegenie.gather.view import View
 from codegenie.gather.words import counted, plural, quoted, tally
+from codegenie.text import nested
 
 _SEVERITIES = ("critical", "high", "medium", "low", "negligible")
 _OFFLINE = {
@@ -42,8 +42,8 @@ class _Report(msgspec.Struct):
 
 def _row(match: _Match, in_image: bool) -> GrypeMatch:
     package, about = match.artifact, match.vulnerability
-    name, severity = marked.text(about, "id"), marked.text(about, "severity").lower() or "unknown"
-    fixes = tuple(marked.texts(about, "fix", "versions"))
+    name, severity = nested.text(about, "id"), nested.text(about, "severity").lower() or "unknown"
+    fixes = tuple(nested.texts(about, "fix", "versions"))
     return GrypeMatch(package.file, package.name, package.version, package.type, name, severity, fixes, in_image)
 
 
@@ -76,7 +76,7 @@ def _run(view: View) -> Facts[GrypeMatch] | Skipped:
             found.update(_row(match, source != anchore.FOLDER) for match in report.matches)
     rows = sorted(found, key=_order)
     own = (row for row in rows if row.in_image or role_of(row.file) in ("source", "example"))
-    built = marked.text(report.descriptor, "db", "status", "built")[:10] or "an unknown date"
+    built = nested.text(report.descriptor, "db", "status", "built")[:10] or "an unknown date"
     what = f"{plural(len(rows), 'vulnerability', 'vulnerabilities')}: {counted(tally(row.severity for row in rows))}"
     says = [f"With its database of {built}, grype found {what if rows else 'no known vulnerability'}."]
     return Facts(rows, says, flags=[_flag(row) for row in own if row.severity in _SEVERITIES[:2]])

@@ -1,11 +1,11 @@
 """The packages in the container image that --image names, as syft finds them."""
 
-from codegenie import marked
 from codegenie.gather import programs
 from codegenie.gather.contract import Facts, Inputs, Probe, Record, Skipped
 from codegenie.gather.probes.runtime import anchore
 from codegenie.gather.view import View
 from codegenie.gather.words import counted, plural, quoted, tally
+from codegenie.text import nested
 
 
 class ImagePackage(Record, frozen=True):
@@ -29,7 +29,7 @@ def _run(view: View) -> Facts[ImagePackage] | Skipped:
     with programs.bench(view, "syft") as bench:
         sbom = anchore.sbom(bench, anchore.image_source(image.path), image.path)
     rows = [ImagePackage(*r) for r in sorted({(a.type, a.name, a.version, a.file, a.purl) for a in sbom.artifacts})]
-    summary = ImageSummary(marked.text(sbom.source, "metadata", "imageID"), marked.text(sbom.distro, "prettyName"))
+    summary = ImageSummary(nested.text(sbom.source, "metadata", "imageID"), nested.text(sbom.distro, "prettyName"))
     base = f", on {quoted(summary.distribution)}," if summary.distribution else ""
     kinds = f": {counted(tally(row.ecosystem for row in rows))}" if rows else " that syft knows"
     return Facts(

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Literal
 
 from codegenie.gather.contract import Record
-from codegenie.redact import MASK, SECRET_NAME
+from codegenie.secrets.redact import MASK, SECRET_NAME
 
 _LITERAL = r"""(?!["']?\$)(?:"[^"]++"|'[^']++'|[^\s"';&|]++)"""
 _PASSWORD_OPTIONS = {"-a": "redis-cli", "-P": "sqlcmd"}

@@ -2,13 +2,13 @@
 
 from datetime import UTC, datetime
 
-from codegenie.ecosystems.model import Unchecked
 from codegenie.errors import Exit
 from codegenie.gather.contract import Facts, Inputs, Probe, Record, Skipped
 from codegenie.gather.ownership import DATA
 from codegenie.gather.probes.repository import dependencies
 from codegenie.gather.view import View
 from codegenie.gather.words import plural, quoted
+from codegenie.repo.unchecked import Unchecked
 
 _FILE = "sbom.cdx.json"
 

@@ -11,7 +11,7 @@ from codegenie.gather.probes.runtime.launch import Invocation
 from codegenie.gather.probes.runtime.shell_syntax import SHELLS, features, inline_script, program
 from codegenie.gather.view import View
 from codegenie.gather.words import place, plural, quoted
-from codegenie.redact import short
+from codegenie.secrets.redact import short
 
 When = Literal["run", "final stage", "build stage"]
 _ORDER: tuple[When, ...] = ("run", "final stage", "build stage")

@@ -15,7 +15,7 @@ from codegenie.gather.probes.runtime import strace_log
 from codegenie.gather.probes.runtime.strace_log import Kind
 from codegenie.gather.view import View
 from codegenie.gather.words import listed, plural, quoted
-from codegenie.redact import short
+from codegenie.secrets.redact import short
 
 _OPTIONS = ("-ff", "-qq", "-y", "-xx", "-s0", "--signal=none", f"--trace={strace_log.CALLS}")
 _LOWEST_RANDOM_PORT = 32768

@@ -11,7 +11,7 @@ from codegenie.gather.paths import prominence, role_of
 from codegenie.gather.probes.repository import dependencies
 from codegenie.gather.view import View
 from codegenie.gather.words import joined, listed, plural, quoted
-from codegenie.redact import short
+from codegenie.secrets.redact import short
 
 _ORDER = ("critical", "high", "unknown", "medium", "low")
 _OLD = timedelta(days=30)

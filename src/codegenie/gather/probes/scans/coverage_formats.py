@@ -7,9 +7,9 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
-from codegenie import jsontext, marked
 from codegenie.errors import BadInput
 from codegenie.gather.source import Source
+from codegenie.text import jsontext, nested
 
 _MOST_STEPS = 500_000_000  # of SQLite's machine
 
@@ -43,7 +43,7 @@ def read(path: str, source: Source) -> Report:
         report = _database(source.raw)
     elif path.endswith(".json"):
         document = jsontext.load(source.file)
-        report = _python_json(document) if marked.table(document, "meta") else _istanbul(document)
+        report = _python_json(document) if nested.table(document, "meta") else _istanbul(document)
     else:
         report = _cobertura(source.data) if path.endswith(".xml") else _lcov(source.text)
     if not report.files:
@@ -77,24 +77,24 @@ def _istanbul(document: dict[str, Any]) -> Report:
     """As Istanbul counts them, a line has run if any statement that starts on it has."""
     report = Report()
     for path, entry in document.items():
-        entry = marked.table(entry, "data") or entry
-        if isinstance(statements := marked.at(entry, "statementMap"), dict):
+        entry = nested.table(entry, "data") or entry
+        if isinstance(statements := nested.at(entry, "statementMap"), dict):
             report.files[path].add(0, False)
             for key, statement in statements.items():
-                if isinstance(line := marked.at(statement, "start", "line"), int):
-                    report.files[path].add(line, bool(marked.at(entry, "s", key)))
+                if isinstance(line := nested.at(statement, "start", "line"), int):
+                    report.files[path].add(line, bool(nested.at(entry, "s", key)))
     return report
 
 
 def _python_json(document: dict[str, Any]) -> Report:
     report = Report()
-    for path, entry in marked.table(document, "files").items():
+    for path, entry in nested.table(document, "files").items():
         measured = report.files[path]
         measured.add(0, False)
         for key in ("executed_lines", "missing_lines"):
-            for line in (line for line in marked.array(entry, key) if isinstance(line, int)):
+            for line in (line for line in nested.array(entry, key) if isinstance(line, int)):
                 measured.add(line, key == "executed_lines")
-        for test in {test for tests in marked.table(entry, "contexts").values() for test in marked.texts(tests)}:
+        for test in {test for tests in nested.table(entry, "contexts").values() for test in nested.texts(tests)}:
             measured.name(test)
     return report
 

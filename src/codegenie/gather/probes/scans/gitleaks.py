@@ -2,12 +2,12 @@
 
 import msgspec
 
-from codegenie import secretscan
 from codegenie.gather import programs
 from codegenie.gather.contract import EVERY_FILE, Facts, Flag, Inputs, Probe, Record, Skipped
 from codegenie.gather.paths import prominence, role_of
 from codegenie.gather.view import View
 from codegenie.gather.words import counted, plural, quoted, tally
+from codegenie.secrets import secretscan
 
 _OPTIONS = ("--no-banner", "--no-color", "--ignore-gitleaks-allow", "--exit-code=0", "--report-format=json")
 

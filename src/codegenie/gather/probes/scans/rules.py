@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from codegenie import marked
 from codegenie.errors import BadInput
 from codegenie.gather import authored
 from codegenie.gather.contract import Gap
 from codegenie.gather.paths import PARSED
 from codegenie.gather.source import Source
 from codegenie.gather.view import View
+from codegenie.text import nested
 
 LANGUAGES = {
     "JavaScript": "javascript js jsx", "TypeScript": "typescript ts", "TSX": "tsx", "Python": "python py",
@@ -63,8 +63,8 @@ def guarded() -> Iterator[None]:
 
 def built_in_as_json() -> str:
     """`make generated` stores this beside rules.yaml, since importing a YAML reader takes longer than most edits."""
-    from codegenie import yamltext
-    from codegenie.textfile import TextFile
+    from codegenie.text import yamltext
+    from codegenie.text.textfile import TextFile
 
     rules = yamltext.load_all(TextFile(_BUILT_IN.name, _BUILT_IN.read_text("utf-8")))
     return "".join(f"{json.dumps(rule)}\n" for rule in rules)
@@ -83,7 +83,7 @@ def load(view: View) -> list[Rule]:
                 found.append(rule)
             except BadInput as error:
                 cause = authored.shown(str(error), source)
-                reason = f"the rule at line {marked.line(document)} did not run ({cause}); correct it"
+                reason = f"the rule at line {nested.line(document)} did not run ({cause}); correct it"
                 view.gaps.append(Gap(path, reason, "unreadable"))
         return found
 
@@ -97,7 +97,7 @@ def _rule(document: Any, path: str, shown: Callable[[str], str]) -> Rule:
         raise BadInput("it is not a table; rules in one file are separated by `---`")
     if unknown := [key for key in document if key not in (*_MATCHING, *_OTHER_KEYS.split())]:
         raise BadInput(f"it has the unknown key `{unknown[0]}`")
-    for key, reader in (("id", marked.text), ("language", marked.text), ("rule", marked.table)):
+    for key, reader in (("id", nested.text), ("language", nested.text), ("rule", nested.table)):
         if not reader(document, key):
             raise BadInput(f"it has no `{key}`")
     language = next((ours for ours, names in LANGUAGES.items() if document["language"].lower() in names.split()), None)
@@ -108,12 +108,12 @@ def _rule(document: Any, path: str, shown: Callable[[str], str]) -> Rule:
     files, ignores = (_globs(document, key) for key in ("files", "ignores"))
     chosen, ignored = authored.globs(files), authored.globs(ignores)
     ours = {} if path else document["metadata"]
-    words = _required(document["rule"], marked.table(document, "utils")) if path and language in PARSED else []
+    words = _required(document["rule"], nested.table(document, "utils")) if path and language in PARSED else []
     return Rule(
         shown(document["id"]),
         severity,
-        shown(marked.text(document, "message")),
-        (language, *marked.texts(ours, "also")),
+        shown(nested.text(document, "message")),
+        (language, *nested.texts(ours, "also")),
         {key: _typed(document[key]) for key in _MATCHING if document.get(key)},
         ours.get("needs") or "|".join(words),
         lambda file: (not files or chosen(file)) and not ignored(file),
@@ -122,8 +122,8 @@ def _rule(document: Any, path: str, shown: Callable[[str], str]) -> Rule:
 
 
 def _globs(document: dict[str, Any], key: str) -> list[str]:
-    texts = marked.texts(document, key)
-    if len(texts) < len(marked.array(document, key)) or marked.table(document, key):
+    texts = nested.texts(document, key)
+    if len(texts) < len(nested.array(document, key)) or nested.table(document, key):
         raise BadInput(f"`{key}` is not a list of plain globs")
     return texts
 
@@ -143,10 +143,10 @@ def _required(rule: Any, utils: dict[str, Any]) -> list[str]:
     """Words of which a file with a match must hold one. Empty if none is certain."""
     if not isinstance(rule, dict):
         return []
-    parts = [*marked.array(rule, "all"), *(rule.get(key) for key in ("has", "inside", "precedes", "follows"))]
-    choices = [_words(marked.text(rule, "pattern")), *(_required(part, utils) for part in parts)]
-    choices.append(_required(utils.get(marked.text(rule, "matches")), {}))
-    if all(branches := [_required(branch, utils) for branch in marked.array(rule, "any")]):
+    parts = [*nested.array(rule, "all"), *(rule.get(key) for key in ("has", "inside", "precedes", "follows"))]
+    choices = [_words(nested.text(rule, "pattern")), *(_required(part, utils) for part in parts)]
+    choices.append(_required(utils.get(nested.text(rule, "matches")), {}))
+    if all(branches := [_required(branch, utils) for branch in nested.array(rule, "any")]):
         choices.append([word for branch in branches for word in branch])
     return max(choices, key=lambda words: min(map(len, words), default=0))
 

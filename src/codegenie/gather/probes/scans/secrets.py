@@ -5,7 +5,7 @@ from codegenie.gather.paths import role_of
 from codegenie.gather.source import Source
 from codegenie.gather.view import View
 from codegenie.gather.words import counted, plural, quoted, tally
-from codegenie.redact import FORMATS
+from codegenie.secrets.redact import FORMATS
 
 _CERTAIN = {rule.name for rule in FORMATS} - {"jwt"}
 

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import msgspec
 
-from codegenie import marked
 from codegenie.errors import BadInput, Unavailable
 from codegenie.gather import programs
 from codegenie.gather.contract import Facts, Flag, Gap, Inputs, Probe, Record, Select, Severity, Skipped
@@ -13,7 +12,8 @@ from codegenie.gather.paths import prominence, role_of
 from codegenie.gather.source import Source
 from codegenie.gather.view import View
 from codegenie.gather.words import counted, listed, plural, quoted, tally
-from codegenie.redact import short
+from codegenie.secrets.redact import short
+from codegenie.text import nested
 
 _YAML = (".yml", ".yaml")
 _FOLDERS = (".semgrep/", ".codegenie/semgrep/")
@@ -79,12 +79,12 @@ def _rule_files(view: View) -> dict[str, Source]:
 def _messages(name: str, source: Source) -> dict[str, str]:
     """As the rules have them: semgrep fills in pieces of the code, which may be secrets."""
     try:
-        rules = [rule for document in source.yaml for rule in marked.array(document, "rules")]
+        rules = [rule for document in source.yaml for rule in nested.array(document, "rules")]
     except BadInput as error:
         raise BadInput(f"{name}: {error}") from error
     if not rules:
         raise BadInput(f"{name} has no list of `rules`; add one, or remove the file")
-    return {marked.text(rule, "id"): short(marked.text(rule, "message")) for rule in rules}
+    return {nested.text(rule, "id"): short(nested.text(rule, "message")) for rule in rules}
 
 
 def _gap(error: _Error) -> Gap:

@@ -3,19 +3,19 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from codegenie.change.gates import Gates
-from codegenie.change.repo import Repo
-from codegenie.change.search import search
 from codegenie.ecosystems.editing import Runner, Tree
-from codegenie.ecosystems.files import Commit
+from codegenie.ecosystems.versions import subject_of
 from codegenie.ledger.episodes import Episode
+from codegenie.proof.gates import Gates
+from codegenie.proof.search import search
+from codegenie.repo.files import Commit
+from codegenie.repo.repository import Repo
 from codegenie.tasks.vuln.moves import Reason
 from codegenie.tasks.vuln.prover import Prover
 from codegenie.tasks.vuln.repair import upgrades
 from codegenie.tasks.vuln.repair.knowledge import Knowledge
 from codegenie.tasks.vuln.repair.upgrades import Upgrade, folder_of
 from codegenie.tasks.vuln.report import Repaired
-from codegenie.versions import subject_of
 
 if TYPE_CHECKING:
     from codegenie.recipes.example import Example

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator, Sequence
 
 import msgspec
 
-from codegenie.change.gates import Gates
 from codegenie.ecosystems.editing import Runner, Tree
+from codegenie.proof.gates import Gates
 from codegenie.recipes.symbols import Symbol
 
 _BATCH = 400

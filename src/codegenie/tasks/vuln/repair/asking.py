@@ -7,20 +7,20 @@ from typing import Annotated
 
 import msgspec
 
-from codegenie import secretscan
-from codegenie.change.gates import Failure
 from codegenie.ecosystems.editing import Tree
+from codegenie.ecosystems.versions import subject_of
 from codegenie.models import chat
+from codegenie.proof.gates import Failure
 from codegenie.recipes import model, syntax
 from codegenie.recipes.apply import parses, reached
 from codegenie.recipes.example import Example
 from codegenie.recipes.resolve import Project
 from codegenie.recipes.symbols import Symbol
-from codegenie.redact import FORMATS, applicable, short
+from codegenie.secrets import secretscan
+from codegenie.secrets.redact import FORMATS, applicable, short
 from codegenie.tasks.vuln.repair.knowledge import Knowledge
 from codegenie.tasks.vuln.repair.upgrades import Upgrade
 from codegenie.tasks.vuln.repair.workbench import Texts, Workbench
-from codegenie.versions import subject_of
 
 TASK = """A dependency was upgraded, and the project's checks now fail. Adapt the project's code to the new release, \
 with the smallest change that keeps its behaviour.

@@ -9,13 +9,13 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import chain
 
-from codegenie import marked, textfile
-from codegenie.ecosystems.files import Commit
 from codegenie.errors import BadInput
 from codegenie.gather.paths import folder_of, inside, role_of, upwards
 from codegenie.recipes.resolve import Project
 from codegenie.recipes.syntax import language_of
-from codegenie.textfile import TextFile
+from codegenie.repo.files import Commit
+from codegenie.text import nested, textfile
+from codegenie.text.textfile import TextFile
 
 MOST_BYTES = 1 << 20
 _LONGEST_MEAN_LINE = 200
@@ -202,8 +202,8 @@ def _declared_in(path: str, text: str) -> Iterator[str]:
     if posixpath.basename(path) == "package.json":
         with suppress(ValueError):
             manifest = json.loads(text)
-            scripts = marked.table(manifest, "scripts").items()
-            fields = [marked.at(manifest, key) for key in ("main", "module", "browser", "bin", "exports", "files")]
+            scripts = nested.table(manifest, "scripts").items()
+            fields = [nested.at(manifest, key) for key in ("main", "module", "browser", "bin", "exports", "files")]
             text = json.dumps([*fields, *(command for name, command in scripts if _STARTS_THE_PRODUCT.match(name))])
     elif path.startswith(".") or role_of(path) == "test":
         return

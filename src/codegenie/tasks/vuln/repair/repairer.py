@@ -4,15 +4,16 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from codegenie.change import gates
-from codegenie.change.gates import Failure
-from codegenie.change.repo import Repo
 from codegenie.ecosystems.editing import Tree
 from codegenie.ecosystems.model import Refused
+from codegenie.ecosystems.versions import subject_of
 from codegenie.errors import OverBudget, Unavailable
+from codegenie.proof import gates
+from codegenie.proof.gates import Failure
 from codegenie.recipes import model
 from codegenie.recipes.apply import reached
 from codegenie.recipes.example import Example, kept
+from codegenie.repo.repository import Repo
 from codegenie.sandbox.host import ask_python
 from codegenie.sandbox.scratch import scratch_folder
 from codegenie.tasks.vuln.moves import Move, Reason
@@ -20,7 +21,6 @@ from codegenie.tasks.vuln.repair import asking, upgrades
 from codegenie.tasks.vuln.repair.knowledge import Knowledge
 from codegenie.tasks.vuln.repair.upgrades import Upgrade
 from codegenie.tasks.vuln.repair.workbench import Repair, Workbench
-from codegenie.versions import subject_of
 
 ATTEMPTS = 3
 _MOST_ALONE = 6

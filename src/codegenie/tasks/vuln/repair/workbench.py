@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Literal
 
-from codegenie.change.gates import Failure, Gates
 from codegenie.ecosystems.editing import Runner, Tree
-from codegenie.ecosystems.files import Commit
+from codegenie.proof.gates import Failure, Gates
 from codegenie.recipes import tripwires
 from codegenie.recipes.apply import apply
 from codegenie.recipes.model import Recipe
+from codegenie.repo.files import Commit
 from codegenie.tasks.vuln.moves import Move
 from codegenie.tasks.vuln.prover import Prover
 from codegenie.tasks.vuln.repair import editable
 from codegenie.tasks.vuln.repair.api import Api
 from codegenie.tasks.vuln.repair.upgrades import Upgrade, folder_of
-from codegenie.textfile import TextFile
+from codegenie.text.textfile import TextFile
 
 Texts = Mapping[str, str]
 

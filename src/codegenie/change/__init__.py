@@ -1,1 +1,0 @@
-"""Proving a change in a scratch copy, and handing it over."""

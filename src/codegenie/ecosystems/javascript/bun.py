@@ -1,0 +1,94 @@
+"""bun: bun.lock, which is read but not edited."""
+
+import re
+from collections import defaultdict
+from typing import Any
+
+import msgspec
+
+from codegenie.ecosystems.documents import Document, document, malformed, shaped, unknown_version
+from codegenie.ecosystems.javascript import manifests, semver, specs
+from codegenie.ecosystems.javascript.source import Describe, Rule, Source, from_registry
+from codegenie.ecosystems.managers import each_lockfile
+from codegenie.ecosystems.model import Edge, Inventory, Lines, Package, Pin
+from codegenie.repo.files import Files
+from codegenie.repo.unchecked import Unchecked
+from codegenie.text import jsontext
+from codegenie.text.jsontext import Object
+from codegenie.text.textfile import TextFile
+
+_NAME = re.compile(r"(?:@[^/]+/)?[^/]+")
+
+
+class _Lock(msgspec.Struct):
+    workspaces: dict[str, Object] = {}
+    packages: dict[str, list[Any]] = {}  # by the names that lead to each, such as `a/b`
+
+
+def _load(file: TextFile) -> Object:
+    lock = jsontext.load_with_comments(file)
+    if lock.get("lockfileVersion") not in (0, 1, 2, 3):
+        raise unknown_version(file.name, lock.get("lockfileVersion"), "0 to 3")
+    return lock
+
+
+class _Bun(Source):
+    manager = "bun"
+
+    def __init__(self, files: Files, lock: Document) -> None:
+        super().__init__(files, lock)
+        self._lock = shaped(lock.file.name, lock.value, _Lock)
+        self.add_workspaces(manifests.workspace_patterns(self.root), self._lock.workspaces)
+        self._overrides: dict[str, list[specs.Override]] = defaultdict(list)  # those with a parent first
+        for rule in sorted(specs.overrides(lock.value.get("overrides")), key=lambda rule: -len(rule.selectors)):
+            self._overrides[rule.selectors[-1][0]].append(rule)
+
+    def rule_for(self, parent: Package, slot: str, written: str) -> Rule | None:
+        for rule in self._overrides.get(slot, ()):
+            *above, (_, versions) = rule.selectors
+            if (not above or above[-1][0] == parent.name) and (not versions or semver.intersects(versions, written)):
+                return Rule((self.lock.file.name, "overrides", *rule.path), rule.value)
+        return None
+
+    def graph(self, describe: Describe) -> tuple[dict[str, Package], list[Edge], list[Unchecked]]:
+        packages = {location: self.local(location) for location in ("", *self._lock.workspaces, *self.manifests)}
+        needs = self._lock.workspaces | {at: manifest.value for at, manifest in self.manifests.items()}
+        owners = [(package, package.name if at else "", needs.get(at, {})) for at, package in packages.items()]
+        located, unchecked = {}, []
+        for key, entry in self._lock.packages.items():
+            if not entry or not isinstance(entry[0], str):
+                raise malformed(self.lock.file.name, f"{key} names no package")
+            name, address = specs.split_name(entry[0])
+            if address.startswith("workspace:"):
+                package = self.local(address.removeprefix("workspace:"))
+            elif semver.parse(address):
+                package = from_registry(Pin(name, address), describe)
+            elif address.startswith(("file:", "link:", "root:")) and not address.endswith(("gz", ".tar")):
+                package = Package(entry[0], name, "", "local")
+            else:
+                package = Package(entry[0], name, "", "other")
+                origin = f"file:{address}" if address.startswith((".", "/")) else address
+                unchecked.append(Unchecked(self.lock.file.name, name, manifests.elsewhere(origin)))
+            located[key] = packages.setdefault(package.location, package).location
+            owners += [(package, key, about) for about in entry if isinstance(about, dict)]
+        edges = []
+        for package, key, about in owners:
+            steps = _NAME.findall(key)[:100]
+            for slot, kind, written in manifests.requirements(about, local=package.source == "local"):
+                places = ("/".join([*steps[:depth], slot]) for depth in range(len(steps), -1, -1))
+                child = next((located[place] for place in places if place in located), None)
+                edges.append(self.edge(package, child, slot, kind, written))
+        return packages, edges, unchecked
+
+    def lines(self) -> Lines:
+        found: Lines = {}
+        for path, line in jsontext.key_lines(jsontext.without_comments(self.lock.file.text)):
+            if len(path) == 2 and path[0] == "packages" and (entry := self._lock.packages.get(path[1])):
+                found.setdefault((self.lock.file.name, Pin(*specs.split_name(entry[0]))), line)
+        return found
+
+
+@each_lockfile
+def read(files: Files, path: str) -> Inventory | None:
+    lock = document(files, path, _load)
+    return _Bun(files, lock).inventory() if lock else None

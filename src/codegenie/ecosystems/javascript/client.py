@@ -1,0 +1,142 @@
+"""Runs a package manager and a project's scripts in the sandbox, each with no more than it needs."""
+
+import re
+import shlex
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from importlib import resources
+from pathlib import Path
+
+from codegenie.ecosystems.javascript.settings import Settings, Toolchain
+from codegenie.errors import Unavailable
+from codegenie.sandbox import bwrap
+from codegenie.sandbox.box import Sandbox
+from codegenie.sandbox.grants import Grants
+from codegenie.sandbox.job import Job, Run, View
+
+_QUIET = {"npm_config_update_notifier": "false"}
+
+# A script that sets NODE_OPTIONS for itself would drop the hook, so `node` on PATH puts it back.
+_OBSERVING_NODE = """#!/bin/sh
+hook={hook}
+case "$NODE_OPTIONS" in *"$hook"*) ;; *) export NODE_OPTIONS="--require \\"$hook\\" $NODE_OPTIONS" ;; esac
+exec {node} "$@"
+"""
+
+# `npx only-allow yarn`, a usual preinstall script, downloads a program that only asks which manager is running.
+_NPX = """#!/bin/sh
+case "$1 $2" in "only-allow "* | "only-allow@"* | "-y only-allow"* | "--yes only-allow"*) exit 0 ;; esac
+exec node {npx} "$@"
+"""
+
+
+class Client(ABC):
+    """Each manager has a subclass that says how it downloads."""
+
+    name: str
+    outage: re.Pattern[str]  # what it prints when the registry or the disk is at fault
+
+    def __init__(self, box: Sandbox, grants: Grants) -> None:
+        self.box, self.grants = box, grants
+        with ThreadPoolExecutor(1) as pool:  # each starts Node
+            settings = pool.submit(Settings.load)
+            self.toolchain, self.settings = Toolchain.find(), settings.result()
+        self.tools = box.folder("tools")
+        self.env: dict[str, str] = {}  # for both stages
+        self.runs_code = False
+        """Whether downloading runs the repository's code, which must then not see the user's credentials."""
+        self._managers = [self.toolchain.npm]
+        self._private = box.folder("npm-settings")
+        (self._private / "npmrc").write_text("".join(f"{k}={v}\n" for k, v in self.settings.values.items()))
+        for folder in ("bin", "observing"):
+            (self.tools / folder).mkdir()
+        (self.tools / "bin/node").symlink_to(self.toolchain.node)
+        (self.tools / "bin/npm").symlink_to(self.toolchain.npm / "bin/npm-cli.js")
+        self._script("bin/npx", _NPX.format(npx=shlex.quote(str(self.toolchain.npm / "bin/npx-cli.js"))))
+        for name in ("observe.cjs", "load.cjs", "describe.cjs"):
+            (self.tools / name).write_text(resources.files(__package__).joinpath(name).read_text())
+        quoted = {"hook": self.tools / "observe.cjs", "node": self.toolchain.node}
+        self._script("observing/node", _OBSERVING_NODE.format_map({k: shlex.quote(str(v)) for k, v in quoted.items()}))
+        (self.tools / "ca.pem").write_text(self.settings.authorities)
+
+    def add_manager(self, folder: Path, programs: Mapping[str, str]) -> None:
+        """Puts a package's programs on the sandbox's PATH."""
+        self._managers.append(folder)
+        for name, script in programs.items():
+            command = ["node"] * script.endswith("js") + [str(folder / script)]
+            self._script(f"bin/{name}", f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
+
+    @abstractmethod
+    def download(self, view: View, folder: str, args: Sequence[str], background: bool = False) -> Run:
+        """The manager with the registries, and with no package's scripts running."""
+
+    @property
+    def forced(self) -> dict[str, str]:
+        """The user's settings that outrank the project's, with the credentials if they may be shown."""
+        return {k: v for k, v in self.settings.forced.items() if not (self.runs_code and k.startswith("//"))}
+
+    def write_npmrc(self, view: View) -> dict[str, str]:
+        """For a manager that does not take every setting from the environment. Gives the variable that names it."""
+        settings = {**self.settings.values, **self.forced}
+        (view.home / ".npmrc").write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+        return {"npm_config_userconfig": str(view.home / ".npmrc")}
+
+    def online(
+        self,
+        view: View,
+        folder: str,
+        argv: Sequence[str],
+        cache: Path,
+        env: Mapping[str, str] = {},
+        background: bool = False,
+    ) -> Run:
+        settings = {f"npm_config_{key}": value for key, value in self.forced.items()}
+        settings |= {"npm_config_userconfig": str(self._private / "npmrc"), **self.trust(), **_QUIET}
+        job = Job(
+            argv=argv,
+            view=view,
+            folder=folder,
+            env={**settings, **self.env, **env},
+            path=[self.tools / "bin"],
+            readable=[*self.readable(), self._private],
+            writable=[cache],
+            proxied=self.settings.registries(),
+            outer_proxy=self.settings.proxy,
+            background=background,
+        )
+        run = self.box.run(self.grants.extend(job))
+        if not run.ok and not run.denied and self.outage.search(run.output):
+            hints = " ".join(self.grants.hints(run, self.box.isolated)) if run.unreachable else ""
+            raise Unavailable(
+                f"{self.name} cannot download; check the registry and the disk. {hints}\n{run.output[-1500:]}"
+            )
+        return run
+
+    def execute(self, view: View, folder: str, command: str, log: Path | None = None) -> Run:
+        """A shell command with no registry, credentials or cache. Packages that it loads are noted in `log`."""
+        env = {**_QUIET, "npm_config_fetch_retries": "0", **self.env, **(self.trust() if self.grants.routes else {})}
+        prefix = self.toolchain.node.parent.parent
+        if (prefix / "include/node/node.h").exists():  # spares node-gyp a download
+            env["npm_config_nodedir"] = str(prefix)
+        path = [self.tools / "bin", view.tree / folder / "node_modules/.bin"]
+        if log:
+            env |= {"CODEGENIE_LOADED": str(log), "CODEGENIE_MANAGERS": "\n".join(map(str, self._managers))}
+            path.insert(0, self.tools / "observing")
+        job = Job(["/bin/sh", "-c", command], view, folder, env, path, self.readable())
+        return self.box.run(self.grants.extend(job))
+
+    def trust(self) -> dict[str, str]:
+        return {"NODE_EXTRA_CA_CERTS": str(self.tools / "ca.pem")} if self.settings.authorities else {}
+
+    def readable(self) -> list[Path]:
+        prefix = self.toolchain.node.parent.parent
+        installation = (
+            bwrap.toolchain(prefix) if self.toolchain.node.parent.name == "bin" and prefix != Path("/") else []
+        )
+        return [self.tools, *installation, self.toolchain.node, *self._managers]
+
+    def _script(self, name: str, text: str) -> None:
+        (self.tools / name).unlink(missing_ok=True)  # it may be a link to the real program
+        (self.tools / name).write_text(text)
+        (self.tools / name).chmod(0o755)

@@ -1,0 +1,154 @@
+"""What the editors of yarn and pnpm share. The manager has the last word on the lockfile."""
+
+import posixpath
+import re
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Generic, TypeVar
+
+from codegenie.ecosystems.editing import Follow, Tree, WorkArea
+from codegenie.ecosystems.javascript import manifests, semver, specs
+from codegenie.ecosystems.javascript.client import Client
+from codegenie.ecosystems.javascript.registry import Registry
+from codegenie.ecosystems.javascript.source import Rule, Source, plain
+from codegenie.ecosystems.javascript.steer import Want, steer
+from codegenie.ecosystems.model import Bump, Edge, Edit, Inventory, Pin
+from codegenie.repo.files import Changed, Files
+from codegenie.sandbox.job import View
+from codegenie.text import jsontext, yamltext
+from codegenie.text.jsontext import Object
+from codegenie.text.textfile import decode
+
+Kind = TypeVar("Kind", bound=Source)
+
+_COMPANIONS = re.compile(
+    r"(^|/)(package\.json|\.npmrc|\.yarnrc(\.yml)?|pnpm-workspace\.yaml|\.?pnpmfile\.\w+|\.yarn/plugins/.*)$|\.(patch|diff)$"
+)
+
+
+class SteeredEditor(ABC, Generic[Kind]):
+    def __init__(
+        self, area: WorkArea, client: Client, registry: Registry, source: Kind, load: Callable[[Files, str], Kind]
+    ) -> None:
+        self.area, self.client, self.registry, self.source, self._load = area, client, registry, source, load
+        self.lockfile = source.lock.file.name
+        self._template = area.box.folder("relock")
+        area.copy(self._template, self._companions())
+
+    @abstractmethod
+    def relock(self, edited: Kind, wants: Sequence[Want], background: bool) -> str:
+        """The new lockfile's text."""
+
+    @abstractmethod
+    def worth_describing(self, inventory: Inventory) -> Iterable[Pin]:
+        """The locked packages of which the lockfile says too little."""
+
+    @abstractmethod
+    def new_override(self, tree: Tree, edge: Edge) -> tuple[str, ...] | None:
+        """The file and keys for a rule that applies to this edge."""
+
+    @property
+    def original_files(self) -> dict[str, bytes]:
+        return {document.file.name: document.data for document in self.source.documents}
+
+    def untouched(self) -> Tree:
+        return self._tree(self.original_files)
+
+    def apply(
+        self, tree: Tree, bumps: Sequence[Bump], edits: Sequence[Edit], follow: Follow, background: bool = False
+    ) -> Tree:
+        files = with_edits(tree.files, edits)
+        edited = self.load(files)
+        wants = steer(tree.inventory, edited, self.registry.known, bumps, follow)
+        files[self.lockfile] = self.source.lock.file.in_own_form(self.relock(edited, wants, background))
+        return self._tree(files)
+
+    def reread(self, tree: Tree) -> Inventory:
+        return self.load(tree.files).inventory()
+
+    def raise_range(self, tree: Tree, edge: Edge, version: str) -> list[Edit]:
+        if edge.parent not in self.source.manifests:
+            return []
+        if entry := self.source.catalog_entry(edge.slot, edge.written):
+            edits = [_raised(entry, edge.declared, version)]
+        else:
+            edits = [manifests.raised(self.source.manifests[edge.parent].file.name, tree.inventory, edge, version)]
+        edits += self._raise_override(tree, edge, version) if edge.override else []
+        return [] if any(edit.file in self.area.shared for edit in edits) else edits
+
+    def override(self, tree: Tree, edge: Edge, version: str, by_parent: bool) -> list[Edit]:
+        if edge.override:
+            edits = self._raise_override(tree, edge, version)
+        elif where := self.new_override(tree, edge):
+            edits = [Edit(where[0], where[1:], specs.with_range(plain(edge.written), f"^{version}"), version)]
+        else:
+            edits = []
+        return [edit for edit in edits if edit.file not in self.area.shared]
+
+    def load(self, files: Mapping[str, bytes]) -> Kind:
+        return self._load(Changed(self.area.files, files), self.lockfile)
+
+    @contextmanager
+    def scratch(self, edited: Kind) -> Iterator[View]:
+        """A folder with what resolving reads."""
+        with self.area.box.view() as view:
+            shutil.copytree(self._template, view.tree, dirs_exist_ok=True)
+            for document in edited.documents:
+                self.area.write(view.tree, document.file.name, document.data)
+            yield view
+
+    def resolve(self, view: View, args: Sequence[str], background: bool) -> str:
+        run = self.client.download(view, self.area.place(self.source.folder), args, background)
+        return self.area.relocked(view, self.lockfile, run).text.replace("\r\n", "\n")
+
+    def _raise_override(self, tree: Tree, edge: Edge, version: str) -> list[Edit]:
+        """An override that refers to a dependency or a catalog is raised where its value stands."""
+        file, *keys = edge.override
+        value = _parse(file, tree.files[file])
+        for key in keys:
+            value = value[key]
+        return [_raised(Rule(edge.override, str(value)), edge.spec, version)]
+
+    def _tree(self, files: Mapping[str, bytes]) -> Tree:
+        source = self.load(files)
+        self.registry.prefetch(self.worth_describing(source.inventory()))
+        return Tree(files, source.inventory(self.registry.known))
+
+    def _companions(self) -> Iterator[str]:
+        """Settings, patches, and the local folders and archives that the lockfile names."""
+        texts = [(posixpath.dirname(d.file.name), d.file.text) for d in self.source.documents]
+        local = {
+            posixpath.normpath(posixpath.join(folder, target))
+            for folder, text in texts
+            for target in re.findall(r"""(?:file:|["' ](?=\.\.?/))([^\s"'#:,}]+)""", text)
+        }
+        prefixes = tuple(f"{target}/" for target in local)
+        for path in self.area.files.paths:
+            if path in local or path.startswith(prefixes) or _COMPANIONS.search(path):
+                yield path
+
+
+def _raised(rule: Rule, spec: str, version: str) -> Edit:
+    return Edit(
+        rule.where[0], rule.where[1:], specs.with_range(plain(rule.value), semver.raised(spec, version)), version
+    )
+
+
+def _parse(name: str, data: bytes) -> Object:
+    return (jsontext.load if name.endswith(".json") else yamltext.load)(decode(name, data))
+
+
+def with_edits(files: Mapping[str, bytes], edits: Iterable[Edit]) -> dict[str, bytes]:
+    changed = dict(files)
+    documents: dict[str, Object] = {}
+    for edit in edits:
+        if edit.file.endswith(".json"):
+            documents[edit.file] = manifests.with_value(
+                documents.get(edit.file) or _parse(edit.file, files[edit.file]), edit.path, edit.value
+            )
+        else:
+            file = decode(edit.file, changed[edit.file])
+            changed[edit.file] = file.encode(yamltext.with_value(file, edit.path, edit.value))
+    return changed | {name: jsontext.rewrite(decode(name, files[name]), value) for name, value in documents.items()}

@@ -1,0 +1,26 @@
+"""Puts together what `fix` needs for one npm project."""
+
+import posixpath
+
+from codegenie.ecosystems.editing import Project, WorkArea
+from codegenie.ecosystems.javascript import manifests
+from codegenie.ecosystems.javascript.npm import reader
+from codegenie.ecosystems.javascript.npm.client import Npm
+from codegenie.ecosystems.javascript.npm.editor import NpmEditor
+from codegenie.ecosystems.javascript.npm.runner import NpmRunner
+from codegenie.ecosystems.javascript.project import assemble
+from codegenie.ecosystems.javascript.registry import open_registry
+from codegenie.ecosystems.model import Inventory
+
+
+def open_project(area: WorkArea, inventory: Inventory) -> Project:
+    folder = posixpath.dirname(inventory.file)
+    source = reader.load(area.files, folder)
+    assert source
+    manifests.require_root(inventory, source.manifests)
+    client = Npm(area.box, area.grants)
+    registry, npmrc = open_registry(area, client.settings, folder)
+    runner = NpmRunner(area, client, folder, source.manifests, source.workspaces, npmrc)
+    runner.predates_overrides = "packages" not in source.lock.value
+    editor = NpmEditor(area, client, registry, source)
+    return assemble(registry, editor, runner, source.manifests)

@@ -1,0 +1,137 @@
+"""Runs pnpm, and puts together what `fix` needs for one of its projects."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from codegenie.ecosystems.editing import Installed, Project, Tree, WorkArea
+from codegenie.ecosystems.javascript import manifests, semver, tools
+from codegenie.ecosystems.javascript.client import Client
+from codegenie.ecosystems.javascript.pnpm import reader
+from codegenie.ecosystems.javascript.pnpm.editor import PnpmEditor
+from codegenie.ecosystems.javascript.pnpm.lockfile import Reference
+from codegenie.ecosystems.javascript.project import assemble
+from codegenie.ecosystems.javascript.registry import open_registry
+from codegenie.ecosystems.javascript.runner import NodeRunner, by_pin, subfolders
+from codegenie.ecosystems.model import Inventory
+from codegenie.sandbox.job import Run, View
+from codegenie.sandbox.scratch import put, read_left_behind
+from codegenie.text import yamltext
+from codegenie.text.textfile import MAX_BYTES, decode
+
+# The releases that write each version of the lockfile.
+_WRITERS = {"5.1": "5.x", "5.2": "5.x", "5.3": "6.x", "5.4": "^7.29", "6.0": "8.x", "6.1": "8.x", "9.0": ">=9"}
+_SETTINGS = {
+    "manage_package_manager_versions": "false",
+    "package_manager_strict": "false",
+    "verify_deps_before_run": "false",
+    "update_notifier": "false",
+    "fetch_retry_mintimeout": "500",
+    "fetch_retry_maxtimeout": "4000",
+    "modules_cache_max_age": "0",  # or packages that are no longer needed stay, and look installed
+    "side_effects_cache": "false",
+    "package_import_method": "copy",  # a hard link would let a test write to the store
+}
+
+
+class PnpmClient(Client):
+    name = "pnpm"
+    outage = re.compile(
+        r"ERR_PNPM_(FETCH_(5\d\d|429)|META_FETCH_FAIL|ENOSPC)|^\W*E(CONN\w+|TIMEDOUT|NOSPC)\b", re.MULTILINE
+    )
+
+    def __init__(self, area: WorkArea, runs_code: bool) -> None:
+        super().__init__(area.box, area.grants)
+        self.runs_code, self.cache = runs_code, area.cache("pnpm", runs_code)
+        self.env |= {f"{prefix}_config_{key}": value for key, value in _SETTINGS.items() for prefix in ("npm", "pnpm")}
+
+    def download(self, view: View, folder: str, args: Sequence[str], background: bool = False) -> Run:
+        env = self.write_npmrc(view)
+        flags = ["--ignore-scripts", "--reporter=append-only", f"--store-dir={self.cache}/store"]
+        flags += [f"--config.cache-dir={self.cache}/metadata", "--config.confirmModulesPurge=false"]
+        flags += [] if self.runs_code else ["--ignore-pnpmfile"]
+        for freshness in (["--prefer-offline"], []):
+            run = self.online(view, folder, ["pnpm", *args, *flags, *freshness], self.cache, env, background)
+            if run.ok or "NO_MATCHING_VERSION" not in run.output:  # else the cache may be old
+                break
+        return run
+
+
+class PnpmRunner(NodeRunner):
+    every_suite = "pnpm --recursive --include-workspace-root test"
+
+    client: PnpmClient
+
+    def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
+        self.write(tree.files)
+        shared, empty = self.client.cache / "store", self.root / "node_modules/.store"
+        self._relink(empty, shared)
+        with self.client.box.view(self.area.checkout) as view:
+            run = self.client.download(view, self.folder, ["install", "--frozen-lockfile"])
+        self._relink(shared, empty)
+        self.client.env |= dict.fromkeys(("npm_config_store_dir", "pnpm_config_store_dir"), str(empty))
+        return "pnpm install --frozen-lockfile", run
+
+    def _relink(self, old: Path, new: Path) -> None:
+        """pnpm runs install scripts only with the store that it installed from, which scripts are not shown."""
+        name = posixpath.join(self.folder, "node_modules/.modules.yaml")
+        if record := read_left_behind(self.area.checkout / name, MAX_BYTES):
+            file = decode(name, record)
+            store = str(yamltext.load(file).get("storeDir")).replace(str(old), str(new), 1)
+            put(self.area.checkout, name, yamltext.with_value(file, ("storeDir",), store).encode())
+
+    def installed(self, inventory: Inventory) -> Installed:
+        store = [f"node_modules/.pnpm/{folder.name}" for folder in subfolders(self.root / "node_modules/.pnpm")]
+        return by_pin(self.packages_in(place for location in (*self.scripts, *store) for place in self.walk(location)))
+
+    def scripts_command(self, installed: Installed) -> str | None:
+        if self.ignores_scripts or not (
+            installed.has_scripts or self.own_install_scripts() or "prepare" in self.scripts[""]
+        ):
+            return None
+        # From 11 on, pnpm would ask the registry about the lockfile again, as it did for the install.
+        return f"pnpm_config_trust_lockfile=true pnpm rebuild --pending{' --recursive' * bool(self.workspaces)}"
+
+
+def preferred_releases(source: reader.Pnpm) -> list[str]:
+    """A range such as `>=9` does not ask for the newest major, which ignores the settings in package.json."""
+    declared, likely = tools.declared(source.root, "pnpm"), _likely_release(source)
+    exact = list(filter(semver.parse, declared))
+    allowed = [major for major in (likely, "10.x") if all(semver.intersects(major, spec) for spec in declared)]
+    return list(dict.fromkeys([*exact, *allowed, *declared, likely]))
+
+
+def _likely_release(source: reader.Pnpm) -> str:
+    """Several majors write version 9 of the lockfile, and each refuses the checksums and settings of some others."""
+    text = source.lock.file.text
+    for importer in source.locks[0].importers.values():
+        if isinstance(own := importer.package_manager_dependencies.get("pnpm"), Reference):
+            return own.version
+    if len(source.locks) > 1 or re.search(r"(?m)^patchedDependencies:\s+\S+: '?[0-9a-f]{64}", text):
+        return ">=11"
+    has_settings = source.settings and source.settings.value.keys() != {"packages"}
+    if has_settings or re.search(r"Checksum: sha256-|patch_hash=[0-9a-f]{64}", text):
+        return "10.x"
+    return "9.x"
+
+
+def has_hooks(source: reader.Pnpm) -> bool:
+    """From 12 on, a lockfile has an empty table of configuration packages where there are none."""
+    named = (re.search(r"pnpmfile|configDependencies(?!: \{\})", document.file.text) for document in source.documents)
+    return any(named) or any("pnpmfile" in posixpath.basename(path) for path in source.files.paths)
+
+
+def open_project(area: WorkArea, inventory: Inventory) -> Project:
+    source = reader.load(area.files, inventory.file)
+    manifests.require_root(inventory, source.manifests)
+    downloads = any(package.source == "other" for package in inventory.packages.values())
+    client = PnpmClient(area, downloads or has_hooks(source))
+    writers = _WRITERS.get(source.locks[-1].lockfile_version.partition("-")[0], "*")
+    wishes = preferred_releases(source) if writers == ">=9" else tools.declared(source.root, "pnpm")
+    version = tools.provide(area, client, "pnpm", writers, wishes)
+    registry, npmrc = open_registry(area, client.settings, source.folder)
+    editor = PnpmEditor(area, client, registry, source, reader.load)
+    editor.version = version
+    runner = PnpmRunner(area, client, source.folder, source.manifests, source.workspaces, npmrc)
+    return assemble(registry, editor, runner, source.manifests)

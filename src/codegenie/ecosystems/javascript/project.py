@@ -1,0 +1,18 @@
+"""Puts together what `fix` needs for a JavaScript project, whichever its manager."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from codegenie.ecosystems.documents import Document
+from codegenie.ecosystems.editing import Editor, Project
+from codegenie.ecosystems.javascript import ages, manifests
+from codegenie.ecosystems.javascript.registry import Registry
+from codegenie.ecosystems.javascript.runner import NodeRunner
+
+
+def assemble(registry: Registry, editor: Editor[Any], runner: NodeRunner, own: Mapping[str, Document]) -> Project:
+    """`own` are the manifests of the project and its workspaces, by location."""
+    area, client = runner.area, runner.client
+    limits = ages.limits(area, client.name, client.settings, runner.project_folder)
+    published = manifests.published(area.files, own)
+    return Project(registry, editor, runner, client.toolchain.node_version, published, limits)

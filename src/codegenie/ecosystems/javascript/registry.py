@@ -1,0 +1,203 @@
+"""Fetches packages' metadata from the user's registries."""
+
+import base64
+import hashlib
+import posixpath
+import ssl
+import threading
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+import msgspec
+
+from codegenie.ecosystems.editing import WorkArea
+from codegenie.ecosystems.javascript import semver, specs
+from codegenie.ecosystems.javascript.manifests import requirements, table
+from codegenie.ecosystems.javascript.settings import Settings, parse_npmrc
+from codegenie.ecosystems.model import Pin, Refused, Release
+from codegenie.ecosystems.web import Web, moment
+from codegenie.errors import Unavailable
+from codegenie.sandbox.network import Address
+from codegenie.text.jsontext import Object
+
+_COPIED_TO_LOCK = (
+    "cpu", "deprecated", "license", "os", "libc", "dependencies", "optionalDependencies", "peerDependencies",
+    "peerDependenciesMeta", "acceptDependencies", "bin", "engines", "funding",
+)  # fmt: skip
+_KEPT = {
+    *_COPIED_TO_LOCK,
+    "dist", "scripts", "dependenciesMeta", "bundleDependencies", "bundledDependencies", "_hasShrinkwrap",
+    "hasInstallScript",
+}  # fmt: skip
+
+
+class _Packument(msgspec.Struct):
+    versions: dict[str, msgspec.Raw] = {}
+    time: dict[str, Any] | None = None
+
+
+class Registry:
+    def __init__(self, settings: Settings, project: Mapping[str, str], extra_hosts: Collection[Address]) -> None:
+        self._settings = settings
+        self._config = {**settings.values, **project, **settings.forced}
+        allowed = {*settings.registries(), *extra_hosts}
+        self._web = Web(allowed, settings.proxy, self._trust, self._login, "your npm settings")
+        self._packuments: dict[str, _Packument | Refused] = {}
+        self._manifests: dict[Pin, Object] = {}
+        self._releases: dict[Pin, list[Release]] = {}
+        self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
+
+    def close(self) -> None:
+        self._web.close()
+
+    def url_for(self, name: str) -> str:
+        scoped = self._config.get(f"{name.partition('/')[0]}:registry")
+        return (scoped or self._config["registry"]).rstrip("/") + "/"
+
+    def newer(self, pin: Pin) -> list[Release]:
+        """The stable releases after this one, lowest first."""
+        if pin not in self._releases:
+            packument, after = self._packument(pin.name), semver.key(pin.version)
+            versions = [v for v in packument.versions if semver.key(v) > after and semver.is_stable(v)]
+            self._releases[pin] = [self._release(Pin(pin.name, v)) for v in sorted(versions, key=semver.key)]
+        return self._releases[pin]
+
+    def matching(self, name: str, spec: str) -> list[Release]:
+        """The releases in a range, lowest first."""
+        versions = [version for version in self._packument(name).versions if semver.satisfies(version, spec)]
+        return [self._release(Pin(name, version)) for version in sorted(versions, key=semver.key)]
+
+    def prefetch(self, pins: Iterable[Pin]) -> None:
+        def fetch(name: str) -> None:
+            with suppress(Refused):  # it is remembered, and reported if the package has to move
+                self._packument(name)
+
+        with ThreadPoolExecutor(12) as pool:
+            list(pool.map(fetch, sorted({pin.name for pin in pins})))
+
+    def known(self, pin: Pin) -> Object:
+        """The release's manifest if it has been fetched, or else an empty one."""
+        packument = self._packuments.get(pin.name)
+        return self._manifest(pin) if isinstance(packument, _Packument) and pin.version in packument.versions else {}
+
+    def archive(self, pin: Pin) -> bytes:
+        entry = self.lock_entry(pin)
+        data = self._download(pin.name, entry.get("resolved", ""))
+        algorithm, _, digest = entry.get("integrity", "").partition(" ")[0].partition("-")
+        if (
+            algorithm not in ("sha1", "sha256", "sha512")
+            or base64.b64encode(hashlib.new(algorithm, data).digest()).decode() != digest
+        ):
+            raise Unavailable(f"the registry's archive of {pin} does not match its digest; check the registry")
+        return data
+
+    def lock_entry(self, pin: Pin) -> Object:
+        """A first draft of the lockfile's entry, which npm then checks and rewrites."""
+        manifest = self._manifest(pin)
+        dist, scripts = table(manifest, "dist"), table(manifest, "scripts")
+        entry: Object = {"version": pin.version, "resolved": dist.get("tarball"), "integrity": dist.get("integrity")}
+        if not entry["integrity"] and (digest := dist.get("shasum")):
+            entry["integrity"] = f"sha1-{base64.b64encode(bytes.fromhex(digest)).decode()}"
+        entry |= {key: manifest.get(key) for key in _COPIED_TO_LOCK}
+        if isinstance(entry["bin"], str):
+            entry["bin"] = {pin.name.rpartition("/")[2]: entry["bin"]}
+        entry["bin"] = {name: path.removeprefix("./") for name, path in table(entry, "bin").items()}
+        optional = table(manifest, "optionalDependencies")
+        entry["dependencies"] = {k: v for k, v in table(manifest, "dependencies").items() if k not in optional}
+        entry["bundleDependencies"] = _bundled(manifest)
+        entry["hasShrinkwrap"] = manifest.get("_hasShrinkwrap")
+        entry["hasInstallScript"] = bool(
+            manifest.get("hasInstallScript") or scripts.keys() & {"preinstall", "install", "postinstall"}
+        )
+        return {key: value for key, value in entry.items() if value}
+
+    def _manifest(self, pin: Pin) -> Object:
+        if pin not in self._manifests:
+            manifest = msgspec.json.decode(self._packument(pin.name).versions[pin.version])
+            self._manifests[pin] = (
+                {k: v for k, v in manifest.items() if k in _KEPT} if isinstance(manifest, dict) else {}
+            )
+        return self._manifests[pin]
+
+    def _release(self, pin: Pin) -> Release:
+        manifest = self._manifest(pin)
+        needs = [(slot, kind, specs.range_of(spec)) for slot, kind, spec in requirements(manifest, False)]
+        requires = {slot: spec for slot, _, spec in needs}
+        return Release(
+            version=pin.version,
+            published=moment((self._packument(pin.name).time or {}).get(pin.version)),
+            deprecated=bool(manifest.get("deprecated")),
+            engines=table(manifest, "engines").get("node"),
+            requires=requires,
+            peers={slot: spec for slot, kind, spec in needs if kind == "peer"},
+            bundles=frozenset(requires if manifest.get("_hasShrinkwrap") else _bundled(manifest)),
+        )
+
+    def _packument(self, name: str) -> _Packument:
+        with self._locks[name]:
+            if name not in self._packuments:
+                try:
+                    self._packuments[name] = self._fetch(name)
+                except Refused as refusal:
+                    self._packuments[name] = refusal
+        if isinstance(known := self._packuments[name], Refused):
+            raise known
+        return known
+
+    def _fetch(self, name: str) -> _Packument:
+        data = self._download(name, self.url_for(name) + quote(name, safe="@").replace("%2F", "%2f"))
+        try:
+            return msgspec.json.decode(data, type=_Packument)
+        except msgspec.DecodeError as error:
+            raise Refused(f"the registry's answer for {name} cannot be read ({error})") from error
+
+    def _download(self, name: str, url: str) -> bytes:
+        answer, body = self._web.get(name, url, "application/json")
+        if not answer.ok:
+            raise Refused(f"the registry answered {answer.status} for {name}")
+        return body
+
+    def _trust(self) -> ssl.SSLContext | bool:
+        if {**self._settings.values, **self._settings.forced}.get("strict-ssl") == "false":
+            return False
+        context = httpx.create_ssl_context(trust_env=False)
+        if self._settings.authorities:
+            context.load_verify_locations(cadata=self._settings.authorities)
+        return context
+
+    def _login(self, url: str) -> dict[str, str]:
+        """npm sends the credentials whose key is the longest prefix of the URL."""
+        prefix = url.partition(":")[2]
+        while len(prefix := prefix.rpartition("/")[0]) > 1:
+            token, basic, user, password = (
+                self._config.get(f"{prefix}/:{key}") or self._config.get(f"{prefix}:{key}")
+                for key in ("_authToken", "_auth", "username", "_password")
+            )
+            if user and password and not basic:
+                basic = base64.b64encode(user.encode() + b":" + base64.b64decode(password + "==")).decode()
+            if token or basic:
+                return {"Authorization": f"Bearer {token}" if token else f"Basic {basic}"}
+        return {}
+
+
+def open_registry(
+    area: WorkArea, settings: Settings, folder: str, more: Mapping[str, str] = {}
+) -> tuple[Registry, dict[str, str]]:
+    """Also gives the project's own .npmrc. `more` are its other settings, in the same words."""
+    path = posixpath.join(folder, ".npmrc")
+    npmrc = parse_npmrc(path, area.files.read(path) or b"", area.grants.env)
+    registry = Registry(settings, {**npmrc, **more}, area.grants.download_hosts)
+    area.closing.callback(registry.close)
+    return registry, npmrc
+
+
+def _bundled(manifest: Object) -> list[str]:
+    names = manifest.get("bundleDependencies") or manifest.get("bundledDependencies")
+    if names is True:
+        return list(table(manifest, "dependencies"))
+    return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []

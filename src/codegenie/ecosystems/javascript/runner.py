@@ -1,0 +1,228 @@
+"""Finds and runs a JavaScript project's own checks. Each manager has a subclass that installs."""
+
+import json
+import os
+import posixpath
+import re
+import shlex
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from codegenie.ecosystems.documents import Document
+from codegenie.ecosystems.editing import Bundling, Installed, Tree, WorkArea
+from codegenie.ecosystems.javascript import bundling
+from codegenie.ecosystems.javascript.client import Client
+from codegenie.ecosystems.javascript.manifests import MANIFEST, table
+from codegenie.ecosystems.javascript.settings import unset_variables
+from codegenie.ecosystems.model import Inventory, Pin
+from codegenie.ecosystems.suites import does_nothing
+from codegenie.sandbox.job import Run, View
+from codegenie.sandbox.scratch import read_left_behind
+from codegenie.text import textfile
+from codegenie.text.jsontext import Object
+
+INSTALL_SCRIPTS = {"preinstall", "install", "postinstall"}
+GYP = "binding.gyp"  # stands for an install script that compiles
+_TYPE_CHECKS = ("typecheck", "type-check", "check-types", "check:types", "test:types", "tsc")
+_DELEGATES = re.compile(r"workspace|-ws?\b|\b(lerna|turbo|nx|wireit)\b|pnpm\b.* (-r|--recursive|--filter|-F)\b")
+
+
+class NodeRunner(ABC):
+    every_suite: str  # a command that runs the tests of the root and of each workspace
+
+    def __init__(
+        self,
+        area: WorkArea,
+        client: Client,
+        folder: str,
+        manifests: Mapping[str, Document],
+        workspaces: Sequence[str],
+        npmrc: Mapping[str, str],
+    ) -> None:
+        """`folder` is the project's, below PATH."""
+        self.area, self.client, self.npmrc, self.workspaces = area, client, npmrc, workspaces
+        self.project_folder, self.folder = folder, area.place(folder)  # from PATH, and from the checkout's top
+        self.root = area.checkout / self.folder
+        self.scripts = {place: table(document.value, "scripts") for place, document in manifests.items()}
+
+    @abstractmethod
+    def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]: ...
+
+    @abstractmethod
+    def installed(self, inventory: Inventory) -> Installed: ...
+
+    @abstractmethod
+    def scripts_command(self, installed: Installed) -> str | None: ...
+
+    def write(self, files: Mapping[str, bytes]) -> None:
+        for name, data in files.items():
+            self.area.write(self.area.checkout, name, data)
+
+    def packages_in(self, folders: Iterable[str]) -> Iterator[tuple[str, Pin, bool]]:
+        """Each folder that holds a package, with what its own manifest says, and whether it has install scripts."""
+        for place in folders:
+            manifest = parse_manifest(read_left_behind(self.root / place / MANIFEST, textfile.MAX_BYTES))
+            if pin := pin_of(place, manifest):
+                scripts = INSTALL_SCRIPTS & table(manifest, "scripts").keys()
+                yield place, pin, bool(scripts) or (self.root / place / GYP).exists()
+
+    def walk(self, location: str) -> Iterator[str]:
+        """The folders in a location's `node_modules`, and in theirs. Links are not followed."""
+        for entry in subfolders(self.root / location / "node_modules"):
+            for folder in subfolders(entry) if entry.name.startswith("@") else [entry]:
+                place = posixpath.join(location, "node_modules", *folder.parts[-1 - (folder != entry) :])
+                yield place
+                yield from self.walk(place)
+
+    @property
+    def ignores_scripts(self) -> bool:
+        settings = {**self.client.settings.values, **self.npmrc, **self.client.settings.forced}
+        return settings.get("ignore-scripts") == "true"
+
+    def own_install_scripts(self) -> bool:
+        return any(
+            scripts.keys() & (INSTALL_SCRIPTS | {"prepare"} if place else INSTALL_SCRIPTS)
+            or (self.root / place / GYP).exists()
+            for place, scripts in self.scripts.items()
+        )
+
+    def test_command(self) -> str | None:
+        only_delegates = re.fullmatch(r"npm( run)? test( --?[\w-]+)+", self.scripts[""].get("test", "").strip())
+        return None if only_delegates and not self._having("test")[1:] else self._run_script("test")
+
+    def build_command(self, test_command: str | None) -> str | None:
+        """Leaves out a script that the test script runs anyway."""
+        root, name = self.scripts[""], self.client.name
+        in_tests = f"{root.get('pretest', '')} && {root.get('test', '')}" if test_command == f"{name} test" else ""
+        commands = [self._run_script("build"), next(filter(None, map(self._run_script, _TYPE_CHECKS)), None)]
+        return " && ".join(c for c in commands if c and not re.search(rf"{re.escape(c)}\s*(&&|$)", in_tests)) or None
+
+    def bundling(self) -> Bundling:
+        files, folder = self.area.files, self.project_folder
+        outputs = bundling.outputs(files, folder)
+        code = files.read_many(outputs, textfile.MAX_BYTES)
+        entries = {*bundling.action_entries(files, folder), *(p for p in code if bundling.holds_every_import(code[p]))}
+        embedded = {path: names for path in code.keys() - entries if (names := bundling.embedded(code[path]))}
+        commands, made = [], []
+        for place in ("", *self.workspaces) if entries or outputs else ():
+            scripts, start = self.scripts[place], posixpath.join(folder, place, "")
+            own = [path for path in outputs if path.startswith(start)]
+            is_known = any(path.startswith(start) for path in (*entries, *embedded))
+            for name in bundling.scripts_that_bundle(scripts, own, is_known) if own or is_known else ():
+                command = f"{self.client.name} run {name}"
+                commands.append(self.in_workspaces(command, [place]) if place else command)
+                made += bundling.made_by(scripts[name], own)
+        return Bundling(
+            build=self._run_script("build"),
+            bundler=" && ".join(commands) or None,
+            entries=sorted(entries),
+            made=made,
+            embedded=embedded,
+            installed=[
+                path for each in (".pnp.cjs", ".pnp.js") if (path := posixpath.join(folder, each)) in files.paths
+            ],
+        )
+
+    def run(self, view: View, command: str) -> Run:
+        return self.client.execute(view, self.folder, command)
+
+    def run_tests(self, view: View, command: str, installed: Installed) -> tuple[Run, frozenset[Pin] | None]:
+        log = view.home / ".codegenie-loaded"
+        run = self.client.execute(view, self.folder, command, log)
+        lines = os.fsdecode(read_left_behind(log, 64 << 20) or b"").splitlines()
+        places = {os.path.relpath(line, self.root) for line in set(lines) if line.startswith("/")}
+        loaded = frozenset(installed.pins[key] for place, key in installed.folders.items() if place in places)
+        return run, loaded if lines else None
+
+    def load_failures(self, view: View, locations: Collection[str], installed: Installed) -> dict[str, str]:
+        # Of several copies, the last is taken. The project and its workspaces are their own folders.
+        folders = {key: place for place, key in installed.folders.items()}
+        places = {folders.get(location, location): location for location in sorted(locations)}
+        script = [*self.node(), str(self.client.tools / "load.cjs"), *(f"./{place}" for place in places)]
+        run = self.run(view, shlex.join(script))
+        if not run.ok:
+            return dict.fromkeys(locations, run.stopped or run.output)
+        failed = re.findall(r"^FAILED \./(.*)\n((?:  .*\n)*)", run.output, re.MULTILINE)
+        return {places[place]: error for place, error in failed if place in places}
+
+    def describe_command(self, request: str) -> str:
+        return shlex.join([*self.node(), str(self.client.tools / "describe.cjs"), request])
+
+    def modules(self, name: str, installed: Installed) -> set[str]:
+        return {name}
+
+    def node(self) -> list[str]:
+        """Starts a Node that can find the project's packages."""
+        return ["node"]
+
+    def hints(self, run: Run) -> list[str]:
+        hints = self.client.grants.hints(run, self.client.box.isolated)
+        unset = [name for name in unset_variables(self.npmrc) if name not in self.client.grants.env]
+        refused = re.search(r"E40[134]|ENEEDAUTH|FETCH_40[134]|\b40[13]\b", run.output)
+        if unset and (refused or re.search(r"replace env|ERR_INVALID_URL", run.output)):
+            hints.append(
+                f".npmrc uses {', '.join(unset)}, which a repository is not given. Put the credentials in your "
+                "own ~/.npmrc, where scripts and tests cannot see them."
+            )
+        if refused and self.client.runs_code:
+            hints.append(
+                "This project runs its own code while it downloads (such as a plugin or a pnpmfile), so "
+                "it is not given your registry credentials. To give it one, name a variable in its "
+                "settings and pass --env."
+            )
+        if "prepublish" in self.scripts[""] and "Cannot find module" in run.output:
+            command = f"{self.client.name} run prepublish"
+            hints.append(f'The prepublish script is not run; if the tests need it, pass --setup-command "{command}".')
+        return hints
+
+    def notes(self, own_tests: bool, overridden: bool) -> list[str]:
+        having = self._having("test")
+        if own_tests and having[:1] == [""] and having[1:] and not _DELEGATES.search(self.scripts[""]["test"]):
+            return [
+                f"only the root's test script ran, and not those of {', '.join(having[1:])}. To run them all, pass "
+                f"--test-command '{self.every_suite}'."
+            ]
+        return []
+
+    def in_workspaces(self, command: str, places: Sequence[str]) -> str:
+        return " && ".join(f"(cd {shlex.quote(f'./{place}')} && {command})" for place in places)
+
+    def _having(self, name: str) -> list[str]:
+        return [place for place in ("", *self.workspaces) if not does_nothing(self.scripts[place].get(name, ""))]
+
+    def _run_script(self, name: str) -> str | None:
+        """The root's script if it has one, otherwise those of the workspaces."""
+        command = f"{self.client.name} {'test' if name == 'test' else f'run {name}'}"
+        having = self._having(name)
+        if not having:
+            return None
+        return command if having[0] == "" else self.in_workspaces(command, having)
+
+
+def by_pin(found: Iterable[tuple[str, Pin, bool]]) -> Installed:
+    """For a lockfile that has one entry for all the copies of a version."""
+    copies = list(found)
+    folders = {place: str(pin) for place, pin, _ in copies}
+    return Installed({str(pin): pin for _, pin, _ in copies}, folders, any(scripts for _, _, scripts in copies))
+
+
+def subfolders(parent: Path) -> list[Path]:
+    if parent.is_symlink() or not parent.is_dir():
+        return []
+    with os.scandir(parent) as entries:
+        return [Path(e.path) for e in entries if e.is_dir(follow_symlinks=False) and not e.name.startswith(".")]
+
+
+def parse_manifest(data: bytes | None) -> Object:
+    """An unreadable manifest counts as a missing package, which the comparison with the lockfile reports."""
+    try:
+        manifest = json.loads(data or b"{}")
+    except (ValueError, RecursionError):
+        return {}
+    return manifest if isinstance(manifest, dict) else {}
+
+
+def pin_of(place: str, manifest: Object) -> Pin | None:
+    name, version = str(manifest.get("name") or place.rpartition("node_modules/")[2]), manifest.get("version")
+    return Pin(name, version) if isinstance(version, str) else None

@@ -1,0 +1,145 @@
+"""This machine's Node and npm, and the user's npm configuration."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from codegenie.ecosystems.javascript import semver
+from codegenie.errors import BadInput, OutOfMemory, Unavailable
+from codegenie.sandbox import host
+from codegenie.sandbox.network import Address
+from codegenie.secrets.redact import remember_secret
+from codegenie.text import textfile
+
+# The first npm that knows `overrides`.
+_OLDEST_NPM = "8.3.0"
+_OLDEST_NODE = "16.0.0"
+
+# These decide what gets installed. The rest of the user's configuration stays outside the sandbox.
+_PASSED_ON = (
+    "registry", "strict-ssl", "legacy-peer-deps", "strict-peer-deps", "replace-registry-host",
+    "install-links", "install-strategy", "ignore-scripts", "fetch-retries", "fetch-timeout",
+)  # fmt: skip
+_VARIABLE = re.compile(r"\$\{([^${}?]+)(\?)?\}")
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    node: Path
+    node_version: str
+    npm: Path  # the package's folder
+    npm_version: str
+
+    @classmethod
+    def find(cls) -> "Toolchain":
+        # Version managers put shims on PATH; only Node itself knows where it is.
+        answer = host.ask("node", "-p", "process.versions.node + '\\n' + process.execPath", env={"NODE_OPTIONS": ""})
+        if not answer.ok and re.search(r"(?i)out of memory|\bOOM\b|allocat|failed to map segment", answer.error):
+            raise OutOfMemory
+        if not answer.ok or answer.text.count("\n") != 1:
+            raise Unavailable(f"node does not run ({answer.error}); {host.HOW_TO_GET['node']}")
+        node_version, path = answer.text.split("\n")
+        if semver.key(node_version) < semver.key(_OLDEST_NODE):
+            raise Unavailable(f"Node {node_version} is too old; {host.HOW_TO_GET['node']}")
+        node = Path(path).resolve()
+        homes = (host.find("npm").resolve().parent.parent, node.parent.parent / "lib/node_modules/npm")
+        npm = next((home for home in homes if (home / "bin/npm-cli.js").is_file()), None)
+        if npm is None:
+            raise Unavailable(f"npm is not installed beside {node}; {host.HOW_TO_GET['npm']}")
+        npm_version = json.loads((npm / "package.json").read_bytes())["version"]
+        if semver.key(npm_version) < semver.key(_OLDEST_NPM):
+            raise Unavailable(f"npm {npm_version} is older than {_OLDEST_NPM}; run `npm install --global npm@10`")
+        return cls(node, node_version, npm, npm_version)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`values` rank below a project's .npmrc and `forced` above it, as npm's environment does."""
+
+    values: Mapping[str, str]
+    forced: Mapping[str, str]
+    authorities: str  # PEM certificates to trust
+    proxy: str | None
+    files: tuple[Path, ...]  # the global npmrc and the user's
+
+    @classmethod
+    def load(cls) -> "Settings":
+        # Asked from the root folder, so that no project's .npmrc takes part.
+        answer = host.ask("npm", "config", "list", "--json", "--no-update-notifier", "--logs-max=0", cwd=Path("/"))
+        try:
+            listed = json.loads(answer.data)
+            files = [Path(listed[name]) for name in ("globalconfig", "userconfig")]
+        except (ValueError, KeyError) as error:
+            raise Unavailable(f"`npm config list` fails; repair your npm configuration:\n{answer.error}") from error
+        # npm does not list credentials, so they are read where it reads them.
+        stored = {"registry": str(listed.get("registry", ""))}
+        for path in filter(Path.is_file, files):
+            stored |= parse_npmrc(str(path), textfile.read_bytes(path, str(path)), os.environ)
+        from_env = {
+            key if (key := name[len("npm_config_") :]).startswith("//") else key.lower().replace("_", "-"): value
+            for name, value in os.environ.items()
+            if name.lower().startswith("npm_config_") and value
+        }
+        credentials = {k: v for k, v in (stored | from_env).items() if k.startswith("//") and not _VARIABLE.search(v)}
+        for key, value in credentials.items():
+            if key.endswith(("_authToken", "_auth", "_password")):
+                remember_secret(value)
+        proxy = listed.get("https-proxy") and (stored | from_env).get("https-proxy")
+        return cls(
+            values=_passed_on(stored),
+            forced=_passed_on(from_env) | credentials,
+            authorities=_authorities(listed.get("cafile"), listed.get("ca")),
+            proxy=proxy or (listed.get("proxy") and (stored | from_env).get("proxy")) or None,
+            files=tuple(files),
+        )
+
+    def registries(self) -> frozenset[Address]:
+        """The hosts that the user has named as registries, or holds credentials for."""
+        both = {**self.values, **self.forced}
+        urls = [url for key, url in both.items() if key.endswith("registry")]
+        urls += [f"https:{key.rpartition(':')[0]}" for key in both if key.startswith("//")]
+        return frozenset(map(registry_address, urls))
+
+
+def registry_address(url: str) -> Address:
+    try:
+        return Address.of_url(url)
+    except ValueError as error:
+        raise BadInput(f"the npm registry {url!r} is not a URL ({error}); correct it in .npmrc") from error
+
+
+def parse_npmrc(name: str, data: bytes, variables: Mapping[str, str]) -> dict[str, str]:
+    return dict(npmrc_entries(name, data, variables))
+
+
+def npmrc_entries(name: str, data: bytes, variables: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """A variable that is not set stays as it is written, as in npm."""
+
+    def expand(text: str) -> str:
+        return _VARIABLE.sub(lambda match: variables.get(match[1], "" if match[2] else match[0]), text)
+
+    for line in textfile.decode(name, data).readable.splitlines():
+        key, given, value = (part.strip() for part in line.partition("="))
+        if key and not key.startswith((";", "#")):
+            quoted = re.fullmatch(r"([\"'])(.*)\1", value)
+            value = quoted[2] if quoted else re.split(r"(?<!\\)[;#]", value)[0].strip()
+            yield expand(key.strip("\"'")), expand(value) if given else "true"
+
+
+def unset_variables(npmrc: Mapping[str, str]) -> list[str]:
+    return sorted({match[1] for text in (*npmrc, *npmrc.values()) for match in _VARIABLE.finditer(text)})
+
+
+def _passed_on(values: Mapping[str, str]) -> dict[str, str]:
+    return {key: value for key, value in values.items() if key in _PASSED_ON or key.endswith(":registry")}
+
+
+def _authorities(cafile: str | None, inline: str | list[str] | None) -> str:
+    paths = [Path(name) for name in (cafile, os.environ.get("NODE_EXTRA_CA_CERTS")) if name]
+    texts = [path.read_text(errors="replace") for path in dict.fromkeys(paths) if path.is_file()]
+    texts += [inline] if isinstance(inline, str) else inline or []
+    pem = r"-----BEGIN CERTIFICATE-----[\w+/=\s]+-----END CERTIFICATE-----"
+    return "\n".join(dict.fromkeys(re.findall(pem, "\n".join(texts).replace("\\n", "\n"), re.ASCII)))

@@ -1,0 +1,112 @@
+"""Finds the release of yarn or pnpm that a project needs: in the cache, on PATH, or in the user's registry."""
+
+import io
+import os
+import platform
+import shutil
+import sys
+import tarfile
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from codegenie.ecosystems.editing import WorkArea, cached_tool, newest_settled, tools_folder
+from codegenie.ecosystems.javascript import semver
+from codegenie.ecosystems.javascript.client import Client
+from codegenie.ecosystems.javascript.manifests import MANIFEST, table
+from codegenie.ecosystems.javascript.registry import Registry
+from codegenie.ecosystems.javascript.runner import parse_manifest
+from codegenie.ecosystems.model import Pin, Refused
+from codegenie.errors import Unavailable
+from codegenie.sandbox.scratch import put, read_left_behind
+from codegenie.text.jsontext import Object
+from codegenie.text.textfile import MAX_BYTES
+
+_NATIVE = "@pnpm/exe."
+
+
+def declared(root: Object, manager: str) -> list[str]:
+    """The ranges that package.json gives for the manager, the most exact first."""
+    name, _, version = str(root.get("packageManager")).partition("+")[0].partition("@")
+    found = [version if name == manager else "", table(root, "volta").get(manager), table(root, "engines").get(manager)]
+    return [spec for spec in found if spec and semver.is_range(spec)]
+
+
+def provide(area: WorkArea, client: Client, package: str, keeps_format: str, wishes: Sequence[str]) -> str:
+    """Adds the manager to `client`, and gives its version. A wish counts only if it keeps the lockfile's format."""
+    causes = []
+    for wish in [*wishes, "*"]:
+        try:
+            folder = _find(area, client, package, [wish, keeps_format])
+        except Refused as refusal:
+            causes.append(str(refusal))
+            continue
+        manifest = _manifest(folder)
+        client.add_manager(folder, table(manifest, "bin"))
+        if causes:
+            area.say(f"Using {client.name} {manifest['version']}, since {causes[0]}")
+        return str(manifest["version"])
+    raise Unavailable(
+        f"{client.name} {keeps_format} is needed, but {causes[-1]}; "
+        f"install it with `npm install --global '{package}@{keeps_format}'`, or use a later Node"
+    )
+
+
+def _find(area: WorkArea, client: Client, package: str, ranges: Sequence[str]) -> Path:
+    node = client.toolchain.node_version
+
+    def suits(version: str, engines: str | None) -> bool:
+        return all(semver.satisfies(version, spec) for spec in ranges) and semver.accepts(engines or "", node)
+
+    for folder in _at_hand(client.name):
+        manifest = _manifest(folder)
+        version, engines = str(manifest.get("version")), table(manifest, "engines").get("node")
+        if manifest.get("name") == package and suits(version, engines):
+            return folder
+    # The project's .npmrc has no say in where a tool for the shared cache comes from.
+    with closing(Registry(client.settings, {}, area.grants.download_hosts)) as registry:
+        releases = [r for r in registry.matching(package, ranges[-1]) if suits(r.version, r.engines)]
+        if not releases:
+            wanted = " and ".join(spec for spec in ranges if spec != "*")
+            raise Refused(f"the registry has no release of {package} that is {wanted} and runs on Node {node}")
+        pin = Pin(package, newest_settled(releases, area.cutoff).version)
+        area.say(f"Fetching {client.name} {pin.version}")
+        return cached_tool(f"{client.name}-{pin.version}", lambda folder: _fetch(registry, pin, folder))
+
+
+def _fetch(registry: Registry, pin: Pin, folder: Path) -> None:
+    """From 12 on, pnpm is a native program in a package of its own, which takes the place of a stand-in."""
+    _unpack(registry.archive(pin), folder)
+    builds = table(_manifest(folder), "optionalDependencies")
+    if not any(name.startswith(_NATIVE) for name in builds):
+        return
+    machine = {"x86_64": "x64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
+    musl = sys.platform == "linux" and platform.libc_ver()[0] != "glibc"
+    name = f"{_NATIVE}{sys.platform}-{machine}{'-musl' if musl else ''}"
+    releases = registry.matching(name, builds[name]) if name in builds else []
+    if not releases:
+        raise Refused(f"the registry has no build of {pin} for this machine")
+    _unpack(registry.archive(Pin(name, releases[-1].version)), folder / "native")
+    (folder / "native/pnpm").replace(folder / "pnpm")
+
+
+def _at_hand(name: str) -> Iterator[Path]:
+    cached = tools_folder().glob(f"{name}-*")
+    yield from sorted(cached, key=lambda folder: semver.key(folder.name.partition("-")[2]), reverse=True)
+    for folder in os.get_exec_path():
+        if Path(folder).is_absolute() and (program := shutil.which(name, path=folder)):
+            yield Path(program).resolve().parent.parent
+
+
+def _manifest(folder: Path) -> Object:
+    return parse_manifest(read_left_behind(folder / MANIFEST, MAX_BYTES))
+
+
+def _unpack(data: bytes, folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    with tarfile.open(fileobj=io.BytesIO(data)) as archive:
+        for member in archive:
+            if member.isfile() and (content := archive.extractfile(member)):
+                name = member.name.partition("/")[2]
+                put(folder, name, content.read())
+                (folder / name).chmod(0o755 if member.mode & 0o111 else 0o644)

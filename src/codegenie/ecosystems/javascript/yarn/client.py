@@ -1,0 +1,134 @@
+"""Runs yarn itself."""
+
+import json
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from codegenie.ecosystems.editing import WorkArea
+from codegenie.ecosystems.javascript.client import Client
+from codegenie.ecosystems.javascript.manifests import table
+from codegenie.sandbox.job import Run, View
+from codegenie.secrets.redact import remember_secret
+from codegenie.text import textfile, yamltext
+from codegenie.text.jsontext import Object
+
+_OUTAGE = re.compile(
+    r"\bE(CONN\w+|\w*TIME\w*OUT|AI_AGAIN|NOTFOUND|NETUNREACH|NOSPC)\b|(failed|Code:) \W?(5\d\d|429)\b|certificate"
+)
+
+# Berry does not read the usual variables.
+_WITH_PROXY = (
+    '[ -z "$https_proxy" ] || export YARN_HTTP_PROXY="$https_proxy" YARN_HTTPS_PROXY="$https_proxy"; exec yarn "$@"'
+)
+
+
+class _Yarn(Client):
+    name, outage = "yarn", _OUTAGE
+
+    def __init__(self, area: WorkArea) -> None:
+        super().__init__(area.box, area.grants)
+        self._area = area
+        # A repository's own copy of yarn is its code, so the same release is fetched in its place.
+        self.env["YARN_IGNORE_PATH"] = "1"
+        own = _users_settings()
+        credentials = {key: value for key, value in own.items() if key.startswith("//")}
+        values = {key: value for key, value in own.items() if key not in credentials}
+        self.settings = replace(
+            self.settings, values={**self.settings.values, **values}, forced={**self.settings.forced, **credentials}
+        )
+
+
+class Classic(_Yarn):
+    def __init__(self, area: WorkArea) -> None:
+        super().__init__(area)
+        self.env |= {"SKIP_YARN_COREPACK_CHECK": "1", "YARN_DISABLE_SELF_UPDATE_CHECK": "true"}
+
+    def download(self, view: View, folder: str, args: Sequence[str], background: bool = False) -> Run:
+        cache = self._area.cache("yarn", self.runs_code)
+        env = self.write_npmrc(view)
+        registry = {**self.settings.values, **self.forced}["registry"]
+        (view.home / ".yarnrc").write_text(f"registry {json.dumps(registry)}\n")
+        # Two runs at once corrupt the cache.
+        flags = ["--ignore-scripts", "--non-interactive", "--no-progress", "--production=false", "--cache-folder"]
+        flags += [str(cache), "--mutex", f"file:{cache}/mutex"]
+        return self.online(view, folder, ["yarn", *args, *flags], cache, env, background)
+
+
+class Berry(_Yarn):
+    def __init__(self, area: WorkArea, root: Path, hard_links: bool) -> None:
+        """`hard_links` is for a project that links its packages' files to those in yarn's global folder."""
+        super().__init__(area)
+        self.env |= {"YARN_ENABLE_TELEMETRY": "0", "YARN_ENABLE_COLORS": "0", "YARN_PNP_ENABLE_INLINING": "0"}
+        # Tests get the packages from the project's own cache, and not from the one that projects share.
+        self.env |= {"YARN_ENABLE_GLOBAL_CACHE": "0", "YARN_ENABLE_IMMUTABLE_CACHE": "0"}
+        self.env["YARN_CACHE_FOLDER"] = str(root / ".yarn/cache")
+        if hard_links:  # they cannot cross mounts, and would let a test write to what projects share
+            self.env["YARN_GLOBAL_FOLDER"] = str(root / ".yarn/global")
+
+    def download(self, view: View, folder: str, args: Sequence[str], background: bool = False) -> Run:
+        cache = self._area.cache("berry", self.runs_code)
+        (view.home / ".yarnrc.yml").write_text(json.dumps(self._yarnrc()))
+        env = {"YARN_GLOBAL_FOLDER": str(cache), "YARN_ENABLE_MIRROR": "1"}
+        if "--immutable" in args:
+            env |= self.env
+        else:
+            env |= {"YARN_ENABLE_GLOBAL_CACHE": "1", "YARN_ENABLE_IMMUTABLE_INSTALLS": "0"}
+        return self.online(view, folder, ["sh", "-c", _WITH_PROXY, "yarn", *args], cache, env, background)
+
+    def _yarnrc(self) -> Object:
+        """The user's npm settings, in yarn's words."""
+        both = {**self.settings.values, **self.forced}
+        urls = {key: url.rstrip("/") for key, url in both.items() if key.endswith("registry")}
+        logins: Object = {}
+        for key, value in both.items():
+            prefix, _, kind = key.rpartition(":")
+            if key.startswith("//") and (name := {"_authToken": "npmAuthToken", "_auth": "npmAuthIdent"}.get(kind)):
+                matches = [url for url in urls.values() if f"{url}/".partition(":")[2].startswith(prefix)]
+                logins |= {url: {name: value, "npmAlwaysAuth": True} for url in matches or [prefix.rstrip("/")]}
+        return {
+            "npmRegistryServer": urls["registry"],
+            "npmScopes": {key[1:-9]: {"npmRegistryServer": url} for key, url in urls.items() if key[0] == "@"},
+            "npmRegistries": logins,
+            "unsafeHttpWhitelist": [urlsplit(url).hostname for url in urls.values() if url.startswith("http:")],
+        }
+
+
+def as_npmrc(yarnrc: Object, variables: Mapping[str, str]) -> dict[str, str]:
+    """The registries and tokens of a .yarnrc.yml, in npm's words."""
+
+    def expand(text: str) -> str:
+        return re.sub(r"\$\{(\w+)(?::?-([^}]*))?\}", lambda m: variables.get(m[1]) or m[2] or "", text)
+
+    scopes, servers = (
+        value if isinstance(value := yarnrc.get(k), dict) else {} for k in ("npmScopes", "npmRegistries")
+    )
+    sections = [("registry", table({"": yarnrc}, ""))] + [(f"@{s}:registry", table(scopes, s)) for s in scopes]
+    sections += [("", table(servers, url) | {"npmRegistryServer": url}) for url in servers]
+    found: dict[str, str] = {}
+    for key, section in sections:
+        if url := expand(section.get("npmRegistryServer", "")):
+            found |= {key: url} if key else {}
+            if token := expand(section.get("npmAuthToken", "")):
+                remember_secret(token)
+                found[f"//{url.partition('//')[2].rstrip('/')}/:_authToken"] = token
+    return found
+
+
+def classic_registries(text: str) -> dict[str, str]:
+    """Those that a .yarnrc names."""
+    return dict(re.findall(r'(?m)^"?((?:@[^\s":]+:)?registry)"?[ \t]+"?(https?://[^\s"]+)', text))
+
+
+def _users_settings() -> dict[str, str]:
+    found: dict[str, str] = {}
+    for name in (".yarnrc", ".yarnrc.yml"):
+        if (path := Path.home() / name).is_file():
+            file = textfile.decode(str(path), textfile.read_bytes(path, str(path)))
+            found |= as_npmrc(yamltext.load(file), os.environ) if path.suffix else classic_registries(file.text)
+    server = os.environ.get("YARN_NPM_REGISTRY_SERVER") or os.environ.get("YARN_REGISTRY") or ""
+    token = os.environ.get("YARN_NPM_AUTH_TOKEN", "")
+    return found | as_npmrc({"npmRegistryServer": server, "npmAuthToken": token}, {})

@@ -1,0 +1,80 @@
+"""Puts together what `fix` needs for one yarn project."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from codegenie.ecosystems import documents
+from codegenie.ecosystems.documents import Document
+from codegenie.ecosystems.editing import Project, WorkArea
+from codegenie.ecosystems.javascript import manifests, tools
+from codegenie.ecosystems.javascript.project import assemble
+from codegenie.ecosystems.javascript.registry import open_registry
+from codegenie.ecosystems.javascript.yarn import reader
+from codegenie.ecosystems.javascript.yarn.client import Berry, Classic, as_npmrc, classic_registries
+from codegenie.ecosystems.javascript.yarn.editor import BerryEditor, ClassicEditor
+from codegenie.ecosystems.javascript.yarn.mirror import Mirror
+from codegenie.ecosystems.javascript.yarn.runner import BerryRunner, ClassicRunner
+from codegenie.ecosystems.model import Inventory
+from codegenie.sandbox.scratch import read_left_behind
+from codegenie.text.textfile import MAX_BYTES
+
+# The releases that write each version of berry's lockfile.
+_WRITERS = {4: ">=2.4 <3.1", 5: "3.1.x", 6: "^3.2", 8: ">=4 <4.14", 9: ">=4.14 <4.15", 10: "^4.15"}
+_HARD_LINKS = re.compile(rb"nodeLinker\W+pnpm|hardlinks-global")
+
+
+def open_project(area: WorkArea, inventory: Inventory) -> Project:
+    source = reader.load(area.files, inventory.file)
+    manifests.require_root(inventory, source.manifests)
+    return (_berry if source.berry else _classic)(area, source, inventory)
+
+
+def _classic(area: WorkArea, source: reader.Yarn, inventory: Inventory) -> Project:
+    client = Classic(area)
+    client.runs_code = any(package.source == "other" for package in inventory.packages.values())
+    tools.provide(area, client, "yarn", "^1.12", tools.declared(source.root, "yarn"))
+    yarnrc = documents.text(area.files, posixpath.join(source.folder, ".yarnrc"))
+    own = classic_registries(yarnrc.readable) if yarnrc else {}
+    registry, npmrc = open_registry(area, client.settings, source.folder, own)
+    if yarnrc and re.search(r"""(?m)^"?(--install\.)?ignore-scripts"? "?true""", yarnrc.readable):
+        npmrc["ignore-scripts"] = "true"
+    editor = ClassicEditor(area, client, registry, source, reader.load)
+    runner = ClassicRunner(area, client, source.folder, source.manifests, source.workspaces, npmrc)
+    editor.mirror = runner.mirror = Mirror(client, registry, source.lock.file.readable)
+    return assemble(registry, editor, runner, source.manifests)
+
+
+def _berry(area: WorkArea, source: reader.Yarn, inventory: Inventory) -> Project:
+    settings, place = source.settings.value if source.settings else {}, Path(area.place(source.folder))
+    # Settings in the folders above count too.
+    paths = [area.checkout / folder / ".yarnrc.yml" for folder in (place, *place.parents)]
+    yarnrcs = b"\n".join(read_left_behind(path, MAX_BYTES) or b"" for path in paths)
+    client = Berry(area, area.checkout / place, bool(_HARD_LINKS.search(yarnrcs)))
+    client.runs_code = runs_code(source, inventory, paths)
+    wishes = re.findall(r"yarn-(\d[\w.-]*)\.c?js$", str(settings.get("yarnPath"))) + tools.declared(source.root, "yarn")
+    writers = _WRITERS.get(source.berry_format, ">=2")
+    version = tools.provide(area, client, "@yarnpkg/cli-dist", writers, wishes)
+    registry, npmrc = open_registry(area, client.settings, source.folder, as_npmrc(settings, area.grants.env))
+    editor = BerryEditor(area, client, registry, source, reader.load)
+    runner = BerryRunner(area, client, source.folder, source.manifests, source.workspaces, npmrc)
+    editor.version = runner.version = version
+    return assemble(registry, editor, runner, source.manifests)
+
+
+def runs_code(source: reader.Yarn, inventory: Inventory, yarnrcs: Sequence[Path]) -> bool:
+    """Whether berry could run the repository's code while it downloads. A link or an escape may hide what says so."""
+    settings = (read_left_behind(path, MAX_BYTES) or b"" for path in yarnrcs)
+    return (
+        any(package.source == "other" for package in inventory.packages.values())
+        or any(path.is_symlink() for path in yarnrcs)
+        or any(re.search(rb"plugins|enableConstraintsChecks|exec(:|%)|\\", data) for data in settings)
+        # yarn resolves an `exec:` range, by running its script, even if the lockfile does not have it.
+        or any(re.search(r"""(['"@:]|%3[Aa]|%40)exec(:[^'"]|%)""", _ranges(document)) for document in source.documents)
+    )
+
+
+def _ranges(document: Document) -> str:
+    """Its parsed text, without the scripts, which may have such a name."""
+    return str({key: value for key, value in document.value.items() if key != "scripts"})

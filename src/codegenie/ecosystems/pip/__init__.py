@@ -1,5 +1,0 @@
-"""pip: requirements files, written by hand, by `pip freeze` or by pip-compile."""
-
-from codegenie.ecosystems.pip.reader import read
-
-__all__ = ["read"]

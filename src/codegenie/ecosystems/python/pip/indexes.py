@@ -1,0 +1,63 @@
+"""The indexes that pip would use for some requirements files: the user's, changed by the files' own options."""
+
+import posixpath
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from codegenie.ecosystems.python.pip.lines import Requirements
+from codegenie.ecosystems.python.settings import Settings, is_remote, without_login
+from codegenie.errors import BadInput
+from codegenie.secrets.redact import remember_secret
+
+_VARIABLE = re.compile(r"\$\{([A-Z0-9_]+)\}")  # the only form that pip expands
+_OPTIONS = ("--index-url", "--extra-index-url", "--find-links", "--no-index")
+
+
+class Option(NamedTuple):
+    file: str
+    name: str
+    value: str
+
+
+class Places(NamedTuple):
+    settings: Settings  # with any logins that the files hold
+    indexes: list[str]
+    links: list[str]
+
+
+def options(parsed: Mapping[str, Requirements], root: Path, env: Mapping[str, str]) -> list[Option]:
+    """With the variables in `env` filled in, and folders as whole paths. `root` is where the files lie."""
+    found = []
+    for path, file in parsed.items():
+        for name in _OPTIONS:
+            for written in file.options(name):
+                value = _VARIABLE.sub(lambda variable: _filled(env.get(variable[1])) or variable[0], written)
+                if name != "--no-index" and not is_remote(value) and not value.startswith("file:"):
+                    value = str(root / posixpath.dirname(path) / value)
+                found.append(Option(path, name, value))
+    return found
+
+
+def _filled(value: str | None) -> str | None:
+    """Some indexes take their token as a folder of the URL, under whatever name the variable has."""
+    if value and re.fullmatch(r"(?=.*[\dA-Z])[\w=+-]{8,}", value):
+        remember_secret(value)
+    return value
+
+
+def places(own: list[Option], settings: Settings) -> Places:
+    def named(name: str) -> list[str]:
+        return [without_login(option.value) for option in own if option.name == name]
+
+    for option in own:
+        if unset := _VARIABLE.search(without_login(option.value)):
+            raise BadInput(f"{option.file} uses {unset[0]} in its {option.name}; give it with --env {unset[1]}")
+        # A login whose variable is not given gives way to the user's own, if there is one.
+        unset = _VARIABLE.search(option.value)
+        if unset and is_remote(option.value) and not settings.login_for(without_login(option.value)):
+            raise BadInput(f"{option.file} uses {unset[0]} in the login of an index; give it with --env {unset[1]}")
+    settings = settings.with_logins_in(option.value for option in own if not _VARIABLE.search(option.value))
+    indexes = [*(named("--index-url")[-1:] or settings.indexes), *named("--extra-index-url")]
+    return Places(settings, [] if named("--no-index") else indexes, [*settings.links, *named("--find-links")])

@@ -1,0 +1,82 @@
+"""What the pyproject.toml, setup.py and setup.cfg beside some requirements files ask for."""
+
+import posixpath
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from codegenie.ecosystems.documents import Document, Unreadable
+from codegenie.ecosystems.python import markers, pep440, pyproject, setuptools
+from codegenie.ecosystems.python.needs import Need, kind_of_extra
+from codegenie.ecosystems.python.setuptools import Setup
+from codegenie.repo.files import Files
+from codegenie.repo.unchecked import Unchecked
+from codegenie.text import nested
+from codegenie.text.textfile import TextFile
+
+_OTHER_LOCKS = ("uv.lock", "poetry.lock", "pdm.lock")
+
+
+@dataclass(frozen=True)
+class Manifests:
+    name: str
+    requires_python: str
+    needs: list[Need]
+    documents: list[TextFile]  # those that the requirements files answer for
+    problems: list[Unchecked]
+
+
+def load(files: Files, folder: str, pinned: Collection[str], read: Collection[str], compiled: str) -> Manifests:
+    """`pinned` are packages and `read` are requirements files. `compiled` is the text of those that a tool wrote."""
+    problems: list[Unchecked] = []
+    project = pyproject.load(files, folder, problems)
+    setups = list(_setups(files, folder, problems))
+    name = pyproject.name(project)
+    if name == pyproject.NO_NAME:
+        name = next((pep440.normalise(setup.name) for setup in setups if setup.name), name)
+    pythons = [pyproject.requires_python(project), *(setup.requires_python for setup in setups)]
+    declared = [*map(_by_extra, pyproject.standard_needs(project)), *pyproject.poetry_needs(project)] if project else []
+    declared += [need for setup in setups for need in setup.needs]
+    needs = [
+        need
+        for need in declared
+        if need.name != name and (need.name in pinned or need.exact or need.machines() & markers.LINUX)
+    ]
+    python = next(filter(None, pythons), "")
+    if any(posixpath.join(folder, lock) in files.paths for lock in _OTHER_LOCKS):  # which answers for them
+        return Manifests(name, python, [need._replace(kind="peer") for need in needs], [], problems)
+    for path, setting in _unknown(project, setups, read):
+        if not re.search(
+            rf"[\s(/]{re.escape(posixpath.basename(path))}\)|# {{3,}}.*compile.* {re.escape(path)}", compiled
+        ):
+            reason = f"{setting}, so its dependencies are not all known; write them out, or compile it with pip-compile"
+            problems.append(Unchecked(path, None, reason))
+    return Manifests(name, python, needs, [each.file for each in (project, *setups) if each], problems)
+
+
+def _by_extra(need: Need) -> Need:
+    return need._replace(kind=kind_of_extra(need.where[3])) if need.where[2] == "optional-dependencies" else need
+
+
+def _setups(files: Files, folder: str, problems: list[Unchecked]) -> Iterator[Setup]:
+    for name in setuptools.FILES:
+        try:
+            if setup := setuptools.load(files, posixpath.normpath(posixpath.join(folder, name))):
+                yield setup
+        except Unreadable as error:
+            problems.append(error.unchecked)
+
+
+def _unknown(project: Document | None, setups: list[Setup], read: Collection[str]) -> Iterator[tuple[str, str]]:
+    """Each manifest that asks for more than could be read from it, with the cause."""
+    for setup in setups:
+        if setup.computed:
+            yield setup.file.name, f"{setup.computed[0]} cannot be read without running the build"
+        elif unread := [path for path in setup.lists if path not in read]:
+            yield setup.file.name, f"it reads {unread[0]}, which is not one of its folder's requirements files"
+    if project and "project" in project.value and pyproject.computes_needs(project):
+        folder = posixpath.dirname(project.file.name)
+        names = nested.texts(project.value, "tool", "setuptools", "dynamic", "dependencies", "file")
+        is_read = names and all(posixpath.normpath(posixpath.join(folder, name)) in read for name in names)
+        if not (is_read or any(setup.asks for setup in setups) or any(pyproject.poetry_needs(project))):
+            yield project.file.name, "its dependencies are `dynamic`"

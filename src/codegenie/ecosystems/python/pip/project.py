@@ -1,0 +1,222 @@
+"""Edits requirements files, and installs them with pip, which has the last word on whether they resolve."""
+
+import posixpath
+import re
+import shlex
+import shutil
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import cached_property, partial
+
+from codegenie.ecosystems.editing import Project, Tree, WorkArea
+from codegenie.ecosystems.model import Edge, Edit, Inventory, Pin, Refused
+from codegenie.ecosystems.python import interpreters, markers, pep440, setuptools
+from codegenie.ecosystems.python.catalog import Catalog
+from codegenie.ecosystems.python.client import VENV, Client
+from codegenie.ecosystems.python.editor import Moves, PythonEditor
+from codegenie.ecosystems.python.pip import indexes, lines, reader, rewrite, unpinned
+from codegenie.ecosystems.python.pip.layout import is_dev
+from codegenie.ecosystems.python.pip.lines import Requirements
+from codegenie.ecosystems.python.pip.source import Pip
+from codegenie.ecosystems.python.resolver import PROVIDED
+from codegenie.ecosystems.python.runner import PythonRunner
+from codegenie.ecosystems.python.settings import Settings
+from codegenie.ecosystems.python.source import PINNED
+from codegenie.errors import Unavailable
+from codegenie.repo.files import Files
+from codegenie.sandbox.job import Run, View
+from codegenie.text.textfile import TextFile, decode
+
+
+class PipEditor(PythonEditor[Pip]):
+    def edited(self, file: TextFile, edit: Edit) -> str:
+        if file.name.endswith(".toml"):
+            return super().edited(file, edit)
+        if posixpath.basename(file.name) in setuptools.FILES:
+            return setuptools.with_requirement(file, edit.path[0], edit.path[1], edit.value)
+        return rewrite.with_requirement(file, edit.path[0], int(edit.path[1]), edit.value)
+
+    def reread(self, tree: Tree) -> Inventory:
+        source = self.load(tree.files)
+        return self.described(source) if self._resolves(source) else source.inventory()
+
+    def described(self, source: Pip) -> Inventory:
+        if not self._resolves(source):
+            return super().described(source)
+        return unpinned.inventory(self.area.files, source, self._catalog, self.index.describe)
+
+    def _resolves(self, source: Pip) -> bool:
+        """Only if the scan could, since its findings are compared with these."""
+        return source.needs_the_index and self._scan_resolved
+
+    @cached_property
+    def _scan_resolved(self) -> bool:
+        try:
+            unpinned.inventory(self.area.files, self.source, self._catalog, self.index.describe)
+        except Refused:  # the report lists that as not checked
+            return False
+        return True
+
+    @cached_property
+    def _catalog(self) -> Catalog:
+        own = indexes.options(self.source.parsed, self.area.origin / self.area.prefix, self.area.grants.env)
+        return Catalog(lambda: self.index, own, datetime.now(UTC))
+
+    def adds(self, edge: Edge) -> bool:
+        return edge.kind != "optional" and bool(edge.parent) and edge.parent.partition("@")[0] not in self._loose
+
+    @cached_property
+    def _loose(self) -> set[str]:
+        """The packages in files that do not pin all that is needed. A new dependency of theirs stays unpinned too."""
+        edges = [e for e in self.source.inventory(self.index.describe).edges if e.parent and e.kind != "optional"]
+        missing = {edge.slot for edge in edges if edge.child is None} - PROVIDED
+        is_frozen = not missing and any(edge.child for edge in edges)
+        return {
+            entry.name
+            for entry in self.source.entries
+            if self.source.open_holders(entry) and not (is_frozen and set(entry.files) & self.source.parsed.keys())
+        }
+
+    def relock(
+        self, edited: Pip, moves: Moves, before: Inventory, draft: Inventory, background: bool
+    ) -> dict[str, bytes]:
+        changed = {}
+        for path, file in edited.parsed.items():
+            if path not in edited.inputs and (spans := list(self._spans(file, moves, before, draft))):
+                if path in self.area.shared:
+                    raise Refused(
+                        f"{path} also serves requirements that cannot be installed with these; change it by hand"
+                    )
+                changed[path] = file.file.encode(rewrite.spliced(file.file.text, spans))
+        return changed
+
+    def _spans(self, file: Requirements, moves: Moves, before: Inventory, draft: Inventory) -> Iterator[rewrite.Span]:
+        unneeded = _unneeded(before, draft) if file.compiled else set()
+        for place, line in enumerate(file.lines):
+            if line.need and (version := line.pin):
+                pin = Pin(line.need.name, version[1])
+                new = Pin(pin.name, moves.get(pin, pin.version))
+                if str(new) in unneeded:
+                    yield rewrite.removal(file, place)
+                elif new != pin:
+                    yield from rewrite.repin(file, line, new.version, partial(self.index.digests, new))
+        added = {Pin(old.name, version) for old, version in moves.items() if not old.version}
+        for pin in sorted(added | self._newly_shipped(before, draft)):
+            above = (draft.packages[place] for place in draft.above([str(pin)]) - {str(pin)})
+            holders = [path for package in above for path in package.files if path in self.source.required]
+            if pin not in added:
+                holders = [path for path in holders if not is_dev(path)]
+            # Each compiled file stands alone. Of the others, one is enough.
+            if file.file.name in (holders if file.whole else sorted(holders, key=self.source.required.index)[:1]):
+                parents = sorted({draft.packages[edge.parent].name for edge in draft.edges_in[str(pin)] if edge.parent})
+                yield rewrite.addition(file, *pin, parents, partial(self.index.digests, pin))
+
+    def _newly_shipped(self, before: Inventory, draft: Inventory) -> set[Pin]:
+        """What only development files pin, and a new release now brings into production."""
+        shipped = {before.packages[location].name for location in before.production}
+        for_development = {entry.name for entry in self.source.entries if entry.dev}
+        return {
+            package.pin
+            for package in map(draft.packages.__getitem__, draft.production)
+            if package.name in for_development - shipped
+            and any(self.adds(edge) for edge in draft.edges_in[package.location] if edge.parent in draft.production)
+        }
+
+
+def _unneeded(before: Inventory, draft: Inventory) -> set[str]:
+    """What was pinned for the sake of a dependency that the new releases have dropped."""
+    chosen = {e.slot for e in before.edges if e.where[-1:] == (PINNED,)}
+    kept = tuple(e for e in draft.edges if (e.where[-1:] != (PINNED,) or e.slot in chosen) and e.kind != "peer")
+    return draft.packages.keys() - replace(draft, edges=kept).below([""])
+
+
+class PipRunner(PythonRunner):
+    source: Pip
+
+    def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
+        """Into a new environment each time, since pip never removes what is no longer asked for."""
+        parsed = {path: lines.parse(decode(path, tree.files[path])) for path in self.source.parsed}
+        acyclic = rewrite.without_cycles(parsed, self.source.roots)
+        if acyclic and fresh:
+            cycle = f"{min(acyclic)} includes a file that includes it"
+            self.advice[f"{cycle}. pip refuses that, so the line was left out of the install."] = None
+        self.write({**tree.files, **acyclic})
+        self.clear()
+        commands, seconds = [], 0.0
+        with self.area.box.view(self.area.checkout) as view:
+            self._new_environment(view)
+            # Hashes in one file would make pip demand them of all.
+            for hashed in (True, False):
+                roots = [
+                    root for root in self.source.roots if reader.is_hashed(self.source, self.area.files, root) == hashed
+                ]
+                args = [word for root in roots for word in ("-r", posixpath.relpath(root, self.source.folder or "."))]
+                if args:
+                    argv = [str(self.client.venv / "bin/python"), "-I", "-m", "pip", "install", "--no-compile", *args]
+                    run = self.client.download(
+                        view, argv, [*argv, "--only-binary=:all:"] if self._plain else None, enough=True
+                    )
+                    commands.append(shlex.join(["pip", "install", *args]))
+                    seconds += run.seconds
+                    if not run.ok:
+                        return commands[-1], run
+        if (source := self.client.venv.parent / "src").is_dir():  # the files seldom install the project itself
+            self.add_to_site("codegenie-src.pth", f"{source}\n")
+        return " && ".join(commands), replace(run, seconds=seconds)
+
+    def hints(self, run: Run) -> list[str]:
+        pinned = {entry.name for entry in self.source.entries}
+        loose = [pin for pin, _ in self.distributions() if pin.name not in pinned and pin not in self.seeded]
+        return [*super().hints(run), *drift_hints(loose, run.output)]
+
+    @cached_property
+    def _plain(self) -> bool:
+        """Whether nothing in the files can make pip build, once it is told not to."""
+        return all(
+            (line.need and not line.need.url and "--config" not in line.code)
+            or line.option not in (None, "--editable", "--no-binary", "--only-binary")
+            for file in self.source.parsed.values()
+            for line in file.lines
+        )
+
+    def _new_environment(self, view: View) -> None:
+        seed = self.client.tools.with_name(f"{self.client.tools.name}-seed")
+        if seed.exists():
+            shutil.copytree(seed, self.client.venv, symlinks=True)
+            return
+        made = self.client.execute(view, shlex.join([str(self.client.python.program), "-I", "-m", "venv", VENV]))
+        if not made.ok:
+            advice = f"on Debian or Ubuntu, run `sudo apt-get install python{self.client.python.minor}-venv`"
+            raise Unavailable(
+                f"{self.client.python.program} cannot make a virtual environment; {advice}\n{made.output[-800:]}"
+            )
+        self.seeded = {pin for pin, _ in self.distributions()}
+        shutil.copytree(self.client.venv, seed, symlinks=True)
+
+
+def drift_hints(loose: Iterable[Pin], output: str) -> list[str]:
+    """An old release often breaks on the newest release of what it needs, which pip takes if nothing pins that."""
+    errors = " ".join(re.findall(r"(?m)^.*\b(?:Import|ModuleNotFound|Attribute)Error: .*", output))
+    named = set(map(pep440.normalise, re.findall(r"'(\w+)[.']", errors)))
+    return [
+        f"Nothing pins {pin.name}, so pip chose {pin.version}; pin the release that the project works with."
+        for pin in loose
+        if pin.name in named
+    ]
+
+
+def open_project(area: WorkArea, inventory: Inventory) -> Project:
+    found = reader.load(area.files, inventory.roots, {})
+    hints = list(unpinned.python_hints(area.files, found))
+    python = interpreters.choose(area, found.folder, found.requires_python, hints)
+
+    def load(files: Files) -> Pip:
+        return replace(reader.load(files, found.roots, {}), machines=markers.with_python(f"=={python.minor}.*"))
+
+    source = load(area.files)
+    own = indexes.options(source.parsed, area.checkout / area.prefix, area.grants.env)
+    places = indexes.places(own, Settings.load())
+    client = Client(area, places.settings, python, source.folder)
+    index = client.open_index(source, lambda name: places.indexes, places.links)
+    return Project(index, PipEditor(client, index, source, load), PipRunner(client, source), python.version)

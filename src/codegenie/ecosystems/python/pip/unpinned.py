@@ -1,0 +1,129 @@
+"""Adds to a project's graph the packages that pip would install although no file pins them."""
+
+import posixpath
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from msgspec import structs
+
+from codegenie.ecosystems import documents
+from codegenie.ecosystems.lookups import Lookups
+from codegenie.ecosystems.model import Inventory, Pin, Refused
+from codegenie.ecosystems.python import markers, resolver
+from codegenie.ecosystems.python.catalog import Catalog
+from codegenie.ecosystems.python.needs import Need
+from codegenie.ecosystems.python.pip import indexes, installs
+from codegenie.ecosystems.python.pip.layout import is_dev
+from codegenie.ecosystems.python.pip.source import Pip
+from codegenie.ecosystems.python.settings import Settings
+from codegenie.ecosystems.python.source import Describe, Entry
+from codegenie.errors import Unavailable
+from codegenie.repo.files import Files
+from codegenie.repo.unchecked import Unchecked
+
+if TYPE_CHECKING:
+    from codegenie.ecosystems.python.index import Index
+
+
+def look_up(files: Files, source: Pip, lookups: Lookups) -> Inventory:
+    """For a scan. The index is opened only if the cache lacks an answer."""
+    own = indexes.options(source.parsed, lookups.root, lookups.grants.env)
+
+    def open_index() -> "Index":
+        if lookups.offline:
+            raise Unavailable("the index was not asked; run `codegenie scan` without --offline")
+        from codegenie.ecosystems.python.index import Index
+
+        settings, places, links = indexes.places(own, Settings.load())
+        roots = [*settings.folders(), lookups.root, *lookups.grants.readable]
+        index = Index(settings, lookups.grants.download_hosts, lambda name: places, links, roots)
+        closing.callback(index.close)
+        return index
+
+    with ExitStack() as closing:
+        catalog = Catalog(open_index, own, lookups.fresh_since)
+        try:
+            return inventory(files, source, catalog, catalog.known_needs)
+        except (Refused, Unavailable) as error:
+            return source.unconfirmed(source.partial or [source.file], f"could not be confirmed: {error}")
+
+
+def inventory(files: Files, source: Pip, catalog: Catalog, describe: Describe) -> Inventory:
+    """Raises Refused if no releases fit, and Unavailable if the index cannot be asked."""
+    python = target_python(files, source)
+    resolutions, refusals = [], {}
+    pinned = {entry.pin for entry in source.entries}
+    chosen: dict[Pin, Entry] = {}
+    for install in installs.of(source, python):
+        try:
+            resolutions.append(resolver.resolve(catalog, install.asked, install.target))
+        except Refused as refusal:  # the other files can still be installed
+            refusals[install.file] = refusal
+            continue
+        for pin in sorted(resolutions[-1].installed - pinned):
+            chosen.setdefault(pin, Entry(*pin, dev=install.is_dev or None, files=(install.file,), unpinned=True))
+    if not resolutions:
+        raise next(iter(refusals.values()))
+    unknown = {name: why for each in resolutions for name, why in each.unknown.items()}
+
+    def describe_as_resolved(pin: Pin) -> list[Need] | None:
+        """Two files can install two versions of a package. Its dependents get that of their own file."""
+        needs = describe(pin)
+        versions = next((dict(each.installed) for each in resolutions if pin in each.installed), {})
+        return None if needs is None else [need._replace(version=versions.get(need.name)) for need in needs]
+
+    found = replace(source, entries=[*source.entries, *chosen.values()]).inventory(describe_as_resolved)
+    packages = {
+        location: structs.replace(package, files=(_holder(found, location),)) if package.unpinned else package
+        for location, package in found.packages.items()
+    }
+    holders = {entry.package: entry.file for entry in found.unchecked if entry.package}
+    holders |= {package.name: package.files[0] for package in packages.values() if package.files}
+    gaps = [entry for entry in found.unchecked if entry.package not in unknown]
+    gaps += [
+        Unchecked(holders.get(name, source.file), name, f"what it installs is not known: {why}")
+        for name, why in sorted(unknown.items())
+    ]
+    gaps += [
+        Unchecked(path, None, f"what it leaves unpinned could not be confirmed: {why}")
+        for path, why in refusals.items()
+    ]
+    note = (
+        f"{source.file}: {len(chosen)} of its packages {'is' if len(chosen) == 1 else 'are'} not pinned, and "
+        f"checked as a fresh install for Python {python} on Linux would have them. An older install may differ."
+    )
+    warnings = (*found.warnings, note) if chosen else found.warnings
+    return replace(found, packages=packages, unchecked=tuple(gaps), warnings=warnings)
+
+
+def target_python(files: Files, source: Pip) -> str:
+    """The minor version that the project names, or else the one nearest to codegenie's own that it allows."""
+    allowed = [p for p in markers.PYTHONS[1:] if markers.with_python(source.requires_python) & markers.linux(p)]
+    hinted = [python for python in python_hints(files, source) if python in allowed]
+    nearest = sorted(allowed or markers.PYTHONS[1:], key=lambda python: abs(int(python[2:]) - sys.version_info.minor))
+    return [*hinted, *nearest][0]
+
+
+def python_hints(files: Files, source: Pip) -> Iterator[str]:
+    def named_in(path: str, pattern: str) -> list[str]:
+        with_text = documents.text(files, path) if files.is_plain(path) else None
+        return re.findall(pattern, with_text.text)[:1] if with_text else []
+
+    for path in (posixpath.join(source.folder, ".python-version"), ".python-version"):
+        yield from named_in(path, r"(?m)^\D*(3\.\d+)")
+    yield from re.findall(r"(?:with [Pp]ython |--python-version[= ])(3\.\d+)", source.documents[0].text[:2000])
+    yield from named_in(posixpath.join(source.folder, "runtime.txt"), r"3\.\d+")
+
+
+def _holder(found: Inventory, location: str) -> str:
+    """The file that brings an unpinned package in."""
+    path = found.path_to(location)
+    for package in reversed(path[:-1]):
+        if package.files and not package.unpinned:
+            return min(package.files, key=is_dev)
+    asking = [edge for edge in found.edges_in[path[:2][-1].location] if edge.where and edge.kind != "peer"]
+    return min(asking, key=lambda edge: edge.kind == "dev").where[0] if asking else found.file

@@ -1,0 +1,77 @@
+"""Pipenv: Pipfile.lock, which is read but not edited."""
+
+import posixpath
+from typing import Any
+
+import msgspec
+
+from codegenie.ecosystems import documents
+from codegenie.ecosystems.managers import each_lockfile
+from codegenie.ecosystems.model import Inventory, Lines, Pin
+from codegenie.ecosystems.python import pep440, pyproject
+from codegenie.ecosystems.python.source import Entry, Source, local_folder, locked
+from codegenie.repo.files import Files
+from codegenie.repo.unchecked import Unchecked
+from codegenie.text import jsontext, nested, tomltext
+
+
+class _Package(msgspec.Struct):
+    version: str = ""
+    markers: str | None = None
+    git: str | None = None
+    file: str | None = None
+    path: str | None = None
+
+
+@each_lockfile
+def read(files: Files, path: str) -> Inventory:
+    lock, folder = documents.required(files, path, jsontext.load), posixpath.dirname(path)
+    if (version := nested.at(lock.value, "_meta", "pipfile-spec")) != 6:
+        raise documents.unknown_version(path, version, "6")
+    groups = documents.shaped(
+        path, {k: v for k, v in lock.value.items() if k != "_meta"}, dict[str, dict[str, _Package]]
+    )
+    entries = {
+        (entry := _entry(name, package, group != "default")).location: entry
+        for group in sorted(groups, key="default".__eq__)
+        for name, package in groups[group].items()
+    }
+    problems: list[Unchecked] = []
+    manifest = path.removesuffix(".lock")
+    asked: list[Any] = []
+    try:
+        pipfile = documents.document(files, manifest, tomltext.load)
+    except documents.Unreadable as error:
+        pipfile, problems = None, [error.unchecked]
+    for key in ("packages", "dev-packages") if pipfile else ():
+        for name, value in nested.table(pipfile and pipfile.value, key).items():
+            if not any(nested.text(value, source) for source in ("path", "file", "git")):
+                asked += pyproject.poetry_need(
+                    name, value, "prod" if key == "packages" else "dev", (manifest, key, name)
+                )
+    entries[""] = Entry("(project)", "", "local", needs=asked)
+
+    def lines() -> Lines:
+        return {
+            (path, Pin(pep440.normalise(keys[1]), groups[keys[0]][keys[1]].version.lstrip("="))): line
+            for keys, line in reversed(list(jsontext.key_lines(lock.file.text)))
+            if len(keys) == 2 and keys[1] in groups.get(keys[0], ())
+        }
+
+    advice = "run `pipenv lock` to bring them in step"
+    return Source(
+        "pipenv", path, folder, list(entries.values()), [], lines, problems, manifests=[manifest], advice=advice
+    ).inventory()
+
+
+def _entry(name: str, package: _Package, dev: bool) -> Entry:
+    entry = locked(name, package.version.lstrip("="), marker=package.markers or "", dev=dev)
+    origin = "git" if package.git else package.file or package.path
+    if (
+        origin
+        and not package.git
+        and "://" not in origin.removeprefix("file://")
+        and not origin.endswith((".whl", ".gz", ".zip"))
+    ):
+        return entry._replace(source="local", origin=local_folder(origin))
+    return entry._replace(source="other", origin=origin) if origin else entry

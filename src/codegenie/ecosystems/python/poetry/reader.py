@@ -1,0 +1,108 @@
+"""Reads a Poetry project."""
+
+import posixpath
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from codegenie.ecosystems import documents
+from codegenie.ecosystems.documents import Document
+from codegenie.ecosystems.python import pyproject
+from codegenie.ecosystems.python.source import Entry, Source, local_folder, locked, toml_lines
+from codegenie.repo.files import Files
+from codegenie.repo.unchecked import Unchecked
+from codegenie.text import nested, tomltext
+
+
+class _Package(msgspec.Struct, rename="kebab"):
+    name: str
+    version: str
+    python_versions: str = "*"
+    category: str = ""  # before Poetry 1.5
+    groups: list[str] = []  # since Poetry 2
+    markers: str | dict[str, str] = ""
+    dependencies: dict[str, Any] = {}
+    source: dict[str, Any] = {}
+
+
+class _Metadata(msgspec.Struct, rename="kebab"):
+    lock_version: str = "1.0"
+    python_versions: str = ""
+
+
+class _Lock(msgspec.Struct):
+    metadata: _Metadata  # it comes last, so a file that was cut short lacks it
+    package: list[_Package] = []
+
+
+@dataclass
+class Poetry(Source):
+    lock_version: str = ""
+    project: Document | None = None
+
+
+def load(files: Files, path: str) -> Poetry:
+    document, folder = documents.required(files, path, tomltext.load), posixpath.dirname(path)
+    lock = documents.shaped(path, document.value, _Lock)
+    if not re.fullmatch(r"[12]\.\d+", lock.metadata.lock_version):
+        raise documents.unknown_version(path, lock.metadata.lock_version, "1 and 2")
+    problems: list[Unchecked] = []
+    project = pyproject.load(files, folder, problems)
+    entries = [entry for entry in map(_entry, lock.package) if entry.location]
+    asked = [*pyproject.standard_needs(project), *pyproject.poetry_needs(project)] if project else []
+    names = {entry.name for entry in entries} | {pyproject.name(project)}
+    python = pyproject.requires_python(project) or lock.metadata.python_versions
+    asked = [need for need in asked if need.name in names or need._replace(python=python).machines() & need.machines()]
+    linked = [posixpath.join(folder, entry.origin) for entry in entries if entry.source == "local"]
+    covered = pyproject.locked_with(folder, project) + [
+        path for at in linked for path in pyproject.locked_with(at, None)
+    ]
+    return Poetry(
+        "poetry",
+        path,
+        folder,
+        [Entry(pyproject.name(project), "", "local", needs=asked), *entries],
+        [document.file, *([project.file] if project else [])],
+        lambda: toml_lines(document.file),
+        problems,
+        manifests=covered,
+        requires_python=python.replace("*", "") if python == "*" else python,
+        advice="run `poetry lock` to bring them in step",
+        lock_version=lock.metadata.lock_version,
+        project=project,
+    )
+
+
+def _entry(package: _Package) -> Entry:
+    marker = package.markers
+    marker = (
+        marker
+        if isinstance(marker, str)
+        else " or ".join(f"({each})" for each in marker.values()) * (len(marker) == len(package.groups))
+    )
+    # Extras' dependencies are listed only if something asks for them.
+    asked = [
+        need._replace(marker="") if "extra" in need.marker else need
+        for name, value in package.dependencies.items()
+        for need in pyproject.poetry_need(name, value)
+    ]
+    groups = package.groups or [package.category] * bool(package.category)
+    kind, url = nested.text(package.source, "type"), nested.text(package.source, "url")
+    entry = locked(
+        package.name,
+        package.version,
+        origin=url,
+        marker="" if "extra" in marker else marker,
+        needs=asked,
+        dev="main" not in groups if groups else None,
+        engines=package.python_versions,
+    )
+    if kind == "directory":
+        return entry._replace(source="local", origin=local_folder(url))
+    return (
+        entry._replace(source="other", origin="git" if kind == "git" else url)
+        if kind in ("git", "url", "file")
+        else entry
+    )

@@ -1,0 +1,78 @@
+"""pylock.toml (PEP 751), which is read but not edited."""
+
+import posixpath
+from typing import Any
+
+import msgspec
+
+from codegenie.ecosystems import documents
+from codegenie.ecosystems.managers import each_lockfile
+from codegenie.ecosystems.model import Inventory
+from codegenie.ecosystems.python import pep440, pyproject
+from codegenie.ecosystems.python.needs import Need
+from codegenie.ecosystems.python.source import Entry, Source, local_folder, locked, toml_lines
+from codegenie.repo.files import Files
+from codegenie.repo.unchecked import Unchecked
+from codegenie.text import nested, tomltext
+
+
+class _Package(msgspec.Struct):
+    name: str
+    version: str = ""
+    marker: str = ""
+    dependencies: list[dict[str, Any]] = []
+    vcs: dict[str, Any] | None = None
+    directory: dict[str, Any] | None = None
+    archive: dict[str, Any] | None = None
+
+
+class _Lock(msgspec.Struct):
+    packages: list[_Package]
+
+
+@each_lockfile
+def read(files: Files, path: str) -> Inventory:
+    document, folder = documents.required(files, path, tomltext.load), posixpath.dirname(path)
+    if not (version := nested.text(document.value, "lock-version")).startswith("1."):
+        raise documents.unknown_version(path, version or None, "1")
+    entries = list(map(_entry, documents.shaped(path, document.value, _Lock).packages))
+    # Beside the lockfile that it was exported from, that one answers for the manifest.
+    exported = any(posixpath.join(folder, name) in files.paths for name in ("uv.lock", "poetry.lock"))
+    manifests = [] if exported else [posixpath.join(folder, pyproject.PYPROJECT)]
+    problems: list[Unchecked] = []
+    # One with a name, such as pylock.docs.toml, may lock only a part of the project.
+    whole = not exported and posixpath.basename(path) == "pylock.toml"
+    if whole and (project := pyproject.load(files, folder, problems)):
+        asked = pyproject.listed(project, "prod", "project", "dependencies")
+        # It may have been made for one platform, so a dependency with a marker need not be in it.
+        always = [need for need in asked if not need.marker]
+        entries = [entry for entry in entries if entry.location] + [
+            Entry(pyproject.name(project), "", "local", needs=always)
+        ]
+    advice = "lock again to bring them in step"
+    return Source(
+        "pylock",
+        path,
+        folder,
+        entries,
+        [],
+        lambda: toml_lines(document.file),
+        problems,
+        manifests=manifests,
+        advice=advice,
+    ).inventory()
+
+
+def _entry(package: _Package) -> Entry:
+    asked = [
+        Need(pep440.normalise(nested.text(d, "name")), version=nested.text(d, "version")) for d in package.dependencies
+    ]
+    marker = package.marker
+    dev = "dependency_groups" in marker and not any(word in marker for word in ("default", "extras", "not in"))
+    entry = locked(package.name, package.version, needs=asked, dev=dev)
+    if package.directory is not None:
+        return entry._replace(source="local", origin=local_folder(nested.text(package.directory, "path")))
+    if package.vcs is not None or package.archive is not None:
+        origin = "git" if package.vcs is not None else nested.text(package.archive, "url") or "file"
+        return entry._replace(source="other", origin=origin)
+    return entry

@@ -1,0 +1,47 @@
+"""Indexes that are folders. uv locks the way from the project to each, which differs for a copy of the project."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from codegenie.ecosystems.python.client import Client
+from codegenie.ecosystems.python.settings import folder_of, is_remote
+from codegenie.errors import Unavailable
+
+
+class Folders:
+    def __init__(self, client: Client, origins: Iterable[str]) -> None:
+        area, self._project = client.area, client.folder
+        self.paths: dict[str, Path] = {}  # by the lockfile's spelling
+        self.outside: dict[str, Path] = {}  # those that the repository does not hold
+        allowed = [root.resolve() for root in (*client.settings.folders(), *area.grants.readable)]
+        for origin in dict.fromkeys(url for url in origins if not is_remote(url)):
+            path = _locate(area.checkout / self._project, origin)
+            if not path.is_relative_to(area.checkout):
+                path = self.outside[origin] = _locate(area.origin / self._project, origin)
+                if not any(map(Path(os.path.realpath(path)).is_relative_to, allowed)):
+                    raise Unavailable(
+                        f"uv.lock takes packages from the folder {path}, which is not one of your indexes; "
+                        "name it in UV_DEFAULT_INDEX or UV_FIND_LINKS"
+                    )
+            self.paths[origin] = path
+
+    def for_copy(self, text: str, tree: Path) -> str:
+        ways = {old: self._way(path, tree) for old, path in self.outside.items() if old.startswith("..")}
+        return _respelled(text, ways)
+
+    def from_copy(self, text: str, tree: Path) -> str:
+        ways = {way: old for old, path in self.outside.items() for way in (self._way(path, tree), str(path))}
+        return _respelled(text, ways)
+
+    def _way(self, path: Path, tree: Path) -> str:
+        return os.path.relpath(path, tree / self._project)
+
+
+def _locate(project: Path, origin: str) -> Path:
+    return Path(os.path.normpath(folder_of(origin) if origin.startswith("file:") else project / origin))
+
+
+def _respelled(text: str, ways: Mapping[str, str]) -> str:
+    return re.sub(r'(?<=\bregistry = ")[^"\n]*', lambda found: ways.get(found[0], found[0]), text)

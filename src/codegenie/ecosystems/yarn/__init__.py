@@ -1,6 +1,0 @@
-"""yarn: yarn.lock of yarn 1 (classic) and of yarn 2 and later (berry)."""
-
-from codegenie.ecosystems.managers import each_lockfile
-from codegenie.ecosystems.yarn.reader import load
-
-read = each_lockfile(lambda files, path: load(files, path).inventory())

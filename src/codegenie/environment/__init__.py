@@ -1,0 +1,1 @@
+"""What sandboxed work gets from this machine."""

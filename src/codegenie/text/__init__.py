@@ -1,0 +1,1 @@
+"""Decodes files, and reads and edits JSON, YAML and TOML without changing the rest of their text."""

@@ -1,0 +1,67 @@
+from math import ceil, log2
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from codegenie.proof.gates import Failure
+from codegenie.proof.search import search
+
+
+class Puzzle:
+    def __init__(self, size, fails):
+        self.size, self.fails = size, fails
+        self.rejected, self.tried, self.latest = set(), set(), []
+
+    def plan(self, held):
+        self.latest = [move for move in range(self.size) if move not in self.rejected and move not in held]
+        return self.latest
+
+    def judge(self, moves, confirm):
+        self.tried |= {frozenset(moves)} - {frozenset()}
+        return Failure("tests", "") if self.fails(set(moves)) else None
+
+    def accept(self):
+        return True
+
+    def overlap(self, one, other):
+        return one == other
+
+    def reject(self, move, failure):
+        self.rejected.add(move)
+
+    def forgive(self, move):
+        self.rejected.discard(move)
+
+
+@given(st.integers(1, 500), st.data())
+def test_one_culprit_costs_a_logarithm_of_trials(size, data):
+    culprit = data.draw(st.integers(0, size - 1))
+    search(puzzle := Puzzle(size, lambda moves: culprit in moves))
+    assert set(puzzle.latest) == set(range(size)) - {culprit}
+    assert len(puzzle.tried) <= ceil(log2(size)) + 2
+
+
+MOVE = st.integers(0, 9)
+
+
+@given(st.lists(st.sets(MOVE, min_size=1, max_size=3), max_size=4), st.dictionaries(MOVE, MOVE, max_size=3))
+def test_the_answer_passes_and_nothing_can_be_added(conflicts, needs):
+    def fails(moves):
+        return any(conflict <= moves for conflict in conflicts) or any(needs.get(m, m) not in moves for m in moves)
+
+    search(puzzle := Puzzle(10, fails))
+    kept = set(puzzle.latest)
+    assert not fails(kept)
+    assert all(fails(kept | {move}) for move in set(range(10)) - kept)
+
+
+def test_two_moves_that_need_each_other_survive_a_culprit_between_them():
+    search(puzzle := Puzzle(5, lambda moves: 2 in moves or (1 in moves) != (3 in moves)))
+    assert puzzle.latest == [0, 1, 3, 4]
+
+
+@given(st.integers(1, 500), st.data())
+def test_a_culprit_that_is_known_to_be_risky_costs_a_few_trials(size, data):
+    culprit = data.draw(st.integers(0, size - 1))
+    search(puzzle := Puzzle(size, lambda moves: culprit in moves), lambda move: move == culprit)
+    assert (set(puzzle.latest), len(puzzle.tried) <= 4) == (set(range(size)) - {culprit}, True)
