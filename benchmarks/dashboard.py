@@ -17,7 +17,7 @@ from codegenie.eval import records
 from codegenie.ledger import spend
 from codegenie.ledger.events import Ledger
 from codegenie.ledger.iterations import iteration
-from codegenie.ledger.memory import Draft, Memory
+from codegenie.ledger.memory import EntryDraft, Memory
 from codegenie.recipes import model
 from codegenie.tasks.record import FIX, Summary
 
@@ -31,7 +31,9 @@ SUMMARY = Summary(
 def fill(ledger, count):
     """In rounds of ten events. Gives the pages."""
     agent, state = records.Identity("a", None, [], None, "bwrap", {}), records.BenchState({}, "", "", "", 1, {})
-    rows = [records.Row(f"c{n}", "passed", float(n % 3 > 0), split="held-out", tags=(f"t{n % 4}",)) for n in range(20)]
+    rows = [
+        records.CaseRow(f"c{n}", "passed", float(n % 3 > 0), split="held-out", tags=(f"t{n % 4}",)) for n in range(20)
+    ]
     tries, memory = {row.id: [] for row in rows}, Memory(ledger)
     with iteration(memory) as learning, ledger.transaction():
         for number in range(count // 10):
@@ -41,11 +43,11 @@ def fill(ledger, count):
             for step in range(3):
                 payer = spend.Payer(run, f"{run}-{step}", "a repair", "a/model")
                 spend.reserve(ledger, payer, 1000, spend.Caps(*[10**12] * 3), datetime.now(UTC))
-            recipe = model.Recipe("npm", f"p{number}", "1.0.0", "2.0.0", moves=(model.Move("p#a", "p#b"),))
+            recipe = model.Recipe("npm", f"p{number}", "1.0.0", "2.0.0", moves=(model.SymbolMove("p#a", "p#b"),))
             entry = memory.add(
-                learning, Draft("recipe", recipe.subject, recipe.title, run, "", "", model.encode(recipe))
+                learning, EntryDraft("recipe", recipe.subject, recipe.title, run, "", "", model.encode(recipe))
             )
-            finished = records.Finished(run, "a-bench", agent, state, False, rows, tries, [], 0, [], Exit.DONE)
+            finished = records.FinishedRun(run, "a-bench", agent, state, False, rows, tries, [], 0, [], Exit.DONE)
             ledger.append(records.FINISHED, run, "a-bench", finished)
     details = {"a fix": f"/fix/{fix.seq}", "a run": f"/evals/{run}", "a case": f"/evals/{run}/c1"}
     pages = {path: path for path in ("/", "/evals", "/memory", "/spend", "/events")}

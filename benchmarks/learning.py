@@ -14,8 +14,8 @@ from pathlib import Path
 
 from codegenie.ledger.events import Ledger
 from codegenie.ledger.iterations import iteration
-from codegenie.ledger.memory import Draft, Memory, SignOff
-from codegenie.ledger.switches import Budget
+from codegenie.ledger.memory import EntryDraft, Memory, SignOff
+from codegenie.ledger.switches import LearningBudget
 from codegenie.recipes import tripwires
 
 SMALL, LARGE, PROMOTIONS, TARGET, MOST_FIRING = 100, 50_000, 50, 2, 0.001
@@ -24,10 +24,10 @@ SMALL, LARGE, PROMOTIONS, TARGET, MOST_FIRING = 100, 50_000, 50, 2, 0.001
 def promote(memory, run, number):
     """The time of all that an entry takes of the ledger, from its first write to its promotion."""
     started = time.perf_counter()
-    draft = Draft("recipe", f"npm/p{number % 997}", "a name", str(number), "a benchmark", "", f"{number} " * 100)
+    draft = EntryDraft("recipe", f"npm/p{number % 997}", "a name", str(number), "a benchmark", "", f"{number} " * 100)
     entry = memory.add(run, draft)
     memory.sign_off(entry.id, run, SignOff(entry.hash, memory.live_set(), "it passed"))
-    memory.promote(entry.id, run, Budget(5, 200))
+    memory.promote(entry.id, run, LearningBudget(5, 200))
     return time.perf_counter() - started
 
 

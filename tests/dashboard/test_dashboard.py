@@ -13,7 +13,7 @@ import pytest
 
 from codegenie.dashboard import server
 from codegenie.dashboard.audit import Auditor
-from codegenie.dashboard.visit import Visit
+from codegenie.dashboard.page import PageRequest
 from codegenie.ledger import spend
 from codegenie.ledger.events import open_ledger
 from codegenie.ledger.store import open_store
@@ -102,7 +102,7 @@ def test_a_pages_work_does_not_grow_with_the_ledger():
         count = [0]
         db.set_progress_handler(lambda: count.append(0), 10)
         for path in SECTIONS:
-            server._PAGES[path](Visit(ledger, store, {}, auditor, None))
+            server._PAGES[path](PageRequest(ledger, store, {}, auditor, None))
         db.set_progress_handler(None, 0)
         return len(count)
 

@@ -7,7 +7,7 @@ import pytest
 
 from codegenie.gather.paths import language_of
 from codegenie.gather.source import Source
-from codegenie.recipes.example import kept
+from codegenie.recipes.example import before_and_after
 from tests.support.lessons import example
 from tests.support.world import run
 
@@ -233,5 +233,5 @@ def test_no_secret_reaches_the_facts_or_a_bundle(world):
 
 def test_an_example_is_stored_and_shown_without_its_secrets():
     before, after = (f"const password = 'Zq5 correct horse';\nkit.{name}();\n" for name in ("a", "b"))
-    assert "horse" not in json.dumps(kept({"a.js": before}, {"a.js": after}, []))
+    assert "horse" not in json.dumps(before_and_after({"a.js": before}, {"a.js": after}, []))
     assert "horse" not in example(before, after).diff()

@@ -14,8 +14,8 @@ import pytest
 from codegenie.ledger import switches
 from codegenie.ledger.events import ledger_path
 from codegenie.ledger.iterations import clean_up_dead, iteration
-from codegenie.ledger.memory import PROMOTED, Outdated, Refused, digest, open_memory
-from codegenie.ledger.switches import Budget, Halted
+from codegenie.ledger.memory import PROMOTED, EntryRefused, SignOffOutdated, digest, open_memory
+from codegenie.ledger.switches import LearningBudget, LearningHalted
 from tests.support.lessons import drafted, make_live, sign, written
 from tests.support.world import run
 
@@ -48,7 +48,7 @@ def promote_with_the_others(id, barrier):
         barrier.wait(30)
         try:
             memory.promote(id, "racer", None)
-        except Outdated:
+        except SignOffOutdated:
             sys.exit(1)
 
 
@@ -73,7 +73,7 @@ def test_content_that_changed_after_its_sign_off_is_refused(memory, also_the_has
     sign(memory, entry)
     other = drafted("b").content
     tamper("UPDATE entries SET content = ?, hash = ?", (other, digest(other) if also_the_hash else entry.hash))
-    with pytest.raises(Refused, match="changed since its sign-off"):
+    with pytest.raises(EntryRefused, match="changed since its sign-off"):
         memory.promote(entry.id, "test", None)
     assert memory.live(entry.subject) == []
 
@@ -83,17 +83,17 @@ def test_a_retirement_after_a_sign_off_outdates_it(memory):
     (entry,) = add(memory, "a")
     sign(memory, entry)
     memory.retire(id, "test", "enough")
-    with pytest.raises(Outdated):
+    with pytest.raises(SignOffOutdated):
         memory.promote(entry.id, "test", None)
 
 
 def test_another_entrys_sign_off_is_none(memory):
     one, other = add(memory, "a", "b")
     sign(memory, one)
-    with pytest.raises(Refused, match="no sign-off"):
+    with pytest.raises(EntryRefused, match="no sign-off"):
         memory.promote(other.id, "test", None)
     tamper("UPDATE entries SET state = 'verified', signoff = ?", (memory.get(one.id).signoff,))
-    with pytest.raises(Refused, match="no sign-off"):
+    with pytest.raises(EntryRefused, match="no sign-off"):
         memory.promote(other.id, "test", None)
 
 
@@ -130,9 +130,9 @@ def test_a_retired_entry_does_not_return_as_a_copy(memory):
     memory.retire(one.id, "test", "enough")
     assert [entry.id for entry in add(memory, "a")] == [one.id]
     sign(memory, copy)
-    with pytest.raises(Refused, match="which is retired"):
+    with pytest.raises(EntryRefused, match="which is retired"):
         memory.promote(copy.id, "test", None)
-    with pytest.raises(Refused, match="is retired"):
+    with pytest.raises(EntryRefused, match="is retired"):
         sign(memory, one)
 
 
@@ -140,15 +140,15 @@ def test_after_a_stop_or_a_spent_budget_a_signed_entry_is_not_promoted(memory):
     (entry,) = add(memory, "a")
     sign(memory, entry)
     assert run("learn", "stop").code == 0
-    with pytest.raises(Halted, match="stopped"):
-        memory.promote(entry.id, "test", Budget(1, 1))
+    with pytest.raises(LearningHalted, match="stopped"):
+        memory.promote(entry.id, "test", LearningBudget(1, 1))
     assert run("learn", "resume").code == 0
-    switches.take_verification(memory.ledger, Budget(1, 1))
-    with pytest.raises(Halted, match="budget"):
-        switches.take_verification(memory.ledger, Budget(1, 1))
-    with pytest.raises(Halted, match="budget"):
-        memory.promote(entry.id, "test", Budget(1, 1))
-    memory.promote(entry.id, "test", Budget(1, 2))
+    switches.take_verification(memory.ledger, LearningBudget(1, 1))
+    with pytest.raises(LearningHalted, match="budget"):
+        switches.take_verification(memory.ledger, LearningBudget(1, 1))
+    with pytest.raises(LearningHalted, match="budget"):
+        memory.promote(entry.id, "test", LearningBudget(1, 1))
+    memory.promote(entry.id, "test", LearningBudget(1, 2))
     assert states(memory) == ["live"]
 
 
@@ -205,5 +205,5 @@ def test_a_retirement_outdates_the_sign_offs_for_its_package():
         entry, other = (memory.add(run, drafted(name)) for name in "ab")
         sign(memory, entry)
         memory.retire(other.id, run, "it is wrong")
-        with pytest.raises(Outdated):
+        with pytest.raises(SignOffOutdated):
             memory.promote(entry.id, run, None)

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from codegenie import config
 from codegenie.errors import BadInput
 from codegenie.models import endpoints, prices
-from codegenie.models.bounds import Refused, bound
+from codegenie.models.bounds import RequestRefused, bound
 from codegenie.models.gateway import identity, open_gateway
-from codegenie.models.prices import Price, Tokens
-from codegenie.models.usage import Reading
+from codegenie.models.prices import Price, TokenCounts
+from codegenie.models.usage import UsageReader
 from tests.support.upstream import KEY, KEY_VARIABLE, MODEL
 
 CHAT = "chat/completions"
@@ -51,7 +51,7 @@ def published(model):
     ],
 )
 def test_a_request_with_no_upper_bound_is_refused(route, fields):
-    with pytest.raises(Refused):
+    with pytest.raises(RequestRefused):
         bound(route, fields, "p", 50)
 
 
@@ -77,7 +77,7 @@ def test_output_is_limited_in_the_field_that_the_provider_obeys():
     assert sent("responses", "local", background=False) == {"max_output_tokens": 50}
 
 
-counts = st.builds(Tokens, *[st.integers(0, 1000)] * 5)
+counts = st.builds(TokenCounts, *[st.integers(0, 1000)] * 5)
 
 
 @given(counts, counts, counts, st.integers(0, 3000))
@@ -89,7 +89,7 @@ def test_no_usage_within_the_bounds_costs_more_than_the_worst_case(low, high, us
 
 def test_each_protocol_counts_cached_tokens_in_its_own_way():
     def read(route, **usage):
-        reading = Reading(route)
+        reading = UsageReader(route)
         reading.whole(json.dumps({"usage": usage}))
         return reading.tokens(long_cache=False)
 
@@ -111,7 +111,7 @@ def test_published_prices_agree_with_their_source_in_every_tier():
         for plain in (1000, 199_500, 199_501, 400_000):
             usage = Usage(input_tokens=plain + 500, output_tokens=70, cache_read_tokens=300, cache_write_tokens=200)
             expected = calc_price(usage, name, provider_id=provider).total_price
-            assert published(model).cost(Tokens(plain, 70, 300, 200)) == expected * 10**9
+            assert published(model).cost(TokenCounts(plain, 70, 300, 200)) == expected * 10**9
     for model in ("openai/gpt-4o-search-preview", "openai/gpt-image-1", "anthropic/unheard-of"):
         with pytest.raises(BadInput, match="is not known"):
             published(model)

@@ -196,11 +196,12 @@ def test_gvisor_holds_a_job_to_its_memory_and_processes(run):
     assert many.stopped == "the limit of 16 processes"
 
 
-@pytest.mark.parametrize(("kind", "overlays"), [("bwrap", None), ("bwrap", False), ("gvisor", None)])
-def test_a_throwaway_view_keeps_changes_between_jobs_and_then_drops_them(kind, overlays):
+@pytest.mark.parametrize(("kind", "copies"), [("bwrap", False), ("bwrap", True), ("gvisor", False)])
+def test_a_throwaway_view_keeps_changes_between_jobs_and_then_drops_them(kind, copies):
     with open_sandbox(kind, Limits()) as box:
         assert box.kind == kind
-        box.overlays = overlays
+        if copies:
+            box.avoid_overlays()
         (tree := box.folder("tree")).joinpath("file").write_text("old")
         with box.throwaway(tree) as view:
             assert box.run(Job(["sh", "-c", "echo new > file; mkdir -p a/b; chmod 0 a"], view)).ok

@@ -69,7 +69,7 @@ def _print(output_format: str, value: object, blocks: Iterator[render.Block]) ->
         output.show(render.markdown(blocks) if output_format == "markdown" else render.text(blocks))
 
 
-def _print_run(output_format: str, finished: records.Finished) -> None:
+def _print_run(output_format: str, finished: records.FinishedRun) -> None:
     summary = summarise(finished)
     if output_format in ("json", "junit"):
         output.warn(summary.warnings)
@@ -81,7 +81,7 @@ def _print_run(output_format: str, finished: records.Finished) -> None:
         _print(output_format, summary, render.run(summary))
 
 
-def _runs(ledger: Ledger, named: tuple[str, ...], task_class: str | None, wanted: int) -> list[records.Finished]:
+def _runs(ledger: Ledger, named: tuple[str, ...], task_class: str | None, wanted: int) -> list[records.FinishedRun]:
     """Those named, and then the newest of the bench."""
     if len(named) > wanted:
         raise BadInput(f"{len(named)} runs are named; name at most {wanted}")

@@ -226,5 +226,5 @@ def status(output_format: str) -> None:
     """Show the stop switch, the daemon's heartbeat, today's budget, and which upgrades break."""
     settings = config.load_user().learn
     with open_memory() as memory:
-        budget = switches.Budget(settings.max_day_usd, settings.max_day_verifications)
+        budget = switches.LearningBudget(settings.max_day_usd, settings.max_day_verifications)
         _print(output_format, *views.status(memory, budget))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from codegenie.cli import output
-from codegenie.eval.records import Row
+from codegenie.eval.records import CaseRow
 from codegenie.eval.render import number, remark
 from codegenie.scan.render import one_line
 from codegenie.secrets.redact import redact
@@ -16,13 +16,13 @@ _COLOURS = {"passed": "green", "failed": "red", "error": "yellow"}
 
 
 @contextmanager
-def live_cases() -> Iterator[Callable[[Row, int], None]]:
+def live_cases() -> Iterator[Callable[[CaseRow, int], None]]:
     tally: Counter[str] = Counter()
-    latest: deque[Row] = deque(maxlen=12)
+    latest: deque[CaseRow] = deque(maxlen=12)
     lock, say = threading.Lock(), output.progress()
     on_terminal, cases = sys.stderr.isatty(), 0
 
-    def ended(row: Row, total: int) -> None:
+    def ended(row: CaseRow, total: int) -> None:
         nonlocal cases
         with lock:
             tally[row.status] += 1

@@ -9,7 +9,7 @@ from urllib.parse import quote
 import jinja2
 from markupsafe import Markup
 
-from codegenie.dashboard.visit import Page
+from codegenie.dashboard.page import Page
 from codegenie.scan.render import count
 from codegenie.secrets.redact import redact, short
 

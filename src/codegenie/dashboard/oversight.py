@@ -4,30 +4,30 @@ from datetime import UTC, datetime, timedelta
 from typing import get_args
 
 from codegenie import config
-from codegenie.dashboard.visit import ROWS, NotFound, Page, Visit
+from codegenie.dashboard.page import ROWS, NotFound, Page, PageRequest
 from codegenie.learn import daemon, views
 from codegenie.ledger import recent, spend, switches
 from codegenie.ledger.events import GENESIS
-from codegenie.ledger.memory import Memory, State
+from codegenie.ledger.memory import EntryState, Memory
 from codegenie.recipes import model
 
 _DAYS = 30
 _CALLS = 200
 
 
-def memory(visit: Visit) -> Page:
+def memory(visit: PageRequest) -> Page:
     held, state = Memory(visit.ledger), visit.query.get("state", "")
     found = held.page(state, visit.number("before"), ROWS + 1)
     values = {
         "entries": [each for _, each in found[:ROWS]],
         "before": found[ROWS - 1][0] if found[ROWS:] else None,
         "state": state,
-        "states": get_args(State),
+        "states": get_args(EntryState),
     }
     return Page("memory", "Memory", values)
 
 
-def entry(visit: Visit, id: str) -> Page:
+def entry(visit: PageRequest, id: str) -> Page:
     held = Memory(visit.ledger)
     if not (found := held.get(id)):
         raise NotFound(f"No recipe or skill has the id {id}.")
@@ -36,7 +36,7 @@ def entry(visit: Visit, id: str) -> Page:
     return Page("entry", found.name, {"entry": shown, "text": model.dump(shown["content"]), "fault": fault})
 
 
-def spending(visit: Visit) -> Page:
+def spending(visit: PageRequest) -> Page:
     ledger, user, today = visit.ledger, config.load_user(), datetime.now(UTC).date()
     days = [(today - timedelta(days=back)).isoformat() for back in reversed(range(_DAYS))]
     latest = {event.run: event for event in reversed(ledger.newest(spend.RESERVED, _CALLS))}
@@ -50,7 +50,7 @@ def spending(visit: Visit) -> Page:
     return Page("spend", "Spend", values)
 
 
-def events(visit: Visit) -> Page:
+def events(visit: PageRequest) -> Page:
     ledger, learn = visit.ledger, config.load_user().learn
     found = recent.before(ledger, visit.number("before"), ROWS + 1)
     earlier = {event.seq + 1: event.hash for event in found} | {1: GENESIS}
@@ -61,7 +61,9 @@ def events(visit: Visit) -> Page:
         "beat": daemon.heartbeat(ledger),
         "stopped": switches.stopped(ledger),
         "verifications": switches.verifications(ledger),
-        "spent": switches.spent(ledger, switches.Budget(learn.max_day_usd, learn.max_day_verifications)),
+        "spent": switches.is_budget_spent(
+            ledger, switches.LearningBudget(learn.max_day_usd, learn.max_day_verifications)
+        ),
         "learn": learn,
     }
     return Page("events", "Events", values)

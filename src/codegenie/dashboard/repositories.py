@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from codegenie.dashboard.visit import ROWS, NotFound, Page, Visit
+from codegenie.dashboard.page import ROWS, NotFound, Page, PageRequest
 from codegenie.fleet import portfolio as fleet
 from codegenie.fleet import results
 from codegenie.fleet.run import Finished
@@ -27,7 +27,7 @@ class _Line(NamedTuple):
     standing: Standing
 
 
-def portfolio(visit: Visit) -> Page:
+def portfolio(visit: PageRequest) -> Page:
     names = list(islice(visit.ledger.subjects(FIX, visit.query.get("after", "")), ROWS + 1))
     runs = [(event, event.read(Finished)) for event in visit.ledger.newest(results.FINISHED, _RUNS)]
     values = {
@@ -39,14 +39,14 @@ def portfolio(visit: Visit) -> Page:
     return Page("portfolio", "Portfolio", values)
 
 
-def fleet_run(visit: Visit, run: str) -> Page:
+def fleet_run(visit: PageRequest, run: str) -> Page:
     if not (events := visit.ledger.of_run(run, results.FINISHED)):
         raise NotFound(f"No fleet run {run} has finished.")
     summary = _summary(visit, events[-1].read(Finished))
     return Page("fleet", f"Fleet run {run}", {"event": events[-1], "summary": summary})
 
 
-def fix(visit: Visit, seq: str) -> Page:
+def fix(visit: PageRequest, seq: str) -> Page:
     if not ((event := visit.ledger.at(int(seq))) and event.kind == FIX):
         raise NotFound(f"Event {seq} is not a run of fix.")
     summary = event.read(Summary)
@@ -62,7 +62,7 @@ def fix(visit: Visit, seq: str) -> Page:
     return Page("fix", event.subject, values)
 
 
-def _summary(visit: Visit, run: Finished) -> fleet.Summary | None:
+def _summary(visit: PageRequest, run: Finished) -> fleet.Summary | None:
     """Each row's state comes from its event, as on the other pages."""
     if not (data := visit.store.get(run.summary)):
         return None
@@ -75,7 +75,7 @@ def _summary(visit: Visit, run: Finished) -> fleet.Summary | None:
     return summary
 
 
-def _latest(visit: Visit, name: str) -> Iterator[_Line]:
+def _latest(visit: PageRequest, name: str) -> Iterator[_Line]:
     """For each task that has been run on it lately. A fleet may since have passed it over."""
     lines = map(_line, reversed(visit.ledger.latest(FIX, name, _RUNS)))
     for line in {line.task: line for line in lines}.values():

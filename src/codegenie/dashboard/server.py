@@ -13,7 +13,7 @@ from urllib.parse import parse_qsl, unquote
 from codegenie.dashboard import evals, markup, oversight, peers, repositories
 from codegenie.dashboard.access import Access
 from codegenie.dashboard.audit import Auditor
-from codegenie.dashboard.visit import NotFound, Page, Visit
+from codegenie.dashboard.page import NotFound, Page, PageRequest
 from codegenie.errors import Unavailable, UserError
 from codegenie.ledger.events import Ledger, ledger_path
 from codegenie.ledger.store import Store, store_path
@@ -107,7 +107,7 @@ class _Handler(BaseHTTPRequestHandler):
             for pattern, page in _PAGES.items():
                 if found := re.fullmatch(pattern, path):
                     with closing(Ledger(ledger_path(), True)) as ledger, closing(Store(store_path(), True)) as store:
-                        visit = Visit(ledger, store, query, self.server.auditor, self.server.bench_root)
+                        visit = PageRequest(ledger, store, query, self.server.auditor, self.server.bench_root)
                         return HTTPStatus.OK, markup.render(page(visit, *map(unquote, found.groups())))
             raise NotFound("There is no such page.")
         except NotFound as error:

@@ -18,7 +18,7 @@ from codegenie.eval import digests, own_agent
 from codegenie.eval.bench import Bench
 from codegenie.eval.records import Identity
 from codegenie.ledger.events import ledger_path
-from codegenie.ledger.memory import Draft, open_memory
+from codegenie.ledger.memory import EntryDraft, open_memory
 from codegenie.sandbox import bwrap
 from codegenie.sandbox.host import try_git
 from codegenie.secrets.redact import redact
@@ -120,13 +120,13 @@ def changeable_parts(own: bool, mounts: Sequence[Path], model: str | None, bench
     return parts
 
 
-def live_entries(bench: Bench) -> list[Draft]:
+def live_entries(bench: Bench) -> list[EntryDraft]:
     """What our own agent is given of this machine's memory. Examples stay behind, since they hold users' code."""
     if bench.name != "vuln-remediation" or not ledger_path().exists():
         return []
     with open_memory() as memory:
         live = (entry for entry in memory.select("state = 'live'") if not memory.fault(entry))
-        return [Draft(e.kind, e.subject, e.name, e.essence, "the evaluating machine", "", e.content) for e in live]
+        return [EntryDraft(e.kind, e.subject, e.name, e.essence, "the evaluating machine", "", e.content) for e in live]
 
 
 def own_code(package: Path, task: str) -> str:

@@ -7,7 +7,7 @@ import msgspec
 from codegenie.errors import BadInput, Exit
 from codegenie.eval import drift, stats
 from codegenie.eval.bench import some
-from codegenie.eval.records import Finished, Row
+from codegenie.eval.records import CaseRow, FinishedRun
 
 
 class Moved(msgspec.Struct, frozen=True):
@@ -39,7 +39,7 @@ class Comparison(msgspec.Struct, frozen=True):
     exit_code: Exit
 
 
-def compare(base: Finished, new: Finished) -> Comparison:
+def compare(base: FinishedRun, new: FinishedRun) -> Comparison:
     for what, one, other in (
         ("benches", base.task_class, new.task_class),
         ("isolation", base.agent.isolation, new.agent.isolation),
@@ -94,7 +94,7 @@ def compare(base: Finished, new: Finished) -> Comparison:
     )
 
 
-def _paired(name: str, values: list[tuple[Row, float, float]], direction: int) -> Paired:
+def _paired(name: str, values: list[tuple[CaseRow, float, float]], direction: int) -> Paired:
     before = stats.units((row.id, row.family, value) for row, value, _ in values)
     after = stats.units((row.id, row.family, value) for row, _, value in values)
     gains = [direction * (b - a) for a, b in zip(before, after, strict=True)]

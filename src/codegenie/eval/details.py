@@ -5,7 +5,7 @@ import msgspec
 from codegenie.errors import BadInput
 from codegenie.eval import result
 from codegenie.eval.bench import Bench, Case, some
-from codegenie.eval.records import Finished, Row
+from codegenie.eval.records import CaseRow, FinishedRun
 from codegenie.ledger.store import Store
 from codegenie.sandbox.scratch import scratch_folder
 
@@ -24,11 +24,11 @@ class Repeat(msgspec.Struct):
 
 class Inspected(msgspec.Struct):
     run_id: str
-    case: Row
+    case: CaseRow
     repeats: list[Repeat]
 
 
-def inspect(run: Finished, name: str, store: Store, bench: Bench | None) -> Inspected:
+def inspect(run: FinishedRun, name: str, store: Store, bench: Bench | None) -> Inspected:
     row = next((row for row in run.cases if row.id == name), None)
     if row is None:
         raise BadInput(f"the run {run.run_id} has no case {name}; choose from {some([row.id for row in run.cases])}")

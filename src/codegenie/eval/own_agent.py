@@ -8,7 +8,7 @@ from pathlib import Path
 from codegenie import config
 from codegenie.errors import Exit
 from codegenie.ledger.iterations import iteration
-from codegenie.ledger.memory import Draft, SignOff, open_memory
+from codegenie.ledger.memory import EntryDraft, SignOff, open_memory
 from codegenie.sandbox import host
 
 MEMORY = "live-entries.json"
@@ -30,7 +30,7 @@ def _prepare() -> None:
     if (given := Path.home() / MEMORY).exists():
         with open_memory() as memory, iteration(memory) as run:
             for draft in json.loads(given.read_bytes()):
-                entry = memory.add(run, Draft(*draft))
+                entry = memory.add(run, EntryDraft(*draft))
                 memory.sign_off(entry.id, run, SignOff(entry.hash, memory.live_set(), "it is live outside"))
                 memory.promote(entry.id, run, None)
     if name := os.environ.get("CODEGENIE_MODEL"):

@@ -69,7 +69,7 @@ class Try(msgspec.Struct, frozen=True):
     score_log: str | None
 
 
-class Row(msgspec.Struct, frozen=True):
+class CaseRow(msgspec.Struct, frozen=True):
     """One case in one run, over all its repeats."""
 
     id: str
@@ -104,13 +104,13 @@ class BenchState(msgspec.Struct, frozen=True):
     metrics: dict[str, Metric]
 
 
-class Finished(msgspec.Struct, frozen=True):
+class FinishedRun(msgspec.Struct, frozen=True):
     run_id: str
     task_class: str
     agent: Identity
     bench: BenchState
     filtered: bool
-    cases: list[Row]
+    cases: list[CaseRow]
     tries: dict[str, list[Try]]
     blocking: list[str]  # of the failure modes seen
     cost_usd: float
@@ -173,9 +173,9 @@ def _is_alive(pid: int) -> bool:
     return pid != os.getpid()
 
 
-def finished_run(ledger: Ledger, run: str) -> Finished:
+def finished_run(ledger: Ledger, run: str) -> FinishedRun:
     if events := ledger.of_run(run, FINISHED):
-        return events[0].read(Finished)
+        return events[0].read(FinishedRun)
     if ledger.of_run(run, STARTED):
         raise BadInput(f"the run {run} did not finish; run the same command again to resume it")
     raise BadInput(f"{ledger.path} has no run {run}; `codegenie ledger show` lists runs, and `import` brings others'")

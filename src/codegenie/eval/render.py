@@ -8,7 +8,7 @@ from codegenie.eval.bench import some
 from codegenie.eval.check import Checked
 from codegenie.eval.compare import Comparison
 from codegenie.eval.details import Inspected
-from codegenie.eval.records import Row
+from codegenie.eval.records import CaseRow
 from codegenie.eval.summary import Slice, Summary
 from codegenie.eval.verdict import Verdict
 from codegenie.scan import markdown as md
@@ -65,7 +65,7 @@ def _bound(value: float | None) -> str:
     return "unknown" if value is None else stats.shown(value)
 
 
-def remark(row: Row) -> str:
+def remark(row: CaseRow) -> str:
     return " ".join(filter(None, [", ".join(row.failure_modes), row.detail]))
 
 

@@ -17,7 +17,7 @@ from codegenie.eval.agents import Agent
 from codegenie.eval.attempts import Attempts
 from codegenie.eval.bench import Bench, Case, Malformed, well_formed
 from codegenie.eval.digests import digest
-from codegenie.eval.records import Attempt, BenchState, CaseState, Finished, Row, Scored, Try
+from codegenie.eval.records import Attempt, BenchState, CaseRow, CaseState, FinishedRun, Scored, Try
 from codegenie.eval.stages import Stages, limits
 from codegenie.ledger import spend
 from codegenie.ledger.events import open_ledger
@@ -42,12 +42,12 @@ class Request:
 
 @dataclass
 class _Done:
-    row: Row
+    row: CaseRow
     tries: list[Try] = field(default_factory=list)
     code: Exit = Exit.DONE
 
 
-def run(request: Request, progress: Callable[[Row, int], None]) -> Finished:
+def run(request: Request, progress: Callable[[CaseRow, int], None]) -> FinishedRun:
     """`progress` gets each case as it ends, from any thread, and the number of cases."""
     bench, agent = request.bench, request.agent
     for problem in bench.missing():
@@ -83,7 +83,7 @@ def run(request: Request, progress: Callable[[Row, int], None]) -> Finished:
         with workers(box, request.jobs) as pool:
             results = list(pool.map(work, chosen))
         rows = [done.row for done in results]
-        finished = Finished(
+        finished = FinishedRun(
             run_id=run_id,
             task_class=bench.name,
             agent=identity,
@@ -154,7 +154,7 @@ def explain(error: Exception) -> tuple[str, Exit]:
 
 def _run_case(attempts: Attempts, case: Case | Malformed) -> _Done:
     if isinstance(case, Malformed):
-        return _Done(Row(case.id, "error", None, detail="\n".join(case.problems)), code=Exit.BAD_INPUT)
+        return _Done(CaseRow(case.id, "error", None, detail="\n".join(case.problems)), code=Exit.BAD_INPUT)
     made: list[tuple[Attempt, bool]] = []
     judged: list[tuple[Scored, bool]] = []
     fault, code = None, Exit.DONE
@@ -168,7 +168,7 @@ def _run_case(attempts: Attempts, case: Case | Malformed) -> _Done:
         fault, code = explain(error)
     scores = [] if fault else [scored.score for scored, _ in judged]
     passed = all(score.passed for score in scores)
-    row = Row(
+    row = CaseRow(
         id=case.id,
         status="error" if fault else "passed" if passed else "failed",
         score=None if fault else fmean(score.score for score in scores),

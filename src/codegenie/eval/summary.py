@@ -7,7 +7,7 @@ import msgspec
 
 from codegenie.errors import Exit
 from codegenie.eval import stats
-from codegenie.eval.records import Finished, Row
+from codegenie.eval.records import CaseRow, FinishedRun
 from codegenie.eval.settings import Metric
 
 
@@ -47,14 +47,14 @@ class Summary(msgspec.Struct, frozen=True):
     slices: list[Slice]
     metrics: list[MetricSummary]
     blocking: list[str]
-    cases: list[Row]
+    cases: list[CaseRow]
     warnings: list[str]
     exit_code: Exit
 
 
-def summarise(run: Finished) -> Summary:
+def summarise(run: FinishedRun) -> Summary:
     whole = slice_of("all", run.cases)
-    tagged: dict[str, list[Row]] = {}
+    tagged: dict[str, list[CaseRow]] = {}
     for row in run.cases:
         for tag in set(row.tags):
             tagged.setdefault(tag, []).append(row)
@@ -81,13 +81,13 @@ def summarise(run: Finished) -> Summary:
     )
 
 
-def slice_of(name: str, rows: Sequence[Row]) -> Slice:
+def slice_of(name: str, rows: Sequence[CaseRow]) -> Slice:
     scores = stats.units((row.id, row.family, row.score) for row in rows if row.score is not None)
     known = all(row.score is not None for row in rows)
     return Slice(name, len(scores), fmean(scores) if scores else None, stats.lower_bound(scores) if known else None)
 
 
-def _metric(name: str, metric: Metric, run: Finished) -> MetricSummary | None:
+def _metric(name: str, metric: Metric, run: FinishedRun) -> MetricSummary | None:
     values = stats.units((row.id, row.family, row.metrics[name]) for row in run.cases if name in row.metrics)
     if not values:
         return None

@@ -13,7 +13,7 @@ from codegenie.eval import drift, evidence, records, stats
 from codegenie.eval.agents import changeable_parts
 from codegenie.eval.bench import Bench, Case, Malformed, some, well_formed
 from codegenie.eval.check import copies
-from codegenie.eval.records import BenchState, Finished, Identity
+from codegenie.eval.records import BenchState, FinishedRun, Identity
 from codegenie.eval.runner import state
 from codegenie.eval.settings import Tier
 from codegenie.eval.summary import slice_of
@@ -46,7 +46,7 @@ class Verdict(msgspec.Struct):
 class _History:
     """One agent's runs on one bench."""
 
-    support: Finished | None = None  # the newest that is complete, and of today's bench
+    support: FinishedRun | None = None  # the newest that is complete, and of today's bench
     shortfalls: list[str] = field(default_factory=list)  # of the newest
     redrawn: set[str] = field(default_factory=set)  # held-out cases that it failed, and that have changed since
     modes: dict[str, set[str]] = field(default_factory=dict)  # cases by failure mode, under today's scoring
@@ -130,7 +130,7 @@ def _history(ledger: Ledger, runs: list[str], now: BenchState) -> _History:
     history = _History()
     for run_id in runs:
         shortfalls = [f"The run {run_id} did not finish; run it again, and it resumes."]
-        for run in (event.read(Finished) for event in ledger.of_run(run_id, records.FINISHED)):
+        for run in (event.read(FinishedRun) for event in ledger.of_run(run_id, records.FINISHED)):
             shortfalls = list(_shortfalls(run, now))
             history.support = history.support or (None if shortfalls else run)
             failed = (row.id for row in run.cases if row.split == "held-out" and row.status == "failed")
@@ -143,7 +143,7 @@ def _history(ledger: Ledger, runs: list[str], now: BenchState) -> _History:
     return history
 
 
-def _shortfalls(run: Finished, now: BenchState) -> Iterator[str]:
+def _shortfalls(run: FinishedRun, now: BenchState) -> Iterator[str]:
     if run.filtered:
         yield f"The run {run.run_id} was filtered, and so is incomplete; run the whole bench."
     if run.errors:
@@ -163,7 +163,7 @@ def _since_earned(ledger: Ledger, bench: Bench, now: BenchState, notes: list[str
     own = bench.settings
     events = ledger.of_run(own.earned_by, records.FINISHED) if own.earned_by else []
     if events and events[0].subject == bench.name:
-        return drift.all_changes(events[0].read(Finished).bench, now)
+        return drift.all_changes(events[0].read(FinishedRun).bench, now)
     if own.earned_by:
         notes.append(f"The ledger has no run {own.earned_by} of this bench, so what changed since it is unknown.")
     elif own.tier in own.tiers:
@@ -171,7 +171,7 @@ def _since_earned(ledger: Ledger, bench: Bench, now: BenchState, notes: list[str
     return []
 
 
-def _demotion(bench: Bench, verdict: Verdict, found: evidence.Evidence, newest: Finished) -> str | None:
+def _demotion(bench: Bench, verdict: Verdict, found: evidence.Evidence, newest: FinishedRun) -> str | None:
     """The newest run counts too, since a model or a registry can decay under an unchanged agent."""
     own = bench.settings
     rows = [row for row in newest.cases if row.split == "held-out"]

@@ -8,7 +8,7 @@ import msgspec
 from codegenie.config import FixSettings
 from codegenie.errors import Exit, UserError
 from codegenie.ledger.episodes import Episode
-from codegenie.ledger.memory import Entry
+from codegenie.ledger.memory import MemoryEntry
 from codegenie.ledger.reviews import Review
 from codegenie.recipes.example import Example
 from codegenie.sandbox.workers import explain_fault
@@ -56,7 +56,7 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     push: bool = False
     settings: FixSettings
     live_set: str
-    recipes: list[Entry] | None = None  # None where the ledger is at hand
+    recipes: list[MemoryEntry] | None = None  # None where the ledger is at hand
     advisories: Sent | None = None
     follows: str = ""  # the id of the repository's last result
     skip_at: tuple[str, str] | None = None  # that result's commit and basis, if it still stands

@@ -12,7 +12,7 @@ from codegenie.fleet import hosts
 from codegenie.fleet.job import Branch, Pushed
 from codegenie.repo import handoff
 from codegenie.repo.repository import Repo
-from codegenie.sandbox.host import WITHOUT_USER_CONFIG, Answer, git, try_git
+from codegenie.sandbox.host import WITHOUT_USER_CONFIG, ToolOutput, git, try_git
 
 TRIES = 3
 
@@ -102,7 +102,7 @@ class Remote:
             return Branch(name, tip, True)
         return None
 
-    def _git(self, folder: Path, *args: str) -> Answer:
+    def _git(self, folder: Path, *args: str) -> ToolOutput:
         if (answer := try_git(folder, *args, env=self._env, seconds=120 if args[0] == "ls-remote" else 3600)).ok:
             return answer
         kind = Unavailable if _PASSING.search(answer.error) else BadInput

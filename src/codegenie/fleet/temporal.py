@@ -26,7 +26,7 @@ from codegenie.fleet import payloads
 from codegenie.fleet.job import VERSION, Done, Job, Pushed, Sent
 from codegenie.fleet.machine import Machine
 from codegenie.fleet.run import Submit
-from codegenie.ledger.memory import Entry, digest
+from codegenie.ledger.memory import MemoryEntry, digest
 from codegenie.sandbox.host import end_tools
 from codegenie.secrets.redact import remember_secret, short
 
@@ -75,7 +75,9 @@ class _Repository:
 
 
 @contextmanager
-def pool(server: Server, recipes: list[Entry], advisories: Sent | None, say: Callable[[str], None]) -> Iterator[Submit]:
+def pool(
+    server: Server, recipes: list[MemoryEntry], advisories: Sent | None, say: Callable[[str], None]
+) -> Iterator[Submit]:
     """Its workflows outlive it, and the same command finds them again."""
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, daemon=True).start()

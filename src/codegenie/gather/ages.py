@@ -115,11 +115,11 @@ def _content(snapshot: Snapshot, path: str) -> bytes:
     return b""
 
 
-def _git(root: Path, *args: str, stdin: bytes = b"") -> host.Answer:
+def _git(root: Path, *args: str, stdin: bytes = b"") -> host.ToolOutput:
     return host.try_git(root, *args, env=_NO_FETCH, stdin=stdin)
 
 
-def _records(answer: host.Answer) -> list[str]:
+def _records(answer: host.ToolOutput) -> list[str]:
     return answer.data.decode(errors="backslashreplace").split("\0")[:-1]
 
 

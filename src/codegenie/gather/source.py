@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from codegenie.errors import BadInput
 from codegenie.gather.paths import COMPONENTS, PROGRAMMING
 from codegenie.secrets import secretscan
-from codegenie.secrets.rules import Kind
+from codegenie.secrets.rules import TextKind
 from codegenie.text import textfile
 from codegenie.text.textfile import TextFile
 
@@ -55,7 +55,7 @@ def _scripts(component: bytes) -> bytes:
     return bytes(kept)
 
 
-def _kind_of(language: str) -> Kind:
+def _kind_of(language: str) -> TextKind:
     if language in _QUOTES_VALUES:
         return "code"
     if language in _PROSE:

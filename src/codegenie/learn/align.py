@@ -8,7 +8,7 @@ from functools import lru_cache
 from ast_grep_py import SgNode
 
 from codegenie.recipes import overrides, syntax
-from codegenie.recipes.resolve import Source
+from codegenie.recipes.resolve import SourceFile
 from codegenie.recipes.symbols import Symbol
 from codegenie.recipes.syntax import parts
 
@@ -65,7 +65,7 @@ def spine(node: SgNode) -> list[SgNode]:
 
 
 class Alignment:
-    def __init__(self, old: Source, new: Source, modules: Collection[str]) -> None:
+    def __init__(self, old: SourceFile, new: SourceFile, modules: Collection[str]) -> None:
         self.old, self.new, self._modules = old, new, modules
         self.methods: list[Pair] = []
         self._imports = {statement.node for source in (old, new) for statement in source.scopes.statements}

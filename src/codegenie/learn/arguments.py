@@ -7,14 +7,14 @@ from ast_grep_py import SgNode
 from codegenie.learn.align import Alignment, Pair, tokens
 from codegenie.learn.templates import Particular, Template, is_value, written
 from codegenie.recipes import options, syntax
-from codegenie.recipes.model import Option
-from codegenie.recipes.reach import kind_of
-from codegenie.recipes.resolve import Source
+from codegenie.recipes.model import OptionChange
+from codegenie.recipes.policy import kind_of
+from codegenie.recipes.resolve import SourceFile
 
 Flat = dict[str, SgNode]
 
 
-def flattened(source: Source, node: SgNode | None, depth: int = 0) -> Flat:
+def flattened(source: SourceFile, node: SgNode | None, depth: int = 0) -> Flat:
     """The values in an options object or a list of arguments, by their dotted names."""
     holder = node and options.container(source, node)
     found: Flat = {}
@@ -52,7 +52,7 @@ class Arguments:
         inner = (node for given in syntax.arguments(self._new) for node in syntax.walk(given))
         return any(tokens(node) == tokens(argument) for node in inner if is_value(node))
 
-    def options(self) -> Iterator[Option]:
+    def options(self) -> Iterator[OptionChange]:
         old, new = self._given
         self.carried += [(a, b) for a, b in zip(old, new, strict=False) if not options.container(self._aligned.old, a)]
         places: list[tuple[int | None, SgNode | None, SgNode | None]] = [
@@ -62,7 +62,7 @@ class Arguments:
         for at, before, after in places:
             yield from self._changes(at, flattened(self._aligned.old, before), flattened(self._aligned.new, after))
 
-    def _changes(self, at: int | None, before: Flat, after: Flat) -> Iterator[Option]:
+    def _changes(self, at: int | None, before: Flat, after: Flat) -> Iterator[OptionChange]:
         added = {name: value for name, value in after.items() if name not in before}
         gone = [name for name in before if name not in after]
         heirs = {name: name for name in before if name in after}
@@ -82,7 +82,7 @@ class Arguments:
 
     def _option(
         self, at: int | None, old: str | None, new: str | None, before: SgNode | None, after: SgNode | None
-    ) -> Iterator[Option]:
+    ) -> Iterator[OptionChange]:
         source = self._aligned.old
         called = source.called(self._old)
         assert called
@@ -92,17 +92,17 @@ class Arguments:
         if after is None:
             constant = before and (source.literal(before) or before)
             if constant and syntax.is_literal(constant):
-                yield Option(of, old, when=constant.text(), argument=at)
+                yield OptionChange(of, old, when=constant.text(), argument=at)
             else:
-                yield Option(of, old, argument=at, kinds=kinds)
+                yield OptionChange(of, old, argument=at, kinds=kinds)
         elif before is None:
             template = Template(self._aligned.new, {})
             given = len(self._given[0]) if at is None else None
-            yield Option(of, None, new, value=template.of(after), argument=at, after=given, uses=template.uses)
+            yield OptionChange(of, None, new, value=template.of(after), argument=at, after=given, uses=template.uses)
         elif tokens(before) == tokens(after) or (self._aligned.holds(before) and not _inside(before, after, False)):
             self.carried.append((before, after))
             if old != new:
-                yield Option(of, old, new, argument=at, kinds=kinds)
+                yield OptionChange(of, old, new, argument=at, kinds=kinds)
         else:
             known = {node: "$VALUE" for node in syntax.walk(after) if is_value(node) and tokens(node) == tokens(before)}
             if not (known or syntax.is_literal(before)):
@@ -110,9 +110,9 @@ class Arguments:
             template = Template(self._aligned.new, known)
             value = template.of(after)
             if known:
-                yield Option(of, old, new, None, value, at, uses=template.uses, kinds=kinds)
+                yield OptionChange(of, old, new, None, value, at, uses=template.uses, kinds=kinds)
             else:
-                yield Option(of, old, new, before.text(), value, at, uses=template.uses)
+                yield OptionChange(of, old, new, before.text(), value, at, uses=template.uses)
 
 
 def _inside(old: SgNode, new: SgNode, exact: bool) -> bool:

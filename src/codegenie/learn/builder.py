@@ -8,7 +8,7 @@ import msgspec
 from codegenie.errors import BadInput
 from codegenie.learn.induce import induce
 from codegenie.ledger import episodes, iterations
-from codegenie.ledger.memory import Draft, Memory
+from codegenie.ledger.memory import EntryDraft, Memory
 from codegenie.models import chat
 from codegenie.recipes import model
 from codegenie.recipes.example import Example
@@ -43,10 +43,10 @@ class _Answer(msgspec.Struct):
     skill: str | None = None
 
 
-def draft(content: Content, origin: str, sources: Sequence[str] = ()) -> Draft:
+def draft(content: Content, origin: str, sources: Sequence[str] = ()) -> EntryDraft:
     kind = "recipe" if isinstance(content, Recipe) else "skill"
     essence, text = model.essence(content), model.encode(content)
-    return Draft(kind, content.subject, content.title, essence, origin, " ".join(sources), text)
+    return EntryDraft(kind, content.subject, content.title, essence, origin, " ".join(sources), text)
 
 
 def _lacks_calls(content: Content) -> bool:
@@ -89,7 +89,7 @@ def mark_built(memory: Memory, run: str, hash: str, built: Built) -> None:
     memory.ledger.append(_BUILT, run, hash, built)
 
 
-def build(hash: str, example: Example, builder: chat.Chat | None, warnings: list[str]) -> Iterator[Draft]:
+def build(hash: str, example: Example, builder: chat.Chat | None, warnings: list[str]) -> Iterator[EntryDraft]:
     """A model is asked only about an example that induction does not wholly reproduce."""
     recipe, missed = induce(example)
     if recipe:

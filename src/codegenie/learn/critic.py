@@ -9,7 +9,7 @@ from codegenie import config
 from codegenie.errors import BadInput
 from codegenie.learn.builder import FORMAT, PROPOSED_BY
 from codegenie.learn.trials import Evidence
-from codegenie.ledger.memory import Entry
+from codegenie.ledger.memory import MemoryEntry
 from codegenie.models import chat, endpoints
 from codegenie.recipes.example import Example
 from codegenie.secrets.redact import short
@@ -41,7 +41,7 @@ def check(user: config.UserConfig) -> None:
             )
 
 
-def veto(critic: chat.Chat, entry: Entry, evidence: Sequence[Evidence], sources: Sequence[Example]) -> str | None:
+def veto(critic: chat.Chat, entry: MemoryEntry, evidence: Sequence[Evidence], sources: Sequence[Example]) -> str | None:
     """An answer that cannot be read, or that says both, is no consent."""
     makers = [source.origin.partition(" in ")[0] for source in sources if source.made_by == "model"]
     makers += [entry.origin.removeprefix(PROPOSED_BY)] * entry.origin.startswith(PROPOSED_BY)

@@ -71,7 +71,7 @@ def _pass(
     show: Callable[[Summary], None],
     say: Callable[[str], None],
 ) -> Exit:
-    if switches.spent(memory.ledger, request.budget):
+    if switches.is_budget_spent(memory.ledger, request.budget):
         say("Today's budget is spent")
         return Exit.STOPPED
     with open_pass(memory, request, say) as work:

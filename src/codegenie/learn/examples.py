@@ -12,9 +12,9 @@ from codegenie.errors import BadInput
 from codegenie.eval import history
 from codegenie.gather.probes.code.python_resolver import distributions_of
 from codegenie.learn.induce import Induced, induce
-from codegenie.recipes.apply import reached
-from codegenie.recipes.example import Example, kept
-from codegenie.recipes.resolve import Project
+from codegenie.recipes.apply import files_using
+from codegenie.recipes.example import Example, before_and_after
+from codegenie.recipes.resolve import ParsedProject
 from codegenie.recipes.syntax import language_of
 from codegenie.repo.files import Commit
 from codegenie.repo.repository import Repo
@@ -124,9 +124,9 @@ class _Step:
         edited = {path: file.text for path, file in editable.read(self._after, touched & texts.keys()).items()}
         modules = _modules(texts, packages, upgraded) if python else {u.name: {u.name} for u in upgraded}
         for name, old, new in upgraded:
-            related = reached(texts, modules[name], python)
+            related = files_using(texts, modules[name], python)
             if changed := {path: edited[path] for path in related if edited.get(path, texts[path]) != texts[path]}:
-                before, after = kept(texts, changed, related)
+                before, after = before_and_after(texts, changed, related)
                 yield Example(
                     ecosystem="PyPI" if python else "npm",
                     package=name,
@@ -146,7 +146,7 @@ def _modules(texts: Mapping[str, str], packages: set[str], upgraded: list[Upgrad
 
     This is only the builder's guess: a recipe is applied only where its package is seen to provide its modules.
     """
-    sources = map(Project(texts).source, texts)
+    sources = map(ParsedProject(texts).source, texts)
     named = {n.symbol.module for s in sources for each in s.scopes.statements for n in each.names if not s.is_own(n)}
     known = {package.replace("-", ""): package for package in packages}
     owners = {

@@ -9,18 +9,18 @@ from codegenie.recipes import syntax
 from codegenie.recipes.apply import apply
 from codegenie.recipes.example import Example
 from codegenie.recipes.model import Recipe
-from codegenie.recipes.resolve import Project, Source
+from codegenie.recipes.resolve import ParsedProject, SourceFile
 
 
 def overreach(recipe: Recipe, example: Example) -> list[str]:
     """The files in which it changes a use of the package that the author left alone."""
     made = apply(recipe, example.before, whole=True)
-    before, after, result = (Project({**example.before, **texts}) for texts in ({}, example.after, made))
+    before, after, result = (ParsedProject({**example.before, **texts}) for texts in ({}, example.after, made))
     kept = {path: _uses(before.source(path)) & _uses(after.source(path)) for path in made}
     return [path for path in made if kept[path] - _uses(result.source(path))]
 
 
-def _uses(source: Source) -> Counter[object]:
+def _uses(source: SourceFile) -> Counter[object]:
     found: Counter[object] = Counter()
     callees = set(map(syntax.callee, source.scopes.calls))
     for node, reference in source.references.items():
@@ -37,7 +37,7 @@ def _uses(source: Source) -> Counter[object]:
 
 def missed(made: Mapping[str, str], example: Example) -> Iterator[str]:
     """Where the author changed a line that the recipe leaves as it was."""
-    before, *results = (Project({**example.before, **texts}) for texts in ({}, example.after, made))
+    before, *results = (ParsedProject({**example.before, **texts}) for texts in ({}, example.after, made))
     for path in example.after:
         imports = [statement.node.range() for statement in before.source(path).scopes.statements]
         theirs, ours = (set(_lines(result.source(path))) for result in results)
@@ -47,7 +47,7 @@ def missed(made: Mapping[str, str], example: Example) -> Iterator[str]:
                 yield f"{path}:{at + 1}"
 
 
-def _lines(source: Source) -> list[str]:
+def _lines(source: SourceFile) -> list[str]:
     """Whatever local names the imports have."""
     edits = [
         syntax.replacing(node, ".".join(reference.symbol.steps(source.python)) + "\n" * node.text().count("\n"))

@@ -4,17 +4,17 @@ import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
-from codegenie.recipes.model import Calls, Move
+from codegenie.recipes.model import Calls, SymbolMove
 from codegenie.recipes.symbols import CALLED, Symbol
 
 _WORDS = re.compile(r"[A-Z]?[a-z0-9]+|[A-Z0-9]+(?![a-z])")
 
 
-def guesses(old: Symbol, new: Symbol, python: bool, called: bool, calls: Calls) -> Iterator[Move]:
+def guesses(old: Symbol, new: Symbol, python: bool, called: bool, calls: Calls) -> Iterator[SymbolMove]:
     renamed = old.path and new.path and old.path[:-1] == new.path[:-1] and old.module == new.module
     if renamed and called:
         anything = Symbol(old.package(python), ("*", CALLED))
-        yield Move(str(anything.then(old.path[-1])), str(anything.then(new.path[-1])), guess=True, calls=calls)
+        yield SymbolMove(str(anything.then(old.path[-1])), str(anything.then(new.path[-1])), guess=True, calls=calls)
     if not old.static:
         return
     (before, name), (after, heir) = _split(old), _split(new)
@@ -35,9 +35,9 @@ def _split(symbol: Symbol) -> tuple[str, str]:
     return (folder + slash, name) if folder and symbol.package(False) != text else (text, "")
 
 
-def _guess(old: str, new: str, source: Symbol, target: Symbol) -> Iterator[Move]:
+def _guess(old: str, new: str, source: Symbol, target: Symbol) -> Iterator[SymbolMove]:
     if old != new:
-        yield Move(old + "#" * (not source.path), new + "#" * (not target.path), guess=True)
+        yield SymbolMove(old + "#" * (not source.path), new + "#" * (not target.path), guess=True)
 
 
 def _shared(old: str, new: str) -> tuple[str, str] | None:

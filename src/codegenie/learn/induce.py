@@ -16,9 +16,18 @@ from codegenie.learn.templates import Generalisation, Particular, Template, dept
 from codegenie.recipes import imports, overrides, syntax
 from codegenie.recipes.apply import apply
 from codegenie.recipes.example import Example
-from codegenie.recipes.model import Move, Option, Override, Parameter, Part, Recipe, Rule, Shape
-from codegenie.recipes.reach import call_of, shape_of
-from codegenie.recipes.resolve import Project, Reference
+from codegenie.recipes.model import (
+    CallShape,
+    OptionChange,
+    OverrideChange,
+    Parameter,
+    PatternRule,
+    Recipe,
+    RecipePart,
+    SymbolMove,
+)
+from codegenie.recipes.policy import call_of, shape_of
+from codegenie.recipes.resolve import ParsedProject, Reference
 from codegenie.recipes.symbols import DEFAULT, Symbol
 
 
@@ -28,19 +37,19 @@ class Induced(NamedTuple):
 
 
 class _Sighting(NamedTuple):
-    move: Move | None  # None where the symbol stayed
+    move: SymbolMove | None  # None where the symbol stayed
     aligned: Alignment
     call: Pair | None
-    shape: Shape | None  # of the old call
+    shape: CallShape | None  # of the old call
 
 
 def induce(example: Example) -> Induced:
-    before, after = Project(example.before), Project({**example.before, **example.after})
+    before, after = ParsedProject(example.before), ParsedProject({**example.before, **example.after})
     inducer, empty = _Inducer(), Recipe(example.ecosystem, example.package, example.old, example.new)
     for path in example.before:
         with suppress(RecursionError):  # code that is nested so deep is reported among the missed lines
             inducer.read(Alignment(before.source(path), after.source(path), example.modules))
-    parts: list[Part] = []
+    parts: list[RecipePart] = []
     for part in inducer.parts():
         if part not in parts and _is_valid(empty, part) and not faithful.overreach(empty.having([part]), example):
             parts.append(part)
@@ -49,7 +58,7 @@ def induce(example: Example) -> Induced:
     return Induced(recipe if made else None, list(faithful.missed(made, example)))
 
 
-def _is_valid(empty: Recipe, part: Part) -> bool:
+def _is_valid(empty: Recipe, part: RecipePart) -> bool:
     """An example can have a name or a size that the format does not allow."""
     try:
         msgspec.convert(msgspec.to_builtins(empty.having([part])), Recipe)
@@ -60,7 +69,7 @@ def _is_valid(empty: Recipe, part: Part) -> bool:
 
 class _Inducer:
     def __init__(self) -> None:
-        self._parts: list[Part] = []
+        self._parts: list[RecipePart] = []
         self._paired: list[Pair] = []
         self._sightings: dict[tuple[str, ...], list[_Sighting]] = defaultdict(list)
 
@@ -72,7 +81,7 @@ class _Inducer:
             with suppress(Particular):
                 self._parts += _override(aligned, old, new)
 
-    def parts(self) -> Iterator[Part]:
+    def parts(self) -> Iterator[RecipePart]:
         """A symbol that went to one place is a move. One that went to several has a rule for each shape of call."""
         for sightings in list(self._sightings.values()):
             move, aligned = sightings[0].move, sightings[0].aligned
@@ -146,11 +155,11 @@ class _Inducer:
         source, move = aligned.old, None
         if old.key(source.python) != new.key(source.python):
             keeps_default = form == "require" and new.path[:1] == DEFAULT
-            move = Move(written(source, old), str(new) if keeps_default else written(source, new))
+            move = SymbolMove(written(source, old), str(new) if keeps_default else written(source, new))
         elif not source.python and form == "require" and new.path[:1] == DEFAULT != old.path[:1]:
-            move = Move(str(old), str(new))
+            move = SymbolMove(str(old), str(new))
         elif not source.python and form == "import" and old.path[:1] == DEFAULT != new.path[:1]:
-            self._parts.append(Move(str(Symbol(old.module, DEFAULT)), str(Symbol(new.module))))
+            self._parts.append(SymbolMove(str(Symbol(old.module, DEFAULT)), str(Symbol(new.module))))
         running = call_of(node) if node else None
         shape = shape_of(source, running) if running else None
         self._sightings[old.key(source.python)].append(_Sighting(move, aligned, call, shape))
@@ -174,17 +183,17 @@ class _Inducer:
                     self._sight(aligned, name.symbol, now[name.local], None, None)
 
 
-def _joined(parts: list[Part]) -> list[Part]:
+def _joined(parts: list[RecipePart]) -> list[RecipePart]:
     """The same rule or option, seen with several kinds of argument, is one part that lists them all."""
-    joined: dict[str, Part] = {}
+    joined: dict[str, RecipePart] = {}
     for part in parts:
-        if isinstance(part, Rule):
+        if isinstance(part, PatternRule):
             key = repr(msgspec.structs.replace(part, calls=()))
-            if isinstance(earlier := joined.get(key), Rule):
+            if isinstance(earlier := joined.get(key), PatternRule):
                 part = msgspec.structs.replace(part, calls=tuple(sorted({*earlier.calls, *part.calls})))
-        elif isinstance(part, Option):
+        elif isinstance(part, OptionChange):
             key = repr(msgspec.structs.replace(part, kinds=()))
-            if isinstance(earlier := joined.get(key), Option):
+            if isinstance(earlier := joined.get(key), OptionChange):
                 kinds = sorted({*earlier.kinds, *part.kinds}) if earlier.kinds and part.kinds else []
                 part = msgspec.structs.replace(part, kinds=tuple(kinds))
         else:
@@ -204,7 +213,7 @@ def _form(*references: Reference) -> str:
     return forms.pop() if len(forms) == 1 else ""
 
 
-def _override(aligned: Alignment, old: SgNode, new: SgNode) -> list[Override]:
+def _override(aligned: Alignment, old: SgNode, new: SgNode) -> list[OverrideChange]:
     symbol, heir = overrides.overridden(aligned.old, old), overrides.overridden(aligned.new, new)
     before, after = overrides.parameters(aligned.old, old), overrides.parameters(aligned.new, new)
     if not (symbol and heir):
@@ -212,7 +221,7 @@ def _override(aligned: Alignment, old: SgNode, new: SgNode) -> list[Override]:
     of, name = written(aligned.old, symbol), heir.path[-1] if heir.path[-1] != symbol.path[-1] else None
     olds, news = ([label.text() for _, label in listed or ()] for listed in (before, after))
     if before is None or after is None or olds == news:
-        return [Override(of, name)] * bool(name)
+        return [OverrideChange(of, name)] * bool(name)
     places = {label: olds.index(label) for label in news if label in olds}
     gone, added = [at for at, label in enumerate(olds) if label not in news], [n for n in news if n not in olds]
     places.update(zip(added, gone, strict=False) if len(gone) == len(added) else ())
@@ -222,4 +231,4 @@ def _override(aligned: Alignment, old: SgNode, new: SgNode) -> list[Override]:
     if template.uses:
         raise Particular
     listed = tuple(Parameter(label, places.get(label), default) for label, default in zip(news, defaults, strict=True))
-    return [Override(of, name, len(olds), listed)]
+    return [OverrideChange(of, name, len(olds), listed)]

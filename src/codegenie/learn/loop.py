@@ -16,8 +16,17 @@ from codegenie.learn.trials import Evidence
 from codegenie.learn.verifier import Job, Verdict
 from codegenie.ledger import chain, episodes, switches
 from codegenie.ledger.iterations import iteration, running
-from codegenie.ledger.memory import REJECTED, Draft, Entry, Memory, Outdated, Refused, State, digest
-from codegenie.ledger.switches import Budget, Halted
+from codegenie.ledger.memory import (
+    REJECTED,
+    EntryDraft,
+    EntryRefused,
+    EntryState,
+    Memory,
+    MemoryEntry,
+    SignOffOutdated,
+    digest,
+)
+from codegenie.ledger.switches import LearningBudget, LearningHalted
 from codegenie.models import gateway
 from codegenie.models.chat import Chat
 from codegenie.recipes import model
@@ -37,15 +46,15 @@ class Request:
     offline: bool
 
     @property
-    def budget(self) -> Budget:
-        return Budget(self.user.learn.max_day_usd, self.user.learn.max_day_verifications)
+    def budget(self) -> LearningBudget:
+        return LearningBudget(self.user.learn.max_day_usd, self.user.learn.max_day_verifications)
 
 
 class Result(msgspec.Struct, frozen=True):
     id: str
     kind: str
     name: str
-    state: State
+    state: EntryState
     reason: str | None
     evidence: Sequence[Evidence] = ()
 
@@ -104,7 +113,7 @@ class Pass:
         with iteration(self.memory) as summary.iteration:
             try:
                 self._work(summary.iteration, subject)
-            except Halted as error:
+            except LearningHalted as error:
                 summary.stopped, summary.exit_code = str(error), Exit.STOPPED
             except OverBudget as error:
                 switches.mark_spent(self.memory.ledger, self.request.budget, str(error))
@@ -149,7 +158,7 @@ class Pass:
                 if not made:
                     warnings.append(f"No recipe could be made from {example.origin}, for {example.title}.")
 
-    def _add(self, run: str, draft: Draft) -> list[str]:
+    def _add(self, run: str, draft: EntryDraft) -> list[str]:
         try:
             entry = self.memory.add(run, draft)
         except BadInput as error:
@@ -159,16 +168,16 @@ class Pass:
             self.summary.warnings.append(f"The {draft.kind} {draft.origin} is {entry.id}, which is retired for good.")
         return [entry.id]
 
-    def _take_up(self, run: str, entry: Entry) -> None:
+    def _take_up(self, run: str, entry: MemoryEntry) -> None:
         signed = self.memory.ledger.at(entry.signoff) if entry.signoff else None
         if signed and self._having(entry.subject) and signed.run not in running(self.memory):
             self.memory.reject(entry.id, run, "it was signed off in an earlier run, and there are repositories to try")
         return self._advance(run, entry)
 
-    def _advance(self, run: str, entry: Entry) -> None:
+    def _advance(self, run: str, entry: MemoryEntry) -> None:
         verdict = None
         for _ in range(_MOST_TRIES):
-            now, twin = self.memory.get(entry.id), self.memory.twin(entry.essence)
+            now, twin = self.memory.get(entry.id), self.memory.equivalent(entry.essence)
             if now is None or now.state in ("live", "retired"):
                 return
             if twin:
@@ -177,18 +186,18 @@ class Pass:
                 if now.state == "candidate" and not (verdict := self._verify(run, now)).signed:
                     return self._rejected(run, now, verdict)
                 self.memory.promote(entry.id, run, self.request.budget)
-            except Outdated as error:
+            except SignOffOutdated as error:
                 self.say(f"Verifying again, since {error}")
                 self.memory.reject(entry.id, run, str(error))
                 continue
-            except Refused as error:
-                if self.memory.twin(entry.essence) != twin or not self._is_waiting(entry):
+            except EntryRefused as error:
+                if self.memory.equivalent(entry.essence) != twin or not self._is_waiting(entry):
                     continue  # another process has been quicker
                 self.memory.reject(entry.id, run, str(error), basis=self._basis(entry))
             break
         self._report(entry, None, verdict)
 
-    def _verify(self, run: str, entry: Entry) -> Verdict:
+    def _verify(self, run: str, entry: MemoryEntry) -> Verdict:
         own = self._having(entry.subject)
         if own:
             switches.take_verification(self.memory.ledger, self.request.budget)
@@ -198,7 +207,7 @@ class Pass:
             switches.check(self.memory.ledger, self.request.budget)
         return verdict
 
-    def _rejected(self, run: str, entry: Entry, verdict: Verdict) -> None:
+    def _rejected(self, run: str, entry: MemoryEntry, verdict: Verdict) -> None:
         """A commit often does more than the upgrade needs. The rest of its recipe is a candidate of its own.
 
         The whole one waits for a repository that needs it.
@@ -217,10 +226,10 @@ class Pass:
         self.summary.warnings.append(f"{trimmed.id} is {entry.id} cut down, since {verdict.reason}.")
         return self._advance(run, trimmed)
 
-    def _is_trimmed(self, entry: Entry) -> bool:
+    def _is_trimmed(self, entry: MemoryEntry) -> bool:
         return any(self.memory.get(event.read(_Trimmed).to) for event in self.memory.ledger.about(_TRIMMED, entry.id))
 
-    def _watch(self, run: str, entry: Entry, again: bool) -> None:
+    def _watch(self, run: str, entry: MemoryEntry, again: bool) -> None:
         if unwatched := self._unwatched(entry, again):
             switches.take_verification(self.memory.ledger, self.request.budget)
             self.say(f"Looking for harm by {entry.id}, in {', '.join(target.name for target in unwatched)}")
@@ -232,7 +241,7 @@ class Pass:
             if verdict.reason or unknown:
                 self.summary.exit_code = max(self.summary.exit_code, Exit.SOMETHING_LEFT)
 
-    def _report(self, entry: Entry, reason: str | None, verdict: Verdict | None = None) -> None:
+    def _report(self, entry: MemoryEntry, reason: str | None, verdict: Verdict | None = None) -> None:
         entry, evidence = self.memory.get(entry.id) or entry, verdict.evidence if verdict else ()
         self.summary.entries.append(
             Result(entry.id, entry.kind, entry.name, entry.state, reason or entry.reason, evidence)
@@ -240,7 +249,7 @@ class Pass:
         if entry.state != "live":
             self.summary.exit_code = max(self.summary.exit_code, Exit.SOMETHING_LEFT)
 
-    def _job(self, run: str, entry: Entry, own: list[Target]) -> Job:
+    def _job(self, run: str, entry: MemoryEntry, own: list[Target]) -> Job:
         return Job(entry.id, entry.hash, run, own, self.request.sandbox, self.request.offline, self._basis(entry))
 
     def _subjects(self) -> set[str]:
@@ -249,7 +258,7 @@ class Pass:
     def _having(self, subject: str) -> list[Target]:
         return [target for target, subjects in self.targets.items() if subject in subjects]
 
-    def _unwatched(self, entry: Entry, again: bool = False) -> list[Target]:
+    def _unwatched(self, entry: MemoryEntry, again: bool = False) -> list[Target]:
         """With `again`, also those that could not be run earlier today."""
 
         def is_watched(target: Target) -> bool:
@@ -258,20 +267,20 @@ class Pass:
 
         return [target for target in self._having(entry.subject) if entry.kind == "recipe" and not is_watched(target)]
 
-    def _waiting(self, subject: str | None, run: str) -> list[Entry]:
+    def _waiting(self, subject: str | None, run: str) -> list[MemoryEntry]:
         """Those of an iteration that is under way elsewhere are its own business."""
         free = "state IN ('candidate', 'verified') AND iteration NOT IN (SELECT id FROM iterations WHERE id != ?)"
         return [entry for entry in self.memory.select(free, run) if subject in (None, entry.subject)]
 
-    def _is_waiting(self, entry: Entry) -> bool:
+    def _is_waiting(self, entry: MemoryEntry) -> bool:
         return (now := self.memory.get(entry.id)) is not None and now.state in ("candidate", "verified")
 
-    def _basis(self, entry: Entry) -> str:
+    def _basis(self, entry: MemoryEntry) -> str:
         live, user = [each.hash for each in self.memory.live(entry.subject)], self.request.user
         commits = sorted(target.commit for target in self._having(entry.subject))
         return digest(repr((entry.hash, live, commits, user.learn.critic, user.fix.model)))[:16]
 
-    def _answered(self, entry: Entry) -> bool:
+    def _answered(self, entry: MemoryEntry) -> bool:
         last = self.memory.ledger.latest(REJECTED, entry.id, 1)
         return entry.state == "candidate" and any(event.read(_Rejection).basis == self._basis(entry) for event in last)
 

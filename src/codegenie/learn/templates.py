@@ -7,9 +7,9 @@ from ast_grep_py import SgNode
 
 from codegenie.learn.align import Alignment, likeness, spine, tokens
 from codegenie.recipes import syntax
-from codegenie.recipes.model import VARIABLE, Rule
-from codegenie.recipes.reach import shape_of
-from codegenie.recipes.resolve import Source
+from codegenie.recipes.model import VARIABLE, PatternRule
+from codegenie.recipes.policy import shape_of
+from codegenie.recipes.resolve import SourceFile
 from codegenie.recipes.symbols import DEFAULT, Symbol
 from codegenie.recipes.syntax import Edit, parts, span
 
@@ -25,7 +25,7 @@ class Particular(Exception):
     """The new code depends on something that only this project has."""
 
 
-def written(source: Source, symbol: Symbol) -> str:
+def written(source: SourceFile, symbol: Symbol) -> str:
     """The same for a default export and a whole module."""
     return str(Symbol(symbol.module, symbol.path[1:]) if not source.python and symbol.path[:1] == DEFAULT else symbol)
 
@@ -33,7 +33,7 @@ def written(source: Source, symbol: Symbol) -> str:
 class Template:
     """New code, in which carried expressions and imported symbols are variables."""
 
-    def __init__(self, source: Source, known: Mapping[SgNode, str]) -> None:
+    def __init__(self, source: SourceFile, known: Mapping[SgNode, str]) -> None:
         self._source, self._known = source, known
         self.uses: dict[str, str] = {}
 
@@ -71,7 +71,7 @@ def _as(node: SgNode, text: str) -> Edit:
     return syntax.replacing(node, f"{node.text()}: {text}" if shorthand else text)
 
 
-def _text(source: Source, node: SgNode, edits: list[Edit]) -> str:
+def _text(source: SourceFile, node: SgNode, edits: list[Edit]) -> str:
     comments = [syntax.replacing(inner, "") for inner in syntax.walk(node) if inner.kind() == "comment"]
     lines = syntax.splice(source.text, [*edits, *comments], *span(node)).splitlines()
     return " ".join(line.strip() for line in lines)
@@ -92,10 +92,10 @@ class Generalisation:
         self._known: dict[SgNode, str] = {}
         self._bind: dict[str, str] = {}
         self._equals: dict[str, str] = {}
-        self._kinds: dict[str, syntax.Sort] = {}
+        self._kinds: dict[str, syntax.ValueKind] = {}
         self._dropped = False
 
-    def rules(self) -> list[Rule]:
+    def rules(self) -> list[PatternRule]:
         """Raises Particular."""
         old, new = self._old, self._new
         self._tie()
@@ -119,11 +119,11 @@ class Generalisation:
             raise Particular
         shape = shape_of(self._aligned.old, old) if old.kind() in syntax.CALLS and not is_unwrapped else None
         calls = () if shape is None else (shape,)
-        found = [Rule(match, fix, self._bind, self._equals, template.uses, self._kinds, calls)]
+        found = [PatternRule(match, fix, self._bind, self._equals, template.uses, self._kinds, calls)]
         if given and "$$$" not in match and new.kind() in syntax.CALLS and syntax.arguments(new):
             match, fix = (text.removesuffix(")").rstrip(", ") + ", $$$REST)" for text in (match, fix))
             if self._ends_alike():
-                found.append(Rule(match, fix, self._bind, self._equals, template.uses, self._kinds, calls))
+                found.append(PatternRule(match, fix, self._bind, self._equals, template.uses, self._kinds, calls))
         return found
 
     def _is_doubtful(self, fix: str, template: Template) -> bool:

@@ -16,10 +16,10 @@ from codegenie.advisories.source import open_advisories
 from codegenie.ecosystems.versions import subject_of
 from codegenie.errors import BadInput
 from codegenie.learn.targets import Target
-from codegenie.ledger.memory import Entry
+from codegenie.ledger.memory import MemoryEntry
 from codegenie.models.chat import Chat
 from codegenie.recipes.example import Example
-from codegenie.recipes.model import Content, Move, Option, Part, Recipe, Rule
+from codegenie.recipes.model import Content, OptionChange, PatternRule, Recipe, RecipePart, SymbolMove
 from codegenie.recipes.symbols import Symbol
 from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.job import Limits
@@ -65,7 +65,7 @@ class Setting:
 class Trial:
     """It collects what it learns of the recipe's parts, over all its targets."""
 
-    entry: Entry
+    entry: MemoryEntry
     content: Content
     sources: list[Example]
     setting: Setting
@@ -120,7 +120,7 @@ class Trial:
             return "not run", short(str(report.blockers[0]), 400)
         return "unchanged", "no upgrade breaks it" + ", once live entries are used" * bool(report.repairs)
 
-    def _fix(self, target: Target, extra: list[Entry], examine: Callable[[Workbench], None]) -> Report:
+    def _fix(self, target: Target, extra: list[MemoryEntry], examine: Callable[[Workbench], None]) -> Report:
         repo, user, knowledge = target.open(), self.setting.user, Knowledge(self.setting.chat, extra, examine)
         order = Order(
             task="vuln-remediation",
@@ -185,21 +185,21 @@ class Trial:
                 self.needless.add(number)
 
 
-def _go_together(one: Part, other: Part) -> bool:
+def _go_together(one: RecipePart, other: RecipePart) -> bool:
     """Of two rules for one call, the second would do the first one's work."""
-    return one is other or (isinstance(one, Rule) and isinstance(other, Rule) and one.bind == other.bind)
+    return one is other or (isinstance(one, PatternRule) and isinstance(other, PatternRule) and one.bind == other.bind)
 
 
-def _may_be_incidental(bench: Workbench, recipe: Recipe, part: Part) -> bool:
+def _may_be_incidental(bench: Workbench, recipe: Recipe, part: RecipePart) -> bool:
     """An option that is only added or given another value, a rule beside a move, or a move from what still works.
 
     Other parts are kept though no test needs them, since tests miss many uses, and an ignored option is silent.
     """
-    if isinstance(part, Option):
+    if isinstance(part, OptionChange):
         return part.old in (None, part.new)
-    if isinstance(part, Rule):
+    if isinstance(part, PatternRule):
         return any(move.old == part.bind.get("IT") for move in recipe.moves)
-    if not isinstance(part, Move) or part.guess or not (old := Symbol.parse(part.old)).static:
+    if not isinstance(part, SymbolMove) or part.guess or not (old := Symbol.parse(part.old)).static:
         return False
     now = bench.api.describe(bench.prover.latest.tree, [old])[old]
     return bool(now.exists and not now.deprecated and old.path and old.path != ("default",))

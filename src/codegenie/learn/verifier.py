@@ -17,17 +17,17 @@ from codegenie.learn.targets import Target
 from codegenie.learn.trials import Evidence, Setting, Trial
 from codegenie.ledger import episodes, switches
 from codegenie.ledger.episodes import Episode
-from codegenie.ledger.memory import Memory, Refused, SignOff, digest, open_memory
+from codegenie.ledger.memory import EntryRefused, Memory, SignOff, digest, open_memory
 from codegenie.models.chat import Chat
 from codegenie.recipes import model, tripwires
 from codegenie.recipes.example import Example
-from codegenie.recipes.model import Content, Move, Recipe
+from codegenie.recipes.model import Content, Recipe, SymbolMove
 from codegenie.sandbox.service import open_service
 from codegenie.secrets.redact import redact_values
 
 WATCHED, _VETOED = "learn.watched", "learn.vetoed"
 
-_ERRORS = {int(kind.exit_code): kind for kind in (Refused, BadInput, Unavailable, OverBudget)}
+_ERRORS = {int(kind.exit_code): kind for kind in (EntryRefused, BadInput, Unavailable, OverBudget)}
 
 
 class Job(msgspec.Struct, frozen=True):
@@ -67,7 +67,7 @@ class _Verifier:
         self._memory, self._job, self._closing, self._user = memory, job, closing, config.load_user()
         self._live_set, entry = memory.live_set(), memory.get(job.id)
         if entry is None or digest(entry.content) != job.hash:
-            raise Refused(f"{job.id} {'has changed since it was written' if entry else 'is gone'}")
+            raise EntryRefused(f"{job.id} {'has changed since it was written' if entry else 'is gone'}")
         self._entry, self._content = entry, model.decode(entry.content, entry.id)
 
     def run(self) -> Verdict:
@@ -188,14 +188,14 @@ class _Verifier:
 
 def _certain(content: Content) -> set[str]:
     parts = content.parts if isinstance(content, Recipe) else []
-    return {model.part_essence(part) for part in parts if not (isinstance(part, Move) and part.guess)}
+    return {model.part_essence(part) for part in parts if not (isinstance(part, SymbolMove) and part.guess)}
 
 
 def _serve(job: Job) -> Verdict:
     try:
         with open_memory() as memory, ExitStack() as stack:
             return _Verifier(memory, job, stack).run()
-    except switches.Halted as error:
+    except switches.LearningHalted as error:
         return Verdict(False, str(error))
     except UserError as error:
         return Verdict(False, str(error), error=int(error.exit_code))

@@ -10,7 +10,7 @@ from codegenie.learn import daemon
 from codegenie.learn.induce import Induced
 from codegenie.learn.loop import Summary
 from codegenie.ledger import episodes, memory, reviews, spend, switches
-from codegenie.ledger.memory import Entry, Memory, State
+from codegenie.ledger.memory import EntryState, Memory, MemoryEntry
 from codegenie.recipes import model
 from codegenie.recipes.example import Example
 from codegenie.scan.render import columns, count, one_line
@@ -22,7 +22,7 @@ _STEPS = (memory.CANDIDATE, memory.REJECTED, memory.SIGNED, memory.PROMOTED, mem
 class Listed(msgspec.Struct, frozen=True):
     id: str
     kind: str
-    state: State
+    state: EntryState
     name: str
     origin: str
     iteration: str
@@ -30,7 +30,7 @@ class Listed(msgspec.Struct, frozen=True):
     reason: str | None
 
     @classmethod
-    def of(cls, entry: Entry) -> "Listed":
+    def of(cls, entry: MemoryEntry) -> "Listed":
         return cls(*(getattr(entry, name) for name in cls.__struct_fields__))
 
 
@@ -63,7 +63,7 @@ def listing(held: Memory) -> Listing:
     return Listing(list(map(Listed.of, held.select())), examples)
 
 
-def shown(held: Memory, entry: Entry) -> tuple[dict[str, Any], str]:
+def shown(held: Memory, entry: MemoryEntry) -> tuple[dict[str, Any], str]:
     events = sorted((event for kind in _STEPS for event in held.ledger.about(kind, entry.id)), key=lambda e: e.seq)
     history = [{"event": e.seq, "time": e.time, "actor": e.actor, "step": e.kind, **e.read(dict)} for e in events]
     past = episodes.recent(held.ledger, entry.subject)
@@ -125,7 +125,7 @@ def _passed(summary: Summary) -> Iterator[str]:
         yield one_line(f"Stopped: {summary.stopped}.")
 
 
-def status(held: Memory, budget: switches.Budget) -> tuple[dict[str, Any], str]:
+def status(held: Memory, budget: switches.LearningBudget) -> tuple[dict[str, Any], str]:
     ledger, beat = held.ledger, daemon.heartbeat(held.ledger)
     facts = {subject: episodes.fact(episodes.recent(ledger, subject)) for subject in ledger.subjects(episodes.EPISODE)}
     broken = sorted(((s, f) for s, f in facts.items() if f.broke), key=lambda pair: (-pair[1].unrepaired, pair[0]))
@@ -137,7 +137,7 @@ def status(held: Memory, budget: switches.Budget) -> tuple[dict[str, Any], str]:
     data = {
         "stopped": stopped,
         "daemon": beat and {"alive": beat.alive, **msgspec.to_builtins(beat)},
-        "today": {"usd": usd, "verifications": verified, "spent": switches.spent(ledger, budget)},
+        "today": {"usd": usd, "verifications": verified, "spent": switches.is_budget_spent(ledger, budget)},
         "live_set": held.live_set(),
         "pull_requests": (pulls := reviews.of_all(ledger))._asdict(),
         "upgrades": [{"package": subject, **fact._asdict()} for subject, fact in broken],
@@ -147,7 +147,7 @@ def status(held: Memory, budget: switches.Budget) -> tuple[dict[str, Any], str]:
         one_line(f"Learning is stopped ({stopped})." if stopped else "Learning is allowed."),
         one_line(f"Daemon: {beat.doing if beat and beat.alive else 'not running'}, {seen}."),
         f"Today: ${usd:.2f} of ${budget.usd:.2f}, and {verified} of {count(budget.verifications, 'verification')}."
-        + " The budget is spent." * switches.spent(ledger, budget),
+        + " The budget is spent." * switches.is_budget_spent(ledger, budget),
     ]
     lines += [f"Pull requests: {pulls.merged} merged, {pulls.closed} closed."] * any(pulls)
     rows = [(subject, *map(str, fact)) for subject, fact in broken[:30]]

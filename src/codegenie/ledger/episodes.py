@@ -23,7 +23,7 @@ class Episode(msgspec.Struct, frozen=True, omit_defaults=True, rename={"old": "f
     harmed: tuple[str, ...] = ()
 
 
-class Fact(NamedTuple):
+class UpgradeFact(NamedTuple):
     """Each project counts once, by its latest try."""
 
     tried: int
@@ -51,10 +51,10 @@ def recent(ledger: Ledger, subject: str) -> list[Episode]:
     return [event.read(Episode) for event in ledger.latest(EPISODE, subject, _REMEMBERED)]
 
 
-def fact(episodes: list[Episode]) -> Fact:
+def fact(episodes: list[Episode]) -> UpgradeFact:
     latest = {episode.project: episode for episode in reversed(episodes)}.values()
     broke = [episode for episode in latest if episode.broke]
-    return Fact(len(latest), len(broke), sum(not episode.repaired_by for episode in broke))
+    return UpgradeFact(len(latest), len(broke), sum(not episode.repaired_by for episode in broke))
 
 
 def add_example(ledger: Ledger, subject: str, content: str, origin: str) -> tuple[str, bool]:

@@ -13,24 +13,24 @@ from codegenie.ledger import switches
 from codegenie.ledger.events import Ledger, open_ledger
 from codegenie.secrets.redact import redact, short
 
-State = Literal["candidate", "verified", "live", "retired"]
+EntryState = Literal["candidate", "verified", "live", "retired"]
 
 CANDIDATE, REJECTED, SIGNED, PROMOTED, RETIRED, DISCARDED = (
     f"learn.{name}" for name in ("candidate", "rejected", "signed", "promoted", "retired", "discarded")
 )
 
 
-class Refused(UserError):
+class EntryRefused(UserError):
     """The gate does not let an entry through."""
 
     exit_code = Exit.SOMETHING_LEFT
 
 
-class Outdated(Refused):
+class SignOffOutdated(EntryRefused):
     """The live set is no longer the one that the entry was tested against."""
 
 
-class Draft(NamedTuple):
+class EntryDraft(NamedTuple):
     kind: str
     subject: str
     name: str
@@ -40,12 +40,12 @@ class Draft(NamedTuple):
     content: str
 
 
-class Entry(NamedTuple):
+class MemoryEntry(NamedTuple):
     id: str
     kind: str
     subject: str
     name: str
-    state: State
+    state: EntryState
     iteration: str
     hash: str
     essence: str
@@ -71,7 +71,7 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def toggled(live_set: str, entry: Entry) -> str:
+def toggled(live_set: str, entry: MemoryEntry) -> str:
     """A set's hash is its members' hashes combined by exclusive or, so a change costs the same at any size."""
     return f"{int(live_set, 16) ^ int(digest(f'{entry.id} {entry.hash}'), 16):064x}"
 
@@ -86,21 +86,21 @@ class Memory:
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
 
-    def select(self, condition: str = "1", *values: str) -> list[Entry]:
+    def select(self, condition: str = "1", *values: str) -> list[MemoryEntry]:
         with self.ledger.reading() as db:
             rows = db.execute(f"SELECT * FROM entries WHERE {condition} ORDER BY rowid", values)
-            return list(map(Entry._make, rows))
+            return list(map(MemoryEntry._make, rows))
 
-    def page(self, state: str, before: int | None, most: int) -> list[tuple[int, Entry]]:
+    def page(self, state: str, before: int | None, most: int) -> list[tuple[int, MemoryEntry]]:
         """The newest first, each with its place."""
         query = "SELECT rowid, * FROM entries WHERE rowid < ? AND ? IN ('', state) ORDER BY rowid DESC LIMIT ?"
         with self.ledger.reading() as db:
-            return [(at, Entry(*rest)) for at, *rest in db.execute(query, (before or (1 << 63) - 1, state, most))]
+            return [(at, MemoryEntry(*rest)) for at, *rest in db.execute(query, (before or (1 << 63) - 1, state, most))]
 
-    def get(self, id: str) -> Entry | None:
+    def get(self, id: str) -> MemoryEntry | None:
         return next(iter(self.select("id = ?", id)), None)
 
-    def named(self, start: str) -> Entry:
+    def named(self, start: str) -> MemoryEntry:
         """By its id, or the start of it."""
         start = redact(start)
         found = self.select("id >= ? AND id < ?", start, f"{start}~") if start else []
@@ -109,35 +109,35 @@ class Memory:
             raise BadInput(f"{problem} {short(start, 60)!r}; `codegenie learn list` shows the ids")
         return found[0]
 
-    def live(self, subject: str) -> list[Entry]:
+    def live(self, subject: str) -> list[MemoryEntry]:
         return self.select("state = 'live' AND subject = ?", subject)
 
     def live_set(self) -> str:
         return switches.read(self.ledger, switches.LIVE_SET) or ""
 
-    def fault(self, entry: Entry) -> str | None:
+    def fault(self, entry: MemoryEntry) -> str | None:
         """Why a live entry is not what the chain says was promoted."""
         promoted = [event.read(SignOff).hash for event in self.ledger.about(PROMOTED, entry.id)]
         if not (promoted and entry.intact and entry.hash in promoted):
             return f"the live entry {entry.id} is not what was promoted"
         return f"the entry {entry.id} is live after it was retired" if self.ledger.about(RETIRED, entry.id) else None
 
-    def twin(self, essence: str) -> Entry | None:
+    def equivalent(self, essence: str) -> MemoryEntry | None:
         """The entry that does the same and is live or retired."""
         return next(iter(self.select("essence = ? AND +state IN ('live', 'retired')", essence)), None)
 
-    def add(self, iteration: str, draft: Draft) -> Entry:
+    def add(self, iteration: str, draft: EntryDraft) -> MemoryEntry:
         """Returns its twin in its place, if it has one. An iteration that is under way may yet be cleaned up."""
         if redact(draft.content) != draft.content:
             raise BadInput(f"{draft.origin} holds a control code or what looks like a secret; take that out")
         with self.ledger.transaction() as db:
             if not db.execute("SELECT 1 FROM iterations WHERE id = ?", (iteration,)).fetchone():
-                raise Refused(f"the iteration {iteration} has ended; run again")
+                raise EntryRefused(f"the iteration {iteration} has ended; run again")
             same = "essence = ? AND name = ? AND iteration NOT IN (SELECT id FROM iterations WHERE id != ?)"
             waiting = self.select(same, draft.essence, draft.name, iteration)
-            if known := self.twin(draft.essence) or next(iter(waiting), None):
+            if known := self.equivalent(draft.essence) or next(iter(waiting), None):
                 return known
-            entry = Entry(
+            entry = MemoryEntry(
                 **(draft._asdict() | {"origin": redact(draft.origin)}),
                 id=secrets.token_hex(6),
                 state="candidate",
@@ -162,27 +162,27 @@ class Memory:
         with self.ledger.transaction():
             entry = self._waiting(id)
             if digest(entry.content) != signed.hash or not entry.intact:
-                raise Refused(f"{id} has changed since it was tested")
+                raise EntryRefused(f"{id} has changed since it was tested")
             self._move(id, "verified", self.ledger.append(SIGNED, run, id, signed).seq, signed.reason)
 
-    def promote(self, id: str, run: str, budget: switches.Budget | None) -> None:
+    def promote(self, id: str, run: str, budget: switches.LearningBudget | None) -> None:
         """Raises Refused or Halted, and changes nothing, unless all is as it was at the sign-off."""
         with self.ledger.transaction():
             switches.check(self.ledger, budget)
             entry = self._waiting(id)
             event = self.ledger.at(entry.signoff) if entry.signoff and entry.state == "verified" else None
             if not (event and (event.kind, event.subject, event.hash) == (SIGNED, id, event.expected_hash())):
-                raise Refused(f"{id} has no sign-off")
+                raise EntryRefused(f"{id} has no sign-off")
             signed, base = event.read(SignOff), self.live_set()
             if not (entry.intact and entry.hash == signed.hash):
-                raise Refused(f"{id} has changed since its sign-off")
+                raise EntryRefused(f"{id} has changed since its sign-off")
             if signed.live_set != base:
-                raise Outdated(f"the live set has changed since {id} was signed off")
+                raise SignOffOutdated(f"the live set has changed since {id} was signed off")
             retired = self.select("state = 'retired' AND subject = ?", entry.subject)
-            if twin := self.twin(entry.essence):
-                raise Refused(f"{id} does the same as {twin.id}, which is {twin.state}")
+            if twin := self.equivalent(entry.essence):
+                raise EntryRefused(f"{id} does the same as {twin.id}, which is {twin.state}")
             if any(later.seq > event.seq for other in retired for later in self.ledger.about(RETIRED, other.id)):
-                raise Outdated(f"an entry for the same package has been retired since {id} was signed off")
+                raise SignOffOutdated(f"an entry for the same package has been retired since {id} was signed off")
             switches.write(self.ledger, switches.LIVE_SET, toggled(base, entry))
             self._move(id, "live", event.seq, signed.reason)
             self.ledger.append(PROMOTED, run, id, SignOff(entry.hash, toggled(base, entry), f"signed in {event.id}"))
@@ -203,12 +203,12 @@ class Memory:
             if db.execute("DELETE FROM entries WHERE id = ? AND state IN ('candidate', 'verified')", (id,)).rowcount:
                 self.ledger.append(DISCARDED, run, id, {"reason": reason})
 
-    def _waiting(self, id: str) -> Entry:
+    def _waiting(self, id: str) -> MemoryEntry:
         if (entry := self.get(id)) is None or entry.state in ("live", "retired"):
-            raise Refused(f"{id} is {entry.state if entry else 'gone'}")
+            raise EntryRefused(f"{id} is {entry.state if entry else 'gone'}")
         return entry
 
-    def _move(self, id: str, state: State, signoff: int | None, reason: str) -> None:
+    def _move(self, id: str, state: EntryState, signoff: int | None, reason: str) -> None:
         with self.ledger.transaction() as db:
             values = state, signoff, redact(reason), id
             db.execute("UPDATE entries SET state = ?, signoff = ?, reason = ? WHERE id = ?", values)

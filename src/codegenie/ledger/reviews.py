@@ -24,7 +24,7 @@ class Review(msgspec.Struct, frozen=True):
         return f"{self.url} {self.state} {self.head}"
 
 
-class Counts(NamedTuple):
+class ReviewCounts(NamedTuple):
     merged: int
     closed: int
 
@@ -49,18 +49,18 @@ def record(memory: Memory, repo: str, review: Review) -> list[str]:
     return retired
 
 
-def of_recipe(ledger: Ledger, id: str) -> Counts:
+def of_recipe(ledger: Ledger, id: str) -> ReviewCounts:
     """Each repository counts once, by its latest pull request."""
     events = (event.read(dict) for event in reversed(ledger.latest(_OF_RECIPE, id, _REMEMBERED)))
     return _counted({data["repo"]: data["state"] for data in events}.values())
 
 
-def of_all(ledger: Ledger) -> Counts:
+def of_all(ledger: Ledger) -> ReviewCounts:
     """Among the latest."""
     reviews = (event.read(Review) for event in reversed(ledger.newest(REVIEW, _REMEMBERED)))
     return _counted({review.url: review.state for review in reviews}.values())
 
 
-def _counted(states: Iterable[str]) -> Counts:
+def _counted(states: Iterable[str]) -> ReviewCounts:
     listed = list(states)
-    return Counts(listed.count("merged"), listed.count("closed"))
+    return ReviewCounts(listed.count("merged"), listed.count("closed"))

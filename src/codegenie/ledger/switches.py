@@ -13,11 +13,11 @@ from codegenie.secrets.redact import redact
 LIVE_SET, HEARTBEAT, _STOPPED, _SPENT, _VERIFIED = "live set", "heartbeat", "stopped", "spent", "verifications"
 
 
-class Halted(UserError):
+class LearningHalted(UserError):
     exit_code = Exit.STOPPED
 
 
-class Budget(NamedTuple):
+class LearningBudget(NamedTuple):
     usd: float
     verifications: int
 
@@ -54,31 +54,31 @@ def verifications(ledger: Ledger) -> int:
     return int(count) if day == day_run() else 0
 
 
-def spent(ledger: Ledger, budget: Budget) -> bool:
+def is_budget_spent(ledger: Ledger, budget: LearningBudget) -> bool:
     """Once something was refused today, until one of the limits is raised."""
     if 0 < spend.spent(ledger, day_run()) >= budget.usd:
         return True
-    day, then = msgspec.json.decode(read(ledger, _SPENT) or '["", [0, 0]]', type=tuple[str, Budget])
+    day, then = msgspec.json.decode(read(ledger, _SPENT) or '["", [0, 0]]', type=tuple[str, LearningBudget])
     return day == day_run() and budget.usd <= then.usd and budget.verifications <= then.verifications
 
 
-def mark_spent(ledger: Ledger, budget: Budget, cause: str) -> None:
+def mark_spent(ledger: Ledger, budget: LearningBudget, cause: str) -> None:
     with ledger.transaction():
         write(ledger, _SPENT, msgspec.json.encode((day_run(), budget)).decode())
         ledger.append("learn.spent", day_run(), "", {"cause": cause, **budget._asdict()})
 
 
-def check(ledger: Ledger, budget: Budget | None) -> None:
+def check(ledger: Ledger, budget: LearningBudget | None) -> None:
     if reason := stopped(ledger):
-        raise Halted(f"learning is stopped ({reason}); `codegenie learn resume` starts it again")
-    if budget and spent(ledger, budget):
-        raise Halted(
+        raise LearningHalted(f"learning is stopped ({reason}); `codegenie learn resume` starts it again")
+    if budget and is_budget_spent(ledger, budget):
+        raise LearningHalted(
             "today's budget for learning is spent; wait for midnight UTC, or raise max_day_usd or "
             "max_day_verifications under [learn] in your config.toml"
         )
 
 
-def take_verification(ledger: Ledger, budget: Budget) -> None:
+def take_verification(ledger: Ledger, budget: LearningBudget) -> None:
     """Counts one against the day's budget, or raises Halted."""
     with ledger.transaction():
         check(ledger, budget)

@@ -40,7 +40,7 @@ _TOOL_TOKENS = 8192
 _IMAGE_TOKENS = 50_000
 
 
-class Refused(Exception):
+class RequestRefused(Exception):
     """The message is for the agent."""
 
 
@@ -87,7 +87,7 @@ def _limit_output(route: Route, body: Json, provider: str, default: int) -> int:
     }
     for name, value in given.items():
         if type(value) is not int or value < 1:
-            raise Refused(f"{name} must be a whole number above 0")
+            raise RequestRefused(f"{name} must be a whole number above 0")
     field = "max_output_tokens" if route == "responses" else "max_tokens"
     # OpenAI's reasoning models reject max_tokens, and some other servers ignore its successor.
     if route == "chat/completions" and provider in ("openai", "azure"):
@@ -138,7 +138,7 @@ def _tools(tools: object) -> int:
 
 def _object(value: object) -> Json:
     if not isinstance(value, dict):
-        raise Refused(f"the request has a value of type {type(value).__name__} where an object belongs")
+        raise RequestRefused(f"the request has a value of type {type(value).__name__} where an object belongs")
     return value
 
 
@@ -146,5 +146,5 @@ def _objects(value: object) -> list[Json]:
     return [] if value is None else list(map(_object, value if isinstance(value, list) else [value]))
 
 
-def _unbounded(what: str) -> Refused:
-    return Refused(f"the cost of {what} cannot be known in advance; leave it out of the request")
+def _unbounded(what: str) -> RequestRefused:
+    return RequestRefused(f"the cost of {what} cannot be known in advance; leave it out of the request")

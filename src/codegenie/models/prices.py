@@ -16,7 +16,7 @@ _RATES = ("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok", "c
 _NEVER_DUE = ("searches", "audio", "video")
 
 
-class Tokens(NamedTuple):
+class TokenCounts(NamedTuple):
     """A number for each kind of token. No token is of two kinds."""
 
     input: int = 0
@@ -28,9 +28,9 @@ class Tokens(NamedTuple):
 
 class Price(msgspec.Struct, frozen=True):
     # Millionths of a dollar for a million tokens, for calls with more than so many tokens of input. In rising order.
-    tiers: list[tuple[int, Tokens]]
+    tiers: list[tuple[int, TokenCounts]]
 
-    def cost(self, used: Tokens) -> int:
+    def cost(self, used: TokenCounts) -> int:
         """In billionths of a dollar, rounded up."""
         rates = self._reached(sum(used) - used.output)[-1]
         return -(-sum(count * rate for count, rate in zip(used, rates, strict=True)) // 1000)
@@ -40,7 +40,7 @@ class Price(msgspec.Struct, frozen=True):
         reading = max(max(r.input, r.cache_read, r.cache_write, r.cache_write_1h * long_cache) for r in reached)
         return -(-(most_input * reading + most_output * max(rates.output for rates in reached)) // 1000)
 
-    def _reached(self, count: int) -> list[Tokens]:
+    def _reached(self, count: int) -> list[TokenCounts]:
         return [rates for start, rates in self.tiers if start == 0 or count > start]
 
 
@@ -48,7 +48,7 @@ def find(endpoint: Endpoint, settings: config.ModelSettings) -> Price:
     if own := settings.prices.get(endpoint.model):
         write = own.input * 1.25 if own.cache_write is None else own.cache_write
         read = own.input if own.cache_read is None else own.cache_read
-        return Price([(0, Tokens(*map(_micro, (own.input, own.output, read, write, max(write, own.input * 2)))))])
+        return Price([(0, TokenCounts(*map(_micro, (own.input, own.output, read, write, max(write, own.input * 2)))))])
     if published := _published(endpoint):
         return published
     raise BadInput(
@@ -84,13 +84,13 @@ def _published(endpoint: Endpoint) -> Price | None:
     starts = {tier.start for table in tables for rate in table.values() for tier in getattr(rate, "tiers", ())}
     return Price(
         [
-            (start, Tokens(*map(max, zip(*(_rates(table, start) for table in tables), strict=True))))
+            (start, TokenCounts(*map(max, zip(*(_rates(table, start) for table in tables), strict=True))))
             for start in sorted({0, *starts})
         ]
     )
 
 
-def _rates(table: dict[str, Any], start: int) -> Tokens:
+def _rates(table: dict[str, Any], start: int) -> TokenCounts:
     def rate(name: str, otherwise: int = 0) -> int:
         value = table.get(name)
         if value is None:
@@ -100,4 +100,6 @@ def _rates(table: dict[str, Any], start: int) -> Tokens:
 
     plain = rate("input_mtok")
     write = rate("cache_write_mtok", plain)
-    return Tokens(plain, rate("output_mtok"), rate("cache_read_mtok", plain), write, rate("cache_write_1h_mtok", write))
+    return TokenCounts(
+        plain, rate("output_mtok"), rate("cache_read_mtok", plain), write, rate("cache_write_1h_mtok", write)
+    )

@@ -14,7 +14,7 @@ import msgspec
 from codegenie.errors import OverBudget, Unavailable, UserError
 from codegenie.ledger.spend import Payer
 from codegenie.models import cassette, endpoints
-from codegenie.models.bounds import Json, Refused, Route, bound
+from codegenie.models.bounds import Json, RequestRefused, Route, bound
 from codegenie.models.control import Close, Open, Start, State
 from codegenie.models.sessions import Attempt
 from codegenie.models.wire import Call, Reply
@@ -93,7 +93,7 @@ class Handler(BaseHTTPRequestHandler):
         number, exchange = attempt.begin(), None
         try:
             exchange = self._serve(attempt, body, reply)
-        except Refused as refusal:
+        except RequestRefused as refusal:
             self._refuse(reply, 400, str(refusal))
         except UserError as error:
             attempt.fail(error)
@@ -159,10 +159,10 @@ class Handler(BaseHTTPRequestHandler):
             request = msgspec.json.decode(body, type=dict[str, Any])
             _check_depth(request)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            raise Refused(f"the request is not a JSON object ({error})") from error
+            raise RequestRefused(f"the request is not a JSON object ({error})") from error
         sessions = self.server.sessions
         if request.get("model") != sessions.name:
-            raise Refused(
+            raise RequestRefused(
                 f"only the model {sessions.name!r} ($CODEGENIE_MODEL) is served, not {request.get('model')!r}"
             )
         bounded = bound(route, request, sessions.provider, sessions.start.default_output_tokens)
@@ -185,7 +185,7 @@ def _check_depth(request: Json) -> None:
         inner = (value for outer in level for value in (outer.values() if isinstance(outer, dict) else outer))
         level = [value for value in inner if isinstance(value, dict | list)]
     if level:
-        raise Refused("the request is nested too deeply")
+        raise RequestRefused("the request is nested too deeply")
 
 
 def _model(name: str) -> Json:

@@ -17,7 +17,7 @@ from codegenie.models import bounds
 from codegenie.models.cassette import Exchange
 from codegenie.models.control import Account
 from codegenie.models.sessions import Attempt
-from codegenie.models.usage import Reading
+from codegenie.models.usage import UsageReader
 from codegenie.models.wire import Call, Reply, error_body
 from codegenie.sandbox.network import Address, outer_proxy
 from codegenie.secrets.redact import MASK, redact_values, remember_secret, short
@@ -57,7 +57,7 @@ class Upstream:
     def call(self, attempt: Attempt, call: Call, reply: Reply) -> Exchange:
         account, bounded = self._account, call.bounded
         worst = account.price.worst(bounded.most_input, bounded.most_output, bounded.long_cache)
-        reading = Reading(call.route)
+        reading = UsageReader(call.route)
         with self._reserved(attempt, worst) as reservation:
             result = self._send(attempt, call, reading, reply)
             used = None if result.failure else reading.tokens(bounded.long_cache)
@@ -91,7 +91,7 @@ class Upstream:
                 try:
                     with attempt.lock:
                         if attempt.closed:
-                            raise bounds.Refused("the session has ended")
+                            raise bounds.RequestRefused("the session has ended")
                         now = datetime.now(UTC)
                         reservation = spend.reserve(self._ledger, attempt.payer, amount, self._account.caps, now)
                     break
@@ -107,7 +107,7 @@ class Upstream:
                 self._unsettled.remove(attempt)
                 self._settled.notify_all()
 
-    def _send(self, attempt: Attempt, call: Call, reading: Reading, reply: Reply) -> _Result:
+    def _send(self, attempt: Attempt, call: Call, reading: UsageReader, reply: Reply) -> _Result:
         url = f"{self._account.endpoint.url}/{call.route}"
         try:
             with self._client.stream("POST", url, content=call.bounded.body, headers=self._headers(call)) as response:
@@ -125,7 +125,9 @@ class Upstream:
             return _failed(502, f"the provider's reply is not an answer ({short(text)})", free=False)
         return _Result(200, text)
 
-    def _relay(self, attempt: Attempt, call: Call, response: httpx.Response, reading: Reading, reply: Reply) -> _Result:
+    def _relay(
+        self, attempt: Attempt, call: Call, response: httpx.Response, reading: UsageReader, reply: Reply
+    ) -> _Result:
         options = call.request.get("stream_options")
         wants_usage = isinstance(options, dict) and options.get("include_usage")
         sent = []

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import msgspec
 
 from codegenie.models.bounds import Json, Route
-from codegenie.models.prices import Tokens
+from codegenie.models.prices import TokenCounts
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=10**8)]
 
@@ -31,7 +31,7 @@ class _Anthropic(msgspec.Struct):
     cache_creation: _Details | None = None
 
 
-class Reading:
+class UsageReader:
     def __init__(self, route: Route) -> None:
         self._route = route
         self._usage: Json = {}
@@ -68,7 +68,7 @@ class Reading:
         self._ended |= kind == "message_stop"
         return False
 
-    def tokens(self, long_cache: bool) -> Tokens | None:
+    def tokens(self, long_cache: bool) -> TokenCounts | None:
         """None unless the reply is complete and its usage is believable."""
         try:
             used = _anthropic(self._usage, long_cache) if self._route == "messages" else _openai(self._usage)
@@ -77,7 +77,7 @@ class Reading:
         return used if self.complete and min(used) >= 0 and sum(used) > used.output else None
 
 
-def _openai(usage: Json) -> Tokens:
+def _openai(usage: Json) -> TokenCounts:
     """Cached tokens are among the input tokens."""
     renamed = {name.replace("prompt_", "input_").replace("completion_", "output_"): n for name, n in usage.items()}
     counts = msgspec.convert(renamed, _OpenAI)
@@ -85,15 +85,17 @@ def _openai(usage: Json) -> Tokens:
     read, written = details.cached_tokens or 0, details.cache_write_tokens or 0
     # Some servers count reasoning only in the total.
     output = max(counts.output_tokens, (counts.total_tokens or 0) - counts.input_tokens)
-    return Tokens(counts.input_tokens - read - written, output, read, written)
+    return TokenCounts(counts.input_tokens - read - written, output, read, written)
 
 
-def _anthropic(usage: Json, long_cache: bool) -> Tokens:
+def _anthropic(usage: Json, long_cache: bool) -> TokenCounts:
     """Cached tokens are counted apart from the input tokens."""
     counts = msgspec.convert(usage, _Anthropic)
     written = counts.cache_creation_input_tokens or 0
     long = (counts.cache_creation.ephemeral_1h_input_tokens or 0) if counts.cache_creation else written * long_cache
-    return Tokens(counts.input_tokens, counts.output_tokens, counts.cache_read_input_tokens or 0, written - long, long)
+    return TokenCounts(
+        counts.input_tokens, counts.output_tokens, counts.cache_read_input_tokens or 0, written - long, long
+    )
 
 
 def _parse(text: str) -> Json:

@@ -100,7 +100,7 @@ class Gates:
             return first, False
         # An overlay cannot rename a folder that came from beneath it.
         if overlay_at_fault := any("EXDEV" in failure.lines for failure in first.failures):
-            self._box.overlays = False
+            self._box.avoid_overlays()
         second = self._attempt(self._original, keep_going=keep_going)[0]
         return second, second.ok and not overlay_at_fault
 

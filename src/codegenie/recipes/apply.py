@@ -7,9 +7,9 @@ from functools import partial
 from codegenie.recipes import options, overrides, rules, syntax
 from codegenie.recipes.model import Recipe
 from codegenie.recipes.moves import Moves
-from codegenie.recipes.reach import Reach
+from codegenie.recipes.policy import RewritePolicy
 from codegenie.recipes.rebinding import Rebinding
-from codegenie.recipes.resolve import Project, Source
+from codegenie.recipes.resolve import ParsedProject, SourceFile
 from codegenie.recipes.symbols import Symbol
 from codegenie.recipes.syntax import Edit
 
@@ -33,29 +33,29 @@ def apply(
     does not rule out, which shows what it can do to its own example.
     """
     packages = {symbol.package(recipe.python) for symbol in recipe.bound()}
-    paths = reached(texts, packages, recipe.python)
+    paths = files_using(texts, packages, recipe.python)
     hidden = {path: texts[path].translate(_HIDDEN) for path in paths if syntax.STRAY_BYTE.search(texts[path])}
     paths = [path for path in paths if path not in hidden or hidden[path].translate(_RESTORED) == texts[path]]
-    rewrite = partial(_rewrite, recipe, Project({**texts, **hidden}), paths, packages)
+    rewrite = partial(_rewrite, recipe, ParsedProject({**texts, **hidden}), paths, packages)
     seen: dict[Symbol, bool] = {}
     asked: set[Symbol] = set()
-    reach = Reach(seen, bold)
+    reach = RewritePolicy(seen, bold)
     result = rewrite(reach)
     for _ in range(_MOST_PROBES):  # an answer can lead to other edits, and so to further questions
         if not probe or reach.unknown <= asked:
             break
         seen |= probe(reach.unknown - asked)
         asked |= reach.unknown
-        reach = Reach(seen, bold)
+        reach = RewritePolicy(seen, bold)
         result = rewrite(reach)
     if accepted := reach.doubted() if whole else reach.acceptable():
-        result = rewrite(Reach(seen, bold, accepted))
+        result = rewrite(RewritePolicy(seen, bold, accepted))
     made = {path: result[path].translate(_RESTORED) if path in hidden else result[path] for path in paths}
     return {path: text for path, text in made.items() if text != texts[path] and parses(path, texts[path], text)}
 
 
 def _rewrite(
-    recipe: Recipe, original: Project, paths: list[str], packages: set[str], reach: Reach
+    recipe: Recipe, original: ParsedProject, paths: list[str], packages: set[str], reach: RewritePolicy
 ) -> Mapping[str, str]:
     marks: dict[str, Symbol] = {}
     moves = Moves(recipe.moves, recipe.python, reach)
@@ -65,11 +65,11 @@ def _rewrite(
         marks[name] = Symbol.parse(text)
         return name
 
-    def step(project: Project, edits: Callable[[Source], Iterable[Edit]]) -> Project:
+    def step(project: ParsedProject, edits: Callable[[SourceFile], Iterable[Edit]]) -> ParsedProject:
         made = {path: syntax.splice(project.texts[path], edits(project.source(path))) for path in paths}
-        return project if made.items() <= project.texts.items() else Project({**project.texts, **made})
+        return project if made.items() <= project.texts.items() else ParsedProject({**project.texts, **made})
 
-    def rebind(source: Source) -> list[Edit]:
+    def rebind(source: SourceFile) -> list[Edit]:
         used = {ref.root.text() for ref in original.source(source.path).references.values() if ref.via}
         return Rebinding(source, moves, packages, used).edits(marks)
 
@@ -86,7 +86,7 @@ def parses(path: str, before: str, after: str) -> bool:
     return syntax.errors(syntax.parse(after, language)) <= syntax.errors(syntax.parse(before, language))
 
 
-def reached(texts: Mapping[str, str], packages: Collection[str], python: bool) -> list[str]:
+def files_using(texts: Mapping[str, str], packages: Collection[str], python: bool) -> list[str]:
     """The files that may name one of the packages, or import a file that does."""
     own = {path: text for path, text in texts.items() if syntax.language_of(path) and path.endswith(".py") == python}
     names = set(packages) if python else {quote + name for name in packages for quote in "'\"`"}

@@ -53,7 +53,9 @@ class Example(msgspec.Struct, frozen=True, kw_only=True, rename={"old": "from", 
         return "\n".join(lines)
 
 
-def kept(texts: Mapping[str, str], changed: Mapping[str, str], related: Sequence[str]) -> tuple[dict[str, str], ...]:
+def before_and_after(
+    texts: Mapping[str, str], changed: Mapping[str, str], related: Sequence[str]
+) -> tuple[dict[str, str], ...]:
     """An example's `before` and `after`, without secrets."""
     paths = [*changed, *[path for path in related if path not in changed][:_MOST_UNCHANGED]]
     before: dict[str, str] = {path: masked_text(texts[path], "code") for path in paths}

@@ -21,16 +21,16 @@ Code = Annotated[str, msgspec.Meta(min_length=1, max_length=2000)]
 Key = Annotated[str, msgspec.Meta(pattern=r"\A[\w$-]+(\.[\w$-]+)*\Z", max_length=200)]
 Name = Annotated[str, msgspec.Meta(pattern=r"\A[A-Za-z_$][\w$]*\Z", max_length=100)]
 Word = Annotated[str, msgspec.Meta(pattern=r"\A[\w@./+!~-]+\Z", max_length=214)]
-Shape = tuple[Literal[syntax.Sort, "unknown"], ...]
+CallShape = tuple[Literal[syntax.ValueKind, "unknown"], ...]
 """The kind of each positional argument of a call."""
-Calls = Annotated[tuple[Shape, ...], msgspec.Meta(max_length=100)]
+Calls = Annotated[tuple[CallShape, ...], msgspec.Meta(max_length=100)]
 
 
 class _Part(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     pass
 
 
-class Move(_Part, frozen=True):
+class SymbolMove(_Part, frozen=True):
     old: SymbolText
     new: SymbolText
     guess: bool = False  # it applies only where the new release lacks `old` and has `new`
@@ -44,7 +44,7 @@ class Move(_Part, frozen=True):
             raise ValueError("a move cannot lead between a call's result and an import; write a rule")
 
 
-class Option(_Part, frozen=True):
+class OptionChange(_Part, frozen=True):
     """Renames, removes or adds a keyword argument or a key of an options object. A dotted name is nested."""
 
     of: SymbolText
@@ -55,7 +55,7 @@ class Option(_Part, frozen=True):
     argument: Annotated[int, msgspec.Meta(ge=0, le=20)] | None = None  # the object's place; None for keywords
     after: Annotated[int, msgspec.Meta(ge=0, le=20)] | None = None  # more positional arguments may give it already
     uses: dict[str, SymbolText] = {}
-    kinds: tuple[syntax.Sort, ...] = ()  # what the old value must be
+    kinds: tuple[syntax.ValueKind, ...] = ()  # what the old value must be
 
     def __post_init__(self) -> None:
         if not (self.old or (self.new and self.value)):
@@ -63,13 +63,13 @@ class Option(_Part, frozen=True):
         _check_variables(self.value or "", {*self.uses, *["VALUE"] * bool(self.old)})
 
 
-class Rule(_Part, frozen=True):
+class PatternRule(_Part, frozen=True):
     match: Code  # an ast-grep pattern
     fix: Code
     bind: dict[str, SymbolText]  # what these variables must stand for
     equals: dict[str, Code] = {}
     uses: dict[str, SymbolText] = {}  # variables of `fix` that are imported as needed
-    kinds: dict[str, syntax.Sort] = {}  # what these must be, where that can be seen
+    kinds: dict[str, syntax.ValueKind] = {}  # what these must be, where that can be seen
     calls: Calls = ()  # as for a move
 
     def __post_init__(self) -> None:
@@ -87,7 +87,7 @@ class Parameter(_Part, frozen=True):
     default: Code | None = None
 
 
-class Override(_Part, frozen=True):
+class OverrideChange(_Part, frozen=True):
     """Changes a method that a subclass defines and the package calls."""
 
     of: SymbolText
@@ -100,7 +100,7 @@ class Override(_Part, frozen=True):
             raise ValueError("`was` must be less than `takes`")
 
 
-Part = Move | Option | Rule | Override
+RecipePart = SymbolMove | OptionChange | PatternRule | OverrideChange
 
 
 def _check_variables(code: str, known: set[str]) -> None:
@@ -144,10 +144,10 @@ class _Knowledge(_Part, frozen=True, tag_field="kind", rename={"old": "from", "n
 
 
 class Recipe(_Knowledge, frozen=True, tag="recipe"):
-    moves: Annotated[tuple[Move, ...], msgspec.Meta(max_length=500)] = ()
-    options: Annotated[tuple[Option, ...], msgspec.Meta(max_length=200)] = ()
-    rules: Annotated[tuple[Rule, ...], msgspec.Meta(max_length=200)] = ()
-    overrides: Annotated[tuple[Override, ...], msgspec.Meta(max_length=200)] = ()
+    moves: Annotated[tuple[SymbolMove, ...], msgspec.Meta(max_length=500)] = ()
+    options: Annotated[tuple[OptionChange, ...], msgspec.Meta(max_length=200)] = ()
+    rules: Annotated[tuple[PatternRule, ...], msgspec.Meta(max_length=200)] = ()
+    overrides: Annotated[tuple[OverrideChange, ...], msgspec.Meta(max_length=200)] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -159,11 +159,11 @@ class Recipe(_Knowledge, frozen=True, tag="recipe"):
                 raise ValueError(f"ast-grep cannot read the pattern {rule.match!r}") from error
 
     @property
-    def parts(self) -> list[Part]:
+    def parts(self) -> list[RecipePart]:
         return [*self.moves, *self.options, *self.rules, *self.overrides]
 
-    def having(self, parts: Sequence[Part]) -> "Recipe":
-        kinds = {"moves": Move, "options": Option, "rules": Rule, "overrides": Override}
+    def having(self, parts: Sequence[RecipePart]) -> "Recipe":
+        kinds = {"moves": SymbolMove, "options": OptionChange, "rules": PatternRule, "overrides": OverrideChange}
         lists = {name: tuple(part for part in parts if isinstance(part, kind)) for name, kind in kinds.items()}
         return msgspec.structs.replace(self, **lists)
 
@@ -173,7 +173,7 @@ class Recipe(_Knowledge, frozen=True, tag="recipe"):
         return map(Symbol.parse, texts + [text for rule in self.rules for text in rule.bind.values()])
 
     def introduced(self) -> Iterator[Symbol]:
-        using: list[Option | Rule] = [*self.options, *self.rules]
+        using: list[OptionChange | PatternRule] = [*self.options, *self.rules]
         return map(Symbol.parse, [m.new for m in self.moves] + [text for p in using for text in p.uses.values()])
 
 
@@ -186,16 +186,16 @@ class Skill(_Knowledge, frozen=True, tag="skill"):
 Content = Recipe | Skill
 
 
-def describe(part: Part) -> str:
-    if isinstance(part, Move):
+def describe(part: RecipePart) -> str:
+    if isinstance(part, SymbolMove):
         guess = " (a guess)" if part.guess else ""
         return f"{part.old} -> {part.new}{guess}"
-    if isinstance(part, Option):
+    if isinstance(part, OptionChange):
         old, new = (
             f"{n}: {v}" if n and v else n or "(none)" for n, v in ((part.old, part.when), (part.new, part.value))
         )
         return f"{part.of}: the option {old} -> {new}"
-    if isinstance(part, Override):
+    if isinstance(part, OverrideChange):
         return f"overrides of {part.of}" + f" -> {part.name}" * bool(part.name)
     known = part.bind | part.equals | part.uses
     return VARIABLE.sub(lambda found: known.get(found[1], found[0]), f"{part.match} -> {part.fix}")
@@ -212,16 +212,16 @@ def decode(text: str, name: str) -> Content:
         raise BadInput(f"{name} is damaged ({error}); run `codegenie ledger verify`") from error
 
 
-def part_essence(part: Part) -> str:
+def part_essence(part: RecipePart) -> str:
     """The same for two parts that make the same edit, whichever arguments their examples showed."""
-    if isinstance(part, Move | Rule):
+    if isinstance(part, SymbolMove | PatternRule):
         return _normalised(msgspec.structs.replace(part, calls=()))
-    if isinstance(part, Option):
+    if isinstance(part, OptionChange):
         return _normalised(msgspec.structs.replace(part, kinds=()))
     return _normalised(part)
 
 
-def _normalised(part: Part) -> str:
+def _normalised(part: RecipePart) -> str:
     fields = msgspec.to_builtins(part, order="sorted")
     return str(
         [(name, syntax.plain(value if isinstance(value, str) else str(value))) for name, value in fields.items()]

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from codegenie.recipes.model import Move
-from codegenie.recipes.reach import Change, Reach, Use, on_class
+from codegenie.recipes.model import SymbolMove
+from codegenie.recipes.policy import CallChange, RewritePolicy, Use, on_class
 from codegenie.recipes.symbols import DEFAULT, Symbol
 
 
 class Moves:
-    def __init__(self, moves: Sequence[Move], python: bool, reach: Reach) -> None:
+    def __init__(self, moves: Sequence[SymbolMove], python: bool, reach: RewritePolicy) -> None:
         self._python, self._reach = python, reach
         self._moves = sorted(moves, key=lambda move: (move.guess, -len(Symbol.parse(move.old).key(python))))
 
@@ -30,7 +30,7 @@ class Moves:
                 chosen = new
         return chosen or symbol
 
-    def _reaches_function(self, move: Move, old: Symbol, new: Symbol, use: Use) -> bool:
+    def _reaches_function(self, move: SymbolMove, old: Symbol, new: Symbol, use: Use) -> bool:
         there = self._reach.exists(old)
         if not self._python and old.path in ((), DEFAULT):
             # A module that is still there is still a function only if it has a function's `call`.
@@ -39,7 +39,7 @@ class Moves:
             may_work = old.steps(self._python)[-1] != new.steps(self._python)[-1]
         else:
             may_work = there
-        return not may_work or self._reach.allows(Change(f"{move.old} {move.new}", move.calls, bool(there)), use)
+        return not may_work or self._reach.allows(CallChange(f"{move.old} {move.new}", move.calls, bool(there)), use)
 
     def _member(self, symbol: Symbol, use: Use, settled: int) -> Symbol:
         """Of a value that the package has made. In a guess, `*()` stands for any such value."""
@@ -62,7 +62,7 @@ class Moves:
                 return moved
         return symbol
 
-    def _reaches_member(self, move: Move, old: Symbol, new: Symbol, use: Use) -> bool:
+    def _reaches_member(self, move: SymbolMove, old: Symbol, new: Symbol, use: Use) -> bool:
         name, new_name = old.path[-1], new.path[-1]
         places = [(on_class(old, self._python), on_class(new, self._python))]
         for other in self._moves:  # a package that drops a function's name drops it for its methods too
@@ -72,9 +72,9 @@ class Moves:
         seen = [(self._reach.exists(one), self._reach.exists(other)) for one, other in places if one and other]
         if (False, True) in seen and not any(there for there, _ in seen):
             return True
-        return self._reach.allows(Change(f"{name} {new_name}", move.calls, True), use)
+        return self._reach.allows(CallChange(f"{name} {new_name}", move.calls, True), use)
 
-    def _candidates(self, symbol: Symbol, settled: int) -> Iterator[tuple[Move, Symbol, bool]]:
+    def _candidates(self, symbol: Symbol, settled: int) -> Iterator[tuple[SymbolMove, Symbol, bool]]:
         """A move of a whole symbol is certain. That its members go with it is a guess."""
         key, by_default = symbol.key(self._python), not self._python and symbol.path[:1] == DEFAULT
         for move in self._moves:

@@ -6,18 +6,18 @@ from collections.abc import Iterator, Sequence
 from ast_grep_py import SgNode
 
 from codegenie.recipes import syntax
-from codegenie.recipes.model import Option
-from codegenie.recipes.reach import Reach, kind_of
-from codegenie.recipes.resolve import Source
+from codegenie.recipes.model import OptionChange
+from codegenie.recipes.policy import RewritePolicy, kind_of
+from codegenie.recipes.resolve import SourceFile
 from codegenie.recipes.rules import Mark, fill, is_loose, stands_for
 from codegenie.recipes.symbols import Symbol
-from codegenie.recipes.syntax import Edit, Entry, parts, span
+from codegenie.recipes.syntax import Edit, NamedValue, parts, span
 
 _COPIERS = ("dict", "Object.assign", "Object.freeze")
 _CONTAINERS = {*syntax.MAPPINGS, "argument_list"}
 
 
-def edits(source: Source, option: Option, mark: Mark, reach: Reach) -> Iterator[Edit]:
+def edits(source: SourceFile, option: OptionChange, mark: Mark, reach: RewritePolicy) -> Iterator[Edit]:
     """That a renamed option is renamed for another of the package's functions too is a guess."""
     marks = {name: mark(symbol) for name, symbol in option.uses.items()}
     package = Symbol.parse(option.of).package(source.python)
@@ -41,25 +41,25 @@ def edits(source: Source, option: Option, mark: Mark, reach: Reach) -> Iterator[
                 yield from guessed
 
 
-def container(source: Source, node: SgNode) -> SgNode | None:
+def container(source: SourceFile, node: SgNode) -> SgNode | None:
     found = node if node.kind() in _CONTAINERS else source.literal(node)
     return found if found and found.kind() in _CONTAINERS else None
 
 
-def members(source: Source, holder: SgNode, depth: int = 0) -> list[Entry]:
+def members(source: SourceFile, holder: SgNode, depth: int = 0) -> list[NamedValue]:
     """With those that are spread into it from elsewhere in the file."""
     spread = [parts(node)[0] for node in parts(holder) if node.kind() in ("spread_element", "dictionary_splat")]
     inner = [found for node in spread if depth < 5 and (found := container(source, node))]
     return [*syntax.entries(holder), *(entry for each in inner for entry in members(source, each, depth + 1))]
 
 
-def _at(source: Source, top: SgNode, path: Sequence[str]) -> list[Entry]:
+def _at(source: SourceFile, top: SgNode, path: Sequence[str]) -> list[NamedValue]:
     holder = container(source, top)
     found = [entry for entry in members(source, holder) if entry.name == path[0]] if holder else []
     return [inner for entry in found for inner in _at(source, entry.value, path[1:])] if path[1:] else found
 
 
-def _changed(source: Source, option: Option, top: SgNode, marks: dict[str, str]) -> Iterator[Edit]:
+def _changed(source: SourceFile, option: OptionChange, top: SgNode, marks: dict[str, str]) -> Iterator[Edit]:
     old, new = (option.old or "").split("."), (option.new or "").split(".")
     for entry in _at(source, top, old):
         if _serves_others(source, entry.node, option):
@@ -88,7 +88,7 @@ def _changed(source: Source, option: Option, top: SgNode, marks: dict[str, str])
                 yield _with(source, holder, _written(source, holder, rest, value))
 
 
-def _is_of_its_kind(source: Source, option: Option, value: SgNode) -> bool:
+def _is_of_its_kind(source: SourceFile, option: OptionChange, value: SgNode) -> bool:
     """A value that is wrapped or nested must be seen to be of the example's kind. One that is only renamed need not."""
     if not option.kinds:
         return True
@@ -97,7 +97,7 @@ def _is_of_its_kind(source: Source, option: Option, value: SgNode) -> bool:
     return option.value is None and not (option.new or "").startswith(f"{option.old}.")
 
 
-def _serves_others(source: Source, entry: SgNode, option: Option) -> bool:
+def _serves_others(source: SourceFile, entry: SgNode, option: OptionChange) -> bool:
     """Whether the object that holds this entry is also read for it, or given to something else."""
     holders, package = set(entry.ancestors()), Symbol.parse(option.of).package(source.python)
     for use in source.scopes.uses:
@@ -114,7 +114,7 @@ def _serves_others(source: Source, entry: SgNode, option: Option) -> bool:
 
 
 def _added(
-    source: Source, option: Option, listed: SgNode, given: list[SgNode], top: SgNode | None, value: str
+    source: SourceFile, option: OptionChange, listed: SgNode, given: list[SgNode], top: SgNode | None, value: str
 ) -> Iterator[Edit]:
     path = (option.new or "").split(".")
     if listed.kind() not in ("arguments", "argument_list") or (option.after is not None and len(given) > option.after):
@@ -132,25 +132,25 @@ def _added(
             yield syntax.replacing(top, f"{{ {_written(source, None, path, value)}, ...{top.text()} }}")
 
 
-def _deepest(source: Source, top: SgNode, path: list[str]) -> tuple[SgNode | None, list[str]]:
+def _deepest(source: SourceFile, top: SgNode, path: list[str]) -> tuple[SgNode | None, list[str]]:
     """The innermost container on a path that is there, and the rest. None if it cannot be seen into."""
     found = _at(source, top, path[:1]) if path[1:] else []
     return _deepest(source, found[0].value, path[1:]) if found else (container(source, top), path)
 
 
-def _mapping(source: Source, path: Sequence[str], value: str) -> str:
+def _mapping(source: SourceFile, path: Sequence[str], value: str) -> str:
     inner = _written(source, None, path, value)
     return f"{{{inner}}}" if source.python else f"{{ {inner} }}"
 
 
-def _written(source: Source, holder: SgNode | None, path: Sequence[str], value: str) -> str:
+def _written(source: SourceFile, holder: SgNode | None, path: Sequence[str], value: str) -> str:
     value = _mapping(source, path[1:], value) if path[1:] else value
     if holder and holder.kind() == "argument_list":
         return f"{path[0]}={value}"
     return f'"{path[0]}": {value}' if source.python or not re.fullmatch(r"[\w$]+", path[0]) else f"{path[0]}: {value}"
 
 
-def _with(source: Source, holder: SgNode, text: str) -> Edit:
+def _with(source: SourceFile, holder: SgNode, text: str) -> Edit:
     """It goes before any spread, which may then override it."""
     items = parts(holder)
     if not items:

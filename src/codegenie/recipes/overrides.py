@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from ast_grep_py import SgNode
 
 from codegenie.recipes import syntax
-from codegenie.recipes.model import Override
-from codegenie.recipes.resolve import Source
+from codegenie.recipes.model import OverrideChange
+from codegenie.recipes.resolve import SourceFile
 from codegenie.recipes.rules import stands_for
 from codegenie.recipes.symbols import CALLED, Symbol
 from codegenie.recipes.syntax import Edit, parts
@@ -14,7 +14,7 @@ from codegenie.recipes.syntax import Edit, parts
 _METHODS = ("function_definition", "method_definition")
 
 
-def overridden(source: Source, node: SgNode) -> Symbol | None:
+def overridden(source: SourceFile, node: SgNode) -> Symbol | None:
     """What this would override, if it is a method of a class whose base is a package's."""
     owner = syntax.nearest(node, {*syntax.CLASSES, *syntax.FUNCTIONS}) if node.kind() in _METHODS else None
     base = owner and owner.kind() in syntax.CLASSES and source.base(owner)
@@ -22,7 +22,7 @@ def overridden(source: Source, node: SgNode) -> Symbol | None:
     return base.then(CALLED, name.text()) if base and name else None
 
 
-def parameters(source: Source, method: SgNode) -> list[tuple[SgNode, SgNode]] | None:
+def parameters(source: SourceFile, method: SgNode) -> list[tuple[SgNode, SgNode]] | None:
     """Each with its name, and without `self`. None if one is a pattern or takes the rest."""
     found = []
     for node in parts(method.field("parameters"))[source.python :]:
@@ -34,7 +34,7 @@ def parameters(source: Source, method: SgNode) -> list[tuple[SgNode, SgNode]] | 
     return found
 
 
-def edits(source: Source, overrides: Sequence[Override]) -> Iterator[Edit]:
+def edits(source: SourceFile, overrides: Sequence[OverrideChange]) -> Iterator[Edit]:
     for method in syntax.walk(source.root) if overrides else ():
         symbol = overridden(source, method)
         if override := next((each for each in overrides if stands_for(source, symbol, each.of)), None):
@@ -44,7 +44,9 @@ def edits(source: Source, overrides: Sequence[Override]) -> Iterator[Edit]:
                 yield from _rearranged(source, method, own, override)
 
 
-def _rearranged(source: Source, method: SgNode, own: list[tuple[SgNode, SgNode]], change: Override) -> Iterator[Edit]:
+def _rearranged(
+    source: SourceFile, method: SgNode, own: list[tuple[SgNode, SgNode]], change: OverrideChange
+) -> Iterator[Edit]:
     """Python may pass an argument by name, so there a parameter takes the package's name for it."""
     listed = method.field("parameters")
     assert listed

@@ -10,8 +10,8 @@ from ast_grep_py import SgNode
 from codegenie.recipes import imports, syntax
 from codegenie.recipes.imports import Imported, Statement
 from codegenie.recipes.moves import Moves
-from codegenie.recipes.reach import call_of, use_at
-from codegenie.recipes.resolve import Reference, Source
+from codegenie.recipes.policy import call_of, use_at
+from codegenie.recipes.resolve import Reference, SourceFile
 from codegenie.recipes.symbols import DEFAULT, Symbol, starts
 from codegenie.recipes.syntax import Edit
 
@@ -21,7 +21,7 @@ _ANNOTATIONS = ("type", "type_annotation")
 
 
 class Rebinding:
-    def __init__(self, source: Source, moves: Moves, packages: Collection[str], were_used: Collection[str]) -> None:
+    def __init__(self, source: SourceFile, moves: Moves, packages: Collection[str], were_used: Collection[str]) -> None:
         """An import of `packages` goes if its name is among `were_used` and nothing uses it now."""
         self._source, self._moves, self._python, self._were_used = source, moves, source.python, were_used
         self._statements = source.scopes.statements

@@ -19,15 +19,15 @@ _DEEPEST = 40
 
 
 @dataclass(frozen=True)
-class Local:
+class OwnValue:
     """A module, function, class, instance or literal of the project's own. A module's node is its root."""
 
-    source: "Source"
+    source: "SourceFile"
     node: SgNode
     instance: bool = False
 
 
-Value = Symbol | Local | None
+Value = Symbol | OwnValue | None
 
 
 @dataclass(frozen=True)
@@ -45,16 +45,16 @@ class Reference:
         return self.base.then(*self.tail)
 
 
-class Project:
+class ParsedProject:
     """Parses a file when it is first needed."""
 
     def __init__(self, texts: Mapping[str, str]) -> None:
         self.texts = texts
-        self._sources: dict[str, Source] = {}
+        self._sources: dict[str, SourceFile] = {}
 
-    def source(self, path: str) -> "Source":
+    def source(self, path: str) -> "SourceFile":
         if path not in self._sources:
-            self._sources[path] = Source(self, path)
+            self._sources[path] = SourceFile(self, path)
         return self._sources[path]
 
     def own_module(self, importer: str, module: str) -> str | None:
@@ -78,8 +78,8 @@ def _roots(folder: str, texts: Mapping[str, str]) -> Iterator[str]:
         folder = posixpath.dirname(folder)
 
 
-class Source:
-    def __init__(self, project: Project, path: str) -> None:
+class SourceFile:
+    def __init__(self, project: ParsedProject, path: str) -> None:
         self.project, self.path, self.text = project, path, project.texts[path]
         self.language = syntax.language_of(path) or ""
         self.python = self.language == "python"
@@ -99,7 +99,7 @@ class Source:
             owner = syntax.nearest(call, CLASSES)
             return self.base(owner) if owner and function.kind() != "identifier" else None
         value = function and self.value(function)
-        if isinstance(value, Local) and value.node.kind() in CLASSES and not value.instance:
+        if isinstance(value, OwnValue) and value.node.kind() in CLASSES and not value.instance:
             own = any(value.source.scopes.field(value.node, name) for name in ("constructor", "__init__"))
             return None if own else value.source.base(value.node)
         return value if isinstance(value, Symbol) else None
@@ -107,8 +107,8 @@ class Source:
     def literal(self, node: SgNode) -> SgNode | None:
         """The object, dictionary or constant in this file that an expression stands for."""
         value = self.value(node)
-        is_own = isinstance(value, Local) and value.source is self and not value.instance
-        return value.node if isinstance(value, Local) and is_own and _is_data(value.node) else None
+        is_own = isinstance(value, OwnValue) and value.source is self and not value.instance
+        return value.node if isinstance(value, OwnValue) and is_own and _is_data(value.node) else None
 
     def value(self, node: SgNode) -> Value:
         if node not in self._values and self._depth < _DEEPEST:
@@ -126,7 +126,7 @@ class Source:
             if self.scopes.is_site(root):
                 continue
             heir = None
-            while isinstance(holder := self.value(root), Local) and (above := _member_of(root)):
+            while isinstance(holder := self.value(root), OwnValue) and (above := _member_of(root)):
                 inherits = holder.node.kind() in CLASSES and not holder.source.scopes.field(holder.node, above[1])
                 heir, root = root if inherits else None, above[0]
             if base := self.symbol(root):
@@ -155,7 +155,7 @@ class Source:
     def _evaluate(self, node: SgNode) -> Value:
         kind = node.kind()
         if owner := self.scopes.owner(node):
-            return Local(self, owner, instance=True)
+            return OwnValue(self, owner, instance=True)
         if kind in syntax.NAMES:
             return self._variable(self.scopes.find(node, node.text()))
         if found := syntax.member(node):
@@ -168,21 +168,21 @@ class Source:
             return self.value(parts(node)[0])
         if kind in ("binary_expression", "boolean_operator") and node.children()[1].text() in ("||", "??", "or"):
             return self.symbol(parts(node)[-1])
-        return Local(self, node) if kind in FUNCTIONS or kind in CLASSES or _is_data(node) else None
+        return OwnValue(self, node) if kind in FUNCTIONS or kind in CLASSES or _is_data(node) else None
 
     def _result(self, call: SgNode, function: SgNode) -> Value:
         given = syntax.arguments(call)
         if function.text() == "Object.freeze" and given:
             return self.value(given[0])
         if function.text() == "dict" and self.python and (listed := call.field("arguments")):
-            return Local(self, listed)
+            return OwnValue(self, listed)
         value = self.value(function)
         if isinstance(value, Symbol):
             if value.path[-1:] == ("bind",):
                 return Symbol(value.module, value.path[:-1]) if len(given) == 1 else None
             return value.then(CALLED)
         if value and value.node.kind() in CLASSES:
-            return None if value.instance else Local(value.source, value.node, instance=True)
+            return None if value.instance else OwnValue(value.source, value.node, instance=True)
         return value.source._returned(value.node) if value and value.node.kind() in FUNCTIONS else None
 
     def _returned(self, function: SgNode) -> Value:
@@ -228,7 +228,7 @@ class Source:
     def _module(self, symbol: Symbol) -> Value:
         steps = [symbol.module.removesuffix(".") + "." + name for name in symbol.path if self.python]
         if inner := next(filter(None, (self.project.own_module(self.path, module) for module in steps)), None):
-            return Local(source := self.project.source(inner), source.root)
+            return OwnValue(source := self.project.source(inner), source.root)
         if not (path := self.project.own_module(self.path, symbol.module)):
             return None if symbol.module.startswith(".") else symbol
         source = self.project.source(path)
@@ -238,7 +238,7 @@ class Source:
 
     def _whole(self) -> Value:
         given = [value for target, value in self.scopes.assigned if target.text() == "module.exports"]
-        return self.value(given[-1]) if given else Local(self, self.root)
+        return self.value(given[-1]) if given else OwnValue(self, self.root)
 
     def _exported(self, name: str) -> Value:
         for target, value in self.scopes.assigned:
@@ -258,7 +258,7 @@ class Source:
         bases = (node.field("value") or node for node in parts(listed))
         return next(filter(None, map(self.symbol, bases)), None)
 
-    def member_of(self, holder: Local, name: str) -> Value:
+    def member_of(self, holder: OwnValue, name: str) -> Value:
         node = holder.node
         if node == self.root:
             return self._exported(name)
@@ -273,7 +273,7 @@ class Source:
 
 def _member(value: Value, *names: str) -> Value:
     for name in names:
-        value = value.source.member_of(value, name) if isinstance(value, Local) else value and value.then(name)
+        value = value.source.member_of(value, name) if isinstance(value, OwnValue) else value and value.then(name)
     return value
 
 

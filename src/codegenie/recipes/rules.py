@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from ast_grep_py import SgNode
 
 from codegenie.recipes import syntax
-from codegenie.recipes.model import VARIABLE, Rule
-from codegenie.recipes.reach import Change, Reach, use_at
-from codegenie.recipes.resolve import Source
+from codegenie.recipes.model import VARIABLE, PatternRule
+from codegenie.recipes.policy import CallChange, RewritePolicy, use_at
+from codegenie.recipes.resolve import SourceFile
 from codegenie.recipes.symbols import Symbol
 from codegenie.recipes.syntax import Edit
 
@@ -27,9 +27,9 @@ _SLOTS = {
 }  # fmt: skip
 
 
-def edits(source: Source, rules: Sequence[Rule], mark: Mark, reach: Reach) -> list[Edit]:
+def edits(source: SourceFile, rules: Sequence[PatternRule], mark: Mark, reach: RewritePolicy) -> list[Edit]:
     """Of two rules for one node, the first wins. Inner matches are rewritten before the ones around them."""
-    matches: dict[tuple[int, int], tuple[Rule, SgNode, dict[str, list[SgNode]]]] = {}
+    matches: dict[tuple[int, int], tuple[PatternRule, SgNode, dict[str, list[SgNode]]]] = {}
     for rule in rules:
         for node, captures in _matches(source, rule):
             if syntax.span(node) not in matches and _reaches(source, rule, node, reach):
@@ -46,7 +46,7 @@ def edits(source: Source, rules: Sequence[Rule], mark: Mark, reach: Reach) -> li
     return made
 
 
-def _reaches(source: Source, rule: Rule, node: SgNode, reach: Reach) -> bool:
+def _reaches(source: SourceFile, rule: PatternRule, node: SgNode, reach: RewritePolicy) -> bool:
     """A rule that carries a call's arguments over holds for other arguments only if the function has gone."""
     called = source.called(node) if node.kind() in syntax.CALLS else None
     carried = set(VARIABLE.findall(rule.fix)) - rule.bind.keys() - rule.uses.keys()
@@ -57,7 +57,7 @@ def _reaches(source: Source, rule: Rule, node: SgNode, reach: Reach) -> bool:
         return True
     callee = rule.match.partition("(")[0]
     keeps_name = rule.fix.startswith(f"{callee}(")
-    change = Change(f"{called} {rule.fix}", rule.calls, bool(there), keeps_name)
+    change = CallChange(f"{called} {rule.fix}", rule.calls, bool(there), keeps_name)
     return reach.allows(change, use_at(source, node, node))
 
 
@@ -76,7 +76,7 @@ def is_loose(node: SgNode) -> bool:
     return node.kind() in _LOOSE
 
 
-def _fitted(source: Source, node: SgNode, text: str) -> str:
+def _fitted(source: SourceFile, node: SgNode, text: str) -> str:
     above = node.parent()
     if node.kind() == "shorthand_property_identifier":
         return f"{node.text()}: {text}"
@@ -90,7 +90,7 @@ def _fitted(source: Source, node: SgNode, text: str) -> str:
     return f"({text})" if top and is_loose(top[0]) else text
 
 
-def _could_continue(source: Source, node: SgNode) -> bool:
+def _could_continue(source: SourceFile, node: SgNode) -> bool:
     """Whether it starts a statement after one that has no semicolon."""
     statement = None if source.python else syntax.nearest(node, {"expression_statement"})
     if not statement or syntax.span(statement)[0] != syntax.span(node)[0]:
@@ -100,18 +100,18 @@ def _could_continue(source: Source, node: SgNode) -> bool:
     return bool(in_a_list and before and not before[-1].text().endswith(";"))
 
 
-def _may_await(source: Source, node: SgNode) -> bool:
+def _may_await(source: SourceFile, node: SgNode) -> bool:
     if function := syntax.nearest(node, syntax.FUNCTIONS):
         return any(child.kind() == "async" for child in function.children())
     return any(statement.form == "import" for statement in source.scopes.statements)
 
 
-def _is_other(source: Source, node: SgNode | None, sort: str) -> bool:
+def _is_other(source: SourceFile, node: SgNode | None, sort: str) -> bool:
     seen = node and syntax.sort_of(source.literal(node) or syntax.bare(node))
     return seen != sort if seen else bool((symbol := source.symbol(node)) and not symbol.static)
 
 
-def _matches(source: Source, rule: Rule) -> Iterator[tuple[SgNode, dict[str, list[SgNode]]]]:
+def _matches(source: SourceFile, rule: PatternRule) -> Iterator[tuple[SgNode, dict[str, list[SgNode]]]]:
     variables = {found[1]: found[0].startswith("$$$") for found in VARIABLE.finditer(rule.match)}
     alone, awaits = VARIABLE.fullmatch(rule.match), "await" in syntax.words(rule.fix)
     for node in source.references if alone else source.root.find_all(pattern=rule.match):
@@ -133,7 +133,7 @@ def _matches(source: Source, rule: Rule) -> Iterator[tuple[SgNode, dict[str, lis
             yield node, captures
 
 
-def stands_for(source: Source, found: Symbol | None, text: str) -> bool:
+def stands_for(source: SourceFile, found: Symbol | None, text: str) -> bool:
     return found is not None and found.key(source.python) == Symbol.parse(text).key(source.python)
 
 

@@ -29,8 +29,8 @@ STRAY_BYTE = re.compile("[\udc80-\udcff]")
 NOTHING = {"none", "null", "undefined"}
 _SCALARS = {"number", "integer", "float", "true", "false", *NOTHING}
 _TEXTS = {"string", "template_string", "concatenated_string", "regex"}
-Sort = Literal["text", "number", "boolean", "list", "mapping", "function"]
-_SORTS: dict[Sort, set[str]] = {
+ValueKind = Literal["text", "number", "boolean", "list", "mapping", "function"]
+_SORTS: dict[ValueKind, set[str]] = {
     "text": _TEXTS,
     "number": {"number", "integer", "float"},
     "boolean": {"true", "false"},
@@ -122,7 +122,7 @@ def is_literal(node: SgNode) -> bool:
     return node.kind() in _SCALARS
 
 
-def sort_of(node: SgNode) -> Sort | None:
+def sort_of(node: SgNode) -> ValueKind | None:
     """What kind of value an expression writes out."""
     return next((sort for sort, kinds in _SORTS.items() if node.kind() in kinds), None)
 
@@ -156,7 +156,7 @@ def positional(call: SgNode) -> list[SgNode]:
     return [node for node in arguments(call) if node.kind() not in ("keyword_argument", "dictionary_splat")]
 
 
-class Entry(NamedTuple):
+class NamedValue(NamedTuple):
     """A keyword argument, or a member of an object or dictionary."""
 
     node: SgNode
@@ -168,16 +168,16 @@ class Entry(NamedTuple):
         return string_value(self.key) or self.key.text()
 
 
-def entries(container: SgNode) -> Iterator[Entry]:
+def entries(container: SgNode) -> Iterator[NamedValue]:
     for node in parts(container):
         if node.kind() == "shorthand_property_identifier":
-            yield Entry(node, node, node)
+            yield NamedValue(node, node, node)
         elif node.kind() == "method_definition" and (key := node.field("name")):
-            yield Entry(node, key, node)
+            yield NamedValue(node, key, node)
         elif node.kind() in ("pair", "keyword_argument"):
             key, value = node.field("key") or node.field("name"), node.field("value")
             if key and value and (container.kind() != "dictionary" or string_value(key)):
-                yield Entry(node, key, value)
+                yield NamedValue(node, key, value)
 
 
 def indent_at(text: str, index: int) -> str | None:

@@ -114,6 +114,10 @@ class Sandbox:
             remove(tree)
             kept.rename(tree)
 
+    def avoid_overlays(self) -> None:
+        """Makes `throwaway` copy its tree from now on."""
+        self.overlays = False
+
     def stop(self) -> None:
         """Kills every job, refuses new ones, and waits until none is left."""
         self._closing.set()

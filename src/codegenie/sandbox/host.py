@@ -47,7 +47,7 @@ _cancelled: ContextVar[threading.Event | None] = ContextVar("cancelled", default
 
 
 @dataclass(frozen=True)
-class Answer:
+class ToolOutput:
     ok: bool
     data: bytes
     error: str
@@ -80,11 +80,11 @@ def ask(
     env: Mapping[str, str] = {},
     stdin: bytes = b"",
     seconds: float | None = None,
-) -> Answer:
+) -> ToolOutput:
     return _run(find(tool), args, cwd, env, stdin, seconds)
 
 
-def ask_python(program: Path | None, *args: str, env: Mapping[str, str] = {}) -> Answer:
+def ask_python(program: Path | None, *args: str, env: Mapping[str, str] = {}) -> ToolOutput:
     """One of the user's own Pythons, or ours. It runs in the root folder, so that it imports no project's code."""
     return _run(program or Path(sys.executable), args, Path(os.sep), env, b"")
 
@@ -96,7 +96,7 @@ def _run(
     env: Mapping[str, str],
     stdin: bytes,
     seconds: float | None = None,
-) -> Answer:
+) -> ToolOutput:
     inherited = {name: value for name, value in os.environ.items() if name not in _GIT_LOCATORS}
     pipe, cancelled = subprocess.PIPE, _cancelled.get()
     with _starting if cancelled else nullcontext():  # other threads may fork, and a child would inherit it locked
@@ -110,11 +110,11 @@ def _run(
         try:
             data, error = tool.communicate(stdin, seconds)
         except subprocess.TimeoutExpired:
-            return Answer(False, b"", f"it timed out after {seconds} s")
+            return ToolOutput(False, b"", f"it timed out after {seconds} s")
         finally:
             _running.discard(tool)
             _end([tool])
-    return Answer(tool.returncode == 0, data, error.decode(errors="replace").strip())
+    return ToolOutput(tool.returncode == 0, data, error.decode(errors="replace").strip())
 
 
 def start_no_tools_after(cancelled: threading.Event) -> None:
@@ -138,13 +138,13 @@ def _end(tools: "list[subprocess.Popen[bytes]]") -> None:
 
 def try_git(
     repo: Path, *args: str, env: Mapping[str, str] = {}, stdin: bytes = b"", seconds: float | None = None
-) -> Answer:
+) -> ToolOutput:
     """Never give this a folder that repository code could write to: git obeys its `.git/config`."""
     quiet = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1"}
     return ask("git", *_GIT_SAFE, "-C", str(repo), *args, env=quiet | dict(env), stdin=stdin, seconds=seconds)
 
 
-def git(repo: Path, *args: str, env: Mapping[str, str] = {}, stdin: bytes = b"") -> Answer:
+def git(repo: Path, *args: str, env: Mapping[str, str] = {}, stdin: bytes = b"") -> ToolOutput:
     answer = try_git(repo, *args, env=env, stdin=stdin)
     if not answer.ok:
         name = args[2] if args[0] == "-c" else args[0]

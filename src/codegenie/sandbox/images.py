@@ -50,7 +50,7 @@ class Built:
     log: Run
 
 
-class Entry(msgspec.Struct, frozen=True, array_like=True):
+class ImageFile(msgspec.Struct, frozen=True, array_like=True):
     """What an image has at one path."""
 
     kind: Literal["file", "folder", "link"]
@@ -59,13 +59,13 @@ class Entry(msgspec.Struct, frozen=True, array_like=True):
     target: str = ""  # of a link, as it is written
 
 
-class Seen(msgspec.Struct, frozen=True):
+class Observation(msgspec.Struct, frozen=True):
     """What an image did when it was started."""
 
     bytes: int
     packages: int | None  # None if it has no database of them
     user: int
-    files: dict[str, Entry]  # by absolute path, before it was started
+    files: dict[str, ImageFile]  # by absolute path, before it was started
     answers: list[tuple[int, str, int | None]]  # a port, a path, and the status if it spoke HTTP
     ended: int | None  # its exit code, if it ended by itself
     stopped: bool | None = None  # whether the stop signal ended it
@@ -89,14 +89,14 @@ class Trial:
 
 def observe(
     box: Sandbox, view: View, image: Image, trial: Trial, extend: Callable[[Job], Job]
-) -> tuple[Seen | None, Run]:
+) -> tuple[Observation | None, Run]:
     source = resources.files(__package__).joinpath("container.py").read_text()
     request = json.dumps({"mount": image.mount, "config": image.config, **vars(trial)})
     (report := view.home / "seen.json").unlink(missing_ok=True)
     argv = [str(bwrap.python()), "-I", "-S", "-c", source, request, str(report)]
     run = box.run(extend(_job(argv, view)))
     data = read_left_behind(report, 1 << 28) if run.ok else None
-    return msgspec.json.decode(data, type=Seen) if data else None, run
+    return msgspec.json.decode(data, type=Observation) if data else None, run
 
 
 def _job(argv: list[str], view: View, *readable: Path) -> Job:

@@ -18,7 +18,7 @@ _ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]{0,20
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-class Rule(NamedTuple):
+class SecretPattern(NamedTuple):
     """The secret is what follows the pattern's group 1. Repeats that can backtrack are bounded, so time is linear."""
 
     name: str
@@ -26,15 +26,17 @@ class Rule(NamedTuple):
     pattern: str
 
 
-def _token(name: str, prefixes: str, rest: str) -> Rule:
+def _token(name: str, prefixes: str, rest: str) -> SecretPattern:
     starts = prefixes.split()
-    return Rule(name, tuple(map(str.lower, starts)), rf"()(?<![A-Za-z0-9])(?:{'|'.join(map(re.escape, starts))}){rest}")
+    return SecretPattern(
+        name, tuple(map(str.lower, starts)), rf"()(?<![A-Za-z0-9])(?:{'|'.join(map(re.escape, starts))}){rest}"
+    )
 
 
 # How PEM keys start in base64, as Kubernetes holds them: plain, RSA, EC and OpenSSH.
 _ENCODED_KEYS = " ".join(f"LS0tLS1CRUdJTiB{kind}" for kind in ("QUklWQVRF", "SU0EgUFJJ", "FQyBQUklW", "PUEVOU1NI"))
 FORMATS = (
-    Rule(
+    SecretPattern(
         "private-key",
         ("private key",),
         r"(?s)()-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?=.{0,400}?(?:[A-Za-z0-9+/]{16}|-----END ))"
@@ -62,36 +64,38 @@ FORMATS = (
     _token("private-key", _ENCODED_KEYS, "[A-Za-z0-9+/=]{32,}"),
     _token("age-key", "AGE-SECRET-KEY-1", "[A-Z0-9]{50,}"),
     _token("jwt", "eyJ", r"[\w-]{8,2000}\.eyJ[\w-]{8,8000}\.[\w-]+"),
-    Rule("telegram-token", ("telegram.org/bot",), r"(telegram\.org/bot)\d{6,12}:[\w-]{30,}"),
-    Rule("slack-webhook", ("hooks.slack.com/",), r"(hooks\.slack\.com/(?:services|workflows|triggers)/)[\w/]{20,}"),
-    Rule("discord-webhook", ("/api/webhooks/",), r"(/api/webhooks/\d{1,30}/)[\w-]{30,}"),
+    SecretPattern("telegram-token", ("telegram.org/bot",), r"(telegram\.org/bot)\d{6,12}:[\w-]{30,}"),
+    SecretPattern(
+        "slack-webhook", ("hooks.slack.com/",), r"(hooks\.slack\.com/(?:services|workflows|triggers)/)[\w/]{20,}"
+    ),
+    SecretPattern("discord-webhook", ("/api/webhooks/",), r"(/api/webhooks/\d{1,30}/)[\w-]{30,}"),
 )
 """Secrets that their own form gives away."""
 
 _WORDS = ("token", "secret", "passw", "key", "_auth")
 CONTEXTS = (
-    Rule("url-credentials", ("://",), r"(://)[^\s/@]{1,500}(?:@[^\s/@\"',]{1,99}){0,3}(?=@(?<!://git@))"),
-    Rule(
+    SecretPattern("url-credentials", ("://",), r"(://)[^\s/@]{1,500}(?:@[^\s/@\"',]{1,99}){0,3}(?=@(?<!://git@))"),
+    SecretPattern(
         "authorization-header",
         ("authorization",),
         r"(?i)(authorization[\"']?\s{0,3}[:=]\s{0,3}[\"']?(?:bearer|basic|token) )[^\s\"']+",
     ),
-    Rule(
+    SecretPattern(
         "assigned-secret",
         _WORDS,
         r"(?i)((?:token|secret|passw(?:or)?d|api_?key|access_?key|secret_?key|_auth)=[\"']?)(?!\$\{)[^\s\"'&]{6,}",
     ),
-    Rule(
+    SecretPattern(
         "assigned-secret",
         _WORDS,
         r"(?i)((?:[a-z_]token|secret|password|api_?key|access_?key)[\"']?: ?[\"'])[^\s\"']{8,}",
     ),
-    Rule(
+    SecretPattern(
         "command-option",
         ("-token ", "-password ", "-secret ", "-api-key "),
         r"(--[a-z-]{0,20}(?:token|password|secret|api-key) [\"']?)(?=[^\s\"'\d]{0,200}\d)(?![-$<])[^\s\"']{8,}",
     ),
-    Rule(
+    SecretPattern(
         "command-option", ("-u ", "--user"), r"(\s(?:-u |--user[ =])[\"']?[A-Za-z][\w.@-]{0,60}:)(?![$/])[^\s\"']{8,}"
     ),
 )
@@ -101,7 +105,7 @@ _RULES = FORMATS + CONTEXTS
 _compiled = cache(re.compile)
 
 
-def applicable(rules: tuple[Rule, ...], text: str) -> Iterator[tuple[str, re.Pattern[str]]]:
+def applicable(rules: tuple[SecretPattern, ...], text: str) -> Iterator[tuple[str, re.Pattern[str]]]:
     """Most text has no keyword, so most runs compile few patterns."""
     has = text.lower().__contains__
     return ((rule.name, _compiled(rule.pattern)) for rule in rules if any(map(has, rule.keywords)))

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, NewType
 import msgspec
 
 from codegenie.secrets import redact
-from codegenie.secrets.rules import Kind, Place, keys, kubernetes, shapes
+from codegenie.secrets.rules import SecretSpan, TextKind, keys, kubernetes, shapes
 
 RedactedBytes = NewType("RedactedBytes", bytes)
 
@@ -64,7 +64,7 @@ def _signs(*patterns: str) -> Any:
     return re2.compile("|".join(patterns).encode(), options)
 
 
-def find(data: bytes, kind: Kind) -> list[Secret]:
+def find(data: bytes, kind: TextKind) -> list[Secret]:
     """`data` is UTF-8. A secret that both its shape and its place give away is listed once."""
     by_line = defaultdict(list)
     for secret in _by_shape(data, kind):
@@ -81,14 +81,14 @@ def find(data: bytes, kind: Kind) -> list[Secret]:
     return sorted(found, key=lambda secret: secret.line)
 
 
-def _by_place(data: bytes, kind: Kind) -> Iterator[Secret]:
+def _by_place(data: bytes, kind: TextKind) -> Iterator[Secret]:
     signs = _signs(keys.SIGN, keys.SIGN_WITHOUT_KEY, *(() if kind == "code" else (keys.SIGN_IN_SETTINGS,)))
     positions = [sign.start() for sign in signs.finditer(data)]
     has_manifest = _signs(kubernetes.SIGN).search(data)
     if not (positions or has_manifest):
         return
     text = data.decode("latin-1")  # so that a position in the text is one in the bytes
-    places: list[Place] = list(kubernetes.in_text(text, kind)) if has_manifest else []
+    places: list[SecretSpan] = list(kubernetes.in_text(text, kind)) if has_manifest else []
     places += (place for position in positions for place in keys.at(text, position, kind))
     line, counted, taken = 1, 0, 0
     for rule, start, end in sorted(places, key=lambda place: (place.start, -place.end)):
@@ -97,7 +97,7 @@ def _by_place(data: bytes, kind: Kind) -> Iterator[Secret]:
             yield Secret(rule, line, data[start:end].decode(errors="replace"), (start, end))
 
 
-def _by_shape(data: bytes, kind: Kind) -> list[Secret]:
+def _by_shape(data: bytes, kind: TextKind) -> list[Secret]:
     signs = _signs(*shapes.signs(kind))
     found: dict[tuple[int, str], list[Secret]] = {}
     at, line, counted = 0, 1, 0
@@ -128,7 +128,7 @@ def masked(data: bytes, secrets: Sequence[Secret]) -> bytes:
     return without_copies(b"".join([*pieces, data[position:]]), secrets)
 
 
-def masked_text(text: str, kind: Kind) -> redact.Redacted:
+def masked_text(text: str, kind: TextKind) -> redact.Redacted:
     """A file's text for a prompt or a store, where it does not come from `gather`."""
     data = redact.printable(text).encode()
     return redact.redact(masked(data, find(data, kind)).decode(errors="replace"))

@@ -3,10 +3,10 @@
 import pytest
 from msgspec.structs import replace
 
-from codegenie.sandbox.images import Seen
+from codegenie.sandbox.images import Observation
 from codegenie.tasks.distroless.judging import differences, doubt
 
-SERVING = Seen(1, 1, 65532, [], [(80, "/", 200)], None, stopped=True, health=0, smoke=0, stop_code=0)
+SERVING = Observation(1, 1, 65532, [], [(80, "/", 200)], None, stopped=True, health=0, smoke=0, stop_code=0)
 
 
 @pytest.mark.parametrize(
@@ -31,7 +31,7 @@ def test_each_difference_is_a_break(change, said):
 
 
 def test_a_job_that_no_longer_ends_is_a_break():
-    job = Seen(1, 1, 65532, [], [], 0)
+    job = Observation(1, 1, 65532, [], [], 0)
     assert doubt(job, job, [], exposes=False) is None
     assert "keeps running" in next(differences(job, replace(job, ended=None, stopped=False), []))
 

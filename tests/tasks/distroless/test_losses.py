@@ -3,7 +3,7 @@
 import pytest
 
 from codegenie.context.facts import Context
-from codegenie.sandbox.images import Entry
+from codegenie.sandbox.images import ImageFile
 from codegenie.tasks.distroless import plan, targets
 from codegenie.tasks.distroless.dockerfile import Dockerfile
 from codegenie.tasks.distroless.facts import Service
@@ -24,9 +24,9 @@ def contents(paths, **more):
     for written in (*SYSTEM, *paths):
         path, _, target = written.partition(" -> ")
         parts = path.split("/")
-        files |= {"/".join(parts[:end]): Entry("folder") for end in range(2, len(parts))}
+        files |= {"/".join(parts[:end]): ImageFile("folder") for end in range(2, len(parts))}
         if parts[-1]:
-            files[path] = Entry("link", target=target) if target else Entry("file", 1, 1)
+            files[path] = ImageFile("link", target=target) if target else ImageFile("file", 1, 1)
     return Contents(files, **more)
 
 

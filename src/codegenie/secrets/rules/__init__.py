@@ -2,11 +2,11 @@
 
 from typing import Literal, NamedTuple
 
-Kind = Literal["code", "prose", "script", "settings"]
+TextKind = Literal["code", "prose", "script", "settings"]
 """Outside code a value needs no quotes. In a script it ends at a space, and in settings at the end of its line."""
 
 
-class Place(NamedTuple):
+class SecretSpan(NamedTuple):
     """Where a secret's value lies in a text."""
 
     rule: str

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from codegenie.secrets.rules import Kind, Place, values
+from codegenie.secrets.rules import SecretSpan, TextKind, values
 
 SIGN = (
     rf"(?:pass(?:word|wd|phrase|code)?|pwd|_pw|secret|token|(?:{values.KEY_KINDS})[_.-]?key|credentials?"
@@ -86,7 +86,7 @@ class _Value(NamedTuple):
     may_be_label: bool = False
 
 
-def at(text: str, position: int, kind: Kind) -> Iterator[Place]:
+def at(text: str, position: int, kind: TextKind) -> Iterator[SecretSpan]:
     """The secret that a sign at this position leads to, if there is one."""
     if argument := _SECOND_ARGUMENT.match(text, position):
         yield from _as_password("assigned-secret", text, _quoted(text, argument.end()))
@@ -125,13 +125,13 @@ def at(text: str, position: int, kind: Kind) -> Iterator[Place]:
     value = text[first:last].encode("latin-1").decode(errors="replace")
     if values.is_secret(key, value, strength, found.may_be_label and not is_header and not key.isupper()):
         rule = "authorization-header" if is_header else "assigned-secret"
-        yield Place(rule, first, last)
+        yield SecretSpan(rule, first, last)
         if kind == "code":
-            yield from (Place(rule, piece.start, piece.end) for piece in _further_pieces(text, end, found))
+            yield from (SecretSpan(rule, piece.start, piece.end) for piece in _further_pieces(text, end, found))
     if kind == "code" and (other := _quoted_after(_OTHERWISE, text, found.end)):
         is_a_choice = "?" in text[end : found.start] or text.startswith(" if ", found.end + 1)
         if is_a_choice and values.is_secret(key, text[other.start : other.end], strength, found.may_be_label):
-            yield Place("assigned-secret", other.start, other.end)
+            yield SecretSpan("assigned-secret", other.start, other.end)
 
 
 def _given_to_a_setter(text: str, end: int, key: str) -> _Value | None:
@@ -165,26 +165,26 @@ def _matched(text: str) -> str:
     return found[0] if found else ""
 
 
-def _without_key(text: str, position: int) -> Iterator[Place]:
+def _without_key(text: str, position: int) -> Iterator[SecretSpan]:
     if login := _REGISTRY_LOGIN.match(text, position):
         if '"auths"' in text[max(position - 2000, 0) : position]:  # Docker's config.json
-            yield Place("assigned-secret", *login.span(1))
+            yield SecretSpan("assigned-secret", *login.span(1))
         return
     if url := _IN_URL.match(text, position):
         if values.is_secret("password", url[1], "sure", False):
-            yield Place("url-credentials", *url.span(1))
+            yield SecretSpan("url-credentials", *url.span(1))
         return
     line = max(text.rfind("\n", max(position - _LONGEST_LEAD, 0), position), position - _LONGEST_LEAD, 0)
     command = _MYSQL.search(text, line, position + 5)
     yield from _as_password("command-option", text, _quoted(text, command.end()) if command else None)
 
 
-def _as_password(rule: str, text: str, found: _Value | None) -> Iterator[Place]:
+def _as_password(rule: str, text: str, found: _Value | None) -> Iterator[SecretSpan]:
     if found and values.is_secret("password", text[found.start : found.end], "sure", False):
-        yield Place(rule, found.start, found.end)
+        yield SecretSpan(rule, found.start, found.end)
 
 
-def _value_after(text: str, end: int, key: str, before: str, kind: Kind) -> _Value | None:
+def _value_after(text: str, end: int, key: str, before: str, kind: TextKind) -> _Value | None:
     """`end` is that of the key, and `before` is the text that leads up to it."""
     line = before.rpartition("\n")[2]
     found: _Value | None
@@ -229,7 +229,7 @@ def _ends_call(text: str, found: _Value, key: str) -> bool:
     )
 
 
-def _assigned(text: str, end: int, key: str, assigned: re.Match[str], line: str, kind: Kind) -> _Value | None:
+def _assigned(text: str, end: int, key: str, assigned: re.Match[str], line: str, kind: TextKind) -> _Value | None:
     sign = re.compile(r"[ \t]*([:=])(?!>)[ \t]*").match(text, end)
     found: _Value | None
     if line.endswith(("'", '"')) and sign and not _QUOTED.match(text, sign.end()):
@@ -269,7 +269,7 @@ def _assigned(text: str, end: int, key: str, assigned: re.Match[str], line: str,
     return _until(text, sign.end(), r"(?<!\\)[\s\"'`;&]|\\[\n\"]") if sign[0] == "=" else None
 
 
-def _start_of_literal(text: str, assigned: re.Match[str], line: str, kind: Kind) -> int:
+def _start_of_literal(text: str, assigned: re.Match[str], line: str, kind: TextKind) -> int:
     """Where a quoted value would start: at once, or after a look-up, a condition or the values of earlier targets."""
     start = assigned.end()
     if kind != "code":

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from codegenie.secrets.rules import Kind, Place, values
+from codegenie.secrets.rules import SecretSpan, TextKind, values
 from codegenie.secrets.rules.keys import yaml_scalar
 
 SIGN = r"kind[\"']?\s*:\s*(?:!!str )?[\"']?secret|kubernetes_secret|secretgenerator|--from-literal"
@@ -36,15 +36,15 @@ _GENERATOR = re.compile(r"^secretGenerator:.*(?:\n(?:[ \t#-].*)?)*", re.M)
 _GENERATED = re.compile(r"""^[ \t]*- +(["']?)[\w.-]+=(.+?)\1[ \t]*$""", re.M)
 
 
-def in_text(text: str, kind: Kind) -> Iterator[Place]:
+def in_text(text: str, kind: TextKind) -> Iterator[SecretSpan]:
     spans = [*_in_blocks(text), *_in_flow(text, 0, kind, False), *_in_commands(text), *_in_texts(text)]
     for start, end in sorted(set(spans)):
         value = text[start:end]
         # A template's expression holds no secret, unless that is written into it: `{{ "abc" | b64enc }}`.
         if literal := re.fullmatch(r'\{\{-? *(?:b64enc +)?"([^"]+)".*\}\}', value):
-            yield Place(RULE, start + literal.start(1), start + literal.end(1))
+            yield SecretSpan(RULE, start + literal.start(1), start + literal.end(1))
         elif value.strip() and not ("\n" not in value and values.is_reference(value) and value[0] in "${<%E"):
-            yield Place(RULE, start, end)
+            yield SecretSpan(RULE, start, end)
 
 
 def _in_blocks(text: str) -> Iterator[Span]:
@@ -129,7 +129,7 @@ class _Table:
     data: list[Span] = field(default_factory=list)
 
 
-def _in_flow(text: str, start: int, kind: Kind, is_data: bool) -> Iterator[Span]:
+def _in_flow(text: str, start: int, kind: TextKind, is_data: bool) -> Iterator[Span]:
     """In JSON, YAML's flow style, or a program's literal. With `is_data`, the table at `start` is a Secret's data."""
     tables: list[_Table] = []
     key, position = "", start

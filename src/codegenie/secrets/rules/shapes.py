@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from codegenie.secrets import redact
-from codegenie.secrets.redact import Rule
-from codegenie.secrets.rules import Kind
+from codegenie.secrets.redact import SecretPattern
+from codegenie.secrets.rules import TextKind
 
 _NAME = (
     r"(?:token|secret|passw(?:or)?d|passphrase|credentials?|[_-](?:auth|pass|pwd|pat|dsn)"
@@ -32,32 +32,34 @@ _SAME_COMMAND = r"(?:(?!&&|mkdir ).|\\\n){0,200}?"
 _ANYWHERE = (
     *redact.FORMATS,
     *(rule for rule in redact.CONTEXTS if rule.name != "assigned-secret"),
-    Rule(
+    SecretPattern(
         "assigned-secret", ("",), rf"(?i)({_NAME}(?:: \w{{1,9}})?{_SIGN}{_OPENING})(?:(?!\\?\2)\S){{6,999}}+(?=\\?\2)"
     ),
-    Rule("url-credentials", ("=",), rf"(?i)([?&;](?:[\w-]{{0,30}}{_NAME}|key|sig)=)[^\s\"'`&;\\]{{8,}}"),
-    Rule("assigned-secret", ("=",), rf"({_NAME.upper()}=)[^\s\"'`&;\\]{{6,}}"),
-    Rule("url-credentials", ("@",), r"((?<!ssh)://[\w.-]{1,60}:)(?!\d+/)[\w+=/]{16,200}(?<!/)(?=@\w)"),
-    Rule(_NEAR, ("",), rf"(?i)({_LEAD}[\"'`]){_LONG}[\w+/=-]*+(?=[\"'`])"),
+    SecretPattern("url-credentials", ("=",), rf"(?i)([?&;](?:[\w-]{{0,30}}{_NAME}|key|sig)=)[^\s\"'`&;\\]{{8,}}"),
+    SecretPattern("assigned-secret", ("=",), rf"({_NAME.upper()}=)[^\s\"'`&;\\]{{6,}}"),
+    SecretPattern("url-credentials", ("@",), r"((?<!ssh)://[\w.-]{1,60}:)(?!\d+/)[\w+=/]{16,200}(?<!/)(?=@\w)"),
+    SecretPattern(_NEAR, ("",), rf"(?i)({_LEAD}[\"'`]){_LONG}[\w+/=-]*+(?=[\"'`])"),
 )
 _IN_SETTINGS = (
-    Rule("assigned-secret", ("",), rf"(?i)({_NAME}{_SIGN})(?!\$)[^\s\"'`\\,;]{{6,999}}(?=[\s\"'`\\,;]|\Z)"),
-    Rule(
+    SecretPattern("assigned-secret", ("",), rf"(?i)({_NAME}{_SIGN})(?!\$)[^\s\"'`\\,;]{{6,999}}(?=[\s\"'`\\,;]|\Z)"),
+    SecretPattern(
         "assigned-secret", ("env ",), rf"(?im)(^[ \t]{{0,40}}env \w{{0,60}}{_NAME}[ \t]{{1,40}}[\"']?)[^\s\"'=]{{6,}}"
     ),
-    Rule(
+    SecretPattern(
         "assigned-secret",
         ("value:",),
         rf"(?i)(name: [\"']?\w{{0,60}}{_NAME}[\"']?\s{{1,80}}value: [\"']?)[^\s\"']{{6,}}",
     ),
-    Rule("command-option", ('"-p', "'-p"), r"(mysql\w{0,9}[\"'],.{0,200}?[\"']-p)[^\s\"'\\]{6,}"),  # as a list of words
-    Rule("command-option", (" -",), rf"({_COMMAND.replace('.*', _SAME_COMMAND)} ?[\"']?)[^\s\"'\\]{{6,}}"),
-    Rule(
+    SecretPattern(
+        "command-option", ('"-p', "'-p"), r"(mysql\w{0,9}[\"'],.{0,200}?[\"']-p)[^\s\"'\\]{6,}"
+    ),  # as a list of words
+    SecretPattern("command-option", (" -",), rf"({_COMMAND.replace('.*', _SAME_COMMAND)} ?[\"']?)[^\s\"'\\]{{6,}}"),
+    SecretPattern(
         "command-option",
         ("passw",),
         r"(echo (?:-n )?[\"']?(?:\w{1,30}:)?)[^\s\"'|]{6,200}(?=[\"']? ?\|.{0,200}(?:chpasswd|--password-stdin))",
     ),
-    Rule(_NEAR, ("",), rf"(?i)({_LEAD}){_LONG}[\w+/=-]*+(?![.@:]\w)"),
+    SecretPattern(_NEAR, ("",), rf"(?i)({_LEAD}){_LONG}[\w+/=-]*+(?![.@:]\w)"),
 )
 FORMAT_NAMES = {rule.name for rule in redact.FORMATS}
 
@@ -89,12 +91,12 @@ _PLACEHOLDER = re.compile(
 _IMAGE_OR_HOST = re.compile(r"(?:(?:image: |FROM )[\"']?[\w./:-]*|://[\w.-]*|\w/[\w.-]*auth):\Z")
 
 
-def signs(kind: Kind) -> tuple[str, ...]:
+def signs(kind: TextKind) -> tuple[str, ...]:
     """Patterns for RE2. Of signs that start at one place the first is taken, so those that can span lines lead."""
     return *(() if kind == "code" else (_SIGNS_IN_SETTINGS,)), _SIGNS_IN_CODE, SIGNS_ANYWHERE
 
 
-def in_text(text: str, kind: Kind) -> Iterator[tuple[str, int, str]]:
+def in_text(text: str, kind: TextKind) -> Iterator[tuple[str, int, str]]:
     """The rule, offset and value of each secret."""
     taken: list[range] = []
     for rule, pattern in redact.applicable(_ANYWHERE if kind == "code" else _ANYWHERE + _IN_SETTINGS, text):

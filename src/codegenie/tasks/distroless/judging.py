@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from codegenie.sandbox.images import Seen
+from codegenie.sandbox.images import Observation
 
 
 def _shown(status: int | None) -> str:
@@ -13,7 +13,7 @@ def _serves(status: int | None) -> bool:
     return status is not None and status < 500
 
 
-def differences(before: Seen, after: Seen, ports: list[int]) -> Iterator[str]:
+def differences(before: Observation, after: Observation, ports: list[int]) -> Iterator[str]:
     if not after.user:
         yield "the new image runs as root"
     if before.ended:
@@ -38,7 +38,7 @@ def differences(before: Seen, after: Seen, ports: list[int]) -> Iterator[str]:
         yield f"the new image fails as it stops (exit code {after.stop_code}), and the old one does not"
 
 
-def agreements(before: Seen, after: Seen, ports: list[int]) -> Iterator[str]:
+def agreements(before: Observation, after: Observation, ports: list[int]) -> Iterator[str]:
     yield f"it runs as user {after.user}"
     yield from (
         f"GET {path} on port {port} gives {_shown(status)} in both"
@@ -56,7 +56,7 @@ def agreements(before: Seen, after: Seen, ports: list[int]) -> Iterator[str]:
         yield "it stops on its signal" if after.stopped else "neither stops on its signal"
 
 
-def doubt(before: Seen, after: Seen, ports: list[int], exposes: bool) -> str | None:
+def doubt(before: Observation, after: Observation, ports: list[int], exposes: bool) -> str | None:
     """Why the agreement of the two shows too little."""
     statuses = [status for port, _, status in before.answers if port in ports]
     if before.ended:

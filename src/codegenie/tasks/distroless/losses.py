@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from codegenie.gather.words import joined
-from codegenie.sandbox.images import Entry
+from codegenie.sandbox.images import ImageFile
 from codegenie.tasks.distroless.carry import can_be_carried
 from codegenie.tasks.distroless.leftovers import Leftovers, within
 from codegenie.tasks.distroless.plan import Plan
@@ -31,7 +31,7 @@ _DESCRIBES_THE_BASE = re.compile(
 _MOST_LINKS = 40
 
 
-def resolved(files: Mapping[str, Entry], path: str) -> str | None:
+def resolved(files: Mapping[str, ImageFile], path: str) -> str | None:
     """Where a path leads in an image, through its links. None if nothing is there."""
     here, pending, links = "/", path.split("/")[::-1], 0
     while pending:

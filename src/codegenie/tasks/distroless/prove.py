@@ -12,7 +12,7 @@ from codegenie.proof.excerpt import failing_lines
 from codegenie.sandbox import images
 from codegenie.sandbox.box import Sandbox
 from codegenie.sandbox.grants import Grants
-from codegenie.sandbox.images import Builder, Built, Seen, Trial
+from codegenie.sandbox.images import Builder, Built, Observation, Trial
 from codegenie.sandbox.job import Job, Run, View
 from codegenie.sandbox.network import Address
 from codegenie.secrets.redact import redact
@@ -53,7 +53,7 @@ class Verdict:
 class _Old:
     """The image as it was, and how the new one is to be built and tried."""
 
-    seen: Seen
+    seen: Observation
     log: Run
     contents: Contents
     denied: frozenset[Address]  # to its build
@@ -64,7 +64,7 @@ class _Old:
 
 @dataclass(frozen=True)
 class _Tried:
-    seen: Seen
+    seen: Observation
     log: Run
     comparison: Comparison
 
@@ -154,7 +154,7 @@ class Prover:
             text, file.final.name, context, ignores if ignores.is_file() else None, registries.extend
         )
 
-    def _observe(self, image: images.Image, trial: Trial) -> tuple[Seen, Run]:
+    def _observe(self, image: images.Image, trial: Trial) -> tuple[Observation, Run]:
         def extend(job: Job) -> Job:
             return access.toolchains().extend(self.order.grants.extend(replace(job, folder=self.order.repo.prefix)))
 

@@ -9,7 +9,7 @@ import msgspec
 from codegenie.errors import Unavailable
 from codegenie.sandbox import images
 from codegenie.sandbox.box import Sandbox
-from codegenie.sandbox.images import Builder, Entry, Seen, Trial
+from codegenie.sandbox.images import Builder, ImageFile, Observation, Trial
 from codegenie.sandbox.job import Job, View
 from codegenie.tasks.distroless.dockerfile import Declined, Dockerfile
 from codegenie.tasks.distroless.targets import Runtime, Target
@@ -27,12 +27,12 @@ _SECONDS = 30
 class Contents:
     """What one image holds."""
 
-    files: Mapping[str, Entry]
+    files: Mapping[str, ImageFile]
     env: Mapping[str, str] = field(default_factory=dict)
     libraries: Mapping[str, list[str]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, image: images.Image, seen: Seen) -> "Contents":
+    def of(cls, image: images.Image, seen: Observation) -> "Contents":
         env = dict(entry.partition("=")[::2] for entry in image.config.get("Env") or ())
         return cls(seen.files, env, seen.libraries)
 

@@ -12,9 +12,9 @@ from codegenie.ecosystems.versions import subject_of
 from codegenie.models import chat
 from codegenie.proof.gates import Failure
 from codegenie.recipes import model, syntax
-from codegenie.recipes.apply import parses, reached
+from codegenie.recipes.apply import files_using, parses
 from codegenie.recipes.example import Example
-from codegenie.recipes.resolve import Project
+from codegenie.recipes.resolve import ParsedProject
 from codegenie.recipes.symbols import Symbol
 from codegenie.secrets import secretscan
 from codegenie.secrets.redact import FORMATS, applicable, short
@@ -60,7 +60,7 @@ class Question:
     ) -> dict[str, str]:
         """Empty if no file that may be edited has to do with the upgrade."""
         named = [path for path in self.texts if path.rpartition("/")[2] in failure.lines]
-        using = reached(self.texts, self.modules, self.bench.python)
+        using = files_using(self.texts, self.modules, self.bench.python)
         paths, room = [], MOST_CHARACTERS
         for path in sorted({*using, *named}, key=lambda path: (path not in named, self._is_indirect(path), path)):
             if len(self.texts[path]) <= room:
@@ -93,7 +93,7 @@ class Question:
         return not any(module in self.texts[path] for module in self.modules)
 
     def _used(self, paths: Sequence[str]) -> Iterator[Symbol]:
-        project, modules = Project(self.texts), self.modules
+        project, modules = ParsedProject(self.texts), self.modules
         for path in paths:
             for reference in project.source(path).references.values():
                 if reference.symbol.static and reference.symbol.package(self.bench.python) in modules:

@@ -11,7 +11,7 @@ from itertools import chain
 
 from codegenie.errors import BadInput
 from codegenie.gather.paths import folder_of, inside, role_of, upwards
-from codegenie.recipes.resolve import Project
+from codegenie.recipes.resolve import ParsedProject
 from codegenie.recipes.syntax import language_of
 from codegenie.repo.files import Commit
 from codegenie.text import nested, textfile
@@ -130,7 +130,7 @@ def _helpers(files: Commit, code: Mapping[str, str], tests: set[str], sources: C
     A small project's only module is also imported by tests alone. So a file counts only if the product is seen to
     start elsewhere, or if it is named as a helper is.
     """
-    project = Project(code)
+    project = ParsedProject(code)
     imported = {path: set(_imported_by(project, path)) for path in code}
     of_tests = _reached(tests, imported).intersection(sources)
     if not of_tests:
@@ -188,7 +188,7 @@ def _reached(starts: Iterable[str], imported: Mapping[str, set[str]]) -> set[str
     return found
 
 
-def _imported_by(project: Project, path: str) -> Iterator[str]:
+def _imported_by(project: ParsedProject, path: str) -> Iterator[str]:
     text = project.texts[path]
     modules = [] if path.endswith(".py") else _PATH_IN_QUOTES.findall(text)
     for parent, names in _PYTHON_IMPORT.findall(text) if path.endswith(".py") else ():

@@ -8,7 +8,7 @@ from codegenie.errors import UserError
 from codegenie.ledger import episodes
 from codegenie.ledger.episodes import Episode
 from codegenie.ledger.events import ledger_path, new_run_id
-from codegenie.ledger.memory import Entry, Memory, open_memory
+from codegenie.ledger.memory import Memory, MemoryEntry, open_memory
 
 if TYPE_CHECKING:
     from codegenie.models.chat import Chat
@@ -21,7 +21,7 @@ Found = TypeVar("Found")
 @dataclass
 class Knowledge:
     chat: "Chat | None" = None
-    extra: list[Entry] = field(default_factory=list)  # the verifier tries a candidate beside the live entries
+    extra: list[MemoryEntry] = field(default_factory=list)  # the verifier tries a candidate beside the live entries
     examine: "Callable[[Workbench], None] | None" = None  # is shown each project once its search has ended
     episodes: list[tuple[str, Episode]] = field(default_factory=list)
     solved: list["Example"] = field(default_factory=list)
@@ -31,8 +31,8 @@ class Knowledge:
     writes: bool = True  # in a fleet, the process that submits does that
     run: str = field(default_factory=new_run_id)  # which pays for the model
 
-    def entries(self, subject: str) -> list[Entry]:
-        def sound(memory: Memory) -> list[Entry]:
+    def entries(self, subject: str) -> list[MemoryEntry]:
+        def sound(memory: Memory) -> list[MemoryEntry]:
             faults = {entry: memory.fault(entry) for entry in memory.live(subject)}
             self.warnings |= {
                 f"{f}, so it was not used; run `codegenie ledger verify`.": None for f in faults.values() if f

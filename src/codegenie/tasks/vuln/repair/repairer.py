@@ -11,8 +11,8 @@ from codegenie.errors import OverBudget, Unavailable
 from codegenie.proof import gates
 from codegenie.proof.gates import Failure
 from codegenie.recipes import model
-from codegenie.recipes.apply import reached
-from codegenie.recipes.example import Example, kept
+from codegenie.recipes.apply import files_using
+from codegenie.recipes.example import Example, before_and_after
 from codegenie.repo.repository import Repo
 from codegenie.sandbox.host import ask_python
 from codegenie.sandbox.scratch import scratch_folder
@@ -188,7 +188,7 @@ class Repairer:
         bench, (name, old, new) = self._bench, repair.upgrade
         texts, result = bench.texts(before), bench.texts([*before, repair])
         changed = {path: result[path] for path in bench.changed(before, [*before, repair])}
-        earlier, later = kept(texts, changed, reached(texts, bench.modules(name), bench.python))
+        earlier, later = before_and_after(texts, changed, files_using(texts, bench.modules(name), bench.python))
         return Example(
             ecosystem="PyPI" if bench.python else "npm",
             package=name,

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from ast_grep_py import SgNode
 
 from codegenie.recipes import syntax
-from codegenie.recipes.model import Shape
-from codegenie.recipes.resolve import Source
+from codegenie.recipes.model import CallShape
+from codegenie.recipes.resolve import SourceFile
 from codegenie.recipes.symbols import CALLED, Symbol
 
 _DEEPEST = 20
@@ -25,20 +25,20 @@ class Use(NamedTuple):
     path: str
     start: int
     is_call: bool
-    shape: Shape | None  # None if it is no call, or its arguments cannot be counted
+    shape: CallShape | None  # None if it is no call, or its arguments cannot be counted
     by_keyword: bool = False  # no argument is positional, so `shape` is of the keyword arguments
 
 
-class Change(NamedTuple):
+class CallChange(NamedTuple):
     """What a move or a rule does to the calls of a symbol."""
 
     name: str  # the same for all the parts that make one change
-    calls: Sequence[Shape]  # those that the example's author changed; empty if the recipe does not say
+    calls: Sequence[CallShape]  # those that the example's author changed; empty if the recipe does not say
     lives_on: bool  # the new release is seen to have it, or it is a method, which no import shows
     keeps_name: bool = False
 
 
-def kind_of(source: Source, node: SgNode) -> syntax.Sort | None:
+def kind_of(source: SourceFile, node: SgNode) -> syntax.ValueKind | None:
     """The kind of an expression's value, also by way of a constant in the same file."""
     node = syntax.bare(node)
     if (literal := source.literal(node)) and not _may_vary(source, node):
@@ -51,7 +51,7 @@ def kind_of(source: Source, node: SgNode) -> syntax.Sort | None:
     return syntax.sort_of(node)
 
 
-def _may_vary(source: Source, node: SgNode, depth: int = 0) -> bool:
+def _may_vary(source: SourceFile, node: SgNode, depth: int = 0) -> bool:
     """Whether it can hold more than this file shows: a parameter can, and so can what is changed in place."""
     if depth > _DEEPEST:
         return True
@@ -66,7 +66,7 @@ def _may_vary(source: Source, node: SgNode, depth: int = 0) -> bool:
     return any(_may_vary(source, syntax.bare(value), depth + 1) for value, _ in variable.values)
 
 
-def shape_of(source: Source, call: SgNode) -> Shape | None:
+def shape_of(source: SourceFile, call: SgNode) -> CallShape | None:
     """The kinds of the positional arguments or, if there are none, of the keyword arguments."""
     given = syntax.positional(call)
     if any(node.kind() in syntax.SPREADS for node in given):
@@ -83,7 +83,7 @@ def call_of(node: SgNode) -> SgNode | None:
     return above if above and syntax.callee(above) == node else None
 
 
-def use_at(source: Source, node: SgNode, call: SgNode | None) -> Use:
+def use_at(source: SourceFile, node: SgNode, call: SgNode | None) -> Use:
     start = syntax.span(node)[0]
     if call is None:
         return Use(source.path, start, False, None)
@@ -98,7 +98,7 @@ def on_class(method: Symbol, python: bool) -> Symbol | None:
     return owner.then(method.path[-1]) if python else owner.then("prototype", method.path[-1])
 
 
-class Reach:
+class RewritePolicy:
     """Serves one pass over a project. It notes what a further pass could settle."""
 
     def __init__(self, seen: Mapping[Symbol, bool], bold: bool, accepted: Collection[str] = ()) -> None:
@@ -107,7 +107,7 @@ class Reach:
         self.unknown: set[Symbol] = set()
         self._seen, self._accepted = seen, accepted
         self._doubtful: dict[str, set[Use]] = defaultdict(set)
-        self._changes: dict[str, Change] = {}
+        self._changes: dict[str, CallChange] = {}
         self._guessed: dict[str, set[Symbol]] = defaultdict(set)
 
     def exists(self, symbol: Symbol) -> bool | None:
@@ -115,7 +115,7 @@ class Reach:
             self.unknown.add(symbol)
         return self._seen.get(symbol)
 
-    def allows(self, change: Change, use: Use) -> bool:
+    def allows(self, change: CallChange, use: Use) -> bool:
         """For a symbol that may still work in the new release."""
         if not (use.is_call or change.calls):
             return True  # a constant or a field has no arguments that the change could depend on
@@ -143,7 +143,7 @@ class Reach:
         alike = {name for name, uses in self._doubtful.items() if self._are_alike(self._changes[name], uses)}
         return alike | {name for name, functions in self._guessed.items() if len(functions) == 1}
 
-    def _are_alike(self, change: Change, uses: set[Use]) -> bool:
+    def _are_alike(self, change: CallChange, uses: set[Use]) -> bool:
         shapes = {use.shape for use in uses}
         if not change.calls and not change.lives_on:
             counted = [shape for shape in shapes if shape is not None]
@@ -155,7 +155,7 @@ class Reach:
         return len(uses) == 1 or (shape is not None and "unknown" not in shape)
 
 
-def _fits(shown: Shape, shape: Shape, change: Change) -> bool:
+def _fits(shown: CallShape, shape: CallShape, change: CallChange) -> bool:
     if len(shown) != len(shape):
         return False
     if change.keeps_name or not shown or set(shown) != {"unknown"}:
@@ -164,6 +164,6 @@ def _fits(shown: Shape, shape: Shape, change: Change) -> bool:
     return shown == shape and not change.lives_on
 
 
-def _conflict(one: Shape, other: Shape) -> bool:
+def _conflict(one: CallShape, other: CallShape) -> bool:
     """Whether an argument is seen to be of different kinds in the two."""
     return any(a != b and "unknown" not in (a, b) for a, b in zip(one, other, strict=False))

@@ -19,7 +19,7 @@ class NotFound(Exception):
 
 
 @dataclass(frozen=True)
-class Visit:
+class PageRequest:
     ledger: Ledger
     store: Store
     query: Mapping[str, str]
