@@ -15,7 +15,7 @@ import peers
 
 from codegenie.config import SandboxSettings
 from codegenie.ecosystems.javascript.npm.client import Npm
-from codegenie.ecosystems.versions import scheme_of
+from codegenie.ecosystems.supported import ecosystem_named
 from codegenie.sandbox.box import open_sandbox
 from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.job import Limits
@@ -60,7 +60,7 @@ class Bench:
     def theirs(self, tree):
         """Each with all its names."""
         return {
-            (file, scheme_of(p["ecosystem"]).normalise(p["name"]), p["version"], frozenset(group["aliases"]))
+            (file, ecosystem_named(p["ecosystem"]).normalise(p["name"]), p["version"], frozenset(group["aliases"]))
             for file, p, group in peers.osv_groups(self.client, self.database, tree, "--no-resolve", "--recursive", ".")
         }
 

@@ -13,6 +13,7 @@ from markdown_it import MarkdownIt
 
 from codegenie.advisories.source import open_advisories
 from codegenie.ecosystems.model import Inventory, Package, Pin
+from codegenie.ecosystems.python import pep440
 from codegenie.scan.findings import Scan, find
 from codegenie.scan.formats import cyclonedx, openvex, sarif
 from codegenie.scan.formats.results import Results
@@ -167,7 +168,7 @@ def test_a_nameless_project_with_pins_in_several_files(world):
     world.advise("A", "foo-bar", ecosystem="PyPI", severity=None)
     package = Package("foo-bar", "foo-bar", "1.0", "registry", files=("a.txt", "b.txt"))
     lines = {("a.txt", Pin("foo-bar", "1.0")): 3, ("b.txt", Pin("foo-bar", "1.0")): 7}
-    inventory = Inventory("PyPI", "pip", "a.txt", {"foo-bar": package}, (), lines=lambda: lines)
+    inventory = Inventory("PyPI", pep440, "pip", "a.txt", {"foo-bar": package}, (), lines=lambda: lines)
     findings = list(find(inventory, open_advisories([world.advisories], None, print).index))
     results = Results.of(Scan(findings, [], [], [], 1, [], []), [inventory], "repo", datetime.now(UTC))
     report, bill, vex = (Result(1, json.dumps(f.document(results)), "") for f in (sarif, cyclonedx, openvex))

@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from codegenie.advisories.index import Index
-from codegenie.ecosystems.editing import AgeLimit
 from codegenie.ecosystems.model import Pin
+from codegenie.ecosystems.project import AgeLimit
 from codegenie.tasks.vuln.cooldown import Cooldown
 
 NOW = datetime.now(UTC)

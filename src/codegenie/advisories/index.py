@@ -13,7 +13,7 @@ import msgspec
 from codegenie import config
 from codegenie.advisories.matching import Vulnerability, merge_aliases
 from codegenie.advisories.records import UNDATED, Advisory, Record, believed
-from codegenie.ecosystems.versions import scheme_of
+from codegenie.ecosystems.supported import ecosystem_named
 from codegenie.errors import Unavailable
 
 # Part of each index's file name, so that two releases of codegenie can share a home.
@@ -94,7 +94,9 @@ class Index:
                 query = "SELECT body FROM advisory WHERE ecosystem = ? AND package = ?"
                 names = [package, *self._other_spellings(ecosystem).get(package, ())]
                 bodies = [body for name in names for (body,) in self._db.execute(query, (ecosystem, name))]
-                self._cache[ecosystem, package] = merge_aliases(map(_DECODER.decode, bodies), scheme_of(ecosystem))
+                self._cache[ecosystem, package] = merge_aliases(
+                    map(_DECODER.decode, bodies), ecosystem_named(ecosystem).scheme
+                )
         return self._cache[ecosystem, package]
 
     def _other_spellings(self, ecosystem: str) -> dict[str, list[str]]:
@@ -103,7 +105,7 @@ class Index:
             found = self._spellings[ecosystem] = {}
             query = "SELECT DISTINCT package FROM advisory WHERE ecosystem = ?"
             for (name,) in self._db.execute(query, (ecosystem,)) if ecosystem == "PyPI" else ():
-                if (normal := scheme_of(ecosystem).normalise(name)) != name:
+                if (normal := ecosystem_named(ecosystem).normalise(name)) != name:
                     found.setdefault(normal, []).append(name)
         return self._spellings[ecosystem]
 

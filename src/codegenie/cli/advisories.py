@@ -7,7 +7,7 @@ from codegenie.advisories import files
 from codegenie.advisories.index import Index, index_path
 from codegenie.advisories.source import DataAge
 from codegenie.cli import options, output
-from codegenie.ecosystems.versions import ECOSYSTEMS
+from codegenie.ecosystems.supported import ECOSYSTEM_NAMES
 from codegenie.errors import BadInput, Exit, Unavailable
 from codegenie.scan.render import count
 
@@ -29,13 +29,13 @@ def sync(url: str | None, full: bool, output_format: str) -> Exit:
     index, source = Index(index_path()), url or config.load_user().advisories.url
     fetched, absent = 0, []
     try:
-        for ecosystem in ECOSYSTEMS:
+        for ecosystem in ECOSYSTEM_NAMES:
             try:
                 fetched += sync_index(index, source, ecosystem, output.note, full=full)
             except NoDump as error:  # a mirror may carry one ecosystem alone
                 absent.append(f"no {ecosystem} advisories were found: {error}")
                 held = index.coverage().get(ecosystem)
-                if len(absent) == len(ECOSYSTEMS) or (held and held.synced):
+                if len(absent) == len(ECOSYSTEM_NAMES) or (held and held.synced):
                     raise
     except Unavailable as error:
         holds = "; ".join(map(str, _ages(index))) or "nothing"

@@ -11,6 +11,7 @@ import msgspec
 
 from codegenie.context.facts import Context
 from codegenie.ecosystems.model import Inventory, Pin
+from codegenie.ecosystems.supported import ecosystem_named
 from codegenie.gather.paths import COMPONENTS, JAVASCRIPT, folder_of, inside, language_of, role_of, upwards
 from codegenie.gather.words import listed
 from codegenie.repo.files import Folder
@@ -146,7 +147,7 @@ def _in_node(inventory: Inventory, rows: list[_Import], owners: Callable[[str], 
 
 def _in_python(inventory: Inventory, rows: list[_Import], files: Sequence[str]) -> Uses:
     """No lockfile says which modules a distribution has, so a module of no known origin may come from any."""
-    uses, strays, normalise = Uses(), set(), inventory.scheme.normalise
+    uses, strays, normalise = Uses(), set(), ecosystem_named(inventory.ecosystem).normalise
     locked = {package.name for package in inventory.packages.values()}
     own = {part for path in files for part in path.rpartition(".")[0].split("/")}
     # A module of another project in the repository stands in for a locked release, as in a library's examples.

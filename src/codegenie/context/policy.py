@@ -11,6 +11,7 @@ from datetime import date
 from pathlib import Path
 
 from codegenie.ecosystems.model import Inventory, Pin
+from codegenie.ecosystems.supported import ecosystem_named
 from codegenie.errors import BadInput
 from codegenie.gather.paths import folder_of, inside, language_of, upwards
 from codegenie.repo.files import Files
@@ -61,7 +62,7 @@ class Ban:
                 if p.source == "local" and posixpath.normpath(posixpath.join(home, p.location)) in folders
             )
             packages = [p for p in packages if p.location in below or files.intersection(p.files or [inventory.file])]
-        names = set(map(inventory.scheme.normalise, self.packages))
+        names = set(map(ecosystem_named(inventory.ecosystem).normalise, self.packages))
         return {p.pin for p in packages if p.source != "local" and (not names or p.name in names)}
 
 

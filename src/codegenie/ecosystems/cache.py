@@ -10,6 +10,7 @@ from typing import TypeVar
 import msgspec
 
 from codegenie import config
+from codegenie.errors import Unavailable
 
 Value = TypeVar("Value")
 
@@ -34,3 +35,12 @@ class Cache:
 
     def _path(self, key: str) -> Path:
         return self._folder / f"{hashlib.sha256(ascii([*self._scope, key]).encode()).hexdigest()[:32]}.json"
+
+
+def cache_folder(name: str) -> Path:
+    folder = config.home() / "cache" / name
+    try:
+        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    except OSError as error:
+        raise Unavailable(f"cannot create {folder} ({error.strerror}); set CODEGENIE_HOME") from error
+    return folder

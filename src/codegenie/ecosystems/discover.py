@@ -3,23 +3,20 @@
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from codegenie.ecosystems import recognise
 from codegenie.ecosystems.documents import Unreadable
-from codegenie.ecosystems.managers import MANAGERS
 from codegenie.ecosystems.model import Inventory
+from codegenie.ecosystems.python.ecosystem import PYTHON
+from codegenie.ecosystems.supported import ECOSYSTEMS, MANAGERS
 from codegenie.repo.files import Changed, Files, matcher
 from codegenie.repo.unchecked import Unchecked
 
 if TYPE_CHECKING:
     from codegenie.ecosystems.lookups import Lookups
 
-_PYTHON = "python.unlocked"
-_MANIFESTS = {"package.json": "javascript.manifests"} | dict.fromkeys(
-    ["pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "requirements.in", "constraints.txt"], _PYTHON
-)
+_MANIFESTS = {name: ecosystem for ecosystem in ECOSYSTEMS for name in ecosystem.manifests}
 _NAMED = {*recognise.NOT_READ, *recognise.UNLOCKED, *_MANIFESTS}
 NAMES = (*sorted(_NAMED), *(f"*{ending}" for ending in recognise.NOT_READ_ENDINGS))
 _ANY_MANAGER = re.compile(rf"(?:^|/)(?:{'|'.join(manager.files for manager in MANAGERS)})$")
@@ -40,7 +37,7 @@ def discover(
     for manager in MANAGERS:
         own = list(filter(manager.claims, paths))
         own += recognised.requirements if manager.name == "pip" else []
-        for found in manager.module.read(Changed(files, hidden), own) if own else ():
+        for found in manager.read(Changed(files, hidden), own) if own else ():
             if isinstance(found, Inventory):
                 inventories.append(found.look_up(lookups) if lookups and found.look_up else found)
                 unchecked += [entry for entry in inventories[-1].unchecked if not excluded(entry.file)]
@@ -77,7 +74,7 @@ def _unlocked(
         if path in covered or folder in listed:
             continue
         try:
-            if reason := import_module(f"{__package__}.{_MANIFESTS.get(name, _PYTHON)}").why_unlocked(files, path):
+            if reason := _MANIFESTS.get(name, PYTHON).why_unlocked(files, path):
                 yield Unchecked(path, None, reason)
         except Unreadable as error:
             yield error.unchecked

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import msgspec
 
-from codegenie.ecosystems.versions import Scheme, scheme_of
+from codegenie.ecosystems.versions import Scheme
 from codegenie.repo.unchecked import Unchecked
 
 if TYPE_CHECKING:
@@ -68,6 +68,7 @@ Lines = dict[tuple[str, Pin], int]
 @dataclass(frozen=True)
 class Inventory:
     ecosystem: str
+    scheme: Scheme
     manager: str
     file: str
     packages: Mapping[str, Package]
@@ -79,10 +80,6 @@ class Inventory:
     roots: tuple[str, ...] = ()  # the files to install, where a project has several
     flat: bool = False  # an environment holds one version of each package, for all its dependents
     look_up: "Callable[[Lookups], Inventory] | None" = None  # gives the whole graph, where that takes the registry
-
-    @cached_property
-    def scheme(self) -> Scheme:
-        return scheme_of(self.ecosystem)
 
     @cached_property
     def lockfiles(self) -> list[str]:

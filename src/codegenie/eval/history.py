@@ -9,8 +9,8 @@ from pathlib import Path
 from codegenie.advisories.matching import Vulnerability
 from codegenie.advisories.source import Advisories
 from codegenie.ecosystems.discover import discover
-from codegenie.ecosystems.managers import MANAGERS
 from codegenie.ecosystems.model import Inventory
+from codegenie.ecosystems.supported import MANAGERS
 from codegenie.errors import BadInput
 from codegenie.eval.digests import Kind
 from codegenie.eval.result import write

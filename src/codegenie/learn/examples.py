@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from codegenie.ecosystems.discover import discover
 from codegenie.ecosystems.javascript.manifests import MANIFEST, table
 from codegenie.ecosystems.javascript.runner import parse_manifest
-from codegenie.ecosystems.versions import scheme_of
+from codegenie.ecosystems.supported import ecosystem_named
 from codegenie.errors import BadInput
 from codegenie.eval import history
 from codegenie.gather.probes.code.python_resolver import distributions_of
@@ -105,7 +105,7 @@ class _Step:
 
     def _declared(self, path: str) -> Iterator[Upgrade]:
         """For a project that keeps no lockfile."""
-        scheme, ranges = scheme_of("npm"), []
+        scheme, ranges = ecosystem_named("npm").scheme, []
         for files in (self._before, self._after):
             manifest = parse_manifest(files.read_many([path], textfile.MAX_BYTES).get(path))
             ranges.append({**table(manifest, "devDependencies"), **table(manifest, "dependencies")})

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from codegenie.ecosystems.discover import discover
-from codegenie.ecosystems.versions import subject_of
+from codegenie.ecosystems.supported import subject_of
 from codegenie.errors import BadInput
 from codegenie.eval import result, settings
 from codegenie.eval.bench import Bench

@@ -13,7 +13,7 @@ import msgspec
 from codegenie import config
 from codegenie.advisories.records import Severity
 from codegenie.advisories.source import open_advisories
-from codegenie.ecosystems.versions import subject_of
+from codegenie.ecosystems.supported import ecosystem_named, subject_of
 from codegenie.errors import BadInput
 from codegenie.learn.targets import Target
 from codegenie.ledger.memory import MemoryEntry
@@ -146,7 +146,7 @@ class Trial:
 
     def _force(self, target: Target, bench: Workbench) -> None:
         recipe, plan = self.content, bench.prover.latest
-        name = bench.inventory.scheme.normalise(recipe.package)
+        name = ecosystem_named(bench.inventory.ecosystem).normalise(recipe.package)
         if not (isinstance(recipe, Recipe) and recipe.ecosystem == bench.inventory.ecosystem and bench.modules(name)):
             return
         self.foreign |= bench.foreign(recipe)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import msgspec
 
-from codegenie.ecosystems.editing import Installed, Runner, Tree
 from codegenie.ecosystems.model import Inventory, Pin
+from codegenie.ecosystems.project import Installed, Runner, Tree
 from codegenie.ecosystems.suites import does_nothing, found_no_tests
 from codegenie.errors import Unavailable
 from codegenie.proof.excerpt import failing_lines

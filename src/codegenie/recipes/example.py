@@ -6,7 +6,7 @@ from typing import Literal
 
 import msgspec
 
-from codegenie.ecosystems.versions import subject_of
+from codegenie.ecosystems.supported import subject_of
 from codegenie.errors import BadInput
 from codegenie.secrets.secretscan import masked_text
 

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from codegenie.ecosystems.versions import scheme_of, subject_of
+from codegenie.ecosystems.supported import ecosystem_named, subject_of
 from codegenie.errors import BadInput
 from codegenie.recipes import syntax
 from codegenie.recipes.symbols import FORM, Symbol
@@ -115,7 +115,7 @@ class _Knowledge(_Part, frozen=True, tag_field="kind", rename={"old": "from", "n
     new: Word
 
     def __post_init__(self) -> None:
-        scheme = scheme_of(self.ecosystem)
+        scheme = ecosystem_named(self.ecosystem).scheme
         if None in (scheme.parse(self.old), scheme.parse(self.new)) or scheme.key(self.old) >= scheme.key(self.new):
             raise ValueError("`from` and `to` must be versions, the lower one first")
 
@@ -133,12 +133,12 @@ class _Knowledge(_Part, frozen=True, tag_field="kind", rename={"old": "from", "n
 
     def spans(self, old: str, new: str) -> bool:
         """The change lies somewhere between the two versions, so any upgrade that overlaps them may meet it."""
-        key = scheme_of(self.ecosystem).key
+        key = ecosystem_named(self.ecosystem).scheme.key
         return bool(key(old) < key(self.new) and key(new) > key(self.old))
 
     def is_crossed(self, old: str, new: str) -> bool:
         """Whether an upgrade is all but sure to meet the change. Between two majors, it came with one of them."""
-        scheme = scheme_of(self.ecosystem)
+        scheme = ecosystem_named(self.ecosystem).scheme
         place = scheme.key if scheme.line(self.old) == scheme.line(self.new) else scheme.line
         return bool(place(old) <= place(self.old) and place(new) >= place(self.new))
 

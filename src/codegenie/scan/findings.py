@@ -13,7 +13,7 @@ from codegenie.config import IgnoreStatus, RepoConfig
 from codegenie.ecosystems.discover import discover
 from codegenie.ecosystems.lookups import Lookups
 from codegenie.ecosystems.model import Inventory, Pin
-from codegenie.ecosystems.versions import ECOSYSTEMS
+from codegenie.ecosystems.supported import ECOSYSTEM_NAMES
 from codegenie.errors import Exit
 from codegenie.repo.files import Files
 from codegenie.repo.unchecked import Unchecked
@@ -129,8 +129,10 @@ def match(
     now: datetime,
 ) -> tuple[Scan, list[Inventory]]:
     """Also returns the inventories that had advisories to be matched against."""
-    held = [ecosystem for ecosystem in ECOSYSTEMS if ecosystem in advisories.index.coverage()]
-    ages, missing = advisories.require([inventory.ecosystem for inventory in inventories] or held or ECOSYSTEMS[:1])
+    held = [ecosystem for ecosystem in ECOSYSTEM_NAMES if ecosystem in advisories.index.coverage()]
+    ages, missing = advisories.require(
+        [inventory.ecosystem for inventory in inventories] or held or ECOSYSTEM_NAMES[:1]
+    )
     unchecked = unchecked + [
         Unchecked(i.file, None, missing[i.ecosystem]) for i in inventories if i.ecosystem in missing
     ]

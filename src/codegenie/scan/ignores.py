@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from codegenie.config import REPO_CONFIG, Ignore, IgnoreStatus
 from codegenie.ecosystems import documents
-from codegenie.ecosystems.versions import scheme_of
+from codegenie.ecosystems.supported import ecosystem_named
 from codegenie.repo.files import Files
 from codegenie.repo.unchecked import Unchecked
 
@@ -70,7 +70,7 @@ class Ignores:
         return min(self._covering(finding), key=rank, default=None)
 
     def _covering(self, finding: "Finding") -> Iterator[Rule]:
-        normalise = scheme_of(finding.ecosystem).normalise
+        normalise = ecosystem_named(finding.ecosystem).normalise
         for name in sorted(finding.names):
             for package, rule in self._own.get(name, ()):
                 if package is None or normalise(package) == normalise(finding.package):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from codegenie.config import Text
-from codegenie.ecosystems.versions import ECOSYSTEMS, scheme_of
+from codegenie.ecosystems.supported import ECOSYSTEM_NAMES, ecosystem_named
 from codegenie.errors import BadInput
 from codegenie.scan.findings import Finding
 from codegenie.scan.ignores import Rule
@@ -76,12 +76,12 @@ class OsvScannerConfig:
             self._by_id.setdefault(vuln.id.upper(), self._rule(vuln.id, vuln.reason, vuln.ignore_until))
         self.rules += self._by_id.values()
         for position, entry in enumerate(content.package_overrides):
-            if (entry.ignore or entry.vulnerability.ignore) and entry.ecosystem in ("", *ECOSYSTEMS):
+            if (entry.ignore or entry.vulnerability.ignore) and entry.ecosystem in ("", *ECOSYSTEM_NAMES):
                 self._add_override(position, entry)
 
     def covering(self, finding: Finding) -> Iterator[Rule]:
         yield from (self._by_id[name] for name in sorted(finding.names) if name in self._by_id)
-        name = scheme_of(finding.ecosystem).normalise(finding.package)
+        name = ecosystem_named(finding.ecosystem).normalise(finding.package)
         named = [
             *self._by_package.get((finding.ecosystem, name), ()),
             *(o for fits, o in self._by_pattern if fits(name)),
@@ -98,8 +98,8 @@ class OsvScannerConfig:
         if entry.group not in ("", "dev"):
             self.warnings.append(f"{self._name}: the override for group {entry.group!r} is not applied; only `dev` is.")
         elif entry.name and not entry.name_is_regex:
-            for ecosystem in ECOSYSTEMS:
-                self._by_package[ecosystem, scheme_of(ecosystem).normalise(entry.name)].append(override)
+            for ecosystem in ECOSYSTEM_NAMES:
+                self._by_package[ecosystem, ecosystem_named(ecosystem).normalise(entry.name)].append(override)
         elif len(self._by_pattern) < _MAX_PATTERNS:
             self._by_pattern.append((self._pattern(entry.name) if entry.name else bool, override))
         else:

@@ -12,11 +12,12 @@ from typing import Any
 
 import platformdirs
 
-from codegenie.ecosystems.editing import AgeLimit, WorkArea
 from codegenie.ecosystems.javascript import semver, specs
 from codegenie.ecosystems.javascript.settings import Settings, npmrc_entries
 from codegenie.ecosystems.model import Pin
+from codegenie.ecosystems.project import AgeLimit
 from codegenie.ecosystems.web import moment
+from codegenie.ecosystems.workarea import WorkArea
 from codegenie.errors import BadInput
 from codegenie.sandbox.scratch import read_left_behind
 from codegenie.text import nested, textfile, yamltext

@@ -9,7 +9,6 @@ import msgspec
 from codegenie.ecosystems.documents import Document, document, malformed, shaped, unknown_version
 from codegenie.ecosystems.javascript import manifests, semver, specs
 from codegenie.ecosystems.javascript.source import Describe, Rule, Source, from_registry
-from codegenie.ecosystems.managers import each_lockfile
 from codegenie.ecosystems.model import Edge, Inventory, Lines, Package, Pin
 from codegenie.repo.files import Files
 from codegenie.repo.unchecked import Unchecked
@@ -88,7 +87,6 @@ class _Bun(Source):
         return found
 
 
-@each_lockfile
 def read(files: Files, path: str) -> Inventory | None:
     lock = document(files, path, _load)
     return _Bun(files, lock).inventory() if lock else None

@@ -8,13 +8,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Generic, TypeVar
 
-from codegenie.ecosystems.editing import Follow, Tree, WorkArea
 from codegenie.ecosystems.javascript import manifests, semver, specs
 from codegenie.ecosystems.javascript.client import Client
 from codegenie.ecosystems.javascript.registry import Registry
 from codegenie.ecosystems.javascript.source import Rule, Source, plain
 from codegenie.ecosystems.javascript.steer import Want, steer
 from codegenie.ecosystems.model import Bump, Edge, Edit, Inventory, Pin
+from codegenie.ecosystems.project import Follow, Tree
+from codegenie.ecosystems.workarea import WorkArea
 from codegenie.repo.files import Changed, Files
 from codegenie.sandbox.job import View
 from codegenie.text import jsontext, yamltext

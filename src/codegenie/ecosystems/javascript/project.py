@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from codegenie.ecosystems.documents import Document
-from codegenie.ecosystems.editing import Editor, Project
 from codegenie.ecosystems.javascript import ages, manifests
 from codegenie.ecosystems.javascript.registry import Registry
 from codegenie.ecosystems.javascript.runner import NodeRunner
+from codegenie.ecosystems.project import Project, Resolver
 
 
-def assemble(registry: Registry, editor: Editor[Any], runner: NodeRunner, own: Mapping[str, Document]) -> Project:
+def assemble(registry: Registry, editor: Resolver[Any], runner: NodeRunner, own: Mapping[str, Document]) -> Project:
     """`own` are the manifests of the project and its workspaces, by location."""
     area, client = runner.area, runner.client
     limits = ages.limits(area, client.name, client.settings, runner.project_folder)

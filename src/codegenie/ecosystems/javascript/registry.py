@@ -15,12 +15,12 @@ from urllib.parse import quote
 import httpx
 import msgspec
 
-from codegenie.ecosystems.editing import WorkArea
 from codegenie.ecosystems.javascript import semver, specs
 from codegenie.ecosystems.javascript.manifests import requirements, table
 from codegenie.ecosystems.javascript.settings import Settings, parse_npmrc
 from codegenie.ecosystems.model import Pin, Refused, Release
 from codegenie.ecosystems.web import Web, moment
+from codegenie.ecosystems.workarea import WorkArea
 from codegenie.errors import Unavailable
 from codegenie.sandbox.network import Address
 from codegenie.text.jsontext import Object

@@ -10,13 +10,14 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from codegenie.ecosystems.documents import Document
-from codegenie.ecosystems.editing import Bundling, Installed, Tree, WorkArea
 from codegenie.ecosystems.javascript import bundling
 from codegenie.ecosystems.javascript.client import Client
 from codegenie.ecosystems.javascript.manifests import MANIFEST, table
 from codegenie.ecosystems.javascript.settings import unset_variables
 from codegenie.ecosystems.model import Inventory, Pin
+from codegenie.ecosystems.project import Bundling, Installed, Tree
 from codegenie.ecosystems.suites import does_nothing
+from codegenie.ecosystems.workarea import WorkArea
 from codegenie.sandbox.job import Run, View
 from codegenie.sandbox.scratch import read_left_behind
 from codegenie.text import textfile

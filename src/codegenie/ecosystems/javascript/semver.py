@@ -6,8 +6,6 @@ from typing import Any
 
 import nodesemver
 
-RUNTIME, ENGINES = "Node", "engines"
-
 Key = tuple[int, int, int, bool, tuple[tuple[bool, int, str], ...]]
 
 _VERSION = re.compile(
@@ -16,11 +14,6 @@ _VERSION = re.compile(
     re.ASCII,
 )
 _PART = re.compile(r"\S+ +- +\S+|[<>=~^]*\s*[^\s<>=~^]+")
-
-
-def normalise(name: str) -> str:
-    """One spelling for all the names of a package. npm's have only one."""
-    return name
 
 
 @lru_cache(maxsize=1 << 16)

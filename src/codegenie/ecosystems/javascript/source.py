@@ -89,7 +89,9 @@ class Source(ABC):
     def inventory(self, describe: Describe = lambda pin: {}) -> Inventory:
         packages, edges, unchecked = self.graph(describe)
         name = self.lock.file.name
-        inventory = Inventory("npm", self.manager, name, packages, tuple(dict.fromkeys(edges)), lines=self.lines)
+        inventory = Inventory(
+            "npm", semver, self.manager, name, packages, tuple(dict.fromkeys(edges)), lines=self.lines
+        )
         # What nothing is seen to need counts as production.
         roots = [package.location for package in packages.values() if package.source == "local"]
         shipped = inventory.shipped_with(roots)

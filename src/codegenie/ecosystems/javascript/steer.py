@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-from codegenie.ecosystems.editing import Follow
 from codegenie.ecosystems.javascript import semver, specs
 from codegenie.ecosystems.javascript.manifests import requirements
 from codegenie.ecosystems.javascript.source import Describe, Source, from_registry, plain
 from codegenie.ecosystems.model import Bump, Edge, Inventory, Package, Pin
+from codegenie.ecosystems.project import Follow
 
 
 class Want(NamedTuple):

@@ -7,13 +7,13 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from codegenie.ecosystems.editing import WorkArea
 from codegenie.ecosystems.model import Refused
 from codegenie.ecosystems.python import markers
 from codegenie.ecosystems.python.index import Index
 from codegenie.ecosystems.python.interpreters import Python
 from codegenie.ecosystems.python.settings import Settings, is_remote, without_login
 from codegenie.ecosystems.python.source import Source
+from codegenie.ecosystems.workarea import WorkArea
 from codegenie.errors import Unavailable
 from codegenie.sandbox.job import Job, Run, View
 from codegenie.text import nested

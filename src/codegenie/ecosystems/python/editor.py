@@ -10,8 +10,8 @@ from typing import Generic, TypeVar
 
 from msgspec import structs
 
-from codegenie.ecosystems.editing import Follow, Tree
 from codegenie.ecosystems.model import Bump, Edge, Edit, Inventory, Pin
+from codegenie.ecosystems.project import Follow, Tree
 from codegenie.ecosystems.python import needs, pep440
 from codegenie.ecosystems.python.client import Client
 from codegenie.ecosystems.python.index import Index

@@ -11,8 +11,8 @@ from pathlib import Path
 import platformdirs
 
 from codegenie.ecosystems import documents
-from codegenie.ecosystems.editing import WorkArea
 from codegenie.ecosystems.python import pep440
+from codegenie.ecosystems.workarea import WorkArea
 from codegenie.errors import Unavailable
 from codegenie.sandbox import bwrap, host
 

@@ -9,7 +9,7 @@ from urllib.parse import unquote, urljoin
 
 import msgspec
 
-from codegenie.ecosystems.python import pep440
+from codegenie.ecosystems.python import pep440, pep503
 from codegenie.ecosystems.web import moment
 
 _ARCHIVE = re.compile(r"(.+)\.(?:tar\.(?:gz|bz2|xz)|tgz|zip)")
@@ -52,7 +52,7 @@ class File(NamedTuple):
         """None if it is not a release of this package."""
         stem = self.name if self.name.endswith(".whl") else match[1] if (match := _ARCHIVE.fullmatch(self.name)) else ""
         for dash in re.finditer("-", stem):
-            if pep440.normalise(stem[: dash.start()]) == package:
+            if pep503.normalise(stem[: dash.start()]) == package:
                 version = stem[dash.end() :].partition("-")[0] if stem.endswith(".whl") else stem[dash.end() :]
                 return version if pep440.parse(version) else None
         return None

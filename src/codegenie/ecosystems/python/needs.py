@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from packaging.requirements import Requirement
 
-from codegenie.ecosystems.python import markers, pep440
+from codegenie.ecosystems.python import markers, pep440, pep503
 
 Kind = Literal["prod", "dev", "optional", "peer"]
 """A constraint counts as a peer: it limits a package without asking for it."""
@@ -47,8 +47,8 @@ def parse(text: str, kind: Kind = "prod", where: tuple[str, ...] = ()) -> Need |
         return None
     if parsed is None or not (parts := _PARTS.match(text)):
         return None
-    extras, spec = frozenset(map(pep440.normalise, parsed.extras)), "" if parsed.url else parts[1].rstrip()
-    return Need(pep440.normalise(parsed.name), spec, extras, str(parsed.marker or ""), kind, where, text, parsed.url)
+    extras, spec = frozenset(map(pep503.normalise, parsed.extras)), "" if parsed.url else parts[1].rstrip()
+    return Need(pep503.normalise(parsed.name), spec, extras, str(parsed.marker or ""), kind, where, text, parsed.url)
 
 
 def kind_of_extra(name: str) -> Kind:

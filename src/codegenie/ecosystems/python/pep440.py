@@ -6,17 +6,11 @@ from functools import lru_cache
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
-from codegenie.ecosystems.python import pep503
-
-RUNTIME, ENGINES = "Python", "requires-python"
-
 Key = tuple[bool, Version]
 
 _NO_VERSION = (False, Version("0"))
 _CLAUSE = re.compile(r"(===|==|~=|!=|<=|>=|[<>=^~]?)(\s*+)((?:\d++!(?!=))?[^\s,<>=!~^|]++)")
 _FIRST_YEAR = 1990
-
-normalise = pep503.normalise
 
 
 @lru_cache(maxsize=1 << 16)

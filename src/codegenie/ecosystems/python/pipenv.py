@@ -6,9 +6,8 @@ from typing import Any
 import msgspec
 
 from codegenie.ecosystems import documents
-from codegenie.ecosystems.managers import each_lockfile
 from codegenie.ecosystems.model import Inventory, Lines, Pin
-from codegenie.ecosystems.python import pep440, pyproject
+from codegenie.ecosystems.python import pep503, pyproject
 from codegenie.ecosystems.python.source import Entry, Source, local_folder, locked
 from codegenie.repo.files import Files
 from codegenie.repo.unchecked import Unchecked
@@ -23,7 +22,6 @@ class _Package(msgspec.Struct):
     path: str | None = None
 
 
-@each_lockfile
 def read(files: Files, path: str) -> Inventory:
     lock, folder = documents.required(files, path, jsontext.load), posixpath.dirname(path)
     if (version := nested.at(lock.value, "_meta", "pipfile-spec")) != 6:
@@ -53,7 +51,7 @@ def read(files: Files, path: str) -> Inventory:
 
     def lines() -> Lines:
         return {
-            (path, Pin(pep440.normalise(keys[1]), groups[keys[0]][keys[1]].version.lstrip("="))): line
+            (path, Pin(pep503.normalise(keys[1]), groups[keys[0]][keys[1]].version.lstrip("="))): line
             for keys, line in reversed(list(jsontext.key_lines(lock.file.text)))
             if len(keys) == 2 and keys[1] in groups.get(keys[0], ())
         }

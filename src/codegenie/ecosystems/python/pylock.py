@@ -6,9 +6,8 @@ from typing import Any
 import msgspec
 
 from codegenie.ecosystems import documents
-from codegenie.ecosystems.managers import each_lockfile
 from codegenie.ecosystems.model import Inventory
-from codegenie.ecosystems.python import pep440, pyproject
+from codegenie.ecosystems.python import pep503, pyproject
 from codegenie.ecosystems.python.needs import Need
 from codegenie.ecosystems.python.source import Entry, Source, local_folder, locked, toml_lines
 from codegenie.repo.files import Files
@@ -30,7 +29,6 @@ class _Lock(msgspec.Struct):
     packages: list[_Package]
 
 
-@each_lockfile
 def read(files: Files, path: str) -> Inventory:
     document, folder = documents.required(files, path, tomltext.load), posixpath.dirname(path)
     if not (version := nested.text(document.value, "lock-version")).startswith("1."):
@@ -65,7 +63,7 @@ def read(files: Files, path: str) -> Inventory:
 
 def _entry(package: _Package) -> Entry:
     asked = [
-        Need(pep440.normalise(nested.text(d, "name")), version=nested.text(d, "version")) for d in package.dependencies
+        Need(pep503.normalise(nested.text(d, "name")), version=nested.text(d, "version")) for d in package.dependencies
     ]
     marker = package.marker
     dev = "dependency_groups" in marker and not any(word in marker for word in ("default", "extras", "not in"))

@@ -6,7 +6,7 @@ from typing import Any
 
 from codegenie.ecosystems import documents
 from codegenie.ecosystems.documents import Document, Unreadable
-from codegenie.ecosystems.python import needs, pep440
+from codegenie.ecosystems.python import needs, pep503
 from codegenie.ecosystems.python.needs import Kind, Need
 from codegenie.repo.files import Files
 from codegenie.repo.unchecked import Unchecked
@@ -28,7 +28,7 @@ def load(files: Files, folder: str, problems: list[Unchecked]) -> Document | Non
 
 def name(project: Document | None) -> str:
     value = project.value if project else {}
-    return pep440.normalise(text(value, "project", "name") or text(value, "tool", "poetry", "name")) or NO_NAME
+    return pep503.normalise(text(value, "project", "name") or text(value, "tool", "poetry", "name")) or NO_NAME
 
 
 def requires_python(project: Document | None) -> str:
@@ -92,8 +92,8 @@ def poetry_need(key: str, value: Any, kind: Kind = "prod", where: tuple[str, ...
             yield from poetry_need(key, option, kind, where and (*where, str(number)))
         return
     spec = value if isinstance(value, str) else text(value, "version")
-    extras = frozenset(pep440.normalise(str(extra)) for extra in array(value, "extras"))
+    extras = frozenset(pep503.normalise(str(extra)) for extra in array(value, "extras"))
     place = (*where, "version") if where and not isinstance(value, str) else where
     yield Need(
-        pep440.normalise(key), spec, extras, text(value, "markers"), kind, place, spec, python=text(value, "python")
+        pep503.normalise(key), spec, extras, text(value, "markers"), kind, place, spec, python=text(value, "python")
     )

@@ -9,9 +9,9 @@ from functools import cached_property
 from importlib import resources
 from pathlib import Path
 
-from codegenie.ecosystems.editing import Bundling, Installed
 from codegenie.ecosystems.model import Inventory, Pin
-from codegenie.ecosystems.python import pep440, suite, tools
+from codegenie.ecosystems.project import Bundling, Installed
+from codegenie.ecosystems.python import pep440, pep503, suite, tools
 from codegenie.ecosystems.python.client import Client
 from codegenie.ecosystems.python.source import Source
 from codegenie.errors import Unavailable
@@ -60,7 +60,7 @@ class PythonRunner:
                 re.search(rf"(?m)^{key}: *(\S+)", text.decode(errors="replace")) for key in ("Name", "Version")
             )
             if name and version:
-                yield Pin(pep440.normalise(name[1]), version[1]), folder
+                yield Pin(pep503.normalise(name[1]), version[1]), folder
 
     def installed(self, inventory: Inventory) -> Installed:
         self.add_to_site("_codegenie_observe.py", resources.files(__package__).joinpath("observe.py").read_text())

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from msgspec import structs
 
 from codegenie.ecosystems.model import Edge, Inventory, Lines, Package, Pin
-from codegenie.ecosystems.python import markers, pep440
+from codegenie.ecosystems.python import markers, pep440, pep503
 from codegenie.ecosystems.python.needs import Need, ranges
 from codegenie.repo.unchecked import Unchecked
 from codegenie.text.textfile import TextFile
@@ -78,7 +78,7 @@ class Source:
         walk = _Walk(self, describe)
         packages = {location: walk.package(entry) for location, entry in walk.entries.items()}
         edges = tuple(dict.fromkeys(edge for own in walk.edges.values() for edge in own))
-        inventory = Inventory("PyPI", self.manager, self.file, packages, edges, lines=self.lines, flat=True)
+        inventory = Inventory("PyPI", pep440, self.manager, self.file, packages, edges, lines=self.lines, flat=True)
         roots = [location for location, package in packages.items() if package.source == "local"]
         shipped = replace(inventory, edges=tuple(e for e in edges if e.kind in ("prod", "optional"))).below(roots)
         for location, entry in walk.entries.items():
@@ -123,7 +123,7 @@ def elsewhere(origin: str) -> str:
 
 def locked(name: str, version: str, **fields: object) -> Entry:
     """A package from a registry, or one that cannot be checked if its version is none."""
-    entry = Entry(pep440.normalise(name), version)._replace(**fields)  # type: ignore[arg-type]
+    entry = Entry(pep503.normalise(name), version)._replace(**fields)  # type: ignore[arg-type]
     return entry if entry.source != "registry" or pep440.parse(version) else entry._replace(source="other", origin="")
 
 
@@ -142,7 +142,7 @@ def toml_lines(file: TextFile) -> Lines:
         elif match := re.match(r"""\s*(name|version)\s*=\s*["']([^"']*)""", line):
             fields[match[1]], start = match[2], number if match[1] == "name" else start
             if len(fields) == 2:
-                found.setdefault((file.name, Pin(pep440.normalise(fields["name"]), fields["version"])), start)
+                found.setdefault((file.name, Pin(pep503.normalise(fields["name"]), fields["version"])), start)
     return found
 
 

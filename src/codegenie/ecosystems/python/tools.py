@@ -8,12 +8,12 @@ from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
 
-from codegenie.ecosystems.editing import cached_tool, newest_settled, tools_folder
 from codegenie.ecosystems.model import Refused
 from codegenie.ecosystems.python import pep440
 from codegenie.ecosystems.python.client import Client
 from codegenie.ecosystems.python.index import Index
 from codegenie.ecosystems.python.interpreters import Python
+from codegenie.ecosystems.toolcache import cached_tool, newest_settled, tools_folder
 from codegenie.errors import Unavailable
 from codegenie.sandbox.job import Job
 

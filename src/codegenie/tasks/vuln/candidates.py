@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from codegenie.ecosystems.editing import Editor, Tree
 from codegenie.ecosystems.model import Bump, Edge, Edit, Method, Package, Pin, Refused, Release
+from codegenie.ecosystems.project import Resolver, Tree
 from codegenie.tasks.vuln.moves import Move, Stretch
 from codegenie.tasks.vuln.policy import Rules
 
@@ -51,7 +51,7 @@ _Way = tuple[_Steps, list[Release]]
 
 
 class Candidates:
-    def __init__(self, tree: Tree, editor: Editor[Any], rules: Rules) -> None:
+    def __init__(self, tree: Tree, editor: Resolver[Any], rules: Rules) -> None:
         self._tree, self._inventory, self._editor, self._rules = tree, tree.inventory, editor, rules
         self._scheme = tree.inventory.scheme
         self._reached: dict[tuple[str, tuple[str, ...], _Style], _Way | None] = {}

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from codegenie.ecosystems.editing import Tree
 from codegenie.ecosystems.model import Method, Refused
+from codegenie.ecosystems.project import Tree
 from codegenie.repo.handoff import Revision
 from codegenie.scan.render import count
 from codegenie.secrets.redact import redact

@@ -6,15 +6,15 @@ from datetime import datetime
 from codegenie.advisories.index import Index
 from codegenie.advisories.records import UNDATED
 from codegenie.ecosystems.cache import Cache
-from codegenie.ecosystems.editing import AgeLimit, Registry
 from codegenie.ecosystems.model import Inventory, Pin, TooNew
-from codegenie.ecosystems.versions import scheme_of
+from codegenie.ecosystems.project import AgeLimit, Registry
+from codegenie.ecosystems.supported import ecosystem_named
 
 
 class Cooldown:
     def __init__(self, limits: Sequence[AgeLimit], index: Index, ecosystem: str, now: datetime) -> None:
         self._limits = sorted(limits, key=lambda limit: limit.cutoff)
-        self._index, self._ecosystem, self._scheme, self._now = index, ecosystem, scheme_of(ecosystem), now
+        self._index, self._ecosystem, self._scheme, self._now = index, ecosystem, ecosystem_named(ecosystem).scheme, now
         self._sightings = Cache("first-seen", [ecosystem])
         self._evidence: dict[Pin, datetime] = {}
 

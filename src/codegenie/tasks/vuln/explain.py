@@ -80,7 +80,7 @@ def _no_release(finding: Finding, fixes: list[Release], rules: Rules) -> Rejecti
     runnable = [r for r in safe if not rules.dropped_runtime(finding.pin, r.engines, not finding.dev, major=False)]
     if not runnable:
         runtime = rules.dropped_runtime(finding.pin, safe[0].engines, not finding.dev, major=False)
-        detail = f"{name} {safe[0].version} fixes it but needs {rules.scheme.RUNTIME} {safe[0].engines}"
+        detail = f"{name} {safe[0].version} fixes it but needs {rules.ecosystem.runtime} {safe[0].engines}"
         detail += f". That rules out {runtime}"
         return Rejection(Reason.ENGINES, f"{detail}; {rules.way_round(finding.pin, safe[0].engines)}.")
     if all(rules.too_new(name, release) for release in runnable):

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from codegenie.advisories.source import Advisories
 from codegenie.config import REPO_CONFIG
 from codegenie.context.policy import Ban, bans_on
-from codegenie.ecosystems.editing import AgeLimit, WorkArea
 from codegenie.ecosystems.lookups import Lookups
-from codegenie.ecosystems.managers import manager_of
 from codegenie.ecosystems.model import Inventory
-from codegenie.ecosystems.versions import ECOSYSTEMS, scheme_of
+from codegenie.ecosystems.project import AgeLimit
+from codegenie.ecosystems.supported import ECOSYSTEM_NAMES, ecosystem_named, manager_of
+from codegenie.ecosystems.workarea import WorkArea
 from codegenie.errors import BadInput, Exit, OverBudget, UserError
 from codegenie.proof.gates import Commands
 from codegenie.repo.files import Commit, Folder
@@ -93,12 +93,14 @@ def _check_selection(policy: Policy, advisories: Advisories, inventories: list[I
         return sorted(ids + packages)
 
     def is_package(name: str) -> bool:
-        is_locked = any(each.scheme.normalise(name) in each.versions for each in inventories)
-        return is_locked or any(advisories.index.vulnerabilities(e, scheme_of(e).normalise(name)) for e in ECOSYSTEMS)
+        is_locked = any(ecosystem_named(each.ecosystem).normalise(name) in each.versions for each in inventories)
+        return is_locked or any(
+            advisories.index.vulnerabilities(e, ecosystem_named(e).normalise(name)) for e in ECOSYSTEM_NAMES
+        )
 
     if not unknown():
         return
-    advisories.require(ECOSYSTEMS)  # it may belong to an ecosystem that this repository does not use
+    advisories.require(ECOSYSTEM_NAMES)  # it may belong to an ecosystem that this repository does not use
     if names := unknown():
         raise BadInput(
             f"{names[0]} is not known to {advisories.origin}; check its spelling, "
@@ -127,8 +129,8 @@ def _fix_projects(
     for inventory, own in work:
         checkout, cutoff = repo.check_out(box.folder("checkout")), request.policy.cutoff
         present = [finding for finding in everything if finding.file in inventory.lockfiles]
-        fixer = manager_of(inventory).fixer
-        assert fixer
+        open_project = manager_of(inventory).open_project
+        assert open_project
         try:
             with ExitStack() as closing:
                 area = WorkArea(
@@ -144,7 +146,7 @@ def _fix_projects(
                     closing,
                     say,
                 )
-                project = fixer.open_project(area, inventory)
+                project = open_project(area, inventory)
                 limits = [AgeLimit(cutoff, "--cooldown-days and --as-of"), *project.age_limits]
                 rules = Rules(
                     policy=request.policy,
@@ -179,7 +181,7 @@ def _select(before: Scan, request: Request, bans: list[Ban], files: Commit, repo
     banned = {
         (file, pin): ban for ban in bans[::-1] for i in inventories for pin in ban.held(i) for file in i.lockfiles
     }
-    read_only = {file for i in inventories if not manager_of(i).fixer for file in i.lockfiles}
+    read_only = {file for i in inventories if not manager_of(i).methods for file in i.lockfiles}
     report.remaining += before.ignored
     for finding in before.findings:
         if not policy.selects(finding):

@@ -77,7 +77,7 @@ def problem(before: Inventory, after: Inventory, moves: Collection[Move], rules:
             if runtime := rules.dropped_runtime(
                 package.pin, package.engines, production, package.location in with_major
             ):
-                detail = f"it brings {package.pin}, which needs {after.scheme.RUNTIME} {package.engines}"
+                detail = f"it brings {package.pin}, which needs {rules.ecosystem.runtime} {package.engines}"
                 detail += f" and rules out {runtime}"
                 return Rejection(Reason.ENGINES, f"{detail}; {rules.way_round(package.pin, package.engines)}")
     return None

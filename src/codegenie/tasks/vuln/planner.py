@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
-from codegenie.ecosystems.editing import Editor, Tree
 from codegenie.ecosystems.model import Method, Pin, Refused, TooNew
+from codegenie.ecosystems.project import Resolver, Tree
 from codegenie.proof.excerpt import failing_lines
 from codegenie.tasks.vuln import lockdiff
 from codegenie.tasks.vuln.candidates import Candidates
@@ -41,7 +41,7 @@ class Plan:
 
 class Planner:
     def __init__(
-        self, editor: Editor[Any], rules: Rules, permitted: Callable[[Move], bool], check: Callable[[], object]
+        self, editor: Resolver[Any], rules: Rules, permitted: Callable[[Move], bool], check: Callable[[], object]
     ) -> None:
         """`permitted` may wait for the baseline, and is asked only about moves outside a declared range.
 

@@ -9,9 +9,11 @@ from typing import Literal
 from codegenie.advisories.index import Index
 from codegenie.advisories.records import Severity
 from codegenie.context.policy import Ban
-from codegenie.ecosystems.editing import Registry
+from codegenie.ecosystems.contract import Ecosystem
 from codegenie.ecosystems.model import Inventory, Method, Pin, Refused, Release
-from codegenie.ecosystems.versions import Scheme, scheme_of
+from codegenie.ecosystems.project import Registry
+from codegenie.ecosystems.supported import ecosystem_named
+from codegenie.ecosystems.versions import Scheme
 from codegenie.scan.findings import Finding
 from codegenie.tasks.vuln.consumers import installed_for_consumers
 from codegenie.tasks.vuln.cooldown import Cooldown
@@ -33,7 +35,7 @@ class Policy:
     engines: Literal["strict", "majors", "ignore"] = "majors"
 
     def selects(self, finding: Finding) -> bool:
-        normalise = scheme_of(finding.ecosystem).normalise
+        normalise = ecosystem_named(finding.ecosystem).normalise
         return (
             (not self.packages or finding.package in map(normalise, self.packages))
             and (not self.advisories or bool(finding.names & {name.upper() for name in self.advisories}))
@@ -59,12 +61,16 @@ class Rules:
     _flaws: dict[Pin, frozenset[str]] = field(default_factory=dict)
 
     @property
+    def ecosystem(self) -> Ecosystem:
+        return ecosystem_named(self.original.ecosystem)
+
+    @property
     def scheme(self) -> Scheme:
         return self.original.scheme
 
     @cached_property
     def skipped(self) -> set[str]:
-        return set(map(self.scheme.normalise, self.policy.skipped))
+        return set(map(self.ecosystem.normalise, self.policy.skipped))
 
     @cached_property
     def frozen(self) -> dict[Pin, str]:
@@ -160,16 +166,18 @@ class Rules:
             return None
         bound = production and (not major or self.policy.engines == "strict")
         if bound and self.oldest_runtime and not self.scheme.runs_on(self.oldest_runtime, engines):
-            return f"{self.oldest_runtime}, which the project's `{self.scheme.ENGINES}` allows"
+            return f"{self.oldest_runtime}, which the project's `{self.ecosystem.engines_field}` allows"
         if not self.scheme.runs_on(self.runtime, engines) and pin.name not in self._already_unsupported:
             return f"{self.runtime}, which the tests run on"
         return None
 
     def way_round(self, pin: Pin, engines: str | None) -> str:
         if self._floor_missed(pin, engines or ""):
-            return f"raise `{self.scheme.ENGINES}` and lock again"
+            return f"raise `{self.ecosystem.engines_field}` and lock again"
         return (
-            "--engines ignore permits it" if self.scheme.RUNTIME == "Node" else "name a later Python in .python-version"
+            "--engines ignore permits it"
+            if self.ecosystem.runtime == "Node"
+            else "name a later Python in .python-version"
         )
 
     def _floor_missed(self, pin: Pin, engines: str) -> str | None:

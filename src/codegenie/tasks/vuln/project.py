@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from codegenie.ecosystems.editing import Project, Tree, WorkArea
 from codegenie.ecosystems.model import Inventory, Method, Pin, Refused
+from codegenie.ecosystems.project import Project, Tree
+from codegenie.ecosystems.workarea import WorkArea
 from codegenie.errors import Exit
 from codegenie.proof import gates
 from codegenie.proof.excerpt import failing_lines
@@ -55,7 +56,7 @@ class ProjectFix:
     def run(self, commands: Commands, findings: list[Finding]) -> list[Revision]:
         """`findings` are all that the project has, the ignored and unselected ones too."""
         file, box = self.rules.original.file, self.area.box
-        untouched = Tree(self.project.editor.original_files, self.rules.original)
+        untouched = Tree(self.project.resolver.original_files, self.rules.original)
         checks = Gates(self.project.runner, box, self.area.checkout, self.area.prefix, untouched, commands)
         try:
             prover = self._search(box, checks)
@@ -109,7 +110,9 @@ class ProjectFix:
             baseline = tester.submit(self._baseline, checks)
             try:
                 try:
-                    prover = Prover(self.project.editor, self.rules, checks, baseline, pool, self.say, self.area.place)
+                    prover = Prover(
+                        self.project.resolver, self.rules, checks, baseline, pool, self.say, self.area.place
+                    )
                 except Refused as refusal:
                     baseline.result()  # the manager's verdict on a frozen install says more
                     raise BaselineFails(Failure(gates.INSTALL, failing_lines(str(refusal)))) from refusal
@@ -156,7 +159,7 @@ class ProjectFix:
 
     def _account(self, prover: Prover, findings: list[Finding], rebuilt: Rebuilt) -> None:
         """Sorts findings into fixed and remaining, by a rescan of the final lockfile as written."""
-        rules, after = self.rules, self.project.editor.reread(prover.latest.tree)
+        rules, after = self.rules, self.project.resolver.reread(prover.latest.tree)
         if added := lockdiff.new_findings(rules.original, after, rules):
             raise AssertionError(f"the final lockfile has new findings: {added}")
         self.report.trees.after[rules.original.file] = after
@@ -249,7 +252,7 @@ class ProjectFix:
         return Evidence(self.rules.original.file, "untested" if why else "tested", why, proof.passed, checks.test_runs)
 
     def _warnings(self, prover: Prover, commands: Commands) -> Iterator[str]:
-        file, plan, runtime = self.rules.original.file, prover.latest, self.rules.scheme.RUNTIME
+        file, plan, runtime = self.rules.original.file, prover.latest, self.rules.ecosystem.runtime
         if plan.moves and self.report.evidence[-1].proof == "tested" and prover.proof.loaded is None:
             yield f"{file}: the test command passed, but no {runtime} process was seen; check that it tests anything."
         if prover.flaky:
@@ -257,7 +260,7 @@ class ProjectFix:
         overridden = any(s.method == Method.OVERRIDE for move in plan.moves for s in move.stretches)
         yield from (f"{file}: {note}" for note in self.project.runner.notes(not commands.test, overridden))
         if raised := _raises_runtime(self.rules, plan.tree.inventory):
-            allowed = f"`{self.rules.scheme.ENGINES}` allows {runtime} {self.rules.oldest_runtime}"
+            allowed = f"`{self.rules.ecosystem.engines_field}` allows {runtime} {self.rules.oldest_runtime}"
             yield f"{file}: {allowed}, but these upgrades do not: {raised}."
 
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Executor, Future
 from typing import Any
 
-from codegenie.ecosystems.editing import Editor, Installed, Tree
 from codegenie.ecosystems.model import Inventory, Method, Pin, Refused
+from codegenie.ecosystems.project import Installed, Resolver, Tree
 from codegenie.proof import gates
 from codegenie.proof.excerpt import failing_lines
 from codegenie.proof.gates import Failure, Gates, Trial
@@ -24,7 +24,7 @@ class Prover:
 
     def __init__(
         self,
-        editor: Editor[Any],
+        editor: Resolver[Any],
         rules: Rules,
         checks: Gates,
         baseline: Future[Trial],

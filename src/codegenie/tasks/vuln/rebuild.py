@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
-from codegenie.ecosystems.editing import Bundling, Tree
+from codegenie.ecosystems.project import Bundling, Tree
 from codegenie.proof.gates import Build, Gates
 from codegenie.proof.tracked import Changes
 from codegenie.repo.files import Commit

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from codegenie.ecosystems.editing import cache_folder
+from codegenie.ecosystems.cache import cache_folder
 from codegenie.ecosystems.javascript.client import Client
 from codegenie.sandbox.job import Run, View
 

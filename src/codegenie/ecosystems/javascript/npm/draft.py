@@ -8,12 +8,12 @@ dependencies too, since npm would take the newest of each. It leaves npm the har
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from codegenie.ecosystems.editing import Follow
 from codegenie.ecosystems.javascript import semver, specs
 from codegenie.ecosystems.javascript.manifests import table
 from codegenie.ecosystems.javascript.npm import graph
 from codegenie.ecosystems.javascript.npm.graph import Entries
 from codegenie.ecosystems.model import Bump, Edge, Inventory, Package, Pin
+from codegenie.ecosystems.project import Follow
 from codegenie.text.jsontext import Object
 
 # Packages that all need each other at conflicting versions can nest without end.

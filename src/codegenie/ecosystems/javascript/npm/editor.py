@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from codegenie.ecosystems.editing import Follow, Tree, WorkArea
 from codegenie.ecosystems.javascript import semver, specs
 from codegenie.ecosystems.javascript.manifests import MANIFEST, raised, table, with_value
 from codegenie.ecosystems.javascript.npm import graph, lockfile, nudge, reader
@@ -17,6 +16,8 @@ from codegenie.ecosystems.javascript.npm.draft import UNREAD, Draft
 from codegenie.ecosystems.javascript.npm.merge import merge
 from codegenie.ecosystems.javascript.registry import Registry
 from codegenie.ecosystems.model import Bump, Edge, Edit, Inventory, Pin, Refused, TooNew
+from codegenie.ecosystems.project import Follow, Tree
+from codegenie.ecosystems.workarea import WorkArea
 from codegenie.sandbox.scratch import read_left_behind
 from codegenie.text import jsontext
 from codegenie.text.jsontext import Object

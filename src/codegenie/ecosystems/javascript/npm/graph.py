@@ -67,7 +67,7 @@ def build(file: str, entries: Entries, manifests: Mapping[str, Object]) -> Inven
         for location, entry in entries.items()
         if not entry.get("link")
     }
-    return _overridden(Inventory("npm", "npm", file, packages, tuple(edges)), entries[""])
+    return _overridden(Inventory("npm", semver, "npm", file, packages, tuple(edges)), entries[""])
 
 
 def _package(entries: Entries, location: str, asked_of_registry: set[bool]) -> Package:

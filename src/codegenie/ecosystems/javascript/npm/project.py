@@ -2,7 +2,6 @@
 
 import posixpath
 
-from codegenie.ecosystems.editing import Project, WorkArea
 from codegenie.ecosystems.javascript import manifests
 from codegenie.ecosystems.javascript.npm import reader
 from codegenie.ecosystems.javascript.npm.client import Npm
@@ -11,6 +10,8 @@ from codegenie.ecosystems.javascript.npm.runner import NpmRunner
 from codegenie.ecosystems.javascript.project import assemble
 from codegenie.ecosystems.javascript.registry import open_registry
 from codegenie.ecosystems.model import Inventory
+from codegenie.ecosystems.project import Project
+from codegenie.ecosystems.workarea import WorkArea
 
 
 def open_project(area: WorkArea, inventory: Inventory) -> Project:

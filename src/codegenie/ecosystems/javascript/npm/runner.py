@@ -4,9 +4,9 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
-from codegenie.ecosystems.editing import Installed, Tree
 from codegenie.ecosystems.javascript.runner import NodeRunner
 from codegenie.ecosystems.model import Inventory
+from codegenie.ecosystems.project import Installed, Tree
 from codegenie.sandbox.job import Run
 from codegenie.sandbox.scratch import read_left_behind
 from codegenie.text import textfile

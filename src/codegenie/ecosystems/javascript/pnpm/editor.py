@@ -10,13 +10,13 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from codegenie.ecosystems.editing import Tree
 from codegenie.ecosystems.javascript import semver
 from codegenie.ecosystems.javascript.editor import SteeredEditor, with_edits
 from codegenie.ecosystems.javascript.manifests import manifest_path
 from codegenie.ecosystems.javascript.pnpm.reader import WORKSPACE, Pnpm
 from codegenie.ecosystems.javascript.steer import Want
 from codegenie.ecosystems.model import Edge, Edit, Inventory, Package, Pin
+from codegenie.ecosystems.project import Tree
 
 _LOCK = ("install", "--lockfile-only", "--no-frozen-lockfile")
 

@@ -5,7 +5,6 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from codegenie.ecosystems.editing import Installed, Project, Tree, WorkArea
 from codegenie.ecosystems.javascript import manifests, semver, tools
 from codegenie.ecosystems.javascript.client import Client
 from codegenie.ecosystems.javascript.pnpm import reader
@@ -15,6 +14,8 @@ from codegenie.ecosystems.javascript.project import assemble
 from codegenie.ecosystems.javascript.registry import open_registry
 from codegenie.ecosystems.javascript.runner import NodeRunner, by_pin, subfolders
 from codegenie.ecosystems.model import Inventory
+from codegenie.ecosystems.project import Installed, Project, Tree
+from codegenie.ecosystems.workarea import WorkArea
 from codegenie.sandbox.job import Run, View
 from codegenie.sandbox.scratch import put, read_left_behind
 from codegenie.text import yamltext

@@ -8,9 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from codegenie.ecosystems.editing import WorkArea
 from codegenie.ecosystems.javascript.client import Client
 from codegenie.ecosystems.javascript.manifests import table
+from codegenie.ecosystems.workarea import WorkArea
 from codegenie.sandbox.job import Run, View
 from codegenie.secrets.redact import remember_secret
 from codegenie.text import textfile, yamltext

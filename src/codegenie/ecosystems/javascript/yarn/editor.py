@@ -6,7 +6,6 @@ from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
-from codegenie.ecosystems.editing import Tree
 from codegenie.ecosystems.javascript import specs
 from codegenie.ecosystems.javascript.editor import SteeredEditor
 from codegenie.ecosystems.javascript.manifests import table
@@ -16,6 +15,7 @@ from codegenie.ecosystems.javascript.yarn import lockfile
 from codegenie.ecosystems.javascript.yarn.mirror import Mirror
 from codegenie.ecosystems.javascript.yarn.reader import Yarn
 from codegenie.ecosystems.model import Edge, Inventory, Pin
+from codegenie.ecosystems.project import Tree
 from codegenie.errors import Unavailable
 from codegenie.text.jsontext import Object
 from codegenie.text.textfile import TextFile

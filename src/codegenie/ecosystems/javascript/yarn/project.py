@@ -7,7 +7,6 @@ from pathlib import Path
 
 from codegenie.ecosystems import documents
 from codegenie.ecosystems.documents import Document
-from codegenie.ecosystems.editing import Project, WorkArea
 from codegenie.ecosystems.javascript import manifests, tools
 from codegenie.ecosystems.javascript.project import assemble
 from codegenie.ecosystems.javascript.registry import open_registry
@@ -17,6 +16,8 @@ from codegenie.ecosystems.javascript.yarn.editor import BerryEditor, ClassicEdit
 from codegenie.ecosystems.javascript.yarn.mirror import Mirror
 from codegenie.ecosystems.javascript.yarn.runner import BerryRunner, ClassicRunner
 from codegenie.ecosystems.model import Inventory
+from codegenie.ecosystems.project import Project
+from codegenie.ecosystems.workarea import WorkArea
 from codegenie.sandbox.scratch import read_left_behind
 from codegenie.text.textfile import MAX_BYTES
 

@@ -6,7 +6,6 @@ import shlex
 import zipfile
 from collections.abc import Iterator
 
-from codegenie.ecosystems.editing import Installed, Tree
 from codegenie.ecosystems.javascript.manifests import MANIFEST, table
 from codegenie.ecosystems.javascript.runner import (
     GYP,
@@ -19,6 +18,7 @@ from codegenie.ecosystems.javascript.runner import (
 )
 from codegenie.ecosystems.javascript.yarn.mirror import Mirror
 from codegenie.ecosystems.model import Inventory, Pin
+from codegenie.ecosystems.project import Installed, Tree
 from codegenie.sandbox.job import Run
 from codegenie.sandbox.scratch import read_left_behind
 from codegenie.text.textfile import MAX_BYTES, decode

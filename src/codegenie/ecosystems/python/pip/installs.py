@@ -14,7 +14,7 @@ from codegenie.ecosystems.python import markers
 from codegenie.ecosystems.python.needs import Need
 from codegenie.ecosystems.python.pip.layout import is_dev
 from codegenie.ecosystems.python.pip.source import Pip
-from codegenie.ecosystems.python.resolver import Target
+from codegenie.ecosystems.python.solver import Target
 
 
 class Install(NamedTuple):

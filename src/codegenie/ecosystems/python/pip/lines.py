@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from codegenie.ecosystems.python import needs, pep440
+from codegenie.ecosystems.python import needs, pep440, pep503
 from codegenie.ecosystems.python.needs import Need
 from codegenie.text.textfile import TextFile
 
@@ -48,7 +48,7 @@ class Line(NamedTuple):
     @property
     def name(self) -> str | None:
         egg = re.search(r"#egg=([\w.-]+)", self.value)
-        return self.need.name if self.need else egg and pep440.normalise(egg[1])
+        return self.need.name if self.need else egg and pep503.normalise(egg[1])
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Requirements:
 
     def _names_its_parent(self, place: int) -> bool:
         parents = self.via(place)
-        return any(re.match(r"-[rc] \S|\S+ \(\S+\)$", p) or pep440.normalise(p) in self.places for p in parents)
+        return any(re.match(r"-[rc] \S|\S+ \(\S+\)$", p) or pep503.normalise(p) in self.places for p in parents)
 
     @cached_property
     def whole(self) -> bool:

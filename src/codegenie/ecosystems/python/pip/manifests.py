@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from codegenie.ecosystems.documents import Document, Unreadable
-from codegenie.ecosystems.python import markers, pep440, pyproject, setuptools
+from codegenie.ecosystems.python import markers, pep503, pyproject, setuptools
 from codegenie.ecosystems.python.needs import Need, kind_of_extra
 from codegenie.ecosystems.python.setuptools import Setup
 from codegenie.repo.files import Files
@@ -33,7 +33,7 @@ def load(files: Files, folder: str, pinned: Collection[str], read: Collection[st
     setups = list(_setups(files, folder, problems))
     name = pyproject.name(project)
     if name == pyproject.NO_NAME:
-        name = next((pep440.normalise(setup.name) for setup in setups if setup.name), name)
+        name = next((pep503.normalise(setup.name) for setup in setups if setup.name), name)
     pythons = [pyproject.requires_python(project), *(setup.requires_python for setup in setups)]
     declared = [*map(_by_extra, pyproject.standard_needs(project)), *pyproject.poetry_needs(project)] if project else []
     declared += [need for setup in setups for need in setup.needs]

@@ -9,9 +9,9 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property, partial
 
-from codegenie.ecosystems.editing import Project, Tree, WorkArea
 from codegenie.ecosystems.model import Edge, Edit, Inventory, Pin, Refused
-from codegenie.ecosystems.python import interpreters, markers, pep440, setuptools
+from codegenie.ecosystems.project import Project, Tree
+from codegenie.ecosystems.python import interpreters, markers, pep503, setuptools
 from codegenie.ecosystems.python.catalog import Catalog
 from codegenie.ecosystems.python.client import VENV, Client
 from codegenie.ecosystems.python.editor import Moves, PythonEditor
@@ -19,10 +19,11 @@ from codegenie.ecosystems.python.pip import indexes, lines, reader, rewrite, unp
 from codegenie.ecosystems.python.pip.layout import is_dev
 from codegenie.ecosystems.python.pip.lines import Requirements
 from codegenie.ecosystems.python.pip.source import Pip
-from codegenie.ecosystems.python.resolver import PROVIDED
 from codegenie.ecosystems.python.runner import PythonRunner
 from codegenie.ecosystems.python.settings import Settings
+from codegenie.ecosystems.python.solver import PROVIDED
 from codegenie.ecosystems.python.source import PINNED
+from codegenie.ecosystems.workarea import WorkArea
 from codegenie.errors import Unavailable
 from codegenie.repo.files import Files
 from codegenie.sandbox.job import Run, View
@@ -198,7 +199,7 @@ class PipRunner(PythonRunner):
 def drift_hints(loose: Iterable[Pin], output: str) -> list[str]:
     """An old release often breaks on the newest release of what it needs, which pip takes if nothing pins that."""
     errors = " ".join(re.findall(r"(?m)^.*\b(?:Import|ModuleNotFound|Attribute)Error: .*", output))
-    named = set(map(pep440.normalise, re.findall(r"'(\w+)[.']", errors)))
+    named = set(map(pep503.normalise, re.findall(r"'(\w+)[.']", errors)))
     return [
         f"Nothing pins {pin.name}, so pip chose {pin.version}; pin the release that the project works with."
         for pin in loose

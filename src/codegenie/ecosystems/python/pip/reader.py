@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from codegenie.ecosystems.documents import Unreadable
 from codegenie.ecosystems.model import Inventory, Lines, Pin
-from codegenie.ecosystems.python import pep440
+from codegenie.ecosystems.python import pep503
 from codegenie.ecosystems.python.needs import Kind, Need
 from codegenie.ecosystems.python.pip import manifests
 from codegenie.ecosystems.python.pip.layout import Reach, inputs_of, is_dev, project_folder, projects
@@ -128,7 +128,7 @@ def _entries(reach: Reach, shipped: Collection[str]) -> tuple[list[Entry], Lines
                 chosen=(is_chosen and path in reach.required) or bool(old and old.chosen),
             )
             for parent in parents:
-                brings[pep440.normalise(parent)].append(Need(pin.name, version=pin.version))
+                brings[pep503.normalise(parent)].append(Need(pin.name, version=pin.version))
     return [entry._replace(needs=brings.get(entry.name)) for entry in found.values()], numbers
 
 

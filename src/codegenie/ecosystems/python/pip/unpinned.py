@@ -13,7 +13,7 @@ from msgspec import structs
 from codegenie.ecosystems import documents
 from codegenie.ecosystems.lookups import Lookups
 from codegenie.ecosystems.model import Inventory, Pin, Refused
-from codegenie.ecosystems.python import markers, resolver
+from codegenie.ecosystems.python import markers, solver
 from codegenie.ecosystems.python.catalog import Catalog
 from codegenie.ecosystems.python.needs import Need
 from codegenie.ecosystems.python.pip import indexes, installs
@@ -60,7 +60,7 @@ def inventory(files: Files, source: Pip, catalog: Catalog, describe: Describe) -
     chosen: dict[Pin, Entry] = {}
     for install in installs.of(source, python):
         try:
-            resolutions.append(resolver.resolve(catalog, install.asked, install.target))
+            resolutions.append(solver.resolve(catalog, install.asked, install.target))
         except Refused as refusal:  # the other files can still be installed
             refusals[install.file] = refusal
             continue

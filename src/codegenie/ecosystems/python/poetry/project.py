@@ -9,9 +9,9 @@ import re
 import shlex
 from pathlib import Path
 
-from codegenie.ecosystems.editing import Project, Tree, WorkArea
 from codegenie.ecosystems.model import Inventory, Pin
-from codegenie.ecosystems.python import interpreters, pep440, pyproject, tools
+from codegenie.ecosystems.project import Project, Tree
+from codegenie.ecosystems.python import interpreters, pep440, pep503, pyproject, tools
 from codegenie.ecosystems.python.client import VENV, Client
 from codegenie.ecosystems.python.editor import LockingEditor, Moves
 from codegenie.ecosystems.python.interpreters import Python
@@ -19,6 +19,7 @@ from codegenie.ecosystems.python.poetry import reader
 from codegenie.ecosystems.python.poetry.reader import Poetry
 from codegenie.ecosystems.python.runner import PythonRunner
 from codegenie.ecosystems.python.settings import Settings
+from codegenie.ecosystems.workarea import WorkArea
 from codegenie.errors import BadInput, Unavailable
 from codegenie.sandbox.job import Run, View
 from codegenie.text import nested
@@ -79,7 +80,7 @@ def _new_environment(client: Client, view: View, folder: Path) -> Run:
 def _drafted(text: str, moves: Moves) -> str:
     def moved(block: re.Match[str]) -> str:
         name, version = (re.search(rf"""(?m)^\s*{key}\s*=\s*["']([^"']*)""", block[0]) for key in ("name", "version"))
-        new = moves.get(Pin(pep440.normalise(name[1]), version[1])) if name and version else None
+        new = moves.get(Pin(pep503.normalise(name[1]), version[1])) if name and version else None
         return block[0][: version.start(1)] + new + block[0][version.end(1) :] if new and version else block[0]
 
     stubs = "".join(

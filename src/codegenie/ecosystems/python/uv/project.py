@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from codegenie.ecosystems import documents
-from codegenie.ecosystems.editing import AgeLimit, Project, Tree, WorkArea
 from codegenie.ecosystems.model import Edge, Edit, Inventory, Pin, Refused
+from codegenie.ecosystems.project import AgeLimit, Project, Tree
 from codegenie.ecosystems.python import interpreters, pep440, pyproject, tools
 from codegenie.ecosystems.python.client import Client
 from codegenie.ecosystems.python.editor import LockingEditor, Moves
@@ -19,6 +19,7 @@ from codegenie.ecosystems.python.uv import reader
 from codegenie.ecosystems.python.uv.folders import Folders
 from codegenie.ecosystems.python.uv.reader import Uv
 from codegenie.ecosystems.web import moment
+from codegenie.ecosystems.workarea import WorkArea
 from codegenie.errors import BadInput, Unavailable
 from codegenie.sandbox.job import Run
 from codegenie.text import nested, tomltext

@@ -9,7 +9,7 @@ import msgspec
 
 from codegenie.ecosystems import documents
 from codegenie.ecosystems.documents import Document
-from codegenie.ecosystems.python import pep440, pyproject
+from codegenie.ecosystems.python import pep503, pyproject
 from codegenie.ecosystems.python.needs import Kind, Need
 from codegenie.ecosystems.python.source import Entry, Source, local_folder, locked, toml_lines
 from codegenie.repo.files import Files
@@ -130,4 +130,4 @@ def _needs(package: _Package) -> Iterator[Need]:
     sections += [("dev", listed) for listed in package.dev_dependencies.values()]
     for kind, listed in sections:
         for d in listed:
-            yield Need(pep440.normalise(d.name), "", frozenset(d.extra), d.marker, kind, version=d.version)
+            yield Need(pep503.normalise(d.name), "", frozenset(d.extra), d.marker, kind, version=d.version)

@@ -7,6 +7,7 @@ from typing import Literal
 
 from codegenie.ecosystems.discover import NAMES, discover
 from codegenie.ecosystems.model import Edge, Inventory, Package
+from codegenie.ecosystems.supported import ecosystem_named
 from codegenie.errors import BadInput
 from codegenie.gather.contract import Facts, Gap, Inputs, Probe, Record, Select
 from codegenie.gather.paths import prominence, role_of
@@ -112,7 +113,7 @@ def inventories(rows: list[Locked]) -> list[Inventory]:
             for child in row.needs
         ]
         edges += [Edge(row.location, child, "", "dev", "", "") for row in own for child in row.needs_for_development]
-        found.append(Inventory(ecosystem, manager, file, packages, tuple(edges)))
+        found.append(Inventory(ecosystem, ecosystem_named(ecosystem).scheme, manager, file, packages, tuple(edges)))
     return found
 
 

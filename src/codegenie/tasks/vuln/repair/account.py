@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from codegenie.ecosystems.editing import Runner, Tree
-from codegenie.ecosystems.versions import subject_of
+from codegenie.ecosystems.project import Runner, Tree
+from codegenie.ecosystems.supported import subject_of
 from codegenie.ledger.episodes import Episode
 from codegenie.proof.gates import Gates
 from codegenie.proof.search import search

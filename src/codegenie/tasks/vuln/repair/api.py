@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 import msgspec
 
-from codegenie.ecosystems.editing import Runner, Tree
+from codegenie.ecosystems.project import Runner, Tree
 from codegenie.proof.gates import Gates
 from codegenie.recipes.symbols import Symbol
 

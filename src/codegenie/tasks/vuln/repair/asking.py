@@ -7,8 +7,8 @@ from typing import Annotated
 
 import msgspec
 
-from codegenie.ecosystems.editing import Tree
-from codegenie.ecosystems.versions import subject_of
+from codegenie.ecosystems.project import Tree
+from codegenie.ecosystems.supported import subject_of
 from codegenie.models import chat
 from codegenie.proof.gates import Failure
 from codegenie.recipes import model, syntax

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from codegenie.ecosystems.editing import Tree
 from codegenie.ecosystems.model import Refused
-from codegenie.ecosystems.versions import subject_of
+from codegenie.ecosystems.project import Tree
+from codegenie.ecosystems.supported import subject_of
 from codegenie.errors import OverBudget, Unavailable
 from codegenie.proof import gates
 from codegenie.proof.gates import Failure

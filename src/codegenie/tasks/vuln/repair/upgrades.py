@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from codegenie.ecosystems.model import Inventory
-from codegenie.ecosystems.versions import subject_of
+from codegenie.ecosystems.supported import subject_of
 from codegenie.ledger.episodes import fact
 from codegenie.tasks.vuln.moves import Move
 from codegenie.tasks.vuln.repair.knowledge import Knowledge

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Literal
 
-from codegenie.ecosystems.editing import Runner, Tree
+from codegenie.ecosystems.project import Runner, Tree
 from codegenie.proof.gates import Failure, Gates
 from codegenie.recipes import tripwires
 from codegenie.recipes.apply import apply

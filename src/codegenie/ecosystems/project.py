@@ -1,26 +1,12 @@
-"""What `fix` needs from a package manager, and what it gives one to work with."""
+"""What `fix` needs from a package manager: a registry, a resolver and a runner."""
 
-import hashlib
-import os
-import posixpath
-import tempfile
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from codegenie import config
-from codegenie.ecosystems.model import Bump, Edge, Edit, Inventory, Pin, Refused, Release
-from codegenie.errors import Unavailable
-from codegenie.repo.files import Files
-from codegenie.sandbox.box import Sandbox
-from codegenie.sandbox.grants import Grants
+from codegenie.ecosystems.model import Bump, Edge, Edit, Inventory, Pin, Release
 from codegenie.sandbox.job import Run, View
-from codegenie.sandbox.scratch import put, read_left_behind
-from codegenie.text import textfile
-from codegenie.text.textfile import TextFile
 
 Follow = Callable[[str, str, str | None, bool], str | None]
 """Chooses a version, given a name, a range, the version there now, and whether it is in production."""
@@ -28,7 +14,7 @@ Follow = Callable[[str, str, str | None, bool], str | None]
 
 @dataclass(frozen=True, eq=False)
 class Tree:
-    """One state of a project. An editor may hand out a subclass that remembers more."""
+    """One state of a project. A resolver may hand out a subclass that remembers more."""
 
     files: Mapping[str, bytes]  # the lockfile and manifests, in the user's own form
     inventory: Inventory
@@ -75,7 +61,7 @@ class Registry(Protocol):
 State = TypeVar("State", bound=Tree)
 
 
-class Editor(Protocol[State]):
+class Resolver(Protocol[State]):
     @property
     def original_files(self) -> Mapping[str, bytes]: ...
 
@@ -136,93 +122,8 @@ class Runner(Protocol):
 @dataclass(frozen=True)
 class Project:
     registry: Registry
-    editor: Editor[Any]
+    resolver: Resolver[Any]
     runner: Runner
     runtime: str  # the version of Node or Python that the tests run on
     published: Collection[str] = ()  # the locations of its own packages that others can install
     age_limits: Sequence[AgeLimit] = ()  # those in the manager's own settings
-
-
-@dataclass(frozen=True)
-class WorkArea:
-    """Where one project is fixed. `files` are those at `prefix` in `checkout`."""
-
-    box: Sandbox
-    grants: Grants
-    files: Files
-    checkout: Path
-    prefix: str
-    origin: Path  # the user's repository
-    now: datetime
-    cutoff: datetime  # releases after it are never chosen
-    shared: Collection[str]  # files to leave alone, because another lockfile or repository also answers for them
-    closing: ExitStack
-    say: Callable[[str], None]
-
-    def place(self, path: str) -> str:
-        """From the top of the checkout."""
-        return posixpath.join(self.prefix, path).rstrip("/")
-
-    def write(self, tree: Path, name: str, data: bytes) -> None:
-        """Into a copy of the repository, as UTF-8, which is all that some managers read."""
-        put(tree, self.place(name), textfile.decode(name, data).readable.encode())
-
-    def copy(self, tree: Path, names: Iterable[str]) -> None:
-        """Those of these files that the untouched checkout has."""
-        for name in names:
-            relative = posixpath.normpath(self.place(name))
-            path = Path(os.path.realpath(self.checkout / relative.replace("\0", "")))
-            if path.is_relative_to(self.checkout) and not relative.startswith(("../", "/")) and os.path.isfile(path):  # noqa: PTH113 (never raises)
-                put(tree, relative, path.read_bytes())
-
-    def cache(self, name: str, runs_code: bool) -> Path:
-        """A cache that a repository's code can write to serves that repository alone."""
-        own = f"-{hashlib.sha256(bytes(self.origin)).hexdigest()[:16]}" * runs_code
-        return cache_folder(name + own)
-
-    def relocked(self, view: View, lockfile: str, run: Run) -> TextFile:
-        """The lockfile that a manager left in a copy of the repository. Raises Refused if it failed."""
-        written = read_left_behind(view.tree / self.place(lockfile), textfile.MAX_BYTES)
-        if not run.ok or written is None:
-            raise self.refusal(run)
-        return textfile.decode(lockfile, written)
-
-    def refusal(self, run: Run) -> Refused:
-        hints = self.grants.hints(run, self.box.isolated) if run.denied or run.stopped else []
-        return Refused("\n".join([*hints, run.output.strip()]))
-
-
-def newest_settled(releases: Sequence[Release], cutoff: datetime) -> Release:
-    """The release of a tool to fetch. Where the registry gives no times, one that has a successor is the safer."""
-    if not any(release.published for release in releases):
-        return releases[-2:][0]
-    settled = [release for release in releases if release.published and release.published <= cutoff]
-    return settled[-1] if settled else releases[0]
-
-
-def cache_folder(name: str) -> Path:
-    folder = config.home() / "cache" / name
-    try:
-        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-    except OSError as error:
-        raise Unavailable(f"cannot create {folder} ({error.strerror}); set CODEGENIE_HOME") from error
-    return folder
-
-
-def tools_folder() -> Path:
-    return cache_folder("tools")
-
-
-def cached_tool(name: str, fill: Callable[[Path], None]) -> Path:
-    """A package manager's folder, which other runs see whole or not at all."""
-    target = tools_folder() / name
-    if not target.exists():
-        with tempfile.TemporaryDirectory(prefix=".", dir=target.parent) as parent:
-            (partial := Path(parent, name)).mkdir()
-            fill(partial)
-            try:
-                partial.rename(target)
-            except OSError:
-                if not target.exists():  # else another run was quicker
-                    raise
-    return target

@@ -1,0 +1,64 @@
+"""The records that describe a language's ecosystem and its package managers.
+
+Every command imports these records, so their functions import the code behind them only when they are called.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from codegenie.ecosystems.documents import Unreadable
+from codegenie.ecosystems.model import Inventory, Method
+from codegenie.ecosystems.versions import Scheme
+from codegenie.repo.files import Files
+from codegenie.repo.unchecked import Unchecked
+
+if TYPE_CHECKING:
+    from codegenie.ecosystems.project import Project
+    from codegenie.ecosystems.workarea import WorkArea
+
+Inventories = Iterator[Inventory | Unchecked]
+"""An inventory for each project, and an Unchecked for each file that cannot be read."""
+
+
+class Manager(msgspec.Struct, frozen=True):
+    """A package manager. One that `scan` reads and `fix` cannot edit has no `methods` and no `open_project`."""
+
+    name: str
+    files: str  # a regular expression for the end of the paths that it claims
+    read: Callable[[Files, Sequence[str]], Inventories]  # is given the paths that it claims
+    methods: frozenset[Method] = frozenset()
+    open_project: "Callable[[WorkArea, Inventory], Project] | None" = None
+
+    def claims(self, path: str) -> bool:
+        return bool(re.search(rf"(?:^|/)(?:{self.files})$", path))
+
+
+class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
+    """All that differs from one language to the next."""
+
+    name: str  # as OSV spells it
+    purl_type: str
+    runtime: str  # the name of the program that runs the code, such as Node
+    engines_field: str  # the manifest's field that says which versions of the runtime a package needs
+    normalise: Callable[[str], str]  # gives the one spelling by which a package's names are compared
+    load_scheme: Callable[[], Scheme]
+    managers: tuple[Manager, ...]
+    manifests: tuple[str, ...]  # the names of the files that declare dependencies, and so need a lockfile
+    why_unlocked: Callable[[Files, str], str | None]  # what to report of a manifest with no lockfile, if anything
+
+    @property
+    def scheme(self) -> Scheme:
+        return self.load_scheme()
+
+
+def each_lockfile(files: Files, paths: Sequence[str], read: Callable[[Files, str], Inventory | None]) -> Inventories:
+    """Reads the projects of a manager that has one lockfile for each."""
+    for path in paths:
+        try:
+            if inventory := read(files, path):
+                yield inventory
+        except Unreadable as error:
+            yield error.unchecked

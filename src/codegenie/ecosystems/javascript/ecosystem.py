@@ -1,0 +1,85 @@
+"""The record of the npm ecosystem and its package managers."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from codegenie.ecosystems.contract import Ecosystem, Inventories, Manager, each_lockfile
+from codegenie.ecosystems.model import Inventory, Method
+from codegenie.ecosystems.versions import Scheme
+from codegenie.repo.files import Files
+
+if TYPE_CHECKING:
+    from codegenie.ecosystems.project import Project
+    from codegenie.ecosystems.workarea import WorkArea
+
+
+def _scheme() -> Scheme:
+    from codegenie.ecosystems.javascript import semver
+
+    return semver
+
+
+def _why_unlocked(files: Files, path: str) -> str | None:
+    from codegenie.ecosystems.javascript.manifests import why_unlocked
+
+    return why_unlocked(files, path)
+
+
+def _read_npm(files: Files, paths: Sequence[str]) -> Inventories:
+    from codegenie.ecosystems.javascript.npm.reader import read
+
+    return each_lockfile(files, paths, read)
+
+
+def _open_npm(area: "WorkArea", inventory: Inventory) -> "Project":
+    from codegenie.ecosystems.javascript.npm.project import open_project
+
+    return open_project(area, inventory)
+
+
+def _read_yarn(files: Files, paths: Sequence[str]) -> Inventories:
+    from codegenie.ecosystems.javascript.yarn.reader import load
+
+    return each_lockfile(files, paths, lambda files, path: load(files, path).inventory())
+
+
+def _open_yarn(area: "WorkArea", inventory: Inventory) -> "Project":
+    from codegenie.ecosystems.javascript.yarn.project import open_project
+
+    return open_project(area, inventory)
+
+
+def _read_pnpm(files: Files, paths: Sequence[str]) -> Inventories:
+    from codegenie.ecosystems.javascript.pnpm.reader import load
+
+    return each_lockfile(files, paths, lambda files, path: load(files, path).inventory())
+
+
+def _open_pnpm(area: "WorkArea", inventory: Inventory) -> "Project":
+    from codegenie.ecosystems.javascript.pnpm.project import open_project
+
+    return open_project(area, inventory)
+
+
+def _read_bun(files: Files, paths: Sequence[str]) -> Inventories:
+    from codegenie.ecosystems.javascript.bun import read
+
+    return each_lockfile(files, paths, read)
+
+
+JAVASCRIPT = Ecosystem(
+    name="npm",
+    purl_type="npm",
+    runtime="Node",
+    engines_field="engines",
+    normalise=lambda name: name,  # JSONStream and jsonstream are two packages
+    load_scheme=_scheme,
+    managers=(
+        Manager("npm", r"package-lock\.json|npm-shrinkwrap\.json", _read_npm, frozenset(Method), _open_npm),
+        Manager("yarn", r"yarn\.lock", _read_yarn, frozenset(Method), _open_yarn),
+        Manager("pnpm", r"pnpm-lock\.yaml", _read_pnpm, frozenset(Method), _open_pnpm),
+        Manager("bun", r"bun\.lock", _read_bun),
+    ),
+    manifests=("package.json",),
+    why_unlocked=_why_unlocked,
+)

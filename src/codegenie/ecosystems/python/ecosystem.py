@@ -1,0 +1,96 @@
+"""The record of the PyPI ecosystem and its package managers."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from codegenie.ecosystems.contract import Ecosystem, Inventories, Manager, each_lockfile
+from codegenie.ecosystems.model import Inventory, Method
+from codegenie.ecosystems.python import pep503
+from codegenie.ecosystems.versions import Scheme
+from codegenie.repo.files import Files
+
+if TYPE_CHECKING:
+    from codegenie.ecosystems.project import Project
+    from codegenie.ecosystems.workarea import WorkArea
+
+
+def _scheme() -> Scheme:
+    from codegenie.ecosystems.python import pep440
+
+    return pep440
+
+
+def _why_unlocked(files: Files, path: str) -> str | None:
+    from codegenie.ecosystems.python.unlocked import why_unlocked
+
+    return why_unlocked(files, path)
+
+
+def _read_pip(files: Files, paths: Sequence[str]) -> Inventories:
+    from codegenie.ecosystems.python.pip.reader import read
+
+    return read(files, paths)
+
+
+def _open_pip(area: "WorkArea", inventory: Inventory) -> "Project":
+    from codegenie.ecosystems.python.pip.project import open_project
+
+    return open_project(area, inventory)
+
+
+def _read_poetry(files: Files, paths: Sequence[str]) -> Inventories:
+    from codegenie.ecosystems.python.poetry.reader import load
+
+    return each_lockfile(files, paths, lambda files, path: load(files, path).inventory())
+
+
+def _open_poetry(area: "WorkArea", inventory: Inventory) -> "Project":
+    from codegenie.ecosystems.python.poetry.project import open_project
+
+    return open_project(area, inventory)
+
+
+def _read_uv(files: Files, paths: Sequence[str]) -> Inventories:
+    from codegenie.ecosystems.python.uv.reader import load
+
+    return each_lockfile(files, paths, lambda files, path: load(files, path).inventory())
+
+
+def _open_uv(area: "WorkArea", inventory: Inventory) -> "Project":
+    from codegenie.ecosystems.python.uv.project import open_project
+
+    return open_project(area, inventory)
+
+
+def _read_pipenv(files: Files, paths: Sequence[str]) -> Inventories:
+    from codegenie.ecosystems.python.pipenv import read
+
+    return each_lockfile(files, paths, read)
+
+
+def _read_pylock(files: Files, paths: Sequence[str]) -> Inventories:
+    from codegenie.ecosystems.python.pylock import read
+
+    return each_lockfile(files, paths, read)
+
+
+_REQUIREMENTS = r"(?:[^/]*[-_.])?requirements[^/]*\.txt|requirements/[^/]+\.txt|requirements(?:-dev)?\.(?:lock|pip)"
+_NO_OVERRIDES = frozenset(Method) - {Method.OVERRIDE}
+
+PYTHON = Ecosystem(
+    name="PyPI",
+    purl_type="pypi",
+    runtime="Python",
+    engines_field="requires-python",
+    normalise=pep503.normalise,
+    load_scheme=_scheme,
+    managers=(
+        Manager("pip", _REQUIREMENTS, _read_pip, _NO_OVERRIDES, _open_pip),
+        Manager("poetry", r"poetry\.lock", _read_poetry, _NO_OVERRIDES, _open_poetry),
+        Manager("uv", r"uv\.lock", _read_uv, frozenset(Method), _open_uv),
+        Manager("pipenv", r"Pipfile\.lock", _read_pipenv),
+        Manager("pylock", r"pylock(?:\.[^./]+)?\.toml", _read_pylock),
+    ),
+    manifests=("pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "requirements.in", "constraints.txt"),
+    why_unlocked=_why_unlocked,
+)

@@ -1,0 +1,69 @@
+"""The scratch checkout, sandbox and limits that `fix` gives a package manager to work with."""
+
+import hashlib
+import os
+import posixpath
+from collections.abc import Callable, Collection, Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from codegenie.ecosystems.cache import cache_folder
+from codegenie.ecosystems.model import Refused
+from codegenie.repo.files import Files
+from codegenie.sandbox.box import Sandbox
+from codegenie.sandbox.grants import Grants
+from codegenie.sandbox.job import Run, View
+from codegenie.sandbox.scratch import put, read_left_behind
+from codegenie.text import textfile
+from codegenie.text.textfile import TextFile
+
+
+@dataclass(frozen=True)
+class WorkArea:
+    """Where one project is fixed. `files` are those at `prefix` in `checkout`."""
+
+    box: Sandbox
+    grants: Grants
+    files: Files
+    checkout: Path
+    prefix: str
+    origin: Path  # the user's repository
+    now: datetime
+    cutoff: datetime  # releases after it are never chosen
+    shared: Collection[str]  # files to leave alone, because another lockfile or repository also answers for them
+    closing: ExitStack
+    say: Callable[[str], None]
+
+    def place(self, path: str) -> str:
+        """From the top of the checkout."""
+        return posixpath.join(self.prefix, path).rstrip("/")
+
+    def write(self, tree: Path, name: str, data: bytes) -> None:
+        """Into a copy of the repository, as UTF-8, which is all that some managers read."""
+        put(tree, self.place(name), textfile.decode(name, data).readable.encode())
+
+    def copy(self, tree: Path, names: Iterable[str]) -> None:
+        """Those of these files that the untouched checkout has."""
+        for name in names:
+            relative = posixpath.normpath(self.place(name))
+            path = Path(os.path.realpath(self.checkout / relative.replace("\0", "")))
+            if path.is_relative_to(self.checkout) and not relative.startswith(("../", "/")) and os.path.isfile(path):  # noqa: PTH113 (never raises)
+                put(tree, relative, path.read_bytes())
+
+    def cache(self, name: str, runs_code: bool) -> Path:
+        """A cache that a repository's code can write to serves that repository alone."""
+        own = f"-{hashlib.sha256(bytes(self.origin)).hexdigest()[:16]}" * runs_code
+        return cache_folder(name + own)
+
+    def relocked(self, view: View, lockfile: str, run: Run) -> TextFile:
+        """The lockfile that a manager left in a copy of the repository. Raises Refused if it failed."""
+        written = read_left_behind(view.tree / self.place(lockfile), textfile.MAX_BYTES)
+        if not run.ok or written is None:
+            raise self.refusal(run)
+        return textfile.decode(lockfile, written)
+
+    def refusal(self, run: Run) -> Refused:
+        hints = self.grants.hints(run, self.box.isolated) if run.denied or run.stopped else []
+        return Refused("\n".join([*hints, run.output.strip()]))
