@@ -15,7 +15,7 @@ import peers
 
 from codegenie.config import SandboxSettings
 from codegenie.ecosystems.javascript.npm import reader
-from codegenie.ecosystems.javascript.npm.client import Npm
+from codegenie.ecosystems.javascript.npm.client import NpmClient
 from codegenie.repo.files import Folder
 from codegenie.sandbox.box import open_sandbox
 from codegenie.sandbox.grants import Grants
@@ -32,7 +32,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=2, help="timed rounds, after one that warms the npm cache")
     args = parser.parse_args()
     with open_sandbox("bwrap", Limits()) as box:
-        bench = Bench(Npm(box, Grants.parse(SandboxSettings())), args)
+        bench = Bench(NpmClient(box, Grants.parse(SandboxSettings())), args)
         if args.only != "speed":
             bench.quality()
         if args.only != "quality":

@@ -14,7 +14,7 @@ from pathlib import Path
 import peers
 
 from codegenie.config import SandboxSettings
-from codegenie.ecosystems.javascript.npm.client import Npm
+from codegenie.ecosystems.javascript.npm.client import NpmClient
 from codegenie.ecosystems.supported import ecosystem_named
 from codegenie.sandbox.box import open_sandbox
 from codegenie.sandbox.grants import Grants
@@ -30,7 +30,7 @@ def main():
     parser.add_argument("--fix", action="append", default=[], metavar="CHECKOUT", help="also fix this one")
     args = parser.parse_args()
     with open_sandbox("bwrap", Limits()) as box:
-        bench = Bench(Npm(box, Grants.parse(SandboxSettings())), sorted(args.advisories.glob("*/all.zip")))
+        bench = Bench(NpmClient(box, Grants.parse(SandboxSettings())), sorted(args.advisories.glob("*/all.zip")))
         print("| Repository | codegenie | osv-scanner | Only codegenie | Only osv-scanner |\n" + "| --- " * 5 + "|")
         for checkout in sorted(args.checkouts.iterdir()):
             bench.agreement(bench.clone(checkout))

@@ -14,7 +14,7 @@ from pathlib import Path
 import peers
 
 from codegenie.config import SandboxSettings
-from codegenie.ecosystems.javascript.npm.client import Npm
+from codegenie.ecosystems.javascript.npm.client import NpmClient
 from codegenie.sandbox.box import open_sandbox
 from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.job import Limits
@@ -53,7 +53,7 @@ def main():
     args = parser.parse_args()
     compileall.compile_dir(Path(peers.__file__).parents[1] / "src", quiet=1)  # as an installation does
     with open_sandbox("bwrap", Limits()) as box:
-        client, database = Npm(box, Grants.parse(SandboxSettings())), peers.osv_database(box, args.advisories)
+        client, database = NpmClient(box, Grants.parse(SandboxSettings())), peers.osv_database(box, args.advisories)
         small, large = box.folder("home"), box.folder("home")
         # A child's peak memory starts from its parent's, so the parent must stay small.
         code = "import scan, sys; scan.enlarge(*sys.argv[1:])"

@@ -10,11 +10,11 @@ import pytest
 from codegenie.ecosystems.discover import discover
 from codegenie.ecosystems.javascript import tools
 from codegenie.ecosystems.javascript.pnpm import reader as pnpm
-from codegenie.ecosystems.javascript.pnpm.editor import PnpmEditor
 from codegenie.ecosystems.javascript.pnpm.project import has_hooks, preferred_releases
-from codegenie.ecosystems.javascript.steer import Want
+from codegenie.ecosystems.javascript.pnpm.resolver import PnpmResolver
+from codegenie.ecosystems.javascript.steer import EdgeChoice
 from codegenie.ecosystems.javascript.yarn import reader as yarn
-from codegenie.ecosystems.javascript.yarn.editor import BerryEditor
+from codegenie.ecosystems.javascript.yarn.resolver import BerryResolver
 from codegenie.ecosystems.javascript.yarn.runner import BerryRunner
 from codegenie.ecosystems.model import Pin, Refused
 from codegenie.repo import handoff
@@ -53,11 +53,11 @@ resolve@^1.0.0:
 """
 
 
-def berry_editor(files, **release):
-    editor = object.__new__(BerryEditor)
-    editor.source = yarn.load(memory(files), "yarn.lock")
-    editor.registry = SimpleNamespace(lock_entry=lambda pin: release, known=lambda pin: release)
-    return editor
+def berry_resolver(files, **release):
+    resolver = object.__new__(BerryResolver)
+    resolver.source = yarn.load(memory(files), "yarn.lock")
+    resolver.registry = SimpleNamespace(lock_entry=lambda pin: release, known=lambda pin: release)
+    return resolver
 
 
 def test_yarn_2_locks_what_it_patches_without_a_protocol():
@@ -65,15 +65,15 @@ def test_yarn_2_locks_what_it_patches_without_a_protocol():
     inventory, unchecked = read(files)
     (edge,) = inventory.edges
     assert (edge.child, unchecked) == ("resolve@1.0.0", [])
-    editor = berry_editor(files)
-    draft = editor.draft(editor.source, [Want(inventory.packages[""], edge, Pin("resolve", "1.0.1"))])
+    resolver = berry_resolver(files)
+    draft = resolver.draft(resolver.source, [EdgeChoice(inventory.packages[""], edge, Pin("resolve", "1.0.1"))])
     assert draft["resolve@^1.0.0"]["version"] == "1.0.1"
 
 
 @pytest.mark.parametrize(("lock", "written"), [(YARN_2, "^1.0.0"), (YARN_4, "npm:^1.0.0")])
 def test_a_new_berry_entry_has_the_protocols_of_its_lockfile(lock, written):
-    editor = berry_editor({"yarn.lock": lock}, dependencies={"leaf": "^1.0.0", "old": "npm:real@1"})
-    assert editor.entry(Pin("top", "2.0.0"))["dependencies"] == {"leaf": written, "old": "npm:real@1"}
+    resolver = berry_resolver({"yarn.lock": lock}, dependencies={"leaf": "^1.0.0", "old": "npm:real@1"})
+    assert resolver.entry(Pin("top", "2.0.0"))["dependencies"] == {"leaf": written, "old": "npm:real@1"}
 
 
 def test_a_variable_that_berry_misses_is_named_with_the_flag_that_gives_it():
@@ -227,11 +227,11 @@ def test_only_configuration_packages_that_exist_count_as_hooks(listed, hooked):
 def test_a_pnpm_that_wants_overrides_in_its_own_file_may_be_given_one(tmp_path, version, above, added):
     if above:
         (tmp_path / "pnpm-workspace.yaml").touch()
-    editor = object.__new__(PnpmEditor)
-    editor.source = pnpm.load(memory({"web/pnpm-lock.yaml": PNPM_9, "web/package.json": {}}), "web/pnpm-lock.yaml")
-    editor.version, editor.workshop = version, SimpleNamespace(checkout=tmp_path, place=str)
-    assert ("web/pnpm-workspace.yaml" in editor.original_files) == added
-    assert editor.original_files["web/package.json"] == b"{}"
+    resolver = object.__new__(PnpmResolver)
+    resolver.source = pnpm.load(memory({"web/pnpm-lock.yaml": PNPM_9, "web/package.json": {}}), "web/pnpm-lock.yaml")
+    resolver.version, resolver.area = version, SimpleNamespace(checkout=tmp_path, place=str)
+    assert ("web/pnpm-workspace.yaml" in resolver.original_files) == added
+    assert resolver.original_files["web/package.json"] == b"{}"
 
 
 def test_a_file_that_the_commit_lacks_is_handed_over(tmp_path):

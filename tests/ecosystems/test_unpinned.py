@@ -11,8 +11,8 @@ from contextlib import closing
 import pytest
 
 from codegenie.ecosystems.model import Pin
-from codegenie.ecosystems.python.index import Index as Client
-from codegenie.ecosystems.python.settings import Settings
+from codegenie.ecosystems.python.index import PackageIndex as Client
+from codegenie.ecosystems.python.settings import PipSettings
 from tests.support.servers import Index
 from tests.support.world import trust_one_authority
 
@@ -231,7 +231,7 @@ def test_two_indexes_on_one_host_keep_their_own_logins(index, monkeypatch):
     logins = ["one:first-word@", "two:second-word@", ""]
     urls = [url.replace("://", f"://{login}") for url, login in zip(places, logins, strict=True)]
     monkeypatch.setenv("PIP_EXTRA_INDEX_URL", " ".join(urls))
-    settings = Settings.load()
+    settings = PipSettings.load()
     with closing(Client(settings, (), lambda name: places, (), ())) as client:
         assert client.needs(Pin("web", "1.0"))
     assert list(seen.values()) == ["one:first-word", "two:second-word", None, "two:second-word"]
@@ -243,7 +243,7 @@ def test_two_indexes_on_one_host_keep_their_own_logins(index, monkeypatch):
 def test_a_large_wheel_is_never_held_in_memory(index, ranges):
     index.publish("big@1.0", ["leaf"], files={"big.bin": random.Random(0).randbytes(40 << 20)})
     index.ranges = ranges
-    settings = Settings.load()
+    settings = PipSettings.load()
     with closing(Client(settings, (), lambda name: settings.indexes, (), ())) as client:
         tracemalloc.start()
         names = [need.name for need in client.needs(Pin("big", "1.0"))]

@@ -11,11 +11,11 @@ from codegenie import config
 from codegenie.advisories.index import Index, index_path
 from codegenie.advisories.source import DataAge
 from codegenie.cli import options, output
-from codegenie.ecosystems.javascript.registry import Registry
-from codegenie.ecosystems.javascript.settings import Settings, Toolchain
+from codegenie.ecosystems.javascript.registry import NpmRegistry
+from codegenie.ecosystems.javascript.settings import NpmSettings, Toolchain
 from codegenie.ecosystems.model import Pin, Refused
 from codegenie.ecosystems.python import interpreters, pep440
-from codegenie.ecosystems.python.settings import Settings as IndexSettings
+from codegenie.ecosystems.python.settings import PipSettings
 from codegenie.errors import Exit, Unavailable, UserError
 from codegenie.sandbox import host, images
 from codegenie.sandbox.box import open_sandbox
@@ -79,7 +79,7 @@ def _buildah() -> str:
 
 
 def _registry() -> str:
-    with closing(Registry(Settings.load(), {}, ())) as registry:
+    with closing(NpmRegistry(NpmSettings.load(), {}, ())) as registry:
         try:
             registry.newer(Pin("ms", "2.1.3"))
         except Refused as refusal:
@@ -89,7 +89,7 @@ def _registry() -> str:
 
 def _python() -> str:
     versions = sorted({python.version for python in interpreters.installed()}, key=pep440.key)
-    return f"{', '.join(versions)}; packages come from {', '.join(IndexSettings.load().places) or 'no index'}"
+    return f"{', '.join(versions)}; packages come from {', '.join(PipSettings.load().places) or 'no index'}"
 
 
 def _advisories() -> str:

@@ -1,1 +1,1 @@
-"""One reader and editor for each package manager."""
+"""One reader and resolver for each package manager."""

@@ -20,7 +20,7 @@ _MOST_REDIRECTS = 5
 _MOST_IN_MEMORY = 512 << 20  # the description of an npm package with many releases can pass 100 MB
 
 
-class Answer(NamedTuple):
+class WebResponse(NamedTuple):
     status: int
     url: str  # after redirects
     headers: Mapping[str, str]
@@ -48,18 +48,20 @@ class Web:
         for client in self._clients.values():
             client.close()
 
-    def get(self, subject: str, url: str, accept: str) -> tuple[Answer, bytes]:
+    def get(self, subject: str, url: str, accept: str) -> tuple[WebResponse, bytes]:
         body = io.BytesIO()
         return self.save(subject, url, {"Accept": accept}, body, _MOST_IN_MEMORY), body.getvalue()
 
-    def save(self, subject: str, url: str, headers: Mapping[str, str], target: IO[bytes], most_bytes: int) -> Answer:
+    def save(
+        self, subject: str, url: str, headers: Mapping[str, str], target: IO[bytes], most_bytes: int
+    ) -> WebResponse:
         """Writes a successful answer to `target` as it arrives. Raises Refused once it passes `most_bytes`."""
         for _ in range(_MOST_REDIRECTS):
             response = self._fetch(url, self._address(subject, url), headers, target, most_bytes)
             if not response.next_request:
                 break
             url = str(response.next_request.url)
-        return Answer(response.status_code, url, response.headers)
+        return WebResponse(response.status_code, url, response.headers)
 
     def _address(self, subject: str, url: str) -> Address:
         try:
@@ -110,7 +112,7 @@ def _copy(response: httpx.Response, target: IO[bytes], most_bytes: int) -> None:
             raise Refused(f"{response.url.path.rpartition('/')[2]} is over the limit of {most_bytes >> 20:,} MB")
 
 
-def moment(text: object) -> datetime | None:
+def parse_time(text: object) -> datetime | None:
     try:
         parsed = datetime.fromisoformat(str(text))
     except ValueError:

@@ -58,9 +58,9 @@ def registries(user: SandboxSettings, own: Path) -> Access:
     from codegenie.ecosystems.javascript import settings as npm
     from codegenie.ecosystems.model import Refused
     from codegenie.ecosystems.python import settings as pip
-    from codegenie.ecosystems.python.index import Index
+    from codegenie.ecosystems.python.index import PackageIndex
 
-    python = pip.Settings.load()
+    python = pip.PipSettings.load()
     env = {"PIP_INDEX_URL": python.indexes[0]} if python.indexes else {"PIP_NO_INDEX": "1"}
     env |= {"PIP_EXTRA_INDEX_URL": " ".join(python.indexes[1:]), "PIP_FIND_LINKS": " ".join(python.links)}
     env |= {"PIP_TRUSTED_HOST": " ".join(python.trusted), "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
@@ -68,7 +68,7 @@ def registries(user: SandboxSettings, own: Path) -> Access:
     # One page of each index says where its files are. One that does not give it is still allowed, and a job
     # that needs it then says that it cannot be reached.
     with (
-        closing(Index(python, (), lambda name: python.indexes, (), python.folders())) as index,
+        closing(PackageIndex(python, (), lambda name: python.indexes, (), python.folders())) as index,
         suppress(Refused, Unavailable),
     ):
         index.matching("pip", "")
@@ -77,7 +77,7 @@ def registries(user: SandboxSettings, own: Path) -> Access:
     env |= dict.fromkeys(_TRUST_VARIABLES if authorities else (), str(_AUTHORITIES))
     proxy = python.proxy
     if shutil.which("npm"):
-        node = npm.Settings.load()
+        node = npm.NpmSettings.load()
         named = {key: value for key, value in {**node.values, **node.forced}.items() if not key.startswith("//")}
         env |= {f"npm_config_{key}": pip.without_login(value) for key, value in named.items()}
         env |= {"npm_config_update_notifier": "false", "npm_config_audit": "false", "npm_config_fund": "false"}

@@ -60,7 +60,7 @@ def documents(source: Source) -> list[Any]:
     if source.binary:
         raise BadInput("it is not text; save it as UTF-8")
     try:
-        return yamltext.load_marked(textfile.TextFile("it", source.unmasked.decode()))
+        return yamltext.load_with_lines(textfile.TextFile("it", source.unmasked.decode()))
     except BadInput as error:
         raise BadInput(shown(str(error), source)) from error
 

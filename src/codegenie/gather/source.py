@@ -125,7 +125,7 @@ class Source:
         from codegenie.text import yamltext
 
         self._parseable()
-        return yamltext.load_marked(self.file)
+        return yamltext.load_with_lines(self.file)
 
     def line_at(self, offset: int) -> int:
         """Of a position in `text`."""

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 OSV_SCANNER = "osv-scanner.toml"
 
 
-class Rule(NamedTuple):
+class IgnoreRule(NamedTuple):
     file: str
     subject: str
     reason: str
@@ -38,12 +38,12 @@ class Rule(NamedTuple):
 class Ignores:
     def __init__(self, own: Iterable[Ignore], files: Files, lockfiles: Iterable[str], now: datetime) -> None:
         self._now = now
-        self._own: dict[str, list[tuple[str | None, Rule]]] = defaultdict(list)
+        self._own: dict[str, list[tuple[str | None, IgnoreRule]]] = defaultdict(list)
         self._by_folder: dict[str, OsvScannerConfig] = {}
         self.unreadable: list[Unchecked] = []
         for ignore in own:
             until = datetime.combine(ignore.expires, time(), UTC) if ignore.expires else None
-            rule = Rule(REPO_CONFIG, ignore.id, ignore.reason, until, ignore.status)
+            rule = IgnoreRule(REPO_CONFIG, ignore.id, ignore.reason, until, ignore.status)
             self._own[ignore.id.upper()].append((ignore.package, rule))
         for folder in dict.fromkeys(map(posixpath.dirname, lockfiles)):
             try:
@@ -61,15 +61,15 @@ class Ignores:
         notices = [rule.expiry_notice for rule in rules if rule.expired(self._now)]
         return list(dict.fromkeys([*notices, *(w for config in self._by_folder.values() for w in config.warnings)]))
 
-    def rule_for(self, finding: "Finding") -> Rule | None:
+    def rule_for(self, finding: "Finding") -> IgnoreRule | None:
         """A rule that is in force if there is any, or else one that has expired. `affected` outranks `not_affected`."""
 
-        def rank(rule: Rule) -> tuple[bool, int]:
+        def rank(rule: IgnoreRule) -> tuple[bool, int]:
             return rule.expired(self._now), ("affected", "not_affected", None).index(rule.status)
 
         return min(self._covering(finding), key=rank, default=None)
 
-    def _covering(self, finding: "Finding") -> Iterator[Rule]:
+    def _covering(self, finding: "Finding") -> Iterator[IgnoreRule]:
         normalise = ecosystem_named(finding.ecosystem).normalise
         for name in sorted(finding.names):
             for package, rule in self._own.get(name, ()):

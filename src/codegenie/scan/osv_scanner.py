@@ -11,7 +11,7 @@ from codegenie.config import Text
 from codegenie.ecosystems.supported import ECOSYSTEM_NAMES, ecosystem_named
 from codegenie.errors import BadInput
 from codegenie.scan.findings import Finding
-from codegenie.scan.ignores import Rule
+from codegenie.scan.ignores import IgnoreRule
 from codegenie.secrets.redact import short
 from codegenie.text import tomltext
 from codegenie.text.textfile import TextFile
@@ -57,15 +57,15 @@ class _File(_Table, frozen=True):
 class _Override(NamedTuple):
     position: int
     entry: _PackageOverride
-    rule: Rule
+    rule: IgnoreRule
 
 
 class OsvScannerConfig:
     def __init__(self, file: TextFile) -> None:
         self._name = file.name
-        self.rules: list[Rule] = []
+        self.rules: list[IgnoreRule] = []
         self.warnings: list[str] = []
-        self._by_id: dict[str, Rule] = {}
+        self._by_id: dict[str, IgnoreRule] = {}
         self._by_package: dict[tuple[str, str], list[_Override]] = defaultdict(list)
         self._by_pattern: list[tuple[Callable[[str], object], _Override]] = []
         try:
@@ -79,7 +79,7 @@ class OsvScannerConfig:
             if (entry.ignore or entry.vulnerability.ignore) and entry.ecosystem in ("", *ECOSYSTEM_NAMES):
                 self._add_override(position, entry)
 
-    def covering(self, finding: Finding) -> Iterator[Rule]:
+    def covering(self, finding: Finding) -> Iterator[IgnoreRule]:
         yield from (self._by_id[name] for name in sorted(finding.names) if name in self._by_id)
         name = ecosystem_named(finding.ecosystem).normalise(finding.package)
         named = [
@@ -118,9 +118,9 @@ class OsvScannerConfig:
             raise self._malformed(f"{pattern!r} is not a regular expression, or is too large") from error
         return search
 
-    def _rule(self, subject: str, reason: str, until: object) -> Rule:
+    def _rule(self, subject: str, reason: str, until: object) -> IgnoreRule:
         reason = reason.strip() or f"Ignored in {self._name}, which gives no reason."
-        return Rule(self._name, subject, reason, None if until is None else self._moment(until))
+        return IgnoreRule(self._name, subject, reason, None if until is None else self._moment(until))
 
     def _moment(self, value: object) -> datetime | None:
         try:

@@ -21,7 +21,7 @@ _PLAIN = re.compile(r"[A-Za-z^~][\w.^~/@>-]*(:[\w@][\w.^~/@-]*)?|\d+\.\d+\.\d[\w
 
 
 @dataclass
-class _Open:
+class _OpenCollection:
     value: Any
     anchor: str | None
     counted_before: int
@@ -37,13 +37,13 @@ def load_all(file: TextFile) -> list[Object]:
     return documents
 
 
-class Marked(str):
+class TextWithLine(str):
     """Text that knows its line."""
 
     line: int
 
 
-def load_marked(file: TextFile) -> list[Any]:
+def load_with_lines(file: TextFile) -> list[Any]:
     """Every document that is not empty, whatever it holds, with each key and scalar Marked."""
     return [document for document in _build(file, marked=True) if document != ""]
 
@@ -72,7 +72,7 @@ def _events(file: TextFile) -> Iterator[Any]:
 
 def _build(file: TextFile, marked: bool = False, unique: bool = False) -> list[Any]:
     documents: list[Any] = []
-    stack = [_Open(documents, None, 0)]
+    stack = [_OpenCollection(documents, None, 0)]
     anchors: dict[str, tuple[Any, int]] = {}
     count = 0  # of values, as if each alias were written out
     for event in _events(file):
@@ -80,10 +80,10 @@ def _build(file: TextFile, marked: bool = False, unique: bool = False) -> list[A
         if kind is yaml.ScalarEvent:
             value, anchor, count = event.value, event.anchor, count + 1
             if marked:
-                value = Marked(value)
+                value = TextWithLine(value)
                 value.line = event.start_mark.line + 1 + (event.style in ("|", ">"))
         elif kind in (yaml.MappingStartEvent, yaml.SequenceStartEvent):
-            stack.append(_Open({} if kind is yaml.MappingStartEvent else [], event.anchor, count))
+            stack.append(_OpenCollection({} if kind is yaml.MappingStartEvent else [], event.anchor, count))
             count += 1
             if len(stack) > MAX_DEPTH:
                 raise file.too_deep()
@@ -110,7 +110,7 @@ def _build(file: TextFile, marked: bool = False, unique: bool = False) -> list[A
     return documents
 
 
-def _attach(parent: _Open, value: Any, file: TextFile) -> None:
+def _attach(parent: _OpenCollection, value: Any, file: TextFile) -> None:
     if isinstance(parent.value, list):
         parent.value.append(value)
     elif parent.key is None:

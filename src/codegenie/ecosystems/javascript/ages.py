@@ -13,10 +13,10 @@ from typing import Any
 import platformdirs
 
 from codegenie.ecosystems.javascript import semver, specs
-from codegenie.ecosystems.javascript.settings import Settings, npmrc_entries
+from codegenie.ecosystems.javascript.settings import NpmSettings, npmrc_entries
 from codegenie.ecosystems.model import Pin
 from codegenie.ecosystems.project import AgeLimit
-from codegenie.ecosystems.web import moment
+from codegenie.ecosystems.web import parse_time
 from codegenie.ecosystems.workarea import WorkArea
 from codegenie.errors import BadInput
 from codegenie.sandbox.scratch import read_left_behind
@@ -34,7 +34,7 @@ _LONGEST = timedelta(days=36500)
 Table = dict[str, Any]
 
 
-def limits(area: WorkArea, manager: str, settings: Settings, folder: str) -> list[AgeLimit]:
+def limits(area: WorkArea, manager: str, settings: NpmSettings, folder: str) -> list[AgeLimit]:
     """Every one that is set applies, so a repository can only lengthen the wait that the user has chosen."""
     own, users = list(_projects(area, manager, folder)), list(_users(manager, settings))
     exempt_by_user = _exemptions(manager, users)
@@ -61,7 +61,7 @@ def _limits_in(origin: str, table: Table, manager: str, exempt: list[str], now: 
     yield from (limit(wait, [f"!{scope}"]) for scope, wait in scoped.items())
     yield from (limit(wait, list(scoped)) for wait in nested.texts(table, _plain(key))[-1:])
     for text in nested.texts(table, "before")[-1:] if manager == "npm" else ():
-        if before := moment(text):
+        if before := parse_time(text):
             yield AgeLimit(before, f"`before` in {origin}", partial(_matches, exempt))
         elif text != "null":
             raise BadInput(f"`before` in {origin} is {text!r}; write it as YYYY-MM-DD")
@@ -78,7 +78,7 @@ def _projects(area: WorkArea, manager: str, folder: str) -> Iterator[tuple[str, 
                 yield shown, _parse(shown, data, area.grants.env)
 
 
-def _users(manager: str, settings: Settings) -> Iterator[tuple[str, Table]]:
+def _users(manager: str, settings: NpmSettings) -> Iterator[tuple[str, Table]]:
     pnpm = platformdirs.user_config_path("pnpm")
     paths, prefixes = {
         "npm": (settings.files, ["npm_config_"]),

@@ -8,7 +8,7 @@ import msgspec
 
 from codegenie.ecosystems.documents import Document, document, malformed, shaped, unknown_version
 from codegenie.ecosystems.javascript import manifests, semver, specs
-from codegenie.ecosystems.javascript.source import Describe, Rule, Source, from_registry
+from codegenie.ecosystems.javascript.source import Describe, ParsedProject, RangeRule, from_registry
 from codegenie.ecosystems.model import Edge, Inventory, Lines, Package, Pin
 from codegenie.repo.files import Files
 from codegenie.repo.unchecked import Unchecked
@@ -31,7 +31,7 @@ def _load(file: TextFile) -> Object:
     return lock
 
 
-class _Bun(Source):
+class _ParsedBun(ParsedProject):
     manager = "bun"
 
     def __init__(self, files: Files, lock: Document) -> None:
@@ -42,11 +42,11 @@ class _Bun(Source):
         for rule in sorted(specs.overrides(lock.value.get("overrides")), key=lambda rule: -len(rule.selectors)):
             self._overrides[rule.selectors[-1][0]].append(rule)
 
-    def rule_for(self, parent: Package, slot: str, written: str) -> Rule | None:
+    def rule_for(self, parent: Package, slot: str, written: str) -> RangeRule | None:
         for rule in self._overrides.get(slot, ()):
             *above, (_, versions) = rule.selectors
             if (not above or above[-1][0] == parent.name) and (not versions or semver.intersects(versions, written)):
-                return Rule((self.lock.file.name, "overrides", *rule.path), rule.value)
+                return RangeRule((self.lock.file.name, "overrides", *rule.path), rule.value)
         return None
 
     def graph(self, describe: Describe) -> tuple[dict[str, Package], list[Edge], list[Unchecked]]:
@@ -89,4 +89,4 @@ class _Bun(Source):
 
 def read(files: Files, path: str) -> Inventory | None:
     lock = document(files, path, _load)
-    return _Bun(files, lock).inventory() if lock else None
+    return _ParsedBun(files, lock).inventory() if lock else None

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib import resources
 from pathlib import Path
 
-from codegenie.ecosystems.javascript.settings import Settings, Toolchain
+from codegenie.ecosystems.javascript.settings import NpmSettings, Toolchain
 from codegenie.errors import Unavailable
 from codegenie.sandbox import bwrap
 from codegenie.sandbox.box import Sandbox
@@ -31,7 +31,7 @@ exec node {npx} "$@"
 """
 
 
-class Client(ABC):
+class NodeClient(ABC):
     """Each manager has a subclass that says how it downloads."""
 
     name: str
@@ -40,7 +40,7 @@ class Client(ABC):
     def __init__(self, box: Sandbox, grants: Grants) -> None:
         self.box, self.grants = box, grants
         with ThreadPoolExecutor(1) as pool:  # each starts Node
-            settings = pool.submit(Settings.load)
+            settings = pool.submit(NpmSettings.load)
             self.toolchain, self.settings = Toolchain.find(), settings.result()
         self.tools = box.folder("tools")
         self.env: dict[str, str] = {}  # for both stages

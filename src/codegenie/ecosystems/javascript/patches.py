@@ -14,7 +14,7 @@ PATCHED = "The project patches this version. Upgrade it by hand, and carry the p
 _PATCH_FILE = re.compile(r"((?:@[^+]+\+)?[^+]+)\+([^+]+?)(?:\.dev)?(?:\+.*)?\.patch")
 
 
-def held(files: Files, folder: str, packages: Mapping[str, Package]) -> dict[str, Package]:
+def frozen_by_patches(files: Files, folder: str, packages: Mapping[str, Package]) -> dict[str, Package]:
     """Those that patch-package has a file for, such as `patches/parent++@scope+name+1.0.0.patch`, marked."""
     prefix = posixpath.join(folder, "patches/")
     names = (path.removeprefix(prefix).rpartition("++")[2] for path in files.paths if path.startswith(prefix))

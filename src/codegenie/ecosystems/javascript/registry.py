@@ -17,9 +17,9 @@ import msgspec
 
 from codegenie.ecosystems.javascript import semver, specs
 from codegenie.ecosystems.javascript.manifests import requirements, table
-from codegenie.ecosystems.javascript.settings import Settings, parse_npmrc
+from codegenie.ecosystems.javascript.settings import NpmSettings, parse_npmrc
 from codegenie.ecosystems.model import Pin, Refused, Release
-from codegenie.ecosystems.web import Web, moment
+from codegenie.ecosystems.web import Web, parse_time
 from codegenie.ecosystems.workarea import WorkArea
 from codegenie.errors import Unavailable
 from codegenie.sandbox.network import Address
@@ -41,8 +41,8 @@ class _Packument(msgspec.Struct):
     time: dict[str, Any] | None = None
 
 
-class Registry:
-    def __init__(self, settings: Settings, project: Mapping[str, str], extra_hosts: Collection[Address]) -> None:
+class NpmRegistry:
+    def __init__(self, settings: NpmSettings, project: Mapping[str, str], extra_hosts: Collection[Address]) -> None:
         self._settings = settings
         self._config = {**settings.values, **project, **settings.forced}
         allowed = {*settings.registries(), *extra_hosts}
@@ -130,7 +130,7 @@ class Registry:
         requires = {slot: spec for slot, _, spec in needs}
         return Release(
             version=pin.version,
-            published=moment((self._packument(pin.name).time or {}).get(pin.version)),
+            published=parse_time((self._packument(pin.name).time or {}).get(pin.version)),
             deprecated=bool(manifest.get("deprecated")),
             engines=table(manifest, "engines").get("node"),
             requires=requires,
@@ -186,12 +186,12 @@ class Registry:
 
 
 def open_registry(
-    area: WorkArea, settings: Settings, folder: str, more: Mapping[str, str] = {}
-) -> tuple[Registry, dict[str, str]]:
+    area: WorkArea, settings: NpmSettings, folder: str, more: Mapping[str, str] = {}
+) -> tuple[NpmRegistry, dict[str, str]]:
     """Also gives the project's own .npmrc. `more` are its other settings, in the same words."""
     path = posixpath.join(folder, ".npmrc")
     npmrc = parse_npmrc(path, area.files.read(path) or b"", area.grants.env)
-    registry = Registry(settings, {**npmrc, **more}, area.grants.download_hosts)
+    registry = NpmRegistry(settings, {**npmrc, **more}, area.grants.download_hosts)
     area.closing.callback(registry.close)
     return registry, npmrc
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from codegenie.ecosystems.documents import Document
 from codegenie.ecosystems.javascript import bundling
-from codegenie.ecosystems.javascript.client import Client
+from codegenie.ecosystems.javascript.client import NodeClient
 from codegenie.ecosystems.javascript.manifests import MANIFEST, table
 from codegenie.ecosystems.javascript.settings import unset_variables
 from codegenie.ecosystems.model import Inventory, Pin
@@ -35,7 +35,7 @@ class NodeRunner(ABC):
     def __init__(
         self,
         area: WorkArea,
-        client: Client,
+        client: NodeClient,
         folder: str,
         manifests: Mapping[str, Document],
         workspaces: Sequence[str],

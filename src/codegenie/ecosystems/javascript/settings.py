@@ -56,7 +56,7 @@ class Toolchain:
 
 
 @dataclass(frozen=True)
-class Settings:
+class NpmSettings:
     """`values` rank below a project's .npmrc and `forced` above it, as npm's environment does."""
 
     values: Mapping[str, str]
@@ -66,7 +66,7 @@ class Settings:
     files: tuple[Path, ...]  # the global npmrc and the user's
 
     @classmethod
-    def load(cls) -> "Settings":
+    def load(cls) -> "NpmSettings":
         # Asked from the root folder, so that no project's .npmrc takes part.
         answer = host.ask("npm", "config", "list", "--json", "--no-update-notifier", "--logs-max=0", cwd=Path("/"))
         try:

@@ -22,14 +22,14 @@ Describe = Callable[[Pin], Object]
 _FOLDER = re.compile("file:|portal:")
 
 
-class Rule(NamedTuple):
+class RangeRule(NamedTuple):
     """An override, or a catalog's entry."""
 
     where: tuple[str, ...]  # the file, then the keys
     value: str
 
 
-class Source(ABC):
+class ParsedProject(ABC):
     manager: str
 
     def __init__(self, files: Files, lock: Document) -> None:
@@ -46,7 +46,7 @@ class Source(ABC):
     @abstractmethod
     def lines(self) -> Lines: ...
 
-    def rule_for(self, parent: Package, slot: str, written: str) -> Rule | None:
+    def rule_for(self, parent: Package, slot: str, written: str) -> RangeRule | None:
         """The override that replaces what `parent` asks for."""
         return None
 
@@ -69,21 +69,21 @@ class Source(ABC):
         engines = manifests.table(manifest, "engines").get("node")
         return Package(location, name or location or "(project)", version, "local", engines=engines)
 
-    def catalog_entry(self, slot: str, written: str) -> Rule | None:
+    def catalog_entry(self, slot: str, written: str) -> RangeRule | None:
         if not (written.startswith("catalog:") and self.settings):
             return None
         name, settings = written.removeprefix("catalog:").strip() or "default", self.settings.value
         keys = ("catalog",) if name == "default" and "catalog" in settings else ("catalogs", name)
         owner = settings if len(keys) == 1 else settings.get("catalogs")
         value = manifests.table(owner, keys[-1]).get(slot) if isinstance(owner, dict) else None
-        return Rule((self.settings.file.name, *keys, slot), value) if value else None
+        return RangeRule((self.settings.file.name, *keys, slot), value) if value else None
 
     def edge(self, parent: Package, child: str | None, slot: str, kind: Any, written: str) -> Edge:
         own = self.catalog_entry(slot, written)
         asked = own.value if own else written
         rule = self.rule_for(parent, slot, asked)
-        declared = specs.range_of(plain(asked))
-        spec = specs.range_of(plain(rule.value)) if rule else declared
+        declared = specs.range_of(without_protocol(asked))
+        spec = specs.range_of(without_protocol(rule.value)) if rule else declared
         return Edge(parent.location, child, slot, kind, declared, spec, rule.where if rule else (), written)
 
     def inventory(self, describe: Describe = lambda pin: {}) -> Inventory:
@@ -97,7 +97,7 @@ class Source(ABC):
         shipped = inventory.shipped_with(roots)
         for location in inventory.below(roots) - shipped:
             packages[location] = structs.replace(packages[location], dev=True)
-        packages |= patches.held(self.files, self.folder, packages)
+        packages |= patches.frozen_by_patches(self.files, self.folder, packages)
         unchecked = [*self.problems, *manifests.out_of_step(inventory, self.manifests), *unchecked]
         places = dict.fromkeys([*self.manifests, *self._locked_folders(inventory)])
         own = tuple(manifests.manifest_path(self.folder, place) for place in places)
@@ -111,7 +111,7 @@ class Source(ABC):
                     yield posixpath.normpath(posixpath.join(location, _FOLDER.sub("", edge.written)))
 
 
-def plain(spec: str) -> str:
+def without_protocol(spec: str) -> str:
     """Without the `npm:` that yarn puts before a range. An alias keeps its own."""
     rest = spec.removeprefix("npm:")
     return rest if "@" not in rest and semver.is_range(rest) else spec
@@ -130,4 +130,4 @@ def peer_edges(edges: list[Edge], peers: Callable[[str], Object]) -> Iterator[Ed
     for edge in edges:
         for slot, spec in peers(edge.child).items() if edge.child else ():
             if edge.child and (edge.child, slot) not in children and (peer := children.get((edge.parent, slot))):
-                yield Edge(edge.child, peer, slot, "peer", plain(spec), plain(spec), (), spec)
+                yield Edge(edge.child, peer, slot, "peer", without_protocol(spec), without_protocol(spec), (), spec)

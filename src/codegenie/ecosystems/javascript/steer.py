@@ -7,39 +7,41 @@ from typing import NamedTuple
 
 from codegenie.ecosystems.javascript import semver, specs
 from codegenie.ecosystems.javascript.manifests import requirements
-from codegenie.ecosystems.javascript.source import Describe, Source, from_registry, plain
+from codegenie.ecosystems.javascript.source import Describe, ParsedProject, from_registry, without_protocol
 from codegenie.ecosystems.model import Bump, Edge, Inventory, Package, Pin
 from codegenie.ecosystems.project import Follow
 
 
-class Want(NamedTuple):
+class EdgeChoice(NamedTuple):
     parent: Package
     edge: Edge
     pin: Pin
 
 
-class _Question(NamedTuple):
+class _OpenEdge(NamedTuple):
     parent: Package
     edge: Edge
     current: Package | None
     production: bool
 
 
-def steer(before: Inventory, edited: Source, describe: Describe, bumps: Sequence[Bump], follow: Follow) -> list[Want]:
+def steer(
+    before: Inventory, edited: ParsedProject, describe: Describe, bumps: Sequence[Bump], follow: Follow
+) -> list[EdgeChoice]:
     """`edited` has the new manifests and the old lockfile. Lists each edge that changes, or starts at a new release."""
     choices: dict[Pin, list[str]] = defaultdict(list)
     for bump in bumps:
         choices[bump.old] += bump.choices
     had = {(e.parent, e.slot): (e, before.packages[e.child]) for e in before.edges if e.child is not None}
 
-    wants: list[Want] = []
+    wants: list[EdgeChoice] = []
 
-    def answer(question: _Question) -> Pin | None:
+    def answer(question: _OpenEdge) -> Pin | None:
         parent, edge, current, production = question
         entry = edited.catalog_entry(edge.slot, edge.written)
         written = entry.value if entry else edge.written
         rule = edited.rule_for(parent, edge.slot, written)
-        name = specs.real_name(edge.slot, plain(rule.value if rule else written))
+        name = specs.real_name(edge.slot, without_protocol(rule.value if rule else written))
         if not semver.is_range(edge.spec) and not (current and specs.is_registry(edge.spec)):
             return None
         if current and current.source != "registry":
@@ -56,7 +58,7 @@ def steer(before: Inventory, edited: Source, describe: Describe, bumps: Sequence
 
     now = edited.inventory(describe)
     questions = [
-        _Question(now.packages[edge.parent], edge, old[1], edge.parent in before.production)
+        _OpenEdge(now.packages[edge.parent], edge, old[1], edge.parent in before.production)
         for edge in now.edges
         if (old := had.get((edge.parent, edge.slot))) and (old[1].pin in choices or old[0].spec != edge.spec)
     ]
@@ -67,7 +69,7 @@ def steer(before: Inventory, edited: Source, describe: Describe, bumps: Sequence
         for (parent, edge, current, production), pin in asked:
             if pin is None or (pin not in seen and edge.kind == "peer" and parent.source == "local"):
                 continue
-            wants.append(Want(parent, edge, pin))
+            wants.append(EdgeChoice(parent, edge, pin))
             if pin in seen:
                 continue
             seen.add(pin)
@@ -76,5 +78,5 @@ def steer(before: Inventory, edited: Source, describe: Describe, bumps: Sequence
                 old = had.get((current.location, slot)) if current else None
                 if old or kind != "peer":
                     needed = edited.edge(package, None, slot, kind, written)
-                    questions.append(_Question(package, needed, old[1] if old else None, production))
+                    questions.append(_OpenEdge(package, needed, old[1] if old else None, production))
     return wants

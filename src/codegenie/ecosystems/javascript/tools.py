@@ -11,9 +11,9 @@ from contextlib import closing
 from pathlib import Path
 
 from codegenie.ecosystems.javascript import semver
-from codegenie.ecosystems.javascript.client import Client
+from codegenie.ecosystems.javascript.client import NodeClient
 from codegenie.ecosystems.javascript.manifests import MANIFEST, table
-from codegenie.ecosystems.javascript.registry import Registry
+from codegenie.ecosystems.javascript.registry import NpmRegistry
 from codegenie.ecosystems.javascript.runner import parse_manifest
 from codegenie.ecosystems.model import Pin, Refused
 from codegenie.ecosystems.toolcache import cached_tool, newest_settled, tools_folder
@@ -33,7 +33,7 @@ def declared(root: Object, manager: str) -> list[str]:
     return [spec for spec in found if spec and semver.is_range(spec)]
 
 
-def provide(area: WorkArea, client: Client, package: str, keeps_format: str, wishes: Sequence[str]) -> str:
+def provide(area: WorkArea, client: NodeClient, package: str, keeps_format: str, wishes: Sequence[str]) -> str:
     """Adds the manager to `client`, and gives its version. A wish counts only if it keeps the lockfile's format."""
     causes = []
     for wish in [*wishes, "*"]:
@@ -53,7 +53,7 @@ def provide(area: WorkArea, client: Client, package: str, keeps_format: str, wis
     )
 
 
-def _find(area: WorkArea, client: Client, package: str, ranges: Sequence[str]) -> Path:
+def _find(area: WorkArea, client: NodeClient, package: str, ranges: Sequence[str]) -> Path:
     node = client.toolchain.node_version
 
     def suits(version: str, engines: str | None) -> bool:
@@ -65,7 +65,7 @@ def _find(area: WorkArea, client: Client, package: str, ranges: Sequence[str]) -
         if manifest.get("name") == package and suits(version, engines):
             return folder
     # The project's .npmrc has no say in where a tool for the shared cache comes from.
-    with closing(Registry(client.settings, {}, area.grants.download_hosts)) as registry:
+    with closing(NpmRegistry(client.settings, {}, area.grants.download_hosts)) as registry:
         releases = [r for r in registry.matching(package, ranges[-1]) if suits(r.version, r.engines)]
         if not releases:
             wanted = " and ".join(spec for spec in ranges if spec != "*")
@@ -75,7 +75,7 @@ def _find(area: WorkArea, client: Client, package: str, ranges: Sequence[str]) -
         return cached_tool(f"{client.name}-{pin.version}", lambda folder: _fetch(registry, pin, folder))
 
 
-def _fetch(registry: Registry, pin: Pin, folder: Path) -> None:
+def _fetch(registry: NpmRegistry, pin: Pin, folder: Path) -> None:
     """From 12 on, pnpm is a native program in a package of its own, which takes the place of a stand-in."""
     _unpack(registry.archive(pin), folder)
     builds = table(_manifest(folder), "optionalDependencies")

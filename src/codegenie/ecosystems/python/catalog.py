@@ -21,7 +21,7 @@ from codegenie.ecosystems.python.settings import without_login
 from codegenie.errors import Unavailable, UserError
 
 if TYPE_CHECKING:
-    from codegenie.ecosystems.python.index import Index
+    from codegenie.ecosystems.python.index import PackageIndex
 
 Answer = TypeVar("Answer")
 
@@ -46,14 +46,14 @@ class Catalog:
     """Its methods raise Refused if the index has no answer, and Unavailable if it cannot be asked."""
 
     def __init__(
-        self, open_index: Callable[[], "Index"], options: Sequence[tuple[str, ...]], fresh_since: datetime
+        self, open_index: Callable[[], "PackageIndex"], options: Sequence[tuple[str, ...]], fresh_since: datetime
     ) -> None:
         """`options` name the project's own indexes. What a release needs never changes, but a list of releases does."""
         self._open_index, self._fresh_since = open_index, fresh_since
         self._cache = Cache(
             "python-metadata", [_settings_digest(), *(without_login(" ".join(each)) for each in options)]
         )
-        self._index: Index | None = None
+        self._index: PackageIndex | None = None
         self._failure: UserError | None = None
         self._lock = threading.Lock()
         self._offers: dict[str, list[Offer]] = {}
@@ -97,7 +97,7 @@ class Catalog:
         self._cache.put(name, _Offers(now, offers))
         return offers
 
-    def _ask(self, question: Callable[["Index"], Answer]) -> Answer:
+    def _ask(self, question: Callable[["PackageIndex"], Answer]) -> Answer:
         """After one failure to reach an index, no other question waits for it."""
         try:
             with self._lock:

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from codegenie.ecosystems.model import Refused
 from codegenie.ecosystems.python import markers
-from codegenie.ecosystems.python.index import Index
+from codegenie.ecosystems.python.index import PackageIndex
 from codegenie.ecosystems.python.interpreters import Python
-from codegenie.ecosystems.python.settings import Settings, is_remote, without_login
-from codegenie.ecosystems.python.source import Source
+from codegenie.ecosystems.python.settings import PipSettings, is_remote, without_login
+from codegenie.ecosystems.python.source import ParsedProject
 from codegenie.ecosystems.workarea import WorkArea
 from codegenie.errors import Unavailable
 from codegenie.sandbox.job import Job, Run, View
@@ -27,8 +27,8 @@ _OUTAGE = re.compile(
 )
 
 
-class Client:
-    def __init__(self, area: WorkArea, settings: Settings, python: Python, folder: str) -> None:
+class PythonClient:
+    def __init__(self, area: WorkArea, settings: PipSettings, python: Python, folder: str) -> None:
         self.area, self.settings, self.python = area, settings, python
         self.folder = area.place(folder)
         self.venv = area.checkout / self.folder / VENV
@@ -43,9 +43,11 @@ class Client:
         self.login_variables: dict[str, str] = {}
         """For the indexes that a project names: how the variables that give its manager each one's login begin."""
 
-    def open_index(self, source: Source, places: Callable[[str], Sequence[str]], links: Sequence[str] = ()) -> Index:
+    def open_index(
+        self, source: ParsedProject, places: Callable[[str], Sequence[str]], links: Sequence[str] = ()
+    ) -> PackageIndex:
         roots = [*self.settings.folders(), self.area.checkout, *self.area.grants.readable]
-        index = Index(self.settings, self.hosts, places, links, roots)
+        index = PackageIndex(self.settings, self.hosts, places, links, roots)
         index.machines = source.machines & markers.with_python(source.requires_python)
         self.area.closing.callback(index.close)
         self.hosts = index.hosts

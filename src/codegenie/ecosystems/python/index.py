@@ -16,9 +16,9 @@ import httpx
 
 from codegenie.ecosystems.model import Pin, Refused, Release
 from codegenie.ecosystems.python import archives, download, listing, markers, needs, pep440
-from codegenie.ecosystems.python.listing import File
+from codegenie.ecosystems.python.listing import IndexFile
 from codegenie.ecosystems.python.needs import Need
-from codegenie.ecosystems.python.settings import Settings, address_of, folder_of, is_remote
+from codegenie.ecosystems.python.settings import PipSettings, address_of, folder_of, is_remote
 from codegenie.ecosystems.python.source import Use
 from codegenie.ecosystems.web import Web
 from codegenie.sandbox.network import Address
@@ -30,10 +30,10 @@ class _Denied(Refused):
     """One index would not answer for a package."""
 
 
-class Index:
+class PackageIndex:
     def __init__(
         self,
-        settings: Settings,
+        settings: PipSettings,
         extra_hosts: Collection[Address],
         places: Callable[[str], Sequence[str]],
         links: Sequence[str],
@@ -46,7 +46,7 @@ class Index:
         self.machines = markers.ANYWHERE
         self._settings, self._places, self._links, self._roots = settings, places, links, roots
         self._web = Web(self.hosts, settings.proxy, self._trust, self._login, "your pip settings")
-        self._files: dict[str, dict[str, list[File]] | Refused] = {}
+        self._files: dict[str, dict[str, list[IndexFile]] | Refused] = {}
         self._needs: dict[Pin, list[Need] | Refused] = {}
         self._listed_on: dict[str, str] = {}  # the page that names each file
         self._locks: dict[object, threading.Lock] = defaultdict(threading.Lock)
@@ -69,7 +69,7 @@ class Index:
         same = (other for other in self._versions(old.name) if pep440.key(other) == pep440.key(version))
         return next(filter(None, (pep440.in_build_of(old.version, other) for other in same)), None)
 
-    def files(self, pin: Pin) -> list[File]:
+    def files(self, pin: Pin) -> list[IndexFile]:
         """Those of the pin's own build, or else of any build of its version."""
         same = {v: files for v, files in self.releases(pin.name).items() if pep440.key(v) == pep440.key(pin.version)}
         own = (files for version, files in same.items() if pep440.build(version) == pep440.build(pin.version))
@@ -118,11 +118,11 @@ class Index:
 
     def _release(self, pin: Pin, replaced: Pin) -> Release:
         published = min(filter(None, (file.published for file in self.files(pin))), default=None)
-        requires = _Lazy(lambda: needs.ranges(self.describe(pin) or (), *self.use_of(replaced)))
+        requires = _LazyRanges(lambda: needs.ranges(self.describe(pin) or (), *self.use_of(replaced)))
         # One version of a package serves all its dependents, so each dependency behaves as a peer.
         return Release(pin.version, published, False, self.engines(pin), requires, requires)
 
-    def releases(self, name: str) -> dict[str, list[File]]:
+    def releases(self, name: str) -> dict[str, list[IndexFile]]:
         """The files of each version. Raises Refused if there are none."""
         with self._locks[name]:
             if name not in self._files:
@@ -134,7 +134,7 @@ class Index:
             raise known
         return known
 
-    def _fetch_releases(self, name: str) -> dict[str, list[File]]:
+    def _fetch_releases(self, name: str) -> dict[str, list[IndexFile]]:
         found = defaultdict(list)
         spellings: dict[object, str] = {}
         refusal = Refused(f"the index has no files for {name}")
@@ -154,7 +154,7 @@ class Index:
             raise refusal
         return dict(found)
 
-    def _page(self, name: str, url: str) -> list[File]:
+    def _page(self, name: str, url: str) -> list[IndexFile]:
         try:
             if is_remote(url):
                 answer, page = self._web.get(name, url, _PAGE)
@@ -166,7 +166,10 @@ class Index:
                 return list(listing.files(local_page, f"{folder.as_uri()}/"))
             inside = [folder, folder.parent] if url not in self._links else [folder]  # uv also locks to flat folders
             return [
-                File(p.as_uri()) for at in inside if self._may_read(at) and at.is_dir() for p in sorted(at.iterdir())
+                IndexFile(p.as_uri())
+                for at in inside
+                if self._may_read(at) and at.is_dir()
+                for p in sorted(at.iterdir())
             ]
         except ValueError as error:
             raise Refused(f"the index's answer for {name} cannot be read ({error})") from error
@@ -223,7 +226,7 @@ class Index:
         return {"Authorization": f"Basic {base64.b64encode(':'.join(login).encode()).decode()}"} if login else {}
 
 
-class _Lazy(Mapping[str, str]):
+class _LazyRanges(Mapping[str, str]):
     """Each release's dependencies cost a request, and few releases are ever looked at."""
 
     def __init__(self, fetch: Callable[[], dict[str, str]]) -> None:

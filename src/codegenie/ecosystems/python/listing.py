@@ -10,12 +10,12 @@ from urllib.parse import unquote, urljoin
 import msgspec
 
 from codegenie.ecosystems.python import pep440, pep503
-from codegenie.ecosystems.web import moment
+from codegenie.ecosystems.web import parse_time
 
 _ARCHIVE = re.compile(r"(.+)\.(?:tar\.(?:gz|bz2|xz)|tgz|zip)")
 
 
-class File(NamedTuple):
+class IndexFile(NamedTuple):
     url: str
     sha256: str | None = None
     engines: str | None = None
@@ -82,19 +82,19 @@ class _Anchors(HTMLParser):
         self.found += [dict(attrs)] * (tag == "a")
 
 
-def files(page: bytes, url: str) -> Iterator[File]:
+def files(page: bytes, url: str) -> Iterator[IndexFile]:
     """Raises ValueError if the page cannot be read."""
     if page.lstrip().startswith(b"{"):
         for f in msgspec.json.decode(page, type=_Page).files:
             described = bool(f.core_metadata or f.dist_info_metadata)
             link = urljoin(url, f.url).partition("#")[0]
-            yield File(
+            yield IndexFile(
                 link,
                 f.hashes.get("sha256"),
                 f.requires_python,
                 bool(f.yanked),
                 described,
-                moment(f.upload_time),
+                parse_time(f.upload_time),
                 f.size,
             )
         return
@@ -104,4 +104,6 @@ def files(page: bytes, url: str) -> Iterator[File]:
         link, _, digest = urljoin(url, anchor.get("href") or "").partition("#")
         described = bool(anchor.get("data-core-metadata") or anchor.get("data-dist-info-metadata"))
         sha256, engines = digest[7:] if digest.startswith("sha256=") else None, anchor.get("data-requires-python")
-        yield File(link, sha256, engines, "data-yanked" in anchor, described, moment(anchor.get("data-upload-time")))
+        yield IndexFile(
+            link, sha256, engines, "data-yanked" in anchor, described, parse_time(anchor.get("data-upload-time"))
+        )

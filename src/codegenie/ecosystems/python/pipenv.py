@@ -8,7 +8,7 @@ import msgspec
 from codegenie.ecosystems import documents
 from codegenie.ecosystems.model import Inventory, Lines, Pin
 from codegenie.ecosystems.python import pep503, pyproject
-from codegenie.ecosystems.python.source import Entry, Source, local_folder, locked
+from codegenie.ecosystems.python.source import LockedPackage, ParsedProject, local_folder, locked
 from codegenie.repo.files import Files
 from codegenie.repo.unchecked import Unchecked
 from codegenie.text import jsontext, nested, tomltext
@@ -47,7 +47,7 @@ def read(files: Files, path: str) -> Inventory:
                 asked += pyproject.poetry_need(
                     name, value, "prod" if key == "packages" else "dev", (manifest, key, name)
                 )
-    entries[""] = Entry("(project)", "", "local", needs=asked)
+    entries[""] = LockedPackage("(project)", "", "local", needs=asked)
 
     def lines() -> Lines:
         return {
@@ -57,12 +57,12 @@ def read(files: Files, path: str) -> Inventory:
         }
 
     advice = "run `pipenv lock` to bring them in step"
-    return Source(
+    return ParsedProject(
         "pipenv", path, folder, list(entries.values()), [], lines, problems, manifests=[manifest], advice=advice
     ).inventory()
 
 
-def _entry(name: str, package: _Package, dev: bool) -> Entry:
+def _entry(name: str, package: _Package, dev: bool) -> LockedPackage:
     entry = locked(name, package.version.lstrip("="), marker=package.markers or "", dev=dev)
     origin = "git" if package.git else package.file or package.path
     if (

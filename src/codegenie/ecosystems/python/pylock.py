@@ -9,7 +9,7 @@ from codegenie.ecosystems import documents
 from codegenie.ecosystems.model import Inventory
 from codegenie.ecosystems.python import pep503, pyproject
 from codegenie.ecosystems.python.needs import Need
-from codegenie.ecosystems.python.source import Entry, Source, local_folder, locked, toml_lines
+from codegenie.ecosystems.python.source import LockedPackage, ParsedProject, local_folder, locked, toml_lines
 from codegenie.repo.files import Files
 from codegenie.repo.unchecked import Unchecked
 from codegenie.text import nested, tomltext
@@ -45,10 +45,10 @@ def read(files: Files, path: str) -> Inventory:
         # It may have been made for one platform, so a dependency with a marker need not be in it.
         always = [need for need in asked if not need.marker]
         entries = [entry for entry in entries if entry.location] + [
-            Entry(pyproject.name(project), "", "local", needs=always)
+            LockedPackage(pyproject.name(project), "", "local", needs=always)
         ]
     advice = "lock again to bring them in step"
-    return Source(
+    return ParsedProject(
         "pylock",
         path,
         folder,
@@ -61,7 +61,7 @@ def read(files: Files, path: str) -> Inventory:
     ).inventory()
 
 
-def _entry(package: _Package) -> Entry:
+def _entry(package: _Package) -> LockedPackage:
     asked = [
         Need(pep503.normalise(nested.text(d, "name")), version=nested.text(d, "version")) for d in package.dependencies
     ]

@@ -12,8 +12,8 @@ from pathlib import Path
 from codegenie.ecosystems.model import Inventory, Pin
 from codegenie.ecosystems.project import Bundling, Installed
 from codegenie.ecosystems.python import pep440, pep503, suite, tools
-from codegenie.ecosystems.python.client import Client
-from codegenie.ecosystems.python.source import Source
+from codegenie.ecosystems.python.client import PythonClient
+from codegenie.ecosystems.python.source import ParsedProject
 from codegenie.errors import Unavailable
 from codegenie.sandbox.job import Run, View
 from codegenie.sandbox.scratch import put, read_left_behind, remove
@@ -30,7 +30,7 @@ done"""
 
 
 class PythonRunner:
-    def __init__(self, client: Client, source: Source) -> None:
+    def __init__(self, client: PythonClient, source: ParsedProject) -> None:
         self.client, self.source, self.area = client, source, client.area
         self.site = client.venv / f"lib/python{client.python.minor}/site-packages"
         self.seeded: set[Pin] = set()

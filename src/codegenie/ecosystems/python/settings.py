@@ -25,7 +25,7 @@ Login = tuple[str, str]
 
 
 @dataclass(frozen=True)
-class Settings:
+class PipSettings:
     public: str  # the index that installers use when they are told of none
     indexes: tuple[str, ...]  # pip's, the main one first
     links: tuple[str, ...]  # pages or folders that list files of any package
@@ -36,7 +36,7 @@ class Settings:
     proxy: str | None
 
     @classmethod
-    def load(cls) -> "Settings":
+    def load(cls) -> "PipSettings":
         with ThreadPoolExecutor(1) as pool:  # pip takes half a second to start
             usage = pool.submit(_ask_pip, "--isolated", "download", "--help", bare=True)
             values = _pip_config()
@@ -67,7 +67,7 @@ class Settings:
     def has_logins(self) -> bool:
         return any(self.logins.values())
 
-    def with_logins_in(self, urls: Iterable[str]) -> "Settings":
+    def with_logins_in(self, urls: Iterable[str]) -> "PipSettings":
         """Adds those that a project's own index URLs hold."""
         own = {without_login(url).rstrip("/"): login for url in urls if is_remote(url) and (login := _login_in(url))}
         return replace(self, logins={**self.logins, **own})

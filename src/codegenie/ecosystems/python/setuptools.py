@@ -68,7 +68,7 @@ def load(files: Files, path: str) -> Setup | None:
 
 
 def parse(file: TextFile) -> Setup:
-    return _Program(file).setup if file.name.endswith(".py") else _read_cfg(file)
+    return _SetupScript(file).setup if file.name.endswith(".py") else _read_cfg(file)
 
 
 def with_requirement(file: TextFile, name: str, number: str, value: str) -> str:
@@ -114,7 +114,7 @@ class _Text(NamedTuple):
     start: int
 
 
-class _Program:
+class _SetupScript:
     """Follows literals, sums of them, and names that are set once and never changed."""
 
     def __init__(self, file: TextFile) -> None:

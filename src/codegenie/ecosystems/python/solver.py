@@ -20,7 +20,7 @@ _FETCHERS = 12
 PROVIDED = {"pip", "setuptools", "wheel"}
 
 
-class Asked(NamedTuple):
+class Wanted(NamedTuple):
     """A package with one of its extras, or with none."""
 
     name: str
@@ -66,20 +66,20 @@ def resolve(catalog: Catalog, asked: Iterable[Need], target: Target) -> Resoluti
     return Resolution(pinned, unknown)
 
 
-class _Provider(resolvelib.AbstractProvider[Asked, Candidate, tuple[str, str]]):
+class _Provider(resolvelib.AbstractProvider[Wanted, Candidate, tuple[str, str]]):
     def __init__(self, catalog: Catalog, target: Target, pool: ThreadPoolExecutor) -> None:
         self._catalog, self._target, self._pool = catalog, target, pool
         self._pins, self._machine = target.pins, markers.linux(target.python)
         self._read: set[Pin] = set()
         self.unknown: dict[Pin, str] = {}
 
-    def requests(self, needs: Iterable[Need]) -> list[Asked]:
+    def requests(self, needs: Iterable[Need]) -> list[Wanted]:
         """Fetches what the index says of them side by side, since the resolver asks for one thing at a time."""
         wanted = [need for need in needs if not need.url and need.name not in self._target.passed_over]
         wanted = [need for need in wanted if not self._is_provided(need)]
         listed = self._pool.map(self._is_listed, wanted)
         kept = [need for need, is_listed in zip(wanted, listed, strict=True) if is_listed]
-        return [Asked(need.name, extra, need.spec) for need in kept for extra in ("", *sorted(need.extras))]
+        return [Wanted(need.name, extra, need.spec) for need in kept for extra in ("", *sorted(need.extras))]
 
     def _is_provided(self, need: Need) -> bool:
         is_open = not need.where and pep440.accepts(need.spec, "99999")
@@ -96,9 +96,9 @@ class _Provider(resolvelib.AbstractProvider[Asked, Candidate, tuple[str, str]]):
                 self._catalog.needs(Pin(need.name, likely))
         return True
 
-    def identify(self, requirement_or_candidate: Asked | Candidate) -> tuple[str, str]:
+    def identify(self, requirement_or_candidate: Wanted | Candidate) -> tuple[str, str]:
         each = requirement_or_candidate
-        return each.name if isinstance(each, Asked) else each.pin.name, each.extra
+        return each.name if isinstance(each, Wanted) else each.pin.name, each.extra
 
     def get_preference(
         self,
@@ -116,7 +116,7 @@ class _Provider(resolvelib.AbstractProvider[Asked, Candidate, tuple[str, str]]):
     def find_matches(
         self,
         identifier: tuple[str, str],
-        requirements: Mapping[tuple[str, str], Iterator[Asked]],
+        requirements: Mapping[tuple[str, str], Iterator[Wanted]],
         incompatibilities: Mapping[tuple[str, str], Iterator[Candidate]],
     ) -> Callable[[], Iterator[Candidate]]:
         name, extra = identifier
@@ -128,10 +128,10 @@ class _Provider(resolvelib.AbstractProvider[Asked, Candidate, tuple[str, str]]):
 
         return candidates
 
-    def is_satisfied_by(self, requirement: Asked, candidate: Candidate) -> bool:
+    def is_satisfied_by(self, requirement: Wanted, candidate: Candidate) -> bool:
         return pep440.accepts(requirement.spec, candidate.pin.version)
 
-    def get_dependencies(self, candidate: Candidate) -> list[Asked]:
+    def get_dependencies(self, candidate: Candidate) -> list[Wanted]:
         pin, extra = candidate
         if pin.name in self._target.whole and not extra:
             return []
@@ -149,7 +149,7 @@ class _Provider(resolvelib.AbstractProvider[Asked, Candidate, tuple[str, str]]):
             self.unknown[pin] = f"it takes {next(need.name for need in needs if need.url)} from a URL"
         if pin.name in self._pins:  # pins of one file that disagree are scanned as they are
             needs = [need._replace(spec="") if need.name in self._pins else need for need in needs]
-        same_release = [Asked(pin.name, "", f"=={pin.version}")] if extra else []
+        same_release = [Wanted(pin.name, "", f"=={pin.version}")] if extra else []
         return same_release + self.requests(needs)
 
     def _versions(self, name: str, specs: Sequence[str]) -> Iterator[str]:

@@ -22,7 +22,7 @@ PINNED = "(pinned)"
 """Ends the `where` of an edge that stands for a pin which the project has chosen."""
 
 
-class Entry(NamedTuple):
+class LockedPackage(NamedTuple):
     """One locked package."""
 
     name: str
@@ -55,11 +55,11 @@ class Use(NamedTuple):
 
 
 @dataclass
-class Source:
+class ParsedProject:
     manager: str
     file: str
     folder: str
-    entries: list[Entry]  # the project itself is a local one, at the empty location
+    entries: list[LockedPackage]  # the project itself is a local one, at the empty location
     documents: list[TextFile]  # those that `fix` may change
     lines: Callable[[], Lines]
     problems: list[Unchecked] = field(default_factory=list)
@@ -89,7 +89,7 @@ class Source:
         inventory = replace(inventory, unchecked=unchecked, manifests=tuple(self.manifests), warnings=self.warnings)
         return inventory, {walk.entries[location].pin: use for location, use in walk.uses.items()}
 
-    def _gaps(self, inventory: Inventory, entries: Iterable[Entry]) -> Iterator[Unchecked]:
+    def _gaps(self, inventory: Inventory, entries: Iterable[LockedPackage]) -> Iterator[Unchecked]:
         for entry in entries:
             if entry.source == "other":
                 yield Unchecked(entry.files[0] if entry.files else self.file, entry.name, elsewhere(entry.origin))
@@ -121,9 +121,9 @@ def elsewhere(origin: str) -> str:
     return f"installed from {kind}, not from a registry"
 
 
-def locked(name: str, version: str, **fields: object) -> Entry:
+def locked(name: str, version: str, **fields: object) -> LockedPackage:
     """A package from a registry, or one that cannot be checked if its version is none."""
-    entry = Entry(pep503.normalise(name), version)._replace(**fields)  # type: ignore[arg-type]
+    entry = LockedPackage(pep503.normalise(name), version)._replace(**fields)  # type: ignore[arg-type]
     return entry if entry.source != "registry" or pep440.parse(version) else entry._replace(source="other", origin="")
 
 
@@ -149,11 +149,11 @@ def toml_lines(file: TextFile) -> Lines:
 class _Walk:
     """Goes down from the project, noting on which machines and with which extras each package is needed."""
 
-    def __init__(self, source: Source, describe: Describe) -> None:
+    def __init__(self, source: ParsedProject, describe: Describe) -> None:
         self._source, self._describe = source, describe
         self._everywhere = source.machines & markers.with_python(source.requires_python) or source.machines
-        self.entries = {"": Entry("(project)", "", "local")}
-        self._named: dict[str, list[Entry]] = defaultdict(list)
+        self.entries = {"": LockedPackage("(project)", "", "local")}
+        self._named: dict[str, list[LockedPackage]] = defaultdict(list)
         for entry in source.entries:
             self.entries[entry.location] = entry
             self._named[entry.name].append(entry)
@@ -163,7 +163,7 @@ class _Walk:
         self._descend([(at, Use(self._everywhere)) for at, entry in self.entries.items() if entry.source == "local"])
         self._adopt()
 
-    def package(self, entry: Entry) -> Package:
+    def package(self, entry: LockedPackage) -> Package:
         engines = (self._source.requires_python or None) if not entry.location else entry.engines
         covered = self._source.universal and self._source.requires_python
         oldest = markers.oldest_python(self.uses[entry.location].machines) if covered else None
@@ -189,7 +189,7 @@ class _Walk:
             if entry.chosen:
                 self._choose(entry)
 
-    def _choose(self, entry: Entry) -> None:
+    def _choose(self, entry: LockedPackage) -> None:
         """A pin in a requirements file is all that says which major the project was written for."""
         line = pep440.line(entry.version)
         is_free = self._source.universal or entry.unpinned or line[0] > 999
@@ -200,11 +200,11 @@ class _Walk:
         self.edges.setdefault(PINNED, []).append(edge)
         self._descend([(entry.location, Use(self._own_machines(entry, self._everywhere)))])
 
-    def _own_machines(self, entry: Entry, reached: int) -> int:
+    def _own_machines(self, entry: LockedPackage, reached: int) -> int:
         own = markers.where(entry.marker)
         return own & reached or own & self._everywhere or own or reached
 
-    def _needs(self, entry: Entry) -> Sequence[Need]:
+    def _needs(self, entry: LockedPackage) -> Sequence[Need]:
         """A universal lockfile has the last word. The comments in a requirements file give way to the index."""
         if entry.needs is not None and (self._source.universal or entry.source != "registry"):
             return entry.needs
@@ -221,7 +221,7 @@ class _Walk:
                 self.uses[location], self.edges[location] = use, []
                 queue += self._visit(self.entries[location], use)
 
-    def _visit(self, entry: Entry, use: Use) -> Iterator[tuple[str, Use]]:
+    def _visit(self, entry: LockedPackage, use: Use) -> Iterator[tuple[str, Use]]:
         described = self._describe(entry.pin) if entry.source == "registry" else None
         known = ranges(described or (), use.machines, use.extras)
         needs = self._needs(entry)
@@ -248,7 +248,7 @@ class _Walk:
                         Use(self._own_machines(child_entry, machines or use.machines), need.extras),
                     )
 
-    def _children(self, need: Need, machines: int) -> list[Entry]:
+    def _children(self, need: Need, machines: int) -> list[LockedPackage]:
         """A lockfile can hold several versions, each for its own machines."""
         found = self._named.get(need.name, [])
         for suits in (

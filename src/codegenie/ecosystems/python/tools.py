@@ -10,15 +10,15 @@ from pathlib import Path
 
 from codegenie.ecosystems.model import Refused
 from codegenie.ecosystems.python import pep440
-from codegenie.ecosystems.python.client import Client
-from codegenie.ecosystems.python.index import Index
+from codegenie.ecosystems.python.client import PythonClient
+from codegenie.ecosystems.python.index import PackageIndex
 from codegenie.ecosystems.python.interpreters import Python
 from codegenie.ecosystems.toolcache import cached_tool, newest_settled, tools_folder
 from codegenie.errors import Unavailable
 from codegenie.sandbox.job import Job
 
 
-def provide(client: Client, name: str, ranges: Sequence[str], python: Python) -> tuple[str, Path]:
+def provide(client: PythonClient, name: str, ranges: Sequence[str], python: Python) -> tuple[str, Path]:
     """The version, and the folder that it is installed in, for the first of `ranges` that can be met."""
     for spec in ranges:
         for version, folder in _at_hand(client, name, python):
@@ -31,7 +31,7 @@ def provide(client: Client, name: str, ranges: Sequence[str], python: Python) ->
     raise Unavailable(f"{name} {ranges[-1]} is needed, but {cause}; install it yourself and put it on PATH")
 
 
-def _at_hand(client: Client, name: str, python: Python) -> Iterator[tuple[str, Path]]:
+def _at_hand(client: PythonClient, name: str, python: Python) -> Iterator[tuple[str, Path]]:
     cached = [(folder.name.split("-")[1], folder) for folder in tools_folder().glob(f"{name}-*-py{python.minor}")]
     yield from sorted(cached, key=lambda found: pep440.key(found[0]), reverse=True)
     for folder in os.get_exec_path():
@@ -47,11 +47,13 @@ def _at_hand(client: Client, name: str, python: Python) -> Iterator[tuple[str, P
             yield from ((record.stem.partition("-")[2], record.parent) for record in records)
 
 
-def _fetch(client: Client, name: str, spec: str, python: Python) -> tuple[str, Path]:
+def _fetch(client: PythonClient, name: str, spec: str, python: Python) -> tuple[str, Path]:
     settings, area = client.settings, client.area
     # The project's own settings have no say in where a tool for the shared cache comes from.
     places = [*settings.indexes, *settings.others]
-    with closing(Index(settings, client.hosts, lambda name: places, settings.links, settings.folders())) as index:
+    with closing(
+        PackageIndex(settings, client.hosts, lambda name: places, settings.links, settings.folders())
+    ) as index:
         releases = [r for r in index.matching(name, spec) if pep440.accepts(r.engines or "", python.version)]
         client.hosts |= index.hosts
     if not releases:

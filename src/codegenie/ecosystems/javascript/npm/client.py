@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from codegenie.ecosystems.cache import cache_folder
-from codegenie.ecosystems.javascript.client import Client
+from codegenie.ecosystems.javascript.client import NodeClient
 from codegenie.sandbox.job import Run, View
 
 # Flags outrank a project's .npmrc. Some npm releases run `prepare` despite --ignore-scripts, so the
@@ -21,7 +21,7 @@ _OUTAGE = re.compile(
 )
 
 
-class Npm(Client):
+class NpmClient(NodeClient):
     name, outage = "npm", _OUTAGE
 
     def download(self, view: View, folder: str, args: Sequence[str], background: bool = False) -> Run:

@@ -4,8 +4,8 @@ import posixpath
 
 from codegenie.ecosystems.javascript import manifests
 from codegenie.ecosystems.javascript.npm import reader
-from codegenie.ecosystems.javascript.npm.client import Npm
-from codegenie.ecosystems.javascript.npm.editor import NpmEditor
+from codegenie.ecosystems.javascript.npm.client import NpmClient
+from codegenie.ecosystems.javascript.npm.resolver import NpmResolver
 from codegenie.ecosystems.javascript.npm.runner import NpmRunner
 from codegenie.ecosystems.javascript.project import assemble
 from codegenie.ecosystems.javascript.registry import open_registry
@@ -19,9 +19,9 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
     source = reader.load(area.files, folder)
     assert source
     manifests.require_root(inventory, source.manifests)
-    client = Npm(area.box, area.grants)
+    client = NpmClient(area.box, area.grants)
     registry, npmrc = open_registry(area, client.settings, folder)
     runner = NpmRunner(area, client, folder, source.manifests, source.workspaces, npmrc)
     runner.predates_overrides = "packages" not in source.lock.value
-    editor = NpmEditor(area, client, registry, source)
-    return assemble(registry, editor, runner, source.manifests)
+    resolver = NpmResolver(area, client, registry, source)
+    return assemble(registry, resolver, runner, source.manifests)

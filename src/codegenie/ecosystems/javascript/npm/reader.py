@@ -14,7 +14,7 @@ LOCKFILES = ("npm-shrinkwrap.json", "package-lock.json")  # npm uses the first t
 
 
 @dataclass(frozen=True)
-class Source:
+class ParsedNpm:
     """A project's files, parsed. Manifests are keyed by location."""
 
     folder: str
@@ -41,7 +41,7 @@ def read(files: Files, path: str) -> Inventory | None:
     )
     return replace(
         inventory,
-        packages={**inventory.packages, **patches.held(files, source.folder, inventory.packages)},
+        packages={**inventory.packages, **patches.frozen_by_patches(files, source.folder, inventory.packages)},
         unchecked=tuple(
             dict.fromkeys((*source.problems, *manifests.out_of_step(inventory, source.manifests), *others))
         ),
@@ -50,7 +50,7 @@ def read(files: Files, path: str) -> Inventory | None:
     )
 
 
-def load(files: Files, folder: str) -> Source | None:
+def load(files: Files, folder: str) -> ParsedNpm | None:
     paths = [posixpath.join(folder, name) for name in LOCKFILES]
     lock = next(filter(None, (document(files, path, lockfile.load) for path in paths)), None)
     if lock is None:
@@ -62,4 +62,4 @@ def load(files: Files, folder: str) -> Source | None:
     linked = [str(entry.get("resolved")) for entry in lockfile.entries(lock.value).values() if entry.get("link")]
     members = manifests.workspaces(files, folder, manifests.workspace_patterns(found[""].value)) if found else []
     found |= manifests.load(files, folder, [*linked, *members], problems)
-    return Source(folder, lock, found, tuple(place for place in members if place in found), tuple(problems))
+    return ParsedNpm(folder, lock, found, tuple(place for place in members if place in found), tuple(problems))

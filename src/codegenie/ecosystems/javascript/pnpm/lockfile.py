@@ -41,7 +41,7 @@ class Importer(msgspec.Struct, rename="camel", kw_only=True):
                 yield slot, kind, Reference(found, self.specifiers.get(slot, "")) if isinstance(found, str) else found
 
 
-class Entry(msgspec.Struct, rename="camel"):
+class LockEntry(msgspec.Struct, rename="camel"):
     name: str = ""
     version: str = ""
     resolution: dict[str, Any] = {}
@@ -59,8 +59,8 @@ class Lock(Importer, rename="camel", kw_only=True):
 
     lockfile_version: str
     importers: dict[str, Importer] = {}
-    packages: dict[str, Entry] = {}
-    snapshots: dict[str, Entry] = {}
+    packages: dict[str, LockEntry] = {}
+    snapshots: dict[str, LockEntry] = {}
 
     @property
     def major(self) -> int:
@@ -71,9 +71,9 @@ class Lock(Importer, rename="camel", kw_only=True):
         match = _KEYS[self.major].fullmatch(key)
         return Pin(match[1], match[2]) if match and not key.startswith("file:") else None
 
-    def about(self, key: str) -> Entry:
+    def about(self, key: str) -> LockEntry:
         """Version 9 keeps what all copies of a release share apart from their snapshots."""
-        return self.packages.get(key.partition("(")[0] if self.major == 9 else key) or Entry()
+        return self.packages.get(key.partition("(")[0] if self.major == 9 else key) or LockEntry()
 
     def key(self, slot: str, reference: str) -> str:
         """A reference is a version with its peers or, for an alias or a download, a whole key."""

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from codegenie.ecosystems.javascript import manifests, semver, tools
-from codegenie.ecosystems.javascript.client import Client
+from codegenie.ecosystems.javascript.client import NodeClient
 from codegenie.ecosystems.javascript.pnpm import reader
-from codegenie.ecosystems.javascript.pnpm.editor import PnpmEditor
 from codegenie.ecosystems.javascript.pnpm.lockfile import Reference
+from codegenie.ecosystems.javascript.pnpm.resolver import PnpmResolver
 from codegenie.ecosystems.javascript.project import assemble
 from codegenie.ecosystems.javascript.registry import open_registry
 from codegenie.ecosystems.javascript.runner import NodeRunner, by_pin, subfolders
@@ -36,7 +36,7 @@ _SETTINGS = {
 }
 
 
-class PnpmClient(Client):
+class PnpmClient(NodeClient):
     name = "pnpm"
     outage = re.compile(
         r"ERR_PNPM_(FETCH_(5\d\d|429)|META_FETCH_FAIL|ENOSPC)|^\W*E(CONN\w+|TIMEDOUT|NOSPC)\b", re.MULTILINE
@@ -95,7 +95,7 @@ class PnpmRunner(NodeRunner):
         return f"pnpm_config_trust_lockfile=true pnpm rebuild --pending{' --recursive' * bool(self.workspaces)}"
 
 
-def preferred_releases(source: reader.Pnpm) -> list[str]:
+def preferred_releases(source: reader.ParsedPnpm) -> list[str]:
     """A range such as `>=9` does not ask for the newest major, which ignores the settings in package.json."""
     declared, likely = tools.declared(source.root, "pnpm"), _likely_release(source)
     exact = list(filter(semver.parse, declared))
@@ -103,7 +103,7 @@ def preferred_releases(source: reader.Pnpm) -> list[str]:
     return list(dict.fromkeys([*exact, *allowed, *declared, likely]))
 
 
-def _likely_release(source: reader.Pnpm) -> str:
+def _likely_release(source: reader.ParsedPnpm) -> str:
     """Several majors write version 9 of the lockfile, and each refuses the checksums and settings of some others."""
     text = source.lock.file.text
     for importer in source.locks[0].importers.values():
@@ -117,7 +117,7 @@ def _likely_release(source: reader.Pnpm) -> str:
     return "9.x"
 
 
-def has_hooks(source: reader.Pnpm) -> bool:
+def has_hooks(source: reader.ParsedPnpm) -> bool:
     """From 12 on, a lockfile has an empty table of configuration packages where there are none."""
     named = (re.search(r"pnpmfile|configDependencies(?!: \{\})", document.file.text) for document in source.documents)
     return any(named) or any("pnpmfile" in posixpath.basename(path) for path in source.files.paths)
@@ -132,7 +132,7 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
     wishes = preferred_releases(source) if writers == ">=9" else tools.declared(source.root, "pnpm")
     version = tools.provide(area, client, "pnpm", writers, wishes)
     registry, npmrc = open_registry(area, client.settings, source.folder)
-    editor = PnpmEditor(area, client, registry, source, reader.load)
-    editor.version = version
+    resolver = PnpmResolver(area, client, registry, source, reader.load)
+    resolver.version = version
     runner = PnpmRunner(area, client, source.folder, source.manifests, source.workspaces, npmrc)
-    return assemble(registry, editor, runner, source.manifests)
+    return assemble(registry, resolver, runner, source.manifests)

@@ -11,8 +11,8 @@ from codegenie.ecosystems.javascript import manifests, semver, specs
 from codegenie.ecosystems.javascript.manifests import requirements, table
 from codegenie.ecosystems.javascript.patches import PATCHED
 from codegenie.ecosystems.javascript.pnpm import lockfile
-from codegenie.ecosystems.javascript.pnpm.lockfile import Entry, Importer, Lock
-from codegenie.ecosystems.javascript.source import Describe, Rule, Source, from_registry
+from codegenie.ecosystems.javascript.pnpm.lockfile import Importer, Lock, LockEntry
+from codegenie.ecosystems.javascript.source import Describe, ParsedProject, RangeRule, from_registry
 from codegenie.ecosystems.model import Edge, Lines, Package
 from codegenie.repo.files import Files
 from codegenie.repo.unchecked import Unchecked
@@ -22,11 +22,11 @@ WORKSPACE = "pnpm-workspace.yaml"
 _RUNTIME = "a runtime that pnpm downloads, not a registry's package"
 
 
-def load(files: Files, path: str) -> "Pnpm":
-    return Pnpm(files, required(files, path, lockfile.load))
+def load(files: Files, path: str) -> "ParsedPnpm":
+    return ParsedPnpm(files, required(files, path, lockfile.load))
 
 
-class Pnpm(Source):
+class ParsedPnpm(ParsedProject):
     manager = "pnpm"
 
     def __init__(self, files: Files, lock: Document) -> None:
@@ -53,7 +53,7 @@ class Pnpm(Source):
         ]
         return [(where, rules) for where, rules in tables if rules]
 
-    def rule_for(self, parent: Package, slot: str, written: str) -> Rule | None:
+    def rule_for(self, parent: Package, slot: str, written: str) -> RangeRule | None:
         for (name, versions), wanted, rule in self._overrides.get(slot, ()):
             if (not name or (name == parent.name and semver.accepts(versions, parent.version))) and (
                 not wanted or wanted == written or semver.intersects(wanted, written)
@@ -62,22 +62,24 @@ class Pnpm(Source):
         return None
 
     @cached_property
-    def _overrides(self) -> dict[str, list[tuple[tuple[str, str], str, Rule]]]:
+    def _overrides(self) -> dict[str, list[tuple[tuple[str, str], str, RangeRule]]]:
         """For each name: the parent and the range that a rule asks for. Those with a parent come first."""
         found = defaultdict(list)
         for where, rules in self.override_tables:
             for key, value in rules.items():
                 *parent, own = re.split(r"(?<=[^ |@])>", key, maxsplit=1)
                 slot, wanted = specs.split_name(own)
-                rule = self._referred_to(slot, value) or Rule((*where, key), value)
+                rule = self._referred_to(slot, value) or RangeRule((*where, key), value)
                 found[slot].append((specs.split_name("".join(parent)), wanted, rule))
         return {slot: sorted(rules, key=lambda rule: (not rule[0][0], not rule[1])) for slot, rules in found.items()}
 
-    def _referred_to(self, slot: str, value: str) -> Rule | None:
+    def _referred_to(self, slot: str, value: str) -> RangeRule | None:
         """`$name` stands for the root's range of that dependency."""
         for section in specs.SECTIONS if value.startswith("$") else ():
             if spec := table(self.root, section).get(value[1:]):
-                return self.catalog_entry(slot, spec) or Rule((self.manifests[""].file.name, section, value[1:]), spec)
+                return self.catalog_entry(slot, spec) or RangeRule(
+                    (self.manifests[""].file.name, section, value[1:]), spec
+                )
         return self.catalog_entry(slot, value)
 
     def graph(self, describe: Describe) -> tuple[dict[str, Package], list[Edge], list[Unchecked]]:
@@ -119,7 +121,13 @@ class Pnpm(Source):
         return located[lock.key(slot, reference)]
 
     def _edges(
-        self, lock: Lock, package: Package, entry: Entry, about: Entry, located: dict[str, str], describe: Describe
+        self,
+        lock: Lock,
+        package: Package,
+        entry: LockEntry,
+        about: LockEntry,
+        located: dict[str, str],
+        describe: Describe,
     ) -> Iterator[Edge]:
         """The lockfile does not say which range a package asked for, but for its peers."""
         manifest = describe(package.pin) if package.source == "registry" else {}
@@ -163,7 +171,7 @@ def _importers(lock: Lock) -> dict[str, Importer]:
     return {posixpath.normpath(place).removesuffix("."): own for place, own in lock.importers.items()} or {"": lock}
 
 
-def _package(lock: Lock, key: str, entry: Entry, about: Entry, describe: Describe) -> tuple[Package, str]:
+def _package(lock: Lock, key: str, entry: LockEntry, about: LockEntry, describe: Describe) -> tuple[Package, str]:
     """Also gives where it comes from."""
     resolution = table({"": about.resolution}, "")
     pin = lock.pin(key)

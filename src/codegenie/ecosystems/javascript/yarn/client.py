@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from codegenie.ecosystems.javascript.client import Client
+from codegenie.ecosystems.javascript.client import NodeClient
 from codegenie.ecosystems.javascript.manifests import table
 from codegenie.ecosystems.workarea import WorkArea
 from codegenie.sandbox.job import Run, View
@@ -26,7 +26,7 @@ _WITH_PROXY = (
 )
 
 
-class _Yarn(Client):
+class _YarnClient(NodeClient):
     name, outage = "yarn", _OUTAGE
 
     def __init__(self, area: WorkArea) -> None:
@@ -42,7 +42,7 @@ class _Yarn(Client):
         )
 
 
-class Classic(_Yarn):
+class ClassicClient(_YarnClient):
     def __init__(self, area: WorkArea) -> None:
         super().__init__(area)
         self.env |= {"SKIP_YARN_COREPACK_CHECK": "1", "YARN_DISABLE_SELF_UPDATE_CHECK": "true"}
@@ -58,7 +58,7 @@ class Classic(_Yarn):
         return self.online(view, folder, ["yarn", *args, *flags], cache, env, background)
 
 
-class Berry(_Yarn):
+class BerryClient(_YarnClient):
     def __init__(self, area: WorkArea, root: Path, hard_links: bool) -> None:
         """`hard_links` is for a project that links its packages' files to those in yarn's global folder."""
         super().__init__(area)

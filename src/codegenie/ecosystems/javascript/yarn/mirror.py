@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 
-from codegenie.ecosystems.javascript.client import Client
-from codegenie.ecosystems.javascript.registry import Registry
+from codegenie.ecosystems.javascript.client import NodeClient
+from codegenie.ecosystems.javascript.registry import NpmRegistry
 from codegenie.ecosystems.javascript.settings import registry_address
 from codegenie.sandbox.job import Job
 
@@ -12,7 +12,7 @@ _TARBALL = re.compile(r'(https?://[^\s"]+?/)((?:@[^/\s"]+(?:/|%2[fF]))?[^/\s"]+)
 
 
 class Mirror:
-    def __init__(self, client: Client, registry: Registry, lock: str) -> None:
+    def __init__(self, client: NodeClient, registry: NpmRegistry, lock: str) -> None:
         self._registry = registry
         self._bases = Counter(match[1] for match in _TARBALL.finditer(lock))
         foreign = {base for base in self._bases if registry_address(base) not in client.settings.registries()}
@@ -41,7 +41,7 @@ class Mirror:
         return usual + match[2] + match[3]
 
 
-def _default_registries(client: Client) -> set[str]:
+def _default_registries(client: NodeClient) -> set[str]:
     """yarn's and npm's, as they say when they have no settings."""
     command = ["sh", "-c", "yarn config get registry; npm config get registry"]
     with client.box.view() as view:

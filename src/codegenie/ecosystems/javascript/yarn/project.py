@@ -11,9 +11,9 @@ from codegenie.ecosystems.javascript import manifests, tools
 from codegenie.ecosystems.javascript.project import assemble
 from codegenie.ecosystems.javascript.registry import open_registry
 from codegenie.ecosystems.javascript.yarn import reader
-from codegenie.ecosystems.javascript.yarn.client import Berry, Classic, as_npmrc, classic_registries
-from codegenie.ecosystems.javascript.yarn.editor import BerryEditor, ClassicEditor
+from codegenie.ecosystems.javascript.yarn.client import BerryClient, ClassicClient, as_npmrc, classic_registries
 from codegenie.ecosystems.javascript.yarn.mirror import Mirror
+from codegenie.ecosystems.javascript.yarn.resolver import BerryResolver, ClassicResolver
 from codegenie.ecosystems.javascript.yarn.runner import BerryRunner, ClassicRunner
 from codegenie.ecosystems.model import Inventory
 from codegenie.ecosystems.project import Project
@@ -32,8 +32,8 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
     return (_berry if source.berry else _classic)(area, source, inventory)
 
 
-def _classic(area: WorkArea, source: reader.Yarn, inventory: Inventory) -> Project:
-    client = Classic(area)
+def _classic(area: WorkArea, source: reader.ParsedYarn, inventory: Inventory) -> Project:
+    client = ClassicClient(area)
     client.runs_code = any(package.source == "other" for package in inventory.packages.values())
     tools.provide(area, client, "yarn", "^1.12", tools.declared(source.root, "yarn"))
     yarnrc = documents.text(area.files, posixpath.join(source.folder, ".yarnrc"))
@@ -41,30 +41,30 @@ def _classic(area: WorkArea, source: reader.Yarn, inventory: Inventory) -> Proje
     registry, npmrc = open_registry(area, client.settings, source.folder, own)
     if yarnrc and re.search(r"""(?m)^"?(--install\.)?ignore-scripts"? "?true""", yarnrc.readable):
         npmrc["ignore-scripts"] = "true"
-    editor = ClassicEditor(area, client, registry, source, reader.load)
+    resolver = ClassicResolver(area, client, registry, source, reader.load)
     runner = ClassicRunner(area, client, source.folder, source.manifests, source.workspaces, npmrc)
-    editor.mirror = runner.mirror = Mirror(client, registry, source.lock.file.readable)
-    return assemble(registry, editor, runner, source.manifests)
+    resolver.mirror = runner.mirror = Mirror(client, registry, source.lock.file.readable)
+    return assemble(registry, resolver, runner, source.manifests)
 
 
-def _berry(area: WorkArea, source: reader.Yarn, inventory: Inventory) -> Project:
+def _berry(area: WorkArea, source: reader.ParsedYarn, inventory: Inventory) -> Project:
     settings, place = source.settings.value if source.settings else {}, Path(area.place(source.folder))
     # Settings in the folders above count too.
     paths = [area.checkout / folder / ".yarnrc.yml" for folder in (place, *place.parents)]
     yarnrcs = b"\n".join(read_left_behind(path, MAX_BYTES) or b"" for path in paths)
-    client = Berry(area, area.checkout / place, bool(_HARD_LINKS.search(yarnrcs)))
+    client = BerryClient(area, area.checkout / place, bool(_HARD_LINKS.search(yarnrcs)))
     client.runs_code = runs_code(source, inventory, paths)
     wishes = re.findall(r"yarn-(\d[\w.-]*)\.c?js$", str(settings.get("yarnPath"))) + tools.declared(source.root, "yarn")
     writers = _WRITERS.get(source.berry_format, ">=2")
     version = tools.provide(area, client, "@yarnpkg/cli-dist", writers, wishes)
     registry, npmrc = open_registry(area, client.settings, source.folder, as_npmrc(settings, area.grants.env))
-    editor = BerryEditor(area, client, registry, source, reader.load)
+    resolver = BerryResolver(area, client, registry, source, reader.load)
     runner = BerryRunner(area, client, source.folder, source.manifests, source.workspaces, npmrc)
-    editor.version = runner.version = version
-    return assemble(registry, editor, runner, source.manifests)
+    resolver.version = runner.version = version
+    return assemble(registry, resolver, runner, source.manifests)
 
 
-def runs_code(source: reader.Yarn, inventory: Inventory, yarnrcs: Sequence[Path]) -> bool:
+def runs_code(source: reader.ParsedYarn, inventory: Inventory, yarnrcs: Sequence[Path]) -> bool:
     """Whether berry could run the repository's code while it downloads. A link or an escape may hide what says so."""
     settings = (read_left_behind(path, MAX_BYTES) or b"" for path in yarnrcs)
     return (

@@ -12,7 +12,14 @@ from codegenie.ecosystems.documents import Document, Unreadable, document, requi
 from codegenie.ecosystems.javascript import manifests, semver, specs
 from codegenie.ecosystems.javascript.manifests import table
 from codegenie.ecosystems.javascript.patches import PATCHED
-from codegenie.ecosystems.javascript.source import Describe, Rule, Source, from_registry, peer_edges, plain
+from codegenie.ecosystems.javascript.source import (
+    Describe,
+    ParsedProject,
+    RangeRule,
+    from_registry,
+    peer_edges,
+    without_protocol,
+)
 from codegenie.ecosystems.javascript.yarn import lockfile
 from codegenie.ecosystems.model import Edge, Lines, Package, Pin
 from codegenie.repo.files import Files
@@ -24,8 +31,8 @@ _BUILT_IN_PATCH = re.compile(r"@patch:.*#(?:~|optional!)?builtin<[^&]*?(?:::|$)"
 _ARCHIVE = re.compile(r"\.(tgz|tar|tar\.gz)($|[#:])")
 
 
-def load(files: Files, path: str) -> "Yarn":
-    return Yarn(files, required(files, path, lockfile.load))
+def load(files: Files, path: str) -> "ParsedYarn":
+    return ParsedYarn(files, required(files, path, lockfile.load))
 
 
 def is_built_in_patch(key: str) -> bool:
@@ -33,7 +40,7 @@ def is_built_in_patch(key: str) -> bool:
     return bool(_BUILT_IN_PATCH.search(key))
 
 
-class Yarn(Source):
+class ParsedYarn(ParsedProject):
     manager = "yarn"
 
     def __init__(self, files: Files, lock: Document) -> None:
@@ -69,14 +76,14 @@ class Yarn(Source):
         rule = self.rule_for(parent, edge.slot, written) if self.berry else None
         return self.descriptor(edge.slot, rule.value if rule else written)
 
-    def rule_for(self, parent: Package, slot: str, written: str) -> Rule | None:
+    def rule_for(self, parent: Package, slot: str, written: str) -> RangeRule | None:
         for (*above, own), rule in self._resolutions.get(slot, ()):
             parent_name, parent_version = specs.split_name(above[-1]) if above else ("**", "")
             if self.berry:
                 applies = (
                     "**" not in above
-                    and plain(specs.split_name(own)[1]) in ("", plain(written))
-                    and plain(parent_version) in ("", parent.version)
+                    and without_protocol(specs.split_name(own)[1]) in ("", without_protocol(written))
+                    and without_protocol(parent_version) in ("", parent.version)
                 )
             else:  # the root's own dependencies are exempt
                 applies = bool(parent.location)
@@ -85,11 +92,11 @@ class Yarn(Source):
         return None
 
     @cached_property
-    def _resolutions(self) -> dict[str, list[tuple[list[str], Rule]]]:
+    def _resolutions(self) -> dict[str, list[tuple[list[str], RangeRule]]]:
         found = defaultdict(list)
         for key, value in table(self.root, "resolutions").items():
             if segments := _SEGMENT.findall(key):
-                rule = Rule((self.manifests[""].file.name, "resolutions", key), value)
+                rule = RangeRule((self.manifests[""].file.name, "resolutions", key), value)
                 found[specs.split_name(segments[-1])[0]].append((segments, rule))
         return found
 

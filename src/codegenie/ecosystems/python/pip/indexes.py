@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from codegenie.ecosystems.python.pip.lines import Requirements
-from codegenie.ecosystems.python.settings import Settings, is_remote, without_login
+from codegenie.ecosystems.python.settings import PipSettings, is_remote, without_login
 from codegenie.errors import BadInput
 from codegenie.secrets.redact import remember_secret
 
@@ -15,19 +15,19 @@ _VARIABLE = re.compile(r"\$\{([A-Z0-9_]+)\}")  # the only form that pip expands
 _OPTIONS = ("--index-url", "--extra-index-url", "--find-links", "--no-index")
 
 
-class Option(NamedTuple):
+class IndexOption(NamedTuple):
     file: str
     name: str
     value: str
 
 
-class Places(NamedTuple):
-    settings: Settings  # with any logins that the files hold
+class IndexPlaces(NamedTuple):
+    settings: PipSettings  # with any logins that the files hold
     indexes: list[str]
     links: list[str]
 
 
-def options(parsed: Mapping[str, Requirements], root: Path, env: Mapping[str, str]) -> list[Option]:
+def options(parsed: Mapping[str, Requirements], root: Path, env: Mapping[str, str]) -> list[IndexOption]:
     """With the variables in `env` filled in, and folders as whole paths. `root` is where the files lie."""
     found = []
     for path, file in parsed.items():
@@ -36,7 +36,7 @@ def options(parsed: Mapping[str, Requirements], root: Path, env: Mapping[str, st
                 value = _VARIABLE.sub(lambda variable: _filled(env.get(variable[1])) or variable[0], written)
                 if name != "--no-index" and not is_remote(value) and not value.startswith("file:"):
                     value = str(root / posixpath.dirname(path) / value)
-                found.append(Option(path, name, value))
+                found.append(IndexOption(path, name, value))
     return found
 
 
@@ -47,7 +47,7 @@ def _filled(value: str | None) -> str | None:
     return value
 
 
-def places(own: list[Option], settings: Settings) -> Places:
+def places(own: list[IndexOption], settings: PipSettings) -> IndexPlaces:
     def named(name: str) -> list[str]:
         return [without_login(option.value) for option in own if option.name == name]
 
@@ -60,4 +60,4 @@ def places(own: list[Option], settings: Settings) -> Places:
             raise BadInput(f"{option.file} uses {unset[0]} in the login of an index; give it with --env {unset[1]}")
     settings = settings.with_logins_in(option.value for option in own if not _VARIABLE.search(option.value))
     indexes = [*(named("--index-url")[-1:] or settings.indexes), *named("--extra-index-url")]
-    return Places(settings, [] if named("--no-index") else indexes, [*settings.links, *named("--find-links")])
+    return IndexPlaces(settings, [] if named("--no-index") else indexes, [*settings.links, *named("--find-links")])

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from codegenie.ecosystems.python import markers
 from codegenie.ecosystems.python.needs import Need
 from codegenie.ecosystems.python.pip.layout import is_dev
-from codegenie.ecosystems.python.pip.source import Pip
+from codegenie.ecosystems.python.pip.source import ParsedPip
 from codegenie.ecosystems.python.solver import Target
 
 
@@ -24,7 +24,7 @@ class Install(NamedTuple):
     target: Target
 
 
-def of(source: Pip, python: str) -> Iterator[Install]:
+def of(source: ParsedPip, python: str) -> Iterator[Install]:
     """The production ones first. What the manifests ask for goes with the file that pins most of it."""
     in_manifests = [need for need in source.asked if need.where[0] not in source.parsed]
     for_production = [need for need in in_manifests if need.kind != "dev"]
@@ -45,7 +45,7 @@ def of(source: Pip, python: str) -> Iterator[Install]:
             )
 
 
-def _production_files(source: Pip) -> list[str]:
+def _production_files(source: ParsedPip) -> list[str]:
     """Any may be installed alone, unless it is a part of one whose name says that it is what production installs."""
     paths = [path for path in source.reaches if not is_dev(path)]
 
@@ -57,13 +57,13 @@ def _production_files(source: Pip) -> list[str]:
     return sorted(alone, key=lambda path: len(source.reaches[path]))
 
 
-def _pinning_most(source: Pip, choices: dict[str, set[str]], needs: list[Need]) -> str:
+def _pinning_most(source: ParsedPip, choices: dict[str, set[str]], needs: list[Need]) -> str:
     names = {need.name for need in needs}
     holders = [set(entry.files) for entry in source.entries if entry.name in names]
     return max(choices, key=lambda path: (sum(bool(choices[path] & each) for each in holders), path == source.file))
 
 
-def _question(source: Pip, python: str, files: set[str], more: list[Need]) -> tuple[list[Need], Target]:
+def _question(source: ParsedPip, python: str, files: set[str], more: list[Need]) -> tuple[list[Need], Target]:
     machine = markers.linux(python)
     pins: dict[str, list[str]] = defaultdict(list)
     asked = []

@@ -16,7 +16,7 @@ from codegenie.repo.files import Files
 from codegenie.repo.unchecked import Unchecked
 
 
-class Reach:
+class Included:
     """Some files and all that they include, each read once."""
 
     def __init__(self, files: Files, roots: Sequence[str], cache: dict[str, Requirements]) -> None:
@@ -58,10 +58,10 @@ class Reach:
                     yield Pin(line.need.name, version[1]), markers.where(line.need.marker)
 
 
-def inputs_of(files: Files, reach: Reach, cache: dict[str, Requirements]) -> Reach:
+def inputs_of(files: Files, reach: Included, cache: dict[str, Requirements]) -> Included:
     """What pip-compile reads to write these files: each one's `.in` file, and the constraints that those name."""
     named = [f"{path.removesuffix('.txt')}.in" for path in reach.parsed]
-    inputs = Reach(files, [path for path in named if path in files.paths], cache)
+    inputs = Included(files, [path for path in named if path in files.paths], cache)
 
     def is_input(path: str, file: Requirements) -> bool:
         limits = path not in inputs.required and "constraint" in posixpath.basename(path)
@@ -103,7 +103,7 @@ def is_dev(path: str) -> bool:
 
 def projects(files: Files, paths: Sequence[str], cache: dict[str, Requirements]) -> list[list[str]]:
     """Files go together if they share a folder or an included file, and can be installed together."""
-    reaches = {path: Reach(files, [path], cache) for path in paths}
+    reaches = {path: Included(files, [path], cache) for path in paths}
     included = {
         other
         for path, reach in reaches.items()

@@ -13,14 +13,14 @@ from codegenie.ecosystems.model import Edge, Edit, Inventory, Pin, Refused
 from codegenie.ecosystems.project import Project, Tree
 from codegenie.ecosystems.python import interpreters, markers, pep503, setuptools
 from codegenie.ecosystems.python.catalog import Catalog
-from codegenie.ecosystems.python.client import VENV, Client
-from codegenie.ecosystems.python.editor import Moves, PythonEditor
+from codegenie.ecosystems.python.client import VENV, PythonClient
 from codegenie.ecosystems.python.pip import indexes, lines, reader, rewrite, unpinned
 from codegenie.ecosystems.python.pip.layout import is_dev
 from codegenie.ecosystems.python.pip.lines import Requirements
-from codegenie.ecosystems.python.pip.source import Pip
+from codegenie.ecosystems.python.pip.source import ParsedPip
+from codegenie.ecosystems.python.resolver import Moves, PythonResolver
 from codegenie.ecosystems.python.runner import PythonRunner
-from codegenie.ecosystems.python.settings import Settings
+from codegenie.ecosystems.python.settings import PipSettings
 from codegenie.ecosystems.python.solver import PROVIDED
 from codegenie.ecosystems.python.source import PINNED
 from codegenie.ecosystems.workarea import WorkArea
@@ -30,7 +30,7 @@ from codegenie.sandbox.job import Run, View
 from codegenie.text.textfile import TextFile, decode
 
 
-class PipEditor(PythonEditor[Pip]):
+class PipResolver(PythonResolver[ParsedPip]):
     def edited(self, file: TextFile, edit: Edit) -> str:
         if file.name.endswith(".toml"):
             return super().edited(file, edit)
@@ -42,12 +42,12 @@ class PipEditor(PythonEditor[Pip]):
         source = self.load(tree.files)
         return self.described(source) if self._resolves(source) else source.inventory()
 
-    def described(self, source: Pip) -> Inventory:
+    def described(self, source: ParsedPip) -> Inventory:
         if not self._resolves(source):
             return super().described(source)
         return unpinned.inventory(self.area.files, source, self._catalog, self.index.describe)
 
-    def _resolves(self, source: Pip) -> bool:
+    def _resolves(self, source: ParsedPip) -> bool:
         """Only if the scan could, since its findings are compared with these."""
         return source.needs_the_index and self._scan_resolved
 
@@ -80,7 +80,7 @@ class PipEditor(PythonEditor[Pip]):
         }
 
     def relock(
-        self, edited: Pip, moves: Moves, before: Inventory, draft: Inventory, background: bool
+        self, edited: ParsedPip, moves: Moves, before: Inventory, draft: Inventory, background: bool
     ) -> dict[str, bytes]:
         changed = {}
         for path, file in edited.parsed.items():
@@ -133,7 +133,7 @@ def _unneeded(before: Inventory, draft: Inventory) -> set[str]:
 
 
 class PipRunner(PythonRunner):
-    source: Pip
+    source: ParsedPip
 
     def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
         """Into a new environment each time, since pip never removes what is no longer asked for."""
@@ -212,12 +212,12 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
     hints = list(unpinned.python_hints(area.files, found))
     python = interpreters.choose(area, found.folder, found.requires_python, hints)
 
-    def load(files: Files) -> Pip:
+    def load(files: Files) -> ParsedPip:
         return replace(reader.load(files, found.roots, {}), machines=markers.with_python(f"=={python.minor}.*"))
 
     source = load(area.files)
     own = indexes.options(source.parsed, area.checkout / area.prefix, area.grants.env)
-    places = indexes.places(own, Settings.load())
-    client = Client(area, places.settings, python, source.folder)
+    places = indexes.places(own, PipSettings.load())
+    client = PythonClient(area, places.settings, python, source.folder)
     index = client.open_index(source, lambda name: places.indexes, places.links)
-    return Project(index, PipEditor(client, index, source, load), PipRunner(client, source), python.version)
+    return Project(index, PipResolver(client, index, source, load), PipRunner(client, source), python.version)

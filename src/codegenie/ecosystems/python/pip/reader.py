@@ -13,10 +13,10 @@ from codegenie.ecosystems.model import Inventory, Lines, Pin
 from codegenie.ecosystems.python import pep503
 from codegenie.ecosystems.python.needs import Kind, Need
 from codegenie.ecosystems.python.pip import manifests
-from codegenie.ecosystems.python.pip.layout import Reach, inputs_of, is_dev, project_folder, projects
+from codegenie.ecosystems.python.pip.layout import Included, inputs_of, is_dev, project_folder, projects
 from codegenie.ecosystems.python.pip.lines import Line, Requirements
-from codegenie.ecosystems.python.pip.source import Pip
-from codegenie.ecosystems.python.source import Entry, elsewhere, locked
+from codegenie.ecosystems.python.pip.source import ParsedPip
+from codegenie.ecosystems.python.source import LockedPackage, elsewhere, locked
 from codegenie.repo.files import Files
 from codegenie.repo.unchecked import Unchecked
 
@@ -43,20 +43,20 @@ def read(files: Files, paths: Sequence[str]) -> Iterator[Inventory | Unchecked]:
             yield replace(source.inventory(), roots=tuple(roots))
 
 
-def _look_up(files: Files, source: Pip, lookups: "Lookups") -> Inventory:
+def _look_up(files: Files, source: ParsedPip, lookups: "Lookups") -> Inventory:
     from codegenie.ecosystems.python.pip import unpinned
 
     return replace(unpinned.look_up(files, source, lookups), roots=tuple(source.roots))
 
 
-def is_hashed(source: Pip, files: Files, root: str) -> bool:
-    return any(file.hashed for file in Reach(files, [root], dict(source.parsed)).parsed.values())
+def is_hashed(source: ParsedPip, files: Files, root: str) -> bool:
+    return any(file.hashed for file in Included(files, [root], dict(source.parsed)).parsed.values())
 
 
-def load(files: Files, roots: Sequence[str], cache: dict[str, Requirements]) -> Pip:
-    reach, folder = Reach(files, roots, cache), posixpath.commonpath([project_folder(path) for path in roots])
+def load(files: Files, roots: Sequence[str], cache: dict[str, Requirements]) -> ParsedPip:
+    reach, folder = Included(files, roots, cache), posixpath.commonpath([project_folder(path) for path in roots])
     inputs = inputs_of(files, reach, cache)
-    shipped = Reach(files, [path for path in reach.required if not is_dev(path)], cache).parsed
+    shipped = Included(files, [path for path in reach.required if not is_dev(path)], cache).parsed
     problems = reach.problems + [problem for problem in inputs.problems if problem.unreadable]
     entries, numbers = _entries(reach, shipped.keys())
     parsed = reach.parsed | inputs.parsed
@@ -76,11 +76,11 @@ def load(files: Files, roots: Sequence[str], cache: dict[str, Requirements]) -> 
     asked += beside.needs
     direct = {line.name for file in parsed.values() for line in file.lines if line.is_direct and line.name}
     inputs_named = [path for path in files.paths if path.endswith(".in") and _is_input(path, folder, compiled)]
-    return Pip(
+    return ParsedPip(
         "pip",
         next((path for path in reach.parsed if path in shipped and path in reach.required), roots[0]),
         folder,
-        [Entry(beside.name, "", "local", needs=asked), *entries],
+        [LockedPackage(beside.name, "", "local", needs=asked), *entries],
         [file.file for file in parsed.values()] + beside.documents,
         lambda: numbers,
         problems + beside.problems,
@@ -90,7 +90,7 @@ def load(files: Files, roots: Sequence[str], cache: dict[str, Requirements]) -> 
         advice="pin it, for example with pip-compile",
         roots=list(roots),
         required=sorted(reach.required, key=lambda path: (path not in shipped, path)),
-        reaches={path: set(Reach(files, [path], cache).parsed) for path in sorted(reach.required)},
+        reaches={path: set(Included(files, [path], cache).parsed) for path in sorted(reach.required)},
         parsed=parsed,
         inputs=frozenset(inputs.parsed),
         not_from_an_index=frozenset({beside.name, *direct, *(need.name for need in asked if need.url)}),
@@ -104,8 +104,8 @@ def _is_input(path: str, folder: str, compiled: str) -> bool:
     )
 
 
-def _entries(reach: Reach, shipped: Collection[str]) -> tuple[list[Entry], Lines]:
-    found: dict[Pin, Entry] = {}
+def _entries(reach: Included, shipped: Collection[str]) -> tuple[list[LockedPackage], Lines]:
+    found: dict[Pin, LockedPackage] = {}
     numbers: Lines = {}
     brings: dict[str, list[Need]] = defaultdict(list)
     for path, file in reach.parsed.items():
@@ -132,14 +132,14 @@ def _entries(reach: Reach, shipped: Collection[str]) -> tuple[list[Entry], Lines
     return [entry._replace(needs=brings.get(entry.name)) for entry in found.values()], numbers
 
 
-def _pinned_in_manifests(declared: Sequence[Need], pinned: Collection[str]) -> list[Entry]:
+def _pinned_in_manifests(declared: Sequence[Need], pinned: Collection[str]) -> list[LockedPackage]:
     """The exact versions and the URLs that a manifest names for packages which no requirements file pins."""
-    found: dict[Pin, Entry] = {}
+    found: dict[Pin, LockedPackage] = {}
     for need in sorted(declared, key=lambda need: need.kind != "dev"):  # so that production has the last word
         if need.kind == "peer" or need.name in pinned:
             continue
         if need.url:
-            found[Pin(need.name, "")] = Entry(need.name, "", "other", need.url, files=need.where[:1])
+            found[Pin(need.name, "")] = LockedPackage(need.name, "", "other", need.url, files=need.where[:1])
         elif need.exact:
             pin = Pin(need.name, need.exact)
             found[pin] = locked(*pin, marker=need.marker, files=need.where[:1], extras=need.extras)

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 from codegenie.ecosystems.model import Inventory
 from codegenie.ecosystems.python.needs import Need
 from codegenie.ecosystems.python.pip.lines import Requirements
-from codegenie.ecosystems.python.source import Entry, Source
+from codegenie.ecosystems.python.source import LockedPackage, ParsedProject
 from codegenie.repo.unchecked import Unchecked
 
 
 @dataclass
-class Pip(Source):
+class ParsedPip(ParsedProject):
     roots: list[str] = field(default_factory=list)  # the files to install
     required: list[str] = field(default_factory=list)  # those and what they include, but for constraints
     reaches: dict[str, set[str]] = field(default_factory=dict)  # each required file, with all that it includes
@@ -27,7 +27,7 @@ class Pip(Source):
         """Whether a file is known to pin all that its pins need."""
         return path in self.parsed and self.parsed[path].whole
 
-    def open_holders(self, entry: Entry) -> list[str]:
+    def open_holders(self, entry: LockedPackage) -> list[str]:
         """The files that pin a package, and may not pin what it needs."""
         installing = [path for path in entry.files if path in self.required] or entry.files
         return [path for path in installing if entry.source == "registry" and not self.is_whole(path)]

@@ -18,29 +18,29 @@ from codegenie.ecosystems.python.catalog import Catalog
 from codegenie.ecosystems.python.needs import Need
 from codegenie.ecosystems.python.pip import indexes, installs
 from codegenie.ecosystems.python.pip.layout import is_dev
-from codegenie.ecosystems.python.pip.source import Pip
-from codegenie.ecosystems.python.settings import Settings
-from codegenie.ecosystems.python.source import Describe, Entry
+from codegenie.ecosystems.python.pip.source import ParsedPip
+from codegenie.ecosystems.python.settings import PipSettings
+from codegenie.ecosystems.python.source import Describe, LockedPackage
 from codegenie.errors import Unavailable
 from codegenie.repo.files import Files
 from codegenie.repo.unchecked import Unchecked
 
 if TYPE_CHECKING:
-    from codegenie.ecosystems.python.index import Index
+    from codegenie.ecosystems.python.index import PackageIndex
 
 
-def look_up(files: Files, source: Pip, lookups: Lookups) -> Inventory:
+def look_up(files: Files, source: ParsedPip, lookups: Lookups) -> Inventory:
     """For a scan. The index is opened only if the cache lacks an answer."""
     own = indexes.options(source.parsed, lookups.root, lookups.grants.env)
 
-    def open_index() -> "Index":
+    def open_index() -> "PackageIndex":
         if lookups.offline:
             raise Unavailable("the index was not asked; run `codegenie scan` without --offline")
-        from codegenie.ecosystems.python.index import Index
+        from codegenie.ecosystems.python.index import PackageIndex
 
-        settings, places, links = indexes.places(own, Settings.load())
+        settings, places, links = indexes.places(own, PipSettings.load())
         roots = [*settings.folders(), lookups.root, *lookups.grants.readable]
-        index = Index(settings, lookups.grants.download_hosts, lambda name: places, links, roots)
+        index = PackageIndex(settings, lookups.grants.download_hosts, lambda name: places, links, roots)
         closing.callback(index.close)
         return index
 
@@ -52,12 +52,12 @@ def look_up(files: Files, source: Pip, lookups: Lookups) -> Inventory:
             return source.unconfirmed(source.partial or [source.file], f"could not be confirmed: {error}")
 
 
-def inventory(files: Files, source: Pip, catalog: Catalog, describe: Describe) -> Inventory:
+def inventory(files: Files, source: ParsedPip, catalog: Catalog, describe: Describe) -> Inventory:
     """Raises Refused if no releases fit, and Unavailable if the index cannot be asked."""
     python = target_python(files, source)
     resolutions, refusals = [], {}
     pinned = {entry.pin for entry in source.entries}
-    chosen: dict[Pin, Entry] = {}
+    chosen: dict[Pin, LockedPackage] = {}
     for install in installs.of(source, python):
         try:
             resolutions.append(solver.resolve(catalog, install.asked, install.target))
@@ -65,7 +65,9 @@ def inventory(files: Files, source: Pip, catalog: Catalog, describe: Describe) -
             refusals[install.file] = refusal
             continue
         for pin in sorted(resolutions[-1].installed - pinned):
-            chosen.setdefault(pin, Entry(*pin, dev=install.is_dev or None, files=(install.file,), unpinned=True))
+            chosen.setdefault(
+                pin, LockedPackage(*pin, dev=install.is_dev or None, files=(install.file,), unpinned=True)
+            )
     if not resolutions:
         raise next(iter(refusals.values()))
     unknown = {name: why for each in resolutions for name, why in each.unknown.items()}
@@ -100,7 +102,7 @@ def inventory(files: Files, source: Pip, catalog: Catalog, describe: Describe) -
     return replace(found, packages=packages, unchecked=tuple(gaps), warnings=warnings)
 
 
-def target_python(files: Files, source: Pip) -> str:
+def target_python(files: Files, source: ParsedPip) -> str:
     """The minor version that the project names, or else the one nearest to codegenie's own that it allows."""
     allowed = [p for p in markers.PYTHONS[1:] if markers.with_python(source.requires_python) & markers.linux(p)]
     hinted = [python for python in python_hints(files, source) if python in allowed]
@@ -108,7 +110,7 @@ def target_python(files: Files, source: Pip) -> str:
     return [*hinted, *nearest][0]
 
 
-def python_hints(files: Files, source: Pip) -> Iterator[str]:
+def python_hints(files: Files, source: ParsedPip) -> Iterator[str]:
     def named_in(path: str, pattern: str) -> list[str]:
         with_text = documents.text(files, path) if files.is_plain(path) else None
         return re.findall(pattern, with_text.text)[:1] if with_text else []

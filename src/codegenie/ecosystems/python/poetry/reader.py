@@ -10,7 +10,7 @@ import msgspec
 from codegenie.ecosystems import documents
 from codegenie.ecosystems.documents import Document
 from codegenie.ecosystems.python import pyproject
-from codegenie.ecosystems.python.source import Entry, Source, local_folder, locked, toml_lines
+from codegenie.ecosystems.python.source import LockedPackage, ParsedProject, local_folder, locked, toml_lines
 from codegenie.repo.files import Files
 from codegenie.repo.unchecked import Unchecked
 from codegenie.text import nested, tomltext
@@ -38,12 +38,12 @@ class _Lock(msgspec.Struct):
 
 
 @dataclass
-class Poetry(Source):
+class ParsedPoetry(ParsedProject):
     lock_version: str = ""
     project: Document | None = None
 
 
-def load(files: Files, path: str) -> Poetry:
+def load(files: Files, path: str) -> ParsedPoetry:
     document, folder = documents.required(files, path, tomltext.load), posixpath.dirname(path)
     lock = documents.shaped(path, document.value, _Lock)
     if not re.fullmatch(r"[12]\.\d+", lock.metadata.lock_version):
@@ -59,11 +59,11 @@ def load(files: Files, path: str) -> Poetry:
     covered = pyproject.locked_with(folder, project) + [
         path for at in linked for path in pyproject.locked_with(at, None)
     ]
-    return Poetry(
+    return ParsedPoetry(
         "poetry",
         path,
         folder,
-        [Entry(pyproject.name(project), "", "local", needs=asked), *entries],
+        [LockedPackage(pyproject.name(project), "", "local", needs=asked), *entries],
         [document.file, *([project.file] if project else [])],
         lambda: toml_lines(document.file),
         problems,
@@ -75,7 +75,7 @@ def load(files: Files, path: str) -> Poetry:
     )
 
 
-def _entry(package: _Package) -> Entry:
+def _entry(package: _Package) -> LockedPackage:
     marker = package.markers
     marker = (
         marker

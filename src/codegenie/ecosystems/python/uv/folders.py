@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from codegenie.ecosystems.python.client import Client
+from codegenie.ecosystems.python.client import PythonClient
 from codegenie.ecosystems.python.settings import folder_of, is_remote
 from codegenie.errors import Unavailable
 
 
-class Folders:
-    def __init__(self, client: Client, origins: Iterable[str]) -> None:
+class FolderIndexes:
+    def __init__(self, client: PythonClient, origins: Iterable[str]) -> None:
         area, self._project = client.area, client.folder
         self.paths: dict[str, Path] = {}  # by the lockfile's spelling
         self.outside: dict[str, Path] = {}  # those that the repository does not hold

@@ -9,16 +9,16 @@ from codegenie.ecosystems import documents
 from codegenie.ecosystems.model import Edge, Edit, Inventory, Pin, Refused
 from codegenie.ecosystems.project import AgeLimit, Project, Tree
 from codegenie.ecosystems.python import interpreters, pep440, pyproject, tools
-from codegenie.ecosystems.python.client import Client
-from codegenie.ecosystems.python.editor import LockingEditor, Moves
+from codegenie.ecosystems.python.client import PythonClient
 from codegenie.ecosystems.python.interpreters import Python
+from codegenie.ecosystems.python.resolver import LockingResolver, Moves
 from codegenie.ecosystems.python.runner import PythonRunner
-from codegenie.ecosystems.python.settings import Settings, is_remote, uv_indexes, without_login
-from codegenie.ecosystems.python.source import Entry
+from codegenie.ecosystems.python.settings import PipSettings, is_remote, uv_indexes, without_login
+from codegenie.ecosystems.python.source import LockedPackage
 from codegenie.ecosystems.python.uv import reader
-from codegenie.ecosystems.python.uv.folders import Folders
-from codegenie.ecosystems.python.uv.reader import Uv
-from codegenie.ecosystems.web import moment
+from codegenie.ecosystems.python.uv.folders import FolderIndexes
+from codegenie.ecosystems.python.uv.reader import ParsedUv
+from codegenie.ecosystems.web import parse_time
 from codegenie.ecosystems.workarea import WorkArea
 from codegenie.errors import BadInput, Unavailable
 from codegenie.sandbox.job import Run
@@ -35,11 +35,11 @@ _OPTIONS = {
 }
 
 
-class UvEditor(LockingEditor[Uv]):
-    folders: Folders
+class UvResolver(LockingResolver[ParsedUv]):
+    folders: FolderIndexes
 
     def relock(
-        self, edited: Uv, moves: Moves, before: Inventory, draft: Inventory, background: bool
+        self, edited: ParsedUv, moves: Moves, before: Inventory, draft: Inventory, background: bool
     ) -> dict[str, bytes]:
         # uv forgets every locked version of a package that it is told to upgrade, so each is named, with its marker.
         names = {old.name for old in moves}
@@ -80,7 +80,7 @@ class UvEditor(LockingEditor[Uv]):
         ]
 
 
-def from_another_index(before: Iterable[Entry], after: Iterable[Entry]) -> list[str]:
+def from_another_index(before: Iterable[LockedPackage], after: Iterable[LockedPackage]) -> list[str]:
     """A package may have an index for each platform. One that is new may come from any that is in use."""
     origins = defaultdict(set)
     for entry in before:
@@ -90,7 +90,7 @@ def from_another_index(before: Iterable[Entry], after: Iterable[Entry]) -> list[
 
 
 class UvRunner(PythonRunner):
-    folders: Folders
+    folders: FolderIndexes
     choices: list[list[str]]
     """What to install, the most first. The baseline settles on one."""
 
@@ -118,7 +118,7 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
     own = documents.document(area.files, posixpath.join(source.folder, "uv.toml"), tomltext.load)
     settings = own.value if own else source.settings
     python = interpreters.choose(area, source.folder, source.requires_python)
-    client = Client(area, Settings.load(), python, source.folder)
+    client = PythonClient(area, PipSettings.load(), python, source.folder)
     declared, writers = nested.text(settings, "required-version"), _WRITERS.get(source.lock.revision, ">=0.12.21")
     folder = tools.provide(client, "uv", [pep440.both(declared, writers), *filter(None, [declared])], Python.own())[1]
     program = next(path for path in (folder / "bin/uv", folder / "uv") if path.is_file())
@@ -131,7 +131,7 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
         if key in source.lock.options.keys() - settings.keys()
     }
     origins = {entry.name: entry.origin for entry in source.entries if entry.source == "registry"}
-    folders = Folders(client, origins.values())
+    folders = FolderIndexes(client, origins.values())
     urls = {origin: path.as_uri() for origin, path in folders.outside.items()}
     paged = {o for name, o in origins.items() if o in folders.paths and (folders.paths[o] / name).is_dir()}
     # The lockfile may have been made with an index that only its author's own settings name.
@@ -155,8 +155,8 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
     ]
     few = ["--all-packages", *(f"--group={group}" for group in groups), *(f"--extra={extra}" for extra in extras)]
     runner.choices = [["--all-packages", "--all-extras", "--all-groups"]] * (not source.lock.conflicts) + [few]
-    editor = UvEditor(client, index, source, lambda files: reader.load(files, inventory.file))
-    editor.folders = runner.folders = folders
-    newest = moment(source.lock.options.get("exclude-newer"))
+    resolver = UvResolver(client, index, source, lambda files: reader.load(files, inventory.file))
+    resolver.folders = runner.folders = folders
+    newest = parse_time(source.lock.options.get("exclude-newer"))
     limits = [AgeLimit(newest, f"exclude-newer in {source.file}")] if newest else []
-    return Project(index, editor, runner, python.version, pyproject.published(source.project), limits)
+    return Project(index, resolver, runner, python.version, pyproject.published(source.project), limits)

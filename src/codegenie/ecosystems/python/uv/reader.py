@@ -11,7 +11,7 @@ from codegenie.ecosystems import documents
 from codegenie.ecosystems.documents import Document
 from codegenie.ecosystems.python import pep503, pyproject
 from codegenie.ecosystems.python.needs import Kind, Need
-from codegenie.ecosystems.python.source import Entry, Source, local_folder, locked, toml_lines
+from codegenie.ecosystems.python.source import LockedPackage, ParsedProject, local_folder, locked, toml_lines
 from codegenie.repo.files import Files
 from codegenie.repo.unchecked import Unchecked
 from codegenie.text import nested, tomltext
@@ -45,7 +45,7 @@ class Lock(msgspec.Struct, rename="kebab"):
 
 
 @dataclass
-class Uv(Source):
+class ParsedUv(ParsedProject):
     lock: Lock = field(default_factory=Lock)
     project: Document | None = None
 
@@ -54,7 +54,7 @@ class Uv(Source):
         return nested.table(self.project.value, "tool", "uv") if self.project else {}
 
 
-def load(files: Files, path: str) -> Uv:
+def load(files: Files, path: str) -> ParsedUv:
     document = documents.required(files, path, tomltext.load)
     if document.value.get("version") != 1:
         raise documents.unknown_version(path, document.value.get("version"), "1")
@@ -64,7 +64,7 @@ def load(files: Files, path: str) -> Uv:
     names = {entry.name for entry in entries.values()}
     if absent := [need.name for entry in entries.values() for need in entry.needs or () if need.name not in names]:
         raise documents.malformed(path, f"it has no entry for {absent[0]}")
-    entries.setdefault("", Entry("(project)", "", "local", needs=[]))
+    entries.setdefault("", LockedPackage("(project)", "", "local", needs=[]))
     projects = {}
     for location, entry in list(entries.items()):
         if entry.source == "local" and (project := pyproject.load(files, posixpath.join(folder, location), problems)):
@@ -82,7 +82,7 @@ def load(files: Files, path: str) -> Uv:
                 needs=[n for n in own if n.name in names or n._replace(python=lock.requires_python).machines()]
             )
     root = projects.get("")
-    return Uv(
+    return ParsedUv(
         "uv",
         path,
         folder,
@@ -103,13 +103,13 @@ def load(files: Files, path: str) -> Uv:
     )
 
 
-def _members(lock: Document, entries: dict[str, Entry]) -> list[str]:
+def _members(lock: Document, entries: dict[str, LockedPackage]) -> list[str]:
     """Other local packages are locked without their development groups."""
     names = nested.at(lock.value, "manifest", "members")
     return [location for location, entry in entries.items() if isinstance(names, list) and entry.name in names]
 
 
-def _entry(package: _Package) -> Entry:
+def _entry(package: _Package) -> LockedPackage:
     source = package.source
     folder = next((source[key] for key in ("editable", "virtual", "directory") if key in source), None)
     marker = " or ".join(f"({marker})" for marker in package.resolution_markers)

@@ -11,10 +11,10 @@ from functools import cached_property
 from pathlib import Path
 
 from codegenie.ecosystems.javascript import semver
-from codegenie.ecosystems.javascript.editor import SteeredEditor, with_edits
 from codegenie.ecosystems.javascript.manifests import manifest_path
-from codegenie.ecosystems.javascript.pnpm.reader import WORKSPACE, Pnpm
-from codegenie.ecosystems.javascript.steer import Want
+from codegenie.ecosystems.javascript.pnpm.reader import WORKSPACE, ParsedPnpm
+from codegenie.ecosystems.javascript.resolver import SteeredResolver, with_edits
+from codegenie.ecosystems.javascript.steer import EdgeChoice
 from codegenie.ecosystems.model import Edge, Edit, Inventory, Package, Pin
 from codegenie.ecosystems.project import Tree
 
@@ -25,7 +25,7 @@ _INCIDENTAL = re.compile(r"^    (resolution|libc|deprecated|engines):.*\n(?:    
 _ENTRY = re.compile(r"^(  \S.*:)\n(?:    .*\n)+", re.MULTILINE)
 
 
-class PnpmEditor(SteeredEditor[Pnpm]):
+class PnpmResolver(SteeredResolver[ParsedPnpm]):
     version: str
 
     @property
@@ -39,7 +39,7 @@ class PnpmEditor(SteeredEditor[Pnpm]):
         taken = any(os.path.lexists(self.area.checkout / at / WORKSPACE) for at in (place, *place.parents))
         return [] if taken else [self._override_table(self.source)[0]]
 
-    def relock(self, edited: Pnpm, wants: Sequence[Want], background: bool) -> str:
+    def relock(self, edited: ParsedPnpm, wants: Sequence[EdgeChoice], background: bool) -> str:
         file, *keys = self._override_table(edited)
         edits = []
         for parent, edge, pin in wants:
@@ -69,7 +69,7 @@ class PnpmEditor(SteeredEditor[Pnpm]):
         scope = f"{parent.name}@^{parent.version}" if namesakes else parent.name
         return (*where, f"{scope}>{edge.slot}") if where[0] in tree.files else None
 
-    def _override_table(self, source: Pnpm) -> tuple[str, ...]:
+    def _override_table(self, source: ParsedPnpm) -> tuple[str, ...]:
         manifest = manifest_path(source.folder, "")
         if semver.key(self.version)[0] > 10:  # it no longer reads package.json for them
             return manifest.removesuffix("package.json") + WORKSPACE, "overrides"

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
 from codegenie.ecosystems.javascript import specs
-from codegenie.ecosystems.javascript.editor import SteeredEditor
 from codegenie.ecosystems.javascript.manifests import table
-from codegenie.ecosystems.javascript.source import plain
-from codegenie.ecosystems.javascript.steer import Want
+from codegenie.ecosystems.javascript.resolver import SteeredResolver
+from codegenie.ecosystems.javascript.source import without_protocol
+from codegenie.ecosystems.javascript.steer import EdgeChoice
 from codegenie.ecosystems.javascript.yarn import lockfile
 from codegenie.ecosystems.javascript.yarn.mirror import Mirror
-from codegenie.ecosystems.javascript.yarn.reader import Yarn
+from codegenie.ecosystems.javascript.yarn.reader import ParsedYarn
 from codegenie.ecosystems.model import Edge, Inventory, Pin
 from codegenie.ecosystems.project import Tree
 from codegenie.errors import Unavailable
@@ -21,11 +21,11 @@ from codegenie.text.jsontext import Object
 from codegenie.text.textfile import TextFile
 
 
-class _YarnEditor(SteeredEditor[Yarn]):
+class _YarnResolver(SteeredResolver[ParsedYarn]):
     @abstractmethod
     def entry(self, pin: Pin) -> Object: ...
 
-    def draft(self, edited: Yarn, wants: Sequence[Want]) -> Object:
+    def draft(self, edited: ParsedYarn, wants: Sequence[EdgeChoice]) -> Object:
         entries = {d: entry for key, entry in edited.lock.value.items() for d in lockfile.descriptors(key)}
         pins: dict[str, Pin] = {}
         locked: dict[Pin, Object] = {}
@@ -49,15 +49,15 @@ class _YarnEditor(SteeredEditor[Yarn]):
             entries[descriptor] = locked.get(pin) or self.entry(pin)
             slot, spec = specs.split_name(descriptor)
             if slot in patched and edited.berry_format < 6:  # early releases look for those without the protocol
-                entries[f"{slot}@{plain(spec)}"] = entries[descriptor]
+                entries[f"{slot}@{without_protocol(spec)}"] = entries[descriptor]
         stale = tuple(f"{specs.split_name(descriptor)[0]}@patch:" for descriptor in changed)
         return {d: entry for d, entry in entries.items() if not (d.startswith(stale) and "builtin<" in d)}
 
 
-class ClassicEditor(_YarnEditor):
+class ClassicResolver(_YarnResolver):
     mirror: Mirror
 
-    def relock(self, edited: Yarn, wants: Sequence[Want], background: bool) -> str:
+    def relock(self, edited: ParsedYarn, wants: Sequence[EdgeChoice], background: bool) -> str:
         # yarn leaves a lockfile as it is unless there is something to prune.
         draft = lockfile.dump(self.draft(edited, wants) | {"codegenie-relock@0": {"version": "0.0.0"}})
         with self.scratch(edited) as view:
@@ -85,10 +85,10 @@ class ClassicEditor(_YarnEditor):
         return (self.source.manifests[""].file.name, "resolutions", key) if edge.kind != "peer" else None
 
 
-class BerryEditor(_YarnEditor):
+class BerryResolver(_YarnResolver):
     version: str
 
-    def relock(self, edited: Yarn, wants: Sequence[Want], background: bool) -> str:
+    def relock(self, edited: ParsedYarn, wants: Sequence[EdgeChoice], background: bool) -> str:
         with self.scratch(edited) as view:
             self.area.write(view.tree, self.lockfile, lockfile.dump(self.draft(edited, wants)).encode())
             mode = "--skip-builds" if self.version.startswith("2.") else "--mode=update-lockfile"

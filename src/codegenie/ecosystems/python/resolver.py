@@ -1,4 +1,4 @@
-"""What the editors of Python's managers share: editing ranges, and moving neighbours as little as resolves."""
+"""What the resolvers of Python's managers share: editing ranges, and moving neighbours as little as resolves."""
 
 import shutil
 from abc import ABC, abstractmethod
@@ -13,15 +13,15 @@ from msgspec import structs
 from codegenie.ecosystems.model import Bump, Edge, Edit, Inventory, Pin
 from codegenie.ecosystems.project import Follow, Tree
 from codegenie.ecosystems.python import needs, pep440
-from codegenie.ecosystems.python.client import Client
-from codegenie.ecosystems.python.index import Index
-from codegenie.ecosystems.python.source import PINNED, Entry, Source
+from codegenie.ecosystems.python.client import PythonClient
+from codegenie.ecosystems.python.index import PackageIndex
+from codegenie.ecosystems.python.source import PINNED, LockedPackage, ParsedProject
 from codegenie.repo.files import Changed, Files
 from codegenie.sandbox.job import View
 from codegenie.text import tomltext
 from codegenie.text.textfile import TextFile, decode
 
-Kind = TypeVar("Kind", bound=Source)
+Kind = TypeVar("Kind", bound=ParsedProject)
 
 Moves = dict[Pin, str]
 """The new version of each locked package that moves. One that is new to the project has an empty old version."""
@@ -29,8 +29,8 @@ Moves = dict[Pin, str]
 _MOST_ROUNDS = 50
 
 
-class PythonEditor(ABC, Generic[Kind]):
-    def __init__(self, client: Client, index: Index, source: Kind, load: Callable[[Files], Kind]) -> None:
+class PythonResolver(ABC, Generic[Kind]):
+    def __init__(self, client: PythonClient, index: PackageIndex, source: Kind, load: Callable[[Files], Kind]) -> None:
         self.client, self.index, self.source, self._load = client, index, source, load
         self.area = client.area
 
@@ -143,10 +143,10 @@ class PythonEditor(ABC, Generic[Kind]):
         return Tree(files, replace(inventory, packages=packages, edges=edges))
 
 
-class LockingEditor(PythonEditor[Kind]):
+class LockingResolver(PythonResolver[Kind]):
     """For a manager that writes the lockfile itself. It may build the project, so it gets a copy of all of it."""
 
-    def __init__(self, client: Client, index: Index, source: Kind, load: Callable[[Files], Kind]) -> None:
+    def __init__(self, client: PythonClient, index: PackageIndex, source: Kind, load: Callable[[Files], Kind]) -> None:
         super().__init__(client, index, source, load)
         self._template = self.area.box.folder("relock")
         _copy(self.area.checkout, self._template)
@@ -164,7 +164,7 @@ def _copy(source: Path, target: Path) -> None:
     shutil.copytree(source, target, symlinks=True, dirs_exist_ok=True)
 
 
-def _moved(entries: Sequence[Entry], moves: Moves) -> Iterator[Entry]:
+def _moved(entries: Sequence[LockedPackage], moves: Moves) -> Iterator[LockedPackage]:
     for entry in entries:
         yield entry._replace(version=moves[entry.pin], needs=None) if entry.pin in moves else entry
-    yield from (Entry(old.name, version) for old, version in moves.items() if not old.version)
+    yield from (LockedPackage(old.name, version) for old, version in moves.items() if not old.version)

@@ -1,4 +1,4 @@
-"""What the editors of yarn and pnpm share. The manager has the last word on the lockfile."""
+"""What the resolvers of yarn and pnpm share. The manager has the last word on the lockfile."""
 
 import posixpath
 import re
@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from typing import Generic, TypeVar
 
 from codegenie.ecosystems.javascript import manifests, semver, specs
-from codegenie.ecosystems.javascript.client import Client
-from codegenie.ecosystems.javascript.registry import Registry
-from codegenie.ecosystems.javascript.source import Rule, Source, plain
-from codegenie.ecosystems.javascript.steer import Want, steer
+from codegenie.ecosystems.javascript.client import NodeClient
+from codegenie.ecosystems.javascript.registry import NpmRegistry
+from codegenie.ecosystems.javascript.source import ParsedProject, RangeRule, without_protocol
+from codegenie.ecosystems.javascript.steer import EdgeChoice, steer
 from codegenie.ecosystems.model import Bump, Edge, Edit, Inventory, Pin
 from codegenie.ecosystems.project import Follow, Tree
 from codegenie.ecosystems.workarea import WorkArea
@@ -22,16 +22,21 @@ from codegenie.text import jsontext, yamltext
 from codegenie.text.jsontext import Object
 from codegenie.text.textfile import decode
 
-Kind = TypeVar("Kind", bound=Source)
+Kind = TypeVar("Kind", bound=ParsedProject)
 
 _COMPANIONS = re.compile(
     r"(^|/)(package\.json|\.npmrc|\.yarnrc(\.yml)?|pnpm-workspace\.yaml|\.?pnpmfile\.\w+|\.yarn/plugins/.*)$|\.(patch|diff)$"
 )
 
 
-class SteeredEditor(ABC, Generic[Kind]):
+class SteeredResolver(ABC, Generic[Kind]):
     def __init__(
-        self, area: WorkArea, client: Client, registry: Registry, source: Kind, load: Callable[[Files, str], Kind]
+        self,
+        area: WorkArea,
+        client: NodeClient,
+        registry: NpmRegistry,
+        source: Kind,
+        load: Callable[[Files, str], Kind],
     ) -> None:
         self.area, self.client, self.registry, self.source, self._load = area, client, registry, source, load
         self.lockfile = source.lock.file.name
@@ -39,7 +44,7 @@ class SteeredEditor(ABC, Generic[Kind]):
         area.copy(self._template, self._companions())
 
     @abstractmethod
-    def relock(self, edited: Kind, wants: Sequence[Want], background: bool) -> str:
+    def relock(self, edited: Kind, wants: Sequence[EdgeChoice], background: bool) -> str:
         """The new lockfile's text."""
 
     @abstractmethod
@@ -83,7 +88,9 @@ class SteeredEditor(ABC, Generic[Kind]):
         if edge.override:
             edits = self._raise_override(tree, edge, version)
         elif where := self.new_override(tree, edge):
-            edits = [Edit(where[0], where[1:], specs.with_range(plain(edge.written), f"^{version}"), version)]
+            edits = [
+                Edit(where[0], where[1:], specs.with_range(without_protocol(edge.written), f"^{version}"), version)
+            ]
         else:
             edits = []
         return [edit for edit in edits if edit.file not in self.area.shared]
@@ -110,7 +117,7 @@ class SteeredEditor(ABC, Generic[Kind]):
         value = _parse(file, tree.files[file])
         for key in keys:
             value = value[key]
-        return [_raised(Rule(edge.override, str(value)), edge.spec, version)]
+        return [_raised(RangeRule(edge.override, str(value)), edge.spec, version)]
 
     def _tree(self, files: Mapping[str, bytes]) -> Tree:
         source = self.load(files)
@@ -131,9 +138,12 @@ class SteeredEditor(ABC, Generic[Kind]):
                 yield path
 
 
-def _raised(rule: Rule, spec: str, version: str) -> Edit:
+def _raised(rule: RangeRule, spec: str, version: str) -> Edit:
     return Edit(
-        rule.where[0], rule.where[1:], specs.with_range(plain(rule.value), semver.raised(spec, version)), version
+        rule.where[0],
+        rule.where[1:],
+        specs.with_range(without_protocol(rule.value), semver.raised(spec, version)),
+        version,
     )
 
 

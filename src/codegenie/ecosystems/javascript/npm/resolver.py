@@ -11,10 +11,10 @@ from functools import cached_property
 from codegenie.ecosystems.javascript import semver, specs
 from codegenie.ecosystems.javascript.manifests import MANIFEST, raised, table, with_value
 from codegenie.ecosystems.javascript.npm import graph, lockfile, nudge, reader
-from codegenie.ecosystems.javascript.npm.client import Npm
+from codegenie.ecosystems.javascript.npm.client import NpmClient
 from codegenie.ecosystems.javascript.npm.draft import UNREAD, Draft
 from codegenie.ecosystems.javascript.npm.merge import merge
-from codegenie.ecosystems.javascript.registry import Registry
+from codegenie.ecosystems.javascript.registry import NpmRegistry
 from codegenie.ecosystems.model import Bump, Edge, Edit, Inventory, Pin, Refused, TooNew
 from codegenie.ecosystems.project import Follow, Tree
 from codegenie.ecosystems.workarea import WorkArea
@@ -33,8 +33,8 @@ class NpmTree(Tree):
     moved: frozenset[Pin] = frozenset()
 
 
-class NpmEditor:
-    def __init__(self, area: WorkArea, client: Npm, registry: Registry, source: reader.Source) -> None:
+class NpmResolver:
+    def __init__(self, area: WorkArea, client: NpmClient, registry: NpmRegistry, source: reader.ParsedNpm) -> None:
         self._area, self._client, self._registry, self._source = area, client, registry, source
         self._folder = area.place(source.folder)
         self._locations = {document.file.name: location for location, document in source.manifests.items()}
