@@ -232,7 +232,7 @@ def test_coverage_answers_while_it_is_fresh(context, world):
 def test_a_probe_of_deep_is_skipped_whether_or_not_the_cache_answers(context, world):
     world.write(WEB)
     time.sleep(0.05)
-    assert [context({}).outcome("trace").head.status for _ in range(2)] == ["skipped"] * 2
+    assert [context({}).outcome("trace").overview.status for _ in range(2)] == ["skipped"] * 2
 
 
 def test_the_command_answers_from_the_files_as_they_are_and_writes_none(world):

@@ -16,7 +16,7 @@ from codegenie.secrets import secretscan
 from tests.support.gathering import gather
 from tests.support.tools import program, put_on_path
 
-DEEP = deep.Options()
+DEEP = deep.DeepOptions()
 TOKEN = "ghp_" + "a1B2c3" * 6
 RULE = "rules:\n- {{id: {0}, pattern: '{0}($X)', message: 'Given $X', languages: [python], severity: {1}}}\n"
 CARGO = 'version = 3\n[[package]]\nname = "leaf"\nversion = "1.0.0"\n'
@@ -48,9 +48,9 @@ def test_a_missing_program_is_skipped_with_how_to_get_it(gathered, monkeypatch, 
 def test_a_program_that_fails_is_not_a_clean_result_and_a_new_one_runs_again(world, gathered, install):
     install()
     stand_in(world, "gitleaks", "echo [] > report")
-    assert gathered({"a.py": ""}, gitleaks.PROBE, deep=deep.Options("none")).entry("gitleaks")["count"] == 0
+    assert gathered({"a.py": ""}, gitleaks.PROBE, deep=deep.DeepOptions("none")).entry("gitleaks")["count"] == 0
     stand_in(world, "gitleaks", f"echo [] > report; echo 'cannot use {TOKEN}'; exit 2")
-    done = gather(world.repo, gitleaks.PROBE, deep=deep.Options("none"))
+    done = gather(world.repo, gitleaks.PROBE, deep=deep.DeepOptions("none"))
     assert done.entry("gitleaks")["reason"] == "gitleaks exited with 2: cannot use [redacted]"
     assert done.result.exit_code == 3
 
@@ -114,7 +114,7 @@ def write_image(path, form, version):
     for name, data in blobs.items() if form == "layout" else [("", tar(blobs))]:
         (path / name).parent.mkdir(parents=True, exist_ok=True)
         (path / name).write_bytes(data)
-    return deep.Options(image=str(path))
+    return deep.DeepOptions(image=str(path))
 
 
 @pytest.mark.slow

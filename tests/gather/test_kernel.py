@@ -11,11 +11,11 @@ import pytest
 
 from codegenie import config
 from codegenie.errors import BadInput
-from codegenie.gather import cache, contract
-from codegenie.gather.contract import EVERY_FILE, Each, Facts, Inputs, Probe, Record, Select
+from codegenie.gather import cache, contract, records
+from codegenie.gather.contract import EVERY_FILE, Inputs, PerFile, Probe, Select, View
 from codegenie.gather.probes.repository import languages
 from codegenie.gather.probes.scans import secrets
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Record
 from tests.support.gathering import gather
 from tests.support.world import CODEGENIE, run
 
@@ -29,8 +29,8 @@ def probe(name, run=lambda view: [], **declared):
 
 
 def per_file(name, read, files=EVERY_FILE):
-    each = Each(files, str, lambda view: read)
-    return probe(name, lambda view: (f"{path}={text}" for path, text in view.readings(each).items()), each=each)
+    each = PerFile(files, str, lambda view: read)
+    return probe(name, lambda view: (f"{path}={text}" for path, text in view.readings(each).items()), per_file=each)
 
 
 def states(gathered, field="status"):
@@ -43,18 +43,18 @@ def impatient():
 
 
 def test_the_contract_is_unchanged():
-    kinds = ("Probe", "Inputs", "Select", "Each", "Facts", "Skipped")
-    found = {name: " ".join(getattr(contract, name).__struct_fields__) for name in kinds}
+    kinds = ("Probe", "Inputs", "Select", "PerFile", "Facts", "Skipped")
+    found = {name: " ".join((vars(contract) | vars(records))[name].__struct_fields__) for name in kinds}
     found["View"] = " ".join(name for name in vars(View) if not name.startswith("_"))
     assert found == {
-        "Probe": "name layer run row summary inputs each deep",
-        "Inputs": "files listing probes tokens only_with",
+        "Probe": "name layer run row summary inputs per_file deep",
+        "Inputs": "files listing probes externals only_with",
         "Select": "patterns languages links",
-        "Each": "files shape reader inputs needs",
-        "Facts": "rows says summary flags gaps freshness attachments show_rows",
+        "PerFile": "files shape reader inputs needs",
+        "Facts": "rows sentences summary flags gaps freshness attachments show_rows",
         "Skipped": "reason unchecked",
-        "View": "files has listing links unlisted source parsed readings rows_by_file "
-        "head rows attachment digests copy_to",
+        "View": "files listing links unlisted has source parsed readings rows_by_file "
+        "overview rows attachment digests copy_to",
     }
 
 
@@ -63,7 +63,7 @@ def test_the_contract_is_unchanged():
     [
         lambda view: view.source("b.txt"),
         lambda view: view.listing,
-        lambda view: view.tokens.today,
+        lambda view: view.externals.today,
         lambda view: view.rows(languages.PROBE),
     ],
 )

@@ -181,13 +181,13 @@ def test_each_kind_of_edit_is_caught_in_a_real_index_by_content_alone(world):
 def test_the_index_of_a_deep_run_is_kept_and_goes_stale(world, monkeypatch):
     put_on_path(monkeypatch, world.root / "bin", "scip-typescript")
     world.commit(PROJECT | {"bin/run.js": "function run() {}\nrun();\n"})
-    first = gather(world.repo, PROBE, deep=deep.Options())
+    first = gather(world.repo, PROBE, deep=deep.DeepOptions())
     written = first.files()
     assert state(first, "scip") == "Fresh"
     uses = first.rows("scip", "symbol", "file", "line")
     assert {("app src/`lib.ts`/Box#size.", "src/main.ts", 3), ("app bin/`run.js`/run().", "bin/run.js", 2)} < set(uses)
-    assert gather(world.repo, PROBE, deep=deep.Options()).files() == written
-    assert gather(world.repo, PROBE, deep=deep.Options(), use_cache=False).files() == written
+    assert gather(world.repo, PROBE, deep=deep.DeepOptions()).files() == written
+    assert gather(world.repo, PROBE, deep=deep.DeepOptions(), use_cache=False).files() == written
     assert not world.git("status", "--porcelain")
 
     assert gather(world.repo, PROBE).rows("scip") == [
@@ -211,5 +211,5 @@ def test_the_index_of_a_deep_run_is_kept_and_goes_stale(world, monkeypatch):
 def test_an_indexer_that_fails_is_an_indexer_error(world, gathered, monkeypatch):
     put_on_path(monkeypatch, world.root / "bin")
     shutil.copy(shutil.which("false"), world.root / "bin/scip-typescript")
-    done = gathered({"a.ts": CODE}, PROBE, deep=deep.Options("none"))
+    done = gathered({"a.ts": CODE}, PROBE, deep=deep.DeepOptions("none"))
     assert state(done, "scip") == ("IndexerError", "scip-typescript exited with 1")

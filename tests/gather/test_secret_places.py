@@ -6,14 +6,14 @@ import time
 import pytest
 
 from codegenie.gather.paths import language_of
-from codegenie.gather.source import Source
+from codegenie.gather.source import SourceText
 from codegenie.recipes.example import before_and_after
 from tests.support.lessons import example
 from tests.support.world import run
 
 
 def masked(name, text):
-    return Source(text.encode(), language_of(name)).text
+    return SourceText(text.encode(), language_of(name)).text
 
 
 VALUES = ["Zq5 correct horse", "correct horse battery", "!Zq5-bang", "#Zq5-hash", "/Zq5slash", "swordfish", "$Zq5#a(b"]

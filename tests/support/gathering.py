@@ -7,12 +7,12 @@ from pathlib import Path
 import yaml
 
 from codegenie.gather import run
-from codegenie.gather.result import Result
+from codegenie.gather.result import GatherResult
 
 
 @dataclass
 class Gathered:
-    result: Result
+    result: GatherResult
     folder: Path
 
     def rows(self, name, *fields):
@@ -37,6 +37,6 @@ class Gathered:
 
 def gather(root, *probes, faults=False, **options):
     """All the probes, if none is named. A fault of our own fails the test unless it is expected."""
-    result = run.gather(root, run.Options(**options), run.with_needs(probes) or None)
+    result = run.gather(root, run.GatherOptions(**options), run.with_needs(probes) or None)
     assert faults or result.exit_code != 5, result.warnings
     return Gathered(result, options.get("out") or root / ".codegenie/context")

@@ -6,7 +6,7 @@ from codegenie.cli import options, output
 from codegenie.errors import Exit
 from codegenie.gather import deep, run
 from codegenie.gather.ownership import DOCUMENT, REPORT
-from codegenie.gather.result import Result
+from codegenie.gather.result import GatherResult
 from codegenie.gather.snapshot import CONTEXT
 from codegenie.gather.words import joined, plural
 
@@ -43,7 +43,9 @@ def gather(
     """Write down a repository's facts, for people and for agents."""
     if image and not go_deep:
         raise click.UsageError("--image needs --deep")
-    chosen = run.Options(out, not no_cache, exclude, advisory_paths, deep.Options(sandbox, image) if go_deep else None)
+    chosen = run.GatherOptions(
+        out, not no_cache, exclude, advisory_paths, deep.DeepOptions(sandbox, image) if go_deep else None
+    )
     unfetched = _fetch_docs() if fetch_docs else []
     result = run.gather(path, chosen)
     output.warn([*unfetched, *result.warnings])
@@ -60,7 +62,7 @@ def _fetch_docs() -> list[str]:
     return fetch.docs()
 
 
-def _text(result: Result, folder: Path) -> str:
+def _text(result: GatherResult, folder: Path) -> str:
     states = result.probes.values()
     counts = {status: sum(state.status == status for state in states) for status in ("ok", "skipped", "failed")}
     probes = joined(f"{count} {status}" for status, count in counts.items() if count)

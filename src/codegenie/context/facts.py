@@ -9,12 +9,13 @@ from typing import Any, TypeVar
 import msgspec
 
 from codegenie.errors import BadInput
-from codegenie.gather.contract import Probe, Row
+from codegenie.gather.contract import Probe
 from codegenie.gather.freshness import Fresh, Freshness, IndexerError, Stale, first_stale, uncovered
-from codegenie.gather.outcome import Head, Outcome
+from codegenie.gather.outcome import Outcome, Overview
 from codegenie.gather.paths import PARSED, join, language_of, role_of
-from codegenie.gather.run import Gathering, Group, Options
-from codegenie.gather.source import Source
+from codegenie.gather.records import RowT
+from codegenie.gather.run import Gathering, GatherOptions, Group
+from codegenie.gather.source import SourceText
 from codegenie.gather.words import listed
 
 Derived = TypeVar("Derived")
@@ -35,7 +36,7 @@ class Context:
     """Making one refreshes what has changed. It does not follow later changes."""
 
     def __init__(self, root: Path, group: Group = "every", cached: bool = True) -> None:
-        self.gathering, self._group = Gathering(root, Options(use_cache=cached)), group
+        self.gathering, self._group = Gathering(root, GatherOptions(use_cache=cached)), group
         self.root = self.gathering.snapshot.root
         self.consulted: dict[str, Mark] = {}  # places beyond the snapshot that something derived was made from
         self._groups: dict[Group, Callable[[str], Outcome]] = {}
@@ -51,16 +52,16 @@ class Context:
             self._outcomes[name] = self._groups[group](name)
         return self._outcomes[name]
 
-    def head(self, probe: Probe[Any]) -> Head:
-        return self.outcome(probe.name).head
+    def overview(self, probe: Probe[Any]) -> Overview:
+        return self.outcome(probe.name).overview
 
-    def rows(self, probe: Probe[Row]) -> list[Row]:
+    def rows(self, probe: Probe[RowT]) -> list[RowT]:
         """Empty for a probe that did not run, so a caller also reports its `freshness`."""
         if probe.name not in self._rows:
             self._rows[probe.name] = msgspec.json.Decoder(probe.row).decode_lines(self.outcome(probe.name).rows)
         return self._rows[probe.name]
 
-    def rows_with(self, probe: Probe[Row], text: str) -> list[Row]:
+    def rows_with(self, probe: Probe[RowT], text: str) -> list[RowT]:
         """Those whose JSON holds this text. Far quicker than decoding them all."""
         data, wanted = self.outcome(probe.name).rows, text.encode(errors="replace")
         decode, found, end = msgspec.json.Decoder(probe.row).decode, [], 0
@@ -69,29 +70,26 @@ class Context:
         return found
 
     def freshness(self, probe: Probe[Any]) -> Freshness:
-        head = self.head(probe)
-        if head.status != "ok":
-            return Stale(
-                IndexerError(
-                    f"the probe {probe.name} {'was skipped' if head.status == 'skipped' else 'failed'}: {head.reason}"
-                )
-            )
-        if isinstance(head.freshness, Stale):
-            return head.freshness
+        overview = self.overview(probe)
+        if overview.status != "ok":
+            ending = "was skipped" if overview.status == "skipped" else "failed"
+            return Stale(IndexerError(f"the probe {probe.name} {ending}: {overview.reason}"))
+        if isinstance(overview.freshness, Stale):
+            return overview.freshness
         closed = [gap.file for gap in self.gathering.snapshot.gaps if gap.level != "note"]
         return uncovered(closed) if closed else Fresh()
 
     def left_out(self, probe: Probe[Any]) -> list[str]:
         """Notes on the code that it did not read, beyond the source that its freshness names."""
-        files = [gap.file for gap in self.head(probe).gaps if language_of(gap.file) in PARSED]
+        files = [gap.file for gap in self.overview(probe).gaps if language_of(gap.file) in PARSED]
         others = [file for file in files if role_of(file) in ("test", "example")]
         notes = [f"These could not be read: {listed(others, 3)}.".replace("`", "")] if others else []
-        excludes = self.gathering.tokens.repo_config.gather.exclude
+        excludes = self.gathering.externals.repo_config.gather.exclude
         return notes + ["Files that `exclude` under [gather] names were not read."] * bool(excludes)
 
     def coverage_of_code(self, probe: Probe[Any]) -> Freshness:
         """Its freshness, which is also stale if it did not read a test or an example."""
-        unread = [gap.file for gap in self.head(probe).gaps if language_of(gap.file) in PARSED]
+        unread = [gap.file for gap in self.overview(probe).gaps if language_of(gap.file) in PARSED]
         unread = [file for file in unread if role_of(file) in ("test", "example")]
         return first_stale(self.freshness(probe), uncovered(unread) if unread else Fresh())
 
@@ -109,12 +107,12 @@ class Context:
     def files(self) -> frozenset[str]:
         return frozenset(self.paths)
 
-    def source(self, path: str) -> Source:
+    def source(self, path: str) -> SourceText:
         """Of a file in `paths` or in .codegenie/. Its `text` is masked."""
         if path not in self.gathering.snapshot.statuses:
             raise BadInput(f"{path} is not a file of the repository, or git ignores it; check the path")
         try:
-            return Source(self.gathering.snapshot.read(path), language_of(path))
+            return SourceText(self.gathering.snapshot.read(path), language_of(path))
         except BadInput as error:
             raise BadInput(f"{path}: {error}") from error
 

@@ -67,16 +67,16 @@ class Code:
                 self._files[_PARSED[language]].append(path)
             elif language in _NOT_PARSED and role_of(path) == "source":
                 self._unread[_NOT_PARSED[language]].append(path)
-        if context.gathering.tokens.repo_config.gather.exclude:
+        if context.gathering.externals.repo_config.gather.exclude:
             for path in sorted(Folder(context.root).statuses.keys() - context.files):
                 if (language := language_of(path)) in _PARSED and role_of(path) == "source":
                     self._unread[_PARSED[language]].append(path)
         if not self._files:
             return
         graph = context.outcome("imports")
-        if graph.head.status != "ok":
-            raise Unknown(f"the import graph could not be made: {graph.head.reason}")
-        for gap in graph.head.gaps:
+        if graph.overview.status != "ok":
+            raise Unknown(f"the import graph could not be made: {graph.overview.reason}")
+        for gap in graph.overview.gaps:
             if gap.level != "note" and (language := language_of(gap.file)) in _PARSED:
                 self._unread[_PARSED[language]].append(gap.file)
         for row in msgspec.json.Decoder(_Import).decode_lines(graph.rows):

@@ -102,13 +102,13 @@ def _bans(task: str, file: str, data: bytes, below: str, today: date, warnings: 
     """`below` leads from the folder that the file speaks for to the one that the task runs in."""
     from codegenie.gather import authored
     from codegenie.gather.probes.organisation import exceptions
-    from codegenie.gather.source import Source
+    from codegenie.gather.source import SourceText
 
     def covering(patterns: tuple[str, ...]) -> Callable[[str], bool]:
         matches = authored.globs(["*" if pattern in (".", "./", "/") else pattern for pattern in patterns])
         return lambda path: matches(posixpath.normpath(inside(below, path)))
 
-    for row in exceptions.load(file, Source(data, language_of(file)), today):
+    for row in exceptions.load(file, SourceText(data, language_of(file)), today):
         subject, tasks = f"{file}:{row.line}: the exception {row.id}", list(map(task_name, row.tasks))
         warnings += [
             f"{subject} names {name}, which is no task class; use {' or '.join(TASKS)}."
@@ -126,13 +126,13 @@ def owners(committed: Files) -> tuple[Callable[[str], tuple[str, ...]] | None, l
     """For a path from the repository's top, with warnings. None if there is no CODEOWNERS. Raises BadInput."""
     if not any(path.endswith("CODEOWNERS") for path in committed.paths):
         return None, []
-    from codegenie.gather.contract import Gap
     from codegenie.gather.probes.operations.owners import PLACES, OwnerRule, owners_of, read_rules
-    from codegenie.gather.source import Source
+    from codegenie.gather.records import Gap
+    from codegenie.gather.source import SourceText
 
     for path in PLACES:
         if (data := committed.read(path)) is not None:
-            read = list(read_rules(path, Source(data, language_of(path)).text))
+            read = list(read_rules(path, SourceText(data, language_of(path)).text))
             warnings = [f"{path}: {gap.reason}." for gap in read if isinstance(gap, Gap)]
             return owners_of(rule for rule in read if isinstance(rule, OwnerRule)), warnings
     return None, []

@@ -11,11 +11,11 @@ from codegenie import config
 from codegenie.context.facts import Context
 from codegenie.context.policy import task_name
 from codegenie.errors import BadInput
-from codegenie.gather import skillfile, tokens
+from codegenie.gather import externals, skillfile
 from codegenie.gather.paths import folder_of, role_of
 from codegenie.gather.probes.organisation import skills as probe
 from codegenie.gather.snapshot import OWN_FOLDER
-from codegenie.gather.source import Source
+from codegenie.gather.source import SourceText
 from codegenie.text import textfile
 
 Origin = Literal["repository", "user", "organisation"]
@@ -78,11 +78,11 @@ def _is_ours(path: str) -> bool:
 
 
 def _found(context: Context) -> Iterator[Entry | Problem]:
-    head = context.head(probe.PROBE)
-    if head.status != "ok":
-        yield Problem("repository", ".", f"its skills could not be listed: {head.reason}")
+    overview = context.overview(probe.PROBE)
+    if overview.status != "ok":
+        yield Problem("repository", ".", f"its skills could not be listed: {overview.reason}")
     yield from (_entry(row, "repository") for row in context.rows(probe.PROBE) if _is_ours(row.file))
-    yield from (Problem("repository", gap.file, gap.reason) for gap in head.gaps if _is_ours(gap.file))
+    yield from (Problem("repository", gap.file, gap.reason) for gap in overview.gaps if _is_ours(gap.file))
     for link, target in context.gathering.snapshot.links.items():
         is_skill = target is None and f"/{folder_of(link)}".endswith("/skills") and _is_ours(f"{link}/SKILL.md")
         if is_skill and not Path(os.path.realpath(context.root / link)).is_relative_to(context.root):
@@ -92,7 +92,7 @@ def _found(context: Context) -> Iterator[Entry | Problem]:
             yield Problem(origin, ".", "the folder is missing; correct `organisation` under [skills] in your settings")
         # Each skill is often a link to a folder elsewhere.
         places = [folder, *sorted(filter(Path.is_symlink, folder.glob("*")))]
-        for path in (Path(os.fsdecode(name)) for place in places for name in tokens.shelf(place)):
+        for path in (Path(os.fsdecode(name)) for place in places for name in externals.signatures_below(place)):
             if path.name == "SKILL.md":
                 yield _outside(origin, path, path.relative_to(folder).as_posix())
 
@@ -100,7 +100,7 @@ def _found(context: Context) -> Iterator[Entry | Problem]:
 def _outside(origin: Origin, path: Path, name: str) -> Entry | Problem:
     try:
         with path.open("rb") as file:
-            return _entry(skillfile.read(name, Source(file.read(_FRONT_MATTER_BYTES), "Markdown")), origin)
+            return _entry(skillfile.read(name, SourceText(file.read(_FRONT_MATTER_BYTES), "Markdown")), origin)
     except OSError as error:
         return Problem(origin, name, f"it cannot be read ({error.strerror})")
     except BadInput as error:
@@ -133,5 +133,5 @@ def body(context: Context, skill: Entry) -> str:
     if skill.origin == "repository":
         source = context.source(skill.file)
     else:
-        source = Source(textfile.read_bytes(_folders(context)[skill.origin] / skill.file, skill.place), "Markdown")
+        source = SourceText(textfile.read_bytes(_folders(context)[skill.origin] / skill.file, skill.place), "Markdown")
     return "\n".join(source.text.split("\n")[skillfile.read(skill.file, source).body_line - 1 :]).strip()

@@ -92,7 +92,7 @@ def scan(context: Context, advisory_paths: Sequence[Path] = ()) -> Scan:
     """By the advisory index as it is, and what earlier scans have looked up. Raises Unavailable with no data."""
     advisories = open_advisories(advisory_paths, None, lambda text: None)
     try:
-        config, now = context.gathering.tokens.repo_config, datetime.now(UTC)
+        config, now = context.gathering.externals.repo_config, datetime.now(UTC)
         lookups = Lookups.for_scan(context.root, load_user().sandbox, now, offline=True)
         result, inventories = findings.scan(_Consulted(context), advisories, config, now, lookups)
     finally:

@@ -10,7 +10,7 @@ from codegenie import config
 from codegenie.advisories.index import index_path
 from codegenie.context.facts import Context, Mark, mark
 from codegenie.errors import Unavailable
-from codegenie.gather import tokens
+from codegenie.gather import externals
 from codegenie.gather.snapshot import is_recent
 from codegenie.sandbox import host
 
@@ -38,12 +38,12 @@ class Watch:
     def _look(self, context: Context) -> tuple[list[Mark], object]:
         home, sources = config.home(), context.gathering.user.gather.docs
         places = (home / "rules", home / "conventions", *(source.place for source in sources))
-        return list(map(mark, self._places)), (datetime.now(UTC).date(), *map(tokens.shelf, places))
+        return list(map(mark, self._places)), (datetime.now(UTC).date(), *map(externals.signatures_below, places))
 
 
 def _shelves(context: Context) -> object:
-    taken = context.gathering.tokens
-    return taken.today, taken.user_rules, taken.user_conventions, *(shelf for _, shelf in taken.docs)
+    taken = context.gathering.externals
+    return taken.today, taken.user_rules, taken.user_conventions, *(signatures for _, signatures in taken.docs)
 
 
 def _has_changed(marks: dict[str, Mark]) -> bool:

@@ -20,7 +20,7 @@ from codegenie.eval.bench import Bench, Case
 from codegenie.eval.history import Fix
 from codegenie.eval.stages import Stages, limits
 from codegenie.gather.paths import language_of
-from codegenie.gather.source import Source
+from codegenie.gather.source import SourceText
 from codegenie.repo.repository import Repo
 from codegenie.sandbox.box import open_sandbox
 from codegenie.sandbox.host import git
@@ -146,10 +146,10 @@ def _mask_secrets(folder: Path) -> None:
 def _mask(folder: Path, name: str, known: list[secretscan.Secret]) -> list[secretscan.Secret]:
     """Returns the secrets that the file had."""
     data, language = (folder / name).read_bytes(), language_of(name)
-    secrets = Source(data, language).secrets + [secret for secret in known if secret.value.encode() in data]
+    secrets = SourceText(data, language).secrets + [secret for secret in known if secret.value.encode() in data]
     if secrets:
         data = secretscan.masked(data, secrets)
-        if {s.value for s in Source(data, language).secrets} & {s.value for s in secrets}:
+        if {s.value for s in SourceText(data, language).secrets} & {s.value for s in secrets}:
             raise BadInput(f"{name} holds a secret that cannot be masked")
         (folder / name).write_bytes(data)
     return secrets

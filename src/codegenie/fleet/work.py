@@ -65,7 +65,7 @@ def _work(assignment: Assignment, done: Done, stack: ExitStack) -> None:
     knowledge = Knowledge(extra=job.recipes or [], reads=job.recipes is None, writes=False, run=job.run)
     order = order_for(folder(), flags, user, knowledge)
     done.commit = order.repo.commit
-    facts = gathering.gather(folder(), gathering.Options(advisories=flags["advisory_paths"]))
+    facts = gathering.gather(folder(), gathering.GatherOptions(advisories=flags["advisory_paths"]))
     failed = [name for name, probe in facts.probes.items() if probe.status == "failed"]
     done.gathered = Gathered(facts.files, facts.flags, facts.headlines, failed)
     try:

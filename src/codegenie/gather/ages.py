@@ -25,7 +25,7 @@ _MOST_COMMITS = "--max-count=1000"
 _NO_FETCH = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}  # a partial clone would fetch what it lacks
 
 
-class Age(msgspec.Struct, frozen=True):
+class ReportAge(msgspec.Struct, frozen=True):
     """Paths are those of source files in `project`."""
 
     project: str
@@ -36,7 +36,7 @@ class Age(msgspec.Struct, frozen=True):
     unlisted: tuple[str, ...] = ()  # they exist, but are ignored or excluded
 
 
-def of(snapshot: Snapshot, commit: str | None) -> dict[str, Age]:
+def of(snapshot: Snapshot, commit: str | None) -> dict[str, ReportAge]:
     found = {}
     for path in [path for path in snapshot.statuses if path.endswith(_NAMES)]:
         project = _project(snapshot, path)
@@ -49,7 +49,7 @@ def of(snapshot: Snapshot, commit: str | None) -> dict[str, Age]:
     if KEPT in snapshot.statuses:
         made = re.match(rb'\{"commit":"([0-9a-f]{40,64})"', _content(snapshot, KEPT)) if commit else None
         later = _history(snapshot.root, "", f"^{made[1].decode()}") if made else []
-        found[KEPT] = Age("", "commit", tuple(tuple(blobs) for _, blobs in later))
+        found[KEPT] = ReportAge("", "commit", tuple(tuple(blobs) for _, blobs in later))
     return found
 
 
@@ -77,11 +77,11 @@ def _project(snapshot: Snapshot, path: str) -> str | None:
     return project if name and is_root else None
 
 
-def _age(snapshot: Snapshot, path: str, project: str, commit: str | None) -> Age:
+def _age(snapshot: Snapshot, path: str, project: str, commit: str | None) -> ReportAge:
     root, made = snapshot.root, snapshot.statuses[path].st_mtime_ns
     later = tuple(p for p, status in snapshot.statuses.items() if status.st_mtime_ns > made and _is_source(project, p))
     if not commit:
-        return Age(project, "clock", later=later)
+        return ReportAge(project, "clock", later=later)
     tracked = dict(_tree(root, "HEAD", path)).get(path)
     if tracked and is_blob(_content(snapshot, path), tracked):
         last = _git(root, "rev-list", "--max-count=1", "HEAD", "--", path).text
@@ -90,7 +90,7 @@ def _age(snapshot: Snapshot, path: str, project: str, commit: str | None) -> Age
             cut = not parent and _git(root, "rev-parse", "--is-shallow-repository").text == "true"
             commits = tuple(tuple(touched) for _, touched in _history(root, project, f"^{last}"))
             blobs = {name: blob for name, blob in blobs.items() if _is_source(project, name)}
-            return Age(project, "shallow" if cut else "commit", commits, later, blobs)
+            return ReportAge(project, "shallow" if cut else "commit", commits, later, blobs)
     # Commits are dated in whole seconds. One of the index's own second came after it if it holds a later file.
     second, written = made // 10**9, set(later)
     commits = tuple(
@@ -102,7 +102,7 @@ def _age(snapshot: Snapshot, path: str, project: str, commit: str | None) -> Age
         )
         for time, touched in _history(root, project, f"--max-age={max(second, 0)}")
     )
-    return Age(project, "clock", commits, later)
+    return ReportAge(project, "clock", commits, later)
 
 
 def _is_source(project: str, path: str) -> bool:

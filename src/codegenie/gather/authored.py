@@ -9,11 +9,11 @@ import msgspec
 
 from codegenie import config
 from codegenie.errors import BadInput
-from codegenie.gather.contract import Gap
+from codegenie.gather.contract import View
+from codegenie.gather.externals import FileSignatures
 from codegenie.gather.paths import language_of
-from codegenie.gather.source import Source
-from codegenie.gather.tokens import Shelf
-from codegenie.gather.view import View
+from codegenie.gather.records import Gap
+from codegenie.gather.source import SourceText
 from codegenie.secrets import secretscan
 from codegenie.secrets.redact import short
 from codegenie.text import nested, textfile
@@ -32,20 +32,22 @@ class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 Kind = TypeVar("Kind", bound=Entry)
 
 
-def shelved(shelf: Shelf, folder: Path) -> dict[str, Path]:
+def by_relative_path(signatures: FileSignatures, folder: Path) -> dict[str, Path]:
     """By the path below the folder. If the folder is itself a file, by its name."""
-    paths = (Path(os.fsdecode(path)) for path in shelf)
+    paths = (Path(os.fsdecode(path)) for path in signatures)
     return {path.name if path == folder else path.relative_to(folder).as_posix(): path for path in paths}
 
 
-def outside(path: Path) -> Source:
-    return Source(textfile.read_bytes(path, "it"), language_of(path.name))
+def outside(path: Path) -> SourceText:
+    return SourceText(textfile.read_bytes(path, "it"), language_of(path.name))
 
 
-def load(view: View, shelf: Shelf, folder: str, parse: Callable[[str, Source], Parsed]) -> Iterator[Parsed]:
+def load(
+    view: View, signatures: FileSignatures, folder: str, parse: Callable[[str, SourceText], Parsed]
+) -> Iterator[Parsed]:
     """The view's files, then the user's. One that cannot be read is added to the view's gaps."""
     yield from view.parsed(parse, strict=True)
-    for name, path in shelved(shelf, config.home() / folder).items():
+    for name, path in by_relative_path(signatures, config.home() / folder).items():
         if name.endswith((".yaml", ".yml")) and not path.name.startswith("."):
             try:
                 yield parse(f"{USER}/{folder}/{name}", outside(path))
@@ -53,7 +55,7 @@ def load(view: View, shelf: Shelf, folder: str, parse: Callable[[str, Source], P
                 view.gaps.append(Gap(f"{USER}/{folder}/{name}", str(error), "unreadable"))
 
 
-def documents(source: Source) -> list[Any]:
+def documents(source: SourceText) -> list[Any]:
     """With nothing masked, since a pattern may look like a secret. What is shown of them must pass `shown`."""
     from codegenie.text import yamltext
 
@@ -65,11 +67,11 @@ def documents(source: Source) -> list[Any]:
         raise BadInput(shown(str(error), source)) from error
 
 
-def shown(text: str, source: Source) -> str:
+def shown(text: str, source: SourceText) -> str:
     return short(secretscan.without_copies(text.encode(errors="replace"), source.secrets).decode(errors="replace"), 600)
 
 
-def entries(source: Source, key: str, kind: type[Kind]) -> list[tuple[int, Kind]]:
+def entries(source: SourceText, key: str, kind: type[Kind]) -> list[tuple[int, Kind]]:
     """The list under `key`, each with its line. As with `documents`, nothing is masked."""
     try:
         found = [(nested.line(item), _entry(item, kind)) for each in documents(source) for item in _items(each, key)]

@@ -17,7 +17,7 @@ from blake3 import blake3
 import codegenie
 from codegenie import config
 from codegenie.gather.outcome import Outcome
-from codegenie.gather.result import Result
+from codegenie.gather.result import GatherResult
 from codegenie.gather.writer import replace
 from codegenie.secrets.secretscan import RedactedBytes
 
@@ -30,20 +30,20 @@ _CHECKSUM = 32
 Part = TypeVar("Part")
 
 
-class Readings(msgspec.Struct):
-    base: bytes  # the key of the reader's own inputs
-    by_content: dict[bytes, bytes]  # for those that had something to say
+class CachedReadings(msgspec.Struct):
+    inputs: bytes  # the key of the reader's own inputs
+    by_content: dict[bytes, bytes]  # only the readings that are not empty
 
 
-class Read(msgspec.Struct):
-    """Every reader that selects a file in `keys` has read it."""
+class CachedFiles(msgspec.Struct):
+    """What was read from the files. Every reader that selects a file in `keys` has read it."""
 
     keys: dict[bytes, bytes] = {}  # of a file's content, by its signature
     seen: dict[str, bytes] = {}  # the content keys of each selection, joined
-    readings: dict[str, Readings] = {}
+    readings: dict[str, CachedReadings] = {}
 
 
-class Stored(msgspec.Struct):
+class CachedOutcome(msgspec.Struct):
     inputs: bytes
     readings: bytes
     digest: bytes
@@ -51,11 +51,11 @@ class Stored(msgspec.Struct):
     contents: bytes = b""  # the keys of the files that were read for it, joined
 
 
-class Work(msgspec.Struct):
-    listing: bytes = b""  # a digest of the paths that `selections` counts
+class CachedWork(msgspec.Struct):
+    listing: bytes = b""  # a digest of the paths that `selections` refers to
     selections: dict[str, list[int]] = {}
-    read: Read = msgspec.field(default_factory=Read)
-    probes: dict[str, Stored] = {}
+    files: CachedFiles = msgspec.field(default_factory=CachedFiles)
+    probes: dict[str, CachedOutcome] = {}
 
 
 class LastRun(msgspec.Struct):
@@ -63,14 +63,14 @@ class LastRun(msgspec.Struct):
 
     inputs: bytes
     written: dict[str, bytes]  # each output's digest
-    result: Result
+    result: GatherResult
 
 
 class _Outcomes(msgspec.Struct):
     probes: dict[str, msgspec.Raw]
 
 
-class _Record(msgspec.Struct, Generic[Part]):
+class _CacheBody(msgspec.Struct, Generic[Part]):
     last: LastRun | None
     work: Part
 
@@ -82,7 +82,7 @@ class Cache:
         self._body = self._load() if read else None
 
     def _load(self) -> memoryview | None:
-        """None if there is none, it is damaged, or another build of codegenie wrote it."""
+        """The cache's body. None if there is none, it is damaged, or another build of codegenie wrote it."""
         try:
             data = memoryview(self._path.read_bytes())
         except OSError:
@@ -93,21 +93,21 @@ class Cache:
         return blake3(body, key=self._program).digest()
 
     def last_run(self) -> LastRun | None:
-        return msgspec.msgpack.decode(self._body, type=_Record[msgspec.Raw]).last if self._body else None
+        return msgspec.msgpack.decode(self._body, type=_CacheBody[msgspec.Raw]).last if self._body else None
 
     def outcomes(self) -> Callable[[str], Outcome]:
-        """Each is decoded only when it is asked for."""
+        """A function from a probe's name to its stored outcome, which is decoded only when it is asked for."""
         assert self._body
-        stored = msgspec.msgpack.decode(self._body, type=_Record[_Outcomes]).work.probes
-        return lambda name: msgspec.msgpack.decode(stored[name], type=Stored).outcome
+        stored = msgspec.msgpack.decode(self._body, type=_CacheBody[_Outcomes]).work.probes
+        return lambda name: msgspec.msgpack.decode(stored[name], type=CachedOutcome).outcome
 
-    def work(self) -> Work:
+    def work(self) -> CachedWork:
         body, self._body = self._body, None
-        return msgspec.msgpack.decode(body, type=_Record[Work]).work if body else Work()
+        return msgspec.msgpack.decode(body, type=_CacheBody[CachedWork]).work if body else CachedWork()
 
-    def store(self, last: LastRun | None, work: Work) -> None:
-        """Both hold only digests and what was redacted as it was made."""
-        body = msgspec.msgpack.encode(_Record(last, work))
+    def store(self, last: LastRun | None, work: CachedWork) -> None:
+        """Replaces the cache. Both values hold only digests, and text that has been redacted."""
+        body = msgspec.msgpack.encode(_CacheBody(last, work))
         folder, is_new = self._path.parent, not self._path.exists()
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         self._path.unlink(missing_ok=True)  # ext4 makes a rename over another file wait for the disk
@@ -119,7 +119,7 @@ class Cache:
 
 
 def _program() -> bytes:
-    """Changes with our own code and with the libraries that shape the facts, so no probe needs a version."""
+    """A digest of our code and of the libraries that shape the facts. It voids the cache, so no probe has a version."""
     files = [spec.origin for spec in map(find_spec, _LIBRARIES) if spec and spec.origin]
     for parent, folders, names in os.walk(Path(codegenie.__file__).parent):
         folders[:] = sorted(set(folders) - {"__pycache__"})

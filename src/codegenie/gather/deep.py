@@ -28,42 +28,42 @@ _INSTALL_MARKS = (".package-lock.json", ".modules.yaml", ".yarn-*", "lib/*/site-
 
 
 @dataclass(frozen=True)
-class Options:
+class DeepOptions:
     sandbox: str = "bwrap"
     image: str | None = None
 
 
-class Place(msgspec.Struct, frozen=True):
+class HostPath(msgspec.Struct, frozen=True):
     """A file or folder of this machine, and a mark that changes when it does."""
 
     name: bytes
-    mark: bytes
+    signature: bytes
 
     @property
     def path(self) -> Path:
         return Path(os.fsdecode(self.name))
 
 
-class Deep(msgspec.Struct, frozen=True):
+class DeepSetup(msgspec.Struct, frozen=True):
     sandbox: str
     settings: config.SandboxSettings
     granted: bytes  # a digest of the variables that the settings pass on
-    programs: dict[str, Place]
-    image: Place | None
-    grype_database: Place | None
+    programs: dict[str, HostPath]
+    image: HostPath | None
+    grype_database: HostPath | None
     semgrep_rules: dict[bytes, bytes]
-    installed: dict[str, Place]  # each node_modules and .venv, by its path in the repository
+    installed: dict[str, HostPath]  # each node_modules and .venv, by its path in the repository
 
 
-def of(snapshot: Snapshot, user: config.UserConfig, options: Options, rules: dict[bytes, bytes]) -> Deep:
+def of(snapshot: Snapshot, user: config.UserConfig, options: DeepOptions, rules: dict[bytes, bytes]) -> DeepSetup:
     # A relative entry would find the repository's own programs.
     path = os.pathsep.join(folder for folder in os.get_exec_path() if Path(folder).is_absolute())
     found = {name: shutil.which(name, path=path) for name in (*HOW_TO_GET, "node", "python3")}
-    return Deep(
+    return DeepSetup(
         options.sandbox,
         user.sandbox,
         blake3(ascii([os.environ.get(name) for name in user.sandbox.env]).encode()).digest(),
-        {name: _place(Path(program).resolve()) for name, program in found.items() if program},
+        {name: _host_path(Path(program).resolve()) for name, program in found.items() if program},
         _image(Path(options.image)) if options.image else None,
         _grype_database(),
         rules,
@@ -71,30 +71,30 @@ def of(snapshot: Snapshot, user: config.UserConfig, options: Options, rules: dic
     )
 
 
-def _place(path: Path, *marks: Path) -> Place:
-    return Place(os.fsencode(path), b"".join(signature("", mark.lstat()) for mark in (path, *marks)))
+def _host_path(path: Path, *marks: Path) -> HostPath:
+    return HostPath(os.fsencode(path), b"".join(signature("", mark.lstat()) for mark in (path, *marks)))
 
 
-def _image(path: Path) -> Place:
+def _image(path: Path) -> HostPath:
     """A layout's index names everything else by its digest."""
     try:
         digest = blake3().update_mmap(path / "index.json" if path.is_dir() else path).digest()
     except OSError as error:
         raise BadInput(f"--image {path} is not an archive or an OCI layout; make one with `docker save`") from error
-    return Place(os.fsencode(path.resolve()), digest)
+    return HostPath(os.fsencode(path.resolve()), digest)
 
 
-def _grype_database() -> Place | None:
+def _grype_database() -> HostPath | None:
     chosen = os.environ.get("GRYPE_DB_CACHE_DIR")
     folder = (Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("grype") / "db").resolve()
     files = sorted(folder.glob("*/vulnerability.db"))
-    return _place(folder, *files) if files else None
+    return _host_path(folder, *files) if files else None
 
 
-def _installed(snapshot: Snapshot) -> Iterator[tuple[str, Place]]:
+def _installed(snapshot: Snapshot) -> Iterator[tuple[str, HostPath]]:
     """Not through a link, which a repository could point at anything."""
     beside = ((folder_of(path), _INSTALLS.get(path.rpartition("/")[2])) for path in snapshot.paths)
     for path in sorted({".venv", *(inside(folder, name) for folder, name in beside if name)}):
         folder = snapshot.root / path
         if os.path.isdir(folder) and folder.resolve() == folder:  # noqa: PTH112 (never raises)
-            yield path, _place(folder, *sorted(mark for name in _INSTALL_MARKS for mark in folder.glob(name)))
+            yield path, _host_path(folder, *sorted(mark for name in _INSTALL_MARKS for mark in folder.glob(name)))

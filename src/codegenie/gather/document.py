@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from codegenie.gather.outputs import LAYERS, Run
+from codegenie.gather.outputs import LAYERS, FinishedRun
 from codegenie.gather.ownership import DATA, DOCUMENT_HEADER
 from codegenie.secrets.secretscan import RedactedBytes, json_lines
 
@@ -27,7 +27,7 @@ def fields(record: msgspec.Struct) -> dict[str, Any]:
     return builtins
 
 
-def text(run: Run) -> RedactedBytes:
+def text(run: FinishedRun) -> RedactedBytes:
     value: dict[str, object] = {
         "version": FORMAT_VERSION,
         "commit": run.commit,
@@ -43,16 +43,16 @@ def text(run: Run) -> RedactedBytes:
     return RedactedBytes("\n".join([DOCUMENT_HEADER, *lines, ""]).encode())
 
 
-def _probe(run: Run, name: str) -> dict[str, Any]:
-    head = run.heads[name]
-    gaps = {"count": len(head.gaps), "first": head.gaps[:_SHOWN_GAPS], "data": GAPS} if head.gaps else None
+def _probe(run: FinishedRun, name: str) -> dict[str, Any]:
+    overview = run.overviews[name]
+    gaps = {"count": len(overview.gaps), "first": overview.gaps[:_SHOWN_GAPS], "data": GAPS} if overview.gaps else None
     entry = {
-        "status": head.status,
-        "reason": head.reason,
-        "freshness": head.freshness,
-        "summary": head.summary or None,
-        "count": head.count if head.status == "ok" else None,
-        "first": head.first or None,
+        "status": overview.status,
+        "reason": overview.reason,
+        "freshness": overview.freshness,
+        "summary": overview.summary or None,
+        "count": overview.count if overview.status == "ok" else None,
+        "first": overview.first or None,
         "data": run.data_file(name),
         "attachments": [f"{DATA}/{file}" for file in run.outcomes[name].attachments] or None,
         "gaps": gaps,

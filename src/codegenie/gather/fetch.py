@@ -7,7 +7,7 @@ import httpx
 
 from codegenie import config
 from codegenie.errors import BadInput, Unavailable
-from codegenie.gather.source import MAX_PARSED_BYTES, Source
+from codegenie.gather.source import MAX_PARSED_BYTES, SourceText
 from codegenie.gather.writer import replace
 from codegenie.secrets import secretscan
 from codegenie.secrets.redact import redact
@@ -76,7 +76,7 @@ def _text(response: httpx.Response, deadline: float) -> str:
     data = bytes(body)
     if response.charset_encoding:  # the server has said what it is, so there is nothing to detect
         data = data.decode(response.encoding or "utf-8", "replace").encode()
-    page = Source(data, "")
+    page = SourceText(data, "")
     if page.binary or data.startswith(b"%PDF"):
         raise Unavailable("it is not HTML or text")
     try:
@@ -88,7 +88,7 @@ def _text(response: httpx.Response, deadline: float) -> str:
     ):
         text = _Page().read(text)
     # Tags and entities can split a secret, so it is looked for in the text.
-    source = Source(text.encode(errors="replace"), "Markdown")
+    source = SourceText(text.encode(errors="replace"), "Markdown")
     if len(source.raw) > MAX_PARSED_BYTES:
         raise Unavailable(f"its text is over {MAX_PARSED_BYTES >> 20} MB")
     if not text.strip():

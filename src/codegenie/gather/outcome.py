@@ -5,8 +5,8 @@ from typing import Any, Literal
 import msgspec
 
 from codegenie.errors import Exit
-from codegenie.gather.contract import Facts, Flag, Gap, Skipped
 from codegenie.gather.freshness import Freshness, Stale
+from codegenie.gather.records import Facts, Flag, Gap, Skipped
 from codegenie.secrets.secretscan import RedactedBytes, json_lines
 
 Status = Literal["ok", "skipped", "failed"]
@@ -20,13 +20,13 @@ _GAP_EXITS = {
 }
 
 
-class Head(msgspec.Struct, frozen=True):
-    """All but the bulk."""
+class Overview(msgspec.Struct, frozen=True):
+    """An outcome without its rows and attachments: what the report and repo-context.yaml show."""
 
     status: Status
     exit_code: Exit
     reason: str | None = None
-    says: list[str] = []
+    sentences: list[str] = []
     summary: Any = None
     count: int = 0
     first: list[Any] = []
@@ -36,44 +36,45 @@ class Head(msgspec.Struct, frozen=True):
 
 
 class Outcome(msgspec.Struct, frozen=True):
-    head: Head
+    overview: Overview
     rows: RedactedBytes = RedactedBytes(b"")
     attachments: dict[str, RedactedBytes] = {}
 
     @property
     def lasting(self) -> bool:
-        """A failure may not happen again, so it is not cached."""
-        return self.head.status != "failed" and self.head.exit_code != Exit.OWN_FAULT
+        """Whether the outcome may be cached. A failure may not happen again, so it is not."""
+        return self.overview.status != "failed" and self.overview.exit_code != Exit.OWN_FAULT
 
 
-NOT_DEEP = Outcome(Head("skipped", Exit.DONE, "it runs only with --deep"))
+NOT_DEEP = Outcome(Overview("skipped", Exit.DONE, "it runs only with --deep"))
 
 
-def _head(**fields: Any) -> Head:
-    return msgspec.json.decode(json_lines([fields]), type=Head)
+def _overview(**fields: Any) -> Overview:
+    """An Overview of these fields, passed through the redactor."""
+    return msgspec.json.decode(json_lines([fields]), type=Overview)
 
 
 def _first(rows: bytes) -> list[Any]:
-    """As many whole rows as keep repo-context.yaml short."""
+    """The first rows: as many as keep repo-context.yaml short."""
     return [msgspec.json.decode(line) for line in rows[:_SHOWN_BYTES].split(b"\n")[:-1][:_SHOWN_ROWS]]
 
 
 def failed(reason: str, code: Exit) -> Outcome:
-    return Outcome(_head(status="failed", exit_code=code, reason=reason))
+    return Outcome(_overview(status="failed", exit_code=code, reason=reason))
 
 
 def of(result: Facts[Any] | Skipped, unread: list[Gap]) -> Outcome:
-    """`unread` has the files that the probe's reader failed on."""
+    """The outcome of a probe's result. `unread` has the files that its view could not read."""
     if isinstance(result, Skipped):
-        code = max([Exit(result.unchecked), *(_GAP_EXITS[gap.level] for gap in unread)])
-        return Outcome(_head(status="skipped", exit_code=code, reason=result.reason, gaps=unread))
+        code = max([Exit.SOMETHING_LEFT if result.unchecked else Exit.DONE, *(_GAP_EXITS[gap.level] for gap in unread)])
+        return Outcome(_overview(status="skipped", exit_code=code, reason=result.reason, gaps=unread))
     gaps = list(dict.fromkeys([*result.gaps, *unread]))
     rows = json_lines(result.rows)
     left = Exit.SOMETHING_LEFT if result.flags or isinstance(result.freshness, Stale) else Exit.DONE
-    head = _head(
+    overview = _overview(
         status="ok",
         exit_code=max([left, *(_GAP_EXITS[gap.level] for gap in gaps)]),
-        says=list(filter(None, result.says)),
+        sentences=list(filter(None, result.sentences)),
         summary=result.summary,
         count=len(result.rows),
         first=_first(rows) if result.show_rows else [],
@@ -84,4 +85,4 @@ def of(result: Facts[Any] | Skipped, unread: list[Gap]) -> Outcome:
     attachments = {
         name: made(rows) if callable(made) else json_lines([made]) for name, made in result.attachments.items()
     }
-    return Outcome(head, rows, attachments)
+    return Outcome(overview, rows, attachments)

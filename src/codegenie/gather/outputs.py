@@ -1,4 +1,4 @@
-"""A finished run, and the files that are made from it."""
+"""A finished run: its outcomes, flags, headlines and warnings."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,11 +7,12 @@ from typing import Any, get_args
 
 from codegenie.errors import Exit
 from codegenie.gather import freshness
-from codegenie.gather.contract import Flag, Layer, Probe, Severity
-from codegenie.gather.outcome import Head, Outcome
+from codegenie.gather.contract import Layer, Probe
+from codegenie.gather.outcome import Outcome, Overview
 from codegenie.gather.ownership import DATA
 from codegenie.gather.paths import prominence, role_of
-from codegenie.gather.result import ProbeState, Result
+from codegenie.gather.records import Flag, Severity
+from codegenie.gather.result import GatherResult, ProbeState
 from codegenie.gather.words import listed, plural
 
 LAYERS: tuple[Layer, ...] = get_args(Layer)
@@ -24,21 +25,23 @@ EVEN_IF_EMPTY = ("languages", "tests", "dependencies", "vulnerabilities", "secre
 
 
 @dataclass(frozen=True)
-class Run:
+class FinishedRun:
     probes: Sequence[Probe[Any]]
     outcomes: Mapping[str, Outcome]
     commit: str | None
     files: int
     exclude: Sequence[str]
+    cached: set[str]  # the probes that did not have to run
+    lasting: bool  # whether the same inputs are sure to give the same result
 
     @cached_property
-    def heads(self) -> dict[str, Head]:
-        return {probe.name: self.outcomes[probe.name].head for probe in self.probes}
+    def overviews(self) -> dict[str, Overview]:
+        return {probe.name: self.outcomes[probe.name].overview for probe in self.probes}
 
     @cached_property
     def flags(self) -> list[Flag]:
-        """The most severe first."""
-        found = (flag for head in self.heads.values() for flag in head.flags)
+        """Every probe's flags, the most severe first."""
+        found = (flag for overview in self.overviews.values() for flag in overview.flags)
         return sorted(found, key=lambda f: (SEVERITIES.index(f.severity), f.kind, prominence(f.file), f.line or 0))
 
     @property
@@ -48,36 +51,40 @@ class Run:
     @property
     def unread(self) -> list[str]:
         """The repository's own files that some probe could not cover."""
-        gaps = (gap for head in self.heads.values() for gap in head.gaps if gap.level != "note")
+        gaps = (gap for overview in self.overviews.values() for gap in overview.gaps if gap.level != "note")
         return sorted({gap.file for gap in gaps if role_of(gap.file) == "source"}, key=prominence)
 
     @property
     def headlines(self) -> list[str]:
-        heads = ((name, self.heads[name]) for name in HEADLINES if name in self.heads)
-        return [head.says[0] for name, head in heads if head.says and (head.count or name in EVEN_IF_EMPTY)]
+        overviews = ((name, self.overviews[name]) for name in HEADLINES if name in self.overviews)
+        return [
+            overview.sentences[0]
+            for name, overview in overviews
+            if overview.sentences and (overview.count or name in EVEN_IF_EMPTY)
+        ]
 
     def data_file(self, name: str) -> str | None:
         return f"{DATA}/{name}.jsonl" if self.outcomes[name].rows else None
 
-    def result(self, cached: set[str]) -> Result:
+    def result(self) -> GatherResult:
         states = {
-            name: ProbeState(head.status, name in cached, head.reason, head.freshness)
-            for name, head in self.heads.items()
+            name: ProbeState(overview.status, name in self.cached, overview.reason, overview.freshness)
+            for name, overview in self.overviews.items()
         }
-        code = max(head.exit_code for head in self.heads.values())
-        return Result(states, self.files, self.flag_counts, self.headlines, list(self._warnings()), Exit(code))
+        code = max(overview.exit_code for overview in self.overviews.values())
+        return GatherResult(states, self.files, self.flag_counts, self.headlines, list(self._warnings()), Exit(code))
 
     def _warnings(self) -> Iterator[str]:
         named: set[str] = set()
         for probe in self.probes:
-            head = self.heads[probe.name]
-            if head.status == "failed":
-                yield f"{probe.name} failed: {head.reason}"
-            if head.status == "skipped" and head.exit_code:
-                yield f"{probe.name} was skipped: {head.reason}"
-            if isinstance(head.freshness, freshness.Stale):
-                yield f"{probe.name} is {freshness.describe(head.freshness)}"
-            serious = [gap for gap in head.gaps if gap.level in ("unreadable", "fault")]
+            overview = self.overviews[probe.name]
+            if overview.status == "failed":
+                yield f"{probe.name} failed: {overview.reason}"
+            if overview.status == "skipped" and overview.exit_code:
+                yield f"{probe.name} was skipped: {overview.reason}"
+            if isinstance(overview.freshness, freshness.Stale):
+                yield f"{probe.name} is {freshness.describe(overview.freshness)}"
+            serious = [gap for gap in overview.gaps if gap.level in ("unreadable", "fault")]
             named.update(gap.file for gap in serious)
             yield from (f"{probe.name}: {gap.file}: {gap.reason.removeprefix(gap.file + ': ')}" for gap in serious[:5])
             if rest := len(serious[5:]):

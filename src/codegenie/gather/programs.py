@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, TypeVar
 import msgspec
 
 from codegenie.errors import Unavailable
-from codegenie.gather.contract import Skipped
-from codegenie.gather.deep import HOW_TO_GET, Deep
-from codegenie.gather.view import View
+from codegenie.gather.contract import View
+from codegenie.gather.deep import HOW_TO_GET, DeepSetup
+from codegenie.gather.records import Skipped
 
 if TYPE_CHECKING:
     from codegenie.sandbox.box import Sandbox
@@ -23,9 +23,9 @@ MOST_BYTES = 512 << 20
 Shape = TypeVar("Shape")
 
 
-def deep_of(view: View) -> Deep:
-    assert view.tokens.deep
-    return view.tokens.deep
+def deep_of(view: View) -> DeepSetup:
+    assert view.externals.deep
+    return view.externals.deep
 
 
 def absent(view: View, name: str) -> Skipped | None:
@@ -34,11 +34,11 @@ def absent(view: View, name: str) -> Skipped | None:
 
 
 @dataclass(frozen=True)
-class Bench:
+class ProgramRunner:
     """A program starts in `folder`, above the copy, so it finds none of the repository's settings there."""
 
     name: str
-    deep: Deep
+    deep: DeepSetup
     box: "Sandbox"
     view: "Shown"
 
@@ -90,7 +90,7 @@ class Bench:
 
 
 @contextmanager
-def bench(view: View, name: str, seconds: float | None = None) -> Iterator[Bench]:
+def runner(view: View, name: str, seconds: float | None = None) -> Iterator[ProgramRunner]:
     from codegenie.sandbox.box import open_sandbox
     from codegenie.sandbox.job import Limits
 
@@ -99,7 +99,7 @@ def bench(view: View, name: str, seconds: float | None = None) -> Iterator[Bench
     with open_sandbox(deep.sandbox, limits) as box, box.view() as shown:
         for folder in (COPY, "tmp"):
             (shown.tree / folder).mkdir()
-        yield Bench(name, deep, box, shown)
+        yield ProgramRunner(name, deep, box, shown)
 
 
 def installation(program: Path) -> list[Path]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from codegenie.errors import BadInput
-from codegenie.gather.source import MAX_PARSED_BYTES, Source
+from codegenie.gather.source import MAX_PARSED_BYTES, SourceText
 from codegenie.secrets.redact import short
 from codegenie.text.textfile import TextFile
 
@@ -23,7 +23,7 @@ class Heading(NamedTuple):
 class Prose:
     """Errors begin with "it"."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceText) -> None:
         if source.binary:
             raise BadInput("it is not text; save it as UTF-8")
         if len(source.raw) > MAX_PARSED_BYTES:

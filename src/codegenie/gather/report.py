@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from codegenie.gather import freshness
-from codegenie.gather.contract import Gap
 from codegenie.gather.document import FLAGS, GAPS
-from codegenie.gather.outputs import EVEN_IF_EMPTY, LAYERS, SEVERITIES, Run
+from codegenie.gather.outputs import EVEN_IF_EMPTY, LAYERS, SEVERITIES, FinishedRun
 from codegenie.gather.ownership import DOCUMENT, REPORT_HEADER
 from codegenie.gather.paths import prominence
+from codegenie.gather.records import Gap
 from codegenie.gather.words import joined, listed, place, plural, quoted
 from codegenie.secrets.redact import redact, short
 from codegenie.secrets.secretscan import RedactedBytes, utf8
@@ -31,7 +31,7 @@ _SPELLINGS = {
 _MARKUP = re.compile(r"[\\*\[\]<>|&~#$]|(?<!\w)_|_(?!\w)|:(?=//)|(?<=www)\.")
 
 
-def text(run: Run) -> RedactedBytes:
+def text(run: FinishedRun) -> RedactedBytes:
     sections = [_summary(run), _confidence(run), _flags(run), *(_layer(run, layer) for layer in LAYERS)]
     return utf8(redact("\n".join(line for section in sections for line in [*section, ""])))
 
@@ -49,7 +49,7 @@ def _inline(sentence: str) -> str:
     )
 
 
-def _summary(run: Run) -> Iterator[str]:
+def _summary(run: FinishedRun) -> Iterator[str]:
     state = f"The working tree at commit `{run.commit[:12]}`" if run.commit else "A folder with no commit"
     yield from (
         REPORT_HEADER,
@@ -60,9 +60,9 @@ def _summary(run: Run) -> Iterator[str]:
     yield from (f"- {_inline(line)}" for line in run.headlines)
     counts = joined(f"{count:,} {severity}" for severity, count in run.flag_counts.items() if count)
     yield f"- Risk flags: {counts}." if counts else "- No probe that ran raised a risk flag."
-    failed = [name for name, head in run.heads.items() if head.status == "failed"]
-    stale = [name for name, head in run.heads.items() if isinstance(head.freshness, freshness.Stale)]
-    skipped = [name for name, head in run.heads.items() if head.status == "skipped" and head.exit_code]
+    failed = [name for name, overview in run.overviews.items() if overview.status == "failed"]
+    stale = [name for name, overview in run.overviews.items() if isinstance(overview.freshness, freshness.Stale)]
+    skipped = [name for name, overview in run.overviews.items() if overview.status == "skipped" and overview.exit_code]
     notices = {
         "Failed": failed,
         "Stale": stale,
@@ -74,34 +74,34 @@ def _summary(run: Run) -> Iterator[str]:
             yield f"- **{label}:** {listed(names, 10)}. See [Confidence](#confidence)."
 
 
-def _confidence(run: Run) -> Iterator[str]:
-    heads = run.heads
-    ran = sum(head.status == "ok" for head in heads.values())
+def _confidence(run: FinishedRun) -> Iterator[str]:
+    overviews = run.overviews
+    ran = sum(overview.status == "ok" for overview in overviews.values())
     yield from (
         "## Confidence",
         "",
-        f"{ran} of {len(heads)} probes ran. One that did not run says nothing either way.",
+        f"{ran} of {len(overviews)} probes ran. One that did not run says nothing either way.",
         "",
     )
-    for name, head in heads.items():
-        if head.status == "failed":
-            yield f"- **`{name}` failed:** {_inline(short(head.reason or '', 600))}"
-    for name, head in heads.items():
-        if isinstance(head.freshness, freshness.Stale) or (head.freshness and head.count):
-            strong = "**" * isinstance(head.freshness, freshness.Stale)
-            yield f"- {strong}Index of `{name}`:{strong} {_inline(freshness.describe(head.freshness))}."
-    yield from (f"- {_inline(line)}" for line in (heads[_HEALTH].says[1:] if _HEALTH in heads else ()))
+    for name, overview in overviews.items():
+        if overview.status == "failed":
+            yield f"- **`{name}` failed:** {_inline(short(overview.reason or '', 600))}"
+    for name, overview in overviews.items():
+        if isinstance(overview.freshness, freshness.Stale) or (overview.freshness and overview.count):
+            strong = "**" * isinstance(overview.freshness, freshness.Stale)
+            yield f"- {strong}Index of `{name}`:{strong} {_inline(freshness.describe(overview.freshness))}."
+    yield from (f"- {_inline(line)}" for line in (overviews[_HEALTH].sentences[1:] if _HEALTH in overviews else ()))
     skipped = defaultdict(list)
-    for name, head in heads.items():
-        if head.status == "skipped":
-            skipped[head.reason or ""].append(name)
+    for name, overview in overviews.items():
+        if overview.status == "skipped":
+            skipped[overview.reason or ""].append(name)
     for reason, names in skipped.items():
         yield f"- Skipped {listed(names, 20)}: {_inline(short(reason, 600)).rstrip('.')}."
     if run.exclude:
         yield f"- Left out by the settings or by `--exclude`: {listed(run.exclude, 20)}."
     seen: set[tuple[str, str]] = set()
-    for name, head in heads.items():
-        if new := [gap for gap in head.gaps if (gap.file, gap.reason) not in seen]:
+    for name, overview in overviews.items():
+        if new := [gap for gap in overview.gaps if (gap.file, gap.reason) not in seen]:
             yield from _gaps(name, new)
             seen.update((gap.file, gap.reason) for gap in new)
 
@@ -116,7 +116,7 @@ def _gaps(name: str, gaps: list[Gap]) -> Iterator[str]:
         yield f"  - {place(gap.file)}: {_inline(short(reason, 240))}"
 
 
-def _flags(run: Run) -> Iterator[str]:
+def _flags(run: FinishedRun) -> Iterator[str]:
     yield from ("## Risk flags", "")
     if not run.flags:
         yield "None from the probes that ran."
@@ -133,25 +133,25 @@ def _flags(run: Run) -> Iterator[str]:
                 yield f"- {rest:,} more of the kind {quoted(kind)}."
 
 
-def _layer(run: Run, layer: str) -> Iterator[str]:
+def _layer(run: FinishedRun, layer: str) -> Iterator[str]:
     yield from (f"## {layer.capitalize()}", "")
     empty, absent = [], []
-    for name, head in ((probe.name, run.heads[probe.name]) for probe in run.probes if probe.layer == layer):
+    for name, overview in ((probe.name, run.overviews[probe.name]) for probe in run.probes if probe.layer == layer):
         words = " ".join(_SPELLINGS.get(word, word) for word in name.split("_"))
-        if head.status != "ok":
+        if overview.status != "ok":
             absent.append(words)
-        elif not head.count and not head.gaps and name not in EVEN_IF_EMPTY:
+        elif not overview.count and not overview.gaps and name not in EVEN_IF_EMPTY:
             empty.append(words)
-        elif head.says:
+        elif overview.sentences:
             title, data = words[0].upper() + words[1:], run.data_file(name)
-            unread = len({gap.file for gap in head.gaps})
+            unread = len({gap.file for gap in overview.gaps})
             caveat = (
                 f" ({plural(unread, 'file')} not read.)"
-                if unread and not head.count and "not" not in head.says[0].split()
+                if unread and not overview.count and "not" not in overview.sentences[0].split()
                 else ""
             )
-            yield f"- **{f'[{title}]({data})' if data else title}:** {_inline(head.says[0])}{caveat}"
-            yield from (f"  - {_inline(line)}" for line in head.says[1:] if name != _HEALTH)
+            yield f"- **{f'[{title}]({data})' if data else title}:** {_inline(overview.sentences[0])}{caveat}"
+            yield from (f"  - {_inline(line)}" for line in overview.sentences[1:] if name != _HEALTH)
     if empty:
         yield f"- None found: {', '.join(empty)}."
     if absent:

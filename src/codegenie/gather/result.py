@@ -14,7 +14,7 @@ class ProbeState(msgspec.Struct, frozen=True):
     freshness: Freshness | None
 
 
-class Result(msgspec.Struct, frozen=True):
+class GatherResult(msgspec.Struct, frozen=True):
     probes: dict[str, ProbeState]
     files: int
     flags: dict[str, int]  # how many of each severity
@@ -22,6 +22,6 @@ class Result(msgspec.Struct, frozen=True):
     warnings: list[str]
     exit_code: Exit
 
-    def from_cache(self) -> "Result":
+    def from_cache(self) -> "GatherResult":
         probes = {name: msgspec.structs.replace(state, cached=True) for name, state in self.probes.items()}
         return msgspec.structs.replace(self, probes=probes)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,23 +10,18 @@ import msgspec
 
 from codegenie.errors import Exit, UserError
 from codegenie.gather import outcome
-from codegenie.gather.cache import Stored
-from codegenie.gather.contract import Inputs, Probe, Skipped
+from codegenie.gather.cache import CachedOutcome
+from codegenie.gather.contract import Inputs, Probe
 from codegenie.gather.outcome import Outcome
-from codegenie.gather.view import Known, Missing, View, digest
+from codegenie.gather.records import Skipped
+from codegenie.gather.state import RunState, digest
+from codegenie.gather.view import MissingInput, RunView
 from codegenie.sandbox.workers import Beat, Died, Workers
 
-_HEAVIEST_FIRST = (
-    "scip_typescript",
-    "semgrep",
-    "manifests",
-    "workspaces",
-    "imports",
-    "dependencies",
-    "definitions",
-    "documents",
-)
-_NOT_DEEP = Stored(b"", b"", b"", outcome.NOT_DEEP)
+_SLOWEST_FIRST = (
+    "scip_typescript", "semgrep", "manifests", "workspaces", "imports", "dependencies", "definitions", "documents",
+)  # fmt: skip
+_NOT_DEEP = CachedOutcome(b"", b"", b"", outcome.NOT_DEEP)
 
 
 class _Job(NamedTuple):
@@ -35,40 +31,35 @@ class _Job(NamedTuple):
 
 
 def run_probes(
-    known: Known,
+    state: RunState,
     probes: Sequence[Probe[Any]],
-    stored: dict[str, Stored],
+    stored: dict[str, CachedOutcome],
     jobs: int,
     seconds: Callable[[Probe[Any]], float],
-) -> tuple[dict[str, Stored], set[str]]:
-    """Fills in `known.outcomes`. Returns what is worth storing, and which probes came from the cache."""
-    weights = {name: rank - len(_HEAVIEST_FIRST) for rank, name in enumerate(_HEAVIEST_FIRST)}
+) -> tuple[dict[str, CachedOutcome], set[str]]:
+    """Returns each probe's outcome, and the names of those that came from the cache."""
+    weights = {name: rank - len(_SLOWEST_FIRST) for rank, name in enumerate(_SLOWEST_FIRST)}
     waiting = sorted(probes, key=lambda probe: weights.get(probe.name, 0))
-    # A run without --deep keeps what the last one with it stored.
-    kept = {probe.name: stored[probe.name] for probe in probes if probe.deep and probe.name in stored}
+    finished: dict[str, CachedOutcome] = {}
     cached: set[str] = set()
     queue: list[_Job] = []
-
-    def finish(probe: Probe[Any], result: Stored, keep: bool) -> None:
-        known.outcomes[probe.name], known.digests[probe.name] = result.outcome, result.digest
-        if keep:
-            kept[probe.name] = result
-
+    state = replace(state, finished=finished)
     with closing(Workers[_Job]()) as workers:
         while waiting or queue or workers:
             if queue and len(workers) < jobs:
                 job = min(queue, key=lambda job: weights.get(job.probe.name, 0))
                 queue.remove(job)
-                workers.start(job, partial(_run, known, job, stored.get(job.probe.name)), seconds(job.probe))
-            elif ready := next((p for p in waiting if all(n.name in known.outcomes for n in p.inputs.probes)), None):
+                workers.start(job, partial(_run, state, job, stored.get(job.probe.name)), seconds(job.probe))
+            elif ready := next((p for p in waiting if all(n.name in finished for n in p.inputs.probes)), None):
                 waiting.remove(ready)
-                if ready.deep and known.tokens.deep is None:
-                    finish(ready, _NOT_DEEP, False)
-                    cached.update([ready.name] if stored else [])
+                if ready.deep and state.externals.deep is None:
+                    finished[ready.name] = _NOT_DEEP
+                    if stored:
+                        cached.add(ready.name)
                     continue
-                job = _Job(ready, known.key(ready.inputs), known.readings_key(ready))
-                if (old := stored.get(ready.name)) and (old.inputs, old.readings) == job[1:]:
-                    finish(ready, old, True)
+                job = _Job(ready, state.inputs_key(ready.inputs), state.readings_key(ready))
+                if (old := stored.get(ready.name)) and (old.inputs, old.readings) == (job.inputs, job.readings):
+                    finished[ready.name] = old
                     cached.add(ready.name)
                 else:
                     queue.append(job)
@@ -78,29 +69,26 @@ def run_probes(
                     result = outcome.failed(answer.cause, Exit.OWN_FAULT)
                 else:
                     result = msgspec.msgpack.decode(answer, type=Outcome)
-                finish(
-                    job.probe,
-                    Stored(job.inputs, job.readings, digest(result), result, _contents(known, job.probe)),
-                    result.lasting,
-                )
-    return kept, cached
+                contents = _content_keys(state, job.probe)
+                finished[job.probe.name] = CachedOutcome(job.inputs, job.readings, digest(result), result, contents)
+    return finished, cached
 
 
-def _contents(known: Known, probe: Probe[Any]) -> bytes:
-    """Empty unless each key is sure to stay in its place, and to stand for the same reading."""
-    each = probe.each
-    return b"".join(known.contents(each)) if each and probe.inputs.listing and each.inputs == Inputs() else b""
+def _content_keys(state: RunState, probe: Probe[Any]) -> bytes:
+    """The keys for `rows_by_file`. Empty unless each is sure to stay in its place and stand for the same reading."""
+    if probe.per_file and probe.inputs.listing and probe.per_file.inputs == Inputs():
+        return b"".join(state.content_keys(probe.per_file.files))
+    return b""
 
 
-def _run(known: Known, job: _Job, old: Stored | None, beat: Beat) -> bytes:
+def _run(state: RunState, job: _Job, old: CachedOutcome | None, beat: Beat) -> bytes:
     probe = job.probe
-    earlier = (old.outcome.rows, old.contents) if old and old.inputs == job.inputs else (b"", b"")
-    view = View(known, probe.inputs, probe, earlier)
+    view = RunView(state, probe.inputs, probe, old if old and old.inputs == job.inputs else None)
     try:
-        if probe.each and probe.each.needs and not known.read_by(probe.each):
-            raise Missing(f"there is no {probe.each.needs}")
+        if probe.per_file and probe.per_file.needs and not state.selector.to_read(probe.per_file.files):
+            raise MissingInput(f"there is no {probe.per_file.needs}")
         result = outcome.of(probe.run(view), view.gaps)
-    except Missing as error:
+    except MissingInput as error:
         result = outcome.of(Skipped(str(error)), [])
     except UserError as error:
         result = outcome.failed(str(error), error.exit_code)

@@ -6,11 +6,12 @@ from typing import Any
 
 import msgspec
 
-from codegenie.gather.contract import Flag, Gap, Probe
+from codegenie.gather.contract import Probe
 from codegenie.gather.document import FORMAT_VERSION
 from codegenie.gather.freshness import Freshness
 from codegenie.gather.outputs import LAYERS, SEVERITIES
 from codegenie.gather.probes.every import PROBES
+from codegenie.gather.records import Flag, Gap
 
 _TEXT, _COUNT = {"type": "string"}, {"type": "integer", "minimum": 0}
 

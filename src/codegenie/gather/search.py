@@ -4,7 +4,7 @@ from contextlib import closing
 
 import msgspec
 
-from codegenie.gather.contract import Record
+from codegenie.gather.records import Record
 from codegenie.secrets.secretscan import RedactedBytes
 
 FILE = "documents.db"

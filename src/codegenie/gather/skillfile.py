@@ -3,9 +3,9 @@
 from typing import Any
 
 from codegenie.errors import BadInput
-from codegenie.gather.contract import Record
 from codegenie.gather.prose import Prose
-from codegenie.gather.source import Source
+from codegenie.gather.records import Record
+from codegenie.gather.source import SourceText
 from codegenie.secrets.redact import short
 from codegenie.text import nested
 
@@ -25,7 +25,7 @@ class Skill(Record, frozen=True):
     duplicate_of: str | None = None  # the first file with this name
 
 
-def read(path: str, source: Source) -> Skill:
+def read(path: str, source: SourceText) -> Skill:
     prose = Prose(source)
     if not prose.start:
         raise BadInput("it has no front matter; start it with `name` and `description` between two `---` lines")

@@ -1,20 +1,18 @@
 """One walk of a repository: which files there are, a signature of each, and the only way to read one."""
 
 import os
-import re
 import stat
 import struct
 import time
 import zlib
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache, cached_property
-from itertools import count, filterfalse, starmap
+from functools import cached_property
+from itertools import filterfalse, starmap
 from pathlib import Path
 
 from codegenie.errors import BadInput
-from codegenie.gather.contract import EVERY_FILE, Gap, Select
-from codegenie.gather.paths import folder_of, inside, language_of_name, role_of
+from codegenie.gather.paths import folder_of, inside, role_of
+from codegenie.gather.records import Gap
 from codegenie.repo.files import Folder, matcher
 from codegenie.text import textfile
 from codegenie.text.textfile import MAX_BYTES
@@ -35,29 +33,29 @@ _SECOND = 1_000_000_000
 
 
 def signature(name: str, status: os.stat_result) -> bytes:
-    """Changes whenever the file does. It does not hold the name, which may itself be a secret."""
+    """Bytes that change whenever the file does. They do not hold its name, which may itself be a secret."""
     return _SIGNATURE.pack(
         zlib.crc32(name.encode()), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
     )
 
 
 def is_recent(changed: int, now: int) -> bool:
-    """A file written again within one tick of its file system's clock would keep its signature."""
+    """Whether a change is within one tick of the file system's clock, so that another could keep the signature."""
     return now - changed < (_SECOND // 50 if changed % _SECOND else 2 * _SECOND)
 
 
 class Inaccessible(BadInput):
-    """The file may be readable later, or to another user, with no change to its signature."""
+    """A read failed for a reason that may pass with no change to the file's signature, such as a permission."""
 
 
 class Snapshot:
-    """Has what git does not ignore, and also .codegenie/, indexes and coverage reports, which it often does."""
+    """The files that git does not ignore, and also .codegenie/, indexes and coverage reports, which it often does."""
 
     def __init__(self, root: Path, exclude: Sequence[str], written: Sequence[str], kept: Mapping[str, Path]) -> None:
-        """`written` has the starts of the paths that gather writes. `kept` names those that it reads again."""
+        """`written` has the prefixes of the paths that gather writes. `kept` names the outputs that it reads again."""
         self.root, self._taken = root.resolve(), time.time_ns()
         self._start = f"{self.root}/"
-        self._places: dict[str, str] = {}  # of those that are not at their own path
+        self._places: dict[str, str] = {}  # where to open a file, if not at its own path
         self._inside: dict[str, bool] = {"": True}
         self.links: dict[str, str | None] = {}  # each with its target, if that is a file of the repository
         self.refused: dict[str, str] = {}
@@ -69,8 +67,8 @@ class Snapshot:
             if not excluded(f"{entry.file}/")
         ]
         found = folder.statuses if folder.by_git else _without_ignored(folder)
-        beside = dict(self._beside(found))
-        every, outputs, nested = found | beside, (f"{CONTEXT}/", *written), f"/{CONTEXT}/"
+        unlisted = dict(self._read_though_ignored(found))
+        every, outputs, nested = found | unlisted, (f"{CONTEXT}/", *written), f"/{CONTEXT}/"
         names = [name for name in sorted(every) if not name.startswith(outputs) and nested not in name]
         self.statuses = {name: every[name] for name in (filterfalse(excluded, names) if exclude else names)}
         odd = [
@@ -79,22 +77,22 @@ class Snapshot:
             if not (name.isascii() and stat.S_ISREG(status.st_mode) and status.st_size <= MAX_BYTES)
         ]
         for name in odd:
-            self._look_closer(name, self.statuses.pop(name), lambda target: target in every and not excluded(target))
+            self._add_unusual(name, self.statuses.pop(name), lambda target: target in every and not excluded(target))
         # Git still lists the files of a folder that has become a link.
         if linked := tuple(f"{path}/" for path, target in self.links.items() if target is None):
             self.statuses = {path: status for path, status in self.statuses.items() if not path.startswith(linked)}
             self.links = {path: target for path, target in self.links.items() if path in self.statuses}
-        self.paths = sorted(filterfalse(beside.__contains__, self.statuses))
+        self.paths = sorted(filterfalse(unlisted.__contains__, self.statuses))
         for name, place in kept.items():
             if place.is_file() and not place.is_symlink():
                 self.statuses[name], self._places[name] = place.stat(), str(place)
-        self._selected: dict[Select, list[str]] = {EVERY_FILE: self.paths}
-        self._recalled: dict[str, list[str]] = {}
+        self.ignored = [name for name in (*unlisted, *kept) if name in self.statuses]  # read, though not in `paths`
         self.signatures = dict(zip(self.statuses, starmap(signature, self.statuses.items()), strict=True))
-        for path in self._unlisted:  # more probes will read it if git stops ignoring it
+        for path in self.ignored:  # more probes will read it if git stops ignoring it
             self.signatures[path] += b"!"
 
-    def _look_closer(self, name: str, status: os.stat_result, is_listed: Callable[[str], bool]) -> None:
+    def _add_unusual(self, name: str, status: os.stat_result, is_listed: Callable[[str], bool]) -> None:
+        """Adds a link, a special or oversized file, or one whose name is not ASCII."""
         path = name if name.isascii() else shown(name)
         if path != name:
             self._places[path] = f"{self.root}/{name}"
@@ -116,7 +114,7 @@ class Snapshot:
             self.refused[path] = f"it is over the limit of {MAX_BYTES >> 20} MB"
         self.statuses[path] = status
 
-    def _beside(self, listed: Mapping[str, object]) -> Iterator[tuple[str, os.stat_result]]:
+    def _read_though_ignored(self, listed: Mapping[str, object]) -> Iterator[tuple[str, os.stat_result]]:
         projects = {folder_of(path) for path in listed if path.endswith(_PROJECT_FILES) and role_of(path) in _OWN_ROLES}
         names = [inside(folder, name) for folder in {"", *projects} for name in (*SCIP_INDEXES, *COVERAGE_REPORTS)]
         for parent, folders, files in os.walk(self.root / OWN_FOLDER) if self._is_inside(OWN_FOLDER[:-1]) else ():
@@ -129,7 +127,7 @@ class Snapshot:
 
     @cached_property
     def unsettled(self) -> set[str]:
-        """Files whose signature is not trusted."""
+        """The files that changed so recently that their signatures cannot be trusted."""
         taken, coarse = self._taken, self._taken - 2 * _SECOND
         return {path for path, s in self.statuses.items() if s.st_ctime_ns > coarse and is_recent(s.st_ctime_ns, taken)}
 
@@ -159,78 +157,14 @@ class Snapshot:
             self._inside[folder] = not linked and self._is_inside(folder_of(folder))
         return self._inside[folder]
 
-    @cached_property
-    def _by_name(self) -> dict[str, list[str]]:
-        found = defaultdict(list)
-        for path in self.paths:
-            found[path.rpartition("/")[2]].append(path)
-        return found
-
-    @cached_property
-    def _by_language(self) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = defaultdict(list)
-        for name, paths in self._by_name.items():
-            found[language_of_name(name)] += paths
-        return found
-
-    @cached_property
-    def _unlisted(self) -> list[str]:
-        return [] if len(self.statuses) == len(self.paths) else list(self.statuses.keys() - self.paths)
-
-    def recall(self, selections: Mapping[str, list[int]]) -> None:
-        """Takes what `selections` gave for a snapshot with the same paths."""
-        paths = list(self.statuses)
-        self._recalled = {name: list(map(paths.__getitem__, numbers)) for name, numbers in selections.items()}
-
-    def selections(self) -> dict[str, list[int]]:
-        """What `select` has newly found, without the paths themselves."""
-        number = dict(zip(self.statuses, count())).__getitem__
-        return {
-            repr(select): list(map(number, paths))
-            for select, paths in self._selected.items()
-            if select != EVERY_FILE and repr(select) not in self._recalled
-        }
-
-    def select(self, select: Select) -> list[str]:
-        """A file that git ignores is found only by a pattern, and not by `*`."""
-        if select not in self._selected and repr(select) in self._recalled:
-            self._selected[select] = self._recalled[repr(select)]
-        elif select not in self._selected:
-            found = {path for language in select.languages for path in self._by_language.get(language, ())}
-            patterns = tuple(pattern for pattern in select.patterns if pattern != "*")
-            if "*" in select.patterns:
-                found.update(self.paths)
-            if patterns:
-                names = tuple(pattern.rpartition("/")[2] for pattern in patterns)
-                named = filter(compiled(names).fullmatch, self._by_name)
-                candidates = [*(path for name in named for path in self._by_name[name]), *self._unlisted]
-                found.update(filter(compiled(patterns).search, candidates))
-            self._selected[select] = sorted(found)
-        return self._selected[select]
-
-
-_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", "{": "(?:", ",": "|", "}": ")"}
-
-
-@cache
-def compiled(patterns: tuple[str, ...]) -> re.Pattern[str]:
-    """For our own patterns only: a user's could take exponential time."""
-
-    def translated(pattern: str) -> str:
-        pieces = re.findall(r"\*\*/|\*\*|\[[^]]+\]|.", pattern.lstrip("/"))
-        body = "".join(_WILDCARDS.get(piece, piece if len(piece) > 1 else re.escape(piece)) for piece in pieces)
-        return f"^{body}" if pattern.startswith("/") else f"(?<![^/]){body}"
-
-    return re.compile(f"(?:{'|'.join(map(translated, patterns))})\\Z", re.DOTALL)
-
 
 def shown(name: str) -> str:
-    """A name that is not UTF-8 is written with escapes."""
+    """A file's name as text, with escapes for any bytes that are not UTF-8."""
     return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def _without_ignored(folder: Folder) -> dict[str, os.stat_result]:
-    """Outside git, .gitignore files still say what is build output."""
+    """The files of a plain folder, less those that its .gitignore files name."""
     found = {path: status for path, status in folder.statuses.items() if "__pycache__/" not in path}
     for path in sorted((path for path in found if f"/{path}".endswith("/.gitignore")), key=len):
         if path in found and folder.is_plain(path):

@@ -71,7 +71,7 @@ def _decodes(data: bytes) -> bool:
     return True
 
 
-class Source:
+class SourceText:
     """It does not know its path, so that what is read from it holds for every copy of the file."""
 
     def __init__(self, raw: bytes, language: str) -> None:

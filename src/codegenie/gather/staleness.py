@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterable
 
 from codegenie.errors import BadInput
 from codegenie.gather import ages
-from codegenie.gather.ages import Age
-from codegenie.gather.contract import Gap
+from codegenie.gather.ages import ReportAge
+from codegenie.gather.contract import View
 from codegenie.gather.freshness import CommitsBehind, Fresh, Freshness, IndexerError, Stale, mismatch, uncovered
 from codegenie.gather.paths import PROGRAMMING, language_of, prominence, role_of
-from codegenie.gather.view import View
+from codegenie.gather.records import Gap
 
 # Compilers and test runners are seldom set to take these in.
 _ASIDE = r"(?:^|/)(?:\.|lcov-report/|htmlcov/|(?:setup|noxfile)\.py$)|\.(?:config|conf|d|min)\.[cm]?[jt]s$|\.pyi$"
@@ -36,7 +36,7 @@ def _is_empty(view: View, path: str) -> bool:
     return not any(view.parsed(lambda _, source: bool(source.raw.strip()), [path]))
 
 
-def changed(view: View, age: Age, paths: Iterable[str]) -> set[str]:
+def changed(view: View, age: ReportAge, paths: Iterable[str]) -> set[str]:
     """Those that are not as they were when it was made. One that cannot be read counts."""
     later = set(age.later)
 
@@ -49,7 +49,7 @@ def changed(view: View, age: Age, paths: Iterable[str]) -> set[str]:
     return set(filter(differs, paths))
 
 
-def gone(view: View, age: Age, paths: Iterable[str]) -> set[str]:
+def gone(view: View, age: ReportAge, paths: Iterable[str]) -> set[str]:
     absent = {path for path in paths if not view.has(path) and ages.within(age.project, path)} - set(age.unlisted)
     return {path for path in absent if ages.INSTALLED.isdisjoint(path.split("/")) and _is_code(path)}
 
@@ -58,7 +58,7 @@ def _is_code(path: str) -> bool:
     return language_of(path) in PROGRAMMING
 
 
-def verdict(age: Age, differing: Collection[str], missing: Collection[str]) -> Freshness:
+def verdict(age: ReportAge, differing: Collection[str], missing: Collection[str]) -> Freshness:
     if commits := sum(any(path in differing or path in missing for path in touched) for touched in age.commits):
         return Stale(CommitsBehind(commits))
     if differing:
@@ -75,6 +75,6 @@ def worst(verdicts: Iterable[Freshness]) -> Freshness:
     return min(stale, key=lambda each: not isinstance(each.reason, IndexerError), default=Fresh())
 
 
-def doubts(path: str, age: Age) -> list[Gap]:
+def doubts(path: str, age: ReportAge) -> list[Gap]:
     reason = "this clone is too shallow to date it, so only its content was checked; run `git fetch --unshallow`"
     return [Gap(path, reason)] if age.by == "shallow" else []

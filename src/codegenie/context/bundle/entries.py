@@ -9,7 +9,7 @@ from codegenie.gather import authored
 from codegenie.gather.authored import Texts
 from codegenie.gather.contract import Probe
 from codegenie.gather.probes.every import PROBES
-from codegenie.gather.source import Source
+from codegenie.gather.source import SourceText
 from codegenie.text import nested
 
 Band = Literal["must_read", "should_read", "may_read"]
@@ -52,7 +52,7 @@ class Written(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     may_read: tuple[Entry, ...] = ()
 
 
-def read(source: Source) -> Written:
+def read(source: SourceText) -> Written:
     try:
         return _written(authored.documents(source))
     except BadInput as error:

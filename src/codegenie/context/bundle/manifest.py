@@ -15,7 +15,7 @@ from codegenie.context.policy import task_name
 from codegenie.errors import BadInput
 from codegenie.gather import authored
 from codegenie.gather.paths import folder_of
-from codegenie.gather.source import Source
+from codegenie.gather.source import SourceText
 from codegenie.secrets.redact import short
 
 Origin = Literal["shipped", "user", "repository"]
@@ -49,7 +49,7 @@ class Task(msgspec.Struct, frozen=True):
 class _File(NamedTuple):
     origin: Origin
     place: str
-    source: Callable[[], Source]
+    source: Callable[[], SourceText]
 
 
 def _every_file(context: Context) -> Iterator[_File]:
@@ -59,7 +59,7 @@ def _every_file(context: Context) -> Iterator[_File]:
         yield _File("user", f"{authored.USER}/manifests/{path.name}", partial(authored.outside, path))
     snapshot = context.gathering.snapshot
     for name in sorted(name for name in snapshot.statuses if folder_of(name) == ".codegenie/manifests"):
-        yield _File("repository", name, partial(lambda name: Source(snapshot.read(name), "YAML"), name))
+        yield _File("repository", name, partial(lambda name: SourceText(snapshot.read(name), "YAML"), name))
 
 
 def _files(context: Context) -> dict[str, list[_File]]:

@@ -101,7 +101,7 @@ class Sections:
         yield Section("should_read", "skills", Fresh(), notes, found, _MOST_LISTED)
 
     def _gaps(self, name: str) -> list[str]:
-        gaps = [gap for gap in self.context.head(FACTS[name]).gaps if role_of(gap.file) == "source"]
+        gaps = [gap for gap in self.context.overview(FACTS[name]).gaps if role_of(gap.file) == "source"]
         if not (first := min(filter(self._allowed, gaps), key=lambda gap: gap.level == "note", default=None)):
             return []
         reason = short(first.reason.removeprefix(f"{first.file}: ")).rstrip(".")
@@ -130,13 +130,13 @@ class Sections:
 
     def _fact(self, band: Band, entry: Entry) -> Section:
         probe, only_summary = FACTS[entry.fact], entry.limit == 0
-        head, rows = self.context.head(probe), [] if only_summary else self._rows(entry.fact, entry.where)
-        notes = [short(text, 300) for text in head.says[: 2 if only_summary else 1]] + self._gaps(entry.fact)
+        overview, rows = self.context.overview(probe), [] if only_summary else self._rows(entry.fact, entry.where)
+        notes = [short(text, 300) for text in overview.sentences[: 2 if only_summary else 1]] + self._gaps(entry.fact)
         said = band != "must_read" and any(each.fact == entry.fact for each in self.manifest.written.must_read)
         notes = [] if said else notes
         if not only_summary:
             notes += _withheld(sum(not self._allowed(row) for row in self.context.rows(probe)))
-            notes += ["No row matches."] * bool(entry.where and head.count and not rows)
+            notes += ["No row matches."] * bool(entry.where and overview.count and not rows)
         title = entry.fact + " in short" * only_summary + _conditions(entry)
         found = [Candidate(partial(_row, row, entry.fields)) for row in rows]
         return Section(band, title, self.context.freshness(probe), notes, found, entry.limit)

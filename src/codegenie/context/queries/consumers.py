@@ -85,7 +85,7 @@ def _of_advisory(context: Context, advisory_id: str, found: affected.Affected, t
 
 def _in_manifests(context: Context, names: dict[str, str]) -> Iterator[Consumer]:
     """In those that no lockfile answers for."""
-    unlocked = {gap.file for gap in context.head(dependencies.PROBE).gaps}
+    unlocked = {gap.file for gap in context.overview(dependencies.PROBE).gaps}
     for manifest in context.rows_with(manifests.PROBE, '"requires":'):
         name = manifest.name or folder_of(manifest.file) or "(project)"
         for each in manifest.requires:
@@ -104,7 +104,7 @@ def _answer(context: Context, results: list[Consumer], doubts: list[str], notes:
     once: dict[object, Consumer] = {}
     for found in results:  # a peer is often a development dependency too
         once.setdefault((found.file, found.depth, found.path), found)
-    gaps = context.head(dependencies.PROBE).gaps
+    gaps = context.overview(dependencies.PROBE).gaps
     unchecked = sorted({gap.file for gap in gaps if gap.level != "note"}, key=prominence)
     freshness = uncovered(unchecked) if unchecked else context.freshness(dependencies.PROBE)
     return doubted(Answer(list(once.values()), freshness, "lockfiles", notes), doubts)

@@ -26,7 +26,7 @@ def ask(context: Context, target: str) -> Answer[Reference]:
     if file and file not in context.files:
         raise BadInput(f"{file} is not a file of the repository; give a path from its root")
     guessed, notes = None, []
-    if (head := context.head(scip.PROBE)).status == "ok" and isinstance(head.freshness, Fresh):
+    if (overview := context.overview(scip.PROBE)).status == "ok" and isinstance(overview.freshness, Fresh):
         indexed = _by_scip(context, file, parts)
         guessed = _by_name(context, file, parts)
         held = context.derived(_indexed_files)
@@ -37,7 +37,7 @@ def ask(context: Context, target: str) -> Answer[Reference]:
             freshness = _coverage(context, parts[-1], guessed, held)
             return Answer(_ordered(indexed + outside), freshness, "scip and tree-sitter", notes)
         notes.append("The SCIP index has no such symbol.")
-    elif head.status != "skipped":
+    elif overview.status != "skipped":
         notes.append(f"The SCIP index was not used: it is {describe(context.freshness(scip.PROBE))}.")
     results = _by_name(context, file, parts) if guessed is None else guessed
     notes.append(
@@ -67,7 +67,7 @@ def _coverage(context: Context, name: str, found: list[Reference], indexed: set[
     if files:
         return uncovered(files)
     freshness = context.coverage_of_code(names.PROBE)
-    is_indexed = all(gap.file in indexed for gap in context.head(names.PROBE).gaps)
+    is_indexed = all(gap.file in indexed for gap in context.overview(names.PROBE).gaps)
     if indexed and is_indexed and not context.gathering.snapshot.gaps:
         return Fresh()
     return freshness

@@ -20,7 +20,7 @@ def ask(context: Context, target: str) -> Answer[Test]:
     about = subject(context, target)
     notes = list(about.notes)
     results = sorted(_by_imports(context, about), key=lambda test: (test.depth, prominence(test.file)))
-    if (head := context.head(coverage.PROBE)).status == "ok" and isinstance(head.freshness, Fresh):
+    if (overview := context.overview(coverage.PROBE)).status == "ok" and isinstance(overview.freshness, Fresh):
         if isinstance(found := _by_coverage(context, about), list):
             # The report may be of some of the tests, or of one language.
             named = {test.file for test in context.derived(_named).values() if test}
@@ -30,7 +30,7 @@ def ask(context: Context, target: str) -> Answer[Test]:
                 doubts.append(f"these import it too, but the coverage report names none of their tests: {shown}")
             return doubted(Answer(found, Fresh(), "coverage", notes), doubts)
         notes.append(f"The coverage report was not used: {found}.")
-    elif head.status != "skipped":
+    elif overview.status != "skipped":
         notes.append(f"The coverage report was not used: it is {describe(context.freshness(coverage.PROBE))}.")
     doubts = list(about.doubts)
     if not results and context.rows(tests.PROBE):

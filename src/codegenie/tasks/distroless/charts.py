@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from codegenie.context.facts import Context
 from codegenie.errors import BadInput
-from codegenie.gather.contract import Gap
 from codegenie.gather.paths import folder_of, inside
 from codegenie.gather.probes.repository import deployment, orchestration
 from codegenie.gather.probes.repository.deployed import Deployed, workload
-from codegenie.gather.source import Source
+from codegenie.gather.records import Gap
+from codegenie.gather.source import SourceText
 from codegenie.text import nested
 
 _ACTION = r"\{\{(?:(?!\}\})(?s:.))*+\}\}"
@@ -33,7 +33,7 @@ def read(context: Context) -> Templates:
             if "containers:" not in (text := context.source(path).text):
                 continue
             try:
-                source = Source(_filled(text, _values(context, chart)).encode(), "YAML")
+                source = SourceText(_filled(text, _values(context, chart)).encode(), "YAML")
                 found.rows += [
                     replace(row, file=path) for each in orchestration.objects(source) for row in workload(each)
                 ]

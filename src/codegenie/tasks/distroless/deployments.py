@@ -100,7 +100,7 @@ def of_image(context: Context, file: Dockerfile) -> list[Deployment]:
 
 def unread(context: Context) -> Iterator[Blocker]:
     """The deployment files that might run a command in the image, and could not be read."""
-    head = context.head(deployment.PROBE)
+    head = context.overview(deployment.PROBE)
     if head.status == "failed":
         yield Blocker(".", 1, f"The deployment files could not be searched for commands: {head.reason}.")
     for gap in (*head.gaps, *context.derived(charts.read).gaps, *context.derived(ecs.read).gaps):

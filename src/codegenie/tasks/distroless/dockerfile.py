@@ -9,7 +9,7 @@ from codegenie.errors import BadInput
 from codegenie.gather.probes.runtime import dockerfiles, shell_syntax
 from codegenie.gather.probes.runtime.dockerfile_syntax import Instruction, expand, json_array, parse
 from codegenie.gather.probes.runtime.dockerfiles import Stage, StageCopy
-from codegenie.gather.source import Source
+from codegenie.gather.source import SourceText
 from codegenie.tasks.contract import Blocker
 from codegenie.text.textfile import TextFile
 
@@ -31,7 +31,7 @@ class Dockerfile:
         """`stage` names the one that is shipped. Raises BadInput where Docker would refuse the file."""
         self.path, self.text = path, text
         self.instructions, self.escape = parse(text)
-        self.stages = dockerfiles.stages(path, Source(TextFile(path, text).readable.encode(), "Dockerfile"))
+        self.stages = dockerfiles.stages(path, SourceText(TextFile(path, text).readable.encode(), "Dockerfile"))
         self._steps: list[list[Instruction]] = [[]]
         for step in self.instructions:
             self._steps += [[]] * (step.keyword == "FROM")

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from codegenie.context.facts import Context
 from codegenie.errors import BadInput
-from codegenie.gather.contract import Gap
-from codegenie.gather.source import Source
+from codegenie.gather.records import Gap
+from codegenie.gather.source import SourceText
 from codegenie.tasks.distroless.dockerfile import Words
 from codegenie.text import jsontext, nested
 
@@ -43,7 +43,7 @@ def read(context: Context) -> Tasks:
     return found
 
 
-def _commands(path: str, source: Source, container: Any) -> Iterator[Command]:
+def _commands(path: str, source: SourceText, container: Any) -> Iterator[Command]:
     entrypoint, command = (tuple(nested.texts(container, key)) for key in ("entryPoint", "command"))
     check = tuple(nested.texts(container, "healthCheck", "command"))
     fields = {

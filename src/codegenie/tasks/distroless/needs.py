@@ -140,7 +140,7 @@ def of_code(service: Service, runtime: Runtime, code: list[str], notes: list[str
             )
         elif not _TOOLING.search(service.local(call.file)):
             notes.append(f"{call.file}:{call.line} starts {what}. The service was not seen to load that file.")
-    heads = (context.head(probe) for probe in (subprocesses.PROBE, dynamic.PROBE))
+    heads = (context.overview(probe) for probe in (subprocesses.PROBE, dynamic.PROBE))
     for head in heads:
         if head.status == "failed":
             yield Blocker(
@@ -202,7 +202,7 @@ def of_script_variables(service: Service, start: Start, code: list[str]) -> Iter
 
 def of_trace(service: Service, trace: Sequence[tuple[int, Traced]]) -> Iterator[Blocker]:
     """A scenario is itself run by a shell, and may call the service from outside, so those programs do not count."""
-    scenarios = {each.name: each.command for each in service.context.gathering.tokens.repo_config.gather.scenarios}
+    scenarios = {each.name: each.command for each in service.context.gathering.externals.repo_config.gather.scenarios}
     own = {row.scenario for _, row in trace if row.did == "read" and row.target in service.copied}
     for line, row in trace:
         name, command = program([row.target]), scenarios.get(row.scenario)

@@ -8,7 +8,7 @@ from codegenie.context.facts import Context
 from codegenie.errors import BadInput
 from codegenie.gather.paths import folder_of, join, role_of, upwards
 from codegenie.gather.probes.runtime import shell_syntax
-from codegenie.gather.source import Source
+from codegenie.gather.source import SourceText
 from codegenie.tasks.distroless.deployments import Deployment, Use, stage_named
 from codegenie.tasks.distroless.dockerfile import Declined, Dockerfile, Words
 from codegenie.text import jsontext, nested, tomltext
@@ -29,7 +29,7 @@ def _words(text: str) -> Words:
     return ("/bin/sh", "-c", text) if shell_syntax.features(text) else tuple(shell_syntax.split(text))
 
 
-def _settings(source: Source) -> Any:
+def _settings(source: SourceText) -> Any:
     if source.language == "YAML":
         return next(iter(source.yaml), None)
     return jsontext.load(source.file) if source.language == "JSON" else tomltext.load(source.file)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from codegenie.gather.probes.code.syntax import first_child, line, text, words
-from codegenie.gather.source import Source
+from codegenie.gather.source import SourceText
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -20,7 +20,7 @@ class Alias(NamedTuple):
     exported: bool = False  # other files can import `new`
 
 
-def read(source: Source) -> list[Alias]:
+def read(source: SourceText) -> list[Alias]:
     if source.language == "Python":
         return list(_python(source))
     return [alias for alias in (*_modules(source), *_required(source), *_exports(source)) if alias.old and alias.new]
@@ -43,13 +43,13 @@ def _name(node: "Node | None") -> str:
     return text(_field(node, "name") or _field(node, "property"))
 
 
-def _python(source: Source) -> Iterator[Alias]:
+def _python(source: SourceText) -> Iterator[Alias]:
     for word in words(source, "as"):
         if (node := word.parent) and node.type == "aliased_import":
             yield Alias(text(_field(node, "name")).rpartition(".")[2], text(_field(node, "alias")), line(node), True)
 
 
-def _modules(source: Source) -> Iterator[Alias]:
+def _modules(source: SourceText) -> Iterator[Alias]:
     for word in words(source, "import"):
         for clause in _children(word.parent, "import_clause"):
             yield from (Alias(DEFAULT, text(name), line(word)) for name in _children(clause, "identifier"))
@@ -66,7 +66,7 @@ def _modules(source: Source) -> Iterator[Alias]:
                 yield Alias(_name(each), text(_field(each, "alias")) or _name(each), line(statement), True)
 
 
-def _required(source: Source) -> Iterator[Alias]:
+def _required(source: SourceText) -> Iterator[Alias]:
     for word in (*words(source, "require", r"\s*\("), *words(source, "import", r"\s*\(")):
         node, taken = word.parent, DEFAULT
         while node and node.type in ("import", "call_expression", "await_expression", "parenthesized_expression"):
@@ -93,7 +93,7 @@ def _exported_as(target: "Node | None") -> str:
     return _name(target) if text(_field(target, "object")) in ("exports", "module.exports") else ""
 
 
-def _exports(source: Source) -> Iterator[Alias]:
+def _exports(source: SourceText) -> Iterator[Alias]:
     for word in words(source, "exports", r"(?:\.[\w$]+)?\s*=[^=]"):
         node = word.parent
         while node and node.type == "member_expression":

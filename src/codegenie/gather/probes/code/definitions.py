@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from codegenie.gather.contract import Each, Facts, Gap, Probe, Record
+from codegenie.gather.contract import PerFile, Probe, View
 from codegenie.gather.paths import role_of
 from codegenie.gather.probes.code.syntax import CODE, NEEDS, first_child, line, text
-from codegenie.gather.source import Source
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Gap, Record
+from codegenie.gather.source import SourceText
 from codegenie.gather.words import joined, plural, tally
 
 if TYPE_CHECKING:
@@ -162,7 +162,7 @@ def _first_error(node: "Node") -> int:
     return line(node)
 
 
-def _read(source: Source) -> tuple[list[_Found], int] | None:
+def _read(source: SourceText) -> tuple[list[_Found], int] | None:
     """With the line of the first syntax error, or 0."""
     root = source.tree
     found = _python(root) if source.language == "Python" else _javascript(root)
@@ -170,11 +170,11 @@ def _read(source: Source) -> tuple[list[_Found], int] | None:
     return (kept, _first_error(root) if root.has_error else 0) if kept or root.has_error else None
 
 
-_EACH = Each(CODE, tuple[list[_Found], int], lambda view: _read, needs=NEEDS)
+_PER_FILE = PerFile(CODE, tuple[list[_Found], int], lambda view: _read, needs=NEEDS)
 
 
 def _run(view: View) -> Facts[Definition]:
-    readings = view.readings(_EACH)
+    readings = view.readings(_PER_FILE)
     rows = [Definition(path, *each) for path, (found, _) in readings.items() for each in found]
     gaps = [
         Gap(path, f"the grammar does not accept line {error}, so facts near it may be missing")
@@ -190,4 +190,4 @@ def _run(view: View) -> Facts[Definition]:
     )
 
 
-PROBE = Probe("definitions", "code", _run, Definition, Totals, each=_EACH)
+PROBE = Probe("definitions", "code", _run, Definition, Totals, per_file=_PER_FILE)

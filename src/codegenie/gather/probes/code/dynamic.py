@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from codegenie.gather.contract import Facts, Probe, Record
+from codegenie.gather.contract import Probe, View
 from codegenie.gather.paths import role_of
 from codegenie.gather.probes.code import syntax
 from codegenie.gather.probes.code.syntax import argument, calls, line, literal, text, words
-from codegenie.gather.source import Source
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Record
+from codegenie.gather.source import SourceText
 from codegenie.gather.words import joined, place, plural
 
 Kind = Literal["computed-import", "evaluation", "reflection"]
@@ -24,7 +24,7 @@ class Dynamic(Record, frozen=True):
     through: str
 
 
-def _javascript(source: Source) -> Iterator[_Site]:
+def _javascript(source: SourceText) -> Iterator[_Site]:
     for name in ("require", "import"):
         for word in words(source, name, _NOT_LITERAL):
             call = word.parent if word.is_named else word.parent and word.parent.parent
@@ -55,7 +55,7 @@ def _javascript(source: Source) -> Iterator[_Site]:
     yield from ((line(call), "reflection", "Proxy") for call, on in calls(source, "Proxy") if not on)
 
 
-def _python(source: Source) -> Iterator[_Site]:
+def _python(source: SourceText) -> Iterator[_Site]:
     for name in ("import_module", "__import__", "spec_from_file_location", "entry_points", "run_module", "run_path"):
         for call, _ in calls(source, name):
             if name not in ("import_module", "__import__") or literal(argument(call)) is None:
@@ -69,20 +69,20 @@ def _python(source: Source) -> Iterator[_Site]:
     yield from ((line(call), "reflection", "globals") for call, on in calls(source, "globals") if not on)
 
 
-_EACH = syntax.each(list[_Site], _javascript, _python)
+_PER_FILE = syntax.per_file(list[_Site], _javascript, _python)
 
 
 def _run(view: View) -> Facts[Dynamic]:
-    rows = [Dynamic(path, *site) for path, sites in view.readings(_EACH).items() for site in sites]
+    rows = [Dynamic(path, *site) for path, sites in view.readings(_PER_FILE).items() for site in sites]
     own = [row for row in rows if role_of(row.file) == "source"]
     count = plural(len(own), "place") if own else "No place"
-    says = [f"{count} in the source where run time decides what is loaded or called."]
+    sentences = [f"{count} in the source where run time decides what is loaded or called."]
     for kind, noun in _NOUNS.items():
         if chosen := [row for row in own if row.kind == kind]:
-            says.append(
+            sentences.append(
                 f"{plural(len(chosen), noun)}: {joined((place(r.file, r.line) for r in chosen[:3]), 3, len(chosen))}."
             )
-    return Facts(rows, says)
+    return Facts(rows, sentences)
 
 
-PROBE = Probe("dynamic", "code", _run, Dynamic, each=_EACH)
+PROBE = Probe("dynamic", "code", _run, Dynamic, per_file=_PER_FILE)

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from codegenie.gather.contract import Facts, Probe, Record
+from codegenie.gather.contract import Probe, View
 from codegenie.gather.paths import role_of
 from codegenie.gather.probes.code import syntax
 from codegenie.gather.probes.code.syntax import argument, calls, first_child, line, literal, text, words
-from codegenie.gather.source import Source
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Record
+from codegenie.gather.source import SourceText
 from codegenie.gather.words import listed, plural, tally
 from codegenie.secrets.redact import short
 
@@ -39,7 +39,7 @@ def _is_written(node: "Node") -> bool:
     return bool(parent and parent.type in ("unary_expression", "delete_statement") and text(parent).startswith("del"))
 
 
-def _javascript(source: Source) -> Iterator[_Site]:
+def _javascript(source: SourceText) -> Iterator[_Site]:
     for word in words(source, "env") if b".env" in source.data else ():
         whole = word.parent
         if whole is None or text(whole) not in _OWNERS:
@@ -66,7 +66,7 @@ def _javascript(source: Source) -> Iterator[_Site]:
             yield line(word), None
 
 
-def _settings_fields(source: Source) -> Iterator[_Site]:
+def _settings_fields(source: SourceText) -> Iterator[_Site]:
     """pydantic reads each field from the variable of its alias, or of the prefix and its name in any case."""
     for word in words(source, "BaseSettings", r"\s*[,)]"):
         base = word.parent if word.parent and word.parent.type == "attribute" else word
@@ -80,7 +80,7 @@ def _settings_fields(source: Source) -> Iterator[_Site]:
                     yield line(statement), alias[1] if alias else f"{prefix[1] if prefix else ''}{field[1]}".upper()
 
 
-def _settings_calls(source: Source) -> Iterator[_Site]:
+def _settings_calls(source: SourceText) -> Iterator[_Site]:
     """`env("A")` and `env.int("A")` of django-environ and environs; `config("A")` of decouple and Starlette."""
     for name, method in (("env", r"(?:\.\w+)?"), ("config", "")):
         for word in words(source, name, method + r"\(\s*[\"'][A-Z][A-Z\d_]*[\"']"):
@@ -89,7 +89,7 @@ def _settings_calls(source: Source) -> Iterator[_Site]:
                 yield line(word), literal(argument(callee.parent))
 
 
-def _python(source: Source) -> Iterator[_Site]:
+def _python(source: SourceText) -> Iterator[_Site]:
     yield from _settings_fields(source)
     if any(map(source.data.__contains__, _LIBRARIES)):
         yield from _settings_calls(source)
@@ -112,20 +112,20 @@ def _python(source: Source) -> Iterator[_Site]:
             yield line(word), None
 
 
-_EACH = syntax.each(list[_Site], _javascript, _python)
+_PER_FILE = syntax.per_file(list[_Site], _javascript, _python)
 
 
 def _run(view: View) -> Facts[Variable]:
-    readings = view.readings(_EACH).items()
+    readings = view.readings(_PER_FILE).items()
     rows = [Variable(path, number, name and short(name)) for path, sites in readings for number, name in sites]
     own = [row for row in rows if role_of(row.file) == "source"]
     names = list(tally(row.name for row in own if row.name))
     unnamed = sum(row.name is None for row in own)
-    says = [
+    sentences = [
         f"The source reads {plural(len(names), 'environment variable')}{': ' * bool(names)}{listed(names, 10)}.",
         f"In {plural(unnamed, 'place')} the name is computed, or the whole environment is used." if unnamed else "",
     ]
-    return Facts(rows, says, Variables(names[:100]))
+    return Facts(rows, sentences, Variables(names[:100]))
 
 
-PROBE = Probe("environment", "code", _run, Variable, Variables, each=_EACH)
+PROBE = Probe("environment", "code", _run, Variable, Variables, per_file=_PER_FILE)

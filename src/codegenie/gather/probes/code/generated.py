@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
-from codegenie.gather.contract import EVERY_FILE, Each, Facts, Inputs, Probe, Record, Select
+from codegenie.gather.contract import EVERY_FILE, Inputs, PerFile, Probe, Select, View
 from codegenie.gather.paths import folder_of, prominence, role_of
-from codegenie.gather.source import Source
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Record
+from codegenie.gather.source import SourceText
 from codegenie.gather.words import counted, listed, plural, tally
 
 Evidence = Literal["header", "gitattributes", "minified", "name"]
@@ -31,7 +31,7 @@ class Generated(Record, frozen=True):
     line: int | None = None
 
 
-def _read(source: Source) -> tuple[Evidence, int | None] | None:
+def _read(source: SourceText) -> tuple[Evidence, int | None] | None:
     data = source.unmasked
     head = data[:_HEAD].lower()
     if (b"generated" in head or b"do not " in head) and (notice := re.search(_NOTICE, head)):
@@ -42,7 +42,7 @@ def _read(source: Source) -> tuple[Evidence, int | None] | None:
     return None
 
 
-_EACH = Each(EVERY_FILE, tuple[Evidence, int | None], lambda view: _read)
+_PER_FILE = PerFile(EVERY_FILE, tuple[Evidence, int | None], lambda view: _read)
 
 
 def _by_attributes(view: View) -> Iterator[str]:
@@ -62,18 +62,18 @@ def _by_attributes(view: View) -> Iterator[str]:
 def _run(view: View) -> Facts[Generated]:
     found = {path: Generated(path, "name") for path in view.listing if _NAMES.search(path)}
     found |= {path: Generated(path, "gitattributes") for path in _by_attributes(view)}
-    found |= {path: Generated(path, *reading) for path, reading in view.readings(_EACH).items()}
+    found |= {path: Generated(path, *reading) for path, reading in view.readings(_PER_FILE).items()}
     rows = sorted(found.values(), key=lambda row: (row.evidence == "name", prominence(row.file)))
     own = [row.file for row in rows if role_of(row.file) == "source"]
-    says = [
+    sentences = [
         f"{plural(len(rows), 'generated file')}, known by {counted(tally(row.evidence for row in rows))}."
         if rows
         else "None found.",
         f"Outside tests and examples: {listed(own, 5)}." if own else "",
     ]
-    return Facts(rows, says)
+    return Facts(rows, sentences)
 
 
 PROBE = Probe(
-    "generated", "code", _run, Generated, inputs=Inputs(Select((".gitattributes",)), listing=True), each=_EACH
+    "generated", "code", _run, Generated, inputs=Inputs(Select((".gitattributes",)), listing=True), per_file=_PER_FILE
 )

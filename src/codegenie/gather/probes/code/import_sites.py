@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 from codegenie.gather.probes.code import syntax
 from codegenie.gather.probes.code.syntax import argument, calls, line, literal, text, words
-from codegenie.gather.source import Source
+from codegenie.gather.source import SourceText
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -17,7 +17,7 @@ Site = tuple[int, str, Kind, tuple[str, ...]]
 _IN_TYPES = ("type_query", "type_annotation", "type_arguments", "type_alias_declaration", "generic_type", "union_type")
 
 
-def _javascript(source: Source) -> Iterator[Site]:
+def _javascript(source: SourceText) -> Iterator[Site]:
     data, typed = source.data, source.language != "JavaScript"
     for word in words(source, "from", r"\s*['\"]"):
         statement = word.parent
@@ -49,7 +49,7 @@ def _is_in_type(call: "Node") -> bool:
     return bool(outer and outer.type in _IN_TYPES)
 
 
-def _python(source: Source) -> Iterator[Site]:
+def _python(source: SourceText) -> Iterator[Site]:
     has_typing_only = b"TYPE_CHECKING" in source.data
     for word in words(source, "import"):
         if not (statement := word.parent):
@@ -83,4 +83,4 @@ def _is_typing_only(node: "Node") -> bool:
     return False
 
 
-EACH = syntax.each(list[Site], _javascript, _python)
+PER_FILE = syntax.per_file(list[Site], _javascript, _python)

@@ -3,15 +3,15 @@
 from collections import Counter
 from functools import cache
 
-from codegenie.gather.contract import Facts, Inputs, Probe, Record, Select
+from codegenie.gather.contract import Inputs, Probe, Select, View
 from codegenie.gather.freshness import Fresh, uncovered
 from codegenie.gather.paths import folder_of, language_of, role_of
-from codegenie.gather.probes.code.import_sites import EACH, Kind, Site
+from codegenie.gather.probes.code.import_sites import PER_FILE, Kind, Site
 from codegenie.gather.probes.code.node_resolver import NodeResolver
 from codegenie.gather.probes.code.python_resolver import PythonResolver
 from codegenie.gather.probes.code.resolving import Goal, Resolved
 from codegenie.gather.probes.repository import manifests, workspaces
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Record
 from codegenie.gather.words import counted, joined, place, plural, quoted, tally
 from codegenie.secrets.redact import short
 
@@ -59,7 +59,7 @@ def _resolved(view: View) -> list[Import]:
             rows += [Import(path, line, shown, kind, *each) for each in found]
         return rows
 
-    return view.rows_by_file(EACH, of_file)
+    return view.rows_by_file(PER_FILE, of_file)
 
 
 def _run(view: View) -> Facts[Import]:
@@ -69,7 +69,7 @@ def _run(view: View) -> Facts[Import]:
     hubs = dict(list(tally(target for _, target in {(r.file, r.target) for r in own} if target).items())[:10])
     lost = [row for row in own if row.to == "unresolved"]
     examples = joined((f"{quoted(row.specifier, 60)} at {place(row.file, row.line)}" for row in lost[:3]), 3, len(lost))
-    says = [
+    sentences = [
         f"{plural(len(rows), 'import')}: {goals['file']:,} of files, {goals['package']:,} of packages, "
         f"{goals['builtin']:,} built in and {goals['unresolved']:,} unresolved.",
         f"Imported by the most source files: {counted(dict(list(hubs.items())[:5]))}." if hubs else "",
@@ -77,8 +77,8 @@ def _run(view: View) -> Facts[Import]:
     ]
     unread = [gap.file for gap in view.gaps if role_of(gap.file) == "source"]
     summary = Graph(dict(sorted(goals.items())), hubs)
-    return Facts(rows, says, summary, freshness=uncovered(unread) if unread else Fresh())
+    return Facts(rows, sentences, summary, freshness=uncovered(unread) if unread else Fresh())
 
 
 _INPUTS = Inputs(Select(("*.json",)), listing=True, probes=(manifests.PROBE, workspaces.PROBE))
-PROBE = Probe("imports", "code", _run, Import, Graph, _INPUTS, EACH)
+PROBE = Probe("imports", "code", _run, Import, Graph, _INPUTS, PER_FILE)

@@ -4,14 +4,14 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from codegenie.gather.contract import Each, Facts, Probe, Record
+from codegenie.gather.contract import PerFile, Probe, View
 from codegenie.gather.freshness import Fresh, uncovered
 from codegenie.gather.paths import role_of
 from codegenie.gather.probes.code import aliases
 from codegenie.gather.probes.code.aliases import Alias
 from codegenie.gather.probes.code.syntax import CODE
-from codegenie.gather.source import Source
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Record
+from codegenie.gather.source import SourceText
 
 
 class Names(Record, frozen=True):
@@ -25,7 +25,7 @@ class _Reading(NamedTuple):
     aliases: list[Alias]
 
 
-def _read(source: Source) -> _Reading:
+def _read(source: SourceText) -> _Reading:
     """Words in comments and strings are not names."""
     found: dict[str, list[int]] = defaultdict(list)
     for word in re.finditer(rb"(?<![\w$\x80-\xff])[A-Za-z_$\x80-\xff][\w$\x80-\xff]{0,199}+", source.data):
@@ -37,13 +37,13 @@ def _read(source: Source) -> _Reading:
     return _Reading(found, aliases.read(source))
 
 
-_EACH = Each(CODE, _Reading, lambda view: _read)
+_PER_FILE = PerFile(CODE, _Reading, lambda view: _read)
 
 
 def _run(view: View) -> Facts[Names]:
-    rows = [Names(path, *reading) for path, reading in view.readings(_EACH).items()]
+    rows = [Names(path, *reading) for path, reading in view.readings(_PER_FILE).items()]
     unread = [gap.file for gap in view.gaps if role_of(gap.file) == "source"]
     return Facts(rows, [], freshness=uncovered(unread) if unread else Fresh())
 
 
-PROBE = Probe("names", "code", _run, Names, each=_EACH)
+PROBE = Probe("names", "code", _run, Names, per_file=_PER_FILE)

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from codegenie.gather.contract import View
 from codegenie.gather.paths import folder_of, inside, join, upwards
 from codegenie.gather.probes.code.resolving import BUILTIN, UNRESOLVED, Resolved
 from codegenie.gather.probes.code.tsconfig import Configs, Settings, best_pattern
 from codegenie.gather.probes.repository.manifests import Manifest
 from codegenie.gather.probes.repository.workspaces import Workspace
-from codegenie.gather.view import View
 from codegenie.text import nested
 
 _BUILTINS = {

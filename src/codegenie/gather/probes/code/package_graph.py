@@ -3,13 +3,13 @@
 from collections import Counter
 from functools import cache
 
-from codegenie.gather.contract import Facts, Inputs, Probe, Record
+from codegenie.gather.contract import Inputs, Probe, View
 from codegenie.gather.paths import folder_of, is_python, prominence, role_of
 from codegenie.gather.probes.code import imports
 from codegenie.gather.probes.code.node_resolver import is_linked
 from codegenie.gather.probes.repository import manifests, workspaces
 from codegenie.gather.probes.repository.manifests import Kind
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Record
 from codegenie.gather.words import counted, joined, listed, plural, quoted
 
 
@@ -87,12 +87,12 @@ def _run(view: View) -> Facts[Use]:
     anywhere = {row.package.removeprefix("@types/").replace("__", "/").lstrip("@") for row in rows if row.declared}
     undeclared = [r.package for r in own if not (r.declared or r.workspace or r.package.lstrip("@") in anywhere)]
     edges = joined((f"{quoted(row.folder)} uses {quoted(row.package)}" for row in internal), 5)
-    says = [
+    sentences = [
         f"The source imports {plural(len(busiest), 'outside package')}{': ' * bool(busiest)}{counted(busiest)}.",
         f"Between its own packages: {edges}." if internal else "",
         f"Imported by the source, and matched to nothing in a manifest: {listed(undeclared)}." if undeclared else "",
     ]
-    return Facts(rows, says)
+    return Facts(rows, sentences)
 
 
 PROBE = Probe(

@@ -9,15 +9,15 @@ import msgspec
 
 from codegenie.errors import BadInput
 from codegenie.gather import staleness
-from codegenie.gather.ages import KEPT, Age
-from codegenie.gather.contract import Facts, Gap, Inputs, Probe, Record, Select, Skipped
+from codegenie.gather.ages import KEPT, ReportAge
+from codegenie.gather.contract import Inputs, Probe, Select, View
 from codegenie.gather.freshness import Freshness, Stale, describe
 from codegenie.gather.ownership import KEPT_INDEX
 from codegenie.gather.paths import PROGRAMMING, inside, join, prominence
 from codegenie.gather.probes.code import scip_content, scip_format, scip_typescript
 from codegenie.gather.probes.code.scip_format import Index, Kept, Mention
+from codegenie.gather.records import Facts, Gap, Record, Skipped
 from codegenie.gather.snapshot import SCIP_INDEXES
-from codegenie.gather.view import View
 from codegenie.gather.words import place, plural, quoted
 from codegenie.secrets.redact import short
 
@@ -48,13 +48,13 @@ class _Checked:
 
 
 def _run(view: View) -> Facts[SymbolUse] | Skipped:
-    ages, deep = view.tokens.ages, view.head(scip_typescript.PROBE)
+    ages, deep = view.externals.ages, view.overview(scip_typescript.PROBE)
     if paths := sorted((path for path in ages if path.endswith(SCIP_INDEXES)), key=prominence):
         return _facts(list(_check_indexes(view, paths)))
     if deep.status == "failed":
         return _facts([_Checked(_OF_DEEP, staleness.broken(short(deep.reason or "", 300)))])
     if deep.status == "ok":
-        return _facts([_check_kept(view, Age("", "commit"), view.attachment(scip_typescript.PROBE, KEPT_INDEX))])
+        return _facts([_check_kept(view, ReportAge("", "commit"), view.attachment(scip_typescript.PROBE, KEPT_INDEX))])
     if KEPT in ages:
         data = b"".join(view.parsed(lambda _, source: source.raw, [KEPT]))
         return _facts([_check_kept(view, ages[KEPT], data)])
@@ -69,7 +69,7 @@ def _check_indexes(view: View, paths: list[str]) -> Iterator[_Checked]:
         except BadInput as error:
             yield _Checked(place(path), staleness.broken(f"{place(path)} is of no use: {error}; make it again"))
             continue
-        root = _root(view, view.tokens.ages[path].project, index)
+        root = _root(view, view.externals.ages[path].project, index)
         for document in index.documents:
             document.path = "" if document.path.startswith("/") else join(root, document.path) or ""
         indexes[path] = root, index
@@ -85,7 +85,7 @@ def _root(view: View, project: str, index: Index) -> str:
 
 
 def _check_index(view: View, path: str, root: str, index: Index, others: set[str]) -> _Checked:
-    age, held = view.tokens.ages[path], {document.path for document in index.documents}
+    age, held = view.externals.ages[path], {document.path for document in index.documents}
     present = [document for document in index.documents if view.has(document.path)]
     gone = staleness.gone(view, age, held)
     if not present and not gone:
@@ -117,7 +117,7 @@ def _check_index(view: View, path: str, root: str, index: Index, others: set[str
     return checked
 
 
-def _check_kept(view: View, age: Age, data: bytes) -> _Checked:
+def _check_kept(view: View, age: ReportAge, data: bytes) -> _Checked:
     try:
         kept = msgspec.json.decode(data, type=Kept)
         symbols = dict(enumerate(kept.symbols))
@@ -149,11 +149,11 @@ def _facts(indexes: list[_Checked]) -> Facts[SymbolUse]:
     freshness = staleness.worst(index.freshness for index in indexes)
     counts = f"{plural(definitions, 'definition')} and {plural(references, 'reference')}"
     state = "is stale, so do not rely on it" if isinstance(freshness, Stale) else "is fresh"
-    says = [f"The SCIP index {state}: {counts} in {plural(len(mentions), 'file')}."]
+    sentences = [f"The SCIP index {state}: {counts} in {plural(len(mentions), 'file')}."]
     for index in sorted(indexes, key=lambda index: not isinstance(index.freshness, Stale))[:3]:
-        says += [f"From {index.title}, which is {describe(index.freshness)}.", index.sign]
+        sentences += [f"From {index.title}, which is {describe(index.freshness)}.", index.sign]
     gaps = [gap for index in indexes for gap in index.gaps]
-    return Facts(rows, says, ScipSummary(len(mentions), definitions, references), gaps=gaps, freshness=freshness)
+    return Facts(rows, sentences, ScipSummary(len(mentions), definitions, references), gaps=gaps, freshness=freshness)
 
 
 _FILES = Select((*SCIP_INDEXES, f"/{KEPT}"), tuple(PROGRAMMING))

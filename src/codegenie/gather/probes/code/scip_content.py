@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from codegenie.gather.paths import JAVASCRIPT, PARSED
 from codegenie.gather.probes.code.scip_format import Document
-from codegenie.gather.source import MAX_PARSED_BYTES, Source
+from codegenie.gather.source import MAX_PARSED_BYTES, SourceText
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -21,10 +21,10 @@ _DECLARATIONS = {
 _WRAPPERS = {"export_statement", "lexical_declaration", "variable_declaration", "decorated_definition"}
 
 
-def disagreement(document: Document, source: Source, tool: str) -> str | None:
+def disagreement(document: Document, source: SourceText, tool: str) -> str | None:
     """The first sign that the document was made from another text."""
     if document.text:
-        return None if Source(document.text, source.language).unmasked == source.unmasked else "its text differs"
+        return None if SourceText(document.text, source.language).unmasked == source.unmasked else "its text differs"
     text = source.unmasked.decode()
     lines = re.split("[\n\r\u2028\u2029]", text) if tool == "scip-typescript" else text.split("\n")
     # Older indexers do not say how they count columns.

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
-from codegenie.gather.contract import Each, Select
+from codegenie.gather.contract import PerFile, Select
 from codegenie.gather.paths import PARSED
-from codegenie.gather.source import Source
+from codegenie.gather.source import SourceText
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -19,16 +19,18 @@ _STRINGS = ("string", "template_string")
 _INTERPOLATIONS = ("template_substitution", "interpolation")
 
 
-def each(
-    shape: type[list[Item]], javascript: Callable[[Source], Iterator[Item]], python: Callable[[Source], Iterator[Item]]
-) -> Each[list[Item]]:
+def per_file(
+    shape: type[list[Item]],
+    javascript: Callable[[SourceText], Iterator[Item]],
+    python: Callable[[SourceText], Iterator[Item]],
+) -> PerFile[list[Item]]:
     """Items are tuples that start with their line."""
 
-    def read(source: Source) -> list[Item]:
+    def read(source: SourceText) -> list[Item]:
         found = list((python if source.language == "Python" else javascript)(source))
         return sorted(dict.fromkeys(found), key=lambda found: found[0]) if found[1:] else found  # type: ignore[index]
 
-    return Each(CODE, shape, lambda view: read, needs=NEEDS)
+    return PerFile(CODE, shape, lambda view: read, needs=NEEDS)
 
 
 @cache
@@ -37,7 +39,7 @@ def _pattern(word: str, then: str) -> re.Pattern[bytes]:
     return re.compile(rf"{word}(?<![\w$]{word})(?![\w$])(?={then})".encode())
 
 
-def words(source: Source, word: str, then: str = "") -> Iterator["Node"]:
+def words(source: SourceText, word: str, then: str = "") -> Iterator["Node"]:
     """Each token that is this word and is followed by `then`. A word in a comment or a string is no token."""
     for match in _pattern(word, then).finditer(source.data):
         node = source.tree.descendant_for_byte_range(*match.span())
@@ -45,7 +47,7 @@ def words(source: Source, word: str, then: str = "") -> Iterator["Node"]:
             yield node
 
 
-def calls(source: Source, name: str) -> Iterator[tuple["Node", str]]:
+def calls(source: SourceText, name: str) -> Iterator[tuple["Node", str]]:
     """Each call of a function or method of this name, and the text of what it is called on."""
     for node in words(source, name, r"\s*\("):
         callee, owner = node, ""

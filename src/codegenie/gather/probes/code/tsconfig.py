@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from codegenie.ecosystems import globs
+from codegenie.gather.contract import View
 from codegenie.gather.paths import folder_of, inside, join
-from codegenie.gather.source import Source
-from codegenie.gather.view import View
+from codegenie.gather.source import SourceText
 from codegenie.text import nested
 from codegenie.text.textfile import TextFile
 
@@ -102,7 +102,7 @@ class Configs:
         return self._documents[path]
 
 
-def _parse(path: str, source: Source) -> Any:
+def _parse(path: str, source: SourceText) -> Any:
     """None of its text becomes a fact, so it need not be masked."""
     from codegenie.text import jsontext
 

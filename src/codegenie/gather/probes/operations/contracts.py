@@ -7,11 +7,11 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from codegenie.errors import BadInput
-from codegenie.gather.contract import Each, Facts, Probe, Record, Select
+from codegenie.gather.contract import PerFile, Probe, Select, View
 from codegenie.gather.paths import role_of
 from codegenie.gather.probes.repository import orchestration
-from codegenie.gather.source import Source
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Record
+from codegenie.gather.source import SourceText
 from codegenie.gather.words import joined, listed, place, plural, quoted, tally
 from codegenie.text import nested
 
@@ -66,12 +66,12 @@ def _described(document: Any, line: Callable[..., int]) -> Iterator[ApiContract]
             )
 
 
-def _yaml(source: Source) -> Iterator[ApiContract]:
+def _yaml(source: SourceText) -> Iterator[ApiContract]:
     for document in orchestration.documents(source):
         yield from _described(document, lambda *keys: nested.line(keys[-1]))
 
 
-def _json(source: Source) -> Iterator[ApiContract]:
+def _json(source: SourceText) -> Iterator[ApiContract]:
     from codegenie.text import jsontext
 
     document = jsontext.load(source.file)
@@ -92,7 +92,7 @@ def _tokens(pattern: str, text: str) -> tuple[list[str], list[int]]:
     return words, lines
 
 
-def _proto(source: Source) -> Iterator[ApiContract]:
+def _proto(source: SourceText) -> Iterator[ApiContract]:
     words, lines = _tokens(_PROTO_TOKEN, source.text)
     package, depth, service, operations = "", 0, None, []
     for at, word in enumerate(words):
@@ -109,7 +109,7 @@ def _proto(source: Source) -> Iterator[ApiContract]:
             service, operations = None, []
 
 
-def _graphql(source: Source) -> Iterator[ApiContract]:
+def _graphql(source: SourceText) -> Iterator[ApiContract]:
     """A file that holds only queries and fragments is a client's, and no contract."""
     words, lines = _tokens(_GRAPHQL_TOKEN, source.text)
     fields: list[tuple[str, str, int]] = []
@@ -130,7 +130,7 @@ def _graphql(source: Source) -> Iterator[ApiContract]:
         yield ApiContract("", first, "GraphQL", operations=tuple(operations))
 
 
-def _read(source: Source) -> list[ApiContract]:
+def _read(source: SourceText) -> list[ApiContract]:
     data = source.unmasked
     if source.language == "GraphQL":
         return list(_graphql(source))
@@ -144,7 +144,9 @@ def _read(source: Source) -> list[ApiContract]:
     return list(_yaml(source)) if re.search(rb"""(?m)^[{"' ]{0,4}(?:openapi|swagger|asyncapi)["']? *:""", data) else []
 
 
-_EACH = Each(Select(languages=("YAML", "JSON", "Protocol Buffers", "GraphQL")), list[ApiContract], lambda view: _read)
+_PER_FILE = PerFile(
+    Select(languages=("YAML", "JSON", "Protocol Buffers", "GraphQL")), list[ApiContract], lambda view: _read
+)
 
 
 def _describe(row: ApiContract) -> str:
@@ -156,7 +158,7 @@ def _describe(row: ApiContract) -> str:
 
 
 def _run(view: View) -> Facts[ApiContract]:
-    rows = [replace(row, file=path) for path, found in view.readings(_EACH).items() for row in found]
+    rows = [replace(row, file=path) for path, found in view.readings(_PER_FILE).items() for row in found]
     rows.sort(key=lambda row: (role_of(row.file) != "source", not row.operations))
     if not rows:
         return Facts(rows, ["No OpenAPI, AsyncAPI, Protocol Buffers or GraphQL contract."])
@@ -169,4 +171,4 @@ def _run(view: View) -> Facts[ApiContract]:
     )
 
 
-PROBE = Probe("contracts", "operations", _run, ApiContract, each=_EACH)
+PROBE = Probe("contracts", "operations", _run, ApiContract, per_file=_PER_FILE)

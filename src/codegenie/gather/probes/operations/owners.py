@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 from msgspec.structs import replace
 
 from codegenie.errors import BadInput
-from codegenie.gather.contract import Facts, Gap, Inputs, Probe, Record, Select, Skipped
+from codegenie.gather.contract import Inputs, Probe, Select, View
 from codegenie.gather.probes.operations.path_patterns import ANY_FOLDERS, matcher
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Gap, Record, Skipped
 from codegenie.gather.words import counted, listed, place, plural, tally
 
 PLACES = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS", ".gitlab/CODEOWNERS")
@@ -114,7 +114,7 @@ def _run(view: View) -> Facts[OwnerRule] | Skipped:
     by_owner, total = tally(owners), len(view.listing)
     idle = [row.pattern for row in rows if not row.files and not row.pattern.startswith("!")]
     folders = tally("".join(path.partition("/")[:2]) for path in unowned)
-    says = [
+    sentences = [
         f"{place(present[0])} gives an owner to {total - len(unowned):,} of {plural(total, 'file')}, "
         f"in {plural(len(rows), 'rule')}.",
         f"Files by owner: {counted(by_owner)}." if by_owner else "",
@@ -123,7 +123,7 @@ def _run(view: View) -> Facts[OwnerRule] | Skipped:
         f"Not in force, since that file comes first: {listed(present[1:])}." if present[1:] else "",
     ]
     summary = Ownership(total - len(unowned), len(unowned), dict(list(by_owner.items())[:50]))
-    return Facts(rows, says, summary, gaps=[gap for gap in read if isinstance(gap, Gap)])
+    return Facts(rows, sentences, summary, gaps=[gap for gap in read if isinstance(gap, Gap)])
 
 
 _FILES = Select(tuple(f"/{path}" for path in PLACES))

@@ -6,10 +6,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from codegenie.gather.contract import Each, Facts, Gap, Probe, Record
+from codegenie.gather.contract import PerFile, Probe, View
 from codegenie.gather.probes.repository import orchestration
-from codegenie.gather.source import Source
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Gap, Record
+from codegenie.gather.source import SourceText
 from codegenie.gather.words import listed, plural, quoted
 from codegenie.text import nested
 
@@ -66,13 +66,13 @@ def _objectives(document: dict[str, Any]) -> Iterator[ServiceObjective]:
         )
 
 
-def _read(source: Source) -> list[ServiceObjective]:
+def _read(source: SourceText) -> list[ServiceObjective]:
     documents = orchestration.objects(source) if b"openslo" in source.unmasked else ()
     chosen = (each for each in documents if each["kind"] == "SLO" and each["apiVersion"].startswith("openslo"))
     return [row for document in chosen for row in _objectives(document)]
 
 
-_EACH = Each(orchestration.YAML, list[ServiceObjective], lambda view: _read)
+_PER_FILE = PerFile(orchestration.YAML, list[ServiceObjective], lambda view: _read)
 
 
 def _describe(row: ServiceObjective) -> str:
@@ -82,7 +82,7 @@ def _describe(row: ServiceObjective) -> str:
 
 
 def _run(view: View) -> Facts[ServiceObjective]:
-    rows = [replace(row, file=path) for path, found in view.readings(_EACH).items() for row in found]
+    rows = [replace(row, file=path) for path, found in view.readings(_PER_FILE).items() for row in found]
     if not rows:
         return Facts(rows, ["No OpenSLO objective."])
     services = listed(row.service for row in rows if row.service)
@@ -94,4 +94,4 @@ def _run(view: View) -> Facts[ServiceObjective]:
     return Facts(rows, [headline, *map(_describe, rows[:5])], gaps=gaps)
 
 
-PROBE = Probe("slos", "operations", _run, ServiceObjective, each=_EACH)
+PROBE = Probe("slos", "operations", _run, ServiceObjective, per_file=_PER_FILE)

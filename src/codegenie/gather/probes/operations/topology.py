@@ -7,12 +7,12 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from codegenie.gather.contract import Each, Facts, Probe, Record
+from codegenie.gather.contract import PerFile, Probe, View
 from codegenie.gather.paths import folder_of, role_of
 from codegenie.gather.probes.repository import orchestration
 from codegenie.gather.probes.runtime.launch import may_be_secret
-from codegenie.gather.source import Source
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Record
+from codegenie.gather.source import SourceText
 from codegenie.gather.words import joined, listed, plural, quoted, tally
 from codegenie.text import nested
 
@@ -111,12 +111,12 @@ def _object(document: dict[str, Any]) -> _Found | None:
     return _Found(replace(node, edges=tuple(_edges("routes", list(_backends(spec)))))) if kind in _ROUTES else None
 
 
-def _read(source: Source) -> list[_Found]:
+def _read(source: SourceText) -> list[_Found]:
     found = [_compose(name, body) for name, body in orchestration.compose_services(source)]
     return found + [each for each in map(_object, orchestration.objects(source)) if each and each.node.name]
 
 
-_EACH = Each(orchestration.YAML, list[_Found], lambda view: _read)
+_PER_FILE = PerFile(orchestration.YAML, list[_Found], lambda view: _read)
 
 
 def _scope(node: ServiceNode) -> tuple[str, str]:
@@ -153,7 +153,7 @@ def _linked(found: list[_Found]) -> Iterator[ServiceNode]:
 
 
 def _run(view: View) -> Facts[ServiceNode]:
-    readings = view.readings(_EACH).items()
+    readings = view.readings(_PER_FILE).items()
     rows = list(_linked([replace(f, node=replace(f.node, file=path)) for path, found in readings for f in found]))
     rows.sort(key=lambda row: (role_of(row.file) != "source", -len(row.edges)))
     if not rows:
@@ -172,4 +172,4 @@ def _run(view: View) -> Facts[ServiceNode]:
     return Facts(rows, [f"A service graph of {plural(len(graph), 'node')} ({counts}) and {edges}.", *list(lines)[:5]])
 
 
-PROBE = Probe("topology", "operations", _run, ServiceNode, each=_EACH)
+PROBE = Probe("topology", "operations", _run, ServiceNode, per_file=_PER_FILE)

@@ -10,11 +10,11 @@ from codegenie.ecosystems.python import pep503
 from codegenie.errors import BadInput
 from codegenie.gather import authored
 from codegenie.gather.authored import Texts
-from codegenie.gather.contract import Each, Facts, Flag, Gap, Inputs, Probe, Record, Select, Severity
+from codegenie.gather.contract import Inputs, PerFile, Probe, Select, View
 from codegenie.gather.paths import prominence, role_of
 from codegenie.gather.probes.repository import manifests
-from codegenie.gather.source import Source
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Flag, Gap, Record, Severity
+from codegenie.gather.source import SourceText
 from codegenie.gather.words import counted, joined, listed, place, plural, quoted, tally
 
 _MOST_MATCHES, _MOST_PLACES = 100, 200
@@ -73,13 +73,15 @@ class Convention(Record, frozen=True):
 
 
 def _load(view: View) -> list[_Loaded]:
-    def parse(path: str, source: Source) -> list[_Loaded]:
+    def parse(path: str, source: SourceText) -> list[_Loaded]:
         return [
             _Loaded(rule, authored.shown(rule.id, source), authored.shown(rule.description, source), path, line)
             for line, rule in authored.entries(source, "conventions", _Written)
         ]
 
-    return [each for file in authored.load(view, view.tokens.user_conventions, "conventions", parse) for each in file]
+    return [
+        each for file in authored.load(view, view.externals.user_conventions, "conventions", parse) for each in file
+    ]
 
 
 def _lines(pattern: Any, data: bytes) -> list[int]:
@@ -90,11 +92,11 @@ def _lines(pattern: Any, data: bytes) -> list[int]:
     return list(dict.fromkeys(lines))
 
 
-def _reader(view: View) -> Callable[[Source], dict[int, list[int]] | None]:
+def _reader(view: View) -> Callable[[SourceText], dict[int, list[int]] | None]:
     """It gives the lines that match, by each convention's place in the list."""
     patterns = {n: authored.regex(each.rule.pattern) for n, each in enumerate(_load(view)) if each.rule.pattern}
 
-    def read(source: Source) -> dict[int, list[int]]:
+    def read(source: SourceText) -> dict[int, list[int]]:
         if source.binary and source.language:
             raise BadInput("it is not text; save it as UTF-8")
         return {number: lines for number, pattern in patterns.items() if (lines := _lines(pattern, source.unmasked))}
@@ -103,7 +105,9 @@ def _reader(view: View) -> Callable[[Source], dict[int, list[int]] | None]:
 
 
 _FILES = Select(("/.codegenie/conventions.{yaml,yml}", "/.codegenie/conventions/**/*.{yaml,yml}"))
-_EACH = Each(Select(("*",), links=True), dict[int, list[int]], _reader, Inputs(_FILES, tokens=("user_conventions",)))
+_PER_FILE = PerFile(
+    Select(("*",), links=True), dict[int, list[int]], _reader, Inputs(_FILES, externals=("user_conventions",))
+)
 
 
 class _Evidence(NamedTuple):
@@ -139,7 +143,7 @@ class _Checker:
     def _readings(self) -> tuple[dict[str, dict[int, list[int]]], dict[str, Gap]]:
         """A file that cannot be read matters only if a convention names it."""
         before = len(self._view.gaps)
-        readings, unread = self._view.readings(_EACH), self._view.gaps[before:]
+        readings, unread = self._view.readings(_PER_FILE), self._view.gaps[before:]
         del self._view.gaps[before:]
         return readings, {gap.file: gap for gap in unread}
 
@@ -153,7 +157,7 @@ class _Checker:
     def _declarations(self, rule: _Written) -> _Evidence:
         chosen = authored.globs(rule.files) if rule.files else lambda path: role_of(path) == "source"
         rows = [row for row in self._view.rows(manifests.PROBE) if chosen(row.file)]
-        unread = [gap for gap in self._view.head(manifests.PROBE).gaps if chosen(gap.file)]
+        unread = [gap for gap in self._view.overview(manifests.PROBE).gaps if chosen(gap.file)]
         names = {"npm": rule.package, "PyPI": pep503.normalise(rule.package)}
         if rule.files:
             unread += [Gap(row.file, "its dependencies are not read") for row in rows if row.ecosystem not in names]
@@ -217,12 +221,12 @@ def _run(view: View) -> Facts[Convention]:
     ]
     rows.sort(key=lambda row: ("fail", "pass", "not-applicable").index(row.result))
     headline = f"{plural(len(rows), 'convention')}: {counted(tally(row.result for row in rows))}."
-    says = [(headline if rows else "No conventions to check.") + unread]
+    sentences = [(headline if rows else "No conventions to check.") + unread]
     for result, label in (("fail", "Failing"), ("pass", "Passing")):
         if names := [row.id for row in rows if row.result == result]:
-            says.append(f"{label}: {listed(names)}.")
-    return Facts(rows, says, flags=flags, gaps=checker.gaps)
+            sentences.append(f"{label}: {listed(names)}.")
+    return Facts(rows, sentences, flags=flags, gaps=checker.gaps)
 
 
-_INPUTS = Inputs(_FILES, listing=True, probes=(manifests.PROBE,), tokens=("user_conventions",))
-PROBE = Probe("conventions", "organisation", _run, Convention, inputs=_INPUTS, each=_EACH)
+_INPUTS = Inputs(_FILES, listing=True, probes=(manifests.PROBE,), externals=("user_conventions",))
+PROBE = Probe("conventions", "organisation", _run, Convention, inputs=_INPUTS, per_file=_PER_FILE)

@@ -6,11 +6,11 @@ from itertools import islice
 
 import msgspec
 
-from codegenie.gather.contract import Facts, Inputs, Probe, Record, Select
+from codegenie.gather.contract import Inputs, Probe, Select, View
 from codegenie.gather.paths import folder_of, role_of
 from codegenie.gather.prose import Prose
-from codegenie.gather.source import Source
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Record
+from codegenie.gather.source import SourceText
 from codegenie.gather.words import counted, listed, place, plural, quoted, tally
 from codegenie.secrets.redact import short
 
@@ -64,7 +64,7 @@ def _numbers(text: str, phrase: str) -> tuple[int, ...]:
     return tuple(dict.fromkeys(int(match[1]) for match in found if match))
 
 
-def _read(path: str, source: Source) -> Decision | None:
+def _read(path: str, source: SourceText) -> Decision | None:
     name, prose = path.rpartition("/")[2], Prose(source)
     fields, title = _fields(prose), prose.title()
     line, status = fields.get("status", (1, ""))

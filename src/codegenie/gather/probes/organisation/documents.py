@@ -8,15 +8,15 @@ from urllib.parse import urlsplit
 from codegenie import config
 from codegenie.errors import BadInput
 from codegenie.gather import authored, prose, search
-from codegenie.gather.contract import Facts, Gap, Inputs, Probe, Record, Select
+from codegenie.gather.contract import Inputs, Probe, Select, View
+from codegenie.gather.externals import FileSignatures
 from codegenie.gather.freshness import Fresh, uncovered
 from codegenie.gather.paths import role_of
 from codegenie.gather.probes.organisation import decisions, instructions, notes
 from codegenie.gather.prose import Heading, Prose
+from codegenie.gather.records import Facts, Gap, Record
 from codegenie.gather.search import Passage
-from codegenie.gather.source import Source
-from codegenie.gather.tokens import Shelf
-from codegenie.gather.view import View
+from codegenie.gather.source import SourceText
 from codegenie.gather.words import counted, plural, tally
 from codegenie.secrets.redact import redact
 
@@ -52,7 +52,7 @@ def _wrapped(line: str) -> Iterator[str]:
     yield line[at:]
 
 
-def passages(origin: str, file: str, source: Source) -> list[Passage]:
+def passages(origin: str, file: str, source: SourceText) -> list[Passage]:
     text = Prose(source)
     name = text.title() or file.rstrip("/").rpartition("/")[2]
     sections = [Heading(0, name, text.start + 1), *text.headings()]
@@ -66,8 +66,8 @@ def passages(origin: str, file: str, source: Source) -> list[Passage]:
     return found
 
 
-def _external(docs: config.Docs, shelf: Shelf, gaps: list[Gap]) -> Iterator[Passage]:
-    files = authored.shelved(shelf, docs.place)
+def _external(docs: config.Docs, signatures: FileSignatures, gaps: list[Gap]) -> Iterator[Passage]:
+    files = authored.by_relative_path(signatures, docs.place)
     if docs.url:
         url = urlsplit(docs.url)
         files = {f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}": path for path in files.values()}
@@ -100,9 +100,9 @@ def _run(view: View) -> Facts[Passage]:
                 seen.add(digests[row.file])
                 paths.append(row.file)
         rows += [row for found in view.parsed(partial(passages, probe.name), paths) for row in found]
-    for docs, shelf in view.tokens.docs:
-        rows += _external(docs, shelf, gaps)
-    unread = [gap for probe in _SOURCES for gap in view.head(probe).gaps if view.has(gap.file)]
+    for docs, signatures in view.externals.docs:
+        rows += _external(docs, signatures, gaps)
+    unread = [gap for probe in _SOURCES for gap in view.overview(probe).gaps if view.has(gap.file)]
     unread = [gap for gap in unread if gap.level != "note" or role_of(gap.file) in ("source", "example")]
     missing = [gap.file for gap in [*unread, *gaps]]
     files = tally(source for source, _ in dict.fromkeys((row.source, row.file) for row in rows))
@@ -123,5 +123,5 @@ def _run(view: View) -> Facts[Passage]:
 
 _FILES = Select((f"/{notes.FOLDER}/**/{prose.ANY_NAME}", *decisions.FILES.patterns, *instructions.FILES.patterns))
 PROBE = Probe(
-    "documents", "organisation", _run, Passage, PassageCounts, Inputs(_FILES, probes=_SOURCES, tokens=("docs",))
+    "documents", "organisation", _run, Passage, PassageCounts, Inputs(_FILES, probes=_SOURCES, externals=("docs",))
 )

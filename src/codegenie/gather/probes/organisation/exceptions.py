@@ -9,9 +9,9 @@ from codegenie.config import REPO_CONFIG
 from codegenie.errors import BadInput
 from codegenie.gather import authored
 from codegenie.gather.authored import Texts
-from codegenie.gather.contract import Facts, Flag, Inputs, Probe, Record, Select
-from codegenie.gather.source import Source
-from codegenie.gather.view import View
+from codegenie.gather.contract import Inputs, Probe, Select, View
+from codegenie.gather.records import Facts, Flag, Record
+from codegenie.gather.source import SourceText
 from codegenie.gather.words import counted, listed, plural, quoted, tally
 
 FILES = (".codegenie/exceptions.yaml", ".codegenie/exceptions.yml")
@@ -56,7 +56,7 @@ def _state(expires: date | None, today: date) -> State:
     return "no-expiry" if expires is None else "active" if today < expires else "expired"
 
 
-def load(path: str, source: Source, today: date) -> list[Exemption]:
+def load(path: str, source: SourceText, today: date) -> list[Exemption]:
     """Raises BadInput if any entry is wrong, so that no caller acts on half of the file."""
 
     def shown(*texts: str) -> tuple[str, ...]:
@@ -76,15 +76,15 @@ def load(path: str, source: Source, today: date) -> list[Exemption]:
 
 
 def _ignores(view: View) -> Iterator[Exemption]:
-    ignores = view.tokens.repo_config.ignore
+    ignores = view.externals.repo_config.ignore
     text = view.source(REPO_CONFIG).text if ignores and view.has(REPO_CONFIG) else ""
     lines = [n for n, line in enumerate(text.split("\n"), 1) if re.match(r"\s*\[\[\s*ignore\s*\]\]", line)]
     for number, ignore in enumerate(ignores):
         yield Exemption(
             ignore.id,
             "ignore",
-            _state(ignore.expires, view.tokens.today),
-            authored.shown(ignore.reason, Source(ignore.reason.encode(), "Text")),
+            _state(ignore.expires, view.externals.today),
+            authored.shown(ignore.reason, SourceText(ignore.reason.encode(), "Text")),
             REPO_CONFIG,
             lines[number] if len(lines) == len(ignores) else None,
             ignore.expires,
@@ -100,7 +100,9 @@ def _describe(row: Exemption) -> str:
 
 
 def _run(view: View) -> Facts[Exemption]:
-    files = view.parsed(lambda path, source: load(path, source, view.tokens.today), list(filter(view.has, FILES)), True)
+    files = view.parsed(
+        lambda path, source: load(path, source, view.externals.today), list(filter(view.has, FILES)), True
+    )
     rows = [*(row for found in files for row in found), *_ignores(view)]
     rows.sort(key=lambda row: (row.state != "expired", row.kind, row.expires or date.max))
     flags = [
@@ -125,5 +127,5 @@ def _run(view: View) -> Facts[Exemption]:
     return Facts(rows, [headline, *[_describe(row) for row in rows if row.state != "expired"][:5]], flags=flags)
 
 
-_INPUTS = Inputs(Select(tuple(f"/{path}" for path in (*FILES, REPO_CONFIG))), tokens=("today", "repo_config"))
+_INPUTS = Inputs(Select(tuple(f"/{path}" for path in (*FILES, REPO_CONFIG))), externals=("today", "repo_config"))
 PROBE = Probe("exceptions", "organisation", _run, Exemption, inputs=_INPUTS)

@@ -3,11 +3,11 @@
 from contextlib import suppress
 
 from codegenie.errors import BadInput
-from codegenie.gather.contract import Facts, Inputs, Probe, Record, Select
+from codegenie.gather.contract import Inputs, Probe, Select, View
 from codegenie.gather.paths import role_of
 from codegenie.gather.prose import Prose
-from codegenie.gather.source import Source
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Record
+from codegenie.gather.source import SourceText
 from codegenie.gather.words import listed, place, plural, quoted
 from codegenie.secrets.redact import short
 from codegenie.text import nested
@@ -55,7 +55,7 @@ def _globs(prose: Prose) -> tuple[str, ...]:
     return tuple(short(part.strip()) for part in parts if part.strip())
 
 
-def _read(path: str, source: Source) -> InstructionFile:
+def _read(path: str, source: SourceText) -> InstructionFile:
     prose = Prose(source)
     lines = len(prose.lines) if source.raw else 0
     return InstructionFile(path, *_agent_and_scope(path), False, len(source.raw), lines, _globs(prose), prose.outline())
@@ -70,7 +70,7 @@ def _describe(row: InstructionFile, twin: str | None) -> str:
 
 
 def _run(view: View) -> Facts[InstructionFile]:
-    def read(path: str, source: Source) -> InstructionFile:
+    def read(path: str, source: SourceText) -> InstructionFile:
         return InstructionFile(path, *_agent_and_scope(path), True) if path in view.links else _read(path, source)
 
     rows, digests = list(view.parsed(read)), view.digests()

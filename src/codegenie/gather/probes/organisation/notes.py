@@ -1,10 +1,10 @@
 """What people have written in .codegenie/notes/."""
 
 from codegenie.gather import prose
-from codegenie.gather.contract import Facts, Gap, Inputs, Probe, Record, Select
+from codegenie.gather.contract import Inputs, Probe, Select, View
 from codegenie.gather.prose import Prose
-from codegenie.gather.source import Source
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Gap, Record
+from codegenie.gather.source import SourceText
 from codegenie.gather.words import listed, plural
 
 FOLDER = ".codegenie/notes"
@@ -17,7 +17,7 @@ class Note(Record, frozen=True):
     headings: tuple[str, ...] = ()
 
 
-def _read(path: str, source: Source) -> Note:
+def _read(path: str, source: SourceText) -> Note:
     text = Prose(source)
     name = path.rpartition("/")[2].rpartition(".")[0]
     return Note(path, text.title() or name, len(text.lines) if source.raw else 0, text.outline())

@@ -3,18 +3,18 @@
 from functools import partial
 
 from codegenie.gather import search
-from codegenie.gather.contract import Facts, Inputs, Probe, Select
+from codegenie.gather.contract import Inputs, Probe, Select, View
 from codegenie.gather.freshness import Fresh, Stale, uncovered
 from codegenie.gather.paths import role_of
 from codegenie.gather.probes.organisation import documents
+from codegenie.gather.records import Facts
 from codegenie.gather.search import Passage
-from codegenie.gather.view import View
 
 _HISTORIES = ("changelog", "changes", "history")
 
 
 def _run(view: View) -> Facts[Passage]:
-    rows, freshness = view.rows(documents.PROBE), view.head(documents.PROBE).freshness
+    rows, freshness = view.rows(documents.PROBE), view.overview(documents.PROBE).freshness
     digests = view.digests()
     seen = {digests.get(row.file) for row in rows}
     paths = []

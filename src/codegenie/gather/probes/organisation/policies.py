@@ -1,11 +1,11 @@
 """The files that state or enforce a policy, by kind."""
 
-from codegenie.gather.contract import Each, Facts, Inputs, Probe, Record, Select
+from codegenie.gather.contract import Inputs, PerFile, Probe, Select, View
 from codegenie.gather.paths import folder_of, prominence, role_of
 from codegenie.gather.probes.organisation.licences import spdx_id
-from codegenie.gather.snapshot import compiled
-from codegenie.gather.source import Source
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Record
+from codegenie.gather.selection import compiled
+from codegenie.gather.source import SourceText
 from codegenie.gather.words import joined, listed, quoted
 from codegenie.secrets.redact import short
 from codegenie.text import nested
@@ -53,7 +53,7 @@ class PolicyFile(Record, frozen=True):
     spdx: str | None = None
 
 
-def _admission(source: Source) -> list[tuple[str, int, str]]:
+def _admission(source: SourceText) -> list[tuple[str, int, str]]:
     groups = {group.decode(): kind for group, kind in _ADMISSION.items() if group in source.unmasked}
     return [
         (kind, nested.line(document), short(nested.text(document, "metadata", "name")))
@@ -64,7 +64,7 @@ def _admission(source: Source) -> list[tuple[str, int, str]]:
     ]
 
 
-_EACH = Each(Select(languages=("YAML",)), list[tuple[str, int, str]], lambda view: _admission)
+_PER_FILE = PerFile(Select(languages=("YAML",)), list[tuple[str, int, str]], lambda view: _admission)
 
 
 def _kind(path: str) -> str:
@@ -76,7 +76,7 @@ def _run(view: View) -> Facts[PolicyFile]:
     licences = [path for path, kind in kinds.items() if kind == "license"]
     ids = dict(view.parsed(lambda path, source: (path, spdx_id(source.text)), licences))
     rows = [PolicyFile(kind, path, spdx=ids.get(path)) for path, kind in kinds.items()]
-    for path, found in view.readings(_EACH).items():
+    for path, found in view.readings(_PER_FILE).items():
         rows += [PolicyFile(kind, path, line, name or None) for kind, line, name in found]
     order = [*_KINDS, *_ADMISSION.values()]
     rows.sort(key=lambda row: (_is_far(row.file), order.index(row.kind), prominence(row.file)))
@@ -90,14 +90,14 @@ def _run(view: View) -> Facts[PolicyFile]:
     wanted = [kind for kind in ("license", "security", "contributing") if not files[kind]]
     stated = [file for kind in ("security", "contributing", "code-of-conduct", "governance") for file in files[kind]]
     tools = [file for kind in order[order.index("dependabot") :] for file in files[kind]]
-    says = [
+    sentences = [
         f"Policy files of these kinds: {joined((kind for kind in order if files[kind]), 12)}.",
         f"Licences: {joined(named, 4)}." if named else "",
         f"For people: {listed(stated)}." if stated else "",
         f"For tools: {listed(tools)}." if tools else "",
         f"None found for: {joined(wanted)}." if wanted else "",
     ]
-    return Facts(rows, says)
+    return Facts(rows, sentences)
 
 
 def _is_far(path: str) -> bool:
@@ -106,4 +106,4 @@ def _is_far(path: str) -> bool:
 
 
 _FILES = Select(tuple(pattern for patterns in _KINDS.values() for pattern in patterns))
-PROBE = Probe("policies", "organisation", _run, PolicyFile, inputs=Inputs(_FILES), each=_EACH)
+PROBE = Probe("policies", "organisation", _run, PolicyFile, inputs=Inputs(_FILES), per_file=_PER_FILE)

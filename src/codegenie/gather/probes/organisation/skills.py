@@ -3,11 +3,11 @@
 import msgspec
 
 from codegenie.gather import skillfile
-from codegenie.gather.contract import Facts, Flag, Inputs, Probe, Select
+from codegenie.gather.contract import Inputs, Probe, Select, View
 from codegenie.gather.paths import role_of
+from codegenie.gather.records import Facts, Flag
 from codegenie.gather.skillfile import Skill
 from codegenie.gather.snapshot import OWN_FOLDER
-from codegenie.gather.view import View
 from codegenie.gather.words import listed, place, plural, quoted
 
 
@@ -25,13 +25,13 @@ def _run(view: View) -> Facts[Skill]:
             flags.append(Flag("low", "duplicate-skill", text, skill.file))
     headline = f"{plural(len(first), 'skill')}: {listed(first)}." if rows else "No skill was loaded."
     repeated = [row.name for row in rows if row.duplicate_of]
-    says = [
+    sentences = [
         headline if view.files else "No SKILL.md files.",
         f"Could not be loaded: {listed([gap.file for gap in view.gaps], 3)}." if view.gaps else "",
         f"Defined more than once: {listed(repeated)}." if repeated else "",
         *[f"{place(row.file)}: {'; '.join(row.problems)}." for row in rows if row.problems][:3],
     ]
-    return Facts(rows, says, flags=flags)
+    return Facts(rows, sentences, flags=flags)
 
 
 PROBE = Probe("skills", "organisation", _run, Skill, inputs=Inputs(Select(("SKILL.md",))))

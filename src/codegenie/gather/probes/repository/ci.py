@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from codegenie.gather.contract import Facts, Gap, Inputs, Probe, Select
+from codegenie.gather.contract import Inputs, Probe, Select, View
 from codegenie.gather.paths import role_of
 from codegenie.gather.probes.repository import ci_github, ci_others
 from codegenie.gather.probes.repository.ci_jobs import CiJob
-from codegenie.gather.source import Source
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Gap
+from codegenie.gather.source import SourceText
 from codegenie.gather.words import joined, listed, plural, tally
 from codegenie.text import nested
 
@@ -47,7 +47,7 @@ def _jobs(view: View) -> list[CiJob]:
             reason = f"the include on line {nested.line(entry)} is not read, so its jobs and templates are missing"
             view.gaps.append(Gap(path, reason))
 
-    def read(path: str, source: Source) -> Iterator[CiJob]:
+    def read(path: str, source: SourceText) -> Iterator[CiJob]:
         if path in _UNREAD:
             view.gaps.append(Gap(path, "it is for a CI system whose jobs are not read"))
             return
@@ -64,7 +64,7 @@ def _jobs(view: View) -> list[CiJob]:
     return [job for jobs in view.parsed(lambda path, source: list(read(path, source)), paths) for job in jobs]
 
 
-def _says(jobs: list[CiJob]) -> list[str]:
+def _sentences(jobs: list[CiJob]) -> list[str]:
     systems, files = joined(tally(job.system for job in jobs)), plural(len({job.file for job in jobs}), "file")
     triggers = tally(trigger for job in jobs for trigger in job.triggers)
     runtimes = tally(runtime for job in jobs for runtime in job.runtimes if "${{" not in runtime)
@@ -94,7 +94,7 @@ def _run(view: View) -> Facts[CiJob]:
     rows.sort(key=lambda job: (role_of(job.file) != "source", not {"push", "pull_request"}.intersection(job.triggers)))
     own = [job for job in rows if role_of(job.file) == "source"]
     nothing = "No CI job could be read." if view.gaps else "No CI job of a known system."
-    return Facts(rows, _says(own) if own else [nothing])
+    return Facts(rows, _sentences(own) if own else [nothing])
 
 
 PROBE = Probe("ci", "repository", _run, CiJob, inputs=Inputs(_FILES))

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from codegenie.gather.contract import Record
 from codegenie.gather.probes.runtime.launch import names_a_secret, scrubbed
+from codegenie.gather.records import Record
 from codegenie.secrets.redact import short
 from codegenie.text import nested
 

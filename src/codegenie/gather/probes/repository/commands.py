@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from codegenie.gather.contract import Facts, Inputs, Probe, Record, Select
+from codegenie.gather.contract import Inputs, Probe, Select, View
 from codegenie.gather.paths import prominence, role_of
 from codegenie.gather.probes.repository import manifests
 from codegenie.gather.probes.runtime.launch import scrubbed
-from codegenie.gather.source import Source
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Record
+from codegenie.gather.source import SourceText
 from codegenie.gather.words import listed, place, plural, quoted
 from codegenie.secrets.redact import short
 
@@ -29,14 +29,14 @@ def _recipe(text: str) -> str:
     return short(scrubbed("; ".join(line for line in lines if line and not line.startswith("#"))), 1000)
 
 
-def _targets(path: str, source: Source) -> Iterator[Script]:
+def _targets(path: str, source: SourceText) -> Iterator[Script]:
     for match in re.finditer(_TARGET, source.text):
         needs = match[2].partition("#")[0].strip()
         if command := _recipe(match[3]) or (needs and "=" not in needs and _recipe(f"(runs {needs})")):
             yield Script(short(match[1]), command, path, source.line_at(match.start()))
 
 
-def _tox(path: str, source: Source) -> Iterator[Script]:
+def _tox(path: str, source: SourceText) -> Iterator[Script]:
     for section in re.finditer(r"(?m)^\[testenv(?::([^\]\n]+))?\].*(?:\n(?!\[).*)*", source.text):
         if found := re.search(r"(?m)^commands[ \t]*=(.*(?:\n+[ \t#].*)*)", section[0]):
             name = f"tox -e {section[1]}" if section[1] else "tox"
@@ -53,7 +53,7 @@ def _run(view: View) -> Facts[Script]:
     main = {row.name: row for row in reversed(own) if row.name in _FIRST[:5]}
     hooks = [row for row in own if row.name in _ON_INSTALL and row.file.endswith("package.json")]
     backends = [each.backend for each in declared if each.backend and role_of(each.file) == "source"]
-    says = [
+    sentences = [
         f"{plural(len(own), 'command')}: {listed([row.name for row in own], 8, len(own))}."
         if own
         else "No script or target is defined.",
@@ -64,7 +64,7 @@ def _run(view: View) -> Facts[Script]:
         f"Built by {listed(backends)}." if backends else "",
         f"Run by an install: {listed([row.command for row in hooks], 3)}." if hooks else "",
     ]
-    return Facts(rows, says)
+    return Facts(rows, sentences)
 
 
 _INPUTS = Inputs(Select(("{GNUm,M,m}akefile", "{.j,j,J}ustfile", "tox.ini")), probes=(manifests.PROBE,))

@@ -9,9 +9,9 @@ from codegenie.ecosystems.discover import NAMES, discover
 from codegenie.ecosystems.model import Edge, Inventory, Package
 from codegenie.ecosystems.supported import ecosystem_named
 from codegenie.errors import BadInput
-from codegenie.gather.contract import Facts, Gap, Inputs, Probe, Record, Select
+from codegenie.gather.contract import Inputs, Probe, Select, View
 from codegenie.gather.paths import prominence, role_of
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Gap, Record
 from codegenie.gather.words import listed, plural, quoted
 from codegenie.repo.unchecked import Unchecked
 
@@ -129,7 +129,7 @@ def gap_of(entry: Unchecked) -> Gap:
 def _run(view: View) -> Facts[Locked]:
     paths = dict.fromkeys(view.listing)
     paths = {path: None for path in paths if "node_modules/" not in path and "site-packages/" not in path}
-    found, unchecked = discover(Declared(view, paths), view.tokens.repo_config.exclude)
+    found, unchecked = discover(Declared(view, paths), view.externals.repo_config.exclude)
     found.sort(key=lambda inventory: prominence(inventory.file))
     rows = [row for inventory in found for row in sorted(_rows(inventory), key=_order)]
     lockfiles = [
@@ -167,5 +167,5 @@ _FILES = Select(
     )
 )  # fmt: skip
 PROBE = Probe(
-    "dependencies", "repository", _run, Locked, Lockfiles, Inputs(_FILES, listing=True, tokens=("repo_config",))
+    "dependencies", "repository", _run, Locked, Lockfiles, Inputs(_FILES, listing=True, externals=("repo_config",))
 )

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from codegenie.gather.contract import Record
 from codegenie.gather.probes.repository import orchestration
 from codegenie.gather.probes.runtime.launch import ContainerVariable, Invocation, invocation, variable
 from codegenie.gather.probes.runtime.shell_syntax import split
+from codegenie.gather.records import Record
 from codegenie.text import nested
 
 _COMPOSE_SECURITY = (

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from codegenie.gather.contract import Each, Facts, Inputs, Probe, Select
+from codegenie.gather.contract import Inputs, PerFile, Probe, Select, View
 from codegenie.gather.paths import folder_of, inside, prominence, role_of, upwards
 from codegenie.gather.probes.repository import orchestration
 from codegenie.gather.probes.repository.deployed import Deployed, compose_service, helm_values, workload
-from codegenie.gather.source import Source
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts
+from codegenie.gather.source import SourceText
 from codegenie.gather.words import joined, listed, plural
 from codegenie.text import nested
 
@@ -29,15 +29,15 @@ _NOUNS = {
 }  # fmt: skip
 
 
-def _read(source: Source) -> list[Deployed]:
+def _read(source: SourceText) -> list[Deployed]:
     services = [compose_service(name, body) for name, body in orchestration.compose_services(source)]
     return services + [row for document in orchestration.objects(source) for row in workload(document)]
 
 
-_EACH = Each(orchestration.YAML, list[Deployed], lambda view: _read)
+_PER_FILE = PerFile(orchestration.YAML, list[Deployed], lambda view: _read)
 
 
-def _named_file(path: str, source: Source) -> list[Deployed]:
+def _named_file(path: str, source: SourceText) -> list[Deployed]:
     name = path.rpartition("/")[2]
     document = nested.table(next(iter(source.yaml), None))
     if name == "Chart.yaml":
@@ -60,7 +60,7 @@ def _named_file(path: str, source: Source) -> list[Deployed]:
 
 
 def _rows(view: View) -> Iterator[Deployed]:
-    yield from (replace(row, file=path) for path, rows in view.readings(_EACH).items() for row in rows)
+    yield from (replace(row, file=path) for path, rows in view.readings(_PER_FILE).items() for row in rows)
     named, seen = [], set()
     for path in view.files:
         folder, _, name = path.rpartition("/")
@@ -76,7 +76,7 @@ def _rows(view: View) -> Iterator[Deployed]:
     yield from (row for rows in view.parsed(_named_file, named) for row in rows)
 
 
-def _says(rows: list[Deployed]) -> list[str]:
+def _sentences(rows: list[Deployed]) -> list[str]:
     own = [row for row in rows if role_of(row.file) == "source"]
     by_tool = defaultdict(list)
     for row in own or rows:
@@ -101,7 +101,7 @@ def _says(rows: list[Deployed]) -> list[str]:
 
 def _run(view: View) -> Facts[Deployed]:
     rows = sorted(_rows(view), key=lambda row: (prominence(row.file)[0], row.kind == "present", prominence(row.file)))
-    return Facts(rows, _says(rows))
+    return Facts(rows, _sentences(rows))
 
 
 _FILES = Select(
@@ -114,4 +114,4 @@ _FILES = Select(
         *(f"*.{suffix}" for suffix in _BY_SUFFIX),
     )
 )
-PROBE = Probe("deployment", "repository", _run, Deployed, inputs=Inputs(_FILES), each=_EACH)
+PROBE = Probe("deployment", "repository", _run, Deployed, inputs=Inputs(_FILES), per_file=_PER_FILE)

@@ -1,10 +1,10 @@
 """The well-known frameworks and tools that the manifests ask for."""
 
-from codegenie.gather.contract import Facts, Inputs, Probe, Record
+from codegenie.gather.contract import Inputs, Probe, View
 from codegenie.gather.paths import role_of
 from codegenie.gather.probes.repository import manifests
 from codegenie.gather.probes.repository.manifests import Kind
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Record
 from codegenie.gather.words import listed
 
 _KNOWN = {
@@ -66,11 +66,11 @@ def _run(view: View) -> Facts[Framework]:
         f"Uses {listed(running, 8)}." * bool(running),
         f"Built and checked with {listed(tooling, 8)}." * bool(tooling),
     ]
-    says = [
+    sentences = [
         " ".join(filter(None, parts)) or "No well-known framework is a production dependency.",
         f"Optional, or only for development: {listed(others, 8)}." if others else "",
     ]
-    return Facts(rows, says)
+    return Facts(rows, sentences)
 
 
 PROBE = Probe("frameworks", "repository", _run, Framework, inputs=Inputs(probes=(manifests.PROBE,)))

@@ -3,10 +3,10 @@
 from collections import Counter
 from itertools import filterfalse
 
-from codegenie.gather.contract import EVERY_FILE, Each, Facts, Inputs, Probe, Record
+from codegenie.gather.contract import EVERY_FILE, Inputs, PerFile, Probe, View
 from codegenie.gather.paths import PARSED, PROGRAMMING, language_of, role_of
-from codegenie.gather.source import Source
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Record
+from codegenie.gather.source import SourceText
 from codegenie.gather.words import joined, plural
 
 
@@ -18,12 +18,12 @@ class Language(Record, frozen=True):
     parsed: bool = False  # the code probes have a grammar for it
 
 
-def _count_lines(source: Source) -> int:
+def _count_lines(source: SourceText) -> int:
     data = source.unmasked
     return data.count(b"\n") + (not data.endswith(b"\n")) if data and source.language else 0
 
 
-_EACH = Each(EVERY_FILE, int, lambda view: _count_lines)
+_PER_FILE = PerFile(EVERY_FILE, int, lambda view: _count_lines)
 
 
 def _run(view: View) -> Facts[Language]:
@@ -31,7 +31,7 @@ def _run(view: View) -> Facts[Language]:
     files = Counter(languages.values())
     lines: Counter[str] = Counter()
     own: Counter[str] = Counter()
-    for path, count in view.readings(_EACH).items():
+    for path, count in view.readings(_PER_FILE).items():
         lines[language := languages[path]] += count
         if role_of(path) == "source":
             own[language] += count
@@ -39,15 +39,15 @@ def _run(view: View) -> Facts[Language]:
     rows = [Language(name, files[name], lines[name], own[name], name in PARSED) for name in names]
     code = [row for row in rows if row.name in PROGRAMMING]
     main = [row for row in code if row.lines * 100 >= sum(each.lines for each in code)] or code
-    says = [
+    sentences = [
         f"Written in {_shares(main, 4)}." if code else "No source code in a known language.",
         f"Also {_shares(rest, 5)}." if (rest := [row for row in rows if row not in main]) else "",
     ]
-    return Facts(rows, says, gaps=view.unlisted)
+    return Facts(rows, sentences, gaps=view.unlisted)
 
 
 def _shares(rows: list[Language], most: int) -> str:
     return joined((f"{row.name} ({plural(row.lines, 'line')} in {plural(row.files, 'file')})" for row in rows), most)
 
 
-PROBE = Probe("languages", "repository", _run, Language, inputs=Inputs(listing=True), each=_EACH)
+PROBE = Probe("languages", "repository", _run, Language, inputs=Inputs(listing=True), per_file=_PER_FILE)

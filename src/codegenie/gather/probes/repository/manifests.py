@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 from codegenie.ecosystems.python import pep503
 from codegenie.errors import BadInput
-from codegenie.gather.contract import Facts, Inputs, Probe, Record, Select
+from codegenie.gather.contract import Inputs, Probe, Select, View
 from codegenie.gather.paths import role_of
 from codegenie.gather.probes.runtime.launch import scrubbed
-from codegenie.gather.source import Source
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Record
+from codegenie.gather.source import SourceText
 from codegenie.gather.words import counted, plural, tally
 from codegenie.secrets.redact import short
 from codegenie.text import nested
@@ -82,7 +82,7 @@ def _without_secrets(scripts: tuple[Command, ...]) -> tuple[Command, ...]:
     return tuple(Command(script.name, scrubbed(script.command), script.line) for script in scripts)
 
 
-def _node(path: str, source: Source) -> Manifest:
+def _node(path: str, source: SourceText) -> Manifest:
     from codegenie.text import jsontext
 
     value = jsontext.load(source.file)
@@ -128,7 +128,7 @@ def _requirement(text: str, kind: Kind, line: int) -> Iterator[Requirement]:
 class _Lines:
     """TOML's reader gives no positions, so a value is looked for in the text, from its table's header on."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceText) -> None:
         self._source = source
 
     def of_key(self, table: str, key: str) -> int:
@@ -144,7 +144,7 @@ class _Lines:
         return self._source.line_at(found.start() if found else start)
 
 
-def _pyproject(path: str, source: Source) -> Manifest:
+def _pyproject(path: str, source: SourceText) -> Manifest:
     from codegenie.text import tomltext
 
     value, lines = tomltext.load(source.file), _Lines(source)
@@ -210,7 +210,7 @@ def _pyproject(path: str, source: Source) -> Manifest:
     )
 
 
-def _setup(path: str, source: Source) -> Manifest:
+def _setup(path: str, source: SourceText) -> Manifest:
     """setup.py is a program, which is not run: only its literal values are read. setup.cfg has the same keys."""
     text, requires = source.text, list[Requirement]()
 
@@ -235,14 +235,14 @@ def _setup(path: str, source: Source) -> Manifest:
     )
 
 
-def _requirements(path: str, source: Source) -> Manifest:
+def _requirements(path: str, source: SourceText) -> Manifest:
     words = re.split(r"[\W_]+|requirements", "/".join(path.split("/")[-2:]))
     kind: Kind = "dev" if _FOR_DEVELOPMENT.intersection(words) else "prod"
     lines = enumerate(source.text.split("\n"), 1)
     return Manifest(path, "PyPI", requires=tuple(r for number, line in lines for r in _requirement(line, kind, number)))
 
 
-def _read(path: str, source: Source) -> Manifest:
+def _read(path: str, source: SourceText) -> Manifest:
     name = path.rpartition("/")[2]
     if ecosystem := _UNREAD.get(name) or _UNREAD.get(f"*.{name.rpartition('.')[2]}"):
         return Manifest(path, ecosystem)

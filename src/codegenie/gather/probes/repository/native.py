@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from codegenie.gather.contract import Facts, Inputs, Probe, Record
+from codegenie.gather.contract import Inputs, Probe, View
 from codegenie.gather.paths import prominence, role_of
 from codegenie.gather.probes.repository import dependencies, manifests
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Record
 from codegenie.gather.words import listed, plural
 
 _BUILD_HELPERS = {
@@ -70,14 +70,14 @@ def _run(view: View) -> Facts[Native]:
     production = {row.package: None for row in own if row.package and not row.dev}
     development = [row.package for row in own if row.package and row.package not in production]
     files = [row.file for row in own if not row.package]
-    says = [
+    sentences = [
         f"{plural(len(production), 'production package')} with native code: {listed(production, 8)}."
         if production
         else "No production package is known to have native code.",
         f"For development: {listed(development, 8)}." if development else "",
         f"Native code of its own: {listed(files, 4)}." if files else "",
     ]
-    return Facts(rows, says, gaps=[gap for gap in view.head(dependencies.PROBE).gaps if gap.level != "note"])
+    return Facts(rows, sentences, gaps=[gap for gap in view.overview(dependencies.PROBE).gaps if gap.level != "note"])
 
 
 PROBE = Probe(

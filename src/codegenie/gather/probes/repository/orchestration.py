@@ -6,7 +6,7 @@ from typing import Any
 
 from codegenie.errors import BadInput
 from codegenie.gather.contract import Select
-from codegenie.gather.source import Source
+from codegenie.gather.source import SourceText
 from codegenie.text import nested
 
 YAML = Select(languages=("YAML",))
@@ -22,7 +22,7 @@ _WITH_TEMPLATE = {
 }  # fmt: skip
 
 
-def documents(source: Source) -> list[Any]:
+def documents(source: SourceText) -> list[Any]:
     """A template is not YAML until it is rendered, so it has none."""
     if re.search(r"\{\{[^{}\n]*\.(?:Values|Release|Chart)\b", source.text):
         return []
@@ -34,7 +34,7 @@ def documents(source: Source) -> list[Any]:
         raise
 
 
-def compose_services(source: Source) -> Iterator[tuple[str, dict[str, Any]]]:
+def compose_services(source: SourceText) -> Iterator[tuple[str, dict[str, Any]]]:
     data = source.unmasked
     for document in documents(source) if b"services" in data and re.search(rb"(?m)^[\"']?services\W", data) else ():
         services = nested.table(document, "services")
@@ -44,7 +44,7 @@ def compose_services(source: Source) -> Iterator[tuple[str, dict[str, Any]]]:
             yield from ((name, nested.table(body)) for name, body in services.items())
 
 
-def objects(source: Source) -> Iterator[dict[str, Any]]:
+def objects(source: SourceText) -> Iterator[dict[str, Any]]:
     """Whatever has an `apiVersion` and a `kind`, as the files of Backstage and OpenSLO also do."""
     pending = documents(source)[::-1] if b"apiVersion" in source.unmasked and b"kind" in source.unmasked else []
     while pending:

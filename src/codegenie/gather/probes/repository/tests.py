@@ -2,11 +2,11 @@
 
 import re
 
-from codegenie.gather.contract import Each, Facts, Inputs, Probe, Record, Select
+from codegenie.gather.contract import Inputs, PerFile, Probe, Select, View
 from codegenie.gather.paths import PARSED, PROGRAMMING, is_test_name, language_of, prominence, role_of
 from codegenie.gather.probes.repository import manifests
-from codegenie.gather.source import Source
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Record
+from codegenie.gather.source import SourceText
 from codegenie.gather.words import counted, listed, plural, tally
 
 _FRAMEWORKS = {
@@ -47,18 +47,18 @@ class Suite(Record, frozen=True):
     cases: int
 
 
-def _read(source: Source) -> tuple[int, str | None] | None:
+def _read(source: SourceText) -> tuple[int, str | None] | None:
     data, is_python = source.data, source.language == "Python"
     cases = sum(len(re.findall(pattern, data)) for pattern in (_PYTHON_CASES if is_python else _JAVASCRIPT_CASES))
     marks = _MARKS["Python" if is_python else "JavaScript"]
     return (cases, next((name for mark, name in marks.items() if mark in data), None)) if cases else None
 
 
-_EACH = Each(Select(languages=PARSED), tuple[int, str | None], lambda view: _read)
+_PER_FILE = PerFile(Select(languages=PARSED), tuple[int, str | None], lambda view: _read)
 
 
 def _run(view: View) -> Facts[TestFile]:
-    readings = view.readings(_EACH).items()
+    readings = view.readings(_PER_FILE).items()
     rows = [TestFile(path, *each) for path, each in readings if role_of(path) == "test" and "conftest.py" not in path]
     unparsed = (path for path in view.listing if (name := language_of(path)) in PROGRAMMING and name not in PARSED)
     rows += [TestFile(path, None) for path in sorted(filter(is_test_name, unparsed), key=prominence)]
@@ -77,8 +77,8 @@ def _run(view: View) -> Facts[TestFile]:
     using = f", with {listed(found)}" if found else ""
     headline = f"{plural(len(rows), 'test file')}{f' holding about {cases:,} tests' * (cases > 1)}{using}."
     folders = tally("/".join(row.file.split("/")[:-1][:2]) or "." for row in rows)
-    says = [headline if rows else f"No test file was found{using}.", f"In {counted(folders, 4)}." if rows else ""]
-    return Facts(rows, says, Suite(list(found.values()), cases))
+    sentences = [headline if rows else f"No test file was found{using}.", f"In {counted(folders, 4)}." if rows else ""]
+    return Facts(rows, sentences, Suite(list(found.values()), cases))
 
 
-PROBE = Probe("tests", "repository", _run, TestFile, Suite, Inputs(listing=True, probes=(manifests.PROBE,)), _EACH)
+PROBE = Probe("tests", "repository", _run, TestFile, Suite, Inputs(listing=True, probes=(manifests.PROBE,)), _PER_FILE)

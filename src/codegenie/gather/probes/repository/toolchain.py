@@ -4,11 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from codegenie.gather.contract import Facts, Inputs, Probe, Record, Select
+from codegenie.gather.contract import Inputs, Probe, Select, View
 from codegenie.gather.paths import prominence, role_of
 from codegenie.gather.probes.repository import dependencies, manifests
-from codegenie.gather.source import Source
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Record
+from codegenie.gather.source import SourceText
 from codegenie.gather.words import joined, place, quoted
 from codegenie.secrets.redact import short
 
@@ -32,7 +32,7 @@ class Tool(Record, frozen=True):
     line: int | None = None
 
 
-def _pins(path: str, source: Source) -> Iterator[Tool]:
+def _pins(path: str, source: SourceText) -> Iterator[Tool]:
     name = path.rpartition("/")[2].replace(".mise", "mise")
     for match in re.finditer(_PATTERNS.get(name, r"^()[ \t]*([^\s#]+)"), source.text, re.MULTILINE):
         tool = _ONE_VERSION.get(name) or {"nodejs": "node", "golang": "go"}.get(match[1], match[1])
@@ -52,14 +52,14 @@ def _run(view: View) -> Facts[Tool]:
         if role_of(row.file) == "source":
             by_name[row.name].append(row)
     named = joined(quoted(f"{name} {tools[0].version or ''}".strip()) for name, tools in by_name.items())
-    says = [f"Toolchain: {named}." if named else "No runtime version or package manager is named."]
+    sentences = [f"Toolchain: {named}." if named else "No runtime version or package manager is named."]
     for name, tools in by_name.items():
         if len(versions := {tool.version: tool for tool in reversed(tools) if tool.version}) > 1:
             places = (
                 f"{quoted(version)} at {place(tool.file, tool.line)}" for version, tool in reversed(versions.items())
             )
-            says.append(f"{quoted(name)} is given as {joined(places, 4)}.")
-    return Facts(rows, says[:6])
+            sentences.append(f"{quoted(name)} is given as {joined(places, 4)}.")
+    return Facts(rows, sentences[:6])
 
 
 _INPUTS = Inputs(Select((*_ONE_VERSION, *_PATTERNS, ".mise.toml")), probes=(manifests.PROBE, dependencies.PROBE))

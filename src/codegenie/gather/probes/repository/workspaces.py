@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from codegenie.ecosystems import globs
-from codegenie.gather.contract import Facts, Inputs, Probe, Record, Select
+from codegenie.gather.contract import Inputs, Probe, Select, View
 from codegenie.gather.paths import folder_of, inside, prominence, role_of
 from codegenie.gather.probes.repository import manifests
-from codegenie.gather.source import Source
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Record
+from codegenie.gather.source import SourceText
 from codegenie.gather.words import listed, plural
 from codegenie.text import nested
 
@@ -23,7 +23,7 @@ class Workspace(Record, frozen=True):
     private: bool = False
 
 
-def _listed_in(path: str, source: Source) -> tuple[str, int, str, list[str]]:
+def _listed_in(path: str, source: SourceText) -> tuple[str, int, str, list[str]]:
     from codegenie.text import jsontext
 
     document = jsontext.load_with_comments(source.file) if path.endswith(".json") else next(iter(source.yaml), None)

@@ -47,6 +47,6 @@ def image_source(path: Path) -> str:
     return f"docker-archive:{path}" if "manifest.json" in names else f"oci-archive:{path}"
 
 
-def sbom(bench: programs.Bench, source: str, *readable: Path) -> Sbom:
-    data = bench.run("scan", source, "--output=syft-json=report", env=SYFT_OFFLINE, readable=readable)
-    return bench.json(Sbom, data)
+def sbom(runner: programs.ProgramRunner, source: str, *readable: Path) -> Sbom:
+    data = runner.run("scan", source, "--output=syft-json=report", env=SYFT_OFFLINE, readable=readable)
+    return runner.json(Sbom, data)

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
-from codegenie.gather.contract import Each, Facts, Inputs, Probe, Record, Select
+from codegenie.gather.contract import Inputs, PerFile, Probe, Select, View
 from codegenie.gather.paths import folder_of, join, prominence, role_of, upwards
 from codegenie.gather.probes.repository import deployment
 from codegenie.gather.probes.runtime import dockerfiles
 from codegenie.gather.probes.runtime.launch import ContainerVariable
-from codegenie.gather.source import Source
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Record
+from codegenie.gather.source import SourceText
 from codegenie.gather.words import joined, place, plural, quoted, tally
 from codegenie.secrets.redact import short
 
@@ -44,7 +44,7 @@ class CertificateUse(Record, frozen=True):
     shipped: bool | None = None  # in a Dockerfile: whether its stage is part of the final image
 
 
-def _read(source: Source) -> tuple[int, str] | None:
+def _read(source: SourceText) -> tuple[int, str] | None:
     """A .pem file may hold only a key."""
     if count := source.unmasked.count(b"-----BEGIN CERTIFICATE-----"):
         return source.line_at(max(source.text.find("-----BEGIN CERTIFICATE"), 0)), plural(count, "PEM certificate")
@@ -52,7 +52,7 @@ def _read(source: Source) -> tuple[int, str] | None:
     return (1, "a binary certificate or key store") if is_store else None
 
 
-_EACH = Each(Select(("*.{crt,cer,cert,pem,der,p12,pfx,jks,ca-bundle}",)), tuple[int, str], lambda view: _read)
+_PER_FILE = PerFile(Select(("*.{crt,cer,cert,pem,der,p12,pfx,jks,ca-bundle}",)), tuple[int, str], lambda view: _read)
 
 
 def _variables(file: str, given: Iterable[ContainerVariable], shipped: bool | None) -> Iterator[CertificateUse]:
@@ -77,7 +77,7 @@ def _in_stage(stage: dockerfiles.Stage, folders: set[str | None]) -> Iterator[Ce
     yield from _variables(stage.file, (*stage.environment, *stage.arguments), stage.shipped)
 
 
-def _settings(path: str, source: Source) -> list[CertificateUse]:
+def _settings(path: str, source: SourceText) -> list[CertificateUse]:
     found = ((number, re.match(_SETTING, line)) for number, line in enumerate(source.text.split("\n"), 1))
     return [
         CertificateUse(path, line, "setting", m[1], "(inline)" if m[2].startswith("---") else short(m[2].strip()))
@@ -87,7 +87,7 @@ def _settings(path: str, source: Source) -> list[CertificateUse]:
 
 
 def _run(view: View) -> Facts[CertificateUse]:
-    files = [CertificateUse(path, line, "file", what) for path, (line, what) in view.readings(_EACH).items()]
+    files = [CertificateUse(path, line, "file", what) for path, (line, what) in view.readings(_PER_FILE).items()]
     folders: set[str | None] = {folder_of(row.file) for row in files}
     found = [use for stage in view.rows(dockerfiles.PROBE) for use in _in_stage(stage, folders)]
     for unit in view.rows(deployment.PROBE):
@@ -113,4 +113,4 @@ def _run(view: View) -> Facts[CertificateUse]:
 
 _SETTINGS = Select((".npmrc", ".yarnrc", ".yarnrc.yml", "pip.{conf,ini}"))
 _INPUTS = Inputs(_SETTINGS, probes=(dockerfiles.PROBE, deployment.PROBE))
-PROBE = Probe("certificates", "runtime", _run, CertificateUse, inputs=_INPUTS, each=_EACH)
+PROBE = Probe("certificates", "runtime", _run, CertificateUse, inputs=_INPUTS, per_file=_PER_FILE)

@@ -9,13 +9,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from codegenie.errors import BadInput
-from codegenie.gather.contract import Facts, Inputs, Probe, Record, Select
+from codegenie.gather.contract import Inputs, Probe, Select, View
 from codegenie.gather.probes.runtime import shell_syntax
 from codegenie.gather.probes.runtime.dockerfile_syntax import Instruction, expand, first_word, json_array, parse, split
 from codegenie.gather.probes.runtime.images import reference
 from codegenie.gather.probes.runtime.launch import ContainerVariable, Invocation, invocation, variable
-from codegenie.gather.source import Source
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Record
+from codegenie.gather.source import SourceText
 from codegenie.gather.words import counted, listed, place, plural, quoted, tally
 
 FILES = Select(languages=("Dockerfile",))
@@ -172,7 +172,7 @@ def _built(stage: Stage, steps: list[Instruction], scope: _Scope, outer: _Scope,
     )
 
 
-def stages(path: str, source: Source) -> list[Stage]:
+def stages(path: str, source: SourceText) -> list[Stage]:
     steps, escape = parse(source.text)
     starts = [number for number, step in enumerate(steps) if step.keyword == "FROM"]
     if not starts:

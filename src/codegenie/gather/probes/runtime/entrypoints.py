@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from codegenie.gather.contract import Each, Facts, Inputs, Probe, Record, Select
+from codegenie.gather.contract import Inputs, PerFile, Probe, Select, View
 from codegenie.gather.paths import folder_of, inside, join, prominence, role_of, upwards
 from codegenie.gather.probes.repository import manifests
 from codegenie.gather.probes.runtime import dockerfiles
@@ -16,8 +16,8 @@ from codegenie.gather.probes.runtime.images import known_entrypoint
 from codegenie.gather.probes.runtime.launch import scrubbed, scrubbed_words
 from codegenie.gather.probes.runtime.origins import origin
 from codegenie.gather.probes.runtime.shell_syntax import SHELLS, commands, inline_script, operands, program
-from codegenie.gather.source import Source
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Record
+from codegenie.gather.source import SourceText
 from codegenie.gather.words import joined, place, plural, quoted, tally
 from codegenie.secrets.redact import short
 
@@ -56,7 +56,7 @@ def _last_command(script: str) -> Words:
     return next((words for words, _ in reversed(list(commands(script))) if words[0] != "exit"), ())
 
 
-def _read_script(source: Source) -> Words | None:
+def _read_script(source: SourceText) -> Words | None:
     """A shell script's last command."""
     first = source.unmasked[:100].partition(b"\n")[0]
     is_shell = re.search(rb"[/ ](?:ba|a|da|z|k)?sh\b", first) if first.startswith(b"#!") else source.language == "Shell"
@@ -66,7 +66,7 @@ def _read_script(source: Source) -> Words | None:
 
 
 _SCRIPTS = Select(("*entrypoint*", "{bin,script,scripts,docker}/*", "{start,run,boot,init,serve}"), ("Shell",))
-_EACH = Each(_SCRIPTS, Words, lambda view: _read_script)
+_PER_FILE = PerFile(_SCRIPTS, Words, lambda view: _read_script)
 
 
 @dataclass
@@ -160,7 +160,7 @@ def _image(stages: list[Stage], resolver: _Resolver) -> Entrypoint:
     return resolver.follow(entry, words if final.entrypoint else (*known_entrypoint(final.image), *words))
 
 
-def _procfile(path: str, source: Source) -> list[Entrypoint]:
+def _procfile(path: str, source: SourceText) -> list[Entrypoint]:
     lines = enumerate(source.text.split("\n"), 1)
     found = ((number, re.match(r"\s*([\w-]+):\s*(\S.*)", line)) for number, line in lines)
     return [Entrypoint(path, line, "procfile", scrubbed(m[2].strip()), m[1], "shell") for line, m in found if m]
@@ -186,7 +186,7 @@ def _describe(row: Entrypoint) -> str:
 
 
 def _run(view: View) -> Facts[Entrypoint]:
-    scripts, packages = view.readings(_EACH), {row.file: row for row in view.rows(manifests.PROBE)}
+    scripts, packages = view.readings(_PER_FILE), {row.file: row for row in view.rows(manifests.PROBE)}
     rows = [
         _image(stages, _Resolver(scripts, packages, folder_of(stages[0].file), stages))
         for stages in dockerfiles.by_file(view.rows(dockerfiles.PROBE))
@@ -205,4 +205,4 @@ def _run(view: View) -> Facts[Entrypoint]:
 
 
 _INPUTS = Inputs(Select(("Procfile", "Procfile.*")), probes=(manifests.PROBE, dockerfiles.PROBE))
-PROBE = Probe("entrypoints", "runtime", _run, Entrypoint, inputs=_INPUTS, each=_EACH)
+PROBE = Probe("entrypoints", "runtime", _run, Entrypoint, inputs=_INPUTS, per_file=_PER_FILE)

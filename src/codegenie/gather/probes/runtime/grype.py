@@ -3,10 +3,10 @@
 import msgspec
 
 from codegenie.gather import programs
-from codegenie.gather.contract import EVERY_FILE, Facts, Flag, Inputs, Probe, Record, Skipped
+from codegenie.gather.contract import EVERY_FILE, Inputs, Probe, View
 from codegenie.gather.paths import prominence, role_of
 from codegenie.gather.probes.runtime import anchore
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Flag, Record, Skipped
 from codegenie.gather.words import counted, plural, quoted, tally
 from codegenie.text import nested
 
@@ -68,18 +68,18 @@ def _run(view: View) -> Facts[GrypeMatch] | Skipped:
     readable = [place.path for place in (database, deep.image) if place]
     env = _OFFLINE | {"GRYPE_DB_CACHE_DIR": str(database.path)}
     found: set[GrypeMatch] = set()
-    with programs.bench(view, "grype") as bench:
-        view.copy_to(bench.copy)
+    with programs.runner(view, "grype") as runner:
+        view.copy_to(runner.copy)
         for source in sources:
-            data = bench.run(source, "--output=json", "--file=report", env=env, readable=readable)
-            report = bench.json(_Report, data)
+            data = runner.run(source, "--output=json", "--file=report", env=env, readable=readable)
+            report = runner.json(_Report, data)
             found.update(_row(match, source != anchore.FOLDER) for match in report.matches)
     rows = sorted(found, key=_order)
     own = (row for row in rows if row.in_image or role_of(row.file) in ("source", "example"))
     built = nested.text(report.descriptor, "db", "status", "built")[:10] or "an unknown date"
     what = f"{plural(len(rows), 'vulnerability', 'vulnerabilities')}: {counted(tally(row.severity for row in rows))}"
-    says = [f"With its database of {built}, grype found {what if rows else 'no known vulnerability'}."]
-    return Facts(rows, says, flags=[_flag(row) for row in own if row.severity in _SEVERITIES[:2]])
+    sentences = [f"With its database of {built}, grype found {what if rows else 'no known vulnerability'}."]
+    return Facts(rows, sentences, flags=[_flag(row) for row in own if row.severity in _SEVERITIES[:2]])
 
 
-PROBE = Probe("grype", "runtime", _run, GrypeMatch, inputs=Inputs(EVERY_FILE, tokens=("deep",)), deep=True)
+PROBE = Probe("grype", "runtime", _run, GrypeMatch, inputs=Inputs(EVERY_FILE, externals=("deep",)), deep=True)

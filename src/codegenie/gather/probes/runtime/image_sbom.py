@@ -1,9 +1,9 @@
 """The packages in the container image that --image names, as syft finds them."""
 
 from codegenie.gather import programs
-from codegenie.gather.contract import Facts, Inputs, Probe, Record, Skipped
+from codegenie.gather.contract import Inputs, Probe, View
 from codegenie.gather.probes.runtime import anchore
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Record, Skipped
 from codegenie.gather.words import counted, plural, quoted, tally
 from codegenie.text import nested
 
@@ -26,8 +26,8 @@ def _run(view: View) -> Facts[ImagePackage] | Skipped:
         return Skipped("no image was given; save one with `docker save`, and pass --image PATH")
     if absent := programs.absent(view, "syft"):
         return Skipped(absent.reason, unchecked=True)
-    with programs.bench(view, "syft") as bench:
-        sbom = anchore.sbom(bench, anchore.image_source(image.path), image.path)
+    with programs.runner(view, "syft") as runner:
+        sbom = anchore.sbom(runner, anchore.image_source(image.path), image.path)
     rows = [ImagePackage(*r) for r in sorted({(a.type, a.name, a.version, a.file, a.purl) for a in sbom.artifacts})]
     summary = ImageSummary(nested.text(sbom.source, "metadata", "imageID"), nested.text(sbom.distro, "prettyName"))
     base = f", on {quoted(summary.distribution)}," if summary.distribution else ""
@@ -37,4 +37,4 @@ def _run(view: View) -> Facts[ImagePackage] | Skipped:
     )
 
 
-PROBE = Probe("image_sbom", "runtime", _run, ImagePackage, ImageSummary, Inputs(tokens=("deep",)), deep=True)
+PROBE = Probe("image_sbom", "runtime", _run, ImagePackage, ImageSummary, Inputs(externals=("deep",)), deep=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Literal
 
-from codegenie.gather.contract import Record
+from codegenie.gather.records import Record
 from codegenie.secrets.redact import MASK, SECRET_NAME
 
 _LITERAL = r"""(?!["']?\$)(?:"[^"]++"|'[^']++'|[^\s"';&|]++)"""

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from codegenie.gather.contract import Facts, Probe, Record
+from codegenie.gather.contract import Probe, View
 from codegenie.gather.paths import role_of
 from codegenie.gather.probes.code import syntax
 from codegenie.gather.probes.code.syntax import argument, calls, line, text
-from codegenie.gather.source import Source
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Record
+from codegenie.gather.source import SourceText
 from codegenie.gather.words import joined, place, quoted
 
 if TYPE_CHECKING:
@@ -36,24 +36,24 @@ def _handled(call: "Node") -> Iterator[_Site]:
     return ((line(call), name) for name in re.findall(_SIGNAL, named))
 
 
-def _javascript(source: Source) -> Iterator[_Site]:
+def _javascript(source: SourceText) -> Iterator[_Site]:
     for name in ("on", "once", "addListener", "prependListener") if b"SIG" in source.data else ():
         yield from (site for call, on in calls(source, name) if on.startswith("process") for site in _handled(call))
 
 
-def _python(source: Source) -> Iterator[_Site]:
+def _python(source: SourceText) -> Iterator[_Site]:
     for name in ("signal", "add_signal_handler") if b"SIG" in source.data else ():
         yield from (site for call, _ in calls(source, name) for site in _handled(call))
 
 
-_EACH = syntax.each(list[_Site], _javascript, _python)
+_PER_FILE = syntax.per_file(list[_Site], _javascript, _python)
 
 
 def _run(view: View) -> Facts[Handler]:
-    rows = [Handler(path, *site) for path, sites in view.readings(_EACH).items() for site in sites]
+    rows = [Handler(path, *site) for path, sites in view.readings(_PER_FILE).items() for site in sites]
     own = (f"{quoted(row.signal)} at {place(row.file, row.line)}" for row in rows if role_of(row.file) == "source")
     handled = joined(own, 4)
     return Facts(rows, [f"The source handles {handled}." if handled else "No signal handler was seen in the source."])
 
 
-PROBE = Probe("signals", "runtime", _run, Handler, each=_EACH)
+PROBE = Probe("signals", "runtime", _run, Handler, per_file=_PER_FILE)

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from codegenie.gather.contract import Facts, Probe, Record
+from codegenie.gather.contract import Probe, View
 from codegenie.gather.paths import role_of
 from codegenie.gather.probes.code import syntax
 from codegenie.gather.probes.code.syntax import argument, arguments, calls, first_child, line, literal, text, words
-from codegenie.gather.source import Source
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Record
+from codegenie.gather.source import SourceText
 from codegenie.gather.words import counted, joined, place, plural, tally
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def _bindings(statement: str, module: str, functions: list[str]) -> tuple[set[st
     return names | {module}, local
 
 
-def _uses(source: Source, statements: list[str], module: str, kinds: tuple[str, str]) -> Iterator[_Site]:
+def _uses(source: SourceText, statements: list[str], module: str, kinds: tuple[str, str]) -> Iterator[_Site]:
     functions = " ".join(kinds).split()
     owners, local = _bindings("\n".join(statements), module, functions)
     for statement in statements:
@@ -75,7 +75,7 @@ def _uses(source: Source, statements: list[str], module: str, kinds: tuple[str, 
                 yield _site(call, f"{module}.{function}", function in kinds[0].split())
 
 
-def _javascript(source: Source) -> Iterator[_Site]:
+def _javascript(source: SourceText) -> Iterator[_Site]:
     for module, kinds in _NODE.items():
         statements = []
         for mention in re.finditer(rf"{module}['\"]".encode(), source.data) if module.encode() in source.data else ():
@@ -88,7 +88,7 @@ def _javascript(source: Source) -> Iterator[_Site]:
             yield from _uses(source, statements, module, kinds)
 
 
-def _python(source: Source) -> Iterator[_Site]:
+def _python(source: SourceText) -> Iterator[_Site]:
     for module, kinds in _PYTHON.items():
         outer = (word.parent and word.parent.parent for word in words(source, module, r"[\s,]|\Z"))
         imports = (node.parent if node.type == "aliased_import" else node for node in outer if node)
@@ -96,21 +96,21 @@ def _python(source: Source) -> Iterator[_Site]:
             yield from _uses(source, statements, module, kinds)
 
 
-_EACH = syntax.each(list[_Site], _javascript, _python)
+_PER_FILE = syntax.per_file(list[_Site], _javascript, _python)
 
 
 def _run(view: View) -> Facts[Subprocess]:
-    rows = [Subprocess(path, *site) for path, sites in view.readings(_EACH).items() for site in sites]
+    rows = [Subprocess(path, *site) for path, sites in view.readings(_PER_FILE).items() for site in sites]
     own = [row for row in rows if role_of(row.file) == "source"]
     shells = [row for row in own if row.shell]
     programs = tally(row.program for row in own if row.program)
-    says = [
+    sentences = [
         f"The source starts a program in {plural(len(own), 'place')}{': ' * bool(programs)}{counted(programs)}."
         if own
         else "No call in the source was seen to start a program.",
         f"Through a shell: {joined((place(r.file, r.line) for r in shells[:4]), 4, len(shells))}." if shells else "",
     ]
-    return Facts(rows, says)
+    return Facts(rows, sentences)
 
 
-PROBE = Probe("subprocesses", "runtime", _run, Subprocess, each=_EACH)
+PROBE = Probe("subprocesses", "runtime", _run, Subprocess, per_file=_PER_FILE)

@@ -1,10 +1,10 @@
 """The packages that syft finds in the ecosystems that we do not read ourselves."""
 
 from codegenie.gather import programs
-from codegenie.gather.contract import EVERY_FILE, Facts, Inputs, Probe, Record, Skipped
+from codegenie.gather.contract import EVERY_FILE, Inputs, Probe, View
 from codegenie.gather.paths import prominence
 from codegenie.gather.probes.runtime import anchore
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Record, Skipped
 from codegenie.gather.words import counted, plural, tally
 
 _OURS = ("npm", "python")
@@ -21,13 +21,13 @@ class OtherPackage(Record, frozen=True):
 def _run(view: View) -> Facts[OtherPackage] | Skipped:
     if absent := programs.absent(view, "syft"):
         return absent
-    with programs.bench(view, "syft") as bench:
-        view.copy_to(bench.copy)
-        artifacts = anchore.sbom(bench, anchore.FOLDER).artifacts
+    with programs.runner(view, "syft") as runner:
+        view.copy_to(runner.copy)
+        artifacts = anchore.sbom(runner, anchore.FOLDER).artifacts
     found = {(a.file, a.type, a.name, a.version, a.purl) for a in artifacts if a.type not in _OURS}
     rows = [OtherPackage(*row) for row in sorted(found, key=lambda row: (prominence(row[0]), row))]
     kinds = f": {counted(tally(row.ecosystem for row in rows))}" if rows else ""
     return Facts(rows, [f"syft found {plural(len(rows), 'package')} outside npm and PyPI{kinds}."])
 
 
-PROBE = Probe("syft", "runtime", _run, OtherPackage, inputs=Inputs(EVERY_FILE, tokens=("deep",)), deep=True)
+PROBE = Probe("syft", "runtime", _run, OtherPackage, inputs=Inputs(EVERY_FILE, externals=("deep",)), deep=True)

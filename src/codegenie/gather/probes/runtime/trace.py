@@ -10,10 +10,10 @@ from typing import get_args
 from codegenie.config import REPO_CONFIG, Scenario
 from codegenie.errors import Unavailable
 from codegenie.gather import programs
-from codegenie.gather.contract import EVERY_FILE, Facts, Gap, Inputs, Probe, Record, Skipped
+from codegenie.gather.contract import EVERY_FILE, Inputs, Probe, View
 from codegenie.gather.probes.runtime import strace_log
 from codegenie.gather.probes.runtime.strace_log import Kind
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Gap, Record, Skipped
 from codegenie.gather.words import listed, plural, quoted
 from codegenie.secrets.redact import short
 
@@ -42,24 +42,24 @@ def _link(installed: Path, copy: Path) -> None:
             (copy / entry.name).symlink_to(entry.readlink() if entry.is_symlink() else entry)
 
 
-def _show_installed(bench: programs.Bench) -> list[Path]:
+def _show_installed(runner: programs.ProgramRunner) -> list[Path]:
     """Without a sandbox, only a copy keeps them from being written to."""
     shown = []
-    for name, place in bench.deep.installed.items():
-        if bench.box.isolated:
-            _link(place.path, bench.copy / name)
+    for name, place in runner.deep.installed.items():
+        if runner.box.isolated:
+            _link(place.path, runner.copy / name)
             shown += [place.path, *programs.base_python(place.path)]
         else:
-            shutil.copytree(place.path, bench.copy / name, symlinks=True, dirs_exist_ok=True)
+            shutil.copytree(place.path, runner.copy / name, symlinks=True, dirs_exist_ok=True)
     return shown
 
 
-def _stand_ins(bench: programs.Bench) -> dict[str, str]:
+def _stand_ins(runner: programs.ProgramRunner) -> dict[str, str]:
     """For the folders that differ from one run or machine to the next, the innermost first."""
-    found = {f"{bench.copy}/": "", f"{bench.view.home}/": "~/", f"{bench.box.scratch}/": "/tmp/"}
-    found |= {f"{place.path}/": f"{name}/" for name, place in bench.deep.installed.items()}
+    found = {f"{runner.copy}/": "", f"{runner.view.home}/": "~/", f"{runner.box.scratch}/": "/tmp/"}
+    found |= {f"{place.path}/": f"{name}/" for name, place in runner.deep.installed.items()}
     for name in ("node", "python3"):
-        prefix = bench.deep.programs[name].path.parents[1] if name in bench.deep.programs else Path("/")
+        prefix = runner.deep.programs[name].path.parents[1] if name in runner.deep.programs else Path("/")
         if prefix.name and not prefix.is_relative_to("/usr"):
             found[f"{prefix}/"] = f"<{name}>/"
     found.setdefault(f"{Path.home()}/".replace("//", "/home/"), "~/")
@@ -80,19 +80,19 @@ def _trace(view: View, scenario: Scenario) -> tuple[set[tuple[Kind, str]], Gap |
     from codegenie.sandbox.grants import Grants
     from codegenie.sandbox.scratch import read_left_behind
 
-    with programs.bench(view, "strace", scenario.seconds) as bench:
-        view.copy_to(bench.copy)
-        args = (*_OPTIONS, f"--output={bench.report}", "/bin/sh", "-c", scenario.command)
-        job = bench.job(args, {"PYTHONDONTWRITEBYTECODE": "1"}, _show_installed(bench))
-        path = [bench.copy / "node_modules/.bin", bench.copy / ".venv/bin", *job.path[1:]]
-        done = bench.box.run(Grants.parse(bench.deep.settings).extend(replace(job, folder=programs.COPY, path=path)))
-        logs = (read_left_behind(log, programs.MOST_BYTES) or b"" for log in bench.folder.glob("report.*"))
+    with programs.runner(view, "strace", scenario.seconds) as runner:
+        view.copy_to(runner.copy)
+        args = (*_OPTIONS, f"--output={runner.report}", "/bin/sh", "-c", scenario.command)
+        job = runner.job(args, {"PYTHONDONTWRITEBYTECODE": "1"}, _show_installed(runner))
+        path = [runner.copy / "node_modules/.bin", runner.copy / ".venv/bin", *job.path[1:]]
+        done = runner.box.run(Grants.parse(runner.deep.settings).extend(replace(job, folder=programs.COPY, path=path)))
+        logs = (read_left_behind(log, programs.MOST_BYTES) or b"" for log in runner.folder.glob("report.*"))
         events = {event for log in logs for event in strace_log.events(log.decode("latin-1"))}
         if not events:
-            raise Unavailable(f"strace traced nothing, and may not be allowed to here; it {bench.ending(done)}")
+            raise Unavailable(f"strace traced nothing, and may not be allowed to here; it {runner.ending(done)}")
         # Node reads its own program in some runs and not in others.
         events -= {("read", target) for kind, target in events if kind == "executed"}
-        stand_ins, ending = _stand_ins(bench), bench.ending(done)
+        stand_ins, ending = _stand_ins(runner), runner.ending(done)
     events = {(kind, _steady(kind, target, stand_ins)) for kind, target in events if not target.startswith("pipe:")}
     is_normal = done.ok or (done.stopped or "").startswith("the time limit")
     reason = f"the scenario {quoted(scenario.name)} {short(ending, 400)}"
@@ -107,7 +107,7 @@ def _without_random_ports(events: set[tuple[Kind, str]]) -> Iterator[tuple[Kind,
         yield kind, f"{host}:0" if is_random and int(port) >= _LOWEST_RANDOM_PORT else target
 
 
-def _says(name: str, rows: list[Traced]) -> str:
+def _sentences(name: str, rows: list[Traced]) -> str:
     did = {kind: [row.target for row in rows if row.scenario == name and row.did == kind] for kind in get_args(Kind)}
     words = {"executed": "ran", "listened": "listened on", "connected": "connected to", "wrote": "wrote"}
     parts = [f"{word} {listed(did[kind], 3)}" for kind, word in words.items() if did[kind]]
@@ -115,7 +115,7 @@ def _says(name: str, rows: list[Traced]) -> str:
 
 
 def _run(view: View) -> Facts[Traced] | Skipped:
-    if not (scenarios := view.tokens.repo_config.gather.scenarios):
+    if not (scenarios := view.externals.repo_config.gather.scenarios):
         return Skipped(f"there is no scenario to trace; add [[gather.scenarios]] to {REPO_CONFIG}")
     if absent := programs.absent(view, "strace"):
         return absent
@@ -126,8 +126,11 @@ def _run(view: View) -> Facts[Traced] | Skipped:
         gaps += [gap] if gap else []
     rows.sort(key=lambda row: (get_args(Kind).index(row.did), row.target.startswith("/")))
     failed = f", of which {len(gaps)} failed" if gaps else ""
-    says = [f"Traced {plural(len(scenarios), 'scenario')}{failed}.", *(_says(s.name, rows) for s in scenarios[:5])]
-    return Facts(rows, says, gaps=gaps)
+    sentences = [
+        f"Traced {plural(len(scenarios), 'scenario')}{failed}.",
+        *(_sentences(s.name, rows) for s in scenarios[:5]),
+    ]
+    return Facts(rows, sentences, gaps=gaps)
 
 
-PROBE = Probe("trace", "runtime", _run, Traced, inputs=Inputs(EVERY_FILE, tokens=("deep", "repo_config")), deep=True)
+PROBE = Probe("trace", "runtime", _run, Traced, inputs=Inputs(EVERY_FILE, externals=("deep", "repo_config")), deep=True)

@@ -5,11 +5,11 @@ from collections import defaultdict
 from datetime import UTC, datetime, time, timedelta
 from pathlib import Path
 
-from codegenie.gather.contract import Facts, Flag, Gap, Inputs, Probe, Record, Select, Severity, Skipped
+from codegenie.gather.contract import Inputs, Probe, Select, View
 from codegenie.gather.freshness import uncovered
 from codegenie.gather.paths import prominence, role_of
 from codegenie.gather.probes.repository import dependencies
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Flag, Gap, Record, Severity, Skipped
 from codegenie.gather.words import joined, listed, plural, quoted
 from codegenie.secrets.redact import short
 
@@ -50,19 +50,19 @@ def _run(view: View) -> Facts[Vulnerability] | Skipped:
     from codegenie.scan import findings
 
     locked = view.rows(dependencies.PROBE)
-    unlocked = {gap.file for gap in view.head(dependencies.PROBE).gaps if gap.level != "note"}
+    unlocked = {gap.file for gap in view.overview(dependencies.PROBE).gaps if gap.level != "note"}
     if not locked:
         return Skipped("no lockfile was read", unchecked=bool(unlocked))
-    paths, version = view.tokens.advisories
+    paths, version = view.externals.advisories
     if version is None:
         return Skipped(_NO_DATA, unchecked=True)
     advisories = open_advisories([Path(os.fsdecode(path)) for path in paths], None, lambda text: None)
     advisories.origin = "the advisory data"
-    inventories, now = dependencies.inventories(locked), datetime.combine(view.tokens.today, time(), UTC)
+    inventories, now = dependencies.inventories(locked), datetime.combine(view.externals.today, time(), UTC)
     if not advisories.index.coverage().keys() & {inventory.ecosystem for inventory in inventories}:
         return Skipped(_NO_DATA, unchecked=True)
     files = dependencies.Declared(view, view.files)
-    scan, matched = findings.match(inventories, [], files, advisories, view.tokens.repo_config, now)
+    scan, matched = findings.match(inventories, [], files, advisories, view.externals.repo_config, now)
     lines = {(file, row.name, row.version): row.line for row in locked for file in row.pinned_in[:1] or [row.file]}
     rows = [
         Vulnerability(
@@ -89,18 +89,18 @@ def _run(view: View) -> Facts[Vulnerability] | Skipped:
         Gap(inventory.file, f"the newest {each.ecosystem} advisory is dated {each.newest}; later ones are not known")
         for each in data
         for inventory in matched
-        if inventory.ecosystem == each.ecosystem and each.newest < (view.tokens.today - _OLD).isoformat()
+        if inventory.ecosystem == each.ecosystem and each.newest < (view.externals.today - _OLD).isoformat()
     ]
     found = [row for row in rows if row.ignored is None]
     counts = {name: count for name in _ORDER if (count := sum(row.severity == name for row in found))}
     missed = [inventory.file for inventory in inventories if not any(inventory is each for each in matched)]
-    says = _says(found, counts, scan.packages, len(unlocked) + len(missed), data)
-    says += [f"{len(scan.ignored):,} more ignored by the repository's settings."] * bool(scan.ignored)
+    sentences = _sentences(found, counts, scan.packages, len(unlocked) + len(missed), data)
+    sentences += [f"{len(scan.ignored):,} more ignored by the repository's settings."] * bool(scan.ignored)
     summary = Checked(scan.packages, counts, data)
-    return Facts(rows, says, summary, _flags(found), gaps, uncovered(missed) if missed else None)
+    return Facts(rows, sentences, summary, _flags(found), gaps, uncovered(missed) if missed else None)
 
 
-def _says(
+def _sentences(
     found: list[Vulnerability], counts: dict[str, int], packages: int, missed: int, data: list[AdvisoryData]
 ) -> list[str]:
     among = f"in the {plural(packages, 'package')} checked"
@@ -140,6 +140,6 @@ def _flags(found: list[Vulnerability]) -> list[Flag]:
 
 
 _INPUTS = Inputs(
-    Select(("osv-scanner.toml",)), probes=(dependencies.PROBE,), tokens=("advisories", "repo_config", "today")
+    Select(("osv-scanner.toml",)), probes=(dependencies.PROBE,), externals=("advisories", "repo_config", "today")
 )
 PROBE = Probe("vulnerabilities", "runtime", _run, Vulnerability, Checked, _INPUTS)

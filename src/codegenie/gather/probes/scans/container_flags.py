@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from codegenie.gather.contract import Facts, Flag, Inputs, Probe, Record, Severity
+from codegenie.gather.contract import Inputs, Probe, View
 from codegenie.gather.paths import prominence, role_of
 from codegenie.gather.probes.repository import deployment
 from codegenie.gather.probes.repository.deployed import Deployed
@@ -12,8 +12,8 @@ from codegenie.gather.probes.runtime.dockerfile_syntax import parse
 from codegenie.gather.probes.runtime.images import is_known_non_root
 from codegenie.gather.probes.runtime.launch import ContainerVariable, names_a_secret
 from codegenie.gather.probes.runtime.shell_syntax import SHELLS, program, started
-from codegenie.gather.source import Source
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Flag, Record, Severity
+from codegenie.gather.source import SourceText
 from codegenie.gather.words import counted, plural, quoted, tally
 
 _SEVERITIES: dict[str, Severity] = {
@@ -92,7 +92,7 @@ def _in_script(file: str, line: int, script: str) -> Iterator[ContainerFlag]:
         yield ContainerFlag(file, line, "tls-checks-off", f"{quoted(found[1])} turns TLS verification off.")
 
 
-def _in_steps(path: str, source: Source) -> list[ContainerFlag]:
+def _in_steps(path: str, source: SourceText) -> list[ContainerFlag]:
     found: list[ContainerFlag] = []
     for step in parse(source.text).instructions:
         if step.keyword in ("RUN", "CMD", "ENTRYPOINT"):
@@ -150,7 +150,7 @@ def _run(view: View) -> Facts[ContainerFlag]:
         rows,
         [headline, f"Not raised: {count:,} in tests and vendored code." if (count := len(rows) - len(raised)) else ""],
         flags=[Flag(_SEVERITIES[row.kind], row.kind, row.text, row.file, row.line) for row in raised],
-        gaps=[*view.head(dockerfiles.PROBE).gaps, *view.head(deployment.PROBE).gaps],
+        gaps=[*view.overview(dockerfiles.PROBE).gaps, *view.overview(deployment.PROBE).gaps],
     )
 
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 
 from codegenie.errors import BadInput
 from codegenie.gather import ages, staleness
-from codegenie.gather.contract import Facts, Inputs, Probe, Record, Select, Skipped
+from codegenie.gather.contract import Inputs, Probe, Select, View
 from codegenie.gather.freshness import Freshness, Stale, describe
 from codegenie.gather.paths import PROGRAMMING, inside, join, prominence, role_of, upwards
 from codegenie.gather.probes.scans import coverage_formats
 from codegenie.gather.probes.scans.coverage_formats import Measured, Report
+from codegenie.gather.records import Facts, Record, Skipped
 from codegenie.gather.snapshot import COVERAGE_REPORTS
-from codegenie.gather.source import Source
-from codegenie.gather.view import View
+from codegenie.gather.source import SourceText
 from codegenie.gather.words import joined, listed, place, plural
 
 
@@ -80,7 +80,7 @@ def _measured(view: View, project: str, report: Report) -> dict[str, Measured]:
     return dict(files)
 
 
-def _fits(measured: Measured, source: Source) -> bool:
+def _fits(measured: Measured, source: SourceText) -> bool:
     """No measured line is past the end. In Python, none is blank either; c8 counts those too."""
     lines, numbers = source.unmasked.split(b"\n"), measured.ran | (measured.lines or set())
     if max(numbers, default=0) > len(lines):
@@ -89,7 +89,7 @@ def _fits(measured: Measured, source: Source) -> bool:
 
 
 def _check(view: View, path: str) -> _Checked:
-    age = view.tokens.ages[path]
+    age = view.externals.ages[path]
     try:
         files = _measured(view, age.project, coverage_formats.read(path, view.source(path)))
         if not (present := {name: measured for name, measured in files.items() if view.has(name)}):
@@ -106,7 +106,7 @@ def _check(view: View, path: str) -> _Checked:
     absent = staleness.lacking(view, age.project, present)
     added = {name for commit in age.commits for name in commit}.intersection(absent)
     verdict = staleness.verdict(age, differing - {""}, added | staleness.changed(view, age, absent))
-    view.gaps += staleness.doubts(path, age)
+    view.gaps.extend(staleness.doubts(path, age))
     return _Checked(path, verdict, present, absent)
 
 
@@ -120,7 +120,7 @@ def _row(name: str, reports: list[_Checked]) -> CoveredFile:
     return CoveredFile(name, best.path, len(measured.ran), total, tuple(sorted(tests)))
 
 
-def _says(rows: list[CoveredFile], reports: list[_Checked], freshness: Freshness) -> Iterator[str]:
+def _sentences(rows: list[CoveredFile], reports: list[_Checked], freshness: Freshness) -> Iterator[str]:
     own = [row for row in rows if role_of(row.file) == "source"] or rows
     covered, total = sum(row.covered for row in own if row.total), sum(row.total or 0 for row in own)
     ran = f"{covered:,} of {plural(total, 'line')} ({100 * covered // total}%)" if total else "code"
@@ -141,15 +141,15 @@ def _says(rows: list[CoveredFile], reports: list[_Checked], freshness: Freshness
 
 
 def _run(view: View) -> Facts[CoveredFile] | Skipped:
-    paths = sorted((path for path in view.tokens.ages if path.endswith(COVERAGE_REPORTS)), key=prominence)
+    paths = sorted((path for path in view.externals.ages if path.endswith(COVERAGE_REPORTS)), key=prominence)
     if not paths:
         return Skipped("there is no coverage report; run the tests with c8, nyc, jest or coverage.py first")
     reports = [_check(view, path) for path in paths]
     rows = [_row(name, reports) for name in sorted({name for r in reports for name in r.files}, key=prominence)]
     rows.sort(key=lambda row: (prominence(row.file)[0], row.covered - (row.total or row.covered)))
     freshness = staleness.worst(report.freshness for report in reports)
-    return Facts(rows, list(_says(rows, reports, freshness)), freshness=freshness)
+    return Facts(rows, list(_sentences(rows, reports, freshness)), freshness=freshness)
 
 
-_INPUTS = Inputs(Select(COVERAGE_REPORTS, tuple(PROGRAMMING)), tokens=("ages",), only_with=("ages",))
+_INPUTS = Inputs(Select(COVERAGE_REPORTS, tuple(PROGRAMMING)), externals=("ages",), only_with=("ages",))
 PROBE = Probe("coverage", "scans", _run, CoveredFile, inputs=_INPUTS)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from codegenie.errors import BadInput
-from codegenie.gather.source import Source
+from codegenie.gather.source import SourceText
 from codegenie.text import jsontext, nested
 
 _MOST_STEPS = 500_000_000  # of SQLite's machine
@@ -38,7 +38,7 @@ class Report:
     roots: list[str] = field(default_factory=list)  # where its relative paths start
 
 
-def read(path: str, source: Source) -> Report:
+def read(path: str, source: SourceText) -> Report:
     if path.endswith(".coverage"):
         report = _database(source.raw)
     elif path.endswith(".json"):

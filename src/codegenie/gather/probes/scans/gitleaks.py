@@ -3,9 +3,9 @@
 import msgspec
 
 from codegenie.gather import programs
-from codegenie.gather.contract import EVERY_FILE, Facts, Flag, Inputs, Probe, Record, Skipped
+from codegenie.gather.contract import EVERY_FILE, Inputs, Probe, View
 from codegenie.gather.paths import prominence, role_of
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Flag, Record, Skipped
 from codegenie.gather.words import counted, plural, quoted, tally
 from codegenie.secrets import secretscan
 
@@ -29,12 +29,12 @@ class _Finding(msgspec.Struct):
 def _run(view: View) -> Facts[Leak] | Skipped:
     if absent := programs.absent(view, "gitleaks"):
         return absent
-    with programs.bench(view, "gitleaks") as bench:
-        view.copy_to(bench.copy)
+    with programs.runner(view, "gitleaks") as runner:
+        view.copy_to(runner.copy)
         for name in (".gitleaks.toml", ".gitleaksignore"):  # it reads these from the folder that it scans
             if view.has(name):
-                (bench.copy / name).unlink(missing_ok=True)
-        findings = bench.json(list[_Finding], bench.run("dir", *_OPTIONS, "--report-path=report", programs.COPY))
+                (runner.copy / name).unlink(missing_ok=True)
+        findings = runner.json(list[_Finding], runner.run("dir", *_OPTIONS, "--report-path=report", programs.COPY))
     found = {
         (programs.in_repository(f.file), f.line, f.rule, secretscan.Secret(f.rule, f.line, f.secret).fingerprint)
         for f in findings
@@ -51,4 +51,4 @@ def _run(view: View) -> Facts[Leak] | Skipped:
     return Facts(rows, [f"gitleaks found {what if rows else 'no secret in the working tree'}."], flags=flags)
 
 
-PROBE = Probe("gitleaks", "scans", _run, Leak, inputs=Inputs(EVERY_FILE, tokens=("deep",)), deep=True)
+PROBE = Probe("gitleaks", "scans", _run, Leak, inputs=Inputs(EVERY_FILE, externals=("deep",)), deep=True)

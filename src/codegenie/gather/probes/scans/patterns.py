@@ -7,11 +7,11 @@ from typing import Any
 
 from codegenie.errors import BadInput
 from codegenie.gather import authored
-from codegenie.gather.contract import Each, Facts, Flag, Gap, Inputs, Probe, Record, Select, Severity
+from codegenie.gather.contract import Inputs, PerFile, Probe, Select, View
 from codegenie.gather.paths import language_of, role_of
 from codegenie.gather.probes.scans import rules
-from codegenie.gather.source import MAX_PARSED_BYTES, Source
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Flag, Gap, Record, Severity
+from codegenie.gather.source import MAX_PARSED_BYTES, SourceText
 from codegenie.gather.words import joined, place, plural, quoted, tally
 
 _FLAGGED: dict[str, Severity] = {"error": "high", "warning": "medium"}
@@ -40,7 +40,7 @@ def _is_ignored(lines: list[str], at: int, rule: str) -> bool:
     return any(not tail.startswith(":") or rule in re.findall(r"[\w./-]+", tail) for tail in tails)
 
 
-def _reader(view: View) -> Callable[[Source], Lines | None]:
+def _reader(view: View) -> Callable[[SourceText], Lines | None]:
     loaded = rules.load(view)
 
     @cache
@@ -49,7 +49,7 @@ def _reader(view: View) -> Callable[[Source], Lines | None]:
         either = authored.regex("|".join(f"(?:{each})" for each in needs.values())) if needs else None
         return either, [(number, authored.regex(each)) for number, each in needs.items()]
 
-    def read(source: Source) -> Lines | None:
+    def read(source: SourceText) -> Lines | None:
         either, each = for_language(source.language)
         if either is not None and source.binary:
             raise BadInput("it is not text")
@@ -77,8 +77,8 @@ def _reader(view: View) -> Callable[[Source], Lines | None]:
     return read
 
 
-_INPUTS = Inputs(Select(("/.codegenie/rules/**/*.{yaml,yml}",)), tokens=("user_rules",))
-_EACH = Each(Select(languages=tuple(rules.LANGUAGES)), Lines, _reader, _INPUTS)
+_INPUTS = Inputs(Select(("/.codegenie/rules/**/*.{yaml,yml}",)), externals=("user_rules",))
+_PER_FILE = PerFile(Select(languages=tuple(rules.LANGUAGES)), Lines, _reader, _INPUTS)
 
 
 def _flag(rule: rules.Rule, row: PatternMatch) -> Flag:
@@ -89,7 +89,7 @@ def _flag(rule: rules.Rule, row: PatternMatch) -> Flag:
 
 def _run(view: View) -> Facts[PatternMatch]:
     loaded, broken = rules.load(view), len(view.gaps)
-    readings = view.readings(_EACH)
+    readings = view.readings(_PER_FILE)
     view.gaps[broken:] = [
         gap
         for gap in view.gaps[broken:]
@@ -107,15 +107,15 @@ def _run(view: View) -> Facts[PatternMatch]:
     count = plural(len(own), "match", "matches") if own else "No match"
     headline = f"{count} of {plural(len(loaded), 'code pattern')} in the source files"
     headline += f", and {len(rows) - len(own):,} in tests, examples and vendored code." if len(rows) > len(own) else "."
-    says = [
+    sentences = [
         headline
         + (f" {plural(broken, 'rule or file of rules', 'rules or files of rules')} did not load." * bool(broken))
     ]
     for name, total in list(tally(row.rule for row in own).items())[:5]:
         places = [place(row.file, row.line) for row in own if row.rule == name]
-        says.append(f"{quoted(name)}: {joined(places, 3, total)}.")
+        sentences.append(f"{quoted(name)}: {joined(places, 3, total)}.")
     flags = [_flag(rule, row) for rule, row in found[: len(own)] if row.severity in _FLAGGED]
-    return Facts(rows, says, PatternCounts(len(loaded), tally(row.rule for row in rows)), flags, gaps)
+    return Facts(rows, sentences, PatternCounts(len(loaded), tally(row.rule for row in rows)), flags, gaps)
 
 
-PROBE = Probe("patterns", "scans", _run, PatternMatch, PatternCounts, _INPUTS, _EACH)
+PROBE = Probe("patterns", "scans", _run, PatternMatch, PatternCounts, _INPUTS, _PER_FILE)

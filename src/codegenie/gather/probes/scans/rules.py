@@ -10,10 +10,10 @@ from typing import Any
 
 from codegenie.errors import BadInput
 from codegenie.gather import authored
-from codegenie.gather.contract import Gap
+from codegenie.gather.contract import View
 from codegenie.gather.paths import PARSED
-from codegenie.gather.source import Source
-from codegenie.gather.view import View
+from codegenie.gather.records import Gap
+from codegenie.gather.source import SourceText
 from codegenie.text import nested
 
 LANGUAGES = {
@@ -73,7 +73,7 @@ def built_in_as_json() -> str:
 def load(view: View) -> list[Rule]:
     """A rule that is wrong is added to the view's gaps."""
 
-    def read(path: str, source: Source) -> list[Rule]:
+    def read(path: str, source: SourceText) -> list[Rule]:
         found = []
         for document in authored.documents(source):
             try:
@@ -88,7 +88,7 @@ def load(view: View) -> list[Rule]:
         return found
 
     rules = [_rule(json.loads(line), "", str) for line in _BUILT_IN.with_suffix(".jsonl").read_bytes().splitlines()]
-    rules += [rule for file in authored.load(view, view.tokens.user_rules, "rules", read) for rule in file]
+    rules += [rule for file in authored.load(view, view.externals.user_rules, "rules", read) for rule in file]
     return [rule for rule in rules if rule.severity != "off"]
 
 

@@ -1,9 +1,9 @@
 """Credentials in the repository's files. Each is kept only as a fingerprint."""
 
-from codegenie.gather.contract import EVERY_FILE, Each, Facts, Flag, Probe, Record, Severity
+from codegenie.gather.contract import EVERY_FILE, PerFile, Probe, View
 from codegenie.gather.paths import role_of
-from codegenie.gather.source import Source
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Flag, Record, Severity
+from codegenie.gather.source import SourceText
 from codegenie.gather.words import counted, plural, quoted, tally
 from codegenie.secrets.redact import FORMATS
 
@@ -17,11 +17,11 @@ class Secret(Record, frozen=True):
     fingerprint: str
 
 
-def _read(source: Source) -> list[tuple[int, str, str]]:
+def _read(source: SourceText) -> list[tuple[int, str, str]]:
     return [(secret.line, secret.rule, secret.fingerprint) for secret in source.secrets]
 
 
-_EACH = Each(EVERY_FILE, list[tuple[int, str, str]], lambda view: _read)
+_PER_FILE = PerFile(EVERY_FILE, list[tuple[int, str, str]], lambda view: _read)
 
 
 def _severity(secret: Secret) -> Severity:
@@ -31,7 +31,7 @@ def _severity(secret: Secret) -> Severity:
 
 
 def _run(view: View) -> Facts[Secret]:
-    rows = [Secret(path, *found) for path, reading in view.readings(_EACH).items() for found in reading]
+    rows = [Secret(path, *found) for path, reading in view.readings(_PER_FILE).items() for found in reading]
     flags = [
         Flag(
             _severity(row),
@@ -51,4 +51,4 @@ def _run(view: View) -> Facts[Secret]:
     return Facts(rows, [headline], flags=flags)
 
 
-PROBE = Probe("secrets", "scans", _run, Secret, each=_EACH)
+PROBE = Probe("secrets", "scans", _run, Secret, per_file=_PER_FILE)

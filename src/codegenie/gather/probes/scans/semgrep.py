@@ -7,10 +7,10 @@ import msgspec
 
 from codegenie.errors import BadInput, Unavailable
 from codegenie.gather import programs
-from codegenie.gather.contract import Facts, Flag, Gap, Inputs, Probe, Record, Select, Severity, Skipped
+from codegenie.gather.contract import Inputs, Probe, Select, View
 from codegenie.gather.paths import prominence, role_of
-from codegenie.gather.source import Source
-from codegenie.gather.view import View
+from codegenie.gather.records import Facts, Flag, Gap, Record, Severity, Skipped
+from codegenie.gather.source import SourceText
 from codegenie.gather.words import counted, listed, plural, quoted, tally
 from codegenie.secrets.redact import short
 from codegenie.text import nested
@@ -62,13 +62,13 @@ class _Report(msgspec.Struct):
     paths: dict[str, list[object]]
 
 
-def _rule_files(view: View) -> dict[str, Source]:
+def _rule_files(view: View) -> dict[str, SourceText]:
     own = [p for p in view.files if p.endswith(_YAML) and p.startswith((".semgrep.y", *_FOLDERS)) and ".test." not in p]
     found = dict(view.parsed(lambda path, source: (path, source), own, strict=True))
     for path in (Path(os.fsdecode(name)) for name in programs.deep_of(view).semgrep_rules):
         if path.suffix in _YAML and ".test." not in path.name:
             try:
-                found[f"$CODEGENIE_HOME/semgrep/{str(path).rpartition('/semgrep/')[2]}"] = Source(
+                found[f"$CODEGENIE_HOME/semgrep/{str(path).rpartition('/semgrep/')[2]}"] = SourceText(
                     path.read_bytes(), "YAML"
                 )
             except OSError as error:
@@ -76,7 +76,7 @@ def _rule_files(view: View) -> dict[str, Source]:
     return found
 
 
-def _messages(name: str, source: Source) -> dict[str, str]:
+def _messages(name: str, source: SourceText) -> dict[str, str]:
     """As the rules have them: semgrep fills in pieces of the code, which may be secrets."""
     try:
         rules = [rule for document in source.yaml for rule in nested.array(document, "rules")]
@@ -101,19 +101,19 @@ def _run(view: View) -> Facts[SemgrepMatch] | Skipped:
     if absent := programs.absent(view, "semgrep"):
         return absent
     messages = {rule: text for name, source in rules.items() for rule, text in _messages(name, source).items()}
-    with programs.bench(view, "semgrep") as bench:
-        view.copy_to(bench.copy)
-        for path in bench.copy.rglob(".semgrepignore"):
+    with programs.runner(view, "semgrep") as runner:
+        view.copy_to(runner.copy)
+        for path in runner.copy.rglob(".semgrepignore"):
             if path.is_file():
                 path.unlink()
-        (bench.copy / ".semgrepignore").touch()  # without one, semgrep passes over tests and more
+        (runner.copy / ".semgrepignore").touch()  # without one, semgrep passes over tests and more
         for name, source in rules.items():
-            (bench.folder / "rules" / name).parent.mkdir(parents=True, exist_ok=True)
-            (bench.folder / "rules" / name).write_bytes(source.unmasked)
+            (runner.folder / "rules" / name).parent.mkdir(parents=True, exist_ok=True)
+            (runner.folder / "rules" / name).write_bytes(source.unmasked)
         configs = [f"--config=rules/{name}" for name in rules]
         args = ("scan", *_OPTIONS, *configs, "--project-root", programs.COPY, "--output=report", programs.COPY)
         try:
-            report = bench.json(_Report, bench.run(*args))
+            report = runner.json(_Report, runner.run(*args))
         except Unavailable as error:
             if str(error).startswith(_BAD_RULES):
                 raise BadInput(f"{error}; correct the rules in {listed(rules)}") from error
@@ -134,5 +134,5 @@ def _run(view: View) -> Facts[SemgrepMatch] | Skipped:
     return Facts(rows, [f"semgrep ran {scope} and found {matches}."], flags=flags, gaps=gaps)
 
 
-_INPUTS = Inputs(Select(("*", "/.codegenie/semgrep/**")), tokens=("deep",))
+_INPUTS = Inputs(Select(("*", "/.codegenie/semgrep/**")), externals=("deep",))
 PROBE = Probe("semgrep", "scans", _run, SemgrepMatch, inputs=_INPUTS, deep=True)

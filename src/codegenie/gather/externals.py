@@ -1,4 +1,4 @@
-"""The inputs that are not files of the repository. A probe names those that it needs."""
+"""The inputs of a run that are not the repository's files. A probe names those that it needs."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -13,20 +13,20 @@ from codegenie.gather import ages, deep
 from codegenie.gather.snapshot import Snapshot, signature
 from codegenie.sandbox import host
 
-Shelf = dict[bytes, bytes]
+FileSignatures = dict[bytes, bytes]
 """Files of the user's own, outside the repository: a signature for each absolute path."""
 
 
-class Tokens(msgspec.Struct, frozen=True):
+class Externals(msgspec.Struct, frozen=True):
     today: date
     commit: str | None
     repo_config: config.RepoConfig
     advisories: tuple[tuple[bytes, ...], object]  # the paths that --advisories named, and the data's version
-    ages: dict[str, ages.Age]  # of each index and coverage report
-    user_rules: Shelf
-    user_conventions: Shelf
-    docs: tuple[tuple[config.Docs, Shelf], ...]
-    deep: deep.Deep | None
+    ages: dict[str, ages.ReportAge]  # of each index and coverage report
+    user_rules: FileSignatures
+    user_conventions: FileSignatures
+    docs: tuple[tuple[config.Docs, FileSignatures], ...]
+    deep: deep.DeepSetup | None
 
 
 def collect(
@@ -34,19 +34,21 @@ def collect(
     user: config.UserConfig,
     repo: config.RepoConfig,
     advisories: Sequence[Path],
-    deep_options: deep.Options | None,
-) -> Tokens:
+    deep_options: deep.DeepOptions | None,
+) -> Externals:
     commit = _commit(snapshot.root)
-    return Tokens(
+    return Externals(
         today=datetime.now(UTC).date(),
         commit=commit,
         repo_config=repo,
         advisories=(tuple(map(os.fsencode, advisories)), _advisory_version(advisories)),
         ages=ages.of(snapshot, commit),
-        user_rules=shelf(config.home() / "rules"),
-        user_conventions=shelf(config.home() / "conventions"),
-        docs=tuple((source, shelf(source.place)) for source in user.gather.docs),
-        deep=deep.of(snapshot, user, deep_options, shelf(config.home() / "semgrep")) if deep_options else None,
+        user_rules=signatures_below(config.home() / "rules"),
+        user_conventions=signatures_below(config.home() / "conventions"),
+        docs=tuple((source, signatures_below(source.place)) for source in user.gather.docs),
+        deep=deep.of(snapshot, user, deep_options, signatures_below(config.home() / "semgrep"))
+        if deep_options
+        else None,
     )
 
 
@@ -60,7 +62,7 @@ def _commit(root: Path) -> str | None:
 
 def _advisory_version(paths: Sequence[Path]) -> object:
     if paths:
-        return [shelf(path) for path in paths]
+        return [signatures_below(path) for path in paths]
     from codegenie.advisories.index import Index, index_path
 
     if not index_path().exists():
@@ -74,7 +76,7 @@ def _advisory_version(paths: Sequence[Path]) -> object:
     return coverage
 
 
-def shelf(place: Path) -> Shelf:
+def signatures_below(place: Path) -> FileSignatures:
     """A file, or the files in and below a folder. Hidden folders are passed over."""
     files = (path for path in _walk(place) if os.path.isfile(path))  # noqa: PTH113 (never raises)
     return {os.fsencode(path): signature("", path.stat()) for path in sorted(files)}
