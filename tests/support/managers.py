@@ -126,8 +126,6 @@ class Python(Driver):
         self.monkeypatch.setenv("PIP_INDEX_URL", self.url)
         self.monkeypatch.setenv("PIP_DISABLE_PIP_VERSION_CHECK", "1")
         trust_one_authority(self.world.root, self.monkeypatch)
-        if (INSTALLED / "seeded/stamp").exists():
-            self.monkeypatch.setenv("PATH", f"{INSTALLED / 'seeded/bin'}{os.pathsep}{os.environ['PATH']}")
         self.overrides = self.tool == "uv"
         self.lockfile = {"pip": "requirements.txt", "uv": "uv.lock", "poetry": "poetry.lock"}[self.tool]
         return index

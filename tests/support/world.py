@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -83,17 +82,6 @@ def use_registry(registry, tmp_path, monkeypatch):
     monkeypatch.setenv("NPM_CONFIG_USERCONFIG", str(tmp_path / "npmrc"))
     # It speaks plain HTTP, and Node takes longer to load certificates than to start.
     monkeypatch.delenv("NODE_EXTRA_CA_CERTS", raising=False)
-    if _npm_is_copied():
-        monkeypatch.setenv("PATH", f"{INSTALLED / 'npm/bin'}{os.pathsep}{os.environ['PATH']}")
-
-
-def _npm_is_copied():
-    """Whether scripts/managers.sh has compiled a copy of the very npm that is on PATH."""
-    programs = shutil.which("npm"), shutil.which("npm", path=INSTALLED / "npm/bin")
-    if not (all(programs) and (INSTALLED / "npm/stamp").exists()):
-        return False
-    original, copy = (Path(program).resolve().parents[1] / "package.json" for program in programs)
-    return original.exists() and original.read_bytes() == copy.read_bytes()
 
 
 @contextmanager
