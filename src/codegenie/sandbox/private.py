@@ -8,6 +8,7 @@ import os
 import stat
 import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -32,6 +33,7 @@ class _Search(NamedTuple):
 
 
 _searches: dict[Path, _Search] = {}
+_searching = threading.Lock()  # jobs that start together share one search
 
 
 def is_private(path: Path) -> bool:
@@ -53,10 +55,12 @@ def inside(folders: Iterable[Path]) -> list[Path]:
     """The private files and folders in these folders, without the contents of the latter."""
     if os.geteuid():
         return []
-    wanted, now = list(dict.fromkeys(folders)), time.monotonic()
-    due = [f for f in wanted if f not in _searches or now - _searches[f].at > _SEARCH_AGAIN_SECONDS]
-    for folder, found in _search(due).items():
-        _searches[folder] = _Search(now, found)
+    wanted = list(dict.fromkeys(folders))
+    with _searching:
+        now = time.monotonic()
+        due = [f for f in wanted if f not in _searches or now - _searches[f].at > _SEARCH_AGAIN_SECONDS]
+        for folder, found in _search(due).items():
+            _searches[folder] = _Search(now, found)
     return sorted({path for folder in wanted for path in _searches[folder].found if path.exists()})
 
 

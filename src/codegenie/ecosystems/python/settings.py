@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import takewhile
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
@@ -38,18 +39,16 @@ class PipSettings:
     @classmethod
     def load(cls) -> "PipSettings":
         with ThreadPoolExecutor(1) as pool:  # pip takes half a second to start
-            usage = pool.submit(_ask_pip, "--isolated", "download", "--help", bare=True)
+            asked = pool.submit(public_index)
             values = _pip_config()
-        public = re.search(r"--index-url.*?\(default\s+(\S+?)\)", usage.result(), re.S)
-        if public is None:
-            raise Unavailable("pip does not say which index it uses; install codegenie again")
+        public = asked.result()
         no_index = values.get("no-index", "").lower() in ("1", "true", "yes", "on")
-        indexes = [] if no_index else [values.get("index-url", public[1]), *values.get("extra-index-url", "").split()]
+        indexes = [] if no_index else [values.get("index-url", public), *values.get("extra-index-url", "").split()]
         others, links = _uv_indexes(), values.get("find-links", "").split()
         logins = _logins([*indexes, *others, *links])
         bundles = (values.get("cert"), *map(os.environ.get, ("REQUESTS_CA_BUNDLE", "SSL_CERT_FILE")))
         return cls(
-            public=public[1],
+            public=public,
             indexes=tuple(map(without_login, indexes)),
             links=tuple(map(without_login, links)),
             others=tuple(map(without_login, others)),
@@ -99,6 +98,15 @@ class PipSettings:
         """Those that serve as indexes. Their pages may link to files beside them."""
         folders = [(folder_of(url), url in self.links) for url in self.places if not is_remote(url)]
         return [path.parent if path.name == "simple" and not flat else path for path, flat in folders if path.exists()]
+
+
+@cache
+def public_index() -> str:
+    """The index that pip uses when no setting names one."""
+    usage = _ask_pip("--isolated", "download", "--help", bare=True)
+    if not (default := re.search(r"--index-url.*?\(default\s+(\S+?)\)", usage, re.S)):
+        raise Unavailable("pip does not say which index it uses; install codegenie again")
+    return default[1]
 
 
 def is_remote(url: str) -> bool:
