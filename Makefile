@@ -1,6 +1,7 @@
 BIN := .venv/bin
+LANES := $(BIN)/python -m tests.support.lanes
 
-.PHONY: demo demo-learn test quick lint generated setup setup-tests
+.PHONY: demo demo-learn test quick lint generated setup setup-tests setup-tools
 
 demo: setup
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/notes/demo.sh
@@ -8,14 +9,11 @@ demo: setup
 demo-learn: setup
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/learn/demo.sh
 
-test: setup-tests
-	@sh scripts/managers.sh
-	@sh scripts/tools.sh
-	@sh scripts/second-python.sh
-	PATH="$$PATH:$(CURDIR)/.managers/python/bin" $(BIN)/pytest
+test: setup-tools
+	PATH="$$PATH:$(CURDIR)/.managers/python/bin" $(LANES)
 
 quick: setup-tests
-	$(BIN)/pytest -m "not slow"
+	$(LANES) -m "not slow"
 
 lint: setup
 	$(BIN)/ruff check .
@@ -32,3 +30,6 @@ setup:
 
 setup-tests:
 	@sh scripts/setup.sh tests
+
+setup-tools: setup-tests
+	@sh scripts/managers.sh & managers=$$!; sh scripts/tools.sh && sh scripts/second-python.sh && wait $$managers
