@@ -32,7 +32,10 @@ def test_an_untouched_project_is_read_under_real_names_and_not_installed(bench, 
 @pytest.mark.parametrize("damage", ["", "[]", '{"packages": {"node_modules/a": 1}}', "<<<<<<< ours", None])
 def test_a_damaged_lock_is_a_broken_install(bench, project, damage):
     lock = (opened := project("npm-deploy-flags")).result / "package-lock.json"
-    lock.unlink() if damage is None else lock.write_text(damage)
+    if damage is None:
+        lock.unlink()
+    else:
+        lock.write_text(damage)
     assert bench.main.observe(opened, None)["problem"] == "broken-install"
 
 

@@ -129,7 +129,7 @@ def test_includes_are_followed_once_and_a_finding_names_the_file_with_the_pin(wo
     result = world.scan()
     expected = {("A", "deps/base.txt", False), ("B", "deps/limits.txt", False), ("C", "requirements-dev.txt", True)}
     assert {(f["id"], f["file"], f["dev"]) for f in result["findings"]} == expected
-    assert all("--offline" in entry["reason"] for entry in result["unchecked"])
+    assert {"--offline" in entry["reason"] for entry in result["unchecked"]} == {True}
     locations = [r["locations"][0]["physicalLocation"] for r in world.scan(format="sarif")["runs"][0]["results"]]
     assert ("deps/base.txt", 3) in {(at["artifactLocation"]["uri"], at["region"]["startLine"]) for at in locations}
 

@@ -11,39 +11,55 @@ from contextlib import closing
 import pytest
 
 from codegenie.ecosystems.model import Pin
+from codegenie.ecosystems.python import settings as pip_settings
 from codegenie.ecosystems.python.index import PackageIndex as Client
 from codegenie.ecosystems.python.settings import PipSettings
 from tests.support.servers import Index
-from tests.support.world import trust_one_authority
+from tests.support.world import run, run_here, use_index
+
+_PIPS_ANSWERS = {}
 
 
-@pytest.fixture
-def index(world, tmp_path, monkeypatch):
-    """The user's index. `web` needs a `leaf` that is vulnerable, and `safe` needs one that is not."""
+@pytest.fixture(scope="module")
+def shared_index():
+    """Its address stays the same from test to test, and so do pip's settings."""
     with closing(Index()) as server:
-        for name in [name for name in os.environ if name.startswith("PIP_")]:
-            monkeypatch.delenv(name)
-        monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
-        monkeypatch.setenv("PIP_INDEX_URL", f"{server.url}/simple")
-        trust_one_authority(tmp_path, monkeypatch)
-        for version in ("1.0", "1.5", "2.0"):
-            server.publish(f"leaf@{version}")
-        server.publish("web@1.0", ["leaf<2", "absent; os_name == 'nt'", "setuptools"])
-        server.publish("safe@1.0", ["leaf"])
-        world.advise("A", "leaf", "2.0", ecosystem="PyPI")
         yield server
 
 
-def scan(world, files, *flags):
+@pytest.fixture
+def index(shared_index, world, tmp_path, monkeypatch):
+    """The user's index. `web` needs a `leaf` that is vulnerable, and `safe` needs one that is not."""
+    ask_pip = pip_settings._pip_config
+
+    def ask_pip_once():
+        """pip takes far longer to list its settings than the scan takes, so it is asked once for each set of them."""
+        variables = frozenset(item for item in os.environ.items() if item[0].startswith("PIP_"))
+        if variables not in _PIPS_ANSWERS:
+            _PIPS_ANSWERS[variables] = ask_pip()
+        return dict(_PIPS_ANSWERS[variables])
+
+    monkeypatch.setattr(pip_settings, "_pip_config", ask_pip_once)
+    shared_index.reset()
+    use_index(shared_index, tmp_path, monkeypatch)
+    for version in ("1.0", "1.5", "2.0"):
+        shared_index.publish(f"leaf@{version}")
+    shared_index.publish("web@1.0", ["leaf<2", "absent; os_name == 'nt'", "setuptools"])
+    shared_index.publish("safe@1.0", ["leaf"])
+    world.advise("A", "leaf", "2.0", ecosystem="PyPI")
+    return shared_index
+
+
+def scan(world, files, *flags, run=run_here):
     world.write({"requirements.txt": files} if isinstance(files, str) else files)
-    return world.scan(*flags, online=True)
+    return world.scan(*flags, online=True, run=run)
 
 
 def test_a_dependency_of_a_pin_is_found_at_the_release_that_pip_would_take(world, index):
     index.publish("leaf@1.6", yanked=True)
     index.publish("leaf@1.7", python=">=3.99")
     index.publish("leaf@1.8rc1")
-    result = scan(world, {"requirements.txt": "", "requirements-dev.txt": "web==1.0\n"})
+    result = scan(world, {"requirements.txt": "", "requirements-dev.txt": "web==1.0\n"}, run=run)
     [finding] = result["findings"]
     assert (result.code, result["unchecked"], finding["path"][1:]) == (1, [], ["web@1.0", "leaf@1.5"])
     assert (finding["file"], finding["dev"]) == ("requirements-dev.txt", True)
@@ -122,7 +138,7 @@ def test_an_excluded_setup_py_is_not_read(world, index):
 
 def test_a_token_in_the_path_of_an_index_is_not_shown(world, index):
     index.status = 500
-    result = scan(world, f"-i {index.url}/${{FEED}}/simple\nweb==1.0\n", "--env=FEED=Zx81kQ2mVb77")
+    result = scan(world, f"-i {index.url}/${{FEED}}/simple\nweb==1.0\n", "--env=FEED=Zx81kQ2mVb77", run=run)
     assert ("500" in result.out, "Zx81kQ2mVb77" in result.out + result.err) == (True, False)
 
 
@@ -147,10 +163,10 @@ def test_a_hashed_or_compiled_file_needs_no_look_up(world, index, text):
 def test_a_freeze_is_confirmed_once(world, index, monkeypatch):
     world.write({"requirements.txt": "leaf==2.0\nsafe==1.0\n"})
     assert (world.scan().code, index.requests) == (1, [])
-    assert scan(world, {}).code == 0
+    assert scan(world, {}, run=run).code == 0
     index.requests.clear()
     monkeypatch.setenv("PIP_TIMEOUT", "99")
-    assert (scan(world, {}).code, world.scan().code, index.requests) == (0, 0, [])
+    assert (scan(world, {}, run=run).code, world.scan().code, index.requests) == (0, 0, [])
 
 
 def test_another_index_is_asked_anew(world, index, monkeypatch):
@@ -225,7 +241,11 @@ def test_an_extra_index_that_answers_403_blocks_nothing(world, index, server, mo
 
 def test_two_indexes_on_one_host_keep_their_own_logins(index, monkeypatch):
     seen = {}
-    index.refuses = lambda path, login: seen.update({path: login and base64.b64decode(login[6:]).decode()})
+
+    def note(path, login):
+        seen[path] = login and base64.b64decode(login[6:]).decode()
+
+    monkeypatch.setattr(index, "refuses", note)
     index.files["/b/web/"] = index.files["/simple/web/"]
     places = [f"{index.url}/{name}" for name in ("a", "b", "open")]
     logins = ["one:first-word@", "two:second-word@", ""]

@@ -106,7 +106,7 @@ def test_own_agent_is_the_code_that_it_runs(tmp_path):
         shutil.rmtree(package, ignore_errors=True)
         for name in names:
             (package / name).parent.mkdir(parents=True, exist_ok=True)
-            (package / name).write_text(f"x = 1\n{edit * (name == edited)}")
+            (package / name).write_text(f"x = 1\n{edit}" if name == edited else "x = 1\n")
         digests.append(own_code(package, "vuln-remediation"))
     assert [digest == digests[0] for digest in digests[1:]] == [True, False, False, False, True, True, True]
 

@@ -34,7 +34,8 @@ def test_bound_covers_the_true_mean_95_times_in_100():
     for counts in (c for c in itertools.product(range(11), repeat=3) if sum(c) == 10):
         ways = math.factorial(10) / math.prod(map(math.factorial, counts))
         sample = [value for value, count in zip(values, counts, strict=True) for _ in range(count)]
-        covered += ways * math.prod(map(pow, chances, counts)) * (stats.lower_bound(sample) <= 0.85)
+        if stats.lower_bound(sample) <= 0.85:
+            covered += ways * math.prod(map(pow, chances, counts))
     assert covered >= 0.95
 
 

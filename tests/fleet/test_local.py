@@ -161,9 +161,8 @@ def test_bad_input_is_refused_before_any_work(tmp_path, monkeypatch, text, flags
 
 def test_two_folders_whose_branches_would_have_one_name_each_get_their_own(estate):
     image, folders = 'FROM node:22\nCOPY . /app\nCMD ["node", "/app/a.js"]\n', ("web/api", "web-api")
-    project = estate.project(
-        "app", **{f"{f}/{name}": image * (name != "a.js") for f in folders for name in ("Dockerfile", "a.js")}
-    )
+    files = {"Dockerfile": image, "a.js": ""}
+    project = estate.project("app", **{f"{f}/{name}": text for f in folders for name, text in files.items()})
     for _ in range(2):
         rows = estate.run(
             *(project.repo / f for f in folders), flags=["--task=distroless", "--builder=none", "--force"]

@@ -86,7 +86,7 @@ def test_other_systems_give_the_same_facts(gathered, path, text, commands):
     (job,) = gathered({path: text}, ci.PROBE).rows("ci")
     assert (job["name"], job["runtimes"]) == ("test", ["node 22"])
     assert [(command["text"], command["line"]) for command in job["commands"]] == commands
-    assert job.get("secrets", []) == ["DEPLOY_TOKEN"] * ("gitlab" in path)
+    assert job.get("secrets", []) == (["DEPLOY_TOKEN"] if "gitlab" in path else [])
 
 
 def test_gitlab_includes_are_read_or_named_as_missing(gathered):

@@ -215,7 +215,7 @@ def test_a_source_file_too_large_to_parse_makes_the_graph_stale(gathered):
 )
 def test_definitions_have_their_kind_and_say_whether_they_are_exported(gathered, name, code, expected):
     rows = gathered({name: code}, definitions.PROBE).rows("definitions")
-    assert " ".join(f"{row['kind']}:{row['name']}{'!' * row.get('exported', False)}" for row in rows) == expected
+    assert " ".join(f"{row['kind']}:{row['name']}{'!' if row.get('exported') else ''}" for row in rows) == expected
 
 
 def test_a_syntax_error_is_noted_and_the_rest_is_read(gathered):

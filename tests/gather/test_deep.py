@@ -42,7 +42,7 @@ def test_a_missing_program_is_skipped_with_how_to_get_it(gathered, monkeypatch, 
     monkeypatch.setenv("PATH", str(tmp_path))
     files = {".semgrep.yml": RULE.format("eval", "ERROR")} | scenarios(a="command = 'true'")
     done = gathered(files, semgrep.PROBE, gitleaks.PROBE, syft.PROBE, grype.PROBE, trace.PROBE, deep=DEEP)
-    assert all(s.status == "skipped" and "install it with" in s.reason for s in done.result.probes.values())
+    assert {(s.status, "install it with" in s.reason) for s in done.result.probes.values()} == {("skipped", True)}
 
 
 def test_a_program_that_fails_is_not_a_clean_result_and_a_new_one_runs_again(world, gathered, install):

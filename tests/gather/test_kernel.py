@@ -179,10 +179,12 @@ def test_a_query_leaves_the_output_of_the_last_run_alone(gathered, world):
 def test_a_worker_ends_when_its_parent_is_killed():
     code = (
         "import os, time; from codegenie.sandbox.workers import Workers; kept = os.dup(1); near, far = os.pipe()\n"
-        "Workers().start(0, lambda beat: (os.write(far, b'.'), time.sleep(20)), 30)\n"
+        "Workers().start(0, lambda beat: (os.write(kept, b'working'), os.write(far, b'.'), time.sleep(90)), 120)\n"
         "os.read(near, 1); os.kill(os.getpid(), 9)"
     )
-    subprocess.run([sys.executable, "-c", code], stdout=subprocess.PIPE, timeout=10, check=False)
+    # The worker holds the output open, so the run ends in time only if the worker does.
+    done = subprocess.run([sys.executable, "-c", code], stdout=subprocess.PIPE, timeout=60, check=False)
+    assert (done.returncode, done.stdout) == (-signal.SIGKILL, b"working")
 
 
 def test_an_edit_that_keeps_size_and_time_is_seen(gathered, world):

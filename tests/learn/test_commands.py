@@ -100,7 +100,8 @@ def test_an_upgrade_is_risky_once_it_has_broken_most_projects(school):
         Knowledge(episodes=[("npm/kit", Episode(name, "1.0.0", "2.0.0", broke))]).remember()
         for version in ("1.1.0", "2.3.0"):
             move = SimpleNamespace(bumps=[SimpleNamespace(old=("kit", "1.0.0"), choices=[version])])
-            risks += [(name, version)] * is_risky(move, inventory, Knowledge())
+            if is_risky(move, inventory, Knowledge()):
+                risks.append((name, version))
     assert risks == [("a", "2.3.0"), ("c", "2.3.0")]
 
 

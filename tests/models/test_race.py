@@ -73,10 +73,8 @@ def test_sixteen_gateways_under_random_kills_stay_under_the_cap(gateway_for, ups
 def test_the_gateway_exits_when_its_parent_is_killed():
     pid = int(subprocess.run([sys.executable, "-c", PARENT], capture_output=True, timeout=60).stdout)
     with suppress(psutil.NoSuchProcess):
-        orphan = psutil.Process(pid)
-        for _ in range(3000):
-            if orphan.status() == psutil.STATUS_ZOMBIE:
-                return
+        orphan, deadline = psutil.Process(pid), time.monotonic() + 30
+        while (status := orphan.status()) != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
             time.sleep(0.01)
         orphan.kill()
-        pytest.fail("the gateway outlived its parent")
+        assert status == psutil.STATUS_ZOMBIE, "the gateway outlived its parent"

@@ -60,7 +60,7 @@ def test_no_setting_of_the_kernel_can_be_written_even_when_we_are_root(run):
 @both
 def test_the_host_is_hidden_and_the_toolchain_is_read_only(run, kind, tmp_path):
     hidden = [tmp_path / "gitconfig", __file__, "/etc/shadow", "/etc/ssl/private", "/usr/etc", "/usr/local/etc", "/run"]
-    fixed = ["/usr/bin/x", "/x", *["/dev/x"] * (kind == "bwrap")]
+    fixed = ["/usr/bin/x", "/x", "/dev/x"] if kind == "bwrap" else ["/usr/bin/x", "/x"]
     result = run(
         f"for path in {' '.join(map(str, hidden))}; do test -e $path && echo $path; done;"
         f"touch {' '.join(fixed)} 2>&1 | grep -c Read-only; grep CapEff /proc/self/status; id -u"
@@ -88,12 +88,12 @@ def test_a_job_gets_its_mounts_at_their_places_and_its_output_apart(run, tmp_pat
 
 
 @both
-@pytest.mark.parametrize("routes", [0, 1])
-def test_loopback_works_inside_and_does_not_lead_to_the_host(run, server, routes):
+@pytest.mark.parametrize("routed", [False, True])
+def test_loopback_works_inside_and_does_not_lead_to_the_host(run, server, routed):
     own = "import socket; s = socket.create_server(('localhost', 0)); socket.create_connection(s.getsockname())"
     outside = f"print(socket.socket().connect_ex(('127.0.0.1', {server.port})) != 0)"
     route = Route(Address("localhost", 5432), Address("127.0.0.1", server.port))
-    assert run(python(f"{own}; {outside}"), routes=[route] * routes).output == "True\n"
+    assert run(python(f"{own}; {outside}"), routes=[route] if routed else []).output == "True\n"
     assert server.requests == []
 
 

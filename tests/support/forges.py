@@ -213,7 +213,8 @@ class GitHub(_Forge):
             hook(json.loads(data))
         with self._lock:
             self.requests.append((request.command, path))
-            self.early += time.time() < self._quiet_until
+            if time.time() < self._quiet_until:
+                self.early += 1
             if request.headers["Authorization"] != f"Bearer {self.token}":
                 return 401, {}, {"message": "Bad credentials"}
             if self.refusals:

@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 from tests.support.servers import Index, Registry
-from tests.support.world import BRANCH, INSTALLED, World, trust_one_authority, use_registry
+from tests.support.world import BRANCH, INSTALLED, World, use_index, use_registry
 
 PROJECT = '[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3.9"\n'
 
@@ -94,15 +94,17 @@ class Node(Driver):
         self.world.commit()
 
     def install_and_test(self, clone):
-        frozen = ["install", "--frozen-lockfile"]
-        # Berry's strictest check: each entry must be what it would make of the registry's answer itself.
-        strict = ["install", "--immutable", *["--refresh-lockfile", "--check-resolutions"] * (self.name == "yarn-4")]
-        self.call(self.tool, *(["ci"] if self.tool == "npm" else strict if self.berry else frozen), cwd=clone)
+        frozen = {
+            "npm": ["ci"],
+            "yarn-3": ["install", "--immutable"],
+            # Its strictest check: each entry must be what it would make of the registry's answer itself.
+            "yarn-4": ["install", "--immutable", "--refresh-lockfile", "--check-resolutions"],
+        }
+        self.call(self.tool, *frozen.get(self.name, ["install", "--frozen-lockfile"]), cwd=clone)
         self.call(self.tool, "test", cwd=clone)
         if self.tool != "npm":  # and it would not change a byte
-            self.call(
-                self.tool, "install", *["--no-frozen-lockfile", "--lockfile-only"] * (self.tool == "pnpm"), cwd=clone
-            )
+            flags = ["--no-frozen-lockfile", "--lockfile-only"] if self.tool == "pnpm" else []
+            self.call(self.tool, "install", *flags, cwd=clone)
 
 
 def pep508(name, spec):
@@ -120,12 +122,7 @@ class Python(Driver):
     def serve(self):
         index = Index()
         self.url = f"{index.url}/simple"
-        for name in [name for name in os.environ if name.startswith("PIP_")]:
-            self.monkeypatch.delenv(name)
-        self.monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
-        self.monkeypatch.setenv("PIP_INDEX_URL", self.url)
-        self.monkeypatch.setenv("PIP_DISABLE_PIP_VERSION_CHECK", "1")
-        trust_one_authority(self.world.root, self.monkeypatch)
+        use_index(index, self.world.root, self.monkeypatch)
         self.overrides = self.tool == "uv"
         self.lockfile = {"pip": "requirements.txt", "uv": "uv.lock", "poetry": "poetry.lock"}[self.tool]
         return index
@@ -145,7 +142,8 @@ class Python(Driver):
     def project(self, needs, *, held=None, files=None, folder=".", more=""):
         asked, limits = ([pep508(*need) for need in table.items()] for table in (needs, held or {}))
         if self.tool == "pip":
-            own = {"requirements.in": "".join(f"{line}\n" for line in ["-c constraints.txt"] * bool(held) + asked)}
+            lines = ["-c constraints.txt", *asked] if held else asked
+            own = {"requirements.in": "".join(f"{line}\n" for line in lines)}
             own |= {"constraints.txt": "".join(f"{line.replace('==', '<=')}\n" for line in limits)} if held else {}
             lock = [
                 INSTALLED / "uv/bin/uv",
@@ -181,7 +179,7 @@ class Python(Driver):
         self.call(*install[self.tool], cwd=clone)
         self.call(clone / ".venv/bin/python", "-m", "unittest", cwd=clone)
         if self.tool == "poetry":  # and it would not change a byte
-            self.call("poetry", "lock", *["--no-update"] * (self.name == "poetry-1"), cwd=clone)
+            self.call("poetry", "lock", *(["--no-update"] if self.name == "poetry-1" else []), cwd=clone)
 
 
 def start(name, root, monkeypatch):

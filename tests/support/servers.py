@@ -20,13 +20,7 @@ class Listener(ThreadingHTTPServer):
 
 class Server:
     def __init__(self):
-        self.files = {}
-        self.cut_off = set()  # paths whose body stops halfway
-        self.status = None  # answers every request with this
-        self.token = None
-        self.requests = []
-        self.ranges = False  # answers requests for a part of a file
-        self.sent = 0
+        self.reset()
         outer = self
 
         class Handler(BaseHTTPRequestHandler):
@@ -59,6 +53,15 @@ class Server:
         self.port = self._server.server_address[1]
         self.url = f"http://127.0.0.1:{self.port}"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def reset(self):
+        self.files = {}
+        self.cut_off = set()  # paths whose body stops halfway
+        self.status = None  # answers every request with this
+        self.token = None
+        self.requests = []
+        self.ranges = False  # answers requests for a part of a file
+        self.sent = 0
 
     def answer(self, path, accept):
         return self.files.get(path, b"{}")
@@ -107,7 +110,9 @@ class Index(Server):
         module = name.replace("-", "_")
         needed = [re.match(r"[\w-]+", line)[0].replace("-", "_") for line in requires if ";" not in line]
         fields = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
-        fields += [f"Requires-Dist: {line}" for line in requires] + [f"Requires-Python: {python}"] * bool(python)
+        fields += [f"Requires-Dist: {line}" for line in requires]
+        if python:
+            fields.append(f"Requires-Python: {python}")
         fields += [f"Provides-Extra: {extra}" for extra in re.findall(r"extra == '(\w+)'", " ".join(requires))]
         about = f"{module}-{version}.dist-info"
         contents = {

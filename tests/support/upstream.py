@@ -94,7 +94,9 @@ def _render(path, body, answer):
         (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event, ensure_ascii=False)}\n\n"
         for event in events
     )
-    return "text/event-stream", (text + "data: [DONE]\n\n" * path.endswith("completions")).encode()
+    if path.endswith("completions"):
+        text += "data: [DONE]\n\n"
+    return "text/event-stream", text.encode()
 
 
 def _chat(body, answer):

@@ -22,6 +22,8 @@ _LIBRARIES = (
     "tree_sitter_python", "tree_sitter_typescript", "urllib.request", "yaml",
 )  # fmt: skip
 _LEFT_OUT = ("__main__", "mcp.", "fleet.temporal", "models.server", "models.upstream")  # programs of their own
+_START_SANDBOXES = ("fix", "eval", "fleet", "learn")
+_ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
 _SECONDS = 280
 _TURNS = cycle(range(2))  # so that one run and the next have different hash seeds, as real ones do
 
@@ -36,24 +38,35 @@ def preload():
     gc.freeze()  # or a collection in a fork would copy every page
 
 
-def _read_at_start():
-    return {name: value for name, value in os.environ.items() if name.startswith(("PYTHON", "LANG", "LC_", "TZ"))}
+def _learn_the_machine(command):
+    """Fills the product's own caches of what no test changes, so that each fork need not fill them again."""
+    from codegenie.ecosystems.python.settings import public_index
+    from codegenie.sandbox import bwrap
+    from codegenie.sandbox.job import Job, View
+
+    if command in _START_SANDBOXES:
+        nowhere = Path("/nowhere")
+        bwrap.mounts(Job([], View(nowhere, nowhere)), nowhere)  # as root, this searches the system for private files
+        public_index()
+
+
+def _read_at_start(env):
+    return {name: value for name, value in env.items() if name.startswith(("PYTHON", "LANG", "LC_", "TZ"))}
 
 
 @cache
 def _server(number):
-    server = subprocess.Popen(
-        [sys.executable, "-P", __file__], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    server = subprocess.Popen([sys.executable, "-P", __file__], env=_ENVIRONMENT, **pipes)
     atexit.register(server.communicate)
-    return server, _read_at_start()
+    return server
 
 
 def run(arguments):
     """None if a test has changed what Python reads only as it starts."""
-    server, started_with = _server(next(_TURNS))
-    if started_with != _read_at_start():
+    if _read_at_start(os.environ) != _read_at_start(_ENVIRONMENT):
         return None
+    server = _server(next(_TURNS))
     with tempfile.TemporaryDirectory() as folder:
         files = [f"{folder}/out", f"{folder}/err"]
         print(json.dumps([arguments, str(Path.cwd()), dict(os.environ), files]), file=server.stdin, flush=True)
@@ -61,7 +74,7 @@ def run(arguments):
         return subprocess.CompletedProcess(arguments, code, *(Path(file).read_text() for file in files))
 
 
-def _become(arguments, folder, env, files):
+def _become(arguments, folder, env, files, exit_codes):
     for number, file in enumerate([os.devnull, *files]):
         os.dup2(opened := os.open(file, os.O_RDWR | os.O_CREAT | os.O_APPEND), number)
         os.close(opened)
@@ -70,12 +83,28 @@ def _become(arguments, folder, env, files):
     os.environ.update(env)
     sys.argv[1:], tempfile.tempdir = arguments, None
     signal.alarm(_SECONDS)
-    import_module("codegenie.cli").main()
+    try:
+        import_module("codegenie.cli").main()
+    except SystemExit as ending:
+        exit_codes.append(ending.code)
+        raise
+
+
+def _exit_at_once(exit_codes):
+    """The last of a fork's exit handlers. To take every imported module apart would take longer than most runs."""
+    for code in exit_codes:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(code)
 
 
 if __name__ == "__main__":
+    exit_codes = []
+    atexit.register(_exit_at_once, exit_codes)
     preload()
     for line in iter(sys.stdin.readline, ""):
+        arguments, *surroundings = json.loads(line)
+        _learn_the_machine(next(iter(arguments), None))
         if not (child := os.fork()):  # noqa: TID251 (a test may)
-            _become(*json.loads(line))
+            _become(arguments, *surroundings, exit_codes)
         print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)

@@ -11,7 +11,9 @@ from pathlib import Path
 
 import certifi
 import pytest
+from click.testing import CliRunner
 
+from codegenie.cli import cli
 from tests.support import osv, warm
 from tests.support.servers import Registry
 
@@ -50,6 +52,12 @@ def run(*args, command=CODEGENIE, **options):
     return Result(done.returncode, done.stdout, done.stderr)
 
 
+def run_here(*args):
+    """Runs the command in this process, for a test that patches it. An error that would end the command is raised."""
+    done = CliRunner().invoke(cli, list(map(str, args)), standalone_mode=False, catch_exceptions=False)
+    return Result(done.return_value or 0, done.stdout, done.stderr)
+
+
 def isolate(tmp_path, monkeypatch):
     """No test sees the developer's settings, or can reach the real advisory server."""
     for name in [
@@ -82,6 +90,15 @@ def use_registry(registry, tmp_path, monkeypatch):
     monkeypatch.setenv("NPM_CONFIG_USERCONFIG", str(tmp_path / "npmrc"))
     # It speaks plain HTTP, and Node takes longer to load certificates than to start.
     monkeypatch.delenv("NODE_EXTRA_CA_CERTS", raising=False)
+
+
+def use_index(index, tmp_path, monkeypatch):
+    for name in [name for name in os.environ if name.startswith("PIP_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    monkeypatch.setenv("PIP_INDEX_URL", f"{index.url}/simple")
+    monkeypatch.setenv("PIP_DISABLE_PIP_VERSION_CHECK", "1")
+    trust_one_authority(tmp_path, monkeypatch)
 
 
 @contextmanager
@@ -138,7 +155,7 @@ class World:
         self.npm("install", "--package-lock-only", "--ignore-scripts", *lock, cwd=self.repo / folder)
         self.commit()
 
-    def scan(self, *flags, format="json", imports=False, online=False):
+    def scan(self, *flags, format="json", imports=False, online=False, run=run):
         """Looking for imports would add half to the time of each small run, so a test asks for it."""
         flags += () if online else ("--offline",)
         flags += () if imports else ("--no-imports",)

@@ -104,7 +104,9 @@ def test_what_has_no_fix_says_so(fixed):
 
 def test_nothing_else_changes_and_the_proof_holds(fixed):
     result = fixed.result
-    moved = {"direct", "exact", "inner", "limited", "kept", "plugin", *["held"] * fixed.overrides}
+    moved = {"direct", "exact", "inner", "limited", "kept", "plugin"}
+    if fixed.overrides:
+        moved.add("held")
     assert {finding["package"] for finding in result["fixed"]} == moved
     assert {c["package"] for c in result["changes"]} == moved | {"fresh", "keeper", "host"}
     assert (result["proof"], result["unchecked"]) == ("tested", [])

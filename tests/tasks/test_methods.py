@@ -83,7 +83,7 @@ def test_fixes_what_has_a_fix_and_explains_the_rest(world, registry):
     registry.publish("fresh@1.0.1", date=datetime.now(UTC).isoformat())
     registry.publish("future@1.0.1", engines={"node": ">=999"})
     for name in names:
-        world.advise(name, name, "1.0.1", aliases=["CVE-9"] * (name == "ignored"))
+        world.advise(name, name, "1.0.1", aliases=["CVE-9"] if name == "ignored" else [])
     world.advise("never", "partly")
     world.advise("bad", "bad")
     world.advise("worse", "trade", introduced="1.0.1")
@@ -329,7 +329,7 @@ def test_a_manifest_that_two_lockfiles_share_is_left_alone(world, registry):
     world.advise("A", "leaf", "1.0.1")
     result = world.fix()
     assert result["branch"] is None
-    assert all("two lockfiles share" in finding["detail"] for finding in result["remaining"])
+    assert {"two lockfiles share" in finding["detail"] for finding in result["remaining"]} == {True}
 
 
 @pytest.mark.parametrize("below", ["root", "workspace", "link"])

@@ -39,7 +39,7 @@ def test_a_pin_and_its_hashes(one, other, comment, newline, end, extra, marker, 
 
     file = lines.parse(TextFile("f", text("1.0", "abc"[:hashes])))
     spans = rewrite.repin(file, file.lines[-1], "1.0.12", lambda: ["x", "y"])
-    assert rewrite.spliced(file.file.text, spans) == text("1.0.12", "xy" * bool(hashes))
+    assert rewrite.spliced(file.file.text, spans) == text("1.0.12", "xy" if hashes else "")
 
 
 @given(SPACES, COMMENTS, NEWLINES, ENDS)
@@ -71,7 +71,8 @@ def test_a_toml_string(space, comment, newline, end, quote, inline):
 
     old = TextFile("f", text("a<2", "^1"))
     assert tomltext.with_value(old, ("project", "dependencies", "1"), "a<3") == text("a<3", "^1")
-    assert tomltext.with_value(old, ("tool", "x", "leaf", *["version"] * inline), "^2") == text("a<2", "^2")
+    path = ("tool", "x", "leaf", "version") if inline else ("tool", "x", "leaf")
+    assert tomltext.with_value(old, path, "^2") == text("a<2", "^2")
 
 
 @given(

@@ -277,9 +277,13 @@ def test_a_failure_is_given_only_the_advice_that_applies_to_it():
     assert ["--env API_URL" in start, "--mount" in start] == [True, False]
 
 
-def test_a_python_index_that_is_down_stops_no_build(world, tmp_path, monkeypatch):
+def test_a_python_index_that_is_down_stops_no_build(server, tmp_path, monkeypatch):
+    server.status = 503
     monkeypatch.delenv("PIP_NO_INDEX", raising=False)
     monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
-    monkeypatch.setenv("PIP_INDEX_URL", "http://127.0.0.1:9/simple")
+    monkeypatch.setenv("PIP_INDEX_URL", f"{server.url}/simple")
     monkeypatch.setattr("codegenie.ecosystems.web._ATTEMPTS", 1)
-    access.registries(SandboxSettings(), tmp_path)
+    allowed = access.registries(SandboxSettings(), tmp_path)
+    assert "/simple/pip/" in server.requests
+    assert allowed.env["PIP_INDEX_URL"] == f"{server.url}/simple"
+    assert Address("127.0.0.1", server.port) in allowed.hosts
