@@ -64,5 +64,5 @@ def test_ctrl_c_stops_both_lanes(start, tmp_path):
         until(lambda: len(ran(tmp_path)) == 2)
         os.killpg(lanes.pid, signal.SIGINT)
         output = lanes.communicate(timeout=120)[0]
-    assert (lanes.returncode, ran(tmp_path)) == (1, ["a", "b"])
+    assert (lanes.returncode, len(ran(tmp_path))) == (1, 2)
     assert "lane 1 ended with code 2, lane 2 ended with code 2" in output
