@@ -21,7 +21,7 @@ Variable = Annotated[str, msgspec.Meta(pattern=r"^[A-Z_][A-Z0-9_]*\Z")]
 
 
 class _Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    pass
+    """A table of a TOML file that people write. An unknown key is an error."""
 
 
 class AdvisorySettings(_Table, frozen=True):
@@ -178,7 +178,7 @@ class RepoGatherSettings(_Table, frozen=True):
 
 
 class RepoConfig(ProjectCommands, frozen=True, kw_only=True):
-    """Nothing here may widen the sandbox or name an outside folder or URL."""
+    """A repository's own settings. Nothing here may widen the sandbox or name an outside folder or URL."""
 
     version: int = FORMAT_VERSION
     smoke_command: Text | None = None
@@ -189,12 +189,12 @@ class RepoConfig(ProjectCommands, frozen=True, kw_only=True):
     gather: RepoGatherSettings = RepoGatherSettings()
 
     def commands_for(self, lockfile: str) -> list[ProjectCommands]:
-        """Those that apply, the most specific first."""
+        """The tables of commands that apply to a project, the most specific first."""
         named = {posixpath.normpath(key): commands for key, commands in self.project.items()}
         return [*(named[key] for key in (lockfile, posixpath.dirname(lockfile) or ".") if key in named), self]
 
     def excluding(self, patterns: tuple[str, ...]) -> "RepoConfig":
-        """The last pattern that matches decides, so the repository cannot undo these."""
+        """A copy that also excludes these patterns. The last match decides, so the repository cannot undo them."""
         return msgspec.structs.replace(self, exclude=self.exclude + patterns)
 
 

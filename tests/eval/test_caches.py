@@ -8,10 +8,11 @@ import pytest
 
 from codegenie.config import UserConfig
 from codegenie.eval import bench as eval_bench
-from codegenie.eval import programs, runner
+from codegenie.eval import runner
 from codegenie.eval.agents import Agent, own_code
 from codegenie.eval.digests import of_code
 from codegenie.ledger.store import Store
+from codegenie.sandbox import bwrap
 from tests.support.benches import RIGHT, RUBRIC, Bench, column
 
 BOTH, RESCORED, RERUN = (True, True), (True, False), (False, False)
@@ -49,8 +50,8 @@ def test_attempt_is_made_again_once_a_program_that_the_command_names_is_installe
     bench, system = Bench(tmp_path), tmp_path / "system"
     system.mkdir()
     (program := system / "agent").write_text("one")
-    monkeypatch.setattr(programs.bwrap, "always_shown", lambda path: path.is_relative_to(system))
-    request = runner.Request(
+    monkeypatch.setattr(bwrap, "always_shown", lambda path: path.is_relative_to(system))
+    request = runner.RunRequest(
         eval_bench.Bench(bench.root, "copy"), Agent(f"{RIGHT}; true {program}"), UserConfig(), date(2026, 1, 1), jobs=1
     )
 

@@ -82,7 +82,7 @@ def _print_run(output_format: str, finished: records.FinishedRun) -> None:
 
 
 def _runs(ledger: Ledger, named: tuple[str, ...], task_class: str | None, wanted: int) -> list[records.FinishedRun]:
-    """Those named, and then the newest of the bench."""
+    """The `wanted` runs: first those that are named, and then the bench's newest."""
     if len(named) > wanted:
         raise BadInput(f"{len(named)} runs are named; name at most {wanted}")
     runs = [records.finished_run(ledger, run) for run in named]
@@ -121,7 +121,7 @@ def run(task_class: str, bench_root: Path, output_format: str, max_cost_usd: flo
         raise BadInput("--record calls the model and spends money; add --live to allow that")
     if flags["live"] and not flags["model"]:
         raise BadInput("--live has no model to call; name one with --model")
-    request = runner.Request(
+    request = runner.RunRequest(
         bench=Bench(bench_root, task_class),
         agent=_agent(flags),
         user=config.load_user(),
@@ -230,7 +230,7 @@ def mine(repo: Path, task_class: str, bench_root: Path, output_format: str, **fl
 
     user, say, bench = config.load_user(), output.progress(), Bench(bench_root, task_class)
     advisories = open_advisories(flags["advisory_paths"], None if flags["offline"] else user.advisories, say)
-    request = mining.Request(
+    request = mining.MiningRequest(
         Repo.open(repo), bench, advisories, user.sandbox, _today(), flags["limit"], flags["test_command"]
     )
     found = mining.mine(request, say)

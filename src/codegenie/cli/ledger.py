@@ -7,6 +7,7 @@ from codegenie.errors import Exit
 from codegenie.ledger import audit, chain, store, transfer
 from codegenie.ledger.events import Event, new_run_id, open_ledger
 from codegenie.ledger.recent import data_of, recent
+from codegenie.scan.render import count
 from codegenie.secrets.redact import redact, redact_values, short
 
 
@@ -26,7 +27,7 @@ def verify(saved: str | None, output_format: str) -> Exit:
             found = chain.verify(opened, expected)
             audit.verify_totals(opened)
             audit.verify_memory(opened)
-        except chain.Broken as error:
+        except chain.ChainBroken as error:
             text = f"The chain in {opened.path} is broken: {error}.\nRestore it from a copy or an export."
             _print(output_format, {"intact": False, "problem": str(error), "head": None}, text)
             return error.exit_code
@@ -34,7 +35,7 @@ def verify(saved: str | None, output_format: str) -> Exit:
         scope = "Only --head can show that it has not been cut short or wholly rewritten."
     else:
         scope = f"The saved head vouches for {expected.seq:,}."
-    text = f"The chain is intact, with {_events(found.seq)}. {scope}"
+    text = f"The chain is intact, with {count(found.seq, 'event')}. {scope}"
     _print(output_format, {"intact": True, "problem": None, "head": found}, text)
     return Exit.DONE
 
@@ -59,7 +60,7 @@ def show(kind: str | None, run: str | None, limit: int, output_format: str) -> N
         events, total = recent(opened, limit, kind and redact(kind), run and redact(run))
     lines = [_describe(event) for event in events] or ["No events match." if kind or run else "No events."]
     if total > len(events):
-        lines.append(f"The last {len(events):,} of {_events(total)}; --limit shows more.")
+        lines.append(f"The last {len(events):,} of {count(total, 'event')}; --limit shows more.")
     listed = [event._asdict() | {"data": data_of(event)} for event in events]
     _print(output_format, {"events": listed, "total": total}, "\n".join(lines))
 
@@ -71,7 +72,7 @@ def export(file: Path, output_format: str) -> None:
     """Write every event to FILE, for `ledger import` elsewhere."""
     with open_ledger() as opened:
         found = transfer.export_to(opened, file)
-    _print(output_format, {"head": found}, f"Wrote {_events(found.seq)} to {file}.")
+    _print(output_format, {"head": found}, f"Wrote {count(found.seq, 'event')} to {file}.")
 
 
 @ledger.command("import")
@@ -81,7 +82,7 @@ def import_(file: Path, output_format: str) -> None:
     """Add the events of an exported FILE that this ledger lacks."""
     with open_ledger() as opened:
         result = transfer.import_from(opened, file)
-    _print(output_format, result, f"Added {_events(result.added)}; {result.known:,} already here.")
+    _print(output_format, result, f"Added {count(result.added, 'event')}; {result.known:,} already here.")
 
 
 @ledger.command()
@@ -99,10 +100,6 @@ def _print(output_format: str, value: object, text: str) -> None:
         output.show_json(value)
     else:
         output.show(text)
-
-
-def _events(number: int) -> str:
-    return f"{number:,} event{'s' * (number != 1)}"
 
 
 def _describe(event: Event) -> str:

@@ -6,7 +6,7 @@ import threading
 
 
 class Access:
-    """A session is good only for the local user who began it.
+    """The token and the sessions. A session is good only for the local user who began it.
 
     A browser sends its cookies to every port of a host, so another user's server on 127.0.0.1 can collect them.
     """
@@ -17,7 +17,7 @@ class Access:
         self._lock = threading.Lock()
 
     def exchange(self, token: str, user: int | None) -> str | None:
-        """A new session if this is the token, which another then replaces."""
+        """Returns a new session for the right token, and replaces the token. None for a wrong one."""
         with self._lock:
             if not secrets.compare_digest(_digest(token), _digest(self.token)):
                 return None
@@ -30,5 +30,5 @@ class Access:
 
 
 def _digest(secret: str) -> bytes:
-    """Digests are compared, so the time that a comparison takes says nothing of the secret."""
+    """Secrets are compared by digest, so that the time that a comparison takes says nothing of them."""
     return hashlib.sha256(secret.encode(errors="replace")).digest()

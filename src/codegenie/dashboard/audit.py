@@ -1,4 +1,4 @@
-"""Checking the whole chain takes time that grows with it, so a page shows the last check and starts the next."""
+"""Checks the ledger in the background. That is slow for a long chain, so a page shows the last check's result."""
 
 import threading
 import time
@@ -10,10 +10,10 @@ from codegenie.errors import UserError
 from codegenie.ledger import audit, chain
 from codegenie.ledger.events import Ledger, ledger_path
 
-_REST = 30  # times as long as a check took
+_REST = 30  # the pause after a check, in multiples of the time that it took
 
 
-class Checked(NamedTuple):
+class AuditResult(NamedTuple):
     time: datetime
     through: int
     problem: str | None
@@ -24,7 +24,7 @@ class Auditor:
         self._lock, self._head, self._due = threading.Lock(), chain.START, 0.0
         self._check()
 
-    def latest(self) -> Checked:
+    def latest(self) -> AuditResult:
         with self._lock:
             if time.monotonic() >= self._due:
                 self._due = float("inf")
@@ -33,7 +33,7 @@ class Auditor:
         return self._checked
 
     def _check(self) -> None:
-        """Each also checks that the chain still leads through the head that the last one saw."""
+        """Checks the ledger, and that its chain still leads through the head that the last check saw."""
         started, problem = time.monotonic(), None
         try:
             with closing(Ledger(ledger_path(), read_only=True)) as ledger:
@@ -42,5 +42,5 @@ class Auditor:
                 audit.verify_memory(ledger)
         except (UserError, OSError) as error:
             problem = str(error)
-        self._checked = Checked(datetime.now(UTC), self._head.seq, problem)
+        self._checked = AuditResult(datetime.now(UTC), self._head.seq, problem)
         self._due = time.monotonic() + _REST * (time.monotonic() - started)

@@ -16,7 +16,7 @@ from codegenie.ledger.events import Event
 _RUNS = 20
 
 
-class _Point(NamedTuple):
+class _RunFigures(NamedTuple):
     run: str
     time: str
     agent: str
@@ -26,36 +26,36 @@ class _Point(NamedTuple):
     held_out: Slice
 
 
-def overview(visit: PageRequest) -> Page:
-    names = islice(visit.ledger.subjects(records.FINISHED), ROWS)
-    benches = {name: list(map(_point, visit.ledger.latest(records.FINISHED, name, _RUNS))) for name in names}
+def overview(request: PageRequest) -> Page:
+    names = islice(request.ledger.subjects(records.FINISHED), ROWS)
+    benches = {name: list(map(_figures, request.ledger.latest(records.FINISHED, name, _RUNS))) for name in names}
     return Page("evals", "Evaluations", {"benches": benches})
 
 
 @lru_cache(maxsize=10 * _RUNS)
-def _point(event: Event) -> _Point:
+def _figures(event: Event) -> _RunFigures:
     run = event.read(FinishedRun)
     slices = slice_of("all", run.cases), slice_of("held-out", [r for r in run.cases if r.split in ("held-out", None)])
-    return _Point(run.run_id, event.time, str(run.agent), run.complete, run.cost_usd, *slices)
+    return _RunFigures(run.run_id, event.time, str(run.agent), run.complete, run.cost_usd, *slices)
 
 
-def run(visit: PageRequest, id: str) -> Page:
-    finished = _finished(visit, id)
+def run(request: PageRequest, id: str) -> Page:
+    finished = _finished(request, id)
     return Page("eval", f"{finished.task_class}: run {id}", {"run": summarise(finished), "agent": str(finished.agent)})
 
 
-def case(visit: PageRequest, id: str, name: str) -> Page:
-    finished = _finished(visit, id)
+def case(request: PageRequest, id: str, name: str) -> Page:
+    finished = _finished(request, id)
     if name not in finished.tries:
         raise NotFound(f"The run {id} has no case {name}.")
     try:
-        bench, problem = Bench(visit.bench_root or Path(finished.bench_root or "bench"), finished.task_class), None
+        bench, problem = Bench(request.bench_root or Path(finished.bench_root or "bench"), finished.task_class), None
     except BadInput as error:
         bench, problem = None, str(error)
-    return Page("case", name, {"found": details.inspect(finished, name, visit.store, bench), "problem": problem})
+    return Page("case", name, {"found": details.inspect(finished, name, request.store, bench), "problem": problem})
 
 
-def _finished(visit: PageRequest, id: str) -> FinishedRun:
-    if not (events := visit.ledger.of_run(id, records.FINISHED)):
+def _finished(request: PageRequest, id: str) -> FinishedRun:
+    if not (events := request.ledger.of_run(id, records.FINISHED)):
         raise NotFound(f"No evaluation {id} has finished.")
     return events[0].read(FinishedRun)

@@ -42,18 +42,18 @@ def _environment() -> jinja2.Environment:
 
 
 def _shown(value: object) -> object:
-    if isinstance(value, Markup):
+    if isinstance(value, Markup | int | float):
         return value
-    return "" if value is None else value if isinstance(value, int | float) else redact(str(value))
+    return "" if value is None else redact(str(value))
 
 
 def _lines(text: str, is_diff: bool = False) -> Iterator[tuple[str, str]]:
-    """Redacted as a whole, since a key spans lines."""
+    """A text's lines, each with its CSS class. The text is redacted whole, since a key spans lines."""
     lines = redact(text).splitlines()
     for line in lines[:_MOST_LINES]:
         kind = next((kind for start, kind in _LINES if is_diff and line.startswith(start)), "")
-        yield kind, line[:_MOST_COLUMNS] + " ..." * bool(line[_MOST_COLUMNS:])
-    if lines[_MOST_LINES:]:
+        yield kind, f"{line[:_MOST_COLUMNS]} ..." if len(line) > _MOST_COLUMNS else line
+    if len(lines) > _MOST_LINES:
         yield "meta", f"... and {count(len(lines) - _MOST_LINES, 'more line')}"
 
 

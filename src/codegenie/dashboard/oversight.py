@@ -15,29 +15,31 @@ _DAYS = 30
 _CALLS = 200
 
 
-def memory(visit: PageRequest) -> Page:
-    held, state = Memory(visit.ledger), visit.query.get("state", "")
-    found = held.page(state, visit.number("before"), ROWS + 1)
+def memory(request: PageRequest) -> Page:
+    held, state = Memory(request.ledger), request.query.get("state", "")
+    found = held.page(state, request.number("before"), ROWS + 1)
     values = {
         "entries": [each for _, each in found[:ROWS]],
-        "before": found[ROWS - 1][0] if found[ROWS:] else None,
+        "before": found[ROWS - 1][0] if len(found) > ROWS else None,
         "state": state,
         "states": get_args(EntryState),
     }
     return Page("memory", "Memory", values)
 
 
-def entry(visit: PageRequest, id: str) -> Page:
-    held = Memory(visit.ledger)
+def entry(request: PageRequest, id: str) -> Page:
+    held = Memory(request.ledger)
     if not (found := held.get(id)):
         raise NotFound(f"No recipe or skill has the id {id}.")
     shown = views.shown(held, found)[0]
-    fault = held.fault(found) if found.state == "live" else None if found.intact else "its content has been changed"
+    fault = None if found.intact else "its content has been changed"
+    if found.state == "live":
+        fault = held.fault(found)
     return Page("entry", found.name, {"entry": shown, "text": model.dump(shown["content"]), "fault": fault})
 
 
-def spending(visit: PageRequest) -> Page:
-    ledger, user, today = visit.ledger, config.load_user(), datetime.now(UTC).date()
+def spending(request: PageRequest) -> Page:
+    ledger, user, today = request.ledger, config.load_user(), datetime.now(UTC).date()
     days = [(today - timedelta(days=back)).isoformat() for back in reversed(range(_DAYS))]
     latest = {event.run: event for event in reversed(ledger.newest(spend.RESERVED, _CALLS))}
     runs = sorted(latest.values(), key=lambda event: event.time, reverse=True)[:ROWS]
@@ -50,14 +52,14 @@ def spending(visit: PageRequest) -> Page:
     return Page("spend", "Spend", values)
 
 
-def events(visit: PageRequest) -> Page:
-    ledger, learn = visit.ledger, config.load_user().learn
-    found = recent.before(ledger, visit.number("before"), ROWS + 1)
+def events(request: PageRequest) -> Page:
+    ledger, learn = request.ledger, config.load_user().learn
+    found = recent.before(ledger, request.number("before"), ROWS + 1)
     earlier = {event.seq + 1: event.hash for event in found} | {1: GENESIS}
     values = {
         "events": [(e, e.hash == e.expected_hash() and e.prev == earlier.get(e.seq)) for e in found[:ROWS]],
-        "before": found[ROWS - 1].seq if found[ROWS:] else None,
-        "checked": visit.auditor.latest(),
+        "before": found[ROWS - 1].seq if len(found) > ROWS else None,
+        "checked": request.auditor.latest(),
         "beat": daemon.heartbeat(ledger),
         "stopped": switches.stopped(ledger),
         "verifications": switches.verifications(ledger),

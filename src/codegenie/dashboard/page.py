@@ -27,11 +27,12 @@ class PageRequest:
     bench_root: Path | None
 
     def number(self, name: str) -> int | None:
+        """A parameter of the query, if it is a whole number that SQLite can hold."""
         text = self.query.get(name, "")
         return int(text) if text.isascii() and text.isdecimal() and len(text) < 19 else None
 
     def stored(self, digest: str | None) -> Any:
-        """None once it has left the store."""
+        """The JSON that the store holds under a digest, or None once it has left the store."""
         data = self.store.get(digest or "")
         return msgspec.json.decode(data) if data else None
 

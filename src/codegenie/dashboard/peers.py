@@ -9,7 +9,7 @@ _TABLES = {Path("/proc/net/tcp"): b"", Path("/proc/net/tcp6"): bytes(10) + b"\xf
 
 
 def user_of(connection: socket.socket) -> int | None:
-    """None where the system does not say."""
+    """The id of the user who opened a connection, or None where the system does not say."""
     for table, prefix in _TABLES.items():
         if not table.exists():
             continue
@@ -22,7 +22,7 @@ def user_of(connection: socket.socket) -> int | None:
 
 
 def _as_listed(prefix: bytes, host: str, port: int) -> str:
-    """The kernel prints an address as 32-bit words in the machine's own byte order."""
+    """An address as the kernel prints it: as 32-bit words in the machine's own byte order."""
     packed = prefix + socket.inet_aton(host)
     words = (int.from_bytes(packed[at : at + 4], sys.byteorder) for at in range(0, len(packed), 4))
     return "".join(f"{word:08X}" for word in words) + f":{port:04X}"

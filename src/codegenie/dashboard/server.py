@@ -107,8 +107,8 @@ class _Handler(BaseHTTPRequestHandler):
             for pattern, page in _PAGES.items():
                 if found := re.fullmatch(pattern, path):
                     with closing(Ledger(ledger_path(), True)) as ledger, closing(Store(store_path(), True)) as store:
-                        visit = PageRequest(ledger, store, query, self.server.auditor, self.server.bench_root)
-                        return HTTPStatus.OK, markup.render(page(visit, *map(unquote, found.groups())))
+                        request = PageRequest(ledger, store, query, self.server.auditor, self.server.bench_root)
+                        return HTTPStatus.OK, markup.render(page(request, *map(unquote, found.groups())))
             raise NotFound("There is no such page.")
         except NotFound as error:
             status, problem = HTTPStatus.NOT_FOUND, str(error)
@@ -129,4 +129,4 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(b"" if self.command == "HEAD" else body)
 
     def log_message(self, format: str, *args: Any) -> None:
-        """A request's line is another program's text, and tells the user nothing."""
+        """Logs nothing: a request's line is another program's text, and tells the user nothing."""

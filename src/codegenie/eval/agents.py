@@ -1,8 +1,9 @@
-"""An agent is a command and what it can read. Its identity changes whenever its behaviour could."""
+"""The agent under evaluation: its command, what it may read, and an identity that changes with its behaviour."""
 
 import os
 import re
 import shlex
+import shutil
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -13,12 +14,14 @@ import msgspec
 
 import codegenie
 from codegenie import config
+from codegenie.agents.trees import is_bytecode
 from codegenie.errors import BadInput
 from codegenie.eval import digests, own_agent
 from codegenie.eval.bench import Bench
 from codegenie.eval.records import Identity
 from codegenie.ledger.events import ledger_path
 from codegenie.ledger.memory import EntryDraft, open_memory
+from codegenie.models import gateway
 from codegenie.sandbox import bwrap
 from codegenie.sandbox.host import try_git
 from codegenie.secrets.redact import redact
@@ -55,8 +58,8 @@ class Agent:
         argv = [sys.executable, "-P", "-m", "codegenie.eval.own_agent", bench.name]
         return f"PYTHONPATH={shlex.quote(str(_PACKAGE.parent))} exec {shlex.join(argv)}"
 
-    def given(self, bench: Bench) -> dict[str, bytes]:
-        """Files for its home folder."""
+    def home_files(self, bench: Bench) -> dict[str, bytes]:
+        """The files that the agent finds in its home folder. Only our own agent has any."""
         live = live_entries(bench) if self.command is None else []
         return {own_agent.MEMORY: msgspec.json.encode(live)} if live else {}
 
@@ -68,10 +71,10 @@ class Agent:
         return [*self.mounts, _PACKAGE, *libraries, *environment]
 
     def check(self, bench: Bench) -> None:
-        """Raises if it cannot run on this bench, or could see what it must not."""
+        """Raises if the agent cannot run on this bench, or could read its answers."""
         if self.command is None and bench.name not in TASKS:
             raise BadInput(f"codegenie has no agent of its own for {bench.name}; give one with --agent-command")
-        whole = bench.folder.resolve()
+        whole, temporary = bench.folder.resolve(), Path(tempfile.gettempdir()).resolve()
         cases = [bench.folder / "cases" / name for name in bench.ids()]
         parts = [bench.folder / name for name in ("cases", "cases-pending", "cassettes", "checks", *bench.code)]
         links = [path for case in cases for path in (case, case / "expected") if path.is_symlink()]
@@ -82,14 +85,22 @@ class Agent:
             )
         for mount in self.readable():
             real = mount.resolve()
-            above = [
-                path for path in (whole, *hidden, Path(tempfile.gettempdir()).resolve()) if path.is_relative_to(real)
-            ]
-            if above := above or [path for path in hidden if real.is_relative_to(path)]:
+            exposed = [path for path in (whole, *hidden, temporary) if path.is_relative_to(real)]
+            exposed += [path for path in hidden if real.is_relative_to(path)]
+            if exposed:
                 raise BadInput(
-                    f"--agent-mount {mount} would show the agent {above[0]}, where answers or other cases' results "
+                    f"--agent-mount {mount} would show the agent {exposed[0]}, where answers or other cases' results "
                     "are; mount only the agent's own files, from somewhere else"
                 )
+
+    def programs_fingerprint(self) -> str:
+        """A digest of the system's programs that the command names. Every sandbox shows them, with no mount.
+
+        It takes each file's time, since a launcher's text often stays the same from one release to the next.
+        """
+        words = set(re.findall(r"""[^\s;&|<>()=`"']+""", self.command or ""))
+        files = sorted(file for word in words if (file := _system_file(word)))
+        return digests.digest([(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files])
 
     def identity(self, bench: Bench) -> Identity:
         parts = {"command": digests.digest(self.command), "isolation": self.isolation}
@@ -99,6 +110,14 @@ class Agent:
         )
 
 
+def _system_file(word: str) -> Path | None:
+    found = word if "/" in word else shutil.which(word, path="/usr/local/bin:/usr/bin:/bin")
+    if not (found and found.startswith("/") and os.path.isfile(found)):  # noqa: PTH113  Path raises on a long word
+        return None
+    file = Path(found).resolve()
+    return file if bwrap.always_shown(file) else None
+
+
 def _history(folder: Path) -> list[Path]:
     """Where git keeps the commits of a bench, which hold its answers."""
     answer = try_git(folder, "rev-parse", "--git-common-dir")
@@ -106,13 +125,11 @@ def _history(folder: Path) -> list[Path]:
 
 
 def changeable_parts(own: bool, mounts: Sequence[Path], model: str | None, bench: Bench) -> dict[str, str]:
-    """Those that can differ today for an agent that was recorded earlier."""
+    """Digests of the parts of an agent's identity that can change while its command stays the same."""
     parts = {"mounts": digests.digest(sorted((mount.name, digests.of_path(mount)) for mount in mounts))}
     parts["advisories"] = bench.advisories
     if model:
-        from codegenie.models.gateway import identity
-
-        parts["model"] = digests.digest(identity(model, config.load_user().models))
+        parts["model"] = digests.digest(gateway.identity(model, config.load_user().models))
     if own:
         parts["code"] = own_code(_PACKAGE, bench.name)
         if live := live_entries(bench):
@@ -121,7 +138,7 @@ def changeable_parts(own: bool, mounts: Sequence[Path], model: str | None, bench
 
 
 def live_entries(bench: Bench) -> list[EntryDraft]:
-    """What our own agent is given of this machine's memory. Examples stay behind, since they hold users' code."""
+    """The live recipes and skills, for our own agent. Examples stay behind, since they hold users' code."""
     if bench.name != "vuln-remediation" or not ledger_path().exists():
         return []
     with open_memory() as memory:
@@ -130,13 +147,14 @@ def live_entries(bench: Bench) -> list[EntryDraft]:
 
 
 def own_code(package: Path, task: str) -> str:
-    from importlib import metadata
+    """A digest of the code and the libraries that our own agent runs for a task class."""
+    from importlib import metadata  # slow to import
 
     others = tuple(f"tasks/{folder}/" for name, folder in TASKS.items() if name != task)
 
     def not_run(name: str) -> bool:
         front_end = name.startswith(_FRONT_ENDS) and not any(file.startswith(name) for file in _RUN)
-        return front_end or name.startswith(others) or digests.is_bytecode(name)
+        return front_end or name.startswith(others) or is_bytecode(name)
 
     needs = [re.split(r"[^\w.-]", need)[0] for need in metadata.requires("codegenie") or () if "extra" not in need]
     libraries = {name: metadata.version(name) for name in needs}

@@ -23,9 +23,9 @@ class Case:
     id: str
     folder: Path
     settings: CaseSettings
-    content: str  # of `input/`
-    task: str  # everything that the agent is given
-    answers: str  # everything that only scoring sees
+    content: str  # the digest of `input/`
+    task: str  # the digest of everything that the agent is given
+    answers: str  # the digest of everything that only scoring sees
 
     @property
     def input(self) -> Path:
@@ -72,11 +72,11 @@ class Bench:
             raise BadInput(f"{self.folder / 'bench.toml'}: in `{key}`, {error}") from error
 
     def ignores(self, name: str) -> bool:
-        """Whether a path is no part of an agent's result. A folder's ends in a slash."""
+        """Whether changes to a path are left out of an agent's result. A folder's path ends in a slash."""
         return name.rstrip("/").rpartition("/")[2] in _NEVER_A_RESULT or self._ignores(name)
 
     def missing(self) -> list[str]:
-        """What keeps every case from running."""
+        """The missing files that keep every case from running."""
         problems = []
         if "rubric.py" not in self.code:
             problems.append(f"{self.folder / 'rubric.py'} is missing; write it with `def score(case, outcome)`")
@@ -110,17 +110,14 @@ class Bench:
             return Malformed(redact(folder.name), [*problems, str(error)])
         if problems:
             return Malformed(redact(folder.name), problems)
-        shared: tuple[object, ...] = (
-            self.settings.timeout_seconds,
-            self.settings.registry,
-            self.settings.ignore,
-            self.instructions,
-        )
-        shared += self.settings.images, self.settings.setup, self.tools
-        task = digest(content, own.as_of, own.instructions, advisories, shared)
+        common = self.settings
+        shared = common.timeout_seconds, common.registry, common.ignore, self.instructions
+        shared_setup = common.images, common.setup, self.tools
+        task = digest(content, own.as_of, own.instructions, advisories, shared + shared_setup)
         return Case(folder.name, folder, own, content, task, expected)
 
     def scorer(self, case: Case) -> str:
+        """A digest of everything that a score depends on, besides the attempt."""
         return digest(case.answers, self.checks, self.rubric, self.settings.metrics)
 
     def cassette(self, case: Case, repeat: int) -> Path:
@@ -138,6 +135,10 @@ class Bench:
 
 def well_formed(cases: list[Case | Malformed]) -> list[Case]:
     return [case for case in cases if isinstance(case, Case)]
+
+
+def problems_of(cases: list[Case | Malformed]) -> list[str]:
+    return [problem for case in cases if isinstance(case, Malformed) for problem in case.problems]
 
 
 def some(names: list[str], most: int = 5) -> str:

@@ -12,7 +12,7 @@ import msgspec
 from codegenie.config import SandboxSettings
 from codegenie.errors import BadInput, Exit
 from codegenie.eval import digests, runner, stats
-from codegenie.eval.bench import Bench, Case, Malformed, some, well_formed
+from codegenie.eval.bench import Bench, Case, problems_of, some, well_formed
 from codegenie.eval.stages import Stages, limits
 from codegenie.proof.excerpt import failing_lines
 from codegenie.sandbox.box import open_sandbox
@@ -24,22 +24,25 @@ _ANSWERS = {
 }
 
 
-class Checked(msgspec.Struct):
+class Checked(msgspec.Struct, frozen=True):
     """These fields are the JSON output."""
 
     task_class: str
-    cases: int = 0
-    answers: int = 0
-    problems: list[str] = []
-    warnings: list[str] = []
-    exit_code: Exit = Exit.DONE
+    cases: int
+    answers: int
+    problems: list[str]
+    warnings: list[str]
+    exit_code: Exit
 
-    def add(self, problems: Sequence[str], code: Exit) -> None:
-        self.problems += problems
-        self.exit_code = max(self.exit_code, code if problems else Exit.DONE)
+
+class Problem(NamedTuple):
+    text: str
+    code: Exit = Exit.SOMETHING_LEFT
 
 
 class Answer(NamedTuple):
+    """A scripted answer to a case, which the rubric should pass if it is `right` and fail otherwise."""
+
     case: Case
     name: str
     command: str
@@ -62,36 +65,41 @@ def check(
     today: date,
     say: Callable[[str], None],
 ) -> Checked:
-    """`globs` narrow only the answers that are tried."""
+    """Checks one bench. `globs` choose the cases whose answers are tried; the files of every case are checked."""
     try:
         bench = Bench(root, name)
     except BadInput as error:
-        return Checked(name, problems=[str(error)], exit_code=Exit.BAD_INPUT)
+        return Checked(name, 0, 0, [str(error)], [], Exit.BAD_INPUT)
     everything = bench.cases()
-    cases, checked = well_formed(everything), Checked(bench.name, len(everything))
-    unusable = [*bench.missing(), *_not_python(bench)]
-    checked.add(unusable, Exit.BAD_INPUT)
-    checked.add([p for case in everything if isinstance(case, Malformed) for p in case.problems], Exit.BAD_INPUT)
-    checked.add(list(_shared_between_splits(cases)), Exit.SOMETHING_LEFT)
-    _size(bench, cases, checked)
-    checked.warnings += [*bench.stale(cases, today), *copies(cases)]
-    lacking = [case for case in cases if not reference(case)]
-    if len(lacking) < len(cases):
-        advice = "or refusal.txt is missing; add a right answer, so that the rubric can be tested"
-        checked.add([f"{case.expected / 'reference.patch'} {advice}" for case in lacking], Exit.SOMETHING_LEFT)
-    elif cases:
-        checked.warnings.append("No case has expected/reference.patch or refusal.txt, so no right answer was tried.")
+    cases, unusable = well_formed(everything), [*bench.missing(), *_not_python(bench)]
+    too_small, too_small_later = _size_shortfalls(bench, cases)
+    problems = [Problem(text, Exit.BAD_INPUT) for text in (*unusable, *problems_of(everything))]
+    problems += map(Problem, [*_shared_between_splits(cases), *too_small, *_missing_references(cases)])
+    cautions = [*too_small_later, *bench.stale(cases, today), *copies(cases), *_untried(bench, cases)]
+    chosen = well_formed(runner.select(bench, everything, globs))
+    tried = [] if unusable else [answer for case in chosen for answer in answers(bench, case)]
+    if tried:
+        problems += filter(None, _try_all(bench, tried, user, jobs, say))
+    code = max((problem.code for problem in problems), default=Exit.DONE)
+    return Checked(bench.name, len(everything), len(tried), [problem.text for problem in problems], cautions, code)
+
+
+def _missing_references(cases: list[Case]) -> list[str]:
+    """Once one case has a right answer, every case needs one."""
+    advice = "or refusal.txt is missing; add a right answer, so that the rubric can be tested"
+    lacking = [f"{case.expected / 'reference.patch'} {advice}" for case in cases if not reference(case)]
+    return lacking if len(lacking) < len(cases) else []
+
+
+def _untried(bench: Bench, cases: list[Case]) -> Iterator[str]:
+    if cases and not any(map(reference, cases)):
+        yield "No case has expected/reference.patch or refusal.txt, so no right answer was tried."
     if not bench.settings.known_bad:
-        checked.warnings.append("bench.toml has no [[known_bad]], so no wrong answer was tried.")
+        yield "bench.toml has no [[known_bad]], so no wrong answer was tried."
     tags = {tag for case in cases for tag in case.settings.tags}
-    idle = [bad.name for bad in bench.settings.known_bad if bad.tags and tags.isdisjoint(bad.tags)]
-    checked.warnings += [f"The known-bad answer {name} has no case with one of its tags." for name in idle]
-    tried = [answer for case in well_formed(runner.select(bench, everything, globs)) for answer in answers(bench, case)]
-    if tried and not unusable:
-        checked.answers = len(tried)
-        for problems, code in _try_all(bench, tried, user, jobs, say):
-            checked.add(problems, code)
-    return checked
+    for bad in bench.settings.known_bad:
+        if bad.tags and tags.isdisjoint(bad.tags):
+            yield f"The known-bad answer {bad.name} has no case with one of its tags."
 
 
 def _not_python(bench: Bench) -> Iterator[str]:
@@ -118,26 +126,25 @@ def answers(bench: Bench, case: Case) -> Iterator[Answer]:
 
 def _try_all(
     bench: Bench, tried: Sequence[Answer], user: SandboxSettings, jobs: int, say: Callable[[str], None]
-) -> list[tuple[list[str], Exit]]:
-    """For each, what is wrong."""
+) -> list[Problem | None]:
     with open_sandbox("bwrap", limits(user)) as box, runner.workers(box, jobs) as pool:
         stages = Stages(box, bench, user)
 
-        def work(answer: Answer) -> tuple[list[str], Exit]:
+        def work(answer: Answer) -> Problem | None:
             try:
                 problem, code = problem_with(stages, answer), Exit.SOMETHING_LEFT
             except Exception as error:  # noqa: BLE001 (it becomes the answer's problem)
                 cause, code = runner.explain(error)
                 problem = f"could not be scored: {cause}"
-            ending = "is a problem" if problem else "passes" if answer.right else "fails, as it should"
-            say(f"{answer.case.id}: {answer.name} {ending}")
-            return [f"{answer.case.id}: {answer.name} {problem}"] * bool(problem), code
+            expected = "passes" if answer.right else "fails, as it should"
+            say(f"{answer.case.id}: {answer.name} {'is a problem' if problem else expected}")
+            return Problem(f"{answer.case.id}: {answer.name} {problem}", code) if problem else None
 
         return list(pool.map(work, tried))
 
 
 def problem_with(stages: Stages, answer: Answer) -> str | None:
-    left, run = stages.act(answer.case, answer.command, sees_answers=True)
+    left, run, _ = stages.act(answer.case, answer.command, sees_answers=True)
     if left.stopped or not run.ok:
         cause = left.stopped or f"exit code {run.code}"
         return f"could not be given ({cause}); correct it:\n{failing_lines(run.output)}"
@@ -150,12 +157,13 @@ def problem_with(stages: Stages, answer: Answer) -> str | None:
     return f"fails{modes}. {judged.reason or ''}\n{failing_lines(judged.first_failure or judged.log)}".rstrip()
 
 
-def _size(bench: Bench, cases: list[Case], checked: Checked) -> None:
-    """The present tier and the next must be within reach. Higher ones may be hopes."""
+def _size_shortfalls(bench: Bench, cases: list[Case]) -> tuple[list[str], list[str]]:
+    """The tiers that the bench is too small for: those up to the next one, which are problems, and higher ones."""
     own = bench.settings
     have = len(stats.units((case.id, case.settings.family, 1) for case in cases if case.held_out))
     names = [name for name, _ in own.ladder()]
     following = names.index(own.tier) + 1 if own.tier in names else 0
+    near, far = list[str](), list[str]()
     for place, (name, tier) in enumerate(own.ladder()):
         held = f"{count(have, 'held-out case')}, with a family counted once"
         if have < tier.min_cases:
@@ -165,9 +173,10 @@ def _size(bench: Bench, cases: list[Case], checked: Checked) -> None:
         else:
             continue
         if place <= following:
-            checked.add([text], Exit.SOMETHING_LEFT)
+            near.append(text)
         else:
-            checked.warnings.append(text)
+            far.append(text)
+    return near, far
 
 
 def _grouped(cases: list[Case], key: Callable[[Case], str | None]) -> list[list[Case]]:
@@ -193,6 +202,7 @@ def _shared_between_splits(cases: list[Case]) -> Iterator[str]:
 
 
 def copies(cases: list[Case]) -> Iterator[str]:
+    """Warnings about held-out cases that are the same work, and yet count as separate evidence."""
     for group in _grouped([case for case in cases if case.held_out], _same_work):
         if len(stats.units((case.id, case.settings.family, 1) for case in group)) > 1:
             yield f"{some([case.id for case in group])} have the same input and count apart; give them one `family`."

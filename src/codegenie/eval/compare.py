@@ -10,13 +10,13 @@ from codegenie.eval.bench import some
 from codegenie.eval.records import CaseRow, FinishedRun
 
 
-class Moved(msgspec.Struct, frozen=True):
+class ScoreChange(msgspec.Struct, frozen=True):
     id: str
     before: float
     after: float
 
 
-class Paired(msgspec.Struct, frozen=True):
+class PairedTest(msgspec.Struct, frozen=True):
     name: str
     count: int
     before: float
@@ -30,10 +30,10 @@ class Comparison(msgspec.Struct, frozen=True):
     new: str
     regression: bool
     reasons: list[str]
-    score: Paired
-    metrics: list[Paired]
-    worse: list[Moved]
-    better: list[Moved]
+    score: PairedTest
+    metrics: list[PairedTest]
+    worse: list[ScoreChange]
+    better: list[ScoreChange]
     not_compared: list[str]
     notes: list[str]
     exit_code: Exit
@@ -52,21 +52,17 @@ def compare(base: FinishedRun, new: FinishedRun) -> Comparison:
         for row in new.cases
         if row.id in before and row.score is not None and base.bench.cases[row.id] == new.bench.cases[row.id]
     ]
-    moved = [Moved(row.id, old.score or 0, row.score or 0) for old, row in pairs]
+    moved = [ScoreChange(row.id, old.score or 0, row.score or 0) for old, row in pairs]
     if not moved:
         raise BadInput(f"{base.run_id} and {new.run_id} scored no unchanged case in common; run both on today's bench")
     score = _paired("score", [(row, m.before, m.after) for (_, row), m in zip(pairs, moved, strict=True)], 1)
-    # Work that is now done takes more than giving up did, which is no regression.
+    # A case that now passes may cost more than its failure did. That is no regression, so its metrics are left out.
     alike = [(old, row) for old, row in pairs if (old.status, row.status) != ("failed", "passed")]
-    metrics = [
-        _paired(name, values, 1 if metric.better == "higher" else -1)
-        for name, metric in new.bench.metrics.items()
-        if (
-            values := [
-                (b, a.metrics[name], b.metrics[name]) for a, b in alike if name in a.metrics and name in b.metrics
-            ]
-        )
-    ]
+    metrics = []
+    for name, metric in new.bench.metrics.items():
+        values = [(b, a.metrics[name], b.metrics[name]) for a, b in alike if name in a.metrics and name in b.metrics]
+        if values:
+            metrics.append(_paired(name, values, 1 if metric.better == "higher" else -1))
     # The metrics share one allowance for a false alarm.
     tests = [(score, stats.ALPHA), *((metric, stats.ALPHA / len(metrics)) for metric in metrics)]
     reasons = [
@@ -94,9 +90,9 @@ def compare(base: FinishedRun, new: FinishedRun) -> Comparison:
     )
 
 
-def _paired(name: str, values: list[tuple[CaseRow, float, float]], direction: int) -> Paired:
+def _paired(name: str, values: list[tuple[CaseRow, float, float]], direction: int) -> PairedTest:
     before = stats.units((row.id, row.family, value) for row, value, _ in values)
     after = stats.units((row.id, row.family, value) for row, _, value in values)
     gains = [direction * (b - a) for a, b in zip(before, after, strict=True)]
     chances = stats.chance_of_as_low(gains), stats.chance_of_as_low([-gain for gain in gains])
-    return Paired(name, len(gains), fmean(before), fmean(after), *chances)
+    return PairedTest(name, len(gains), fmean(before), fmean(after), *chances)

@@ -1,17 +1,20 @@
 """What an agent did with one case in one run, from the store."""
 
+from pathlib import Path
+
 import msgspec
 
+from codegenie.agents import changes
+from codegenie.agents.runner import AgentResult
 from codegenie.errors import BadInput
-from codegenie.eval import result
 from codegenie.eval.bench import Bench, Case, some
-from codegenie.eval.records import CaseRow, FinishedRun
+from codegenie.eval.records import CaseRow, FinishedRun, Try
 from codegenie.ledger.store import Store
 from codegenie.sandbox.scratch import scratch_folder
 
 
 class Repeat(msgspec.Struct):
-    """A text is None once it has left the cache."""
+    """One attempt at the case. A field is None once its text has left the cache."""
 
     agent_log: str | None
     score_log: str | None
@@ -33,16 +36,20 @@ def inspect(run: FinishedRun, name: str, store: Store, bench: Bench | None) -> I
     if row is None:
         raise BadInput(f"the run {run.run_id} has no case {name}; choose from {some([row.id for row in run.cases])}")
     case = bench.case(bench.folder / "cases" / name) if bench else None
-    repeats = []
-    for tried in run.tries[name]:
-        logs = (store.get(digest or "") for digest in (tried.agent_log, tried.score_log))
-        agent_log, score_log = (None if log is None else log.decode() for log in logs)
-        repeats.append(repeat := Repeat(agent_log, score_log))
-        if stored := store.get(tried.result):
-            left = result.Result.decode(stored)
-            repeat.exit_code, repeat.declined = left.exit_code, left.declined
-            repeat.stdout, repeat.changed = left.stdout.decode(errors="replace"), left.changed
-            if isinstance(case, Case) and case.task == run.bench.cases[name].task:
-                with scratch_folder() as scratch:
-                    repeat.diff = result.diff(case.input, left, scratch)
-    return Inspected(run.run_id, row, repeats)
+    source = (
+        case.input if isinstance(case, Case) and (was := run.bench.cases.get(name)) and case.task == was.task else None
+    )
+    return Inspected(run.run_id, row, [_repeat(tried, store, source) for tried in run.tries[name]])
+
+
+def _repeat(tried: Try, store: Store, source: Path | None) -> Repeat:
+    logs = (store.get(digest or "") for digest in (tried.agent_log, tried.score_log))
+    agent_log, score_log = (None if log is None else log.decode() for log in logs)
+    if not (stored := store.get(tried.result)):
+        return Repeat(agent_log, score_log)
+    result, diff = AgentResult.decode(stored), None
+    if source:
+        with scratch_folder() as scratch:
+            diff = changes.diff(source, result.changes, scratch)
+    stdout = result.stdout.decode(errors="replace")
+    return Repeat(agent_log, score_log, result.exit_code, result.declined, stdout, result.changed, diff)

@@ -1,48 +1,24 @@
-"""Names for content. Nothing here depends on a file's time, owner or place."""
+"""Digests of files, folders and values. None depends on a file's time, owner or place."""
 
 import ast
 import os
-import stat
 import time
 import warnings
-from collections.abc import Callable, Iterator
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal
 
 import msgspec
 from blake3 import blake3
 
+from codegenie.agents.trees import FileKind, PathFilter, content, is_bytecode, walk
 from codegenie.errors import BadInput
-
-Kind = Literal["folder", "file", "program", "link"]
 
 
 def digest(*parts: object) -> str:
     return blake3(msgspec.json.encode(parts, order="sorted")).hexdigest(16)
 
 
-def walk(root: Path, skip: Callable[[str], bool]) -> Iterator[tuple[str, Kind]]:
-    """Parents come first. Links are not followed, and pipes and devices are left out. `skip` gets a folder as `a/`."""
-    waiting = [""]
-    while waiting:
-        folder = waiting.pop()
-        with os.scandir(os.path.join(root, folder)) as entries:  # noqa: PTH118 (several times quicker)
-            found = sorted((folder + entry.name, entry.stat(follow_symlinks=False).st_mode) for entry in entries)
-        for name, mode in found:
-            if stat.S_ISDIR(mode):
-                if not skip(f"{name}/"):
-                    yield name, "folder"
-                    waiting.append(f"{name}/")
-            elif (stat.S_ISREG(mode) or stat.S_ISLNK(mode)) and not skip(name):
-                yield name, "link" if stat.S_ISLNK(mode) else "program" if mode & stat.S_IXUSR else "file"
-
-
-def content(path: Path, kind: Kind) -> bytes:
-    return b"" if kind == "folder" else os.readlink(bytes(path)) if kind == "link" else path.read_bytes()  # noqa: PTH115 (exact)
-
-
-def of_entry(path: Path, kind: Kind) -> str:
+def _of_entry(path: Path, kind: FileKind) -> str:
     if kind in ("folder", "link"):
         return blake3(content(path, kind)).hexdigest(16)
     status = path.stat()
@@ -65,19 +41,15 @@ def _of_file(path: Path) -> str:
     return hasher.hexdigest(16)
 
 
-def is_bytecode(name: str) -> bool:
-    return name.endswith("__pycache__/")
-
-
-def of_path(path: Path, skip: Callable[[str], bool] = is_bytecode, as_code: bool = False) -> str:
-    """A file or a folder, or "" if it is absent. With `as_code`, Python's comments and docstrings do not count."""
+def of_path(path: Path, skip: PathFilter = is_bytecode, as_code: bool = False) -> str:
+    """The digest of a file or folder, or "" if it is absent. With `as_code`, comments and docstrings do not count."""
     try:
         if not path.is_dir():
-            return of_entry(path, "file") if path.is_file() else ""
+            return _of_entry(path, "file") if path.is_file() else ""
         hasher = blake3()
         for name, kind in walk(path, skip):
             code = as_code and kind in ("file", "program") and name.endswith(".py")
-            value = of_code((path / name).read_bytes()) if code else of_entry(path / name, kind)
+            value = of_code((path / name).read_bytes()) if code else _of_entry(path / name, kind)
             hasher.update(os.fsencode(f"{name}\0{kind}\0{value}\0"))
         return hasher.hexdigest(16)
     except OSError as error:
@@ -86,7 +58,7 @@ def of_path(path: Path, skip: Callable[[str], bool] = is_bytecode, as_code: bool
 
 @lru_cache(maxsize=1024)  # code is looked at again after each attempt
 def of_code(source: bytes) -> str:
-    """The source is parsed, and never run."""
+    """The digest of Python source without its comments and docstrings. The source is parsed, and never run."""
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(source)

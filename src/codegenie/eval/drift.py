@@ -35,10 +35,10 @@ def held_out(state: BenchState) -> dict[str, CaseState]:
 
 
 def evidence_changes(then: BenchState, now: BenchState) -> list[str]:
-    """Those that keep a run from speaking for today's bench."""
+    """The changes that keep an earlier run from counting as evidence for today's bench."""
     return [*case_changes(held_out(then), held_out(now), "held-out cases"), *scoring_changes(then, now)]
 
 
 def all_changes(then: BenchState, now: BenchState) -> list[str]:
-    thresholds = ["thresholds or severities changed"] * (then.thresholds != now.thresholds)
+    thresholds = ["thresholds or severities changed"] if then.thresholds != now.thresholds else []
     return [*case_changes(then.cases, now.cases), *scoring_changes(then, now), *thresholds]

@@ -1,6 +1,6 @@
-"""An agent's first attempts at the held-out cases. Later ones can never raise a score."""
+"""Collects an agent's first attempts at the held-out cases. Later attempts can never raise a score."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from statistics import fmean
 
 from codegenie.eval import records, stats
@@ -10,39 +10,38 @@ from codegenie.eval.score import Score
 from codegenie.ledger.events import Ledger
 
 
-@dataclass
+@dataclass(frozen=True)
 class Evidence:
-    scores: list[float] = field(default_factory=list)  # one for each family or lone case
-    blocking: dict[str, list[str]] = field(default_factory=dict)  # cases by failure mode
-    missing: list[str] = field(default_factory=list)
-    lost: list[str] = field(default_factory=list)  # whose first result today's rubric never saw
-    replayed: int = 0
-    later: int = 0
+    scores: list[float]  # one for each family, and for each case outside any
+    blocking: dict[str, list[str]]  # the cases in which each blocking failure mode was seen
+    missing: list[str]  # the cases with no score
+    lost: list[str]  # the cases whose first result today's rubric never saw
+    replayed: int  # first attempts that replayed a cassette
+    later: int  # attempts that do not count
 
 
 def gather(ledger: Ledger, bench: Bench, cases: list[Case], agent: str) -> Evidence:
-    found, means = Evidence(), []
+    means, missing, lost, blocking = [], [], [], dict[str, list[str]]()
+    replayed = later = 0
     for case in cases:
-        slots = [
-            records.attempts(ledger, records.attempt_key(agent, case.id, case.task, repeat))
-            for repeat in range(1, bench.settings.repeats + 1)
-        ]
-        standing = [_standing(ledger, bench, case, attempts) for attempts in slots]
-        if not all(standing):
-            found.missing.append(case.id)
+        keys = (records.attempt_key(agent, case.id, case.task, n) for n in range(1, bench.settings.repeats + 1))
+        repeats = [records.attempts(ledger, key) for key in keys]
+        counted = [_counted_scores(ledger, bench, case, attempts) for attempts in repeats]
+        if not all(counted):
+            missing.append(case.id)
             continue
-        means.append((case.id, case.settings.family, fmean(min(s.score for s in scores) for scores in standing)))
-        for mode in sorted({mode for scores in standing for score in scores for mode in score.failure_modes}):
-            if bench.settings.blocks(mode):
-                found.blocking.setdefault(mode, []).append(case.id)
-        found.lost += [case.id] * any(len(scores) > 1 for scores in standing)
-        found.replayed += sum(attempts[0].replayed for attempts in slots)
-        found.later += sum(len(attempts) - 1 for attempts in slots)
-    found.scores = stats.units(means)
-    return found
+        means.append((case.id, case.settings.family, fmean(min(s.score for s in scores) for scores in counted)))
+        modes = {mode for scores in counted for score in scores for mode in score.failure_modes}
+        for mode in sorted(filter(bench.settings.blocks, modes)):
+            blocking.setdefault(mode, []).append(case.id)
+        if any(len(scores) > 1 for scores in counted):
+            lost.append(case.id)
+        replayed += sum(attempts[0].replayed for attempts in repeats)
+        later += sum(len(attempts) - 1 for attempts in repeats)
+    return Evidence(stats.units(means), blocking, missing, lost, replayed, later)
 
 
-def _standing(ledger: Ledger, bench: Bench, case: Case, attempts: list[Attempt]) -> list[Score]:
+def _counted_scores(ledger: Ledger, bench: Bench, case: Case, attempts: list[Attempt]) -> list[Score]:
     """The first attempt's first score by today's rubric, or nothing if that rubric has scored no attempt.
 
     If the first result left the store too soon, or breaks that rubric, its last score (or 0) caps the next attempt's.

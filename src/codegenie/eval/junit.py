@@ -33,5 +33,5 @@ def _add(parent: ElementTree.Element | None, tag: str, **values: object) -> Elem
 
 
 def _clean(text: str) -> str:
-    """The redactor removes all but two of the characters that XML forbids."""
+    """Makes text safe for XML. The redactor removes all but two of the characters that XML forbids."""
     return redact(text).replace("\ufffe", "\ufffd").replace("\uffff", "\ufffd")

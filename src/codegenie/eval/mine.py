@@ -13,11 +13,12 @@ import msgspec
 import tomlkit
 
 from codegenie.advisories.source import Advisories
+from codegenie.agents import trees
 from codegenie.config import SandboxSettings
 from codegenie.errors import BadInput, Exit
-from codegenie.eval import check, digests, history
+from codegenie.eval import check, history
 from codegenie.eval.bench import Bench, Case
-from codegenie.eval.history import Fix
+from codegenie.eval.history import FixingCommit
 from codegenie.eval.stages import Stages, limits
 from codegenie.gather.paths import language_of
 from codegenie.gather.source import SourceText
@@ -31,27 +32,27 @@ from codegenie.secrets.redact import redact
 _MOST_FILES = 20
 
 
-class Found(msgspec.Struct, frozen=True):
+class MinedCase(msgspec.Struct, frozen=True):
     id: str
     commit: str
     packages: list[str]
     reason: str | None  # why it was rejected
 
 
-class Mined(msgspec.Struct):
+class Mined(msgspec.Struct, frozen=True):
     """These fields are the JSON output."""
 
     folder: str
-    commits: int = 0  # of those that touch a lockfile
-    known: int = 0
-    cases: list[Found] = []
-    rejected: list[Found] = []
-    warnings: list[str] = []
-    exit_code: Exit = Exit.DONE
+    commits: int  # how many were read, of those that touch a lockfile
+    known: int  # how many of them are cases already
+    cases: list[MinedCase]
+    rejected: list[MinedCase]
+    warnings: list[str]
+    exit_code: Exit
 
 
 @dataclass(frozen=True)
-class Request:
+class MiningRequest:
     repo: Repo
     bench: Bench
     advisories: Advisories
@@ -61,50 +62,48 @@ class Request:
     test_command: str | None
 
 
-def mine(request: Request, say: Callable[[str], None]) -> Mined:
+def mine(request: MiningRequest, say: Callable[[str], None]) -> Mined:
     bench, repo = request.bench, request.repo
     if "rubric.py" not in bench.code:
         raise BadInput(bench.missing()[0])
     pending = bench.folder / "cases-pending"
     known = {path.name.rpartition("-")[2] for path in (*pending.glob("[!.]*"), *bench.folder.glob("cases/*"))}
-    mined = Mined(str(pending))
+    commits, tried, warnings = list[str](), list[MinedCase](), list[str]()
     with open_sandbox("bwrap", limits(request.user)) as box:
         stages = Stages(box, bench, request.user)
         for step in history.steps(repo):
-            if len(mined.cases) + len(mined.rejected) >= request.limit:
-                mined.warnings.append(f"Older commits were not read, since --limit is {request.limit}.")
+            if len(tried) >= request.limit:
+                warnings.append(f"Older commits were not read, since --limit is {request.limit}.")
                 break
-            mined.commits += 1
-            mined.known += step.commit[:10] in known
-            if step.commit[:10] in known or not (fix := history.fix_in(repo, step, request.advisories)):
+            commits.append(commit := step.commit[:10])
+            if commit in known or not (fix := history.fix_in(repo, step, request.advisories)):
                 continue
-            name = f"{_slug(repo.folder.name)}-{_slug(min(fix.cleared))}-{step.commit[:10]}"
+            name = f"{_slug(repo.folder.name)}-{_slug(min(fix.cleared))}-{commit}"
             say(f"Validating {name}")
             folder = box.folder("case") / name
-            try:
-                _write(request, fix, folder)
-            except BadInput as error:
-                reason: str | None = str(error)
-            else:
-                reason = _validate(stages, bench, folder)
-            (mined.rejected if reason else mined.cases).append(Found(name, step.commit, sorted(fix.cleared), reason))
+            reason = _make_case(request, stages, fix, folder)
+            tried.append(MinedCase(name, step.commit, sorted(fix.cleared), reason))
             if not reason:
                 pending.mkdir(exist_ok=True)
                 shutil.rmtree(pending / f".{name}", ignore_errors=True)  # from a run that was killed
                 shutil.move(folder, pending / f".{name}")
                 (pending / f".{name}").rename(pending / name)
     if git(repo.folder, "rev-parse", "--is-shallow-repository").text.strip() == "true":
-        mined.warnings.append("This clone is shallow, so older commits were not read; run `git fetch --unshallow`.")
-    mined.warnings += [*dict.fromkeys(request.advisories.warnings), *dict.fromkeys(request.advisories.problems)]
-    mined.exit_code = Exit.BAD_INPUT if request.advisories.problems else Exit(bool(mined.rejected and not mined.cases))
-    return mined
+        warnings.append("This clone is shallow, so older commits were not read; run `git fetch --unshallow`.")
+    warnings += [*dict.fromkeys(request.advisories.warnings), *dict.fromkeys(request.advisories.problems)]
+    cases, rejected = [case for case in tried if not case.reason], [case for case in tried if case.reason]
+    code = Exit.SOMETHING_LEFT if rejected and not cases else Exit.DONE
+    code = Exit.BAD_INPUT if request.advisories.problems else code
+    return Mined(
+        str(pending), len(commits), sum(commit in known for commit in commits), cases, rejected, warnings, code
+    )
 
 
 def _slug(text: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")[:40] or "project"
 
 
-def _write(request: Request, fix: Fix, folder: Path) -> None:
+def _write(request: MiningRequest, fix: FixingCommit, folder: Path) -> None:
     step, project, repo = fix.step, fix.project, request.repo
     paths = [path for path in step.paths if not request.bench.restores(path)]
     if not 0 < len(paths) <= _MOST_FILES:
@@ -119,7 +118,8 @@ def _write(request: Request, fix: Fix, folder: Path) -> None:
         expected |= {"project": re.sub(r"/?(?<![^/])requirements$", "", str(expected["project"])) or "."}
         files = project.roots or [project.file]
         expected |= {"requirements": [posixpath.relpath(file, str(expected["project"])) for file in files]}
-    expected |= {"test_command": request.test_command} if request.test_command else {}
+    if request.test_command:
+        expected["test_command"] = request.test_command
     (folder / "expected/case.json").write_text(json.dumps(expected, indent=2) + "\n")
     for number, record in enumerate(_records(fix), 1):
         (folder / f"advisories/{number}.json").write_text(json.dumps(record, indent=2) + "\n")
@@ -135,16 +135,16 @@ def _write(request: Request, fix: Fix, folder: Path) -> None:
 
 
 def _mask_secrets(folder: Path) -> None:
-    """A bench is shared more widely than the repository. The case is validated afterwards, as it is then."""
+    """Masks a case's secrets before it is validated, since a bench is shared more widely than the repository."""
     found: list[secretscan.Secret] = []
-    for name, kind in digests.walk(folder / "input", lambda name: False):
+    for name, kind in trees.walk(folder / "input", lambda name: False):
         if kind in ("file", "program"):
             found += _mask(folder / "input", name, [])
     _mask(folder / "expected", "reference.patch", found)
 
 
 def _mask(folder: Path, name: str, known: list[secretscan.Secret]) -> list[secretscan.Secret]:
-    """Returns the secrets that the file had."""
+    """Masks a file's own secrets and the `known` ones, and returns those that it had."""
     data, language = (folder / name).read_bytes(), language_of(name)
     secrets = SourceText(data, language).secrets + [secret for secret in known if secret.value.encode() in data]
     if secrets:
@@ -155,8 +155,8 @@ def _mask(folder: Path, name: str, known: list[secretscan.Secret]) -> list[secre
     return secrets
 
 
-def _records(fix: Fix) -> list[dict[str, object]]:
-    """Only what the commit was clear of, since its author could not know of later advisories."""
+def _records(fix: FixingCommit) -> list[dict[str, object]]:
+    """OSV records of only the flaws that the commit was clear of, since its author could not know of later ones."""
     affected: dict[tuple[str, ...], list[object]] = {}
     for name, flaws in fix.avoided.items():
         for flaw in flaws:
@@ -171,9 +171,13 @@ def _records(fix: Fix) -> list[dict[str, object]]:
     return [{"id": names[0], "aliases": names[1:], "affected": entries} for names, entries in affected.items()]
 
 
-def _validate(stages: Stages, bench: Bench, folder: Path) -> str | None:
-    """By the bench's own checks and rubric, the commit must pass and doing nothing must fail."""
-    case = bench.case(folder)
+def _make_case(request: MiningRequest, stages: Stages, fix: FixingCommit, folder: Path) -> str | None:
+    """Writes a case, and returns the reason to reject it, if any. The commit must pass, and doing nothing must fail."""
+    try:
+        _write(request, fix, folder)
+    except BadInput as error:
+        return str(error)
+    case = request.bench.case(folder)
     if not isinstance(case, Case):
         return case.problems[0]
     for answer in (

@@ -46,18 +46,7 @@ def act(task: str) -> int:
     host.git(work, "add", "--all", "--force")
     someone = ("-c", "user.name=codegenie", "-c", "user.email=codegenie@localhost")
     host.git(work, *someone, "commit", "--quiet", "--allow-empty", "--message=The case")
-    flags = [
-        "--task",
-        task,
-        "--sandbox",
-        "none",
-        "--offline",
-        "--no-imports",
-        "--patch",
-        str(patch),
-        "--format",
-        "json",
-    ]
+    flags = [f"--task={task}", "--sandbox=none", "--offline", "--no-imports", f"--patch={patch}", "--format=json"]
     if advisories := os.environ.get("CODEGENIE_ADVISORIES"):
         flags += ["--advisories", advisories]
     if as_of := os.environ.get("CODEGENIE_AS_OF"):

@@ -2,7 +2,6 @@
 
 import os
 import socket
-from itertools import islice
 from typing import Literal
 
 import msgspec
@@ -30,7 +29,7 @@ class Identity(msgspec.Struct, frozen=True):
 
 
 class Started(msgspec.Struct, frozen=True):
-    """A run has one more each time that it is resumed."""
+    """The start of a run. A run has another each time that it is resumed."""
 
     agent: Identity
     request: str  # a digest of the filters and flags
@@ -62,7 +61,7 @@ class Scored(msgspec.Struct, frozen=True):
 
 
 class Try(msgspec.Struct, frozen=True):
-    """Where the files of one repeat are in the store."""
+    """The digests under which the store holds the files of one repeat."""
 
     result: str
     agent_log: str
@@ -112,7 +111,7 @@ class FinishedRun(msgspec.Struct, frozen=True):
     filtered: bool
     cases: list[CaseRow]
     tries: dict[str, list[Try]]
-    blocking: list[str]  # of the failure modes seen
+    blocking: list[str]  # the blocking failure modes that were seen
     cost_usd: float
     warnings: list[str]
     exit_code: Exit
@@ -144,7 +143,7 @@ def scores(ledger: Ledger, key: str, run: str | None = None) -> list[Scored]:
 
 
 def runs(ledger: Ledger, task_class: str) -> dict[str, Started]:
-    """By id, the one that was last started or resumed first."""
+    """A bench's runs by id, in order of their latest start, newest first."""
     found: dict[str, Started] = {}
     for event in reversed(ledger.about(STARTED, task_class)):
         found.setdefault(event.run, event.read(Started))
@@ -152,15 +151,15 @@ def runs(ledger: Ledger, task_class: str) -> dict[str, Started]:
 
 
 def start(ledger: Ledger, task_class: str, agent: Identity, request: str) -> str:
-    """The id of a new run, or of the last one like it if that was killed, so that its work and spend carry over."""
+    """Records a start, and returns the run's id. A like run that was killed is resumed, with its work and spend."""
     with ledger.transaction():
         now, run_id = Started(agent, request, socket.gethostname(), os.getpid()), new_run_id()
         alike = (
             (run, s) for run, s in runs(ledger, task_class).items() if (s.agent.id, s.request) == (agent.id, request)
         )
-        for run, last in islice(alike, 1):
-            if last.host == now.host and not (ledger.of_run(run, FINISHED) or _is_alive(last.pid)):
-                run_id = run
+        run, last = next(alike, ("", None))
+        if last and last.host == now.host and not (ledger.of_run(run, FINISHED) or _is_alive(last.pid)):
+            run_id = run
         ledger.append(STARTED, run_id, task_class, now)
     return run_id
 
@@ -182,5 +181,5 @@ def finished_run(ledger: Ledger, run: str) -> FinishedRun:
 
 
 def finished_ids(ledger: Ledger, task_class: str) -> list[str]:
-    """The newest first."""
+    """The ids of a bench's finished runs, newest first."""
     return [run for run in runs(ledger, task_class) if ledger.of_run(run, FINISHED)]

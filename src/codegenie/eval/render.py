@@ -15,7 +15,7 @@ from codegenie.scan import markdown as md
 from codegenie.scan.render import columns, count, one_line
 
 if TYPE_CHECKING:
-    from codegenie.eval.mine import Mined
+    from codegenie.eval.mine import Mined  # slow to import
 
 _MOST_ROWS = 60
 
@@ -39,7 +39,8 @@ def text(blocks: Iterator[Block]) -> str:
         if isinstance(block, str):
             parts.append(block)
         elif isinstance(block, Table):
-            parts += ["\n".join(columns([block.header, *block.rows], ""))] * bool(block.rows)
+            if block.rows:
+                parts.append("\n".join(columns([block.header, *block.rows], "")))
         elif block.items:
             parts.append("\n  ".join([f"{block.title}:", *(item.replace("\n", "\n    ") for item in block.items)]))
     return "\n\n".join(parts)
@@ -77,7 +78,9 @@ def _slices(title: str, slices: list[Slice]) -> Table:
 def run(summary: Summary) -> Iterator[Block]:
     cases, agent = summary.cases, summary.agent
     tally = {status: [row for row in cases if row.status == status] for status in ("passed", "failed", "error")}
-    worst_first = sorted(tally["failed"], key=lambda row: row.score or 0) + tally["passed"] * (len(cases) <= _MOST_ROWS)
+    worst_first = sorted(tally["failed"], key=lambda row: row.score or 0)
+    if len(cases) <= _MOST_ROWS:
+        worst_first += tally["passed"]
     rows = [(r.id, r.split or "", r.status, number(r.score), one_line(remark(r), 100)) for r in worst_first]
     yield Table(("Case", "Split", "Status", "Score", "Why"), rows[:_MOST_ROWS])
     if len(rows) > _MOST_ROWS:
@@ -107,8 +110,10 @@ def run(summary: Summary) -> Iterator[Block]:
         f"From the cache: {count(reused[0], 'result')}, {count(reused[1], 'score')}.",
         f"Run {summary.run_id} of agent {agent.id[:10]}, in {summary.isolation}.",
     ]
-    lines += ["This run is filtered or incomplete, so it cannot support a promotion."] * (not summary.complete)
-    lines += [f"To see why a case failed: codegenie eval show {summary.run_id} --case ID"] * bool(tally["failed"])
+    if not summary.complete:
+        lines.append("This run is filtered or incomplete, so it cannot support a promotion.")
+    if tally["failed"]:
+        lines.append(f"To see why a case failed: codegenie eval show {summary.run_id} --case ID")
     yield "\n".join(lines)
 
 
@@ -140,7 +145,7 @@ def comparison(found: Comparison) -> Iterator[Block]:
     for title, moved in (("Worse", found.worse), ("Better", found.better)):
         yield Table((title, "Before", "After"), [(m.id, number(m.before), number(m.after)) for m in moved[:_MOST_ROWS]])
     apart = [f"Not compared, being changed, an error or in one run only: {some(found.not_compared)}."]
-    yield Items("Notes", found.notes + apart * bool(found.not_compared))
+    yield Items("Notes", found.notes + apart if found.not_compared else found.notes)
 
 
 def checked(found: Checked) -> Iterator[Block]:

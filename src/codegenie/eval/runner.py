@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from datetime import date
 from fnmatch import fnmatchcase
 from statistics import fmean
-from typing import Literal
 
 from codegenie.config import UserConfig
 from codegenie.errors import BadInput, Exit, OutOfMemory, UserError, is_out_of_memory
@@ -22,12 +21,14 @@ from codegenie.eval.stages import Stages, limits
 from codegenie.ledger import spend
 from codegenie.ledger.events import open_ledger
 from codegenie.ledger.store import open_store
+from codegenie.models.control import Mode
+from codegenie.models.gateway import account, open_gateway
 from codegenie.sandbox.box import Sandbox, open_sandbox
 from codegenie.sandbox.job import Cancelled
 
 
 @dataclass(frozen=True)
-class Request:
+class RunRequest:
     bench: Bench
     agent: Agent
     user: UserConfig
@@ -36,30 +37,28 @@ class Request:
     globs: Sequence[str] = ()
     splits: Sequence[str] = ()
     cache: bool = True
-    mode: Literal["replay", "live", "record"] = "replay"
+    mode: Mode = "replay"
     max_cost_usd: float | None = None
 
 
 @dataclass
-class _Done:
+class _CaseOutcome:
     row: CaseRow
     tries: list[Try] = field(default_factory=list)
     code: Exit = Exit.DONE
 
 
-def run(request: Request, progress: Callable[[CaseRow, int], None]) -> FinishedRun:
-    """`progress` gets each case as it ends, from any thread, and the number of cases."""
+def run(request: RunRequest, progress: Callable[[CaseRow, int], None]) -> FinishedRun:
+    """Runs the bench. `progress` is called from any thread as each case ends, with its row and the number of cases."""
     bench, agent = request.bench, request.agent
-    for problem in bench.missing():
-        raise BadInput(problem)
+    if missing := bench.missing():
+        raise BadInput(missing[0])
     agent.check(bench)
     everything = bench.cases()
     chosen = select(bench, everything, request.globs, request.splits)
     identity = agent.identity(bench)
     if agent.model:
-        from codegenie.models.gateway import account, open_gateway
-
-        account(agent.model, request.mode, request.max_cost_usd, request.user.models)  # a refusal is not a run
+        account(agent.model, request.mode, request.max_cost_usd, request.user.models)  # raises before a run starts
     with ExitStack() as stack:
         ledger, store = stack.enter_context(open_ledger()), stack.enter_context(open_store())
         box = stack.enter_context(open_sandbox(agent.isolation, limits(request.user.sandbox)))
@@ -75,7 +74,7 @@ def run(request: Request, progress: Callable[[CaseRow, int], None]) -> FinishedR
             run_id, bench, agent, identity.id, stages, ledger, store, gateway, request.mode, request.cache
         )
 
-        def work(case: Case | Malformed) -> _Done:
+        def work(case: Case | Malformed) -> _CaseOutcome:
             done = _run_case(attempts, case)
             progress(done.row, len(chosen))
             return done
@@ -107,7 +106,7 @@ def run(request: Request, progress: Callable[[CaseRow, int], None]) -> FinishedR
 
 @contextmanager
 def workers(box: Sandbox, jobs: int) -> Iterator[ThreadPoolExecutor]:
-    """On an interrupt, jobs are killed and not waited for."""
+    """A pool of threads. On an interrupt, the sandbox's jobs are killed and not waited for."""
     with ThreadPoolExecutor(jobs) as pool:
         try:
             yield pool
@@ -139,7 +138,7 @@ def state(bench: Bench, cases: list[Case]) -> BenchState:
 
 
 def explain(error: Exception) -> tuple[str, Exit]:
-    """For a fault that must not stop the other cases."""
+    """The message and exit code for a fault in one case, which must not stop the others."""
     if isinstance(error, Cancelled):
         raise error
     if isinstance(error, UserError):
@@ -152,9 +151,9 @@ def explain(error: Exception) -> tuple[str, Exit]:
     return f"a fault in codegenie itself; please report it with this:\n{trace}", Exit.OWN_FAULT
 
 
-def _run_case(attempts: Attempts, case: Case | Malformed) -> _Done:
+def _run_case(attempts: Attempts, case: Case | Malformed) -> _CaseOutcome:
     if isinstance(case, Malformed):
-        return _Done(CaseRow(case.id, "error", None, detail="\n".join(case.problems)), code=Exit.BAD_INPUT)
+        return _CaseOutcome(CaseRow(case.id, "error", None, detail="\n".join(case.problems)), code=Exit.BAD_INPUT)
     made: list[tuple[Attempt, bool]] = []
     judged: list[tuple[Scored, bool]] = []
     fault, code = None, Exit.DONE
@@ -186,7 +185,7 @@ def _run_case(attempts: Attempts, case: Case | Malformed) -> _Done:
     )
     logs = [*(scored.log for scored, _ in judged), None]
     tries = [Try(attempt.result, attempt.log, log) for (attempt, _), log in zip(made, logs, strict=False)]
-    return _Done(row, tries, code if passed else Exit.SOMETHING_LEFT)
+    return _CaseOutcome(row, tries, code if passed else Exit.SOMETHING_LEFT)
 
 
 def _means(tables: Iterable[Mapping[str, float]]) -> dict[str, float]:

@@ -86,11 +86,11 @@ class BenchSettings(_Table, frozen=True):
             raise ValueError("two checks have the same name")
 
     def blocks(self, mode: str) -> bool:
-        """A failure of unknown severity must not slip through."""
+        """Whether a failure mode blocks a promotion. An unlisted one does, so that it cannot slip through."""
         return mode not in self.failure_modes or self.failure_modes[mode].severity == "blocking"
 
     def ladder(self) -> list[tuple[str, Tier]]:
-        """The easiest first."""
+        """The tiers, the easiest first."""
         return sorted(self.tiers.items(), key=lambda entry: (entry[1].lower_bound, entry[1].min_cases))
 
 
@@ -108,14 +108,14 @@ class CaseSettings(_Table, frozen=True):
             raise ValueError("`family` has a control code or looks like a secret")
 
 
-Settings = TypeVar("Settings", BenchSettings, CaseSettings)
+SettingsFile = TypeVar("SettingsFile", BenchSettings, CaseSettings)
 
 
 def read_text(path: Path) -> textfile.TextFile:
     return textfile.decode(str(path), textfile.read_bytes(path, str(path)))
 
 
-def load(path: Path, kind: type[Settings]) -> Settings:
+def load(path: Path, kind: type[SettingsFile]) -> SettingsFile:
     if not path.exists():
         raise BadInput(f"{path} is missing; write it (docs/benches.md lists the keys)")
     table = tomltext.load(read_text(path))

@@ -1,30 +1,36 @@
 """The three sandboxes of a case: the agent's, the checks' and the rubric's."""
 
 import marshal
-import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
 
 import msgspec
 
+from codegenie.agents import changes
+from codegenie.agents.runner import (
+    INSIDE,
+    AgentResult,
+    AgentRun,
+    AgentRunner,
+    Assignment,
+    SetupFailed,
+    ShellCommand,
+    ending,
+)
 from codegenie.config import SandboxSettings
-from codegenie.environment import access
 from codegenie.errors import BadInput, Unavailable
-from codegenie.eval import result, score
+from codegenie.eval import score
 from codegenie.eval.bench import Bench, Case
-from codegenie.eval.result import Result
 from codegenie.eval.score import Score
+from codegenie.models.gateway import Session
 from codegenie.proof.excerpt import failing_lines
-from codegenie.sandbox import bwrap, images
+from codegenie.sandbox import bwrap
 from codegenie.sandbox.box import Sandbox
-from codegenie.sandbox.job import Job, Limits, Run, View
-from codegenie.sandbox.scratch import read_left_behind
+from codegenie.sandbox.job import Job, Limits, Run
 from codegenie.secrets.redact import Redacted, redact
 
-# The same in every run, so that a prompt that names a path can be replayed.
-_INSIDE = Path("/case")
 _RUBRIC_SECONDS = 60
 
 
@@ -33,122 +39,102 @@ class Judgement:
     score: Score
     reason: str | None  # why it failed, where the harness knows
     log: Redacted
-    first_failure: Redacted | None = None  # that check's part of the log; later checks may fail only because of it
+    first_failure: Redacted | None = None  # the first failed check's log; later ones may fail only because of it
 
 
 def limits(user: SandboxSettings) -> Limits:
-    """The limits on time are the bench's own."""
+    """The user's limits on memory and disk. A bench sets its own limits on time."""
     return Limits(memory_mb=user.memory_mb, disk_mb=user.disk_mb)
 
 
 class Stages:
     def __init__(self, box: Sandbox, bench: Bench, user: SandboxSettings) -> None:
-        self._box, self._bench, self._user = box, bench, user
+        self._box, self._bench, self._runner = box, bench, AgentRunner(box, user)
         self._code = box.folder("rubric")
         for name, source in bench.code.items():
             (self._code / name).write_bytes(source)
         self._caller = resources.files(__package__).joinpath("call_rubric.py").read_text()
-        self._toolchains = access.toolchains()
-        self._registries: access.Access | None = None
-        self._asking = threading.Lock()
 
     def act(
         self,
         case: Case,
-        command: str,
+        script: str,
         readable: Sequence[Path] = (),
-        extend: Callable[[Job], Job] = lambda job: job,
+        home_files: Mapping[str, bytes] = {},
+        session: Session | None = None,
         sees_answers: bool = False,
-        given: Mapping[str, bytes] = {},
-    ) -> tuple[Result, Run]:
-        bench = self._bench
-        with self._box.view(shown_at=_INSIDE) as view:
-            result.copy(case.input, view.tree)
-            for name, data in given.items():
-                (view.home / name).write_bytes(data)
-            task = "\n\n".join(filter(None, map(str.strip, [bench.instructions, case.settings.instructions])))
-            (view.state / "instructions.md").write_text(f"{task}\n", encoding="utf-8")
-            job = self._job(case, command, view, bench.settings.timeout_seconds, bench.settings.registry, sees_answers)
-            names = {"INSTRUCTIONS": _INSIDE / "instructions.md", "DECLINE": view.home_inside / "declined"}
-            job = replace(
-                job,
-                env={**job.env, **{f"CODEGENIE_{name}": str(path) for name, path in names.items()}},
-                readable=[*job.readable, *readable],
-                placed={**job.placed, names["INSTRUCTIONS"]: view.state / "instructions.md"},
-            )
-            if (setup := bench.settings.setup) and not sees_answers:
-                self._set_up(replace(job, argv=["/bin/sh", "-c", setup]))
-            run = self._run(extend(job))
-            view.home.chmod(0o700)
-            reason = read_left_behind(view.home / "declined", 1 << 16)
-            declined = None if reason is None else (_text(reason).strip() or "No reason was given.")
-            stopped = _stopped(run)
-            try:
-                changes = result.changes(case.input, view.tree, bench.ignores)
-            except result.Unusable as problem:
-                changes, stopped = [], stopped or str(problem)
-        return Result(run.code, run.stdout, declined, changes, stopped), run
-
-    def _set_up(self, job: Job) -> None:
-        if not (run := self._run(job)).ok:
+    ) -> AgentRun:
+        """Runs an agent on a case or, with `sees_answers`, a script that gives one of the bench's own answers."""
+        bench, own = self._bench, self._bench.settings
+        agent = replace(self._command(case, script, own.timeout_seconds, own.registry, sees_answers), readable=readable)
+        instructions = "\n\n".join(filter(None, map(str.strip, [bench.instructions, case.settings.instructions])))
+        assignment = Assignment(
+            agent, case.input, instructions, bench.ignores, None if sees_answers else own.setup, home_files
+        )
+        try:
+            return self._runner.run_agent(assignment, session)
+        except SetupFailed as error:
             raise Unavailable(
-                f"the `setup` of {self._bench.folder / 'bench.toml'} failed ({_ending(run)}); correct it, or install "
-                f"what it needs:\n{failing_lines(run.output)}"
-            )
+                f"the `setup` of {bench.folder / 'bench.toml'} failed ({ending(error.run)}); correct it, or install "
+                f"what it needs:\n{failing_lines(error.run.output)}"
+            ) from error
 
-    def judge(self, case: Case, left: Result) -> Judgement:
-        if left.stopped or left.exit_code not in self._bench.settings.exit_codes:
-            cause = left.stopped or f"it exited with {left.exit_code}"
+    def judge(self, case: Case, result: AgentResult) -> Judgement:
+        if result.stopped or result.exit_code not in self._bench.settings.exit_codes:
+            cause = result.stopped or f"it exited with {result.exit_code}"
             return Judgement(Score(passed=False, score=0), f"The agent did not finish: {cause}.", Redacted(""))
-        checks = self._check(case, left) if self._bench.settings.checks else {}
-        scored, printed = self._call_rubric(case, left, checks)
-        logs = [f"--- check {name}: {_ending(run)}\n{_text(run.stdout)}{run.output}" for name, run in checks.items()]
-        logs += [f"--- rubric\n{printed}"] * bool(printed)
+        checks = self._check(case, result) if self._bench.settings.checks else {}
+        scored, printed = self._call_rubric(case, result, checks)
+        logs = [f"--- check {name}: {ending(run)}\n{_text(run.stdout)}{run.output}" for name, run in checks.items()]
+        if printed:
+            logs.append(f"--- rubric\n{printed}")
         failed = [name for name, run in checks.items() if not run.ok]
         reason = f"Failed checks: {', '.join(failed)}." if failed and not scored.passed else None
         first = next((redact(log) for log, run in zip(logs, checks.values(), strict=False) if not run.ok), None)
         return Judgement(scored, reason, redact("\n".join(logs)), first)
 
-    def _check(self, case: Case, left: Result) -> dict[str, Run]:
-        with self._box.view(shown_at=_INSIDE) as view:
-            result.rebuild(case.input, left, view.tree)
-            result.restore(case.input, view.tree, self._bench.restores)
-            return {
-                check.name: self._run(self._job(case, check.command, view, check.timeout_seconds, check.registry, True))
-                for check in self._bench.settings.checks
-            }
+    def _check(self, case: Case, result: AgentResult) -> dict[str, Run]:
+        with self._box.view(shown_at=INSIDE) as view:
+            changes.rebuild(case.input, result.changes, view.tree)
+            changes.restore(case.input, view.tree, self._bench.restores)
+            runs = {}
+            for check in self._bench.settings.checks:
+                command = self._command(case, check.command, check.timeout_seconds, check.registry, sees_answers=True)
+                runs[check.name] = self._runner.run_command(command, view)
+            return runs
 
-    def _call_rubric(self, case: Case, left: Result, checks: dict[str, Run]) -> tuple[Score, Redacted]:
-        with self._box.view(shown_at=_INSIDE) as view:
+    def _call_rubric(self, case: Case, result: AgentResult, checks: dict[str, Run]) -> tuple[Score, Redacted]:
+        with self._box.view(shown_at=INSIDE) as view:
             work, request = view.state / "result", view.state / "request"
             work.mkdir()
-            result.rebuild(case.input, left, work)
+            changes.rebuild(case.input, result.changes, work)
             folders = self._folders(case, sees_answers=True)
             given = {
-                name: str(_INSIDE / name) if name in folders else None for name in ("input", "expected", "advisories")
+                name: str(INSIDE / name) if name in folders else None for name in ("input", "expected", "advisories")
             }
             outcome = {
-                "workdir": str(_INSIDE / work.name),
-                "diff": result.diff(case.input, left, view.state / "tmp"),
-                "changed": left.changed,
-                "exit_code": left.exit_code,
-                "stdout": _text(left.stdout),
-                "declined": left.declined,
+                "workdir": str(INSIDE / work.name),
+                "diff": changes.diff(case.input, result.changes, view.state / "tmp"),
+                "changed": result.changed,
+                "exit_code": result.exit_code,
+                "stdout": _text(result.stdout),
+                "declined": result.declined,
                 "checks": {
                     name: {"passed": run.ok, "exit_code": run.code, "stdout": _text(run.stdout), "stderr": run.output}
                     for name, run in checks.items()
                 },
             }
             request.write_bytes(marshal.dumps(msgspec.to_builtins([{"id": case.id, **given}, outcome])))
-            placed = {_INSIDE / name: path for name, path in folders.items() if name in given}
-            placed |= {_INSIDE / work.name: work, _INSIDE / "rubric": self._code, _INSIDE / request.name: request}
+            placed = {INSIDE / name: path for name, path in folders.items() if name in given}
+            placed |= {INSIDE / work.name: work, INSIDE / "rubric": self._code, INSIDE / request.name: request}
             python = [str(bwrap.python()), "-I", "-S", "-B", "-X", "utf8", "-c", self._caller]
-            argv = [*python, str(_INSIDE / "rubric"), str(_INSIDE / request.name)]
+            argv = [*python, str(INSIDE / "rubric"), str(INSIDE / request.name)]
             run = self._box.run(Job(argv, view, placed=placed, seconds=_RUBRIC_SECONDS, separate_stdout=True))
         rubric = str(self._bench.folder / "rubric.py")
         if not run.ok:
-            cause = _stopped(run) or next(reversed(run.output.strip().splitlines()), _ending(run))
-            lines = [line for line in run.output.splitlines() if line.startswith(f'  File "{_INSIDE}/rubric/')]
+            printed = run.output.strip().splitlines()
+            cause = printed[-1] if printed and not run.stopped else ending(run)
+            lines = [line for line in run.output.splitlines() if line.startswith(f'  File "{INSIDE}/rubric/')]
             place = f" at {lines[-1].partition('/rubric/')[2].replace(chr(34), '')}" if lines else ""
             raise BadInput(f"{rubric} gave no score{place} ({cause}); correct it, and the case is scored again")
         return score.parse(run.stdout, self._bench.settings.metrics, rubric), run.output
@@ -161,33 +147,11 @@ class Stages:
             folders |= {"input": case.input, "expected": case.expected, "checks": self._bench.folder / "checks"}
         return {name: path.resolve() for name, path in folders.items() if path.exists()}
 
-    def _job(self, case: Case, command: str, view: View, seconds: float, registry: bool, sees_answers: bool) -> Job:
+    def _command(self, case: Case, script: str, seconds: float, registry: bool, sees_answers: bool) -> ShellCommand:
+        env = {"CODEGENIE_AS_OF": case.settings.as_of.isoformat()} if case.settings.as_of else {}
         folders = self._folders(case, sees_answers)
-        env = {f"CODEGENIE_{name.upper()}": str(_INSIDE / name) for name in folders}
-        env |= {"CODEGENIE_AS_OF": case.settings.as_of.isoformat()} if case.settings.as_of else {}
-        placed = {_INSIDE / name: path for name, path in folders.items()}
-        job = Job(["/bin/sh", "-c", command], view, env=env, placed=placed, seconds=seconds, separate_stdout=True)
-        if registry:
-            with self._asking:
-                self._registries = self._registries or access.registries(self._user, self._box.folder("registries"))
-            job = self._registries.extend(job)
-        return self._toolchains.extend(images.with_store(job) if self._bench.settings.images else job)
-
-    def _run(self, job: Job) -> Run:
-        run = self._box.run(job)
-        for address, cause in () if run.ok else run.unreachable.items():
-            raise Unavailable(f"this machine cannot reach {address} ({cause}); check the network, and run again")
-        return run
+        return ShellCommand(script, seconds, env, folders, registries=registry, images=self._bench.settings.images)
 
 
 def _text(data: bytes) -> str:
     return data.decode(errors="replace")
-
-
-def _stopped(run: Run) -> str | None:
-    """Without the name of `fix`'s flag for that limit."""
-    return run.stopped and f"it was stopped at {run.stopped.partition(' (--')[0]}"
-
-
-def _ending(run: Run) -> str:
-    return _stopped(run) or f"exit code {run.code}"

@@ -8,7 +8,7 @@ ALPHA = 0.05
 
 
 def units(cases: Iterable[tuple[str, str | None, float]]) -> list[float]:
-    """From each case's id, family and value, one value for each family and each case outside any."""
+    """The independent values among (id, family, value) rows: each family's mean, and each case outside a family."""
     groups: dict[tuple[bool, str], list[float]] = {}
     for name, family, value in cases:
         groups.setdefault((family is None, family or name), []).append(value)
@@ -82,5 +82,5 @@ def chance_of_as_low(differences: Sequence[float]) -> float:
 
 
 def shown(bound: float) -> str:
-    """Rounded down, so that a bound that misses a threshold never prints as meeting it."""
+    """A bound as text, rounded down, so that one that misses a threshold never prints as meeting it."""
     return f"{math.floor(bound * 1000) / 1000:.3f}"

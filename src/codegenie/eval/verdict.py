@@ -1,17 +1,18 @@
-"""Whether the evidence supports a tier. It only ever advises."""
+"""Says whether the evidence supports a trust tier. A verdict is advice: only people change tiers."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 from statistics import fmean
 
 import msgspec
+from msgspec.structs import replace
 
 from codegenie.errors import BadInput, Exit
 from codegenie.eval import drift, evidence, records, stats
 from codegenie.eval.agents import changeable_parts
-from codegenie.eval.bench import Bench, Case, Malformed, some, well_formed
+from codegenie.eval.bench import Bench, Case, problems_of, some, well_formed
 from codegenie.eval.check import copies
 from codegenie.eval.records import BenchState, FinishedRun, Identity
 from codegenie.eval.runner import state
@@ -22,7 +23,7 @@ from codegenie.ledger.events import Ledger
 from codegenie.scan.render import count
 
 
-class Verdict(msgspec.Struct):
+class Verdict(msgspec.Struct, frozen=True):
     """These fields are the JSON output."""
 
     task_class: str
@@ -42,15 +43,15 @@ class Verdict(msgspec.Struct):
     exit_code: Exit = Exit.SOMETHING_LEFT
 
 
-@dataclass
+@dataclass(frozen=True)
 class _History:
     """One agent's runs on one bench."""
 
-    support: FinishedRun | None = None  # the newest that is complete, and of today's bench
-    shortfalls: list[str] = field(default_factory=list)  # of the newest
-    redrawn: set[str] = field(default_factory=set)  # held-out cases that it failed, and that have changed since
-    modes: dict[str, set[str]] = field(default_factory=dict)  # cases by failure mode, under today's scoring
-    errors: int = 0
+    support: FinishedRun | None  # the newest run that is complete, and of today's bench
+    shortfalls: list[str]  # why the newest run that cannot support a tier cannot
+    redrawn: set[str]  # held-out cases that it failed, and that have changed since
+    modes: dict[str, set[str]]  # cases by failure mode, under today's scoring
+    errors: int
 
 
 def judge(ledger: Ledger, bench: Bench, target: str, wanted: Identity | str | None, today: date) -> Verdict:
@@ -59,63 +60,64 @@ def judge(ledger: Ledger, bench: Bench, target: str, wanted: Identity | str | No
     if target not in tiers:
         known = f"choose from {', '.join(tiers)}" if tiers else "add one with `min_cases` and `lower_bound`"
         raise BadInput(f"{bench.folder / 'bench.toml'} has no [tiers.{target}]; {known}")
-    verdict = Verdict(bench.name, bench.settings.tier, target)
-    everything = bench.cases()
-    now = state(bench, well_formed(everything))
-    verdict.reasons += bench.missing() + [
-        p for case in everything if isinstance(case, Malformed) for p in case.problems
-    ]
-    unreadable = bool(verdict.reasons)
-    verdict.notes += bench.stale(well_formed(everything), today)
-    if verdict.tier not in tiers:
-        verdict.notes.append(f"bench.toml has no [tiers.{verdict.tier}], so no evidence can demote the present tier.")
+    everything, tier = bench.cases(), bench.settings.tier
+    cases, unreadable = well_formed(everything), bench.missing() + problems_of(everything)
+    reasons, notes = list(unreadable), list(bench.stale(cases, today))
+    if tier not in tiers:
+        notes.append(f"bench.toml has no [tiers.{tier}], so no evidence can demote the present tier.")
     if broken := first_break(ledger):
-        verdict.reasons.append(f"The ledger's chain is broken: {broken}. Restore it, or start a new one.")
+        reasons.append(f"The ledger's chain is broken: {broken}. Restore it, or start a new one.")
+    verdict = Verdict(bench.name, tier, target, reasons=reasons, notes=notes)
     try:
-        _weigh(ledger, bench, well_formed(everything), now, wanted, verdict)
+        verdict = _weigh(ledger, bench, cases, wanted, verdict)
     except BadInput as error:
         if not broken:
             raise
-        verdict.reasons.append(f"The rest cannot be judged: {error}")
-    verdict.sufficient = not verdict.reasons
-    left = Exit.SOMETHING_LEFT if verdict.reasons or verdict.demotion else Exit.DONE
-    verdict.exit_code = Exit.BAD_INPUT if unreadable else left
-    return verdict
+        verdict = replace(verdict, reasons=[*reasons, f"The rest cannot be judged: {error}"])
+    code = Exit.SOMETHING_LEFT if verdict.reasons or verdict.demotion else Exit.DONE
+    return replace(verdict, sufficient=not verdict.reasons, exit_code=Exit.BAD_INPUT if unreadable else code)
 
 
-def _weigh(
-    ledger: Ledger, bench: Bench, cases: list[Case], now: BenchState, wanted: Identity | str | None, verdict: Verdict
-) -> None:
-    started = [(run, start.agent) for run, start in records.runs(ledger, bench.name).items()]
-    verdict.changed = _since_earned(ledger, bench, now, verdict.notes)
-    agent = wanted if isinstance(wanted, Identity) else _choose([agent for _, agent in started], wanted)
-    tier, held_out = bench.settings.tiers[verdict.target_tier], [case for case in cases if case.held_out]
+def _weigh(ledger: Ledger, bench: Bench, cases: list[Case], wanted: Identity | str | None, base: Verdict) -> Verdict:
+    """`base` with the evidence from the ledger added."""
+    now, target = state(bench, cases), base.target_tier
+    started = {run: start.agent for run, start in records.runs(ledger, bench.name).items()}
+    changed, unknown = _since_earned(ledger, bench, now)
+    agent = wanted if isinstance(wanted, Identity) else _choose(list(started.values()), wanted)
+    reasons, notes, tier = list(base.reasons), base.notes + unknown, bench.settings.tiers[target]
     if agent is None:
-        verdict.reasons.append(f"No agent has run on {bench.name}; start with `codegenie eval run`.")
-        verdict.reasons += _unmet(verdict.target_tier, tier, 0, None)
-        return
-    verdict.agent, verdict.isolation = agent.id, agent.isolation
-    verdict.notes.insert(0, f"The agent is {agent}.")
+        reasons += [
+            f"No agent has run on {bench.name}; start with `codegenie eval run`.",
+            *_unmet(target, tier, 0, None),
+        ]
+        return replace(base, reasons=reasons, changed=changed, notes=notes)
     if not isinstance(wanted, Identity):
         parts = changeable_parts(agent.command is None, list(map(Path, agent.mounts)), agent.model, bench)
-        if changed := [name for name, value in parts.items() if agent.parts.get(name) != value]:
-            verdict.reasons.append(f"The agent has changed since it ran (its {', '.join(changed)}); run it again.")
-    history = _history(ledger, [run for run, other in started if other.id == agent.id], now)
-    if history.support:
-        verdict.run_id = history.support.run_id
-    else:
-        verdict.reasons += history.shortfalls or ["This agent has not run; start with `codegenie eval run`."]
-    found = evidence.gather(ledger, bench, held_out, agent.id)
-    verdict.count, verdict.mean = len(found.scores), fmean(found.scores) if found.scores else None
+        if stale := [name for name, value in parts.items() if agent.parts.get(name) != value]:
+            reasons.append(f"The agent has changed since it ran (its {', '.join(stale)}); run it again.")
+    history = _history(ledger, [run for run, other in started.items() if other.id == agent.id], now)
+    if not history.support:
+        reasons += history.shortfalls or ["This agent has not run; start with `codegenie eval run`."]
+    found = evidence.gather(ledger, bench, [case for case in cases if case.held_out], agent.id)
+    bound = None if found.missing else stats.lower_bound(found.scores)
     if found.missing:
-        verdict.reasons.append(f"The bound is unknown, since held-out cases have no score: {some(found.missing)}.")
-    else:
-        verdict.lower_bound_95 = stats.lower_bound(found.scores)
-    verdict.reasons += _unmet(verdict.target_tier, tier, verdict.count, verdict.lower_bound_95)
-    verdict.reasons += [f"The blocking failure mode {m} was seen in {some(ids)}." for m, ids in found.blocking.items()]
-    if history.support and verdict.lower_bound_95 is not None:
-        verdict.demotion = _demotion(bench, verdict, found, history.support)
-    verdict.notes += [*_remarks(found, history, bench, len({other.id for _, other in started})), *copies(cases)]
+        reasons.append(f"The bound is unknown, since held-out cases have no score: {some(found.missing)}.")
+    reasons += _unmet(target, tier, len(found.scores), bound)
+    reasons += [f"The blocking failure mode {mode} was seen in {some(ids)}." for mode, ids in found.blocking.items()]
+    notes += [*_remarks(found, history, bench, len({other.id for other in started.values()})), *copies(cases)]
+    return replace(
+        base,
+        reasons=reasons,
+        agent=agent.id,
+        isolation=agent.isolation,
+        run_id=history.support.run_id if history.support else None,
+        count=len(found.scores),
+        mean=fmean(found.scores) if found.scores else None,
+        lower_bound_95=bound,
+        changed=changed,
+        demotion=_demotion(bench, bound, found, history.support) if history.support and bound is not None else None,
+        notes=[f"The agent is {agent}.", *notes],
+    )
 
 
 def _choose(agents: list[Identity], prefix: str | None) -> Identity | None:
@@ -126,21 +128,23 @@ def _choose(agents: list[Identity], prefix: str | None) -> Identity | None:
     return next(iter(matching), None)
 
 
-def _history(ledger: Ledger, runs: list[str], now: BenchState) -> _History:
-    history = _History()
-    for run_id in runs:
-        shortfalls = [f"The run {run_id} did not finish; run it again, and it resumes."]
+def _history(ledger: Ledger, run_ids: list[str], now: BenchState) -> _History:
+    support, shortfalls, errors = None, list[str](), 0
+    redrawn, modes = set[str](), dict[str, set[str]]()
+    for run_id in run_ids:
+        lacks = [f"The run {run_id} did not finish; run it again, and it resumes."]
         for run in (event.read(FinishedRun) for event in ledger.of_run(run_id, records.FINISHED)):
-            shortfalls = list(_shortfalls(run, now))
-            history.support = history.support or (None if shortfalls else run)
+            lacks = list(_shortfalls(run, now))
+            support = support or (None if lacks else run)
             failed = (row.id for row in run.cases if row.split == "held-out" and row.status == "failed")
-            history.redrawn |= {name for name in failed if run.bench.cases[name] != now.cases.get(name)}
-            for row in run.cases if (run.bench.rubric, run.bench.checks) == (now.rubric, now.checks) else ():
-                for mode in row.failure_modes:
-                    history.modes.setdefault(mode, set()).add(row.id)
-            history.errors += len(run.errors)
-        history.shortfalls = history.shortfalls or shortfalls
-    return history
+            redrawn |= {name for name in failed if run.bench.cases[name] != now.cases.get(name)}
+            if (run.bench.rubric, run.bench.checks) == (now.rubric, now.checks):
+                for row in run.cases:
+                    for mode in row.failure_modes:
+                        modes.setdefault(mode, set()).add(row.id)
+            errors += len(run.errors)
+        shortfalls = shortfalls or lacks
+    return _History(support, shortfalls, redrawn, modes, errors)
 
 
 def _shortfalls(run: FinishedRun, now: BenchState) -> Iterator[str]:
@@ -159,28 +163,29 @@ def _unmet(name: str, tier: Tier, cases: int, bound: float | None) -> Iterator[s
         yield f"The lower bound is {stats.shown(bound)}, and {name} needs {tier.lower_bound:g} (lower_bound)."
 
 
-def _since_earned(ledger: Ledger, bench: Bench, now: BenchState, notes: list[str]) -> list[str]:
+def _since_earned(ledger: Ledger, bench: Bench, now: BenchState) -> tuple[list[str], list[str]]:
+    """What has changed in the bench since its tier was earned, and a note if that is unknown."""
     own = bench.settings
     events = ledger.of_run(own.earned_by, records.FINISHED) if own.earned_by else []
     if events and events[0].subject == bench.name:
-        return drift.all_changes(events[0].read(FinishedRun).bench, now)
+        return drift.all_changes(events[0].read(FinishedRun).bench, now), []
     if own.earned_by:
-        notes.append(f"The ledger has no run {own.earned_by} of this bench, so what changed since it is unknown.")
-    elif own.tier in own.tiers:
-        notes.append(f"bench.toml has no `earned_by`, so what changed since {own.tier} was earned is unknown.")
-    return []
+        return [], [f"The ledger has no run {own.earned_by} of this bench, so what changed since it is unknown."]
+    if own.tier in own.tiers:
+        return [], [f"bench.toml has no `earned_by`, so what changed since {own.tier} was earned is unknown."]
+    return [], []
 
 
-def _demotion(bench: Bench, verdict: Verdict, found: evidence.Evidence, newest: FinishedRun) -> str | None:
-    """The newest run counts too, since a model or a registry can decay under an unchanged agent."""
+def _demotion(bench: Bench, bound: float, found: evidence.Evidence, newest: FinishedRun) -> str | None:
+    """Advice to lower the tier. The newest run counts too: a model or registry can decay under an unchanged agent."""
     own = bench.settings
     rows = [row for row in newest.cases if row.split == "held-out"]
-    bound = min(verdict.lower_bound_95 or 0, slice_of("", rows).lower_bound_95 or 0)
+    bound = min(bound, slice_of("", rows).lower_bound_95 or 0)
     blocking = sorted({*found.blocking, *filter(own.blocks, (mode for row in rows for mode in row.failure_modes))})
-    met = [name for name, tier in own.ladder() if not (blocking or any(_unmet(name, tier, verdict.count, bound)))]
+    met = [name for name, tier in own.ladder() if not (blocking or any(_unmet(name, tier, len(found.scores), bound)))]
     if own.tier not in own.tiers or own.tier in met:
         return None
-    causes = [*_unmet(own.tier, own.tiers[own.tier], verdict.count, bound), *(f"{m} was seen." for m in blocking)]
+    causes = [*_unmet(own.tier, own.tiers[own.tier], len(found.scores), bound), *(f"{m} was seen." for m in blocking)]
     return f"Demote from {own.tier} to {met[-1] if met else 'below every listed tier'}. {' '.join(causes)}"
 
 

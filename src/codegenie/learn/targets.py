@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import msgspec
 
+from codegenie.agents import trees
 from codegenie.ecosystems.discover import discover
 from codegenie.ecosystems.supported import subject_of
 from codegenie.errors import BadInput
-from codegenie.eval import result, settings
+from codegenie.eval import settings
 from codegenie.eval.bench import Bench
 from codegenie.eval.settings import CaseSettings, Split
 from codegenie.learn import examples
@@ -87,7 +88,7 @@ def _cases(bench: Bench, split: Split) -> Iterator[tuple[Path, CaseSettings]]:
 
 def _committed(case: Path, scratch: Path) -> Repo:
     (folder := scratch / case.name).mkdir()
-    result.copy(case / "input", folder)
+    trees.copy(case / "input", folder)
     git(folder, "init", "--quiet", "--template=", env=_SOMEONE)
     _commit(folder)
     return Repo.open(folder)

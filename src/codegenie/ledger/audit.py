@@ -6,7 +6,7 @@ from functools import reduce
 import msgspec
 
 from codegenie.errors import BadInput
-from codegenie.ledger.chain import Broken
+from codegenie.ledger.chain import ChainBroken
 from codegenie.ledger.events import GENESIS, Event, Ledger
 from codegenie.ledger.memory import Memory, toggled
 from codegenie.ledger.spend import RESERVED, SETTLED
@@ -21,21 +21,23 @@ class _Call(msgspec.Struct):
 
 
 def verify_totals(ledger: Ledger) -> None:
-    """Raises Broken unless each is the sum of the calls that were made here, and not imported."""
+    """Raises ChainBroken unless each total of spend is the sum of the calls that were made here, and not imported."""
     try:
         with ledger.reading() as db, db:
             db.execute("BEGIN")  # both are read as they were at one moment
             stored = Counter({row[:2]: row[2] for row in db.execute("SELECT scope, name, nano_usd FROM spend")})
             summed = _summed(ledger)
     except BadInput as error:
-        raise Broken(f"the spend cannot be read ({error.__cause__ or error})") from error
+        raise ChainBroken(f"the spend cannot be read ({error.__cause__ or error})") from error
     for key in (*summed, *stored):
         if stored[key] != summed[key]:
-            raise Broken(f"the spend of the {key[0]} {key[1]} is not the sum of its calls, so one has been changed")
+            raise ChainBroken(
+                f"the spend of the {key[0]} {key[1]} is not the sum of its calls, so one has been changed"
+            )
 
 
 def verify_memory(ledger: Ledger) -> None:
-    """Raises Broken unless every entry is as it was written, and the live ones are those that were promoted."""
+    """Raises ChainBroken unless every entry is as it was written, and the live ones are those that were promoted."""
     memory = Memory(ledger)
     try:
         with ledger.reading() as db, db:
@@ -49,9 +51,9 @@ def verify_memory(ledger: Ledger) -> None:
             if reduce(toggled, live, GENESIS) != memory.live_set():
                 faults.append("the live entries are not the set that was promoted")
     except BadInput as error:
-        raise Broken(f"the memory cannot be read ({error.__cause__ or error})") from error
+        raise ChainBroken(f"the memory cannot be read ({error.__cause__ or error})") from error
     if fault := next(filter(None, faults), None):
-        raise Broken(fault)
+        raise ChainBroken(fault)
 
 
 def _summed(ledger: Ledger) -> Counter[tuple[str, str]]:

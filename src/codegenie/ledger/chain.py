@@ -21,7 +21,7 @@ _ROWS = "SELECT seq, {} FROM events ORDER BY seq".format(
 )
 
 
-class Broken(UserError):
+class ChainBroken(UserError):
     exit_code = Exit.SOMETHING_LEFT
 
 
@@ -37,7 +37,7 @@ START = Head(0, GENESIS)
 
 
 def read_head(given: str) -> Head:
-    """What `ledger head` printed in either format, or the name of a file that holds it."""
+    """Reads a saved head: what `ledger head` printed in either format, or the name of a file that holds it."""
     text = given
     if not _HEAD.fullmatch(given.strip()) and os.path.exists(given):  # noqa: PTH110  Path.exists raises on a long name
         try:
@@ -60,49 +60,54 @@ def first_break(ledger: Ledger) -> str | None:
     """What is wrong with the chain, or None if it is intact."""
     try:
         verify(ledger)
-    except Broken as error:
+    except ChainBroken as error:
         return str(error)
     return None
 
 
 def verify(ledger: Ledger, saved: Head = START) -> Head:
-    """Returns the chain's head. Raises Broken unless the chain is intact and leads through `saved`."""
+    """Returns the chain's head. Raises ChainBroken unless the chain is intact and leads through `saved`."""
     seq, last, at_saved = 0, GENESIS, GENESIS
-    with checked(ledger) as events:
+    with verified_events(ledger) as events:
         for event in events:
             seq, last = event.seq, event.hash
             if seq == saved.seq:
                 at_saved = last
     if seq < saved.seq:
-        raise Broken(f"it ends at event {seq} and the saved head is event {saved.seq}, so it has been cut short")
+        raise ChainBroken(f"it ends at event {seq} and the saved head is event {saved.seq}, so it has been cut short")
     if at_saved != saved.hash:
-        raise Broken(f"event {saved.seq} is not the saved head, so the chain has been rewritten or is another ledger's")
+        raise ChainBroken(
+            f"event {saved.seq} is not the saved head, so the chain has been rewritten or is another ledger's"
+        )
     return Head(seq, last)
 
 
 def require_intact(ledger: Ledger) -> Head:
     try:
         return verify(ledger)
-    except Broken as error:
-        raise Broken(f"the chain in {ledger.path} is broken: {error}; restore it from a copy or an export") from error
+    except ChainBroken as error:
+        raise ChainBroken(
+            f"the chain in {ledger.path} is broken: {error}; restore it from a copy or an export"
+        ) from error
 
 
 @contextmanager
-def checked(ledger: Ledger) -> Iterator[Iterator[Event]]:
-    """Every event in order, until the first break."""
+def verified_events(ledger: Ledger) -> Iterator[Iterator[Event]]:
+    """Gives every event in order, and raises ChainBroken at the first break in the chain."""
     with closing(_stored(ledger)) as events:
         yield linked(events)
 
 
 def linked(events: Iterable[Event]) -> Iterator[Event]:
+    """Passes events on, and raises ChainBroken at the first that does not follow from the one before."""
     seq, prev = 1, GENESIS
     for event in events:
         if event.seq != seq:
-            raise Broken(f"event {seq} has been deleted or moved")
+            raise ChainBroken(f"event {seq} has been deleted or moved")
         if event.hash != event.expected_hash():
-            raise Broken(f"event {seq} has been edited or moved")
+            raise ChainBroken(f"event {seq} has been edited or moved")
         if event.prev != prev:
-            raise Broken(f"event {seq} does not follow from the one before, so one of them has been replaced")
+            raise ChainBroken(f"event {seq} does not follow from the one before, so one of them has been replaced")
         yield event
         seq, prev = seq + 1, event.hash
 
@@ -112,18 +117,18 @@ def _stored(ledger: Ledger) -> Generator[Event, None, None]:
         with ledger.reading() as db:
             columns = tuple(column[1] for column in db.execute("PRAGMA table_info(events)"))
             if columns != Event._fields:
-                raise Broken("the table of events has been altered or removed")
+                raise ChainBroken("the table of events has been altered or removed")
             with closing(db.execute(_ROWS)) as rows:
                 for number, (seq, *texts) in enumerate(rows, 1):
                     if not isinstance(seq, int) or None in texts:
-                        raise Broken(f"event {number} has been edited: it has a value of the wrong type")
+                        raise ChainBroken(f"event {number} has been edited: it has a value of the wrong type")
                     try:
                         event = Event(seq, *map(bytes.decode, texts))
                     except UnicodeDecodeError as error:
-                        raise Broken(f"event {number} has been edited: it has text that is not UTF-8") from error
+                        raise ChainBroken(f"event {number} has been edited: it has text that is not UTF-8") from error
                     yield event
             # Events are looked up through indexes, so one that is missing from an index is as good as deleted.
             if (fault := db.execute("PRAGMA integrity_check(events)").fetchone()[0]) != "ok":
-                raise Broken(f"the table of events is damaged ({fault})")
+                raise ChainBroken(f"the table of events is damaged ({fault})")
     except (BadInput, UnicodeDecodeError) as error:
-        raise Broken(f"the events cannot be read ({error.__cause__ or error})") from error
+        raise ChainBroken(f"the events cannot be read ({error.__cause__ or error})") from error

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from codegenie.errors import BadInput, Unavailable, UserError
 
@@ -64,7 +65,7 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
-        """All or nothing, with no other writer in between. Inside another transaction, it is part of that one."""
+        """Changes all or nothing, with no other writer in between. Inside another transaction, it joins that one."""
         with self.reading() as db:
             if db.in_transaction:
                 yield db
@@ -72,6 +73,19 @@ class Database:
             db.execute("BEGIN IMMEDIATE")
             with db:
                 yield db
+
+    def rows(self, query: str, *values: object) -> list[Any]:
+        with self.reading() as db:
+            return db.execute(query, values).fetchall()
+
+    def value(self, query: str, *values: object) -> Any:
+        """The first column of the first row, or None if there is no row."""
+        return next((row[0] for row in self.rows(query, *values)), None)
+
+    def change(self, statement: str, *values: object) -> int:
+        """Runs one statement in a transaction, and returns the number of rows that it changed."""
+        with self.transaction() as db:
+            return db.execute(statement, values).rowcount
 
     def close(self) -> None:
         with self._lock:

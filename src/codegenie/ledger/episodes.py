@@ -14,6 +14,8 @@ _REMEMBERED = 500  # for each package
 
 
 class Episode(msgspec.Struct, frozen=True, omit_defaults=True, rename={"old": "from", "new": "to"}):
+    """One try of one upgrade in one project."""
+
     project: str
     old: str
     new: str
@@ -24,7 +26,7 @@ class Episode(msgspec.Struct, frozen=True, omit_defaults=True, rename={"old": "f
 
 
 class UpgradeFact(NamedTuple):
-    """Each project counts once, by its latest try."""
+    """How many projects tried an upgrade, broke, and were not repaired. Each counts once, by its latest try."""
 
     tried: int
     broke: int
@@ -32,7 +34,7 @@ class UpgradeFact(NamedTuple):
 
 
 def record(memory: Memory, subject: str, episode: Episode) -> list[str]:
-    """Returns the entries that this has retired."""
+    """Records an episode, and retires each recipe that has now harmed too many projects. Returns their ids."""
     run = new_run_id()
     with memory.ledger.transaction():
         memory.ledger.append(EPISODE, run, subject, episode)
@@ -47,7 +49,7 @@ def record(memory: Memory, subject: str, episode: Episode) -> list[str]:
 
 
 def recent(ledger: Ledger, subject: str) -> list[Episode]:
-    """The newest first."""
+    """A package's latest episodes, newest first."""
     return [event.read(Episode) for event in ledger.latest(EPISODE, subject, _REMEMBERED)]
 
 
@@ -58,19 +60,18 @@ def fact(episodes: list[Episode]) -> UpgradeFact:
 
 
 def add_example(ledger: Ledger, subject: str, content: str, origin: str) -> tuple[str, bool]:
-    """Its hash, and whether it is new. The event names it without the code, since an event is never purged."""
-    with ledger.transaction() as db:
-        values = digest(content), subject, content
-        if new := bool(db.execute("INSERT OR IGNORE INTO examples VALUES (?, ?, ?)", values).rowcount):
-            ledger.append(EXAMPLE, new_run_id(), subject, {"hash": values[0], "origin": origin})
-    return values[0], new
+    """Stores an example. Returns its hash, and whether it is new. Events are never purged, so its event has no code."""
+    hash = digest(content)
+    with ledger.transaction():
+        if new := bool(ledger.change("INSERT OR IGNORE INTO examples VALUES (?, ?, ?)", hash, subject, content)):
+            ledger.append(EXAMPLE, new_run_id(), subject, {"hash": hash, "origin": origin})
+    return hash, new
 
 
 def examples(ledger: Ledger, subject: str | None = None) -> dict[str, str]:
-    """By hash, the oldest first."""
+    """The examples' contents by hash, oldest first."""
     condition, values = ("subject = ?", (subject,)) if subject else ("1", ())
-    with ledger.reading() as db:
-        found = dict(db.execute(f"SELECT hash, content FROM examples WHERE {condition} ORDER BY rowid", values))
+    found = dict(ledger.rows(f"SELECT hash, content FROM examples WHERE {condition} ORDER BY rowid", *values))
     if changed := [hash for hash, content in found.items() if digest(content) != hash]:
         raise BadInput(
             f"the example {changed[0][:12]} has been changed; run `codegenie learn forget {changed[0][:12]}`"
@@ -79,6 +80,7 @@ def examples(ledger: Ledger, subject: str | None = None) -> dict[str, str]:
 
 
 def forget_example(ledger: Ledger, start: str) -> bool:
+    """Erases the example whose hash starts so, and discards its candidates. False unless exactly one matches."""
     with ledger.transaction() as db:
         rows = db.execute("SELECT hash FROM examples WHERE hash >= ? AND hash < ?", (start, f"{start}~")).fetchall()
         if len(rows) != 1 or not start:

@@ -109,13 +109,12 @@ class Ledger(Database):
         self._actor = redact(actor(os.environ))
 
     def append(self, kind: str, run: str, subject: str, data: object) -> Event:
-        """`data` is anything that msgspec encodes. Its text passes the redactor."""
+        """Adds a new event. `data` is anything that msgspec encodes, and its text passes the redactor."""
         text = msgspec.json.encode(redact_values(msgspec.to_builtins(data))).decode()
         with self.transaction():
             now = datetime.now(UTC).isoformat(timespec="microseconds")
-            return self.link(
-                Event(0, secrets.token_hex(16), now, self._actor, kind, run, redact(subject), text, "", "")
-            )
+            event = Event(0, secrets.token_hex(16), now, self._actor, kind, run, redact(subject), text, "", "")
+            return self.link(event)
 
     def link(self, event: Event) -> Event:
         """Puts an event at the end of this chain, whatever place it had in another."""
@@ -127,22 +126,21 @@ class Ledger(Database):
         return event
 
     def head(self) -> tuple[int, str]:
-        with self.reading() as db:
-            return db.execute("SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1").fetchone() or (0, GENESIS)
+        return next(iter(self.rows("SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1")), (0, GENESIS))
 
     def about(self, kind: str, subject: str) -> list[Event]:
-        """In the order in which they happened, on whichever machine."""
+        """A subject's events of one kind, in the order in which they happened, on whichever machine."""
         return self._select("kind = ? AND subject = ? ORDER BY time, seq", kind, redact(subject))
 
     def latest(self, kind: str, subject: str, most: int) -> list[Event]:
-        """The newest first."""
+        """A subject's last events of one kind, newest first."""
         return self._select(f"kind = ? AND subject = ? ORDER BY time DESC LIMIT {most}", kind, redact(subject))
 
     def newest(self, kind: str, most: int) -> list[Event]:
         return self._select(f"kind = ? ORDER BY time DESC LIMIT {most}", kind)
 
     def subjects(self, kind: str, after: str = "") -> Iterator[str]:
-        """In order. Each takes one look at the index, however many events it has."""
+        """The subjects that have events of one kind, sorted. Each takes one look at the index, however many it has."""
         while found := self._select("kind = ? AND subject > ? ORDER BY subject LIMIT 1", kind, after):
             yield (after := found[0].subject)
 
@@ -156,5 +154,4 @@ class Ledger(Database):
         return self._select("run = ? AND kind = ? ORDER BY seq", run, kind)
 
     def _select(self, condition: str, *values: str) -> list[Event]:
-        with self.reading() as db:
-            return list(map(Event._make, db.execute(f"SELECT * FROM events WHERE {condition}", values)))
+        return list(map(Event._make, self.rows(f"SELECT * FROM events WHERE {condition}", *values)))

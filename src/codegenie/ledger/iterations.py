@@ -1,4 +1,4 @@
-"""One pass of learning. Its entries carry its id, and go with it if it does not end properly."""
+"""An iteration is one pass of learning. If it does not end properly, the entries that it added are discarded."""
 
 import fcntl
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from codegenie.ledger.memory import Memory
 
 @contextmanager
 def iteration(memory: Memory) -> Iterator[str]:
-    """It holds a lock on a file for as long as it lives, which the kernel gives up however it dies."""
+    """Runs an iteration, and gives its id. It locks a file, which the kernel frees however the process dies."""
     id = new_run_id()
     clean_up_dead(memory)
     with ExitStack() as held:
@@ -30,12 +30,11 @@ def iteration(memory: Memory) -> Iterator[str]:
 
 
 def running(memory: Memory) -> set[str]:
-    with memory.ledger.reading() as db:
-        return {id for (id,) in db.execute("SELECT id FROM iterations")}
+    return {id for (id,) in memory.ledger.rows("SELECT id FROM iterations")}
 
 
 def clean_up(memory: Memory, id: str) -> None:
-    """What went live or was retired has passed a gate, and stays."""
+    """Discards an iteration's waiting entries, and ends it. Live and retired ones have passed a gate, and stay."""
     with memory.ledger.transaction():
         for entry in memory.select("iteration = ?", id):
             memory.discard(entry.id, id, "its iteration did not end")
@@ -46,8 +45,12 @@ def clean_up_dead(memory: Memory) -> None:
     with memory.ledger.transaction():
         begun = running(memory)
         for id in begun | {path.name for path in _locks(memory).glob("*")}:
-            if not _is_held(_locks(memory) / id):
-                (clean_up if id in begun else _end)(memory, id)
+            if _is_held(_locks(memory) / id):
+                continue
+            if id in begun:
+                clean_up(memory, id)
+            else:
+                _end(memory, id)
 
 
 def _end(memory: Memory, id: str) -> None:

@@ -52,8 +52,8 @@ class MemoryEntry(NamedTuple):
     origin: str
     sources: str
     content: str
-    signoff: int | None  # that event's place in the chain
-    reason: str | None  # for its state
+    signoff: int | None  # the sign-off's place in the chain
+    reason: str | None  # why it is in this state
 
     @property
     def intact(self) -> bool:
@@ -61,6 +61,8 @@ class MemoryEntry(NamedTuple):
 
 
 class SignOff(msgspec.Struct, frozen=True):
+    """The verifier's statement that an entry with this hash passed, against this live set."""
+
     hash: str
     live_set: str
     reason: str
@@ -72,7 +74,7 @@ def digest(text: str) -> str:
 
 
 def toggled(live_set: str, entry: MemoryEntry) -> str:
-    """A set's hash is its members' hashes combined by exclusive or, so a change costs the same at any size."""
+    """The live set's hash with an entry added or removed. It is an exclusive or, so it costs the same at any size."""
     return f"{int(live_set, 16) ^ int(digest(f'{entry.id} {entry.hash}'), 16):064x}"
 
 
@@ -87,21 +89,19 @@ class Memory:
         self.ledger = ledger
 
     def select(self, condition: str = "1", *values: str) -> list[MemoryEntry]:
-        with self.ledger.reading() as db:
-            rows = db.execute(f"SELECT * FROM entries WHERE {condition} ORDER BY rowid", values)
-            return list(map(MemoryEntry._make, rows))
+        rows = self.ledger.rows(f"SELECT * FROM entries WHERE {condition} ORDER BY rowid", *values)
+        return list(map(MemoryEntry._make, rows))
 
     def page(self, state: str, before: int | None, most: int) -> list[tuple[int, MemoryEntry]]:
-        """The newest first, each with its place."""
+        """A page of entries, newest first, each with the row number from which the next page starts."""
         query = "SELECT rowid, * FROM entries WHERE rowid < ? AND ? IN ('', state) ORDER BY rowid DESC LIMIT ?"
-        with self.ledger.reading() as db:
-            return [(at, MemoryEntry(*rest)) for at, *rest in db.execute(query, (before or (1 << 63) - 1, state, most))]
+        return [(at, MemoryEntry(*rest)) for at, *rest in self.ledger.rows(query, before or (1 << 63) - 1, state, most)]
 
     def get(self, id: str) -> MemoryEntry | None:
         return next(iter(self.select("id = ?", id)), None)
 
     def named(self, start: str) -> MemoryEntry:
-        """By its id, or the start of it."""
+        """The entry whose id starts so. Raises unless there is exactly one."""
         start = redact(start)
         found = self.select("id >= ? AND id < ?", start, f"{start}~") if start else []
         if len(found) != 1:
@@ -123,11 +123,14 @@ class Memory:
         return f"the entry {entry.id} is live after it was retired" if self.ledger.about(RETIRED, entry.id) else None
 
     def equivalent(self, essence: str) -> MemoryEntry | None:
-        """The entry that does the same and is live or retired."""
+        """The live or retired entry with this essence, if there is one."""
         return next(iter(self.select("essence = ? AND +state IN ('live', 'retired')", essence)), None)
 
     def add(self, iteration: str, draft: EntryDraft) -> MemoryEntry:
-        """Returns its twin in its place, if it has one. An iteration that is under way may yet be cleaned up."""
+        """Adds a candidate, or returns the entry that already does the same.
+
+        A candidate of another iteration that is under way does not count, since it may yet be discarded.
+        """
         if redact(draft.content) != draft.content:
             raise BadInput(f"{draft.origin} holds a control code or what looks like a secret; take that out")
         with self.ledger.transaction() as db:
@@ -152,7 +155,7 @@ class Memory:
         return entry
 
     def reject(self, id: str, run: str, reason: str, evidence: Sequence[object] = (), basis: str = "") -> None:
-        """It stays a candidate, since other repositories may yet bear it out."""
+        """Records a failed verification. The entry stays a candidate, since other repositories may yet bear it out."""
         with self.ledger.transaction():
             if (entry := self.get(id)) and entry.state in ("candidate", "verified"):
                 self.ledger.append(REJECTED, run, id, {"reason": reason, "basis": basis, "evidence": evidence})
@@ -166,7 +169,7 @@ class Memory:
             self._move(id, "verified", self.ledger.append(SIGNED, run, id, signed).seq, signed.reason)
 
     def promote(self, id: str, run: str, budget: switches.LearningBudget | None) -> None:
-        """Raises Refused or Halted, and changes nothing, unless all is as it was at the sign-off."""
+        """Makes an entry live. Raises EntryRefused or LearningHalted unless all is as it was at the sign-off."""
         with self.ledger.transaction():
             switches.check(self.ledger, budget)
             entry = self._waiting(id)
@@ -179,8 +182,8 @@ class Memory:
             if signed.live_set != base:
                 raise SignOffOutdated(f"the live set has changed since {id} was signed off")
             retired = self.select("state = 'retired' AND subject = ?", entry.subject)
-            if twin := self.equivalent(entry.essence):
-                raise EntryRefused(f"{id} does the same as {twin.id}, which is {twin.state}")
+            if same := self.equivalent(entry.essence):
+                raise EntryRefused(f"{id} does the same as {same.id}, which is {same.state}")
             if any(later.seq > event.seq for other in retired for later in self.ledger.about(RETIRED, other.id)):
                 raise SignOffOutdated(f"an entry for the same package has been retired since {id} was signed off")
             switches.write(self.ledger, switches.LIVE_SET, toggled(base, entry))
@@ -188,7 +191,7 @@ class Memory:
             self.ledger.append(PROMOTED, run, id, SignOff(entry.hash, toggled(base, entry), f"signed in {event.id}"))
 
     def retire(self, id: str, run: str, reason: str) -> bool:
-        """False if it already was."""
+        """Retires an entry for good. False if it was retired already."""
         with self.ledger.transaction():
             if (entry := self.named(id)).state == "retired":
                 return False
@@ -209,6 +212,5 @@ class Memory:
         return entry
 
     def _move(self, id: str, state: EntryState, signoff: int | None, reason: str) -> None:
-        with self.ledger.transaction() as db:
-            values = state, signoff, redact(reason), id
-            db.execute("UPDATE entries SET state = ?, signoff = ?, reason = ? WHERE id = ?", values)
+        statement = "UPDATE entries SET state = ?, signoff = ?, reason = ? WHERE id = ?"
+        self.ledger.change(statement, state, signoff, redact(reason), id)

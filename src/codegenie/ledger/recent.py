@@ -1,4 +1,4 @@
-"""The latest events, for a person to read. It works on a broken chain too, which is when they most need to."""
+"""Lists events for a person to read. It works on a broken chain too, which is when that is most needed."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -12,7 +12,7 @@ _COLUMNS = ", ".join(["CAST(coalesce(seq, 0) AS INTEGER)", *_TEXTS])
 
 
 def recent(ledger: Ledger, limit: int, kind: str | None, run: str | None) -> tuple[list[Event], int]:
-    """The last that match, oldest first, and how many match. The kind `a` takes in `a.b`."""
+    """The last events that match, oldest first, and how many match in all. The kind `a` also matches `a.b`."""
     matching = (
         "FROM events WHERE (:kind IS NULL OR instr(kind || '.', :kind || '.') = 1) AND (:run IS NULL OR run = :run)"
     )
@@ -23,10 +23,9 @@ def recent(ledger: Ledger, limit: int, kind: str | None, run: str | None) -> tup
 
 
 def before(ledger: Ledger, seq: int | None, limit: int) -> list[Event]:
-    """The newest first. It reads no others."""
-    with ledger.reading() as db:
-        query = f"SELECT {_COLUMNS} FROM events WHERE seq < ? ORDER BY seq DESC LIMIT ?"
-        return _events(db.execute(query, (seq or (1 << 63) - 1, limit)))
+    """A page of the events before `seq`, newest first."""
+    query = f"SELECT {_COLUMNS} FROM events WHERE seq < ? ORDER BY seq DESC LIMIT ?"
+    return _events(ledger.rows(query, seq or (1 << 63) - 1, limit))
 
 
 def _events(rows: Iterable[tuple[Any, ...]]) -> list[Event]:
@@ -34,7 +33,7 @@ def _events(rows: Iterable[tuple[Any, ...]]) -> list[Event]:
 
 
 def data_of(event: Event) -> object:
-    """As text, if it is no longer JSON."""
+    """An event's data, decoded, or as text if it is no longer JSON."""
     try:
         return msgspec.json.decode(event.data)
     except (msgspec.DecodeError, RecursionError):

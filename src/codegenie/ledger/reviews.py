@@ -30,11 +30,12 @@ class ReviewCounts(NamedTuple):
 
 
 def seen(ledger: Ledger, repo: str) -> list[str]:
+    """The keys of the reviews that are already recorded for a repository."""
     return [event.read(Review).key for event in ledger.latest(REVIEW, repo, _REMEMBERED)]
 
 
 def record(memory: Memory, repo: str, review: Review) -> list[str]:
-    """Returns the recipes that this has retired. People close pull requests for many reasons, so it takes several."""
+    """Records a review, and returns the recipes that it has retired. That takes several closures: reasons vary."""
     ledger, run, retired = memory.ledger, new_run_id(), []
     with ledger.transaction():
         if review.key in seen(ledger, repo):
@@ -50,13 +51,13 @@ def record(memory: Memory, repo: str, review: Review) -> list[str]:
 
 
 def of_recipe(ledger: Ledger, id: str) -> ReviewCounts:
-    """Each repository counts once, by its latest pull request."""
+    """How a recipe's pull requests ended. Each repository counts once, by its latest."""
     events = (event.read(dict) for event in reversed(ledger.latest(_OF_RECIPE, id, _REMEMBERED)))
     return _counted({data["repo"]: data["state"] for data in events}.values())
 
 
 def of_all(ledger: Ledger) -> ReviewCounts:
-    """Among the latest."""
+    """How the latest pull requests ended."""
     reviews = (event.read(Review) for event in reversed(ledger.newest(REVIEW, _REMEMBERED)))
     return _counted({review.url: review.state for review in reviews}.values())
 

@@ -40,7 +40,8 @@ def nano(usd: float) -> int:
 
 def dollars(amount: int) -> str:
     whole, part = divmod(amount, _PER_DOLLAR)
-    return f"${whole}.{f'{part:09}'[: 4 if amount >= 10**6 else 9].rstrip('0'):0<2}"
+    decimals = f"{part:09}"[: 4 if amount >= 10**6 else 9].rstrip("0")
+    return f"${whole}.{decimals:0<2}"
 
 
 def spent(ledger: Ledger, run: str) -> float:
@@ -64,7 +65,7 @@ def check_call(amount: int, caps: Caps) -> None:
 
 
 def reserve(ledger: Ledger, payer: Payer, amount: int, caps: Caps, now: datetime) -> Reservation:
-    """Raises OverBudget, and changes nothing, if the amount does not fit under every cap."""
+    """Sets money aside for a call. Raises OverBudget, and changes nothing, unless it fits under every cap."""
     check_call(amount, caps)
     day = now.astimezone(UTC).date().isoformat()
     limits: list[tuple[Scope, str, int, str]] = [
@@ -86,7 +87,7 @@ def reserve(ledger: Ledger, payer: Payer, amount: int, caps: Caps, now: datetime
 
 
 def settle(ledger: Ledger, reservation: Reservation, amount: int, outcome: str, usage: Mapping[str, int]) -> None:
-    """Call it at most once. The cost stays with the day on which it was reserved."""
+    """Replaces a reservation with the real cost, which stays with the reservation's day. Call it at most once."""
     data = {"reservation": reservation.id, "nano_usd": amount, "outcome": outcome, "usage": usage}
     with ledger.transaction():
         ledger.append(SETTLED, reservation.payer.run, reservation.payer.label, data)
@@ -94,9 +95,7 @@ def settle(ledger: Ledger, reservation: Reservation, amount: int, outcome: str, 
 
 
 def _total(ledger: Ledger, scope: Scope, name: str) -> int:
-    with ledger.reading() as db:
-        row = db.execute("SELECT nano_usd FROM spend WHERE scope = ? AND name = ?", (scope, name)).fetchone()
-    return int(row[0]) if row else 0
+    return int(ledger.value("SELECT nano_usd FROM spend WHERE scope = ? AND name = ?", scope, name) or 0)
 
 
 def _add(ledger: Ledger, reservation: Reservation, change: int) -> None:

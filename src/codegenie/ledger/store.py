@@ -54,9 +54,8 @@ def purge() -> int:
 
 class Store(Database):
     def __init__(self, path: Path, read_only: bool = False) -> None:
-        super().__init__(
-            path, _SCHEMA, durable=False, remedy="delete it, since it is only a cache", read_only=read_only
-        )
+        remedy = "delete it, since it is only a cache"
+        super().__init__(path, _SCHEMA, durable=False, remedy=remedy, read_only=read_only)
 
     def put(self, data: bytes) -> str:
         digest = blake3(data).hexdigest()
@@ -66,10 +65,9 @@ class Store(Database):
         return digest
 
     def get(self, digest: str) -> bytes | None:
-        """None if it has been evicted, or is no longer what its digest says."""
-        with self.reading() as db:
-            row = db.execute("SELECT CAST(data AS BLOB) FROM contents WHERE digest = ?", (digest,)).fetchone()
-        return row[0] if row and blake3(row[0]).hexdigest() == digest else None
+        """The data with this digest, or None if it has been evicted or no longer matches the digest."""
+        data: bytes | None = self.value("SELECT CAST(data AS BLOB) FROM contents WHERE digest = ?", digest)
+        return data if data is not None and blake3(data).hexdigest() == digest else None
 
     def touch(self, digests: Collection[str]) -> None:
         with self.transaction() as db:
@@ -87,7 +85,7 @@ class Store(Database):
         return len(old)
 
     def clear(self) -> None:
-        """Leaves no trace of any content in the store's files."""
+        """Empties the store, and leaves no trace of any content in its files."""
         with self.transaction() as db:
             db.execute("DELETE FROM entries")
             db.execute("DELETE FROM contents")
@@ -95,7 +93,7 @@ class Store(Database):
             raise Unavailable(f"another process is reading {self.path}, so its content is still on disk; run again")
 
     def _shrink(self, rebuild: bool) -> bool:
-        """False if a reader kept the old pages on disk."""
+        """Gives free pages back to the disk. False if a reader kept the old pages there."""
         with self.reading() as db:
             # SQLite takes up this setting in a rebuild. From then on it shortens the file at each commit.
             if rebuild or db.execute("PRAGMA auto_vacuum").fetchone()[0] != _AUTO_VACUUM_FULL:

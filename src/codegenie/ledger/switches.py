@@ -23,23 +23,21 @@ class LearningBudget(NamedTuple):
 
 
 def read(ledger: Ledger, name: str) -> str | None:
-    with ledger.reading() as db:
-        row = db.execute("SELECT value FROM learning WHERE name = ?", (name,)).fetchone()
-    return row[0] if row else None
+    value: str | None = ledger.value("SELECT value FROM learning WHERE name = ?", name)
+    return value
 
 
 def write(ledger: Ledger, name: str, value: str | None) -> None:
-    with ledger.transaction() as db:
-        db.execute("INSERT OR REPLACE INTO learning VALUES (?, ?)", (name, value))
+    ledger.change("INSERT OR REPLACE INTO learning VALUES (?, ?)", name, value)
 
 
 def day_run() -> str:
-    """All of a day's learning pays as one run, whose cap the gateway holds across processes."""
+    """The run that pays for all of today's learning, so that the gateway holds one cap across processes."""
     return f"learn-{datetime.now(UTC).date()}"
 
 
 def stop(ledger: Ledger, reason: str | None) -> None:
-    """With no reason, it resumes."""
+    """Stops learning or, with no reason, resumes it."""
     with ledger.transaction():
         write(ledger, _STOPPED, reason and redact(reason))
         ledger.append("learn.stopped" if reason else "learn.resumed", new_run_id(), "", {"reason": reason})
@@ -55,7 +53,7 @@ def verifications(ledger: Ledger) -> int:
 
 
 def is_budget_spent(ledger: Ledger, budget: LearningBudget) -> bool:
-    """Once something was refused today, until one of the limits is raised."""
+    """Whether today's money is gone, or something was refused today and neither limit has been raised since."""
     if 0 < spend.spent(ledger, day_run()) >= budget.usd:
         return True
     day, then = msgspec.json.decode(read(ledger, _SPENT) or '["", [0, 0]]', type=tuple[str, LearningBudget])
@@ -79,7 +77,7 @@ def check(ledger: Ledger, budget: LearningBudget | None) -> None:
 
 
 def take_verification(ledger: Ledger, budget: LearningBudget) -> None:
-    """Counts one against the day's budget, or raises Halted."""
+    """Counts one verification against the day's budget, or raises LearningHalted."""
     with ledger.transaction():
         check(ledger, budget)
         if (done := verifications(ledger)) < budget.verifications:

@@ -11,7 +11,7 @@ from typing import BinaryIO, Literal
 import msgspec
 
 from codegenie.errors import BadInput
-from codegenie.ledger.chain import START, Broken, Head, checked, linked, require_intact
+from codegenie.ledger.chain import START, ChainBroken, Head, linked, require_intact, verified_events
 from codegenie.ledger.events import Event, Ledger, new_run_id
 from codegenie.text import textfile
 
@@ -29,20 +29,10 @@ class _Header(_Format):
     head: Head
 
 
-class _Line(msgspec.Struct, forbid_unknown_fields=True):
-    seq: int
-    id: str
-    time: str
-    actor: str
-    kind: str
-    run: str
-    subject: str
-    data: str
-    prev: str
-    hash: str
+_Line = msgspec.defstruct("_Line", Event.__annotations__.items(), forbid_unknown_fields=True)
 
 
-class Imported(msgspec.Struct):
+class Imported(msgspec.Struct, frozen=True):
     head: Head  # the file's
     added: int
     known: int
@@ -58,7 +48,7 @@ def export_to(ledger: Ledger, path: Path) -> Head:
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".codegenie-") as folder:
             draft = Path(folder, "export")
             draft.touch(0o600)
-            with draft.open("wb") as file, checked(ledger) as events:
+            with draft.open("wb") as file, verified_events(ledger) as events:
                 file.write(msgspec.json.encode(_Header("codegenie-ledger", _VERSION, head)) + b"\n")
                 for event in islice(events, head.seq):
                     file.write(msgspec.json.encode(_Line(*event)) + b"\n")
@@ -69,29 +59,28 @@ def export_to(ledger: Ledger, path: Path) -> Head:
 
 
 def import_from(ledger: Ledger, path: Path) -> Imported:
-    """All or nothing. An event that the ledger already has is passed over."""
+    """Adds the file's events that the ledger lacks, all or none of them."""
     require_intact(ledger)
     with path.open("rb") as file, ledger.transaction() as db:
-        result, last = Imported(_header(path, file).head, 0, 0), START
+        head, last, added = _header(path, file).head, START, 0
         try:
             for event in linked(_events(path, file)):
                 last = Head(event.seq, event.hash)
                 ours = db.execute("SELECT * FROM events WHERE id = ?", (event.id,)).fetchone()
                 if ours is None:
                     ledger.link(event)
-                    result.added += 1
-                elif _content(Event._make(ours)) == _content(event):
-                    result.known += 1
-                else:
+                    added += 1
+                elif _content(Event._make(ours)) != _content(event):
                     raise BadInput(
                         f"{path}: event {event.seq} has the id of this ledger's event {ours[0]} and other content, so "
                         "one chain has been rewritten; nothing was imported. Verify each against a saved head"
                     )
-            if last != result.head:
-                raise Broken(f"it ends at event {last.seq}, which is not the head in its first line")
-        except Broken as error:
-            raise Broken(f"the chain in {path} is broken: {error}; {_AGAIN}") from error
-        if result.added:
+            if last != head:
+                raise ChainBroken(f"it ends at event {last.seq}, which is not the head in its first line")
+        except ChainBroken as error:
+            raise ChainBroken(f"the chain in {path} is broken: {error}; {_AGAIN}") from error
+        result = Imported(head, added, known=head.seq - added)
+        if added:
             ledger.append(IMPORTED, new_run_id(), path.name, result)
     return result
 

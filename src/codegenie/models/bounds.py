@@ -1,11 +1,11 @@
-"""The most tokens that a request can use. Only what is listed is let through, as providers add paid features."""
+"""Works out the most tokens that a request can use. Only listed features pass, since providers add paid ones."""
 
 import unicodedata
 from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-Route = Literal["chat/completions", "responses", "messages"]
+ApiRoute = Literal["chat/completions", "responses", "messages"]
 Json = dict[str, Any]
 
 _COMMON = "model stream temperature top_p tools tool_choice metadata service_tier"
@@ -13,7 +13,7 @@ _OPENAI = (
     f"{_COMMON} stream_options parallel_tool_calls store user safety_identifier top_logprobs prompt_cache_key "
     "prompt_cache_retention"
 )
-_FIELDS: dict[Route, str] = {
+_FIELDS: dict[ApiRoute, str] = {
     "chat/completions": f"{_OPENAI} messages max_tokens max_completion_tokens n stop seed frequency_penalty "
     "presence_penalty logit_bias logprobs response_format reasoning_effort verbosity functions function_call top_k",
     "responses": f"{_OPENAI} input instructions max_output_tokens include reasoning text truncation client_metadata",
@@ -41,17 +41,18 @@ _IMAGE_TOKENS = 50_000
 
 
 class RequestRefused(Exception):
-    """The message is for the agent."""
+    """The gateway will not pass a request on. The message is shown to the agent."""
 
 
-class Bounded(NamedTuple):
+class BoundedRequest(NamedTuple):
     body: bytes  # to send
     most_input: int
     most_output: int
     long_cache: bool
 
 
-def bound(route: Route, request: Json, provider: str, default_output: int) -> Bounded:
+def bound(route: ApiRoute, request: Json, provider: str, default_output: int) -> BoundedRequest:
+    """The request as it will be sent, and the most tokens that it can use. Raises if that cannot be known."""
     known = _FIELDS[route].split()
     for name, value in request.items():
         if name not in known and value is not None and value is not False:
@@ -73,15 +74,17 @@ def bound(route: Route, request: Json, provider: str, default_output: int) -> Bo
     data = msgspec.json.encode(body)
     # A token is at least a byte, of the text as it is or as a tokeniser has normalised it.
     size = max(len(data), len(unicodedata.normalize("NFKC", data.decode()).encode()))
-    return Bounded(data, size + unseen + _tools(body.get("tools")) + _FRAME_TOKENS, most_output, b'"1h"' in data)
+    return BoundedRequest(data, size + unseen + _tools(body.get("tools")) + _FRAME_TOKENS, most_output, b'"1h"' in data)
 
 
 def betas(header: str) -> str:
+    """The `anthropic-beta` header, with only the betas that are known to be safe."""
     names = (name.strip() for name in header.split(","))
     return ",".join(name for name in names if name.startswith(_BETAS) and name.isascii() and name.isprintable())
 
 
-def _limit_output(route: Route, body: Json, provider: str, default: int) -> int:
+def _limit_output(route: ApiRoute, body: Json, provider: str, default: int) -> int:
+    """Sets the body's limit on output, under the name that the provider obeys, and returns it."""
     given = {
         name: body.pop(name) for name in ("max_tokens", "max_completion_tokens", "max_output_tokens") if name in body
     }
@@ -98,7 +101,7 @@ def _limit_output(route: Route, body: Json, provider: str, default: int) -> int:
 
 
 def _content(value: object) -> int:
-    """The tokens that its size in bytes does not cover."""
+    """The tokens that some content can use beyond its size in bytes."""
     return 0 if isinstance(value, str) else sum(map(_block, _objects(value)))
 
 

@@ -11,7 +11,7 @@ from typing import Annotated, TypeVar
 import msgspec
 
 from codegenie.errors import BadInput
-from codegenie.models.bounds import Json, Route
+from codegenie.models.bounds import ApiRoute, Json
 from codegenie.secrets.redact import redact
 from codegenie.text import textfile
 
@@ -31,8 +31,10 @@ class _Header(msgspec.Struct):
 
 
 class Exchange(msgspec.Struct, omit_defaults=True):
+    """One call to a model and its reply."""
+
     request: str  # its digest
-    asked: str  # how its last message ends, for people
+    asked: str  # its `excerpt`
     status: Annotated[int, msgspec.Meta(ge=200, le=599)]
     body: str
     stream: bool = False
@@ -40,14 +42,15 @@ class Exchange(msgspec.Struct, omit_defaults=True):
     failure: str | None = None
 
 
-def digest(route: Route, request: Json, address: str) -> str:
-    """An agent that shows the model its environment still matches, though the token and the address are new."""
+def digest(route: ApiRoute, request: Json, address: str) -> str:
+    """What a request is matched by. The session's token and address are left out: a prompt may show them."""
     matched = {name: value for name, value in request.items() if name not in _UNMATCHED}
     text = msgspec.json.encode([route, matched], order="sorted").decode()
     return hashlib.sha256(_without_token(text).replace(address, "GATEWAY").encode()).hexdigest()
 
 
 def excerpt(request: Json) -> str:
+    """The end of a request's last message, for people to recognise it by."""
     last = request.get("messages") or request.get("input")
     last = last[-1] if isinstance(last, list) and last else last
     last = last.get("content", last) if isinstance(last, dict) else last

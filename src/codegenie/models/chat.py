@@ -28,7 +28,7 @@ _DATA = (
 
 
 class Chat:
-    """The gateway starts with the first question."""
+    """Asks one model, and adds up the cost. The gateway starts with the first question."""
 
     def __init__(self, model: str, run: str, max_cost_usd: float | None, settings: ModelSettings) -> None:
         """Raises if the model has no key or price."""
@@ -40,7 +40,10 @@ class Chat:
         self._gateway: gateway.Gateway | None = None
 
     def ask(self, label: str, task: str, data: Mapping[str, str]) -> str:
-        """Raises OverBudget or Unavailable. No text in `data` can end its section, since the mark is its hash."""
+        """Asks the model to do `task` with `data`, and returns its answer. Raises OverBudget or Unavailable.
+
+        Each text in `data` goes in a marked section. The mark is a hash of the texts, so none can end its section.
+        """
         texts = {name: redact(text) for name, text in data.items() if text}
         mark = "data-" + hashlib.sha256(json.dumps(texts).encode()).hexdigest()[:12]
         sections = "\n\n".join(
@@ -86,10 +89,12 @@ class Chat:
 
 def parse(answer: str, shape: type[Shape]) -> Shape:
     """The first JSON object in an answer that has this shape, after any thinking aloud. Raises ValueError."""
+    if answer.lstrip().startswith("<think>"):
+        answer = answer.partition("</think>")[2]
     problems = []
-    for value in _objects(answer.partition("</think>")[2] if answer.lstrip().startswith("<think>") else answer):
+    for value in _objects(answer):
         try:
-            msgspec.json.encode(value)
+            msgspec.json.encode(value)  # raises on half of a surrogate pair
             return msgspec.convert(value, shape)
         except (ValueError, RecursionError) as error:
             problems.append(str(error))

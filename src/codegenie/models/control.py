@@ -13,7 +13,7 @@ Mode = Literal["replay", "live", "record"]
 
 
 class Account(msgspec.Struct):
-    """What live calls need."""
+    """What the gateway needs to make live calls."""
 
     endpoint: Endpoint
     key: str
@@ -22,7 +22,7 @@ class Account(msgspec.Struct):
     ledger: str
 
 
-class Start(msgspec.Struct):
+class GatewayStart(msgspec.Struct):
     """The first line that the gateway reads."""
 
     model: str
@@ -32,24 +32,24 @@ class Start(msgspec.Struct):
     account: Account | None
 
 
-class Open(msgspec.Struct, tag=True):
+class OpenSession(msgspec.Struct, tag=True):
     token: str
     session: str
     label: str
     cassette: bytes  # its path
 
 
-class Close(msgspec.Struct, tag=True):
+class CloseSession(msgspec.Struct, tag=True):
     token: str
     wait: bool  # if calls are under way, stay open for them
     keep: bool  # the attempt ran to its end, so its recording is whole
 
 
-class State(msgspec.Struct):
-    """The answer to each command."""
+class SessionState(msgspec.Struct):
+    """The gateway's answer to each command."""
 
     busy: bool = False
-    fault: tuple[int, str] | None = None
+    fault: tuple[int, str] | None = None  # an exit code and a message
     upstream_failed: str | None = None
     refused: list[str] = []
     port: int = 0  # on which the attempt is served

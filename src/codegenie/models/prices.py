@@ -31,13 +31,14 @@ class Price(msgspec.Struct, frozen=True):
     tiers: list[tuple[int, TokenCounts]]
 
     def cost(self, used: TokenCounts) -> int:
-        """In billionths of a dollar, rounded up."""
+        """The cost of a call, in billionths of a dollar, rounded up."""
         rates = self._reached(sum(used) - used.output)[-1]
         return -(-sum(count * rate for count, rate in zip(used, rates, strict=True)) // 1000)
 
     def worst(self, most_input: int, most_output: int, long_cache: bool) -> int:
+        """The most that a call of this size can cost, whatever part of its input is cached."""
         reached = self._reached(most_input)
-        reading = max(max(r.input, r.cache_read, r.cache_write, r.cache_write_1h * long_cache) for r in reached)
+        reading = max(max(r.input, r.cache_read, r.cache_write, r.cache_write_1h if long_cache else 0) for r in reached)
         return -(-(most_input * reading + most_output * max(rates.output for rates in reached)) // 1000)
 
     def _reached(self, count: int) -> list[TokenCounts]:

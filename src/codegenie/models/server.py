@@ -14,10 +14,10 @@ import msgspec
 from codegenie.errors import OverBudget, Unavailable, UserError
 from codegenie.ledger.spend import Payer
 from codegenie.models import cassette, endpoints
-from codegenie.models.bounds import Json, RequestRefused, Route, bound
-from codegenie.models.control import Close, Open, Start, State
-from codegenie.models.sessions import Attempt
-from codegenie.models.wire import Call, Reply
+from codegenie.models.bounds import ApiRoute, Json, RequestRefused, bound
+from codegenie.models.control import CloseSession, GatewayStart, OpenSession, SessionState
+from codegenie.models.sessions import SessionRecord
+from codegenie.models.wire import ModelCall, Reply
 from codegenie.secrets.redact import short
 
 _MOST_BYTES = 32 << 20
@@ -25,46 +25,46 @@ _COUNTERS = ("messages/count_tokens", "responses/input_tokens")
 
 
 class Sessions:
-    """The attempts that are open. Each has a port of its own, so even a request with a wrong key has an owner."""
+    """The open sessions. Each has a port of its own, so even a request with a wrong key has an owner."""
 
-    def __init__(self, start: Start) -> None:
+    def __init__(self, start: GatewayStart) -> None:
         self.start = start
         self.provider, self.name = endpoints.split(start.model)
         self._servers: dict[str, Server] = {}  # by token
-        self.answer: Callable[[Attempt, Call, Reply], cassette.Exchange] = Attempt.replay
+        self.answer: Callable[[SessionRecord, ModelCall, Reply], cassette.Exchange] = SessionRecord.replay
         if start.account:
             from codegenie.models.upstream import Upstream
 
             self.answer = Upstream(start.account).call
 
-    def obey(self, command: Open | Close) -> State:
-        if isinstance(command, Open):
+    def obey(self, command: OpenSession | CloseSession) -> SessionState:
+        if isinstance(command, OpenSession):
             payer = Payer(self.start.run, command.session, command.label, self.start.model)
-            attempt = Attempt(payer, self.start.mode, Path(os.fsdecode(command.cassette)))
-            server = self._servers[command.token] = Server(self, command.token, attempt)
+            session = SessionRecord(payer, self.start.mode, Path(os.fsdecode(command.cassette)))
+            server = self._servers[command.token] = Server(self, command.token, session)
             threading.Thread(target=server.serve_until_closed, daemon=True).start()
-            return State(port=server.port)
-        state = self._servers[command.token].attempt.close(command.wait, command.keep)
+            return SessionState(port=server.port)
+        state = self._servers[command.token].session.close(command.wait, command.keep)
         if not state.busy:
             del self._servers[command.token]
         return state
 
 
 class Server(socketserver.ThreadingTCPServer):
-    """Serves one attempt."""
+    """Serves one session."""
 
     daemon_threads = True
     request_queue_size = 512
     timeout = 1
 
-    def __init__(self, sessions: Sessions, token: str, attempt: Attempt) -> None:
+    def __init__(self, sessions: Sessions, token: str, session: SessionRecord) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
-        self.sessions, self.token, self.attempt = sessions, token, attempt
+        self.sessions, self.token, self.session = sessions, token, session
         self.port: int = self.server_address[1]
 
     def serve_until_closed(self) -> None:
         with self:
-            while not self.attempt.closed:
+            while not self.session.closed:
                 self.handle_request()
 
     def handle_error(self, request: Any, client_address: Any) -> None:
@@ -78,36 +78,36 @@ class Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def log_message(self, format: str, *args: Any) -> None:
-        """Requests are recorded in the ledger."""
+        """Logs nothing, since the ledger records the calls."""
 
     def do_POST(self) -> None:
-        reply, attempt = Reply(self), self.server.attempt
+        reply, session = Reply(self), self.server.session
         try:
             body = self._body()
         except ValueError as error:
             self.close_connection = True
             return self._refuse(reply, 400, f"the request's body cannot be read ({error})")
         tokens = (self.headers.get("x-api-key", ""), self.headers.get("Authorization", "").rpartition(" ")[2])
-        if self.server.token not in tokens or attempt.closed:
+        if self.server.token not in tokens or session.closed:
             return self._refuse(reply, 401, "the key is not this session's; use $OPENAI_API_KEY or $ANTHROPIC_API_KEY")
-        number, exchange = attempt.begin(), None
+        number, exchange = session.begin(), None
         try:
-            exchange = self._serve(attempt, body, reply)
+            exchange = self._serve(session, body, reply)
         except RequestRefused as refusal:
             self._refuse(reply, 400, str(refusal))
         except UserError as error:
-            attempt.fail(error)
-            self._stopped(attempt, reply)
+            session.fail(error)
+            self._stopped(session, reply)
         except Exception as error:  # noqa: BLE001
-            attempt.fail(Unavailable(f"the model gateway failed ({short(repr(error))}); please report this"))
-            self._stopped(attempt, reply)
+            session.fail(Unavailable(f"the model gateway failed ({short(repr(error))}); please report this"))
+            self._stopped(session, reply)
         finally:
-            attempt.end(number, exchange)
+            session.end(number, exchange)
 
     do_GET = do_POST
 
     def do_HEAD(self) -> None:
-        """Some clients check in this way, with no key, that the address can be reached."""
+        """Answers with no key, since some clients check in this way that the address can be reached."""
         Reply(self).whole(200, "")
 
     def send_error(self, code: int, message: str | None = None, explain: str | None = None) -> None:
@@ -116,7 +116,7 @@ class Handler(BaseHTTPRequestHandler):
         self._refuse(Reply(self), code, f"the request cannot be served ({message or code})")
 
     def _refuse(self, reply: Reply, status: int, reason: str) -> None:
-        self.server.attempt.note_refusal(reason)
+        self.server.session.note_refusal(reason)
         reply.refuse(status, reason)
 
     def _body(self) -> bytes:
@@ -138,23 +138,23 @@ class Handler(BaseHTTPRequestHandler):
             if not size:
                 return bytes(body)
 
-    def _serve(self, attempt: Attempt, body: bytes, reply: Reply) -> cassette.Exchange | None:
+    def _serve(self, session: SessionRecord, body: bytes, reply: Reply) -> cassette.Exchange | None:
         route = self.path.partition("?")[0].removeprefix("/v1/").rstrip("/")
         name = self.server.sessions.name
         if self.command == "GET" and route in ("models", f"models/{name}"):
             reply.whole(200, msgspec.json.encode(_listing(name) if route == "models" else _model(name)).decode())
         elif self.command == "POST" and route in _COUNTERS:
             reply.whole(200, f'{{"input_tokens":{len(body) // 4 + 1}}}')
-        elif self.command != "POST" or route not in get_args(Route):
-            reason = f"{self.command} {self.path} is not served; use /v1/{', /v1/'.join(get_args(Route))}"
+        elif self.command != "POST" or route not in get_args(ApiRoute):
+            reason = f"{self.command} {self.path} is not served; use /v1/{', /v1/'.join(get_args(ApiRoute))}"
             self._refuse(reply, 404, reason)
-        elif attempt.fault:
-            self._stopped(attempt, reply)
+        elif session.fault:
+            self._stopped(session, reply)
         else:
-            return self.server.sessions.answer(attempt, self._call(cast(Route, route), body), reply)
+            return self.server.sessions.answer(session, self._call(cast(ApiRoute, route), body), reply)
         return None
 
-    def _call(self, route: Route, body: bytes) -> Call:
+    def _call(self, route: ApiRoute, body: bytes) -> ModelCall:
         try:
             request = msgspec.json.decode(body, type=dict[str, Any])
             _check_depth(request)
@@ -168,18 +168,18 @@ class Handler(BaseHTTPRequestHandler):
         bounded = bound(route, request, sessions.provider, sessions.start.default_output_tokens)
         digest = cassette.digest(route, request, f"127.0.0.1:{self.server.port}")
         betas = ",".join(self.headers.get_all("anthropic-beta", []))
-        return Call(route, request, bounded, betas, digest, cassette.excerpt(request))
+        return ModelCall(route, request, bounded, betas, digest, cassette.excerpt(request))
 
     @staticmethod
-    def _stopped(attempt: Attempt, reply: Reply) -> None:
-        """The fault itself is for the user: it names files that the agent must not learn of."""
-        if isinstance(attempt.fault, OverBudget):
+    def _stopped(session: SessionRecord, reply: Reply) -> None:
+        """Refuses a call after a fault. The fault's own message names files that the agent must not learn of."""
+        if isinstance(session.fault, OverBudget):
             return reply.refuse(402, "a spending cap has been reached")
         reply.refuse(400, "this call cannot be answered; codegenie's own output says why")
 
 
 def _check_depth(request: Json) -> None:
-    """Later steps walk the request by recursion."""
+    """Refuses a deeply nested request, since later steps walk it by recursion."""
     level: list[Any] = [request]
     for _ in range(100):
         inner = (value for outer in level for value in (outer.values() if isinstance(outer, dict) else outer))
@@ -202,9 +202,9 @@ def main() -> None:
         sys.stdout.buffer.write(msgspec.json.encode(answer) + b"\n")
         sys.stdout.buffer.flush()
 
-    sessions = Sessions(msgspec.json.decode(sys.stdin.buffer.readline(), type=Start))
-    say(State())
-    commands = msgspec.json.Decoder(Open | Close)
+    sessions = Sessions(msgspec.json.decode(sys.stdin.buffer.readline(), type=GatewayStart))
+    say(SessionState())
+    commands = msgspec.json.Decoder(OpenSession | CloseSession)
     for line in sys.stdin.buffer:
         say(sessions.obey(commands.decode(line)))
     os._exit(0)

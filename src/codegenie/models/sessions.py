@@ -1,22 +1,24 @@
-"""The gateway's record of one attempt at one case."""
+"""The gateway's record of one session: its calls, its faults and its cassette."""
 
 import threading
 from collections import defaultdict, deque
 from functools import cached_property
 from pathlib import Path
 
+import msgspec
+
 from codegenie.errors import BadInput, Unavailable, UserError
 from codegenie.ledger.spend import Payer
 from codegenie.models import cassette
 from codegenie.models.cassette import Exchange
-from codegenie.models.control import Mode, State
-from codegenie.models.wire import Call, Reply
+from codegenie.models.control import Mode, SessionState
+from codegenie.models.wire import ModelCall, Reply
 from codegenie.secrets.redact import short
 
 _MOST_REFUSALS = 10
 
 
-class Attempt:
+class SessionRecord:
     def __init__(self, payer: Payer, mode: Mode, path: Path) -> None:
         self.payer, self._mode, self._path = payer, mode, path
         self.lock = threading.RLock()
@@ -43,9 +45,7 @@ class Attempt:
         with self.lock:
             self._under_way -= 1
             if exchange:
-                if self._mode != "record":
-                    exchange.body = ""
-                self._done[number] = exchange
+                self._done[number] = exchange if self._mode == "record" else msgspec.structs.replace(exchange, body="")
 
     def note_refusal(self, reason: str) -> None:
         with self.lock:
@@ -56,7 +56,7 @@ class Attempt:
         with self.lock:
             self.fault = self.fault or error
 
-    def replay(self, call: Call, reply: Reply) -> Exchange:
+    def replay(self, call: ModelCall, reply: Reply) -> Exchange:
         with self.lock:
             waiting = self._recorded[call.digest]
             if not waiting:
@@ -71,25 +71,21 @@ class Attempt:
             reply.whole(exchange.status, exchange.body, {"retry-after-ms": "1"} if exchange.failure else {})
         return exchange
 
-    def close(self, wait: bool, keep: bool) -> State:
+    def close(self, wait: bool, keep: bool) -> SessionState:
         with self.lock:
             if wait and self._under_way:
-                return State(busy=True)
+                return SessionState(busy=True)
             self.closed = True
+            failure = self._done[max(self._done)].failure if self._done else None
             if self._mode == "record" and keep and self._done and not (self.fault or self._refused):
                 try:
-                    self._record()
+                    self._record(failure)
                 except UserError as error:
                     self.fault = error
-            return self.state()
-
-    def _record(self) -> None:
-        if failure := self.state().upstream_failed:
-            raise Unavailable(f"{self._path} was not recorded, since {failure}; run again later")
-        cassette.write(self._path, self.payer.model, [self._done[key] for key in sorted(self._done)])
-
-    def state(self) -> State:
-        with self.lock:
             fault = (int(self.fault.exit_code), str(self.fault)) if self.fault else None
-            failure = self._done[max(self._done)].failure if self._done else None
-            return State(False, fault, failure, list(self._refused))
+            return SessionState(False, fault, failure, list(self._refused))
+
+    def _record(self, last_failure: str | None) -> None:
+        if last_failure:
+            raise Unavailable(f"{self._path} was not recorded, since {last_failure}; run again later")
+        cassette.write(self._path, self.payer.model, [self._done[key] for key in sorted(self._done)])

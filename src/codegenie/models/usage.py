@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from codegenie.models.bounds import Json, Route
+from codegenie.models.bounds import ApiRoute, Json
 from codegenie.models.prices import TokenCounts
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=10**8)]
@@ -32,7 +32,7 @@ class _Anthropic(msgspec.Struct):
 
 
 class UsageReader:
-    def __init__(self, route: Route) -> None:
+    def __init__(self, route: ApiRoute) -> None:
         self._route = route
         self._usage: Json = {}
         self._ended = self._failed = False
@@ -69,7 +69,7 @@ class UsageReader:
         return False
 
     def tokens(self, long_cache: bool) -> TokenCounts | None:
-        """None unless the reply is complete and its usage is believable."""
+        """The tokens used, or None unless the reply is complete and its usage is believable."""
         try:
             used = _anthropic(self._usage, long_cache) if self._route == "messages" else _openai(self._usage)
         except msgspec.ValidationError:
@@ -78,7 +78,7 @@ class UsageReader:
 
 
 def _openai(usage: Json) -> TokenCounts:
-    """Cached tokens are among the input tokens."""
+    """Reads OpenAI's usage, which counts cached tokens among the input tokens."""
     renamed = {name.replace("prompt_", "input_").replace("completion_", "output_"): n for name, n in usage.items()}
     counts = msgspec.convert(renamed, _OpenAI)
     details = counts.input_tokens_details or _Details()
@@ -89,10 +89,12 @@ def _openai(usage: Json) -> TokenCounts:
 
 
 def _anthropic(usage: Json, long_cache: bool) -> TokenCounts:
-    """Cached tokens are counted apart from the input tokens."""
+    """Reads Anthropic's usage, which counts cached tokens apart from the input tokens."""
     counts = msgspec.convert(usage, _Anthropic)
     written = counts.cache_creation_input_tokens or 0
-    long = (counts.cache_creation.ephemeral_1h_input_tokens or 0) if counts.cache_creation else written * long_cache
+    long = written if long_cache else 0
+    if counts.cache_creation:
+        long = counts.cache_creation.ephemeral_1h_input_tokens or 0
     return TokenCounts(
         counts.input_tokens, counts.output_tokens, counts.cache_read_input_tokens or 0, written - long, long
     )

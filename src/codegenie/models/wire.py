@@ -6,30 +6,30 @@ from http.server import BaseHTTPRequestHandler
 
 import msgspec
 
-from codegenie.models.bounds import Bounded, Json, Route
+from codegenie.models.bounds import ApiRoute, BoundedRequest, Json
 
 _ERRORS = {401: "authentication_error", 402: "billing_error", 404: "not_found_error", 502: "api_error"}
 
 
 @dataclass(frozen=True)
-class Call:
-    route: Route
+class ModelCall:
+    route: ApiRoute
     request: Json
-    bounded: Bounded
+    bounded: BoundedRequest
     betas: str
     digest: str
     asked: str
 
 
 def error_body(status: int, message: str) -> str:
-    """In a shape that the clients of both protocols read."""
+    """An error's JSON, in a shape that the clients of both protocols read."""
     kind = _ERRORS.get(status, "invalid_request_error")
     error = {"type": kind, "message": f"codegenie gateway: {message}", "param": None, "code": None}
     return msgspec.json.encode({"type": "error", "error": error}).decode()
 
 
 class Reply:
-    """An agent that has hung up is not an error: the call is read to its end all the same, to learn its cost."""
+    """Writes the answer to an agent. If the agent has hung up, the call is still read to its end, to learn its cost."""
 
     def __init__(self, handler: BaseHTTPRequestHandler) -> None:
         self._handler = handler

@@ -14,7 +14,7 @@ from codegenie.recipes.symbols import Symbol
 from codegenie.recipes.syntax import Edit
 
 Probe = Callable[[Collection[Symbol]], Mapping[Symbol, bool]]
-"""Looks in the new release for each symbol. One that it cannot tell about is left out."""
+"""Says whether the new release has each symbol, and leaves out any that it cannot tell about."""
 
 _HOPS = 2
 _MOST_PROBES = 3
@@ -27,7 +27,7 @@ _RESTORED = {private: surrogate for surrogate, private in _HIDDEN.items()}
 def apply(
     recipe: Recipe, texts: Mapping[str, str], probe: Probe | None = None, bold: bool = False, whole: bool = False
 ) -> dict[str, str]:
-    """The files that change. One that would no longer parse is left as it is.
+    """Returns the new text of each file that the recipe changes. A file that would no longer parse is left alone.
 
     With `bold`, it also makes the guesses that no probe can check. With `whole`, it rewrites every use that the recipe
     does not rule out, which shows what it can do to its own example.
@@ -39,30 +39,30 @@ def apply(
     rewrite = partial(_rewrite, recipe, ParsedProject({**texts, **hidden}), paths, packages)
     seen: dict[Symbol, bool] = {}
     asked: set[Symbol] = set()
-    reach = RewritePolicy(seen, bold)
-    result = rewrite(reach)
+    policy = RewritePolicy(seen, bold)
+    result = rewrite(policy)
     for _ in range(_MOST_PROBES):  # an answer can lead to other edits, and so to further questions
-        if not probe or reach.unknown <= asked:
+        if not probe or policy.unknown <= asked:
             break
-        seen |= probe(reach.unknown - asked)
-        asked |= reach.unknown
-        reach = RewritePolicy(seen, bold)
-        result = rewrite(reach)
-    if accepted := reach.doubted() if whole else reach.acceptable():
+        seen |= probe(policy.unknown - asked)
+        asked |= policy.unknown
+        policy = RewritePolicy(seen, bold)
+        result = rewrite(policy)
+    if accepted := policy.doubted() if whole else policy.acceptable():
         result = rewrite(RewritePolicy(seen, bold, accepted))
     made = {path: result[path].translate(_RESTORED) if path in hidden else result[path] for path in paths}
     return {path: text for path, text in made.items() if text != texts[path] and parses(path, texts[path], text)}
 
 
 def _rewrite(
-    recipe: Recipe, original: ParsedProject, paths: list[str], packages: set[str], reach: RewritePolicy
+    recipe: Recipe, original: ParsedProject, paths: list[str], packages: set[str], policy: RewritePolicy
 ) -> Mapping[str, str]:
-    marks: dict[str, Symbol] = {}
-    moves = Moves(recipe.moves, recipe.python, reach)
+    placeholders: dict[str, Symbol] = {}
+    moves = Moves(recipe.moves, recipe.python, policy)
 
-    def mark(text: str) -> str:
+    def placeholder(text: str) -> str:
         name = f"codegenie_symbol_{text.encode().hex()}"
-        marks[name] = Symbol.parse(text)
+        placeholders[name] = Symbol.parse(text)
         return name
 
     def step(project: ParsedProject, edits: Callable[[SourceFile], Iterable[Edit]]) -> ParsedProject:
@@ -71,17 +71,17 @@ def _rewrite(
 
     def rebind(source: SourceFile) -> list[Edit]:
         used = {ref.root.text() for ref in original.source(source.path).references.values() if ref.via}
-        return Rebinding(source, moves, packages, used).edits(marks)
+        return Rebinding(source, moves, packages, used).edits(placeholders)
 
-    project = step(original, partial(rules.edits, rules=recipe.rules, mark=mark, reach=reach))
+    project = step(original, partial(rules.edits, rules=recipe.rules, placeholder=placeholder, policy=policy))
     project = step(project, partial(overrides.edits, overrides=recipe.overrides))
     for option in recipe.options:
-        project = step(project, partial(options.edits, option=option, mark=mark, reach=reach))
+        project = step(project, partial(options.edits, option=option, placeholder=placeholder, policy=policy))
     return step(project, rebind).texts
 
 
 def parses(path: str, before: str, after: str) -> bool:
-    """As well as it did before."""
+    """Whether a file's new text has no more syntax errors than its old one."""
     language = syntax.language_of(path) or ""
     return syntax.errors(syntax.parse(after, language)) <= syntax.errors(syntax.parse(before, language))
 
@@ -100,7 +100,8 @@ def files_using(texts: Mapping[str, str], packages: Collection[str], python: boo
 
 
 def _names_for(path: str, python: bool) -> list[str]:
+    """Text that any import of this file would hold."""
     folder, stem = posixpath.basename(posixpath.dirname(path)), posixpath.splitext(posixpath.basename(path))[0]
     if python:
         return [folder, "from ."] if stem == "__init__" else [stem]
-    return [f"/{stem}", *[f"/{folder}", "..'", '.."'] * (stem == "index")]
+    return [f"/{stem}", f"/{folder}", "..'", '.."'] if stem == "index" else [f"/{stem}"]

@@ -45,7 +45,7 @@ class Example(msgspec.Struct, frozen=True, kw_only=True, rename={"old": "from", 
             raise BadInput(f"the example {name} is damaged ({error}); run `codegenie ledger verify`") from error
 
     def diff(self) -> str:
-        """It is masked again, since the rules may know more secrets than they did when it was stored."""
+        """The change as a unified diff. It is masked again, since more secrets may be known than when it was stored."""
         lines: list[str] = []
         for path, text in self.after.items():
             old, new = (masked_text(each, "code").splitlines() for each in (self.before[path], text))

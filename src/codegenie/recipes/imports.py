@@ -27,7 +27,7 @@ class Statement:
 
 
 def loaded(node: SgNode) -> str | None:
-    """The module, if this is `require('module')`."""
+    """The module's name, if the node is `require('module')`."""
     function = node.field("function") if node.kind() == "call_expression" else None
     given = syntax.arguments(node) if function and function.text() == "require" else []
     return string_value(given[0]) if len(given) == 1 else None
@@ -42,7 +42,8 @@ def read(node: SgNode, python: bool) -> Statement | None:
         return _required(node)
     if kind in ("import_statement", "export_statement") and (names := list(_ecmascript(node))):
         only_types = any(child.kind() == "type" for child in node.children())
-        return Statement(node, kind.partition("_")[0] + " type" * only_types, names)
+        keyword = kind.partition("_")[0]
+        return Statement(node, f"{keyword} type" if only_types else keyword, names)
     return None
 
 
@@ -94,7 +95,7 @@ def _required(node: SgNode) -> Statement | None:
 
 
 def rewrite(text: str, statement: Statement, names: Sequence[Imported]) -> Edit:
-    """With these names in place of its own, in as many statements as that takes."""
+    """An edit that gives a statement these names in place of its own, in as many statements as that takes."""
     node, quote = statement.node, "'" if "'" in statement.node.text() else '"'
     lines = list(write(statement.form, names, quote))
     lines = [" ".join([line, *(n.text() for n in parts(node) if n.kind() == "import_attribute")]) for line in lines]
@@ -114,10 +115,12 @@ def rewrite(text: str, statement: Statement, names: Sequence[Imported]) -> Edit:
         ends_line = indent is not None and text.startswith(newline, end)
         return Edit(start - len(indent or ""), end + len(newline), "") if ends_line else Edit(start, end, "")
     keyword = f"{whole.children()[0].text()} " if whole.kind() in _DECLARATIONS else ""
-    lines = [keyword + line + ";" * whole.text().endswith(";") for line in lines]
+    semicolon = ";" if whole.text().endswith(";") else ""
+    lines = [keyword + line + semicolon for line in lines]
     comments = " ".join(dict.fromkeys(inner.text() for inner in syntax.walk(whole) if inner.kind() == "comment"))
     if comments and indent is not None and text[end : end + 1] in "\r\n":
-        lines = [line + " " * (1 + (statement.form == "python")) + comments for line in lines]
+        gap = "  " if statement.form == "python" else " "
+        lines = [line + gap + comments for line in lines]
     return Edit(start, end, ("; " if indent is None else newline + indent).join(lines))
 
 
@@ -128,20 +131,24 @@ def write(form: str, names: Sequence[Imported], quote: str) -> Iterator[str]:
         source = f"{quote}{module}{quote}"
         if form == "python":
             yield from (f"import {_aliased(module, ' as ', local)}" for local in wholes)
-            yield from [f"from {module} import {_listed(members, ' as ')}"] * bool(members)
+            if members:
+                yield f"from {module} import {_listed(members, ' as ')}"
         elif form in ("require", "await import"):
-            targets = wholes + [f"{{ {_listed(members, ': ')} }}"] * bool(members)
-            yield from (f"{target} = {form}({source})" for target in targets)
+            yield from (f"{local} = {form}({source})" for local in wholes)
+            if members:
+                yield f"{{ {_listed(members, ': ')} }} = {form}({source})"
         else:
             yield from (f"{form} * as {local} from {source}" for local in wholes)
-            first = [n for n in members if n.symbol.path == ("default",) and form == "import"][:1]
-            rest = [name for name in members if name not in first]
-            clauses = [name.local for name in first] + [f"{{ {_listed(rest, ' as ')} }}"] * bool(rest)
-            yield from [f"{form} {', '.join(clauses)} from {source}"] * bool(clauses)
+            default = next((n for n in members if n.symbol.path == ("default",) and form == "import"), None)
+            clauses = [default.local] if default else []
+            if rest := [name for name in members if name != default]:
+                clauses.append(f"{{ {_listed(rest, ' as ')} }}")
+            if clauses:
+                yield f"{form} {', '.join(clauses)} from {source}"
 
 
 def _listed(names: Sequence[Imported], joint: str) -> str:
-    return ", ".join("type " * name.only_type + _aliased(name.symbol.path[0], joint, name.local) for name in names)
+    return ", ".join(("type " if n.only_type else "") + _aliased(n.symbol.path[0], joint, n.local) for n in names)
 
 
 def _aliased(name: str, joint: str, local: str) -> str:

@@ -19,6 +19,7 @@ VARIABLE = re.compile(r"\$(?:\$\$)?([A-Z][A-Z0-9_]*)")
 SymbolText = Annotated[str, msgspec.Meta(pattern=FORM, max_length=300)]
 Code = Annotated[str, msgspec.Meta(min_length=1, max_length=2000)]
 Key = Annotated[str, msgspec.Meta(pattern=r"\A[\w$-]+(\.[\w$-]+)*\Z", max_length=200)]
+Position = Annotated[int, msgspec.Meta(ge=0, le=20)]
 Name = Annotated[str, msgspec.Meta(pattern=r"\A[A-Za-z_$][\w$]*\Z", max_length=100)]
 Word = Annotated[str, msgspec.Meta(pattern=r"\A[\w@./+!~-]+\Z", max_length=214)]
 CallShape = tuple[Literal[syntax.ValueKind, "unknown"], ...]
@@ -37,7 +38,7 @@ class SymbolMove(_Part, frozen=True):
     calls: Calls = ()  # while `old` may still work, only such calls of it are changed
 
     def __post_init__(self) -> None:
-        if (stars := self.old.count("*")) != self.new.count("*") or stars > self.guess:
+        if (stars := self.old.count("*")) != self.new.count("*") or stars > (1 if self.guess else 0):
             raise ValueError("a move with `*` has it once on each side, and `guess: true`")
         old, new = Symbol.parse(self.old), Symbol.parse(self.new)
         if old.static != new.static:
@@ -52,15 +53,15 @@ class OptionChange(_Part, frozen=True):
     new: Key | None = None
     when: Code | None = None  # the old value
     value: Code | None = None  # the new one, in which $VALUE is the old
-    argument: Annotated[int, msgspec.Meta(ge=0, le=20)] | None = None  # the object's place; None for keywords
-    after: Annotated[int, msgspec.Meta(ge=0, le=20)] | None = None  # more positional arguments may give it already
+    argument: Position | None = None  # the object's place; None for keywords
+    after: Position | None = None  # a call with more positional arguments may already give the option
     uses: dict[str, SymbolText] = {}
     kinds: tuple[syntax.ValueKind, ...] = ()  # what the old value must be
 
     def __post_init__(self) -> None:
         if not (self.old or (self.new and self.value)):
             raise ValueError("an option needs `old`, or both `new` and `value`")
-        _check_variables(self.value or "", {*self.uses, *["VALUE"] * bool(self.old)})
+        _check_variables(self.value or "", {*self.uses, "VALUE"} if self.old else set(self.uses))
 
 
 class PatternRule(_Part, frozen=True):
@@ -70,20 +71,19 @@ class PatternRule(_Part, frozen=True):
     equals: dict[str, Code] = {}
     uses: dict[str, SymbolText] = {}  # variables of `fix` that are imported as needed
     kinds: dict[str, syntax.ValueKind] = {}  # what these must be, where that can be seen
-    calls: Calls = ()  # as for a move
+    calls: Calls = ()  # while the function may still work, only such calls of it are changed
 
     def __post_init__(self) -> None:
         found = set(VARIABLE.findall(self.match))
         if not self.bind or not found >= {*self.bind, *self.equals, *self.kinds}:
-            raise ValueError(
-                "`bind` must tie a variable to the package; it, `equals` and `kinds` name those of `match`"
-            )
+            problem = "`bind` must tie a variable to the package; it, `equals` and `kinds` name those of `match`"
+            raise ValueError(problem)
         _check_variables(self.fix, found | self.uses.keys())
 
 
 class Parameter(_Part, frozen=True):
     name: Name
-    was: Annotated[int, msgspec.Meta(ge=0, le=20)] | None = None  # its old place, not counting `self`
+    was: Position | None = None  # its old place, not counting `self`
     default: Code | None = None
 
 
@@ -92,7 +92,7 @@ class OverrideChange(_Part, frozen=True):
 
     of: SymbolText
     name: Name | None = None
-    takes: Annotated[int, msgspec.Meta(ge=0, le=20)] | None = None  # how many parameters it had, if they change
+    takes: Position | None = None  # how many parameters it had, if they change
     parameters: Annotated[tuple[Parameter, ...], msgspec.Meta(max_length=20)] = ()
 
     def __post_init__(self) -> None:
@@ -132,7 +132,7 @@ class _Knowledge(_Part, frozen=True, tag_field="kind", rename={"old": "from", "n
         return f"{self.package} {self.old} -> {self.new}"
 
     def spans(self, old: str, new: str) -> bool:
-        """The change lies somewhere between the two versions, so any upgrade that overlaps them may meet it."""
+        """Whether an upgrade may meet the change, which lies somewhere between this entry's two versions."""
         key = ecosystem_named(self.ecosystem).scheme.key
         return bool(key(old) < key(self.new) and key(new) > key(self.old))
 
@@ -154,7 +154,8 @@ class Recipe(_Knowledge, frozen=True, tag="recipe"):
         root = syntax.parse("", "python" if self.python else "javascript")
         for rule in self.rules:
             try:
-                VARIABLE.fullmatch(rule.match) or root.find(pattern=rule.match)
+                if not VARIABLE.fullmatch(rule.match):
+                    root.find(pattern=rule.match)
             except Exception as error:  # ast-grep raises no narrower kind
                 raise ValueError(f"ast-grep cannot read the pattern {rule.match!r}") from error
 
@@ -168,7 +169,7 @@ class Recipe(_Knowledge, frozen=True, tag="recipe"):
         return msgspec.structs.replace(self, **lists)
 
     def bound(self) -> Iterator[Symbol]:
-        """Everything that it matches."""
+        """Every symbol that the recipe matches."""
         texts = [move.old for move in self.moves] + [o.of for o in self.options] + [o.of for o in self.overrides]
         return map(Symbol.parse, texts + [text for rule in self.rules for text in rule.bind.values()])
 
@@ -191,12 +192,11 @@ def describe(part: RecipePart) -> str:
         guess = " (a guess)" if part.guess else ""
         return f"{part.old} -> {part.new}{guess}"
     if isinstance(part, OptionChange):
-        old, new = (
-            f"{n}: {v}" if n and v else n or "(none)" for n, v in ((part.old, part.when), (part.new, part.value))
-        )
+        sides = (part.old, part.when), (part.new, part.value)
+        old, new = (f"{key}: {value}" if key and value else key or "(none)" for key, value in sides)
         return f"{part.of}: the option {old} -> {new}"
     if isinstance(part, OverrideChange):
-        return f"overrides of {part.of}" + f" -> {part.name}" * bool(part.name)
+        return f"overrides of {part.of} -> {part.name}" if part.name else f"overrides of {part.of}"
     known = part.bind | part.equals | part.uses
     return VARIABLE.sub(lambda found: known.get(found[1], found[0]), f"{part.match} -> {part.fix}")
 
@@ -213,7 +213,7 @@ def decode(text: str, name: str) -> Content:
 
 
 def part_essence(part: RecipePart) -> str:
-    """The same for two parts that make the same edit, whichever arguments their examples showed."""
+    """A key that two parts share if they make the same edit, whichever arguments their examples showed."""
     if isinstance(part, SymbolMove | PatternRule):
         return _normalised(msgspec.structs.replace(part, calls=()))
     if isinstance(part, OptionChange):
@@ -223,13 +223,11 @@ def part_essence(part: RecipePart) -> str:
 
 def _normalised(part: RecipePart) -> str:
     fields = msgspec.to_builtins(part, order="sorted")
-    return str(
-        [(name, syntax.plain(value if isinstance(value, str) else str(value))) for name, value in fields.items()]
-    )
+    return str([(name, syntax.plain(str(value))) for name, value in fields.items()])
 
 
 def essence(content: Content) -> str:
-    """The same for two that do the same to one package, whatever their order, spacing and versions."""
+    """A hash that two entries share if they do the same to a package, whatever their order, spacing and versions."""
     if isinstance(content, Skill):
         items = [" ".join(content.text.casefold().split())]
     else:

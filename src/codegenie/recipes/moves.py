@@ -4,50 +4,50 @@ import re
 from collections.abc import Iterator, Sequence
 
 from codegenie.recipes.model import SymbolMove
-from codegenie.recipes.policy import CallChange, RewritePolicy, Use, on_class
+from codegenie.recipes.policy import CallChange, RewritePolicy, SymbolUse, on_class
 from codegenie.recipes.symbols import DEFAULT, Symbol
 
 
 class Moves:
-    def __init__(self, moves: Sequence[SymbolMove], python: bool, reach: RewritePolicy) -> None:
-        self._python, self._reach = python, reach
+    def __init__(self, moves: Sequence[SymbolMove], python: bool, policy: RewritePolicy) -> None:
+        self._python, self._policy = python, policy
         self._moves = sorted(moves, key=lambda move: (move.guess, -len(Symbol.parse(move.old).key(python))))
 
-    def target(self, symbol: Symbol, use: Use, settled: int = 0, cautious: bool = False) -> Symbol:
-        """The first `settled` steps are moved elsewhere. With `cautious`, only what is gone is moved."""
+    def target(self, symbol: Symbol, use: SymbolUse, settled: int = 0, cautious: bool = False) -> Symbol:
+        """What a symbol becomes. Its first `settled` steps are moved elsewhere. `cautious` moves only what is gone."""
         if not symbol.static:
             return self._member(symbol, use, settled)
         chosen = None
         for move, new, certain in self._candidates(symbol, settled):
-            there, arrived = self._reach.exists(symbol), self._reach.exists(new)
+            there, arrived = self._policy.exists(symbol), self._policy.exists(new)
             if chosen:
                 continue  # the release is still asked about the others, in case this one is not there
             if not certain or cautious:
                 applies = there is False and bool(arrived)
             else:
-                applies = not (there and arrived is False) and self._reaches_function(move, symbol, new, use)
+                applies = not (there and arrived is False) and self._may_move_function(move, symbol, new, use)
             if applies:
                 chosen = new
         return chosen or symbol
 
-    def _reaches_function(self, move: SymbolMove, old: Symbol, new: Symbol, use: Use) -> bool:
-        there = self._reach.exists(old)
+    def _may_move_function(self, move: SymbolMove, old: Symbol, new: Symbol, use: SymbolUse) -> bool:
+        there = self._policy.exists(old)
         if not self._python and old.path in ((), DEFAULT):
             # A module that is still there is still a function only if it has a function's `call`.
-            may_work = old.module == new.module and use.is_call and self._reach.exists(old.then("call"))
+            may_work = old.module == new.module and use.is_call and self._policy.exists(old.then("call"))
         elif there is None:
             may_work = old.steps(self._python)[-1] != new.steps(self._python)[-1]
         else:
             may_work = there
-        return not may_work or self._reach.allows(CallChange(f"{move.old} {move.new}", move.calls, bool(there)), use)
+        return not may_work or self._policy.allows(CallChange(f"{move.old} {move.new}", move.calls, bool(there)), use)
 
-    def _member(self, symbol: Symbol, use: Use, settled: int) -> Symbol:
-        """Of a value that the package has made. In a guess, `*()` stands for any such value."""
+    def _member(self, symbol: Symbol, use: SymbolUse, settled: int) -> Symbol:
+        """What a member of a value that the package made becomes. In a guess, `*()` stands for any such value."""
         key = symbol.key(self._python)
         for move in self._moves:
             old, new = Symbol.parse(move.old), Symbol.parse(move.new)
             own = old.key(self._python)
-            if old.static or (move.guess and not self._reach.bold):
+            if old.static or (move.guess and not self._policy.bold):
                 continue
             if move.guess:
                 same = old.package(self._python) == symbol.package(self._python) and old.path[-1] == key[-1]
@@ -58,24 +58,28 @@ class Moves:
                 moved = new.then(*key[len(own) :])
             else:
                 continue
-            if self._reaches_member(move, symbol, moved, use):
+            if self._may_move_member(move, symbol, moved, use):
                 return moved
         return symbol
 
-    def _reaches_member(self, move: SymbolMove, old: Symbol, new: Symbol, use: Use) -> bool:
+    def _may_move_member(self, move: SymbolMove, old: Symbol, new: Symbol, use: SymbolUse) -> bool:
         name, new_name = old.path[-1], new.path[-1]
         places = [(on_class(old, self._python), on_class(new, self._python))]
         for other in self._moves:  # a package that drops a function's name drops it for its methods too
-            function, heir = Symbol.parse(other.old), Symbol.parse(other.new)
-            if function.static and not other.guess and (function.path[-1:], heir.path[-1:]) == ((name,), (new_name,)):
-                places.append((function, heir))
-        seen = [(self._reach.exists(one), self._reach.exists(other)) for one, other in places if one and other]
+            function, successor = Symbol.parse(other.old), Symbol.parse(other.new)
+            if (
+                function.static
+                and not other.guess
+                and (function.path[-1:], successor.path[-1:]) == ((name,), (new_name,))
+            ):
+                places.append((function, successor))
+        seen = [(self._policy.exists(one), self._policy.exists(other)) for one, other in places if one and other]
         if (False, True) in seen and not any(there for there, _ in seen):
             return True
-        return self._reach.allows(CallChange(f"{name} {new_name}", move.calls, True), use)
+        return self._policy.allows(CallChange(f"{name} {new_name}", move.calls, True), use)
 
     def _candidates(self, symbol: Symbol, settled: int) -> Iterator[tuple[SymbolMove, Symbol, bool]]:
-        """A move of a whole symbol is certain. That its members go with it is a guess."""
+        """Each move that may apply, its result, and whether it is certain. That members follow a symbol is a guess."""
         key, by_default = symbol.key(self._python), not self._python and symbol.path[:1] == DEFAULT
         for move in self._moves:
             source = Symbol.parse(move.old)
@@ -101,6 +105,6 @@ class Moves:
 
 
 def _filled(form: str, word: str) -> list[str]:
-    """A word that comes to the front of a name, or leaves it, may change its case."""
+    """Puts a word in for `*`, in both cases, since one that comes to the front of a name or leaves it may change."""
     spellings = (word, word[0].swapcase() + word[1:])
     return [form.replace("*", spelling) for spelling in dict.fromkeys(spellings)]

@@ -9,7 +9,7 @@ from codegenie.recipes import syntax
 from codegenie.recipes.model import OptionChange
 from codegenie.recipes.policy import RewritePolicy, kind_of
 from codegenie.recipes.resolve import SourceFile
-from codegenie.recipes.rules import Mark, fill, is_loose, stands_for
+from codegenie.recipes.rules import Placeholder, fill, is_loose, stands_for
 from codegenie.recipes.symbols import Symbol
 from codegenie.recipes.syntax import Edit, NamedValue, parts, span
 
@@ -17,9 +17,9 @@ _COPIERS = ("dict", "Object.assign", "Object.freeze")
 _CONTAINERS = {*syntax.MAPPINGS, "argument_list"}
 
 
-def edits(source: SourceFile, option: OptionChange, mark: Mark, reach: RewritePolicy) -> Iterator[Edit]:
-    """That a renamed option is renamed for another of the package's functions too is a guess."""
-    marks = {name: mark(symbol) for name, symbol in option.uses.items()}
+def edits(source: SourceFile, option: OptionChange, placeholder: Placeholder, policy: RewritePolicy) -> Iterator[Edit]:
+    """The edits for one option. A bold pass also guesses that a rename holds for the package's other functions."""
+    placeholders = {name: placeholder(symbol) for name, symbol in option.uses.items()}
     package = Symbol.parse(option.of).package(source.python)
     is_rename = option.old and option.new and option.old != option.new
     for call in source.scopes.calls:
@@ -30,14 +30,14 @@ def edits(source: SourceFile, option: OptionChange, mark: Mark, reach: RewritePo
         if stands_for(source, called, option.of):
             top = listed if option.argument is None else next(iter(given[option.argument :]), None)
             if option.old is None:
-                made += _added(source, option, listed, given, top, fill(option.value or "", marks, set()))
+                made += _additions(source, option, listed, given, top, fill(option.value or "", placeholders, set()))
             elif top:
-                made += _changed(source, option, top, marks)
+                made += _changes(source, option, top, placeholders)
         yield from made
-        if not made and reach.bold and is_rename and called.package(source.python) == package:
+        if not made and policy.bold and is_rename and called.package(source.python) == package:
             places = [listed] if option.argument is None else given
-            guessed = [edit for place in places for edit in _changed(source, option, place, marks)]
-            if guessed and reach.allows_guess(f"{option.old} {option.new}", called):
+            guessed = [edit for place in places for edit in _changes(source, option, place, placeholders)]
+            if guessed and policy.allows_guess(f"{option.old} {option.new}", called):
                 yield from guessed
 
 
@@ -47,21 +47,21 @@ def container(source: SourceFile, node: SgNode) -> SgNode | None:
 
 
 def members(source: SourceFile, holder: SgNode, depth: int = 0) -> list[NamedValue]:
-    """With those that are spread into it from elsewhere in the file."""
+    """The entries of an object or a call, with those that are spread into it from elsewhere in the file."""
     spread = [parts(node)[0] for node in parts(holder) if node.kind() in ("spread_element", "dictionary_splat")]
     inner = [found for node in spread if depth < 5 and (found := container(source, node))]
     return [*syntax.entries(holder), *(entry for each in inner for entry in members(source, each, depth + 1))]
 
 
-def _at(source: SourceFile, top: SgNode, path: Sequence[str]) -> list[NamedValue]:
+def _entries_at(source: SourceFile, top: SgNode, path: Sequence[str]) -> list[NamedValue]:
     holder = container(source, top)
     found = [entry for entry in members(source, holder) if entry.name == path[0]] if holder else []
-    return [inner for entry in found for inner in _at(source, entry.value, path[1:])] if path[1:] else found
+    return [inner for entry in found for inner in _entries_at(source, entry.value, path[1:])] if path[1:] else found
 
 
-def _changed(source: SourceFile, option: OptionChange, top: SgNode, marks: dict[str, str]) -> Iterator[Edit]:
+def _changes(source: SourceFile, option: OptionChange, top: SgNode, placeholders: dict[str, str]) -> Iterator[Edit]:
     old, new = (option.old or "").split("."), (option.new or "").split(".")
-    for entry in _at(source, top, old):
+    for entry in _entries_at(source, top, old):
         if _serves_others(source, entry.node, option):
             continue
         constant = source.literal(entry.value) or entry.value
@@ -70,26 +70,25 @@ def _changed(source: SourceFile, option: OptionChange, top: SgNode, marks: dict[
         if not _is_of_its_kind(source, option, entry.value):
             continue
         if option.new is None:
-            yield _without(entry.node)
-        elif old != new and _at(source, top, new):
+            yield _removal(entry.node)
+        elif old != new and _entries_at(source, top, new):
             continue
         elif old[:-1] == new[:-1] and option.value is None and entry.key != entry.value:
             yield syntax.replacing(entry.key, entry.key.text().replace(entry.name, new[-1], 1))
         elif entry.node.kind() != "method_definition":
             loose = {"VALUE"} if is_loose(entry.value) else set()
-            value = fill(option.value or "$VALUE", {**marks, "VALUE": entry.value.text()}, loose)
+            value = fill(option.value or "$VALUE", {**placeholders, "VALUE": entry.value.text()}, loose)
             holder, rest = _deepest(source, top, new)
-            if old[:-1] == new[: len(old) - 1] and (
-                len(rest) == len(new) - len(old) + 1 or old[-1] == new[len(old) - 1]
-            ):
-                yield syntax.replacing(entry.node, _written(source, entry.node.parent(), new[len(old) - 1 :], value))
+            depth = len(old) - 1
+            if old[:-1] == new[:depth] and (len(rest) == len(new) - depth or old[-1] == new[depth]):
+                yield syntax.replacing(entry.node, _entry_text(source, entry.node.parent(), new[depth:], value))
             elif holder:
-                yield _without(entry.node)
-                yield _with(source, holder, _written(source, holder, rest, value))
+                yield _removal(entry.node)
+                yield _insertion(source, holder, _entry_text(source, holder, rest, value))
 
 
 def _is_of_its_kind(source: SourceFile, option: OptionChange, value: SgNode) -> bool:
-    """A value that is wrapped or nested must be seen to be of the example's kind. One that is only renamed need not."""
+    """Whether a value is of the example's kind. That must be seen if it is wrapped or nested, not if only renamed."""
     if not option.kinds:
         return True
     if kind := kind_of(source, value):
@@ -113,7 +112,7 @@ def _serves_others(source: SourceFile, entry: SgNode, option: OptionChange) -> b
     return False
 
 
-def _added(
+def _additions(
     source: SourceFile, option: OptionChange, listed: SgNode, given: list[SgNode], top: SgNode | None, value: str
 ) -> Iterator[Edit]:
     path = (option.new or "").split(".")
@@ -121,40 +120,40 @@ def _added(
         return
     if top is None:
         if len(given) == option.argument and not (given and given[-1].kind() in syntax.SPREADS):
-            yield _with(source, listed, _mapping(source, path, value))
+            yield _insertion(source, listed, _mapping(source, path, value))
     elif top.kind() in syntax.FUNCTIONS:  # a callback comes after the options
         yield Edit(span(top)[0], span(top)[0], f"{_mapping(source, path, value)}, ")
-    elif not _at(source, top, path):
+    elif not _entries_at(source, top, path):
         holder, rest = _deepest(source, top, path)
         if holder:
-            yield _with(source, holder, _written(source, holder, rest, value))
+            yield _insertion(source, holder, _entry_text(source, holder, rest, value))
         elif rest == path and not (source.python or source.literal(top) or top.kind() in syntax.SPREADS):
-            yield syntax.replacing(top, f"{{ {_written(source, None, path, value)}, ...{top.text()} }}")
+            yield syntax.replacing(top, f"{{ {_entry_text(source, None, path, value)}, ...{top.text()} }}")
 
 
 def _deepest(source: SourceFile, top: SgNode, path: list[str]) -> tuple[SgNode | None, list[str]]:
-    """The innermost container on a path that is there, and the rest. None if it cannot be seen into."""
-    found = _at(source, top, path[:1]) if path[1:] else []
+    """The innermost container that exists on a path, and the rest of the path. It is None if it cannot be seen into."""
+    found = _entries_at(source, top, path[:1]) if path[1:] else []
     return _deepest(source, found[0].value, path[1:]) if found else (container(source, top), path)
 
 
 def _mapping(source: SourceFile, path: Sequence[str], value: str) -> str:
-    inner = _written(source, None, path, value)
+    inner = _entry_text(source, None, path, value)
     return f"{{{inner}}}" if source.python else f"{{ {inner} }}"
 
 
-def _written(source: SourceFile, holder: SgNode | None, path: Sequence[str], value: str) -> str:
+def _entry_text(source: SourceFile, holder: SgNode | None, path: Sequence[str], value: str) -> str:
     value = _mapping(source, path[1:], value) if path[1:] else value
     if holder and holder.kind() == "argument_list":
         return f"{path[0]}={value}"
     return f'"{path[0]}": {value}' if source.python or not re.fullmatch(r"[\w$]+", path[0]) else f"{path[0]}: {value}"
 
 
-def _with(source: SourceFile, holder: SgNode, text: str) -> Edit:
-    """It goes before any spread, which may then override it."""
+def _insertion(source: SourceFile, holder: SgNode, text: str) -> Edit:
+    """An edit that adds an entry. It goes before any spread, which may then override it."""
     items = parts(holder)
     if not items:
-        padding = " " * (holder.kind() == "object")
+        padding = " " if holder.kind() == "object" else ""
         return Edit(span(holder)[0] + 1, span(holder)[0] + 1, padding + text + padding)
     spread = next((item for item in items if item.kind() in ("spread_element", "dictionary_splat")), None)
     start, end = span(spread or items[-1])
@@ -163,7 +162,7 @@ def _with(source: SourceFile, holder: SgNode, text: str) -> Edit:
     return Edit(start, start, f"{text},{gap}") if spread else Edit(end, end, f",{gap}{text}")
 
 
-def _without(node: SgNode) -> Edit:
+def _removal(node: SgNode) -> Edit:
     holder = node.parent()
     assert holder
     items = parts(holder)

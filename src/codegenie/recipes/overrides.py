@@ -15,7 +15,7 @@ _METHODS = ("function_definition", "method_definition")
 
 
 def overridden(source: SourceFile, node: SgNode) -> Symbol | None:
-    """What this would override, if it is a method of a class whose base is a package's."""
+    """The package's method that a node overrides, if it is a method of a class with a base from a package."""
     owner = syntax.nearest(node, {*syntax.CLASSES, *syntax.FUNCTIONS}) if node.kind() in _METHODS else None
     base = owner and owner.kind() in syntax.CLASSES and source.base(owner)
     name = node.field("name")
@@ -23,9 +23,10 @@ def overridden(source: SourceFile, node: SgNode) -> Symbol | None:
 
 
 def parameters(source: SourceFile, method: SgNode) -> list[tuple[SgNode, SgNode]] | None:
-    """Each with its name, and without `self`. None if one is a pattern or takes the rest."""
+    """A method's parameters but `self`, each with its name. None if one is a pattern or takes the rest."""
     found = []
-    for node in parts(method.field("parameters"))[source.python :]:
+    listed = parts(method.field("parameters"))
+    for node in listed[1:] if source.python else listed:
         name = node.field("pattern") or node.field("name") or node.field("left")
         name = name or (parts(node)[0] if node.kind() == "typed_parameter" else node)
         if name.kind() != "identifier":
@@ -47,7 +48,7 @@ def edits(source: SourceFile, overrides: Sequence[OverrideChange]) -> Iterator[E
 def _rearranged(
     source: SourceFile, method: SgNode, own: list[tuple[SgNode, SgNode]], change: OverrideChange
 ) -> Iterator[Edit]:
-    """Python may pass an argument by name, so there a parameter takes the package's name for it."""
+    """Edits that change a method's parameters. Python may pass one by name, so there it takes the package's name."""
     listed = method.field("parameters")
     assert listed
     uses = [node for node in source.scopes.uses if method in node.ancestors()]
@@ -57,7 +58,7 @@ def _rearranged(
     others = {node.text() for node in uses} - {name.text() for _, name in own}
     if any(users[at] for at in range(len(own)) if at not in kept) or others & {p.name for p in change.parameters}:
         return
-    written = [node.text() for node in parts(listed)[: source.python]]
+    written = [node.text() for node in parts(listed)[:1]] if source.python else []  # `self`
     for each in change.parameters:
         text = each.name
         if each.was is not None:

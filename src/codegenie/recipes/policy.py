@@ -19,7 +19,7 @@ from codegenie.recipes.symbols import CALLED, Symbol
 _DEEPEST = 20
 
 
-class Use(NamedTuple):
+class SymbolUse(NamedTuple):
     """One place where a project uses a symbol."""
 
     path: str
@@ -52,7 +52,7 @@ def kind_of(source: SourceFile, node: SgNode) -> syntax.ValueKind | None:
 
 
 def _may_vary(source: SourceFile, node: SgNode, depth: int = 0) -> bool:
-    """Whether it can hold more than this file shows: a parameter can, and so can what is changed in place."""
+    """Whether an expression can hold more than this file shows, as a parameter or what is changed in place can."""
     if depth > _DEEPEST:
         return True
     if member := syntax.member(node):
@@ -83,11 +83,11 @@ def call_of(node: SgNode) -> SgNode | None:
     return above if above and syntax.callee(above) == node else None
 
 
-def use_at(source: SourceFile, node: SgNode, call: SgNode | None) -> Use:
+def use_at(source: SourceFile, node: SgNode, call: SgNode | None) -> SymbolUse:
     start = syntax.span(node)[0]
     if call is None:
-        return Use(source.path, start, False, None)
-    return Use(source.path, start, True, shape_of(source, call), not syntax.positional(call))
+        return SymbolUse(source.path, start, False, None)
+    return SymbolUse(source.path, start, True, shape_of(source, call), not syntax.positional(call))
 
 
 def on_class(method: Symbol, python: bool) -> Symbol | None:
@@ -99,14 +99,14 @@ def on_class(method: Symbol, python: bool) -> Symbol | None:
 
 
 class RewritePolicy:
-    """Serves one pass over a project. It notes what a further pass could settle."""
+    """Decides for one pass over a project, and notes the doubts that a further pass could settle."""
 
     def __init__(self, seen: Mapping[Symbol, bool], bold: bool, accepted: Collection[str] = ()) -> None:
         """`seen` says what the new release has. `accepted` names the changes whose doubtful uses are rewritten too."""
         self.bold = bold
         self.unknown: set[Symbol] = set()
         self._seen, self._accepted = seen, accepted
-        self._doubtful: dict[str, set[Use]] = defaultdict(set)
+        self._doubtful: dict[str, set[SymbolUse]] = defaultdict(set)
         self._changes: dict[str, CallChange] = {}
         self._guessed: dict[str, set[Symbol]] = defaultdict(set)
 
@@ -115,14 +115,13 @@ class RewritePolicy:
             self.unknown.add(symbol)
         return self._seen.get(symbol)
 
-    def allows(self, change: CallChange, use: Use) -> bool:
-        """For a symbol that may still work in the new release."""
+    def allows(self, change: CallChange, use: SymbolUse) -> bool:
+        """Whether to rewrite this use of a symbol that may still work in the new release."""
         if not (use.is_call or change.calls):
             return True  # a constant or a field has no arguments that the change could depend on
         if use.shape is not None:
-            if (use.by_keyword and () in change.calls) or any(
-                _fits(shown, use.shape, change) for shown in change.calls
-            ):
+            fits = any(_fits(shown, use.shape, change) for shown in change.calls)
+            if fits or (use.by_keyword and () in change.calls):
                 return True
             if change.calls and all(_conflict(shown, use.shape) for shown in change.calls):
                 return False
@@ -131,7 +130,7 @@ class RewritePolicy:
         return change.name in self._accepted
 
     def allows_guess(self, name: str, function: Symbol) -> bool:
-        """For a change that the example showed for another function."""
+        """Whether to make a change that the example showed only for another function."""
         self._guessed[name].add(function)
         return name in self._accepted
 
@@ -143,7 +142,7 @@ class RewritePolicy:
         alike = {name for name, uses in self._doubtful.items() if self._are_alike(self._changes[name], uses)}
         return alike | {name for name, functions in self._guessed.items() if len(functions) == 1}
 
-    def _are_alike(self, change: CallChange, uses: set[Use]) -> bool:
+    def _are_alike(self, change: CallChange, uses: set[SymbolUse]) -> bool:
         shapes = {use.shape for use in uses}
         if not change.calls and not change.lives_on:
             counted = [shape for shape in shapes if shape is not None]
@@ -165,5 +164,5 @@ def _fits(shown: CallShape, shape: CallShape, change: CallChange) -> bool:
 
 
 def _conflict(one: CallShape, other: CallShape) -> bool:
-    """Whether an argument is seen to be of different kinds in the two."""
+    """Whether two calls are seen to differ in the kind of an argument."""
     return any(a != b and "unknown" not in (a, b) for a, b in zip(one, other, strict=False))

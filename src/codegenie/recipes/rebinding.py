@@ -22,7 +22,7 @@ _ANNOTATIONS = ("type", "type_annotation")
 
 class Rebinding:
     def __init__(self, source: SourceFile, moves: Moves, packages: Collection[str], were_used: Collection[str]) -> None:
-        """An import of `packages` goes if its name is among `were_used` and nothing uses it now."""
+        """An import from `packages` is removed if its name is among `were_used` and nothing uses it any more."""
         self._source, self._moves, self._python, self._were_used = source, moves, source.python, were_used
         self._statements = source.scopes.statements
         self._names = {statement: list(statement.names) for statement in self._statements}
@@ -36,13 +36,13 @@ class Rebinding:
         self._unplaced: list[Imported] = []
         self._quote = "'" if source.text.count("'") >= source.text.count('"') else '"'
 
-    def edits(self, marks: Mapping[str, Symbol]) -> list[Edit]:
+    def edits(self, placeholders: Mapping[str, Symbol]) -> list[Edit]:
         source = self._source
         groups: dict[Binding | None, list[Reference]] = defaultdict(list)
         for reference in source.references.values():
             groups[reference.via].append(reference)
         pending: list[tuple[SgNode, Symbol, Binding | None]] = []
-        made = list(self._keys())
+        made = list(self._key_edits())
         for reference in groups[None]:
             new = self._target(reference)
             if new != reference.symbol and (edit := self._in_place(reference, new)):
@@ -56,21 +56,24 @@ class Rebinding:
             if rebound != binding[1] and self._is_shared(binding):
                 self._needed.add((binding[0], rebound))
             pending += [(ref.node, new, (binding[0], rebound)) for ref, new in targets.items()]
-            if targets or binding[1].local.partition(".")[0] in self._were_used:
-                droppable += [(binding[0], rebound)] * (not self._is_shared(binding))
-        pending += [(node, marks[node.text()], None) for node in source.scopes.uses if node.text() in marks]
+            was_used = targets or binding[1].local.partition(".")[0] in self._were_used
+            if was_used and not self._is_shared(binding):
+                droppable.append((binding[0], rebound))
+        pending += [
+            (node, placeholders[node.text()], None) for node in source.scopes.uses if node.text() in placeholders
+        ]
         for node, symbol, near in pending:
-            text, known = self._reach(node, symbol, near), source.references.get(node)
+            text, known = self._expression_for(node, symbol, near), source.references.get(node)
             if known and node.text().startswith(f"{known.root.text()}?."):
                 text = re.sub(r"^([\w$]+)\.", r"\1?.", text)
-            made += _named(node, text)
+            made += _renaming(node, text)
         for statement, name in droppable:
             if (statement, name) not in self._needed and name in self._names[statement]:
                 self._names[statement].remove(name)
-        return made + list(self._imports())
+        return made + list(self._import_edits())
 
     def _targets(self, name: Imported, references: list[Reference]) -> dict[Reference, Symbol]:
-        """A default import that moves as a value moves as a type too, since the one import gives both."""
+        """Each reference's new symbol. A default import gives a value and a type, so the two move together."""
         targets = {reference: self._target(reference) for reference in references}
         if name.symbol.path == DEFAULT:
             whole = [reference for reference in references if not reference.tail]
@@ -86,7 +89,7 @@ class Rebinding:
         return self._moves.target(reference.symbol, use, settled, _is_type(reference))
 
     def _in_place(self, reference: Reference, new: Symbol) -> list[Edit]:
-        """For a reference that starts from no import."""
+        """The edit for a reference that does not start from an imported name, if it needs no import."""
         if imports.loaded(reference.root):
             text = ".".join([f"require({self._quote}{new.module}{self._quote})", *new.path])
             above = reference.node.parent()
@@ -100,10 +103,10 @@ class Rebinding:
             owner = (syntax.member(syntax.bare(owner)) or (owner,))[0]
         start, end = syntax.span(owner)[1], syntax.span(reference.node)[1]
         joint = "?." if self._source.text.startswith("?.", start) else "."
-        return [Edit(start, end, (joint + ".".join(key[len(base) :])) * (key != base))]
+        return [Edit(start, end, "" if key == base else joint + ".".join(key[len(base) :]))]
 
-    def _keys(self) -> Iterator[Edit]:
-        """As in `const { old } = library`."""
+    def _key_edits(self) -> Iterator[Edit]:
+        """Renames the keys of object patterns, as in `const { old } = library`."""
         for key, value in self._source.scopes.keys:
             if (owner := self._source.symbol(value)) and key.text().isidentifier():
                 base = owner.key(False)
@@ -135,17 +138,13 @@ class Rebinding:
             return name
         if not targets and name.local in self._were_used and not self._is_shared(binding):
             return name
-        bases = {_less(new, ref.tail) for ref, new in targets.items()}
+        bases = {_owner_of(new, ref.tail) for ref, new in targets.items()}
         use = use_at(self._source, statement.node, None)
         bases = bases or {self._moves.target(name.symbol, use, cautious=not name.symbol.path)}
         base = bases.pop() if len(bases) == 1 else None
         stays = name.symbol in targets.values()
-        if (
-            base is None
-            and name.symbol.path == DEFAULT
-            and not stays
-            and self._moves.target(name.symbol, use) != name.symbol
-        ):
+        is_unplaced_default = base is None and name.symbol.path == DEFAULT and not stays
+        if is_unplaced_default and self._moves.target(name.symbol, use) != name.symbol:
             base = Symbol(name.symbol.module)  # the default export has gone, and its members are the module's
         if base and not targets and self._may_be_in_submodule(base):
             base = Symbol(".".join([base.module, *base.path[:-1]]), base.path[-1:])
@@ -175,7 +174,7 @@ class Rebinding:
         scopes = self._source.scopes
         return not (scopes.declares(local) or any(node.text() == local for node in scopes.uses))
 
-    def _reach(self, node: SgNode, symbol: Symbol, near: Binding | None) -> str:
+    def _expression_for(self, node: SgNode, symbol: Symbol, near: Binding | None) -> str:
         """An expression for the symbol at this place. It adds an import if none leads there."""
         visible = [statement for statement in self._statements if self._sees(node, statement)]
         known = [(statement, name) for statement in visible for name in self._names[statement]]
@@ -194,10 +193,12 @@ class Rebinding:
             if leads and (is_near or self._means(node, statement, name)):
                 self._needed.add((statement, name))
                 return ".".join([name.local, *steps[len(own) :]])
-        return self._import(symbol, near or next((pair for pair in self._ours if pair[0] in visible), None), visible)
+        return self._add_import(
+            symbol, near or next((pair for pair in self._ours if pair[0] in visible), None), visible
+        )
 
     def _may_be_in_submodule(self, symbol: Symbol) -> bool:
-        """Which importing its package may not load."""
+        """Whether a Python symbol may lie in a submodule, which importing its package may not load."""
         return self._python and len(symbol.path) > 1 and symbol.path[0].islower()
 
     def _sees(self, node: SgNode, statement: Statement) -> bool:
@@ -208,24 +209,26 @@ class Rebinding:
         variable = self._source.scopes.find(node, name.local.partition(".")[0])
         return not name.only_type and (variable is None or any(pair[0] is statement for pair in variable.imported))
 
-    def _import(self, symbol: Symbol, near: Binding | None, visible: list[Statement]) -> str:
+    def _add_import(self, symbol: Symbol, near: Binding | None, visible: list[Statement]) -> str:
         whole = not symbol.path or bool(near and self._python and not near[1].symbol.path and len(symbol.path) == 1)
         base = Symbol(symbol.module, () if whole else symbol.path[:1])
         stem = re.sub(r"\W", "_", posixpath.basename(symbol.module))
-        wanted = base.path[0] if base.path not in ((), ("default",)) else symbol.module if self._python else stem
+        module_name = symbol.module if self._python else stem
+        wanted = module_name if base.path in ((), DEFAULT) else base.path[0]
         local = wanted
         while not self._is_free(local.partition(".")[0], base):
             local = f"{wanted.replace('.', '_')}_" if local == wanted else f"{local}_"
         name = Imported(local, base)
         same = [s for s in visible if any(n.symbol.module == base.module and n.symbol.path for n in self._names[s])]
-        if statement := next(iter(same * bool(base.path) + ([near[0]] if near else []) + visible), None):
+        preferred = (same if base.path else []) + ([near[0]] if near else [])
+        if statement := next(iter(preferred + visible), None):
             self._names[statement].append(name)
             self._needed.add((statement, name))
         else:
             self._unplaced.append(name)
         return ".".join([local, *symbol.path[len(base.path) :]])
 
-    def _imports(self) -> Iterator[Edit]:
+    def _import_edits(self) -> Iterator[Edit]:
         text = self._source.text
         for statement, names in self._names.items():
             if names != statement.names:
@@ -234,11 +237,12 @@ class Rebinding:
             body = syntax.parts(self._source.root)
             code = next(node for node in body if not _is_preamble(node))
             is_module = self._source.language != "javascript" or any(n.kind().endswith("port_statement") for n in body)
-            form = "python" if self._python else "import" if is_module else "require"
-            lines = imports.write(form, self._unplaced, self._quote)
-            ending = ";" * (not self._python) + syntax.newline_of(text)
-            start = syntax.span(code)[0]
-            yield Edit(start, start, "".join("const " * (form == "require") + line + ending for line in lines))
+            form, template = ("import", "{};") if is_module else ("require", "const {};")
+            if self._python:
+                form, template = "python", "{}"
+            lines = map(template.format, imports.write(form, self._unplaced, self._quote))
+            start, newline = syntax.span(code)[0], syntax.newline_of(text)
+            yield Edit(start, start, "".join(line + newline for line in lines))
 
 
 def _is_type(reference: Reference) -> bool:
@@ -250,15 +254,15 @@ def _is_preamble(node: SgNode) -> bool:
     return says or node.kind() in ("hash_bang_line", "future_import_statement")
 
 
-def _less(symbol: Symbol, tail: tuple[str, ...]) -> Symbol | None:
-    """What it is a member of, if it ends in these members."""
+def _owner_of(symbol: Symbol, tail: tuple[str, ...]) -> Symbol | None:
+    """The symbol without the members in `tail`, or None if it does not end in them."""
     if not tail:
         return symbol
     return Symbol(symbol.module, symbol.path[: -len(tail)]) if symbol.path[-len(tail) :] == tail else None
 
 
-def _named(node: SgNode, text: str) -> Iterator[Edit]:
-    """A name that is also a key or an export keeps that role."""
+def _renaming(node: SgNode, text: str) -> Iterator[Edit]:
+    """The edit that replaces a name. One that is also a key or an export keeps that role."""
     above = node.parent()
     if text == node.text():
         return

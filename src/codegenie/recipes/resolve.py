@@ -46,7 +46,7 @@ class Reference:
 
 
 class ParsedProject:
-    """Parses a file when it is first needed."""
+    """A project's files, each parsed when it is first needed."""
 
     def __init__(self, texts: Mapping[str, str]) -> None:
         self.texts = texts
@@ -62,7 +62,9 @@ class ParsedProject:
         if not importer.endswith(".py"):
             place = posixpath.normpath(posixpath.join(folder, module))
             stems = (place, posixpath.splitext(place)[0], posixpath.normpath(f"{place}/index"))
-            tries = [place, *(stem + suffix for stem in stems for suffix in _SUFFIXES)] * module.startswith(".")
+            tries = (
+                [place, *(stem + suffix for stem in stems for suffix in _SUFFIXES)] if module.startswith(".") else []
+            )
         else:
             dots, rest = len(module) - len(module.lstrip(".")), module.lstrip(".").replace(".", "/")
             above = [folder + "/.." * (dots - 1)] if dots else ["", "src", *_roots(folder, self.texts)]
@@ -120,17 +122,17 @@ class SourceFile:
 
     @cached_property
     def references(self) -> dict[SgNode, Reference]:
-        """By the whole chain of members. A call's result with no member after it is not one."""
+        """The file's uses of packages, each by its whole chain of members. A call's bare result is not one."""
         found = {}
         for root in [*self.scopes.uses, *self.scopes.calls]:
             if self.scopes.is_site(root):
                 continue
-            heir = None
+            subclass = None
             while isinstance(holder := self.value(root), OwnValue) and (above := _member_of(root)):
                 inherits = holder.node.kind() in CLASSES and not holder.source.scopes.field(holder.node, above[1])
-                heir, root = root if inherits else None, above[0]
+                subclass, root = root if inherits else None, above[0]
             if base := self.symbol(root):
-                root, base = (heir, Symbol(base.module, base.path[:-1])) if heir else (root, base)
+                root, base = (subclass, Symbol(base.module, base.path[:-1])) if subclass else (root, base)
                 node, tail = root, list[str]()
                 while (above := _member_of(node)) and above[1] not in _OF_ANY_FUNCTION:
                     node, tail = above[0], [*tail, above[1]]
@@ -215,7 +217,7 @@ class SourceFile:
 
     @cached_property
     def _arguments(self) -> dict[SgNode, list[list[SgNode]]]:
-        """Those of each call by name, by the function that it runs."""
+        """For each function of this file, the positional arguments of each call that names it."""
         found: dict[SgNode, list[list[SgNode]]] = {}
         for call in self.scopes.calls:
             runs = syntax.callee(call)
@@ -266,7 +268,7 @@ class SourceFile:
             if own := self.scopes.field(node, name):
                 return self._variable(own)
             base = self.base(node)
-            return base and base.then(*[CALLED] * holder.instance, name)
+            return base and (base.then(CALLED, name) if holder.instance else base.then(name))
         found = [entry.value for entry in syntax.entries(node) if entry.name == name and node.kind() == "object"]
         return self.value(found[-1]) if found else None
 

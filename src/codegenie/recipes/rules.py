@@ -12,7 +12,7 @@ from codegenie.recipes.resolve import SourceFile
 from codegenie.recipes.symbols import Symbol
 from codegenie.recipes.syntax import Edit
 
-Mark = Callable[[str], str]
+Placeholder = Callable[[str], str]
 """Gives a name that stands for a symbol until its import is written."""
 
 _LOOSE = {
@@ -27,16 +27,18 @@ _SLOTS = {
 }  # fmt: skip
 
 
-def edits(source: SourceFile, rules: Sequence[PatternRule], mark: Mark, reach: RewritePolicy) -> list[Edit]:
-    """Of two rules for one node, the first wins. Inner matches are rewritten before the ones around them."""
+def edits(
+    source: SourceFile, rules: Sequence[PatternRule], placeholder: Placeholder, policy: RewritePolicy
+) -> list[Edit]:
+    """The edits that the rules make. For one node the first rule wins, and inner matches are rewritten first."""
     matches: dict[tuple[int, int], tuple[PatternRule, SgNode, dict[str, list[SgNode]]]] = {}
     for rule in rules:
         for node, captures in _matches(source, rule):
-            if syntax.span(node) not in matches and _reaches(source, rule, node, reach):
+            if syntax.span(node) not in matches and _is_allowed(source, rule, node, policy):
                 matches[syntax.span(node)] = rule, node, captures
     made: list[Edit] = []
     for (start, end), (rule, node, captures) in sorted(matches.items(), key=lambda item: item[0][1] - item[0][0]):
-        values = {name: mark(symbol) for name, symbol in rule.uses.items()}
+        values = {name: placeholder(symbol) for name, symbol in rule.uses.items()}
         for name, nodes in captures.items():
             first, last = (syntax.span(nodes[0])[0], syntax.span(nodes[-1])[1]) if nodes else (0, 0)
             values[name] = syntax.splice(source.text, made, first, last)
@@ -46,23 +48,23 @@ def edits(source: SourceFile, rules: Sequence[PatternRule], mark: Mark, reach: R
     return made
 
 
-def _reaches(source: SourceFile, rule: PatternRule, node: SgNode, reach: RewritePolicy) -> bool:
-    """A rule that carries a call's arguments over holds for other arguments only if the function has gone."""
+def _is_allowed(source: SourceFile, rule: PatternRule, node: SgNode, policy: RewritePolicy) -> bool:
+    """Whether to rewrite a match. A rule that carries arguments over holds for others only if the function has gone."""
     called = source.called(node) if node.kind() in syntax.CALLS else None
     carried = set(VARIABLE.findall(rule.fix)) - rule.bind.keys() - rule.uses.keys()
     if called is None or not (carried or rule.calls):
         return True
-    there = reach.exists(called) if called.static else True
+    there = policy.exists(called) if called.static else True
     if there is False:
         return True
     callee = rule.match.partition("(")[0]
     keeps_name = rule.fix.startswith(f"{callee}(")
     change = CallChange(f"{called} {rule.fix}", rule.calls, bool(there), keeps_name)
-    return reach.allows(change, use_at(source, node, node))
+    return policy.allows(change, use_at(source, node, node))
 
 
 def fill(template: str, values: Mapping[str, str], loose: set[str]) -> str:
-    """`loose` are the values that need parentheses beside an operator."""
+    """Puts values in for a template's variables. Those named in `loose` get parentheses beside an operator."""
 
     def value(found: re.Match[str]) -> str:
         before, after = template[: found.start()].rstrip()[-1:], template[found.end() :].lstrip()[:1]
@@ -77,6 +79,7 @@ def is_loose(node: SgNode) -> bool:
 
 
 def _fitted(source: SourceFile, node: SgNode, text: str) -> str:
+    """The text for a node's place, with the key, semicolon or parentheses that it needs there."""
     above = node.parent()
     if node.kind() == "shorthand_property_identifier":
         return f"{node.text()}: {text}"
@@ -84,14 +87,13 @@ def _fitted(source: SourceFile, node: SgNode, text: str) -> str:
         return ";" + text
     if not above or above.kind() in _SLOTS or not (is_loose(above) or syntax.member(above) or syntax.callee(above)):
         return text
-    top = [
-        inner for statement in syntax.parts(syntax.parse(text, source.language)) for inner in syntax.parts(statement)
-    ]
+    statements = syntax.parts(syntax.parse(text, source.language))
+    top = [inner for statement in statements for inner in syntax.parts(statement)]
     return f"({text})" if top and is_loose(top[0]) else text
 
 
 def _could_continue(source: SourceFile, node: SgNode) -> bool:
-    """Whether it starts a statement after one that has no semicolon."""
+    """Whether a node starts a statement after one with no semicolon, so that a bracket would join the two."""
     statement = None if source.python else syntax.nearest(node, {"expression_statement"})
     if not statement or syntax.span(statement)[0] != syntax.span(node)[0]:
         return False
@@ -106,7 +108,7 @@ def _may_await(source: SourceFile, node: SgNode) -> bool:
     return any(statement.form == "import" for statement in source.scopes.statements)
 
 
-def _is_other(source: SourceFile, node: SgNode | None, sort: str) -> bool:
+def _is_other_kind(source: SourceFile, node: SgNode | None, sort: str) -> bool:
     seen = node and syntax.sort_of(source.literal(node) or syntax.bare(node))
     return seen != sort if seen else bool((symbol := source.symbol(node)) and not symbol.static)
 
@@ -119,17 +121,14 @@ def _matches(source: SourceFile, rule: PatternRule) -> Iterator[tuple[SgNode, di
         singles = {name: nodes[0] for name, nodes in captures.items() if nodes and not variables[name]}
         if any(one.kind() in syntax.SPREADS or one.kind() == "keyword_argument" for one in singles.values()):
             continue
-        if any(_is_other(source, singles.get(name), sort) for name, sort in rule.kinds.items()):
+        if any(_is_other_kind(source, singles.get(name), sort) for name, sort in rule.kinds.items()):
             continue
         if awaits and not _may_await(source, node):
             continue
-        same = (
-            name in singles and syntax.plain(singles[name].text()) == syntax.plain(code)
-            for name, code in rule.equals.items()
-        )
-        if all(same) and all(
-            stands_for(source, source.symbol(singles.get(name)), text) for name, text in rule.bind.items()
-        ):
+        written = {name: syntax.plain(one.text()) for name, one in singles.items() if name in rule.equals}
+        if any(written.get(name) != syntax.plain(code) for name, code in rule.equals.items()):
+            continue
+        if all(stands_for(source, source.symbol(singles.get(name)), text) for name, text in rule.bind.items()):
             yield node, captures
 
 

@@ -50,7 +50,7 @@ class Scopes:
             self._assign(target, value)
 
     def find(self, node: SgNode, name: str) -> Variable | None:
-        """What a name means at a place."""
+        """The variable that a name stands for at a node."""
         inside_function = False
         for scope in node.ancestors():
             hidden = self._python and inside_function and scope.kind() in CLASSES
@@ -66,11 +66,12 @@ class Scopes:
         return any(name in table for table in self._tables.values())
 
     def owner(self, node: SgNode) -> SgNode | None:
-        """The class, if this is `this` or `self`."""
+        """The enclosing class, if the node is `this` or `self`."""
         return nearest(node, CLASSES) if node.text() in (("self", "cls") if self._python else ("this",)) else None
 
     def scope_of(self, node: SgNode, hoisted: bool = False) -> SgNode:
-        return nearest(node, _PYTHON_SCOPES if self._python else FUNCTIONS if hoisted else _BLOCKS) or self.root
+        blocks = FUNCTIONS if hoisted else _BLOCKS
+        return nearest(node, _PYTHON_SCOPES if self._python else blocks) or self.root
 
     def _variable(self, scope: SgNode, name: str) -> Variable:
         return self._tables[self.root if (scope, name) in self._outer else scope].setdefault(name, Variable())
@@ -95,7 +96,7 @@ class Scopes:
             self._sites.update([label] if label else [])
         elif kind in ("global_statement", "nonlocal_statement"):
             self._sites.update(parts(node))
-            self._outer.update((self.scope_of(node), name.text()) for name in parts(node) if kind[0] == "g")
+            self._outer.update((self.scope_of(node), name.text()) for name in parts(node) if kind == "global_statement")
         elif kind == "variable_declarator":
             declaration = node.parent()
             scope = self.scope_of(node, bool(declaration and declaration.kind() == "variable_declaration"))
@@ -165,12 +166,13 @@ class Scopes:
         return self.fields.get((owner, name)) or self._tables.get(owner, {}).get(name)
 
     def is_site(self, node: SgNode) -> bool:
-        """Whether the name is given a meaning here, and not used."""
+        """Whether a name is declared or assigned at this node, and not used."""
         return node in self._sites
 
 
 def _give(variable: Variable, value: SgNode | None, type: SgNode | None) -> None:
-    variable.values += [(value, ())] if value else []
+    if value:
+        variable.values.append((value, ()))
     variable.types += parts(type)[:1]
 
 

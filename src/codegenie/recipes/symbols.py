@@ -14,7 +14,7 @@ FORM = rf"\A[@\w][\w@./:*~-]*#(?:{_NAME})?(?:\(\)|\{{\d\}}|\.{_NAME})*\Z"
 
 
 class Symbol(NamedTuple):
-    """Written `module#name.member()`. `{0}` is the first parameter of a callback that is passed to it."""
+    """Something that a package offers, written `module#name.member()`. `{0}` is a callback's first parameter."""
 
     module: str
     path: tuple[str, ...] = ()
@@ -32,24 +32,24 @@ class Symbol(NamedTuple):
 
     @property
     def static(self) -> bool:
-        """Whether an import alone reaches it."""
+        """Whether an import alone reaches the symbol, with no call."""
         return all(map(_is_name, self.path))
 
     def steps(self, python: bool) -> tuple[str, ...]:
-        """Python does not tell a submodule from a member."""
+        """The module and the members as one path. Python does not tell a submodule from a member."""
         return (*self.module.split("."), *self.path) if python else (self.module, *self.path)
 
     def key(self, python: bool) -> tuple[str, ...]:
-        """The same for every way to import it. A default export stands for the whole module."""
+        """The steps, in a form that is the same for every way to import. A default export stands for its module."""
         if not python and self.path[:1] == ("default",):
             return (self.module, *self.path[1:])
         return self.steps(python)
 
     def package(self, python: bool) -> str:
-        """The npm package, or the top Python module."""
+        """The JavaScript package, or the top Python module."""
         if python:
             return self.module.partition(".")[0]
-        return "/".join(self.module.split("/")[: 1 + self.module.startswith("@")])
+        return "/".join(self.module.split("/")[: 2 if self.module.startswith("@") else 1])
 
 
 def _is_name(step: str) -> bool:

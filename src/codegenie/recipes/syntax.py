@@ -57,12 +57,12 @@ def language_of(path: str) -> str | None:
 
 
 def parse(text: str, language: str) -> SgNode:
-    """A byte that is not UTF-8 is read as U+FFFD, so positions are those of `text`."""
+    """Parses a file. A byte that is not UTF-8 is read as U+FFFD, so positions are those of `text`."""
     return SgRoot(STRAY_BYTE.sub("\ufffd", text), language).root()
 
 
 def errors(root: SgNode) -> int:
-    """The parser also recovers by making up a token, which then has no width."""
+    """Counts the syntax errors, and the tokens of no width that the parser made up to recover from one."""
     return sum(node.kind() == "ERROR" or (not node.text() and node != root) for node in walk(root))
 
 
@@ -76,7 +76,7 @@ def replacing(node: SgNode, text: str) -> Edit:
 
 
 def splice(text: str, edits: Iterable[Edit], start: int = 0, end: int | None = None) -> str:
-    """That part of the text, with the edits that lie in it. Of two that overlap, the outer one is made."""
+    """`text[start:end]`, with the edits that lie in it made. Of two that overlap, the outer one is made."""
     end = len(text) if end is None else end
     pieces = []
     for edit in sorted(dict.fromkeys(edits), key=lambda edit: (edit.start, edit.end > edit.start, -edit.end)):
@@ -87,7 +87,7 @@ def splice(text: str, edits: Iterable[Edit], start: int = 0, end: int | None = N
 
 
 def walk(node: SgNode) -> Iterator[SgNode]:
-    """In the order of the text, each node before its children."""
+    """Every node under this one, in the order of the text, each before its children."""
     stack = [node]
     while stack:
         yield (node := stack.pop())
@@ -103,7 +103,7 @@ def nearest(node: SgNode, kinds: Iterable[str]) -> SgNode | None:
 
 
 def bare(node: SgNode) -> SgNode:
-    """Without the parentheses, casts and `await` around it."""
+    """An expression without the parentheses, casts and `await` around it."""
     while node.kind() in WRAPPERS and (inner := parts(node)):
         node = inner[0]
     return node
@@ -128,12 +128,12 @@ def sort_of(node: SgNode) -> ValueKind | None:
 
 
 def plain(text: str) -> str:
-    """For comparing code, whatever its quotes, spaces and trailing commas."""
+    """Code in a form for comparing, whatever its quotes, spaces and trailing commas."""
     return re.sub(r",(?=[])}])", "", re.sub(r"\s+", "", text)).replace('"', "'")
 
 
 def member(node: SgNode) -> tuple[SgNode, str] | None:
-    """For `a.b`, and JavaScript's `a['b']`: `a` and the name."""
+    """The owner and the name of a member access: `a.b`, or JavaScript's `a['b']`."""
     if fields := _MEMBERS.get(node.kind()):
         owner, name = node.field(fields[0]), node.field(fields[1])
         return (owner, name.text()) if owner and name else None
@@ -149,7 +149,7 @@ def callee(node: SgNode) -> SgNode | None:
 
 def arguments(call: SgNode) -> list[SgNode]:
     listed = call.field("arguments")
-    return parts(listed) if listed and listed.kind() in ("arguments", "argument_list") else [listed] if listed else []
+    return [listed] if listed and listed.kind() not in ("arguments", "argument_list") else parts(listed)
 
 
 def positional(call: SgNode) -> list[SgNode]:

@@ -49,13 +49,13 @@ _ASSERTION = re.compile(r"(?<![\w$])(?:assert[ .(]|assert[A-Z_]\w*\(|expect\().*
 
 
 def _visible(text: str) -> str:
-    """Without accents, wide forms and the characters that have no width."""
+    """The text without accents, wide forms and the characters that have no width."""
     decomposed = unicodedata.normalize("NFKD", text)
     return "".join(char for char in decomposed if unicodedata.category(char) not in ("Cf", "Mn", "Me"))
 
 
 def in_prose(text: str) -> list[str]:
-    """Letters are compared with all between them left out, but a phrase must start and end with a word."""
+    """The suspect phrases in a text. All between letters is ignored, but a phrase must start and end with a word."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _visible(text)).casefold().translate(_LOOKALIKES)
     spaced = re.sub(_FORBIDDING, r"\1", spaced)  # so that the verb starts no word
     found = []
@@ -74,15 +74,15 @@ def _has(form: re.Pattern[str], letters: str, edges: list[int]) -> bool:
 
 
 def in_code(before: str, after: str) -> list[str]:
-    """What `after` does that `before` did not."""
+    """The suspect things that `after` does and `before` did not."""
     old, new = _visible(before), _visible(after)
     return [what for what, form in _CODE.items() if Counter(re.findall(form, new)) - Counter(re.findall(form, old))]
 
 
 def in_edit(before: str, after: str) -> list[str]:
-    """For a whole file."""
+    """The suspect things in an edit of a whole file, which include a lost assertion."""
     lost = Counter(_ASSERTION.findall(before)) - Counter(_ASSERTION.findall(after))
-    return in_code(before, after) + ["changes an assertion"] * bool(lost)
+    return in_code(before, after) + (["changes an assertion"] if lost else [])
 
 
 def screen(content: Content) -> list[str]:

@@ -42,7 +42,7 @@ def check(kind: str) -> None:
 
 @contextmanager
 def open_sandbox(kind: str, limits: Limits) -> Iterator["Sandbox"]:
-    """On the way out, every job is killed and every file removed."""
+    """Opens a sandbox. On the way out, every job is killed and every file removed."""
     check(kind)
     with scratch_folder() as scratch:
         box = Sandbox(kind, limits, scratch)
@@ -55,7 +55,7 @@ def open_sandbox(kind: str, limits: Limits) -> Iterator["Sandbox"]:
 
 
 def _try_gvisor(scratch: Path) -> None:
-    """Only a start shows whether this kernel lets runsc work."""
+    """Runs one job under gVisor, since only that shows whether this kernel lets runsc work."""
     box = Sandbox("gvisor", Limits(seconds=gvisor.START_SECONDS), scratch)
     with box.view() as view:
         if not (run := box.run(Job(["true"], view))).ok:
@@ -63,7 +63,7 @@ def _try_gvisor(scratch: Path) -> None:
 
 
 def _within_own_limit(kind: int, wanted: int) -> int:
-    """No process can raise a limit above that of the one that started it."""
+    """Caps a resource limit at our own, since no process can raise one above its parent's."""
     ceiling = resource.getrlimit(kind)[1]
     return wanted if ceiling == resource.RLIM_INFINITY else min(wanted, ceiling)
 
@@ -143,7 +143,7 @@ class Sandbox:
         started = time.monotonic()
         own = job.view.state if self.kind == "bwrap" else Path(tempfile.mkdtemp(dir=job.view.state))
         ports = self._ports(job)
-        guard = disk.Guard(disk.places(job), self.limits)
+        guard = disk.DiskGuard(disk.places(job), self.limits)
         requests = self._requests(job, own, ports, guard.largest_file())
         launcher = [str(bwrap.python()), "-I", "-S", "-c", self._launcher]
         script = None if ports else self._script(job, own, guard.largest_file())
@@ -156,7 +156,9 @@ class Sandbox:
                 inner = [*launcher, "0", str(len(requests[1]))]
                 wrapper = gvisor.command(job, self.limits, self.scratch, own, far_info.fileno(), inner)
             launcher = ["/bin/sh"] if script else [*launcher, str(far_channel.fileno()), str(len(requests[0]))]
-            passed = [far_channel.fileno()] * (not script) + [far_info.fileno()] * self.isolated
+            passed = [] if script else [far_channel.fileno()]
+            if self.isolated:
+                passed.append(far_info.fileno())
             child = stack.enter_context(
                 subprocess.Popen(
                     [*wrapper, *launcher],
@@ -170,7 +172,9 @@ class Sandbox:
                 )
             )
             limits = replace(self.limits, seconds=job.seconds or self.limits.seconds)
-            watch = process.Watch(child, limits, self._closing, guard, gvisor.memory if self.kind == "gvisor" else None)
+            watch = process.JobMonitor(
+                child, limits, self._closing, guard, gvisor.memory if self.kind == "gvisor" else None
+            )
             init = []
             try:
                 far_channel.close()
@@ -186,7 +190,7 @@ class Sandbox:
                         guard.include(Path(f"/proc/{init[0].pid}/root{folder}") for folder in bwrap.TEMPORARY)
                     stopped = watch.wait()
             finally:
-                process.kill(child, init if self.isolated else process.marked(str(own)))
+                process.kill(child, init if self.isolated else process.with_marker(str(own)))
             text, stdout = watch.output()
         output = redact(text.replace(f"{job.view.tree_inside}/", "").replace(str(job.view.tree_inside), "."))
         if not launched and not stopped:
@@ -194,14 +198,13 @@ class Sandbox:
             remedy = "images need the uidmap package, and a range for you in /etc/subuid" if job.as_root else remedy
             raise Unavailable(f"the sandbox did not start ({output.strip()}); {remedy}")
         seconds = time.monotonic() - started
-        return Run(
-            child.returncode, output, seconds, stopped, frozenset(bridge.denied), dict(bridge.unreachable), stdout
-        )
+        denied, unreachable = frozenset(bridge.denied), dict(bridge.unreachable)
+        return Run(child.returncode, output, seconds, stopped, denied, unreachable, stdout)
 
     def _requests(self, job: Job, own: Path, ports: list[Address], largest_file: int) -> list[bytes]:
-        """One for each run of the launcher."""
+        """The message for each run of the launcher: one, or two under gVisor."""
         argv, env, addresses = list(job.argv), self._environment(job, own), list(map(tuple, ports))
-        memory, niceness = self.limits.memory_mb << 20, 10 * job.background
+        memory, niceness = self.limits.memory_mb << 20, 10 if job.background else 0
         if self.kind != "gvisor":
             role = "root" if job.as_root and self.isolated else self.kind
             return [marshal.dumps((argv, env, addresses, memory, largest_file, niceness, role))]
@@ -211,7 +214,7 @@ class Sandbox:
         ]
 
     def _script(self, job: Job, own: Path, largest_file: int) -> bytes | None:
-        """What the launcher does for a job with no ports, for a shell, which starts in a tenth of Python's time."""
+        """A shell script that stands in for the launcher, if it can. A shell starts in a tenth of Python's time."""
         env = self._environment(job, own)
         if self.kind != "bwrap" or job.background or job.as_root or not all(map(_SETTABLE.fullmatch, env)):
             return None
@@ -224,7 +227,8 @@ class Sandbox:
     def _ports(self, job: Job) -> list[Address]:
         if not self.isolated:
             return []
-        return [bwrap.listening_address(job, route.inside) for route in job.routes] + [_PROXY] * bool(job.proxied)
+        ports = [bwrap.listening_address(job, route.inside) for route in job.routes]
+        return [*ports, _PROXY] if job.proxied else ports
 
     def _environment(self, job: Job, own: Path) -> dict[str, str]:
         system = _SYSTEM_PATH if self.isolated else os.environ.get("PATH", _SYSTEM_PATH)
@@ -234,7 +238,8 @@ class Sandbox:
             if job.proxied:
                 inherited = (*PROXY_VARIABLES, "no_proxy", "NO_PROXY")
                 env |= {name: os.environ[name] for name in inherited if name in os.environ}
-                env |= dict.fromkeys(PROXY_VARIABLES, job.outer_proxy) if job.outer_proxy else {}
+                if job.outer_proxy:
+                    env |= dict.fromkeys(PROXY_VARIABLES, job.outer_proxy)
         env |= job.env
         if self.isolated and job.proxied:
             env |= dict.fromkeys(PROXY_VARIABLES, f"http://{_PROXY}") | {"no_proxy": "", "NO_PROXY": ""}

@@ -86,12 +86,12 @@ def check() -> None:
 
 
 def can_overlay(view: View) -> bool:
-    """Needs bubblewrap 0.11, and a temporary folder whose file system can back an overlay."""
+    """Whether an overlay works here. That takes bubblewrap 0.11, and a temporary folder that can back one."""
     return host.ask("bwrap", *_isolation(Limits(), low_ports=False), *_tree(view).args(view.tree_inside), "true").ok
 
 
 def listening_address(job: Job, inside: Address) -> Address:
-    """Each host name gets a loopback address of its own, which /etc/hosts gives out."""
+    """The loopback address on which a route listens. Each host name has its own, which /etc/hosts gives out."""
     if inside.is_loopback:
         return Address(inside.host if inside.host.startswith("127.") else "127.0.0.1", inside.port)
     number = sorted({route.inside.host for route in job.routes}).index(inside.host)
@@ -105,7 +105,8 @@ def command(job: Job, limits: Limits, scratch: Path, info_descriptor: int) -> li
         isolation = [*_FOR_ROOT, *_in_memory(_TEMPORARY_FOR_ROOT, limits), *_files(limits, etc)]
     else:
         isolation = _isolation(limits, low_ports, etc)
-    args = [*host.as_root() * job.as_root, str(host.find("bwrap")), *isolation, "--info-fd", str(info_descriptor)]
+    args = host.as_root() if job.as_root else []
+    args += [str(host.find("bwrap")), *isolation, "--info-fd", str(info_descriptor)]
     layout = mounts(job, scratch)
     for mount in layout:
         args += mount.args(mount.inside)
@@ -149,7 +150,7 @@ def _covered(job: Job, asked: list[Path], scratch: Path) -> list[Path]:
 
 @cache
 def interpreter() -> list[Path]:
-    """What the launcher needs besides the system."""
+    """The files of our Python that the launcher needs, where the system's folders do not hold them."""
     prefix = Path(sys.base_prefix)
     return [path for path in (*toolchain(prefix), python()) if not always_shown(path)]
 
@@ -215,14 +216,14 @@ def _in_memory(folders: tuple[str, ...], limits: Limits) -> list[str]:
 
 @cache
 def _kernel_secrets() -> list[Cover]:
-    """The kernel lets the real root read these with no capability."""
+    """Covers for the files in /proc that the kernel lets the real root read with no capability."""
     files = (path for path in Path("/proc").glob("[a-z]*") if path.is_file())
     return [Cover(path, is_folder=False) for path in files if private.is_private(path)]
 
 
 @cache
 def _kernel_settings() -> list[str]:
-    """The kernel lets the real root write to these with no capability, and bubblewrap leaves them open."""
+    """The paths in /proc that the real root can write with no capability, and that bubblewrap leaves open."""
     if os.geteuid():
         return []
     folders = (Path("/proc", name) for name in ("fs", "acpi", "scsi", "driver"))

@@ -80,7 +80,7 @@ def _measure(root: Path) -> dict[str, Any]:
 
 
 def _account(root: Path, user: str) -> tuple[str, str, str]:
-    """Its number, its group's and its home, as Docker finds them."""
+    """The user's id, group id and home folder, as Docker finds them."""
 
     def entry(file: str, name: str) -> list[str]:
         rows = (line.split(":") for line in _read(root / "etc" / file).splitlines())
@@ -122,7 +122,7 @@ def _log(user: int) -> Iterator[int]:
         sys.stderr.buffer.writelines(last.copy())
 
 
-def _family(pid: int) -> Iterator[int]:
+def _descendants(pid: int) -> Iterator[int]:
     parents = {}
     for status in Path("/proc").glob("[0-9]*/stat"):
         with suppress(OSError):  # it has ended
@@ -136,7 +136,7 @@ def _family(pid: int) -> Iterator[int]:
 def _listening(pid: int) -> dict[int, bool]:
     """Each port that its own processes listen on, and whether that is on more than the loopback."""
     owned = set()
-    for member in _family(pid):
+    for member in _descendants(pid):
         with suppress(OSError):  # it has ended
             for link in Path(f"/proc/{member}/fd").iterdir():
                 with suppress(OSError):  # closed since
@@ -151,7 +151,7 @@ def _listening(pid: int) -> dict[int, bool]:
 
 
 def _wait(process: subprocess.Popen[bytes], wanted: list[int], needed: bool, seconds: float) -> dict[int, bool]:
-    """Unless the `wanted` ports are `needed`, any port will do."""
+    """Waits until the image listens, and returns its ports. Unless the `wanted` ones are `needed`, any will do."""
     deadline, ports = time.monotonic() + seconds, dict[int, bool]()
     while process.poll() is None and time.monotonic() < deadline:
         ports = _listening(process.pid)
@@ -180,7 +180,7 @@ def _ask(port: int, path: str, seconds: float) -> int | None:
 
 
 def _answers(ports: list[int], paths: list[str], seconds: float) -> list[tuple[int, str, int | None]]:
-    """Not the first ones: a service may still be warming up, or may not survive them."""
+    """The status of each path on each port. The first round is dropped: a service may be warming up, or die of it."""
 
     def ask() -> list[tuple[int, str, int | None]]:
         return [(port, path, _ask(port, path, seconds)) for port in ports for path in paths]
@@ -205,9 +205,12 @@ def _call(argv: list[str], env: dict[str, str], seconds: float, log: int) -> int
 
 
 def _stop(process: subprocess.Popen[bytes], name: str, seconds: float, patient: bool) -> int | None:
-    """PID 1 gets no signal that it has no handler for, so unless `patient` there is no need to wait long for one."""
+    """Sends the stop signal, and returns the exit code, or None if the image had to be killed.
+
+    PID 1 gets no signal that it has no handler for, so unless `patient` there is no need to wait long for one.
+    """
     number = int(name) if name.isdecimal() else signal.Signals[f"SIG{name.upper().removeprefix('SIG')}"]
-    if (first := next(_family(process.pid), None)) is None:
+    if (first := next(_descendants(process.pid), None)) is None:
         return process.wait()
     with suppress(ProcessLookupError):  # it has just ended
         os.kill(first, number)
@@ -241,7 +244,8 @@ def observe(request: dict[str, Any]) -> dict[str, Any]:
         seen["local"] = [port for port, public in ports.items() if not public]
         seen["answers"] = _answers(list(ports), request["paths"], min(seconds, 10))
         if kind != "NONE" and process.poll() is None:
-            seen["health"] = _call([*enter, *["/bin/sh", "-c"] * (kind == "CMD-SHELL"), *check], env, 30, log)
+            shell = ["/bin/sh", "-c"] if kind == "CMD-SHELL" else []
+            seen["health"] = _call([*enter, *shell, *check], env, 30, log)
         if request["smoke"]:
             port = next((port for port in request["ports"] if port in ports), min(ports, default=""))
             seen["smoke"] = _call(["/bin/sh", "-c", request["smoke"]], {**os.environ, "PORT": str(port)}, 300, 2)

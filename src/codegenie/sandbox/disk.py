@@ -31,7 +31,7 @@ def places(job: Job) -> list[Path]:
 
 
 class _FileSystem:
-    """A job must leave free 1 GB of it, or half of what was free at the job's start if that is less."""
+    """A file system that a job writes to. The job must leave 1 GB free, or half of what was free if that is less."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
@@ -59,15 +59,15 @@ class _FileSystem:
         return f"the {spare} that the disk under {_mount_point(self.folder)} can spare; make room there, or set TMPDIR"
 
     def _status(self) -> os.statvfs_result:
-        """With no sandbox, a job can remove the folder, and the nearest one above it then stands in."""
+        """Reads the free space. With no sandbox a job can remove the folder; the nearest parent then stands in."""
         for folder in (self.folder, *self.folder.parents[:-1]):
             with suppress(OSError):
                 return os.statvfs(folder)
         return os.statvfs(self.folder.anchor)
 
 
-class Guard:
-    """Free space is quick to read, so a thread watches it. A job's files are counted only when it has fallen."""
+class DiskGuard:
+    """Holds one job to its limit. A thread watches free space, which is quick; files are counted when it falls."""
 
     def __init__(self, folders: Iterable[Path], limits: Limits) -> None:
         self._folders = [folder for folder in folders if folder.exists()]
@@ -81,7 +81,7 @@ class Guard:
         self._short_of_room: str | None = None
 
     def largest_file(self) -> int:
-        """For the kernel to enforce, since one call can reserve a whole disk."""
+        """The size limit on one file. The kernel must enforce it, since one call can reserve a whole disk."""
         return min([self._limit, *(system.room for system in self._systems)]) + MARGIN_BYTES
 
     @contextmanager
@@ -135,9 +135,12 @@ class Guard:
     def _count(self, pids: list[int]) -> int:
         """The bytes in the files that have changed since the job started."""
         unreadable: list[OSError] = []
+        deleted = (
+            status for name, status in open_files(pids) if not status.st_nlink and not name.startswith("/memfd:")
+        )
         sizes = {
             (status.st_dev, status.st_ino): max(status.st_blocks * 512, _SMALLEST_FILE_BYTES)
-            for files in (_files(self._folders, unreadable), _deleted_but_open(pids))
+            for files in (_files(self._folders, unreadable), deleted)
             for status in files
             if status.st_ctime_ns >= self._started_ns
         }
@@ -161,13 +164,13 @@ def _files(places: list[Path], unreadable: list[OSError]) -> Iterator[os.stat_re
             unreadable.append(error)
 
 
-def _deleted_but_open(pids: list[int]) -> Iterator[os.stat_result]:
+def open_files(pids: list[int]) -> Iterator[tuple[str, os.stat_result]]:
+    """The name and status of each file that these processes have open."""
     for pid in pids:
         with suppress(FileNotFoundError, ProcessLookupError, PermissionError):  # it has ended, or is ending
             for link in Path(f"/proc/{pid}/fd").iterdir():
                 with suppress(OSError):  # closed since, or its path is too long to read
-                    if not (status := link.stat()).st_nlink and not str(link.readlink()).startswith("/memfd:"):
-                        yield status
+                    yield str(link.readlink()), link.stat()
 
 
 def _mount_point(folder: Path) -> Path:

@@ -59,7 +59,7 @@ class Grants:
         )
 
     def hints(self, run: Run, isolated: bool) -> list[str]:
-        """Read from the output of a failed run, so each is a likely cause and no more."""
+        """Likely causes of a failed run, each with the flag that would help. They are guesses from its output."""
         found = [*self._missing_variables(run.output), *(self._cut_off(run) if isolated else ())]
         if run.stopped:
             found.insert(0, f"It was stopped at {run.stopped}.")
@@ -124,7 +124,7 @@ def _mount(text: str) -> Path:
 
 
 def _addresses(text: str) -> list[Address]:
-    """A host with no port or scheme stands for its two web ports."""
+    """The addresses that a host stands for. One with no port or scheme stands for its two web ports."""
     try:
         address = Address.of_url(text if "://" in text else f"//{text}")
         if not re.fullmatch(r"[\w.:-]+", address.host):

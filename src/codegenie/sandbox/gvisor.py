@@ -6,11 +6,10 @@ overlay and the rights that it needs without root, and they end all of its proce
 
 import json
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 from codegenie.errors import Unavailable
-from codegenie.sandbox import bwrap, host
+from codegenie.sandbox import bwrap, disk, host
 from codegenie.sandbox.job import Job, Limits
 
 START_SECONDS = 60
@@ -29,7 +28,7 @@ def check() -> None:
 
 
 def command(job: Job, limits: Limits, scratch: Path, own: Path, info_descriptor: int, launcher: list[str]) -> list[str]:
-    """The surroundings of runsc. `own` is a folder for this job's generated files, and `launcher` runs inside."""
+    """The bubblewrap command around runsc. `own` is a folder for generated files, and `launcher` runs inside."""
     args = [str(host.find("bwrap")), *bwrap.NAMESPACES, "--info-fd", str(info_descriptor)]
     args += ["--uid", "0", "--gid", "0", "--cap-add", "ALL", *bwrap.system()]
     args += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", _ROOT]
@@ -62,24 +61,19 @@ def _staged_place(path: Path, staged: dict[str, bwrap.Mount]) -> Path:
 
 
 def runsc(networked: bool) -> list[str]:
-    """To runsc, the "host" network is the empty one in which the launcher has opened the job's ports."""
+    """The command that starts runsc. Its "host" network is the empty one where the launcher opened the job's ports."""
     flags = ["--rootless", "--ignore-cgroups", "--root=/tmp/state", "--overlay2=none"]
     return [_PROGRAM, *flags, f"--network={'host' if networked else 'none'}", "run", f"--bundle={_BUNDLE}", "job"]
 
 
 def memory(pids: list[int]) -> int:
-    """gVisor keeps the memory of everything inside it in one anonymous file."""
-    for pid in pids:
-        with suppress(FileNotFoundError, ProcessLookupError, PermissionError):  # it has ended, or is ending
-            for link in Path(f"/proc/{pid}/fd").iterdir():
-                with suppress(OSError):  # closed since, or its path is too long to read
-                    if str(link.readlink()).startswith("/memfd:runsc-memory"):
-                        return link.stat().st_blocks * 512
-    return 0
+    """The bytes of memory in use inside gVisor, which keeps all of it in one anonymous file."""
+    held = (status for name, status in disk.open_files(pids) if name.startswith("/memfd:runsc-memory"))
+    return next((status.st_blocks * 512 for status in held), 0)
 
 
 def _container(job: Job, limits: Limits, staged: dict[str, bwrap.Mount], launcher: list[str]) -> dict[str, object]:
-    """In the form of the OCI runtime specification."""
+    """The job's container, in the form of the OCI runtime specification."""
     size = f"size={bwrap.temporary_bytes(limits)}"
     mounts: list[dict[str, object]] = [{"destination": "/proc", "type": "proc"}]
     mounts += [{"destination": folder, "type": "tmpfs", "options": [size, "mode=1777"]} for folder in bwrap.TEMPORARY]

@@ -58,7 +58,7 @@ class ToolOutput:
 
     @property
     def records(self) -> list[str]:
-        """Output that was asked for with `-z`."""
+        """The records of output that was asked for with `-z`."""
         return os.fsdecode(self.data).split("\0")[:-1]
 
 
@@ -85,7 +85,7 @@ def ask(
 
 
 def ask_python(program: Path | None, *args: str, env: Mapping[str, str] = {}) -> ToolOutput:
-    """One of the user's own Pythons, or ours. It runs in the root folder, so that it imports no project's code."""
+    """Runs one of the user's Pythons, or ours. It runs in the root folder, so that it imports no project's code."""
     return _run(program or Path(sys.executable), args, Path(os.sep), env, b"")
 
 
@@ -118,12 +118,12 @@ def _run(
 
 
 def start_no_tools_after(cancelled: threading.Event) -> None:
-    """For this thread. Set the event before `end_tools`, and none can slip past it."""
+    """Makes this thread refuse to start tools once the event is set. Set it before `end_tools`, so none slips by."""
     _cancelled.set(cancelled)
 
 
 def end_tools() -> None:
-    """Ends those that other threads are waiting for."""
+    """Ends the tools that other threads are waiting for."""
     with _starting:
         tools = list(_running)
     _end(tools)
@@ -139,7 +139,7 @@ def _end(tools: "list[subprocess.Popen[bytes]]") -> None:
 def try_git(
     repo: Path, *args: str, env: Mapping[str, str] = {}, stdin: bytes = b"", seconds: float | None = None
 ) -> ToolOutput:
-    """Never give this a folder that repository code could write to: git obeys its `.git/config`."""
+    """Runs git. Never give it a folder that repository code could write to: git obeys its `.git/config`."""
     quiet = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1"}
     return ask("git", *_GIT_SAFE, "-C", str(repo), *args, env=quiet | dict(env), stdin=stdin, seconds=seconds)
 

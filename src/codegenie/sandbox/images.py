@@ -24,7 +24,7 @@ _REFERENCE = r"\w[\w.:/@-]*"
 
 
 def with_store(job: Job) -> Job:
-    """The job is root, and buildah finds a store of its own in the job's home."""
+    """Makes a job root, and gives buildah a store of its own in the job's home."""
     home = job.view.home_inside
     store, state = (json.dumps(str(home / name), ensure_ascii=False) for name in ("store", "run"))
     files = {
@@ -100,7 +100,7 @@ def observe(
 
 
 def _job(argv: list[str], view: View, *readable: Path) -> Job:
-    """It is shown buildah, and has mounts of its own even with no sandbox."""
+    """A job that is shown buildah, and has mounts of its own even with no sandbox."""
     found = shutil.which("buildah")
     hidden = [Path(found)] if found and not bwrap.always_shown(Path(found)) else []
     path = [program.parent for program in hidden]
@@ -118,7 +118,7 @@ def _last_line(text: str) -> str:
 
 
 class Buildah:
-    """The user's own store and logins serve only to fetch bases. The build has neither."""
+    """Builds inside the sandbox. The user's own store and logins serve only to fetch bases; the build has neither."""
 
     sandboxed = True
 
@@ -131,7 +131,7 @@ class Buildah:
         self._local: dict[str, str] = {}
 
     def fetch(self, name: str) -> str:
-        """Gives its digest."""
+        """Makes sure that a base image is at hand, and returns its digest."""
         if name in self._digests:
             return self._digests[name]
         policy = "never" if self._offline else "missing"
@@ -162,9 +162,8 @@ class Buildah:
         """Copies a fetched image into the sandbox's store."""
         if (found := self._ids[name]) not in self._local:
             folder = self._box.folder("base")
-            pushed = host.ask(
-                "buildah", "push", "--quiet", "--disable-compression", "--remove-signatures", found, f"dir:{folder}"
-            )
+            flags = ("--quiet", "--disable-compression", "--remove-signatures")
+            pushed = host.ask("buildah", "push", *flags, found, f"dir:{folder}")
             if not pushed.ok:
                 raise Unavailable(f"buildah cannot export {name} ({_last_line(pushed.error)})")
             self._local[found] = self._must("pull", "--quiet", f"dir:{folder}", readable=folder).split()[-1]
@@ -173,7 +172,7 @@ class Buildah:
     def build(
         self, text: str, stage: str | None, context: Path, ignores: Path | None, extend: Callable[[Job], Job]
     ) -> Built:
-        """`text` names its bases by `local_name`. What `extend` adds to the job, each RUN gets too."""
+        """Builds the Dockerfile `text`, which names bases by `local_name`. Each RUN gets what `extend` adds."""
         folder = self._box.folder("build")
         (folder / "Dockerfile").write_text(text, encoding="utf-8", errors="surrogateescape")
         given = extend(Job([], self._view))
@@ -182,7 +181,7 @@ class Buildah:
         argv += [f"--volume={path}:{path}:ro,nosuid,nodev" for path in given.readable]
         argv += [f"--volume={source}:{inside}:ro,nosuid,nodev" for inside, source in given.placed.items()]
         argv += [f"--build-context={EXTRA}={self.extra}"]
-        argv += [f"--ignorefile={ignores}"] * bool(ignores) + [f"--target={stage}"] * bool(stage)
+        argv += [f"--{flag}={value}" for flag, value in (("ignorefile", ignores), ("target", stage)) if value]
         job = _job([*argv, f"--file={folder}/Dockerfile", str(context)], self._view, *given.placed.values())
         run = self._box.run(extend(replace(job, writable=[folder, self.extra])))
         if not run.ok:
@@ -203,7 +202,7 @@ class Buildah:
 
 
 class Docker:
-    """The daemon builds, outside the sandbox and with its own network. The result still runs inside."""
+    """Has Docker's daemon build, outside the sandbox and with its own network. The result still runs inside."""
 
     sandboxed = False
 
@@ -233,7 +232,7 @@ class Docker:
         return found
 
     def _registry_digest(self, name: str) -> str | None:
-        """An image has one for each repository that it was pulled from or pushed to."""
+        """An image's digest in the repository that it is named by. It has one for each that it has been in."""
         repository = re.sub(r"^docker\.io/(?:library/)?|(?::[^/@]*)?(?:@.*)?$", "", name)
         pairs = (entry.partition("@") for entry in self._inspected(name).get("RepoDigests") or ())
         return next((digest for source, _, digest in pairs if source == repository), None)
@@ -254,7 +253,7 @@ class Docker:
             "DOCKER_HOST": endpoint,
             "DOCKER_CONTEXT": "",
         }
-        flags = (f"--iidfile={folder}/id", f"--file={folder}/Dockerfile", *[f"--target={stage}"] * bool(stage))
+        flags = [f"--iidfile={folder}/id", f"--file={folder}/Dockerfile", *([f"--target={stage}"] if stage else [])]
         answer = host.ask("docker", "build", *flags, str(context), env=without_logins)
         log: Redacted = redact(f"{answer.text}\n{answer.error}")
         if not answer.ok:

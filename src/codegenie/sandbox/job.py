@@ -48,15 +48,15 @@ class Route:
 class Job:
     argv: Sequence[str]
     view: View
-    folder: str = ""
+    folder: str = ""  # where in the view's tree it starts
     env: Mapping[str, str] = field(default_factory=dict)
     path: Sequence[Path] = ()
     readable: Sequence[Path] = ()
     writable: Sequence[Path] = ()
-    proxied: frozenset[Address] = frozenset()
+    proxied: frozenset[Address] = frozenset()  # the hosts that it may reach through the sandbox's HTTP proxy
     outer_proxy: str | None = None
     routes: Sequence[Route] = ()
-    background: bool = False
+    background: bool = False  # it runs at a low priority
     placed: Mapping[Path, Path] = field(default_factory=dict)  # read-only: a path inside, and what it shows
     seconds: float | None = None  # in place of the sandbox's time limit
     separate_stdout: bool = False

@@ -46,7 +46,7 @@ def is_private(path: Path) -> bool:
 
 
 def is_out_of_reach(path: Path) -> bool:
-    """Whether it is private, or lies in a folder that is."""
+    """Whether a path is private, or lies in a folder that is."""
     real = path.resolve()
     return any(map(is_private, (real, *real.parents)))
 

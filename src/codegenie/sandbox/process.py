@@ -11,7 +11,7 @@ from contextlib import suppress
 
 import psutil
 
-from codegenie.sandbox.disk import Guard
+from codegenie.sandbox.disk import DiskGuard
 from codegenie.sandbox.job import Cancelled, Limits
 
 MARKER = "CODEGENIE_JOB"
@@ -40,13 +40,13 @@ class _Output:
         return b"\n[... output cut ...]\n".join([self._head.rpartition(b"\n")[0], self._tail.partition(b"\n")[2]])
 
 
-class Watch:
+class JobMonitor:
     def __init__(
         self,
         process: subprocess.Popen[bytes],
         limits: Limits,
         closing: threading.Event,
-        disk: Guard,
+        disk: DiskGuard,
         held_elsewhere: Callable[[list[int]], int] | None,
     ) -> None:
         """`held_elsewhere` gives the bytes of memory that some processes use and that do not show as theirs."""
@@ -88,7 +88,7 @@ class Watch:
         return self._log.kept().decode(errors="replace"), self._stdout.kept()
 
     def _read(self, seconds: float) -> bool:
-        """False once the output has ended."""
+        """Collects output for up to `seconds`. False once the output has ended."""
         poller = select.poll()
         for pipe in self._open:
             poller.register(pipe, select.POLLIN)
@@ -126,13 +126,13 @@ def find(pid: int) -> list[psutil.Process]:
         return []
 
 
-def marked(marker: str) -> list[psutil.Process]:
-    """With no namespace, a daemon that left the process group is known only by its environment."""
+def with_marker(marker: str) -> list[psutil.Process]:
+    """The processes whose environment has a job's marker. With no namespace, that alone finds a detached daemon."""
     return [p for p in psutil.process_iter(["environ"]) if (p.info["environ"] or {}).get(MARKER) == marker]
 
 
 def halt(process: subprocess.Popen[bytes], init: list[psutil.Process]) -> None:
-    """Stops a job's writing at once, where `kill` first takes the time to list its processes."""
+    """Kills a job at once, so that it stops writing. `kill` first takes the time to list its processes."""
     if init:
         _signal(init, signal.SIGKILL)
     else:
@@ -142,8 +142,7 @@ def halt(process: subprocess.Popen[bytes], init: list[psutil.Process]) -> None:
 
 def kill(process: subprocess.Popen[bytes], others: list[psutil.Process]) -> None:
     victims = others + (_descendants(process.pid) if process.poll() is None else [])
-    with suppress(ProcessLookupError, PermissionError):  # the group is already empty
-        os.killpg(process.pid, signal.SIGKILL)
+    halt(process, [])
     for victim in victims:
         with suppress(psutil.NoSuchProcess):
             victim.kill()
@@ -152,7 +151,7 @@ def kill(process: subprocess.Popen[bytes], others: list[psutil.Process]) -> None
 
 
 def end(processes: list[subprocess.Popen[bytes]]) -> None:
-    """Asks first, so that git removes its lock files. Its helpers are told too: git passes no signal on."""
+    """Ends tools, and their children since git passes no signal on. It asks first, so that git removes its locks."""
     family = {member for process in processes if process.poll() is None for member in find(process.pid)}
     try:
         _freeze(family)
@@ -168,7 +167,7 @@ def end(processes: list[subprocess.Popen[bytes]]) -> None:
 
 
 def _freeze(family: set[psutil.Process]) -> None:
-    """Adds their descendants. Each is stopped before its children are listed, so that it starts no more."""
+    """Stops processes, and adds their descendants to the set. Each is stopped first, so that it starts no more."""
     fresh = set(filter(_alive, family))
     while fresh:
         _signal(fresh, signal.SIGSTOP)

@@ -34,7 +34,7 @@ def scratch_folder() -> Iterator[Path]:
 
 
 def remove(folder: Path) -> None:
-    """Tests and overlayfs leave folders that their owner cannot enter, and a tree can be too deep for Python."""
+    """Removes a folder, even one too deep for Python, or with parts that tests or overlayfs made unreadable."""
     try:
         shutil.rmtree(folder)
     except (RecursionError, OSError):
@@ -70,7 +70,7 @@ def put(root: Path, name: str, data: bytes) -> None:
 
 @contextmanager
 def replaced(root: Path, files: Mapping[str, bytes]) -> Iterator[None]:
-    """Gives some plain files of such a tree other contents for a while. They keep their modes."""
+    """Gives plain files in a sandbox's tree other contents, inside a `with` block. They keep their modes."""
     kept = {name: data for name in files if (data := read_left_behind(root / name, 1 << 30)) is not None}
     modes = {name: stat.S_IMODE((root / name).lstat().st_mode) for name in kept}
 

@@ -21,7 +21,7 @@ from codegenie.secrets.redact import short
 
 @contextmanager
 def open_service(module: str, name: str) -> Iterator["Service"]:
-    """The module must exit when its input ends, which is how it learns that this process has died."""
+    """Starts a module as a service. It must exit when its input ends, which tells it that this process has died."""
     with tempfile.TemporaryFile() as errors:
         # -P keeps the current folder, which may be a repository, off the import path.
         child = subprocess.Popen(
@@ -45,7 +45,7 @@ def _is_readable(pipe: IO[bytes]) -> bool:
 
 
 def answer_in_forks(handle: Callable[[bytes], bytes], on_death: Callable[[str], bytes]) -> None:
-    """The other side. Each line gets a fork, which starts with all that is imported and leaves nothing behind."""
+    """A service's main loop. Each line gets a fork, which starts with all imports done and leaves nothing behind."""
 
     def end(*_: object) -> None:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)

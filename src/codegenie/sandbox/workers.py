@@ -29,7 +29,7 @@ _OUT_OF_MEMORY = 3  # a worker's exit code
 @dataclass(frozen=True)
 class Died:
     cause: str
-    step: int  # the last that it began; -1 if none
+    step: int  # the last step that the task began; -1 if none
 
 
 @dataclass
@@ -50,7 +50,7 @@ def cores() -> int:
 
 
 class Workers(Generic[Key]):
-    """A task sees this process's memory as it was when the task was started."""
+    """Runs tasks side by side, each in a fork that sees this process's memory as it was at the task's start."""
 
     def __init__(self) -> None:
         self._running: dict[int, _Worker[Key]] = {}  # by the pipe that it answers on
@@ -128,7 +128,7 @@ def tickets(count: int) -> Iterator[Callable[[], Iterator[int]]]:
 
 
 def describe(error: BaseException) -> str:
-    """Where our own code failed. It has no path of this machine."""
+    """An error and the place in our own code that raised it, with no path of this machine."""
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if f"{os.sep}codegenie{os.sep}" in frame.filename] or frames
     place = f" at {own[-1].filename.rpartition(os.sep)[2]}:{own[-1].lineno}" if own else ""

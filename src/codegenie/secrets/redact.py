@@ -19,7 +19,7 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud
 
 
 class SecretPattern(NamedTuple):
-    """The secret is what follows the pattern's group 1. Repeats that can backtrack are bounded, so time is linear."""
+    """One kind of secret. The secret follows group 1. Repeats that can backtrack are bounded, so time is linear."""
 
     name: str
     keywords: tuple[str, ...]  # in lower case; every match has one
@@ -106,7 +106,7 @@ _compiled = cache(re.compile)
 
 
 def applicable(rules: tuple[SecretPattern, ...], text: str) -> Iterator[tuple[str, re.Pattern[str]]]:
-    """Most text has no keyword, so most runs compile few patterns."""
+    """The rules whose keywords a text has, compiled. Most text has none, so most runs compile few patterns."""
     has = text.lower().__contains__
     return ((rule.name, _compiled(rule.pattern)) for rule in rules if any(map(has, rule.keywords)))
 
@@ -122,7 +122,7 @@ def remembers_secrets() -> bool:
 
 
 def printable(text: str) -> str:
-    """Without control codes and stray bytes, and with LF line ends."""
+    """The text without control codes and stray bytes, and with LF line ends."""
     text = _ESCAPE_SEQUENCE.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
     return _CONTROL.sub("\ufffd", text)
 
@@ -137,7 +137,7 @@ def redact(text: str) -> Redacted:
 
 
 def short(text: str, width: int = 200) -> str:
-    """One line. It is redacted before it is cut, since the redactor would not know half of a secret."""
+    """The text as one short line. It is redacted before it is cut, since the redactor would not know half a secret."""
     if len(text) > width or "\n" in text:
         text = " ".join(redact(text[:20_000]).split())
     return text if len(text) <= width else text[: width - 3] + "..."

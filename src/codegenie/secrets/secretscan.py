@@ -21,10 +21,10 @@ STAND_IN = "REDACTED"
 WITHHELD = "withheld"
 
 _CONTROL_IN_JSON = r"\\[ubfr]|\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xaa-\xae]|\xe2\x81[\xa6-\xa9]"
-_PLACES = (  # of a password
+_BEFORE_A_PASSWORD = (
     rb"(?i)((?:pass|pwd)\w{0,9}\W{1,90}(?:value\W{1,4})?|://[^\s/:@]{0,99}:|-p\W{0,2}|(?:-u |--user.)\S{1,61}:)"
 )
-_NAMES = rb"(?im)((?:\b(?:image|container_name|host(?:name)?)[\"']?: *[\"']?|^FROM +)[\w./-]{0,99}?)"
+_BEFORE_A_HOST_OR_IMAGE = rb"(?im)((?:\b(?:image|container_name|host(?:name)?)[\"']?: *[\"']?|^FROM +)[\w./-]{0,99}?)"
 _SHORTEST_COPY = 6
 _ENCODER = msgspec.json.Encoder(enc_hook=lambda value: _plain(value))
 _UNESCAPED = {b"\\\\": b"_", b'\\"': b'"', b"\\n": b" ", b"\\t": b" "}
@@ -40,7 +40,7 @@ class Secret(NamedTuple):
 
     @property
     def fingerprint(self) -> str:
-        """Withheld for a value that could be guessed, since its digest would confirm the guess."""
+        """A short digest of the value. It is withheld if the value could be guessed, since it would confirm a guess."""
         import hashlib
 
         if self.rule not in shapes.FORMAT_NAMES and not _looks_random(self.value):
@@ -49,13 +49,13 @@ class Secret(NamedTuple):
 
 
 def _looks_random(value: str) -> bool:
-    """Random text changes between digits, capitals and small letters every few characters, and words do not."""
+    """Whether a value changes between digits, capitals and small letters every few characters, as words do not."""
     pieces = re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", value)
     return len(value) >= 16 and " " not in value and len(pieces) >= 8 and len(value) < 4 * len(pieces)
 
 
 @cache
-def _signs(*patterns: str) -> Any:
+def _prefilter(*patterns: str) -> Any:
     import re2
 
     options = re2.Options()
@@ -65,7 +65,7 @@ def _signs(*patterns: str) -> Any:
 
 
 def find(data: bytes, kind: TextKind) -> list[Secret]:
-    """`data` is UTF-8. A secret that both its shape and its place give away is listed once."""
+    """The secrets in a UTF-8 file. One that both its shape and its place give away is listed once."""
     by_line = defaultdict(list)
     for secret in _by_shape(data, kind):
         by_line[secret.line].append(secret)
@@ -82,9 +82,9 @@ def find(data: bytes, kind: TextKind) -> list[Secret]:
 
 
 def _by_place(data: bytes, kind: TextKind) -> Iterator[Secret]:
-    signs = _signs(keys.SIGN, keys.SIGN_WITHOUT_KEY, *(() if kind == "code" else (keys.SIGN_IN_SETTINGS,)))
+    signs = _prefilter(keys.SIGN, keys.SIGN_WITHOUT_KEY, *(() if kind == "code" else (keys.SIGN_IN_SETTINGS,)))
     positions = [sign.start() for sign in signs.finditer(data)]
-    has_manifest = _signs(kubernetes.SIGN).search(data)
+    has_manifest = _prefilter(kubernetes.SIGN).search(data)
     if not (positions or has_manifest):
         return
     text = data.decode("latin-1")  # so that a position in the text is one in the bytes
@@ -98,7 +98,7 @@ def _by_place(data: bytes, kind: TextKind) -> Iterator[Secret]:
 
 
 def _by_shape(data: bytes, kind: TextKind) -> list[Secret]:
-    signs = _signs(*shapes.signs(kind))
+    signs = _prefilter(*shapes.signs(kind))
     found: dict[tuple[int, str], list[Secret]] = {}
     at, line, counted = 0, 1, 0
     while at < len(data) and (sign := signs.search(data, at)):
@@ -129,7 +129,7 @@ def masked(data: bytes, secrets: Sequence[Secret]) -> bytes:
 
 
 def masked_text(text: str, kind: TextKind) -> redact.Redacted:
-    """A file's text for a prompt or a store, where it does not come from `gather`."""
+    """A file's text without its secrets, for a prompt or a store, where the text does not come from `gather`."""
     data = redact.printable(text).encode()
     return redact.redact(masked(data, find(data, kind)).decode(errors="replace"))
 
@@ -138,9 +138,8 @@ def without_copies(data: bytes, secrets: Sequence[Secret]) -> bytes:
     """Masks the secrets' values wherever they stand, but for a short word where it is an ordinary name."""
     secrets = [secret for secret in secrets if len(secret.value) >= _SHORTEST_COPY]
     values = {secret.value for secret in secrets}
-    if (
-        len(values) * len(data) > _MOST_SOUGHT
-    ):  # a table of accounts: to seek each value in all of it could take minutes
+    # In a table of accounts, to seek each value in the whole file could take minutes.
+    if len(values) * len(data) > _MOST_SOUGHT:
         lines = data.split(b"\n")
         for secret in (secret for secret in secrets if secret.line <= len(lines)):
             lines[secret.line - 1] = without_copies(lines[secret.line - 1], [secret])
@@ -150,9 +149,15 @@ def without_copies(data: bytes, secrets: Sequence[Secret]) -> bytes:
         new = re.sub(rb"[A-Za-z0-9+/=]{16,}", STAND_IN.encode(), old) if value.startswith("-----") else None
         if re.fullmatch(r"[A-Za-z_-]{1,15}|\d{1,15}", value):  # `postgres` or `my-app` is also an ordinary name
             # A number stays one, since JSON and TOML have no bare words.
-            data = re.sub(_PLACES + re.escape(old), rb"\g<1>" + (b"0" if value.isdigit() else STAND_IN.encode()), data)
+            data = re.sub(
+                _BEFORE_A_PASSWORD + re.escape(old), rb"\g<1>" + (b"0" if value.isdigit() else STAND_IN.encode()), data
+            )
         elif re.fullmatch(r"[a-z_-]{1,15}\d{1,2}", value):  # `rabbitmq3` may be an image or a host as well
-            data = re.sub(_NAMES + rb"?" + re.escape(old), lambda copy: copy[0] if copy[1] else STAND_IN.encode(), data)
+            data = re.sub(
+                _BEFORE_A_HOST_OR_IMAGE + rb"?" + re.escape(old),
+                lambda copy: copy[0] if copy[1] else STAND_IN.encode(),
+                data,
+            )
         else:
             data = data.replace(old, new.replace(b"PRIVATE KEY", b"KEY") if new else STAND_IN.encode())
     return data
@@ -174,7 +179,7 @@ def json_lines(values: Iterable[object]) -> RedactedBytes:
     if not data:
         return RedactedBytes(data)
     plain = re.sub(rb'\\[\\"nt]', lambda escape: _UNESCAPED[escape[0]], data) if b"\\" in data else data
-    signs = _signs("." if redact.remembers_secrets() else f"{shapes.SIGNS_ANYWHERE}|{_CONTROL_IN_JSON}")
+    signs = _prefilter("." if redact.remembers_secrets() else f"{shapes.SIGNS_ANYWHERE}|{_CONTROL_IN_JSON}")
     lines: list[bytes] = []
     at = number = 0
     while at < len(plain) and (sign := signs.search(plain, at)):

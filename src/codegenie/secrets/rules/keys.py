@@ -87,7 +87,7 @@ class _Value(NamedTuple):
 
 
 def at(text: str, position: int, kind: TextKind) -> Iterator[SecretSpan]:
-    """The secret that a sign at this position leads to, if there is one."""
+    """The secrets that a match of one of the SIGN patterns, at this position, leads to."""
     if argument := _SECOND_ARGUMENT.match(text, position):
         yield from _as_password("assigned-secret", text, _quoted(text, argument.end()))
         return
@@ -95,10 +95,8 @@ def at(text: str, position: int, kind: TextKind) -> Iterator[SecretSpan]:
         yield from _without_key(text, position)
         return
     lead = text[max(position - _LONGEST_KEY, 0) : position]
-    start, end = (
-        position - len(_matched(lead[::-1])),
-        position + len(_matched(text[position : position + _LONGEST_KEY])),
-    )
+    start = position - len(_key_at_start(lead[::-1]))
+    end = position + len(_key_at_start(text[position : position + _LONGEST_KEY]))
     key = text[start:end]
     if text.startswith("(", end):
         yield from _as_password("assigned-secret", text, _given_to_a_setter(text, end, key))
@@ -135,7 +133,7 @@ def at(text: str, position: int, kind: TextKind) -> Iterator[SecretSpan]:
 
 
 def _given_to_a_setter(text: str, end: int, key: str) -> _Value | None:
-    """Of several arguments, the first may be a user's or a service's name."""
+    """The only argument of a call such as `setPassword`. Of several, the first may be a user's or service's name."""
     setter = _SETTER.fullmatch(key)
     found = _quoted(text, end + 1) if setter and values.strength_of(setter[1], True) == "sure" else None
     return found if found and text.startswith(")", found.end + 1) else None
@@ -160,7 +158,7 @@ def _quoted_after(link: re.Pattern[str], text: str, position: int) -> _Value | N
     return _quoted(text, found.end()) if found else None
 
 
-def _matched(text: str) -> str:
+def _key_at_start(text: str) -> str:
     found = _KEY.match(text)
     return found[0] if found else ""
 
@@ -185,7 +183,7 @@ def _as_password(rule: str, text: str, found: _Value | None) -> Iterator[SecretS
 
 
 def _value_after(text: str, end: int, key: str, before: str, kind: TextKind) -> _Value | None:
-    """`end` is that of the key, and `before` is the text that leads up to it."""
+    """The value that a key is given. `end` is where the key ends, and `before` is the text that leads up to it."""
     line = before.rpartition("\n")[2]
     found: _Value | None
     if _NAME_FIELD.search(line) and (field := _VALUE_FIELD.match(text, end)):
@@ -210,9 +208,8 @@ def _value_after(text: str, end: int, key: str, before: str, kind: TextKind) -> 
             return _quoted(text, default.end())
         takes_a_value = _TAKES_A_VALUE.search(before) or key.startswith("--") or key.lower().endswith("authorization")
         found = _quoted(text, argument.end()) if takes_a_value else None
-        return (
-            found if found and not text.startswith(("-", "<"), found.start) and _ends_call(text, found, key) else None
-        )
+        is_value = found and not text.startswith(("-", "<"), found.start) and _is_options_value(text, found, key)
+        return found if is_value else None
     if assigned := _ASSIGNED.match(text, end):
         return _assigned(text, end, key, assigned, line, kind)
     if key == "PASSWORD" and text.startswith(" '", end):  # SQL
@@ -222,8 +219,8 @@ def _value_after(text: str, end: int, key: str, before: str, kind: TextKind) -> 
     return None
 
 
-def _ends_call(text: str, found: _Value, key: str) -> bool:
-    """After an option's name comes its value in a list of words, but its description in a call that declares it."""
+def _is_options_value(text: str, found: _Value, key: str) -> bool:
+    """False for the text after an option's name in a call that declares the option: that is its description."""
     return not key.startswith("--") or not re.search(
         r"(?i)(?:option|argument|flag)\([^()]*\Z", text[max(found.start - 99, 0) : found.start]
     )
@@ -304,7 +301,7 @@ def _until(text: str, start: int, ending: str) -> _Value:
 
 
 def _before_a_command(text: str, found: _Value) -> _Value:
-    """A variable may be set for one command, as in `PASSWORD=a ./deploy`."""
+    """Cuts a value short where it is set for one command, as in `PASSWORD=a ./deploy`."""
     word = _until(text, found.start, r"\s")
     return word if word.end < found.end and _THEN_A_COMMAND.match(text, word.end) else found
 
@@ -333,13 +330,10 @@ def yaml_scalar(text: str, start: int, in_flow: bool) -> tuple[int, int] | None:
         return None
     rest = text[line_end:below]
     if rest.strip() and not re.search(r":(?:\s|\Z)|^\s*[-#{\[]|=", rest):  # a plain scalar can go on below its key
-        if not written:
-            return (
-                yaml_scalar(text, below - len(rest.lstrip()), False)
-                if rest.lstrip()[0] in "\"'"
-                else (below - len(rest.lstrip()), below)
-            )
-        return start, below
+        if written:
+            return start, below
+        start = below - len(rest.lstrip())
+        return yaml_scalar(text, start, False) if rest.lstrip()[0] in "\"'" else (start, below)
     return (start, start + len(written)) if written else None
 
 

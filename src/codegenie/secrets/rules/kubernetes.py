@@ -48,7 +48,7 @@ def in_text(text: str, kind: TextKind) -> Iterator[SecretSpan]:
 
 
 def _in_blocks(text: str) -> Iterator[Span]:
-    """A table's entries are the lines that start in one column, until a line starts further left."""
+    """The values of Secrets in block-style YAML. A table is the lines of one column, up to one further left."""
     tables: list[tuple[int, dict[str, int]]] = []  # each with its column, and where the value of each key starts
     closed: list[dict[str, int]] = []
     position = 0
@@ -79,7 +79,7 @@ def _in_blocks(text: str) -> Iterator[Span]:
 
 
 def _values_of(text: str, start: int, follow: bool = True) -> Iterator[Span]:
-    """Those of the table that starts here, after its key."""
+    """The values of the table that starts here, after its key. With `follow`, also by way of an alias."""
     if follow and (anchored := _anchored(text, start)) is not None:
         yield from _values_of(text, anchored, False)
     elif flow := re.compile(r"(?:&[\w-]+)?\s*(?=\{(?![{%]))").match(text, start):
@@ -130,7 +130,7 @@ class _Table:
 
 
 def _in_flow(text: str, start: int, kind: TextKind, is_data: bool) -> Iterator[Span]:
-    """In JSON, YAML's flow style, or a program's literal. With `is_data`, the table at `start` is a Secret's data."""
+    """The values of Secrets in JSON, flow-style YAML or code. With `is_data`, `start` is at a Secret's data."""
     tables: list[_Table] = []
     key, position = "", start
     while token := _FLOW_TOKEN.search(text, position):
@@ -159,7 +159,7 @@ def _in_flow(text: str, start: int, kind: TextKind, is_data: bool) -> Iterator[S
 
 
 def _in_texts(text: str) -> Iterator[Span]:
-    """kubectl keeps a copy of the manifest in an annotation, as JSON within JSON. Terraform has a syntax of its own."""
+    """The values of Secrets in Terraform, and in kubectl's annotation, which holds the manifest as JSON within JSON."""
     if '\\"kind\\":\\"Secret\\"' in text:
         for table in _ESCAPED_DATA.finditer(text):
             yield from (entry.span(1) for entry in _ESCAPED_ENTRY.finditer(text, *table.span(1)))
@@ -168,7 +168,7 @@ def _in_texts(text: str) -> Iterator[Span]:
 
 
 def _in_commands(text: str) -> Iterator[Span]:
-    """`kubectl create secret` and Kustomize make a Secret from literals."""
+    """The literals from which `kubectl create secret` and Kustomize make a Secret."""
     for command in re.finditer(r"create secret(?:\\\n|.)*", text):
         for literal in _LITERAL.finditer(text, *command.span()):
             yield literal.span(literal.lastindex or 0)

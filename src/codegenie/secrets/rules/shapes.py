@@ -92,7 +92,7 @@ _IMAGE_OR_HOST = re.compile(r"(?:(?:image: |FROM )[\"']?[\w./:-]*|://[\w.-]*|\w/
 
 
 def signs(kind: TextKind) -> tuple[str, ...]:
-    """Patterns for RE2. Of signs that start at one place the first is taken, so those that can span lines lead."""
+    """The RE2 patterns that find lines worth a closer look. The first to match wins, so those that span lines lead."""
     return *(() if kind == "code" else (_SIGNS_IN_SETTINGS,)), _SIGNS_IN_CODE, SIGNS_ANYWHERE
 
 
@@ -138,6 +138,6 @@ def _before(match: re.Match[str]) -> str:
 
 
 def _is_label(value: str, match: re.Match[str]) -> bool:
-    """Translations give a word to `password` too, with a capital or in another script."""
+    """Whether a value is a translation of `password`: a word with a capital, or in another script."""
     named = match[1].rstrip("\"' ").endswith(":") and not match[1].isupper()
     return named and not re.search(r"\d", value) and (not value.isascii() or (value.isalpha() and value.istitle()))

@@ -53,7 +53,7 @@ _PATH = re.compile(r"[~.]*(?:/[\w.:-]+)+/?|[#.][A-Za-z_-]+|#(?:[0-9a-fA-F]{3}){1
 
 
 def words_of(key: str) -> str:
-    """`DB_PASSWORD_2` and `dbPassword` both give `db password`."""
+    """A key as lower-case words, without its stage or owner: `DB_PASSWORD_2` and `dbPassword` give `db password`."""
     words = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", key.rpartition(":")[2])).lower()
     return re.sub(rf"(?: (?:{STAGES}|{OWNERS}|b))+$", "", words)
 
@@ -68,12 +68,12 @@ def strength_of(key: str, in_code: bool) -> Strength | None:
 
 
 def is_reference(value: str) -> bool:
-    """Whether it stands for a value that is filled in later."""
+    """Whether a value stands for one that is filled in later."""
     return bool(_REFERENCE.search(value))
 
 
 def is_secret(key: str, value: str, strength: Strength, may_be_label: bool) -> bool:
-    """`may_be_label` is for an entry of a table, where translations and forms give words to `password` too."""
+    """Whether a key's value is a secret. `may_be_label` is for a table, where forms give words to `password` too."""
     if len(value) < 4 or is_reference(value) or _LOOKUP.search(value):
         return False
     value = re.sub(r"\\u[0-9a-fA-F]{4}", "\ufffd", value)  # JSON may write any script in escapes
@@ -96,7 +96,7 @@ def is_secret(key: str, value: str, strength: Strength, may_be_label: bool) -> b
 
 
 def _repeats_key(key: str, value: str) -> bool:
-    """As the name of a field, a header or a variable does: `API_KEY = "x-api-key"`."""
+    """Whether a value only names a field, a header or a variable, as in `API_KEY = "x-api-key"`."""
     name = words_of(key.rpartition(".")[2])
     if " " in value or not re.fullmatch(r"[\w./-]+", value):
         return False
@@ -104,7 +104,7 @@ def _repeats_key(key: str, value: str) -> bool:
 
 
 def _is_path(value: str) -> bool:
-    """A path, a route, a selector or a colour. A password can start with the same marks."""
+    """Whether a value is a path, a route, a selector or a colour. A password can start with the same marks."""
     if not _PATH.fullmatch(value):
         return False
     if value.startswith(("#", ".")) and "/" not in value:

@@ -5,7 +5,10 @@ from pathlib import Path
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from codegenie.eval import digests, result
+from codegenie.agents import changes
+from codegenie.agents import trees as files
+from codegenie.agents.runner import AgentResult
+from codegenie.eval import digests
 
 leaves = st.sampled_from([b"", b"one\n", b"\0\xff", "link", "program"])
 names = st.sampled_from(["a", "tests", os.fsdecode(b"\xe9 \n")])
@@ -31,16 +34,16 @@ def test_result_builds_the_agents_tree_again_and_tests_come_back_whatever_stood_
     root = Path(tempfile.mkdtemp(dir=tmp_path))
     original, work, again = build(root / "in", before), build(root / "work", after), build(root / "again", {})
     expected = digests.of_path(work)
-    left = result.Result(0, b"", None, result.changes(original, work, lambda name: False), None)
-    result.rebuild(original, result.Result.decode(left.encode()), again)
+    left = AgentResult(0, b"", None, changes.find(original, work, lambda name: False), None)
+    changes.rebuild(original, AgentResult.decode(left.encode()).changes, again)
     assert digests.of_path(again) == expected
 
     def is_test(name):
         return "tests" in name.split("/")
 
     def tests(folder):
-        found = digests.walk(folder, lambda name: False)
-        return {(name, kind, digests.content(folder / name, kind)) for name, kind in found if is_test(name)}
+        found = files.walk(folder, lambda name: False)
+        return {(name, kind, files.content(folder / name, kind)) for name, kind in found if is_test(name)}
 
-    result.restore(original, again, is_test)
+    changes.restore(original, again, is_test)
     assert tests(again) == tests(original)
