@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from codegenie.config import SandboxSettings
 from codegenie.ecosystems.discover import discover
 from codegenie.ecosystems.javascript import tools
 from codegenie.ecosystems.javascript.pnpm import reader as pnpm
@@ -19,6 +20,8 @@ from codegenie.ecosystems.javascript.yarn.runner import BerryRunner
 from codegenie.ecosystems.model import Pin, Refused
 from codegenie.repo import handoff
 from codegenie.repo.repository import Repo
+from codegenie.sandbox.grants import Grants
+from codegenie.sandbox.job import Run
 from codegenie.text import yamltext
 from codegenie.text.textfile import TextFile
 from tests.support.samples import PNPM_9, YARN_1, YARN_4, Memory
@@ -79,8 +82,8 @@ def test_a_new_berry_entry_has_the_protocols_of_its_lockfile(lock, written):
 def test_a_variable_that_berry_misses_is_named_with_the_flag_that_gives_it():
     runner = object.__new__(BerryRunner)
     runner.npmrc, runner.scripts = {}, {"": {}}
-    runner.client = SimpleNamespace(grants=SimpleNamespace(hints=lambda *_: []), box=SimpleNamespace(isolated=True))
-    (hint,) = runner.hints(SimpleNamespace(output="Usage Error: Environment variable not found (TOKEN) in x"))
+    runner.client = SimpleNamespace(grants=Grants.parse(SandboxSettings()), box=SimpleNamespace(isolated=True))
+    (hint,) = runner.hints(Run(1, "Usage Error: Environment variable not found (TOKEN) in x", 0))
     assert "--env TOKEN=" in hint
 
 

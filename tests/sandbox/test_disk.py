@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from codegenie.config import SandboxSettings
+from codegenie.ecosystems.hints import failure_hints
 from codegenie.sandbox import bwrap, host
 from codegenie.sandbox.box import open_sandbox
 from codegenie.sandbox.grants import Grants
@@ -73,7 +74,7 @@ def test_what_was_there_before_and_what_was_removed_do_not_count(kind):
 def test_a_full_temporary_folder_is_explained_with_the_setting(kind):
     result = run(kind, f"set -e; {megabytes(20, '/tmp')}")
     assert not result.ok
-    assert "disk_mb" in " ".join(Grants.parse(SandboxSettings()).hints(result, isolated=True))
+    assert "disk_mb" in " ".join(failure_hints(Grants.parse(SandboxSettings()), result, isolated=True))
 
 
 FILL = """

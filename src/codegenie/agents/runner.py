@@ -15,6 +15,7 @@ from codegenie.environment import access
 from codegenie.errors import Unavailable
 from codegenie.models.gateway import Session
 from codegenie.sandbox import images
+from codegenie.sandbox.access import Access
 from codegenie.sandbox.box import Sandbox
 from codegenie.sandbox.job import Job, Run, View
 from codegenie.sandbox.scratch import read_left_behind
@@ -85,7 +86,7 @@ class AgentRunner:
     def __init__(self, box: Sandbox, user: SandboxSettings) -> None:
         self._box, self._user = box, user
         self._toolchains = access.toolchains()
-        self._registries: access.Access | None = None  # looked up at their first use, which takes a request
+        self._registries: Access | None = None  # looked up at their first use, which takes a request
         self._looking_up = threading.Lock()
 
     def run_agent(self, assignment: Assignment, session: Session | None = None) -> AgentRun:

@@ -18,6 +18,7 @@ from codegenie.repo.unchecked import Unchecked
 if TYPE_CHECKING:
     from codegenie.ecosystems.project import Project
     from codegenie.ecosystems.workarea import WorkArea
+    from codegenie.sandbox.access import Access
 
 Inventories = Iterator[Inventory | Unchecked]
 """An inventory for each project, and an Unchecked for each file that cannot be read."""
@@ -31,6 +32,7 @@ class Manager(msgspec.Struct, frozen=True):
     read: Callable[[Files, Sequence[str]], Inventories]  # is given the paths that it claims
     methods: frozenset[Method] = frozenset()
     open_project: "Callable[[WorkArea, Inventory], Project] | None" = None
+    told_its_files: bool = False  # they have no fixed name or place, so an install must name them
 
     def claims(self, path: str) -> bool:
         return bool(re.search(rf"(?:^|/)(?:{self.files})$", path))
@@ -48,6 +50,10 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     managers: tuple[Manager, ...]
     manifests: tuple[str, ...]  # the names of the files that declare dependencies, and so need a lockfile
     why_unlocked: Callable[[Files, str], str | None]  # what to report of a manifest with no lockfile, if anything
+    language: str  # as `recipes.syntax` spells it
+    generated_folders: tuple[str, ...]  # the names of the folders that installing and running leave in a project
+    runtime_access: "Callable[[], Access]"  # this machine's runtime, for an agent or an image build
+    registry_access: "Callable[[], Access]"  # the user's registries for them, with no credentials
 
     @property
     def scheme(self) -> Scheme:

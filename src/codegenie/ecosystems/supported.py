@@ -1,5 +1,7 @@
 """The list of ecosystems. A new one is a folder beside this file, and an entry here."""
 
+from typing import TYPE_CHECKING, Literal
+
 from codegenie.ecosystems.contract import Ecosystem, Manager
 from codegenie.ecosystems.javascript.ecosystem import JAVASCRIPT
 from codegenie.ecosystems.model import Inventory
@@ -10,6 +12,12 @@ ECOSYSTEMS = (JAVASCRIPT, PYTHON)
 
 ECOSYSTEM_NAMES = tuple(ecosystem.name for ecosystem in ECOSYSTEMS)
 MANAGERS = tuple(manager for ecosystem in ECOSYSTEMS for manager in ecosystem.managers)
+
+
+if TYPE_CHECKING:
+    EcosystemName = str
+else:
+    EcosystemName = Literal[ECOSYSTEM_NAMES]  # so that msgspec refuses any other
 
 
 def ecosystem_named(name: str) -> Ecosystem:

@@ -10,6 +10,7 @@ from datetime import datetime
 from pathlib import Path
 
 from codegenie.ecosystems.cache import cache_folder
+from codegenie.ecosystems.hints import failure_hints
 from codegenie.ecosystems.model import Refused
 from codegenie.repo.files import Files
 from codegenie.sandbox.box import Sandbox
@@ -65,5 +66,5 @@ class WorkArea:
         return textfile.decode(lockfile, written)
 
     def refusal(self, run: Run) -> Refused:
-        hints = self.grants.hints(run, self.box.isolated) if run.denied or run.stopped else []
+        hints = failure_hints(self.grants, run, self.box.isolated) if run.denied or run.stopped else []
         return Refused("\n".join([*hints, run.output.strip()]))

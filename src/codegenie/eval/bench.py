@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
+from codegenie.ecosystems.supported import ECOSYSTEMS
 from codegenie.errors import BadInput
 from codegenie.eval import digests, settings
 from codegenie.eval.digests import digest
@@ -15,7 +16,7 @@ from codegenie.scan.render import count
 from codegenie.secrets.redact import redact
 from codegenie.text import textfile
 
-_NEVER_A_RESULT = {".git", "node_modules", ".venv", "__pycache__"}
+_NEVER_A_RESULT = {".git", *(name for ecosystem in ECOSYSTEMS for name in ecosystem.generated_folders)}
 
 
 @dataclass(frozen=True, slots=True)

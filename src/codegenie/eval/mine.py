@@ -15,6 +15,7 @@ import tomlkit
 from codegenie.advisories.source import Advisories
 from codegenie.agents import trees
 from codegenie.config import SandboxSettings
+from codegenie.ecosystems.supported import manager_of
 from codegenie.errors import BadInput, Exit
 from codegenie.eval import check, history
 from codegenie.eval.bench import Bench, Case
@@ -113,11 +114,11 @@ def _write(request: MiningRequest, fix: FixingCommit, folder: Path) -> None:
     history.export(repo, step.parent, folder / "input")
     (folder / "expected/reference.patch").write_bytes(history.patch(repo, step, paths))
     _mask_secrets(folder)
-    expected: dict[str, object] = {"version": 1, "project": posixpath.dirname(project.file) or "."}
-    if project.manager == "pip":
-        expected |= {"project": re.sub(r"/?(?<![^/])requirements$", "", str(expected["project"])) or "."}
-        files = project.roots or [project.file]
-        expected |= {"requirements": [posixpath.relpath(file, str(expected["project"])) for file in files]}
+    top = posixpath.dirname(project.file) or "."
+    expected: dict[str, object] = {"version": 1, "project": top}
+    if manager_of(project).told_its_files:
+        expected["project"] = top = re.sub(r"/?(?<![^/])requirements$", "", top) or "."
+        expected["requirements"] = [posixpath.relpath(file, top) for file in project.roots or [project.file]]
     if request.test_command:
         expected["test_command"] = request.test_command
     (folder / "expected/case.json").write_text(json.dumps(expected, indent=2) + "\n")

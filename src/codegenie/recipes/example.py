@@ -6,7 +6,7 @@ from typing import Literal
 
 import msgspec
 
-from codegenie.ecosystems.supported import subject_of
+from codegenie.ecosystems.supported import EcosystemName, subject_of
 from codegenie.errors import BadInput
 from codegenie.secrets.secretscan import masked_text
 
@@ -15,7 +15,7 @@ _MOST_UNCHANGED = 30
 
 class Example(msgspec.Struct, frozen=True, kw_only=True, rename={"old": "from", "new": "to"}):
     version: Literal[1] = 1
-    ecosystem: Literal["npm", "PyPI"]
+    ecosystem: EcosystemName
     package: str
     old: str
     new: str

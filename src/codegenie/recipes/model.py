@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from codegenie.ecosystems.supported import ecosystem_named, subject_of
+from codegenie.ecosystems.supported import EcosystemName, ecosystem_named, subject_of
 from codegenie.errors import BadInput
 from codegenie.recipes import syntax
 from codegenie.recipes.symbols import FORM, Symbol
@@ -109,7 +109,7 @@ def _check_variables(code: str, known: set[str]) -> None:
 
 
 class _Knowledge(_Part, frozen=True, tag_field="kind", rename={"old": "from", "new": "to"}):
-    ecosystem: Literal["npm", "PyPI"]
+    ecosystem: EcosystemName
     package: Word
     old: Word
     new: Word
@@ -120,8 +120,12 @@ class _Knowledge(_Part, frozen=True, tag_field="kind", rename={"old": "from", "n
             raise ValueError("`from` and `to` must be versions, the lower one first")
 
     @property
+    def language(self) -> str:
+        return ecosystem_named(self.ecosystem).language
+
+    @property
     def python(self) -> bool:
-        return self.ecosystem == "PyPI"
+        return self.language == "python"
 
     @property
     def subject(self) -> str:
@@ -151,7 +155,7 @@ class Recipe(_Knowledge, frozen=True, tag="recipe"):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        root = syntax.parse("", "python" if self.python else "javascript")
+        root = syntax.parse("", self.language)
         for rule in self.rules:
             try:
                 if not VARIABLE.fullmatch(rule.match):

@@ -35,6 +35,10 @@ class Address(NamedTuple):
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 
+def without_login(url: str) -> str:
+    return re.sub(r"(?<=://)[^/]*@", "", url)
+
+
 def outer_proxy(address: Address, configured: str | None = None) -> str | None:
     """The proxy through which this machine reaches a web address, if it uses one."""
     import urllib.request  # slow to import

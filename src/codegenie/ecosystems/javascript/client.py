@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib import resources
 from pathlib import Path
 
+from codegenie.ecosystems.hints import failure_hints
 from codegenie.ecosystems.javascript.settings import NpmSettings, Toolchain
 from codegenie.errors import Unavailable
 from codegenie.sandbox import bwrap
@@ -107,7 +108,7 @@ class NodeClient(ABC):
         )
         run = self.box.run(self.grants.extend(job))
         if not run.ok and not run.denied and self.outage.search(run.output):
-            hints = " ".join(self.grants.hints(run, self.box.isolated)) if run.unreachable else ""
+            hints = " ".join(failure_hints(self.grants, run, self.box.isolated)) if run.unreachable else ""
             raise Unavailable(
                 f"{self.name} cannot download; check the registry and the disk. {hints}\n{run.output[-1500:]}"
             )

@@ -11,6 +11,7 @@ from codegenie.repo.files import Files
 if TYPE_CHECKING:
     from codegenie.ecosystems.project import Project
     from codegenie.ecosystems.workarea import WorkArea
+    from codegenie.sandbox.access import Access
 
 
 def _scheme() -> Scheme:
@@ -23,6 +24,18 @@ def _why_unlocked(files: Files, path: str) -> str | None:
     from codegenie.ecosystems.javascript.manifests import why_unlocked
 
     return why_unlocked(files, path)
+
+
+def _runtime_access() -> "Access":
+    from codegenie.ecosystems.javascript.access import runtime
+
+    return runtime()
+
+
+def _registry_access() -> "Access":
+    from codegenie.ecosystems.javascript.access import registry
+
+    return registry()
 
 
 def _read_npm(files: Files, paths: Sequence[str]) -> Inventories:
@@ -82,4 +95,8 @@ JAVASCRIPT = Ecosystem(
     ),
     manifests=("package.json",),
     why_unlocked=_why_unlocked,
+    language="javascript",
+    generated_folders=("node_modules",),
+    runtime_access=_runtime_access,
+    registry_access=_registry_access,
 )

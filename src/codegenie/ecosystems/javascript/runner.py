@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from codegenie.ecosystems.documents import Document
+from codegenie.ecosystems.hints import failure_hints
 from codegenie.ecosystems.javascript import bundling
 from codegenie.ecosystems.javascript.client import NodeClient
 from codegenie.ecosystems.javascript.manifests import MANIFEST, table
@@ -158,7 +159,7 @@ class NodeRunner(ABC):
         return ["node"]
 
     def hints(self, run: Run) -> list[str]:
-        hints = self.client.grants.hints(run, self.client.box.isolated)
+        hints = failure_hints(self.client.grants, run, self.client.box.isolated)
         unset = [name for name in unset_variables(self.npmrc) if name not in self.client.grants.env]
         refused = re.search(r"E40[134]|ENEEDAUTH|FETCH_40[134]|\b40[13]\b", run.output)
         if unset and (refused or re.search(r"replace env|ERR_INVALID_URL", run.output)):

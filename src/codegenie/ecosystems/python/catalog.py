@@ -17,8 +17,8 @@ from codegenie.ecosystems.cache import Cache
 from codegenie.ecosystems.model import Pin
 from codegenie.ecosystems.python import pep440
 from codegenie.ecosystems.python.needs import Need
-from codegenie.ecosystems.python.settings import without_login
 from codegenie.errors import Unavailable, UserError
+from codegenie.sandbox.network import without_login
 
 if TYPE_CHECKING:
     from codegenie.ecosystems.python.index import PackageIndex

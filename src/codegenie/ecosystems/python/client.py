@@ -7,15 +7,17 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from codegenie.ecosystems.hints import failure_hints
 from codegenie.ecosystems.model import Refused
 from codegenie.ecosystems.python import markers
 from codegenie.ecosystems.python.index import PackageIndex
 from codegenie.ecosystems.python.interpreters import Python
-from codegenie.ecosystems.python.settings import PipSettings, is_remote, without_login
+from codegenie.ecosystems.python.settings import PipSettings, is_remote
 from codegenie.ecosystems.python.source import ParsedProject
 from codegenie.ecosystems.workarea import WorkArea
 from codegenie.errors import Unavailable
 from codegenie.sandbox.job import Job, Run, View
+from codegenie.sandbox.network import without_login
 from codegenie.text import nested
 
 VENV = ".venv"
@@ -134,7 +136,7 @@ class PythonClient:
         )
         run = self.area.box.run(self.area.grants.extend(job))
         if not run.ok and not run.denied and (run.unreachable or _OUTAGE.search(run.output)):
-            hints = " ".join(self.area.grants.hints(run, self.area.box.isolated))
+            hints = " ".join(failure_hints(self.area.grants, run, self.area.box.isolated))
             raise Unavailable(
                 f"packages cannot be downloaded; check the index and the disk. {hints}\n{run.output[-1500:]}"
             )

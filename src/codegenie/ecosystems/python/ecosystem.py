@@ -12,6 +12,7 @@ from codegenie.repo.files import Files
 if TYPE_CHECKING:
     from codegenie.ecosystems.project import Project
     from codegenie.ecosystems.workarea import WorkArea
+    from codegenie.sandbox.access import Access
 
 
 def _scheme() -> Scheme:
@@ -24,6 +25,18 @@ def _why_unlocked(files: Files, path: str) -> str | None:
     from codegenie.ecosystems.python.unlocked import why_unlocked
 
     return why_unlocked(files, path)
+
+
+def _runtime_access() -> "Access":
+    from codegenie.ecosystems.python.access import runtime
+
+    return runtime()
+
+
+def _registry_access() -> "Access":
+    from codegenie.ecosystems.python.access import registry
+
+    return registry()
 
 
 def _read_pip(files: Files, paths: Sequence[str]) -> Inventories:
@@ -85,7 +98,7 @@ PYTHON = Ecosystem(
     normalise=pep503.normalise,
     load_scheme=_scheme,
     managers=(
-        Manager("pip", _REQUIREMENTS, _read_pip, _NO_OVERRIDES, _open_pip),
+        Manager("pip", _REQUIREMENTS, _read_pip, _NO_OVERRIDES, _open_pip, told_its_files=True),
         Manager("poetry", r"poetry\.lock", _read_poetry, _NO_OVERRIDES, _open_poetry),
         Manager("uv", r"uv\.lock", _read_uv, frozenset(Method), _open_uv),
         Manager("pipenv", r"Pipfile\.lock", _read_pipenv),
@@ -93,4 +106,8 @@ PYTHON = Ecosystem(
     ),
     manifests=("pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "requirements.in", "constraints.txt"),
     why_unlocked=_why_unlocked,
+    language="python",
+    generated_folders=(".venv", "__pycache__"),
+    runtime_access=_runtime_access,
+    registry_access=_registry_access,
 )

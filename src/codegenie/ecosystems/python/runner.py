@@ -9,6 +9,7 @@ from functools import cached_property
 from importlib import resources
 from pathlib import Path
 
+from codegenie.ecosystems.hints import failure_hints
 from codegenie.ecosystems.model import Inventory, Pin
 from codegenie.ecosystems.project import Bundling, Installed
 from codegenie.ecosystems.python import pep440, pep503, suite, tools
@@ -127,7 +128,7 @@ class PythonRunner:
         return {re.split(r"[/.]", path)[0] for path in own} - {""}
 
     def hints(self, run: Run) -> list[str]:
-        hints = self.area.grants.hints(run, self.area.box.isolated)
+        hints = failure_hints(self.area.grants, run, self.area.box.isolated)
         if self.client.settings.has_logins and re.search(r"\b40[13]\b|[Aa]uthoriz|authentication", run.output):
             hints.append(
                 "Your index credentials are not given to a command that may build a package, since that runs its "

@@ -17,7 +17,7 @@ import platformdirs
 
 from codegenie.errors import BadInput, Unavailable
 from codegenie.sandbox import host
-from codegenie.sandbox.network import Address
+from codegenie.sandbox.network import Address, without_login
 from codegenie.secrets.redact import remember_secret
 from codegenie.text import nested, textfile, tomltext
 from codegenie.text.jsontext import Object
@@ -122,10 +122,6 @@ def address_of(url: str) -> Address:
         return Address.of_url(url)
     except ValueError as error:
         raise BadInput(f"the package index {url!r} is not a URL ({error}); correct it") from error
-
-
-def without_login(url: str) -> str:
-    return re.sub(r"(?<=://)[^/]*@", "", url)
 
 
 def uv_indexes(settings: Object) -> list[str]:

@@ -5,11 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from codegenie.ecosystems.hints import failure_hints
 from codegenie.environment import access
 from codegenie.errors import Unavailable
 from codegenie.gather.words import joined
 from codegenie.proof.excerpt import failing_lines
 from codegenie.sandbox import images
+from codegenie.sandbox.access import Access
 from codegenie.sandbox.box import Sandbox
 from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.images import Builder, Built, Observation, Trial
@@ -38,7 +40,7 @@ class Broken(Exception):
 
 def explained(what: str, run: Run, grants: Grants, isolated: bool, building: bool) -> str:
     """An image is shown none of this machine's files, and a build is given only hosts to download from."""
-    hints = grants.hints(replace(run, output=redact("")) if building else run, isolated)
+    hints = failure_hints(grants, replace(run, output=redact("")) if building else run, isolated)
     output = re.sub(r"(?m)^.*STEP \d+/\d+: ARG .*", "", run.output)  # most are ours
     return "\n".join(filter(None, [f"{what}.", *(h for h in hints if "--mount" not in h), failing_lines(output)]))
 
@@ -59,7 +61,7 @@ class _Old:
     denied: frozenset[Address]  # to its build
     ports: list[int]
     trial: Trial
-    registries: access.Access
+    registries: Access
 
 
 @dataclass(frozen=True)
@@ -147,7 +149,7 @@ class Prover:
         contents = plan.survey.base, old.contents, Contents.of(built.image, seen)
         return _Tried(seen, log, Comparison(plan, new, *contents, mounted))
 
-    def _build(self, file: Dockerfile, root: Path, plan: Plan, registries: access.Access) -> Built:
+    def _build(self, file: Dockerfile, root: Path, plan: Plan, registries: Access) -> Built:
         ignores, context = root / f"{file.path}.dockerignore", root / plan.service.folder
         text = lowering.for_buildah(file, self.builder, list(registries.env)) if self.builder.sandboxed else file.text
         return self.builder.build(

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from codegenie.ecosystems.python.pip.lines import Requirements
-from codegenie.ecosystems.python.settings import PipSettings, is_remote, without_login
+from codegenie.ecosystems.python.settings import PipSettings, is_remote
 from codegenie.errors import BadInput
+from codegenie.sandbox.network import without_login
 from codegenie.secrets.redact import remember_secret
 
 _VARIABLE = re.compile(r"\$\{([A-Z0-9_]+)\}")  # the only form that pip expands

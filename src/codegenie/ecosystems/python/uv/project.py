@@ -13,7 +13,7 @@ from codegenie.ecosystems.python.client import PythonClient
 from codegenie.ecosystems.python.interpreters import Python
 from codegenie.ecosystems.python.resolver import LockingResolver, Moves
 from codegenie.ecosystems.python.runner import PythonRunner
-from codegenie.ecosystems.python.settings import PipSettings, is_remote, uv_indexes, without_login
+from codegenie.ecosystems.python.settings import PipSettings, is_remote, uv_indexes
 from codegenie.ecosystems.python.source import LockedPackage
 from codegenie.ecosystems.python.uv import reader
 from codegenie.ecosystems.python.uv.folders import FolderIndexes
@@ -22,6 +22,7 @@ from codegenie.ecosystems.web import parse_time
 from codegenie.ecosystems.workarea import WorkArea
 from codegenie.errors import BadInput, Unavailable
 from codegenie.sandbox.job import Run
+from codegenie.sandbox.network import without_login
 from codegenie.text import nested, tomltext
 from codegenie.text.textfile import decode
 

@@ -1,6 +1,7 @@
 import pytest
 
 from codegenie.config import SandboxSettings
+from codegenie.ecosystems.hints import failure_hints
 from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.job import Run
 from codegenie.secrets.redact import redact
@@ -22,10 +23,10 @@ from codegenie.secrets.redact import redact
     ],
 )
 def test_a_failed_lookup_names_its_whole_host(output):
-    hints = Grants.parse(SandboxSettings()).hints(Run(1, redact(output), 0), isolated=True)
+    hints = failure_hints(Grants.parse(SandboxSettings()), Run(1, redact(output), 0), isolated=True)
     assert hints == ["It tried to reach github.com; allow that with --allow-host github.com."]
 
 
 @pytest.mark.parametrize("output", ["ok 1 - retries on ENOTFOUND errors", "Error: gave up on EAI_AGAIN after 3 tries"])
 def test_the_word_after_an_error_code_is_not_taken_for_a_host(output):
-    assert Grants.parse(SandboxSettings()).hints(Run(1, redact(output), 0), isolated=True) == []
+    assert failure_hints(Grants.parse(SandboxSettings()), Run(1, redact(output), 0), isolated=True) == []
