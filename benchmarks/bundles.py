@@ -15,7 +15,7 @@ from pathlib import Path
 
 from codegenie.context.bundle import build, manifest, ranking
 from codegenie.context.facts import Context
-from codegenie.gather.paths import PARSED, folder_of, language_of, role_of, upwards
+from codegenie.repo.paths import PARSED, folder_of, language_of, role_of, upwards
 
 TOKENS = 4000
 

@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from codegenie.gather.paths import language_of
 from codegenie.gather.source import SourceText
 from codegenie.recipes.example import before_and_after
+from codegenie.repo.paths import language_of
 from tests.support.lessons import example
 from tests.support.world import run
 

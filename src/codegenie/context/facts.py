@@ -12,11 +12,11 @@ from codegenie.errors import BadInput
 from codegenie.gather.contract import Probe
 from codegenie.gather.freshness import Fresh, Freshness, IndexerError, Stale, first_stale, uncovered
 from codegenie.gather.outcome import Outcome, Overview
-from codegenie.gather.paths import PARSED, join, language_of, role_of
 from codegenie.gather.records import RowT
 from codegenie.gather.run import Gathering, GatherOptions, Group
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import listed
+from codegenie.repo.paths import PARSED, PathIndex, join, language_of, role_of
 
 Derived = TypeVar("Derived")
 _ON_DEMAND: dict[str, Group] = {"names": "names", "passages": "passages"}
@@ -104,8 +104,12 @@ class Context:
         return self.gathering.snapshot.paths
 
     @cached_property
+    def index(self) -> PathIndex:
+        return PathIndex(self.paths)
+
+    @property
     def files(self) -> frozenset[str]:
-        return frozenset(self.paths)
+        return self.index.files
 
     def source(self, path: str) -> SourceText:
         """Of a file in `paths` or in .codegenie/. Its `text` is masked."""

@@ -13,14 +13,13 @@ from pathlib import Path
 from codegenie.ecosystems.model import Inventory, Pin
 from codegenie.ecosystems.supported import ecosystem_named
 from codegenie.errors import BadInput
-from codegenie.gather.paths import folder_of, inside, language_of, upwards
 from codegenie.repo.files import Files
+from codegenie.repo.paths import folder_of, inside, language_of, upwards
 from codegenie.text import textfile
 
 TASKS = ("vuln-remediation", "migration-chainguard-distroless")
 SHORT_NAMES = {"distroless": "migration-chainguard-distroless"}
 _EXCEPTIONS = (".codegenie/exceptions.yaml", ".codegenie/exceptions.yml")
-_MANIFESTS = ("package.json", "pyproject.toml")
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,8 @@ class Ban:
         packages = list(inventory.packages.values())
         if covers := self.covers:
             files = {file for file in (*inventory.lockfiles, *inventory.manifests) if covers(file)}
-            folders = {folder_of(file) or "." for file in files if posixpath.basename(file) in _MANIFESTS}
+            manifest = ecosystem_named(inventory.ecosystem).load_profile().workspace_manifest
+            folders = {folder_of(file) or "." for file in files if posixpath.basename(file) == manifest}
             home = folder_of(inventory.file)
             below = inventory.below(
                 p.location

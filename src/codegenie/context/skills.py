@@ -12,10 +12,10 @@ from codegenie.context.facts import Context
 from codegenie.context.policy import task_name
 from codegenie.errors import BadInput
 from codegenie.gather import externals, skillfile
-from codegenie.gather.paths import folder_of, role_of
 from codegenie.gather.probes.organisation import skills as probe
 from codegenie.gather.snapshot import OWN_FOLDER
 from codegenie.gather.source import SourceText
+from codegenie.repo.paths import folder_of, role_of
 from codegenie.text import textfile
 
 Origin = Literal["repository", "user", "organisation"]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from codegenie.context.facts import Context
 from codegenie.errors import BadInput
-from codegenie.gather.paths import COMPONENTS, PARSED, PROGRAMMING, language_of, prominence, role_of
+from codegenie.repo.paths import COMPONENTS, PARSED, PROGRAMMING, language_of, prominence, role_of
 
 _HOLD_CODE = {*PROGRAMMING, "HTML", "Jupyter"}
 _DATA = (".lock", ".map", ".svg", ".csv", ".tsv", ".jsonl", ".ndjson", ".log", ".sum", ".scip", ".info")

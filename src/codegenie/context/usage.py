@@ -10,14 +10,14 @@ from msgspec.structs import replace
 from codegenie.advisories.source import open_advisories
 from codegenie.config import load_user
 from codegenie.context.facts import Context, mark
-from codegenie.context.own_code import Code, Unknown
+from codegenie.context.own_code import NoImportGraph, OwnCode
 from codegenie.ecosystems.lookups import Lookups
 from codegenie.ecosystems.model import Inventory
 from codegenie.errors import UserError
-from codegenie.gather.paths import prominence
 from codegenie.repo.files import Folder
+from codegenie.repo.paths import prominence
 from codegenie.scan import findings
-from codegenie.scan.findings import Finding, Scan
+from codegenie.scan.findings import Finding, Place, Scan
 
 MOST_PLACES = 10
 Found = TypeVar("Found", bound=Finding)
@@ -30,10 +30,10 @@ class Usage:
         self.warnings: list[str] = []
         self._code = self._read(repository)
 
-    def _read(self, repository: Context | Path) -> Code | None:
+    def _read(self, repository: Context | Path) -> OwnCode | None:
         try:
-            return Code(repository if isinstance(repository, Context) else Context(repository, "imports"))
-        except (Unknown, UserError, OSError) as error:
+            return OwnCode(repository if isinstance(repository, Context) else Context(repository, "imports"))
+        except (NoImportGraph, UserError, OSError) as error:
             cause = str(error)
         except Exception as error:  # noqa: BLE001 (the findings stand without it)
             from codegenie.sandbox.workers import explain_fault
@@ -50,9 +50,9 @@ class Usage:
         uses = {}
         for finding in found:
             if finding.file not in uses:  # two projects can include one requirements file
-                uses[finding.file] = [code.uses(i, inventories) for i in inventories if finding.file in i.lockfiles]
+                uses[finding.file] = [code.imports(i, inventories) for i in inventories if finding.file in i.lockfiles]
             projects = uses[finding.file]
-            places = {place for project in projects for place in project.places.get(finding.pin, ())}
+            places = {Place(row.file, row.line) for each in projects for row in each.pins.imports.get(finding.pin, ())}
             absent = bool(projects) and all(project.rules_out(finding.pin) for project in projects)
             first = tuple(sorted(places, key=lambda place: (prominence(place.file), place.line))[:MOST_PLACES])
             imported = True if places else False if absent else None

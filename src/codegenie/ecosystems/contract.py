@@ -16,6 +16,7 @@ from codegenie.repo.files import Files
 from codegenie.repo.unchecked import Unchecked
 
 if TYPE_CHECKING:
+    from codegenie.ecosystems.profile import LanguageProfile
     from codegenie.ecosystems.project import Project
     from codegenie.ecosystems.workarea import WorkArea
     from codegenie.sandbox.access import Access
@@ -47,6 +48,8 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     engines_field: str  # the manifest's field that says which versions of the runtime a package needs
     normalise: Callable[[str], str]  # gives the one spelling by which a package's names are compared
     load_scheme: Callable[[], Scheme]
+    load_profile: "Callable[[], LanguageProfile]"  # what `gather` and the queries know about the language
+    project_files: tuple[str, ...]  # the names of the files that mark a project's root folder
     managers: tuple[Manager, ...]
     manifests: tuple[str, ...]  # the names of the files that declare dependencies, and so need a lockfile
     why_unlocked: Callable[[Files, str], str | None]  # what to report of a manifest with no lockfile, if anything

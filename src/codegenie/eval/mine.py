@@ -21,8 +21,8 @@ from codegenie.eval import check, history
 from codegenie.eval.bench import Bench, Case
 from codegenie.eval.history import FixingCommit
 from codegenie.eval.stages import Stages, limits
-from codegenie.gather.paths import language_of
 from codegenie.gather.source import SourceText
+from codegenie.repo.paths import language_of
 from codegenie.repo.repository import Repo
 from codegenie.sandbox.box import open_sandbox
 from codegenie.sandbox.host import git

@@ -14,8 +14,8 @@ import msgspec
 
 from codegenie.errors import BadInput
 from codegenie.gather.ownership import KEPT_INDEX
-from codegenie.gather.paths import PROGRAMMING, inside, language_of, role_of
-from codegenie.gather.snapshot import CONTEXT, COVERAGE_REPORTS, SCIP_INDEXES, Snapshot, shown
+from codegenie.gather.snapshot import CONTEXT, COVERAGE_REPORTS, PROJECT_FILES, SCIP_INDEXES, Snapshot, shown
+from codegenie.repo.paths import PROGRAMMING, inside, language_of, role_of
 from codegenie.sandbox import host
 
 KEPT = f"{CONTEXT}/{KEPT_INDEX}"
@@ -72,8 +72,7 @@ def _project(snapshot: Snapshot, path: str) -> str | None:
     """A coverage report's name is too common to count anywhere but at a project's root."""
     name = next((name for name in _NAMES if f"/{path}".endswith(f"/{name}")), None)
     project = path.removesuffix(name or "").rstrip("/")
-    manifests = (inside(project, manifest) for manifest in ("package.json", "pyproject.toml", "setup.py"))
-    is_root = not project or name in SCIP_INDEXES or any(manifest in snapshot.statuses for manifest in manifests)
+    is_root = not project or name in SCIP_INDEXES or any(project + file in snapshot.statuses for file in PROJECT_FILES)
     return project if name and is_root else None
 
 

@@ -11,9 +11,9 @@ from codegenie import config
 from codegenie.errors import BadInput
 from codegenie.gather.contract import View
 from codegenie.gather.externals import FileSignatures
-from codegenie.gather.paths import language_of
 from codegenie.gather.records import Gap
 from codegenie.gather.source import SourceText
+from codegenie.repo.paths import language_of
 from codegenie.secrets import secretscan
 from codegenie.secrets.redact import short
 from codegenie.text import nested, textfile

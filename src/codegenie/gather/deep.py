@@ -12,8 +12,8 @@ from blake3 import blake3
 
 from codegenie import config
 from codegenie.errors import BadInput
-from codegenie.gather.paths import folder_of, inside
 from codegenie.gather.snapshot import Snapshot, signature
+from codegenie.repo.paths import folder_of, inside
 
 HOW_TO_GET = {
     "scip-typescript": "`npm install --global @sourcegraph/scip-typescript`",
@@ -23,8 +23,6 @@ HOW_TO_GET = {
     "grype": "`brew install grype`, or from conda-forge",
     "strace": "`sudo apt-get install strace`",
 }
-_INSTALLS = {"package.json": "node_modules", "pyproject.toml": ".venv", "requirements.txt": ".venv"}
-_INSTALL_MARKS = (".package-lock.json", ".modules.yaml", ".yarn-*", "lib/*/site-packages")
 
 
 @dataclass(frozen=True)
@@ -92,9 +90,13 @@ def _grype_database() -> HostPath | None:
 
 
 def _installed(snapshot: Snapshot) -> Iterator[tuple[str, HostPath]]:
-    """Not through a link, which a repository could point at anything."""
-    beside = ((folder_of(path), _INSTALLS.get(path.rpartition("/")[2])) for path in snapshot.paths)
+    """The folders of installed packages. None is reached through a link, which could point at anything."""
+    from codegenie.gather.profiles import PROFILES
+
+    folders = {name: folder for profile in PROFILES.values() for name, folder in profile.install_folders.items()}
+    stamps = [glob for profile in PROFILES.values() for glob in profile.install_stamps]
+    beside = ((folder_of(path), folders.get(path.rpartition("/")[2])) for path in snapshot.paths)
     for path in sorted({".venv", *(inside(folder, name) for folder, name in beside if name)}):
         folder = snapshot.root / path
         if os.path.isdir(folder) and folder.resolve() == folder:  # noqa: PTH112 (never raises)
-            yield path, _host_path(folder, *sorted(mark for name in _INSTALL_MARKS for mark in folder.glob(name)))
+            yield path, _host_path(folder, *sorted(stamp for glob in stamps for stamp in folder.glob(glob)))

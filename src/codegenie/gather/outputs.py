@@ -10,10 +10,10 @@ from codegenie.gather import freshness
 from codegenie.gather.contract import Layer, Probe
 from codegenie.gather.outcome import Outcome, Overview
 from codegenie.gather.ownership import DATA
-from codegenie.gather.paths import prominence, role_of
 from codegenie.gather.records import Flag, Severity
 from codegenie.gather.result import GatherResult, ProbeState
 from codegenie.gather.words import listed, plural
+from codegenie.repo.paths import prominence, role_of
 
 LAYERS: tuple[Layer, ...] = get_args(Layer)
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)

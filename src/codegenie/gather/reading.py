@@ -13,12 +13,12 @@ from codegenie.errors import BadInput, Unavailable, is_out_of_memory
 from codegenie.gather.cache import CachedFiles, CachedReadings
 from codegenie.gather.contract import Probe
 from codegenie.gather.externals import Externals
-from codegenie.gather.paths import language_of, prominence
 from codegenie.gather.selection import Selector
 from codegenie.gather.snapshot import Inaccessible
 from codegenie.gather.source import SourceText
 from codegenie.gather.state import FAULT, KEY_BYTES, UNREAD, RunState, content_key, digest
 from codegenie.gather.view import RunView
+from codegenie.repo.paths import language_of, prominence
 from codegenie.sandbox.workers import Beat, Died, Workers, describe, tickets
 from codegenie.secrets.secretscan import json_lines
 

@@ -9,9 +9,9 @@ from codegenie.gather import freshness
 from codegenie.gather.document import FLAGS, GAPS
 from codegenie.gather.outputs import EVEN_IF_EMPTY, LAYERS, SEVERITIES, FinishedRun
 from codegenie.gather.ownership import DOCUMENT, REPORT_HEADER
-from codegenie.gather.paths import prominence
 from codegenie.gather.records import Gap
 from codegenie.gather.words import joined, listed, place, plural, quoted
+from codegenie.repo.paths import prominence
 from codegenie.secrets.redact import redact, short
 from codegenie.secrets.secretscan import RedactedBytes, utf8
 

@@ -7,8 +7,8 @@ from functools import cache, cached_property
 from itertools import count, filterfalse
 
 from codegenie.gather.contract import EVERY_FILE, Select
-from codegenie.gather.paths import language_of_name
 from codegenie.gather.snapshot import Snapshot
+from codegenie.repo.paths import language_of_name
 
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", "{": "(?:", ",": "|", "}": ")"}
 

@@ -10,10 +10,11 @@ from functools import cached_property
 from itertools import filterfalse, starmap
 from pathlib import Path
 
+from codegenie.ecosystems.supported import ECOSYSTEMS
 from codegenie.errors import BadInput
-from codegenie.gather.paths import folder_of, inside, role_of
 from codegenie.gather.records import Gap
 from codegenie.repo.files import Folder, matcher
+from codegenie.repo.paths import folder_of, inside, role_of
 from codegenie.text import textfile
 from codegenie.text.textfile import MAX_BYTES
 
@@ -25,7 +26,7 @@ COVERAGE_REPORTS = (
     "coverage/coverage-final.json", "coverage/lcov.info", "lcov.info", "coverage.lcov",
     ".coverage", "coverage.json", "coverage.xml",
 )  # fmt: skip
-_PROJECT_FILES = ("/package.json", "/pyproject.toml", "/setup.py")
+PROJECT_FILES = tuple(f"/{name}" for ecosystem in ECOSYSTEMS for name in ecosystem.project_files)
 
 _OWN_ROLES = ("source", "example")
 _SIGNATURE = struct.Struct("IQqqq")
@@ -115,7 +116,7 @@ class Snapshot:
         self.statuses[path] = status
 
     def _read_though_ignored(self, listed: Mapping[str, object]) -> Iterator[tuple[str, os.stat_result]]:
-        projects = {folder_of(path) for path in listed if path.endswith(_PROJECT_FILES) and role_of(path) in _OWN_ROLES}
+        projects = {folder_of(path) for path in listed if path.endswith(PROJECT_FILES) and role_of(path) in _OWN_ROLES}
         names = [inside(folder, name) for folder in {"", *projects} for name in (*SCIP_INDEXES, *COVERAGE_REPORTS)]
         for parent, folders, files in os.walk(self.root / OWN_FOLDER) if self._is_inside(OWN_FOLDER[:-1]) else ():
             place = os.path.relpath(parent, self.root)

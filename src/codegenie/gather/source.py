@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from codegenie.errors import BadInput
-from codegenie.gather.paths import COMPONENTS, PROGRAMMING
+from codegenie.repo.paths import COMPONENTS, PROGRAMMING
 from codegenie.secrets import secretscan
 from codegenie.secrets.rules import TextKind
 from codegenie.text import textfile

@@ -8,8 +8,8 @@ from codegenie.gather import ages
 from codegenie.gather.ages import ReportAge
 from codegenie.gather.contract import View
 from codegenie.gather.freshness import CommitsBehind, Fresh, Freshness, IndexerError, Stale, mismatch, uncovered
-from codegenie.gather.paths import PROGRAMMING, language_of, prominence, role_of
 from codegenie.gather.records import Gap
+from codegenie.repo.paths import PROGRAMMING, language_of, prominence, role_of
 
 # Compilers and test runners are seldom set to take these in.
 _ASIDE = r"(?:^|/)(?:\.|lcov-report/|htmlcov/|(?:setup|noxfile)\.py$)|\.(?:config|conf|d|min)\.[cm]?[jt]s$|\.pyi$"

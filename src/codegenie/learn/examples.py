@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator, Mapping
 from codegenie.ecosystems.discover import discover
 from codegenie.ecosystems.javascript.manifests import MANIFEST, table
 from codegenie.ecosystems.javascript.runner import parse_manifest
+from codegenie.ecosystems.python.modules import distributions_of
 from codegenie.ecosystems.supported import ecosystem_named
 from codegenie.errors import BadInput
 from codegenie.eval import history
-from codegenie.gather.probes.code.python_resolver import distributions_of
 from codegenie.learn.induce import Induced, induce
 from codegenie.recipes.apply import files_using
 from codegenie.recipes.example import Example, before_and_after

@@ -14,8 +14,8 @@ from codegenie.context.facts import Context
 from codegenie.context.policy import task_name
 from codegenie.errors import BadInput
 from codegenie.gather import authored
-from codegenie.gather.paths import folder_of
 from codegenie.gather.source import SourceText
+from codegenie.repo.paths import folder_of
 from codegenie.secrets.redact import short
 
 Origin = Literal["shipped", "user", "repository"]

@@ -7,8 +7,8 @@ from math import log, log1p, sqrt
 
 from codegenie.context.facts import Context
 from codegenie.context.graph import Graph
-from codegenie.gather.paths import PARSED, PROGRAMMING, ROLES, language_of, prominence, role_of
 from codegenie.gather.probes.code import definitions, generated, names
+from codegenie.repo.paths import PARSED, PROGRAMMING, ROLES, language_of, prominence, role_of
 
 Scores = Mapping[str, float]
 

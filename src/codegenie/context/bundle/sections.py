@@ -21,12 +21,12 @@ from codegenie.context.queries import consumers, docs, importers, refs, tests
 from codegenie.errors import BadInput
 from codegenie.gather import authored, search
 from codegenie.gather.freshness import Fresh, Freshness, Stale
-from codegenie.gather.paths import PARSED, holds_only_a_secret, language_of, prominence, role_of
 from codegenie.gather.probes.code import definitions
 from codegenie.gather.probes.organisation import instructions
 from codegenie.gather.probes.repository import languages
 from codegenie.gather.source import MAX_PARSED_BYTES
 from codegenie.gather.words import listed, plural, quoted
+from codegenie.repo.paths import PARSED, holds_only_a_secret, language_of, prominence, role_of
 from codegenie.secrets.redact import redact, redact_values, short
 from codegenie.secrets.secretscan import STAND_IN
 

@@ -5,19 +5,23 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from codegenie.context.adapters import CONSUMERS
 from codegenie.context.answers import Answer, Consumer, doubted
 from codegenie.context.facts import Context
 from codegenie.context.queries import affected
 from codegenie.ecosystems.model import Inventory, Package
 from codegenie.gather.freshness import uncovered
-from codegenie.gather.paths import folder_of, prominence
 from codegenie.gather.probes.repository import dependencies, manifests
+from codegenie.gather.profiles import PROFILES
+from codegenie.repo.paths import folder_of, prominence
 
 
 def _locked(context: Context) -> tuple[list[Inventory], dict[tuple[str, str], int | None]]:
     rows = context.rows(dependencies.PROBE)
     return dependencies.inventories(rows), {(row.file, row.location): row.line for row in rows}
+
+
+def _is_pin_list(inventory: Inventory) -> bool:
+    return inventory.manager in PROFILES[inventory.ecosystem].pin_lists
 
 
 def _label(package: Package) -> str:
@@ -39,7 +43,7 @@ def _in_lock(context: Context, inventory: Inventory, name: str, version: str, tr
             path = (*map(_label, inventory.path_to(edge.parent)), *below)
             own, line = parent.source == "local", lines[inventory.file, edge.parent]
             file = next(iter(parent.files), inventory.file)
-            if own and inventory.manager == "pip":  # the pin's own line is what asks for it
+            if own and _is_pin_list(inventory):  # the pin's own line is what asks for it
                 file, line = next(iter(packages[place].files), file), lines[inventory.file, place]
             yield Consumer(
                 parent.name, parent.version or None, file, line, own, for_development or parent.dev, len(below), path
@@ -54,7 +58,7 @@ def ask(context: Context, target: str, transitive: bool = False, advisories: Seq
     package = re.sub(r"\[[^][]*\]", "", target).replace("==", "@")
     at = package.find("@", 1)
     written, version = (package[:at], package[at + 1 :]) if at > 0 else (package, "")
-    names = {adapter.ecosystem: adapter.package_name(written) for adapter in CONSUMERS}
+    names = {ecosystem: profile.names.package_name(written) for ecosystem, profile in PROFILES.items()}
     inventories = context.derived(_locked)[0]
     held = [(each, p) for each in inventories for p in each.packages.values() if p.name == names.get(each.ecosystem)]
     declared = [] if version else list(_in_manifests(context, names))
@@ -95,7 +99,7 @@ def _in_manifests(context: Context, names: dict[str, str]) -> Iterator[Consumer]
 
 
 def _without_edges(inventories: list[Inventory]) -> list[str]:
-    flat = (each.file for each in inventories if each.manager == "pip" and not any(edge.parent for edge in each.edges))
+    flat = (each.file for each in inventories if _is_pin_list(each) and not any(edge.parent for edge in each.edges))
     return [f"{file} does not say which package needs which, so others may need this" for file in dict.fromkeys(flat)]
 
 

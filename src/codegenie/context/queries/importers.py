@@ -4,18 +4,16 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from codegenie.context import unparsed
-from codegenie.context.adapters import CONSUMERS, IMPORTERS, ending_in
 from codegenie.context.answers import Answer, Importer, doubted
 from codegenie.context.facts import Context
 from codegenie.context.graph import Graph
 from codegenie.gather.freshness import Freshness, uncovered
-from codegenie.gather.paths import PARSED, PROGRAMMING, is_python, language_of, role_of
 from codegenie.gather.probes.code import dynamic, imports
 from codegenie.gather.probes.code.imports import Import
-from codegenie.gather.probes.repository import dependencies, manifests
+from codegenie.gather.probes.repository import dependencies, manifests, workspaces
+from codegenie.gather.profiles import ECOSYSTEM_OF_UNPARSED, PROFILES, ecosystem_of
 from codegenie.gather.words import listed, plural
-
-_CAN_IMPORT = ("CoffeeScript", "Cython", "Jupyter")
+from codegenie.repo.paths import PARSED, PROGRAMMING, language_of, role_of
 
 
 class Subject(NamedTuple):
@@ -31,13 +29,13 @@ class Subject(NamedTuple):
 def _through_parent(graph: Graph, target: str) -> list[str]:
     """Of `from google.cloud import storage`, the graph has only `google.cloud`."""
     parent = target.rpartition(".")[0]
-    rows = (row for path, own in graph.out_of.items() if parent and is_python(path) for row in own)
+    rows = (row for path, own in graph.out_of.items() if parent and language_of(path) == "Python" for row in own)
     count = sum(row.specifier == parent and not row.target for row in rows)
     return [f"it may also be reached through {plural(count, 'import')} of {parent}; ask for that"] if count else []
 
 
 def _is_a_dependency(context: Context, target: str) -> bool:
-    names = {adapter.package_name(target) for adapter in CONSUMERS}
+    names = {profile.names.package_name(target) for profile in PROFILES.values()}
     declared = (each.name for manifest in context.rows(manifests.PROBE) for each in manifest.requires)
     locked = (row.name for name in names for row in context.rows_with(dependencies.PROBE, f'"{name}"'))
     return not names.isdisjoint([*declared, *locked])
@@ -67,8 +65,8 @@ def _unfollowed(context: Context, files: list[str], direct: list[Import]) -> lis
             f"the import of {first.specifier} at {first.file}:{first.line} is not resolved, and may lead to it"
         )
     computed = [] if direct else context.rows_with(dynamic.PROBE, "computed-import")
-    languages = {is_python(file) for file in files if language_of(file) in PARSED} or {True, False}
-    for row in [row for row in computed if role_of(row.file) == "source" and is_python(row.file) in languages][:1]:
+    ecosystems = {ecosystem_of(file) for file in files if language_of(file) in PARSED} or set(PROFILES)
+    if row := next((r for r in computed if role_of(r.file) == "source" and ecosystem_of(r.file) in ecosystems), None):
         doubts.append(f"{row.file}:{row.line} imports a computed name, which may be this")
     return doubts
 
@@ -78,7 +76,7 @@ def _unparsed(context: Context, target: str, files: list[str]) -> list[str]:
     if own := [file for file in files if language_of(file) in PROGRAMMING and language_of(file) not in PARSED]:
         return own
     word = _name_of(files[0]) if len(files) == 1 else PurePosixPath(target).name
-    found = unparsed.naming(context, word, lambda path: language_of(path) in _CAN_IMPORT) if word else []
+    found = unparsed.naming(context, word, lambda path: language_of(path) in ECOSYSTEM_OF_UNPARSED) if word else []
     if len(files) == 1:
         found += unparsed.naming(context, PurePosixPath(files[0]).name, lambda path: language_of(path) == "HTML")
     return found
@@ -88,24 +86,27 @@ def subject(context: Context, target: str) -> Subject:
     """A file of that name comes first. Otherwise it is a package or a module, and only then a folder."""
     graph, path = context.derived(Graph), context.path_of(target)
     files, direct = [path] if path in context.files else [], []
-    starts: tuple[str, ...] = ()
-    doubts = []
+    folders, doubts = [], []
     if not files and path and not target.endswith("/"):
-        files = [file for adapter in IMPORTERS for file in adapter.files_named(context, path)]
-        direct = [row for adapter in IMPORTERS for row in adapter.imports_of_package(graph, target)]
-        starts = tuple(f"{folder}/" for adapter in IMPORTERS for folder in adapter.folders_named(context, path))
+        folders = [row.folder for row in context.rows(workspaces.PROBE) if row.name == path and row.folder != "."]
+        for ecosystem, profile in PROFILES.items():
+            files += profile.names.files_named(context.index, path)
+            folders += profile.names.folders_named(context.index, path)
+            matches = profile.names.imports_package(target)
+            rows = (row for file, own in graph.out_of.items() if ecosystem_of(file) == ecosystem for row in own)
+            direct += [row for row in rows if matches(row.specifier, row.package)]
         doubts += _through_parent(graph, target)
     direct += [row for file in files for row in graph.into.get(file, ())]
-    below = (
-        [file for file in context.paths if file.startswith(starts) and language_of(file) in PARSED] if starts else []
-    )
+    below = []
+    if starts := tuple(f"{folder}/" for folder in folders):
+        below = [file for file in context.paths if file.startswith(starts) and language_of(file) in PARSED]
     if not (files or below) and all(row.target for row in direct):
         below = [file for file in context.paths if not path or file.startswith(f"{path}/")]
     own, files = set(below), list(dict.fromkeys(files + below))
     direct += [row for file in below for row in graph.into.get(file, ()) if row.file not in own]
     if not (files or direct or _is_a_dependency(context, target)):
         doubt = f"no file, folder or dependency is called {target}, and no import that was read leads to it"
-        if similar := listed(ending_in(context, path.rpartition("/")[2]), 3).replace("`", ""):
+        if similar := listed(context.index.ending_in(path.rpartition("/")[2]), 3).replace("`", ""):
             doubt += f"; paths are from the repository's root, so try {similar}"
         doubts.append(doubt)
     doubts += _unfollowed(context, files, direct)

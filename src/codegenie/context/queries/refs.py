@@ -4,17 +4,17 @@ import re
 from collections.abc import Iterator
 
 from codegenie.context import unparsed
-from codegenie.context.adapters import REFERENCES
 from codegenie.context.answers import Answer, Reference
 from codegenie.context.facts import Context
 from codegenie.context.graph import Graph
 from codegenie.errors import BadInput
 from codegenie.gather.freshness import Fresh, Freshness, describe, uncovered
-from codegenie.gather.paths import prominence
 from codegenie.gather.probes.code import definitions, names, scip
 from codegenie.gather.probes.code.aliases import DEFAULT
 from codegenie.gather.probes.code.names import Names
+from codegenie.gather.profiles import PROFILES
 from codegenie.gather.words import listed
+from codegenie.repo.paths import prominence
 
 
 def ask(context: Context, target: str) -> Answer[Reference]:
@@ -85,7 +85,10 @@ def _indexed_files(context: Context) -> set[str]:
 
 
 def _by_scip(context: Context, file: str, parts: list[str]) -> list[Reference]:
-    matches = re.compile("|".join(dict.fromkeys(adapter.symbol_pattern(parts) for adapter in REFERENCES))).search
+    # SCIP ends a type with `#`, a term with `.`, a method with `().` and a namespace with `/`.
+    spellings = {tuple(map(profile.names.scip_name, parts)) for profile in PROFILES.values()}
+    endings = (r"(?:[#./]|\(\)\.)".join(f"`?{re.escape(name)}`?" for name in spelling) for spelling in spellings)
+    matches = re.compile(rf"(?<=[ /#.])(?:{'|'.join(endings)})(?:[#.:]|\([^()]*\)\.)$").search
     rows = context.rows_with(scip.PROBE, parts[-1])
     meant = {row.symbol for row in rows if matches(row.symbol) and (not file or (row.definition and row.file == file))}
     # scip-typescript gives `new Money()` to the constructor alone.

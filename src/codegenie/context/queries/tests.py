@@ -3,17 +3,17 @@
 from collections import deque
 from collections.abc import Iterator
 
-from codegenie.context.adapters import TESTS
 from codegenie.context.answers import Answer, Test, doubted
 from codegenie.context.facts import Context
 from codegenie.context.graph import Graph
 from codegenie.context.queries.importers import Subject, subject
 from codegenie.gather.freshness import Fresh, describe
-from codegenie.gather.paths import prominence
 from codegenie.gather.probes.code import definitions
 from codegenie.gather.probes.repository import tests
 from codegenie.gather.probes.scans import coverage
+from codegenie.gather.profiles import PROFILES
 from codegenie.gather.words import listed
+from codegenie.repo.paths import prominence
 
 
 def ask(context: Context, target: str) -> Answer[Test]:
@@ -66,8 +66,8 @@ def _named(context: Context) -> dict[str, Test | None]:
         parts = name_alone.replace("::", ".").split(".")
         options = [
             Test(file, lines.get((file, ".".join(parts[-2:]))) or lines.get((file, parts[-1]), 1), name)
-            for adapter in TESTS
-            for file in adapter.test_files(context, name)
+            for profile in PROFILES.values()
+            for file in profile.names.test_files(context.index, name)
         ]
         return min(options, key=lambda test: test.line == 1, default=None)
 
@@ -87,4 +87,5 @@ def _by_imports(context: Context, about: Subject) -> Iterator[Test]:
         if file in suites:
             yield Test(file, line, depth=depth)
         queue += ((row.file, row.line, depth + 1) for row in graph.into.get(file, ()) if row.kind != "type")
-        queue += ((other, 1, depth + 1) for adapter in TESTS for other in adapter.run_with(context, file))
+        for profile in PROFILES.values():
+            queue += ((other, 1, depth + 1) for other in profile.names.also_loaded_by(context.index, file))

@@ -9,6 +9,7 @@ from codegenie.ecosystems.versions import Scheme
 from codegenie.repo.files import Files
 
 if TYPE_CHECKING:
+    from codegenie.ecosystems.profile import LanguageProfile
     from codegenie.ecosystems.project import Project
     from codegenie.ecosystems.workarea import WorkArea
     from codegenie.sandbox.access import Access
@@ -18,6 +19,12 @@ def _scheme() -> Scheme:
     from codegenie.ecosystems.javascript import semver
 
     return semver
+
+
+def _profile() -> "LanguageProfile":
+    from codegenie.ecosystems.javascript.profile import PROFILE
+
+    return PROFILE
 
 
 def _why_unlocked(files: Files, path: str) -> str | None:
@@ -87,6 +94,8 @@ JAVASCRIPT = Ecosystem(
     engines_field="engines",
     normalise=lambda name: name,  # JSONStream and jsonstream are two packages
     load_scheme=_scheme,
+    load_profile=_profile,
+    project_files=("package.json",),
     managers=(
         Manager("npm", r"package-lock\.json|npm-shrinkwrap\.json", _read_npm, frozenset(Method), _open_npm),
         Manager("yarn", r"yarn\.lock", _read_yarn, frozenset(Method), _open_yarn),

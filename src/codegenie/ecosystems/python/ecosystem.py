@@ -10,6 +10,7 @@ from codegenie.ecosystems.versions import Scheme
 from codegenie.repo.files import Files
 
 if TYPE_CHECKING:
+    from codegenie.ecosystems.profile import LanguageProfile
     from codegenie.ecosystems.project import Project
     from codegenie.ecosystems.workarea import WorkArea
     from codegenie.sandbox.access import Access
@@ -19,6 +20,12 @@ def _scheme() -> Scheme:
     from codegenie.ecosystems.python import pep440
 
     return pep440
+
+
+def _profile() -> "LanguageProfile":
+    from codegenie.ecosystems.python.profile import PROFILE
+
+    return PROFILE
 
 
 def _why_unlocked(files: Files, path: str) -> str | None:
@@ -97,6 +104,8 @@ PYTHON = Ecosystem(
     engines_field="requires-python",
     normalise=pep503.normalise,
     load_scheme=_scheme,
+    load_profile=_profile,
+    project_files=("pyproject.toml", "setup.py"),
     managers=(
         Manager("pip", _REQUIREMENTS, _read_pip, _NO_OVERRIDES, _open_pip, told_its_files=True),
         Manager("poetry", r"poetry\.lock", _read_poetry, _NO_OVERRIDES, _open_poetry),

@@ -56,23 +56,30 @@ def locked_with(folder: str, project: Document | None) -> list[str]:
     return [posixpath.normpath(posixpath.join(folder, name)) for name in names]
 
 
-def listed(project: Document, kind: Kind, *keys: str) -> Iterator[Need]:
-    """The requirements in one array."""
+def listed(project: Document, kind: Kind, *keys: str, strict: bool = True) -> Iterator[Need]:
+    """The requirements in one array. A malformed one is an error if `strict`, and is otherwise left out."""
     for number, item in enumerate(array(project.value, *keys)):
         if isinstance(item, str):
             need = needs.parse(item, kind, (project.file.name, *keys, str(number)))
-            if need is None and not item.startswith("-e "):
+            if strict and need is None and not item.startswith("-e "):
                 raise documents.malformed(project.file.name, f"{item!r} is not a requirement")
             yield from filter(None, [need])
 
 
-def standard_needs(project: Document) -> list[Need]:
-    found = list(listed(project, "prod", "project", "dependencies"))
-    for extra in table(project.value, "project", "optional-dependencies"):
-        found += listed(project, "prod", "project", "optional-dependencies", extra)
-    for group in table(project.value, "dependency-groups"):
-        found += listed(project, "dev", "dependency-groups", group)
-    return found + list(listed(project, "dev", "tool", "uv", "dev-dependencies"))
+def standard_needs(project: Document, strict: bool = True) -> list[Need]:
+    extras, groups = table(project.value, "project", "optional-dependencies"), table(project.value, "dependency-groups")
+    arrays: list[tuple[Kind, tuple[str, ...]]] = [("prod", ("project", "dependencies"))]
+    arrays += [("prod", ("project", "optional-dependencies", extra)) for extra in extras]
+    arrays += [("dev", ("dependency-groups", group)) for group in groups]
+    arrays.append(("dev", ("tool", "uv", "dev-dependencies")))
+    return [need for kind, keys in arrays for need in listed(project, kind, *keys, strict=strict)]
+
+
+def pipfile_needs(pipfile: Document) -> Iterator[Need]:
+    """A Pipfile's tables have the same form as Poetry's."""
+    for key in ("packages", "dev-packages"):
+        for name, value in table(pipfile.value, key).items():
+            yield from poetry_need(name, value, "prod" if key == "packages" else "dev", (pipfile.file.name, key, name))
 
 
 def poetry_needs(project: Document) -> Iterator[Need]:

@@ -32,8 +32,10 @@ _READS_ONLY = {"items", "keys", "values", "get", "copy"}
 class Setup:
     file: TextFile
     name: str = ""
+    version: str = ""
     requires_python: str = ""
     needs: list[Need] = field(default_factory=list)  # each `where` is the file, the name and its number there
+    installs: list[Need] = field(default_factory=list)  # the needs that come from install_requires
     starts: dict[tuple[str, ...], int] = field(default_factory=dict)  # where each need stands in the text
     lists: list[str] = field(default_factory=list)  # the requirements files that it takes its dependencies from
     computed: list[str] = field(default_factory=list)  # the settings that cannot be read without running it
@@ -54,6 +56,8 @@ class Setup:
             where = (self.file.name, need.name, str(sum(other.name == need.name for other in self.needs)))
             both = " and ".join(f"({part})" for part in (need.marker, marker) if part)
             self.needs.append(need._replace(where=where, marker=both))
+            if key == "install_requires":
+                self.installs.append(self.needs[-1])
             self.starts[where] = self.file.readable.find(written, start)
             start = max(start, self.starts[where] + len(written))
 
@@ -86,7 +90,7 @@ def _read_cfg(file: TextFile) -> Setup:
         parser.read_file(io.StringIO(file.readable, newline=None), file.name)
     except configparser.Error as error:
         raise file.syntax_error("INI", " ".join(str(error).split())) from error
-    setup = Setup(file, parser.get("metadata", "name", fallback=""))
+    setup = Setup(file, parser.get("metadata", "name", fallback=""), parser.get("metadata", "version", fallback=""))
     for section in parser.sections():
         for written, value in parser.items(section):
             key = written.replace("-", "_")
@@ -145,10 +149,10 @@ class _SetupScript:
                 extra, _, marker = label.partition(":")
                 for text in self._texts(listed, key):
                     self.setup.add(key, *text, needs.kind_of_extra(extra), marker)
-        elif key in ("name", "python_requires"):
+        elif key in ("name", "version", "python_requires"):
             known = self._values.get(value.id) if isinstance(value, ast.Name) else value
             if isinstance(known, ast.Constant) and isinstance(known.value, str):
-                setattr(self.setup, "name" if key == "name" else "requires_python", known.value)
+                setattr(self.setup, "requires_python" if key == "python_requires" else key, known.value)
 
     def _followed(self, node: ast.expr, key: str) -> ast.expr:
         """The value of a name. If the name is changed later, its first value is only a part of what it holds."""

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from codegenie.context.facts import Context
 from codegenie.errors import BadInput
-from codegenie.gather.paths import folder_of, inside
 from codegenie.gather.probes.repository import deployment, orchestration
 from codegenie.gather.probes.repository.deployed import Deployed, workload
 from codegenie.gather.records import Gap
 from codegenie.gather.source import SourceText
+from codegenie.repo.paths import folder_of, inside
 from codegenie.text import nested
 
 _ACTION = r"\{\{(?:(?!\}\})(?s:.))*+\}\}"

@@ -9,13 +9,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from codegenie.context.facts import Context
-from codegenie.gather.paths import folder_of, inside, join, language_of, role_of, upwards
 from codegenie.gather.probes.repository import deployment, manifests, orchestration
 from codegenie.gather.probes.repository.deployed import NULL, Deployed, compose_service
 from codegenie.gather.probes.runtime.dockerfile_syntax import expand
 from codegenie.gather.probes.runtime.dockerfiles import Stage
 from codegenie.gather.probes.runtime.images import reference
 from codegenie.gather.probes.runtime.launch import Invocation
+from codegenie.repo.paths import folder_of, inside, join, language_of, role_of, upwards
 from codegenie.tasks.contract import Blocker
 from codegenie.tasks.distroless import charts, ecs, system
 from codegenie.tasks.distroless.dockerfile import Dockerfile, Words

@@ -11,14 +11,14 @@ import msgspec
 
 from codegenie.context.facts import Context
 from codegenie.context.graph import Graph
+from codegenie.ecosystems.declared import Manifest
 from codegenie.errors import BadInput
 from codegenie.gather.ownership import DATA
-from codegenie.gather.paths import folder_of, inside, join, role_of, upwards
 from codegenie.gather.probes.repository import manifests
-from codegenie.gather.probes.repository.manifests import Manifest
 from codegenie.gather.probes.runtime.dockerfiles import absolute
 from codegenie.gather.probes.runtime.origins import origin
 from codegenie.gather.probes.runtime.trace import Traced
+from codegenie.repo.paths import folder_of, inside, join, role_of, upwards
 from codegenie.tasks.distroless import deployments, platforms, system
 from codegenie.tasks.distroless.deployments import Deployment
 from codegenie.tasks.distroless.dockerfile import Dockerfile

@@ -12,11 +12,11 @@ from codegenie.context.facts import Context
 from codegenie.context.policy import Ban, bans_on
 from codegenie.environment import access
 from codegenie.errors import BadInput, Unavailable
-from codegenie.gather.paths import language_of, role_of
 from codegenie.gather.probes.runtime.trace import Traced
 from codegenie.gather.words import joined
 from codegenie.repo.files import Commit, Folder, matcher
 from codegenie.repo.handoff import Revision
+from codegenie.repo.paths import language_of, role_of
 from codegenie.sandbox.box import open_sandbox
 from codegenie.sandbox.images import BUILDERS
 from codegenie.sandbox.scratch import scratch_folder

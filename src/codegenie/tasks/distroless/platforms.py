@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from codegenie.context.facts import Context
 from codegenie.errors import BadInput
-from codegenie.gather.paths import folder_of, join, role_of, upwards
 from codegenie.gather.probes.runtime import shell_syntax
 from codegenie.gather.source import SourceText
+from codegenie.repo.paths import folder_of, join, role_of, upwards
 from codegenie.tasks.distroless.deployments import Deployment, Use, stage_named
 from codegenie.tasks.distroless.dockerfile import Declined, Dockerfile, Words
 from codegenie.text import jsontext, nested, tomltext

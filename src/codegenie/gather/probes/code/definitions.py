@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from codegenie.gather.contract import PerFile, Probe, View
-from codegenie.gather.paths import role_of
 from codegenie.gather.probes.code.syntax import CODE, NEEDS, first_child, line, text
 from codegenie.gather.records import Facts, Gap, Record
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import joined, plural, tally
+from codegenie.repo.paths import role_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node

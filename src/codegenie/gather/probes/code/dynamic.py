@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import Literal
 
 from codegenie.gather.contract import Probe, View
-from codegenie.gather.paths import role_of
 from codegenie.gather.probes.code import syntax
 from codegenie.gather.probes.code.syntax import argument, calls, line, literal, text, words
 from codegenie.gather.records import Facts, Record
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import joined, place, plural
+from codegenie.repo.paths import role_of
 
 Kind = Literal["computed-import", "evaluation", "reflection"]
 _Site = tuple[int, Kind, str]

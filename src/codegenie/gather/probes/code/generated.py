@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import Literal
 
 from codegenie.gather.contract import EVERY_FILE, Inputs, PerFile, Probe, Select, View
-from codegenie.gather.paths import folder_of, prominence, role_of
 from codegenie.gather.records import Facts, Record
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import counted, listed, plural, tally
+from codegenie.repo.paths import folder_of, prominence, role_of
 
 Evidence = Literal["header", "gitattributes", "minified", "name"]
 

@@ -1,19 +1,20 @@
 """The import graph: each import, resolved to a file of the repository or to a package."""
 
 from collections import Counter
-from functools import cache
+from typing import Any
 
+from codegenie.ecosystems.profile import Destination, Resolved, SourceTree
 from codegenie.gather.contract import Inputs, Probe, Select, View
 from codegenie.gather.freshness import Fresh, uncovered
-from codegenie.gather.paths import folder_of, language_of, role_of
 from codegenie.gather.probes.code.import_sites import PER_FILE, Kind, Site
-from codegenie.gather.probes.code.node_resolver import NodeResolver
-from codegenie.gather.probes.code.python_resolver import PythonResolver
-from codegenie.gather.probes.code.resolving import Goal, Resolved
 from codegenie.gather.probes.repository import manifests, workspaces
+from codegenie.gather.profiles import PROFILES, ecosystem_of
 from codegenie.gather.records import Facts, Record
+from codegenie.gather.source import SourceText
 from codegenie.gather.words import counted, joined, place, plural, quoted, tally
+from codegenie.repo.paths import role_of
 from codegenie.secrets.redact import short
+from codegenie.text.textfile import TextFile
 
 _LONGEST = 500  # a data: URL can be a specifier
 
@@ -23,7 +24,7 @@ class Import(Record, frozen=True):
     line: int
     specifier: str
     kind: Kind
-    to: Goal
+    to: Destination
     target: str | None = None  # the file
     package: str | None = None
     workspace: str | None = None  # the folder of `package`, if it is one of the repository's own
@@ -36,25 +37,38 @@ class Graph(Record, frozen=True):
     most_imported: dict[str, int]  # how many source files import each
 
 
+def _load_json(path: str, source: SourceText) -> Any:
+    """None of the text becomes a fact, so it need not be masked."""
+    from codegenie.text import jsontext
+
+    text = source.unmasked.decode()
+    return jsontext.load_with_comments(TextFile("it", text)) if text.strip() else {}
+
+
+def _source_tree(view: View, ecosystem: str) -> SourceTree:
+    return SourceTree(
+        view.listing,
+        [each for each in view.rows(manifests.PROBE) if each.ecosystem == ecosystem],
+        [each for each in view.rows(workspaces.PROBE) if each.ecosystem == ecosystem],
+        view.files,
+        lambda path: next(view.parsed(_load_json, [path]), {}),
+    )
+
+
 def _resolved(view: View) -> list[Import]:
-    declared = view.rows(manifests.PROBE)
-    node = NodeResolver(view, declared, view.rows(workspaces.PROBE))
-    python = cache(lambda: PythonResolver(view.listing, declared))
+    resolvers = {name: p.import_resolver(_source_tree(view, name)) for name, p in PROFILES.items() if p.import_resolver}
     known: dict[tuple[object, ...], list[Resolved]] = {}
     links: dict[str | None, str | None] = dict(view.links.items())
 
     def of_file(path: str, sites: list[Site]) -> list[Import]:
-        folder, language, settings, rows = folder_of(path), language_of(path), node.configs.of(path), []
+        resolver, rows = resolvers[ecosystem_of(path)], []
+        scope = resolver, resolver.scope(path)
         for line, specifier, kind, names in sites:
             required = kind in ("require", "resolve")
-            if (found := known.get(key := (folder, specifier, language, required, names, id(settings)))) is None:
-                if language == "Python":
-                    found = python().resolve(folder, specifier, names)
-                else:
-                    found = [node.resolve(folder, specifier, language != "JavaScript", required, settings)]
+            if (found := known.get(key := (scope, specifier, required, names))) is None:
+                found = known[key] = resolver.resolve(path, specifier, required, names)
                 if found[0].target in links:  # a link's own imports are read under its target's name
                     found[0] = found[0]._replace(target=links[found[0].target] or found[0].target)
-                known[key] = found
             shown = specifier if len(specifier) <= _LONGEST else short(specifier, 60)
             rows += [Import(path, line, shown, kind, *each) for each in found]
         return rows

@@ -4,7 +4,6 @@ from typing import Literal
 
 from codegenie.gather.contract import Inputs, Probe, View
 from codegenie.gather.freshness import Freshness, Stale
-from codegenie.gather.paths import PROGRAMMING
 from codegenie.gather.probes.code import imports, scip
 from codegenie.gather.probes.organisation import documents
 from codegenie.gather.probes.repository import languages
@@ -12,6 +11,7 @@ from codegenie.gather.probes.runtime import vulnerabilities
 from codegenie.gather.probes.scans import coverage
 from codegenie.gather.records import Facts, Record
 from codegenie.gather.words import joined, listed, plural
+from codegenie.repo.paths import PROGRAMMING
 
 _INDEXES = (imports.PROBE, scip.PROBE, coverage.PROBE, documents.PROBE, vulnerabilities.PROBE)
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from codegenie.gather.contract import PerFile, Probe, View
 from codegenie.gather.freshness import Fresh, uncovered
-from codegenie.gather.paths import role_of
 from codegenie.gather.probes.code import aliases
 from codegenie.gather.probes.code.aliases import Alias
 from codegenie.gather.probes.code.syntax import CODE
 from codegenie.gather.records import Facts, Record
 from codegenie.gather.source import SourceText
+from codegenie.repo.paths import role_of
 
 
 class Names(Record, frozen=True):

@@ -1,16 +1,17 @@
 """Which of the repository's packages use which others, and which outside ones: as declared, and as imported."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from functools import cache
 
+from codegenie.ecosystems.declared import Kind
 from codegenie.gather.contract import Inputs, Probe, View
-from codegenie.gather.paths import folder_of, is_python, prominence, role_of
 from codegenie.gather.probes.code import imports
-from codegenie.gather.probes.code.node_resolver import is_linked
 from codegenie.gather.probes.repository import manifests, workspaces
-from codegenie.gather.probes.repository.manifests import Kind
+from codegenie.gather.profiles import PROFILES, ecosystem_of
 from codegenie.gather.records import Facts, Record
 from codegenie.gather.words import counted, joined, listed, plural, quoted
+from codegenie.repo.paths import folder_of, prominence, role_of
 
 
 class Use(Record, frozen=True):
@@ -27,48 +28,46 @@ class Use(Record, frozen=True):
     workspace: str | None = None  # the folder of `package`, if it is one of the repository's own
 
 
-def _rows(view: View) -> list[Use]:
+def _rows(view: View) -> Iterator[Use]:
     declared = [each for each in view.rows(manifests.PROBE) if role_of(each.file) != "vendored"]
     homes = {(each.ecosystem, _home(each.file)) for each in declared if each.name or each.requires}
     members = {(each.ecosystem, each.name): each.folder for each in view.rows(workspaces.PROBE)}
-    packages = {folder_of(each.file): each for each in declared if each.ecosystem == "npm"}
+    by_folder = {(each.ecosystem, folder_of(each.file)): each for each in declared}
 
     @cache
     def owner(ecosystem: str, folder: str) -> str:
-        return folder if (ecosystem, folder) in homes or not folder else owner(ecosystem, folder_of(folder))
+        if not folder or (ecosystem, folder) in homes:
+            return folder or "."
+        return owner(ecosystem, folder_of(folder))
 
-    counts: Counter[tuple[str, str, str]] = Counter()
-    own: Counter[tuple[str, str, str]] = Counter()
-    first: dict[tuple[str, str, str], imports.Import] = {}
+    imported: dict[tuple[str, str, str], list[imports.Import]] = defaultdict(list)
     for row in view.rows(imports.PROBE):
         if row.package and (row.workspace or row.to == "package"):
-            ecosystem = "PyPI" if is_python(row.file) else "npm"
-            counts[key := (owner(ecosystem, folder_of(row.file)), row.package, ecosystem)] += 1
-            own[key] += role_of(row.file) == "source"
-            first.setdefault(key, row)
-    uses: dict[tuple[str, str, str], Use] = {}
+            ecosystem = ecosystem_of(row.file)
+            imported[owner(ecosystem, folder_of(row.file)), row.package, ecosystem].append(row)
+
+    def use(key: tuple[str, str, str], file: str, line: int, kind: Kind | None, member: str | None) -> Use:
+        rows = imported.get(key, [])
+        in_source = sum(role_of(row.file) == "source" for row in rows)
+        return Use(*key, file, line, kind, len(rows), in_source, rows[0].workspace if rows else member)
+
+    seen = set()
     for manifest in declared:
+        ecosystem = manifest.ecosystem
         for each in manifest.requires:
-            if (key := (_home(manifest.file), each.name, manifest.ecosystem)) not in uses:
-                member = members.get((manifest.ecosystem, each.name))
-                if member and manifest.ecosystem == "npm" and not is_linked(each.spec, packages.get(member)):
+            if (key := (_home(manifest.file) or ".", each.name, ecosystem)) not in seen:
+                seen.add(key)
+                member = members.get((ecosystem, each.name))
+                if member and not PROFILES[ecosystem].uses_workspace(each.spec, by_folder.get((ecosystem, member))):
                     member = None
-                workspace = first[key].workspace if key in first else member
-                uses[key] = Use(
-                    key[0] or ".", *key[1:], manifest.file, each.line, each.kind, counts[key], own[key], workspace
-                )
-    for key, row in first.items():
-        if key not in uses and row.workspace != (key[0] or "."):
-            uses[key] = Use(key[0] or ".", *key[1:], row.file, row.line, None, counts[key], own[key], row.workspace)
-    return sorted(
-        uses.values(),
-        key=lambda use: (
-            prominence("" if use.folder == "." else f"{use.folder}/"),
-            -use.source_imports,
-            -use.imports,
-            use.package,
-        ),
-    )
+                yield use(key, manifest.file, each.line, each.kind, member)
+    for key, (first, *_) in imported.items():
+        if key not in seen and first.workspace != key[0]:
+            yield use(key, first.file, first.line, None, None)
+
+
+def _order(use: Use) -> tuple[object, ...]:
+    return prominence("" if use.folder == "." else f"{use.folder}/"), -use.source_imports, -use.imports, use.package
 
 
 def _home(manifest: str) -> str:
@@ -77,7 +76,7 @@ def _home(manifest: str) -> str:
 
 
 def _run(view: View) -> Facts[Use]:
-    rows = _rows(view)
+    rows = sorted(_rows(view), key=_order)
     own = [row for row in rows if role_of(row.file) == "source"]
     internal = [row for row in own if row.workspace]
     outside: Counter[str] = Counter()

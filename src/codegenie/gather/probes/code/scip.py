@@ -13,12 +13,12 @@ from codegenie.gather.ages import KEPT, ReportAge
 from codegenie.gather.contract import Inputs, Probe, Select, View
 from codegenie.gather.freshness import Freshness, Stale, describe
 from codegenie.gather.ownership import KEPT_INDEX
-from codegenie.gather.paths import PROGRAMMING, inside, join, prominence
 from codegenie.gather.probes.code import scip_content, scip_format, scip_typescript
 from codegenie.gather.probes.code.scip_format import Index, Kept, Mention
 from codegenie.gather.records import Facts, Gap, Record, Skipped
 from codegenie.gather.snapshot import SCIP_INDEXES
 from codegenie.gather.words import place, plural, quoted
+from codegenie.repo.paths import PROGRAMMING, inside, join, prominence
 from codegenie.secrets.redact import short
 
 _OF_DEEP = "the index that `--deep` made"

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING
 
-from codegenie.gather.paths import JAVASCRIPT, PARSED
 from codegenie.gather.probes.code.scip_format import Document
 from codegenie.gather.source import MAX_PARSED_BYTES, SourceText
+from codegenie.repo.paths import JAVASCRIPT, PARSED
 
 if TYPE_CHECKING:
     from tree_sitter import Node

@@ -6,11 +6,11 @@ from codegenie.errors import Unavailable
 from codegenie.gather import programs
 from codegenie.gather.contract import Inputs, Probe, Select, View
 from codegenie.gather.ownership import KEPT_INDEX
-from codegenie.gather.paths import JAVASCRIPT, folder_of, inside, language_of, prominence, role_of
 from codegenie.gather.probes.code import scip_format
 from codegenie.gather.probes.code.scip_format import Kept, Mention
 from codegenie.gather.records import Facts, Gap, Record, Skipped
 from codegenie.gather.words import plural
+from codegenie.repo.paths import JAVASCRIPT, folder_of, inside, language_of, prominence, role_of
 from codegenie.secrets.redact import short
 
 _NAME = "scip-typescript"

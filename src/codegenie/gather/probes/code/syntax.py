@@ -6,8 +6,8 @@ from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
 from codegenie.gather.contract import PerFile, Select
-from codegenie.gather.paths import PARSED
 from codegenie.gather.source import SourceText
+from codegenie.repo.paths import PARSED
 
 if TYPE_CHECKING:
     from tree_sitter import Node

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from codegenie.errors import BadInput
 from codegenie.gather.contract import PerFile, Probe, Select, View
-from codegenie.gather.paths import role_of
 from codegenie.gather.probes.repository import orchestration
 from codegenie.gather.records import Facts, Record
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import joined, listed, place, plural, quoted, tally
+from codegenie.repo.paths import role_of
 from codegenie.text import nested
 
 _METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")

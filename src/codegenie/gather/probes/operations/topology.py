@@ -8,12 +8,12 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from codegenie.gather.contract import PerFile, Probe, View
-from codegenie.gather.paths import folder_of, role_of
 from codegenie.gather.probes.repository import orchestration
 from codegenie.gather.probes.runtime.launch import may_be_secret
 from codegenie.gather.records import Facts, Record
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import joined, listed, plural, quoted, tally
+from codegenie.repo.paths import folder_of, role_of
 from codegenie.text import nested
 
 _RELATIONS = ("dependsOn", "dependencyOf", "providesApis", "consumesApis", "subcomponentOf")

@@ -6,16 +6,16 @@ from functools import cached_property
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
-from codegenie.ecosystems.python import pep503
+from codegenie.ecosystems.supported import ECOSYSTEMS
 from codegenie.errors import BadInput
 from codegenie.gather import authored
 from codegenie.gather.authored import Texts
 from codegenie.gather.contract import Inputs, PerFile, Probe, Select, View
-from codegenie.gather.paths import prominence, role_of
 from codegenie.gather.probes.repository import manifests
 from codegenie.gather.records import Facts, Flag, Gap, Record, Severity
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import counted, joined, listed, place, plural, quoted, tally
+from codegenie.repo.paths import prominence, role_of
 
 _MOST_MATCHES, _MOST_PLACES = 100, 200
 
@@ -158,7 +158,7 @@ class _Checker:
         chosen = authored.globs(rule.files) if rule.files else lambda path: role_of(path) == "source"
         rows = [row for row in self._view.rows(manifests.PROBE) if chosen(row.file)]
         unread = [gap for gap in self._view.overview(manifests.PROBE).gaps if chosen(gap.file)]
-        names = {"npm": rule.package, "PyPI": pep503.normalise(rule.package)}
+        names = {ecosystem.name: ecosystem.normalise(rule.package) for ecosystem in ECOSYSTEMS}
         if rule.files:
             unread += [Gap(row.file, "its dependencies are not read") for row in rows if row.ecosystem not in names]
         rows = [row for row in rows if row.ecosystem in names]

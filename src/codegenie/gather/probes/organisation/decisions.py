@@ -7,11 +7,11 @@ from itertools import islice
 import msgspec
 
 from codegenie.gather.contract import Inputs, Probe, Select, View
-from codegenie.gather.paths import folder_of, role_of
 from codegenie.gather.prose import Prose
 from codegenie.gather.records import Facts, Record
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import counted, listed, place, plural, quoted, tally
+from codegenie.repo.paths import folder_of, role_of
 from codegenie.secrets.redact import short
 
 _KNOWN = "accepted|proposed|rejected|deprecated|super[sc]eded|draft|approved|withdrawn|obsolete|implemented|amended"

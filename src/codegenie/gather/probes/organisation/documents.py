@@ -11,13 +11,13 @@ from codegenie.gather import authored, prose, search
 from codegenie.gather.contract import Inputs, Probe, Select, View
 from codegenie.gather.externals import FileSignatures
 from codegenie.gather.freshness import Fresh, uncovered
-from codegenie.gather.paths import role_of
 from codegenie.gather.probes.organisation import decisions, instructions, notes
 from codegenie.gather.prose import Heading, Prose
 from codegenie.gather.records import Facts, Gap, Record
 from codegenie.gather.search import Passage
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import counted, plural, tally
+from codegenie.repo.paths import role_of
 from codegenie.secrets.redact import redact
 
 _LONGEST = 2000

@@ -4,11 +4,11 @@ from contextlib import suppress
 
 from codegenie.errors import BadInput
 from codegenie.gather.contract import Inputs, Probe, Select, View
-from codegenie.gather.paths import role_of
 from codegenie.gather.prose import Prose
 from codegenie.gather.records import Facts, Record
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import listed, place, plural, quoted
+from codegenie.repo.paths import role_of
 from codegenie.secrets.redact import short
 from codegenie.text import nested
 

@@ -5,10 +5,10 @@ from functools import partial
 from codegenie.gather import search
 from codegenie.gather.contract import Inputs, Probe, Select, View
 from codegenie.gather.freshness import Fresh, Stale, uncovered
-from codegenie.gather.paths import role_of
 from codegenie.gather.probes.organisation import documents
 from codegenie.gather.records import Facts
 from codegenie.gather.search import Passage
+from codegenie.repo.paths import role_of
 
 _HISTORIES = ("changelog", "changes", "history")
 

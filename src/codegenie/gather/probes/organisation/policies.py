@@ -1,12 +1,12 @@
 """The files that state or enforce a policy, by kind."""
 
 from codegenie.gather.contract import Inputs, PerFile, Probe, Select, View
-from codegenie.gather.paths import folder_of, prominence, role_of
 from codegenie.gather.probes.organisation.licences import spdx_id
 from codegenie.gather.records import Facts, Record
 from codegenie.gather.selection import compiled
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import joined, listed, quoted
+from codegenie.repo.paths import folder_of, prominence, role_of
 from codegenie.secrets.redact import short
 from codegenie.text import nested
 

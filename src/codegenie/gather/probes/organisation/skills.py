@@ -4,11 +4,11 @@ import msgspec
 
 from codegenie.gather import skillfile
 from codegenie.gather.contract import Inputs, Probe, Select, View
-from codegenie.gather.paths import role_of
 from codegenie.gather.records import Facts, Flag
 from codegenie.gather.skillfile import Skill
 from codegenie.gather.snapshot import OWN_FOLDER
 from codegenie.gather.words import listed, place, plural, quoted
+from codegenie.repo.paths import role_of
 
 
 def _run(view: View) -> Facts[Skill]:

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from codegenie.gather.contract import Inputs, Probe, Select, View
-from codegenie.gather.paths import role_of
 from codegenie.gather.probes.repository import ci_github, ci_others
 from codegenie.gather.probes.repository.ci_jobs import CiJob
 from codegenie.gather.records import Facts, Gap
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import joined, listed, plural, tally
+from codegenie.repo.paths import role_of
 from codegenie.text import nested
 
 _READERS: dict[str, Callable[[str, dict[str, Any]], Iterator[CiJob]]] = {

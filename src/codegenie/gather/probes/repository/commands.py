@@ -1,19 +1,20 @@
-"""The commands that build, test and start the repository: scripts, tox environments, and make and just targets."""
+"""The commands that build, test and start the repository: scripts, and the targets of make, just and the like."""
 
 import re
 from collections.abc import Iterator
 
 from codegenie.gather.contract import Inputs, Probe, Select, View
-from codegenie.gather.paths import prominence, role_of
 from codegenie.gather.probes.repository import manifests
 from codegenie.gather.probes.runtime.launch import scrubbed
+from codegenie.gather.profiles import PROFILES
 from codegenie.gather.records import Facts, Record
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import listed, place, plural, quoted
+from codegenie.repo.paths import prominence, role_of
 from codegenie.secrets.redact import short
 
 _FIRST = ("build", "test", "start", "dev", "lint", "typecheck", "check", "format")
-_ON_INSTALL = ("preinstall", "install", "postinstall", "prepare")
+_READERS = {name: read for profile in PROFILES.values() for name, read in profile.command_files.items()}
 _TARGET = r"(?m)^@?(\w[\w./-]*)[^:=\n]*:(?![:]?=)([^\n]*)((?:\n[ \t]+[^\n]*)*)"
 
 
@@ -36,22 +37,21 @@ def _targets(path: str, source: SourceText) -> Iterator[Script]:
             yield Script(short(match[1]), command, path, source.line_at(match.start()))
 
 
-def _tox(path: str, source: SourceText) -> Iterator[Script]:
-    for section in re.finditer(r"(?m)^\[testenv(?::([^\]\n]+))?\].*(?:\n(?!\[).*)*", source.text):
-        if found := re.search(r"(?m)^commands[ \t]*=(.*(?:\n+[ \t#].*)*)", section[0]):
-            name = f"tox -e {section[1]}" if section[1] else "tox"
-            yield Script(short(name), _recipe(found[1]), path, source.line_at(section.start() + found.start()))
+def _read(path: str, source: SourceText) -> list[Script]:
+    if read := _READERS.get(path.rpartition("/")[2]):
+        return [Script(short(each.name), _recipe(each.command), path, each.line) for each in read(source.text)]
+    return list(_targets(path, source))
 
 
 def _run(view: View) -> Facts[Script]:
     declared = view.rows(manifests.PROBE)
     rows = [Script(s.name, short(s.command, 1000), each.file, s.line) for each in declared for s in each.scripts]
-    for found in view.parsed(lambda path, source: list((_tox if path.endswith(".ini") else _targets)(path, source))):
-        rows += found
+    rows += [row for found in view.parsed(_read) for row in found]
     rows.sort(key=lambda row: (prominence(row.file)[:2], _FIRST.index(row.name) if row.name in _FIRST else len(_FIRST)))
     own = [row for row in rows if role_of(row.file) == "source"]
     main = {row.name: row for row in reversed(own) if row.name in _FIRST[:5]}
-    hooks = [row for row in own if row.name in _ON_INSTALL and row.file.endswith("package.json")]
+    on_install = {each.file: PROFILES[each.ecosystem].install_scripts for each in declared if each.scripts}
+    hooks = [row for row in own if row.name in on_install.get(row.file, ())]
     backends = [each.backend for each in declared if each.backend and role_of(each.file) == "source"]
     sentences = [
         f"{plural(len(own), 'command')}: {listed([row.name for row in own], 8, len(own))}."
@@ -67,5 +67,5 @@ def _run(view: View) -> Facts[Script]:
     return Facts(rows, sentences)
 
 
-_INPUTS = Inputs(Select(("{GNUm,M,m}akefile", "{.j,j,J}ustfile", "tox.ini")), probes=(manifests.PROBE,))
+_INPUTS = Inputs(Select(("{GNUm,M,m}akefile", "{.j,j,J}ustfile", *_READERS)), probes=(manifests.PROBE,))
 PROBE = Probe("commands", "repository", _run, Script, inputs=_INPUTS)

@@ -10,9 +10,10 @@ from codegenie.ecosystems.model import Edge, Inventory, Package
 from codegenie.ecosystems.supported import ecosystem_named
 from codegenie.errors import BadInput
 from codegenie.gather.contract import Inputs, Probe, Select, View
-from codegenie.gather.paths import prominence, role_of
+from codegenie.gather.profiles import PROFILES
 from codegenie.gather.records import Facts, Gap, Record
 from codegenie.gather.words import listed, plural, quoted
+from codegenie.repo.paths import prominence, role_of
 from codegenie.repo.unchecked import Unchecked
 
 
@@ -158,14 +159,7 @@ def _order(row: Locked) -> tuple[object, ...]:
     return bool(row.location), row.source == "local", not row.direct, row.dev, row.name, row.location
 
 
-_FILES = Select(
-    (
-        *NAMES,
-        "{package-lock,npm-shrinkwrap}.json", "{yarn,bun,poetry,uv,Pipfile}.lock", "pnpm-{lock,workspace}.yaml",
-        ".yarnrc.yml", "pylock*.toml", "*.{txt,in,pip}", "*requirements*", "*constraints*", "tox.ini",
-        "*{env,conda}*.{yml,yaml}",
-    )
-)  # fmt: skip
+_FILES = Select((*NAMES, *(glob for profile in PROFILES.values() for glob in profile.dependency_globs)))
 PROBE = Probe(
     "dependencies", "repository", _run, Locked, Lockfiles, Inputs(_FILES, listing=True, externals=("repo_config",))
 )

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from codegenie.gather.contract import Inputs, PerFile, Probe, Select, View
-from codegenie.gather.paths import folder_of, inside, prominence, role_of, upwards
 from codegenie.gather.probes.repository import orchestration
 from codegenie.gather.probes.repository.deployed import Deployed, compose_service, helm_values, workload
 from codegenie.gather.records import Facts
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import joined, listed, plural
+from codegenie.repo.paths import folder_of, inside, prominence, role_of, upwards
 from codegenie.text import nested
 
 _BY_PRESENCE = {

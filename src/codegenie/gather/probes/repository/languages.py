@@ -4,10 +4,10 @@ from collections import Counter
 from itertools import filterfalse
 
 from codegenie.gather.contract import EVERY_FILE, Inputs, PerFile, Probe, View
-from codegenie.gather.paths import PARSED, PROGRAMMING, language_of, role_of
 from codegenie.gather.records import Facts, Record
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import joined, plural
+from codegenie.repo.paths import PARSED, PROGRAMMING, language_of, role_of
 
 
 class Language(Record, frozen=True):

@@ -4,27 +4,15 @@ import re
 from collections.abc import Iterator
 
 from codegenie.gather.contract import Inputs, Probe, View
-from codegenie.gather.paths import prominence, role_of
 from codegenie.gather.probes.repository import dependencies, manifests
+from codegenie.gather.profiles import PROFILES
 from codegenie.gather.records import Facts, Record
 from codegenie.gather.words import listed, plural
+from codegenie.repo.paths import prominence, role_of
 
-_BUILD_HELPERS = {
-    "node-gyp-build", "node-gyp-build-optional-packages", "nan", "node-addon-api", "bindings", "prebuild-install",
-    "node-pre-gyp", "@mapbox/node-pre-gyp", "cmake-js", "@neon-rs/load",
-}  # fmt: skip
-_PLATFORM = r"[-/](?:linux(?:musl)?|darwin|win32)-(?:x64|arm64|64)"
-_KNOWN = {
-    "npm": "argon2 bcrypt better-sqlite3 bufferutil canvas fsevents grpc isolated-vm libxmljs node-pty node-rdkafka "
-    "node-sass oracledb pg-native re2 sharp sqlite3 utf-8-validate zeromq",
-    "PyPI": "aiohttp argon2-cffi-bindings asyncpg bcrypt brotli cffi confluent-kafka cryptography duckdb gevent "
-    "greenlet grpcio h5py hiredis httptools jaxlib lxml markupsafe matplotlib msgpack msgspec multidict mysqlclient "
-    "numpy opencv-python opencv-python-headless orjson pandas pillow polars psutil psycopg-binary psycopg2 "
-    "psycopg2-binary pyarrow pycryptodome pydantic-core pynacl pyodbc python-ldap pyyaml pyzmq regex rpds-py "
-    "scikit-learn scipy shapely tensorflow tiktoken tokenizers torch ujson uvloop uwsgi watchfiles yarl zstandard",
-}
-_OWN_FILES = ("binding.gyp", ".node", ".so", ".pyd", ".dylib", ".dll", ".pyx")
-_OWN_TOOLS = ("gypfile", "napi", "ext_modules", "maturin", "scikit-build", "meson-python", "cibuildwheel")
+_COMPILED = {(ecosystem, name) for ecosystem, profile in PROFILES.items() for name in profile.compiled_packages.split()}
+_ENDINGS = (".so", ".dylib", ".dll", *(ending for profile in PROFILES.values() for ending in profile.native_endings))
+_KNOWN = "it is known to be compiled"
 
 
 class Native(Record, frozen=True):
@@ -36,32 +24,33 @@ class Native(Record, frozen=True):
     dev: bool = False
 
 
+def _evidence(row: dependencies.Locked, needs: list[str]) -> str | None:
+    """Why a locked package has native code. Helpers and packages of binaries count under the one that needs them."""
+    profile = PROFILES[row.ecosystem]
+    if row.name in profile.build_helpers or re.search(profile.platform_package, row.name):
+        return None
+    if helper := next((name for name in needs if name in profile.build_helpers), None):
+        return f"it needs {helper}"
+    if any(re.search(profile.platform_package, name) for name in needs):
+        return "it needs a package for each platform"
+    return _KNOWN if (row.ecosystem, row.name) in _COMPILED else None
+
+
 def _rows(view: View) -> Iterator[Native]:
-    known = {(ecosystem, name) for ecosystem, names in _KNOWN.items() for name in names.split()}
     locked = view.rows(dependencies.PROBE)
     names = {(row.file, row.location): row.name for row in locked}
     for row in locked:
-        needs = [names[row.file, location] for location in row.needs]
-        helper = next((name for name in needs if name in _BUILD_HELPERS), None)
-        if row.name in _BUILD_HELPERS or (row.ecosystem == "npm" and re.search(_PLATFORM, row.name)):
-            continue
-        if evidence := (
-            (helper and f"it needs {helper}")
-            or (any(re.search(_PLATFORM, name) for name in needs) and "it needs a package for each platform")
-            or ((row.ecosystem, row.name) in known and "it is known to be compiled")
-        ):
+        if evidence := _evidence(row, [names[row.file, location] for location in row.needs]):
             yield Native(row.name, evidence, next(iter(row.pinned_in), row.file), row.line, row.version, row.dev)
-    seen = {(row.ecosystem, row.name) for row in locked}
+    unlocked = _COMPILED - {(row.ecosystem, row.name) for row in locked}
     for manifest in view.rows(manifests.PROBE):
         for each in manifest.requires:
-            if (key := (manifest.ecosystem, each.name)) in known and key not in seen:
-                yield Native(each.name, "it is known to be compiled", manifest.file, each.line, dev=each.kind == "dev")
-        yield from (
-            Native(None, f"it sets {tool}", manifest.file)
-            for tool in dict.fromkeys([*manifest.tools, manifest.backend])
-            if tool in _OWN_TOOLS
-        )
-    yield from (Native(None, "its name", path) for path in view.listing if path.endswith(_OWN_FILES))
+            if (manifest.ecosystem, each.name) in unlocked:
+                yield Native(each.name, _KNOWN, manifest.file, each.line, dev=each.kind == "dev")
+        for tool in filter(None, (*manifest.tools, manifest.backend)):
+            if tool in PROFILES[manifest.ecosystem].native_settings:
+                yield Native(None, f"it sets {tool}", manifest.file)
+    yield from (Native(None, "its name", path) for path in view.listing if path.endswith(_ENDINGS))
 
 
 def _run(view: View) -> Facts[Native]:
@@ -80,10 +69,5 @@ def _run(view: View) -> Facts[Native]:
     return Facts(rows, sentences, gaps=[gap for gap in view.overview(dependencies.PROBE).gaps if gap.level != "note"])
 
 
-PROBE = Probe(
-    "native_modules",
-    "repository",
-    _run,
-    Native,
-    inputs=Inputs(listing=True, probes=(manifests.PROBE, dependencies.PROBE)),
-)
+_INPUTS = Inputs(listing=True, probes=(manifests.PROBE, dependencies.PROBE))
+PROBE = Probe("native_modules", "repository", _run, Native, inputs=_INPUTS)

@@ -5,23 +5,25 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from codegenie.gather.contract import Inputs, Probe, Select, View
-from codegenie.gather.paths import prominence, role_of
 from codegenie.gather.probes.repository import dependencies, manifests
+from codegenie.gather.profiles import PROFILES
 from codegenie.gather.records import Facts, Record
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import joined, place, quoted
+from codegenie.repo.paths import prominence, role_of
 from codegenie.secrets.redact import short
 
-_RUNTIMES = ("node", "python", "bun", "deno", "go", "rust", "ruby", "java")
-_ONE_VERSION = {
-    ".nvmrc": "node", ".node-version": "node", ".python-version": "python", ".ruby-version": "ruby",
-    ".java-version": "java", ".bun-version": "bun",
-}  # fmt: skip
+# Besides those of the ecosystems, a few runtimes and files are known for languages that have no ecosystem yet.
+_RUNTIMES = ("go", "rust", "ruby", "java", *(name for profile in PROFILES.values() for name in profile.runtimes))
+_IN_MISE = (*_RUNTIMES, *(name for profile in PROFILES.values() for name in profile.managed_tools))
+_ONE_VERSION = {".ruby-version": "ruby", ".java-version": "java"} | {
+    file: tool for profile in PROFILES.values() for file, tool in profile.version_files.items()
+}
 _PATTERNS = {
     ".tool-versions": r"^([\w-]+)[ \t]+([^\s#]+)",
-    "runtime.txt": r"^(python)-(\S+)",
     "go.mod": r"^(go) (\d\S*)",
-    "mise.toml": rf"^({'|'.join(_RUNTIMES)}|pnpm|yarn|uv|poetry)[ \t]*=[ \t]*\[?[\"']([^\"'\n]+)",
+    "mise.toml": rf"^({'|'.join(_IN_MISE)})[ \t]*=[ \t]*\[?[\"']([^\"'\n]+)",
+    **{file: pattern for profile in PROFILES.values() for file, pattern in profile.version_patterns.items()},
 }
 
 
@@ -41,9 +43,8 @@ def _pins(path: str, source: SourceText) -> Iterator[Tool]:
 
 def _run(view: View) -> Facts[Tool]:
     rows = [tool for tools in view.parsed(_pins) for tool in tools]
-    rows += [
-        Tool(e.name, short(e.command), each.file, e.line) for each in view.rows(manifests.PROBE) for e in each.engines
-    ]
+    for manifest in view.rows(manifests.PROBE):
+        rows += [Tool(engine.name, short(engine.command), manifest.file, engine.line) for engine in manifest.engines]
     lockfiles = dict.fromkeys((row.manager, row.file) for row in view.rows(dependencies.PROBE))
     rows += [Tool(manager, None, file) for manager, file in lockfiles]
     rows.sort(key=lambda row: (prominence(row.file)[:2], row.name not in _RUNTIMES, row.version is None))
@@ -55,9 +56,7 @@ def _run(view: View) -> Facts[Tool]:
     sentences = [f"Toolchain: {named}." if named else "No runtime version or package manager is named."]
     for name, tools in by_name.items():
         if len(versions := {tool.version: tool for tool in reversed(tools) if tool.version}) > 1:
-            places = (
-                f"{quoted(version)} at {place(tool.file, tool.line)}" for version, tool in reversed(versions.items())
-            )
+            places = (f"{quoted(text)} at {place(tool.file, tool.line)}" for text, tool in reversed(versions.items()))
             sentences.append(f"{quoted(name)} is given as {joined(places, 4)}.")
     return Facts(rows, sentences[:6])
 

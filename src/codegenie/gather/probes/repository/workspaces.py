@@ -3,24 +3,17 @@
 from collections.abc import Iterator
 
 from codegenie.ecosystems import globs
+from codegenie.ecosystems.declared import Workspace
 from codegenie.gather.contract import Inputs, Probe, Select, View
-from codegenie.gather.paths import folder_of, inside, prominence, role_of
 from codegenie.gather.probes.repository import manifests
-from codegenie.gather.records import Facts, Record
+from codegenie.gather.profiles import PROFILES
+from codegenie.gather.records import Facts
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import listed, plural
+from codegenie.repo.paths import folder_of, inside, prominence, role_of
 from codegenie.text import nested
 
-_MANIFESTS = {"npm": "package.json", "PyPI": "pyproject.toml"}
-
-
-class Workspace(Record, frozen=True):
-    folder: str
-    name: str | None
-    ecosystem: str
-    file: str  # the one that lists it
-    line: int  # where the list starts
-    private: bool = False
+_LISTS = {name: ecosystem for ecosystem, profile in PROFILES.items() for name in profile.workspace_lists}
 
 
 def _listed_in(path: str, source: SourceText) -> tuple[str, int, str, list[str]]:
@@ -28,16 +21,19 @@ def _listed_in(path: str, source: SourceText) -> tuple[str, int, str, list[str]]
 
     document = jsontext.load_with_comments(source.file) if path.endswith(".json") else next(iter(source.yaml), None)
     start = source.text.find("packages")
-    return path, source.line_at(max(start, 0)), "npm", nested.texts(document, "packages")
+    return path, source.line_at(max(start, 0)), _LISTS[path.rpartition("/")[2]], nested.texts(document, "packages")
 
 
 def _members(view: View) -> Iterator[Workspace]:
     declared = {each.file: each for each in view.rows(manifests.PROBE)}
     lists = [(each.file, each.workspaces_line, each.ecosystem, list(each.workspaces)) for each in declared.values()]
     for file, line, ecosystem, patterns in [*view.parsed(_listed_in), *lists]:
-        for member in globs.members(declared, folder_of(file), _MANIFESTS[ecosystem], patterns) if patterns else ():
+        if not patterns:
+            continue
+        name = PROFILES[ecosystem].workspace_manifest
+        for member in globs.members(declared, folder_of(file), name, patterns):
             if "node_modules/" not in f"{member}/":
-                manifest = declared[inside(folder := inside(folder_of(file), member), _MANIFESTS[ecosystem])]
+                manifest = declared[inside(folder := inside(folder_of(file), member), name)]
                 yield Workspace(folder, manifest.name, ecosystem, file, line, manifest.private)
 
 
@@ -52,5 +48,5 @@ def _run(view: View) -> Facts[Workspace]:
     return Facts(rows, [f"A monorepo of {plural(len(ours), 'workspace')}{': ' * bool(main)}{listed(main, 8)}{rest}."])
 
 
-_INPUTS = Inputs(Select(("pnpm-workspace.yaml", "lerna.json")), probes=(manifests.PROBE,))
+_INPUTS = Inputs(Select(tuple(_LISTS)), probes=(manifests.PROBE,))
 PROBE = Probe("workspaces", "repository", _run, Workspace, inputs=_INPUTS)

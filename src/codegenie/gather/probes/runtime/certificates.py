@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from codegenie.gather.contract import Inputs, PerFile, Probe, Select, View
-from codegenie.gather.paths import folder_of, join, prominence, role_of, upwards
 from codegenie.gather.probes.repository import deployment
 from codegenie.gather.probes.runtime import dockerfiles
 from codegenie.gather.probes.runtime.launch import ContainerVariable
+from codegenie.gather.profiles import PROFILES
 from codegenie.gather.records import Facts, Record
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import joined, place, plural, quoted, tally
+from codegenie.repo.paths import folder_of, join, prominence, role_of, upwards
 from codegenie.secrets.redact import short
 
 _VARIABLES = {
@@ -111,6 +112,6 @@ def _run(view: View) -> Facts[CertificateUse]:
     return Facts(rows, [headline, *each])
 
 
-_SETTINGS = Select((".npmrc", ".yarnrc", ".yarnrc.yml", "pip.{conf,ini}"))
+_SETTINGS = Select(tuple(glob for profile in PROFILES.values() for glob in profile.certificate_globs))
 _INPUTS = Inputs(_SETTINGS, probes=(dockerfiles.PROBE, deployment.PROBE))
 PROBE = Probe("certificates", "runtime", _run, CertificateUse, inputs=_INPUTS, per_file=_PER_FILE)

@@ -7,8 +7,8 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from codegenie.ecosystems.declared import Manifest
 from codegenie.gather.contract import Inputs, PerFile, Probe, Select, View
-from codegenie.gather.paths import folder_of, inside, join, prominence, role_of, upwards
 from codegenie.gather.probes.repository import manifests
 from codegenie.gather.probes.runtime import dockerfiles
 from codegenie.gather.probes.runtime.dockerfiles import Stage, absolute
@@ -19,6 +19,7 @@ from codegenie.gather.probes.runtime.shell_syntax import SHELLS, commands, inlin
 from codegenie.gather.records import Facts, Record
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import joined, place, plural, quoted, tally
+from codegenie.repo.paths import folder_of, inside, join, prominence, role_of, upwards
 from codegenie.secrets.redact import short
 
 Process = Literal["program", "init", "shell", "package manager", "unknown"]
@@ -72,7 +73,7 @@ _PER_FILE = PerFile(_SCRIPTS, Words, lambda view: _read_script)
 @dataclass
 class _Resolver:
     scripts: dict[str, Words]
-    packages: dict[str, manifests.Manifest]
+    packages: dict[str, Manifest]
     folder: str
     stages: list[Stage] | None = None
 
@@ -82,7 +83,7 @@ class _Resolver:
         folders = (self.stages[-1].workdir, *(() if "/" in name else _PATH))
         return next(filter(None, (origin(self.stages, absolute(each, name), self.scripts) for each in folders)), None)
 
-    def _package(self) -> manifests.Manifest | None:
+    def _package(self) -> Manifest | None:
         paths = [inside(folder, "package.json") for folder in upwards(self.folder)]
         if self.stages:
             paths.insert(0, origin(self.stages, absolute(self.stages[-1].workdir, "package.json"), self.packages) or "")
@@ -166,7 +167,7 @@ def _procfile(path: str, source: SourceText) -> list[Entrypoint]:
     return [Entrypoint(path, line, "procfile", scrubbed(m[2].strip()), m[1], "shell") for line, m in found if m]
 
 
-def _declared(manifest: manifests.Manifest) -> Iterator[Entrypoint]:
+def _declared(manifest: Manifest) -> Iterator[Entrypoint]:
     for script in manifest.scripts:
         if script.name == "start":
             yield Entrypoint(manifest.file, script.line, "start", scrubbed(script.command), manifest.name, "shell")

@@ -4,10 +4,10 @@ import msgspec
 
 from codegenie.gather import programs
 from codegenie.gather.contract import EVERY_FILE, Inputs, Probe, View
-from codegenie.gather.paths import prominence, role_of
 from codegenie.gather.probes.runtime import anchore
 from codegenie.gather.records import Facts, Flag, Record, Skipped
 from codegenie.gather.words import counted, plural, quoted, tally
+from codegenie.repo.paths import prominence, role_of
 from codegenie.text import nested
 
 _SEVERITIES = ("critical", "high", "medium", "low", "negligible")

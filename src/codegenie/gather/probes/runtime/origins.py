@@ -4,8 +4,8 @@ import posixpath
 from collections.abc import Container, Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from codegenie.gather.paths import folder_of, join, upwards
 from codegenie.gather.probes.runtime.dockerfiles import Stage, StageCopy, lineage
+from codegenie.repo.paths import folder_of, join, upwards
 
 _MOST_PLACES = 200  # each copy between stages can multiply them
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from typing import Literal
 
 from codegenie.gather.contract import Inputs, Probe, View
-from codegenie.gather.paths import prominence
 from codegenie.gather.probes.repository import deployment
 from codegenie.gather.probes.runtime import dockerfiles, entrypoints
 from codegenie.gather.probes.runtime.launch import Invocation
 from codegenie.gather.probes.runtime.shell_syntax import SHELLS, features, inline_script, program
 from codegenie.gather.records import Facts, Record
 from codegenie.gather.words import place, plural, quoted
+from codegenie.repo.paths import prominence
 from codegenie.secrets.redact import short
 
 When = Literal["run", "final stage", "build stage"]

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from codegenie.gather.contract import Probe, View
-from codegenie.gather.paths import role_of
 from codegenie.gather.probes.code import syntax
 from codegenie.gather.probes.code.syntax import argument, arguments, calls, first_child, line, literal, text, words
 from codegenie.gather.records import Facts, Record
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import counted, joined, place, plural, tally
+from codegenie.repo.paths import role_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node

@@ -2,12 +2,13 @@
 
 from codegenie.gather import programs
 from codegenie.gather.contract import EVERY_FILE, Inputs, Probe, View
-from codegenie.gather.paths import prominence
 from codegenie.gather.probes.runtime import anchore
+from codegenie.gather.profiles import PROFILES
 from codegenie.gather.records import Facts, Record, Skipped
 from codegenie.gather.words import counted, plural, tally
+from codegenie.repo.paths import prominence
 
-_OURS = ("npm", "python")
+_OURS = {profile.syft_type for profile in PROFILES.values()}
 
 
 class OtherPackage(Record, frozen=True):
@@ -27,7 +28,7 @@ def _run(view: View) -> Facts[OtherPackage] | Skipped:
     found = {(a.file, a.type, a.name, a.version, a.purl) for a in artifacts if a.type not in _OURS}
     rows = [OtherPackage(*row) for row in sorted(found, key=lambda row: (prominence(row[0]), row))]
     kinds = f": {counted(tally(row.ecosystem for row in rows))}" if rows else ""
-    return Facts(rows, [f"syft found {plural(len(rows), 'package')} outside npm and PyPI{kinds}."])
+    return Facts(rows, [f"syft found {plural(len(rows), 'package')} outside {' and '.join(PROFILES)}{kinds}."])
 
 
 PROBE = Probe("syft", "runtime", _run, OtherPackage, inputs=Inputs(EVERY_FILE, externals=("deep",)), deep=True)

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from codegenie.gather.contract import Inputs, Probe, Select, View
 from codegenie.gather.freshness import uncovered
-from codegenie.gather.paths import prominence, role_of
 from codegenie.gather.probes.repository import dependencies
 from codegenie.gather.records import Facts, Flag, Gap, Record, Severity, Skipped
 from codegenie.gather.words import joined, listed, plural, quoted
+from codegenie.repo.paths import prominence, role_of
 from codegenie.secrets.redact import short
 
 _ORDER = ("critical", "high", "unknown", "medium", "low")

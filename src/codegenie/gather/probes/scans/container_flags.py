@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator
 
 from codegenie.gather.contract import Inputs, Probe, View
-from codegenie.gather.paths import prominence, role_of
 from codegenie.gather.probes.repository import deployment
 from codegenie.gather.probes.repository.deployed import Deployed
 from codegenie.gather.probes.runtime import dockerfiles
@@ -15,6 +14,7 @@ from codegenie.gather.probes.runtime.shell_syntax import SHELLS, program, starte
 from codegenie.gather.records import Facts, Flag, Record, Severity
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import counted, plural, quoted, tally
+from codegenie.repo.paths import prominence, role_of
 
 _SEVERITIES: dict[str, Severity] = {
     "privileged": "high", "docker-socket": "high", "secret-in-image": "high", "host-namespace": "medium",

@@ -9,13 +9,13 @@ from codegenie.errors import BadInput
 from codegenie.gather import ages, staleness
 from codegenie.gather.contract import Inputs, Probe, Select, View
 from codegenie.gather.freshness import Freshness, Stale, describe
-from codegenie.gather.paths import PROGRAMMING, inside, join, prominence, role_of, upwards
 from codegenie.gather.probes.scans import coverage_formats
 from codegenie.gather.probes.scans.coverage_formats import Measured, Report
 from codegenie.gather.records import Facts, Record, Skipped
 from codegenie.gather.snapshot import COVERAGE_REPORTS
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import joined, listed, place, plural
+from codegenie.repo.paths import PROGRAMMING, inside, join, prominence, role_of, upwards
 
 
 class CoveredFile(Record, frozen=True):

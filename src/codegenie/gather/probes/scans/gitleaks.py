@@ -4,9 +4,9 @@ import msgspec
 
 from codegenie.gather import programs
 from codegenie.gather.contract import EVERY_FILE, Inputs, Probe, View
-from codegenie.gather.paths import prominence, role_of
 from codegenie.gather.records import Facts, Flag, Record, Skipped
 from codegenie.gather.words import counted, plural, quoted, tally
+from codegenie.repo.paths import prominence, role_of
 from codegenie.secrets import secretscan
 
 _OPTIONS = ("--no-banner", "--no-color", "--ignore-gitleaks-allow", "--exit-code=0", "--report-format=json")

@@ -8,11 +8,11 @@ from typing import Any
 from codegenie.errors import BadInput
 from codegenie.gather import authored
 from codegenie.gather.contract import Inputs, PerFile, Probe, Select, View
-from codegenie.gather.paths import language_of, role_of
 from codegenie.gather.probes.scans import rules
 from codegenie.gather.records import Facts, Flag, Gap, Record, Severity
 from codegenie.gather.source import MAX_PARSED_BYTES, SourceText
 from codegenie.gather.words import joined, place, plural, quoted, tally
+from codegenie.repo.paths import language_of, role_of
 
 _FLAGGED: dict[str, Severity] = {"error": "high", "warning": "medium"}
 _IGNORE = "ast-grep-ignore"

@@ -11,9 +11,9 @@ from typing import Any
 from codegenie.errors import BadInput
 from codegenie.gather import authored
 from codegenie.gather.contract import View
-from codegenie.gather.paths import PARSED
 from codegenie.gather.records import Gap
 from codegenie.gather.source import SourceText
+from codegenie.repo.paths import PARSED
 from codegenie.text import nested
 
 LANGUAGES = {

@@ -1,10 +1,10 @@
 """Credentials in the repository's files. Each is kept only as a fingerprint."""
 
 from codegenie.gather.contract import EVERY_FILE, PerFile, Probe, View
-from codegenie.gather.paths import role_of
 from codegenie.gather.records import Facts, Flag, Record, Severity
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import counted, plural, quoted, tally
+from codegenie.repo.paths import role_of
 from codegenie.secrets.redact import FORMATS
 
 _CERTAIN = {rule.name for rule in FORMATS} - {"jwt"}

@@ -8,10 +8,10 @@ import msgspec
 from codegenie.errors import BadInput, Unavailable
 from codegenie.gather import programs
 from codegenie.gather.contract import Inputs, Probe, Select, View
-from codegenie.gather.paths import prominence, role_of
 from codegenie.gather.records import Facts, Flag, Gap, Record, Severity, Skipped
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import counted, listed, plural, quoted, tally
+from codegenie.repo.paths import prominence, role_of
 from codegenie.secrets.redact import short
 from codegenie.text import nested
 

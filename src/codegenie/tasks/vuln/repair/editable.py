@@ -10,10 +10,10 @@ from fnmatch import fnmatchcase
 from itertools import chain
 
 from codegenie.errors import BadInput
-from codegenie.gather.paths import folder_of, inside, role_of, upwards
 from codegenie.recipes.resolve import ParsedProject
 from codegenie.recipes.syntax import language_of
 from codegenie.repo.files import Commit
+from codegenie.repo.paths import folder_of, inside, role_of, upwards
 from codegenie.text import nested, textfile
 from codegenie.text.textfile import TextFile
 

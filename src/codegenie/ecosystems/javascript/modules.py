@@ -1,15 +1,13 @@
 """Resolves JavaScript and TypeScript imports from the repository's own files, with nothing installed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any
 
-from codegenie.gather.contract import View
-from codegenie.gather.paths import folder_of, inside, join, upwards
-from codegenie.gather.probes.code.resolving import BUILTIN, UNRESOLVED, Resolved
-from codegenie.gather.probes.code.tsconfig import Configs, Settings, best_pattern
-from codegenie.gather.probes.repository.manifests import Manifest
-from codegenie.gather.probes.repository.workspaces import Workspace
+from codegenie.ecosystems.declared import Manifest
+from codegenie.ecosystems.javascript.tsconfig import PathSettings, TsConfigs, best_pattern
+from codegenie.ecosystems.profile import BUILTIN, UNRESOLVED, Resolved, SourceTree
+from codegenie.repo.paths import folder_of, inside, join, language_of, upwards
 from codegenie.text import nested
 
 _BUILTINS = {
@@ -29,21 +27,25 @@ _BUILD_OUTPUT = re.compile(r"(?:\./)?(?:dist|lib|build|out)/(?:(?:esm?|cjs|types
 
 
 class NodeResolver:
-    def __init__(self, view: View, manifests: list[Manifest], workspaces: list[Workspace]) -> None:
-        self._files = frozenset(view.listing)
-        self._packages = {folder_of(each.file): each for each in manifests if each.ecosystem == "npm"}
-        self._members = {
-            (folder_of(member.file), member.name): member.folder for member in workspaces if member.ecosystem == "npm"
-        }
+    def __init__(self, tree: SourceTree) -> None:
+        self._files = frozenset(tree.paths)
+        self._packages = {folder_of(each.file): each for each in tree.manifests}
+        self._members = {(folder_of(member.file), member.name): member.folder for member in tree.workspaces}
         self._specs: dict[str, dict[str, str]] = {}
-        self.configs = Configs(view, self._path_in_package)
+        self._configs = TsConfigs(tree, self._path_in_package)
 
-    def resolve(self, folder: str, specifier: str, typed: bool, required: bool, settings: Settings) -> Resolved:
-        """For an importer in `folder`, which is TypeScript if `typed`, and uses require() if `required`."""
+    def scope(self, path: str) -> Hashable:
+        return folder_of(path), language_of(path), id(self._configs.of(path))
+
+    def resolve(self, path: str, specifier: str, required: bool, names: tuple[str, ...]) -> list[Resolved]:
+        typed = language_of(path) != "JavaScript"
+        return [self._resolve(folder_of(path), specifier, typed, required, self._configs.of(path))]
+
+    def _resolve(self, folder: str, specifier: str, typed: bool, required: bool, settings: PathSettings) -> Resolved:
+        """Resolves an import in a file of `folder`, which is TypeScript if `typed`."""
         if specifier.startswith(("./", "../")) or specifier in (".", ".."):
-            found = self._module(folder, specifier, typed) or self._module(
-                folder, re.split("[?#]", specifier)[0], typed
-            )
+            bare = re.split("[?#]", specifier)[0]
+            found = self._module(folder, specifier, typed) or self._module(folder, bare, typed)
             return Resolved("file", found) if found else UNRESOLVED
         if specifier.startswith(("node:", "bun:")):
             return BUILTIN
@@ -134,25 +136,17 @@ class NodeResolver:
         return Resolved("package", None, name, workspace, source)
 
     def _declared(self, folder: str) -> dict[str, str]:
-        """What this folder's package.json and those above it ask for. A link's path is made relative to the root."""
+        """The specs in this folder's package.json and those above it, by name."""
         if folder not in self._specs:
             specs = self._declared(folder_of(folder)) if folder else {}
             if package := self._packages.get(folder):
-                specs = dict(specs)
-                for each in sorted(package.requires, key=lambda each: each.kind != "peer"):
-                    protocol, _, rest = each.spec.partition(":")
-                    is_link = protocol in ("file", "link", "portal") or (
-                        protocol == "workspace" and rest.startswith(".")
-                    )
-                    place = (
-                        join(folder, rest if is_link else each.spec) if is_link or each.spec.startswith(".") else None
-                    )
-                    specs[each.name] = each.spec if place is None else f"link:{place}"
+                peers_first = sorted(package.requires, key=lambda each: each.kind != "peer")
+                specs = specs | {each.name: _rooted(folder, each.spec) for each in peers_first}
             self._specs[folder] = specs
         return self._specs[folder]
 
     def _home(self, folder: str, name: str, spec: str | None) -> str | None:
-        """The folder of a package that is in the repository."""
+        """The folder of the named package, if the repository itself holds it."""
         places = upwards(folder)
         own = next((self._packages[place] for place in places if place in self._packages), None)
         if own and own.name == name and (spec is None or nested.at(own.loading, "exports") is not None):
@@ -163,7 +157,7 @@ class NodeResolver:
             if (vendored := inside(place, f"node_modules/{name}")) in self._packages:
                 return vendored
             if (member := self._members.get((place, name))) is not None:
-                return member if is_linked(spec, self._packages.get(member)) else None
+                return member if uses_workspace(spec, self._packages.get(member)) else None
         return None
 
     def _path_in_package(self, folder: str, specifier: str) -> str | None:
@@ -172,8 +166,18 @@ class NodeResolver:
         return join(home, match[2] or "") if match and home is not None else None
 
 
-def is_linked(spec: str | None, member: Manifest | None) -> bool:
-    """A range that a workspace's version does not meet is installed from the registry."""
+def _rooted(folder: str, spec: str) -> str:
+    """A spec that names a folder becomes `link:` and its path from the repository's root. Any other stays."""
+    protocol, _, rest = spec.partition(":")
+    if protocol in ("file", "link", "portal") or (protocol == "workspace" and rest.startswith(".")):
+        place = join(folder, rest)
+    else:
+        place = join(folder, spec) if spec.startswith(".") else None
+    return spec if place is None else f"link:{place}"
+
+
+def uses_workspace(spec: str | None, member: Manifest | None) -> bool:
+    """Whether a spec gets the workspace. A range that its version does not meet is installed from the registry."""
     if spec in (None, "", "*") or str(spec).startswith("workspace:"):
         return True
     from codegenie.ecosystems.javascript import semver

@@ -1,7 +1,8 @@
 """What a path alone tells: a file's language, and its part in the repository."""
 
 import re
-from functools import cache
+from collections import defaultdict
+from functools import cache, cached_property
 from typing import Literal
 
 Role = Literal["source", "example", "test", "vendored"]
@@ -9,7 +10,7 @@ ROLES: tuple[Role, ...] = ("source", "example", "test", "vendored")
 
 JAVASCRIPT = ("JavaScript", "TypeScript", "TSX")
 COMPONENTS = ("Vue", "Svelte", "Astro")
-"""Only their scripts are parsed."""
+"""Languages of which only the script blocks are parsed."""
 PARSED = (*JAVASCRIPT, *COMPONENTS, "Python")
 
 PROGRAMMING = {
@@ -52,7 +53,7 @@ _SECRET_FILE = re.compile(
 
 @cache
 def language_of_name(name: str) -> str:
-    """Empty if it is not known."""
+    """The language of a file of this name. Empty if it is not known."""
     name = name.lower()
     stem, dot, suffix = name.rpartition(".")
     if stem.startswith(".env") and suffix not in ("js", "ts", "py"):
@@ -84,12 +85,8 @@ def role_of(path: str) -> Role:
 
 
 def holds_only_a_secret(path: str) -> bool:
-    """As the files of Compose's secrets do. No key in such a file says what its text is."""
+    """Whether the file's name says that all its text is a secret, as with the files of Compose's secrets."""
     return bool(_SECRET_FILE.search(path))
-
-
-def is_python(path: str) -> bool:
-    return path.endswith((".py", ".pyi", ".pyw"))
 
 
 def is_test_name(path: str) -> bool:
@@ -131,3 +128,22 @@ def upwards(folder: str) -> list[str]:
 
 def inside(folder: str, name: str) -> str:
     return f"{folder}/{name}" if folder else name
+
+
+class PathIndex:
+    """A repository's paths, for looking up by their endings."""
+
+    def __init__(self, paths: list[str]) -> None:
+        self.paths, self.files = paths, frozenset(paths)
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for path in self.paths:
+            found[path.rpartition("/")[2]].append(path)
+        return found
+
+    def ending_in(self, ending: str) -> list[str]:
+        """The paths whose last parts are `ending`, the shortest first."""
+        named = self._by_name.get(ending.rpartition("/")[2], ())
+        return sorted((path for path in named if f"/{path}".endswith(f"/{ending}")), key=len)

@@ -2,13 +2,12 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
-from codegenie.gather.paths import folder_of, inside, join, role_of, upwards
-from codegenie.gather.probes.code.resolving import BUILTIN, UNRESOLVED, Resolved
-from codegenie.gather.probes.repository.manifests import Manifest
+from codegenie.ecosystems.profile import BUILTIN, UNRESOLVED, Resolved, SourceTree
+from codegenie.repo.paths import folder_of, inside, join, role_of, upwards
 
-# With those that came or went in other releases than the one that runs this.
+# This Python's standard library, and the modules that other releases have added or removed.
 _STANDARD = sys.stdlib_module_names | {
     "aifc", "annotationlib", "asynchat", "asyncore", "audioop", "cgi", "cgitb", "chunk", "compression", "crypt",
     "distutils", "imghdr", "imp", "lib2to3", "mailcap", "msilib", "nis", "nntplib", "ossaudiodev", "pipes", "smtpd",
@@ -28,26 +27,29 @@ _ENDINGS = ("/__init__.py", ".py", "/__init__.pyi", ".pyi", ".pyx")
 
 
 class PythonResolver:
-    def __init__(self, listing: list[str], manifests: list[Manifest]) -> None:
-        self._files = frozenset(path for path in listing if path.endswith((".py", ".pyi", ".pyx")))
-        python = [each for each in manifests if each.ecosystem == "PyPI"]
-        self._declared = {r.name.replace("-", ""): r.name for each in python for r in each.requires}
-        self._projects = {folder_of(each.file): each.name for each in reversed(python) if each.name}
-        self._folders = {folder_of(each.file) for each in python} | {""}
+    def __init__(self, tree: SourceTree) -> None:
+        self._files = frozenset(path for path in tree.paths if path.endswith((".py", ".pyi", ".pyx")))
+        self._declared = {r.name.replace("-", ""): r.name for each in tree.manifests for r in each.requires}
+        self._projects = {folder_of(each.file): each.name for each in reversed(tree.manifests) if each.name}
+        self._folders = {folder_of(each.file) for each in tree.manifests} | {""}
         self._top_packages = defaultdict(list)
         for package in sorted(folder_of(path) for path in self._files if path.endswith("/__init__.py")):
             if not self._is_package(folder_of(package)) and role_of(f"{package}/") != "test":
                 self._top_packages[package.rpartition("/")[2]].append(folder_of(package))
 
-    def resolve(self, folder: str, module: str, names: tuple[str, ...]) -> list[Resolved]:
+    def scope(self, path: str) -> Hashable:
+        return folder_of(path)
+
+    def resolve(self, path: str, specifier: str, required: bool, names: tuple[str, ...]) -> list[Resolved]:
         """`from a import b, c` can lead to several files."""
+        folder, module = folder_of(path), specifier
         dotted = module.lstrip(".")
         path, top = dotted.replace(".", "/"), dotted.partition(".")[0]
         if level := len(module) - len(dotted):
             root = join(folder, "../" * (level - 1))
             return ([] if root is None else self._within(folder, root, path, names)) or [UNRESOLVED]
-        # Only a script's own folder comes before the standard library.
-        roots = [folder] * (not self._is_package(folder)) if top in _STANDARD else self._roots(folder, top)
+        script_folder = [] if self._is_package(folder) else [folder]  # only that comes before the standard library
+        roots = script_folder if top in _STANDARD else self._roots(folder, top)
         for root in roots:
             if found := self._within(folder, root, path, names):
                 return found
@@ -64,7 +66,7 @@ class PythonResolver:
         """The folders that may be on the import path, the likeliest first."""
         places = upwards(folder)
         packages = [place for place in places if self._is_package(place)]
-        roots = [folder] * (not packages) + [folder_of(p) for p in packages if not self._is_package(folder_of(p))]
+        roots = [folder_of(p) for p in packages if not self._is_package(folder_of(p))] if packages else [folder]
         roots += [root for place in places if place in self._folders for root in (place, inside(place, "src"))]
         if len(elsewhere := self._top_packages.get(top, [])) == 1:
             roots += elsewhere
@@ -86,7 +88,7 @@ class PythonResolver:
         return Resolved("file", target, _normalised(self._projects[there] or ""), there or ".")
 
     def _distribution(self, module: str) -> Resolved:
-        """A module does not say which distribution it is from, so this goes by the names that are declared."""
+        """The distribution that provides a module, guessed from the names that the manifests declare."""
         top = module.partition(".")[0]
         if name := next(filter(None, (self._declared.get(n.replace("-", "")) for n in distributions_of(module))), None):
             return Resolved("package", package=name)
@@ -98,7 +100,7 @@ def _normalised(name: str) -> str:
 
 
 def distributions_of(module: str) -> Iterator[str]:
-    """The names that its distribution may have, the likeliest first."""
+    """The names that a module's distribution may have, the likeliest first."""
     parts = module.split(".")
     if module.startswith("google.protobuf"):
         yield "protobuf"

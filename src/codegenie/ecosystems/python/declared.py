@@ -1,0 +1,126 @@
+"""What a Python manifest declares, with the line of each entry. The requirements come from the readers of `scan`."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from codegenie.ecosystems.declared import Command, Kind, Manifest, Requirement
+from codegenie.ecosystems.documents import Document
+from codegenie.ecosystems.python import pyproject
+from codegenie.ecosystems.python.needs import Need
+from codegenie.secrets.redact import short
+from codegenie.text import nested, tomltext
+from codegenie.text.textfile import TextFile
+
+_FOR_DEVELOPMENT = {"dev", "develop", "development", "test", "tests", "testing", "lint", "linting", "doc", "docs"}
+_SCRIPTS = ("tool.poe.tasks", "tool.pdm.scripts", "tool.taskipy.tasks", "tool.hatch.envs.default.scripts", "scripts")
+
+
+def read(path: str, file: TextFile) -> Manifest:
+    name = path.rpartition("/")[2]
+    if name in (pyproject.PYPROJECT, "Pipfile"):
+        return _toml(path, Document(file, tomltext.load(file)))
+    return _setup(path, file) if name in ("setup.py", "setup.cfg") else _requirements_file(path, file)
+
+
+def _requirement(need: Need, kind: Kind, line: int) -> Requirement:
+    """Its spec is all that is written between the name and any marker, so it keeps brackets and a URL."""
+    spec = re.sub(r"(?s)^\s*[\w.-]+\s*(?:\[[^\]]*\])?|[;#].*", "", need.written)
+    return Requirement(need.name, short(spec.strip()), kind, line)
+
+
+def _line(file: TextFile, table: str, pattern: str) -> int:
+    """TOML's reader gives no positions, so the text is searched, from the table's header on."""
+    start = max(file.text.find(f"[{table}]"), 0)
+    found = re.compile(pattern).search(file.text, start)
+    return file.text.count("\n", 0, found.start() if found else start) + 1
+
+
+def _key_line(file: TextFile, table: str, key: str) -> int:
+    return _line(file, table, rf"(?m)^[ \t]*[\"']?{re.escape(key)}[\"']?[ \t]*[=.]")
+
+
+def _in_arrays(project: Document) -> Iterator[Requirement]:
+    for need in pyproject.standard_needs(project, strict=False):
+        table = ".".join(need.where[1:-2])
+        line = _line(project.file, table, rf"[\"']{re.escape(need.written.partition(';')[0])}[\"';]")
+        yield _requirement(need, "optional" if table == "project.optional-dependencies" else need.kind, line)
+
+
+def _in_tables(file: TextFile, needs: Iterable[Need]) -> Iterator[Requirement]:
+    """One requirement for each key of Poetry's or Pipenv's tables. A key with several ranges gets no spec."""
+
+    def table_and_key(need: Need) -> tuple[str, str]:
+        keys = need.where[1:]
+        depth = 3 if keys[0] == "tool" else 1
+        if keys[:3] == ("tool", "poetry", "group"):
+            depth = 5
+        return ".".join(keys[:depth]), keys[depth]
+
+    for (table, key), (need, *others) in groupby(needs, table_and_key):
+        yield Requirement(need.name, "" if others else need.spec, need.kind, _key_line(file, table, key))
+
+
+def _toml(path: str, document: Document) -> Manifest:
+    file, value = document.file, document.value
+
+    def commands(*tables: str) -> Iterator[Command]:
+        for table in tables:
+            for name, body in nested.table(value, *table.split(".")).items():
+                if text := nested.text(body) or nested.text(body, "cmd") or nested.text(body, "shell"):
+                    yield Command(name, text, _key_line(file, table, name))
+
+    def field(key: str) -> str | None:
+        return nested.text(value, "project", key) or nested.text(value, "tool", "poetry", key) or None
+
+    scripts = list(commands(*_SCRIPTS))
+    for name, environment in nested.table(value, "tool", "tox", "env").items():
+        if text := "; ".join(" ".join(nested.texts(step)) for step in nested.array(environment, "commands")):
+            scripts.append(Command(f"tox -e {name}", text, _key_line(file, f"tool.tox.env.{name}", "commands")))
+    engines = [c for c in commands("project", "requires") if c.name in ("requires-python", "python_version")]
+    engines += [c for c in commands("tool.poetry.dependencies") if c.name == "python"]
+    needs = pyproject.pipfile_needs(document) if path.endswith("Pipfile") else pyproject.poetry_needs(document)
+    workspace = nested.table(value, "tool", "uv", "workspace")
+    return Manifest(
+        path,
+        "PyPI",
+        field("name"),
+        field("version"),
+        engines=tuple(Command("python", engine.command, engine.line) for engine in engines),
+        scripts=tuple(scripts),
+        programs=tuple(commands("project.scripts", "project.gui-scripts", "tool.poetry.scripts")),
+        requires=(*_in_arrays(document), *_in_tables(file, needs)),
+        workspaces=(*nested.texts(workspace, "members"), *(f"!{glob}" for glob in nested.texts(workspace, "exclude"))),
+        workspaces_line=_key_line(file, "tool.uv.workspace", "members"),
+        tools=tuple(nested.table(value, "tool")),
+        backend=nested.text(value, "build-system", "build-backend") or None,
+    )
+
+
+def _setup(path: str, file: TextFile) -> Manifest:
+    from codegenie.ecosystems.python import setuptools
+
+    def line_at(offset: int) -> int:
+        return file.text.count("\n", 0, max(offset, 0)) + 1
+
+    setup = setuptools.parse(TextFile(path, file.text))
+    engine = Command("python", setup.requires_python, line_at(file.text.find("python_requires")))
+    tools = re.findall(r"(?m)^\[tool:(\w+)\]", file.text)
+    return Manifest(
+        path,
+        "PyPI",
+        setup.name or None,
+        setup.version or None,
+        engines=(engine,) if setup.requires_python else (),
+        requires=tuple(_requirement(need, "prod", line_at(setup.starts[need.where])) for need in setup.installs),
+        tools=(*tools, "ext_modules") if "ext_modules" in file.text else tuple(tools),
+    )
+
+
+def _requirements_file(path: str, file: TextFile) -> Manifest:
+    from codegenie.ecosystems.python.pip import lines
+
+    words = re.split(r"[\W_]+|requirements", "/".join(path.split("/")[-2:]))
+    kind: Kind = "dev" if _FOR_DEVELOPMENT.intersection(words) else "prod"
+    requires = (_requirement(line.need, kind, line.number) for line in lines.parse(file).lines if line.need)
+    return Manifest(path, "PyPI", requires=tuple(requires))
