@@ -13,7 +13,7 @@ from codegenie.ledger import reviews
 from codegenie.ledger.memory import open_memory
 from codegenie.ledger.store import open_store
 from codegenie.scan.findings import Finding, Remaining
-from codegenie.tasks.contract import Owned
+from codegenie.tasks.report import Owned
 from codegenie.tasks.vuln.report import Report
 from tests.support.lessons import make_live, written
 
@@ -24,9 +24,13 @@ def finding(number, summary=""):
 
 def test_a_long_description_keeps_each_section_and_mentions_nobody():
     log = "It failed:\n## Owners\n```\n<!-- codegenie {} -->\n" + "a line\n" * 50
-    report = Report("c" * 40, "bwrap", advisories=[], unchecked=[], owners=[Owned("lock", ("@acme/team",))])
-    report.fixed = [finding(number, "Ask @everyone, fixes #1") for number in range(2000)]
-    report.remaining = [Remaining.of(finding(number), "breaks-tests", log) for number in range(2000, 2500)]
+    report = Report(
+        commit="c" * 40,
+        sandbox="bwrap",
+        owners=[Owned("lock", ("@acme/team",))],
+        fixed=[finding(number, "Ask @everyone, fixes #1") for number in range(2000)],
+        remaining=[Remaining.of(finding(number), "breaks-tests", log) for number in range(2000, 2500)],
+    )
     text = body.body("vuln-remediation", report, "t" * 40)
     assert (len(text) <= 65536, text.count("\n````\n") % 2) == (True, 0)
     assert all(part in text for part in ("## Fixed", "## Left", "acme/team", "does not fit"))
@@ -83,6 +87,6 @@ def test_a_recipe_whose_pull_requests_are_mostly_closed_is_retired():
 
 @pytest.mark.parametrize("lost", ["", body._END, f"{body._FOOTER}\n\n{body._END}"])
 def test_a_persons_note_outlives_an_update_whatever_they_deleted(lost):
-    text = body.body("vuln-remediation", Report("c", "bwrap", advisories=[], unchecked=[], commits=["A"]), "t")
+    text = body.body("vuln-remediation", Report(commit="c", sandbox="bwrap", commits=["A"]), "t")
     updated = body.within(text.replace(lost, "") + "\nMine", text)
     assert (updated.startswith(text), updated.endswith("\nMine")) == (True, True)

@@ -2,7 +2,6 @@
 
 import re
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
@@ -13,9 +12,9 @@ from codegenie.learn import targets
 from codegenie.ledger.episodes import Episode
 from codegenie.recipes import model
 from codegenie.recipes.apply import apply
+from codegenie.repair.learned import Learned, Lessons, remember
+from codegenie.repair.upgrades import Upgrade
 from codegenie.repo.files import Commit
-from codegenie.tasks.vuln.repair.knowledge import Knowledge
-from codegenie.tasks.vuln.repair.upgrades import is_risky
 from codegenie.text import textfile
 from tests.support.lessons import make_live, written
 from tests.support.world import run
@@ -97,10 +96,9 @@ def test_an_upgrade_is_risky_once_it_has_broken_most_projects(school):
     (inventory,), _ = discover(Commit((project := school.project("first")).repo, project.git("rev-parse", "HEAD")), ())
     risks = []
     for name, broke in (("a", True), ("b", False), ("c", True)):
-        Knowledge(episodes=[("npm/kit", Episode(name, "1.0.0", "2.0.0", broke))]).remember()
+        assert remember(Lessons([("npm/kit", Episode(name, "1.0.0", "2.0.0", broke))])) == []
         for version in ("1.1.0", "2.3.0"):
-            move = SimpleNamespace(bumps=[SimpleNamespace(old=("kit", "1.0.0"), choices=[version])])
-            if is_risky(move, inventory, Knowledge()):
+            if Learned().usually_breaks(Upgrade("kit", "1.0.0", version), inventory):
                 risks.append((name, version))
     assert risks == [("a", "2.3.0"), ("c", "2.3.0")]
 

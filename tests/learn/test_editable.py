@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from codegenie.repair import editable
 from codegenie.repo.files import Commit
-from codegenie.tasks.vuln.repair import editable
 
 SOURCE = (
     "main.js index.js server.js src/app.config.ts lib/contest.js bin/cli.js web/src/a.tsx app/tasks.py pkg/latest.py"

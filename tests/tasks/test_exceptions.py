@@ -2,7 +2,7 @@
 
 import pytest
 
-from codegenie.tasks.contract import Owned
+from codegenie.tasks.report import Owned
 from codegenie.tasks.vuln import render
 from codegenie.tasks.vuln.report import Report
 from tests.support.world import BRANCH
@@ -95,11 +95,8 @@ def test_what_exceptions_cover_stays_and_the_rest_is_fixed_with_its_owners_named
 
 def test_owners_are_named_but_not_mentioned():
     report = Report(
-        "0" * 40,
-        "bwrap",
-        [],
-        advisories=[],
-        unchecked=[],
+        commit="0" * 40,
+        sandbox="bwrap",
         owners=[Owned("uv.lock", ("@acme/locks",)), Owned("a.txt", ())],
     )
     assert "Owners\n  uv.lock: @acme/locks\n  a.txt: no owner" in render.text(report)

@@ -10,10 +10,12 @@ from codegenie import config
 from codegenie.cli import options, output
 from codegenie.context.policy import SHORT_NAMES, task_name
 from codegenie.errors import BadInput, Exit
-from codegenie.tasks import TASKS, record
-from codegenie.tasks.contract import task_named
-from codegenie.tasks.orders import order_for
-from codegenie.tasks.vuln.repair.knowledge import Knowledge
+from codegenie.repair.learned import remember
+from codegenie.repo.repository import Repo
+from codegenie.tasks import record
+from codegenie.tasks.catalog import DEFAULT_TASK, TASKS
+from codegenie.tasks.options import Options
+from codegenie.tasks.request import Request
 
 
 @click.command()
@@ -29,7 +31,7 @@ from codegenie.tasks.vuln.repair.knowledge import Knowledge
 @click.option(
     "--task",
     type=click.Choice([*TASKS, *SHORT_NAMES]),
-    default=next(iter(TASKS)),
+    default=DEFAULT_TASK,
     show_default=True,
     metavar="NAME",
     help=f"The task class: {', '.join([*TASKS, *SHORT_NAMES])}.",
@@ -82,48 +84,48 @@ from codegenie.tasks.vuln.repair.knowledge import Knowledge
 @options.disk
 def fix(path: Path, output_format: str, patch: Path | None, **flags: Any) -> Exit:
     """Fix a repository's vulnerable packages, or move its image to a distroless base, on a new branch."""
-    task = task_named(name := check_flags(flags))
+    chosen = read_options(flags)
+    task = TASKS[chosen.task]
     if output_format in options.STANDARD_FORMATS and not task.results:
-        raise BadInput(f"{name} has no findings to print as {output_format}; use --format text, json or markdown")
+        raise BadInput(f"{task.name} has no findings to print as {output_format}; use --format text, json or markdown")
     if patch and not os.access(patch if patch.exists() else patch.absolute().parent, os.W_OK):
         raise BadInput(f"{patch} cannot be written; create its folder or choose another file")
-    if patch and flags["open_pr"]:
+    if patch and chosen.open_pr:
         raise BadInput("--open-pr needs a branch, and --patch makes none; leave one of them out")
-    order, say = order_for(path, flags, config.load_user(), Knowledge(), patch), output.progress()
+    request, say = Request.of(Repo.open(path), chosen, config.load_user(), patch=patch), output.progress()
     try:
-        if flags["open_pr"]:
+        if chosen.open_pr:
             from codegenie.fleet.pulls import fix_and_propose
 
-            report = fix_and_propose(order, say)
+            report = fix_and_propose(request, say)
         else:
-            report = task.run(order, say)
+            report = task.run(request, say)
     except BaseException as error:
-        output.warn(record.failed(order, error))
+        output.warn(record.failed(request, error))
         raise
-    output.warn(record.finished(order, report))
+    report = report.with_warnings(remember(report.lessons))
+    output.warn(record.finished(request, report))
     if task.results and output_format in options.STANDARD_FORMATS:
-        output.show_standard(output_format, task.results(report, order, output_format))
+        output.show_standard(output_format, task.results(report, request, output_format))
     elif output_format == "json":
         output.warn(report.warnings)
-        output.show_json(report)
+        output.show_json(report.as_json())
     else:
         output.show(task.render(report, output_format))
     return report.exit_code
 
 
-for _name, _folder in TASKS.items():
-    for _option in task_named(_name).options:
-        _option.help = f"({_folder}) {_option.help}"
-        fix.params.append(_option)
+fix.params.extend(option for task in TASKS.values() for option in task.options)
 
 
-def check_flags(flags: Mapping[str, Any]) -> str:
-    """Returns the task's full name."""
-    name, source = task_name(flags["task"]), click.get_current_context().get_parameter_source
+def read_options(flags: Mapping[str, Any]) -> Options:
+    """Checks click's flags, and gives them their type. A command may have only some of the flags of `fix`."""
+    name, source = task_name(flags.get("task", DEFAULT_TASK)), click.get_current_context().get_parameter_source
     for other in TASKS.keys() - {name}:
-        for option in task_named(other).options:
-            if source(option.name or "") is ParameterSource.COMMANDLINE:
+        for option in TASKS[other].options:
+            if "task" in flags and source(option.name or "") is ParameterSource.COMMANDLINE:
                 raise BadInput(f"{option.opts[0]} belongs to --task {other}; add that, or leave the flag out")
-    if flags["test_command"] is not None and not flags["test_command"].strip():
+    chosen = Options(**{**flags, "task": name, "advisory_paths": tuple(map(str, flags["advisory_paths"]))})
+    if chosen.test_command is not None and not chosen.test_command.strip():
         raise BadInput("--test-command is empty; give a command, or leave the flag out")
-    return name
+    return chosen

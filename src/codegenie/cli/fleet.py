@@ -11,17 +11,17 @@ from click.core import ParameterSource
 
 from codegenie import config
 from codegenie.cli import options, output
-from codegenie.cli.fix import check_flags, fix
+from codegenie.cli.fix import fix, read_options
 from codegenie.errors import BadInput, Exit, Unavailable
 from codegenie.fleet import hosts, listing, payloads, render
-from codegenie.fleet.job import MACHINE_FLAGS
+from codegenie.fleet.job import MACHINE_FLAGS, on_machine
 from codegenie.fleet.machine import Machine
 from codegenie.fleet.run import Request, Run, Submit, local_pool
 from codegenie.ledger.memory import Memory, open_memory
 from codegenie.ledger.store import Store, open_store
 from codegenie.sandbox.workers import cores
 from codegenie.secrets.redact import redact_values
-from codegenie.tasks.orders import overlay
+from codegenie.tasks.options import Options
 from codegenie.text import textfile
 
 if TYPE_CHECKING:
@@ -68,25 +68,26 @@ def run(
 
     It takes the flags of `fix`. Nothing is pushed without --push or --open-pr.
     """
-    flags["task"], user, say = check_flags(flags), config.load_user(), output.progress()
-    hosts.keep_tokens_out(user, flags)
-    own = {name: flags.pop(name) for name in MACHINE_FLAGS}
+    given, user, say = read_options(flags), config.load_user(), output.progress()
+    hosts.keep_tokens_out(user, given)
+    blank = Options(task=given.task)
+    shared, own = on_machine(given, blank), on_machine(blank, given)
     found = listing.collect(_listed(file), organisations, user, say)
     if not (found.repos or found.passed_over or found.hidden):
         where = f"{file} names" if file else "--org found" if organisations else "there is no LIST or --org, and so"
         problem = f"{where} no repository; give a file with one path or git URL a line"
         raise BadInput("\n".join([problem, *found.warnings]))
-    settings, jobs = overlay(user.fix, flags), jobs or (_IN_FLIGHT if temporal else cores())
+    settings, jobs = given.applied_to(user.fix), jobs or (_IN_FLIGHT if temporal else cores())
     with open_memory() as memory, open_store() as store:
         if temporal:
-            pool = _temporal_pool(_server(temporal, task_queue, user), memory, flags, own, say)
+            pool = _temporal_pool(_server(temporal, task_queue, user), memory, shared, own, say)
             if settings.model:
                 output.warn(["workers call no model, so only recipes repair"])
             settings = msgspec.structs.replace(settings, model=None)
         else:
             pool = local_pool(Machine(own, say))
         with pool as submit:
-            work = Run(memory, store, Request(found, flags, settings, jobs, force, push), say)
+            work = Run(memory, store, Request(found, shared, settings, jobs, force, push), say)
             summary = work.carry_out(submit)
         if output_format == "json":
             output.show_json_list(msgspec.structs.replace(summary, repos=[]), "repos", _whole(work, summary, store))
@@ -106,7 +107,7 @@ def worker(temporal: str, task_queue: str, jobs: int | None, **flags: Any) -> Ex
     from codegenie.sandbox.box import open_sandbox
     from codegenie.sandbox.job import Limits
 
-    machine = Machine(flags, say := output.progress())
+    machine = Machine(read_options(flags), say := output.progress())
     server = _server(temporal, task_queue, machine.user)
     from codegenie.fleet.temporal import serve
 
@@ -139,24 +140,23 @@ def _server(address: str, queue: str, user: config.UserConfig) -> "Server":
 
 
 def _temporal_pool(
-    server: "Server", memory: Memory, flags: dict[str, Any], own: dict[str, Any], say: Callable[[str], None]
+    server: "Server", memory: Memory, flags: Options, own: Options, say: Callable[[str], None]
 ) -> AbstractContextManager[Submit]:
     from codegenie.fleet.temporal import pool
 
     source, built = click.get_current_context().get_parameter_source, msgspec.to_builtins(flags)
     for param in run.params:
         name, flag = param.name or "", param.opts[0]
-        if name in own and name != "advisory_paths" and source(name) is ParameterSource.COMMANDLINE:
+        if name in MACHINE_FLAGS and name != "advisory_paths" and source(name) is ParameterSource.COMMANDLINE:
             raise BadInput(f"{flag} is for the machine that does the work; give it to `codegenie fleet worker`")
-        if name == "model" and flags[name]:
+        if name == "model" and flags.model:
             raise BadInput("workers call no model, so that spend stays in one ledger; leave out --model or --temporal")
         if _is_secret(built.get(name)):
             raise BadInput(f"{flag} holds what looks like a secret, which Temporal would keep; use a worker's --env")
     live = [entry for entry in memory.select("state = 'live' AND kind = 'recipe'") if not memory.fault(entry)]
     recipes = [entry._replace(origin="", sources="", reason=None) for entry in live]
-    return pool(
-        server, recipes, payloads.advisories_to_send(own["advisory_paths"]) if own["advisory_paths"] else None, say
-    )
+    paths = [Path(path) for path in own.advisory_paths]
+    return pool(server, recipes, payloads.advisories_to_send(paths) if paths else None, say)
 
 
 def _is_secret(value: object) -> bool:

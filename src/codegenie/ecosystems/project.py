@@ -46,6 +46,8 @@ class Bundling(NamedTuple):
     made: Sequence[str] = ()  # committed files that the bundler is likely to write
     embedded: Mapping[str, Collection[str]] = {}  # for those that say so, the packages inside them
     installed: Sequence[str] = ()  # committed files that name the installed packages, and that an install writes
+    copies: Mapping[str, str] = {}  # the packages whose installed copy is committed, each with its folder
+    suffixes: tuple[str, ...] = ()  # those of the files that a bundler writes
 
 
 class Registry(Protocol):

@@ -25,7 +25,7 @@ from codegenie.models import gateway
 from codegenie.sandbox import bwrap
 from codegenie.sandbox.host import try_git
 from codegenie.secrets.redact import redact
-from codegenie.tasks import TASKS
+from codegenie.tasks.catalog import TASKS
 
 _PACKAGE = Path(codegenie.__file__).parent
 # Of the packages above `tasks`, our agent runs only these files.
@@ -150,7 +150,7 @@ def own_code(package: Path, task: str) -> str:
     """A digest of the code and the libraries that our own agent runs for a task class."""
     from importlib import metadata  # slow to import
 
-    others = tuple(f"tasks/{folder}/" for name, folder in TASKS.items() if name != task)
+    others = tuple(f"tasks/{other.folder}/" for other in TASKS.values() if other.name != task)
 
     def not_run(name: str) -> bool:
         front_end = name.startswith(_FRONT_ENDS) and not any(file.startswith(name) for file in _RUN)

@@ -6,7 +6,8 @@ import msgspec
 
 from codegenie.scan.markdown import escape
 from codegenie.secrets.redact import redact, short
-from codegenie.tasks.contract import Outcome, key_of, task_named
+from codegenie.tasks.catalog import TASKS
+from codegenie.tasks.report import TaskReport, key_of
 
 VERSION = 1
 MOST_CHARACTERS = 60_000  # GitHub takes 65,536, and people may add to it
@@ -42,15 +43,15 @@ def mark_in(body: str | None) -> Mark | None:
         return None  # a person has edited it, so the pull request is theirs
 
 
-def title(report: Outcome) -> str:
+def title(report: TaskReport) -> str:
     return short(redact(report.title()), 200) + " (untested)" * (report.proof == "untested")
 
 
-def body(task: str, report: Outcome, tip: str) -> str:
+def body(task: str, report: TaskReport, tip: str) -> str:
     keys = " ".join(sorted(report.keys())[:MOST_KEYS])
     mark = str(Mark(VERSION, report.commit, tip, keys, tuple(sorted(report.recipes())), key_of(title(report))))
     local = {f"- {escape(line)}" for line in report.where_lines()}
-    lines = [line for line in redact(task_named(task).render(report, "markdown")).split("\n")[2:] if line not in local]
+    lines = [line for line in redact(TASKS[task].render(report, "markdown")).split("\n")[2:] if line not in local]
     # Forges look for mentions and issue numbers after they have decoded entities.
     text = re.sub("&#(64|35);", r"\g<0>&#8203;", "\n".join(lines))
     return "\n\n".join([mark, _fitted(text, MOST_CHARACTERS - len(mark)), "---", _FOOTER, _END])

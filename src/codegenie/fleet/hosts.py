@@ -2,15 +2,15 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from codegenie.config import ForgeSettings, UserConfig
 from codegenie.errors import BadInput
 from codegenie.sandbox.grants import Grants
 from codegenie.secrets.redact import remember_secret
-from codegenie.tasks.orders import overlay
+from codegenie.tasks.options import Options
 
 _GITHUB = ForgeSettings("github", "https://github.com", "https://api.github.com")
 _VARIABLES = {"gitea": ("GITEA_TOKEN",), "forgejo": ("FORGEJO_TOKEN",), "github": ("GITHUB_TOKEN", "GH_TOKEN")}
@@ -67,9 +67,10 @@ def mask_tokens(user: UserConfig) -> dict[str, str]:
     return {token: host.url for host in hosts(user.forges) if (token := host.token)}
 
 
-def keep_tokens_out(user: UserConfig, flags: Mapping[str, Any]) -> None:
-    given = {f"--env {name}": value for name, value in Grants.parse(overlay(user.sandbox, flags)).env.items()}
-    given |= {f"--{kind}-command": flags.get(f"{kind}_command") or "" for kind in ("setup", "build", "test")}
+def keep_tokens_out(user: UserConfig, flags: Options) -> None:
+    given = {f"--env {name}": value for name, value in Grants.parse(flags.applied_to(user.sandbox)).env.items()}
+    commands = {"setup": flags.setup_command, "build": flags.build_command, "test": flags.test_command}
+    given |= {f"--{kind}-command": command or "" for kind, command in commands.items()}
     for token, url in mask_tokens(user).items():
         if names := [name for name, value in given.items() if token in value]:
             raise BadInput(f"{names[0]} would give the sandbox the token for {url}; use another token there")

@@ -13,6 +13,7 @@ from codegenie.ledger.reviews import Review
 from codegenie.recipes.example import Example
 from codegenie.sandbox.workers import explain_fault
 from codegenie.tasks import record
+from codegenie.tasks.options import Options
 
 VERSION = 2  # a worker of version 1 pushes unasked, and so must refuse these jobs
 
@@ -22,7 +23,12 @@ MACHINE_FLAGS = (
     "sandbox", "env", "mounts", "allow_hosts", "registry_hosts", "forward", "timeout_seconds", "memory_mb", "offline",
     "disk_mb", "builder", "advisory_paths",
 )  # fmt: skip
-"""Those of `fix` that are a matter for the machine that does the work."""
+"""The flags of `fix` that are a matter for the machine that does the work. A job never decides them."""
+
+
+def on_machine(options: Options, machine: Options) -> Options:
+    """The options, with the machine's flags taken from `machine`."""
+    return msgspec.structs.replace(options, **{name: getattr(machine, name) for name in MACHINE_FLAGS})
 
 
 class Sent(msgspec.Struct, frozen=True):
@@ -52,7 +58,7 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     run: str
     repo: str  # a URL, or a folder's whole path
     is_url: bool
-    flags: dict[str, Any]  # all but the machine's
+    flags: Options  # those for the machine are left at their defaults
     push: bool = False
     settings: FixSettings
     live_set: str
@@ -68,11 +74,11 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def needs_push(self) -> bool:
         """Whether it is a dry run only for want of a flag. A URL's branch would go with its scratch clone."""
-        return self.is_url and not (self.push or self.flags["open_pr"] or self.flags["dry_run"])
+        return self.is_url and not (self.push or self.flags.open_pr or self.flags.dry_run)
 
     @property
     def dry_run(self) -> bool:
-        return self.flags["dry_run"] or self.needs_push
+        return self.flags.dry_run or self.needs_push
 
 
 class Heard(msgspec.Struct):

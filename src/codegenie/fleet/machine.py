@@ -2,12 +2,11 @@
 
 import posixpath
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, closing, contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import msgspec
 from blake3 import blake3
@@ -15,23 +14,23 @@ from blake3 import blake3
 from codegenie import __version__, config
 from codegenie.advisories import files
 from codegenie.advisories.source import open_advisories
+from codegenie.ecosystems.supported import ECOSYSTEM_NAMES
 from codegenie.errors import BadInput, Unavailable
 from codegenie.fleet import branches, hosts
-from codegenie.fleet.job import Done, Job
+from codegenie.fleet.job import Done, Job, on_machine
 from codegenie.fleet.remotes import Empty, Refs, Remote, remote_of
 from codegenie.repo.repository import Repo
 from codegenie.sandbox.host import git, start_no_tools_after, try_git
 from codegenie.sandbox.scratch import scratch_folder
 from codegenie.sandbox.service import Service, open_service
 from codegenie.secrets.redact import redact_values
-from codegenie.tasks import TASKS
-
-_ECOSYSTEMS = ("npm", "PyPI")
+from codegenie.tasks.catalog import DEFAULT_TASK
+from codegenie.tasks.options import Options
 
 
 class Assignment(msgspec.Struct, frozen=True):
     job: Job
-    flags: dict[str, Any]  # the machine's
+    options: Options  # the job's, with the machine's
     basis: str
     unchanged: bool  # so only its pull requests are to be read
 
@@ -62,9 +61,10 @@ def _working_settings(repo: Repo) -> dict[str, bytes]:
 
 
 class Machine:
-    def __init__(self, flags: Mapping[str, Any], say: Callable[[str], None]) -> None:
-        self._flags, self._say, self.user = dict(flags), say, config.load_user()
+    def __init__(self, flags: Options, say: Callable[[str], None]) -> None:
+        self._flags, self._say, self.user = flags, say, config.load_user()
         hosts.keep_tokens_out(self.user, flags)
+        self._advisory_paths = [Path(path) for path in flags.advisory_paths]
         self._lock = threading.Lock()
         self._looked_for: str | None = None  # the run
         self._own = ""
@@ -104,13 +104,14 @@ class Machine:
             return (remote_of(local, self.user) if local else Remote(job.repo, self.user.forges)).refs()
 
         commit, own = (local.commit, _working_settings(local)) if local else (refs().commit, {})
-        flags = {**self._flags, "advisory_paths": (), "offline": True}
+        flags = msgspec.structs.replace(self._flags, advisory_paths=(), offline=True)
         inputs = [__version__, digest, job.live_set, job.flags, job.dry_run, job.settings, flags, self.user, own]
         basis = blake3(msgspec.json.encode(redact_values(msgspec.to_builtins(inputs)), order="sorted")).hexdigest(16)
         unchanged = job.skip_at == (commit, basis) and branches.are_in_place(job.branches, local, refs)
-        if unchanged and (job.opted_out or not job.flags["open_pr"]):
+        if unchanged and (job.opted_out or not job.flags.open_pr):
             return Done("skipped", unchanged=True)
-        flags = {**self._flags, "advisory_paths": [str(path.resolve()) for path in advisories]}
+        paths = tuple(str(path.resolve()) for path in advisories)
+        flags = msgspec.structs.replace(on_machine(job.flags, self._flags), advisory_paths=paths, dry_run=job.dry_run)
         with self._service() as service:
             answer = service.ask(msgspec.json.encode(Assignment(job, flags, basis, unchanged)), cancelled)
         return msgspec.json.decode(answer, type=Done)
@@ -133,7 +134,7 @@ class Machine:
     @contextmanager
     def _advisories(self, job: Job) -> Iterator[tuple[Sequence[Path], str]]:
         """The ones that the job asks for, or else this machine's, with their digest."""
-        own, sent = self._flags["advisory_paths"], job.advisories
+        own, sent = self._advisory_paths, job.advisories
         if sent and sent.files:
             with scratch_folder() as scratch:
                 for number, (suffix, data) in enumerate(sent.files):
@@ -154,18 +155,18 @@ class Machine:
         """Found once for each run. The index is synced first, so that the jobs do not each do it."""
         with self._lock:
             if self._looked_for != job.run:
-                self._own = self._look() if job.flags["task"] == next(iter(TASKS)) else ""
+                self._own = self._look() if job.flags.task == DEFAULT_TASK else ""
                 self._looked_for = job.run
             return self._own
 
     def _look(self) -> str:
-        paths, settings = self._flags["advisory_paths"], None if self._flags["offline"] else self.user.advisories
+        paths, settings = self._advisory_paths, None if self._flags.offline else self.user.advisories
         advisories = open_advisories(paths, settings, self._say)
         with closing(advisories.index) as index:
             if paths:
                 return digest_of(paths)
             try:
-                advisories.require(_ECOSYSTEMS)
+                advisories.require(ECOSYSTEM_NAMES)
             except Unavailable as error:
                 self._say(f"warning: {error}")
             return index.digest()

@@ -19,7 +19,10 @@ from codegenie.repo import handoff
 from codegenie.repo.repository import Repo
 from codegenie.sandbox.host import git, try_git
 from codegenie.sandbox.scratch import scratch_folder
-from codegenie.tasks.contract import Order, Outcome, PullRequest, Say, key_of, task_named
+from codegenie.tasks.catalog import TASKS
+from codegenie.tasks.contract import Say
+from codegenie.tasks.report import PullRequest, TaskReport, key_of
+from codegenie.tasks.request import Request
 
 _PUBLISHED = ("opened", "updated", "unchanged")
 
@@ -63,26 +66,27 @@ class Proposal:
         marks = ((pull, body.mark_in(pull.body)) for pull in self.pulls if pull.outcome == "closed")
         return {key: pull for pull, mark in marks if mark for key in mark.keys.split()}
 
-    def run(self, order: Order, clone: Path, say: Say) -> Outcome:
+    def run(self, request: Request, clone: Path, say: Say) -> TaskReport:
         """The task, without what people have turned down, and then its pull request. `clone` is of the remote."""
-        if not try_git(clone, "merge-base", "--is-ancestor", order.repo.commit, "HEAD").ok:
+        if not try_git(clone, "merge-base", "--is-ancestor", request.repo.commit, "HEAD").ok:
             raise BadInput(
-                f"{order.repo.folder} is at {order.repo.commit[:10]}, which is not on {self._refs.default} of "
+                f"{request.repo.folder} is at {request.repo.commit[:10]}, which is not on {self._refs.default} of "
                 f"{self.remote.url}, so a pull request would publish more than the fix; check out that branch"
             )
         closed = self.closed()
-        report = task_named(order.task).run(replace(order, closed={key: p.number for key, p in closed.items()}), say)
-        if order.dry_run:
+        numbers = {key: pull.number for key, pull in closed.items()}
+        report = TASKS[self._task].run(replace(request, closed=numbers), say)
+        if request.options.dry_run:
             return report
         try:
-            self._publish(report, Repo(clone, self._prefix, order.repo.commit), order.repo.top, closed)
+            report = self._publish(report, Repo(clone, self._prefix, request.repo.commit), request.repo.top, closed)
         except UserError as error:
-            report.stop(".", f"The pull request could not be brought up to date: {error}", error.exit_code)
+            report = report.with_failure(f"The pull request could not be brought up to date: {error}", error.exit_code)
         if report.branch and not (report.pull_request and report.pull_request.action in _PUBLISHED):
-            _not_published(report, self._open(), is_scratch=order.repo.top == clone)
+            return _not_published(report, self._open(), is_scratch=request.repo.top == clone)
         return report
 
-    def _publish(self, report: Outcome, repo: Repo, made_in: Path, known: dict[str, Pull]) -> None:
+    def _publish(self, report: TaskReport, repo: Repo, made_in: Path, known: dict[str, Pull]) -> TaskReport:
         tip, tries = "", 0
         if report.branch:
             git(repo.top, "fetch", "--quiet", "--no-tags", str(made_in), f"refs/heads/{report.branch}")
@@ -92,21 +96,23 @@ class Proposal:
             pull = self._open()
             try:
                 if not tip:
-                    report.pull_request = self._without_changes(report, repo, pull)
-                elif pushed := self._push(report, repo, tip, pull, known):
-                    report.pull_request = self._describe(report, pull, pushed.name, pushed.commit)
-                    report.branch = pushed.name if made_in == repo.top else report.branch
+                    return replace(report, pull_request=self._without_changes(report, repo, pull))
+                if pushed := self._push(report, repo, tip, pull, known):
+                    described = self._describe(report, pull, pushed.name, pushed.commit)
                     self.branch = pushed
-                elif pull:
-                    self.branch = Branch(pull.head.ref, self._refs.branches.get(pull.head.ref, ""), True)
-                    report.pull_request = PullRequest(pull.number, pull.html_url, "held")
+                    branch = pushed.name if made_in == repo.top else report.branch
+                    return replace(report, pull_request=described, branch=branch)
+                if pull is None:
+                    return report
+                self.branch = Branch(pull.head.ref, self._refs.branches.get(pull.head.ref, ""), True)
+                return replace(report, pull_request=PullRequest(pull.number, pull.html_url, "held"))
             except (Moved, Rejected) as error:  # another run may just have pushed, or opened it
                 if (tries := tries + 1) == TRIES or (isinstance(error, Rejected) and error.status not in (409, 422)):
                     raise
-            else:
-                return
 
-    def _push(self, report: Outcome, repo: Repo, tip: str, pull: Pull | None, known: dict[str, Pull]) -> Branch | None:
+    def _push(
+        self, report: TaskReport, repo: Repo, tip: str, pull: Pull | None, known: dict[str, Pull]
+    ) -> Branch | None:
         closed, default = self.closed(), self._refs.default
         if meanwhile := report.keys() & (closed.keys() - known.keys()):
             raise Unavailable(f"pull request {closed[min(meanwhile)].number} was closed meanwhile; run again")
@@ -120,7 +126,7 @@ class Proposal:
             return None
         return self.remote.push(repo, tip, iter([pull.head.ref]) if pull else self._names(), self._refs)
 
-    def _describe(self, report: Outcome, pull: Pull | None, branch: str, tip: str) -> PullRequest:
+    def _describe(self, report: TaskReport, pull: Pull | None, branch: str, tip: str) -> PullRequest:
         title, text = body.title(report), body.body(self._task, report, tip)
         if pull is None:
             pull = self._forge.open(self._project, branch, self._refs.default, title, text)
@@ -131,7 +137,7 @@ class Proposal:
             self._forge.edit(self._project, pull, body=whole, **own_title)
         return PullRequest(pull.number, pull.html_url, "unchanged" if old == new else "updated")
 
-    def _without_changes(self, report: Outcome, repo: Repo, pull: Pull | None) -> PullRequest | None:
+    def _without_changes(self, report: TaskReport, repo: Repo, pull: Pull | None) -> PullRequest | None:
         """It is withdrawn only if all that it fixed is seen to be gone, on the default branch as it is now."""
         if pull is None:
             left = report.left_keys()
@@ -146,35 +152,32 @@ class Proposal:
         return PullRequest(pull.number, pull.html_url, "withdrawn")
 
 
-def _is_rid_of(report: Outcome, mark: body.Mark) -> bool:
+def _is_rid_of(report: TaskReport, mark: body.Mark) -> bool:
     keys = {*mark.keys.split()}
     if len(keys) >= body.MOST_KEYS:  # the mark had no room for more, so any finding that is left may be one of them
         keys |= report.left_keys()
     return report.is_rid_of(keys)
 
 
-def _not_published(report: Outcome, holder: Pull | None, is_scratch: bool) -> None:
+def _not_published(report: TaskReport, holder: Pull | None, is_scratch: bool) -> TaskReport:
     mark = body.mark_in(holder.body) if holder else None
     there, why = {*mark.keys.split()} if mark else set(), "Its fix passed, but is in no pull request."
     if holder and report.pull_request and report.keys() - there:
         why = f"A person has worked on pull request {holder.number}, so newer fixes wait until it is merged or closed."
-        report.warnings.append(why)
-        report.exit_code = max(report.exit_code, Exit.SOMETHING_LEFT)
-    if is_scratch:
-        report.lose_branch(there, why)
+        report = replace(report.with_warnings([why]), exit_code=max(report.exit_code, Exit.SOMETHING_LEFT))
+    return report.without_branch(there, why) if is_scratch else report
 
 
-def fix_and_propose(order: Order, say: Say) -> Outcome:
+def fix_and_propose(request: Request, say: Say) -> TaskReport:
     """For `fix`, in the user's own checkout."""
-    keep_tokens_out(order.user, order.flags)
-    remote, name = remote_of(order.repo, order.user), str(order.repo.folder.resolve())
-    with open_proposal(remote, order.task, order.repo.prefix, say) as proposal, scratch_folder() as scratch:
-        clone = remote.clone(scratch, like=order.repo.top)
+    keep_tokens_out(request.user, request.options)
+    remote, name = remote_of(request.repo, request.user), str(request.repo.folder.resolve())
+    with open_proposal(remote, request.options.task, request.repo.prefix, say) as proposal, scratch_folder() as scratch:
+        clone = remote.clone(scratch, like=request.repo.top)
         with open_memory() as memory:
             heard = feedback.hear(
-                remote, proposal.pulls, reviews.seen(memory.ledger, name), lambda: clone, order.repo.prefix
+                remote, proposal.pulls, reviews.seen(memory.ledger, name), lambda: clone, request.repo.prefix
             )
             warnings = feedback.keep(memory, name, heard)
-        report = proposal.run(order, clone, say)
-    report.warnings += warnings
-    return report
+        report = proposal.run(request, clone, say)
+    return report.with_warnings(warnings)

@@ -8,7 +8,7 @@ from codegenie.fleet.state import State
 from codegenie.scan.markdown import escape, paragraph, table
 from codegenie.scan.render import columns, count
 from codegenie.secrets.redact import short
-from codegenie.tasks import TASKS
+from codegenie.tasks.catalog import DEFAULT_TASK
 
 _MOST = 15
 
@@ -136,7 +136,7 @@ def totals(summary: Summary) -> Iterator[str]:
 
 
 def _outcome(summary: Summary) -> str:
-    rows, noun = summary.repos, "finding" if summary.task == next(iter(TASKS)) else "image"
+    rows, noun = summary.repos, "finding" if summary.task == DEFAULT_TASK else "image"
     fixed, would_fix = sum(row.really_fixed for row in rows), sum(row.would_fix for row in rows)
     if summary.dry_run:
         line = f"Would fix {count(would_fix, noun)}"

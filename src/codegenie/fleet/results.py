@@ -62,14 +62,17 @@ def fix_at(ledger: Ledger, seq: int | None) -> record.Summary | None:
 
 def keep(memory: Memory, store: Store, job: Job, repo: str, done: Done) -> tuple[Result, list[str]]:
     """All in one transaction. Also returns what to tell the user."""
-    run, task = job.run, job.flags["task"]
+    run, task = job.run, job.flags.task
     ledger, reason = memory.ledger, done.reason and short(done.reason.partition("\n")[0], 400)
     summary = done.summary or record.Summary(
         outcome="failed", exit_code=done.exit_code, reason=reason, dry_run=job.dry_run, commit=done.commit,
         sandbox="", seconds=0, task=task,
     )  # fmt: skip
-    summary.report = store.put(msgspec.json.encode(done.report)) if done.report else None
-    summary.patch = store.put(done.patch.encode()) if done.patch else None
+    summary = msgspec.structs.replace(
+        summary,
+        report=store.put(msgspec.json.encode(done.report)) if done.report else None,
+        patch=store.put(done.patch.encode()) if done.patch else None,
+    )
     time = min(done.time, datetime.now(UTC))  # a worker's clock may be ahead
     with ledger.transaction():
         if (event := last(ledger, task, repo)) and event.run == run and event.id != job.follows:

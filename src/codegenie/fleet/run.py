@@ -1,13 +1,12 @@
 """Submits a run's jobs, a few at a time, and records each result as it comes."""
 
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import islice
-from typing import Any
 
 import msgspec
 
@@ -24,6 +23,7 @@ from codegenie.ledger import reviews
 from codegenie.ledger.memory import Memory, digest
 from codegenie.ledger.store import Store
 from codegenie.sandbox.host import end_tools
+from codegenie.tasks.options import Options
 
 Submit = Callable[[Job], "Future[Done]"]
 
@@ -33,7 +33,7 @@ _UNCHANGED = "nothing has changed since its last run"
 @dataclass(frozen=True)
 class Request:
     listing: Listing
-    flags: Mapping[str, Any]  # all but the machine's
+    flags: Options  # those for the machine are left at their defaults
     settings: FixSettings
     jobs: int
     force: bool
@@ -59,7 +59,7 @@ def local_pool(machine: Machine) -> Iterator[Submit]:
 class Run:
     def __init__(self, memory: Memory, store: Store, request: Request, say: Callable[[str], None]) -> None:
         self._memory, self._store, self._request, self._say = memory, store, request, say
-        self._ledger, self._task, self._portfolio = memory.ledger, request.flags["task"], Portfolio()
+        self._ledger, self._task, self._portfolio = memory.ledger, request.flags.task, Portfolio()
         asked = [[each.subject for each in request.listing.repos], request.flags, request.force, request.push]
         self.id = results.start(self._ledger, digest(msgspec.json.encode(asked, order="sorted").decode())[:16])
         self._rows: dict[Listed, Row] = {}
@@ -79,7 +79,7 @@ class Run:
             for future in wait(running, timeout=0.25, return_when=FIRST_COMPLETED).done:
                 self._record(*running.pop(future), future.result())
         rows = [self._rows[each] for each in request.listing.repos]
-        dry_run = request.flags["dry_run"] or (bool(rows) and self._dry_jobs == len(rows))
+        dry_run = request.flags.dry_run or (bool(rows) and self._dry_jobs == len(rows))
         summary = self._portfolio.summary(self.id, self._task, dry_run, rows, request.listing)
         summary.warnings = [*summary.warnings, *self._not_pushed()]
         counts = {status: sum(row.status == status for row in rows) for status in ("done", "skipped", "failed")}
@@ -89,7 +89,7 @@ class Run:
 
     def _not_pushed(self) -> Iterator[str]:
         checkouts = sum(bool(row.branch) for listed, row in self._rows.items() if not listed.is_url)
-        if checkouts and self._request.push and not self._request.flags["open_pr"]:
+        if checkouts and self._request.push and not self._request.flags.open_pr:
             yield (
                 f"--push applies only to URLs, so the branch stays in {render.repositories(checkouts)} listed by path. "
                 "Push it from there, or pass --open-pr."
@@ -102,7 +102,7 @@ class Run:
             run=self.id,
             repo=listed.repo,
             is_url=listed.is_url,
-            flags=dict(request.flags),
+            flags=request.flags,
             push=request.push,
             settings=request.settings,
             live_set=self._memory.live_set(),
@@ -111,13 +111,13 @@ class Run:
             opted_out=bool(last and last.status == "skipped"),
             closed=last.closed if last else [],
             branches=last.branches if last else [],
-            seen=reviews.seen(self._ledger, listed.subject) if request.flags["open_pr"] else [],
+            seen=reviews.seen(self._ledger, listed.subject) if request.flags.open_pr else [],
         )
 
     def _record(self, listed: Listed, job: Job, done: Done) -> None:
         if done.unchanged:
             result = self._ledger.with_id(job.follows).read(Result)
-            notes = feedback.keep(self._memory, listed.subject, done.heard) if job.flags["open_pr"] else []
+            notes = feedback.keep(self._memory, listed.subject, done.heard) if job.flags.open_pr else []
             reason = result.reason if result.event is None else "; ".join(filter(None, [_UNCHANGED, result.reason]))
             row = Row(repo=listed.name, status="skipped", reason=reason, exit_code=result.exit_code)
         else:

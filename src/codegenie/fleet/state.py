@@ -6,10 +6,9 @@ from enum import StrEnum
 import msgspec
 
 from codegenie.errors import Exit
-from codegenie.tasks import TASKS, record
-from codegenie.tasks.contract import Proof, PullRequest
-
-_FINDINGS_TASK = next(iter(TASKS))
+from codegenie.tasks import record
+from codegenie.tasks.catalog import DEFAULT_TASK
+from codegenie.tasks.report import Proof, PullRequest
 
 
 class State(StrEnum):
@@ -87,7 +86,7 @@ def standing_of(fix: record.Summary) -> Standing:
         branch=fix.branch,
         pull_request=fix.pull_request,
     )
-    if fix.task != _FINDINGS_TASK and fix.unchecked is None:
+    if fix.task != DEFAULT_TASK and fix.unchecked is None:
         standing.fixed = standing.left = None  # the event does not count images
     elif fix.remaining is not None and fix.left is not None:
         # Where the event does not say how many were ignored, all that were set aside count as filtered out.
@@ -112,4 +111,4 @@ def _state(fix: record.Summary, standing: Standing) -> State:
         return State.DRY_RUN if fix.dry_run else State.FIXED
     if standing.ignored:
         return State.IGNORED
-    return State.CLEAN if fix.task == _FINDINGS_TASK else State.NOTHING_TO_DO
+    return State.CLEAN if fix.task == DEFAULT_TASK else State.NOTHING_TO_DO

@@ -226,4 +226,6 @@ def _accepted(packed: str) -> Job:
     if job.version > VERSION or not job.is_url:
         raise BadInput(f"the worker takes git URLs, in jobs up to version {VERSION}; give it the submitter's codegenie")
     settings = msgspec.structs.replace(job.settings, model=None)
-    return msgspec.structs.replace(job, settings=settings, flags=job.flags | {"model": None}, recipes=job.recipes or [])
+    return msgspec.structs.replace(
+        job, settings=settings, flags=msgspec.structs.replace(job.flags, model=None), recipes=job.recipes or []
+    )

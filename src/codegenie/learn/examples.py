@@ -16,12 +16,12 @@ from codegenie.recipes.apply import files_using
 from codegenie.recipes.example import Example, before_and_after
 from codegenie.recipes.resolve import ParsedProject
 from codegenie.recipes.syntax import language_of
+from codegenie.repair import editable, upgrades
+from codegenie.repair.upgrades import Upgrade
 from codegenie.repo.files import Commit
 from codegenie.repo.repository import Repo
 from codegenie.sandbox.host import git, try_git
 from codegenie.secrets.redact import redact, short
-from codegenie.tasks.vuln.repair import editable, upgrades
-from codegenie.tasks.vuln.repair.upgrades import Upgrade
 from codegenie.text import textfile
 
 # A commit that changes more is about something else.

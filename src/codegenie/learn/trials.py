@@ -1,49 +1,39 @@
 """Tries an entry on one repository, by dry runs of `fix` without it and with it."""
 
 import os
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from functools import partial
-from pathlib import Path
 from typing import Literal
 
 import msgspec
 
 from codegenie import config
-from codegenie.advisories.records import Severity
-from codegenie.advisories.source import open_advisories
 from codegenie.ecosystems.supported import ecosystem_named, subject_of
 from codegenie.errors import BadInput
 from codegenie.learn.targets import Target
 from codegenie.ledger.memory import MemoryEntry
 from codegenie.models.chat import Chat
+from codegenie.proof.gates import GUARD
 from codegenie.recipes.example import Example
 from codegenie.recipes.model import Content, OptionChange, PatternRule, Recipe, RecipePart, SymbolMove
 from codegenie.recipes.symbols import Symbol
-from codegenie.sandbox.grants import Grants
-from codegenie.sandbox.job import Limits
+from codegenie.repair import upgrades
+from codegenie.repair.by_recipe import foreign_modules, repair_with
+from codegenie.repair.learned import Learned
+from codegenie.repair.upgrades import Upgrade
 from codegenie.secrets.redact import short
 from codegenie.secrets.secretscan import masked_text
-from codegenie.tasks.contract import Order
-from codegenie.tasks.vuln.command import request_for
+from codegenie.tasks.options import Options
+from codegenie.tasks.request import Request
+from codegenie.tasks.vuln.command import TASK
 from codegenie.tasks.vuln.fix import fix
 from codegenie.tasks.vuln.moves import Reason
-from codegenie.tasks.vuln.repair import upgrades
-from codegenie.tasks.vuln.repair.knowledge import Knowledge
-from codegenie.tasks.vuln.repair.upgrades import Upgrade
-from codegenie.tasks.vuln.repair.workbench import GUARD, Workbench
+from codegenie.tasks.vuln.project import Examine
+from codegenie.tasks.vuln.prover import Prover
 from codegenie.tasks.vuln.report import Report
+from codegenie.tasks.vuln.solver import Solution
 
 Outcome = Literal["repaired", "worse", "unchanged", "source", "not run"]
-
-_FLAGS = {
-    **dict.fromkeys(("test_command", "build_command", "setup_command")),
-    **dict.fromkeys(("no_install_scripts", "production_only", "allow_untested"), False),
-    **dict.fromkeys(("packages", "ids", "skip"), ()),
-    **dict.fromkeys(("severity", "fail_on"), Severity.LOW),
-    "no_imports": True,
-}
 
 
 class Evidence(msgspec.Struct, frozen=True):
@@ -120,67 +110,67 @@ class Trial:
             return "not run", short(str(report.blockers[0]), 400)
         return "unchanged", "no upgrade breaks it" + ", once live entries are used" * bool(report.repairs)
 
-    def _fix(self, target: Target, extra: list[MemoryEntry], examine: Callable[[Workbench], None]) -> Report:
-        repo, user, knowledge = target.open(), self.setting.user, Knowledge(self.setting.chat, extra, examine)
-        order = Order(
-            task="vuln-remediation",
-            repo=repo,
-            config=config.load_repo(repo.folder),
-            user=user,
-            flags={**_FLAGS, "as_of": target.as_of},
-            sandbox=self.setting.sandbox,
-            limits=Limits.of(user.sandbox),
-            grants=Grants.parse(user.sandbox),
-            now=datetime.now(UTC),
-            patch=None,
+    def _fix(self, target: Target, extra: list[MemoryEntry], examine: Examine) -> Report:
+        options = Options(
+            task=TASK.name,
             dry_run=True,
-            knowledge=knowledge,
-            closed={},
+            no_imports=True,
+            sandbox=self.setting.sandbox,
+            offline=self.setting.offline,
+            advisory_paths=tuple(map(os.fsdecode, target.advisories)),
+            as_of=target.as_of,
         )
-        paths = [Path(os.fsdecode(path)) for path in target.advisories]
-        advisories = open_advisories(paths, None if self.setting.offline else user.advisories, _quiet)
-        report = fix(request_for(order), advisories, _quiet)
-        if knowledge.halted:
-            raise knowledge.halted
+        request = Request.of(target.open(), options, self.setting.user, learned=Learned(extra))
+        report = fix(request, _quiet, self.setting.chat, examine)
+        if report.model_halted:
+            raise report.model_halted
         return report
 
-    def _force(self, target: Target, bench: Workbench) -> None:
-        recipe, plan = self.content, bench.prover.latest
-        name = ecosystem_named(bench.inventory.ecosystem).normalise(recipe.package)
-        if not (isinstance(recipe, Recipe) and recipe.ecosystem == bench.inventory.ecosystem and bench.modules(name)):
+    def _force(self, target: Target, solution: Solution, prover: Prover) -> None:
+        recipe, plan, workspace = self.content, solution.plan, solution.workspace
+        name = ecosystem_named(workspace.inventory.ecosystem).normalise(recipe.package)
+        if not (
+            isinstance(recipe, Recipe) and recipe.ecosystem == workspace.inventory.ecosystem and workspace.modules(name)
+        ):
             return
-        self.foreign |= bench.foreign(recipe)
-        made = bench.active(plan.tree)
-        for upgrade in upgrades.between(bench.inventory, plan.tree.inventory):
+        self.foreign |= foreign_modules(recipe, workspace)
+        made = solution.repairs_for(plan.tree)
+        for upgrade in upgrades.between(workspace.inventory, plan.tree.inventory):
             crosses = upgrade.name == name and recipe.is_crossed(upgrade.old, upgrade.new)
             if not crosses or any(repair.upgrade.name == name for repair in made):
                 continue
-            repairs = [*made, bench.by_recipe(self.entry.id, recipe, upgrade, plan.tree)]
-            failure = bench.judge(repairs, plan.moves, confirm=True) if bench.changed(made, repairs) else None
+            repairs = [*made, repair_with(self.entry.id, recipe, upgrade, workspace, plan.tree)]
+            failure = (
+                prover.judge(plan, plan.moves, repairs, confirm=True) if workspace.changed(made, repairs) else None
+            )
             if failure and failure.gate != GUARD:  # an edit that is refused is never made
-                self.harm = target.open().identity(bench.folder), upgrade, short(str(failure), 400)
+                self.harm = target.open().identity(workspace.folder), upgrade, short(str(failure), 400)
 
-    def _weigh(self, target: Target, bench: Workbench) -> None:
+    def _weigh(self, target: Target, solution: Solution, prover: Prover) -> None:
         """Where the entry has repaired something: is this its own source, and did it take each of its parts?"""
-        plan, recipe = bench.prover.latest, self.content
-        made = bench.active(plan.tree)
+        recipe, plan, workspace = self.content, solution.plan, solution.workspace
+        made = solution.repairs_for(plan.tree)
         at = next((n for n, r in enumerate(made) if self._is_own(r.maker, r.made_by, r.upgrade)), None)
         if at is None:
             return
-        texts = {_squeezed(bench.texts(())[path]) for path in bench.changed(made[:at], made[: at + 1])}
-        project = target.open().identity(bench.folder)
+        texts = {_squeezed(workspace.texts(())[path]) for path in workspace.changed(made[:at], made[: at + 1])}
+        project = target.open().identity(workspace.folder)
         self._is_source |= any(
             source.project == project or texts <= set(map(_squeezed, source.before.values())) for source in self.sources
         )
         if not isinstance(recipe, Recipe):
             return
         for number, part in enumerate(recipe.parts):
-            if not _may_be_incidental(bench, recipe, part):
+            if not _may_be_incidental(solution, recipe, part):
                 continue
             rest = recipe.having([other for other in recipe.parts if not _go_together(part, other)])
-            fewer = [*made[:at], bench.by_recipe("", rest, made[at].upgrade, plan.tree, made[at].bold), *made[at + 1 :]]
-            if bench.changed(made, fewer):
-                (self.needed if bench.judge(fewer, plan.moves) else self.needless).add(number)
+            fewer = [
+                *made[:at],
+                repair_with("", rest, made[at].upgrade, workspace, plan.tree, made[at].bold),
+                *made[at + 1 :],
+            ]
+            if workspace.changed(made, fewer):
+                (self.needed if prover.judge(plan, plan.moves, fewer) else self.needless).add(number)
             else:
                 self.needless.add(number)
 
@@ -190,7 +180,7 @@ def _go_together(one: RecipePart, other: RecipePart) -> bool:
     return one is other or (isinstance(one, PatternRule) and isinstance(other, PatternRule) and one.bind == other.bind)
 
 
-def _may_be_incidental(bench: Workbench, recipe: Recipe, part: RecipePart) -> bool:
+def _may_be_incidental(solution: Solution, recipe: Recipe, part: RecipePart) -> bool:
     """An option that is only added or given another value, a rule beside a move, or a move from what still works.
 
     Other parts are kept though no test needs them, since tests miss many uses, and an ignored option is silent.
@@ -201,7 +191,7 @@ def _may_be_incidental(bench: Workbench, recipe: Recipe, part: RecipePart) -> bo
         return any(move.old == part.bind.get("IT") for move in recipe.moves)
     if not isinstance(part, SymbolMove) or part.guess or not (old := Symbol.parse(part.old)).static:
         return False
-    now = bench.api.describe(bench.prover.latest.tree, [old])[old]
+    now = solution.workspace.api.describe(solution.plan.tree, [old])[old]
     return bool(now.exists and not now.deprecated and old.path and old.path != ("default",))
 
 

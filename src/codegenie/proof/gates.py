@@ -3,12 +3,13 @@
 import posixpath
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import msgspec
 
-from codegenie.ecosystems.model import Inventory, Pin
+from codegenie.ecosystems.model import Pin
 from codegenie.ecosystems.project import Installed, Runner, Tree
 from codegenie.ecosystems.suites import does_nothing, found_no_tests
 from codegenie.errors import Unavailable
@@ -18,9 +19,14 @@ from codegenie.sandbox.box import Sandbox
 from codegenie.sandbox.job import Run, View
 from codegenie.sandbox.scratch import replaced
 
-INSTALL, INSTALLED, SCRIPTS, SETUP, BUILD, TESTS, LOAD = (
-    "install", "installed tree", "install scripts", "set-up", "build", "tests", "load",
-)  # fmt: skip
+INSTALL = "install"
+INSTALLED = "installed tree"
+SCRIPTS = "install scripts"
+SETUP = "set-up"
+BUILD = "build"
+TESTS = "tests"
+LOAD = "load"
+GUARD = "repair"  # the guard on repairs, which is asked before anything runs
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ class Failure:
     lines: str
     command: str | None = None
     hints: tuple[str, ...] = ()
-    needs_host: bool = False
+    needs_host: bool = False  # the command asked for a host that the sandbox does not allow
 
     def __str__(self) -> str:
         return "\n".join(
@@ -53,18 +59,42 @@ class Failure:
         )
 
 
-@dataclass
+@dataclass(frozen=True)
 class Trial:
-    passed: list[Passed] = field(default_factory=list)
-    failures: list[Failure] = field(default_factory=list)
+    """One pass of one tree through the gates."""
+
+    passed: tuple[Passed, ...] = ()
+    failures: tuple[Failure, ...] = ()
     installed: Installed | None = None
-    loaded: frozenset[Pin] | None = None
+    loaded: frozenset[Pin] | None = None  # the packages that the tests loaded; None if that is not known
     found_no_tests: bool = False
     rewritten: Sequence[str] | None = ()  # the tracked files that its commands changed; None if that is not known
+    load_errors: Mapping[str, str] = field(default_factory=dict)  # by the package's location
 
     @property
     def ok(self) -> bool:
         return not self.failures
+
+    def failing(self, failure: Failure) -> "Trial":
+        return replace(self, failures=(*self.failures, failure))
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """The trial of the untouched commit."""
+
+    trial: Trial
+    flaky: bool  # it failed once and then passed
+
+    @property
+    def installed(self) -> Installed:
+        assert self.trial.installed, "no work follows a baseline that does not install"
+        return self.trial.installed
+
+    @property
+    def waived(self) -> set[str]:
+        """The gates that fail before any change, and that changes are therefore not put through."""
+        return {failure.gate for failure in self.trial.failures}
 
 
 @dataclass(frozen=True)
@@ -77,6 +107,8 @@ class Build:
 
 
 class Gates:
+    """Keeps the latest tree installed in the checkout, and runs every command in a throwaway view of it."""
+
     def __init__(
         self, runner: Runner, box: Sandbox, checkout: Path, prefix: str, original: Tree, commands: Commands
     ) -> None:
@@ -84,25 +116,27 @@ class Gates:
         self._runner, self._box, self._checkout, self._prefix = runner, box, checkout, prefix
         self._original, self._commands = original, commands
         self.test_command = commands.test or runner.test_command()
-        self.waived: set[str] = set()
         self.test_runs = 0
-        self._in_place: tuple[Tree, Installed, Passed] | None = None
+        self._waived: set[str] = set()
+        self._in_place: tuple[Tree, Trial] | None = None
         self._never_loaded: dict[str, bool] = {}
 
     @property
     def commands(self) -> list[str | None]:
         return [self._commands.setup, self._commands.build, self.test_command]
 
-    def baseline(self, keep_going: bool) -> tuple[Trial, bool]:
-        """The untouched commit, and whether it needed a second try. With `keep_going`, every gate runs."""
-        first = self._attempt(self._original, keep_going=keep_going)[0]
-        if first.ok or first.installed is None:
-            return first, False
-        # An overlay cannot rename a folder that came from beneath it.
-        if overlay_at_fault := any("EXDEV" in failure.lines for failure in first.failures):
-            self._box.avoid_overlays()
-        second = self._attempt(self._original, keep_going=keep_going)[0]
-        return second, second.ok and not overlay_at_fault
+    def baseline(self, waive_failures: bool) -> Baseline:
+        """Tries the untouched commit, twice if it fails. With `waive_failures`, later trials skip what fails here."""
+        trial, flaky = self._attempt(self._original, keep_going=waive_failures), False
+        if trial.installed and not trial.ok:
+            # An overlay cannot rename a folder that came from beneath it.
+            if overlay_at_fault := any("EXDEV" in failure.lines for failure in trial.failures):
+                self._box.avoid_overlays()
+            trial = self._attempt(self._original, keep_going=waive_failures)
+            flaky = trial.ok and not overlay_at_fault
+        if waive_failures:
+            self._waived = {failure.gate for failure in trial.failures}
+        return Baseline(replace(trial, loaded=None) if TESTS in self._waived else trial, flaky)
 
     def trial(
         self,
@@ -111,25 +145,23 @@ class Gates:
         inspect: Callable[[Installed], str | None],
         sources: Mapping[str, bytes],
     ) -> Trial:
-        """`must_load` are locations in the tree's inventory. `sources` replace files of the checkout."""
-        trial, errors = self._attempt(tree, inspect=inspect, must_load=must_load, sources=sources)
-        before, after = self._original.inventory, tree.inventory
-        names = {place: after.packages[place].name for place in errors}
-        self._try_loading_untouched(before, set(names.values()))
-        if broken := [
-            f"{name} no longer loads:\n{errors[at]}" for at, name in names.items() if not self._never_loaded[name]
-        ]:
-            trial.failures.append(Failure(LOAD, "".join(broken[:3]).rstrip()))
-        return trial
+        """`must_load` are locations in the tree's inventory, and `inspect` finds fault with the install.
+
+        `sources` replace files of the checkout, and are named like the tree's.
+        """
+        trial = self._attempt(tree, inspect=inspect, must_load=must_load, sources=sources)
+        errors = [(tree.inventory.packages[place].name, error) for place, error in trial.load_errors.items()]
+        self._try_loading_untouched({name for name, _ in errors})
+        broken = [f"{name} no longer loads:\n{error}" for name, error in errors if not self._never_loaded[name]]
+        return trial.failing(Failure(LOAD, "".join(broken[:3]).rstrip())) if broken else trial
 
     def ask(self, tree: Tree, command: str) -> Run | None:
         """Runs a command where the tree is installed. None if it does not install."""
-        if (installed := self._install(Trial(), tree)) is None:
+        if (installed := self._install(tree).installed) is None:
             return None
-        with self._box.throwaway(self._checkout) as view:
-            for gate, step in self._steps(installed):
-                if gate == SCRIPTS:
-                    self._runner.run(view, step)
+        with self._view({}) as view:
+            if scripts := self._steps(installed).get(SCRIPTS):
+                self._runner.run(view, scripts)
             return self._runner.run(view, command)
 
     def build(
@@ -141,28 +173,18 @@ class Gates:
         then_test: bool = False,
     ) -> Build:
         """Runs the steps before the tests, with `command` as the build. Says which of `watched` they write."""
-        trial = Trial()
-        if (installed := self._install(trial, tree)) is None:
-            return Build({}, set(), trial.failures[0].command)
-        steps = dict(self._steps(installed)) | {BUILD: command}
-        with replaced(self._checkout, sources), self._box.throwaway(self._checkout) as view:
-            failed = next(
-                (step for step in map(steps.get, (SCRIPTS, SETUP, BUILD)) if not self._passes(view, step)), None
-            )
+        install = self._install(tree)
+        if install.installed is None:
+            return Build({}, set(), install.failures[0].command)
+        steps = self._steps(install.installed)
+        with self._view(sources) as view:
+            before_tests = (steps.get(SCRIPTS), steps.get(SETUP), command)
+            failed = next((step for step in before_tests if not self._passes(view, step)), None)
             tracked = self._tracked(view, tree, sources)
             changes, written = tracked.changes(), tracked.written(watched)
-            if failed:
-                return Build(changes, written, failed)
-            if then_test and changes and not self._passes(view, steps.get(TESTS)):
-                return Build(changes, written, self.test_command)
-        return Build(changes, written)
-
-    def _passes(self, view: View, command: str | None) -> bool:
-        return not command or self._runner.run(view, command).ok
-
-    def _tracked(self, view: View, tree: Tree, sources: Mapping[str, bytes]) -> Tracked:
-        own = {posixpath.normpath(posixpath.join(self._prefix, name)) for name in tree.files}
-        return Tracked(self._box, view, {*own, *sources})
+            if not failed and then_test and changes and not self._passes(view, steps.get(TESTS)):
+                failed = self.test_command
+        return Build(changes, written, failed)
 
     def _attempt(
         self,
@@ -173,43 +195,42 @@ class Gates:
         must_load: Collection[str] = (),
         tests: bool = True,
         sources: Mapping[str, bytes] = {},
-    ) -> tuple[Trial, dict[str, str]]:
-        trial = Trial()
-        if (installed := self._install(trial, tree)) is None:
-            return trial, {}
+    ) -> Trial:
+        trial = self._install(tree)
+        if (installed := trial.installed) is None:
+            return trial
         if inspect and (problem := inspect(installed)):
-            trial.failures.append(Failure(INSTALLED, problem))
-            self._in_place = None  # the second try starts from nothing
-            return trial, {}
-        with replaced(self._checkout, sources), self._box.throwaway(self._checkout) as view:
-            for gate, command in self._steps(installed):
+            self._in_place = None  # a second try must install from nothing
+            return trial.failing(Failure(INSTALLED, problem))
+        with self._view(sources) as view:
+            for gate, command in self._steps(installed).items():
                 if (trial.ok or keep_going) and (tests or gate != TESTS):
-                    self._record(trial, gate, command, self._run(trial, view, gate, command, installed))
+                    trial = self._run(trial, view, gate, command, installed)
             if inspect and trial.ok:
                 try:
-                    trial.rewritten = self._tracked(view, tree, sources).changed()
+                    trial = replace(trial, rewritten=self._tracked(view, tree, sources).changed())
                 except Unavailable:  # the tests have damaged their copy of .git, so a build without them must tell
-                    trial.rewritten = None
-            if not (trial.ok and must_load):
-                return trial, {}
-            started = time.monotonic()
-            errors = self._runner.load_failures(view, must_load, installed)
-            trial.passed.append(Passed(LOAD, None, round(time.monotonic() - started, 1)))
-        return trial, errors
+                    trial = replace(trial, rewritten=None)
+            if trial.ok and must_load:
+                started = time.monotonic()
+                errors = self._runner.load_failures(view, must_load, installed)
+                passed = Passed(LOAD, None, round(time.monotonic() - started, 1))
+                trial = replace(trial, passed=(*trial.passed, passed), load_errors=errors)
+        return trial
 
-    def _install(self, trial: Trial, tree: Tree) -> Installed | None:
+    def _install(self, tree: Tree) -> Trial:
+        """A trial of the install gate alone."""
         if self._in_place is None or self._in_place[0].files != tree.files:
             fresh, self._in_place = self._in_place is None, None
             command, run = self._runner.install(tree, fresh)
-            self._record(trial, INSTALL, command, run)
-            if not run.ok:
-                return None
-            self._in_place = tree, self._runner.installed(tree.inventory), trial.passed.pop()
-        _, trial.installed, passed = self._in_place
-        trial.passed.append(passed)
-        return trial.installed
+            trial = self._with_result(Trial(), INSTALL, command, run)
+            if not trial.ok:
+                return trial
+            self._in_place = tree, replace(trial, installed=self._runner.installed(tree.inventory))
+        return self._in_place[1]
 
-    def _steps(self, installed: Installed) -> Iterator[tuple[str, str]]:
+    def _steps(self, installed: Installed) -> dict[str, str]:
+        """The command of each gate that follows the install, in order."""
         build = self._commands.build
         steps = {
             SCRIPTS: self._runner.scripts_command(installed) if self._commands.install_scripts else None,
@@ -217,27 +238,39 @@ class Gates:
             BUILD: self._runner.build_command(self.test_command) if build is None else build,
             TESTS: self.test_command,
         }
-        return ((gate, command) for gate, command in steps.items() if command and gate not in self.waived)
+        return {gate: command for gate, command in steps.items() if command and gate not in self._waived}
 
-    def _run(self, trial: Trial, view: View, gate: str, command: str, installed: Installed) -> Run:
+    def _run(self, trial: Trial, view: View, gate: str, command: str, installed: Installed) -> Trial:
         if gate != TESTS:
-            return self._runner.run(view, command)
+            return self._with_result(trial, gate, command, self._runner.run(view, command))
         self.test_runs += 1
-        run, trial.loaded = self._runner.run_tests(view, command, installed)
-        if does_nothing(command) or found_no_tests(run.output):
-            trial.found_no_tests, trial.loaded = True, None
-        return run
+        run, loaded = self._runner.run_tests(view, command, installed)
+        no_tests = does_nothing(command) or found_no_tests(run.output)
+        trial = replace(trial, found_no_tests=no_tests, loaded=None if no_tests else loaded)
+        return self._with_result(trial, gate, command, run)
 
-    def _record(self, trial: Trial, gate: str, command: str, run: Run) -> None:
+    def _with_result(self, trial: Trial, gate: str, command: str, run: Run) -> Trial:
         if run.ok:
-            trial.passed.append(Passed(gate, command, round(run.seconds, 1)))
-        else:
-            hints = tuple(self._runner.hints(run))
-            trial.failures.append(Failure(gate, failing_lines(run.output), command, hints, bool(run.denied)))
+            return replace(trial, passed=(*trial.passed, Passed(gate, command, round(run.seconds, 1))))
+        hints = tuple(self._runner.hints(run))
+        return trial.failing(Failure(gate, failing_lines(run.output), command, hints, bool(run.denied)))
 
-    def _try_loading_untouched(self, before: Inventory, names: set[str]) -> None:
+    def _passes(self, view: View, command: str | None) -> bool:
+        return not command or self._runner.run(view, command).ok
+
+    @contextmanager
+    def _view(self, sources: Mapping[str, bytes]) -> Iterator[View]:
+        placed = {posixpath.join(self._prefix, name): data for name, data in sources.items()}
+        with replaced(self._checkout, placed), self._box.throwaway(self._checkout) as view:
+            yield view
+
+    def _tracked(self, view: View, tree: Tree, sources: Mapping[str, bytes]) -> Tracked:
+        ours = {posixpath.normpath(posixpath.join(self._prefix, name)) for name in (*tree.files, *sources)}
+        return Tracked(self._box, view, ours)
+
+    def _try_loading_untouched(self, names: set[str]) -> None:
         """Some packages never load on their own, and a change is not to blame for those."""
         unknown = names - self._never_loaded.keys()
-        places = {p.location: p.name for p in before.packages.values() if p.name in unknown}
-        errors = self._attempt(self._original, must_load=places, tests=False)[1] if places else {}
+        places = {p.location: p.name for p in self._original.inventory.packages.values() if p.name in unknown}
+        errors = self._attempt(self._original, must_load=places, tests=False).load_errors if places else {}
         self._never_loaded |= dict.fromkeys(unknown, False) | {places[place]: True for place in errors}

@@ -1,4 +1,1 @@
-"""One folder for each task class. `contract.py` says what it must have."""
-
-TASKS = {"vuln-remediation": "vuln", "migration-chainguard-distroless": "distroless"}
-"""Each task class, and its folder."""
+"""One folder for each task class. `catalog.py` lists them, and `contract.py` says what each must have."""

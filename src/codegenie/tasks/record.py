@@ -1,10 +1,10 @@
 """Records a run of `fix` in the ledger. Each function returns warnings, since a fix stands without its record."""
 
-from collections import Counter
 from datetime import UTC, datetime
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from codegenie import __version__
 from codegenie.errors import Exit, UserError, is_out_of_memory
@@ -12,19 +12,18 @@ from codegenie.ledger.events import new_run_id, open_ledger
 from codegenie.ledger.store import open_store
 from codegenie.repo import handoff
 from codegenie.sandbox.scratch import scratch_folder
-from codegenie.scan.render import unchecked_lines
 from codegenie.secrets.redact import redact_values, short
-from codegenie.tasks.contract import Order, Outcome, Proof, PullRequest
-from codegenie.tasks.distroless import report as distroless
-from codegenie.tasks.vuln import report as vuln
-from codegenie.tasks.vuln.moves import Reason
+from codegenie.tasks.report import Proof, PullRequest, TaskReport
+from codegenie.tasks.request import Request
 
 FIX = "fix"
 
 Ending = Literal["changed", "unchanged", "declined", "failed", "interrupted"]
 
 
-class Summary(msgspec.Struct, kw_only=True):
+class Summary(msgspec.Struct, frozen=True, kw_only=True):
+    """The ledger's event for one run of `fix`."""
+
     outcome: Ending
     exit_code: int
     reason: str | None = None
@@ -39,7 +38,7 @@ class Summary(msgspec.Struct, kw_only=True):
     changes: int | None = None
     branch: str | None = None
     patch: str | None = None  # its digest in the store
-    report: str | None = None  # likewise
+    report: str | None = None  # its digest in the store
     pull_request: PullRequest | None = None
     commit: str
     sandbox: str
@@ -48,60 +47,50 @@ class Summary(msgspec.Struct, kw_only=True):
     codegenie: str = __version__
 
 
-def finished(request: Order, report: Outcome) -> list[str]:
+def finished(request: Request, report: TaskReport) -> list[str]:
     summary, warnings = summarise(request, report), []
     try:
         with open_store() as store:
-            summary.report = store.put(msgspec.json.encode(redact_values(msgspec.to_builtins(report))))
-            summary.patch = store.put(patch_of(request, report)) if report.written else None
+            digest = store.put(msgspec.json.encode(redact_values(report.as_json())))
+            summary = replace(summary, report=digest)
+            if report.written:
+                summary = replace(summary, patch=store.put(patch_of(request, report)))
     except (UserError, OSError) as error:
         warnings.append(f"the ledger has no copy of this run's patch and report: {error}")
     return warnings + _append(request, summary)
 
 
-def patch_of(request: Order, report: Outcome) -> bytes:
+def patch_of(request: Request, report: TaskReport) -> bytes:
     with scratch_folder() as scratch:
         return handoff.diff(request.repo, report.written, scratch)
 
 
-def summarise(request: Order, report: Outcome) -> Summary:
+def summarise(request: Request, report: TaskReport) -> Summary:
     outcome: Ending = "changed" if report.changes or report.written else "unchanged"
     if report.declined and not report.written:
         outcome = "declined"
     elif report.blockers and not (report.branch or report.patch or (report.dry_run and report.written)):
         outcome = "failed"
-    summary = _summary(request, outcome, report.exit_code, _first_problem(report))
-    summary.proof, summary.branch, summary.pull_request = report.proof, report.branch, report.pull_request
-    leaves_nothing = isinstance(report, vuln.Report) and request.config.exclude and not report.trees.before
-    summary.changes, summary.excluded = len(report.changes), bool(request.flags["exclude"] or leaves_nothing)
-    _count(report, summary)
-    return summary
+    counts = report.counts()
+    # A change that was not handed over has fixed nothing.
+    fixed = counts.passed if report.branch or report.patch or report.pull_request or report.dry_run else 0
+    left = counts.left + counts.passed - fixed
+    return replace(
+        _summary(request, outcome, report.exit_code, report.first_problem()),
+        proof=report.proof,
+        fixed=fixed,
+        remaining=left + counts.set_aside,
+        left=left,
+        ignored=counts.ignored,
+        unchecked=counts.unchecked,
+        excluded=bool(request.options.exclude or (request.config.exclude and report.found_no_project)),
+        changes=len(report.changes),
+        branch=report.branch,
+        pull_request=report.pull_request,
+    )
 
 
-def _first_problem(report: Outcome) -> str | None:
-    if report.blockers:
-        return str(report.blockers[0])
-    unchecked = report.unchecked if isinstance(report, vuln.Report) else []
-    return next(unchecked_lines([entry for entry in unchecked if entry.unreadable]), None)
-
-
-def _count(report: Outcome, summary: Summary) -> None:
-    """Counts findings, or for a migration images. A change that was not handed over has fixed nothing."""
-    if isinstance(report, distroless.Report):
-        statuses = Counter(image.status for image in report.images)
-        passed = statuses["migrated"] if report.commits else 0
-        left, set_aside = statuses["declined"] + statuses["migrated"] - passed, 0
-    else:
-        passed, left, set_aside = len(report.fixed), len(report.left), len(report.remaining) - len(report.left)
-    is_kept = report.branch or report.patch or report.pull_request or report.dry_run
-    summary.fixed = passed if is_kept else 0
-    summary.left = left + passed - summary.fixed
-    summary.remaining = summary.left + set_aside
-    summary.ignored = sum(finding.reason == Reason.IGNORED for finding in report.remaining)
-    summary.unchecked = len(report.unchecked) if isinstance(report, vuln.Report) else 0
-
-
-def failed(request: Order, error: BaseException) -> list[str]:
+def failed(request: Request, error: BaseException) -> list[str]:
     if isinstance(error, KeyboardInterrupt):
         return _append(request, _summary(request, "interrupted", Exit.INTERRUPTED, None))
     return _append(request, _summary(request, "failed", exit_code_of(error), str(error) or type(error).__name__))
@@ -113,21 +102,21 @@ def exit_code_of(error: BaseException) -> Exit:
     return Exit.UNAVAILABLE if isinstance(error, OSError) or is_out_of_memory(error) else Exit.OWN_FAULT
 
 
-def _summary(request: Order, outcome: Ending, code: Exit, reason: str | None) -> Summary:
+def _summary(request: Request, outcome: Ending, code: Exit, reason: str | None) -> Summary:
     return Summary(
         outcome=outcome,
         exit_code=code,
         # Only the first line: a process's output may follow, and an event can never be purged.
         reason=reason and short(reason.partition("\n")[0]),
-        dry_run=request.dry_run,
-        task=request.task,
+        dry_run=request.options.dry_run,
+        task=request.options.task,
         commit=request.repo.commit,
-        sandbox=request.sandbox,
+        sandbox=request.options.sandbox,
         seconds=round((datetime.now(UTC) - request.now).total_seconds(), 1),
     )
 
 
-def _append(request: Order, summary: Summary) -> list[str]:
+def _append(request: Request, summary: Summary) -> list[str]:
     try:
         with open_ledger() as ledger:
             ledger.append(FIX, new_run_id(), str(request.repo.folder.resolve()), summary)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from codegenie.ecosystems import documents
 from codegenie.ecosystems.documents import Unreadable
-from codegenie.repo.files import Files
+from codegenie.repo.files import Commit, Files
 from codegenie.text import nested, yamltext
 
 ACTION_FILES = ("action.yml", "action.yaml")
@@ -77,6 +77,16 @@ def action_entries(files: Files, folder: str) -> list[str]:
     """The code of the project's GitHub actions. A runner installs nothing, so it holds all that it imports."""
     actions = [path for path in files.paths if posixpath.basename(path) in ACTION_FILES]
     return _own(files, folder, {entry for path in actions for entry in _entries(files, path)})
+
+
+def committed_copies(files: Files, folder: str) -> dict[str, str]:
+    """The packages that the repository commits under the project's node_modules, each with the folder of a copy."""
+    copies: dict[str, str] = {}
+    for path in files.installed if isinstance(files, Commit) else ():
+        if path.startswith(posixpath.join(folder, "node_modules/")) and path.endswith("/package.json"):
+            copy = posixpath.dirname(path)
+            copies.setdefault(copy.rpartition("node_modules/")[2], copy)
+    return copies
 
 
 def _own(files: Files, folder: str, paths: Iterable[str]) -> list[str]:

@@ -124,6 +124,8 @@ class NodeRunner(ABC):
             installed=[
                 path for each in (".pnp.cjs", ".pnp.js") if (path := posixpath.join(folder, each)) in files.paths
             ],
+            copies=bundling.committed_copies(files, folder),
+            suffixes=(".js", ".cjs", ".mjs"),
         )
 
     def run(self, view: View, command: str) -> Run:

@@ -4,35 +4,39 @@ from typing import TYPE_CHECKING
 
 import click
 
-from codegenie.tasks.contract import Order, Outcome, Say, Task
+from codegenie.tasks.contract import Say, Task
 
 if TYPE_CHECKING:
     from codegenie.tasks.distroless.report import Report
+    from codegenie.tasks.request import Request
 
 _OPTIONS = (
     click.Option(
         ["--target"],
         metavar="NAME",
-        help="The images to move to: chainguard, google or your own.  [default: chainguard]",
+        help="(distroless) The images to move to: chainguard, google or your own.  [default: chainguard]",
     ),
     click.Option(
-        ["--dockerfile", "dockerfiles"], multiple=True, metavar="FILE", help="Only this one, by its path from PATH."
+        ["--dockerfile", "dockerfiles"],
+        multiple=True,
+        metavar="FILE",
+        help="(distroless) Only this one, by its path from PATH.",
     ),
-    click.Option(["--stage"], metavar="NAME", help="The stage that you ship.  [default: the last]"),
+    click.Option(["--stage"], metavar="NAME", help="(distroless) The stage that you ship.  [default: the last]"),
     click.Option(
         ["--builder"],
         type=click.Choice(["buildah", "docker", "none"]),
         default="buildah",
         show_default=True,
-        help="`docker` has your daemon run the build, outside the sandbox.",
+        help="(distroless) `docker` has your daemon run the build, outside the sandbox.",
     ),
 )
 
 
-def _run(order: Order, say: Say) -> Outcome:
+def _run(request: "Request", say: Say) -> "Report":
     from codegenie.tasks.distroless.migrate import migrate
 
-    return migrate(order, say)
+    return migrate(request, say)
 
 
 def _render(report: "Report", form: str) -> str:
@@ -41,4 +45,4 @@ def _render(report: "Report", form: str) -> str:
     return shown(report, form)
 
 
-TASK = Task(_OPTIONS, _run, _render)
+TASK = Task("migration-chainguard-distroless", "distroless", _OPTIONS, _run, _render)

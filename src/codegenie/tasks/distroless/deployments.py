@@ -16,9 +16,9 @@ from codegenie.gather.probes.runtime.dockerfiles import Stage
 from codegenie.gather.probes.runtime.images import reference
 from codegenie.gather.probes.runtime.launch import Invocation
 from codegenie.repo.paths import folder_of, inside, join, language_of, role_of, upwards
-from codegenie.tasks.contract import Blocker
 from codegenie.tasks.distroless import charts, ecs, system
 from codegenie.tasks.distroless.dockerfile import Dockerfile, Words
+from codegenie.tasks.report import Blocker
 from codegenie.text import nested
 
 _DEFAULT_COMPOSE_FILE = re.compile(r"(?:.*/)?(?:docker-)?compose\.ya?ml")

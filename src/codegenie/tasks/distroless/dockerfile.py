@@ -10,7 +10,7 @@ from codegenie.gather.probes.runtime import dockerfiles, shell_syntax
 from codegenie.gather.probes.runtime.dockerfile_syntax import Instruction, expand, json_array, parse
 from codegenie.gather.probes.runtime.dockerfiles import Stage, StageCopy
 from codegenie.gather.source import SourceText
-from codegenie.tasks.contract import Blocker
+from codegenie.tasks.report import Blocker
 from codegenie.text.textfile import TextFile
 
 Words = tuple[str, ...]

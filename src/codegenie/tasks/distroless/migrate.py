@@ -7,20 +7,22 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from codegenie.context.facts import Context
-from codegenie.context.policy import Ban, bans_on
+from codegenie.context.policy import Ban
 from codegenie.environment import access
-from codegenie.errors import BadInput, Unavailable
+from codegenie.errors import BadInput, Exit, Unavailable
 from codegenie.gather.probes.runtime.trace import Traced
 from codegenie.gather.words import joined
-from codegenie.repo.files import Commit, Folder, matcher
+from codegenie.repo.files import matcher
 from codegenie.repo.handoff import Revision
 from codegenie.repo.paths import language_of, role_of
 from codegenie.sandbox.box import open_sandbox
 from codegenie.sandbox.images import BUILDERS
 from codegenie.sandbox.scratch import scratch_folder
-from codegenie.tasks.contract import Blocker, Order, Say, key_of
+from codegenie.tasks.contract import Say
+from codegenie.tasks.delivery import hand_over
 from codegenie.tasks.distroless import facts, render, rewrite, targets
 from codegenie.tasks.distroless import plan as planning
 from codegenie.tasks.distroless.dockerfile import Declined, Dockerfile, is_for_development
@@ -30,6 +32,8 @@ from codegenie.tasks.distroless.prove import Broken, Prover, Verdict
 from codegenie.tasks.distroless.report import Image, Report
 from codegenie.tasks.distroless.rewrite import Rewrite, Rewritten
 from codegenie.tasks.distroless.survey import Survey, Surveyor
+from codegenie.tasks.report import Blocker, key_of
+from codegenie.tasks.request import Request
 from codegenie.text import textfile
 
 _NOT_SHIPPED = re.compile(
@@ -45,90 +49,102 @@ _STATIC_CHECKS = [
 ]
 
 
-def migrate(order: Order, say: Say) -> Report:
-    repo, offered = order.repo, targets.load(order.flags["target"])
-    files = Commit(repo.folder, repo.commit)
-    whole = Commit(repo.top, repo.commit) if repo.prefix else files
-    bans, warnings = bans_on(order.task, repo.top, repo.prefix, whole, order.now.date())
-    report = Report(repo.commit, order.sandbox, warnings, target=offered.chosen)
-    report.paths.update(files.paths)
-    revisions: list[Revision] = []
-    with scratch_folder() as scratch:
-        if total := [ban for ban in bans if ban.total]:
-            report.blockers += [Blocker(ban.file, ban.line, ban.forbids(order.task)) for ban in total]
-        else:
-            names = _dockerfiles(order, files, report)
+class _Migrated(NamedTuple):
+    """What came of one Dockerfile."""
+
+    image: Image
+    content: bytes | None = None  # the file's new content
+    warnings: Sequence[str] = ()
+    exit_code: Exit = Exit.DONE
+
+
+def migrate(request: Request, say: Say) -> Report:
+    repo, offered = request.repo, targets.load(request.options.target)
+    bans, warnings = request.read_bans()
+    blockers = [Blocker(ban.file, ban.line, ban.forbids(request.options.task)) for ban in bans if ban.total]
+    results: list[_Migrated] = []
+    if not blockers:
+        names, passed_over = _dockerfiles(request)
+        if passed_over:
+            warnings.append(f"Passed over, as not shipped: {joined(passed_over, 8)}. --dockerfile names one.")
+        if not names:
+            blockers.append(
+                Blocker(".", None, "The commit has no Dockerfile of a service; name one with --dockerfile.")
+            )
+        with scratch_folder() as scratch:
             context = Context(repo.check_out(scratch) / repo.prefix, cached=False)
-            migration = _Migration(order, files, context, offered, bans, list(facts.traced(repo.folder)), report, say)
-            for name in names:
-                if data := migration.of(name):
-                    earlier = revisions[-1].files if revisions else {}
-                    revisions.append(Revision(render.message(report.images[-1]), {**earlier, name: data}))
-            if all(image.status == "skipped" for image in report.images):
-                report.blockers += [Blocker(image.file, 1, image.notes.pop()) for image in report.images]
-        (scratch / ".handoff").mkdir()
-        report.hand_over(order, revisions, scratch / ".handoff")
-    report.add_owners(repo, whole)
-    report.conclude()
-    return report
+            migration = _Migration(request, context, offered, bans, list(facts.traced(repo.folder)), say)
+            results = [migration.of(name) for name in names]
+    images = [result.image for result in results]
+    if all(image.status == "skipped" for image in images):
+        blockers += [Blocker(image.file, 1, image.notes.pop()) for image in images]
+    series = [[Revision(render.message(r.image), {r.image.file: r.content})] for r in results if r.content]
+    delivery = hand_over(request, series)
+
+    blockers = [*dict.fromkeys(each for image in images for each in image.blockers), *blockers, *delivery.blockers]
+    proofs = {image.proof for image in images if image.status == "migrated"}
+    left = Exit.SOMETHING_LEFT if blockers or "untested" in proofs else Exit.DONE
+    return Report(
+        commit=repo.commit,
+        sandbox=request.options.sandbox,
+        dry_run=request.options.dry_run,
+        target=offered.chosen,
+        images=images,
+        paths=frozenset(request.files.paths),
+        proof="tested" if proofs == {"tested"} else "untested",
+        blockers=blockers,
+        warnings=[*warnings, *(warning for result in results for warning in result.warnings), *delivery.warnings],
+        exit_code=max(left, delivery.exit_code, *(result.exit_code for result in results)),
+        branch=delivery.branch,
+        patch=delivery.patch,
+        commits=delivery.commits,
+        written=delivery.written,
+        owners=delivery.owners,
+    )
 
 
-def _dockerfiles(order: Order, files: Commit, report: Report) -> list[str]:
-    if named := [posixpath.normpath(name) for name in order.flags["dockerfiles"]]:
+def _dockerfiles(request: Request) -> tuple[list[str], list[str]]:
+    """The Dockerfiles to migrate, and those that are passed over because they are not shipped."""
+    files = request.files
+    if named := [posixpath.normpath(name) for name in request.options.dockerfiles]:
         for name in named:
             if name not in files.paths:
-                raise BadInput(f"{name} is not in the commit; give its path from {order.repo.folder}, and commit it")
-        return list(dict.fromkeys(named))
-    excluded = matcher(order.config.exclude)
+                raise BadInput(f"{name} is not in the commit; give its path from {request.repo.folder}, and commit it")
+        return list(dict.fromkeys(named)), []
+    excluded = matcher(request.config.exclude)
     found = sorted(path for path in files.paths if language_of(path) == "Dockerfile" and not excluded(path))
     shipped = [
         path
         for path in found
         if role_of(path) == "source" and not (_NOT_SHIPPED.search(path) or files.submodule_of(path))
     ]
-    if others := [path for path in found if path not in shipped]:
-        report.warnings.append(f"Passed over, as not shipped: {joined(others, 8)}. --dockerfile names one.")
-    if not shipped:
-        report.blockers.append(
-            Blocker(".", None, "The commit has no Dockerfile of a service; name one with --dockerfile.")
-        )
-    return shipped
+    return shipped, [path for path in found if path not in shipped]
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Migration:
-    order: Order
-    files: Commit
+    request: Request
     context: Context
     targets: targets.Targets
     bans: Sequence[Ban]
     trace: Sequence[tuple[int, Traced]]
-    report: Report
     say: Say
 
-    def of(self, name: str) -> bytes | None:
-        """Adds to the report, and gives the file's new content."""
-        self.report.images.append(image := Image(name, "declined"))
+    def of(self, name: str) -> _Migrated:
+        image, warnings = Image(name, "declined"), []
         try:
-            source = textfile.decode(name, self.files.read(name) or b"")
-            self._warn_if_edited(name)
-            plan = self._plan(Dockerfile(name, source.text, self.order.flags["stage"]), image)
+            source = textfile.decode(name, self.request.files.read(name) or b"")
+            if self.request.is_edited(name):
+                warnings.append(f"{name} has uncommitted changes. They are left alone, and out of the migration.")
+            plan = self._plan(Dockerfile(name, source.text, self.request.options.stage), image)
             new = self._moved(plan, image) if plan else None
         except Declined as declined:
             image.blockers.append(declined.blocker)
-            return None
+            return _Migrated(image, None, warnings)
         except BadInput as error:
             image.blockers.append(Blocker(name, None, f"It cannot be read: {error}."))
-            self.report.exit_code = max(self.report.exit_code, error.exit_code)
-            return None
-        return source.encode(new.file.text) if new else None
-
-    def _warn_if_edited(self, name: str) -> None:
-        sides = self.files, Folder(self.order.repo.folder)
-        if len({(side.read(name) or b"").replace(b"\r\n", b"\n") for side in sides}) > 1:
-            self.report.warnings.append(
-                f"{name} has uncommitted changes. They are left alone, and out of the migration."
-            )
+            return _Migrated(image, None, warnings, error.exit_code)
+        return _Migrated(image, source.encode(new.file.text) if new else None, warnings)
 
     def _plan(self, file: Dockerfile, image: Image) -> Plan | None:
         """From the repository alone. None if that shows that there is nothing to try."""
@@ -140,7 +156,7 @@ class _Migration:
             image.status = "skipped"
             image.notes.append(f"Its last stage, on {image.old}, is not a Node or Python service.")
             return None
-        if is_for_development(file.final) and not self.order.flags["stage"]:
+        if is_for_development(file.final) and not self.request.options.stage:
             image.status = "skipped"
             image.notes.append(f"Its stage {file.final.name} is for development; --stage names one to migrate.")
             return None
@@ -151,7 +167,7 @@ class _Migration:
         if plan.blockers or (plan.ruled_out and not plan.version_is_assumed):
             image.blockers += dict.fromkeys([*plan.ruled_out, *plan.blockers])
             return None
-        if number := self.order.closed.get(key_of(file.path)):
+        if number := self.request.closed.get(key_of(file.path)):
             raise Declined(file.path, 1, f"A person closed pull request {number}, which moved it.")
         return plan
 
@@ -169,7 +185,7 @@ class _Migration:
                 verdict = Verdict(rewriter((), {}), survey.unavailable)
             else:
                 try:
-                    verdict = prover.prove(plan, rewriter, image, Path(prover.view.tree, self.order.repo.prefix))
+                    verdict = prover.prove(plan, rewriter, image, Path(prover.view.tree, self.request.repo.prefix))
                 except Broken as error:
                     image.notes += dict.fromkeys(plan.notes)
                     raise Declined(
@@ -185,20 +201,20 @@ class _Migration:
         return verdict.rewritten
 
     def _surveyed(self, plan: Plan, stack: ExitStack) -> tuple[Prover | None, Survey]:
-        order = self.order
-        if order.flags["builder"] == "none":
+        request = self.request
+        if request.options.builder == "none":
             return None, Survey(unavailable="--builder none was given.")
         try:
-            box = stack.enter_context(open_sandbox(order.sandbox, order.limits))
-            view = stack.enter_context(box.view(order.repo.check_out(box.folder("checkout"))))
-            builder = BUILDERS[order.flags["builder"]](box, view, order.flags["offline"])
+            box = stack.enter_context(open_sandbox(request.options.sandbox, request.limits))
+            view = stack.enter_context(box.view(request.repo.check_out(box.folder("checkout"))))
+            builder = BUILDERS[request.options.builder](box, view, request.options.offline)
         except Unavailable as error:
             return None, Survey(unavailable=str(error))
         self.say(f"{plan.file.path}: reading the base images")
         surveyor = Surveyor(box, view, builder, access.toolchains().extend)
         offered = self.targets.of(plan.runtime, self.targets.chosen)
         survey = surveyor.survey(plan.file, plan.runtime, offered, plan.runtime == "python" or bool(plan.native))
-        return Prover(order, box, view, builder, self.say), survey
+        return Prover(request, box, view, builder, self.say), survey
 
     def _rewrite(self, plan: Plan, more: Sequence[str], links: Mapping[str, str]) -> Rewritten:
         if not (moved := rewrite.with_workdir(plan.file)):

@@ -9,11 +9,11 @@ from codegenie.gather.probes.runtime import subprocesses
 from codegenie.gather.probes.runtime.dockerfiles import installed_by
 from codegenie.gather.probes.runtime.shell_syntax import SHELLS, program
 from codegenie.gather.probes.runtime.trace import Traced
-from codegenie.tasks.contract import Blocker
 from codegenie.tasks.distroless import system
 from codegenie.tasks.distroless.facts import TRACE, Service
 from codegenie.tasks.distroless.start import Start
 from codegenie.tasks.distroless.targets import Runtime
+from codegenie.tasks.report import Blocker
 
 _TOOLING = re.compile(
     r"(?:^|/)(?:\.|scripts?/|tools?/|ci/|setup\.py|noxfile|fabfile|tasks\.py|gulpfile|Gruntfile|[^/]*\.config\.)"

@@ -8,7 +8,6 @@ from codegenie.gather.probes.repository.deployed import Deployed
 from codegenie.gather.probes.runtime import shell_syntax
 from codegenie.gather.probes.runtime.shell_syntax import inline_script, program
 from codegenie.secrets.redact import short
-from codegenie.tasks.contract import Blocker
 from codegenie.tasks.distroless import start, system
 from codegenie.tasks.distroless.deployments import Use
 from codegenie.tasks.distroless.dockerfile import Declined, Words
@@ -16,6 +15,7 @@ from codegenie.tasks.distroless.facts import Service
 from codegenie.tasks.distroless.leftovers import Leftovers, within
 from codegenie.tasks.distroless.start import Start
 from codegenie.tasks.distroless.targets import Target
+from codegenie.tasks.report import Blocker
 
 _ANY_COMMAND = ("any-program", "any-argument")
 

@@ -11,7 +11,6 @@ from codegenie.gather.probes.runtime import signals
 from codegenie.gather.probes.runtime.dockerfiles import Stage
 from codegenie.gather.probes.runtime.shell_syntax import SHELLS, operands, program
 from codegenie.gather.probes.runtime.trace import Traced
-from codegenie.tasks.contract import Blocker
 from codegenie.tasks.distroless import deployments, health, needs, overrides, start, system
 from codegenie.tasks.distroless.dockerfile import Declined, Dockerfile, Words
 from codegenie.tasks.distroless.facts import Service
@@ -20,6 +19,7 @@ from codegenie.tasks.distroless.overrides import Overrides
 from codegenie.tasks.distroless.start import Start
 from codegenie.tasks.distroless.survey import Survey
 from codegenie.tasks.distroless.targets import Runtime, Target, Targets, order, unpinned
+from codegenie.tasks.report import Blocker
 
 _RUNTIMES: dict[Runtime, str] = {
     "node": r"node(?:js)?|npm|npx|yarn|pnpm",

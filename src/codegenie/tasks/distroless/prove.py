@@ -18,7 +18,7 @@ from codegenie.sandbox.images import Builder, Built, Observation, Trial
 from codegenie.sandbox.job import Job, Run, View
 from codegenie.sandbox.network import Address
 from codegenie.secrets.redact import redact
-from codegenie.tasks.contract import Order, Say
+from codegenie.tasks.contract import Say
 from codegenie.tasks.distroless import judging, lowering
 from codegenie.tasks.distroless.dockerfile import Dockerfile
 from codegenie.tasks.distroless.losses import Comparison
@@ -27,6 +27,7 @@ from codegenie.tasks.distroless.report import Base, Image, Measured
 from codegenie.tasks.distroless.rewrite import Rewritten
 from codegenie.tasks.distroless.survey import Contents
 from codegenie.tasks.distroless.targets import unpinned
+from codegenie.tasks.request import Request
 
 _START_SECONDS = 60
 _WORKER_SECONDS = 10  # for an image that exposes no port
@@ -73,7 +74,7 @@ class _Tried:
 
 @dataclass
 class Prover:
-    order: Order
+    request: Request
     box: Sandbox
     view: View
     builder: Builder
@@ -116,17 +117,17 @@ class Prover:
         bases = [
             Base(name if name in plan.file.bases() else unpinned(name), self.builder.fetch(name)) for name in names
         ]
-        registries = access.registries(self.order.user.sandbox, self.box.folder("registries"))
+        registries = access.registries(self.request.user.sandbox, self.box.folder("registries"))
         self.say(f"{report.file}: building and running the image as it is")
         built = self._build(plan.file, root, plan, registries)
         report.builder, report.bases = self.builder.version, bases
         if not built.image:
             raise Unavailable(self._failed("the image as it was does not build here", built.log, building=True))
-        smoke = self.order.flags["test_command"] or self.order.config.smoke_command
+        smoke = self.request.options.test_command or self.request.config.smoke_command
         paths = list(dict.fromkeys(["/", *filter(None, [plan.health.path if plan.health else None])]))
-        longest = min(_START_SECONDS, self.order.limits.seconds / 4)
+        longest = min(_START_SECONDS, self.request.limits.seconds / 4)
         seconds = longest if plan.ports else min(longest, _WORKER_SECONDS)
-        trial = Trial(seconds, plan.ports, paths, self.order.grants.env, smoke)
+        trial = Trial(seconds, plan.ports, paths, self.request.grants.env, smoke)
         seen, log = self._observe(built.image, trial)
         answered = sorted({port for port, _, _ in seen.answers})
         # A port that is not exposed may be drawn at random.
@@ -158,7 +159,7 @@ class Prover:
 
     def _observe(self, image: images.Image, trial: Trial) -> tuple[Observation, Run]:
         def extend(job: Job) -> Job:
-            return access.toolchains().extend(self.order.grants.extend(replace(job, folder=self.order.repo.prefix)))
+            return access.toolchains().extend(self.request.grants.extend(replace(job, folder=self.request.repo.prefix)))
 
         seen, run = images.observe(self.box, self.view, image, trial, extend)
         if seen is None:
@@ -166,4 +167,4 @@ class Prover:
         return seen, run
 
     def _failed(self, what: str, run: Run, building: bool = False) -> str:
-        return explained(what, run, self.order.grants, self.box.isolated, building)
+        return explained(what, run, self.request.grants, self.box.isolated, building)

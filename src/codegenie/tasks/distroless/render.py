@@ -15,7 +15,7 @@ def shown(report: Report, form: str) -> str:
     others = {
         "Stopped": [str(b) for b in report.blockers if b not in own],
         "Owners": report.owner_lines(),
-        "Notes": report.warnings,
+        "Notes": list(report.warnings),
     }
     sections += [(title, entries) for title, entries in others.items() if entries]
     summary = [

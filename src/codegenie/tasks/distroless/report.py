@@ -1,12 +1,13 @@
 """What a migration did. These fields are the JSON output."""
 
-from functools import cached_property
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 import msgspec
 
-from codegenie.errors import Exit
-from codegenie.tasks.contract import Blocker, Outcome, Proof, key_of
+from codegenie.tasks.report import INTERNAL, Blocker, Counts, Proof, TaskReport, key_of
 
 Status = Literal["migrated", "declined", "already", "skipped"]
 
@@ -45,14 +46,16 @@ class Image(msgspec.Struct, rename={"old": "from", "new": "to"}):
     notes: list[str] = []
 
 
-class Report(Outcome, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class Report(TaskReport):
     target: str
-    images: list[Image] = msgspec.field(default_factory=list)
+    images: Sequence[Image] = ()
+    paths: frozenset[str] = field(default=frozenset(), metadata=INTERNAL)  # of all the files in the commit
 
-    @cached_property
-    def paths(self) -> set[str]:
-        """All in the commit. Not a field, so it stays out of the JSON."""
-        return set()
+    def counts(self) -> Counts:
+        statuses = Counter(image.status for image in self.images)
+        passed = statuses["migrated"] if self.commits else 0
+        return Counts(passed, statuses["declined"] + statuses["migrated"] - passed)
 
     def left_keys(self) -> set[str]:
         return {key_of(image.file) for image in self.images if image.status == "declined"}
@@ -61,11 +64,3 @@ class Report(Outcome, kw_only=True):
         if self.left_keys() and not keys.issubset(map(key_of, self.paths)):
             return False  # a file that is gone may be a declined one, under a new name
         return keys.isdisjoint(map(key_of, self.paths - {i.file for i in self.images if i.status == "already"}))
-
-    def conclude(self) -> None:
-        """Derives the proof and the exit code from the rest."""
-        self.blockers[:0] = dict.fromkeys(blocker for image in self.images for blocker in image.blockers)
-        migrated = [image for image in self.images if image.status == "migrated"]
-        self.proof = "tested" if migrated and all(image.proof == "tested" for image in migrated) else "untested"
-        if self.blockers or (migrated and self.proof == "untested"):
-            self.exit_code = max(self.exit_code, Exit.SOMETHING_LEFT)

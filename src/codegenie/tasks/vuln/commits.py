@@ -1,6 +1,6 @@
 """Cuts a plan into commits: moves inside the declared ranges together, each of the others alone."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from codegenie.ecosystems.model import Method, Refused
 from codegenie.ecosystems.project import Tree
@@ -8,15 +8,35 @@ from codegenie.repo.handoff import Revision
 from codegenie.scan.render import count
 from codegenie.secrets.redact import redact
 from codegenie.tasks.vuln.moves import Move
-from codegenie.tasks.vuln.prover import Prover
+from codegenie.tasks.vuln.outcome import CodeChange
+from codegenie.tasks.vuln.planner import Planner
 from codegenie.tasks.vuln.rebuild import Rebuilt
-from codegenie.tasks.vuln.report import Repaired
+from codegenie.tasks.vuln.solver import Solution
 
 
-def revisions(prover: Prover, repaired: Callable[[Tree], list[Repaired]]) -> Iterator[Revision]:
-    """A repair goes in the commit of its upgrade."""
-    plan, planner = prover.latest, prover.planner
-    moves = plan.moves
+def revisions(solution: Solution, planner: Planner, rebuilt: Rebuilt) -> list[Revision]:
+    """A repair goes in the commit of its upgrade, and rebuilt files in a last commit of their own."""
+    made = list(_upgrades(solution, planner))
+    if not (made and rebuilt.files):
+        return made
+    names = sorted(rebuilt.files)
+    subject = f"Rebuild {names[0] if len(names) == 1 else count(len(names), 'file')} with the upgraded packages"
+    made_by = f"`{rebuilt.command}`" if rebuilt.command else "the install scripts"
+    body = f"This is the output of {made_by}, which reproduces the committed files before the upgrades."
+    return [*made, Revision(redact(f"{subject}\n\n{body}"), {**made[-1].files, **rebuilt.files})]
+
+
+def repairs_in(tree: Tree, solution: Solution) -> list[CodeChange]:
+    """What each of the repairs that a tree needs does to the source."""
+    repairs, found = solution.repairs_for(tree), []
+    for at, repair in enumerate(repairs):
+        if paths := solution.workspace.changed(repairs[:at], repairs[: at + 1]):
+            found.append(CodeChange(*repair.upgrade, repair.made_by, repair.maker, paths, tree.inventory.file))
+    return found
+
+
+def _upgrades(solution: Solution, planner: Planner) -> Iterator[Revision]:
+    plan, moves = solution.plan, solution.plan.moves
     group: list[Move] = []
     previous = plan.start
     for number, move in enumerate(moves, 1):
@@ -25,23 +45,15 @@ def revisions(prover: Prover, repaired: Callable[[Tree], list[Repaired]]) -> Ite
             continue
         try:
             tree = planner.replay(plan, moves[:number])
-        except Refused:  # it resolves only together with the next move, so they share a commit
+        except Refused:  # this move resolves only together with the next, so they share a commit
+            continue
+        if solution.workspace.objection(solution.repairs_for(tree)):  # its repair is whole only with a later one
             continue
         if tree.files != previous.files:
-            repairs = [repair for repair in repaired(tree) if repair not in repaired(previous)]
-            files = {**_changed(plan.start, tree, previous), **prover.sources(tree)}
+            repairs = [repair for repair in repairs_in(tree, solution) if repair not in repairs_in(previous, solution)]
+            files = {**_changed(plan.start, tree, previous), **solution.sources_for(tree)}
             yield Revision(redact(_message(group, tree, repairs)), files)
             group, previous = [], tree
-
-
-def of_rebuild(rebuilt: Rebuilt, earlier: Sequence[Revision]) -> list[Revision]:
-    if not (rebuilt.files and earlier):
-        return []
-    names = sorted(rebuilt.files)
-    subject = f"Rebuild {names[0] if len(names) == 1 else count(len(names), 'file')} with the upgraded packages"
-    made_by = f"`{rebuilt.command}`" if rebuilt.command else "the install scripts"
-    body = f"This is the output of {made_by}, which reproduces the committed files before the upgrades."
-    return [Revision(redact(f"{subject}\n\n{body}"), {**earlier[-1].files, **rebuilt.files})]
 
 
 def _changed(start: Tree, tree: Tree, previous: Tree) -> dict[str, bytes]:
@@ -50,10 +62,10 @@ def _changed(start: Tree, tree: Tree, previous: Tree) -> dict[str, bytes]:
     }
 
 
-def _message(moves: Sequence[Move], tree: Tree, repairs: Sequence[Repaired]) -> str:
-    if stretch := next((stretch for move in moves for stretch in move.stretches), None):
-        verb = "Override" if stretch.method == Method.OVERRIDE else "Upgrade"
-        subject = f"{verb} {stretch.old.name} from {stretch.old.version} to {stretch.version}"
+def _message(moves: Sequence[Move], tree: Tree, repairs: Sequence[CodeChange]) -> str:
+    if change := next((change for move in moves for change in move.out_of_range), None):
+        verb = "Override" if change.method == Method.OVERRIDE else "Upgrade"
+        subject = f"{verb} {change.old.name} from {change.old.version} to {change.version}"
     else:
         subject = (
             f"Update {count(len({move.target.name for move in moves}), 'vulnerable package')} within declared ranges"

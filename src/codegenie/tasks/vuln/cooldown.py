@@ -19,13 +19,16 @@ class Cooldown:
         self._evidence: dict[Pin, datetime] = {}
 
     def objection(self, pin: Pin, published: datetime | None, asked: Iterable[str] = ()) -> str | None:
-        """Ends a sentence about the release. `asked` are the ranges of dependents that are old enough themselves."""
+        """Why a release is too new, as the end of a sentence about it.
+
+        `asked` are the ranges that its dependents ask for, which are old enough themselves.
+        """
         limit = next((limit for limit in self._limits if not limit.exempts(pin)), None)
         if limit is None or (published and published <= limit.cutoff):
             return None
         if published:
             return f"was published on {published:%Y-%m-%d}, after the limit of {limit.setting}"
-        # A release that another one names as its lowest is the older of the two.
+        # If a dependent names this release as its lower bound, this release is older than that dependent.
         is_named = any(self._scheme.key(self._scheme.lowest(spec)) == self._scheme.key(pin.version) for spec in asked)
         if is_named or self._known_since(pin) <= limit.cutoff:
             return None
@@ -36,7 +39,7 @@ class Cooldown:
         )
 
     def check(self, registry: Registry, before: Inventory, after: Inventory) -> None:
-        """Raises TooNew. A manager picks some releases by itself, and knows nothing of the cool-down."""
+        """Raises TooNew if a relock took a release that is too new. Managers pick some releases by themselves."""
         for pin in sorted(after.copies.keys() - before.copies.keys()):
             if after.copies[pin][0].unpinned:  # it changes with every install, whatever is committed
                 continue

@@ -4,13 +4,13 @@ from codegenie.ecosystems.model import Inventory, Method, Pin, Refused, Release
 from codegenie.scan.findings import Finding
 from codegenie.tasks.vuln import holders
 from codegenie.tasks.vuln.moves import Move, Reason, Rejection
-from codegenie.tasks.vuln.policy import Rules
-from codegenie.tasks.vuln.prover import Prover
+from codegenie.tasks.vuln.planner import Plan, Planner
+from codegenie.tasks.vuln.policy import ReleaseRules
 
 
-def explain(finding: Finding, prover: Prover, rules: Rules) -> tuple[Rejection, Move | None]:
-    """The reason, and the move that is on offer if there is one."""
-    flaw, planner = rules.flaw_of(finding), prover.planner
+def explain(finding: Finding, plan: Plan, planner: Planner, rules: ReleaseRules) -> tuple[Rejection, Move | None]:
+    """Why a finding is left, and the move that is on offer for it, if there is one."""
+    flaw = rules.flaw_of(finding)
     if ban := rules.banned.get(finding.pin):
         return Rejection(Reason.EXCEPTION, ban.cited("changing it")), None
     if frozen := rules.frozen.get(finding.pin):
@@ -19,7 +19,7 @@ def explain(finding: Finding, prover: Prover, rules: Rules) -> tuple[Rejection, 
         detail = "It was not selected as a development package, and the upgrades bring it into production. "
         return Rejection(Reason.ADDS_FINDING, f"{detail}Run `fix` again on the branch."), None
     try:
-        moves = [move for move in planner.options(prover.latest.tree, finding.pin, Method.MAJOR) if flaw in move.clears]
+        moves = [move for move in planner.options(plan.tree, finding.pin, Method.MAJOR) if flaw in move.clears]
         fixes = [
             r for r in rules.registry.newer(finding.pin) if flaw not in rules.flaws(Pin(finding.package, r.version))
         ]
@@ -28,28 +28,28 @@ def explain(finding: Finding, prover: Prover, rules: Rules) -> tuple[Rejection, 
             Reason.NO_METADATA, f"Its releases are unknown: {refusal}. Check your registry credentials."
         ), None
     allowed = [move for move in moves if move.method.rank <= rules.policy.max_method.rank]
-    rejected = [attempt for move in allowed for attempt in planner.rejections(move)]
+    rejected = [attempt for move in allowed for attempt in planner.rejections(move, plan)]
     # A move may have been tried from an earlier version, before another change moved the package.
     rejected += [
         (m, why)
-        for m, why in planner.rejected.items()
+        for m, why in plan.rejected.items()
         if m.target.name == finding.package and flaw in m.clears and not moves
     ]
     offers = [move for move, why in rejected if why.reason == Reason.NOT_EXERCISED]
-    offers += [move for move in allowed if not planner.rejections(move) and prover.unexercised(move)]
+    offers += [move for move in allowed if not planner.rejections(move, plan) and planner.is_only_offered(move)]
     if broken := [(move, why) for move, why in rejected if why.reason == Reason.BREAKS_TESTS]:
         others = "".join(
             f"\nAlso tried: {move}." for move in dict.fromkeys(str(m) for m, _ in broken) if move != str(broken[0][0])
         )
         return Rejection(Reason.BREAKS_TESTS, f"Tried {broken[0][0]}. {broken[0][1].detail}{others}"), None
     if offers:
-        names = ", ".join(dict.fromkeys(s.old.name for s in offers[0].stretches if s.production))
+        names = ", ".join(dict.fromkeys(s.old.name for s in offers[0].out_of_range if s.production))
         detail = (
             f"{offers[0]} ({offers[0].method}) would fix it, but that goes outside a declared range and the tests "
             f"were not seen to load {names}, a production package. --allow-unexercised applies it."
         )
         return Rejection(Reason.NOT_EXERCISED, detail), offers[0]
-    inventory = prover.latest.tree.inventory
+    inventory = plan.tree.inventory
     parents = holders.parents(finding.pin, fixes, inventory)
     if rejected and (fixes or rejected[0][1].reason != Reason.BLOCKED_BY_PARENT):
         move, why = next(((m, why) for m, why in rejected if why.reason != Reason.BLOCKED_BY_PARENT), rejected[0])
@@ -62,7 +62,7 @@ def explain(finding: Finding, prover: Prover, rules: Rules) -> tuple[Rejection, 
     return cause or Rejection(Reason.BLOCKED_BY_PARENT, _stuck(finding.pin, fixes, parents, inventory)), None
 
 
-def _no_release(finding: Finding, fixes: list[Release], rules: Rules) -> Rejection | None:
+def _no_release(finding: Finding, fixes: list[Release], rules: ReleaseRules) -> Rejection | None:
     name = finding.package
     if not fixes and "+" in finding.version and finding.fixed_in:
         build = finding.version.partition("+")[2]
@@ -90,8 +90,8 @@ def _no_release(finding: Finding, fixes: list[Release], rules: Rules) -> Rejecti
     return None
 
 
-def _young_neighbour(pin: Pin, fixes: list[Release], inventory: Inventory, rules: Rules) -> Rejection | None:
-    """If what must move along with the fix has only releases that are too new."""
+def _young_neighbour(pin: Pin, fixes: list[Release], inventory: Inventory, rules: ReleaseRules) -> Rejection | None:
+    """The reason, if a peer or parent that must move along with the fix has only releases that are too new."""
     try:
         for name, spec in fixes[0].peers.items():
             releases = rules.registry.matching(name, spec) if inventory.named(name) else []

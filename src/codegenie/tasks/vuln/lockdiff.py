@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 from codegenie.ecosystems.model import Inventory, Method, Pin
 from codegenie.tasks.vuln.moves import Move, Reason, Rejection
-from codegenie.tasks.vuln.policy import Rules
+from codegenie.tasks.vuln.policy import ReleaseRules
 
 
 def changed_names(before: Inventory, after: Inventory) -> list[str]:
@@ -21,12 +21,12 @@ def version_changes(before: Inventory, after: Inventory) -> Iterator[tuple[str, 
         pairs: list[tuple[str | None, str | None]] = []
         for version in sorted(old - new, key=before.scheme.key):
             dependents = _dependents(before, Pin(name, version))
-            heirs = {v for v in new if dependents & _dependents(after, Pin(name, v))} or new - old
-            if before.flat and not heirs:  # another requirements file may have had the new version already
-                heirs = new
-            later = [v for v in heirs if before.scheme.key(v) > before.scheme.key(version)]
+            successors = {v for v in new if dependents & _dependents(after, Pin(name, v))} or new - old
+            if before.flat and not successors:  # another requirements file may have had the new version already
+                successors = new
+            later = [v for v in successors if before.scheme.key(v) > before.scheme.key(version)]
             pairs.append((version, min(later, key=before.scheme.key, default=None)))
-        for version in sorted(new - old - {heir for _, heir in pairs}, key=before.scheme.key):
+        for version in sorted(new - old - {successor for _, successor in pairs}, key=before.scheme.key):
             dependents = _dependents(after, Pin(name, version))
             earlier = (v for v in old - new if before.scheme.key(v) < before.scheme.key(version))
             split = [v for v in earlier if dependents & _dependents(before, Pin(name, v))]
@@ -40,7 +40,7 @@ def _dependents(inventory: Inventory, pin: Pin) -> set[str]:
     }
 
 
-def problem(before: Inventory, after: Inventory, moves: Collection[Move], rules: Rules) -> Rejection | None:
+def problem(before: Inventory, after: Inventory, moves: Collection[Move], rules: ReleaseRules) -> Rejection | None:
     """Why the step from `before` to `after` is not acceptable."""
     for ban in rules.bans:
         if touched := ban.held(before) ^ ban.held(after):
@@ -61,7 +61,7 @@ def problem(before: Inventory, after: Inventory, moves: Collection[Move], rules:
         for side in (before, after)
         for place in side.below(p.location for p in side.packages.values() if p.name in moved)
     }
-    # Entries that nothing installs may go when what they lean on moves.
+    # Only new versions count: an entry that nothing installs may disappear when its dependency moves.
     drifted = [
         name
         for name in changed
@@ -84,7 +84,7 @@ def problem(before: Inventory, after: Inventory, moves: Collection[Move], rules:
 
 
 def _unmet(inventory: Inventory) -> set[tuple[str, str]]:
-    """Dependent and dependency. Managers do not notice these everywhere, even in a frozen install."""
+    """Each dependent with a dependency that it lacks. Managers can miss these, even in a frozen install."""
     found = set()
     for edge in inventory.edges:
         if edge.child is None:
@@ -123,8 +123,8 @@ def _used(inventory: Inventory) -> dict[tuple[str, str, str], set[str]]:
     return used
 
 
-def had_no_effect(move: Move, before: Inventory, after: Inventory, rules: Rules) -> bool:
-    """The target is still there, or the manager has put another vulnerable version in its place."""
+def had_no_effect(move: Move, before: Inventory, after: Inventory, rules: ReleaseRules) -> bool:
+    """Whether the target is still there, or the manager put another vulnerable version in its place."""
     name = move.target.name
     fresh = after.versions.get(name, set()) - before.versions[name]
     dependents = _dependents(before, move.target)
@@ -133,7 +133,7 @@ def had_no_effect(move: Move, before: Inventory, after: Inventory, rules: Rules)
     )
 
 
-def new_findings(before: Inventory, after: Inventory, rules: Rules) -> list[str]:
+def new_findings(before: Inventory, after: Inventory, rules: ReleaseRules) -> list[str]:
     """Each flaw that a package did not have, or now has in more of its versions."""
     old, new = (
         Counter((pin.name, flaw) for pin in side.copies for flaw in rules.flaws(pin)) for side in (before, after)

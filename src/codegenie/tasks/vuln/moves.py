@@ -5,40 +5,51 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from codegenie.ecosystems.model import Bump, Edit, Method, Pin
+from codegenie.repair.upgrades import Upgrade
 
 
-class Stretch(NamedTuple):
-    """A package that a move takes outside the range that one of its dependents declared."""
+class OutOfRangeChange(NamedTuple):
+    """A new version of a package that the range declared by one of its dependents does not allow."""
 
     old: Pin
     version: str
     method: Method
     production: bool
-    line: tuple[int, ...]  # of `version`
+    line: tuple[int, ...]  # the line of releases, such as the major, that `version` is on
 
 
 @dataclass(frozen=True)
 class Move:
     target: Pin
-    clears: frozenset[str]
+    clears: frozenset[str]  # the ids of the target's flaws
     method: Method
     bumps: tuple[Bump, ...]  # a parent's before its child's
-    edits: tuple[Edit, ...]
-    stretches: tuple[Stretch, ...]
+    edits: tuple[Edit, ...]  # to the manifests
+    out_of_range: tuple[OutOfRangeChange, ...]
 
     @property
     def pins(self) -> set[Pin]:
+        """The package versions that it replaces."""
         return {self.target, *(bump.old for bump in self.bumps)}
+
+    @property
+    def package(self) -> str:
+        """The name of the topmost package that it upgrades."""
+        return self.bumps[0].old.name
+
+    @property
+    def upgrades(self) -> list[Upgrade]:
+        """The upgrades that it asks for. A relock may add others."""
+        return [Upgrade(*bump.old, bump.choices[0]) for bump in self.bumps if bump.choices]
 
     @property
     def majors(self) -> set[tuple[Pin, tuple[int, ...]]]:
         """The direct dependencies that it takes to another line of releases, each with that line."""
-        return {(s.old, s.line) for s in self.stretches if s.method == Method.MAJOR}
+        return {(change.old, change.line) for change in self.out_of_range if change.method == Method.MAJOR}
 
     def __str__(self) -> str:
-        return ", ".join(f"{old.name} {old.version} -> {' and '.join(new)}" for old, new in self.bumps if new) or (
-            f"remove {self.target}"
-        )
+        steps = [f"{old.name} {old.version} -> {' and '.join(new)}" for old, new in self.bumps if new]
+        return ", ".join(steps) or f"remove {self.target}"
 
 
 class Reason(StrEnum):

@@ -1,18 +1,19 @@
 """Chooses moves and relocks, round after round, until nothing more can be fixed."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from typing import Any
 
 from codegenie.ecosystems.model import Method, Pin, Refused, TooNew
 from codegenie.ecosystems.project import Resolver, Tree
 from codegenie.proof.excerpt import failing_lines
-from codegenie.tasks.vuln import lockdiff
+from codegenie.proof.gates import Baseline
+from codegenie.tasks.vuln import exercise, lockdiff
 from codegenie.tasks.vuln.candidates import Candidates
 from codegenie.tasks.vuln.moves import Move, Reason, Rejection
-from codegenie.tasks.vuln.policy import Rules
+from codegenie.tasks.vuln.policy import ReleaseRules
 
 _FETCHERS = 12
 _TRIES_FOR_A_MAJOR = 2
@@ -20,6 +21,8 @@ _TRIES_FOR_A_MAJOR = 2
 
 @dataclass(frozen=True)
 class Round:
+    """Moves that share one relock."""
+
     before: Tree
     moves: tuple[Move, ...]
     after: Tree
@@ -28,7 +31,8 @@ class Round:
 @dataclass(frozen=True)
 class Plan:
     start: Tree
-    rounds: tuple[Round, ...] = ()
+    rounds: tuple[Round, ...]
+    rejected: Mapping[Move, Rejection]  # the moves that are ruled out, in the order in which they were tried
 
     @property
     def moves(self) -> list[Move]:
@@ -38,84 +42,121 @@ class Plan:
     def tree(self) -> Tree:
         return self.rounds[-1].after if self.rounds else self.start
 
+    @property
+    def broken(self) -> list[Move]:
+        """The rejected moves that break the build or the tests, and so may need a repair."""
+        return [move for move, why in self.rejected.items() if why.reason == Reason.BREAKS_TESTS]
+
+    def rejecting(self, move: Move, why: Rejection) -> "Plan":
+        return replace(self, rejected={**self.rejected, move: why})
+
 
 class Planner:
+    """Remembers each relock, so that planning again costs little.
+
+    Planning starts while the baseline is still running. It waits for the baseline only to judge a move outside a
+    declared range, and raises the baseline's error as soon as there is one.
+    """
+
     def __init__(
-        self, editor: Resolver[Any], rules: Rules, permitted: Callable[[Move], bool], check: Callable[[], object]
+        self, start: Tree, resolver: Resolver[Any], rules: ReleaseRules, baseline: Future[Baseline], spare: Executor
     ) -> None:
-        """`permitted` may wait for the baseline, and is asked only about moves outside a declared range.
-
-        `check` is called before each relock, and raises if there is no point in going on.
-        """
-        self._check = check
-        self.rejected: dict[Move, Rejection] = {}
-        self._editor, self._rules, self._permitted = editor, rules, permitted
-        self._applied: dict[tuple[Tree, tuple[Move, ...]], Tree | Refused] = {}
+        """`spare` runs the relocks that are made ahead of need."""
+        self.start = start
+        self._resolver, self._rules, self._baseline, self._spare = resolver, rules, baseline, spare
+        self._relocks: dict[tuple[Tree, tuple[Move, ...]], Tree | Refused] = {}
         self._candidates: dict[Tree, Candidates] = {}
-        self._alone: set[Move] = set()
+        self._alone: set[Move] = set()  # these had no effect beside others, so each gets a relock of its own
+        self._ahead: list[Future[Tree]] = []
 
-    def plan(self, start: Tree, held: Collection[Move]) -> Plan:
+    def plan(self, held: Collection[Move] = (), rejected: Mapping[Move, Rejection] = {}) -> Plan:
+        """The best moves that are not rejected, and that touch no package of a `held` move."""
         frozen = {pin for move in held for pin in move.pins}
+        plan = Plan(self.start, (), rejected)
         while True:
-            plan = Plan(start)
             while batch := self._next_batch(plan, frozen):
-                if step := self._round(plan.tree, batch):
-                    plan = Plan(start, (*plan.rounds, step))
-            if not (added := lockdiff.new_findings(start.inventory, plan.tree.inventory, self._rules)):
+                plan = self._with_round(plan, batch)
+            if not (added := lockdiff.new_findings(self.start.inventory, plan.tree.inventory, self._rules)):
                 return plan
-            self.rejected[self._introducer(plan, added[0])] = Rejection(
-                Reason.ADDS_FINDING, f"it would bring in {added[0]}"
-            )
+            why = Rejection(Reason.ADDS_FINDING, f"it would bring in {added[0]}")
+            plan = replace(plan.rejecting(self._introducer(plan, added[0]), why), rounds=())
 
     def replay(self, plan: Plan, moves: Collection[Move]) -> Tree:
         """The tree with only some of a plan's moves. Raises Refused if the manager cannot make it."""
         tree = plan.start
         for step in plan.rounds:
-            tree = self.apply(tree, tuple(move for move in step.moves if move in moves))
+            tree = self._relock(tree, tuple(move for move in step.moves if move in moves))
         return tree
 
-    def apply(self, tree: Tree, moves: tuple[Move, ...], background: bool = False) -> Tree:
-        if not moves:
-            return tree
-        if (tree, moves) not in self._applied:
-            self._check()
-            bumps, edits = [b for m in moves for b in m.bumps], [e for m in moves for e in m.edits]
-            try:
-                after = self._editor.apply(tree, bumps, edits, self._rules.follower, background)
-                self._rules.cooldown.check(self._rules.registry, tree.inventory, after.inventory)
-                self._applied[tree, moves] = after
-            except Refused as refusal:
-                self._applied[tree, moves] = refusal
-        if isinstance(result := self._applied[tree, moves], Refused):
-            raise result
-        return result
+    def relock_ahead(self, plan: Plan) -> None:
+        """Starts the relocks that a plan's separate commits will need, so that they overlap with its tests.
+
+        A relock that fails here fails again, and is dealt with, when its commit is made.
+        """
+        for future in self._ahead:
+            future.cancel()
+        self._ahead = [
+            self._spare.submit(self._relock, step.before, step.moves[:end], True)
+            for step in plan.rounds
+            for end in range(1, len(step.moves))
+            if step.moves[end - 1].edits or step.moves[end].edits
+        ]
 
     def options(self, tree: Tree, target: Pin, cap: Method | None = None) -> Iterator[Move]:
-        """Raises Refused if the registry will not describe the package."""
+        """The moves for one package, the best first. Raises Refused if the registry will not describe it."""
         if tree not in self._candidates:
-            self._candidates[tree] = Candidates(tree, self._editor, self._rules)
+            self._candidates[tree] = Candidates(tree, self._resolver, self._rules)
         return self._candidates[tree].moves(target, cap or self._rules.policy.max_method)
 
-    def rejections(self, move: Move) -> list[tuple[Move, Rejection]]:
+    def rejections(self, move: Move, plan: Plan) -> list[tuple[Move, Rejection]]:
         """The attempts that rule a move out: its own, or others that make trying it a waste of a test run."""
-        if move in self.rejected:
-            return [(move, self.rejected[move])]
+        if move in plan.rejected:
+            return [(move, plan.rejected[move])]
         if forbidden := self._rules.forbidden(move):
             return [(move, forbidden)]
-        broken = [(other, why) for other, why in self.rejected.items() if why.reason == Reason.BREAKS_TESTS]
+        broken = [(other, plan.rejected[other]) for other in plan.broken]
         if same := [(other, why) for other, why in broken if other.bumps == move.bumps]:
             return same
         # A major that has broken the tests twice needs a change to the code, whatever finding asks for it.
         alike = [(other, why) for other, why in broken if other.majors and other.majors <= move.majors]
         return alike if len(alike) >= _TRIES_FOR_A_MAJOR else []
 
-    def _best(self, plan: Plan, target: Pin, check_permission: bool) -> Move | None:
+    def is_only_offered(self, move: Move) -> bool:
+        """Whether the move is to be offered and not made, going by what the baseline's tests loaded."""
+        if self._rules.policy.allow_unexercised or not any(change.production for change in move.out_of_range):
+            return False
+        return exercise.is_unlikely_to_load(move, self.start.inventory, self._baseline.result().trial.loaded)
+
+    def unexercised(self, plan: Plan, loaded: frozenset[Pin] | None) -> list[Move]:
+        """The plan's moves that are to be offered and not made, going by what its own tests loaded."""
+        if self._rules.policy.allow_unexercised:
+            return []
+        return [move for move in plan.moves if exercise.was_not_loaded(move, plan.tree.inventory, loaded)]
+
+    def _relock(self, tree: Tree, moves: tuple[Move, ...], background: bool = False) -> Tree:
+        if not moves:
+            return tree
+        if (tree, moves) not in self._relocks:
+            if self._baseline.done():
+                self._baseline.result()
+            bumps, edits = [b for m in moves for b in m.bumps], [e for m in moves for e in m.edits]
+            try:
+                after = self._resolver.apply(tree, bumps, edits, self._rules.follower, background)
+                self._rules.cooldown.check(self._rules.registry, tree.inventory, after.inventory)
+                self._relocks[tree, moves] = after
+            except Refused as refusal:
+                self._relocks[tree, moves] = refusal
+        if isinstance(result := self._relocks[tree, moves], Refused):
+            raise result
+        return result
+
+    def _best(self, plan: Plan, target: Pin, skip_offers: bool) -> Move | None:
         done = plan.moves
         try:
             for move in self.options(plan.tree, target):
-                if move in done or self.rejections(move):
+                if move in done or self.rejections(move, plan):
                     continue
-                if not (check_permission and move.edits) or self._permitted(move):
+                if not (skip_offers and move.edits and self.is_only_offered(move)):
                     return move
         except Refused:  # the report gives the registry's answer as the reason
             return None
@@ -126,47 +167,45 @@ class Planner:
         targets = sorted(pin for pin in plan.tree.inventory.copies if self._rules.goals(pin))
         pool = ThreadPoolExecutor(_FETCHERS)
         try:
-            best = list(pool.map(lambda target: self._best(plan, target, False), targets))
+            best = list(pool.map(lambda target: self._best(plan, target, skip_offers=False), targets))
         finally:
             pool.shutdown(cancel_futures=True)
         moves = [move for move in best if move and not move.edits and not move.pins & frozen]
         if not moves:
-            permitted = (self._best(plan, move.target, True) for move in best if move)
+            permitted = (self._best(plan, move.target, skip_offers=True) for move in best if move)
             moves = [move for move in permitted if move and not move.pins & frozen]
         together = [move for move in moves if move not in self._alone]
         return _compatible(plan.tree, together) if together else tuple(moves[:1])
 
-    def _round(self, tree: Tree, batch: tuple[Move, ...]) -> Round | None:
-        """None if a move had to be rejected or set apart, so that the batch must be chosen again."""
+    def _with_round(self, plan: Plan, batch: tuple[Move, ...]) -> Plan:
+        """The plan with one more round, or else with the batch's first bad move rejected or set apart."""
+        tree = plan.tree
         if self._problem(tree, batch):
             count = bisect_left(range(len(batch)), True, lo=1, key=lambda n: bool(self._problem(tree, batch[:n])))
-            if problem := self._problem(tree, batch[:count]):
-                self.rejected[batch[count - 1]] = problem
-            return None
-        after = self.apply(tree, batch)
+            problem = self._problem(tree, batch[:count])
+            return plan.rejecting(batch[count - 1], problem) if problem else plan
+        after = self._relock(tree, batch)
         idle = [move for move in batch if lockdiff.had_no_effect(move, tree.inventory, after.inventory, self._rules)]
         if not idle:
-            return Round(tree, batch, after)
+            return replace(plan, rounds=(*plan.rounds, Round(tree, batch, after)))
         if len(batch) > 1:  # another move may have brought the package back
             self._alone.update(idle)
-        else:
-            self.rejected[idle[0]] = Rejection(
-                Reason.BLOCKED_BY_PARENT, f"{tree.inventory.manager} kept a vulnerable version"
-            )
-        return None
+            return plan
+        detail = f"{tree.inventory.manager} kept a vulnerable version"
+        return plan.rejecting(idle[0], Rejection(Reason.BLOCKED_BY_PARENT, detail))
 
     def _problem(self, tree: Tree, moves: tuple[Move, ...]) -> Rejection | None:
         try:
-            after = self.apply(tree, moves)
+            after = self._relock(tree, moves)
         except TooNew as refusal:
             return Rejection(Reason.TOO_NEW, f"{refusal}.")
         except Refused as refusal:
-            return Rejection(
-                Reason.FAILS_GATE, f"{tree.inventory.manager} cannot resolve it:\n{failing_lines(str(refusal))}"
-            )
+            detail = f"{tree.inventory.manager} cannot resolve it:\n{failing_lines(str(refusal))}"
+            return Rejection(Reason.FAILS_GATE, detail)
         return lockdiff.problem(tree.inventory, after.inventory, moves, self._rules)
 
     def _introducer(self, plan: Plan, finding: str) -> Move:
+        """The move that brings a new finding in."""
         moves = plan.moves
 
         def present(count: int) -> bool:
@@ -189,12 +228,12 @@ def _compatible(tree: Tree, moves: Sequence[Move]) -> tuple[Move, ...]:
         height = len(inventory.above(inventory.locations([top.old])))
         return move.method != Method.LOCK, height, top.old
 
-    def reach(move: Move) -> Any:
+    def highest_version(move: Move) -> Any:
         return max(map(inventory.scheme.key, ("", *move.bumps[0].choices)))
 
     batch: list[Move] = []
     taken: set[Pin] = set()
-    for move in sorted(sorted(moves, key=reach, reverse=True), key=priority):
+    for move in sorted(sorted(moves, key=highest_version, reverse=True), key=priority):
         overtaken = move.method != Method.LOCK and above[move] & inventory.locations(taken)
         edited = {(edit.file, edit.path) for other in batch for edit in other.edits}
         if not (overtaken or move.pins & taken or any((edit.file, edit.path) in edited for edit in move.edits)):

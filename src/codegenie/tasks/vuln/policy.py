@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime, time, timedelta
 from functools import cached_property
 from typing import Literal
 
@@ -14,7 +14,9 @@ from codegenie.ecosystems.model import Inventory, Method, Pin, Refused, Release
 from codegenie.ecosystems.project import Registry
 from codegenie.ecosystems.supported import ecosystem_named
 from codegenie.ecosystems.versions import Scheme
+from codegenie.errors import BadInput
 from codegenie.scan.findings import Finding
+from codegenie.tasks.request import Request
 from codegenie.tasks.vuln.consumers import installed_for_consumers
 from codegenie.tasks.vuln.cooldown import Cooldown
 from codegenie.tasks.vuln.moves import Move, Reason, Rejection
@@ -22,17 +24,35 @@ from codegenie.tasks.vuln.moves import Move, Reason, Rejection
 
 @dataclass(frozen=True)
 class Policy:
-    cutoff: datetime
+    """Which findings the user wants fixed, and by what means."""
+
+    cutoff: datetime  # no release that was published later is taken
     max_method: Method = Method.MAJOR
     packages: frozenset[str] = frozenset()
     advisories: frozenset[str] = frozenset()
     severity: Severity = Severity.LOW
-    fail_on: Severity = Severity.LOW
     production_only: bool = False
     skipped: frozenset[str] = frozenset()
     allow_unexercised: bool = False
     allow_untested: bool = False
     engines: Literal["strict", "majors", "ignore"] = "majors"
+
+    @classmethod
+    def of(cls, request: Request) -> "Policy":
+        options, settings = request.options, request.user.fix
+        cooled = request.now - timedelta(days=settings.cooldown_days)
+        return cls(
+            cutoff=cooled if options.as_of is None else min(cooled, _moment(options.as_of)),
+            max_method=Method(settings.max_method),
+            packages=frozenset(options.packages),
+            advisories=frozenset(options.ids),
+            severity=options.severity,
+            production_only=options.production_only,
+            skipped=frozenset(options.skip),
+            allow_unexercised=settings.allow_unexercised,
+            allow_untested=options.allow_untested,
+            engines=settings.engines,
+        )
 
     def selects(self, finding: Finding) -> bool:
         normalise = ecosystem_named(finding.ecosystem).normalise
@@ -45,9 +65,20 @@ class Policy:
         )
 
 
-@dataclass
-class Rules:
-    """The policy, applied to one project as it was before any change."""
+def _moment(text: str) -> datetime:
+    """Reads --as-of. A date stands for its whole day."""
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError as error:
+        raise BadInput(f"--as-of {text!r} is not a date; write it as YYYY-MM-DD") from error
+    if len(text) <= len("YYYY-MM-DD"):
+        moment = datetime.combine(moment, time(23, 59, 59, 999000))
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class ReleaseRules:
+    """Which releases one project may move to, given the policy, the advisories and the project as committed."""
 
     policy: Policy
     index: Index
@@ -74,7 +105,7 @@ class Rules:
 
     @cached_property
     def frozen(self) -> dict[Pin, str]:
-        """What the project holds at its version, and why."""
+        """The packages that the project itself keeps at their version, each with the reason."""
         return {p.pin: p.frozen for p in self.original.packages.values() if p.frozen}
 
     @cached_property
@@ -82,7 +113,7 @@ class Rules:
         return {pin: ban for ban in reversed(self.bans) for pin in ban.held(self.original)}
 
     def forbidden(self, move: Move) -> Rejection | None:
-        """If an exception rules out what the move asks for. Its side effects show only after a relock."""
+        """The exception that rules out what a move asks for, if any. Side effects show only after a relock."""
         pins = [(self.banned[pin], pin.name) for pin in sorted(move.pins) if pin in self.banned]
         files = [(ban, edit.file) for ban in self.bans for edit in move.edits if ban.holds_file(edit.file)]
         return next((Rejection(Reason.EXCEPTION, ban.cited(f"changing {what}")) for ban, what in pins + files), None)
@@ -90,7 +121,7 @@ class Rules:
     def misses_consumers(self, move: Move) -> bool:
         """Whether the move overrides a package that those who install the project also get."""
         return any(
-            s.method == Method.OVERRIDE and s.production and s.old.name in self._consumed for s in move.stretches
+            s.method == Method.OVERRIDE and s.production and s.old.name in self._consumed for s in move.out_of_range
         )
 
     @cached_property
@@ -98,13 +129,14 @@ class Rules:
         return {self.original.packages[at].name for at in installed_for_consumers(self.original, self.published)}
 
     def flaws(self, pin: Pin) -> frozenset[str]:
+        """The ids of the vulnerabilities that affect a release."""
         if pin not in self._flaws:
             known = self.index.vulnerabilities(self.original.ecosystem, pin.name)
             self._flaws[pin] = frozenset(flaw.id for flaw in known if flaw.matching(pin.version))
         return self._flaws[pin]
 
     def flaw_of(self, finding: Finding) -> str:
-        """A finding's id can differ between versions of a package. This one does not."""
+        """The id of a finding's vulnerability. Unlike the finding's own id, it is the same for every version."""
         return next(
             v.id for v in self.index.vulnerabilities(finding.ecosystem, finding.package) if finding.id in v.names
         )
@@ -172,6 +204,7 @@ class Rules:
         return None
 
     def way_round(self, pin: Pin, engines: str | None) -> str:
+        """What the user can do about a release that drops a runtime."""
         if self._floor_missed(pin, engines or ""):
             return f"raise `{self.ecosystem.engines_field}` and lock again"
         return (
@@ -181,7 +214,10 @@ class Rules:
         )
 
     def _floor_missed(self, pin: Pin, engines: str) -> str | None:
-        """Of several locked versions, each covers its own runtimes. For one that is new, the manager decides."""
+        """The oldest runtime that the lockfile must cover with this package, if `engines` rules it out.
+
+        Each of several locked versions covers its own runtimes. For a package that is new, the manager decides.
+        """
         places = self.original.locations([pin]) or self.original.named(pin.name)
         floors = [floor for place in places if (floor := self.original.packages[place].oldest_runtime)]
         floor = max(floors, key=self.scheme.key, default=None)
@@ -207,6 +243,12 @@ class Rules:
         ]
         oldest = next((v for v in allowed if all(self.scheme.satisfies(v, spec) for spec in ranges)), None)
         return None if allowed[:1] == ["0.0.0"] else oldest
+
+    def raising_oldest_runtime(self, after: Inventory) -> list[str]:
+        """The names of the new packages that do not run on the oldest runtime that the project supports."""
+        oldest = self.oldest_runtime
+        new = (p for p in after.packages.values() if p.source == "registry" and p.pin not in self.original.copies)
+        return sorted({p.name for p in new if oldest and p.engines and not self.scheme.runs_on(oldest, p.engines)})
 
     @cached_property
     def _already_unsupported(self) -> set[str]:

@@ -1,271 +1,171 @@
-"""Fixes one project of a repository, and adds what happened to the report."""
+"""Fixes one project of a repository: baseline, plan, prove, repair, rebuild, and rescan."""
 
-import re
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
+from datetime import datetime
+from typing import TYPE_CHECKING
 
-from codegenie.ecosystems.model import Inventory, Method, Pin, Refused
-from codegenie.ecosystems.project import Project, Tree
+from codegenie.ecosystems.model import Inventory, Refused
+from codegenie.ecosystems.project import AgeLimit, Project, Tree
+from codegenie.ecosystems.supported import manager_of
 from codegenie.ecosystems.workarea import WorkArea
-from codegenie.errors import Exit
-from codegenie.proof import gates
-from codegenie.proof.excerpt import failing_lines
-from codegenie.proof.gates import Commands, Failure, Gates, Trial
-from codegenie.repo.files import Commit
-from codegenie.repo.handoff import Revision
-from codegenie.repo.unchecked import Unchecked
+from codegenie.proof.gates import Commands, Gates
+from codegenie.repair.contract import Repairer
 from codegenie.sandbox.box import Sandbox
-from codegenie.scan.findings import Finding, Remaining, find
-from codegenie.tasks.vuln import commits, consumers, lockdiff, rebuild
-from codegenie.tasks.vuln.explain import explain
-from codegenie.tasks.vuln.moves import Reason, Rejection
-from codegenie.tasks.vuln.planner import Plan
-from codegenie.tasks.vuln.policy import Rules
-from codegenie.tasks.vuln.prover import Prover, unlisted
-from codegenie.tasks.vuln.rebuild import Rebuilt, Stale
-from codegenie.tasks.vuln.repair.account import Repairs
-from codegenie.tasks.vuln.report import Change, Evidence, Report
+from codegenie.sandbox.scratch import remove
+from codegenie.tasks.contract import Say
+from codegenie.tasks.request import Request
+from codegenie.tasks.vuln import commits, lessons
+from codegenie.tasks.vuln.baseline import BaselineFails, run_baseline
+from codegenie.tasks.vuln.cooldown import Cooldown
+from codegenie.tasks.vuln.outcome import Fixed, Stopped, changes_of, evidence_of, warnings_of
+from codegenie.tasks.vuln.planner import Planner
+from codegenie.tasks.vuln.policy import ReleaseRules
+from codegenie.tasks.vuln.prover import Prover
+from codegenie.tasks.vuln.rebuild import rebuild
+from codegenie.tasks.vuln.rescan import rescan
+from codegenie.tasks.vuln.solver import Solution, Solver
+from codegenie.tasks.vuln.survey import Survey
 
-_WAYS_ROUND = {
-    gates.INSTALL: "Nothing can be proved until it installs.",
-    gates.SCRIPTS: "Repair that, or pass --no-install-scripts or --allow-untested.",
-    gates.BUILD: "Repair that, or pass --build-command '' or --allow-untested.",
-    gates.TESTS: "Repair that, or pass --test-command or --allow-untested.",
-}
+if TYPE_CHECKING:
+    from codegenie.models.chat import Chat
 
-
-class BaselineFails(Exception):
-    def __init__(self, failure: Failure) -> None:
-        way_round = _WAYS_ROUND.get(failure.gate, "Repair that, or pass --allow-untested.")
-        super().__init__(f"The commit fails before any change. {failure}\n{way_round}")
-        self.needs_host = failure.needs_host
+Examine = Callable[[Solution, Prover], None]
 
 
-@dataclass
-class ProjectFix:
-    project: Project
-    rules: Rules
-    report: Report
-    say: Callable[[str], None]
-    repairs: Repairs
-    area: WorkArea
-    files: Commit
-
-    def run(self, commands: Commands, findings: list[Finding]) -> list[Revision]:
-        """`findings` are all that the project has, the ignored and unselected ones too."""
-        file, box = self.rules.original.file, self.area.box
-        untouched = Tree(self.project.resolver.original_files, self.rules.original)
-        checks = Gates(self.project.runner, box, self.area.checkout, self.area.prefix, untouched, commands)
+def fix_project(
+    request: Request,
+    survey: Survey,
+    inventory: Inventory,
+    box: Sandbox,
+    say: Say,
+    model: "Chat | None",
+    examine: Examine | None,
+) -> Fixed | Stopped:
+    with _work_area(request, survey, box, say) as area:
+        open_project = manager_of(inventory).open_project
+        assert open_project, "a finding is selected only if its manager can edit"
+        project = open_project(area, inventory)
+        rules = _rules(survey, inventory, project, request.now)
+        commands = _commands(request, inventory.file)
+        untouched = Tree(project.resolver.original_files, inventory)
+        gates = Gates(project.runner, box, area.checkout, area.prefix, untouched, commands)
         try:
-            prover = self._search(box, checks)
+            planner, prover, solution = _solve(request, project, rules, gates, box, say, model)
         except BaselineFails as failure:
-            code = Exit.UNAVAILABLE if failure.needs_host else Exit.SOMETHING_LEFT
-            self.report.stop(file, str(failure), code, self.rules.selected)
-            return []
-        rebuilt = self._rebuild(prover, checks, commands)
-        self.report.rebuilt += sorted(rebuilt.files)
-        self._account(prover, findings, rebuilt)
-        self.report.unchecked += self._unlisted(prover.latest.tree.inventory, prover.proof)
-        self.report.changes += self._changes(prover.latest, prover.proof)
-        self.report.evidence.append(self._evidence(checks, prover.proof))
-        self.report.warnings += self._warnings(prover, commands)
-        self.report.repairs += self.repairs.made(prover.latest.tree)
-        self.repairs.remember(prover)
-        revisions = list(commits.revisions(prover, self.repairs.made))
-        return revisions + commits.of_rebuild(rebuilt, revisions)
-
-    def _rebuild(self, prover: Prover, checks: Gates, commands: Commands) -> Rebuilt:
-        if not prover.latest.moves:
-            return Rebuilt()
-        bundling, tree = self.project.runner.bundling(), prover.latest.tree
-        if commands.build is not None:
-            bundling = bundling._replace(build=commands.build or None, bundler=None)
-        rewritten = prover.proof.rewritten
-        if not (bundling.build or bundling.bundler) and any(
-            path.endswith((".js", ".cjs", ".mjs")) for path in rewritten or ()
-        ):
-            bundling = bundling._replace(build=checks.test_command)  # which has run the bundler itself
-        rebuilt = Rebuilt()
-        if rewritten is None or rewritten or bundling.entries or bundling.embedded or bundling.bundler:
-            self.say("Looking at what the build does to the committed files")
-            sources = {self.area.place(name): data for name, data in prover.sources(tree).items()}
-            trees = prover.latest.start, tree
-            rebuilt = rebuild.rebuild(checks, bundling, trees, sources, self.area.prefix, self._may_change)
-        if bundling.installed:
-            rebuilt.stale.append(
-                Stale(list(bundling.installed), "an install writes it", f"{tree.inventory.manager} install")
-            )
-        return rebuilt
-
-    def _may_change(self, name: str) -> bool:
-        """Packages' code makes a build's output, so none of it may land among settings or workflows."""
-        is_ours = name in self.area.shared or any(ban.holds_file(name) for ban in self.rules.bans)
-        return not (is_ours or name.startswith("../") or re.search(r"(^|/)\.(git|codegenie)|^\.[^/]*$", name))
-
-    def _search(self, box: Sandbox, checks: Gates) -> Prover:
-        self.say(f"Installing and testing {self.rules.original.file} as committed, and planning meanwhile")
-        with ThreadPoolExecutor(1) as tester, ThreadPoolExecutor(1) as pool:
-            baseline = tester.submit(self._baseline, checks)
-            try:
-                try:
-                    prover = Prover(
-                        self.project.resolver, self.rules, checks, baseline, pool, self.say, self.area.place
-                    )
-                except Refused as refusal:
-                    baseline.result()  # the manager's verdict on a frozen install says more
-                    raise BaselineFails(Failure(gates.INSTALL, failing_lines(str(refusal)))) from refusal
-                self.repairs.search(prover, checks, self.project.runner)
-                prover.finish_commits()
-            except BaselineFails:
-                pool.shutdown(cancel_futures=True)
-                raise
-            except BaseException:
-                box.stop()  # or the pool would wait for the tests to end
-                raise
-        return prover
-
-    def _baseline(self, checks: Gates) -> Trial:
-        trial, flaky = checks.baseline(keep_going=self.rules.policy.allow_untested)
-        if trial.installed is None or not (trial.ok or self.rules.policy.allow_untested):
-            raise BaselineFails(trial.failures[0])
-        file = self.rules.original.file
-        for failure in trial.failures:
-            checks.waived.add(failure.gate)
-            self.report.warnings.append(
-                f"{file}: the {failure.gate} gate fails before any change, so it was left out. {failure}"
-            )
-        if gates.TESTS in checks.waived:
-            trial.loaded = None
-        if flaky:
-            self.report.warnings.append(
-                f"{file}: the untouched commit failed once and then passed, so its checks are flaky."
-            )
-        self.say(
-            "The untouched commit passes"
-            if trial.ok
-            else "The untouched commit fails; going on without its failing checks"
+            return Stopped(inventory, str(failure), failure.exit_code)
+        if examine:
+            examine(solution, prover)
+        rebuilt = rebuild(solution, project.runner, gates, commands, area, rules.bans)
+        findings = rescan(survey, solution, planner, project, rules, rebuilt, request.files)
+        evidence = evidence_of(solution, gates)
+        return Fixed(
+            inventory=inventory,
+            findings=findings,
+            changes=changes_of(solution),
+            repairs=commits.repairs_in(solution.plan.tree, solution),
+            rebuilt=sorted(rebuilt.files),
+            evidence=evidence,
+            revisions=commits.revisions(solution, planner, rebuilt),
+            lessons=lessons.from_solution(solution, request.repo),
+            warnings=list(warnings_of(solution, evidence, rules, project.runner, commands)),
+            model_halted=solution.halted,
         )
-        return trial
 
-    def _unlisted(self, inventory: Inventory, proof: Trial) -> Iterator[Unchecked]:
-        """Vulnerable packages that the final install has, though its lockfile does not list them."""
-        pins = unlisted(inventory, proof.installed).values() if proof.installed else ()
-        for pin in sorted(set(pins) - inventory.copies.keys()):
-            if flaws := self.rules.flaws(pin):
-                reason = f"{pin.version} is installed but not in the lockfile, and has {', '.join(sorted(flaws))}"
-                yield Unchecked(inventory.file, pin.name, reason)
 
-    def _account(self, prover: Prover, findings: list[Finding], rebuilt: Rebuilt) -> None:
-        """Sorts findings into fixed and remaining, by a rescan of the final lockfile as written."""
-        rules, after = self.rules, self.project.resolver.reread(prover.latest.tree)
-        if added := lockdiff.new_findings(rules.original, after, rules):
-            raise AssertionError(f"the final lockfile has new findings: {added}")
-        self.report.trees.after[rules.original.file] = after
-        known = {(entry.file, entry.package) for entry in rules.original.unchecked}
-        self.report.unchecked += [entry for entry in after.unchecked if (entry.file, entry.package) not in known]
-        heirs: dict[tuple[str, str | None], list[Pin]] = defaultdict(list)
-        for name, old, new in lockdiff.version_changes(rules.original, after):
-            heirs[name, old] += [Pin(name, new)] if new else []
-        gone = [
-            finding
-            for finding in findings
-            if not any(rules.flaw_of(finding) in rules.flaws(pin) for pin in heirs.get(finding.pin, [finding.pin]))
-        ]
-        lingering = self._lingering(gone, prover.latest, rebuilt)
-        self.report.fixed += [finding for finding in gone if finding not in lingering]
-        own = rules.original.lockfiles
-        selected = {(f.package, rules.flaw_of(f)) for f in rules.selected}
-        unmoved = {(f.file, f.pin, f.id): f for f in self.report.remaining if f.file in own}
-        # What was set aside stays so at another version, unless a copy with the same flaw was selected.
-        moved = {flaw: f for f in unmoved.values() if (flaw := (f.package, rules.flaw_of(f))) not in selected}
-        self.report.remaining = [finding for finding in self.report.remaining if finding.file not in own]
-        for finding, cause in lingering.items():
-            aside = unmoved.get((finding.file, finding.pin, finding.id))
-            self.report.remaining.append(aside or Remaining.of(finding, *cause))
-        for finding in find(after, rules.index):
-            aside = unmoved.get((finding.file, finding.pin, finding.id))
-            aside = aside or moved.get((finding.package, rules.flaw_of(finding)))
-            if aside and (aside.reason in (Reason.IGNORED, Reason.CLOSED) or not rules.policy.selects(finding)):
-                self.report.remaining.append(Remaining.of(finding, aside.reason, aside.detail, aside.status))
-                continue
-            why, offer = explain(finding, prover, rules)
-            self.report.remaining.append(Remaining.of(finding, *why))
-            for stretch in offer.stretches if offer else ():
-                change = Change(
-                    *stretch.old,
-                    stretch.version,
-                    stretch.method,
-                    None if prover.proof.loaded is None else False,
-                    after.file,
-                )
-                self.report.offered += [change] * (change not in self.report.offered)
+def _solve(
+    request: Request, project: Project, rules: ReleaseRules, gates: Gates, box: Sandbox, say: Say, model: "Chat | None"
+) -> tuple[Planner, Prover, Solution]:
+    """Tests the untouched commit in one thread while this one plans. Raises BaselineFails."""
+    say(f"Installing and testing {rules.original.file} as committed, and planning meanwhile")
+    tester, relocker = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+    baseline = tester.submit(run_baseline, gates, rules.policy.allow_untested, say)
+    try:
+        try:
+            start = project.resolver.untouched()
+        except Refused as refusal:
+            baseline.result()  # the manager's own error from a frozen install says more
+            raise BaselineFails.to_resolve(refusal) from refusal
+        planner = Planner(start, project.resolver, rules, baseline, relocker)
+        prover = Prover(planner, rules, gates, baseline, request.files, project.runner, say)
+        solver = Solver(planner, prover, request.learned, say)
+        solution = solver.search()
+        if solution.plan.broken:
+            solution = solver.repair(solution, _repairers(request, model, say))
+        return planner, prover, solution
+    except BaselineFails:
+        raise
+    except BaseException:
+        box.stop()  # or the threads would keep us waiting until the tests end
+        raise
+    finally:
+        relocker.shutdown(cancel_futures=True)
+        tester.shutdown()
 
-    def _lingering(self, gone: list[Finding], plan: Plan, rebuilt: Rebuilt) -> dict[Finding, Rejection]:
-        """The findings that have left the lockfile, but not what runs or what others install."""
-        before, after, targets = plan.start.inventory, plan.tree.inventory, {move.target for move in plan.moves}
-        found = {}
-        production_changed = any(
-            before.packages[at].pin not in after.copies for at in before.locations(before.copies) & before.production
+
+def _repairers(request: Request, model: "Chat | None", say: Say) -> list[Repairer]:
+    """The repairers, in the order in which they are asked. Each is imported only if it has something to work with."""
+    repairers: list[Repairer] = []
+    if request.learned.has_entries():
+        from codegenie.repair.by_recipe import RecipeRepairer
+
+        repairers.append(RecipeRepairer(request.learned, say))
+    if model:
+        from codegenie.repair.by_model import ModelRepairer
+
+        repairers.append(ModelRepairer(model, request.learned, request.repo, say))
+    return repairers
+
+
+@contextmanager
+def _work_area(request: Request, survey: Survey, box: Sandbox, say: Say) -> Iterator[WorkArea]:
+    """A scratch clone for one project."""
+    repo = request.repo
+    checkout = repo.check_out(box.folder("checkout"))
+    with ExitStack() as closing:
+        if len(survey.projects) > 1:  # or the disk would hold every project's install at once
+            closing.callback(remove, checkout.parent)
+        yield WorkArea(
+            box=box,
+            grants=request.grants,
+            files=request.files,
+            checkout=checkout,
+            prefix=repo.prefix,
+            origin=repo.top,
+            now=request.now,
+            cutoff=survey.policy.cutoff,
+            shared=survey.untouchable,
+            closing=closing,
+            say=say,
         )
-        for finding in gone:
-            if copy := rebuild.committed_copy(finding, self.files):
-                found[finding] = Rejection(
-                    Reason.NOT_REBUILT, str(Stale([copy], "it is an installed copy", f"{after.manager} install"))
-                )
-            for stale in rebuilt.stale:
-                if rebuild.kept_by(stale, finding, self.files, production_changed):
-                    found[finding] = Rejection(Reason.NOT_REBUILT, str(stale))
-        for finding, detail in consumers.still_affected(gone, before, after, self.project.published, targets):
-            found[finding] = Rejection(Reason.OVERRIDE_ONLY, detail)
-        return found
-
-    def _changes(self, plan: Plan, proof: Trial) -> Iterator[Change]:
-        key, original = self.rules.scheme.key, self.rules.original
-        for name, old, new in lockdiff.version_changes(self.rules.original, plan.tree.inventory):
-            methods = [
-                move.method
-                for move in plan.moves
-                for pin in move.pins
-                if old
-                and pin.name == name
-                and (
-                    pin.version == old
-                    or (new and pin not in original.copies and key(old) < key(pin.version) < key(new))
-                )
-            ]
-            method = max(methods, key=lambda method: method.rank).value if methods else "follows"
-            exercised = None if proof.loaded is None else Pin(name, new or "") in proof.loaded
-            yield Change(name, old, new, method, exercised, self.rules.original.file)
-
-    def _evidence(self, checks: Gates, proof: Trial) -> Evidence:
-        why = None
-        if checks.test_command is None:
-            why = "no tests were found, or only a placeholder; --test-command names them"
-        elif gates.TESTS in checks.waived:
-            why = "its tests fail before any change, and --allow-untested left them out"
-        elif proof.found_no_tests:
-            why = f"`{checks.test_command}` ran no tests"
-        elif checks.waived:
-            why = f"its {min(checks.waived)} gate fails before any change, and --allow-untested left it out"
-        return Evidence(self.rules.original.file, "untested" if why else "tested", why, proof.passed, checks.test_runs)
-
-    def _warnings(self, prover: Prover, commands: Commands) -> Iterator[str]:
-        file, plan, runtime = self.rules.original.file, prover.latest, self.rules.ecosystem.runtime
-        if plan.moves and self.report.evidence[-1].proof == "tested" and prover.proof.loaded is None:
-            yield f"{file}: the test command passed, but no {runtime} process was seen; check that it tests anything."
-        if prover.flaky:
-            yield f"{file}: a change failed once and then passed, so the checks are flaky."
-        overridden = any(s.method == Method.OVERRIDE for move in plan.moves for s in move.stretches)
-        yield from (f"{file}: {note}" for note in self.project.runner.notes(not commands.test, overridden))
-        if raised := _raises_runtime(self.rules, plan.tree.inventory):
-            allowed = f"`{self.rules.ecosystem.engines_field}` allows {runtime} {self.rules.oldest_runtime}"
-            yield f"{file}: {allowed}, but these upgrades do not: {raised}."
 
 
-def _raises_runtime(rules: Rules, after: Inventory) -> str:
-    oldest = rules.oldest_runtime
-    new = (p for p in after.packages.values() if p.source == "registry" and p.pin not in rules.original.copies)
-    names = sorted({p.name for p in new if oldest and p.engines and not rules.scheme.runs_on(oldest, p.engines)})
-    return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
+def _rules(survey: Survey, inventory: Inventory, project: Project, now: datetime) -> ReleaseRules:
+    limits = [AgeLimit(survey.policy.cutoff, "--cooldown-days and --as-of"), *project.age_limits]
+    return ReleaseRules(
+        policy=survey.policy,
+        index=survey.advisories.index,
+        original=inventory,
+        runtime=project.runtime,
+        selected=survey.selected_in(inventory),
+        registry=project.registry,
+        cooldown=Cooldown(limits, survey.advisories.index, inventory.ecosystem, now),
+        bans=survey.bans,
+        published=project.published,
+    )
+
+
+def _commands(request: Request, lockfile: str) -> Commands:
+    """A flag wins over the repository's config, and that over the user's."""
+    options, configured = request.options, request.config.commands_for(lockfile)
+
+    def first(*commands: str | None) -> str | None:
+        return next((command for command in commands if command is not None), None)
+
+    return Commands(
+        test=first(options.test_command, *(c.test_command for c in configured)),
+        build=first(options.build_command, *(c.build_command for c in configured)),
+        setup=first(options.setup_command, *(c.setup_command for c in configured), request.user.sandbox.setup_command),
+        install_scripts=not options.no_install_scripts,
+    )

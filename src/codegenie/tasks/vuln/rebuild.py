@@ -2,14 +2,18 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from codegenie.ecosystems.project import Bundling, Tree
-from codegenie.proof.gates import Build, Gates
+from codegenie.context.policy import Ban
+from codegenie.ecosystems.project import Bundling, Runner
+from codegenie.ecosystems.workarea import WorkArea
+from codegenie.proof.gates import Build, Commands, Gates
 from codegenie.proof.tracked import Changes
 from codegenie.repo.files import Commit
 from codegenie.scan.findings import Finding
+from codegenie.tasks.vuln.planner import Plan
+from codegenie.tasks.vuln.solver import Solution
 
 _NOT_CODE = re.compile(
     r"(?i)\.(map|md|txt|json|ya?ml|xml|csv|svg|png|snap|tsbuildinfo|d\.[cm]?ts)$|(^|/)(licen[sc]e|notice)[^/]*$"
@@ -27,7 +31,7 @@ class Stale:
     packages: Collection[str] = ()  # those inside, if the file says which
 
     def __str__(self) -> str:
-        named = ", ".join(self.files[:3]) + (f" and {len(self.files) - 3} more" if self.files[3:] else "")
+        named = ", ".join(self.files[:3]) + (f" and {len(self.files) - 3} more" if len(self.files) > 3 else "")
         step = f"Run `{self.command}` on the branch" if self.command else "Build it again on the branch"
         return (
             f"The lockfile is fixed, but the committed {named} may still hold the old code: {self.why}. "
@@ -40,17 +44,48 @@ class Rebuilt:
     files: Changes = field(default_factory=dict)  # to hand over, by path from PATH
     command: str | None = None
     stale: list[Stale] = field(default_factory=list)
+    copies: Mapping[str, str] = field(default_factory=dict)  # as in Bundling
 
 
 def rebuild(
+    solution: Solution, runner: Runner, checks: Gates, commands: Commands, area: WorkArea, bans: Sequence[Ban]
+) -> Rebuilt:
+    plan, rewritten = solution.plan, solution.proof.rewritten
+    if not plan.moves:
+        return Rebuilt()
+    bundling = runner.bundling()
+    if commands.build is not None:
+        bundling = bundling._replace(build=commands.build or None, bundler=None)
+    if not (bundling.build or bundling.bundler) and any(path.endswith(bundling.suffixes) for path in rewritten or ()):
+        bundling = bundling._replace(build=checks.test_command)  # the tests have run the bundler themselves
+
+    def may_change(name: str) -> bool:
+        """Packages' code makes a build's output, so none of it may land among settings or workflows."""
+        is_held = name in area.shared or any(ban.holds_file(name) for ban in bans)
+        return not (is_held or name.startswith("../") or re.search(r"(^|/)\.(git|codegenie)|^\.[^/]*$", name))
+
+    rebuilt = Rebuilt()
+    if rewritten is None or rewritten or bundling.entries or bundling.embedded or bundling.bundler:
+        area.say("Looking at what the build does to the committed files")
+        rebuilt = _build(checks, bundling, plan, solution.sources_for(plan.tree), area.prefix, may_change)
+    if bundling.installed:
+        stale = Stale(list(bundling.installed), "an install writes it", f"{plan.tree.inventory.manager} install")
+        rebuilt = replace(rebuilt, stale=[*rebuilt.stale, stale])
+    return replace(rebuilt, copies=bundling.copies)
+
+
+def _build(
     checks: Gates,
     bundling: Bundling,
-    trees: tuple[Tree, Tree],
+    plan: Plan,
     sources: Mapping[str, bytes],
     prefix: str,
     may_change: Callable[[str], bool],
 ) -> Rebuilt:
-    """`trees` are the untouched and the final one. `prefix` leads from the top of the checkout to PATH."""
+    """Builds the final tree, and keeps the output if the same build reproduces the committed files before the change.
+
+    `prefix` leads from the top of the checkout to PATH.
+    """
 
     def shown(paths: Collection[str]) -> list[str]:
         return sorted(posixpath.relpath(path, prefix or ".") for path in paths)
@@ -58,13 +93,13 @@ def rebuild(
     entries = [posixpath.join(prefix, name) for name in bundling.entries]
     embedded = {posixpath.join(prefix, name): names for name, names in bundling.embedded.items()}
     command = " && ".join(filter(None, [bundling.build, bundling.bundler])) or None
-    after = checks.build(trees[1], sources, command, [*entries, *embedded], then_test=bool(bundling.bundler))
+    after = checks.build(plan.tree, sources, command, [*entries, *embedded], then_test=bool(bundling.bundler))
     why = f"`{command}` does not write it" if command else "no build ran, and --build-command can name one"
     stale = []
-    if after.failed and after.failed == command and bundling.bundler:  # which may have another job altogether
+    if after.failed and after.failed == command and bundling.bundler:  # the script may have another job altogether
         why, command = f"`{bundling.bundler}` fails", bundling.build
         entries += [posixpath.join(prefix, name) for name in bundling.made]
-        after = checks.build(trees[1], sources, command, [*entries, *embedded])
+        after = checks.build(plan.tree, sources, command, [*entries, *embedded])
     if after.failed:
         files = shown({*entries, *embedded, *after.changes})
         return Rebuilt(stale=[Stale(files, f"`{after.failed}` fails when it is rebuilt", command)] if files else [])
@@ -72,11 +107,11 @@ def rebuild(
         stale.append(Stale(shown([path]), why, None, () if path in entries else embedded[path]))
     if not after.changes:
         return Rebuilt(stale=stale)
-    before = checks.build(trees[0], {}, command, entries)
+    before = checks.build(plan.start, {}, command, entries)
     moved = {path for path in {*before.changes, *after.changes} if _differs(before, after, path)}
     unsteady = {path for path in moved if (path in before.changes or before.failed) and not _NOT_CODE.search(path)}
     if unsteady and not before.failed:
-        again = checks.build(trees[0], {}, command, entries)
+        again = checks.build(plan.start, {}, command, entries)
         unsteady = {path for path in unsteady if not _only_stamped(before, again, after, path)}
     if unsteady:
         return Rebuilt(stale=[*stale, Stale(shown(unsteady), "the build does not reproduce it as committed", command)])
@@ -98,18 +133,23 @@ def _only_stamped(before: Build, again: Build, after: Build, path: str) -> bool:
     return all(old == new or old != other for old, other, new in zip(*versions, strict=True))
 
 
-def kept_by(stale: Stale, finding: Finding, files: Commit, production_changed: bool) -> bool:
-    """A development package counts if a file names it, or if nothing else explains why the output changed."""
-    name = re.compile(rb"(?<![\w-])%b(?![\w-])" % re.escape(finding.package.encode()))
-    if stale.packages:
-        return finding.package in stale.packages
-    if not finding.dev or (stale.command and not production_changed):
-        return True
-    return any(name.search(files.read(path) or b"") for path in stale.files if files.is_plain(path))
-
-
-def committed_copy(finding: Finding, files: Commit) -> str | None:
-    """The folder of an installed copy that the repository commits."""
-    start = posixpath.join(posixpath.dirname(finding.file), "")
-    copies = (path for path in files.installed if path.endswith(f"node_modules/{finding.package}/package.json"))
-    return next((posixpath.dirname(path) for path in copies if path.startswith(f"{start}node_modules/")), None)
+def still_holding(finding: Finding, rebuilt: Rebuilt, plan: Plan, files: Commit) -> Stale | None:
+    """The committed files that may still hold a finding's package, although the lockfile no longer has it."""
+    before, after = plan.start.inventory, plan.tree.inventory
+    for stale in reversed(rebuilt.stale):
+        if stale.packages:
+            if finding.package in stale.packages:
+                return stale
+            continue
+        # A development package counts if a file names it, or if nothing else explains why the output changed.
+        production_changed = any(
+            before.locations([pin]) & before.production for pin in before.copies.keys() - after.copies.keys()
+        )
+        if not finding.dev or (stale.command and not production_changed):
+            return stale
+        name = re.compile(rb"(?<![\w-])%b(?![\w-])" % re.escape(finding.package.encode()))
+        if any(name.search(files.read(path) or b"") for path in stale.files if files.is_plain(path)):
+            return stale
+    if copy := rebuilt.copies.get(finding.package):
+        return Stale([copy], "it is an installed copy", f"{after.manager} install")
+    return None

@@ -18,7 +18,8 @@ from codegenie.scan.render import (
     unchecked_lines,
 )
 from codegenie.tasks.vuln.moves import Reason
-from codegenie.tasks.vuln.report import Change, Repaired, Report
+from codegenie.tasks.vuln.outcome import Change, CodeChange
+from codegenie.tasks.vuln.report import Report
 
 _COLUMNS = ("Package", "From", "To", "Method", "Loaded by the tests")
 _REPAIRS = "Code changed to fit the upgrades"
@@ -43,7 +44,8 @@ def text(report: Report) -> str:
     for title, first, ids in groups:
         lines += [f"  {title}: {first.reason}", f"    {ids}", f"    imported: {imported(first)}"]
         lines.append(indent(first.detail, "    "))
-    lines += [""] * bool(groups)
+    if groups:
+        lines.append("")
     for title, entries in _notes(report):
         lines += [title, *(indent(entry, "    ").replace("    ", "  ", 1) for entry in entries), ""]
     return "\n".join([*lines, *_summary(report)])
@@ -82,12 +84,12 @@ def _row(change: Change) -> tuple[str, ...]:
     return change.package, change.old or "(added)", change.new or "(removed)", change.method, loaded
 
 
-def _repair_row(repair: Repaired) -> tuple[str, ...]:
+def _repair_row(repair: CodeChange) -> tuple[str, ...]:
     return repair.package, repair.old, repair.new, repair.credit, ", ".join(repair.files)
 
 
 def _remaining(report: Report) -> list[tuple[str, Remaining, str]]:
-    """Findings of one package that are left for one reason go together."""
+    """A title, the first finding and all the ids, for each package's findings that are left for one reason."""
     groups = defaultdict(list)
     for finding in report.remaining:
         if finding.reason not in (Reason.NOT_SELECTED, Reason.BASELINE_FAILS):
@@ -95,7 +97,7 @@ def _remaining(report: Report) -> list[tuple[str, Remaining, str]]:
     several = len({finding.file for finding in (*report.remaining, *report.fixed)}) > 1
     return [
         (
-            heading(group[0]) + f" in {one_line(group[0].file)}" * several,
+            f"{heading(group[0])} in {one_line(group[0].file)}" if several else heading(group[0]),
             group[0],
             one_line(", ".join(f"{f.id} ({f.severity})" for f in group)),
         )
@@ -109,7 +111,7 @@ def _notes(report: Report) -> Iterator[tuple[str, list[str]]]:
         "Rebuilt, in a commit of its own": list(map(one_line, report.rebuilt)),
         "Owners": report.owner_lines(),
         "Not checked": list(unchecked_lines(report.unchecked)),
-        "Notes": report.warnings,
+        "Notes": list(report.warnings),
     }
     return ((title, entries) for title, entries in notes.items() if entries)
 
@@ -117,7 +119,7 @@ def _notes(report: Report) -> Iterator[tuple[str, list[str]]]:
 def _summary(report: Report) -> Iterator[str]:
     aside = len(report.remaining) - len(report.left)
     changed = count(len({(change.file, change.package) for change in report.changes}), "package")
-    left = f"{len(report.left)} left" + f", {aside} ignored or not selected" * bool(aside)
+    left = f"{len(report.left)} left, {aside} ignored or not selected" if aside else f"{len(report.left)} left"
     if report.declined:
         yield "Declined: an exception forbids this task. It is named under Stopped."
     verb = "Would fix" if report.dry_run else "Fixed"
@@ -126,7 +128,7 @@ def _summary(report: Report) -> Iterator[str]:
     yield from threshold_line(report.left, report.fail_on)
     where = "with NO sandbox" if report.sandbox == "none" else f"in a {report.sandbox} sandbox"
     for evidence in report.evidence:
-        name = f" of {evidence.file}" * (len(report.evidence) > 1)
+        name = f" of {evidence.file}" if len(report.evidence) > 1 else ""
         passed = ", ".join(
             f"{gate.gate} ({gate.command})" if gate.gate in (BUILD, TESTS) else gate.gate for gate in evidence.gates
         )

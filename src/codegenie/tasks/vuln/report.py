@@ -1,102 +1,68 @@
-"""What a run of `fix` did. These fields are the JSON output."""
+"""The report of a run of `fix` for vulnerable packages. Its fields are the JSON output."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Literal
-
-import msgspec
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from codegenie.advisories.records import Severity
 from codegenie.advisories.source import DataAge
 from codegenie.ecosystems.model import Inventory
-from codegenie.errors import Exit
-from codegenie.proof.gates import Passed
+from codegenie.errors import Exit, OverBudget, UserError
+from codegenie.repair.learned import Lessons
 from codegenie.repo.unchecked import Unchecked
 from codegenie.scan.findings import Finding, Remaining, Scan
-from codegenie.scan.render import count
-from codegenie.tasks.contract import Outcome, Proof, key_of
+from codegenie.scan.render import count, unchecked_lines
+from codegenie.tasks.delivery import Delivery
+from codegenie.tasks.report import INTERNAL, Blocker, Counts, Proof, TaskReport
+from codegenie.tasks.request import Request
 from codegenie.tasks.vuln.moves import Reason
+from codegenie.tasks.vuln.outcome import Change, CodeChange, Evidence, Fixed, Stopped
+from codegenie.tasks.vuln.survey import Survey, finding_key
 
 
-def finding_key(finding: Finding) -> str:
-    return key_of(finding.file, finding.package, finding.id)
-
-
-class Change(msgspec.Struct, frozen=True, rename={"old": "from", "new": "to"}):
-    package: str
-    old: str | None
-    new: str | None
-    method: str
-    exercised: bool | None
-    file: str
-
-
-class Repaired(msgspec.Struct, frozen=True, rename={"old": "from", "new": "to"}):
-    """Code that was changed so that an upgrade passes."""
-
-    package: str
-    old: str
-    new: str
-    made_by: Literal["recipe", "model"]
-    maker: str  # the recipe's id, or the model
-    files: list[str]
-    file: str
-
-    @property
-    def credit(self) -> str:
-        return f"{self.made_by}-made ({self.maker})"
-
-
-class Evidence(msgspec.Struct, frozen=True):
-    """The gates that one project's final tree passed."""
-
-    file: str
-    proof: Proof
-    untested_because: str | None
-    gates: list[Passed]
-    test_runs: int
-
-
-@dataclass
-class Trees:
-    """The projects as they were and as they are."""
-
-    scan: Scan | None = None
-    before: list[Inventory] = field(default_factory=list)
-    after: dict[str, Inventory] = field(default_factory=dict)  # of those that were worked on, by lockfile
-
-
-class Report(Outcome, kw_only=True):
-    advisories: list[DataAge]
-    unchecked: list[Unchecked]
-    changes: list[Change] = msgspec.field(default_factory=list)
-    offered: list[Change] = msgspec.field(default_factory=list)
-    repairs: list[Repaired] = msgspec.field(default_factory=list)
-    rebuilt: list[str] = msgspec.field(default_factory=list)  # committed build output that was made again
-    fixed: list[Finding] = msgspec.field(default_factory=list)
-    remaining: list[Remaining] = msgspec.field(default_factory=list)
-    evidence: list[Evidence] = msgspec.field(default_factory=list)
+@dataclass(frozen=True, kw_only=True)
+class Report(TaskReport):
+    advisories: Sequence[DataAge] = ()
+    unchecked: Sequence[Unchecked] = ()
+    changes: Sequence[Change] = ()
+    offered: Sequence[Change] = ()
+    repairs: Sequence[CodeChange] = ()
+    rebuilt: Sequence[str] = ()  # the committed build output that was made again
+    fixed: Sequence[Finding] = ()
+    remaining: Sequence[Remaining] = ()
+    evidence: Sequence[Evidence] = ()
     fail_on: Severity = Severity.LOW
     production_only: bool = False
-
-    @cached_property
-    def trees(self) -> Trees:
-        """Not a field, so it stays out of the JSON."""
-        return Trees()
-
-    def leaves_out(self, finding: Remaining) -> bool:
-        return self.production_only and finding.dev_only and finding.reason == Reason.NOT_SELECTED
+    model_halted: UserError | None = field(default=None, metadata=INTERNAL)
+    scan: Scan | None = field(default=None, metadata=INTERNAL)  # of the untouched commit, like `inventories`
+    inventories: Sequence[Inventory] = field(default=(), metadata=INTERNAL)
 
     @property
     def left(self) -> list[Remaining]:
-        """The findings that the user has not set aside."""
-        return [f for f in self.remaining if f.reason not in (Reason.IGNORED, Reason.NOT_SELECTED)]
+        """The remaining findings that the user has not set aside."""
+        return _left(self.remaining)
 
     @property
     def addressed(self) -> list[Finding]:
-        """What the changes take out of the lockfiles. Some of it may live on in a bundle, or for consumers."""
+        """The findings that the changes take out of the lockfiles. Some may live on in a bundle, or for consumers."""
         return [*self.fixed, *(f for f in self.remaining if f.reason in (Reason.NOT_REBUILT, Reason.OVERRIDE_ONLY))]
+
+    @property
+    def found_no_project(self) -> bool:
+        return not self.inventories
+
+    def leaves_out(self, finding: Remaining) -> bool:
+        """Whether --production-only keeps the finding out of the output."""
+        return self.production_only and finding.dev_only and finding.reason == Reason.NOT_SELECTED
+
+    def counts(self) -> Counts:
+        ignored = [finding for finding in self.remaining if finding.reason == Reason.IGNORED]
+        left = len(self.left)
+        return Counts(len(self.fixed), left, len(self.remaining) - left, len(ignored), len(self.unchecked))
+
+    def first_problem(self) -> str | None:
+        unreadable = [entry for entry in self.unchecked if entry.unreadable]
+        return super().first_problem() or next(unchecked_lines(unreadable), None)
 
     def title(self) -> str:
         names = list(dict.fromkeys(finding.package for finding in self.fixed or self.addressed))
@@ -112,28 +78,105 @@ class Report(Outcome, kw_only=True):
     def is_rid_of(self, keys: set[str]) -> bool:
         return not (self.blockers or self.unchecked or keys & self.left_keys())
 
-    def lose_branch(self, elsewhere: set[str], why: str) -> None:
-        super().lose_branch(elsewhere, why)
-        self.remaining += [
-            Remaining.of(f, Reason.NOT_PUSHED, why) for f in self.fixed if finding_key(f) not in elsewhere
-        ]
-        self.fixed = [finding for finding in self.fixed if finding_key(finding) in elsewhere]
+    def without_branch(self, published: set[str], why: str) -> Self:
+        lost = [Remaining.of(f, Reason.NOT_PUSHED, why) for f in self.fixed if finding_key(f) not in published]
+        kept = [finding for finding in self.fixed if finding_key(finding) in published]
+        return replace(super().without_branch(published, why), fixed=kept, remaining=[*self.remaining, *lost])
 
     def recipes(self) -> set[str]:
         return {repair.maker for repair in self.repairs if repair.made_by == "recipe"}
 
-    def stop(self, file: str, reason: str, code: Exit, findings: Iterable[Finding] = ()) -> None:
-        super().stop(file, reason, code)
-        detail = "The project could not be installed and checked before any change; `blockers` says why."
-        self.remaining += [Remaining.of(finding, Reason.BASELINE_FAILS, detail) for finding in findings]
 
-    def conclude(self) -> None:
-        """Derives the proof and the exit code from the rest."""
-        changed = {change.file for change in self.changes}
-        relevant = [evidence for evidence in self.evidence if evidence.file in changed or not changed]
-        self.proof = "tested" if relevant and all(evidence.proof == "tested" for evidence in relevant) else "untested"
-        if any(entry.unreadable for entry in self.unchecked):
-            self.exit_code = max(self.exit_code, Exit.BAD_INPUT)
-        failing = any(finding.reaches(self.fail_on) for finding in self.left)
-        if failing or self.unchecked or self.blockers or (self.changes and self.proof == "untested"):
-            self.exit_code = max(self.exit_code, Exit.SOMETHING_LEFT)
+def build_report(request: Request, survey: Survey, outcomes: Sequence[Fixed | Stopped], delivery: Delivery) -> Report:
+    done = [outcome for outcome in outcomes if isinstance(outcome, Fixed)]
+    stopped = [outcome for outcome in outcomes if isinstance(outcome, Stopped)]
+    halted = next((project.model_halted for project in done if project.model_halted), None)
+    changes = [change for project in done for change in project.changes]
+    fixed = [finding for project in done for finding in project.findings.fixed]
+    remaining = _remaining(survey, outcomes)
+    unchecked = [*survey.scan.unchecked, *(entry for project in done for entry in project.findings.unchecked)]
+    blockers = [
+        *(Blocker(ban.file, ban.line, ban.forbids(request.options.task)) for ban in survey.forbidden_by),
+        *(Blocker(project.inventory.file, None, project.reason) for project in stopped),
+        *delivery.blockers,
+    ]
+    proof = _proof(done)
+
+    warnings = [*survey.warnings, *(warning for project in done for warning in project.warnings), *delivery.warnings]
+    if halted:
+        warnings.append(f"The model was asked no more: {halted}.")
+    scan = survey.scan
+    if (fixed or remaining) and not request.options.no_imports:
+        from codegenie.context.usage import Usage
+
+        usage = Usage(request.repo.folder)  # gathering forks, so no thread may be running by now
+        after = {project.inventory.file: project.findings.inventory for project in done}
+        scan = usage.annotated_scan(scan, survey.inventories)
+        fixed = usage.annotated(fixed, survey.inventories)
+        remaining = usage.annotated(remaining, [after.get(each.file, each) for each in survey.inventories])
+        warnings += usage.warnings
+
+    codes = [delivery.exit_code, *(project.exit_code for project in stopped)]
+    failing = any(finding.reaches(request.options.fail_on) for finding in _left(remaining))
+    if failing or unchecked or blockers or (changes and proof == "untested"):
+        codes.append(Exit.SOMETHING_LEFT)
+    if any(entry.unreadable for entry in unchecked):
+        codes.append(Exit.BAD_INPUT)
+    if isinstance(halted, OverBudget):
+        codes.append(Exit.STOPPED)
+
+    return Report(
+        commit=request.repo.commit,
+        sandbox=request.options.sandbox,
+        dry_run=request.options.dry_run,
+        fail_on=request.options.fail_on,
+        production_only=request.options.production_only,
+        advisories=scan.advisories,
+        model_halted=halted,
+        scan=scan,
+        inventories=survey.inventories,
+        changes=changes,
+        offered=[change for project in done for change in project.findings.offered],
+        repairs=[repair for project in done for repair in project.repairs],
+        rebuilt=[file for project in done for file in project.rebuilt],
+        evidence=[project.evidence for project in done],
+        proof=proof,
+        fixed=fixed,
+        remaining=remaining,
+        unchecked=unchecked,
+        blockers=blockers,
+        warnings=[*warnings, *request.learned.warnings],
+        exit_code=max(codes),
+        branch=delivery.branch,
+        patch=delivery.patch,
+        commits=delivery.commits,
+        written=delivery.written,
+        owners=delivery.owners,
+        lessons=Lessons(
+            [episode for project in done for episode in project.lessons.episodes],
+            [example for project in done for example in project.lessons.examples],
+        ),
+    )
+
+
+def _remaining(survey: Survey, outcomes: Sequence[Fixed | Stopped]) -> list[Remaining]:
+    """A project's rescan replaces what was known of its files before, also of a file that two projects include."""
+    remaining = list(survey.set_aside)
+    for outcome in outcomes:
+        if isinstance(outcome, Fixed):
+            remaining = [finding for finding in remaining if finding.file not in outcome.inventory.lockfiles]
+            remaining += outcome.findings.remaining
+        else:
+            detail = "The project could not be installed and checked before any change; `blockers` says why."
+            remaining += [Remaining.of(f, Reason.BASELINE_FAILS, detail) for f in survey.selected_in(outcome.inventory)]
+    return remaining
+
+
+def _left(remaining: Sequence[Remaining]) -> list[Remaining]:
+    return [finding for finding in remaining if finding.reason not in (Reason.IGNORED, Reason.NOT_SELECTED)]
+
+
+def _proof(projects: Sequence[Fixed]) -> Proof:
+    """The run is tested if every changed project is or, where none was changed, every project."""
+    relevant = [project for project in projects if project.changes] or projects
+    return "tested" if relevant and all(project.evidence.proof == "tested" for project in relevant) else "untested"

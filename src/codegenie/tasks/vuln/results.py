@@ -12,23 +12,21 @@ from codegenie.repo.files import Changed, Commit
 from codegenie.sandbox.host import git
 from codegenie.scan.formats.results import Fixed, Results
 from codegenie.scan.render import left_out_line
-from codegenie.tasks.contract import Order
+from codegenie.tasks.request import Request
 from codegenie.tasks.vuln.moves import Reason
 from codegenie.tasks.vuln.report import Report
 
 
-def results(report: Report, request: Order, foresee: bool) -> Results:
-    """The branch or the patched commit. With neither it is the untouched commit, and nothing in it is fixed.
+def results(report: Report, request: Request, foresee: bool) -> Results:
+    """Describes the branch or the patched commit. With neither, it describes the untouched commit, with nothing fixed.
 
-    With `foresee`, a dry run gives what it would have made.
+    With `foresee`, a dry run describes what it would have made.
     """
-    trees, repo = report.trees, request.repo
-    assert trees.scan
+    scan, before, repo = report.scan, list(report.inventories), request.repo
+    assert scan
     untouched = replace(
-        Results.of(
-            trees.scan.judged(report.fail_on, report.production_only), trees.before, repo.folder.name, request.now
-        ),
-        unchecked=report.unchecked,
+        Results.of(scan.judged(report.fail_on, report.production_only), before, repo.folder.name, request.now),
+        unchecked=list(report.unchecked),
         warnings=[*map(str, report.blockers), *report.warnings],
         exit_code=report.exit_code,
         revision={"commit": repo.commit},
@@ -46,10 +44,10 @@ def results(report: Report, request: Order, foresee: bool) -> Results:
     else:
         revision = {"commit": repo.commit}
         state = "what a dry run would have left" if report.changes else "the untouched commit"
-    scanned = {inventory.file for inventory in trees.before}
+    scanned = {inventory.file for inventory in before}
     changed = Changed(Commit(repo.folder, repo.commit), report.written)
     lookups = Lookups(repo.folder, request.user.sandbox, fresh_since=request.now)
-    after = discover(changed, request.config.exclude, lookups)[0] if report.written else trees.before
+    after = discover(changed, request.config.exclude, lookups)[0] if report.written else before
     return replace(
         untouched,
         inventories=[inventory for inventory in after if inventory.file in scanned],
@@ -66,19 +64,19 @@ def results(report: Report, request: Order, foresee: bool) -> Results:
 
 
 def _digest(patch: Path) -> str:
-    """A pipe cannot be read back."""
+    """The patch may have gone to a pipe, which cannot be read back."""
     return hashlib.sha256(patch.read_bytes()).hexdigest() if patch.is_file() else "applied"
 
 
 def _fixed(report: Report, state: str) -> Iterator[Fixed]:
     proofs = {evidence.file: evidence.proof for evidence in report.evidence}
-    projects = {file: i.file for i in report.trees.before if i.file in proofs for file in i.lockfiles}
-    heirs = defaultdict(set)
+    projects = {file: i.file for i in report.inventories if i.file in proofs for file in i.lockfiles}
+    successors = defaultdict(set)
     for change in report.changes:
         if change.new:
-            heirs[projects.get(change.file), change.package, change.old].add(change.new)
+            successors[projects.get(change.file), change.package, change.old].add(change.new)
     for finding in report.fixed:
         project = projects[finding.file]
-        versions = sorted(heirs[project, finding.package, finding.version])
+        versions = sorted(successors[project, finding.package, finding.version])
         fate = f"is replaced by {' and '.join(versions)}" if versions else "is removed"
         yield Fixed(finding, versions, f"In {state}, {finding.pin} {fate}. The change is {proofs[project]}.")

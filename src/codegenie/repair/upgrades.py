@@ -1,14 +1,9 @@
-"""Upgrades as a project's own code meets them, and what is known of each."""
+"""The upgrades that a project's own code meets: those of the versions that its imports reach."""
 
 import posixpath
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from codegenie.ecosystems.model import Inventory
-from codegenie.ecosystems.supported import subject_of
-from codegenie.ledger.episodes import fact
-from codegenie.tasks.vuln.moves import Move
-from codegenie.tasks.vuln.repair.knowledge import Knowledge
 
 
 class Upgrade(NamedTuple):
@@ -20,6 +15,7 @@ class Upgrade(NamedTuple):
         return f"{self.name} {self.old} -> {self.new}"
 
     def is_in(self, original: Inventory, inventory: Inventory) -> bool:
+        """Whether `inventory` has taken the package at least this far from where it is in `original`."""
         key = inventory.scheme.key
         return any(each.name == self.name and key(each.new) >= key(self.new) for each in between(original, inventory))
 
@@ -30,8 +26,8 @@ def folder_of(inventory: Inventory) -> str:
     return posixpath.dirname(folder) if posixpath.basename(folder) in ("requirements", "reqs") else folder
 
 
-def imported(inventory: Inventory) -> dict[str, set[str]]:
-    """The versions that the project's own imports reach: those it declares, or else any."""
+def _imported(inventory: Inventory) -> dict[str, set[str]]:
+    """For each package, the versions that the project declares or, if it declares none, all that it has."""
     declared: dict[str, set[str]] = {}
     for edge in inventory.edges:
         if edge.child and inventory.packages[edge.parent].source == "local":
@@ -41,25 +37,10 @@ def imported(inventory: Inventory) -> dict[str, set[str]]:
 
 
 def between(before: Inventory, after: Inventory) -> list[Upgrade]:
-    key, then, found = before.scheme.key, imported(before), []
-    for name, versions in sorted(imported(after).items()):
+    key, then, found = before.scheme.key, _imported(before), []
+    for name, versions in sorted(_imported(after).items()):
         if gone := then.get(name, set()) - versions:
             old, new = min(gone, key=key), max(versions - then[name] or versions, key=key)
-            found += [Upgrade(name, old, new)] * (key(old) < key(new))
+            if key(old) < key(new):
+                found.append(Upgrade(name, old, new))
     return found
-
-
-def of_move(move: Move) -> Iterator[Upgrade]:
-    """What it asks for, which a relock may add to."""
-    return (Upgrade(*bump.old, bump.choices[0]) for bump in move.bumps if bump.choices)
-
-
-def is_risky(move: Move, inventory: Inventory, knowledge: Knowledge) -> bool:
-    """Whether it broke most of the projects that crossed some of the same releases."""
-    key = inventory.scheme.key
-    for name, old, new in of_move(move):
-        history = knowledge.history(subject_of(inventory.ecosystem, name))
-        known = fact([past for past in history if key(old) < key(past.new) <= key(new)])
-        if known.broke * 2 > known.tried:
-            return True
-    return False

@@ -1,0 +1,92 @@
+"""Repairs by asking a model for edits."""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated
+
+import msgspec
+
+from codegenie.errors import OverBudget, Unavailable
+from codegenie.models import chat
+from codegenie.recipes import syntax
+from codegenie.repair import prompt
+from codegenie.repair.contract import Attempt, Breakage, Declined, Repaired
+from codegenie.repair.learned import Learned
+from codegenie.repair.workspace import Repair, Texts, Workspace
+from codegenie.repo.repository import Repo
+from codegenie.secrets.redact import short
+
+_ATTEMPTS = 3
+
+
+class _Edit(msgspec.Struct, frozen=True):
+    file: str
+    old: Annotated[str, msgspec.Meta(min_length=1)]
+    new: str
+
+
+class _Answer(msgspec.Struct):
+    edits: Annotated[list[_Edit], msgspec.Meta(min_length=1, max_length=200)]
+
+
+class ModelRepairer:
+    """Serves one project, and asks about each of its packages once."""
+
+    def __init__(self, model: chat.Chat, learned: Learned, repo: Repo, say: Callable[[str], None]) -> None:
+        self._chat, self._learned, self._repo, self._say = model, learned, repo, say
+        self._asked: set[str] = set()
+
+    def repair(self, breakage: Breakage, workspace: Workspace, attempt: Attempt) -> Repaired | Declined:
+        upgrade, name = breakage.upgrades[0], self._chat.model
+        if upgrade.name in self._asked:
+            return Declined()
+        self._asked.add(upgrade.name)
+        if not (failure := attempt(())):
+            return Repaired(())
+        sections, warnings = prompt.sections(breakage, failure, workspace, self._learned, self._repo)
+        if not sections:
+            fitting = f"may be edited, leads to the package and has under {prompt.MOST_CHARACTERS:,} characters"
+            return Declined(f"{name} was not asked, since no file {fitting}.")
+        note = ""
+        for number in range(1, _ATTEMPTS + 1):
+            self._say(f"Asking {name} to repair {upgrade}, attempt {number} of {_ATTEMPTS}")
+            try:
+                answer = self._chat.ask(f"repair {upgrade} #{number}", prompt.TASK, sections)
+            except (OverBudget, Unavailable) as error:
+                return Declined(note, halted=error, warnings=warnings)
+            try:
+                repair = Repair(upgrade, _read(answer, workspace.texts(breakage.earlier)), "model", name)
+            except ValueError as error:
+                problem = f"The answer was refused: {error}."
+            else:
+                if not (failure := attempt([repair])):
+                    return Repaired([repair], warnings=warnings)
+                problem = str(failure)
+            sections |= {f"your answer {number}, which was undone": answer[:8000], f"its result {number}": problem}
+            note = f"{name} did not repair it in {number} of {_ATTEMPTS} attempts. {problem}"
+        return Declined(note, warnings=warnings)
+
+
+def _read(answer: str, texts: Texts) -> Callable[[Texts], Texts]:
+    """The edit that an answer asks for. Raises ValueError, with what to tell the model."""
+    edits = chat.parse(answer, _Answer).edits
+    changed, unplaced = _apply(texts, edits)
+    if unplaced:
+        raise ValueError(f"{short(unplaced[0].old, 100)!r} does not occur exactly once in {unplaced[0].file}")
+    if changed.items() <= texts.items():
+        raise ValueError("it changes nothing")
+    return lambda texts: _apply(texts, edits)[0]
+
+
+def _apply(texts: Texts, edits: Sequence[_Edit]) -> tuple[dict[str, str], list[_Edit]]:
+    """The changed files, and the edits whose old text does not occur exactly once."""
+    changed: dict[str, str] = {}
+    unplaced = []
+    for edit in edits:
+        path = edit.file.removeprefix("./")
+        text = changed.get(path, texts.get(path, edit.old))  # the guard refuses a file that is not among the texts
+        old, new = (part.replace("\r\n", "\n").replace("\n", syntax.newline_of(text)) for part in (edit.old, edit.new))
+        if text.count(old) == 1:
+            changed[path] = text.replace(old, new)
+        else:
+            unplaced.append(edit)
+    return changed, unplaced

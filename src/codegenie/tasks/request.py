@@ -1,0 +1,81 @@
+"""All that a task is given for one run on one repository."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+
+from codegenie.config import RepoConfig, UserConfig, load_repo
+from codegenie.context.policy import Ban, bans_on
+from codegenie.ledger.events import new_run_id
+from codegenie.repair.learned import Learned
+from codegenie.repo.files import Commit, Folder
+from codegenie.repo.repository import Repo
+from codegenie.sandbox.grants import Grants
+from codegenie.sandbox.job import Limits
+from codegenie.tasks.options import Options
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    repo: Repo
+    options: Options
+    config: RepoConfig
+    user: UserConfig  # with the options applied
+    limits: Limits
+    grants: Grants
+    now: datetime
+    learned: Learned
+    run_id: str  # the run that pays for calls to a model
+    patch: Path | None  # where to write a patch in place of a branch
+    # What people have turned down by closing a pull request: the `key_of` each thing, with the pull request's number.
+    closed: Mapping[str, int] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        repo: Repo,
+        options: Options,
+        user: UserConfig,
+        *,
+        learned: Learned | None = None,
+        run_id: str | None = None,
+        patch: Path | None = None,
+    ) -> "Request":
+        """Reads the repository's config, and applies the options to the user's."""
+        sandbox = options.applied_to(user.sandbox)
+        return cls(
+            repo=repo,
+            options=options,
+            config=load_repo(repo.folder).excluding(options.exclude),
+            user=msgspec.structs.replace(user, sandbox=sandbox, fix=options.applied_to(user.fix)),
+            limits=Limits.of(sandbox),
+            grants=Grants.parse(sandbox),
+            now=datetime.now(UTC),
+            learned=learned or Learned(),
+            run_id=run_id or new_run_id(),
+            patch=patch,
+        )
+
+    @cached_property
+    def files(self) -> Commit:
+        """The committed files of the folder that the user named."""
+        return Commit(self.repo.folder, self.repo.commit)
+
+    @cached_property
+    def all_files(self) -> Commit:
+        """The committed files of the whole repository."""
+        return Commit(self.repo.top, self.repo.commit) if self.repo.prefix else self.files
+
+    def read_bans(self) -> tuple[list[Ban], list[str]]:
+        """The repository's exceptions that are in force for this task, and warnings about the others."""
+        return bans_on(self.options.task, self.repo.top, self.repo.prefix, self.all_files, self.now.date())
+
+    def is_edited(self, path: str) -> bool:
+        """Whether a file has uncommitted changes, other than to its line ends. Raises BadInput."""
+        sides = self.files, Folder(self.repo.folder)
+        committed, working = ((side.read(path) or b"").replace(b"\r\n", b"\n") for side in sides)
+        return committed != working

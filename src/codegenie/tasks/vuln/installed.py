@@ -1,0 +1,52 @@
+"""Holds what an install put on disk against the lockfile, since a package manager can ignore a lock silently."""
+
+from pathlib import PurePosixPath
+
+from codegenie.ecosystems.model import Inventory, Pin
+from codegenie.ecosystems.project import Installed
+from codegenie.tasks.vuln.policy import ReleaseRules
+
+BUNDLES = "bundles"
+
+
+def disagreement(
+    locked: Inventory, installed: Installed, original: Inventory, baseline: Installed, rules: ReleaseRules
+) -> str | None:
+    """How the install differs from the lockfile. What was already amiss in the baseline passes, unless it is a fix."""
+    amiss_before = set(unlisted(original, baseline).values())
+    for place, pin in unlisted(locked, installed).items():
+        claimed_fixed = pin in original.copies and pin not in locked.copies and rules.flaws(pin)
+        if claimed_fixed and (holder := _bundler(installed, place)):
+            return f"{holder} {BUNDLES} {pin}, which the lockfile does not say"
+        if claimed_fixed or (pin not in amiss_before and (place in locked.packages or rules.flaws(pin))):
+            where = "" if place == str(pin) else f" at {place}"
+            return f"{pin} is installed{where}, which the lockfile does not say"
+    # Managers pass over an optional package that they cannot download.
+    names = {pin.name for pin in installed.pins.values()}
+    for place in baseline.pins.keys() - installed.pins.keys():
+        name = baseline.pins[place].name
+        for successor in [place] if place in locked.packages or name in names else locked.named(name):
+            entry = locked.packages.get(successor)
+            if entry and entry.source == "registry" and entry.pin not in original.copies and not entry.foreign:
+                return f"{entry.pin} is in the lockfile, but {locked.manager} did not install it"
+    return None
+
+
+def _bundler(installed: Installed, place: str) -> Pin | None:
+    """The package in whose folder a copy lies, for a lockfile that does not say where copies go."""
+    for folder, key in installed.folders.items():
+        if key == place != folder:
+            for outer in map(str, PurePosixPath(folder).parents):
+                if outer in installed.folders:
+                    return installed.pins[installed.folders[outer]]
+    return None
+
+
+def unlisted(locked: Inventory, installed: Installed) -> dict[str, Pin]:
+    """The installed packages that the lockfile lacks, or has at another version."""
+    return {
+        place: pin
+        for place, pin in installed.pins.items()
+        if (entry := locked.packages.get(place)) is None
+        or (entry.source == "registry" and locked.scheme.key(entry.version) != locked.scheme.key(pin.version))
+    }

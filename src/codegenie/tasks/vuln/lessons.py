@@ -1,0 +1,68 @@
+"""What one project's fix has to teach later runs: which upgrades broke it, and what repaired them."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from codegenie.ecosystems.supported import subject_of
+from codegenie.ledger.episodes import Episode
+from codegenie.repair.learned import Lessons
+from codegenie.repair.upgrades import Upgrade
+from codegenie.repair.workspace import Repair, Workspace
+from codegenie.repo.repository import Repo
+from codegenie.tasks.vuln.commits import repairs_in
+from codegenie.tasks.vuln.solver import Solution
+
+if TYPE_CHECKING:
+    from codegenie.recipes.example import Example
+
+
+def from_solution(solution: Solution, repo: Repo) -> Lessons:
+    """Upgrades within a declared range are too many to keep, unless they broke something."""
+    plan, workspace = solution.plan, solution.workspace
+    made = repairs_in(plan.tree, solution)
+    harmed = {id: upgrade for answer in solution.answers for id, upgrade in answer.harmed.items()}
+    passed = [Upgrade(*change.old, change.version) for move in plan.moves for change in move.out_of_range]
+    broke = [
+        *harmed.values(),
+        *(upgrade for move in reversed(plan.broken) for upgrade in move.upgrades),
+        *(Upgrade(each.package, each.old, each.new) for each in made),
+    ]
+    if not (passed or broke):
+        return Lessons()
+    project, episodes = repo.identity(workspace.folder), []
+    for name, upgrade in {upgrade.name: upgrade for upgrade in (*passed, *broke)}.items():  # the last of each package
+        own = [each for each in made if each.package == name]
+        helped = tuple(each.maker for each in own if each.made_by == "recipe")
+        harms = tuple(id for id, other in harmed.items() if other.name == name and id not in helped)
+        repaired_by = own[0].made_by if own else None
+        episode = Episode(project, upgrade.old, upgrade.new, upgrade in broke, repaired_by, helped, harms)
+        episodes.append((subject_of(workspace.inventory.ecosystem, name), episode))
+    repairs = solution.repairs_for(plan.tree)
+    examples = [
+        _example(repairs[:at], repair, workspace, repo)
+        for at, repair in enumerate(repairs)
+        if repair.made_by == "model"
+    ]
+    return Lessons(episodes, examples)
+
+
+def _example(earlier: Sequence[Repair], repair: Repair, workspace: Workspace, repo: Repo) -> "Example":
+    from codegenie.recipes.apply import files_using
+    from codegenie.recipes.example import Example, before_and_after
+
+    name, old, new = repair.upgrade
+    texts, result, modules = workspace.texts(earlier), workspace.texts([*earlier, repair]), workspace.modules(name)
+    changed = {path: result[path] for path in workspace.changed(earlier, [*earlier, repair])}
+    before, after = before_and_after(texts, changed, files_using(texts, modules, workspace.python))
+    return Example(
+        ecosystem="PyPI" if workspace.python else "npm",
+        package=name,
+        old=old,
+        new=new,
+        modules=tuple(sorted(modules)),
+        made_by="model",
+        origin=f"{repair.maker} in {repo.folder.name} at {repo.commit[:10]}",
+        project=repo.identity(workspace.folder),
+        before=before,
+        after=after,
+    )

@@ -1,0 +1,98 @@
+"""Sorts a project's findings into fixed and remaining, by scanning the final lockfile as it will be committed."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from codegenie.ecosystems.model import Inventory, Pin
+from codegenie.ecosystems.project import Project
+from codegenie.repo.files import Commit
+from codegenie.repo.unchecked import Unchecked
+from codegenie.scan.findings import Finding, Remaining, find
+from codegenie.tasks.vuln import consumers, lockdiff, rebuild
+from codegenie.tasks.vuln.explain import explain
+from codegenie.tasks.vuln.installed import unlisted
+from codegenie.tasks.vuln.moves import Reason, Rejection
+from codegenie.tasks.vuln.outcome import Change, Rescan
+from codegenie.tasks.vuln.planner import Plan, Planner
+from codegenie.tasks.vuln.policy import ReleaseRules
+from codegenie.tasks.vuln.rebuild import Rebuilt
+from codegenie.tasks.vuln.solver import Solution
+from codegenie.tasks.vuln.survey import Survey
+
+
+def rescan(
+    survey: Survey,
+    solution: Solution,
+    planner: Planner,
+    project: Project,
+    rules: ReleaseRules,
+    rebuilt: Rebuilt,
+    files: Commit,
+) -> Rescan:
+    before, after = rules.original, project.resolver.reread(solution.plan.tree)
+    if added := lockdiff.new_findings(before, after, rules):
+        raise AssertionError(f"the final lockfile has new findings: {added}")
+    gone = _gone(survey.findings_in(before), after, rules)
+    lingering = _lingering(gone, solution.plan, rebuilt, rules, files)
+
+    set_aside = {(f.file, f.pin, f.id): f for f in survey.set_aside if f.file in before.lockfiles}
+    # A flaw that was set aside stays so at another version of its package, unless a copy with it was selected.
+    selected = {(f.package, rules.flaw_of(f)) for f in rules.selected}
+    by_flaw = {flaw: f for f in set_aside.values() if (flaw := (f.package, rules.flaw_of(f))) not in selected}
+
+    remaining = [set_aside.get((f.file, f.pin, f.id)) or Remaining.of(f, *why) for f, why in lingering.items()]
+    offered: list[Change] = []
+    for finding in find(after, rules.index):
+        aside = set_aside.get((finding.file, finding.pin, finding.id))
+        aside = aside or by_flaw.get((finding.package, rules.flaw_of(finding)))
+        if aside and (aside.reason in (Reason.IGNORED, Reason.CLOSED) or not rules.policy.selects(finding)):
+            remaining.append(Remaining.of(finding, aside.reason, aside.detail, aside.status))
+            continue
+        why, offer = explain(finding, solution.plan, planner, rules)
+        remaining.append(Remaining.of(finding, *why))
+        exercised = None if solution.proof.loaded is None else False
+        for change in offer.out_of_range if offer else ():
+            offered.append(Change(*change.old, change.version, change.method, exercised, after.file))
+
+    known = {(entry.file, entry.package) for entry in before.unchecked}
+    unchecked = [entry for entry in after.unchecked if (entry.file, entry.package) not in known]
+    unchecked += _installed_but_not_locked(solution, rules)
+    fixed = [finding for finding in gone if finding not in lingering]
+    return Rescan(after, fixed, remaining, list(dict.fromkeys(offered)), unchecked)
+
+
+def _gone(findings: Sequence[Finding], after: Inventory, rules: ReleaseRules) -> list[Finding]:
+    """The findings whose package was removed, or replaced by versions without the flaw."""
+    successors: dict[tuple[str, str | None], list[Pin]] = defaultdict(list)
+    for name, old, new in lockdiff.version_changes(rules.original, after):
+        successors[name, old] += [Pin(name, new)] if new else []
+    return [
+        finding
+        for finding in findings
+        if not any(rules.flaw_of(finding) in rules.flaws(pin) for pin in successors.get(finding.pin, [finding.pin]))
+    ]
+
+
+def _lingering(
+    gone: list[Finding], plan: Plan, rebuilt: Rebuilt, rules: ReleaseRules, files: Commit
+) -> dict[Finding, Rejection]:
+    """The findings that have left the lockfile, but live on in committed files or for the project's consumers."""
+    before, after = plan.start.inventory, plan.tree.inventory
+    found = {}
+    for finding in gone:
+        if stale := rebuild.still_holding(finding, rebuilt, plan, files):
+            found[finding] = Rejection(Reason.NOT_REBUILT, str(stale))
+    targets = {move.target for move in plan.moves}
+    for finding, detail in consumers.still_affected(gone, before, after, rules.published, targets):
+        found[finding] = Rejection(Reason.OVERRIDE_ONLY, detail)
+    return found
+
+
+def _installed_but_not_locked(solution: Solution, rules: ReleaseRules) -> Iterator[Unchecked]:
+    """The vulnerable packages that the final install has, although its lockfile does not list them."""
+    inventory, installed = solution.plan.tree.inventory, solution.proof.installed
+    pins = unlisted(inventory, installed).values() if installed else ()
+    for pin in sorted(set(pins) - inventory.copies.keys()):
+        if flaws := rules.flaws(pin):
+            reason = f"{pin.version} is installed but not in the lockfile, and has {', '.join(sorted(flaws))}"
+            yield Unchecked(inventory.file, pin.name, reason)

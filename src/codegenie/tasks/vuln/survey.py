@@ -1,0 +1,163 @@
+"""The first stage: scans the commit, and sorts its findings into those to fix and those to set aside."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from codegenie.advisories.source import Advisories, open_advisories
+from codegenie.config import REPO_CONFIG
+from codegenie.context.policy import Ban
+from codegenie.ecosystems.lookups import Lookups
+from codegenie.ecosystems.model import Inventory
+from codegenie.ecosystems.supported import ECOSYSTEM_NAMES, ecosystem_named, manager_of
+from codegenie.errors import BadInput
+from codegenie.repo.files import Folder
+from codegenie.scan.findings import Finding, Remaining, Scan, scan
+from codegenie.tasks.contract import Say
+from codegenie.tasks.report import key_of
+from codegenie.tasks.request import Request
+from codegenie.tasks.vuln.moves import Reason, Rejection
+from codegenie.tasks.vuln.policy import Policy
+
+
+@dataclass(frozen=True)
+class Survey:
+    """The repository before any change."""
+
+    policy: Policy
+    advisories: Advisories
+    bans: Sequence[Ban]
+    scan: Scan
+    inventories: Sequence[Inventory]
+    selected: Sequence[Finding]
+    set_aside: Sequence[Remaining]
+    untouchable: frozenset[str]  # the files that a second lockfile, or another repository, also answers for
+    warnings: Sequence[str]
+
+    @property
+    def forbidden_by(self) -> list[Ban]:
+        """The exceptions that forbid the whole task."""
+        return [ban for ban in self.bans if ban.total]
+
+    @cached_property
+    def projects(self) -> list[Inventory]:
+        """The projects that have something to fix."""
+        return [inventory for inventory in self.inventories if self.selected_in(inventory)]
+
+    def selected_in(self, inventory: Inventory) -> list[Finding]:
+        return [finding for finding in self.selected if finding.file in inventory.lockfiles]
+
+    def findings_in(self, inventory: Inventory) -> list[Finding]:
+        """All of a project's findings, including those that are ignored or not selected."""
+        findings = [*self.scan.findings, *map(Remaining.finding, self.scan.ignored)]
+        return [finding for finding in findings if finding.file in inventory.lockfiles]
+
+
+def finding_key(finding: Finding) -> str:
+    return key_of(finding.file, finding.package, finding.id)
+
+
+def survey_repository(request: Request, say: Say) -> Survey:
+    options, repo, policy = request.options, request.repo, Policy.of(request)
+    paths = [Path(path) for path in options.advisory_paths]
+    advisories = open_advisories(paths, None if options.offline else request.user.advisories, say)
+    bans, ban_warnings = request.read_bans()
+    lookups = Lookups(repo.folder, request.user.sandbox, fresh_since=request.now)
+    found, inventories = scan(request.files, advisories, request.config, request.now, lookups, Folder(repo.folder))
+    _check_selection(policy, advisories, inventories)
+    selected, set_aside = _select(found, inventories, policy, bans, request)
+    claims = Counter(path for inventory in inventories for path in {*inventory.manifests, *inventory.lockfiles})
+    untouchable = frozenset(path for path in claims if claims[path] > 1 or request.files.submodule_of(path))
+    warnings = [*found.warnings, *_uncommitted(request, inventories), *_unknown_projects(request, inventories)]
+    if found.findings and not any(map(policy.selects, found.findings)):
+        warnings.append("No finding matches the selection; `codegenie scan` lists the names and ids.")
+    warnings += [*ban_warnings, *_idle_bans(bans, inventories)]
+    return Survey(policy, advisories, bans, found, inventories, selected, set_aside, untouchable, warnings)
+
+
+def _check_selection(policy: Policy, advisories: Advisories, inventories: list[Inventory]) -> None:
+    """Refuses an id or a package that nothing knows. A mistyped one selects nothing, which would read as all clear."""
+
+    def unknown() -> list[str]:
+        ids = [f"--advisory {name}" for name in policy.advisories if not advisories.index.knows(name)]
+        packages = [f"--package {name}" for name in policy.packages if not is_package(name)]
+        return sorted(ids + packages)
+
+    def is_package(name: str) -> bool:
+        if any(ecosystem_named(each.ecosystem).normalise(name) in each.versions for each in inventories):
+            return True
+        return any(advisories.index.vulnerabilities(e, ecosystem_named(e).normalise(name)) for e in ECOSYSTEM_NAMES)
+
+    if not unknown():
+        return
+    advisories.require(ECOSYSTEM_NAMES)  # the name may belong to an ecosystem that this repository does not use
+    if names := unknown():
+        raise BadInput(
+            f"{names[0]} is not known to {advisories.origin}; check its spelling, "
+            "or bring the data up to date with `codegenie advisories sync` or `import`"
+        )
+
+
+def _select(
+    found: Scan, inventories: list[Inventory], policy: Policy, bans: list[Ban], request: Request
+) -> tuple[list[Finding], list[Remaining]]:
+    """The findings to work on, and the others with their reasons."""
+    banned = {
+        (file, pin): ban for ban in reversed(bans) for i in inventories for pin in ban.held(i) for file in i.lockfiles
+    }
+    read_only = {file for i in inventories if not manager_of(i).methods for file in i.lockfiles}
+
+    def why_not(finding: Finding) -> Rejection | None:
+        if not policy.selects(finding):
+            detail = "Left out by --package, --advisory, --severity, --production-only or --skip."
+            return Rejection(Reason.NOT_SELECTED, detail)
+        if ban := banned.get((finding.file, finding.pin)):
+            return Rejection(Reason.EXCEPTION, ban.cited("changing it"))
+        if number := request.closed.get(finding_key(finding)):
+            detail = f"A person closed pull request {number}, which fixed it. Reopen that to have it proposed again."
+            return Rejection(Reason.CLOSED, detail)
+        if submodule := request.files.submodule_of(finding.file):
+            return Rejection(Reason.IN_SUBMODULE, f"It is in another repository; run `codegenie fix` in {submodule}.")
+        if finding.file in read_only:
+            detail = f"`fix` does not edit {posixpath.basename(finding.file)} yet; upgrade it with its own manager."
+            return Rejection(Reason.NOT_SUPPORTED, detail)
+        return None
+
+    selected, set_aside = [], list(found.ignored)
+    for finding in found.findings:
+        if why := why_not(finding):
+            set_aside.append(Remaining.of(finding, *why))
+        else:
+            selected.append(finding)
+    return selected, set_aside
+
+
+def _uncommitted(request: Request, inventories: list[Inventory]) -> Iterator[str]:
+    for inventory in inventories:
+        for path in dict.fromkeys([*inventory.lockfiles, *inventory.manifests]):
+            if path.startswith("../") or request.files.submodule_of(path):
+                continue
+            try:
+                if request.is_edited(path):
+                    start = request.repo.commit[:10]
+                    yield f"{path} has uncommitted changes. They are left alone; the fix starts from {start}."
+            except BadInput as error:
+                yield f"{path} could not be compared with the commit: {error}"
+
+
+def _unknown_projects(request: Request, inventories: list[Inventory]) -> Iterator[str]:
+    projects = {name for i in inventories for name in (i.file, posixpath.dirname(i.file) or ".")}
+    for name in request.config.project:
+        if posixpath.normpath(name) not in projects:
+            yield f"{REPO_CONFIG}: {name} is not the folder or lockfile of a project."
+
+
+def _idle_bans(bans: Sequence[Ban], inventories: Sequence[Inventory]) -> Iterator[str]:
+    """Warns of exceptions that protect nothing, as a misspelt one does. One from above PATH may serve other folders."""
+    for ban in bans:
+        if not (ban.total or ban.file.startswith("../") or any(map(ban.held, inventories))):
+            subject = f"{ban.file}:{ban.line}: the exception {ban.id}"
+            yield f"{subject} covers no locked package; check its paths and packages."
