@@ -7,14 +7,16 @@ from pathlib import Path, PurePosixPath
 import msgspec
 
 from codegenie.advisories import archive
-from codegenie.advisories.records import Record
+from codegenie.advisories.osv import OsvRecord
 from codegenie.errors import BadInput
 from codegenie.text import textfile
 
-_DECODER = msgspec.json.Decoder(Record | list[Record])
+_DECODER = msgspec.json.Decoder(OsvRecord | list[OsvRecord])
 
 
 def expand(paths: Iterable[Path]) -> list[Path]:
+    """The given files, and the JSON files and zips in the given folders."""
+
     def refuse(error: OSError) -> None:
         raise BadInput(f"{error.filename} cannot be read ({error.strerror}); check its permissions")
 
@@ -31,7 +33,7 @@ def expand(paths: Iterable[Path]) -> list[Path]:
     return found
 
 
-def read(files: Iterable[Path], problems: list[str]) -> Iterator[Record]:
+def read(files: Iterable[Path], problems: list[str]) -> Iterator[OsvRecord]:
     """Yields every record that can be read, and adds to `problems` a line for each that cannot."""
     for path in files:
         try:
@@ -47,7 +49,7 @@ def read(files: Iterable[Path], problems: list[str]) -> Iterator[Record]:
             problems.append(f"{path} cannot be read ({error.strerror}); check its path and permissions")
 
 
-def read_zip(path: Path, name: str, problems: list[str]) -> Iterator[Record]:
+def read_zip(path: Path, name: str, problems: list[str]) -> Iterator[OsvRecord]:
     for member, data in archive.members(path):
         if _named(member, ".json"):
             try:
@@ -56,7 +58,7 @@ def read_zip(path: Path, name: str, problems: list[str]) -> Iterator[Record]:
                 problems.append(str(error))
 
 
-def parse(name: str, data: bytes) -> list[Record]:
+def parse(name: str, data: bytes) -> list[OsvRecord]:
     file = textfile.decode(name, data)
     try:
         parsed = _DECODER.decode(file.readable)

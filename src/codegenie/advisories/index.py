@@ -12,7 +12,9 @@ import msgspec
 
 from codegenie import config
 from codegenie.advisories.matching import Vulnerability, merge_aliases
-from codegenie.advisories.records import UNDATED, Advisory, Record, believed
+from codegenie.advisories.osv import OsvRecord
+from codegenie.advisories.records import UNDATED, Advisory, believed
+from codegenie.ecosystems.contract import Ecosystem
 from codegenie.ecosystems.supported import ecosystem_named
 from codegenie.errors import Unavailable
 
@@ -31,6 +33,8 @@ _DECODER = msgspec.json.Decoder(Advisory)
 
 
 class Synced(msgspec.Struct, frozen=True):
+    """When and from where an ecosystem's advisories were last downloaded."""
+
     source: str  # a digest of the URL, which may hold credentials
     at: datetime
     in_full_at: datetime
@@ -70,13 +74,13 @@ def _replaces(offered: str, stored: str, *, from_server: bool) -> bool:
 
 class Index:
     def __init__(self, path: Path | None) -> None:
-        """With no path, the index lives in memory."""
+        """Opens or creates the index. With no path, it lives in memory."""
         self._path = path
         self._lock = threading.RLock()
         self._cache: dict[tuple[str, str], list[Vulnerability]] = {}
         self._spellings: dict[str, dict[str, list[str]]] = {}
-        self._touched: dict[str, str] = {}
-        self._subjects: set[str] = set()
+        self._touched: dict[str, str] = {}  # each ecosystem that this transaction changes, with its newest record
+        self._sole_ecosystems: set[str] = set()  # those that some added record is about alone
         with self._guarded():
             if path:
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -88,26 +92,25 @@ class Index:
         self._db.close()
 
     def vulnerabilities(self, ecosystem: str, package: str) -> list[Vulnerability]:
-        """`package` is the normalised name."""
+        """All that is known of a package, whatever its version. `package` is the normalised name."""
         if (ecosystem, package) not in self._cache:
             with self._guarded():
                 query = "SELECT body FROM advisory WHERE ecosystem = ? AND package = ?"
-                names = [package, *self._other_spellings(ecosystem).get(package, ())]
+                rules = ecosystem_named(ecosystem)
+                names = [package] if rules.one_spelling else [package, *self._other_spellings(rules).get(package, ())]
                 bodies = [body for name in names for (body,) in self._db.execute(query, (ecosystem, name))]
-                self._cache[ecosystem, package] = merge_aliases(
-                    map(_DECODER.decode, bodies), ecosystem_named(ecosystem).scheme
-                )
+                self._cache[ecosystem, package] = merge_aliases(map(_DECODER.decode, bodies), rules.scheme)
         return self._cache[ecosystem, package]
 
-    def _other_spellings(self, ecosystem: str) -> dict[str, list[str]]:
-        """Records are stored under the name as they spell it, and a Python package has many spellings."""
-        if ecosystem not in self._spellings:
-            found = self._spellings[ecosystem] = {}
+    def _other_spellings(self, ecosystem: Ecosystem) -> dict[str, list[str]]:
+        """For each normalised name, the other spellings of it under which records are stored."""
+        if ecosystem.name not in self._spellings:
+            found = self._spellings[ecosystem.name] = {}
             query = "SELECT DISTINCT package FROM advisory WHERE ecosystem = ?"
-            for (name,) in self._db.execute(query, (ecosystem,)) if ecosystem == "PyPI" else ():
-                if (normal := ecosystem_named(ecosystem).normalise(name)) != name:
+            for (name,) in self._db.execute(query, (ecosystem.name,)):
+                if (normal := ecosystem.normalise(name)) != name:
                     found.setdefault(normal, []).append(name)
-        return self._spellings[ecosystem]
+        return self._spellings[ecosystem.name]
 
     def coverage(self) -> dict[str, Coverage]:
         with self._guarded():
@@ -116,7 +119,7 @@ class Index:
             return {coverage.ecosystem: self._without_future_dates(coverage) for coverage in stored}
 
     def _without_future_dates(self, coverage: Coverage) -> Coverage:
-        """An index can hold a future date if the clock was wrong, or if an earlier release wrote it."""
+        """Corrects a newest date that lies in the future, which a wrong clock or an earlier release can leave."""
         limit = min(coverage.updated, datetime.now(UTC))
         if believed(coverage.newest, limit) == coverage.newest:
             return coverage
@@ -138,7 +141,7 @@ class Index:
             return any(wanted in map(str.upper, _DECODER.decode(body).aliases) for (body,) in mentions)
 
     def digest(self) -> str:
-        """Of what it says, so a sync that brings nothing new leaves it as it is."""
+        """A digest of the advisories' content, which a sync that brings nothing new does not change."""
         found = hashlib.sha256()
         with self._guarded():
             for package, body in self._db.execute("SELECT package, body FROM advisory ORDER BY ecosystem, package, id"):
@@ -158,23 +161,23 @@ class Index:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Readers see all of the changes made inside, or none."""
+        """Groups changes, so that readers see all of them or none."""
         with self._guarded(), self._db:
             self._db.execute("BEGIN IMMEDIATE")
-            self._touched, self._subjects = {}, set()
+            self._touched, self._sole_ecosystems = {}, set()
             yield
             # A dump's few records that also name another ecosystem do not amount to data for that one.
-            covered = {*self.coverage(), *(self._subjects or self._touched)}
+            covered = {*self.coverage(), *(self._sole_ecosystems or self._touched)}
             for ecosystem in covered & self._touched.keys():
                 self._recount(ecosystem, self._touched[ecosystem])
         self._cache.clear()
         self._spellings.clear()
 
-    def add(self, records: Iterable[Record], dump: str | None = None) -> tuple[int, str]:
-        """Returns how many records were read, and the latest time of change among them.
+    def add(self, records: Iterable[OsvRecord], dump: str | None = None) -> tuple[int, str]:
+        """Stores records. Returns how many were read, and the latest time of change among them.
 
-        The newest copy of a record wins. A withdrawn one leaves its id behind, so that an older copy
-        cannot bring it back. A date in the future does not count as the latest.
+        The newest copy of a record wins. A withdrawn one leaves its id behind, so that an older copy cannot bring it
+        back. A date in the future does not count as the latest.
         """
         count, newest = 0, ""
         for record in records:
@@ -188,7 +191,7 @@ class Index:
             self._db.execute("INSERT INTO record VALUES (?, ?, ?)", (record.id, record.modified, dump))
             advisories = record.by_package()
             if len(ecosystems := {ecosystem for ecosystem, _ in advisories}) == 1:
-                self._subjects |= ecosystems
+                self._sole_ecosystems |= ecosystems
             for (ecosystem, package), advisory in advisories.items():
                 self._touched[ecosystem] = max(self._touched.get(ecosystem, ""), modified)
                 if not record.withdrawn:

@@ -1,8 +1,9 @@
 """Decides which versions an advisory covers, by the rules of the OSV schema."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from codegenie.advisories.records import Advisory, Severity
 from codegenie.ecosystems.versions import Scheme
@@ -42,8 +43,7 @@ def _in_range(events: list[dict[str, str]], at: Any, scheme: Scheme) -> bool:
     return False
 
 
-@dataclass(frozen=True)
-class Vulnerability:
+class Vulnerability(msgspec.Struct, frozen=True):
     """One flaw in one package: all the records that are aliases of each other."""
 
     advisories: tuple[Advisory, ...]
@@ -52,12 +52,12 @@ class Vulnerability:
 
     @property
     def id(self) -> str:
-        """The same for every version of the package."""
+        """The id of the first record, which is the same for every version of the package."""
         return self.advisories[0].id
 
     @property
     def malware(self) -> bool | None:
-        """True if any record says so. None if the index does not know that of one of them."""
+        """True if any record says that the package is malware. Otherwise None if that is not known of one of them."""
         answers = {advisory.malware for advisory in self.advisories}
         if True in answers:
             return True

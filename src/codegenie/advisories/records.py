@@ -1,15 +1,11 @@
-"""OSV records, cut down to what matching and reporting need."""
+"""An advisory as the index stores it, its severity, and its time of change."""
 
 import re
-from collections import defaultdict
 from datetime import UTC, datetime
 from enum import StrEnum
-from typing import Any
 
 import msgspec
 
-_SPELLINGS = {"npm": "npm", "pypi": "PyPI"}
-_EMBEDDED_MALICIOUS_CODE = "CWE-506"
 # The titles that GitHub and PyPA give malware. PyPA's records have no CWE ids, and copies of GitHub's may lack them.
 _MALWARE_TITLE = re.compile(
     r"^(malware|malicious (package|code|versions?)) (in|of) |\bembedded (malware|malicious code)\b"
@@ -25,7 +21,7 @@ UNDATED = "1970-01-01T00:00:00.000000+00:00"
 
 
 class Severity(StrEnum):
-    """From least to most severe. Unknown sorts high so that it cannot slip under a threshold."""
+    """How severe an advisory is, from least to most. Unknown sorts high, so it cannot slip under a threshold."""
 
     LOW = "low"
     MEDIUM = "medium"
@@ -79,77 +75,6 @@ def _rating(vector: str) -> Severity | None:
         return Severity(calculator(vector).severities()[0].lower().replace("none", "low"))
     except cvss.CVSSError:
         return None
-
-
-class _Score(msgspec.Struct):
-    score: str = ""
-
-
-class _Package(msgspec.Struct):
-    ecosystem: str = ""
-    name: str = ""
-
-    def __post_init__(self) -> None:
-        """Records that people write by hand are not always exact."""
-        self.name = self.name.strip()
-        self.ecosystem = _SPELLINGS.get(self.ecosystem.strip().lower(), self.ecosystem)
-
-
-class _Range(msgspec.Struct):
-    type: str
-    events: list[dict[str, str]]
-
-
-class _Affected(msgspec.Struct):
-    package: _Package | None = None
-    ranges: list[_Range] | None = None
-    versions: list[str] | None = None
-    severity: list[_Score] | None = None
-    database_specific: dict[str, Any] | None = None
-
-
-class Record(msgspec.Struct):
-    id: str
-    modified: str = UNDATED
-    withdrawn: str | None = None
-    aliases: list[str] | None = None
-    summary: str | None = None
-    details: str | None = None
-    severity: list[_Score] | None = None
-    affected: list[_Affected] | None = None
-    database_specific: dict[str, Any] | None = None
-
-    def __post_init__(self) -> None:
-        self.modified = timestamp(self.modified)
-
-    def by_package(self) -> dict[tuple[str, str], Advisory]:
-        entries = defaultdict(list)
-        for entry in self.affected or ():
-            if entry.package:
-                entries[entry.package.ecosystem, entry.package.name].append(entry)
-        return {package: self._advisory(affected) for package, affected in entries.items()}
-
-    def _advisory(self, affected: list[_Affected]) -> Advisory:
-        scores = [score for entry in affected for score in entry.severity or ()] or self.severity or []
-        extras = [self.database_specific, *(entry.database_specific for entry in affected)]
-        return Advisory(
-            id=self.id,
-            aliases=self.aliases or [],
-            summary=" ".join((self.summary or self.details or "")[:300].split()),
-            label=str((self.database_specific or {}).get("severity", "")),
-            vectors=[score.score for score in scores],
-            # GIT ranges hold commits, which cannot be compared with versions.
-            ranges=[r.events for entry in affected for r in entry.ranges or () if r.type != "GIT"],
-            versions=[version for entry in affected for version in entry.versions or ()],
-            has_malware_cwe=any(map(_has_malware_cwe, extras)),
-        )
-
-
-def _has_malware_cwe(database_specific: dict[str, Any] | None) -> bool:
-    ids = (database_specific or {}).get("cwe_ids")
-    return any(
-        str(cwe).strip().upper() == _EMBEDDED_MALICIOUS_CODE for cwe in (ids if isinstance(ids, list) else [ids])
-    )
 
 
 def believed(modified: str, now: datetime) -> str:

@@ -47,7 +47,7 @@ class Advisories:
     warnings: list[str] = field(default_factory=list)
 
     def require(self, ecosystems: Iterable[str]) -> tuple[list[DataAge], dict[str, str]]:
-        """Syncs where that is due. Also says why each ecosystem that has no data has none. Raises if all do."""
+        """Syncs where due. Gives the data's ages, and why any ecosystem has no data. Raises if none has any."""
         ages, missing = [], {}
         for ecosystem in sorted(set(ecosystems), key=str.lower):
             try:
@@ -73,7 +73,7 @@ class Advisories:
             cause = failure or next(iter(self.problems), "")
             raise Unavailable(
                 f"{self.origin} holds no {ecosystem} advisories, so no {ecosystem} package was checked"
-                f"{cause and ': '}{cause}. "
+                f"{': ' + cause if cause else ''}. "
                 "Run `codegenie advisories sync` or `codegenie advisories import PATH`, or pass --advisories PATH"
             )
         age = DataAge.of(coverage)
@@ -100,7 +100,7 @@ def open_advisories(
 
 
 def _index_of(sources: list[Path], problems: list[str]) -> Index:
-    """Large inputs are indexed once, and found again by their paths, sizes and times of change."""
+    """An index of these files. That of large ones is cached by their paths, sizes and times of change."""
     stats = [(str(path.resolve()), path.stat()) for path in sources if path.exists()]
     cache = config.home() / "cache" / "advisories"
     path = None
@@ -127,7 +127,7 @@ def _can_create(folder: Path) -> bool:
 
 
 def _due(coverage: Coverage | None, max_age: timedelta) -> bool:
-    """Imported data is left alone: whoever imports has chosen not to download."""
+    """Whether a sync is due. Never for imported data, since whoever imports has chosen not to download."""
     if coverage is None:
         return True
     now, synced = datetime.now(UTC), coverage.synced
@@ -140,5 +140,5 @@ def _ago(moment: datetime) -> str:
         return f"at an unknown time (the clock then said {moment.date()})"
     for unit, name in ((timedelta(days=1), "day"), (timedelta(hours=1), "hour"), (timedelta(minutes=1), "minute")):
         if (count := age // unit) > 0:
-            return f"{count} {name}{'s' * (count > 1)} ago"
+            return f"{count} {name}{'s' if count > 1 else ''} ago"
     return "under a minute ago"

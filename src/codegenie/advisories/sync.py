@@ -14,7 +14,8 @@ from msgspec.structs import replace
 
 from codegenie.advisories import archive, files
 from codegenie.advisories.index import Index, Synced
-from codegenie.advisories.records import Record, timestamp
+from codegenie.advisories.osv import OsvRecord
+from codegenie.advisories.records import timestamp
 from codegenie.errors import BadInput, Unavailable
 
 # Past this many changes, one download of the dump is quicker than a request for each.
@@ -30,7 +31,7 @@ class NoDump(Unavailable):
 
 
 def sync(index: Index, url: str, ecosystem: str, say: Callable[[str], None], *, full: bool = False) -> int:
-    """Returns the number of records fetched. After any failure the index is as it was."""
+    """Updates one ecosystem, and returns the number of records fetched. After any failure the index is as it was."""
     base = f"{url.rstrip('/')}/{ecosystem}"
     source, now = hashlib.sha256(base.encode()).hexdigest()[:16], datetime.now(UTC)
     coverage = index.coverage().get(ecosystem)
@@ -75,7 +76,7 @@ def _trust() -> ssl.SSLContext:
 
 
 def _changed_ids(client: httpx.Client, base: str, index: Index, through: str) -> list[str] | None:
-    """None when the list is missing, unreadable or long, so that the whole dump is needed."""
+    """The ids of the records to fetch. None if the list is missing, unreadable or long, so the dump is needed."""
     since = timestamp((datetime.fromisoformat(through) - _OVERLAP).isoformat())
     changed = []
     with client.stream("GET", f"{base}/modified_id.csv") as response:
@@ -98,10 +99,10 @@ def _changed_ids(client: httpx.Client, base: str, index: Index, through: str) ->
     return changed if listed else None
 
 
-def _fetch(client: httpx.Client, base: str, ids: list[str]) -> list[Record] | None:
-    """None when a listed record is missing or unreadable, which the whole dump will settle."""
+def _fetch(client: httpx.Client, base: str, ids: list[str]) -> list[OsvRecord] | None:
+    """Fetches single records. None if one is missing or unreadable, which the whole dump will settle."""
 
-    def one(record_id: str) -> list[Record]:
+    def one(record_id: str) -> list[OsvRecord]:
         response = client.get(f"{base}/{quote(record_id, safe='')}.json")
         if response.status_code == httpx.codes.NOT_FOUND:
             raise BadInput(f"{record_id} is listed but missing")

@@ -74,8 +74,8 @@ def status(output_format: str) -> Exit:
     """Show what the index holds, and how old it is."""
     index = Index(index_path())
     empty = not index.coverage()
-    advice = " It is empty; run `codegenie advisories sync` or `codegenie advisories import PATH`."
-    _show(index, output_format, f"The index is {index_path()}.{advice * empty}")
+    advice = " It is empty; run `codegenie advisories sync` or `codegenie advisories import PATH`." if empty else ""
+    _show(index, output_format, f"The index is {index_path()}.{advice}")
     return Exit.UNAVAILABLE if empty else Exit.DONE
 
 

@@ -1,7 +1,6 @@
 import os
 import tempfile
 from collections.abc import Callable
-from contextlib import closing
 from pathlib import Path
 
 import click
@@ -11,11 +10,7 @@ from codegenie import config
 from codegenie.advisories.index import Index, index_path
 from codegenie.advisories.source import DataAge
 from codegenie.cli import options, output
-from codegenie.ecosystems.javascript.registry import NpmRegistry
-from codegenie.ecosystems.javascript.settings import NpmSettings, Toolchain
-from codegenie.ecosystems.model import Pin, Refused
-from codegenie.ecosystems.python import interpreters, pep440
-from codegenie.ecosystems.python.settings import PipSettings
+from codegenie.ecosystems.supported import ECOSYSTEMS
 from codegenie.errors import Exit, Unavailable, UserError
 from codegenie.sandbox import host, images
 from codegenie.sandbox.box import open_sandbox
@@ -43,11 +38,6 @@ def _git() -> str:
     return host.git(Path(os.sep), "--version").text
 
 
-def _node() -> str:
-    toolchain = Toolchain.find()
-    return f"Node {toolchain.node_version} at {toolchain.node}, npm {toolchain.npm_version}"
-
-
 def _sandbox() -> str:
     with open_sandbox("bwrap", Limits(seconds=30)) as box, box.throwaway(box.folder("doctor")) as view:
         if not (run := box.run(Job(["true"], view))).ok:
@@ -57,7 +47,7 @@ def _sandbox() -> str:
 
 
 def _gvisor() -> str:
-    """It is optional, so its absence is no failure."""
+    """gVisor is optional, so its absence is no failure."""
     try:
         with open_sandbox("gvisor", Limits(seconds=30)) as box, box.view() as view:
             lists = box.run(Job(["ls", "-d", "/"], view)).ok
@@ -68,7 +58,7 @@ def _gvisor() -> str:
 
 
 def _buildah() -> str:
-    """It is optional too."""
+    """Buildah is optional, so its absence is no failure."""
     try:
         version = host.ask("buildah", "--version").text
         with open_sandbox("bwrap", Limits(seconds=30)) as box, box.view() as view:
@@ -76,20 +66,6 @@ def _buildah() -> str:
     except Unavailable as error:
         return f"optional, and not usable: {error}"
     return version if run.ok else f"optional, and it fails in the sandbox: {short(run.output)}"
-
-
-def _registry() -> str:
-    with closing(NpmRegistry(NpmSettings.load(), {}, ())) as registry:
-        try:
-            registry.newer(Pin("ms", "2.1.3"))
-        except Refused as refusal:
-            return f"{registry.url_for('ms')} is reachable, but {refusal}"
-        return f"{registry.url_for('ms')} is reachable"
-
-
-def _python() -> str:
-    versions = sorted({python.version for python in interpreters.installed()}, key=pep440.key)
-    return f"{', '.join(versions)}; packages come from {', '.join(PipSettings.load().places) or 'no index'}"
 
 
 def _advisories() -> str:
@@ -100,12 +76,11 @@ def _advisories() -> str:
 _CHECKS: dict[str, Callable[[], str]] = {
     "home": _home,
     "git": _git,
-    "node": _node,
-    "python": _python,
+    **{name: check for ecosystem in ECOSYSTEMS for name, check in ecosystem.toolchain_checks.items()},
     "sandbox": _sandbox,
     "gvisor": _gvisor,
     "buildah": _buildah,
-    "registry": _registry,
+    **{name: check for ecosystem in ECOSYSTEMS for name, check in ecosystem.registry_checks.items()},
     "advisories": _advisories,
 }
 

@@ -16,7 +16,7 @@ Value = TypeVar("Value")
 
 
 class Cache:
-    """A home that cannot be written, or an entry that is damaged, only means that the registry is asked again."""
+    """JSON values on disk. If the home cannot be written or an entry is damaged, the registry is asked again."""
 
     def __init__(self, name: str, scope: Sequence[str]) -> None:
         self._folder, self._scope = config.home() / "cache" / name, list(scope)

@@ -4,12 +4,13 @@ Every command imports these records, so their functions import the code behind t
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from codegenie.ecosystems.documents import Unreadable
+from codegenie.ecosystems.lookups import Lookups
 from codegenie.ecosystems.model import Inventory, Method
 from codegenie.ecosystems.versions import Scheme
 from codegenie.repo.files import Files
@@ -25,12 +26,29 @@ Inventories = Iterator[Inventory | Unchecked]
 """An inventory for each project, and an Unchecked for each file that cannot be read."""
 
 
+class Claimed(msgspec.Struct, frozen=True):
+    """The files of a repository that one manager is asked to read."""
+
+    files: Files
+    paths: Sequence[str]
+    lookups: Lookups | None  # None if no registry may be asked
+
+    def each(self, read: Callable[[Files, str], Inventory | None]) -> Inventories:
+        """Reads each path as a project of its own."""
+        for path in self.paths:
+            try:
+                if inventory := read(self.files, path):
+                    yield inventory
+            except Unreadable as error:
+                yield error.unchecked
+
+
 class Manager(msgspec.Struct, frozen=True):
     """A package manager. One that `scan` reads and `fix` cannot edit has no `methods` and no `open_project`."""
 
     name: str
     files: str  # a regular expression for the end of the paths that it claims
-    read: Callable[[Files, Sequence[str]], Inventories]  # is given the paths that it claims
+    read: Callable[[Claimed], Inventories]
     methods: frozenset[Method] = frozenset()
     open_project: "Callable[[WorkArea, Inventory], Project] | None" = None
     told_its_files: bool = False  # they have no fixed name or place, so an install must name them
@@ -47,12 +65,16 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     runtime: str  # the name of the program that runs the code, such as Node
     engines_field: str  # the manifest's field that says which versions of the runtime a package needs
     normalise: Callable[[str], str]  # gives the one spelling by which a package's names are compared
+    one_spelling: bool = False  # `normalise` changes no name, so advisories need no search for other spellings
     load_scheme: Callable[[], Scheme]
     load_profile: "Callable[[], LanguageProfile]"  # what `gather` and the queries know about the language
     project_files: tuple[str, ...]  # the names of the files that mark a project's root folder
     managers: tuple[Manager, ...]
     manifests: tuple[str, ...]  # the names of the files that declare dependencies, and so need a lockfile
     why_unlocked: Callable[[Files, str], str | None]  # what to report of a manifest with no lockfile, if anything
+    # For `doctor`, by name. Each describes what it found, or raises a UserError.
+    toolchain_checks: Mapping[str, Callable[[], str]]
+    registry_checks: Mapping[str, Callable[[], str]] = {}
     language: str  # as `recipes.syntax` spells it
     generated_folders: tuple[str, ...]  # the names of the folders that installing and running leave in a project
     runtime_access: "Callable[[], Access]"  # this machine's runtime, for an agent or an image build
@@ -61,13 +83,3 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def scheme(self) -> Scheme:
         return self.load_scheme()
-
-
-def each_lockfile(files: Files, paths: Sequence[str], read: Callable[[Files, str], Inventory | None]) -> Inventories:
-    """Reads the projects of a manager that has one lockfile for each."""
-    for path in paths:
-        try:
-            if inventory := read(files, path):
-                yield inventory
-        except Unreadable as error:
-            yield error.unchecked

@@ -3,18 +3,16 @@
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from codegenie.ecosystems import recognise
+from codegenie.ecosystems.contract import Claimed
 from codegenie.ecosystems.documents import Unreadable
+from codegenie.ecosystems.lookups import Lookups
 from codegenie.ecosystems.model import Inventory
 from codegenie.ecosystems.python.ecosystem import PYTHON
 from codegenie.ecosystems.supported import ECOSYSTEMS, MANAGERS
 from codegenie.repo.files import Changed, Files, matcher
 from codegenie.repo.unchecked import Unchecked
-
-if TYPE_CHECKING:
-    from codegenie.ecosystems.lookups import Lookups
 
 _MANIFESTS = {name: ecosystem for ecosystem in ECOSYSTEMS for name in ecosystem.manifests}
 _NAMED = {*recognise.NOT_READ, *recognise.UNLOCKED, *_MANIFESTS}
@@ -23,27 +21,33 @@ _ANY_MANAGER = re.compile(rf"(?:^|/)(?:{'|'.join(manager.files for manager in MA
 
 
 def discover(
-    files: Files, exclude: Sequence[str], lookups: "Lookups | None" = None
+    files: Files, exclude: Sequence[str], lookups: Lookups | None = None
 ) -> tuple[list[Inventory], list[Unchecked]]:
-    """Without `lookups`, what only a registry can say is listed as not checked."""
+    """Reads every project. Without `lookups`, what only a registry can say is listed as not checked."""
     excluded = matcher(exclude)
     named = {path for path in files.paths if _is_known_by_name(path)}
     paths = sorted(path for path in named if not excluded(path))
     others = (path for path in files.paths if recognise.may_declare(path) and path not in named)
     recognised = recognise.by_content(files, sorted(path for path in others if not excluded(path)))
+    # pip's reader looks for these beside its own files, so those that are excluded are hidden from it.
     hidden = {path: None for path in named if path.endswith(("setup.py", "setup.cfg")) and excluded(path)}
     inventories: list[Inventory] = []
     unchecked = [entry for entry in files.closed if not excluded(f"{entry.file}/")]
     for manager in MANAGERS:
         own = list(filter(manager.claims, paths))
-        own += recognised.requirements if manager.name == "pip" else []
-        for found in manager.read(Changed(files, hidden), own) if own else ():
+        own += recognised.by_manager.get(manager.name, [])
+        if not own:
+            continue
+        for found in manager.read(Claimed(Changed(files, hidden), own, lookups)):
             if isinstance(found, Inventory):
-                inventories.append(found.look_up(lookups) if lookups and found.look_up else found)
-                unchecked += [entry for entry in inventories[-1].unchecked if not excluded(entry.file)]
+                inventories.append(found)
+                unchecked += [entry for entry in found.unchecked if not excluded(entry.file)]
             else:
                 unchecked.append(found)
-    not_read = [*filter(recognise.is_not_read, paths), *recognise.without_their_lock(paths), *recognised.not_read]
+    foreign = [*filter(recognise.is_not_read, paths), *recognise.without_their_lock(paths), *recognised.not_read]
+    not_read = [
+        path for path in foreign if not _ANY_MANAGER.search(path) and posixpath.basename(path) not in _MANIFESTS
+    ]
     unchecked += [Unchecked(path, None, "codegenie does not read this kind of file yet") for path in sorted(not_read)]
     manifests = [path for path in paths if posixpath.basename(path) in _MANIFESTS] + recognised.inputs
     unchecked += list(_unlocked(files, manifests, inventories, unchecked))
@@ -61,7 +65,7 @@ def _is_known_by_name(path: str) -> bool:
 def _unlocked(
     files: Files, manifests: list[str], inventories: list[Inventory], unchecked: list[Unchecked]
 ) -> Iterator[Unchecked]:
-    """Manifests that no lockfile answers for. One whose lockfile is already listed is not listed again."""
+    """Reports the manifests that no lockfile covers, unless the lockfile beside one is reported already."""
     covered = {manifest for inventory in inventories for manifest in inventory.manifests}
     listed = {
         posixpath.dirname(entry.file)
@@ -74,7 +78,8 @@ def _unlocked(
         if path in covered or folder in listed:
             continue
         try:
-            if reason := _MANIFESTS.get(name, PYTHON).why_unlocked(files, path):
+            ecosystem = _MANIFESTS.get(name, PYTHON)  # one that was recognised by its content is pip-compile's input
+            if reason := ecosystem.why_unlocked(files, path):
                 yield Unchecked(path, None, reason)
         except Unreadable as error:
             yield error.unchecked

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import TypeVar
 
 import msgspec
@@ -28,8 +27,7 @@ class Unreadable(BadInput):
         return Unchecked(self.file, None, str(self), unreadable=True)
 
 
-@dataclass(frozen=True)
-class Document:
+class Document(msgspec.Struct, frozen=True):
     file: TextFile
     value: Object
 
@@ -40,6 +38,7 @@ class Document:
 
 @contextmanager
 def blaming(path: str) -> Iterator[None]:
+    """Turns a BadInput into an Unreadable that names this file."""
     try:
         yield
     except Unreadable:
@@ -48,8 +47,17 @@ def blaming(path: str) -> Iterator[None]:
         raise Unreadable(path, str(error)) from error
 
 
+@contextmanager
+def noting(problems: list[Unchecked]) -> Iterator[None]:
+    """Adds a file that cannot be read to `problems`, and goes on after the block."""
+    try:
+        yield
+    except Unreadable as error:
+        problems.append(error.unchecked)
+
+
 def text(files: Files, path: str) -> TextFile | None:
-    """None if there is no such file, or it lies outside PATH."""
+    """A file's text. None if there is no such file, or it lies outside the folder that is scanned."""
     with blaming(path):
         data = None if path.startswith(("../", "/")) else files.read(path)
         return None if data is None else textfile.decode(path, data)
@@ -68,6 +76,7 @@ def required(files: Files, path: str, parse: Callable[[TextFile], Object]) -> Do
 
 
 def shaped(name: str, value: object, shape: type[Shape]) -> Shape:
+    """Converts parsed data to a type. Raises Unreadable if it does not fit."""
     try:
         return msgspec.convert(value, shape, strict=False)
     except msgspec.ValidationError as error:

@@ -1,4 +1,8 @@
-"""Finds the folders that a workspace's patterns name."""
+"""Finds the folders that a workspace's patterns name.
+
+wcmatch would add 9 ms of imports to each scan of a workspace, which is 6% of it. pathspec follows .gitignore, where
+`packages/*` also matches `packages/a/b`.
+"""
 
 import posixpath
 import re
@@ -7,7 +11,7 @@ from fnmatch import fnmatchcase
 
 
 def members(paths: Collection[str], folder: str, manifest: str, patterns: Sequence[str]) -> list[str]:
-    """From `folder` to each matching folder that has a `manifest`. A pattern that starts with `!` takes some out."""
+    """The matching folders that have a `manifest`, relative to `folder`. A pattern with `!` takes some out."""
     prefix = f"{folder}/" if folder else ""
     candidates = [
         posixpath.dirname(path.removeprefix(prefix))

@@ -2,19 +2,16 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
 from codegenie.ecosystems.versions import Scheme
 from codegenie.repo.unchecked import Unchecked
-
-if TYPE_CHECKING:
-    from codegenie.ecosystems.lookups import Lookups
 
 
 class Pin(NamedTuple):
@@ -39,8 +36,8 @@ class Package(msgspec.Struct, frozen=True):
     bundled: bool = False  # ships inside its parent, or is fixed by its parent's own lockfile
     engines: str | None = None
     foreign: bool = False  # it is built for another C library, so it is locked but not installed here
-    oldest_runtime: str | None = None  # the lockfile must resolve for this one too
-    files: tuple[str, ...] = ()  # those that pin it, where a project has several
+    oldest_runtime: str | None = None  # the oldest version of the runtime that the lockfile must resolve for
+    files: tuple[str, ...] = ()  # the files that pin it, where a project has several
     frozen: str | None = None  # why it cannot be upgraded, such as a patch that was made for this version
     unpinned: bool = False  # no file locks it, and this is the version that a fresh install takes
 
@@ -50,6 +47,8 @@ class Package(msgspec.Struct, frozen=True):
 
 
 class Edge(msgspec.Struct, frozen=True):
+    """One package's dependency on another. `child` is None if nothing that is locked meets it."""
+
     parent: str  # a location, like `child`
     child: str | None
     slot: str  # the name that the parent uses, which may be an alias
@@ -67,6 +66,8 @@ Lines = dict[tuple[str, Pin], int]
 
 @dataclass(frozen=True)
 class Inventory:
+    """One project's packages and the edges between them. Packages are keyed by location."""
+
     ecosystem: str
     scheme: Scheme
     manager: str
@@ -74,12 +75,11 @@ class Inventory:
     packages: Mapping[str, Package]
     edges: tuple[Edge, ...]
     unchecked: tuple[Unchecked, ...] = ()
-    manifests: tuple[str, ...] = ()  # the files that this lockfile answers for
+    manifests: tuple[str, ...] = ()  # the files that this lockfile covers
     lines: Callable[[], Lines] = dict
     warnings: tuple[str, ...] = ()
     roots: tuple[str, ...] = ()  # the files to install, where a project has several
     flat: bool = False  # an environment holds one version of each package, for all its dependents
-    look_up: "Callable[[Lookups], Inventory] | None" = None  # gives the whole graph, where that takes the registry
 
     @cached_property
     def lockfiles(self) -> list[str]:
@@ -87,8 +87,16 @@ class Inventory:
         return list(dict.fromkeys([self.file, *(file for p in self.packages.values() for file in p.files)]))
 
     @cached_property
+    def local(self) -> list[str]:
+        """The locations of the project, its workspaces and its linked folders."""
+        return [location for location, package in self.packages.items() if package.source == "local"]
+
+    def child_of(self, edge: Edge) -> Package | None:
+        return None if edge.child is None else self.packages.get(edge.child)
+
+    @cached_property
     def copies(self) -> dict[Pin, list[Package]]:
-        """The packages that came from a registry."""
+        """The copies of each version that came from a registry."""
         found = defaultdict(list)
         for package in self.packages.values():
             if package.source == "registry":
@@ -119,15 +127,15 @@ class Inventory:
     @cached_property
     def production(self) -> set[str]:
         """The locations that an install without development dependencies has."""
-        return set(self._trail(dev=False)) | {p.location for p in self.packages.values() if not p.dev}
+        return set(self._shortest_parents(dev=False)) | {p.location for p in self.packages.values() if not p.dev}
 
     @cached_property
-    def _introducers(self) -> dict[str, str | None]:
-        return self._trail(dev=True) | self._trail(dev=False)
+    def _parents_on_path(self) -> dict[str, str | None]:
+        return self._shortest_parents(dev=True) | self._shortest_parents(dev=False)
 
-    def _trail(self, dev: bool) -> dict[str, str | None]:
+    def _shortest_parents(self, dev: bool) -> dict[str, str | None]:
         """For each location, its parent on a shortest path from the project."""
-        parents: dict[str, str | None] = {p.location: None for p in self.packages.values() if p.source == "local"}
+        parents: dict[str, str | None] = dict.fromkeys(self.local)
         queue = deque(parents)
         while queue:
             for edge in self.edges_out[queue.popleft()]:
@@ -140,9 +148,9 @@ class Inventory:
         return parents
 
     def path_to(self, location: str) -> list[Package]:
-        """From the project or a workspace down to this package, through production edges if possible."""
+        """The packages from the project or a workspace down to this one, through production edges if possible."""
         path = [location]
-        while (parent := self._introducers.get(path[-1])) is not None:
+        while (parent := self._parents_on_path.get(path[-1])) is not None:
             path.append(parent)
         return [self.packages[step] for step in reversed(path)]
 
@@ -153,6 +161,7 @@ class Inventory:
         return next((p for p in nearest_first if not p.bundled), None)
 
     def named(self, name: str) -> list[str]:
+        """The locations of every copy of a package."""
         return sorted(self.locations(Pin(name, version) for version in self.versions.get(name, ())))
 
     def locations(self, pins: Iterable[Pin]) -> set[str]:
@@ -160,30 +169,32 @@ class Inventory:
 
     def above(self, locations: Iterable[str]) -> set[str]:
         """These locations and all that depend on them."""
-        found = set(locations)
-        queue = list(found)
-        while queue:
-            new = {edge.parent for edge in self.edges_in[queue.pop()]} - found
-            found |= new
-            queue += new
-        return found
+        return _reachable(locations, lambda at: (edge.parent for edge in self.edges_in[at]))
+
+    def below(self, locations: Iterable[str], follows: Callable[[Edge], bool] = lambda edge: True) -> set[str]:
+        """These locations and all that they depend on, through the edges that `follows` accepts."""
+        return _reachable(
+            locations, lambda at: (e.child for e in self.edges_out[at] if e.child is not None and follows(e))
+        )
 
     def shipped_with(self, locations: Iterable[str]) -> set[str]:
         """These locations and all that they depend on, leaving out development dependencies."""
-        return replace(self, edges=tuple(edge for edge in self.edges if edge.kind != "dev")).below(locations)
+        return self.below(locations, lambda edge: edge.kind != "dev")
 
-    def below(self, locations: Iterable[str]) -> set[str]:
-        """These locations and all that they depend on."""
-        found = set(locations)
-        queue = list(found)
-        while queue:
-            new = {edge.child for edge in self.edges_out[queue.pop()] if edge.child is not None} - found
-            found |= new
-            queue += new
-        return found
+
+def _reachable(starts: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> set[str]:
+    found = set(starts)
+    queue = list(found)
+    while queue:
+        new = set(neighbours(queue.pop())) - found
+        found |= new
+        queue += new
+    return found
 
 
 class Release(NamedTuple):
+    """What a registry says about one published version."""
+
     version: str
     published: datetime | None
     deprecated: bool
@@ -194,7 +205,7 @@ class Release(NamedTuple):
 
 
 class Method(StrEnum):
-    """From least to most invasive."""
+    """The ways to move a package to a fixed release, from least to most invasive."""
 
     LOCK = "lock"
     RANGE = "range"
@@ -228,4 +239,4 @@ class Refused(Exception):
 
 
 class TooNew(Refused):
-    """It needs a release that the cool-down hides."""
+    """The change needs a release that the cool-down hides."""

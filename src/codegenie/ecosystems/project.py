@@ -22,7 +22,7 @@ class Tree:
 
 @dataclass(frozen=True)
 class Installed:
-    """What is on disk, by each package's own account, keyed like the inventory's packages."""
+    """The packages on disk, as their own manifests describe them, keyed like the inventory's packages."""
 
     pins: Mapping[str, Pin]
     folders: Mapping[str, str]  # from the project to each copy, with its key in `pins`
@@ -30,7 +30,7 @@ class Installed:
 
 
 class AgeLimit(NamedTuple):
-    """Releases after `cutoff` are not taken."""
+    """A limit on how new a release may be: those published after `cutoff` are not taken."""
 
     cutoff: datetime
     setting: str  # where it comes from, for the report
@@ -42,16 +42,16 @@ class Bundling(NamedTuple):
 
     build: str | None = None
     bundler: str | None = None  # follows the build, and is part of no gate
-    entries: Sequence[str] = ()  # committed files that run with packages inside them, and that these should write
+    entries: Sequence[str] = ()  # committed files that run with packages bundled in, which the commands should write
     made: Sequence[str] = ()  # committed files that the bundler is likely to write
-    embedded: Mapping[str, Collection[str]] = {}  # for those that say so, the packages inside them
+    embedded: Mapping[str, Collection[str]] = {}  # the packages in each bundle that labels its modules
     installed: Sequence[str] = ()  # committed files that name the installed packages, and that an install writes
     copies: Mapping[str, str] = {}  # the packages whose installed copy is committed, each with its folder
     suffixes: tuple[str, ...] = ()  # those of the files that a bundler writes
 
 
 class Registry(Protocol):
-    """Both raise Refused if the registry will not describe the package."""
+    """Lists a package's releases. Both methods raise Refused if the registry will not describe the package."""
 
     def newer(self, pin: Pin) -> list[Release]:
         """The stable releases after this one, lowest first."""
@@ -64,6 +64,8 @@ State = TypeVar("State", bound=Tree)
 
 
 class Resolver(Protocol[State]):
+    """Changes a project's manifests and lockfile, leaving the last word to its package manager."""
+
     @property
     def original_files(self) -> Mapping[str, bytes]: ...
 
@@ -73,26 +75,28 @@ class Resolver(Protocol[State]):
     def apply(
         self, tree: State, bumps: Sequence[Bump], edits: Sequence[Edit], follow: Follow, background: bool = False
     ) -> State:
-        """Raises Refused if the manager cannot make it. A parent's bump comes before its child's."""
+        """The tree with these changes. Raises Refused if the manager refuses. A parent's bump precedes its child's."""
 
     def reread(self, tree: State) -> Inventory:
         """What a scan finds in the bytes that would be committed."""
 
     def raise_range(self, tree: State, edge: Edge, version: str) -> list[Edit]:
-        """Makes one of the project's own manifests ask for `version`. Empty if it cannot."""
+        """The edits that make one of the project's own manifests ask for `version`. Empty if there are none."""
 
     def override(self, tree: State, edge: Edge, version: str, by_parent: bool) -> list[Edit]:
-        """Forces `version` on a dependent that does not accept it. Empty if the manager has no way to."""
+        """The edits that force `version` on a dependent that does not accept it. Empty if there are none."""
 
 
 class Runner(Protocol):
+    """Installs a project and runs its checks, in the sandbox."""
+
     def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
-        """A frozen install, and the command that did it. Unless `fresh`, what is in place may be kept."""
+        """Installs exactly what is locked, and names the command. Unless `fresh`, what is in place may be kept."""
 
     def installed(self, inventory: Inventory) -> Installed: ...
 
     def scripts_command(self, installed: Installed) -> str | None:
-        """Runs the install scripts that `install` left out."""
+        """The command that runs the install scripts which `install` left out."""
 
     def test_command(self) -> str | None: ...
 
@@ -103,19 +107,19 @@ class Runner(Protocol):
     def run(self, view: View, command: str) -> Run: ...
 
     def run_tests(self, view: View, command: str, installed: Installed) -> tuple[Run, frozenset[Pin] | None]:
-        """Also gives the packages that the tests loaded, or None if no process could be watched."""
+        """Runs the tests, and gives the packages that they loaded, or None if no process could be watched."""
 
     def load_failures(self, view: View, locations: Collection[str], installed: Installed) -> dict[str, str]:
         """Loads the package at each location, and gives the error of each that fails."""
 
     def describe_command(self, request: str) -> str:
-        """Runs the ecosystem's `describe` script, which says what the installed packages offer."""
+        """The command that runs the ecosystem's `describe` script, which says what the installed packages offer."""
 
     def modules(self, name: str, installed: Installed) -> set[str]:
         """The top-level names by which code imports a package."""
 
     def hints(self, run: Run) -> list[str]:
-        """Likely causes of a failure."""
+        """Likely causes of a failed run."""
 
     def notes(self, own_tests: bool, overridden: bool) -> list[str]:
         """What the report should add, given whether `test_command` was used and overrides were written."""
@@ -128,4 +132,4 @@ class Project:
     runner: Runner
     runtime: str  # the version of Node or Python that the tests run on
     published: Collection[str] = ()  # the locations of its own packages that others can install
-    age_limits: Sequence[AgeLimit] = ()  # those in the manager's own settings
+    age_limits: Sequence[AgeLimit] = ()  # from the manager's own settings

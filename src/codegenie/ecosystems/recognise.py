@@ -1,4 +1,4 @@
-"""Knows the files that declare dependencies although no manager claims them by name."""
+"""Recognises the files that declare dependencies although no manager claims them by name."""
 
 import posixpath
 import re
@@ -51,8 +51,8 @@ _TOX_PIN = re.compile(r"(?m)^deps\s*=(?:.*\n[ \t])*?.*\w\s*[=<~]=?\s*\d")
 
 
 class Recognised(NamedTuple):
-    requirements: list[str]  # in pip's format
-    inputs: list[str]  # the same, but meant for a compiler
+    by_manager: dict[str, list[str]]
+    inputs: list[str]  # in pip's format, but meant for pip-compile
     not_read: list[str]
 
 
@@ -70,19 +70,20 @@ def without_their_lock(paths: Iterable[str]) -> Iterator[str]:
 
 
 def may_declare(path: str) -> bool:
+    """Whether a file's name makes it worth a look by `by_content`."""
     is_generated = ".egg-info/" in path or ".dist-info/" in path
     name = path.rpartition("/")[2].lower()
     return (name.endswith((*_LISTS, ".yml", ".yaml")) or bool(_OTHER_NAMES.match(name))) and not is_generated
 
 
 def by_content(files: Files, paths: list[str]) -> Recognised:
-    crowds = Counter(map(posixpath.dirname, paths))
+    folder_sizes = Counter(map(posixpath.dirname, paths))
     worth_reading = [
         path
         for path in paths
-        if crowds[posixpath.dirname(path)] <= _MOST_IN_A_FOLDER or _SUGGESTIVE.search(path.lower())
+        if folder_sizes[posixpath.dirname(path)] <= _MOST_IN_A_FOLDER or _SUGGESTIVE.search(path.lower())
     ]
-    found = Recognised([], [], [])
+    found = Recognised({"pip": []}, [], [])
     for path, data in files.read_many(worth_reading, _LARGEST).items():
         try:
             text = textfile.decode(path, data).readable
@@ -94,7 +95,7 @@ def by_content(files: Files, paths: list[str]) -> Recognised:
         elif re.search(r"(?m)^@EXPLICIT\s*$|^# \$ conda create .*--file", text):
             found.not_read.append(path)
         elif _lists_requirements(path, text):
-            (found.inputs if path.endswith(".in") else found.requirements).append(path)
+            (found.inputs if path.endswith(".in") else found.by_manager["pip"]).append(path)
         elif posixpath.basename(path).lower() in ("dependencies.txt", "deps.txt") and _count(text).has_only_names:
             found.not_read.append(path)
     return found
@@ -112,7 +113,7 @@ def _declares_in_another_form(name: str, text: str) -> bool:
     return bool(is_environment or (name == "meta.yaml" and _CONDA_RECIPE.search(text)))
 
 
-class _Lines(NamedTuple):
+class _LineCounts(NamedTuple):
     """How many of a file's lines are of each kind."""
 
     ranges: int  # requirements with a version
@@ -125,17 +126,17 @@ class _Lines(NamedTuple):
         return self.others > 0 and not (self.ranges or self.conda or self.faults)
 
 
-def _count(text: str) -> _Lines:
+def _count(text: str) -> _LineCounts:
     kinds = (_RANGE, _OTHER_LINE, _CONDA_LINE)
     counts = [0] * (len(kinds) + 1)
     for raw in text.splitlines()[:500]:
         if line := re.split(r"(?:^|\s)#", raw[:1000])[0].strip():
             counts[next((at for at, kind in enumerate(kinds) if kind.fullmatch(line)), -1)] += 1
-    return _Lines(*counts)
+    return _LineCounts(*counts)
 
 
 def _lists_requirements(path: str, text: str) -> bool:
-    """A file whose path says so may have bare names, and many faults to report. Any other needs versions in it."""
+    """Whether a file is in pip's format. If its path does not suggest that, it must consist mostly of versions."""
     lines = _count(text)
     if _NAMED.search(path.lower()):
         return any(lines) and lines.ranges + lines.conda >= lines.faults

@@ -10,7 +10,7 @@ from codegenie.ecosystems.model import Release
 
 
 def newest_settled(releases: Sequence[Release], cutoff: datetime) -> Release:
-    """The release of a tool to fetch. Where the registry gives no times, one that has a successor is the safer."""
+    """The newest release from before `cutoff`. If the registry gives no times, the one before the last."""
     if not any(release.published for release in releases):
         return releases[-2:][0]
     settled = [release for release in releases if release.published and release.published <= cutoff]
@@ -22,7 +22,7 @@ def tools_folder() -> Path:
 
 
 def cached_tool(name: str, fill: Callable[[Path], None]) -> Path:
-    """A package manager's folder, which other runs see whole or not at all."""
+    """A tool's folder in the cache, which `fill` writes if it is missing. Other runs see it whole or not at all."""
     target = tools_folder() / name
     if not target.exists():
         with tempfile.TemporaryDirectory(prefix=".", dir=target.parent) as parent:

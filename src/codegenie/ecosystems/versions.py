@@ -4,7 +4,7 @@ from typing import Any, Protocol
 
 
 class Scheme(Protocol):
-    """`semver` documents each of these."""
+    """A module of version rules. `javascript.semver` documents each function."""
 
     def parse(self, version: str) -> Any | None: ...
     def key(self, version: str) -> Any: ...

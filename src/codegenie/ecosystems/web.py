@@ -4,16 +4,20 @@ import io
 import ssl
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from contextlib import closing
 from datetime import UTC, datetime
-from typing import IO, NamedTuple
+from typing import IO, Generic, NamedTuple, TypeVar
 
 import httpx
 
 from codegenie.ecosystems.model import Refused
 from codegenie.errors import BadInput, Unavailable
 from codegenie.sandbox.network import Address, outer_proxy
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 
 _ATTEMPTS = 3
 _MOST_REDIRECTS = 5
@@ -110,6 +114,29 @@ def _copy(response: httpx.Response, target: IO[bytes], most_bytes: int) -> None:
         target.write(chunk)
         if target.tell() > most_bytes:
             raise Refused(f"{response.url.path.rpartition('/')[2]} is over the limit of {most_bytes >> 20:,} MB")
+
+
+class Remembered(Generic[Key, Value]):
+    """Asks a registry each question once, whichever threads ask it. A refusal is remembered too, and raised again."""
+
+    def __init__(self, fetch: Callable[[Key], Value]) -> None:
+        self._fetch = fetch
+        self._answers: dict[Key, Value | Refused] = {}
+        self._locks: dict[Key, threading.Lock] = defaultdict(threading.Lock)
+
+    def __call__(self, key: Key) -> Value:
+        with self._locks[key]:
+            if key not in self._answers:
+                try:
+                    self._answers[key] = self._fetch(key)
+                except Refused as refusal:
+                    self._answers[key] = refusal
+        if isinstance(answer := self._answers[key], Refused):
+            raise answer
+        return answer
+
+    def has(self, key: Key) -> bool:
+        return key in self._answers and not isinstance(self._answers[key], Refused)
 
 
 def parse_time(text: object) -> datetime | None:

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import posixpath
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import datetime
@@ -33,20 +33,25 @@ class WorkArea:
     origin: Path  # the user's repository
     now: datetime
     cutoff: datetime  # releases after it are never chosen
-    shared: Collection[str]  # files to leave alone, because another lockfile or repository also answers for them
+    shared: Collection[str]  # files to leave alone, because another lockfile or repository also covers them
     closing: ExitStack
     say: Callable[[str], None]
 
     def place(self, path: str) -> str:
-        """From the top of the checkout."""
+        """Turns a path in `files` into one from the top of the checkout."""
         return posixpath.join(self.prefix, path).rstrip("/")
 
     def write(self, tree: Path, name: str, data: bytes) -> None:
-        """Into a copy of the repository, as UTF-8, which is all that some managers read."""
+        """Writes a file into a copy of the repository, as UTF-8, which is all that some managers read."""
         put(tree, self.place(name), textfile.decode(name, data).readable.encode())
 
+    def check_out(self, files: Mapping[str, bytes]) -> None:
+        """Writes files into the scratch checkout."""
+        for name, data in files.items():
+            self.write(self.checkout, name, data)
+
     def copy(self, tree: Path, names: Iterable[str]) -> None:
-        """Those of these files that the untouched checkout has."""
+        """Copies these files from the checkout into `tree`, passing over those that are missing or lie outside it."""
         for name in names:
             relative = posixpath.normpath(self.place(name))
             path = Path(os.path.realpath(self.checkout / relative.replace("\0", "")))
@@ -54,9 +59,8 @@ class WorkArea:
                 put(tree, relative, path.read_bytes())
 
     def cache(self, name: str, runs_code: bool) -> Path:
-        """A cache that a repository's code can write to serves that repository alone."""
-        own = f"-{hashlib.sha256(bytes(self.origin)).hexdigest()[:16]}" * runs_code
-        return cache_folder(name + own)
+        """A download cache's folder. If the repository's code can write to it, it serves that repository alone."""
+        return cache_folder(f"{name}-{hashlib.sha256(bytes(self.origin)).hexdigest()[:16]}" if runs_code else name)
 
     def relocked(self, view: View, lockfile: str, run: Run) -> TextFile:
         """The lockfile that a manager left in a copy of the repository. Raises Refused if it failed."""

@@ -20,7 +20,7 @@ from codegenie.gather.selection import Selector
 from codegenie.gather.snapshot import Snapshot
 from codegenie.gather.state import digest
 from codegenie.gather.writer import Output
-from codegenie.sandbox.beside import Beside
+from codegenie.sandbox.background import BackgroundCall
 
 _MOST_JOBS = 8  # each costs memory, and more do not shorten the run
 
@@ -63,7 +63,7 @@ class Gathering:
                 "git cannot read this repository, so it was taken as a plain folder; try `git status`"
             )
         written = self.output.digests(made)
-        storing = Beside(lambda: _store(cache, LastRun(inputs, written, result) if run.lasting else None, work))
+        storing = BackgroundCall(lambda: _store(cache, LastRun(inputs, written, result) if run.lasting else None, work))
         self.output.write(made, written)
         return msgspec.structs.replace(result, warnings=result.warnings + storing.result())
 
@@ -106,7 +106,7 @@ class Gathering:
 
 def gather(root: Path, options: GatherOptions, probes: Sequence[Probe[Any]] | None = None) -> GatherResult:
     # Reading and writing the cache is mostly waiting, so it goes on beside the walk and the writing of the output.
-    opening = Beside(lambda: Cache(root.resolve(), options.use_cache, "every"))
+    opening = BackgroundCall(lambda: Cache(root.resolve(), options.use_cache, "every"))
     gathering = Gathering(root, options)
     gathering.output.check()
     return gathering.write(opening.result(), probes)

@@ -11,7 +11,7 @@ from typing import Protocol
 from codegenie.errors import BadInput, Unavailable
 from codegenie.repo.unchecked import Unchecked
 from codegenie.sandbox import host
-from codegenie.sandbox.beside import Beside
+from codegenie.sandbox.background import BackgroundCall
 from codegenie.text import textfile
 
 _SUBMODULE_MODE = "160000"
@@ -25,13 +25,13 @@ class Files(Protocol):
     """Folders that could not be listed."""
 
     def read(self, path: str) -> bytes | None:
-        """None if there is no such file."""
+        """A file's content. None if there is no such file."""
 
     def is_plain(self, path: str) -> bool:
-        """Whether it is a file and not a link."""
+        """Whether the path is a file and not a link."""
 
     def read_many(self, paths: Iterable[str], most_bytes: int) -> dict[str, bytes]:
-        """Those that are plain files, and no larger than that."""
+        """Reads the paths that are plain files of at most `most_bytes`, and leaves out the others."""
 
 
 def _in_project(path: str) -> bool:
@@ -43,7 +43,7 @@ def _absent_submodule(path: str) -> Unchecked:
 
 
 def _is_submodule(folder: Path, name: str) -> bool:
-    """Or else a tracked file that has become a folder. Git leaves an empty folder for one that is not checked out."""
+    """Tells a submodule from a tracked file that has become a folder. One that is not checked out is empty."""
     with suppress(OSError):
         if not any((folder / name).iterdir()):
             return True
@@ -51,7 +51,7 @@ def _is_submodule(folder: Path, name: str) -> bool:
 
 
 def matcher(patterns: Sequence[str], lenient: bool = False) -> Callable[[str], bool]:
-    """For patterns as in .gitignore. With `lenient`, one that is not valid matches nothing, as in git."""
+    """Tests paths against .gitignore patterns. With `lenient`, an invalid pattern matches nothing, as in git."""
     if not patterns:
         return lambda path: False
     import pathspec
@@ -73,17 +73,17 @@ def _is_valid(pattern: str) -> bool:
 
 
 class Folder:
-    """Leaves out what git ignores. Reads nothing outside the folder."""
+    """The files in a folder, without those that git ignores. It reads nothing outside the folder."""
 
     def __init__(self, root: Path, vendored: bool = False) -> None:
-        """With `vendored`, it also has the installed packages that git tracks."""
+        """With `vendored`, the installed packages that git tracks are listed too."""
         self._root, self._vendored = root.resolve(), vendored
         self.closed: list[Unchecked] = []
         self.by_git = False
         listed = dict(self._list(self._root))
         self.paths: Collection[str] = listed.keys()
         self.statuses = {path: status for path, status in listed.items() if status}
-        """Of the files that are there. Git also lists those that were deleted."""
+        """The status of each file that exists. `paths` also has the tracked files that were deleted."""
 
     def read(self, path: str) -> bytes | None:
         place = self._root / path
@@ -102,7 +102,7 @@ class Folder:
         return {path: self.read(path) or b"" for path in small if os.access(self._root / path, os.R_OK)}
 
     def _names(self, folder: Path) -> Iterator[str]:
-        """Git takes a while to find the untracked files, so meanwhile the caller can look at the tracked ones."""
+        """Lists the tracked files first, so that the caller can look at them while git finds the untracked ones."""
 
         def listed(*which: str) -> list[str]:
             with suppress(Unavailable):  # without git, every file is listed
@@ -114,7 +114,7 @@ class Folder:
                 return answer.records
             return []
 
-        search = Beside(lambda: listed("--others", "--exclude-standard", "--exclude=node_modules"))
+        search = BackgroundCall(lambda: listed("--others", "--exclude-standard", "--exclude=node_modules"))
         tracked = listed("--cached")
         yield from tracked if self._vendored else filter(_in_project, tracked)
         others = search.result()
@@ -198,7 +198,7 @@ class Commit:
         return self._blobs[blob]
 
     def read_many(self, paths: Iterable[str], most_bytes: int) -> dict[str, bytes]:
-        """Those that are plain files of this very repository, and no larger than that."""
+        """As in `Files`, but also leaves out the files of submodules."""
 
         def ask(flag: str, blobs: Iterable[str]) -> bytes:
             return host.git(self._folder, "cat-file", flag, stdin="".join(f"{b}\n" for b in blobs).encode()).data
@@ -216,7 +216,7 @@ class Commit:
 
 
 class Changed:
-    """Other files, with some replaced. None stands for a file that is removed."""
+    """A view of `base` with some files replaced. A change of None removes the file."""
 
     def __init__(self, base: Files, changes: Mapping[str, bytes | None]) -> None:
         self._base, self._changes = base, changes

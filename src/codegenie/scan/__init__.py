@@ -1,1 +1,1 @@
-"""Packages times advisories gives findings."""
+"""Matches locked packages against advisories, and reports the findings."""

@@ -56,20 +56,22 @@ class Finding(msgspec.Struct, frozen=True):
 
     @property
     def names(self) -> set[str]:
-        """In upper case, for comparing with what a user typed."""
+        """The id and its aliases in upper case, for comparing with what a user typed."""
         return {name.upper() for name in (self.id, *self.aliases)}
 
     @property
     def dev_only(self) -> bool:
-        """Whether it may be set aside as a development finding. What may be malware never is."""
+        """Whether the finding may be set aside as one in a development package. Possible malware never is."""
         return self.dev and self.malware is False
 
     def reaches(self, threshold: Severity) -> bool:
-        """Whether it counts at this severity threshold. What may be malware always does."""
+        """Whether the finding counts at this severity threshold. Possible malware always does."""
         return self.severity.at_least(threshold) or self.malware is not False
 
 
 class Remaining(Finding, frozen=True, kw_only=True):
+    """A finding that is ignored or left unfixed, with the reason."""
+
     reason: str
     detail: str
     status: IgnoreStatus | None = None  # what the ignore that covers it states, if it states anything
@@ -90,11 +92,12 @@ class Scan(msgspec.Struct, frozen=True):
     packages: int
     advisories: list[DataAge]
     warnings: list[str]
-    expired: list[Remaining] = []  # those of `findings` that an ignore covered until it expired
+    expired: list[Remaining] = []  # the findings whose ignore has expired; they are in `findings` too
     fail_on: Severity = Severity.LOW
     dev_left_out: int = 0
 
     def judged(self, fail_on: Severity, production_only: bool) -> "Scan":
+        """The scan as --fail-on and --production-only make it."""
         kept = [finding for finding in self.findings if not (production_only and finding.dev_only)]
         expired = [finding for finding in self.expired if not (production_only and finding.dev_only)]
         left_out = len(self.findings) - len(kept)
@@ -115,7 +118,7 @@ def scan(
     lookups: Lookups | None = None,
     working: Files | None = None,
 ) -> tuple[Scan, list[Inventory]]:
-    """Ignores are read from `working`, if that is not the tree being scanned."""
+    """Finds the vulnerable packages in `files`. Ignores are read from `working`, if that is given."""
     inventories, unchecked = discover(files, config.exclude, lookups)
     return match(inventories, unchecked, working or files, advisories, config, now)
 
@@ -128,14 +131,13 @@ def match(
     config: RepoConfig,
     now: datetime,
 ) -> tuple[Scan, list[Inventory]]:
-    """Also returns the inventories that had advisories to be matched against."""
+    """Finds the vulnerable packages in inventories. Also returns those whose ecosystem had advisories."""
     held = [ecosystem for ecosystem in ECOSYSTEM_NAMES if ecosystem in advisories.index.coverage()]
     ages, missing = advisories.require(
         [inventory.ecosystem for inventory in inventories] or held or ECOSYSTEM_NAMES[:1]
     )
-    unchecked = unchecked + [
-        Unchecked(i.file, None, missing[i.ecosystem]) for i in inventories if i.ecosystem in missing
-    ]
+    no_data = [Unchecked(i.file, None, missing[i.ecosystem]) for i in inventories if i.ecosystem in missing]
+    unchecked = unchecked + no_data
     inventories = [inventory for inventory in inventories if inventory.ecosystem not in missing]
     unchecked += [Unchecked(advisories.origin, None, problem, unreadable=True) for problem in advisories.problems]
     lockfiles = list(dict.fromkeys(file for inventory in inventories for file in inventory.lockfiles))
@@ -159,7 +161,7 @@ def match(
 
 
 def _distinct(inventories: list[Inventory], index: Index) -> list[Finding]:
-    """Two projects can include one requirements file. It is in production if either ships it."""
+    """Each finding once. If two projects include one file, its findings are in production if either ships it."""
     found: dict[tuple[str, Pin, str], Finding] = {}
     for inventory in inventories:
         for finding in find(inventory, index):

@@ -4,35 +4,19 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, time
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from codegenie.config import REPO_CONFIG, Ignore, IgnoreStatus
+from codegenie.config import REPO_CONFIG, Ignore
 from codegenie.ecosystems import documents
 from codegenie.ecosystems.supported import ecosystem_named
 from codegenie.repo.files import Files
 from codegenie.repo.unchecked import Unchecked
+from codegenie.scan.ignore_rule import Ignorable, IgnoreRule
 
 if TYPE_CHECKING:
-    from codegenie.scan.findings import Finding
     from codegenie.scan.osv_scanner import OsvScannerConfig
 
 OSV_SCANNER = "osv-scanner.toml"
-
-
-class IgnoreRule(NamedTuple):
-    file: str
-    subject: str
-    reason: str
-    until: datetime | None
-    status: IgnoreStatus | None = None
-
-    def expired(self, now: datetime) -> bool:
-        return self.until is not None and self.until <= now
-
-    @property
-    def expiry_notice(self) -> str:
-        assert self.until
-        return " ".join(f"{self.file}: the ignore of {self.subject} expired on {self.until.date()}.".split())
 
 
 class Ignores:
@@ -46,14 +30,12 @@ class Ignores:
             rule = IgnoreRule(REPO_CONFIG, ignore.id, ignore.reason, until, ignore.status)
             self._own[ignore.id.upper()].append((ignore.package, rule))
         for folder in dict.fromkeys(map(posixpath.dirname, lockfiles)):
-            try:
+            with documents.noting(self.unreadable):
                 if file := documents.text(files, posixpath.join(folder, OSV_SCANNER)):
                     from codegenie.scan import osv_scanner
 
                     with documents.blaming(file.name):
                         self._by_folder[folder] = osv_scanner.OsvScannerConfig(file)
-            except documents.Unreadable as error:
-                self.unreadable.append(error.unchecked)
 
     def warnings(self) -> list[str]:
         rules = [rule for entries in self._own.values() for _, rule in entries]
@@ -61,15 +43,15 @@ class Ignores:
         notices = [rule.expiry_notice for rule in rules if rule.expired(self._now)]
         return list(dict.fromkeys([*notices, *(w for config in self._by_folder.values() for w in config.warnings)]))
 
-    def rule_for(self, finding: "Finding") -> IgnoreRule | None:
-        """A rule that is in force if there is any, or else one that has expired. `affected` outranks `not_affected`."""
+    def rule_for(self, finding: Ignorable) -> IgnoreRule | None:
+        """The rule that covers a finding. One in force outranks an expired one, and `affected` `not_affected`."""
 
         def rank(rule: IgnoreRule) -> tuple[bool, int]:
             return rule.expired(self._now), ("affected", "not_affected", None).index(rule.status)
 
         return min(self._covering(finding), key=rank, default=None)
 
-    def _covering(self, finding: "Finding") -> Iterator[IgnoreRule]:
+    def _covering(self, finding: Ignorable) -> Iterator[IgnoreRule]:
         normalise = ecosystem_named(finding.ecosystem).normalise
         for name in sorted(finding.names):
             for package, rule in self._own.get(name, ()):

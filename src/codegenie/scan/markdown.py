@@ -30,9 +30,9 @@ def markdown(scan: Scan) -> str:
 
 
 def escape(text: str) -> str:
-    """Text from packages and advisories must not become links, HTML, mentions or table cells.
+    """Keeps text from packages and advisories from becoming links, HTML, mentions or table cells.
 
-    It is redacted first, since the redactor would not know a secret once it is escaped.
+    The text is redacted first, since the redactor would not know a secret once it is escaped.
     """
     return _MARKUP.sub(lambda match: f"&#{ord(match[0])};", one_line(redact(text), 5000))
 

@@ -8,20 +8,19 @@ from typing import Any, NamedTuple
 import msgspec
 
 from codegenie.config import Text
-from codegenie.ecosystems.supported import ECOSYSTEM_NAMES, ecosystem_named
+from codegenie.ecosystems.supported import ECOSYSTEM_NAMES, ECOSYSTEMS, ecosystem_named
 from codegenie.errors import BadInput
-from codegenie.scan.findings import Finding
-from codegenie.scan.ignores import IgnoreRule
+from codegenie.scan.ignore_rule import Ignorable, IgnoreRule
 from codegenie.secrets.redact import short
 from codegenie.text import tomltext
 from codegenie.text.textfile import TextFile
 
-# Each of these is tried on every finding.
+# Each pattern is tried on every finding.
 _MAX_PATTERNS = 500
 
 
 class _Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename=lambda name: name.replace("_", "")):
-    """osv-scanner refuses unknown keys too: a misspelt date would otherwise ignore for ever."""
+    """A table that refuses unknown keys, as osv-scanner does: a misspelt date would otherwise ignore for ever."""
 
 
 class _IgnoredVuln(_Table, frozen=True):
@@ -47,7 +46,7 @@ class _PackageOverride(_Table, frozen=True):
     reason: str = ""
 
 
-class _File(_Table, frozen=True):
+class _ConfigFile(_Table, frozen=True):
     ignored_vulns: tuple[_IgnoredVuln, ...] = ()
     package_overrides: tuple[_PackageOverride, ...] = ()
     go_version_override: Any = None
@@ -69,7 +68,7 @@ class OsvScannerConfig:
         self._by_package: dict[tuple[str, str], list[_Override]] = defaultdict(list)
         self._by_pattern: list[tuple[Callable[[str], object], _Override]] = []
         try:
-            content = msgspec.convert(_lower_keys(tomltext.load(file)), _File)
+            content = msgspec.convert(_lower_keys(tomltext.load(file)), _ConfigFile)
         except msgspec.ValidationError as error:
             raise self._malformed(str(error)) from error
         for vuln in content.ignored_vulns:
@@ -79,13 +78,10 @@ class OsvScannerConfig:
             if (entry.ignore or entry.vulnerability.ignore) and entry.ecosystem in ("", *ECOSYSTEM_NAMES):
                 self._add_override(position, entry)
 
-    def covering(self, finding: Finding) -> Iterator[IgnoreRule]:
+    def covering(self, finding: Ignorable) -> Iterator[IgnoreRule]:
         yield from (self._by_id[name] for name in sorted(finding.names) if name in self._by_id)
         name = ecosystem_named(finding.ecosystem).normalise(finding.package)
-        named = [
-            *self._by_package.get((finding.ecosystem, name), ()),
-            *(o for fits, o in self._by_pattern if fits(name)),
-        ]
+        named = self._by_package.get((finding.ecosystem, name), []) + [o for fits, o in self._by_pattern if fits(name)]
         matching = sorted(override for override in named if _applies(override.entry, finding))
         # Of each kind, the first entry that matches decides, even if it has expired.
         yield from [override.rule for override in matching if override.entry.ignore][:1]
@@ -98,15 +94,15 @@ class OsvScannerConfig:
         if entry.group not in ("", "dev"):
             self.warnings.append(f"{self._name}: the override for group {entry.group!r} is not applied; only `dev` is.")
         elif entry.name and not entry.name_is_regex:
-            for ecosystem in ECOSYSTEM_NAMES:
-                self._by_package[ecosystem, ecosystem_named(ecosystem).normalise(entry.name)].append(override)
+            for ecosystem in ECOSYSTEMS:
+                self._by_package[ecosystem.name, ecosystem.normalise(entry.name)].append(override)
         elif len(self._by_pattern) < _MAX_PATTERNS:
             self._by_pattern.append((self._pattern(entry.name) if entry.name else bool, override))
         else:
             raise self._malformed(f"over {_MAX_PATTERNS} overrides have a pattern or no name")
 
     def _pattern(self, pattern: str) -> Callable[[str], object]:
-        """RE2 has Go's syntax, and takes linear time whatever the pattern."""
+        """Compiles a name's pattern with RE2, which has Go's syntax and takes linear time whatever the pattern."""
         import re2
 
         options = re2.Options()
@@ -135,7 +131,7 @@ class OsvScannerConfig:
         return BadInput(f"{self._name} is malformed ({short(cause, 300)}), so none of its ignores apply; correct it")
 
 
-def _applies(entry: _PackageOverride, finding: Finding) -> bool:
+def _applies(entry: _PackageOverride, finding: Ignorable) -> bool:
     return (
         entry.version in ("", finding.version)
         and entry.ecosystem in ("", finding.ecosystem)
@@ -144,7 +140,7 @@ def _applies(entry: _PackageOverride, finding: Finding) -> bool:
 
 
 def _lower_keys(value: object, depth: int = 4) -> object:
-    """osv-scanner takes keys in any case. None lies deeper than an override's `vulnerability.ignore`."""
+    """Puts keys in lower case, as osv-scanner takes any. No key lies deeper than `vulnerability.ignore`."""
     if depth and isinstance(value, dict):
         return {key.lower(): _lower_keys(item, depth - 1) for key, item in value.items()}
     if depth and isinstance(value, list):

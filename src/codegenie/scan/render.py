@@ -37,7 +37,7 @@ def imported(finding: Finding) -> str:
         return "not known" if finding.imported is None else "no"
     shown = [f"{one_line(place.file, 200)}:{place.line}" for place in finding.imported_at[:3]]
     more = finding.import_count - len(shown)
-    return ", ".join(shown) + f" and {more:,} more" * bool(more)
+    return ", ".join(shown) + (f" and {more:,} more" if more else "")
 
 
 def left_out_line(number: int) -> Iterator[str]:
@@ -64,15 +64,8 @@ def text(scan: Scan) -> str:
         for findings in sorted(packages, key=lambda group: (group[0].dev, min(map(urgency, group)))):
             lines += [f"  {heading(findings[0])}", f"    via {one_line(' > '.join(findings[0].path))}"]
             lines.append(f"    imported: {imported(findings[0])}")
-            rows = (
-                (
-                    f.severity.ljust(8),
-                    f.id,
-                    fix_named(f),
-                    one_line(redact(f.summary), 72),
-                )
-                for f in sorted(findings, key=urgency)
-            )
+            by_urgency = sorted(findings, key=urgency)
+            rows = ((f.severity.ljust(8), f.id, fix_named(f), one_line(redact(f.summary), 72)) for f in by_urgency)
             lines += [*columns(rows, "    "), ""]
     if scan.ignored:
         lines += ["Ignored", *columns((str(f.pin), f.id, f.detail) for f in scan.ignored), ""]
@@ -94,4 +87,5 @@ def summary(scan: Scan) -> Iterator[str]:
 
 
 def urgency(finding: Finding) -> int:
+    """A sort key that puts the most severe finding first."""
     return -list(Severity).index(finding.severity)

@@ -3,8 +3,9 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from codegenie.errors import BadInput
 from codegenie.text.textfile import MAX_DEPTH, TextFile
@@ -35,7 +36,7 @@ def load(file: TextFile) -> Object:
 
 
 def without_comments(text: str) -> str:
-    """JSON, from the dialect that allows comments and last commas. Lines stay where they are."""
+    """Removes comments and trailing commas, so that the text is plain JSON. Every line keeps its number."""
     return re.sub(_LAST_COMMA, r"\1", re.sub(_COMMENT, lambda match: match[1] or "\n" * match[0].count("\n"), text))
 
 
@@ -79,8 +80,7 @@ def rewrite(file: TextFile, value: Object) -> bytes:
     return file.encode(text[:start] + _object(file, start, end, value, layout, 0) + text[end:])
 
 
-@dataclass(frozen=True)
-class _Layout:
+class _Layout(msgspec.Struct, frozen=True):
     newline: str
     indent: str
 
@@ -96,8 +96,7 @@ class _Layout:
         return text.encode(errors="backslashreplace").decode()
 
 
-@dataclass(frozen=True)
-class _Member:
+class _Member(msgspec.Struct, frozen=True):
     before: str
     label: str  # the key, the colon and the space around it
     value: Any

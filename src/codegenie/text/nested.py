@@ -22,7 +22,7 @@ def text(owner: Any, *keys: str) -> str:
 
 
 def texts(owner: Any, *keys: str) -> list[str]:
-    """For a value that may be one string or a list of them."""
+    """The strings in a value that may be one string or a list of them."""
     value = at(owner, *keys)
     return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str) and item]
 

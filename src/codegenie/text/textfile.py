@@ -19,7 +19,7 @@ _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 
 @dataclass(frozen=True)
 class TextFile:
-    """A byte that is not UTF-8, such as a Windows-1252 letter, stands in `text` as a surrogate escape."""
+    """A decoded file. A byte that is not UTF-8, such as a Windows-1252 letter, is a surrogate escape in `text`."""
 
     name: str
     text: str
@@ -34,13 +34,13 @@ class TextFile:
         return self.mark + text.encode(_MARKS.get(self.mark, "utf-8"), "surrogateescape")
 
     def in_own_form(self, text: str) -> bytes:
-        """Text that a program wrote afresh, with this file's encoding and line ends."""
+        """Gives text that a program wrote afresh this file's encoding and line ends."""
         text = text.replace("\r\n", "\n")
         text = text if self.text.endswith("\n") else text.rstrip("\n")
         return self.encode(text.replace("\n", "\r\n") if self.text.count("\r\n") * 2 > self.text.count("\n") else text)
 
     def check_values(self, separators: str) -> None:
-        """Each parsed value costs far more memory than its text."""
+        """Refuses a file with too many values, each of which costs far more memory parsed than as text."""
         if sum(map(self.text.count, separators)) > MAX_VALUES:
             raise self.too_many_values()
 

@@ -30,22 +30,28 @@ class _OpenCollection:
 
 
 def load_all(file: TextFile) -> list[Object]:
-    """Every document that is not empty."""
-    documents = [document for document in _build(file) if document != ""]
+    """Every document that is not empty. Each must be a table."""
+    documents = _build(file)
     if not all(isinstance(document, dict) for document in documents):
         raise file.syntax_error("YAML", "it does not hold a table")
     return documents
 
 
 class TextWithLine(str):
-    """Text that knows its line."""
+    """A key or scalar that knows its line in the file."""
 
     line: int
 
+    @classmethod
+    def of(cls, scalar: Any) -> "TextWithLine":
+        text, first = cls(scalar.value), scalar.start_mark.line + 1
+        text.line = first + 1 if scalar.style in ("|", ">") else first  # a block starts below its sign
+        return text
+
 
 def load_with_lines(file: TextFile) -> list[Any]:
-    """Every document that is not empty, whatever it holds, with each key and scalar Marked."""
-    return [document for document in _build(file, marked=True) if document != ""]
+    """Every document that is not empty, whatever it holds, with each key and scalar a TextWithLine."""
+    return _build(file, with_lines=True)
 
 
 def load(file: TextFile) -> Object:
@@ -53,9 +59,8 @@ def load(file: TextFile) -> Object:
 
 
 def load_only(file: TextFile) -> Object:
-    """For our own formats, where a second document or a repeated key would be lost unseen."""
-    documents = [document for document in _build(file, unique=True) if document != ""]
-    if len(documents) > 1:
+    """Loads one of our own files, refusing a second document or a repeated key, which would be lost unseen."""
+    if len(documents := _build(file, unique=True)) > 1:
         raise BadInput(f"{file.name} holds {len(documents)} YAML documents; put each in a file of its own")
     return load(file)
 
@@ -70,7 +75,7 @@ def _events(file: TextFile) -> Iterator[Any]:
         raise file.syntax_error("YAML", f"{error.problem} at line {mark.line + 1}" if mark else error) from error  # type: ignore[attr-defined]
 
 
-def _build(file: TextFile, marked: bool = False, unique: bool = False) -> list[Any]:
+def _build(file: TextFile, with_lines: bool = False, unique: bool = False) -> list[Any]:
     documents: list[Any] = []
     stack = [_OpenCollection(documents, None, 0)]
     anchors: dict[str, tuple[Any, int]] = {}
@@ -78,10 +83,8 @@ def _build(file: TextFile, marked: bool = False, unique: bool = False) -> list[A
     for event in _events(file):
         kind, before = type(event), count
         if kind is yaml.ScalarEvent:
-            value, anchor, count = event.value, event.anchor, count + 1
-            if marked:
-                value = TextWithLine(value)
-                value.line = event.start_mark.line + 1 + (event.style in ("|", ">"))
+            value: Any = TextWithLine.of(event) if with_lines else event.value
+            anchor, count = event.anchor, count + 1
         elif kind in (yaml.MappingStartEvent, yaml.SequenceStartEvent):
             stack.append(_OpenCollection({} if kind is yaml.MappingStartEvent else [], event.anchor, count))
             count += 1
@@ -107,7 +110,7 @@ def _build(file: TextFile, marked: bool = False, unique: bool = False) -> list[A
         if unique and isinstance(stack[-1].value, dict) and stack[-1].key in stack[-1].value:
             raise BadInput(f"{file.name} has the key {stack[-1].key!r} twice in one table; join the two")
         _attach(stack[-1], value, file)
-    return documents
+    return [document for document in documents if document != ""]
 
 
 def _attach(parent: _OpenCollection, value: Any, file: TextFile) -> None:
@@ -143,7 +146,7 @@ def with_value(file: TextFile, path: tuple[str, ...], value: str) -> str:
     if isinstance(node, yaml.MappingNode) and node.flow_style:
         member = ": {".join(keys) + f": {_scalar(value, chr(39))}" + "}" * (len(keys) - 1)
         at = node.start_mark.index + text[node.start_mark.index :].index("{") + 1
-        return text[:at] + member + ", " * bool(node.value) + text[at:]
+        return text[:at] + member + (", " if node.value else "") + text[at:]
     if depth and isinstance(node, yaml.ScalarNode) and node.value in ("null", "~"):
         emptied = text[: node.start_mark.index].rstrip(" ") + text[node.end_mark.index :]
         return with_value(TextFile(file.name, emptied), path, value)
@@ -153,7 +156,9 @@ def with_value(file: TextFile, path: tuple[str, ...], value: str) -> str:
         margin = first.start_mark.column if first else 2 * depth
         at = _above_comments(text, first.start_mark.index) if first else _line_after(text, node.end_mark.index)
     block = newline.join(f"{' ' * (margin + 2 * n)}{key}:" for n, key in enumerate(keys)) + f" {_scalar(value, None)}"
-    return text + newline + block if text[:at] and text[at - 1] != "\n" else text[:at] + block + newline + text[at:]
+    if text[:at] and text[at - 1] != "\n":
+        return text + newline + block
+    return text[:at] + block + newline + text[at:]
 
 
 def _above_comments(text: str, index: int) -> int:

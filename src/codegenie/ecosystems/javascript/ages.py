@@ -35,8 +35,8 @@ Table = dict[str, Any]
 
 
 def limits(area: WorkArea, manager: str, settings: NpmSettings, folder: str) -> list[AgeLimit]:
-    """Every one that is set applies, so a repository can only lengthen the wait that the user has chosen."""
-    own, users = list(_projects(area, manager, folder)), list(_users(manager, settings))
+    """Every limit that is set. All apply, so a repository can only lengthen the wait that the user has chosen."""
+    own, users = list(_project_settings(area, manager, folder)), list(_user_settings(manager, settings))
     exempt_by_user = _exemptions(manager, users)
     exempt_by_either = exempt_by_user + _exemptions(manager, own)
     found = [limit for each in own for limit in _limits_in(*each, manager, exempt_by_either, area.now)]
@@ -44,7 +44,7 @@ def limits(area: WorkArea, manager: str, settings: NpmSettings, folder: str) -> 
 
 
 def _exemptions(manager: str, tables: Sequence[tuple[str, Table]]) -> list[str]:
-    texts = (text for _, table in tables for text in nested.texts(table, _plain(_SETTINGS[manager][2])))
+    texts = (text for _, table in tables for text in nested.texts(table, _setting_key(_SETTINGS[manager][2])))
     return [pattern for text in texts for pattern in text.split(",")]
 
 
@@ -59,7 +59,7 @@ def _limits_in(origin: str, table: Table, manager: str, exempt: list[str], now: 
     scopes = nested.table(table, "npmscopes").items()
     scoped = {f"@{name}/*": wait for name, scope in scopes if (wait := nested.text(scope, key))}
     yield from (limit(wait, [f"!{scope}"]) for scope, wait in scoped.items())
-    yield from (limit(wait, list(scoped)) for wait in nested.texts(table, _plain(key))[-1:])
+    yield from (limit(wait, list(scoped)) for wait in nested.texts(table, _setting_key(key))[-1:])
     for text in nested.texts(table, "before")[-1:] if manager == "npm" else ():
         if before := parse_time(text):
             yield AgeLimit(before, f"`before` in {origin}", partial(_matches, exempt))
@@ -67,7 +67,7 @@ def _limits_in(origin: str, table: Table, manager: str, exempt: list[str], now: 
             raise BadInput(f"`before` in {origin} is {text!r}; write it as YYYY-MM-DD")
 
 
-def _projects(area: WorkArea, manager: str, folder: str) -> Iterator[tuple[str, Table]]:
+def _project_settings(area: WorkArea, manager: str, folder: str) -> Iterator[tuple[str, Table]]:
     place = Path(area.place(folder))
     names = {"npm": [".npmrc"], "pnpm": [".npmrc", "pnpm-workspace.yaml"], "yarn": [".yarnrc.yml"]}[manager]
     for above in (place, *place.parents) if manager == "yarn" else (place,):
@@ -78,7 +78,7 @@ def _projects(area: WorkArea, manager: str, folder: str) -> Iterator[tuple[str, 
                 yield shown, _parse(shown, data, area.grants.env)
 
 
-def _users(manager: str, settings: NpmSettings) -> Iterator[tuple[str, Table]]:
+def _user_settings(manager: str, settings: NpmSettings) -> Iterator[tuple[str, Table]]:
     pnpm = platformdirs.user_config_path("pnpm")
     paths, prefixes = {
         "npm": (settings.files, ["npm_config_"]),
@@ -88,23 +88,21 @@ def _users(manager: str, settings: NpmSettings) -> Iterator[tuple[str, Table]]:
     for path in filter(Path.is_file, paths):
         yield str(path), _parse(str(path), textfile.read_bytes(path, str(path)), os.environ)
     variables = [(name.lower(), value) for name, value in os.environ.items()]
-    yield (
-        "your environment",
-        {_plain(name.removeprefix(p)): value for p in prefixes for name, value in variables if name.startswith(p)},
-    )
+    from_env = {_setting_key(k.removeprefix(p)): v for p in prefixes for k, v in variables if k.startswith(p)}
+    yield "your environment", from_env
 
 
 def _parse(name: str, data: bytes, variables: Mapping[str, str]) -> Table:
     if name.endswith((".yaml", ".yml")):
-        return {_plain(key): value for key, value in yamltext.load(textfile.decode(name, data)).items()}
+        return {_setting_key(key): value for key, value in yamltext.load(textfile.decode(name, data)).items()}
     table: Table = {}
     for key, value in npmrc_entries(name, data, variables):
-        table.setdefault(_plain(key), []).append(value)
+        table.setdefault(_setting_key(key), []).append(value)
     return table
 
 
-def _plain(key: str) -> str:
-    """One setting is spelled in camel case, with dashes or with underscores, by where it stands."""
+def _setting_key(key: str) -> str:
+    """One spelling for a setting, which is in camel case or has dashes or underscores, by where it stands."""
     return re.sub(r"[^a-z]", "", key.lower())
 
 
@@ -117,7 +115,7 @@ def _cutoff(now: datetime, text: str, unit: str, setting: str) -> datetime:
 
 
 def _matches(patterns: Sequence[str], pin: Pin) -> bool:
-    """A pattern is a name with wildcards, which `@RANGE` may follow. `!` before it stands for every other name."""
+    """Whether a pattern covers a pin. It is a name with wildcards and perhaps `@RANGE`, and `!` negates it."""
     for pattern in map(str.strip, patterns):
         name, spec = specs.split_name(pattern.removeprefix("!"))
         in_range = not spec or semver.satisfies(pin.version, spec.removeprefix("npm:"))

@@ -1,7 +1,6 @@
 """bun: bun.lock, which is read but not edited."""
 
 import re
-from collections import defaultdict
 from typing import Any
 
 import msgspec
@@ -38,9 +37,7 @@ class _ParsedBun(ParsedProject):
         super().__init__(files, lock)
         self._lock = shaped(lock.file.name, lock.value, _Lock)
         self.add_workspaces(manifests.workspace_patterns(self.root), self._lock.workspaces)
-        self._overrides: dict[str, list[specs.Override]] = defaultdict(list)  # those with a parent first
-        for rule in sorted(specs.overrides(lock.value.get("overrides")), key=lambda rule: -len(rule.selectors)):
-            self._overrides[rule.selectors[-1][0]].append(rule)
+        self._overrides = specs.overrides_by_name(lock.value.get("overrides"))
 
     def rule_for(self, parent: Package, slot: str, written: str) -> RangeRule | None:
         for rule in self._overrides.get(slot, ()):

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from codegenie.ecosystems import documents
 from codegenie.ecosystems.documents import Unreadable
+from codegenie.ecosystems.javascript.manifests import ACTION_FILES
 from codegenie.repo.files import Commit, Files
 from codegenie.text import nested, yamltext
 
-ACTION_FILES = ("action.yml", "action.yaml")
 _LOCKFILES = ("/package-lock.json", "/yarn.lock", "/pnpm-lock.yaml")
 _OUTPUT = re.compile(r"(^|/)(dist|build|bundles?|public|static|out|assets)/.*\.[cm]?js$|(bundle|\.min)[^/]*\.[cm]?js$")
 _BUNDLING_NAME = re.compile(r"bundle|build[:-](dist|bundle|prod|production|js|action)")
@@ -35,7 +35,7 @@ def outputs(files: Files, folder: str) -> list[str]:
 
 
 def scripts_that_bundle(scripts: Mapping[str, str], committed: Sequence[str], has_bundles: bool) -> list[str]:
-    """Those that `build` does not run. `has_bundles` is whether a committed file is known to be a bundle."""
+    """The bundling scripts that `build` does not run. `has_bundles` says that a committed file is a known bundle."""
     build = scripts.get("build", "")
 
     def may_bundle(name: str) -> bool:
@@ -54,6 +54,7 @@ def scripts_that_bundle(scripts: Mapping[str, str], committed: Sequence[str], ha
 
 
 def named_in(command: str, paths: Sequence[str]) -> list[str]:
+    """The paths that a command mentions."""
     words = [word.removeprefix("./") for word in re.findall(r"[\w./@-]+", command)]
     return [path for path in paths if any(f"/{path}".endswith(f"/{word}") for word in words if "/" in word)]
 
@@ -64,7 +65,7 @@ def made_by(command: str, paths: Sequence[str]) -> list[str]:
 
 
 def holds_every_import(code: bytes) -> bool:
-    """ncc bundles all that is imported, and labels only some of it."""
+    """Whether a file is an ncc bundle, which holds all that is imported and labels only some of it."""
     return b"__nccwpck_require__" in code
 
 
@@ -74,7 +75,7 @@ def embedded(code: bytes) -> set[str]:
 
 
 def action_entries(files: Files, folder: str) -> list[str]:
-    """The code of the project's GitHub actions. A runner installs nothing, so it holds all that it imports."""
+    """The entry files of the project's GitHub actions. A runner installs nothing, so they hold all their imports."""
     actions = [path for path in files.paths if posixpath.basename(path) in ACTION_FILES]
     return _own(files, folder, {entry for path in actions for entry in _entries(files, path)})
 
@@ -90,7 +91,7 @@ def committed_copies(files: Files, folder: str) -> dict[str, str]:
 
 
 def _own(files: Files, folder: str, paths: Iterable[str]) -> list[str]:
-    """Those that lie in the project, and not in another one below it."""
+    """The paths that are plain files of the project, and not of another project below it."""
     prefix = f"{folder}/" if folder else ""
     locked = {posixpath.dirname(path) for path in files.paths if path.endswith(_LOCKFILES)}
     inner = tuple(f"{place}/" for place in locked if place != folder and place.startswith(prefix))

@@ -33,20 +33,19 @@ exec node {npx} "$@"
 
 
 class NodeClient(ABC):
-    """Each manager has a subclass that says how it downloads."""
+    """Node and a package manager in the sandbox. Each manager has a subclass that says how it downloads."""
 
     name: str
     outage: re.Pattern[str]  # what it prints when the registry or the disk is at fault
 
-    def __init__(self, box: Sandbox, grants: Grants) -> None:
-        self.box, self.grants = box, grants
+    def __init__(self, box: Sandbox, grants: Grants, runs_code: bool = False) -> None:
+        """`runs_code` says that downloading runs the repository's code, which must then not see any credentials."""
+        self.box, self.grants, self.runs_code = box, grants, runs_code
         with ThreadPoolExecutor(1) as pool:  # each starts Node
             settings = pool.submit(NpmSettings.load)
             self.toolchain, self.settings = Toolchain.find(), settings.result()
         self.tools = box.folder("tools")
-        self.env: dict[str, str] = {}  # for both stages
-        self.runs_code = False
-        """Whether downloading runs the repository's code, which must then not see the user's credentials."""
+        self.env: dict[str, str] = {}  # for downloads and for the project's scripts
         self._managers = [self.toolchain.npm]
         self._private = box.folder("npm-settings")
         (self._private / "npmrc").write_text("".join(f"{k}={v}\n" for k, v in self.settings.values.items()))
@@ -65,12 +64,12 @@ class NodeClient(ABC):
         """Puts a package's programs on the sandbox's PATH."""
         self._managers.append(folder)
         for name, script in programs.items():
-            command = ["node"] * script.endswith("js") + [str(folder / script)]
+            command = ["node", str(folder / script)] if script.endswith("js") else [str(folder / script)]
             self._script(f"bin/{name}", f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
 
     @abstractmethod
     def download(self, view: View, folder: str, args: Sequence[str], background: bool = False) -> Run:
-        """The manager with the registries, and with no package's scripts running."""
+        """Runs the manager with access to the registries, and with no package's scripts."""
 
     @property
     def forced(self) -> dict[str, str]:
@@ -78,7 +77,7 @@ class NodeClient(ABC):
         return {k: v for k, v in self.settings.forced.items() if not (self.runs_code and k.startswith("//"))}
 
     def write_npmrc(self, view: View) -> dict[str, str]:
-        """For a manager that does not take every setting from the environment. Gives the variable that names it."""
+        """Writes an .npmrc for a manager that does not read all settings from variables. Gives a variable naming it."""
         settings = {**self.settings.values, **self.forced}
         (view.home / ".npmrc").write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
         return {"npm_config_userconfig": str(view.home / ".npmrc")}
@@ -115,7 +114,7 @@ class NodeClient(ABC):
         return run
 
     def execute(self, view: View, folder: str, command: str, log: Path | None = None) -> Run:
-        """A shell command with no registry, credentials or cache. Packages that it loads are noted in `log`."""
+        """Runs a shell command with no registry, credentials or cache. Packages that it loads are noted in `log`."""
         env = {**_QUIET, "npm_config_fetch_retries": "0", **self.env, **(self.trust() if self.grants.routes else {})}
         prefix = self.toolchain.node.parent.parent
         if (prefix / "include/node/node.h").exists():  # spares node-gyp a download
@@ -132,9 +131,8 @@ class NodeClient(ABC):
 
     def readable(self) -> list[Path]:
         prefix = self.toolchain.node.parent.parent
-        installation = (
-            bwrap.toolchain(prefix) if self.toolchain.node.parent.name == "bin" and prefix != Path("/") else []
-        )
+        is_installation = self.toolchain.node.parent.name == "bin" and prefix != Path("/")
+        installation = bwrap.toolchain(prefix) if is_installation else []
         return [self.tools, *installation, self.toolchain.node, *self._managers]
 
     def _script(self, name: str, text: str) -> None:

@@ -1,9 +1,8 @@
 """The record of the npm ecosystem and its package managers."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from codegenie.ecosystems.contract import Ecosystem, Inventories, Manager, each_lockfile
+from codegenie.ecosystems.contract import Claimed, Ecosystem, Inventories, Manager
 from codegenie.ecosystems.model import Inventory, Method
 from codegenie.ecosystems.versions import Scheme
 from codegenie.repo.files import Files
@@ -45,10 +44,10 @@ def _registry_access() -> "Access":
     return registry()
 
 
-def _read_npm(files: Files, paths: Sequence[str]) -> Inventories:
+def _read_npm(claimed: Claimed) -> Inventories:
     from codegenie.ecosystems.javascript.npm.reader import read
 
-    return each_lockfile(files, paths, read)
+    return claimed.each(read)
 
 
 def _open_npm(area: "WorkArea", inventory: Inventory) -> "Project":
@@ -57,10 +56,10 @@ def _open_npm(area: "WorkArea", inventory: Inventory) -> "Project":
     return open_project(area, inventory)
 
 
-def _read_yarn(files: Files, paths: Sequence[str]) -> Inventories:
+def _read_yarn(claimed: Claimed) -> Inventories:
     from codegenie.ecosystems.javascript.yarn.reader import load
 
-    return each_lockfile(files, paths, lambda files, path: load(files, path).inventory())
+    return claimed.each(lambda files, path: load(files, path).inventory())
 
 
 def _open_yarn(area: "WorkArea", inventory: Inventory) -> "Project":
@@ -69,10 +68,10 @@ def _open_yarn(area: "WorkArea", inventory: Inventory) -> "Project":
     return open_project(area, inventory)
 
 
-def _read_pnpm(files: Files, paths: Sequence[str]) -> Inventories:
+def _read_pnpm(claimed: Claimed) -> Inventories:
     from codegenie.ecosystems.javascript.pnpm.reader import load
 
-    return each_lockfile(files, paths, lambda files, path: load(files, path).inventory())
+    return claimed.each(lambda files, path: load(files, path).inventory())
 
 
 def _open_pnpm(area: "WorkArea", inventory: Inventory) -> "Project":
@@ -81,10 +80,23 @@ def _open_pnpm(area: "WorkArea", inventory: Inventory) -> "Project":
     return open_project(area, inventory)
 
 
-def _read_bun(files: Files, paths: Sequence[str]) -> Inventories:
+def _read_bun(claimed: Claimed) -> Inventories:
     from codegenie.ecosystems.javascript.bun import read
 
-    return each_lockfile(files, paths, read)
+    return claimed.each(read)
+
+
+def _check_node() -> str:
+    from codegenie.ecosystems.javascript.settings import Toolchain
+
+    toolchain = Toolchain.find()
+    return f"Node {toolchain.node_version} at {toolchain.node}, npm {toolchain.npm_version}"
+
+
+def _check_registry() -> str:
+    from codegenie.ecosystems.javascript.registry import check_reachable
+
+    return check_reachable()
 
 
 JAVASCRIPT = Ecosystem(
@@ -93,6 +105,7 @@ JAVASCRIPT = Ecosystem(
     runtime="Node",
     engines_field="engines",
     normalise=lambda name: name,  # JSONStream and jsonstream are two packages
+    one_spelling=True,
     load_scheme=_scheme,
     load_profile=_profile,
     project_files=("package.json",),
@@ -104,6 +117,8 @@ JAVASCRIPT = Ecosystem(
     ),
     manifests=("package.json",),
     why_unlocked=_why_unlocked,
+    toolchain_checks={"node": _check_node},
+    registry_checks={"registry": _check_registry},
     language="javascript",
     generated_folders=("node_modules",),
     runtime_access=_runtime_access,

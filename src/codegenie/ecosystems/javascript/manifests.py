@@ -5,31 +5,30 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from codegenie.ecosystems import globs
-from codegenie.ecosystems.documents import Document, Unreadable, document
+from codegenie.ecosystems.documents import Document, document, noting
 from codegenie.ecosystems.javascript import semver, specs
-from codegenie.ecosystems.javascript.bundling import ACTION_FILES
 from codegenie.ecosystems.model import Edge, Edit, Inventory
 from codegenie.errors import BadInput
 from codegenie.repo.files import Files
 from codegenie.repo.unchecked import Unchecked
-from codegenie.text import jsontext
+from codegenie.text import jsontext, nested
 from codegenie.text.jsontext import Object
 
 MANIFEST = "package.json"
+ACTION_FILES = ("action.yml", "action.yaml")
 
 
 def manifest_path(folder: str, location: str) -> str:
     return posixpath.normpath(posixpath.join(folder, location, MANIFEST))
 
 
-def table(owner: Mapping[str, Any], key: str) -> dict[str, str]:
-    """Old packages were published with all sorts of values where npm expects a table of strings."""
-    value = owner.get(key)
-    return {name: text for name, text in value.items() if isinstance(text, str)} if isinstance(value, dict) else {}
+def table(owner: object, *keys: str) -> dict[str, str]:
+    """The strings in a table. Old packages were published with all sorts of values where npm expects those."""
+    return {name: text for name, text in nested.table(owner, *keys).items() if isinstance(text, str)}
 
 
 def is_foreign(entry: Object) -> bool:
-    """Older releases did not name their C library, and were installed everywhere."""
+    """Whether a release is built for another C library. One that names none is installed everywhere."""
     if not (wanted := entry.get("libc")):
         return False
     import platform
@@ -38,7 +37,7 @@ def is_foreign(entry: Object) -> bool:
 
 
 def requirements(entry: Object, local: bool) -> Iterator[tuple[str, Any, str]]:
-    """Slot, kind and spec. In a published package, a later section replaces an earlier one."""
+    """The slot, kind and spec of each dependency. In a published package, a later section replaces an earlier one."""
     found = {}
     for section, kind in specs.SECTIONS.items():
         if local or kind != "dev":
@@ -48,21 +47,17 @@ def requirements(entry: Object, local: bool) -> Iterator[tuple[str, Any, str]]:
 
 
 def load(files: Files, folder: str, locations: Iterable[str], problems: list[Unchecked]) -> dict[str, Document]:
-    """The manifests that exist at these locations. One that cannot be read is added to `problems`."""
+    """The manifests that exist at these locations. Each that cannot be read is added to `problems`."""
     found = {}
     for location in dict.fromkeys(locations):
-        try:
+        with noting(problems):
             if manifest := document(files, manifest_path(folder, location), jsontext.load):
                 found[location] = manifest
-        except Unreadable as error:
-            problems.append(error.unchecked)
     return found
 
 
 def workspace_patterns(root: Object) -> list[Any]:
-    patterns = root.get("workspaces")
-    patterns = patterns.get("packages") if isinstance(patterns, dict) else patterns
-    return patterns if isinstance(patterns, list) else []
+    return nested.array(root, "workspaces") or nested.array(root, "workspaces", "packages")
 
 
 def workspaces(files: Files, folder: str, patterns: Iterable[Any]) -> list[str]:
@@ -70,7 +65,7 @@ def workspaces(files: Files, folder: str, patterns: Iterable[Any]) -> list[str]:
 
 
 def why_unlocked(files: Files, path: str) -> str | None:
-    """What to say of a manifest that no lockfile answers for. None if it asks for nothing."""
+    """What to report of a package.json that no lockfile covers. None if it asks for nothing."""
     manifest = document(files, path, jsontext.load)
     if manifest is None or not any(requirements(manifest.value, local=True)):
         return None
@@ -81,9 +76,10 @@ def why_unlocked(files: Files, path: str) -> str | None:
 
 
 def out_of_step(inventory: Inventory, manifests: Mapping[str, Document]) -> Iterator[Unchecked]:
+    """Reports each dependency in the manifests that the lockfile does not meet."""
     for location, manifest in manifests.items():
         for edge in inventory.edges_out[location]:
-            child = inventory.packages.get(edge.child) if edge.child is not None else None
+            child = inventory.child_of(edge)
             if edge.kind == "peer" or (child is None and edge.kind == "optional"):
                 continue
             if child is None:
@@ -127,7 +123,7 @@ def require_root(inventory: Inventory, manifests: Mapping[str, Document]) -> Non
 
 
 def raised(file: str, inventory: Inventory, edge: Edge, version: str) -> Edit:
-    """Makes the manifest that `edge` comes from ask for `version`."""
+    """The edit that makes the manifest behind `edge` ask for `version`."""
     section = next(section for section, kind in specs.SECTIONS.items() if kind == edge.kind)
     wanted = semver.raised(edge.declared, version)
     locked = inventory.packages[edge.child].version if edge.child else ""
@@ -137,9 +133,9 @@ def raised(file: str, inventory: Inventory, edge: Edge, version: str) -> Edit:
 
 
 def with_value(owner: Object, path: tuple[str, ...], value: str) -> Object:
-    """In `overrides`, a package that has rules below it keeps its own version under the key `.`."""
+    """A copy with one value set. In `overrides`, a package with rules below it has its own version under `.`."""
     key, old = path[0], owner.get(path[0])
     if len(path) > 1:
-        inner = {".": old} if isinstance(old, str) else old if isinstance(old, dict) else {}
+        inner = {".": old} if isinstance(old, str) else nested.table(old)
         return owner | {key: with_value(inner, path[1:], value)}
     return owner | {key: old | {".": value} if isinstance(old, dict) else value}

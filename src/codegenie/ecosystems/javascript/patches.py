@@ -1,4 +1,4 @@
-"""A patch is made for one version, so a package that the project patches is not upgraded."""
+"""Finds the packages that the project patches. A patch is made for one version, so they are not upgraded."""
 
 import posixpath
 import re
@@ -15,7 +15,7 @@ _PATCH_FILE = re.compile(r"((?:@[^+]+\+)?[^+]+)\+([^+]+?)(?:\.dev)?(?:\+.*)?\.pa
 
 
 def frozen_by_patches(files: Files, folder: str, packages: Mapping[str, Package]) -> dict[str, Package]:
-    """Those that patch-package has a file for, such as `patches/parent++@scope+name+1.0.0.patch`, marked."""
+    """The packages that patch-package has a file for, such as `patches/parent++@scope+name+1.0.0.patch`, frozen."""
     prefix = posixpath.join(folder, "patches/")
     names = (path.removeprefix(prefix).rpartition("++")[2] for path in files.paths if path.startswith(prefix))
     pins = {Pin(match[1].replace("+", "/"), match[2]) for match in map(_PATCH_FILE.fullmatch, names) if match}

@@ -4,11 +4,9 @@ import base64
 import hashlib
 import posixpath
 import ssl
-import threading
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any
 from urllib.parse import quote
 
@@ -19,10 +17,11 @@ from codegenie.ecosystems.javascript import semver, specs
 from codegenie.ecosystems.javascript.manifests import requirements, table
 from codegenie.ecosystems.javascript.settings import NpmSettings, parse_npmrc
 from codegenie.ecosystems.model import Pin, Refused, Release
-from codegenie.ecosystems.web import Web, parse_time
+from codegenie.ecosystems.web import Remembered, Web, parse_time
 from codegenie.ecosystems.workarea import WorkArea
 from codegenie.errors import Unavailable
 from codegenie.sandbox.network import Address
+from codegenie.text import nested
 from codegenie.text.jsontext import Object
 
 _COPIED_TO_LOCK = (
@@ -47,10 +46,9 @@ class NpmRegistry:
         self._config = {**settings.values, **project, **settings.forced}
         allowed = {*settings.registries(), *extra_hosts}
         self._web = Web(allowed, settings.proxy, self._trust, self._login, "your npm settings")
-        self._packuments: dict[str, _Packument | Refused] = {}
+        self._packument = Remembered(self._fetch)
         self._manifests: dict[Pin, Object] = {}
         self._releases: dict[Pin, list[Release]] = {}
-        self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
     def close(self) -> None:
         self._web.close()
@@ -60,7 +58,6 @@ class NpmRegistry:
         return (scoped or self._config["registry"]).rstrip("/") + "/"
 
     def newer(self, pin: Pin) -> list[Release]:
-        """The stable releases after this one, lowest first."""
         if pin not in self._releases:
             packument, after = self._packument(pin.name), semver.key(pin.version)
             versions = [v for v in packument.versions if semver.key(v) > after and semver.is_stable(v)]
@@ -68,7 +65,6 @@ class NpmRegistry:
         return self._releases[pin]
 
     def matching(self, name: str, spec: str) -> list[Release]:
-        """The releases in a range, lowest first."""
         versions = [version for version in self._packument(name).versions if semver.satisfies(version, spec)]
         return [self._release(Pin(name, version)) for version in sorted(versions, key=semver.key)]
 
@@ -82,17 +78,15 @@ class NpmRegistry:
 
     def known(self, pin: Pin) -> Object:
         """The release's manifest if it has been fetched, or else an empty one."""
-        packument = self._packuments.get(pin.name)
-        return self._manifest(pin) if isinstance(packument, _Packument) and pin.version in packument.versions else {}
+        is_known = self._packument.has(pin.name) and pin.version in self._packument(pin.name).versions
+        return self._manifest(pin) if is_known else {}
 
     def archive(self, pin: Pin) -> bytes:
         entry = self.lock_entry(pin)
         data = self._download(pin.name, entry.get("resolved", ""))
         algorithm, _, digest = entry.get("integrity", "").partition(" ")[0].partition("-")
-        if (
-            algorithm not in ("sha1", "sha256", "sha512")
-            or base64.b64encode(hashlib.new(algorithm, data).digest()).decode() != digest
-        ):
+        is_known = algorithm in ("sha1", "sha256", "sha512")
+        if not is_known or base64.b64encode(hashlib.new(algorithm, data).digest()).decode() != digest:
             raise Unavailable(f"the registry's archive of {pin} does not match its digest; check the registry")
         return data
 
@@ -119,9 +113,7 @@ class NpmRegistry:
     def _manifest(self, pin: Pin) -> Object:
         if pin not in self._manifests:
             manifest = msgspec.json.decode(self._packument(pin.name).versions[pin.version])
-            self._manifests[pin] = (
-                {k: v for k, v in manifest.items() if k in _KEPT} if isinstance(manifest, dict) else {}
-            )
+            self._manifests[pin] = {key: value for key, value in nested.table(manifest).items() if key in _KEPT}
         return self._manifests[pin]
 
     def _release(self, pin: Pin) -> Release:
@@ -137,17 +129,6 @@ class NpmRegistry:
             peers={slot: spec for slot, kind, spec in needs if kind == "peer"},
             bundles=frozenset(requires if manifest.get("_hasShrinkwrap") else _bundled(manifest)),
         )
-
-    def _packument(self, name: str) -> _Packument:
-        with self._locks[name]:
-            if name not in self._packuments:
-                try:
-                    self._packuments[name] = self._fetch(name)
-                except Refused as refusal:
-                    self._packuments[name] = refusal
-        if isinstance(known := self._packuments[name], Refused):
-            raise known
-        return known
 
     def _fetch(self, name: str) -> _Packument:
         data = self._download(name, self.url_for(name) + quote(name, safe="@").replace("%2F", "%2f"))
@@ -171,7 +152,7 @@ class NpmRegistry:
         return context
 
     def _login(self, url: str) -> dict[str, str]:
-        """npm sends the credentials whose key is the longest prefix of the URL."""
+        """The headers for a URL. As in npm, they hold the credentials whose key is the longest prefix of it."""
         prefix = url.partition(":")[2]
         while len(prefix := prefix.rpartition("/")[0]) > 1:
             token, basic, user, password = (
@@ -188,12 +169,21 @@ class NpmRegistry:
 def open_registry(
     area: WorkArea, settings: NpmSettings, folder: str, more: Mapping[str, str] = {}
 ) -> tuple[NpmRegistry, dict[str, str]]:
-    """Also gives the project's own .npmrc. `more` are its other settings, in the same words."""
+    """A project's registry, and its own .npmrc. `more` are its other settings, under the keys of an .npmrc."""
     path = posixpath.join(folder, ".npmrc")
     npmrc = parse_npmrc(path, area.files.read(path) or b"", area.grants.env)
     registry = NpmRegistry(settings, {**npmrc, **more}, area.grants.download_hosts)
     area.closing.callback(registry.close)
     return registry, npmrc
+
+
+def check_reachable() -> str:
+    with closing(NpmRegistry(NpmSettings.load(), {}, ())) as registry:
+        try:
+            registry.newer(Pin("ms", "2.1.3"))
+        except Refused as refusal:
+            return f"{registry.url_for('ms')} is reachable, but {refusal}"
+        return f"{registry.url_for('ms')} is reachable"
 
 
 def _bundled(manifest: Object) -> list[str]:

@@ -6,6 +6,7 @@ import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from codegenie.ecosystems.javascript import manifests, semver, specs
@@ -18,42 +19,41 @@ from codegenie.ecosystems.project import Follow, Tree
 from codegenie.ecosystems.workarea import WorkArea
 from codegenie.repo.files import Changed, Files
 from codegenie.sandbox.job import View
-from codegenie.text import jsontext, yamltext
+from codegenie.text import jsontext, nested, yamltext
 from codegenie.text.jsontext import Object
 from codegenie.text.textfile import decode
 
-Kind = TypeVar("Kind", bound=ParsedProject)
+Parsed = TypeVar("Parsed", bound=ParsedProject)
 
 _COMPANIONS = re.compile(
     r"(^|/)(package\.json|\.npmrc|\.yarnrc(\.yml)?|pnpm-workspace\.yaml|\.?pnpmfile\.\w+|\.yarn/plugins/.*)$|\.(patch|diff)$"
 )
 
 
-class SteeredResolver(ABC, Generic[Kind]):
-    def __init__(
-        self,
-        area: WorkArea,
-        client: NodeClient,
-        registry: NpmRegistry,
-        source: Kind,
-        load: Callable[[Files, str], Kind],
-    ) -> None:
-        self.area, self.client, self.registry, self.source, self._load = area, client, registry, source, load
-        self.lockfile = source.lock.file.name
-        self._template = area.box.folder("relock")
-        area.copy(self._template, self._companions())
+@dataclass
+class SteeredResolver(ABC, Generic[Parsed]):
+    area: WorkArea
+    client: NodeClient
+    registry: NpmRegistry
+    source: Parsed
+    parse: Callable[[Files, str], Parsed]
+
+    def __post_init__(self) -> None:
+        self.lockfile = self.source.lock.file.name
+        self._template = self.area.box.folder("relock")
+        self.area.copy(self._template, self._companions())
 
     @abstractmethod
-    def relock(self, edited: Kind, wants: Sequence[EdgeChoice], background: bool) -> str:
-        """The new lockfile's text."""
+    def relock(self, edited: Parsed, choices: Sequence[EdgeChoice], background: bool) -> str:
+        """Has the manager lock these choices, and gives the new lockfile's text."""
 
     @abstractmethod
     def worth_describing(self, inventory: Inventory) -> Iterable[Pin]:
-        """The locked packages of which the lockfile says too little."""
+        """The locked packages to ask the registry about, because the lockfile says too little of them."""
 
     @abstractmethod
     def new_override(self, tree: Tree, edge: Edge) -> tuple[str, ...] | None:
-        """The file and keys for a rule that applies to this edge."""
+        """The file and keys at which to write an override for this edge. None if the manager has no way to."""
 
     @property
     def original_files(self) -> dict[str, bytes]:
@@ -67,8 +67,8 @@ class SteeredResolver(ABC, Generic[Kind]):
     ) -> Tree:
         files = with_edits(tree.files, edits)
         edited = self.load(files)
-        wants = steer(tree.inventory, edited, self.registry.known, bumps, follow)
-        files[self.lockfile] = self.source.lock.file.in_own_form(self.relock(edited, wants, background))
+        choices = steer(tree.inventory, edited, self.registry.known, bumps, follow)
+        files[self.lockfile] = self.source.lock.file.in_own_form(self.relock(edited, choices, background))
         return self._tree(files)
 
     def reread(self, tree: Tree) -> Inventory:
@@ -81,7 +81,8 @@ class SteeredResolver(ABC, Generic[Kind]):
             edits = [_raised(entry, edge.declared, version)]
         else:
             edits = [manifests.raised(self.source.manifests[edge.parent].file.name, tree.inventory, edge, version)]
-        edits += self._raise_override(tree, edge, version) if edge.override else []
+        if edge.override:
+            edits += self._raise_override(tree, edge, version)
         return [] if any(edit.file in self.area.shared for edit in edits) else edits
 
     def override(self, tree: Tree, edge: Edge, version: str, by_parent: bool) -> list[Edit]:
@@ -95,12 +96,12 @@ class SteeredResolver(ABC, Generic[Kind]):
             edits = []
         return [edit for edit in edits if edit.file not in self.area.shared]
 
-    def load(self, files: Mapping[str, bytes]) -> Kind:
-        return self._load(Changed(self.area.files, files), self.lockfile)
+    def load(self, files: Mapping[str, bytes]) -> Parsed:
+        return self.parse(Changed(self.area.files, files), self.lockfile)
 
     @contextmanager
-    def scratch(self, edited: Kind) -> Iterator[View]:
-        """A folder with what resolving reads."""
+    def scratch(self, edited: Parsed) -> Iterator[View]:
+        """A scratch folder with the files that resolving reads."""
         with self.area.box.view() as view:
             shutil.copytree(self._template, view.tree, dirs_exist_ok=True)
             for document in edited.documents:
@@ -112,11 +113,9 @@ class SteeredResolver(ABC, Generic[Kind]):
         return self.area.relocked(view, self.lockfile, run).text.replace("\r\n", "\n")
 
     def _raise_override(self, tree: Tree, edge: Edge, version: str) -> list[Edit]:
-        """An override that refers to a dependency or a catalog is raised where its value stands."""
+        """Raises an override. One that refers to a dependency or a catalog is raised where its value stands."""
         file, *keys = edge.override
-        value = _parse(file, tree.files[file])
-        for key in keys:
-            value = value[key]
+        value = nested.at(_parse(file, tree.files[file]), *keys)
         return [_raised(RangeRule(edge.override, str(value)), edge.spec, version)]
 
     def _tree(self, files: Mapping[str, bytes]) -> Tree:
@@ -125,7 +124,7 @@ class SteeredResolver(ABC, Generic[Kind]):
         return Tree(files, source.inventory(self.registry.known))
 
     def _companions(self) -> Iterator[str]:
-        """Settings, patches, and the local folders and archives that the lockfile names."""
+        """The files that resolving also reads: settings, patches, and the lockfile's local folders and archives."""
         texts = [(posixpath.dirname(d.file.name), d.file.text) for d in self.source.documents]
         local = {
             posixpath.normpath(posixpath.join(folder, target))
@@ -139,12 +138,8 @@ class SteeredResolver(ABC, Generic[Kind]):
 
 
 def _raised(rule: RangeRule, spec: str, version: str) -> Edit:
-    return Edit(
-        rule.where[0],
-        rule.where[1:],
-        specs.with_range(without_protocol(rule.value), semver.raised(spec, version)),
-        version,
-    )
+    value = specs.with_range(without_protocol(rule.value), semver.raised(spec, version))
+    return Edit(rule.where[0], rule.where[1:], value, version)
 
 
 def _parse(name: str, data: bytes) -> Object:
@@ -156,9 +151,8 @@ def with_edits(files: Mapping[str, bytes], edits: Iterable[Edit]) -> dict[str, b
     documents: dict[str, Object] = {}
     for edit in edits:
         if edit.file.endswith(".json"):
-            documents[edit.file] = manifests.with_value(
-                documents.get(edit.file) or _parse(edit.file, files[edit.file]), edit.path, edit.value
-            )
+            document = documents.get(edit.file) or _parse(edit.file, files[edit.file])
+            documents[edit.file] = manifests.with_value(document, edit.path, edit.value)
         else:
             file = decode(edit.file, changed[edit.file])
             changed[edit.file] = file.encode(yamltext.with_value(file, edit.path, edit.value))

@@ -7,14 +7,16 @@ import re
 import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
-from codegenie.ecosystems.documents import Document
 from codegenie.ecosystems.hints import failure_hints
 from codegenie.ecosystems.javascript import bundling
 from codegenie.ecosystems.javascript.client import NodeClient
 from codegenie.ecosystems.javascript.manifests import MANIFEST, table
 from codegenie.ecosystems.javascript.settings import unset_variables
+from codegenie.ecosystems.javascript.source import ProjectFiles
 from codegenie.ecosystems.model import Inventory, Pin
 from codegenie.ecosystems.project import Bundling, Installed, Tree
 from codegenie.ecosystems.suites import does_nothing
@@ -30,36 +32,41 @@ _TYPE_CHECKS = ("typecheck", "type-check", "check-types", "check:types", "test:t
 _DELEGATES = re.compile(r"workspace|-ws?\b|\b(lerna|turbo|nx|wireit)\b|pnpm\b.* (-r|--recursive|--filter|-F)\b")
 
 
+@dataclass
 class NodeRunner(ABC):
-    every_suite: str  # a command that runs the tests of the root and of each workspace
+    area: WorkArea
+    client: NodeClient
+    source: ProjectFiles
+    npmrc: Mapping[str, str]  # the project's own
+    every_suite: ClassVar[str]  # a command that runs the tests of the root and of each workspace
 
-    def __init__(
-        self,
-        area: WorkArea,
-        client: NodeClient,
-        folder: str,
-        manifests: Mapping[str, Document],
-        workspaces: Sequence[str],
-        npmrc: Mapping[str, str],
-    ) -> None:
-        """`folder` is the project's, below PATH."""
-        self.area, self.client, self.npmrc, self.workspaces = area, client, npmrc, workspaces
-        self.project_folder, self.folder = folder, area.place(folder)  # from PATH, and from the checkout's top
-        self.root = area.checkout / self.folder
-        self.scripts = {place: table(document.value, "scripts") for place, document in manifests.items()}
+    def __post_init__(self) -> None:
+        self.folder = self.area.place(self.source.folder)  # from the top of the checkout
+        self.root = self.area.checkout / self.folder
+        self.scripts = {place: table(document.value, "scripts") for place, document in self.source.manifests.items()}
 
     @abstractmethod
     def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]: ...
 
     @abstractmethod
-    def installed(self, inventory: Inventory) -> Installed: ...
-
-    @abstractmethod
     def scripts_command(self, installed: Installed) -> str | None: ...
 
-    def write(self, files: Mapping[str, bytes]) -> None:
-        for name, data in files.items():
-            self.area.write(self.area.checkout, name, data)
+    def installed(self, inventory: Inventory) -> Installed:
+        """For a lockfile that has one entry for all the copies of a version."""
+        copies = list(self.copies_on_disk())
+        folders = {place: str(pin) for place, pin, _ in copies}
+        return Installed({str(pin): pin for _, pin, _ in copies}, folders, any(scripts for _, _, scripts in copies))
+
+    def copies_on_disk(self) -> Iterator[tuple[str, Pin, bool]]:
+        return self.packages_in(place for location in (*self.scripts, *self.store()) for place in self.walk(location))
+
+    def store(self) -> list[str]:
+        """The folders in which a manager that links packages keeps them."""
+        return []
+
+    def download(self, *args: str) -> Run:
+        with self.client.box.view(self.area.checkout) as view:
+            return self.client.download(view, self.folder, args)
 
     def packages_in(self, folders: Iterable[str]) -> Iterator[tuple[str, Pin, bool]]:
         """Each folder that holds a package, with what its own manifest says, and whether it has install scripts."""
@@ -73,7 +80,7 @@ class NodeRunner(ABC):
         """The folders in a location's `node_modules`, and in theirs. Links are not followed."""
         for entry in subfolders(self.root / location / "node_modules"):
             for folder in subfolders(entry) if entry.name.startswith("@") else [entry]:
-                place = posixpath.join(location, "node_modules", *folder.parts[-1 - (folder != entry) :])
+                place = posixpath.join(location, "node_modules", folder.relative_to(entry.parent))
                 yield place
                 yield from self.walk(place)
 
@@ -91,23 +98,23 @@ class NodeRunner(ABC):
 
     def test_command(self) -> str | None:
         only_delegates = re.fullmatch(r"npm( run)? test( --?[\w-]+)+", self.scripts[""].get("test", "").strip())
-        return None if only_delegates and not self._having("test")[1:] else self._run_script("test")
+        return None if only_delegates and not self._places_with("test")[1:] else self._run_script("test")
 
     def build_command(self, test_command: str | None) -> str | None:
-        """Leaves out a script that the test script runs anyway."""
+        """The project's build and type check, leaving out a script that the test script runs anyway."""
         root, name = self.scripts[""], self.client.name
         in_tests = f"{root.get('pretest', '')} && {root.get('test', '')}" if test_command == f"{name} test" else ""
         commands = [self._run_script("build"), next(filter(None, map(self._run_script, _TYPE_CHECKS)), None)]
         return " && ".join(c for c in commands if c and not re.search(rf"{re.escape(c)}\s*(&&|$)", in_tests)) or None
 
     def bundling(self) -> Bundling:
-        files, folder = self.area.files, self.project_folder
+        files, folder = self.area.files, self.source.folder
         outputs = bundling.outputs(files, folder)
         code = files.read_many(outputs, textfile.MAX_BYTES)
         entries = {*bundling.action_entries(files, folder), *(p for p in code if bundling.holds_every_import(code[p]))}
         embedded = {path: names for path in code.keys() - entries if (names := bundling.embedded(code[path]))}
         commands, made = [], []
-        for place in ("", *self.workspaces) if entries or outputs else ():
+        for place in ("", *self.source.workspaces) if entries or outputs else ():
             scripts, start = self.scripts[place], posixpath.join(folder, place, "")
             own = [path for path in outputs if path.startswith(start)]
             is_known = any(path.startswith(start) for path in (*entries, *embedded))
@@ -115,15 +122,14 @@ class NodeRunner(ABC):
                 command = f"{self.client.name} run {name}"
                 commands.append(self.in_workspaces(command, [place]) if place else command)
                 made += bundling.made_by(scripts[name], own)
+        plug_n_play = [posixpath.join(folder, name) for name in (".pnp.cjs", ".pnp.js")]
         return Bundling(
             build=self._run_script("build"),
             bundler=" && ".join(commands) or None,
             entries=sorted(entries),
             made=made,
             embedded=embedded,
-            installed=[
-                path for each in (".pnp.cjs", ".pnp.js") if (path := posixpath.join(folder, each)) in files.paths
-            ],
+            installed=[path for path in plug_n_play if path in files.paths],
             copies=bundling.committed_copies(files, folder),
             suffixes=(".js", ".cjs", ".mjs"),
         )
@@ -157,7 +163,7 @@ class NodeRunner(ABC):
         return {name}
 
     def node(self) -> list[str]:
-        """Starts a Node that can find the project's packages."""
+        """The command for a Node that can find the project's packages."""
         return ["node"]
 
     def hints(self, run: Run) -> list[str]:
@@ -181,10 +187,10 @@ class NodeRunner(ABC):
         return hints
 
     def notes(self, own_tests: bool, overridden: bool) -> list[str]:
-        having = self._having("test")
-        if own_tests and having[:1] == [""] and having[1:] and not _DELEGATES.search(self.scripts[""]["test"]):
+        places = self._places_with("test")
+        if own_tests and places[:1] == [""] and places[1:] and not _DELEGATES.search(self.scripts[""]["test"]):
             return [
-                f"only the root's test script ran, and not those of {', '.join(having[1:])}. To run them all, pass "
+                f"only the root's test script ran, and not those of {', '.join(places[1:])}. To run them all, pass "
                 f"--test-command '{self.every_suite}'."
             ]
         return []
@@ -192,23 +198,16 @@ class NodeRunner(ABC):
     def in_workspaces(self, command: str, places: Sequence[str]) -> str:
         return " && ".join(f"(cd {shlex.quote(f'./{place}')} && {command})" for place in places)
 
-    def _having(self, name: str) -> list[str]:
-        return [place for place in ("", *self.workspaces) if not does_nothing(self.scripts[place].get(name, ""))]
+    def _places_with(self, name: str) -> list[str]:
+        return [place for place in ("", *self.source.workspaces) if not does_nothing(self.scripts[place].get(name, ""))]
 
     def _run_script(self, name: str) -> str | None:
-        """The root's script if it has one, otherwise those of the workspaces."""
+        """The command that runs a script: the root's if it has one, otherwise those of the workspaces."""
         command = f"{self.client.name} {'test' if name == 'test' else f'run {name}'}"
-        having = self._having(name)
-        if not having:
+        places = self._places_with(name)
+        if not places:
             return None
-        return command if having[0] == "" else self.in_workspaces(command, having)
-
-
-def by_pin(found: Iterable[tuple[str, Pin, bool]]) -> Installed:
-    """For a lockfile that has one entry for all the copies of a version."""
-    copies = list(found)
-    folders = {place: str(pin) for place, pin, _ in copies}
-    return Installed({str(pin): pin for _, pin, _ in copies}, folders, any(scripts for _, _, scripts in copies))
+        return command if places[0] == "" else self.in_workspaces(command, places)
 
 
 def subfolders(parent: Path) -> list[Path]:
@@ -219,7 +218,7 @@ def subfolders(parent: Path) -> list[Path]:
 
 
 def parse_manifest(data: bytes | None) -> Object:
-    """An unreadable manifest counts as a missing package, which the comparison with the lockfile reports."""
+    """A manifest, or an empty one if it is unreadable. The comparison with the lockfile then reports the package."""
     try:
         manifest = json.loads(data or b"{}")
     except (ValueError, RecursionError):

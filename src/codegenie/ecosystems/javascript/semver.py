@@ -4,8 +4,6 @@ import re
 from functools import lru_cache
 from typing import Any
 
-import nodesemver
-
 Key = tuple[int, int, int, bool, tuple[tuple[bool, int, str], ...]]
 
 _VERSION = re.compile(
@@ -13,6 +11,8 @@ _VERSION = re.compile(
     r"(?:(?:-|(?=[A-Za-z]))([0-9A-Za-z.-]{1,250}))?(?:\+[0-9A-Za-z.-]+)?\s*",
     re.ASCII,
 )
+# Most ranges have this form. Judging them here spares a scan the library, whose import takes a tenth of its time.
+_SIMPLE = re.compile(r"([~^]?)((?:(?:0|[1-9][0-9]{0,8})\.){2}(?:0|[1-9][0-9]{0,8}))")
 _PART = re.compile(r"\S+ +- +\S+|[<>=~^]*\s*[^\s<>=~^]+")
 
 
@@ -37,13 +37,17 @@ def is_stable(version: str) -> bool:
 
 
 def line(version: str) -> tuple[int, ...]:
-    """Releases on one line promise to be compatible: 1.x, 0.2.x, or 0.0.3 alone."""
+    """The numbers that compatible releases share: those of 1.x, of 0.2.x, or of 0.0.3 alone."""
     major, minor, patch = key(version)[:3]
-    return (major,) if major else (0, minor) if minor else (0, 0, patch)
+    if major:
+        return (major,)
+    return (0, minor) if minor else (0, 0, patch)
 
 
 @lru_cache(maxsize=1 << 14)
 def _range(spec: str) -> Any:
+    import nodesemver
+
     # Loose parsing drops words that it cannot read, which would turn a tag into "any version".
     if len(spec) > 1000 or not re.match(r"[\s<>=~^|v]*(\d|[*xX](?![A-Za-z-])|$)", spec):
         return None
@@ -54,11 +58,16 @@ def _range(spec: str) -> Any:
 
 
 def is_range(spec: str) -> bool:
-    return _range(spec) is not None
+    return bool(_SIMPLE.fullmatch(spec)) or _range(spec) is not None
 
 
 @lru_cache(maxsize=1 << 18)
 def satisfies(version: str, spec: str) -> bool:
+    if (simple := _SIMPLE.fullmatch(spec)) and _SIMPLE.fullmatch(f"^{version}"):
+        shared = {"^": len(line(simple[2])), "~": 2, "": 3}[simple[1]]  # how many numbers must be the same
+        return key(version) >= key(simple[2]) and key(version)[:shared] == key(simple[2])[:shared]
+    import nodesemver
+
     parsed = _range(spec)
     try:
         met = parsed is not None and bool(parsed.test(nodesemver.make_semver(version, loose=True)))

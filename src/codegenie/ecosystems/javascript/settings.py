@@ -57,7 +57,7 @@ class Toolchain:
 
 @dataclass(frozen=True)
 class NpmSettings:
-    """`values` rank below a project's .npmrc and `forced` above it, as npm's environment does."""
+    """The user's npm settings. `values` rank below a project's .npmrc, and `forced` above it, as variables do."""
 
     values: Mapping[str, str]
     forced: Mapping[str, str]
@@ -116,7 +116,7 @@ def parse_npmrc(name: str, data: bytes, variables: Mapping[str, str]) -> dict[st
 
 
 def npmrc_entries(name: str, data: bytes, variables: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-    """A variable that is not set stays as it is written, as in npm."""
+    """The keys and values of an .npmrc, with variables filled in. One that is not set stays as written, as in npm."""
 
     def expand(text: str) -> str:
         return _VARIABLE.sub(lambda match: variables.get(match[1], "" if match[2] else match[0]), text)

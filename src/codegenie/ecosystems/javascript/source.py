@@ -1,4 +1,4 @@
-"""A project whose lockfile has one entry for each version, as those of yarn, pnpm and bun do."""
+"""A JavaScript project's files, parsed, and the graph that follows from them."""
 
 import posixpath
 import re
@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 from msgspec import structs
 
-from codegenie.ecosystems.documents import Document
+from codegenie.ecosystems.documents import Document, document, noting
 from codegenie.ecosystems.javascript import manifests, patches, semver, specs
 from codegenie.ecosystems.model import Edge, Inventory, Lines, Package, Pin
 from codegenie.repo.files import Files
 from codegenie.repo.unchecked import Unchecked
+from codegenie.text import nested
 from codegenie.text.jsontext import Object
 
 Describe = Callable[[Pin], Object]
@@ -23,32 +24,26 @@ _FOLDER = re.compile("file:|portal:")
 
 
 class RangeRule(NamedTuple):
-    """An override, or a catalog's entry."""
+    """An override or a catalog's entry: a range that takes the place of the one that a dependent wrote."""
 
     where: tuple[str, ...]  # the file, then the keys
     value: str
 
 
-class ParsedProject(ABC):
-    manager: str
+class ProjectFiles:
+    """A lockfile and the manifests that it covers, parsed. Manifests are keyed by location."""
 
-    def __init__(self, files: Files, lock: Document) -> None:
+    def __init__(self, files: Files, lock: Document, settings_name: str | None = None) -> None:
         self.files, self.lock, self.folder = files, lock, posixpath.dirname(lock.file.name)
         self.problems: list[Unchecked] = []
         self.manifests = manifests.load(files, self.folder, [""], self.problems)
         self.workspaces: list[str] = []
         self.settings: Document | None = None  # the manager's own YAML file
+        if settings_name:
+            from codegenie.text import yamltext  # slow to import, and only some managers need it
 
-    @abstractmethod
-    def graph(self, describe: Describe) -> tuple[dict[str, Package], list[Edge], list[Unchecked]]:
-        """A registry's package is located by its pin, and a workspace by its folder."""
-
-    @abstractmethod
-    def lines(self) -> Lines: ...
-
-    def rule_for(self, parent: Package, slot: str, written: str) -> RangeRule | None:
-        """The override that replaces what `parent` asks for."""
-        return None
+            with noting(self.problems):
+                self.settings = document(files, posixpath.join(self.folder, settings_name), yamltext.load)
 
     @property
     def root(self) -> Object:
@@ -58,6 +53,23 @@ class ParsedProject(ABC):
     def documents(self) -> list[Document]:
         return [self.lock, *self.manifests.values(), *([self.settings] if self.settings else [])]
 
+
+class ParsedProject(ProjectFiles, ABC):
+    """A project whose lockfile has one entry for each version, as those of yarn, pnpm and bun do."""
+
+    manager: str
+
+    @abstractmethod
+    def graph(self, describe: Describe) -> tuple[dict[str, Package], list[Edge], list[Unchecked]]:
+        """The packages and edges. A registry's package is located by its pin, and a workspace by its folder."""
+
+    @abstractmethod
+    def lines(self) -> Lines: ...
+
+    @abstractmethod
+    def rule_for(self, parent: Package, slot: str, written: str) -> RangeRule | None:
+        """The override that replaces what `parent` asks for."""
+
     def add_workspaces(self, patterns: Iterable[Any], locked: Iterable[str]) -> None:
         places = [*manifests.workspaces(self.files, self.folder, patterns), *filter(None, locked)]
         self.manifests |= manifests.load(self.files, self.folder, places, self.problems)
@@ -65,7 +77,7 @@ class ParsedProject(ABC):
 
     def local(self, location: str) -> Package:
         manifest = self.manifests[location].value if location in self.manifests else {}
-        name, version = (value if isinstance(value := manifest.get(key), str) else "" for key in ("name", "version"))
+        name, version = nested.text(manifest, "name"), nested.text(manifest, "version")
         engines = manifests.table(manifest, "engines").get("node")
         return Package(location, name or location or "(project)", version, "local", engines=engines)
 
@@ -74,13 +86,16 @@ class ParsedProject(ABC):
             return None
         name, settings = written.removeprefix("catalog:").strip() or "default", self.settings.value
         keys = ("catalog",) if name == "default" and "catalog" in settings else ("catalogs", name)
-        owner = settings if len(keys) == 1 else settings.get("catalogs")
-        value = manifests.table(owner, keys[-1]).get(slot) if isinstance(owner, dict) else None
+        value = nested.text(settings, *keys, slot)
         return RangeRule((self.settings.file.name, *keys, slot), value) if value else None
 
+    def asked_range(self, slot: str, written: str) -> str:
+        """The spec as it is written or, for a reference to a catalog, the catalog's."""
+        entry = self.catalog_entry(slot, written)
+        return entry.value if entry else written
+
     def edge(self, parent: Package, child: str | None, slot: str, kind: Any, written: str) -> Edge:
-        own = self.catalog_entry(slot, written)
-        asked = own.value if own else written
+        asked = self.asked_range(slot, written)
         rule = self.rule_for(parent, slot, asked)
         declared = specs.range_of(without_protocol(asked))
         spec = specs.range_of(without_protocol(rule.value)) if rule else declared
@@ -93,9 +108,7 @@ class ParsedProject(ABC):
             "npm", semver, self.manager, name, packages, tuple(dict.fromkeys(edges)), lines=self.lines
         )
         # What nothing is seen to need counts as production.
-        roots = [package.location for package in packages.values() if package.source == "local"]
-        shipped = inventory.shipped_with(roots)
-        for location in inventory.below(roots) - shipped:
+        for location in inventory.below(inventory.local) - inventory.shipped_with(inventory.local):
             packages[location] = structs.replace(packages[location], dev=True)
         packages |= patches.frozen_by_patches(self.files, self.folder, packages)
         unchecked = [*self.problems, *manifests.out_of_step(inventory, self.manifests), *unchecked]
@@ -104,7 +117,7 @@ class ParsedProject(ABC):
         return replace(inventory, unchecked=tuple(dict.fromkeys(unchecked)), manifests=own)
 
     def _locked_folders(self, inventory: Inventory) -> Iterator[str]:
-        """The lockfile has the dependencies of a `file:` or `portal:` folder, but not those of a `link:`."""
+        """The `file:` and `portal:` folders, whose dependencies the lockfile has. It lacks those of a `link:`."""
         for location in self.manifests:
             for edge in inventory.edges_out[location]:
                 if edge.child and _FOLDER.search(edge.child) and inventory.packages[edge.child].source == "local":
@@ -112,7 +125,7 @@ class ParsedProject(ABC):
 
 
 def without_protocol(spec: str) -> str:
-    """Without the `npm:` that yarn puts before a range. An alias keeps its own."""
+    """A spec without the `npm:` that yarn puts before a range. An alias keeps its own."""
     rest = spec.removeprefix("npm:")
     return rest if "@" not in rest and semver.is_range(rest) else spec
 
@@ -125,7 +138,7 @@ def from_registry(pin: Pin, describe: Describe, **fields: Any) -> Package:
 
 
 def peer_edges(edges: list[Edge], peers: Callable[[str], Object]) -> Iterator[Edge]:
-    """For a lockfile that leaves peers out: each is what the package's dependents have under that name."""
+    """The edges for peers, which some lockfiles leave out. Each goes to what the dependents have under that name."""
     children = {(edge.parent, edge.slot): edge.child for edge in edges}
     for edge in edges:
         for slot, spec in peers(edge.child).items() if edge.child else ():

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 SECTIONS = {
     "peerDependencies": "peer",
@@ -14,13 +15,13 @@ SECTIONS = {
 
 
 def split_name(text: str) -> tuple[str, str]:
-    """`@scope/name@^1` gives the name and `^1`."""
+    """Splits `@scope/name@^1` into the name and `^1`."""
     name, _, rest = text[1:].partition("@")
     return text[:1] + name, rest
 
 
 def range_of(spec: str) -> str:
-    """Without the `npm:real-name@` of an alias."""
+    """The range in a spec, without the `npm:real-name@` of an alias."""
     return (split_name(spec[4:])[1] or "*") if spec.startswith("npm:") else spec
 
 
@@ -33,12 +34,11 @@ def with_range(spec: str, new: str) -> str:
 
 
 def is_registry(spec: str) -> bool:
-    """A range or a dist-tag, and not git, a URL or a path."""
+    """Whether a spec is a range or a dist-tag, and not git, a URL or a path."""
     return not re.search(r"[:/\\]|^\.|\.(tgz|tar|gz)$", spec)
 
 
-@dataclass(frozen=True)
-class Override:
+class Override(msgspec.Struct, frozen=True):
     path: tuple[str, ...]  # below "overrides"
     value: str
 
@@ -46,6 +46,14 @@ class Override:
     def selectors(self) -> list[tuple[str, str]]:
         """The name and range of each ancestor that the rule asks for, then of the package itself."""
         return [split_name(key) for key in self.path if key != "."]
+
+
+def overrides_by_name(table: Any) -> dict[str, list[Override]]:
+    """The rules for each package, those that name the most ancestors first."""
+    found: dict[str, list[Override]] = {}
+    for rule in sorted(overrides(table), key=lambda rule: -len(rule.selectors)):
+        found.setdefault(rule.selectors[-1][0], []).append(rule)
+    return found
 
 
 def overrides(table: Any, path: tuple[str, ...] = ()) -> Iterator[Override]:

@@ -28,18 +28,20 @@ class _OpenEdge(NamedTuple):
 def steer(
     before: Inventory, edited: ParsedProject, describe: Describe, bumps: Sequence[Bump], follow: Follow
 ) -> list[EdgeChoice]:
-    """`edited` has the new manifests and the old lockfile. Lists each edge that changes, or starts at a new release."""
-    choices: dict[Pin, list[str]] = defaultdict(list)
+    """Picks a release for each edge that changes or starts at a new release.
+
+    `edited` has the new manifests and the old lockfile.
+    """
+    bumped: dict[Pin, list[str]] = defaultdict(list)
     for bump in bumps:
-        choices[bump.old] += bump.choices
+        bumped[bump.old] += bump.choices
     had = {(e.parent, e.slot): (e, before.packages[e.child]) for e in before.edges if e.child is not None}
 
-    wants: list[EdgeChoice] = []
+    choices: list[EdgeChoice] = []
 
-    def answer(question: _OpenEdge) -> Pin | None:
-        parent, edge, current, production = question
-        entry = edited.catalog_entry(edge.slot, edge.written)
-        written = entry.value if entry else edge.written
+    def choose(open_edge: _OpenEdge) -> Pin | None:
+        parent, edge, current, production = open_edge
+        written = edited.asked_range(edge.slot, edge.written)
         rule = edited.rule_for(parent, edge.slot, written)
         name = specs.real_name(edge.slot, without_protocol(rule.value if rule else written))
         if not semver.is_range(edge.spec) and not (current and specs.is_registry(edge.spec)):
@@ -47,9 +49,9 @@ def steer(
         if current and current.source != "registry":
             return None
         version = current.version if current and current.name == name else None
-        known = [*choices.get(Pin(name, version), ()), version] if version else []
-        known += [want.pin.version for want in wants if want.pin.name == name]
-        known += [new for old, versions in choices.items() if old.name == name for new in versions]
+        known = [*bumped.get(Pin(name, version), ()), version] if version else []
+        known += [each.pin.version for each in choices if each.pin.name == name]
+        known += [new for old, versions in bumped.items() if old.name == name for new in versions]
         chosen = next((v for v in known if semver.accepts(edge.spec, v)), None)
         # pnpm lifts every dependent to the highest locked version that fits, so a small step is best for a new one too.
         nearest = version or max(before.versions.get(name, ()), key=semver.key, default=None)
@@ -57,19 +59,19 @@ def steer(
         return Pin(name, chosen) if chosen else None
 
     now = edited.inventory(describe)
-    questions = [
+    open_edges = [
         _OpenEdge(now.packages[edge.parent], edge, old[1], edge.parent in before.production)
         for edge in now.edges
-        if (old := had.get((edge.parent, edge.slot))) and (old[1].pin in choices or old[0].spec != edge.spec)
+        if (old := had.get((edge.parent, edge.slot))) and (old[1].pin in bumped or old[0].spec != edge.spec)
     ]
     seen = set(before.copies)
-    while questions:
+    while open_edges:
         with ThreadPoolExecutor(8) as pool:
-            asked, questions = list(zip(questions, pool.map(answer, questions), strict=True)), []
+            asked, open_edges = list(zip(open_edges, pool.map(choose, open_edges), strict=True)), []
         for (parent, edge, current, production), pin in asked:
             if pin is None or (pin not in seen and edge.kind == "peer" and parent.source == "local"):
                 continue
-            wants.append(EdgeChoice(parent, edge, pin))
+            choices.append(EdgeChoice(parent, edge, pin))
             if pin in seen:
                 continue
             seen.add(pin)
@@ -78,5 +80,5 @@ def steer(
                 old = had.get((current.location, slot)) if current else None
                 if old or kind != "peer":
                     needed = edited.edge(package, None, slot, kind, written)
-                    questions.append(_OpenEdge(package, needed, old[1] if old else None, production))
-    return wants
+                    open_edges.append(_OpenEdge(package, needed, old[1] if old else None, production))
+    return choices

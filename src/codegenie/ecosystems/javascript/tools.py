@@ -33,12 +33,12 @@ def declared(root: Object, manager: str) -> list[str]:
     return [spec for spec in found if spec and semver.is_range(spec)]
 
 
-def provide(area: WorkArea, client: NodeClient, package: str, keeps_format: str, wishes: Sequence[str]) -> str:
-    """Adds the manager to `client`, and gives its version. A wish counts only if it keeps the lockfile's format."""
+def provide(area: WorkArea, client: NodeClient, package: str, keeps_format: str, preferred: Sequence[str]) -> str:
+    """Adds the manager to `client`, and gives its version. A preferred range counts only within `keeps_format`."""
     causes = []
-    for wish in [*wishes, "*"]:
+    for spec in [*preferred, "*"]:
         try:
-            folder = _find(area, client, package, [wish, keeps_format])
+            folder = _find(area, client, package, [spec, keeps_format])
         except Refused as refusal:
             causes.append(str(refusal))
             continue
@@ -59,7 +59,7 @@ def _find(area: WorkArea, client: NodeClient, package: str, ranges: Sequence[str
     def suits(version: str, engines: str | None) -> bool:
         return all(semver.satisfies(version, spec) for spec in ranges) and semver.accepts(engines or "", node)
 
-    for folder in _at_hand(client.name):
+    for folder in _installed_copies(client.name):
         manifest = _manifest(folder)
         version, engines = str(manifest.get("version")), table(manifest, "engines").get("node")
         if manifest.get("name") == package and suits(version, engines):
@@ -76,7 +76,7 @@ def _find(area: WorkArea, client: NodeClient, package: str, ranges: Sequence[str
 
 
 def _fetch(registry: NpmRegistry, pin: Pin, folder: Path) -> None:
-    """From 12 on, pnpm is a native program in a package of its own, which takes the place of a stand-in."""
+    """Unpacks a manager. From 12 on, pnpm is a native program in a package of its own, which replaces a stand-in."""
     _unpack(registry.archive(pin), folder)
     builds = table(_manifest(folder), "optionalDependencies")
     if not any(name.startswith(_NATIVE) for name in builds):
@@ -91,7 +91,7 @@ def _fetch(registry: NpmRegistry, pin: Pin, folder: Path) -> None:
     (folder / "native/pnpm").replace(folder / "pnpm")
 
 
-def _at_hand(name: str) -> Iterator[Path]:
+def _installed_copies(name: str) -> Iterator[Path]:
     cached = tools_folder().glob(f"{name}-*")
     yield from sorted(cached, key=lambda folder: semver.key(folder.name.partition("-")[2]), reverse=True)
     for folder in os.get_exec_path():

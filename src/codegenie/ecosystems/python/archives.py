@@ -21,7 +21,7 @@ def needs_in_metadata(metadata: bytes) -> list[Need]:
 
 
 def needs_in_archive(name: str, archive: IO[bytes]) -> list[Need] | None:
-    """None if the archive does not say, or is damaged."""
+    """The dependencies that a wheel or source archive declares. None if it does not say, or is damaged."""
     try:
         if name.endswith(".whl"):
             metadata = next(iter(_zip_members(archive, _WHEEL_METADATA).values()), None)
@@ -45,7 +45,7 @@ def _tar_members(archive: IO[bytes], wanted: re.Pattern[str]) -> dict[str, bytes
 
 
 def _needs_in_source(members: dict[str, bytes]) -> list[Need] | None:
-    """Before metadata 2.2, PKG-INFO may leave the dependencies out. setuptools then lists them in its egg-info."""
+    """A source archive's dependencies. Before metadata 2.2, setuptools may list them only in its egg-info."""
     metadata = next((data for path, data in members.items() if path.count("/") == 1), b"")
     headers = BytesHeaderParser().parsebytes(metadata)
     dynamic = "requires-dist" in (str(field).lower() for field in headers.get_all("Dynamic", []))
@@ -60,7 +60,7 @@ def _needs_in_source(members: dict[str, bytes]) -> list[Need] | None:
 
 
 def _egg_requirements(text: str) -> Iterator[str]:
-    """The lines under `[EXTRA:MARKER]` apply only there. Either part may be absent."""
+    """The requirements in a requires.txt. Those under `[EXTRA:MARKER]` apply only there; either part may be absent."""
     condition = ""
     for line in map(str.strip, text.splitlines()):
         if line.startswith("["):
@@ -75,7 +75,7 @@ def _parsed(lines: Iterator[str]) -> list[Need]:
 
 
 def _parse(line: str) -> Need | None:
-    """Old releases write ranges such as `>=1.0.*`, which installers once took, and which `pep440` still reads."""
+    """Parses a requirement. Old releases have ranges such as `>=1.0.*`, which only `pep440` still reads."""
     written = re.search(r"[(<>=!~][^;]*", line)
     if (need := needs.parse(line)) or not written:
         return need

@@ -1,4 +1,4 @@
-"""What a resolver asks of the user's indexes, with the answers kept on disk."""
+"""What the solver asks of the user's indexes, with the answers kept on disk."""
 
 import hashlib
 import os
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 Answer = TypeVar("Answer")
 
-_STANDS_IN_FOR = timedelta(days=1)
+_FALLBACK_AGE = timedelta(days=1)  # of a cached list that is used when the index cannot be asked
 
 
 class Offer(msgspec.Struct, frozen=True, array_like=True):
@@ -43,7 +43,7 @@ class _Offers(msgspec.Struct, frozen=True):
 
 
 class Catalog:
-    """Its methods raise Refused if the index has no answer, and Unavailable if it cannot be asked."""
+    """Asks for releases. Raises Refused if the index has no answer, and Unavailable if it is out of reach."""
 
     def __init__(
         self, open_index: Callable[[], "PackageIndex"], options: Sequence[tuple[str, ...]], fresh_since: datetime
@@ -60,7 +60,7 @@ class Catalog:
         self._needs: dict[Pin, list[Need]] = {}
 
     def offers(self, name: str) -> list[Offer]:
-        """The newest first."""
+        """A package's releases, the newest first."""
         if name not in self._offers:
             self._offers[name] = self._fetch_offers(name)
         return self._offers[name]
@@ -84,7 +84,7 @@ class Catalog:
         try:
             releases = self._ask(lambda index: index.releases(name))
         except Unavailable:
-            if kept and now - _STANDS_IN_FOR <= kept.fetched <= now:
+            if kept and now - _FALLBACK_AGE <= kept.fetched <= now:
                 return kept.offers
             raise
         offers = []
@@ -98,7 +98,7 @@ class Catalog:
         return offers
 
     def _ask(self, question: Callable[["PackageIndex"], Answer]) -> Answer:
-        """After one failure to reach an index, no other question waits for it."""
+        """Asks the index, opening it first. After one failure to reach it, no other question waits for it."""
         try:
             with self._lock:
                 if self._failure:
@@ -111,7 +111,7 @@ class Catalog:
 
 
 def _settings_digest() -> str:
-    """Changes with the user's indexes. Asking pip which they are would take longer than a whole scan."""
+    """A digest that changes with the user's indexes. Asking pip which they are would take longer than a whole scan."""
     folders = [Path("/etc"), Path.home() / ".pip", Path(sys.prefix), platformdirs.user_config_path("pip")]
     paths = [folder / "pip.conf" for folder in (*folders, platformdirs.site_config_path("pip"))]
     paths.append(Path(os.environ.get("PIP_CONFIG_FILE", "")))

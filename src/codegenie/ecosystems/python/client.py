@@ -9,7 +9,6 @@ from pathlib import Path
 
 from codegenie.ecosystems.hints import failure_hints
 from codegenie.ecosystems.model import Refused
-from codegenie.ecosystems.python import markers
 from codegenie.ecosystems.python.index import PackageIndex
 from codegenie.ecosystems.python.interpreters import Python
 from codegenie.ecosystems.python.settings import PipSettings, is_remote
@@ -17,7 +16,7 @@ from codegenie.ecosystems.python.source import ParsedProject
 from codegenie.ecosystems.workarea import WorkArea
 from codegenie.errors import Unavailable
 from codegenie.sandbox.job import Job, Run, View
-from codegenie.sandbox.network import without_login
+from codegenie.sandbox.network import Address, without_login
 from codegenie.text import nested
 
 VENV = ".venv"
@@ -29,28 +28,40 @@ _OUTAGE = re.compile(
 )
 
 
+def login_prefixes(start: str, indexes: Iterable[object]) -> dict[str, str]:
+    """How the variables with each index's login begin, by URL. uv and Poetry give `indexes` a `name` and a `url`."""
+    named = ((nested.text(index, "name"), without_login(nested.text(index, "url"))) for index in indexes)
+    return {url: start + re.sub(r"[^A-Z0-9]", "_", name.upper()) for name, url in named if name and is_remote(url)}
+
+
 class PythonClient:
-    def __init__(self, area: WorkArea, settings: PipSettings, python: Python, folder: str) -> None:
-        self.area, self.settings, self.python = area, settings, python
+    def __init__(
+        self,
+        area: WorkArea,
+        settings: PipSettings,
+        python: Python,
+        folder: str,
+        env: Mapping[str, str] = {},
+        login_prefixes: Mapping[str, str] = {},
+    ) -> None:
+        """`env` is the manager's. `login_prefixes` begin the variables that give it each named index's login."""
+        self.area, self.settings, self.python, self._login_prefixes = area, settings, python, login_prefixes
         self.folder = area.place(folder)
         self.venv = area.checkout / self.folder / VENV
         self.tools = area.box.folder("tools")
         self.readable = [self.tools, *python.readable]
-        self.env = {"PIP_DISABLE_PIP_VERSION_CHECK": "1", "PIP_NO_INPUT": "1", "NO_COLOR": "1"}  # for both stages
+        self.env = {"PIP_DISABLE_PIP_VERSION_CHECK": "1", "PIP_NO_INPUT": "1", "NO_COLOR": "1", **env}
         # Building a source distribution runs its code, which could write to the cache.
         self.cache = area.cache("python", runs_code=True)
         self.hosts = {*settings.hosts(), *area.grants.download_hosts}
         self.in_use = settings.places
         """The indexes that the project takes its packages from."""
-        self.login_variables: dict[str, str] = {}
-        """For the indexes that a project names: how the variables that give its manager each one's login begin."""
 
     def open_index(
         self, source: ParsedProject, places: Callable[[str], Sequence[str]], links: Sequence[str] = ()
     ) -> PackageIndex:
         roots = [*self.settings.folders(), self.area.checkout, *self.area.grants.readable]
-        index = PackageIndex(self.settings, self.hosts, places, links, roots)
-        index.machines = source.machines & markers.with_python(source.requires_python)
+        index = PackageIndex(self.settings, self.hosts, places, links, roots, source)
         self.area.closing.callback(index.close)
         self.hosts = index.hosts
         self.in_use = (*links, *{place for entry in source.entries for place in places(entry.name)})
@@ -60,12 +71,10 @@ class PythonClient:
                 index.matching(name, "")
         return index
 
-    def name_indexes(self, prefix: str, indexes: Iterable[object]) -> None:
-        """`indexes` are tables with a `name` and a `url`, as uv and Poetry have them."""
-        for index in indexes:
-            name, url = nested.text(index, "name"), without_login(nested.text(index, "url"))
-            if name and is_remote(url):
-                self.login_variables[url] = prefix + re.sub(r"[^A-Z0-9]", "_", name.upper())
+    def allow(self, hosts: Iterable[Address], folder: Path) -> None:
+        """Lets later commands download from these hosts and read this folder."""
+        self.hosts.update(hosts)
+        self.readable.append(folder)
 
     def add_program(self, name: str, argv: Sequence[str], *folders: Path) -> None:
         self.readable += folders
@@ -82,7 +91,7 @@ class PythonClient:
         enough: bool = False,
         background: bool = False,
     ) -> Run:
-        """A build runs a package's code, so the user's credentials go only to a first try with builds turned off.
+        """Runs an installer. A build runs a package's code, so credentials go only to a first try `without_builds`.
 
         If that passes and is not `enough`, the full command finishes the job from the cache.
         """
@@ -143,15 +152,15 @@ class PythonClient:
         return run
 
     def _logins(self, variables: Mapping[str, str]) -> dict[str, str]:
-        """Gives each index its own login, which a .netrc cannot do for two on one host."""
+        """The variables that give each index its own login, which a .netrc cannot do for two on one host."""
         found = {name: " ".join(map(self.settings.with_login, variables.get(name, "").split())) for name in _INDEXES}
-        for url, start in self.login_variables.items():
+        for url, start in self._login_prefixes.items():
             if login := self.settings.login_for(url):
                 found[f"{start}_USERNAME"], found[f"{start}_PASSWORD"] = login
         return found
 
     def execute(self, view: View, command: str, env: Mapping[str, str] = {}) -> Run:
-        """A shell command in the project's environment, with no index, credentials or cache."""
+        """Runs a shell command in the project's environment, with no index, credentials or cache."""
         offline = {"VIRTUAL_ENV": str(self.venv), "UV_NO_SYNC": "1", "UV_OFFLINE": "1", "PIP_RETRIES": "0"}
         path = [self.venv / "bin", self.tools]
         job = Job(["/bin/sh", "-c", command], view, self.folder, {**self.env, **offline, **env}, path, self.readable)

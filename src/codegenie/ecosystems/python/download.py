@@ -17,7 +17,7 @@ _AS_STORED = {"Accept-Encoding": "identity"}
 
 @contextmanager
 def opened(web: Web, subject: str, url: str, in_parts: bool) -> Iterator[IO[bytes]]:
-    """With `in_parts`, the server is asked for byte ranges. Otherwise, or if it ignores that, the file goes to disk."""
+    """Opens a remote file: by byte ranges if `in_parts` and the server allows it, and otherwise from a copy on disk."""
     with tempfile.TemporaryFile() as file:
         headers = _AS_STORED | ({"Range": f"bytes=-{_PART}"} if in_parts else {})
         answer = web.save(subject, url, headers, file, _LARGEST_FILE)
@@ -28,14 +28,14 @@ def opened(web: Web, subject: str, url: str, in_parts: bool) -> Iterator[IO[byte
             raise Refused(f"the index answered {answer.status} for a file of {subject}")
         file.seek(0)
         if answer.status == 206 and span and int(span[1]):
-            with io.BufferedReader(_Parts(web, subject, answer.url, int(span[2]), file.read(_PART))) as parts:
+            with io.BufferedReader(_RemoteFile(web, subject, answer.url, int(span[2]), file.read(_PART))) as parts:
                 yield parts
         else:
             yield file
 
 
-class _Parts(io.RawIOBase):
-    """A remote file, of which the part that was fetched last is kept. A zip's reader starts at the end."""
+class _RemoteFile(io.RawIOBase):
+    """A file read by byte ranges. It keeps the last part fetched, at first the end, where a zip's reader starts."""
 
     def __init__(self, web: Web, subject: str, url: str, size: int, end: bytes) -> None:
         self._web, self._subject, self._url, self._size = web, subject, url, size

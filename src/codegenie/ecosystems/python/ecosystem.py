@@ -1,9 +1,8 @@
 """The record of the PyPI ecosystem and its package managers."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from codegenie.ecosystems.contract import Ecosystem, Inventories, Manager, each_lockfile
+from codegenie.ecosystems.contract import Claimed, Ecosystem, Inventories, Manager
 from codegenie.ecosystems.model import Inventory, Method
 from codegenie.ecosystems.python import pep503
 from codegenie.ecosystems.versions import Scheme
@@ -46,10 +45,10 @@ def _registry_access() -> "Access":
     return registry()
 
 
-def _read_pip(files: Files, paths: Sequence[str]) -> Inventories:
+def _read_pip(claimed: Claimed) -> Inventories:
     from codegenie.ecosystems.python.pip.reader import read
 
-    return read(files, paths)
+    return read(claimed)
 
 
 def _open_pip(area: "WorkArea", inventory: Inventory) -> "Project":
@@ -58,10 +57,10 @@ def _open_pip(area: "WorkArea", inventory: Inventory) -> "Project":
     return open_project(area, inventory)
 
 
-def _read_poetry(files: Files, paths: Sequence[str]) -> Inventories:
+def _read_poetry(claimed: Claimed) -> Inventories:
     from codegenie.ecosystems.python.poetry.reader import load
 
-    return each_lockfile(files, paths, lambda files, path: load(files, path).inventory())
+    return claimed.each(lambda files, path: load(files, path).inventory())
 
 
 def _open_poetry(area: "WorkArea", inventory: Inventory) -> "Project":
@@ -70,10 +69,10 @@ def _open_poetry(area: "WorkArea", inventory: Inventory) -> "Project":
     return open_project(area, inventory)
 
 
-def _read_uv(files: Files, paths: Sequence[str]) -> Inventories:
+def _read_uv(claimed: Claimed) -> Inventories:
     from codegenie.ecosystems.python.uv.reader import load
 
-    return each_lockfile(files, paths, lambda files, path: load(files, path).inventory())
+    return claimed.each(lambda files, path: load(files, path).inventory())
 
 
 def _open_uv(area: "WorkArea", inventory: Inventory) -> "Project":
@@ -82,16 +81,24 @@ def _open_uv(area: "WorkArea", inventory: Inventory) -> "Project":
     return open_project(area, inventory)
 
 
-def _read_pipenv(files: Files, paths: Sequence[str]) -> Inventories:
+def _read_pipenv(claimed: Claimed) -> Inventories:
     from codegenie.ecosystems.python.pipenv import read
 
-    return each_lockfile(files, paths, read)
+    return claimed.each(read)
 
 
-def _read_pylock(files: Files, paths: Sequence[str]) -> Inventories:
+def _read_pylock(claimed: Claimed) -> Inventories:
     from codegenie.ecosystems.python.pylock import read
 
-    return each_lockfile(files, paths, read)
+    return claimed.each(read)
+
+
+def _check_python() -> str:
+    from codegenie.ecosystems.python import interpreters
+    from codegenie.ecosystems.python.settings import PipSettings
+
+    versions = interpreters.versions(interpreters.installed())
+    return f"{versions}; packages come from {', '.join(PipSettings.load().places) or 'no index'}"
 
 
 _REQUIREMENTS = r"(?:[^/]*[-_.])?requirements[^/]*\.txt|requirements/[^/]+\.txt|requirements(?:-dev)?\.(?:lock|pip)"
@@ -115,6 +122,7 @@ PYTHON = Ecosystem(
     ),
     manifests=("pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "requirements.in", "constraints.txt"),
     why_unlocked=_why_unlocked,
+    toolchain_checks={"python": _check_python},
     language="python",
     generated_folders=(".venv", "__pycache__"),
     runtime_access=_runtime_access,

@@ -3,14 +3,14 @@
 import base64
 import hashlib
 import ssl
-import threading
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections import UserDict, defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from functools import cached_property
+from io import BufferedIOBase
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 import httpx
 
@@ -19,8 +19,8 @@ from codegenie.ecosystems.python import archives, download, listing, markers, ne
 from codegenie.ecosystems.python.listing import IndexFile
 from codegenie.ecosystems.python.needs import Need
 from codegenie.ecosystems.python.settings import PipSettings, address_of, folder_of, is_remote
-from codegenie.ecosystems.python.source import Use
-from codegenie.ecosystems.web import Web
+from codegenie.ecosystems.python.source import ParsedProject, Use
+from codegenie.ecosystems.web import Remembered, Web
 from codegenie.sandbox.network import Address
 
 _PAGE = "application/vnd.pypi.simple.v1+json, text/html;q=0.1"
@@ -38,24 +38,23 @@ class PackageIndex:
         places: Callable[[str], Sequence[str]],
         links: Sequence[str],
         roots: Sequence[Path],
+        project: ParsedProject | None = None,
     ) -> None:
         """`places` gives a package's indexes. Local ones are read only below `roots`."""
         self.hosts = {*settings.hosts(), *extra_hosts}
         """The user's indexes, and the hosts that those say their files are on."""
-        self.uses: Mapping[Pin, Use] = {}
-        self.machines = markers.ANYWHERE
+        self._project = project
         self._settings, self._places, self._links, self._roots = settings, places, links, roots
         self._web = Web(self.hosts, settings.proxy, self._trust, self._login, "your pip settings")
-        self._files: dict[str, dict[str, list[IndexFile]] | Refused] = {}
-        self._needs: dict[Pin, list[Need] | Refused] = {}
+        self.releases = Remembered(self._fetch_releases)
+        self.needs = Remembered(self._fetch_needs)
         self._listed_on: dict[str, str] = {}  # the page that names each file
-        self._locks: dict[object, threading.Lock] = defaultdict(threading.Lock)
 
     def close(self) -> None:
         self._web.close()
 
     def newer(self, pin: Pin) -> list[Release]:
-        """A build such as `+cpu` is replaced only by the same build."""
+        """The later stable releases. A build such as `+cpu` is replaced only by the same build."""
         later = (v for v in self._versions(pin.name) if pep440.key(v) > pep440.key(pin.version) and pep440.is_stable(v))
         versions = dict.fromkeys(filter(None, (pep440.in_build_of(pin.version, version) for version in later)))
         return [self._release(Pin(pin.name, version), pin) for version in versions]
@@ -65,12 +64,12 @@ class PackageIndex:
         return [self._release(Pin(name, v), Pin(name, v)) for v in list(filter(pep440.is_stable, found)) or found]
 
     def same_build(self, old: Pin, version: str) -> str | None:
-        """That version in the build of `old`, such as `+cpu`, if the index has it."""
+        """`version` in the build of `old`, such as `+cpu`, if the index has it."""
         same = (other for other in self._versions(old.name) if pep440.key(other) == pep440.key(version))
         return next(filter(None, (pep440.in_build_of(old.version, other) for other in same)), None)
 
     def files(self, pin: Pin) -> list[IndexFile]:
-        """Those of the pin's own build, or else of any build of its version."""
+        """The files of the pin's own build, or else of any build of its version."""
         same = {v: files for v, files in self.releases(pin.name).items() if pep440.key(v) == pep440.key(pin.version)}
         own = (files for version, files in same.items() if pep440.build(version) == pep440.build(pin.version))
         return next(own, None) or next(iter(same.values()), [])
@@ -78,39 +77,30 @@ class PackageIndex:
     def digests(self, pin: Pin) -> list[str]:
         return sorted({file.sha256 or self._digest(pin.name, file.url) for file in self.files(pin)})
 
-    def needs(self, pin: Pin) -> list[Need]:
-        """Raises Refused if the index does not say."""
-        with self._locks[pin]:
-            if pin not in self._needs:
-                try:
-                    self._needs[pin] = self._fetch_needs(pin)
-                except Refused as refusal:
-                    self._needs[pin] = refusal
-        if isinstance(known := self._needs[pin], Refused):
-            raise known
-        return known
-
     def describe(self, pin: Pin) -> list[Need] | None:
         with suppress(Refused):  # it is remembered, and reported if the package has to move
             return self.needs(pin)
         return None
 
     def engines(self, pin: Pin) -> str | None:
-        known = self._files.get(pin.name)
-        return (
-            next((file.engines for file in self.files(pin) if file.engines), None) if isinstance(known, dict) else None
-        )
+        files = self.files(pin) if self.releases.has(pin.name) else []
+        return next((file.engines for file in files if file.engines), None)
 
     def prefetch(self, pins: Iterable[Pin]) -> None:
         with ThreadPoolExecutor(12) as pool:
             list(pool.map(self.describe, pins))
 
     def use_of(self, pin: Pin) -> Use:
-        """A new version is needed wherever the one that it replaces was."""
-        earlier = [
-            old for old in self.uses if old.name == pin.name and pep440.key(old.version) <= pep440.key(pin.version)
-        ]
-        return self.uses[max(earlier, key=lambda old: pep440.key(old.version))] if earlier else Use(self.machines)
+        """Where the project would install a version, and with which extras: as the one that it replaces."""
+        earlier = [p for p in self._uses if p.name == pin.name and pep440.key(p.version) <= pep440.key(pin.version)]
+        if earlier:
+            return self._uses[max(earlier, key=lambda old: pep440.key(old.version))]
+        project = self._project
+        return Use(project.machines & markers.with_python(project.requires_python) if project else markers.ANYWHERE)
+
+    @cached_property
+    def _uses(self) -> dict[Pin, Use]:
+        return self._project.graph(self.describe)[1] if self._project else {}
 
     def _versions(self, name: str) -> list[str]:
         releases = self.releases(name)
@@ -122,19 +112,8 @@ class PackageIndex:
         # One version of a package serves all its dependents, so each dependency behaves as a peer.
         return Release(pin.version, published, False, self.engines(pin), requires, requires)
 
-    def releases(self, name: str) -> dict[str, list[IndexFile]]:
-        """The files of each version. Raises Refused if there are none."""
-        with self._locks[name]:
-            if name not in self._files:
-                try:
-                    self._files[name] = self._fetch_releases(name)
-                except Refused as refusal:
-                    self._files[name] = refusal
-        if isinstance(known := self._files[name], Refused):
-            raise known
-        return known
-
     def _fetch_releases(self, name: str) -> dict[str, list[IndexFile]]:
+        """The files of each version of a package. Raises Refused if there are none."""
         found = defaultdict(list)
         spellings: dict[object, str] = {}
         refusal = Refused(f"the index has no files for {name}")
@@ -149,7 +128,8 @@ class PackageIndex:
                     spelling = spellings.setdefault((pep440.key(version), pep440.build(version)), version)
                     found[spelling].append(file)
                     self._listed_on[file.url] = url
-                    self.hosts |= {address_of(file.url)} if is_remote(file.url) else set()
+                    if is_remote(file.url):
+                        self.hosts.add(address_of(file.url))
         if not found:
             raise refusal
         return dict(found)
@@ -193,14 +173,11 @@ class PackageIndex:
         return path.open("rb")
 
     def _digest(self, name: str, url: str) -> str:
-        digest = hashlib.sha256()
         with self._open(name, url, in_parts=False) as file:
-            while part := file.read(1 << 20):
-                digest.update(part)
-        return digest.hexdigest()
+            return hashlib.file_digest(cast(BufferedIOBase, file), "sha256").hexdigest()
 
     def _fetch_needs(self, pin: Pin) -> list[Need]:
-        """The wheels of one release can differ in what they need, so one that Linux would install is read."""
+        """A release's dependencies, or Refused. Its wheels can differ in those, so one for Linux is read."""
         if not (files := self.files(pin)):
             raise Refused(f"the index does not have {pin}")
         file = min(files, key=lambda f: (not f.is_wheel, not f.suits_linux, not f.has_metadata, f.size or 0))
@@ -220,27 +197,18 @@ class PackageIndex:
         return context
 
     def _login(self, url: str) -> dict[str, str]:
-        """A file on its index's own server gets that index's login, whatever its path."""
+        """The headers for a URL. A file on its index's own server gets that index's login, whatever its path."""
         page = self._listed_on.get(url.removesuffix(".metadata"), url)
         login = self._settings.login_for(page if is_remote(page) and address_of(page) == address_of(url) else url)
         return {"Authorization": f"Basic {base64.b64encode(':'.join(login).encode()).decode()}"} if login else {}
 
 
-class _LazyRanges(Mapping[str, str]):
-    """Each release's dependencies cost a request, and few releases are ever looked at."""
+class _LazyRanges(UserDict[str, str]):
+    """A release's dependencies, fetched on first use. Each costs a request, and few releases are ever looked at."""
 
     def __init__(self, fetch: Callable[[], dict[str, str]]) -> None:
         self._fetch = fetch
 
     @cached_property
-    def _table(self) -> dict[str, str]:
+    def data(self) -> dict[str, str]:  # type: ignore[override]
         return self._fetch()
-
-    def __getitem__(self, name: str) -> str:
-        return self._table[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._table)
-
-    def __len__(self) -> int:
-        return len(self._table)

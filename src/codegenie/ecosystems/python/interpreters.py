@@ -1,17 +1,16 @@
 """Chooses, among this machine's Pythons, one that suits a project."""
 
 import os
-import posixpath
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
 
-from codegenie.ecosystems import documents
 from codegenie.ecosystems.python import pep440
+from codegenie.ecosystems.python.source import ParsedProject
 from codegenie.ecosystems.workarea import WorkArea
 from codegenie.errors import Unavailable
 from codegenie.sandbox import bwrap, host
@@ -38,11 +37,9 @@ class Python:
         return [*bwrap.toolchain(self.prefix), *bwrap.toolchain(self.prefix.resolve()), self.program]
 
 
-def choose(area: WorkArea, folder: str, required: str, hints: Sequence[str] = ()) -> Python:
-    """One that meets `required`: a version that the project hints at if possible, else the usual one or the nearest."""
-    for name in dict.fromkeys([posixpath.join(folder, ".python-version"), ".python-version"]):
-        if file := documents.text(area.files, name):
-            hints = [*re.findall(r"(?m)^\D*(3\.\d+)", file.text)[:1], *hints]
+def choose(area: WorkArea, source: ParsedProject) -> Python:
+    """A Python that the project allows: the version that it names if possible, else the usual one or the nearest."""
+    required, hints = source.requires_python, list(source.python_hints(area.files))
     seen: list[Python] = []
     for python in installed():
         seen.append(python)
@@ -50,9 +47,8 @@ def choose(area: WorkArea, folder: str, required: str, hints: Sequence[str] = ()
             return python
     suitable = [python for python in seen if pep440.accepts(required, python.version)]
     if not suitable:
-        have = ", ".join(sorted({python.version for python in seen}, key=pep440.key))
         raise Unavailable(
-            f"the project needs Python {required}, and this machine has {have}; "
+            f"the project needs Python {required}, and this machine has {versions(seen)}; "
             "install one, for example with `uv python install` or pyenv, or put it on PATH"
         )
     chosen = min(suitable, key=lambda python: abs(int(python.minor[2:]) - int(hints[0][2:])))
@@ -60,8 +56,12 @@ def choose(area: WorkArea, folder: str, required: str, hints: Sequence[str] = ()
     return chosen
 
 
+def versions(pythons: Iterable[Python]) -> str:
+    return ", ".join(sorted({python.version for python in pythons}, key=pep440.key))
+
+
 def installed() -> Iterator[Python]:
-    """The usual one first, and then the newest."""
+    """This machine's Pythons: the `python3` on PATH, codegenie's own, and then the others, newest first."""
     on_path = [Path(folder) for folder in os.get_exec_path() if Path(folder).is_absolute()]
     managed = [
         Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv") / "versions",

@@ -1,4 +1,8 @@
-"""What an index says: a package's files, in JSON or HTML."""
+"""Reads an index's page of a package's files, in JSON or HTML.
+
+pypi-simple and mousebender both drop `data-upload-time` from an HTML page, which the cool-down needs, and pypi-simple
+takes 200 ms to import.
+"""
 
 import re
 from collections.abc import Iterator
@@ -49,8 +53,11 @@ class IndexFile(NamedTuple):
         return " || ".join(ranges) or "<0"
 
     def version_of(self, package: str) -> str | None:
-        """None if it is not a release of this package."""
-        stem = self.name if self.name.endswith(".whl") else match[1] if (match := _ARCHIVE.fullmatch(self.name)) else ""
+        """The version in the file's name. None if the file is not a release of this package."""
+        archive = _ARCHIVE.fullmatch(self.name)
+        if not (archive or self.is_wheel):
+            return None
+        stem = archive[1] if archive else self.name
         for dash in re.finditer("-", stem):
             if pep503.normalise(stem[: dash.start()]) == package:
                 version = stem[dash.end() :].partition("-")[0] if stem.endswith(".whl") else stem[dash.end() :]
@@ -58,7 +65,7 @@ class IndexFile(NamedTuple):
         return None
 
 
-class _Listed(msgspec.Struct, rename="kebab"):
+class _ListedFile(msgspec.Struct, rename="kebab"):
     url: str
     hashes: dict[str, str] = {}
     requires_python: str | None = None
@@ -70,7 +77,7 @@ class _Listed(msgspec.Struct, rename="kebab"):
 
 
 class _Page(msgspec.Struct):
-    files: list[_Listed]
+    files: list[_ListedFile]
 
 
 class _Anchors(HTMLParser):
@@ -79,24 +86,18 @@ class _Anchors(HTMLParser):
         self.found: list[dict[str, str | None]] = []
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self.found += [dict(attrs)] * (tag == "a")
+        if tag == "a":
+            self.found.append(dict(attrs))
 
 
 def files(page: bytes, url: str) -> Iterator[IndexFile]:
-    """Raises ValueError if the page cannot be read."""
+    """The files that a page lists. Raises ValueError if the page cannot be read."""
     if page.lstrip().startswith(b"{"):
         for f in msgspec.json.decode(page, type=_Page).files:
             described = bool(f.core_metadata or f.dist_info_metadata)
-            link = urljoin(url, f.url).partition("#")[0]
-            yield IndexFile(
-                link,
-                f.hashes.get("sha256"),
-                f.requires_python,
-                bool(f.yanked),
-                described,
-                parse_time(f.upload_time),
-                f.size,
-            )
+            link, sha256 = urljoin(url, f.url).partition("#")[0], f.hashes.get("sha256")
+            published = parse_time(f.upload_time)
+            yield IndexFile(link, sha256, f.requires_python, bool(f.yanked), described, published, f.size)
         return
     anchors = _Anchors()
     anchors.feed(page.decode(errors="replace"))

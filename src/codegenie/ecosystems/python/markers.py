@@ -28,7 +28,7 @@ LINUX = sum(1 << number for number, machine in enumerate(_MACHINES) if machine["
 
 @lru_cache(maxsize=1 << 12)
 def where(marker: str, extras: frozenset[str] = frozenset()) -> int:
-    """The machines on which it holds. One that cannot be judged holds everywhere."""
+    """The machines on which a marker holds. One that cannot be judged holds everywhere."""
     try:
         parsed = Marker(marker) if 0 < len(marker) < 20_000 else None
         asked = sorted({"", *extras}) if "extra" in marker else [""]
@@ -60,4 +60,5 @@ def oldest_python(machines: int) -> str | None:
 
 
 def each(machines: int) -> list[int]:
+    """Each machine of a set, as a set of its own."""
     return [1 << number for number in range(len(_MACHINES)) if machines >> number & 1]

@@ -36,11 +36,12 @@ class Need(NamedTuple):
         return named[1] if named and pep440.parse(named[1]) else None
 
     def machines(self, extras: frozenset[str] = frozenset()) -> int:
+        """The machines on which the need applies, if its package is installed with these extras."""
         return markers.where(self.marker, extras) & markers.with_python(self.python)
 
 
 def parse(text: str, kind: Kind = "prod", where: tuple[str, ...] = ()) -> Need | None:
-    """None if it is not a requirement as PEP 508 has them."""
+    """Parses a requirement. None if it is not valid by PEP 508."""
     try:
         parsed = Requirement(text.strip()) if len(text) < 20_000 else None
     except (ValueError, RecursionError):

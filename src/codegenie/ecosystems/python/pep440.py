@@ -45,7 +45,7 @@ def is_stable(version: str) -> bool:
 
 
 def line(version: str) -> tuple[int, ...]:
-    """Releases on one line are taken to be compatible: 1.x, 0.2.x, or all that are numbered by year."""
+    """The numbers that compatible releases share: those of 1.x, of 0.2.x, or of all that are numbered by year."""
     parsed = key(version)[1]
     return (min(parsed.major, _FIRST_YEAR),) if parsed.major else (0, parsed.minor)
 
@@ -86,7 +86,7 @@ def is_range(spec: str) -> bool:
 
 @lru_cache(maxsize=1 << 18)
 def satisfies(version: str, spec: str) -> bool:
-    """A pre-release that is locked already counts like any other version."""
+    """Whether a version is in a range. A pre-release, which is locked already, counts like any other."""
     return bool(parse(version)) and any(option.contains(version, prereleases=True) for option in _range(spec) or ())
 
 
@@ -95,8 +95,8 @@ def accepts(spec: str, version: str) -> bool:
 
 
 def runs_on(runtime: str, engines: str) -> bool:
-    """`3.9` stands for its latest patch release."""
-    return satisfies(runtime + ".99" * (runtime.count(".") == 1), engines)
+    """Whether a Python is in a `requires-python` range. `3.9` stands for its latest patch release."""
+    return satisfies(f"{runtime}.99" if runtime.count(".") == 1 else runtime, engines)
 
 
 def both(*specs: str) -> str:

@@ -1,17 +1,19 @@
 """Pipenv: Pipfile.lock, which is read but not edited."""
 
 import posixpath
-from typing import Any
 
 import msgspec
 
 from codegenie.ecosystems import documents
 from codegenie.ecosystems.model import Inventory, Lines, Pin
 from codegenie.ecosystems.python import pep503, pyproject
+from codegenie.ecosystems.python.needs import Kind, Need
 from codegenie.ecosystems.python.source import LockedPackage, ParsedProject, local_folder, locked
 from codegenie.repo.files import Files
 from codegenie.repo.unchecked import Unchecked
 from codegenie.text import jsontext, nested, tomltext
+
+_SECTIONS: dict[str, Kind] = {"packages": "prod", "dev-packages": "dev"}
 
 
 class _Package(msgspec.Struct):
@@ -36,17 +38,14 @@ def read(files: Files, path: str) -> Inventory:
     }
     problems: list[Unchecked] = []
     manifest = path.removesuffix(".lock")
-    asked: list[Any] = []
-    try:
+    asked: list[Need] = []
+    pipfile = None
+    with documents.noting(problems):
         pipfile = documents.document(files, manifest, tomltext.load)
-    except documents.Unreadable as error:
-        pipfile, problems = None, [error.unchecked]
-    for key in ("packages", "dev-packages") if pipfile else ():
+    for key, kind in _SECTIONS.items():
         for name, value in nested.table(pipfile and pipfile.value, key).items():
             if not any(nested.text(value, source) for source in ("path", "file", "git")):
-                asked += pyproject.poetry_need(
-                    name, value, "prod" if key == "packages" else "dev", (manifest, key, name)
-                )
+                asked += pyproject.poetry_need(name, value, kind, (manifest, key, name))
     entries[""] = LockedPackage("(project)", "", "local", needs=asked)
 
     def lines() -> Lines:
@@ -65,11 +64,9 @@ def read(files: Files, path: str) -> Inventory:
 def _entry(name: str, package: _Package, dev: bool) -> LockedPackage:
     entry = locked(name, package.version.lstrip("="), marker=package.markers or "", dev=dev)
     origin = "git" if package.git else package.file or package.path
-    if (
-        origin
-        and not package.git
-        and "://" not in origin.removeprefix("file://")
-        and not origin.endswith((".whl", ".gz", ".zip"))
-    ):
-        return entry._replace(source="local", origin=local_folder(origin))
-    return entry._replace(source="other", origin=origin) if origin else entry
+    if not origin:
+        return entry
+    is_download = package.git or "://" in origin.removeprefix("file://") or origin.endswith((".whl", ".gz", ".zip"))
+    if is_download:
+        return entry._replace(source="other", origin=origin)
+    return entry._replace(source="local", origin=local_folder(origin))

@@ -1,6 +1,7 @@
 """pylock.toml (PEP 751), which is read but not edited."""
 
 import posixpath
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -34,7 +35,7 @@ def read(files: Files, path: str) -> Inventory:
     if not (version := nested.text(document.value, "lock-version")).startswith("1."):
         raise documents.unknown_version(path, version or None, "1")
     entries = list(map(_entry, documents.shaped(path, document.value, _Lock).packages))
-    # Beside the lockfile that it was exported from, that one answers for the manifest.
+    # If it lies beside the lockfile that it was exported from, that lockfile covers the manifest.
     exported = any(posixpath.join(folder, name) in files.paths for name in ("uv.lock", "poetry.lock"))
     manifests = [] if exported else [posixpath.join(folder, pyproject.PYPROJECT)]
     problems: list[Unchecked] = []
@@ -48,17 +49,9 @@ def read(files: Files, path: str) -> Inventory:
             LockedPackage(pyproject.name(project), "", "local", needs=always)
         ]
     advice = "lock again to bring them in step"
-    return ParsedProject(
-        "pylock",
-        path,
-        folder,
-        entries,
-        [],
-        lambda: toml_lines(document.file),
-        problems,
-        manifests=manifests,
-        advice=advice,
-    ).inventory()
+    lines = partial(toml_lines, document.file)
+    parsed = ParsedProject("pylock", path, folder, entries, [], lines, problems, manifests=manifests, advice=advice)
+    return parsed.inventory()
 
 
 def _entry(package: _Package) -> LockedPackage:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from codegenie.ecosystems import documents
-from codegenie.ecosystems.documents import Document, Unreadable
+from codegenie.ecosystems.documents import Document
 from codegenie.ecosystems.python import needs, pep503
 from codegenie.ecosystems.python.needs import Kind, Need
 from codegenie.repo.files import Files
@@ -18,12 +18,10 @@ NO_NAME = "(project)"
 
 
 def load(files: Files, folder: str, problems: list[Unchecked]) -> Document | None:
-    """One that cannot be read is added to `problems`."""
-    try:
+    """A folder's pyproject.toml, if it has one. One that cannot be read is added to `problems`."""
+    with documents.noting(problems):
         return documents.document(files, posixpath.normpath(posixpath.join(folder, PYPROJECT)), tomltext.load)
-    except Unreadable as error:
-        problems.append(error.unchecked)
-        return None
+    return None
 
 
 def name(project: Document | None) -> str:
@@ -45,7 +43,7 @@ def published(project: Document | None) -> list[str]:
 
 
 def computes_needs(project: Document) -> bool:
-    """Whether its build backend, and not its [project] table, says what it depends on."""
+    """Whether the build backend, and not the [project] table, says what a project depends on."""
     return "project" not in project.value or "dependencies" in str(at(project.value, "project", "dynamic"))
 
 
@@ -93,7 +91,7 @@ def poetry_needs(project: Document) -> Iterator[Need]:
 
 
 def poetry_need(key: str, value: Any, kind: Kind = "prod", where: tuple[str, ...] = ()) -> Iterator[Need]:
-    """Poetry takes a range, a table, or an array of tables."""
+    """The needs in one of Poetry's dependencies, which is a range, a table, or an array of tables."""
     if isinstance(value, list):
         for number, option in enumerate(value):
             yield from poetry_need(key, option, kind, where and (*where, str(number)))

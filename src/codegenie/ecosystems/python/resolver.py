@@ -4,7 +4,7 @@ import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -16,12 +16,13 @@ from codegenie.ecosystems.python import needs, pep440
 from codegenie.ecosystems.python.client import PythonClient
 from codegenie.ecosystems.python.index import PackageIndex
 from codegenie.ecosystems.python.source import PINNED, LockedPackage, ParsedProject
+from codegenie.ecosystems.workarea import WorkArea
 from codegenie.repo.files import Changed, Files
 from codegenie.sandbox.job import View
 from codegenie.text import tomltext
 from codegenie.text.textfile import TextFile, decode
 
-Kind = TypeVar("Kind", bound=ParsedProject)
+Parsed = TypeVar("Parsed", bound=ParsedProject)
 
 Moves = dict[Pin, str]
 """The new version of each locked package that moves. One that is new to the project has an empty old version."""
@@ -29,25 +30,26 @@ Moves = dict[Pin, str]
 _MOST_ROUNDS = 50
 
 
-class PythonResolver(ABC, Generic[Kind]):
-    def __init__(self, client: PythonClient, index: PackageIndex, source: Kind, load: Callable[[Files], Kind]) -> None:
-        self.client, self.index, self.source, self._load = client, index, source, load
-        self.area = client.area
+@dataclass
+class PythonResolver(ABC, Generic[Parsed]):
+    area: WorkArea
+    client: PythonClient
+    index: PackageIndex
+    source: Parsed
+    parse: Callable[[Files], Parsed]
 
     @abstractmethod
     def relock(
-        self, edited: Kind, moves: Moves, before: Inventory, draft: Inventory, background: bool
+        self, edited: Parsed, moves: Moves, before: Inventory, draft: Inventory, background: bool
     ) -> dict[str, bytes]:
-        """The lockfiles, with these moves."""
+        """The lockfiles with these moves made. `draft` is the graph that they should lead to."""
 
     @property
     def original_files(self) -> dict[str, bytes]:
         return {file.name: file.encode(file.text) for file in self.source.documents}
 
     def untouched(self) -> Tree:
-        tree = self._tree(self.original_files)
-        self.index.uses = self.source.graph(self.index.describe)[1]
-        return tree
+        return self._tree(self.original_files)
 
     def apply(
         self, tree: Tree, bumps: Sequence[Bump], edits: Sequence[Edit], follow: Follow, background: bool = False
@@ -59,13 +61,13 @@ class PythonResolver(ABC, Generic[Kind]):
                 files[edit.file] = file.encode(self.edited(file, edit))
         edited = self.load(files)
         moves = {bump.old: bump.choices[0] for bump in bumps if bump.choices and bump.old in tree.inventory.copies}
-        draft = self._settle(edited, moves, follow)
+        draft = self._move_neighbours(edited, moves, follow)
         return self._tree(files | self.relock(edited, moves, tree.inventory, draft, background))
 
     def reread(self, tree: Tree) -> Inventory:
         return self.load(tree.files).inventory()
 
-    def described(self, source: Kind) -> Inventory:
+    def described(self, source: Parsed) -> Inventory:
         """The graph, with all that the index can add to it."""
         return source.inventory(self.index.describe)
 
@@ -82,28 +84,26 @@ class PythonResolver(ABC, Generic[Kind]):
     def override(self, tree: Tree, edge: Edge, version: str, by_parent: bool) -> list[Edit]:
         return self._raise_override(tree, edge, version)
 
-    def load(self, files: Mapping[str, bytes]) -> Kind:
-        return self._load(Changed(self.area.files, files))
+    def load(self, files: Mapping[str, bytes]) -> Parsed:
+        return self.parse(Changed(self.area.files, files))
 
     def _raise_override(self, tree: Tree, edge: Edge, version: str) -> list[Edit]:
-        rules = (
-            [rule for rule in self.load(tree.files).overrides if rule.where == edge.override] if edge.override else []
-        )
+        overrides = self.load(tree.files).overrides if edge.override else []
         return [
             Edit(r.where[0], r.where[1:], needs.with_spec(r.written, r.spec, pep440.raised(r.spec, version)), version)
-            for r in rules
-            if not pep440.accepts(r.spec, version)
+            for r in overrides
+            if r.where == edge.override and not pep440.accepts(r.spec, version)
         ]
 
-    def _settle(self, edited: Kind, moves: Moves, follow: Follow) -> Inventory:
-        """Adds to `moves` what the new releases need. What cannot be met is left for the manager to refuse."""
+    def _move_neighbours(self, edited: Parsed, moves: Moves, follow: Follow) -> Inventory:
+        """Adds to `moves` what the new releases need, and gives the graph. The manager refuses what cannot be met."""
         for _ in range(_MOST_ROUNDS):
             self.index.prefetch(Pin(old.name, version) for old, version in moves.items())
             draft = replace(edited, entries=list(_moved(edited.entries, moves))).inventory(self.index.describe)
             origins = {str(Pin(old.name, version)): old for old, version in moves.items()}
             more: Moves = {}
             for edge in draft.edges:
-                child = draft.packages[edge.child] if edge.child is not None else None
+                child = draft.child_of(edge)
                 if edge.parent not in origins or (child is None and not self.adds(edge)):
                     continue
                 if child is None or (child.source == "registry" and not pep440.accepts(edge.spec, child.version)):
@@ -143,16 +143,16 @@ class PythonResolver(ABC, Generic[Kind]):
         return Tree(files, replace(inventory, packages=packages, edges=edges))
 
 
-class LockingResolver(PythonResolver[Kind]):
-    """For a manager that writes the lockfile itself. It may build the project, so it gets a copy of all of it."""
+@dataclass
+class LockingResolver(PythonResolver[Parsed]):
+    """A resolver whose manager writes the lockfile. That may build the project, so it gets a copy of all of it."""
 
-    def __init__(self, client: PythonClient, index: PackageIndex, source: Kind, load: Callable[[Files], Kind]) -> None:
-        super().__init__(client, index, source, load)
+    def __post_init__(self) -> None:
         self._template = self.area.box.folder("relock")
         _copy(self.area.checkout, self._template)
 
     @contextmanager
-    def scratch(self, edited: Kind) -> Iterator[View]:
+    def scratch(self, edited: Parsed) -> Iterator[View]:
         with self.area.box.view() as view:
             _copy(self._template, view.tree)
             for file in edited.documents:

@@ -4,7 +4,8 @@ import csv
 import os
 import re
 import shlex
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from importlib import resources
 from pathlib import Path
@@ -15,6 +16,7 @@ from codegenie.ecosystems.project import Bundling, Installed
 from codegenie.ecosystems.python import pep440, pep503, suite, tools
 from codegenie.ecosystems.python.client import PythonClient
 from codegenie.ecosystems.python.source import ParsedProject
+from codegenie.ecosystems.workarea import WorkArea
 from codegenie.errors import Unavailable
 from codegenie.sandbox.job import Run, View
 from codegenie.sandbox.scratch import put, read_left_behind, remove
@@ -30,18 +32,17 @@ _LOAD = """for module in {modules}; do
 done"""
 
 
+@dataclass
 class PythonRunner:
-    def __init__(self, client: PythonClient, source: ParsedProject) -> None:
-        self.client, self.source, self.area = client, source, client.area
-        self.site = client.venv / f"lib/python{client.python.minor}/site-packages"
-        self.seeded: set[Pin] = set()
-        """What a new environment has before anything is installed."""
-        self._modules: dict[str, list[str]] = {}
-        self.advice: dict[str, None] = {}
+    area: WorkArea
+    client: PythonClient
+    source: ParsedProject
 
-    def write(self, files: Mapping[str, bytes]) -> None:
-        for name, data in files.items():
-            self.area.write(self.area.checkout, name, data)
+    def __post_init__(self) -> None:
+        self.site = self.client.venv / f"lib/python{self.client.python.minor}/site-packages"
+        self.seeded: set[Pin] = set()  # what a new environment has before anything is installed
+        self._modules: dict[str, list[str]] = {}
+        self.advice: list[str] = []
 
     def clear(self) -> None:
         if self.client.venv.is_symlink() or self.client.venv.is_file():
@@ -54,12 +55,9 @@ class PythonRunner:
 
     def distributions(self) -> Iterator[tuple[Pin, Path]]:
         for folder in sorted([*self.site.glob("*.dist-info"), *self.site.glob("*.egg-info")]):
-            text = (
-                read_left_behind(folder / "METADATA", 1 << 16) or read_left_behind(folder / "PKG-INFO", 1 << 16) or b""
-            )
-            name, version = (
-                re.search(rf"(?m)^{key}: *(\S+)", text.decode(errors="replace")) for key in ("Name", "Version")
-            )
+            data = read_left_behind(folder / "METADATA", 1 << 16) or read_left_behind(folder / "PKG-INFO", 1 << 16)
+            text = (data or b"").decode(errors="replace")
+            name, version = (re.search(rf"(?m)^{key}: *(\S+)", text) for key in ("Name", "Version"))
             if name and version:
                 yield Pin(pep503.normalise(name[1]), version[1]), folder
 
@@ -90,9 +88,8 @@ class PythonRunner:
         return Bundling()
 
     def test_command(self) -> str | None:
-        named = {entry.name for entry in self.source.entries} | {
-            n.name for e in self.source.entries for n in e.needs or () if n.where
-        }
+        named = {entry.name for entry in self.source.entries}
+        named |= {need.name for entry in self.source.entries for need in entry.needs or () if need.where}
         command = suite.find(self.area.files, self.source.folder, "pytest" in named)
         return None if command and "pytest" in command and "pytest" not in named and not self._pytest else command
 
@@ -107,9 +104,8 @@ class PythonRunner:
         run = self.client.execute(view, command, env)
         lines = set(os.fsdecode(read_left_behind(log, MAX_BYTES) or b"").splitlines())
         paths = {line.removeprefix(f"{self.site}/") for line in (line.replace("/lib64/", "/lib/") for line in lines)}
-        return run, frozenset(
-            installed.pins[installed.folders[p]] for p in paths & installed.folders.keys()
-        ) if lines else None
+        loaded = frozenset(installed.pins[installed.folders[path]] for path in paths & installed.folders.keys())
+        return run, loaded if lines else None
 
     def load_failures(self, view: View, locations: Collection[str], installed: Installed) -> dict[str, str]:
         places = [location for location in sorted(locations) if location in installed.pins and self._modules[location]]
@@ -142,18 +138,32 @@ class PythonRunner:
         return hints
 
     def notes(self, own_tests: bool, overridden: bool) -> list[str]:
-        return list(self.advice)
+        return list(dict.fromkeys(self.advice))
 
     @cached_property
     def _pytest(self) -> Path | None:
-        """For a project that uses it without locking it. It comes last on the path, behind the project's packages."""
+        """A pytest for a project that uses it without locking it. It comes after the project's packages on the path."""
         try:
             folder = tools.provide(self.client, "pytest", [""], self.client.python)[1]
         except Unavailable as error:
-            self.advice[f"its tests need pytest, which it does not lock: {error}"] = None
+            self.advice.append(f"its tests need pytest, which it does not lock: {error}")
             return None
         self.client.add_program("pytest", ["python", "-m", "pytest"], folder)
         return folder
+
+
+@dataclass
+class LockingRunner(PythonRunner):
+    """A runner whose manager can install more or less of a project: its extras, its groups, the project itself."""
+
+    choices: list[list[str]]  # the flags for what to install, the most first
+
+    def install_most(self, attempt: Callable[[list[str]], Run]) -> Run:
+        """Tries each choice until one installs. The first install settles the choice for all later ones."""
+        while not (run := attempt(self.choices[0])).ok and len(self.choices) > 1:
+            del self.choices[0]
+        del self.choices[1:]
+        return run
 
 
 def _modules(paths: list[str]) -> list[str]:
@@ -162,6 +172,5 @@ def _modules(paths: list[str]) -> list[str]:
     found = {place for place in packages if place.rpartition("/")[0] not in packages and place.count("/") < 3}
     found |= {path.partition(".")[0] for path in paths if "/" not in path}
     names = (place.replace("/", ".") for place in found if not any(place.startswith(f"{other}/") for other in found))
-    return sorted(
-        n for n in names if re.fullmatch(r"[A-Za-z][\w.]*", n) and n.partition(".")[0] not in _NOT_FOR_IMPORT
-    )[:10]
+    public = (n for n in names if re.fullmatch(r"[A-Za-z][\w.]*", n) and n.partition(".")[0] not in _NOT_FOR_IMPORT)
+    return sorted(public)[:10]

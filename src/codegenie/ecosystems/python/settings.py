@@ -67,12 +67,12 @@ class PipSettings:
         return any(self.logins.values())
 
     def with_logins_in(self, urls: Iterable[str]) -> "PipSettings":
-        """Adds those that a project's own index URLs hold."""
+        """The settings with the logins that a project's own index URLs hold."""
         own = {without_login(url).rstrip("/"): login for url in urls if is_remote(url) and (login := _login_in(url))}
         return replace(self, logins={**self.logins, **own})
 
     def login_for(self, url: str) -> Login | None:
-        """That of the index on the same server whose path is nearest. If two are as near, neither's is sent."""
+        """The login of the index on the same server whose path is nearest. If two are as near, neither's is sent."""
         steps = _steps(url)
         nearness = {index: sum(takewhile(bool, map(operator.eq, steps, _steps(index)))) for index in self.logins}
         nearest = max(nearness.values(), default=0)
@@ -84,7 +84,7 @@ class PipSettings:
         return url.replace("://", f"://{quote(login[0], safe='')}:{quote(login[1], safe='')}@", 1) if login else url
 
     def netrc_for(self, urls: Iterable[str]) -> str:
-        """A .netrc has one login for each host, so it leaves out a host whose indexes differ in theirs."""
+        """A .netrc for these indexes. It has one login for each host, so a host whose indexes differ is left out."""
         by_host: dict[str, set[Login | None]] = {}
         for url in filter(is_remote, urls):
             by_host.setdefault(address_of(url).host, set()).add(self.login_for(url))
@@ -95,7 +95,7 @@ class PipSettings:
         return {address_of(url) for url in self.places if is_remote(url)}
 
     def folders(self) -> list[Path]:
-        """Those that serve as indexes. Their pages may link to files beside them."""
+        """The folders that serve as indexes. Their pages may link to files beside them."""
         folders = [(folder_of(url), url in self.links) for url in self.places if not is_remote(url)]
         return [path.parent if path.name == "simple" and not flat else path for path, flat in folders if path.exists()]
 
@@ -125,7 +125,7 @@ def address_of(url: str) -> Address:
 
 
 def uv_indexes(settings: Object) -> list[str]:
-    """Those that a uv.toml, or the [tool.uv] table, names."""
+    """The indexes that a uv.toml, or the [tool.uv] table, names."""
     found = [settings.get("index-url"), *(nested.text(index, "url") for index in nested.array(settings, "index"))]
     found += nested.array(settings, "extra-index-url") + nested.array(settings, "find-links")
     return [url for url in found if url and isinstance(url, str)]
@@ -177,7 +177,7 @@ def _remembered(user: str, password: str) -> Login:
 
 
 def _logins(urls: Iterable[str]) -> dict[str, Login | None]:
-    """From the URLs themselves, and from .netrc for their hosts alone."""
+    """Each remote index's login: from its URL, or else from the .netrc entry for its very host."""
     path = Path(os.environ.get("NETRC") or Path.home() / ".netrc")
     try:
         stored = netrc.netrc(path).hosts if path.is_file() else {}

@@ -30,6 +30,8 @@ _READS_ONLY = {"items", "keys", "values", "get", "copy"}
 
 @dataclass
 class Setup:
+    """What one setup.py or setup.cfg declares, filled in as the file is read."""
+
     file: TextFile
     name: str = ""
     version: str = ""
@@ -45,7 +47,7 @@ class Setup:
         return bool(self.needs or self.lists or self.computed)
 
     def add(self, key: str, text: str, start: int, kind: Kind, marker: str = "") -> None:
-        """`start` is the place in the file from which `text` is looked for."""
+        """Adds the requirements in `text`, which stands in the file at or after `start`."""
         for line in text.splitlines():
             written = re.split(r"(?:^|\s)#", line)[0].strip()
             if not written:
@@ -119,7 +121,7 @@ class _Text(NamedTuple):
 
 
 class _SetupScript:
-    """Follows literals, sums of them, and names that are set once and never changed."""
+    """Reads a setup.py, following literals, sums of them, and names that are set once and never changed."""
 
     def __init__(self, file: TextFile) -> None:
         self.setup = Setup(file)
@@ -178,7 +180,7 @@ class _SetupScript:
                 self.setup.computed.append(key)
 
     def _is_text(self, node: ast.expr) -> bool:
-        """A sum of strings is one requirement, and not two."""
+        """Whether a node is a constant. A sum of strings is one requirement, and not two."""
         return isinstance(self._values.get(node.id) if isinstance(node, ast.Name) else node, ast.Constant)
 
     def _table(self, node: ast.expr, key: str) -> Iterator[tuple[str, ast.expr]]:
@@ -204,7 +206,7 @@ class _SetupScript:
                 yield from self._table(keyword.value, key)
 
     def _start(self, node: ast.expr) -> int:
-        """Python counts a line's columns in bytes."""
+        """A node's offset in the text. Python counts a line's columns in bytes."""
         before = self._lines[node.lineno - 1].encode()[: node.col_offset].decode()
         return sum(map(len, self._lines[: node.lineno - 1])) + len(before)
 

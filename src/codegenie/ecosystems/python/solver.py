@@ -49,7 +49,7 @@ class Resolution(NamedTuple):
 
 
 def resolve(catalog: Catalog, asked: Iterable[Need], target: Target) -> Resolution:
-    """Raises Refused if nothing fits, and Unavailable if the index cannot be asked."""
+    """What pip would install. Raises Refused if nothing fits, and Unavailable if the index cannot be asked."""
     with ThreadPoolExecutor(_FETCHERS) as pool:
         provider = _Provider(catalog, target, pool)
         try:
@@ -74,7 +74,7 @@ class _Provider(resolvelib.AbstractProvider[Wanted, Candidate, tuple[str, str]])
         self.unknown: dict[Pin, str] = {}
 
     def requests(self, needs: Iterable[Need]) -> list[Wanted]:
-        """Fetches what the index says of them side by side, since the resolver asks for one thing at a time."""
+        """Turns needs into requests, fetching their releases side by side, since resolvelib asks for one at a time."""
         wanted = [need for need in needs if not need.url and need.name not in self._target.passed_over]
         wanted = [need for need in wanted if not self._is_provided(need)]
         listed = self._pool.map(self._is_listed, wanted)
@@ -153,7 +153,7 @@ class _Provider(resolvelib.AbstractProvider[Wanted, Candidate, tuple[str, str]])
         return same_release + self.requests(needs)
 
     def _versions(self, name: str, specs: Sequence[str]) -> Iterator[str]:
-        """In the order that pip prefers."""
+        """A package's versions that are in all these ranges, in the order that pip prefers."""
 
         def fits(version: str) -> bool:
             return all(pep440.accepts(spec, version) for spec in specs)

@@ -9,9 +9,12 @@ from typing import Literal, NamedTuple
 
 from msgspec import structs
 
+from codegenie.ecosystems.documents import Document, text
 from codegenie.ecosystems.model import Edge, Inventory, Lines, Package, Pin
 from codegenie.ecosystems.python import markers, pep440, pep503
 from codegenie.ecosystems.python.needs import Need, ranges
+from codegenie.errors import BadInput
+from codegenie.repo.files import Files
 from codegenie.repo.unchecked import Unchecked
 from codegenie.text.textfile import TextFile
 
@@ -44,7 +47,9 @@ class LockedPackage(NamedTuple):
 
     @property
     def location(self) -> str:
-        return self.origin if self.source == "local" else str(self.pin) + f" {self.origin}" * (self.source == "other")
+        if self.source == "local":
+            return self.origin
+        return f"{self.pin} {self.origin}" if self.source == "other" else str(self.pin)
 
 
 class Use(NamedTuple):
@@ -60,7 +65,7 @@ class ParsedProject:
     file: str
     folder: str
     entries: list[LockedPackage]  # the project itself is a local one, at the empty location
-    documents: list[TextFile]  # those that `fix` may change
+    documents: list[TextFile]  # the files that `fix` may change
     lines: Callable[[], Lines]
     problems: list[Unchecked] = field(default_factory=list)
     overrides: list[Need] = field(default_factory=list)
@@ -69,34 +74,43 @@ class ParsedProject:
     universal: bool = True  # the lockfile must resolve for every Python that the project allows
     machines: int = markers.ANYWHERE
     advice: str = ""  # for a manifest that the lockfile does not meet
-    warnings: tuple[str, ...] = ()
+    roots: Sequence[str] = ()  # the files to install, where a project has several
+    project: Document | None = None  # its pyproject.toml, for a manager that needs one
+
+    def require_project(self) -> Document:
+        if self.project is None:
+            raise BadInput(f"{self.file} has no readable pyproject.toml beside it; commit one and run again")
+        return self.project
+
+    def python_hints(self, files: Files) -> Iterator[str]:
+        """The minor versions of Python that the project names, the most telling first."""
+        for path in dict.fromkeys([posixpath.join(self.folder, ".python-version"), ".python-version"]):
+            yield from first_match(files, path, r"(?m)^\D*(3\.\d+)")
 
     def inventory(self, describe: Describe = lambda pin: None) -> Inventory:
         return self.graph(describe)[0]
 
     def graph(self, describe: Describe) -> tuple[Inventory, dict[Pin, Use]]:
-        walk = _Walk(self, describe)
+        walk = _GraphWalk(self, describe)
         packages = {location: walk.package(entry) for location, entry in walk.entries.items()}
         edges = tuple(dict.fromkeys(edge for own in walk.edges.values() for edge in own))
         inventory = Inventory("PyPI", pep440, self.manager, self.file, packages, edges, lines=self.lines, flat=True)
-        roots = [location for location, package in packages.items() if package.source == "local"]
-        shipped = replace(inventory, edges=tuple(e for e in edges if e.kind in ("prod", "optional"))).below(roots)
+        shipped = inventory.below(inventory.local, lambda edge: edge.kind in ("prod", "optional"))
         for location, entry in walk.entries.items():
-            packages[location] = structs.replace(
-                packages[location], dev=location not in shipped and entry.dev is not False
-            )
-        unchecked = tuple(dict.fromkeys([*self.problems, *self._gaps(inventory, walk.entries.values())]))
-        inventory = replace(inventory, unchecked=unchecked, manifests=tuple(self.manifests), warnings=self.warnings)
+            if location not in shipped and entry.dev is not False:
+                packages[location] = structs.replace(packages[location], dev=True)
+        unchecked = tuple(dict.fromkeys([*self.problems, *self._unchecked(inventory, walk.entries.values())]))
+        inventory = replace(inventory, unchecked=unchecked, manifests=tuple(self.manifests), roots=tuple(self.roots))
         return inventory, {walk.entries[location].pin: use for location, use in walk.uses.items()}
 
-    def _gaps(self, inventory: Inventory, entries: Iterable[LockedPackage]) -> Iterator[Unchecked]:
+    def _unchecked(self, inventory: Inventory, entries: Iterable[LockedPackage]) -> Iterator[Unchecked]:
         for entry in entries:
             if entry.source == "other":
                 yield Unchecked(entry.files[0] if entry.files else self.file, entry.name, elsewhere(entry.origin))
         for edge in inventory.edges:
             if not edge.where or edge.where[-1] == PINNED or (edge.kind == "peer" and edge.child is None):
                 continue
-            child = inventory.packages[edge.child] if edge.child is not None else None
+            child = inventory.child_of(edge)
             if child is None:
                 found = "does not pin it"
             elif child.source != "registry" or pep440.accepts(edge.spec, child.version):
@@ -104,25 +118,29 @@ class ParsedProject:
             else:
                 found = f"has {child.version}"
             holder = child.files[0] if child and child.files else self.file
-            asked = f"it asks for {edge.spec or 'any version'}"
-            where = "" if edge.where[0] == self.file and child is None else f" and {holder} {found}"
-            yield Unchecked(
-                edge.where[0], edge.slot, f"{asked}{where or ', which is not a pinned version'}; {self.advice}"
-            )
+            is_own_range = edge.where[0] == self.file and child is None
+            but = ", which is not a pinned version" if is_own_range else f" and {holder} {found}"
+            yield Unchecked(edge.where[0], edge.slot, f"it asks for {edge.spec or 'any version'}{but}; {self.advice}")
+
+
+def first_match(files: Files, path: str, pattern: str) -> list[str]:
+    """A pattern's first match in a file, if there is such a file and match."""
+    file = text(files, path) if files.is_plain(path) else None
+    return re.findall(pattern, file.text)[:1] if file else []
 
 
 def elsewhere(origin: str) -> str:
     """Why a package that comes from here is not checked."""
     if not origin:
         return "the lockfile gives it no valid version"
-    kind = (
-        "git" if re.match(r"(git|hg|svn|bzr)\b", origin) else "a URL" if origin.startswith("http") else "a local file"
-    )
+    if re.match(r"(git|hg|svn|bzr)\b", origin):
+        return "installed from git, not from a registry"
+    kind = "a URL" if origin.startswith("http") else "a local file"
     return f"installed from {kind}, not from a registry"
 
 
 def locked(name: str, version: str, **fields: object) -> LockedPackage:
-    """A package from a registry, or one that cannot be checked if its version is none."""
+    """A locked package from a registry. If its version is not valid, it becomes one that cannot be checked."""
     entry = LockedPackage(pep503.normalise(name), version)._replace(**fields)  # type: ignore[arg-type]
     return entry if entry.source != "registry" or pep440.parse(version) else entry._replace(source="other", origin="")
 
@@ -132,7 +150,7 @@ def local_folder(path: str) -> str:
 
 
 def toml_lines(file: TextFile) -> Lines:
-    """For a lockfile that is an array of tables, each with a name and a version."""
+    """The line of each package in a lockfile that is an array of tables, each with a name and a version."""
     found: Lines = {}
     fields: dict[str, str] = {}
     start = 0
@@ -146,7 +164,7 @@ def toml_lines(file: TextFile) -> Lines:
     return found
 
 
-class _Walk:
+class _GraphWalk:
     """Goes down from the project, noting on which machines and with which extras each package is needed."""
 
     def __init__(self, source: ParsedProject, describe: Describe) -> None:
@@ -161,7 +179,7 @@ class _Walk:
         self.uses: dict[str, Use] = {}
         self.edges: dict[str, list[Edge]] = {}
         self._descend([(at, Use(self._everywhere)) for at, entry in self.entries.items() if entry.source == "local"])
-        self._adopt()
+        self._choose_unreached()
 
     def package(self, entry: LockedPackage) -> Package:
         engines = (self._source.requires_python or None) if not entry.location else entry.engines
@@ -178,8 +196,8 @@ class _Walk:
             unpinned=entry.unpinned,
         )
 
-    def _adopt(self) -> None:
-        """What nothing leads to counts as the project's own choice too, those that nothing else needs first."""
+    def _choose_unreached(self) -> None:
+        """Makes what nothing leads to the project's own choice, beginning with the packages that no other needs."""
         left = [entry for location, entry in self.entries.items() if location not in self.uses]
         needed = {need.name for entry in left for need in self._needs(entry) if "extra" not in need.marker}
         for entry in sorted(left, key=lambda entry: (entry.unpinned, bool(entry.dev), entry.name in needed)):
@@ -190,7 +208,7 @@ class _Walk:
                 self._choose(entry)
 
     def _choose(self, entry: LockedPackage) -> None:
-        """A pin in a requirements file is all that says which major the project was written for."""
+        """Adds an edge from the project to a pin. In a requirements file, it holds the project to the pin's major."""
         line = pep440.line(entry.version)
         is_free = self._source.universal or entry.unpinned or line[0] > 999
         spec = "" if is_free else f"=={'.'.join(map(str, line))}.*"
@@ -205,7 +223,7 @@ class _Walk:
         return own & reached or own & self._everywhere or own or reached
 
     def _needs(self, entry: LockedPackage) -> Sequence[Need]:
-        """A universal lockfile has the last word. The comments in a requirements file give way to the index."""
+        """A package's dependencies: a universal lockfile's, or else the index's, or else those in `via` comments."""
         if entry.needs is not None and (self._source.universal or entry.source != "registry"):
             return entry.needs
         described = self._describe(entry.pin)
@@ -231,7 +249,8 @@ class _Walk:
             machines = need.machines(use.extras) & use.machines
             children = self._children(need, machines or use.machines)
             if need.name == entry.name and entry.source == "registry":
-                yield from [(entry.location, Use(machines, need.extras))] * bool(machines)
+                if machines:  # one of its extras asks for others
+                    yield entry.location, Use(machines, need.extras)
             elif machines or (listed and (children or need.where) and not re.search(r"\bextra ==", need.marker)):
                 declared = need.spec or known.get(need.name, "")
                 override = self._overrides.get(need.name) if need.kind != "peer" else None
@@ -242,19 +261,17 @@ class _Walk:
                 for child in places or [None]:
                     edge = Edge(entry.location, child, need.name, kind, declared, spec, rule, need.written, need.where)
                     self.edges[entry.location].append(edge)
-                for child_entry in children if need.kind != "peer" else ():
-                    yield (
-                        child_entry.location,
-                        Use(self._own_machines(child_entry, machines or use.machines), need.extras),
-                    )
+                for target in children if need.kind != "peer" else ():
+                    yield target.location, Use(self._own_machines(target, machines or use.machines), need.extras)
 
     def _children(self, need: Need, machines: int) -> list[LockedPackage]:
-        """A lockfile can hold several versions, each for its own machines."""
+        """The locked versions that meet a need. A lockfile can hold several, each for its own machines."""
         found = self._named.get(need.name, [])
         for suits in (
             lambda entry: entry.version == need.version,
             lambda entry: markers.where(entry.marker) & machines,
             lambda entry: pep440.accepts(need.spec, entry.version),
         ):
-            found = (list(filter(suits, found)) or found) if len(found) > 1 else found
+            if len(found) > 1:
+                found = list(filter(suits, found)) or found
         return found

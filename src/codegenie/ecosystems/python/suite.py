@@ -17,9 +17,9 @@ def find(files: Files, folder: str, has_pytest: bool) -> str | None:
     nested = {posixpath.dirname(path) for path in own if _PROJECT_FILE.search(path)}
     nested = {place for place in nested if posixpath.basename(place) not in ("test", "tests")}
     found = [path for path in own if _TEST_FILE.search(path)]
-    tests = [
-        path for path in found if not path.startswith(tuple(f"{place}/" for place in nested))
-    ] or found * has_pytest
+    tests = [path for path in found if not path.startswith(tuple(f"{place}/" for place in nested))]
+    if not tests and has_pytest:
+        tests = found
     texts = {path: (files.read(prefix + path) or b"") for path in tests[:_MOST_READ] if files.is_plain(prefix + path)}
     if not any(re.search(rb"\bdef test|TestCase\b", text) for text in texts.values()):
         return None
@@ -27,11 +27,8 @@ def find(files: Files, folder: str, has_pytest: bool) -> str | None:
         re.search(rb"(?m)^(async )?def test|^(import|from) pytest|^class Test\w*(\(object\))?:", text)
         for text in texts.values()
     )
-    if (
-        "manage.py" in own
-        and only_unittest
-        and not (has_pytest and any(p.endswith(("pytest.ini", "conftest.py")) for p in own))
-    ):
+    is_set_up_for_pytest = has_pytest and any(path.endswith(("pytest.ini", "conftest.py")) for path in own)
+    if "manage.py" in own and only_unittest and not is_set_up_for_pytest:
         return "python manage.py test"
     if has_pytest or not only_unittest:
         # pytest does not collect a file that is named only `tests.py`.
@@ -41,5 +38,6 @@ def find(files: Files, folder: str, has_pytest: bool) -> str | None:
     start = posixpath.commonpath([posixpath.dirname(path) for path in tests])
     reachable = not start or f"{start.partition('/')[0]}/__init__.py" in own
     flags = [] if reachable else ["-s", start]
-    flags += [] if any(posixpath.basename(path).startswith("test") for path in tests) else ["-p", "*_test.py"]
+    if not any(posixpath.basename(path).startswith("test") for path in tests):
+        flags += ["-p", "*_test.py"]
     return shlex.join(["python", "-m", "unittest", "discover", *flags])

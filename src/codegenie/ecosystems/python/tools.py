@@ -5,8 +5,9 @@ import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from importlib.util import find_spec
 from pathlib import Path
+
+import pip
 
 from codegenie.ecosystems.model import Refused
 from codegenie.ecosystems.python import pep440
@@ -19,9 +20,9 @@ from codegenie.sandbox.job import Job
 
 
 def provide(client: PythonClient, name: str, ranges: Sequence[str], python: Python) -> tuple[str, Path]:
-    """The version, and the folder that it is installed in, for the first of `ranges` that can be met."""
+    """Finds or fetches a tool in the first of `ranges` that can be met. Gives its version and its folder."""
     for spec in ranges:
-        for version, folder in _at_hand(client, name, python):
+        for version, folder in _installed_copies(client, name, python):
             if pep440.satisfies(version, spec):
                 return version, folder
         try:
@@ -31,7 +32,7 @@ def provide(client: PythonClient, name: str, ranges: Sequence[str], python: Pyth
     raise Unavailable(f"{name} {ranges[-1]} is needed, but {cause}; install it yourself and put it on PATH")
 
 
-def _at_hand(client: PythonClient, name: str, python: Python) -> Iterator[tuple[str, Path]]:
+def _installed_copies(client: PythonClient, name: str, python: Python) -> Iterator[tuple[str, Path]]:
     cached = [(folder.name.split("-")[1], folder) for folder in tools_folder().glob(f"{name}-*-py{python.minor}")]
     yield from sorted(cached, key=lambda found: pep440.key(found[0]), reverse=True)
     for folder in os.get_exec_path():
@@ -55,23 +56,17 @@ def _fetch(client: PythonClient, name: str, spec: str, python: Python) -> tuple[
         PackageIndex(settings, client.hosts, lambda name: places, settings.links, settings.folders())
     ) as index:
         releases = [r for r in index.matching(name, spec) if pep440.accepts(r.engines or "", python.version)]
-        client.hosts |= index.hosts
     if not releases:
         raise Refused(f"the index has no such release for Python {python.minor}")
     version = newest_settled(releases, area.cutoff).version
     area.say(f"Fetching {name} {version}")
-    pip, own = find_spec("pip"), Python.own()
-    assert pip and pip.origin
-    client.readable.append(Path(pip.origin).parent)
+    installer = Path(pip.__file__).parent  # codegenie's own pip
+    client.allow(index.hosts, installer)
 
     def install(folder: Path) -> None:
-        argv = [str(own.program), "-I", str(Path(pip.origin or "").parent / "__pip-runner__.py"), "install", "--quiet"]
-        argv += [
-            "--only-binary=:all:",
-            f"--python-version={python.version}",
-            f"--target={folder}",
-            f"{name}=={version}",
-        ]
+        argv = [str(Python.own().program), "-I", str(installer / "__pip-runner__.py"), "install", "--quiet"]
+        argv += ["--only-binary=:all:", f"--python-version={python.version}", f"--target={folder}"]
+        argv.append(f"{name}=={version}")
         with area.box.view(folder) as view:
             extra = {"PIP_EXTRA_INDEX_URL": " ".join(places[1:])}
             run = client.online(view, argv, extra, logins=True, cache=area.cache("pip", runs_code=False))

@@ -1,4 +1,4 @@
-"""Says whether a Python manifest that no lockfile answers for asks for anything."""
+"""Says whether a Python manifest that no lockfile covers asks for anything."""
 
 import posixpath
 import re
@@ -11,7 +11,7 @@ from codegenie.text.nested import table
 
 
 def why_unlocked(files: Files, path: str) -> str | None:
-    """What to say of such a manifest. None if it asks for nothing."""
+    """What to report of a manifest that no lockfile covers. None if it asks for nothing."""
     if path.endswith("constraints.txt"):
         return "no requirements file includes it; name it in one with `-c`" if _mentions(files, path, "==") else None
     advice = "lock it with uv, Poetry or pip-compile, and commit the result"

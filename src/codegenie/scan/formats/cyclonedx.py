@@ -17,8 +17,8 @@ _MAX_VERSION = 1024  # the schema's limit
 _STATES = {None: "in_triage", "affected": "exploitable", "not_affected": "not_affected"}
 
 
-class _Bill:
-    """Each project has components of its own, since two projects can resolve one package differently."""
+class _Components:
+    """The components and their graph. Each project has its own, as two can resolve one package differently."""
 
     def __init__(self) -> None:
         self.components: dict[str, Object] = {}
@@ -58,20 +58,20 @@ class _Bill:
 
 
 def document(results: Results) -> Object:
-    bill = _Bill()
+    bom = _Components()
     for inventory in results.inventories:
-        bill.add(inventory, results)
+        bom.add(inventory, results)
     for finding in (*results.open, *results.ignored):
         if finding.malware:  # it runs wherever it is installed, and readers may skip what is `excluded`
-            for ref in bill.locked[finding.file, finding.pin]:
-                bill.components[ref]["scope"] = "required"
+            for ref in bom.locked[finding.file, finding.pin]:
+                bom.components[ref]["scope"] = "required"
     projects = {inventory.file for inventory in results.inventories}
     if len(projects) == 1:
-        subject = bill.components.pop(*projects)
+        subject = bom.components.pop(*projects)
     else:
         pin = Pin(results.name, "")
         subject = _component("application", _REPOSITORY, pin, purls.purl(purls.GENERIC, pin, results.revision))
-        bill.graph[_REPOSITORY] = projects
+        bom.graph[_REPOSITORY] = projects
     remarks = {"not-checked": unchecked_lines(results.unchecked), "warning": results.warnings, "note": results.notes}
     return {
         "$schema": "http://cyclonedx.org/schema/bom-1.6.schema.json",
@@ -85,12 +85,12 @@ def document(results: Results) -> Object:
             "component": subject,
             "properties": [{"name": f"codegenie:{kind}", "value": text} for kind in remarks for text in remarks[kind]],
         },
-        "components": list(bill.components.values()),
+        "components": list(bom.components.values()),
         "dependencies": [
-            {"ref": ref, "dependsOn": sorted(bill.graph[ref] - {ref})} for ref in (subject["bom-ref"], *bill.components)
+            {"ref": ref, "dependsOn": sorted(bom.graph[ref] - {ref})} for ref in (subject["bom-ref"], *bom.components)
         ],
         "compositions": [{"aggregate": "incomplete", "assemblies": [subject["bom-ref"]]}] if results.unchecked else [],
-        "vulnerabilities": list(_vulnerabilities(results, bill)),
+        "vulnerabilities": list(_vulnerabilities(results, bom)),
     }
 
 
@@ -99,14 +99,14 @@ def _component(kind: str, ref: str, pin: Pin, url: str) -> Object:
     return {"type": kind, "bom-ref": ref, "name": pin.name, **version, "purl": url}
 
 
-def _vulnerabilities(results: Results, bill: _Bill) -> Iterator[Object]:
+def _vulnerabilities(results: Results, bom: _Components) -> Iterator[Object]:
     """One entry for each advisory and package, unless its findings differ in what is said about them."""
     groups: dict[tuple[object, ...], tuple[Object, set[str]]] = {}
     states: dict[tuple[str, str], str] = {}
     for finding, status, detail in results.claims():
         state = _STATES[status]
         # A finding that has left the lockfile and lives on, as in a committed bundle, is the project's own.
-        locked = bill.locked[finding.file, finding.pin] or bill.projects[finding.file]
+        locked = bom.locked[finding.file, finding.pin] or bom.projects[finding.file]
         # Where two files disagree about a component, the first claim stands, which is the weaker.
         refs = {ref for ref in locked if states.setdefault((ref, finding.id), state) == state}
         if refs:

@@ -20,7 +20,7 @@ _STATUSES = {
 
 
 def document(results: Results) -> Object | None:
-    """None if there is nothing to state: the schema allows no document without a statement."""
+    """The document, or None if there is nothing to state: the schema allows none without a statement."""
     statements = list(_statements(results))
     if not statements:
         return None

@@ -6,26 +6,26 @@ from collections.abc import Mapping
 from packageurl import PackageURL
 
 from codegenie.ecosystems.model import Inventory, Package, Pin
+from codegenie.ecosystems.supported import ecosystem_named
 from codegenie.secrets.redact import redact
 
 GENERIC = "generic"
-"""For what did not come from a registry, and must not be taken for the registry's package of that name."""
+"""The type for what did not come from a registry, and must not be taken for the registry's package of that name."""
 
 
 def purl(ecosystem: str, pin: Pin, qualifiers: Mapping[str, str] | None = None, subpath: str = "") -> str:
     # Once it is percent-encoded, a secret would pass the redactor.
     namespace, _, name = redact(pin.name).rpartition("/")
-    # The library puts npm's names in lower case, but JSONStream and jsonstream are two packages.
-    kind = GENERIC if ecosystem == "npm" else ecosystem.lower()
+    # Names are normalised already. Given the real type, the library would also lower the case of those where it counts.
     url = PackageURL(
-        type=kind,
+        type=GENERIC,
         namespace=namespace.strip("/ ") or None,
         name=name.strip() or "unnamed",
         version=redact(pin.version) or None,
         qualifiers=dict(qualifiers or {}),
         subpath=redact(subpath) or None,
     ).to_string()
-    return url.replace(kind, ecosystem.lower(), 1)
+    return url if ecosystem == GENERIC else url.replace(GENERIC, ecosystem_named(ecosystem).purl_type, 1)
 
 
 def root_of(inventory: Inventory) -> Package | None:
@@ -34,7 +34,7 @@ def root_of(inventory: Inventory) -> Package | None:
 
 
 def project(inventory: Inventory, repository: str, revision: Mapping[str, str]) -> tuple[Pin, str]:
-    """A project's name and version, and its URL. One that has no name takes the repository's."""
+    """A project's name and version, and its package URL. A project with no name takes the repository's."""
     root, folder = root_of(inventory), posixpath.dirname(inventory.file)
     if root and root.name[:1] not in ("", "(", "."):
         return root.pin, purl(inventory.ecosystem, root.pin, revision, folder)

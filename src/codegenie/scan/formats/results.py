@@ -18,11 +18,13 @@ from codegenie.secrets.redact import redact
 
 class Fixed(NamedTuple):
     finding: Finding
-    versions: Sequence[str]  # those that took its place; none if the package is gone
+    versions: Sequence[str]  # the versions that took the package's place; none if the package is gone
     note: str
 
 
 class Claim(NamedTuple):
+    """What a VEX document states about one finding."""
+
     finding: Finding
     status: IgnoreStatus | None  # None unless the repository has stated whether it is affected
     text: str
@@ -54,7 +56,7 @@ class Results:
         return self.now.isoformat(timespec="seconds").replace("+00:00", "Z")
 
     def remarks(self, finding: Finding) -> str:
-        """Why `fix` left an open finding, and any ignore of it that has expired."""
+        """Says why `fix` left an open finding, and names any ignore of it that has expired."""
         left = f"Left as {finding.reason}: {one_line(finding.detail)}" if isinstance(finding, Remaining) else ""
         return f"{left} {self._expired.get((finding.file, finding.package, finding.id), '')}".strip()
 

@@ -35,9 +35,9 @@ def document(results: Results) -> Object:
     for finding in results.ignored:
         suppression = {"kind": "external", "status": "accepted", "justification": finding.detail}
         entries.append(_result(finding, lines, "") | {"suppressions": [suppression]})
-    entries += [_gap(entry, text, results) for entry, text in gaps]
+    entries += [_unchecked_result(entry, text, results) for entry, text in gaps]
     notifications = [
-        *({"level": _gap_level(entry), "message": _message(f"Not checked: {text}")} for entry, text in gaps),
+        *({"level": _unchecked_level(entry), "message": _message(f"Not checked: {text}")} for entry, text in gaps),
         *({"level": "warning", "message": _message(warning)} for warning in results.warnings),
         *({"level": "note", "message": _message(note)} for note in results.notes),
     ]
@@ -107,14 +107,17 @@ def _sentences(finding: Finding) -> Iterator[str]:
         yield f"Imported at {imported(finding)}." if finding.imported else "The project's own code does not import it."
 
 
-def _gap(entry: Unchecked, text: str, results: Results) -> Object:
-    """GitHub shows no alert for a notification, and refuses a result that has no place in the repository."""
+def _unchecked_result(entry: Unchecked, text: str, results: Results) -> Object:
+    """A result for what was not checked, since GitHub shows no alert for a notification.
+
+    GitHub refuses a result whose place is outside the repository.
+    """
     file = entry.file
     if file.startswith(("/", "../")):
         file = results.inventories[0].file if results.inventories else "."
     return {
         "ruleId": _NOT_CHECKED,
-        "level": _gap_level(entry),
+        "level": _unchecked_level(entry),
         "message": _message(f"Not checked: {text}"),
         "locations": [_location(file, 1)],
         "partialFingerprints": _fingerprint(entry.file, entry.package or "", entry.reason),
@@ -122,7 +125,7 @@ def _gap(entry: Unchecked, text: str, results: Results) -> Object:
     }
 
 
-def _gap_level(entry: Unchecked) -> str:
+def _unchecked_level(entry: Unchecked) -> str:
     return "error" if entry.unreadable else "warning"
 
 
@@ -139,6 +142,6 @@ def _fingerprint(*parts: str) -> Object:
 
 
 def _message(text: str, width: int = 1000) -> Object:
-    """Even in SARIF's plain text, brackets make a link and braces a placeholder."""
+    """A message with its markup escaped. Even in SARIF's plain text, brackets make links and braces placeholders."""
     text = re.sub(r"[{}]", r"\g<0>\g<0>", one_line(redact(text), width))
     return {"text": re.sub(r"[\\\[\]]", r"\\\g<0>", text), "markdown": escape(text)}

@@ -47,7 +47,7 @@ class Draft:
             self._rebuild()
             unmet = [(edge, name) for edge in self._unmet() if (name := self._real_name(edge))]
             with ThreadPoolExecutor(8) as pool:
-                asked = [pool.submit(choose, name, edge.spec, *self._situation(edge)) for edge, name in unmet]
+                asked = [pool.submit(choose, name, edge.spec, *self._version_and_use(edge)) for edge, name in unmet]
             wanted: dict[tuple[str, Pin], list[Edge]] = {}
             for (edge, name), answer in zip(unmet, asked, strict=True):
                 if version := answer.result():
@@ -72,30 +72,30 @@ class Draft:
 
     def _unmet(self) -> Iterator[Edge]:
         inventory = self._inventory
-        needed = inventory.below(p.location for p in inventory.packages.values() if p.source == "local")
+        needed = inventory.below(inventory.local)
         for edge in inventory.edges:
             if edge.kind == "peer" or edge.parent not in needed or self._written.isdisjoint((edge.parent, edge.child)):
                 continue
-            child = inventory.packages[edge.child] if edge.child is not None else None
+            child = inventory.child_of(edge)
             if not child or (
                 child.source == "registry" and not child.bundled and not semver.accepts(edge.spec, child.version)
             ):
                 yield edge
 
     def _real_name(self, edge: Edge) -> str | None:
-        """None for what does not come from a registry by a range."""
+        """The package that an edge asks for. None if it does not ask a registry for a range."""
         if not semver.is_range(edge.spec) or not graph.is_installed(edge.parent):
             return None
         if edge.override:  # it may be an alias for another package
             return self._inventory.packages[edge.child].name if edge.child else None
         return specs.real_name(edge.slot, edge.written)
 
-    def _situation(self, edge: Edge) -> tuple[str | None, bool]:
+    def _version_and_use(self, edge: Edge) -> tuple[str | None, bool]:
         current = self._inventory.packages[edge.child].version if edge.child else None
         return current, edge.parent in self._inventory.production
 
     def _places(self, edges: Sequence[Edge], pin: Pin) -> list[str]:
-        """As far out as suits everyone who would find it there, and otherwise inside those who need it."""
+        """Where to put a release: as far out as suits all who would find it there, or else inside those who need it."""
         inventory, edge = self._inventory, edges[0]
         if edge.child is None:
             outer = graph.place_in("", edge.slot)
@@ -113,7 +113,7 @@ class Draft:
         return [graph.place_in(edge.parent, edge.slot) for edge in edges]
 
     def _fits(self, place: str, pin: Pin) -> bool:
-        """Its peers are there as it wants them, and it does not lie inside a copy of itself."""
+        """Whether a release can lie here: its peers are as it wants them, and it is not inside a copy of itself."""
         for slot, spec in table(self._entry_for(pin), "peerDependencies").items():
             peer = graph.resolve(self.entries, graph.container_of(place), slot)
             if peer and not semver.accepts(spec, str(self.entries[peer].get("version"))):
@@ -126,12 +126,8 @@ class Draft:
         packages = self._inventory.packages
         for place in sorted(self._inventory.locations(self._new), key=len):
             container = graph.container_of(place)
-            if (
-                place not in self.entries
-                or not container
-                or packages[place].bundled
-                or self.entries[place].get("peerDependencies")
-            ):
+            is_movable = place in self.entries and container and not packages[place].bundled
+            if not is_movable or self.entries[place].get("peerDependencies"):
                 continue
             entry = self.entries.pop(place)
             outer = packages.get(graph.resolve(self.entries, container, graph.slot_of(place)) or "")
@@ -150,7 +146,7 @@ class Draft:
             return
         # Some dependents cannot be given a copy of their own: peers, and the one that holds this copy.
         bound = [e for e in edges if e.kind == "peer" or e.parent == graph.container_of(copy.location)]
-        in_place = max(versions, key=lambda v: (_takers(bound, v), _takers(edges, v)))
+        in_place = max(versions, key=lambda v: (_count_accepting(bound, v), _count_accepting(edges, v)))
         self._write(copy.location, Pin(copy.name, in_place))
         for edge, version in wanted.items():
             if version and edge not in bound and not semver.accepts(edge.spec, in_place):
@@ -169,12 +165,12 @@ class Draft:
         self._inventory, self._stale = graph.build("", self.entries, self._manifests), set()
 
 
-def _takers(edges: list[Edge], version: str) -> int:
+def _count_accepting(edges: list[Edge], version: str) -> int:
     return sum(semver.accepts(edge.spec, version) for edge in edges)
 
 
 def _clear_bundle(location: str, entries: Entries, inventory: Inventory) -> None:
-    """npm looks inside a tarball only when a dependency of its package is unmet, so make one unmet."""
+    """Makes each bundled dependency unmet, since npm looks inside a tarball only when one is."""
     inside = f"{location}/{graph.NESTING}"
     for nested in [p.location for p in inventory.packages.values() if p.bundled and p.location.startswith(inside)]:
         entries.pop(nested, None)

@@ -11,10 +11,11 @@ import msgspec
 from codegenie.ecosystems.javascript import semver, specs
 from codegenie.ecosystems.javascript.manifests import is_foreign, requirements, table
 from codegenie.ecosystems.model import Edge, Inventory, Package
+from codegenie.text import nested
 from codegenie.text.jsontext import Object
 
 Entries = dict[str, Object]
-"""By location, such as `node_modules/a/node_modules/b`. The project itself is at the empty location."""
+"""A lockfile's entries by location, such as `node_modules/a/node_modules/b`. The project's is empty."""
 
 NESTING = "node_modules/"
 
@@ -36,6 +37,7 @@ def is_installed(location: str) -> bool:
 
 
 def resolve(entries: Container[str], location: str, slot: str) -> str | None:
+    """The location at which Node finds `slot` from `location`, if it does."""
     while (place := place_in(location, slot)) not in entries:
         if not location:
             return None
@@ -44,7 +46,7 @@ def resolve(entries: Container[str], location: str, slot: str) -> str | None:
 
 
 def build(file: str, entries: Entries, manifests: Mapping[str, Object]) -> Inventory:
-    """`manifests` are the package.json files of the project and its workspaces, by location."""
+    """The graph of these entries. `manifests` are those of the project and its workspaces, by location."""
     # A lockfile can remember a local folder long after the last link to it is gone.
     linked = {"", *(entry.get("resolved") for entry in entries.values() if entry.get("link"))}
     entries = {place: entry for place, entry in entries.items() if is_installed(place) or place in linked}
@@ -72,7 +74,7 @@ def build(file: str, entries: Entries, manifests: Mapping[str, Object]) -> Inven
 
 def _package(entries: Entries, location: str, asked_of_registry: set[bool]) -> Package:
     entry = entries[location]
-    name, version, resolved = (value if isinstance(value := entry.get(k), str) else "" for k in _IDENTITY)
+    name, version, resolved = (nested.text(entry, key) for key in ("name", "version", "resolved"))
     engines = table(entry, "engines").get("node")
     if not is_installed(location):
         return Package(location, name or location or "(project)", version, "local", engines=engines)
@@ -93,21 +95,18 @@ def _package(entries: Entries, location: str, asked_of_registry: set[bool]) -> P
     )
 
 
-_IDENTITY = ("name", "version", "resolved")
-
-
 def _bundles(entry: Object) -> bool:
     return bool(entry.get("bundleDependencies")) or not entry.get("inBundle")
 
 
 def _overridden(inventory: Inventory, root: Object) -> Inventory:
-    rules = defaultdict(list)
-    for rule in sorted(specs.overrides(root.get("overrides")), key=lambda rule: -len(rule.selectors)):
-        rules[rule.selectors[-1][0]].append(rule)
+    rules = specs.overrides_by_name(root.get("overrides"))
+    if not rules:
+        return inventory
     own = {slot: spec for slot, _, spec in requirements(root, local=True)}
 
     def apply(edge: Edge) -> Edge:
-        if edge.child is not None and inventory.packages[edge.child].bundled:
+        if (child := inventory.child_of(edge)) and child.bundled:
             return edge
         for rule in rules.get(edge.slot, ()):
             if _selects(rule, edge, inventory):
@@ -115,19 +114,13 @@ def _overridden(inventory: Inventory, root: Object) -> Inventory:
                 return msgspec.structs.replace(edge, spec=specs.range_of(value), override=rule.path)
         return edge
 
-    if not rules:
-        return inventory
     edges = tuple(map(apply, inventory.edges))
     # An override can swap a registry's package for a download.
     packages = dict(inventory.packages)
     for edge in edges:
-        if (
-            edge.override
-            and edge.child
-            and packages[edge.child].source == "registry"
-            and not specs.is_registry(edge.spec)
-        ):
-            packages[edge.child] = msgspec.structs.replace(packages[edge.child], source="other")
+        child = inventory.child_of(edge)
+        if edge.override and child and child.source == "registry" and not specs.is_registry(edge.spec):
+            packages[child.location] = msgspec.structs.replace(child, source="other")
     return replace(inventory, edges=edges, packages=packages)
 
 

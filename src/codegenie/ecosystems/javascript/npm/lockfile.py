@@ -90,7 +90,7 @@ def nest(flat: Entries) -> Object:
 
 
 def without_extraneous(lock: Object) -> Object:
-    """npm sometimes keeps an orphan in a version 2 lockfile, marked, where it should prune it."""
+    """Drops the orphans that npm sometimes keeps in a version 2 lockfile, flagged, where it should prune them."""
 
     def needed(table: Entries) -> Entries:
         return {

@@ -18,14 +18,14 @@ from codegenie.text.jsontext import Object
 _OF_THE_TARBALL = ("resolved", "integrity", "libc")
 
 
-def merge(users: Object, unasked: Object, result: Object, moved: Iterable[Pin]) -> Object:
-    """`unasked` and `result` are npm's, in version 2. The answer has the version of `users`."""
+def merge(users: Object, plain_relock: Object, result: Object, moved: Iterable[Pin]) -> Object:
+    """The user's lockfile, in its own version, with what differs between npm's two relocks, both in version 2."""
     merged = dict(users)
-    packages = _merge(lockfile.entries(users), unasked["packages"], result["packages"], set(moved))
+    packages = _merge(lockfile.entries(users), plain_relock["packages"], result["packages"], set(moved))
     if "packages" in users:
         merged["packages"] = packages
     if "dependencies" in users or "packages" not in users:
-        old, plain, new = map(lockfile.flatten, (users, unasked, result))
+        old, plain, new = map(lockfile.flatten, (users, plain_relock, result))
         kept = {place: entry for place, entry in old.items() if place in packages and place not in plain}
         merged["dependencies"] = lockfile.nest(_ordered(kept | _entries(old, plain, new), old, new))
     return merged
@@ -45,7 +45,7 @@ def _merge(old: Entries, plain: Entries, new: Entries, moved: set[Pin]) -> Entri
 
 
 def _fits(place: str, needed: Entries, entries: Entries) -> bool:
-    """Whether an entry that npm would drop can stay: it has what it needs and is in nobody's way."""
+    """Whether an entry that npm would drop can stay: it has what it needs, and hides no version that another needs."""
 
     def met(parent: str, slot: str, spec: str) -> bool:
         child = graph.resolve(entries, parent, slot)

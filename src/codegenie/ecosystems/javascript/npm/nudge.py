@@ -18,13 +18,14 @@ COMMAND = ("update", ANCHOR)
 
 
 def is_needed(entries: Entries) -> bool:
-    """A project's link to itself hides nothing."""
+    """Whether the project has a link, other than one to itself, that could hide packages from npm."""
     return any(entry.get("link") and entry.get("resolved") not in ("", ".", None) for entry in entries.values())
 
 
 def add(
     entries: Entries, manifests: Mapping[str, Object], places: Collection[str]
 ) -> tuple[Entries, dict[str, Object]]:
+    """The entries and manifests with the extra workspace, on which the packages at `places` depend."""
     anchor = {"name": ANCHOR, "version": "1.0.0"}
     patterns = workspace_patterns(manifests[""])
     nudged: Entries = {**entries, ANCHOR: anchor, graph.place_in("", ANCHOR): {"link": True, "resolved": ANCHOR}}
@@ -36,7 +37,7 @@ def add(
 
 
 def remove(lock: Object, root: Object) -> None:
-    """`root` is the project's real manifest."""
+    """Takes the extra workspace out of the lockfile that npm wrote. `root` is the project's real manifest."""
     packages = lock["packages"]
     if ANCHOR not in packages:
         raise Refused("npm did not check the packages below the project's links")

@@ -21,7 +21,4 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
     manifests.require_root(inventory, source.manifests)
     client = NpmClient(area.box, area.grants)
     registry, npmrc = open_registry(area, client.settings, folder)
-    runner = NpmRunner(area, client, folder, source.manifests, source.workspaces, npmrc)
-    runner.predates_overrides = "packages" not in source.lock.value
-    resolver = NpmResolver(area, client, registry, source)
-    return assemble(registry, resolver, runner, source.manifests)
+    return assemble(registry, NpmResolver(area, client, registry, source), NpmRunner(area, client, source, npmrc))

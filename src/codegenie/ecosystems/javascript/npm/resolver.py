@@ -38,26 +38,24 @@ class NpmResolver:
         self._area, self._client, self._registry, self._source = area, client, registry, source
         self._folder = area.place(source.folder)
         self._locations = {document.file.name: location for location, document in source.manifests.items()}
-        self._manifests = {location: document.value for location, document in source.manifests.items()}
         self._template = client.box.folder("relock")
         self._copy_companions()
 
     @property
     def original_files(self) -> dict[str, bytes]:
-        documents = (self._source.lock, *self._source.manifests.values())
-        return {document.file.name: document.data for document in documents}
+        return {document.file.name: document.data for document in self._source.documents}
 
     @cached_property
-    def _unasked(self) -> Object:
-        return self._relock(self._source.lock.value, self._manifests, *_INSTALL)
+    def _plain_relock(self) -> Object:
+        """The lockfile as npm writes it when it is asked for no change."""
+        return self._relock(self._source.lock.value, self._source.values, *_INSTALL)
 
     def untouched(self) -> NpmTree:
-        return self._tree(self._source.lock.value, self._unasked, self._manifests, frozenset())
+        return self._tree(self._source.lock.value, self._plain_relock, self._source.values, frozenset())
 
     def apply(
         self, tree: NpmTree, bumps: Sequence[Bump], edits: Sequence[Edit], follow: Follow, background: bool = False
     ) -> NpmTree:
-        """Bumps apply in order, so a parent's must come before its child's."""
         manifests = dict(tree.manifests)
         for edit in edits:
             location = self._locations[edit.file]
@@ -71,15 +69,14 @@ class NpmResolver:
         if unread := [place for place, entry in result["packages"].items() if entry.get("version") == UNREAD]:
             raise Refused(f"npm did not list what {graph.slot_of(graph.container_of(unread[0]))} bundles")
         moved = tree.moved | {bump.old for bump in bumps}
-        return self._tree(merge(self._source.lock.value, self._unasked, result, moved), result, manifests, moved)
+        return self._tree(merge(self._source.lock.value, self._plain_relock, result, moved), result, manifests, moved)
 
     def reread(self, tree: NpmTree) -> Inventory:
-        """What a scan finds in the bytes that would be committed."""
         name = self._source.lock.file.name
         return graph.build(name, lockfile.entries(lockfile.load(decode(name, tree.files[name]))), tree.manifests)
 
     def raise_range(self, tree: NpmTree, edge: Edge, version: str) -> list[Edit]:
-        """Makes one of the project's own manifests ask for `version`, and any override that repeats it."""
+        """Also raises any override that repeats the range."""
         if edge.parent not in tree.manifests or self._file(edge.parent) in self._area.shared:
             return []
         edits = [raised(self._file(edge.parent), tree.inventory, edge, version)]
@@ -93,12 +90,8 @@ class NpmResolver:
         parent = inventory.packages[edge.parent]
         # A rule under a parent reaches everything below every version of that parent.
         namesakes = [p.location for p in inventory.packages.values() if p.name == parent.name]
-        reached = {
-            e.declared
-            for place in inventory.below(namesakes)
-            for e in inventory.edges_out[place]
-            if e.slot == edge.slot
-        }
+        below = (other for place in inventory.below(namesakes) for other in inventory.edges_out[place])
+        reached = {other.declared for other in below if other.slot == edge.slot}
         key = edge.slot if by_parent and reached == {edge.declared} else f"{edge.slot}@{edge.declared}"
         path = ("overrides", graph.slot_of(edge.parent), key) if by_parent else ("overrides", key)
         return [Edit(self._file(""), path, specs.with_range(edge.written, f"^{version}"), version)]
@@ -106,13 +99,11 @@ class NpmResolver:
     def _raise_override(self, tree: NpmTree, edge: Edge, version: str) -> list[Edit]:
         root = tree.manifests[""]
         value = next(rule.value for rule in specs.overrides(root["overrides"]) if rule.path == edge.override)
+        wanted = semver.raised(edge.spec, version)
         if not value.startswith("$"):
-            wanted = specs.with_range(value, semver.raised(edge.spec, version))
-            return [Edit(self._file(""), ("overrides", *edge.override), wanted, version)]
+            return [Edit(self._file(""), ("overrides", *edge.override), specs.with_range(value, wanted), version)]
         return [
-            Edit(
-                self._file(""), (section, value[1:]), specs.with_range(spec, semver.raised(edge.spec, version)), version
-            )
+            Edit(self._file(""), (section, value[1:]), specs.with_range(spec, wanted), version)
             for section in specs.SECTIONS
             if (spec := table(root, section).get(value[1:])) and specs.range_of(spec) == edge.spec
         ]
@@ -120,33 +111,28 @@ class NpmResolver:
     def _file(self, location: str) -> str:
         return self._source.manifests[location].file.name
 
-    def _tree(self, lock: Object, npms: Object, manifests: Mapping[str, Object], moved: frozenset[Pin]) -> NpmTree:
+    def _tree(self, lock: Object, relocked: Object, manifests: Mapping[str, Object], moved: frozenset[Pin]) -> NpmTree:
         entries = lockfile.entries(lock)
         if "packages" not in lock:  # version 1 leaves out peers and engines, which npm has looked up
-            full = npms["packages"]
-            entries = {
-                place: entry for place, entry in entries.items() if place not in self._unasked["packages"]
-            } | full
+            known = self._plain_relock["packages"]
+            entries = {place: entry for place, entry in entries.items() if place not in known} | relocked["packages"]
         else:  # npm needs the URLs that the user's form may leave out
-            entries = {place: {**npms["packages"].get(place, {}), **entry} for place, entry in entries.items()}
+            entries = {place: {**relocked["packages"].get(place, {}), **entry} for place, entry in entries.items()}
         files = self.original_files
-        for document, value in [
-            (self._source.lock, lock),
-            *((self._source.manifests[at], manifests[at]) for at in manifests),
-        ]:
+        own = [(self._source.manifests[location], value) for location, value in manifests.items()]
+        for document, value in [(self._source.lock, lock), *own]:
             if value != document.value:
                 files[document.file.name] = jsontext.rewrite(document.file, value)
         return NpmTree(files, graph.build(self._source.lock.file.name, entries, manifests), entries, manifests, moved)
 
     def _complete(self, draft: Draft, manifests: Mapping[str, Object], background: bool) -> Object:
-        nudged = nudge.is_needed(draft.entries)
-        entries, shown = (
-            nudge.add(draft.entries, manifests, draft.disturbed()) if nudged else (draft.entries, manifests)
-        )
-        command = [*(nudge.COMMAND if nudged else _INSTALL), f"--before={self._area.cutoff.isoformat()}"]
-        result = self._relock(
-            {"lockfileVersion": 3, "requires": True, "packages": entries}, shown, *command, background=background
-        )
+        command = [*_INSTALL]
+        entries, shown = draft.entries, manifests
+        if nudged := nudge.is_needed(entries):
+            command = [*nudge.COMMAND]
+            entries, shown = nudge.add(entries, manifests, draft.disturbed())
+        lock = {"lockfileVersion": 3, "requires": True, "packages": entries}
+        result = self._relock(lock, shown, *command, f"--before={self._area.cutoff.isoformat()}", background=background)
         if nudged:
             nudge.remove(result, manifests[""])
         return result
@@ -172,11 +158,8 @@ class NpmResolver:
         return lockfile.without_extraneous(json.loads(written))
 
     def _copy_companions(self) -> None:
-        """Besides manifests, resolving reads .npmrc and local archives."""
-        entries = lockfile.entries(self._source.lock.value)
-        names = [
-            ".npmrc",
-            *(posixpath.join(place, MANIFEST) for place in entries if not graph.is_installed(place)),
-        ]
+        """Copies what resolving reads besides the manifests: .npmrc and local archives."""
+        entries = self._source.entries
+        names = [".npmrc", *(posixpath.join(place, MANIFEST) for place in entries if not graph.is_installed(place))]
         names += [url[5:] for entry in entries.values() if (url := str(entry.get("resolved"))).startswith("file:")]
         self._area.copy(self._template, (posixpath.join(self._source.folder, name) for name in names))

@@ -34,7 +34,7 @@ class Importer(msgspec.Struct, rename="camel", kw_only=True):
     config_dependencies: dict[str, str | Reference] = {}
 
     def references(self) -> Iterator[tuple[str, str, Reference]]:
-        """Slot, kind and reference. Version 5 has the specifiers in a table of their own."""
+        """The slot, kind and reference of each dependency. Version 5 has the specifiers in a table of their own."""
         tools = self.dev_dependencies | self.package_manager_dependencies | self.config_dependencies
         for kind, section in (("prod", self.dependencies), ("optional", self.optional_dependencies), ("dev", tools)):
             for slot, found in section.items():
@@ -55,7 +55,7 @@ class LockEntry(msgspec.Struct, rename="camel"):
 
 
 class Lock(Importer, rename="camel", kw_only=True):
-    """Before version 9, a project with no workspaces is its own importer."""
+    """One document of the lockfile. Before version 9, a project with no workspaces is its own importer."""
 
     lockfile_version: str
     importers: dict[str, Importer] = {}
@@ -67,23 +67,23 @@ class Lock(Importer, rename="camel", kw_only=True):
         return int(self.lockfile_version.partition(".")[0])
 
     def pin(self, key: str) -> Pin | None:
-        """None for what does not come from a registry."""
+        """The release that a key names. None if it does not come from a registry."""
         match = _KEYS[self.major].fullmatch(key)
         return Pin(match[1], match[2]) if match and not key.startswith("file:") else None
 
     def about(self, key: str) -> LockEntry:
-        """Version 9 keeps what all copies of a release share apart from their snapshots."""
+        """The entry that describes a key's release. Version 9 keeps that apart from the snapshots of its copies."""
         return self.packages.get(key.partition("(")[0] if self.major == 9 else key) or LockEntry()
 
     def key(self, slot: str, reference: str) -> str:
-        """A reference is a version with its peers or, for an alias or a download, a whole key."""
+        """The key for a reference, which is a version with its peers or, for an alias or a download, a whole key."""
         if self.major == 9:
             return reference if reference in self.snapshots else f"{slot}@{reference}"
         return reference if reference in self.packages else f"/{slot}{'/' if self.major == 5 else '@'}{reference}"
 
 
 def load(file: TextFile) -> Object:
-    """pnpm may list its own binaries in a first YAML document. The project's is the last."""
+    """Parses every document. pnpm may list its own binaries in a first one, and the project's is the last."""
     locks = []
     for document in yamltext.load_all(file):
         version = document.get("lockfileVersion")

@@ -12,7 +12,7 @@ from codegenie.ecosystems.javascript.pnpm.lockfile import Reference
 from codegenie.ecosystems.javascript.pnpm.resolver import PnpmResolver
 from codegenie.ecosystems.javascript.project import assemble
 from codegenie.ecosystems.javascript.registry import open_registry
-from codegenie.ecosystems.javascript.runner import NodeRunner, by_pin, subfolders
+from codegenie.ecosystems.javascript.runner import NodeRunner, subfolders
 from codegenie.ecosystems.model import Inventory
 from codegenie.ecosystems.project import Installed, Project, Tree
 from codegenie.ecosystems.workarea import WorkArea
@@ -43,15 +43,20 @@ class PnpmClient(NodeClient):
     )
 
     def __init__(self, area: WorkArea, runs_code: bool) -> None:
-        super().__init__(area.box, area.grants)
-        self.runs_code, self.cache = runs_code, area.cache("pnpm", runs_code)
+        super().__init__(area.box, area.grants, runs_code)
+        self.cache = area.cache("pnpm", runs_code)
         self.env |= {f"{prefix}_config_{key}": value for key, value in _SETTINGS.items() for prefix in ("npm", "pnpm")}
+
+    def use_store(self, folder: Path) -> None:
+        """Names the store for later scripts. Downloads keep their own, since a flag outranks these variables."""
+        self.env |= dict.fromkeys(("npm_config_store_dir", "pnpm_config_store_dir"), str(folder))
 
     def download(self, view: View, folder: str, args: Sequence[str], background: bool = False) -> Run:
         env = self.write_npmrc(view)
         flags = ["--ignore-scripts", "--reporter=append-only", f"--store-dir={self.cache}/store"]
         flags += [f"--config.cache-dir={self.cache}/metadata", "--config.confirmModulesPurge=false"]
-        flags += [] if self.runs_code else ["--ignore-pnpmfile"]
+        if not self.runs_code:
+            flags.append("--ignore-pnpmfile")
         for freshness in (["--prefer-offline"], []):
             run = self.online(view, folder, ["pnpm", *args, *flags, *freshness], self.cache, env, background)
             if run.ok or "NO_MATCHING_VERSION" not in run.output:  # else the cache may be old
@@ -61,42 +66,39 @@ class PnpmClient(NodeClient):
 
 class PnpmRunner(NodeRunner):
     every_suite = "pnpm --recursive --include-workspace-root test"
-
     client: PnpmClient
 
     def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
-        self.write(tree.files)
+        self.area.check_out(tree.files)
         shared, empty = self.client.cache / "store", self.root / "node_modules/.store"
         self._relink(empty, shared)
-        with self.client.box.view(self.area.checkout) as view:
-            run = self.client.download(view, self.folder, ["install", "--frozen-lockfile"])
+        run = self.download("install", "--frozen-lockfile")
         self._relink(shared, empty)
-        self.client.env |= dict.fromkeys(("npm_config_store_dir", "pnpm_config_store_dir"), str(empty))
+        self.client.use_store(empty)
         return "pnpm install --frozen-lockfile", run
 
     def _relink(self, old: Path, new: Path) -> None:
-        """pnpm runs install scripts only with the store that it installed from, which scripts are not shown."""
+        """Rewrites the install's record of its store. pnpm runs scripts only with that one, which they must not see."""
         name = posixpath.join(self.folder, "node_modules/.modules.yaml")
         if record := read_left_behind(self.area.checkout / name, MAX_BYTES):
             file = decode(name, record)
             store = str(yamltext.load(file).get("storeDir")).replace(str(old), str(new), 1)
             put(self.area.checkout, name, yamltext.with_value(file, ("storeDir",), store).encode())
 
-    def installed(self, inventory: Inventory) -> Installed:
-        store = [f"node_modules/.pnpm/{folder.name}" for folder in subfolders(self.root / "node_modules/.pnpm")]
-        return by_pin(self.packages_in(place for location in (*self.scripts, *store) for place in self.walk(location)))
+    def store(self) -> list[str]:
+        return [f"node_modules/.pnpm/{folder.name}" for folder in subfolders(self.root / "node_modules/.pnpm")]
 
     def scripts_command(self, installed: Installed) -> str | None:
-        if self.ignores_scripts or not (
-            installed.has_scripts or self.own_install_scripts() or "prepare" in self.scripts[""]
-        ):
+        needed = installed.has_scripts or self.own_install_scripts() or "prepare" in self.scripts[""]
+        if self.ignores_scripts or not needed:
             return None
         # From 11 on, pnpm would ask the registry about the lockfile again, as it did for the install.
-        return f"pnpm_config_trust_lockfile=true pnpm rebuild --pending{' --recursive' * bool(self.workspaces)}"
+        command = "pnpm_config_trust_lockfile=true pnpm rebuild --pending"
+        return f"{command} --recursive" if self.source.workspaces else command
 
 
 def preferred_releases(source: reader.ParsedPnpm) -> list[str]:
-    """A range such as `>=9` does not ask for the newest major, which ignores the settings in package.json."""
+    """The ranges of pnpm to try, in order. `>=9` does not ask for the newest, which ignores package.json's settings."""
     declared, likely = tools.declared(source.root, "pnpm"), _likely_release(source)
     exact = list(filter(semver.parse, declared))
     allowed = [major for major in (likely, "10.x") if all(semver.intersects(major, spec) for spec in declared)]
@@ -104,7 +106,7 @@ def preferred_releases(source: reader.ParsedPnpm) -> list[str]:
 
 
 def _likely_release(source: reader.ParsedPnpm) -> str:
-    """Several majors write version 9 of the lockfile, and each refuses the checksums and settings of some others."""
+    """Guesses which major wrote a version 9 lockfile. Each refuses the checksums and settings of some others."""
     text = source.lock.file.text
     for importer in source.locks[0].importers.values():
         if isinstance(own := importer.package_manager_dependencies.get("pnpm"), Reference):
@@ -118,7 +120,7 @@ def _likely_release(source: reader.ParsedPnpm) -> str:
 
 
 def has_hooks(source: reader.ParsedPnpm) -> bool:
-    """From 12 on, a lockfile has an empty table of configuration packages where there are none."""
+    """Whether pnpm would run the project's hooks. From 12 on, a lockfile with none has an empty table for them."""
     named = (re.search(r"pnpmfile|configDependencies(?!: \{\})", document.file.text) for document in source.documents)
     return any(named) or any("pnpmfile" in posixpath.basename(path) for path in source.files.paths)
 
@@ -129,10 +131,8 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
     downloads = any(package.source == "other" for package in inventory.packages.values())
     client = PnpmClient(area, downloads or has_hooks(source))
     writers = _WRITERS.get(source.locks[-1].lockfile_version.partition("-")[0], "*")
-    wishes = preferred_releases(source) if writers == ">=9" else tools.declared(source.root, "pnpm")
-    version = tools.provide(area, client, "pnpm", writers, wishes)
+    preferred = preferred_releases(source) if writers == ">=9" else tools.declared(source.root, "pnpm")
+    version = tools.provide(area, client, "pnpm", writers, preferred)
     registry, npmrc = open_registry(area, client.settings, source.folder)
-    resolver = PnpmResolver(area, client, registry, source, reader.load)
-    resolver.version = version
-    runner = PnpmRunner(area, client, source.folder, source.manifests, source.workspaces, npmrc)
-    return assemble(registry, resolver, runner, source.manifests)
+    resolver = PnpmResolver(area, client, registry, source, reader.load, version)
+    return assemble(registry, resolver, PnpmRunner(area, client, source, npmrc))

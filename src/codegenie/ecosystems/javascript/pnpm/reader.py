@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
-from codegenie.ecosystems.documents import Document, Unreadable, document, malformed, required
+from codegenie.ecosystems.documents import Document, malformed, required
 from codegenie.ecosystems.javascript import manifests, semver, specs
 from codegenie.ecosystems.javascript.manifests import requirements, table
 from codegenie.ecosystems.javascript.patches import PATCHED
@@ -16,7 +16,7 @@ from codegenie.ecosystems.javascript.source import Describe, ParsedProject, Rang
 from codegenie.ecosystems.model import Edge, Lines, Package
 from codegenie.repo.files import Files
 from codegenie.repo.unchecked import Unchecked
-from codegenie.text import yamltext
+from codegenie.text import nested
 
 WORKSPACE = "pnpm-workspace.yaml"
 _RUNTIME = "a runtime that pnpm downloads, not a registry's package"
@@ -30,40 +30,35 @@ class ParsedPnpm(ParsedProject):
     manager = "pnpm"
 
     def __init__(self, files: Files, lock: Document) -> None:
-        super().__init__(files, lock)
+        super().__init__(files, lock, WORKSPACE)
         self.locks: list[Lock] = lock.value["documents"]
-        try:
-            self.settings = document(files, posixpath.join(self.folder, WORKSPACE), yamltext.load)
-        except Unreadable as error:
-            self.problems.append(error.unchecked)
-        patterns = self.settings.value.get("packages") if self.settings else None
+        patterns = nested.array(self.settings.value, "packages") if self.settings else []
         locked = _importers(self.locks[-1])
         # With `shared-workspace-lockfile=false` each member has a lockfile of its own.
-        self.add_workspaces(patterns if isinstance(patterns, list) and self.locks[-1].importers else [], locked)
+        self.add_workspaces(patterns if self.locks[-1].importers else [], locked)
 
     @cached_property
     def override_tables(self) -> list[tuple[tuple[str, ...], dict[str, str]]]:
         """Each place that has overrides, as a file and keys, the one that outranks the others first."""
-        name, own = manifests.manifest_path(self.folder, ""), self.root.get("pnpm")
+        name = manifests.manifest_path(self.folder, "")
         settings = self.settings.value if self.settings else {}
         tables = [
             ((posixpath.join(self.folder, WORKSPACE), "overrides"), table(settings, "overrides")),
-            ((name, "pnpm", "overrides"), table(own, "overrides") if isinstance(own, dict) else {}),
+            ((name, "pnpm", "overrides"), table(self.root, "pnpm", "overrides")),
             ((name, "resolutions"), table(self.root, "resolutions")),
         ]
         return [(where, rules) for where, rules in tables if rules]
 
     def rule_for(self, parent: Package, slot: str, written: str) -> RangeRule | None:
         for (name, versions), wanted, rule in self._overrides.get(slot, ()):
-            if (not name or (name == parent.name and semver.accepts(versions, parent.version))) and (
-                not wanted or wanted == written or semver.intersects(wanted, written)
-            ):
+            is_parent = not name or (name == parent.name and semver.accepts(versions, parent.version))
+            if is_parent and (not wanted or wanted == written or semver.intersects(wanted, written)):
                 return rule
         return None
 
     @cached_property
     def _overrides(self) -> dict[str, list[tuple[tuple[str, str], str, RangeRule]]]:
-        """For each name: the parent and the range that a rule asks for. Those with a parent come first."""
+        """The overrides for each name, with the parent and range that each selects. Those with a parent are first."""
         found = defaultdict(list)
         for where, rules in self.override_tables:
             for key, value in rules.items():
@@ -74,7 +69,7 @@ class ParsedPnpm(ParsedProject):
         return {slot: sorted(rules, key=lambda rule: (not rule[0][0], not rule[1])) for slot, rules in found.items()}
 
     def _referred_to(self, slot: str, value: str) -> RangeRule | None:
-        """`$name` stands for the root's range of that dependency."""
+        """The rule that an override's value refers to: a catalog's entry, or for `$name` the root's own range."""
         for section in specs.SECTIONS if value.startswith("$") else ():
             if spec := table(self.root, section).get(value[1:]):
                 return self.catalog_entry(slot, spec) or RangeRule(
@@ -129,7 +124,7 @@ class ParsedPnpm(ParsedProject):
         located: dict[str, str],
         describe: Describe,
     ) -> Iterator[Edge]:
-        """The lockfile does not say which range a package asked for, but for its peers."""
+        """A package's edges. Their ranges come from its manifest, since the lockfile has only those of peers."""
         manifest = describe(package.pin) if package.source == "registry" else {}
         if isinstance(folder := about.resolution.get("directory"), str):
             found = manifests.load(self.files, self.folder, [folder], [])
@@ -160,9 +155,8 @@ class ParsedPnpm(ParsedProject):
     def lines(self) -> Lines:
         found: Lines = {}
         for number, line in enumerate(self.lock.file.text.split("\n"), 1):
-            if line[:1] == " " and (
-                pin := self.locks[-1].pin(line.strip().removesuffix("{}").rstrip(": ").strip("'\""))
-            ):
+            key = line.strip().removesuffix("{}").rstrip(": ").strip("'\"")
+            if line.startswith(" ") and (pin := self.locks[-1].pin(key)):
                 found.setdefault((self.lock.file.name, pin), number)
         return found
 
@@ -172,11 +166,11 @@ def _importers(lock: Lock) -> dict[str, Importer]:
 
 
 def _package(lock: Lock, key: str, entry: LockEntry, about: LockEntry, describe: Describe) -> tuple[Package, str]:
-    """Also gives where it comes from."""
-    resolution = table({"": about.resolution}, "")
+    """The package of a lockfile's entry and, unless it is a registry's, the address that it comes from."""
+    resolution = table(about.resolution)
     pin = lock.pin(key)
     if pin and semver.parse(pin.version) and "type" not in resolution and about.name in ("", pin.name):
-        engines = table({"": about.engines}, "").get("node")
+        engines = table(about.engines).get("node")
         frozen = PATCHED if about.patched or "(patch_hash=" in re.sub(r"\([^()]*@.*", "", key) else None
         return from_registry(pin, describe, optional=entry.optional, engines=engines, frozen=frozen), ""
     name, address = about.name or specs.split_name(key)[0], resolution.get("tarball") or resolution.get("type", "")

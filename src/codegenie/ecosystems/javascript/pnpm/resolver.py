@@ -7,6 +7,7 @@ version that fits. So it locks once with an override for every choice, and again
 import os
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -25,12 +26,13 @@ _INCIDENTAL = re.compile(r"^    (resolution|libc|deprecated|engines):.*\n(?:    
 _ENTRY = re.compile(r"^(  \S.*:)\n(?:    .*\n)+", re.MULTILINE)
 
 
+@dataclass
 class PnpmResolver(SteeredResolver[ParsedPnpm]):
     version: str
 
     @property
     def original_files(self) -> dict[str, bytes]:
-        """The file for overrides counts as empty if it may be added, which it may not where it would hide another."""
+        """Also has the file for overrides, empty, if it may be added. It may not where it would hide one above it."""
         return dict.fromkeys(self._addable, b"") | super().original_files
 
     @cached_property
@@ -39,10 +41,10 @@ class PnpmResolver(SteeredResolver[ParsedPnpm]):
         taken = any(os.path.lexists(self.area.checkout / at / WORKSPACE) for at in (place, *place.parents))
         return [] if taken else [self._override_table(self.source)[0]]
 
-    def relock(self, edited: ParsedPnpm, wants: Sequence[EdgeChoice], background: bool) -> str:
+    def relock(self, edited: ParsedPnpm, choices: Sequence[EdgeChoice], background: bool) -> str:
         file, *keys = self._override_table(edited)
         edits = []
-        for parent, edge, pin in wants:
+        for parent, edge, pin in choices:
             exact = pin.version if pin.name == edge.slot else f"npm:{pin}"
             edits.append(Edit(file, (*keys, f"{_selector(parent)}>{edge.slot}"), exact, pin.version))
             if edge.override and ">" in edge.override[-1].rpartition(edge.slot)[0]:  # it could outrank ours
@@ -58,7 +60,7 @@ class PnpmResolver(SteeredResolver[ParsedPnpm]):
         return _with_old_entries(text, self.source.lock.file.text)
 
     def worth_describing(self, inventory: Inventory) -> Iterable[Pin]:
-        """The lockfile has no ranges."""
+        """Every package with dependencies, since the lockfile has no ranges."""
         return {
             p.pin for p in inventory.packages.values() if p.source == "registry" and inventory.edges_out[p.location]
         }
@@ -77,14 +79,14 @@ class PnpmResolver(SteeredResolver[ParsedPnpm]):
 
 
 def _selector(parent: Package) -> str:
-    """An override finds a workspace by its name, so one that has none is lent one."""
+    """How an override names a parent. A workspace is found by its name, so one without is lent a name."""
     if parent.source != "local":
         return str(parent.pin)
     return parent.name if parent.name not in (parent.location, "(project)") else f"w{parent.location.encode().hex()}"
 
 
 def _with_old_entries(text: str, original: str) -> str:
-    """Entries that did not change keep their text, and new ones name no registry if the old ones did not."""
+    """Restores the text of unchanged entries, and drops a new one's registry if the old ones did not name it."""
     original = original.replace("\r\n", "\n").rstrip("\n") + "\n"
     old = {
         (match[1], _INCIDENTAL.sub("", match[0])): match[0]

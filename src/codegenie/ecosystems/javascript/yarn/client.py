@@ -13,7 +13,7 @@ from codegenie.ecosystems.javascript.manifests import table
 from codegenie.ecosystems.workarea import WorkArea
 from codegenie.sandbox.job import Run, View
 from codegenie.secrets.redact import remember_secret
-from codegenie.text import textfile, yamltext
+from codegenie.text import nested, textfile, yamltext
 from codegenie.text.jsontext import Object
 
 _OUTAGE = re.compile(
@@ -29,8 +29,8 @@ _WITH_PROXY = (
 class _YarnClient(NodeClient):
     name, outage = "yarn", _OUTAGE
 
-    def __init__(self, area: WorkArea) -> None:
-        super().__init__(area.box, area.grants)
+    def __init__(self, area: WorkArea, runs_code: bool) -> None:
+        super().__init__(area.box, area.grants, runs_code)
         self._area = area
         # A repository's own copy of yarn is its code, so the same release is fetched in its place.
         self.env["YARN_IGNORE_PATH"] = "1"
@@ -43,8 +43,8 @@ class _YarnClient(NodeClient):
 
 
 class ClassicClient(_YarnClient):
-    def __init__(self, area: WorkArea) -> None:
-        super().__init__(area)
+    def __init__(self, area: WorkArea, runs_code: bool) -> None:
+        super().__init__(area, runs_code)
         self.env |= {"SKIP_YARN_COREPACK_CHECK": "1", "YARN_DISABLE_SELF_UPDATE_CHECK": "true"}
 
     def download(self, view: View, folder: str, args: Sequence[str], background: bool = False) -> Run:
@@ -59,9 +59,9 @@ class ClassicClient(_YarnClient):
 
 
 class BerryClient(_YarnClient):
-    def __init__(self, area: WorkArea, root: Path, hard_links: bool) -> None:
+    def __init__(self, area: WorkArea, runs_code: bool, root: Path, hard_links: bool) -> None:
         """`hard_links` is for a project that links its packages' files to those in yarn's global folder."""
-        super().__init__(area)
+        super().__init__(area, runs_code)
         self.env |= {"YARN_ENABLE_TELEMETRY": "0", "YARN_ENABLE_COLORS": "0", "YARN_PNP_ENABLE_INLINING": "0"}
         # Tests get the packages from the project's own cache, and not from the one that projects share.
         self.env |= {"YARN_ENABLE_GLOBAL_CACHE": "0", "YARN_ENABLE_IMMUTABLE_CACHE": "0"}
@@ -80,7 +80,7 @@ class BerryClient(_YarnClient):
         return self.online(view, folder, ["sh", "-c", _WITH_PROXY, "yarn", *args], cache, env, background)
 
     def _yarnrc(self) -> Object:
-        """The user's npm settings, in yarn's words."""
+        """The user's npm settings, as a .yarnrc.yml has them."""
         both = {**self.settings.values, **self.forced}
         urls = {key: url.rstrip("/") for key, url in both.items() if key.endswith("registry")}
         logins: Object = {}
@@ -98,20 +98,19 @@ class BerryClient(_YarnClient):
 
 
 def as_npmrc(yarnrc: Object, variables: Mapping[str, str]) -> dict[str, str]:
-    """The registries and tokens of a .yarnrc.yml, in npm's words."""
+    """The registries and tokens of a .yarnrc.yml, under the keys of an .npmrc."""
 
     def expand(text: str) -> str:
         return re.sub(r"\$\{(\w+)(?::?-([^}]*))?\}", lambda m: variables.get(m[1]) or m[2] or "", text)
 
-    scopes, servers = (
-        value if isinstance(value := yarnrc.get(k), dict) else {} for k in ("npmScopes", "npmRegistries")
-    )
-    sections = [("registry", table({"": yarnrc}, ""))] + [(f"@{s}:registry", table(scopes, s)) for s in scopes]
+    scopes, servers = nested.table(yarnrc, "npmScopes"), nested.table(yarnrc, "npmRegistries")
+    sections = [("registry", table(yarnrc))] + [(f"@{s}:registry", table(scopes, s)) for s in scopes]
     sections += [("", table(servers, url) | {"npmRegistryServer": url}) for url in servers]
     found: dict[str, str] = {}
     for key, section in sections:
         if url := expand(section.get("npmRegistryServer", "")):
-            found |= {key: url} if key else {}
+            if key:
+                found[key] = url
             if token := expand(section.get("npmAuthToken", "")):
                 remember_secret(token)
                 found[f"//{url.partition('//')[2].rstrip('/')}/:_authToken"] = token
@@ -119,7 +118,7 @@ def as_npmrc(yarnrc: Object, variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def classic_registries(text: str) -> dict[str, str]:
-    """Those that a .yarnrc names."""
+    """The registries that a .yarnrc names."""
     return dict(re.findall(r'(?m)^"?((?:@[^\s":]+:)?registry)"?[ \t]+"?(https?://[^\s"]+)', text))
 
 

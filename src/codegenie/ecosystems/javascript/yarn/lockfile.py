@@ -19,7 +19,7 @@ _WORDS = re.compile(_WORD)
 
 
 def load(file: TextFile) -> Object:
-    """A key with several descriptors has them joined by `, `."""
+    """Parses either syntax. A key with several descriptors has them joined by `, `."""
     if re.search(r"""^["']?__metadata["']?:""", file.text, re.MULTILINE):
         from codegenie.text import yamltext
 
@@ -70,7 +70,9 @@ def _classic(file: TextFile) -> Object:
 
 
 def _unquoted(word: str) -> str:
-    return word if word[0] != '"' else word[1:-1] if "\\" not in word else str(json.loads(word))
+    if word[0] != '"':
+        return word
+    return word[1:-1] if "\\" not in word else str(json.loads(word))
 
 
 def dump(lock: Object) -> str:

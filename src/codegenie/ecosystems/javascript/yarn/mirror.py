@@ -19,6 +19,7 @@ class Mirror:
         self._public = _default_registries(client) & foreign if foreign else set()
 
     def served(self, text: str) -> str:
+        """The text with the public registry's URLs moved to the user's registry."""
         return _TARBALL.sub(self._served, text) if self._public else text
 
     def restored(self, text: str, draft: str) -> str:
@@ -33,7 +34,7 @@ class Mirror:
         return self._registry.url_for(match[2]) + match[2] + match[3] if match[1] in self._public else match[0]
 
     def _own_form(self, match: re.Match[str]) -> str:
-        """A URL on a registry that the lockfile does not use moves to the public one that it does."""
+        """Moves a URL from a registry that the lockfile does not use to the public one that it does."""
         usual = max(self._public, key=self._bases.__getitem__, default=None)
         private = self._registry.url_for(match[2]) != self._registry.url_for("")
         if usual is None or private or self._bases[match[1]] > self._bases[usual]:
@@ -42,7 +43,7 @@ class Mirror:
 
 
 def _default_registries(client: NodeClient) -> set[str]:
-    """yarn's and npm's, as they say when they have no settings."""
+    """The public registries of yarn and npm, as each names its own when it has no settings."""
     command = ["sh", "-c", "yarn config get registry; npm config get registry"]
     with client.box.view() as view:
         run = client.box.run(

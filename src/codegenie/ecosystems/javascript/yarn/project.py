@@ -33,18 +33,16 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
 
 
 def _classic(area: WorkArea, source: reader.ParsedYarn, inventory: Inventory) -> Project:
-    client = ClassicClient(area)
-    client.runs_code = any(package.source == "other" for package in inventory.packages.values())
+    client = ClassicClient(area, runs_code=any(package.source == "other" for package in inventory.packages.values()))
     tools.provide(area, client, "yarn", "^1.12", tools.declared(source.root, "yarn"))
     yarnrc = documents.text(area.files, posixpath.join(source.folder, ".yarnrc"))
     own = classic_registries(yarnrc.readable) if yarnrc else {}
     registry, npmrc = open_registry(area, client.settings, source.folder, own)
     if yarnrc and re.search(r"""(?m)^"?(--install\.)?ignore-scripts"? "?true""", yarnrc.readable):
         npmrc["ignore-scripts"] = "true"
-    resolver = ClassicResolver(area, client, registry, source, reader.load)
-    runner = ClassicRunner(area, client, source.folder, source.manifests, source.workspaces, npmrc)
-    resolver.mirror = runner.mirror = Mirror(client, registry, source.lock.file.readable)
-    return assemble(registry, resolver, runner, source.manifests)
+    mirror = Mirror(client, registry, source.lock.file.readable)
+    resolver = ClassicResolver(area, client, registry, source, reader.load, mirror)
+    return assemble(registry, resolver, ClassicRunner(area, client, source, npmrc, mirror))
 
 
 def _berry(area: WorkArea, source: reader.ParsedYarn, inventory: Inventory) -> Project:
@@ -52,16 +50,15 @@ def _berry(area: WorkArea, source: reader.ParsedYarn, inventory: Inventory) -> P
     # Settings in the folders above count too.
     paths = [area.checkout / folder / ".yarnrc.yml" for folder in (place, *place.parents)]
     yarnrcs = b"\n".join(read_left_behind(path, MAX_BYTES) or b"" for path in paths)
-    client = BerryClient(area, area.checkout / place, bool(_HARD_LINKS.search(yarnrcs)))
-    client.runs_code = runs_code(source, inventory, paths)
-    wishes = re.findall(r"yarn-(\d[\w.-]*)\.c?js$", str(settings.get("yarnPath"))) + tools.declared(source.root, "yarn")
+    client = BerryClient(
+        area, runs_code(source, inventory, paths), area.checkout / place, bool(_HARD_LINKS.search(yarnrcs))
+    )
+    named = re.findall(r"yarn-(\d[\w.-]*)\.c?js$", str(settings.get("yarnPath"))) + tools.declared(source.root, "yarn")
     writers = _WRITERS.get(source.berry_format, ">=2")
-    version = tools.provide(area, client, "@yarnpkg/cli-dist", writers, wishes)
+    version = tools.provide(area, client, "@yarnpkg/cli-dist", writers, named)
     registry, npmrc = open_registry(area, client.settings, source.folder, as_npmrc(settings, area.grants.env))
-    resolver = BerryResolver(area, client, registry, source, reader.load)
-    runner = BerryRunner(area, client, source.folder, source.manifests, source.workspaces, npmrc)
-    resolver.version = runner.version = version
-    return assemble(registry, resolver, runner, source.manifests)
+    resolver = BerryResolver(area, client, registry, source, reader.load, version)
+    return assemble(registry, resolver, BerryRunner(area, client, source, npmrc, version))
 
 
 def runs_code(source: reader.ParsedYarn, inventory: Inventory, yarnrcs: Sequence[Path]) -> bool:
@@ -77,5 +74,5 @@ def runs_code(source: reader.ParsedYarn, inventory: Inventory, yarnrcs: Sequence
 
 
 def _ranges(document: Document) -> str:
-    """Its parsed text, without the scripts, which may have such a name."""
+    """A document's parsed text, without its scripts, whose names may look like an `exec:` range."""
     return str({key: value for key, value in document.value.items() if key != "scripts"})

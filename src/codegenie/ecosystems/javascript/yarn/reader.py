@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from msgspec import structs
 
-from codegenie.ecosystems.documents import Document, Unreadable, document, required
+from codegenie.ecosystems.documents import Document, required
 from codegenie.ecosystems.javascript import manifests, semver, specs
 from codegenie.ecosystems.javascript.manifests import table
 from codegenie.ecosystems.javascript.patches import PATCHED
@@ -36,7 +36,7 @@ def load(files: Files, path: str) -> "ParsedYarn":
 
 
 def is_built_in_patch(key: str) -> bool:
-    """yarn patches a few packages by itself, and then locks them both with and without the patch."""
+    """Whether a key is for one of yarn's own patches. Such a package is locked both with and without the patch."""
     return bool(_BUILT_IN_PATCH.search(key))
 
 
@@ -44,25 +44,17 @@ class ParsedYarn(ParsedProject):
     manager = "yarn"
 
     def __init__(self, files: Files, lock: Document) -> None:
-        super().__init__(files, lock)
         self.berry = lockfile.METADATA in lock.value
+        super().__init__(files, lock, ".yarnrc.yml" if self.berry else None)
         self.entries = {k: e for k, e in lock.value.items() if k != lockfile.METADATA and not is_built_in_patch(k)}
-        if self.berry:
-            from codegenie.text import yamltext
-
-            try:
-                self.settings = document(files, posixpath.join(self.folder, ".yarnrc.yml"), yamltext.load)
-            except Unreadable as error:
-                self.problems.append(error.unchecked)
         locked = (_workspace(entry) for entry in self.entries.values())
         self.add_workspaces(manifests.workspace_patterns(self.root), filter(None, locked))
 
     def descriptor(self, slot: str, spec: str) -> str:
-        bare = self.berry and specs.is_registry(spec)
-        return f"{slot}@{'npm:' * bare}{spec or '*' * self.berry}"
+        return f"{slot}@npm:{spec or '*'}" if self.berry and specs.is_registry(spec) else f"{slot}@{spec}"
 
     def descriptors(self, key: str) -> list[str]:
-        """Early releases of berry leave the protocol out where a package is also patched."""
+        """A key's descriptors, each with its protocol, which early berry leaves out where a package is also patched."""
         return [self.descriptor(*specs.split_name(descriptor)) for descriptor in lockfile.descriptors(key)]
 
     @property
@@ -70,9 +62,8 @@ class ParsedYarn(ParsedProject):
         return int(self.lock.value[lockfile.METADATA]["version"])
 
     def descriptor_of(self, parent: Package, edge: Edge) -> str:
-        """The one under which the lockfile has this edge's package. Classic keeps what an override replaced."""
-        entry = self.catalog_entry(edge.slot, edge.written)
-        written = entry.value if entry else edge.written
+        """The descriptor under which the lockfile has an edge's package. Classic keeps what an override replaced."""
+        written = self.asked_range(edge.slot, edge.written)
         rule = self.rule_for(parent, edge.slot, written) if self.berry else None
         return self.descriptor(edge.slot, rule.value if rule else written)
 
@@ -117,20 +108,18 @@ class ParsedYarn(ParsedProject):
         for location, package in packages.items():
             own = location in self.manifests
             wanted = self.manifests[location].value if own else entries.get(location, {})
-            optional = wanted.get("dependenciesMeta")
             for slot, kind, written in manifests.requirements(wanted, local=own):
                 if kind == "peer":
                     continue
-                meta = table(optional, slot) if isinstance(optional, dict) else {}
+                meta = table(wanted, "dependenciesMeta", slot)
                 edge = self.edge(package, None, slot, "optional" if meta.get("optional") else kind, written)
                 edges.append(self._linked(package, edge, located, packages, by_name))
-        unchecked += self._gaps(packages, edges, {*by_name, *(specs.split_name(d)[0] for d in located)})
+        unchecked += self._missing_entries(packages, edges, {*by_name, *(specs.split_name(d)[0] for d in located)})
 
         def peers(location: str) -> Object:
             registry = packages[location].source == "registry" and not self.berry
-            return table(
-                describe(packages[location].pin) if registry else entries.get(location, {}), "peerDependencies"
-            )
+            manifest = describe(packages[location].pin) if registry else entries.get(location, {})
+            return table(manifest, "peerDependencies")
 
         return packages, edges + list(peer_edges(edges, peers)), unchecked
 
@@ -154,8 +143,8 @@ class ParsedYarn(ParsedProject):
                 edge = structs.replace(edge, spec=edge.declared, override=())
         return structs.replace(edge, child=child)
 
-    def _gaps(self, packages: dict[str, Package], edges: list[Edge], names: set[str]) -> list[Unchecked]:
-        """A lockfile that is cut off between two entries still parses."""
+    def _missing_entries(self, packages: dict[str, Package], edges: list[Edge], names: set[str]) -> list[Unchecked]:
+        """Reports a dependency with no entry. A lockfile that is cut off between two entries still parses."""
         name = self.lock.file.name
         for edge in edges:
             parent = packages[edge.parent]
@@ -165,7 +154,7 @@ class ParsedYarn(ParsedProject):
         return []
 
     def package(self, key: str, entry: Object, describe: Describe = lambda pin: {}) -> tuple[Package, str]:
-        """Also gives where it comes from, unless that is a registry."""
+        """The package of a lockfile's entry and, unless it is a registry's, the address that it comes from."""
         if (folder := _workspace(entry)) is not None:
             return self.local(folder), ""
         version = entry["version"]

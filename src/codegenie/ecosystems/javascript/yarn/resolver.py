@@ -4,6 +4,7 @@ import posixpath
 import re
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from urllib.parse import quote
 
 from codegenie.ecosystems.javascript import specs
@@ -17,6 +18,7 @@ from codegenie.ecosystems.javascript.yarn.reader import ParsedYarn
 from codegenie.ecosystems.model import Edge, Inventory, Pin
 from codegenie.ecosystems.project import Tree
 from codegenie.errors import Unavailable
+from codegenie.text import nested
 from codegenie.text.jsontext import Object
 from codegenie.text.textfile import TextFile
 
@@ -25,7 +27,7 @@ class _YarnResolver(SteeredResolver[ParsedYarn]):
     @abstractmethod
     def entry(self, pin: Pin) -> Object: ...
 
-    def draft(self, edited: ParsedYarn, wants: Sequence[EdgeChoice]) -> Object:
+    def draft(self, edited: ParsedYarn, choices: Sequence[EdgeChoice]) -> Object:
         entries = {d: entry for key, entry in edited.lock.value.items() for d in lockfile.descriptors(key)}
         pins: dict[str, Pin] = {}
         locked: dict[Pin, Object] = {}
@@ -36,7 +38,7 @@ class _YarnResolver(SteeredResolver[ParsedYarn]):
                 if specs.split_name(descriptor)[0] == pin.name and "@patch:" not in descriptor:
                     locked[pin] = entry
         chosen: dict[str, Pin] = {}
-        for parent, edge, pin in wants:
+        for parent, edge, pin in choices:
             rule = edited.rule_for(parent, edge.slot, edge.written)
             named = [edited.descriptor_of(parent, edge), *([edited.descriptor(edge.slot, rule.value)] if rule else [])]
             for descriptor in named if edge.kind != "peer" else ():
@@ -54,12 +56,13 @@ class _YarnResolver(SteeredResolver[ParsedYarn]):
         return {d: entry for d, entry in entries.items() if not (d.startswith(stale) and "builtin<" in d)}
 
 
+@dataclass
 class ClassicResolver(_YarnResolver):
     mirror: Mirror
 
-    def relock(self, edited: ParsedYarn, wants: Sequence[EdgeChoice], background: bool) -> str:
+    def relock(self, edited: ParsedYarn, choices: Sequence[EdgeChoice], background: bool) -> str:
         # yarn leaves a lockfile as it is unless there is something to prune.
-        draft = lockfile.dump(self.draft(edited, wants) | {"codegenie-relock@0": {"version": "0.0.0"}})
+        draft = lockfile.dump(self.draft(edited, choices) | {"codegenie-relock@0": {"version": "0.0.0"}})
         with self.scratch(edited) as view:
             self.area.write(view.tree, self.lockfile, self.mirror.served(draft).encode())
             for settings in view.tree.rglob(".yarnrc"):  # flags there, such as --frozen-lockfile, cannot be undone
@@ -70,13 +73,11 @@ class ClassicResolver(_YarnResolver):
     def entry(self, pin: Pin) -> Object:
         entry, dist = self.registry.lock_entry(pin), table(self.registry.known(pin), "dist")
         resolved = self.mirror.in_own_form(entry.get("resolved", ""))
-        kept: Object = {
-            key: entry[key] for key in ("integrity", "dependencies", "optionalDependencies") if key in entry
-        }
+        kept = {k: v for k, v in entry.items() if k in ("integrity", "dependencies", "optionalDependencies")}
         return {"version": pin.version, "resolved": f"{resolved}#{dist.get('shasum', '')}".rstrip("#"), **kept}
 
     def worth_describing(self, inventory: Inventory) -> Iterable[Pin]:
-        """The lockfile leaves out peers, which matter among the project's own dependencies."""
+        """The project's own dependencies, among which peers matter. The lockfile leaves peers out."""
         direct = (e.child for e in inventory.edges if e.child and inventory.packages[e.parent].source == "local")
         return {package.pin for package in map(inventory.packages.__getitem__, direct) if package.source == "registry"}
 
@@ -85,18 +86,17 @@ class ClassicResolver(_YarnResolver):
         return (self.source.manifests[""].file.name, "resolutions", key) if edge.kind != "peer" else None
 
 
+@dataclass
 class BerryResolver(_YarnResolver):
     version: str
 
-    def relock(self, edited: ParsedYarn, wants: Sequence[EdgeChoice], background: bool) -> str:
+    def relock(self, edited: ParsedYarn, choices: Sequence[EdgeChoice], background: bool) -> str:
         with self.scratch(edited) as view:
-            self.area.write(view.tree, self.lockfile, lockfile.dump(self.draft(edited, wants)).encode())
+            self.area.write(view.tree, self.lockfile, lockfile.dump(self.draft(edited, choices)).encode())
             mode = "--skip-builds" if self.version.startswith("2.") else "--mode=update-lockfile"
             text = self.resolve(view, ["install", mode], background)
-        written, wanted = (
-            lock[lockfile.METADATA] for lock in (lockfile.load(TextFile(self.lockfile, text)), edited.lock.value)
-        )
-        if any(written.get(key) != value for key, value in wanted.items()):
+        written = lockfile.load(TextFile(self.lockfile, text))[lockfile.METADATA]
+        if any(written.get(key) != value for key, value in edited.lock.value[lockfile.METADATA].items()):
             raise Unavailable(
                 f"yarn {self.version} would change the format of {self.lockfile}; "
                 "name the release that wrote it in the `packageManager` field of package.json"
@@ -104,7 +104,7 @@ class BerryResolver(_YarnResolver):
         return text
 
     def entry(self, pin: Pin) -> Object:
-        """What yarn would make of the registry's manifest. It adds the checksum."""
+        """The entry that yarn would make of the registry's manifest, but for the checksum, which yarn adds."""
         entry, manifest = self.registry.lock_entry(pin), self.registry.known(pin)
         optional = table(entry, "optionalDependencies")
         needs = table(entry, "dependencies") | optional
@@ -113,7 +113,7 @@ class BerryResolver(_YarnResolver):
             needs["node-gyp"] = "latest"
         if self.source.berry_format > 6:  # yarn no longer adds the protocol itself
             needs = {slot: f"npm:{spec or '*'}" if specs.is_registry(spec) else spec for slot, spec in needs.items()}
-        meta = manifest.get("dependenciesMeta")
+        meta = nested.table(manifest, "dependenciesMeta") | {name: {"optional": True} for name in optional}
         conventional = f"/-/{posixpath.basename(pin.name)}-{pin.version}.tgz"
         tarball = entry.get("resolved", conventional)
         archive = "" if tarball.endswith(conventional) else f"::__archiveUrl={quote(tarball, safe='')}"
@@ -121,8 +121,7 @@ class BerryResolver(_YarnResolver):
             "version": pin.version,
             "resolution": f"{pin.name}@npm:{pin.version}{archive}",
             "dependencies": needs,
-            "dependenciesMeta": (meta if isinstance(meta, dict) else {})
-            | {name: {"optional": True} for name in optional},
+            "dependenciesMeta": meta,
             **{key: entry.get(key) for key in ("peerDependencies", "peerDependenciesMeta", "bin")},
             "conditions": " & ".join(filter(None, (_condition(key, entry.get(key)) for key in ("os", "cpu", "libc")))),
             "languageName": "node",
@@ -139,7 +138,6 @@ class BerryResolver(_YarnResolver):
 
 
 def _condition(name: str, values: object) -> str:
-    tokens = [
-        f"{'!' * v.startswith('!')}{name}={v.lstrip('!')}" for v in map(str, values if isinstance(values, list) else ())
-    ]
+    listed = map(str, nested.array(values))
+    tokens = [f"!{name}={value.lstrip('!')}" if value.startswith("!") else f"{name}={value}" for value in listed]
     return f"({' | '.join(tokens)})" if len(tokens) > 1 else "".join(tokens)

@@ -5,52 +5,42 @@ import re
 import shlex
 import zipfile
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from codegenie.ecosystems.javascript.manifests import MANIFEST, table
-from codegenie.ecosystems.javascript.runner import (
-    GYP,
-    INSTALL_SCRIPTS,
-    NodeRunner,
-    by_pin,
-    parse_manifest,
-    pin_of,
-    subfolders,
-)
+from codegenie.ecosystems.javascript.runner import GYP, INSTALL_SCRIPTS, NodeRunner, parse_manifest, pin_of, subfolders
 from codegenie.ecosystems.javascript.yarn.mirror import Mirror
-from codegenie.ecosystems.model import Inventory, Pin
+from codegenie.ecosystems.model import Pin
 from codegenie.ecosystems.project import Installed, Tree
 from codegenie.sandbox.job import Run
 from codegenie.sandbox.scratch import read_left_behind
 from codegenie.text.textfile import MAX_BYTES, decode
 
 
+@dataclass
 class ClassicRunner(NodeRunner):
     every_suite = "yarn test && yarn workspaces run test"
     mirror: Mirror
 
     def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
         name = tree.inventory.file
-        self.write({**tree.files, name: self.mirror.served(decode(name, tree.files[name]).readable).encode()})
-        with self.client.box.view(self.area.checkout) as view:
-            run = self.client.download(view, self.folder, ["install", "--frozen-lockfile", "--disable-pnp"])
-        self.write(tree.files)
+        self.area.check_out({**tree.files, name: self.mirror.served(decode(name, tree.files[name]).readable).encode()})
+        run = self.download("install", "--frozen-lockfile", "--disable-pnp")
+        self.area.check_out(tree.files)
         return "yarn install --frozen-lockfile", run
 
-    def installed(self, inventory: Inventory) -> Installed:
-        return by_pin(self.packages_in(place for location in self.scripts for place in self.walk(location)))
-
     def scripts_command(self, installed: Installed) -> str | None:
-        """yarn 1 cannot run its packages' install scripts apart from downloading, but npm can run them in its tree.
+        """Has npm run the packages' install scripts in yarn's tree, which yarn 1 cannot do apart from downloading.
 
-        The project's own are left to yarn, since they often refuse any other manager.
+        The project's own scripts are left to yarn, since they often refuse any other manager.
         """
         if self.ignores_scripts:
             return None
         built = [place for place, _, has_scripts in self.packages_in(installed.folders) if has_scripts]
         built += [p for p, own in self.scripts.items() if "install" not in own and (self.root / p / GYP).exists()]
         rebuild = shlex.join(["npm", "rebuild", "--foreground-scripts", *(f"./{place}" for place in built)])
-        steps = self._own_scripts("", ["preinstall"]) + [rebuild] * bool(built)
-        for place in self.workspaces:
+        steps = self._own_scripts("", ["preinstall"]) + ([rebuild] if built else [])
+        for place in self.source.workspaces:
             steps += self._own_scripts(place, ["preinstall", "install", "postinstall", "prepare"])
         return " && ".join(steps + self._own_scripts("", ["install", "postinstall", "prepare"])) or None
 
@@ -62,23 +52,27 @@ class ClassicRunner(NodeRunner):
 
     def notes(self, own_tests: bool, overridden: bool) -> list[str]:
         mirrored = b"yarn-offline-mirror" in (read_left_behind(self.root / ".yarnrc", MAX_BYTES) or b"")
-        return super().notes(own_tests, overridden) + ["run `yarn install` to refresh the offline mirror."] * mirrored
+        advice = "run `yarn install` to refresh the offline mirror."
+        return super().notes(own_tests, overridden) + ([advice] if mirrored else [])
 
 
+@dataclass
 class BerryRunner(NodeRunner):
     every_suite = "yarn workspaces foreach --all run test"
     version: str
 
     def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
-        self.write(tree.files)
+        self.area.check_out(tree.files)
         mode = "--skip-builds" if self.version.startswith("2.") else "--mode=skip-build"
-        with self.client.box.view(self.area.checkout) as view:
-            return "yarn install --immutable", self.client.download(view, self.folder, ["install", "--immutable", mode])
+        return "yarn install --immutable", self.download("install", "--immutable", mode)
 
-    def installed(self, inventory: Inventory) -> Installed:
-        store = [f"node_modules/.store/{folder.name}" for folder in subfolders(self.root / "node_modules/.store")]
-        folders = [place for location in (*self.scripts, *store) for place in self.walk(location)]
-        return by_pin([*self.packages_in([*folders, *(f"{place}/package" for place in store)]), *self._plug_n_play()])
+    def store(self) -> list[str]:
+        return [f"node_modules/.store/{folder.name}" for folder in subfolders(self.root / "node_modules/.store")]
+
+    def copies_on_disk(self) -> Iterator[tuple[str, Pin, bool]]:
+        yield from super().copies_on_disk()
+        yield from self.packages_in(f"{place}/package" for place in self.store())
+        yield from self._plug_n_play()
 
     def scripts_command(self, installed: Installed) -> str | None:
         needed = installed.has_scripts or self.own_install_scripts()
@@ -96,10 +90,10 @@ class BerryRunner(NodeRunner):
         prefix = posixpath.relpath(f"{self.folder or '.'}/.yarn/cache", self.area.prefix or ".")
         committed = any(path.startswith(prefix) and path.endswith(".zip") for path in self.area.files.paths)
         advice = "the repository commits yarn's cache; run `yarn install` on the branch and commit what it changes."
-        return super().notes(own_tests, overridden) + [advice] * committed
+        return super().notes(own_tests, overridden) + ([advice] if committed else [])
 
     def _plug_n_play(self) -> Iterator[tuple[str, Pin, bool]]:
-        """Packages stay in their archives. One with peers is also seen at a virtual path, which comes last."""
+        """The packages in Plug'n'Play's archives. One with peers is also seen at a virtual path, which comes last."""
         data = parse_manifest(read_left_behind(self.root / ".pnp.data.json", MAX_BYTES))
         places = [
             posixpath.normpath(package["packageLocation"])
@@ -122,7 +116,7 @@ class BerryRunner(NodeRunner):
 
 
 def _real_path(place: str) -> str:
-    """`.yarn/__virtual__/NAME/N/REST` stands for REST, N folders above `.yarn`."""
+    """Resolves a virtual path: `.yarn/__virtual__/NAME/N/REST` stands for REST, N folders above `.yarn`."""
     parts = place.split("/")
     at = next((n for n, part in enumerate(parts) if part in ("__virtual__", "$$virtual")), None)
     if at is None or len(parts) < at + 4:

@@ -29,7 +29,7 @@ class IndexPlaces(NamedTuple):
 
 
 def options(parsed: Mapping[str, Requirements], root: Path, env: Mapping[str, str]) -> list[IndexOption]:
-    """With the variables in `env` filled in, and folders as whole paths. `root` is where the files lie."""
+    """The files' index options, with `env` filled in and folders as whole paths. `root` is where the files lie."""
     found = []
     for path, file in parsed.items():
         for name in _OPTIONS:
@@ -42,7 +42,7 @@ def options(parsed: Mapping[str, Requirements], root: Path, env: Mapping[str, st
 
 
 def _filled(value: str | None) -> str | None:
-    """Some indexes take their token as a folder of the URL, under whatever name the variable has."""
+    """Passes on a variable's value, noting a likely token as a secret. Some indexes take one as a folder of the URL."""
     if value and re.fullmatch(r"(?=.*[\dA-Z])[\w=+-]{8,}", value):
         remember_secret(value)
     return value

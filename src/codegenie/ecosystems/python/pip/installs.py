@@ -1,4 +1,4 @@
-"""The ways in which a project's requirements files get installed, as questions for the resolver.
+"""The ways in which a project's requirements files get installed, as questions for the solver.
 
 A production file is installed alone, so a pin in another file does not count for it. A development file is installed
 with the production files that it includes, or else beside the main one.
@@ -18,14 +18,14 @@ from codegenie.ecosystems.python.solver import Target
 
 
 class Install(NamedTuple):
-    file: str  # the one that is given to pip
+    file: str  # the file that is given to pip
     is_dev: bool
     asked: list[Need]
     target: Target
 
 
 def of(source: ParsedPip, python: str) -> Iterator[Install]:
-    """The production ones first. What the manifests ask for goes with the file that pins most of it."""
+    """A project's installs, production's first. What the manifests ask for goes with the file that pins most of it."""
     in_manifests = [need for need in source.asked if need.where[0] not in source.parsed]
     for_production = [need for need in in_manifests if need.kind != "dev"]
     shipped = {path: source.reaches[path] for path in _production_files(source)} or {source.file: set()}
@@ -40,13 +40,12 @@ def of(source: ParsedPip, python: str) -> Iterator[Install]:
         development = dict(sorted(development.items())) or {main: shipped[main]}
         first = _pinning_most(source, development, in_manifests)
         for path, files in development.items():
-            yield Install(
-                path, True, *_question(source, python, files, in_manifests if path == first else for_production)
-            )
+            more = in_manifests if path == first else for_production
+            yield Install(path, True, *_question(source, python, files, more))
 
 
 def _production_files(source: ParsedPip) -> list[str]:
-    """Any may be installed alone, unless it is a part of one whose name says that it is what production installs."""
+    """The files that may be installed alone: not those inside one whose name says that production installs it."""
     paths = [path for path in source.reaches if not is_dev(path)]
 
     def is_part_of(path: str, other: str) -> bool:

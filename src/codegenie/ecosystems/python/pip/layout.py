@@ -15,12 +15,15 @@ from codegenie.ecosystems.python.pip.lines import Requirements
 from codegenie.repo.files import Files
 from codegenie.repo.unchecked import Unchecked
 
+Parsed = dict[str, Requirements]
+"""Requirements files by path."""
+
 
 class Included:
     """Some files and all that they include, each read once."""
 
-    def __init__(self, files: Files, roots: Sequence[str], cache: dict[str, Requirements]) -> None:
-        self.parsed: dict[str, Requirements] = {}
+    def __init__(self, files: Files, roots: Sequence[str], cache: Parsed) -> None:
+        self.parsed: Parsed = {}
         self.required: set[str] = set()  # the rest are constraints
         self.problems: list[Unchecked] = []
         self._files, self._cache = files, cache
@@ -31,35 +34,36 @@ class Included:
             if known or not (found := self._read(path, parent)):
                 continue
             self.parsed[path] = found
-            self.required |= {path} if required else set()
+            if required:
+                self.required.add(path)
             queue += [(to, line.option == "--requirement", path) for line, to in reversed(found.includes)]
 
     def _read(self, path: str, parent: str) -> Requirements | None:
         if "://" in path or path.startswith(("../", "/")):
-            self.problems.append(
-                Unchecked(parent, None, f"it includes {path}, which lies outside the folder that is scanned")
-            )
+            reason = f"it includes {path}, which lies outside the folder that is scanned"
+            self.problems.append(Unchecked(parent, None, reason))
             return None
-        try:
+        with documents.noting(self.problems):
             with documents.blaming(path):
                 if path not in self._cache and (file := documents.text(self._files, path)):
                     self._cache[path] = lines.parse(file)
             if path not in self._cache:
                 raise Unreadable(parent, f"{parent} includes {path}, which does not exist; correct that line")
-        except Unreadable as error:
-            self.problems.append(error.unchecked)
         return self._cache.get(path)
 
     def pins(self) -> Iterator[tuple[Pin, int]]:
-        """Each with the machines that it applies to."""
+        """Each pin in the files, with the machines that it applies to."""
         for file in self.parsed.values():
             for line in file.lines:
                 if line.need and (version := line.pin):
                     yield Pin(line.need.name, version[1]), markers.where(line.need.marker)
 
 
-def inputs_of(files: Files, reach: Included, cache: dict[str, Requirements]) -> Included:
-    """What pip-compile reads to write these files: each one's `.in` file, and the constraints that those name."""
+def inputs_of(files: Files, reach: Included, cache: Parsed) -> tuple[Included, Parsed]:
+    """The `.in` file of each of these with all that it includes and, of those, the ones that are only inputs.
+
+    Those are what pip-compile reads to write the files: `.in` files, and the hand-written constraints that they name.
+    """
     named = [f"{path.removesuffix('.txt')}.in" for path in reach.parsed]
     inputs = Included(files, [path for path in named if path in files.paths], cache)
 
@@ -67,14 +71,12 @@ def inputs_of(files: Files, reach: Included, cache: dict[str, Requirements]) -> 
         limits = path not in inputs.required and "constraint" in posixpath.basename(path)
         return path.endswith(".in") or (limits and not (file.compiled or file.hashed))
 
-    inputs.parsed = {
-        path: file for path, file in inputs.parsed.items() if path not in reach.parsed and is_input(path, file)
-    }
-    return inputs
+    own = {path: file for path, file in inputs.parsed.items() if path not in reach.parsed and is_input(path, file)}
+    return inputs, own
 
 
 @dataclass
-class _Group:
+class _FileGroup:
     roots: list[str] = field(default_factory=list)
     ties: set[str] = field(default_factory=set)  # its folders and files
     versions: dict[str, list[tuple[str, int]]] = field(default_factory=lambda: defaultdict(list))
@@ -96,13 +98,13 @@ def project_folder(path: str) -> str:
 
 
 def is_dev(path: str) -> bool:
-    """A folder counts only by its whole name, since `dev-portal` or `docs-api` may well be a service."""
+    """Whether a file serves development alone. A folder counts only by its whole name: `docs-api` may be a service."""
     folder, name = posixpath.split(path.lower())
     return bool(DEVELOPMENT.search(name) or DEVELOPMENT.fullmatch(posixpath.basename(folder)))
 
 
-def projects(files: Files, paths: Sequence[str], cache: dict[str, Requirements]) -> list[list[str]]:
-    """Files go together if they share a folder or an included file, and can be installed together."""
+def projects(files: Files, paths: Sequence[str], cache: Parsed) -> list[list[str]]:
+    """Groups files into projects. They go together if they share a folder or an include, and no pins conflict."""
     reaches = {path: Included(files, [path], cache) for path in paths}
     included = {
         other
@@ -113,14 +115,14 @@ def projects(files: Files, paths: Sequence[str], cache: dict[str, Requirements])
     constraints = {
         other for reach in reaches.values() for other in reach.parsed.keys() - reach.required if "constraint" in other
     }
-    inputs = {other for reach in reaches.values() for other in inputs_of(files, reach, cache).parsed}
+    inputs = {other for reach in reaches.values() for other in inputs_of(files, reach, cache)[1]}
     roots = set(paths) - included - constraints - inputs
-    groups: list[_Group] = []
+    groups: list[_FileGroup] = []
     for path in sorted(roots, key=lambda path: (is_dev(path), path.count("/"), len(path), path)):
         ties, pins = {f"{project_folder(path)}/", *reaches[path].parsed}, list(reaches[path].pins())
         group = next((group for group in groups if group.ties & ties and not group.conflicts(pins)), None)
         if group is None:
-            groups.append(group := _Group())
+            groups.append(group := _FileGroup())
         group.roots.append(path)
         group.ties |= ties
         for pin, machines in pins:

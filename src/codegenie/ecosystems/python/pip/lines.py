@@ -36,7 +36,7 @@ class Line(NamedTuple):
 
     @property
     def pin(self) -> re.Match[str] | None:
-        """Where in `code` its exact version stands."""
+        """The match of the line's exact version in `code`, if it has one."""
         found = _PIN.search(self.code.partition(";")[0]) if self.need and "==" in self.need.spec else None
         return found if found and pep440.parse(found[1]) else None
 
@@ -58,7 +58,7 @@ class Requirements:
 
     @cached_property
     def compiled(self) -> bool:
-        """Written by pip-compile, uv or an export, going by its header or its `via` comments."""
+        """Whether pip-compile, uv or an export wrote the file, going by its header or its `via` comments."""
         return bool(_HEADER.search(self.file.text)) or any(map(self._names_its_parent, range(len(self.lines))))
 
     def _names_its_parent(self, place: int) -> bool:
@@ -67,7 +67,7 @@ class Requirements:
 
     @cached_property
     def whole(self) -> bool:
-        """Whether it pins everything that is needed. pip refuses a hashed file that does not."""
+        """Whether the file pins everything that is needed. pip refuses a hashed file that does not."""
         pins = [place for place, line in enumerate(self.lines) if line.pin]
         is_annotated = bool(pins) and all(map(self._names_its_parent, pins))
         return self.hashed or is_annotated or bool(_HEADER.search(self.file.text))
@@ -78,7 +78,7 @@ class Requirements:
 
     @cached_property
     def places(self) -> dict[str, list[int]]:
-        """Where among the lines each package stands."""
+        """The indexes in `lines` at which each package stands."""
         found: dict[str, list[int]] = {}
         for place, line in enumerate(self.lines):
             if line.need:
@@ -120,7 +120,7 @@ def parse(file: TextFile) -> Requirements:
 
 
 def _logical(text: str) -> Iterator[tuple[int, int, str]]:
-    """As pip does, joins lines first and then drops comments. A line that is only a comment never continues."""
+    """Each logical line's number, start and code. As in pip, lines are joined first, and a comment never continues."""
     parts: list[str] = []
     first = start = 0
     for number, physical in enumerate(_PHYSICAL.finditer(text), 1):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from codegenie.ecosystems.documents import Document, Unreadable
+from codegenie.ecosystems.documents import Document, noting
 from codegenie.ecosystems.python import markers, pep503, pyproject, setuptools
 from codegenie.ecosystems.python.needs import Need, kind_of_extra
 from codegenie.ecosystems.python.setuptools import Setup
@@ -22,12 +22,12 @@ class Manifests:
     name: str
     requires_python: str
     needs: list[Need]
-    documents: list[TextFile]  # those that the requirements files answer for
+    documents: list[TextFile]  # the manifests that the requirements files cover
     problems: list[Unchecked]
 
 
 def load(files: Files, folder: str, pinned: Collection[str], read: Collection[str], compiled: str) -> Manifests:
-    """`pinned` are packages and `read` are requirements files. `compiled` is the text of those that a tool wrote."""
+    """Reads a folder's manifests. `pinned` are packages, `read` are files, and `compiled` is tool-written text."""
     problems: list[Unchecked] = []
     project = pyproject.load(files, folder, problems)
     setups = list(_setups(files, folder, problems))
@@ -43,12 +43,11 @@ def load(files: Files, folder: str, pinned: Collection[str], read: Collection[st
         if need.name != name and (need.name in pinned or need.exact or need.machines() & markers.LINUX)
     ]
     python = next(filter(None, pythons), "")
-    if any(posixpath.join(folder, lock) in files.paths for lock in _OTHER_LOCKS):  # which answers for them
+    if any(posixpath.join(folder, lock) in files.paths for lock in _OTHER_LOCKS):  # that lockfile covers them
         return Manifests(name, python, [need._replace(kind="peer") for need in needs], [], problems)
     for path, setting in _unknown(project, setups, read):
-        if not re.search(
-            rf"[\s(/]{re.escape(posixpath.basename(path))}\)|# {{3,}}.*compile.* {re.escape(path)}", compiled
-        ):
+        was_compiled = rf"[\s(/]{re.escape(posixpath.basename(path))}\)|# {{3,}}.*compile.* {re.escape(path)}"
+        if not re.search(was_compiled, compiled):
             reason = f"{setting}, so its dependencies are not all known; write them out, or compile it with pip-compile"
             problems.append(Unchecked(path, None, reason))
     return Manifests(name, python, needs, [each.file for each in (project, *setups) if each], problems)
@@ -60,11 +59,9 @@ def _by_extra(need: Need) -> Need:
 
 def _setups(files: Files, folder: str, problems: list[Unchecked]) -> Iterator[Setup]:
     for name in setuptools.FILES:
-        try:
+        with noting(problems):
             if setup := setuptools.load(files, posixpath.normpath(posixpath.join(folder, name))):
                 yield setup
-        except Unreadable as error:
-            problems.append(error.unchecked)
 
 
 def _unknown(project: Document | None, setups: list[Setup], read: Collection[str]) -> Iterator[tuple[str, str]]:

@@ -48,7 +48,7 @@ class PipResolver(PythonResolver[ParsedPip]):
         return unpinned.inventory(self.area.files, source, self._catalog, self.index.describe)
 
     def _resolves(self, source: ParsedPip) -> bool:
-        """Only if the scan could, since its findings are compared with these."""
+        """Whether to look up what is unpinned. Only if the scan could, since its findings are compared with these."""
         return source.needs_the_index and self._scan_resolved
 
     @cached_property
@@ -65,10 +65,14 @@ class PipResolver(PythonResolver[ParsedPip]):
         return Catalog(lambda: self.index, own, datetime.now(UTC))
 
     def adds(self, edge: Edge) -> bool:
-        return edge.kind != "optional" and bool(edge.parent) and edge.parent.partition("@")[0] not in self._loose
+        return (
+            edge.kind != "optional"
+            and bool(edge.parent)
+            and edge.parent.partition("@")[0] not in self._in_partial_files
+        )
 
     @cached_property
-    def _loose(self) -> set[str]:
+    def _in_partial_files(self) -> set[str]:
         """The packages in files that do not pin all that is needed. A new dependency of theirs stays unpinned too."""
         edges = [e for e in self.source.inventory(self.index.describe).edges if e.parent and e.kind != "optional"]
         missing = {edge.slot for edge in edges if edge.child is None} - PROVIDED
@@ -105,16 +109,16 @@ class PipResolver(PythonResolver[ParsedPip]):
         added = {Pin(old.name, version) for old, version in moves.items() if not old.version}
         for pin in sorted(added | self._newly_shipped(before, draft)):
             above = (draft.packages[place] for place in draft.above([str(pin)]) - {str(pin)})
-            holders = [path for package in above for path in package.files if path in self.source.required]
+            holders = [path for package in above for path in package.files if path in self.source.reaches]
             if pin not in added:
                 holders = [path for path in holders if not is_dev(path)]
             # Each compiled file stands alone. Of the others, one is enough.
-            if file.file.name in (holders if file.whole else sorted(holders, key=self.source.required.index)[:1]):
+            if file.file.name in (holders if file.whole else sorted(holders, key=list(self.source.reaches).index)[:1]):
                 parents = sorted({draft.packages[edge.parent].name for edge in draft.edges_in[str(pin)] if edge.parent})
                 yield rewrite.addition(file, *pin, parents, partial(self.index.digests, pin))
 
     def _newly_shipped(self, before: Inventory, draft: Inventory) -> set[Pin]:
-        """What only development files pin, and a new release now brings into production."""
+        """The pins that only development files have, and that a new release now brings into production."""
         shipped = {before.packages[location].name for location in before.production}
         for_development = {entry.name for entry in self.source.entries if entry.dev}
         return {
@@ -126,38 +130,35 @@ class PipResolver(PythonResolver[ParsedPip]):
 
 
 def _unneeded(before: Inventory, draft: Inventory) -> set[str]:
-    """What was pinned for the sake of a dependency that the new releases have dropped."""
+    """The locations that were pinned only for a dependency that the new releases have dropped."""
     chosen = {e.slot for e in before.edges if e.where[-1:] == (PINNED,)}
-    kept = tuple(e for e in draft.edges if (e.where[-1:] != (PINNED,) or e.slot in chosen) and e.kind != "peer")
-    return draft.packages.keys() - replace(draft, edges=kept).below([""])
+    needed = draft.below([""], lambda e: (e.where[-1:] != (PINNED,) or e.slot in chosen) and e.kind != "peer")
+    return draft.packages.keys() - needed
 
 
 class PipRunner(PythonRunner):
     source: ParsedPip
 
     def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
-        """Into a new environment each time, since pip never removes what is no longer asked for."""
+        """Installs into a new environment each time, since pip never removes what is no longer asked for."""
         parsed = {path: lines.parse(decode(path, tree.files[path])) for path in self.source.parsed}
         acyclic = rewrite.without_cycles(parsed, self.source.roots)
         if acyclic and fresh:
             cycle = f"{min(acyclic)} includes a file that includes it"
-            self.advice[f"{cycle}. pip refuses that, so the line was left out of the install."] = None
-        self.write({**tree.files, **acyclic})
+            self.advice.append(f"{cycle}. pip refuses that, so the line was left out of the install.")
+        self.area.check_out({**tree.files, **acyclic})
         self.clear()
         commands, seconds = [], 0.0
         with self.area.box.view(self.area.checkout) as view:
             self._new_environment(view)
             # Hashes in one file would make pip demand them of all.
             for hashed in (True, False):
-                roots = [
-                    root for root in self.source.roots if reader.is_hashed(self.source, self.area.files, root) == hashed
-                ]
+                roots = [root for root in self.source.roots if self._is_hashed(root) == hashed]
                 args = [word for root in roots for word in ("-r", posixpath.relpath(root, self.source.folder or "."))]
                 if args:
                     argv = [str(self.client.venv / "bin/python"), "-I", "-m", "pip", "install", "--no-compile", *args]
-                    run = self.client.download(
-                        view, argv, [*argv, "--only-binary=:all:"] if self._plain else None, enough=True
-                    )
+                    without_builds = [*argv, "--only-binary=:all:"] if self._cannot_build else None
+                    run = self.client.download(view, argv, without_builds, enough=True)
                     commands.append(shlex.join(["pip", "install", *args]))
                     seconds += run.seconds
                     if not run.ok:
@@ -171,8 +172,11 @@ class PipRunner(PythonRunner):
         loose = [pin for pin, _ in self.distributions() if pin.name not in pinned and pin not in self.seeded]
         return [*super().hints(run), *drift_hints(loose, run.output)]
 
+    def _is_hashed(self, root: str) -> bool:
+        return any(self.source.parsed[path].hashed for path in self.source.reaches.get(root, ()))
+
     @cached_property
-    def _plain(self) -> bool:
+    def _cannot_build(self) -> bool:
         """Whether nothing in the files can make pip build, once it is told not to."""
         return all(
             (line.need and not line.need.url and "--config" not in line.code)
@@ -197,7 +201,7 @@ class PipRunner(PythonRunner):
 
 
 def drift_hints(loose: Iterable[Pin], output: str) -> list[str]:
-    """An old release often breaks on the newest release of what it needs, which pip takes if nothing pins that."""
+    """Names the unpinned packages in import errors. An old release often breaks on the newest of what it needs."""
     errors = " ".join(re.findall(r"(?m)^.*\b(?:Import|ModuleNotFound|Attribute)Error: .*", output))
     named = set(map(pep503.normalise, re.findall(r"'(\w+)[.']", errors)))
     return [
@@ -209,8 +213,7 @@ def drift_hints(loose: Iterable[Pin], output: str) -> list[str]:
 
 def open_project(area: WorkArea, inventory: Inventory) -> Project:
     found = reader.load(area.files, inventory.roots, {})
-    hints = list(unpinned.python_hints(area.files, found))
-    python = interpreters.choose(area, found.folder, found.requires_python, hints)
+    python = interpreters.choose(area, found)
 
     def load(files: Files) -> ParsedPip:
         return replace(reader.load(files, found.roots, {}), machines=markers.with_python(f"=={python.minor}.*"))
@@ -220,4 +223,5 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
     places = indexes.places(own, PipSettings.load())
     client = PythonClient(area, places.settings, python, source.folder)
     index = client.open_index(source, lambda name: places.indexes, places.links)
-    return Project(index, PipResolver(client, index, source, load), PipRunner(client, source), python.version)
+    resolver = PipResolver(area, client, index, source, load)
+    return Project(index, resolver, PipRunner(area, client, source), python.version)

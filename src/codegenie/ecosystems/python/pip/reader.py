@@ -4,12 +4,10 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING
 
+from codegenie.ecosystems.contract import Claimed, Inventories
 from codegenie.ecosystems.documents import Unreadable
-from codegenie.ecosystems.model import Inventory, Lines, Pin
+from codegenie.ecosystems.model import Lines, Pin
 from codegenie.ecosystems.python import pep503
 from codegenie.ecosystems.python.needs import Kind, Need
 from codegenie.ecosystems.python.pip import manifests
@@ -20,95 +18,85 @@ from codegenie.ecosystems.python.source import LockedPackage, elsewhere, locked
 from codegenie.repo.files import Files
 from codegenie.repo.unchecked import Unchecked
 
-if TYPE_CHECKING:
-    from codegenie.ecosystems.lookups import Lookups
-
 _LOCAL_FOLDER = re.compile(r"(file:|\.|/|[\w.-]+/)(?!.*\.(whl|zip|tar|gz|bz2|xz|tgz)\b).*")
 
 
-def read(files: Files, paths: Sequence[str]) -> Iterator[Inventory | Unchecked]:
+def read(claimed: Claimed) -> Inventories:
     cache: dict[str, Requirements] = {}
-    for roots in projects(files, paths, cache):
+    for roots in projects(claimed.files, claimed.paths, cache):
         try:
-            source = load(files, roots, cache)
+            source = load(claimed.files, roots, cache)
         except Unreadable as error:
             yield error.unchecked
             continue
         if not source.parsed:
             yield from source.problems
-        elif source.needs_the_index:
-            found = source.unconfirmed(source.partial, "is known only to the index, which `codegenie scan` asks")
-            yield replace(found, roots=tuple(roots), look_up=partial(_look_up, files, source))
+        elif not source.needs_the_index:
+            yield source.inventory()
+        elif claimed.lookups:
+            from codegenie.ecosystems.python.pip import unpinned
+
+            yield unpinned.look_up(claimed.files, source, claimed.lookups)
         else:
-            yield replace(source.inventory(), roots=tuple(roots))
-
-
-def _look_up(files: Files, source: ParsedPip, lookups: "Lookups") -> Inventory:
-    from codegenie.ecosystems.python.pip import unpinned
-
-    return replace(unpinned.look_up(files, source, lookups), roots=tuple(source.roots))
-
-
-def is_hashed(source: ParsedPip, files: Files, root: str) -> bool:
-    return any(file.hashed for file in Included(files, [root], dict(source.parsed)).parsed.values())
+            yield source.unconfirmed(source.partial, "is known only to the index, which `codegenie scan` asks")
 
 
 def load(files: Files, roots: Sequence[str], cache: dict[str, Requirements]) -> ParsedPip:
-    reach, folder = Included(files, roots, cache), posixpath.commonpath([project_folder(path) for path in roots])
-    inputs = inputs_of(files, reach, cache)
-    shipped = Included(files, [path for path in reach.required if not is_dev(path)], cache).parsed
-    problems = reach.problems + [problem for problem in inputs.problems if problem.unreadable]
-    entries, numbers = _entries(reach, shipped.keys())
-    parsed = reach.parsed | inputs.parsed
+    included, folder = Included(files, roots, cache), posixpath.commonpath([project_folder(path) for path in roots])
+    inputs, input_files = inputs_of(files, included, cache)
+    shipped = Included(files, [path for path in included.required if not is_dev(path)], cache).parsed
+    problems = included.problems + [problem for problem in inputs.problems if problem.unreadable]
+    entries, numbers = _entries(included, shipped.keys())
+    parsed = included.parsed | input_files
     asked = []
     for path, file in parsed.items():
-        required = path in reach.required | inputs.required
-        kind: Kind = "peer" if not required else "dev" if is_dev(path) and path not in shipped else "prod"
+        kind: Kind = "dev" if is_dev(path) and path not in shipped else "prod"
+        if path not in included.required | inputs.required:
+            kind = "peer"
         for place, line in enumerate(file.lines):
-            if line.need and not line.need.url and (not line.pin or path in inputs.parsed):
+            if line.need and not line.need.url and (not line.pin or path in input_files):
                 asked.append(line.need._replace(kind=kind, where=(path, *_ordinal(file, place))))
-            elif path in reach.parsed:
+            elif path in included.parsed:
                 problems += _not_from_an_index(path, line)
     names = {entry.name for entry in entries}
-    compiled = "".join(file.file.text for file in reach.parsed.values() if file.compiled)
-    beside = manifests.load(files, folder, names, parsed, compiled)
-    entries += _pinned_in_manifests(beside.needs, names)
-    asked += beside.needs
+    compiled = "".join(file.file.text for file in included.parsed.values() if file.compiled)
+    declared = manifests.load(files, folder, names, parsed, compiled)
+    entries += _pinned_in_manifests(declared.needs, names)
+    asked += declared.needs
     direct = {line.name for file in parsed.values() for line in file.lines if line.is_direct and line.name}
     inputs_named = [path for path in files.paths if path.endswith(".in") and _is_input(path, folder, compiled)]
+    production_first = sorted(included.required, key=lambda path: (path not in shipped, path))
     return ParsedPip(
         "pip",
-        next((path for path in reach.parsed if path in shipped and path in reach.required), roots[0]),
+        next((path for path in included.parsed if path in shipped and path in included.required), roots[0]),
         folder,
-        [LockedPackage(beside.name, "", "local", needs=asked), *entries],
-        [file.file for file in parsed.values()] + beside.documents,
+        [LockedPackage(declared.name, "", "local", needs=asked), *entries],
+        [file.file for file in parsed.values()] + declared.documents,
         lambda: numbers,
-        problems + beside.problems,
-        manifests=list(dict.fromkeys([*parsed, *inputs_named, *(file.name for file in beside.documents)])),
-        requires_python=beside.requires_python,
+        problems + declared.problems,
+        manifests=list(dict.fromkeys([*parsed, *inputs_named, *(file.name for file in declared.documents)])),
+        requires_python=declared.requires_python,
         universal=False,
         advice="pin it, for example with pip-compile",
         roots=list(roots),
-        required=sorted(reach.required, key=lambda path: (path not in shipped, path)),
-        reaches={path: set(Included(files, [path], cache).parsed) for path in sorted(reach.required)},
+        reaches={path: set(Included(files, [path], cache).parsed) for path in production_first},
         parsed=parsed,
-        inputs=frozenset(inputs.parsed),
-        not_from_an_index=frozenset({beside.name, *direct, *(need.name for need in asked if need.url)}),
+        inputs=frozenset(input_files),
+        not_from_an_index=frozenset({declared.name, *direct, *(need.name for need in asked if need.url)}),
     )
 
 
 def _is_input(path: str, folder: str, compiled: str) -> bool:
     """Whether a compiled file of the same project says that it was made from this one."""
-    return project_folder(path) == folder and bool(
-        re.search(rf"[\s/]{re.escape(posixpath.basename(path))}\s", compiled)
-    )
+    named = rf"[\s/]{re.escape(posixpath.basename(path))}\s"
+    return project_folder(path) == folder and bool(re.search(named, compiled))
 
 
-def _entries(reach: Included, shipped: Collection[str]) -> tuple[list[LockedPackage], Lines]:
+def _entries(included: Included, shipped: Collection[str]) -> tuple[list[LockedPackage], Lines]:
     found: dict[Pin, LockedPackage] = {}
     numbers: Lines = {}
     brings: dict[str, list[Need]] = defaultdict(list)
-    for path, file in reach.parsed.items():
+    for path, file in included.parsed.items():
         for place, line in enumerate(file.lines):
             if not (line.need and (version := line.pin)):
                 continue
@@ -125,7 +113,7 @@ def _entries(reach: Included, shipped: Collection[str]) -> tuple[list[LockedPack
                 files=holders,
                 extras=line.need.extras | (old.extras if old else frozenset()),
                 dev=not any(holder in shipped for holder in holders),
-                chosen=(is_chosen and path in reach.required) or bool(old and old.chosen),
+                chosen=(is_chosen and path in included.required) or bool(old and old.chosen),
             )
             for parent in parents:
                 brings[pep503.normalise(parent)].append(Need(pin.name, version=pin.version))

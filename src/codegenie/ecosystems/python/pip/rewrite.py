@@ -1,5 +1,6 @@
 """Changes pins in the text of a requirements file, and nothing else in it."""
 
+import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
@@ -20,15 +21,12 @@ def spliced(text: str, spans: Iterable[Span]) -> str:
 
 
 def with_requirement(file: TextFile, name: str, ordinal: int, value: str) -> str:
-    """`value` is the line's own code with another range, so only what differs is written."""
+    """The text with one requirement changed to `value`. Only the part that differs is written, so the layout stays."""
     parsed = lines.parse(file)
     line = parsed.lines[parsed.places[name][ordinal]]
     old = line.need.written if line.need else ""
-    head = next((n for n, (a, b) in enumerate(zip(old, value, strict=False)) if a != b), min(len(old), len(value)))
-    tail = next(
-        (n for n, (a, b) in enumerate(zip(old[head:][::-1], value[head:][::-1], strict=False)) if a != b),
-        min(len(old), len(value)) - head,
-    )
+    head = len(os.path.commonprefix([old, value]))  # noqa: RUF071 (text, and not paths)
+    tail = len(os.path.commonprefix([old[head:][::-1], value[head:][::-1]]))  # noqa: RUF071
     return spliced(file.text, [(line.start + head, line.start + len(old) - tail, value[head : len(value) - tail])])
 
 
@@ -47,14 +45,14 @@ def repin(file: Requirements, line: Line, version: str, digests: Digests) -> lis
 
 
 def removal(file: Requirements, place: int) -> Span:
-    """The line, with the indented comments under it."""
+    """The span that removes a line, with the indented comments under it."""
     line = file.lines[place]
     comments = re.compile(r"(?:[ \t]+#.*(?:\n|\Z))*").match(file.file.text, line.end)
     return line.start, comments.end() if comments else line.end, ""
 
 
 def addition(file: Requirements, name: str, version: str, parents: Sequence[str], digests: Digests) -> Span:
-    """In alphabetical order, laid out as pip-compile would."""
+    """The span that adds a pin in alphabetical order, laid out as pip-compile would."""
     text = file.file.text
     newline = "\r\n" if "\r\n" in text else "\n"
     hashes = [f"    --hash=sha256:{digest}" for digest in digests()] if file.hashed else []
@@ -70,7 +68,7 @@ def addition(file: Requirements, name: str, version: str, parents: Sequence[str]
 
 
 def without_cycles(files: Mapping[str, Requirements], roots: Sequence[str]) -> dict[str, bytes]:
-    """The files that include one that includes them, without those lines."""
+    """The new text of each file whose include closes a cycle, without that line."""
     spans: dict[str, list[Span]] = {}
     seen = set()
     stack: list[tuple[str, tuple[str, ...]]] = [(root, (root,)) for root in roots]

@@ -1,16 +1,12 @@
 """Adds to a project's graph the packages that pip would install although no file pins them."""
 
-import posixpath
-import re
 import sys
-from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from codegenie.ecosystems import documents
 from codegenie.ecosystems.lookups import Lookups
 from codegenie.ecosystems.model import Inventory, Pin, Refused
 from codegenie.ecosystems.python import markers, solver
@@ -30,7 +26,7 @@ if TYPE_CHECKING:
 
 
 def look_up(files: Files, source: ParsedPip, lookups: Lookups) -> Inventory:
-    """For a scan. The index is opened only if the cache lacks an answer."""
+    """The whole graph, for a scan. The index is opened only if the cache lacks an answer."""
     own = indexes.options(source.parsed, lookups.root, lookups.grants.env)
 
     def open_index() -> "PackageIndex":
@@ -53,7 +49,7 @@ def look_up(files: Files, source: ParsedPip, lookups: Lookups) -> Inventory:
 
 
 def inventory(files: Files, source: ParsedPip, catalog: Catalog, describe: Describe) -> Inventory:
-    """Raises Refused if no releases fit, and Unavailable if the index cannot be asked."""
+    """The graph with the unpinned packages. Raises Refused if none fit, and Unavailable without the index."""
     python = target_python(files, source)
     resolutions, refusals = [], {}
     pinned = {entry.pin for entry in source.entries}
@@ -73,7 +69,7 @@ def inventory(files: Files, source: ParsedPip, catalog: Catalog, describe: Descr
     unknown = {name: why for each in resolutions for name, why in each.unknown.items()}
 
     def describe_as_resolved(pin: Pin) -> list[Need] | None:
-        """Two files can install two versions of a package. Its dependents get that of their own file."""
+        """A release's needs, each at the version that its own file installs. Two files can install different ones."""
         needs = describe(pin)
         versions = next((dict(each.installed) for each in resolutions if pin in each.installed), {})
         return None if needs is None else [need._replace(version=versions.get(need.name)) for need in needs]
@@ -86,39 +82,23 @@ def inventory(files: Files, source: ParsedPip, catalog: Catalog, describe: Descr
     holders = {entry.package: entry.file for entry in found.unchecked if entry.package}
     holders |= {package.name: package.files[0] for package in packages.values() if package.files}
     gaps = [entry for entry in found.unchecked if entry.package not in unknown]
-    gaps += [
-        Unchecked(holders.get(name, source.file), name, f"what it installs is not known: {why}")
-        for name, why in sorted(unknown.items())
-    ]
-    gaps += [
-        Unchecked(path, None, f"what it leaves unpinned could not be confirmed: {why}")
-        for path, why in refusals.items()
-    ]
+    for name, why in sorted(unknown.items()):
+        gaps.append(Unchecked(holders.get(name, source.file), name, f"what it installs is not known: {why}"))
+    for path, cause in refusals.items():
+        gaps.append(Unchecked(path, None, f"what it leaves unpinned could not be confirmed: {cause}"))
     note = (
         f"{source.file}: {len(chosen)} of its packages {'is' if len(chosen) == 1 else 'are'} not pinned, and "
         f"checked as a fresh install for Python {python} on Linux would have them. An older install may differ."
     )
-    warnings = (*found.warnings, note) if chosen else found.warnings
-    return replace(found, packages=packages, unchecked=tuple(gaps), warnings=warnings)
+    return replace(found, packages=packages, unchecked=tuple(gaps), warnings=(note,) if chosen else ())
 
 
 def target_python(files: Files, source: ParsedPip) -> str:
     """The minor version that the project names, or else the one nearest to codegenie's own that it allows."""
     allowed = [p for p in markers.PYTHONS[1:] if markers.with_python(source.requires_python) & markers.linux(p)]
-    hinted = [python for python in python_hints(files, source) if python in allowed]
+    hinted = [python for python in source.python_hints(files) if python in allowed]
     nearest = sorted(allowed or markers.PYTHONS[1:], key=lambda python: abs(int(python[2:]) - sys.version_info.minor))
     return [*hinted, *nearest][0]
-
-
-def python_hints(files: Files, source: ParsedPip) -> Iterator[str]:
-    def named_in(path: str, pattern: str) -> list[str]:
-        with_text = documents.text(files, path) if files.is_plain(path) else None
-        return re.findall(pattern, with_text.text)[:1] if with_text else []
-
-    for path in (posixpath.join(source.folder, ".python-version"), ".python-version"):
-        yield from named_in(path, r"(?m)^\D*(3\.\d+)")
-    yield from re.findall(r"(?:with [Pp]ython |--python-version[= ])(3\.\d+)", source.documents[0].text[:2000])
-    yield from named_in(posixpath.join(source.folder, "runtime.txt"), r"3\.\d+")
 
 
 def _holder(found: Inventory, location: str) -> str:

@@ -8,7 +8,6 @@ from typing import Any
 import msgspec
 
 from codegenie.ecosystems import documents
-from codegenie.ecosystems.documents import Document
 from codegenie.ecosystems.python import pyproject
 from codegenie.ecosystems.python.source import LockedPackage, ParsedProject, local_folder, locked, toml_lines
 from codegenie.repo.files import Files
@@ -40,7 +39,6 @@ class _Lock(msgspec.Struct):
 @dataclass
 class ParsedPoetry(ParsedProject):
     lock_version: str = ""
-    project: Document | None = None
 
 
 def load(files: Files, path: str) -> ParsedPoetry:
@@ -56,9 +54,8 @@ def load(files: Files, path: str) -> ParsedPoetry:
     python = pyproject.requires_python(project) or lock.metadata.python_versions
     asked = [need for need in asked if need.name in names or need._replace(python=python).machines() & need.machines()]
     linked = [posixpath.join(folder, entry.origin) for entry in entries if entry.source == "local"]
-    covered = pyproject.locked_with(folder, project) + [
-        path for at in linked for path in pyproject.locked_with(at, None)
-    ]
+    covered = pyproject.locked_with(folder, project)
+    covered += [manifest for at in linked for manifest in pyproject.locked_with(at, None)]
     return ParsedPoetry(
         "poetry",
         path,
@@ -68,7 +65,7 @@ def load(files: Files, path: str) -> ParsedPoetry:
         lambda: toml_lines(document.file),
         problems,
         manifests=covered,
-        requires_python=python.replace("*", "") if python == "*" else python,
+        requires_python="" if python == "*" else python,
         advice="run `poetry lock` to bring them in step",
         lock_version=lock.metadata.lock_version,
         project=project,
@@ -77,18 +74,15 @@ def load(files: Files, path: str) -> ParsedPoetry:
 
 def _entry(package: _Package) -> LockedPackage:
     marker = package.markers
-    marker = (
-        marker
-        if isinstance(marker, str)
-        else " or ".join(f"({each})" for each in marker.values()) * (len(marker) == len(package.groups))
-    )
+    if not isinstance(marker, str):  # it has one for each group, and a group that has none needs it everywhere
+        marker = " or ".join(f"({each})" for each in marker.values()) if len(marker) == len(package.groups) else ""
     # Extras' dependencies are listed only if something asks for them.
     asked = [
         need._replace(marker="") if "extra" in need.marker else need
         for name, value in package.dependencies.items()
         for need in pyproject.poetry_need(name, value)
     ]
-    groups = package.groups or [package.category] * bool(package.category)
+    groups = package.groups or ([package.category] if package.category else [])
     kind, url = nested.text(package.source, "type"), nested.text(package.source, "url")
     entry = locked(
         package.name,
@@ -101,8 +95,6 @@ def _entry(package: _Package) -> LockedPackage:
     )
     if kind == "directory":
         return entry._replace(source="local", origin=local_folder(url))
-    return (
-        entry._replace(source="other", origin="git" if kind == "git" else url)
-        if kind in ("git", "url", "file")
-        else entry
-    )
+    if kind in ("git", "url", "file"):
+        return entry._replace(source="other", origin="git" if kind == "git" else url)
+    return entry

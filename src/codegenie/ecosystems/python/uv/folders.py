@@ -1,21 +1,21 @@
-"""Indexes that are folders. uv locks the way from the project to each, which differs for a copy of the project."""
+"""Indexes that are folders. uv locks the path from the project to each, which differs for a copy of the project."""
 
 import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from codegenie.ecosystems.python.client import PythonClient
-from codegenie.ecosystems.python.settings import folder_of, is_remote
+from codegenie.ecosystems.python.settings import PipSettings, folder_of, is_remote
+from codegenie.ecosystems.workarea import WorkArea
 from codegenie.errors import Unavailable
 
 
 class FolderIndexes:
-    def __init__(self, client: PythonClient, origins: Iterable[str]) -> None:
-        area, self._project = client.area, client.folder
+    def __init__(self, area: WorkArea, settings: PipSettings, folder: str, origins: Iterable[str]) -> None:
+        self._project = area.place(folder)
         self.paths: dict[str, Path] = {}  # by the lockfile's spelling
         self.outside: dict[str, Path] = {}  # those that the repository does not hold
-        allowed = [root.resolve() for root in (*client.settings.folders(), *area.grants.readable)]
+        allowed = [root.resolve() for root in (*settings.folders(), *area.grants.readable)]
         for origin in dict.fromkeys(url for url in origins if not is_remote(url)):
             path = _locate(area.checkout / self._project, origin)
             if not path.is_relative_to(area.checkout):
@@ -28,14 +28,16 @@ class FolderIndexes:
             self.paths[origin] = path
 
     def for_copy(self, text: str, tree: Path) -> str:
-        ways = {old: self._way(path, tree) for old, path in self.outside.items() if old.startswith("..")}
-        return _respelled(text, ways)
+        """A lockfile's text with the paths that are right for the copy of the repository at `tree`."""
+        spellings = {old: self._relative(path, tree) for old, path in self.outside.items() if old.startswith("..")}
+        return _respelled(text, spellings)
 
     def from_copy(self, text: str, tree: Path) -> str:
-        ways = {way: old for old, path in self.outside.items() for way in (self._way(path, tree), str(path))}
-        return _respelled(text, ways)
+        """Undoes `for_copy` in what uv wrote."""
+        spellings = {way: old for old, path in self.outside.items() for way in (self._relative(path, tree), str(path))}
+        return _respelled(text, spellings)
 
-    def _way(self, path: Path, tree: Path) -> str:
+    def _relative(self, path: Path, tree: Path) -> str:
         return os.path.relpath(path, tree / self._project)
 
 
@@ -43,5 +45,5 @@ def _locate(project: Path, origin: str) -> Path:
     return Path(os.path.normpath(folder_of(origin) if origin.startswith("file:") else project / origin))
 
 
-def _respelled(text: str, ways: Mapping[str, str]) -> str:
-    return re.sub(r'(?<=\bregistry = ")[^"\n]*', lambda found: ways.get(found[0], found[0]), text)
+def _respelled(text: str, spellings: Mapping[str, str]) -> str:
+    return re.sub(r'(?<=\bregistry = ")[^"\n]*', lambda found: spellings.get(found[0], found[0]), text)

@@ -15,7 +15,6 @@ from codegenie.ecosystems.python.source import LockedPackage, ParsedProject, loc
 from codegenie.repo.files import Files
 from codegenie.repo.unchecked import Unchecked
 from codegenie.text import nested, tomltext
-from codegenie.text.jsontext import Object
 
 
 class _Dependency(msgspec.Struct):
@@ -47,11 +46,6 @@ class Lock(msgspec.Struct, rename="kebab"):
 @dataclass
 class ParsedUv(ParsedProject):
     lock: Lock = field(default_factory=Lock)
-    project: Document | None = None
-
-    @property
-    def settings(self) -> Object:
-        return nested.table(self.project.value, "tool", "uv") if self.project else {}
 
 
 def load(files: Files, path: str) -> ParsedUv:
@@ -65,19 +59,18 @@ def load(files: Files, path: str) -> ParsedUv:
     if absent := [need.name for entry in entries.values() for need in entry.needs or () if need.name not in names]:
         raise documents.malformed(path, f"it has no entry for {absent[0]}")
     entries.setdefault("", LockedPackage("(project)", "", "local", needs=[]))
-    projects = {}
+    projects, covered = {}, []
     for location, entry in list(entries.items()):
         if entry.source == "local" and (project := pyproject.load(files, posixpath.join(folder, location), problems)):
             projects[location] = project
+            covered += pyproject.locked_with(posixpath.join(folder, location), project)
             # The manifest has the ranges. The lockfile alone has what a build backend adds.
-            own = [
-                need
-                for need in pyproject.standard_needs(project)
-                if need.kind == "prod" or location in ("", *_members(document, entries))
-            ]
+            is_member = location in ("", *_members(document, entries))
+            own = [need for need in pyproject.standard_needs(project) if need.kind == "prod" or is_member]
             asked = {need.name for need in own}
             own += [need for need in entry.needs or () if need.name not in asked]
-            own += pyproject.listed(project, "peer", "tool", "uv", "constraint-dependencies") if not location else ()
+            if not location:
+                own += pyproject.listed(project, "peer", "tool", "uv", "constraint-dependencies")
             entries[location] = entry._replace(
                 needs=[n for n in own if n.name in names or n._replace(python=lock.requires_python).machines()]
             )
@@ -91,11 +84,7 @@ def load(files: Files, path: str) -> ParsedUv:
         lambda: toml_lines(document.file),
         problems,
         overrides=list(pyproject.listed(root, "prod", "tool", "uv", "override-dependencies")) if root else [],
-        manifests=[
-            path
-            for location, project in projects.items()
-            for path in pyproject.locked_with(posixpath.join(folder, location), project)
-        ],
+        manifests=covered,
         requires_python=lock.requires_python,
         advice="run `uv lock` to bring them in step",
         lock=lock,
@@ -104,7 +93,7 @@ def load(files: Files, path: str) -> ParsedUv:
 
 
 def _members(lock: Document, entries: dict[str, LockedPackage]) -> list[str]:
-    """Other local packages are locked without their development groups."""
+    """The locations of the workspace's members. Other local packages are locked without their development groups."""
     names = nested.at(lock.value, "manifest", "members")
     return [location for location, entry in entries.items() if isinstance(names, list) and entry.name in names]
 
@@ -124,7 +113,7 @@ def _entry(package: _Package) -> LockedPackage:
 
 
 def _needs(package: _Package) -> Iterator[Need]:
-    """An extra is listed only if something asks for it."""
+    """A locked package's dependencies. Those of an extra are listed only if something asks for it."""
     sections: list[tuple[Kind, list[_Dependency]]] = [("prod", package.dependencies)]
     sections += [("prod", listed) for listed in package.optional_dependencies.values()]
     sections += [("dev", listed) for listed in package.dev_dependencies.values()]
