@@ -1,3 +1,4 @@
+from contextlib import closing
 from pathlib import Path
 
 import click
@@ -26,7 +27,7 @@ def sync(url: str | None, full: bool, output_format: str) -> Exit:
     from codegenie.advisories.sync import NoDump
     from codegenie.advisories.sync import sync as sync_index
 
-    index, source = Index(index_path()), url or config.load_user().advisories.url
+    index, source = _open_index(), url or config.load_user().advisories.url
     fetched, absent = 0, []
     try:
         for ecosystem in ECOSYSTEM_NAMES:
@@ -54,7 +55,7 @@ def sync(url: str | None, full: bool, output_format: str) -> Exit:
 @options.formats()
 def import_(paths: tuple[Path, ...], output_format: str) -> Exit:
     """Add advisories from OSV zips, JSON files or folders of them."""
-    index = Index(index_path())
+    index = _open_index()
     problems: list[str] = []
     with index.transaction():
         imported, _ = index.add(files.read(files.expand(paths), problems))
@@ -72,11 +73,16 @@ def import_(paths: tuple[Path, ...], output_format: str) -> Exit:
 @options.formats()
 def status(output_format: str) -> Exit:
     """Show what the index holds, and how old it is."""
-    index = Index(index_path())
+    index = _open_index()
     empty = not index.coverage()
     advice = " It is empty; run `codegenie advisories sync` or `codegenie advisories import PATH`." if empty else ""
     _show(index, output_format, f"The index is {index_path()}.{advice}")
     return Exit.UNAVAILABLE if empty else Exit.DONE
+
+
+def _open_index() -> Index:
+    """The user's index, closed when the command ends, which is when SQLite moves its log into the one file."""
+    return click.get_current_context().with_resource(closing(Index(index_path())))
 
 
 def _ages(index: Index) -> list[DataAge]:
