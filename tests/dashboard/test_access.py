@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from codegenie.dashboard import peers
-from codegenie.dashboard.access import Access
+from codegenie.dashboard.access import Logins
 
 ROUTES = ("/", "/fleet/a", "/fix/1", "/evals", "/evals/a/b", "/memory", "/spend", "/events", "/style.css", "/none")
 
@@ -35,7 +35,7 @@ def test_a_token_works_once_and_another_is_printed(serve):
 
 
 def test_a_session_is_good_only_for_the_user_who_began_it():
-    access = Access()
+    access = Logins()
     session = access.exchange(access.token, 1000)
     assert [access.admits(session, user) for user in (1000, 1001, None)] == [True, False, False]
 

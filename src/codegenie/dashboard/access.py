@@ -5,7 +5,7 @@ import secrets
 import threading
 
 
-class Access:
+class Logins:
     """The token and the sessions. A session is good only for the local user who began it.
 
     A browser sends its cookies to every port of a host, so another user's server on 127.0.0.1 can collect them.

@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote
 
 from codegenie.dashboard import evals, markup, oversight, peers, repositories
-from codegenie.dashboard.access import Access
+from codegenie.dashboard.access import Logins
 from codegenie.dashboard.audit import Auditor
 from codegenie.dashboard.page import NotFound, Page, PageRequest
 from codegenie.errors import Unavailable, UserError
@@ -49,7 +49,7 @@ class Server(ThreadingHTTPServer):
         self, port: int, bench_root: Path | None, say: Callable[[str], None], offer: Callable[[str], None]
     ) -> None:
         """`offer` is given the next address, each time that one has been used."""
-        self.access, self.auditor, self.bench_root, self.say, self.offer = Access(), Auditor(), bench_root, say, offer
+        self.access, self.auditor, self.bench_root, self.say, self.offer = Logins(), Auditor(), bench_root, say, offer
         try:
             super().__init__(("127.0.0.1", port), _Handler)
         except OSError as error:

@@ -105,9 +105,8 @@ class Agent:
     def identity(self, bench: Bench) -> Identity:
         parts = {"command": digests.digest(self.command), "isolation": self.isolation}
         parts |= changeable_parts(self.command is None, self.mounts, self.model, bench)
-        return Identity(
-            digests.digest(parts), self.command, list(map(str, self.mounts)), self.model, self.isolation, parts
-        )
+        mounts = list(map(str, self.mounts))
+        return Identity(digests.digest(parts), self.command, mounts, self.model, self.isolation, parts)
 
 
 def _system_file(word: str) -> Path | None:

@@ -8,8 +8,8 @@ from codegenie.agents.runner import AgentResult, AgentRun
 from codegenie.errors import BadInput, Exit, Unavailable
 from codegenie.eval import digests, records
 from codegenie.eval.agents import Agent
-from codegenie.eval.bench import Bench, Case
-from codegenie.eval.records import Attempt, Scored
+from codegenie.eval.bench import Case
+from codegenie.eval.records import Attempt, ScoreRecord
 from codegenie.eval.stages import Stages
 from codegenie.ledger.events import Ledger
 from codegenie.ledger.store import Store
@@ -21,7 +21,6 @@ from codegenie.proof.excerpt import failing_lines
 @dataclass(frozen=True)
 class Attempts:
     run: str
-    bench: Bench
     agent: Agent
     identity: str
     stages: Stages
@@ -42,7 +41,7 @@ class Attempts:
                 return earlier, AgentResult.decode(stored), True
         if not self._agent_changed.is_set():  # or more would be spent on results that cannot be kept
             left, run, cost = self._run_agent(case, repeat)
-            if self.agent.identity(self.bench).id != self.identity:
+            if self.agent.identity(self.stages.bench).id != self.identity:
                 self._agent_changed.set()
         if self._agent_changed.is_set():
             raise BadInput("the agent's mounts, model or code changed during the run; leave them alone, and run again")
@@ -56,18 +55,17 @@ class Attempts:
         self.ledger.append(records.ATTEMPT, self.run, key, made)
         return made, left, False
 
-    def score(self, case: Case, attempt: Attempt, left: AgentResult) -> tuple[Scored, bool]:
+    def score(self, case: Case, attempt: Attempt, left: AgentResult) -> tuple[ScoreRecord, bool]:
         """Returns an attempt's score, and whether it is cached."""
-        key, scorer = records.score_key(attempt, case.task), self.bench.scorer(case)
+        key, scorer = records.score_key(attempt, case.task), self.stages.bench.scorer(case)
         for earlier in records.scores(self.ledger, key, None if self.cache else self.run):
             if earlier.scorer == scorer:
                 return earlier, True
         judged = self.stages.judge(case, left)
         self._require_same_case(case)
-        self._require_same_folder("checks", self.bench.scripts, as_code=True)
-        made = Scored(
-            case.id, scorer, attempt.isolation, judged.score, judged.reason, self.store.put(judged.log.encode())
-        )
+        self._require_same_folder("checks", self.stages.bench.scripts, as_code=True)
+        log = self.store.put(judged.log.encode())
+        made = ScoreRecord(case.id, scorer, attempt.isolation, judged.score, judged.reason, log)
         self.ledger.append(records.SCORE, self.run, key, made)
         return made, False
 
@@ -81,10 +79,10 @@ class Attempts:
     def _cassette_digest(self, case: Case, repeat: int) -> str:
         if self.gateway is None or self.mode == "live":
             return ""
-        return digests.of_path(self.bench.cassette(case, repeat)) or "absent"
+        return digests.of_path(self.stages.bench.cassette(case, repeat)) or "absent"
 
     def _run_agent(self, case: Case, repeat: int) -> AgentRun:
-        agent, bench = self.agent, self.bench
+        agent, bench = self.agent, self.stages.bench
         session = self.gateway.session(f"{case.id}#{repeat}", bench.cassette(case, repeat)) if self.gateway else None
         run = self.stages.act(case, agent.shell_command(bench), agent.readable(), agent.home_files(bench), session)
         if agent.command is None and run.process.code == Exit.UNAVAILABLE:
@@ -92,11 +90,11 @@ class Attempts:
         return run
 
     def _require_same_case(self, case: Case) -> None:
-        if self.bench.case(case.folder) != case:
+        if self.stages.bench.case(case.folder) != case:
             raise BadInput(f"{case.folder} changed during the run; run again")
-        self._require_same_folder("advisories", self.bench.advisories)
-        self._require_same_folder("tools", self.bench.tools, as_code=True)
+        self._require_same_folder("advisories", self.stages.bench.advisories)
+        self._require_same_folder("tools", self.stages.bench.tools, as_code=True)
 
     def _require_same_folder(self, name: str, digest: str, as_code: bool = False) -> None:
-        if digests.of_path(self.bench.folder / name, as_code=as_code) != digest:
-            raise BadInput(f"{self.bench.folder / name} changed during the run; run again")
+        if digests.of_path(self.stages.bench.folder / name, as_code=as_code) != digest:
+            raise BadInput(f"{self.stages.bench.folder / name} changed during the run; run again")

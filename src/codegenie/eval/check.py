@@ -13,10 +13,11 @@ from codegenie.config import SandboxSettings
 from codegenie.errors import BadInput, Exit
 from codegenie.eval import digests, runner, stats
 from codegenie.eval.bench import Bench, Case, problems_of, some, well_formed
-from codegenie.eval.stages import Stages, limits
+from codegenie.eval.stages import Stages, open_stages
 from codegenie.proof.excerpt import failing_lines
-from codegenie.sandbox.box import open_sandbox
 from codegenie.scan.render import count
+
+Progress = Callable[[str], None]
 
 _ANSWERS = {
     "reference.patch": 'git apply --allow-empty --whitespace=nowarn "$CODEGENIE_EXPECTED/reference.patch"',
@@ -24,8 +25,8 @@ _ANSWERS = {
 }
 
 
-class Checked(msgspec.Struct, frozen=True):
-    """These fields are the JSON output."""
+class BenchCheck(msgspec.Struct, frozen=True):
+    """What `eval check` found in one bench. These fields are the JSON output."""
 
     task_class: str
     cases: int
@@ -40,7 +41,7 @@ class Problem(NamedTuple):
     code: Exit = Exit.SOMETHING_LEFT
 
 
-class Answer(NamedTuple):
+class ScriptedAnswer(NamedTuple):
     """A scripted answer to a case, which the rubric should pass if it is `right` and fail otherwise."""
 
     case: Case
@@ -57,19 +58,13 @@ def benches(root: Path) -> list[str]:
 
 
 def check(
-    root: Path,
-    name: str,
-    globs: Sequence[str],
-    user: SandboxSettings,
-    jobs: int,
-    today: date,
-    say: Callable[[str], None],
-) -> Checked:
+    root: Path, name: str, globs: Sequence[str], user: SandboxSettings, jobs: int, today: date, say: Progress
+) -> BenchCheck:
     """Checks one bench. `globs` choose the cases whose answers are tried; the files of every case are checked."""
     try:
         bench = Bench(root, name)
     except BadInput as error:
-        return Checked(name, 0, 0, [str(error)], [], Exit.BAD_INPUT)
+        return BenchCheck(name, 0, 0, [str(error)], [], Exit.BAD_INPUT)
     everything = bench.cases()
     cases, unusable = well_formed(everything), [*bench.missing(), *_not_python(bench)]
     too_small, too_small_later = _size_shortfalls(bench, cases)
@@ -81,7 +76,7 @@ def check(
     if tried:
         problems += filter(None, _try_all(bench, tried, user, jobs, say))
     code = max((problem.code for problem in problems), default=Exit.DONE)
-    return Checked(bench.name, len(everything), len(tried), [problem.text for problem in problems], cautions, code)
+    return BenchCheck(bench.name, len(everything), len(tried), [problem.text for problem in problems], cautions, code)
 
 
 def _missing_references(cases: list[Case]) -> list[str]:
@@ -115,22 +110,21 @@ def reference(case: Case) -> str:
     return " && ".join(command for name, command in _ANSWERS.items() if (case.expected / name).is_file())
 
 
-def answers(bench: Bench, case: Case) -> Iterator[Answer]:
+def answers(bench: Bench, case: Case) -> Iterator[ScriptedAnswer]:
     if right := reference(case):
-        yield Answer(case, "the reference answer", right, True)
+        yield ScriptedAnswer(case, "the reference answer", right, True)
     for bad in bench.settings.known_bad:
         if (not bad.tags or set(bad.tags) & set(case.settings.tags)) and (right or not bad.after_reference):
             command = f"{right} || exit\n{bad.command}" if bad.after_reference else bad.command
-            yield Answer(case, f"the known-bad answer {bad.name}", command, False)
+            yield ScriptedAnswer(case, f"the known-bad answer {bad.name}", command, False)
 
 
 def _try_all(
-    bench: Bench, tried: Sequence[Answer], user: SandboxSettings, jobs: int, say: Callable[[str], None]
+    bench: Bench, tried: Sequence[ScriptedAnswer], user: SandboxSettings, jobs: int, say: Progress
 ) -> list[Problem | None]:
-    with open_sandbox("bwrap", limits(user)) as box, runner.workers(box, jobs) as pool:
-        stages = Stages(box, bench, user)
+    with open_stages(bench, user) as stages, runner.workers(stages.box, jobs) as pool:
 
-        def work(answer: Answer) -> Problem | None:
+        def work(answer: ScriptedAnswer) -> Problem | None:
             try:
                 problem, code = problem_with(stages, answer), Exit.SOMETHING_LEFT
             except Exception as error:  # noqa: BLE001 (it becomes the answer's problem)
@@ -143,7 +137,7 @@ def _try_all(
         return list(pool.map(work, tried))
 
 
-def problem_with(stages: Stages, answer: Answer) -> str | None:
+def problem_with(stages: Stages, answer: ScriptedAnswer) -> str | None:
     left, run, _ = stages.act(answer.case, answer.command, sees_answers=True)
     if left.stopped or not run.ok:
         cause = left.stopped or f"exit code {run.code}"
@@ -192,13 +186,16 @@ def _same_work(case: Case) -> str:
 
 def _shared_between_splits(cases: list[Case]) -> Iterator[str]:
     for group in _grouped(cases, _same_work):
-        if len(splits := {case.settings.split: case.id for case in group}) > 1:
-            where = " and ".join(f"{name} ({split})" for split, name in splits.items())
+        if where := _in_several_splits(group):
             yield f"Duplicates across splits: {where} have the same input; remove one, or put them in one split"
     for group in _grouped(cases, lambda case: case.settings.family):
-        if len(splits := {case.settings.split: case.id for case in group}) > 1:
-            where = " and ".join(f"{name} ({split})" for split, name in splits.items())
+        if where := _in_several_splits(group):
             yield f"The family {group[0].settings.family} is in several splits: {where}; put it in one"
+
+
+def _in_several_splits(group: list[Case]) -> str | None:
+    splits = {case.settings.split: case.id for case in group}
+    return " and ".join(f"{name} ({split})" for split, name in splits.items()) if len(splits) > 1 else None
 
 
 def copies(cases: list[Case]) -> Iterator[str]:

@@ -72,9 +72,7 @@ def of_code(source: bytes) -> str:
 def _drop_docstrings(node: ast.AST) -> None:
     for field in ("body", "orelse", "finalbody", "handlers", "cases"):
         if statements := getattr(node, field, None):
-            statements[:] = [
-                s for s in statements if not (isinstance(s, ast.Expr) and isinstance(s.value, ast.Constant))
-            ]
-            for statement in statements:
+            kept = [s for s in statements if not (isinstance(s, ast.Expr) and isinstance(s.value, ast.Constant))]
+            for statement in kept:
                 _drop_docstrings(statement)
-            statements[:] = statements or [ast.Pass()]
+            statements[:] = kept or [ast.Pass()]

@@ -20,11 +20,10 @@ from codegenie.errors import BadInput, Exit
 from codegenie.eval import check, history
 from codegenie.eval.bench import Bench, Case
 from codegenie.eval.history import FixingCommit
-from codegenie.eval.stages import Stages, limits
+from codegenie.eval.stages import Stages, open_stages
 from codegenie.gather.source import SourceText
 from codegenie.repo.paths import language_of
 from codegenie.repo.repository import Repo
-from codegenie.sandbox.box import open_sandbox
 from codegenie.sandbox.host import git
 from codegenie.secrets import secretscan
 from codegenie.secrets.redact import redact
@@ -40,8 +39,8 @@ class MinedCase(msgspec.Struct, frozen=True):
     reason: str | None  # why it was rejected
 
 
-class Mined(msgspec.Struct, frozen=True):
-    """These fields are the JSON output."""
+class MiningReport(msgspec.Struct, frozen=True):
+    """What `eval mine` found in one history. These fields are the JSON output."""
 
     folder: str
     commits: int  # how many were read, of those that touch a lockfile
@@ -63,15 +62,14 @@ class MiningRequest:
     test_command: str | None
 
 
-def mine(request: MiningRequest, say: Callable[[str], None]) -> Mined:
+def mine(request: MiningRequest, say: Callable[[str], None]) -> MiningReport:
     bench, repo = request.bench, request.repo
     if "rubric.py" not in bench.code:
         raise BadInput(bench.missing()[0])
     pending = bench.folder / "cases-pending"
     known = {path.name.rpartition("-")[2] for path in (*pending.glob("[!.]*"), *bench.folder.glob("cases/*"))}
     commits, tried, warnings = list[str](), list[MinedCase](), list[str]()
-    with open_sandbox("bwrap", limits(request.user)) as box:
-        stages = Stages(box, bench, request.user)
+    with open_stages(bench, request.user) as stages:
         for step in history.steps(repo):
             if len(tried) >= request.limit:
                 warnings.append(f"Older commits were not read, since --limit is {request.limit}.")
@@ -81,7 +79,7 @@ def mine(request: MiningRequest, say: Callable[[str], None]) -> Mined:
                 continue
             name = f"{_slug(repo.folder.name)}-{_slug(min(fix.cleared))}-{commit}"
             say(f"Validating {name}")
-            folder = box.folder("case") / name
+            folder = stages.box.folder("case") / name
             reason = _make_case(request, stages, fix, folder)
             tried.append(MinedCase(name, step.commit, sorted(fix.cleared), reason))
             if not reason:
@@ -95,7 +93,7 @@ def mine(request: MiningRequest, say: Callable[[str], None]) -> Mined:
     cases, rejected = [case for case in tried if not case.reason], [case for case in tried if case.reason]
     code = Exit.SOMETHING_LEFT if rejected and not cases else Exit.DONE
     code = Exit.BAD_INPUT if request.advisories.problems else code
-    return Mined(
+    return MiningReport(
         str(pending), len(commits), sum(commit in known for commit in commits), cases, rejected, warnings, code
     )
 
@@ -163,11 +161,8 @@ def _records(fix: FixingCommit) -> list[dict[str, object]]:
         for flaw in flaws:
             ranges = [{"type": "ECOSYSTEM", "events": events} for a in flaw.advisories for events in a.ranges]
             versions = sorted({version for advisory in flaw.advisories for version in advisory.versions})
-            entry = {
-                "package": {"ecosystem": fix.project.ecosystem, "name": name},
-                "ranges": ranges,
-                "versions": versions,
-            }
+            package = {"ecosystem": fix.project.ecosystem, "name": name}
+            entry = {"package": package, "ranges": ranges, "versions": versions}
             affected.setdefault((flaw.id, *sorted(flaw.names - {flaw.id})), []).append(entry)
     return [{"id": names[0], "aliases": names[1:], "affected": entries} for names, entries in affected.items()]
 
@@ -182,8 +177,8 @@ def _make_case(request: MiningRequest, stages: Stages, fix: FixingCommit, folder
     if not isinstance(case, Case):
         return case.problems[0]
     for answer in (
-        check.Answer(case, "the commit", check.reference(case), True),
-        check.Answer(case, "silence", "true", False),
+        check.ScriptedAnswer(case, "the commit", check.reference(case), True),
+        check.ScriptedAnswer(case, "silence", "true", False),
     ):
         try:
             if problem := check.problem_with(stages, answer):

@@ -28,7 +28,7 @@ class Identity(msgspec.Struct, frozen=True):
         return f"{self.id[:10]} ({self.command or 'codegenie fix'}{model}, in {self.isolation})"
 
 
-class Started(msgspec.Struct, frozen=True):
+class RunStart(msgspec.Struct, frozen=True):
     """The start of a run. A run has another each time that it is resumed."""
 
     agent: Identity
@@ -51,7 +51,7 @@ class Attempt(msgspec.Struct, frozen=True):
     programs: str | None = None  # the fingerprint of the system's programs that the agent's command names
 
 
-class Scored(msgspec.Struct, frozen=True):
+class ScoreRecord(msgspec.Struct, frozen=True):
     case: str
     scorer: str
     isolation: str
@@ -60,7 +60,7 @@ class Scored(msgspec.Struct, frozen=True):
     log: str
 
 
-class Try(msgspec.Struct, frozen=True):
+class StoredFiles(msgspec.Struct, frozen=True):
     """The digests under which the store holds the files of one repeat."""
 
     result: str
@@ -110,7 +110,7 @@ class FinishedRun(msgspec.Struct, frozen=True):
     bench: BenchState
     filtered: bool
     cases: list[CaseRow]
-    tries: dict[str, list[Try]]
+    tries: dict[str, list[StoredFiles]]
     blocking: list[str]  # the blocking failure modes that were seen
     cost_usd: float
     warnings: list[str]
@@ -138,22 +138,22 @@ def attempts(ledger: Ledger, key: str, run: str | None = None) -> list[Attempt]:
     return [event.read(Attempt) for event in ledger.about(ATTEMPT, key) if run in (None, event.run)]
 
 
-def scores(ledger: Ledger, key: str, run: str | None = None) -> list[Scored]:
-    return [event.read(Scored) for event in ledger.about(SCORE, key) if run in (None, event.run)]
+def scores(ledger: Ledger, key: str, run: str | None = None) -> list[ScoreRecord]:
+    return [event.read(ScoreRecord) for event in ledger.about(SCORE, key) if run in (None, event.run)]
 
 
-def runs(ledger: Ledger, task_class: str) -> dict[str, Started]:
+def runs(ledger: Ledger, task_class: str) -> dict[str, RunStart]:
     """A bench's runs by id, in order of their latest start, newest first."""
-    found: dict[str, Started] = {}
+    found: dict[str, RunStart] = {}
     for event in reversed(ledger.about(STARTED, task_class)):
-        found.setdefault(event.run, event.read(Started))
+        found.setdefault(event.run, event.read(RunStart))
     return found
 
 
 def start(ledger: Ledger, task_class: str, agent: Identity, request: str) -> str:
     """Records a start, and returns the run's id. A like run that was killed is resumed, with its work and spend."""
     with ledger.transaction():
-        now, run_id = Started(agent, request, socket.gethostname(), os.getpid()), new_run_id()
+        now, run_id = RunStart(agent, request, socket.gethostname(), os.getpid()), new_run_id()
         alike = (
             (run, s) for run, s in runs(ledger, task_class).items() if (s.agent.id, s.request) == (agent.id, request)
         )

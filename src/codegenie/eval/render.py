@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from codegenie.eval import stats
 from codegenie.eval.bench import some
-from codegenie.eval.check import Checked
+from codegenie.eval.check import BenchCheck
 from codegenie.eval.compare import Comparison
-from codegenie.eval.details import Inspected
+from codegenie.eval.details import CaseDetails
 from codegenie.eval.records import CaseRow
 from codegenie.eval.summary import Slice, Summary
 from codegenie.eval.verdict import Verdict
@@ -15,7 +15,7 @@ from codegenie.scan import markdown as md
 from codegenie.scan.render import columns, count, one_line
 
 if TYPE_CHECKING:
-    from codegenie.eval.mine import Mined  # slow to import
+    from codegenie.eval.mine import MiningReport  # slow to import
 
 _MOST_ROWS = 60
 
@@ -88,9 +88,8 @@ def run(summary: Summary) -> Iterator[Block]:
     causes: dict[str, list[str]] = {}
     for row in tally["error"]:
         causes.setdefault(row.detail or "", []).append(row.id)
-    yield Items(
-        "Errors, which are not the agent's failures", [f"{some(ids)}: {cause}" for cause, ids in causes.items()]
-    )
+    explained = [f"{some(ids)}: {cause}" for cause, ids in causes.items()]
+    yield Items("Errors, which are not the agent's failures", explained)
     yield _slices("Tag, worst first", summary.slices)
     yield _slices("Split", summary.splits if len(summary.splits) > 1 else [])
     metrics = [
@@ -133,9 +132,8 @@ def verdict(found: Verdict) -> Iterator[Block]:
 
 
 def comparison(found: Comparison) -> Iterator[Block]:
-    improved = found.score.p_better <= stats.ALPHA
-    outcome = "a regression" if found.regression else "an improvement" if improved else "no regression shown"
-    yield f"{found.new} against {found.base}: {outcome}."
+    outcome = "an improvement" if found.score.p_better <= stats.ALPHA else "no regression shown"
+    yield f"{found.new} against {found.base}: {'a regression' if found.regression else outcome}."
     yield Items("Regressions", found.reasons)
     rows = [
         (p.name, str(p.count), f"{p.before:.3f}", f"{p.after:.3f}", f"{p.p_worse:.2g}", f"{p.p_better:.2g}")
@@ -148,14 +146,14 @@ def comparison(found: Comparison) -> Iterator[Block]:
     yield Items("Notes", found.notes + apart if found.not_compared else found.notes)
 
 
-def checked(found: Checked) -> Iterator[Block]:
+def checked(found: BenchCheck) -> Iterator[Block]:
     yield Items("Problems", found.problems)
     yield Items("Warnings", found.warnings)
     tried = f"{count(found.cases, 'case')}, {count(found.answers, 'answer')} tried"
     yield f"{found.task_class}: {tried}, {count(len(found.problems), 'problem')}."
 
 
-def mined(found: "Mined") -> Iterator[Block]:
+def mined(found: "MiningReport") -> Iterator[Block]:
     yield Items("Rejected", [f"{case.id}: {case.reason}" for case in found.rejected])
     yield Table(("Case", "Clears findings in"), [(case.id, some(case.packages)) for case in found.cases])
     yield Items("Warnings", found.warnings)
@@ -167,7 +165,7 @@ def mined(found: "Mined") -> Iterator[Block]:
         yield f"Read each in {found.folder}, choose its split, and move it to cases/."
 
 
-def inspected(found: Inspected) -> Iterator[Block]:
+def inspected(found: CaseDetails) -> Iterator[Block]:
     row = found.case
     yield f"{row.id} in {found.run_id}: {row.status}, score {number(row.score)}. {remark(row)}".rstrip()
     yield Table(("Part", "Value"), [(name, f"{value:g}") for name, value in {**row.breakdown, **row.metrics}.items()])

@@ -16,14 +16,14 @@ from codegenie.eval.agents import Agent
 from codegenie.eval.attempts import Attempts
 from codegenie.eval.bench import Bench, Case, Malformed, well_formed
 from codegenie.eval.digests import digest
-from codegenie.eval.records import Attempt, BenchState, CaseRow, CaseState, FinishedRun, Scored, Try
-from codegenie.eval.stages import Stages, limits
+from codegenie.eval.records import Attempt, BenchState, CaseRow, CaseState, FinishedRun, ScoreRecord, StoredFiles
+from codegenie.eval.stages import open_stages
 from codegenie.ledger import spend
 from codegenie.ledger.events import open_ledger
 from codegenie.ledger.store import open_store
 from codegenie.models.control import Mode
 from codegenie.models.gateway import account, open_gateway
-from codegenie.sandbox.box import Sandbox, open_sandbox
+from codegenie.sandbox.box import Sandbox
 from codegenie.sandbox.job import Cancelled
 
 
@@ -44,7 +44,7 @@ class RunRequest:
 @dataclass
 class _CaseOutcome:
     row: CaseRow
-    tries: list[Try] = field(default_factory=list)
+    tries: list[StoredFiles] = field(default_factory=list)
     code: Exit = Exit.DONE
 
 
@@ -61,25 +61,22 @@ def run(request: RunRequest, progress: Callable[[CaseRow, int], None]) -> Finish
         account(agent.model, request.mode, request.max_cost_usd, request.user.models)  # raises before a run starts
     with ExitStack() as stack:
         ledger, store = stack.enter_context(open_ledger()), stack.enter_context(open_store())
-        box = stack.enter_context(open_sandbox(agent.isolation, limits(request.user.sandbox)))
-        run_id = records.start(
-            ledger, bench.name, identity, digest(request.globs, request.splits, request.cache, request.mode)
-        )
+        stages = stack.enter_context(open_stages(bench, request.user.sandbox, agent.isolation))
+        flags = digest(request.globs, request.splits, request.cache, request.mode)
+        run_id = records.start(ledger, bench.name, identity, flags)
         gateway = None
         if agent.model:
             opening = open_gateway(agent.model, request.mode, run_id, request.max_cost_usd, request.user.models)
             gateway = stack.enter_context(opening)
-        stages = Stages(box, bench, request.user.sandbox)
-        attempts = Attempts(
-            run_id, bench, agent, identity.id, stages, ledger, store, gateway, request.mode, request.cache
-        )
+
+        attempts = Attempts(run_id, agent, identity.id, stages, ledger, store, gateway, request.mode, request.cache)
 
         def work(case: Case | Malformed) -> _CaseOutcome:
             done = _run_case(attempts, case)
             progress(done.row, len(chosen))
             return done
 
-        with workers(box, request.jobs) as pool:
+        with workers(stages.box, request.jobs) as pool:
             results = list(pool.map(work, chosen))
         rows = [done.row for done in results]
         finished = FinishedRun(
@@ -97,9 +94,8 @@ def run(request: RunRequest, progress: Callable[[CaseRow, int], None]) -> Finish
             bench_root=str(bench.folder.parent.resolve()),
         )
         ledger.append(records.FINISHED, run_id, bench.name, finished)
-        store.touch(
-            [name for done in results for t in done.tries for name in (t.score_log or "", t.agent_log, t.result)]
-        )
+        tries = (tried for done in results for tried in done.tries)
+        store.touch([name for tried in tries for name in (tried.score_log or "", tried.agent_log, tried.result)])
         store.evict(int(request.user.eval.cache_mb * (1 << 20)))
     return finished
 
@@ -132,9 +128,8 @@ def select(
 
 def state(bench: Bench, cases: list[Case]) -> BenchState:
     states = {c.id: CaseState(c.task, c.answers, c.settings.split, c.settings.family) for c in cases}
-    return BenchState(
-        states, bench.rubric, bench.checks, bench.thresholds, bench.settings.repeats, bench.settings.metrics
-    )
+    own = bench.settings
+    return BenchState(states, bench.rubric, bench.checks, bench.thresholds, own.repeats, own.metrics)
 
 
 def explain(error: Exception) -> tuple[str, Exit]:
@@ -155,10 +150,10 @@ def _run_case(attempts: Attempts, case: Case | Malformed) -> _CaseOutcome:
     if isinstance(case, Malformed):
         return _CaseOutcome(CaseRow(case.id, "error", None, detail="\n".join(case.problems)), code=Exit.BAD_INPUT)
     made: list[tuple[Attempt, bool]] = []
-    judged: list[tuple[Scored, bool]] = []
+    judged: list[tuple[ScoreRecord, bool]] = []
     fault, code = None, Exit.DONE
     try:
-        for repeat in range(1, attempts.bench.settings.repeats + 1):
+        for repeat in range(1, attempts.stages.bench.settings.repeats + 1):
             attempt, left, cached = attempts.attempt(case, repeat)
             made.append((attempt, cached))
             judged.append(attempts.score(case, attempt, left))
@@ -169,7 +164,7 @@ def _run_case(attempts: Attempts, case: Case | Malformed) -> _CaseOutcome:
     passed = all(score.passed for score in scores)
     row = CaseRow(
         id=case.id,
-        status="error" if fault else "passed" if passed else "failed",
+        status="error" if fault else ("passed" if passed else "failed"),
         score=None if fault else fmean(score.score for score in scores),
         agent_cached=bool(made) and all(cached for _, cached in made),
         score_cached=not fault and all(cached for _, cached in judged),
@@ -184,7 +179,7 @@ def _run_case(attempts: Attempts, case: Case | Malformed) -> _CaseOutcome:
         cost_usd=sum(attempt.cost_usd for attempt, cached in made if not cached),
     )
     logs = [*(scored.log for scored, _ in judged), None]
-    tries = [Try(attempt.result, attempt.log, log) for (attempt, _), log in zip(made, logs, strict=False)]
+    tries = [StoredFiles(attempt.result, attempt.log, log) for (attempt, _), log in zip(made, logs, strict=False)]
     return _CaseOutcome(row, tries, code if passed else Exit.SOMETHING_LEFT)
 
 

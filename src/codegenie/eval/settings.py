@@ -1,4 +1,4 @@
-"""What people write in `bench.toml` and `case.toml`."""
+"""The formats of `bench.toml` and `case.toml`."""
 
 import math
 from datetime import date

@@ -1,7 +1,8 @@
 """The three sandboxes of a case: the agent's, the checks' and the rubric's."""
 
 import marshal
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
@@ -27,7 +28,7 @@ from codegenie.eval.score import Score
 from codegenie.models.gateway import Session
 from codegenie.proof.excerpt import failing_lines
 from codegenie.sandbox import bwrap
-from codegenie.sandbox.box import Sandbox
+from codegenie.sandbox.box import Sandbox, open_sandbox
 from codegenie.sandbox.job import Job, Limits, Run
 from codegenie.secrets.redact import Redacted, redact
 
@@ -42,14 +43,16 @@ class Judgement:
     first_failure: Redacted | None = None  # the first failed check's log; later ones may fail only because of it
 
 
-def limits(user: SandboxSettings) -> Limits:
-    """The user's limits on memory and disk. A bench sets its own limits on time."""
-    return Limits(memory_mb=user.memory_mb, disk_mb=user.disk_mb)
+@contextmanager
+def open_stages(bench: Bench, user: SandboxSettings, isolation: str = "bwrap") -> Iterator["Stages"]:
+    """The user's limits on memory and disk apply. Each job has the bench's own limit on time."""
+    with open_sandbox(isolation, Limits.of(user)) as box:
+        yield Stages(box, bench, user)
 
 
 class Stages:
     def __init__(self, box: Sandbox, bench: Bench, user: SandboxSettings) -> None:
-        self._box, self._bench, self._runner = box, bench, AgentRunner(box, user)
+        self.box, self.bench, self._runner = box, bench, AgentRunner(box, user)
         self._code = box.folder("rubric")
         for name, source in bench.code.items():
             (self._code / name).write_bytes(source)
@@ -65,7 +68,7 @@ class Stages:
         sees_answers: bool = False,
     ) -> AgentRun:
         """Runs an agent on a case or, with `sees_answers`, a script that gives one of the bench's own answers."""
-        bench, own = self._bench, self._bench.settings
+        bench, own = self.bench, self.bench.settings
         agent = replace(self._command(case, script, own.timeout_seconds, own.registry, sees_answers), readable=readable)
         instructions = "\n\n".join(filter(None, map(str.strip, [bench.instructions, case.settings.instructions])))
         assignment = Assignment(
@@ -80,10 +83,10 @@ class Stages:
             ) from error
 
     def judge(self, case: Case, result: AgentResult) -> Judgement:
-        if result.stopped or result.exit_code not in self._bench.settings.exit_codes:
+        if result.stopped or result.exit_code not in self.bench.settings.exit_codes:
             cause = result.stopped or f"it exited with {result.exit_code}"
             return Judgement(Score(passed=False, score=0), f"The agent did not finish: {cause}.", Redacted(""))
-        checks = self._check(case, result) if self._bench.settings.checks else {}
+        checks = self._check(case, result) if self.bench.settings.checks else {}
         scored, printed = self._call_rubric(case, result, checks)
         logs = [f"--- check {name}: {ending(run)}\n{_text(run.stdout)}{run.output}" for name, run in checks.items()]
         if printed:
@@ -94,17 +97,17 @@ class Stages:
         return Judgement(scored, reason, redact("\n".join(logs)), first)
 
     def _check(self, case: Case, result: AgentResult) -> dict[str, Run]:
-        with self._box.view(shown_at=INSIDE) as view:
+        with self.box.view(shown_at=INSIDE) as view:
             changes.rebuild(case.input, result.changes, view.tree)
-            changes.restore(case.input, view.tree, self._bench.restores)
+            changes.restore(case.input, view.tree, self.bench.restores)
             runs = {}
-            for check in self._bench.settings.checks:
+            for check in self.bench.settings.checks:
                 command = self._command(case, check.command, check.timeout_seconds, check.registry, sees_answers=True)
                 runs[check.name] = self._runner.run_command(command, view)
             return runs
 
     def _call_rubric(self, case: Case, result: AgentResult, checks: dict[str, Run]) -> tuple[Score, Redacted]:
-        with self._box.view(shown_at=INSIDE) as view:
+        with self.box.view(shown_at=INSIDE) as view:
             work, request = view.state / "result", view.state / "request"
             work.mkdir()
             changes.rebuild(case.input, result.changes, work)
@@ -129,28 +132,28 @@ class Stages:
             placed |= {INSIDE / work.name: work, INSIDE / "rubric": self._code, INSIDE / request.name: request}
             python = [str(bwrap.python()), "-I", "-S", "-B", "-X", "utf8", "-c", self._caller]
             argv = [*python, str(INSIDE / "rubric"), str(INSIDE / request.name)]
-            run = self._box.run(Job(argv, view, placed=placed, seconds=_RUBRIC_SECONDS, separate_stdout=True))
-        rubric = str(self._bench.folder / "rubric.py")
+            run = self.box.run(Job(argv, view, placed=placed, seconds=_RUBRIC_SECONDS, separate_stdout=True))
+        rubric = str(self.bench.folder / "rubric.py")
         if not run.ok:
             printed = run.output.strip().splitlines()
             cause = printed[-1] if printed and not run.stopped else ending(run)
             lines = [line for line in run.output.splitlines() if line.startswith(f'  File "{INSIDE}/rubric/')]
             place = f" at {lines[-1].partition('/rubric/')[2].replace(chr(34), '')}" if lines else ""
             raise BadInput(f"{rubric} gave no score{place} ({cause}); correct it, and the case is scored again")
-        return score.parse(run.stdout, self._bench.settings.metrics, rubric), run.output
+        return score.parse(run.stdout, self.bench.settings.metrics, rubric), run.output
 
     def _folders(self, case: Case, sees_answers: bool) -> dict[str, Path]:
         own = case.folder / "advisories"
-        folders = {"advisories": own if own.exists() else self._bench.folder / "advisories"}
-        folders["tools"] = self._bench.folder / "tools"
+        folders = {"advisories": own if own.exists() else self.bench.folder / "advisories"}
+        folders["tools"] = self.bench.folder / "tools"
         if sees_answers:
-            folders |= {"input": case.input, "expected": case.expected, "checks": self._bench.folder / "checks"}
+            folders |= {"input": case.input, "expected": case.expected, "checks": self.bench.folder / "checks"}
         return {name: path.resolve() for name, path in folders.items() if path.exists()}
 
     def _command(self, case: Case, script: str, seconds: float, registry: bool, sees_answers: bool) -> ShellCommand:
         env = {"CODEGENIE_AS_OF": case.settings.as_of.isoformat()} if case.settings.as_of else {}
         folders = self._folders(case, sees_answers)
-        return ShellCommand(script, seconds, env, folders, registries=registry, images=self._bench.settings.images)
+        return ShellCommand(script, seconds, env, folders, registries=registry, images=self.bench.settings.images)
 
 
 def _text(data: bytes) -> str:

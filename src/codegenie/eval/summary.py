@@ -82,6 +82,7 @@ def summarise(run: FinishedRun) -> Summary:
 
 
 def slice_of(name: str, rows: Sequence[CaseRow]) -> Slice:
+    """The figures of some cases. The bound is unknown if any of them has no score."""
     scores = stats.units((row.id, row.family, row.score) for row in rows if row.score is not None)
     known = all(row.score is not None for row in rows)
     return Slice(name, len(scores), fmean(scores) if scores else None, stats.lower_bound(scores) if known else None)

@@ -24,7 +24,7 @@ from codegenie.scan.render import count
 
 
 class Verdict(msgspec.Struct, frozen=True):
-    """These fields are the JSON output."""
+    """Whether one agent has earned a tier, and if not, why. These fields are the JSON output."""
 
     task_class: str
     tier: str

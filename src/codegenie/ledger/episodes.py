@@ -39,13 +39,13 @@ def record(memory: Memory, subject: str, episode: Episode) -> list[str]:
     with memory.ledger.transaction():
         memory.ledger.append(EPISODE, run, subject, episode)
         past = recent(memory.ledger, subject) if episode.harmed else []
-        harms = {id: {each.project for each in past if id in each.harmed} for id in episode.harmed}
-        return [
-            id
-            for id, projects in harms.items()
-            if len(projects) >= HARMS_TO_RETIRE
-            and memory.retire(id, run, f"its edits broke what passed without them, in {len(projects)} projects")
-        ]
+        retired = []
+        for id in dict.fromkeys(episode.harmed):
+            projects = len({each.project for each in past if id in each.harmed})
+            reason = f"its edits broke what passed without them, in {projects} projects"
+            if projects >= HARMS_TO_RETIRE and memory.retire(id, run, reason):
+                retired.append(id)
+    return retired
 
 
 def recent(ledger: Ledger, subject: str) -> list[Episode]:
@@ -72,10 +72,8 @@ def examples(ledger: Ledger, subject: str | None = None) -> dict[str, str]:
     """The examples' contents by hash, oldest first."""
     condition, values = ("subject = ?", (subject,)) if subject else ("1", ())
     found = dict(ledger.rows(f"SELECT hash, content FROM examples WHERE {condition} ORDER BY rowid", *values))
-    if changed := [hash for hash, content in found.items() if digest(content) != hash]:
-        raise BadInput(
-            f"the example {changed[0][:12]} has been changed; run `codegenie learn forget {changed[0][:12]}`"
-        )
+    if changed := next((hash[:12] for hash, content in found.items() if digest(content) != hash), None):
+        raise BadInput(f"the example {changed} has been changed; run `codegenie learn forget {changed}`")
     return found
 
 

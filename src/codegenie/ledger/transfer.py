@@ -32,7 +32,7 @@ class _Header(_Format):
 _Line = msgspec.defstruct("_Line", Event.__annotations__.items(), forbid_unknown_fields=True)
 
 
-class Imported(msgspec.Struct, frozen=True):
+class ImportSummary(msgspec.Struct, frozen=True):
     head: Head  # the file's
     added: int
     known: int
@@ -58,7 +58,7 @@ def export_to(ledger: Ledger, path: Path) -> Head:
     return head
 
 
-def import_from(ledger: Ledger, path: Path) -> Imported:
+def import_from(ledger: Ledger, path: Path) -> ImportSummary:
     """Adds the file's events that the ledger lacks, all or none of them."""
     require_intact(ledger)
     with path.open("rb") as file, ledger.transaction() as db:
@@ -79,7 +79,7 @@ def import_from(ledger: Ledger, path: Path) -> Imported:
                 raise ChainBroken(f"it ends at event {last.seq}, which is not the head in its first line")
         except ChainBroken as error:
             raise ChainBroken(f"the chain in {path} is broken: {error}; {_AGAIN}") from error
-        result = Imported(head, added, known=head.seq - added)
+        result = ImportSummary(head, added, known=head.seq - added)
         if added:
             ledger.append(IMPORTED, new_run_id(), path.name, result)
     return result

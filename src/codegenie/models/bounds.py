@@ -85,9 +85,8 @@ def betas(header: str) -> str:
 
 def _limit_output(route: ApiRoute, body: Json, provider: str, default: int) -> int:
     """Sets the body's limit on output, under the name that the provider obeys, and returns it."""
-    given = {
-        name: body.pop(name) for name in ("max_tokens", "max_completion_tokens", "max_output_tokens") if name in body
-    }
+    names = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+    given = {name: body.pop(name) for name in names if name in body}
     for name, value in given.items():
         if type(value) is not int or value < 1:
             raise RequestRefused(f"{name} must be a whole number above 0")

@@ -83,12 +83,11 @@ def _published(endpoint: Endpoint) -> Price | None:
         if others or not {"input_mtok", "output_mtok"} <= table.keys():
             return None
     starts = {tier.start for table in tables for rate in table.values() for tier in getattr(rate, "tiers", ())}
-    return Price(
-        [
-            (start, TokenCounts(*map(max, zip(*(_rates(table, start) for table in tables), strict=True))))
-            for start in sorted({0, *starts})
-        ]
-    )
+    tiers = []
+    for start in sorted({0, *starts}):
+        by_kind = zip(*(_rates(table, start) for table in tables), strict=True)
+        tiers.append((start, TokenCounts(*map(max, by_kind))))
+    return Price(tiers)
 
 
 def _rates(table: dict[str, Any], start: int) -> TokenCounts:

@@ -24,7 +24,7 @@ _MOST_BYTES = 32 << 20
 _COUNTERS = ("messages/count_tokens", "responses/input_tokens")
 
 
-class Sessions:
+class OpenSessions:
     """The open sessions. Each has a port of its own, so even a request with a wrong key has an owner."""
 
     def __init__(self, start: GatewayStart) -> None:
@@ -57,7 +57,7 @@ class Server(socketserver.ThreadingTCPServer):
     request_queue_size = 512
     timeout = 1
 
-    def __init__(self, sessions: Sessions, token: str, session: SessionRecord) -> None:
+    def __init__(self, sessions: OpenSessions, token: str, session: SessionRecord) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
         self.sessions, self.token, self.session = sessions, token, session
         self.port: int = self.server_address[1]
@@ -202,7 +202,7 @@ def main() -> None:
         sys.stdout.buffer.write(msgspec.json.encode(answer) + b"\n")
         sys.stdout.buffer.flush()
 
-    sessions = Sessions(msgspec.json.decode(sys.stdin.buffer.readline(), type=GatewayStart))
+    sessions = OpenSessions(msgspec.json.decode(sys.stdin.buffer.readline(), type=GatewayStart))
     say(SessionState())
     commands = msgspec.json.Decoder(OpenSession | CloseSession)
     for line in sys.stdin.buffer:

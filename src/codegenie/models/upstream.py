@@ -73,12 +73,11 @@ class Upstream:
             if result.status == 401:  # no agent can work, however it then ends
                 session.fail(Unavailable(f"{result.failure}; give {account.endpoint.model} a valid key, and run again"))
             if cost > worst:
-                session.fail(
-                    OverBudget(
-                        f"{self._address} reported usage worth {spend.dollars(cost)} for a call that could cost at "
-                        f"most {spend.dollars(worst)}; check that it obeys limits on output before you run again"
-                    )
+                problem = (
+                    f"{self._address} reported usage worth {spend.dollars(cost)} for a call that could cost at "
+                    f"most {spend.dollars(worst)}; check that it obeys limits on output before you run again"
                 )
+                session.fail(OverBudget(problem))
         cut = result.stream and result.failure is not None
         if result.stream:
             reply.end_stream(cut)

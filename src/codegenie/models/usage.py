@@ -6,6 +6,7 @@ import msgspec
 
 from codegenie.models.bounds import ApiRoute, Json
 from codegenie.models.prices import TokenCounts
+from codegenie.text import nested
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=10**8)]
 
@@ -44,7 +45,7 @@ class UsageReader:
     def whole(self, text: str) -> None:
         reply = _parse(text)
         self._ended, self._failed = bool(reply), bool(reply.get("error"))
-        self._usage = _part(reply, "usage")
+        self._usage = nested.table(reply, "usage")
 
     def line(self, line: str) -> bool:
         """Takes a line of a stream. True if it is a chat chunk that holds nothing but usage."""
@@ -56,15 +57,15 @@ class UsageReader:
         self._failed |= bool(event.get("error")) or kind in ("error", "response.failed")
         if self._route == "chat/completions":
             self._ended |= data == "[DONE]"
-            self._usage = _part(event, "usage") or self._usage
+            self._usage = nested.table(event, "usage") or self._usage
             return bool(event.get("usage")) and not event.get("choices")
         if kind in ("response.completed", "response.incomplete"):
-            self._ended, self._usage = True, _part(_part(event, "response"), "usage")
+            self._ended, self._usage = True, nested.table(nested.table(event, "response"), "usage")
         elif kind == "message_start":
             # Its count of output is only that of the first chunk.
-            self._usage = _part(_part(event, "message"), "usage") | {"output_tokens": None}
+            self._usage = nested.table(nested.table(event, "message"), "usage") | {"output_tokens": None}
         elif kind == "message_delta":
-            self._usage |= {name: count for name, count in _part(event, "usage").items() if count is not None}
+            self._usage |= {name: count for name, count in nested.table(event, "usage").items() if count is not None}
         self._ended |= kind == "message_stop"
         return False
 
@@ -105,8 +106,3 @@ def _parse(text: str) -> Json:
         return msgspec.json.decode(text, type=dict[str, Any])
     except msgspec.DecodeError:
         return {}
-
-
-def _part(data: Json, name: str) -> Json:
-    value = data.get(name)
-    return value if isinstance(value, dict) else {}

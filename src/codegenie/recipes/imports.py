@@ -13,7 +13,7 @@ from codegenie.recipes.syntax import Edit, parts, string_value
 _DECLARATIONS = ("lexical_declaration", "variable_declaration")
 
 
-class Imported(NamedTuple):
+class ImportedName(NamedTuple):
     local: str  # dotted, for Python's `import a.b`
     symbol: Symbol
     only_type: bool = False
@@ -23,7 +23,7 @@ class Imported(NamedTuple):
 class Statement:
     node: SgNode  # for `require`, the declarator
     form: str  # python, import, import type, export, export type, require or await import
-    names: list[Imported] = field(default_factory=list)
+    names: list[ImportedName] = field(default_factory=list)
 
 
 def loaded(node: SgNode) -> str | None:
@@ -47,28 +47,28 @@ def read(node: SgNode, python: bool) -> Statement | None:
     return None
 
 
-def _python(node: SgNode) -> Iterator[Imported]:
+def _python(node: SgNode) -> Iterator[ImportedName]:
     origin = node.field("module_name")
     for item in node.field_children("name"):
         name, alias = (item.field("name") or item).text(), item.field("alias")
-        yield Imported(alias.text() if alias else name, Symbol(origin.text(), (name,)) if origin else Symbol(name))
+        yield ImportedName(alias.text() if alias else name, Symbol(origin.text(), (name,)) if origin else Symbol(name))
 
 
-def _ecmascript(node: SgNode) -> Iterator[Imported]:
+def _ecmascript(node: SgNode) -> Iterator[ImportedName]:
     for clause in parts(node):
         if not (module := string_value(node.field("source") or clause.field("source"))):
             continue
         if clause.kind() == "import_require_clause":
-            yield Imported(parts(clause)[0].text(), Symbol(module))
+            yield ImportedName(parts(clause)[0].text(), Symbol(module))
         for item in parts(clause) if clause.kind() == "import_clause" else [clause]:
             if item.kind() == "identifier":
-                yield Imported(item.text(), Symbol(module, ("default",)))
+                yield ImportedName(item.text(), Symbol(module, ("default",)))
             elif item.kind() == "namespace_import":
-                yield Imported(parts(item)[0].text(), Symbol(module))
+                yield ImportedName(parts(item)[0].text(), Symbol(module))
             for each in parts(item) if item.kind() in ("named_imports", "export_clause") else ():
                 if name := each.field("name"):
                     only_type = each.children()[0].kind() == "type"
-                    yield Imported((each.field("alias") or name).text(), Symbol(module, (name.text(),)), only_type)
+                    yield ImportedName((each.field("alias") or name).text(), Symbol(module, (name.text(),)), only_type)
 
 
 def _required(node: SgNode) -> Statement | None:
@@ -84,17 +84,17 @@ def _required(node: SgNode) -> Statement | None:
     if not module or (above and above.kind() == "export_statement"):
         return None
     if target.kind() == "identifier":
-        return Statement(node, form, [Imported(target.text(), Symbol(module))])
+        return Statement(node, form, [ImportedName(target.text(), Symbol(module))])
     names = []
     for item in parts(target):
         key, local = item.field("key") or item, item.field("value") or item
         if local.kind() not in ("identifier", "shorthand_property_identifier_pattern") or not key.text().isidentifier():
             return None
-        names.append(Imported(local.text(), Symbol(module, (key.text(),))))
+        names.append(ImportedName(local.text(), Symbol(module, (key.text(),))))
     return Statement(node, form, names) if names and target.kind() == "object_pattern" else None
 
 
-def rewrite(text: str, statement: Statement, names: Sequence[Imported]) -> Edit:
+def rewrite(text: str, statement: Statement, names: Sequence[ImportedName]) -> Edit:
     """An edit that gives a statement these names in place of its own, in as many statements as that takes."""
     node, quote = statement.node, "'" if "'" in statement.node.text() else '"'
     lines = list(write(statement.form, names, quote))
@@ -124,7 +124,7 @@ def rewrite(text: str, statement: Statement, names: Sequence[Imported]) -> Edit:
     return Edit(start, end, ("; " if indent is None else newline + indent).join(lines))
 
 
-def write(form: str, names: Sequence[Imported], quote: str) -> Iterator[str]:
+def write(form: str, names: Sequence[ImportedName], quote: str) -> Iterator[str]:
     for module in dict.fromkeys(name.symbol.module for name in names):
         own = list(dict.fromkeys(name for name in names if name.symbol.module == module))
         wholes, members = [n.local for n in own if not n.symbol.path], [n for n in own if n.symbol.path]
@@ -147,7 +147,7 @@ def write(form: str, names: Sequence[Imported], quote: str) -> Iterator[str]:
                 yield f"{form} {', '.join(clauses)} from {source}"
 
 
-def _listed(names: Sequence[Imported], joint: str) -> str:
+def _listed(names: Sequence[ImportedName], joint: str) -> str:
     return ", ".join(("type " if n.only_type else "") + _aliased(n.symbol.path[0], joint, n.local) for n in names)
 
 

@@ -8,14 +8,14 @@ from collections.abc import Collection, Iterator, Mapping
 from ast_grep_py import SgNode
 
 from codegenie.recipes import imports, syntax
-from codegenie.recipes.imports import Imported, Statement
+from codegenie.recipes.imports import ImportedName, Statement
 from codegenie.recipes.moves import Moves
 from codegenie.recipes.policy import call_of, use_at
 from codegenie.recipes.resolve import Reference, SourceFile
 from codegenie.recipes.symbols import DEFAULT, Symbol, starts
 from codegenie.recipes.syntax import Edit
 
-Binding = tuple[Statement, Imported]
+Binding = tuple[Statement, ImportedName]
 
 _ANNOTATIONS = ("type", "type_annotation")
 
@@ -33,7 +33,7 @@ class Rebinding:
             if name.symbol.package(self._python) in packages and not source.is_own(name)
         ]
         self._needed: set[Binding] = set()
-        self._unplaced: list[Imported] = []
+        self._unplaced: list[ImportedName] = []
         self._quote = "'" if source.text.count("'") >= source.text.count('"') else '"'
 
     def edits(self, placeholders: Mapping[str, Symbol]) -> list[Edit]:
@@ -72,7 +72,7 @@ class Rebinding:
                 self._names[statement].remove(name)
         return made + list(self._import_edits())
 
-    def _targets(self, name: Imported, references: list[Reference]) -> dict[Reference, Symbol]:
+    def _targets(self, name: ImportedName, references: list[Reference]) -> dict[Reference, Symbol]:
         """Each reference's new symbol. A default import gives a value and a type, so the two move together."""
         targets = {reference: self._target(reference) for reference in references}
         if name.symbol.path == DEFAULT:
@@ -131,7 +131,7 @@ class Rebinding:
         listed = "__all__" in self._source.text and re.search(rf"['\"]{local}['\"]", self._source.text)
         return bool(listed) or any(name.local in text and taken.search(text) for text in others)
 
-    def _rebound(self, binding: Binding, targets: Mapping[Reference, Symbol]) -> Imported:
+    def _rebound(self, binding: Binding, targets: Mapping[Reference, Symbol]) -> ImportedName:
         """Points the import itself elsewhere, where that spares the references."""
         statement, name = binding
         if "." in name.local:
@@ -156,7 +156,7 @@ class Rebinding:
             if self._python and not (base.path or name.symbol.path):
                 return name  # `import new` is written as the references need it
             local = wanted if self._is_free(wanted, base) and (name.symbol.path or self._python) else local
-        rebound = Imported(local, base, name.only_type)
+        rebound = ImportedName(local, base, name.only_type)
         names = self._names[statement]
         if local != name.local and any(rebound in listed for listed in self._names.values()):
             return name
@@ -205,7 +205,7 @@ class Rebinding:
         usable = statement.form in ("python", "import", "require", "await import")
         return usable and self._source.scopes.scope_of(statement.node) in node.ancestors()
 
-    def _means(self, node: SgNode, statement: Statement, name: Imported) -> bool:
+    def _means(self, node: SgNode, statement: Statement, name: ImportedName) -> bool:
         variable = self._source.scopes.find(node, name.local.partition(".")[0])
         return not name.only_type and (variable is None or any(pair[0] is statement for pair in variable.imported))
 
@@ -218,7 +218,7 @@ class Rebinding:
         local = wanted
         while not self._is_free(local.partition(".")[0], base):
             local = f"{wanted.replace('.', '_')}_" if local == wanted else f"{local}_"
-        name = Imported(local, base)
+        name = ImportedName(local, base)
         same = [s for s in visible if any(n.symbol.module == base.module and n.symbol.path for n in self._names[s])]
         preferred = (same if base.path else []) + ([near[0]] if near else [])
         if statement := next(iter(preferred + visible), None):

@@ -8,7 +8,7 @@ from functools import cached_property
 from ast_grep_py import SgNode
 
 from codegenie.recipes import imports, syntax
-from codegenie.recipes.imports import Imported, Statement
+from codegenie.recipes.imports import ImportedName, Statement
 from codegenie.recipes.scopes import Scopes, Variable
 from codegenie.recipes.symbols import CALLED, Symbol, starts
 from codegenie.recipes.syntax import CLASSES, FUNCTIONS, parts
@@ -38,7 +38,7 @@ class Reference:
     root: SgNode
     base: Symbol  # what `root` stands for
     tail: tuple[str, ...]
-    via: tuple[Statement, Imported] | None  # if `root` is an imported name
+    via: tuple[Statement, ImportedName] | None  # if `root` is an imported name
 
     @property
     def symbol(self) -> Symbol:
@@ -140,18 +140,18 @@ class SourceFile:
                     found[node] = Reference(node, root, base, tuple(tail), self._via(root, base.then(*tail)))
         return dict(sorted(found.items(), key=lambda item: syntax.span(item[0])))
 
-    def _via(self, root: SgNode, symbol: Symbol) -> tuple[Statement, Imported] | None:
+    def _via(self, root: SgNode, symbol: Symbol) -> tuple[Statement, ImportedName] | None:
         variable = self.scopes.find(root, root.text()) if root.kind() in syntax.NAMES else None
         known = [pair for pair in variable.imported if not self.is_own(pair[1])] if variable else []
         steps = symbol.steps(self.python)
 
-        def fit(pair: tuple[Statement, Imported]) -> int:
+        def fit(pair: tuple[Statement, ImportedName]) -> int:
             own = pair[1].symbol.steps(self.python)
             return len(own) if starts(steps, own) else 0
 
         return max(known, key=fit, default=None)
 
-    def is_own(self, name: Imported) -> bool:
+    def is_own(self, name: ImportedName) -> bool:
         return name.symbol.module.startswith(".") or bool(self.project.own_module(self.path, name.symbol.module))
 
     def _evaluate(self, node: SgNode) -> Value:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from ast_grep_py import SgNode
 
 from codegenie.recipes import imports, syntax
-from codegenie.recipes.imports import Imported, Statement
+from codegenie.recipes.imports import ImportedName, Statement
 from codegenie.recipes.syntax import CLASSES, FUNCTIONS, nearest, parts
 
 _COMPREHENSIONS = {"list_comprehension", "set_comprehension", "dictionary_comprehension", "generator_expression"}
@@ -18,7 +18,7 @@ _DECLARED = {"identifier", "shorthand_property_identifier_pattern"}
 
 @dataclass(eq=False)
 class Variable:
-    imported: list[tuple[Statement, Imported]] = field(default_factory=list)
+    imported: list[tuple[Statement, ImportedName]] = field(default_factory=list)
     values: list[tuple[SgNode, tuple[str, ...]]] = field(default_factory=list)  # each with the members taken from it
     types: list[SgNode] = field(default_factory=list)
     parameter: tuple[SgNode, int] | None = None

@@ -140,6 +140,7 @@ class Sandbox:
                 self._idle.notify_all()
 
     def _run(self, job: Job, bridge: Bridge) -> Run:
+        """Starts the launcher in isolation, sends it the job, takes over its ports, and watches it to its end."""
         started = time.monotonic()
         own = job.view.state if self.kind == "bwrap" else Path(tempfile.mkdtemp(dir=job.view.state))
         ports = self._ports(job)
@@ -195,7 +196,8 @@ class Sandbox:
         output = redact(text.replace(f"{job.view.tree_inside}/", "").replace(str(job.view.tree_inside), "."))
         if not launched and not stopped:
             remedy = gvisor.REMEDY if self.kind == "gvisor" else "see `codegenie doctor`"
-            remedy = "images need the uidmap package, and a range for you in /etc/subuid" if job.as_root else remedy
+            if job.as_root:
+                remedy = "images need the uidmap package, and a range for you in /etc/subuid"
             raise Unavailable(f"the sandbox did not start ({output.strip()}); {remedy}")
         seconds = time.monotonic() - started
         denied, unreachable = frozenset(bridge.denied), dict(bridge.unreachable)
@@ -231,6 +233,7 @@ class Sandbox:
         return [*ports, _PROXY] if job.proxied else ports
 
     def _environment(self, job: Job, own: Path) -> dict[str, str]:
+        """The job's whole environment. Of ours it inherits nothing but, with no isolation, PATH and the proxy."""
         system = _SYSTEM_PATH if self.isolated else os.environ.get("PATH", _SYSTEM_PATH)
         env = {"HOME": str(job.view.home_inside), "LANG": "C.UTF-8", "CI": "true", "USER": "sandbox"}
         if not self.isolated:

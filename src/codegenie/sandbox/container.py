@@ -134,7 +134,7 @@ def _descendants(pid: int) -> Iterator[int]:
 
 
 def _listening(pid: int) -> dict[int, bool]:
-    """Each port that its own processes listen on, and whether that is on more than the loopback."""
+    """Each port that the image's processes listen on, and whether that is on more than the loopback."""
     owned = set()
     for member in _descendants(pid):
         with suppress(OSError):  # it has ended

@@ -248,11 +248,8 @@ class Docker:
         if ignores:
             (folder / "Dockerfile.dockerignore").write_bytes(read_left_behind(ignores, 1 << 20) or b"")
         endpoint = self._must("context", "inspect", "--format={{.Endpoints.docker.Host}}")
-        without_logins = {
-            "DOCKER_CONFIG": str(self._box.folder("docker")),
-            "DOCKER_HOST": endpoint,
-            "DOCKER_CONTEXT": "",
-        }
+        empty = str(self._box.folder("docker"))
+        without_logins = {"DOCKER_CONFIG": empty, "DOCKER_HOST": endpoint, "DOCKER_CONTEXT": ""}
         flags = [f"--iidfile={folder}/id", f"--file={folder}/Dockerfile", *([f"--target={stage}"] if stage else [])]
         answer = host.ask("docker", "build", *flags, str(context), env=without_logins)
         log: Redacted = redact(f"{answer.text}\n{answer.error}")

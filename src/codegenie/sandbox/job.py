@@ -1,4 +1,4 @@
-"""What to run, and what came of it."""
+"""A command to run in a sandbox, what it is given, and how it ended."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
