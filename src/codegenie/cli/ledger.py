@@ -7,7 +7,6 @@ from codegenie.errors import Exit
 from codegenie.ledger import audit, chain, store, transfer
 from codegenie.ledger.events import Event, new_run_id, open_ledger
 from codegenie.ledger.recent import data_of, recent
-from codegenie.scan.render import count
 from codegenie.secrets.redact import redact, redact_values, short
 
 
@@ -35,7 +34,7 @@ def verify(saved: str | None, output_format: str) -> Exit:
         scope = "Only --head can show that it has not been cut short or wholly rewritten."
     else:
         scope = f"The saved head vouches for {expected.seq:,}."
-    text = f"The chain is intact, with {count(found.seq, 'event')}. {scope}"
+    text = f"The chain is intact, with {_events(found.seq)}. {scope}"
     _print(output_format, {"intact": True, "problem": None, "head": found}, text)
     return Exit.DONE
 
@@ -60,7 +59,7 @@ def show(kind: str | None, run: str | None, limit: int, output_format: str) -> N
         events, total = recent(opened, limit, kind and redact(kind), run and redact(run))
     lines = [_describe(event) for event in events] or ["No events match." if kind or run else "No events."]
     if total > len(events):
-        lines.append(f"The last {len(events):,} of {count(total, 'event')}; --limit shows more.")
+        lines.append(f"The last {len(events):,} of {_events(total)}; --limit shows more.")
     listed = [event._asdict() | {"data": data_of(event)} for event in events]
     _print(output_format, {"events": listed, "total": total}, "\n".join(lines))
 
@@ -72,7 +71,7 @@ def export(file: Path, output_format: str) -> None:
     """Write every event to FILE, for `ledger import` elsewhere."""
     with open_ledger() as opened:
         found = transfer.export_to(opened, file)
-    _print(output_format, {"head": found}, f"Wrote {count(found.seq, 'event')} to {file}.")
+    _print(output_format, {"head": found}, f"Wrote {_events(found.seq)} to {file}.")
 
 
 @ledger.command("import")
@@ -82,7 +81,7 @@ def import_(file: Path, output_format: str) -> None:
     """Add the events of an exported FILE that this ledger lacks."""
     with open_ledger() as opened:
         result = transfer.import_from(opened, file)
-    _print(output_format, result, f"Added {count(result.added, 'event')}; {result.known:,} already here.")
+    _print(output_format, result, f"Added {_events(result.added)}; {result.known:,} already here.")
 
 
 @ledger.command()
@@ -100,6 +99,10 @@ def _print(output_format: str, value: object, text: str) -> None:
         output.show_json(value)
     else:
         output.show(text)
+
+
+def _events(number: int) -> str:
+    return "1 event" if number == 1 else f"{number:,} events"
 
 
 def _describe(event: Event) -> str:
