@@ -50,7 +50,7 @@ def cases(checkout, skip, count):
 
 def same_folder(context, seed):
     """Then the nearest folders, so that the budget is used."""
-    files, above = context.derived(ranking.Code).files, set(upwards(folder_of(seed)))
+    files, above = context.derived(ranking.CodeIndex).files, set(upwards(folder_of(seed)))
     return sorted(files, key=lambda file: (len(above.symmetric_difference(upwards(folder_of(file)))), file))
 
 
@@ -62,7 +62,7 @@ def terms(text):
 
 
 def bm25(context, seed):
-    files = [*context.derived(ranking.Code).files, seed]
+    files = [*context.derived(ranking.CodeIndex).files, seed]
     texts = {file: terms(f"{file}\n{(context.root / file).read_text(errors='replace')}") for file in files}
     mean = statistics.fmean(text.total() for text in texts.values())
     shared = {file: text.keys() & texts[seed].keys() for file, text in texts.items()}
@@ -79,7 +79,7 @@ def bm25(context, seed):
 def largest(context, seed):
     """By the number of distinct identifiers, whatever the seed."""
     words = context.derived(ranking.shared_names).words
-    return sorted(context.derived(ranking.Code).files, key=lambda file: (-len(words.get(file, ())), file))
+    return sorted(context.derived(ranking.CodeIndex).files, key=lambda file: (-len(words.get(file, ())), file))
 
 
 def same_folder_largest(context, seed):
@@ -135,7 +135,7 @@ def fit(found):
     """The weights under which a softmax over the files makes the commits' other files likeliest."""
     examples = []
     for context, seed, wanted in found:
-        files = [file for file in context.derived(ranking.Code).files if file != seed]
+        files = [file for file in context.derived(ranking.CodeIndex).files if file != seed]
         signals = ranking.signals(context, seed)
         if hits := [number for number, file in enumerate(files) if file in wanted]:
             columns = [[signals[name].get(file, 0.0) for file in files] for name in ranking.WEIGHTS]

@@ -1,4 +1,4 @@
-"""What a query gives."""
+"""The results of the queries, and how they are printed."""
 
 from typing import Any, Generic, TypeVar
 
@@ -19,7 +19,9 @@ class Importer(msgspec.Struct, frozen=True):
     depth: int
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}  {self.imports}" + f" ({self.kind})" * (self.kind in ("type", "dynamic"))
+        return f"{self.file}:{self.line}  {self.imports}" + (
+            f" ({self.kind})" if self.kind in ("type", "dynamic") else ""
+        )
 
 
 class Consumer(msgspec.Struct, frozen=True):
@@ -33,7 +35,7 @@ class Consumer(msgspec.Struct, frozen=True):
     path: tuple[str, ...]  # from the project, through this package, to the one that was asked about
 
     def __str__(self) -> str:
-        return f"{self.package}{' (dev)' * self.dev}  {' > '.join(self.path)}  [{self.file}]"
+        return f"{self.package}{' (dev)' if self.dev else ''}  {' > '.join(self.path)}  [{self.file}]"
 
 
 class Reference(msgspec.Struct, frozen=True):
@@ -43,7 +45,7 @@ class Reference(msgspec.Struct, frozen=True):
     symbol: str
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}" + f"  defines {self.symbol}" * self.definition
+        return f"{self.file}:{self.line}" + (f"  defines {self.symbol}" if self.definition else "")
 
 
 class Test(msgspec.Struct, frozen=True):
@@ -53,9 +55,8 @@ class Test(msgspec.Struct, frozen=True):
     depth: int | None = None  # the import graph gives this
 
     def __str__(self) -> str:
-        return (
-            f"{self.file}:{self.line}  {self.test or (f'{self.depth} imports away' * ((self.depth or 0) > 1))}".rstrip()
-        )
+        distance = f"{self.depth} imports away" if self.depth and self.depth > 1 else ""
+        return f"{self.file}:{self.line}  {self.test or distance}".rstrip()
 
 
 class Passage(msgspec.Struct, frozen=True):
@@ -80,8 +81,8 @@ class Answer(msgspec.Struct, Generic[Found]):
         self.complete = isinstance(self.freshness, Fresh)
 
 
-def doubted(answer: Answer[Found], doubts: list[str]) -> Answer[Found]:
-    """With the reasons why it may lack results. The first makes it stale if it is not, and each one is a note."""
+def with_doubts(answer: Answer[Found], doubts: list[str]) -> Answer[Found]:
+    """The answer with a note for each reason why it may lack results. The first reason also makes it stale."""
     if not doubts:
         return answer
     freshness = first_stale(answer.freshness, not_known(doubts[0]))

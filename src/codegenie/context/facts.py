@@ -20,11 +20,11 @@ from codegenie.repo.paths import PARSED, PathIndex, join, language_of, role_of
 
 Derived = TypeVar("Derived")
 _ON_DEMAND: dict[str, Group] = {"names": "names", "passages": "passages"}
-Mark = tuple[int, int, int] | None
+FileStamp = tuple[int, int, int] | None
 
 
-def mark(place: str) -> Mark:
-    """Changes whenever the file does."""
+def file_stamp(place: str) -> FileStamp:
+    """A value that changes whenever the file does. None if there is no such file."""
     try:
         status = os.stat(place)  # noqa: PTH116 (quicker than Path)
     except (OSError, ValueError):
@@ -33,16 +33,20 @@ def mark(place: str) -> Mark:
 
 
 class Context:
-    """Making one refreshes what has changed. It does not follow later changes."""
+    """The facts at one moment: making a Context refreshes what has changed, and it does not follow later changes."""
 
     def __init__(self, root: Path, group: Group = "every", cached: bool = True) -> None:
         self.gathering, self._group = Gathering(root, GatherOptions(use_cache=cached)), group
         self.root = self.gathering.snapshot.root
-        self.consulted: dict[str, Mark] = {}  # places beyond the snapshot that something derived was made from
+        self.consulted: dict[str, FileStamp] = {}
         self._groups: dict[Group, Callable[[str], Outcome]] = {}
         self._outcomes: dict[str, Outcome] = {}
         self._rows: dict[str, list[Any]] = {}
         self._derived: dict[object, Any] = {}
+
+    def consult(self, place: str) -> None:
+        """Records a file outside the snapshot that an answer depends on, so that a Watch notices when it changes."""
+        self.consulted.setdefault(place, file_stamp(place))
 
     def outcome(self, name: str) -> Outcome:
         if name not in self._outcomes:
@@ -56,13 +60,13 @@ class Context:
         return self.outcome(probe.name).overview
 
     def rows(self, probe: Probe[RowT]) -> list[RowT]:
-        """Empty for a probe that did not run, so a caller also reports its `freshness`."""
+        """A probe's rows. Empty if the probe did not run, so a caller should also report its `freshness`."""
         if probe.name not in self._rows:
             self._rows[probe.name] = msgspec.json.Decoder(probe.row).decode_lines(self.outcome(probe.name).rows)
         return self._rows[probe.name]
 
     def rows_with(self, probe: Probe[RowT], text: str) -> list[RowT]:
-        """Those whose JSON holds this text. Far quicker than decoding them all."""
+        """The rows whose JSON holds this text. Far quicker than decoding them all."""
         data, wanted = self.outcome(probe.name).rows, text.encode(errors="replace")
         decode, found, end = msgspec.json.Decoder(probe.row).decode, [], 0
         while (at := data.find(wanted, end)) >= 0 and (end := data.find(b"\n", at) + 1):
@@ -79,22 +83,26 @@ class Context:
         closed = [gap.file for gap in self.gathering.snapshot.gaps if gap.level != "note"]
         return uncovered(closed) if closed else Fresh()
 
-    def left_out(self, probe: Probe[Any]) -> list[str]:
-        """Notes on the code that it did not read, beyond the source that its freshness names."""
-        files = [gap.file for gap in self.overview(probe).gaps if language_of(gap.file) in PARSED]
-        others = [file for file in files if role_of(file) in ("test", "example")]
-        notes = [f"These could not be read: {listed(others, 3)}.".replace("`", "")] if others else []
-        excludes = self.gathering.externals.repo_config.gather.exclude
-        return notes + ["Files that `exclude` under [gather] names were not read."] * bool(excludes)
+    def _unread_tests(self, probe: Probe[Any]) -> list[str]:
+        files = (gap.file for gap in self.overview(probe).gaps if language_of(gap.file) in PARSED)
+        return [file for file in files if role_of(file) in ("test", "example")]
 
-    def coverage_of_code(self, probe: Probe[Any]) -> Freshness:
-        """Its freshness, which is also stale if it did not read a test or an example."""
-        unread = [gap.file for gap in self.overview(probe).gaps if language_of(gap.file) in PARSED]
-        unread = [file for file in unread if role_of(file) in ("test", "example")]
+    def left_out(self, probe: Probe[Any]) -> list[str]:
+        """Notes on the code that a probe did not read, beyond the source files that its freshness names."""
+        notes = []
+        if unread := self._unread_tests(probe):
+            notes.append(f"These could not be read: {listed(unread, 3)}.".replace("`", ""))
+        if self.gathering.externals.repo_config.gather.exclude:
+            notes.append("Files that `exclude` under [gather] names were not read.")
+        return notes
+
+    def freshness_with_tests(self, probe: Probe[Any]) -> Freshness:
+        """A probe's freshness, which here is also stale if it could not read a test or an example."""
+        unread = self._unread_tests(probe)
         return first_stale(self.freshness(probe), uncovered(unread) if unread else Fresh())
 
     def derived(self, make: Callable[["Context"], Derived]) -> Derived:
-        """Made once, for a server that is asked many things."""
+        """`make(self)`, computed only once, for a server that is asked many things."""
         if make not in self._derived:
             self._derived[make] = make(self)
         return self._derived[make]  # type: ignore[no-any-return]
@@ -112,7 +120,7 @@ class Context:
         return self.index.files
 
     def source(self, path: str) -> SourceText:
-        """Of a file in `paths` or in .codegenie/. Its `text` is masked."""
+        """The content of a file in `paths` or in .codegenie/. Its `text` is masked."""
         if path not in self.gathering.snapshot.statuses:
             raise BadInput(f"{path} is not a file of the repository, or git ignores it; check the path")
         try:

@@ -9,21 +9,18 @@ from codegenie.gather.probes.code.imports import Import
 
 
 class Graph:
-    """An import of a workspace's absent build output counts as one of its likely source."""
+    """The imports by target and by file. An import of absent build output counts as one of its source."""
 
     def __init__(self, context: Context) -> None:
         self.into: dict[str, list[Import]] = defaultdict(list)
         self.out_of: dict[str, list[Import]] = defaultdict(list)
-        self.of_package: dict[str, list[Import]] = defaultdict(list)
         for row in context.rows(imports.PROBE):
             self.out_of[row.file].append(row)
             if target := row.target or row.built_from:
                 self.into[target].append(row)
-            if row.package:
-                self.of_package[row.package].append(row)
 
     def upwards(self, direct: Iterable[Import]) -> Iterator[tuple[Import, int]]:
-        """These imports at depth 1, and then one for each file that leads to them, the nearest first."""
+        """The direct imports at depth 1, and then one import for each file that leads to them, the nearest first."""
         queue = deque((row, 1) for row in direct)
         seen = {row.file for row, _ in queue} | {row.target for row, _ in queue}
         while queue:

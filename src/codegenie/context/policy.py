@@ -49,7 +49,7 @@ class Ban:
         return not self.packages and (self.covers is None or self.covers(path))
 
     def held(self, inventory: Inventory) -> set[Pin]:
-        """What a covered file locks, and all that a covered workspace installs."""
+        """The pins that may not change: those that a covered file locks, and all that a covered workspace installs."""
         packages = list(inventory.packages.values())
         if covers := self.covers:
             files = {file for file in (*inventory.lockfiles, *inventory.manifests) if covers(file)}
@@ -71,7 +71,7 @@ def task_name(name: str) -> str:
 
 
 def bans_on(task: str, top: Path, prefix: str, committed: Files, today: date) -> tuple[list[Ban], list[str]]:
-    """From the folder at `prefix` and those above it, with warnings. Raises BadInput if a file cannot be read."""
+    """The bans from the folder at `prefix` and those above it, and warnings. An unreadable file raises BadInput."""
     found: list[Ban] = []
     warnings: list[str] = []
     for folder in upwards(prefix := prefix.rstrip("/")):
@@ -86,7 +86,7 @@ def bans_on(task: str, top: Path, prefix: str, committed: Files, today: date) ->
 
 
 def _read(top: Path, path: str, committed: Files) -> bytes | None:
-    """From the working tree. A sparse checkout may have it only in the commit."""
+    """A file from the working tree, or else from the commit, since a sparse checkout may have it only there."""
     try:
         (top / path).lstat()
     except (FileNotFoundError, NotADirectoryError):
@@ -99,7 +99,7 @@ def _read(top: Path, path: str, committed: Files) -> bytes | None:
 
 
 def _bans(task: str, file: str, data: bytes, below: str, today: date, warnings: list[str]) -> Iterable[Ban]:
-    """`below` leads from the folder that the file speaks for to the one that the task runs in."""
+    """The bans in one file. `below` leads from the folder that the file speaks for to the one that the task runs in."""
     from codegenie.gather import authored
     from codegenie.gather.probes.organisation import exceptions
     from codegenie.gather.source import SourceText
@@ -123,7 +123,7 @@ def _bans(task: str, file: str, data: bytes, below: str, today: date, warnings: 
 
 
 def owners(committed: Files) -> tuple[Callable[[str], tuple[str, ...]] | None, list[str]]:
-    """For a path from the repository's top, with warnings. None if there is no CODEOWNERS. Raises BadInput."""
+    """A function from a path to its owners, or None with no CODEOWNERS, and warnings. Raises BadInput."""
     if not any(path.endswith("CODEOWNERS") for path in committed.paths):
         return None, []
     from codegenie.gather.probes.operations.owners import PLACES, OwnerRule, owners_of, read_rules

@@ -23,7 +23,7 @@ Origin = Literal["repository", "user", "organisation"]
 _FRONT_MATTER_BYTES = 32 << 10
 
 
-class Entry(msgspec.Struct, frozen=True):
+class SkillEntry(msgspec.Struct, frozen=True):
     name: str
     description: str
     origin: Origin
@@ -37,21 +37,22 @@ class Entry(msgspec.Struct, frozen=True):
         return f"{self.origin}: {self.file}"
 
 
-class Problem(msgspec.Struct, frozen=True):
+class SkillProblem(msgspec.Struct, frozen=True):
     origin: Origin
     file: str
     reason: str
 
 
 class Skills(msgspec.Struct, frozen=True):
-    skills: list[Entry]
-    shadowed: list[Entry]
-    problems: list[Problem]
+    skills: list[SkillEntry]
+    shadowed: list[SkillEntry]
+    problems: list[SkillProblem]
 
-    def applying(self, task: str | None, languages: Collection[str]) -> list[Entry]:
-        """A skill that names no task, or no language, applies to any. So does all, if none is asked for."""
+    def applying(self, task: str | None, languages: Collection[str]) -> list[SkillEntry]:
+        """The skills for a task and languages. One that names none applies to any, and asking for none matches all."""
         wanted = {name.lower() for name in languages}
-        wanted |= {"typescript"} if "tsx" in wanted else set()
+        if "tsx" in wanted:
+            wanted.add("typescript")
         return [
             skill
             for skill in self.skills
@@ -68,58 +69,60 @@ def _folders(context: Context) -> dict[Origin, Path]:
     return {"user": config.home() / "skills", **({"organisation": shared} if shared else {})}
 
 
-def _entry(skill: skillfile.Skill, origin: Origin) -> Entry:
-    return Entry(skill.name, skill.description, origin, skill.file, skill.tasks, skill.languages)
+def _entry(skill: skillfile.Skill, origin: Origin) -> SkillEntry:
+    return SkillEntry(skill.name, skill.description, origin, skill.file, skill.tasks, skill.languages)
 
 
 def _is_ours(path: str) -> bool:
-    """Not a fixture or a dependency's. The skill's own folder does not count: it may be called `test`."""
+    """Whether a skill is not a fixture or a dependency's. Its own folder does not count: it may be called `test`."""
     return path.startswith(OWN_FOLDER) or role_of(f"{folder_of(folder_of(path))}/") in ("source", "example")
 
 
-def _found(context: Context) -> Iterator[Entry | Problem]:
+def _found(context: Context) -> Iterator[SkillEntry | SkillProblem]:
     overview = context.overview(probe.PROBE)
     if overview.status != "ok":
-        yield Problem("repository", ".", f"its skills could not be listed: {overview.reason}")
+        yield SkillProblem("repository", ".", f"its skills could not be listed: {overview.reason}")
     yield from (_entry(row, "repository") for row in context.rows(probe.PROBE) if _is_ours(row.file))
-    yield from (Problem("repository", gap.file, gap.reason) for gap in overview.gaps if _is_ours(gap.file))
+    yield from (SkillProblem("repository", gap.file, gap.reason) for gap in overview.gaps if _is_ours(gap.file))
     for link, target in context.gathering.snapshot.links.items():
         is_skill = target is None and f"/{folder_of(link)}".endswith("/skills") and _is_ours(f"{link}/SKILL.md")
         if is_skill and not Path(os.path.realpath(context.root / link)).is_relative_to(context.root):
-            yield Problem("repository", link, "it links to a place outside the repository")
+            yield SkillProblem("repository", link, "it links to a place outside the repository")
     for origin, folder in _folders(context).items():
         if origin == "organisation" and not folder.is_dir():
-            yield Problem(origin, ".", "the folder is missing; correct `organisation` under [skills] in your settings")
+            yield SkillProblem(
+                origin, ".", "the folder is missing; correct `organisation` under [skills] in your settings"
+            )
         # Each skill is often a link to a folder elsewhere.
         places = [folder, *sorted(filter(Path.is_symlink, folder.glob("*")))]
         for path in (Path(os.fsdecode(name)) for place in places for name in externals.signatures_below(place)):
             if path.name == "SKILL.md":
-                yield _outside(origin, path, path.relative_to(folder).as_posix())
+                yield _read_outside(origin, path, path.relative_to(folder).as_posix())
 
 
-def _outside(origin: Origin, path: Path, name: str) -> Entry | Problem:
+def _read_outside(origin: Origin, path: Path, name: str) -> SkillEntry | SkillProblem:
     try:
         with path.open("rb") as file:
             return _entry(skillfile.read(name, SourceText(file.read(_FRONT_MATTER_BYTES), "Markdown")), origin)
     except OSError as error:
-        return Problem(origin, name, f"it cannot be read ({error.strerror})")
+        return SkillProblem(origin, name, f"it cannot be read ({error.strerror})")
     except BadInput as error:
-        return Problem(origin, name, str(error))
+        return SkillProblem(origin, name, str(error))
 
 
 def index(context: Context) -> Skills:
-    """Of two with one name, the repository's wins, and then the user's."""
-    chosen: dict[str, Entry] = {}
+    """Every skill. Of two with one name, the repository's wins, and then the user's."""
+    chosen: dict[str, SkillEntry] = {}
     shadowed, problems = [], []
     for found in _found(context):
-        if isinstance(found, Problem):
+        if isinstance(found, SkillProblem):
             problems.append(found)
         elif (winner := chosen.setdefault(found.name, found)) is not found:
             shadowed.append(msgspec.structs.replace(found, shadowed_by=winner.place))
     return Skills(sorted(chosen.values(), key=lambda skill: skill.name), shadowed, problems)
 
 
-def find(context: Context, name: str) -> Entry:
+def find(context: Context, name: str) -> SkillEntry:
     found = index(context)
     if skill := next((skill for skill in found.skills if skill.name == name), None):
         return skill
@@ -128,8 +131,8 @@ def find(context: Context, name: str) -> Entry:
     raise BadInput(f"there is no skill called {name}; `codegenie skills list` names them, and those that did not load")
 
 
-def body(context: Context, skill: Entry) -> str:
-    """Its instructions, masked."""
+def body(context: Context, skill: SkillEntry) -> str:
+    """A skill's instructions, masked."""
     if skill.origin == "repository":
         source = context.source(skill.file)
     else:

@@ -12,7 +12,7 @@ _DATA = (".lock", ".map", ".svg", ".csv", ".tsv", ".jsonl", ".ndjson", ".log", "
 _SCRIPT = re.compile(rb"(?s)<script\b.*?</script>")
 
 
-def naming(context: Context, word: str, is_wanted: Callable[[str], bool] = lambda path: True) -> list[str]:
+def files_naming(context: Context, word: str, is_wanted: Callable[[str], bool] = lambda path: True) -> list[str]:
     """The files that have this word in code that is not parsed. One that cannot be read may have it."""
     wanted = word.encode(errors="replace")
     pattern = re.compile(rb"(?<![\w$])" + re.escape(wanted) + rb"(?![\w$])")
@@ -38,7 +38,7 @@ def _files(context: Context) -> list[str]:
 
 
 def _candidates(context: Context) -> Iterator[str]:
-    """A file of no known language may be a template, or a program in a language that is not listed."""
+    """The files that may hold unparsed code. One of no known language may be a template, or in an unlisted language."""
     for path in context.paths:
         language = language_of(path)
         if role_of(path) == "vendored" or path in context.gathering.snapshot.links:

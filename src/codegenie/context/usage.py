@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from codegenie.advisories.source import open_advisories
 from codegenie.config import load_user
-from codegenie.context.facts import Context, mark
+from codegenie.context.facts import Context
 from codegenie.context.own_code import NoImportGraph, OwnCode
 from codegenie.ecosystems.lookups import Lookups
 from codegenie.ecosystems.model import Inventory
@@ -24,7 +24,7 @@ Found = TypeVar("Found", bound=Finding)
 
 
 class Usage:
-    """A failure to gather becomes a warning, and leaves `imported` unknown."""
+    """Marks findings with where their packages are imported. If gathering fails, it warns and marks none."""
 
     def __init__(self, repository: Context | Path) -> None:
         self.warnings: list[str] = []
@@ -43,7 +43,7 @@ class Usage:
         return None
 
     def annotated(self, found: Iterable[Found], inventories: Sequence[Inventory]) -> list[Found]:
-        """`inventories` are all of the repository's, in the state that has these findings."""
+        """The findings with their imports. `inventories` are all those of the state that has the findings."""
         code, result = self._code, []
         if code is None:
             return list(found)
@@ -55,7 +55,7 @@ class Usage:
             places = {Place(row.file, row.line) for each in projects for row in each.pins.imports.get(finding.pin, ())}
             absent = bool(projects) and all(project.rules_out(finding.pin) for project in projects)
             first = tuple(sorted(places, key=lambda place: (prominence(place.file), place.line))[:MOST_PLACES])
-            imported = True if places else False if absent else None
+            imported = bool(places) if places or absent else None
             result.append(replace(finding, imported=imported, imported_at=first, import_count=len(places)))
             if imported is None:
                 doubts = (f"{finding.file}: some imports are not known, since {p.doubt}." for p in projects if p.doubt)
@@ -74,8 +74,8 @@ def annotate(scan: Scan, inventories: Sequence[Inventory], repository: Context |
     return replace(usage.annotated_scan(scan, inventories), warnings=scan.warnings + usage.warnings)
 
 
-class _Consulted(Folder):
-    """A scan also reads what gather leaves out: an excluded lockfile, or an include that git ignores."""
+class _WatchedFolder(Folder):
+    """Notes what a scan reads and gather leaves out: an excluded lockfile, or an include that git ignores."""
 
     def __init__(self, context: Context) -> None:
         super().__init__(context.root)
@@ -83,18 +83,17 @@ class _Consulted(Folder):
 
     def read(self, path: str) -> bytes | None:
         if path not in self._context.files:
-            place = str(self._context.root / path)
-            self._context.consulted.setdefault(place, mark(place))
+            self._context.consult(str(self._context.root / path))
         return super().read(path)
 
 
 def scan(context: Context, advisory_paths: Sequence[Path] = ()) -> Scan:
-    """By the advisory index as it is, and what earlier scans have looked up. Raises Unavailable with no data."""
+    """Scans offline, by the advisory index and earlier scans' look-ups. Raises Unavailable if there is no data."""
     advisories = open_advisories(advisory_paths, None, lambda text: None)
     try:
         config, now = context.gathering.externals.repo_config, datetime.now(UTC)
         lookups = Lookups.for_scan(context.root, load_user().sandbox, now, offline=True)
-        result, inventories = findings.scan(_Consulted(context), advisories, config, now, lookups)
+        result, inventories = findings.scan(_WatchedFolder(context), advisories, config, now, lookups)
     finally:
         advisories.index.close()
     return annotate(result, inventories, context)

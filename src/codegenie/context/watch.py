@@ -8,7 +8,7 @@ from pathlib import Path
 
 from codegenie import config
 from codegenie.advisories.index import index_path
-from codegenie.context.facts import Context, Mark, mark
+from codegenie.context.facts import Context, FileStamp, file_stamp
 from codegenie.errors import Unavailable
 from codegenie.gather import externals
 from codegenie.gather.snapshot import is_recent
@@ -16,7 +16,9 @@ from codegenie.sandbox import host
 
 
 class Watch:
-    """A file that is edited changes its own times, and one that is added or removed changes its folder's."""
+    """Notices changes by file times: an edit changes the file's own, and adding or removing a file changes its
+    folder's.
+    """
 
     def __init__(self, root: Path) -> None:
         self._root = root.resolve()
@@ -25,29 +27,33 @@ class Watch:
         self._state: object = None
 
     def context(self) -> Context:
-        if self._context is None or self._state != self._look(self._context) or _has_changed(self._context.consulted):
+        if (
+            self._context is None
+            or self._state != self._current_state(self._context)
+            or _has_changed(self._context.consulted)
+        ):
             self._context, started = None, time.time_ns()
             context = Context(self._root)
             self._places = list(dict.fromkeys(_places(context)))
-            marks, rest = self._look(context)
+            stamps, rest = self._current_state(context)
             # What changed while the repository was being listed may have been missed, so the next call looks again.
-            settled = not any(each and is_recent(each[0], started) for each in marks)
-            self._context, self._state = context, (marks, rest) if settled and rest == _shelves(context) else None
+            settled = not any(each and is_recent(each[0], started) for each in stamps)
+            self._context, self._state = context, (stamps, rest) if settled and rest == _user_state(context) else None
         return self._context
 
-    def _look(self, context: Context) -> tuple[list[Mark], object]:
+    def _current_state(self, context: Context) -> tuple[list[FileStamp], object]:
         home, sources = config.home(), context.gathering.user.gather.docs
         places = (home / "rules", home / "conventions", *(source.place for source in sources))
-        return list(map(mark, self._places)), (datetime.now(UTC).date(), *map(externals.signatures_below, places))
+        return list(map(file_stamp, self._places)), (datetime.now(UTC).date(), *map(externals.signatures_below, places))
 
 
-def _shelves(context: Context) -> object:
+def _user_state(context: Context) -> object:
     taken = context.gathering.externals
     return taken.today, taken.user_rules, taken.user_conventions, *(signatures for _, signatures in taken.docs)
 
 
-def _has_changed(marks: dict[str, Mark]) -> bool:
-    return any(mark(place) != earlier for place, earlier in marks.items())
+def _has_changed(stamps: dict[str, FileStamp]) -> bool:
+    return any(file_stamp(place) != earlier for place, earlier in stamps.items())
 
 
 def _places(context: Context) -> Iterator[str]:
@@ -57,13 +63,14 @@ def _places(context: Context) -> Iterator[str]:
     folders = list(_folders(root, {path.rpartition("/")[0] for path in snapshot.statuses}))
     yield from folders
     for folder in folders:
-        yield from _git_files(Path(folder)) if folder == str(root) or os.path.lexists(f"{folder}/.git") else ()
+        if folder == str(root) or os.path.lexists(f"{folder}/.git"):
+            yield from _git_files(Path(folder))
         if os.path.lexists(ignores := f"{folder}/.gitignore"):  # it may be ignored or excluded itself
             yield ignores
 
 
 def _folders(root: Path, used: set[str]) -> Iterator[str]:
-    """Also empty ones. Of a folder that git ignores only the top counts, where a coverage report may appear."""
+    """Every folder, empty ones too. Of one that git ignores only the top counts, where a coverage report may appear."""
     ignored = _git(root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory").split("\0")
     # Git also names a folder that is not itself ignored, if all that it holds is.
     named = "\0".join(name for name in ignored if name.endswith("/") and not name.startswith(".codegenie/"))
@@ -71,14 +78,12 @@ def _folders(root: Path, used: set[str]) -> Iterator[str]:
     for parent, names, _ in os.walk(root):
         yield parent
         own = os.path.relpath(parent, root)
-        is_closed = f"{own}/" in closed or (
-            own.rpartition("/")[2] == "node_modules" and not any(u.startswith(own) for u in used)
-        )
-        names[:] = [] if is_closed else [name for name in names if name != ".git"]
+        is_installed = own.rpartition("/")[2] == "node_modules" and not any(each.startswith(own) for each in used)
+        names[:] = [] if is_installed or f"{own}/" in closed else [name for name in names if name != ".git"]
 
 
 def _git_files(repository: Path) -> Iterator[str]:
-    """Those that change with a commit, a checkout or a new rule of what to ignore."""
+    """Git's files that change with a commit, a checkout or a new rule of what to ignore."""
     branch = _git(repository, "symbolic-ref", "--quiet", "HEAD") or "HEAD"
     names = ("HEAD", "index", "config", "packed-refs", "reftable", "info/exclude", branch)
     found = _git(repository, "rev-parse", *(word for name in names for word in ("--git-path", name)))
@@ -89,7 +94,7 @@ def _git_files(repository: Path) -> Iterator[str]:
 
 
 def _git(folder: Path, *args: str, stdin: str = "") -> str:
-    """Empty outside git. check-ignore refuses literal pathspecs."""
+    """Git's output, or nothing outside a repository. check-ignore refuses literal pathspecs, so they are turned off."""
     try:
         answer = host.try_git(folder, *args, env={"GIT_LITERAL_PATHSPECS": "0"}, stdin=os.fsencode(stdin))
     except Unavailable:

@@ -26,17 +26,18 @@ _NO_FETCH = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}  # a partia
 
 
 class ReportAge(msgspec.Struct, frozen=True):
-    """Paths are those of source files in `project`."""
+    """What has changed since an index or a coverage report was made. Paths are of source files in `project`."""
 
     project: str
-    by: Literal["commit", "shallow", "clock"]  # how its making was dated; a shallow clone's first commit may be late
+    by: Literal["commit", "shallow", "clock"]  # how it was dated; a shallow clone's first commit may be too late
     commits: tuple[tuple[str, ...], ...] = ()  # what each later commit touched
-    later: tuple[str, ...] = ()  # written after it
-    blobs: dict[str, str] = {}  # as they were in the commit that last touched it
-    unlisted: tuple[str, ...] = ()  # they exist, but are ignored or excluded
+    later: tuple[str, ...] = ()  # the files that were written after it
+    blobs: dict[str, str] = {}  # each file's blob in the commit that last touched the report
+    unlisted: tuple[str, ...] = ()  # files that exist, but are ignored or excluded
 
 
 def of(snapshot: Snapshot, commit: str | None) -> dict[str, ReportAge]:
+    """The age of each index and coverage report in the snapshot, by its path."""
     found = {}
     for path in [path for path in snapshot.statuses if path.endswith(_NAMES)]:
         project = _project(snapshot, path)
@@ -58,7 +59,7 @@ def within(project: str, path: str) -> bool:
 
 
 def is_blob(data: bytes, blob: str) -> bool:
-    """Git may have turned LF into CRLF on the way out."""
+    """Whether `data` is the content of a git blob. Git may have turned LF into CRLF in the checkout."""
     import hashlib
 
     def named(content: bytes) -> bool:
@@ -69,7 +70,7 @@ def is_blob(data: bytes, blob: str) -> bool:
 
 
 def _project(snapshot: Snapshot, path: str) -> str | None:
-    """A coverage report's name is too common to count anywhere but at a project's root."""
+    """The folder that an index or a report describes. Reports have common names, so only a project's root counts."""
     name = next((name for name in _NAMES if f"/{path}".endswith(f"/{name}")), None)
     project = path.removesuffix(name or "").rstrip("/")
     is_root = not project or name in SCIP_INDEXES or any(project + file in snapshot.statuses for file in PROJECT_FILES)
@@ -90,15 +91,14 @@ def _age(snapshot: Snapshot, path: str, project: str, commit: str | None) -> Rep
             commits = tuple(tuple(touched) for _, touched in _history(root, project, f"^{last}"))
             blobs = {name: blob for name, blob in blobs.items() if _is_source(project, name)}
             return ReportAge(project, "shallow" if cut else "commit", commits, later, blobs)
-    # Commits are dated in whole seconds. One of the index's own second came after it if it holds a later file.
+    # Commits are dated in whole seconds. A commit in the report's own second came after it if it holds a later file.
     second, written = made // 10**9, set(later)
+
+    def is_later(name: str, blob: str) -> bool:
+        return is_blob(_content(snapshot, name), blob) if name in written else name not in snapshot.statuses
+
     commits = tuple(
-        tuple(
-            name
-            for name, blob in touched.items()
-            if time > second
-            or (is_blob(_content(snapshot, name), blob) if name in written else name not in snapshot.statuses)
-        )
+        tuple(name for name, blob in touched.items() if time > second or is_later(name, blob))
         for time, touched in _history(root, project, f"--max-age={max(second, 0)}")
     )
     return ReportAge(project, "clock", commits, later)
@@ -109,7 +109,7 @@ def _is_source(project: str, path: str) -> bool:
 
 
 def _content(snapshot: Snapshot, path: str) -> bytes:
-    with suppress(BadInput):  # the probe will meet the same, and report it
+    with suppress(BadInput):  # the probe will get the same error, and report it
         return snapshot.read(path)
     return b""
 

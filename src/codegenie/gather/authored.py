@@ -9,7 +9,7 @@ import msgspec
 
 from codegenie import config
 from codegenie.errors import BadInput
-from codegenie.gather.contract import View
+from codegenie.gather.contract import ParsedT, View
 from codegenie.gather.externals import FileSignatures
 from codegenie.gather.records import Gap
 from codegenie.gather.source import SourceText
@@ -22,41 +22,40 @@ FORMAT_VERSION = 1
 USER = "$CODEGENIE_HOME"
 
 Texts = tuple[Annotated[str, msgspec.Meta(min_length=1)], ...]
-Parsed = TypeVar("Parsed")
 
 
-class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class AuthoredEntry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     id: config.Text
 
 
-Kind = TypeVar("Kind", bound=Entry)
+EntryT = TypeVar("EntryT", bound=AuthoredEntry)
 
 
 def by_relative_path(signatures: FileSignatures, folder: Path) -> dict[str, Path]:
-    """By the path below the folder. If the folder is itself a file, by its name."""
+    """The files by their paths below `folder`. If `folder` is itself a file, by its name."""
     paths = (Path(os.fsdecode(path)) for path in signatures)
     return {path.name if path == folder else path.relative_to(folder).as_posix(): path for path in paths}
 
 
-def outside(path: Path) -> SourceText:
+def read_user_file(path: Path) -> SourceText:
     return SourceText(textfile.read_bytes(path, "it"), language_of(path.name))
 
 
 def load(
-    view: View, signatures: FileSignatures, folder: str, parse: Callable[[str, SourceText], Parsed]
-) -> Iterator[Parsed]:
-    """The view's files, then the user's. One that cannot be read is added to the view's gaps."""
+    view: View, signatures: FileSignatures, folder: str, parse: Callable[[str, SourceText], ParsedT]
+) -> Iterator[ParsedT]:
+    """Parses the view's files, and then the user's in `folder`. One that cannot be read is added to the view's gaps."""
     yield from view.parsed(parse, strict=True)
     for name, path in by_relative_path(signatures, config.home() / folder).items():
         if name.endswith((".yaml", ".yml")) and not path.name.startswith("."):
             try:
-                yield parse(f"{USER}/{folder}/{name}", outside(path))
+                yield parse(f"{USER}/{folder}/{name}", read_user_file(path))
             except BadInput as error:
                 view.gaps.append(Gap(f"{USER}/{folder}/{name}", str(error), "unreadable"))
 
 
 def documents(source: SourceText) -> list[Any]:
-    """With nothing masked, since a pattern may look like a secret. What is shown of them must pass `shown`."""
+    """A file's YAML documents, unmasked since a pattern may look like a secret. Show them by `without_secrets`."""
     from codegenie.text import yamltext
 
     if source.binary:
@@ -64,15 +63,15 @@ def documents(source: SourceText) -> list[Any]:
     try:
         return yamltext.load_with_lines(textfile.TextFile("it", source.unmasked.decode()))
     except BadInput as error:
-        raise BadInput(shown(str(error), source)) from error
+        raise BadInput(without_secrets(str(error), source)) from error
 
 
-def shown(text: str, source: SourceText) -> str:
+def without_secrets(text: str, source: SourceText) -> str:
     return short(secretscan.without_copies(text.encode(errors="replace"), source.secrets).decode(errors="replace"), 600)
 
 
-def entries(source: SourceText, key: str, kind: type[Kind]) -> list[tuple[int, Kind]]:
-    """The list under `key`, each with its line. As with `documents`, nothing is masked."""
+def entries(source: SourceText, key: str, kind: type[EntryT]) -> list[tuple[int, EntryT]]:
+    """The entries of the list under `key`, each with its line. As with `documents`, nothing is masked."""
     try:
         found = [(nested.line(item), _entry(item, kind)) for each in documents(source) for item in _items(each, key)]
         first: dict[str, int] = {}
@@ -81,18 +80,22 @@ def entries(source: SourceText, key: str, kind: type[Kind]) -> list[tuple[int, K
                 raise BadInput(f"lines {first[entry.id]} and {line} both have the id `{entry.id}`; rename one")
             first[entry.id] = line
     except BadInput as error:
-        raise BadInput(shown(str(error), source)) from error
+        raise BadInput(without_secrets(str(error), source)) from error
     return found
 
 
-def _items(document: Any, key: str) -> list[Any]:
-    if not isinstance(document, dict):
-        raise BadInput(f"it is not a table; put the entries in a list under `{key}:`")
+def check_version(document: dict[str, Any]) -> None:
     if (version := document.get("version", str(FORMAT_VERSION))) != str(FORMAT_VERSION):
         raise BadInput(
             f"it has version {version or 'none'} and this codegenie reads version {FORMAT_VERSION}; "
             "upgrade codegenie or correct the number"
         )
+
+
+def _items(document: Any, key: str) -> list[Any]:
+    if not isinstance(document, dict):
+        raise BadInput(f"it is not a table; put the entries in a list under `{key}:`")
+    check_version(document)
     if unknown := [name for name in document if name not in ("version", key)]:
         raise BadInput(f"line {nested.line(unknown[0])} has the unknown key `{unknown[0]}`; use `version` and `{key}`")
     if not isinstance(items := document.get(key) or [], list):
@@ -100,9 +103,9 @@ def _items(document: Any, key: str) -> list[Any]:
     return items
 
 
-def _entry(item: Any, kind: type[Kind]) -> Kind:
+def _entry(item: Any, kind: type[EntryT]) -> EntryT:
     lists = {field.encode_name for field in msgspec.structs.fields(kind) if field.type == Texts}
-    value = plain(item)
+    value = without_lines(item)
     if isinstance(value, dict):
         given = {key: each for key, each in value.items() if key == "pattern" or each not in ("", "null", "~")}
         value = {key: [each] if key in lists and isinstance(each, str) else each for key, each in given.items()}
@@ -116,15 +119,15 @@ def _entry(item: Any, kind: type[Kind]) -> Kind:
         ) from error
 
 
-def plain(value: Any) -> Any:
-    """Without the lines."""
+def without_lines(value: Any) -> Any:
+    """A YAML value as plain strings, lists and tables, which no longer know their lines."""
     if isinstance(value, dict):
-        return {plain(key): plain(each) for key, each in value.items()}
-    return list(map(plain, value)) if isinstance(value, list) else str.__str__(value)
+        return {without_lines(key): without_lines(each) for key, each in value.items()}
+    return list(map(without_lines, value)) if isinstance(value, list) else str.__str__(value)
 
 
 def globs(patterns: Sequence[str]) -> Callable[[str], bool]:
-    """As in .gitignore, but with `{a,b}`, and what a `!` pattern matches is always left out."""
+    """A test of paths. The globs are as in .gitignore, but with `{a,b}`, and a `!` pattern always has the last word."""
     from codegenie.ecosystems.globs import expand_braces
     from codegenie.repo.files import matcher
 
@@ -143,7 +146,7 @@ def globs(patterns: Sequence[str]) -> Callable[[str], bool]:
 
 
 def regex(pattern: str) -> Any:
-    """For bytes. `^` and `$` match at each line."""
+    """Compiles a user's pattern with RE2, for bytes. `^` and `$` match at each line."""
     import re2
 
     options = re2.Options()

@@ -32,7 +32,7 @@ class DeepOptions:
 
 
 class HostPath(msgspec.Struct, frozen=True):
-    """A file or folder of this machine, and a mark that changes when it does."""
+    """A file or folder of this machine, and a signature that changes when it does."""
 
     name: bytes
     signature: bytes
@@ -54,7 +54,7 @@ class DeepSetup(msgspec.Struct, frozen=True):
 
 
 def of(snapshot: Snapshot, user: config.UserConfig, options: DeepOptions, rules: dict[bytes, bytes]) -> DeepSetup:
-    # A relative entry would find the repository's own programs.
+    # A relative folder on PATH would find the repository's own programs.
     path = os.pathsep.join(folder for folder in os.get_exec_path() if Path(folder).is_absolute())
     found = {name: shutil.which(name, path=path) for name in (*HOW_TO_GET, "node", "python3")}
     return DeepSetup(
@@ -74,7 +74,7 @@ def _host_path(path: Path, *marks: Path) -> HostPath:
 
 
 def _image(path: Path) -> HostPath:
-    """A layout's index names everything else by its digest."""
+    """The image of --image, with a digest. An OCI layout's index names everything else by digest, so it is enough."""
     try:
         digest = blake3().update_mmap(path / "index.json" if path.is_dir() else path).digest()
     except OSError as error:

@@ -1,4 +1,8 @@
-"""repo-context.yaml: each probe's summary and first rows, and where the rest is."""
+"""repo-context.yaml: each probe's summary and first rows, and where the rest is.
+
+The YAML is written here because PyYAML leaves strings such as `1e3` and `0o17` unquoted, which a YAML 1.2 reader takes
+for numbers. It also takes 11 times as long, and 430 lines for a document that has 270 here.
+"""
 
 import re
 from collections.abc import Iterator
@@ -20,11 +24,6 @@ _PLAIN = re.compile(
     r"(?!(?i:y|n|yes|no|on|off|true|false|null)\Z)(?:[A-Za-z_/]|\.[\w-]*/)[\w./@+-]*(?: [\w./@+-]+)*", re.A
 )
 _NOT_PRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
-
-
-def fields(record: msgspec.Struct) -> dict[str, Any]:
-    builtins: dict[str, Any] = msgspec.to_builtins(record)
-    return builtins
 
 
 def text(run: FinishedRun) -> RedactedBytes:
@@ -61,7 +60,7 @@ def _probe(run: FinishedRun, name: str) -> dict[str, Any]:
 
 
 def _block(table: dict[str, Any], margin: str) -> Iterator[str]:
-    """A table that fits on a line stays on one, and so does each item of a list."""
+    """A table's lines in block style. A table that fits on a line stays on one, and so does each item of a list."""
     for key, value in table.items():
         label = f"{margin}{_flow(key)}:"
         fits = margin and len(label) + len(msgspec.json.encode(value)) < _WIDTH

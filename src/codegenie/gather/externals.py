@@ -70,14 +70,14 @@ def _advisory_version(paths: Sequence[Path]) -> object:
     try:
         index = Index(index_path())
         coverage = index.coverage()
-    except Unavailable as error:  # the probe will meet the same, and report it
+    except Unavailable as error:  # the probe will get the same error, and report it
         return str(error)
     index.close()  # a connection must not cross a fork
     return coverage
 
 
 def signatures_below(place: Path) -> FileSignatures:
-    """A file, or the files in and below a folder. Hidden folders are passed over."""
+    """The signature of a file, or of each file in and below a folder. Hidden folders are passed over."""
     files = (path for path in _walk(place) if os.path.isfile(path))  # noqa: PTH113 (never raises)
     return {os.fsencode(path): signature("", path.stat()) for path in sorted(files)}
 

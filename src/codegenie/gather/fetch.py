@@ -20,14 +20,14 @@ _HEADINGS = {f"h{level}": "#" * level for level in range(1, 7)}
 
 
 def docs() -> list[str]:
-    """Returns a warning for each page that could not be fetched. Its last copy stays."""
+    """Fetches every page, and returns a warning for each that fails. The last copy of such a page stays."""
     warnings = []
     for source in config.load_user().gather.docs:
         if source.url:
             try:
                 text = _download(source.url)
             except Unavailable as error:
-                kept = ", so the last copy is used" * source.place.exists()
+                kept = ", so the last copy is used" if source.place.exists() else ""
                 warnings.append(f"the docs {source.name} were not fetched{kept}: {error}; check its `url`")
                 continue
             source.place.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -36,7 +36,7 @@ def docs() -> list[str]:
 
 
 def _download(url: str) -> str:
-    """No error names the URL, which may hold credentials."""
+    """The masked text of a page. No error names the URL, which may hold credentials."""
     trust = httpx.create_ssl_context()
     trust.load_default_certs()
     deadline = time.monotonic() + SECONDS
@@ -83,10 +83,9 @@ def _text(response: httpx.Response, deadline: float) -> str:
         text = page.unmasked.decode()
     except BadInput as error:
         raise Unavailable("it is broken UTF-16") from error
-    if "html" in response.headers.get("Content-Type", "") or text.lstrip()[:9].lower().startswith(
-        ("<!doctype", "<html")
-    ):
-        text = _Page().read(text)
+    looks_like_html = text.lstrip()[:9].lower().startswith(("<!doctype", "<html"))
+    if looks_like_html or "html" in response.headers.get("Content-Type", ""):
+        text = _HtmlToText().read(text)
     # Tags and entities can split a secret, so it is looked for in the text.
     source = SourceText(text.encode(errors="replace"), "Markdown")
     if len(source.raw) > MAX_PARSED_BYTES:
@@ -96,8 +95,12 @@ def _text(response: httpx.Response, deadline: float) -> str:
     return source.text
 
 
-class _Page(HTMLParser):
-    """HTML as text, with headings and code marked as in Markdown."""
+class _HtmlToText(HTMLParser):
+    """HTML as text, with headings and code marked as in Markdown.
+
+    markdownify takes 8 times as long and overflows the stack on deep nesting. inscriptis does not mark the headings at
+    which passages are cut. html2text is under the GPL.
+    """
 
     def __init__(self) -> None:
         super().__init__()

@@ -2,6 +2,8 @@
 
 from importlib import resources
 
+import msgspec
+
 from codegenie.gather import document, report
 from codegenie.gather.outputs import FinishedRun
 from codegenie.gather.ownership import DATA, DOCUMENT, REPORT, SCHEMA
@@ -9,7 +11,7 @@ from codegenie.secrets.secretscan import RedactedBytes, json_lines
 
 
 def of(run: FinishedRun) -> dict[str, RedactedBytes]:
-    """The bulk comes first, so that what points to it is never there without it."""
+    """The files by name. The data files come first, so that a file that points to them is never there without them."""
     files = {}
     for name in run.overviews:
         if data_file := run.data_file(name):
@@ -18,7 +20,7 @@ def of(run: FinishedRun) -> dict[str, RedactedBytes]:
     if run.flags:
         files[document.FLAGS] = json_lines(run.flags)
     gaps = [
-        {"probe": name, **document.fields(gap)} for name, overview in run.overviews.items() for gap in overview.gaps
+        {"probe": name, **msgspec.to_builtins(gap)} for name, overview in run.overviews.items() for gap in overview.gaps
     ]
     if gaps:
         files[document.GAPS] = json_lines(gaps)

@@ -25,7 +25,7 @@ def record(names: Iterable[str]) -> RedactedBytes:
 
 
 def written_in(folder: Path) -> set[str]:
-    """By the folder's record. Without one, repo-context.yaml names the data that was written with it."""
+    """The names of gather's files in a folder, by its record. Without one, by what repo-context.yaml refers to."""
     lines = _text(folder / RECORD).splitlines()
     if lines[:1] == [_RECORD_HEADER]:
         return {RECORD, *filter(_is_output, lines)}
@@ -39,7 +39,7 @@ def written_in(folder: Path) -> set[str]:
 
 
 def _is_output(name: str) -> bool:
-    """A repository can hold a record of its own making, which must not lead out of the folder."""
+    """Whether gather could have written this name. A repository can forge a record, to lead out of the folder."""
     return name in (DOCUMENT, REPORT, SCHEMA) or bool(_DATA_FILE.fullmatch(name))
 
 

@@ -16,7 +16,7 @@ from codegenie.gather.records import Skipped
 if TYPE_CHECKING:
     from codegenie.sandbox.box import Sandbox
     from codegenie.sandbox.job import Job, Run
-    from codegenie.sandbox.job import View as Shown
+    from codegenie.sandbox.job import View as SandboxView
 
 COPY = "repo"
 MOST_BYTES = 512 << 20
@@ -29,18 +29,19 @@ def deep_of(view: View) -> DeepSetup:
 
 
 def absent(view: View, name: str) -> Skipped | None:
+    """The reason to skip a probe, if its program is not installed."""
     found = name in deep_of(view).programs
     return None if found else Skipped(f"{name} is not on PATH; install it with {HOW_TO_GET[name]}")
 
 
 @dataclass(frozen=True)
 class ProgramRunner:
-    """A program starts in `folder`, above the copy, so it finds none of the repository's settings there."""
+    """Starts a program in `folder`, above the copy, so that it finds none of the repository's settings there."""
 
     name: str
     deep: DeepSetup
     box: "Sandbox"
-    view: "Shown"
+    view: "SandboxView"
 
     @property
     def folder(self) -> Path:
@@ -65,14 +66,14 @@ class ProgramRunner:
         return Job([str(programs[0]), *args], self.view, env=env, path=path, readable=[*shown, *readable])
 
     def run(self, *args: str, env: Mapping[str, str] = {}, readable: Sequence[Path] = ()) -> bytes:
-        """What the program wrote to `report`."""
+        """Runs the program, and returns what it wrote to `report`."""
         from codegenie.sandbox.scratch import read_left_behind
 
         self.report.unlink(missing_ok=True)
         done = self.box.run(self.job(args, env, readable))
         data = read_left_behind(self.report, MOST_BYTES) if done.ok else None
         if not data:
-            raise Unavailable(f"{self.name} {self.ending(done)}")
+            raise Unavailable(f"{self.name} {self.how_it_ended(done)}")
         return data
 
     def json(self, shape: type[Shape], data: bytes) -> Shape:
@@ -81,7 +82,7 @@ class ProgramRunner:
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise Unavailable(f"the report of {self.name} cannot be read ({error}); try another release") from error
 
-    def ending(self, done: "Run") -> str:
+    def how_it_ended(self, done: "Run") -> str:
         how = f"exited with {done.code}" if done.code else "wrote no report"
         how = f"was stopped at {done.stopped.partition(' (--')[0]}" if done.stopped else how
         output = done.output.replace(f"{COPY}/", "").replace(str(self.view.home), "~")
@@ -103,7 +104,7 @@ def runner(view: View, name: str, seconds: float | None = None) -> Iterator[Prog
 
 
 def installation(program: Path) -> list[Path]:
-    """What a program needs to be shown: its npm package, or its prefix, with a virtual environment's Python."""
+    """The paths that the sandbox must show for a program: its npm package or prefix, and a venv's own Python."""
     from codegenie.sandbox.bwrap import toolchain
 
     if packages := [folder for folder in program.parents if folder.name == "node_modules"]:
@@ -115,7 +116,7 @@ def installation(program: Path) -> list[Path]:
 
 
 def base_python(environment: Path) -> list[Path]:
-    """uv links to a Python through another link, so both prefixes are needed."""
+    """The Python that a virtual environment links to. uv links through another link, so there may be two prefixes."""
     from codegenie.sandbox.bwrap import toolchain
 
     link = environment / "bin/python"
@@ -127,5 +128,5 @@ def base_python(environment: Path) -> list[Path]:
 
 
 def in_repository(path: str) -> str:
-    """Of a path that a program gave for a file of the copy."""
+    """The repository's own path for one that a program gave for a file of the copy."""
     return path.removeprefix("./").removeprefix(f"{COPY}/")

@@ -17,11 +17,11 @@ _MOST_HEADINGS = 40
 class Heading(NamedTuple):
     line: int
     title: str
-    body: int  # the line after it, and after its underline
+    body: int  # the first line after the heading and its underline
 
 
 class Prose:
-    """Errors begin with "it"."""
+    """A document's lines. Its errors begin with "it", for the caller to put the file's name before."""
 
     def __init__(self, source: SourceText) -> None:
         if source.binary:
@@ -41,7 +41,7 @@ class Prose:
         return yamltext.load(TextFile("its front matter", text))
 
     def field(self, key: str) -> str:
-        """A field of one line, even from front matter that is not valid YAML, as many tools allow."""
+        """A one-line field of the front matter, even if that is not valid YAML, as many tools allow."""
         pairs = (line.partition(":") for line in self.lines[: self.start])
         return next((value.strip().strip("\"'") for name, _, value in pairs if name.lower() == key), "")
 

@@ -18,16 +18,9 @@ from codegenie.secrets.secretscan import RedactedBytes, utf8
 _HEALTH = "index_health"
 _FLAGS_OF_A_KIND, _GAPS_OF_A_PROBE = 8, 3
 _SPELLINGS = {
-    "ci": "CI",
-    "sbom": "SBOM",
-    "scip": "SCIP",
-    "slos": "SLOs",
-    "dynamic": "dynamic code",
-    "generated": "generated code",
-    "environment": "environment reads",
-    "signals": "signal handlers",
-    "typescript": "TypeScript",
-}
+    "ci": "CI", "sbom": "SBOM", "scip": "SCIP", "slos": "SLOs", "dynamic": "dynamic code", "typescript": "TypeScript",
+    "generated": "generated code", "environment": "environment reads", "signals": "signal handlers",
+}  # fmt: skip
 _MARKUP = re.compile(r"[\\*\[\]<>|&~#$]|(?<!\w)_|_(?!\w)|:(?=//)|(?<=www)\.")
 
 
@@ -37,25 +30,21 @@ def text(run: FinishedRun) -> RedactedBytes:
 
 
 def _inline(sentence: str) -> str:
-    """What stands between backticks is shown as it is, and the rest cannot become markup."""
+    """A sentence as safe Markdown: text between backticks stays code, and the rest cannot become markup."""
     pieces = " ".join(redact(sentence).split()).split("`")
     if len(pieces) % 2 == 0:  # an error message with a stray backtick
         pieces = ["'".join(pieces)]
-    return "".join(
-        (piece and f"`{piece}`")
-        if number % 2
-        else _MARKUP.sub(r"\\\g<0>", piece) + (" " * (not piece and 0 < number < len(pieces) - 1))
-        for number, piece in enumerate(pieces)
-    )
+    for number, piece in enumerate(pieces):
+        if piece:
+            pieces[number] = f"`{piece}`" if number % 2 else _MARKUP.sub(r"\\\g<0>", piece)
+        elif number % 2 == 0 and 0 < number < len(pieces) - 1:  # two spans of code must not touch
+            pieces[number] = " "
+    return "".join(pieces)
 
 
 def _summary(run: FinishedRun) -> Iterator[str]:
     state = f"The working tree at commit `{run.commit[:12]}`" if run.commit else "A folder with no commit"
-    yield from (
-        REPORT_HEADER,
-        "",
-        f"{state}: {plural(run.files, 'file')}. The data is in [{DOCUMENT}]({DOCUMENT}).",
-    )
+    yield from (REPORT_HEADER, "", f"{state}: {plural(run.files, 'file')}. The data is in [{DOCUMENT}]({DOCUMENT}).")
     yield from ("", "## Summary", "")
     yield from (f"- {_inline(line)}" for line in run.headlines)
     counts = joined(f"{count:,} {severity}" for severity, count in run.flag_counts.items() if count)
@@ -77,18 +66,14 @@ def _summary(run: FinishedRun) -> Iterator[str]:
 def _confidence(run: FinishedRun) -> Iterator[str]:
     overviews = run.overviews
     ran = sum(overview.status == "ok" for overview in overviews.values())
-    yield from (
-        "## Confidence",
-        "",
-        f"{ran} of {len(overviews)} probes ran. One that did not run says nothing either way.",
-        "",
-    )
+    yield from ("## Confidence", "")
+    yield from (f"{ran} of {len(overviews)} probes ran. One that did not run says nothing either way.", "")
     for name, overview in overviews.items():
         if overview.status == "failed":
             yield f"- **`{name}` failed:** {_inline(short(overview.reason or '', 600))}"
     for name, overview in overviews.items():
         if isinstance(overview.freshness, freshness.Stale) or (overview.freshness and overview.count):
-            strong = "**" * isinstance(overview.freshness, freshness.Stale)
+            strong = "**" if isinstance(overview.freshness, freshness.Stale) else ""
             yield f"- {strong}Index of `{name}`:{strong} {_inline(freshness.describe(overview.freshness))}."
     yield from (f"- {_inline(line)}" for line in (overviews[_HEALTH].sentences[1:] if _HEALTH in overviews else ()))
     skipped = defaultdict(list)
@@ -109,9 +94,8 @@ def _confidence(run: FinishedRun) -> Iterator[str]:
 def _gaps(name: str, gaps: list[Gap]) -> Iterator[str]:
     count = plural(len({gap.file for gap in gaps}), "file")
     yield f"- `{name}` could not cover {count} in full ([all]({GAPS})):"
-    for gap in sorted(gaps, key=lambda gap: (gap.level in ("note", "unchecked"), prominence(gap.file)))[
-        :_GAPS_OF_A_PROBE
-    ]:
+    worst_first = sorted(gaps, key=lambda gap: (gap.level in ("note", "unchecked"), prominence(gap.file)))
+    for gap in worst_first[:_GAPS_OF_A_PROBE]:
         reason = re.sub(rf"^{re.escape(gap.file)}(?:: it)?\b", "it", gap.reason)
         yield f"  - {place(gap.file)}: {_inline(short(reason, 240))}"
 
@@ -145,11 +129,8 @@ def _layer(run: FinishedRun, layer: str) -> Iterator[str]:
         elif overview.sentences:
             title, data = words[0].upper() + words[1:], run.data_file(name)
             unread = len({gap.file for gap in overview.gaps})
-            caveat = (
-                f" ({plural(unread, 'file')} not read.)"
-                if unread and not overview.count and "not" not in overview.sentences[0].split()
-                else ""
-            )
+            may_mislead = unread and not overview.count and "not" not in overview.sentences[0].split()
+            caveat = f" ({plural(unread, 'file')} not read.)" if may_mislead else ""
             yield f"- **{f'[{title}]({data})' if data else title}:** {_inline(overview.sentences[0])}{caveat}"
             yield from (f"  - {_inline(line)}" for line in overview.sentences[1:] if name != _HEALTH)
     if empty:

@@ -19,7 +19,7 @@ from codegenie.gather.result import GatherResult
 from codegenie.gather.selection import Selector
 from codegenie.gather.snapshot import Snapshot
 from codegenie.gather.state import digest
-from codegenie.gather.writer import Output
+from codegenie.gather.writer import OutputFolder
 from codegenie.sandbox.background import BackgroundCall
 
 _MOST_JOBS = 8  # each costs memory, and more do not shorten the run
@@ -43,7 +43,7 @@ class Gathering:
 
     def __init__(self, root: Path, options: GatherOptions = GatherOptions()) -> None:
         self.user, repo, self._options = config.load_user(), config.load_repo(root), options
-        self.output, self._exclude = Output(root, options.out), repo.gather.exclude + options.exclude
+        self.output, self._exclude = OutputFolder(root, options.out), repo.gather.exclude + options.exclude
         self.snapshot = taken = Snapshot(root, self._exclude, self.output.in_repository, self.output.kept)
         self.externals = externals.collect(taken, self.user, repo, options.advisories, options.deep)
         files = (taken.signatures, len(taken.paths), taken.links, taken.gaps, taken.by_git)

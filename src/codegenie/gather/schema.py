@@ -32,11 +32,8 @@ def schema(probes: Sequence[Probe[Any]]) -> dict[str, Any]:
             "gaps": _object(_excerpt(ref[Gap]), "count", "first", "data"),
         }
         is_ok = {"properties": {"status": {"const": "ok"}}}
-        return _object(members, "status") | {
-            "if": is_ok,
-            "then": {"required": ["count"]},
-            "else": {"required": ["reason"]},
-        }
+        by_status = {"if": is_ok, "then": {"required": ["count"]}, "else": {"required": ["reason"]}}
+        return _object(members, "status") | by_status
 
     members = {
         "version": {"const": FORMAT_VERSION},
@@ -65,7 +62,7 @@ def _object(members: dict[str, Any], *required: str) -> dict[str, Any]:
 
 
 def text() -> str:
-    """One line for each probe and each type."""
+    """The schema as JSON, with one line for each probe and each type."""
 
     def dump(value: Any, depth: int) -> str:
         if not isinstance(value, dict) or "status" in value.get("required", ()) or (depth and "title" in value):

@@ -53,6 +53,6 @@ def read(path: str, source: SourceText) -> Skill:
 
 
 def _names(fields: dict[str, Any], key: str) -> tuple[str, ...]:
-    """The format allows only text in `metadata`, so several names may share one string."""
+    """The tasks or languages that a skill names. `metadata` may hold only text, so several may share one string."""
     texts = nested.texts(fields, "metadata", key) + nested.texts(fields, key)
     return tuple(dict.fromkeys(short(name).lower() for text in texts for name in text.replace(",", " ").split()))

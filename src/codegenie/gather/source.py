@@ -24,14 +24,8 @@ _GRAMMARS = {
     "TSX": ("tree_sitter_typescript", "language_tsx"),
     "Python": ("tree_sitter_python", "language"),
 }
-_QUOTES_VALUES = PROGRAMMING.keys() - {"Shell", "Batch"} | {
-    "HTML",
-    "CSS",
-    "Sass",
-    "Less",
-    "Protocol Buffers",
-    "GraphQL",
-}
+_MARKUP = {"HTML", "CSS", "Sass", "Less", "Protocol Buffers", "GraphQL"}
+_QUOTES_VALUES = (PROGRAMMING.keys() - {"Shell", "Batch"}) | _MARKUP
 _PROSE = {"Markdown", "reStructuredText", "AsciiDoc"}
 _SCRIPT = rb"""(?s)\A---\n(.*?)\n---|<script\b(?:[^<>"]|"[^"]{0,999}"){0,999}>(.*?)(?:</script>|\Z)"""
 _SCRIPTS = {"Shell", "Batch", "Make", "Dockerfile"}
@@ -47,7 +41,7 @@ def parser(language: str) -> "Parser":
 
 
 def _scripts(component: bytes) -> bytes:
-    """With all else blanked, so that positions hold."""
+    """A component with all but its scripts blanked, so that positions stay the same."""
     kept = bytearray(re.sub(rb"[^\n]", b" ", component))
     for script in re.finditer(_SCRIPT, component):
         start, end = script.span(script.lastindex or 0)
@@ -72,14 +66,14 @@ def _decodes(data: bytes) -> bool:
 
 
 class SourceText:
-    """It does not know its path, so that what is read from it holds for every copy of the file."""
+    """A file's content. It has no path, so that what is read from it holds for every copy of the file."""
 
     def __init__(self, raw: bytes, language: str) -> None:
         self.raw, self.language = raw, language
 
     @cached_property
     def binary(self) -> bool:
-        """Git's test, except that UTF-16 is text, and source code may hold a NUL in a string."""
+        """Whether it is binary, by git's test, except that UTF-16 is text and source code may hold a NUL."""
         start = self.raw[:_SNIFFED]
         if b"\0" not in start:
             return False
@@ -89,7 +83,7 @@ class SourceText:
 
     @cached_property
     def unmasked(self) -> bytes:
-        """As valid UTF-8 with LF line ends. Empty for a binary file. Raises BadInput for broken UTF-16."""
+        """The text as UTF-8 with LF line ends; empty for a binary file. Raises BadInput for broken UTF-16."""
         if self.binary:
             return b""
         data = self.raw if self.raw.isascii() else textfile.decode("it", self.raw).readable.encode()
@@ -110,7 +104,7 @@ class SourceText:
 
     @property
     def file(self) -> TextFile:
-        """For the readers of JSON, TOML and YAML. Their errors begin with "it"."""
+        """The masked text for the readers of JSON, TOML and YAML. It is named "it", so their errors begin so."""
         return TextFile("it", self.text)
 
     @cached_property
@@ -121,14 +115,14 @@ class SourceText:
 
     @cached_property
     def yaml(self) -> list[Any]:
-        """Its documents. Every key and scalar is text that knows its line; see `marked`."""
+        """The YAML documents. Every key and scalar is a string that knows its line; see `nested.line`."""
         from codegenie.text import yamltext
 
         self._parseable()
         return yamltext.load_with_lines(self.file)
 
     def line_at(self, offset: int) -> int:
-        """Of a position in `text`."""
+        """The number of the line that holds a position in `text`."""
         return self.text.count("\n", 0, offset) + 1
 
     def _parseable(self) -> bytes:

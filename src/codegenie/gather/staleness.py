@@ -11,8 +11,10 @@ from codegenie.gather.freshness import CommitsBehind, Fresh, Freshness, IndexerE
 from codegenie.gather.records import Gap
 from codegenie.repo.paths import PROGRAMMING, language_of, prominence, role_of
 
-# Compilers and test runners are seldom set to take these in.
-_ASIDE = r"(?:^|/)(?:\.|lcov-report/|htmlcov/|(?:setup|noxfile)\.py$)|\.(?:config|conf|d|min)\.[cm]?[jt]s$|\.pyi$"
+# Files that compilers and test runners are seldom set to take in.
+_SELDOM_INDEXED = (
+    r"(?:^|/)(?:\.|lcov-report/|htmlcov/|(?:setup|noxfile)\.py$)|\.(?:config|conf|d|min)\.[cm]?[jt]s$|\.pyi$"
+)
 
 
 def family(path: str) -> str:
@@ -20,13 +22,13 @@ def family(path: str) -> str:
 
 
 def is_expected(project: str, path: str) -> bool:
-    """Whether an index of the project, in the file's language, ought to hold it."""
+    """Whether an index of the project, in the file's language, ought to hold the file."""
     own = path.removeprefix(f"{project}/")
-    return ages.within(project, path) and role_of(own) == "source" and not re.search(_ASIDE, own)
+    return ages.within(project, path) and role_of(own) == "source" and not re.search(_SELDOM_INDEXED, own)
 
 
 def lacking(view: View, project: str, held: Collection[str], others: Collection[str] = ()) -> list[str]:
-    """`others` are the files that other indexes hold."""
+    """The files that an index should hold and does not. `others` are the files that other indexes hold."""
     languages = set(map(family, held)) - {""}
     absent = (path for path in view.files if path not in held and path not in others and family(path) in languages)
     return [path for path in absent if is_expected(project, path) and not _is_empty(view, path)]
@@ -37,7 +39,7 @@ def _is_empty(view: View, path: str) -> bool:
 
 
 def changed(view: View, age: ReportAge, paths: Iterable[str]) -> set[str]:
-    """Those that are not as they were when it was made. One that cannot be read counts."""
+    """The paths whose content has changed since the report was made, or that cannot be read."""
     later = set(age.later)
 
     def differs(path: str) -> bool:
@@ -50,12 +52,9 @@ def changed(view: View, age: ReportAge, paths: Iterable[str]) -> set[str]:
 
 
 def gone(view: View, age: ReportAge, paths: Iterable[str]) -> set[str]:
+    """The source files that a report names and that no longer exist."""
     absent = {path for path in paths if not view.has(path) and ages.within(age.project, path)} - set(age.unlisted)
-    return {path for path in absent if ages.INSTALLED.isdisjoint(path.split("/")) and _is_code(path)}
-
-
-def _is_code(path: str) -> bool:
-    return language_of(path) in PROGRAMMING
+    return {path for path in absent if ages.INSTALLED.isdisjoint(path.split("/")) and language_of(path) in PROGRAMMING}
 
 
 def verdict(age: ReportAge, differing: Collection[str], missing: Collection[str]) -> Freshness:

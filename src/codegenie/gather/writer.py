@@ -19,7 +19,7 @@ _KEPT = f"{DATA}/{KEPT_INDEX}"
 _PART = re.compile(r"(.+)\.[0-9a-f]{12}\.part")
 
 
-class Output:
+class OutputFolder:
     def __init__(self, root: Path, chosen: Path | None) -> None:
         self._root, self._default = root.resolve(), chosen is None
         self.folder = chosen.resolve() if chosen else self._root / CONTEXT
@@ -31,7 +31,7 @@ class Output:
 
     @property
     def in_repository(self) -> list[str]:
-        """The starts of the paths that are written, if they lie in the repository."""
+        """The prefixes of the paths that are written, if they lie in the repository."""
         folder, root = f"{self.folder}/", f"{self._root}/"
         if self._default or not folder.startswith(root):
             return []  # a snapshot never has the default folder
@@ -59,7 +59,7 @@ class Output:
             self.folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise Unavailable(f"{self.folder} cannot be written ({error.strerror}); pass --out DIR") from error
-        with self._alone():
+        with self._locked():
             files, ours = self._with_own(files), ownership.written_in(self.folder)
             changed = [name for name in files if _digest_of(self.folder / name) != digests[name]]
             self._refuse_to_replace([name for name in changed if name not in ours or (self.folder / name).is_dir()])
@@ -78,24 +78,24 @@ class Output:
                 replace(self.folder / RECORD, files[RECORD])
 
     def _refuse_to_replace(self, names: list[str]) -> None:
-        """The default folder is gather's own, so there a file with the name of an output is one."""
-        for name in () if self._default else names:
-            if os.path.lexists(self.folder / name):
+        """Raises if someone else's file has an output's name. The default folder is gather's own, so it has none."""
+        for name in names:
+            if not self._default and os.path.lexists(self.folder / name):
                 raise BadInput(
                     f"{self.folder / name} is in the way, and gather did not write it; "
                     "move it, or pass another folder to --out"
                 )
 
     def _remove_parts(self, names: set[str]) -> None:
-        """A run that is killed leaves the file that it was writing."""
+        """Deletes the half-written files that a killed run has left."""
         for path in [*self.folder.glob("*.part"), *(self.folder / DATA).glob("*.part")]:
             part = _PART.fullmatch(path.relative_to(self.folder).as_posix())
             if part and part[1] in names:
                 path.unlink()
 
     @contextmanager
-    def _alone(self) -> Iterator[None]:
-        """Two runs take turns, so the folder ends up with one run's files."""
+    def _locked(self) -> Iterator[None]:
+        """Makes two runs take turns, so that the folder ends up with one run's files."""
         descriptor = os.open(self.folder, os.O_RDONLY)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX)
@@ -109,7 +109,7 @@ def _digest_of(path: Path) -> bytes | None:
 
 
 def replace(path: Path, *pieces: RedactedBytes) -> None:
-    """A reader sees the old file or the new one. A link is replaced, not followed."""
+    """Writes a file so that a reader sees the old content or the new. A link is replaced, not followed."""
     part = path.with_name(f"{path.name}.{os.urandom(6).hex()}.part")
     try:
         with part.open("xb") as file:

@@ -42,7 +42,7 @@ class _Session:
         self._watch, self._turn = Watch(root), threading.Lock()
 
     def answer(self, name: str, arguments: dict[str, Any]) -> tuple[Redacted, bool]:
-        """With whether it is an error."""
+        """A tool's reply, and whether it is an error."""
         try:
             if name not in TOOLS:
                 raise BadInput(f"there is no tool called {name}; use one of {', '.join(TOOLS)}")

@@ -1,4 +1,4 @@
-"""What the server offers. A tool is its arguments, whose docstring an agent reads, and what to do with them."""
+"""The server's tools. Each is a struct of its arguments, with a docstring that the agent reads and a `run` method."""
 
 from typing import Annotated, Any
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from codegenie.context.bundle import manifest, ranking
 from codegenie.context.bundle.manifest import Budget, Manifest
-from codegenie.context.bundle.model import Bundle, Chosen
+from codegenie.context.bundle.model import Bundle, SectionChoice
 from codegenie.context.bundle.packing import pack
 from codegenie.context.bundle.render import FORMATS
 from codegenie.context.bundle.sections import Sections
@@ -22,7 +22,7 @@ def build(
     max_files: int | None = None,
     format: str = "markdown",
 ) -> Redacted:
-    """Send it as it is. It has been counted, and a pass of the redactor over a JSON document can break it."""
+    """The bundle's text. Send it as it is: it has been counted, and redacting a JSON document again can break it."""
     if format not in FORMATS:
         raise BadInput(f"a bundle has no format {format}; use {' or '.join(FORMATS)}")
     if any(most is not None and most < 1 for most in (max_tokens, max_files)):
@@ -37,5 +37,5 @@ def build(
 def from_ranking(
     context: Context, found: Manifest, seeds: list[str], ranked: list[str], budget: Budget, format: str
 ) -> Redacted:
-    chosen = [Chosen(section) for section in Sections(context, found, seeds, ranked)]
+    chosen = [SectionChoice(section) for section in Sections(context, found, seeds, ranked)]
     return pack(Bundle(found, budget, seeds, context.freshness(imports.PROBE), chosen), FORMATS[format])

@@ -1,4 +1,4 @@
-"""The form of a manifest's file."""
+"""Reads and checks the YAML file of a bundle's manifest."""
 
 from typing import Annotated, Any, Literal
 
@@ -26,48 +26,44 @@ _KEYS = {
 _Positive = Annotated[int, msgspec.Meta(ge=1)]
 
 
-class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class ManifestEntry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     fact: str = ""
     glob: Texts = ()
     query: Literal["importers", "tests", "consumers", "refs", "docs"] | None = None
     target: Texts = ()
-    drawn: str = msgspec.field(default="", name="from")  # `seeds`, or `PROBE.FIELD`
+    taken_from: str = msgspec.field(default="", name="from")  # `seeds`, or `PROBE.FIELD`
     where: dict[str, str] = {}
     fields: Texts = ()
     show: Literal["text", "signatures"] = "text"
     limit: Annotated[int, msgspec.Meta(ge=0)] | None = None
 
 
-class Asked(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class RequestedBudget(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     files: _Positive | None = None
     tokens: _Positive | None = None
 
 
-class Written(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class ManifestFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     version: str = "1"
     description: str = ""
-    budget: Asked = Asked()
-    must_read: tuple[Entry, ...] = ()
-    should_read: tuple[Entry, ...] = ()
-    may_read: tuple[Entry, ...] = ()
+    budget: RequestedBudget = RequestedBudget()
+    must_read: tuple[ManifestEntry, ...] = ()
+    should_read: tuple[ManifestEntry, ...] = ()
+    may_read: tuple[ManifestEntry, ...] = ()
 
 
-def read(source: SourceText) -> Written:
+def read(source: SourceText) -> ManifestFile:
     try:
         return _written(authored.documents(source))
     except BadInput as error:
-        raise BadInput(authored.shown(str(error), source)) from error
+        raise BadInput(authored.without_secrets(str(error), source)) from error
 
 
-def _written(documents: list[Any]) -> Written:
+def _written(documents: list[Any]) -> ManifestFile:
     if len(documents) != 1 or not isinstance(document := documents[0], dict):
         raise BadInput(f"it is not one YAML table; write one with {', '.join(BANDS)}")
-    if (version := document.get("version", "1")) != "1":
-        raise BadInput(
-            f"it has version {version or 'none'} and this codegenie reads version 1; "
-            "upgrade codegenie or correct the number"
-        )
-    _check_keys(document, set(Written.__struct_fields__))
+    authored.check_version(document)
+    _check_keys(document, set(ManifestFile.__struct_fields__))
     bands = {band: document.get(band) or [] for band in BANDS}
     for band, items in bands.items():
         if not isinstance(items, list) or len(items) > _MOST_ENTRIES:
@@ -77,9 +73,9 @@ def _written(documents: list[Any]) -> Written:
             )
     if not any(bands.values()):
         raise BadInput(f"it asks for nothing; put an entry under {', '.join(BANDS)}")
-    rest = {key: value for key, value in authored.plain(document).items() if key not in BANDS and value}
+    rest = {key: value for key, value in authored.without_lines(document).items() if key not in BANDS and value}
     entries = {band: tuple(map(_entry, items)) for band, items in bands.items()}
-    written: Written = _convert(rest, Written, "it")
+    written: ManifestFile = _convert(rest, ManifestFile, "it")
     return msgspec.structs.replace(written, **entries)
 
 
@@ -98,15 +94,15 @@ def _convert(value: Any, kind: Any, what: str) -> Any:
         raise BadInput(f"{what} is not valid ({cause}); correct it (docs/bundles.md lists the keys)") from error
 
 
-def _entry(item: Any) -> Entry:
+def _entry(item: Any) -> ManifestEntry:
     what = f"the entry at line {nested.line(item)}"
     kinds = [kind for kind in _KEYS if nested.at(item, kind)]
     if len(kinds) != 1:
         raise BadInput(f"{what} must have a value for just one of `fact`, `glob` and `query`; correct it")
     _check_keys(item, {kinds[0], *_KEYS[kinds[0]]})
-    given = authored.plain(item)
+    given = authored.without_lines(item)
     given |= {key: [given[key]] for key in ("glob", "target", "fields") if isinstance(given.get(key), str)}
-    entry: Entry = _convert(given, Entry, what)
+    entry: ManifestEntry = _convert(given, ManifestEntry, what)
     try:
         _check(entry)
     except BadInput as error:
@@ -114,22 +110,22 @@ def _entry(item: Any) -> Entry:
     return entry
 
 
-def _check(entry: Entry) -> None:
-    if entry.query and bool(entry.target) == bool(entry.drawn):
+def _check(entry: ManifestEntry) -> None:
+    if entry.query and bool(entry.target) == bool(entry.taken_from):
         raise BadInput("a query needs `target` or `from`; give just one")
     if entry.query != "docs":
         for path in (*entry.glob, *entry.target):
             if ".." in path.split("/") or path.startswith("~/") or (entry.target and path.startswith("/")):
                 raise BadInput(f"{path} may lie outside the repository; give a path from its root")
     authored.globs(entry.glob)
-    if not entry.fact and entry.drawn in ("", SEEDS):
+    if not entry.fact and entry.taken_from in ("", SEEDS):
         if entry.where:
             raise BadInput("`where` chooses among a probe's rows; add `from: PROBE.FIELD`, or remove it")
         return
-    name, _, field = (entry.fact, "", "") if entry.fact else entry.drawn.partition(".")
-    if name not in FACTS or (entry.drawn and not field):
+    name, _, field = (entry.fact, "", "") if entry.fact else entry.taken_from.partition(".")
+    if name not in FACTS or (entry.taken_from and not field):
         wanted = "a probe" if entry.fact else f"`{SEEDS}` or PROBE.FIELD"
-        raise BadInput(f"`{entry.fact or entry.drawn}` is not {wanted}; docs/probes.md lists the probes")
+        raise BadInput(f"`{entry.fact or entry.taken_from}` is not {wanted}; docs/probes.md lists the probes")
     if FACTS[name].deep:
         raise BadInput(f"{name} runs only with `gather --deep`, and a bundle starts no such program; remove it")
     known = FACTS[name].row.__struct_fields__

@@ -33,12 +33,12 @@ _DEFAULT = Budget(files=50, tokens=16_000)
 class Manifest:
     task: str
     origin: Origin
-    written: entries.Written
+    written: entries.ManifestFile
     budget: Budget
     notes: list[str]
 
 
-class Task(msgspec.Struct, frozen=True):
+class TaskSummary(msgspec.Struct, frozen=True):
     name: str
     origin: Origin
     description: str
@@ -54,16 +54,16 @@ class _File(NamedTuple):
 
 def _every_file(context: Context) -> Iterator[_File]:
     for path in sorted(Path(__file__).with_name("manifests").glob("*")):
-        yield _File("shipped", path.name, partial(authored.outside, path))
+        yield _File("shipped", path.name, partial(authored.read_user_file, path))
     for path in sorted((config.home() / "manifests").glob("*")):
-        yield _File("user", f"{authored.USER}/manifests/{path.name}", partial(authored.outside, path))
+        yield _File("user", f"{authored.USER}/manifests/{path.name}", partial(authored.read_user_file, path))
     snapshot = context.gathering.snapshot
     for name in sorted(name for name in snapshot.statuses if folder_of(name) == ".codegenie/manifests"):
         yield _File("repository", name, partial(lambda name: SourceText(snapshot.read(name), "YAML"), name))
 
 
 def _files(context: Context) -> dict[str, list[_File]]:
-    """By task. The last of each wins."""
+    """The manifests' files by task: the shipped one, the user's, the repository's. The last wins."""
     found: dict[str, list[_File]] = {}
     for file in _every_file(context):
         path = Path(file.place)
@@ -102,12 +102,12 @@ def find(context: Context, task: str) -> Manifest:
     return _load(task, files[task])
 
 
-def tasks(context: Context) -> list[Task]:
+def tasks(context: Context) -> list[TaskSummary]:
     found = []
     for name, files in sorted(_files(context).items()):
         try:
             loaded = _load(name, files)
-            found.append(Task(name, loaded.origin, short(loaded.written.description, 300), loaded.budget))
+            found.append(TaskSummary(name, loaded.origin, short(loaded.written.description, 300), loaded.budget))
         except BadInput as error:
-            found.append(Task(name, files[-1].origin, "", None, str(error)))
+            found.append(TaskSummary(name, files[-1].origin, "", None, str(error)))
     return found

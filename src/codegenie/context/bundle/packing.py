@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from codegenie.context.bundle.entries import BANDS
 from codegenie.context.bundle.manifest import Budget
-from codegenie.context.bundle.model import Bundle, Chosen, File, Row
+from codegenie.context.bundle.model import Bundle, SectionChoice, ShownFile, ShownRow
 from codegenie.context.bundle.render import Format
 from codegenie.context.bundle.tokens import estimate
 from codegenie.errors import BadInput
@@ -20,13 +20,13 @@ class _Packer:
     def __init__(self, bundle: Bundle, form: Format) -> None:
         self.bundle, self.form = bundle, form
         self.files: dict[str, str] = {}  # each with how it is shown
-        self.taken: list[tuple[Chosen, int]] = []  # what may be given back, with its cost
+        self.taken: list[tuple[SectionChoice, int]] = []  # what may be given back, with its cost
 
     def size(self, detailed: bool) -> int:
-        """With the budget in place of the count, which has no more digits."""
+        """The tokens of the whole text. The budget stands in for the count that it prints, which has no more digits."""
         return estimate(self.form.whole(self.bundle, self.bundle.budget.tokens, detailed))
 
-    def offers(self, chosen: Chosen) -> Iterator[tuple[int, Row | File]]:
+    def offers(self, chosen: SectionChoice) -> Iterator[tuple[int, ShownRow | ShownFile]]:
         section = chosen.section
         must = section.band == "must_read"
         for number, candidate in enumerate(section.candidates):
@@ -34,28 +34,29 @@ class _Packer:
                 return
             is_new = candidate.file and candidate.file not in self.files
             if is_new and not must and len(self.files) >= self.bundle.budget.files:
-                chosen.passed[number] = "file budget"
+                chosen.passed_over[number] = "file budget"
                 continue
             try:
                 item = candidate.load()
             except BadInput as error:
                 if must:
                     raise BadInput(f"must_read cannot be met: {error}; leave it out with a `!` glob") from error
-                chosen.passed[number] = "unreadable"
+                chosen.passed_over[number] = "unreadable"
                 continue
-            if isinstance(item, File) and self.files.get(item.file) in ("text", item.show):
-                chosen.passed[number] = "shown elsewhere"
+            if isinstance(item, ShownFile) and self.files.get(item.file) in ("text", item.show):
+                chosen.passed_over[number] = "shown elsewhere"
             else:
                 yield number, item
 
-    def take(self, chosen: Chosen, number: int, item: Row | File) -> None:
+    def take(self, chosen: SectionChoice, number: int, item: ShownRow | ShownFile) -> None:
         chosen.items.append((number, item))
-        if isinstance(item, File):
+        if isinstance(item, ShownFile):
             self.files[item.file] = item.show
 
-    def require(self, band: list[Chosen]) -> None:
+    def require(self, band: list[SectionChoice]) -> None:
+        """Takes all of must_read, and raises BadInput if that is over the budget."""
         for chosen in band:
-            chosen.shown = True
+            chosen.show()
             for offer in self.offers(chosen):
                 self.take(chosen, *offer)
         budget, task = self.bundle.budget, self.bundle.manifest.task
@@ -64,18 +65,20 @@ class _Packer:
         while (size := _Packer(replace(self.bundle, budget=needs), self.form).size(False)) > needs.tokens:
             needs = Budget(needs.files, size)
         if needs != budget:
-            flags = [f"--max-tokens {needs.tokens}"] * (needs.tokens > budget.tokens)
-            flags += [f"--max-files {needs.files}"] * (needs.files > budget.files)
+            flags = [f"--max-tokens {needs.tokens}"] if needs.tokens > budget.tokens else []
+            if needs.files > budget.files:
+                flags.append(f"--max-files {needs.files}")
             raise BadInput(
                 f"must_read of {task} needs {size} tokens and {plural(len(self.files), 'file')}, and the budget is "
                 f"{budget.tokens} and {budget.files}; pass {' '.join(flags)}, or move entries to should_read"
             )
 
-    def fill(self, band: list[Chosen], room: int) -> int:
-        """The entries take turns, the one that has had least first. Returns the room that is left."""
+    def fill(self, band: list[SectionChoice], room: int) -> int:
+        """Fills a band's sections in turns, the one that has had least first. Returns the room that is left."""
         for chosen in band:
             if (cost := estimate(self.form.heading(chosen.section))) <= room:
-                chosen.shown, room = True, room - cost
+                chosen.show()
+                room -= cost
                 self.taken.append((chosen, cost))
         turns = {number: self.offers(chosen) for number, chosen in enumerate(band) if chosen.shown}
         spent, misses = dict.fromkeys(turns, 0), dict.fromkeys(turns, 0)
@@ -89,7 +92,7 @@ class _Packer:
                 room, spent[turn] = room - cost, spent[turn] + cost
             else:
                 misses[turn] += 1
-                if isinstance(offer[1], Row) or offer[1].show == "signatures" or misses[turn] == _MOST_MISSES:
+                if isinstance(offer[1], ShownRow) or offer[1].show == "signatures" or misses[turn] == _MOST_MISSES:
                     del turns[turn]
         return room
 
@@ -97,10 +100,7 @@ class _Packer:
         while excess > 0 and self.taken:
             chosen, cost = self.taken.pop()
             excess -= cost
-            if chosen.items:
-                chosen.items.pop()
-            else:
-                chosen.shown = False
+            chosen.drop_last()
 
 
 def pack(bundle: Bundle, form: Format) -> Redacted:
@@ -119,5 +119,5 @@ def pack(bundle: Bundle, form: Format) -> Redacted:
         else:  # only the record has grown since must_read was found to fit
             for band in others:
                 for chosen in band:
-                    chosen.passed.clear()
+                    chosen.passed_over.clear()
     return form.whole(bundle, size, detailed)

@@ -16,13 +16,13 @@ WEIGHTS = {
     "walk": 0.7, "imports_seed": 0.9, "shared_names": 4.2, "shared_path_words": 2.7, "same_stem": 1.4, "size": 3.8,
     "test": -0.3, "example": -1.0,
 }  # fmt: skip
-"""From `benchmarks/bundles.py --fit`."""
+"""The weight of each signal, from `benchmarks/bundles.py --fit`."""
 
 _STEPS = 8
 _PATH_WORD = re.compile(r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])|[^\x00-\x7f]+")
 
 
-class _Likeness:
+class _WordSimilarity:
     """The cosine of two files' sets of words, in which rare words count for more."""
 
     def __init__(self, words: Mapping[str, Collection[str]]) -> None:
@@ -41,7 +41,7 @@ class _Likeness:
         return {file: sqrt(total / self._lengths[file] / self._lengths[seed]) for file, total in shared.items()}
 
 
-class Code:
+class CodeIndex:
     """What the ranking needs of the program files that people wrote."""
 
     def __init__(self, context: Context) -> None:
@@ -62,24 +62,24 @@ class Code:
         }
 
 
-def shared_names(context: Context) -> _Likeness:
-    return _Likeness({row.file: list(row.lines) for row in context.rows(names.PROBE)})
+def shared_names(context: Context) -> _WordSimilarity:
+    return _WordSimilarity({row.file: list(row.lines) for row in context.rows(names.PROBE)})
 
 
-def _path_words(context: Context) -> _Likeness:
-    words = {path: _PATH_WORD.findall(path.rpartition(".")[0]) for path in context.derived(Code).files}
-    return _Likeness({path: sorted({word.lower() for word in own}) for path, own in words.items()})
+def _path_words(context: Context) -> _WordSimilarity:
+    words = {path: _PATH_WORD.findall(path.rpartition(".")[0]) for path in context.derived(CodeIndex).files}
+    return _WordSimilarity({path: sorted({word.lower() for word in own}) for path, own in words.items()})
 
 
 def _stem(path: str) -> str:
-    """The same for `a.ts`, `a.spec.ts`, `test_a.py` and `a/index.ts`."""
+    """A file's bare name, which is the same for `a.ts`, `a.spec.ts`, `test_a.py` and `a/index.ts`."""
     folder, _, name = path.rpartition("/")
     stem = name.partition(".")[0].removeprefix("test_").removesuffix("_test")
     return (folder.rpartition("/")[2] if stem in ("index", "__init__") else stem).lower()
 
 
 def _page_rank(links: Mapping[str, Sequence[str]], starts: Sequence[str]) -> Scores:
-    """How often a walker is at each file, who goes back to one of the starts at three steps in ten."""
+    """PageRank: how often a random walk is at each file, if three steps in ten go back to one of the starts."""
     visits: dict[str, float] = defaultdict(float)
     here = {file: 1 / len(starts) for file in starts}
     for _ in range(_STEPS):
@@ -97,8 +97,8 @@ def _ones(files: Iterable[str]) -> Scores:
 
 
 def signals(context: Context, seed: str) -> dict[str, Scores]:
-    """Each lies between 0 and about 1."""
-    code, stem, used = context.derived(Code), _stem(seed), context.derived(shared_names)
+    """Each file's nearness to the seed by each measure in WEIGHTS, between 0 and about 1."""
+    code, stem, used = context.derived(CodeIndex), _stem(seed), context.derived(shared_names)
     return {
         "walk": {file: log1p(1e4 * share) / 8 for file, share in _page_rank(code.neighbours, [seed]).items()},
         "imports_seed": _ones(code.importers.get(seed, ())),
@@ -112,8 +112,8 @@ def signals(context: Context, seed: str) -> dict[str, Scores]:
 
 
 def rank(context: Context, seeds: Sequence[str]) -> list[str]:
-    """The seeds come first. A file stands by the seed that it is nearest to."""
-    code = context.derived(Code)
+    """The code files, the seeds first. A file is ranked by the seed that it is nearest to."""
+    code = context.derived(CodeIndex)
     if not seeds:
         own = [file for file in code.files if role_of(file) == "source"]
         visits, defined = _page_rank(code.imports, own), code.definitions

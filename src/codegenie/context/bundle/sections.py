@@ -13,9 +13,9 @@ import msgspec
 from codegenie.context import skills
 from codegenie.context.answers import Answer, Passage
 from codegenie.context.bundle import ranking, signatures
-from codegenie.context.bundle.entries import BANDS, FACTS, SEEDS, Band, Entry
+from codegenie.context.bundle.entries import BANDS, FACTS, SEEDS, Band, ManifestEntry
 from codegenie.context.bundle.manifest import Manifest
-from codegenie.context.bundle.model import Candidate, File, Row, Section
+from codegenie.context.bundle.model import Candidate, Section, ShownFile, ShownRow
 from codegenie.context.facts import Context
 from codegenie.context.queries import consumers, docs, importers, refs, tests
 from codegenie.errors import BadInput
@@ -38,19 +38,20 @@ _SIGNATURES, _SIGNATURES_OF_A_SEED = 4, 12
 _NO_FILE, _NO_TARGET = "No file matches.", "There is nothing to ask about."
 
 
-def _row(value: Any, fields: tuple[str, ...] = ()) -> Row:
+def _row(value: Any, fields: tuple[str, ...] = ()) -> ShownRow:
     data = redact_values(msgspec.to_builtins(value))
     data = {key: data[key] for key in fields or data if data.get(key) not in (None, "", [], {})}
     shown = {key: each if isinstance(each, str) else json.dumps(each, ensure_ascii=False) for key, each in data.items()}
-    return Row("; ".join(f"{key}: {each}" for key, each in shown.items()), data)
+    return ShownRow("; ".join(f"{key}: {each}" for key, each in shown.items()), data)
 
 
-def _result(target: str, result: Any, named: bool) -> Row:
-    return Row(f"{target}: " * named + str(result), _row({"target": target} | msgspec.structs.asdict(result)).data)
+def _result(target: str, result: Any, named: bool) -> ShownRow:
+    data = _row({"target": target} | msgspec.structs.asdict(result)).data
+    return ShownRow(f"{target}: {result}" if named else str(result), data)
 
 
 def _equals(value: object, wanted: str) -> bool:
-    """`true` and `false` also say whether a field has a value."""
+    """Whether a field meets a `where` condition. `true` and `false` also ask whether it has a value."""
     return str(value) == wanted or wanted.lower() == str(bool(value)).lower()
 
 
@@ -66,13 +67,18 @@ class Sections:
             if band == "should_read":
                 yield from (each for each in self._guidance() if each.candidates or each.notes)
             for entry in getattr(self.manifest.written, band):
-                if self.seeds or entry.drawn != SEEDS:
-                    section = (self._fact if entry.fact else self._glob if entry.glob else self._query)(band, entry)
+                if self.seeds or entry.taken_from != SEEDS:
+                    section = self._section(band, entry)
                     if band == "must_read" or not self._is_idle(section):
                         yield section
 
+    def _section(self, band: Band, entry: ManifestEntry) -> Section:
+        if entry.fact:
+            return self._fact(band, entry)
+        return self._glob(band, entry) if entry.glob else self._query(band, entry)
+
     def _is_idle(self, section: Section) -> bool:
-        """A shipped manifest asks for much that few repositories have."""
+        """Whether to drop an empty section. A shipped manifest asks for much that few repositories have."""
         is_empty = not section.candidates and isinstance(section.freshness, Fresh)
         return is_empty and self.manifest.origin == "shipped" and section.notes in ([], [_NO_FILE], [_NO_TARGET])
 
@@ -88,7 +94,9 @@ class Sections:
         rows = [row for row in context.rows(instructions.PROBE) if role_of(row.scope) in ("source", "example")]
         found = [Candidate(partial(_row, row, ("file", "agent", "scope", "globs"))) for row in rows]
         freshness = context.freshness(instructions.PROBE)
-        notes = self._gaps("instructions") or ["They could not be listed."] * isinstance(freshness, Stale)
+        notes = self._gaps("instructions")
+        if not notes and isinstance(freshness, Stale):
+            notes = ["They could not be listed."]
         yield Section("should_read", "agent instructions", freshness, notes, found, _MOST_LISTED)
         index = skills.index(context)
         used = [row.name for row in context.rows(languages.PROBE)]
@@ -96,8 +104,9 @@ class Sections:
             Candidate(partial(_row, {"name": skill.name, "description": short(skill.description, 300)}))
             for skill in index.applying(self.manifest.task, used or ["none"])
         ]
-        notes = ["`codegenie skills show NAME` prints one."] * bool(found)
-        notes += [f"{len(index.problems)} did not load; `codegenie skills list` says why."] * bool(index.problems)
+        notes = ["`codegenie skills show NAME` prints one."] if found else []
+        if index.problems:
+            notes.append(f"{len(index.problems)} did not load; `codegenie skills list` says why.")
         yield Section("should_read", "skills", Fresh(), notes, found, _MOST_LISTED)
 
     def _gaps(self, name: str) -> list[str]:
@@ -108,7 +117,7 @@ class Sections:
         return [f"{plural(len(gaps), 'gap')}, the first in {quoted(first.file)}: {reason}."]
 
     def _allowed(self, row: Any) -> bool:
-        """Some probes also read the user's own files, which a repository's manifest may not ask for."""
+        """Whether a row may be shown. A repository's manifest may not ask for what comes from the user's own files."""
         if self.manifest.origin != "repository":
             return True
         if isinstance(row, Passage | search.Passage):
@@ -119,16 +128,16 @@ class Sections:
         rows = filter(self._allowed, self.context.rows(FACTS[name]))
         return [row for row in rows if all(_equals(getattr(row, key), value) for key, value in where.items())]
 
-    def _drawn(self, entry: Entry) -> tuple[list[str], Freshness]:
-        if entry.drawn in ("", SEEDS):
-            return self.seeds if entry.drawn else list(entry.target), Fresh()
-        name, _, field = entry.drawn.partition(".")
+    def _targets(self, entry: ManifestEntry) -> tuple[list[str], Freshness]:
+        if entry.taken_from in ("", SEEDS):
+            return self.seeds if entry.taken_from else list(entry.target), Fresh()
+        name, _, field = entry.taken_from.partition(".")
         values = (getattr(row, field) for row in self._rows(name, entry.where))
         flat = (each for value in values for each in (value if isinstance(value, tuple | list) else [value]))
         found = dict.fromkeys(each for each in flat if each and isinstance(each, str))
         return list(found), self.context.freshness(FACTS[name])
 
-    def _fact(self, band: Band, entry: Entry) -> Section:
+    def _fact(self, band: Band, entry: ManifestEntry) -> Section:
         probe, only_summary = FACTS[entry.fact], entry.limit == 0
         overview, rows = self.context.overview(probe), [] if only_summary else self._rows(entry.fact, entry.where)
         notes = [short(text, 300) for text in overview.sentences[: 2 if only_summary else 1]] + self._gaps(entry.fact)
@@ -136,26 +145,27 @@ class Sections:
         notes = [] if said else notes
         if not only_summary:
             notes += _withheld(sum(not self._allowed(row) for row in self.context.rows(probe)))
-            notes += ["No row matches."] * bool(entry.where and overview.count and not rows)
-        title = entry.fact + " in short" * only_summary + _conditions(entry)
+            if entry.where and overview.count and not rows:
+                notes.append("No row matches.")
+        title = f"{entry.fact}{' in short' if only_summary else ''}{_conditions(entry)}"
         found = [Candidate(partial(_row, row, entry.fields)) for row in rows]
         return Section(band, title, self.context.freshness(probe), notes, found, entry.limit)
 
-    def _glob(self, band: Band, entry: Entry) -> Section:
-        context, (drawn, freshness) = self.context, self._drawn(entry)
-        every = [file for file in drawn if file in context.files] if entry.drawn else context.paths
+    def _glob(self, band: Band, entry: ManifestEntry) -> Section:
+        context, (taken_from, freshness) = self.context, self._targets(entry)
+        every = [file for file in taken_from if file in context.files] if entry.taken_from else context.paths
         if entry.show == "signatures":
             every = [file for file in every if file in self._places]
             freshness = freshness if isinstance(freshness, Stale) else context.freshness(definitions.PROBE)
         files = sorted(filter(authored.globs(entry.glob), every), key=self._place)
         load = self._outline if entry.show == "signatures" else partial(self._text, band)
-        title = f"{entry.show} of {entry.drawn or listed(entry.glob, 3)}{_conditions(entry)}"
-        notes = [_NO_FILE] * (not files and isinstance(freshness, Fresh))
+        title = f"{entry.show} of {entry.taken_from or listed(entry.glob, 3)}{_conditions(entry)}"
+        notes = [_NO_FILE] if not files and isinstance(freshness, Fresh) else []
         if entry.show == "signatures" and any(language_of(file) not in PARSED for file in files):
             notes.append("Only JavaScript, TypeScript and Python have signatures.")
         return Section(band, title, freshness, notes, [Candidate(partial(load, f), f) for f in files], entry.limit)
 
-    def _text(self, band: Band, file: str) -> File:
+    def _text(self, band: Band, file: str) -> ShownFile:
         if band != "must_read" and self.context.gathering.snapshot.statuses[file].st_size > MAX_PARSED_BYTES:
             raise BadInput(f"{file} is over {MAX_PARSED_BYTES >> 20} MB")
         # What counts as a secret depends on the name of the file that a link leads to.
@@ -163,24 +173,25 @@ class Sections:
         if (source := self.context.source(path)).binary:
             raise BadInput(f"{file} is not text")
         if holds_only_a_secret(path):
-            return File(file, "text", redact(re.sub(r"(?m)^.+$", STAND_IN, source.text)))
-        return File(file, "text", redact(source.text))
+            return ShownFile(file, "text", redact(re.sub(r"(?m)^.+$", STAND_IN, source.text)))
+        return ShownFile(file, "text", redact(source.text))
 
     @cached_property
     def _names_in_seeds(self) -> set[str]:
         return {name for seed in self.seeds for name in self.context.derived(ranking.shared_names).words.get(seed, ())}
 
-    def _outline(self, file: str) -> File:
-        rows = self.context.derived(ranking.Code).definitions.get(file, [])
+    def _outline(self, file: str) -> ShownFile:
+        rows = self.context.derived(ranking.CodeIndex).definitions.get(file, [])
         most = _SIGNATURES_OF_A_SEED if file in self.seeds else _SIGNATURES
         text = signatures.outline(rows, self.context.source(file).text, self._names_in_seeds, most) if rows else ""
-        return File(file, "signatures", redact(text), max(len(rows) - most, 0))
+        return ShownFile(file, "signatures", redact(text), max(len(rows) - most, 0))
 
-    def _query(self, band: Band, entry: Entry) -> Section:
+    def _query(self, band: Band, entry: ManifestEntry) -> Section:
         assert entry.query
-        targets, freshness = self._drawn(entry)
-        notes = [f"Only the first {_MOST_TARGETS} of {len(targets)} were asked about."] * (len(targets) > _MOST_TARGETS)
-        notes += [_NO_TARGET] * (not targets and isinstance(freshness, Fresh))
+        targets, freshness = self._targets(entry)
+        notes = [_NO_TARGET] if not targets and isinstance(freshness, Fresh) else []
+        if len(targets) > _MOST_TARGETS:
+            notes.append(f"Only the first {_MOST_TARGETS} of {len(targets)} were asked about.")
         columns, methods, empty, refused, withheld = [], set(), [], [], 0
         for target in targets[:_MOST_TARGETS]:
             try:
@@ -195,22 +206,27 @@ class Sections:
             columns.append([Candidate(partial(_result, target, result, named)) for result in results])
             freshness = freshness if isinstance(freshness, Stale) else answer.freshness
             methods.add(answer.method)
-            empty += [target] * (not answer.results)
             withheld += len(answer.results) - len(results)
-            notes += answer.notes * (len(targets) == 1)
-        notes += [f"By {' and '.join(sorted(methods))}."] * bool(methods)
-        notes += [f"None was seen for {listed(empty, 8)}."] * bool(empty)
+            if not answer.results:
+                empty.append(target)
+            if len(targets) == 1:
+                notes += answer.notes
+        if methods:
+            notes.append(f"By {' and '.join(sorted(methods))}.")
+        if empty:
+            notes.append(f"None was seen for {listed(empty, 8)}.")
         notes += _withheld(withheld)
-        notes += [f"{len(refused)} could not be asked about: {first}." for first in refused[:1]]
+        if refused:
+            notes.append(f"{len(refused)} could not be asked about: {refused[0]}.")
         # Each target has its first result before any has its second.
         found = [each for results in zip_longest(*columns) for each in results if each]
-        title = f"{entry.query} of {entry.drawn or listed(targets, 3)}{_conditions(entry)}"
+        title = f"{entry.query} of {entry.taken_from or listed(targets, 3)}{_conditions(entry)}"
         return Section(band, title, freshness, notes, found, entry.limit)
 
 
 def _withheld(count: int) -> list[str]:
-    return [f"Withheld, as not from the repository's files: {plural(count, 'row')}."] * bool(count)
+    return [f"Withheld, as not from the repository's files: {plural(count, 'row')}."] if count else []
 
 
-def _conditions(entry: Entry) -> str:
+def _conditions(entry: ManifestEntry) -> str:
     return short("".join(f", {key}: {value}" for key, value in entry.where.items()), 100)

@@ -10,7 +10,7 @@ _MOST_LINES, _WIDTH = 12, 110
 
 
 def _signature(row: Definition, lines: list[str]) -> str:
-    """Up to the line on which its parameters end."""
+    """A definition's text up to the line on which its parameters end, as one line."""
     owner, _, name = row.name.rpartition(".")
     own = lines[row.line - 1 : min(row.end_line, row.line + _MOST_LINES)]
     text = ""
@@ -20,11 +20,11 @@ def _signature(row: Definition, lines: list[str]) -> str:
         if text and (row.kind == "variable" or text.count("(") <= text.count(")")):
             break
     text = text.partition(" = ")[0] if row.kind == "variable" else re.sub(r"(?<=\() |,? (?=\))", "", text)
-    return f"{row.line}: {f'({owner}) ' * bool(owner)}{short(text.strip().rstrip(' {:=<') or row.name, _WIDTH)}"
+    return f"{row.line}: {f'({owner}) ' if owner else ''}{short(text.strip().rstrip(' {:=<') or row.name, _WIDTH)}"
 
 
 def outline(rows: list[Definition], text: str, wanted: Collection[str], most: int) -> str:
-    """Those whose names are wanted come first, then the exported, then the long."""
+    """The signatures of `most` definitions: those whose names are wanted, then the exported, then the long."""
 
     def worth(row: Definition) -> tuple[bool, bool, bool, int]:
         return row.kind != "variable", row.name.rpartition(".")[2] in wanted, row.exported, row.end_line - row.line

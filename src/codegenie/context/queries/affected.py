@@ -20,7 +20,7 @@ class Affected(NamedTuple):
 
 
 def by(advisory_id: str, inventories: Sequence[Inventory], paths: Sequence[Path]) -> Affected | None:
-    """None if it is no advisory's id. Raises BadInput for one that looks like an id, and that the data lacks."""
+    """What an advisory affects. None if the text is no id; BadInput if it looks like one and the data lacks it."""
     looks_like_an_id = bool(_ID.fullmatch(advisory_id))
     if not (looks_like_an_id or paths or index_path().exists()):
         return None

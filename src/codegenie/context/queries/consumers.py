@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from codegenie.context.answers import Answer, Consumer, doubted
+from codegenie.context.answers import Answer, Consumer, with_doubts
 from codegenie.context.facts import Context
 from codegenie.context.queries import affected
 from codegenie.ecosystems.model import Inventory, Package
@@ -82,13 +82,12 @@ def _of_advisory(context: Context, advisory_id: str, found: affected.Affected, t
     if not context.derived(_locked)[0]:
         doubts.append("no lockfile was read")
     pins = ", ".join(dict.fromkeys(f"{name}@{version}" for _, name, version in found.packages))
-    return _answer(
-        context, results, doubts, [f"{advisory_id} affects {pins or 'none of the packages that were read'}."]
-    )
+    note = f"{advisory_id} affects {pins or 'none of the packages that were read'}."
+    return _answer(context, results, doubts, [note])
 
 
 def _in_manifests(context: Context, names: dict[str, str]) -> Iterator[Consumer]:
-    """In those that no lockfile answers for."""
+    """The consumers in manifests that no lockfile answers for."""
     unlocked = {gap.file for gap in context.overview(dependencies.PROBE).gaps}
     for manifest in context.rows_with(manifests.PROBE, '"requires":'):
         name = manifest.name or folder_of(manifest.file) or "(project)"
@@ -111,4 +110,4 @@ def _answer(context: Context, results: list[Consumer], doubts: list[str], notes:
     gaps = context.overview(dependencies.PROBE).gaps
     unchecked = sorted({gap.file for gap in gaps if gap.level != "note"}, key=prominence)
     freshness = uncovered(unchecked) if unchecked else context.freshness(dependencies.PROBE)
-    return doubted(Answer(list(once.values()), freshness, "lockfiles", notes), doubts)
+    return with_doubts(Answer(list(once.values()), freshness, "lockfiles", notes), doubts)

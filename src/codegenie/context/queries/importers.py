@@ -4,7 +4,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from codegenie.context import unparsed
-from codegenie.context.answers import Answer, Importer, doubted
+from codegenie.context.answers import Answer, Importer, with_doubts
 from codegenie.context.facts import Context
 from codegenie.context.graph import Graph
 from codegenie.gather.freshness import Freshness, uncovered
@@ -16,8 +16,8 @@ from codegenie.gather.words import listed, plural
 from codegenie.repo.paths import PARSED, PROGRAMMING, language_of, role_of
 
 
-class Subject(NamedTuple):
-    """What a target stands for."""
+class ResolvedTarget(NamedTuple):
+    """The files that a query's target stands for, and the imports that lead straight to it."""
 
     files: list[str]
     direct: list[Import]
@@ -27,7 +27,7 @@ class Subject(NamedTuple):
 
 
 def _through_parent(graph: Graph, target: str) -> list[str]:
-    """Of `from google.cloud import storage`, the graph has only `google.cloud`."""
+    """A doubt if a module may be imported from its parent: of `from a.b import c`, the graph has only `a.b`."""
     parent = target.rpartition(".")[0]
     rows = (row for path, own in graph.out_of.items() if parent and language_of(path) == "Python" for row in own)
     count = sum(row.specifier == parent and not row.target for row in rows)
@@ -42,13 +42,13 @@ def _is_a_dependency(context: Context, target: str) -> bool:
 
 
 def _name_of(file: str) -> str:
-    """As an import would end."""
+    """A file's name as it would stand at the end of an import."""
     path = PurePosixPath(file)
     return path.parent.name if path.stem in ("index", "__init__") else path.stem
 
 
 def _unfollowed(context: Context, files: list[str], direct: list[Import]) -> list[str]:
-    """Imports that the graph does not follow, and that may lead to the target."""
+    """Doubts about imports that the graph does not follow, and that may lead to the target."""
     names, doubts = set(map(_name_of, files)), []
     rows = (row for own in context.derived(Graph).out_of.values() for row in own)
     # An alias of a bundler, such as `@/cart` or `components/cart`, looks like a missing file or an undeclared package.
@@ -76,14 +76,16 @@ def _unparsed(context: Context, target: str, files: list[str]) -> list[str]:
     if own := [file for file in files if language_of(file) in PROGRAMMING and language_of(file) not in PARSED]:
         return own
     word = _name_of(files[0]) if len(files) == 1 else PurePosixPath(target).name
-    found = unparsed.naming(context, word, lambda path: language_of(path) in ECOSYSTEM_OF_UNPARSED) if word else []
+    found = (
+        unparsed.files_naming(context, word, lambda path: language_of(path) in ECOSYSTEM_OF_UNPARSED) if word else []
+    )
     if len(files) == 1:
-        found += unparsed.naming(context, PurePosixPath(files[0]).name, lambda path: language_of(path) == "HTML")
+        found += unparsed.files_naming(context, PurePosixPath(files[0]).name, lambda path: language_of(path) == "HTML")
     return found
 
 
-def subject(context: Context, target: str) -> Subject:
-    """A file of that name comes first. Otherwise it is a package or a module, and only then a folder."""
+def resolve_target(context: Context, target: str) -> ResolvedTarget:
+    """Takes the target as a file if there is one, then as a package or a module, and only then as a folder."""
     graph, path = context.derived(Graph), context.path_of(target)
     files, direct = [path] if path in context.files else [], []
     folders, doubts = [], []
@@ -111,17 +113,19 @@ def subject(context: Context, target: str) -> Subject:
         doubts.append(doubt)
     doubts += _unfollowed(context, files, direct)
     unread = _unparsed(context, target, files)
-    freshness = uncovered(unread) if unread else context.coverage_of_code(imports.PROBE)
+    freshness = uncovered(unread) if unread else context.freshness_with_tests(imports.PROBE)
     order = {file: number for number, file in enumerate(graph.out_of)}
     direct = sorted(set(direct), key=lambda row: (order[row.file], row.line, row.target or ""))
-    return Subject(files, direct, freshness, context.left_out(imports.PROBE), doubts)
+    return ResolvedTarget(files, direct, freshness, context.left_out(imports.PROBE), doubts)
 
 
 def ask(context: Context, target: str, transitive: bool = False) -> Answer[Importer]:
-    about = subject(context, target)
-    found = context.derived(Graph).upwards(about.direct) if transitive else ((row, 1) for row in about.direct)
+    resolved = resolve_target(context, target)
+    found = context.derived(Graph).upwards(resolved.direct) if transitive else ((row, 1) for row in resolved.direct)
     results = [
         Importer(row.file, row.line, row.target or row.built_from or row.package or row.specifier, row.kind, depth)
         for row, depth in found
     ]
-    return doubted(Answer(list(dict.fromkeys(results)), about.freshness, "import graph", about.notes), about.doubts)
+    return with_doubts(
+        Answer(list(dict.fromkeys(results)), resolved.freshness, "import graph", resolved.notes), resolved.doubts
+    )

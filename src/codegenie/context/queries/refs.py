@@ -54,19 +54,19 @@ def ask(context: Context, target: str) -> Answer[Reference]:
 
 
 def _one_a_line(found: list[Reference]) -> list[Reference]:
-    """An import has both a name and its alias on one line."""
+    """The first reference of each line. An import has both a name and its alias on one."""
     return list({(each.file, each.line): each for each in reversed(found)}.values())
 
 
 def _coverage(context: Context, name: str, found: list[Reference], indexed: set[str]) -> Freshness:
     """Stale if the name stands in code that neither a grammar nor the SCIP index reads, or an alias in a template."""
-    files = unparsed.naming(context, name, lambda path: path not in indexed)
+    files = unparsed.files_naming(context, name, lambda path: path not in indexed)
     for alias in sorted({each.symbol for each in found} - {name, DEFAULT}):
         users = {each.file for each in found if each.symbol == alias} - indexed - set(files)
-        files += unparsed.naming(context, alias, users.__contains__)
+        files += unparsed.files_naming(context, alias, users.__contains__)
     if files:
         return uncovered(files)
-    freshness = context.coverage_of_code(names.PROBE)
+    freshness = context.freshness_with_tests(names.PROBE)
     is_indexed = all(gap.file in indexed for gap in context.overview(names.PROBE).gaps)
     if indexed and is_indexed and not context.gathering.snapshot.gaps:
         return Fresh()

@@ -3,10 +3,10 @@
 from collections import deque
 from collections.abc import Iterator
 
-from codegenie.context.answers import Answer, Test, doubted
+from codegenie.context.answers import Answer, Test, with_doubts
 from codegenie.context.facts import Context
 from codegenie.context.graph import Graph
-from codegenie.context.queries.importers import Subject, subject
+from codegenie.context.queries.importers import ResolvedTarget, resolve_target
 from codegenie.gather.freshness import Fresh, describe
 from codegenie.gather.probes.code import definitions
 from codegenie.gather.probes.repository import tests
@@ -17,30 +17,30 @@ from codegenie.repo.paths import prominence
 
 
 def ask(context: Context, target: str) -> Answer[Test]:
-    about = subject(context, target)
-    notes = list(about.notes)
-    results = sorted(_by_imports(context, about), key=lambda test: (test.depth, prominence(test.file)))
+    resolved = resolve_target(context, target)
+    notes = list(resolved.notes)
+    results = sorted(_by_imports(context, resolved), key=lambda test: (test.depth, prominence(test.file)))
     if (overview := context.overview(coverage.PROBE)).status == "ok" and isinstance(overview.freshness, Fresh):
-        if isinstance(found := _by_coverage(context, about), list):
+        if isinstance(found := _by_coverage(context, resolved), list):
             # The report may be of some of the tests, or of one language.
             named = {test.file for test in context.derived(_named).values() if test}
             doubts = []
             if unnamed := [test.file for test in results if test.file not in named]:
                 shown = listed(unnamed, 5).replace("`", "")
                 doubts.append(f"these import it too, but the coverage report names none of their tests: {shown}")
-            return doubted(Answer(found, Fresh(), "coverage", notes), doubts)
+            return with_doubts(Answer(found, Fresh(), "coverage", notes), doubts)
         notes.append(f"The coverage report was not used: {found}.")
     elif overview.status != "skipped":
         notes.append(f"The coverage report was not used: it is {describe(context.freshness(coverage.PROBE))}.")
-    doubts = list(about.doubts)
+    doubts = list(resolved.doubts)
     if not results and context.rows(tests.PROBE):
         doubts.append("no test file imports it, and a test that starts the program or loads it by name is not seen")
-    return doubted(Answer(results, about.freshness, "import graph", notes), doubts)
+    return with_doubts(Answer(results, resolved.freshness, "import graph", notes), doubts)
 
 
-def _by_coverage(context: Context, about: Subject) -> list[Test] | str:
-    """Or why not. A package is not measured, so the files that import it stand for it."""
-    files = set(about.files) or {row.file for row in about.direct}
+def _by_coverage(context: Context, resolved: ResolvedTarget) -> list[Test] | str:
+    """The tests that ran the target, or why the report cannot say. The files that import a package stand for it."""
+    files = set(resolved.files) or {row.file for row in resolved.direct}
     rows = context.rows(coverage.PROBE)
     measured = [row for row in rows if row.file in files]
     if not any(row.tests for row in rows):
@@ -58,7 +58,7 @@ def _by_coverage(context: Context, about: Subject) -> list[Test] | str:
 
 
 def _named(context: Context) -> dict[str, Test | None]:
-    """Where each of the report's tests is. Of several files of its name, one that defines it."""
+    """Where each of the coverage report's tests is. Of several files of its name, one that defines it is preferred."""
     lines = {(row.file, row.name): row.line for row in context.rows_with(definitions.PROBE, "test")}
 
     def place(name: str) -> Test | None:
@@ -74,10 +74,10 @@ def _named(context: Context) -> dict[str, Test | None]:
     return {name: place(name) for name in {name for row in context.rows(coverage.PROBE) for name in row.tests}}
 
 
-def _by_imports(context: Context, about: Subject) -> Iterator[Test]:
+def _by_imports(context: Context, resolved: ResolvedTarget) -> Iterator[Test]:
     graph, suites = context.derived(Graph), {row.file for row in context.rows(tests.PROBE)}
-    queue = deque((file, 1, 0) for file in about.files)
-    queue += ((row.file, row.line, 1) for row in about.direct if row.kind != "type")
+    queue = deque((file, 1, 0) for file in resolved.files)
+    queue += ((row.file, row.line, 1) for row in resolved.direct if row.kind != "type")
     seen = set()
     while queue:
         file, line, depth = queue.popleft()

@@ -35,7 +35,7 @@ def _children(node: "Node | None", kind: str) -> list["Node"]:
 
 
 def _name(node: "Node | None") -> str:
-    """Of a variable, a member or a definition. Empty for any other expression."""
+    """The name of a variable, a member or a definition. Empty for any other expression."""
     if node is None or "identifier" in node.type:
         return text(node)
     if node.type in ("as_expression", "satisfies_expression"):

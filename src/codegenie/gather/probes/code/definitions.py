@@ -7,7 +7,7 @@ from codegenie.gather.contract import PerFile, Probe, View
 from codegenie.gather.probes.code.syntax import CODE, NEEDS, first_child, line, text
 from codegenie.gather.records import Facts, Gap, Record
 from codegenie.gather.source import SourceText
-from codegenie.gather.words import joined, plural, tally
+from codegenie.gather.words import joined, plural, tally, with_details
 from codegenie.repo.paths import role_of
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class Totals(Record, frozen=True):
     in_source: dict[str, int]
 
 
-class _Found(NamedTuple):
+class _Defined(NamedTuple):
     line: int
     end_line: int
     name: str
@@ -52,22 +52,22 @@ class _Found(NamedTuple):
     exported: bool
 
 
-def _found(node: "Node", name: str, kind: Kind, exported: bool) -> _Found:
-    return _Found(node.start_point[0] + 1, node.end_point[0] + 1, name, kind, exported)
+def _defined(node: "Node", name: str, kind: Kind, exported: bool) -> _Defined:
+    return _Defined(node.start_point[0] + 1, node.end_point[0] + 1, name, kind, exported)
 
 
-def _named(node: "Node", name: str, kind: Kind, exported: bool, value: "Node | None" = None) -> Iterator[_Found]:
-    yield _found(node, name, kind, exported)
+def _named(node: "Node", name: str, kind: Kind, exported: bool, value: "Node | None" = None) -> Iterator[_Defined]:
+    yield _defined(node, name, kind, exported)
     body = (value or node).child_by_field_name("body") if kind == "class" else None
     for member in body.named_children if body else ():
         own = member.child_by_field_name("name") or member.child_by_field_name("property")
         held = member.child_by_field_name("value")
         if own and (member.type in _METHODS or (held and held.type in _VALUES)):
-            yield _found(member, f"{name}.{text(own)}", "method", False)
+            yield _defined(member, f"{name}.{text(own)}", "method", False)
 
 
-def _statement(node: "Node", exported: bool, public: set[str]) -> Iterator[_Found]:
-    """`public` collects the names that are exported apart from their definitions."""
+def _statement(node: "Node", exported: bool, public: set[str]) -> Iterator[_Defined]:
+    """What a top-level statement defines. `public` collects the names that are exported separately."""
     kind = node.type
     if kind == "expression_statement":
         inner = first_child(node)
@@ -81,12 +81,11 @@ def _statement(node: "Node", exported: bool, public: set[str]) -> Iterator[_Foun
             if name is None or (value and (value.text or b"").startswith(b"require(")):
                 continue
             if name.type == "identifier":
-                yield from _named(
-                    declarator, text(name), _VALUES.get(value.type if value else "", "variable"), exported, value
-                )
+                held = _VALUES.get(value.type, "variable") if value else "variable"
+                yield from _named(declarator, text(name), held, exported, value)
             elif exported:
                 bound = (each.child_by_field_name("value") or each for each in name.named_children)
-                yield from (_found(each, text(each), "variable", True) for each in bound if "identifier" in each.type)
+                yield from (_defined(each, text(each), "variable", True) for each in bound if "identifier" in each.type)
     elif kind in _DECLARATIONS:
         yield from _named(node, text(node.child_by_field_name("name")).strip("'\""), _DECLARATIONS[kind], exported)
     elif kind == "ambient_declaration":
@@ -103,8 +102,8 @@ def _statement(node: "Node", exported: bool, public: set[str]) -> Iterator[_Foun
                 public.update(map(text, names or [part]))
 
 
-def _assignment(node: "Node", public: set[str]) -> Iterator[_Found]:
-    """CommonJS exports, and methods that are added to an object or a prototype."""
+def _assignment(node: "Node", public: set[str]) -> Iterator[_Defined]:
+    """What an assignment defines: CommonJS exports, and methods that are added to an object or a prototype."""
     targets, value = [], node
     while value.type == "assignment_expression" and (right := value.child_by_field_name("right")):
         targets.append(text(value.child_by_field_name("left")).replace("module.exports", "exports"))
@@ -118,7 +117,7 @@ def _assignment(node: "Node", public: set[str]) -> Iterator[_Found]:
             for member in value.named_children:
                 held, key = member.child_by_field_name("value") or member, first_child(member)
                 if held.type in _VALUES or held.type == "method_definition":
-                    yield _found(member, text(key).strip("'\""), _VALUES.get(held.type, "function"), True)
+                    yield _defined(member, text(key).strip("'\""), _VALUES.get(held.type, "function"), True)
                 elif "identifier" in held.type:
                     public.add(text(held))
         elif "exports" in (target, owner) and value.type == "identifier":
@@ -126,23 +125,23 @@ def _assignment(node: "Node", public: set[str]) -> Iterator[_Found]:
         elif owner == "exports":
             yield from _named(node, name, kind or "variable", True, value)
         elif owner and kind == "function" and "[" not in target and "(" not in target:
-            yield _found(node, f"{owner}.{name}", "method", False)
+            yield _defined(node, f"{owner}.{name}", "method", False)
 
 
-def _javascript(root: "Node") -> list[_Found]:
+def _javascript(root: "Node") -> list[_Defined]:
     public: set[str] = set()
     found = [each for node in root.named_children for each in _statement(node, False, public)]
     return [each._replace(exported=True) if each.name in public else each for each in found] if public else found
 
 
-def _python(block: "Node", owner: str = "", depth: int = 0) -> Iterator[_Found]:
-    """A name without a leading underscore counts as exported."""
+def _python(block: "Node", owner: str = "", depth: int = 0) -> Iterator[_Defined]:
+    """What a block defines. A name without a leading underscore counts as exported."""
     for node in block.named_children if depth < _DEEPEST else ():
         node = node.child_by_field_name("definition") or node
         if node.type in ("function_definition", "class_definition"):
             name, is_class = text(node.child_by_field_name("name")), node.type == "class_definition"
-            kind: Kind = "class" if is_class else "method" if owner else "function"
-            yield _found(node, owner + name, kind, not owner and not name.startswith("_"))
+            kind: Kind = "method" if owner else "function"
+            yield _defined(node, owner + name, "class" if is_class else kind, not owner and not name.startswith("_"))
             if is_class and (body := node.child_by_field_name("body")):
                 yield from _python(body, f"{owner}{name}.", depth + 1)
         elif node.type in _PYTHON_BLOCKS and b"__main__" not in (node.text or b"")[:40]:
@@ -153,7 +152,7 @@ def _python(block: "Node", owner: str = "", depth: int = 0) -> Iterator[_Found]:
             left = inner.child_by_field_name("left") if inner and (is_alias or inner.type == "assignment") else None
             for target in left.named_children if left and left.type in ("pattern_list", "tuple_pattern") else [left]:
                 if (name := text(target).partition("[")[0] if is_alias else text(target)).isidentifier():
-                    yield _found(node, name, "type" if is_alias else "variable", not name.startswith("_"))
+                    yield _defined(node, name, "type" if is_alias else "variable", not name.startswith("_"))
 
 
 def _first_error(node: "Node") -> int:
@@ -162,15 +161,15 @@ def _first_error(node: "Node") -> int:
     return line(node)
 
 
-def _read(source: SourceText) -> tuple[list[_Found], int] | None:
-    """With the line of the first syntax error, or 0."""
+def _read(source: SourceText) -> tuple[list[_Defined], int] | None:
+    """A file's definitions, and the line of its first syntax error or 0."""
     root = source.tree
     found = _python(root) if source.language == "Python" else _javascript(root)
     kept = [each for each in found if 0 < len(each.name) <= _LONGEST_NAME]
     return (kept, _first_error(root) if root.has_error else 0) if kept or root.has_error else None
 
 
-_PER_FILE = PerFile(CODE, tuple[list[_Found], int], lambda view: _read, needs=NEEDS)
+_PER_FILE = PerFile(CODE, tuple[list[_Defined], int], lambda view: _read, needs=NEEDS)
 
 
 def _run(view: View) -> Facts[Definition]:
@@ -183,11 +182,10 @@ def _run(view: View) -> Facts[Definition]:
     ]
     kinds = tally(each.kind for path, (found, _) in readings.items() if role_of(path) == "source" for each in found)
     own = sum(kinds.values())
-    parts = joined((plural(count, kind, "classes" * (kind == "class")) for kind, count in kinds.items()), 8)
+    parts = joined((plural(count, kind, "classes" if kind == "class" else "") for kind, count in kinds.items()), 8)
     rest = f" Tests, examples and vendored code have {len(rows) - own:,} more." if len(rows) > own else ""
-    return Facts(
-        rows, [f"{plural(own, 'definition')} in the source{': ' * bool(own)}{parts}.{rest}"], Totals(kinds), gaps=gaps
-    )
+    headline = with_details(f"{plural(own, 'definition')} in the source", parts)
+    return Facts(rows, [f"{headline}.{rest}"], Totals(kinds), gaps=gaps)
 
 
 PROBE = Probe("definitions", "code", _run, Definition, Totals, per_file=_PER_FILE)

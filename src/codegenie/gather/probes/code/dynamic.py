@@ -8,7 +8,7 @@ from codegenie.gather.probes.code import syntax
 from codegenie.gather.probes.code.syntax import argument, calls, line, literal, text, words
 from codegenie.gather.records import Facts, Record
 from codegenie.gather.source import SourceText
-from codegenie.gather.words import joined, place, plural
+from codegenie.gather.words import places, plural
 from codegenie.repo.paths import role_of
 
 Kind = Literal["computed-import", "evaluation", "reflection"]
@@ -32,21 +32,17 @@ def _javascript(source: SourceText) -> Iterator[_Site]:
                 yield line(call), "computed-import", name
     data = source.data
     if b"import.meta.glob" in data:
-        yield from (
-            (line(word), "computed-import", "import.meta.glob")
-            for word in words(source, "glob", "[(<]")
-            if text(word.parent) == "import.meta.glob"
-        )
+        for word in words(source, "glob", "[(<]"):
+            if text(word.parent) == "import.meta.glob":
+                yield line(word), "computed-import", "import.meta.glob"
     if b"require.context" in data:
-        yield from (
-            (line(call), "computed-import", "require.context")
-            for call, on in calls(source, "context")
-            if on == "require"
-        )
+        for call, on in calls(source, "context"):
+            if on == "require":
+                yield line(call), "computed-import", "require.context"
     for name in ("eval", "Function"):
-        yield from (
-            (line(call), "evaluation", name) for call, on in calls(source, name) if on in ("", "window", "globalThis")
-        )
+        for call, on in calls(source, name):
+            if on in ("", "window", "globalThis"):
+                yield line(call), "evaluation", name
     if b"vm'" in data or b'vm"' in data:
         for name in ("runInContext", "runInNewContext", "runInThisContext", "compileFunction"):
             yield from ((line(call), "evaluation", f"vm.{name}") for call, _ in calls(source, name))
@@ -79,9 +75,7 @@ def _run(view: View) -> Facts[Dynamic]:
     sentences = [f"{count} in the source where run time decides what is loaded or called."]
     for kind, noun in _NOUNS.items():
         if chosen := [row for row in own if row.kind == kind]:
-            sentences.append(
-                f"{plural(len(chosen), noun)}: {joined((place(r.file, r.line) for r in chosen[:3]), 3, len(chosen))}."
-            )
+            sentences.append(f"{plural(len(chosen), noun)}: {places(chosen, 3)}.")
     return Facts(rows, sentences)
 
 

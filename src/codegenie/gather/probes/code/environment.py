@@ -9,7 +9,7 @@ from codegenie.gather.probes.code import syntax
 from codegenie.gather.probes.code.syntax import argument, calls, first_child, line, literal, text, words
 from codegenie.gather.records import Facts, Record
 from codegenie.gather.source import SourceText
-from codegenie.gather.words import listed, plural, tally
+from codegenie.gather.words import listed, plural, tally, with_details
 from codegenie.repo.paths import role_of
 from codegenie.secrets.redact import short
 
@@ -40,7 +40,9 @@ def _is_written(node: "Node") -> bool:
 
 
 def _javascript(source: SourceText) -> Iterator[_Site]:
-    for word in words(source, "env") if b".env" in source.data else ():
+    if b".env" not in source.data:
+        return
+    for word in words(source, "env"):
         whole = word.parent
         if whole is None or text(whole) not in _OWNERS:
             continue
@@ -50,11 +52,10 @@ def _javascript(source: SourceText) -> Iterator[_Site]:
             continue
         pattern = use.child_by_field_name("name") or use.child_by_field_name("left")
         if use.type == "member_expression":
-            is_call = use.parent and use.parent.child_by_field_name("function") == use
-            name = (
-                literal(argument(use.parent)) if use.parent and is_call else text(use.child_by_field_name("property"))
-            )
-            yield line(word), name
+            if use.parent and use.parent.child_by_field_name("function") == use:  # as in Deno.env.get("A")
+                yield line(word), literal(argument(use.parent))
+            else:
+                yield line(word), text(use.child_by_field_name("property"))
         elif use.type == "subscript_expression":
             yield line(word), literal(use.child_by_field_name("index"))
         elif pattern and pattern.type == "object_pattern":
@@ -67,7 +68,7 @@ def _javascript(source: SourceText) -> Iterator[_Site]:
 
 
 def _settings_fields(source: SourceText) -> Iterator[_Site]:
-    """pydantic reads each field from the variable of its alias, or of the prefix and its name in any case."""
+    """The fields of pydantic's settings. Each reads the variable of its alias, or of the prefix and its name."""
     for word in words(source, "BaseSettings", r"\s*[,)]"):
         base = word.parent if word.parent and word.parent.type == "attribute" else word
         owner = base.parent and base.parent.parent
@@ -81,7 +82,7 @@ def _settings_fields(source: SourceText) -> Iterator[_Site]:
 
 
 def _settings_calls(source: SourceText) -> Iterator[_Site]:
-    """`env("A")` and `env.int("A")` of django-environ and environs; `config("A")` of decouple and Starlette."""
+    """Calls of `env("A")` and `env.int("A")` (django-environ, environs) and `config("A")` (decouple, Starlette)."""
     for name, method in (("env", r"(?:\.\w+)?"), ("config", "")):
         for word in words(source, name, method + r"\(\s*[\"'][A-Z][A-Z\d_]*[\"']"):
             callee = word.parent if word.parent and word.parent.type == "attribute" else word
@@ -95,11 +96,11 @@ def _python(source: SourceText) -> Iterator[_Site]:
         yield from _settings_calls(source)
     yield from ((line(call), literal(argument(call))) for call, on in calls(source, "getenv") if on in ("", "os"))
     # Alone, `environ` is as likely to be a WSGI request.
-    is_imported = any(
-        text(word.parent and word.parent.parent).startswith("from os ") for word in words(source, "environ")
-    )
-    for word in words(source, "environ"):
-        whole = word.parent if text(word.parent) == "os.environ" else word if is_imported else None
+    uses = list(words(source, "environ"))
+    is_imported = any(text(word.parent and word.parent.parent).startswith("from os ") for word in uses)
+    for word in uses:
+        bare = word if is_imported else None
+        whole = word.parent if text(word.parent) == "os.environ" else bare
         if whole is None or (use := whole.parent) is None or use.type == "dotted_name" or _is_written(use):
             continue
         if use.type == "subscript":
@@ -122,7 +123,7 @@ def _run(view: View) -> Facts[Variable]:
     names = list(tally(row.name for row in own if row.name))
     unnamed = sum(row.name is None for row in own)
     sentences = [
-        f"The source reads {plural(len(names), 'environment variable')}{': ' * bool(names)}{listed(names, 10)}.",
+        f"The source reads {with_details(plural(len(names), 'environment variable'), listed(names, 10))}.",
         f"In {plural(unnamed, 'place')} the name is computed, or the whole environment is used." if unnamed else "",
     ]
     return Facts(rows, sentences, Variables(names[:100]))

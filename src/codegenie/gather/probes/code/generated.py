@@ -8,7 +8,8 @@ from codegenie.gather.contract import EVERY_FILE, Inputs, PerFile, Probe, Select
 from codegenie.gather.records import Facts, Record
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import counted, listed, plural, tally
-from codegenie.repo.paths import folder_of, prominence, role_of
+from codegenie.repo.files import matcher
+from codegenie.repo.paths import prominence, role_of
 
 Evidence = Literal["header", "gitattributes", "minified", "name"]
 
@@ -22,6 +23,7 @@ _NAMES = re.compile(
     r"(?:\.min\.(?:js|css)|\.(?:[cm]?js|css|ts)\.map|_pb2(?:_grpc)?\.pyi?|\.pb\.(?:go|cc|h)|_pb\.(?:js|d\.ts)"
     r"|\.(?:generated|gen)\.\w+|\.lock|-lock\.(?:json|yaml)|\.snap|/__generated__/.*)$"
 )
+_IS_SET = {"linguist-generated", "linguist-generated=true"}
 _HEAD = 1000
 
 
@@ -46,16 +48,11 @@ _PER_FILE = PerFile(EVERY_FILE, tuple[Evidence, int | None], lambda view: _read)
 
 
 def _by_attributes(view: View) -> Iterator[str]:
-    from codegenie.repo.files import matcher
-
+    """The files that a .gitattributes marks as generated."""
     for path, text in view.parsed(lambda path, source: (path, source.text)):
         entries = (line.split() for line in text.split("\n") if "linguist-generated" in line and line[0] != "#")
-        patterns = [
-            "!" * ("linguist-generated" not in words and "linguist-generated=true" not in words) + words[0]
-            for words in entries
-        ]
-        if patterns:
-            start, matches = folder_of(path) and f"{folder_of(path)}/", matcher(patterns, lenient=True)
+        if patterns := [words[0] if _IS_SET.intersection(words) else f"!{words[0]}" for words in entries]:
+            start, matches = path.removesuffix(".gitattributes"), matcher(patterns, lenient=True)
             yield from (name for name in view.listing if name.startswith(start) and matches(name[len(start) :]))
 
 
@@ -65,15 +62,13 @@ def _run(view: View) -> Facts[Generated]:
     found |= {path: Generated(path, *reading) for path, reading in view.readings(_PER_FILE).items()}
     rows = sorted(found.values(), key=lambda row: (row.evidence == "name", prominence(row.file)))
     own = [row.file for row in rows if role_of(row.file) == "source"]
+    evidence = counted(tally(row.evidence for row in rows))
     sentences = [
-        f"{plural(len(rows), 'generated file')}, known by {counted(tally(row.evidence for row in rows))}."
-        if rows
-        else "None found.",
+        f"{plural(len(rows), 'generated file')}, known by {evidence}." if rows else "None found.",
         f"Outside tests and examples: {listed(own, 5)}." if own else "",
     ]
     return Facts(rows, sentences)
 
 
-PROBE = Probe(
-    "generated", "code", _run, Generated, inputs=Inputs(Select((".gitattributes",)), listing=True), per_file=_PER_FILE
-)
+_INPUTS = Inputs(Select((".gitattributes",)), listing=True)
+PROBE = Probe("generated", "code", _run, Generated, inputs=_INPUTS, per_file=_PER_FILE)

@@ -20,13 +20,13 @@ class Names(Record, frozen=True):
     aliases: list[Alias]
 
 
-class _Reading(NamedTuple):
+class _NamesInFile(NamedTuple):
     lines: dict[str, list[int]]
     aliases: list[Alias]
 
 
-def _read(source: SourceText) -> _Reading:
-    """Words in comments and strings are not names."""
+def _read(source: SourceText) -> _NamesInFile:
+    """The lines on which each identifier occurs, and the file's aliases. Words in comments and strings do not count."""
     found: dict[str, list[int]] = defaultdict(list)
     for word in re.finditer(rb"(?<![\w$\x80-\xff])[A-Za-z_$\x80-\xff][\w$\x80-\xff]{0,199}+", source.data):
         node = source.tree.descendant_for_byte_range(*word.span())
@@ -34,10 +34,10 @@ def _read(source: SourceText) -> _Reading:
             lines, line = found[word[0].decode(errors="replace")], node.start_point[0] + 1
             if lines[-1:] != [line]:
                 lines.append(line)
-    return _Reading(found, aliases.read(source))
+    return _NamesInFile(found, aliases.read(source))
 
 
-_PER_FILE = PerFile(CODE, _Reading, lambda view: _read)
+_PER_FILE = PerFile(CODE, _NamesInFile, lambda view: _read)
 
 
 def _run(view: View) -> Facts[Names]:

@@ -10,7 +10,7 @@ from codegenie.gather.probes.code import imports
 from codegenie.gather.probes.repository import manifests, workspaces
 from codegenie.gather.profiles import PROFILES, ecosystem_of
 from codegenie.gather.records import Facts, Record
-from codegenie.gather.words import counted, joined, listed, plural, quoted
+from codegenie.gather.words import counted, joined, listed, plural, quoted, with_details
 from codegenie.repo.paths import folder_of, prominence, role_of
 
 
@@ -81,19 +81,19 @@ def _run(view: View) -> Facts[Use]:
     internal = [row for row in own if row.workspace]
     outside: Counter[str] = Counter()
     for row in rows:
-        outside[row.package] += 0 if row.workspace else row.source_imports
+        if not row.workspace:
+            outside[row.package] += row.source_imports
     busiest = dict(sorted((+outside).items(), key=lambda item: (-item[1], item[0])))
     anywhere = {row.package.removeprefix("@types/").replace("__", "/").lstrip("@") for row in rows if row.declared}
     undeclared = [r.package for r in own if not (r.declared or r.workspace or r.package.lstrip("@") in anywhere)]
     edges = joined((f"{quoted(row.folder)} uses {quoted(row.package)}" for row in internal), 5)
     sentences = [
-        f"The source imports {plural(len(busiest), 'outside package')}{': ' * bool(busiest)}{counted(busiest)}.",
+        f"The source imports {with_details(plural(len(busiest), 'outside package'), counted(busiest))}.",
         f"Between its own packages: {edges}." if internal else "",
         f"Imported by the source, and matched to nothing in a manifest: {listed(undeclared)}." if undeclared else "",
     ]
     return Facts(rows, sentences)
 
 
-PROBE = Probe(
-    "package_graph", "code", _run, Use, inputs=Inputs(probes=(manifests.PROBE, workspaces.PROBE, imports.PROBE))
-)
+_INPUTS = Inputs(probes=(manifests.PROBE, workspaces.PROBE, imports.PROBE))
+PROBE = Probe("package_graph", "code", _run, Use, inputs=_INPUTS)

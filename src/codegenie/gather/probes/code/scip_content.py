@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING
 
-from codegenie.gather.probes.code.scip_format import Document
+from codegenie.gather.probes.code.scip_format import ScipDocument
 from codegenie.gather.source import MAX_PARSED_BYTES, SourceText
 from codegenie.repo.paths import JAVASCRIPT, PARSED
 
@@ -21,7 +21,7 @@ _DECLARATIONS = {
 _WRAPPERS = {"export_statement", "lexical_declaration", "variable_declaration", "decorated_definition"}
 
 
-def disagreement(document: Document, source: SourceText, tool: str) -> str | None:
+def disagreement(document: ScipDocument, source: SourceText, tool: str) -> str | None:
     """The first sign that the document was made from another text."""
     if document.text:
         return None if SourceText(document.text, source.language).unmasked == source.unmasked else "its text differs"
@@ -39,7 +39,9 @@ def disagreement(document: Document, source: SourceText, tool: str) -> str | Non
     return signs[0]
 
 
-def _misplaced(document: Document, lines: list[str], encoding: str, language: str, tool: str) -> Iterator[str]:
+def _misplaced(document: ScipDocument, lines: list[str], encoding: str, language: str, tool: str) -> Iterator[str]:
+    """Signs that the document's ranges do not fit the file's lines."""
+
     @cache
     def columns(number: int) -> dict[int, int]:
         """The place in the text of each column."""
@@ -97,13 +99,13 @@ def _is_token(line: str, start: int, end: int) -> bool:
 
 
 def _name(symbol: str) -> str:
-    """Of a type, function, variable or parameter. Empty if the symbol does not say how it is spelt."""
+    """The name of a symbol's type, function, variable or parameter. Empty if the symbol does not spell it out."""
     backwards = re.match(r"(?:\.\)[\w+$-]*\(|[#.)\]])([\w$]+)[ /#.:(\[]", symbol[:-400:-1])
     return backwards[1][::-1] if backwards and not symbol.startswith("local ") else ""
 
 
 def _given_names(text: str) -> set[str]:
-    """Names that may stand for a symbol of another name."""
+    """The names in a file that may stand for a symbol of another name."""
     patterns = (
         r"\b(?:as|import|import type|new)\s+([\w$]+)",
         r"(?<![\w$])([\w$]+)\s*=\s*(?:require|module\.exports|exports)\b",
@@ -113,7 +115,7 @@ def _given_names(text: str) -> set[str]:
 
 
 def _import_lines(text: str) -> set[int]:
-    """What is imported may have been renamed on its way."""
+    """The lines of imports and exports, where a symbol may have been renamed on its way."""
     found: set[int] = set()
     number = counted = 0
     for match in re.finditer(r"\b(?:im|ex)port\b[\w$, ]{0,80}(?:\{[^{}]*\}|\([^()]*\)|$)|\brequire\(", text, re.M):
@@ -122,7 +124,7 @@ def _import_lines(text: str) -> set[int]:
     return found
 
 
-def _unindexed(document: Document, tree: "Node") -> Iterator[str]:
+def _unindexed(document: ScipDocument, tree: "Node") -> Iterator[str]:
     """Top-level definitions that the document lacks, or that end on another line."""
     if tree.has_error:
         return
@@ -149,7 +151,7 @@ def _declarations(parent: "Node") -> Iterator["Node"]:
 
 
 def _last_line(node: "Node") -> int:
-    """A comment after a Python block counts as a part of it."""
+    """The last line of a definition's code. The grammar counts a comment after a Python block as a part of it."""
     while code := [child for child in node.children if child.type != "comment" and child.end_byte > child.start_byte]:
         node = code[-1]
     return node.end_point[0]

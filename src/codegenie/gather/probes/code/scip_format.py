@@ -1,8 +1,8 @@
 """Reads SCIP's protobuf encoding (scip.proto), and the form in which a --deep run keeps an index."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import NamedTuple
+import sys
+from functools import cache
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -15,6 +15,22 @@ Mention = tuple[str, int, bool]
 """A symbol, a line from 1, and whether it is defined there."""
 
 _ENCODINGS = {1: "utf-8", 2: "utf-16-le", 3: "utf-32-le"}
+# The fields of scip.proto that are read: each one's number and type, with `*` if it repeats.
+_MESSAGES = {
+    "Index": {"metadata": (1, "Metadata"), "documents": (2, "Document*")},
+    "Metadata": {"tool": (2, "Tool"), "root": (3, "string")},
+    "Tool": {"name": (1, "string")},
+    "Document": {
+        "path": (1, "string"), "occurrences": (2, "Occurrence*"), "text": (5, "bytes"), "encoding": (6, "uint64"),
+    },
+    "Occurrence": {
+        "range": (1, "uint64*"), "symbol": (2, "string"), "roles": (3, "uint64"), "enclosing": (7, "uint64*"),
+        "range_line": (8, "Line"), "range_lines": (9, "Lines"),
+        "enclosing_line": (10, "Line"), "enclosing_lines": (11, "Lines"),
+    },
+    "Line": {"line": (1, "uint64"), "start": (2, "uint64"), "end": (3, "uint64")},
+    "Lines": {"line": (1, "uint64"), "start": (2, "uint64"), "last": (3, "uint64"), "end": (4, "uint64")},
+}  # fmt: skip
 
 
 class Occurrence(NamedTuple):
@@ -24,27 +40,25 @@ class Occurrence(NamedTuple):
     enclosing: Range | None
 
 
-@dataclass
-class Document:
-    path: str = ""
-    occurrences: list[Occurrence] = field(default_factory=list)
-    text: bytes = b""
-    encoding: str | None = None  # whose code units the columns count
+class ScipDocument(NamedTuple):
+    path: str
+    occurrences: list[Occurrence]
+    text: bytes
+    encoding: str | None  # whose code units the columns count
 
     def mentions(self) -> list[Mention]:
-        """Without local names and parameters, and without names in quotes, which are a file's own strings."""
+        """The mentions of shared symbols: not locals, parameters, or quoted names, which are a file's own strings."""
         wanted = {symbol: _shortened(symbol) for symbol in {each.symbol for each in self.occurrences}}
         return sorted({(name, at[0] + 1, defines) for s, at, defines, _ in self.occurrences if (name := wanted[s])})
 
 
-@dataclass
-class Index:
-    tool: str = ""
-    root: str = ""
-    documents: list[Document] = field(default_factory=list)
+class ScipIndex(NamedTuple):
+    tool: str
+    root: str
+    documents: list[ScipDocument]
 
 
-class Kept(msgspec.Struct, frozen=True):
+class KeptIndex(msgspec.Struct, frozen=True):
     commit: str | None  # first, where `ages` looks for it
     digests: dict[str, str]
     symbols: list[str]
@@ -52,106 +66,68 @@ class Kept(msgspec.Struct, frozen=True):
 
 
 def _shortened(symbol: str) -> str:
-    """Its package and descriptors, without the scheme, manager and version."""
+    """A symbol's package and descriptors, without the scheme, manager and version. Empty for one that is left out."""
     parts = symbol.replace("  ", "\0").split(" ", 4)
     if len(parts) < 5 or symbol.endswith((")", "]")) or "'" in symbol or '"' in symbol:
         return ""
     return f"{parts[2]} {parts[4]}".replace("\0", " ")
 
 
-def read(data: bytes) -> Index:
-    index = Index()
+@cache
+def _index_message() -> Any:
+    """The class of SCIP's Index. It is built here, since generated code would tie us to one release of protobuf."""
+    from google.protobuf import descriptor_pb2, message_factory
+
+    field = descriptor_pb2.FieldDescriptorProto
+    scalars = {"string": field.TYPE_STRING, "bytes": field.TYPE_BYTES, "uint64": field.TYPE_UINT64}
+    file = descriptor_pb2.FileDescriptorProto(name="scip.proto", syntax="proto3")
+    for message, members in _MESSAGES.items():
+        fields = file.message_type.add(name=message).field
+        for name, (number, written) in members.items():
+            kind, label = written.rstrip("*"), field.LABEL_REPEATED if "*" in written else field.LABEL_OPTIONAL
+            if kind in scalars:
+                fields.add(name=name, number=number, label=label, type=scalars[kind])
+            else:
+                fields.add(name=name, number=number, label=label, type=field.TYPE_MESSAGE, type_name=f".{kind}")
+    return message_factory.GetMessages([file])["Index"]
+
+
+def read(data: bytes) -> ScipIndex:
+    from google.protobuf.message import DecodeError
+
     try:
-        for number, value in _messages(data):
-            if number == 1:
-                metadata = dict(_messages(value))
-                index.tool = dict(_messages(metadata.get(2, b""))).get(1, b"").decode()
-                index.root = metadata.get(3, b"").decode()
-            elif number == 2:
-                index.documents.append(_document(value))
-    except (IndexError, ValueError) as error:
+        index = _index_message().FromString(data)
+        documents = list(map(_document, index.documents))
+    except (DecodeError, ValueError) as error:
         raise BadInput("it is cut short, or is not a SCIP index") from error
-    if not any(document.occurrences for document in index.documents):
+    if not any(document.occurrences for document in documents):
         raise BadInput("it is empty")
-    return index
+    return ScipIndex(index.metadata.tool.name, index.metadata.root, documents)
 
 
-def _document(data: bytes) -> Document:
-    document, symbols = Document(), dict[bytes, str]()
-    for number, value in _fields(data):
-        if isinstance(value, int):
-            document.encoding = _ENCODINGS.get(value) if number == 6 else document.encoding
-        elif number == 2:
-            document.occurrences.append(_occurrence(value, symbols))
-        elif number == 1:
-            document.path = value.decode().replace("\\", "/")
-        elif number == 5:
-            document.text = value
-    if not document.path:
+def _document(message: Any) -> ScipDocument:
+    if not message.path:
         raise ValueError("a document has no path")
-    return document
+    occurrences = []
+    for each in message.occurrences:
+        if (at := _range(each, "range")) is None:
+            raise ValueError("an occurrence has no range")
+        occurrences.append(Occurrence(sys.intern(each.symbol), at, bool(each.roles & 1), _range(each, "enclosing")))
+    return ScipDocument(message.path.replace("\\", "/"), occurrences, message.text, _ENCODINGS.get(message.encoding))
 
 
-def _occurrence(data: bytes, symbols: dict[bytes, str]) -> Occurrence:
-    symbol, roles = "", 0
-    plain: dict[int, list[int]] = {1: [], 7: []}
-    typed: dict[int, list[int]] = {}
-    for number, value in _fields(data):
-        if number in plain:
-            plain[number] += [value] if isinstance(value, int) else value if value.isascii() else _packed(value)
-        elif isinstance(value, int):
-            roles = value if number == 3 else roles
-        elif number == 2:
-            symbol = symbols.get(value) or symbols.setdefault(value, value.decode())
-        elif 8 <= number <= 11:  # a range and an enclosing range, each of one line or of several
-            members = {key: member for key, member in _fields(value) if isinstance(member, int)}
-            typed[1 if number < 10 else 7] = [members.get(key, 0) for key in range(1, 4 + number % 2)]
-    at, enclosing = (plain | typed).values()
-    return Occurrence(symbol, _range(at), bool(roles & 1), _range(enclosing) if enclosing else None)
-
-
-def _range(numbers: list[int]) -> Range:
+def _range(occurrence: Any, name: str) -> Range | None:
+    """Newer indexers give a range as a message of one line or of several, and older ones as three or four numbers."""
+    if occurrence.HasField(f"{name}_line"):
+        one = getattr(occurrence, f"{name}_line")
+        return one.line, one.start, one.line, one.end
+    if occurrence.HasField(f"{name}_lines"):
+        several = getattr(occurrence, f"{name}_lines")
+        return several.line, several.start, several.last, several.end
+    numbers = getattr(occurrence, name)[:]
     if len(numbers) == 3:
         return numbers[0], numbers[1], numbers[0], numbers[2]
+    if not numbers:
+        return None
     line, column, last, end = numbers
     return line, column, last, end
-
-
-def _messages(data: bytes) -> Iterator[tuple[int, bytes]]:
-    return ((number, value) for number, value in _fields(data) if isinstance(value, bytes))
-
-
-def _fields(data: bytes) -> Iterator[tuple[int, int | bytes]]:
-    at, end = 0, len(data)
-    while at < end:
-        tag, at = (data[at], at + 1) if data[at] < 128 else _varint(data, at)
-        if tag < 8 or (kind := tag & 7) not in (0, 1, 2, 5):
-            raise ValueError("not a field")
-        if kind & 1:
-            value = 8 if kind == 1 else 4
-        else:
-            value, at = (data[at], at + 1) if data[at] < 128 else _varint(data, at)
-        if kind == 0:
-            yield tag >> 3, value
-        elif (at := at + value) > end:
-            raise ValueError("a field is cut short")
-        elif kind == 2:
-            yield tag >> 3, data[at - value : at]
-
-
-def _varint(data: bytes, at: int) -> tuple[int, int]:
-    value = 0
-    for shift in range(0, 70, 7):
-        value |= (data[at] & 127) << shift
-        at += 1
-        if data[at - 1] < 128:
-            return value & (1 << 63) - 1, at
-    raise ValueError("a number is too long")
-
-
-def _packed(data: bytes) -> list[int]:
-    numbers, at = [], 0
-    while at < len(data):
-        number, at = _varint(data, at)
-        numbers.append(number)
-    return numbers

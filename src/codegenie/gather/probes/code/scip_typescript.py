@@ -7,7 +7,7 @@ from codegenie.gather import programs
 from codegenie.gather.contract import Inputs, Probe, Select, View
 from codegenie.gather.ownership import KEPT_INDEX
 from codegenie.gather.probes.code import scip_format
-from codegenie.gather.probes.code.scip_format import Kept, Mention
+from codegenie.gather.probes.code.scip_format import KeptIndex, Mention
 from codegenie.gather.records import Facts, Gap, Record, Skipped
 from codegenie.gather.words import plural
 from codegenie.repo.paths import JAVASCRIPT, folder_of, inside, language_of, prominence, role_of
@@ -24,7 +24,7 @@ class IndexedFile(Record, frozen=True):
 
 
 def wanted(view: View) -> list[str]:
-    """The repository's own code and its tests, but no fixtures."""
+    """The files to index: the repository's own code and its tests, but no fixtures."""
 
     def is_test(path: str) -> bool:
         folder, _, name = path.rpartition("/")
@@ -70,7 +70,10 @@ def _run(view: View) -> Facts[IndexedFile] | Skipped:
     rows = [IndexedFile(path, count, len(found[path]) - count) for path, count in counts.items()]
     sentences = [f"scip-typescript indexed {plural(len(rows), 'file')}, without the installed packages."]
     return Facts(
-        rows, sentences, gaps=gaps, attachments={KEPT_INDEX: Kept(view.externals.commit, digests, symbols, documents)}
+        rows,
+        sentences,
+        gaps=gaps,
+        attachments={KEPT_INDEX: KeptIndex(view.externals.commit, digests, symbols, documents)},
     )
 
 

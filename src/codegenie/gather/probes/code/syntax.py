@@ -24,7 +24,7 @@ def per_file(
     javascript: Callable[[SourceText], Iterator[Item]],
     python: Callable[[SourceText], Iterator[Item]],
 ) -> PerFile[list[Item]]:
-    """Items are tuples that start with their line."""
+    """A PerFile that reads code with the function for its language. Items are tuples that start with their line."""
 
     def read(source: SourceText) -> list[Item]:
         found = list((python if source.language == "Python" else javascript)(source))

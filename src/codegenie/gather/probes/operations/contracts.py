@@ -16,10 +16,12 @@ from codegenie.repo.paths import role_of
 from codegenie.text import nested
 
 _METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")
-_MARKS = ("openapi", "swagger", "asyncapi")
+_MARKS: dict[str, Literal["OpenAPI", "AsyncAPI"]] = {"openapi": "OpenAPI", "swagger": "OpenAPI", "asyncapi": "AsyncAPI"}
 _PROTO_TOKEN = r"""(?s)//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?|([\w.]+|[{}();])"""
 _GRAPHQL_TOKEN = r'''(?s)#[^\n]*|""".*?(?:(?<!\\)"""|\Z)|"(?:[^"\\\n]|\\.)*+"?|(@?\w+|[{}():])'''
 _DEFINITIONS = ("type", "schema", "input", "interface", "enum", "union", "scalar", "directive")
+_BRACES = {"{": 1, "}": -1}  # how each changes the depth
+_BRACKETS = _BRACES | {"(": 1, ")": -1}
 _ROOTS = ("query", "mutation", "subscription")
 
 
@@ -61,9 +63,7 @@ def _described(document: Any, line: Callable[..., int]) -> Iterator[ApiContract]
         if re.match(r"\d", version := str(nested.at(document, mark))) and nested.table(document, "info"):
             title, own = (nested.text(document, "info", key) or None for key in ("title", "version"))
             operations = tuple(_operations(document, line))
-            yield ApiContract(
-                "", line(mark), "AsyncAPI" if mark == "asyncapi" else "OpenAPI", title, own, version, operations
-            )
+            yield ApiContract("", line(mark), _MARKS[mark], title, own, version, operations)
 
 
 def _yaml(source: SourceText) -> Iterator[ApiContract]:
@@ -96,7 +96,7 @@ def _proto(source: SourceText) -> Iterator[ApiContract]:
     words, lines = _tokens(_PROTO_TOKEN, source.text)
     package, depth, service, operations = "", 0, None, []
     for at, word in enumerate(words):
-        depth += (word == "{") - (word == "}")
+        depth += _BRACES.get(word, 0)
         if depth == 0 and word == "package":
             package = "".join(words[at + 1 : at + 2]) + "."
         elif depth == 0 and word == "service" and words[at + 2 : at + 3] == ["{"]:
@@ -110,12 +110,12 @@ def _proto(source: SourceText) -> Iterator[ApiContract]:
 
 
 def _graphql(source: SourceText) -> Iterator[ApiContract]:
-    """A file that holds only queries and fragments is a client's, and no contract."""
+    """The schema in a file. A file that holds only queries and fragments is a client's, and no contract."""
     words, lines = _tokens(_GRAPHQL_TOKEN, source.text)
     fields: list[tuple[str, str, int]] = []
     roots, owner, first, depth = {}, "", 0, 0
     for at, (before, word, after) in enumerate(zip(["", *words], words, [*words[1:], ""], strict=False)):
-        depth += (word in "{(") - (word in "})")
+        depth += _BRACKETS.get(word, 0)
         if depth == 0 and word in _DEFINITIONS and before not in (*_DEFINITIONS, *_ROOTS, "fragment", "on"):
             owner, first = after if word == "type" else word, first or lines[at]
         elif depth == 0 and word == "}":
@@ -166,9 +166,8 @@ def _run(view: View) -> Facts[ApiContract]:
     formats = joined(f"{count:,} {name}" for name, count in tally(row.format for row in rows).items())
     operations = plural(sum(len(row.operations) for row in rows), "operation")
     rest = f"; {len(rows) - len(own):,} in tests, examples and vendored code" if len(own) < len(rows) else ""
-    return Facts(
-        rows, [f"{plural(len(rows), 'API contract')} ({formats}) with {operations}{rest}.", *map(_describe, own[:5])]
-    )
+    headline = f"{plural(len(rows), 'API contract')} ({formats}) with {operations}{rest}."
+    return Facts(rows, [headline, *map(_describe, own[:5])])
 
 
 PROBE = Probe("contracts", "operations", _run, ApiContract, per_file=_PER_FILE)

@@ -34,6 +34,7 @@ class Ownership(Record, frozen=True):
 
 
 def _parts(rule: OwnerRule) -> list[str]:
+    """A rule's pattern as one glob for each name of a whole path."""
     pattern = rule.pattern.removeprefix("!")
     parts = list(filter(None, pattern.split("/")))
     # GitHub anchors a pattern that has a slash inside, as git does. GitLab anchors only one that starts with it.
@@ -46,7 +47,7 @@ def _parts(rule: OwnerRule) -> list[str]:
 
 
 def _deciders(rules: list[OwnerRule]) -> Callable[[str], list[OwnerRule]]:
-    """For a path, the rule that decides in each section. `rules` are in the order of their file."""
+    """Makes a function that gives, for a path, the rule that decides in each section. `rules` are in file order."""
     match = matcher(list(map(_parts, rules)))
     sections = [(rule.section or "").lower() for rule in rules]
     exclusions = {number for number, rule in enumerate(rules) if rule.pattern.startswith("!")}

@@ -1,6 +1,7 @@
-"""Matches a path against thousands of patterns at once, a name at a time, without backtracking.
+"""Matches a path against thousands of CODEOWNERS patterns at once, a name at a time, without backtracking.
 
-One RE2 set of whole patterns takes seconds on a large repository, since it has a state for nearly every path.
+pathspec follows .gitignore, so its `docs/*` also matches docs/a/b.md. The codeowners package gives no owner where a
+GitLab section names the default. One RE2 set of whole patterns takes seconds on a large repository.
 """
 
 import re
@@ -21,7 +22,7 @@ class _Node:
 
 
 def _globs(parts: Iterable[str]) -> Callable[[str], list[str]]:
-    """Gives the parts that match a name."""
+    """Makes a function that gives the parts that match a name."""
     import re2
 
     wild = sorted({part for part in parts if re.search(r"[*?\\]", part)} - {ANY_FOLDERS})
@@ -39,7 +40,7 @@ def _globs(parts: Iterable[str]) -> Callable[[str], list[str]]:
 
 
 def _with_skips(nodes: list[_Node]) -> set[_Node]:
-    """`**` may also stand for no folder."""
+    """The nodes, and those that follow them by a `**` that stands for no folder."""
     for node in nodes:
         if skipped := node.following.get(ANY_FOLDERS):
             nodes.append(skipped)
@@ -47,7 +48,7 @@ def _with_skips(nodes: list[_Node]) -> set[_Node]:
 
 
 def matcher(patterns: Sequence[Sequence[str]]) -> Callable[[str], list[int]]:
-    """Each pattern is a list of globs, one for each name of a whole path. Gives the indexes that match, in order."""
+    """Makes a function from a path to the indexes of the patterns that match. A pattern has a glob for each name."""
     root, matching = _Node(), _globs(part for parts in patterns for part in parts)
     for number, parts in enumerate(patterns):
         node = root

@@ -41,7 +41,7 @@ class ServiceNode(Record, frozen=True):
     edges: tuple[ServiceEdge, ...] = ()
 
 
-class _Found(Record, frozen=True):
+class _UnlinkedNode(Record, frozen=True):
     """A node, with what is needed to find its edges to those in other files."""
 
     node: ServiceNode
@@ -52,7 +52,7 @@ class _Found(Record, frozen=True):
 
 
 def _hosts(container: dict[str, Any]) -> Iterator[ServiceEdge]:
-    """A bare word counts only under a name such as DB_HOST: `POSTGRES_USER=postgres` names no host."""
+    """The hosts that variables name. A bare word counts only under a name such as DB_HOST, and not POSTGRES_USER."""
     for name, value, line in orchestration.environment(container):
         is_host = re.search(_NAMES_A_HOST, name)
         if value and (is_host or not may_be_secret(name)):
@@ -67,7 +67,7 @@ def _edges(kind: str, names: list[str]) -> list[ServiceEdge]:
     return [ServiceEdge(kind, name, nested.line(name)) for name in names]
 
 
-def _compose(name: str, body: dict[str, Any]) -> _Found:
+def _compose(name: str, body: dict[str, Any]) -> _UnlinkedNode:
     edges = _edges("depends_on", [*nested.texts(body, "depends_on"), *nested.table(body, "depends_on")])
     edges += (replace(edge, to=edge.to.partition(":")[0]) for edge in _edges("links", nested.texts(body, "links")))
     aliases = [
@@ -75,7 +75,7 @@ def _compose(name: str, body: dict[str, Any]) -> _Found:
     ]
     aliases += [*nested.texts(body, "container_name"), *nested.texts(body, "hostname")]
     node = ServiceNode("", nested.line(name), "Compose", "service", name, edges=tuple(edges))
-    return _Found(node, tuple(_hosts(body)), tuple(aliases))
+    return _UnlinkedNode(node, tuple(_hosts(body)), tuple(aliases))
 
 
 def _backends(spec: Any) -> Iterator[str]:
@@ -93,7 +93,7 @@ def _pairs(labels: dict[str, Any]) -> tuple[str, ...]:
     return tuple(f"{key}={nested.text(value)}" for key, value in labels.items())
 
 
-def _object(document: dict[str, Any]) -> _Found | None:
+def _object(document: dict[str, Any]) -> _UnlinkedNode | None:
     kind, spec, name = document["kind"], document.get("spec"), nested.text(document, "metadata", "name")
     namespace = nested.text(document, "metadata", "namespace") or None
     node = ServiceNode("", nested.line(name), "Kubernetes", kind, name, namespace)
@@ -101,35 +101,37 @@ def _object(document: dict[str, Any]) -> _Found | None:
         edges = tuple(edge for key in _RELATIONS for edge in _edges(key, nested.texts(spec, key)))
         owner, system = nested.text(spec, "owner") or None, nested.text(spec, "system") or None
         node = replace(node, source="Backstage", owner=owner, system=system, edges=edges)
-        return _Found(node) if kind in _ENTITIES else None
+        return _UnlinkedNode(node) if kind in _ENTITIES else None
     if template := orchestration.pod_template(document):
         hosts = tuple(edge for container in orchestration.containers(template) for edge in _hosts(container))
-        return _Found(node, hosts, labels=_pairs(nested.table(template, "metadata", "labels")))
+        return _UnlinkedNode(node, hosts, labels=_pairs(nested.table(template, "metadata", "labels")))
     if kind == "Service" and document["apiVersion"] == "v1":
         node = replace(node, edges=tuple(_edges("externalName", nested.texts(spec, "externalName"))))
-        return _Found(node, selector=_pairs(nested.table(spec, "selector")))
-    return _Found(replace(node, edges=tuple(_edges("routes", list(_backends(spec)))))) if kind in _ROUTES else None
+        return _UnlinkedNode(node, selector=_pairs(nested.table(spec, "selector")))
+    return (
+        _UnlinkedNode(replace(node, edges=tuple(_edges("routes", list(_backends(spec)))))) if kind in _ROUTES else None
+    )
 
 
-def _read(source: SourceText) -> list[_Found]:
+def _read(source: SourceText) -> list[_UnlinkedNode]:
     found = [_compose(name, body) for name, body in orchestration.compose_services(source)]
     return found + [each for each in map(_object, orchestration.objects(source)) if each and each.node.name]
 
 
-_PER_FILE = PerFile(orchestration.YAML, list[_Found], lambda view: _read)
+_PER_FILE = PerFile(orchestration.YAML, list[_UnlinkedNode], lambda view: _read)
 
 
 def _scope(node: ServiceNode) -> tuple[str, str]:
-    """The Compose files of a folder are one project. Kubernetes files of tests do not meet the repository's own."""
+    """The group in which names resolve: a folder's Compose files, or the Kubernetes files of one role."""
     return node.source, folder_of(node.file) if node.source == "Compose" else role_of(node.file)
 
 
 def _may_be_in(node: ServiceNode, namespace: str | None) -> bool:
-    """An object without a namespace gets one when it is applied."""
+    """Whether a node may be in the namespace. An object without a namespace gets one when it is applied."""
     return not namespace or node.namespace in (None, namespace)
 
 
-def _linked(found: list[_Found]) -> Iterator[ServiceNode]:
+def _linked(found: list[_UnlinkedNode]) -> Iterator[ServiceNode]:
     by_host, by_label = defaultdict(list), defaultdict(list)
     for each in found:
         for host in (each.node.name, *each.aliases) if each.node.kind.lower() == "service" else ():

@@ -14,7 +14,7 @@ from codegenie.gather.contract import Inputs, PerFile, Probe, Select, View
 from codegenie.gather.probes.repository import manifests
 from codegenie.gather.records import Facts, Flag, Gap, Record, Severity
 from codegenie.gather.source import SourceText
-from codegenie.gather.words import counted, joined, listed, place, plural, quoted, tally
+from codegenie.gather.words import counted, listed, places, plural, quoted, tally
 from codegenie.repo.paths import prominence, role_of
 
 _MOST_MATCHES, _MOST_PLACES = 100, 200
@@ -22,7 +22,7 @@ _MOST_MATCHES, _MOST_PLACES = 100, 200
 Kind = Literal["must-exist", "must-not-exist", "must-contain", "must-not-contain", "must-depend", "must-not-depend"]
 
 
-class _Written(authored.Entry, frozen=True):
+class _ConventionEntry(authored.AuthoredEntry, frozen=True):
     kind: Kind
     description: str = ""
     files: Texts = ()
@@ -46,8 +46,8 @@ class _Written(authored.Entry, frozen=True):
             raise ValueError(str(error)) from error
 
 
-class _Loaded(NamedTuple):
-    rule: _Written
+class _LoadedConvention(NamedTuple):
+    rule: _ConventionEntry
     id: str  # this and the description are fit to be shown
     description: str
     file: str
@@ -68,15 +68,21 @@ class Convention(Record, frozen=True):
     description: str | None = None
     checked: int = 0  # files
     breaking: int = 0  # files
-    breaches: tuple[Breach, ...] = ()  # the first
+    breaches: tuple[Breach, ...] = ()  # the first few
     unread: tuple[str, ...] = ()  # the first of the files that might break it
 
 
-def _load(view: View) -> list[_Loaded]:
-    def parse(path: str, source: SourceText) -> list[_Loaded]:
+def _load(view: View) -> list[_LoadedConvention]:
+    def parse(path: str, source: SourceText) -> list[_LoadedConvention]:
         return [
-            _Loaded(rule, authored.shown(rule.id, source), authored.shown(rule.description, source), path, line)
-            for line, rule in authored.entries(source, "conventions", _Written)
+            _LoadedConvention(
+                rule,
+                authored.without_secrets(rule.id, source),
+                authored.without_secrets(rule.description, source),
+                path,
+                line,
+            )
+            for line, rule in authored.entries(source, "conventions", _ConventionEntry)
         ]
 
     return [
@@ -93,7 +99,7 @@ def _lines(pattern: Any, data: bytes) -> list[int]:
 
 
 def _reader(view: View) -> Callable[[SourceText], dict[int, list[int]] | None]:
-    """It gives the lines that match, by each convention's place in the list."""
+    """Makes the function that gives a file's matching lines, by each convention's place in the list."""
     patterns = {n: authored.regex(each.rule.pattern) for n, each in enumerate(_load(view)) if each.rule.pattern}
 
     def read(source: SourceText) -> dict[int, list[int]]:
@@ -141,20 +147,18 @@ class _Checker:
 
     @cached_property
     def _readings(self) -> tuple[dict[str, dict[int, list[int]]], dict[str, Gap]]:
-        """A file that cannot be read matters only if a convention names it."""
-        before = len(self._view.gaps)
-        readings, unread = self._view.readings(_PER_FILE), self._view.gaps[before:]
-        del self._view.gaps[before:]
-        return readings, {gap.file: gap for gap in unread}
+        """The readings, and the files that could not be read. Those matter only if a convention names them."""
+        unread: list[Gap] = []
+        return self._view.readings(_PER_FILE, unread), {gap.file: gap for gap in unread}
 
-    def _contents(self, number: int, rule: _Written) -> _Evidence:
+    def _contents(self, number: int, rule: _ConventionEntry) -> _Evidence:
         readings, unread = self._readings
         paths = [path for path in self._matching(rule.files) if not self._view.has(path)]
         found = [Breach(path, line) for path in paths for line in readings.get(path, {}).get(number, ())]
         gaps = [unread[path] for path in paths if path in unread] + self._unlisted(rule.files)
         return _Evidence([path for path in paths if path not in unread], found, gaps)
 
-    def _declarations(self, rule: _Written) -> _Evidence:
+    def _declarations(self, rule: _ConventionEntry) -> _Evidence:
         chosen = authored.globs(rule.files) if rule.files else lambda path: role_of(path) == "source"
         rows = [row for row in self._view.rows(manifests.PROBE) if chosen(row.file)]
         unread = [gap for gap in self._view.overview(manifests.PROBE).gaps if chosen(gap.file)]
@@ -170,7 +174,7 @@ class _Checker:
         ]
         return _Evidence([row.file for row in rows], found, unread)
 
-    def check(self, number: int, loaded: _Loaded) -> Convention:
+    def check(self, number: int, loaded: _LoadedConvention) -> Convention:
         rule = loaded.rule
         about = rule.kind, loaded.file, loaded.line, loaded.description or None
         if rule.when and not self._matching(rule.when):
@@ -186,8 +190,10 @@ class _Checker:
         if rule.kind == "must-contain":
             having = {breach.file for breach in found}
             breaches = [Breach(path) for path in checked if path not in having]
-        elif rule.kind in ("must-exist", "must-depend"):  # one is enough
-            breaches, unread, absent = ([], [], False) if found else ([Breach(path) for path in checked], unread, True)
+        elif rule.kind in ("must-exist", "must-depend") and found:  # one is enough
+            breaches, unread = [], []
+        elif rule.kind in ("must-exist", "must-depend"):
+            breaches, absent = [Breach(path) for path in checked], True
         self.gaps += [Gap(gap.file, gap.reason, "fault" if gap.level == "fault" else "unchecked") for gap in unread]
         return Convention(
             loaded.id,
@@ -203,8 +209,7 @@ class _Checker:
 def _failure(row: Convention) -> str:
     name = f"The convention {quoted(row.id)}{f' ({quoted(row.description)})' if row.description else ''}"
     if row.breaches:
-        places = joined((place(breach.file, breach.line) for breach in row.breaches[:3]), 3, len(row.breaches))
-        return f"{name} fails in {plural(row.breaking, 'file')}: {places}."
+        return f"{name} fails in {plural(row.breaking, 'file')}: {places(row.breaches, 3)}."
     if row.unread:
         return f"{name} cannot pass, since {listed(row.unread, 3)} could not be read."
     return f"{name} fails: no file matches."

@@ -31,7 +31,7 @@ class Decision(Record, frozen=True):
 
 
 def _fields(prose: Prose) -> dict[str, tuple[int, str]]:
-    """From front matter; then from lines such as `* Status: x`, `:Date: x` and `| Status | x |`; then from sections."""
+    """A record's status, date and links, with their lines: from front matter, then labelled lines, then sections."""
     names = "status|date|super[sc]edes|super[sc]eded[ _-]by"
     labelled = re.compile(rf"(?i)[\s*_|:>+-]{{0,12}}({names})[*_ ]{{0,40}}[:|][*_]{{0,2}}(.*)")
     body = dict(prose.outside_code())
@@ -96,7 +96,7 @@ def _read(path: str, source: SourceText) -> Decision | None:
 
 
 def _linked(rows: list[Decision]) -> list[Decision]:
-    """Often only the newer record says that it supersedes the older."""
+    """The rows, with `superseded_by` filled in from the newer records. Often only those say it."""
     newer = defaultdict(list)
     for row in rows:
         if row.number is not None and row.status not in ("proposed", "draft", "rejected", "withdrawn"):
@@ -117,17 +117,12 @@ def _run(view: View) -> Facts[Decision]:
     rows.sort(key=lambda row: order[folder_of(row.file)])
     own = [row for row in rows if role_of(row.file) in ("source", "example")]
     if not own:
-        return Facts(rows, [f"No architecture decision records{' outside tests and vendored code' * bool(rows)}."])
+        return Facts(rows, [f"No architecture decision records{' outside tests and vendored code' if rows else ''}."])
     where = listed((folder_of(row.file) or "." for row in own), 3)
     states = counted(tally(row.status or "no status" for row in own))
     standing = [row for row in own if not row.superseded_by and row.status != "superseded"]
-    return Facts(
-        rows,
-        [
-            f"{plural(len(own), 'architecture decision record')} in {where}: {states}.",
-            *(f"{quoted(row.title)} ({place(row.file)})." for row in standing[:4]),
-        ],
-    )
+    headline = f"{plural(len(own), 'architecture decision record')} in {where}: {states}."
+    return Facts(rows, [headline, *(f"{quoted(row.title)} ({place(row.file)})." for row in standing[:4])])
 
 
 _FOLDERS = "{adr,adrs,ADR,ADRs,decisions,Decisions,decision-records,decision-log,architecture[_-]decision*}"

@@ -30,6 +30,7 @@ class PassageCounts(Record, frozen=True):
 
 
 def _pieces(lines: list[str], first: int) -> Iterator[tuple[int, str]]:
+    """A section's text in pieces of limited length, each with its first line."""
     start, text = first, ""
     for number, line in enumerate(lines, first):
         for part in _wrapped(line):
@@ -43,7 +44,7 @@ def _pieces(lines: list[str], first: int) -> Iterator[tuple[int, str]]:
 
 
 def _wrapped(line: str) -> Iterator[str]:
-    """It is redacted before it is cut, since the redactor would not know half of a secret."""
+    """A long line in pieces. It is redacted before it is cut, since the redactor would not know half of a secret."""
     line, at = redact(line) if len(line) > _LONGEST else line, 0
     while len(line) - at > _LONGEST:
         end = line.rfind(" ", at, at + _LONGEST) + 1 or at + _LONGEST
@@ -83,7 +84,7 @@ def _external(docs: config.Docs, signatures: FileSignatures, gaps: list[Gap]) ->
         gaps.append(Gap(f"docs:{docs.name}", reason, "unchecked"))
     for name, path in files.items():
         try:
-            yield from passages(docs.name, name, authored.outside(path))
+            yield from passages(docs.name, name, authored.read_user_file(path))
         except BadInput as error:
             gaps.append(Gap(f"docs:{docs.name}/{name}", str(error), "unreadable"))
 
@@ -106,10 +107,8 @@ def _run(view: View) -> Facts[Passage]:
     unread = [gap for gap in unread if gap.level != "note" or role_of(gap.file) in ("source", "example")]
     missing = [gap.file for gap in [*unread, *gaps]]
     files = tally(source for source, _ in dict.fromkeys((row.source, row.file) for row in rows))
-    headline = (
-        f"{plural(len(rows), 'passage')} in the full-text index, "
-        f"from {plural(sum(files.values()), 'file')}: {counted(files)}."
-    )
+    origins = f"{plural(sum(files.values()), 'file')}: {counted(files)}"
+    headline = f"{plural(len(rows), 'passage')} in the full-text index, from {origins}."
     return Facts(
         rows,
         [headline if rows else "No notes, decisions, instructions or outside documents to search."],
@@ -122,6 +121,5 @@ def _run(view: View) -> Facts[Passage]:
 
 
 _FILES = Select((f"/{notes.FOLDER}/**/{prose.ANY_NAME}", *decisions.FILES.patterns, *instructions.FILES.patterns))
-PROBE = Probe(
-    "documents", "organisation", _run, Passage, PassageCounts, Inputs(_FILES, probes=_SOURCES, externals=("docs",))
-)
+_INPUTS = Inputs(_FILES, probes=_SOURCES, externals=("docs",))
+PROBE = Probe("documents", "organisation", _run, Passage, PassageCounts, _INPUTS)

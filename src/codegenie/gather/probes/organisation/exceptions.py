@@ -19,7 +19,7 @@ FILES = (".codegenie/exceptions.yaml", ".codegenie/exceptions.yml")
 State = Literal["active", "expired", "no-expiry"]
 
 
-class _Written(authored.Entry, frozen=True):
+class _ExceptionEntry(authored.AuthoredEntry, frozen=True):
     tasks: Texts
     reason: str
     paths: Texts = ()
@@ -53,25 +53,24 @@ class Exemption(Record, frozen=True):
 
 
 def _state(expires: date | None, today: date) -> State:
-    return "no-expiry" if expires is None else "active" if today < expires else "expired"
+    if expires is None:
+        return "no-expiry"
+    return "active" if today < expires else "expired"
 
 
 def load(path: str, source: SourceText, today: date) -> list[Exemption]:
-    """Raises BadInput if any entry is wrong, so that no caller acts on half of the file."""
+    """The exceptions in a file. Raises BadInput if any entry is wrong, so that no caller acts on half of the file."""
 
     def shown(*texts: str) -> tuple[str, ...]:
-        return tuple(authored.shown(text, source) for text in texts)
+        return tuple(authored.without_secrets(text, source) for text in texts)
 
     rows = []
-    for line, entry in authored.entries(source, "exceptions", _Written):
+    for line, entry in authored.entries(source, "exceptions", _ExceptionEntry):
         name, reason, owner, approver = shown(entry.id, entry.reason, entry.owner, entry.approver)
         scope = shown(*entry.tasks), shown(*entry.paths), shown(*entry.packages)
         state = _state(entry.expires, today)
-        rows.append(
-            Exemption(
-                name, "exception", state, reason, path, line, entry.expires, *scope, owner or None, approver or None
-            )
-        )
+        people = owner or None, approver or None
+        rows.append(Exemption(name, "exception", state, reason, path, line, entry.expires, *scope, *people))
     return rows
 
 
@@ -84,7 +83,7 @@ def _ignores(view: View) -> Iterator[Exemption]:
             ignore.id,
             "ignore",
             _state(ignore.expires, view.externals.today),
-            authored.shown(ignore.reason, SourceText(ignore.reason.encode(), "Text")),
+            authored.without_secrets(ignore.reason, SourceText(ignore.reason.encode(), "Text")),
             REPO_CONFIG,
             lines[number] if len(lines) == len(ignores) else None,
             ignore.expires,
@@ -105,25 +104,18 @@ def _run(view: View) -> Facts[Exemption]:
     )
     rows = [*(row for found in files for row in found), *_ignores(view)]
     rows.sort(key=lambda row: (row.state != "expired", row.kind, row.expires or date.max))
-    flags = [
-        Flag(
-            "medium",
-            f"expired-{row.kind}",
-            f"The {row.kind} {quoted(row.id)} expired on {row.expires}, and no longer applies.",
-            row.file,
-            row.line,
-        )
-        for row in rows
-        if row.state == "expired"
-    ]
+    flags = []
+    for row in rows:
+        if row.state == "expired":
+            text = f"The {row.kind} {quoted(row.id)} expired on {row.expires}, and no longer applies."
+            flags.append(Flag("medium", f"expired-{row.kind}", text, row.file, row.line))
     kinds = tally(row.kind for row in rows)
     headline = f"{plural(kinds.get('exception', 0), 'exception')} and "
     headline += plural(kinds.get("ignore", 0), "ignored advisory", "ignored advisories")
     headline = f"{headline}: {counted(tally(row.state for row in rows))}." if rows else "No exceptions or ignores."
     if view.gaps:
-        headline = (
-            f"{listed(gap.file for gap in view.gaps)} could not be read.{f' Apart from it: {headline}' * bool(rows)}"
-        )
+        unread = f"{listed(gap.file for gap in view.gaps)} could not be read."
+        headline = f"{unread} Apart from it: {headline}" if rows else unread
     return Facts(rows, [headline, *[_describe(row) for row in rows if row.state != "expired"][:5]], flags=flags)
 
 

@@ -65,7 +65,10 @@ def _describe(row: InstructionFile, twin: str | None) -> str:
     start = f"{place(row.file)}, for {'any agent' if row.agent == 'any' else row.agent}"
     if row.link:
         return f"{start}, is a link{f' to the text of {place(twin)}' if twin else ''}."
-    start += f" on {listed(row.globs, 3)}" if row.globs else "" if row.scope == "." else f" in {quoted(row.scope)}"
+    if row.globs:
+        start += f" on {listed(row.globs, 3)}"
+    elif row.scope != ".":
+        start += f" in {quoted(row.scope)}"
     return f"{start}: {plural(row.lines, 'line')}{f', with {listed(row.headings, 4)}' if row.headings else ''}."
 
 
@@ -75,11 +78,11 @@ def _run(view: View) -> Facts[InstructionFile]:
 
     rows, digests = list(view.parsed(read)), view.digests()
     originals = {digests[row.file]: row.file for row in reversed(rows) if not row.link}
-    # One that governs all of tests/ is no fixture.
+    # The scope decides, not the file: instructions that govern all of tests/ are no fixture.
     own = [row for row in rows if role_of(row.scope) in ("source", "example")]
     if not own:
         others = f" outside tests and vendored code, which have {len(rows):,}" if rows else ""
-        return Facts(rows, [f"No instruction files for coding agents{' could be read' * bool(view.gaps)}{others}."])
+        return Facts(rows, [f"No instruction files for coding agents{' could be read' if view.gaps else ''}{others}."])
     headline = f"{plural(len(own), 'instruction file')} for coding agents: {listed([row.file for row in own], 4)}."
     return Facts(rows, [headline, *(_describe(row, originals.get(digests[row.file])) for row in own[:5])])
 

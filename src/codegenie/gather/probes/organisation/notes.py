@@ -29,7 +29,7 @@ def _run(view: View) -> Facts[Note]:
     rows = list(view.parsed(_read, [path for path in visible if written[path]], strict=True))
     reason = "only .md, .rst, .adoc and .txt files are read as notes"
     headline = f"{plural(len(rows), 'note')}: {listed(row.title for row in rows)}."
-    none = f"No notes in `{FOLDER}/`{' could be read' * bool(visible)}."
+    none = f"No notes in `{FOLDER}/`{' could be read' if visible else ''}."
     return Facts(rows, [headline if rows else none], gaps=[Gap(path, reason) for path in visible if not written[path]])
 
 

@@ -83,7 +83,7 @@ def _run(view: View) -> Facts[PolicyFile]:
     own = [row for row in rows if not _is_far(row.file) or role_of(row.file) == "source"]
     files = {kind: [row.file for row in own if row.kind == kind] for kind in order}
     if not own:
-        return Facts(rows, [f"No policy files{' outside tests, examples and vendored code' * bool(rows)}."])
+        return Facts(rows, [f"No policy files{' outside tests, examples and vendored code' if rows else ''}."])
     named = [
         f"{quoted(r.file)} ({quoted(r.spdx) if r.spdx else 'not one plain licence'})" for r in own if r.file in ids
     ]
@@ -101,7 +101,7 @@ def _run(view: View) -> Facts[PolicyFile]:
 
 
 def _is_far(path: str) -> bool:
-    """From the places where a forge looks for the repository's own."""
+    """Whether a file lies outside the folders where a forge looks for the repository's own policies."""
     return folder_of(path) not in ("", ".github", ".codegenie", "docs")
 
 

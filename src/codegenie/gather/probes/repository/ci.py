@@ -35,7 +35,7 @@ _BY_NAME = r"^(?!\.?(?:ci|gitlab|gitlab-ci)/)|^\.gitlab/ci/|\.gitlab-ci\.ya?ml$|
 
 
 def _jobs(view: View) -> list[CiJob]:
-    """A file whose name does not say that it is for CI is read only if GitLab's settings include it."""
+    """Every job. A file whose name does not show that it is for CI is read only if a GitLab file includes it."""
     paths = [path for path in view.files if re.search(_BY_NAME, path)]
 
     def include(path: str, entry: Any) -> None:

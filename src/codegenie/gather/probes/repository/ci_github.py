@@ -18,7 +18,7 @@ from codegenie.text import nested
 
 
 def _values(texts: list[str], job: Any, workflow: Any) -> Iterator[str]:
-    """An expression that is only a matrix key or a variable stands for its values."""
+    """The texts, with an expression that is only a matrix key or a variable replaced by its values."""
     for text in texts:
         found = []
         if key := re.fullmatch(r"\$\{\{\s*(matrix|env)\.([\w.-]+)\s*\}\}", text):
@@ -27,20 +27,18 @@ def _values(texts: list[str], job: Any, workflow: Any) -> Iterator[str]:
             if key[1] == "env" and not may_be_secret(first):
                 found = nested.texts(job, "env", first) or nested.texts(workflow, "env", first)
             elif key[1] == "matrix":
-                entries = [
-                    *nested.array(matrix, first),
-                    *(nested.at(e, first) for e in nested.array(matrix, "include")),
-                ]
+                entries = nested.array(matrix, first) + [nested.at(e, first) for e in nested.array(matrix, "include")]
                 found = [value for entry in entries for value in nested.texts(entry, *rest)]
         yield from found or [text]
 
 
 def _runtimes(steps: list[Any], job: Any, workflow: Any) -> Iterator[str]:
     for step in steps:
-        for key, value in nested.table(step, "with").items() if "setup" in nested.text(step, "uses") else ():
-            if named := re.fullmatch(r"(\w+)-version(-file)?", key):
+        for key, value in nested.table(step, "with").items():
+            if "setup" in nested.text(step, "uses") and (named := re.fullmatch(r"(\w+)-version(-file)?", key)):
+                runtime = f"{named[1]} from" if named[2] else named[1]
                 for text in _values(nested.texts(value), job, workflow):
-                    yield from (f"{named[1]} {'from ' * bool(named[2])}{line}" for line in text.splitlines() if line)
+                    yield from (f"{runtime} {line}" for line in text.splitlines() if line)
 
 
 def _secrets(job: Any, workflow: Any) -> Iterator[str]:

@@ -43,7 +43,7 @@ def unique(texts: Iterable[str]) -> tuple[str, ...]:
 
 
 def strings(value: Any) -> Iterator[str]:
-    """Every scalar in it, keys apart."""
+    """Every scalar in a YAML value, apart from its keys."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):
@@ -52,7 +52,7 @@ def strings(value: Any) -> Iterator[str]:
 
 
 def script(text: str, first: int) -> Iterator[CiCommand]:
-    """Each line, joined with those that continue it."""
+    """The commands of a script that starts at line `first`. A line is joined with those that continue it."""
     pending: list[str] = []
     for number, line in enumerate(f"{text}\n".split("\n"), first):
         pending.append(line.strip().removesuffix("\\").strip())
@@ -72,7 +72,7 @@ def action(uses: str, line: int | None = None) -> CiAction:
 
 
 def secret_variables(value: Any) -> tuple[str, ...]:
-    """Outside GitHub a secret is a variable like any other, so only its name tells."""
+    """The variables that are named like secrets. Outside GitHub, nothing else tells a secret from a variable."""
     return unique(name for text in strings(value) for name in re.findall(r"\$[{(]?(\w+)", text) if names_a_secret(name))
 
 

@@ -59,7 +59,7 @@ def _extended(name: str, document: dict[str, Any], seen: set[str]) -> dict[str, 
 
 
 def _gitlab_script(value: Any, document: dict[str, Any]) -> Iterator[str]:
-    """`!reference [job, key]` arrives as a plain list."""
+    """The lines of a script, with each `!reference [job, key]` followed. The tag arrives as a plain list."""
     keys = nested.texts(value) if isinstance(value, list) else []
     if keys[1:] and (keys[0] in document or keys[0].startswith(".")) and re.fullmatch(r"\w*script", keys[1]):
         yield from strings(nested.at(document, *keys))
@@ -164,14 +164,9 @@ def bitbucket(path: str, document: dict[str, Any]) -> Iterator[CiJob]:
             for entry in _tables(pipeline, "step"):
                 step = nested.table(entry, "step")
                 lines = [*nested.array(step, "script"), *nested.array(step, "after-script")]
+                name = nested.text(step, "name") or "step"
                 yield _job(
-                    *(
-                        path,
-                        nested.line(entry, "step"),
-                        "Bitbucket Pipelines",
-                        nested.text(step, "name") or "step",
-                        step,
-                    ),
+                    *(path, nested.line(entry, "step"), "Bitbucket Pipelines", name, step),
                     image_names(step.get("image") or document.get("image")),
                     triggers=(f"{event} {pattern}".strip(),),
                     runners=unique(nested.texts(step, "runs-on")),
@@ -184,7 +179,7 @@ def travis(path: str, document: dict[str, Any]) -> Iterator[CiJob]:
     included = [*nested.array(document, "jobs", "include"), *nested.array(document, "matrix", "include")]
     shared = {key: value for key, value in document.items() if key not in ("jobs", "matrix")}
     expands = not included or any(nested.array(document, key)[1:] for key in (*_TRAVIS_RUNTIMES, "os"))
-    for own in [shared] * expands + included:
+    for own in [shared, *included] if expands else included:
         job = shared | nested.table(own)
         name = nested.text(own, "name") or nested.text(own, "stage") or "test"
         yield _job(
@@ -197,7 +192,7 @@ def travis(path: str, document: dict[str, Any]) -> Iterator[CiJob]:
 
 
 def jenkins(path: str, text: str) -> list[CiJob]:
-    """A Jenkinsfile is a program. Each literal is given to the last stage that began before it."""
+    """A job for each stage. A Jenkinsfile is a program, so each literal is given to the last stage begun before it."""
     stages: list[tuple[str, int, list[tuple[str, str, int]]]] = [("pipeline", 1, [])]
     at, line = 0, 1
     for token in re.finditer(_GROOVY, text):

@@ -53,14 +53,10 @@ def _run(view: View) -> Facts[Script]:
     on_install = {each.file: PROFILES[each.ecosystem].install_scripts for each in declared if each.scripts}
     hooks = [row for row in own if row.name in on_install.get(row.file, ())]
     backends = [each.backend for each in declared if each.backend and role_of(each.file) == "source"]
+    names = listed([row.name for row in own], 8, len(own))
     sentences = [
-        f"{plural(len(own), 'command')}: {listed([row.name for row in own], 8, len(own))}."
-        if own
-        else "No script or target is defined.",
-        *(
-            f"{quoted(row.name)} runs {quoted(row.command)} ({place(row.file, row.line)})."
-            for row in reversed(main.values())
-        ),
+        f"{plural(len(own), 'command')}: {names}." if own else "No script or target is defined.",
+        *(f"{quoted(r.name)} runs {quoted(r.command)} ({place(r.file, r.line)})." for r in reversed(main.values())),
         f"Built by {listed(backends)}." if backends else "",
         f"Run by an install: {listed([row.command for row in hooks], 3)}." if hooks else "",
     ]

@@ -46,8 +46,8 @@ class Lockfiles(Record, frozen=True):
     lockfiles: list[Lockfile]
 
 
-class Declared:
-    """A View as the readers of `ecosystems` want it."""
+class ViewFiles:
+    """A View as the `Files` that the readers in `ecosystems` take."""
 
     def __init__(self, view: View, paths: Collection[str]) -> None:
         self._view, self.paths = view, paths
@@ -69,7 +69,7 @@ class Declared:
         return path not in self._view.links
 
     def read_many(self, paths: Iterable[str], most_bytes: int) -> dict[str, bytes]:
-        """Only the files that the probe has selected."""
+        """Reads only those of the paths that the probe has declared."""
         found = {}
         for path in filter(self._view.has, filter(self.is_plain, paths)):
             with suppress(BadInput):  # it is too large to be a list of dependencies, or cannot be opened
@@ -100,7 +100,7 @@ def _rows(inventory: Inventory) -> Iterator[Locked]:
 
 
 def inventories(rows: list[Locked]) -> list[Inventory]:
-    """The graphs again, as far as matching advisories and writing a bill of materials need them."""
+    """Rebuilds the inventories from the rows, as far as matching advisories and a bill of materials need."""
     by_file = defaultdict(list)
     for row in rows:
         by_file[row.file, row.ecosystem, row.manager].append(row)
@@ -119,7 +119,7 @@ def inventories(rows: list[Locked]) -> list[Inventory]:
 
 
 def gap_of(entry: Unchecked) -> Gap:
-    """Tests are full of manifests that are broken or unlocked on purpose, so those do not set the exit code."""
+    """An unchecked entry as a gap. Tests hold manifests that are broken on purpose, so theirs set no exit code."""
     reason = f"{entry.package}: {entry.reason}" if entry.package else entry.reason
     reason = reason.replace("does not exist", "does not exist, or is ignored or excluded")
     if role_of(entry.file) in ("test", "vendored"):
@@ -128,20 +128,11 @@ def gap_of(entry: Unchecked) -> Gap:
 
 
 def _run(view: View) -> Facts[Locked]:
-    paths = dict.fromkeys(view.listing)
-    paths = {path: None for path in paths if "node_modules/" not in path and "site-packages/" not in path}
-    found, unchecked = discover(Declared(view, paths), view.externals.repo_config.exclude)
+    paths = {path: None for path in view.listing if "node_modules/" not in path and "site-packages/" not in path}
+    found, unchecked = discover(ViewFiles(view, paths), view.externals.repo_config.exclude)
     found.sort(key=lambda inventory: prominence(inventory.file))
     rows = [row for inventory in found for row in sorted(_rows(inventory), key=_order)]
-    lockfiles = [
-        Lockfile(
-            each.file,
-            each.manager,
-            len(each.copies),
-            sum(bool(each.locations([pin]) & each.production) for pin in each.copies),
-        )
-        for each in found
-    ]
+    lockfiles = list(map(_lockfile, found))
     gaps = [gap_of(entry) for entry in unchecked if entry.file != "."]
     gaps += [Gap(each.file, warning.removeprefix(f"{each.file}: ")) for each in found for warning in each.warnings]
     total, production = sum(lock.packages for lock in lockfiles), sum(lock.production for lock in lockfiles)
@@ -155,11 +146,15 @@ def _run(view: View) -> Facts[Locked]:
     return Facts(rows, [headline, *(each if len(found) > 1 else ())], Lockfiles(lockfiles[:50]), gaps=gaps)
 
 
+def _lockfile(inventory: Inventory) -> Lockfile:
+    production = [pin for pin in inventory.copies if inventory.locations([pin]) & inventory.production]
+    return Lockfile(inventory.file, inventory.manager, len(inventory.copies), len(production))
+
+
 def _order(row: Locked) -> tuple[object, ...]:
     return bool(row.location), row.source == "local", not row.direct, row.dev, row.name, row.location
 
 
 _FILES = Select((*NAMES, *(glob for profile in PROFILES.values() for glob in profile.dependency_globs)))
-PROBE = Probe(
-    "dependencies", "repository", _run, Locked, Lockfiles, Inputs(_FILES, listing=True, externals=("repo_config",))
-)
+_INPUTS = Inputs(_FILES, listing=True, externals=("repo_config",))
+PROBE = Probe("dependencies", "repository", _run, Locked, Lockfiles, _INPUTS)

@@ -61,7 +61,7 @@ def _settings(owner: Any, names: tuple[str, ...], prefix: str = "") -> list[Secu
 
 
 def _security(pod: Any, pod_context: Any, context: Any) -> tuple[SecuritySetting, ...]:
-    """A container's own setting wins over its pod's."""
+    """A container's security settings. Its own win over its pod's."""
     merged = nested.table(pod_context) | nested.table(context)
     capabilities = _settings(merged.get("capabilities"), ("add", "drop"), "capabilities.")
     return (*_settings(pod, _POD_SECURITY), *_settings(merged, _CONTEXT), *capabilities)
@@ -159,11 +159,12 @@ def workload(document: dict[str, Any]) -> Iterator[Deployed]:
 
 
 def helm_values(path: str, values: dict[str, Any], name: str = "") -> Iterator[Deployed]:
-    """The top table, and each below it that has an image or security settings. The keys are those of `helm create`."""
+    """A row for the top table, and for each below it with an image or security settings, by `helm create`'s keys."""
     parts = (nested.text(values, "image", key) for key in ("registry", "repository"))
     image = nested.text(values, "image") or "/".join(filter(None, parts))
     for key, sign in (("tag", ":"), ("digest", "@")):
-        image += sign + text if image and (text := nested.text(values, "image", key)) else ""
+        if image and (text := nested.text(values, "image", key)):
+            image += sign + text
     context = values.get("containerSecurityContext") or values.get("securityContext")
     security = _security(values, values.get("podSecurityContext"), context)
     replicas = nested.text(values, "replicaCount") or nested.text(values, "replicas")

@@ -51,7 +51,9 @@ def _named_file(path: str, source: SourceText) -> list[Deployed]:
     rows = [Deployed(path, 1, "Kustomize", "kustomization", folder_of(path) or ".", namespace, includes=includes)]
     for entry in nested.array(document, "images"):
         old, tag, digest = (nested.text(entry, key) for key in ("name", "newTag", "digest"))
-        image = (nested.text(entry, "newName") or old) + (f"@{digest}" if digest else f":{tag}" if tag else "")
+        image = nested.text(entry, "newName") or old
+        if digest or tag:
+            image += f"@{digest}" if digest else f":{tag}"
         rows.append(Deployed(path, nested.line(entry), "Kustomize", "image", old, image=image))
     for entry in nested.array(document, "replicas"):
         old, count = nested.text(entry, "name"), nested.text(entry, "count")
@@ -104,14 +106,6 @@ def _run(view: View) -> Facts[Deployed]:
     return Facts(rows, _sentences(rows))
 
 
-_FILES = Select(
-    (
-        "Chart.yaml",
-        "*values*.{yaml,yml}",
-        "kustomization.{yaml,yml}",
-        "Kustomization",
-        *_BY_PRESENCE,
-        *(f"*.{suffix}" for suffix in _BY_SUFFIX),
-    )
-)
+_NAMED = ("Chart.yaml", "*values*.{yaml,yml}", "kustomization.{yaml,yml}", "Kustomization")
+_FILES = Select((*_NAMED, *_BY_PRESENCE, *(f"*.{suffix}" for suffix in _BY_SUFFIX)))
 PROBE = Probe("deployment", "repository", _run, Deployed, inputs=Inputs(_FILES), per_file=_PER_FILE)

@@ -20,7 +20,9 @@ class Language(Record, frozen=True):
 
 def _count_lines(source: SourceText) -> int:
     data = source.unmasked
-    return data.count(b"\n") + (not data.endswith(b"\n")) if data and source.language else 0
+    if not (data and source.language):
+        return 0
+    return data.count(b"\n") if data.endswith(b"\n") else data.count(b"\n") + 1
 
 
 _PER_FILE = PerFile(EVERY_FILE, int, lambda view: _count_lines)

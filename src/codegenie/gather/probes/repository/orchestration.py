@@ -23,7 +23,7 @@ _WITH_TEMPLATE = {
 
 
 def documents(source: SourceText) -> list[Any]:
-    """A template is not YAML until it is rendered, so it has none."""
+    """A file's YAML documents. A template is not YAML until it is rendered, so it has none."""
     if re.search(r"\{\{[^{}\n]*\.(?:Values|Release|Chart)\b", source.text):
         return []
     try:
@@ -36,7 +36,9 @@ def documents(source: SourceText) -> list[Any]:
 
 def compose_services(source: SourceText) -> Iterator[tuple[str, dict[str, Any]]]:
     data = source.unmasked
-    for document in documents(source) if b"services" in data and re.search(rb"(?m)^[\"']?services\W", data) else ():
+    if b"services" not in data or not re.search(rb"(?m)^[\"']?services\W", data):
+        return
+    for document in documents(source):
         services = nested.table(document, "services")
         if any(_SERVICE_KEYS.intersection(nested.table(body)) for body in services.values()) and all(
             key in _COMPOSE_KEYS or key.startswith("x-") for key in document
@@ -45,7 +47,7 @@ def compose_services(source: SourceText) -> Iterator[tuple[str, dict[str, Any]]]
 
 
 def objects(source: SourceText) -> Iterator[dict[str, Any]]:
-    """Whatever has an `apiVersion` and a `kind`, as the files of Backstage and OpenSLO also do."""
+    """Each object with an `apiVersion` and a `kind`. Backstage's and OpenSLO's have them too."""
     pending = documents(source)[::-1] if b"apiVersion" in source.unmasked and b"kind" in source.unmasked else []
     while pending:
         kind = nested.text(document := pending.pop(), "kind")
@@ -56,11 +58,13 @@ def objects(source: SourceText) -> Iterator[dict[str, Any]]:
 
 
 def pod_template(document: dict[str, Any]) -> dict[str, Any]:
-    """Empty for an object that runs no pod. Knative's kind of Service runs one."""
+    """The template of the pod that an object runs, or an empty table. Knative's kind of Service runs one."""
     kind = nested.text(document, "kind")
     if kind == "CronJob":
         return nested.table(document, "spec", "jobTemplate", "spec", "template")
-    return document if kind == "Pod" else nested.table(document, "spec", "template") if kind in _WITH_TEMPLATE else {}
+    if kind in _WITH_TEMPLATE:
+        return nested.table(document, "spec", "template")
+    return document if kind == "Pod" else {}
 
 
 def containers(template: dict[str, Any]) -> list[dict[str, Any]]:
@@ -69,7 +73,7 @@ def containers(template: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def environment(container: dict[str, Any]) -> Iterator[tuple[str, str | None, int]]:
-    """Names, values and lines, from a table, a list of `name=value`, or a list of tables."""
+    """The name, value and line of each variable, from a table, a list of `name=value`, or a list of tables."""
     given = container.get("environment") or container.get("env")
     for name, value in nested.table(given).items():
         yield name, nested.text(value) or None, nested.line(name)

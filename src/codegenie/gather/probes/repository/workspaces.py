@@ -9,7 +9,7 @@ from codegenie.gather.probes.repository import manifests
 from codegenie.gather.profiles import PROFILES
 from codegenie.gather.records import Facts
 from codegenie.gather.source import SourceText
-from codegenie.gather.words import listed, plural
+from codegenie.gather.words import listed, plural, with_details
 from codegenie.repo.paths import folder_of, inside, prominence, role_of
 from codegenie.text import nested
 
@@ -45,7 +45,7 @@ def _run(view: View) -> Facts[Workspace]:
     if not ours:
         return Facts(rows, [])
     rest = f"; the other {len(ours) - len(main):,} are tests and examples" if 0 < len(main) < len(ours) else ""
-    return Facts(rows, [f"A monorepo of {plural(len(ours), 'workspace')}{': ' * bool(main)}{listed(main, 8)}{rest}."])
+    return Facts(rows, [f"A monorepo of {with_details(plural(len(ours), 'workspace'), listed(main, 8))}{rest}."])
 
 
 _INPUTS = Inputs(Select(tuple(_LISTS)), probes=(manifests.PROBE,))

@@ -34,7 +34,7 @@ class Sbom(msgspec.Struct):
 
 
 def image_source(path: Path) -> str:
-    """Without a scheme, they would take an archive for a plain file, or ask a daemon or a registry for the name."""
+    """An image's path with its scheme. With none, syft and grype read a plain file, or ask a daemon or registry."""
     import tarfile
 
     if path.is_dir():

@@ -46,7 +46,7 @@ class CertificateUse(Record, frozen=True):
 
 
 def _read(source: SourceText) -> tuple[int, str] | None:
-    """A .pem file may hold only a key."""
+    """The line and a description of a file's certificates, if it has any: a .pem file may hold only a key."""
     if count := source.unmasked.count(b"-----BEGIN CERTIFICATE-----"):
         return source.line_at(max(source.text.find("-----BEGIN CERTIFICATE"), 0)), plural(count, "PEM certificate")
     is_store = source.raw.startswith((b"\x30\x82", b"\x30\x80", b"\xfe\xed\xfe\xed"))  # ASN.1, or a Java key store
@@ -58,9 +58,8 @@ _PER_FILE = PerFile(Select(("*.{crt,cer,cert,pem,der,p12,pfx,jks,ca-bundle}",)),
 
 def _variables(file: str, given: Iterable[ContainerVariable], shipped: bool | None) -> Iterator[CertificateUse]:
     for each in given:
-        if each.name.upper() in _VARIABLES or (
-            each.name == "NODE_OPTIONS" and "-ca" in (each.value or "").replace("-cache", "")
-        ):
+        is_option = each.name == "NODE_OPTIONS" and "-ca" in (each.value or "").replace("-cache", "")
+        if is_option or each.name.upper() in _VARIABLES:
             yield CertificateUse(file, each.line, "variable", each.name, each.value, shipped)
 
 

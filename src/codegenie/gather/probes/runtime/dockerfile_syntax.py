@@ -38,7 +38,7 @@ class Instruction(NamedTuple):
 
     @property
     def script(self) -> str:
-        """What a RUN has a shell do."""
+        """The shell script that a RUN instruction runs."""
         if (array := json_array(self.arguments)) is not None:
             import shlex
 
@@ -61,7 +61,7 @@ class _Line(NamedTuple):
 
 
 def parse(text: str) -> Dockerfile:
-    """Positions are those of `text`, which may have CRLF. Raises BadInput where Docker would refuse it."""
+    """Splits a Dockerfile. Positions are those of `text`, which may have CRLF. Raises BadInput where Docker would."""
     escape, lines, found = _escape(text), _lines(text), []
     for first in lines:
         if _is_blank(first):
@@ -99,7 +99,7 @@ def _is_blank(line: _Line) -> bool:
 
 
 def _escape(text: str) -> str:
-    """Directives end at the first line that is not one."""
+    """The escape character that the directives set. Directives end at the first line that is not one."""
     for line in _lines(text):
         if not (directive := re.match(r"(?i)\s*#\s*(syntax|escape|check)\s*=\s*(\S+)", line.text)):
             break
@@ -134,7 +134,7 @@ def first_word(text: str) -> tuple[str, str]:
 
 
 def json_array(arguments: str) -> list[str] | None:
-    """The exec form. Anything but a JSON array of strings, such as one in single quotes, is the shell form."""
+    """The words of the exec form. None for the shell form, which is anything but a JSON array of strings."""
     if not re.match(r'\[\s*["\]]', arguments):
         return None
     try:
@@ -145,18 +145,18 @@ def json_array(arguments: str) -> list[str] | None:
 
 
 def split(arguments: str, escape: str) -> list[str]:
-    """Words, still in their quotes."""
+    """An instruction's words, still in their quotes."""
     mark = re.escape(escape)
     return re.findall(rf"""(?:{mark}.?|"(?:{mark}.|[^"])*+"?|'[^']*+'?|\S)++""", arguments)
 
 
 def expand(word: str, variables: Mapping[str, str], escape: str) -> str:
-    """Without quotes and escapes. A variable with no known value and no default stays as it is written."""
+    """A word with its variables expanded, and no quotes or escapes. A variable with no known value stays as written."""
     parts, quote = [], ""
     for piece in re.finditer(rf"{_VARIABLE}|{re.escape(escape)}[^']|(?s:.)", word):
         text = piece[0]
         if text in ("'", '"') and quote in ("", text):
-            text, quote = "", "" if quote else text
+            quote, text = ("" if quote else text), ""
         elif quote != "'" and (piece[1] or piece[2]):
             text = _value(piece, variables, escape)
         elif quote != "'" and len(text) == 2 and (not quote or text[1] in f'"${escape}'):

@@ -32,8 +32,8 @@ class StageCopy(Record, frozen=True):
     line: int
     sources: tuple[str, ...]
     target: str  # absolute; it ends in a slash if it was written as a folder
-    stage: int | None = None  # the one that it copies from
-    image: str | None = None  # the same, if that is no stage
+    stage: int | None = None  # the stage that it copies from
+    image: str | None = None  # the image that it copies from, if --from names no stage
 
 
 class StageRun(Record, frozen=True):
@@ -103,7 +103,7 @@ def _invocation(arguments: str, line: int) -> Invocation:
 
 
 def installed_by(words: tuple[str, ...]) -> Iterator[str]:
-    """The system packages that a command names."""
+    """The system packages that a command installs."""
     if (verb := _INSTALLS.get(shell_syntax.program(words))) in words:
         rest = words[words.index(verb) :]
         for before, word in pairwise(rest):
@@ -117,7 +117,7 @@ def _copy(step: Instruction, scope: _Scope, workdir: str, names: dict[str, int])
         *sources, target = words
         origin = scope.expand(step.flag("from") or "")
         stage, is_folder = names.get(origin.lower()), target.rpartition("/")[2] in ("", ".")
-        target = absolute(workdir, target).rstrip("/") + "/" * is_folder
+        target = absolute(workdir, target).rstrip("/") + ("/" if is_folder else "")
         yield StageCopy(step.line, tuple(sources), target, stage, origin if origin and stage is None else None)
 
 
@@ -205,7 +205,7 @@ def stages(path: str, source: SourceText) -> list[Stage]:
 
 
 def lineage(all_stages: list[Stage], stage: Stage) -> list[Stage]:
-    """The stage, and then each that it is built on."""
+    """A stage, and then each stage that it is built on."""
     found = [stage]
     while (parent := found[-1].parent) is not None:
         found.append(all_stages[parent])

@@ -35,8 +35,8 @@ _NOUNS = {"image": "image", "start": "start script", "procfile": "Procfile proce
 class StartScript(Record, frozen=True):
     file: str
     line: int | None = None
-    name: str | None = None  # in a manifest
-    command: str | None = None  # the same
+    name: str | None = None  # of a manifest's script, as is the command
+    command: str | None = None
     ends_in_exec: bool | None = None  # of a shell script
 
 
@@ -58,12 +58,12 @@ def _last_command(script: str) -> Words:
 
 
 def _read_script(source: SourceText) -> Words | None:
-    """A shell script's last command."""
+    """A shell script's last command. None for a file that is no shell script."""
     first = source.unmasked[:100].partition(b"\n")[0]
     is_shell = re.search(rb"[/ ](?:ba|a|da|z|k)?sh\b", first) if first.startswith(b"#!") else source.language == "Shell"
-    return (
-        tuple(short(word, 500) for word in scrubbed_words(_last_command(source.text) or (":",))) if is_shell else None
-    )
+    if not is_shell:
+        return None
+    return tuple(short(word, 500) for word in scrubbed_words(_last_command(source.text) or (":",)))
 
 
 _SCRIPTS = Select(("*entrypoint*", "{bin,script,scripts,docker}/*", "{start,run,boot,init,serve}"), ("Shell",))
@@ -71,7 +71,7 @@ _PER_FILE = PerFile(_SCRIPTS, Words, lambda view: _read_script)
 
 
 @dataclass
-class _Resolver:
+class _CommandFollower:
     scripts: dict[str, Words]
     packages: dict[str, Manifest]
     folder: str
@@ -90,7 +90,7 @@ class _Resolver:
         return next((self.packages[path] for path in paths if path in self.packages), None)
 
     def _package_script(self, words: Words) -> tuple[list[StartScript], Words]:
-        """Options that choose another package are not followed."""
+        """The manifest's scripts that a command runs, and its last command. Another package's are not followed."""
         rest, package = operands(words), self._package()
         rest = operands(rest) if rest[:1] in (("run",), ("run-script",)) else rest
         own = words[: words.index("--")] if "--" in words else words
@@ -104,14 +104,15 @@ class _Resolver:
         return steps, (*_last_command(steps[-1].command or ""), *(word for word in rest[1:] if word != "--"))
 
     def follow(self, entry: Entrypoint, words: Words) -> Entrypoint:
-        """The first process that stays is PID 1. One that replaces itself with the next does not count."""
+        """Follows a command to its program. PID 1 is the first process that does not replace itself with the next."""
         stays: list[Process] = []
         through: list[StartScript] = []
         for _ in range(_MOST_STEPS):
             name, following = program(words), Words()
             called = operands(words) if name in SHELLS else words
             if name in ("exec", "env", "cross-env") or words[:2] in (("poetry", "run"), ("pipenv", "run")):
-                stays += ["program"] if name == "cross-env" else []
+                if name == "cross-env":
+                    stays.append("program")
                 following = operands(words[1:] if name in ("poetry", "pipenv") else words, ("-u",))
             elif name in ("gosu", "su-exec"):
                 following = words[2:]
@@ -120,18 +121,21 @@ class _Resolver:
                 following = operands(words, ("-p", "-e", "-r", "--rewrite"))
             elif (text := inline_script(words)) is not None:
                 following = _last_command(text)
-                stays += [] if following[:1] == ("exec",) else ["shell"]
+                if following[:1] != ("exec",):
+                    stays.append("shell")
             elif name in _NODE_MANAGERS or words[:2] == ("bun", "run"):
                 stays.append("package manager")
                 steps, following = self._package_script(words)
                 through += steps
             elif name == "npx" or words[:2] == ("uv", "run"):
                 stays.append("package manager")
-                following = operands(words[name == "uv" :], ("-p", "--package", "--with", "--python", "--group"))
+                command = words[1:] if name == "uv" else words
+                following = operands(command, ("-p", "--package", "--with", "--python", "--group"))
             elif called and (script := self._script(called[0])):
                 last = self.scripts[script]
                 through.append(StartScript(script, ends_in_exec=last[:1] == ("exec",)))
-                stays += [] if through[-1].ends_in_exec else ["shell"]
+                if not through[-1].ends_in_exec:
+                    stays.append("shell")
                 following = tuple(w for word in last for w in (called[1:] if word in ("$@", "${@}") else [word]))
             elif called and (name in SHELLS or name.endswith(".sh") or "entrypoint" in name or name[:1] == "$"):
                 stays.append("unknown")
@@ -142,13 +146,12 @@ class _Resolver:
             words = following
         if words in ((), ("exec",)):  # the CMD is the base image's
             words, stays = (), [*stays, "unknown"]
-        pid1 = (stays[0] if stays else "program") if self.stages else None
-        return replace(
-            entry, runs=short(" ".join(words), 500) or None, pid1=pid1, through=tuple(dict.fromkeys(through))
-        )
+        pid1 = next(iter(stays), "program") if self.stages else None
+        runs = short(" ".join(words), 500) or None
+        return replace(entry, runs=runs, pid1=pid1, through=tuple(dict.fromkeys(through)))
 
 
-def _image(stages: list[Stage], resolver: _Resolver) -> Entrypoint:
+def _image(stages: list[Stage], follower: _CommandFollower) -> Entrypoint:
     final = stages[-1]
     given = [each for each in (final.entrypoint, final.command) if each and each.words]
     if final.entrypoint and final.entrypoint.form == "shell":  # Docker then ignores CMD
@@ -158,7 +161,7 @@ def _image(stages: list[Stage], resolver: _Resolver) -> Entrypoint:
     words = tuple(word for each in given for word in each.argv)
     command = short(" ".join(each.text for each in given), 500)
     entry = Entrypoint(final.file, given[0].line, "image", command, None, given[0].form, stop_signal=final.stop_signal)
-    return resolver.follow(entry, words if final.entrypoint else (*known_entrypoint(final.image), *words))
+    return follower.follow(entry, words if final.entrypoint else (*known_entrypoint(final.image), *words))
 
 
 def _procfile(path: str, source: SourceText) -> list[Entrypoint]:
@@ -189,17 +192,17 @@ def _describe(row: Entrypoint) -> str:
 def _run(view: View) -> Facts[Entrypoint]:
     scripts, packages = view.readings(_PER_FILE), {row.file: row for row in view.rows(manifests.PROBE)}
     rows = [
-        _image(stages, _Resolver(scripts, packages, folder_of(stages[0].file), stages))
+        _image(stages, _CommandFollower(scripts, packages, folder_of(stages[0].file), stages))
         for stages in dockerfiles.by_file(view.rows(dockerfiles.PROBE))
     ]
     others = [row for found in view.parsed(_procfile) for row in found]
     for row in (*others, *(row for manifest in packages.values() for row in _declared(manifest))):
-        resolver = _Resolver(scripts, packages, folder_of(row.file))
-        rows.append(resolver.follow(row, ("sh", "-c", row.command)) if row.form else row)
+        follower = _CommandFollower(scripts, packages, folder_of(row.file))
+        rows.append(follower.follow(row, ("sh", "-c", row.command)) if row.form else row)
     rows.sort(key=lambda row: prominence(row.file)[0])
     own = [row for row in rows if role_of(row.file) == "source"]
     kinds = tally(_NOUNS[row.kind] for row in own)
-    counts = joined(plural(count, noun, f"{noun}es" * noun.endswith("s")) for noun, count in kinds.items())
+    counts = joined(plural(count, noun, f"{noun}es" if noun.endswith("s") else "") for noun, count in kinds.items())
     rest = f"{len(rows) - len(own):,} in tests, examples and vendored code" if len(own) < len(rows) else ""
     headline = f"Entry points: {'; '.join(filter(None, (counts, rest)))}." if rows else "No entry point is declared."
     return Facts(rows, [headline, *map(_describe, own[:5])])

@@ -35,7 +35,7 @@ class _Match(msgspec.Struct):
     artifact: anchore.Artifact
 
 
-class _Report(msgspec.Struct):
+class _GrypeReport(msgspec.Struct):
     matches: list[_Match]
     descriptor: dict[str, object]
 
@@ -49,12 +49,12 @@ def _row(match: _Match, in_image: bool) -> GrypeMatch:
 
 def _order(row: GrypeMatch) -> tuple[object, ...]:
     rank = _SEVERITIES.index(row.severity) if row.severity in _SEVERITIES else len(_SEVERITIES)
-    return prominence(row.file)[0] * (not row.in_image), rank, msgspec.structs.astuple(row)
+    return 0 if row.in_image else prominence(row.file)[0], rank, msgspec.structs.astuple(row)
 
 
 def _flag(row: GrypeMatch) -> Flag:
     fix = f"fixed in {quoted(row.fixed_in[0])}" if row.fixed_in else "with no fix"
-    package = f"{quoted(f'{row.package} {row.version}')}{' in the image' * row.in_image}"
+    package = f"{quoted(f'{row.package} {row.version}')}{' in the image' if row.in_image else ''}"
     return Flag("high", "grype", f"{package} has {quoted(row.id)} ({row.severity}), {fix}.", row.file)
 
 
@@ -72,7 +72,7 @@ def _run(view: View) -> Facts[GrypeMatch] | Skipped:
         view.copy_to(runner.copy)
         for source in sources:
             data = runner.run(source, "--output=json", "--file=report", env=env, readable=readable)
-            report = runner.json(_Report, data)
+            report = runner.json(_GrypeReport, data)
             found.update(_row(match, source != anchore.FOLDER) for match in report.matches)
     rows = sorted(found, key=_order)
     own = (row for row in rows if row.in_image or role_of(row.file) in ("source", "example"))

@@ -32,9 +32,8 @@ def _run(view: View) -> Facts[ImagePackage] | Skipped:
     summary = ImageSummary(nested.text(sbom.source, "metadata", "imageID"), nested.text(sbom.distro, "prettyName"))
     base = f", on {quoted(summary.distribution)}," if summary.distribution else ""
     kinds = f": {counted(tally(row.ecosystem for row in rows))}" if rows else " that syft knows"
-    return Facts(
-        rows, [f"The image {quoted(summary.id[:19])}{base} has {plural(len(rows), 'package')}{kinds}."], summary
-    )
+    headline = f"The image {quoted(summary.id[:19])}{base} has {plural(len(rows), 'package')}{kinds}."
+    return Facts(rows, [headline], summary)
 
 
 PROBE = Probe("image_sbom", "runtime", _run, ImagePackage, ImageSummary, Inputs(externals=("deep",)), deep=True)

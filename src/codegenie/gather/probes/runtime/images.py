@@ -19,15 +19,13 @@ def reference(text: str) -> Reference:
 
 
 def is_known_non_root(image: str, tag: str | None) -> bool:
-    return bool(
-        re.search(r"nonroot|rootless|unprivileged", f"{image}:{tag}")
-        or re.search(
-            r"(?:^|/)(?:chainguard/(?:node|python|static|glibc-dynamic|jre|nginx)|ubi\d+/(?:nodejs|python)-.*)$", image
-        )
-    ) and "root" not in (tag or "").split("-")
+    if "root" in (tag or "").split("-"):
+        return False
+    known = r"(?:^|/)(?:chainguard/(?:node|python|static|glibc-dynamic|jre|nginx)|ubi\d+/(?:nodejs|python)-.*)$"
+    return bool(re.search(r"nonroot|rootless|unprivileged", f"{image}:{tag}") or re.search(known, image))
 
 
 def known_entrypoint(image: str) -> tuple[str, ...]:
-    """Of the bases whose CMD holds only the arguments of their runtime."""
+    """The ENTRYPOINT of a base that is known to start its runtime, so that CMD holds only the arguments."""
     runtime = re.search(r"(?:^|/)(?:distroless|chainguard)/(node|python)(?:js)?\d*(?:-debian\d+)?$", image)
     return (runtime[1],) if runtime else ()

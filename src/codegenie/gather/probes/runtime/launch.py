@@ -44,7 +44,7 @@ def may_be_secret(name: str) -> bool:
 
 
 def names_a_secret(name: str) -> bool:
-    """Surer than `may_be_secret`, which AUTHOR and TOKEN_URL also pass."""
+    """Whether a name surely stands for a secret. `may_be_secret` is wider: AUTHOR and TOKEN_URL pass that too."""
     ending = r"token|secret|passw(?:or)?d|passphrase|(?:api|access|secret|private)_?key|_(?:_auth|pass|pat)|credentials"
     return bool(re.search(rf"(?i)(?:{ending})$", name))
 
@@ -62,7 +62,7 @@ def _takes_secret(option: str, command: str) -> bool:
 
 
 def scrubbed(command: str) -> str:
-    """The redactor lets short and plain values through, whatever they are given to."""
+    """A command with each value masked that is given to a secret's name. The redactor misses short and plain ones."""
     parts, at, programs = [], 0, " ".join(name for name in _PASSWORD_OPTIONS.values() if name in command)
     for name in re.finditer(r"(?<![\w-])(?:([\w-]++)=|(-[\w-]++) ++(?!-))", command):
         is_secret = may_be_secret(name[1]) if name[1] else _takes_secret(name[2], programs)

@@ -11,7 +11,7 @@ _MOST_PLACES = 200  # each copy between stages can multiply them
 
 
 def _sources(copy: StageCopy, path: str) -> Iterator[str]:
-    """A source may be a file or a folder, and only the build context could say which."""
+    """The paths that a COPY may have taken `path` from. Each source is tried as a file and as a folder."""
     folder = copy.target.rstrip("/") + "/"
     for source in copy.sources:
         if path == copy.target:
@@ -24,7 +24,9 @@ def _sources(copy: StageCopy, path: str) -> Iterator[str]:
 
 
 def origin(stages: list[Stage], path: str, files: Container[str], contexts: Sequence[str] = ()) -> str | None:
-    """Of a path in the final image. With no `contexts`, it is the Dockerfile's folder, or the nearest above it."""
+    """The repository's file for a path in the final image. The context defaults to the Dockerfile's folder or one
+    above.
+    """
     places, contexts = [(stages[-1], path)], contexts or upwards(folder_of(stages[-1].file))
     for stage, wanted in places:
         for copy in (copy for each in lineage(stages, stage) for copy in reversed(each.copies) if not copy.image):

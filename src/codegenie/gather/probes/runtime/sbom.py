@@ -32,10 +32,10 @@ def _run(view: View) -> Facts[Component] | Skipped:
     del bill["serialNumber"], bill["metadata"]["timestamp"], bill["vulnerabilities"]
     libraries = (each for each in bill["components"] if each["type"] == "library")
     rows = [Component(c["purl"], c["bom-ref"].rpartition("#pkg:")[0], c["scope"] == "excluded") for c in libraries]
-    sentences = (
-        f"{plural(len(rows), 'component')} in {quoted(f'{DATA}/{_FILE}')}{', marked incomplete' * bool(unchecked)}."
+    caveat = ", marked incomplete" if unchecked else ""
+    return Facts(
+        rows, [f"{plural(len(rows), 'component')} in {quoted(f'{DATA}/{_FILE}')}{caveat}."], attachments={_FILE: bill}
     )
-    return Facts(rows, [sentences], attachments={_FILE: bill})
 
 
 PROBE = Probe("sbom", "runtime", _run, Component, inputs=Inputs(probes=(dependencies.PROBE,)))

@@ -1,4 +1,8 @@
-"""Enough of the shell's grammar to tell which programs a command line starts. Nothing is expanded."""
+"""Enough of the shell's grammar to tell which programs a command line starts. Nothing is expanded.
+
+tree-sitter-bash takes `curl` in `apt-get install >/dev/null curl` for a part of the redirection, and loses `node b` in
+`cat <<A; node b`. bashlex refuses `case` and `$((1+2))`. shlex only splits words.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -22,18 +26,19 @@ _FEATURES = {
     "a glob": r"\*",
     "an assignment": r"\A\s*\w+=",
 }
+_EXPANSIONS = {"a variable": r"\$[\w{@]", "a command substitution": r"\$\(|`"}  # these also work in double quotes
 
 
-class Simple(NamedTuple):
+class SimpleCommand(NamedTuple):
     words: tuple[str, ...]  # without quotes, redirections and leading assignments
     piped: bool  # it reads what the one before writes
 
 
-def commands(script: str) -> Iterator[Simple]:
+def commands(script: str) -> Iterator[SimpleCommand]:
     return (command for command, _, _ in spans(script))
 
 
-def spans(script: str) -> Iterator[tuple[Simple, int, int]]:
+def spans(script: str) -> Iterator[tuple[SimpleCommand, int, int]]:
     """Each command, and where it starts and ends with its assignments and redirections."""
     words: list[str] = []
     endings: list[str] = []
@@ -50,18 +55,18 @@ def spans(script: str) -> Iterator[tuple[Simple, int, int]]:
                 words.append(re.sub(f"(?s){_QUOTED}", _unquoted, word))
         elif operator := token["operator"]:
             if words and words[0] not in ("for", "case"):
-                yield Simple(tuple(words), piped), start, last
+                yield SimpleCommand(tuple(words), piped), start, last
             piped, words, start = operator == "|" or (piped and not words), [], -1
             while operator == "\n" and endings:
                 end = re.compile(rf"(?m)^\t*{endings.pop(0)}$").search(script, at)
                 at = end.end() if end else len(script)
         redirected = bool(token["redirect"])
     if words:  # a quote was never closed
-        yield Simple(tuple(words), piped), start, last
+        yield SimpleCommand(tuple(words), piped), start, last
 
 
 def split(text: str) -> list[str]:
-    """Words without their quotes. Operators mean nothing here."""
+    """The words of a text, without their quotes. Operators mean nothing here."""
     return [re.sub(f"(?s){_QUOTED}", _unquoted, word) for word in re.findall(rf"(?s)(?:{_QUOTED}|\S)++", text)]
 
 
@@ -78,7 +83,7 @@ def operands(words: Sequence[str], valued: Sequence[str] = ()) -> tuple[str, ...
     """What follows the program and its leading options. Those in `valued` take the next word too."""
     at, assigns = 1, program(words) in ("env", "cross-env", "sudo")
     while at < len(words) and (words[at].startswith("-") or (assigns and "=" in words[at])):
-        at += 1 + (words[at] in valued)
+        at += 2 if words[at] in valued else 1
     return tuple(words[at:])
 
 
@@ -89,20 +94,19 @@ def inline_script(words: Sequence[str]) -> str | None:
     return rest[0] if rest and any("c" in word and word[0] == "-" != word[1:2] for word in options) else None
 
 
-def started(script: str, depth: int = 2) -> Iterator[Simple]:
+def started(script: str, depth: int = 2) -> Iterator[SimpleCommand]:
     """Like `commands`, but looks through `sudo`, `env` and `sh -c`."""
     for words, piped in commands(script):
         words = operands(words, ("-u",)) if program(words) in ("sudo", "env", "exec") else words
         if words:
-            yield Simple(words, piped)
+            yield SimpleCommand(words, piped)
         if depth and (inner := inline_script(words)):
             yield from started(inner, depth - 1)
 
 
 def features(script: str) -> tuple[str, ...]:
-    """What in it only a shell can do. With none, its words can be run as they are."""
+    """The features of a script that only a shell can provide. With none, its words can be run as they are."""
     bare = re.sub(f"(?s){_QUOTED}", "_", script)
     expanded = re.sub(f"(?s){_QUOTED}", lambda quoted: quoted[0] if quoted[0][0] == '"' else "_", script)
     found = [name for name, pattern in _FEATURES.items() if re.search(pattern, bare)]
-    found += ["a variable"] * bool(re.search(r"\$[\w{@]", expanded))
-    return (*found, *["a command substitution"] * ("$(" in expanded or "`" in expanded))
+    return (*found, *(name for name, pattern in _EXPANSIONS.items() if re.search(pattern, expanded)))

@@ -26,7 +26,7 @@ class Handler(Record, frozen=True):
 
 
 def _handled(call: "Node") -> Iterator[_Site]:
-    """A signal may be named in the call, or in the list of a loop round it."""
+    """The signals that a call handles. One may be named in the call, or in the list of a loop round it."""
     first, outer = argument(call), call.parent
     named = text(first)
     while first and first.type == "identifier" and not re.search(_SIGNAL, named) and outer:
@@ -37,13 +37,15 @@ def _handled(call: "Node") -> Iterator[_Site]:
 
 
 def _javascript(source: SourceText) -> Iterator[_Site]:
-    for name in ("on", "once", "addListener", "prependListener") if b"SIG" in source.data else ():
-        yield from (site for call, on in calls(source, name) if on.startswith("process") for site in _handled(call))
+    if b"SIG" in source.data:
+        for name in ("on", "once", "addListener", "prependListener"):
+            yield from (site for call, on in calls(source, name) if on.startswith("process") for site in _handled(call))
 
 
 def _python(source: SourceText) -> Iterator[_Site]:
-    for name in ("signal", "add_signal_handler") if b"SIG" in source.data else ():
-        yield from (site for call, _ in calls(source, name) for site in _handled(call))
+    if b"SIG" in source.data:
+        for name in ("signal", "add_signal_handler"):
+            yield from (site for call, _ in calls(source, name) for site in _handled(call))
 
 
 _PER_FILE = syntax.per_file(list[_Site], _javascript, _python)

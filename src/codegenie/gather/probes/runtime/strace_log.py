@@ -16,7 +16,7 @@ def _text(escaped: str) -> str:
 
 
 def events(log: str) -> Iterator[tuple[Kind, str]]:
-    """A connection counts even if it failed, since the sandbox has no network."""
+    """What the process did, and to what. A connection counts even if it failed, since the sandbox has no network."""
     for line in log.split("\n"):
         call, _, rest = line.partition("(")
         result = rest.rpartition(" = ")[2]

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING
 from codegenie.gather.contract import Probe, View
 from codegenie.gather.probes.code import syntax
 from codegenie.gather.probes.code.syntax import argument, arguments, calls, first_child, line, literal, text, words
+from codegenie.gather.probes.runtime.shell_syntax import SHELLS
 from codegenie.gather.records import Facts, Record
 from codegenie.gather.source import SourceText
-from codegenie.gather.words import counted, joined, place, plural, tally
+from codegenie.gather.words import counted, places, plural, tally, with_details
 from codegenie.repo.paths import role_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
 _Site = tuple[int, str, str | None, bool]
-_SHELLS = {"sh", "bash", "zsh", "dash", "ash", "ksh"}
 # For each module, its functions that always use a shell, and the others.
 _NODE = {
     "child_process": ("exec execSync", "spawn spawnSync execFile execFileSync"),
@@ -48,7 +48,7 @@ def _site(call: "Node", through: str, always_shell: bool) -> _Site:
     options = "".join(text(each) for each in arguments(call)[1:] if "function" not in each.type)
     asked = re.search(r"\bshell\s*[:=]\s*+(?!false|False|None|undefined)", options)
     program = start[1] if start else None
-    return line(call), through, program, bool(always_shell or asked or str(program).rpartition("/")[2] in _SHELLS)
+    return line(call), through, program, bool(always_shell or asked or str(program).rpartition("/")[2] in SHELLS)
 
 
 def _bindings(statement: str, module: str, functions: list[str]) -> tuple[set[str], dict[str, str]]:
@@ -56,8 +56,8 @@ def _bindings(statement: str, module: str, functions: list[str]) -> tuple[set[st
     renamed = dict(re.findall(r"([\w$]+)\s*(?::|\sas\s)\s*([\w$]+)", statement))
     names = set(re.findall(r"[\w$]+", statement))
     local = {renamed.get(name, name): name for name in functions if name in names}
-    if taken := re.match(r"([\w$]+)\s*=.*(?:\)|\w)\.(\w+)\)?$", statement):
-        local |= {taken[1]: taken[2]} if taken[2] in functions else {}
+    if (taken := re.match(r"([\w$]+)\s*=.*(?:\)|\w)\.(\w+)\)?$", statement)) and taken[2] in functions:
+        local[taken[1]] = taken[2]
     return names | {module}, local
 
 
@@ -67,18 +67,21 @@ def _uses(source: SourceText, statements: list[str], module: str, kinds: tuple[s
     for statement in statements:
         local |= _bindings(statement, module, functions)[1]
     for alias, name in re.findall(r"([\w$]{1,80})\s*=\s*(?:util\.)?promisify\((?:[\w$]+\.)?(\w+)\)", source.text):
-        local |= {alias: local.get(name, name)} if local.get(name, name) in functions else {}
+        if local.get(name, name) in functions:
+            local[alias] = local.get(name, name)
     for name in dict.fromkeys([*functions, *local]):
         for call, on in calls(source, name):
-            function = local.get(name) if not on else name if on in owners or module in on.split("(")[-1] else None
-            if function in functions:
+            function = name if on else local.get(name)
+            if function in functions and (not on or on in owners or module in on.split("(")[-1]):
                 yield _site(call, f"{module}.{function}", function in kinds[0].split())
 
 
 def _javascript(source: SourceText) -> Iterator[_Site]:
     for module, kinds in _NODE.items():
+        if module.encode() not in source.data:
+            continue
         statements = []
-        for mention in re.finditer(rf"{module}['\"]".encode(), source.data) if module.encode() in source.data else ():
+        for mention in re.finditer(rf"{module}['\"]".encode(), source.data):
             node = source.tree.descendant_for_byte_range(mention.start(), mention.end())
             if node and literal(node) in (module, f"node:{module}"):
                 while node.parent and not node.type.endswith(("statement", "declarator")):
@@ -104,13 +107,10 @@ def _run(view: View) -> Facts[Subprocess]:
     own = [row for row in rows if role_of(row.file) == "source"]
     shells = [row for row in own if row.shell]
     programs = tally(row.program for row in own if row.program)
-    sentences = [
-        f"The source starts a program in {plural(len(own), 'place')}{': ' * bool(programs)}{counted(programs)}."
-        if own
-        else "No call in the source was seen to start a program.",
-        f"Through a shell: {joined((place(r.file, r.line) for r in shells[:4]), 4, len(shells))}." if shells else "",
-    ]
-    return Facts(rows, sentences)
+    if not own:
+        return Facts(rows, ["No call in the source was seen to start a program."])
+    headline = f"The source starts a program in {with_details(plural(len(own), 'place'), counted(programs))}."
+    return Facts(rows, [headline, f"Through a shell: {places(shells, 4)}." if shells else ""])
 
 
 PROBE = Probe("subprocesses", "runtime", _run, Subprocess, per_file=_PER_FILE)

@@ -20,7 +20,7 @@ from codegenie.secrets.redact import short
 _OPTIONS = ("-ff", "-qq", "-y", "-xx", "-s0", "--signal=none", f"--trace={strace_log.CALLS}")
 _LOWEST_RANDOM_PORT = 32768
 # Folders that get one row, not one for each file.
-_PASSING = r"(?:/tmp|/var/tmp|/dev/shm|/sys|~/\.npm|/usr/share/zoneinfo|/usr/lib/locale)/"
+_TEMPORARY = r"(?:/tmp|/var/tmp|/dev/shm|/sys|~/\.npm|/usr/share/zoneinfo|/usr/lib/locale)/"
 _INSTALLED = r".*(?:node_modules|-packages)/(?:@[^/]+/)?[^/]+/|.*?/lib/python3[.\d]*/(?!site-)"
 
 
@@ -31,7 +31,7 @@ class Traced(Record, frozen=True):
 
 
 def _link(installed: Path, copy: Path) -> None:
-    """A link to a workspace is made anew, so that it leads into the copy."""
+    """Links each installed package into the copy. A workspace's link is made anew, so that it leads into the copy."""
     copy.mkdir(parents=True, exist_ok=True)
     for entry in installed.iterdir():
         if (copy / entry.name).exists() or entry.name in (".cache", ".vite", ".vite-temp"):
@@ -43,7 +43,10 @@ def _link(installed: Path, copy: Path) -> None:
 
 
 def _show_installed(runner: programs.ProgramRunner) -> list[Path]:
-    """Without a sandbox, only a copy keeps them from being written to."""
+    """Gives the copy the installed packages, and returns the paths for the sandbox to show.
+
+    Without a sandbox they are copied, since nothing else would keep them from being written to.
+    """
     shown = []
     for name, place in runner.deep.installed.items():
         if runner.box.isolated:
@@ -54,8 +57,8 @@ def _show_installed(runner: programs.ProgramRunner) -> list[Path]:
     return shown
 
 
-def _stand_ins(runner: programs.ProgramRunner) -> dict[str, str]:
-    """For the folders that differ from one run or machine to the next, the innermost first."""
+def _placeholders(runner: programs.ProgramRunner) -> dict[str, str]:
+    """What to write for each folder that differs from one run or machine to the next, the innermost first."""
     found = {f"{runner.copy}/": "", f"{runner.view.home}/": "~/", f"{runner.box.scratch}/": "/tmp/"}
     found |= {f"{place.path}/": f"{name}/" for name, place in runner.deep.installed.items()}
     for name in ("node", "python3"):
@@ -66,12 +69,13 @@ def _stand_ins(runner: programs.ProgramRunner) -> dict[str, str]:
     return dict(sorted(found.items(), key=lambda item: -len(item[0])))
 
 
-def _steady(kind: Kind, target: str, stand_ins: dict[str, str]) -> str:
+def _reproducible(kind: Kind, target: str, placeholders: dict[str, str]) -> str:
+    """An event's target, without what differs from one run to the next."""
     if target.startswith("unix:"):
-        return "unix:@*" if target[5:6] == "@" else f"unix:{_steady('wrote', target[5:], stand_ins)}"
-    if start := next((start for start in stand_ins if target.startswith(start)), None):
-        target = stand_ins[start] + target[len(start) :]
-    if folder := re.match(f"{_PASSING}|{_INSTALLED}" if kind == "read" else _PASSING, target):
+        return "unix:@*" if target[5:6] == "@" else f"unix:{_reproducible('wrote', target[5:], placeholders)}"
+    if start := next((start for start in placeholders if target.startswith(start)), None):
+        target = placeholders[start] + target[len(start) :]
+    if folder := re.match(f"{_TEMPORARY}|{_INSTALLED}" if kind == "read" else _TEMPORARY, target):
         return f"{folder[0]}*"
     return re.sub(r"/\d+\b", "/*", target) if target.startswith("/proc/") else target
 
@@ -89,11 +93,13 @@ def _trace(view: View, scenario: Scenario) -> tuple[set[tuple[Kind, str]], Gap |
         logs = (read_left_behind(log, programs.MOST_BYTES) or b"" for log in runner.folder.glob("report.*"))
         events = {event for log in logs for event in strace_log.events(log.decode("latin-1"))}
         if not events:
-            raise Unavailable(f"strace traced nothing, and may not be allowed to here; it {runner.ending(done)}")
+            raise Unavailable(f"strace traced nothing, and may not be allowed to here; it {runner.how_it_ended(done)}")
         # Node reads its own program in some runs and not in others.
         events -= {("read", target) for kind, target in events if kind == "executed"}
-        stand_ins, ending = _stand_ins(runner), runner.ending(done)
-    events = {(kind, _steady(kind, target, stand_ins)) for kind, target in events if not target.startswith("pipe:")}
+        placeholders, ending = _placeholders(runner), runner.how_it_ended(done)
+    events = {
+        (kind, _reproducible(kind, target, placeholders)) for kind, target in events if not target.startswith("pipe:")
+    }
     is_normal = done.ok or (done.stopped or "").startswith("the time limit")
     reason = f"the scenario {quoted(scenario.name)} {short(ending, 400)}"
     return set(_without_random_ports(events)), None if is_normal else Gap(REPO_CONFIG, reason, "unchecked")
@@ -123,7 +129,8 @@ def _run(view: View) -> Facts[Traced] | Skipped:
     for scenario in scenarios:
         events, gap = _trace(view, scenario)
         rows += [Traced(scenario.name, *event) for event in sorted(events)]
-        gaps += [gap] if gap else []
+        if gap:
+            gaps.append(gap)
     rows.sort(key=lambda row: (get_args(Kind).index(row.did), row.target.startswith("/")))
     failed = f", of which {len(gaps)} failed" if gaps else ""
     sentences = [

@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict
+from dataclasses import replace
 from datetime import UTC, datetime, time, timedelta
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from codegenie.repo.paths import prominence, role_of
 from codegenie.secrets.redact import short
 
 _ORDER = ("critical", "high", "unknown", "medium", "low")
+_LEVELS: dict[str, Severity] = {"medium": "medium", "low": "low"}  # any other severity is flagged as high
 _OLD = timedelta(days=30)
 _NO_DATA = "there is no advisory data for these packages; run `codegenie advisories sync` or `import`"
 
@@ -57,11 +59,11 @@ def _run(view: View) -> Facts[Vulnerability] | Skipped:
     if version is None:
         return Skipped(_NO_DATA, unchecked=True)
     advisories = open_advisories([Path(os.fsdecode(path)) for path in paths], None, lambda text: None)
-    advisories.origin = "the advisory data"
+    advisories = replace(advisories, origin="the advisory data")
     inventories, now = dependencies.inventories(locked), datetime.combine(view.externals.today, time(), UTC)
     if not advisories.index.coverage().keys() & {inventory.ecosystem for inventory in inventories}:
         return Skipped(_NO_DATA, unchecked=True)
-    files = dependencies.Declared(view, view.files)
+    files = dependencies.ViewFiles(view, view.files)
     scan, matched = findings.match(inventories, [], files, advisories, view.externals.repo_config, now)
     lines = {(file, row.name, row.version): row.line for row in locked for file in row.pinned_in[:1] or [row.file]}
     rows = [
@@ -72,17 +74,7 @@ def _run(view: View) -> Facts[Vulnerability] | Skipped:
         )
         for f in (*scan.findings, *scan.ignored)
     ]  # fmt: skip
-    rows.sort(
-        key=lambda r: (
-            r.ignored is not None,
-            role_of(r.file) != "source",
-            r.dev,
-            _ORDER.index(r.severity),
-            prominence(r.file),
-            r.package,
-            r.id,
-        )
-    )
+    rows.sort(key=_order)
     data = [AdvisoryData(age.ecosystem, age.records, age.newest) for age in scan.advisories]
     gaps = [dependencies.gap_of(entry) for entry in scan.unchecked]
     gaps += [
@@ -95,9 +87,15 @@ def _run(view: View) -> Facts[Vulnerability] | Skipped:
     counts = {name: count for name in _ORDER if (count := sum(row.severity == name for row in found))}
     missed = [inventory.file for inventory in inventories if not any(inventory is each for each in matched)]
     sentences = _sentences(found, counts, scan.packages, len(unlocked) + len(missed), data)
-    sentences += [f"{len(scan.ignored):,} more ignored by the repository's settings."] * bool(scan.ignored)
+    if scan.ignored:
+        sentences.append(f"{len(scan.ignored):,} more ignored by the repository's settings.")
     summary = Checked(scan.packages, counts, data)
     return Facts(rows, sentences, summary, _flags(found), gaps, uncovered(missed) if missed else None)
+
+
+def _order(row: Vulnerability) -> tuple[object, ...]:
+    matters_less = row.ignored is not None, role_of(row.file) != "source", row.dev
+    return matters_less, _ORDER.index(row.severity), prominence(row.file), row.package, row.id
 
 
 def _sentences(
@@ -108,30 +106,27 @@ def _sentences(
     if found:
         kinds = joined(f"{count:,} {name}" for name, count in counts.items())
         own = [row for row in found if role_of(row.file) == "source"]
-        production = sum(not row.dev for row in own)
-        headline = (
-            f"{plural(len(found), 'vulnerability', 'vulnerabilities')} ({kinds}) {among}, {production:,} in production"
-        )
-        headline += f" and {len(found) - len(own):,} in examples or tests" * (len(own) < len(found))
-    headline += f"; {plural(missed, 'file')} not checked." if missed else "."
-    return [
-        headline,
-        *(
-            f"By {plural(each.records, 'advisory', 'advisories')} for {each.ecosystem}, the newest dated {each.newest}."
-            for each in data
-        ),
-    ]
+        total, production = plural(len(found), "vulnerability", "vulnerabilities"), sum(not row.dev for row in own)
+        headline = f"{total} ({kinds}) {among}, {production:,} in production"
+        if len(own) < len(found):
+            headline += f" and {len(found) - len(own):,} in examples or tests"
+    sentences = [f"{headline}; {plural(missed, 'file')} not checked." if missed else f"{headline}."]
+    for each in data:
+        records = plural(each.records, "advisory", "advisories")
+        sentences.append(f"By {records} for {each.ecosystem}, the newest dated {each.newest}.")
+    return sentences
 
 
 def _flags(found: list[Vulnerability]) -> list[Flag]:
-    """One for each package. One that only development, a test or an example uses stands a level lower."""
+    """A flag for each package. It stands a level lower if only development, a test or an example uses the package."""
     by_package = defaultdict(list)
     for row in found:
         by_package[row.file, row.package, row.version].append(row)
-    levels: tuple[Severity, ...] = ("high", "medium", "low", "low")
     flags = []
     for worst, *rest in by_package.values():
-        level = levels[{"medium": 1, "low": 2}.get(worst.severity, 0) + (worst.dev or role_of(worst.file) != "source")]
+        level = _LEVELS.get(worst.severity, "high")
+        if worst.dev or role_of(worst.file) != "source":
+            level = "medium" if level == "high" else "low"
         ids = listed([row.id for row in (worst, *rest)], 2)
         use = "development" if worst.dev else "production"
         text = f"{quoted(f'{worst.package}@{worst.version}')} ({use}) has {ids}; the worst is {worst.severity}."

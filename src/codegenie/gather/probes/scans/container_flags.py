@@ -99,18 +99,17 @@ def _in_steps(path: str, source: SourceText) -> list[ContainerFlag]:
             found += _in_script(path, step.line, step.script)
         url = re.search(r"https?://[^\s\"?]+", step.arguments) if step.keyword == "ADD" else None
         if url and not step.flag("checksum"):
-            found.append(
-                ContainerFlag(path, step.line, "add-from-url", f"ADD fetches {quoted(url[0])} with no checksum.")
-            )
+            text = f"ADD fetches {quoted(url[0])} with no checksum."
+            found.append(ContainerFlag(path, step.line, "add-from-url", text))
     return found
 
 
 def _setting(name: str, value: str) -> tuple[str, str] | None:
+    """The kind of flag that a security setting raises, and its words. None if it is harmless."""
     if name == "privileged" and value.lower() in _TRUE:
         return "privileged", "runs privileged"
-    if (name.startswith("host") and value.lower() in _TRUE) or (
-        name in ("network_mode", "pid", "ipc") and value == "host"
-    ):
+    in_compose = name in ("network_mode", "pid", "ipc") and value == "host"
+    if in_compose or (name.startswith("host") and value.lower() in _TRUE):
         return "host-namespace", f"shares a namespace with the host ({quoted(f'{name}: {value}')})"
     if name in ("cap_add", "capabilities.add") and not value.endswith("NET_BIND_SERVICE"):
         return "added-capability", f"adds the capability {quoted(value)}"
@@ -118,7 +117,8 @@ def _setting(name: str, value: str) -> tuple[str, str] | None:
 
 
 def _in_deployment(unit: Deployed) -> Iterator[ContainerFlag]:
-    who = quoted(unit.name) if unit.name else "The chart" if unit.tool == "Helm" else "A workload"
+    unnamed = "The chart" if unit.tool == "Helm" else "A workload"
+    who = quoted(unit.name) if unit.name else unnamed
     for setting in unit.security:
         if found := _setting(setting.name, setting.value):
             yield ContainerFlag(unit.file, setting.line, found[0], f"{who} {found[1]}.")

@@ -10,7 +10,7 @@ from codegenie.gather import ages, staleness
 from codegenie.gather.contract import Inputs, Probe, Select, View
 from codegenie.gather.freshness import Freshness, Stale, describe
 from codegenie.gather.probes.scans import coverage_formats
-from codegenie.gather.probes.scans.coverage_formats import Measured, Report
+from codegenie.gather.probes.scans.coverage_formats import CoverageReport, FileCoverage
 from codegenie.gather.records import Facts, Record, Skipped
 from codegenie.gather.snapshot import COVERAGE_REPORTS
 from codegenie.gather.source import SourceText
@@ -27,14 +27,15 @@ class CoveredFile(Record, frozen=True):
 
 
 @dataclass
-class _Checked:
+class _CheckedReport:
     path: str
     freshness: Freshness
-    files: dict[str, Measured] = field(default_factory=dict)
+    files: dict[str, FileCoverage] = field(default_factory=dict)
     absent: list[str] = field(default_factory=list)
 
 
 def _splits(path: str) -> Iterator[tuple[str, str]]:
+    """Each way to cut a path into a prefix and the rest."""
     parts = path.split("/")[-60:]
     start = path[: len(path) - len("/".join(parts))]
     for number in range(len(parts)):
@@ -42,7 +43,7 @@ def _splits(path: str) -> Iterator[tuple[str, str]]:
 
 
 def _locate(view: View, project: str, paths: list[str]) -> dict[str, str]:
-    """A report may come from another machine. The folder that explains most of its paths is taken to be ours."""
+    """Maps a report's paths, which may be another machine's, to ours. The prefix that explains most of them wins."""
     found: dict[str, str] = {}
     bases = [*upwards(project), inside(project, "src")]
     for _ in range(8):
@@ -62,7 +63,7 @@ def _locate(view: View, project: str, paths: list[str]) -> dict[str, str]:
     return found
 
 
-def _measured(view: View, project: str, report: Report) -> dict[str, Measured]:
+def _measured(view: View, project: str, report: CoverageReport) -> dict[str, FileCoverage]:
     spellings = {}
     for name in report.files:
         starts = [] if re.match(r"/|\w:", name) else [f"{root.rstrip('/')}/" for root in report.roots[:20]]
@@ -70,25 +71,22 @@ def _measured(view: View, project: str, report: Report) -> dict[str, Measured]:
             (start + name).replace("\\", "/").removeprefix("file://").removeprefix("./") for start in starts or [""]
         ]
     located = _locate(view, project, [path for paths in spellings.values() for path in paths])
-    files: dict[str, Measured] = defaultdict(Measured)
+    files: dict[str, FileCoverage] = defaultdict(FileCoverage)
     for name, measured in report.files.items():
         if targets := [located[path] for path in spellings[name] if path in located]:
-            merged = files[max(targets, key=view.has)]
-            merged.ran |= measured.ran
-            merged.tests |= measured.tests
-            merged.lines = merged.lines if measured.lines is None else measured.lines | (merged.lines or set())
+            files[max(targets, key=view.has)].merge(measured)
     return dict(files)
 
 
-def _fits(measured: Measured, source: SourceText) -> bool:
-    """No measured line is past the end. In Python, none is blank either; c8 counts those too."""
+def _fits(measured: FileCoverage, source: SourceText) -> bool:
+    """Whether the measured lines fit the file: none is past its end, nor blank in Python. c8 counts blank ones."""
     lines, numbers = source.unmasked.split(b"\n"), measured.ran | (measured.lines or set())
     if max(numbers, default=0) > len(lines):
         return False
     return source.language != "Python" or all(lines[number - 1].strip() for number in numbers if number > 1)
 
 
-def _check(view: View, path: str) -> _Checked:
+def _check(view: View, path: str) -> _CheckedReport:
     age = view.externals.ages[path]
     try:
         files = _measured(view, age.project, coverage_formats.read(path, view.source(path)))
@@ -96,7 +94,7 @@ def _check(view: View, path: str) -> _Checked:
             raise BadInput("it names no source file that is gathered here")
     except BadInput as error:
         problem = str(error).partition("; ")[0]
-        return _Checked(path, staleness.broken(f"{place(path)} is of no use: {problem}; run the tests again"))
+        return _CheckedReport(path, staleness.broken(f"{place(path)} is of no use: {problem}; run the tests again"))
     languages = set(map(staleness.family, present))
     own = (name for name in view.files if ages.within(age.project, name) and staleness.family(name) in languages)
     tests = [name for name in own if role_of(name.removeprefix(f"{age.project}/")) == "test"]
@@ -107,11 +105,11 @@ def _check(view: View, path: str) -> _Checked:
     added = {name for commit in age.commits for name in commit}.intersection(absent)
     verdict = staleness.verdict(age, differing - {""}, added | staleness.changed(view, age, absent))
     view.gaps.extend(staleness.doubts(path, age))
-    return _Checked(path, verdict, present, absent)
+    return _CheckedReport(path, verdict, present, absent)
 
 
-def _row(name: str, reports: list[_Checked]) -> CoveredFile:
-    """From a fresh report where there is one. One may have the totals and another the tests."""
+def _row(name: str, reports: list[_CheckedReport]) -> CoveredFile:
+    """A file's row, from a fresh report where there is one. One report may have the totals, and another the tests."""
     reports = [report for report in reports if name in report.files]
     reports = [report for report in reports if not isinstance(report.freshness, Stale)] or reports
     best = min(reports, key=lambda report: report.files[name].lines is None)
@@ -120,7 +118,7 @@ def _row(name: str, reports: list[_Checked]) -> CoveredFile:
     return CoveredFile(name, best.path, len(measured.ran), total, tuple(sorted(tests)))
 
 
-def _sentences(rows: list[CoveredFile], reports: list[_Checked], freshness: Freshness) -> Iterator[str]:
+def _sentences(rows: list[CoveredFile], reports: list[_CheckedReport], freshness: Freshness) -> Iterator[str]:
     own = [row for row in rows if role_of(row.file) == "source"] or rows
     covered, total = sum(row.covered for row in own if row.total), sum(row.total or 0 for row in own)
     ran = f"{covered:,} of {plural(total, 'line')} ({100 * covered // total}%)" if total else "code"

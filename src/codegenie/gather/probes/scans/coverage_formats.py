@@ -15,30 +15,38 @@ _MOST_STEPS = 500_000_000  # of SQLite's machine
 
 
 @dataclass
-class Measured:
+class FileCoverage:
     ran: set[int] = field(default_factory=set)
     lines: set[int] | None = None  # those that could run, if the report says
     tests: set[str] = field(default_factory=set)
 
     def add(self, line: int, ran: bool) -> None:
+        """Records a line that could run. Line 0 records only that the report lists such lines."""
         self.lines = self.lines or set()
         if line > 0:
             self.lines.add(line)
-            self.ran.update([line] if ran else ())
+            if ran:
+                self.ran.add(line)
 
-    def name(self, test: str) -> None:
-        """pytest-cov adds the phase. A test's parameters may be secrets."""
+    def merge(self, other: "FileCoverage") -> None:
+        self.ran |= other.ran
+        self.tests |= other.tests
+        if other.lines is not None:
+            self.lines = other.lines | (self.lines or set())
+
+    def add_test(self, test: str) -> None:
+        """Records a test, without the phase that pytest-cov adds, or its parameters, which may be secrets."""
         if test := re.sub(r"\|(?:setup|run|teardown)$", "", test).partition("[")[0]:
             self.tests.add(test)
 
 
 @dataclass
-class Report:
-    files: dict[str, Measured] = field(default_factory=lambda: defaultdict(Measured))
+class CoverageReport:
+    files: dict[str, FileCoverage] = field(default_factory=lambda: defaultdict(FileCoverage))
     roots: list[str] = field(default_factory=list)  # where its relative paths start
 
 
-def read(path: str, source: SourceText) -> Report:
+def read(path: str, source: SourceText) -> CoverageReport:
     if path.endswith(".coverage"):
         report = _database(source.raw)
     elif path.endswith(".json"):
@@ -51,8 +59,8 @@ def read(path: str, source: SourceText) -> Report:
     return report
 
 
-def _lcov(text: str) -> Report:
-    report, test, current = Report(), "", None
+def _lcov(text: str) -> CoverageReport:
+    report, test, current = CoverageReport(), "", None
     for number, line in enumerate(text.split("\n"), 1):
         kind, _, value = line.strip().partition(":")
         if kind == "TN":
@@ -67,15 +75,15 @@ def _lcov(text: str) -> Report:
                 raise BadInput(f"its line {number} is not lcov")
             current.add(int(counts[1]), ran := int(counts[2]) > 0)
             if ran and test:
-                current.name(test)
+                current.add_test(test)
     if current:
         raise BadInput("it is cut short")
     return report
 
 
-def _istanbul(document: dict[str, Any]) -> Report:
-    """As Istanbul counts them, a line has run if any statement that starts on it has."""
-    report = Report()
+def _istanbul(document: dict[str, Any]) -> CoverageReport:
+    """Reads Istanbul's JSON. As Istanbul counts them, a line has run if any statement that starts on it has."""
+    report = CoverageReport()
     for path, entry in document.items():
         entry = nested.table(entry, "data") or entry
         if isinstance(statements := nested.at(entry, "statementMap"), dict):
@@ -86,8 +94,8 @@ def _istanbul(document: dict[str, Any]) -> Report:
     return report
 
 
-def _python_json(document: dict[str, Any]) -> Report:
-    report = Report()
+def _python_json(document: dict[str, Any]) -> CoverageReport:
+    report = CoverageReport()
     for path, entry in nested.table(document, "files").items():
         measured = report.files[path]
         measured.add(0, False)
@@ -95,11 +103,11 @@ def _python_json(document: dict[str, Any]) -> Report:
             for line in (line for line in nested.array(entry, key) if isinstance(line, int)):
                 measured.add(line, key == "executed_lines")
         for test in {test for tests in nested.table(entry, "contexts").values() for test in nested.texts(tests)}:
-            measured.name(test)
+            measured.add_test(test)
     return report
 
 
-def _cobertura(data: bytes) -> Report:
+def _cobertura(data: bytes) -> CoverageReport:
     from xml.etree import ElementTree
 
     if b"<!ENTITY" in data:
@@ -108,7 +116,7 @@ def _cobertura(data: bytes) -> Report:
         root = ElementTree.fromstring(data.decode(errors="replace"))
     except ElementTree.ParseError as error:
         raise BadInput(f"it is not valid XML ({error})") from error
-    report = Report(roots=[source.text.strip() for source in root.iter("source") if source.text])
+    report = CoverageReport(roots=[source.text.strip() for source in root.iter("source") if source.text])
     for unit in root.iterfind(".//class[@filename]"):
         measured = report.files[unit.attrib["filename"]]
         measured.add(0, False)
@@ -118,11 +126,11 @@ def _cobertura(data: bytes) -> Report:
     return report
 
 
-def _database(data: bytes) -> Report:
-    """It has the lines that ran, but not those that could have."""
+def _database(data: bytes) -> CoverageReport:
+    """Reads coverage.py's database, which has the lines that ran, but not those that could have."""
     import sqlite3
 
-    report = Report()
+    report = CoverageReport()
     try:
         with closing(sqlite3.connect(":memory:")) as database:
             database.deserialize(data[:18] + b"\1\1" + data[20:])  # in memory, there can be no write-ahead log
@@ -132,13 +140,14 @@ def _database(data: bytes) -> Report:
                 database.execute(f"PRAGMA {setting}")
             # This refuses views, triggers and functions, so the file's schema runs nothing.
             plain = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ)
-            database.set_authorizer(lambda action, *on: sqlite3.SQLITE_DENY * (action not in plain or bool(on[3])))
+            allow, deny = sqlite3.SQLITE_OK, sqlite3.SQLITE_DENY
+            database.set_authorizer(lambda action, *on: allow if action in plain and not on[3] else deny)
             paths = {key: report.files[str(path)] for key, path in database.execute("SELECT id, path FROM file")}
             contexts = dict(database.execute("SELECT id, context FROM context"))
             for file, context, lines in _executed(database):
                 if file in paths and lines:
                     paths[file].ran.update(lines)
-                    paths[file].name(str(contexts.get(context) or ""))
+                    paths[file].add_test(str(contexts.get(context) or ""))
     except sqlite3.Error as error:
         raise BadInput(f"it is not a database of coverage.py ({error})") from error
     return report

@@ -4,8 +4,9 @@ import msgspec
 
 from codegenie.gather import programs
 from codegenie.gather.contract import EVERY_FILE, Inputs, Probe, View
+from codegenie.gather.probes.scans.secrets import describe
 from codegenie.gather.records import Facts, Flag, Record, Skipped
-from codegenie.gather.words import counted, plural, quoted, tally
+from codegenie.gather.words import counted, plural, tally
 from codegenie.repo.paths import prominence, role_of
 from codegenie.secrets import secretscan
 
@@ -40,13 +41,8 @@ def _run(view: View) -> Facts[Leak] | Skipped:
         for f in findings
     }
     rows = [Leak(*row) for row in sorted(found, key=lambda row: (prominence(row[0]), row))]
-    flags = [
-        Flag(
-            "medium", "gitleaks", f"A possible secret ({r.rule}), fingerprint {quoted(r.fingerprint)}.", r.file, r.line
-        )
-        for r in rows
-        if role_of(r.file) in ("source", "example")
-    ]
+    own = (row for row in rows if role_of(row.file) in ("source", "example"))
+    flags = [Flag("medium", "gitleaks", describe(row.rule, row.fingerprint), row.file, row.line) for row in own]
     what = f"{plural(len(rows), 'possible secret')}: {counted(tally(row.rule for row in rows))}"
     return Facts(rows, [f"gitleaks found {what if rows else 'no secret in the working tree'}."], flags=flags)
 

@@ -32,13 +32,13 @@ _SEVERITIES = ("error", "warning", "info", "hint", "off")
 
 
 @dataclass(frozen=True)
-class Rule:
+class PatternRule:
     id: str
     severity: str
     message: str
     languages: tuple[str, ...]
     config: Any
-    needs: str  # an RE2 pattern that every file with a match holds; it may be empty
+    prefilter: str  # an RE2 pattern that every file with a match holds; it may be empty
     applies: Callable[[str], bool]
     file: str  # empty for one that is built in
 
@@ -50,8 +50,8 @@ def parse(text: str, language: str) -> Any:
 
 
 @contextmanager
-def guarded() -> Iterator[None]:
-    """ast-grep raises plain Exceptions, and a BaseException that cannot be imported when it panics."""
+def as_bad_input() -> Iterator[None]:
+    """Turns ast-grep's errors into BadInput. A panic is a BaseException of a class that cannot be imported."""
     try:
         yield
     except (KeyboardInterrupt, SystemExit):
@@ -62,7 +62,7 @@ def guarded() -> Iterator[None]:
 
 
 def built_in_as_json() -> str:
-    """`make generated` stores this beside rules.yaml, since importing a YAML reader takes longer than most edits."""
+    """The built-in rules as `make generated` stores them, since importing a YAML reader takes longer than most runs."""
     from codegenie.text import yamltext
     from codegenie.text.textfile import TextFile
 
@@ -70,19 +70,21 @@ def built_in_as_json() -> str:
     return "".join(f"{json.dumps(rule)}\n" for rule in rules)
 
 
-def load(view: View) -> list[Rule]:
-    """A rule that is wrong is added to the view's gaps."""
+def load(view: View) -> list[PatternRule]:
+    """The built-in rules, the repository's and the user's. A rule that is wrong is added to the view's gaps."""
 
-    def read(path: str, source: SourceText) -> list[Rule]:
+    def read(path: str, source: SourceText) -> list[PatternRule]:
         found = []
         for document in authored.documents(source):
             try:
-                rule = _rule(authored.plain(document), path, lambda text: authored.shown(text, source))
-                with guarded():
+                rule = _rule(
+                    authored.without_lines(document), path, lambda text: authored.without_secrets(text, source)
+                )
+                with as_bad_input():
                     parse("", rule.languages[0]).find(rule.config)
                 found.append(rule)
             except BadInput as error:
-                cause = authored.shown(str(error), source)
+                cause = authored.without_secrets(str(error), source)
                 reason = f"the rule at line {nested.line(document)} did not run ({cause}); correct it"
                 view.gaps.append(Gap(path, reason, "unreadable"))
         return found
@@ -92,7 +94,7 @@ def load(view: View) -> list[Rule]:
     return [rule for rule in rules if rule.severity != "off"]
 
 
-def _rule(document: Any, path: str, shown: Callable[[str], str]) -> Rule:
+def _rule(document: Any, path: str, shown: Callable[[str], str]) -> PatternRule:
     if not isinstance(document, dict):
         raise BadInput("it is not a table; rules in one file are separated by `---`")
     if unknown := [key for key in document if key not in (*_MATCHING, *_OTHER_KEYS.split())]:
@@ -109,7 +111,7 @@ def _rule(document: Any, path: str, shown: Callable[[str], str]) -> Rule:
     chosen, ignored = authored.globs(files), authored.globs(ignores)
     ours = {} if path else document["metadata"]
     words = _required(document["rule"], nested.table(document, "utils")) if path and language in PARSED else []
-    return Rule(
+    return PatternRule(
         shown(document["id"]),
         severity,
         shown(nested.text(document, "message")),
@@ -129,7 +131,7 @@ def _globs(document: dict[str, Any], key: str) -> list[str]:
 
 
 def _typed(value: Any, key: str = "") -> Any:
-    """Every scalar was read as text, and ast-grep wants a few as numbers or booleans."""
+    """A rule with the numbers and booleans that ast-grep wants. The YAML reader gave every scalar as text."""
     if isinstance(value, dict):
         return {name: _typed(each, name) for name, each in value.items()}
     if isinstance(value, list):
@@ -152,7 +154,7 @@ def _required(rule: Any, utils: dict[str, Any]) -> list[str]:
 
 
 def _words(pattern: str) -> list[str]:
-    """ast-grep may pass over comments, the text around an escape, and keywords that follow `$$$`."""
+    """A word that every match must hold. ast-grep may pass over comments, text by an escape, and all after `$$$`."""
     if any(mark in pattern for mark in ("//", "/*", "#", "\\")):
         return []
     words = re.findall(r"[\w$]+", pattern.partition("$$$")[0])

@@ -26,29 +26,22 @@ _PER_FILE = PerFile(EVERY_FILE, list[tuple[int, str, str]], lambda view: _read)
 
 def _severity(secret: Secret) -> Severity:
     """A known format is surer than a guess from a name, and a test's key is seldom a real one."""
-    levels: tuple[Severity, ...] = ("low", "medium", "high")
-    return levels[(secret.rule in _CERTAIN) + (role_of(secret.file) == "source")]
+    if role_of(secret.file) == "source":
+        return "high" if secret.rule in _CERTAIN else "medium"
+    return "medium" if secret.rule in _CERTAIN else "low"
+
+
+def describe(rule: str, fingerprint: str) -> str:
+    return f"A possible secret ({rule}), fingerprint {quoted(fingerprint)}."
 
 
 def _run(view: View) -> Facts[Secret]:
     rows = [Secret(path, *found) for path, reading in view.readings(_PER_FILE).items() for found in reading]
-    flags = [
-        Flag(
-            _severity(row),
-            "secret",
-            f"A possible secret ({row.rule}), fingerprint {quoted(row.fingerprint)}.",
-            row.file,
-            row.line,
-        )
-        for row in rows
-    ]
+    if not rows:
+        return Facts(rows, ["No secret of a known form in the text files."])
+    flags = [Flag(_severity(row), "secret", describe(row.rule, row.fingerprint), row.file, row.line) for row in rows]
     where = f"{plural(len(rows), 'possible secret')} in {plural(len({row.file for row in rows}), 'file')}"
-    headline = (
-        f"{where}: {counted(tally(row.rule for row in rows))}."
-        if rows
-        else "No secret of a known form in the text files."
-    )
-    return Facts(rows, [headline], flags=flags)
+    return Facts(rows, [f"{where}: {counted(tally(row.rule for row in rows))}."], flags=flags)
 
 
 PROBE = Probe("secrets", "scans", _run, Secret, per_file=_PER_FILE)

@@ -43,22 +43,22 @@ class _Extra(msgspec.Struct):
     severity: str = ""
 
 
-class _Result(msgspec.Struct):
+class _SemgrepResult(msgspec.Struct):
     check_id: str
     path: str
     start: _Position
     extra: _Extra
 
 
-class _Error(msgspec.Struct):
+class _SemgrepError(msgspec.Struct):
     type: object = ""
     path: str = ""
     rule_id: str = ""
 
 
-class _Report(msgspec.Struct):
-    results: list[_Result]
-    errors: list[_Error]
+class _SemgrepReport(msgspec.Struct):
+    results: list[_SemgrepResult]
+    errors: list[_SemgrepError]
     paths: dict[str, list[object]]
 
 
@@ -67,17 +67,16 @@ def _rule_files(view: View) -> dict[str, SourceText]:
     found = dict(view.parsed(lambda path, source: (path, source), own, strict=True))
     for path in (Path(os.fsdecode(name)) for name in programs.deep_of(view).semgrep_rules):
         if path.suffix in _YAML and ".test." not in path.name:
+            name = f"$CODEGENIE_HOME/semgrep/{str(path).rpartition('/semgrep/')[2]}"
             try:
-                found[f"$CODEGENIE_HOME/semgrep/{str(path).rpartition('/semgrep/')[2]}"] = SourceText(
-                    path.read_bytes(), "YAML"
-                )
+                found[name] = SourceText(path.read_bytes(), "YAML")
             except OSError as error:
                 raise BadInput(f"{path.name} cannot be read ({error.strerror}); repair or remove it") from error
     return found
 
 
 def _messages(name: str, source: SourceText) -> dict[str, str]:
-    """As the rules have them: semgrep fills in pieces of the code, which may be secrets."""
+    """Each rule's message as it is written. semgrep fills in pieces of the code, which may be secrets."""
     try:
         rules = [rule for document in source.yaml for rule in nested.array(document, "rules")]
     except BadInput as error:
@@ -87,8 +86,8 @@ def _messages(name: str, source: SourceText) -> dict[str, str]:
     return {nested.text(rule, "id"): short(nested.text(rule, "message")) for rule in rules}
 
 
-def _gap(error: _Error) -> Gap:
-    """Its message quotes the code."""
+def _gap(error: _SemgrepError) -> Gap:
+    """An error of semgrep's as a gap, without its message, which quotes the code."""
     kind = error.type[0] if isinstance(error.type, list) and error.type else error.type
     rule = f" with the rule {quoted(error.rule_id)}" if error.rule_id else ""
     file = programs.in_repository(error.path)
@@ -113,7 +112,7 @@ def _run(view: View) -> Facts[SemgrepMatch] | Skipped:
         configs = [f"--config=rules/{name}" for name in rules]
         args = ("scan", *_OPTIONS, *configs, "--project-root", programs.COPY, "--output=report", programs.COPY)
         try:
-            report = runner.json(_Report, runner.run(*args))
+            report = runner.json(_SemgrepReport, runner.run(*args))
         except Unavailable as error:
             if str(error).startswith(_BAD_RULES):
                 raise BadInput(f"{error}; correct the rules in {listed(rules)}") from error
