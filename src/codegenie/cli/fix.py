@@ -8,7 +8,7 @@ from click.core import ParameterSource
 
 from codegenie import config
 from codegenie.cli import options, output
-from codegenie.context.policy import SHORT_NAMES, task_name
+from codegenie.context.task_classes import SHORT_NAMES, task_name
 from codegenie.errors import BadInput, Exit
 from codegenie.repair.learned import remember
 from codegenie.repo.repository import Repo
@@ -87,7 +87,9 @@ def fix(path: Path, output_format: str, patch: Path | None, **flags: Any) -> Exi
     chosen = read_options(flags)
     task = TASKS[chosen.task]
     if output_format in options.STANDARD_FORMATS and not task.results:
-        raise BadInput(f"{task.name} has no findings to print as {output_format}; use --format text, json or markdown")
+        raise BadInput(
+            f"{chosen.task} has no findings to print as {output_format}; use --format text, json or markdown"
+        )
     if patch and not os.access(patch if patch.exists() else patch.absolute().parent, os.W_OK):
         raise BadInput(f"{patch} cannot be written; create its folder or choose another file")
     if patch and chosen.open_pr:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
+from codegenie.context.task_classes import TASK_NAMES, task_name
 from codegenie.ecosystems.model import Inventory, Pin
 from codegenie.ecosystems.supported import ecosystem_named
 from codegenie.errors import BadInput
@@ -17,8 +18,6 @@ from codegenie.repo.files import Files
 from codegenie.repo.paths import folder_of, inside, language_of, upwards
 from codegenie.text import textfile
 
-TASKS = ("vuln-remediation", "migration-chainguard-distroless")
-SHORT_NAMES = {"distroless": "migration-chainguard-distroless"}
 _EXCEPTIONS = (".codegenie/exceptions.yaml", ".codegenie/exceptions.yml")
 
 
@@ -66,10 +65,6 @@ class Ban:
         return {p.pin for p in packages if p.source != "local" and (not names or p.name in names)}
 
 
-def task_name(name: str) -> str:
-    return SHORT_NAMES.get(name, name)
-
-
 def bans_on(task: str, top: Path, prefix: str, committed: Files, today: date) -> tuple[list[Ban], list[str]]:
     """The bans from the folder at `prefix` and those above it, and warnings. An unreadable file raises BadInput."""
     found: list[Ban] = []
@@ -111,9 +106,9 @@ def _bans(task: str, file: str, data: bytes, below: str, today: date, warnings: 
     for row in exceptions.load(file, SourceText(data, language_of(file)), today):
         subject, tasks = f"{file}:{row.line}: the exception {row.id}", list(map(task_name, row.tasks))
         warnings += [
-            f"{subject} names {name}, which is no task class; use {' or '.join(TASKS)}."
+            f"{subject} names {name}, which is no task class; use {' or '.join(TASK_NAMES)}."
             for name in tasks
-            if name not in TASKS
+            if name not in TASK_NAMES
         ]
         if task in tasks and row.state == "expired":
             warnings.append(f"{subject} expired on {row.expires}, and forbids nothing; renew or remove it.")

@@ -9,7 +9,7 @@ import msgspec
 
 from codegenie import config
 from codegenie.context.facts import Context
-from codegenie.context.policy import task_name
+from codegenie.context.task_classes import task_name
 from codegenie.errors import BadInput
 from codegenie.gather import externals, skillfile
 from codegenie.gather.probes.organisation import skills as probe

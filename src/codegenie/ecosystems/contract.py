@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from codegenie.ecosystems.documents import Unreadable
+from codegenie.ecosystems.logs import LogPatterns
 from codegenie.ecosystems.lookups import Lookups
 from codegenie.ecosystems.model import Inventory, Method
 from codegenie.ecosystems.versions import Scheme
@@ -17,6 +18,7 @@ from codegenie.repo.files import Files
 from codegenie.repo.unchecked import Unchecked
 
 if TYPE_CHECKING:
+    from codegenie.ecosystems.layout import Layout
     from codegenie.ecosystems.profile import LanguageProfile
     from codegenie.ecosystems.project import Project
     from codegenie.ecosystems.workarea import WorkArea
@@ -68,6 +70,9 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     one_spelling: bool = False  # `normalise` changes no name, so advisories need no search for other spellings
     load_scheme: Callable[[], Scheme]
     load_profile: "Callable[[], LanguageProfile]"  # what `gather` and the queries know about the language
+    load_layout: "Callable[[], Layout]"  # which of a project's files a repair may edit
+    logs: LogPatterns
+    runtime_advice: str  # what a user can do about a release that needs a later runtime than the project's
     project_files: tuple[str, ...]  # the names of the files that mark a project's root folder
     managers: tuple[Manager, ...]
     manifests: tuple[str, ...]  # the names of the files that declare dependencies, and so need a lockfile

@@ -15,6 +15,7 @@ import msgspec
 import codegenie
 from codegenie import config
 from codegenie.agents.trees import is_bytecode
+from codegenie.context.task_classes import TASK_CLASSES, TASK_NAMES, VULN_REMEDIATION
 from codegenie.errors import BadInput
 from codegenie.eval import digests, own_agent
 from codegenie.eval.bench import Bench
@@ -25,7 +26,6 @@ from codegenie.models import gateway
 from codegenie.sandbox import bwrap
 from codegenie.sandbox.host import try_git
 from codegenie.secrets.redact import redact
-from codegenie.tasks.catalog import TASKS
 
 _PACKAGE = Path(codegenie.__file__).parent
 # Of the packages above `tasks`, our agent runs only these files.
@@ -72,7 +72,7 @@ class Agent:
 
     def check(self, bench: Bench) -> None:
         """Raises if the agent cannot run on this bench, or could read its answers."""
-        if self.command is None and bench.name not in TASKS:
+        if self.command is None and bench.name not in TASK_NAMES:
             raise BadInput(f"codegenie has no agent of its own for {bench.name}; give one with --agent-command")
         whole, temporary = bench.folder.resolve(), Path(tempfile.gettempdir()).resolve()
         cases = [bench.folder / "cases" / name for name in bench.ids()]
@@ -138,7 +138,7 @@ def changeable_parts(own: bool, mounts: Sequence[Path], model: str | None, bench
 
 def live_entries(bench: Bench) -> list[EntryDraft]:
     """The live recipes and skills, for our own agent. Examples stay behind, since they hold users' code."""
-    if bench.name != "vuln-remediation" or not ledger_path().exists():
+    if bench.name != VULN_REMEDIATION.name or not ledger_path().exists():
         return []
     with open_memory() as memory:
         live = (entry for entry in memory.select("state = 'live'") if not memory.fault(entry))
@@ -149,7 +149,7 @@ def own_code(package: Path, task: str) -> str:
     """A digest of the code and the libraries that our own agent runs for a task class."""
     from importlib import metadata  # slow to import
 
-    others = tuple(f"tasks/{other.folder}/" for other in TASKS.values() if other.name != task)
+    others = tuple(f"tasks/{other.folder}/" for other in TASK_CLASSES if other.name != task)
 
     def not_run(name: str) -> bool:
         front_end = name.startswith(_FRONT_ENDS) and not any(file.startswith(name) for file in _RUN)

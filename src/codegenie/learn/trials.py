@@ -8,6 +8,7 @@ from typing import Literal
 import msgspec
 
 from codegenie import config
+from codegenie.context.task_classes import VULN_REMEDIATION
 from codegenie.ecosystems.supported import ecosystem_named, subject_of
 from codegenie.errors import BadInput
 from codegenie.learn.targets import Target
@@ -25,7 +26,6 @@ from codegenie.secrets.redact import short
 from codegenie.secrets.secretscan import masked_text
 from codegenie.tasks.options import Options
 from codegenie.tasks.request import Request
-from codegenie.tasks.vuln.command import TASK
 from codegenie.tasks.vuln.fix import fix
 from codegenie.tasks.vuln.moves import Reason
 from codegenie.tasks.vuln.project import Examine
@@ -112,7 +112,7 @@ class Trial:
 
     def _fix(self, target: Target, extra: list[MemoryEntry], examine: Examine) -> Report:
         options = Options(
-            task=TASK.name,
+            task=VULN_REMEDIATION.name,
             dry_run=True,
             no_imports=True,
             sandbox=self.setting.sandbox,

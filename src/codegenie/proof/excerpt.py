@@ -4,44 +4,44 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
+from codegenie.ecosystems.supported import ECOSYSTEMS
+
 _MOST_LINES = 24
 _LAST_LINES = 3
 _WIDTH = 300
 _GAP = "[...]"
 
-# What npm, yarn, pnpm, TAP and image builders put before the lines of another program.
-_PREFIX = re.compile(
-    r"^(npm (error|ERR!)|➤ YN\d+: (│ )?\S+ STD(OUT|ERR)|\S+ (pre|post)?install:|#(\d+ [\d.]+)?)(?= |$)"
-)
-_NOISE = re.compile(
-    r"^\s*$|^\s+at .*(node_modules/|observe\.cjs)|\bnode:[\w/]+:\d+:\d+\)?$|^npm (warn|WARN|notice)|Log files were not"
-    r"|The storage 'driver' option must be set|^\s*gyp (info|http|verb) |^\s*duration_ms: "
-)
+_LOGS = [ecosystem.logs for ecosystem in ECOSYSTEMS]
+
+
+def _any_of(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(filter(None, patterns)))
+
+
+# TAP and image builders also put a prefix before the lines of another program.
+_PREFIX = re.compile(rf"^({_any_of(*(log.prefix for log in _LOGS)).pattern}|#(\d+ [\d.]+)?)(?= |$)")
+_NOISE = _any_of(r"^\s*$|The storage 'driver' option must be set", *(log.noise for log in _LOGS))
 # The sandbox's hints, when they stand before a log.
 _HINT = re.compile(r"It (was stopped at|asked for|ran out of|tried to reach) ")
 _PASSED = re.compile(r"^\s*([✓✔√]|ok \d|PASS\b|Subtest: )| \.\.\. ok$| PASSED\b")
 
 # Where a test runner starts to report failures, the surest first. What the tests log before that is often expected.
 _REPORTS = (
-    re.compile(
-        r"^\s*(✖ failing tests:|⎯+ (Failed (Tests|Suites)|Unhandled Errors|Startup Error)"
-        r"|=+ (FAILURES|ERRORS) =|\d+ failing)"
-    ),
-    re.compile(
-        r"^\s*(not ok\b(?!.*# (TODO|SKIP))|✖|✘ \[fail\]|● (?!Console)|(FAIL|ERROR): [\w.]+ \("
-        r"|=+ short test summary)"
-    ),
+    _any_of(*(log.failures_heading for log in _LOGS)),
+    _any_of(r"^\s*not ok\b(?!.*# (TODO|SKIP))", *(log.failed_test for log in _LOGS)),
 )
 _EXCEPTION = re.compile(
     r"^\s*([\w.]*(Error|Exception)( \[\w+\])?:|[a-z_][\w.]*\.[A-Z]\w+: |error: [|'\"]|'test failed'|expect\(.*\)\.)"
 )
-_FATAL = re.compile(r"^(FATAL ERROR: |Fatal Python error: |Segmentation fault)|coverage.* (threshold|not reached)")
+_FATAL = _any_of(r"^Segmentation fault|coverage.* (threshold|not reached)", *(log.fatal for log in _LOGS))
 # A line that gives a cause, the surest first.
 _CAUSES = (
-    re.compile(r"^E {3}"),  # pytest, which also prints source code
-    re.compile(r"\berror TS\d+:|:\d+(:\d+)?: (fatal )?error:|undefined reference to|\bld: cannot find"),
+    _any_of(*(log.marked_cause for log in _LOGS)),
+    _any_of(
+        r":\d+(:\d+)?: (fatal )?error:|undefined reference to|\bld: cannot find", *(log.compile_error for log in _LOGS)
+    ),
     _EXCEPTION,
-    re.compile(r"^\s*(ERROR: |gyp ERR! stack )|: (command )?not found"),
+    _any_of(r": (command )?not found", *(log.install_error for log in _LOGS)),
     re.compile(r"^\s*(FAIL\b|✗|×)|\b\w*Error\b[:\] ]|\berror\b[: ]|ERR[!_]"),  # noqa: RUF001
 )
 _CHAINED = re.compile(r"During handling of the above exception|The above exception was the direct cause")
@@ -66,7 +66,7 @@ def failing_lines(output: str) -> str:
 
 
 def _by_importance(lines: list[str]) -> Iterator[int]:
-    """Yields line numbers, some of them twice or out of range."""
+    """The numbers of the lines to show, the most telling first. Some come twice, or are out of range."""
     yield from range(len(list(takewhile(_HINT.match, lines))))
     bare = ["" if _PASSED.search(text) else text for text in (_PREFIX.sub("", line) for line in lines)]
     report = _first(_REPORTS, bare, range(len(lines)))
@@ -98,7 +98,7 @@ def _causes(lines: list[str], report: int | None) -> list[int]:
     end = len(lines) if report is None else _next_failure(lines, report)
     first = _first(_CAUSES, lines, range(report or 0, end))
     if report is not None and (first is None or "'test failed'" in lines[first]):
-        # When a test file crashes, node:test says only that, some way after the crash's own output.
+        # When a test file crashes, its runner may say only that, some way after the crash's own output.
         earliest = _first(_REPORTS[1:], lines, range(report))
         first = _first(_CAUSES, lines, range((report if earliest is None else earliest), -1, -1))
     if first is None:

@@ -13,7 +13,7 @@ from codegenie.proof.gates import Failure
 
 Move = TypeVar("Move")
 
-# Each costs a test run, and with many culprits it is unlikely that all but one are innocent.
+# Each rescue costs a test run, and with many culprits it is unlikely that all but one are innocent.
 _MOST_RESCUED = 6
 
 
@@ -22,16 +22,19 @@ class Problem(Protocol, Generic[Move]):
         """The best moves that are left, in order, without those that overlap a held one."""
 
     def judge(self, moves: Collection[Move], confirm: bool) -> Failure | None:
-        """Tries some moves of the latest plan. With `confirm`, a failure has happened twice."""
+        """Tries some moves of the latest plan. With `confirm`, a failure counts only if it happens twice."""
 
     def accept(self) -> bool:
-        """The whole plan has passed. False if that showed a reason to plan again."""
+        """Is called when the whole plan has passed. Returns False if that run showed a reason to plan again."""
 
-    def overlap(self, one: Move, other: Move) -> bool: ...
+    def overlap(self, one: Move, other: Move) -> bool:
+        """Whether two moves change the same thing."""
 
-    def reject(self, move: Move, failure: Failure) -> None: ...
+    def reject(self, move: Move, failure: Failure) -> None:
+        """Keeps the move out of later plans."""
 
-    def forgive(self, move: Move) -> None: ...
+    def forgive(self, move: Move) -> None:
+        """Lets a rejected move into later plans again."""
 
 
 def search(problem: Problem[Move], risky: Callable[[Move], bool] = lambda move: False) -> None:
@@ -80,7 +83,10 @@ def search(problem: Problem[Move], risky: Callable[[Move], bool] = lambda move: 
 
 
 def _rescue(problem: Problem[Move], culprits: list[Move], rejected: list[Move], failures: dict[Move, Failure]) -> bool:
-    """Moves that need each other are each blamed beside a true culprit, so tries all but one together."""
+    """Tries the culprits together, leaving out one at a time, and returns whether such a group passes.
+
+    Moves that need each other fail alone, so bisection blames each of them along with the true culprit.
+    """
     if not 2 < len(culprits) <= _MOST_RESCUED:
         return False
     for left_out in culprits:

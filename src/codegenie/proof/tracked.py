@@ -9,6 +9,7 @@ import posixpath
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from codegenie.ecosystems.supported import ECOSYSTEMS
 from codegenie.errors import Unavailable
 from codegenie.sandbox import bwrap, host
 from codegenie.sandbox.box import Sandbox
@@ -17,7 +18,7 @@ from codegenie.sandbox.job import Job, View
 Changes = dict[str, bytes | None]
 """New contents, by path from the top of the checkout. None stands for a file that is gone."""
 
-_NOT_INSTALLED = ":(exclude,glob)**/node_modules/**"
+_NOT_GENERATED = [f":(exclude,glob)**/{name}/**" for each in ECOSYSTEMS for name in each.generated_folders]
 _PLAIN_MODES = ("100644", "100755", "000000")
 
 
@@ -27,23 +28,24 @@ class Tracked:
         self._box, self._view, self._ours = box, view, ours
 
     def changed(self) -> list[str]:
-        self._git("add", "--update", "--", ".", _NOT_INSTALLED)
+        """The paths of the tracked files that differ from the commit."""
+        self._git("add", "--update", "--", ".", *_NOT_GENERATED)
         return list(self._staged())
 
     def changes(self) -> Changes:
-        """New files count if they lie in or below a folder with a changed one, as a bundler's chunks do."""
+        """The new contents. A new file counts if it lies beside or below a changed one, as a bundle's chunks do."""
         if not (changed := self.changed()):
             return {}
         if folders := sorted({posixpath.dirname(path) for path in changed} - {""}):
             places = [f":(literal){folder}" for folder in folders]
-            new = self._git("ls-files", "-z", "--others", "--exclude-standard", "--", *places, _NOT_INSTALLED)
+            new = self._git("ls-files", "-z", "--others", "--exclude-standard", "--", *places, *_NOT_GENERATED)
             for start in range(0, len(names := os.fsdecode(new).split("\0")[:-1]), 500):
                 self._git("add", "--", *(f":(literal){name}" for name in names[start : start + 500]))
         staged = self._staged().items()
         return {path: self._git("cat-file", "blob", blob) if blob.strip("0") else None for path, blob in staged}
 
     def written(self, paths: Sequence[str]) -> set[str]:
-        """Those of these files that were written after the checkout, even if with the same contents."""
+        """Which of these files were written after the checkout, even if with the same contents."""
         script = 'for path; do [ ! -f "$path" ] || find "./$path" -newer .git/HEAD -print0; done'
         found = self._run(["/bin/sh", "-c", script, "sh", *paths]) if paths else b""
         return {name.removeprefix("./") for name in os.fsdecode(found).split("\0")[:-1]}

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
+from codegenie.context.task_classes import VULN_REMEDIATION
 from codegenie.ecosystems.supported import subject_of
 from codegenie.proof.gates import Failure
 from codegenie.recipes import model, syntax
@@ -101,5 +102,5 @@ def _bundle(repo: Repo, seeds: Sequence[str]) -> tuple[str, list[str]]:
     with scratch_folder() as scratch:
         folder = repo.check_out(scratch) / repo.prefix
         flags = [f"--repo={folder}", f"--max-tokens={_BUNDLE_TOKENS}", *(f"--seed={seed}" for seed in seeds[:20])]
-        answer = ask_python(None, "-m", "codegenie", "bundle", "vuln-remediation", *flags)
+        answer = ask_python(None, "-m", "codegenie", "bundle", VULN_REMEDIATION.name, *flags)
     return (answer.text, []) if answer.ok else ("", [f"The model was given no bundle: {answer.error}"])

@@ -1,9 +1,9 @@
 """The upgrades that a project's own code meets: those of the versions that its imports reach."""
 
-import posixpath
 from typing import NamedTuple
 
 from codegenie.ecosystems.model import Inventory
+from codegenie.ecosystems.supported import ecosystem_named
 
 
 class Upgrade(NamedTuple):
@@ -21,9 +21,8 @@ class Upgrade(NamedTuple):
 
 
 def folder_of(inventory: Inventory) -> str:
-    """Where a project's code is. Requirements files may have a folder to themselves."""
-    folder = posixpath.dirname(inventory.file)
-    return posixpath.dirname(folder) if posixpath.basename(folder) in ("requirements", "reqs") else folder
+    """The folder that holds a project's code."""
+    return ecosystem_named(inventory.ecosystem).load_layout().code_folder(inventory.file)
 
 
 def _imported(inventory: Inventory) -> dict[str, set[str]]:

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 from codegenie.ecosystems.project import Installed, Runner, Tree
+from codegenie.ecosystems.supported import ecosystem_named
 from codegenie.proof.gates import Gates
 from codegenie.repair.upgrades import Upgrade, folder_of
 from codegenie.repo.files import Commit
@@ -52,7 +53,8 @@ class Workspace:
     def _editable(self) -> dict[str, TextFile]:
         from codegenie.repair import editable
 
-        return editable.sources(self._commit, self.folder, self.python, self.start.files, self._gates.commands)
+        layout = ecosystem_named(self.inventory.ecosystem).load_layout()
+        return editable.sources(self._commit, self.folder, layout, self.start.files, self._gates.commands)
 
     @cached_property
     def api(self) -> "Api":

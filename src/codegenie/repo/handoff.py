@@ -43,7 +43,7 @@ def to_branch(repo: Repo, task: str, revisions: Sequence[Revision], scratch: Pat
         if not try_git(repo.top, "var", f"GIT_{role}_IDENT").ok
         for field, value in _FALLBACK_IDENTITY.items()
     }
-    sign = ["-S"] * (try_git(repo.top, "config", "--type=bool", "commit.gpgSign").text == "true")
+    sign = ["-S"] if try_git(repo.top, "config", "--type=bool", "commit.gpgSign").text == "true" else []
     tip = repo.commit
     for revision, tree in zip(revisions, trees, strict=True):
         own = {_FOLDER: _folder(repo), _WORDS: _digest(os.fsdecode(revision.message.encode())), _TRAILER: tree}
@@ -62,7 +62,7 @@ def to_branch(repo: Repo, task: str, revisions: Sequence[Revision], scratch: Pat
 
 
 def _folder(repo: Repo) -> str:
-    """Two folders' branches can have the same name."""
+    """A digest of the folder, for the commit's trailer, since two folders' branches can have the same name."""
     return repo.prefix and hashlib.sha256(os.fsencode(repo.prefix)).hexdigest()[:8]
 
 
@@ -87,7 +87,7 @@ def diff(repo: Repo, files: Mapping[str, bytes | None], scratch: Path) -> bytes:
 
 
 def _trees(repo: Repo, revisions: Sequence[Revision], env: Mapping[str, str]) -> Iterator[str]:
-    """Each starts from the one before, unless it has put one of that one's files back."""
+    """The git tree of each revision. One is built on the last, unless it has put a changed file back."""
     tree = repo.commit
     held: Mapping[str, bytes | None] = {}
     for revision in revisions:
@@ -111,7 +111,7 @@ def _write_tree(repo: Repo, start: str, files: Mapping[str, bytes | None], env: 
 
 
 def branch_names(task: str, prefix: str, existing: Container[str]) -> Iterator[str]:
-    """Without end, the one to use first."""
+    """An endless series of names for the task's branch, the preferred one first."""
     if prefix:  # so that fixing one folder does not replace the fix of another
         task += "-" + re.sub(r"\W+", "-", prefix).strip("-")
     # git cannot have both a branch `codegenie` and a folder of that name.
@@ -120,7 +120,7 @@ def branch_names(task: str, prefix: str, existing: Container[str]) -> Iterator[s
 
 
 def _choose_branch(repo: Repo, task: str) -> tuple[str, str]:
-    """A name, and the commit that it points to now, if any."""
+    """The first branch name that is free or holds only our commits, and the commit that it points to, if any."""
     listing = git(repo.top, "for-each-ref", "--format=%(refname:strip=2) %(objectname) %(worktreepath)", "refs/heads")
     branches = {name: rest for name, *rest in (line.split(" ", 2) for line in listing.text.splitlines())}
     for name in branch_names(task, repo.prefix, branches):
@@ -138,7 +138,7 @@ def _only_ours(repo: Repo, branch: str) -> bool:
     return all(commit.is_ours and commit.folder in (None, _folder(repo)) for commit in made)
 
 
-class Made(NamedTuple):
+class CommitFacts(NamedTuple):
     tree: str
     parents: list[str]
     began_as_ours: bool
@@ -146,17 +146,19 @@ class Made(NamedTuple):
     folder: str | None
 
 
-def commits(top: Path, *revisions: str) -> list[Made]:
-    """The newest first."""
+def commits(top: Path, *revisions: str) -> list[CommitFacts]:
+    """Reads commits and their trailers, the newest first."""
     found = []
     for record in git(top, "rev-list", "--encoding=UTF-8", "--format=%T %P%n%B%x00", *revisions, "--").records:
         _, names, message = record.lstrip("\n").split("\n", 2)
         tree, *parents = names.split()
         trailers = dict(_TRAILERS.findall(message))
         words = _digest(_TRAILERS.sub("", message))
-        is_ours = trailers.get(_TRAILER) == tree and trailers.get(_WORDS, words) == words  # early ones have no digest
+        is_ours = (
+            trailers.get(_TRAILER) == tree and trailers.get(_WORDS, words) == words
+        )  # older commits have no digest
         folder = trailers.get(_FOLDER, "" if _WORDS in trailers else None)
-        found.append(Made(tree, parents, _TRAILER in trailers, is_ours, folder))
+        found.append(CommitFacts(tree, parents, _TRAILER in trailers, is_ours, folder))
     return found
 
 

@@ -1,1 +1,1 @@
-"""One folder for each task class. `catalog.py` lists them, and `contract.py` says what each must have."""
+"""One folder for each task class. `contract.py` says what each must have."""

@@ -1,7 +1,11 @@
-"""The task classes."""
+"""The implementation of each task class that `context/task_classes.py` lists, by name."""
 
-from codegenie.tasks.distroless import command as distroless
-from codegenie.tasks.vuln import command as vuln
+from importlib import import_module
 
-TASKS = {task.name: task for task in (vuln.TASK, distroless.TASK)}
-DEFAULT_TASK = vuln.TASK.name
+from codegenie.context.task_classes import TASK_CLASSES, VULN_REMEDIATION
+from codegenie.tasks.contract import Task
+
+TASKS: dict[str, Task] = {
+    task.name: import_module(f"codegenie.tasks.{task.folder}.command").TASK for task in TASK_CLASSES
+}
+DEFAULT_TASK = VULN_REMEDIATION.name

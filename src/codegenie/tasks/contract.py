@@ -19,8 +19,6 @@ Say = Callable[[str], None]
 class Task:
     """Each task's `command.py` defines one. Every `fix` imports them all, so they put off their heavy imports."""
 
-    name: str
-    folder: str  # in this package
     options: Sequence["click.Option"]  # the flags that only this task takes; each is a field of `Options`
     run: Callable[["Request", Say], "TaskReport"]
     render: Callable[[Any, str], str]  # gives the task's report as "text" or "markdown"

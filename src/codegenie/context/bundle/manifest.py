@@ -11,7 +11,7 @@ import msgspec
 from codegenie import config
 from codegenie.context.bundle import entries
 from codegenie.context.facts import Context
-from codegenie.context.policy import task_name
+from codegenie.context.task_classes import task_name
 from codegenie.errors import BadInput
 from codegenie.gather import authored
 from codegenie.gather.source import SourceText

@@ -3,15 +3,23 @@
 from typing import TYPE_CHECKING
 
 from codegenie.ecosystems.contract import Claimed, Ecosystem, Inventories, Manager
+from codegenie.ecosystems.javascript.logs import LOGS
 from codegenie.ecosystems.model import Inventory, Method
 from codegenie.ecosystems.versions import Scheme
 from codegenie.repo.files import Files
 
 if TYPE_CHECKING:
+    from codegenie.ecosystems.layout import Layout
     from codegenie.ecosystems.profile import LanguageProfile
     from codegenie.ecosystems.project import Project
     from codegenie.ecosystems.workarea import WorkArea
     from codegenie.sandbox.access import Access
+
+
+def _layout() -> "Layout":
+    from codegenie.ecosystems.javascript import layout
+
+    return layout
 
 
 def _scheme() -> Scheme:
@@ -108,6 +116,9 @@ JAVASCRIPT = Ecosystem(
     one_spelling=True,
     load_scheme=_scheme,
     load_profile=_profile,
+    load_layout=_layout,
+    logs=LOGS,
+    runtime_advice="--engines ignore permits it",
     project_files=("package.json",),
     managers=(
         Manager("npm", r"package-lock\.json|npm-shrinkwrap\.json", _read_npm, frozenset(Method), _open_npm),

@@ -5,14 +5,22 @@ from typing import TYPE_CHECKING
 from codegenie.ecosystems.contract import Claimed, Ecosystem, Inventories, Manager
 from codegenie.ecosystems.model import Inventory, Method
 from codegenie.ecosystems.python import pep503
+from codegenie.ecosystems.python.logs import LOGS
 from codegenie.ecosystems.versions import Scheme
 from codegenie.repo.files import Files
 
 if TYPE_CHECKING:
+    from codegenie.ecosystems.layout import Layout
     from codegenie.ecosystems.profile import LanguageProfile
     from codegenie.ecosystems.project import Project
     from codegenie.ecosystems.workarea import WorkArea
     from codegenie.sandbox.access import Access
+
+
+def _layout() -> "Layout":
+    from codegenie.ecosystems.python import layout
+
+    return layout
 
 
 def _scheme() -> Scheme:
@@ -112,6 +120,9 @@ PYTHON = Ecosystem(
     normalise=pep503.normalise,
     load_scheme=_scheme,
     load_profile=_profile,
+    load_layout=_layout,
+    logs=LOGS,
+    runtime_advice="name a later Python in .python-version",
     project_files=("pyproject.toml", "setup.py"),
     managers=(
         Manager("pip", _REQUIREMENTS, _read_pip, _NO_OVERRIDES, _open_pip, told_its_files=True),

@@ -45,4 +45,4 @@ def _render(report: "Report", form: str) -> str:
     return shown(report, form)
 
 
-TASK = Task("migration-chainguard-distroless", "distroless", _OPTIONS, _run, _render)
+TASK = Task(_OPTIONS, _run, _render)

@@ -78,4 +78,4 @@ def _results(report: "Report", request: "Request", form: str) -> "Results":
     return results(report, request, foresee=form == "sarif")
 
 
-TASK = Task("vuln-remediation", "vuln", _OPTIONS, _run, _render, _results)
+TASK = Task(_OPTIONS, _run, _render, _results)

@@ -207,11 +207,7 @@ class ReleaseRules:
         """What the user can do about a release that drops a runtime."""
         if self._floor_missed(pin, engines or ""):
             return f"raise `{self.ecosystem.engines_field}` and lock again"
-        return (
-            "--engines ignore permits it"
-            if self.ecosystem.runtime == "Node"
-            else "name a later Python in .python-version"
-        )
+        return self.ecosystem.runtime_advice
 
     def _floor_missed(self, pin: Pin, engines: str) -> str | None:
         """The oldest runtime that the lockfile must cover with this package, if `engines` rules it out.

@@ -1,0 +1,47 @@
+"""How a language's projects set their product apart from its tests and tooling. The guard on repairs asks this."""
+
+from collections.abc import Iterable, Mapping
+from typing import Protocol
+
+from codegenie.repo.files import Commit
+
+MOST_BYTES = 1 << 20
+"""The largest source or settings file that is read."""
+
+
+class Layout(Protocol):
+    """Each language has a module `layout` with these members. The names in capitals are regular expressions."""
+
+    SOURCE: str  # the paths of its source files
+    INSTALLED: str  # the name of the folders that hold installed packages
+    TOOLING: str  # the paths of the source files that configure, build or test a project
+    TEST_CODE: str  # text that only a test or a build script has
+    PROGRAMS: str  # the commands that run the files given to them
+    MANIFESTS: str  # the names of the files that can say where the product starts
+
+    def code_folder(self, lockfile: str) -> str:
+        """The folder that holds the code of a lockfile's project."""
+
+    def tooling_commands(self, manifests: Mapping[str, bytes]) -> Iterable[tuple[str, str]]:
+        """The commands in the manifests that do not start the product, each with the folder that it runs in."""
+
+    def loaded_by_runners(self, files: Commit, manifests: Mapping[str, bytes]) -> Iterable[str]:
+        """The paths and globs that the settings of test runners name."""
+
+    def product_text(self, manifest: str) -> str | None:
+        """The parts of a manifest's text that start or publish the product. None if it has no such parts."""
+
+    def imported_modules(self, text: str) -> Iterable[str]:
+        """The names in a source file that may be imports."""
+
+    def starts_elsewhere(self, path: str, entry_points: set[str], files: Commit) -> bool:
+        """Whether the entry points show that the product does not start at this file."""
+
+    def only_checks(self, path: str, sources: Mapping[str, str], manifests: Mapping[str, bytes]) -> bool:
+        """Whether a file that looks like source does nothing but make assertions for the tests."""
+
+
+STARTS_THE_PRODUCT = r"(pre|post)?(start|dev|serve|server|watch|debug)\b"
+"""The name of a script or a make target that runs the product, and not its checks."""
+
+QUOTED_PATH = r"""['"`]([\w@~#./*:-]{1,200})(?=['"`$])"""
