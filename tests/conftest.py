@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support import managers, warm
+from tests.support.memory import MemoryWorld, ScriptWorld
 from tests.support.servers import Registry, Server
 from tests.support.world import World, isolate, trust_one_authority, use_registry
 
@@ -38,7 +39,11 @@ def registry(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def world(tmp_path):
+def world(request, tmp_path, monkeypatch):
+    """Its `fix` uses the real npm, unless the test is marked `in_memory` or `scripts_only`."""
+    for marker, kind in {"in_memory": MemoryWorld, "scripts_only": ScriptWorld}.items():
+        if request.node.get_closest_marker(marker):
+            return kind(tmp_path, request.getfixturevalue("registry"), monkeypatch)
     return World(tmp_path)
 
 

@@ -4,7 +4,7 @@ from codegenie.ledger.events import ledger_path
 from codegenie.ledger.store import open_store
 
 
-@pytest.mark.slow
+@pytest.mark.in_memory
 def test_a_fix_is_recorded_with_its_patch_in_the_store(world, fixable, command):
     fixable()
     assert world.fix("--patch", world.root / "patch").code == 0

@@ -1,9 +1,6 @@
 import json
 import os
 
-import anyio
-from mcp import Client, StdioServerParameters
-
 from codegenie.mcp.tools import TOOLS
 from tests.support.samples import SAMPLES
 from tests.support.world import CODEGENIE, run
@@ -18,6 +15,10 @@ FILES = SAMPLES["yarn-4"] | {
 
 
 def test_the_sdks_client_gets_current_redacted_answers_and_nothing_from_outside(world, tmp_path):
+    # Imported here, since the SDK would add a second to each collection, and make each later fork slower.
+    import anyio
+    from mcp import Client, StdioServerParameters
+
     (tmp_path / "outside.js").write_text("export function outsider() {}")
     (world.repo / "link.js").symlink_to(tmp_path / "outside.js")
     world.commit(FILES)

@@ -111,6 +111,7 @@ def test_a_job_never_fills_the_file_system_that_holds_tmpdir(kind, code):
 
 
 @pytest.mark.slow
+@pytest.mark.scripts_only
 def test_fix_holds_the_tests_to_the_setting_and_names_it(world, fixable):
     fixable(test="for (let n = 0; n < 40; n++) require('fs').appendFileSync('big', Buffer.alloc(1 << 20, 1))")
     (world.root / "home").mkdir(exist_ok=True)

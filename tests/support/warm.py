@@ -93,6 +93,7 @@ def _become(arguments, folder, env, files, exit_codes):
 def _exit_at_once(exit_codes):
     """The last of a fork's exit handlers. To take every imported module apart would take longer than most runs."""
     for code in exit_codes:
+        gc.collect()  # closes what a real exit would, such as a database
         sys.stdout.flush()
         sys.stderr.flush()
         os._exit(code)

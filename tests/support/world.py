@@ -8,12 +8,13 @@ import tempfile
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 import certifi
 import pytest
 from click.testing import CliRunner
 
-from codegenie.cli import cli
+from codegenie import cli
 from tests.support import osv, warm
 from tests.support.servers import Registry
 
@@ -53,9 +54,14 @@ def run(*args, command=CODEGENIE, **options):
 
 
 def run_here(*args):
-    """Runs the command in this process, for a test that patches it. An error that would end the command is raised."""
-    done = CliRunner().invoke(cli, list(map(str, args)), standalone_mode=False, catch_exceptions=False)
-    return Result(done.return_value or 0, done.stdout, done.stderr)
+    """Runs the command in this process, for a test that patches it."""
+    with CliRunner().isolation() as streams, patch("sys.argv", ["codegenie", *map(str, args)]):
+        code = cli._run()
+        sys.stdout.flush()
+        sys.stderr.flush()
+        out, err = (stream.getvalue().decode() for stream in streams[:2])
+    assert "Traceback" not in err, err
+    return Result(code, out, err)
 
 
 def isolate(tmp_path, monkeypatch):
@@ -152,8 +158,11 @@ class World:
         loads = "".join(f"require('{name}');" for name in {**dependencies, **fields.get("devDependencies", {})})
         self.write({f"{folder}/package.json": manifest | fields, f"{folder}/test.js": loads if test is None else test})
         self.write(files or {})
-        self.npm("install", "--package-lock-only", "--ignore-scripts", *lock, cwd=self.repo / folder)
+        self.lock(folder, lock)
         self.commit()
+
+    def lock(self, folder, flags):
+        self.npm("install", "--package-lock-only", "--ignore-scripts", *flags, cwd=self.repo / folder)
 
     def scan(self, *flags, format="json", imports=False, online=False, run=run):
         """Looking for imports would add half to the time of each small run, so a test asks for it."""
@@ -161,7 +170,7 @@ class World:
         flags += () if imports else ("--no-imports",)
         return run("scan", self.repo, "--advisories", self.advisories, "--format", format, *flags)
 
-    def fix(self, *flags, format="json", imports=False):
+    def fix(self, *flags, format="json", imports=False, run=run):
         flags += () if imports else ("--no-imports",)
         return run("fix", self.repo, "--advisories", self.advisories, "--format", format, *flags)
 

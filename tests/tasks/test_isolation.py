@@ -66,6 +66,7 @@ def test_a_registry_outage_is_not_blamed_on_the_repository(world, registry, fixa
     assert "503" in result["error"]
 
 
+@pytest.mark.scripts_only
 def test_a_failure_names_the_grant_that_is_wanted_and_the_grant_works(world, server, fixable, monkeypatch):
     test = f"""
         if (!process.env.DB_PASSWORD) throw new Error('DB_PASSWORD is not set');

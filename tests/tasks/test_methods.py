@@ -1,18 +1,13 @@
 """Which change `fix` chooses, with real npm against a loopback registry."""
 
 import json
-from datetime import UTC, datetime
 
 import pytest
 
+from tests.support.projects import need_each_method, publish
 from tests.support.world import BRANCH, shared_world
 
 pytestmark = pytest.mark.slow
-
-
-def publish(registry, *specs):
-    for spec in specs:
-        registry.publish(spec)
 
 
 def test_takes_the_lowest_safe_release_and_moves_nothing_else(world, registry):
@@ -35,16 +30,7 @@ def test_takes_the_lowest_safe_release_and_moves_nothing_else(world, registry):
 
 
 def test_each_method_in_turn_with_a_commit_for_each_change_out_of_range(world, registry):
-    publish(registry, "loose@1.0.0", "pinned@1.0.0", "child@1.0.0", "stuck@1.0.0", "old@1.0.0")
-    registry.publish("parent@1.0.0", {"child": "1.0.0"})
-    registry.publish("@dead/end@1.0.0", {"stuck": "^1.0.0"})
-    world.project({"loose": "^1.0.0", "pinned": "~1.0.0", "parent": "^1.0.0", "@dead/end": "^1.0.0", "old": "^1.0.0"})
-    publish(registry, "loose@1.1.0", "pinned@1.1.0", "child@1.1.0", "stuck@2.0.0", "old@2.0.0")
-    registry.publish("parent@1.0.1", {"child": "1.0.0"})
-    registry.publish("parent@1.0.2", {"child": "^1.0.0"})
-    registry.publish("parent@1.3.0", {"child": "^1.1.0"})
-    for name in ("loose", "pinned", "child", "stuck", "old"):
-        world.advise(name, name, "1.1.0")
+    need_each_method(world, registry)
     result = world.fix()
     assert result.changes == {
         ("loose", "1.0.0", "1.1.0", "lock"),
@@ -67,42 +53,6 @@ def test_each_method_in_turn_with_a_commit_for_each_change_out_of_range(world, r
     for revision in (BRANCH, f"{BRANCH}~1", f"{BRANCH}~3"):
         world.check_branch(revision)
 
-    capped = world.fix("--max-method", "range", "--dry-run")
-    assert {change[0] for change in capped.changes} == {"loose", "pinned"}
-    assert capped.reasons == {"child": "blocked-by-parent", "stuck": "blocked-by-parent", "old": "too-invasive"}
-    assert "@dead/end@1.0.0 requires stuck ^1.0.0" in capped["remaining"][-1]["detail"]
-
-
-def test_fixes_what_has_a_fix_and_explains_the_rest(world, registry):
-    names = ("partly", "ghost", "fresh", "future", "trade", "carrier", "ignored")
-    publish(registry, *(f"{name}@1.0.0" for name in names))
-    config = '[[ignore]]\nid = "CVE-9"\nreason = "not reachable"\n'
-    world.project(dict.fromkeys(names, "^1.0.0"), files={".codegenie/config.toml": config})
-    publish(registry, "partly@1.0.1", "ghost@1.0.1-rc.1", "trade@1.0.1", "ignored@1.0.1", "bad@1.0.0")
-    registry.publish("carrier@1.0.1", {"bad": "1.0.0"})
-    registry.publish("fresh@1.0.1", date=datetime.now(UTC).isoformat())
-    registry.publish("future@1.0.1", engines={"node": ">=999"})
-    for name in names:
-        world.advise(name, name, "1.0.1", aliases=["CVE-9"] if name == "ignored" else [])
-    world.advise("never", "partly")
-    world.advise("bad", "bad")
-    world.advise("worse", "trade", introduced="1.0.1")
-    result = world.fix()
-    assert (result.code, result.changes) == (1, {("partly", "1.0.0", "1.0.1", "lock")})
-    assert result.reasons == {
-        "never": "no-fixed-release",
-        "ghost": "no-fixed-release",
-        "fresh": "too-new",
-        "future": "engines",
-        "trade": "adds-finding",
-        "carrier": "adds-finding",
-        "ignored": "ignored",
-    }
-    relaxed = world.fix(
-        "--cooldown-days", "0", "--engines", "ignore", "--package", "fresh", "--advisory", "FRESH", "--dry-run"
-    )
-    assert (relaxed.code, relaxed.changes) == (0, {("fresh", "1.0.0", "1.0.1", "lock")})
-
 
 def test_as_of_hides_later_releases_from_us_and_from_npm(world, registry):
     publish(registry, "leaf@1.0.0", "late@1.0.0")
@@ -116,20 +66,6 @@ def test_as_of_hides_later_releases_from_us_and_from_npm(world, registry):
     result = world.fix("--as-of", "2021-06-01")
     assert result.changes == {("leaf", "1.0.0", "1.0.1", "lock"), ("extra", None, "1.0.0", "follows")}
     assert result.reasons == {"B": "too-new"}
-
-
-def test_the_oldest_node_in_engines_is_kept_unless_by_a_new_major(world, registry):
-    publish(registry, "minor@1.0.0", "major@1.0.0", "stuck@1.0.0")
-    world.project(dict.fromkeys(("minor", "major", "stuck"), "^1.0.0"), engines={"node": ">=12"})
-    for spec in ("minor@1.0.1", "major@2.0.0", "stuck@1.0.1"):
-        registry.publish(spec, engines={"node": ">=14"})
-        world.advise(spec[:5], spec[:5], "1.0.1")
-    registry.publish("minor@1.0.2", engines={"node": ">=10"})
-    result = world.fix()
-    assert result.changes == {("minor", "1.0.0", "1.0.2", "lock"), ("major", "1.0.0", "2.0.0", "major")}
-    assert result.reasons == {"stuck": "engines"}
-    assert any("Node 12.0.0" in warning and "major" in warning for warning in result["warnings"])
-    assert world.fix("--engines", "strict").reasons == {"stuck": "engines", "major": "engines"}
 
 
 @pytest.fixture(scope="module")
@@ -286,19 +222,6 @@ def test_workspaces_are_edited_in_their_own_manifests_and_tested(world, registry
     assert (result.code, result["proof"]) == (0, "tested")
     assert result.changes == {("pinned", "1.0.0", "1.0.1", "range"), ("leaf", "1.0.0", "1.0.1", "override")}
     assert world.on_branch("packages/member/package.json")["dependencies"]["pinned"] == "1.0.1"
-
-
-def test_several_projects_share_a_branch_and_one_failure_spares_the_rest(world, registry):
-    registry.publish("leaf@1.0.0")
-    for folder in ("api", "broken", "web/é x"):
-        world.project({"leaf": "^1.0.0"}, folder=folder, test="process.exit(1)" if folder == "broken" else None)
-    registry.publish("leaf@1.0.1")
-    world.advise("A", "leaf", "1.0.1")
-    result = world.fix()
-    assert [finding["file"] for finding in result["fixed"]] == ["api/package-lock.json", "web/é x/package-lock.json"]
-    assert [blocker["file"] for blocker in result["blockers"]] == ["broken/package-lock.json"]
-    for folder in ("api", "web/é x"):
-        assert world.on_branch(f"{folder}/package-lock.json")["packages"]["node_modules/leaf"]["version"] == "1.0.1"
 
 
 def test_new_dependencies_are_met_below_a_workspace_too(world, registry):

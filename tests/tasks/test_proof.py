@@ -11,42 +11,7 @@ pytestmark = pytest.mark.slow
 BROKEN = "throw new TypeError('the API has changed')"
 
 
-def test_one_breaking_change_among_many_is_isolated_in_few_runs(world, registry):
-    names = [f"p{number:02}" for number in range(16)]
-    for name in names:
-        registry.publish(f"{name}@1.0.0")
-    world.project(dict.fromkeys(names, "^1.0.0"))
-    for name in names:
-        registry.publish(f"{name}@1.0.1", code=BROKEN if name == "p10" else None)
-        world.advise(name, name, "1.0.1")
-    result = world.fix()
-    assert (result.code, len(result["fixed"]), result.reasons) == (1, 15, {"p10": "breaks-tests"})
-    assert "TypeError: the API has changed" in result["remaining"][0]["detail"]
-    # The baseline, everything twice, four to bisect, the culprit again, and the rest.
-    assert result["evidence"][0]["test_runs"] <= 9
-    world.check_branch()
-
-
-def test_the_next_candidate_is_tried_and_a_partial_fix_is_kept(world, registry):
-    for name in ("retried", "partial"):
-        registry.publish(f"{name}@1.0.0")
-    world.project({"retried": "^1.0.0", "partial": "^1.0.0"})
-    for spec, code in {
-        "retried@1.0.1": BROKEN,
-        "retried@1.0.2": None,
-        "retried@1.9.0": BROKEN,
-        "partial@1.0.1": None,
-        "partial@1.0.2": BROKEN,
-    }.items():
-        registry.publish(spec, code=code)
-    world.advise("A", "retried", "1.0.1")
-    world.advise("B", "partial", "1.0.1")
-    world.advise("C", "partial", "1.0.2")
-    result = world.fix()
-    assert result.changes == {("retried", "1.0.0", "1.0.2", "lock"), ("partial", "1.0.0", "1.0.1", "lock")}
-    assert result.reasons == {"C": "breaks-tests"}
-
-
+@pytest.mark.scripts_only
 def test_a_flaky_test_is_not_blamed_on_a_change(world, fixable):
     (shared := world.root / "shared").mkdir()
     count = json.dumps(str(shared / "count"))
@@ -58,6 +23,7 @@ def test_a_flaky_test_is_not_blamed_on_a_change(world, fixable):
     assert sum("flaky" in warning for warning in result["warnings"]) == 2
 
 
+@pytest.mark.scripts_only
 def test_a_failing_baseline_stops_the_run_unless_allowed(world, fixable):
     fixable(test="throw new Error('broken already')")
     result = world.fix()
@@ -86,6 +52,7 @@ def test_a_lockfile_that_npm_rejects_is_reported_as_the_repositorys_state(world,
     "script",
     ['echo "Error: no test specified" && exit 1', "npm test --workspaces --if-present", "cd empty && node --test"],
 )
+@pytest.mark.scripts_only
 def test_no_tests_means_untested(world, fixable, script):
     fixable(scripts={"test": script}, files={"empty/.keep": ""})
     result = world.fix(format="text")
@@ -108,6 +75,7 @@ def test_the_build_and_the_install_scripts_are_gates(world, registry):
     assert (result["branch"], result.reasons) == (None, {"built": "breaks-tests", "scripted": "fails-gate"})
 
 
+@pytest.mark.scripts_only
 def test_dependents_must_still_load_after_an_override(world, registry):
     for name in ("leaf", "twig"):
         registry.publish(f"{name}@1.0.0", files={"deep.js": ""})
@@ -120,24 +88,6 @@ def test_dependents_must_still_load_after_an_override(world, registry):
     result = world.fix()
     assert result.changes == {("twig", "1.0.0", "2.0.0", "override")}
     assert "tool no longer loads" in result["remaining"][0]["detail"]
-
-
-def test_an_unloaded_production_package_is_offered_and_not_applied(world, registry):
-    for name in ("unused", "in-range", "dev-tool"):
-        registry.publish(f"{name}@1.0.0")
-    world.project({"unused": "^1.0.0", "in-range": "^1.0.0"}, devDependencies={"dev-tool": "^1.0.0"}, test="")
-    for spec in ("unused@2.0.0", "in-range@1.0.1", "dev-tool@2.0.0"):
-        registry.publish(spec)
-        world.advise(spec[:-6], spec[:-6], "1.0.1")
-    result = world.fix()
-    assert {change["package"]: change["exercised"] for change in result["changes"]} == {
-        "in-range": False,
-        "dev-tool": False,
-    }
-    assert [(offer["package"], offer["to"]) for offer in result["offered"]] == [("unused", "2.0.0")]
-    assert result.reasons == {"unused": "not-exercised"}
-    assert world.fix("--allow-unexercised").code == 0
-    assert world.locked()["unused"] == "2.0.0"
 
 
 LOADED = ("required", "imported", "in-child", "in-vm")
@@ -184,12 +134,14 @@ def test_what_the_tests_write_is_not_handed_over(watched):
     assert watched.locked() == dict.fromkeys((*LOADED, "only-read"), "1.0.1")
 
 
+@pytest.mark.scripts_only
 def test_tests_that_rename_a_folder_pass(world, fixable):
     fixable(test="require('fs').renameSync('data', 'moved')", files={"data/file": ""})
     result = world.fix()
     assert (result.code, result["warnings"]) == (0, [])
 
 
+@pytest.mark.scripts_only
 def test_submodules_are_there_for_the_tests(world, fixable):
     fixable(test="require('./vendor/lib/helper')")
     (library := world.root / "library").mkdir()
@@ -229,27 +181,3 @@ def test_an_optional_package_that_cannot_be_downloaded_is_not_fixed(world, regis
     del registry.files["/leaf/-/leaf-1.0.1.tgz"]
     world.advise("A", "leaf", "1.0.1")
     assert world.fix().reasons == {"A": "fails-gate"}
-
-
-def test_a_branch_that_cannot_be_made_does_not_lose_the_report(world, fixable):
-    fixable()
-    world.git("config", "commit.gpgSign", "true")
-    world.git("config", "gpg.program", "false")
-    result = world.fix()
-    assert (result.code, result["branch"], len(result["changes"])) == (2, None, 1)
-    assert "--patch" in result["blockers"][0]["reason"]
-
-
-def test_a_breaking_major_is_tried_twice_however_many_findings_ask_for_it(world, registry):
-    names = ("a", "b", "c")
-    for name in names:
-        registry.publish(f"{name}@1.0.0")
-        world.advise(name, name)
-    registry.publish("parent@1.0.0", dict.fromkeys(names, "1.0.0"))
-    world.project({"parent": "^1.0.0"})
-    for minor in range(4):
-        registry.publish(f"parent@2.{minor}.0", code=BROKEN)
-    result = world.fix()
-    assert result.reasons == dict.fromkeys(names, "breaks-tests")
-    assert result["evidence"][0]["test_runs"] <= 6
-    assert not any("2.1.0" in finding["detail"] for finding in result["remaining"])
