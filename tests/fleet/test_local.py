@@ -62,7 +62,7 @@ def test_a_portfolio_is_fixed_and_summed_and_then_skipped(estate, tmp_path):
 def _age_the_last_result(estate, project):
     with open_ledger() as ledger:
         (event,) = ledger.newest(results.RESULT, 1)
-        result = event.read(results.Result)
+        result = event.read(results.StoredResult)
         ledger.append(
             event.kind, "old", event.subject, msgspec.structs.replace(result, time=result.time - timedelta(1))
         )
@@ -129,7 +129,7 @@ def _command(process):
 def test_a_list_is_read_as_people_write_it(tmp_path):
     (tmp_path / "a #1").mkdir()
     text = '\ufeff# ours\r\n\r\n "a #1"  # old\r\ngit@host:o/r.git\r\nhttps://host/o/r.git/\r\nhttps://host/o/r\r\n'
-    found = listing.once(listing.read(textfile.decode("list", text.encode()), tmp_path))
+    found = listing.without_duplicates(listing.read(textfile.decode("list", text.encode()), tmp_path))
     assert [(each.subject, each.is_url) for each in found] == [
         (str(tmp_path / "a #1"), False),
         ("git@host:o/r", True),

@@ -7,8 +7,9 @@ import pytest
 
 from codegenie.advisories.records import Severity
 from codegenie.config import ForgeSettings
-from codegenie.fleet import body, hosts, payloads, results
-from codegenie.fleet.job import Done
+from codegenie.fleet import payloads, results
+from codegenie.fleet.job import JobResult
+from codegenie.forges import body, hosts
 from codegenie.ledger import reviews
 from codegenie.ledger.memory import open_memory
 from codegenie.ledger.store import open_store
@@ -35,14 +36,14 @@ def test_a_long_description_keeps_each_section_and_mentions_nobody():
     assert (len(text) <= 65536, text.count("\n````\n") % 2) == (True, 0)
     assert all(part in text for part in ("## Fixed", "## Left", "acme/team", "does not fit"))
     assert "@" not in text and text.count("&#64;") == text.count("&#64;&#8203;")
-    assert set(body.mark_in(text.replace("\n", "\r\n")).keys.split()) == report.keys()
+    assert set(body.marker_in(text.replace("\n", "\r\n")).keys.split()) == report.keys()
 
 
 def test_a_result_of_any_size_fits_temporal_with_its_findings():
     noise = random.Random(1).randbytes
     report = {"remaining": [{"id": n, "detail": noise(5000).hex()} for n in range(500)], "warnings": []}
-    packed = payloads.pack_done(Done("done", report=report, patch=noise(2_000_000).hex()))
-    done = payloads.unpack(packed, Done)
+    packed = payloads.pack_result(JobResult("done", report=report, patch=noise(2_000_000).hex()))
+    done = payloads.unpack(packed, JobResult)
     assert (len(packed) <= payloads.MOST_BYTES, done.status, len(done.report["remaining"])) == (True, "done", 500)
     assert "were cut" in done.report["warnings"][0]
 
@@ -68,7 +69,7 @@ def test_a_url_is_on_a_forge_only_where_the_config_says(url, place):
 @pytest.mark.parametrize("has_ignores", [False, True])
 def test_a_result_that_rests_on_an_ignore_ends_with_the_day(has_ignores):
     evening = datetime(2026, 1, 1, 23, tzinfo=UTC)
-    result = results.Result("done", None, 0, "c", "b", evening, None, None, 1, has_ignores=has_ignores)
+    result = results.StoredResult("done", None, 0, "c", "b", evening, None, None, 1, has_ignores=has_ignores)
     with open_store() as store:
         stands = [result.stands(store, evening + timedelta(hours=hours)) for hours in (0.5, 2, 25)]
     assert stands == [True, not has_ignores, False]
@@ -88,5 +89,5 @@ def test_a_recipe_whose_pull_requests_are_mostly_closed_is_retired():
 @pytest.mark.parametrize("lost", ["", body._END, f"{body._FOOTER}\n\n{body._END}"])
 def test_a_persons_note_outlives_an_update_whatever_they_deleted(lost):
     text = body.body("vuln-remediation", Report(commit="c", sandbox="bwrap", commits=["A"]), "t")
-    updated = body.within(text.replace(lost, "") + "\nMine", text)
+    updated = body.updated(text.replace(lost, "") + "\nMine", text)
     assert (updated.startswith(text), updated.endswith("\nMine")) == (True, True)

@@ -97,7 +97,7 @@ def fix(path: Path, output_format: str, patch: Path | None, **flags: Any) -> Exi
     request, say = Request.of(Repo.open(path), chosen, config.load_user(), patch=patch), output.progress()
     try:
         if chosen.open_pr:
-            from codegenie.fleet.pulls import fix_and_propose
+            from codegenie.forges.pulls import fix_and_propose
 
             report = fix_and_propose(request, say)
         else:

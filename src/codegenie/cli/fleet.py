@@ -13,10 +13,13 @@ from codegenie import config
 from codegenie.cli import options, output
 from codegenie.cli.fix import fix, read_options
 from codegenie.errors import BadInput, Exit, Unavailable
-from codegenie.fleet import hosts, listing, payloads, render
+from codegenie.fleet import listing, payloads, render
 from codegenie.fleet.job import MACHINE_FLAGS, on_machine
 from codegenie.fleet.machine import Machine
-from codegenie.fleet.run import Request, Run, Submit, local_pool
+from codegenie.fleet.portfolio import RepoRow
+from codegenie.fleet.results import StoredResult
+from codegenie.fleet.run import FleetRequest, Submit, local_pool, run_fleet
+from codegenie.forges import hosts
 from codegenie.ledger.memory import Memory, open_memory
 from codegenie.ledger.store import Store, open_store
 from codegenie.sandbox.workers import cores
@@ -25,7 +28,6 @@ from codegenie.tasks.options import Options
 from codegenie.text import textfile
 
 if TYPE_CHECKING:
-    from codegenie.fleet.portfolio import Summary
     from codegenie.fleet.temporal import Server
 
 _IN_FLIGHT = 100
@@ -74,7 +76,8 @@ def run(
     shared, own = on_machine(given, blank), on_machine(blank, given)
     found = listing.collect(_listed(file), organisations, user, say)
     if not (found.repos or found.passed_over or found.hidden):
-        where = f"{file} names" if file else "--org found" if organisations else "there is no LIST or --org, and so"
+        without_file = "--org found" if organisations else "there is no LIST or --org, and so"
+        where = f"{file} names" if file else without_file
         problem = f"{where} no repository; give a file with one path or git URL a line"
         raise BadInput("\n".join([problem, *found.warnings]))
     settings, jobs = given.applied_to(user.fix), jobs or (_IN_FLIGHT if temporal else cores())
@@ -87,10 +90,11 @@ def run(
         else:
             pool = local_pool(Machine(own, say))
         with pool as submit:
-            work = Run(memory, store, Request(found, shared, settings, jobs, force, push), say)
-            summary = work.carry_out(submit)
+            request = FleetRequest(found, shared, settings, jobs, force, push)
+            summary, results = run_fleet(request, memory, store, submit, say)
         if output_format == "json":
-            output.show_json_list(msgspec.structs.replace(summary, repos=[]), "repos", _whole(work, summary, store))
+            rows = (_with_report(row, result, store) for row, result in zip(summary.repos, results, strict=True))
+            output.show_json_list(msgspec.structs.replace(summary, repos=[]), "repos", rows)
         else:
             output.show(render.markdown(summary) if output_format == "markdown" else render.text(summary))
     return summary.exit_code
@@ -107,11 +111,12 @@ def worker(temporal: str, task_queue: str, jobs: int | None, **flags: Any) -> Ex
     from codegenie.sandbox.box import open_sandbox
     from codegenie.sandbox.job import Limits
 
-    machine = Machine(read_options(flags), say := output.progress())
+    given, say = read_options(flags), output.progress()
+    machine = Machine(given, say)
     server = _server(temporal, task_queue, machine.user)
     from codegenie.fleet.temporal import serve
 
-    with open_sandbox(flags["sandbox"], Limits.of(machine.user.sandbox)):
+    with open_sandbox(given.sandbox, Limits.of(machine.user.sandbox)):
         pass  # a worker without one would fail every job that it took
     serve(server, machine, jobs or cores(), say)
     return Exit.DONE
@@ -121,7 +126,7 @@ run.params += [param for param in fix.params if param.name not in ("path", "patc
 worker.params += [param for param in fix.params if param.name in MACHINE_FLAGS]
 
 
-def _listed(file: Path | None) -> Iterator[listing.Listed]:
+def _listed(file: Path | None) -> Iterator[listing.ListedRepo]:
     if file is None:
         return iter(())
     if file.is_dir():
@@ -140,16 +145,16 @@ def _server(address: str, queue: str, user: config.UserConfig) -> "Server":
 
 
 def _temporal_pool(
-    server: "Server", memory: Memory, flags: Options, own: Options, say: Callable[[str], None]
+    server: "Server", memory: Memory, shared: Options, own: Options, say: Callable[[str], None]
 ) -> AbstractContextManager[Submit]:
     from codegenie.fleet.temporal import pool
 
-    source, built = click.get_current_context().get_parameter_source, msgspec.to_builtins(flags)
+    source, built = click.get_current_context().get_parameter_source, msgspec.to_builtins(shared)
     for param in run.params:
         name, flag = param.name or "", param.opts[0]
         if name in MACHINE_FLAGS and name != "advisory_paths" and source(name) is ParameterSource.COMMANDLINE:
             raise BadInput(f"{flag} is for the machine that does the work; give it to `codegenie fleet worker`")
-        if name == "model" and flags.model:
+        if name == "model" and shared.model:
             raise BadInput("workers call no model, so that spend stays in one ledger; leave out --model or --temporal")
         if _is_secret(built.get(name)):
             raise BadInput(f"{flag} holds what looks like a secret, which Temporal would keep; use a worker's --env")
@@ -163,12 +168,6 @@ def _is_secret(value: object) -> bool:
     return msgspec.json.encode(redact_values(value)) != msgspec.json.encode(value)
 
 
-def _whole(work: Run, summary: "Summary", store: Store) -> Iterator[dict[str, Any]]:
-    for row in summary.repos:
-        result = work.results[row.repo]
-        report = store.get(result.report or "")
-        yield {
-            **msgspec.structs.asdict(row),
-            "gather": result.gathered,
-            "result": report and msgspec.json.decode(report),
-        }
+def _with_report(row: RepoRow, result: StoredResult, store: Store) -> dict[str, Any]:
+    report = store.get(result.report or "")
+    return {**msgspec.structs.asdict(row), "gather": result.gathered, "result": report and msgspec.json.decode(report)}

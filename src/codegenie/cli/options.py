@@ -55,8 +55,7 @@ def severity(flag: str, text: str) -> Callable[[Command], Command]:
     )
 
 
-def fail_on(command: Command) -> Command:
-    return severity("--fail-on", "Let only findings this severe or worse set the exit code.")(command)
+fail_on = severity("--fail-on", "Let only findings this severe or worse set the exit code.")
 
 
 def formats(*extra: str) -> Callable[[Command], Command]:

@@ -28,7 +28,7 @@ def show(text: str) -> None:
 
 
 def show_exact(text: Redacted) -> None:
-    """As UTF-8, with nothing added, for text that has been counted against a budget."""
+    """Prints text that has been counted against a budget: as UTF-8, with nothing added."""
     click.echo(text.encode(), nl=False)
 
 
@@ -38,7 +38,7 @@ def show_json(value: object) -> None:
 
 
 def show_json_list(value: object, name: str, items: Iterable[object]) -> None:
-    """For a document whose last field is a list too long to hold. `value` has it empty."""
+    """Prints a document whose last field, `name`, is a list too long to hold in memory. In `value` it is empty."""
     head = json.dumps(redact_values(msgspec.to_builtins(value)), indent=2).removesuffix("]\n}")
     assert head.endswith(f'"{name}": [')
     for item in items:

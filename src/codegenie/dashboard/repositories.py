@@ -9,7 +9,7 @@ import msgspec
 from codegenie.dashboard.page import ROWS, NotFound, Page, PageRequest
 from codegenie.fleet import portfolio as fleet
 from codegenie.fleet import results
-from codegenie.fleet.run import Finished
+from codegenie.fleet.run import FinishedFleetRun
 from codegenie.fleet.state import Standing, State, standing_of
 from codegenie.ledger.events import Event
 from codegenie.tasks.record import FIX, Summary
@@ -29,7 +29,7 @@ class _FixLine(NamedTuple):
 
 def portfolio(request: PageRequest) -> Page:
     names = list(islice(request.ledger.subjects(FIX, request.query.get("after", "")), ROWS + 1))
-    runs = [(event, event.read(Finished)) for event in request.ledger.newest(results.FINISHED, _RUNS)]
+    runs = [(event, event.read(FinishedFleetRun)) for event in request.ledger.newest(results.FINISHED, _RUNS)]
     values = {
         "fixes": [line for name in names[:ROWS] for line in _latest(request, name)],
         "after": names[ROWS - 1] if len(names) > ROWS else None,
@@ -42,7 +42,7 @@ def portfolio(request: PageRequest) -> Page:
 def fleet_run(request: PageRequest, run: str) -> Page:
     if not (events := request.ledger.of_run(run, results.FINISHED)):
         raise NotFound(f"No fleet run {run} has finished.")
-    summary = _summary(request, events[-1].read(Finished))
+    summary = _summary(request, events[-1].read(FinishedFleetRun))
     return Page("fleet", f"Fleet run {run}", {"event": events[-1], "summary": summary})
 
 
@@ -62,17 +62,18 @@ def fix(request: PageRequest, seq: str) -> Page:
     return Page("fix", event.subject, values)
 
 
-def _summary(request: PageRequest, run: Finished) -> fleet.Summary | None:
+def _summary(request: PageRequest, run: FinishedFleetRun) -> fleet.FleetSummary | None:
     """A fleet run's stored summary, with each row's state taken from its event, as on the other pages."""
     if not (data := request.store.get(run.summary)):
         return None
-    summary = msgspec.json.decode(data, type=fleet.Summary)
-    for number, row in enumerate(summary.repos):
+    summary = msgspec.json.decode(data, type=fleet.FleetSummary)
+
+    def current(row: fleet.RepoRow) -> fleet.RepoRow:
         if fix := results.fix_at(request.ledger, row.event):
-            summary.repos[number] = row.with_fix(fix)
-        elif row.status == "failed":
-            summary.repos[number] = msgspec.structs.replace(row, state=State.FAILED)
-    return summary
+            return row.with_fix(fix)
+        return msgspec.structs.replace(row, state=State.FAILED) if row.status == "failed" else row
+
+    return msgspec.structs.replace(summary, repos=list(map(current, summary.repos)))
 
 
 def _latest(request: PageRequest, name: str) -> Iterator[_FixLine]:
@@ -80,7 +81,7 @@ def _latest(request: PageRequest, name: str) -> Iterator[_FixLine]:
     lines = map(_line, reversed(request.ledger.latest(FIX, name, _RUNS)))
     for line in {line.task: line for line in lines}.values():
         event = results.last(request.ledger, line.task, name)
-        if event and event.time > line.event.time and (result := event.read(results.Result)).status == "skipped":
+        if event and event.time > line.event.time and (result := event.read(results.StoredResult)).status == "skipped":
             yield _FixLine(name, event, line.task, result.reason, Standing(state=State.PASSED_OVER))
         else:
             yield line

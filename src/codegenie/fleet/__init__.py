@@ -1,1 +1,1 @@
-"""Many repositories, on a local pool or on Temporal, and their pull requests."""
+"""Runs a task on many repositories, on a local pool or on Temporal, and sums up the results."""

@@ -7,10 +7,10 @@ import msgspec
 
 from codegenie.config import FixSettings
 from codegenie.errors import Exit, UserError
+from codegenie.forges.feedback import Feedback
+from codegenie.forges.remotes import Branch, Pushed
 from codegenie.ledger.episodes import Episode
 from codegenie.ledger.memory import MemoryEntry
-from codegenie.ledger.reviews import Review
-from codegenie.recipes.example import Example
 from codegenie.sandbox.workers import explain_fault
 from codegenie.tasks import record
 from codegenie.tasks.options import Options
@@ -31,7 +31,7 @@ def on_machine(options: Options, machine: Options) -> Options:
     return msgspec.structs.replace(options, **{name: getattr(machine, name) for name in MACHINE_FLAGS})
 
 
-class Sent(msgspec.Struct, frozen=True):
+class SentAdvisories(msgspec.Struct, frozen=True):
     """The advisories that the submitter was given."""
 
     digest: str
@@ -39,62 +39,42 @@ class Sent(msgspec.Struct, frozen=True):
     files: list[tuple[str, bytes]] = []  # if they are small: each one's suffix and content
 
 
-class Branch(msgspec.Struct, frozen=True):
-    """A branch that holds a result's fix, in the checkout or on the remote."""
-
-    name: str
-    commit: str
-    is_remote: bool
-
-
-class Pushed(msgspec.Struct, frozen=True):
-    url: str
-    branch: str
-    commit: str
-
-
 class Job(msgspec.Struct, frozen=True, kw_only=True):
     version: int = VERSION
     run: str
     repo: str  # a URL, or a folder's whole path
     is_url: bool
-    flags: Options  # those for the machine are left at their defaults
+    options: Options = msgspec.field(name="flags")  # those for the machine are left at their defaults
     push: bool = False
     settings: FixSettings
     live_set: str
     recipes: list[MemoryEntry] | None = None  # None where the ledger is at hand
-    advisories: Sent | None = None
+    advisories: SentAdvisories | None = None
     follows: str = ""  # the id of the repository's last result
     skip_at: tuple[str, str] | None = None  # that result's commit and basis, if it still stands
-    opted_out: bool = False  # in that result
+    opted_out: bool = False  # whether the repository had opted out in that result
     closed: list[int] = []  # the pull requests that people had closed by then
     branches: list[Branch] = []  # where that result's fix is
     seen: list[str] = []  # the reviews that are in the ledger
 
     @property
     def needs_push(self) -> bool:
-        """Whether it is a dry run only for want of a flag. A URL's branch would go with its scratch clone."""
-        return self.is_url and not (self.push or self.flags.open_pr or self.flags.dry_run)
+        """Whether the job is a dry run only for want of --push. A URL's branch is deleted with its scratch clone."""
+        return self.is_url and not (self.push or self.options.open_pr or self.options.dry_run)
 
     @property
     def dry_run(self) -> bool:
-        return self.flags.dry_run or self.needs_push
+        return self.options.dry_run or self.needs_push
 
 
-class Heard(msgspec.Struct):
-    reviews: list[Review] = []
-    examples: list[Example] = []
-    warnings: list[str] = []
-
-
-class Gathered(msgspec.Struct, frozen=True):
+class GatherSummary(msgspec.Struct, frozen=True):
     files: int
     flags: dict[str, int]
     headlines: list[str]
     failed: list[str]
 
 
-class Done(msgspec.Struct):
+class JobResult(msgspec.Struct, frozen=True):
     status: Status
     reason: str | None = None
     exit_code: Exit = Exit.DONE
@@ -108,11 +88,11 @@ class Done(msgspec.Struct):
     summary: record.Summary | None = None
     report: dict[str, Any] | None = None
     patch: str | None = None  # redacted; the exact one is on the branch
-    gathered: Gathered | None = None
+    gathered: GatherSummary | None = None
     episodes: list[tuple[str, Episode]] = []
-    heard: Heard = msgspec.field(default_factory=Heard)
+    feedback: Feedback = msgspec.field(default_factory=Feedback, name="heard")
 
-    def fail(self, error: Exception) -> "Done":
-        self.status, self.exit_code, self.unchanged = "failed", record.exit_code_of(error), False
-        self.reason = str(error) if isinstance(error, UserError | OSError) else explain_fault(error)
-        return self
+    @classmethod
+    def of_error(cls, error: Exception) -> "JobResult":
+        reason = str(error) if isinstance(error, UserError | OSError) else explain_fault(error)
+        return cls("failed", reason, record.exit_code_of(error))

@@ -11,7 +11,7 @@ import msgspec
 
 from codegenie import config
 from codegenie.errors import BadInput
-from codegenie.fleet import hosts
+from codegenie.forges import hosts
 from codegenie.secrets.redact import redact, short
 from codegenie.text.textfile import TextFile
 
@@ -19,14 +19,14 @@ _URL = re.compile(r"(?i)(https?|ssh|git|file)://.+|([\w.-]+@[\w.-]+|[\w-]+(\.[\w
 _LOGIN = re.compile(r"(?i)(https?://[^/]*|\w+://[^/@]*:[^/@]*)@")
 
 
-class Listed(NamedTuple):
+class ListedRepo(NamedTuple):
     name: str  # as the user wrote it
     repo: str  # a URL, or a whole path
     is_url: bool
 
     @property
     def subject(self) -> str:
-        """The same however it is spelt. On a disk, `app` and `app.git` may be two repositories."""
+        """The repository's key in the ledger, however it is spelt. On a disk, `app` and `app.git` may be two."""
         if not self.is_url:
             return self.repo
         whole = self.repo.rstrip("/")
@@ -40,47 +40,50 @@ class PassedOver(msgspec.Struct, frozen=True):
     reason: str
 
 
-class Listing(msgspec.Struct):
-    repos: list[Listed]
+class Listing(msgspec.Struct, frozen=True):
+    repos: list[ListedRepo]
     passed_over: list[PassedOver] = []
     hidden: int = 0  # the repositories that a forge counts and does not show to the token
     warnings: list[str] = []
 
 
-def read(file: TextFile, folder: Path) -> Iterator[Listed]:
-    """A relative path starts from `folder` if it is there, and otherwise from the current one."""
+def read(file: TextFile, folder: Path) -> Iterator[ListedRepo]:
+    """Reads a list of repositories.
+
+    A relative path starts from `folder` if it is there, or else from the current one.
+    """
     for number, line in enumerate(file.readable.splitlines(), 1):
         name = re.sub(r"(^|\s)#(\s.*|$)|^\s*#.*", "", line).strip()
-        name = name[1:-1] if name[:1] in ("'", '"') and name.endswith(name[0]) else name
+        if name.startswith(("'", '"')) and name.endswith(name[0]):
+            name = name[1:-1]
         if _LOGIN.match(name) or redact(name) != name:
             raise BadInput(
                 f"{file.name}:{number} holds a login, a secret or a control code; take that out. "
                 "A token belongs in its forge's variable (docs/fleet.md)"
             )
         if _URL.fullmatch(name):
-            yield Listed(name, name, True)
+            yield ListedRepo(name, name, True)
         elif name:
             given = Path(os.path.expanduser(name))  # noqa: PTH111 (never raises)
             given = folder / given if os.path.lexists(folder / given) else given
             path = next((p for p in (Path(os.path.realpath(given)), given.absolute()) if str(p).isprintable()), given)
             is_bare = os.path.isfile(path / "HEAD") and os.path.isdir(path / "objects")  # noqa: PTH112, PTH113 (likewise)
-            yield Listed(name, str(path), is_bare)
+            yield ListedRepo(name, str(path), is_bare)
 
 
 def collect(
-    listed: Iterable[Listed], organisations: Iterable[str], user: config.UserConfig, say: Callable[[str], None]
+    listed: Iterable[ListedRepo], organisations: Iterable[str], user: config.UserConfig, say: Callable[[str], None]
 ) -> Listing:
-    listing = Listing(list(listed))
-    for url in dict.fromkeys(organisations):
-        _discover(url, user, say, listing)
-    listing.repos = once(listing.repos)
-    chosen = {each.subject for each in listing.repos}
-    listing.passed_over = [each for each in listing.passed_over if each.repo.removesuffix(".git") not in chosen]
-    return listing
+    parts = [Listing(list(listed)), *(_discover(url, user, say) for url in dict.fromkeys(organisations))]
+    repos = without_duplicates(repo for part in parts for repo in part.repos)
+    chosen = {repo.subject for repo in repos}
+    passed_over = [each for part in parts for each in part.passed_over if each.repo.removesuffix(".git") not in chosen]
+    warnings = [warning for part in parts for warning in part.warnings]
+    return Listing(repos, passed_over, sum(part.hidden for part in parts), warnings)
 
 
-def _discover(url: str, user: config.UserConfig, say: Callable[[str], None], listing: Listing) -> None:
-    from codegenie.fleet.forges import open_forge
+def _discover(url: str, user: config.UserConfig, say: Callable[[str], None]) -> Listing:
+    from codegenie.forges.supported import open_forge
 
     if not (place := hosts.locate(url, user.forges)) or "/" in place[1]:
         raise BadInput(
@@ -91,28 +94,29 @@ def _discover(url: str, user: config.UserConfig, say: Callable[[str], None], lis
     with open_forge(host, say) as forge:
         owned = forge.owned_by(owner)
     say(f"{owner} has {len(owned.projects):,} that can be seen")
+    repos, passed_over, warnings = [], [], []
     for project in owned.projects:
         address = f"{host.url}/{project.full_name}.git"
         if reason := project.why_passed_over:
-            listing.passed_over.append(PassedOver(address, reason))
+            passed_over.append(PassedOver(address, reason))
         else:
-            listing.repos.append(Listed(address, address, True))
+            repos.append(ListedRepo(address, address, True))
     if not host.token:
-        listing.warnings.append(f"Only the public repositories of {owner} are listed; put a token in {host.variable}.")
+        warnings.append(f"Only the public repositories of {owner} are listed; put a token in {host.variable}.")
     elif owned.hidden is None:
-        listing.warnings.append(
+        warnings.append(
             f"Private repositories of {owner} are listed only if the token in {host.variable} may read them."
         )
     elif owned.hidden:
-        listing.hidden += owned.hidden
-        listing.warnings.append(
+        warnings.append(
             f"The token in {host.variable} may not read {owned.hidden:,} of the private repositories of {owner}, "
             "so they were not checked; give it access to them."
         )
+    return Listing(repos, passed_over, (owned.hidden or 0), warnings)
 
 
-def once(listed: Iterable[Listed]) -> list[Listed]:
-    found: dict[str, Listed] = {}
+def without_duplicates(listed: Iterable[ListedRepo]) -> list[ListedRepo]:
+    found: dict[str, ListedRepo] = {}
     for each in listed:
         found.setdefault(each.subject, each)
     return list(found.values())

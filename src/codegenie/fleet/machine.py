@@ -1,4 +1,4 @@
-"""The per-repository function, as the local pool and Temporal's workers both call it."""
+"""Runs jobs on this machine, for the local pool and for a Temporal worker alike."""
 
 import posixpath
 import threading
@@ -16,9 +16,9 @@ from codegenie.advisories import files
 from codegenie.advisories.source import open_advisories
 from codegenie.ecosystems.supported import ECOSYSTEM_NAMES
 from codegenie.errors import BadInput, Unavailable
-from codegenie.fleet import branches, hosts
-from codegenie.fleet.job import Done, Job, on_machine
-from codegenie.fleet.remotes import Empty, Refs, Remote, remote_of
+from codegenie.fleet.job import Job, JobResult, on_machine
+from codegenie.forges import hosts
+from codegenie.forges.remotes import Branch, EmptyRepository, Refs, Remote, remote_of
 from codegenie.repo.repository import Repo
 from codegenie.sandbox.host import git, start_no_tools_after, try_git
 from codegenie.sandbox.scratch import scratch_folder
@@ -29,6 +29,8 @@ from codegenie.tasks.options import Options
 
 
 class Assignment(msgspec.Struct, frozen=True):
+    """What the process that works on a repository is sent."""
+
     job: Job
     options: Options  # the job's, with the machine's
     basis: str
@@ -36,9 +38,14 @@ class Assignment(msgspec.Struct, frozen=True):
 
 
 def digest_of(paths: Sequence[Path]) -> str:
-    """Of their content, wherever it lies."""
+    """A digest of the content of advisory files, wherever they lie."""
     digests = sorted(blake3().update_mmap(file).digest() for file in files.expand(paths))
     return blake3(b"".join(digests)).hexdigest()
+
+
+def local_branch(repo: Repo, name: str) -> Branch:
+    """A branch of the checkout. Its commit is empty if there is no such branch."""
+    return Branch(name, try_git(repo.top, "rev-parse", "--verify", "--quiet", f"refs/heads/{name}").text, False)
 
 
 def _checkout(folder: Path) -> Repo:
@@ -47,7 +54,7 @@ def _checkout(folder: Path) -> Repo:
     if [entry.name for entry in folder.iterdir()] == [".git"]:
         commits = try_git(folder, "rev-list", "--all", "--max-count=1")
         if commits.ok and not commits.data:
-            raise Empty(f"{folder} is empty; commit the project")
+            raise EmptyRepository(f"{folder} is empty; commit the project")
     return Repo.open(folder)
 
 
@@ -61,18 +68,18 @@ def _working_settings(repo: Repo) -> dict[str, bytes]:
 
 
 class Machine:
-    def __init__(self, flags: Options, say: Callable[[str], None]) -> None:
-        self._flags, self._say, self.user = flags, say, config.load_user()
-        hosts.keep_tokens_out(self.user, flags)
-        self._advisory_paths = [Path(path) for path in flags.advisory_paths]
+    def __init__(self, options: Options, say: Callable[[str], None]) -> None:
+        self._options, self._say, self.user = options, say, config.load_user()
+        hosts.keep_tokens_out(self.user, options)
+        self._advisory_paths = [Path(path) for path in options.advisory_paths]
         self._lock = threading.Lock()
-        self._looked_for: str | None = None  # the run
-        self._own = ""
+        self._digest_run: str | None = None  # the run for which the digest was found
+        self._own_digest = ""
         self._idle: list[tuple[Service, ExitStack]] = []
 
-    def start(self, job: Job, cancelled: threading.Event) -> "Future[Done]":
-        """In a thread that does not keep this process from ending, which ends the job's process too."""
-        future = Future[Done]()
+    def start(self, job: Job, cancelled: threading.Event) -> "Future[JobResult]":
+        """Starts a job in a thread that does not keep this process from ending, which ends the job's process too."""
+        future = Future[JobResult]()
         future.set_running_or_notify_cancel()
 
         def work() -> None:
@@ -85,40 +92,48 @@ class Machine:
         threading.Thread(target=work, daemon=True).start()
         return future
 
-    def _result(self, job: Job, cancelled: threading.Event) -> Done:
-        """Whatever goes wrong is this repository's result."""
+    def _result(self, job: Job, cancelled: threading.Event) -> JobResult:
+        """Runs a job. Whatever goes wrong becomes this repository's result."""
         try:
             with self._advisories(job) as (paths, digest):
-                done = self._run(job, paths, digest, cancelled)
-        except Empty:
-            done = Done("skipped", "it is empty")
+                result = self._run(job, paths, digest, cancelled)
+        except EmptyRepository:
+            result = JobResult("skipped", "it is empty")
         except Exception as error:  # noqa: BLE001
-            done = Done("failed").fail(error)
-        return msgspec.convert(redact_values(msgspec.to_builtins(done)), Done)
+            result = JobResult.of_error(error)
+        return msgspec.convert(redact_values(msgspec.to_builtins(result)), JobResult)
 
-    def _run(self, job: Job, advisories: Sequence[Path], digest: str, cancelled: threading.Event) -> Done:
+    def _run(self, job: Job, advisories: Sequence[Path], digest: str, cancelled: threading.Event) -> JobResult:
         local = None if job.is_url else _checkout(Path(job.repo))
 
         @cache
         def refs() -> Refs:
             return (remote_of(local, self.user) if local else Remote(job.repo, self.user.forges)).refs()
 
+        def is_in_place(branch: Branch) -> bool:
+            """The last result stands only while the branches that hold its fix are as it left them."""
+            if branch.is_remote:
+                return refs().branches.get(branch.name) == branch.commit
+            return bool(local and branch.commit and local_branch(local, branch.name) == branch)
+
         commit, own = (local.commit, _working_settings(local)) if local else (refs().commit, {})
-        flags = msgspec.structs.replace(self._flags, advisory_paths=(), offline=True)
-        inputs = [__version__, digest, job.live_set, job.flags, job.dry_run, job.settings, flags, self.user, own]
+        options = msgspec.structs.replace(self._options, advisory_paths=(), offline=True)
+        inputs = [__version__, digest, job.live_set, job.options, job.dry_run, job.settings, options, self.user, own]
         basis = blake3(msgspec.json.encode(redact_values(msgspec.to_builtins(inputs)), order="sorted")).hexdigest(16)
-        unchanged = job.skip_at == (commit, basis) and branches.are_in_place(job.branches, local, refs)
-        if unchanged and (job.opted_out or not job.flags.open_pr):
-            return Done("skipped", unchanged=True)
+        unchanged = job.skip_at == (commit, basis) and all(map(is_in_place, job.branches))
+        if unchanged and (job.opted_out or not job.options.open_pr):
+            return JobResult("skipped", unchanged=True)
         paths = tuple(str(path.resolve()) for path in advisories)
-        flags = msgspec.structs.replace(on_machine(job.flags, self._flags), advisory_paths=paths, dry_run=job.dry_run)
+        options = msgspec.structs.replace(
+            on_machine(job.options, self._options), advisory_paths=paths, dry_run=job.dry_run
+        )
         with self._service() as service:
-            answer = service.ask(msgspec.json.encode(Assignment(job, flags, basis, unchanged)), cancelled)
-        return msgspec.json.decode(answer, type=Done)
+            answer = service.ask(msgspec.json.encode(Assignment(job, options, basis, unchanged)), cancelled)
+        return msgspec.json.decode(answer, type=JobResult)
 
     @contextmanager
     def _service(self) -> Iterator[Service]:
-        """One that has answered is kept for the next job, until this process ends."""
+        """A process that works on repositories. One that has answered is kept for the next job."""
         try:
             service, stack = self._idle.pop()
             while not service.is_alive:
@@ -133,7 +148,7 @@ class Machine:
 
     @contextmanager
     def _advisories(self, job: Job) -> Iterator[tuple[Sequence[Path], str]]:
-        """The ones that the job asks for, or else this machine's, with their digest."""
+        """The advisories that the job asks for, or else this machine's, with their digest."""
         own, sent = self._advisory_paths, job.advisories
         if sent and sent.files:
             with scratch_folder() as scratch:
@@ -152,15 +167,15 @@ class Machine:
             yield own, self._digest(job)
 
     def _digest(self, job: Job) -> str:
-        """Found once for each run. The index is synced first, so that the jobs do not each do it."""
+        """The digest of this machine's advisories, found once a run. It syncs the index, so that no job need."""
         with self._lock:
-            if self._looked_for != job.run:
-                self._own = self._look() if job.flags.task == DEFAULT_TASK else ""
-                self._looked_for = job.run
-            return self._own
+            if self._digest_run != job.run:
+                self._own_digest = self._find_digest() if job.options.task == DEFAULT_TASK else ""
+                self._digest_run = job.run
+            return self._own_digest
 
-    def _look(self) -> str:
-        paths, settings = self._advisory_paths, None if self._flags.offline else self.user.advisories
+    def _find_digest(self) -> str:
+        paths, settings = self._advisory_paths, None if self._options.offline else self.user.advisories
         advisories = open_advisories(paths, settings, self._say)
         with closing(advisories.index) as index:
             if paths:

@@ -2,15 +2,16 @@
 
 import base64
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from codegenie.advisories import files
 from codegenie.errors import BadInput
-from codegenie.fleet.job import Done, Job, Sent
+from codegenie.fleet.job import Job, JobResult, SentAdvisories
 from codegenie.fleet.machine import digest_of
 from codegenie.secrets.redact import short
 
@@ -41,50 +42,39 @@ def pack_job(job: Job) -> str:
     return text
 
 
-def pack_done(done: Done) -> str:
-    """What can best be spared goes first. Findings never do."""
-    for spare in (_spare_patch, _spare_examples, _spare_details):
-        if len(text := pack(done)) <= MOST_BYTES:
+def pack_result(result: JobResult) -> str:
+    """Packs the fullest version of a result that Temporal can carry."""
+    for smaller in _ever_smaller(result):
+        if len(text := pack(smaller)) <= MOST_BYTES:
             return text
-        spare(done)
-    if len(text := pack(done)) <= MOST_BYTES:
-        return text
     problem = BadInput("its report is too large for Temporal to carry; use the local pool")
-    return pack(Done("failed", pushed=done.pushed).fail(problem))
+    return pack(replace(JobResult.of_error(problem), pushed=result.pushed))
 
 
-def _spare_patch(done: Done) -> None:
-    done.patch = None
+def _ever_smaller(result: JobResult) -> Iterator[JobResult]:
+    """The result, then without its patch, then its examples, then its long texts. Findings always stay."""
+    yield result
+    yield (result := replace(result, patch=None))
+    feedback = result.feedback
+    lost = [f"The example from {e.origin} was too large to send; use `codegenie learn add`." for e in feedback.examples]
+    yield (result := replace(result, feedback=replace(feedback, examples=[], warnings=feedback.warnings + lost)))
+    if report := _clipped(result.report):
+        report["warnings"].append("Long texts were cut, so that Temporal could carry this report.")
+    yield replace(result, report=report, reason=_clipped(result.reason))
 
 
-def _spare_examples(done: Done) -> None:
-    lost = [
-        f"The example from {e.origin} was too large to send; use `codegenie learn add`." for e in done.heard.examples
-    ]
-    done.heard.examples, done.heard.warnings = [], done.heard.warnings + lost
+def _clipped(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _clipped(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(_clipped, value))
+    return short(value, 300) if isinstance(value, str) else value
 
 
-def _spare_details(done: Done) -> None:
-    def clipped(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: clipped(inner) for key, inner in value.items()}
-        return (
-            list(map(clipped, value))
-            if isinstance(value, list)
-            else short(value, 300)
-            if isinstance(value, str)
-            else value
-        )
-
-    done.report, done.reason = clipped(done.report), clipped(done.reason)
-    if done.report:
-        done.report["warnings"].append("Long texts were cut, so that Temporal could carry this report.")
-
-
-def advisories_to_send(paths: Sequence[Path]) -> Sent:
+def advisories_to_send(paths: Sequence[Path]) -> SentAdvisories:
     found, whole = files.expand(paths), [str(path.resolve()) for path in paths]
     if sum(file.stat().st_size for file in found) < 10 * _SENT_BYTES:
-        sent = Sent(digest_of(paths), [], [(file.suffix.lower(), file.read_bytes()) for file in found])
+        sent = SentAdvisories(digest_of(paths), [], [(file.suffix.lower(), file.read_bytes()) for file in found])
         if found and len(pack(sent)) < _SENT_BYTES:
             return sent
-    return Sent(digest_of(paths), whole)
+    return SentAdvisories(digest_of(paths), whole)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from codegenie.fleet.portfolio import Row, Summary
+from codegenie.fleet.portfolio import FleetSummary, RepoRow
 from codegenie.fleet.state import State
 from codegenie.scan.markdown import escape, paragraph, table
 from codegenie.scan.render import columns, count
@@ -19,7 +19,7 @@ def repositories(number: int) -> str:
     return f"{number:,} {'repository' if number == 1 else 'repositories'}"
 
 
-def ending(row: Row) -> str:
+def progress_line(row: RepoRow) -> str:
     parts = [row.status, row.state] if row.state != row.status else [row.status]
     line = f"{row.repo}: {', '.join(parts)}"
     if row.fixed is not None:
@@ -30,17 +30,17 @@ def ending(row: Row) -> str:
     return f"{line} ({short(row.reason, 120)})" if row.reason else line
 
 
-def text(summary: Summary) -> str:
+def text(summary: FleetSummary) -> str:
     lines = []
     for title, header, rows in _tables(summary):
         lines += [title, *columns([header, *rows]), ""]
     if problems := _problems(summary):
         lines += ["Stopped", *("  " + problem.replace("\n", "\n    ") for problem in problems), ""]
-    return "\n".join([*lines, *totals(summary)])
+    return "\n".join([*lines, *_totals(summary)])
 
 
-def markdown(summary: Summary) -> str:
-    lines = ["# Portfolio", "", *(f"- {escape(line)}" for line in totals(summary)), ""]
+def markdown(summary: FleetSummary) -> str:
+    lines = ["# Portfolio", "", *(f"- {escape(line)}" for line in _totals(summary)), ""]
     for title, header, rows in _tables(summary):
         lines += [f"## {title}", "", *table(header, rows), ""]
     if problems := _problems(summary):
@@ -48,7 +48,7 @@ def markdown(summary: Summary) -> str:
     return "\n".join(lines).rstrip()
 
 
-def _tables(summary: Summary) -> Iterator[_Table]:
+def _tables(summary: FleetSummary) -> Iterator[_Table]:
     if summary.repos:
         yield _by_repository(summary)
     if summary.passed_over:
@@ -59,13 +59,13 @@ def _tables(summary: Summary) -> Iterator[_Table]:
         yield _by_advisory(summary)
     if blocked := summary.blocked[:_MOST]:
         yield (
-            "Blocked upgrades" + _first(len(summary.blocked)),
+            "Blocked upgrades" + _cut_note(len(summary.blocked)),
             ("Package", "Repositories", "With nothing else left", "Why"),
             [(b.package, str(len(b.repos)), str(b.clears), ", ".join(b.reasons)) for b in blocked],
         )
 
 
-def _by_repository(summary: Summary) -> _Table:
+def _by_repository(summary: FleetSummary) -> _Table:
     header = ("State", *_count_columns(summary, "Fixed", "Would fix", "Left"), "Repository", "")
     rows: list[Sequence[str]] = [
         (row.state, *_count_columns(summary, *row.counts()), row.repo, "; ".join(_notes(row))) for row in summary.repos
@@ -73,27 +73,27 @@ def _by_repository(summary: Summary) -> _Table:
     return "By repository", header, rows
 
 
-def _by_advisory(summary: Summary) -> _Table:
+def _by_advisory(summary: FleetSummary) -> _Table:
     header = ("Advisory", "Severity", "Package", *_count_columns(summary, "Fixed in", "Would fix in", "Left in"))
     rows: list[Sequence[str]] = []
     for advisory in summary.advisories[:_MOST]:
         counts = [str(len(repos)) for repos in (*summary.fixed_and_would_fix(advisory), advisory.all_left_in)]
         rows.append((advisory.id, advisory.severity, advisory.package, *_count_columns(summary, *counts)))
-    return "By advisory" + _first(len(summary.advisories)), header, rows
+    return "By advisory" + _cut_note(len(summary.advisories)), header, rows
 
 
-def _count_columns(summary: Summary, fixed: str, would_fix: str, left: str) -> Sequence[str]:
-    """Without a column that nothing in this run could fill."""
+def _count_columns(summary: FleetSummary, fixed: str, would_fix: str, left: str) -> Sequence[str]:
+    """The columns of counts, without any that nothing in this run could fill."""
     if summary.dry_run:
         return would_fix, left
     return (fixed, would_fix, left) if any(row.dry_run for row in summary.repos) else (fixed, left)
 
 
-def _first(number: int) -> str:
+def _cut_note(number: int) -> str:
     return f" (the first {_MOST} of {number:,}; --format json has all)" if number > _MOST else ""
 
 
-def _notes(row: Row) -> Iterator[str]:
+def _notes(row: RepoRow) -> Iterator[str]:
     if row.pull_request:
         yield f"{row.pull_request.action} {row.pull_request.url}"
     elif row.branch:
@@ -105,11 +105,11 @@ def _notes(row: Row) -> Iterator[str]:
         yield row.reason
 
 
-def _problems(summary: Summary) -> list[str]:
+def _problems(summary: FleetSummary) -> list[str]:
     return [f"{row.repo}: {row.reason}" for row in summary.repos if row.reason and row.status != "skipped"]
 
 
-def totals(summary: Summary) -> Iterator[str]:
+def _totals(summary: FleetSummary) -> Iterator[str]:
     rows, statuses = summary.repos, Counter(row.status for row in summary.repos)
     done, skipped, failed = statuses["done"], statuses["skipped"], statuses["failed"]
     yield f"{repositories(len(rows))}: {done} done, {skipped} skipped, {failed} failed."
@@ -135,7 +135,7 @@ def totals(summary: Summary) -> Iterator[str]:
         yield "A fix is on its branch until a person merges it."
 
 
-def _outcome(summary: Summary) -> str:
+def _outcome(summary: FleetSummary) -> str:
     rows, noun = summary.repos, "finding" if summary.task == DEFAULT_TASK else "image"
     fixed, would_fix = sum(row.really_fixed for row in rows), sum(row.would_fix for row in rows)
     if summary.dry_run:

@@ -1,12 +1,13 @@
-"""A fleet's runs and results in the ledger. They are also what lets a repository be skipped."""
+"""A fleet's runs and results in the ledger. A repository is skipped while its last result still stands."""
 
 from datetime import UTC, datetime, timedelta
 
 import msgspec
 
 from codegenie.errors import Exit
-from codegenie.fleet import feedback
-from codegenie.fleet.job import Branch, Done, Gathered, Job, Status
+from codegenie.fleet.job import GatherSummary, Job, JobResult, Status
+from codegenie.forges.feedback import record_feedback
+from codegenie.forges.remotes import Branch
 from codegenie.ledger import episodes
 from codegenie.ledger.events import Event, Ledger, new_run_id
 from codegenie.ledger.memory import Memory
@@ -18,7 +19,7 @@ STARTED, RESULT, FINISHED = "fleet.started", "fleet.result", "fleet.finished"
 _FRESH = timedelta(days=1)  # releases appear
 
 
-class Result(msgspec.Struct, frozen=True):
+class StoredResult(msgspec.Struct, frozen=True):
     status: Status
     reason: str | None
     exit_code: Exit
@@ -26,14 +27,14 @@ class Result(msgspec.Struct, frozen=True):
     basis: str
     time: datetime
     report: str | None  # its digest in the store
-    gathered: Gathered | None
+    gathered: GatherSummary | None
     event: int | None  # the place of its `fix` event
     closed: list[int] = []
     branches: list[Branch] = []
     has_ignores: bool = False
 
     def stands(self, store: Store, now: datetime) -> bool:
-        """As far as the ledger can tell. The machine that does the work looks at the repository."""
+        """Whether the result still holds, as far as the ledger can tell. A worker checks the repository itself."""
         if self.status == "failed" or not timedelta(0) <= now - self.time < _FRESH:
             return False
         if self.has_ignores and self.time.date() != now.date():  # an ignore lapses at the start of a day
@@ -60,9 +61,12 @@ def fix_at(ledger: Ledger, seq: int | None) -> record.Summary | None:
     return event.read(record.Summary) if event and event.kind == record.FIX else None
 
 
-def keep(memory: Memory, store: Store, job: Job, repo: str, done: Done) -> tuple[Result, list[str]]:
-    """All in one transaction. Also returns what to tell the user."""
-    run, task = job.run, job.flags.task
+def keep(memory: Memory, store: Store, job: Job, repo: str, done: JobResult) -> tuple[StoredResult, list[str]]:
+    """Records a job's result in one transaction. Returns it as it is stored, and what to tell the user."""
+    if done.unchanged:
+        notes = record_feedback(memory, repo, done.feedback) if job.options.open_pr else []
+        return memory.ledger.with_id(job.follows).read(StoredResult), notes
+    run, task = job.run, job.options.task
     ledger, reason = memory.ledger, done.reason and short(done.reason.partition("\n")[0], 400)
     summary = done.summary or record.Summary(
         outcome="failed", exit_code=done.exit_code, reason=reason, dry_run=job.dry_run, commit=done.commit,
@@ -76,9 +80,9 @@ def keep(memory: Memory, store: Store, job: Job, repo: str, done: Done) -> tuple
     time = min(done.time, datetime.now(UTC))  # a worker's clock may be ahead
     with ledger.transaction():
         if (event := last(ledger, task, repo)) and event.run == run and event.id != job.follows:
-            return event.read(Result), []  # the same command, started twice, has just recorded it
+            return event.read(StoredResult), []  # the same command, started twice, has just recorded it
         seq = None if done.status == "skipped" else ledger.append(record.FIX, run, repo, summary).seq
-        result = Result(
+        result = StoredResult(
             done.status,
             reason,
             done.exit_code,
@@ -94,5 +98,5 @@ def keep(memory: Memory, store: Store, job: Job, repo: str, done: Done) -> tuple
         )
         ledger.append(RESULT, run, f"{task} {repo}", result)
         retired = [id for subject, episode in done.episodes for id in episodes.record(memory, subject, episode)]
-        notes = feedback.keep(memory, repo, done.heard)
+        notes = record_feedback(memory, repo, done.feedback)
     return result, notes + [f"The recipe {id} has done harm again, and is now retired." for id in retired]

@@ -6,41 +6,43 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from itertools import islice
 
 import msgspec
 
 from codegenie.config import FixSettings
 from codegenie.errors import Exit
-from codegenie.fleet import feedback, render, results
-from codegenie.fleet.job import Done, Job
-from codegenie.fleet.listing import Listed, Listing
+from codegenie.fleet import render, results
+from codegenie.fleet.job import Job, JobResult
+from codegenie.fleet.listing import ListedRepo, Listing, PassedOver
 from codegenie.fleet.machine import Machine
-from codegenie.fleet.portfolio import Portfolio, Row, Summary
-from codegenie.fleet.results import Result
+from codegenie.fleet.portfolio import FleetSummary, Portfolio, RepoRow
+from codegenie.fleet.results import StoredResult
 from codegenie.fleet.state import State
 from codegenie.ledger import reviews
+from codegenie.ledger.events import Ledger
 from codegenie.ledger.memory import Memory, digest
 from codegenie.ledger.store import Store
 from codegenie.sandbox.host import end_tools
 from codegenie.tasks.options import Options
 
-Submit = Callable[[Job], "Future[Done]"]
+Submit = Callable[[Job], "Future[JobResult]"]
 
 _UNCHANGED = "nothing has changed since its last run"
 
 
 @dataclass(frozen=True)
-class Request:
+class FleetRequest:
     listing: Listing
-    flags: Options  # those for the machine are left at their defaults
+    options: Options  # those for the machine are left at their defaults
     settings: FixSettings
     jobs: int
     force: bool
     push: bool
 
 
-class Finished(msgspec.Struct):
+class FinishedFleetRun(msgspec.Struct):
     task: str
     counts: dict[str, int]
     summary: str  # its digest in the store
@@ -56,86 +58,90 @@ def local_pool(machine: Machine) -> Iterator[Submit]:
         end_tools()
 
 
-class Run:
-    def __init__(self, memory: Memory, store: Store, request: Request, say: Callable[[str], None]) -> None:
-        self._memory, self._store, self._request, self._say = memory, store, request, say
-        self._ledger, self._task, self._portfolio = memory.ledger, request.flags.task, Portfolio()
-        asked = [[each.subject for each in request.listing.repos], request.flags, request.force, request.push]
-        self.id = results.start(self._ledger, digest(msgspec.json.encode(asked, order="sorted").decode())[:16])
-        self._rows: dict[Listed, Row] = {}
-        self._dry_jobs = 0
-        self.results: dict[str, Result] = {}  # by a row's `repo`
+def run_fleet(
+    request: FleetRequest, memory: Memory, store: Store, submit: Submit, say: Callable[[str], None]
+) -> tuple[FleetSummary, list[StoredResult]]:
+    """Returns the run's summary, and the result behind each of its rows."""
+    repos, task = request.listing.repos, request.options.task
+    asked = [[each.subject for each in repos], request.options, request.force, request.push]
+    run = results.start(memory.ledger, digest(msgspec.json.encode(asked, order="sorted").decode())[:16])
+    waiting, running = iter(repos), dict[Future[JobResult], tuple[ListedRepo, Job]]()
+    portfolio, rows, stored, all_dry = Portfolio(), dict[ListedRepo, RepoRow](), {}, bool(repos)
+    while len(rows) < len(repos):
+        for listed in islice(waiting, request.jobs - len(running)):
+            job = _job(request, run, listed, memory, store)
+            running[submit(job)] = listed, job
+        # A signal that the kernel gives to a job's thread does not wake this one, where Python handles it.
+        for future in wait(running, timeout=0.25, return_when=FIRST_COMPLETED).done:
+            (listed, job), done = running.pop(future), future.result()
+            stored[listed], notes = results.keep(memory, store, job, listed.subject, done)
+            report = store.get(stored[listed].report or "")
+            rows[listed] = _row(memory.ledger, listed, job, done, stored[listed], bool(report))
+            if report:
+                portfolio.add(rows[listed], report)
+            all_dry = all_dry and job.dry_run
+            for line in (f"{len(rows)}/{len(repos)} {render.progress_line(rows[listed])}", *notes):
+                say(line)
+    summary = _summary(request, run, portfolio, [rows[each] for each in repos], request.options.dry_run or all_dry)
+    counts = {status: sum(row.status == status for row in summary.repos) for status in ("done", "skipped", "failed")}
+    finished = FinishedFleetRun(task, dict(counts), store.put(msgspec.json.encode(summary)))
+    memory.ledger.append(results.FINISHED, run, task, finished)
+    return summary, [stored[each] for each in repos]
 
-    def carry_out(self, submit: Submit) -> Summary:
-        request, running = self._request, dict[Future[Done], tuple[Listed, Job]]()
-        waiting = iter(request.listing.repos)
-        while True:
-            for listed in islice(waiting, request.jobs - len(running)):
-                job = self._job(listed)
-                running[submit(job)] = listed, job
-            if not running:
-                break
-            # A signal that the kernel gives to a job's thread does not wake this one, where Python handles it.
-            for future in wait(running, timeout=0.25, return_when=FIRST_COMPLETED).done:
-                self._record(*running.pop(future), future.result())
-        rows = [self._rows[each] for each in request.listing.repos]
-        dry_run = request.flags.dry_run or (bool(rows) and self._dry_jobs == len(rows))
-        summary = self._portfolio.summary(self.id, self._task, dry_run, rows, request.listing)
-        summary.warnings = [*summary.warnings, *self._not_pushed()]
-        counts = {status: sum(row.status == status for row in rows) for status in ("done", "skipped", "failed")}
-        finished = Finished(self._task, dict(counts), self._store.put(msgspec.json.encode(summary)))
-        self._ledger.append(results.FINISHED, self.id, self._task, finished)
-        return summary
 
-    def _not_pushed(self) -> Iterator[str]:
-        checkouts = sum(bool(row.branch) for listed, row in self._rows.items() if not listed.is_url)
-        if checkouts and self._request.push and not self._request.flags.open_pr:
-            yield (
-                f"--push applies only to URLs, so the branch stays in {render.repositories(checkouts)} listed by path. "
-                "Push it from there, or pass --open-pr."
-            )
+def _job(request: FleetRequest, run: str, listed: ListedRepo, memory: Memory, store: Store) -> Job:
+    event = results.last(memory.ledger, request.options.task, listed.subject)
+    last = event.read(StoredResult) if event and (event.run == run or not request.force) else None
+    return Job(
+        run=run,
+        repo=listed.repo,
+        is_url=listed.is_url,
+        options=request.options,
+        push=request.push,
+        settings=request.settings,
+        live_set=memory.live_set(),
+        follows=event.id if event else "",
+        skip_at=(last.commit, last.basis) if last and last.stands(store, datetime.now(UTC)) else None,
+        opted_out=bool(last and last.status == "skipped"),
+        closed=last.closed if last else [],
+        branches=last.branches if last else [],
+        seen=reviews.seen(memory.ledger, listed.subject) if request.options.open_pr else [],
+    )
 
-    def _job(self, listed: Listed) -> Job:
-        request, event = self._request, results.last(self._ledger, self._task, listed.subject)
-        last = event.read(Result) if event and (event.run == self.id or not request.force) else None
-        return Job(
-            run=self.id,
-            repo=listed.repo,
-            is_url=listed.is_url,
-            flags=request.flags,
-            push=request.push,
-            settings=request.settings,
-            live_set=self._memory.live_set(),
-            follows=event.id if event else "",
-            skip_at=(last.commit, last.basis) if last and last.stands(self._store, datetime.now(UTC)) else None,
-            opted_out=bool(last and last.status == "skipped"),
-            closed=last.closed if last else [],
-            branches=last.branches if last else [],
-            seen=reviews.seen(self._ledger, listed.subject) if request.flags.open_pr else [],
+
+def _row(
+    ledger: Ledger, listed: ListedRepo, job: Job, done: JobResult, stored: StoredResult, has_report: bool
+) -> RepoRow:
+    row = partial(RepoRow, repo=listed.name, pushed=done.pushed)
+    if stored.report and not has_report:
+        lost = "its result has left the cache; run again"
+        return row(status="failed", state=State.FAILED, reason=lost, exit_code=Exit.UNAVAILABLE)
+    reason, exit_code = done.reason, done.exit_code
+    if done.unchanged:
+        reason = stored.reason if stored.event is None else "; ".join(filter(None, [_UNCHANGED, stored.reason]))
+        exit_code = stored.exit_code
+    row = partial(row, status=done.status, reason=reason, exit_code=exit_code)
+    fix = results.fix_at(ledger, stored.event)
+    return row(event=stored.event, needs_push=job.needs_push).with_fix(fix) if fix else row()
+
+
+def _summary(request: FleetRequest, run: str, portfolio: Portfolio, rows: list[RepoRow], dry_run: bool) -> FleetSummary:
+    listing, warnings = request.listing, list(request.listing.warnings)
+    checkouts = sum(bool(row.branch) for listed, row in zip(listing.repos, rows, strict=True) if not listed.is_url)
+    if checkouts and request.push and not request.options.open_pr:
+        warnings.append(
+            f"--push applies only to URLs, so the branch stays in {render.repositories(checkouts)} listed by path. "
+            "Push it from there, or pass --open-pr."
         )
-
-    def _record(self, listed: Listed, job: Job, done: Done) -> None:
-        if done.unchanged:
-            result = self._ledger.with_id(job.follows).read(Result)
-            notes = feedback.keep(self._memory, listed.subject, done.heard) if job.flags.open_pr else []
-            reason = result.reason if result.event is None else "; ".join(filter(None, [_UNCHANGED, result.reason]))
-            row = Row(repo=listed.name, status="skipped", reason=reason, exit_code=result.exit_code)
-        else:
-            result, notes = results.keep(self._memory, self._store, job, listed.subject, done)
-            row = Row(repo=listed.name, status=done.status, reason=done.reason, exit_code=done.exit_code)
-        report = self._store.get(result.report or "")
-        if result.report and not report:
-            row.status, row.state, row.exit_code = "failed", State.FAILED, Exit.UNAVAILABLE
-            row.reason = "its result has left the cache; run again"
-        elif fix := results.fix_at(self._ledger, result.event):
-            row = row.with_fix(fix)
-            row.event, row.needs_push = result.event, job.needs_push
-        row.pushed = done.pushed
-        if report:
-            self._portfolio.add(row, report)
-        if job.dry_run:
-            self._dry_jobs += 1
-        self._rows[listed], self.results[listed.name] = row, result
-        self._say(f"{len(self._rows)}/{len(self._request.listing.repos)} {render.ending(row)}")
-        for note in notes:
-            self._say(note)
+    skipped = [PassedOver(row.repo, str(row.reason)) for row in rows if row.state == State.PASSED_OVER]
+    return FleetSummary(
+        run_id=run,
+        task=request.options.task,
+        dry_run=dry_run,
+        advisories=portfolio.advisories(dry_run),
+        blocked=portfolio.blocked(),
+        passed_over=listing.passed_over + skipped,
+        warnings=warnings,
+        exit_code=max([Exit.SOMETHING_LEFT if listing.hidden else Exit.DONE, *(row.exit_code for row in rows)]),
+        repos=rows,
+    )

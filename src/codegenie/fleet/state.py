@@ -12,7 +12,7 @@ from codegenie.tasks.report import Proof, PullRequest
 
 
 class State(StrEnum):
-    """The first that applies."""
+    """A repository has the first of these states that applies."""
 
     PASSED_OVER = "passed-over"
     INTERRUPTED = "interrupted"
@@ -27,7 +27,7 @@ class State(StrEnum):
     CLEAN = "clean"
 
 
-class Standing(msgspec.Struct, kw_only=True):
+class Standing(msgspec.Struct, frozen=True, kw_only=True):
     """A repository's state, and the counts of findings or images behind it. A count that is not known is None."""
 
     state: State = State.PASSED_OVER
@@ -51,7 +51,7 @@ class Standing(msgspec.Struct, kw_only=True):
 
     @property
     def all_left(self) -> int:
-        """A finding that a filter left out is still in the repository."""
+        """The findings that are left, with those that a filter left out, since they are still in the repository."""
         return (self.left or 0) + (self.not_selected or 0)
 
     @property
@@ -77,38 +77,39 @@ class Standing(msgspec.Struct, kw_only=True):
 
 
 def standing_of(fix: record.Summary) -> Standing:
-    standing = Standing(
+    fixed, left, ignored, not_selected = fix.fixed, fix.remaining if fix.left is None else fix.left, None, None
+    if fix.task != DEFAULT_TASK and fix.unchecked is None:
+        fixed = left = None  # the event does not count images
+    elif fix.remaining is not None and fix.left is not None:
+        # Where the event does not say how many were ignored, all that were set aside count as filtered out.
+        ignored, not_selected = fix.ignored, fix.remaining - fix.left - (fix.ignored or 0)
+    return Standing(
+        state=_state(fix, left, not_selected, ignored),
         dry_run=fix.dry_run,
-        fixed=fix.fixed,
-        left=fix.remaining if fix.left is None else fix.left,
+        fixed=fixed,
+        left=left,
+        not_selected=not_selected,
+        ignored=ignored,
         unchecked=fix.unchecked,
         proof=fix.proof if fix.outcome == "changed" else None,
         branch=fix.branch,
         pull_request=fix.pull_request,
     )
-    if fix.task != DEFAULT_TASK and fix.unchecked is None:
-        standing.fixed = standing.left = None  # the event does not count images
-    elif fix.remaining is not None and fix.left is not None:
-        # Where the event does not say how many were ignored, all that were set aside count as filtered out.
-        standing.ignored = fix.ignored
-        standing.not_selected = fix.remaining - fix.left - (fix.ignored or 0)
-    standing.state = _state(fix, standing)
-    return standing
 
 
-def _state(fix: record.Summary, standing: Standing) -> State:
+def _state(fix: record.Summary, left: int | None, not_selected: int | None, ignored: int | None) -> State:
     if fix.outcome == "interrupted":
         return State.INTERRUPTED
     if fix.exit_code > Exit.SOMETHING_LEFT:
         return State.FAILED
-    if standing.left or fix.reason:
+    if left or fix.reason:
         return State.LEFT
     if fix.unchecked or (fix.unchecked is None and fix.exit_code):
         return State.UNCHECKED
-    if standing.not_selected or fix.excluded:
+    if not_selected or fix.excluded:
         return State.FILTERED
     if fix.outcome == "changed":
         return State.DRY_RUN if fix.dry_run else State.FIXED
-    if standing.ignored:
+    if ignored:
         return State.IGNORED
     return State.CLEAN if fix.task == DEFAULT_TASK else State.NOTHING_TO_DO

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 
-import msgspec
+from msgspec.structs import replace
 from temporalio import activity, workflow
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
@@ -23,9 +23,10 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from codegenie.errors import BadInput, Exit, Unavailable
 from codegenie.fleet import payloads
-from codegenie.fleet.job import VERSION, Done, Job, Pushed, Sent
+from codegenie.fleet.job import VERSION, Job, JobResult, SentAdvisories
 from codegenie.fleet.machine import Machine
 from codegenie.fleet.run import Submit
+from codegenie.forges.remotes import Pushed
 from codegenie.ledger.memory import MemoryEntry, digest
 from codegenie.sandbox.host import end_tools
 from codegenie.secrets.redact import remember_secret, short
@@ -44,7 +45,7 @@ class Server:
     heartbeat_seconds: float
 
     async def connect(self) -> Client:
-        """The namespace, TLS and API key come from Temporal's own variables and profiles."""
+        """Connects, with the namespace, TLS and API key from Temporal's own variables and profiles."""
         try:
             options = ClientConfig.load_client_connect_config()
             remember_secret(options.get("api_key") or "")
@@ -64,29 +65,29 @@ class Server:
 class _Repository:
     @workflow.run
     async def run(self, job: str, heartbeat_seconds: float) -> str:
-        done: str = await workflow.execute_activity(
+        result: str = await workflow.execute_activity(
             _NAME,
             job,
             start_to_close_timeout=_LONGEST,
             heartbeat_timeout=timedelta(seconds=heartbeat_seconds),
             retry_policy=_RETRIES,
         )
-        return done
+        return result
 
 
 @contextmanager
 def pool(
-    server: Server, recipes: list[MemoryEntry], advisories: Sent | None, say: Callable[[str], None]
+    server: Server, recipes: list[MemoryEntry], advisories: SentAdvisories | None, say: Callable[[str], None]
 ) -> Iterator[Submit]:
-    """Its workflows outlive it, and the same command finds them again."""
+    """Submits jobs as workflows. They outlive this process, and the same command finds them again."""
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, daemon=True).start()
     client = asyncio.run_coroutine_threadsafe(server.connect(), loop).result()
     asyncio.run_coroutine_threadsafe(_warn_if_idle(client, server, say), loop).result()
 
-    def submit(job: Job) -> "Future[Done]":
-        job = msgspec.structs.replace(job, recipes=recipes, advisories=advisories)
-        return asyncio.run_coroutine_threadsafe(_result(client, server, job), loop)
+    def submit(job: Job) -> "Future[JobResult]":
+        job = replace(job, recipes=recipes, advisories=advisories)
+        return asyncio.run_coroutine_threadsafe(_run_job(client, server, job), loop)
 
     try:
         yield submit
@@ -115,10 +116,10 @@ async def _warn_if_idle(client: Client, server: Server, say: Callable[[str], Non
         say(f"No worker is on the queue {server.queue} yet; waiting for a `codegenie fleet worker`")
 
 
-async def _result(client: Client, server: Server, job: Job) -> Done:
-    """A result that an earlier submitter left waiting is used once a worker has seen that it still stands."""
+async def _run_job(client: Client, server: Server, job: Job) -> JobResult:
+    """Runs a job's workflow. A result left for an earlier submitter is used once a worker sees that it stands."""
     if not job.is_url:
-        return Done("failed").fail(BadInput("workers share no disk with this machine; list it by its git URL"))
+        return JobResult.of_error(BadInput("workers share no disk with this machine; list it by its git URL"))
     name, number, waiting = f"codegenie-{job.run}-{digest(payloads.pack_job(job))[:16]}", 0, None
     pushed: Pushed | None = None  # by any of this run's workflows
     while True:
@@ -126,7 +127,7 @@ async def _result(client: Client, server: Server, job: Job) -> Done:
         asked = job
         if waiting:
             skip_at = (waiting.commit, waiting.basis)
-            asked = msgspec.structs.replace(job, skip_at=skip_at, closed=waiting.closed, branches=waiting.branches)
+            asked = replace(job, skip_at=skip_at, closed=waiting.closed, branches=waiting.branches)
         try:
             is_new = await _start(client, server, f"{name}-{number}", asked)
             done = await _wait(client, f"{name}-{number}")
@@ -134,7 +135,7 @@ async def _result(client: Client, server: Server, job: Job) -> Done:
             raise server.lost(error) from error
         pushed = done.pushed or pushed
         if is_new:
-            return msgspec.structs.replace(waiting if waiting and done.unchanged else done, pushed=pushed)
+            return replace(waiting if waiting and done.unchanged else done, pushed=pushed)
         if not done.unchanged:
             waiting = done if done.status != "failed" else None
 
@@ -156,27 +157,27 @@ async def _start(client: Client, server: Server, id: str, job: Job) -> bool:
     return True
 
 
-async def _wait(client: Client, id: str) -> Done:
+async def _wait(client: Client, id: str) -> JobResult:
     try:
-        return payloads.unpack(await client.get_workflow_handle(id).result(), Done)
+        return payloads.unpack(await client.get_workflow_handle(id).result(), JobResult)
     except WorkflowFailureError as error:
         cause = error.cause.__cause__ or error.cause
-        return Done("failed").fail(Unavailable(f"Temporal gave up on it ({short(str(cause))}); see the workflow {id}"))
+        return JobResult.of_error(Unavailable(f"Temporal gave up on it ({short(str(cause))}); see the workflow {id}"))
     except BadInput as error:
-        return Done("failed").fail(error)
+        return JobResult.of_error(error)
 
 
 def serve(server: Server, machine: Machine, jobs: int, say: Callable[[str], None]) -> None:
-    """Until a signal. Jobs that are under way then go back to the queue."""
+    """Works on jobs until a signal comes. Jobs that are under way then go back to the queue."""
 
     @activity.defn(name=_NAME)
     async def work(packed: str) -> str:
         try:
             job = _accepted(packed)
         except BadInput as error:
-            return payloads.pack_done(Done("failed").fail(error))
+            return payloads.pack_result(JobResult.of_error(error))
         info, cancelled = activity.info(), threading.Event()
-        say(f"Working on {job.repo}" + f", attempt {info.attempt}" * (info.attempt > 1))
+        say(f"Working on {job.repo}, attempt {info.attempt}" if info.attempt > 1 else f"Working on {job.repo}")
         running = asyncio.wrap_future(machine.start(job, cancelled))
         try:
             while not running.done():
@@ -186,11 +187,11 @@ def serve(server: Server, machine: Machine, jobs: int, say: Callable[[str], None
             cancelled.set()
         done = running.result()
         if info.attempt > 1:
-            done.pushed = done.pushed or _found_pushed(job, done)
-        say(f"{job.repo}: {done.status}" + f" ({short(done.reason or '')})" * bool(done.reason))
+            done = replace(done, pushed=done.pushed or _found_pushed(job, done))
+        say(f"{job.repo}: {done.status} ({short(done.reason)})" if done.reason else f"{job.repo}: {done.status}")
         if done.exit_code == Exit.UNAVAILABLE and info.attempt < _TRIES_WHEN_UNAVAILABLE:
             raise ApplicationError(short(done.reason or ""), category=ApplicationErrorCategory.BENIGN)
-        return payloads.pack_done(done)
+        return payloads.pack_result(done)
 
     async def main() -> None:
         stopping, loop = asyncio.Event(), asyncio.get_running_loop()
@@ -214,18 +215,16 @@ def serve(server: Server, machine: Machine, jobs: int, say: Callable[[str], None
     end_tools()
 
 
-def _found_pushed(job: Job, done: Done) -> Pushed | None:
-    """An attempt that was lost may have pushed, which leaves the next one nothing to push."""
+def _found_pushed(job: Job, done: JobResult) -> Pushed | None:
+    """The push that a lost attempt may have made, which leaves the next attempt nothing to push."""
     name = done.summary.branch if done.summary else None
     return next((Pushed(job.repo, branch.name, branch.commit) for branch in done.branches if branch.name == name), None)
 
 
 def _accepted(packed: str) -> Job:
-    """Whatever a job says, a worker calls no model and uses no recipe but the job's."""
+    """Unpacks a job. Whatever it says, a worker calls no model and uses no recipe but the job's."""
     job = payloads.unpack(packed, Job)
     if job.version > VERSION or not job.is_url:
         raise BadInput(f"the worker takes git URLs, in jobs up to version {VERSION}; give it the submitter's codegenie")
-    settings = msgspec.structs.replace(job.settings, model=None)
-    return msgspec.structs.replace(
-        job, settings=settings, flags=msgspec.structs.replace(job.flags, model=None), recipes=job.recipes or []
-    )
+    settings = replace(job.settings, model=None)
+    return replace(job, settings=settings, options=replace(job.options, model=None), recipes=job.recipes or [])

@@ -3,6 +3,7 @@
 import gc
 from contextlib import ExitStack
 from dataclasses import replace
+from datetime import UTC, datetime
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -11,10 +12,11 @@ import msgspec
 
 from codegenie import config
 from codegenie.errors import Exit, Unavailable, UserError
-from codegenie.fleet import branches, hosts
-from codegenie.fleet.job import Done, Gathered
-from codegenie.fleet.machine import Assignment
-from codegenie.fleet.remotes import Remote, push_branch, remote_of
+from codegenie.fleet.job import GatherSummary, JobResult
+from codegenie.fleet.machine import Assignment, local_branch
+from codegenie.forges import hosts
+from codegenie.forges.feedback import Feedback, read_feedback
+from codegenie.forges.remotes import Branch, Pushed, Remote, push_branch, remote_of
 from codegenie.gather import run as gathering
 from codegenie.repair.learned import Learned
 from codegenie.repo.repository import Repo
@@ -33,9 +35,8 @@ _PRELOADED = (
 )  # fmt: skip
 
 
-def _work(assignment: Assignment, done: Done, stack: ExitStack) -> None:
-    job, proposal = assignment.job, None
-    flags = assignment.options
+def _work(assignment: Assignment, stack: ExitStack) -> JobResult:
+    job, options, started = assignment.job, assignment.options, datetime.now(UTC)
     user = msgspec.structs.replace(config.load_user(), fix=job.settings)
     hosts.mask_tokens(user)
     local = None if job.is_url else Repo.open(Path(job.repo))
@@ -45,83 +46,95 @@ def _work(assignment: Assignment, done: Done, stack: ExitStack) -> None:
     def clone() -> Path:
         return remote.clone(stack.enter_context(scratch_folder()), local.top if local else None)
 
-    def folder() -> Path:
-        return local.folder if local else clone()
+    def repo() -> Repo:
+        return local or Repo.open(clone())
 
-    if not assignment.unchanged and not config.load_repo(folder()).fleet:
-        done.status, done.reason = "skipped", f"it opts out in {config.REPO_CONFIG}"
-        done.commit = Repo.open(folder()).commit
-        return
-    if flags.open_pr:
-        from codegenie.fleet import feedback, pulls
+    if not assignment.unchanged and not config.load_repo(local.folder if local else clone()).fleet:
+        return JobResult(
+            "skipped", f"it opts out in {config.REPO_CONFIG}", commit=repo().commit, basis=assignment.basis
+        )
+    # What has been found out is reported even if a later step fails.
+    proposal, closed, feedback, commit, gathered, pushed = None, [], Feedback(), "", None, None
+    try:
+        if options.open_pr:
+            from codegenie.forges.pulls import open_proposal
 
-        remote = remote_of(local, user) if local else remote
-        proposal = stack.enter_context(pulls.open_proposal(remote, flags.task, prefix, _quiet))
-        done.closed = sorted({pull.number for pull in proposal.closed().values()})
-        done.heard = feedback.hear(remote, proposal.pulls, job.seen, clone, prefix)
-    if assignment.unchanged and done.closed == job.closed:
-        done.status, done.unchanged = "skipped", True
-        return
-    learned = Learned(job.recipes or (), use_ledger=job.recipes is None)
-    request = Request.of(local or Repo.open(clone()), flags, user, learned=learned, run_id=job.run)
-    done.commit = request.repo.commit
-    facts = gathering.gather(folder(), gathering.GatherOptions(advisories=tuple(map(Path, flags.advisory_paths))))
+            remote = remote_of(local, user) if local else remote
+            proposal = stack.enter_context(open_proposal(remote, options.task, prefix, _quiet))
+            closed = sorted({pull.number for pull in proposal.turned_down().values()})
+            feedback = read_feedback(remote, proposal.pulls, job.seen, clone, prefix)
+        if assignment.unchanged and closed == job.closed:
+            return JobResult("skipped", unchanged=True, feedback=feedback)
+        learned = Learned(job.recipes or (), use_ledger=job.recipes is None)
+        request = Request.of(repo(), options, user, learned=learned, run_id=job.run)
+        commit = request.repo.commit
+        gathered, warnings = _gather(request)
+        report, branch, pushed = (
+            proposal.run(request, clone(), _quiet) if proposal else _fix(request, None if local else remote)
+        )
+        result = _conclude(request, report.with_warnings(warnings), local, branch)
+        feedback = msgspec.structs.replace(feedback, examples=[*feedback.examples, *report.lessons.examples])
+    except Exception as error:  # noqa: BLE001
+        result = JobResult.of_error(error)
+    known = {"commit": commit, "closed": closed, "feedback": feedback, "gathered": gathered, "pushed": pushed}
+    return msgspec.structs.replace(result, basis=assignment.basis, time=started, **known)
+
+
+def _gather(request: Request) -> tuple[GatherSummary, list[str]]:
+    """Gathers the repository's facts. Also returns a warning for each probe that failed."""
+    advisories = tuple(map(Path, request.options.advisory_paths))
+    facts = gathering.gather(request.repo.folder, gathering.GatherOptions(advisories=advisories))
     failed = [name for name, probe in facts.probes.items() if probe.status == "failed"]
-    done.gathered = Gathered(facts.files, facts.flags, facts.headlines, failed)
-    try:
-        report = proposal.run(request, clone(), _quiet) if proposal else TASKS[flags.task].run(request, _quiet)
-        if job.is_url and report.branch and not proposal:
-            report = _push(remote, request, report, done)
-    finally:
-        done.pushed = remote.pushed
-    if local and report.branch:
-        done.branches.append(branches.local_branch(local, report.branch))
-    if proposal and proposal.branch:
-        done.branches.append(proposal.branch)
-    report = report.with_warnings([f"gather: the probe {name} failed: {facts.probes[name].reason}" for name in failed])
-    _conclude(done, request, report)
+    warnings = [f"gather: the probe {name} failed: {facts.probes[name].reason}" for name in failed]
+    return GatherSummary(facts.files, facts.flags, facts.headlines, failed), warnings
 
 
-def _push(remote: Remote, request: Request, report: TaskReport, done: Done) -> TaskReport:
+def _fix(request: Request, push_to: Remote | None) -> tuple[TaskReport, Branch | None, Pushed | None]:
+    """Runs the task with no pull request. Also returns the remote branch that holds the fix, and the push."""
+    report = TASKS[request.options.task].run(request, _quiet)
+    if not (push_to and report.branch):
+        return report, None, None
     try:
-        branch = push_branch(remote, request.repo, request.options.task, str(report.branch))
+        branch, pushed = push_branch(push_to, request.repo, request.options.task, report.branch)
     except UserError as error:
         report = report.without_branch(set(), "Its fix passed, but could not be pushed.")
-        return report.with_failure(f"The branch could not be pushed. {error}", error.exit_code)
-    done.branches.append(branch)
-    return replace(report, branch=branch.name)
+        return report.with_failure(f"The branch could not be pushed. {error}", error.exit_code), None, None
+    return replace(report, branch=branch.name), branch, pushed
 
 
-def _conclude(done: Done, request: Request, report: TaskReport) -> None:
-    done.summary, done.report = record.summarise(request, report), report.as_json()
-    done.exit_code, done.episodes = report.exit_code, list(report.lessons.episodes)
-    done.heard.examples += report.lessons.examples
-    done.patch = record.patch_of(request, report).decode(errors="replace") if report.written else None
-    done.reason = str(report.blockers[-1]) if report.blockers else done.summary.reason
-    if report.exit_code > Exit.SOMETHING_LEFT:
-        done.status, done.reason = (
-            "failed",
-            done.reason or f"fix exited with {int(report.exit_code)}; its result says why",
-        )
+def _conclude(request: Request, report: TaskReport, local: Repo | None, remote_branch: Branch | None) -> JobResult:
+    summary, has_failed = record.summarise(request, report), report.exit_code > Exit.SOMETHING_LEFT
+    reason = str(report.blockers[-1]) if report.blockers else summary.reason
+    if has_failed and not reason:
+        reason = f"fix exited with {int(report.exit_code)}; its result says why"
+    own_branch = local_branch(local, report.branch) if local and report.branch else None
+    return JobResult(
+        "failed" if has_failed else "done",
+        reason,
+        report.exit_code,
+        branches=[branch for branch in (own_branch, remote_branch) if branch],
+        summary=summary,
+        report=report.as_json(),
+        patch=record.patch_of(request, report).decode(errors="replace") if report.written else None,
+        episodes=list(report.lessons.episodes),
+    )
 
 
 def _quiet(text: str) -> None:
-    """Many jobs' progress, interleaved, would say little."""
+    """Drops a line of progress: those of many jobs, interleaved, would say little."""
 
 
 def _answer(line: bytes) -> bytes:
-    assignment = msgspec.json.decode(line, type=Assignment)
-    done = Done("done", basis=assignment.basis)
     try:
         with ExitStack() as stack:
-            _work(assignment, done, stack)
+            result = _work(msgspec.json.decode(line, type=Assignment), stack)
     except Exception as error:  # noqa: BLE001
-        done.fail(error)
-    return msgspec.json.encode(redact_values(msgspec.to_builtins(done)))
+        result = JobResult.of_error(error)
+    return msgspec.json.encode(redact_values(msgspec.to_builtins(result)))
 
 
 def _died(cause: str) -> bytes:
-    return msgspec.json.encode(Done("failed").fail(Unavailable(f"the process that worked on it ended: {cause}")))
+    return msgspec.json.encode(JobResult.of_error(Unavailable(f"the process that worked on it ended: {cause}")))
 
 
 if __name__ == "__main__":

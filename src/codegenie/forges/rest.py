@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import httpx
 import msgspec
 
 from codegenie import __version__
 from codegenie.errors import BadInput, Unavailable
+from codegenie.forges.hosts import Host
 from codegenie.secrets.redact import short
 
 Shape = TypeVar("Shape")
@@ -24,12 +25,21 @@ class Rejected(BadInput):
         self.status = status
 
 
+class Dialect(NamedTuple):
+    headers: Mapping[str, str]
+    largest_page: Mapping[str, str]  # the query that asks for it
+
+
 class Rest:
-    def __init__(self, url: str, headers: Mapping[str, str], variable: str, say: Callable[[str], None]) -> None:
-        self._url, self._variable, self._say = url, variable, say
-        # httpx drops the token when a redirect leads to another host.
-        own = {"User-Agent": f"codegenie/{__version__}", **headers}
-        self._client = httpx.Client(headers=own, timeout=60, follow_redirects=True)
+    def __init__(self, host: Host, dialect: Dialect, say: Callable[[str], None]) -> None:
+        if not (host.token.isascii() and host.token.isprintable()):
+            raise BadInput(f"{host.variable} holds a character that no token has; set it again")
+        self._url, self._variable, self._dialect, self._say = host.api, host.variable, dialect, say
+        self.has_token = bool(host.token)
+        headers = {"User-Agent": f"codegenie/{__version__}", **dialect.headers}
+        if host.token:  # httpx drops it when a redirect leads to another host
+            headers["Authorization"] = f"Bearer {host.token}"
+        self._client = httpx.Client(headers=headers, timeout=60, follow_redirects=True)
 
     def close(self) -> None:
         self._client.close()
@@ -37,18 +47,17 @@ class Rest:
     def ask(self, method: str, path: str, shape: type[Shape], body: object = None) -> Shape:
         return self._read(self._send(method, path, {}, body), shape)
 
-    def pages(self, path: str, shape: type[Shape], **query: str) -> Iterator[Shape]:
+    def items(self, path: str, shape: type[Shape], **query: str) -> list[Shape]:
         """The items of every page of a list."""
-        for items in self.each_page(path, list[shape], **query):  # type: ignore[valid-type]
-            yield from items
+        return [item for page in self.pages(path, list[shape], **query) for item in page]  # type: ignore[valid-type]
 
-    def each_page(self, path: str, shape: type[Shape], **query: str) -> Iterator[Shape]:
-        """By number, since the links name the forge as it knows itself, which may not be how it is reached.
+    def pages(self, path: str, shape: type[Shape], **query: str) -> Iterator[Shape]:
+        """Asks for pages by number: their links name the forge as it knows itself, which may not be how it is reached.
 
         An empty page is not the end: Gitea drops what the token may not see after it has cut the pages.
         """
         for page in range(1, _MOST_PAGES + 1):
-            response = self._send("GET", path, {**query, "page": str(page)}, None)
+            response = self._send("GET", path, {**query, **self._dialect.largest_page, "page": str(page)}, None)
             yield self._read(response, shape)
             if "next" not in response.links:
                 return
@@ -62,7 +71,7 @@ class Rest:
                 raise Unavailable(
                     f"{self._url} cannot be reached ({error}); check the network and [[forges]]"
                 ) from error
-            if (seconds := _wait(response, attempt)) is None:
+            if (seconds := _rate_limit_seconds(response, attempt)) is None:
                 return self._checked(response, f"{method} {self._url}{path}")
             if seconds > _LONGEST_WAIT or attempt == _TRIES:
                 break
@@ -88,8 +97,8 @@ class Rest:
             ) from error
 
 
-def _wait(response: httpx.Response, attempt: int) -> float | None:
-    """None if the answer is not about a rate limit."""
+def _rate_limit_seconds(response: httpx.Response, attempt: int) -> float | None:
+    """How long to wait before asking again, or None if the answer is not about a rate limit."""
     headers = response.headers
     if response.status_code not in (403, 429):
         return None

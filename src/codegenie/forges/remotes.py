@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
+
 from codegenie.config import ForgeSettings, UserConfig
 from codegenie.errors import BadInput, Unavailable
-from codegenie.fleet import hosts
-from codegenie.fleet.job import Branch, Pushed
+from codegenie.forges import hosts
 from codegenie.repo import handoff
 from codegenie.repo.repository import Repo
 from codegenie.sandbox.host import WITHOUT_USER_CONFIG, ToolOutput, git, try_git
@@ -19,27 +20,42 @@ TRIES = 3
 _TOKEN = "CODEGENIE_FORGE_TOKEN"
 _HELPER = f'!answer() {{ printf "username=x-access-token\\npassword=%s\\n" "${_TOKEN}"; }}; answer'
 _STALLED = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "120"}
-_PASSING = re.compile(r"(?i)resolve host|connect|timed out|too slow|hung up|early EOF|error: (5\d\d|429)|RPC failed")
+_TEMPORARY_FAILURE = re.compile(
+    r"(?i)resolve host|connect|timed out|too slow|hung up|early EOF|error: (5\d\d|429)|RPC failed"
+)
 
 
-class Moved(Unavailable):
+class BranchMoved(Unavailable):
     """Somebody else changed a branch while it was being pushed."""
 
 
-class Empty(BadInput):
+class EmptyRepository(BadInput):
     """The repository has no commit at all."""
 
 
-class Refs(NamedTuple):
-    default: str
+class Branch(msgspec.Struct, frozen=True):
+    """A branch that holds a fix, in the checkout or on the remote."""
+
+    name: str
     commit: str
-    branches: dict[str, str]  # those that may be ours
+    is_remote: bool
+
+
+class Pushed(msgspec.Struct, frozen=True):
+    url: str
+    branch: str
+    commit: str
+
+
+class Refs(NamedTuple):
+    default: str  # the default branch
+    commit: str
+    branches: dict[str, str]  # the commit of each branch that may be ours
 
 
 class Remote:
     def __init__(self, url: str, forges: Sequence[ForgeSettings]) -> None:
         self.url, self.place = url, hosts.locate(url, forges)
-        self.pushed: Pushed | None = None  # the last push that this object made
         self._env = {**_STALLED, "GIT_ALLOW_PROTOCOL": "http:https:ssh:git:file", "LC_ALL": "C"}
         if self.place and (token := self.place[0].token):
             # The empty helper drops the user's own, which would store the token.
@@ -54,13 +70,16 @@ class Remote:
         head = [value.removeprefix("ref: refs/heads/") for value, name in pairs if name == "HEAD"]
         if len(head) != 2:
             if not self._git(Path(os.sep), "ls-remote", "--", self.url).data:
-                raise Empty(f"{self.url} is empty; push a commit to it")
+                raise EmptyRepository(f"{self.url} is empty; push a commit to it")
             raise BadInput(f"{self.url} has no default branch with a commit; choose one, or take it off the list")
         ours = {name.removeprefix("refs/heads/"): value for value, name in pairs if name.startswith("refs/heads/")}
         return Refs(head[0], head[1], ours)
 
     def clone(self, parent: Path, like: Path | None = None) -> Path:
-        """With `like`, it borrows that repository's objects, and has no working tree."""
+        """Clones into a new folder in `parent`.
+
+        With `like`, borrows that repository's objects, and checks out nothing.
+        """
         name = re.sub(r"[^\w.-]", "-", re.split("[/:]", self.url.rstrip("/").removesuffix(".git").rstrip("/"))[-1])
         top = parent / (name.strip(".-") or "repository")
         flags = ["--quiet", "--no-checkout", "--single-branch", "--no-tags", "--no-local", "--template="]
@@ -75,10 +94,11 @@ class Remote:
         self._git(clone, "fetch", "--quiet", "--no-tags", "--", self.url, ref)
         return git(clone, "rev-parse", "FETCH_HEAD").text
 
-    def push(self, repo: Repo, tip: str, names: Iterator[str], refs: Refs) -> Branch | None:
-        """To the first of the branches that holds no person's work. Gives that branch as it is now.
+    def push(self, repo: Repo, tip: str, names: Iterator[str], refs: Refs) -> tuple[Branch | None, Pushed | None]:
+        """Pushes `tip` to the first of the named branches that holds no person's work, unless the same change is there.
 
-        `repo` is a scratch clone, at the commit that `tip` was made from.
+        Returns that branch and the push, each if there is one. `repo` is a scratch clone, at the commit that `tip` was
+        made from.
         """
         for name in names:
             if old := refs.branches.get(name, ""):
@@ -88,7 +108,7 @@ class Remote:
                     continue
                 new = handoff.commits(repo.top, tip, "--not", repo.commit)
                 if held and (held[0].tree, held[-1].parents) == (new[0].tree, new[-1].parents):
-                    return Branch(name, old, True)
+                    return Branch(name, old, True), None
             lease = f"--force-with-lease=refs/heads/{name}:{old}"
             try:
                 self._git(
@@ -96,36 +116,35 @@ class Remote:
                 )
             except BadInput as error:
                 if self.refs().branches.get(name, "") != old:
-                    raise Moved(f"{name} of {self.url} keeps changing; run again") from error
+                    raise BranchMoved(f"{name} of {self.url} keeps changing; run again") from error
                 raise
-            self.pushed = Pushed(self.url, name, tip)
-            return Branch(name, tip, True)
-        return None
+            return Branch(name, tip, True), Pushed(self.url, name, tip)
+        return None, None
 
     def _git(self, folder: Path, *args: str) -> ToolOutput:
         if (answer := try_git(folder, *args, env=self._env, seconds=120 if args[0] == "ls-remote" else 3600)).ok:
             return answer
-        kind = Unavailable if _PASSING.search(answer.error) else BadInput
+        kind = Unavailable if _TEMPORARY_FAILURE.search(answer.error) else BadInput
         raise kind(f"`git {args[0]}` failed for {self.url}; check the URL and your access to it:\n{answer.error}")
 
 
-def push_branch(remote: Remote, repo: Repo, task: str, branch: str) -> Branch:
-    """With no pull request. Gives the branch as it is there, where it may have another name."""
+def push_branch(remote: Remote, repo: Repo, task: str, branch: str) -> tuple[Branch, Pushed | None]:
+    """Pushes a branch with no pull request. On the remote it may get another name."""
     tip, tries = git(repo.top, "rev-parse", f"refs/heads/{branch}").text, 0
     while True:
         refs = remote.refs()
         try:
-            pushed = remote.push(repo, tip, handoff.branch_names(task, repo.prefix, refs.branches), refs)
-        except Moved:
+            there, pushed = remote.push(repo, tip, handoff.branch_names(task, repo.prefix, refs.branches), refs)
+        except BranchMoved:
             if (tries := tries + 1) == TRIES:
                 raise
         else:
-            assert pushed
-            return pushed
+            assert there  # the names never run out
+            return there, pushed
 
 
 def remote_of(repo: Repo, user: UserConfig) -> Remote:
-    """`origin`, or the only remote. Credentials in its URL are left behind."""
+    """The checkout's `origin`, or its only remote, without any credentials that its URL holds."""
     names = git(repo.top, "remote").text.split()
     if not ("origin" in names or len(names) == 1):
         raise BadInput(

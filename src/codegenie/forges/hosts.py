@@ -13,7 +13,8 @@ from codegenie.secrets.redact import remember_secret
 from codegenie.tasks.options import Options
 
 _GITHUB = ForgeSettings("github", "https://github.com", "https://api.github.com")
-_VARIABLES = {"gitea": ("GITEA_TOKEN",), "forgejo": ("FORGEJO_TOKEN",), "github": ("GITHUB_TOKEN", "GH_TOKEN")}
+_VARIABLES = {"github": "GH_ENTERPRISE_TOKEN", "gitea": "GITEA_TOKEN", "forgejo": "FORGEJO_TOKEN"}
+_API_PATHS = {"github": "/api/v3", "gitea": "/api/v1", "forgejo": "/api/v1"}
 _OVER_SSH = re.compile(r"ssh://(?:[^@/]+@)?([^:/]+)(?::\d+)?/(.+)|(?:[^@/:]+@)?([^@/:]+):(?!//)/?(.+)")
 
 
@@ -26,9 +27,9 @@ class Host(NamedTuple):
 
     @property
     def variable(self) -> str:
-        """GitHub's usual ones are for github.com alone."""
-        own = self.settings.kind == "github" and self.url != _GITHUB.url
-        usual = ("GH_ENTERPRISE_TOKEN",) if own else _VARIABLES[self.settings.kind]
+        """The name of the variable that holds the token. GitHub's usual ones are for github.com alone."""
+        is_github_com = self.settings.kind == "github" and self.url == _GITHUB.url
+        usual = ("GITHUB_TOKEN", "GH_TOKEN") if is_github_com else (_VARIABLES[self.settings.kind],)
         return self.settings.token_variable or next(filter(os.environ.get, usual), usual[0])
 
     @property
@@ -40,17 +41,14 @@ class Host(NamedTuple):
     def api(self) -> str:
         if self.settings.api_url or self.url == _GITHUB.url:
             return str(self.settings.api_url or _GITHUB.api_url).rstrip("/")
-        return self.url + ("/api/v3" if self.settings.kind == "github" else "/api/v1")
-
-
-def hosts(forges: Sequence[ForgeSettings]) -> list[Host]:
-    return list(map(Host, (*forges, _GITHUB)))
+        return self.url + _API_PATHS[self.settings.kind]
 
 
 def locate(url: str, forges: Sequence[ForgeSettings]) -> tuple[Host, str] | None:
     """The forge, and the `owner/name` or the organisation that the URL names on it."""
-    url, ssh = url.rstrip("/").removesuffix(".git"), _OVER_SSH.fullmatch(url.rstrip("/").removesuffix(".git"))
-    for host in hosts(forges):
+    url = url.rstrip("/").removesuffix(".git")
+    ssh = _OVER_SSH.fullmatch(url)
+    for host in map(Host, (*forges, _GITHUB)):
         if url.lower().startswith(f"{host.url.lower()}/"):
             name = url[len(host.url) + 1 :]
         elif ssh and (ssh[1] or ssh[3]).lower() == urlsplit(host.url).hostname:
@@ -63,13 +61,14 @@ def locate(url: str, forges: Sequence[ForgeSettings]) -> tuple[Host, str] | None
 
 
 def mask_tokens(user: UserConfig) -> dict[str, str]:
-    """Reading one has the redactor mask it. Gives each one's forge."""
-    return {token: host.url for host in hosts(user.forges) if (token := host.token)}
+    """Has the redactor mask every forge's token, and returns the forge's URL for each token."""
+    return {token: host.url for host in map(Host, (*user.forges, _GITHUB)) if (token := host.token)}
 
 
-def keep_tokens_out(user: UserConfig, flags: Options) -> None:
-    given = {f"--env {name}": value for name, value in Grants.parse(flags.applied_to(user.sandbox)).env.items()}
-    commands = {"setup": flags.setup_command, "build": flags.build_command, "test": flags.test_command}
+def keep_tokens_out(user: UserConfig, options: Options) -> None:
+    """Raises BadInput if a variable or a command would carry a forge's token into the sandbox."""
+    given = {f"--env {name}": value for name, value in Grants.parse(options.applied_to(user.sandbox)).env.items()}
+    commands = {"setup": options.setup_command, "build": options.build_command, "test": options.test_command}
     given |= {f"--{kind}-command": command or "" for kind, command in commands.items()}
     for token, url in mask_tokens(user).items():
         if names := [name for name, value in given.items() if token in value]:

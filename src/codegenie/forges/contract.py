@@ -1,0 +1,71 @@
+"""What codegenie asks of a forge. There is no way to merge."""
+
+from collections.abc import Collection, Iterator
+from typing import Literal, NamedTuple, Protocol
+
+import msgspec
+
+
+class Project(msgspec.Struct, frozen=True):
+    """A repository on a forge."""
+
+    id: int
+    full_name: str  # with its owner
+    archived: bool = False
+    disabled: bool = False
+    fork: bool = False
+    mirror: bool = False
+    private: bool = False
+
+    @property
+    def why_passed_over(self) -> str | None:
+        """Why a fleet leaves the repository out. Git tells whether it is empty: GitHub does not, and Gitea lags."""
+        if self.archived:
+            return "it is archived"
+        if self.disabled:
+            return "it is disabled"
+        if self.fork:
+            return "it is a fork"
+        return "it is a mirror" if self.mirror else None
+
+
+class OwnedProjects(NamedTuple):
+    projects: list[Project]
+    hidden: int | None  # how many more there are that the token may not see, if the forge says
+
+
+class Pull(NamedTuple):
+    """A pull request from one of the repository's own branches."""
+
+    number: int
+    url: str
+    state: Literal["open", "merged", "closed"]
+    title: str
+    body: str
+    branch: str
+    commit: str  # the branch's last
+    ref: str  # where git finds that commit, even once the branch is deleted
+
+
+class Forge(Protocol):
+    def owned_by(self, owner: str) -> OwnedProjects:
+        """The repositories of an organisation, or else of a user."""
+
+    def project(self, name: str) -> Project: ...
+
+    def pulls(self, project: Project, names: Iterator[str], branches: Collection[str]) -> list[Pull]:
+        """The pull requests, oldest first, from the endless series `names` (x, x-2, ...), of which `branches` exist.
+
+        Anybody can open one from a fork, so those are left out.
+        """
+
+    def open(self, project: Project, head: str, base: str, title: str, body: str) -> Pull: ...
+
+    def edit(self, project: Project, pull: Pull, body: str, title: str | None = None) -> None: ...
+
+    def close(self, project: Project, pull: Pull, body: str) -> None: ...
+
+
+def is_in_series(branch: str, first: str) -> bool:
+    """Whether a branch is `first`, or `first` with a number added."""
+    return branch == first or (branch.startswith(f"{first}-") and branch[len(first) + 1 :].isdecimal())
