@@ -22,9 +22,10 @@ ROOT = Path(__file__).parents[2]
         ["nothing"],
     ],
 )
-def test_bad_usage_is_exit_2_with_one_json_document(world, args):
+def test_bad_usage_is_exit_2_with_one_json_document(world, monkeypatch, args):
     world.commit()
-    result = run(*args, "--format", "json", cwd=world.repo)
+    monkeypatch.chdir(world.repo)
+    result = run(*args, "--format", "json")
     assert (result.code, result["exit_code"]) == (2, 2)
 
 

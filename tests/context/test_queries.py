@@ -112,23 +112,21 @@ def test_a_name_in_code_that_is_not_parsed_is_unknown(world):
 
 
 @pytest.mark.parametrize(
-    ("more", "target", "complete"),
+    ("more", "complete_for"),
     [
-        ({}, "src/cart.js", True),
-        ({}, "lodash", True),
-        ({}, "lodahs", False),
-        ({}, "src/crat.js", False),
-        ({"main.go": 'import "example.com/kit"'}, "example.com/kit", False),
-        ({"b.js": "import '@/cart'"}, "src/cart.js", False),
-        ({"b.js": "require('./src/' + name)"}, "src/cart.js", False),
-        ({"b.coffee": "require './src/cart'"}, "src/cart.js", False),
-        ({"index.html": '<script src="/src/cart.js"></script>'}, "src/cart.js", False),
+        ({}, {"src/cart.js": True, "lodash": True, "lodahs": False, "src/crat.js": False}),
+        ({"main.go": 'import "example.com/kit"'}, {"example.com/kit": False}),
+        ({"b.js": "import '@/cart'"}, {"src/cart.js": False}),
+        ({"b.js": "require('./src/' + name)"}, {"src/cart.js": False}),
+        ({"b.coffee": "require './src/cart'"}, {"src/cart.js": False}),
+        ({"index.html": '<script src="/src/cart.js"></script>'}, {"src/cart.js": False}),
     ],
 )
-def test_no_importer_is_a_complete_answer_only_if_nothing_unseen_may_be_one(context, more, target, complete):
+def test_no_importer_is_a_complete_answer_only_if_nothing_unseen_may_be_one(context, more, complete_for):
     facts = context({"package.json": {"dependencies": {"lodash": "4"}}, "src/cart.js": "", **more})
-    answers = importers.ask(facts, target), tests.ask(facts, target)
-    assert [(answer.results, answer.complete) for answer in answers] == [([], complete)] * 2
+    for target, complete in complete_for.items():
+        answers = importers.ask(facts, target), tests.ask(facts, target)
+        assert [(answer.results, answer.complete) for answer in answers] == [([], complete)] * 2, target
 
 
 def test_a_file_that_no_test_imports_may_still_be_tested(world):

@@ -80,20 +80,19 @@ def test_a_repository_that_is_now_passed_over_is_no_longer_shown_as_failed(serve
     assert in_table(serve().get("/")[1], str(project.repo))[0] == "passed-over"
 
 
-@pytest.mark.parametrize(
-    ("fields", "cells"),
-    [
+def test_an_event_of_the_first_release_is_not_taken_for_clean(serve):
+    event = {"outcome": "unchanged", "exit_code": 0, "dry_run": False, "fixed": 0, "remaining": 0, "left": 0}
+    event |= {"proof": "tested", "commit": "c", "sandbox": "bwrap", "seconds": 1, "task": "vuln-remediation"}
+    cases = [
         ({}, ("clean", "0", "0", "0")),
         ({"exit_code": 1}, ("not-all-checked", "0", "0", "?")),
         ({"exit_code": 2}, ("failed", "0", "0", "?")),
         ({"remaining": 2}, ("filtered", "0", "0", "2")),
         ({"outcome": "changed", "fixed": 3, "dry_run": True}, ("dry-run", "0", "3", "0")),
         ({"outcome": "changed", "task": "distroless-migration"}, ("fixed", "?", "?", "?")),
-    ],
-)
-def test_an_event_of_the_first_release_is_not_taken_for_clean(serve, fields, cells):
-    event = {"outcome": "unchanged", "exit_code": 0, "dry_run": False, "fixed": 0, "remaining": 0, "left": 0}
-    event |= {"proof": "tested", "commit": "c", "sandbox": "bwrap", "seconds": 1, "task": "vuln-remediation"}
+    ]
     with open_ledger() as ledger:
-        ledger.append("fix", "run", "/srv/app", event | fields)
-    assert in_table(serve().get("/")[1], "/srv/app") == cells
+        for number, (fields, _) in enumerate(cases):
+            ledger.append("fix", "run", f"/srv/app-{number}", event | fields)
+    page = serve().get("/")[1]
+    assert [in_table(page, f"/srv/app-{number}") for number in range(len(cases))] == [cells for _, cells in cases]

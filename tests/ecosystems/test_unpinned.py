@@ -7,9 +7,11 @@ import random
 import tarfile
 import tracemalloc
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
+from codegenie.ecosystems import web
 from codegenie.ecosystems.model import Pin
 from codegenie.ecosystems.python import settings as pip_settings
 from codegenie.ecosystems.python.index import PackageIndex as Client
@@ -48,6 +50,12 @@ def index(shared_index, world, tmp_path, monkeypatch):
     shared_index.publish("safe@1.0", ["leaf"])
     world.advise("A", "leaf", "2.0", ecosystem="PyPI")
     return shared_index
+
+
+@pytest.fixture
+def no_waits(monkeypatch):
+    """Every attempt to reach the index is still made."""
+    monkeypatch.setattr(web, "time", SimpleNamespace(sleep=lambda seconds: None))
 
 
 def scan(world, files, *flags, run=run_here):
@@ -136,9 +144,9 @@ def test_an_excluded_setup_py_is_not_read(world, index):
     assert scan(world, files, "--exclude=setup.py").code == 0
 
 
-def test_a_token_in_the_path_of_an_index_is_not_shown(world, index):
+def test_a_token_in_the_path_of_an_index_is_not_shown(world, index, no_waits):
     index.status = 500
-    result = scan(world, f"-i {index.url}/${{FEED}}/simple\nweb==1.0\n", "--env=FEED=Zx81kQ2mVb77", run=run)
+    result = scan(world, f"-i {index.url}/${{FEED}}/simple\nweb==1.0\n", "--env=FEED=Zx81kQ2mVb77")
     assert ("500" in result.out, "Zx81kQ2mVb77" in result.out + result.err) == (True, False)
 
 
@@ -198,7 +206,7 @@ def test_what_cannot_be_confirmed_is_not_checked(world, index, text, cause):
     assert any(cause in entry["reason"] for entry in result["unchecked"]), result.out
 
 
-def test_pins_are_still_scanned_when_the_index_is_down(world, index):
+def test_pins_are_still_scanned_when_the_index_is_down(world, index, no_waits):
     index.status = 503
     result = scan(world, {"requirements.txt": "safe==1.0\n", "setup.py": "setup(install_requires=['leaf==1.0'])"})
     assert [(f["file"], f["version"]) for f in result["findings"]] == [("setup.py", "1.0")]

@@ -64,6 +64,7 @@ def test_one_pull_request_is_updated_until_a_person_works_on_it_and_what_they_ad
 
 
 @pytest.mark.parametrize("kind", ["gitea", "github"])
+@pytest.mark.scripts_only
 def test_what_a_person_closed_is_not_proposed_again_and_new_findings_are(estate, request, kind):
     forge, project = request.getfixturevalue(kind), estate.project("app", "leaf", "twig")
     forge.host(project, name := "closing/app")
@@ -123,6 +124,7 @@ def test_a_rival_a_persons_branch_and_a_shallow_clone_still_give_one_pull_reques
     assert run("learn", "show", recipe, "--format", "json")["merged"] == 1
 
 
+@pytest.mark.scripts_only
 def test_a_reworded_commit_holds_it_and_neither_new_nor_unchecked_findings_pass_for_fixed(estate, github):
     project = estate.project("app", "leaf", "twig")
     github.host(project, name := "acme/app")

@@ -7,7 +7,7 @@ import pytest
 from codegenie.ledger.events import open_ledger
 from tests.support.lessons import document
 from tests.support.upstream import KEY, KEY_VARIABLE, MODEL, Upstream
-from tests.support.world import World, run, trust_one_authority
+from tests.support.world import run, trust_one_authority
 
 CRITIC = "scripted/stern"
 TEST = "require('assert').equal(require('./lib.js')('a'), 'read a');\n"
@@ -32,9 +32,7 @@ class School:
 
     def project(self, name, code=None, **files):
         """By default it calls the package by its own name."""
-        (self.world.root / name).mkdir()
-        project = World(self.world.root / name)
-        project.advisories = self.world.advisories
+        project = self.world.neighbour(name)
         code = code or f"const {name} = require('kit');\nmodule.exports = (t) => {name}.safeRead(t);\n"
         project.commit({**self._locks["1.0.0"], "lib.js": code, "test.js": TEST, "name": name, **files})
         return project

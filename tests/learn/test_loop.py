@@ -17,6 +17,7 @@ RENAME = {"old": "kit#safeRead", "new": "kit#read"}
 JSON = ("--format", "json")
 
 
+@pytest.mark.scripts_only
 def test_one_repository_is_fixed_by_hand_and_another_gets_it_free(school, tmp_path):
     teacher, student = school.teacher(), school.project("student")
     code = (
@@ -125,6 +126,7 @@ def test_what_a_commit_did_beside_the_upgrade_waits_for_a_repository_that_needs_
     assert (school.learn(school.project("needy", code.format("b"))).code, school.states()[whole]) == (0, "live")
 
 
+@pytest.mark.scripts_only
 def test_two_recipes_with_one_rule_do_not_undo_each_other(school):
     swap = {"match": "$IT($A, $B)", "fix": "$IT($B, $A)", "bind": {"IT": "kit#safeRead"}}
     make_live(written(rules=[swap]), written(rules=[swap], moves=[RENAME]))
@@ -133,6 +135,7 @@ def test_two_recipes_with_one_rule_do_not_undo_each_other(school):
     assert project.git("show", f"{BRANCH}:lib.js").endswith(".read(t, `${t}`);")
 
 
+@pytest.mark.scripts_only
 def test_two_breaking_upgrades_are_each_repaired_in_their_own_commit(world, registry):
     for name in ("kit", "tool"):
         registry.publish(f"{name}@1.0.0", code="exports.safeRead = () => 1;")

@@ -27,6 +27,7 @@ def sections(request):
     return dict(re.findall(rf'(?s)<{mark} "(.*?)">\n(.*?)\n</{mark}>', user))
 
 
+@pytest.mark.scripts_only
 def test_a_model_repairs_at_its_third_attempt_and_the_repair_becomes_a_recipe(school, upstream):
     upstream.use(f'[fix]\nmodel = "{upstream.model}"')
     run("learn", "add", school.teacher().repo, "HEAD")
@@ -52,6 +53,7 @@ def test_a_model_repairs_at_its_third_attempt_and_the_repair_becomes_a_recipe(sc
     assert len(upstream.requests) == 3
 
 
+@pytest.mark.scripts_only
 def test_a_model_gets_three_attempts_and_none_beyond_its_budget(school, upstream):
     upstream.use("")
     project = school.project("first")

@@ -2,7 +2,7 @@
 
 import json
 
-from tests.support.world import World, run
+from tests.support.world import run
 
 USES_KIT = "module.exports = require('kit').safeRead();\n"
 
@@ -35,9 +35,7 @@ class Estate:
         }
 
     def project(self, name, *specs, **files):
-        (self.world.root / name).mkdir()
-        project = World(self.world.root / name)
-        project.advisories = self.world.advisories
+        project = self.world.neighbour(name)
         code = "".join(USES_KIT if spec == "kit" else f"require('{spec.split('@')[0]}');\n" for spec in specs)
         project.commit(
             {**self.locking(*specs), "lib.js": code, "test.js": "require('./lib.js');", "name": name, **files}

@@ -135,16 +135,13 @@ class MemoryRunner:
 
 class _WorldWithoutInstalls(World):
     def __init__(self, root, server):
-        super().__init__(root)
+        super().__init__(root, run_here)
         self._server = server
 
     def lock(self, folder, flags):
         assert not flags, "only the real npm takes flags"
         manifest = json.loads((self.repo / folder / "package.json").read_text())
         self.write({f"{folder}/package-lock.json": lock({}, manifest, MemoryRegistry(self._server))})
-
-    def fix(self, *flags, **options):
-        return super().fix(*flags, run=run_here, **options)
 
 
 class MemoryWorld(_WorldWithoutInstalls):
@@ -172,7 +169,7 @@ class ScriptWorld(_WorldWithoutInstalls):
         super().__init__(root, server)
 
         def install(runner, tree, fresh):
-            runner.write(tree.files)
+            runner.area.check_out(tree.files)
             shutil.rmtree(runner.root / "node_modules", ignore_errors=True)
             registry = MemoryRegistry(server)
             for pin, copies in tree.inventory.copies.items():

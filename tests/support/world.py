@@ -118,12 +118,19 @@ def shared_world(tmp_path_factory):
 
 
 class World:
-    def __init__(self, root):
-        self.root = root
+    def __init__(self, root, run_fix=run):
+        self.root, self._run_fix = root, run_fix
         self.repo = root / "my répo"
         self.advisories = root / "advisories"
         self.repo.mkdir(exist_ok=True)
         self.advisories.mkdir(exist_ok=True)
+
+    def neighbour(self, name):
+        """Another repository on the same machine, with the same advisories."""
+        (self.root / name).mkdir()
+        other = World(self.root / name, self._run_fix)
+        other.advisories = self.advisories
+        return other
 
     def advise(self, id, *args, **fields):
         (self.advisories / f"{id}.json").write_text(json.dumps(osv.record(id, *args, **fields)))
@@ -170,9 +177,9 @@ class World:
         flags += () if imports else ("--no-imports",)
         return run("scan", self.repo, "--advisories", self.advisories, "--format", format, *flags)
 
-    def fix(self, *flags, format="json", imports=False, run=run):
+    def fix(self, *flags, format="json", imports=False):
         flags += () if imports else ("--no-imports",)
-        return run("fix", self.repo, "--advisories", self.advisories, "--format", format, *flags)
+        return self._run_fix("fix", self.repo, "--advisories", self.advisories, "--format", format, *flags)
 
     def on_branch(self, name, revision=BRANCH):
         return json.loads(self.git("show", f"{revision}:{name}"))
