@@ -1,6 +1,5 @@
 """The advisory index: one SQLite file, looked up by package name and changed in whole transactions."""
 
-import hashlib
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator
@@ -80,7 +79,7 @@ class Index:
         self._cache: dict[tuple[str, str], list[Vulnerability]] = {}
         self._spellings: dict[str, dict[str, list[str]]] = {}
         self._touched: dict[str, str] = {}  # each ecosystem that this transaction changes, with its newest record
-        self._sole_ecosystems: set[str] = set()  # those that some added record is about alone
+        self._sole_ecosystems: set[str] = set()  # each that is the only ecosystem of some added record
         with self._guarded():
             if path:
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -142,6 +141,8 @@ class Index:
 
     def digest(self) -> str:
         """A digest of the advisories' content, which a sync that brings nothing new does not change."""
+        import hashlib  # slow to import, and no scan needs it
+
         found = hashlib.sha256()
         with self._guarded():
             for package, body in self._db.execute("SELECT package, body FROM advisory ORDER BY ecosystem, package, id"):

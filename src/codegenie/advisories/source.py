@@ -1,6 +1,5 @@
 """Chooses the advisory data for a run: the user's index, kept fresh, or files named on the command line."""
 
-import hashlib
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -105,6 +104,8 @@ def _index_of(sources: list[Path], problems: list[str]) -> Index:
     cache = config.home() / "cache" / "advisories"
     path = None
     if sum(stat.st_size for _, stat in stats) > _WORTH_CACHING_BYTES and _can_create(cache):
+        import hashlib  # slow to import, and few scans need it
+
         identity = repr(
             [Advisory.__struct_fields__, sources, *((name, stat.st_size, stat.st_ctime_ns) for name, stat in stats)]
         )

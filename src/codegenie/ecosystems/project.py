@@ -47,7 +47,7 @@ class Bundling(NamedTuple):
     embedded: Mapping[str, Collection[str]] = {}  # the packages in each bundle that labels its modules
     installed: Sequence[str] = ()  # committed files that name the installed packages, and that an install writes
     copies: Mapping[str, str] = {}  # the packages whose installed copy is committed, each with its folder
-    suffixes: tuple[str, ...] = ()  # those of the files that a bundler writes
+    suffixes: tuple[str, ...] = ()  # the endings of the files that a bundler writes
 
 
 class Registry(Protocol):

@@ -34,20 +34,17 @@ _LISTS = (".txt", ".in", ".pip", ".lock")
 _OTHER_NAMES = re.compile(r"tox\.ini$|deno\.jsonc?$|requirements?(?![a-z])(?!.*\.(md|rst|html|py|[jt]sx?)$)")
 _LARGEST = 2 << 20
 _MOST_IN_A_FOLDER = 200  # a folder with more such files holds data
-_NAMED = re.compile(r"(?<![a-z])(requirements?|reqs?)(?![a-z])")
-_SUGGESTIVE = re.compile(r"req|dep|env|conda|constraint|pin")
+# These are compiled only when they are used, which in most scans is never.
+_NAMED = r"(?<![a-z])(requirements?|reqs?)(?![a-z])"
+_SUGGESTIVE = r"req|dep|env|conda|constraint|pin"
 _PACKAGE = r"[A-Za-z0-9][\w.-]*+\s*+(?:\[[\w\s,.-]*+\])?\s*+"
-_RANGE = re.compile(
-    rf"{_PACKAGE}\(?(?:(?:===?|~=|!=|[<>]=?)\s*+v?\d[\w.*+!-]*+\s*+,?\s*+)++\)?\s*+(?:;.*|--hash.*|\\)?"
-)
-_OTHER_LINE = re.compile(rf"{_PACKAGE}(?:;.*|@\s*\S+.*|\\)?|--?[a-z].*|(?:\w+\+)?\w+://\S+|\.\S*|[\w.-]+/\S*")
-_CONDA = re.compile(
-    r"(?m)^dependencies:[ \t]*(?:#.*)?\s*(?:#.*\s*)*(?:- *[\"']?[\w.:-]+(?:[ \t]*[=<>#\"'].*|\r?$)|\[\s*[\w\"'])"
-)
-_CONDA_LINE = re.compile(r"[\w.-]+=\d.*")
-_CONDA_WORDS = re.compile(r"(?m)^channels:|\b(?:python|pip)\b|\w[<>]?==?\d")
-_CONDA_RECIPE = re.compile(r"(?m)^requirements:\s+(?:build|host|run):")
-_TOX_PIN = re.compile(r"(?m)^deps\s*=(?:.*\n[ \t])*?.*\w\s*[=<~]=?\s*\d")
+_RANGE = rf"{_PACKAGE}\(?(?:(?:===?|~=|!=|[<>]=?)\s*+v?\d[\w.*+!-]*+\s*+,?\s*+)++\)?\s*+(?:;.*|--hash.*|\\)?"
+_OTHER_LINE = rf"{_PACKAGE}(?:;.*|@\s*\S+.*|\\)?|--?[a-z].*|(?:\w+\+)?\w+://\S+|\.\S*|[\w.-]+/\S*"
+_CONDA = r"(?m)^dependencies:[ \t]*(?:#.*)?\s*(?:#.*\s*)*(?:- *[\"']?[\w.:-]+(?:[ \t]*[=<>#\"'].*|\r?$)|\[\s*[\w\"'])"
+_CONDA_LINE = r"[\w.-]+=\d.*"
+_CONDA_WORDS = r"(?m)^channels:|\b(?:python|pip)\b|\w[<>]?==?\d"
+_CONDA_RECIPE = r"(?m)^requirements:\s+(?:build|host|run):"
+_TOX_PIN = r"(?m)^deps\s*=(?:.*\n[ \t])*?.*\w\s*[=<~]=?\s*\d"
 
 
 class Recognised(NamedTuple):
@@ -81,7 +78,7 @@ def by_content(files: Files, paths: list[str]) -> Recognised:
     worth_reading = [
         path
         for path in paths
-        if folder_sizes[posixpath.dirname(path)] <= _MOST_IN_A_FOLDER or _SUGGESTIVE.search(path.lower())
+        if folder_sizes[posixpath.dirname(path)] <= _MOST_IN_A_FOLDER or re.search(_SUGGESTIVE, path.lower())
     ]
     found = Recognised({"pip": []}, [], [])
     for path, data in files.read_many(worth_reading, _LARGEST).items():
@@ -103,14 +100,14 @@ def by_content(files: Files, paths: list[str]) -> Recognised:
 
 def _declares_in_another_form(name: str, text: str) -> bool:
     if name == "tox.ini":
-        return bool(_TOX_PIN.search(text))
+        return bool(re.search(_TOX_PIN, text))
     if name.startswith("deno.json"):
         return bool(re.search(r'"(npm|jsr):', text))
     if not name.endswith((".yml", ".yaml")):  # such as the template of a requirements file
         return _count(text).ranges > 0
     # Helm and Ansible have `dependencies` too, but theirs are tables, with no versions in this form.
-    is_environment = "dependencies:" in text and _CONDA.search(text) and _CONDA_WORDS.search(text)
-    return bool(is_environment or (name == "meta.yaml" and _CONDA_RECIPE.search(text)))
+    is_environment = "dependencies:" in text and re.search(_CONDA, text) and re.search(_CONDA_WORDS, text)
+    return bool(is_environment or (name == "meta.yaml" and re.search(_CONDA_RECIPE, text)))
 
 
 class _LineCounts(NamedTuple):
@@ -131,13 +128,13 @@ def _count(text: str) -> _LineCounts:
     counts = [0] * (len(kinds) + 1)
     for raw in text.splitlines()[:500]:
         if line := re.split(r"(?:^|\s)#", raw[:1000])[0].strip():
-            counts[next((at for at, kind in enumerate(kinds) if kind.fullmatch(line)), -1)] += 1
+            counts[next((at for at, kind in enumerate(kinds) if re.fullmatch(kind, line)), -1)] += 1
     return _LineCounts(*counts)
 
 
 def _lists_requirements(path: str, text: str) -> bool:
     """Whether a file is in pip's format. If its path does not suggest that, it must consist mostly of versions."""
     lines = _count(text)
-    if _NAMED.search(path.lower()):
+    if re.search(_NAMED, path.lower()):
         return any(lines) and lines.ranges + lines.conda >= lines.faults
     return lines.ranges > 3 * (lines.conda + lines.faults)

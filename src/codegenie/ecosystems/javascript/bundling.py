@@ -13,7 +13,7 @@ from codegenie.text import nested, yamltext
 _LOCKFILES = ("/package-lock.json", "/yarn.lock", "/pnpm-lock.yaml")
 _OUTPUT = re.compile(r"(^|/)(dist|build|bundles?|public|static|out|assets)/.*\.[cm]?js$|(bundle|\.min)[^/]*\.[cm]?js$")
 _BUNDLING_NAME = re.compile(r"bundle|build[:-](dist|bundle|prod|production|js|action)")
-_PACKAGING_NAME = re.compile(r"package|dist")  # which may as well make an installer or an archive
+_PACKAGING_NAME = re.compile(r"package|dist")  # such a script may instead make an installer or an archive
 _OTHER_NAME = re.compile(
     r"^server\b|\b(watch|serve|start|dev|development|tests?|publish|deploy|release|clean|lint|analy[sz]e)\b"
 )

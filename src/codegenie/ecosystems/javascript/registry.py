@@ -7,6 +7,7 @@ import ssl
 from collections.abc import Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from functools import cache
 from typing import Any
 from urllib.parse import quote
 
@@ -47,8 +48,7 @@ class NpmRegistry:
         allowed = {*settings.registries(), *extra_hosts}
         self._web = Web(allowed, settings.proxy, self._trust, self._login, "your npm settings")
         self._packument = Remembered(self._fetch)
-        self._manifests: dict[Pin, Object] = {}
-        self._releases: dict[Pin, list[Release]] = {}
+        self._manifest, self._newer = cache(self._read_manifest), cache(self._list_newer)
 
     def close(self) -> None:
         self._web.close()
@@ -58,11 +58,11 @@ class NpmRegistry:
         return (scoped or self._config["registry"]).rstrip("/") + "/"
 
     def newer(self, pin: Pin) -> list[Release]:
-        if pin not in self._releases:
-            packument, after = self._packument(pin.name), semver.key(pin.version)
-            versions = [v for v in packument.versions if semver.key(v) > after and semver.is_stable(v)]
-            self._releases[pin] = [self._release(Pin(pin.name, v)) for v in sorted(versions, key=semver.key)]
-        return self._releases[pin]
+        return self._newer(pin)
+
+    def _list_newer(self, pin: Pin) -> list[Release]:
+        later = [v for v in self._packument(pin.name).versions if semver.key(v) > semver.key(pin.version)]
+        return [self._release(Pin(pin.name, v)) for v in sorted(later, key=semver.key) if semver.is_stable(v)]
 
     def matching(self, name: str, spec: str) -> list[Release]:
         versions = [version for version in self._packument(name).versions if semver.satisfies(version, spec)]
@@ -70,7 +70,7 @@ class NpmRegistry:
 
     def prefetch(self, pins: Iterable[Pin]) -> None:
         def fetch(name: str) -> None:
-            with suppress(Refused):  # it is remembered, and reported if the package has to move
+            with suppress(Refused):  # the refusal is remembered, and reported if the package has to move
                 self._packument(name)
 
         with ThreadPoolExecutor(12) as pool:
@@ -110,11 +110,9 @@ class NpmRegistry:
         )
         return {key: value for key, value in entry.items() if value}
 
-    def _manifest(self, pin: Pin) -> Object:
-        if pin not in self._manifests:
-            manifest = msgspec.json.decode(self._packument(pin.name).versions[pin.version])
-            self._manifests[pin] = {key: value for key, value in nested.table(manifest).items() if key in _KEPT}
-        return self._manifests[pin]
+    def _read_manifest(self, pin: Pin) -> Object:
+        manifest = msgspec.json.decode(self._packument(pin.name).versions[pin.version])
+        return {key: value for key, value in nested.table(manifest).items() if key in _KEPT}
 
     def _release(self, pin: Pin) -> Release:
         manifest = self._manifest(pin)

@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -37,7 +38,7 @@ class Offer(msgspec.Struct, frozen=True, array_like=True):
     yanked: bool
 
 
-class _Offers(msgspec.Struct, frozen=True):
+class _CachedOffers(msgspec.Struct, frozen=True):
     fetched: datetime
     offers: list[Offer]
 
@@ -50,20 +51,13 @@ class Catalog:
     ) -> None:
         """`options` name the project's own indexes. What a release needs never changes, but a list of releases does."""
         self._open_index, self._fresh_since = open_index, fresh_since
-        self._cache = Cache(
-            "python-metadata", [_settings_digest(), *(without_login(" ".join(each)) for each in options)]
-        )
+        scope = [_settings_digest(), *(without_login(" ".join(each)) for each in options)]
+        self._cache = Cache("python-metadata", scope)
         self._index: PackageIndex | None = None
         self._failure: UserError | None = None
         self._lock = threading.Lock()
-        self._offers: dict[str, list[Offer]] = {}
+        self.offers = cache(self._fetch_offers)
         self._needs: dict[Pin, list[Need]] = {}
-
-    def offers(self, name: str) -> list[Offer]:
-        """A package's releases, the newest first."""
-        if name not in self._offers:
-            self._offers[name] = self._fetch_offers(name)
-        return self._offers[name]
 
     def needs(self, pin: Pin) -> list[Need]:
         if pin not in self._needs:
@@ -78,7 +72,8 @@ class Catalog:
         return self._needs.get(pin)
 
     def _fetch_offers(self, name: str) -> list[Offer]:
-        kept, now = self._cache.get(name, _Offers), datetime.now(UTC)
+        """A package's releases, the newest first."""
+        kept, now = self._cache.get(name, _CachedOffers), datetime.now(UTC)
         if kept and self._fresh_since <= kept.fetched <= now:
             return kept.offers
         try:
@@ -94,7 +89,7 @@ class Catalog:
             wheels_for = "" if "" in pythons else " || ".join(pythons)
             offers.append(Offer(version, engines, wheels_for, all(file.yanked for file in files)))
         offers.sort(key=lambda offer: (pep440.key(offer.version), pep440.build(offer.version)), reverse=True)
-        self._cache.put(name, _Offers(now, offers))
+        self._cache.put(name, _CachedOffers(now, offers))
         return offers
 
     def _ask(self, question: Callable[["PackageIndex"], Answer]) -> Answer:

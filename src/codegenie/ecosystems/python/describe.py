@@ -28,7 +28,7 @@ def describe(steps: "list[str]") -> "dict[str, object]":
                 return {"exists": False}
     try:
         shape = str(inspect.signature(value)) if callable(value) else type(value).__name__
-    except (TypeError, ValueError):  # it is compiled
+    except (TypeError, ValueError):  # a compiled function has no signature
         shape = "callable"
     return {
         "exists": True,

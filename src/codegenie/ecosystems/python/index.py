@@ -78,7 +78,7 @@ class PackageIndex:
         return sorted({file.sha256 or self._digest(pin.name, file.url) for file in self.files(pin)})
 
     def describe(self, pin: Pin) -> list[Need] | None:
-        with suppress(Refused):  # it is remembered, and reported if the package has to move
+        with suppress(Refused):  # the refusal is remembered, and reported if the package has to move
             return self.needs(pin)
         return None
 

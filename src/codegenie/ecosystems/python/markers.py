@@ -2,8 +2,6 @@
 
 from functools import lru_cache
 
-from packaging.markers import Marker
-
 from codegenie.ecosystems.python import pep440
 
 PYTHONS = ("2.7", *(f"3.{minor}" for minor in range(5, 17)))
@@ -29,13 +27,17 @@ LINUX = sum(1 << number for number, machine in enumerate(_MACHINES) if machine["
 @lru_cache(maxsize=1 << 12)
 def where(marker: str, extras: frozenset[str] = frozenset()) -> int:
     """The machines on which a marker holds. One that cannot be judged holds everywhere."""
+    if not 0 < len(marker) < 20_000:
+        return ANYWHERE
+    from packaging.markers import Marker  # slow to import, and many projects have no marker
+
     try:
-        parsed = Marker(marker) if 0 < len(marker) < 20_000 else None
+        parsed = Marker(marker)
         asked = sorted({"", *extras}) if "extra" in marker else [""]
         return sum(
             1 << number
             for number, machine in enumerate(_MACHINES)
-            if parsed is None or any(parsed.evaluate(machine | {"extra": extra}) for extra in asked)
+            if any(parsed.evaluate(machine | {"extra": extra}) for extra in asked)
         )
     except (ValueError, KeyError, RecursionError):
         return ANYWHERE

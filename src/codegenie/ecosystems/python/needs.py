@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from packaging.requirements import Requirement
-
 from codegenie.ecosystems.python import markers, pep440, pep503
 
 Kind = Literal["prod", "dev", "optional", "peer"]
@@ -14,6 +12,8 @@ Kind = Literal["prod", "dev", "optional", "peer"]
 DEVELOPMENT = re.compile(
     r"(?<![a-z])(dev|develop(ment)?|tests?|testing|lint(ing)?|docs?|ci|typing|style|mypy)(?![a-z])"
 )
+# Most requirements have this form. Reading them here spares a scan the library's parser, which is slow to import.
+_SIMPLE = re.compile(r"([A-Za-z0-9](?:[\w.-]{0,200}[A-Za-z0-9])?)([=<>]=\d{1,20}(?:\.\d{1,20}){0,5})?", re.ASCII)
 _PARTS = re.compile(r"\s*+[\w.-]++\s*+(?:\[[^\]]*+\])?\s*+\(?\s*+([^;()]*+)")
 
 
@@ -42,6 +42,10 @@ class Need(NamedTuple):
 
 def parse(text: str, kind: Kind = "prod", where: tuple[str, ...] = ()) -> Need | None:
     """Parses a requirement. None if it is not valid by PEP 508."""
+    if simple := _SIMPLE.fullmatch(text):
+        return Need(pep503.normalise(simple[1]), simple[2] or "", kind=kind, where=where, written=text)
+    from packaging.requirements import Requirement
+
     try:
         parsed = Requirement(text.strip()) if len(text) < 20_000 else None
     except (ValueError, RecursionError):

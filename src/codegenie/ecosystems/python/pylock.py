@@ -39,11 +39,11 @@ def read(files: Files, path: str) -> Inventory:
     exported = any(posixpath.join(folder, name) in files.paths for name in ("uv.lock", "poetry.lock"))
     manifests = [] if exported else [posixpath.join(folder, pyproject.PYPROJECT)]
     problems: list[Unchecked] = []
-    # One with a name, such as pylock.docs.toml, may lock only a part of the project.
+    # A lockfile with a name, such as pylock.docs.toml, may lock only a part of the project.
     whole = not exported and posixpath.basename(path) == "pylock.toml"
     if whole and (project := pyproject.load(files, folder, problems)):
         asked = pyproject.listed(project, "prod", "project", "dependencies")
-        # It may have been made for one platform, so a dependency with a marker need not be in it.
+        # The lockfile may have been made for one platform, so a dependency with a marker need not be in it.
         always = [need for need in asked if not need.marker]
         entries = [entry for entry in entries if entry.location] + [
             LockedPackage(pyproject.name(project), "", "local", needs=always)

@@ -129,14 +129,14 @@ class _SetupScript:
         try:
             with warnings.catch_warnings(action="ignore"):
                 self._read(ast.parse(file.readable))
-        except (SyntaxError, ValueError, RecursionError):  # it is damaged or for Python 2, or a name holds itself
+        except (SyntaxError, ValueError, RecursionError):  # damaged, for Python 2, or a name refers to itself
             self.setup.computed += [_ARGUMENTS]
 
     def _read(self, module: ast.Module) -> None:
         nodes = list(ast.walk(module))
         self._values, self._changed = _assignments(nodes)
         calls = [node for node in nodes if isinstance(node, ast.Call) and _is_setup(node)]
-        if not calls:  # it may hand its settings to a helper
+        if not calls:  # the script may hand its settings to a helper
             self.setup.computed += _KEYS.findall(self.setup.file.readable)[:1]
         for call in calls:
             for key, value in self._arguments(call, _ARGUMENTS):

@@ -37,7 +37,7 @@ class LockedPackage(NamedTuple):
     dev: bool | None = None  # None if that follows from the graph
     engines: str | None = None
     files: tuple[str, ...] = ()
-    extras: frozenset[str] = frozenset()  # those that the pin itself asks for
+    extras: frozenset[str] = frozenset()  # the extras that the pin itself asks for
     chosen: bool = False  # the pin is the project's own choice, even if another package needs it too
     unpinned: bool = False
 
@@ -73,7 +73,7 @@ class ParsedProject:
     requires_python: str = ""
     universal: bool = True  # the lockfile must resolve for every Python that the project allows
     machines: int = markers.ANYWHERE
-    advice: str = ""  # for a manifest that the lockfile does not meet
+    advice: str = ""  # what to tell the user of a manifest that the lockfile does not meet
     roots: Sequence[str] = ()  # the files to install, where a project has several
     project: Document | None = None  # its pyproject.toml, for a manager that needs one
 

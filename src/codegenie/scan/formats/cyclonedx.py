@@ -62,7 +62,7 @@ def document(results: Results) -> Object:
     for inventory in results.inventories:
         bom.add(inventory, results)
     for finding in (*results.open, *results.ignored):
-        if finding.malware:  # it runs wherever it is installed, and readers may skip what is `excluded`
+        if finding.malware:  # malware runs wherever it is installed, and readers may skip what is `excluded`
             for ref in bom.locked[finding.file, finding.pin]:
                 bom.components[ref]["scope"] = "required"
     projects = {inventory.file for inventory in results.inventories}

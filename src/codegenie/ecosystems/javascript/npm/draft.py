@@ -86,7 +86,7 @@ class Draft:
         """The package that an edge asks for. None if it does not ask a registry for a range."""
         if not semver.is_range(edge.spec) or not graph.is_installed(edge.parent):
             return None
-        if edge.override:  # it may be an alias for another package
+        if edge.override:  # the override may be an alias for another package
             return self._inventory.packages[edge.child].name if edge.child else None
         return specs.real_name(edge.slot, edge.written)
 

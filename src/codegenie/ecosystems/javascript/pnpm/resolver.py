@@ -47,7 +47,7 @@ class PnpmResolver(SteeredResolver[ParsedPnpm]):
         for parent, edge, pin in choices:
             exact = pin.version if pin.name == edge.slot else f"npm:{pin}"
             edits.append(Edit(file, (*keys, f"{_selector(parent)}>{edge.slot}"), exact, pin.version))
-            if edge.override and ">" in edge.override[-1].rpartition(edge.slot)[0]:  # it could outrank ours
+            if edge.override and ">" in edge.override[-1].rpartition(edge.slot)[0]:  # that rule could outrank ours
                 edits.append(Edit(edge.override[0], edge.override[1:], exact, pin.version))
             if manifest := edited.manifests.get(parent.location):
                 edits.append(Edit(manifest.file.name, ("name",), _selector(parent), ""))
@@ -73,7 +73,7 @@ class PnpmResolver(SteeredResolver[ParsedPnpm]):
 
     def _override_table(self, source: ParsedPnpm) -> tuple[str, ...]:
         manifest = manifest_path(source.folder, "")
-        if semver.key(self.version)[0] > 10:  # it no longer reads package.json for them
+        if semver.key(self.version)[0] > 10:  # from 11 on, pnpm reads no overrides in package.json
             return manifest.removesuffix("package.json") + WORKSPACE, "overrides"
         return source.override_tables[0][0] if source.override_tables else (manifest, "pnpm", "overrides")
 

@@ -66,7 +66,7 @@ class BerryClient(_YarnClient):
         # Tests get the packages from the project's own cache, and not from the one that projects share.
         self.env |= {"YARN_ENABLE_GLOBAL_CACHE": "0", "YARN_ENABLE_IMMUTABLE_CACHE": "0"}
         self.env["YARN_CACHE_FOLDER"] = str(root / ".yarn/cache")
-        if hard_links:  # they cannot cross mounts, and would let a test write to what projects share
+        if hard_links:  # hard links cannot cross mounts, and would let a test write to what projects share
             self.env["YARN_GLOBAL_FOLDER"] = str(root / ".yarn/global")
 
     def download(self, view: View, folder: str, args: Sequence[str], background: bool = False) -> Run:

@@ -14,7 +14,7 @@ class FolderIndexes:
     def __init__(self, area: WorkArea, settings: PipSettings, folder: str, origins: Iterable[str]) -> None:
         self._project = area.place(folder)
         self.paths: dict[str, Path] = {}  # by the lockfile's spelling
-        self.outside: dict[str, Path] = {}  # those that the repository does not hold
+        self.outside: dict[str, Path] = {}  # the folders that the repository does not hold
         allowed = [root.resolve() for root in (*settings.folders(), *area.grants.readable)]
         for origin in dict.fromkeys(url for url in origins if not is_remote(url)):
             path = _locate(area.checkout / self._project, origin)
