@@ -53,7 +53,7 @@ class Manager(msgspec.Struct, frozen=True):
     read: Callable[[Claimed], Inventories]
     methods: frozenset[Method] = frozenset()
     open_project: "Callable[[WorkArea, Inventory], Project] | None" = None
-    told_its_files: bool = False  # they have no fixed name or place, so an install must name them
+    told_its_files: bool = False  # its files have no fixed name or place, so an install must name them
 
     def claims(self, path: str) -> bool:
         return bool(re.search(rf"(?:^|/)(?:{self.files})$", path))
@@ -62,28 +62,34 @@ class Manager(msgspec.Struct, frozen=True):
 class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     """All that differs from one language to the next."""
 
+    # Names and versions
     name: str  # as OSV spells it
     purl_type: str
+    language: str  # as `recipes.syntax` spells it
     runtime: str  # the name of the program that runs the code, such as Node
     engines_field: str  # the manifest's field that says which versions of the runtime a package needs
     normalise: Callable[[str], str]  # gives the one spelling by which a package's names are compared
     one_spelling: bool = False  # `normalise` changes no name, so advisories need no search for other spellings
     load_scheme: Callable[[], Scheme]
-    load_profile: "Callable[[], LanguageProfile]"  # what `gather` and the queries know about the language
-    load_layout: "Callable[[], Layout]"  # which of a project's files a repair may edit
-    logs: LogPatterns
-    runtime_advice: str  # what a user can do about a release that needs a later runtime than the project's
-    project_files: tuple[str, ...]  # the names of the files that mark a project's root folder
+
+    # Finding projects
     managers: tuple[Manager, ...]
     manifests: tuple[str, ...]  # the names of the files that declare dependencies, and so need a lockfile
     why_unlocked: Callable[[Files, str], str | None]  # what to report of a manifest with no lockfile, if anything
-    # For `doctor`, by name. Each describes what it found, or raises a UserError.
-    toolchain_checks: Mapping[str, Callable[[], str]]
-    registry_checks: Mapping[str, Callable[[], str]] = {}
-    language: str  # as `recipes.syntax` spells it
+    project_files: tuple[str, ...]  # the names of the files that mark a project's root folder
+    load_profile: "Callable[[], LanguageProfile]"  # what `gather` and the queries know about the language
+
+    # Fixing and repairing
+    load_layout: "Callable[[], Layout]"  # which of a project's files a repair may edit
+    logs: LogPatterns
+    runtime_advice: str  # what a user can do about a release that needs a later runtime than the project's
     generated_folders: tuple[str, ...]  # the names of the folders that installing and running leave in a project
     runtime_access: "Callable[[], Access]"  # this machine's runtime, for an agent or an image build
     registry_access: "Callable[[], Access]"  # the user's registries for them, with no credentials
+
+    # The checks of `doctor`, by name. Each describes what it found, or raises a UserError.
+    toolchain_checks: Mapping[str, Callable[[], str]]
+    registry_checks: Mapping[str, Callable[[], str]] = {}
 
     @property
     def scheme(self) -> Scheme:
