@@ -54,6 +54,7 @@ def test_a_manifest_gives_each_requirement_with_its_line(gathered, encoding):
     ("name", "text"),
     [
         ("setup.py", "setup(\n  install_requires=[\"A_b[x]>=1\",\n  'c'], name='n')"),
+        ("setup.py", "NEEDS = [\n 'A_b>=1',\n 'c']\nsetup(install_requires=NEEDS, tests_require=['d'])"),
         ("setup.cfg", "[options]\ninstall_requires = A_b>=1\n  c\nzip_safe = no"),
         ("requirements.txt", "-r other.txt\nA_b>=1 --hash=x\nc \\\n  # why\n./local\nhttps://host.invalid/a.zip"),
         ("Pipfile", '[packages]\nA_b = {version = ">=1"}\nc = ""'),

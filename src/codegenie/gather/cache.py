@@ -27,7 +27,16 @@ _LIBRARIES = (
     "ast_grep_py", "re2", "yaml", "pathspec", "packaging", "nodesemver",
 )  # fmt: skip
 _CHECKSUM = 32
+KEY_BYTES = 16
 Part = TypeVar("Part")
+
+
+def digest(value: object) -> bytes:
+    return blake3(msgspec.msgpack.encode(value)).digest(KEY_BYTES)
+
+
+def content_key(data: bytes, language: str) -> bytes:
+    return blake3(language.encode() + b"\0").update(data).digest(KEY_BYTES)
 
 
 class CachedReadings(msgspec.Struct):

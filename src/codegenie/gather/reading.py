@@ -10,13 +10,13 @@ from typing import Any
 import msgspec
 
 from codegenie.errors import BadInput, Unavailable, is_out_of_memory
-from codegenie.gather.cache import CachedFiles, CachedReadings
+from codegenie.gather.cache import KEY_BYTES, CachedFiles, CachedReadings, content_key, digest
 from codegenie.gather.contract import Probe
 from codegenie.gather.externals import Externals
 from codegenie.gather.selection import Selector
 from codegenie.gather.snapshot import Inaccessible
 from codegenie.gather.source import SourceText
-from codegenie.gather.state import FAULT, KEY_BYTES, UNREAD, RunState, content_key, digest
+from codegenie.gather.state import FAULT, UNREAD, RunState
 from codegenie.gather.view import RunView
 from codegenie.repo.paths import language_of, prominence
 from codegenie.sandbox.workers import Beat, Died, Workers, describe, tickets

@@ -75,7 +75,8 @@ def _confidence(run: FinishedRun) -> Iterator[str]:
         if isinstance(overview.freshness, freshness.Stale) or (overview.freshness and overview.count):
             strong = "**" if isinstance(overview.freshness, freshness.Stale) else ""
             yield f"- {strong}Index of `{name}`:{strong} {_inline(freshness.describe(overview.freshness))}."
-    yield from (f"- {_inline(line)}" for line in (overviews[_HEALTH].sentences[1:] if _HEALTH in overviews else ()))
+    if _HEALTH in overviews:
+        yield from (f"- {_inline(line)}" for line in overviews[_HEALTH].sentences[1:])
     skipped = defaultdict(list)
     for name, overview in overviews.items():
         if overview.status == "skipped":

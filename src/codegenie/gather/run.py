@@ -10,19 +10,14 @@ import msgspec
 
 from codegenie import config
 from codegenie.gather import externals
-from codegenie.gather.cache import Cache, CachedWork, LastRun
+from codegenie.gather.cache import Cache, CachedWork, LastRun, digest
 from codegenie.gather.contract import Probe
 from codegenie.gather.deep import DeepOptions
 from codegenie.gather.outcome import NOT_DEEP, Outcome
-from codegenie.gather.outputs import FinishedRun
 from codegenie.gather.result import GatherResult
-from codegenie.gather.selection import Selector
 from codegenie.gather.snapshot import Snapshot
-from codegenie.gather.state import digest
 from codegenie.gather.writer import OutputFolder
 from codegenie.sandbox.background import BackgroundCall
-
-_MOST_JOBS = 8  # each costs memory, and more do not shorten the run
 
 
 @dataclass(frozen=True)
@@ -43,25 +38,24 @@ class Gathering:
 
     def __init__(self, root: Path, options: GatherOptions = GatherOptions()) -> None:
         self.user, repo, self._options = config.load_user(), config.load_repo(root), options
-        self.output, self._exclude = OutputFolder(root, options.out), repo.gather.exclude + options.exclude
-        self.snapshot = taken = Snapshot(root, self._exclude, self.output.in_repository, self.output.kept)
+        self.output, exclude = OutputFolder(root, options.out), repo.gather.exclude + options.exclude
+        self.snapshot = taken = Snapshot(root, exclude, self.output.in_repository, self.output.kept)
         self.externals = externals.collect(taken, self.user, repo, options.advisories, options.deep)
         files = (taken.signatures, len(taken.paths), taken.links, taken.gaps, taken.by_git)
-        self._inputs = digest((files, self.externals, self._exclude, not options.out))
+        self._inputs = digest((files, self.externals, exclude, not options.out))
 
     def write(self, cache: Cache, probes: Sequence[Probe[Any]] | None) -> GatherResult:
         """Runs the probes and writes their files, unless the last run had the same inputs and its files are intact."""
         inputs = self._inputs + "".join(probe.name for probe in probes or ()).encode()
         if (last := cache.last_run()) and last.inputs == inputs and last.written and self.output.holds(last.written):
             return last.result.from_cache()
-        from codegenie.gather import files
+        from codegenie.gather import files, probing
 
-        run, work = self._run(cache.work(), probes or _probes("every"))
+        run, work = probing.run(probes or _probes("every"), self.snapshot, self.externals, self.user, cache.work())
         result, made = run.result(), files.of(run)
         if self.snapshot.paths and not self.snapshot.by_git and os.path.lexists(self.snapshot.root / ".git"):
-            result.warnings.append(
-                "git cannot read this repository, so it was taken as a plain folder; try `git status`"
-            )
+            warning = "git cannot read this repository, so it was taken as a plain folder; try `git status`"
+            result = msgspec.structs.replace(result, warnings=[*result.warnings, warning])
         written = self.output.digests(made)
         storing = BackgroundCall(lambda: _store(cache, LastRun(inputs, written, result) if run.lasting else None, work))
         self.output.write(made, written)
@@ -74,34 +68,12 @@ class Gathering:
             stored, states = cache.outcomes(), last.result.probes
             # For a probe of --deep, the cache has nothing or what an earlier run found.
             return lambda name: NOT_DEEP if states[name].reason == NOT_DEEP.overview.reason else stored(name)
-        run, work = self._run(cache.work(), _probes(group))
+        from codegenie.gather import probing
+
+        run, work = probing.run(_probes(group), self.snapshot, self.externals, self.user, cache.work())
         if self._options.use_cache:
             _store(cache, LastRun(self._inputs, {}, run.result()) if run.lasting else None, work)
         return run.outcomes.__getitem__
-
-    def _run(self, old: CachedWork, probes: Sequence[Probe[Any]]) -> tuple[FinishedRun, CachedWork]:
-        """Reads the files, and then runs the probes. Also returns what to cache for the next run."""
-        from codegenie.gather.reading import FileReader
-        from codegenie.gather.schedule import run_probes
-        from codegenie.sandbox.workers import cores
-
-        snapshot, user, jobs = self.snapshot, self.user, min(cores(), _MOST_JOBS)
-        listing = digest((list(snapshot.statuses), snapshot.paths))
-        selector = Selector(snapshot, old.selections if old.listing == listing else {})
-        reader = FileReader(selector, self.externals, probes, old.files)
-        state = reader.read(jobs, user.gather.timeout_seconds)
-
-        def seconds(probe: Probe[Any]) -> float:
-            return user.gather.timeout_seconds + (10 * user.sandbox.timeout_seconds if probe.deep else 0)
-
-        finished, cached = run_probes(state, probes, old.probes, jobs, seconds)
-        outcomes = {name: each.outcome for name, each in finished.items()}
-        # A run without --deep keeps what the last one with it stored.
-        kept = {probe.name: old.probes[probe.name] for probe in probes if probe.deep and probe.name in old.probes}
-        kept |= {name: each for name, each in finished.items() if each.outcome.lasting and each.outcome is not NOT_DEEP}
-        lasting = not reader.unsettled and all(each.lasting for each in outcomes.values())
-        run = FinishedRun(probes, outcomes, self.externals.commit, len(snapshot.paths), self._exclude, cached, lasting)
-        return run, CachedWork(listing, selector.selections(), reader.for_cache(), kept)
 
 
 def gather(root: Path, options: GatherOptions, probes: Sequence[Probe[Any]] | None = None) -> GatherResult:

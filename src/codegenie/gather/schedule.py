@@ -10,11 +10,11 @@ import msgspec
 
 from codegenie.errors import Exit, UserError
 from codegenie.gather import outcome
-from codegenie.gather.cache import CachedOutcome
+from codegenie.gather.cache import CachedOutcome, digest
 from codegenie.gather.contract import Inputs, Probe
 from codegenie.gather.outcome import Outcome
 from codegenie.gather.records import Skipped
-from codegenie.gather.state import RunState, digest
+from codegenie.gather.state import RunState
 from codegenie.gather.view import MissingInput, RunView
 from codegenie.sandbox.workers import Beat, Died, Workers
 

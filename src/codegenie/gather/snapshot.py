@@ -54,7 +54,7 @@ class Snapshot:
 
     def __init__(self, root: Path, exclude: Sequence[str], written: Sequence[str], kept: Mapping[str, Path]) -> None:
         """`written` has the prefixes of the paths that gather writes. `kept` names the outputs that it reads again."""
-        self.root, self._taken = root.resolve(), time.time_ns()
+        self.root, self.exclude, self._taken = root.resolve(), exclude, time.time_ns()
         self._start = f"{self.root}/"
         self._places: dict[str, str] = {}  # where to open a file, if not at its own path
         self._inside: dict[str, bool] = {"": True}
@@ -118,10 +118,11 @@ class Snapshot:
     def _read_though_ignored(self, listed: Mapping[str, object]) -> Iterator[tuple[str, os.stat_result]]:
         projects = {folder_of(path) for path in listed if path.endswith(PROJECT_FILES) and role_of(path) in _OWN_ROLES}
         names = [inside(folder, name) for folder in {"", *projects} for name in (*SCIP_INDEXES, *COVERAGE_REPORTS)]
-        for parent, folders, files in os.walk(self.root / OWN_FOLDER) if self._is_inside(OWN_FOLDER[:-1]) else ():
-            place = os.path.relpath(parent, self.root)
-            folders[:] = [name for name in folders if f"{place}/{name}" != CONTEXT]
-            names += [f"{place}/{name}" for name in files]
+        if self._is_inside(OWN_FOLDER.rstrip("/")):
+            for parent, folders, files in os.walk(self.root / OWN_FOLDER):
+                place = os.path.relpath(parent, self.root)
+                folders[:] = [name for name in folders if f"{place}/{name}" != CONTEXT]
+                names += [f"{place}/{name}" for name in files]
         for name in names:
             if name not in listed and os.access(place := self._start + name, os.F_OK) and not Path(place).is_dir():
                 yield name, os.lstat(place)

@@ -6,25 +6,13 @@ from functools import cached_property
 from itertools import compress, repeat
 from typing import Any
 
-import msgspec
-from blake3 import blake3
-
-from codegenie.gather.cache import CachedOutcome
+from codegenie.gather.cache import CachedOutcome, digest
 from codegenie.gather.contract import Inputs, Probe, Select
 from codegenie.gather.externals import Externals
 from codegenie.gather.selection import Selector
 
-KEY_BYTES = 16
 UNREAD, FAULT = b"!", b"?"
 """Prefixes of a stored reading that holds only the reason for a failure. No JSON value starts with either."""
-
-
-def digest(value: object) -> bytes:
-    return blake3(msgspec.msgpack.encode(value)).digest(KEY_BYTES)
-
-
-def content_key(data: bytes, language: str) -> bytes:
-    return blake3(language.encode() + b"\0").update(data).digest(KEY_BYTES)
 
 
 @dataclass(frozen=True)

@@ -12,14 +12,14 @@ from typing import Any, cast
 import msgspec
 
 from codegenie.errors import BadInput, Exit, UserError
-from codegenie.gather.cache import CachedOutcome
+from codegenie.gather.cache import KEY_BYTES, CachedOutcome, content_key
 from codegenie.gather.contract import Inputs, ParsedT, PerFile, Probe, ReadingT
 from codegenie.gather.externals import Externals
 from codegenie.gather.outcome import Outcome, Overview
 from codegenie.gather.records import Gap, RowT
 from codegenie.gather.snapshot import Snapshot
 from codegenie.gather.source import SourceText
-from codegenie.gather.state import FAULT, KEY_BYTES, UNREAD, RunState, content_key
+from codegenie.gather.state import FAULT, UNREAD, RunState
 from codegenie.repo.paths import language_of, prominence, role_of
 from codegenie.secrets.redact import MASK
 

@@ -47,7 +47,7 @@ def ask(context: Context, target: str) -> Answer[Reference]:
     )
     if other_names := sorted({each.symbol for each in results} - {parts[-1], DEFAULT}):
         notes.append(f"So are the uses of its aliases: {listed(other_names, 5)}.".replace("`", ""))
-    if results and (file or parts[1:]) and not any(each.definition for each in results):
+    if results and (file or len(parts) > 1) and not any(each.definition for each in results):
         notes.append(f"No definition of {target} was found.")
     notes += context.left_out(names.PROBE)
     return Answer(_ordered(_one_a_line(results)), _coverage(context, parts[-1], results, set()), "tree-sitter", notes)

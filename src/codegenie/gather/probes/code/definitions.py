@@ -58,8 +58,9 @@ def _defined(node: "Node", name: str, kind: Kind, exported: bool) -> _Defined:
 
 def _named(node: "Node", name: str, kind: Kind, exported: bool, value: "Node | None" = None) -> Iterator[_Defined]:
     yield _defined(node, name, kind, exported)
-    body = (value or node).child_by_field_name("body") if kind == "class" else None
-    for member in body.named_children if body else ():
+    if kind != "class" or not (body := (value or node).child_by_field_name("body")):
+        return
+    for member in body.named_children:
         own = member.child_by_field_name("name") or member.child_by_field_name("property")
         held = member.child_by_field_name("value")
         if own and (member.type in _METHODS or (held and held.type in _VALUES)):
@@ -136,7 +137,9 @@ def _javascript(root: "Node") -> list[_Defined]:
 
 def _python(block: "Node", owner: str = "", depth: int = 0) -> Iterator[_Defined]:
     """What a block defines. A name without a leading underscore counts as exported."""
-    for node in block.named_children if depth < _DEEPEST else ():
+    if depth >= _DEEPEST:
+        return
+    for node in block.named_children:
         node = node.child_by_field_name("definition") or node
         if node.type in ("function_definition", "class_definition"):
             name, is_class = text(node.child_by_field_name("name")), node.type == "class_definition"

@@ -28,7 +28,7 @@ def per_file(
 
     def read(source: SourceText) -> list[Item]:
         found = list((python if source.language == "Python" else javascript)(source))
-        return sorted(dict.fromkeys(found), key=lambda found: found[0]) if found[1:] else found  # type: ignore[index]
+        return sorted(dict.fromkeys(found), key=lambda item: item[0]) if len(found) > 1 else found  # type: ignore[index]
 
     return PerFile(CODE, shape, lambda view: read, needs=NEEDS)
 

@@ -46,7 +46,9 @@ class ApiContract(Record, frozen=True):
 def _operations(document: Any, line: Callable[..., int]) -> Iterator[ApiOperation]:
     for group in ("paths", "webhooks", "channels"):
         for name, item in nested.table(document, group).items():
-            for key, body in nested.table(item).items() if not name.startswith("x-") else ():
+            if name.startswith("x-"):
+                continue
+            for key, body in nested.table(item).items():
                 if key in (*_METHODS, "publish", "subscribe"):
                     action = key.upper() if key in _METHODS else key
                     yield ApiOperation(action, name, line(group, name, key), nested.text(body, "operationId") or None)

@@ -38,7 +38,7 @@ def _parts(rule: OwnerRule) -> list[str]:
     pattern = rule.pattern.removeprefix("!")
     parts = list(filter(None, pattern.split("/")))
     # GitHub anchors a pattern that has a slash inside, as git does. GitLab anchors only one that starts with it.
-    if not (pattern.startswith("/") or (parts[1:] and not rule.gitlab)):
+    if not (pattern.startswith("/") or (len(parts) > 1 and not rule.gitlab)):
         parts.insert(0, ANY_FOLDERS)
     if pattern.endswith(("/", "/**")):
         return [*parts, ANY_FOLDERS, "*"]
@@ -121,7 +121,7 @@ def _run(view: View) -> Facts[OwnerRule] | Skipped:
         f"Files by owner: {counted(by_owner)}." if by_owner else "",
         f"Without an owner: {counted(folders, 5)}." if unowned else "",
         f"Rules that decide no file: {listed(idle, 4)}." if idle else "",
-        f"Not in force, since that file comes first: {listed(present[1:])}." if present[1:] else "",
+        f"Not in force, since that file comes first: {listed(present[1:])}." if len(present) > 1 else "",
     ]
     summary = Ownership(total - len(unowned), len(unowned), dict(list(by_owner.items())[:50]))
     return Facts(rows, sentences, summary, gaps=[gap for gap in read if isinstance(gap, Gap)])

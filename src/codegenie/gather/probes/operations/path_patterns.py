@@ -12,6 +12,7 @@ from functools import cache
 from codegenie.errors import BadInput
 
 ANY_FOLDERS = "**"
+_WILDCARDS = {"*": ".*", "?": "."}
 
 
 @dataclass(eq=False)
@@ -32,7 +33,7 @@ def _globs(parts: Iterable[str]) -> Callable[[str], list[str]]:
     try:
         for part in wild:
             pieces = re.findall(r"\*+|\\?.", part)
-            globs.Add("".join(".*" if p[0] == "*" else "." if p == "?" else re2.escape(p[-1]) for p in pieces))
+            globs.Add("".join(_WILDCARDS.get(piece[0]) or re2.escape(piece[-1]) for piece in pieces))
         globs.Compile()
     except re2.error as error:
         raise BadInput("its patterns are too complex to match; simplify them") from error
@@ -65,7 +66,7 @@ def matcher(patterns: Sequence[Sequence[str]]) -> Callable[[str], list[int]]:
     @cache
     def inside(folder: str) -> set[_Node]:
         nodes = _with_skips([root])
-        for name in folder.split("/") if folder else ():
+        for name in filter(None, folder.split("/")):
             nodes = step(nodes, name)
         return nodes
 

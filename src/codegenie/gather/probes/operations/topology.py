@@ -134,8 +134,9 @@ def _may_be_in(node: ServiceNode, namespace: str | None) -> bool:
 def _linked(found: list[_UnlinkedNode]) -> Iterator[ServiceNode]:
     by_host, by_label = defaultdict(list), defaultdict(list)
     for each in found:
-        for host in (each.node.name, *each.aliases) if each.node.kind.lower() == "service" else ():
-            by_host[_scope(each.node), host].append(each.node)
+        if each.node.kind.lower() == "service":
+            for host in (each.node.name, *each.aliases):
+                by_host[_scope(each.node), host].append(each.node)
         for label in each.labels:
             by_label[_scope(each.node), label].append(each)
     for each in found:

@@ -39,7 +39,7 @@ def _fields(prose: Prose) -> dict[str, tuple[int, str]]:
     for number, line in [*enumerate(prose.lines[: prose.start], 1), *islice(body.items(), _HEAD_LINES)]:
         entries = [(number, line)]
         cells = line.strip().strip("|").split("|")
-        is_header = cells[1:] and re.fullmatch(r"[ :|-]*-[ :|-]*", body.get(number + 1, ""))
+        is_header = len(cells) > 1 and re.fullmatch(r"[ :|-]*-[ :|-]*", body.get(number + 1, ""))
         # A table's header holds either a label and its value, or labels whose values are in the first row.
         if is_header and not re.match(rf"(?i)[\W_]*(?:{_KNOWN}|\d)", cells[1]):
             values = body.get(number + 2, "").strip().strip("|").split("|")

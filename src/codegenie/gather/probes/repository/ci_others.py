@@ -61,7 +61,7 @@ def _extended(name: str, document: dict[str, Any], seen: set[str]) -> dict[str, 
 def _gitlab_script(value: Any, document: dict[str, Any]) -> Iterator[str]:
     """The lines of a script, with each `!reference [job, key]` followed. The tag arrives as a plain list."""
     keys = nested.texts(value) if isinstance(value, list) else []
-    if keys[1:] and (keys[0] in document or keys[0].startswith(".")) and re.fullmatch(r"\w*script", keys[1]):
+    if len(keys) > 1 and (keys[0] in document or keys[0].startswith(".")) and re.fullmatch(r"\w*script", keys[1]):
         yield from strings(nested.at(document, *keys))
     elif isinstance(value, list):
         yield from (text for item in value for text in _gitlab_script(item, document))
@@ -178,7 +178,7 @@ def bitbucket(path: str, document: dict[str, Any]) -> Iterator[CiJob]:
 def travis(path: str, document: dict[str, Any]) -> Iterator[CiJob]:
     included = [*nested.array(document, "jobs", "include"), *nested.array(document, "matrix", "include")]
     shared = {key: value for key, value in document.items() if key not in ("jobs", "matrix")}
-    expands = not included or any(nested.array(document, key)[1:] for key in (*_TRAVIS_RUNTIMES, "os"))
+    expands = not included or any(len(nested.array(document, key)) > 1 for key in (*_TRAVIS_RUNTIMES, "os"))
     for own in [shared, *included] if expands else included:
         job = shared | nested.table(own)
         name = nested.text(own, "name") or nested.text(own, "stage") or "test"

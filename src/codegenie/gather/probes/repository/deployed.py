@@ -80,7 +80,7 @@ def _compose_commands(body: dict[str, Any]) -> Iterator[tuple[str, Invocation]]:
             yield key, invocation("exec", words, nested.line(body, key))
     check = nested.table(body, "healthcheck")
     test = ["CMD-SHELL", text] if (text := nested.text(check, "test")) else nested.texts(check, "test")
-    if test[1:]:
+    if len(test) > 1:
         yield "healthcheck", invocation("exec" if test[0] == "CMD" else "shell", test[1:], nested.line(check, "test"))
     for key in ("post_start", "pre_stop"):
         for number, hook in enumerate(nested.array(body, key)):
@@ -92,7 +92,7 @@ def _compose_mount(entry: Any) -> ContainerMount:
     source, target = nested.text(entry, "source"), nested.text(entry, "target")
     if isinstance(entry, str):
         parts = entry.replace(":-", "\0").split(":")  # `${NAME:-default}` has a colon too
-        source, target = (part.replace("\0", ":-") for part in (parts[:2] if parts[1:] else ("", parts[0])))
+        source, target = (part.replace("\0", ":-") for part in (parts[:2] if len(parts) > 1 else ("", parts[0])))
     return ContainerMount(source, target, nested.line(entry), source.startswith(("/", ".", "~", "$")))
 
 

@@ -189,7 +189,7 @@ def stages(path: str, source: SourceText) -> list[Stage]:
         step = steps[start]
         if len(words := outer.words(step.arguments)) not in (1, 3):
             raise BadInput(f"its FROM at line {step.line} is not `FROM image [AS name]`; correct it")
-        base, name, parent = words[0], words[2] if words[1:] else None, names.get(words[0].lower())
+        base, name, parent = words[0], words[2] if len(words) == 3 else None, names.get(words[0].lower())
         fields: dict[str, Any] = reference(base)._asdict()
         if parent is not None:
             fields = {field: getattr(found[parent], field) for field in _INHERITED}
