@@ -113,17 +113,13 @@ class Gates:
         self, runner: Runner, box: Sandbox, checkout: Path, prefix: str, original: Tree, commands: Commands
     ) -> None:
         """`prefix` leads from the top of the checkout to the folder that a tree's files are named from."""
-        self._runner, self._box, self._checkout, self._prefix = runner, box, checkout, prefix
-        self._original, self._commands = original, commands
+        self.runner, self._box, self._checkout, self._prefix = runner, box, checkout, prefix
+        self._original, self.configured = original, commands
         self.test_command = commands.test or runner.test_command()
         self.test_runs = 0
         self._waived: set[str] = set()
         self._in_place: tuple[Tree, Trial] | None = None
         self._never_loaded: dict[str, bool] = {}
-
-    @property
-    def commands(self) -> list[str | None]:
-        return [self._commands.setup, self._commands.build, self.test_command]
 
     def baseline(self, waive_failures: bool) -> Baseline:
         """Tries the untouched commit, twice if it fails. With `waive_failures`, later trials skip what fails here."""
@@ -161,8 +157,8 @@ class Gates:
             return None
         with self._view({}) as view:
             if scripts := self._steps(installed).get(SCRIPTS):
-                self._runner.run(view, scripts)
-            return self._runner.run(view, command)
+                self.runner.run(view, scripts)
+            return self.runner.run(view, command)
 
     def build(
         self,
@@ -213,7 +209,7 @@ class Gates:
                     trial = replace(trial, rewritten=None)
             if trial.ok and must_load:
                 started = time.monotonic()
-                errors = self._runner.load_failures(view, must_load, installed)
+                errors = self.runner.load_failures(view, must_load, installed)
                 passed = Passed(LOAD, None, round(time.monotonic() - started, 1))
                 trial = replace(trial, passed=(*trial.passed, passed), load_errors=errors)
         return trial
@@ -222,29 +218,29 @@ class Gates:
         """A trial of the install gate alone."""
         if self._in_place is None or self._in_place[0].files != tree.files:
             fresh, self._in_place = self._in_place is None, None
-            command, run = self._runner.install(tree, fresh)
+            command, run = self.runner.install(tree, fresh)
             trial = self._with_result(Trial(), INSTALL, command, run)
             if not trial.ok:
                 return trial
-            self._in_place = tree, replace(trial, installed=self._runner.installed(tree.inventory))
+            self._in_place = tree, replace(trial, installed=self.runner.installed(tree.inventory))
         return self._in_place[1]
 
     def _steps(self, installed: Installed) -> dict[str, str]:
         """The command of each gate that follows the install, in order."""
-        build = self._commands.build
+        build = self.configured.build
         steps = {
-            SCRIPTS: self._runner.scripts_command(installed) if self._commands.install_scripts else None,
-            SETUP: self._commands.setup,
-            BUILD: self._runner.build_command(self.test_command) if build is None else build,
+            SCRIPTS: self.runner.scripts_command(installed) if self.configured.install_scripts else None,
+            SETUP: self.configured.setup,
+            BUILD: self.runner.build_command(self.test_command) if build is None else build,
             TESTS: self.test_command,
         }
         return {gate: command for gate, command in steps.items() if command and gate not in self._waived}
 
     def _run(self, trial: Trial, view: View, gate: str, command: str, installed: Installed) -> Trial:
         if gate != TESTS:
-            return self._with_result(trial, gate, command, self._runner.run(view, command))
+            return self._with_result(trial, gate, command, self.runner.run(view, command))
         self.test_runs += 1
-        run, loaded = self._runner.run_tests(view, command, installed)
+        run, loaded = self.runner.run_tests(view, command, installed)
         no_tests = does_nothing(command) or found_no_tests(run.output)
         trial = replace(trial, found_no_tests=no_tests, loaded=None if no_tests else loaded)
         return self._with_result(trial, gate, command, run)
@@ -252,11 +248,11 @@ class Gates:
     def _with_result(self, trial: Trial, gate: str, command: str, run: Run) -> Trial:
         if run.ok:
             return replace(trial, passed=(*trial.passed, Passed(gate, command, round(run.seconds, 1))))
-        hints = tuple(self._runner.hints(run))
+        hints = tuple(self.runner.hints(run))
         return trial.failing(Failure(gate, failing_lines(run.output), command, hints, bool(run.denied)))
 
     def _passes(self, view: View, command: str | None) -> bool:
-        return not command or self._runner.run(view, command).ok
+        return not command or self.runner.run(view, command).ok
 
     @contextmanager
     def _view(self, sources: Mapping[str, bytes]) -> Iterator[View]:

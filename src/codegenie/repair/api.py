@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 import msgspec
 
-from codegenie.ecosystems.project import Runner, Tree
+from codegenie.ecosystems.project import Tree
 from codegenie.proof.gates import Gates
 from codegenie.recipes.symbols import Symbol
 
@@ -22,16 +22,18 @@ class Described(msgspec.Struct, frozen=True):
 
 
 class Api:
-    def __init__(self, runner: Runner, checks: Gates, python: bool, folders: Sequence[str]) -> None:
+    """Asks about symbols in the sandbox, and remembers the answers for each tree."""
+
+    def __init__(self, checks: Gates, python: bool, folders: Sequence[str]) -> None:
         """`folders` are where code imports from, relative to the project."""
-        self._runner, self._gates, self._python, self._folders = runner, checks, python, folders
+        self._gates, self._python, self._folders = checks, python, folders
         self._known: dict[tuple[Tree, Symbol], Described] = {}
 
     def describe(self, tree: Tree, symbols: Collection[Symbol]) -> dict[Symbol, Described]:
         asked = sorted({symbol for symbol in symbols if (tree, symbol) not in self._known})
         for batch in (asked[start : start + _BATCH] for start in range(0, len(asked), _BATCH)):
             request = {"folders": self._folders, "symbols": [symbol.steps(self._python) for symbol in batch]}
-            run = self._gates.ask(tree, self._runner.describe_command(json.dumps(request)))
+            run = self._gates.ask(tree, self._gates.runner.describe_command(json.dumps(request)))
             lines = dict(re.findall(r"(?m)^DESCRIBED (\d+) (.*)$", run.output if run else ""))
             self._known |= {(tree, symbol): _read(lines.get(str(at))) for at, symbol in enumerate(batch)}
         return {symbol: self._known[tree, symbol] for symbol in symbols}
@@ -42,7 +44,7 @@ class Api:
         }
 
     def changes(self, old: Tree, new: Tree, used: Collection[Symbol]) -> Iterator[str]:
-        """In the symbols that a project uses, and in what holds them."""
+        """Says what has changed in the symbols that a project uses, and in the modules and objects that hold them."""
         holders = {Symbol(s.module, s.path[:-1]) for s in used} | {Symbol(s.package(self._python)) for s in used}
         after = self.describe(new, {*used, *holders})
         before = self.describe(old, after)

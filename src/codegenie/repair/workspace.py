@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
-from codegenie.ecosystems.project import Installed, Runner, Tree
+from codegenie.ecosystems.project import Installed, Tree
 from codegenie.ecosystems.supported import ecosystem_named
 from codegenie.proof.gates import Gates
 from codegenie.repair.upgrades import Upgrade, folder_of
@@ -41,9 +41,9 @@ class Repair:
 
 
 class Workspace:
-    def __init__(self, commit: Commit, start: Tree, installed: Installed, runner: Runner, gates: Gates) -> None:
+    def __init__(self, commit: Commit, start: Tree, installed: Installed, gates: Gates) -> None:
         """`start` is the project as committed, and `installed` is what its install put on disk."""
-        self._commit, self._installed, self._runner, self._gates = commit, installed, runner, gates
+        self._commit, self._installed, self._gates = commit, installed, gates
         self.start, self.inventory = start, start.inventory
         self.folder, self.python = folder_of(self.inventory), self.inventory.ecosystem == "PyPI"
         self._texts: dict[tuple[Repair, ...], Texts] = {}
@@ -54,18 +54,19 @@ class Workspace:
         from codegenie.repair import editable
 
         layout = ecosystem_named(self.inventory.ecosystem).load_layout()
-        return editable.sources(self._commit, self.folder, layout, self.start.files, self._gates.commands)
+        commands = [self._gates.configured.setup, self._gates.configured.build, self._gates.test_command]
+        return editable.sources(self._commit, self.folder, layout, self.start.files, commands)
 
     @cached_property
     def api(self) -> "Api":
         from codegenie.repair.api import Api
 
         folders = {posixpath.relpath(posixpath.dirname(path) or ".", self.folder or ".") for path in self.start.files}
-        return Api(self._runner, self._gates, self.python, sorted(folders | {"."}, key=len)[:_MOST_FOLDERS])
+        return Api(self._gates, self.python, sorted(folders | {"."}, key=len)[:_MOST_FOLDERS])
 
     def modules(self, package: str) -> set[str]:
         """The top-level names by which code imports a package."""
-        return self._runner.modules(package, self._installed)
+        return self._gates.runner.modules(package, self._installed)
 
     def texts(self, repairs: Sequence[Repair] = ()) -> Texts:
         """Every file that a repair may edit, after these repairs."""

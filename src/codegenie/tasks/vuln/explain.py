@@ -8,8 +8,9 @@ from codegenie.tasks.vuln.planner import Plan, Planner
 from codegenie.tasks.vuln.policy import ReleaseRules
 
 
-def explain(finding: Finding, plan: Plan, planner: Planner, rules: ReleaseRules) -> tuple[Rejection, Move | None]:
+def explain(finding: Finding, plan: Plan, planner: Planner) -> tuple[Rejection, Move | None]:
     """Why a finding is left, and the move that is on offer for it, if there is one."""
+    rules = planner.rules
     flaw = rules.flaw_of(finding)
     if ban := rules.banned.get(finding.pin):
         return Rejection(Reason.EXCEPTION, ban.cited("changing it")), None
@@ -20,30 +21,25 @@ def explain(finding: Finding, plan: Plan, planner: Planner, rules: ReleaseRules)
         return Rejection(Reason.ADDS_FINDING, f"{detail}Run `fix` again on the branch."), None
     try:
         moves = [move for move in planner.options(plan.tree, finding.pin, Method.MAJOR) if flaw in move.clears]
-        fixes = [
-            r for r in rules.registry.newer(finding.pin) if flaw not in rules.flaws(Pin(finding.package, r.version))
-        ]
+        releases = rules.registry.newer(finding.pin)
     except Refused as refusal:
-        return Rejection(
-            Reason.NO_METADATA, f"Its releases are unknown: {refusal}. Check your registry credentials."
-        ), None
+        detail = f"Its releases are unknown: {refusal}. Check your registry credentials."
+        return Rejection(Reason.NO_METADATA, detail), None
+    fixes = [release for release in releases if flaw not in rules.flaws(Pin(finding.package, release.version))]
     allowed = [move for move in moves if move.method.rank <= rules.policy.max_method.rank]
     rejected = [attempt for move in allowed for attempt in planner.rejections(move, plan)]
-    # A move may have been tried from an earlier version, before another change moved the package.
-    rejected += [
-        (m, why)
-        for m, why in plan.rejected.items()
-        if m.target.name == finding.package and flaw in m.clears and not moves
-    ]
+    if not moves:  # one may have been tried from an earlier version, before another change moved the package
+        rejected = [
+            (m, why) for m, why in plan.rejected.items() if m.target.name == finding.package and flaw in m.clears
+        ]
     offers = [move for move, why in rejected if why.reason == Reason.NOT_EXERCISED]
     offers += [move for move in allowed if not planner.rejections(move, plan) and planner.is_only_offered(move)]
     if broken := [(move, why) for move, why in rejected if why.reason == Reason.BREAKS_TESTS]:
-        others = "".join(
-            f"\nAlso tried: {move}." for move in dict.fromkeys(str(m) for m, _ in broken) if move != str(broken[0][0])
-        )
-        return Rejection(Reason.BREAKS_TESTS, f"Tried {broken[0][0]}. {broken[0][1].detail}{others}"), None
+        first, *others = dict.fromkeys(str(move) for move, _ in broken)
+        lines = [f"Tried {first}. {broken[0][1].detail}", *(f"Also tried: {move}." for move in others)]
+        return Rejection(Reason.BREAKS_TESTS, "\n".join(lines)), None
     if offers:
-        names = ", ".join(dict.fromkeys(s.old.name for s in offers[0].out_of_range if s.production))
+        names = ", ".join(dict.fromkeys(change.old.name for change in offers[0].out_of_range if change.production))
         detail = (
             f"{offers[0]} ({offers[0].method}) would fix it, but that goes outside a declared range and the tests "
             f"were not seen to load {names}, a production package. --allow-unexercised applies it."
@@ -74,9 +70,8 @@ def _no_release(finding: Finding, fixes: list[Release], rules: ReleaseRules) -> 
     safe = [r for r in fixes if rules.flaws(Pin(name, r.version)) <= rules.flaws(finding.pin)]
     if not safe:
         added = min(rules.flaws(Pin(name, fixes[0].version)) - rules.flaws(finding.pin))
-        return Rejection(
-            Reason.ADDS_FINDING, f"Every release that fixes it has another flaw; {fixes[0].version} has {added}."
-        )
+        detail = f"Every release that fixes it has another flaw; {fixes[0].version} has {added}."
+        return Rejection(Reason.ADDS_FINDING, detail)
     runnable = [r for r in safe if not rules.dropped_runtime(finding.pin, r.engines, not finding.dev, major=False)]
     if not runnable:
         runtime = rules.dropped_runtime(finding.pin, safe[0].engines, not finding.dev, major=False)
@@ -84,9 +79,8 @@ def _no_release(finding: Finding, fixes: list[Release], rules: ReleaseRules) -> 
         detail += f". That rules out {runtime}"
         return Rejection(Reason.ENGINES, f"{detail}; {rules.way_round(finding.pin, safe[0].engines)}.")
     if all(rules.too_new(name, release) for release in runnable):
-        return Rejection(
-            Reason.TOO_NEW, f"{name} {runnable[0].version} fixes it but {rules.too_new(name, runnable[0])}."
-        )
+        detail = f"{name} {runnable[0].version} fixes it but {rules.too_new(name, runnable[0])}."
+        return Rejection(Reason.TOO_NEW, detail)
     return None
 
 
@@ -124,9 +118,8 @@ def _stuck(pin: Pin, fixes: list[Release], parents: str, inventory: Inventory) -
         for held in {inventory.packages[place].pin for place in inventory.named(name)}:
             if not inventory.scheme.accepts(spec, held.version):
                 wanted = [fixes[0]._replace(version=inventory.scheme.lowest(spec))]
-                limits = holders.parents(held, wanted, inventory, besides=pin) + holders.manifests(
-                    held, wanted, inventory
-                )
+                limits = holders.parents(held, wanted, inventory, besides=pin)
+                limits += holders.manifests(held, wanted, inventory)
                 stuck = f"{fixes[0].version} fixes it but needs {name} {spec}, and {held} cannot move."
                 return f"{stuck} {limits}{holders.origin(pin, inventory)}"
     return f"The releases that fix it do not fit beside the project's other packages. {holders.origin(pin, inventory)}"

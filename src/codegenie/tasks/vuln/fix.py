@@ -8,7 +8,7 @@ from codegenie.scan.render import count
 from codegenie.tasks.contract import Say
 from codegenie.tasks.delivery import hand_over
 from codegenie.tasks.request import Request
-from codegenie.tasks.vuln.outcome import Fixed, Stopped
+from codegenie.tasks.vuln.outcome import ProjectDone, ProjectStopped
 from codegenie.tasks.vuln.project import Examine, fix_project
 from codegenie.tasks.vuln.report import Report, build_report
 from codegenie.tasks.vuln.survey import Survey, survey_repository
@@ -21,15 +21,15 @@ def fix(request: Request, say: Say, model: "Chat | None" = None, examine: Examin
     """`model` repairs what no recipe does. `examine` is shown each project's solution while its sandbox is open."""
     survey = survey_repository(request, say)
     outcomes = [] if survey.forbidden_by else _fix_projects(request, survey, say, model, examine)
-    delivery = hand_over(request, [outcome.revisions for outcome in outcomes if isinstance(outcome, Fixed)])
+    delivery = hand_over(request, [outcome.revisions for outcome in outcomes if isinstance(outcome, ProjectDone)])
     return build_report(request, survey, outcomes, delivery)
 
 
 def _fix_projects(
     request: Request, survey: Survey, say: Say, model: "Chat | None", examine: Examine | None
-) -> list[Fixed | Stopped]:
+) -> list[ProjectDone | ProjectStopped]:
     """Fixes and proves each project on its own, so that one that cannot be worked on stops no other."""
-    outcomes: list[Fixed | Stopped] = []
+    outcomes: list[ProjectDone | ProjectStopped] = []
     with open_sandbox(request.options.sandbox, request.limits) as box:
         say(f"{count(len(survey.selected), 'finding')} to fix in {count(survey.scan.packages, 'package')}")
         for inventory in survey.projects:
@@ -38,8 +38,8 @@ def _fix_projects(
             except UserError as error:
                 if len(survey.projects) == 1:
                     raise
-                outcome = Stopped(inventory, str(error), error.exit_code)
+                outcome = ProjectStopped(inventory, str(error), error.exit_code)
             outcomes.append(outcome)
-            if isinstance(outcome, Fixed) and outcome.model_halted:
+            if isinstance(outcome, ProjectDone) and outcome.model_halted:
                 model = None
     return outcomes

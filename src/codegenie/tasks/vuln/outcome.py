@@ -7,10 +7,9 @@ from typing import Literal
 import msgspec
 
 from codegenie.ecosystems.model import Inventory, Method, Pin
-from codegenie.ecosystems.project import Runner
 from codegenie.errors import Exit, UserError
 from codegenie.proof import gates
-from codegenie.proof.gates import Commands, Gates, Passed
+from codegenie.proof.gates import Gates, Passed
 from codegenie.repair.learned import Lessons
 from codegenie.repo.handoff import Revision
 from codegenie.repo.unchecked import Unchecked
@@ -68,7 +67,7 @@ class Rescan:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Fixed:
+class ProjectDone:
     """A project that was worked on to the end, whether or not anything could be changed."""
 
     inventory: Inventory  # as it was
@@ -84,7 +83,7 @@ class Fixed:
 
 
 @dataclass(frozen=True)
-class Stopped:
+class ProjectStopped:
     """A project that could not be installed and checked before any change."""
 
     inventory: Inventory
@@ -123,9 +122,7 @@ def evidence_of(solution: Solution, checks: Gates) -> Evidence:
     return Evidence(file, "untested" if why else "tested", why, list(solution.proof.passed), checks.test_runs)
 
 
-def warnings_of(
-    solution: Solution, evidence: Evidence, rules: ReleaseRules, runner: Runner, commands: Commands
-) -> Iterator[str]:
+def warnings_of(solution: Solution, evidence: Evidence, rules: ReleaseRules, checks: Gates) -> Iterator[str]:
     file, plan, runtime = evidence.file, solution.plan, rules.ecosystem.runtime
     for failure in solution.baseline.trial.failures:
         yield f"{file}: the {failure.gate} gate fails before any change, so it was left out. {failure}"
@@ -136,7 +133,7 @@ def warnings_of(
     if solution.flaky:
         yield f"{file}: a change failed once and then passed, so the checks are flaky."
     overridden = any(change.method == Method.OVERRIDE for move in plan.moves for change in move.out_of_range)
-    for note in runner.notes(not commands.test, overridden):
+    for note in checks.runner.notes(not checks.configured.test, overridden):
         yield f"{file}: {note}"
     if names := rules.raising_oldest_runtime(plan.tree.inventory):
         allowed = f"`{rules.ecosystem.engines_field}` allows {runtime} {rules.oldest_runtime}"

@@ -62,8 +62,8 @@ class Planner:
         self, start: Tree, resolver: Resolver[Any], rules: ReleaseRules, baseline: Future[Baseline], spare: Executor
     ) -> None:
         """`spare` runs the relocks that are made ahead of need."""
-        self.start = start
-        self._resolver, self._rules, self._baseline, self._spare = resolver, rules, baseline, spare
+        self.start, self.resolver, self.rules = start, resolver, rules
+        self._baseline, self._spare = baseline, spare
         self._relocks: dict[tuple[Tree, tuple[Move, ...]], Tree | Refused] = {}
         self._candidates: dict[Tree, Candidates] = {}
         self._alone: set[Move] = set()  # these had no effect beside others, so each gets a relock of its own
@@ -76,7 +76,7 @@ class Planner:
         while True:
             while batch := self._next_batch(plan, frozen):
                 plan = self._with_round(plan, batch)
-            if not (added := lockdiff.new_findings(self.start.inventory, plan.tree.inventory, self._rules)):
+            if not (added := lockdiff.new_findings(self.start.inventory, plan.tree.inventory, self.rules)):
                 return plan
             why = Rejection(Reason.ADDS_FINDING, f"it would bring in {added[0]}")
             plan = replace(plan.rejecting(self._introducer(plan, added[0]), why), rounds=())
@@ -105,14 +105,14 @@ class Planner:
     def options(self, tree: Tree, target: Pin, cap: Method | None = None) -> Iterator[Move]:
         """The moves for one package, the best first. Raises Refused if the registry will not describe it."""
         if tree not in self._candidates:
-            self._candidates[tree] = Candidates(tree, self._resolver, self._rules)
-        return self._candidates[tree].moves(target, cap or self._rules.policy.max_method)
+            self._candidates[tree] = Candidates(tree, self.resolver, self.rules)
+        return self._candidates[tree].moves(target, cap or self.rules.policy.max_method)
 
     def rejections(self, move: Move, plan: Plan) -> list[tuple[Move, Rejection]]:
         """The attempts that rule a move out: its own, or others that make trying it a waste of a test run."""
         if move in plan.rejected:
             return [(move, plan.rejected[move])]
-        if forbidden := self._rules.forbidden(move):
+        if forbidden := self.rules.forbidden(move):
             return [(move, forbidden)]
         broken = [(other, plan.rejected[other]) for other in plan.broken]
         if same := [(other, why) for other, why in broken if other.bumps == move.bumps]:
@@ -123,13 +123,13 @@ class Planner:
 
     def is_only_offered(self, move: Move) -> bool:
         """Whether the move is to be offered and not made, going by what the baseline's tests loaded."""
-        if self._rules.policy.allow_unexercised or not any(change.production for change in move.out_of_range):
+        if self.rules.policy.allow_unexercised or not any(change.production for change in move.out_of_range):
             return False
         return exercise.is_unlikely_to_load(move, self.start.inventory, self._baseline.result().trial.loaded)
 
     def unexercised(self, plan: Plan, loaded: frozenset[Pin] | None) -> list[Move]:
         """The plan's moves that are to be offered and not made, going by what its own tests loaded."""
-        if self._rules.policy.allow_unexercised:
+        if self.rules.policy.allow_unexercised:
             return []
         return [move for move in plan.moves if exercise.was_not_loaded(move, plan.tree.inventory, loaded)]
 
@@ -141,8 +141,8 @@ class Planner:
                 self._baseline.result()
             bumps, edits = [b for m in moves for b in m.bumps], [e for m in moves for e in m.edits]
             try:
-                after = self._resolver.apply(tree, bumps, edits, self._rules.follower, background)
-                self._rules.cooldown.check(self._rules.registry, tree.inventory, after.inventory)
+                after = self.resolver.apply(tree, bumps, edits, self.rules.follower, background)
+                self.rules.cooldown.check(self.rules.registry, tree.inventory, after.inventory)
                 self._relocks[tree, moves] = after
             except Refused as refusal:
                 self._relocks[tree, moves] = refusal
@@ -164,7 +164,7 @@ class Planner:
 
     def _next_batch(self, plan: Plan, frozen: set[Pin]) -> tuple[Move, ...]:
         """Moves inside the declared ranges go first, since they often make the others unnecessary."""
-        targets = sorted(pin for pin in plan.tree.inventory.copies if self._rules.goals(pin))
+        targets = sorted(pin for pin in plan.tree.inventory.copies if self.rules.goals(pin))
         pool = ThreadPoolExecutor(_FETCHERS)
         try:
             best = list(pool.map(lambda target: self._best(plan, target, skip_offers=False), targets))
@@ -185,7 +185,7 @@ class Planner:
             problem = self._problem(tree, batch[:count])
             return plan.rejecting(batch[count - 1], problem) if problem else plan
         after = self._relock(tree, batch)
-        idle = [move for move in batch if lockdiff.had_no_effect(move, tree.inventory, after.inventory, self._rules)]
+        idle = [move for move in batch if lockdiff.had_no_effect(move, tree.inventory, after.inventory, self.rules)]
         if not idle:
             return replace(plan, rounds=(*plan.rounds, Round(tree, batch, after)))
         if len(batch) > 1:  # another move may have brought the package back
@@ -202,7 +202,7 @@ class Planner:
         except Refused as refusal:
             detail = f"{tree.inventory.manager} cannot resolve it:\n{failing_lines(str(refusal))}"
             return Rejection(Reason.FAILS_GATE, detail)
-        return lockdiff.problem(tree.inventory, after.inventory, moves, self._rules)
+        return lockdiff.problem(tree.inventory, after.inventory, moves, self.rules)
 
     def _introducer(self, plan: Plan, finding: str) -> Move:
         """The move that brings a new finding in."""
@@ -213,7 +213,7 @@ class Planner:
                 tree = self.replay(plan, moves[:count])
             except Refused:
                 return True
-            return finding in lockdiff.new_findings(plan.start.inventory, tree.inventory, self._rules)
+            return finding in lockdiff.new_findings(plan.start.inventory, tree.inventory, self.rules)
 
         return moves[bisect_left(range(len(moves)), True, lo=1, key=present) - 1]
 

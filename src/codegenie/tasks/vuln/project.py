@@ -19,7 +19,7 @@ from codegenie.tasks.request import Request
 from codegenie.tasks.vuln import commits, lessons
 from codegenie.tasks.vuln.baseline import BaselineFails, run_baseline
 from codegenie.tasks.vuln.cooldown import Cooldown
-from codegenie.tasks.vuln.outcome import Fixed, Stopped, changes_of, evidence_of, warnings_of
+from codegenie.tasks.vuln.outcome import ProjectDone, ProjectStopped, changes_of, evidence_of, warnings_of
 from codegenie.tasks.vuln.planner import Planner
 from codegenie.tasks.vuln.policy import ReleaseRules
 from codegenie.tasks.vuln.prover import Prover
@@ -42,41 +42,40 @@ def fix_project(
     say: Say,
     model: "Chat | None",
     examine: Examine | None,
-) -> Fixed | Stopped:
+) -> ProjectDone | ProjectStopped:
     with _work_area(request, survey, box, say) as area:
         open_project = manager_of(inventory).open_project
         assert open_project, "a finding is selected only if its manager can edit"
         project = open_project(area, inventory)
         rules = _rules(survey, inventory, project, request.now)
-        commands = _commands(request, inventory.file)
         untouched = Tree(project.resolver.original_files, inventory)
-        gates = Gates(project.runner, box, area.checkout, area.prefix, untouched, commands)
+        gates = Gates(project.runner, box, area.checkout, area.prefix, untouched, _commands(request, inventory.file))
         try:
-            planner, prover, solution = _solve(request, project, rules, gates, box, say, model)
+            prover, solution = _solve(request, project, rules, gates, box, say, model)
         except BaselineFails as failure:
-            return Stopped(inventory, str(failure), failure.exit_code)
+            return ProjectStopped(inventory, str(failure), failure.exit_code)
         if examine:
             examine(solution, prover)
-        rebuilt = rebuild(solution, project.runner, gates, commands, area, rules.bans)
-        findings = rescan(survey, solution, planner, project, rules, rebuilt, request.files)
+        rebuilt = rebuild(solution, gates, area, rules.bans)
+        findings = rescan(survey, solution, prover.planner, rebuilt, request.files)
         evidence = evidence_of(solution, gates)
-        return Fixed(
+        return ProjectDone(
             inventory=inventory,
             findings=findings,
             changes=changes_of(solution),
             repairs=commits.repairs_in(solution.plan.tree, solution),
             rebuilt=sorted(rebuilt.files),
             evidence=evidence,
-            revisions=commits.revisions(solution, planner, rebuilt),
+            revisions=commits.revisions(solution, prover.planner, rebuilt),
             lessons=lessons.from_solution(solution, request.repo),
-            warnings=list(warnings_of(solution, evidence, rules, project.runner, commands)),
+            warnings=list(warnings_of(solution, evidence, rules, gates)),
             model_halted=solution.halted,
         )
 
 
 def _solve(
     request: Request, project: Project, rules: ReleaseRules, gates: Gates, box: Sandbox, say: Say, model: "Chat | None"
-) -> tuple[Planner, Prover, Solution]:
+) -> tuple[Prover, Solution]:
     """Tests the untouched commit in one thread while this one plans. Raises BaselineFails."""
     say(f"Installing and testing {rules.original.file} as committed, and planning meanwhile")
     tester, relocker = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
@@ -88,12 +87,12 @@ def _solve(
             baseline.result()  # the manager's own error from a frozen install says more
             raise BaselineFails.to_resolve(refusal) from refusal
         planner = Planner(start, project.resolver, rules, baseline, relocker)
-        prover = Prover(planner, rules, gates, baseline, request.files, project.runner, say)
-        solver = Solver(planner, prover, request.learned, say)
+        prover = Prover(planner, gates, baseline, request.files, say)
+        solver = Solver(prover, request.learned, say)
         solution = solver.search()
         if solution.plan.broken:
             solution = solver.repair(solution, _repairers(request, model, say))
-        return planner, prover, solution
+        return prover, solution
     except BaselineFails:
         raise
     except BaseException:

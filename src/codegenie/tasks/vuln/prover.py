@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from functools import cached_property
 
 from codegenie.ecosystems.model import Pin, Refused
-from codegenie.ecosystems.project import Installed, Runner, Tree
+from codegenie.ecosystems.project import Installed, Tree
 from codegenie.proof import gates
 from codegenie.proof.excerpt import failing_lines
 from codegenie.proof.gates import Baseline, Failure, Gates, Trial
@@ -18,24 +18,13 @@ from codegenie.tasks.contract import Say
 from codegenie.tasks.vuln.installed import disagreement
 from codegenie.tasks.vuln.moves import Move
 from codegenie.tasks.vuln.planner import Plan, Planner
-from codegenie.tasks.vuln.policy import ReleaseRules
 
 
 class Prover:
     """Remembers each trial by the content of its files, so that no tree is tested twice without a reason."""
 
-    def __init__(
-        self,
-        planner: Planner,
-        rules: ReleaseRules,
-        checks: Gates,
-        baseline: Future[Baseline],
-        files: Commit,
-        runner: Runner,
-        say: Say,
-    ) -> None:
-        self._planner, self._rules, self._gates, self._baseline = planner, rules, checks, baseline
-        self._files, self._runner, self._say = files, runner, say
+    def __init__(self, planner: Planner, checks: Gates, baseline: Future[Baseline], files: Commit, say: Say) -> None:
+        self.planner, self._gates, self._baseline, self._files, self._say = planner, checks, baseline, files, say
         self._trials: dict[bytes, Trial] = {}
         self._tried_twice: set[bytes] = set()
 
@@ -46,7 +35,7 @@ class Prover:
 
     @cached_property
     def workspace(self) -> Workspace:
-        return Workspace(self._files, self._planner.start, self.baseline.installed, self._runner, self._gates)
+        return Workspace(self._files, self.planner.start, self.baseline.installed, self._gates)
 
     @property
     def saw_flaky_failure(self) -> bool:
@@ -60,7 +49,7 @@ class Prover:
         if not moves:
             return None
         try:
-            tree = self._planner.replay(plan, moves)
+            tree = self.planner.replay(plan, moves)
         except Refused as refusal:
             return Failure(gates.INSTALL, failing_lines(str(refusal)))
         needed = self.workspace.needed_by(tree, repairs)
@@ -89,7 +78,7 @@ class Prover:
 
     def _run(self, tree: Tree, moves: Collection[Move], sources: Mapping[str, bytes]) -> Trial:
         """A package that went out of range must still load, and so must the packages that depend on it."""
-        before, after = self._planner.start.inventory, tree.inventory
+        before, after = self.planner.start.inventory, tree.inventory
         raised = {Pin(change.old.name, change.version) for move in moves for change in move.out_of_range}
         names = {pin.name for pin in raised}
         places = after.locations(
@@ -98,7 +87,7 @@ class Prover:
         must_load = places | {edge.parent for place in places for edge in after.edges_in[place]}
 
         def inspect(installed: Installed) -> str | None:
-            return disagreement(after, installed, before, self.baseline.installed, self._rules)
+            return disagreement(after, installed, before, self.baseline.installed, self.planner.rules)
 
         return self._gates.trial(tree, must_load, inspect, sources)
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from codegenie.context.policy import Ban
-from codegenie.ecosystems.project import Bundling, Runner
+from codegenie.ecosystems.project import Bundling
 from codegenie.ecosystems.workarea import WorkArea
-from codegenie.proof.gates import Build, Commands, Gates
+from codegenie.proof.gates import Build, Gates
 from codegenie.proof.tracked import Changes
 from codegenie.repo.files import Commit
 from codegenie.scan.findings import Finding
@@ -47,15 +47,13 @@ class Rebuilt:
     copies: Mapping[str, str] = field(default_factory=dict)  # as in Bundling
 
 
-def rebuild(
-    solution: Solution, runner: Runner, checks: Gates, commands: Commands, area: WorkArea, bans: Sequence[Ban]
-) -> Rebuilt:
+def rebuild(solution: Solution, checks: Gates, area: WorkArea, bans: Sequence[Ban]) -> Rebuilt:
     plan, rewritten = solution.plan, solution.proof.rewritten
     if not plan.moves:
         return Rebuilt()
-    bundling = runner.bundling()
-    if commands.build is not None:
-        bundling = bundling._replace(build=commands.build or None, bundler=None)
+    bundling, build = checks.runner.bundling(), checks.configured.build
+    if build is not None:
+        bundling = bundling._replace(build=build or None, bundler=None)
     if not (bundling.build or bundling.bundler) and any(path.endswith(bundling.suffixes) for path in rewritten or ()):
         bundling = bundling._replace(build=checks.test_command)  # the tests have run the bundler themselves
 

@@ -16,7 +16,7 @@ from codegenie.tasks.delivery import Delivery
 from codegenie.tasks.report import INTERNAL, Blocker, Counts, Proof, TaskReport
 from codegenie.tasks.request import Request
 from codegenie.tasks.vuln.moves import Reason
-from codegenie.tasks.vuln.outcome import Change, CodeChange, Evidence, Fixed, Stopped
+from codegenie.tasks.vuln.outcome import Change, CodeChange, Evidence, ProjectDone, ProjectStopped
 from codegenie.tasks.vuln.survey import Survey, finding_key
 
 
@@ -87,9 +87,11 @@ class Report(TaskReport):
         return {repair.maker for repair in self.repairs if repair.made_by == "recipe"}
 
 
-def build_report(request: Request, survey: Survey, outcomes: Sequence[Fixed | Stopped], delivery: Delivery) -> Report:
-    done = [outcome for outcome in outcomes if isinstance(outcome, Fixed)]
-    stopped = [outcome for outcome in outcomes if isinstance(outcome, Stopped)]
+def build_report(
+    request: Request, survey: Survey, outcomes: Sequence[ProjectDone | ProjectStopped], delivery: Delivery
+) -> Report:
+    done = [outcome for outcome in outcomes if isinstance(outcome, ProjectDone)]
+    stopped = [outcome for outcome in outcomes if isinstance(outcome, ProjectStopped)]
     halted = next((project.model_halted for project in done if project.model_halted), None)
     changes = [change for project in done for change in project.changes]
     fixed = [finding for project in done for finding in project.findings.fixed]
@@ -159,11 +161,11 @@ def build_report(request: Request, survey: Survey, outcomes: Sequence[Fixed | St
     )
 
 
-def _remaining(survey: Survey, outcomes: Sequence[Fixed | Stopped]) -> list[Remaining]:
+def _remaining(survey: Survey, outcomes: Sequence[ProjectDone | ProjectStopped]) -> list[Remaining]:
     """A project's rescan replaces what was known of its files before, also of a file that two projects include."""
     remaining = list(survey.set_aside)
     for outcome in outcomes:
-        if isinstance(outcome, Fixed):
+        if isinstance(outcome, ProjectDone):
             remaining = [finding for finding in remaining if finding.file not in outcome.inventory.lockfiles]
             remaining += outcome.findings.remaining
         else:
@@ -176,7 +178,7 @@ def _left(remaining: Sequence[Remaining]) -> list[Remaining]:
     return [finding for finding in remaining if finding.reason not in (Reason.IGNORED, Reason.NOT_SELECTED)]
 
 
-def _proof(projects: Sequence[Fixed]) -> Proof:
+def _proof(projects: Sequence[ProjectDone]) -> Proof:
     """The run is tested if every changed project is or, where none was changed, every project."""
     relevant = [project for project in projects if project.changes] or projects
     return "tested" if relevant and all(project.evidence.proof == "tested" for project in relevant) else "untested"

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from codegenie.ecosystems.model import Inventory, Pin
-from codegenie.ecosystems.project import Project
 from codegenie.repo.files import Commit
 from codegenie.repo.unchecked import Unchecked
 from codegenie.scan.findings import Finding, Remaining, find
@@ -20,16 +19,9 @@ from codegenie.tasks.vuln.solver import Solution
 from codegenie.tasks.vuln.survey import Survey
 
 
-def rescan(
-    survey: Survey,
-    solution: Solution,
-    planner: Planner,
-    project: Project,
-    rules: ReleaseRules,
-    rebuilt: Rebuilt,
-    files: Commit,
-) -> Rescan:
-    before, after = rules.original, project.resolver.reread(solution.plan.tree)
+def rescan(survey: Survey, solution: Solution, planner: Planner, rebuilt: Rebuilt, files: Commit) -> Rescan:
+    rules = planner.rules
+    before, after = rules.original, planner.resolver.reread(solution.plan.tree)
     if added := lockdiff.new_findings(before, after, rules):
         raise AssertionError(f"the final lockfile has new findings: {added}")
     gone = _gone(survey.findings_in(before), after, rules)
@@ -48,7 +40,7 @@ def rescan(
         if aside and (aside.reason in (Reason.IGNORED, Reason.CLOSED) or not rules.policy.selects(finding)):
             remaining.append(Remaining.of(finding, aside.reason, aside.detail, aside.status))
             continue
-        why, offer = explain(finding, solution.plan, planner, rules)
+        why, offer = explain(finding, solution.plan, planner)
         remaining.append(Remaining.of(finding, *why))
         exercised = None if solution.proof.loaded is None else False
         for change in offer.out_of_range if offer else ():

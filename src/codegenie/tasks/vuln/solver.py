@@ -17,7 +17,7 @@ from codegenie.repair.workspace import Repair, Workspace
 from codegenie.tasks.contract import Say
 from codegenie.tasks.vuln.installed import BUNDLES
 from codegenie.tasks.vuln.moves import Move, Reason, Rejection
-from codegenie.tasks.vuln.planner import Plan, Planner
+from codegenie.tasks.vuln.planner import Plan
 from codegenie.tasks.vuln.prover import Prover
 
 
@@ -47,14 +47,14 @@ class Solution:
 
 
 class Solver:
-    def __init__(self, planner: Planner, prover: Prover, learned: Learned, say: Say) -> None:
-        self._planner, self._prover, self._learned = planner, prover, learned
+    def __init__(self, prover: Prover, learned: Learned, say: Say) -> None:
+        self._planner, self._prover, self._learned = prover.planner, prover, learned
         self._say_once = cache(say)
 
     def search(self, rejected: Mapping[Move, Rejection] = {}, repairs: tuple[Repair, ...] = ()) -> Solution:
         """The best plan that passes with these repairs, and that has none of the rejected moves."""
         prover, start = self._prover, self._planner.start
-        problem = _Problem(self._planner, prover, repairs, self._say_once, Plan(start, (), rejected))
+        problem = _Problem(prover, repairs, self._say_once, Plan(start, (), rejected))
         search(problem, self._is_risky)
         plan = problem.latest
         proof = prover.trial_of(plan, repairs)
@@ -127,15 +127,14 @@ class Solver:
 class _Problem:
     """The state of one search, in the form that `proof.search` works on."""
 
-    planner: Planner
     prover: Prover
     repairs: tuple[Repair, ...]
     say: Say
     latest: Plan
 
     def plan(self, held: Collection[Move]) -> Sequence[Move]:
-        self.latest = self.planner.plan(held, self.latest.rejected)
-        self.planner.relock_ahead(self.latest)
+        self.latest = self.prover.planner.plan(held, self.latest.rejected)
+        self.prover.planner.relock_ahead(self.latest)
         return self.latest.moves
 
     def judge(self, moves: Collection[Move], confirm: bool) -> Failure | None:
@@ -143,7 +142,9 @@ class _Problem:
 
     def accept(self) -> bool:
         """The plan was made on a forecast of what the tests would load. Its trial shows what they did load."""
-        unexercised = self.planner.unexercised(self.latest, self.prover.trial_of(self.latest, self.repairs).loaded)
+        unexercised = self.prover.planner.unexercised(
+            self.latest, self.prover.trial_of(self.latest, self.repairs).loaded
+        )
         self._reject(dict.fromkeys(unexercised, Rejection(Reason.NOT_EXERCISED, "")))
         return not unexercised
 
