@@ -8,7 +8,7 @@ from codegenie.context.queries import consumers, importers, refs, tests
 from codegenie.errors import BadInput
 from codegenie.gather.freshness import Fresh, Stale
 from tests.support.samples import SAMPLES
-from tests.support.world import run
+from tests.support.world import run, run_here
 
 WEB = {
     "package.json": {"dependencies": {"lodash": "4"}},
@@ -71,7 +71,7 @@ def test_what_cannot_be_known_is_said(context):
 
 def asked(world, *question):
     """The exit code, whether the answer is complete, and the files of its results. The text must agree."""
-    answer, text = (run("query", *question, "--repo", world.repo, *flags) for flags in (["--format=json"], []))
+    answer, text = (run_here("query", *question, "--repo", world.repo, *flags) for flags in (["--format=json"], []))
     assert answer["complete"] == (answer["freshness"]["kind"] == "Fresh") and answer.code == text.code
     assert answer["complete"] == ("Unknown: " not in text.out and "Incomplete: " not in text.out)
     return answer.code, answer["complete"], sorted({each["file"] for each in answer["results"]})
