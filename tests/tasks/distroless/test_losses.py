@@ -6,9 +6,9 @@ from codegenie.context.facts import Context
 from codegenie.sandbox.images import ImageFile
 from codegenie.tasks.distroless import plan, targets
 from codegenie.tasks.distroless.dockerfile import Dockerfile
-from codegenie.tasks.distroless.facts import Service
 from codegenie.tasks.distroless.losses import Comparison
 from codegenie.tasks.distroless.rewrite import Rewrite
+from codegenie.tasks.distroless.service import Service
 from codegenie.tasks.distroless.survey import Contents, Survey
 from tests.support.world import World, isolate
 
@@ -39,7 +39,7 @@ def compare(tmp_path_factory):
         world.commit({"Dockerfile": DOCKERFILE, "app.py": CODE, "compose.yaml": compose})
         service = Service(Context(world.repo, cached=False), Dockerfile("Dockerfile", DOCKERFILE))
         planned = plan.make(service, "python", targets.load(None), (), Survey())
-        rewritten = Rewrite(planned).done((), {})
+        rewritten = Rewrite(planned).write((), {})
 
     def compare(made=(), base=(), new=(), env=(), libraries=(), program="/usr/bin/celery"):
         old = contents([*base, *made], env=dict(env))

@@ -1,4 +1,4 @@
-"""Which of the old image's paths belong to the service."""
+"""Finds which of the old image's paths belong to the service, and so are carried into the new image."""
 
 import posixpath
 import re
@@ -34,7 +34,7 @@ _UNPACKS = re.compile(r"(?:gunzip|bunzip2|unxz|(?:gzip|bzip2|xz) -\w*d\w*) ")
 @dataclass(frozen=True)
 class Carried:
     paths: list[str]  # each once, and none that is inside another
-    links: list[str]  # those of them that must stay symbolic links
+    links: list[str]  # those of `paths` that must stay symbolic links
 
 
 def can_be_carried(path: str) -> bool:
@@ -42,17 +42,21 @@ def can_be_carried(path: str) -> bool:
 
 
 def paths(plan: Plan, edits: Edits, more: list[str], known_links: Mapping[str, str]) -> Carried:
-    """`known_links` has the target of each of `more` that is a link. Raises Declined for what cannot be carried."""
+    """The paths that the build makes, and `more`. Raises Declined for what cannot be carried.
+
+    `known_links` has the target of each path of `more` that is a link.
+    """
     file, found, workdir, links = plan.file, list[str](), "/", dict(known_links)
     needed = set(plan.start.words)  # in a scratch folder, the rest is taken for the build's leavings
-    copies = {copy.line: copy for stage in file.shipped for copy in stage.copies}
+    copies = {copy.line: copy for copy in file.shipped_copies}
     for stage in file.shipped:
         for step in file.steps([stage]):
             if step.line in copies and edits.current(step) and not _is_replaced(step, edits):
                 found += _copied(plan, copies[step.line])
             if step.keyword == "WORKDIR":
                 workdir = absolute(workdir, plan.service.expand(step.arguments))
-                found += [workdir] * ("$" not in workdir)
+                if "$" not in workdir:
+                    found.append(workdir)
             here = workdir
             for words in (words for each, words in file.commands([stage]) if each is step):
                 named = [plan.service.expand(word) for word in words[1:] if not word.startswith("-")]
@@ -80,11 +84,8 @@ def paths(plan: Plan, edits: Edits, more: list[str], known_links: Mapping[str, s
     for place in (workdir, plan.start.workdir, *(word for word in plan.start.words if word.startswith("/")), *more):
         if within(place, "/root") or place.startswith("$"):
             why = "which only root may enter" if place[0] == "/" else "whose value is not known"
-            raise Declined(
-                file.path,
-                _line_of(plan, "/root" if place[0] == "/" else place),
-                f"The service's files are in {place}, {why}; use a folder such as /app.",
-            )
+            line = _line_of(plan, "/root" if place[0] == "/" else place)
+            raise file.declined(f"The service's files are in {place}, {why}; use a folder such as /app.", line)
     leftovers = Leftovers(plan.service)
     found = [path for path in (workdir, *found) if path not in plan.start.through]
     _check_none_is_lost(plan, leftovers, found)
@@ -109,14 +110,14 @@ def _check_none_is_lost(plan: Plan, leftovers: Leftovers, found: list[str]) -> N
         if within(path, "/root") and path != "/root" and not leftovers.has(path):
             reason = f"It puts {path} in /root, which only root may enter; use a folder such as /app."
             raise Declined(plan.file.path, _line_of(plan, "/root"), reason)
-    for copy in (copy for stage in plan.file.shipped for copy in stage.copies if copy.stage is None):
-        if re.match(r"/usr(?:/local)?/lib/python", copy.target):
+    for copy in plan.file.shipped_copies:
+        if copy.stage is None and re.match(r"/usr(?:/local)?/lib/python", copy.target):
             reason = f"It adds files to the old Python's {copy.target}; copy them to a folder on PYTHONPATH."
             raise Declined(plan.file.path, copy.line, reason)
 
 
 def _made(words: Words, here: str) -> list[str]:
-    """What a command writes by a path that leads out of the folder that it runs in."""
+    """The paths that a command writes outside `here`, the folder that it runs in."""
     named = [word for word in words[1:] if not word.startswith("-")]
     if program(words) in ("mkdir", "touch"):
         made = named
@@ -132,7 +133,7 @@ def _made(words: Words, here: str) -> list[str]:
 
 
 def _is_replaced(step: Instruction, edits: Edits) -> bool:
-    """By a copy of the virtual environment."""
+    """Whether a COPY has been replaced by a copy of the virtual environment."""
     return step.arguments.split()[-1] not in edits.current(step)
 
 
@@ -146,7 +147,7 @@ def _copied(plan: Plan, copy: StageCopy) -> Iterator[str]:
     service = plan.service
     for source in copy.sources:
         name, files = posixpath.basename(source), service.matching(service.folder, source) if copy.stage is None else []
-        if plan.file.step_of(copy).keyword == "ADD" and re.fullmatch(r"[^:]*\.(?:tar(?:\.\w+)?|tgz)", source):
+        if plan.file.step_at(copy.line).keyword == "ADD" and re.fullmatch(r"[^:]*\.(?:tar(?:\.\w+)?|tgz)", source):
             raise Declined(plan.file.path, copy.line, f"It unpacks {source} into {target}; use a folder such as /app.")
         built_in = plan.file.stages[copy.stage].workdir if copy.stage is not None else None
         is_folder = name in ("", ".") or (built_in and absolute(built_in, source) in (built_in, f"{built_in}/dist"))
@@ -157,11 +158,8 @@ def _copied(plan: Plan, copy: StageCopy) -> Iterator[str]:
         content = [posixpath.join(target, path.split("/")[depth]) for path in files if not service.is_ignored(path)]
         yield from content
         if not files or {"/bin", "/lib"} & set(content):
-            raise Declined(
-                plan.file.path,
-                copy.line,
-                f"It mixes the service's files with the system's in {target}; copy them to a folder such as /app.",
-            )
+            reason = f"It mixes the service's files with the system's in {target}; copy them to a folder such as /app."
+            raise Declined(plan.file.path, copy.line, reason)
 
 
 def _line_of(plan: Plan, text: str) -> int:

@@ -1,8 +1,7 @@
 """Reads the workloads in Helm templates. Plain values are filled in; nothing else of the template is evaluated."""
 
 import re
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -18,14 +17,13 @@ from codegenie.text import nested
 _ACTION = r"\{\{(?:(?!\}\})(?s:.))*+\}\}"
 
 
-@dataclass
-class Templates:
-    rows: list[Deployed] = field(default_factory=list)
-    gaps: list[Gap] = field(default_factory=list)
+class Templates(NamedTuple):
+    rows: list[Deployed]
+    gaps: list[Gap]
 
 
 def read(context: Context) -> Templates:
-    found = Templates()
+    rows, gaps = list[Deployed](), list[Gap]()
     for chart in (folder_of(row.file) for row in context.rows(deployment.PROBE) if row.kind == "chart"):
         for path in context.paths:
             if not (path.startswith(inside(chart, "templates/")) and path.endswith((".yaml", ".yml"))):
@@ -34,12 +32,10 @@ def read(context: Context) -> Templates:
                 continue
             try:
                 source = SourceText(_filled(text, _values(context, chart)).encode(), "YAML")
-                found.rows += [
-                    replace(row, file=path) for each in orchestration.objects(source) for row in workload(each)
-                ]
+                rows += [replace(row, file=path) for each in orchestration.objects(source) for row in workload(each)]
             except BadInput as error:
-                found.gaps.append(Gap(path, str(error).partition(";")[0]))
-    return found
+                gaps.append(Gap(path, str(error).partition(";")[0]))
+    return Templates(rows, gaps)
 
 
 def _values(context: Context, chart: str) -> Any:

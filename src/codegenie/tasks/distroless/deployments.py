@@ -25,7 +25,7 @@ _DEFAULT_COMPOSE_FILE = re.compile(r"(?:.*/)?(?:docker-)?compose\.ya?ml")
 
 
 @dataclass(frozen=True)
-class Use:
+class DeployedCommand:
     """A command that a deployment runs in the image."""
 
     file: str
@@ -38,7 +38,7 @@ class Use:
 @dataclass(frozen=True)
 class Deployment:
     stage: Stage
-    uses: list[Use]
+    uses: list[DeployedCommand]
     rows: tuple[Deployed, ...] = ()  # each file's part of it
     build_context: str | None = None
     needs_entrypoint_at: str | None = None  # the file of a platform that gives CMD to a shell if there is no ENTRYPOINT
@@ -49,7 +49,7 @@ class Deployment:
 
 
 @dataclass(frozen=True)
-class _Part:
+class _ComposePart:
     """What one Compose file says of one service."""
 
     row: Deployed
@@ -57,7 +57,7 @@ class _Part:
 
 
 def of_image(context: Context, file: Dockerfile) -> list[Deployment]:
-    """Compose says what it builds. Anything else names an image, which is matched by that name."""
+    """The deployments of a Dockerfile's image. Compose says what it builds; all else is matched by image name."""
     found, by_image = list[Deployment](), list[tuple[str, str, Deployment]]()
     built_as, others = set[str](), set[str]()  # what Compose calls this image, and the others that it builds
     parts = _compose_parts(context)
@@ -84,10 +84,10 @@ def of_image(context: Context, file: Dockerfile) -> list[Deployment]:
             uses = [_use(row.file, field + of_image, call, field == "args") for field, call in row.commands.items()]
             by_image.append(("Kubernetes", row.image or "", Deployment(file.final, uses, (row,))))
     for each in context.derived(ecs.read).commands:
-        use = Use(each.file, each.line, each.field, each.words, each.field == "command")
+        use = DeployedCommand(each.file, each.line, each.field, each.words, each.field == "command")
         by_image.append(("ECS", each.image, Deployment(file.final, [use])))
     by_image = [(tool, image, each) for tool, image, each in by_image if role_of(each.file) == "source"]
-    names = _Names(context, file.path, built_as, others)
+    names = _ImageNames(context, file.path, built_as, others)
     for tool in ("Compose", "Kubernetes", "ECS"):
         own = [(image, each) for used_by, image, each in by_image if used_by == tool]
         certain = [each for image, each in own if names.is_ours(image)]
@@ -133,21 +133,21 @@ def _last(settings: list[str | None], values: dict[str, str]) -> str | None:
     return expand(given[-1], values, "\\") if given else None
 
 
-def _use(file: str, field: str, call: Invocation, follows_entrypoint: bool = False) -> Use:
-    return Use(file, call.line, field, call.argv, follows_entrypoint)
+def _use(file: str, field: str, call: Invocation, follows_entrypoint: bool = False) -> DeployedCommand:
+    return DeployedCommand(file, call.line, field, call.argv, follows_entrypoint)
 
 
-def _compose_parts(context: Context) -> list[_Part]:
+def _compose_parts(context: Context) -> list[_ComposePart]:
     paths = dict.fromkeys(row.file for row in context.rows(deployment.PROBE) if row.tool == "Compose")
     return [
-        _Part(replace(compose_service(name, body), file=path), body)
+        _ComposePart(replace(compose_service(name, body), file=path), body)
         for path in paths
         for name, body in orchestration.compose_services(context.source(path))
     ]
 
 
-def _extended(part: _Part, parts: list[_Part]) -> list[_Part]:
-    """The services that it `extends`, the furthest first, and then itself."""
+def _extended(part: _ComposePart, parts: list[_ComposePart]) -> list[_ComposePart]:
+    """The services that a part `extends`, the furthest first, and then the part itself."""
     chain = [part]
     while True:
         row, extends = chain[0].row, chain[0].body.get("extends")
@@ -159,7 +159,7 @@ def _extended(part: _Part, parts: list[_Part]) -> list[_Part]:
         chain.insert(0, parent)
 
 
-def _chain(part: _Part, parts: list[_Part]) -> list[_Part]:
+def _chain(part: _ComposePart, parts: list[_ComposePart]) -> list[_ComposePart]:
     """The parts that Compose merges into this service. Later ones win."""
     own, path = _extended(part, parts), part.row.file
     if _DEFAULT_COMPOSE_FILE.fullmatch(path):
@@ -181,20 +181,20 @@ def _chain(part: _Part, parts: list[_Part]) -> list[_Part]:
     return inherited + own
 
 
-def _says_what_runs(part: _Part) -> bool:
+def _says_what_runs(part: _ComposePart) -> bool:
     return bool(part.row.image or _named_context(part))
 
 
-def _health_check_of(part: _Part) -> _Part:
+def _health_check_of(part: _ComposePart) -> _ComposePart:
     body = {key: value for key, value in part.body.items() if key == "healthcheck"}
-    return _Part(replace(compose_service(part.row.name or "", body), file=part.row.file), body)
+    return _ComposePart(replace(compose_service(part.row.name or "", body), file=part.row.file), body)
 
 
-def _named_context(part: _Part) -> str:
+def _named_context(part: _ComposePart) -> str:
     return nested.text(part.body, "build") or nested.text(part.body, "build", "context")
 
 
-def _build_context(chain: list[_Part], values: dict[str, str]) -> str | None:
+def _build_context(chain: list[_ComposePart], values: dict[str, str]) -> str | None:
     building = [part for part in chain if part.row.build]
     if not building:
         return None
@@ -202,8 +202,8 @@ def _build_context(chain: list[_Part], values: dict[str, str]) -> str | None:
     return join(folder_of(part.row.file), _last([part.row.build], values) or ".")
 
 
-def _compose_uses(chain: list[_Part]) -> list[Use]:
-    uses, keeps_entrypoint = dict[str, Use](), True
+def _compose_uses(chain: list[_ComposePart]) -> list[DeployedCommand]:
+    uses, keeps_entrypoint = dict[str, DeployedCommand](), True
     for part in chain:
         check = nested.table(part.body, "healthcheck")
         if nested.text(check, "disable").lower() == "true" or nested.texts(check, "test") == ["NONE"]:
@@ -218,9 +218,9 @@ def _compose_uses(chain: list[_Part]) -> list[Use]:
     starts = []
     if entrypoint:
         words = entrypoint.words + (command.words if command else ())
-        starts.append(Use(entrypoint.file, entrypoint.line, "entrypoint", words))
+        starts.append(DeployedCommand(entrypoint.file, entrypoint.line, "entrypoint", words))
     elif command:
-        starts.append(Use(command.file, command.line, "command", command.words, keeps_entrypoint))
+        starts.append(DeployedCommand(command.file, command.line, "command", command.words, keeps_entrypoint))
     return [*starts, *uses.values()]
 
 
@@ -237,7 +237,7 @@ def _names(context: Context, dockerfile: str) -> set[str]:
     return {_name_of(each) for each in (folder, variant, *packages)} - {""}
 
 
-class _Names:
+class _ImageNames:
     """Tells by an image's name whether it is built from one Dockerfile."""
 
     def __init__(self, context: Context, dockerfile: str, built_as: set[str], others: set[str]) -> None:
@@ -252,12 +252,12 @@ class _Names:
         self._others = others.union(*(_names(context, path) for path in elsewhere)) - {""}
 
     def is_ours(self, image: str) -> bool:
-        """A name may have a prefix, such as the project's. The longest that fits decides."""
+        """Whether the image has one of our names, perhaps after a prefix. The longest name that fits decides."""
         own = _longest_ending(_name_of(image), self._own)
         return own >= max(1, _longest_ending(_name_of(image), self._others)) and not system.is_public_image(image)
 
     def may_be_ours(self, image: str, named_in: str) -> bool:
-        """Whether it is neither a well-known image nor, by its name or its file's place, another Dockerfile's."""
+        """Whether the image is neither well known nor, by its name or its file's place, another Dockerfile's."""
         nearest = next((folder for folder in upwards(folder_of(named_in)) if folder in self._folders), "")
         is_anothers = nearest not in ("", self._folder) or _longest_ending(_name_of(image), self._others)
         return not (is_anothers or system.is_public_image(image))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from codegenie.errors import BadInput
 from codegenie.gather.probes.runtime import dockerfiles, shell_syntax
 from codegenie.gather.probes.runtime.dockerfile_syntax import Instruction, expand, json_array, parse
-from codegenie.gather.probes.runtime.dockerfiles import Stage, StageCopy
+from codegenie.gather.probes.runtime.dockerfiles import Stage
 from codegenie.gather.source import SourceText
 from codegenie.tasks.report import Blocker
 from codegenie.text.textfile import TextFile
@@ -28,24 +28,31 @@ def is_for_development(stage: Stage) -> bool:
 
 class Dockerfile:
     def __init__(self, path: str, text: str, stage: str | None = None) -> None:
-        """`stage` names the one that is shipped. Raises BadInput where Docker would refuse the file."""
+        """`stage` names the stage that is shipped. Raises BadInput where Docker would refuse the file."""
         self.path, self.text = path, text
         self.instructions, self.escape = parse(text)
         self.stages = dockerfiles.stages(path, SourceText(TextFile(path, text).readable.encode(), "Dockerfile"))
         self._steps: list[list[Instruction]] = [[]]
         for step in self.instructions:
-            self._steps += [[]] * (step.keyword == "FROM")
+            if step.keyword == "FROM":
+                self._steps.append([])
             self._steps[-1].append(step)
         named = [each for each in self.stages if stage and (each.name or "").lower() == stage.lower()]
         if stage and not named:
             raise BadInput(f"it has no stage {stage}; correct --stage")
         # A last stage for development or tests gives way to the last other one that starts something.
         others = [s for s in self.stages if s.name and not is_for_development(s) and (s.command or s.entrypoint)]
-        self.final = (named or others * is_for_development(self.stages[-1]) or self.stages)[-1]
+        last = others[-1] if others and is_for_development(self.stages[-1]) else self.stages[-1]
+        self.final = named[-1] if named else last
         self.shipped = self.lineage(self.final)
+        self.shipped_copies = [copy for each in self.shipped for copy in each.copies]
+
+    def declined(self, reason: str, line: int | None = None) -> Declined:
+        """The error that declines this file at a line, by default that of the shipped stage."""
+        return Declined(self.path, line or self.final.line, reason)
 
     def lineage(self, stage: Stage) -> list[Stage]:
-        """From the one on an outside image down to this one."""
+        """The stages that a stage is built on, from the one on an outside image down to itself."""
         return dockerfiles.lineage(self.stages, stage)[::-1]
 
     def steps(self, stages: Iterable[Stage], *keywords: str) -> list[Instruction]:
@@ -59,8 +66,8 @@ class Dockerfile:
     def head(self, stage: Stage) -> Instruction:
         return self._steps[stage.index + 1][0]
 
-    def step_of(self, copy: StageCopy) -> Instruction:
-        return next(step for step in self.instructions if step.line == copy.line)
+    def step_at(self, line: int) -> Instruction:
+        return next(step for step in self.instructions if step.line == line)
 
     def commands(self, stages: Iterable[Stage]) -> Iterator[tuple[Instruction, Words]]:
         for step in self.steps(stages, "RUN"):
@@ -73,13 +80,14 @@ class Dockerfile:
         for stage in reversed(self.stages):
             if stage.index in wanted:
                 wanted |= {copy.stage for copy in stage.copies if copy.stage is not None}
-                wanted |= {stage.parent} if stage.parent is not None else set()
+                if stage.parent is not None:
+                    wanted.add(stage.parent)
                 mounts = " ".join(flag for step in self.steps([stage], "RUN") for flag in step.flags)
                 wanted |= {names[name] for name in re.findall(r"\bfrom=([\w.-]+)", mounts.lower()) if name in names}
         return [stage for stage in self.stages if stage.index in wanted]
 
     def expand(self, word: str, stage: Stage) -> str:
-        """With the variables that the stage ends with."""
+        """Fills in a word with the variables that the stage ends with."""
         given = (each for own in self.lineage(stage) for each in (*own.arguments, *own.environment))
         return expand(word, {each.name: each.value for each in given if each.value is not None}, self.escape)
 
@@ -97,7 +105,7 @@ class Dockerfile:
         return above[0] if above else ""
 
     def keyword(self, word: str) -> str:
-        """In the case that the file uses."""
+        """A keyword in upper or lower case, as the file writes them."""
         return word.lower() if self.source(self.head(self.final))[:4] == "from" else word
 
     def line(self, keyword: str, arguments: str | Sequence[str]) -> str:
@@ -107,6 +115,8 @@ class Dockerfile:
 
 @dataclass
 class Edits:
+    """Collects changes to a Dockerfile's instructions, which `applied` then makes."""
+
     file: Dockerfile
     _replaced: dict[Instruction, str | None] = field(default_factory=dict)
     _added: dict[Instruction, list[str]] = field(default_factory=dict)
@@ -119,13 +129,13 @@ class Edits:
         self._replaced[step] = text
 
     def rewrite(self, step: Instruction, text: str | None) -> None:
-        """For text that was made from the instruction's parts. Comments among its lines go above it."""
+        """Replaces an instruction with text made from its parts, or removes it. Comments within it go above."""
         own = self.file.source(step).split("\n")[: step.heredocs[0].line - step.line if step.heredocs else None]
         comments = [line for line in own if line.lstrip().startswith("#")]
         self._replaced[step] = "\n".join([*comments, *filter(None, [text])]) or None
 
     def take(self, step: Instruction) -> str:
-        """Removes it, and gives it with the comments above it."""
+        """Removes an instruction, and returns its text with the comments above it."""
         text = self.file.comments_above(step).replace("\r\n", "\n") + self.current(step)
         self._moved.add(step)
         self._replaced[step] = None
@@ -135,7 +145,7 @@ class Edits:
         self._added.setdefault(after, []).extend(lines)
 
     def change_commands(self, step: Instruction, change: Callable[[Words, str], str | None]) -> None:
-        """`change` gives a command's new text, or None to remove it."""
+        """Edits each command of a RUN. `change` gives a command's new text, or None to remove it."""
         script, edited, at = step.script, "", 0
         for command, start, end in shell_syntax.spans(script):
             new = change(command.words, script[start:end])
@@ -162,7 +172,9 @@ class Edits:
         for step in self.file.instructions:
             if step not in self._replaced and step not in self._added:
                 continue
-            start, end = step.start - len(self.file.comments_above(step)) * (step in self._moved), step.end
+            start, end = step.start, step.end
+            if step in self._moved:
+                start -= len(self.file.comments_above(step))
             lines = [*filter(None, [self.current(step)]), *self._added.get(step, ())]
             is_apart = re.search(r"\n\r?\n[ \t]*\Z", "".join(parts[-20:]) + text[at:start])
             lines = lines[1:] if is_apart and lines[:1] == [""] else lines
@@ -176,7 +188,7 @@ class Edits:
 
 
 def _without_gone(script: str) -> str:
-    """Where commands depend on each other's failure, `true` stands in for one that is gone."""
+    """Takes the removed commands out of a script. Where commands depend on each other's failure, leaves `true`."""
     if not re.search(r"\|\||\|\s*\0|\0\s*\||\b(?:if|while|until|for|case)\b|[({]\s*\0", script):
         script = re.sub(r"\0\s*(?:&&|;)[ \t]*(?:\\\n\s*)?", "", script)
         script = re.sub(r"(?m)^[ \t]*\0[ \t]*\n", "", re.sub(r"[ \t]*(?:\\\n\s*)?(?:&&|;)[\s\\]*\0", "", script))

@@ -14,7 +14,7 @@ from codegenie.text import jsontext, nested
 _FILE = re.compile(r"(?i)(?:task[_-]?def|(?<![a-z])(?:ecs|aws)(?![a-z])).*\.json$")
 
 
-class Command(NamedTuple):
+class TaskCommand(NamedTuple):
     image: str
     file: str
     line: int
@@ -22,28 +22,29 @@ class Command(NamedTuple):
     words: Words
 
 
-class Tasks(NamedTuple):
-    commands: list[Command]
+class TaskDefinitions(NamedTuple):
+    commands: list[TaskCommand]
     gaps: list[Gap]
 
 
-def read(context: Context) -> Tasks:
-    found = Tasks([], [])
+def read(context: Context) -> TaskDefinitions:
+    commands, gaps = list[TaskCommand](), list[Gap]()
     for path in filter(_FILE.search, context.paths):
         try:
             source = context.source(path)
-            is_a_task = b'"containerDefinitions"' in source.data
+            if b'"containerDefinitions"' not in source.data:
+                continue
         except BadInput:
-            continue  # nothing but its name says that it is one
+            continue  # nothing but its name says that it is a task definition
         try:
-            for container in nested.array(jsontext.load(source.file), "containerDefinitions") if is_a_task else ():
-                found.commands.extend(_commands(path, source, container))
+            for container in nested.array(jsontext.load(source.file), "containerDefinitions"):
+                commands += _commands(path, source, container)
         except BadInput as error:
-            found.gaps.append(Gap(path, str(error)))
-    return found
+            gaps.append(Gap(path, str(error)))
+    return TaskDefinitions(commands, gaps)
 
 
-def _commands(path: str, source: SourceText, container: Any) -> Iterator[Command]:
+def _commands(path: str, source: SourceText, container: Any) -> Iterator[TaskCommand]:
     entrypoint, command = (tuple(nested.texts(container, key)) for key in ("entryPoint", "command"))
     check = tuple(nested.texts(container, "healthCheck", "command"))
     fields = {
@@ -53,4 +54,4 @@ def _commands(path: str, source: SourceText, container: Any) -> Iterator[Command
     for field, words in fields.items():
         if words:
             line = source.line_at(max(0, source.text.find(f'"{field}"')))
-            yield Command(nested.text(container, "image"), path, line, field, words)
+            yield TaskCommand(nested.text(container, "image"), path, line, field, words)

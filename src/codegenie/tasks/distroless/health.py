@@ -7,11 +7,11 @@ from codegenie.gather.probes.runtime import shell_syntax
 from codegenie.gather.probes.runtime.dockerfile_syntax import Instruction, first_word, json_array
 from codegenie.gather.probes.runtime.shell_syntax import inline_script, program
 from codegenie.secrets.redact import short
-from codegenie.tasks.distroless.dockerfile import Declined, Dockerfile, Words
+from codegenie.tasks.distroless.dockerfile import Dockerfile, Words
 from codegenie.tasks.distroless.targets import Runtime
 from codegenie.tasks.distroless.variables import expression
 
-# Options that change nothing about the request. The first take a value.
+# The options of curl and wget that change nothing about the request. Those in _VALUED take a value.
 _VALUED = r"-(?:[a-zA-Z]*[oOmTt])|--(?:output|output-document|max-time|connect-timeout|timeout|tries|retry)"
 _PLAIN = (
     r"-[fsSLqI4]+|-nv|--(?:fail|silent|show-error|location|head|quiet|no-verbose|spider)"
@@ -21,13 +21,13 @@ _URL = r"(?:http://)?(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])(?::[^/\s]+)?(
 
 
 @dataclass(frozen=True)
-class Health:
+class HealthCheck:
     step: Instruction
     arguments: Words  # for the runtime
     path: str | None = None  # that it requests
 
 
-def of_image(file: Dockerfile, runtime: Runtime) -> Health | None:
+def of_image(file: Dockerfile, runtime: Runtime) -> HealthCheck | None:
     step = next(reversed(file.steps(file.shipped, "HEALTHCHECK")), None)
     if not step or not (text := first_word(step.arguments)[1]):
         return None
@@ -39,18 +39,16 @@ def of_image(file: Dockerfile, runtime: Runtime) -> Health | None:
         words = () if set(needs) - {"a variable"} else tuple(shell_syntax.split(script))
     if re.fullmatch(r"python[\d.]*" if runtime == "python" else "node", program(words)):
         if script is None or not shell_syntax.features(script):
-            return Health(step, words[1:])
+            return HealthCheck(step, words[1:])
     elif program(words) in ("curl", "wget") and (url := _url(words)):
         strict = program(words) == "wget" or any(re.match(r"-[a-zA-Z]*f|--fail", word) for word in words)
         whole = url[0] if url[0].startswith("http") else f"http://{url[0]}"
-        code = (_node if runtime == "node" else _python)(expression(whole, runtime) if script else repr(whole), strict)
-        return Health(step, ("-e" if runtime == "node" else "-c", code), url[1] if "$" not in (url[1] or "$") else None)
-    raise Declined(
-        file.path,
-        step.line,
-        f"The health check `{short(text, 80)}` needs a shell or a program that the target lacks; "
-        f"write it as a plain request with curl, or as a {runtime} script.",
-    )
+        address = expression(whole, runtime) if script else repr(whole)
+        arguments = ("-e", _node(address, strict)) if runtime == "node" else ("-c", _python(address, strict))
+        return HealthCheck(step, arguments, url[1] if url[1] and "$" not in url[1] else None)
+    cure = f"write it as a plain request with curl, or as a {runtime} script"
+    problem = f"The health check `{short(text, 80)}` needs a shell or a program that the target lacks"
+    raise file.declined(f"{problem}; {cure}.", step.line)
 
 
 def _url(words: Words) -> re.Match[str] | None:
@@ -70,5 +68,5 @@ def _node(url: str, strict: bool) -> str:
 def _python(url: str, strict: bool) -> str:
     ask = "c = http.client.HTTPConnection(u.netloc); c.request('GET', u._replace(scheme='', netloc='').geturl() or '/')"
     if strict:
-        return f"import {'os, ' * ('os.' in url)}urllib.request; urllib.request.urlopen({url})"
+        return f"import {'os, ' if 'os.' in url else ''}urllib.request; urllib.request.urlopen({url})"
     return f"import os, http.client, urllib.parse; u = urllib.parse.urlsplit({url}); {ask}; c.getresponse()"

@@ -40,16 +40,12 @@ def differences(before: Observation, after: Observation, ports: list[int]) -> It
 
 def agreements(before: Observation, after: Observation, ports: list[int]) -> Iterator[str]:
     yield f"it runs as user {after.user}"
-    yield from (
-        f"GET {path} on port {port} gives {_shown(status)} in both"
-        for port, path, status in before.answers
-        if port in ports and (port, path, status) in after.answers
-    )
-    yield from (
-        f"the {name} passes"
-        for name, code in (("smoke command", after.smoke), ("health check", after.health))
-        if code == 0
-    )
+    for port, path, status in before.answers:
+        if port in ports and (port, path, status) in after.answers:
+            yield f"GET {path} on port {port} gives {_shown(status)} in both"
+    for name, code in (("smoke command", after.smoke), ("health check", after.health)):
+        if code == 0:
+            yield f"the {name} passes"
     if after.ended == 0:
         yield "both exit with 0"
     if after.stopped or before.stopped is after.stopped is False:
@@ -57,7 +53,7 @@ def agreements(before: Observation, after: Observation, ports: list[int]) -> Ite
 
 
 def doubt(before: Observation, after: Observation, ports: list[int], exposes: bool) -> str | None:
-    """Why the agreement of the two shows too little."""
+    """Why it proves too little that the two images agree, if it does."""
     statuses = [status for port, _, status in before.answers if port in ports]
     if before.ended:
         return f"the image as it was exits with {before.ended} here, so there is nothing to compare with"
@@ -67,5 +63,6 @@ def doubt(before: Observation, after: Observation, ports: list[int], exposes: bo
         return f"the smoke command fails with the image as it was (exit code {before.smoke})" if before.smoke else None
     if (before.ended == 0 and not exposes) or any(map(_serves, statuses)) or before.health == 0:
         return None
-    seen = "gives only server errors" if any(statuses) else "speaks no HTTP" if statuses else "serves on no port"
+    silent = "speaks no HTTP" if statuses else "serves on no port"
+    seen = "gives only server errors" if any(statuses) else silent
     return f"the image as it was {seen}; give a smoke command with --test-command"

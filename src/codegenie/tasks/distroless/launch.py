@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from codegenie.gather.probes.runtime.shell_syntax import program
 from codegenie.tasks.distroless.dockerfile import Words
@@ -23,20 +23,20 @@ _BINS = {
 }  # fmt: skip
 
 
-@dataclass
+@dataclass(frozen=True)
 class Launch:
     runtime: str  # its path in the new image
-    entrypoint: Words = ()
-    command: Words = ()
-    steps: list[str] = field(default_factory=list)  # to run as root at the end of the build
-    paths: list[str] = field(default_factory=list)  # that those make
-    notes: list[str] = field(default_factory=list)
+    entrypoint: Words
+    command: Words
+    additions: list[tuple[str, str | None]]  # commands for root at the end of the build, each with the path it makes
+    notes: list[str]
 
 
 def of(plan: Plan, venv: str | None) -> Launch:
-    """Raises Declined."""
-    start, launch = plan.start, Launch(f"{venv}/bin/python" if venv else plan.target.program)
-    name, arguments, first = program(start.words), start.words[1:], [launch.runtime]
+    """How the new image starts the service. Raises Declined."""
+    start, runtime = plan.start, f"{venv}/bin/python" if venv else plan.target.program
+    name, arguments, first = program(start.words), start.words[1:], [runtime]
+    additions, notes = list[tuple[str, str | None]](), []
     if re.fullmatch(r"python[\d.]*" if venv else "node(?:js)?", name):
         if not arguments and start.kept is None:
             raise start.declined(f"The image starts {name} with no program; name the service's file.")
@@ -51,35 +51,38 @@ def of(plan: Plan, venv: str | None) -> Launch:
         home = next((folder for folder in pip_targets(plan.file) if f"{folder}/bin" in path), venv)
         arguments = (f"{home}/bin/{name}", *arguments)
     else:
-        arguments = (_node_program(plan, name, launch), *arguments)
+        script, copy = _node_program(plan, name)
+        arguments = (script, *arguments)
+        if copy:
+            additions.append((copy, _GLOBAL))
     if start.supervised and not (plan.handles_sigterm or {name, *arguments[:2]} & HANDLE_SIGTERM):
-        launch.notes.append("The service is now PID 1, which ignores SIGTERM unless it has a handler, so one is added.")
+        notes.append("The service is now PID 1, which ignores SIGTERM unless it has a handler, so one is added.")
         if venv:
             write = f'echo {shlex.quote(_STOP_PYTHON)} > "$lib/site-packages/sigterm.pth"'
-            launch.steps.append(f"for lib in {venv}/lib/python3*; do {write}; done")
+            additions.append((f"for lib in {venv}/lib/python3*; do {write}; done", None))
         else:
-            launch.steps.append(f"echo {shlex.quote(_STOP_NODE)} > {_STOPPER}")
-            launch.paths.append(_STOPPER)
+            additions.append((f"echo {shlex.quote(_STOP_NODE)} > {_STOPPER}", _STOPPER))
             first += ["--require", _STOPPER]
     if start.expanded:
-        terms = (
-            f"*{expression(word, 'python')}.split()"
-            if start.expanded.get(word)
-            else expression(word, "python")
-            if word in start.expanded
-            else repr(word)
-            for word in arguments
-        )
-        arguments = "-c", f"import os, sys; os.execl(sys.executable, sys.executable, {', '.join(terms)})"
-    at = 0 if start.kept is None else len(arguments) if start.expanded else max(0, len(arguments) - start.kept)
-    launch.entrypoint, launch.command = (*first, *arguments[:at]), arguments[at:]
+        terms = ", ".join(_as_python(word, start.expanded) for word in arguments)
+        arguments = "-c", f"import os, sys; os.execl(sys.executable, sys.executable, {terms})"
     if plan.overrides.without_entrypoint:
-        launch.entrypoint, launch.command = (), (*launch.entrypoint, *launch.command)
-        launch.notes.append("The ENTRYPOINT is empty, because a deployment's command names its own program.")
-    return launch
+        notes.append("The ENTRYPOINT is empty, because a deployment's command names its own program.")
+        return Launch(runtime, (), (*first, *arguments), additions, notes)
+    at = 0  # where CMD begins
+    if start.kept is not None:
+        at = len(arguments) if start.expanded else max(0, len(arguments) - start.kept)
+    return Launch(runtime, (*first, *arguments[:at]), arguments[at:], additions, notes)
 
 
-def _node_program(plan: Plan, name: str, launch: Launch) -> str:
+def _as_python(word: str, expanded: dict[str, bool]) -> str:
+    if word not in expanded:
+        return repr(word)
+    return f"*{expression(word, 'python')}.split()" if expanded[word] else expression(word, "python")
+
+
+def _node_program(plan: Plan, name: str) -> tuple[str, str | None]:
+    """The file for Node to run and, for a program that is installed globally, the command that copies it there."""
     file, start = plan.file, plan.start
     package = plan.service.package(start.workdir)
     declared = {each.name for each in package.requires} if package else set()
@@ -96,13 +99,11 @@ def _node_program(plan: Plan, name: str, launch: Launch) -> str:
         modules = f"{_GLOBAL}/lib/node_modules"
         copies = f'cp -P "$(command -v {name})" {_GLOBAL}/bin/ && cd "$(npm root -g)"'
         folders = shlex.join(dict.fromkeys(each.partition("/")[0] for each in installers))
-        launch.steps.append(f"mkdir -p {_GLOBAL}/bin {modules} && {copies} && cp -R {folders} {modules}/")
-        launch.paths.append(_GLOBAL)
-        return f"{_GLOBAL}/bin/{name}"
+        return f"{_GLOBAL}/bin/{name}", f"mkdir -p {_GLOBAL}/bin {modules} && {copies} && cp -R {folders} {modules}/"
     is_downloaded = start.runner == "npx" and not any(name.partition("-")[0] in each for each in declared)
     if is_global or is_downloaded or not (on_path and declared):
         raise start.declined(f"{name} is not a program of the project's own packages; add it to package.json.")
-    return _installed(plan, f"{plan.service.hoisted_to(start.workdir)}node_modules/", name)
+    return _installed(plan, f"{plan.service.hoisted_to(start.workdir)}node_modules/", name), None
 
 
 def _installed(plan: Plan, modules: str, name: str) -> str:

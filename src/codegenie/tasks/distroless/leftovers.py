@@ -5,7 +5,7 @@ import re
 from functools import cached_property
 
 from codegenie.gather.probes.runtime.dockerfiles import absolute
-from codegenie.tasks.distroless.facts import Service
+from codegenie.tasks.distroless.service import Service
 
 SCRATCH = re.compile(r"(?:/(?:tmp|run|var/(?:cache|tmp)))/([^/]+)")
 
@@ -61,7 +61,7 @@ class Leftovers:
         """The absolute paths that the shipped stages name."""
         scripts = " ".join(step.script for step in self._file.steps(self._file.shipped, "RUN"))
         found = set(re.findall(r"(?<![\w./:*-])(?:/[\w.@-]+)+", scripts))
-        for copy in (copy for stage in self._file.shipped for copy in stage.copies):
+        for copy in self._file.shipped_copies:
             found.add(copy.target.rstrip("/"))
             for source in copy.sources:
                 files = self._service.matching(self._service.folder, source) if "*" in source else [source]

@@ -50,7 +50,7 @@ def _unversioned(path: str) -> str:
     return re.sub(r"(?<=\.so)[.\d]+$", "", posixpath.basename(path))
 
 
-@dataclass
+@dataclass(frozen=True)
 class Comparison:
     plan: Plan  # of the Dockerfile as it was
     rewritten: Rewritten
@@ -73,9 +73,8 @@ class Comparison:
         for name in self.plan.overrides.programs:
             if not self._has_program(name):
                 yield f"the new image lacks {name}, which a deployment runs in it; add it to the service's packages"
-        if names := sorted(
-            name for name in self.old.env.keys() - self.new.env if not _DESCRIBES_THE_BASE.fullmatch(name)
-        ):
+        dropped = self.old.env.keys() - self.new.env
+        if names := sorted(name for name in dropped if not _DESCRIBES_THE_BASE.fullmatch(name)):
             yield f"the new image lacks variables that the old base sets: {joined(names, 5)}; set them with ENV"
         if self._lost_its_zone():
             yield "the new image lacks the old one's /etc/localtime; name the zone with ENV TZ"
@@ -87,7 +86,7 @@ class Comparison:
         return sorted(path for path in self.old.files if self._is_lost(path))
 
     def to_carry(self) -> list[str]:
-        """The files and folders whose copies would bring back all of `lost_files`. Empty if one is beyond that."""
+        """The paths whose copies would bring back all of `lost_files`. Empty if any of those cannot be copied."""
         found = []
         for path in self.lost_files:
             if self._is_carried(path) or _NOT_FOUND_IF_COPIED.match(path) or not can_be_carried(path):
@@ -136,7 +135,7 @@ class Comparison:
         return [path for path in (*venvs, *given) if can_be_carried(path)]
 
     def _has_moved(self, path: str) -> bool:
-        """To the service's new folder, or, as the data of a Python package, into the virtual environment."""
+        """Whether a file has moved to the service's new folder or, as a Python package's data, into the venv."""
         if self.rewritten.moved_to and f"{self.rewritten.moved_to}/{path.split('/')[1]}" in self.new.files:
             return True
         rest = re.sub(r"^/usr(?:/local)?(?=/)|^.*/\.local(?=/)", "", path)
@@ -148,7 +147,7 @@ class Comparison:
         return Counter(map(posixpath.dirname, self.old.files)), Counter(map(posixpath.dirname, self.new.files))
 
     def _left_a_gap(self, path: str) -> bool:
-        """Whether nothing has taken its place. Builds name some files by a hash, a date or the runtime's version."""
+        """Whether nothing has replaced a lost file. Builds name some by a hash, a date or the runtime's version."""
         if _INSTALLED_OR_CACHED.search(path):
             return False
         while path != "/" and path not in self.new.files:

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
+
+import msgspec
 
 from codegenie.context.facts import Context
 from codegenie.context.policy import Ban
@@ -23,14 +24,14 @@ from codegenie.sandbox.images import BUILDERS
 from codegenie.sandbox.scratch import scratch_folder
 from codegenie.tasks.contract import Say
 from codegenie.tasks.delivery import hand_over
-from codegenie.tasks.distroless import facts, render, rewrite, targets
 from codegenie.tasks.distroless import plan as planning
+from codegenie.tasks.distroless import render, rewrite, service, targets
 from codegenie.tasks.distroless.dockerfile import Declined, Dockerfile, is_for_development
-from codegenie.tasks.distroless.facts import Service
 from codegenie.tasks.distroless.plan import Plan
-from codegenie.tasks.distroless.prove import Broken, Prover, Verdict
+from codegenie.tasks.distroless.prove import Prover, Verdict
 from codegenie.tasks.distroless.report import Image, Report
 from codegenie.tasks.distroless.rewrite import Rewrite, Rewritten
+from codegenie.tasks.distroless.service import Service
 from codegenie.tasks.distroless.survey import Survey, Surveyor
 from codegenie.tasks.report import Blocker, key_of
 from codegenie.tasks.request import Request
@@ -68,16 +69,16 @@ def migrate(request: Request, say: Say) -> Report:
         if passed_over:
             warnings.append(f"Passed over, as not shipped: {joined(passed_over, 8)}. --dockerfile names one.")
         if not names:
-            blockers.append(
-                Blocker(".", None, "The commit has no Dockerfile of a service; name one with --dockerfile.")
-            )
+            reason = "The commit has no Dockerfile of a service; name one with --dockerfile."
+            blockers.append(Blocker(".", None, reason))
         with scratch_folder() as scratch:
             context = Context(repo.check_out(scratch) / repo.prefix, cached=False)
-            migration = _Migration(request, context, offered, bans, list(facts.traced(repo.folder)), say)
+            migration = _Migration(request, context, offered, bans, list(service.traced(repo.folder)), say)
             results = [migration.of(name) for name in names]
     images = [result.image for result in results]
     if all(image.status == "skipped" for image in images):
-        blockers += [Blocker(image.file, 1, image.notes.pop()) for image in images]
+        blockers += [Blocker(image.file, 1, image.notes[0]) for image in images]
+        images = [msgspec.structs.replace(image, notes=[]) for image in images]
     series = [[Revision(render.message(r.image), {r.image.file: r.content})] for r in results if r.content]
     delivery = hand_over(request, series)
 
@@ -131,74 +132,69 @@ class _Migration:
     say: Say
 
     def of(self, name: str) -> _Migrated:
-        image, warnings = Image(name, "declined"), []
+        """Plans from the repository alone, then again with what the base images say, and then proves the result."""
+        old, plan, verdict, warnings, exit_code = None, None, None, [], Exit.DONE
         try:
             source = textfile.decode(name, self.request.files.read(name) or b"")
             if self.request.is_edited(name):
                 warnings.append(f"{name} has uncommitted changes. They are left alone, and out of the migration.")
-            plan = self._plan(Dockerfile(name, source.text, self.request.options.stage), image)
-            new = self._moved(plan, image) if plan else None
+            file = Dockerfile(name, source.text, self.request.options.stage)
+            old, runtime = file.shipped[0].base, planning.runtime_of(file)
+            if planning.is_distroless(file, self.targets):
+                return _Migrated(Image(name, "already", old), None, warnings)
+            if not runtime or (is_for_development(file.final) and not self.request.options.stage):
+                note = f"Its last stage, on {old}, is not a Node or Python service."
+                if runtime:
+                    note = f"Its stage {file.final.name} is for development; --stage names one to migrate."
+                return _Migrated(Image(name, "skipped", old, notes=[note]), None, warnings)
+            if ban := next((ban for ban in self.bans if ban.holds_file(name)), None):
+                raise Declined(ban.file, ban.line, ban.forbids(f"changing {name}"))
+            plan = planning.make(Service(self.context, file), runtime, self.targets, self.trace, Survey())
+            if not plan.blockers and (plan.version_is_assumed or not plan.ruled_out):
+                if number := self.request.closed.get(key_of(name)):
+                    raise Declined(name, 1, f"A person closed pull request {number}, which moved it.")
+                with ExitStack() as stack:
+                    prover, survey = self._surveyed(plan, stack)
+                    plan = planning.make(plan.service, runtime, self.targets, self.trace, survey)
+                    verdict = None if plan.ruled_out or plan.blockers else self._prove(plan, prover)
+            blockers = list(dict.fromkeys([*plan.ruled_out, *plan.blockers]))
         except Declined as declined:
-            image.blockers.append(declined.blocker)
-            return _Migrated(image, None, warnings)
+            blockers = [declined.blocker]
         except BadInput as error:
-            image.blockers.append(Blocker(name, None, f"It cannot be read: {error}."))
-            return _Migrated(image, None, warnings, error.exit_code)
-        return _Migrated(image, source.encode(new.file.text) if new else None, warnings)
+            blockers, exit_code = [Blocker(name, None, f"It cannot be read: {error}.")], error.exit_code
+        if not plan:
+            return _Migrated(Image(name, "declined", old, blockers=blockers), None, warnings, exit_code)
+        image = self._image(plan, verdict, blockers)
+        content = source.encode(verdict.rewritten.file.text) if verdict and not verdict.broken else None
+        return _Migrated(image, content, warnings, exit_code)
 
-    def _plan(self, file: Dockerfile, image: Image) -> Plan | None:
-        """From the repository alone. None if that shows that there is nothing to try."""
-        image.old = file.shipped[0].base
-        if planning.is_distroless(file, self.targets):
-            image.status = "already"
-            return None
-        if not (runtime := planning.runtime_of(file)):
-            image.status = "skipped"
-            image.notes.append(f"Its last stage, on {image.old}, is not a Node or Python service.")
-            return None
-        if is_for_development(file.final) and not self.request.options.stage:
-            image.status = "skipped"
-            image.notes.append(f"Its stage {file.final.name} is for development; --stage names one to migrate.")
-            return None
-        if ban := next((ban for ban in self.bans if ban.holds_file(file.path)), None):
-            raise Declined(ban.file, ban.line, ban.forbids(f"changing {file.path}"))
-        plan = planning.make(Service(self.context, file), runtime, self.targets, self.trace, Survey())
-        _describe(plan, image)
-        if plan.blockers or (plan.ruled_out and not plan.version_is_assumed):
-            image.blockers += dict.fromkeys([*plan.ruled_out, *plan.blockers])
-            return None
-        if number := self.request.closed.get(key_of(file.path)):
-            raise Declined(file.path, 1, f"A person closed pull request {number}, which moved it.")
-        return plan
+    def _prove(self, plan: Plan, prover: Prover | None) -> Verdict:
+        if prover is None or plan.survey.unavailable:
+            return Verdict(self._rewrite(plan, (), {}), plan.survey.unavailable)
+        return prover.prove(plan, partial(self._rewrite, plan))
 
-    def _moved(self, first: Plan, image: Image) -> Rewritten | None:
-        """Plans again with what the base images say, and proves the result where there is a builder."""
-        with ExitStack() as stack:
-            prover, survey = self._surveyed(first, stack)
-            plan = planning.make(first.service, first.runtime, self.targets, self.trace, survey)
-            _describe(plan, image)
-            if plan.ruled_out or plan.blockers:
-                image.blockers += dict.fromkeys([*plan.ruled_out, *plan.blockers])
-                return None
-            rewriter = partial(self._rewrite, plan)
-            if prover is None or survey.unavailable:
-                verdict = Verdict(rewriter((), {}), survey.unavailable)
-            else:
-                try:
-                    verdict = prover.prove(plan, rewriter, image, Path(prover.view.tree, self.request.repo.prefix))
-                except Broken as error:
-                    image.notes += dict.fromkeys(plan.notes)
-                    raise Declined(
-                        plan.file.path, plan.file.final.line, f"The migration was tried, and {error}"
-                    ) from error
-        image.status, image.untested_because = "migrated", verdict.untested_because
-        image.proof = "untested" if verdict.untested_because else "tested"
-        image.pinned = plan.target.image.partition("@")[2] or None
-        image.static_checks = list(_STATIC_CHECKS)
-        if self.trace:
-            image.static_checks.append("the runtime trace shows no other program")
-        image.notes += [*dict.fromkeys(plan.notes), *verdict.rewritten.notes, *_caveats(plan, image)]
-        return verdict.rewritten
+    def _image(self, plan: Plan, verdict: Verdict | None, blockers: list[Blocker]) -> Image:
+        """The report on an image that was planned. It has a verdict if nothing stood in the way."""
+        file, (new, _, digest) = plan.file, plan.target.image.partition("@")
+        image = partial(Image, file.path, old=file.shipped[0].base, new=new, runtime=plan.runtime)
+        versions = {"runtime_from": plan.version, "runtime_to": plan.target.version}
+        image = partial(image, **versions, runtime_to_assumed=plan.version_is_assumed)
+        if not verdict:
+            return image("declined", blockers=blockers)
+        image = partial(image, builder=verdict.builder, bases=list(verdict.bases), checks=list(verdict.checks))
+        image = partial(image, before=verdict.before, after=verdict.after)
+        if verdict.broken:
+            blocker = Blocker(file.path, file.final.line, f"The migration was tried, and {verdict.broken}")
+            return image("declined", blockers=[blocker], notes=plan.notes)
+        traced = ["the runtime trace shows no other program"] if self.trace else []
+        return image(
+            "migrated",
+            pinned=digest or None,
+            proof="untested" if verdict.untested_because else "tested",
+            untested_because=verdict.untested_because,
+            static_checks=_STATIC_CHECKS + traced,
+            notes=[*plan.notes, *verdict.rewritten.notes, *_caveats(plan, verdict)],
+        )
 
     def _surveyed(self, plan: Plan, stack: ExitStack) -> tuple[Prover | None, Survey]:
         request = self.request
@@ -218,31 +214,25 @@ class _Migration:
 
     def _rewrite(self, plan: Plan, more: Sequence[str], links: Mapping[str, str]) -> Rewritten:
         if not (moved := rewrite.with_workdir(plan.file)):
-            return Rewrite(plan).done(more, links)
+            return Rewrite(plan).write(more, links)
         shifted = planning.make(Service(self.context, moved), plan.runtime, self.targets, (), plan.survey)
-        new = Rewrite(shifted).done(more, links)
+        new = Rewrite(shifted).write(more, links)
         note = f"The service's files move from / to {rewrite.NEW_WORKDIR}."
         return replace(new, notes=[*new.notes, note], moved_to=rewrite.NEW_WORKDIR)
 
 
-def _describe(plan: Plan, image: Image) -> None:
-    image.runtime, image.new = plan.runtime, targets.unpinned(plan.target.image)
-    image.runtime_from, image.runtime_to = plan.version, plan.target.version
-    image.runtime_to_assumed = plan.version_is_assumed
-
-
-def _caveats(plan: Plan, image: Image) -> Iterator[str]:
+def _caveats(plan: Plan, verdict: Verdict) -> Iterator[str]:
     """What is known of the base images, and what is not."""
-    target = plan.target
+    target, (name, _, digest) = plan.target, plan.target.image.partition("@")
     if plan.version_is_assumed:
-        pin = "" if image.pinned else " and no digest is pinned"
+        pin = "" if digest else " and no digest is pinned"
         yield (
-            f"{image.new} is a tag that moves. Its image was not read, so {target} is assumed{pin}; "
+            f"{name} is a tag that moves. Its image was not read, so {target} is assumed{pin}; "
             "run again with a builder that can pull it."
         )
-    elif target.floats and image.pinned:
-        yield f"{image.new} is a tag that moves. It has {target} now, and is pinned by its digest; keep that current."
+    elif target.floats and digest:
+        yield f"{name} is a tag that moves. It has {target} now, and is pinned by its digest; keep that current."
     elif target.floats:
-        yield f"{image.new} is a tag that moves. It has {target} now, and is not pinned: no registry's digest is known."
-    if not image.after and not planning.has_plain_base(plan.file):
+        yield f"{name} is a tag that moves. It has {target} now, and is not pinned: no registry's digest is known."
+    if not verdict.after and not planning.has_plain_base(plan.file):
         yield f"{plan.file.final.image} may have files and variables that the new image lacks; only a proof can tell."

@@ -10,7 +10,7 @@ from codegenie.gather.probes.runtime.dockerfiles import installed_by
 from codegenie.gather.probes.runtime.shell_syntax import SHELLS, program
 from codegenie.gather.probes.runtime.trace import Traced
 from codegenie.tasks.distroless import system
-from codegenie.tasks.distroless.facts import TRACE, Service
+from codegenie.tasks.distroless.service import TRACE, Service
 from codegenie.tasks.distroless.start import Start
 from codegenie.tasks.distroless.targets import Runtime
 from codegenie.tasks.report import Blocker
@@ -58,7 +58,7 @@ def of_dockerfile(service: Service) -> Iterator[Blocker]:
             if not (system.is_spare(name) or name in removed or (virtual and virtual[1] in removed)):
                 cure = "if only the build needs it, install it in an earlier stage"
                 yield Blocker(file.path, step.line, f"The target lacks the system package {name}; {cure}.")
-    for copy in (copy for stage in file.shipped for copy in stage.copies if copy.target == "/" and "/" in copy.sources):
+    for copy in (copy for copy in file.shipped_copies if copy.target == "/" and "/" in copy.sources):
         yield Blocker(file.path, copy.line, "It copies a whole other image in; copy only the files that are needed.")
     for step in file.steps(file.shipped, "ONBUILD"):
         yield Blocker(file.path, step.line, "This is a base for other images, whose builds need its shell.")
@@ -97,9 +97,8 @@ def of_packages(service: Service, runtime: Runtime, start: Start) -> Iterator[Bl
     for file, line, name in asked:
         if name in linked and not (name == "psycopg" and has_libpq):
             what, *cure = linked[name].split("; ")
-            yield Blocker(
-                file, line, "; ".join([f"{name} needs {what} as it runs, which the target lacks", *cure]) + "."
-            )
+            problem = f"{name} needs {what} as it runs, which the target lacks"
+            yield Blocker(file, line, "; ".join([problem, *cure]) + ".")
 
 
 def may_run(service: Service, runtime: Runtime, entries: list[list[str]]) -> list[str]:
@@ -117,74 +116,69 @@ def may_run(service: Service, runtime: Runtime, entries: list[list[str]]) -> lis
     return sorted(path for path in found if re.search(_ENDINGS[runtime], path))
 
 
-def of_code(service: Service, runtime: Runtime, code: list[str], notes: list[str]) -> Iterator[Blocker]:
-    """`code` has the files that may run."""
-    context, running = service.context, set(code)
+def of_code(service: Service, runtime: Runtime, code: list[str]) -> tuple[list[Blocker], list[str]]:
+    """A blocker for each call in `code` that starts another program, and a note for each in a file that may not run."""
+    context, running, blockers, notes = service.context, set(code), list[Blocker](), []
     for call in context.rows(subprocesses.PROBE):
-        if call.file.endswith(".py") != (runtime == "python") or not (
-            call.file in running or call.file in service.copied
-        ):
+        is_shipped = call.file in running or call.file in service.copied
+        if call.file.endswith(".py") != (runtime == "python") or not is_shipped:
             continue
         written = " ".join(context.source(call.file).text.split("\n")[call.line - 1 : call.line + 1])
-        is_own = re.fullmatch(r"python3?" if runtime == "python" else "node", call.program or "") or (
-            not call.program and _OWN_RUNTIME.search(written)
-        )
+        own_name = r"python3?" if runtime == "python" else "node"
+        is_own = re.fullmatch(own_name, call.program) if call.program else _OWN_RUNTIME.search(written)
         if is_own and not call.shell:
             continue
         what = "a shell" if call.shell else call.program or "a program whose name is computed"
         if call.file in running:
-            yield Blocker(
-                call.file,
-                call.line,
-                f"{call.through} starts {what}, and the target has only {runtime}; do that work in {runtime}.",
-            )
+            reason = f"{call.through} starts {what}, and the target has only {runtime}; do that work in {runtime}."
+            blockers.append(Blocker(call.file, call.line, reason))
         elif not _TOOLING.search(service.local(call.file)):
             notes.append(f"{call.file}:{call.line} starts {what}. The service was not seen to load that file.")
-    heads = (context.overview(probe) for probe in (subprocesses.PROBE, dynamic.PROBE))
-    for head in heads:
+    for head in (context.overview(probe) for probe in (subprocesses.PROBE, dynamic.PROBE)):
         if head.status == "failed":
-            yield Blocker(
-                service.file.path,
-                service.file.final.line,
-                f"The code could not be searched for uses of a shell: {head.reason}.",
-            )
+            reason = f"The code could not be searched for uses of a shell: {head.reason}."
+            blockers.append(Blocker(service.file.path, service.file.final.line, reason))
         for gap in head.gaps:
-            if gap.file in running:
+            if gap.file in running and (first := next(_matches(service, gap.file, _STARTS_PROGRAMS), None)):
                 reason = f"It seems to start programs, and could not be searched for them, as {gap.reason}."
-                yield from (
-                    Blocker(gap.file, line, reason) for _, line, _ in _found(service, [gap.file], _STARTS_PROGRAMS)
-                )
+                blockers.append(Blocker(gap.file, first[0], reason))
+    return blockers, notes
 
 
-def _found(service: Service, files: list[str], pattern: re.Pattern[str]) -> Iterator[tuple[str, int, re.Match[str]]]:
-    """The first match in each file, with its line."""
+def _matches(service: Service, file: str, pattern: str | re.Pattern[str]) -> Iterator[tuple[int, re.Match[str]]]:
+    """Each match in a file, with its line."""
+    for match in re.finditer(pattern, text := service.text(file)):
+        yield text.count("\n", 0, match.start()) + 1, match
+
+
+def _at_first_matches(service: Service, files: list[str], pattern: str, reason: str) -> Iterator[Blocker]:
     for file in files:
-        if match := pattern.search(text := service.text(file)):
-            yield file, text.count("\n", 0, match.start()) + 1, match
+        if first := next(_matches(service, file, pattern), None):
+            yield Blocker(file, first[0], reason)
 
 
 def of_libraries(service: Service, code: list[str]) -> Iterator[Blocker]:
     """The system's libraries that the code opens by name."""
-    for file, line, _ in _found(service, code, re.compile(r"django\.contrib\.gis\b")):
-        yield Blocker(file, line, "GeoDjango opens the system's GDAL and GEOS, which the target lacks.")
+    reason = "GeoDjango opens the system's GDAL and GEOS, which the target lacks."
+    yield from _at_first_matches(service, code, r"django\.contrib\.gis\b", reason)
     own = {posixpath.basename(path) for path in service.copied}
     for file in code:
-        for match in _OPENS_A_LIBRARY.finditer(text := service.text(file)):
+        for line, match in _matches(service, file, _OPENS_A_LIBRARY):
             name = posixpath.basename(match[1])
             if re.match(r"[^/]*$|/(?:usr|lib)", match[1]) and not (system.C_LIBRARY.fullmatch(name) or name in own):
                 reason = f"It opens the system's library {name}, which the target lacks; ship it with the service."
-                yield Blocker(file, text.count("\n", 0, match.start()) + 1, reason)
+                yield Blocker(file, line, reason)
 
 
 def of_locales(service: Service, code: list[str]) -> Iterator[Blocker]:
-    """For Python, which takes its locales from the system. Node has its own."""
+    """The locales that a Python service takes from the system. Node has its own."""
     file = service.file
     steps = (step for step in file.steps(file.shipped, "RUN") if _MAKES_LOCALES.search(step.script))
     if not (step := next(steps, None)):
         return
     cure = "use C.UTF-8, and a library such as Babel for other formats"
-    for path, line, _ in _found(service, code, re.compile(r"\bsetlocale\(")):
-        yield Blocker(path, line, f"It sets a locale, and the target lacks those that the build installs; {cure}.")
+    reason = f"It sets a locale, and the target lacks those that the build installs; {cure}."
+    yield from _at_first_matches(service, code, r"\bsetlocale\(", reason)
     for name, value in service.variables.items():
         if re.fullmatch(r"LANG|LC_\w+", name) and re.match(r"[a-z]{2,3}_", value):
             yield Blocker(file.path, step.line, f"{name} is {value}, and the target lacks that locale; {cure}.")
@@ -194,27 +188,24 @@ def of_locales(service: Service, code: list[str]) -> Iterator[Blocker]:
 def of_script_variables(service: Service, start: Start, code: list[str]) -> Iterator[Blocker]:
     """The variables that a package manager gave to the start script."""
     for file in code:
-        for match in re.finditer(r"\bnpm_(?:package_\w+|lifecycle_event)", text := service.text(file)):
+        for line, match in _matches(service, file, r"\bnpm_(?:package_\w+|lifecycle_event)"):
             if match[0] not in service.variables and match[0] not in start.env:
                 reason = f"It reads {match[0]}, which {start.runner} will no longer set; set it with ENV."
-                yield Blocker(file, text.count("\n", 0, match.start()) + 1, reason)
+                yield Blocker(file, line, reason)
 
 
 def of_trace(service: Service, trace: Sequence[tuple[int, Traced]]) -> Iterator[Blocker]:
-    """A scenario is itself run by a shell, and may call the service from outside, so those programs do not count."""
+    """The programs that the service was seen to start.
+
+    A scenario is itself run by a shell, and may call the service from outside, so those programs do not count.
+    """
     scenarios = {each.name: each.command for each in service.context.gathering.externals.repo_config.gather.scenarios}
     own = {row.scenario for _, row in trace if row.did == "read" and row.target in service.copied}
     for line, row in trace:
         name, command = program([row.target]), scenarios.get(row.scenario)
         if row.did != "executed" or row.scenario not in own or command is None:
             continue
-        if not (
-            name in SHELLS
-            or _STARTERS.fullmatch(name)
-            or name in command
-            or "node_modules/" in row.target
-            or "venv/" in row.target
-        ):
-            yield Blocker(
-                TRACE, line, f"In the scenario {row.scenario}, the service ran {row.target}, which the target lacks."
-            )
+        is_installed = "node_modules/" in row.target or "venv/" in row.target
+        if not (name in SHELLS or _STARTERS.fullmatch(name) or name in command or is_installed):
+            reason = f"In the scenario {row.scenario}, the service ran {row.target}, which the target lacks."
+            yield Blocker(TRACE, line, reason)

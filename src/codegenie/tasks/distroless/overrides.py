@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from codegenie.gather.probes.repository.deployed import Deployed
 from codegenie.gather.probes.runtime import shell_syntax
 from codegenie.gather.probes.runtime.shell_syntax import inline_script, program
 from codegenie.secrets.redact import short
 from codegenie.tasks.distroless import start, system
-from codegenie.tasks.distroless.deployments import Use
+from codegenie.tasks.distroless.deployments import DeployedCommand
 from codegenie.tasks.distroless.dockerfile import Declined, Words
-from codegenie.tasks.distroless.facts import Service
 from codegenie.tasks.distroless.leftovers import Leftovers, within
+from codegenie.tasks.distroless.service import Service
 from codegenie.tasks.distroless.start import Start
 from codegenie.tasks.distroless.targets import Target
 from codegenie.tasks.report import Blocker
@@ -20,41 +20,43 @@ from codegenie.tasks.report import Blocker
 _ANY_COMMAND = ("any-program", "any-argument")
 
 
-@dataclass
+@dataclass(frozen=True)
 class Overrides:
-    commands: list[Words] = field(default_factory=list)  # in full, each from its program on
-    programs: list[str] = field(default_factory=list)  # that the new image must have, by name or by path
-    without_entrypoint: bool = False  # a command that takes CMD's place names its own program
-    blockers: list[Blocker] = field(default_factory=list)
+    commands: list[Words]  # in full, each from its program on
+    programs: list[str]  # that the new image must have, by name or by path
+    without_entrypoint: bool  # a command that takes CMD's place names its own program
+    blockers: list[Blocker]
 
 
 def of_service(service: Service, started: Start, target: Target) -> Overrides:
-    found, relying = Overrides(), list[Use]()
+    commands, blockers, relying, standalone = (
+        list[Words](),
+        list[Blocker](),
+        list[DeployedCommand](),
+        list[DeployedCommand](),
+    )
     own = [each for each in service.deployments if each.stage is service.file.final]
     for use in dict.fromkeys(use for each in own for use in each.uses):
         try:
             if use.follows_entrypoint and (words := _as_arguments(service, started, use)):
-                found.commands.append(words)
+                commands.append(words)
                 relying.append(use)
-                continue
-            _check_program(service, started, target, use)
+            else:
+                _check_program(service, started, target, use)
+                commands.append(use.words)
+                standalone.append(use)
         except Declined as declined:
-            if declined.blocker not in found.blockers:
-                found.blockers.append(declined.blocker)
-            continue
-        found.commands.append(use.words)
-        found.programs.append(use.words[0])
-        found.without_entrypoint |= use.follows_entrypoint
-    if found.without_entrypoint:
+            blockers.append(declined.blocker)
+    if without_entrypoint := any(use.follows_entrypoint for use in standalone):
         cure = f"start it with {target.runtime}, as the other commands do"
-        found.blockers += [_declined(use, f"relies on the base's ENTRYPOINT; {cure}").blocker for use in relying]
+        blockers += [_declined(use, f"relies on the base's ENTRYPOINT; {cure}").blocker for use in relying]
         reason = (
             "It gives CMD to a shell unless the image has an ENTRYPOINT, and other commands need an image with none; "
             "start those with an entrypoint of their own."
         )
-        found.blockers += [Blocker(each.needs_entrypoint_at, 1, reason) for each in own if each.needs_entrypoint_at]
-    found.blockers += [blocker for each in own for row in each.rows for blocker in _of_account(service, row, target)]
-    return found
+        blockers += [Blocker(each.needs_entrypoint_at, 1, reason) for each in own if each.needs_entrypoint_at]
+    blockers += [blocker for each in own for row in each.rows for blocker in _of_account(service, row, target)]
+    return Overrides(commands, [use.words[0] for use in standalone], without_entrypoint, blockers)
 
 
 def _of_account(service: Service, row: Deployed, target: Target) -> Iterator[Blocker]:
@@ -69,21 +71,19 @@ def _of_account(service: Service, row: Deployed, target: Target) -> Iterator[Blo
             yield Blocker(row.file, mount.line, reason)
 
 
-def _declined(use: Use, what: str) -> Declined:
+def _declined(use: DeployedCommand, what: str) -> Declined:
     text = inline_script(use.words) or " ".join(use.words)
     return Declined(use.file, use.line, f"The {use.field} `{short(text, 80)}` {what}.")
 
 
-def _followed(service: Service, use: Use, words: Words) -> Start:
-    followed = Start(service.file.final.workdir or "/", use.file, use.line, can_expand=True)
+def _followed(service: Service, use: DeployedCommand, words: Words) -> Start:
     try:
-        start.follow(service, followed, words)
+        return start.Follower(service, use.file, use.line, can_expand=True).follow(words)
     except Declined as declined:
         raise _declined(use, f"cannot be kept: {declined.blocker.reason.rstrip('.')}") from declined
-    return followed
 
 
-def _as_arguments(service: Service, started: Start, use: Use) -> Words | None:
+def _as_arguments(service: Service, started: Start, use: DeployedCommand) -> Words | None:
     """The whole command, if the new ENTRYPOINT takes these words as the old one did. None if they name a program."""
     entrypoint = start.entrypoint_of(service.file)
     if not entrypoint:
@@ -103,7 +103,7 @@ def _as_arguments(service: Service, started: Start, use: Use) -> Words | None:
     raise _declined(use, "is read by an ENTRYPOINT that cannot stay; override the entrypoint with the whole command")
 
 
-def _check_program(service: Service, started: Start, target: Target, use: Use) -> None:
+def _check_program(service: Service, started: Start, target: Target, use: DeployedCommand) -> None:
     """Raises Declined unless the new image has the program that the command starts."""
     name, runtime = use.words[0], target.runtime
     if (script := inline_script(use.words)) is not None:

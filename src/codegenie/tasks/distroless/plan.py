@@ -4,22 +4,24 @@ import json
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from codegenie.gather.probes.repository import manifests, native
+from codegenie.gather.probes.repository import native
 from codegenie.gather.probes.runtime import signals
 from codegenie.gather.probes.runtime.dockerfiles import Stage
 from codegenie.gather.probes.runtime.shell_syntax import SHELLS, operands, program
 from codegenie.gather.probes.runtime.trace import Traced
 from codegenie.tasks.distroless import deployments, health, needs, overrides, start, system
 from codegenie.tasks.distroless.dockerfile import Declined, Dockerfile, Words
-from codegenie.tasks.distroless.facts import Service
-from codegenie.tasks.distroless.health import Health
+from codegenie.tasks.distroless.health import HealthCheck
 from codegenie.tasks.distroless.overrides import Overrides
+from codegenie.tasks.distroless.service import Service
 from codegenie.tasks.distroless.start import Start
 from codegenie.tasks.distroless.survey import Survey
 from codegenie.tasks.distroless.targets import Runtime, Target, Targets, order, unpinned
 from codegenie.tasks.report import Blocker
+
+_Limit = tuple[str, int, str]  # a manifest, a line in it, and the versions of the runtime that it allows
 
 _RUNTIMES: dict[Runtime, str] = {
     "node": r"node(?:js)?|npm|npx|yarn|pnpm",
@@ -34,27 +36,23 @@ _BARE = r"ubuntu|debian|alpine|wolfi-base|fedora|ubi.*|\$.*"
 _FETCHES_A_BINARY = re.compile(r"prisma$|@prisma/client$|@(?:node|napi)-rs/")
 
 
-@dataclass
+@dataclass(frozen=True)
 class Plan:
     service: Service
     runtime: Runtime
     version: str | None  # of the runtime now, if it is known
     target: Target
+    version_is_assumed: bool  # the target's tag moves, and its image was not read
     start: Start
     survey: Survey
-    overrides: Overrides = field(default_factory=Overrides)
-    code: list[str] = field(default_factory=list)  # the repository's files that may run
-    health: Health | None = None
-    native: list[str] = field(default_factory=list)  # the signs of compiled Node modules
-    handles_sigterm: bool = False
-    blockers: list[Blocker] = field(default_factory=list)
-    ruled_out: list[Blocker] = field(default_factory=list)  # the limits that the target's version does not meet
-    notes: list[str] = field(default_factory=list)
-
-    @property
-    def version_is_assumed(self) -> bool:
-        """Whether the target's tag moves, and its image was not read."""
-        return self.target.floats and self.target not in self.survey.targets.values()
+    overrides: Overrides
+    code: list[str]  # the repository's files that may run
+    health: HealthCheck | None
+    native: list[str]  # the signs of compiled Node modules
+    handles_sigterm: bool
+    blockers: list[Blocker]
+    ruled_out: list[Blocker]  # the limits that the target's version does not meet
+    notes: list[str]
 
     @property
     def file(self) -> Dockerfile:
@@ -74,7 +72,7 @@ def is_distroless(file: Dockerfile, targets: Targets) -> bool:
 
 
 def runtime_of(file: Dockerfile) -> Runtime | None:
-    """By the last stage's base, unless that is a bare system or has both."""
+    """The service's runtime: by the shipped stage's base or, if that names none or both, by what the stage runs."""
     base = f"{posixpath.basename(file.final.image)}:{file.final.tag}"
     named = [runtime for runtime in _RUNTIMES if runtime in base or (runtime == "python" and base.startswith("uv:"))]
     if len(named) == 1:
@@ -97,7 +95,7 @@ def version_of(stage: Stage, runtime: Runtime) -> str | None:
 
 
 def _version_now(service: Service, runtime: Runtime, survey: Survey) -> str | None:
-    """By the base's name, or else by what the build installs, or else as the base itself says."""
+    """The runtime's version: by the base's name, or else by what the build installs, or else as the base says."""
     file = service.file
     scripts = "\n".join(" ".join(map(service.expand, words)) for _, words in file.commands(file.shipped))
     installed = re.search(_INSTALLS_A_VERSION[runtime], scripts)
@@ -107,71 +105,89 @@ def _version_now(service: Service, runtime: Runtime, survey: Survey) -> str | No
 def make(
     service: Service, runtime: Runtime, targets: Targets, trace: Sequence[tuple[int, Traced]], survey: Survey
 ) -> Plan:
-    file, blockers = service.file, list[Blocker]()
+    """Plans the migration of one image. Raises Declined if the target has no image for the runtime."""
+    file, blockers, check = service.file, list[Blocker](), None
     if not (offered := targets.of(runtime, targets.chosen)):
-        raise Declined(
-            file.path,
-            file.final.line,
-            f"The target {targets.chosen} has no {runtime} image; choose another with --target.",
-        )
+        raise file.declined(f"The target {targets.chosen} has no {runtime} image; choose another with --target.")
     try:
         started = start.of_image(service, runtime)
     except Declined as declined:
         blockers.append(declined.blocker)
         started = Start(file.final.workdir or "/", file.path, file.final.line)
-    version, limits = _version_now(service, runtime, survey), list(_limits(service, runtime, started.workdir))
-
-    def fits(target: Target) -> bool:
-        return all(target.meets(spec) for _, _, spec in limits)
-
-    target = min(
-        (survey.targets.get(each, each) for each in offered),
-        key=lambda t: (
-            not fits(t),
-            order(t.version) < order(version),
-            abs(sum(order(t.version)) - sum(order(version or "99"))),
-        ),
-    )
-    plan = Plan(service, runtime, version, target, started, survey, blockers=blockers, notes=list(started.notes))
-    others = [t for t in targets.of(runtime) if t.target != target.target and fits(t)]
-    keeps = next((f" --target {t.target} keeps {t}." for t in others if t.version == version), "")
-    for path, line, spec in limits:
-        if not target.meets(spec):
-            offer = keeps or next(
-                (f" --target {t.target} has {t}, which it allows." for t in others), " Widen it, or add a target."
-            )
-            has = "is assumed to have" if plan.version_is_assumed else "has"
-            reason = f"It asks for {runtime} {spec}, and {unpinned(target.image)} {has} {target}.{offer}"
-            plan.ruled_out.append(Blocker(path, line, reason))
-    if version != target.version:
-        was = f"{runtime.title()} {version}" if version else f"the {runtime} of {file.shipped[0].base}"
-        allowed = "".join(f" {path} allows that ({spec})." for path, _, spec in limits if target.meets(spec))
-        plan.notes.insert(0, f"The runtime changes from {was} to {target}.{allowed}{keeps}")
     try:
-        plan.health = health.of_image(file, runtime)
+        check = health.of_image(file, runtime)
     except Declined as declined:
         blockers.append(declined.blocker)
-    plan.overrides = overrides.of_service(service, started, target)
+    version, limits = _version_now(service, runtime, survey), list(_limits(service, runtime, started.workdir))
+    target = _nearest([survey.targets.get(each, each) for each in offered], version, limits)
+    is_assumed = target.floats and target not in survey.targets.values()
+    ruled_out, version_notes = _version_change(file, version, target, is_assumed, limits, targets)
+    overridden = overrides.of_service(service, started, target)
     entries = _entries(service, started.workdir, started.words)
-    others_run = [*plan.overrides.commands, *([(runtime, *plan.health.arguments)] if plan.health else [])]
+    others_run = [*overridden.commands, (runtime, *check.arguments)] if check else overridden.commands
     more = [_entries(service, started.workdir, words) for words in others_run if not _is_inline(words)]
-    plan.code = needs.may_run(service, runtime, [entries, *more])
+    code, notes = needs.may_run(service, runtime, [entries, *more]), [*version_notes, *started.notes]
     blockers += _of_program(started, runtime)
     blockers += [*needs.of_dockerfile(service), *needs.of_packages(service, runtime, started)]
     if started.words:  # or which files run is not known
-        blockers += [*needs.of_code(service, runtime, plan.code, plan.notes), *needs.of_trace(service, trace)]
-        blockers += needs.of_libraries(service, plan.code)
+        calls, call_notes = needs.of_code(service, runtime, code)
+        blockers += [*calls, *needs.of_trace(service, trace), *needs.of_libraries(service, code)]
+        notes += call_notes
         if runtime == "python":
-            blockers += needs.of_locales(service, plan.code)
+            blockers += needs.of_locales(service, code)
         elif started.runner:
-            blockers += needs.of_script_variables(service, started, plan.code)
-    blockers += [*plan.overrides.blockers, *deployments.unread(service.context)]
-    reached = service.reached(entries)
-    plan.handles_sigterm = any(
-        row.signal == "SIGTERM" and row.file in reached for row in service.context.rows(signals.PROBE)
+            blockers += needs.of_script_variables(service, started, code)
+    blockers += [*overridden.blockers, *deployments.unread(service.context)]
+    reached, handlers = service.reached(entries), service.context.rows(signals.PROBE)
+    return Plan(
+        service=service,
+        runtime=runtime,
+        version=version,
+        target=target,
+        version_is_assumed=is_assumed,
+        start=started,
+        survey=survey,
+        overrides=overridden,
+        code=code,
+        health=check,
+        native=list(dict.fromkeys(_native(service))) if runtime == "node" else [],
+        handles_sigterm=any(row.signal == "SIGTERM" and row.file in reached for row in handlers),
+        blockers=blockers,
+        ruled_out=ruled_out,
+        notes=list(dict.fromkeys(notes)),
     )
-    plan.native = list(dict.fromkeys(_native(service))) if runtime == "node" else []
-    return plan
+
+
+def _nearest(offered: list[Target], version: str | None, limits: list[_Limit]) -> Target:
+    """The target that meets the limits, is no older than the runtime is now, and is nearest to it, in that order."""
+
+    def rank(target: Target) -> tuple[bool, bool, int]:
+        distance = abs(sum(order(target.version)) - sum(order(version or "99")))
+        return not all(target.meets(spec) for _, _, spec in limits), order(target.version) < order(version), distance
+
+    return min(offered, key=rank)
+
+
+def _version_change(
+    file: Dockerfile, version: str | None, target: Target, is_assumed: bool, limits: list[_Limit], targets: Targets
+) -> tuple[list[Blocker], list[str]]:
+    """A blocker for each limit that the target does not meet, and a note if the runtime's version changes."""
+    runtime, has = target.runtime, "is assumed to have" if is_assumed else "has"
+    others = [t for t in targets.of(runtime) if t.target != target.target and all(t.meets(s) for _, _, s in limits)]
+    keeps = next((f" --target {t.target} keeps {t}." for t in others if t.version == version), "")
+    allows = next((f" --target {t.target} has {t}, which it allows." for t in others), " Widen it, or add a target.")
+    ruled_out = [
+        Blocker(
+            path, line, f"It asks for {runtime} {spec}, and {unpinned(target.image)} {has} {target}.{keeps or allows}"
+        )
+        for path, line, spec in limits
+        if not target.meets(spec)
+    ]
+    if version == target.version:
+        return ruled_out, []
+    was = f"{runtime.title()} {version}" if version else f"the {runtime} of {file.shipped[0].base}"
+    allowed = "".join(f" {path} allows that ({spec})." for path, _, spec in limits if target.meets(spec))
+    return ruled_out, [f"The runtime changes from {was} to {target}.{allowed}{keeps}"]
 
 
 def has_plain_base(file: Dockerfile) -> bool:
@@ -179,16 +195,13 @@ def has_plain_base(file: Dockerfile) -> bool:
     return bool(re.fullmatch(f"{_BARE}|node|python|uv", posixpath.basename(file.final.image)))
 
 
-def _limits(service: Service, runtime: Runtime, workdir: str) -> Iterator[tuple[str, int, str]]:
+def _limits(service: Service, runtime: Runtime, workdir: str) -> Iterator[_Limit]:
     for manifest in service.manifests(runtime, workdir):
         for engine in manifest.engines:
             # Volta's pin is for developers' machines.
             if engine.name == runtime and (runtime == "python" or _engines(service, manifest.file) == engine.command):
-                yield (
-                    manifest.file,
-                    engine.line,
-                    engine.command + ".*" * bool(runtime == "python" and re.fullmatch(r"\d\.\d+", engine.command)),
-                )
+                is_a_series = runtime == "python" and re.fullmatch(r"\d\.\d+", engine.command)
+                yield manifest.file, engine.line, f"{engine.command}.*" if is_a_series else engine.command
 
 
 def _engines(service: Service, path: str) -> object:
@@ -198,9 +211,8 @@ def _engines(service: Service, path: str) -> object:
 
 def _is_inline(command: Words) -> bool:
     """Whether the runtime is given its code on the command line."""
-    return bool(
-        re.fullmatch(r"node -[ep]|node --(?:eval|print)|python[\d.]* -c", " ".join([program(command), *command[1:2]]))
-    )
+    opening = " ".join([program(command), *command[1:2]])
+    return bool(re.fullmatch(r"node -[ep]|node --(?:eval|print)|python[\d.]* -c", opening))
 
 
 def _entries(service: Service, workdir: str, command: Words) -> list[str]:
@@ -227,17 +239,11 @@ def _native(service: Service) -> Iterator[str]:
     for row in service.context.rows(native.PROBE):
         if row.file in service.copied and not row.file.endswith((".txt", ".toml", "y.lock", "uv.lock")):
             yield row.package or row.file
-    for manifest in service.context.rows(manifests.PROBE):
-        if manifest.file in service.copied:
-            yield from (each.name for each in manifest.requires if _FETCHES_A_BINARY.match(each.name))
-    is_locked = any(
-        re.search(r"(?:-lock\.(?:json|yaml)|yarn\.lock|shrinkwrap\.json)$", path) for path in service.copied
-    )
-    file = service.file
+    file, copied = service.file, service.copied_manifests
+    yield from (each.name for row in copied for each in row.requires if _FETCHES_A_BINARY.match(each.name))
+    is_locked = any(re.search(r"(?:-lock\.(?:json|yaml)|yarn\.lock|shrinkwrap\.json)$", p) for p in service.copied)
     on_alpine = [stage for stage in file.needed() if "alpine" in file.lineage(stage)[0].base]
     if not is_locked and any(program(words) in ("npm", "pnpm", "yarn") for _, words in file.commands(on_alpine)):
-        asked = (row for row in service.context.rows(manifests.PROBE) if row.file in service.copied and row.requires)
-        yield from (
-            f"whatever {row.file} brings in, which no lockfile shows" for row in asked if row.ecosystem == "npm"
-        )
+        asked = (row for row in copied if row.requires and row.ecosystem == "npm")
+        yield from (f"whatever {row.file} brings in, which no lockfile shows" for row in asked)
     yield from (name for stage in file.needed() for name in stage.packages if system.COMPILERS.fullmatch(name))

@@ -23,7 +23,7 @@ from codegenie.tasks.distroless import judging, lowering
 from codegenie.tasks.distroless.dockerfile import Dockerfile
 from codegenie.tasks.distroless.losses import Comparison
 from codegenie.tasks.distroless.plan import Plan
-from codegenie.tasks.distroless.report import Base, Image, Measured
+from codegenie.tasks.distroless.report import Base, Measured
 from codegenie.tasks.distroless.rewrite import Rewritten
 from codegenie.tasks.distroless.survey import Contents
 from codegenie.tasks.distroless.targets import unpinned
@@ -32,15 +32,18 @@ from codegenie.tasks.request import Request
 _START_SECONDS = 60
 _WORKER_SECONDS = 10  # for an image that exposes no port
 
-Rewriter = Callable[[Sequence[str], Mapping[str, str]], Rewritten]  # with the arguments of `Rewrite.done`
+Rewriter = Callable[[Sequence[str], Mapping[str, str]], Rewritten]  # with the arguments of `Rewrite.write`
 
 
-class Broken(Exception):
+class _Broken(Exception):
     """The new image does not do what the old one did."""
 
 
 def explained(what: str, run: Run, grants: Grants, isolated: bool, building: bool) -> str:
-    """An image is shown none of this machine's files, and a build is given only hosts to download from."""
+    """A failure's message, with the hints that apply and the log's failing lines.
+
+    An image is shown none of this machine's files, and a build is given only hosts to download from.
+    """
     hints = failure_hints(grants, replace(run, output=redact("")) if building else run, isolated)
     output = re.sub(r"(?m)^.*STEP \d+/\d+: ARG .*", "", run.output)  # most are ours
     return "\n".join(filter(None, [f"{what}.", *(h for h in hints if "--mount" not in h), failing_lines(output)]))
@@ -50,29 +53,35 @@ def explained(what: str, run: Run, grants: Grants, isolated: bool, building: boo
 class Verdict:
     rewritten: Rewritten
     untested_because: str | None = None
+    broken: str | None = None  # what the new image does not do, or does not have
+    builder: str | None = None
+    bases: Sequence[Base] = ()
+    checks: Sequence[str] = ()  # what was seen to hold
+    before: Measured | None = None
+    after: Measured | None = None
 
 
 @dataclass(frozen=True)
-class _Old:
+class _OldImage:
     """The image as it was, and how the new one is to be built and tried."""
 
     seen: Observation
     log: Run
     contents: Contents
-    denied: frozenset[Address]  # to its build
+    denied: frozenset[Address]  # the hosts that its build was refused
     ports: list[int]
     trial: Trial
     registries: Access
 
 
 @dataclass(frozen=True)
-class _Tried:
+class _NewImage:
     seen: Observation
     log: Run
     comparison: Comparison
 
 
-@dataclass
+@dataclass(frozen=True)
 class Prover:
     request: Request
     box: Sandbox
@@ -80,47 +89,44 @@ class Prover:
     builder: Builder
     say: Say
 
-    def prove(self, plan: Plan, rewrite: Rewriter, report: Image, root: Path) -> Verdict:
-        """Raises Broken if the new image does not do, or does not have, what the old one did.
-
-        Files that only the built images show to be lost are carried too, in a second try. `root` has the repository.
-        """
-        new = rewrite((), {})
+    def prove(self, plan: Plan, rewrite: Rewriter) -> Verdict:
+        """Builds and runs both images. Files that only they show to be lost are carried too, in a second try."""
+        new, builder, bases = rewrite((), {}), None, list[Base]()
         try:
-            old = self._old(plan, new, report, root)
-            tried = self._try(plan, new, old, root)
+            own = plan.file.bases()
+            names = dict.fromkeys([plan.target.image, *own, *new.file.bases()])
+            fetched = [Base(name if name in own else unpinned(name), self.builder.fetch(name)) for name in names]
+            registries = access.registries(self.request.user.sandbox, self.box.folder("registries"))
+            self.say(f"{plan.file.path}: building and running the image as it is")
+            built = self._build(plan.file, plan, registries)
+            builder, bases = self.builder.version, fetched
+            old = self._run_old(plan, built, registries)
+            tried = self._try(plan, new, old)
             if more := tried.comparison.to_carry():
                 files = tried.comparison.old.files
                 fuller = rewrite(more, {path: files[path].target for path in more if files[path].kind == "link"})
-                self.say(f"{report.file}: carrying {joined(more, 3)} too")
+                self.say(f"{plan.file.path}: carrying {joined(more, 3)} too")
                 try:
-                    tried, new = self._try(plan, fuller, old, root), fuller
-                except (Broken, Unavailable) as error:
-                    raise Broken(f"{next(tried.comparison.losses())}. With those copied, {error}") from error
+                    tried, new = self._try(plan, fuller, old), fuller
+                except (_Broken, Unavailable) as error:
+                    raise _Broken(f"{next(tried.comparison.losses())}. With those copied, {error}") from error
         except Unavailable as error:
-            return Verdict(new, str(error))
-        before, after = old.seen, tried.seen
-        report.checks.append("both images build")
-        report.before, report.after = (Measured(s.bytes, s.packages, s.user, s.stopped) for s in (before, after))
+            return Verdict(new, str(error), None, builder, bases)
+        except _Broken as error:
+            return Verdict(new, None, str(error), builder, bases)
+        before, after, checks, doubt, broken = old.seen, tried.seen, ["both images build"], None, None
         loss = next(tried.comparison.losses(), None)
         if fault := next(judging.differences(before, after, old.ports), None):
-            raise Broken(self._failed(f"{fault}. Besides, {loss}" if loss else fault, tried.log))
-        if loss:
-            raise Broken(f"{loss}.")
-        report.checks += ["the new one has the old one's own files", *judging.agreements(before, after, old.ports)]
-        doubt = judging.doubt(before, after, old.ports, bool(plan.ports))
-        return Verdict(new, self._failed(doubt, old.log) if doubt else None)
+            broken = self._failed(f"{fault}. Besides, {loss}" if loss else fault, tried.log)
+        elif loss:
+            broken = f"{loss}."
+        else:
+            checks += ["the new one has the old one's own files", *judging.agreements(before, after, old.ports)]
+            doubt = judging.doubt(before, after, old.ports, bool(plan.ports))
+        sizes = (Measured(seen.bytes, seen.packages, seen.user, seen.stopped) for seen in (before, after))
+        return Verdict(new, doubt and self._failed(doubt, old.log), broken, builder, bases, checks, *sizes)
 
-    def _old(self, plan: Plan, new: Rewritten, report: Image, root: Path) -> _Old:
-        """Builds and runs the image as it was."""
-        names = dict.fromkeys([plan.target.image, *plan.file.bases(), *new.file.bases()])
-        bases = [
-            Base(name if name in plan.file.bases() else unpinned(name), self.builder.fetch(name)) for name in names
-        ]
-        registries = access.registries(self.request.user.sandbox, self.box.folder("registries"))
-        self.say(f"{report.file}: building and running the image as it is")
-        built = self._build(plan.file, root, plan, registries)
-        report.builder, report.bases = self.builder.version, bases
+    def _run_old(self, plan: Plan, built: Built, registries: Access) -> _OldImage:
         if not built.image:
             raise Unavailable(self._failed("the image as it was does not build here", built.log, building=True))
         smoke = self.request.options.test_command or self.request.config.smoke_command
@@ -135,27 +141,27 @@ class Prover:
         if ports or seen.ended == 0:  # there is something to wait for
             trial = replace(trial, seconds=longest)
         trial = replace(trial, ports=ports, compared=True, patient=bool(seen.stopped))
-        return _Old(seen, log, Contents.of(built.image, seen), built.log.denied, ports, trial, registries)
+        return _OldImage(seen, log, Contents.of(built.image, seen), built.log.denied, ports, trial, registries)
 
-    def _try(self, plan: Plan, new: Rewritten, old: _Old, root: Path) -> _Tried:
+    def _try(self, plan: Plan, new: Rewritten, old: _OldImage) -> _NewImage:
         self.say(f"{plan.file.path}: building and running it on {unpinned(plan.target.image)}")
-        built = self._build(new.file, root, plan, old.registries)
+        built = self._build(new.file, plan, old.registries)
         if not built.image:
             cut_off = built.log.denied - old.denied or built.log.unreachable or built.log.stopped
             why = self._failed("the new image does not build", built.log, building=True)
-            raise Unavailable(why) if cut_off else Broken(why)
+            raise Unavailable(why) if cut_off else _Broken(why)
         seen, log = self._observe(built.image, old.trial)
         assert plan.survey.base, "a plan is proved only after a whole survey"
         mounted = list(map(str, (*old.registries.placed, *old.registries.readable)))
         contents = plan.survey.base, old.contents, Contents.of(built.image, seen)
-        return _Tried(seen, log, Comparison(plan, new, *contents, mounted))
+        return _NewImage(seen, log, Comparison(plan, new, *contents, mounted))
 
-    def _build(self, file: Dockerfile, root: Path, plan: Plan, registries: Access) -> Built:
+    def _build(self, file: Dockerfile, plan: Plan, registries: Access) -> Built:
+        root = Path(self.view.tree, self.request.repo.prefix)
         ignores, context = root / f"{file.path}.dockerignore", root / plan.service.folder
+        own_ignores = ignores if ignores.is_file() else None
         text = lowering.for_buildah(file, self.builder, list(registries.env)) if self.builder.sandboxed else file.text
-        return self.builder.build(
-            text, file.final.name, context, ignores if ignores.is_file() else None, registries.extend
-        )
+        return self.builder.build(text, file.final.name, context, own_ignores, registries.extend)
 
     def _observe(self, image: images.Image, trial: Trial) -> tuple[Observation, Run]:
         def extend(job: Job) -> Job:

@@ -52,7 +52,7 @@ def pip_targets(file: Dockerfile) -> list[str]:
 
 
 def prefixes(file: Dockerfile) -> set[str]:
-    """The folders that packages were installed under, for which the virtual environment stands in."""
+    """The --prefix and PYTHONUSERBASE folders of the build. The virtual environment takes their place."""
     given = [path for _, words in _built(file) for path in re.findall(r"--prefix[= ](\S+)", " ".join(words))]
     given += [each.value for s in file.stages for each in s.environment if each.name == "PYTHONUSERBASE" and each.value]
     return {path.rstrip("/") for path in given}
@@ -63,7 +63,7 @@ def venv_of(plan: Plan) -> str:
     file, start = plan.file, plan.start
     env = {each.name: each.value or "" for each in file.final.environment} | start.env
     made = _venvs(file)
-    folders = [posixpath.dirname(absolute(start.workdir, start.words[0]))] * ("/" in start.words[0])
+    folders = [posixpath.dirname(absolute(start.workdir, start.words[0]))] if "/" in start.words[0] else []
     homes = [posixpath.dirname(folder.rstrip("/")) for folder in (*folders, *env.get("PATH", "").split(":"))]
     homes += [env.get("VIRTUAL_ENV", "")]
     if start.runner == "uv" and any("sync" in words for _, words in file.commands(file.needed())):
@@ -73,7 +73,7 @@ def venv_of(plan: Plan) -> str:
 
 
 def _is_full(root: Stage) -> bool:
-    """Whether it is on the full official image, which has compilers and common tools."""
+    """Whether a stage is on the full official image, which has compilers and common tools."""
     return posixpath.basename(root.image) in ("python", "node") and not re.search("slim|alpine|dev", root.tag or "")
 
 
@@ -85,9 +85,8 @@ class Rebase:
         self._deployed = [each for each in plan.service.deployments if each.stage is not plan.file.final and each.uses]
         self._run |= set(re.findall(r"[\w.-]+", self._started_by_others(plan.file.stages)))
         self._makes_venv = venv == OUR_VENV and venv not in _venvs(plan.file)
-        self.roots = list(
-            dict.fromkeys(self._file.lineage(stage)[0] for stage in self._suppliers() if self._must_move(stage))
-        )
+        moving = filter(self._must_move, self._suppliers())
+        self.roots = list(dict.fromkeys(self._file.lineage(stage)[0] for stage in moving))
         self.stages = [stage for stage in self._file.stages if self._file.lineage(stage)[0] in self.roots]
         # npm 12 compiles nothing that `allowScripts` does not list. A project that has the list keeps to it.
         packages = (plan.service.text(path) for path in plan.service.copied if path.endswith("package.json"))
@@ -97,23 +96,16 @@ class Rebase:
             and not any('"allowScripts"' in text for text in packages)
         )
 
-    def _suppliers(self) -> Iterator[Stage]:
-        """The last stage, and each whose installed packages end up in it."""
-        file, found = self._file, [self._file.final]
-        copied_from = {copy.stage for stage in file.stages for copy in stage.copies}
-        found += [
-            s
-            for s in file.needed()
-            if s.index not in copied_from
-            and s not in file.shipped
-            and not any(s.index == other.parent for other in file.stages)
-        ]
+    def _suppliers(self) -> list[Stage]:
+        """The shipped stage, and each stage whose installed packages end up in it."""
+        file = self._file
+        used = {copy.stage for stage in file.stages for copy in stage.copies} | {stage.parent for stage in file.stages}
+        found = [file.final, *(s for s in file.needed() if s.index not in used and s not in file.shipped)]
         for stage in found:
             copies = (copy for each in file.lineage(stage) for copy in each.copies if self._carries_packages(copy))
-            found += [
-                each for copy in copies if copy.stage is not None and (each := file.stages[copy.stage]) not in found
-            ]
-        return iter(found)
+            sources = [file.stages[copy.stage] for copy in copies if copy.stage is not None]
+            found += [each for each in sources if each not in found]
+        return found
 
     def _carries_packages(self, copy: StageCopy) -> bool:
         if self._plan.runtime == "node":
@@ -127,18 +119,12 @@ class Rebase:
 
     def _must_move(self, stage: Stage) -> bool:
         plan, target = self._plan, self._plan.target
-        installs = any(
-            re.search(_INSTALLS[plan.runtime], " ".join(words))
-            for _, words in self._file.commands(self._file.lineage(stage))
-        )
+        commands = self._file.commands(self._file.lineage(stage))
+        installs = any(re.search(_INSTALLS[plan.runtime], " ".join(words)) for _, words in commands)
         if plan.runtime == "python":
             return stage is self._file.final or installs
-        matches = (
-            version_of(stage, "node") == target.version
-            and not target.floats
-            and "alpine" not in f"{stage.image}{stage.tag}"
-        )
-        return bool(plan.native) and installs and not matches
+        is_same_version = version_of(stage, "node") == target.version and not target.floats
+        return bool(plan.native) and installs and (not is_same_version or "alpine" in f"{stage.image}{stage.tag}")
 
     def apply(self) -> None:
         for root in self.roots:
@@ -162,6 +148,7 @@ class Rebase:
                     self._rename_python(step, text)
 
     def _preamble(self, root: Stage) -> Iterator[str]:
+        """The instructions that follow the FROM of a stage that has moved."""
         file, line = self._file, self._file.line
         own = [stage for stage in self.stages if file.lineage(stage)[0] is root]
         yield line("USER", "root")
@@ -179,10 +166,8 @@ class Rebase:
             yield line("RUN", f"python -m venv {OUR_VENV}")
             yield line("ENV", f"VIRTUAL_ENV={OUR_VENV} PATH={OUR_VENV}/bin:$PATH")
         if self._venv and "uv" in self._run:  # or it would download a Python, or pass over the environment
-            yield line(
-                "ENV",
-                f"UV_PYTHON={f'{OUR_VENV}/bin/python' if self._makes_venv else 'python3'} UV_PYTHON_DOWNLOADS=never",
-            )
+            python = f"{OUR_VENV}/bin/python" if self._makes_venv else "python3"
+            yield line("ENV", f"UV_PYTHON={python} UV_PYTHON_DOWNLOADS=never")
             if root.image.endswith("/uv"):
                 yield line("RUN", "pip install --no-cache-dir uv")
 
@@ -207,7 +192,7 @@ class Rebase:
                     yield self._plan.service.text(path) if path else "curl wget"
 
     def _tools_of_the_base(self, root: Stage, own: list[Stage]) -> list[str]:
-        """Those that the old base had without asking, and that its stages use."""
+        """The tools that the old base came with, and that its stages use."""
         target = self._plan.target
         if self._full_build(root) or (not self._venv and target.installer != "apk"):  # a full image too
             return []
@@ -222,7 +207,7 @@ class Rebase:
     def _copies(self, stage: Stage) -> None:
         moved, copied = {each.index for each in self.stages}, set()
         for copy in stage.copies:
-            step = self._file.step_of(copy)
+            step = self._file.step_at(copy.line)
             places = (
                 _INSTALL_PLACE.fullmatch(s) or any(f"{s}/".startswith(f"{p}/") for p in prefixes(self._file))
                 for s in copy.sources
@@ -235,13 +220,11 @@ class Rebase:
                 self._edits.replace(step, re.sub(r"--chown=\S+[ \t]*", "", self._edits.current(step), count=1))
 
     def _command(self, only_builds: bool, words: Words, text: str) -> str | None:
+        """A command's text for the new build image, or None if it is no longer needed."""
         words = operands(words) if program(words) in ("sudo", "env") else words
         name, target = program(words), self._plan.target
-        if _OF_THE_OLD_SYSTEM.search(" ".join(words)):
-            return None
-        if name in system.ACCOUNTS or (
-            name == "rm" and all(re.match(r"-|/var/(?:lib/apt|cache/ap[kt])", w) for w in words[1:])
-        ):
+        cleans_up = name == "rm" and all(re.match(r"-|/var/(?:lib/apt|cache/ap[kt])", word) for word in words[1:])
+        if cleans_up or name in system.ACCOUNTS or _OF_THE_OLD_SYSTEM.search(" ".join(words)):
             return None
         if name == "install":  # the accounts are gone
             return re.sub(r"\s+(?:-[og]\s*|--(?:owner|group)[= ])\S+", "", text)
@@ -251,22 +234,20 @@ class Rebase:
             is_pip = self._makes_venv and "install" in words and "pip" in " ".join(words[:3])
             return _ELSEWHERE.sub("", text) if is_pip else text
         asked = list(map(system.name_of, installed_by(words)))
-        names = (
-            [target.compiler_package] if not target.compilers and any(map(system.COMPILERS.fullmatch, asked)) else []
-        )
+        lacks_compilers = not target.compilers and any(map(system.COMPILERS.fullmatch, asked))
+        names = [target.compiler_package] if lacks_compilers else []
         names += [each for each in asked if system.is_for_building(each, self._run if only_builds else set(asked))]
         if self._venv and self._run & {"node", "npm", "npx", "yarn"}:  # for a Python service's assets
             names += [each for each in asked if each in ("nodejs", "npm", "yarn")]
-        if not self._venv and target.installer == "apk":  # node-gyp needs it, and Chainguard's build image lacks it
-            names += ["python3"] * any(re.fullmatch(r"python(?:3|-is-python3)?", each) for each in asked)
+        if not self._venv and target.installer == "apk" and {"python", "python3", "python-is-python3"} & set(asked):
+            names.append("python3")  # node-gyp needs it, and Chainguard's build image lacks it
         return self._plan.target.install(names) if names else None
 
     def _rename_python(self, step: Instruction, text: str) -> None:
         edited = re.sub(r"/python3\.\d+/", f"/python{self._plan.target.version}/", text)
         if step.keyword == "RUN":
-            edited = re.sub(
-                r"(?<![^\s\"'])(?:/usr(?:/local)?/bin/)?(python|pip)(?:(3)(?:\.\d+)?)?(?=[\s\"'])", r"\1\2", edited
-            )
+            program_name = r"(?<![^\s\"'])(?:/usr(?:/local)?/bin/)?(python|pip)(?:(3)(?:\.\d+)?)?(?=[\s\"'])"
+            edited = re.sub(program_name, r"\1\2", edited)
         if self._makes_venv:
             edited = re.sub(r"(UV_PROJECT_ENVIRONMENT[= ]\"?)/usr(?:/local)?/?", rf"\1{OUR_VENV}", edited)
         if edited != text:

@@ -18,14 +18,9 @@ def shown(report: Report, form: str) -> str:
         "Notes": list(report.warnings),
     }
     sections += [(title, entries) for title, entries in others.items() if entries]
-    summary = [
-        *(
-            ["The builds ran with NO sandbox."]
-            if report.sandbox == "none" and any(i.bases for i in report.images)
-            else []
-        ),
-        *report.where_lines(),
-    ]
+    summary = list(report.where_lines())
+    if report.sandbox == "none" and any(image.bases for image in report.images):
+        summary.insert(0, "The builds ran with NO sandbox.")
     if form == "markdown":
         lines = ["# Distroless images", "", *(f"- {escape(line)}" for line in summary), ""]
         for title, entries in sections:

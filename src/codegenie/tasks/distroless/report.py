@@ -24,7 +24,7 @@ class Measured(msgspec.Struct, frozen=True):
     stops: bool | None  # on its stop signal; None if it had ended by itself
 
 
-class Image(msgspec.Struct, rename={"old": "from", "new": "to"}):
+class Image(msgspec.Struct, frozen=True, rename={"old": "from", "new": "to"}):
     file: str
     status: Status
     old: str | None = None

@@ -52,21 +52,24 @@ def with_workdir(file: Dockerfile) -> Dockerfile | None:
 
 class Rewrite:
     def __init__(self, plan: Plan) -> None:
-        """Raises Declined, as `done` does."""
+        """Raises Declined, as `write` does."""
         self._plan, self._file, self._edits = plan, plan.file, Edits(plan.file)
         self._venv = venv_of(plan) if plan.runtime == "python" else None
         self._launch = launch.of(plan, self._venv)
 
-    def done(self, more: Sequence[str], links: Mapping[str, str]) -> Rewritten:
-        """`more` has other paths to carry, and `links` the target of each that is a link."""
+    def write(self, more: Sequence[str], links: Mapping[str, str]) -> Rewritten:
+        """Writes the new file. `more` has other paths to carry, and `links` the target of each that is a link."""
         plan, file, edits, line = self._plan, self._file, self._edits, self._file.line
         (rebase := Rebase(plan, edits, self._venv)).apply()
         volumes = self._volumes()
-        steps = [*self._launch.steps, *self._relink(), *[shlex.join(["mkdir", "-p", *volumes])] * bool(volumes)]
+        steps = [*(step for step, _ in self._launch.additions), *self._relink()]
+        if volumes:
+            steps.append(shlex.join(["mkdir", "-p", *volumes]))
         is_root = file.final in rebase.stages or (not file.final.user and file.final.image == "node")
-        trusts_more = any("update-ca-certificates" in run.programs for stage in file.shipped for run in stage.runs)
-        fixed = [*filter(None, [self._venv]), *self._launch.paths, *[carry.CERTIFICATES] * trusts_more]
-        carried = carry.paths(plan, edits, [*fixed, *volumes, *more], links)
+        root_owned = [path for path in (self._venv, *(path for _, path in self._launch.additions)) if path]
+        if any("update-ca-certificates" in run.programs for stage in file.shipped for run in stage.runs):
+            root_owned.append(carry.CERTIFICATES)
+        carried = carry.paths(plan, edits, [*root_owned, *volumes, *more], links)
         build, owner = self._rename_stage(), f"{plan.target.user}:{plan.target.user}"
         copies = []
         for path in carried.paths:
@@ -76,10 +79,10 @@ class Rewrite:
                 copies.append(self._copy(f"--from={build}", folder, posixpath.dirname(path).rstrip("/") + "/"))
             else:
                 target = posixpath.dirname(path).rstrip("/") + "/" if re.search(r"[*?\[]", path) else path
-                flags = f"--from={build}" if path in fixed else f"--from={build} --chown={owner}"
+                flags = f"--from={build}" if path in root_owned else f"--from={build} --chown={owner}"
                 copies.append(self._copy(flags, path, target))
         if zones.must_be_carried(plan):
-            source = zones.image_with_them(plan)
+            source = zones.image_with_data(plan)
             if not source:
                 steps.append(plan.target.install(["tzdata"]))
             copies[:0] = [
@@ -89,7 +92,7 @@ class Rewrite:
         platform = [flag for flag in file.head(file.shipped[0]).flags if flag.startswith("--platform")]
         name = [file.keyword("AS"), file.final.name] if file.final.name else []
         lines = [
-            *[line("USER", "root")] * bool(steps and not is_root),
+            *([line("USER", "root")] if steps and not is_root else []),
             *(line("RUN", step) for step in steps),
             "",
             line("FROM", " ".join([*platform, plan.target.image, *name])),
@@ -102,14 +105,14 @@ class Rewrite:
             *self._health(),
             *self._comments("ENTRYPOINT", "CMD"),
             line("ENTRYPOINT", self._launch.entrypoint),
-            *[line("CMD", self._launch.command)] * bool(self._launch.command),
+            *([line("CMD", self._launch.command)] if self._launch.command else []),
         ]
         edits.add(file.steps([file.final])[-1], lines)
         notes = [*self._launch.notes, *self._notes(rebase)]
         return Rewritten(Dockerfile(file.path, edits.applied(), file.final.name), carried.paths, notes, self._venv)
 
     def _rename_stage(self) -> str:
-        """The new stage takes the old one's name, which a `--target` may ask for. Later stages keep the old one."""
+        """Renames the old stage, since a `--target` may ask for its name. Later stages still refer to it."""
         file, final, edits = self._file, self._file.final, self._edits
         taken = {(stage.name or "").lower() for stage in file.stages}
         wanted = [f"{final.name}-build"] if final.name else ["build", "assemble"]
@@ -119,36 +122,36 @@ class Rewrite:
         edits.replace(head, named + name)
         for step in file.steps(file.stages[final.index + 1 :], "FROM", "COPY", "RUN"):
             before = r"\A\w+\s+(?:--\S+\s+)*" if step.keyword == "FROM" else r"[-,]from="
+            reference = rf"(?i)({before}){re.escape(final.name or '')}(?![\w.:/-])"
+            text = re.sub(reference, rf"\g<1>{name}", edits.current(step))
             text = re.sub(
-                rf"(?i)({before}){re.escape(final.name or '')}(?![\w.:/-])", rf"\g<1>{name}", edits.current(step)
+                r"(?<=[-,]from=)\d+\b", lambda n: str(int(n[0]) + 1) if int(n[0]) > final.index else n[0], text
             )
-            text = re.sub(r"(?<=[-,]from=)\d+\b", lambda old: str(int(old[0]) + (int(old[0]) > final.index)), text)
             if text != edits.current(step):
                 edits.replace(step, text)
         return name
 
     def _relink(self) -> Iterator[str]:
+        """The command, if one is needed, that points the virtual environment at the target's Python."""
         target = self._plan.target
         if self._venv and target.build_program:
             home = f"sed -i 's|^home = .*|home = {posixpath.dirname(target.program)}|' {self._venv}/pyvenv.cfg"
-            yield f'for link in {self._venv}/bin/python*; do ln -sf {target.program} "$link"; done && {home}'
+            yield f'for link in {self._venv}/bin/python*; do ln -sf {target.program} "$link"; write && {home}'
 
     def _volumes(self) -> list[str]:
-        """With the home and data folders. They are made in the build, or root would own them."""
+        """The volumes, with the home and data folders. They are made in the build, or root would own them."""
         steps = self._file.steps(self._file.shipped, "VOLUME")
-        words = (
-            word for step in steps for word in json_array(step.arguments) or split(step.arguments, self._file.escape)
-        )
+        words = (w for step in steps for w in json_array(step.arguments) or split(step.arguments, self._file.escape))
         paths = (absolute("/", self._plan.service.expand(word)) for word in words)
         home = self._plan.service.expand("$HOME")
-        has_home = home.startswith("/home/") and home != self._plan.start.workdir
+        homes = [home] if home.startswith("/home/") and home != self._plan.start.workdir else []
         values = (self._plan.service.expand(f"${name}") for name in _DATA_FOLDERS)
         data = (posixpath.normpath(value) for value in values if re.fullmatch(r"/[\w./-]+", value))
         rows = (row for each in self._plan.service.deployments if each.stage is self._file.final for row in each.rows)
         # A new volume of Compose's takes its owner from the image's folder.
         mounts = (m.target for row in rows if row.tool == "Compose" for m in row.mounts if not m.host)
         mounted = (posixpath.normpath(path) for path in mounts if path.startswith("/"))
-        found = dict.fromkeys([*paths, *[home] * has_home, *filter(carry.can_be_carried, (*data, *mounted))])
+        found = dict.fromkeys([*paths, *homes, *filter(carry.can_be_carried, (*data, *mounted))])
         return [path for path in found if path != "/tmp" and "$" not in path]
 
     def _copy(self, flags: str, source: str, target: str) -> str:
@@ -156,7 +159,7 @@ class Rewrite:
         return self._file.line("COPY", f"{flags} {written}")
 
     def _variables(self, carried: list[str]) -> Iterator[str]:
-        """The old image's, in their order, and then those that its scripts set."""
+        """The old image's ARG and ENV lines, in their order, and then the variables that its scripts set."""
         file = self._file
         used = " ".join([*carried, *(step.arguments for step in file.steps(file.shipped, "ARG", "ENV", *_DESCRIBE))])
         for step in file.steps(file.shipped, "ARG", "ENV"):
@@ -172,7 +175,7 @@ class Rewrite:
             yield file.line("ENV", f"{name}={shlex.quote(value)}")
 
     def _moved(self, step: Instruction) -> str:
-        """It stays too where another stage inherits it."""
+        """Moves an instruction to the new stage. It stays in the old one too if another stage inherits it."""
         file = self._file
         is_own = step.line > file.final.line and not any(stage.parent == file.final.index for stage in file.stages)
         return self._edits.take(step) if is_own else self._edits.current(step)

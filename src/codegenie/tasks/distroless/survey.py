@@ -11,7 +11,7 @@ from codegenie.sandbox import images
 from codegenie.sandbox.box import Sandbox
 from codegenie.sandbox.images import Builder, ImageFile, Observation, Trial
 from codegenie.sandbox.job import Job, View
-from codegenie.tasks.distroless.dockerfile import Declined, Dockerfile
+from codegenie.tasks.distroless.dockerfile import Dockerfile
 from codegenie.tasks.distroless.targets import Runtime, Target
 
 ZONEINFO = "/usr/share/zoneinfo"
@@ -37,9 +37,9 @@ class Contents:
         return cls(seen.files, env, seen.libraries)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Survey:
-    """It is empty where there is no builder."""
+    """What was read from the base images. It is empty where there is no builder."""
 
     targets: dict[Target, Target] = field(default_factory=dict)  # each whose tag moves, to what its images say
     base: Contents | None = None  # of the old image
@@ -47,7 +47,7 @@ class Survey:
     unavailable: str | None = None  # why the rest is not known
 
 
-@dataclass
+@dataclass(frozen=True)
 class Surveyor:
     box: Sandbox
     view: View
@@ -55,28 +55,24 @@ class Surveyor:
     extend: Callable[[Job], Job]
 
     def survey(self, file: Dockerfile, runtime: Runtime, offered: list[Target], builds_on_target: bool) -> Survey:
-        """Raises Declined if a target's two images disagree."""
-        found = Survey()
+        """Reads the targets whose tags move, and the old base. Raises Declined if a target's two images disagree."""
+        targets, program = {}, "node" if runtime == "node" else "python3"
         try:
             for target in offered:
                 if target.floats:
-                    found.targets[target] = self._as_it_is(file, target, builds_on_target)
-            program = "node" if runtime == "node" else "python3"
-            found.base, found.version = self._inspect(file.shipped[0].base, runtime, program)
+                    targets[target] = self._as_it_is(file, target, builds_on_target)
+            return Survey(targets, *self._inspect(file.shipped[0].base, runtime, program))
         except Unavailable as error:
-            found.unavailable = str(error)
-        return found
+            return Survey(targets, unavailable=str(error))
 
     def _as_it_is(self, file: Dockerfile, target: Target, with_build: bool) -> Target:
         version, build = self._version(target.image, target.runtime, target.program), target.build
         if with_build:
             build_version = self._version(build, target.runtime, target.build_program or target.program)
             if build_version != version:
-                raise Declined(
-                    file.path,
-                    file.final.line,
+                raise file.declined(
                     f"{target.image} has {target.runtime} {version}, and {build} has {build_version}, so packages "
-                    "installed on one would not run on the other; pull both again.",
+                    "installed on one would not run on the other; pull both again."
                 )
             build = self._pinned(build)
         return msgspec.structs.replace(target, version=version, image=self._pinned(target.image), build=build)

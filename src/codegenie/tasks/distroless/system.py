@@ -83,7 +83,7 @@ _PUBLIC_IMAGES = re.compile(
 
 
 def is_public_image(name: str) -> bool:
-    """Whether it is a well-known image, which the repository does not build."""
+    """Whether an image is a well-known one, which the repository does not build."""
     return bool(_PUBLIC_IMAGES.fullmatch(reference(name).image))
 
 
@@ -92,12 +92,12 @@ def name_of(word: str) -> str:
 
 
 def is_spare(name: str) -> bool:
-    """Whether a service that starts no program runs without it."""
+    """Whether a service that starts no program runs without this system package."""
     return any(kind.fullmatch(name) for kind in (COMPILERS, _PROVIDED, _HEADERS, _TOOLS, _BUILD_TOOLS))
 
 
 def is_for_building(name: str, run: set[str]) -> bool:
-    """Whether to install it in a build image too. `run` has the programs that the build starts."""
+    """Whether to install a system package in the build image too. `run` has the programs that the build starts."""
     if name == "ca-certificates":
         return "update-ca-certificates" in run
     if name in ("curl", "wget") and any(re.fullmatch(r"(?:ba|.*\.)?sh", each) for each in run):

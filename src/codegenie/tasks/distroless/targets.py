@@ -56,9 +56,8 @@ class Target(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def meets(self, spec: str) -> bool:
         if self.runtime == "node":
             return not semver.is_range(spec) or semver.intersects(f"{self.version}.x", spec)
-        return not pep440.is_range(spec) or any(
-            pep440.satisfies(f"{self.version}.{patch}", spec) for patch in range(100)
-        )
+        releases = (f"{self.version}.{patch}" for patch in range(100))
+        return not pep440.is_range(spec) or any(pep440.satisfies(release, spec) for release in releases)
 
 
 class _File(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -74,7 +73,7 @@ class Targets:
     images: list[Target]
 
     def of(self, runtime: Runtime, name: str | None = None) -> list[Target]:
-        """The oldest first."""
+        """The images for a runtime, of the target `name` or of all, the oldest first."""
         found = [each for each in self.images if each.runtime == runtime and name in (None, each.target)]
         return sorted(found, key=lambda each: order(each.version))
 
@@ -99,10 +98,8 @@ def load(name: str | None) -> Targets:
         return theirs.mirrors[start].rstrip("/") + whole[len(start.rstrip("/")) :] if start else image
 
     def through_mirrors(target: Target) -> Target:
-        full = mirrored(target.full_build) if target.full_build else None
-        return msgspec.structs.replace(
-            target, image=mirrored(target.image), build=mirrored(target.build), full_build=full
-        )
+        image, build, full = mirrored(target.image), mirrored(target.build), target.full_build
+        return msgspec.structs.replace(target, image=image, build=build, full_build=full and mirrored(full))
 
     images = list(map(through_mirrors, ours.images))
     images = list({(t.target, t.runtime, t.version): t for t in (*images, *theirs.images)}.values())

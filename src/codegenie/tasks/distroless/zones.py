@@ -16,7 +16,7 @@ def must_be_carried(plan: Plan) -> bool:
     return base is None or ZONEINFO in base.files or any(stage.packages for stage in plan.file.shipped)
 
 
-def image_with_them(plan: Plan) -> str | None:
+def image_with_data(plan: Plan) -> str | None:
     """The old base, if it is known to have the data. To copy it from there, a build needs no package mirror."""
     name, base = plan.file.shipped[0].base, plan.survey.base
     has_them = ZONEINFO in base.files if base else _OFFICIAL_PYTHON.fullmatch(name)

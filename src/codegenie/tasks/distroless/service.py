@@ -42,7 +42,7 @@ class Service:
 
     @cached_property
     def variables(self) -> dict[str, str]:
-        """Those that the image sets, and those that its deployments do."""
+        """The variables that the image and its deployments set."""
         rows = (row for each in self.deployments if each.stage is self.file.final for row in each.rows)
         given = (*self.file.final.environment, *(each for row in rows for each in row.environment))
         return {each.name: each.value or "" for each in given}
@@ -53,9 +53,8 @@ class Service:
         for each in self.deployments:
             if each.build_context is not None:
                 return each.build_context
-        return max(
-            upwards(folder_of(self.file.path)), key=lambda at: sum(bool(self.matching(at, s)) for s in self._sources)
-        )
+        folders = upwards(folder_of(self.file.path))
+        return max(folders, key=lambda folder: sum(bool(self.matching(folder, source)) for source in self._sources))
 
     @cached_property
     def _sources(self) -> list[str]:
@@ -63,6 +62,7 @@ class Service:
         return [source for copy in copies if copy.stage is None and not copy.image for source in copy.sources]
 
     def matching(self, folder: str, source: str) -> list[str]:
+        """The repository's files that a COPY's source names, in the build context `folder`."""
         if (place := join(folder, source)) is None:
             return []
         if not re.search(r"[*?\[]", place):
@@ -78,8 +78,12 @@ class Service:
         found = {path for source in sources for path in self.matching(self.folder, source)}
         return frozenset(path for path in found if role_of(self.local(path)) == "source" and not self.is_ignored(path))
 
+    @cached_property
+    def copied_manifests(self) -> list[Manifest]:
+        return [row for row in self.context.rows(manifests.PROBE) if row.file in self.copied]
+
     def is_ignored(self, path: str) -> bool:
-        """Whether .dockerignore keeps it out of the build."""
+        """Whether .dockerignore keeps a file out of the build."""
         ignored = False
         for pattern in self._ignores:
             wanted = posixpath.normpath(pattern.lstrip("!/"))
@@ -100,7 +104,7 @@ class Service:
         return [line for line in map(str.strip, text.split("\n")) if line and not line.startswith("#")]
 
     def expand(self, word: str) -> str:
-        """With the last stage's variables."""
+        """Fills in a word with the shipped stage's variables."""
         return self.file.expand(word, self.file.final)
 
     def pip_installs(self) -> Iterator[tuple[int, str]]:
@@ -134,6 +138,7 @@ class Service:
         return settings in self.copied and not re.search(r"nodeLinker:\s*\W?(?:node-modules|pnpm)", self.text(settings))
 
     def local(self, path: str) -> str:
+        """A file's path from the build context."""
         return path.removeprefix(f"{self.folder}/")
 
     def origin(self, workdir: str, path: str) -> str | None:
@@ -151,8 +156,7 @@ class Service:
         if deploys and not self.origin(workdir, "package.json"):  # each makes a project of a workspace's package
             deploys = [words for words in deploys if workdir in words] or deploys
             named = {re.sub(r"^(?:--filter=)?(?:\./)?|\.\.\.$", "", word) for words in deploys for word in words}
-            own = [row for row in found.values() if row.file in self.copied]
-            own = [row for row in own if {row.name, folder_of(self.local(row.file))} & named]
+            own = [row for row in self.copied_manifests if {row.name, folder_of(self.local(row.file))} & named]
             return own[0] if len(own) == 1 else None
         places = [self.origin(folder or "/", "package.json") for folder in upwards(workdir)]
         return next((found[p] for p in (*places, join(self.folder, "package.json")) if p in found), None)
@@ -165,12 +169,10 @@ class Service:
         )
 
     def manifests(self, runtime: str, workdir: str) -> list[Manifest]:
-        """Those that say what is installed for the service."""
+        """The manifests that say what is installed for the service."""
         if runtime == "node":
             return list(filter(None, [self.package(workdir)]))
-        rows = [
-            row for row in self.context.rows(manifests.PROBE) if row.ecosystem == "PyPI" and row.file in self.copied
-        ]
+        rows = [row for row in self.copied_manifests if row.ecosystem == "PyPI"]
         scripts = " ".join(step.script for step in self.file.steps(self.file.needed(), "RUN"))
         named = [row for row in rows if row.file.endswith((".txt", ".in")) and posixpath.basename(row.file) in scripts]
         projects = [row for row in rows if not row.file.endswith((".txt", ".in"))]
@@ -185,11 +187,12 @@ class Service:
         return next(filter(None, (self.origin("/", each + end) for each in stems for end in endings)), None)
 
     def reached(self, entries: list[str]) -> set[str]:
+        """The entry files, and all that they import, directly or not."""
         graph = self.context.derived(Graph)
         found = dict.fromkeys(entries)
         for file in (queue := list(found)):
             rows = [row for row in graph.out_of.get(file, ()) if row.kind != "type"]
-            parents = [f"{folder}/__init__.py" for folder in upwards(folder_of(file))] * file.endswith(".py")
+            parents = [f"{folder}/__init__.py" for folder in upwards(folder_of(file))] if file.endswith(".py") else []
             for target in (*(row.target or row.built_from for row in rows), *parents):
                 if target and target in self.context.files and target not in found:
                     found[target] = None
@@ -198,7 +201,7 @@ class Service:
 
 
 def traced(folder: Path) -> Iterator[tuple[int, Traced]]:
-    """From the last `gather --deep` in the working tree, each with its line."""
+    """The trace of the last `gather --deep` in the working tree: each row, with its line."""
     if (folder / TRACE).is_file():
         for number, line in enumerate(textfile.read_bytes(folder / TRACE, TRACE).splitlines(), 1):
             try:
