@@ -1,5 +1,6 @@
 import re
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from codegenie.cli import options, output
 from codegenie.errors import BadInput, Exit
 from codegenie.eval.bench import Bench
 from codegenie.learn import builder, examples, loop, views
-from codegenie.learn import daemon as serving
+from codegenie.learn.daemon import serve
 from codegenie.learn.induce import Induced
 from codegenie.ledger import episodes, switches
 from codegenie.ledger.events import new_run_id
@@ -43,10 +44,11 @@ def _pass_options(command: options.Command) -> options.Command:
     return command
 
 
-def _request(flags: dict[str, Any]) -> loop.Request:
-    bench = Bench(flags["bench_root"], "vuln-remediation") if flags["bench_root"] else None
-    user = config.load_user()
-    return loop.Request(user, flags["repos"], flags["advisory_paths"], bench, flags["sandbox"], flags["offline"])
+def _request(
+    repos: tuple[Path, ...], advisory_paths: tuple[Path, ...], bench_root: Path | None, sandbox: str, offline: bool
+) -> loop.LearnRequest:
+    bench = Bench(bench_root, "vuln-remediation") if bench_root else None
+    return loop.LearnRequest(config.load_user(), repos, advisory_paths, bench, sandbox, offline)
 
 
 def _print(output_format: str, value: object, text: str) -> None:
@@ -56,9 +58,9 @@ def _print(output_format: str, value: object, text: str) -> None:
         output.show(text)
 
 
-def _print_pass(output_format: str, summary: loop.Summary) -> None:
+def _print_pass(output_format: str, summary: loop.PassSummary) -> None:
     output.warn(summary.warnings)
-    _print(output_format, summary, views.passed(summary))
+    _print(output_format, summary, "\n".join(views.pass_lines(summary)))
 
 
 def _keep(output_format: str, found: Iterable[tuple[Example, Induced]]) -> None:
@@ -97,7 +99,7 @@ def mine(repo: Path, limit: int, output_format: str) -> None:
 @_pass_options
 def run(output_format: str, **flags: Any) -> Exit:
     """Build candidates from the examples, verify each, and promote those that pass."""
-    with open_memory() as memory, loop.open_pass(memory, _request(flags), output.progress()) as work:
+    with open_memory() as memory, loop.open_pass(memory, _request(**flags), output.progress()) as work:
         summary = work.run()
     _print_pass(output_format, summary)
     return summary.exit_code
@@ -109,9 +111,7 @@ def run(output_format: str, **flags: Any) -> Exit:
 def daemon(output_format: str, passes: int | None, **flags: Any) -> Exit:
     """Keep learning, one package at a time, until `learn stop`."""
     with open_memory() as memory:
-        return serving.serve(
-            memory, _request(flags), passes, lambda s: _print_pass(output_format, s), output.progress()
-        )
+        return serve(memory, _request(**flags), passes, partial(_print_pass, output_format), output.progress())
 
 
 @learn.command("list")
@@ -143,7 +143,7 @@ def retire(id: str, reason: str, output_format: str) -> None:
         changed = memory.retire(id, new_run_id(), short(reason, 1000))
         entry = memory.named(id)
     text = f"{entry.id}, a {entry.kind} for {entry.name}, {'is now' if changed else 'was already'} retired."
-    _print(output_format, views.Listed.of(entry), text)
+    _print(output_format, views.ListedEntry.of(entry), text)
 
 
 @learn.command()
@@ -165,12 +165,8 @@ def export(folder: Path, ids: tuple[str, ...], output_format: str) -> None:
     """Write entries to FOLDER, one file each. By default, the live ones."""
     with open_memory() as memory:
         entries = list(map(memory.named, ids)) or memory.select("state = 'live'")
-    files = {
-        folder / "{}-{}.yaml".format(re.sub(r"\W+", "-", entry.subject), entry.id): model.decode(
-            entry.content, entry.id
-        )
-        for entry in entries
-    }
+    names = ["{}-{}.yaml".format(re.sub(r"\W+", "-", entry.subject), entry.id) for entry in entries]
+    files = {folder / name: model.decode(entry.content, entry.id) for name, entry in zip(names, entries, strict=True)}
     for path, content in files.items():
         try:
             folder.mkdir(parents=True, exist_ok=True)
@@ -192,13 +188,11 @@ def import_(files: tuple[Path, ...], output_format: str) -> None:
         ]
     for path, content in contents.items():
         output.warn(f"{path} {what}, so it will not pass the gate." for what in tripwires.screen(content))
-    lines = [
-        f"{path} is {entry.id}, a {entry.state} {entry.kind}"
-        + " that was here already" * (entry.iteration != run)
-        + "."
-        for path, entry in zip(contents, entries, strict=True)
-    ]
-    _print(output_format, {"entries": list(map(views.Listed.of, entries))}, "\n".join(lines))
+    lines = []
+    for path, entry in zip(contents, entries, strict=True):
+        known = "" if entry.iteration == run else " that was here already"
+        lines.append(f"{path} is {entry.id}, a {entry.state} {entry.kind}{known}.")
+    _print(output_format, {"entries": list(map(views.ListedEntry.of, entries))}, "\n".join(lines))
 
 
 @learn.command()

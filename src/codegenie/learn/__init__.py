@@ -1,1 +1,1 @@
-"""Examples, recipe induction, the gate and the daemon. Internal."""
+"""Turns examples of repairs into recipes, which go live only through a gate."""

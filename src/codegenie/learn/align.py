@@ -22,7 +22,7 @@ _MOST_COMPARISONS = 2500
 
 @lru_cache(4096)
 def tokens(node: SgNode) -> tuple[str, ...]:
-    """Without comments, and whatever the quotes, commas and semicolons."""
+    """A node's tokens, without comments, commas and semicolons, and with one kind of quote."""
     leaves = (leaf for leaf in syntax.walk(node) if leaf.is_leaf() and leaf.kind() != "comment")
     return tuple(text for leaf in leaves if (text := leaf.text().replace('"', "'")) not in ",;")
 
@@ -33,7 +33,7 @@ def likeness(one: SgNode, other: SgNode) -> float:
 
 
 def paired(old: Sequence[SgNode], new: Sequence[SgNode]) -> Iterator[Pair]:
-    """Equal ones first, then those that moved, then the most alike, and then the rest in order."""
+    """Pairs old nodes with new: equal ones first, then those that moved, then the most alike, then the rest."""
     blocks = SequenceMatcher(None, list(map(tokens, old)), list(map(tokens, new)), autojunk=False).get_matching_blocks()
     chosen = {a + step: b + step for a, b, size in blocks for step in range(size)}
     left = [a for a in range(len(old)) if a not in chosen]
@@ -57,7 +57,7 @@ def unwrapped(node: SgNode) -> SgNode:
 
 
 def spine(node: SgNode) -> list[SgNode]:
-    """For `a.b(c).d`: itself, `a.b(c)`, `a.b` and `a`."""
+    """A node, and what it is called on or is a member of. For `a.b(c).d`: itself, `a.b(c)`, `a.b` and `a`."""
     found = [node]
     while inner := syntax.callee(found[-1]) or (syntax.member(found[-1]) or (None,))[0]:
         found.append(syntax.bare(inner))
@@ -65,9 +65,11 @@ def spine(node: SgNode) -> list[SgNode]:
 
 
 class Alignment:
+    """One file before and after an edit. A site is a place where it uses the package."""
+
     def __init__(self, old: SourceFile, new: SourceFile, modules: Collection[str]) -> None:
         self.old, self.new, self._modules = old, new, modules
-        self.methods: list[Pair] = []
+        self.methods: list[Pair] = []  # those that override the package's, as `sites` comes across them
         self._imports = {statement.node for source in (old, new) for statement in source.scopes.statements}
         sites = [node for node in (*old.references, *old.scopes.calls) if self.is_site(node)]
         self._holders = {above for node in sites for above in (node, *node.ancestors())}
@@ -76,19 +78,21 @@ class Alignment:
                 self._holders.update([node, *node.ancestors()])
 
     def ours(self, symbol: Symbol | None) -> bool:
+        """Whether a symbol is the package's."""
         return symbol is not None and symbol.package(self.old.python) in self._modules
 
     def is_site(self, node: SgNode) -> bool:
-        """A reference to the package, or a call of one."""
+        """Whether an old node refers to the package, or calls something of it."""
         if node in self.old.references:
             return self.ours(self.old.references[node].symbol)
         return node.kind() in syntax.CALLS and self.ours(self.old.called(node))
 
     def holds(self, node: SgNode) -> bool:
+        """Whether an old node is a site or an overriding method, or contains one."""
         return node in self._holders
 
     def sites(self, old: SgNode, new: SgNode) -> Iterator[Pair]:
-        """The outermost ones in `old`."""
+        """The outermost sites in `old`, each with what stands in its place in `new`."""
         old, new = unwrapped(old), unwrapped(new)
         if not self.holds(old):
             return
@@ -118,7 +122,8 @@ class Alignment:
         for old in self.old.scopes.calls:
             if self.is_site(old) and taken.isdisjoint([old, *old.ancestors()]):
                 fitting = [new for new in left if self._fits(old, new)]
-                yield from [(old, fitting[0])] if len(fitting) == 1 else ()
+                if len(fitting) == 1:
+                    yield old, fitting[0]
 
     def _fits(self, old: SgNode, new: SgNode) -> bool:
         holders = [syntax.nearest(node, syntax.FUNCTIONS) for node in (old, new)]
@@ -127,7 +132,7 @@ class Alignment:
         return len(names) == 1 and (self.old.called(old) == self.new.called(new) or bool(ours and ours == theirs))
 
     def _is_replaced(self, old: SgNode, new: SgNode) -> bool:
-        """One function or class was deleted, and an unrelated one written."""
+        """Whether a function or class was deleted, and an unrelated one written in its place."""
         names = [node.field("name") or node.field("left") for node in (old, new)]
         if not (names[0] and names[1] and tokens(names[0]) != tokens(names[1])):
             return False
@@ -138,14 +143,17 @@ class Alignment:
         return len(first & second) < _RENAMED * len(first | second)
 
     def _counterpart(self, old: SgNode, new: SgNode) -> SgNode:
-        """A statement or a function stands for the expression in it that is most like `old`."""
+        """What `old` has become: `new` or, if that is a statement, the expression in it that is most like `old`."""
         if not new.kind().endswith(("statement", "block", "declaration")):
             return new
         inner = (node for node in syntax.walk(new) if node.kind() in syntax.CALLS or node in self.new.references)
         return max(inner, key=lambda node: likeness(old, node), default=new)
 
     def _parts(self, node: SgNode) -> list[SgNode]:
-        return [part for part in parts(node) if self._imports.isdisjoint([part, *parts(part)[:1] * _declares(part)])]
+        """A node's parts, apart from the imports."""
+        return [
+            p for p in parts(node) if p not in self._imports and not (_declares(p) and parts(p)[0] in self._imports)
+        ]
 
 
 def _declares(node: SgNode) -> bool:

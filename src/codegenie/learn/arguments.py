@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ast_grep_py import SgNode
 
 from codegenie.learn.align import Alignment, Pair, tokens
-from codegenie.learn.templates import Particular, Template, is_value, written
+from codegenie.learn.templates import ProjectSpecific, Template, is_value, written
 from codegenie.recipes import options, syntax
 from codegenie.recipes.model import OptionChange
 from codegenie.recipes.policy import kind_of
@@ -24,11 +24,11 @@ def flattened(source: SourceFile, node: SgNode | None, depth: int = 0) -> Flat:
     return found
 
 
-class Arguments:
+class ArgumentChanges:
     def __init__(self, aligned: Alignment, old: SgNode, new: SgNode) -> None:
         self._aligned, self._old, self._new = aligned, old, new
         self._given = syntax.positional(old), syntax.positional(new)
-        self.carried: list[Pair] = []
+        self._carried: list[Pair] = []
 
     def in_place(self) -> bool:
         """Whether only named arguments changed, so that the call keeps its shape."""
@@ -48,36 +48,41 @@ class Arguments:
         return not self._gathered(old)  # otherwise it was changed for some other reason
 
     def _gathered(self, argument: SgNode) -> bool:
-        """Whether it has gone elsewhere in the call."""
+        """Whether an old argument has gone elsewhere in the new call."""
         inner = (node for given in syntax.arguments(self._new) for node in syntax.walk(given))
         return any(tokens(node) == tokens(argument) for node in inner if is_value(node))
 
-    def options(self) -> Iterator[OptionChange]:
+    def options(self) -> tuple[list[OptionChange], list[Pair]]:
+        """The changes to the named arguments, and the values that the new call has kept."""
         old, new = self._given
-        self.carried += [(a, b) for a, b in zip(old, new, strict=False) if not options.container(self._aligned.old, a)]
+        self._carried += [(a, b) for a, b in zip(old, new, strict=False) if not options.container(self._aligned.old, a)]
         places: list[tuple[int | None, SgNode | None, SgNode | None]] = [
             (at, next(iter(old[at:]), None), next(iter(new[at:]), None)) for at in range(max(len(old), len(new)))
         ]
-        places += [(None, self._old.field("arguments"), self._new.field("arguments"))] * self._aligned.old.python
+        if self._aligned.old.python:
+            places.append((None, self._old.field("arguments"), self._new.field("arguments")))
+        changes: list[OptionChange] = []
         for at, before, after in places:
-            yield from self._changes(at, flattened(self._aligned.old, before), flattened(self._aligned.new, after))
+            changes += self._changes(at, flattened(self._aligned.old, before), flattened(self._aligned.new, after))
+        return changes, self._carried
 
     def _changes(self, at: int | None, before: Flat, after: Flat) -> Iterator[OptionChange]:
         added = {name: value for name, value in after.items() if name not in before}
         gone = [name for name in before if name not in after]
-        heirs = {name: name for name in before if name in after}
+        new_name_of = {name: name for name in before if name in after}
         for exact in (True, False):
-            for name in (name for name in gone if name not in heirs):
-                fitting = [n for n in added if n not in heirs.values() and _inside(before[name], added[n], exact)]
-                heirs |= {name: max(fitting, key=lambda other: len({*other} & {*name}))} if fitting else {}
-        lone = [name for name in gone if name not in heirs], [name for name in added if name not in heirs.values()]
-        if len(lone[0]) == len(lone[1]) == 1 and (syntax.is_literal(before[lone[0][0]])):
-            heirs[lone[0][0]] = lone[1][0]
-        changes = [(name, heirs.get(name)) for name in before]
-        for old, new in [*changes, *((None, name) for name in added if name not in heirs.values())]:
+            for name in (name for name in gone if name not in new_name_of):
+                fitting = [n for n in added if n not in new_name_of.values() and _inside(before[name], added[n], exact)]
+                if fitting:
+                    new_name_of[name] = max(fitting, key=lambda other: len({*other} & {*name}))
+        lost, new_names = [n for n in gone if n not in new_name_of], [n for n in added if n not in new_name_of.values()]
+        if len(lost) == len(new_names) == 1 and syntax.is_literal(before[lost[0]]):
+            new_name_of[lost[0]] = new_names[0]
+        changes = [(name, new_name_of.get(name)) for name in before]
+        for old, new in [*changes, *((None, name) for name in added if name not in new_name_of.values())]:
             try:
                 yield from self._option(at, old, new, before.get(old or ""), after.get(new or ""))
-            except Particular:
+            except ProjectSpecific:
                 continue  # it is reported with the other edits that the recipe does not make
 
     def _option(
@@ -100,13 +105,13 @@ class Arguments:
             given = len(self._given[0]) if at is None else None
             yield OptionChange(of, None, new, value=template.of(after), argument=at, after=given, uses=template.uses)
         elif tokens(before) == tokens(after) or (self._aligned.holds(before) and not _inside(before, after, False)):
-            self.carried.append((before, after))
+            self._carried.append((before, after))
             if old != new:
                 yield OptionChange(of, old, new, argument=at, kinds=kinds)
         else:
             known = {node: "$VALUE" for node in syntax.walk(after) if is_value(node) and tokens(node) == tokens(before)}
             if not (known or syntax.is_literal(before)):
-                raise Particular
+                raise ProjectSpecific
             template = Template(self._aligned.new, known)
             value = template.of(after)
             if known:

@@ -1,4 +1,4 @@
-"""Makes candidates from examples. It is shown nothing else, and nothing that it says is trusted."""
+"""Makes candidates from examples. The builder is shown nothing else, and the gate trusts nothing that it says."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -50,7 +50,7 @@ def draft(content: Content, origin: str, sources: Sequence[str] = ()) -> EntryDr
 
 
 def _lacks_calls(content: Content) -> bool:
-    """Whether it changes a method without saying for which arguments, which its example could tell."""
+    """Whether a recipe changes a method without saying for which arguments, which its example could tell."""
     if not isinstance(content, Recipe):
         return False
     members = [(move, Symbol.parse(move.old)) for move in content.moves if not Symbol.parse(move.old).static]
@@ -61,7 +61,7 @@ def _lacks_calls(content: Content) -> bool:
 
 
 def unbuilt(memory: Memory, subject: str | None, builder: str | None) -> dict[str, Example]:
-    """An example has been built from once an iteration that did so has ended."""
+    """The examples, by hash, that no finished iteration has built candidates from."""
     running = iterations.running(memory)
 
     def is_built(hash: str) -> bool:
@@ -89,30 +89,30 @@ def mark_built(memory: Memory, run: str, hash: str, built: Built) -> None:
     memory.ledger.append(_BUILT, run, hash, built)
 
 
-def build(hash: str, example: Example, builder: chat.Chat | None, warnings: list[str]) -> Iterator[EntryDraft]:
-    """A model is asked only about an example that induction does not wholly reproduce."""
+def build(hash: str, example: Example, builder: chat.Chat | None) -> Iterator[EntryDraft | str]:
+    """Yields candidates and warnings.
+
+    A model is asked only about an example that induction does not wholly reproduce.
+    """
     recipe, missed = induce(example)
     if recipe:
         yield draft(recipe, INDUCED + example.origin, [hash])
     if not builder or (recipe and not missed):
         return
-    data = {
-        "upgrade": example.title,
-        "change": example.diff()[:30_000],
-        "recipe": model.encode(recipe) if recipe else "",
-    }
+    induced = model.encode(recipe) if recipe else ""
+    data = {"upgrade": example.title, "change": example.diff()[:30_000], "recipe": induced}
     header = {"version": model.VERSION, "ecosystem": example.ecosystem, "package": example.package}
     header |= {"from": example.old, "to": example.new}
     try:
         answer = chat.parse(builder.ask(f"build {hash[:12]}", _TASK, data), _Answer)
     except ValueError as error:
-        warnings.append(f"The answer of {builder.model} about {example.title} cannot be read: {error}.")
+        yield f"The answer of {builder.model} about {example.title} cannot be read: {error}."
         return
     for kind, fields in (("recipe", answer.recipe), ("skill", answer.skill and {"text": answer.skill})):
         try:
             proposed = fields and model.convert({**fields, **header, "kind": kind}, f"The {kind} of {builder.model}")
         except BadInput as error:
-            warnings.append(str(error))
+            yield str(error)
             continue
         if proposed:
             yield draft(proposed, PROPOSED_BY + builder.model, [hash])

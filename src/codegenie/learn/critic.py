@@ -28,7 +28,7 @@ class _Answer(msgspec.Struct):
 
 
 def _same(one: str, other: str) -> bool:
-    """Whichever provider serves it."""
+    """Whether two names are of one model, whichever provider serves it."""
     return len({endpoints.split(model)[1].rpartition("/")[2].casefold() for model in (one, other)}) == 1
 
 
@@ -42,9 +42,10 @@ def check(user: config.UserConfig) -> None:
 
 
 def veto(critic: chat.Chat, entry: MemoryEntry, evidence: Sequence[Evidence], sources: Sequence[Example]) -> str | None:
-    """An answer that cannot be read, or that says both, is no consent."""
+    """Why the critic refuses the candidate, if it does. An answer that cannot be read, or says both, is a refusal."""
     makers = [source.origin.partition(" in ")[0] for source in sources if source.made_by == "model"]
-    makers += [entry.origin.removeprefix(PROPOSED_BY)] * entry.origin.startswith(PROPOSED_BY)
+    if entry.origin.startswith(PROPOSED_BY):
+        makers.append(entry.origin.removeprefix(PROPOSED_BY))
     if any(_same(critic.model, maker) for maker in makers):
         return f"the critic {critic.model} helped to make it; choose another under [learn] in your config.toml"
     data = {

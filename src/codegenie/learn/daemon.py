@@ -1,4 +1,4 @@
-"""Learns without end: one package in each interval, the weakest first."""
+"""Learns without end: one package in each interval, starting where the most projects are still broken."""
 
 import os
 import threading
@@ -12,7 +12,7 @@ import msgspec
 
 from codegenie import config
 from codegenie.errors import BadInput, Exit, Unavailable, UserError
-from codegenie.learn.loop import Request, Summary, open_pass
+from codegenie.learn.loop import LearnRequest, PassSummary, open_pass
 from codegenie.ledger import switches
 from codegenie.ledger.events import Ledger
 from codegenie.ledger.memory import Memory
@@ -37,16 +37,39 @@ def heartbeat(ledger: Ledger) -> Heartbeat | None:
 
 
 def serve(
-    memory: Memory, request: Request, passes: int | None, show: Callable[[Summary], None], say: Callable[[str], None]
+    memory: Memory,
+    request: LearnRequest,
+    passes: int | None,
+    show: Callable[[PassSummary], None],
+    say: Callable[[str], None],
 ) -> Exit:
-    """Ends at the stop switch, or after so many passes. With the budget spent, it waits for the next day."""
+    """Runs passes until the stop switch, or until `passes` are done. With the budget spent, waits for the next day."""
     tried: dict[str, int] = {}  # each pending package's last pass, so that it holds up no other
     done, code = 0, Exit.DONE
+
+    def run_pass(request: LearnRequest) -> Exit:
+        if switches.is_budget_spent(memory.ledger, request.budget):
+            say("Today's budget is spent")
+            return Exit.STOPPED
+        with open_pass(memory, request, say) as work:
+            pending = work.pending()
+            for subject in tried.keys() - pending:
+                del tried[subject]
+            if not pending:
+                if not done:
+                    say("Nothing new to learn")
+                return Exit.DONE
+            subject = min(pending, key=lambda subject: tried.get(subject, -1))
+            tried[subject] = done
+            doing(f"working on {subject}")
+            show(summary := work.run(subject))
+            return summary.exit_code
+
     with _beating(memory.ledger, say) as doing:
         while not (reason := switches.stopped(memory.ledger)):
             try:
                 request = replace(request, user=config.load_user())
-                code = _pass(memory, request, tried, done, doing, show, say)
+                code = run_pass(request)
             except (BadInput, Unavailable) as error:
                 if not done:
                     raise
@@ -62,35 +85,9 @@ def serve(
     return Exit.STOPPED
 
 
-def _pass(
-    memory: Memory,
-    request: Request,
-    tried: dict[str, int],
-    number: int,
-    doing: Callable[[str], None],
-    show: Callable[[Summary], None],
-    say: Callable[[str], None],
-) -> Exit:
-    if switches.is_budget_spent(memory.ledger, request.budget):
-        say("Today's budget is spent")
-        return Exit.STOPPED
-    with open_pass(memory, request, say) as work:
-        pending = work.pending()
-        for subject in tried.keys() - pending:
-            del tried[subject]
-        if not pending:
-            if not number:
-                say("Nothing new to learn")
-            return Exit.DONE
-        subject = min(pending, key=lambda subject: tried.get(subject, -1))
-        tried[subject] = number
-        doing(f"working on {subject}")
-        show(summary := work.run(subject))
-        return summary.exit_code
-
-
 @contextmanager
 def _beating(ledger: Ledger, say: Callable[[str], None]) -> Iterator[Callable[[str], None]]:
+    """Writes the heartbeat from a thread. Gives a function that sets what the daemon is said to be doing."""
     ended, state = threading.Event(), ["starting"]
 
     def beat(doing: str | None) -> None:

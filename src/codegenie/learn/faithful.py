@@ -13,7 +13,7 @@ from codegenie.recipes.resolve import ParsedProject, SourceFile
 
 
 def overreach(recipe: Recipe, example: Example) -> list[str]:
-    """The files in which it changes a use of the package that the author left alone."""
+    """The files in which a recipe changes a use of the package that the author left alone."""
     made = apply(recipe, example.before, whole=True)
     before, after, result = (ParsedProject({**example.before, **texts}) for texts in ({}, example.after, made))
     kept = {path: _uses(before.source(path)) & _uses(after.source(path)) for path in made}
@@ -24,7 +24,8 @@ def _uses(source: SourceFile) -> Counter[object]:
     found: Counter[object] = Counter()
     callees = set(map(syntax.callee, source.scopes.calls))
     for node, reference in source.references.items():
-        found[reference.symbol.key(source.python)] += node not in callees
+        if node not in callees:
+            found[reference.symbol.key(source.python)] += 1
     for call in source.scopes.calls:
         if (called := source.called(call)) and (above := call.parent()):
             given = [
@@ -48,7 +49,7 @@ def missed(made: Mapping[str, str], example: Example) -> Iterator[str]:
 
 
 def _lines(source: SourceFile) -> list[str]:
-    """Whatever local names the imports have."""
+    """A file's lines, with each imported name spelt in full, so that local names make no difference."""
     edits = [
         syntax.replacing(node, ".".join(reference.symbol.steps(source.python)) + "\n" * node.text().count("\n"))
         for node, reference in source.references.items()

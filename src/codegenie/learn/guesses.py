@@ -17,17 +17,17 @@ def guesses(old: Symbol, new: Symbol, python: bool, called: bool, calls: Calls) 
         yield SymbolMove(str(anything.then(old.path[-1])), str(anything.then(new.path[-1])), guess=True, calls=calls)
     if not old.static:
         return
-    (before, name), (after, heir) = _split(old), _split(new)
-    if not name or not heir:
+    (before, name), (after, new_name) = _split(old), _split(new)
+    if not name or not new_name:
         return
-    if shared := _shared(name, heir):
+    if shared := _shared(name, new_name):
         yield from _guess(before + shared[0], after + shared[1], old, new)
     if before != after:
         yield from _guess(f"{before}*", f"{after}*", old, new)
 
 
 def _split(symbol: Symbol) -> tuple[str, str]:
-    """The last name, and what comes before it. For a whole module, it is the last part of its subpath."""
+    """What comes before a symbol's last name, and that name. For a whole module, it is the end of its subpath."""
     text = str(symbol).removesuffix("#")
     if symbol.path:
         return text.removesuffix(symbol.path[-1]), symbol.path[-1]
@@ -37,7 +37,7 @@ def _split(symbol: Symbol) -> tuple[str, str]:
 
 def _guess(old: str, new: str, source: Symbol, target: Symbol) -> Iterator[SymbolMove]:
     if old != new:
-        yield SymbolMove(old + "#" * (not source.path), new + "#" * (not target.path), guess=True)
+        yield SymbolMove(old if source.path else f"{old}#", new if target.path else f"{new}#", guess=True)
 
 
 def _shared(old: str, new: str) -> tuple[str, str] | None:

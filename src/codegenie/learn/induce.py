@@ -10,9 +10,9 @@ from ast_grep_py import SgNode
 
 from codegenie.learn import faithful
 from codegenie.learn.align import Alignment, Pair, paired, unwrapped
-from codegenie.learn.arguments import Arguments
+from codegenie.learn.arguments import ArgumentChanges
 from codegenie.learn.guesses import guesses
-from codegenie.learn.templates import Generalisation, Particular, Template, depth, written
+from codegenie.learn.templates import Generalisation, ProjectSpecific, Template, depth, written
 from codegenie.recipes import imports, overrides, syntax
 from codegenie.recipes.apply import apply
 from codegenie.recipes.example import Example
@@ -33,10 +33,12 @@ from codegenie.recipes.symbols import DEFAULT, Symbol
 
 class Induced(NamedTuple):
     recipe: Recipe | None
-    missed: list[str]  # the lines that the author changed and it does not
+    missed: list[str]  # the lines that the author changed and the recipe does not
 
 
 class _Sighting(NamedTuple):
+    """One use of a symbol in the example, and what became of it."""
+
     move: SymbolMove | None  # None where the symbol stayed
     aligned: Alignment
     call: Pair | None
@@ -59,7 +61,7 @@ def induce(example: Example) -> Induced:
 
 
 def _is_valid(empty: Recipe, part: RecipePart) -> bool:
-    """An example can have a name or a size that the format does not allow."""
+    """Whether the format allows a part. An example can have a name or a size that it does not."""
     try:
         msgspec.convert(msgspec.to_builtins(empty.having([part])), Recipe)
     except ValueError:
@@ -78,7 +80,7 @@ class _Inducer:
         self._within(aligned, list(aligned.strays(self._paired)))
         self._unused_imports(aligned)
         for old, new in aligned.methods:
-            with suppress(Particular):
+            with suppress(ProjectSpecific):
                 self._parts += _override(aligned, old, new)
 
     def parts(self) -> Iterator[RecipePart]:
@@ -107,17 +109,18 @@ class _Inducer:
             if not self._reference(aligned, old, new, None):
                 self._rule(aligned, old, new)
             return
-        arguments, callees = Arguments(aligned, old, new), (syntax.callee(old), syntax.callee(new))
+        arguments, callees = ArgumentChanges(aligned, old, new), (syntax.callee(old), syntax.callee(new))
         same_shape = old.kind() == new.kind() and depth(old) == depth(new) and arguments.in_place()
         if same_shape and callees[0] and callees[1] and self._callee(aligned, callees[0], callees[1], (old, new)):
-            self._parts += arguments.options()
-            self._within(aligned, arguments.carried)
+            changes, carried = arguments.options()
+            self._parts += changes
+            self._within(aligned, carried)
         else:
             self._rule(aligned, old, new)
             self._plain_move(aligned, old, new)
 
     def _plain_move(self, aligned: Alignment, old: SgNode, new: SgNode) -> None:
-        """Where the call is renamed and only wrapped, the gate finds out whether the wrapping is needed."""
+        """Also notes a move for a call that is renamed and wrapped. The gate finds out if the wrapping is needed."""
         given = syntax.arguments(old)
         for call in aligned.calls_in(new)[:1]:
             before, after, now = aligned.old.called(old), aligned.new.called(call), syntax.arguments(call)
@@ -135,7 +138,7 @@ class _Inducer:
         return bool(call and aligned.new.called(call[1]))
 
     def _reference(self, aligned: Alignment, old: SgNode, new: SgNode, call: Pair | None) -> bool:
-        """False if it is not one name in place of another."""
+        """Notes what became of a reference. False if it is not one name in place of another."""
         before, after = aligned.old.references[old], aligned.new.references.get(new)
         if not after or before.symbol.static != after.symbol.static:
             return False
@@ -165,16 +168,16 @@ class _Inducer:
         self._sightings[old.key(source.python)].append(_Sighting(move, aligned, call, shape))
 
     def _rule(self, aligned: Alignment, old: SgNode, new: SgNode) -> None:
-        general = Generalisation(aligned, old, new)
         try:
-            self._parts += [rule for rule in general.rules() if syntax.plain(rule.match) != syntax.plain(rule.fix)]
-        except Particular:  # there may still be something to learn inside it
+            rules, carried = Generalisation(aligned, old, new).rules()
+        except ProjectSpecific:  # there may still be something to learn inside it
             self._within(aligned, paired(syntax.arguments(old), syntax.arguments(new)))
         else:
-            self._within(aligned, [pair for pair in general.carried if pair[0] != old])
+            self._parts += [rule for rule in rules if syntax.plain(rule.match) != syntax.plain(rule.fix)]
+            self._within(aligned, [pair for pair in carried if pair[0] != old])
 
     def _unused_imports(self, aligned: Alignment) -> None:
-        """Such as those that a file only passes on. They are paired by their local names."""
+        """Notes the moves of imports that a file never uses, as when it only passes them on. Local names pair them."""
         used = {reference.via[1] for reference in aligned.old.references.values() if reference.via}
         now = {name.local: name.symbol for statement in aligned.new.scopes.statements for name in statement.names}
         for statement in aligned.old.scopes.statements:
@@ -203,32 +206,33 @@ def _joined(parts: list[RecipePart]) -> list[RecipePart]:
 
 
 def _is_imported(reference: Reference) -> bool:
-    """And not by way of a variable, whose own value shows the move."""
+    """Whether a reference comes straight from an import. A variable's own value would show the move."""
     return bool(reference.via or imports.loaded(reference.root) or (reference.tail and not reference.base.path))
 
 
 def _form(*references: Reference) -> str:
-    """How they are imported, if that is the same for all."""
+    """How the references are imported, if that is the same for all."""
     forms = {reference.via[0].form if reference.via else "require" for reference in references}
     return forms.pop() if len(forms) == 1 else ""
 
 
 def _override(aligned: Alignment, old: SgNode, new: SgNode) -> list[OverrideChange]:
-    symbol, heir = overrides.overridden(aligned.old, old), overrides.overridden(aligned.new, new)
+    symbol, successor = overrides.overridden(aligned.old, old), overrides.overridden(aligned.new, new)
     before, after = overrides.parameters(aligned.old, old), overrides.parameters(aligned.new, new)
-    if not (symbol and heir):
+    if not (symbol and successor):
         return []
-    of, name = written(aligned.old, symbol), heir.path[-1] if heir.path[-1] != symbol.path[-1] else None
+    of, name = written(aligned.old, symbol), successor.path[-1] if successor.path[-1] != symbol.path[-1] else None
     olds, news = ([label.text() for _, label in listed or ()] for listed in (before, after))
     if before is None or after is None or olds == news:
-        return [OverrideChange(of, name)] * bool(name)
+        return [OverrideChange(of, name)] if name else []
     places = {label: olds.index(label) for label in news if label in olds}
     gone, added = [at for at, label in enumerate(olds) if label not in news], [n for n in news if n not in olds]
-    places.update(zip(added, gone, strict=False) if len(gone) == len(added) else ())
+    if len(gone) == len(added):
+        places.update(zip(added, gone, strict=True))
     template = Template(aligned.new, {})
     values = [node.field("value") or node.field("right") for node, _ in after]
     defaults = [template.of(value) if value else None for value in values]
     if template.uses:
-        raise Particular
+        raise ProjectSpecific
     listed = tuple(Parameter(label, places.get(label), default) for label, default in zip(news, defaults, strict=True))
     return [OverrideChange(of, name, len(olds), listed)]

@@ -1,7 +1,7 @@
 """One pass: build candidates, have each verified, promote those that are signed off, and watch the live ones."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,9 +11,9 @@ from codegenie.config import UserConfig
 from codegenie.errors import BadInput, Exit, OverBudget, Unavailable
 from codegenie.eval.bench import Bench
 from codegenie.learn import builder, critic, targets, verifier
-from codegenie.learn.targets import Target
+from codegenie.learn.targets import PassInputs, Target
 from codegenie.learn.trials import Evidence
-from codegenie.learn.verifier import Job, Verdict
+from codegenie.learn.verifier import Verdict, VerifierJob
 from codegenie.ledger import chain, episodes, switches
 from codegenie.ledger.iterations import iteration, running
 from codegenie.ledger.memory import (
@@ -37,7 +37,7 @@ _TRIMMED = "learn.trimmed"
 
 
 @dataclass(frozen=True)
-class Request:
+class LearnRequest:
     user: UserConfig
     repos: Sequence[Path]
     advisories: Sequence[Path]
@@ -50,7 +50,7 @@ class Request:
         return LearningBudget(self.user.learn.max_day_usd, self.user.learn.max_day_verifications)
 
 
-class Result(msgspec.Struct, frozen=True):
+class EntryOutcome(msgspec.Struct, frozen=True):
     id: str
     kind: str
     name: str
@@ -59,14 +59,14 @@ class Result(msgspec.Struct, frozen=True):
     evidence: Sequence[Evidence] = ()
 
 
-class Summary(msgspec.Struct):
+class PassSummary(msgspec.Struct, frozen=True):
     """These fields are the JSON output."""
 
-    iteration: str | None = None
-    entries: list[Result] = []
-    stopped: str | None = None
-    warnings: list[str] = []
-    exit_code: Exit = Exit.DONE
+    iteration: str
+    entries: list[EntryOutcome]
+    stopped: str | None
+    warnings: list[str]
+    exit_code: Exit
 
 
 class _Trimmed(msgspec.Struct):
@@ -78,48 +78,44 @@ class _Rejection(msgspec.Struct):
 
 
 @contextmanager
-def open_pass(memory: Memory, request: Request, say: Callable[[str], None]) -> Iterator["Pass"]:
+def open_pass(memory: Memory, request: LearnRequest, say: Callable[[str], None]) -> Iterator["Pass"]:
     user = request.user
     critic.check(user)
     for name in filter(None, (user.learn.builder, user.learn.critic)):
         gateway.account(name, "live", None, user.models)
     chain.require_intact(memory.ledger)
     with scratch_folder() as scratch:
-        material = targets.gather(request.repos, request.advisories, request.bench, scratch)
-        for example, _ in material.examples:
+        inputs = targets.gather(request.repos, request.advisories, request.bench, scratch)
+        for example in inputs.examples:
             episodes.add_example(memory.ledger, example.subject, example.encode(), example.origin)
-        yield Pass(memory, request, material.targets, Summary(warnings=material.warnings), say)
+        yield Pass(memory, request, inputs, say)
 
 
-@dataclass
 class Pass:
-    memory: Memory
-    request: Request
-    targets: dict[Target, set[str]]
-    summary: Summary
-    say: Callable[[str], None]
+    def __init__(self, memory: Memory, request: LearnRequest, inputs: PassInputs, say: Callable[[str], None]) -> None:
+        self.memory, self.request, self.targets, self.say = memory, request, inputs.targets, say
+        self._outcomes, self._warnings, self._exit_code = list[EntryOutcome](), list(inputs.warnings), Exit.DONE
 
     def pending(self) -> list[str]:
-        """The packages for which there is something new to do, the weakest first."""
+        """The packages for which there is something new to do, first those with the most projects still broken."""
         unbuilt = builder.unbuilt(self.memory, None, self.request.user.learn.builder)
         subjects = {example.subject for example in unbuilt.values()}
-        subjects |= {entry.subject for entry in self._waiting(None, "") if not self._answered(entry)}
+        subjects |= {entry.subject for entry in self._waiting(None, "") if not self._was_rejected(entry)}
         subjects |= {subject for subject in self._subjects() if any(map(self._unwatched, self.memory.live(subject)))}
-        return self._weakest_first(subjects)
+        return self._most_broken_first(subjects)
 
-    def run(self, subject: str | None = None) -> Summary:
-        """With a subject, as the daemon does it, a rejected candidate is tried again only on new evidence."""
-        summary = self.summary
-        with iteration(self.memory) as summary.iteration:
+    def run(self, subject: str | None = None) -> PassSummary:
+        """Works on every package, or on one. With one, a rejected candidate is tried again only on new evidence."""
+        stopped = None
+        with iteration(self.memory) as run:
             try:
-                self._work(summary.iteration, subject)
+                self._work(run, subject)
             except LearningHalted as error:
-                summary.stopped, summary.exit_code = str(error), Exit.STOPPED
+                stopped = str(error)
             except OverBudget as error:
                 switches.mark_spent(self.memory.ledger, self.request.budget, str(error))
-                remedy = str(error).replace("--max-cost-usd", "max_day_usd under [learn] in your config.toml")
-                summary.stopped, summary.exit_code = remedy, Exit.STOPPED
-        return summary
+                stopped = str(error).replace("--max-cost-usd", "max_day_usd under [learn] in your config.toml")
+        return PassSummary(run, self._outcomes, stopped, self._warnings, Exit.STOPPED if stopped else self._exit_code)
 
     def _work(self, run: str, subject: str | None) -> None:
         switches.check(self.memory.ledger, self.request.budget)
@@ -127,54 +123,53 @@ class Pass:
             for entry in self.memory.live(each):
                 self._watch(run, entry, again=not subject)
         self._build(run, subject)
-        waiting = [entry for entry in self._waiting(subject, run) if not (subject and self._answered(entry))]
-        order = self._weakest_first({entry.subject for entry in waiting})
+        waiting = [entry for entry in self._waiting(subject, run) if not (subject and self._was_rejected(entry))]
+        order = self._most_broken_first({entry.subject for entry in waiting})
         for entry in sorted(waiting, key=lambda entry: (order.index(entry.subject), entry.kind)):
             try:
-                self._take_up(run, entry)
+                self._resume(run, entry)
             except (BadInput, Unavailable) as error:  # the other candidates may not need what this one lacks
                 self._report(entry, f"it could not be verified: {error}")
-                self.summary.exit_code = max(self.summary.exit_code, error.exit_code)
+                self._exit_code = max(self._exit_code, error.exit_code)
 
     def _build(self, run: str, subject: str | None) -> None:
-        user, warnings = self.request.user, self.summary.warnings
-        with ExitStack() as stack:
-            name = user.learn.builder
-            chat = (
-                stack.enter_context(closing(Chat(name, switches.day_run(), user.learn.max_day_usd, user.models)))
-                if name
-                else None
-            )
+        user, name = self.request.user, self.request.user.learn.builder
+        day = switches.day_run()
+        with closing(Chat(name, day, user.learn.max_day_usd, user.models)) if name else nullcontext() as chat:
             for hash, example in builder.unbuilt(self.memory, subject, name).items():
                 switches.check(self.memory.ledger, self.request.budget)
                 made, asked = [], name
                 try:
-                    for draft in builder.build(hash, example, chat, warnings):
-                        made += self._add(run, draft)
+                    for built in builder.build(hash, example, chat):
+                        if isinstance(built, str):
+                            self._warnings.append(built)
+                        else:
+                            made += self._add(run, built)
                 except Unavailable as error:
-                    warnings.append(f"No proposal about {example.title}: {error}.")
+                    self._warnings.append(f"No proposal about {example.title}: {error}.")
                     asked = None
                 builder.mark_built(self.memory, run, hash, builder.Built(asked, made, records_calls=True))
                 if not made:
-                    warnings.append(f"No recipe could be made from {example.origin}, for {example.title}.")
+                    self._warnings.append(f"No recipe could be made from {example.origin}, for {example.title}.")
 
     def _add(self, run: str, draft: EntryDraft) -> list[str]:
         try:
             entry = self.memory.add(run, draft)
         except BadInput as error:
-            self.summary.warnings.append(f"A {draft.kind} for {draft.name} was not kept: {error}.")
+            self._warnings.append(f"A {draft.kind} for {draft.name} was not kept: {error}.")
             return []
         if entry.state == "retired":
-            self.summary.warnings.append(f"The {draft.kind} {draft.origin} is {entry.id}, which is retired for good.")
+            self._warnings.append(f"The {draft.kind} {draft.origin} is {entry.id}, which is retired for good.")
         return [entry.id]
 
-    def _take_up(self, run: str, entry: MemoryEntry) -> None:
+    def _resume(self, run: str, entry: MemoryEntry) -> None:
         signed = self.memory.ledger.at(entry.signoff) if entry.signoff else None
-        if signed and self._having(entry.subject) and signed.run not in running(self.memory):
+        if signed and self._targets_with(entry.subject) and signed.run not in running(self.memory):
             self.memory.reject(entry.id, run, "it was signed off in an earlier run, and there are repositories to try")
         return self._advance(run, entry)
 
     def _advance(self, run: str, entry: MemoryEntry) -> None:
+        """Has a candidate verified and promotes it, starting again if another process changes the live set."""
         verdict = None
         for _ in range(_MOST_TRIES):
             now, twin = self.memory.get(entry.id), self.memory.equivalent(entry.essence)
@@ -198,7 +193,7 @@ class Pass:
         self._report(entry, None, verdict)
 
     def _verify(self, run: str, entry: MemoryEntry) -> Verdict:
-        own = self._having(entry.subject)
+        own = self._targets_with(entry.subject)
         if own:
             switches.take_verification(self.memory.ledger, self.request.budget)
             self.say(f"Verifying {entry.id}, a {entry.kind} for {entry.name}, on {', '.join(t.name for t in own)}")
@@ -208,14 +203,14 @@ class Pass:
         return verdict
 
     def _rejected(self, run: str, entry: MemoryEntry, verdict: Verdict) -> None:
-        """A commit often does more than the upgrade needs. The rest of its recipe is a candidate of its own.
+        """Reports a rejection or, if only some parts were needless, tries the rest as a candidate of its own.
 
-        The whole one waits for a repository that needs it.
+        A commit often does more than the upgrade needs. The whole recipe waits for a repository that needs it.
         """
         if self._is_trimmed(entry):
             if any(each.outcome == "worse" for each in verdict.evidence):
                 return self._report(entry, None, verdict)
-            return self.summary.warnings.append(f"{entry.id} still waits for a repository that needs all of it.")
+            return self._warnings.append(f"{entry.id} still waits for a repository that needs all of it.")
         recipe = model.decode(entry.content, entry.id)
         if not (verdict.needless and entry.origin.startswith(builder.INDUCED) and isinstance(recipe, model.Recipe)):
             return self._report(entry, None, verdict)
@@ -223,52 +218,58 @@ class Pass:
         with self.memory.ledger.transaction():
             trimmed = self.memory.add(run, builder.draft(rest, entry.origin, entry.sources.split()))
             self.memory.ledger.append(_TRIMMED, run, entry.id, _Trimmed(trimmed.id))
-        self.summary.warnings.append(f"{trimmed.id} is {entry.id} cut down, since {verdict.reason}.")
+        self._warnings.append(f"{trimmed.id} is {entry.id} cut down, since {verdict.reason}.")
         return self._advance(run, trimmed)
 
     def _is_trimmed(self, entry: MemoryEntry) -> bool:
         return any(self.memory.get(event.read(_Trimmed).to) for event in self.memory.ledger.about(_TRIMMED, entry.id))
 
     def _watch(self, run: str, entry: MemoryEntry, again: bool) -> None:
+        """Looks for harm by a live entry, in the repositories where that has not been done."""
         if unwatched := self._unwatched(entry, again):
             switches.take_verification(self.memory.ledger, self.request.budget)
             self.say(f"Looking for harm by {entry.id}, in {', '.join(target.name for target in unwatched)}")
             verdict = verifier.ask(self._job(run, entry, unwatched))
             unknown = [each for each in verdict.evidence if each.outcome == "not run"]
-            self.summary.warnings += [f"{entry.id} could not be tried on {e.target}: {e.detail}" for e in unknown]
+            self._warnings += [f"{entry.id} could not be tried on {e.target}: {e.detail}" for e in unknown]
             if verdict.reason:
                 self._report(entry, verdict.reason, verdict)
             if verdict.reason or unknown:
-                self.summary.exit_code = max(self.summary.exit_code, Exit.SOMETHING_LEFT)
+                self._exit_code = max(self._exit_code, Exit.SOMETHING_LEFT)
 
     def _report(self, entry: MemoryEntry, reason: str | None, verdict: Verdict | None = None) -> None:
         entry, evidence = self.memory.get(entry.id) or entry, verdict.evidence if verdict else ()
-        self.summary.entries.append(
-            Result(entry.id, entry.kind, entry.name, entry.state, reason or entry.reason, evidence)
+        self._outcomes.append(
+            EntryOutcome(entry.id, entry.kind, entry.name, entry.state, reason or entry.reason, evidence)
         )
         if entry.state != "live":
-            self.summary.exit_code = max(self.summary.exit_code, Exit.SOMETHING_LEFT)
+            self._exit_code = max(self._exit_code, Exit.SOMETHING_LEFT)
 
-    def _job(self, run: str, entry: MemoryEntry, own: list[Target]) -> Job:
-        return Job(entry.id, entry.hash, run, own, self.request.sandbox, self.request.offline, self._basis(entry))
+    def _job(self, run: str, entry: MemoryEntry, own: list[Target]) -> VerifierJob:
+        return VerifierJob(
+            entry.id, entry.hash, run, own, self.request.sandbox, self.request.offline, self._basis(entry)
+        )
 
     def _subjects(self) -> set[str]:
         return set().union(*self.targets.values())
 
-    def _having(self, subject: str) -> list[Target]:
+    def _targets_with(self, subject: str) -> list[Target]:
         return [target for target, subjects in self.targets.items() if subject in subjects]
 
     def _unwatched(self, entry: MemoryEntry, again: bool = False) -> list[Target]:
-        """With `again`, also those that could not be run earlier today."""
+        """The targets not yet searched for harm by an entry. With `again`, also those that could not be run today."""
 
         def is_watched(target: Target) -> bool:
-            marks = verifier.watch_marks(entry.id, target.commit)[: 1 if again else 2]
+            lasting, today = verifier.watch_marks(entry.id, target.commit)
+            marks = [lasting] if again else [lasting, today]
             return any(self.memory.ledger.about(verifier.WATCHED, mark) for mark in marks)
 
-        return [target for target in self._having(entry.subject) if entry.kind == "recipe" and not is_watched(target)]
+        return [
+            target for target in self._targets_with(entry.subject) if entry.kind == "recipe" and not is_watched(target)
+        ]
 
     def _waiting(self, subject: str | None, run: str) -> list[MemoryEntry]:
-        """Those of an iteration that is under way elsewhere are its own business."""
+        """The entries that wait for the gate, apart from those of an iteration that is under way elsewhere."""
         free = "state IN ('candidate', 'verified') AND iteration NOT IN (SELECT id FROM iterations WHERE id != ?)"
         return [entry for entry in self.memory.select(free, run) if subject in (None, entry.subject)]
 
@@ -276,15 +277,16 @@ class Pass:
         return (now := self.memory.get(entry.id)) is not None and now.state in ("candidate", "verified")
 
     def _basis(self, entry: MemoryEntry) -> str:
+        """A digest of all that the verdict on an entry depends on."""
         live, user = [each.hash for each in self.memory.live(entry.subject)], self.request.user
-        commits = sorted(target.commit for target in self._having(entry.subject))
+        commits = sorted(target.commit for target in self._targets_with(entry.subject))
         return digest(repr((entry.hash, live, commits, user.learn.critic, user.fix.model)))[:16]
 
-    def _answered(self, entry: MemoryEntry) -> bool:
+    def _was_rejected(self, entry: MemoryEntry) -> bool:
+        """Whether a candidate was rejected on the same basis as it has now."""
         last = self.memory.ledger.latest(REJECTED, entry.id, 1)
         return entry.state == "candidate" and any(event.read(_Rejection).basis == self._basis(entry) for event in last)
 
-    def _weakest_first(self, subjects: set[str]) -> list[str]:
-        """Where the most projects are still broken."""
+    def _most_broken_first(self, subjects: set[str]) -> list[str]:
         facts = {subject: episodes.fact(episodes.recent(self.memory.ledger, subject)) for subject in subjects}
         return sorted(subjects, key=lambda subject: (-facts[subject].unrepaired, subject))

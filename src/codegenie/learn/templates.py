@@ -21,12 +21,12 @@ _NOT_VALUES = {"keyword_argument", "pair", "property_identifier", "arguments", "
 _SIMILAR = 0.6
 
 
-class Particular(Exception):
+class ProjectSpecific(Exception):
     """The new code depends on something that only this project has."""
 
 
 def written(source: SourceFile, symbol: Symbol) -> str:
-    """The same for a default export and a whole module."""
+    """A symbol as a recipe writes it, which is the same for a default export and a whole module."""
     return str(Symbol(symbol.module, symbol.path[1:]) if not source.python and symbol.path[:1] == DEFAULT else symbol)
 
 
@@ -58,9 +58,9 @@ class Template:
             ):
                 return
             elif variable or node.text() not in _GLOBALS:
-                raise Particular
+                raise ProjectSpecific
         elif node.is_leaf() and VARIABLE.search(node.text()):
-            raise Particular
+            raise ProjectSpecific
         else:
             for part in parts(node):
                 yield from self._edits(part, whole)
@@ -85,9 +85,11 @@ def is_value(node: SgNode) -> bool:
 
 
 class Generalisation:
+    """Makes the rules for one old expression and the new one that took its place."""
+
     def __init__(self, aligned: Alignment, old: SgNode, new: SgNode) -> None:
         self._aligned, self._old, self._new = aligned, old, new
-        self.carried: list[tuple[SgNode, SgNode]] = []
+        self._carried: list[tuple[SgNode, SgNode]] = []
         self._pattern: dict[SgNode, str] = {}
         self._known: dict[SgNode, str] = {}
         self._bind: dict[str, str] = {}
@@ -95,10 +97,10 @@ class Generalisation:
         self._kinds: dict[str, syntax.ValueKind] = {}
         self._dropped = False
 
-    def rules(self) -> list[PatternRule]:
-        """Raises Particular."""
+    def rules(self) -> tuple[list[PatternRule], list[tuple[SgNode, SgNode]]]:
+        """The rules, and the values that the new expression has kept. Raises ProjectSpecific."""
         old, new = self._old, self._new
-        self._tie()
+        self._bind_head()
         given, listed = syntax.arguments(old), old.field("arguments")
         twin = next((n for n in syntax.walk(new) if n.kind() in syntax.CALLS and self._same_arguments(n)), None)
         if twin and twin != new and syntax.callee(new) in self._known and twin not in spine(new):
@@ -108,7 +110,7 @@ class Generalisation:
             self._pattern[listed] = "($$$ARGS)"
             if twin and (theirs := twin.field("arguments")) and not is_unwrapped:
                 self._known[theirs] = "($$$ARGS)"
-                self.carried += zip(given, syntax.arguments(twin), strict=True)
+                self._carried += zip(given, syntax.arguments(twin), strict=True)
         else:
             for argument in given:
                 self._carry(argument)
@@ -116,7 +118,7 @@ class Generalisation:
         fix = template.of(new)
         match = _text(self._aligned.old, old, [_as(node, text) for node, text in self._pattern.items()])
         if self._is_doubtful(fix, template):
-            raise Particular
+            raise ProjectSpecific
         shape = shape_of(self._aligned.old, old) if old.kind() in syntax.CALLS and not is_unwrapped else None
         calls = () if shape is None else (shape,)
         found = [PatternRule(match, fix, self._bind, self._equals, template.uses, self._kinds, calls)]
@@ -124,10 +126,10 @@ class Generalisation:
             match, fix = (text.removesuffix(")").rstrip(", ") + ", $$$REST)" for text in (match, fix))
             if self._ends_alike():
                 found.append(PatternRule(match, fix, self._bind, self._equals, template.uses, self._kinds, calls))
-        return found
+        return found, self._carried
 
     def _is_doubtful(self, fix: str, template: Template) -> bool:
-        """Whether the two are more likely unrelated, or alike only in this project."""
+        """Whether the two expressions are more likely unrelated, or alike only in this project."""
         old, new = self._old, self._new
         own = (node for node in syntax.walk(new) if self._known.keys().isdisjoint([node, *node.ancestors()]))
         if self._dropped and any(syntax.is_literal(node) and syntax.sort_of(node) == "text" for node in own):
@@ -138,11 +140,11 @@ class Generalisation:
         return vanishes and len({above.kind() for node in (old, new) if (above := node.parent())}) > 1
 
     def _ends_alike(self) -> bool:
-        """Further arguments can follow unless the rewrite has gathered the last ones into something else."""
+        """Whether further arguments can follow: not if the rewrite has gathered the last ones into something else."""
         last = syntax.arguments(self._new)[-1]
         return depth(self._new) == depth(self._old) and (last in self._known or last.kind() == "keyword_argument")
 
-    def _tie(self) -> None:
+    def _bind_head(self) -> None:
         """Binds what is called, or the package's value whose member is used."""
         source, other = self._aligned.old, self._aligned.new
         head = syntax.callee(self._old) or self._old
@@ -150,7 +152,7 @@ class Generalisation:
             reference = None
         node = reference.root if reference and reference.tail and not reference.base.static else head
         if not (symbol := source.symbol(node)):
-            raise Particular
+            raise ProjectSpecific
         name = "VALUE" if node != head else "IT"
         self._pattern[node], self._bind[name] = f"${name}", written(source, symbol)
         for inner in syntax.walk(self._new):
@@ -159,7 +161,8 @@ class Generalisation:
                 if symbol.static and inner not in other.references:
                     continue
                 self._known[inner] = f"${name}"
-                self.carried += [(node, inner)] * (not symbol.static)
+                if not symbol.static:
+                    self._carried.append((node, inner))
                 break
 
     def _same_arguments(self, call: SgNode) -> bool:
@@ -167,20 +170,21 @@ class Generalisation:
         return len(ours) == len(theirs) and all(map(self._resembles, ours, theirs))
 
     def _resembles(self, old: SgNode, new: SgNode) -> bool:
-        """The same, but for other uses of the package inside it."""
+        """Whether two nodes are the same, but for other uses of the package inside them."""
         if tokens(old) == tokens(new):
             return True
         return self._aligned.holds(old) and old.kind() == new.kind() and likeness(old, new) >= _SIMILAR
 
     def _carry(self, node: SgNode) -> None:
+        """Makes a variable of an old argument, and finds where the new expression has kept it."""
         name = f"A{len(self._pattern)}"
         free = [n for n in syntax.walk(self._new) if is_value(n) and self._known.keys().isdisjoint([n, *n.ancestors()])]
-        heirs = [n for n in free if tokens(n) == tokens(node)] or [n for n in free if self._resembles(node, n)][:1]
-        if is_value(node) and heirs:
+        kept = [n for n in free if tokens(n) == tokens(node)] or [n for n in free if self._resembles(node, n)][:1]
+        if is_value(node) and kept:
             self._pattern[node] = f"${name}"
-            self._known |= dict.fromkeys(heirs[:1] if syntax.is_literal(node) else heirs, f"${name}")
-            self.carried.append((node, heirs[0]))
-            wrapper = syntax.nearest(heirs[0], syntax.CALLS)
+            self._known |= dict.fromkeys(kept[:1] if syntax.is_literal(node) else kept, f"${name}")
+            self._carried.append((node, kept[0]))
+            wrapper = syntax.nearest(kept[0], syntax.CALLS)
             if (sort := syntax.sort_of(node)) and wrapper and wrapper not in spine(self._new):
                 self._kinds[name] = sort
         elif node.kind() in ("keyword_argument", "pair") and (value := node.field("value")):
@@ -200,5 +204,5 @@ class Generalisation:
 
 
 def depth(node: SgNode) -> int:
-    """How many calls lead to it."""
+    """How many calls lead to a node: two for `a(b).c(d)`."""
     return sum(step.kind() in syntax.CALLS for step in spine(node))

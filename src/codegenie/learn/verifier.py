@@ -14,7 +14,7 @@ from codegenie.errors import BadInput, Exit, OverBudget, Unavailable, UserError
 from codegenie.learn import critic, faithful
 from codegenie.learn.induce import induce
 from codegenie.learn.targets import Target
-from codegenie.learn.trials import Evidence, Setting, Trial
+from codegenie.learn.trials import Evidence, Trial
 from codegenie.ledger import episodes, switches
 from codegenie.ledger.episodes import Episode
 from codegenie.ledger.memory import EntryRefused, Memory, SignOff, digest, open_memory
@@ -30,7 +30,7 @@ WATCHED, _VETOED = "learn.watched", "learn.vetoed"
 _ERRORS = {int(kind.exit_code): kind for kind in (EntryRefused, BadInput, Unavailable, OverBudget)}
 
 
-class Job(msgspec.Struct, frozen=True):
+class VerifierJob(msgspec.Struct, frozen=True):
     id: str
     hash: str
     run: str
@@ -48,8 +48,11 @@ class Verdict(msgspec.Struct, frozen=True):
     error: int | None = None  # an exit code, if no verdict could be reached
 
 
-def ask(job: Job) -> Verdict:
-    """For a candidate, a sign-off or a rejection is in the ledger by then. A live entry is only looked at for harm."""
+def ask(job: VerifierJob) -> Verdict:
+    """Starts a verifier, and returns its verdict.
+
+    For a candidate, a sign-off or a rejection is in the ledger by then. A live entry is only searched for harm.
+    """
     with open_service(__name__, "the verifier") as service:
         verdict = msgspec.json.decode(service.ask(msgspec.json.encode(job)), type=Verdict)
     if verdict.error is not None:
@@ -58,12 +61,12 @@ def ask(job: Job) -> Verdict:
 
 
 def watch_marks(id: str, commit: str) -> tuple[str, str]:
-    """Of a commit that has been looked at for harm, and of one that could not be run today."""
+    """The ledger's keys for a commit that has been searched for harm, and for one that could not be run today."""
     return f"{id} {commit}", f"{id} {commit} {switches.day_run()}"
 
 
 class _Verifier:
-    def __init__(self, memory: Memory, job: Job, closing: ExitStack) -> None:
+    def __init__(self, memory: Memory, job: VerifierJob, closing: ExitStack) -> None:
         self._memory, self._job, self._closing, self._user = memory, job, closing, config.load_user()
         self._live_set, entry = memory.live_set(), memory.get(job.id)
         if entry is None or digest(entry.content) != job.hash:
@@ -91,39 +94,44 @@ class _Verifier:
         entry, content, sources = self._entry, self._content, self._sources()
         if flaw := next(self._flaws(sources), None):
             return Verdict(False, flaw)
-        for event in self._memory.ledger.latest(_VETOED, self._question(), 1):  # or it could be asked until it agrees
+        # A veto stands, or the critic could be asked until it agrees.
+        for event in self._memory.ledger.latest(_VETOED, self._question(), 1):
             return Verdict(False, event.read(str))
         is_skill = not isinstance(content, Recipe)
         chat = self._chat(self._user.fix.model) if is_skill and self._user.fix.model else None
-        trial = Trial(entry, content, sources, Setting(self._user, self._job.sandbox, self._job.offline, chat))
-        evidence = []
-        for target in self._job.targets:
-            switches.check(self._memory.ledger, None)
-            evidence.append(trial.run(target))
+        trial = Trial(entry, content, sources, self._user, self._job.sandbox, self._job.offline, chat)
+        results = list(map(trial.run, self._targets()))
+        evidence = [result.evidence for result in results]
         outcomes = {each.outcome: each for each in reversed(evidence)}
-        if trial.foreign:
-            return Verdict(
-                False, f"it matches {min(trial.foreign)}, which {content.package} does not provide", evidence
-            )
+        if foreign := [module for result in results for module in result.foreign]:
+            return Verdict(False, f"it matches {min(foreign)}, which {content.package} does not provide", evidence)
         if worse := outcomes.get("worse"):
             return Verdict(False, f"it makes {worse.target} worse", evidence)
         if not (repaired := outcomes.get("repaired")):
             own = "it repairs only its own source; give another repository that the upgrade breaks"
             return Verdict(False, own if "source" in outcomes else "it repairs none of the repositories", evidence)
-        if isinstance(content, Recipe) and (needless := sorted(trial.needless - trial.needed)):
+        needed = {each for result in results for each in result.needed}
+        needless = sorted(place for place, _ in needed if (place, True) not in needed)
+        if isinstance(content, Recipe) and needless:
             part = model.describe(content.parts[needless[0]])
             return Verdict(False, f"it changes more than any repository needs: {part}", evidence, needless)
         if (name := self._user.learn.critic) and (veto := critic.veto(self._chat(name), entry, evidence, sources)):
             self._memory.ledger.append(_VETOED, self._job.run, self._question(), veto)
             return Verdict(False, veto, evidence)
         unknown = sum(each.outcome == "not run" for each in evidence)
-        tried = len(evidence) - unknown - 1
-        others = f"; {tried} more tried, and none made worse" * bool(tried)
-        others += f"; {unknown} could not be run" * bool(unknown)
-        return Verdict(True, f"it repairs {repaired.target}{others}", evidence)
+        reason = f"it repairs {repaired.target}"
+        if tried := len(evidence) - unknown - 1:
+            reason += f"; {tried} more tried, and none made worse"
+        return Verdict(True, f"{reason}; {unknown} could not be run" if unknown else reason, evidence)
+
+    def _targets(self) -> Iterator[Target]:
+        """The job's targets, with a look at the stop switch before each."""
+        for target in self._job.targets:
+            switches.check(self._memory.ledger, None)
+            yield target
 
     def _flaws(self, sources: list[Example]) -> Iterator[str]:
-        """Those that take no test to find."""
+        """The reasons for rejecting the entry that take no test to find."""
         entry, content = self._entry, self._content
         if (entry.subject, entry.essence) != (content.subject, model.essence(content)):
             yield "it is filed under another package or essence than its own"
@@ -141,11 +149,12 @@ class _Verifier:
             yield f"no repository to try it on has {content.package}; give one with --repo"
 
     def _question(self) -> str:
-        """What the critic is asked, whichever entry it is about."""
+        """A digest of what the critic is asked, which is the same for entries that do the same."""
         commits = sorted(target.commit for target in self._job.targets)
         return digest(repr((self._entry.essence, self._user.learn.critic, commits)))
 
     def _revived(self) -> Iterator[str]:
+        """A flaw for each retired recipe whose work this entry would bring back."""
         for retired in self._memory.select("state = 'retired' AND subject = ?", self._content.subject):
             if (parts := _certain(model.decode(retired.content, retired.id))) and parts <= _certain(self._content):
                 yield f"it does all that {retired.id} did, which is retired"
@@ -155,7 +164,7 @@ class _Verifier:
         self._memory.ledger.append(WATCHED, self._job.run, today if evidence.outcome == "not run" else lasting, {})
 
     def _sources(self) -> list[Example]:
-        """The builder's list can only add to these. An entry that names no example may have come from any."""
+        """The examples that the entry may have come from: any, if it names none. The builder's list only adds."""
         stored = episodes.examples(self._memory.ledger, self._content.subject)
         found = {hash: Example.decode(text, hash) for hash, text in stored.items()}
         named, own = found.keys() & self._entry.sources.split(), _certain(self._content)
@@ -168,15 +177,14 @@ class _Verifier:
 
     def _watch(self) -> Verdict:
         entry, job = self._entry, self._job
-        trial = Trial(entry, self._content, [], Setting(self._user, job.sandbox, job.offline, None))
-        evidence = []
-        for target in job.targets:
-            switches.check(self._memory.ledger, None)
-            evidence.append(trial.forced(target)[1])
+        trial, evidence = Trial(entry, self._content, [], self._user, job.sandbox, job.offline, None), []
+        for target in self._targets():
+            _, result = trial.look_for_harm(target)
+            evidence.append(result.evidence)
             with self._memory.ledger.transaction():
-                self._mark_watched(evidence[-1])
-                if trial.harm:
-                    project, (_, old, new), _ = trial.harm
+                self._mark_watched(result.evidence)
+                if result.harm:
+                    project, (_, old, new), _ = result.harm
                     episodes.record(self._memory, entry.subject, Episode(project, old, new, False, harmed=(entry.id,)))
         broken = next((each for each in evidence if each.outcome == "worse"), None)
         return Verdict(False, f"its edits break {broken.target}" if broken else "", evidence)
@@ -187,11 +195,12 @@ class _Verifier:
 
 
 def _certain(content: Content) -> set[str]:
+    """The essence of each part of a recipe that is not a guess."""
     parts = content.parts if isinstance(content, Recipe) else []
     return {model.part_essence(part) for part in parts if not (isinstance(part, SymbolMove) and part.guess)}
 
 
-def _serve(job: Job) -> Verdict:
+def _serve(job: VerifierJob) -> Verdict:
     try:
         with open_memory() as memory, ExitStack() as stack:
             return _Verifier(memory, job, stack).run()
@@ -213,7 +222,7 @@ def main() -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     while True:
-        verdict = _serve(msgspec.json.decode(lines.get(), type=Job))
+        verdict = _serve(msgspec.json.decode(lines.get(), type=VerifierJob))
         sys.stdout.buffer.write(msgspec.json.encode(redact_values(msgspec.to_builtins(verdict))) + b"\n")
         sys.stdout.flush()
 
