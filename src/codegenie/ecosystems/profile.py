@@ -91,6 +91,10 @@ class ModuleNames:
         """The repository's folders that a module's name stands for."""
         return []
 
+    def guess_modules(self, package: str, locked: Collection[str], imported: Callable[[], Iterable[str]]) -> set[str]:
+        """The modules that a package may provide, given all that is locked and imported, with nothing installed."""
+        return {package}
+
     def scip_name(self, name: str) -> str:
         """A member's name as the language's SCIP indexer spells it."""
         return name

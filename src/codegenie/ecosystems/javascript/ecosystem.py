@@ -94,6 +94,14 @@ def _read_bun(claimed: Claimed) -> Inventories:
     return claimed.each(read)
 
 
+def _declared_ranges(data: bytes | None) -> dict[str, str]:
+    from codegenie.ecosystems.javascript.manifests import table
+    from codegenie.ecosystems.javascript.runner import parse_manifest
+
+    manifest = parse_manifest(data)
+    return table(manifest, "devDependencies") | table(manifest, "dependencies")
+
+
 def _check_node() -> str:
     from codegenie.ecosystems.javascript.settings import Toolchain
 
@@ -117,6 +125,7 @@ JAVASCRIPT = Ecosystem(
     load_scheme=_scheme,
     load_profile=_profile,
     load_layout=_layout,
+    declared_ranges=_declared_ranges,
     logs=LOGS,
     runtime_advice="--engines ignore permits it",
     project_files=("package.json",),

@@ -1,7 +1,8 @@
 """Maps Python's module names to the repository's files and to locked packages."""
 
 import re
-from collections.abc import Callable, Iterable
+import sys
+from collections.abc import Callable, Collection, Iterable
 
 from codegenie.ecosystems.model import Inventory, Pin
 from codegenie.ecosystems.profile import ImportedPins, ModuleNames, ProjectCode
@@ -17,6 +18,17 @@ class PythonNames(ModuleNames):
         """Matches the distribution's name, or the module's."""
         name, start = normalise(target), f"{target}."
         return lambda specifier, package: package == name or f"{specifier}.".startswith(start)
+
+    def guess_modules(self, package: str, locked: Collection[str], imported: Callable[[], Iterable[str]]) -> set[str]:
+        """A module does not name its distribution. One that no name accounts for may be from any that has none."""
+        from codegenie.ecosystems.python.modules import distributions_of
+
+        known, owned = {name.replace("-", ""): name for name in locked}, dict[str | None, set[str]]()
+        for module in imported():
+            if (top := module.partition(".")[0]) not in sys.stdlib_module_names:
+                owners = (known.get(name.replace("-", "")) for name in distributions_of(module))
+                owned.setdefault(next(filter(None, owners), None), set()).add(top)
+        return owned.get(package) or owned.get(None, set())
 
     def files_named(self, index: PathIndex, target: str) -> list[str]:
         if not all(part.isidentifier() for part in target.split(".")):
