@@ -79,7 +79,7 @@ class Alignment:
 
     def ours(self, symbol: Symbol | None) -> bool:
         """Whether a symbol is the package's."""
-        return symbol is not None and symbol.package(self.old.python) in self._modules
+        return symbol is not None and symbol.package(self.old.language) in self._modules
 
     def is_site(self, node: SgNode) -> bool:
         """Whether an old node refers to the package, or calls something of it."""

@@ -15,8 +15,8 @@ from codegenie.eval import history
 from codegenie.learn.induce import Induced, induce
 from codegenie.recipes.apply import files_using
 from codegenie.recipes.example import Example, before_and_after
+from codegenie.recipes.languages import grammar_of, language_for
 from codegenie.recipes.resolve import ParsedProject
-from codegenie.recipes.syntax import language_of
 from codegenie.repair import editable, upgrades
 from codegenie.repair.upgrades import Upgrade
 from codegenie.repo.files import Commit
@@ -73,7 +73,7 @@ def _step(repo: Repo, parent: str, origin: str | None) -> "_Step":
 
 def mine(repo: Repo, limit: int, say: Callable[[str], None]) -> Iterator[tuple[Example, Induced]]:
     """The examples that give a recipe, in the newest `limit` commits that change both a lockfile and code."""
-    both = (s for s in history.steps(repo) if len(s.paths) <= _MOST_MINED_FILES and any(map(language_of, s.paths)))
+    both = (s for s in history.steps(repo) if len(s.paths) <= _MOST_MINED_FILES and any(map(grammar_of, s.paths)))
     for _, each in zip(range(limit), both, strict=False):
         step = _Step(Repo(repo.top, repo.prefix, each.commit), each.parent, each.paths, None)
         for example in step.examples():
@@ -139,7 +139,7 @@ class _Step:
         for name, old, new in upgraded:
             # A guess will do: a recipe is applied only where its package is seen to provide its modules.
             modules = ecosystem.load_profile().names.guess_modules(name, locked, imported)
-            related = files_using(texts, modules, ecosystem.language == "python")
+            related = files_using(texts, modules, language_for(ecosystem.name))
             if changed := {path: edited[path] for path in related if edited.get(path, texts[path]) != texts[path]}:
                 before, after = before_and_after(texts, changed, related)
                 yield Example(

@@ -25,14 +25,14 @@ def _uses(source: SourceFile) -> Counter[object]:
     callees = set(map(syntax.callee, source.scopes.calls))
     for node, reference in source.references.items():
         if node not in callees:
-            found[reference.symbol.key(source.python)] += 1
+            found[reference.symbol.key(source.language)] += 1
     for call in source.scopes.calls:
         if (called := source.called(call)) and (above := call.parent()):
             given = [
                 (tokens(node), *((name, tokens(value)) for name, value in flattened(source, node).items()))
                 for node in syntax.arguments(call)
             ]
-            found[called.key(source.python), above.kind(), *given] += 1
+            found[called.key(source.language), above.kind(), *given] += 1
     return found
 
 
@@ -51,7 +51,7 @@ def missed(made: Mapping[str, str], example: Example) -> Iterator[str]:
 def _lines(source: SourceFile) -> list[str]:
     """A file's lines, with each imported name spelt in full, so that local names make no difference."""
     edits = [
-        syntax.replacing(node, ".".join(reference.symbol.steps(source.python)) + "\n" * node.text().count("\n"))
+        syntax.replacing(node, ".".join(reference.symbol.steps(source.language)) + "\n" * node.text().count("\n"))
         for node, reference in source.references.items()
         if reference.via
     ]

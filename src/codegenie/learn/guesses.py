@@ -4,16 +4,17 @@ import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
+from codegenie.recipes.languages import JAVASCRIPT, Language
 from codegenie.recipes.model import Calls, SymbolMove
 from codegenie.recipes.symbols import CALLED, Symbol
 
 _WORDS = re.compile(r"[A-Z]?[a-z0-9]+|[A-Z0-9]+(?![a-z])")
 
 
-def guesses(old: Symbol, new: Symbol, python: bool, called: bool, calls: Calls) -> Iterator[SymbolMove]:
+def guesses(old: Symbol, new: Symbol, language: Language, called: bool, calls: Calls) -> Iterator[SymbolMove]:
     renamed = old.path and new.path and old.path[:-1] == new.path[:-1] and old.module == new.module
     if renamed and called:
-        anything = Symbol(old.package(python), ("*", CALLED))
+        anything = Symbol(old.package(language), ("*", CALLED))
         yield SymbolMove(str(anything.then(old.path[-1])), str(anything.then(new.path[-1])), guess=True, calls=calls)
     if not old.static:
         return
@@ -32,7 +33,7 @@ def _split(symbol: Symbol) -> tuple[str, str]:
     if symbol.path:
         return text.removesuffix(symbol.path[-1]), symbol.path[-1]
     folder, slash, name = text.rpartition("/")
-    return (folder + slash, name) if folder and symbol.package(False) != text else (text, "")
+    return (folder + slash, name) if folder and symbol.package(JAVASCRIPT) != text else (text, "")
 
 
 def _guess(old: str, new: str, source: Symbol, target: Symbol) -> Iterator[SymbolMove]:

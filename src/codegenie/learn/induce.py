@@ -92,7 +92,7 @@ class _Inducer:
                 yield msgspec.structs.replace(move, calls=calls)
                 old, new, called = Symbol.parse(move.old), Symbol.parse(move.new), any(s.call for s in sightings)
                 with suppress(ValueError):
-                    yield from guesses(old, new, aligned.old.python, called, calls)
+                    yield from guesses(old, new, aligned.old.language, called, calls)
             else:
                 for sighting in [sighting for sighting in sightings if sighting.move and sighting.call]:
                     self._rule(sighting.aligned, *sighting.call or ())
@@ -126,7 +126,7 @@ class _Inducer:
             before, after, now = aligned.old.called(old), aligned.new.called(call), syntax.arguments(call)
             in_order = len(given) == len(now) and all(a.text() in b.text() for a, b in zip(given, now, strict=True))
             same_form = old.kind() == call.kind() and depth(old) == depth(call)
-            is_renamed = before and after and before.key(aligned.old.python) != after.key(aligned.old.python)
+            is_renamed = before and after and before.key(aligned.old.language) != after.key(aligned.old.language)
             if is_renamed and in_order and same_form and (one := syntax.callee(old)) and (other := syntax.callee(call)):
                 self._callee(aligned, one, other, None)
 
@@ -156,16 +156,16 @@ class _Inducer:
         self, aligned: Alignment, old: Symbol, new: Symbol, call: Pair | None, node: SgNode | None, form: str = ""
     ) -> None:
         source, move = aligned.old, None
-        if old.key(source.python) != new.key(source.python):
+        if old.key(source.language) != new.key(source.language):
             keeps_default = form == "require" and new.path[:1] == DEFAULT
             move = SymbolMove(written(source, old), str(new) if keeps_default else written(source, new))
-        elif not source.python and form == "require" and new.path[:1] == DEFAULT != old.path[:1]:
+        elif source.language.default_exports and form == "require" and new.path[:1] == DEFAULT != old.path[:1]:
             move = SymbolMove(str(old), str(new))
-        elif not source.python and form == "import" and old.path[:1] == DEFAULT != new.path[:1]:
+        elif source.language.default_exports and form == "import" and old.path[:1] == DEFAULT != new.path[:1]:
             self._parts.append(SymbolMove(str(Symbol(old.module, DEFAULT)), str(Symbol(new.module))))
         running = call_of(node) if node else None
         shape = shape_of(source, running) if running else None
-        self._sightings[old.key(source.python)].append(_Sighting(move, aligned, call, shape))
+        self._sightings[old.key(source.language)].append(_Sighting(move, aligned, call, shape))
 
     def _rule(self, aligned: Alignment, old: SgNode, new: SgNode) -> None:
         try:

@@ -16,7 +16,7 @@ from codegenie.eval.bench import Bench
 from codegenie.eval.settings import CaseSettings, Split
 from codegenie.learn import examples
 from codegenie.recipes.example import Example
-from codegenie.recipes.syntax import language_of
+from codegenie.recipes.languages import grammar_of
 from codegenie.repo.files import Commit
 from codegenie.repo.repository import Repo
 from codegenie.sandbox.host import WITHOUT_USER_CONFIG, git
@@ -69,7 +69,7 @@ def gather(repos: Sequence[Path], advisories: Sequence[Path], bench: Bench | Non
             repo = _committed(case, scratch)
             git(repo.top, "apply", "--whitespace=nowarn", str(patch), env=_FIXED_AUTHOR)
             _commit(repo.top)
-            if any(map(language_of, git(repo.top, "diff-tree", "-r", "-z", "--name-only", "HEAD^", "HEAD").records)):
+            if any(map(grammar_of, git(repo.top, "diff-tree", "-r", "-z", "--name-only", "HEAD^", "HEAD").records)):
                 taught += [e for e, _ in examples.from_commit(Repo.open(repo.top), "HEAD", f"case {case.name}")]
         except BadInput as error:
             warnings.append(f"The case {case.name} gave no example: {error}")

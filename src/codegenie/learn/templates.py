@@ -27,7 +27,11 @@ class ProjectSpecific(Exception):
 
 def written(source: SourceFile, symbol: Symbol) -> str:
     """A symbol as a recipe writes it, which is the same for a default export and a whole module."""
-    return str(Symbol(symbol.module, symbol.path[1:]) if not source.python and symbol.path[:1] == DEFAULT else symbol)
+    return str(
+        Symbol(symbol.module, symbol.path[1:])
+        if source.language.default_exports and symbol.path[:1] == DEFAULT
+        else symbol
+    )
 
 
 class Template:
@@ -156,7 +160,7 @@ class Generalisation:
         name = "VALUE" if node != head else "IT"
         self._pattern[node], self._bind[name] = f"${name}", written(source, symbol)
         for inner in syntax.walk(self._new):
-            same = (found := other.symbol(inner)) and found.key(other.python) == symbol.key(source.python)
+            same = (found := other.symbol(inner)) and found.key(other.language) == symbol.key(source.language)
             if is_value(inner) and (same or (not symbol.static and self._resembles(node, inner))):
                 if symbol.static and inner not in other.references:
                     continue

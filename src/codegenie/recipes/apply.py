@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import partial
 
 from codegenie.recipes import options, overrides, rules, syntax
+from codegenie.recipes.languages import PYTHON, Language, grammar_of
 from codegenie.recipes.model import Recipe
 from codegenie.recipes.moves import Moves
 from codegenie.recipes.policy import RewritePolicy
@@ -32,8 +33,8 @@ def apply(
     With `bold`, it also makes the guesses that no probe can check. With `whole`, it rewrites every use that the recipe
     does not rule out, which shows what it can do to its own example.
     """
-    packages = {symbol.package(recipe.python) for symbol in recipe.bound()}
-    paths = files_using(texts, packages, recipe.python)
+    packages = {symbol.package(recipe.language) for symbol in recipe.bound()}
+    paths = files_using(texts, packages, recipe.language)
     hidden = {path: texts[path].translate(_HIDDEN) for path in paths if syntax.STRAY_BYTE.search(texts[path])}
     paths = [path for path in paths if path not in hidden or hidden[path].translate(_RESTORED) == texts[path]]
     rewrite = partial(_rewrite, recipe, ParsedProject({**texts, **hidden}), paths, packages)
@@ -58,7 +59,7 @@ def _rewrite(
     recipe: Recipe, original: ParsedProject, paths: list[str], packages: set[str], policy: RewritePolicy
 ) -> Mapping[str, str]:
     placeholders: dict[str, Symbol] = {}
-    moves = Moves(recipe.moves, recipe.python, policy)
+    moves = Moves(recipe.moves, recipe.language, policy)
 
     def placeholder(text: str) -> str:
         name = f"codegenie_symbol_{text.encode().hex()}"
@@ -82,26 +83,26 @@ def _rewrite(
 
 def parses(path: str, before: str, after: str) -> bool:
     """Whether a file's new text has no more syntax errors than its old one."""
-    language = syntax.language_of(path) or ""
-    return syntax.errors(syntax.parse(after, language)) <= syntax.errors(syntax.parse(before, language))
+    grammar = grammar_of(path) or ""
+    return syntax.errors(syntax.parse(after, grammar)) <= syntax.errors(syntax.parse(before, grammar))
 
 
-def files_using(texts: Mapping[str, str], packages: Collection[str], python: bool) -> list[str]:
+def files_using(texts: Mapping[str, str], packages: Collection[str], language: Language) -> list[str]:
     """The files that may name one of the packages, or import a file that does."""
-    own = {path: text for path, text in texts.items() if syntax.language_of(path) and path.endswith(".py") == python}
-    names = set(packages) if python else {quote + name for name in packages for quote in "'\"`"}
+    own = {path: text for path, text in texts.items() if language.owns(path)}
+    names = set(packages) if language is PYTHON else {quote + name for name in packages for quote in "'\"`"}
     found: list[str] = []
     for _ in range(_HOPS + 1):
         added = [path for path, text in own.items() if any(name in text for name in names)]
         found += added
-        names = {name for path in added for name in _names_for(path, python)}
+        names = {name for path in added for name in _names_for(path, language)}
         own = {path: own[path] for path in own.keys() - set(added)}
     return sorted(found)
 
 
-def _names_for(path: str, python: bool) -> list[str]:
+def _names_for(path: str, language: Language) -> list[str]:
     """Text that any import of this file would hold."""
     folder, stem = posixpath.basename(posixpath.dirname(path)), posixpath.splitext(posixpath.basename(path))[0]
-    if python:
+    if language is PYTHON:
         return [folder, "from ."] if stem == "__init__" else [stem]
     return [f"/{stem}", f"/{folder}", "..'", '.."'] if stem == "index" else [f"/{stem}"]

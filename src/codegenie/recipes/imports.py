@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ast_grep_py import SgNode
 
 from codegenie.recipes import syntax
+from codegenie.recipes.languages import PYTHON, Language
 from codegenie.recipes.symbols import Symbol
 from codegenie.recipes.syntax import Edit, parts, string_value
 
@@ -33,9 +34,9 @@ def loaded(node: SgNode) -> str | None:
     return string_value(given[0]) if len(given) == 1 else None
 
 
-def read(node: SgNode, python: bool) -> Statement | None:
+def read(node: SgNode, language: Language) -> Statement | None:
     kind = node.kind()
-    if python:
+    if language is PYTHON:
         names = list(_python(node)) if kind in ("import_statement", "import_from_statement") else []
         return Statement(node, "python", names) if names else None
     if kind == "variable_declarator":

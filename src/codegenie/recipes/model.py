@@ -10,6 +10,7 @@ import msgspec
 from codegenie.ecosystems.supported import EcosystemName, ecosystem_named, subject_of
 from codegenie.errors import BadInput
 from codegenie.recipes import syntax
+from codegenie.recipes.languages import Language, language_for
 from codegenie.recipes.symbols import FORM, Symbol
 from codegenie.text.textfile import TextFile
 
@@ -120,12 +121,8 @@ class _Knowledge(_Part, frozen=True, tag_field="kind", rename={"old": "from", "n
             raise ValueError("`from` and `to` must be versions, the lower one first")
 
     @property
-    def language(self) -> str:
-        return ecosystem_named(self.ecosystem).language
-
-    @property
-    def python(self) -> bool:
-        return self.language == "python"
+    def language(self) -> Language:
+        return language_for(self.ecosystem)
 
     @property
     def subject(self) -> str:
@@ -155,7 +152,7 @@ class Recipe(_Knowledge, frozen=True, tag="recipe"):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        root = syntax.parse("", self.language)
+        root = syntax.parse("", self.language.name)
         for rule in self.rules:
             try:
                 if not VARIABLE.fullmatch(rule.match):

@@ -3,15 +3,16 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from codegenie.recipes.languages import Language
 from codegenie.recipes.model import SymbolMove
 from codegenie.recipes.policy import CallChange, RewritePolicy, SymbolUse, on_class
 from codegenie.recipes.symbols import DEFAULT, Symbol
 
 
 class Moves:
-    def __init__(self, moves: Sequence[SymbolMove], python: bool, policy: RewritePolicy) -> None:
-        self._python, self._policy = python, policy
-        self._moves = sorted(moves, key=lambda move: (move.guess, -len(Symbol.parse(move.old).key(python))))
+    def __init__(self, moves: Sequence[SymbolMove], language: Language, policy: RewritePolicy) -> None:
+        self._language, self._policy = language, policy
+        self._moves = sorted(moves, key=lambda move: (move.guess, -len(Symbol.parse(move.old).key(language))))
 
     def target(self, symbol: Symbol, use: SymbolUse, settled: int = 0, cautious: bool = False) -> Symbol:
         """What a symbol becomes. Its first `settled` steps are moved elsewhere. `cautious` moves only what is gone."""
@@ -32,25 +33,25 @@ class Moves:
 
     def _may_move_function(self, move: SymbolMove, old: Symbol, new: Symbol, use: SymbolUse) -> bool:
         there = self._policy.exists(old)
-        if not self._python and old.path in ((), DEFAULT):
+        if self._language.default_exports and old.path in ((), DEFAULT):
             # A module that is still there is still a function only if it has a function's `call`.
             may_work = old.module == new.module and use.is_call and self._policy.exists(old.then("call"))
         elif there is None:
-            may_work = old.steps(self._python)[-1] != new.steps(self._python)[-1]
+            may_work = old.steps(self._language)[-1] != new.steps(self._language)[-1]
         else:
             may_work = there
         return not may_work or self._policy.allows(CallChange(f"{move.old} {move.new}", move.calls, bool(there)), use)
 
     def _member(self, symbol: Symbol, use: SymbolUse, settled: int) -> Symbol:
         """What a member of a value that the package made becomes. In a guess, `*()` stands for any such value."""
-        key = symbol.key(self._python)
+        key = symbol.key(self._language)
         for move in self._moves:
             old, new = Symbol.parse(move.old), Symbol.parse(move.new)
-            own = old.key(self._python)
+            own = old.key(self._language)
             if old.static or (move.guess and not self._policy.bold):
                 continue
             if move.guess:
-                same = old.package(self._python) == symbol.package(self._python) and old.path[-1] == key[-1]
+                same = old.package(self._language) == symbol.package(self._language) and old.path[-1] == key[-1]
                 if not (same and settled < len(key)):
                     continue
                 moved = Symbol(symbol.module, (*symbol.path[:-1], new.path[-1]))
@@ -64,7 +65,7 @@ class Moves:
 
     def _may_move_member(self, move: SymbolMove, old: Symbol, new: Symbol, use: SymbolUse) -> bool:
         name, new_name = old.path[-1], new.path[-1]
-        places = [(on_class(old, self._python), on_class(new, self._python))]
+        places = [(on_class(old, self._language), on_class(new, self._language))]
         for other in self._moves:  # a package that drops a function's name drops it for its methods too
             function, successor = Symbol.parse(other.old), Symbol.parse(other.new)
             if (
@@ -80,10 +81,10 @@ class Moves:
 
     def _candidates(self, symbol: Symbol, settled: int) -> Iterator[tuple[SymbolMove, Symbol, bool]]:
         """Each move that may apply, its result, and whether it is certain. That members follow a symbol is a guess."""
-        key, by_default = symbol.key(self._python), not self._python and symbol.path[:1] == DEFAULT
+        key, by_default = symbol.key(self._language), self._language.default_exports and symbol.path[:1] == DEFAULT
         for move in self._moves:
             source = Symbol.parse(move.old)
-            old, of_default = source.key(self._python), not self._python and source.path == DEFAULT
+            old, of_default = source.key(self._language), self._language.default_exports and source.path == DEFAULT
             if not (source.static and settled < len(old) <= len(key)) or (of_default and not by_default):
                 continue
             form = re.escape("\n".join(old)).replace(r"\*", "(.+)")
@@ -100,7 +101,7 @@ class Moves:
         for move in self._moves:  # a package often offers one thing from several of its modules
             source = Symbol.parse(move.old)
             same = source.path and source.path[-1:] == symbol.path[-1:] and source.static and settled < len(key)
-            if same and source.package(self._python) == symbol.package(self._python) and "*" not in move.new:
+            if same and source.package(self._language) == symbol.package(self._language) and "*" not in move.new:
                 yield move, Symbol.parse(move.new), False
 
 

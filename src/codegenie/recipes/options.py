@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from ast_grep_py import SgNode
 
 from codegenie.recipes import syntax
+from codegenie.recipes.languages import PYTHON
 from codegenie.recipes.model import OptionChange
 from codegenie.recipes.policy import RewritePolicy, kind_of
 from codegenie.recipes.resolve import SourceFile
@@ -20,7 +21,7 @@ _CONTAINERS = {*syntax.MAPPINGS, "argument_list"}
 def edits(source: SourceFile, option: OptionChange, placeholder: Placeholder, policy: RewritePolicy) -> Iterator[Edit]:
     """The edits for one option. A bold pass also guesses that a rename holds for the package's other functions."""
     placeholders = {name: placeholder(symbol) for name, symbol in option.uses.items()}
-    package = Symbol.parse(option.of).package(source.python)
+    package = Symbol.parse(option.of).package(source.language)
     is_rename = option.old and option.new and option.old != option.new
     for call in source.scopes.calls:
         listed, called, given = call.field("arguments"), source.called(call), syntax.positional(call)
@@ -34,7 +35,7 @@ def edits(source: SourceFile, option: OptionChange, placeholder: Placeholder, po
             elif top:
                 made += _changes(source, option, top, placeholders)
         yield from made
-        if not made and policy.bold and is_rename and called.package(source.python) == package:
+        if not made and policy.bold and is_rename and called.package(source.language) == package:
             places = [listed] if option.argument is None else given
             guessed = [edit for place in places for edit in _changes(source, option, place, placeholders)]
             if guessed and policy.allows_guess(f"{option.old} {option.new}", called):
@@ -98,7 +99,7 @@ def _is_of_its_kind(source: SourceFile, option: OptionChange, value: SgNode) -> 
 
 def _serves_others(source: SourceFile, entry: SgNode, option: OptionChange) -> bool:
     """Whether the object that holds this entry is also read for it, or given to something else."""
-    holders, package = set(entry.ancestors()), Symbol.parse(option.of).package(source.python)
+    holders, package = set(entry.ancestors()), Symbol.parse(option.of).package(source.language)
     for use in source.scopes.uses:
         if source.literal(use) not in holders or not (above := use.parent()):
             continue
@@ -107,7 +108,7 @@ def _serves_others(source: SourceFile, entry: SgNode, option: OptionChange) -> b
                 return True
         elif (call := syntax.nearest(use, syntax.CALLS)) and {use, above} & set(syntax.arguments(call)):
             called, name = source.called(call), (syntax.callee(call) or call).text()
-            if not (called and called.package(source.python) == package) and name not in _COPIERS:
+            if not (called and called.package(source.language) == package) and name not in _COPIERS:
                 return True
     return False
 
@@ -127,7 +128,7 @@ def _additions(
         holder, rest = _deepest(source, top, path)
         if holder:
             yield _insertion(source, holder, _entry_text(source, holder, rest, value))
-        elif rest == path and not (source.python or source.literal(top) or top.kind() in syntax.SPREADS):
+        elif rest == path and not (source.language is PYTHON or source.literal(top) or top.kind() in syntax.SPREADS):
             yield syntax.replacing(top, f"{{ {_entry_text(source, None, path, value)}, ...{top.text()} }}")
 
 
@@ -139,14 +140,18 @@ def _deepest(source: SourceFile, top: SgNode, path: list[str]) -> tuple[SgNode |
 
 def _mapping(source: SourceFile, path: Sequence[str], value: str) -> str:
     inner = _entry_text(source, None, path, value)
-    return f"{{{inner}}}" if source.python else f"{{ {inner} }}"
+    return f"{{{inner}}}" if source.language is PYTHON else f"{{ {inner} }}"
 
 
 def _entry_text(source: SourceFile, holder: SgNode | None, path: Sequence[str], value: str) -> str:
     value = _mapping(source, path[1:], value) if path[1:] else value
     if holder and holder.kind() == "argument_list":
         return f"{path[0]}={value}"
-    return f'"{path[0]}": {value}' if source.python or not re.fullmatch(r"[\w$]+", path[0]) else f"{path[0]}: {value}"
+    return (
+        f'"{path[0]}": {value}'
+        if source.language is PYTHON or not re.fullmatch(r"[\w$]+", path[0])
+        else f"{path[0]}: {value}"
+    )
 
 
 def _insertion(source: SourceFile, holder: SgNode, text: str) -> Edit:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from ast_grep_py import SgNode
 
 from codegenie.recipes import syntax
+from codegenie.recipes.languages import PYTHON
 from codegenie.recipes.model import OverrideChange
 from codegenie.recipes.resolve import SourceFile
 from codegenie.recipes.rules import stands_for
@@ -26,7 +27,7 @@ def parameters(source: SourceFile, method: SgNode) -> list[tuple[SgNode, SgNode]
     """A method's parameters but `self`, each with its name. None if one is a pattern or takes the rest."""
     found = []
     listed = parts(method.field("parameters"))
-    for node in listed[1:] if source.python else listed:
+    for node in listed[1:] if source.language is PYTHON else listed:
         name = node.field("pattern") or node.field("name") or node.field("left")
         name = name or (parts(node)[0] if node.kind() == "typed_parameter" else node)
         if name.kind() != "identifier":
@@ -58,13 +59,13 @@ def _rearranged(
     others = {node.text() for node in uses} - {name.text() for _, name in own}
     if any(users[at] for at in range(len(own)) if at not in kept) or others & {p.name for p in change.parameters}:
         return
-    written = [node.text() for node in parts(listed)[:1]] if source.python else []  # `self`
+    written = [node.text() for node in parts(listed)[:1]] if source.language is PYTHON else []  # `self`
     for each in change.parameters:
         text = each.name
         if each.was is not None:
             node, name = own[each.was]
-            text = node.text().replace(name.text(), each.name, 1) if source.python else node.text()
-            yield from (syntax.replacing(use, each.name) for use in users[each.was] if source.python)
-        joint = "=" if source.python and ":" not in text else " = "
+            text = node.text().replace(name.text(), each.name, 1) if source.language is PYTHON else node.text()
+            yield from (syntax.replacing(use, each.name) for use in users[each.was] if source.language is PYTHON)
+        joint = "=" if source.language is PYTHON and ":" not in text else " = "
         written.append(text + joint + each.default if each.default and "=" not in text else text)
     yield syntax.replacing(listed, f"({', '.join(written)})")

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from ast_grep_py import SgNode
 
 from codegenie.recipes import syntax
+from codegenie.recipes.languages import Language
 from codegenie.recipes.model import CallShape
 from codegenie.recipes.resolve import SourceFile
 from codegenie.recipes.symbols import CALLED, Symbol
@@ -90,12 +91,12 @@ def use_at(source: SourceFile, node: SgNode, call: SgNode | None) -> SymbolUse:
     return SymbolUse(source.path, start, True, shape_of(source, call), not syntax.positional(call))
 
 
-def on_class(method: Symbol, python: bool) -> Symbol | None:
+def on_class(method: Symbol, language: Language) -> Symbol | None:
     """Where an import finds a method, if what was called to make its object is a class."""
     owner = Symbol(method.module, method.path[:-2])
     if method.path[-2:-1] != (CALLED,) or not owner.static:
         return None
-    return owner.then(method.path[-1]) if python else owner.then("prototype", method.path[-1])
+    return owner.then(*language.class_to_method, method.path[-1])
 
 
 class RewritePolicy:

@@ -9,6 +9,7 @@ from ast_grep_py import SgNode
 
 from codegenie.recipes import imports, syntax
 from codegenie.recipes.imports import ImportedName, Statement
+from codegenie.recipes.languages import PYTHON
 from codegenie.recipes.moves import Moves
 from codegenie.recipes.policy import call_of, use_at
 from codegenie.recipes.resolve import Reference, SourceFile
@@ -23,14 +24,14 @@ _ANNOTATIONS = ("type", "type_annotation")
 class Rebinding:
     def __init__(self, source: SourceFile, moves: Moves, packages: Collection[str], were_used: Collection[str]) -> None:
         """An import from `packages` is removed if its name is among `were_used` and nothing uses it any more."""
-        self._source, self._moves, self._python, self._were_used = source, moves, source.python, were_used
+        self._source, self._moves, self._language, self._were_used = source, moves, source.language, were_used
         self._statements = source.scopes.statements
         self._names = {statement: list(statement.names) for statement in self._statements}
         self._ours = [
             (statement, name)
             for statement in self._statements
             for name in statement.names
-            if name.symbol.package(self._python) in packages and not source.is_own(name)
+            if name.symbol.package(self._language) in packages and not source.is_own(name)
         ]
         self._needed: set[Binding] = set()
         self._unplaced: list[ImportedName] = []
@@ -84,7 +85,7 @@ class Rebinding:
 
     def _target(self, reference: Reference) -> Symbol:
         direct = reference.via or imports.loaded(reference.root)
-        settled = 0 if direct else len(reference.base.key(self._python))
+        settled = 0 if direct else len(reference.base.key(self._language))
         use = use_at(self._source, reference.node, call_of(reference.node))
         return self._moves.target(reference.symbol, use, settled, _is_type(reference))
 
@@ -95,7 +96,7 @@ class Rebinding:
             above = reference.node.parent()
             constructs = above and above.kind() == "new_expression"
             return [syntax.replacing(reference.node, f"({text})" if constructs else text)]
-        base, key = reference.base.key(self._python), new.key(self._python)
+        base, key = reference.base.key(self._language), new.key(self._language)
         if not starts(key, base):
             return []
         owner = reference.node
@@ -109,9 +110,9 @@ class Rebinding:
         """Renames the keys of object patterns, as in `const { old } = library`."""
         for key, value in self._source.scopes.keys:
             if (owner := self._source.symbol(value)) and key.text().isidentifier():
-                base = owner.key(False)
+                base = owner.key(self._language)
                 use = use_at(self._source, key, None)
-                new = self._moves.target(owner.then(key.text()), use, len(base)).key(False)
+                new = self._moves.target(owner.then(key.text()), use, len(base)).key(self._language)
                 if new[:-1] == base and new[-1] != key.text():
                     shorthand = key.kind() == "shorthand_property_identifier_pattern"
                     yield syntax.replacing(key, f"{new[-1]}: {key.text()}" if shorthand else new[-1])
@@ -121,7 +122,7 @@ class Rebinding:
         statement, name = binding
         if statement.form.startswith("export"):
             return True
-        if not self._python or self._source.scopes.scope_of(statement.node) != self._source.root:
+        if self._language is not PYTHON or self._source.scopes.scope_of(statement.node) != self._source.root:
             return False
         folder, file = posixpath.split(self._source.path)
         module = re.escape(posixpath.basename(folder) if file == "__init__.py" else file.removesuffix(".py"))
@@ -148,14 +149,14 @@ class Rebinding:
             base = Symbol(name.symbol.module)  # the default export has gone, and its members are the module's
         if base and not targets and self._may_be_in_submodule(base):
             base = Symbol(".".join([base.module, *base.path[:-1]]), base.path[-1:])
-        if base is None or len(base.path) > 1 or base.steps(self._python) == name.symbol.steps(self._python):
+        if base is None or len(base.path) > 1 or base.steps(self._language) == name.symbol.steps(self._language):
             return name
-        local, own_name = name.local, name.symbol.steps(self._python)[-1]
-        wanted = base.steps(self._python)[-1] if base.path or self._python else local
+        local, own_name = name.local, name.symbol.steps(self._language)[-1]
+        wanted = base.steps(self._language)[-1] if base.path or self._language is PYTHON else local
         if local == own_name and not self._is_shared(binding) and targets and wanted != "default":
-            if self._python and not (base.path or name.symbol.path):
+            if self._language is PYTHON and not (base.path or name.symbol.path):
                 return name  # `import new` is written as the references need it
-            local = wanted if self._is_free(wanted, base) and (name.symbol.path or self._python) else local
+            local = wanted if self._is_free(wanted, base) and (name.symbol.path or self._language is PYTHON) else local
         rebound = ImportedName(local, base, name.only_type)
         names = self._names[statement]
         if local != name.local and any(rebound in listed for listed in self._names.values()):
@@ -168,7 +169,8 @@ class Rebinding:
         same = [name for name in imported if name.local.partition(".")[0] == local]
         if same:
             return all(
-                name.symbol == symbol or (self._python and name.local == name.symbol.module and not symbol.path)
+                name.symbol == symbol
+                or (self._language is PYTHON and name.local == name.symbol.module and not symbol.path)
                 for name in same
             )
         scopes = self._source.scopes
@@ -183,13 +185,13 @@ class Rebinding:
             self._needed.add(near)
             return node.text()
         for statement, name in ([near] if near else []) + known:
-            steps, own = symbol.steps(self._python), name.symbol.steps(self._python)
+            steps, own = symbol.steps(self._language), name.symbol.steps(self._language)
             is_near = (statement, name) == near
             if is_near and not name.symbol.path and near != (reference and reference.via):
-                steps = symbol.key(self._python)
-            leads = starts(steps, own) and len(own) >= len(Symbol(symbol.module).steps(self._python))
+                steps = symbol.key(self._language)
+            leads = starts(steps, own) and len(own) >= len(Symbol(symbol.module).steps(self._language))
             if leads and not name.symbol.path and self._may_be_in_submodule(symbol):
-                leads = bool(reference and starts(reference.symbol.steps(True), steps[: len(own) + 1]))
+                leads = bool(reference and starts(reference.symbol.steps(PYTHON), steps[: len(own) + 1]))
             if leads and (is_near or self._means(node, statement, name)):
                 self._needed.add((statement, name))
                 return ".".join([name.local, *steps[len(own) :]])
@@ -199,7 +201,7 @@ class Rebinding:
 
     def _may_be_in_submodule(self, symbol: Symbol) -> bool:
         """Whether a Python symbol may lie in a submodule, which importing its package may not load."""
-        return self._python and len(symbol.path) > 1 and symbol.path[0].islower()
+        return self._language is PYTHON and len(symbol.path) > 1 and symbol.path[0].islower()
 
     def _sees(self, node: SgNode, statement: Statement) -> bool:
         usable = statement.form in ("python", "import", "require", "await import")
@@ -210,10 +212,12 @@ class Rebinding:
         return not name.only_type and (variable is None or any(pair[0] is statement for pair in variable.imported))
 
     def _add_import(self, symbol: Symbol, near: Binding | None, visible: list[Statement]) -> str:
-        whole = not symbol.path or bool(near and self._python and not near[1].symbol.path and len(symbol.path) == 1)
+        whole = not symbol.path or bool(
+            near and self._language is PYTHON and not near[1].symbol.path and len(symbol.path) == 1
+        )
         base = Symbol(symbol.module, () if whole else symbol.path[:1])
         stem = re.sub(r"\W", "_", posixpath.basename(symbol.module))
-        module_name = symbol.module if self._python else stem
+        module_name = symbol.module if self._language is PYTHON else stem
         wanted = module_name if base.path in ((), DEFAULT) else base.path[0]
         local = wanted
         while not self._is_free(local.partition(".")[0], base):
@@ -236,9 +240,9 @@ class Rebinding:
         if self._unplaced:
             body = syntax.parts(self._source.root)
             code = next(node for node in body if not _is_preamble(node))
-            is_module = self._source.language != "javascript" or any(n.kind().endswith("port_statement") for n in body)
+            is_module = self._source.grammar != "javascript" or any(n.kind().endswith("port_statement") for n in body)
             form, template = ("import", "{};") if is_module else ("require", "const {};")
-            if self._python:
+            if self._language is PYTHON:
                 form, template = "python", "{}"
             lines = map(template.format, imports.write(form, self._unplaced, self._quote))
             start, newline = syntax.span(code)[0], syntax.newline_of(text)

@@ -9,6 +9,7 @@ from ast_grep_py import SgNode
 
 from codegenie.recipes import imports, syntax
 from codegenie.recipes.imports import ImportedName, Statement
+from codegenie.recipes.languages import LANGUAGES, PYTHON, grammar_of
 from codegenie.recipes.scopes import Scopes, Variable
 from codegenie.recipes.symbols import CALLED, Symbol, starts
 from codegenie.recipes.syntax import CLASSES, FUNCTIONS, parts
@@ -83,10 +84,10 @@ def _roots(folder: str, texts: Mapping[str, str]) -> Iterator[str]:
 class SourceFile:
     def __init__(self, project: ParsedProject, path: str) -> None:
         self.project, self.path, self.text = project, path, project.texts[path]
-        self.language = syntax.language_of(path) or ""
-        self.python = self.language == "python"
-        self.root = syntax.parse(self.text, self.language)
-        self.scopes = Scopes(self.root, self.python)
+        self.grammar = grammar_of(path) or ""
+        self.language = next(language for language in LANGUAGES.values() if language.owns(path))
+        self.root = syntax.parse(self.text, self.grammar)
+        self.scopes = Scopes(self.root, self.language)
         self._values: dict[SgNode, Value] = {}
         self._depth = 0
 
@@ -143,10 +144,10 @@ class SourceFile:
     def _via(self, root: SgNode, symbol: Symbol) -> tuple[Statement, ImportedName] | None:
         variable = self.scopes.find(root, root.text()) if root.kind() in syntax.NAMES else None
         known = [pair for pair in variable.imported if not self.is_own(pair[1])] if variable else []
-        steps = symbol.steps(self.python)
+        steps = symbol.steps(self.language)
 
         def fit(pair: tuple[Statement, ImportedName]) -> int:
-            own = pair[1].symbol.steps(self.python)
+            own = pair[1].symbol.steps(self.language)
             return len(own) if starts(steps, own) else 0
 
         return max(known, key=fit, default=None)
@@ -176,7 +177,7 @@ class SourceFile:
         given = syntax.arguments(call)
         if function.text() == "Object.freeze" and given:
             return self.value(given[0])
-        if function.text() == "dict" and self.python and (listed := call.field("arguments")):
+        if function.text() == "dict" and self.language is PYTHON and (listed := call.field("arguments")):
             return OwnValue(self, listed)
         value = self.value(function)
         if isinstance(value, Symbol):
@@ -228,7 +229,7 @@ class SourceFile:
         return found
 
     def _module(self, symbol: Symbol) -> Value:
-        steps = [symbol.module.removesuffix(".") + "." + name for name in symbol.path if self.python]
+        steps = [symbol.module.removesuffix(".") + "." + name for name in symbol.path if self.language.dotted_modules]
         if inner := next(filter(None, (self.project.own_module(self.path, module) for module in steps)), None):
             return OwnValue(source := self.project.source(inner), source.root)
         if not (path := self.project.own_module(self.path, symbol.module)):
@@ -250,7 +251,7 @@ class SourceFile:
             for each in statement.names if statement.form == "export" else ():
                 if each.local == name:
                     return self._module(each.symbol)
-        if name == "default" and not self.python:
+        if name == "default" and self.language.default_exports:
             given = (node.field("value") for node in parts(self.root) if node.kind() == "export_statement")
             return next((self.value(value) for value in given if value), None)
         return self._variable(self.scopes.top(name))

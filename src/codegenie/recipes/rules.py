@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from ast_grep_py import SgNode
 
 from codegenie.recipes import syntax
+from codegenie.recipes.languages import PYTHON
 from codegenie.recipes.model import VARIABLE, PatternRule
 from codegenie.recipes.policy import CallChange, RewritePolicy, use_at
 from codegenie.recipes.resolve import SourceFile
@@ -87,14 +88,14 @@ def _fitted(source: SourceFile, node: SgNode, text: str) -> str:
         return ";" + text
     if not above or above.kind() in _SLOTS or not (is_loose(above) or syntax.member(above) or syntax.callee(above)):
         return text
-    statements = syntax.parts(syntax.parse(text, source.language))
+    statements = syntax.parts(syntax.parse(text, source.grammar))
     top = [inner for statement in statements for inner in syntax.parts(statement)]
     return f"({text})" if top and is_loose(top[0]) else text
 
 
 def _could_continue(source: SourceFile, node: SgNode) -> bool:
     """Whether a node starts a statement after one with no semicolon, so that a bracket would join the two."""
-    statement = None if source.python else syntax.nearest(node, {"expression_statement"})
+    statement = None if source.language is PYTHON else syntax.nearest(node, {"expression_statement"})
     if not statement or syntax.span(statement)[0] != syntax.span(node)[0]:
         return False
     before = [one for one in syntax.parts(statement.parent()) if syntax.span(one) < syntax.span(statement)]
@@ -133,7 +134,7 @@ def _matches(source: SourceFile, rule: PatternRule) -> Iterator[tuple[SgNode, di
 
 
 def stands_for(source: SourceFile, found: Symbol | None, text: str) -> bool:
-    return found is not None and found.key(source.python) == Symbol.parse(text).key(source.python)
+    return found is not None and found.key(source.language) == Symbol.parse(text).key(source.language)
 
 
 def _captured(node: SgNode, name: str, many: bool) -> list[SgNode]:

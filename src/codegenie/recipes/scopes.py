@@ -8,6 +8,7 @@ from ast_grep_py import SgNode
 
 from codegenie.recipes import imports, syntax
 from codegenie.recipes.imports import ImportedName, Statement
+from codegenie.recipes.languages import PYTHON, Language
 from codegenie.recipes.syntax import CLASSES, FUNCTIONS, nearest, parts
 
 _COMPREHENSIONS = {"list_comprehension", "set_comprehension", "dictionary_comprehension", "generator_expression"}
@@ -26,8 +27,8 @@ class Variable:
 
 
 class Scopes:
-    def __init__(self, root: SgNode, python: bool) -> None:
-        self.root, self._python = root, python
+    def __init__(self, root: SgNode, language: Language) -> None:
+        self.root, self._language = root, language
         self.statements: list[Statement] = []
         self.uses: list[SgNode] = []
         self.calls: list[SgNode] = []
@@ -41,7 +42,7 @@ class Scopes:
         stack = [root]
         while stack:
             node = stack.pop()
-            if statement := imports.read(node, python):
+            if statement := imports.read(node, language):
                 self._import(statement)
             elif node.is_named() and node.kind() not in ("import_statement", "import_from_statement"):
                 self._visit(node)
@@ -53,7 +54,7 @@ class Scopes:
         """The variable that a name stands for at a node."""
         inside_function = False
         for scope in node.ancestors():
-            hidden = self._python and inside_function and scope.kind() in CLASSES
+            hidden = self._language is PYTHON and inside_function and scope.kind() in CLASSES
             if not hidden and name in self._tables.get(scope, ()):
                 return self._tables[scope][name]
             inside_function |= scope.kind() in FUNCTIONS
@@ -67,11 +68,11 @@ class Scopes:
 
     def owner(self, node: SgNode) -> SgNode | None:
         """The enclosing class, if the node is `this` or `self`."""
-        return nearest(node, CLASSES) if node.text() in (("self", "cls") if self._python else ("this",)) else None
+        return nearest(node, CLASSES) if node.text() in self._language.self_names else None
 
     def scope_of(self, node: SgNode, hoisted: bool = False) -> SgNode:
         blocks = FUNCTIONS if hoisted else _BLOCKS
-        return nearest(node, _PYTHON_SCOPES if self._python else blocks) or self.root
+        return nearest(node, _PYTHON_SCOPES if self._language is PYTHON else blocks) or self.root
 
     def _variable(self, scope: SgNode, name: str) -> Variable:
         return self._tables[self.root if (scope, name) in self._outer else scope].setdefault(name, Variable())
@@ -103,7 +104,7 @@ class Scopes:
             self._declare(scope, node.field("name"), node.field("value"), node.field("type"))
         elif kind in ("assignment", "assignment_expression", "named_expression"):
             target, value = node.field("left") or node.field("name"), node.field("right") or node.field("value")
-            if self._python and target and not syntax.member(target):
+            if self._language is PYTHON and target and not syntax.member(target):
                 self._declare(self.scope_of(node), target, value, node.field("type"))
             elif target and value:
                 self.assigned.append((target, value))
@@ -115,7 +116,7 @@ class Scopes:
             self._declare(self.scope_of(node), parts(alias)[0], entered, opaque=not entered)
         elif kind in ("for_statement", "for_in_statement", "for_in_clause", "catch_clause"):
             target = node.field("left") or node.field("parameter")
-            self._declare(self.scope_of(node) if self._python else node, target, opaque=True)
+            self._declare(self.scope_of(node) if self._language is PYTHON else node, target, opaque=True)
 
     def _definition(self, node: SgNode) -> None:
         if (name := node.field("name")) and node.kind() != "method_definition":

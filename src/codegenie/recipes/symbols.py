@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from codegenie.recipes.languages import Language
+
 CALLED = "()"
 """In a path, the result of calling or constructing what comes before."""
 
@@ -35,19 +37,19 @@ class Symbol(NamedTuple):
         """Whether an import alone reaches the symbol, with no call."""
         return all(map(_is_name, self.path))
 
-    def steps(self, python: bool) -> tuple[str, ...]:
+    def steps(self, language: Language) -> tuple[str, ...]:
         """The module and the members as one path. Python does not tell a submodule from a member."""
-        return (*self.module.split("."), *self.path) if python else (self.module, *self.path)
+        return (*self.module.split("."), *self.path) if language.dotted_modules else (self.module, *self.path)
 
-    def key(self, python: bool) -> tuple[str, ...]:
+    def key(self, language: Language) -> tuple[str, ...]:
         """The steps, in a form that is the same for every way to import. A default export stands for its module."""
-        if not python and self.path[:1] == ("default",):
+        if language.default_exports and self.path[:1] == ("default",):
             return (self.module, *self.path[1:])
-        return self.steps(python)
+        return self.steps(language)
 
-    def package(self, python: bool) -> str:
+    def package(self, language: Language) -> str:
         """The JavaScript package, or the top Python module."""
-        if python:
+        if language.dotted_modules:
             return self.module.partition(".")[0]
         return "/".join(self.module.split("/")[: 2 if self.module.startswith("@") else 1])
 

@@ -6,12 +6,6 @@ from typing import Literal, NamedTuple
 
 from ast_grep_py import SgNode, SgRoot
 
-_LANGUAGES = {
-    suffix: language
-    for language, suffixes in {"javascript": "js mjs cjs jsx", "typescript": "ts mts cts", "tsx": "tsx"}.items()
-    for suffix in suffixes.split()
-} | {"py": "python"}
-
 NAMES = {"identifier", "type_identifier", "shorthand_property_identifier"}
 CALLS = {"call", "call_expression", "new_expression"}
 MAPPINGS = {"object", "dictionary"}
@@ -52,13 +46,9 @@ class Edit(NamedTuple):
     text: str
 
 
-def language_of(path: str) -> str | None:
-    return _LANGUAGES.get(path.rpartition(".")[2]) if "." in path else None
-
-
-def parse(text: str, language: str) -> SgNode:
+def parse(text: str, grammar: str) -> SgNode:
     """Parses a file. A byte that is not UTF-8 is read as U+FFFD, so positions are those of `text`."""
-    return SgRoot(STRAY_BYTE.sub("\ufffd", text), language).root()
+    return SgRoot(STRAY_BYTE.sub("\ufffd", text), grammar).root()
 
 
 def errors(root: SgNode) -> int:

@@ -8,6 +8,7 @@ import msgspec
 
 from codegenie.ecosystems.project import Tree
 from codegenie.proof.gates import Gates
+from codegenie.recipes.languages import Language
 from codegenie.recipes.symbols import Symbol
 
 _BATCH = 400
@@ -24,15 +25,15 @@ class Described(msgspec.Struct, frozen=True):
 class Api:
     """Asks about symbols in the sandbox, and remembers the answers for each tree."""
 
-    def __init__(self, checks: Gates, python: bool, folders: Sequence[str]) -> None:
+    def __init__(self, checks: Gates, language: Language, folders: Sequence[str]) -> None:
         """`folders` are where code imports from, relative to the project."""
-        self._gates, self._python, self._folders = checks, python, folders
+        self._gates, self._language, self._folders = checks, language, folders
         self._known: dict[tuple[Tree, Symbol], Described] = {}
 
     def describe(self, tree: Tree, symbols: Collection[Symbol]) -> dict[Symbol, Described]:
         asked = sorted({symbol for symbol in symbols if (tree, symbol) not in self._known})
         for batch in (asked[start : start + _BATCH] for start in range(0, len(asked), _BATCH)):
-            request = {"folders": self._folders, "symbols": [symbol.steps(self._python) for symbol in batch]}
+            request = {"folders": self._folders, "symbols": [symbol.steps(self._language) for symbol in batch]}
             run = self._gates.ask(tree, self._gates.runner.describe_command(json.dumps(request)))
             lines = dict(re.findall(r"(?m)^DESCRIBED (\d+) (.*)$", run.output if run else ""))
             self._known |= {(tree, symbol): _read(lines.get(str(at))) for at, symbol in enumerate(batch)}
@@ -45,7 +46,7 @@ class Api:
 
     def changes(self, old: Tree, new: Tree, used: Collection[Symbol]) -> Iterator[str]:
         """Says what has changed in the symbols that a project uses, and in the modules and objects that hold them."""
-        holders = {Symbol(s.module, s.path[:-1]) for s in used} | {Symbol(s.package(self._python)) for s in used}
+        holders = {Symbol(s.module, s.path[:-1]) for s in used} | {Symbol(s.package(self._language)) for s in used}
         after = self.describe(new, {*used, *holders})
         before = self.describe(old, after)
         for symbol in sorted(after):

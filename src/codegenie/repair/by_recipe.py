@@ -74,7 +74,7 @@ class RecipeRepairer:
 
 def foreign_modules(recipe: Recipe, workspace: Workspace) -> set[str]:
     """The modules that a recipe matches although its package does not provide them."""
-    return {symbol.package(workspace.python) for symbol in recipe.bound()} - workspace.modules(recipe.package)
+    return {symbol.package(workspace.language) for symbol in recipe.bound()} - workspace.modules(recipe.package)
 
 
 def repair_with(

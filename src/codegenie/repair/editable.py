@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 
 from codegenie.ecosystems.layout import MOST_BYTES, STARTS_THE_PRODUCT, Layout
 from codegenie.ecosystems.supported import ECOSYSTEMS
-from codegenie.recipes.syntax import language_of
+from codegenie.recipes.languages import grammar_of
 from codegenie.repair.helpers import helpers_of_tests, read_texts
 from codegenie.repo.files import Commit
 from codegenie.repo.paths import role_of
@@ -35,7 +35,7 @@ _MAKE_RULE_THAT_STARTS = re.compile(rf"^(run|{STARTS_THE_PRODUCT}):.*(\n\t.*)*",
 def allowed(path: str, folder: str = "") -> bool:
     """Whether a file may be edited, going by its path from the project's `folder`, which may itself be a fixture."""
     inner = posixpath.relpath(path, folder or ".")
-    return bool(language_of(path)) and role_of(inner) == "source" and not _TOOLING.search(inner)
+    return bool(grammar_of(path)) and role_of(inner) == "source" and not _TOOLING.search(inner)
 
 
 def read(files: Commit, paths: Iterable[str]) -> dict[str, TextFile]:
@@ -65,7 +65,7 @@ def sources(
         is_tooling = posixpath.dirname(path) in projects and not allowed(posixpath.basename(path))
         return allowed(path, folder) and not (is_run(path) or is_tooling)
 
-    paths = [path for path in files.paths if language_of(path) and re.search(layout.SOURCE, path)]
+    paths = [path for path in files.paths if grammar_of(path) and re.search(layout.SOURCE, path)]
     found = read(files, filter(is_free, paths))
     code = {path: file.readable for path, file in read_texts(files, paths).items()}
     tests = {

@@ -9,8 +9,8 @@ from contextlib import suppress
 from codegenie.ecosystems.layout import MOST_BYTES, QUOTED_PATH, Layout
 from codegenie.ecosystems.supported import ECOSYSTEMS
 from codegenie.errors import BadInput
+from codegenie.recipes.languages import grammar_of
 from codegenie.recipes.resolve import ParsedProject
-from codegenie.recipes.syntax import language_of
 from codegenie.repo.files import Commit
 from codegenie.repo.paths import role_of
 from codegenie.text import textfile
@@ -93,9 +93,7 @@ def _named_by_deployments(files: Commit) -> tuple[set[str], set[str]]:
             starts = text if name.lower() == "procfile" else ""
         # A serverless handler is written as `src/users.create`.
         mentioned.update(_last_name(form) for word in _WORD.findall(text) for form in (word, word.rpartition(".")[0]))
-        programs = (
-            word for word in _WORD.findall(starts) if language_of(word) or re.fullmatch(r"[\w.]+:[a-z_]+", word)
-        )
+        programs = (word for word in _WORD.findall(starts) if grammar_of(word) or re.fullmatch(r"[\w.]+:[a-z_]+", word))
         started.update(map(_last_name, programs))
     return mentioned, started
 

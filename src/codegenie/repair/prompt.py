@@ -71,7 +71,7 @@ def _files_to_show(texts: Texts, modules: Collection[str], failure: Failure, wor
         return path not in named, not any(module in texts[path] for module in modules), path
 
     paths, room = [], MOST_CHARACTERS
-    for path in sorted(named.union(files_using(texts, modules, workspace.python)), key=priority):
+    for path in sorted(named.union(files_using(texts, modules, workspace.language)), key=priority):
         if len(texts[path]) <= room:
             paths.append(path)
             room -= len(texts[path])
@@ -84,7 +84,7 @@ def _used_symbols(
     project = ParsedProject(texts)
     for path in paths:
         for reference in project.source(path).references.values():
-            if reference.symbol.static and reference.symbol.package(workspace.python) in modules:
+            if reference.symbol.static and reference.symbol.package(workspace.language) in modules:
                 yield reference.symbol
 
 

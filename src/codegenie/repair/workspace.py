@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Literal
 from codegenie.ecosystems.project import Installed, Tree
 from codegenie.ecosystems.supported import ecosystem_named
 from codegenie.proof.gates import Gates
+from codegenie.recipes.languages import Language, language_for
 from codegenie.repair.upgrades import Upgrade, folder_of
 from codegenie.repo.files import Commit
 from codegenie.text.textfile import TextFile
@@ -45,9 +46,13 @@ class Workspace:
         """`start` is the project as committed, and `installed` is what its install put on disk."""
         self._commit, self._installed, self._gates = commit, installed, gates
         self.start, self.inventory = start, start.inventory
-        self.folder, self.python = folder_of(self.inventory), self.inventory.ecosystem == "PyPI"
+        self.folder = folder_of(self.inventory)
         self._texts: dict[tuple[Repair, ...], Texts] = {}
         self._objections: dict[tuple[Repair, ...], str | None] = {}
+
+    @property
+    def language(self) -> Language:
+        return language_for(self.inventory.ecosystem)
 
     @cached_property
     def _editable(self) -> dict[str, TextFile]:
@@ -62,7 +67,7 @@ class Workspace:
         from codegenie.repair.api import Api
 
         folders = {posixpath.relpath(posixpath.dirname(path) or ".", self.folder or ".") for path in self.start.files}
-        return Api(self._gates, self.python, sorted(folders | {"."}, key=len)[:_MOST_FOLDERS])
+        return Api(self._gates, self.language, sorted(folders | {"."}, key=len)[:_MOST_FOLDERS])
 
     def modules(self, package: str) -> set[str]:
         """The top-level names by which code imports a package."""

@@ -53,9 +53,9 @@ def _example(earlier: Sequence[Repair], repair: Repair, workspace: Workspace, re
     name, old, new = repair.upgrade
     texts, result, modules = workspace.texts(earlier), workspace.texts([*earlier, repair]), workspace.modules(name)
     changed = {path: result[path] for path in workspace.changed(earlier, [*earlier, repair])}
-    before, after = before_and_after(texts, changed, files_using(texts, modules, workspace.python))
+    before, after = before_and_after(texts, changed, files_using(texts, modules, workspace.language))
     return Example(
-        ecosystem="PyPI" if workspace.python else "npm",
+        ecosystem=workspace.inventory.ecosystem,
         package=name,
         old=old,
         new=new,
