@@ -1,6 +1,6 @@
 import pytest
 
-from codegenie.gather.probes.runtime import certificates, dockerfiles, entrypoints, shell_use
+from codegenie.gather.probes.runtime import certificates, dockerfiles, entrypoints, shell_syntax, shell_use
 from codegenie.gather.probes.runtime.dockerfile_syntax import parse
 from codegenie.gather.probes.scans import container_flags
 
@@ -156,3 +156,25 @@ def test_a_short_plain_value_under_a_secret_name_is_written_nowhere(gathered):
     }
     written = gathered(files, shell_use.PROBE, container_flags.PROBE).files()
     assert [name for name, data in written.items() if b"zebra" in data] == []
+
+
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        ("cu\\\nrl -s\\\n\\\nk a\\\n b \\\n c\\\n", [("curl", "-sk", "a", "b", "c")]),
+        ("echo \"a\\\nb\" 'a\\\nb'", [("echo", "ab", "a\\\nb")]),
+        ("for i do curl $i; done; node a", [("curl", "$i"), ("node", "a")]),
+        ("for i in a do; do curl $i; done", [("curl", "$i")]),
+    ],
+)
+def test_a_script_is_split_into_the_commands_that_a_shell_would_run(script, expected):
+    assert [command.words for command in shell_syntax.commands(script)] == expected
+
+
+def test_a_span_ends_before_a_continuation_and_starts_after_a_loop_header():
+    script = "for i do cu\\\nrl a\\\n && b; done"
+    assert [script[start:end] for _, start, end in shell_syntax.spans(script)] == ["cu\\\nrl a", "b"]
+
+
+def test_a_continued_line_adds_no_word():
+    assert shell_syntax.split("a \\\n b\\\nc ''") == ["a", "bc", ""]

@@ -55,6 +55,7 @@ def test_a_manifest_gives_each_requirement_with_its_line(gathered, encoding):
     [
         ("setup.py", "setup(\n  install_requires=[\"A_b[x]>=1\",\n  'c'], name='n')"),
         ("setup.py", "NEEDS = [\n 'A_b>=1',\n 'c']\nsetup(install_requires=NEEDS, tests_require=['d'])"),
+        ("setup.py", "print 'old'\nsetup(install_requires=['A_b[x]>=1',\n  'c'])"),
         ("setup.cfg", "[options]\ninstall_requires = A_b>=1\n  c\nzip_safe = no"),
         ("requirements.txt", "-r other.txt\nA_b>=1 --hash=x\nc \\\n  # why\n./local\nhttps://host.invalid/a.zip"),
         ("Pipfile", '[packages]\nA_b = {version = ">=1"}\nc = ""'),
@@ -64,6 +65,12 @@ def test_a_manifest_gives_each_requirement_with_its_line(gathered, encoding):
 def test_each_python_manifest_is_read(gathered, name, text):
     requires = gathered({name: text}, manifests.PROBE).rows("manifests")[0]["requires"]
     assert [(each["name"], each["spec"], each["line"]) for each in requires] == [("a-b", ">=1", 2), ("c", "", 3)]
+
+
+def test_a_setup_script_for_python_2_gives_its_literal_settings(gathered):
+    text = "print 'old'\nsetup(name='n', version=u'1',\n python_requires='<3', ext_modules=[Extension(name='e')])"
+    (row,) = gathered({"setup.py": text}, manifests.PROBE).rows("manifests")
+    assert (row["name"], row["version"], row["engines"]) == ("n", "1", [{"name": "python", "command": "<3", "line": 3}])
 
 
 def test_a_manifest_of_the_wrong_shape_is_no_fault(gathered):

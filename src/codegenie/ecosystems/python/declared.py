@@ -14,6 +14,10 @@ from codegenie.text.textfile import TextFile
 
 _FOR_DEVELOPMENT = {"dev", "develop", "development", "test", "tests", "testing", "lint", "linting", "doc", "docs"}
 _SCRIPTS = ("tool.poe.tasks", "tool.pdm.scripts", "tool.taskipy.tasks", "tool.hatch.envs.default.scripts", "scripts")
+_LITERAL_SETTING = (
+    r"(?<![\w-])(name|version|python_requires|install_requires)[ \t]*=[ \t]*"
+    r"""(?:u?"[^"\n]+"|u?'[^'\n]+'|\[(?:[^\[\]]++|\[[^\[\]]*+\])*+\])"""
+)
 
 
 def read(path: str, file: TextFile) -> Manifest:
@@ -33,7 +37,11 @@ def _line(file: TextFile, table: str, pattern: str) -> int:
     """TOML's reader gives no positions, so the text is searched, from the table's header on."""
     start = max(file.text.find(f"[{table}]"), 0)
     found = re.compile(pattern).search(file.text, start)
-    return file.text.count("\n", 0, found.start() if found else start) + 1
+    return _line_at(file, found.start() if found else start)
+
+
+def _line_at(file: TextFile, offset: int) -> int:
+    return file.text.count("\n", 0, max(offset, 0)) + 1
 
 
 def _key_line(file: TextFile, table: str, key: str) -> int:
@@ -97,14 +105,24 @@ def _toml(path: str, document: Document) -> Manifest:
     )
 
 
+def _as_one_call(script: str) -> str:
+    """A call of setup() with the first literal value of each setting in a script, on the line where it stands."""
+    call, end, seen = "setup(", 0, set()
+    for setting in re.finditer(_LITERAL_SETTING, script):
+        if setting[1] not in seen:
+            seen.add(setting[1])
+            call += "\n" * script.count("\n", end, setting.start()) + f"{setting[0]},"
+            end = setting.end()
+    return f"{call})"
+
+
 def _setup(path: str, file: TextFile) -> Manifest:
     from codegenie.ecosystems.python import setuptools
 
-    def line_at(offset: int) -> int:
-        return file.text.count("\n", 0, max(offset, 0)) + 1
-
     setup = setuptools.parse(TextFile(path, file.text))
-    engine = Command("python", setup.requires_python, line_at(file.text.find("python_requires")))
+    if path.endswith(".py") and setup.computed and not (setup.name or setup.needs):  # as with one for Python 2
+        setup = setuptools.parse(TextFile(path, _as_one_call(file.text)))
+    engine = Command("python", setup.requires_python, _line_at(file, file.text.find("python_requires")))
     tools = re.findall(r"(?m)^\[tool:(\w+)\]", file.text)
     return Manifest(
         path,
@@ -112,7 +130,7 @@ def _setup(path: str, file: TextFile) -> Manifest:
         setup.name or None,
         setup.version or None,
         engines=(engine,) if setup.requires_python else (),
-        requires=tuple(_requirement(need, "prod", line_at(setup.starts[need.where])) for need in setup.installs),
+        requires=tuple(_requirement(n, "prod", _line_at(setup.file, setup.starts[n.where])) for n in setup.installs),
         tools=(*tools, "ext_modules") if "ext_modules" in file.text else tuple(tools),
     )
 

@@ -250,7 +250,7 @@ class Follower:
                 )
             if re.search(r"(?:^|\s)(?:if|while|until|do|then|!)\s+\Z", text[max(0, at - 40) : at]):
                 raise self._declined("A condition or a loop takes a shell; start the program directly.")
-            assigned = shell_syntax.split(raw.replace("\\\n", " "))
+            assigned = shell_syntax.split(raw)
             assigned = assigned if words[0] == "export" else list(takewhile(_ASSIGNMENT.match, assigned))
             if needs == ["a variable"] and self.can_expand and _is_expandable(plain, words, assigned):
                 self.expanded |= {

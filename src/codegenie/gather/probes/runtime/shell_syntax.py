@@ -16,7 +16,7 @@ _TOKEN = (
     r"(?s)\\\n|#[^\n]*|<<(?!<)-?[ \t]*[\"'\\]?(?P<heredoc>\w+)[\"']?"
     r"|(?P<redirect>[\d&]?[<>](?!\()[<>]?+[<&|]?)|(?P<operator>&&|\|\||[;&|()\n])"
     rf"|(?P<word>(?:(?!\\\n)(?:{_QUOTED})|[$<]\((?:[^()]++|\([^()]*+\)?)*+\)?|\$\{{[^}}]*+\}}?|`[^`]*+`?"
-    r"|[^\s;&|()<>\\])++)"
+    r"|[^\s;&|()<>\\]|(?:\\\n)++(?=[^\s;&|()<>]))++)"
 )
 _FEATURES = {
     "a list of commands": r"&&|\|\||;|\n[ \t]*+\S",
@@ -48,7 +48,9 @@ def spans(script: str) -> Iterator[tuple[SimpleCommand, int, int]]:
         at, is_keyword = token.end(), not words and token["word"] in _KEYWORDS
         if token["heredoc"] or token["redirect"] or (token["word"] and not is_keyword):
             start, last = token.start() if start < 0 else start, at
-        if token["heredoc"]:
+        if token["word"] == "do" and len(words) == 2 and words[0] == "for":  # `for i do` needs no semicolon
+            words, start = [], -1
+        elif token["heredoc"]:
             endings.append(token["heredoc"])
         elif word := token["word"]:
             if not redirected and (words or not (is_keyword or re.match(r"\w+=", word))):
@@ -67,12 +69,18 @@ def spans(script: str) -> Iterator[tuple[SimpleCommand, int, int]]:
 
 def split(text: str) -> list[str]:
     """The words of a text, without their quotes. Operators mean nothing here."""
-    return [re.sub(f"(?s){_QUOTED}", _unquoted, word) for word in re.findall(rf"(?s)(?:{_QUOTED}|\S)++", text)]
+    words = re.findall(rf"(?s)\\\n|((?:{_QUOTED}|\S)++)", text)
+    return [re.sub(f"(?s){_QUOTED}", _unquoted, word) for word in words if word]
 
 
 def _unquoted(match: re.Match[str]) -> str:
-    text = match[0]
-    return text[1] if text[0] == "\\" else text[1:].removesuffix(text[0]).replace('\\"', '"')
+    """An escape or a string without its marks. Outside single quotes, a backslash and a newline are dropped."""
+    mark, text = match[0][0], match[0][1:]
+    if mark == "\\":
+        return text.strip("\n")
+    if mark == '"':
+        text = re.sub(r"(\\\\)|\\\n", r"\1", text)
+    return text.removesuffix(mark).replace('\\"', '"')
 
 
 def program(words: Sequence[str]) -> str:
