@@ -7,7 +7,7 @@ import pytest
 from codegenie import config
 from codegenie.context.bundle.build import build
 from codegenie.context.bundle.manifest import tasks
-from codegenie.context.bundle.tokens import estimate
+from codegenie.context.bundle.packing import estimate
 from codegenie.context.facts import Context
 from codegenie.errors import BadInput
 from tests.support.world import run

@@ -73,6 +73,11 @@ def test_a_setup_script_for_python_2_gives_its_literal_settings(gathered):
     assert (row["name"], row["version"], row["engines"]) == ("n", "1", [{"name": "python", "command": "<3", "line": 3}])
 
 
+def test_a_requirement_with_a_range_outside_the_standard_is_listed(gathered):
+    (row,) = gathered({"requirements.txt": "A_b[x] >=1.*\nc==${V}\n./d==1\n"}, manifests.PROBE).rows("manifests")
+    assert [(each["name"], each["spec"]) for each in row["requires"]] == [("a-b", ">=1.*"), ("c", "==${V}")]
+
+
 def test_a_manifest_of_the_wrong_shape_is_no_fault(gathered):
     odd = dict.fromkeys(["name", "scripts", "bin", "engines", "dependencies", "workspaces", "exports", "imports"])
     files = {

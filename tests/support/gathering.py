@@ -7,7 +7,7 @@ from pathlib import Path
 import yaml
 
 from codegenie.gather import run
-from codegenie.gather.result import GatherResult
+from codegenie.gather.outcome import GatherResult
 
 
 @dataclass

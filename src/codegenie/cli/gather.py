@@ -5,8 +5,8 @@ import click
 from codegenie.cli import options, output
 from codegenie.errors import Exit
 from codegenie.gather import deep, run
+from codegenie.gather.outcome import GatherResult
 from codegenie.gather.ownership import DOCUMENT, REPORT
-from codegenie.gather.result import GatherResult
 from codegenie.gather.snapshot import CONTEXT
 from codegenie.gather.words import joined, plural
 

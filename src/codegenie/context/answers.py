@@ -4,7 +4,7 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from codegenie.gather.freshness import Fresh, Freshness, Stale, describe, first_stale, not_known, why
+from codegenie.gather.freshness import Fresh, Freshness, NotKnown, Stale, describe, first_stale, why
 from codegenie.gather.words import plural
 from codegenie.secrets.redact import short
 
@@ -19,9 +19,8 @@ class Importer(msgspec.Struct, frozen=True):
     depth: int
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}  {self.imports}" + (
-            f" ({self.kind})" if self.kind in ("type", "dynamic") else ""
-        )
+        kind = f" ({self.kind})" if self.kind in ("type", "dynamic") else ""
+        return f"{self.file}:{self.line}  {self.imports}{kind}"
 
 
 class Consumer(msgspec.Struct, frozen=True):
@@ -85,7 +84,7 @@ def with_doubts(answer: Answer[Found], doubts: list[str]) -> Answer[Found]:
     """The answer with a note for each reason why it may lack results. The first reason also makes it stale."""
     if not doubts:
         return answer
-    freshness = first_stale(answer.freshness, not_known(doubts[0]))
+    freshness = first_stale(answer.freshness, Stale(NotKnown(doubts[0])))
     return Answer(answer.results, freshness, answer.method, [*answer.notes, *map(_as_note, doubts)])
 
 

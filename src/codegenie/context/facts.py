@@ -10,7 +10,7 @@ import msgspec
 
 from codegenie.errors import BadInput
 from codegenie.gather.contract import Probe
-from codegenie.gather.freshness import Fresh, Freshness, IndexerError, Stale, first_stale, uncovered
+from codegenie.gather.freshness import Freshness, IndexerError, Stale, first_stale, uncovered
 from codegenie.gather.outcome import Outcome, Overview
 from codegenie.gather.records import RowT
 from codegenie.gather.run import Gathering, GatherOptions, Group
@@ -37,7 +37,7 @@ class Context:
 
     def __init__(self, root: Path, group: Group = "every", cached: bool = True) -> None:
         self.gathering, self._group = Gathering(root, GatherOptions(use_cache=cached)), group
-        self.root = self.gathering.snapshot.root
+        self.root, self.paths = self.gathering.snapshot.root, self.gathering.snapshot.paths
         self.consulted: dict[str, FileStamp] = {}
         self._groups: dict[Group, Callable[[str], Outcome]] = {}
         self._outcomes: dict[str, Outcome] = {}
@@ -78,10 +78,8 @@ class Context:
         if overview.status != "ok":
             ending = "was skipped" if overview.status == "skipped" else "failed"
             return Stale(IndexerError(f"the probe {probe.name} {ending}: {overview.reason}"))
-        if isinstance(overview.freshness, Stale):
-            return overview.freshness
         closed = [gap.file for gap in self.gathering.snapshot.gaps if gap.level != "note"]
-        return uncovered(closed) if closed else Fresh()
+        return first_stale(overview.freshness, uncovered(closed))
 
     def _unread_tests(self, probe: Probe[Any]) -> list[str]:
         files = (gap.file for gap in self.overview(probe).gaps if language_of(gap.file) in PARSED)
@@ -98,18 +96,13 @@ class Context:
 
     def freshness_with_tests(self, probe: Probe[Any]) -> Freshness:
         """A probe's freshness, which here is also stale if it could not read a test or an example."""
-        unread = self._unread_tests(probe)
-        return first_stale(self.freshness(probe), uncovered(unread) if unread else Fresh())
+        return first_stale(self.freshness(probe), uncovered(self._unread_tests(probe)))
 
     def derived(self, make: Callable[["Context"], Derived]) -> Derived:
         """`make(self)`, computed only once, for a server that is asked many things."""
         if make not in self._derived:
             self._derived[make] = make(self)
         return self._derived[make]  # type: ignore[no-any-return]
-
-    @property
-    def paths(self) -> list[str]:
-        return self.gathering.snapshot.paths
 
     @cached_property
     def index(self) -> PathIndex:

@@ -11,7 +11,7 @@ from codegenie import config
 from codegenie.context.facts import Context
 from codegenie.context.task_classes import task_name
 from codegenie.errors import BadInput
-from codegenie.gather import externals, skillfile
+from codegenie.gather import externals
 from codegenie.gather.probes.organisation import skills as probe
 from codegenie.gather.snapshot import OWN_FOLDER
 from codegenie.gather.source import SourceText
@@ -69,7 +69,7 @@ def _folders(context: Context) -> dict[Origin, Path]:
     return {"user": config.home() / "skills", **({"organisation": shared} if shared else {})}
 
 
-def _entry(skill: skillfile.Skill, origin: Origin) -> SkillEntry:
+def _entry(skill: probe.Skill, origin: Origin) -> SkillEntry:
     return SkillEntry(skill.name, skill.description, origin, skill.file, skill.tasks, skill.languages)
 
 
@@ -103,7 +103,7 @@ def _found(context: Context) -> Iterator[SkillEntry | SkillProblem]:
 def _read_outside(origin: Origin, path: Path, name: str) -> SkillEntry | SkillProblem:
     try:
         with path.open("rb") as file:
-            return _entry(skillfile.read(name, SourceText(file.read(_FRONT_MATTER_BYTES), "Markdown")), origin)
+            return _entry(probe.read(name, SourceText(file.read(_FRONT_MATTER_BYTES), "Markdown")), origin)
     except OSError as error:
         return SkillProblem(origin, name, f"it cannot be read ({error.strerror})")
     except BadInput as error:
@@ -137,4 +137,4 @@ def body(context: Context, skill: SkillEntry) -> str:
         source = context.source(skill.file)
     else:
         source = SourceText(textfile.read_bytes(_folders(context)[skill.origin] / skill.file, skill.place), "Markdown")
-    return "\n".join(source.text.split("\n")[skillfile.read(skill.file, source).body_line - 1 :]).strip()
+    return "\n".join(source.text.split("\n")[probe.read(skill.file, source).body_line - 1 :]).strip()

@@ -1,13 +1,13 @@
 """Searches the code that no grammar reads, so that a query can tell whether its answer may be incomplete."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from codegenie.context.facts import Context
 from codegenie.errors import BadInput
 from codegenie.repo.paths import COMPONENTS, PARSED, PROGRAMMING, language_of, prominence, role_of
 
-_HOLD_CODE = {*PROGRAMMING, "HTML", "Jupyter"}
+_HOLD_CODE = (PROGRAMMING.keys() - PARSED) | {*COMPONENTS, "HTML", "Jupyter"}
 _DATA = (".lock", ".map", ".svg", ".csv", ".tsv", ".jsonl", ".ndjson", ".log", ".sum", ".scip", ".info")
 _SCRIPT = re.compile(rb"(?s)<script\b.*?</script>")
 
@@ -34,18 +34,11 @@ def files_naming(context: Context, word: str, is_wanted: Callable[[str], bool] =
 
 
 def _files(context: Context) -> list[str]:
-    return sorted(_candidates(context), key=prominence)
-
-
-def _candidates(context: Context) -> Iterator[str]:
     """The files that may hold unparsed code. One of no known language may be a template, or in an unlisted language."""
+    found = []
     for path in context.paths:
         language = language_of(path)
-        if role_of(path) == "vendored" or path in context.gathering.snapshot.links:
-            continue
-        if language:
-            is_code = language in COMPONENTS or (language in _HOLD_CODE and language not in PARSED)
-        else:
-            is_code = not path.endswith(_DATA)
-        if is_code:
-            yield path
+        is_code = language in _HOLD_CODE if language else not path.endswith(_DATA)
+        if is_code and role_of(path) != "vendored" and path not in context.gathering.snapshot.links:
+            found.append(path)
+    return sorted(found, key=prominence)

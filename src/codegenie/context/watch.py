@@ -9,16 +9,12 @@ from pathlib import Path
 from codegenie import config
 from codegenie.advisories.index import index_path
 from codegenie.context.facts import Context, FileStamp, file_stamp
-from codegenie.errors import Unavailable
-from codegenie.gather import externals
+from codegenie.gather.externals import ask_git, signatures_below
 from codegenie.gather.snapshot import is_recent
-from codegenie.sandbox import host
 
 
 class Watch:
-    """Notices changes by file times: an edit changes the file's own, and adding or removing a file changes its
-    folder's.
-    """
+    """Notices changes by file times: an edit changes the file's, and a new or removed file changes its folder's."""
 
     def __init__(self, root: Path) -> None:
         self._root = root.resolve()
@@ -30,7 +26,7 @@ class Watch:
         if (
             self._context is None
             or self._state != self._current_state(self._context)
-            or _has_changed(self._context.consulted)
+            or any(file_stamp(place) != earlier for place, earlier in self._context.consulted.items())
         ):
             self._context, started = None, time.time_ns()
             context = Context(self._root)
@@ -44,16 +40,12 @@ class Watch:
     def _current_state(self, context: Context) -> tuple[list[FileStamp], object]:
         home, sources = config.home(), context.gathering.user.gather.docs
         places = (home / "rules", home / "conventions", *(source.place for source in sources))
-        return list(map(file_stamp, self._places)), (datetime.now(UTC).date(), *map(externals.signatures_below, places))
+        return list(map(file_stamp, self._places)), (datetime.now(UTC).date(), *map(signatures_below, places))
 
 
 def _user_state(context: Context) -> object:
     taken = context.gathering.externals
     return taken.today, taken.user_rules, taken.user_conventions, *(signatures for _, signatures in taken.docs)
-
-
-def _has_changed(stamps: dict[str, FileStamp]) -> bool:
-    return any(file_stamp(place) != earlier for place, earlier in stamps.items())
 
 
 def _places(context: Context) -> Iterator[str]:
@@ -71,10 +63,10 @@ def _places(context: Context) -> Iterator[str]:
 
 def _folders(root: Path, used: set[str]) -> Iterator[str]:
     """Every folder, empty ones too. Of one that git ignores only the top counts, where a coverage report may appear."""
-    ignored = _git(root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory").split("\0")
+    ignored = ask_git(root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory").split("\0")
     # Git also names a folder that is not itself ignored, if all that it holds is.
     named = "\0".join(name for name in ignored if name.endswith("/") and not name.startswith(".codegenie/"))
-    closed = set(_git(root, "check-ignore", "-z", "--stdin", stdin=named).split("\0"))
+    closed = set(ask_git(root, "check-ignore", "-z", "--stdin", stdin=named).split("\0"))
     for parent, names, _ in os.walk(root):
         yield parent
         own = os.path.relpath(parent, root)
@@ -84,19 +76,10 @@ def _folders(root: Path, used: set[str]) -> Iterator[str]:
 
 def _git_files(repository: Path) -> Iterator[str]:
     """Git's files that change with a commit, a checkout or a new rule of what to ignore."""
-    branch = _git(repository, "symbolic-ref", "--quiet", "HEAD") or "HEAD"
+    branch = ask_git(repository, "symbolic-ref", "--quiet", "HEAD") or "HEAD"
     names = ("HEAD", "index", "config", "packed-refs", "reftable", "info/exclude", branch)
-    found = _git(repository, "rev-parse", *(word for name in names for word in ("--git-path", name)))
+    found = ask_git(repository, "rev-parse", *(word for name in names for word in ("--git-path", name)))
     yield from (str(repository / place) for place in found.splitlines())
     settings = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git"
-    yield _git(repository, "config", "--path", "core.excludesFile") or str(settings / "ignore")
+    yield ask_git(repository, "config", "--path", "core.excludesFile") or str(settings / "ignore")
     yield from (os.environ.get("GIT_CONFIG_GLOBAL") or str(Path.home() / ".gitconfig"), str(settings / "config"))
-
-
-def _git(folder: Path, *args: str, stdin: str = "") -> str:
-    """Git's output, or nothing outside a repository. check-ignore refuses literal pathspecs, so they are turned off."""
-    try:
-        answer = host.try_git(folder, *args, env={"GIT_LITERAL_PATHSPECS": "0"}, stdin=os.fsencode(stdin))
-    except Unavailable:
-        return ""
-    return answer.text if answer.ok else ""

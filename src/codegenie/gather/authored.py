@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -60,8 +61,14 @@ def documents(source: SourceText) -> list[Any]:
 
     if source.binary:
         raise BadInput("it is not text; save it as UTF-8")
-    try:
+    with errors_without_secrets(source):
         return yamltext.load_with_lines(textfile.TextFile("it", source.unmasked.decode()))
+
+
+@contextmanager
+def errors_without_secrets(source: SourceText) -> Iterator[None]:
+    try:
+        yield
     except BadInput as error:
         raise BadInput(without_secrets(str(error), source)) from error
 
@@ -72,15 +79,13 @@ def without_secrets(text: str, source: SourceText) -> str:
 
 def entries(source: SourceText, key: str, kind: type[EntryT]) -> list[tuple[int, EntryT]]:
     """The entries of the list under `key`, each with its line. As with `documents`, nothing is masked."""
-    try:
+    with errors_without_secrets(source):
         found = [(nested.line(item), _entry(item, kind)) for each in documents(source) for item in _items(each, key)]
         first: dict[str, int] = {}
         for line, entry in found:
             if entry.id in first:
                 raise BadInput(f"lines {first[entry.id]} and {line} both have the id `{entry.id}`; rename one")
             first[entry.id] = line
-    except BadInput as error:
-        raise BadInput(without_secrets(str(error), source)) from error
     return found
 
 
@@ -111,7 +116,7 @@ def _entry(item: Any, kind: type[EntryT]) -> EntryT:
         value = {key: [each] if key in lists and isinstance(each, str) else each for key, each in given.items()}
     try:
         return msgspec.convert(value, kind)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, BadInput) as error:  # the second is from an entry's own checks
         cause = str(error).replace("`$.", "`").replace("Invalid RFC3339 encoded date", "Expected a date as YYYY-MM-DD")
         raise BadInput(
             f"the entry at line {nested.line(item)} is not valid ({cause}); "

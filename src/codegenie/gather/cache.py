@@ -16,8 +16,7 @@ from blake3 import blake3
 
 import codegenie
 from codegenie import config
-from codegenie.gather.outcome import Outcome
-from codegenie.gather.result import GatherResult
+from codegenie.gather.outcome import GatherResult, Outcome
 from codegenie.gather.writer import replace
 from codegenie.secrets.secretscan import RedactedBytes
 

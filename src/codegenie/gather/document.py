@@ -6,12 +6,13 @@ for numbers. It also takes 11 times as long, and 430 lines for a document that h
 
 import re
 from collections.abc import Iterator
+from importlib import resources
 from typing import Any
 
 import msgspec
 
 from codegenie.gather.outputs import LAYERS, FinishedRun
-from codegenie.gather.ownership import DATA, DOCUMENT_HEADER
+from codegenie.gather.ownership import DATA, DOCUMENT, DOCUMENT_HEADER, SCHEMA
 from codegenie.secrets.secretscan import RedactedBytes, json_lines
 
 FORMAT_VERSION = 1
@@ -26,7 +27,25 @@ _PLAIN = re.compile(
 _NOT_PRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
-def text(run: FinishedRun) -> RedactedBytes:
+def with_data(run: FinishedRun) -> dict[str, RedactedBytes]:
+    """The document, its schema and its data files, by name. The data comes first, so that no pointer to it dangles."""
+    files = {}
+    for name in run.overviews:
+        if data_file := run.data_file(name):
+            files[data_file] = run.outcomes[name].rows
+        files |= {f"{DATA}/{file}": data for file, data in run.outcomes[name].attachments.items()}
+    if run.flags:
+        files[FLAGS] = json_lines(run.flags)
+    gaps = [
+        {"probe": name, **msgspec.to_builtins(gap)} for name, overview in run.overviews.items() for gap in overview.gaps
+    ]
+    if gaps:
+        files[GAPS] = json_lines(gaps)
+    schema = RedactedBytes(resources.files(__package__).joinpath(SCHEMA).read_bytes())
+    return files | {SCHEMA: schema, DOCUMENT: _text(run)}
+
+
+def _text(run: FinishedRun) -> RedactedBytes:
     value: dict[str, object] = {
         "version": FORMAT_VERSION,
         "commit": run.commit,

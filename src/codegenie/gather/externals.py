@@ -1,7 +1,7 @@
 """The inputs of a run that are not the repository's files. A probe names those that it needs."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import UTC, date, datetime
 from pathlib import Path
 
@@ -36,7 +36,8 @@ def collect(
     advisories: Sequence[Path],
     deep_options: deep.DeepOptions | None,
 ) -> Externals:
-    commit = _commit(snapshot.root)
+    commit = ask_git(snapshot.root, "rev-parse", "--verify", "--quiet", "HEAD") or None
+    setup = deep.of(snapshot, user, deep_options, signatures_below(config.home() / "semgrep")) if deep_options else None
     return Externals(
         today=datetime.now(UTC).date(),
         commit=commit,
@@ -46,18 +47,17 @@ def collect(
         user_rules=signatures_below(config.home() / "rules"),
         user_conventions=signatures_below(config.home() / "conventions"),
         docs=tuple((source, signatures_below(source.place)) for source in user.gather.docs),
-        deep=deep.of(snapshot, user, deep_options, signatures_below(config.home() / "semgrep"))
-        if deep_options
-        else None,
+        deep=setup,
     )
 
 
-def _commit(root: Path) -> str | None:
+def ask_git(folder: Path, *args: str, stdin: str = "") -> str:
+    """Git's output, or nothing outside a repository. check-ignore refuses literal pathspecs, so they are turned off."""
     try:
-        answer = host.try_git(root, "rev-parse", "--verify", "--quiet", "HEAD")
+        answer = host.try_git(folder, *args, env={"GIT_LITERAL_PATHSPECS": "0"}, stdin=os.fsencode(stdin))
     except Unavailable:
-        return None
-    return answer.text if answer.ok else None
+        return ""
+    return answer.text if answer.ok else ""
 
 
 def _advisory_version(paths: Sequence[Path]) -> object:
@@ -78,12 +78,9 @@ def _advisory_version(paths: Sequence[Path]) -> object:
 
 def signatures_below(place: Path) -> FileSignatures:
     """The signature of a file, or of each file in and below a folder. Hidden folders are passed over."""
-    files = (path for path in _walk(place) if os.path.isfile(path))  # noqa: PTH113 (never raises)
-    return {os.fsencode(path): signature("", path.stat()) for path in sorted(files)}
-
-
-def _walk(place: Path) -> Iterator[Path]:
-    yield place
+    paths = [place]
     for parent, folders, names in os.walk(place):
         folders[:] = [name for name in folders if not name.startswith(".") and name != "node_modules"]
-        yield from (Path(parent, name) for name in names)
+        paths += (Path(parent, name) for name in names)
+    files = filter(os.path.isfile, paths)
+    return {os.fsencode(path): signature("", path.stat()) for path in sorted(files)}

@@ -57,30 +57,19 @@ class Stale(_Tagged, frozen=True):
 Freshness = Fresh | Stale
 
 
-def mismatch(files: list[str]) -> Stale:
-    return Stale(DigestMismatch(len(files), tuple(files[:10])))
+def uncovered(files: list[str]) -> Freshness:
+    """The state of an index that lacks these files: fresh if there are none."""
+    return Stale(CoverageGap(len(files), tuple(files[:10]))) if files else Fresh()
 
 
-def uncovered(files: list[str]) -> Stale:
-    return Stale(CoverageGap(len(files), tuple(files[:10])))
-
-
-def not_known(message: str) -> Stale:
-    return Stale(NotKnown(message))
-
-
-def first_stale(*states: Freshness) -> Freshness:
+def first_stale(*states: Freshness | None) -> Freshness:
     return next((state for state in states if isinstance(state, Stale)), Fresh())
 
 
 def describe(freshness: Freshness) -> str:
-    match freshness:
-        case Fresh():
-            return "fresh"
-        case Stale(reason):
-            return f"stale ({type(reason).__name__}): {why(reason)}"
-        case _:
-            assert_never(freshness)
+    if isinstance(freshness, Fresh):
+        return "fresh"
+    return f"stale ({type(freshness.reason).__name__}): {why(freshness.reason)}"
 
 
 def why(reason: Reason) -> str:

@@ -1,4 +1,4 @@
-"""What came of running a probe, redacted and ready to be stored."""
+"""What came of running a probe, redacted and ready to be stored, and what a whole run tells its caller."""
 
 from typing import Any, Literal
 
@@ -86,3 +86,25 @@ def of(result: Facts[Any] | Skipped, unread: list[Gap]) -> Outcome:
         name: made(rows) if callable(made) else json_lines([made]) for name, made in result.attachments.items()
     }
     return Outcome(overview, rows, attachments)
+
+
+class ProbeState(msgspec.Struct, frozen=True):
+    status: Status
+    cached: bool
+    reason: str | None
+    freshness: Freshness | None
+
+
+class GatherResult(msgspec.Struct, frozen=True):
+    """What `gather` tells its caller. The facts themselves are in the files that it wrote."""
+
+    probes: dict[str, ProbeState]
+    files: int
+    flags: dict[str, int]  # how many of each severity
+    headlines: list[str]
+    warnings: list[str]
+    exit_code: Exit
+
+    def from_cache(self) -> "GatherResult":
+        probes = {name: msgspec.structs.replace(state, cached=True) for name, state in self.probes.items()}
+        return msgspec.structs.replace(self, probes=probes)

@@ -8,10 +8,9 @@ from typing import Any, get_args
 from codegenie.errors import Exit
 from codegenie.gather import freshness
 from codegenie.gather.contract import Layer, Probe
-from codegenie.gather.outcome import Outcome, Overview
+from codegenie.gather.outcome import GatherResult, Outcome, Overview, ProbeState
 from codegenie.gather.ownership import DATA
 from codegenie.gather.records import Flag, Severity
-from codegenie.gather.result import GatherResult, ProbeState
 from codegenie.gather.words import listed, plural
 from codegenie.repo.paths import prominence, role_of
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -34,26 +33,12 @@ def absent(view: View, name: str) -> Skipped | None:
     return None if found else Skipped(f"{name} is not on PATH; install it with {HOW_TO_GET[name]}")
 
 
-@dataclass(frozen=True)
 class ProgramRunner:
     """Starts a program in `folder`, above the copy, so that it finds none of the repository's settings there."""
 
-    name: str
-    deep: DeepSetup
-    box: "Sandbox"
-    view: "SandboxView"
-
-    @property
-    def folder(self) -> Path:
-        return self.view.tree
-
-    @property
-    def copy(self) -> Path:
-        return self.folder / COPY
-
-    @property
-    def report(self) -> Path:
-        return self.folder / "report"
+    def __init__(self, name: str, deep: DeepSetup, box: "Sandbox", view: "SandboxView") -> None:
+        self.name, self.deep, self.box, self.view = name, deep, box, view
+        self.folder, self.copy, self.report = view.tree, view.tree / COPY, view.tree / "report"
 
     def job(self, args: Sequence[str], env: Mapping[str, str] = {}, readable: Sequence[Path] = ()) -> "Job":
         from codegenie.sandbox.job import Job
@@ -92,6 +77,7 @@ class ProgramRunner:
 
 @contextmanager
 def runner(view: View, name: str, seconds: float | None = None) -> Iterator[ProgramRunner]:
+    """A runner for a program, with a scratch copy of the view's files."""
     from codegenie.sandbox.box import open_sandbox
     from codegenie.sandbox.job import Limits
 
@@ -100,6 +86,7 @@ def runner(view: View, name: str, seconds: float | None = None) -> Iterator[Prog
     with open_sandbox(deep.sandbox, limits) as box, box.view() as shown:
         for folder in (COPY, "tmp"):
             (shown.tree / folder).mkdir()
+        view.copy_to(shown.tree / COPY)
         yield ProgramRunner(name, deep, box, shown)
 
 

@@ -1,11 +1,12 @@
 """What a probe returns: rows, sentences for the report, risk flags and gaps."""
 
-from collections.abc import Mapping, Sequence
-from typing import Generic, Literal, TypeVar
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Generic, Literal, TypeVar, cast
 
 import msgspec
 
 from codegenie.gather.freshness import Freshness
+from codegenie.repo.paths import role_of
 
 Severity = Literal["high", "medium", "low"]
 RowT = TypeVar("RowT")
@@ -47,3 +48,8 @@ class Facts(msgspec.Struct, Generic[RowT], frozen=True):
 class Skipped(msgspec.Struct, frozen=True):
     reason: str
     unchecked: bool = False  # there was something to check, so the exit code is 1
+
+
+def in_source(rows: Iterable[RowT]) -> list[RowT]:
+    """The rows whose `file` lies outside tests, examples and vendored code."""
+    return [row for row in rows if role_of(cast(Any, row).file) == "source"]

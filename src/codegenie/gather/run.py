@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,8 +14,8 @@ from codegenie.gather import externals
 from codegenie.gather.cache import Cache, CachedWork, LastRun, digest
 from codegenie.gather.contract import Probe
 from codegenie.gather.deep import DeepOptions
-from codegenie.gather.outcome import NOT_DEEP, Outcome
-from codegenie.gather.result import GatherResult
+from codegenie.gather.outcome import NOT_DEEP, GatherResult, Outcome
+from codegenie.gather.ownership import REPORT
 from codegenie.gather.snapshot import Snapshot
 from codegenie.gather.writer import OutputFolder
 from codegenie.sandbox.background import BackgroundCall
@@ -31,6 +32,7 @@ class GatherOptions:
 
 Group = Literal["every", "imports", "names", "passages"]
 """The probes of `gather`, or the few that a quicker or rarer question needs. Each group has a cache of its own."""
+_MODULES = {"every": "every", "imports": "code.imports", "names": "code.names", "passages": "organisation.passages"}
 
 
 class Gathering:
@@ -49,10 +51,10 @@ class Gathering:
         inputs = self._inputs + "".join(probe.name for probe in probes or ()).encode()
         if (last := cache.last_run()) and last.inputs == inputs and last.written and self.output.holds(last.written):
             return last.result.from_cache()
-        from codegenie.gather import files, probing
+        from codegenie.gather import document, report, schedule
 
-        run, work = probing.run(probes or _probes("every"), self.snapshot, self.externals, self.user, cache.work())
-        result, made = run.result(), files.of(run)
+        run, work = schedule.run(probes or _probes("every"), self.snapshot, self.externals, self.user, cache.work())
+        result, made = run.result(), document.with_data(run) | {REPORT: report.text(run)}
         if self.snapshot.paths and not self.snapshot.by_git and os.path.lexists(self.snapshot.root / ".git"):
             warning = "git cannot read this repository, so it was taken as a plain folder; try `git status`"
             result = msgspec.structs.replace(result, warnings=[*result.warnings, warning])
@@ -68,9 +70,9 @@ class Gathering:
             stored, states = cache.outcomes(), last.result.probes
             # For a probe of --deep, the cache has nothing or what an earlier run found.
             return lambda name: NOT_DEEP if states[name].reason == NOT_DEEP.overview.reason else stored(name)
-        from codegenie.gather import probing
+        from codegenie.gather import schedule
 
-        run, work = probing.run(_probes(group), self.snapshot, self.externals, self.user, cache.work())
+        run, work = schedule.run(_probes(group), self.snapshot, self.externals, self.user, cache.work())
         if self._options.use_cache:
             _store(cache, LastRun(self._inputs, {}, run.result()) if run.lasting else None, work)
         return run.outcomes.__getitem__
@@ -94,21 +96,8 @@ def _store(cache: Cache, last: LastRun | None, work: CachedWork) -> list[str]:
 
 
 def _probes(group: Group) -> Sequence[Probe[Any]]:
-    if group == "imports":
-        from codegenie.gather.probes.code import imports
-
-        return with_needs([imports.PROBE])
-    if group == "names":
-        from codegenie.gather.probes.code import names
-
-        return [names.PROBE]
-    if group == "passages":
-        from codegenie.gather.probes.organisation import passages
-
-        return with_needs([passages.PROBE])
-    from codegenie.gather.probes.every import PROBES
-
-    return PROBES
+    module = import_module(f"codegenie.gather.probes.{_MODULES[group]}")
+    return list(module.PROBES) if group == "every" else with_needs([module.PROBE])
 
 
 def with_needs(probes: Iterable[Probe[Any]]) -> list[Probe[Any]]:

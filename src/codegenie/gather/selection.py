@@ -8,7 +8,7 @@ from itertools import count, filterfalse
 
 from codegenie.gather.contract import EVERY_FILE, Select
 from codegenie.gather.snapshot import Snapshot
-from codegenie.repo.paths import language_of_name
+from codegenie.repo.paths import PathIndex, language_of_name
 
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", "{": "(?:", ",": "|", "}": ")"}
 
@@ -32,7 +32,7 @@ class Selector:
     def __init__(self, snapshot: Snapshot, earlier: Mapping[str, list[int]]) -> None:
         """`earlier` is what `selections` gave for a snapshot with the same paths."""
         self.snapshot, self._earlier = snapshot, earlier
-        self._paths = list(snapshot.statuses)
+        self._paths, self._index = list(snapshot.statuses), PathIndex(snapshot.paths)
         self._selected: dict[Select, list[str]] = {EVERY_FILE: snapshot.paths}
         self._to_read: dict[Select, list[str]] = {}
 
@@ -62,21 +62,14 @@ class Selector:
             found.update(self.snapshot.paths)
         if patterns := tuple(pattern for pattern in select.patterns if pattern != "*"):
             names = tuple(pattern.rpartition("/")[2] for pattern in patterns)
-            named = filter(compiled(names).fullmatch, self._by_name)
-            candidates = [*(path for name in named for path in self._by_name[name]), *self.snapshot.ignored]
+            named = filter(compiled(names).fullmatch, self._index.by_name)
+            candidates = [*(path for name in named for path in self._index.by_name[name]), *self.snapshot.ignored]
             found.update(filter(compiled(patterns).search, candidates))
         return sorted(found)
 
     @cached_property
-    def _by_name(self) -> dict[str, list[str]]:
-        found = defaultdict(list)
-        for path in self.snapshot.paths:
-            found[path.rpartition("/")[2]].append(path)
-        return found
-
-    @cached_property
     def _by_language(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = defaultdict(list)
-        for name, paths in self._by_name.items():
+        for name, paths in self._index.by_name.items():
             found[language_of_name(name)] += paths
         return found

@@ -25,10 +25,12 @@ _GRAMMARS = {
     "Python": ("tree_sitter_python", "language"),
 }
 _MARKUP = {"HTML", "CSS", "Sass", "Less", "Protocol Buffers", "GraphQL"}
-_QUOTES_VALUES = (PROGRAMMING.keys() - {"Shell", "Batch"}) | _MARKUP
-_PROSE = {"Markdown", "reStructuredText", "AsciiDoc"}
+_TEXT_KINDS: dict[str, TextKind] = {
+    **dict.fromkeys((*PROGRAMMING, *_MARKUP), "code"),
+    **dict.fromkeys(("Shell", "Batch", "Make", "Dockerfile"), "script"),  # unlike code, they need not quote a value
+    **dict.fromkeys(("Markdown", "reStructuredText", "AsciiDoc"), "prose"),
+}
 _SCRIPT = rb"""(?s)\A---\n(.*?)\n---|<script\b(?:[^<>"]|"[^"]{0,999}"){0,999}>(.*?)(?:</script>|\Z)"""
-_SCRIPTS = {"Shell", "Batch", "Make", "Dockerfile"}
 _SNIFFED = 8000
 
 
@@ -47,14 +49,6 @@ def _scripts(component: bytes) -> bytes:
         start, end = script.span(script.lastindex or 0)
         kept[start:end] = component[start:end]
     return bytes(kept)
-
-
-def _kind_of(language: str) -> TextKind:
-    if language in _QUOTES_VALUES:
-        return "code"
-    if language in _PROSE:
-        return "prose"
-    return "script" if language in _SCRIPTS else "settings"
 
 
 def _decodes(data: bytes) -> bool:
@@ -91,7 +85,7 @@ class SourceText:
 
     @cached_property
     def secrets(self) -> list[secretscan.Secret]:
-        return secretscan.find(self.unmasked, _kind_of(self.language))
+        return secretscan.find(self.unmasked, _TEXT_KINDS.get(self.language, "settings"))
 
     @cached_property
     def data(self) -> bytes:

@@ -7,7 +7,7 @@ from codegenie.errors import BadInput
 from codegenie.gather import ages
 from codegenie.gather.ages import ReportAge
 from codegenie.gather.contract import View
-from codegenie.gather.freshness import CommitsBehind, Fresh, Freshness, IndexerError, Stale, mismatch, uncovered
+from codegenie.gather.freshness import CommitsBehind, DigestMismatch, Fresh, Freshness, IndexerError, Stale, uncovered
 from codegenie.gather.records import Gap
 from codegenie.repo.paths import PROGRAMMING, language_of, prominence, role_of
 
@@ -31,11 +31,8 @@ def lacking(view: View, project: str, held: Collection[str], others: Collection[
     """The files that an index should hold and does not. `others` are the files that other indexes hold."""
     languages = set(map(family, held)) - {""}
     absent = (path for path in view.files if path not in held and path not in others and family(path) in languages)
-    return [path for path in absent if is_expected(project, path) and not _is_empty(view, path)]
-
-
-def _is_empty(view: View, path: str) -> bool:
-    return not any(view.parsed(lambda _, source: bool(source.raw.strip()), [path]))
+    expected = [path for path in absent if is_expected(project, path)]
+    return [path for path in view.parsed(lambda path, source: path if source.raw.strip() else "", expected) if path]
 
 
 def changed(view: View, age: ReportAge, paths: Iterable[str]) -> set[str]:
@@ -61,8 +58,8 @@ def verdict(age: ReportAge, differing: Collection[str], missing: Collection[str]
     if commits := sum(any(path in differing or path in missing for path in touched) for touched in age.commits):
         return Stale(CommitsBehind(commits))
     if differing:
-        return mismatch(sorted(differing, key=prominence))
-    return uncovered(sorted(missing, key=prominence)) if missing else Fresh()
+        return Stale(DigestMismatch(len(differing), tuple(sorted(differing, key=prominence)[:10])))
+    return uncovered(sorted(missing, key=prominence))
 
 
 def broken(message: str) -> Stale:

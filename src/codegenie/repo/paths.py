@@ -137,7 +137,7 @@ class PathIndex:
         self.paths, self.files = paths, frozenset(paths)
 
     @cached_property
-    def _by_name(self) -> dict[str, list[str]]:
+    def by_name(self) -> dict[str, list[str]]:
         found = defaultdict(list)
         for path in self.paths:
             found[path.rpartition("/")[2]].append(path)
@@ -145,5 +145,5 @@ class PathIndex:
 
     def ending_in(self, ending: str) -> list[str]:
         """The paths whose last parts are `ending`, the shortest first."""
-        named = self._by_name.get(ending.rpartition("/")[2], ())
+        named = self.by_name.get(ending.rpartition("/")[2], ())
         return sorted((path for path in named if f"/{path}".endswith(f"/{ending}")), key=len)

@@ -53,10 +53,8 @@ class ManifestFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def read(source: SourceText) -> ManifestFile:
-    try:
+    with authored.errors_without_secrets(source):
         return _written(authored.documents(source))
-    except BadInput as error:
-        raise BadInput(authored.without_secrets(str(error), source)) from error
 
 
 def _written(documents: list[Any]) -> ManifestFile:

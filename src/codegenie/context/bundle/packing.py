@@ -1,5 +1,6 @@
 """Chooses what fits in the budget. The last word is always the count of the whole printed text."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -7,13 +8,23 @@ from codegenie.context.bundle.entries import BANDS
 from codegenie.context.bundle.manifest import Budget
 from codegenie.context.bundle.model import Bundle, SectionChoice, ShownFile, ShownRow
 from codegenie.context.bundle.render import Format
-from codegenie.context.bundle.tokens import estimate
 from codegenie.errors import BadInput
 from codegenie.gather.words import plural
 from codegenie.secrets.redact import Redacted
 
 _MOST_MISSES = 20  # files that are read, only to be found too long
 _RECORD_SHARE = 0.15
+# Tokenizers join a space to the word or mark after it. Some give each digit, and each byte beyond ASCII, a token.
+_PIECE = re.compile(rb"(?s) ?(?:[A-Z]?[a-z]{1,4}|[A-Z]{1,2}|[!-/:-@\[-`{-~])| {1,4}|.")
+# Hashes and base64 match few of a tokenizer's words.
+_RANDOM = re.compile(rb"(?<![A-Za-z0-9])(?=[A-Za-z]*+[0-9])[A-Za-z0-9]{16,}|[a-z]{24,}")
+
+
+def estimate(text: str) -> int:
+    """An estimate of a text's tokens that needs no tokenizer and errs high."""
+    data = text.encode(errors="replace")
+    words = _RANDOM.sub(b"", data)
+    return max(_PIECE.subn(b"", words)[1] + len(data) - len(words), -(-len(text) // 4))
 
 
 class _Packer:

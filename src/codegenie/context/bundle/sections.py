@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import zip_longest
@@ -12,17 +12,18 @@ import msgspec
 
 from codegenie.context import skills
 from codegenie.context.answers import Answer, Passage
-from codegenie.context.bundle import ranking, signatures
+from codegenie.context.bundle import ranking
 from codegenie.context.bundle.entries import BANDS, FACTS, SEEDS, Band, ManifestEntry
 from codegenie.context.bundle.manifest import Manifest
 from codegenie.context.bundle.model import Candidate, Section, ShownFile, ShownRow
 from codegenie.context.facts import Context
 from codegenie.context.queries import consumers, docs, importers, refs, tests
 from codegenie.errors import BadInput
-from codegenie.gather import authored, search
+from codegenie.gather import authored
 from codegenie.gather.freshness import Fresh, Freshness, Stale
 from codegenie.gather.probes.code import definitions
-from codegenie.gather.probes.organisation import instructions
+from codegenie.gather.probes.code.definitions import Definition
+from codegenie.gather.probes.organisation import documents, instructions
 from codegenie.gather.probes.repository import languages
 from codegenie.gather.source import MAX_PARSED_BYTES
 from codegenie.gather.words import listed, plural, quoted
@@ -36,6 +37,7 @@ _QUERIES: dict[str, Callable[[Context, str], Answer[Any]]] = {
 _MOST_TARGETS, _MOST_LISTED = 50, 20
 _SIGNATURES, _SIGNATURES_OF_A_SEED = 4, 12
 _NO_FILE, _NO_TARGET = "No file matches.", "There is nothing to ask about."
+_MOST_LINES, _WIDTH = 12, 110  # of a signature
 
 
 def _row(value: Any, fields: tuple[str, ...] = ()) -> ShownRow:
@@ -120,7 +122,7 @@ class Sections:
         """Whether a row may be shown. A repository's manifest may not ask for what comes from the user's own files."""
         if self.manifest.origin != "repository":
             return True
-        if isinstance(row, Passage | search.Passage):
+        if isinstance(row, Passage | documents.Passage):
             return all(row.source != outside.name for outside in self.context.gathering.user.gather.docs)
         return not getattr(row, "file", "").startswith((authored.USER, "docs:"))
 
@@ -183,7 +185,7 @@ class Sections:
     def _outline(self, file: str) -> ShownFile:
         rows = self.context.derived(ranking.CodeIndex).definitions.get(file, [])
         most = _SIGNATURES_OF_A_SEED if file in self.seeds else _SIGNATURES
-        text = signatures.outline(rows, self.context.source(file).text, self._names_in_seeds, most) if rows else ""
+        text = _signatures(rows, self.context.source(file).text, self._names_in_seeds, most) if rows else ""
         return ShownFile(file, "signatures", redact(text), max(len(rows) - most, 0))
 
     def _query(self, band: Band, entry: ManifestEntry) -> Section:
@@ -230,3 +232,27 @@ def _withheld(count: int) -> list[str]:
 
 def _conditions(entry: ManifestEntry) -> str:
     return short("".join(f", {key}: {value}" for key, value in entry.where.items()), 100)
+
+
+def _signature(row: Definition, lines: list[str]) -> str:
+    """A definition's text up to the line on which its parameters end, as one line."""
+    owner, _, name = row.name.rpartition(".")
+    own = lines[row.line - 1 : min(row.end_line, row.line + _MOST_LINES)]
+    text = ""
+    for line in redact("\n".join(line[:2000] for line in own)).split("\n"):
+        if text or name in line or not line.lstrip().startswith("@"):
+            text += " " + (line.partition("  # ")[0].partition(" // ")[0]).strip()
+        if text and (row.kind == "variable" or text.count("(") <= text.count(")")):
+            break
+    text = text.partition(" = ")[0] if row.kind == "variable" else re.sub(r"(?<=\() |,? (?=\))", "", text)
+    return f"{row.line}: {f'({owner}) ' if owner else ''}{short(text.strip().rstrip(' {:=<') or row.name, _WIDTH)}"
+
+
+def _signatures(rows: list[Definition], text: str, wanted: Collection[str], most: int) -> str:
+    """The signatures of `most` definitions: those whose names are wanted, then the exported, then the long."""
+
+    def worth(row: Definition) -> tuple[bool, bool, bool, int]:
+        return row.kind != "variable", row.name.rpartition(".")[2] in wanted, row.exported, row.end_line - row.line
+
+    chosen, lines = sorted(rows, key=worth, reverse=True)[:most], text.split("\n")
+    return "\n".join(_signature(row, lines) for row in sorted(chosen, key=lambda row: row.line))

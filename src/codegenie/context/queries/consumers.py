@@ -3,16 +3,21 @@
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 
+from codegenie.advisories.index import index_path
+from codegenie.advisories.source import open_advisories
 from codegenie.context.answers import Answer, Consumer, with_doubts
 from codegenie.context.facts import Context
-from codegenie.context.queries import affected
 from codegenie.ecosystems.model import Inventory, Package
+from codegenie.errors import BadInput
 from codegenie.gather.freshness import uncovered
 from codegenie.gather.probes.repository import dependencies, manifests
 from codegenie.gather.profiles import PROFILES
 from codegenie.repo.paths import folder_of, prominence
+
+_ADVISORY_ID = re.compile(r"(?i)GHSA(?:-\w*)+|(?:CVE|PYSEC|MAL|OSV|GO|RUSTSEC|GSD|BIT|SNYK|PSF)-(?:[\w.]+-)*\d\w*")
 
 
 def _locked(context: Context) -> tuple[list[Inventory], dict[tuple[str, str], int | None]]:
@@ -62,8 +67,8 @@ def ask(context: Context, target: str, transitive: bool = False, advisories: Seq
     inventories = context.derived(_locked)[0]
     held = [(each, p) for each in inventories for p in each.packages.values() if p.name == names.get(each.ecosystem)]
     declared = [] if version else list(_in_manifests(context, names))
-    if not (held or declared) and (found := affected.by(target.strip(), inventories, advisories)):
-        return _of_advisory(context, target.strip(), found, transitive)
+    if not (held or declared) and (answer := _of_advisory(context, target.strip(), advisories, transitive)):
+        return answer
     holders = list({each.file: each for each, _ in held}.values())
     results = [one for each in holders for one in _in_lock(context, each, names[each.ecosystem], version, transitive)]
     results += [one for one in declared if not any(each.package == one.package and each.own for each in results)]
@@ -76,14 +81,34 @@ def ask(context: Context, target: str, transitive: bool = False, advisories: Seq
     return _answer(context, results, doubts, [])
 
 
-def _of_advisory(context: Context, advisory_id: str, found: affected.Affected, transitive: bool) -> Answer[Consumer]:
-    results = [one for package in found.packages for one in _in_lock(context, *package, transitive)]
-    doubts = [*found.doubts, *_without_edges([inventory for inventory, _, _ in found.packages])]
-    if not context.derived(_locked)[0]:
+def _of_advisory(context: Context, name: str, paths: Sequence[Path], transitive: bool) -> Answer[Consumer] | None:
+    """The consumers of what an advisory affects. None if the name is no id; BadInput if it is an unknown one."""
+    inventories, looks_like_an_id = context.derived(_locked)[0], bool(_ADVISORY_ID.fullmatch(name))
+    if not (looks_like_an_id or paths or index_path().exists()):
+        return None
+    advisories = open_advisories(paths, None, lambda text: None)
+    with closing(advisories.index) as index:
+        if not index.knows(name):
+            if looks_like_an_id:
+                raise BadInput(
+                    f"{advisories.origin} has no advisory {name}; check the id, "
+                    "run `codegenie advisories sync`, or pass --advisories PATH"
+                )
+            return None
+        _, missing = advisories.require(inventory.ecosystem for inventory in inventories)
+        affected = [
+            (inventory, pin)
+            for inventory in inventories
+            for pin in inventory.copies
+            for flaw in index.vulnerabilities(inventory.ecosystem, pin.name)
+            if name.upper() in map(str.upper, flaw.names) and flaw.matching(pin.version)
+        ]
+    results = [one for each, pin in affected for one in _in_lock(context, each, pin.name, pin.version, transitive)]
+    doubts = [*missing.values(), *advisories.problems, *_without_edges([inventory for inventory, _ in affected])]
+    if not inventories:
         doubts.append("no lockfile was read")
-    pins = ", ".join(dict.fromkeys(f"{name}@{version}" for _, name, version in found.packages))
-    note = f"{advisory_id} affects {pins or 'none of the packages that were read'}."
-    return _answer(context, results, doubts, [note])
+    pins = ", ".join(dict.fromkeys(f"{pin.name}@{pin.version}" for _, pin in affected))
+    return _answer(context, results, doubts, [f"{name} affects {pins or 'none of the packages that were read'}."])
 
 
 def _in_manifests(context: Context, names: dict[str, str]) -> Iterator[Consumer]:

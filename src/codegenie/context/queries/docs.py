@@ -5,12 +5,11 @@ from contextlib import closing
 
 from codegenie.context.answers import Answer, Passage
 from codegenie.context.facts import Context
-from codegenie.gather import search
-from codegenie.gather.probes.organisation import passages
+from codegenie.gather.probes.organisation import documents, passages
 
 
 def ask(context: Context, words: str, limit: int = 10) -> Answer[Passage]:
-    if (database := context.outcome(passages.PROBE.name).attachments.get(search.FILE)) is None:
+    if (database := context.outcome(passages.PROBE.name).attachments.get(documents.DATABASE)) is None:
         return Answer([], context.freshness(passages.PROBE), "full text")
     # Between double quotes, nothing is an operator to FTS5.
     terms = words.encode(errors="replace").decode().replace('"', " ").replace("\0", " ").split()

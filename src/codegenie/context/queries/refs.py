@@ -10,8 +10,7 @@ from codegenie.context.graph import Graph
 from codegenie.errors import BadInput
 from codegenie.gather.freshness import Fresh, Freshness, describe, uncovered
 from codegenie.gather.probes.code import definitions, names, scip
-from codegenie.gather.probes.code.aliases import DEFAULT
-from codegenie.gather.probes.code.names import Names
+from codegenie.gather.probes.code.names import DEFAULT, Names
 from codegenie.gather.profiles import PROFILES
 from codegenie.gather.words import listed
 from codegenie.repo.paths import prominence
@@ -25,21 +24,18 @@ def ask(context: Context, target: str) -> Answer[Reference]:
         raise BadInput(f"{target} is not a symbol; write NAME, Class.method or FILE:NAME")
     if file and file not in context.files:
         raise BadInput(f"{file} is not a file of the repository; give a path from its root")
-    guessed, notes = None, []
+    results, notes = _by_name(context, file, parts), []
     if (overview := context.overview(scip.PROBE)).status == "ok" and isinstance(overview.freshness, Fresh):
-        indexed = _by_scip(context, file, parts)
-        guessed = _by_name(context, file, parts)
-        held = context.derived(_indexed_files)
-        if indexed and not (outside := _one_a_line([each for each in guessed if each.file not in held])):
-            return Answer(_ordered(indexed), _coverage(context, parts[-1], guessed, held), "scip")
-        if indexed:
+        if indexed := _by_scip(context, file, parts):
+            held = context.derived(_indexed_files)
+            freshness = _coverage(context, parts[-1], results, held)
+            if not (outside := _one_a_line([each for each in results if each.file not in held])):
+                return Answer(_ordered(indexed), freshness, "scip")
             notes = [f"{len(outside)} of these are in files that the SCIP index does not hold, and match by name only."]
-            freshness = _coverage(context, parts[-1], guessed, held)
             return Answer(_ordered(indexed + outside), freshness, "scip and tree-sitter", notes)
         notes.append("The SCIP index has no such symbol.")
     elif overview.status != "skipped":
         notes.append(f"The SCIP index was not used: it is {describe(context.freshness(scip.PROBE))}.")
-    results = _by_name(context, file, parts) if guessed is None else guessed
     notes.append(
         f"Every use of the name {parts[-1]} is listed, whichever symbol it means."
         if results
@@ -66,11 +62,10 @@ def _coverage(context: Context, name: str, found: list[Reference], indexed: set[
         files += unparsed.files_naming(context, alias, users.__contains__)
     if files:
         return uncovered(files)
-    freshness = context.freshness_with_tests(names.PROBE)
     is_indexed = all(gap.file in indexed for gap in context.overview(names.PROBE).gaps)
     if indexed and is_indexed and not context.gathering.snapshot.gaps:
         return Fresh()
-    return freshness
+    return context.freshness_with_tests(names.PROBE)
 
 
 def _ordered(found: list[Reference]) -> list[Reference]:

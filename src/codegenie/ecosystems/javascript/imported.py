@@ -37,10 +37,8 @@ class NodeNames(ModuleNames):
 
 def pins(inventory: Inventory, code: ProjectCode) -> ImportedPins:
     """Looks for each import's package as Node would: in its own workspace, and then in those that enclose it."""
-    found, has_layout = (
-        ImportedPins(),
-        inventory.manager == "npm",
-    )  # only npm's lockfile says where a copy is hoisted to
+    found = ImportedPins()
+    has_layout = inventory.manager == "npm"  # only npm's lockfile says where a copy is hoisted to
     declared = {(edge.parent, edge.slot): edge.child for edge in inventory.edges if edge.child is not None}
     for row in code.imports:
         written, (own, *enclosing) = _package_of(row.specifier.partition("?")[0]), code.owners(folder_of(row.file))

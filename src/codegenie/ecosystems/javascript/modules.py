@@ -77,13 +77,8 @@ class NodeResolver:
         stem, _, suffix = path.rpartition(".")
         options = [stem + each for each in _COMPILED_FROM.get(suffix, ())]
         options += [path, stem + _DECLARED_IN[suffix]] if suffix in _DECLARED_IN else [path]
-        for option in options:
-            if option in self._files:
-                return option
-        for ending in _TYPED if typed else _UNTYPED:
-            if path + ending in self._files:
-                return path + ending
-        return None
+        options += [path + ending for ending in (_TYPED if typed else _UNTYPED)]
+        return next(filter(self._files.__contains__, options), None)
 
     def _module(self, folder: str, relative: str, typed: bool) -> str | None:
         if (path := join(folder, relative)) is None:

@@ -8,6 +8,7 @@ from codegenie.ecosystems.declared import Command, Kind, Manifest, Requirement
 from codegenie.ecosystems.documents import Document
 from codegenie.ecosystems.python import pyproject
 from codegenie.ecosystems.python.needs import Need
+from codegenie.ecosystems.python.pep503 import normalise
 from codegenie.secrets.redact import short
 from codegenie.text import nested, tomltext
 from codegenie.text.textfile import TextFile
@@ -140,5 +141,11 @@ def _requirements_file(path: str, file: TextFile) -> Manifest:
 
     words = re.split(r"[\W_]+|requirements", "/".join(path.split("/")[-2:]))
     kind: Kind = "dev" if _FOR_DEVELOPMENT.intersection(words) else "prod"
-    requires = (_requirement(line.need, kind, line.number) for line in lines.parse(file).lines if line.need)
+    requires = []
+    for line in lines.parse(file).lines:
+        if line.need:
+            requires.append(_requirement(line.need, kind, line.number))
+        elif not line.option and (name := re.match(r"(\w[\w.-]*)\s*(?:\[[^\]]*\]\s*)?[<>=!~]", line.value)):
+            # PEP 508 refuses `a>=1.*` and `a==${VERSION}`, but they still say what the project uses.
+            requires.append(_requirement(Need(normalise(name[1]), written=line.value), kind, line.number))
     return Manifest(path, "PyPI", requires=tuple(requires))

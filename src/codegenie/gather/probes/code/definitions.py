@@ -1,17 +1,14 @@
 """The functions, classes, methods, types and variables that each module defines at its top level."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from codegenie.gather.contract import PerFile, Probe, View
-from codegenie.gather.probes.code.syntax import CODE, NEEDS, first_child, line, text
+from codegenie.gather.probes.code.syntax import CODE, NEEDS, Node, first_child, line, text
 from codegenie.gather.records import Facts, Gap, Record
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import joined, plural, tally, with_details
 from codegenie.repo.paths import role_of
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 Kind = Literal["function", "class", "method", "interface", "type", "enum", "namespace", "variable"]
 
@@ -52,11 +49,11 @@ class _Defined(NamedTuple):
     exported: bool
 
 
-def _defined(node: "Node", name: str, kind: Kind, exported: bool) -> _Defined:
+def _defined(node: Node, name: str, kind: Kind, exported: bool) -> _Defined:
     return _Defined(node.start_point[0] + 1, node.end_point[0] + 1, name, kind, exported)
 
 
-def _named(node: "Node", name: str, kind: Kind, exported: bool, value: "Node | None" = None) -> Iterator[_Defined]:
+def _named(node: Node, name: str, kind: Kind, exported: bool, value: "Node | None" = None) -> Iterator[_Defined]:
     yield _defined(node, name, kind, exported)
     if kind != "class" or not (body := (value or node).child_by_field_name("body")):
         return
@@ -67,7 +64,7 @@ def _named(node: "Node", name: str, kind: Kind, exported: bool, value: "Node | N
             yield _defined(member, f"{name}.{text(own)}", "method", False)
 
 
-def _statement(node: "Node", exported: bool, public: set[str]) -> Iterator[_Defined]:
+def _statement(node: Node, exported: bool, public: set[str]) -> Iterator[_Defined]:
     """What a top-level statement defines. `public` collects the names that are exported separately."""
     kind = node.type
     if kind == "expression_statement":
@@ -103,7 +100,7 @@ def _statement(node: "Node", exported: bool, public: set[str]) -> Iterator[_Defi
                 public.update(map(text, names or [part]))
 
 
-def _assignment(node: "Node", public: set[str]) -> Iterator[_Defined]:
+def _assignment(node: Node, public: set[str]) -> Iterator[_Defined]:
     """What an assignment defines: CommonJS exports, and methods that are added to an object or a prototype."""
     targets, value = [], node
     while value.type == "assignment_expression" and (right := value.child_by_field_name("right")):
@@ -129,13 +126,13 @@ def _assignment(node: "Node", public: set[str]) -> Iterator[_Defined]:
             yield _defined(node, f"{owner}.{name}", "method", False)
 
 
-def _javascript(root: "Node") -> list[_Defined]:
+def _javascript(root: Node) -> list[_Defined]:
     public: set[str] = set()
     found = [each for node in root.named_children for each in _statement(node, False, public)]
     return [each._replace(exported=True) if each.name in public else each for each in found] if public else found
 
 
-def _python(block: "Node", owner: str = "", depth: int = 0) -> Iterator[_Defined]:
+def _python(block: Node, owner: str = "", depth: int = 0) -> Iterator[_Defined]:
     """What a block defines. A name without a leading underscore counts as exported."""
     if depth >= _DEEPEST:
         return
@@ -158,7 +155,7 @@ def _python(block: "Node", owner: str = "", depth: int = 0) -> Iterator[_Defined
                     yield _defined(node, name, "type" if is_alias else "variable", not name.startswith("_"))
 
 
-def _first_error(node: "Node") -> int:
+def _first_error(node: Node) -> int:
     while inner := next((child for child in node.children if child.has_error), None):
         node = inner
     return line(node)

@@ -6,10 +6,9 @@ from typing import Literal
 from codegenie.gather.contract import Probe, View
 from codegenie.gather.probes.code import syntax
 from codegenie.gather.probes.code.syntax import argument, calls, line, literal, text, words
-from codegenie.gather.records import Facts, Record
+from codegenie.gather.records import Facts, Record, in_source
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import places, plural
-from codegenie.repo.paths import role_of
 
 Kind = Literal["computed-import", "evaluation", "reflection"]
 _Site = tuple[int, Kind, str]
@@ -70,7 +69,7 @@ _PER_FILE = syntax.per_file(list[_Site], _javascript, _python)
 
 def _run(view: View) -> Facts[Dynamic]:
     rows = [Dynamic(path, *site) for path, sites in view.readings(_PER_FILE).items() for site in sites]
-    own = [row for row in rows if role_of(row.file) == "source"]
+    own = in_source(rows)
     count = plural(len(own), "place") if own else "No place"
     sentences = [f"{count} in the source where run time decides what is loaded or called."]
     for kind, noun in _NOUNS.items():

@@ -2,19 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from codegenie.gather.contract import Probe, View
 from codegenie.gather.probes.code import syntax
-from codegenie.gather.probes.code.syntax import argument, calls, first_child, line, literal, text, words
-from codegenie.gather.records import Facts, Record
+from codegenie.gather.probes.code.syntax import Node, argument, calls, first_child, line, literal, text, words
+from codegenie.gather.records import Facts, Record, in_source
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import listed, plural, tally, with_details
-from codegenie.repo.paths import role_of
 from codegenie.secrets.redact import short
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 _Site = tuple[int, str | None]
 _OWNERS = ("process.env", "process?.env", "globalThis.process.env", "import.meta.env", "Bun.env", "Deno.env")
@@ -32,7 +27,7 @@ class Variables(Record, frozen=True):
     in_source: list[str]  # the most read first
 
 
-def _is_written(node: "Node") -> bool:
+def _is_written(node: Node) -> bool:
     parent = node.parent
     if parent and parent.type in ("assignment_expression", "assignment"):
         return parent.child_by_field_name("left") == node
@@ -119,7 +114,7 @@ _PER_FILE = syntax.per_file(list[_Site], _javascript, _python)
 def _run(view: View) -> Facts[Variable]:
     readings = view.readings(_PER_FILE).items()
     rows = [Variable(path, number, name and short(name)) for path, sites in readings for number, name in sites]
-    own = [row for row in rows if role_of(row.file) == "source"]
+    own = in_source(rows)
     names = list(tally(row.name for row in own if row.name))
     unnamed = sum(row.name is None for row in own)
     sentences = [

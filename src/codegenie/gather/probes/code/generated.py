@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import Literal
 
 from codegenie.gather.contract import EVERY_FILE, Inputs, PerFile, Probe, Select, View
-from codegenie.gather.records import Facts, Record
+from codegenie.gather.records import Facts, Record, in_source
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import counted, listed, plural, tally
 from codegenie.repo.files import matcher
-from codegenie.repo.paths import prominence, role_of
+from codegenie.repo.paths import prominence
 
 Evidence = Literal["header", "gitattributes", "minified", "name"]
 
@@ -61,7 +61,7 @@ def _run(view: View) -> Facts[Generated]:
     found |= {path: Generated(path, "gitattributes") for path in _by_attributes(view)}
     found |= {path: Generated(path, *reading) for path, reading in view.readings(_PER_FILE).items()}
     rows = sorted(found.values(), key=lambda row: (row.evidence == "name", prominence(row.file)))
-    own = [row.file for row in rows if role_of(row.file) == "source"]
+    own = [row.file for row in in_source(rows)]
     evidence = counted(tally(row.evidence for row in rows))
     sentences = [
         f"{plural(len(rows), 'generated file')}, known by {evidence}." if rows else "None found.",

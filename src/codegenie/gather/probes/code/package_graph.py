@@ -9,7 +9,7 @@ from codegenie.gather.contract import Inputs, Probe, View
 from codegenie.gather.probes.code import imports
 from codegenie.gather.probes.repository import manifests, workspaces
 from codegenie.gather.profiles import PROFILES, ecosystem_of
-from codegenie.gather.records import Facts, Record
+from codegenie.gather.records import Facts, Record, in_source
 from codegenie.gather.words import counted, joined, listed, plural, quoted, with_details
 from codegenie.repo.paths import folder_of, prominence, role_of
 
@@ -48,8 +48,7 @@ def _rows(view: View) -> Iterator[Use]:
 
     def use(key: tuple[str, str, str], file: str, line: int, kind: Kind | None, member: str | None) -> Use:
         rows = imported.get(key, [])
-        in_source = sum(role_of(row.file) == "source" for row in rows)
-        return Use(*key, file, line, kind, len(rows), in_source, rows[0].workspace if rows else member)
+        return Use(*key, file, line, kind, len(rows), len(in_source(rows)), rows[0].workspace if rows else member)
 
     seen = set()
     for manifest in declared:
@@ -77,7 +76,7 @@ def _home(manifest: str) -> str:
 
 def _run(view: View) -> Facts[Use]:
     rows = sorted(_rows(view), key=_order)
-    own = [row for row in rows if role_of(row.file) == "source"]
+    own = in_source(rows)
     internal = [row for row in own if row.workspace]
     outside: Counter[str] = Counter()
     for row in rows:

@@ -3,14 +3,11 @@
 import re
 from collections.abc import Iterator
 from functools import cache
-from typing import TYPE_CHECKING
 
 from codegenie.gather.probes.code.scip_format import ScipDocument
+from codegenie.gather.probes.code.syntax import Node
 from codegenie.gather.source import MAX_PARSED_BYTES, SourceText
 from codegenie.repo.paths import JAVASCRIPT, PARSED
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 _UNITS = {"utf-8": 1, "utf-16-le": 2, "utf-32-le": 4}
 _DECLARATIONS = {
@@ -124,7 +121,7 @@ def _import_lines(text: str) -> set[int]:
     return found
 
 
-def _unindexed(document: ScipDocument, tree: "Node") -> Iterator[str]:
+def _unindexed(document: ScipDocument, tree: Node) -> Iterator[str]:
     """Top-level definitions that the document lacks, or that end on another line."""
     if tree.has_error:
         return
@@ -142,7 +139,7 @@ def _unindexed(document: ScipDocument, tree: "Node") -> Iterator[str]:
                 yield f"the definition at line {number + 1} ends elsewhere"
 
 
-def _declarations(parent: "Node") -> Iterator["Node"]:
+def _declarations(parent: Node) -> Iterator[Node]:
     for node in parent.named_children:
         if node.type in _WRAPPERS:
             yield from _declarations(node)
@@ -150,7 +147,7 @@ def _declarations(parent: "Node") -> Iterator["Node"]:
             yield node
 
 
-def _last_line(node: "Node") -> int:
+def _last_line(node: Node) -> int:
     """The last line of a definition's code. The grammar counts a comment after a Python block as a part of it."""
     while code := [child for child in node.children if child.type != "comment" and child.end_byte > child.start_byte]:
         node = code[-1]

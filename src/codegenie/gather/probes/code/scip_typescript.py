@@ -50,7 +50,6 @@ def _run(view: View) -> Facts[IndexedFile] | Skipped:
     found: dict[str, list[Mention]] = {}
     gaps = []
     with programs.runner(view, _NAME) as runner:
-        view.copy_to(runner.copy)
         if not view.has("package.json"):  # or the scratch folder's name would be a part of each symbol
             (runner.copy / "package.json").write_text('{"name": ".", "version": "0"}')
         try:

@@ -3,15 +3,16 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 from codegenie.gather.contract import PerFile, Select
 from codegenie.gather.source import SourceText
 from codegenie.repo.paths import PARSED
 
 if TYPE_CHECKING:
-    from tree_sitter import Node
+    import tree_sitter
 
+Node: TypeAlias = "tree_sitter.Node"
 Item = TypeVar("Item")
 CODE, NEEDS = Select(languages=PARSED), "JavaScript, TypeScript or Python file"
 
@@ -39,7 +40,7 @@ def _pattern(word: str, then: str) -> re.Pattern[bytes]:
     return re.compile(rf"{word}(?<![\w$]{word})(?![\w$])(?={then})".encode())
 
 
-def words(source: SourceText, word: str, then: str = "") -> Iterator["Node"]:
+def words(source: SourceText, word: str, then: str = "") -> Iterator[Node]:
     """Each token that is this word and is followed by `then`. A word in a comment or a string is no token."""
     for match in _pattern(word, then).finditer(source.data):
         node = source.tree.descendant_for_byte_range(*match.span())
@@ -47,7 +48,7 @@ def words(source: SourceText, word: str, then: str = "") -> Iterator["Node"]:
             yield node
 
 
-def calls(source: SourceText, name: str) -> Iterator[tuple["Node", str]]:
+def calls(source: SourceText, name: str) -> Iterator[tuple[Node, str]]:
     """Each call of a function or method of this name, and the text of what it is called on."""
     for node in words(source, name, r"\s*\("):
         callee, owner = node, ""
@@ -57,16 +58,16 @@ def calls(source: SourceText, name: str) -> Iterator[tuple["Node", str]]:
             yield call, owner
 
 
-def arguments(call: "Node") -> list["Node"]:
+def arguments(call: Node) -> list[Node]:
     given = call.child_by_field_name("arguments")
     return [node for node in given.named_children if node.type != "comment"] if given else []
 
 
-def argument(call: "Node", number: int = 0) -> "Node | None":
+def argument(call: Node, number: int = 0) -> "Node | None":
     return next(iter(arguments(call)[number:]), None)
 
 
-def first_child(node: "Node") -> "Node | None":
+def first_child(node: Node) -> "Node | None":
     return node.named_child(0) if node.named_child_count else None
 
 
@@ -74,7 +75,7 @@ def text(node: "Node | None") -> str:
     return (node.text or b"").decode(errors="replace") if node else ""
 
 
-def line(node: "Node") -> int:
+def line(node: Node) -> int:
     return node.start_point[0] + 1
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from codegenie.errors import BadInput
 from codegenie.gather.contract import PerFile, Probe, Select, View
 from codegenie.gather.probes.repository import orchestration
-from codegenie.gather.records import Facts, Record
+from codegenie.gather.records import Facts, Record, in_source
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import joined, listed, place, plural, quoted, tally
 from codegenie.repo.paths import role_of
@@ -164,7 +164,7 @@ def _run(view: View) -> Facts[ApiContract]:
     rows.sort(key=lambda row: (role_of(row.file) != "source", not row.operations))
     if not rows:
         return Facts(rows, ["No OpenAPI, AsyncAPI, Protocol Buffers or GraphQL contract."])
-    own = [row for row in rows if role_of(row.file) == "source"]
+    own = in_source(rows)
     formats = joined(f"{count:,} {name}" for name, count in tally(row.format for row in rows).items())
     operations = plural(sum(len(row.operations) for row in rows), "operation")
     rest = f"; {len(rows) - len(own):,} in tests, examples and vendored code" if len(own) < len(rows) else ""

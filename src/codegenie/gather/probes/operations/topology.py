@@ -108,9 +108,8 @@ def _object(document: dict[str, Any]) -> _UnlinkedNode | None:
     if kind == "Service" and document["apiVersion"] == "v1":
         node = replace(node, edges=tuple(_edges("externalName", nested.texts(spec, "externalName"))))
         return _UnlinkedNode(node, selector=_pairs(nested.table(spec, "selector")))
-    return (
-        _UnlinkedNode(replace(node, edges=tuple(_edges("routes", list(_backends(spec)))))) if kind in _ROUTES else None
-    )
+    routes = tuple(_edges("routes", list(_backends(spec))))
+    return _UnlinkedNode(replace(node, edges=routes)) if kind in _ROUTES else None
 
 
 def _read(source: SourceText) -> list[_UnlinkedNode]:

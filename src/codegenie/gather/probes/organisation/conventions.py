@@ -3,8 +3,10 @@
 import re
 from collections.abc import Callable
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, Literal, NamedTuple
+
+from msgspec.structs import replace
 
 from codegenie.ecosystems.supported import ECOSYSTEMS
 from codegenie.errors import BadInput
@@ -38,20 +40,9 @@ class _ConventionEntry(authored.AuthoredEntry, frozen=True):
                 raise ValueError(f"`{self.kind}` {'needs a' if needed else 'takes no'} `{key}`")
         if not self.files and subject != "depend":
             raise ValueError(f"`{self.kind}` needs `files`")
-        try:
-            authored.globs(self.files)
-            authored.globs(self.when)
-            authored.regex(self.pattern)
-        except BadInput as error:
-            raise ValueError(str(error)) from error
-
-
-class _LoadedConvention(NamedTuple):
-    rule: _ConventionEntry
-    id: str  # this and the description are fit to be shown
-    description: str
-    file: str
-    line: int
+        authored.globs(self.files)
+        authored.globs(self.when)
+        authored.regex(self.pattern)
 
 
 class Breach(Record, frozen=True):
@@ -72,22 +63,17 @@ class Convention(Record, frozen=True):
     unread: tuple[str, ...] = ()  # the first of the files that might break it
 
 
-def _load(view: View) -> list[_LoadedConvention]:
-    def parse(path: str, source: SourceText) -> list[_LoadedConvention]:
-        return [
-            _LoadedConvention(
-                rule,
-                authored.without_secrets(rule.id, source),
-                authored.without_secrets(rule.description, source),
-                path,
-                line,
-            )
-            for line, rule in authored.entries(source, "conventions", _ConventionEntry)
-        ]
+def _load(view: View) -> list[tuple[_ConventionEntry, Convention]]:
+    """Each convention as it is written, and its row before it is checked."""
 
-    return [
-        each for file in authored.load(view, view.externals.user_conventions, "conventions", parse) for each in file
-    ]
+    def parse(path: str, source: SourceText) -> list[tuple[_ConventionEntry, Convention]]:
+        found = []
+        for line, rule in authored.entries(source, "conventions", _ConventionEntry):
+            name, description = (authored.without_secrets(text, source) for text in (rule.id, rule.description))
+            found.append((rule, Convention(name, "not-applicable", rule.kind, path, line, description or None)))
+        return found
+
+    return list(chain(*authored.load(view, view.externals.user_conventions, "conventions", parse)))
 
 
 def _lines(pattern: Any, data: bytes) -> list[int]:
@@ -100,7 +86,7 @@ def _lines(pattern: Any, data: bytes) -> list[int]:
 
 def _reader(view: View) -> Callable[[SourceText], dict[int, list[int]] | None]:
     """Makes the function that gives a file's matching lines, by each convention's place in the list."""
-    patterns = {n: authored.regex(each.rule.pattern) for n, each in enumerate(_load(view)) if each.rule.pattern}
+    patterns = {n: authored.regex(rule.pattern) for n, (rule, _) in enumerate(_load(view)) if rule.pattern}
 
     def read(source: SourceText) -> dict[int, list[int]]:
         if source.binary and source.language:
@@ -174,15 +160,13 @@ class _Checker:
         ]
         return _Evidence([row.file for row in rows], found, unread)
 
-    def check(self, number: int, loaded: _LoadedConvention) -> Convention:
-        rule = loaded.rule
-        about = rule.kind, loaded.file, loaded.line, loaded.description or None
+    def check(self, number: int, rule: _ConventionEntry, row: Convention) -> Convention:
         if rule.when and not self._matching(rule.when):
-            return Convention(loaded.id, "not-applicable", *about)
+            return row
         if rule.pattern or rule.package:
             checked, found, unread = self._contents(number, rule) if rule.pattern else self._declarations(rule)
             if not checked and not unread:
-                return Convention(loaded.id, "not-applicable", *about)
+                return row
         else:
             checked = self._matching(rule.files)
             found, unread = [Breach(path) for path in checked], self._unlisted(rule.files)
@@ -195,14 +179,13 @@ class _Checker:
         elif rule.kind in ("must-exist", "must-depend"):
             breaches, absent = [Breach(path) for path in checked], True
         self.gaps += [Gap(gap.file, gap.reason, "fault" if gap.level == "fault" else "unchecked") for gap in unread]
-        return Convention(
-            loaded.id,
-            "fail" if breaches or unread or absent else "pass",
-            *about,
-            len(checked),
-            len({breach.file for breach in breaches}),
-            tuple(breaches[:_MOST_PLACES]),
-            tuple(gap.file for gap in unread[:_MOST_PLACES]),
+        return replace(
+            row,
+            result="fail" if breaches or unread or absent else "pass",
+            checked=len(checked),
+            breaking=len({breach.file for breach in breaches}),
+            breaches=tuple(breaches[:_MOST_PLACES]),
+            unread=tuple(gap.file for gap in unread[:_MOST_PLACES]),
         )
 
 
@@ -218,10 +201,10 @@ def _failure(row: Convention) -> str:
 def _run(view: View) -> Facts[Convention]:
     loaded, checker = _load(view), _Checker(view)
     unread = f" {listed([gap.file for gap in view.gaps], 3)} could not be read." if view.gaps else ""
-    rows = [checker.check(number, each) for number, each in enumerate(loaded)]
+    rows = [checker.check(number, *each) for number, each in enumerate(loaded)]
     flags = [
-        Flag(each.rule.severity, "convention", _failure(row), row.file, row.line)
-        for each, row in zip(loaded, rows, strict=True)
+        Flag(rule.severity, "convention", _failure(row), row.file, row.line)
+        for (rule, _), row in zip(loaded, rows, strict=True)
         if row.result == "fail"
     ]
     rows.sort(key=lambda row: ("fail", "pass", "not-applicable").index(row.result))

@@ -1,27 +1,54 @@
 """Notes, decisions, instructions and the user's outside documents, cut into passages for keyword search."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
+import msgspec
+
 from codegenie import config
 from codegenie.errors import BadInput
-from codegenie.gather import authored, prose, search
+from codegenie.gather import authored, prose
 from codegenie.gather.contract import Inputs, Probe, Select, View
 from codegenie.gather.externals import FileSignatures
-from codegenie.gather.freshness import Fresh, uncovered
+from codegenie.gather.freshness import uncovered
 from codegenie.gather.probes.organisation import decisions, instructions, notes
 from codegenie.gather.prose import Heading, Prose
 from codegenie.gather.records import Facts, Gap, Record
-from codegenie.gather.search import Passage
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import counted, plural, tally
 from codegenie.repo.paths import role_of
 from codegenie.secrets.redact import redact
+from codegenie.secrets.secretscan import RedactedBytes
 
 _LONGEST = 2000
 _SOURCES: tuple[Probe[Any], ...] = (notes.PROBE, decisions.PROBE, instructions.PROBE)
+DATABASE = "documents.db"
+
+
+class Passage(Record, frozen=True):
+    source: str  # "notes", "decisions", "instructions", "repository", or the name in the user's settings
+    file: str
+    line: int
+    title: str
+    text: str
+
+
+def database(rows: RedactedBytes) -> RedactedBytes:
+    """The full-text index of the passages, in SQLite's FTS5."""
+    import sqlite3
+
+    passages = msgspec.json.Decoder(Passage).decode_lines(rows)
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.execute(
+            "CREATE VIRTUAL TABLE passage USING fts5"
+            "(source UNINDEXED, file UNINDEXED, line UNINDEXED, title, text, tokenize = 'porter unicode61')"
+        )
+        with db:
+            db.executemany("INSERT INTO passage VALUES (?, ?, ?, ?, ?)", map(msgspec.structs.astuple, passages))
+        return RedactedBytes(db.serialize())
 
 
 class PassageCounts(Record, frozen=True):
@@ -105,7 +132,6 @@ def _run(view: View) -> Facts[Passage]:
         rows += _external(docs, signatures, gaps)
     unread = [gap for probe in _SOURCES for gap in view.overview(probe).gaps if view.has(gap.file)]
     unread = [gap for gap in unread if gap.level != "note" or role_of(gap.file) in ("source", "example")]
-    missing = [gap.file for gap in [*unread, *gaps]]
     files = tally(source for source, _ in dict.fromkeys((row.source, row.file) for row in rows))
     origins = f"{plural(sum(files.values()), 'file')}: {counted(files)}"
     headline = f"{plural(len(rows), 'passage')} in the full-text index, from {origins}."
@@ -114,8 +140,8 @@ def _run(view: View) -> Facts[Passage]:
         [headline if rows else "No notes, decisions, instructions or outside documents to search."],
         PassageCounts(files, tally(row.source for row in rows)),
         gaps=gaps,
-        freshness=uncovered(missing) if missing else Fresh(),
-        attachments={search.FILE: search.database} if rows else {},
+        freshness=uncovered([gap.file for gap in unread + gaps]),
+        attachments={DATABASE: database} if rows else {},
         show_rows=False,
     )
 

@@ -6,7 +6,6 @@ from datetime import date
 from typing import Literal
 
 from codegenie.config import REPO_CONFIG
-from codegenie.errors import BadInput
 from codegenie.gather import authored
 from codegenie.gather.authored import Texts
 from codegenie.gather.contract import Inputs, Probe, Select, View
@@ -31,10 +30,7 @@ class _ExceptionEntry(authored.AuthoredEntry, frozen=True):
     def __post_init__(self) -> None:
         if not self.tasks:
             raise ValueError("`tasks` names no task class")
-        try:
-            authored.globs(self.paths)
-        except BadInput as error:
-            raise ValueError(str(error)) from error
+        authored.globs(self.paths)
 
 
 class Exemption(Record, frozen=True):

@@ -2,20 +2,18 @@
 
 from functools import partial
 
-from codegenie.gather import search
 from codegenie.gather.contract import Inputs, Probe, Select, View
-from codegenie.gather.freshness import Fresh, Stale, uncovered
+from codegenie.gather.freshness import first_stale, uncovered
 from codegenie.gather.probes.organisation import documents
+from codegenie.gather.probes.organisation.documents import Passage
 from codegenie.gather.records import Facts
-from codegenie.gather.search import Passage
 from codegenie.repo.paths import role_of
 
 _HISTORIES = ("changelog", "changes", "history")
 
 
 def _run(view: View) -> Facts[Passage]:
-    rows, freshness = view.rows(documents.PROBE), view.overview(documents.PROBE).freshness
-    digests = view.digests()
+    rows, digests = view.rows(documents.PROBE), view.digests()
     seen = {digests.get(row.file) for row in rows}
     paths = []
     for path in view.files:
@@ -24,9 +22,9 @@ def _run(view: View) -> Facts[Passage]:
             seen.add(digests[path])
             paths.append(path)
     rows += [row for found in view.parsed(partial(documents.passages, "repository"), paths) for row in found]
-    if not isinstance(freshness, Stale):
-        freshness = uncovered([gap.file for gap in view.gaps]) if view.gaps else Fresh()
-    return Facts(rows, [], freshness=freshness, attachments={search.FILE: search.database}, show_rows=False)
+    freshness = first_stale(view.overview(documents.PROBE).freshness, uncovered([gap.file for gap in view.gaps]))
+    index = {documents.DATABASE: documents.database}
+    return Facts(rows, [], freshness=freshness, attachments=index, show_rows=False)
 
 
 _FILES = Select(languages=("Markdown", "reStructuredText", "AsciiDoc"))

@@ -5,20 +5,20 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from codegenie.gather.contract import Inputs, Probe, Select, View
-from codegenie.gather.probes.repository import ci_github, ci_others
+from codegenie.gather.probes.repository import ci_systems
 from codegenie.gather.probes.repository.ci_jobs import CiJob
-from codegenie.gather.records import Facts, Gap
+from codegenie.gather.records import Facts, Gap, in_source
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import joined, listed, plural, tally
 from codegenie.repo.paths import role_of
 from codegenie.text import nested
 
 _READERS: dict[str, Callable[[str, dict[str, Any]], Iterator[CiJob]]] = {
-    ".github/": ci_github.jobs,
-    ".circleci/": ci_others.circleci,
-    "azure-pipelines": ci_others.azure,
-    "bitbucket-pipelines": ci_others.bitbucket,
-    ".travis.": ci_others.travis,
+    ".github/": ci_systems.github,
+    ".circleci/": ci_systems.circleci,
+    "azure-pipelines": ci_systems.azure,
+    "bitbucket-pipelines": ci_systems.bitbucket,
+    ".travis.": ci_systems.travis,
 }
 _UNREAD = (".buildkite/pipeline.yml", ".drone.yml", ".woodpecker.yml", "appveyor.yml", ".appveyor.yml", ".cirrus.yml",
            "cloudbuild.yaml", "buildspec.yml", ".semaphore/semaphore.yml")  # fmt: skip
@@ -52,12 +52,12 @@ def _jobs(view: View) -> list[CiJob]:
             view.gaps.append(Gap(path, "it is for a CI system whose jobs are not read"))
             return
         if source.language != "YAML":
-            yield from ci_others.jenkins(path, source.text)
+            yield from ci_systems.jenkins(path, source.text)
             return
-        reader = next((reader for sign, reader in _READERS.items() if sign in path), ci_others.gitlab)
+        reader = next((reader for sign, reader in _READERS.items() if sign in path), ci_systems.gitlab)
         for document in filter(None, map(nested.table, source.yaml)):
             yield from reader(path, document)
-            if reader is ci_others.gitlab and (included := document.get("include")):
+            if reader is ci_systems.gitlab and (included := document.get("include")):
                 for entry in nested.array(included) or [included]:
                     include(path, entry)
 
@@ -92,7 +92,7 @@ def _sentences(jobs: list[CiJob]) -> list[str]:
 def _run(view: View) -> Facts[CiJob]:
     rows = _jobs(view)
     rows.sort(key=lambda job: (role_of(job.file) != "source", not {"push", "pull_request"}.intersection(job.triggers)))
-    own = [job for job in rows if role_of(job.file) == "source"]
+    own = in_source(rows)
     nothing = "No CI job could be read." if view.gaps else "No CI job of a known system."
     return Facts(rows, _sentences(own) if own else [nothing])
 

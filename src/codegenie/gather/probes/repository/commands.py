@@ -7,7 +7,7 @@ from codegenie.gather.contract import Inputs, Probe, Select, View
 from codegenie.gather.probes.repository import manifests
 from codegenie.gather.probes.runtime.launch import scrubbed
 from codegenie.gather.profiles import PROFILES
-from codegenie.gather.records import Facts, Record
+from codegenie.gather.records import Facts, Record, in_source
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import listed, place, plural, quoted
 from codegenie.repo.paths import prominence, role_of
@@ -48,7 +48,7 @@ def _run(view: View) -> Facts[Script]:
     rows = [Script(s.name, short(s.command, 1000), each.file, s.line) for each in declared for s in each.scripts]
     rows += [row for found in view.parsed(_read) for row in found]
     rows.sort(key=lambda row: (prominence(row.file)[:2], _FIRST.index(row.name) if row.name in _FIRST else len(_FIRST)))
-    own = [row for row in rows if role_of(row.file) == "source"]
+    own = in_source(rows)
     main = {row.name: row for row in reversed(own) if row.name in _FIRST[:5]}
     on_install = {each.file: PROFILES[each.ecosystem].install_scripts for each in declared if each.scripts}
     hooks = [row for row in own if row.name in on_install.get(row.file, ())]

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from codegenie.gather.contract import Inputs, PerFile, Probe, Select, View
 from codegenie.gather.probes.repository import orchestration
 from codegenie.gather.probes.repository.deployed import Deployed, compose_service, helm_values, workload
-from codegenie.gather.records import Facts
+from codegenie.gather.records import Facts, in_source
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import joined, listed, plural
-from codegenie.repo.paths import folder_of, inside, prominence, role_of, upwards
+from codegenie.repo.paths import folder_of, inside, prominence, upwards
 from codegenie.text import nested
 
 _BY_PRESENCE = {
@@ -79,7 +79,7 @@ def _rows(view: View) -> Iterator[Deployed]:
 
 
 def _sentences(rows: list[Deployed]) -> list[str]:
-    own = [row for row in rows if role_of(row.file) == "source"]
+    own = in_source(rows)
     by_tool = defaultdict(list)
     for row in own or rows:
         if row.kind not in ("values", "image", "replicas"):

@@ -4,9 +4,8 @@ from codegenie.ecosystems.declared import Kind
 from codegenie.gather.contract import Inputs, Probe, View
 from codegenie.gather.probes.repository import manifests
 from codegenie.gather.profiles import PROFILES
-from codegenie.gather.records import Facts, Record
+from codegenie.gather.records import Facts, Record, in_source
 from codegenie.gather.words import listed
-from codegenie.repo.paths import role_of
 
 _PURPOSES = {
     (ecosystem, name): purpose
@@ -33,7 +32,7 @@ def _run(view: View) -> Facts[Framework]:
         for each in manifest.requires
         if (purpose := _PURPOSES.get((manifest.ecosystem, each.name)))
     ]
-    own = [row for row in rows if role_of(row.file) == "source"]
+    own = in_source(rows)
     running = [row.name for row in own if row.kind == "prod" and row.purpose not in _TOOLING]
     tooling = [row.name for row in own if row.purpose in _TOOLING]
     others = [row.name for row in own if row.name not in {*running, *tooling}]

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from codegenie.gather.contract import Inputs, Probe, View
 from codegenie.gather.probes.repository import dependencies, manifests
 from codegenie.gather.profiles import PROFILES
-from codegenie.gather.records import Facts, Record
+from codegenie.gather.records import Facts, Record, in_source
 from codegenie.gather.words import listed, plural
-from codegenie.repo.paths import prominence, role_of
+from codegenie.repo.paths import prominence
 
 _COMPILED = {(ecosystem, name) for ecosystem, profile in PROFILES.items() for name in profile.compiled_packages.split()}
 _ENDINGS = (".so", ".dylib", ".dll", *(ending for profile in PROFILES.values() for ending in profile.native_endings))
@@ -55,7 +55,7 @@ def _rows(view: View) -> Iterator[Native]:
 
 def _run(view: View) -> Facts[Native]:
     rows = sorted(dict.fromkeys(_rows(view)), key=lambda row: (row.dev, prominence(row.file), row.package or ""))
-    own = [row for row in rows if role_of(row.file) == "source"]
+    own = in_source(rows)
     production = {row.package: None for row in own if row.package and not row.dev}
     development = [row.package for row in own if row.package and row.package not in production]
     files = [row.file for row in own if not row.package]

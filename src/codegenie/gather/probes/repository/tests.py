@@ -5,7 +5,7 @@ import re
 from codegenie.gather.contract import Inputs, PerFile, Probe, Select, View
 from codegenie.gather.probes.repository import manifests
 from codegenie.gather.profiles import ECOSYSTEM_OF_LANGUAGE, PROFILES
-from codegenie.gather.records import Facts, Record
+from codegenie.gather.records import Facts, Record, in_source
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import counted, listed, plural, tally
 from codegenie.repo.paths import PROGRAMMING, is_test_name, language_of, prominence, role_of
@@ -45,10 +45,10 @@ def _run(view: View) -> Facts[TestFile]:
     unparsed = (path for path in view.listing if (name := language_of(path)) in PROGRAMMING and name not in _COUNTED)
     rows += [TestFile(path, None) for path in sorted(filter(is_test_name, unparsed), key=prominence)]
     found: dict[str, TestFramework] = {}
-    for manifest in view.rows(manifests.PROBE):
+    for manifest in in_source(view.rows(manifests.PROBE)):
         named: list[tuple[str, int | None]] = [(each.name, each.line) for each in manifest.requires]
         for name, line in named + [(tool, None) for tool in manifest.tools]:
-            if role_of(manifest.file) == "source" and name in PROFILES[manifest.ecosystem].test_frameworks:
+            if name in PROFILES[manifest.ecosystem].test_frameworks:
                 found.setdefault(name, TestFramework(name, manifest.file, line))
     for row in rows:
         if row.framework:

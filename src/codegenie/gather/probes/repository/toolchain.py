@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from codegenie.gather.contract import Inputs, Probe, Select, View
 from codegenie.gather.probes.repository import dependencies, manifests
 from codegenie.gather.profiles import PROFILES
-from codegenie.gather.records import Facts, Record
+from codegenie.gather.records import Facts, Record, in_source
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import joined, place, quoted
-from codegenie.repo.paths import prominence, role_of
+from codegenie.repo.paths import prominence
 from codegenie.secrets.redact import short
 
 # Besides those of the ecosystems, a few runtimes and files are known for languages that have no ecosystem yet.
@@ -49,9 +49,8 @@ def _run(view: View) -> Facts[Tool]:
     rows += [Tool(manager, None, file) for manager, file in lockfiles]
     rows.sort(key=lambda row: (prominence(row.file)[:2], row.name not in _RUNTIMES, row.version is None))
     by_name = defaultdict(list)
-    for row in rows:
-        if role_of(row.file) == "source":
-            by_name[row.name].append(row)
+    for row in in_source(rows):
+        by_name[row.name].append(row)
     named = joined(quoted(f"{name} {tools[0].version or ''}".strip()) for name, tools in by_name.items())
     sentences = [f"Toolchain: {named}." if named else "No runtime version or package manager is named."]
     for name, tools in by_name.items():

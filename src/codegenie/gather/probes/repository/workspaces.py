@@ -7,7 +7,7 @@ from codegenie.ecosystems.declared import Workspace
 from codegenie.gather.contract import Inputs, Probe, Select, View
 from codegenie.gather.probes.repository import manifests
 from codegenie.gather.profiles import PROFILES
-from codegenie.gather.records import Facts
+from codegenie.gather.records import Facts, in_source
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import listed, plural, with_details
 from codegenie.repo.paths import folder_of, inside, prominence, role_of
@@ -40,7 +40,7 @@ def _members(view: View) -> Iterator[Workspace]:
 def _run(view: View) -> Facts[Workspace]:
     distinct = {(row.folder, row.ecosystem): row for row in reversed(list(_members(view)))}
     rows = sorted(distinct.values(), key=lambda row: (prominence(f"{row.folder}/"), row.ecosystem))
-    ours = [row for row in rows if role_of(row.file) == "source"]
+    ours = in_source(rows)
     main = [row.name or row.folder for row in ours if role_of(f"{row.folder}/") == "source"]
     if not ours:
         return Facts(rows, [])

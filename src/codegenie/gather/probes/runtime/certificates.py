@@ -9,10 +9,10 @@ from codegenie.gather.probes.repository import deployment
 from codegenie.gather.probes.runtime import dockerfiles
 from codegenie.gather.probes.runtime.launch import ContainerVariable
 from codegenie.gather.profiles import PROFILES
-from codegenie.gather.records import Facts, Record
+from codegenie.gather.records import Facts, Record, in_source
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import joined, place, plural, quoted, tally
-from codegenie.repo.paths import folder_of, join, prominence, role_of, upwards
+from codegenie.repo.paths import folder_of, join, prominence, upwards
 from codegenie.secrets.redact import short
 
 _VARIABLES = {
@@ -99,7 +99,7 @@ def _run(view: View) -> Facts[CertificateUse]:
     first = {(row.file, row.line, row.name): row for row in reversed([*found, *files])}
     rows = sorted(first.values(), key=lambda row: (row.kind == "file", prominence(row.file), row.line))
     rows.sort(key=lambda row: prominence(row.file)[0])
-    own = [row for row in rows if role_of(row.file) == "source"]
+    own = in_source(rows)
     counts = joined(plural(count, *_NOUNS[kind]) for kind, count in tally(row.kind for row in own).items())
     rest = f"{len(rows) - len(own):,} in tests, examples and vendored code" if len(own) < len(rows) else ""
     each = (

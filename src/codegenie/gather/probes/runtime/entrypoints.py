@@ -16,10 +16,10 @@ from codegenie.gather.probes.runtime.images import known_entrypoint
 from codegenie.gather.probes.runtime.launch import scrubbed, scrubbed_words
 from codegenie.gather.probes.runtime.origins import origin
 from codegenie.gather.probes.runtime.shell_syntax import SHELLS, commands, inline_script, operands, program
-from codegenie.gather.records import Facts, Record
+from codegenie.gather.records import Facts, Record, in_source
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import joined, place, plural, quoted, tally
-from codegenie.repo.paths import folder_of, inside, join, prominence, role_of, upwards
+from codegenie.repo.paths import folder_of, inside, join, prominence, upwards
 from codegenie.secrets.redact import short
 
 Process = Literal["program", "init", "shell", "package manager", "unknown"]
@@ -200,7 +200,7 @@ def _run(view: View) -> Facts[Entrypoint]:
         follower = _CommandFollower(scripts, packages, folder_of(row.file))
         rows.append(follower.follow(row, ("sh", "-c", row.command)) if row.form else row)
     rows.sort(key=lambda row: prominence(row.file)[0])
-    own = [row for row in rows if role_of(row.file) == "source"]
+    own = in_source(rows)
     kinds = tally(_NOUNS[row.kind] for row in own)
     counts = joined(plural(count, noun, f"{noun}es" if noun.endswith("s") else "") for noun, count in kinds.items())
     rest = f"{len(rows) - len(own):,} in tests, examples and vendored code" if len(own) < len(rows) else ""

@@ -69,7 +69,6 @@ def _run(view: View) -> Facts[GrypeMatch] | Skipped:
     env = _OFFLINE | {"GRYPE_DB_CACHE_DIR": str(database.path)}
     found: set[GrypeMatch] = set()
     with programs.runner(view, "grype") as runner:
-        view.copy_to(runner.copy)
         for source in sources:
             data = runner.run(source, "--output=json", "--file=report", env=env, readable=readable)
             report = runner.json(_GrypeReport, data)

@@ -24,9 +24,7 @@ def _sources(copy: StageCopy, path: str) -> Iterator[str]:
 
 
 def origin(stages: list[Stage], path: str, files: Container[str], contexts: Sequence[str] = ()) -> str | None:
-    """The repository's file for a path in the final image. The context defaults to the Dockerfile's folder or one
-    above.
-    """
+    """The repository's file for a path in the final image. `contexts` defaults to the Dockerfile's folder and up."""
     places, contexts = [(stages[-1], path)], contexts or upwards(folder_of(stages[-1].file))
     for stage, wanted in places:
         for copy in (copy for each in lineage(stages, stage) for copy in reversed(each.copies) if not copy.image):

@@ -2,18 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from codegenie.gather.contract import Probe, View
 from codegenie.gather.probes.code import syntax
-from codegenie.gather.probes.code.syntax import argument, calls, line, text
-from codegenie.gather.records import Facts, Record
+from codegenie.gather.probes.code.syntax import Node, argument, calls, line, text
+from codegenie.gather.records import Facts, Record, in_source
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import joined, place, quoted
-from codegenie.repo.paths import role_of
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 _Site = tuple[int, str]
 _SIGNAL = r"\bSIG[A-Z][A-Z12]{1,6}\b"
@@ -25,7 +20,7 @@ class Handler(Record, frozen=True):
     signal: str
 
 
-def _handled(call: "Node") -> Iterator[_Site]:
+def _handled(call: Node) -> Iterator[_Site]:
     """The signals that a call handles. One may be named in the call, or in the list of a loop round it."""
     first, outer = argument(call), call.parent
     named = text(first)
@@ -53,7 +48,7 @@ _PER_FILE = syntax.per_file(list[_Site], _javascript, _python)
 
 def _run(view: View) -> Facts[Handler]:
     rows = [Handler(path, *site) for path, sites in view.readings(_PER_FILE).items() for site in sites]
-    own = (f"{quoted(row.signal)} at {place(row.file, row.line)}" for row in rows if role_of(row.file) == "source")
+    own = (f"{quoted(row.signal)} at {place(row.file, row.line)}" for row in in_source(rows))
     handled = joined(own, 4)
     return Facts(rows, [f"The source handles {handled}." if handled else "No signal handler was seen in the source."])
 

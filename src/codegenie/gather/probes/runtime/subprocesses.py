@@ -2,19 +2,24 @@
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from codegenie.gather.contract import Probe, View
 from codegenie.gather.probes.code import syntax
-from codegenie.gather.probes.code.syntax import argument, arguments, calls, first_child, line, literal, text, words
+from codegenie.gather.probes.code.syntax import (
+    Node,
+    argument,
+    arguments,
+    calls,
+    first_child,
+    line,
+    literal,
+    text,
+    words,
+)
 from codegenie.gather.probes.runtime.shell_syntax import SHELLS
-from codegenie.gather.records import Facts, Record
+from codegenie.gather.records import Facts, Record, in_source
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import counted, places, plural, tally, with_details
-from codegenie.repo.paths import role_of
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 _Site = tuple[int, str, str | None, bool]
 # For each module, its functions that always use a shell, and the others.
@@ -39,7 +44,7 @@ class Subprocess(Record, frozen=True):
     shell: bool
 
 
-def _site(call: "Node", through: str, always_shell: bool) -> _Site:
+def _site(call: Node, through: str, always_shell: bool) -> _Site:
     first = argument(call)
     if first and first.type in ("list", "tuple"):
         first = first_child(first)
@@ -104,7 +109,7 @@ _PER_FILE = syntax.per_file(list[_Site], _javascript, _python)
 
 def _run(view: View) -> Facts[Subprocess]:
     rows = [Subprocess(path, *site) for path, sites in view.readings(_PER_FILE).items() for site in sites]
-    own = [row for row in rows if role_of(row.file) == "source"]
+    own = in_source(rows)
     shells = [row for row in own if row.shell]
     programs = tally(row.program for row in own if row.program)
     if not own:

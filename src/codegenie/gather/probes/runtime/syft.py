@@ -23,7 +23,6 @@ def _run(view: View) -> Facts[OtherPackage] | Skipped:
     if absent := programs.absent(view, "syft"):
         return absent
     with programs.runner(view, "syft") as runner:
-        view.copy_to(runner.copy)
         artifacts = anchore.sbom(runner, anchore.FOLDER).artifacts
     found = {(a.file, a.type, a.name, a.version, a.purl) for a in artifacts if a.type not in _OURS}
     rows = [OtherPackage(*row) for row in sorted(found, key=lambda row: (prominence(row[0]), row))]

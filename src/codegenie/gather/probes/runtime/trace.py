@@ -1,33 +1,71 @@
 """What the configured scenarios do when they run: programs, libraries, files and endpoints."""
 
+import posixpath
 import re
 import shutil
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import get_args
+from typing import Literal, get_args
 
 from codegenie.config import REPO_CONFIG, Scenario
 from codegenie.errors import Unavailable
 from codegenie.gather import programs
 from codegenie.gather.contract import EVERY_FILE, Inputs, Probe, View
-from codegenie.gather.probes.runtime import strace_log
-from codegenie.gather.probes.runtime.strace_log import Kind
 from codegenie.gather.records import Facts, Gap, Record, Skipped
 from codegenie.gather.words import listed, plural, quoted
 from codegenie.secrets.redact import short
 
-_OPTIONS = ("-ff", "-qq", "-y", "-xx", "-s0", "--signal=none", f"--trace={strace_log.CALLS}")
+_CALLS = "execve,?open,openat,?openat2,?creat,?rename,?renameat,renameat2,bind,connect"
+# With -xx, a name cannot pass for a part of the line.
+_OPTIONS = ("-ff", "-qq", "-y", "-xx", "-s0", "--signal=none", f"--trace={_CALLS}")
 _LOWEST_RANDOM_PORT = 32768
 # Folders that get one row, not one for each file.
 _TEMPORARY = r"(?:/tmp|/var/tmp|/dev/shm|/sys|~/\.npm|/usr/share/zoneinfo|/usr/lib/locale)/"
 _INSTALLED = r".*(?:node_modules|-packages)/(?:@[^/]+/)?[^/]+/|.*?/lib/python3[.\d]*/(?!site-)"
+Kind = Literal["executed", "listened", "connected", "wrote", "loaded", "read"]
+
+_HEX = r"((?:\\x[0-9a-f]{2})*+)"
 
 
 class Traced(Record, frozen=True):
     scenario: str
     did: Kind
     target: str
+
+
+def _text(escaped: str) -> str:
+    return bytes.fromhex(escaped.replace("\\x", "")).decode(errors="backslashreplace")
+
+
+def _events(log: str) -> Iterator[tuple[Kind, str]]:
+    """What one process did, by strace's log. A connection counts even if it failed: the sandbox has no network."""
+    for line in log.split("\n"):
+        call, _, rest = line.partition("(")
+        result = rest.rpartition(" = ")[2]
+        if call in ("bind", "connect"):
+            if (endpoint := _endpoint(rest)) and (call == "connect" or result == "0"):
+                yield "listened" if call == "bind" else "connected", endpoint
+        elif call == "execve" and result == "0" and (program := re.match(f'"{_HEX}"', rest)):
+            yield "executed", posixpath.normpath(_text(program[1]))
+        elif call.startswith("rename") and result == "0":
+            for folder, name in re.findall(f'(?:<{_HEX}>, )?"{_HEX}"', rest)[1:]:
+                yield "wrote", posixpath.normpath(posixpath.join(_text(folder), _text(name)))
+        elif (opened := re.match(rf"\d+<{_HEX}>", result)) and not re.search("O_DIRECTORY|O_PATH", rest):
+            path = _text(opened[1])
+            if call == "creat" or re.search("O_WRONLY|O_RDWR|O_CREAT", rest):
+                yield "wrote", path
+            else:
+                yield "loaded" if re.search(r"\.(?:so[.\d]{0,20}|node)$", path) else "read", path
+
+
+def _endpoint(arguments: str) -> str | None:
+    if path := re.search(f'sun_path=(@?)"{_HEX}"', arguments):
+        return f"unix:{path[1]}{_text(path[2])}"
+    if not (address := re.search(r'_port=htons\((\d+)\)[^"]*"([^"]*)"', arguments)):
+        return None
+    host = _text(address[2]) if re.fullmatch(_HEX, address[2]) else address[2]
+    return f"[{host}]:{address[1]}" if ":" in host else f"{host}:{address[1]}"
 
 
 def _link(installed: Path, copy: Path) -> None:
@@ -85,13 +123,12 @@ def _trace(view: View, scenario: Scenario) -> tuple[set[tuple[Kind, str]], Gap |
     from codegenie.sandbox.scratch import read_left_behind
 
     with programs.runner(view, "strace", scenario.seconds) as runner:
-        view.copy_to(runner.copy)
         args = (*_OPTIONS, f"--output={runner.report}", "/bin/sh", "-c", scenario.command)
         job = runner.job(args, {"PYTHONDONTWRITEBYTECODE": "1"}, _show_installed(runner))
         path = [runner.copy / "node_modules/.bin", runner.copy / ".venv/bin", *job.path[1:]]
         done = runner.box.run(Grants.parse(runner.deep.settings).extend(replace(job, folder=programs.COPY, path=path)))
         logs = (read_left_behind(log, programs.MOST_BYTES) or b"" for log in runner.folder.glob("report.*"))
-        events = {event for log in logs for event in strace_log.events(log.decode("latin-1"))}
+        events = {event for log in logs for event in _events(log.decode("latin-1"))}
         if not events:
             raise Unavailable(f"strace traced nothing, and may not be allowed to here; it {runner.how_it_ended(done)}")
         # Node reads its own program in some runs and not in others.

@@ -9,7 +9,7 @@ from pathlib import Path
 from codegenie.gather.contract import Inputs, Probe, Select, View
 from codegenie.gather.freshness import uncovered
 from codegenie.gather.probes.repository import dependencies
-from codegenie.gather.records import Facts, Flag, Gap, Record, Severity, Skipped
+from codegenie.gather.records import Facts, Flag, Gap, Record, Severity, Skipped, in_source
 from codegenie.gather.words import joined, listed, plural, quoted
 from codegenie.repo.paths import prominence, role_of
 from codegenie.secrets.redact import short
@@ -105,7 +105,7 @@ def _sentences(
     headline = f"No known vulnerability {among}"
     if found:
         kinds = joined(f"{count:,} {name}" for name, count in counts.items())
-        own = [row for row in found if role_of(row.file) == "source"]
+        own = in_source(found)
         total, production = plural(len(found), "vulnerability", "vulnerabilities"), sum(not row.dev for row in own)
         headline = f"{total} ({kinds}) {among}, {production:,} in production"
         if len(own) < len(found):

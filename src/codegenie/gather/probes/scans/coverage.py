@@ -11,7 +11,7 @@ from codegenie.gather.contract import Inputs, Probe, Select, View
 from codegenie.gather.freshness import Freshness, Stale, describe
 from codegenie.gather.probes.scans import coverage_formats
 from codegenie.gather.probes.scans.coverage_formats import CoverageReport, FileCoverage
-from codegenie.gather.records import Facts, Record, Skipped
+from codegenie.gather.records import Facts, Record, Skipped, in_source
 from codegenie.gather.snapshot import COVERAGE_REPORTS
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import joined, listed, place, plural
@@ -119,7 +119,7 @@ def _row(name: str, reports: list[_CheckedReport]) -> CoveredFile:
 
 
 def _sentences(rows: list[CoveredFile], reports: list[_CheckedReport], freshness: Freshness) -> Iterator[str]:
-    own = [row for row in rows if role_of(row.file) == "source"] or rows
+    own = in_source(rows) or rows
     covered, total = sum(row.covered for row in own if row.total), sum(row.total or 0 for row in own)
     ran = f"{covered:,} of {plural(total, 'line')} ({100 * covered // total}%)" if total else "code"
     if rows:

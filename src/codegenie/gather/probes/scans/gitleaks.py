@@ -31,7 +31,6 @@ def _run(view: View) -> Facts[Leak] | Skipped:
     if absent := programs.absent(view, "gitleaks"):
         return absent
     with programs.runner(view, "gitleaks") as runner:
-        view.copy_to(runner.copy)
         for name in (".gitleaks.toml", ".gitleaksignore"):  # it reads these from the folder that it scans
             if view.has(name):
                 (runner.copy / name).unlink(missing_ok=True)

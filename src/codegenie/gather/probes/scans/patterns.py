@@ -9,7 +9,7 @@ from codegenie.errors import BadInput
 from codegenie.gather import authored
 from codegenie.gather.contract import Inputs, PerFile, Probe, Select, View
 from codegenie.gather.probes.scans import rules
-from codegenie.gather.records import Facts, Flag, Gap, Record, Severity
+from codegenie.gather.records import Facts, Flag, Gap, Record, Severity, in_source
 from codegenie.gather.source import MAX_PARSED_BYTES, SourceText
 from codegenie.gather.words import places, plural, quoted, tally
 from codegenie.repo.paths import language_of, role_of
@@ -104,7 +104,7 @@ def _run(view: View) -> Facts[PatternMatch]:
             view.gaps.append(gap)
     found.sort(key=lambda pair: (role_of(pair[1].file) != "source", pair[1].severity not in _FLAGGED))
     rows = [row for _, row in found]
-    own = [row for row in rows if role_of(row.file) == "source"]
+    own = in_source(rows)
     count = plural(len(own), "match", "matches") if own else "No match"
     headline = f"{count} of {plural(len(loaded), 'code pattern')} in the source files"
     headline += f", and {len(rows) - len(own):,} in tests, examples and vendored code." if len(rows) > len(own) else "."

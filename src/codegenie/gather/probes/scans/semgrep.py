@@ -101,7 +101,6 @@ def _run(view: View) -> Facts[SemgrepMatch] | Skipped:
         return absent
     messages = {rule: text for name, source in rules.items() for rule, text in _messages(name, source).items()}
     with programs.runner(view, "semgrep") as runner:
-        view.copy_to(runner.copy)
         for path in runner.copy.rglob(".semgrepignore"):
             if path.is_file():
                 path.unlink()
