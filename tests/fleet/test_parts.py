@@ -39,6 +39,12 @@ def test_a_long_description_keeps_each_section_and_mentions_nobody():
     assert set(body.marker_in(text.replace("\n", "\r\n")).keys.split()) == report.keys()
 
 
+def test_a_result_keeps_the_field_names_that_other_releases_read():
+    result = payloads.unpack('{"status": "done", "heard": {"warnings": ["a"]}}', JobResult)
+    assert result.feedback.warnings == ["a"]
+    assert '"heard":{"reviews":[],"examples":[],"warnings":["a"]}' in payloads.pack_result(result)
+
+
 def test_a_result_of_any_size_fits_temporal_with_its_findings():
     noise = random.Random(1).randbytes
     report = {"remaining": [{"id": n, "detail": noise(5000).hex()} for n in range(500)], "warnings": []}
