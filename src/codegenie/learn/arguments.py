@@ -7,7 +7,6 @@ from ast_grep_py import SgNode
 from codegenie.learn.align import Alignment, Pair, tokens
 from codegenie.learn.templates import ProjectSpecific, Template, is_value, written
 from codegenie.recipes import options, syntax
-from codegenie.recipes.languages import PYTHON
 from codegenie.recipes.model import OptionChange
 from codegenie.recipes.policy import kind_of
 from codegenie.recipes.resolve import SourceFile
@@ -60,7 +59,7 @@ class ArgumentChanges:
         places: list[tuple[int | None, SgNode | None, SgNode | None]] = [
             (at, next(iter(old[at:]), None), next(iter(new[at:]), None)) for at in range(max(len(old), len(new)))
         ]
-        if self._aligned.old.language is PYTHON:
+        if self._aligned.old.language.keyword_arguments:
             places.append((None, self._old.field("arguments"), self._new.field("arguments")))
         changes: list[OptionChange] = []
         for at, before, after in places:

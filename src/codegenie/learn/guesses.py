@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
-from codegenie.recipes.languages import JAVASCRIPT, Language
+from codegenie.recipes.languages import Language
 from codegenie.recipes.model import Calls, SymbolMove
 from codegenie.recipes.symbols import CALLED, Symbol
 
@@ -18,7 +18,7 @@ def guesses(old: Symbol, new: Symbol, language: Language, called: bool, calls: C
         yield SymbolMove(str(anything.then(old.path[-1])), str(anything.then(new.path[-1])), guess=True, calls=calls)
     if not old.static:
         return
-    (before, name), (after, new_name) = _split(old), _split(new)
+    (before, name), (after, new_name) = _split(old, language), _split(new, language)
     if not name or not new_name:
         return
     if shared := _shared(name, new_name):
@@ -27,13 +27,13 @@ def guesses(old: Symbol, new: Symbol, language: Language, called: bool, calls: C
         yield from _guess(f"{before}*", f"{after}*", old, new)
 
 
-def _split(symbol: Symbol) -> tuple[str, str]:
+def _split(symbol: Symbol, language: Language) -> tuple[str, str]:
     """What comes before a symbol's last name, and that name. For a whole module, it is the end of its subpath."""
     text = str(symbol).removesuffix("#")
     if symbol.path:
         return text.removesuffix(symbol.path[-1]), symbol.path[-1]
     folder, slash, name = text.rpartition("/")
-    return (folder + slash, name) if folder and symbol.package(JAVASCRIPT) != text else (text, "")
+    return (folder + slash, name) if folder and symbol.package(language) != text else (text, "")
 
 
 def _guess(old: str, new: str, source: Symbol, target: Symbol) -> Iterator[SymbolMove]:

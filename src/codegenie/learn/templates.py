@@ -27,11 +27,8 @@ class ProjectSpecific(Exception):
 
 def written(source: SourceFile, symbol: Symbol) -> str:
     """A symbol as a recipe writes it, which is the same for a default export and a whole module."""
-    return str(
-        Symbol(symbol.module, symbol.path[1:])
-        if source.language.default_exports and symbol.path[:1] == DEFAULT
-        else symbol
-    )
+    is_default = source.language.default_exports and symbol.path[:1] == DEFAULT
+    return str(Symbol(symbol.module, symbol.path[1:]) if is_default else symbol)
 
 
 class Template:

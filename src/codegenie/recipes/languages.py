@@ -12,6 +12,7 @@ class Language:
     grammars: Mapping[str, str]  # ast-grep's grammar for each suffix
     dotted_modules: bool  # `a.b` is a submodule or a member of `a`, and nothing tells which
     default_exports: bool
+    keyword_arguments: bool
     self_names: tuple[str, ...]  # what a method calls its own object
     class_to_method: tuple[str, ...]  # the members that lead from a class to its methods
 
@@ -26,6 +27,7 @@ JAVASCRIPT = Language(
     | {"tsx": "tsx"},
     dotted_modules=False,
     default_exports=True,
+    keyword_arguments=False,
     self_names=("this",),
     class_to_method=("prototype",),
 )
@@ -34,6 +36,7 @@ PYTHON = Language(
     grammars={"py": "python"},
     dotted_modules=True,
     default_exports=False,
+    keyword_arguments=True,
     self_names=("self", "cls"),
     class_to_method=(),
 )

@@ -136,7 +136,7 @@ class Rewrite:
         target = self._plan.target
         if self._venv and target.build_program:
             home = f"sed -i 's|^home = .*|home = {posixpath.dirname(target.program)}|' {self._venv}/pyvenv.cfg"
-            yield f'for link in {self._venv}/bin/python*; do ln -sf {target.program} "$link"; write && {home}'
+            yield f'for link in {self._venv}/bin/python*; do ln -sf {target.program} "$link"; done && {home}'
 
     def _volumes(self) -> list[str]:
         """The volumes, with the home and data folders. They are made in the build, or root would own them."""
