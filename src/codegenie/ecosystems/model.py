@@ -169,11 +169,11 @@ class Inventory:
 
     def above(self, locations: Iterable[str]) -> set[str]:
         """These locations and all that depend on them."""
-        return _reachable(locations, lambda at: (edge.parent for edge in self.edges_in[at]))
+        return reachable(locations, lambda at: (edge.parent for edge in self.edges_in[at]))
 
     def below(self, locations: Iterable[str], follows: Callable[[Edge], bool] = lambda edge: True) -> set[str]:
         """These locations and all that they depend on, through the edges that `follows` accepts."""
-        return _reachable(
+        return reachable(
             locations, lambda at: (e.child for e in self.edges_out[at] if e.child is not None and follows(e))
         )
 
@@ -182,7 +182,7 @@ class Inventory:
         return self.below(locations, lambda edge: edge.kind != "dev")
 
 
-def _reachable(starts: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> set[str]:
+def reachable(starts: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> set[str]:
     found = set(starts)
     queue = list(found)
     while queue:

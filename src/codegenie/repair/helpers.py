@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 
 from codegenie.ecosystems.layout import MOST_BYTES, QUOTED_PATH, Layout
+from codegenie.ecosystems.model import reachable
 from codegenie.ecosystems.supported import ECOSYSTEMS
 from codegenie.errors import BadInput
 from codegenie.recipes.languages import grammar_of
@@ -51,7 +52,7 @@ def helpers_of_tests(
         path: {own for name in layout.imported_modules(text) if name and (own := project.own_module(path, name))}
         for path, text in code.items()
     }
-    used_by_tests = _reached(tests, imports).intersection(sources)
+    used_by_tests = reachable(tests, lambda path: imports[path]).intersection(sources)
     if not used_by_tests:
         return set()
     mentioned, started = _named_by_deployments(files)
@@ -72,7 +73,7 @@ def helpers_of_tests(
             if not project.own_module(path, word):
                 imports[path] |= by_name.get(_last_name(word), set())
     product = {path for path in code.keys() - tests if path not in candidates or _ways_to_name(path) & mentioned}
-    return candidates - _reached(product, {path: imports[path] for path in code.keys() - tests})
+    return candidates - reachable(product, lambda path: () if path in tests else imports[path])
 
 
 def _named_by_deployments(files: Commit) -> tuple[set[str], set[str]]:
@@ -96,16 +97,6 @@ def _named_by_deployments(files: Commit) -> tuple[set[str], set[str]]:
         programs = (word for word in _WORD.findall(starts) if grammar_of(word) or re.fullmatch(r"[\w.]+:[a-z_]+", word))
         started.update(map(_last_name, programs))
     return mentioned, started
-
-
-def _reached(starts: Iterable[str], imports: Mapping[str, set[str]]) -> set[str]:
-    found = set(starts)
-    pending = list(found)
-    while pending:
-        new = imports.get(pending.pop(), set()) - found
-        found |= new
-        pending += new
-    return found
 
 
 def _last_name(word: str) -> str:

@@ -1,21 +1,108 @@
 """Every probe, in the order of the report."""
 
-from importlib import import_module
 from typing import Any
 
 from codegenie.gather.contract import Probe
+from codegenie.gather.probes.code import (
+    definitions,
+    dynamic,
+    environment,
+    generated,
+    imports,
+    index_health,
+    package_graph,
+    scip,
+    scip_typescript,
+)
+from codegenie.gather.probes.operations import contracts, owners, slos, topology
+from codegenie.gather.probes.organisation import (
+    conventions,
+    decisions,
+    documents,
+    exceptions,
+    instructions,
+    notes,
+    policies,
+    skills,
+)
+from codegenie.gather.probes.repository import (
+    ci,
+    commands,
+    dependencies,
+    deployment,
+    frameworks,
+    languages,
+    manifests,
+    native,
+    tests,
+    toolchain,
+    workspaces,
+)
+from codegenie.gather.probes.runtime import (
+    certificates,
+    dockerfiles,
+    entrypoints,
+    grype,
+    image_sbom,
+    sbom,
+    shell_use,
+    signals,
+    subprocesses,
+    syft,
+    trace,
+    vulnerabilities,
+)
+from codegenie.gather.probes.scans import container_flags, coverage, gitleaks, patterns, secrets, semgrep
 
-# The modules of each layer's folder. Each ends in a PROBE.
-_MODULES = {
-    "repository": "languages frameworks workspaces toolchain commands manifests dependencies native tests ci "
-    "deployment",
-    "code": "definitions imports package_graph generated dynamic environment scip scip_typescript index_health",
-    "runtime": "dockerfiles entrypoints signals shell_use subprocesses certificates sbom vulnerabilities trace syft "
-    "image_sbom grype",
-    "organisation": "instructions skills decisions conventions policies exceptions notes documents",
-    "operations": "owners topology contracts slos",
-    "scans": "secrets patterns container_flags coverage semgrep gitleaks",
-}
-PROBES: tuple[Probe[Any], ...] = tuple(
-    import_module(f"{__package__}.{layer}.{name}").PROBE for layer, names in _MODULES.items() for name in names.split()
+PROBES: tuple[Probe[Any], ...] = (
+    languages.PROBE,
+    frameworks.PROBE,
+    workspaces.PROBE,
+    toolchain.PROBE,
+    commands.PROBE,
+    manifests.PROBE,
+    dependencies.PROBE,
+    native.PROBE,
+    tests.PROBE,
+    ci.PROBE,
+    deployment.PROBE,
+    definitions.PROBE,
+    imports.PROBE,
+    package_graph.PROBE,
+    generated.PROBE,
+    dynamic.PROBE,
+    environment.PROBE,
+    scip.PROBE,
+    scip_typescript.PROBE,
+    index_health.PROBE,
+    dockerfiles.PROBE,
+    entrypoints.PROBE,
+    signals.PROBE,
+    shell_use.PROBE,
+    subprocesses.PROBE,
+    certificates.PROBE,
+    sbom.PROBE,
+    vulnerabilities.PROBE,
+    trace.PROBE,
+    syft.PROBE,
+    image_sbom.PROBE,
+    grype.PROBE,
+    instructions.PROBE,
+    skills.PROBE,
+    decisions.PROBE,
+    conventions.PROBE,
+    policies.PROBE,
+    exceptions.PROBE,
+    notes.PROBE,
+    documents.PROBE,
+    owners.PROBE,
+    topology.PROBE,
+    contracts.PROBE,
+    slos.PROBE,
+    secrets.PROBE,
+    patterns.PROBE,
+    container_flags.PROBE,
+    coverage.PROBE,
+    semgrep.PROBE,
+    gitleaks.PROBE,
 )

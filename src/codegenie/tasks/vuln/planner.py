@@ -123,13 +123,13 @@ class Planner:
 
     def is_only_offered(self, move: Move) -> bool:
         """Whether the move is to be offered and not made, going by what the baseline's tests loaded."""
-        if self.rules.policy.allow_unexercised or not any(change.production for change in move.out_of_range):
+        if self.rules.policy.settings.allow_unexercised or not any(change.production for change in move.out_of_range):
             return False
         return exercise.is_unlikely_to_load(move, self.start.inventory, self._baseline.result().trial.loaded)
 
     def unexercised(self, plan: Plan, loaded: frozenset[Pin] | None) -> list[Move]:
         """The plan's moves that are to be offered and not made, going by what its own tests loaded."""
-        if self.rules.policy.allow_unexercised:
+        if self.rules.policy.settings.allow_unexercised:
             return []
         return [move for move in plan.moves if exercise.was_not_loaded(move, plan.tree.inventory, loaded)]
 

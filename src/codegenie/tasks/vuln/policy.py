@@ -4,10 +4,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, time, timedelta
 from functools import cached_property
-from typing import Literal
 
 from codegenie.advisories.index import Index
-from codegenie.advisories.records import Severity
+from codegenie.config import FixSettings
 from codegenie.context.policy import Ban
 from codegenie.ecosystems.contract import Ecosystem
 from codegenie.ecosystems.model import Inventory, Method, Pin, Refused, Release
@@ -16,6 +15,7 @@ from codegenie.ecosystems.supported import ecosystem_named
 from codegenie.ecosystems.versions import Scheme
 from codegenie.errors import BadInput
 from codegenie.scan.findings import Finding
+from codegenie.tasks.options import Options
 from codegenie.tasks.request import Request
 from codegenie.tasks.vuln.consumers import installed_for_consumers
 from codegenie.tasks.vuln.cooldown import Cooldown
@@ -26,42 +26,28 @@ from codegenie.tasks.vuln.moves import Move, Reason, Rejection
 class Policy:
     """Which findings the user wants fixed, and by what means."""
 
+    options: Options
+    settings: FixSettings  # with the options applied
     cutoff: datetime  # no release that was published later is taken
-    max_method: Method = Method.MAJOR
-    packages: frozenset[str] = frozenset()
-    advisories: frozenset[str] = frozenset()
-    severity: Severity = Severity.LOW
-    production_only: bool = False
-    skipped: frozenset[str] = frozenset()
-    allow_unexercised: bool = False
-    allow_untested: bool = False
-    engines: Literal["strict", "majors", "ignore"] = "majors"
 
     @classmethod
     def of(cls, request: Request) -> "Policy":
         options, settings = request.options, request.user.fix
         cooled = request.now - timedelta(days=settings.cooldown_days)
-        return cls(
-            cutoff=cooled if options.as_of is None else min(cooled, _moment(options.as_of)),
-            max_method=Method(settings.max_method),
-            packages=frozenset(options.packages),
-            advisories=frozenset(options.ids),
-            severity=options.severity,
-            production_only=options.production_only,
-            skipped=frozenset(options.skip),
-            allow_unexercised=settings.allow_unexercised,
-            allow_untested=options.allow_untested,
-            engines=settings.engines,
-        )
+        return cls(options, settings, cooled if options.as_of is None else min(cooled, _moment(options.as_of)))
+
+    @property
+    def max_method(self) -> Method:
+        return Method(self.settings.max_method)
 
     def selects(self, finding: Finding) -> bool:
-        normalise = ecosystem_named(finding.ecosystem).normalise
+        options, normalise = self.options, ecosystem_named(finding.ecosystem).normalise
         return (
-            (not self.packages or finding.package in map(normalise, self.packages))
-            and (not self.advisories or bool(finding.names & {name.upper() for name in self.advisories}))
-            and finding.reaches(self.severity)
-            and not (self.production_only and finding.dev_only)
-            and finding.package not in map(normalise, self.skipped)
+            (not options.packages or finding.package in map(normalise, options.packages))
+            and (not options.ids or bool(finding.names & {name.upper() for name in options.ids}))
+            and finding.reaches(options.severity)
+            and not (options.production_only and finding.dev_only)
+            and finding.package not in map(normalise, options.skip)
         )
 
 
@@ -101,7 +87,7 @@ class ReleaseRules:
 
     @cached_property
     def skipped(self) -> set[str]:
-        return set(map(self.ecosystem.normalise, self.policy.skipped))
+        return set(map(self.ecosystem.normalise, self.policy.options.skip))
 
     @cached_property
     def frozen(self) -> dict[Pin, str]:
@@ -194,9 +180,9 @@ class ReleaseRules:
             return None
         if floor := self._floor_missed(pin, engines):
             return f"{floor}, which the lockfile must also cover"
-        if self.policy.engines == "ignore":
+        if self.policy.settings.engines == "ignore":
             return None
-        bound = production and (not major or self.policy.engines == "strict")
+        bound = production and (not major or self.policy.settings.engines == "strict")
         if bound and self.oldest_runtime and not self.scheme.runs_on(self.oldest_runtime, engines):
             return f"{self.oldest_runtime}, which the project's `{self.ecosystem.engines_field}` allows"
         if not self.scheme.runs_on(self.runtime, engines) and pin.name not in self._already_unsupported:

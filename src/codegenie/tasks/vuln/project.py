@@ -79,7 +79,7 @@ def _solve(
     """Tests the untouched commit in one thread while this one plans. Raises BaselineFails."""
     say(f"Installing and testing {rules.original.file} as committed, and planning meanwhile")
     tester, relocker = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
-    baseline = tester.submit(run_baseline, gates, rules.policy.allow_untested, say)
+    baseline = tester.submit(run_baseline, gates, request.options.allow_untested, say)
     try:
         try:
             start = project.resolver.untouched()

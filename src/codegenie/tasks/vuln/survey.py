@@ -17,6 +17,7 @@ from codegenie.errors import BadInput
 from codegenie.repo.files import Folder
 from codegenie.scan.findings import Finding, Remaining, Scan, scan
 from codegenie.tasks.contract import Say
+from codegenie.tasks.options import Options
 from codegenie.tasks.report import key_of
 from codegenie.tasks.request import Request
 from codegenie.tasks.vuln.moves import Reason, Rejection
@@ -67,7 +68,7 @@ def survey_repository(request: Request, say: Say) -> Survey:
     bans, ban_warnings = request.read_bans()
     lookups = Lookups(repo.folder, request.user.sandbox, fresh_since=request.now)
     found, inventories = scan(request.files, advisories, request.config, request.now, lookups, Folder(repo.folder))
-    _check_selection(policy, advisories, inventories)
+    _check_selection(options, advisories, inventories)
     selected, set_aside = _select(found, inventories, policy, bans, request)
     claims = Counter(path for inventory in inventories for path in {*inventory.manifests, *inventory.lockfiles})
     untouchable = frozenset(path for path in claims if claims[path] > 1 or request.files.submodule_of(path))
@@ -78,12 +79,12 @@ def survey_repository(request: Request, say: Say) -> Survey:
     return Survey(policy, advisories, bans, found, inventories, selected, set_aside, untouchable, warnings)
 
 
-def _check_selection(policy: Policy, advisories: Advisories, inventories: list[Inventory]) -> None:
+def _check_selection(options: Options, advisories: Advisories, inventories: list[Inventory]) -> None:
     """Refuses an id or a package that nothing knows. A mistyped one selects nothing, which would read as all clear."""
 
     def unknown() -> list[str]:
-        ids = [f"--advisory {name}" for name in policy.advisories if not advisories.index.knows(name)]
-        packages = [f"--package {name}" for name in policy.packages if not is_package(name)]
+        ids = [f"--advisory {name}" for name in options.ids if not advisories.index.knows(name)]
+        packages = [f"--package {name}" for name in options.packages if not is_package(name)]
         return sorted(ids + packages)
 
     def is_package(name: str) -> bool:
