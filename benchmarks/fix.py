@@ -15,7 +15,7 @@ import peers
 
 from codegenie.config import SandboxSettings
 from codegenie.ecosystems.javascript.npm import reader
-from codegenie.ecosystems.javascript.npm.client import NpmClient
+from codegenie.ecosystems.javascript.npm.project import NpmClient
 from codegenie.repo.files import Folder
 from codegenie.sandbox.box import open_sandbox
 from codegenie.sandbox.grants import Grants

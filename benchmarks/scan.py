@@ -14,7 +14,7 @@ from pathlib import Path
 import peers
 
 from codegenie.config import SandboxSettings
-from codegenie.ecosystems.javascript.npm.client import NpmClient
+from codegenie.ecosystems.javascript.npm.project import NpmClient
 from codegenie.sandbox.box import open_sandbox
 from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.job import Limits

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from codegenie.ecosystems.javascript import layout as javascript
-from codegenie.ecosystems.python import layout as python
+from codegenie.ecosystems.javascript.layout import NodeLayout
+from codegenie.ecosystems.python.layout import PythonLayout
 from codegenie.repair import editable
 from codegenie.repo.files import Commit
 
@@ -39,7 +39,8 @@ def test_a_repair_may_edit_source_and_nothing_that_judges_or_builds_it(world):
     world.commit(dict.fromkeys([*SOURCE.split(), *OTHER.split()], "a = 1\n") | BY_CONTENT)
     commit = Commit(world.repo, world.git("rev-parse", "HEAD"))
     manifests = {"package.json": json.dumps(MANIFEST).encode(), "web/package.json": b"{}"}
-    found = [editable.sources(commit, "", each, manifests, ["python -m verify"]) for each in (javascript, python)]
+    layouts = (NodeLayout(), PythonLayout())
+    found = [editable.sources(commit, "", each, manifests, ["python -m verify"]) for each in layouts]
     assert {*found[0], *found[1]} == set(SOURCE.split())
 
 
@@ -105,6 +106,5 @@ def test_a_file_that_only_serves_the_tests_may_not_be_edited(world, name):
     files, expected = HELPERS[name]
     world.commit(files)
     commit = Commit(world.repo, world.git("rev-parse", "HEAD"))
-    assert set(editable.sources(commit, "", python if ".py" in expected else javascript, {}, [])) == set(
-        expected.split()
-    )
+    layout = PythonLayout() if ".py" in expected else NodeLayout()
+    assert set(editable.sources(commit, "", layout, {}, [])) == set(expected.split())

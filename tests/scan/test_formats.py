@@ -14,9 +14,10 @@ from markdown_it import MarkdownIt
 from codegenie.advisories.source import open_advisories
 from codegenie.ecosystems.model import Inventory, Package, Pin
 from codegenie.ecosystems.python import pep440
-from codegenie.scan.findings import Scan, find
+from codegenie.scan.findings import Scan
 from codegenie.scan.formats import cyclonedx, openvex, sarif
 from codegenie.scan.formats.results import Results
+from codegenie.scan.scanner import find
 from tests.scan.schemas import valid
 from tests.support.world import BRANCH, Result, run
 

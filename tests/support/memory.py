@@ -16,8 +16,8 @@ from urllib.parse import unquote, urlsplit
 from codegenie.ecosystems.javascript import manifests, semver
 from codegenie.ecosystems.javascript.npm import graph, reader
 from codegenie.ecosystems.javascript.npm import project as npm_project
+from codegenie.ecosystems.javascript.npm.project import NpmRunner
 from codegenie.ecosystems.javascript.npm.resolver import NpmResolver
-from codegenie.ecosystems.javascript.npm.runner import NpmRunner
 from codegenie.ecosystems.javascript.registry import NpmRegistry
 from codegenie.ecosystems.javascript.settings import NpmSettings
 from codegenie.ecosystems.model import Pin, Refused

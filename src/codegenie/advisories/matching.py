@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from codegenie.advisories.records import Advisory, Severity
-from codegenie.ecosystems.versions import Scheme
+from codegenie.ecosystems.model import Scheme
 
 
 def affects(advisory: Advisory, version: str, scheme: Scheme) -> bool:

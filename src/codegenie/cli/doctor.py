@@ -1,6 +1,5 @@
 import os
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -10,6 +9,7 @@ from codegenie import config
 from codegenie.advisories.index import Index, index_path
 from codegenie.advisories.source import DataAge
 from codegenie.cli import options, output
+from codegenie.ecosystems.contract import Checks
 from codegenie.ecosystems.supported import ECOSYSTEMS
 from codegenie.errors import Exit, Unavailable, UserError
 from codegenie.sandbox import host, images
@@ -73,16 +73,12 @@ def _advisories() -> str:
     return "; ".join(ages) or "none yet; the first scan downloads them, or run `codegenie advisories sync` or `import`"
 
 
-_CHECKS: dict[str, Callable[[], str]] = {
-    "home": _home,
-    "git": _git,
-    **{name: check for ecosystem in ECOSYSTEMS for name, check in ecosystem.toolchain_checks.items()},
-    "sandbox": _sandbox,
-    "gvisor": _gvisor,
-    "buildah": _buildah,
-    **{name: check for ecosystem in ECOSYSTEMS for name, check in ecosystem.registry_checks.items()},
-    "advisories": _advisories,
-}
+def _checks() -> Checks:
+    machines = [ecosystem.load_machine() for ecosystem in ECOSYSTEMS]
+    toolchains = {name: check for machine in machines for name, check in machine.TOOLCHAIN_CHECKS.items()}
+    registries = {name: check for machine in machines for name, check in machine.REGISTRY_CHECKS.items()}
+    sandboxes = {"sandbox": _sandbox, "gvisor": _gvisor, "buildah": _buildah}
+    return {"home": _home, "git": _git, **toolchains, **sandboxes, **registries, "advisories": _advisories}
 
 
 @click.command()
@@ -90,7 +86,7 @@ _CHECKS: dict[str, Callable[[], str]] = {
 def doctor(output_format: str) -> Exit:
     """Say what this machine lacks, and how to get it."""
     checks, code = [], Exit.DONE
-    for name, check in _CHECKS.items():
+    for name, check in _checks().items():
         try:
             checks.append(Check(name, True, check()))
         except UserError as error:

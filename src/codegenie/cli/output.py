@@ -4,7 +4,6 @@ import json
 import sys
 import time
 from collections.abc import Callable, Iterable
-from importlib import import_module
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -51,7 +50,7 @@ def show_json_list(value: object, name: str, items: Iterable[object]) -> None:
 def show_standard(name: str, results: "Results") -> None:
     from codegenie.scan.render import unchecked_lines
 
-    document = import_module(f"codegenie.scan.formats.{name}").document(results)
+    document = _standard_document(name, results)
     warn([*results.warnings, *(f"not checked: {line}" for line in unchecked_lines(results.unchecked))])
     for line in results.notes:
         note(line)
@@ -59,6 +58,16 @@ def show_standard(name: str, results: "Results") -> None:
         note(f"There is no finding to make a statement about, and {name} has no empty document, so none is printed.")
     else:
         show_json(document)
+
+
+def _standard_document(name: str, results: "Results") -> object:
+    if name == "sarif":  # it needs no package URLs, whose library is slow to import
+        from codegenie.scan.formats import sarif
+
+        return sarif.document(results)
+    from codegenie.scan.formats import cyclonedx, openvex
+
+    return cyclonedx.document(results) if name == "cyclonedx" else openvex.document(results)
 
 
 def warn(warnings: Iterable[str]) -> None:

@@ -10,7 +10,7 @@ from codegenie.cli import options, output
 from codegenie.ecosystems.lookups import Lookups
 from codegenie.errors import Exit
 from codegenie.repo.files import Folder
-from codegenie.scan import findings, render
+from codegenie.scan import render, scanner
 
 
 @click.command()
@@ -41,7 +41,7 @@ def scan(
     advisories = open_advisories(advisory_paths, None if offline else user.advisories, output.note)
     now = datetime.now(UTC)
     lookups = Lookups.for_scan(path, user.sandbox, now, offline, env, hosts)
-    result, inventories = findings.scan(Folder(path), advisories, repo_config, now, lookups)
+    result, inventories = scanner.scan(Folder(path), advisories, repo_config, now, lookups)
     result = result.judged(fail_on, production_only)
     if (result.findings or result.ignored) and not no_imports:
         from codegenie.context.usage import annotate

@@ -24,7 +24,7 @@ from codegenie.gather.profiles import ECOSYSTEM_OF_UNPARSED, PROFILES, ecosystem
 from codegenie.gather.words import listed
 from codegenie.repo.files import Folder
 from codegenie.repo.paths import folder_of, language_of, prominence, role_of, upwards
-from codegenie.scan import findings
+from codegenie.scan import scanner
 from codegenie.scan.findings import Finding, Place, Scan
 
 MOST_PLACES = 10
@@ -192,5 +192,5 @@ def scan(context: Context, advisory_paths: Sequence[Path] = ()) -> Scan:
     with closing(advisories.index):
         config, now = context.gathering.externals.repo_config, datetime.now(UTC)
         lookups = Lookups.for_scan(context.root, load_user().sandbox, now, offline=True)
-        result, inventories = findings.scan(_WatchedFolder(context), advisories, config, now, lookups)
+        result, inventories = scanner.scan(_WatchedFolder(context), advisories, config, now, lookups)
     return annotate(result, inventories, context)

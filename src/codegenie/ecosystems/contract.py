@@ -5,17 +5,14 @@ Every command imports these records, so their functions import the code behind t
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, Protocol
 
 import msgspec
 
 from codegenie.ecosystems.documents import Unreadable
-from codegenie.ecosystems.logs import LogPatterns
 from codegenie.ecosystems.lookups import Lookups
-from codegenie.ecosystems.model import Inventory, Method
-from codegenie.ecosystems.versions import Scheme
-from codegenie.repo.files import Files
-from codegenie.repo.unchecked import Unchecked
+from codegenie.ecosystems.model import Inventory, Method, Scheme
+from codegenie.repo.files import Files, Unchecked
 
 if TYPE_CHECKING:
     from codegenie.ecosystems.layout import Layout
@@ -26,6 +23,12 @@ if TYPE_CHECKING:
 
 Inventories = Iterator[Inventory | Unchecked]
 """An inventory for each project, and an Unchecked for each file that cannot be read."""
+
+Checks = dict[str, Callable[[], str]]
+"""Checks of `doctor`, by name. Each describes what it found, or raises a UserError."""
+
+Recognised = Literal["lockfile", "manifest", "not read"]
+"""What a file is by its content: one to read, one that needs a lockfile, or one in a form that no manager reads."""
 
 
 class Claimed(msgspec.Struct, frozen=True):
@@ -54,9 +57,36 @@ class Manager(msgspec.Struct, frozen=True):
     methods: frozenset[Method] = frozenset()
     open_project: "Callable[[WorkArea, Inventory], Project] | None" = None
     told_its_files: bool = False  # its files have no fixed name or place, so an install must name them
+    looks_for: tuple[str, ...] = ()  # the files that it reads beside its own, unless the user has excluded them
 
     def claims(self, path: str) -> bool:
         return bool(re.search(rf"(?:^|/)(?:{self.files})$", path))
+
+
+class LogPatterns(msgspec.Struct, frozen=True):
+    """How a language's tools mark the parts of a log. Each is a regular expression, searched for in one line."""
+
+    prefix: str = ""  # what a package manager puts before each line of a program that it runs
+    noise: str = ""  # lines that never explain a failure
+    failures_heading: str = ""  # where a test runner starts its list of failures
+    failed_test: str = ""
+    marked_cause: str = ""  # the line that a test runner itself marks as the cause
+    compile_error: str = ""
+    install_error: str = ""
+    fatal: str = ""  # the runtime's own crash
+
+
+class Machine(Protocol):
+    """A module that describes this machine's runtime and the user's registries for a language."""
+
+    TOOLCHAIN_CHECKS: Checks
+    REGISTRY_CHECKS: Checks
+
+    def runtime_access(self) -> "Access":
+        """What an agent or an image build needs in order to use the runtime."""
+
+    def registry_access(self) -> "Access":
+        """The user's registries for an agent or an image build, with no credentials."""
 
 
 class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
@@ -75,6 +105,8 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     # Finding projects
     managers: tuple[Manager, ...]
     manifests: tuple[str, ...]  # the names of the files that declare dependencies, and so need a lockfile
+    # Judges a file by its path and text. A "lockfile" goes to the managers that are `told_its_files`.
+    recognise: Callable[[str, str], Recognised | None]
     why_unlocked: Callable[[Files, str], str | None]  # what to report of a manifest with no lockfile, if anything
     project_files: tuple[str, ...]  # the names of the files that mark a project's root folder
     load_profile: "Callable[[], LanguageProfile]"  # what `gather` and the queries know about the language
@@ -86,12 +118,7 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     logs: LogPatterns
     runtime_advice: str  # what a user can do about a release that needs a later runtime than the project's
     generated_folders: tuple[str, ...]  # the names of the folders that installing and running leave in a project
-    runtime_access: "Callable[[], Access]"  # this machine's runtime, for an agent or an image build
-    registry_access: "Callable[[], Access]"  # the user's registries for them, with no credentials
-
-    # The checks of `doctor`, by name. Each describes what it found, or raises a UserError.
-    toolchain_checks: Mapping[str, Callable[[], str]]
-    registry_checks: Mapping[str, Callable[[], str]] = {}
+    load_machine: Callable[[], Machine]
 
     @property
     def scheme(self) -> Scheme:

@@ -7,8 +7,7 @@ from typing import TypeVar
 import msgspec
 
 from codegenie.errors import BadInput
-from codegenie.repo.files import Files
-from codegenie.repo.unchecked import Unchecked
+from codegenie.repo.files import Files, Unchecked
 from codegenie.secrets.redact import short
 from codegenie.text import textfile
 from codegenie.text.jsontext import Object

@@ -11,13 +11,13 @@ from codegenie.sandbox.grants import Grants
 
 
 def toolchains() -> Access:
-    return _combined([ecosystem.runtime_access() for ecosystem in ECOSYSTEMS])
+    return _combined([ecosystem.load_machine().runtime_access() for ecosystem in ECOSYSTEMS])
 
 
 def registries(user: SandboxSettings, own: Path) -> Access:
     """The registries with no credentials, since neither an agent nor a build is trusted. `own` is an empty folder."""
     listed = Access(hosts=Grants.parse(SandboxSettings(registry_hosts=user.registry_hosts)).download_hosts)
-    whole = _combined([listed, *(ecosystem.registry_access() for ecosystem in ECOSYSTEMS)])
+    whole = _combined([listed, *(ecosystem.load_machine().registry_access() for ecosystem in ECOSYSTEMS)])
     (own / AUTHORITIES.name).write_text(whole.authorities)
     return replace(whole, placed={AUTHORITIES: own / AUTHORITIES.name})
 

@@ -8,8 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
+import msgspec
+
 from codegenie.errors import BadInput, Unavailable
-from codegenie.repo.unchecked import Unchecked
 from codegenie.sandbox import host
 from codegenie.sandbox.background import BackgroundCall
 from codegenie.text import textfile
@@ -17,6 +18,15 @@ from codegenie.text import textfile
 _SUBMODULE_MODE = "160000"
 _NOT_OPENED = re.compile(r"(?m)^warning: could not open directory '(.+)/': (.+)$")
 _NEVER_PROJECTS = {"node_modules", ".git", "bower_components", "site-packages"}
+
+
+class Unchecked(msgspec.Struct, frozen=True):
+    """A file or package that could not be checked. It is reported, so that unknown never reads as clean."""
+
+    file: str
+    package: str | None
+    reason: str
+    unreadable: bool = False
 
 
 class Files(Protocol):

@@ -1,29 +1,16 @@
-"""Matches a repository's locked packages against the advisories."""
+"""What a scan finds, and the rules that can set a finding aside."""
 
-import posixpath
-from collections.abc import Iterator
 from datetime import datetime
+from typing import NamedTuple
 
 import msgspec
 
-from codegenie.advisories.index import Index
 from codegenie.advisories.records import Severity
-from codegenie.advisories.source import Advisories, DataAge
-from codegenie.config import IgnoreStatus, RepoConfig
-from codegenie.ecosystems.discover import discover
-from codegenie.ecosystems.lookups import Lookups
-from codegenie.ecosystems.model import Inventory, Pin
-from codegenie.ecosystems.supported import ECOSYSTEM_NAMES
+from codegenie.advisories.source import DataAge
+from codegenie.config import IgnoreStatus
+from codegenie.ecosystems.model import Pin
 from codegenie.errors import Exit
-from codegenie.repo.files import Files
-from codegenie.repo.unchecked import Unchecked
-from codegenie.scan.ignores import Ignores
-
-_MALWARE_NOT_KNOWN = (
-    "The advisory index was stored without CWE ids, so it cannot tell malware from other findings, and "
-    "--production-only, --severity and --fail-on set none of them aside. Run `codegenie advisories sync`, or "
-    "`codegenie advisories import PATH` again."
-)
+from codegenie.repo.files import Unchecked
 
 
 class Place(msgspec.Struct, frozen=True):
@@ -84,6 +71,24 @@ class Remaining(Finding, frozen=True, kw_only=True):
         return Finding(*msgspec.structs.astuple(self)[: len(Finding.__struct_fields__)])
 
 
+class IgnoreRule(NamedTuple):
+    """One ignore, whichever file states it."""
+
+    file: str
+    subject: str
+    reason: str
+    until: datetime | None
+    status: IgnoreStatus | None = None
+
+    def expired(self, now: datetime) -> bool:
+        return self.until is not None and self.until <= now
+
+    @property
+    def expiry_notice(self) -> str:
+        assert self.until
+        return " ".join(f"{self.file}: the ignore of {self.subject} expired on {self.until.date()}.".split())
+
+
 class Scan(msgspec.Struct, frozen=True):
     findings: list[Finding]
     ignored: list[Remaining]
@@ -108,90 +113,3 @@ class Scan(msgspec.Struct, frozen=True):
             return Exit.BAD_INPUT
         failing = any(finding.reaches(self.fail_on) for finding in self.findings)
         return Exit.SOMETHING_LEFT if failing or self.unchecked else Exit.DONE
-
-
-def scan(
-    files: Files,
-    advisories: Advisories,
-    config: RepoConfig,
-    now: datetime,
-    lookups: Lookups | None = None,
-    working: Files | None = None,
-) -> tuple[Scan, list[Inventory]]:
-    """Finds the vulnerable packages in `files`. Ignores are read from `working`, if that is given."""
-    inventories, unchecked = discover(files, config.exclude, lookups)
-    return match(inventories, unchecked, working or files, advisories, config, now)
-
-
-def match(
-    inventories: list[Inventory],
-    unchecked: list[Unchecked],
-    files: Files,
-    advisories: Advisories,
-    config: RepoConfig,
-    now: datetime,
-) -> tuple[Scan, list[Inventory]]:
-    """Finds the vulnerable packages in inventories. Also returns those whose ecosystem had advisories."""
-    held = [ecosystem for ecosystem in ECOSYSTEM_NAMES if ecosystem in advisories.index.coverage()]
-    ages, missing = advisories.require(
-        [inventory.ecosystem for inventory in inventories] or held or ECOSYSTEM_NAMES[:1]
-    )
-    no_data = [Unchecked(i.file, None, missing[i.ecosystem]) for i in inventories if i.ecosystem in missing]
-    unchecked = unchecked + no_data
-    inventories = [inventory for inventory in inventories if inventory.ecosystem not in missing]
-    unchecked += [Unchecked(advisories.origin, None, problem, unreadable=True) for problem in advisories.problems]
-    lockfiles = list(dict.fromkeys(file for inventory in inventories for file in inventory.lockfiles))
-    ignores = Ignores(config.ignore, files, lockfiles, now)
-    unchecked += ignores.unreadable
-    warnings = advisories.warnings + ignores.warnings()
-    warnings += [warning for inventory in inventories for warning in inventory.warnings]
-    findings, ignored, expired = [], [], []
-    for finding in _distinct(inventories, advisories.index):
-        rule = ignores.rule_for(finding)
-        if rule and not rule.expired(now):
-            ignored.append(Remaining.of(finding, "ignored", rule.reason, rule.status))
-            continue
-        findings.append(finding)
-        if rule:
-            expired.append(Remaining.of(finding, "ignore-expired", rule.expiry_notice))
-    if any(finding.malware is None for finding in findings):
-        warnings.append(_MALWARE_NOT_KNOWN)
-    count = sum(len(inventory.copies) for inventory in inventories)
-    return Scan(findings, ignored, unchecked, lockfiles, count, ages, warnings, expired), inventories
-
-
-def _distinct(inventories: list[Inventory], index: Index) -> list[Finding]:
-    """Each finding once. If two projects include one file, its findings are in production if either ships it."""
-    found: dict[tuple[str, Pin, str], Finding] = {}
-    for inventory in inventories:
-        for finding in find(inventory, index):
-            key = (finding.file, finding.pin, finding.id)
-            if key not in found or not finding.dev:
-                found[key] = finding
-    return sorted(found.values(), key=lambda finding: posixpath.split(finding.file))
-
-
-def find(inventory: Inventory, index: Index) -> Iterator[Finding]:
-    for pin in sorted(inventory.copies, key=lambda pin: (pin.name, inventory.scheme.key(pin.version))):
-        for vulnerability in sorted(index.vulnerabilities(inventory.ecosystem, pin.name), key=lambda v: v.id):
-            if matching := vulnerability.matching(pin.version):
-                places = inventory.locations([pin])
-                in_production = places & inventory.production
-                path = min(map(inventory.path_to, sorted(in_production or places)), key=len)
-                finding = Finding(
-                    ecosystem=inventory.ecosystem,
-                    package=pin.name,
-                    version=pin.version,
-                    id=matching[0].id,
-                    aliases=tuple(sorted(vulnerability.names - {matching[0].id})),
-                    severity=vulnerability.severity(pin.version),
-                    # Malware runs when it is installed, wherever that is.
-                    dev=not in_production and not vulnerability.malware,
-                    file=inventory.file,
-                    summary=matching[0].summary,
-                    path=tuple(step.name if step.source == "local" else str(step.pin) for step in path),
-                    fixed_in=vulnerability.fixed_in(pin.version),
-                    malware=vulnerability.malware,
-                )
-                for file in inventory.copies[pin][0].files or [inventory.file]:
-                    yield msgspec.structs.replace(finding, file=file)

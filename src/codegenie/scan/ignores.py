@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING
 from codegenie.config import REPO_CONFIG, Ignore
 from codegenie.ecosystems import documents
 from codegenie.ecosystems.supported import ecosystem_named
-from codegenie.repo.files import Files
-from codegenie.repo.unchecked import Unchecked
-from codegenie.scan.ignore_rule import Ignorable, IgnoreRule
+from codegenie.repo.files import Files, Unchecked
+from codegenie.scan.findings import Finding, IgnoreRule
 
 if TYPE_CHECKING:
     from codegenie.scan.osv_scanner import OsvScannerConfig
@@ -43,7 +42,7 @@ class Ignores:
         notices = [rule.expiry_notice for rule in rules if rule.expired(self._now)]
         return list(dict.fromkeys([*notices, *(w for config in self._by_folder.values() for w in config.warnings)]))
 
-    def rule_for(self, finding: Ignorable) -> IgnoreRule | None:
+    def rule_for(self, finding: Finding) -> IgnoreRule | None:
         """The rule that covers a finding. One in force outranks an expired one, and `affected` `not_affected`."""
 
         def rank(rule: IgnoreRule) -> tuple[bool, int]:
@@ -51,7 +50,7 @@ class Ignores:
 
         return min(self._covering(finding), key=rank, default=None)
 
-    def _covering(self, finding: Ignorable) -> Iterator[IgnoreRule]:
+    def _covering(self, finding: Finding) -> Iterator[IgnoreRule]:
         normalise = ecosystem_named(finding.ecosystem).normalise
         for name in sorted(finding.names):
             for package, rule in self._own.get(name, ()):

@@ -10,7 +10,7 @@ import msgspec
 from codegenie.config import Text
 from codegenie.ecosystems.supported import ECOSYSTEM_NAMES, ECOSYSTEMS, ecosystem_named
 from codegenie.errors import BadInput
-from codegenie.scan.ignore_rule import Ignorable, IgnoreRule
+from codegenie.scan.findings import Finding, IgnoreRule
 from codegenie.secrets.redact import short
 from codegenie.text import tomltext
 from codegenie.text.textfile import TextFile
@@ -78,7 +78,7 @@ class OsvScannerConfig:
             if (entry.ignore or entry.vulnerability.ignore) and entry.ecosystem in ("", *ECOSYSTEM_NAMES):
                 self._add_override(position, entry)
 
-    def covering(self, finding: Ignorable) -> Iterator[IgnoreRule]:
+    def covering(self, finding: Finding) -> Iterator[IgnoreRule]:
         yield from (self._by_id[name] for name in sorted(finding.names) if name in self._by_id)
         name = ecosystem_named(finding.ecosystem).normalise(finding.package)
         named = self._by_package.get((finding.ecosystem, name), []) + [o for fits, o in self._by_pattern if fits(name)]
@@ -131,7 +131,7 @@ class OsvScannerConfig:
         return BadInput(f"{self._name} is malformed ({short(cause, 300)}), so none of its ignores apply; correct it")
 
 
-def _applies(entry: _PackageOverride, finding: Ignorable) -> bool:
+def _applies(entry: _PackageOverride, finding: Finding) -> bool:
     return (
         entry.version in ("", finding.version)
         and entry.ecosystem in ("", finding.ecosystem)

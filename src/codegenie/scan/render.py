@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from codegenie.advisories.records import Severity
-from codegenie.repo.unchecked import Unchecked
+from codegenie.repo.files import Unchecked
 from codegenie.scan.findings import Finding, Scan
 from codegenie.secrets.redact import redact, short
 

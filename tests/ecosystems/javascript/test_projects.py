@@ -15,8 +15,8 @@ from codegenie.ecosystems.javascript.pnpm.project import has_hooks, preferred_re
 from codegenie.ecosystems.javascript.pnpm.resolver import PnpmResolver
 from codegenie.ecosystems.javascript.steer import EdgeChoice
 from codegenie.ecosystems.javascript.yarn import reader as yarn
+from codegenie.ecosystems.javascript.yarn.project import BerryRunner
 from codegenie.ecosystems.javascript.yarn.resolver import BerryResolver
-from codegenie.ecosystems.javascript.yarn.runner import BerryRunner
 from codegenie.ecosystems.model import Pin, Refused
 from codegenie.repo import handoff
 from codegenie.repo.repository import Repo

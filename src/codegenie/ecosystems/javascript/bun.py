@@ -9,8 +9,7 @@ from codegenie.ecosystems.documents import Document, document, malformed, shaped
 from codegenie.ecosystems.javascript import manifests, semver, specs
 from codegenie.ecosystems.javascript.source import Describe, ParsedProject, RangeRule, from_registry
 from codegenie.ecosystems.model import Edge, Inventory, Lines, Package, Pin
-from codegenie.repo.files import Files
-from codegenie.repo.unchecked import Unchecked
+from codegenie.repo.files import Files, Unchecked
 from codegenie.text import jsontext
 from codegenie.text.jsontext import Object
 from codegenie.text.textfile import TextFile

@@ -2,10 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from codegenie.ecosystems.contract import Claimed, Ecosystem, Inventories, Manager
-from codegenie.ecosystems.javascript.logs import LOGS
-from codegenie.ecosystems.model import Inventory, Method
-from codegenie.ecosystems.versions import Scheme
+from codegenie.ecosystems.contract import Claimed, Ecosystem, Inventories, LogPatterns, Machine, Manager, Recognised
+from codegenie.ecosystems.model import Inventory, Method, Scheme
 from codegenie.repo.files import Files
 
 if TYPE_CHECKING:
@@ -13,13 +11,24 @@ if TYPE_CHECKING:
     from codegenie.ecosystems.profile import LanguageProfile
     from codegenie.ecosystems.project import Project
     from codegenie.ecosystems.workarea import WorkArea
-    from codegenie.sandbox.access import Access
+
+# Of npm, yarn, pnpm, node-gyp, tsc and the test runners.
+_LOGS = LogPatterns(
+    prefix=r"npm (error|ERR!)|➤ YN\d+: (│ )?\S+ STD(OUT|ERR)|\S+ (pre|post)?install:",
+    noise=r"^\s+at .*(node_modules/|observe\.cjs)|\bnode:[\w/]+:\d+:\d+\)?$|^npm (warn|WARN|notice)|Log files were not"
+    r"|^\s*gyp (info|http|verb) |^\s*duration_ms: ",
+    failures_heading=r"^\s*(✖ failing tests:|⎯+ (Failed (Tests|Suites)|Unhandled Errors|Startup Error)|\d+ failing)",
+    failed_test=r"^\s*(✖|✘ \[fail\]|● (?!Console))",
+    compile_error=r"\berror TS\d+:",
+    install_error=r"^\s*gyp ERR! stack ",
+    fatal=r"^FATAL ERROR: ",
+)
 
 
 def _layout() -> "Layout":
-    from codegenie.ecosystems.javascript import layout
+    from codegenie.ecosystems.javascript.layout import NodeLayout
 
-    return layout
+    return NodeLayout()
 
 
 def _scheme() -> Scheme:
@@ -40,16 +49,18 @@ def _why_unlocked(files: Files, path: str) -> str | None:
     return why_unlocked(files, path)
 
 
-def _runtime_access() -> "Access":
-    from codegenie.ecosystems.javascript.access import runtime
+def _machine() -> Machine:
+    from codegenie.ecosystems.javascript import machine
 
-    return runtime()
+    return machine
 
 
-def _registry_access() -> "Access":
-    from codegenie.ecosystems.javascript.access import registry
+def _open_project(area: "WorkArea", inventory: Inventory) -> "Project":
+    from codegenie.ecosystems.javascript.npm.project import open_project as open_npm
+    from codegenie.ecosystems.javascript.pnpm.project import open_project as open_pnpm
+    from codegenie.ecosystems.javascript.yarn.project import open_project as open_yarn
 
-    return registry()
+    return {"npm": open_npm, "yarn": open_yarn, "pnpm": open_pnpm}[inventory.manager](area, inventory)
 
 
 def _read_npm(claimed: Claimed) -> Inventories:
@@ -58,34 +69,16 @@ def _read_npm(claimed: Claimed) -> Inventories:
     return claimed.each(read)
 
 
-def _open_npm(area: "WorkArea", inventory: Inventory) -> "Project":
-    from codegenie.ecosystems.javascript.npm.project import open_project
-
-    return open_project(area, inventory)
-
-
 def _read_yarn(claimed: Claimed) -> Inventories:
     from codegenie.ecosystems.javascript.yarn.reader import load
 
     return claimed.each(lambda files, path: load(files, path).inventory())
 
 
-def _open_yarn(area: "WorkArea", inventory: Inventory) -> "Project":
-    from codegenie.ecosystems.javascript.yarn.project import open_project
-
-    return open_project(area, inventory)
-
-
 def _read_pnpm(claimed: Claimed) -> Inventories:
     from codegenie.ecosystems.javascript.pnpm.reader import load
 
     return claimed.each(lambda files, path: load(files, path).inventory())
-
-
-def _open_pnpm(area: "WorkArea", inventory: Inventory) -> "Project":
-    from codegenie.ecosystems.javascript.pnpm.project import open_project
-
-    return open_project(area, inventory)
 
 
 def _read_bun(claimed: Claimed) -> Inventories:
@@ -95,24 +88,15 @@ def _read_bun(claimed: Claimed) -> Inventories:
 
 
 def _declared_ranges(data: bytes | None) -> dict[str, str]:
-    from codegenie.ecosystems.javascript.manifests import table
-    from codegenie.ecosystems.javascript.runner import parse_manifest
+    from codegenie.ecosystems.javascript.manifests import parse_manifest, table
 
     manifest = parse_manifest(data)
     return table(manifest, "devDependencies") | table(manifest, "dependencies")
 
 
-def _check_node() -> str:
-    from codegenie.ecosystems.javascript.settings import Toolchain
-
-    toolchain = Toolchain.find()
-    return f"Node {toolchain.node_version} at {toolchain.node}, npm {toolchain.npm_version}"
-
-
-def _check_registry() -> str:
-    from codegenie.ecosystems.javascript.registry import check_reachable
-
-    return check_reachable()
+def _recognise(path: str, text: str) -> Recognised | None:
+    is_for_deno = path.rpartition("/")[2].lower() in ("deno.json", "deno.jsonc")
+    return "not read" if is_for_deno and ('"npm:' in text or '"jsr:' in text) else None
 
 
 JAVASCRIPT = Ecosystem(
@@ -126,21 +110,19 @@ JAVASCRIPT = Ecosystem(
     load_profile=_profile,
     load_layout=_layout,
     declared_ranges=_declared_ranges,
-    logs=LOGS,
+    logs=_LOGS,
     runtime_advice="--engines ignore permits it",
     project_files=("package.json",),
     managers=(
-        Manager("npm", r"package-lock\.json|npm-shrinkwrap\.json", _read_npm, frozenset(Method), _open_npm),
-        Manager("yarn", r"yarn\.lock", _read_yarn, frozenset(Method), _open_yarn),
-        Manager("pnpm", r"pnpm-lock\.yaml", _read_pnpm, frozenset(Method), _open_pnpm),
+        Manager("npm", r"package-lock\.json|npm-shrinkwrap\.json", _read_npm, frozenset(Method), _open_project),
+        Manager("yarn", r"yarn\.lock", _read_yarn, frozenset(Method), _open_project),
+        Manager("pnpm", r"pnpm-lock\.yaml", _read_pnpm, frozenset(Method), _open_project),
         Manager("bun", r"bun\.lock", _read_bun),
     ),
     manifests=("package.json",),
     why_unlocked=_why_unlocked,
-    toolchain_checks={"node": _check_node},
-    registry_checks={"registry": _check_registry},
+    recognise=_recognise,
     language="javascript",
     generated_folders=("node_modules",),
-    runtime_access=_runtime_access,
-    registry_access=_registry_access,
+    load_machine=_machine,
 )

@@ -1,5 +1,6 @@
 """package.json files: what they ask for, their workspaces, and whether a lockfile meets them."""
 
+import json
 import posixpath
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -9,8 +10,7 @@ from codegenie.ecosystems.documents import Document, document, noting
 from codegenie.ecosystems.javascript import semver, specs
 from codegenie.ecosystems.model import Edge, Edit, Inventory
 from codegenie.errors import BadInput
-from codegenie.repo.files import Files
-from codegenie.repo.unchecked import Unchecked
+from codegenie.repo.files import Files, Unchecked
 from codegenie.text import jsontext, nested
 from codegenie.text.jsontext import Object
 
@@ -139,3 +139,12 @@ def with_value(owner: Object, path: tuple[str, ...], value: str) -> Object:
         inner = {".": old} if isinstance(old, str) else nested.table(old)
         return owner | {key: with_value(inner, path[1:], value)}
     return owner | {key: old | {".": value} if isinstance(old, dict) else value}
+
+
+def parse_manifest(data: bytes | None) -> Object:
+    """A manifest, or an empty one if it is unreadable. The comparison with the lockfile then reports the package."""
+    try:
+        manifest = json.loads(data or b"{}")
+    except (ValueError, RecursionError):
+        return {}
+    return manifest if isinstance(manifest, dict) else {}

@@ -6,7 +6,7 @@ import posixpath
 import ssl
 from collections.abc import Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import cache
 from typing import Any
 from urllib.parse import quote
@@ -173,15 +173,6 @@ def open_registry(
     registry = NpmRegistry(settings, {**npmrc, **more}, area.grants.download_hosts)
     area.closing.callback(registry.close)
     return registry, npmrc
-
-
-def check_reachable() -> str:
-    with closing(NpmRegistry(NpmSettings.load(), {}, ())) as registry:
-        try:
-            registry.newer(Pin("ms", "2.1.3"))
-        except Refused as refusal:
-            return f"{registry.url_for('ms')} is reachable, but {refusal}"
-        return f"{registry.url_for('ms')} is reachable"
 
 
 def _bundled(manifest: Object) -> list[str]:

@@ -1,6 +1,5 @@
 """Finds and runs a JavaScript project's own checks. Each manager has a subclass that installs."""
 
-import json
 import os
 import posixpath
 import re
@@ -9,16 +8,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from codegenie.ecosystems.hints import failure_hints
-from codegenie.ecosystems.javascript import bundling
+from codegenie.ecosystems.javascript import ages, bundling, manifests
 from codegenie.ecosystems.javascript.client import NodeClient
-from codegenie.ecosystems.javascript.manifests import MANIFEST, table
+from codegenie.ecosystems.javascript.manifests import MANIFEST, parse_manifest, table
+from codegenie.ecosystems.javascript.registry import NpmRegistry
 from codegenie.ecosystems.javascript.settings import unset_variables
 from codegenie.ecosystems.javascript.source import ProjectFiles
 from codegenie.ecosystems.model import Inventory, Pin
-from codegenie.ecosystems.project import Bundling, Installed, Tree
+from codegenie.ecosystems.project import Bundling, Installed, Project, Resolver, Tree
 from codegenie.ecosystems.suites import does_nothing
 from codegenie.ecosystems.workarea import WorkArea
 from codegenie.sandbox.job import Run, View
@@ -210,20 +210,19 @@ class NodeRunner(ABC):
         return command if places[0] == "" else self.in_workspaces(command, places)
 
 
+def assemble(registry: NpmRegistry, resolver: Resolver[Any], runner: NodeRunner) -> Project:
+    """Puts together what `fix` needs for a JavaScript project, whichever its manager."""
+    area, client, source = runner.area, runner.client, runner.source
+    limits = ages.limits(area, client.name, client.settings, source.folder)
+    published = manifests.published(area.files, source.manifests)
+    return Project(registry, resolver, runner, client.toolchain.node_version, published, limits)
+
+
 def subfolders(parent: Path) -> list[Path]:
     if parent.is_symlink() or not parent.is_dir():
         return []
     with os.scandir(parent) as entries:
         return [Path(e.path) for e in entries if e.is_dir(follow_symlinks=False) and not e.name.startswith(".")]
-
-
-def parse_manifest(data: bytes | None) -> Object:
-    """A manifest, or an empty one if it is unreadable. The comparison with the lockfile then reports the package."""
-    try:
-        manifest = json.loads(data or b"{}")
-    except (ValueError, RecursionError):
-        return {}
-    return manifest if isinstance(manifest, dict) else {}
 
 
 def pin_of(place: str, manifest: Object) -> Pin | None:

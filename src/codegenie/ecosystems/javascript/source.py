@@ -3,17 +3,16 @@
 import posixpath
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from msgspec import structs
 
 from codegenie.ecosystems.documents import Document, document, noting
-from codegenie.ecosystems.javascript import manifests, patches, semver, specs
+from codegenie.ecosystems.javascript import manifests, semver, specs
 from codegenie.ecosystems.model import Edge, Inventory, Lines, Package, Pin
-from codegenie.repo.files import Files
-from codegenie.repo.unchecked import Unchecked
+from codegenie.repo.files import Files, Unchecked
 from codegenie.text import nested
 from codegenie.text.jsontext import Object
 
@@ -21,6 +20,9 @@ Describe = Callable[[Pin], Object]
 """The registry's manifest of a release, or an empty one if it is not known."""
 
 _FOLDER = re.compile("file:|portal:")
+PATCHED = "The project patches this version. Upgrade it by hand, and carry the patch over or drop it."
+
+_PATCH_FILE = re.compile(r"((?:@[^+]+\+)?[^+]+)\+([^+]+?)(?:\.dev)?(?:\+.*)?\.patch")
 
 
 class RangeRule(NamedTuple):
@@ -110,7 +112,7 @@ class ParsedProject(ProjectFiles, ABC):
         # What nothing is seen to need counts as production.
         for location in inventory.below(inventory.local) - inventory.shipped_with(inventory.local):
             packages[location] = structs.replace(packages[location], dev=True)
-        packages |= patches.frozen_by_patches(self.files, self.folder, packages)
+        packages |= frozen_by_patches(self.files, self.folder, packages)
         unchecked = [*self.problems, *manifests.out_of_step(inventory, self.manifests), *unchecked]
         places = dict.fromkeys([*self.manifests, *self._locked_folders(inventory)])
         own = tuple(manifests.manifest_path(self.folder, place) for place in places)
@@ -144,3 +146,11 @@ def peer_edges(edges: list[Edge], peers: Callable[[str], Object]) -> Iterator[Ed
         for slot, spec in peers(edge.child).items() if edge.child else ():
             if edge.child and (edge.child, slot) not in children and (peer := children.get((edge.parent, slot))):
                 yield Edge(edge.child, peer, slot, "peer", without_protocol(spec), without_protocol(spec), (), spec)
+
+
+def frozen_by_patches(files: Files, folder: str, packages: Mapping[str, Package]) -> dict[str, Package]:
+    """The packages that patch-package has a file for, such as `patches/parent++@scope+name+1.0.0.patch`, frozen."""
+    prefix = posixpath.join(folder, "patches/")
+    names = (path.removeprefix(prefix).rpartition("++")[2] for path in files.paths if path.startswith(prefix))
+    pins = {Pin(match[1].replace("+", "/"), match[2]) for match in map(_PATCH_FILE.fullmatch, names) if match}
+    return {at: structs.replace(p, frozen=PATCHED) for at, p in packages.items() if pins and p.pin in pins}

@@ -10,13 +10,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
+from codegenie.ecosystems.cache import cached_tool, newest_settled, tools_folder
 from codegenie.ecosystems.javascript import semver
 from codegenie.ecosystems.javascript.client import NodeClient
-from codegenie.ecosystems.javascript.manifests import MANIFEST, table
+from codegenie.ecosystems.javascript.manifests import MANIFEST, parse_manifest, table
 from codegenie.ecosystems.javascript.registry import NpmRegistry
-from codegenie.ecosystems.javascript.runner import parse_manifest
 from codegenie.ecosystems.model import Pin, Refused
-from codegenie.ecosystems.toolcache import cached_tool, newest_settled, tools_folder
 from codegenie.ecosystems.workarea import WorkArea
 from codegenie.errors import Unavailable
 from codegenie.sandbox.scratch import put, read_left_behind

@@ -2,11 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from codegenie.ecosystems.contract import Claimed, Ecosystem, Inventories, Manager
-from codegenie.ecosystems.model import Inventory, Method
+from codegenie.ecosystems.contract import Claimed, Ecosystem, Inventories, LogPatterns, Machine, Manager
+from codegenie.ecosystems.model import Inventory, Method, Scheme
 from codegenie.ecosystems.python import pep503
-from codegenie.ecosystems.python.logs import LOGS
-from codegenie.ecosystems.versions import Scheme
+from codegenie.ecosystems.python.recognise import recognise
 from codegenie.repo.files import Files
 
 if TYPE_CHECKING:
@@ -14,13 +13,21 @@ if TYPE_CHECKING:
     from codegenie.ecosystems.profile import LanguageProfile
     from codegenie.ecosystems.project import Project
     from codegenie.ecosystems.workarea import WorkArea
-    from codegenie.sandbox.access import Access
+
+# Of pip, pytest and unittest.
+_LOGS = LogPatterns(
+    failures_heading=r"^\s*=+ (FAILURES|ERRORS) =",
+    failed_test=r"^\s*((FAIL|ERROR): [\w.]+ \(|=+ short test summary)",
+    marked_cause=r"^E {3}",  # pytest also prints source code, in which anything may look like an error
+    install_error=r"^\s*ERROR: ",
+    fatal=r"^Fatal Python error: ",
+)
 
 
 def _layout() -> "Layout":
-    from codegenie.ecosystems.python import layout
+    from codegenie.ecosystems.python.layout import PythonLayout
 
-    return layout
+    return PythonLayout()
 
 
 def _scheme() -> Scheme:
@@ -41,16 +48,18 @@ def _why_unlocked(files: Files, path: str) -> str | None:
     return why_unlocked(files, path)
 
 
-def _runtime_access() -> "Access":
-    from codegenie.ecosystems.python.access import runtime
+def _machine() -> Machine:
+    from codegenie.ecosystems.python import machine
 
-    return runtime()
+    return machine
 
 
-def _registry_access() -> "Access":
-    from codegenie.ecosystems.python.access import registry
+def _open_project(area: "WorkArea", inventory: Inventory) -> "Project":
+    from codegenie.ecosystems.python.pip.project import open_project as open_pip
+    from codegenie.ecosystems.python.poetry.project import open_project as open_poetry
+    from codegenie.ecosystems.python.uv.project import open_project as open_uv
 
-    return registry()
+    return {"pip": open_pip, "poetry": open_poetry, "uv": open_uv}[inventory.manager](area, inventory)
 
 
 def _read_pip(claimed: Claimed) -> Inventories:
@@ -59,34 +68,16 @@ def _read_pip(claimed: Claimed) -> Inventories:
     return read(claimed)
 
 
-def _open_pip(area: "WorkArea", inventory: Inventory) -> "Project":
-    from codegenie.ecosystems.python.pip.project import open_project
-
-    return open_project(area, inventory)
-
-
 def _read_poetry(claimed: Claimed) -> Inventories:
     from codegenie.ecosystems.python.poetry.reader import load
 
     return claimed.each(lambda files, path: load(files, path).inventory())
 
 
-def _open_poetry(area: "WorkArea", inventory: Inventory) -> "Project":
-    from codegenie.ecosystems.python.poetry.project import open_project
-
-    return open_project(area, inventory)
-
-
 def _read_uv(claimed: Claimed) -> Inventories:
     from codegenie.ecosystems.python.uv.reader import load
 
     return claimed.each(lambda files, path: load(files, path).inventory())
-
-
-def _open_uv(area: "WorkArea", inventory: Inventory) -> "Project":
-    from codegenie.ecosystems.python.uv.project import open_project
-
-    return open_project(area, inventory)
 
 
 def _read_pipenv(claimed: Claimed) -> Inventories:
@@ -101,15 +92,8 @@ def _read_pylock(claimed: Claimed) -> Inventories:
     return claimed.each(read)
 
 
-def _check_python() -> str:
-    from codegenie.ecosystems.python import interpreters
-    from codegenie.ecosystems.python.settings import PipSettings
-
-    versions = interpreters.versions(interpreters.installed())
-    return f"{versions}; packages come from {', '.join(PipSettings.load().places) or 'no index'}"
-
-
 _REQUIREMENTS = r"(?:[^/]*[-_.])?requirements[^/]*\.txt|requirements/[^/]+\.txt|requirements(?:-dev)?\.(?:lock|pip)"
+_SETUP = ("setup.py", "setup.cfg")
 _NO_OVERRIDES = frozenset(Method) - {Method.OVERRIDE}
 
 PYTHON = Ecosystem(
@@ -121,21 +105,20 @@ PYTHON = Ecosystem(
     load_scheme=_scheme,
     load_profile=_profile,
     load_layout=_layout,
-    logs=LOGS,
+    logs=_LOGS,
     runtime_advice="name a later Python in .python-version",
     project_files=("pyproject.toml", "setup.py"),
     managers=(
-        Manager("pip", _REQUIREMENTS, _read_pip, _NO_OVERRIDES, _open_pip, told_its_files=True),
-        Manager("poetry", r"poetry\.lock", _read_poetry, _NO_OVERRIDES, _open_poetry),
-        Manager("uv", r"uv\.lock", _read_uv, frozenset(Method), _open_uv),
+        Manager("pip", _REQUIREMENTS, _read_pip, _NO_OVERRIDES, _open_project, told_its_files=True, looks_for=_SETUP),
+        Manager("poetry", r"poetry\.lock", _read_poetry, _NO_OVERRIDES, _open_project),
+        Manager("uv", r"uv\.lock", _read_uv, frozenset(Method), _open_project),
         Manager("pipenv", r"Pipfile\.lock", _read_pipenv),
         Manager("pylock", r"pylock(?:\.[^./]+)?\.toml", _read_pylock),
     ),
-    manifests=("pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "requirements.in", "constraints.txt"),
+    manifests=("pyproject.toml", *_SETUP, "Pipfile", "requirements.in", "constraints.txt"),
     why_unlocked=_why_unlocked,
-    toolchain_checks={"python": _check_python},
+    recognise=recognise,
     language="python",
     generated_folders=(".venv", "__pycache__"),
-    runtime_access=_runtime_access,
-    registry_access=_registry_access,
+    load_machine=_machine,
 )

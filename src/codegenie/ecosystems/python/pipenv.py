@@ -9,8 +9,7 @@ from codegenie.ecosystems.model import Inventory, Lines, Pin
 from codegenie.ecosystems.python import pep503, pyproject
 from codegenie.ecosystems.python.needs import Kind, Need
 from codegenie.ecosystems.python.source import LockedPackage, ParsedProject, local_folder, locked
-from codegenie.repo.files import Files
-from codegenie.repo.unchecked import Unchecked
+from codegenie.repo.files import Files, Unchecked
 from codegenie.text import jsontext, nested, tomltext
 
 _SECTIONS: dict[str, Kind] = {"packages": "prod", "dev-packages": "dev"}

@@ -11,8 +11,7 @@ from codegenie.ecosystems.model import Inventory
 from codegenie.ecosystems.python import pep503, pyproject
 from codegenie.ecosystems.python.needs import Need
 from codegenie.ecosystems.python.source import LockedPackage, ParsedProject, local_folder, locked, toml_lines
-from codegenie.repo.files import Files
-from codegenie.repo.unchecked import Unchecked
+from codegenie.repo.files import Files, Unchecked
 from codegenie.text import nested, tomltext
 
 

@@ -8,8 +8,7 @@ from codegenie.ecosystems import documents
 from codegenie.ecosystems.documents import Document
 from codegenie.ecosystems.python import needs, pep503
 from codegenie.ecosystems.python.needs import Kind, Need
-from codegenie.repo.files import Files
-from codegenie.repo.unchecked import Unchecked
+from codegenie.repo.files import Files, Unchecked
 from codegenie.text import tomltext
 from codegenie.text.nested import array, at, table, text
 

@@ -14,8 +14,7 @@ from codegenie.ecosystems.model import Edge, Inventory, Lines, Package, Pin
 from codegenie.ecosystems.python import markers, pep440, pep503
 from codegenie.ecosystems.python.needs import Need, ranges
 from codegenie.errors import BadInput
-from codegenie.repo.files import Files
-from codegenie.repo.unchecked import Unchecked
+from codegenie.repo.files import Files, Unchecked
 from codegenie.text.textfile import TextFile
 
 Describe = Callable[[Pin], Sequence[Need] | None]

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pip
 
+from codegenie.ecosystems.cache import cached_tool, newest_settled, tools_folder
 from codegenie.ecosystems.model import Refused
 from codegenie.ecosystems.python import pep440
 from codegenie.ecosystems.python.client import PythonClient
 from codegenie.ecosystems.python.index import PackageIndex
 from codegenie.ecosystems.python.interpreters import Python
-from codegenie.ecosystems.toolcache import cached_tool, newest_settled, tools_folder
 from codegenie.errors import Unavailable
 from codegenie.sandbox.job import Job
 

@@ -10,7 +10,7 @@ from urllib.parse import quote
 from codegenie.config import IgnoreStatus
 from codegenie.ecosystems.model import Inventory
 from codegenie.errors import Exit
-from codegenie.repo.unchecked import Unchecked
+from codegenie.repo.files import Unchecked
 from codegenie.scan.findings import Finding, Remaining, Scan
 from codegenie.scan.render import left_out_line, one_line
 from codegenie.secrets.redact import redact

@@ -9,7 +9,7 @@ from codegenie import __version__
 from codegenie.advisories.records import Severity
 from codegenie.ecosystems.model import Lines
 from codegenie.errors import Exit
-from codegenie.repo.unchecked import Unchecked
+from codegenie.repo.files import Unchecked
 from codegenie.scan.findings import Finding
 from codegenie.scan.formats.results import Results, advisory_url
 from codegenie.scan.markdown import escape

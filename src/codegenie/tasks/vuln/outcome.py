@@ -11,8 +11,8 @@ from codegenie.errors import Exit, UserError
 from codegenie.proof import gates
 from codegenie.proof.gates import Gates, Passed
 from codegenie.repair.learned import Lessons
+from codegenie.repo.files import Unchecked
 from codegenie.repo.handoff import Revision
-from codegenie.repo.unchecked import Unchecked
 from codegenie.scan.findings import Finding, Remaining
 from codegenie.tasks.report import Proof
 from codegenie.tasks.vuln import lockdiff

@@ -9,10 +9,9 @@ from codegenie.advisories.index import Index
 from codegenie.config import FixSettings
 from codegenie.context.policy import Ban
 from codegenie.ecosystems.contract import Ecosystem
-from codegenie.ecosystems.model import Inventory, Method, Pin, Refused, Release
+from codegenie.ecosystems.model import Inventory, Method, Pin, Refused, Release, Scheme
 from codegenie.ecosystems.project import Registry
 from codegenie.ecosystems.supported import ecosystem_named
-from codegenie.ecosystems.versions import Scheme
 from codegenie.errors import BadInput
 from codegenie.scan.findings import Finding
 from codegenie.tasks.options import Options

@@ -9,7 +9,7 @@ from codegenie.advisories.source import DataAge
 from codegenie.ecosystems.model import Inventory
 from codegenie.errors import Exit, OverBudget, UserError
 from codegenie.repair.learned import Lessons
-from codegenie.repo.unchecked import Unchecked
+from codegenie.repo.files import Unchecked
 from codegenie.scan.findings import Finding, Remaining, Scan
 from codegenie.scan.render import count, unchecked_lines
 from codegenie.tasks.delivery import Delivery

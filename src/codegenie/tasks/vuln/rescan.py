@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from codegenie.ecosystems.model import Inventory, Pin
-from codegenie.repo.files import Commit
-from codegenie.repo.unchecked import Unchecked
-from codegenie.scan.findings import Finding, Remaining, find
+from codegenie.repo.files import Commit, Unchecked
+from codegenie.scan.findings import Finding, Remaining
+from codegenie.scan.scanner import find
 from codegenie.tasks.vuln import consumers, lockdiff, rebuild
 from codegenie.tasks.vuln.explain import explain
 from codegenie.tasks.vuln.installed import unlisted

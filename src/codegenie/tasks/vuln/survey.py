@@ -15,7 +15,8 @@ from codegenie.ecosystems.model import Inventory
 from codegenie.ecosystems.supported import ECOSYSTEM_NAMES, ecosystem_named, manager_of
 from codegenie.errors import BadInput
 from codegenie.repo.files import Folder
-from codegenie.scan.findings import Finding, Remaining, Scan, scan
+from codegenie.scan.findings import Finding, Remaining, Scan
+from codegenie.scan.scanner import scan
 from codegenie.tasks.contract import Say
 from codegenie.tasks.options import Options
 from codegenie.tasks.report import key_of

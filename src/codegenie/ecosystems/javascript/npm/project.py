@@ -1,17 +1,94 @@
-"""Puts together what `fix` needs for one npm project."""
+"""Runs npm, and puts together what `fix` needs for one of its projects."""
 
 import posixpath
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
 
+from codegenie.ecosystems.cache import cache_folder
 from codegenie.ecosystems.javascript import manifests
+from codegenie.ecosystems.javascript.client import NodeClient
 from codegenie.ecosystems.javascript.npm import reader
-from codegenie.ecosystems.javascript.npm.client import NpmClient
 from codegenie.ecosystems.javascript.npm.resolver import NpmResolver
-from codegenie.ecosystems.javascript.npm.runner import NpmRunner
-from codegenie.ecosystems.javascript.project import assemble
 from codegenie.ecosystems.javascript.registry import open_registry
+from codegenie.ecosystems.javascript.runner import NodeRunner, assemble
 from codegenie.ecosystems.model import Inventory
-from codegenie.ecosystems.project import Project
+from codegenie.ecosystems.project import Installed, Project, Tree
 from codegenie.ecosystems.workarea import WorkArea
+from codegenie.sandbox.job import Run, View
+from codegenie.sandbox.scratch import read_left_behind
+from codegenie.text import textfile
+
+# Flags outrank a project's .npmrc. Some npm releases run `prepare` despite --ignore-scripts, so the
+# shell for scripts is one that does nothing.
+_DOWNLOAD_FLAGS = (
+    "--ignore-scripts", "--script-shell=true", "--git=git", "--node-options=", "--no-audit", "--no-fund",
+    "--package-lock", "--no-global",  "--include=dev", "--include=optional", "--include=peer",
+    "--loglevel=warn", "--logs-max=0", "--no-progress", "--no-color", "--fetch-retry-mintimeout=500",
+    "--fetch-retry-maxtimeout=4000",
+)  # fmt: skip
+_OUTAGE = re.compile(
+    r"npm (?:error|ERR!) code (?:E5\d\d|E429|E(?:CONN\w+|\w*TIME\w*OUT|AI_AGAIN|NOTFOUND|NETUNREACH|NOSPC|PIPE)"
+    r"|ERR_SOCKET_TIMEOUT|FETCH_ERROR|\w*CERT\w*|UNABLE_TO_VERIFY\w+)\b"
+)
+
+
+class NpmClient(NodeClient):
+    name, outage = "npm", _OUTAGE
+
+    def download(self, view: View, folder: str, args: Sequence[str], background: bool = False) -> Run:
+        cache = cache_folder("npm")
+        for freshness in ("--prefer-offline", "--prefer-online"):
+            argv = ["npm", "--no-dry-run", *args, *_DOWNLOAD_FLAGS, freshness, f"--cache={cache}", "--prefix=."]
+            run = self.online(view, folder, argv, cache, background=background)
+            if run.ok or not re.search(r"code (ETARGET|ENOVERSIONS)", run.output):  # else the cache may be old
+                break
+        return run
+
+
+class NpmRunner(NodeRunner):
+    every_suite = "npm test --workspaces --include-workspace-root --if-present"
+
+    def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
+        self.area.check_out(tree.files)
+        if fresh:
+            return "npm ci", self.download("ci")
+        command, record = "npm ci --dry-run && npm install --no-save", self.root / "node_modules/.package-lock.json"
+        recorded = read_left_behind(record, textfile.MAX_BYTES)
+        if not (run := self.download("ci", "--dry-run")).ok:
+            return command, run
+        # Many npm releases update their record of what is installed even in a dry run.
+        record.unlink(missing_ok=True)
+        if recorded and record.parent.is_dir():
+            record.write_bytes(recorded)
+        # `npm ci` has accepted the lockfile, so `npm install` follows it exactly.
+        update = self.download("install", "--no-save")
+        return command, replace(update, seconds=run.seconds + update.seconds)
+
+    def installed(self, inventory: Inventory) -> Installed:
+        """npm's lockfile has an entry for each copy, keyed by its folder."""
+        found = list(self.copies_on_disk())
+        pins = {place: pin for place, pin, _ in found}
+        return Installed(pins, {place: place for place in pins}, any(scripts for _, _, scripts in found))
+
+    def scripts_command(self, installed: Installed) -> str | None:
+        """The scripts that `npm ci` would have run, except `prepublish`, which projects use to run their tests."""
+        if self.ignores_scripts:
+            return None
+        steps = ["npm rebuild --foreground-scripts"] if installed.has_scripts or self.own_install_scripts() else []
+        if "prepare" in self.scripts[""]:
+            steps.append("npm run prepare")
+        return " && ".join(steps) or None
+
+    def in_workspaces(self, command: str, places: Sequence[str]) -> str:
+        return " ".join([command, *(f"-w {shlex.quote(place)}" for place in places)])
+
+    def notes(self, own_tests: bool, overridden: bool) -> list[str]:
+        notes = super().notes(own_tests, overridden)
+        if overridden and "packages" not in self.source.lock.value:
+            notes.append("it is in npm 6's format, but overrides need npm 8.3 or later.")
+        return notes
 
 
 def open_project(area: WorkArea, inventory: Inventory) -> Project:

@@ -4,12 +4,11 @@ import posixpath
 from dataclasses import replace
 
 from codegenie.ecosystems.documents import Document, document
-from codegenie.ecosystems.javascript import manifests, patches
+from codegenie.ecosystems.javascript import manifests
 from codegenie.ecosystems.javascript.npm import graph, lockfile
-from codegenie.ecosystems.javascript.source import ProjectFiles
+from codegenie.ecosystems.javascript.source import ProjectFiles, frozen_by_patches
 from codegenie.ecosystems.model import Inventory
-from codegenie.repo.files import Files
-from codegenie.repo.unchecked import Unchecked
+from codegenie.repo.files import Files, Unchecked
 
 LOCKFILES = ("npm-shrinkwrap.json", "package-lock.json")  # npm uses the first that exists
 
@@ -41,7 +40,7 @@ def read(files: Files, path: str) -> Inventory | None:
             unchecked.append(Unchecked(path, package.name, manifests.elsewhere(address)))
     return replace(
         inventory,
-        packages={**inventory.packages, **patches.frozen_by_patches(files, source.folder, inventory.packages)},
+        packages={**inventory.packages, **frozen_by_patches(files, source.folder, inventory.packages)},
         unchecked=tuple(dict.fromkeys(unchecked)),
         manifests=tuple(manifests.manifest_path(source.folder, location) for location in inventory.local),
         lines=lambda: lockfile.lines(source.lock, inventory),

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from codegenie.ecosystems.javascript import semver, specs
+from codegenie.ecosystems.javascript.client import NodeClient
 from codegenie.ecosystems.javascript.manifests import MANIFEST, raised, table, with_value
 from codegenie.ecosystems.javascript.npm import graph, lockfile, nudge, reader
-from codegenie.ecosystems.javascript.npm.client import NpmClient
 from codegenie.ecosystems.javascript.npm.draft import UNREAD, Draft
 from codegenie.ecosystems.javascript.npm.merge import merge
 from codegenie.ecosystems.javascript.registry import NpmRegistry
@@ -34,7 +34,7 @@ class NpmTree(Tree):
 
 
 class NpmResolver:
-    def __init__(self, area: WorkArea, client: NpmClient, registry: NpmRegistry, source: reader.ParsedNpm) -> None:
+    def __init__(self, area: WorkArea, client: NodeClient, registry: NpmRegistry, source: reader.ParsedNpm) -> None:
         self._area, self._client, self._registry, self._source = area, client, registry, source
         self._folder = area.place(source.folder)
         self._locations = {document.file.name: location for location, document in source.manifests.items()}

@@ -10,9 +10,8 @@ from codegenie.ecosystems.javascript.client import NodeClient
 from codegenie.ecosystems.javascript.pnpm import reader
 from codegenie.ecosystems.javascript.pnpm.lockfile import Reference
 from codegenie.ecosystems.javascript.pnpm.resolver import PnpmResolver
-from codegenie.ecosystems.javascript.project import assemble
 from codegenie.ecosystems.javascript.registry import open_registry
-from codegenie.ecosystems.javascript.runner import NodeRunner, subfolders
+from codegenie.ecosystems.javascript.runner import NodeRunner, assemble, subfolders
 from codegenie.ecosystems.model import Inventory
 from codegenie.ecosystems.project import Installed, Project, Tree
 from codegenie.ecosystems.workarea import WorkArea

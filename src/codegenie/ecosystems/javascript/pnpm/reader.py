@@ -9,13 +9,11 @@ from functools import cached_property
 from codegenie.ecosystems.documents import Document, malformed, required
 from codegenie.ecosystems.javascript import manifests, semver, specs
 from codegenie.ecosystems.javascript.manifests import requirements, table
-from codegenie.ecosystems.javascript.patches import PATCHED
 from codegenie.ecosystems.javascript.pnpm import lockfile
 from codegenie.ecosystems.javascript.pnpm.lockfile import Importer, Lock, LockEntry
-from codegenie.ecosystems.javascript.source import Describe, ParsedProject, RangeRule, from_registry
+from codegenie.ecosystems.javascript.source import PATCHED, Describe, ParsedProject, RangeRule, from_registry
 from codegenie.ecosystems.model import Edge, Lines, Package
-from codegenie.repo.files import Files
-from codegenie.repo.unchecked import Unchecked
+from codegenie.repo.files import Files, Unchecked
 from codegenie.text import nested
 
 WORKSPACE = "pnpm-workspace.yaml"

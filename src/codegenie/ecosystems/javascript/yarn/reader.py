@@ -11,8 +11,8 @@ from msgspec import structs
 from codegenie.ecosystems.documents import Document, required
 from codegenie.ecosystems.javascript import manifests, semver, specs
 from codegenie.ecosystems.javascript.manifests import table
-from codegenie.ecosystems.javascript.patches import PATCHED
 from codegenie.ecosystems.javascript.source import (
+    PATCHED,
     Describe,
     ParsedProject,
     RangeRule,
@@ -22,8 +22,7 @@ from codegenie.ecosystems.javascript.source import (
 )
 from codegenie.ecosystems.javascript.yarn import lockfile
 from codegenie.ecosystems.model import Edge, Lines, Package, Pin
-from codegenie.repo.files import Files
-from codegenie.repo.unchecked import Unchecked
+from codegenie.repo.files import Files, Unchecked
 from codegenie.text.jsontext import Object
 
 _SEGMENT = re.compile(r"(?:@[^/]+/)?[^/@]+(?:@(?:npm:@[^/]+/)?[^/]*)?")

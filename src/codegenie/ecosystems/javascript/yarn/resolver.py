@@ -13,7 +13,7 @@ from codegenie.ecosystems.javascript.resolver import SteeredResolver
 from codegenie.ecosystems.javascript.source import without_protocol
 from codegenie.ecosystems.javascript.steer import EdgeChoice
 from codegenie.ecosystems.javascript.yarn import lockfile
-from codegenie.ecosystems.javascript.yarn.mirror import Mirror
+from codegenie.ecosystems.javascript.yarn.client import Mirror
 from codegenie.ecosystems.javascript.yarn.reader import ParsedYarn
 from codegenie.ecosystems.model import Edge, Inventory, Pin
 from codegenie.ecosystems.project import Tree

@@ -12,8 +12,7 @@ from codegenie.ecosystems.python import markers, pep440
 from codegenie.ecosystems.python.needs import DEVELOPMENT
 from codegenie.ecosystems.python.pip import lines
 from codegenie.ecosystems.python.pip.lines import Requirements
-from codegenie.repo.files import Files
-from codegenie.repo.unchecked import Unchecked
+from codegenie.repo.files import Files, Unchecked
 
 Parsed = dict[str, Requirements]
 """Requirements files by path."""

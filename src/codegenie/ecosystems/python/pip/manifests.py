@@ -9,8 +9,7 @@ from codegenie.ecosystems.documents import Document, noting
 from codegenie.ecosystems.python import markers, pep503, pyproject, setuptools
 from codegenie.ecosystems.python.needs import Need, kind_of_extra
 from codegenie.ecosystems.python.setuptools import Setup
-from codegenie.repo.files import Files
-from codegenie.repo.unchecked import Unchecked
+from codegenie.repo.files import Files, Unchecked
 from codegenie.text import nested
 from codegenie.text.textfile import TextFile
 

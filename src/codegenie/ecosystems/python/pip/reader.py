@@ -15,8 +15,7 @@ from codegenie.ecosystems.python.pip.layout import Included, inputs_of, is_dev, 
 from codegenie.ecosystems.python.pip.lines import Line, Requirements
 from codegenie.ecosystems.python.pip.source import ParsedPip
 from codegenie.ecosystems.python.source import LockedPackage, elsewhere, locked
-from codegenie.repo.files import Files
-from codegenie.repo.unchecked import Unchecked
+from codegenie.repo.files import Files, Unchecked
 
 _LOCAL_FOLDER = re.compile(r"(file:|\.|/|[\w.-]+/)(?!.*\.(whl|zip|tar|gz|bz2|xz|tgz)\b).*")
 

@@ -9,8 +9,7 @@ from codegenie.ecosystems.model import Inventory
 from codegenie.ecosystems.python.needs import Need
 from codegenie.ecosystems.python.pip.lines import Requirements
 from codegenie.ecosystems.python.source import LockedPackage, ParsedProject, first_match
-from codegenie.repo.files import Files
-from codegenie.repo.unchecked import Unchecked
+from codegenie.repo.files import Files, Unchecked
 
 
 @dataclass

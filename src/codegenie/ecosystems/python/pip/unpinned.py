@@ -18,8 +18,7 @@ from codegenie.ecosystems.python.pip.source import ParsedPip
 from codegenie.ecosystems.python.settings import PipSettings
 from codegenie.ecosystems.python.source import Describe, LockedPackage
 from codegenie.errors import Unavailable
-from codegenie.repo.files import Files
-from codegenie.repo.unchecked import Unchecked
+from codegenie.repo.files import Files, Unchecked
 
 if TYPE_CHECKING:
     from codegenie.ecosystems.python.index import PackageIndex

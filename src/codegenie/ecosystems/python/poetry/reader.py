@@ -10,8 +10,7 @@ import msgspec
 from codegenie.ecosystems import documents
 from codegenie.ecosystems.python import pyproject
 from codegenie.ecosystems.python.source import LockedPackage, ParsedProject, local_folder, locked, toml_lines
-from codegenie.repo.files import Files
-from codegenie.repo.unchecked import Unchecked
+from codegenie.repo.files import Files, Unchecked
 from codegenie.text import nested, tomltext
 
 

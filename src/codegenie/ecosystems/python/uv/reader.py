@@ -12,8 +12,7 @@ from codegenie.ecosystems.documents import Document
 from codegenie.ecosystems.python import pep503, pyproject
 from codegenie.ecosystems.python.needs import Kind, Need
 from codegenie.ecosystems.python.source import LockedPackage, ParsedProject, local_folder, locked, toml_lines
-from codegenie.repo.files import Files
-from codegenie.repo.unchecked import Unchecked
+from codegenie.repo.files import Files, Unchecked
 from codegenie.text import nested, tomltext
 
 

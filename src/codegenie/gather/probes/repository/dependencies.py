@@ -13,8 +13,8 @@ from codegenie.gather.contract import Inputs, Probe, Select, View
 from codegenie.gather.profiles import PROFILES
 from codegenie.gather.records import Facts, Gap, Record
 from codegenie.gather.words import listed, plural, quoted
+from codegenie.repo.files import Unchecked
 from codegenie.repo.paths import prominence, role_of
-from codegenie.repo.unchecked import Unchecked
 
 
 class Locked(Record, frozen=True):

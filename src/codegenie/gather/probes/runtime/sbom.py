@@ -8,7 +8,7 @@ from codegenie.gather.ownership import DATA
 from codegenie.gather.probes.repository import dependencies
 from codegenie.gather.records import Facts, Record, Skipped
 from codegenie.gather.words import plural, quoted
-from codegenie.repo.unchecked import Unchecked
+from codegenie.repo.files import Unchecked
 
 _FILE = "sbom.cdx.json"
 

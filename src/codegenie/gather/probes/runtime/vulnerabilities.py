@@ -49,7 +49,7 @@ class Checked(Record, frozen=True):
 
 def _run(view: View) -> Facts[Vulnerability] | Skipped:
     from codegenie.advisories.source import open_advisories
-    from codegenie.scan import findings
+    from codegenie.scan import findings, scanner
 
     locked = view.rows(dependencies.PROBE)
     unlocked = {gap.file for gap in view.overview(dependencies.PROBE).gaps if gap.level != "note"}
@@ -64,7 +64,7 @@ def _run(view: View) -> Facts[Vulnerability] | Skipped:
     if not advisories.index.coverage().keys() & {inventory.ecosystem for inventory in inventories}:
         return Skipped(_NO_DATA, unchecked=True)
     files = dependencies.ViewFiles(view, view.files)
-    scan, matched = findings.match(inventories, [], files, advisories, view.externals.repo_config, now)
+    scan, matched = scanner.match(inventories, [], files, advisories, view.externals.repo_config, now)
     lines = {(file, row.name, row.version): row.line for row in locked for file in row.pinned_in[:1] or [row.file]}
     rows = [
         Vulnerability(

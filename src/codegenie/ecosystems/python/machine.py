@@ -1,10 +1,12 @@
-"""What an agent or an image build gets of this machine's Python and of pip's settings."""
+"""This machine's Pythons and pip's settings: what an agent or an image build gets, and what `doctor` checks."""
 
 import sys
 from contextlib import closing, suppress
 from pathlib import Path
 
+from codegenie.ecosystems.contract import Checks
 from codegenie.ecosystems.model import Refused
+from codegenie.ecosystems.python.settings import PipSettings
 from codegenie.errors import Unavailable
 from codegenie.sandbox import bwrap
 from codegenie.sandbox.access import AUTHORITIES, Access
@@ -13,14 +15,13 @@ from codegenie.sandbox.access import AUTHORITIES, Access
 _TRUST_VARIABLES = ("NODE_EXTRA_CA_CERTS", "PIP_CERT", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE")
 
 
-def runtime() -> Access:
+def runtime_access() -> Access:
     """Puts our own Python on PATH. Every sandbox shows its files, for the launcher."""
     return Access(path=[] if bwrap.always_shown(bwrap.python()) else [Path(sys.base_prefix, "bin")])
 
 
-def registry() -> Access:
-    from codegenie.ecosystems.python.index import PackageIndex  # slow to import, and `runtime` needs neither
-    from codegenie.ecosystems.python.settings import PipSettings
+def registry_access() -> Access:
+    from codegenie.ecosystems.python.index import PackageIndex  # slow to import
 
     pip = PipSettings.load()
     env = {"PIP_INDEX_URL": pip.indexes[0]} if pip.indexes else {"PIP_NO_INDEX": "1"}
@@ -38,3 +39,14 @@ def registry() -> Access:
     if authorities:
         env |= dict.fromkeys(_TRUST_VARIABLES, str(AUTHORITIES))
     return Access(env, readable=pip.folders(), hosts=frozenset(index.hosts), proxy=pip.proxy, authorities=authorities)
+
+
+def _check_python() -> str:
+    from codegenie.ecosystems.python import interpreters  # slow to import
+
+    versions = interpreters.versions(interpreters.installed())
+    return f"{versions}; packages come from {', '.join(PipSettings.load().places) or 'no index'}"
+
+
+TOOLCHAIN_CHECKS: Checks = {"python": _check_python}
+REGISTRY_CHECKS: Checks = {}

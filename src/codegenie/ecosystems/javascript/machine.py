@@ -1,15 +1,18 @@
-"""What an agent or an image build gets of this machine's Node and of npm's settings."""
+"""This machine's Node and npm's settings: what an agent or an image build gets of them, and what `doctor` checks."""
 
 import shutil
+from contextlib import closing
 from pathlib import Path
 
+from codegenie.ecosystems.contract import Checks
 from codegenie.ecosystems.javascript.settings import NpmSettings, Toolchain
+from codegenie.ecosystems.model import Pin, Refused
 from codegenie.sandbox import bwrap
 from codegenie.sandbox.access import AUTHORITIES, Access
 from codegenie.sandbox.network import without_login
 
 
-def runtime() -> Access:
+def runtime_access() -> Access:
     """Node's installation, unless every sandbox shows it already."""
     if not (found := shutil.which("node")) or bwrap.always_shown(Path(found).resolve()):
         return Access()
@@ -18,7 +21,7 @@ def runtime() -> Access:
     return Access(path=[node.parent], readable=[node, *installation])
 
 
-def registry() -> Access:
+def registry_access() -> Access:
     if not shutil.which("npm"):
         return Access()
     npm = NpmSettings.load()
@@ -28,3 +31,23 @@ def registry() -> Access:
     if npm.authorities:
         env["NODE_EXTRA_CA_CERTS"] = str(AUTHORITIES)
     return Access(env, hosts=frozenset(npm.registries()), proxy=npm.proxy, authorities=npm.authorities)
+
+
+def _check_node() -> str:
+    toolchain = Toolchain.find()
+    return f"Node {toolchain.node_version} at {toolchain.node}, npm {toolchain.npm_version}"
+
+
+def _check_registry() -> str:
+    from codegenie.ecosystems.javascript.registry import NpmRegistry  # slow to import
+
+    with closing(NpmRegistry(NpmSettings.load(), {}, ())) as registry:
+        try:
+            registry.newer(Pin("ms", "2.1.3"))
+        except Refused as refusal:
+            return f"{registry.url_for('ms')} is reachable, but {refusal}"
+        return f"{registry.url_for('ms')} is reachable"
+
+
+TOOLCHAIN_CHECKS: Checks = {"node": _check_node}
+REGISTRY_CHECKS: Checks = {"registry": _check_registry}
