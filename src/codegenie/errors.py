@@ -1,6 +1,7 @@
 """Exit codes, and the failures that a user can act on."""
 
 import errno
+import traceback
 from enum import IntEnum
 
 # How the interpreter and the dynamic loader report a lack of memory, other than by MemoryError.
@@ -58,3 +59,15 @@ def is_out_of_memory(error: BaseException) -> bool:
             return True
         cause = cause.__cause__ or cause.__context__
     return False
+
+
+def explain(error: Exception) -> tuple[str, Exit]:
+    """The message and the exit code for any error."""
+    if isinstance(error, UserError):
+        return str(error), error.exit_code
+    if is_out_of_memory(error):
+        return str(OutOfMemory()), Exit.UNAVAILABLE
+    if isinstance(error, OSError):
+        return f"{error}; check the disk and its permissions", Exit.UNAVAILABLE
+    trace = "".join(traceback.format_exception(error))
+    return f"a fault in codegenie itself; please report it with this:\n{trace}", Exit.OWN_FAULT

@@ -6,8 +6,7 @@ import subprocess
 
 import pytest
 
-from codegenie.dashboard import peers
-from codegenie.dashboard.access import Logins
+from codegenie.dashboard.access import Logins, user_of
 
 ROUTES = ("/", "/fleet/a", "/fix/1", "/evals", "/evals/a/b", "/memory", "/spend", "/events", "/style.css", "/none")
 
@@ -46,7 +45,7 @@ def test_the_user_at_the_other_end_is_known():
         socket.create_connection(server.getsockname()),
         server.accept()[0] as connection,
     ):
-        assert peers.user_of(connection) == os.getuid()
+        assert user_of(connection) == os.getuid()
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")

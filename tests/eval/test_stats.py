@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from codegenie.errors import BadInput
-from codegenie.eval import score, stats
+from codegenie.eval import stats
 from codegenie.eval.settings import Metric
+from codegenie.eval.stages import parse_score
 
 scores = st.lists(st.floats(0, 1), min_size=1, max_size=12)
 
@@ -64,13 +65,13 @@ def test_score_is_valid_or_refused(passed, value, metrics):
     valid = type(passed) is bool and within(value, 1) and all(k == "size" and within(v, 5) for k, v in metrics.items())
     answer = json.dumps({"passed": passed, "score": value, "metrics": metrics}).encode()
     if valid:
-        assert score.parse(answer, {"size": Metric(0, 5, "lower")}, "rubric.py").score == value
+        assert parse_score(answer, {"size": Metric(0, 5, "lower")}, "rubric.py").score == value
     else:
         with pytest.raises(BadInput, match=r"rubric\.py gave no valid score"):
-            score.parse(answer, {"size": Metric(0, 5, "lower")}, "rubric.py")
+            parse_score(answer, {"size": Metric(0, 5, "lower")}, "rubric.py")
 
 
 @pytest.mark.parametrize("extra", [{"cost_usd": 0}, {"failure_modes": "one"}, {"breakdown": {"a": "1"}}])
 def test_rubric_cannot_add_a_cost_or_bend_a_type(extra):
     with pytest.raises(BadInput):
-        score.parse(json.dumps({"passed": True, "score": 1, **extra}).encode(), {}, "rubric.py")
+        parse_score(json.dumps({"passed": True, "score": 1, **extra}).encode(), {}, "rubric.py")

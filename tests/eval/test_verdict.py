@@ -55,6 +55,17 @@ def test_every_unmet_condition_is_listed(tmp_path):
     assert verdict.code == 1
 
 
+def test_a_damaged_event_leaves_what_was_found_before_it(tmp_path):
+    bench = Bench(tmp_path, 2)
+    ran = bench.run(RIGHT, "--cases", "c0")
+    with closing(sqlite3.connect(tmp_path / "home/ledger.db")) as db, db:
+        db.execute("UPDATE events SET data = '{' WHERE kind = 'eval.score'")
+    verdict = bench.verdict()
+    expected = ["chain is broken", "was filtered", "The rest cannot be judged"]
+    assert [text in reason for text, reason in zip(expected, verdict["reasons"], strict=True)] == [True] * 3
+    assert (verdict["agent"], verdict["sufficient"]) == (ran["agent"]["id"], False)
+
+
 @pytest.mark.parametrize("trick", ["no cache", "filter", "lose the cache and edit the rubric", "crash the rubric"])
 def test_rerunning_until_lucky_gains_nothing(tmp_path, trick):
     bench = Bench(tmp_path, 2, lower_bound=0.2)

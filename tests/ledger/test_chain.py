@@ -4,9 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from codegenie.ledger.actor import actor
 from codegenie.ledger.chain import first_break
-from codegenie.ledger.events import Event, ledger_path, open_ledger
+from codegenie.ledger.events import Event, actor, ledger_path, open_ledger
 
 LOOSEN = "CREATE TABLE loose AS SELECT * FROM events; DROP TABLE events; ALTER TABLE loose RENAME TO events;"
 

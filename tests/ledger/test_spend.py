@@ -37,7 +37,7 @@ def test_each_cap_can_be_reached_exactly_and_not_passed(ledger):
 def test_settling_returns_the_rest_to_the_run_and_the_day(ledger):
     for run in "aaaaab":
         spend.settle(ledger, reserve(ledger, run), spend.nano(0.02), "answered", {"input": 1})
-    assert (spend.spent(ledger, "a"), spend.spent_in_session(ledger, "session of b")) == (0.1, 0.02)
+    assert (spend.spent(ledger, "a"), spend.spent(ledger, "session of b", "session")) == (0.1, 0.02)
     assert spend.spent(ledger, "unknown") == 0
 
 

@@ -15,9 +15,8 @@ from codegenie.environment import access
 from codegenie.errors import Unavailable
 from codegenie.models.gateway import Session
 from codegenie.sandbox import images
-from codegenie.sandbox.access import Access
 from codegenie.sandbox.box import Sandbox
-from codegenie.sandbox.job import Job, Run, View
+from codegenie.sandbox.job import Access, Job, Run, View
 from codegenie.sandbox.scratch import read_left_behind
 
 INSIDE = Path("/case")

@@ -4,7 +4,6 @@ import gc
 import os
 import signal
 import sys
-import traceback
 from contextlib import suppress
 from importlib import import_module
 from types import FrameType
@@ -13,7 +12,7 @@ import click
 
 from codegenie import __version__
 from codegenie.cli import output
-from codegenie.errors import Exit, OutOfMemory, UserError, is_out_of_memory
+from codegenie.errors import Exit, OutOfMemory, explain, is_out_of_memory
 
 COMMANDS = (
     "advisories", "bundle", "dashboard", "doctor", "eval", "fix", "fleet", "gather", "learn", "ledger", "mcp", "query",
@@ -60,12 +59,7 @@ def _report(error: Exception) -> Exit:
             context = getattr(error, "ctx", None)
             see = f" See `{context.command_path} --help`." if context else ""
             return output.fail(error.format_message() + see, Exit.BAD_INPUT)
-        case UserError():
-            return output.fail(str(error), error.exit_code)
-        case OSError():
-            return output.fail(f"{error}; check the disk and its permissions", Exit.UNAVAILABLE)
-    trace = "".join(traceback.format_exception(error))
-    return output.fail(f"a fault in codegenie itself; please report it with this:\n{trace}", Exit.OWN_FAULT)
+    return output.fail(*explain(error))
 
 
 def main() -> None:

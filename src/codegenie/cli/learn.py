@@ -51,16 +51,9 @@ def _request(
     return loop.LearnRequest(config.load_user(), repos, advisory_paths, bench, sandbox, offline)
 
 
-def _print(output_format: str, value: object, text: str) -> None:
-    if output_format == "json":
-        output.show_json(value)
-    else:
-        output.show(text)
-
-
 def _print_pass(output_format: str, summary: loop.PassSummary) -> None:
     output.warn(summary.warnings)
-    _print(output_format, summary, "\n".join(views.pass_lines(summary)))
+    output.show_as(output_format, summary, "\n".join(views.pass_lines(summary)))
 
 
 def _keep(output_format: str, found: Iterable[tuple[Example, Induced]]) -> None:
@@ -69,7 +62,7 @@ def _keep(output_format: str, found: Iterable[tuple[Example, Induced]]) -> None:
             (*episodes.add_example(memory.ledger, example.subject, example.encode(), example.origin), example, induced)
             for example, induced in found
         ]
-    _print(output_format, *views.added(kept))
+    output.show_as(output_format, *views.added(kept))
 
 
 @click.group()
@@ -121,7 +114,7 @@ def list_(output_format: str) -> None:
     with open_memory() as memory:
         clean_up_dead(memory)
         found = views.listing(memory)
-    _print(output_format, found, found.text())
+    output.show_as(output_format, found, found.text())
 
 
 @learn.command()
@@ -130,7 +123,7 @@ def list_(output_format: str) -> None:
 def show(id: str, output_format: str) -> None:
     """Print an entry, and every step that it has taken."""
     with open_memory() as memory:
-        _print(output_format, *views.shown(memory, memory.named(id)))
+        output.show_as(output_format, *views.shown(memory, memory.named(id)))
 
 
 @learn.command()
@@ -143,7 +136,7 @@ def retire(id: str, reason: str, output_format: str) -> None:
         changed = memory.retire(id, new_run_id(), short(reason, 1000))
         entry = memory.named(id)
     text = f"{entry.id}, a {entry.kind} for {entry.name}, {'is now' if changed else 'was already'} retired."
-    _print(output_format, views.ListedEntry.of(entry), text)
+    output.show_as(output_format, views.ListedEntry.of(entry), text)
 
 
 @learn.command()
@@ -154,7 +147,7 @@ def forget(example: str, output_format: str) -> None:
     with open_memory() as memory:
         if not episodes.forget_example(memory.ledger, short(example)):
             raise BadInput(f"no one example has the id {short(example, 60)!r}; `codegenie learn list` shows the ids")
-    _print(output_format, {"forgotten": example}, f"The example {example} is deleted.")
+    output.show_as(output_format, {"forgotten": example}, f"The example {example} is deleted.")
 
 
 @learn.command()
@@ -173,7 +166,7 @@ def export(folder: Path, ids: tuple[str, ...], output_format: str) -> None:
             path.write_text(model.dump(content), encoding="utf-8")
         except OSError as error:
             raise BadInput(f"{path} cannot be written ({error.strerror}); choose another folder") from error
-    _print(output_format, {"files": list(map(str, files))}, "\n".join(map(str, files)) or "No entry is live.")
+    output.show_as(output_format, {"files": list(map(str, files))}, "\n".join(map(str, files)) or "No entry is live.")
 
 
 @learn.command("import")
@@ -192,7 +185,7 @@ def import_(files: tuple[Path, ...], output_format: str) -> None:
     for path, entry in zip(contents, entries, strict=True):
         known = "" if entry.iteration == run else " that was here already"
         lines.append(f"{path} is {entry.id}, a {entry.state} {entry.kind}{known}.")
-    _print(output_format, {"entries": list(map(views.ListedEntry.of, entries))}, "\n".join(lines))
+    output.show_as(output_format, {"entries": list(map(views.ListedEntry.of, entries))}, "\n".join(lines))
 
 
 @learn.command()
@@ -202,7 +195,9 @@ def stop(reason: str, output_format: str) -> None:
     """Promote nothing more, in any process, until `learn resume`."""
     with open_memory() as memory:
         switches.stop(memory.ledger, short(reason, 1000) or "by command")
-    _print(output_format, {"stopped": True}, "Learning is stopped. Live entries stay in use until they are retired.")
+    output.show_as(
+        output_format, {"stopped": True}, "Learning is stopped. Live entries stay in use until they are retired."
+    )
 
 
 @learn.command()
@@ -211,7 +206,7 @@ def resume(output_format: str) -> None:
     """Undo `learn stop`."""
     with open_memory() as memory:
         switches.stop(memory.ledger, None)
-    _print(output_format, {"stopped": False}, "Learning is allowed again.")
+    output.show_as(output_format, {"stopped": False}, "Learning is allowed again.")
 
 
 @learn.command()
@@ -221,4 +216,4 @@ def status(output_format: str) -> None:
     settings = config.load_user().learn
     with open_memory() as memory:
         budget = switches.LearningBudget(settings.max_day_usd, settings.max_day_verifications)
-        _print(output_format, *views.status(memory, budget))
+        output.show_as(output_format, *views.status(memory, budget))

@@ -28,14 +28,14 @@ def verify(saved: str | None, output_format: str) -> Exit:
             audit.verify_memory(opened)
         except chain.ChainBroken as error:
             text = f"The chain in {opened.path} is broken: {error}.\nRestore it from a copy or an export."
-            _print(output_format, {"intact": False, "problem": str(error), "head": None}, text)
+            output.show_as(output_format, {"intact": False, "problem": str(error), "head": None}, text)
             return error.exit_code
     if saved is None:
         scope = "Only --head can show that it has not been cut short or wholly rewritten."
     else:
         scope = f"The saved head vouches for {expected.seq:,}."
     text = f"The chain is intact, with {_events(found.seq)}. {scope}"
-    _print(output_format, {"intact": True, "problem": None, "head": found}, text)
+    output.show_as(output_format, {"intact": True, "problem": None, "head": found}, text)
     return Exit.DONE
 
 
@@ -45,7 +45,7 @@ def head(output_format: str) -> None:
     """Print the chain's end, to keep elsewhere for `verify --head`."""
     with open_ledger() as opened:
         found = chain.require_intact(opened)
-    _print(output_format, found, str(found))
+    output.show_as(output_format, found, str(found))
 
 
 @ledger.command()
@@ -61,7 +61,7 @@ def show(kind: str | None, run: str | None, limit: int, output_format: str) -> N
     if total > len(events):
         lines.append(f"The last {len(events):,} of {_events(total)}; --limit shows more.")
     listed = [event._asdict() | {"data": data_of(event)} for event in events]
-    _print(output_format, {"events": listed, "total": total}, "\n".join(lines))
+    output.show_as(output_format, {"events": listed, "total": total}, "\n".join(lines))
 
 
 @ledger.command()
@@ -71,7 +71,7 @@ def export(file: Path, output_format: str) -> None:
     """Write every event to FILE, for `ledger import` elsewhere."""
     with open_ledger() as opened:
         found = transfer.export_to(opened, file)
-    _print(output_format, {"head": found}, f"Wrote {_events(found.seq)} to {file}.")
+    output.show_as(output_format, {"head": found}, f"Wrote {_events(found.seq)} to {file}.")
 
 
 @ledger.command("import")
@@ -81,7 +81,7 @@ def import_(file: Path, output_format: str) -> None:
     """Add the events of an exported FILE that this ledger lacks."""
     with open_ledger() as opened:
         result = transfer.import_from(opened, file)
-    _print(output_format, result, f"Added {_events(result.added)}; {result.known:,} already here.")
+    output.show_as(output_format, result, f"Added {_events(result.added)}; {result.known:,} already here.")
 
 
 @ledger.command()
@@ -91,14 +91,7 @@ def purge(output_format: str) -> None:
     result = {"freed_bytes": store.purge()}
     with open_ledger() as opened:
         opened.append("ledger.purge", new_run_id(), "", result)
-    _print(output_format, result, f"The store is empty; {result['freed_bytes'] / 1e6:,.1f} MB freed.")
-
-
-def _print(output_format: str, value: object, text: str) -> None:
-    if output_format == "json":
-        output.show_json(value)
-    else:
-        output.show(text)
+    output.show_as(output_format, result, f"The store is empty; {result['freed_bytes'] / 1e6:,.1f} MB freed.")
 
 
 def _events(number: int) -> str:

@@ -36,6 +36,14 @@ def show_json(value: object) -> None:
     _write(Redacted(json.dumps(redact_values(msgspec.to_builtins(value)), indent=2)))
 
 
+def show_as(output_format: str, value: object, text: str) -> None:
+    """Prints a command's result: `value` for --format json, and otherwise `text`."""
+    if output_format == "json":
+        show_json(value)
+    else:
+        show(text)
+
+
 def show_json_list(value: object, name: str, items: Iterable[object]) -> None:
     """Prints a document whose last field, `name`, is a list too long to hold in memory. In `value` it is empty."""
     head = json.dumps(redact_values(msgspec.to_builtins(value)), indent=2).removesuffix("]\n}")

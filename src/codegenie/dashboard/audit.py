@@ -2,13 +2,12 @@
 
 import threading
 import time
-from contextlib import closing
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from codegenie.errors import UserError
 from codegenie.ledger import audit, chain
-from codegenie.ledger.events import Ledger, ledger_path
+from codegenie.ledger.events import open_ledger
 
 _REST = 30  # the pause after a check, in multiples of the time that it took
 
@@ -36,7 +35,7 @@ class Auditor:
         """Checks the ledger, and that its chain still leads through the head that the last check saw."""
         started, problem = time.monotonic(), None
         try:
-            with closing(Ledger(ledger_path(), read_only=True)) as ledger:
+            with open_ledger(read_only=True) as ledger:
                 self._head = chain.verify(ledger, self._head)
                 audit.verify_totals(ledger)
                 audit.verify_memory(ledger)

@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from codegenie.dashboard.page import ROWS, NotFound, Page, PageRequest
+from codegenie.dashboard.page import ROWS, NotFound, PageRequest, render
 from codegenie.errors import BadInput
 from codegenie.eval import details, records
 from codegenie.eval.bench import Bench
@@ -26,10 +26,10 @@ class _RunFigures(NamedTuple):
     held_out: Slice
 
 
-def overview(request: PageRequest) -> Page:
+def overview(request: PageRequest) -> str:
     names = islice(request.ledger.subjects(records.FINISHED), ROWS)
     benches = {name: list(map(_figures, request.ledger.latest(records.FINISHED, name, _RUNS))) for name in names}
-    return Page("evals", "Evaluations", {"benches": benches})
+    return render("evals", "Evaluations", benches=benches)
 
 
 @lru_cache(maxsize=10 * _RUNS)
@@ -39,12 +39,12 @@ def _figures(event: Event) -> _RunFigures:
     return _RunFigures(run.run_id, event.time, str(run.agent), run.complete, run.cost_usd, *slices)
 
 
-def run(request: PageRequest, id: str) -> Page:
+def run(request: PageRequest, id: str) -> str:
     finished = _finished(request, id)
-    return Page("eval", f"{finished.task_class}: run {id}", {"run": summarise(finished), "agent": str(finished.agent)})
+    return render("eval", f"{finished.task_class}: run {id}", run=summarise(finished), agent=str(finished.agent))
 
 
-def case(request: PageRequest, id: str, name: str) -> Page:
+def case(request: PageRequest, id: str, name: str) -> str:
     finished = _finished(request, id)
     if name not in finished.tries:
         raise NotFound(f"The run {id} has no case {name}.")
@@ -52,7 +52,7 @@ def case(request: PageRequest, id: str, name: str) -> Page:
         bench, problem = Bench(request.bench_root or Path(finished.bench_root or "bench"), finished.task_class), None
     except BadInput as error:
         bench, problem = None, str(error)
-    return Page("case", name, {"found": details.inspect(finished, name, request.store, bench), "problem": problem})
+    return render("case", name, found=details.inspect(finished, name, request.store, bench), problem=problem)
 
 
 def _finished(request: PageRequest, id: str) -> FinishedRun:

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 from typing import get_args
 
 from codegenie import config
-from codegenie.dashboard.page import ROWS, NotFound, Page, PageRequest
+from codegenie.dashboard.page import ROWS, NotFound, PageRequest, render
 from codegenie.learn import daemon, views
 from codegenie.ledger import recent, spend, switches
 from codegenie.ledger.events import GENESIS
@@ -15,19 +15,14 @@ _DAYS = 30
 _CALLS = 200
 
 
-def memory(request: PageRequest) -> Page:
+def memory(request: PageRequest) -> str:
     held, state = Memory(request.ledger), request.query.get("state", "")
     found = held.page(state, request.number("before"), ROWS + 1)
-    values = {
-        "entries": [each for _, each in found[:ROWS]],
-        "before": found[ROWS - 1][0] if len(found) > ROWS else None,
-        "state": state,
-        "states": get_args(EntryState),
-    }
-    return Page("memory", "Memory", values)
+    entries, before = [each for _, each in found[:ROWS]], found[ROWS - 1][0] if len(found) > ROWS else None
+    return render("memory", "Memory", entries=entries, before=before, state=state, states=get_args(EntryState))
 
 
-def entry(request: PageRequest, id: str) -> Page:
+def entry(request: PageRequest, id: str) -> str:
     held = Memory(request.ledger)
     if not (found := held.get(id)):
         raise NotFound(f"No recipe or skill has the id {id}.")
@@ -35,37 +30,34 @@ def entry(request: PageRequest, id: str) -> Page:
     fault = None if found.intact else "its content has been changed"
     if found.state == "live":
         fault = held.fault(found)
-    return Page("entry", found.name, {"entry": shown, "text": model.dump(shown["content"]), "fault": fault})
+    return render("entry", found.name, entry=shown, text=model.dump(shown["content"]), fault=fault)
 
 
-def spending(request: PageRequest) -> Page:
+def spending(request: PageRequest) -> str:
     ledger, user, today = request.ledger, config.load_user(), datetime.now(UTC).date()
     days = [(today - timedelta(days=back)).isoformat() for back in reversed(range(_DAYS))]
     latest = {event.run: event for event in reversed(ledger.newest(spend.RESERVED, _CALLS))}
     runs = sorted(latest.values(), key=lambda event: event.time, reverse=True)[:ROWS]
-    values = {
-        "user": user,
-        "days": [(day, spend.spent_on(ledger, day)) for day in days],
-        "learning": spend.spent(ledger, switches.day_run()),
-        "runs": [(event, event.read(dict).get("model"), spend.spent(ledger, event.run)) for event in runs],
-    }
-    return Page("spend", "Spend", values)
+    by_day = [(day, spend.spent(ledger, day, "day")) for day in days]
+    by_run = [(event, event.read(dict).get("model"), spend.spent(ledger, event.run)) for event in runs]
+    learning = spend.spent(ledger, switches.day_run())
+    return render("spend", "Spend", user=user, days=by_day, learning=learning, runs=by_run)
 
 
-def events(request: PageRequest) -> Page:
+def events(request: PageRequest) -> str:
     ledger, learn = request.ledger, config.load_user().learn
+    budget = switches.LearningBudget(learn.max_day_usd, learn.max_day_verifications)
     found = recent.before(ledger, request.number("before"), ROWS + 1)
     earlier = {event.seq + 1: event.hash for event in found} | {1: GENESIS}
-    values = {
-        "events": [(e, e.hash == e.expected_hash() and e.prev == earlier.get(e.seq)) for e in found[:ROWS]],
-        "before": found[ROWS - 1].seq if len(found) > ROWS else None,
-        "checked": request.auditor.latest(),
-        "beat": daemon.heartbeat(ledger),
-        "stopped": switches.stopped(ledger),
-        "verifications": switches.verifications(ledger),
-        "spent": switches.is_budget_spent(
-            ledger, switches.LearningBudget(learn.max_day_usd, learn.max_day_verifications)
-        ),
-        "learn": learn,
-    }
-    return Page("events", "Events", values)
+    return render(
+        "events",
+        "Events",
+        events=[(e, e.hash == e.expected_hash() and e.prev == earlier.get(e.seq)) for e in found[:ROWS]],
+        before=found[ROWS - 1].seq if len(found) > ROWS else None,
+        checked=request.auditor.latest(),
+        beat=daemon.heartbeat(ledger),
+        stopped=switches.stopped(ledger),
+        verifications=switches.verifications(ledger),
+        spent=switches.is_budget_spent(ledger, budget),
+        learn=learn,
+    )

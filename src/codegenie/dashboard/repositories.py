@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from codegenie.dashboard.page import ROWS, NotFound, Page, PageRequest
+from codegenie.dashboard.page import ROWS, NotFound, PageRequest, render
 from codegenie.fleet import portfolio as fleet
 from codegenie.fleet import results
 from codegenie.fleet.run import FinishedFleetRun
@@ -27,39 +27,37 @@ class _FixLine(NamedTuple):
     standing: Standing
 
 
-def portfolio(request: PageRequest) -> Page:
+def portfolio(request: PageRequest) -> str:
     names = list(islice(request.ledger.subjects(FIX, request.query.get("after", "")), ROWS + 1))
     runs = [(event, event.read(FinishedFleetRun)) for event in request.ledger.newest(results.FINISHED, _RUNS)]
-    values = {
-        "fixes": [line for name in names[:ROWS] for line in _latest(request, name)],
-        "after": names[ROWS - 1] if len(names) > ROWS else None,
-        "runs": runs,
-        "summary": _summary(request, runs[0][1]) if runs else None,
-    }
-    return Page("portfolio", "Portfolio", values)
+    fixes = [line for name in names[:ROWS] for line in _latest(request, name)]
+    after = names[ROWS - 1] if len(names) > ROWS else None
+    summary = _summary(request, runs[0][1]) if runs else None
+    return render("portfolio", "Portfolio", fixes=fixes, after=after, runs=runs, summary=summary)
 
 
-def fleet_run(request: PageRequest, run: str) -> Page:
+def fleet_run(request: PageRequest, run: str) -> str:
     if not (events := request.ledger.of_run(run, results.FINISHED)):
         raise NotFound(f"No fleet run {run} has finished.")
     summary = _summary(request, events[-1].read(FinishedFleetRun))
-    return Page("fleet", f"Fleet run {run}", {"event": events[-1], "summary": summary})
+    return render("fleet", f"Fleet run {run}", event=events[-1], summary=summary)
 
 
-def fix(request: PageRequest, seq: str) -> Page:
+def fix(request: PageRequest, seq: str) -> str:
     if not ((event := request.ledger.at(int(seq))) and event.kind == FIX):
         raise NotFound(f"Event {seq} is not a run of fix.")
     summary = event.read(Summary)
-    patch = request.store.get(summary.patch or "")
-    values = {
-        "event": event,
-        "fix": summary,
-        "standing": standing_of(summary),
-        "report": request.stored(summary.report),
-        "patch": patch and patch.decode(errors="replace"),
-        "others": [_line(other) for other in request.ledger.latest(FIX, event.subject, _RUNS) if other != event],
-    }
-    return Page("fix", event.subject, values)
+    patch, report = request.store.get(summary.patch or ""), request.store.get(summary.report or "")
+    return render(
+        "fix",
+        event.subject,
+        event=event,
+        fix=summary,
+        standing=standing_of(summary),
+        report=msgspec.json.decode(report) if report else None,
+        patch=patch and patch.decode(errors="replace"),
+        others=[_line(other) for other in request.ledger.latest(FIX, event.subject, _RUNS) if other != event],
+    )
 
 
 def _summary(request: PageRequest, run: FinishedFleetRun) -> fleet.FleetSummary | None:

@@ -3,23 +3,23 @@
 import os
 import re
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
-from codegenie.dashboard import evals, markup, oversight, peers, repositories
-from codegenie.dashboard.access import Logins
+from codegenie.dashboard import evals, oversight, repositories
+from codegenie.dashboard.access import Logins, user_of
 from codegenie.dashboard.audit import Auditor
-from codegenie.dashboard.page import NotFound, Page, PageRequest
+from codegenie.dashboard.page import NotFound, PageRequest, render, style
 from codegenie.errors import Unavailable, UserError
-from codegenie.ledger.events import Ledger, ledger_path
-from codegenie.ledger.store import Store, store_path
+from codegenie.ledger.events import open_ledger
+from codegenie.ledger.store import open_store
 from codegenie.sandbox.workers import explain_fault
 
-_PAGES: dict[str, Callable[..., Page]] = {
+_PAGES: dict[str, Callable[..., str]] = {
     "/": repositories.portfolio,
     "/fleet/([^/]+)": repositories.fleet_run,
     "/fix/([0-9]{1,18})": repositories.fix,
@@ -79,7 +79,7 @@ class _Handler(BaseHTTPRequestHandler):
         elif self.command not in ("GET", "HEAD"):
             self._send(HTTPStatus.METHOD_NOT_ALLOWED, "text/plain", "This dashboard changes nothing.\n")
         elif path == "/style.css":
-            self._send(HTTPStatus.OK, "text/css", markup.style())
+            self._send(HTTPStatus.OK, "text/css", style())
         else:
             status, text = self._page(path, query)
             self._send(status, "text/html", text)
@@ -87,7 +87,7 @@ class _Handler(BaseHTTPRequestHandler):
     do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = do_TRACE = do_CONNECT = do_GET
 
     def _is_let_in(self, host: str, token: str) -> bool:
-        access, user = self.server.access, peers.user_of(self.connection)
+        access, user = self.server.access, user_of(self.connection)
         if self.command == "GET" and (session := access.exchange(token, user)):
             # Browsers do not keep cookies apart by port, so two dashboards need two names.
             name = "codegenie-" + re.sub(r"\W", "-", host)
@@ -106,9 +106,9 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             for pattern, page in _PAGES.items():
                 if found := re.fullmatch(pattern, path):
-                    with closing(Ledger(ledger_path(), True)) as ledger, closing(Store(store_path(), True)) as store:
+                    with open_ledger(read_only=True) as ledger, open_store(read_only=True) as store:
                         request = PageRequest(ledger, store, query, self.server.auditor, self.server.bench_root)
-                        return HTTPStatus.OK, markup.render(page(request, *map(unquote, found.groups())))
+                        return HTTPStatus.OK, page(request, *map(unquote, found.groups()))
             raise NotFound("There is no such page.")
         except NotFound as error:
             status, problem = HTTPStatus.NOT_FOUND, str(error)
@@ -117,7 +117,7 @@ class _Handler(BaseHTTPRequestHandler):
         except Exception as error:  # noqa: BLE001
             status = HTTPStatus.INTERNAL_SERVER_ERROR
             self.server.say(problem := explain_fault(error))
-        return status, markup.render(Page("problem", status.phrase, {"problem": problem}))
+        return status, render("problem", status.phrase, problem=problem)
 
     def _send(self, status: HTTPStatus, kind: str, text: str) -> None:
         body = text.encode()

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from codegenie.ecosystems.profile import LanguageProfile
     from codegenie.ecosystems.project import Project
     from codegenie.ecosystems.workarea import WorkArea
-    from codegenie.sandbox.access import Access
+    from codegenie.sandbox.job import Access
 
 Inventories = Iterator[Inventory | Unchecked]
 """An inventory for each project, and an Unchecked for each file that cannot be read."""

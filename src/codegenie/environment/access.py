@@ -6,8 +6,8 @@ from pathlib import Path
 
 from codegenie.config import SandboxSettings
 from codegenie.ecosystems.supported import ECOSYSTEMS
-from codegenie.sandbox.access import AUTHORITIES, Access
 from codegenie.sandbox.grants import Grants
+from codegenie.sandbox.job import AUTHORITIES, Access
 
 
 def toolchains() -> Access:

@@ -10,11 +10,12 @@ from typing import NamedTuple
 import msgspec
 
 from codegenie.config import SandboxSettings
-from codegenie.errors import BadInput, Exit
+from codegenie.errors import BadInput, Exit, explain
 from codegenie.eval import digests, runner, stats
 from codegenie.eval.bench import Bench, Case, problems_of, some, well_formed
 from codegenie.eval.stages import Stages, open_stages
 from codegenie.proof.excerpt import failing_lines
+from codegenie.sandbox.job import Cancelled
 from codegenie.scan.render import count
 
 Progress = Callable[[str], None]
@@ -127,8 +128,10 @@ def _try_all(
         def work(answer: ScriptedAnswer) -> Problem | None:
             try:
                 problem, code = problem_with(stages, answer), Exit.SOMETHING_LEFT
+            except Cancelled:
+                raise
             except Exception as error:  # noqa: BLE001 (it becomes the answer's problem)
-                cause, code = runner.explain(error)
+                cause, code = explain(error)
                 problem = f"could not be scored: {cause}"
             expected = "passes" if answer.right else "fails, as it should"
             say(f"{answer.case.id}: {answer.name} {'is a problem' if problem else expected}")

@@ -5,7 +5,7 @@ from statistics import fmean
 import msgspec
 
 from codegenie.errors import BadInput, Exit
-from codegenie.eval import drift, stats
+from codegenie.eval import stats
 from codegenie.eval.bench import some
 from codegenie.eval.records import CaseRow, FinishedRun
 
@@ -73,7 +73,7 @@ def compare(base: FinishedRun, new: FinishedRun) -> Comparison:
     for mode in new.blocking:
         if fresh := [row.id for old, row in pairs if mode in row.failure_modes and mode not in old.failure_modes]:
             reasons.append(f"The blocking failure mode {mode} is new in {some(fresh)}.")
-    notes = [f"Between the runs, {change}." for change in drift.scoring_changes(base.bench, new.bench)]
+    notes = [f"Between the runs, {change}." for change in base.bench.scoring_changes(new.bench)]
     unknown = [f"{run.run_id} has errors in {some(run.errors)}." for run in (base, new) if run.errors]
     return Comparison(
         base=base.run_id,

@@ -83,7 +83,6 @@ def export(repo: Repo, commit: str, target: Path) -> None:
         outside = not Path(os.path.realpath(path.parent)).is_relative_to(target) or os.path.lexists(path)
         if outside or {"..", ".git"} & set(name.lower().split("/")):
             raise BadInput(f"it has the path {name}, which git itself would not check out")
-
         write(path, _KINDS.get(mode, "file"), data[at : at + int(size)])
         at += int(size) + 1
 

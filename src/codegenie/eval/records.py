@@ -2,14 +2,15 @@
 
 import os
 import socket
-from typing import Literal
+from collections.abc import Iterator
+from typing import Annotated, Literal
 
 import msgspec
 
 from codegenie.errors import BadInput, Exit
+from codegenie.eval.bench import Bench, Case, some
 from codegenie.eval.digests import digest
-from codegenie.eval.score import Score
-from codegenie.eval.settings import Metric, Split
+from codegenie.eval.settings import Metric, Name, Split
 from codegenie.ledger.events import Ledger, new_run_id
 
 STARTED, ATTEMPT, SCORE, FINISHED = "eval.started", "eval.attempt", "eval.score", "eval.finished"
@@ -49,6 +50,16 @@ class Attempt(msgspec.Struct, frozen=True):
     seconds: float
     cost_usd: float
     programs: str | None = None  # the fingerprint of the system's programs that the agent's command names
+
+
+class Score(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What a rubric may return."""
+
+    passed: bool
+    score: Annotated[float, msgspec.Meta(ge=0, le=1)]
+    breakdown: dict[str, float] = {}
+    failure_modes: list[Name] = []
+    metrics: dict[str, float] = {}
 
 
 class ScoreRecord(msgspec.Struct, frozen=True):
@@ -95,12 +106,54 @@ class CaseState(msgspec.Struct, frozen=True):
 
 
 class BenchState(msgspec.Struct, frozen=True):
+    """A bench as it was in one run. Its methods say how a later state differs."""
+
     cases: dict[str, CaseState]
     rubric: str
     checks: str
     thresholds: str
     repeats: int
     metrics: dict[str, Metric]
+
+    @classmethod
+    def of(cls, bench: Bench, cases: list[Case]) -> "BenchState":
+        states = {c.id: CaseState(c.task, c.answers, c.settings.split, c.settings.family) for c in cases}
+        return cls(states, bench.rubric, bench.checks, bench.thresholds, bench.settings.repeats, bench.settings.metrics)
+
+    @property
+    def held_out(self) -> dict[str, CaseState]:
+        return {name: case for name, case in self.cases.items() if case.split == "held-out"}
+
+    def scoring_changes(self, now: "BenchState") -> Iterator[str]:
+        if self.rubric != now.rubric:
+            yield "the rubric changed"
+        if self.checks != now.checks:
+            yield "the checks or advisories changed"
+        if self.metrics != now.metrics:
+            yield "the metrics changed"
+        if self.repeats != now.repeats:
+            yield f"repeats went from {self.repeats} to {now.repeats}"
+
+    def evidence_changes(self, now: "BenchState") -> list[str]:
+        """The changes that keep an earlier run from counting as evidence for today's bench."""
+        return [*_case_changes(self.held_out, now.held_out, "held-out cases"), *self.scoring_changes(now)]
+
+    def all_changes(self, now: "BenchState") -> list[str]:
+        thresholds = ["thresholds or severities changed"] if self.thresholds != now.thresholds else []
+        return [*_case_changes(self.cases, now.cases, "cases"), *self.scoring_changes(now), *thresholds]
+
+
+def _case_changes(then: dict[str, CaseState], now: dict[str, CaseState], noun: str) -> Iterator[str]:
+    both = sorted(then.keys() & now.keys())
+    kinds = {
+        "added": sorted(now.keys() - then.keys()),
+        "removed": sorted(then.keys() - now.keys()),
+        "with another input, instructions or limits": [c for c in both if then[c].task != now[c].task],
+        "with other expected files": [c for c in both if then[c].answers != now[c].answers],
+        "in another split": [c for c in both if then[c].split != now[c].split],
+        "in another family": [c for c in both if then[c].family != now[c].family],
+    }
+    return (f"{noun} {kind}: {some(names)}" for kind, names in kinds.items() if names)
 
 
 class FinishedRun(msgspec.Struct, frozen=True):

@@ -1,6 +1,5 @@
 """Runs an agent over a bench, several cases at a time, and records the run."""
 
-import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -10,13 +9,13 @@ from fnmatch import fnmatchcase
 from statistics import fmean
 
 from codegenie.config import UserConfig
-from codegenie.errors import BadInput, Exit, OutOfMemory, UserError, is_out_of_memory
+from codegenie.errors import BadInput, Exit, explain
 from codegenie.eval import records
 from codegenie.eval.agents import Agent
 from codegenie.eval.attempts import Attempts
 from codegenie.eval.bench import Bench, Case, Malformed, well_formed
 from codegenie.eval.digests import digest
-from codegenie.eval.records import Attempt, BenchState, CaseRow, CaseState, FinishedRun, ScoreRecord, StoredFiles
+from codegenie.eval.records import Attempt, BenchState, CaseRow, FinishedRun, ScoreRecord, StoredFiles
 from codegenie.eval.stages import open_stages
 from codegenie.ledger import spend
 from codegenie.ledger.events import open_ledger
@@ -68,7 +67,6 @@ def run(request: RunRequest, progress: Callable[[CaseRow, int], None]) -> Finish
         if agent.model:
             opening = open_gateway(agent.model, request.mode, run_id, request.max_cost_usd, request.user.models)
             gateway = stack.enter_context(opening)
-
         attempts = Attempts(run_id, agent, identity.id, stages, ledger, store, gateway, request.mode, request.cache)
 
         def work(case: Case | Malformed) -> _CaseOutcome:
@@ -83,7 +81,7 @@ def run(request: RunRequest, progress: Callable[[CaseRow, int], None]) -> Finish
             run_id=run_id,
             task_class=bench.name,
             agent=identity,
-            bench=state(bench, well_formed(everything)),
+            bench=BenchState.of(bench, well_formed(everything)),
             filtered=len(chosen) < len(everything),
             cases=rows,
             tries={done.row.id: done.tries for done in results},
@@ -126,26 +124,6 @@ def select(
     return chosen
 
 
-def state(bench: Bench, cases: list[Case]) -> BenchState:
-    states = {c.id: CaseState(c.task, c.answers, c.settings.split, c.settings.family) for c in cases}
-    own = bench.settings
-    return BenchState(states, bench.rubric, bench.checks, bench.thresholds, own.repeats, own.metrics)
-
-
-def explain(error: Exception) -> tuple[str, Exit]:
-    """The message and exit code for a fault in one case, which must not stop the others."""
-    if isinstance(error, Cancelled):
-        raise error
-    if isinstance(error, UserError):
-        return str(error), error.exit_code
-    if is_out_of_memory(error):
-        return str(OutOfMemory()), Exit.UNAVAILABLE
-    if isinstance(error, OSError):
-        return f"{error}; check the disk and its permissions", Exit.UNAVAILABLE
-    trace = "".join(traceback.format_exception(error))
-    return f"a fault in codegenie itself; please report it with this:\n{trace}", Exit.OWN_FAULT
-
-
 def _run_case(attempts: Attempts, case: Case | Malformed) -> _CaseOutcome:
     if isinstance(case, Malformed):
         return _CaseOutcome(CaseRow(case.id, "error", None, detail="\n".join(case.problems)), code=Exit.BAD_INPUT)
@@ -158,6 +136,8 @@ def _run_case(attempts: Attempts, case: Case | Malformed) -> _CaseOutcome:
             made.append((attempt, cached))
             judged.append(attempts.score(case, attempt, left))
             attempts.score_first(case, attempt)
+    except Cancelled:
+        raise
     except Exception as error:  # noqa: BLE001 (it becomes the case's error)
         fault, code = explain(error)
     scores = [] if fault else [scored.score for scored, _ in judged]

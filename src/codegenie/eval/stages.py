@@ -1,6 +1,7 @@
 """The three sandboxes of a case: the agent's, the checks' and the rubric's."""
 
 import marshal
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -9,22 +10,13 @@ from pathlib import Path
 
 import msgspec
 
-from codegenie.agents import changes
-from codegenie.agents.runner import (
-    INSIDE,
-    AgentResult,
-    AgentRun,
-    AgentRunner,
-    Assignment,
-    SetupFailed,
-    ShellCommand,
-    ending,
-)
+from codegenie.agents import changes, runner
+from codegenie.agents.runner import INSIDE, AgentResult, AgentRun, AgentRunner, Assignment, ShellCommand, ending
 from codegenie.config import SandboxSettings
 from codegenie.errors import BadInput, Unavailable
-from codegenie.eval import score
 from codegenie.eval.bench import Bench, Case
-from codegenie.eval.score import Score
+from codegenie.eval.records import Score
+from codegenie.eval.settings import Metric
 from codegenie.models.gateway import Session
 from codegenie.proof.excerpt import failing_lines
 from codegenie.sandbox import bwrap
@@ -76,7 +68,7 @@ class Stages:
         )
         try:
             return self._runner.run_agent(assignment, session)
-        except SetupFailed as error:
+        except runner.SetupFailed as error:
             raise Unavailable(
                 f"the `setup` of {bench.folder / 'bench.toml'} failed ({ending(error.run)}); correct it, or install "
                 f"what it needs:\n{failing_lines(error.run.output)}"
@@ -140,7 +132,7 @@ class Stages:
             lines = [line for line in run.output.splitlines() if line.startswith(f'  File "{INSIDE}/rubric/')]
             place = f" at {lines[-1].partition('/rubric/')[2].replace(chr(34), '')}" if lines else ""
             raise BadInput(f"{rubric} gave no score{place} ({cause}); correct it, and the case is scored again")
-        return score.parse(run.stdout, self.bench.settings.metrics, rubric), run.output
+        return parse_score(run.stdout, self.bench.settings.metrics, rubric), run.output
 
     def _folders(self, case: Case, sees_answers: bool) -> dict[str, Path]:
         own = case.folder / "advisories"
@@ -154,6 +146,23 @@ class Stages:
         env = {"CODEGENIE_AS_OF": case.settings.as_of.isoformat()} if case.settings.as_of else {}
         folders = self._folders(case, sees_answers)
         return ShellCommand(script, seconds, env, folders, registries=registry, images=self.bench.settings.images)
+
+
+def parse_score(answer: bytes, metrics: Mapping[str, Metric], rubric: str) -> Score:
+    try:
+        if not answer:
+            raise ValueError("it exited before it returned")
+        score = msgspec.json.decode(answer, type=Score)
+        if not all(map(math.isfinite, score.breakdown.values())):
+            raise ValueError("`breakdown` has a number that is not finite")
+        for name, value in score.metrics.items():
+            if name not in metrics:
+                raise ValueError(f"bench.toml has no [metrics.{name}]")
+            if not metrics[name].min <= value <= metrics[name].max:
+                raise ValueError(f"{name} is {value:g}, outside {metrics[name].min:g} to {metrics[name].max:g}")
+    except (msgspec.DecodeError, ValueError) as error:
+        raise BadInput(f"{rubric} gave no valid score ({error}); correct it (docs/benches.md has the keys)") from error
+    return score
 
 
 def _text(data: bytes) -> str:

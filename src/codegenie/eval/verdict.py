@@ -1,6 +1,6 @@
 """Says whether the evidence supports a trust tier. A verdict is advice: only people change tiers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -10,12 +10,11 @@ import msgspec
 from msgspec.structs import replace
 
 from codegenie.errors import BadInput, Exit
-from codegenie.eval import drift, evidence, records, stats
+from codegenie.eval import records, stats
 from codegenie.eval.agents import changeable_parts
 from codegenie.eval.bench import Bench, Case, problems_of, some, well_formed
 from codegenie.eval.check import copies
-from codegenie.eval.records import BenchState, FinishedRun, Identity
-from codegenie.eval.runner import state
+from codegenie.eval.records import Attempt, BenchState, FinishedRun, Identity, Score
 from codegenie.eval.settings import Tier
 from codegenie.eval.summary import slice_of
 from codegenie.ledger.chain import first_break
@@ -41,6 +40,21 @@ class Verdict(msgspec.Struct, frozen=True):
     demotion: str | None = None
     notes: list[str] = []
     exit_code: Exit = Exit.SOMETHING_LEFT
+
+    def adding(self, reasons: Iterable[str] = (), notes: Iterable[str] = (), **fields: object) -> "Verdict":
+        return replace(self, reasons=[*self.reasons, *reasons], notes=[*self.notes, *notes], **fields)
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    """An agent's first attempts at the held-out cases. Later attempts can never raise a score."""
+
+    scores: list[float]  # one for each family, and for each case outside any
+    blocking: dict[str, list[str]]  # the cases in which each blocking failure mode was seen
+    missing: list[str]  # the cases with no score
+    lost: list[str]  # the cases whose first result today's rubric never saw
+    replayed: int  # first attempts that replayed a cassette
+    later: int  # attempts that do not count
 
 
 @dataclass(frozen=True)
@@ -69,55 +83,92 @@ def judge(ledger: Ledger, bench: Bench, target: str, wanted: Identity | str | No
         reasons.append(f"The ledger's chain is broken: {broken}. Restore it, or start a new one.")
     verdict = Verdict(bench.name, tier, target, reasons=reasons, notes=notes)
     try:
-        verdict = _weigh(ledger, bench, cases, wanted, verdict)
+        for fuller in _weigh(ledger, bench, cases, wanted, verdict):
+            verdict = fuller
     except BadInput as error:
         if not broken:
             raise
-        verdict = replace(verdict, reasons=[*reasons, f"The rest cannot be judged: {error}"])
+        verdict = verdict.adding([f"The rest cannot be judged: {error}"])
     code = Exit.SOMETHING_LEFT if verdict.reasons or verdict.demotion else Exit.DONE
     return replace(verdict, sufficient=not verdict.reasons, exit_code=Exit.BAD_INPUT if unreadable else code)
 
 
-def _weigh(ledger: Ledger, bench: Bench, cases: list[Case], wanted: Identity | str | None, base: Verdict) -> Verdict:
-    """`base` with the evidence from the ledger added."""
-    now, target = state(bench, cases), base.target_tier
+def _weigh(
+    ledger: Ledger, bench: Bench, cases: list[Case], wanted: Identity | str | None, verdict: Verdict
+) -> Iterator[Verdict]:
+    """Adds the ledger's evidence to a verdict step by step, so that a damaged event loses only the later steps."""
+    now, target = BenchState.of(bench, cases), verdict.target_tier
     started = {run: start.agent for run, start in records.runs(ledger, bench.name).items()}
     changed, unknown = _since_earned(ledger, bench, now)
+    verdict, tier = verdict.adding(notes=unknown, changed=changed), bench.settings.tiers[target]
+    yield verdict
     agent = wanted if isinstance(wanted, Identity) else _choose(list(started.values()), wanted)
-    reasons, notes, tier = list(base.reasons), base.notes + unknown, bench.settings.tiers[target]
     if agent is None:
-        reasons += [
-            f"No agent has run on {bench.name}; start with `codegenie eval run`.",
-            *_unmet(target, tier, 0, None),
-        ]
-        return replace(base, reasons=reasons, changed=changed, notes=notes)
+        no_agent = f"No agent has run on {bench.name}; start with `codegenie eval run`."
+        yield verdict.adding([no_agent, *_unmet(target, tier, 0, None)])
+        return
+    notes = [f"The agent is {agent}.", *verdict.notes]
+    verdict = replace(verdict, agent=agent.id, isolation=agent.isolation, notes=notes)
     if not isinstance(wanted, Identity):
         parts = changeable_parts(agent.command is None, list(map(Path, agent.mounts)), agent.model, bench)
         if stale := [name for name, value in parts.items() if agent.parts.get(name) != value]:
-            reasons.append(f"The agent has changed since it ran (its {', '.join(stale)}); run it again.")
+            verdict = verdict.adding([f"The agent has changed since it ran (its {', '.join(stale)}); run it again."])
+    yield verdict
     history = _history(ledger, [run for run, other in started.items() if other.id == agent.id], now)
-    if not history.support:
-        reasons += history.shortfalls or ["This agent has not run; start with `codegenie eval run`."]
-    found = evidence.gather(ledger, bench, [case for case in cases if case.held_out], agent.id)
+    if history.support:
+        verdict = replace(verdict, run_id=history.support.run_id)
+    else:
+        verdict = verdict.adding(history.shortfalls or ["This agent has not run; start with `codegenie eval run`."])
+    yield verdict
+    found = _evidence(ledger, bench, [case for case in cases if case.held_out], agent.id)
     bound = None if found.missing else stats.lower_bound(found.scores)
     if found.missing:
-        reasons.append(f"The bound is unknown, since held-out cases have no score: {some(found.missing)}.")
-    reasons += _unmet(target, tier, len(found.scores), bound)
-    reasons += [f"The blocking failure mode {mode} was seen in {some(ids)}." for mode, ids in found.blocking.items()]
-    notes += [*_remarks(found, history, bench, len({other.id for other in started.values()})), *copies(cases)]
-    return replace(
-        base,
-        reasons=reasons,
-        agent=agent.id,
-        isolation=agent.isolation,
-        run_id=history.support.run_id if history.support else None,
+        verdict = verdict.adding([f"The bound is unknown, since held-out cases have no score: {some(found.missing)}."])
+    blocking = [f"The blocking failure mode {mode} was seen in {some(ids)}." for mode, ids in found.blocking.items()]
+    yield verdict.adding(
+        [*_unmet(target, tier, len(found.scores), bound), *blocking],
+        [*_remarks(found, history, bench, len({other.id for other in started.values()})), *copies(cases)],
         count=len(found.scores),
         mean=fmean(found.scores) if found.scores else None,
         lower_bound_95=bound,
-        changed=changed,
         demotion=_demotion(bench, bound, found, history.support) if history.support and bound is not None else None,
-        notes=[f"The agent is {agent}.", *notes],
     )
+
+
+def _evidence(ledger: Ledger, bench: Bench, cases: list[Case], agent: str) -> _Evidence:
+    means, missing, lost, blocking = [], [], [], dict[str, list[str]]()
+    replayed = later = 0
+    for case in cases:
+        keys = (records.attempt_key(agent, case.id, case.task, n) for n in range(1, bench.settings.repeats + 1))
+        repeats = [records.attempts(ledger, key) for key in keys]
+        counted = [_counted_scores(ledger, bench, case, attempts) for attempts in repeats]
+        if not all(counted):
+            missing.append(case.id)
+            continue
+        means.append((case.id, case.settings.family, fmean(min(s.score for s in scores) for scores in counted)))
+        modes = {mode for scores in counted for score in scores for mode in score.failure_modes}
+        for mode in sorted(filter(bench.settings.blocks, modes)):
+            blocking.setdefault(mode, []).append(case.id)
+        if any(len(scores) > 1 for scores in counted):
+            lost.append(case.id)
+        replayed += sum(attempts[0].replayed for attempts in repeats)
+        later += sum(len(attempts) - 1 for attempts in repeats)
+    return _Evidence(stats.units(means), blocking, missing, lost, replayed, later)
+
+
+def _counted_scores(ledger: Ledger, bench: Bench, case: Case, attempts: list[Attempt]) -> list[Score]:
+    """The first attempt's first score by today's rubric, or nothing if that rubric has scored no attempt.
+
+    If the first result left the store too soon, or breaks that rubric, its last score (or 0) caps the next attempt's.
+    """
+    scorer, cap = bench.scorer(case), None
+    for attempt in attempts:
+        scored = records.scores(ledger, records.score_key(attempt, case.task))
+        if today := next((entry.score for entry in scored if entry.scorer == scorer), None):
+            return [today] if cap is None else [today, cap]
+        if cap is None:
+            cap = next((e.score for e in scored if e.scorer == scored[-1].scorer), Score(passed=False, score=0))
+    return []
 
 
 def _choose(agents: list[Identity], prefix: str | None) -> Identity | None:
@@ -152,7 +203,7 @@ def _shortfalls(run: FinishedRun, now: BenchState) -> Iterator[str]:
         yield f"The run {run.run_id} was filtered, and so is incomplete; run the whole bench."
     if run.errors:
         yield f"The run {run.run_id} is incomplete, with errors in {some(run.errors)}; deal with those and run again."
-    if changes := drift.evidence_changes(run.bench, now):
+    if changes := run.bench.evidence_changes(now):
         yield f"The bench has changed since the run {run.run_id} ({'; '.join(changes)}); run again."
 
 
@@ -168,7 +219,7 @@ def _since_earned(ledger: Ledger, bench: Bench, now: BenchState) -> tuple[list[s
     own = bench.settings
     events = ledger.of_run(own.earned_by, records.FINISHED) if own.earned_by else []
     if events and events[0].subject == bench.name:
-        return drift.all_changes(events[0].read(FinishedRun).bench, now), []
+        return events[0].read(FinishedRun).bench.all_changes(now), []
     if own.earned_by:
         return [], [f"The ledger has no run {own.earned_by} of this bench, so what changed since it is unknown."]
     if own.tier in own.tiers:
@@ -176,7 +227,7 @@ def _since_earned(ledger: Ledger, bench: Bench, now: BenchState) -> tuple[list[s
     return [], []
 
 
-def _demotion(bench: Bench, bound: float, found: evidence.Evidence, newest: FinishedRun) -> str | None:
+def _demotion(bench: Bench, bound: float, found: _Evidence, newest: FinishedRun) -> str | None:
     """Advice to lower the tier. The newest run counts too: a model or registry can decay under an unchanged agent."""
     own = bench.settings
     rows = [row for row in newest.cases if row.split == "held-out"]
@@ -189,7 +240,7 @@ def _demotion(bench: Bench, bound: float, found: evidence.Evidence, newest: Fini
     return f"Demote from {own.tier} to {met[-1] if met else 'below every listed tier'}. {' '.join(causes)}"
 
 
-def _remarks(found: evidence.Evidence, history: _History, bench: Bench, agents: int) -> Iterator[str]:
+def _remarks(found: _Evidence, history: _History, bench: Bench, agents: int) -> Iterator[str]:
     if found.later:
         yield f"{count(found.later, 'later attempt')} at held-out cases did not count."
     if found.lost:

@@ -19,7 +19,7 @@ from codegenie.gather.source import SourceText
 from codegenie.gather.state import FAULT, UNREAD, RunState
 from codegenie.gather.view import RunView
 from codegenie.repo.paths import language_of, prominence
-from codegenie.sandbox.workers import Beat, Died, Workers, describe, tickets
+from codegenie.sandbox.workers import ReportStep, TaskFailure, Workers, describe, tickets
 from codegenie.secrets.secretscan import json_lines
 
 MAX_READ_BYTES = 32 << 20
@@ -75,7 +75,7 @@ class FileReader:
                 for path in self._snapshot.paths:
                     prominence(path)
                 while workers:
-                    if isinstance(answer := workers.next()[1], Died):
+                    if isinstance(answer := workers.next()[1], TaskFailure):
                         self._record_death(paths, answer)
                     else:
                         self._merge(msgspec.msgpack.decode(answer, type=_WorkerOutput))
@@ -107,7 +107,7 @@ class FileReader:
             self._readings[name] |= table
             self._faulty |= {key for key, reading in table.items() if reading.startswith(FAULT)}
 
-    def _record_death(self, paths: list[str], death: Died) -> None:
+    def _record_death(self, paths: list[str], death: TaskFailure) -> None:
         """A worker's last step names the file and the reader that it died in."""
         if death.step < 0:
             raise Unavailable(f"the repository's files cannot be read: {death.cause}; check the disk and memory")
@@ -127,7 +127,7 @@ class FileReader:
             return content_key(data, language), BadInput(f"it is over {MAX_READ_BYTES >> 20} MB, so it is not read")
         return content_key(data, language), source
 
-    def _work(self, paths: list[str], take: Callable[[], Iterator[int]], beat: Beat) -> bytes:
+    def _work(self, paths: list[str], take: Callable[[], Iterator[int]], report_step: ReportStep) -> bytes:
         """Runs in a worker: gives each file that it takes to each reader that has not seen its content."""
         readers: dict[str, Callable[[SourceText], object]] = {}
         found: dict[str, dict[bytes, tuple[bytes, object]]] = {name: {} for name, _ in self._probes}
@@ -147,7 +147,7 @@ class FileReader:
         ]
         for place in take():
             path = paths[place]
-            beat(-1)
+            report_step(-1)
             key, source = self._load(path)
             keys[path] = key
             if isinstance(source, Inaccessible):
@@ -160,7 +160,7 @@ class FileReader:
                 elif cause := self._deaths and (self._deaths.get((path, name)) or self._abandoned.get(name)):
                     new[key] = FAULT, f"the reader failed: {cause}"
                 else:
-                    beat(place * len(self._probes) + number)
+                    report_step(place * len(self._probes) + number)
                     try:
                         if name not in readers:
                             readers[name] = per_file.reader(RunView(self._state, per_file.inputs))
@@ -172,7 +172,7 @@ class FileReader:
                             raise
                         new[key] = FAULT, f"the reader failed: {describe(error)}"
             del source  # or the two largest files would be in memory together
-        beat(-1)
+        report_step(-1)
         readings = {name: _redacted(table) for name, table in found.items()}
         return msgspec.msgpack.encode(_WorkerOutput(keys, inaccessible, readings))
 

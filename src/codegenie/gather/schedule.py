@@ -22,7 +22,7 @@ from codegenie.gather.selection import Selector
 from codegenie.gather.snapshot import Snapshot
 from codegenie.gather.state import RunState
 from codegenie.gather.view import MissingInput, RunView
-from codegenie.sandbox.workers import Beat, Died, Workers, cores
+from codegenie.sandbox.workers import ReportStep, TaskFailure, Workers, cores
 
 _SLOWEST_FIRST = (
     "scip_typescript", "semgrep", "manifests", "workspaces", "imports", "dependencies", "definitions", "documents",
@@ -88,7 +88,7 @@ def _run_probes(
                     queue.append(job)
             else:
                 job, answer = workers.next()
-                if isinstance(answer, Died):
+                if isinstance(answer, TaskFailure):
                     result = outcome.failed(answer.cause, Exit.OWN_FAULT)
                 else:
                     result = msgspec.msgpack.decode(answer, type=Outcome)
@@ -104,7 +104,7 @@ def _content_keys(state: RunState, probe: Probe[Any]) -> bytes:
     return b""
 
 
-def _run_one(state: RunState, job: _Job, old: CachedOutcome | None, beat: Beat) -> bytes:
+def _run_one(state: RunState, job: _Job, old: CachedOutcome | None, report_step: ReportStep) -> bytes:
     probe = job.probe
     view = RunView(state, probe.inputs, probe, old if old and old.inputs == job.inputs else None)
     try:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from codegenie.errors import BadInput, Unavailable, UserError
+from codegenie.errors import BadInput, Unavailable
 
 # Under load, SQLite can starve a writer for seconds.
 _BUSY_SECONDS = 120
@@ -98,10 +98,7 @@ class Database:
         except sqlite3.DatabaseError as error:
             if isinstance(error, sqlite3.ProgrammingError):
                 raise
-            raise self._explain(error) from error
-
-    def _explain(self, error: sqlite3.DatabaseError) -> UserError:
-        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF
-        if code in (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CONSTRAINT):
-            return BadInput(f"{self.path} is damaged ({error}); {self._remedy}")
-        return Unavailable(f"{self.path} cannot be used ({error}); check the disk and its permissions")
+            code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF
+            if code in (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CONSTRAINT):
+                raise BadInput(f"{self.path} is damaged ({error}); {self._remedy}") from error
+            raise Unavailable(f"{self.path} cannot be used ({error}); check the disk and its permissions") from error

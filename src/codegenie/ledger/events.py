@@ -1,10 +1,12 @@
 """The chain of events. Each holds the hash of the one before, so none can change unseen."""
 
+import getpass
 import hashlib
 import os
 import secrets
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -13,7 +15,6 @@ import msgspec
 
 from codegenie import config
 from codegenie.errors import BadInput
-from codegenie.ledger.actor import actor
 from codegenie.ledger.database import Database
 from codegenie.secrets.redact import redact, redact_values
 
@@ -61,6 +62,16 @@ _SCHEMA = [
     ["CREATE INDEX events_by_kind ON events (kind, time)"],
 ]
 
+# How each CI service names a job, by a variable that only that service sets.
+_CI_JOBS = {
+    "GITHUB_ACTIONS": "github:{GITHUB_REPOSITORY}/{GITHUB_RUN_ID}/{GITHUB_RUN_ATTEMPT}/{GITHUB_JOB}",
+    "GITLAB_CI": "gitlab:{CI_PROJECT_PATH}/{CI_JOB_ID}",
+    "BUILDKITE": "buildkite:{BUILDKITE_PIPELINE_SLUG}/{BUILDKITE_BUILD_NUMBER}/{BUILDKITE_JOB_ID}",
+    "CIRCLECI": "circleci:{CIRCLE_PROJECT_USERNAME}/{CIRCLE_PROJECT_REPONAME}/{CIRCLE_BUILD_NUM}",
+    "TF_BUILD": "azure:{SYSTEM_TEAMPROJECT}/{BUILD_BUILDID}/{SYSTEM_JOBID}",
+}
+_JENKINS = "jenkins:{JOB_NAME}/{BUILD_NUMBER}"
+
 Data = TypeVar("Data")
 
 
@@ -88,6 +99,20 @@ class Event(NamedTuple):
             ) from error
 
 
+def actor(env: Mapping[str, str]) -> str:
+    """Who is acting: a CI job or a user."""
+    job = next((form for marker, form in _CI_JOBS.items() if env.get(marker, "").lower() == "true"), None)
+    # People set JENKINS_URL for its command-line client, and a server that has no URL leaves it out.
+    if job is None and env.get("BUILD_TAG", "").startswith("jenkins-"):
+        job = _JENKINS
+    if job:
+        return "ci:" + job.format_map(defaultdict(lambda: "?", env))
+    try:
+        return f"user:{getpass.getuser()}"
+    except (KeyError, OSError):  # a container may run as a number with no name
+        return f"user:{os.getuid()}"
+
+
 def ledger_path() -> Path:
     return config.home() / "ledger.db"
 
@@ -96,10 +121,8 @@ def new_run_id() -> str:
     return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
 
 
-@contextmanager
-def open_ledger() -> Iterator["Ledger"]:
-    with closing(Ledger(ledger_path())) as ledger:
-        yield ledger
+def open_ledger(read_only: bool = False) -> closing["Ledger"]:
+    return closing(Ledger(ledger_path(), read_only))
 
 
 class Ledger(Database):

@@ -44,16 +44,9 @@ def dollars(amount: int) -> str:
     return f"${whole}.{decimals:0<2}"
 
 
-def spent(ledger: Ledger, run: str) -> float:
-    return _total(ledger, "run", run) / _PER_DOLLAR
-
-
-def spent_in_session(ledger: Ledger, session: str) -> float:
-    return _total(ledger, "session", session) / _PER_DOLLAR
-
-
-def spent_on(ledger: Ledger, day: str) -> float:
-    return _total(ledger, "day", day) / _PER_DOLLAR
+def spent(ledger: Ledger, name: str, scope: Scope = "run") -> float:
+    """The dollars that a run, a session or a day has spent."""
+    return _total(ledger, scope, name) / _PER_DOLLAR
 
 
 def check_call(amount: int, caps: Caps) -> None:

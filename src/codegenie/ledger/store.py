@@ -1,7 +1,7 @@
 """Patches, agents' results and logs, by digest. Events name them, and lose no meaning when they are gone."""
 
-from collections.abc import Collection, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Collection
+from contextlib import closing
 from pathlib import Path
 
 from blake3 import blake3
@@ -26,10 +26,8 @@ def store_path() -> Path:
     return config.home() / "cache" / "store-v1.db"
 
 
-@contextmanager
-def open_store() -> Iterator["Store"]:
-    with closing(Store(store_path())) as store:
-        yield store
+def open_store(read_only: bool = False) -> closing["Store"]:
+    return closing(Store(store_path(), read_only))
 
 
 def purge() -> int:

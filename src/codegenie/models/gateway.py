@@ -91,7 +91,7 @@ class Session:
         while (state := self._gateway.ask(CloseSession(self._open.token, time.monotonic() < deadline, finished))).busy:
             time.sleep(0.01)
         self.fault, self.upstream_failed, self.refused = state.error(), state.upstream_failed, state.refused
-        self.cost_usd = spend.spent_in_session(self._gateway.ledger, self._open.session)
+        self.cost_usd = spend.spent(self._gateway.ledger, self._open.session, "session")
 
     def extend(self, job: Job) -> Job:
         """Lets a job reach the gateway. Call it once the job has its `proxied` hosts.

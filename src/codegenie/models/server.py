@@ -16,50 +16,28 @@ from codegenie.ledger.spend import Payer
 from codegenie.models import cassette, endpoints
 from codegenie.models.bounds import ApiRoute, Json, RequestRefused, bound
 from codegenie.models.control import CloseSession, GatewayStart, OpenSession, SessionState
-from codegenie.models.sessions import SessionRecord
-from codegenie.models.wire import ModelCall, Reply
+from codegenie.models.sessions import ModelCall, Reply, SessionRecord
 from codegenie.secrets.redact import short
 
 _MOST_BYTES = 32 << 20
 _COUNTERS = ("messages/count_tokens", "responses/input_tokens")
 
-
-class OpenSessions:
-    """The open sessions. Each has a port of its own, so even a request with a wrong key has an owner."""
-
-    def __init__(self, start: GatewayStart) -> None:
-        self.start = start
-        self.provider, self.name = endpoints.split(start.model)
-        self._servers: dict[str, Server] = {}  # by token
-        self.answer: Callable[[SessionRecord, ModelCall, Reply], cassette.Exchange] = SessionRecord.replay
-        if start.account:
-            from codegenie.models.upstream import Upstream
-
-            self.answer = Upstream(start.account).call
-
-    def obey(self, command: OpenSession | CloseSession) -> SessionState:
-        if isinstance(command, OpenSession):
-            payer = Payer(self.start.run, command.session, command.label, self.start.model)
-            session = SessionRecord(payer, self.start.mode, Path(os.fsdecode(command.cassette)))
-            server = self._servers[command.token] = Server(self, command.token, session)
-            threading.Thread(target=server.serve_until_closed, daemon=True).start()
-            return SessionState(port=server.port)
-        state = self._servers[command.token].session.close(command.wait, command.keep)
-        if not state.busy:
-            del self._servers[command.token]
-        return state
+Answerer = Callable[[SessionRecord, ModelCall, Reply], cassette.Exchange]
 
 
 class Server(socketserver.ThreadingTCPServer):
-    """Serves one session."""
+    """Serves one session. Each has a port of its own, so even a request with a wrong key has an owner."""
 
     daemon_threads = True
     request_queue_size = 512
     timeout = 1
 
-    def __init__(self, sessions: OpenSessions, token: str, session: SessionRecord) -> None:
+    def __init__(self, start: GatewayStart, command: OpenSession, answer: Answerer) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
-        self.sessions, self.token, self.session = sessions, token, session
+        self.start, self.token, self.answer = start, command.token, answer
+        self.provider, self.name = endpoints.split(start.model)
+        payer = Payer(start.run, command.session, command.label, start.model)
+        self.session = SessionRecord(payer, start.mode, Path(os.fsdecode(command.cassette)))
         self.port: int = self.server_address[1]
 
     def serve_until_closed(self) -> None:
@@ -140,9 +118,9 @@ class Handler(BaseHTTPRequestHandler):
 
     def _serve(self, session: SessionRecord, body: bytes, reply: Reply) -> cassette.Exchange | None:
         route = self.path.partition("?")[0].removeprefix("/v1/").rstrip("/")
-        name = self.server.sessions.name
+        name = self.server.name
         if self.command == "GET" and route in ("models", f"models/{name}"):
-            reply.whole(200, msgspec.json.encode(_listing(name) if route == "models" else _model(name)).decode())
+            reply.whole(200, msgspec.json.encode(_models(name, as_list=route == "models")).decode())
         elif self.command == "POST" and route in _COUNTERS:
             reply.whole(200, f'{{"input_tokens":{len(body) // 4 + 1}}}')
         elif self.command != "POST" or route not in get_args(ApiRoute):
@@ -151,7 +129,7 @@ class Handler(BaseHTTPRequestHandler):
         elif session.fault:
             self._stopped(session, reply)
         else:
-            return self.server.sessions.answer(session, self._call(cast(ApiRoute, route), body), reply)
+            return self.server.answer(session, self._call(cast(ApiRoute, route), body), reply)
         return None
 
     def _call(self, route: ApiRoute, body: bytes) -> ModelCall:
@@ -160,12 +138,12 @@ class Handler(BaseHTTPRequestHandler):
             _check_depth(request)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise RequestRefused(f"the request is not a JSON object ({error})") from error
-        sessions = self.server.sessions
-        if request.get("model") != sessions.name:
+        server = self.server
+        if request.get("model") != server.name:
             raise RequestRefused(
-                f"only the model {sessions.name!r} ($CODEGENIE_MODEL) is served, not {request.get('model')!r}"
+                f"only the model {server.name!r} ($CODEGENIE_MODEL) is served, not {request.get('model')!r}"
             )
-        bounded = bound(route, request, sessions.provider, sessions.start.default_output_tokens)
+        bounded = bound(route, request, server.provider, server.start.default_output_tokens)
         digest = cassette.digest(route, request, f"127.0.0.1:{self.server.port}")
         betas = ",".join(self.headers.get_all("anthropic-beta", []))
         return ModelCall(route, request, bounded, betas, digest, cassette.excerpt(request))
@@ -188,25 +166,35 @@ def _check_depth(request: Json) -> None:
         raise RequestRefused("the request is nested too deeply")
 
 
-def _model(name: str) -> Json:
-    openai = {"id": name, "object": "model", "created": 0, "owned_by": "codegenie"}
-    return openai | {"type": "model", "display_name": name, "created_at": "1970-01-01T00:00:00Z"}
-
-
-def _listing(name: str) -> Json:
-    return {"object": "list", "data": [_model(name)], "has_more": False, "first_id": name, "last_id": name}
+def _models(name: str, as_list: bool) -> Json:
+    """The one model that is served, in a shape that the clients of both protocols read."""
+    model: Json = {"id": name, "object": "model", "created": 0, "owned_by": "codegenie"}
+    model |= {"type": "model", "display_name": name, "created_at": "1970-01-01T00:00:00Z"}
+    listing = {"object": "list", "data": [model], "has_more": False, "first_id": name, "last_id": name}
+    return listing if as_list else model
 
 
 def main() -> None:
-    def say(answer: object) -> None:
-        sys.stdout.buffer.write(msgspec.json.encode(answer) + b"\n")
+    def say(state: SessionState) -> None:
+        sys.stdout.buffer.write(msgspec.json.encode(state) + b"\n")
         sys.stdout.buffer.flush()
 
-    sessions = OpenSessions(msgspec.json.decode(sys.stdin.buffer.readline(), type=GatewayStart))
+    start = msgspec.json.decode(sys.stdin.buffer.readline(), type=GatewayStart)
+    answer: Answerer = SessionRecord.replay
+    if start.account:
+        from codegenie.models.upstream import Upstream  # httpx is slow to import
+
+        answer = Upstream(start.account).call
     say(SessionState())
-    commands = msgspec.json.Decoder(OpenSession | CloseSession)
-    for line in sys.stdin.buffer:
-        say(sessions.obey(commands.decode(line)))
+    servers: dict[str, Server] = {}  # by token
+    for command in map(msgspec.json.Decoder(OpenSession | CloseSession).decode, sys.stdin.buffer):
+        if isinstance(command, OpenSession):
+            server = servers[command.token] = Server(start, command, answer)
+            threading.Thread(target=server.serve_until_closed, daemon=True).start()
+            state = SessionState(port=server.port)
+        elif not (state := servers[command.token].session.close(command.wait, command.keep)).busy:
+            del servers[command.token]
+        say(state)
     os._exit(0)
 
 

@@ -16,9 +16,8 @@ from codegenie.ledger.events import Ledger
 from codegenie.models import bounds
 from codegenie.models.cassette import Exchange
 from codegenie.models.control import Account
-from codegenie.models.sessions import SessionRecord
+from codegenie.models.sessions import ModelCall, Reply, SessionRecord, error_body
 from codegenie.models.usage import UsageReader
-from codegenie.models.wire import ModelCall, Reply, error_body
 from codegenie.sandbox.network import Address, outer_proxy
 from codegenie.secrets.redact import MASK, redact_values, remember_secret, short
 

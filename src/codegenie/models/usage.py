@@ -60,10 +60,10 @@ class UsageReader:
             self._usage = nested.table(event, "usage") or self._usage
             return bool(event.get("usage")) and not event.get("choices")
         if kind in ("response.completed", "response.incomplete"):
-            self._ended, self._usage = True, nested.table(nested.table(event, "response"), "usage")
+            self._ended, self._usage = True, nested.table(event, "response", "usage")
         elif kind == "message_start":
             # Its count of output is only that of the first chunk.
-            self._usage = nested.table(nested.table(event, "message"), "usage") | {"output_tokens": None}
+            self._usage = nested.table(event, "message", "usage") | {"output_tokens": None}
         elif kind == "message_delta":
             self._usage |= {name: count for name, count in nested.table(event, "usage").items() if count is not None}
         self._ended |= kind == "message_stop"

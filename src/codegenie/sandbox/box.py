@@ -31,19 +31,15 @@ _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
 _SETTABLE = re.compile(r"(?!BASH|(E?UID|PPID|SHELLOPTS|OPTIND)$)[A-Za-z_]\w*", re.ASCII)
 
 
-def check(kind: str) -> None:
+@contextmanager
+def open_sandbox(kind: str, limits: Limits) -> Iterator["Sandbox"]:
+    """Opens a sandbox. On the way out, every job is killed and every file removed."""
     if kind == "bwrap":
         bwrap.check()
     elif kind == "gvisor":
         gvisor.check()
     elif kind != "none":
         raise Unavailable(f"this version of codegenie has no {kind} sandbox; use --sandbox bwrap")
-
-
-@contextmanager
-def open_sandbox(kind: str, limits: Limits) -> Iterator["Sandbox"]:
-    """Opens a sandbox. On the way out, every job is killed and every file removed."""
-    check(kind)
     with scratch_folder() as scratch:
         box = Sandbox(kind, limits, scratch)
         try:
@@ -173,9 +169,8 @@ class Sandbox:
                 )
             )
             limits = replace(self.limits, seconds=job.seconds or self.limits.seconds)
-            watch = process.JobMonitor(
-                child, limits, self._closing, guard, gvisor.memory if self.kind == "gvisor" else None
-            )
+            held_elsewhere = gvisor.memory if self.kind == "gvisor" else None
+            watch = process.JobMonitor(child, limits, self._closing, guard, held_elsewhere)
             init = []
             try:
                 far_channel.close()

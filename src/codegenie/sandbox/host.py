@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -14,12 +14,11 @@ from typing import Literal
 
 from codegenie.errors import BadInput, Unavailable
 
-Tool = Literal["git", "node", "npm", "bwrap", "runsc", "cp", "find", "buildah", "docker", "unshare"]
+# The allow-list. It is kept in one place, the ecosystems' tools included, so that all of it can be read at once.
+Tool = Literal["git", "bwrap", "runsc", "cp", "find", "buildah", "docker", "unshare", "node", "npm"]
 
 HOW_TO_GET: dict[Tool, str] = {
     "git": "install it with `sudo apt-get install git`",
-    "node": "install Node.js 18 or later, for example with `sudo apt-get install nodejs npm`",
-    "npm": "install it with Node.js, for example with `sudo apt-get install npm`",
     "bwrap": "install it with `sudo apt-get install bubblewrap`",
     "runsc": "install gVisor with `sudo apt-get install runsc`",
     "cp": "install it with `sudo apt-get install coreutils`",
@@ -27,6 +26,9 @@ HOW_TO_GET: dict[Tool, str] = {
     "buildah": "install it with `sudo apt-get install buildah`",
     "docker": "install Docker, or use --builder buildah",
     "unshare": "install it with `sudo apt-get install util-linux`",
+    # An ecosystem asks these for their versions and the user's settings, and gives them no code of a repository.
+    "node": "install Node.js 18 or later, for example with `sudo apt-get install nodejs npm`",
+    "npm": "install it with Node.js, for example with `sudo apt-get install npm`",
 }
 
 AS_ROOT = ("--map-auto", "--map-root-user")
@@ -73,38 +75,24 @@ def as_root() -> list[str]:
     return [str(find("unshare")), *AS_ROOT] if os.geteuid() else []
 
 
-def ask(
-    tool: Tool,
-    *args: str,
-    cwd: Path | None = None,
-    env: Mapping[str, str] = {},
-    stdin: bytes = b"",
-    seconds: float | None = None,
-) -> ToolOutput:
-    return _run(find(tool), args, cwd, env, stdin, seconds)
+def ask(tool: Tool, *args: str, cwd: Path | None = None, env: Mapping[str, str] = {}) -> ToolOutput:
+    return _run([find(tool), *args], cwd, env)
 
 
 def ask_python(program: Path | None, *args: str, env: Mapping[str, str] = {}) -> ToolOutput:
     """Runs one of the user's Pythons, or ours. It runs in the root folder, so that it imports no project's code."""
-    return _run(program or Path(sys.executable), args, Path(os.sep), env, b"")
+    return _run([program or sys.executable, *args], Path(os.sep), env)
 
 
 def _run(
-    program: Path,
-    args: Sequence[str],
-    cwd: Path | None,
-    env: Mapping[str, str],
-    stdin: bytes,
-    seconds: float | None = None,
+    argv: list[Path | str], cwd: Path | None, env: Mapping[str, str], stdin: bytes = b"", seconds: float | None = None
 ) -> ToolOutput:
     inherited = {name: value for name, value in os.environ.items() if name not in _GIT_LOCATORS}
     pipe, cancelled = subprocess.PIPE, _cancelled.get()
     with _starting if cancelled else nullcontext():  # other threads may fork, and a child would inherit it locked
         if cancelled and cancelled.is_set():
             raise Unavailable("the job was cancelled")
-        tool = subprocess.Popen(
-            [program, *args], cwd=cwd, env=inherited | dict(env), stdin=pipe, stdout=pipe, stderr=pipe
-        )
+        tool = subprocess.Popen(argv, cwd=cwd, env=inherited | dict(env), stdin=pipe, stdout=pipe, stderr=pipe)
         _running.add(tool)
     with tool:
         try:
@@ -141,7 +129,7 @@ def try_git(
 ) -> ToolOutput:
     """Runs git. Never give it a folder that repository code could write to: git obeys its `.git/config`."""
     quiet = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1"}
-    return ask("git", *_GIT_SAFE, "-C", str(repo), *args, env=quiet | dict(env), stdin=stdin, seconds=seconds)
+    return _run([find("git"), *_GIT_SAFE, "-C", repo, *args], None, quiet | dict(env), stdin, seconds)
 
 
 def git(repo: Path, *args: str, env: Mapping[str, str] = {}, stdin: bytes = b"") -> ToolOutput:

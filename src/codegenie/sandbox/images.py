@@ -16,7 +16,7 @@ from codegenie.sandbox import bwrap, host
 from codegenie.sandbox.box import Sandbox
 from codegenie.sandbox.job import Job, Run, View
 from codegenie.sandbox.scratch import put, read_left_behind
-from codegenie.secrets.redact import Redacted, redact, short
+from codegenie.secrets.redact import redact, short
 
 EXTRA = "codegenie-extra"  # the name of a second build context, which is a builder's `extra` folder
 _SETTINGS = ".config/containers"
@@ -45,7 +45,7 @@ class Image:
 
 
 @dataclass(frozen=True)
-class Built:
+class BuildResult:
     image: Image | None
     log: Run
 
@@ -77,7 +77,9 @@ class Observation(msgspec.Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Trial:
+class ObservationPlan:
+    """How to start an image, and what to ask of it."""
+
     seconds: float  # to wait for a port
     ports: Sequence[int]
     paths: Sequence[str]
@@ -88,10 +90,10 @@ class Trial:
 
 
 def observe(
-    box: Sandbox, view: View, image: Image, trial: Trial, extend: Callable[[Job], Job]
+    box: Sandbox, view: View, image: Image, plan: ObservationPlan, extend: Callable[[Job], Job]
 ) -> tuple[Observation | None, Run]:
     source = resources.files(__package__).joinpath("container.py").read_text()
-    request = json.dumps({"mount": image.mount, "config": image.config, **vars(trial)})
+    request = json.dumps({"mount": image.mount, "config": image.config, **vars(plan)})
     (report := view.home / "seen.json").unlink(missing_ok=True)
     argv = [str(bwrap.python()), "-I", "-S", "-c", source, request, str(report)]
     run = box.run(extend(_job(argv, view)))
@@ -171,7 +173,7 @@ class Buildah:
 
     def build(
         self, text: str, stage: str | None, context: Path, ignores: Path | None, extend: Callable[[Job], Job]
-    ) -> Built:
+    ) -> BuildResult:
         """Builds the Dockerfile `text`, which names bases by `local_name`. Each RUN gets what `extend` adds."""
         folder = self._box.folder("build")
         (folder / "Dockerfile").write_text(text, encoding="utf-8", errors="surrogateescape")
@@ -185,8 +187,8 @@ class Buildah:
         job = _job([*argv, f"--file={folder}/Dockerfile", str(context)], self._view, *given.placed.values())
         run = self._box.run(extend(replace(job, writable=[folder, self.extra])))
         if not run.ok:
-            return Built(None, run)
-        return Built(self._opened((read_left_behind(folder / "id", 100) or b"").decode()), run)
+            return BuildResult(None, run)
+        return BuildResult(self._opened((read_left_behind(folder / "id", 100) or b"").decode()), run)
 
     def _opened(self, image: str) -> Image:
         container = self._must("from", "--pull-never", image)
@@ -242,7 +244,7 @@ class Docker:
 
     def build(
         self, text: str, stage: str | None, context: Path, ignores: Path | None, extend: Callable[[Job], Job]
-    ) -> Built:
+    ) -> BuildResult:
         folder = self._box.folder("build")
         (folder / "Dockerfile").write_text(text, encoding="utf-8", errors="surrogateescape")
         if ignores:
@@ -252,10 +254,10 @@ class Docker:
         without_logins = {"DOCKER_CONFIG": empty, "DOCKER_HOST": endpoint, "DOCKER_CONTEXT": ""}
         flags = [f"--iidfile={folder}/id", f"--file={folder}/Dockerfile", *([f"--target={stage}"] if stage else [])]
         answer = host.ask("docker", "build", *flags, str(context), env=without_logins)
-        log: Redacted = redact(f"{answer.text}\n{answer.error}")
+        log = redact(f"{answer.text}\n{answer.error}")
         if not answer.ok:
-            return Built(None, Run(1, log, 0))
-        return Built(self._opened((folder / "id").read_text().strip()), Run(0, log, 0))
+            return BuildResult(None, Run(1, log, 0))
+        return BuildResult(self._opened((folder / "id").read_text().strip()), Run(0, log, 0))
 
     def _opened(self, image: str) -> Image:
         files = self._view.home / self._box.folder("image").name

@@ -1,7 +1,7 @@
 """A command to run in a sandbox, what it is given, and how it ended."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from codegenie.config import SandboxSettings
@@ -10,6 +10,8 @@ from codegenie.secrets.redact import Redacted
 
 # Set in a job that has `proxied` hosts, to the proxy's URL.
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
+# Where a job finds the certificates that the user trusts for registries.
+AUTHORITIES = Path("/case/authorities.pem")
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,33 @@ class Job:
     seconds: float | None = None  # in place of the sandbox's time limit
     separate_stdout: bool = False
     as_root: bool = False  # of a user namespace with 65,536 users, which building or running an image takes
+
+
+@dataclass(frozen=True)
+class Access:
+    """A part of this machine that a job is given, such as a runtime or the way to a registry."""
+
+    env: dict[str, str] = field(default_factory=dict)
+    path: list[Path] = field(default_factory=list)
+    readable: list[Path] = field(default_factory=list)
+    placed: dict[Path, Path] = field(default_factory=dict)
+    hosts: frozenset[Address] = frozenset()
+    proxy: str | None = None
+    authorities: str = ""  # certificates, which whoever combines several must place at AUTHORITIES
+
+    def extend(self, job: Job) -> Job:
+        local = {host.port: host for host in sorted(self.hosts) if host.is_loopback}
+        return replace(
+            job,
+            env={**self.env, **job.env},
+            path=[*job.path, *self.path],
+            readable=[*job.readable, *self.readable],
+            placed={**self.placed, **job.placed},
+            proxied=job.proxied | self.hosts,
+            # Many programs pass over a proxy for loopback addresses.
+            routes=[*job.routes, *(Route(host, host) for host in local.values())],
+            outer_proxy=job.outer_proxy or self.proxy,
+        )
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Watches a started job: collects its output, holds it to its limits, and kills all of it."""
 
 import os
-import select
 import signal
 import subprocess
 import threading
@@ -13,6 +12,7 @@ import psutil
 
 from codegenie.sandbox.disk import DiskGuard
 from codegenie.sandbox.job import Cancelled, Limits
+from codegenie.sandbox.workers import readable
 
 MARKER = "CODEGENIE_JOB"
 
@@ -72,13 +72,13 @@ class JobMonitor:
                 return f"the time limit of {self._limits.seconds:g} s (--timeout)"
             if self._log.size + self._stdout.size > self._limits.output_bytes:
                 return f"the output limit of {self._limits.output_bytes >> 20} MB"
-            if passed := self._over_disk():
+            if passed := self._disk.passed(self._pids, self._process.returncode):
                 return passed
             if now - measured > _MEASURE_SECONDS:
                 measured = now
                 if passed := self._over_size():
                     return passed
-        return self._over_disk()
+        return self._disk.passed(self._pids, self._process.returncode)
 
     def output(self) -> tuple[str, bytes]:
         """The log, and standard output if that was kept apart. Call once everything has been killed."""
@@ -89,18 +89,12 @@ class JobMonitor:
 
     def _read(self, seconds: float) -> bool:
         """Collects output for up to `seconds`. False once the output has ended."""
-        poller = select.poll()
-        for pipe in self._open:
-            poller.register(pipe, select.POLLIN)
-        for pipe, _ in poller.poll(seconds * 1000) if self._open else ():
+        for pipe in readable(self._open, seconds) if self._open else ():
             if data := os.read(pipe, 1 << 18):
                 self._open[pipe].add(data)
             else:
                 del self._open[pipe]
         return bool(self._open)
-
-    def _over_disk(self) -> str | None:
-        return self._disk.passed(self._pids, self._process.returncode)
 
     def _pids(self) -> list[int]:
         return [member.pid for member in _descendants(self._process.pid)] if self._process.returncode is None else []

@@ -15,7 +15,7 @@ from functools import partial
 from typing import IO
 
 from codegenie.errors import OutOfMemory, Unavailable
-from codegenie.sandbox.workers import Beat, Died, Workers
+from codegenie.sandbox.workers import ReportStep, TaskFailure, Workers, readable
 from codegenie.secrets.redact import short
 
 
@@ -38,12 +38,6 @@ def open_service(module: str, name: str) -> Iterator["Service"]:
                 child.kill()
 
 
-def _is_readable(pipe: IO[bytes]) -> bool:
-    poller = select.poll()
-    poller.register(pipe, select.POLLIN)
-    return bool(poller.poll(200))
-
-
 def answer_in_forks(handle: Callable[[bytes], bytes], on_death: Callable[[str], bytes]) -> None:
     """A service's main loop. Each line gets a fork, which starts with all imports done and leaves nothing behind."""
 
@@ -51,7 +45,7 @@ def answer_in_forks(handle: Callable[[bytes], bytes], on_death: Callable[[str], 
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         os.killpg(0, signal.SIGTERM)
 
-    def task(line: bytes, beat: Beat) -> bytes:
+    def task(line: bytes, report_step: ReportStep) -> bytes:
         for number in (signal.SIGIO, signal.SIGTERM):
             signal.signal(number, signal.SIG_DFL)
         return handle(line)
@@ -68,9 +62,9 @@ def answer_in_forks(handle: Callable[[bytes], bytes], on_death: Callable[[str], 
         try:
             answer = workers.next()[1]
         except OutOfMemory as error:
-            answer = Died(str(error), step=-1)
+            answer = TaskFailure(str(error), step=-1)
         fcntl.fcntl(sys.stdin, fcntl.F_SETFL, 0)
-        sys.stdout.buffer.write((on_death(answer.cause) if isinstance(answer, Died) else answer) + b"\n")
+        sys.stdout.buffer.write((on_death(answer.cause) if isinstance(answer, TaskFailure) else answer) + b"\n")
         sys.stdout.flush()
 
 
@@ -90,7 +84,7 @@ class Service:
             try:
                 self._child.stdin.write(line + b"\n")
                 self._child.stdin.flush()
-                while cancelled and not _is_readable(self._child.stdout):
+                while cancelled and not readable([self._child.stdout.fileno()], 0.2):
                     if cancelled.is_set():
                         self._child.terminate()
                 answer = self._child.stdout.readline()

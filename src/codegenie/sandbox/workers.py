@@ -10,7 +10,7 @@ import struct
 import sys
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Generic, NoReturn, TypeVar
@@ -18,7 +18,7 @@ from typing import Generic, NoReturn, TypeVar
 from codegenie.errors import OutOfMemory, is_out_of_memory
 
 Key = TypeVar("Key")
-Beat = Callable[[int], None]
+ReportStep = Callable[[int], None]
 """Says which step a task has reached, and gives it its whole time again."""
 
 _MOST_BATCHES = 2000  # their tickets fit in the smallest pipe
@@ -27,7 +27,9 @@ _OUT_OF_MEMORY = 3  # a worker's exit code
 
 
 @dataclass(frozen=True)
-class Died:
+class TaskFailure:
+    """Why a task gave no answer: it raised, crashed or ran out of time."""
+
     cause: str
     step: int  # the last step that the task began; -1 if none
 
@@ -49,6 +51,14 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
+def readable(pipes: Iterable[int], seconds: float) -> list[int]:
+    """Waits for some of these pipes to have data or to end. `select.select` would fail on a high descriptor."""
+    poller = select.poll()
+    for pipe in pipes:
+        poller.register(pipe, select.POLLIN)
+    return [pipe for pipe, _ in poller.poll(seconds * 1000)]
+
+
 class Workers(Generic[Key]):
     """Runs tasks side by side, each in a fork that sees this process's memory as it was at the task's start."""
 
@@ -58,31 +68,28 @@ class Workers(Generic[Key]):
     def __len__(self) -> int:
         return len(self._running)
 
-    def start(self, key: Key, task: Callable[[Beat], bytes], seconds: float) -> None:
+    def start(self, key: Key, task: Callable[[ReportStep], bytes], seconds: float) -> None:
         progress = mmap.mmap(-1, _PROGRESS.size)
 
-        def beat(step: int) -> None:
+        def report_step(step: int) -> None:
             # One write: pack_into would clear the bytes first, and the parent could read the zeros.
             progress[:] = _PROGRESS.pack(step, time.monotonic())
 
-        beat(-1)
+        report_step(-1)
         near, far = os.pipe()
         if not (pid := os.fork()):
             for pipe in (near, *self._running):
                 os.close(pipe)
-            _work(task, beat, far)
+            _work(task, report_step, far)
         os.close(far)
         self._running[near] = _Worker(key, pid, seconds, progress)
 
-    def next(self) -> tuple[Key, bytes | Died]:
+    def next(self) -> tuple[Key, bytes | TaskFailure]:
         """Waits until a task has ended, by itself or at its time limit. Raises if it ran out of memory."""
         while True:
-            poller = select.poll()
-            for pipe in self._running:
-                poller.register(pipe, select.POLLIN)
             pipe, first = min(self._running.items(), key=lambda item: item[1].deadline)
-            ready = poller.poll(min(max(first.deadline - time.monotonic(), 0), 60) * 1000)
-            for answering, _ in ready:
+            ready = readable(self._running, min(max(first.deadline - time.monotonic(), 0), 60))
+            for answering in ready:
                 if not (part := os.read(answering, 1 << 20)):
                     return self._end(answering, None)
                 self._running[answering].parts.append(part)
@@ -93,7 +100,7 @@ class Workers(Generic[Key]):
         for pipe in list(self._running):
             self._end(pipe, "it was cancelled")
 
-    def _end(self, pipe: int, stopped: str | None) -> tuple[Key, bytes | Died]:
+    def _end(self, pipe: int, stopped: str | None) -> tuple[Key, bytes | TaskFailure]:
         worker = self._running.pop(pipe)
         if stopped:
             os.kill(worker.pid, signal.SIGKILL)
@@ -105,7 +112,8 @@ class Workers(Generic[Key]):
         if not stopped and code == _OUT_OF_MEMORY:
             raise OutOfMemory
         crash = f"it crashed ({signal.strsignal(-code)})" if code < 0 else answer.decode(errors="replace")
-        return worker.key, Died(stopped or crash or f"it exited with {code}", _PROGRESS.unpack(worker.progress)[0])
+        step = _PROGRESS.unpack(worker.progress)[0]
+        return worker.key, TaskFailure(stopped or crash or f"it exited with {code}", step)
 
 
 @contextmanager
@@ -142,7 +150,7 @@ def explain_fault(error: BaseException) -> str:
     return f"a fault in codegenie itself; please report it: {describe(error)}"
 
 
-def _work(task: Callable[[Beat], bytes], beat: Beat, pipe: int) -> NoReturn:
+def _work(task: Callable[[ReportStep], bytes], report_step: ReportStep, pipe: int) -> NoReturn:
     code = 1
     try:
         gc.freeze()  # a collection would copy every page that is shared with the parent
@@ -155,7 +163,7 @@ def _work(task: Callable[[Beat], bytes], beat: Beat, pipe: int) -> NoReturn:
             fcntl.fcntl(pipe, fcntl.F_SETOWN, os.getpid())
             fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC)
         try:
-            answer, code = task(beat), 0
+            answer, code = task(report_step), 0
         except BaseException as error:  # noqa: BLE001
             if is_out_of_memory(error):
                 os._exit(_OUT_OF_MEMORY)

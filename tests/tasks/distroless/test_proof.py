@@ -232,7 +232,9 @@ def observe(tmp_path):
         image = images.Image({"User": "65532", "Cmd": ["python3", "-c", code]}, ["sh", "-c", mount])
         with box.view() as view:
             view.tree.chmod(0o755)
-            seen, log = images.observe(box, view, image, images.Trial(10, [80], ["/"], {}, None), lambda job: job)
+            seen, log = images.observe(
+                box, view, image, images.ObservationPlan(10, [80], ["/"], {}, None), lambda job: job
+            )
         assert seen, log
         return seen
 

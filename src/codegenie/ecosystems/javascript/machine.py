@@ -8,7 +8,7 @@ from codegenie.ecosystems.contract import Checks
 from codegenie.ecosystems.javascript.settings import NpmSettings, Toolchain
 from codegenie.ecosystems.model import Pin, Refused
 from codegenie.sandbox import bwrap
-from codegenie.sandbox.access import AUTHORITIES, Access
+from codegenie.sandbox.job import AUTHORITIES, Access
 from codegenie.sandbox.network import without_login
 
 

@@ -9,7 +9,7 @@ from codegenie.ecosystems.model import Refused
 from codegenie.ecosystems.python.settings import PipSettings
 from codegenie.errors import Unavailable
 from codegenie.sandbox import bwrap
-from codegenie.sandbox.access import AUTHORITIES, Access
+from codegenie.sandbox.job import AUTHORITIES, Access
 
 # A network that needs its own certificates for pip needs them for every other client too.
 _TRUST_VARIABLES = ("NODE_EXTRA_CA_CERTS", "PIP_CERT", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE")

@@ -11,11 +11,10 @@ from codegenie.errors import Unavailable
 from codegenie.gather.words import joined
 from codegenie.proof.excerpt import failing_lines
 from codegenie.sandbox import images
-from codegenie.sandbox.access import Access
 from codegenie.sandbox.box import Sandbox
 from codegenie.sandbox.grants import Grants
-from codegenie.sandbox.images import Builder, Built, Observation, Trial
-from codegenie.sandbox.job import Job, Run, View
+from codegenie.sandbox.images import Builder, BuildResult, Observation, ObservationPlan
+from codegenie.sandbox.job import Access, Job, Run, View
 from codegenie.sandbox.network import Address
 from codegenie.secrets.redact import redact
 from codegenie.tasks.contract import Say
@@ -70,7 +69,7 @@ class _OldImage:
     contents: Contents
     denied: frozenset[Address]  # the hosts that its build was refused
     ports: list[int]
-    trial: Trial
+    trial: ObservationPlan
     registries: Access
 
 
@@ -126,14 +125,14 @@ class Prover:
         sizes = (Measured(seen.bytes, seen.packages, seen.user, seen.stopped) for seen in (before, after))
         return Verdict(new, doubt and self._failed(doubt, old.log), broken, builder, bases, checks, *sizes)
 
-    def _run_old(self, plan: Plan, built: Built, registries: Access) -> _OldImage:
+    def _run_old(self, plan: Plan, built: BuildResult, registries: Access) -> _OldImage:
         if not built.image:
             raise Unavailable(self._failed("the image as it was does not build here", built.log, building=True))
         smoke = self.request.options.test_command or self.request.config.smoke_command
         paths = list(dict.fromkeys(["/", *filter(None, [plan.health.path if plan.health else None])]))
         longest = min(_START_SECONDS, self.request.limits.seconds / 4)
         seconds = longest if plan.ports else min(longest, _WORKER_SECONDS)
-        trial = Trial(seconds, plan.ports, paths, self.request.grants.env, smoke)
+        trial = ObservationPlan(seconds, plan.ports, paths, self.request.grants.env, smoke)
         seen, log = self._observe(built.image, trial)
         answered = sorted({port for port, _, _ in seen.answers})
         # A port that is not exposed may be drawn at random.
@@ -156,14 +155,14 @@ class Prover:
         contents = plan.survey.base, old.contents, Contents.of(built.image, seen)
         return _NewImage(seen, log, Comparison(plan, new, *contents, mounted))
 
-    def _build(self, file: Dockerfile, plan: Plan, registries: Access) -> Built:
+    def _build(self, file: Dockerfile, plan: Plan, registries: Access) -> BuildResult:
         root = Path(self.view.tree, self.request.repo.prefix)
         ignores, context = root / f"{file.path}.dockerignore", root / plan.service.folder
         own_ignores = ignores if ignores.is_file() else None
         text = lowering.for_buildah(file, self.builder, list(registries.env)) if self.builder.sandboxed else file.text
         return self.builder.build(text, file.final.name, context, own_ignores, registries.extend)
 
-    def _observe(self, image: images.Image, trial: Trial) -> tuple[Observation, Run]:
+    def _observe(self, image: images.Image, trial: ObservationPlan) -> tuple[Observation, Run]:
         def extend(job: Job) -> Job:
             return access.toolchains().extend(self.request.grants.extend(replace(job, folder=self.request.repo.prefix)))
 

@@ -9,7 +9,7 @@ import msgspec
 from codegenie.errors import Unavailable
 from codegenie.sandbox import images
 from codegenie.sandbox.box import Sandbox
-from codegenie.sandbox.images import Builder, ImageFile, Observation, Trial
+from codegenie.sandbox.images import Builder, ImageFile, Observation, ObservationPlan
 from codegenie.sandbox.job import Job, View
 from codegenie.tasks.distroless.dockerfile import Dockerfile
 from codegenie.tasks.distroless.targets import Runtime, Target
@@ -90,7 +90,7 @@ class Surveyor:
         self.builder.fetch(name)
         image = self.builder.base(name)
         config = {"Env": image.config.get("Env"), "User": "65534", "Cmd": [program, *_PRINT_VERSION[runtime]]}
-        trial = Trial(_SECONDS, (), (), {}, None)
+        trial = ObservationPlan(_SECONDS, (), (), {}, None)
         seen, run = images.observe(self.box, self.view, images.Image(config, image.mount), trial, self.extend)
         if seen is None:
             cause = run.stopped or run.output.strip().rpartition("\n")[2]
