@@ -1,5 +1,6 @@
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,6 @@ from codegenie import config
 from codegenie.cli import options, output
 from codegenie.context.task_classes import SHORT_NAMES, task_name
 from codegenie.errors import BadInput, Exit
-from codegenie.repair.learned import remember
 from codegenie.repo.repository import Repo
 from codegenie.tasks import record
 from codegenie.tasks.catalog import DEFAULT_TASK, TASKS
@@ -94,7 +94,8 @@ def fix(path: Path, output_format: str, patch: Path | None, **flags: Any) -> Exi
         raise BadInput(f"{patch} cannot be written; create its folder or choose another file")
     if patch and chosen.open_pr:
         raise BadInput("--open-pr needs a branch, and --patch makes none; leave one of them out")
-    request, say = Request.of(Repo.open(path), chosen, config.load_user(), patch=patch), output.progress()
+    request = replace(Request.of(Repo.open(path), chosen, config.load_user()), patch=patch, remembers=True)
+    say = output.progress()
     try:
         if chosen.open_pr:
             from codegenie.forges.pulls import fix_and_propose
@@ -105,7 +106,6 @@ def fix(path: Path, output_format: str, patch: Path | None, **flags: Any) -> Exi
     except BaseException as error:
         output.warn(record.failed(request, error))
         raise
-    report = report.with_warnings(remember(report.lessons))
     output.warn(record.finished(request, report))
     if task.results and output_format in options.STANDARD_FORMATS:
         output.show_standard(output_format, task.results(report, request, output_format))

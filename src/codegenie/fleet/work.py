@@ -66,7 +66,7 @@ def _work(assignment: Assignment, stack: ExitStack) -> JobResult:
         if assignment.unchanged and closed == job.closed:
             return JobResult("skipped", unchanged=True, feedback=feedback)
         learned = Learned(job.recipes or (), use_ledger=job.recipes is None)
-        request = Request.of(repo(), options, user, learned=learned, run_id=job.run)
+        request = replace(Request.of(repo(), options, user), learned=learned, run_id=job.run)
         commit = request.repo.commit
         gathered, warnings = _gather(request)
         report, branch, pushed = (

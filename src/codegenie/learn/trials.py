@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, NamedTuple
 
@@ -20,6 +20,7 @@ from codegenie.recipes.example import Example
 from codegenie.recipes.model import Content, OptionChange, PatternRule, Recipe, RecipePart, SymbolMove
 from codegenie.recipes.symbols import Symbol
 from codegenie.repair import upgrades
+from codegenie.repair.by_model import ModelRepairer
 from codegenie.repair.by_recipe import foreign_modules, repair_with
 from codegenie.repair.learned import Learned
 from codegenie.repair.upgrades import Upgrade
@@ -148,10 +149,11 @@ class Trial:
             advisory_paths=tuple(map(os.fsdecode, target.advisories)),
             as_of=target.as_of,
         )
-        request = Request.of(target.open(), options, self.user, learned=Learned(extra))
-        report = fix(request, _quiet, self.chat, examine)
-        if report.model_halted:
-            raise report.model_halted
+        request = replace(Request.of(target.open(), options, self.user), learned=Learned(extra))
+        model = ModelRepairer(self.chat, request.learned, request.repo, _quiet) if self.chat else None
+        report = fix(request, _quiet, model, examine)
+        if model and model.halted:
+            raise model.halted
         return report
 
     def _harms(self, target: Target, recipe: Recipe, name: str, solution: Solution, prover: Prover) -> Iterator[Harm]:

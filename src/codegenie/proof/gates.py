@@ -70,6 +70,7 @@ class Trial:
     found_no_tests: bool = False
     rewritten: Sequence[str] | None = ()  # the tracked files that its commands changed; None if that is not known
     load_errors: Mapping[str, str] = field(default_factory=dict)  # by the package's location
+    flaky: bool = False  # it passed at the second try
 
     @property
     def ok(self) -> bool:
@@ -77,24 +78,6 @@ class Trial:
 
     def failing(self, failure: Failure) -> "Trial":
         return replace(self, failures=(*self.failures, failure))
-
-
-@dataclass(frozen=True)
-class Baseline:
-    """The trial of the untouched commit."""
-
-    trial: Trial
-    flaky: bool  # it failed once and then passed
-
-    @property
-    def installed(self) -> Installed:
-        assert self.trial.installed, "no work follows a baseline that does not install"
-        return self.trial.installed
-
-    @property
-    def waived(self) -> set[str]:
-        """The gates that fail before any change, and that changes are therefore not put through."""
-        return {failure.gate for failure in self.trial.failures}
 
 
 @dataclass(frozen=True)
@@ -121,18 +104,18 @@ class Gates:
         self._in_place: tuple[Tree, Trial] | None = None
         self._never_loaded: dict[str, bool] = {}
 
-    def baseline(self, waive_failures: bool) -> Baseline:
+    def baseline(self, waive_failures: bool) -> Trial:
         """Tries the untouched commit, twice if it fails. With `waive_failures`, later trials skip what fails here."""
-        trial, flaky = self._attempt(self._original, keep_going=waive_failures), False
+        trial = self._attempt(self._original, keep_going=waive_failures)
         if trial.installed and not trial.ok:
             # An overlay cannot rename a folder that came from beneath it.
             if overlay_at_fault := any("EXDEV" in failure.lines for failure in trial.failures):
                 self._box.avoid_overlays()
             trial = self._attempt(self._original, keep_going=waive_failures)
-            flaky = trial.ok and not overlay_at_fault
+            trial = replace(trial, flaky=trial.ok and not overlay_at_fault)
         if waive_failures:
             self._waived = {failure.gate for failure in trial.failures}
-        return Baseline(replace(trial, loaded=None) if TESTS in self._waived else trial, flaky)
+        return replace(trial, loaded=None) if TESTS in self._waived else trial
 
     def trial(
         self,

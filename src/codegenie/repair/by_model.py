@@ -5,7 +5,7 @@ from typing import Annotated
 
 import msgspec
 
-from codegenie.errors import OverBudget, Unavailable
+from codegenie.errors import OverBudget, Unavailable, UserError
 from codegenie.models import chat
 from codegenie.recipes import syntax
 from codegenie.repair import prompt
@@ -29,20 +29,23 @@ class _Answer(msgspec.Struct):
 
 
 class ModelRepairer:
-    """Serves one project, and asks about each of its packages once."""
+    """Serves a whole run. It asks once about each package of a project, and no more once the model has failed."""
 
     def __init__(self, model: chat.Chat, learned: Learned, repo: Repo, say: Callable[[str], None]) -> None:
         self._chat, self._learned, self._repo, self._say = model, learned, repo, say
-        self._asked: set[str] = set()
+        self._asked: set[tuple[str, str]] = set()
+        self.halted: UserError | None = None  # the model's failure, or the end of its budget
+        self.warnings: list[str] = []
 
     def repair(self, breakage: Breakage, workspace: Workspace, attempt: Attempt) -> Repaired | Declined:
         upgrade, name = breakage.upgrades[0], self._chat.model
-        if upgrade.name in self._asked:
+        if self.halted or (workspace.inventory.file, upgrade.name) in self._asked:
             return Declined()
-        self._asked.add(upgrade.name)
+        self._asked.add((workspace.inventory.file, upgrade.name))
         if not (failure := attempt(())):
             return Repaired(())
         sections, warnings = prompt.sections(breakage, failure, workspace, self._learned, self._repo)
+        self.warnings += [warning for warning in warnings if warning not in self.warnings]
         if not sections:
             fitting = f"may be edited, leads to the package and has under {prompt.MOST_CHARACTERS:,} characters"
             return Declined(f"{name} was not asked, since no file {fitting}.")
@@ -52,18 +55,20 @@ class ModelRepairer:
             try:
                 answer = self._chat.ask(f"repair {upgrade} #{number}", prompt.TASK, sections)
             except (OverBudget, Unavailable) as error:
-                return Declined(note, halted=error, warnings=warnings)
+                self.halted = error
+                self.warnings.append(f"The model was asked no more: {error}.")
+                break
             try:
                 repair = Repair(upgrade, _read(answer, workspace.texts(breakage.earlier)), "model", name)
             except ValueError as error:
                 problem = f"The answer was refused: {error}."
             else:
                 if not (failure := attempt([repair])):
-                    return Repaired([repair], warnings=warnings)
+                    return Repaired([repair])
                 problem = str(failure)
             sections |= {f"your answer {number}, which was undone": answer[:8000], f"its result {number}": problem}
             note = f"{name} did not repair it in {number} of {_ATTEMPTS} attempts. {problem}"
-        return Declined(note, warnings=warnings)
+        return Declined(note)
 
 
 def _read(answer: str, texts: Texts) -> Callable[[Texts], Texts]:

@@ -1,18 +1,15 @@
 """What a repairer is given, and what it answers."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from codegenie.ecosystems.project import Tree
-from codegenie.errors import UserError
 from codegenie.proof.gates import Failure
 from codegenie.repair.upgrades import Upgrade
 from codegenie.repair.workspace import Repair, Workspace
 
 
-@dataclass(frozen=True)
-class Breakage:
+class Breakage(NamedTuple):
     """Upgrades that make a project fail its gates."""
 
     upgrades: Sequence[Upgrade]  # the one that fixes a finding comes first, then those that move with it
@@ -24,21 +21,14 @@ Attempt = Callable[[Sequence[Repair]], Failure | None]
 """Puts repairs through the guard and the gates, on top of the earlier ones. With none, it shows the breakage."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Answer:
-    harmed: Mapping[str, Upgrade] = field(default_factory=dict)  # the recipes that made a failure worse, by id
-    warnings: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
-class Repaired(_Answer):
+class Repaired(NamedTuple):
     repairs: Sequence[Repair]  # empty if the upgrades turned out to pass as they are
+    harmed: Mapping[str, Upgrade] = {}  # the recipes that made the failure worse, by id
 
 
-@dataclass(frozen=True)
-class Declined(_Answer):
+class Declined(NamedTuple):
     note: str = ""  # what was tried, for the report
-    halted: UserError | None = None  # why this repairer is to be asked no more
+    harmed: Mapping[str, Upgrade] = {}
 
 
 class Repairer(Protocol):

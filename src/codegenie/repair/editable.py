@@ -9,9 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 
 from codegenie.ecosystems.layout import MOST_BYTES, STARTS_THE_PRODUCT, Layout
-from codegenie.ecosystems.supported import ECOSYSTEMS
 from codegenie.recipes.languages import grammar_of
-from codegenie.repair.helpers import helpers_of_tests, read_texts
+from codegenie.repair.helpers import LAYOUTS, helpers_of_tests, read_texts
 from codegenie.repo.files import Commit
 from codegenie.repo.paths import role_of
 from codegenie.text import textfile
@@ -19,16 +18,15 @@ from codegenie.text.textfile import TextFile
 
 _LONGEST_MEAN_LINE = 200
 
-_LAYOUTS = [ecosystem.load_layout() for ecosystem in ECOSYSTEMS]
 _TOOLING = re.compile(
     r"(^|/)(\.|(scripts?|ci|testing|test[-_]?(utils?|helpers?|support|setup)|mocks?)[/.])"
     r"|(^|[/_.-])(tests?|specs?|e2e)[/_.-]|(^|/)(setup-?tests?|run-?tests?)\b"
     r"|(^|/)bin/(release|deploy|publish|build)[.-]|^(tools?|build|dist|out|coverage|hack)/"
-    r"|^[\w.-]+\.(config|conf)\.\w+$|" + "|".join(layout.TOOLING for layout in _LAYOUTS),
+    r"|^[\w.-]+\.(config|conf)\.\w+$|" + "|".join(layout.TOOLING for layout in LAYOUTS),
     re.IGNORECASE,
 )
-_TEST_CODE = re.compile("|".join(layout.TEST_CODE for layout in _LAYOUTS), re.MULTILINE)
-_RUNS = re.compile(rf"\b(?:{'|'.join(layout.PROGRAMS for layout in _LAYOUTS)})\s([^&|;]*)|(\./[^\s&|;]+)")
+_TEST_CODE = re.compile("|".join(layout.TEST_CODE for layout in LAYOUTS), re.MULTILINE)
+_RUNS = re.compile(rf"\b(?:{'|'.join(layout.PROGRAMS for layout in LAYOUTS)})\s([^&|;]*)|(\./[^\s&|;]+)")
 _MAKE_RULE_THAT_STARTS = re.compile(rf"^(run|{STARTS_THE_PRODUCT}):.*(\n\t.*)*", re.MULTILINE)
 
 

@@ -17,14 +17,14 @@ from codegenie.repo.paths import role_of
 from codegenie.text import textfile
 from codegenie.text.textfile import TextFile
 
-_LAYOUTS = [ecosystem.load_layout() for ecosystem in ECOSYSTEMS]
-_SOURCE_SUFFIX = "|".join(layout.SOURCE for layout in _LAYOUTS)
-_INSTALLED = re.compile("|".join(f"(^|/){layout.INSTALLED}/" for layout in _LAYOUTS))
+LAYOUTS = [ecosystem.load_layout() for ecosystem in ECOSYSTEMS]
+_SOURCE_SUFFIX = "|".join(layout.SOURCE for layout in LAYOUTS)
+_INSTALLED = re.compile("|".join(f"(^|/){layout.INSTALLED}/" for layout in LAYOUTS))
 _NAMED_AS_A_HELPER = re.compile(
     r"(?i)(^|[/_.-])(helpers?|fixtures?|fakes?|stubs?|mocks?|harness|support|matchers?|expect|assert\w*)[/_.-]"
 )
 _MAY_START_A_PROGRAM = re.compile(
-    rf"(?i)Dockerfile|Procfile|.*\.(ya?ml|html)$|{'|'.join(layout.MANIFESTS for layout in _LAYOUTS)}"
+    rf"(?i)Dockerfile|Procfile|.*\.(ya?ml|html)$|{'|'.join(layout.MANIFESTS for layout in LAYOUTS)}"
 )
 _STARTED_BY_CONVENTION = re.compile(r"(^|/)((index|app|main|server|[aw]sgi)\.\w+$|(pages|app|api|routes|functions)/)")
 _WORD = re.compile(r"[\w./*:-]+")
@@ -83,7 +83,7 @@ def _named_by_deployments(files: Commit) -> tuple[set[str], set[str]]:
     paths = (path for path in files.paths if _MAY_START_A_PROGRAM.match(posixpath.basename(path)))
     for path, file in read_texts(files, paths).items():
         name, text = posixpath.basename(path), file.readable
-        owners = (layout for layout in _LAYOUTS if re.fullmatch(layout.MANIFESTS, name))
+        owners = (layout for layout in LAYOUTS if re.fullmatch(layout.MANIFESTS, name))
         if (starts := next((layout.product_text(text) for layout in owners), None)) is not None:
             text = starts
         elif path.startswith(".") or role_of(path) == "test":

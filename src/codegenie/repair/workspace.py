@@ -7,6 +7,7 @@ import posixpath
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Literal
 
 from codegenie.ecosystems.project import Installed, Tree
@@ -44,11 +45,10 @@ class Repair:
 class Workspace:
     def __init__(self, commit: Commit, start: Tree, installed: Installed, gates: Gates) -> None:
         """`start` is the project as committed, and `installed` is what its install put on disk."""
-        self._commit, self._installed, self._gates = commit, installed, gates
+        self._commit, self.installed, self._gates = commit, installed, gates
         self.start, self.inventory = start, start.inventory
         self.folder = folder_of(self.inventory)
         self._texts: dict[tuple[Repair, ...], Texts] = {}
-        self._objections: dict[tuple[Repair, ...], str | None] = {}
 
     @property
     def language(self) -> Language:
@@ -71,17 +71,17 @@ class Workspace:
 
     def modules(self, package: str) -> set[str]:
         """The top-level names by which code imports a package."""
-        return self._gates.runner.modules(package, self._installed)
+        return self._gates.runner.modules(package, self.installed)
 
     def texts(self, repairs: Sequence[Repair] = ()) -> Texts:
-        """Every file that a repair may edit, after these repairs."""
+        """Every file that a repair may edit, after these repairs. It is read-only, since the guard compares with it."""
         key = tuple(repairs)
         if key not in self._texts:
             if key:
                 before = self.texts(key[:-1])
-                self._texts[key] = {**before, **key[-1].edit(before)}
+                self._texts[key] = MappingProxyType({**before, **key[-1].edit(before)})
             else:
-                self._texts[key] = {path: file.text for path, file in self._editable.items()}
+                self._texts[key] = MappingProxyType({path: file.text for path, file in self._editable.items()})
         return self._texts[key]
 
     def changed(self, before: Sequence[Repair], after: Sequence[Repair]) -> list[str]:
@@ -93,19 +93,20 @@ class Workspace:
         """The repairs whose upgrades are in the tree."""
         return tuple(repair for repair in repairs if repair.upgrade.is_in(self.inventory, tree.inventory))
 
-    def objection(self, repairs: tuple[Repair, ...]) -> str | None:
-        """Why the guard refuses these repairs."""
-        if repairs and repairs not in self._objections:
-            from codegenie.repair import guard
+    def objection(self, tree: Tree, repairs: Sequence[Repair]) -> str | None:
+        """Why the guard refuses those of the repairs that go with a tree."""
+        if not (edited := self._edited(tree, repairs)):
+            return None
+        from codegenie.repair import guard
 
-            self._objections[repairs] = guard.objection(self.texts(), self._edited(repairs))
-        return self._objections.get(repairs)
+        return guard.objection(self.texts(), edited)
 
-    def files(self, repairs: tuple[Repair, ...]) -> dict[str, bytes]:
-        """The repaired files, each in its own encoding. This is the only way from a repair to a file."""
-        if objection := self.objection(repairs):
+    def files(self, tree: Tree, repairs: Sequence[Repair]) -> dict[str, bytes]:
+        """The repaired files of a tree, each in its own encoding. This is the only way from a repair to a file."""
+        if objection := self.objection(tree, repairs):
             raise AssertionError(f"a repair that the guard refuses was about to be written: {objection}")
-        return {path: self._editable[path].encode(text) for path, text in self._edited(repairs).items()}
+        return {path: self._editable[path].encode(text) for path, text in self._edited(tree, repairs).items()}
 
-    def _edited(self, repairs: Sequence[Repair]) -> Texts:
-        return {path: self.texts(repairs)[path] for path in self.changed((), repairs)} if repairs else {}
+    def _edited(self, tree: Tree, repairs: Sequence[Repair]) -> Texts:
+        needed = self.needed_by(tree, repairs)
+        return {path: self.texts(needed)[path] for path in self.changed((), needed)} if needed else {}

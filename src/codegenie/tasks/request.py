@@ -28,23 +28,15 @@ class Request:
     limits: Limits
     grants: Grants
     now: datetime
-    learned: Learned
-    run_id: str  # the run that pays for calls to a model
-    patch: Path | None  # where to write a patch in place of a branch
+    learned: Learned = field(default_factory=Learned)
+    remembers: bool = False  # whether the task adds its lessons to the ledger; a fleet's submitter does that itself
+    run_id: str = field(default_factory=new_run_id)  # the run that pays for calls to a model
+    patch: Path | None = None  # where to write a patch in place of a branch
     # What people have turned down by closing a pull request: the `key_of` each thing, with the pull request's number.
     closed: Mapping[str, int] = field(default_factory=dict)
 
     @classmethod
-    def of(
-        cls,
-        repo: Repo,
-        options: Options,
-        user: UserConfig,
-        *,
-        learned: Learned | None = None,
-        run_id: str | None = None,
-        patch: Path | None = None,
-    ) -> "Request":
+    def of(cls, repo: Repo, options: Options, user: UserConfig) -> "Request":
         """Reads the repository's config, and applies the options to the user's."""
         sandbox = options.applied_to(user.sandbox)
         return cls(
@@ -55,9 +47,6 @@ class Request:
             limits=Limits.of(sandbox),
             grants=Grants.parse(sandbox),
             now=datetime.now(UTC),
-            learned=learned or Learned(),
-            run_id=run_id or new_run_id(),
-            patch=patch,
         )
 
     @cached_property

@@ -1,10 +1,8 @@
 """Installs and tests the untouched commit, which every change is judged against."""
 
-from codegenie.ecosystems.model import Refused
 from codegenie.errors import Exit
 from codegenie.proof import gates
-from codegenie.proof.excerpt import failing_lines
-from codegenie.proof.gates import Baseline, Failure, Gates
+from codegenie.proof.gates import Failure, Gates, Trial
 from codegenie.tasks.contract import Say
 
 _NEXT_STEPS = {
@@ -21,19 +19,14 @@ class BaselineFails(Exception):
         super().__init__(f"The commit fails before any change. {failure}\n{next_step}")
         self.exit_code = Exit.UNAVAILABLE if failure.needs_host else Exit.SOMETHING_LEFT
 
-    @classmethod
-    def to_resolve(cls, refusal: Refused) -> "BaselineFails":
-        return cls(Failure(gates.INSTALL, failing_lines(str(refusal))))
 
-
-def run_baseline(checks: Gates, allow_untested: bool, say: Say) -> Baseline:
+def run_baseline(checks: Gates, allow_untested: bool, say: Say) -> Trial:
     """Raises BaselineFails. With `allow_untested`, only a failed install does that."""
-    baseline = checks.baseline(waive_failures=allow_untested)
-    trial = baseline.trial
+    trial = checks.baseline(waive_failures=allow_untested)
     if trial.installed is None or not (trial.ok or allow_untested):
         raise BaselineFails(trial.failures[0])
     if trial.ok:
         say("The untouched commit passes")
     else:
         say("The untouched commit fails; going on without its failing checks")
-    return baseline
+    return trial

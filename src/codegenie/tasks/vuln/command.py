@@ -56,14 +56,18 @@ _OPTIONS = (
 
 
 def _run(request: "Request", say: Say) -> "Report":
+    from codegenie.repair.learned import remember
     from codegenie.tasks.vuln.fix import fix
 
-    if not (name := request.user.fix.model):
-        return fix(request, say)
-    from codegenie.models.chat import Chat
+    if name := request.user.fix.model:
+        from codegenie.models.chat import Chat
+        from codegenie.repair.by_model import ModelRepairer
 
-    with closing(Chat(name, request.run_id, request.options.max_cost_usd, request.user.models)) as model:
-        return fix(request, say, model)
+        with closing(Chat(name, request.run_id, request.options.max_cost_usd, request.user.models)) as chat:
+            report = fix(request, say, ModelRepairer(chat, request.learned, request.repo, say))
+    else:
+        report = fix(request, say)
+    return report.with_warnings(remember(report.lessons)) if request.remembers else report
 
 
 def _render(report: "Report", form: str) -> str:

@@ -47,11 +47,11 @@ def _upgrades(solution: Solution, planner: Planner) -> Iterator[Revision]:
             tree = planner.replay(plan, moves[:number])
         except Refused:  # this move resolves only together with the next, so they share a commit
             continue
-        if solution.workspace.objection(solution.repairs_for(tree)):  # its repair is whole only with a later one
+        if solution.workspace.objection(tree, solution.repairs):  # its repair is whole only with a later one
             continue
         if tree.files != previous.files:
             repairs = [repair for repair in repairs_in(tree, solution) if repair not in repairs_in(previous, solution)]
-            files = {**_changed(plan.start, tree, previous), **solution.sources_for(tree)}
+            files = {**_changed(plan.start, tree, previous), **solution.workspace.files(tree, solution.repairs)}
             yield Revision(redact(_message(group, tree, repairs)), files)
             group, previous = [], tree
 

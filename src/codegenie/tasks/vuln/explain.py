@@ -26,7 +26,7 @@ def explain(finding: Finding, plan: Plan, planner: Planner) -> tuple[Rejection, 
         detail = f"Its releases are unknown: {refusal}. Check your registry credentials."
         return Rejection(Reason.NO_METADATA, detail), None
     fixes = [release for release in releases if flaw not in rules.flaws(Pin(finding.package, release.version))]
-    allowed = [move for move in moves if move.method.rank <= rules.policy.max_method.rank]
+    allowed = [move for move in moves if move.method.rank <= rules.max_method.rank]
     rejected = [attempt for move in allowed for attempt in planner.rejections(move, plan)]
     if not moves:  # one may have been tried from an earlier version, before another change moved the package
         rejected = [

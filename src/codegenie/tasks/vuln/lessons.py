@@ -18,9 +18,8 @@ if TYPE_CHECKING:
 
 def from_solution(solution: Solution, repo: Repo) -> Lessons:
     """Upgrades within a declared range are too many to keep, unless they broke something."""
-    plan, workspace = solution.plan, solution.workspace
+    plan, workspace, harmed = solution.plan, solution.workspace, solution.harmed
     made = repairs_in(plan.tree, solution)
-    harmed = {id: upgrade for answer in solution.answers for id, upgrade in answer.harmed.items()}
     passed = [Upgrade(*change.old, change.version) for move in plan.moves for change in move.out_of_range]
     broke = [
         *harmed.values(),

@@ -7,7 +7,7 @@ from typing import Literal
 import msgspec
 
 from codegenie.ecosystems.model import Inventory, Method, Pin
-from codegenie.errors import Exit, UserError
+from codegenie.errors import Exit
 from codegenie.proof import gates
 from codegenie.proof.gates import Gates, Passed
 from codegenie.repair.learned import Lessons
@@ -79,7 +79,6 @@ class ProjectDone:
     revisions: Sequence[Revision]
     lessons: Lessons
     warnings: Sequence[str]
-    model_halted: UserError | None
 
 
 @dataclass(frozen=True)
@@ -109,7 +108,7 @@ def changes_of(solution: Solution) -> list[Change]:
 
 
 def evidence_of(solution: Solution, checks: Gates) -> Evidence:
-    waived, why = solution.baseline.waived, None
+    waived, why = {failure.gate for failure in solution.baseline.failures}, None
     if checks.test_command is None:
         why = "no tests were found, or only a placeholder; --test-command names them"
     elif gates.TESTS in waived:
@@ -124,7 +123,7 @@ def evidence_of(solution: Solution, checks: Gates) -> Evidence:
 
 def warnings_of(solution: Solution, evidence: Evidence, rules: ReleaseRules, checks: Gates) -> Iterator[str]:
     file, plan, runtime = evidence.file, solution.plan, rules.ecosystem.runtime
-    for failure in solution.baseline.trial.failures:
+    for failure in solution.baseline.failures:
         yield f"{file}: the {failure.gate} gate fails before any change, so it was left out. {failure}"
     if solution.baseline.flaky:
         yield f"{file}: the untouched commit failed once and then passed, so its checks are flaky."
@@ -139,5 +138,3 @@ def warnings_of(solution: Solution, evidence: Evidence, rules: ReleaseRules, che
         allowed = f"`{rules.ecosystem.engines_field}` allows {runtime} {rules.oldest_runtime}"
         more = f" and {len(names) - 6} more" if len(names) > 6 else ""
         yield f"{file}: {allowed}, but these upgrades do not: {', '.join(names[:6])}{more}."
-    for answer in solution.answers:
-        yield from answer.warnings

@@ -9,7 +9,7 @@ from typing import Any
 from codegenie.ecosystems.model import Method, Pin, Refused, TooNew
 from codegenie.ecosystems.project import Resolver, Tree
 from codegenie.proof.excerpt import failing_lines
-from codegenie.proof.gates import Baseline
+from codegenie.proof.gates import Trial
 from codegenie.tasks.vuln import exercise, lockdiff
 from codegenie.tasks.vuln.candidates import Candidates
 from codegenie.tasks.vuln.moves import Move, Reason, Rejection
@@ -59,7 +59,7 @@ class Planner:
     """
 
     def __init__(
-        self, start: Tree, resolver: Resolver[Any], rules: ReleaseRules, baseline: Future[Baseline], spare: Executor
+        self, start: Tree, resolver: Resolver[Any], rules: ReleaseRules, baseline: Future[Trial], spare: Executor
     ) -> None:
         """`spare` runs the relocks that are made ahead of need."""
         self.start, self.resolver, self.rules = start, resolver, rules
@@ -106,7 +106,7 @@ class Planner:
         """The moves for one package, the best first. Raises Refused if the registry will not describe it."""
         if tree not in self._candidates:
             self._candidates[tree] = Candidates(tree, self.resolver, self.rules)
-        return self._candidates[tree].moves(target, cap or self.rules.policy.max_method)
+        return self._candidates[tree].moves(target, cap or self.rules.max_method)
 
     def rejections(self, move: Move, plan: Plan) -> list[tuple[Move, Rejection]]:
         """The attempts that rule a move out: its own, or others that make trying it a waste of a test run."""
@@ -123,13 +123,13 @@ class Planner:
 
     def is_only_offered(self, move: Move) -> bool:
         """Whether the move is to be offered and not made, going by what the baseline's tests loaded."""
-        if self.rules.policy.settings.allow_unexercised or not any(change.production for change in move.out_of_range):
+        if self.rules.settings.allow_unexercised or not any(change.production for change in move.out_of_range):
             return False
-        return exercise.is_unlikely_to_load(move, self.start.inventory, self._baseline.result().trial.loaded)
+        return exercise.is_unlikely_to_load(move, self.start.inventory, self._baseline.result().loaded)
 
     def unexercised(self, plan: Plan, loaded: frozenset[Pin] | None) -> list[Move]:
         """The plan's moves that are to be offered and not made, going by what its own tests loaded."""
-        if self.rules.policy.settings.allow_unexercised:
+        if self.rules.settings.allow_unexercised:
             return []
         return [move for move in plan.moves if exercise.was_not_loaded(move, plan.tree.inventory, loaded)]
 

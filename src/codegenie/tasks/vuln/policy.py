@@ -1,8 +1,7 @@
-"""What the user asked for, and which releases that leaves open."""
+"""Which releases a project may move to."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, time, timedelta
 from functools import cached_property
 
 from codegenie.advisories.index import Index
@@ -12,60 +11,18 @@ from codegenie.ecosystems.contract import Ecosystem
 from codegenie.ecosystems.model import Inventory, Method, Pin, Refused, Release, Scheme
 from codegenie.ecosystems.project import Registry
 from codegenie.ecosystems.supported import ecosystem_named
-from codegenie.errors import BadInput
 from codegenie.scan.findings import Finding
-from codegenie.tasks.options import Options
-from codegenie.tasks.request import Request
 from codegenie.tasks.vuln.consumers import installed_for_consumers
 from codegenie.tasks.vuln.cooldown import Cooldown
 from codegenie.tasks.vuln.moves import Move, Reason, Rejection
 
 
 @dataclass(frozen=True)
-class Policy:
-    """Which findings the user wants fixed, and by what means."""
-
-    options: Options
-    settings: FixSettings  # with the options applied
-    cutoff: datetime  # no release that was published later is taken
-
-    @classmethod
-    def of(cls, request: Request) -> "Policy":
-        options, settings = request.options, request.user.fix
-        cooled = request.now - timedelta(days=settings.cooldown_days)
-        return cls(options, settings, cooled if options.as_of is None else min(cooled, _moment(options.as_of)))
-
-    @property
-    def max_method(self) -> Method:
-        return Method(self.settings.max_method)
-
-    def selects(self, finding: Finding) -> bool:
-        options, normalise = self.options, ecosystem_named(finding.ecosystem).normalise
-        return (
-            (not options.packages or finding.package in map(normalise, options.packages))
-            and (not options.ids or bool(finding.names & {name.upper() for name in options.ids}))
-            and finding.reaches(options.severity)
-            and not (options.production_only and finding.dev_only)
-            and finding.package not in map(normalise, options.skip)
-        )
-
-
-def _moment(text: str) -> datetime:
-    """Reads --as-of. A date stands for its whole day."""
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError as error:
-        raise BadInput(f"--as-of {text!r} is not a date; write it as YYYY-MM-DD") from error
-    if len(text) <= len("YYYY-MM-DD"):
-        moment = datetime.combine(moment, time(23, 59, 59, 999000))
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
-@dataclass(frozen=True)
 class ReleaseRules:
-    """Which releases one project may move to, given the policy, the advisories and the project as committed."""
+    """Judges releases by the user's settings, the advisories and the project as committed."""
 
-    policy: Policy
+    settings: FixSettings
+    skip: Sequence[str]  # the names that --skip gave
     index: Index
     original: Inventory
     runtime: str
@@ -81,12 +38,16 @@ class ReleaseRules:
         return ecosystem_named(self.original.ecosystem)
 
     @property
+    def max_method(self) -> Method:
+        return Method(self.settings.max_method)
+
+    @property
     def scheme(self) -> Scheme:
         return self.original.scheme
 
     @cached_property
     def skipped(self) -> set[str]:
-        return set(map(self.ecosystem.normalise, self.policy.options.skip))
+        return set(map(self.ecosystem.normalise, self.skip))
 
     @cached_property
     def frozen(self) -> dict[Pin, str]:
@@ -179,9 +140,9 @@ class ReleaseRules:
             return None
         if floor := self._floor_missed(pin, engines):
             return f"{floor}, which the lockfile must also cover"
-        if self.policy.settings.engines == "ignore":
+        if self.settings.engines == "ignore":
             return None
-        bound = production and (not major or self.policy.settings.engines == "strict")
+        bound = production and (not major or self.settings.engines == "strict")
         if bound and self.oldest_runtime and not self.scheme.runs_on(self.oldest_runtime, engines):
             return f"{self.oldest_runtime}, which the project's `{self.ecosystem.engines_field}` allows"
         if not self.scheme.runs_on(self.runtime, engines) and pin.name not in self._already_unsupported:

@@ -1,25 +1,24 @@
 """Fixes one project of a repository: baseline, plan, prove, repair, rebuild, and rescan."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from datetime import datetime
+from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from codegenie.ecosystems.model import Inventory, Refused
 from codegenie.ecosystems.project import AgeLimit, Project, Tree
 from codegenie.ecosystems.supported import manager_of
 from codegenie.ecosystems.workarea import WorkArea
-from codegenie.proof.gates import Commands, Gates
+from codegenie.proof.excerpt import failing_lines
+from codegenie.proof.gates import INSTALL, Commands, Failure, Gates
 from codegenie.repair.contract import Repairer
 from codegenie.sandbox.box import Sandbox
-from codegenie.sandbox.scratch import remove
 from codegenie.tasks.contract import Say
 from codegenie.tasks.request import Request
 from codegenie.tasks.vuln import commits, lessons
 from codegenie.tasks.vuln.baseline import BaselineFails, run_baseline
 from codegenie.tasks.vuln.cooldown import Cooldown
-from codegenie.tasks.vuln.outcome import ProjectDone, ProjectStopped, changes_of, evidence_of, warnings_of
+from codegenie.tasks.vuln.outcome import ProjectDone, changes_of, evidence_of, warnings_of
 from codegenie.tasks.vuln.planner import Planner
 from codegenie.tasks.vuln.policy import ReleaseRules
 from codegenie.tasks.vuln.prover import Prover
@@ -29,7 +28,7 @@ from codegenie.tasks.vuln.solver import Solution, Solver
 from codegenie.tasks.vuln.survey import Survey
 
 if TYPE_CHECKING:
-    from codegenie.models.chat import Chat
+    from codegenie.repair.by_model import ModelRepairer
 
 Examine = Callable[[Solution, Prover], None]
 
@@ -40,28 +39,26 @@ def fix_project(
     inventory: Inventory,
     box: Sandbox,
     say: Say,
-    model: "Chat | None",
+    model: "ModelRepairer | None",
     examine: Examine | None,
-) -> ProjectDone | ProjectStopped:
-    with _work_area(request, survey, box, say) as area:
+) -> ProjectDone:
+    """Raises BaselineFails."""
+    with ExitStack() as closing:
+        area = _work_area(request, survey, box, closing, say)
         open_project = manager_of(inventory).open_project
         assert open_project, "a finding is selected only if its manager can edit"
         project = open_project(area, inventory)
-        rules = _rules(survey, inventory, project, request.now)
+        rules = _rules(request, survey, inventory, project)
         untouched = Tree(project.resolver.original_files, inventory)
         gates = Gates(project.runner, box, area.checkout, area.prefix, untouched, _commands(request, inventory.file))
-        try:
-            prover, solution = _solve(request, project, rules, gates, box, say, model)
-        except BaselineFails as failure:
-            return ProjectStopped(inventory, str(failure), failure.exit_code)
+        prover, solution = _solve(request, project, rules, gates, area, model)
         if examine:
             examine(solution, prover)
         rebuilt = rebuild(solution, gates, area, rules.bans)
-        findings = rescan(survey, solution, prover.planner, rebuilt, request.files)
         evidence = evidence_of(solution, gates)
         return ProjectDone(
             inventory=inventory,
-            findings=findings,
+            findings=rescan(request, survey, solution, prover.planner, rebuilt),
             changes=changes_of(solution),
             repairs=commits.repairs_in(solution.plan.tree, solution),
             rebuilt=sorted(rebuilt.files),
@@ -69,87 +66,75 @@ def fix_project(
             revisions=commits.revisions(solution, prover.planner, rebuilt),
             lessons=lessons.from_solution(solution, request.repo),
             warnings=list(warnings_of(solution, evidence, rules, gates)),
-            model_halted=solution.halted,
         )
 
 
 def _solve(
-    request: Request, project: Project, rules: ReleaseRules, gates: Gates, box: Sandbox, say: Say, model: "Chat | None"
+    request: Request, project: Project, rules: ReleaseRules, gates: Gates, area: WorkArea, model: "ModelRepairer | None"
 ) -> tuple[Prover, Solution]:
-    """Tests the untouched commit in one thread while this one plans. Raises BaselineFails."""
-    say(f"Installing and testing {rules.original.file} as committed, and planning meanwhile")
-    tester, relocker = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
-    baseline = tester.submit(run_baseline, gates, request.options.allow_untested, say)
-    try:
+    """Tests the untouched commit in one thread while this one plans, and a third relocks ahead."""
+    area.say(f"Installing and testing {rules.original.file} as committed, and planning meanwhile")
+    with ThreadPoolExecutor(1) as tester, ThreadPoolExecutor(1) as relocker:
         try:
-            start = project.resolver.untouched()
-        except Refused as refusal:
-            baseline.result()  # the manager's own error from a frozen install says more
-            raise BaselineFails.to_resolve(refusal) from refusal
-        planner = Planner(start, project.resolver, rules, baseline, relocker)
-        prover = Prover(planner, gates, baseline, request.files, say)
-        solver = Solver(prover, request.learned, say)
-        solution = solver.search()
-        if solution.plan.broken:
-            solution = solver.repair(solution, _repairers(request, model, say))
-        return prover, solution
-    except BaselineFails:
-        raise
-    except BaseException:
-        box.stop()  # or the threads would keep us waiting until the tests end
-        raise
-    finally:
-        relocker.shutdown(cancel_futures=True)
-        tester.shutdown()
+            baseline = tester.submit(run_baseline, gates, request.options.allow_untested, area.say)
+            try:
+                start = project.resolver.untouched()
+            except Refused as refusal:
+                baseline.result()  # the manager's own error from a frozen install says more
+                raise BaselineFails(Failure(INSTALL, failing_lines(str(refusal)))) from refusal
+            planner = Planner(start, project.resolver, rules, baseline, relocker)
+            prover = Prover(planner, gates, baseline, request.files, area.say)
+            solver = Solver(prover, request.learned, area.say)
+            solution = solver.search()
+            if solution.plan.broken:
+                solution = solver.repair(solution, _repairers(request, model, area.say))
+            relocker.shutdown(cancel_futures=True)
+        except BaseException:
+            relocker.shutdown(wait=False, cancel_futures=True)
+            area.box.stop()  # or the threads would keep us waiting until the tests end
+            raise
+    return prover, solution
 
 
-def _repairers(request: Request, model: "Chat | None", say: Say) -> list[Repairer]:
-    """The repairers, in the order in which they are asked. Each is imported only if it has something to work with."""
+def _repairers(request: Request, model: "ModelRepairer | None", say: Say) -> list[Repairer]:
+    """The repairers that have something to work with, in the order in which they are asked."""
     repairers: list[Repairer] = []
     if request.learned.has_entries():
         from codegenie.repair.by_recipe import RecipeRepairer
 
         repairers.append(RecipeRepairer(request.learned, say))
-    if model:
-        from codegenie.repair.by_model import ModelRepairer
-
-        repairers.append(ModelRepairer(model, request.learned, request.repo, say))
+    if model and not model.halted:
+        repairers.append(model)
     return repairers
 
 
-@contextmanager
-def _work_area(request: Request, survey: Survey, box: Sandbox, say: Say) -> Iterator[WorkArea]:
-    """A scratch clone for one project."""
-    repo = request.repo
-    checkout = repo.check_out(box.folder("checkout"))
-    with ExitStack() as closing:
-        if len(survey.projects) > 1:  # or the disk would hold every project's install at once
-            closing.callback(remove, checkout.parent)
-        yield WorkArea(
-            box=box,
-            grants=request.grants,
-            files=request.files,
-            checkout=checkout,
-            prefix=repo.prefix,
-            origin=repo.top,
-            now=request.now,
-            cutoff=survey.policy.cutoff,
-            shared=survey.untouchable,
-            closing=closing,
-            say=say,
-        )
+def _work_area(request: Request, survey: Survey, box: Sandbox, closing: ExitStack, say: Say) -> WorkArea:
+    return WorkArea(
+        box=box,
+        grants=request.grants,
+        files=request.files,
+        checkout=request.repo.check_out(box.folder("checkout")),
+        prefix=request.repo.prefix,
+        origin=request.repo.top,
+        now=request.now,
+        cutoff=survey.cutoff,
+        shared=survey.untouchable,
+        closing=closing,
+        say=say,
+    )
 
 
-def _rules(survey: Survey, inventory: Inventory, project: Project, now: datetime) -> ReleaseRules:
-    limits = [AgeLimit(survey.policy.cutoff, "--cooldown-days and --as-of"), *project.age_limits]
+def _rules(request: Request, survey: Survey, inventory: Inventory, project: Project) -> ReleaseRules:
+    limits = [AgeLimit(survey.cutoff, "--cooldown-days and --as-of"), *project.age_limits]
     return ReleaseRules(
-        policy=survey.policy,
+        settings=request.user.fix,
+        skip=request.options.skip,
         index=survey.advisories.index,
         original=inventory,
         runtime=project.runtime,
         selected=survey.selected_in(inventory),
         registry=project.registry,
-        cooldown=Cooldown(limits, survey.advisories.index, inventory.ecosystem, now),
+        cooldown=Cooldown(limits, survey.advisories.index, inventory.ecosystem, request.now),
         bans=survey.bans,
         published=project.published,
     )

@@ -10,7 +10,7 @@ from codegenie.ecosystems.model import Pin, Refused
 from codegenie.ecosystems.project import Installed, Tree
 from codegenie.proof import gates
 from codegenie.proof.excerpt import failing_lines
-from codegenie.proof.gates import Baseline, Failure, Gates, Trial
+from codegenie.proof.gates import Failure, Gates, Trial
 from codegenie.repair.workspace import Repair, Workspace
 from codegenie.repo.files import Commit
 from codegenie.scan.render import count
@@ -23,18 +23,19 @@ from codegenie.tasks.vuln.planner import Plan, Planner
 class Prover:
     """Remembers each trial by the content of its files, so that no tree is tested twice without a reason."""
 
-    def __init__(self, planner: Planner, checks: Gates, baseline: Future[Baseline], files: Commit, say: Say) -> None:
+    def __init__(self, planner: Planner, checks: Gates, baseline: Future[Trial], files: Commit, say: Say) -> None:
         self.planner, self._gates, self._baseline, self._files, self._say = planner, checks, baseline, files, say
         self._trials: dict[bytes, Trial] = {}
         self._tried_twice: set[bytes] = set()
 
     @property
-    def baseline(self) -> Baseline:
+    def baseline(self) -> Trial:
         """Waits for the baseline to end. Raises BaselineFails."""
         return self._baseline.result()
 
     @cached_property
     def workspace(self) -> Workspace:
+        assert self.baseline.installed, "no work follows a baseline that does not install"
         return Workspace(self._files, self.planner.start, self.baseline.installed, self._gates)
 
     @property
@@ -45,17 +46,16 @@ class Prover:
         self, plan: Plan, moves: Collection[Move], repairs: Sequence[Repair], confirm: bool = False
     ) -> Failure | None:
         """Tries some of a plan's moves. With `confirm`, a failure counts only once it has happened twice."""
-        had_tests = not self.baseline.trial.found_no_tests
+        had_tests = not self.baseline.found_no_tests
         if not moves:
             return None
         try:
             tree = self.planner.replay(plan, moves)
         except Refused as refusal:
             return Failure(gates.INSTALL, failing_lines(str(refusal)))
-        needed = self.workspace.needed_by(tree, repairs)
-        if objection := self.workspace.objection(needed):
+        if objection := self.workspace.objection(tree, repairs):
             return Failure(gates.GUARD, objection)
-        sources = self.workspace.files(needed)
+        sources = self.workspace.files(tree, repairs)
         key = _digest(tree, sources)
         if key not in self._trials:
             purpose = "" if len(moves) == len(plan.moves) else " to find the one at fault"
@@ -73,8 +73,8 @@ class Prover:
     def trial_of(self, plan: Plan, repairs: Sequence[Repair]) -> Trial:
         """The trial of a whole plan that has been judged."""
         if not plan.moves:
-            return self.baseline.trial
-        return self._trials[_digest(plan.tree, self.workspace.files(self.workspace.needed_by(plan.tree, repairs)))]
+            return self.baseline
+        return self._trials[_digest(plan.tree, self.workspace.files(plan.tree, repairs))]
 
     def _run(self, tree: Tree, moves: Collection[Move], sources: Mapping[str, bytes]) -> Trial:
         """A package that went out of range must still load, and so must the packages that depend on it."""
@@ -87,7 +87,7 @@ class Prover:
         must_load = places | {edge.parent for place in places for edge in after.edges_in[place]}
 
         def inspect(installed: Installed) -> str | None:
-            return disagreement(after, installed, before, self.baseline.installed, self.planner.rules)
+            return disagreement(after, installed, before, self.workspace.installed, self.planner.rules)
 
         return self._gates.trial(tree, must_load, inspect, sources)
 

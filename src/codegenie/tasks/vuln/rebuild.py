@@ -65,7 +65,8 @@ def rebuild(solution: Solution, checks: Gates, area: WorkArea, bans: Sequence[Ba
     rebuilt = Rebuilt()
     if rewritten is None or rewritten or bundling.entries or bundling.embedded or bundling.bundler:
         area.say("Looking at what the build does to the committed files")
-        rebuilt = _build(checks, bundling, plan, solution.sources_for(plan.tree), area.prefix, may_change)
+        sources = solution.workspace.files(plan.tree, solution.repairs)
+        rebuilt = _build(checks, bundling, plan, sources, area.prefix, may_change)
     if bundling.installed:
         stale = Stale(list(bundling.installed), "an install writes it", f"{plan.tree.inventory.manager} install")
         rebuilt = replace(rebuilt, stale=[*rebuilt.stale, stale])

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from codegenie.advisories.records import Severity
 from codegenie.advisories.source import DataAge
 from codegenie.ecosystems.model import Inventory
-from codegenie.errors import Exit, OverBudget, UserError
+from codegenie.errors import Exit, OverBudget
 from codegenie.repair.learned import Lessons
 from codegenie.repo.files import Unchecked
 from codegenie.scan.findings import Finding, Remaining, Scan
@@ -18,6 +18,9 @@ from codegenie.tasks.request import Request
 from codegenie.tasks.vuln.moves import Reason
 from codegenie.tasks.vuln.outcome import Change, CodeChange, Evidence, ProjectDone, ProjectStopped
 from codegenie.tasks.vuln.survey import Survey, finding_key
+
+if TYPE_CHECKING:
+    from codegenie.repair.by_model import ModelRepairer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +36,6 @@ class Report(TaskReport):
     evidence: Sequence[Evidence] = ()
     fail_on: Severity = Severity.LOW
     production_only: bool = False
-    model_halted: UserError | None = field(default=None, metadata=INTERNAL)
     scan: Scan | None = field(default=None, metadata=INTERNAL)  # of the untouched commit, like `inventories`
     inventories: Sequence[Inventory] = field(default=(), metadata=INTERNAL)
 
@@ -88,11 +90,14 @@ class Report(TaskReport):
 
 
 def build_report(
-    request: Request, survey: Survey, outcomes: Sequence[ProjectDone | ProjectStopped], delivery: Delivery
+    request: Request,
+    survey: Survey,
+    outcomes: Sequence[ProjectDone | ProjectStopped],
+    delivery: Delivery,
+    model: "ModelRepairer | None",
 ) -> Report:
     done = [outcome for outcome in outcomes if isinstance(outcome, ProjectDone)]
     stopped = [outcome for outcome in outcomes if isinstance(outcome, ProjectStopped)]
-    halted = next((project.model_halted for project in done if project.model_halted), None)
     changes = [change for project in done for change in project.changes]
     fixed = [finding for project in done for finding in project.findings.fixed]
     remaining = _remaining(survey, outcomes)
@@ -105,8 +110,8 @@ def build_report(
     proof = _proof(done)
 
     warnings = [*survey.warnings, *(warning for project in done for warning in project.warnings), *delivery.warnings]
-    if halted:
-        warnings.append(f"The model was asked no more: {halted}.")
+    if model:
+        warnings += model.warnings
     scan = survey.scan
     if (fixed or remaining) and not request.options.no_imports:
         from codegenie.context.usage import Usage
@@ -124,7 +129,7 @@ def build_report(
         codes.append(Exit.SOMETHING_LEFT)
     if any(entry.unreadable for entry in unchecked):
         codes.append(Exit.BAD_INPUT)
-    if isinstance(halted, OverBudget):
+    if model and isinstance(model.halted, OverBudget):
         codes.append(Exit.STOPPED)
 
     return Report(
@@ -134,7 +139,6 @@ def build_report(
         fail_on=request.options.fail_on,
         production_only=request.options.production_only,
         advisories=scan.advisories,
-        model_halted=halted,
         scan=scan,
         inventories=survey.inventories,
         changes=changes,

@@ -7,6 +7,7 @@ from codegenie.ecosystems.model import Inventory, Pin
 from codegenie.repo.files import Commit, Unchecked
 from codegenie.scan.findings import Finding, Remaining
 from codegenie.scan.scanner import find
+from codegenie.tasks.request import Request
 from codegenie.tasks.vuln import consumers, lockdiff, rebuild
 from codegenie.tasks.vuln.explain import explain
 from codegenie.tasks.vuln.installed import unlisted
@@ -16,16 +17,16 @@ from codegenie.tasks.vuln.planner import Plan, Planner
 from codegenie.tasks.vuln.policy import ReleaseRules
 from codegenie.tasks.vuln.rebuild import Rebuilt
 from codegenie.tasks.vuln.solver import Solution
-from codegenie.tasks.vuln.survey import Survey
+from codegenie.tasks.vuln.survey import Survey, is_selected
 
 
-def rescan(survey: Survey, solution: Solution, planner: Planner, rebuilt: Rebuilt, files: Commit) -> Rescan:
+def rescan(request: Request, survey: Survey, solution: Solution, planner: Planner, rebuilt: Rebuilt) -> Rescan:
     rules = planner.rules
     before, after = rules.original, planner.resolver.reread(solution.plan.tree)
     if added := lockdiff.new_findings(before, after, rules):
         raise AssertionError(f"the final lockfile has new findings: {added}")
     gone = _gone(survey.findings_in(before), after, rules)
-    lingering = _lingering(gone, solution.plan, rebuilt, rules, files)
+    lingering = _lingering(gone, solution.plan, rebuilt, rules, request.files)
 
     set_aside = {(f.file, f.pin, f.id): f for f in survey.set_aside if f.file in before.lockfiles}
     # A flaw that was set aside stays so at another version of its package, unless a copy with it was selected.
@@ -37,7 +38,7 @@ def rescan(survey: Survey, solution: Solution, planner: Planner, rebuilt: Rebuil
     for finding in find(after, rules.index):
         aside = set_aside.get((finding.file, finding.pin, finding.id))
         aside = aside or by_flaw.get((finding.package, rules.flaw_of(finding)))
-        if aside and (aside.reason in (Reason.IGNORED, Reason.CLOSED) or not rules.policy.selects(finding)):
+        if aside and (aside.reason in (Reason.IGNORED, Reason.CLOSED) or not is_selected(finding, request.options)):
             remaining.append(Remaining.of(finding, aside.reason, aside.detail, aside.status))
             continue
         why, offer = explain(finding, solution.plan, planner)

@@ -1,18 +1,18 @@
 """Finds the most moves that pass the gates, and then tries to repair the code for those that break it."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 from codegenie.ecosystems.model import Refused
 from codegenie.ecosystems.project import Tree
-from codegenie.errors import UserError
 from codegenie.proof import gates
-from codegenie.proof.gates import Baseline, Failure, Trial
+from codegenie.proof.gates import Failure, Trial
 from codegenie.proof.search import search
 from codegenie.repair import upgrades
 from codegenie.repair.contract import Breakage, Declined, Repaired, Repairer
 from codegenie.repair.learned import Learned
+from codegenie.repair.upgrades import Upgrade
 from codegenie.repair.workspace import Repair, Workspace
 from codegenie.tasks.contract import Say
 from codegenie.tasks.vuln.installed import BUNDLES
@@ -28,22 +28,13 @@ class Solution:
     plan: Plan
     repairs: tuple[Repair, ...]
     workspace: Workspace
-    baseline: Baseline
+    baseline: Trial
     proof: Trial
     flaky: bool  # a tree failed once and then passed
-    answers: tuple[Repaired | Declined, ...] = ()  # all that the repairers said
-
-    @property
-    def halted(self) -> UserError | None:
-        """Why the model is to be asked no more."""
-        return next((a.halted for a in self.answers if isinstance(a, Declined) and a.halted), None)
+    harmed: Mapping[str, Upgrade] = field(default_factory=dict)  # the recipes that made a failure worse, by id
 
     def repairs_for(self, tree: Tree) -> tuple[Repair, ...]:
         return self.workspace.needed_by(tree, self.repairs)
-
-    def sources_for(self, tree: Tree) -> dict[str, bytes]:
-        """The repaired files that go with a tree."""
-        return self.workspace.files(self.repairs_for(tree))
 
 
 class Solver:
@@ -63,45 +54,35 @@ class Solver:
     def repair(self, solution: Solution, repairers: Sequence[Repairer]) -> Solution:
         """Takes one package's broken moves at a time to the repairers, and searches again after each."""
         seen: set[Move] = set()
-        answers: list[Repaired | Declined] = []
         while repairers and (broken := [move for move in solution.plan.broken if move not in seen]):
             group = [move for move in broken if move.package == broken[0].package]
             seen.update(group)
-            rejected, repairs, said = self._repair_one_of(group, solution, repairers)
-            answers += [answer for _, answer in said]
-            halted = [repairer for repairer, answer in said if isinstance(answer, Declined) and answer.halted]
-            repairers = [repairer for repairer in repairers if repairer not in halted]
-            solution = self.search(rejected, repairs)
-        return replace(solution, answers=tuple(answers))
+            solution = self._repair_one_of(group, solution, repairers)
+        return solution
 
-    def _repair_one_of(
-        self, group: list[Move], solution: Solution, repairers: Sequence[Repairer]
-    ) -> tuple[Mapping[Move, Rejection], tuple[Repair, ...], list[tuple[Repairer, Repaired | Declined]]]:
-        """The moves are alternatives, the best first. Returns the rejections and repairs to go on with."""
-        rejected, earlier = solution.plan.rejected, solution.repairs
-        noted, said = dict(rejected), []
+    def _repair_one_of(self, group: list[Move], solution: Solution, repairers: Sequence[Repairer]) -> Solution:
+        """The moves are alternatives, the best first. Those that nobody repairs stay rejected, with a note."""
+        rejected, harmed = solution.plan.rejected, dict(solution.harmed)
+        noted = dict(rejected)
         for repairer in repairers:
             for at, move in enumerate(group):
                 plan = self._planner.plan((), {m: why for m, why in rejected.items() if m not in group[at:]})
-                if (answer := self._ask(repairer, move, plan, solution)) is None:
-                    continue
-                said.append((repairer, answer))
+                answer = self._ask(repairer, move, plan, solution)
+                harmed |= answer.harmed
                 if isinstance(answer, Repaired):
-                    return plan.rejected, (*earlier, *answer.repairs), said
+                    return replace(self.search(plan.rejected, (*solution.repairs, *answer.repairs)), harmed=harmed)
                 if answer.note:
                     noted[move] = noted[move]._replace(detail=f"{noted[move].detail}\n{answer.note}")
-                if answer.halted:
-                    break
-        return noted, earlier, said
+        return replace(self.search(noted, solution.repairs), harmed=harmed)
 
-    def _ask(self, repairer: Repairer, move: Move, plan: Plan, solution: Solution) -> Repaired | Declined | None:
-        """Asks about one move of `plan`, on top of those that pass. None if that upgrades nothing to repair for."""
+    def _ask(self, repairer: Repairer, move: Move, plan: Plan, solution: Solution) -> Repaired | Declined:
+        """Asks about one move of `plan`, on top of those that pass. A claim of success is checked."""
         passing, earlier = solution.plan.moves, solution.repairs
         moves = [each for each in plan.moves if each in passing or each == move]
         try:
             tree = self._planner.replay(plan, moves)
         except Refused:
-            return None
+            return Declined()
         # The code is still written for the committed release, unless a repair has adapted it to a later one.
         repaired = {repair.upgrade.name for repair in earlier}
         since_commit = {each.name: each for each in upgrades.between(plan.start.inventory, tree.inventory)}
@@ -110,13 +91,16 @@ class Solver:
             for each in upgrades.between(solution.plan.tree.inventory, tree.inventory)
         ]
         if move not in moves or not found:
-            return None
+            return Declined()
         found.sort(key=lambda upgrade: upgrade.name != move.package)
-        return repairer.repair(
-            Breakage(found, tree, earlier),
-            solution.workspace,
-            lambda repairs: self._prover.judge(plan, moves, [*earlier, *repairs]),
-        )
+
+        def attempt(repairs: Sequence[Repair]) -> Failure | None:
+            return self._prover.judge(plan, moves, [*earlier, *repairs])
+
+        answer = repairer.repair(Breakage(found, tree, earlier), solution.workspace, attempt)
+        if isinstance(answer, Repaired) and (failure := attempt(answer.repairs)):  # free, if the repairer tried them
+            return Declined(f"A repair was refused. {failure}", answer.harmed)
+        return answer
 
     def _is_risky(self, move: Move) -> bool:
         inventory = self._planner.start.inventory

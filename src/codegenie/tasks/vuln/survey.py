@@ -4,6 +4,7 @@ import posixpath
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime, time, timedelta
 from functools import cached_property
 from pathlib import Path
 
@@ -22,14 +23,13 @@ from codegenie.tasks.options import Options
 from codegenie.tasks.report import key_of
 from codegenie.tasks.request import Request
 from codegenie.tasks.vuln.moves import Reason, Rejection
-from codegenie.tasks.vuln.policy import Policy
 
 
 @dataclass(frozen=True)
 class Survey:
     """The repository before any change."""
 
-    policy: Policy
+    cutoff: datetime  # no release that was published later is taken
     advisories: Advisories
     bans: Sequence[Ban]
     scan: Scan
@@ -62,22 +62,47 @@ def finding_key(finding: Finding) -> str:
     return key_of(finding.file, finding.package, finding.id)
 
 
+def is_selected(finding: Finding, options: Options) -> bool:
+    normalise = ecosystem_named(finding.ecosystem).normalise
+    return (
+        (not options.packages or finding.package in map(normalise, options.packages))
+        and (not options.ids or bool(finding.names & {name.upper() for name in options.ids}))
+        and finding.reaches(options.severity)
+        and not (options.production_only and finding.dev_only)
+        and finding.package not in map(normalise, options.skip)
+    )
+
+
 def survey_repository(request: Request, say: Say) -> Survey:
-    options, repo, policy = request.options, request.repo, Policy.of(request)
+    options, repo, cutoff = request.options, request.repo, _cutoff(request)
     paths = [Path(path) for path in options.advisory_paths]
     advisories = open_advisories(paths, None if options.offline else request.user.advisories, say)
     bans, ban_warnings = request.read_bans()
     lookups = Lookups(repo.folder, request.user.sandbox, fresh_since=request.now)
     found, inventories = scan(request.files, advisories, request.config, request.now, lookups, Folder(repo.folder))
     _check_selection(options, advisories, inventories)
-    selected, set_aside = _select(found, inventories, policy, bans, request)
+    selected, set_aside = _select(found, inventories, bans, request)
     claims = Counter(path for inventory in inventories for path in {*inventory.manifests, *inventory.lockfiles})
     untouchable = frozenset(path for path in claims if claims[path] > 1 or request.files.submodule_of(path))
     warnings = [*found.warnings, *_uncommitted(request, inventories), *_unknown_projects(request, inventories)]
-    if found.findings and not any(map(policy.selects, found.findings)):
+    if found.findings and not any(is_selected(finding, options) for finding in found.findings):
         warnings.append("No finding matches the selection; `codegenie scan` lists the names and ids.")
     warnings += [*ban_warnings, *_idle_bans(bans, inventories)]
-    return Survey(policy, advisories, bans, found, inventories, selected, set_aside, untouchable, warnings)
+    return Survey(cutoff, advisories, bans, found, inventories, selected, set_aside, untouchable, warnings)
+
+
+def _cutoff(request: Request) -> datetime:
+    """The earlier of --cooldown-days ago and --as-of, in which a date stands for its whole day."""
+    cooled, text = request.now - timedelta(days=request.user.fix.cooldown_days), request.options.as_of
+    if text is None:
+        return cooled
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError as error:
+        raise BadInput(f"--as-of {text!r} is not a date; write it as YYYY-MM-DD") from error
+    if len(text) <= len("YYYY-MM-DD"):
+        moment = datetime.combine(moment, time(23, 59, 59, 999000))
+    return min(cooled, moment if moment.tzinfo else moment.replace(tzinfo=UTC))
 
 
 def _check_selection(options: Options, advisories: Advisories, inventories: list[Inventory]) -> None:
@@ -104,7 +129,7 @@ def _check_selection(options: Options, advisories: Advisories, inventories: list
 
 
 def _select(
-    found: Scan, inventories: list[Inventory], policy: Policy, bans: list[Ban], request: Request
+    found: Scan, inventories: list[Inventory], bans: list[Ban], request: Request
 ) -> tuple[list[Finding], list[Remaining]]:
     """The findings to work on, and the others with their reasons."""
     banned = {
@@ -113,7 +138,7 @@ def _select(
     read_only = {file for i in inventories if not manager_of(i).methods for file in i.lockfiles}
 
     def why_not(finding: Finding) -> Rejection | None:
-        if not policy.selects(finding):
+        if not is_selected(finding, request.options):
             detail = "Left out by --package, --advisory, --severity, --production-only or --skip."
             return Rejection(Reason.NOT_SELECTED, detail)
         if ban := banned.get((finding.file, finding.pin)):
