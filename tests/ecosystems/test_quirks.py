@@ -5,7 +5,7 @@ import json
 import pytest
 
 from codegenie.ecosystems.discover import discover
-from codegenie.ecosystems.python import suite
+from codegenie.ecosystems.python.runner import find_test_command
 from tests.support.samples import PNPM_9, PYPROJECT, SAMPLES, UV, YARN_1, YARN_4, Memory
 
 
@@ -187,4 +187,4 @@ CASE, FUNCTION = "class T(unittest.TestCase):\n    def test_a(self): ...", "def 
     ],
 )
 def test_the_python_test_command_is_found(files, has_pytest, command):
-    assert suite.find(Memory(files), "", has_pytest) == command
+    assert find_test_command(Memory(files), "", has_pytest) == command

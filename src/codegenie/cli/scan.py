@@ -7,7 +7,7 @@ from codegenie import config
 from codegenie.advisories.records import Severity
 from codegenie.advisories.source import open_advisories
 from codegenie.cli import options, output
-from codegenie.ecosystems.lookups import Lookups
+from codegenie.ecosystems.contract import Lookups
 from codegenie.errors import Exit
 from codegenie.repo.files import Folder
 from codegenie.scan import render, scanner

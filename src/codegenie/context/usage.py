@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from codegenie.advisories.source import open_advisories
 from codegenie.config import load_user
 from codegenie.context.facts import Context
-from codegenie.ecosystems.lookups import Lookups
+from codegenie.ecosystems.contract import Lookups
 from codegenie.ecosystems.model import Inventory, Pin
 from codegenie.ecosystems.profile import ImportedPins, PackageImport, ProjectCode
 from codegenie.errors import Unavailable, UserError

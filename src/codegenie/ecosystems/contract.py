@@ -3,22 +3,26 @@
 Every command imports these records, so their functions import the code behind them only when they are called.
 """
 
+import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
+from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol
 
 import msgspec
 
+from codegenie.config import SandboxSettings
 from codegenie.ecosystems.documents import Unreadable
-from codegenie.ecosystems.lookups import Lookups
 from codegenie.ecosystems.model import Inventory, Method, Scheme
 from codegenie.repo.files import Files, Unchecked
 
 if TYPE_CHECKING:
     from codegenie.ecosystems.layout import Layout
     from codegenie.ecosystems.profile import LanguageProfile
-    from codegenie.ecosystems.project import Project
-    from codegenie.ecosystems.workarea import WorkArea
+    from codegenie.ecosystems.project import Project, WorkArea
+    from codegenie.sandbox.grants import Grants
     from codegenie.sandbox.job import Access
 
 Inventories = Iterator[Inventory | Unchecked]
@@ -29,6 +33,39 @@ Checks = dict[str, Callable[[], str]]
 
 Recognised = Literal["lockfile", "manifest", "not read"]
 """What a file is by its content: one to read, one that needs a lockfile, or one in a form that no manager reads."""
+
+_LIST_LIFETIME = timedelta(minutes=10)
+"""How long a scan trusts a list of releases that it has fetched."""
+
+
+class Lookups(msgspec.Struct, frozen=True, dict=True):
+    """What a scan may ask of the user's registries."""
+
+    root: Path  # the folder that is scanned
+    allowed: SandboxSettings  # the variables, hosts and folders that the user allows besides their own registries
+    fresh_since: datetime  # a list of releases that was fetched before this is fetched again
+    offline: bool = False
+
+    @cached_property
+    def grants(self) -> "Grants":
+        from codegenie.sandbox.grants import Grants  # few scans need it, and it is slow to import
+
+        return Grants.parse(self.allowed)
+
+    @classmethod
+    def for_scan(
+        cls,
+        root: Path,
+        user: SandboxSettings,
+        now: datetime,
+        offline: bool,
+        env: tuple[str, ...] = (),
+        hosts: tuple[str, ...] = (),
+    ) -> "Lookups":
+        """Leaves out the variables that the user's settings name but are not set, since a scan starts no sandbox."""
+        known = tuple(text for text in user.env if "=" in text or text in os.environ)
+        allowed = SandboxSettings(env=known + env, registry_hosts=user.registry_hosts + user.allow_hosts + hosts)
+        return cls(root.resolve(), allowed, now - _LIST_LIFETIME, offline)
 
 
 class Claimed(msgspec.Struct, frozen=True):

@@ -5,9 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from codegenie.ecosystems.contract import Claimed, Ecosystem, Recognised
+from codegenie.ecosystems.contract import Claimed, Ecosystem, Lookups, Recognised
 from codegenie.ecosystems.documents import Unreadable
-from codegenie.ecosystems.lookups import Lookups
 from codegenie.ecosystems.model import Inventory
 from codegenie.ecosystems.supported import ECOSYSTEMS, MANAGERS
 from codegenie.errors import BadInput

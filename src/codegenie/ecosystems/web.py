@@ -5,8 +5,9 @@ import ssl
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
-from contextlib import closing
+from collections.abc import Callable, Collection, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 from typing import IO, Generic, NamedTuple, TypeVar
 
@@ -135,8 +136,18 @@ class Remembered(Generic[Key, Value]):
             raise answer
         return answer
 
-    def has(self, key: Key) -> bool:
-        return key in self._answers and not isinstance(self._answers[key], Refused)
+    def unless_refused(self, key: Key) -> Value | None:
+        with suppress(Refused):  # the refusal is remembered, and reported if the package has to move
+            return self(key)
+        return None
+
+    def prefetch(self, keys: Iterable[Key]) -> None:
+        with ThreadPoolExecutor(12) as pool:
+            list(pool.map(self.unless_refused, keys))
+
+    def known(self, key: Key) -> Value | None:
+        """The answer, if it has been fetched already."""
+        return self.unless_refused(key) if key in self._answers else None
 
 
 def parse_time(text: object) -> datetime | None:

@@ -9,8 +9,8 @@ import msgspec
 from codegenie.advisories.index import Index
 from codegenie.advisories.source import Advisories
 from codegenie.config import RepoConfig
+from codegenie.ecosystems.contract import Lookups
 from codegenie.ecosystems.discover import discover
-from codegenie.ecosystems.lookups import Lookups
 from codegenie.ecosystems.model import Inventory, Pin
 from codegenie.ecosystems.supported import ECOSYSTEM_NAMES
 from codegenie.repo.files import Files, Unchecked

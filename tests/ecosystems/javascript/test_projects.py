@@ -10,12 +10,12 @@ import pytest
 from codegenie.config import SandboxSettings
 from codegenie.ecosystems.discover import discover
 from codegenie.ecosystems.javascript import tools
-from codegenie.ecosystems.javascript.pnpm import reader as pnpm
 from codegenie.ecosystems.javascript.pnpm.project import has_hooks, preferred_releases
+from codegenie.ecosystems.javascript.pnpm.reader import ParsedPnpm
 from codegenie.ecosystems.javascript.pnpm.resolver import PnpmResolver
-from codegenie.ecosystems.javascript.steer import EdgeChoice
-from codegenie.ecosystems.javascript.yarn import reader as yarn
+from codegenie.ecosystems.javascript.resolver import EdgeChoice
 from codegenie.ecosystems.javascript.yarn.project import BerryRunner
+from codegenie.ecosystems.javascript.yarn.reader import ParsedYarn
 from codegenie.ecosystems.javascript.yarn.resolver import BerryResolver
 from codegenie.ecosystems.model import Pin, Refused
 from codegenie.repo import handoff
@@ -58,7 +58,7 @@ resolve@^1.0.0:
 
 def berry_resolver(files, **release):
     resolver = object.__new__(BerryResolver)
-    resolver.source = yarn.load(memory(files), "yarn.lock")
+    resolver.source = ParsedYarn(memory(files), "yarn.lock")
     resolver.registry = SimpleNamespace(lock_entry=lambda pin: release, known=lambda pin: release)
     return resolver
 
@@ -153,7 +153,7 @@ importers:
 )
 def test_the_pnpm_for_a_project_that_names_none_is_one_that_accepts_its_files(head, settings, release):
     files = memory({"pnpm-lock.yaml": head + PNPM_9, "pnpm-workspace.yaml": settings})
-    assert preferred_releases(pnpm.load(files, "pnpm-lock.yaml"))[0] == release
+    assert preferred_releases(ParsedPnpm(files, "pnpm-lock.yaml"))[0] == release
 
 
 @pytest.mark.parametrize(
@@ -167,7 +167,7 @@ def test_the_pnpm_for_a_project_that_names_none_is_one_that_accepts_its_files(he
 )
 def test_an_open_range_for_pnpm_does_not_choose_the_newest_major(fields, release):
     files = memory({"pnpm-lock.yaml": PNPM_9, "package.json": fields})
-    assert preferred_releases(pnpm.load(files, "pnpm-lock.yaml"))[0] == release
+    assert preferred_releases(ParsedPnpm(files, "pnpm-lock.yaml"))[0] == release
 
 
 def tarball(files):
@@ -221,7 +221,7 @@ def test_bun_lock_3_has_overrides_for_one_parent_or_range():
 @pytest.mark.parametrize(("listed", "hooked"), [("{}", False), ("{plugin: 1.0.0}", True)])
 def test_only_configuration_packages_that_exist_count_as_hooks(listed, hooked):
     lock = OWN_DOCUMENT.replace("  .:\n", f"  .:\n    configDependencies: {listed}\n") + PNPM_9
-    assert has_hooks(pnpm.load(memory({"pnpm-lock.yaml": lock}), "pnpm-lock.yaml")) == hooked
+    assert has_hooks(ParsedPnpm(memory({"pnpm-lock.yaml": lock}), "pnpm-lock.yaml")) == hooked
 
 
 @pytest.mark.parametrize(
@@ -231,7 +231,7 @@ def test_a_pnpm_that_wants_overrides_in_its_own_file_may_be_given_one(tmp_path, 
     if above:
         (tmp_path / "pnpm-workspace.yaml").touch()
     resolver = object.__new__(PnpmResolver)
-    resolver.source = pnpm.load(memory({"web/pnpm-lock.yaml": PNPM_9, "web/package.json": {}}), "web/pnpm-lock.yaml")
+    resolver.source = ParsedPnpm(memory({"web/pnpm-lock.yaml": PNPM_9, "web/package.json": {}}), "web/pnpm-lock.yaml")
     resolver.version, resolver.area = version, SimpleNamespace(checkout=tmp_path, place=str)
     assert ("web/pnpm-workspace.yaml" in resolver.original_files) == added
     assert resolver.original_files["web/package.json"] == b"{}"

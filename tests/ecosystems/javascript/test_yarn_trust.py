@@ -2,13 +2,13 @@ import json
 
 import pytest
 
-from codegenie.ecosystems.javascript.yarn import reader
 from codegenie.ecosystems.javascript.yarn.project import runs_code
+from codegenie.ecosystems.javascript.yarn.reader import ParsedYarn
 from tests.support.samples import SAMPLES, YARN_4, Memory
 
 
 def judged(files, *yarnrcs):
-    source = reader.load(Memory(SAMPLES["yarn-4"] | files), "yarn.lock")
+    source = ParsedYarn(Memory(SAMPLES["yarn-4"] | files), "yarn.lock")
     return runs_code(source, source.inventory(), yarnrcs)
 
 

@@ -15,9 +15,8 @@ import platformdirs
 from codegenie.ecosystems.javascript import semver, specs
 from codegenie.ecosystems.javascript.settings import NpmSettings, npmrc_entries
 from codegenie.ecosystems.model import Pin
-from codegenie.ecosystems.project import AgeLimit
+from codegenie.ecosystems.project import AgeLimit, WorkArea
 from codegenie.ecosystems.web import parse_time
-from codegenie.ecosystems.workarea import WorkArea
 from codegenie.errors import BadInput
 from codegenie.sandbox.scratch import read_left_behind
 from codegenie.text import nested, textfile, yamltext

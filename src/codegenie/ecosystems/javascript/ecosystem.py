@@ -9,8 +9,7 @@ from codegenie.repo.files import Files
 if TYPE_CHECKING:
     from codegenie.ecosystems.layout import Layout
     from codegenie.ecosystems.profile import LanguageProfile
-    from codegenie.ecosystems.project import Project
-    from codegenie.ecosystems.workarea import WorkArea
+    from codegenie.ecosystems.project import Project, WorkArea
 
 # Of npm, yarn, pnpm, node-gyp, tsc and the test runners.
 _LOGS = LogPatterns(
@@ -70,15 +69,15 @@ def _read_npm(claimed: Claimed) -> Inventories:
 
 
 def _read_yarn(claimed: Claimed) -> Inventories:
-    from codegenie.ecosystems.javascript.yarn.reader import load
+    from codegenie.ecosystems.javascript.yarn.reader import ParsedYarn
 
-    return claimed.each(lambda files, path: load(files, path).inventory())
+    return claimed.each(lambda files, path: ParsedYarn(files, path).inventory())
 
 
 def _read_pnpm(claimed: Claimed) -> Inventories:
-    from codegenie.ecosystems.javascript.pnpm.reader import load
+    from codegenie.ecosystems.javascript.pnpm.reader import ParsedPnpm
 
-    return claimed.each(lambda files, path: load(files, path).inventory())
+    return claimed.each(lambda files, path: ParsedPnpm(files, path).inventory())
 
 
 def _read_bun(claimed: Claimed) -> Inventories:

@@ -5,8 +5,6 @@ import hashlib
 import posixpath
 import ssl
 from collections.abc import Collection, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import cache
 from typing import Any
 from urllib.parse import quote
@@ -18,8 +16,8 @@ from codegenie.ecosystems.javascript import semver, specs
 from codegenie.ecosystems.javascript.manifests import requirements, table
 from codegenie.ecosystems.javascript.settings import NpmSettings, parse_npmrc
 from codegenie.ecosystems.model import Pin, Refused, Release
+from codegenie.ecosystems.project import WorkArea
 from codegenie.ecosystems.web import Remembered, Web, parse_time
-from codegenie.ecosystems.workarea import WorkArea
 from codegenie.errors import Unavailable
 from codegenie.sandbox.network import Address
 from codegenie.text import nested
@@ -48,7 +46,7 @@ class NpmRegistry:
         allowed = {*settings.registries(), *extra_hosts}
         self._web = Web(allowed, settings.proxy, self._trust, self._login, "your npm settings")
         self._packument = Remembered(self._fetch)
-        self._manifest, self._newer = cache(self._read_manifest), cache(self._list_newer)
+        self._manifest, self.newer = cache(self._read_manifest), cache(self._list_newer)
 
     def close(self) -> None:
         self._web.close()
@@ -56,9 +54,6 @@ class NpmRegistry:
     def url_for(self, name: str) -> str:
         scoped = self._config.get(f"{name.partition('/')[0]}:registry")
         return (scoped or self._config["registry"]).rstrip("/") + "/"
-
-    def newer(self, pin: Pin) -> list[Release]:
-        return self._newer(pin)
 
     def _list_newer(self, pin: Pin) -> list[Release]:
         later = [v for v in self._packument(pin.name).versions if semver.key(v) > semver.key(pin.version)]
@@ -69,17 +64,12 @@ class NpmRegistry:
         return [self._release(Pin(name, version)) for version in sorted(versions, key=semver.key)]
 
     def prefetch(self, pins: Iterable[Pin]) -> None:
-        def fetch(name: str) -> None:
-            with suppress(Refused):  # the refusal is remembered, and reported if the package has to move
-                self._packument(name)
-
-        with ThreadPoolExecutor(12) as pool:
-            list(pool.map(fetch, sorted({pin.name for pin in pins})))
+        self._packument.prefetch(sorted({pin.name for pin in pins}))
 
     def known(self, pin: Pin) -> Object:
         """The release's manifest if it has been fetched, or else an empty one."""
-        is_known = self._packument.has(pin.name) and pin.version in self._packument(pin.name).versions
-        return self._manifest(pin) if is_known else {}
+        packument = self._packument.known(pin.name)
+        return self._manifest(pin) if packument and pin.version in packument.versions else {}
 
     def archive(self, pin: Pin) -> bytes:
         entry = self.lock_entry(pin)

@@ -4,19 +4,19 @@ import posixpath
 import re
 import shutil
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from codegenie.ecosystems.javascript import manifests, semver, specs
 from codegenie.ecosystems.javascript.client import NodeClient
 from codegenie.ecosystems.javascript.registry import NpmRegistry
-from codegenie.ecosystems.javascript.source import ParsedProject, RangeRule, without_protocol
-from codegenie.ecosystems.javascript.steer import EdgeChoice, steer
-from codegenie.ecosystems.model import Bump, Edge, Edit, Inventory, Pin
-from codegenie.ecosystems.project import Follow, Tree
-from codegenie.ecosystems.workarea import WorkArea
+from codegenie.ecosystems.javascript.source import Describe, ParsedProject, RangeRule, from_registry, without_protocol
+from codegenie.ecosystems.model import Bump, Edge, Edit, Inventory, Package, Pin
+from codegenie.ecosystems.project import Follow, Tree, WorkArea
 from codegenie.repo.files import Changed, Files
 from codegenie.sandbox.job import View
 from codegenie.text import jsontext, nested, yamltext
@@ -28,6 +28,12 @@ Parsed = TypeVar("Parsed", bound=ParsedProject)
 _COMPANIONS = re.compile(
     r"(^|/)(package\.json|\.npmrc|\.yarnrc(\.yml)?|pnpm-workspace\.yaml|\.?pnpmfile\.\w+|\.yarn/plugins/.*)$|\.(patch|diff)$"
 )
+
+
+class EdgeChoice(NamedTuple):
+    parent: Package
+    edge: Edge
+    pin: Pin
 
 
 @dataclass
@@ -47,9 +53,9 @@ class SteeredResolver(ABC, Generic[Parsed]):
     def relock(self, edited: Parsed, choices: Sequence[EdgeChoice], background: bool) -> str:
         """Has the manager lock these choices, and gives the new lockfile's text."""
 
-    @abstractmethod
     def worth_describing(self, inventory: Inventory) -> Iterable[Pin]:
         """The locked packages to ask the registry about, because the lockfile says too little of them."""
+        return ()
 
     @abstractmethod
     def new_override(self, tree: Tree, edge: Edge) -> tuple[str, ...] | None:
@@ -67,7 +73,7 @@ class SteeredResolver(ABC, Generic[Parsed]):
     ) -> Tree:
         files = with_edits(tree.files, edits)
         edited = self.load(files)
-        choices = steer(tree.inventory, edited, self.registry.known, bumps, follow)
+        choices = _steer(tree.inventory, edited, self.registry.known, bumps, follow)
         files[self.lockfile] = self.source.lock.file.in_own_form(self.relock(edited, choices, background))
         return self._tree(files)
 
@@ -157,3 +163,69 @@ def with_edits(files: Mapping[str, bytes], edits: Iterable[Edit]) -> dict[str, b
             file = decode(edit.file, changed[edit.file])
             changed[edit.file] = file.encode(yamltext.with_value(file, edit.path, edit.value))
     return changed | {name: jsontext.rewrite(decode(name, files[name]), value) for name, value in documents.items()}
+
+
+class _OpenEdge(NamedTuple):
+    parent: Package
+    edge: Edge
+    current: Package | None
+    production: bool
+
+
+def _steer(
+    before: Inventory, edited: ParsedProject, describe: Describe, bumps: Sequence[Bump], follow: Follow
+) -> list[EdgeChoice]:
+    """Picks a release for each edge that changes or starts at a new release, so the manager has nothing to choose.
+
+    `edited` has the new manifests and the old lockfile.
+    """
+    bumped: dict[Pin, list[str]] = defaultdict(list)
+    for bump in bumps:
+        bumped[bump.old] += bump.choices
+    had = {(e.parent, e.slot): (e, before.packages[e.child]) for e in before.edges if e.child is not None}
+
+    choices: list[EdgeChoice] = []
+
+    def choose(open_edge: _OpenEdge) -> Pin | None:
+        parent, edge, current, production = open_edge
+        written = edited.asked_range(edge.slot, edge.written)
+        rule = edited.rule_for(parent, edge.slot, written)
+        name = specs.real_name(edge.slot, without_protocol(rule.value if rule else written))
+        if not semver.is_range(edge.spec) and not (current and specs.is_registry(edge.spec)):
+            return None
+        if current and current.source != "registry":
+            return None
+        version = current.version if current and current.name == name else None
+        known = [*bumped.get(Pin(name, version), ()), version] if version else []
+        known += [each.pin.version for each in choices if each.pin.name == name]
+        known += [new for old, versions in bumped.items() if old.name == name for new in versions]
+        chosen = next((v for v in known if semver.accepts(edge.spec, v)), None)
+        # pnpm lifts every dependent to the highest locked version that fits, so a small step is best for a new one too.
+        nearest = version or max(before.versions.get(name, ()), key=semver.key, default=None)
+        chosen = chosen or follow(name, edge.spec, nearest, production)
+        return Pin(name, chosen) if chosen else None
+
+    now = edited.inventory(describe)
+    open_edges = [
+        _OpenEdge(now.packages[edge.parent], edge, old[1], edge.parent in before.production)
+        for edge in now.edges
+        if (old := had.get((edge.parent, edge.slot))) and (old[1].pin in bumped or old[0].spec != edge.spec)
+    ]
+    seen = set(before.copies)
+    while open_edges:
+        with ThreadPoolExecutor(8) as pool:
+            asked, open_edges = list(zip(open_edges, pool.map(choose, open_edges), strict=True)), []
+        for (parent, edge, current, production), pin in asked:
+            if pin is None or (pin not in seen and edge.kind == "peer" and parent.source == "local"):
+                continue
+            choices.append(EdgeChoice(parent, edge, pin))
+            if pin in seen:
+                continue
+            seen.add(pin)
+            package = from_registry(pin, describe)
+            for slot, kind, written in manifests.requirements(describe(pin), local=False):
+                old = had.get((current.location, slot)) if current else None
+                if old or kind != "peer":
+                    needed = edited.edge(package, None, slot, kind, written)
+                    open_edges.append(_OpenEdge(package, needed, old[1] if old else None, production))
+    return choices

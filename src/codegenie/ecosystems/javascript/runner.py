@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 import shlex
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,9 +18,8 @@ from codegenie.ecosystems.javascript.registry import NpmRegistry
 from codegenie.ecosystems.javascript.settings import unset_variables
 from codegenie.ecosystems.javascript.source import ProjectFiles
 from codegenie.ecosystems.model import Inventory, Pin
-from codegenie.ecosystems.project import Bundling, Installed, Project, Resolver, Tree
+from codegenie.ecosystems.project import Bundling, Installed, Project, Resolver, Runner, WorkArea
 from codegenie.ecosystems.suites import does_nothing
-from codegenie.ecosystems.workarea import WorkArea
 from codegenie.sandbox.job import Run, View
 from codegenie.sandbox.scratch import read_left_behind
 from codegenie.text import textfile
@@ -33,20 +32,18 @@ _DELEGATES = re.compile(r"workspace|-ws?\b|\b(lerna|turbo|nx|wireit)\b|pnpm\b.* 
 
 
 @dataclass
-class NodeRunner(ABC):
+class NodeRunner(Runner):
     area: WorkArea
     client: NodeClient
     source: ProjectFiles
     npmrc: Mapping[str, str]  # the project's own
     every_suite: ClassVar[str]  # a command that runs the tests of the root and of each workspace
+    store_folder: ClassVar[str] = ""  # where a manager that links packages keeps them
 
     def __post_init__(self) -> None:
         self.folder = self.area.place(self.source.folder)  # from the top of the checkout
         self.root = self.area.checkout / self.folder
         self.scripts = {place: table(document.value, "scripts") for place, document in self.source.manifests.items()}
-
-    @abstractmethod
-    def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]: ...
 
     @abstractmethod
     def scripts_command(self, installed: Installed) -> str | None: ...
@@ -61,8 +58,8 @@ class NodeRunner(ABC):
         return self.packages_in(place for location in (*self.scripts, *self.store()) for place in self.walk(location))
 
     def store(self) -> list[str]:
-        """The folders in which a manager that links packages keeps them."""
-        return []
+        folders = _subfolders(self.root / self.store_folder) if self.store_folder else []
+        return [f"{self.store_folder}/{folder.name}" for folder in folders]
 
     def download(self, *args: str) -> Run:
         with self.client.box.view(self.area.checkout) as view:
@@ -78,8 +75,8 @@ class NodeRunner(ABC):
 
     def walk(self, location: str) -> Iterator[str]:
         """The folders in a location's `node_modules`, and in theirs. Links are not followed."""
-        for entry in subfolders(self.root / location / "node_modules"):
-            for folder in subfolders(entry) if entry.name.startswith("@") else [entry]:
+        for entry in _subfolders(self.root / location / "node_modules"):
+            for folder in _subfolders(entry) if entry.name.startswith("@") else [entry]:
                 place = posixpath.join(location, "node_modules", folder.relative_to(entry.parent))
                 yield place
                 yield from self.walk(place)
@@ -218,7 +215,7 @@ def assemble(registry: NpmRegistry, resolver: Resolver[Any], runner: NodeRunner)
     return Project(registry, resolver, runner, client.toolchain.node_version, published, limits)
 
 
-def subfolders(parent: Path) -> list[Path]:
+def _subfolders(parent: Path) -> list[Path]:
     if parent.is_symlink() or not parent.is_dir():
         return []
     with os.scandir(parent) as entries:

@@ -19,9 +19,9 @@ from codegenie.text.jsontext import Object
 Describe = Callable[[Pin], Object]
 """The registry's manifest of a release, or an empty one if it is not known."""
 
-_FOLDER = re.compile("file:|portal:")
 PATCHED = "The project patches this version. Upgrade it by hand, and carry the patch over or drop it."
 
+_FOLDER = re.compile("file:|portal:")
 _PATCH_FILE = re.compile(r"((?:@[^+]+\+)?[^+]+)\+([^+]+?)(?:\.dev)?(?:\+.*)?\.patch")
 
 
@@ -54,6 +54,23 @@ class ProjectFiles:
     @property
     def documents(self) -> list[Document]:
         return [self.lock, *self.manifests.values(), *([self.settings] if self.settings else [])]
+
+    def completed(self, inventory: Inventory, unchecked: Iterable[Unchecked], places: Iterable[str]) -> Inventory:
+        """Adds to a graph what could not be checked, the patches, and the manifests at `places`, which it covers."""
+        problems = [*self.problems, *manifests.out_of_step(inventory, self.manifests), *unchecked]
+        return replace(
+            inventory,
+            packages={**inventory.packages, **self._patched(inventory.packages)},
+            unchecked=tuple(dict.fromkeys(problems)),
+            manifests=tuple(manifests.manifest_path(self.folder, place) for place in dict.fromkeys(places)),
+        )
+
+    def _patched(self, packages: Mapping[str, Package]) -> dict[str, Package]:
+        """Freezes what patch-package has a file for, such as `patches/parent++@scope+name+1.0.0.patch`."""
+        prefix = posixpath.join(self.folder, "patches/")
+        names = (path.removeprefix(prefix).rpartition("++")[2] for path in self.files.paths if path.startswith(prefix))
+        pins = {Pin(match[1].replace("+", "/"), match[2]) for match in map(_PATCH_FILE.fullmatch, names) if match}
+        return {at: structs.replace(p, frozen=PATCHED) for at, p in packages.items() if pins and p.pin in pins}
 
 
 class ParsedProject(ProjectFiles, ABC):
@@ -112,11 +129,7 @@ class ParsedProject(ProjectFiles, ABC):
         # What nothing is seen to need counts as production.
         for location in inventory.below(inventory.local) - inventory.shipped_with(inventory.local):
             packages[location] = structs.replace(packages[location], dev=True)
-        packages |= frozen_by_patches(self.files, self.folder, packages)
-        unchecked = [*self.problems, *manifests.out_of_step(inventory, self.manifests), *unchecked]
-        places = dict.fromkeys([*self.manifests, *self._locked_folders(inventory)])
-        own = tuple(manifests.manifest_path(self.folder, place) for place in places)
-        return replace(inventory, unchecked=tuple(dict.fromkeys(unchecked)), manifests=own)
+        return self.completed(inventory, unchecked, [*self.manifests, *self._locked_folders(inventory)])
 
     def _locked_folders(self, inventory: Inventory) -> Iterator[str]:
         """The `file:` and `portal:` folders, whose dependencies the lockfile has. It lacks those of a `link:`."""
@@ -137,20 +150,3 @@ def from_registry(pin: Pin, describe: Describe, **fields: Any) -> Package:
     fields["engines"] = fields.get("engines") or manifests.table(manifest, "engines").get("node")
     fields["foreign"] = manifests.is_foreign(manifest)
     return Package(str(pin), pin.name, pin.version, "registry", **fields)
-
-
-def peer_edges(edges: list[Edge], peers: Callable[[str], Object]) -> Iterator[Edge]:
-    """The edges for peers, which some lockfiles leave out. Each goes to what the dependents have under that name."""
-    children = {(edge.parent, edge.slot): edge.child for edge in edges}
-    for edge in edges:
-        for slot, spec in peers(edge.child).items() if edge.child else ():
-            if edge.child and (edge.child, slot) not in children and (peer := children.get((edge.parent, slot))):
-                yield Edge(edge.child, peer, slot, "peer", without_protocol(spec), without_protocol(spec), (), spec)
-
-
-def frozen_by_patches(files: Files, folder: str, packages: Mapping[str, Package]) -> dict[str, Package]:
-    """The packages that patch-package has a file for, such as `patches/parent++@scope+name+1.0.0.patch`, frozen."""
-    prefix = posixpath.join(folder, "patches/")
-    names = (path.removeprefix(prefix).rpartition("++")[2] for path in files.paths if path.startswith(prefix))
-    pins = {Pin(match[1].replace("+", "/"), match[2]) for match in map(_PATCH_FILE.fullmatch, names) if match}
-    return {at: structs.replace(p, frozen=PATCHED) for at, p in packages.items() if pins and p.pin in pins}

@@ -16,7 +16,7 @@ from codegenie.ecosystems.javascript.client import NodeClient
 from codegenie.ecosystems.javascript.manifests import MANIFEST, parse_manifest, table
 from codegenie.ecosystems.javascript.registry import NpmRegistry
 from codegenie.ecosystems.model import Pin, Refused
-from codegenie.ecosystems.workarea import WorkArea
+from codegenie.ecosystems.project import WorkArea
 from codegenie.errors import Unavailable
 from codegenie.sandbox.scratch import put, read_left_behind
 from codegenie.text.jsontext import Object

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from codegenie.ecosystems.hints import failure_hints
 from codegenie.ecosystems.model import Refused
+from codegenie.ecosystems.project import WorkArea
 from codegenie.ecosystems.python.index import PackageIndex
 from codegenie.ecosystems.python.interpreters import Python
 from codegenie.ecosystems.python.settings import PipSettings, is_remote
 from codegenie.ecosystems.python.source import ParsedProject
-from codegenie.ecosystems.workarea import WorkArea
 from codegenie.errors import Unavailable
 from codegenie.sandbox.job import Job, Run, View
 from codegenie.sandbox.network import Address, without_login
@@ -118,9 +118,7 @@ class PythonClient:
         settings, netrc = self.settings, view.home / ".netrc"
         own = {"PIP_CACHE_DIR": "pip", "UV_CACHE_DIR": "uv", "POETRY_CACHE_DIR": "poetry"}
         variables = {name: str((cache or self.cache) / folder) for name, folder in own.items()}
-        variables |= {"PIP_RETRIES": "2", "PIP_PROGRESS_BAR": "off", "PIP_TRUSTED_HOST": " ".join(settings.trusted)}
-        variables |= {"PIP_INDEX_URL": settings.indexes[0]} if settings.indexes else {"PIP_NO_INDEX": "1"}
-        variables |= {"PIP_EXTRA_INDEX_URL": " ".join(settings.indexes[1:]), "PIP_FIND_LINKS": " ".join(settings.links)}
+        variables |= {"PIP_RETRIES": "2", "PIP_PROGRESS_BAR": "off", **settings.variables()}
         if settings.authorities:
             if not (bundle := self.tools / "ca.pem").exists():
                 bundle.write_bytes(Path(settings.authorities).read_bytes())

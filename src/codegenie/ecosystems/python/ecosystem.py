@@ -11,8 +11,7 @@ from codegenie.repo.files import Files
 if TYPE_CHECKING:
     from codegenie.ecosystems.layout import Layout
     from codegenie.ecosystems.profile import LanguageProfile
-    from codegenie.ecosystems.project import Project
-    from codegenie.ecosystems.workarea import WorkArea
+    from codegenie.ecosystems.project import Project, WorkArea
 
 # Of pip, pytest and unittest.
 _LOGS = LogPatterns(

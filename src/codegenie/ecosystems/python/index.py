@@ -4,9 +4,8 @@ import base64
 import hashlib
 import ssl
 from collections import UserDict, defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager
 from functools import cached_property
 from io import BufferedIOBase
 from pathlib import Path
@@ -48,6 +47,7 @@ class PackageIndex:
         self._web = Web(self.hosts, settings.proxy, self._trust, self._login, "your pip settings")
         self.releases = Remembered(self._fetch_releases)
         self.needs = Remembered(self._fetch_needs)
+        self.describe = self.needs.unless_refused
         self._listed_on: dict[str, str] = {}  # the page that names each file
 
     def close(self) -> None:
@@ -77,18 +77,9 @@ class PackageIndex:
     def digests(self, pin: Pin) -> list[str]:
         return sorted({file.sha256 or self._digest(pin.name, file.url) for file in self.files(pin)})
 
-    def describe(self, pin: Pin) -> list[Need] | None:
-        with suppress(Refused):  # the refusal is remembered, and reported if the package has to move
-            return self.needs(pin)
-        return None
-
     def engines(self, pin: Pin) -> str | None:
-        files = self.files(pin) if self.releases.has(pin.name) else []
+        files = self.files(pin) if self.releases.known(pin.name) else []
         return next((file.engines for file in files if file.engines), None)
-
-    def prefetch(self, pins: Iterable[Pin]) -> None:
-        with ThreadPoolExecutor(12) as pool:
-            list(pool.map(self.describe, pins))
 
     def use_of(self, pin: Pin) -> Use:
         """Where the project would install a version, and with which extras: as the one that it replaces."""

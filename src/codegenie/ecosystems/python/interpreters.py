@@ -9,9 +9,9 @@ from pathlib import Path
 
 import platformdirs
 
+from codegenie.ecosystems.project import WorkArea
 from codegenie.ecosystems.python import pep440
 from codegenie.ecosystems.python.source import ParsedProject
-from codegenie.ecosystems.workarea import WorkArea
 from codegenie.errors import Unavailable
 from codegenie.sandbox import bwrap, host
 

@@ -24,9 +24,7 @@ def registry_access() -> Access:
     from codegenie.ecosystems.python.index import PackageIndex  # slow to import
 
     pip = PipSettings.load()
-    env = {"PIP_INDEX_URL": pip.indexes[0]} if pip.indexes else {"PIP_NO_INDEX": "1"}
-    env |= {"PIP_EXTRA_INDEX_URL": " ".join(pip.indexes[1:]), "PIP_FIND_LINKS": " ".join(pip.links)}
-    env |= {"PIP_TRUSTED_HOST": " ".join(pip.trusted), "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
+    env = pip.variables() | {"PIP_DISABLE_PIP_VERSION_CHECK": "1"}
     env |= {"UV_DEFAULT_INDEX": next(iter(pip.others + pip.indexes), "")}
     # One page of each index says where its files are. One that does not give it is still allowed, and a job
     # that needs it then says that it cannot be reached.

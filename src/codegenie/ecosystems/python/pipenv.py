@@ -7,12 +7,10 @@ import msgspec
 from codegenie.ecosystems import documents
 from codegenie.ecosystems.model import Inventory, Lines, Pin
 from codegenie.ecosystems.python import pep503, pyproject
-from codegenie.ecosystems.python.needs import Kind, Need
+from codegenie.ecosystems.python.needs import Need
 from codegenie.ecosystems.python.source import LockedPackage, ParsedProject, local_folder, locked
 from codegenie.repo.files import Files, Unchecked
 from codegenie.text import jsontext, nested, tomltext
-
-_SECTIONS: dict[str, Kind] = {"packages": "prod", "dev-packages": "dev"}
 
 
 class _Package(msgspec.Struct):
@@ -38,13 +36,11 @@ def read(files: Files, path: str) -> Inventory:
     problems: list[Unchecked] = []
     manifest = path.removesuffix(".lock")
     asked: list[Need] = []
-    pipfile = None
     with documents.noting(problems):
-        pipfile = documents.document(files, manifest, tomltext.load)
-    for key, kind in _SECTIONS.items():
-        for name, value in nested.table(pipfile and pipfile.value, key).items():
-            if not any(nested.text(value, source) for source in ("path", "file", "git")):
-                asked += pyproject.poetry_need(name, value, kind, (manifest, key, name))
+        if pipfile := documents.document(files, manifest, tomltext.load):
+            for need in pyproject.pipfile_needs(pipfile):
+                if not any(nested.text(pipfile.value, *need.where[1:3], key) for key in ("path", "file", "git")):
+                    asked.append(need)
     entries[""] = LockedPackage("(project)", "", "local", needs=asked)
 
     def lines() -> Lines:

@@ -5,18 +5,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Generic, TypeVar
 
 from msgspec import structs
 
 from codegenie.ecosystems.model import Bump, Edge, Edit, Inventory, Pin
-from codegenie.ecosystems.project import Follow, Tree
+from codegenie.ecosystems.project import Follow, Tree, WorkArea
 from codegenie.ecosystems.python import needs, pep440
 from codegenie.ecosystems.python.client import PythonClient
 from codegenie.ecosystems.python.index import PackageIndex
 from codegenie.ecosystems.python.source import PINNED, LockedPackage, ParsedProject
-from codegenie.ecosystems.workarea import WorkArea
 from codegenie.repo.files import Changed, Files
 from codegenie.sandbox.job import View
 from codegenie.text import tomltext
@@ -98,7 +96,7 @@ class PythonResolver(ABC, Generic[Parsed]):
     def _move_neighbours(self, edited: Parsed, moves: Moves, follow: Follow) -> Inventory:
         """Adds to `moves` what the new releases need, and gives the graph. The manager refuses what cannot be met."""
         for _ in range(_MOST_ROUNDS):
-            self.index.prefetch(Pin(old.name, version) for old, version in moves.items())
+            self.index.needs.prefetch(Pin(old.name, version) for old, version in moves.items())
             draft = replace(edited, entries=list(_moved(edited.entries, moves))).inventory(self.index.describe)
             origins = {str(Pin(old.name, version)): old for old, version in moves.items()}
             more: Moves = {}
@@ -125,7 +123,7 @@ class PythonResolver(ABC, Generic[Parsed]):
 
     def _tree(self, files: Mapping[str, bytes]) -> Tree:
         source = self.load(files)
-        self.index.prefetch(entry.pin for entry in source.entries if entry.source == "registry")
+        self.index.needs.prefetch(entry.pin for entry in source.entries if entry.source == "registry")
         inventory = self.described(source)
         packages = {
             # On another Python, what is not pinned installs at a release that suits that one.
@@ -149,19 +147,15 @@ class LockingResolver(PythonResolver[Parsed]):
 
     def __post_init__(self) -> None:
         self._template = self.area.box.folder("relock")
-        _copy(self.area.checkout, self._template)
+        shutil.copytree(self.area.checkout, self._template, symlinks=True, dirs_exist_ok=True)
 
     @contextmanager
     def scratch(self, edited: Parsed) -> Iterator[View]:
         with self.area.box.view() as view:
-            _copy(self._template, view.tree)
+            shutil.copytree(self._template, view.tree, symlinks=True, dirs_exist_ok=True)
             for file in edited.documents:
                 self.area.write(view.tree, file.name, file.readable.encode())
             yield view
-
-
-def _copy(source: Path, target: Path) -> None:
-    shutil.copytree(source, target, symlinks=True, dirs_exist_ok=True)
 
 
 def _moved(entries: Sequence[LockedPackage], moves: Moves) -> Iterator[LockedPackage]:

@@ -1,7 +1,8 @@
-"""Runs a Python project's checks in its virtual environment. Each manager has a subclass that installs."""
+"""Finds and runs a Python project's checks in its virtual environment. Each manager has a subclass that installs."""
 
 import csv
 import os
+import posixpath
 import re
 import shlex
 from collections.abc import Callable, Collection, Iterator
@@ -12,12 +13,12 @@ from pathlib import Path
 
 from codegenie.ecosystems.hints import failure_hints
 from codegenie.ecosystems.model import Inventory, Pin
-from codegenie.ecosystems.project import Bundling, Installed
-from codegenie.ecosystems.python import pep440, pep503, suite, tools
+from codegenie.ecosystems.project import Installed, Runner, WorkArea
+from codegenie.ecosystems.python import pep440, pep503, tools
 from codegenie.ecosystems.python.client import PythonClient
 from codegenie.ecosystems.python.source import ParsedProject
-from codegenie.ecosystems.workarea import WorkArea
 from codegenie.errors import Unavailable
+from codegenie.repo.files import Files
 from codegenie.sandbox.job import Run, View
 from codegenie.sandbox.scratch import put, read_left_behind, remove
 from codegenie.text.textfile import MAX_BYTES
@@ -30,10 +31,13 @@ _WRONG_PYTHON = re.compile(
 _LOAD = """for module in {modules}; do
   python -I -c "import $module" >~/load 2>&1 || {{ echo FAILED {number}; tail -n 6 ~/load | sed 's/^/  /'; break; }}
 done"""
+_TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests?)\.py$")
+_PROJECT_FILE = re.compile(r"/(pyproject\.toml|setup\.py|requirements\.txt)$")
+_MOST_TESTS_READ = 40
 
 
 @dataclass
-class PythonRunner:
+class PythonRunner(Runner):
     area: WorkArea
     client: PythonClient
     source: ParsedProject
@@ -78,19 +82,10 @@ class PythonRunner:
                 files |= dict.fromkeys(paths, str(pin))
         return Installed(pins, files)
 
-    def scripts_command(self, installed: Installed) -> str | None:
-        return None
-
-    def build_command(self, test_command: str | None) -> str | None:
-        return None
-
-    def bundling(self) -> Bundling:
-        return Bundling()
-
     def test_command(self) -> str | None:
         named = {entry.name for entry in self.source.entries}
         named |= {need.name for entry in self.source.entries for need in entry.needs or () if need.where}
-        command = suite.find(self.area.files, self.source.folder, "pytest" in named)
+        command = find_test_command(self.area.files, self.source.folder, "pytest" in named)
         return None if command and "pytest" in command and "pytest" not in named and not self._pytest else command
 
     def run(self, view: View, command: str) -> Run:
@@ -174,3 +169,37 @@ def _modules(paths: list[str]) -> list[str]:
     names = (place.replace("/", ".") for place in found if not any(place.startswith(f"{other}/") for other in found))
     public = (n for n in names if re.fullmatch(r"[A-Za-z][\w.]*", n) and n.partition(".")[0] not in _NOT_FOR_IMPORT)
     return sorted(public)[:10]
+
+
+def find_test_command(files: Files, folder: str, has_pytest: bool) -> str | None:
+    prefix = f"{folder}/" if folder else ""
+    own = sorted(path.removeprefix(prefix) for path in files.paths if path.startswith(prefix))
+    nested = {posixpath.dirname(path) for path in own if _PROJECT_FILE.search(path)}
+    nested = {place for place in nested if posixpath.basename(place) not in ("test", "tests")}
+    found = [path for path in own if _TEST_FILE.search(path)]
+    tests = [path for path in found if not path.startswith(tuple(f"{place}/" for place in nested))]
+    if not tests and has_pytest:
+        tests = found
+    texts = {
+        path: (files.read(prefix + path) or b"") for path in tests[:_MOST_TESTS_READ] if files.is_plain(prefix + path)
+    }
+    if not any(re.search(rb"\bdef test|TestCase\b", text) for text in texts.values()):
+        return None
+    only_unittest = not any(
+        re.search(rb"(?m)^(async )?def test|^(import|from) pytest|^class Test\w*(\(object\))?:", text)
+        for text in texts.values()
+    )
+    is_set_up_for_pytest = has_pytest and any(path.endswith(("pytest.ini", "conftest.py")) for path in own)
+    if "manage.py" in own and only_unittest and not is_set_up_for_pytest:
+        return "python manage.py test"
+    if has_pytest or not only_unittest:
+        # pytest does not collect a file that is named only `tests.py`.
+        collected = any(posixpath.basename(path) not in ("test.py", "tests.py") for path in tests)
+        return shlex.join(["python", "-m", "pytest", *([] if collected else tests)])
+    # Discovery enters only packages, and finds only files whose name starts with `test`.
+    start = posixpath.commonpath([posixpath.dirname(path) for path in tests])
+    reachable = not start or f"{start.partition('/')[0]}/__init__.py" in own
+    flags = [] if reachable else ["-s", start]
+    if not any(posixpath.basename(path).startswith("test") for path in tests):
+        flags += ["-p", "*_test.py"]
+    return shlex.join(["python", "-m", "unittest", "discover", *flags])

@@ -66,6 +66,12 @@ class PipSettings:
     def has_logins(self) -> bool:
         return any(self.logins.values())
 
+    def variables(self) -> dict[str, str]:
+        """The indexes as pip's environment variables, with no logins."""
+        main = {"PIP_INDEX_URL": self.indexes[0]} if self.indexes else {"PIP_NO_INDEX": "1"}
+        more = {"PIP_EXTRA_INDEX_URL": self.indexes[1:], "PIP_FIND_LINKS": self.links, "PIP_TRUSTED_HOST": self.trusted}
+        return main | {name: " ".join(values) for name, values in more.items()}
+
     def with_logins_in(self, urls: Iterable[str]) -> "PipSettings":
         """The settings with the logins that a project's own index URLs hold."""
         own = {without_login(url).rstrip("/"): login for url in urls if is_remote(url) and (login := _login_in(url))}

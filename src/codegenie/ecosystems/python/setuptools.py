@@ -9,7 +9,6 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from codegenie.ecosystems import documents
 from codegenie.ecosystems.model import Refused
@@ -115,11 +114,6 @@ def _add_option(setup: Setup, key: str, value: str, start: int, kind: Kind) -> N
     setup.add(key, value.replace(";", "\n") if is_list else value, start, kind)
 
 
-class _Text(NamedTuple):
-    value: str
-    start: int
-
-
 class _SetupScript:
     """Reads a setup.py, following literals, sums of them, and names that are set once and never changed."""
 
@@ -164,10 +158,11 @@ class _SetupScript:
             self.setup.computed.append(key)
         return self._followed(self._values[node.id], key)
 
-    def _texts(self, node: ast.expr, key: str) -> Iterator[_Text]:
+    def _texts(self, node: ast.expr, key: str) -> Iterator[tuple[str, int]]:
+        """Each string in a value, with its offset in the text."""
         match self._followed(node, key):
             case ast.Constant(value=str(value)) as constant:
-                yield _Text(value, self._start(constant))
+                yield value, self._start(constant)
             case ast.Constant(value=None):
                 pass
             case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items):
@@ -190,7 +185,7 @@ class _SetupScript:
                     if label is None:
                         yield from self._table(value, key)
                     else:
-                        yield from ((text.value, value) for text in self._texts(label, key))
+                        yield from ((text, value) for text, _ in self._texts(label, key))
             case ast.Call(func=ast.Name(id="dict"), args=[]) as call:
                 yield from self._arguments(call, key)
             case ast.Constant(value=None):

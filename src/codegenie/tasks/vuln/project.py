@@ -6,9 +6,8 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from codegenie.ecosystems.model import Inventory, Refused
-from codegenie.ecosystems.project import AgeLimit, Project, Tree
+from codegenie.ecosystems.project import AgeLimit, Project, Tree, WorkArea
 from codegenie.ecosystems.supported import manager_of
-from codegenie.ecosystems.workarea import WorkArea
 from codegenie.proof.excerpt import failing_lines
 from codegenie.proof.gates import INSTALL, Commands, Failure, Gates
 from codegenie.repair.contract import Repairer

@@ -6,8 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from codegenie.context.policy import Ban
-from codegenie.ecosystems.project import Bundling
-from codegenie.ecosystems.workarea import WorkArea
+from codegenie.ecosystems.project import Bundling, WorkArea
 from codegenie.proof.gates import Build, Gates
 from codegenie.proof.tracked import Changes
 from codegenie.repo.files import Commit

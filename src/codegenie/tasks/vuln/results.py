@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from codegenie.ecosystems.contract import Lookups
 from codegenie.ecosystems.discover import discover
-from codegenie.ecosystems.lookups import Lookups
 from codegenie.repo.files import Changed, Commit
 from codegenie.sandbox.host import git
 from codegenie.scan.formats.results import Fixed, Results

@@ -11,7 +11,7 @@ from pathlib import Path
 from codegenie.advisories.source import Advisories, open_advisories
 from codegenie.config import REPO_CONFIG
 from codegenie.context.policy import Ban
-from codegenie.ecosystems.lookups import Lookups
+from codegenie.ecosystems.contract import Lookups
 from codegenie.ecosystems.model import Inventory
 from codegenie.ecosystems.supported import ECOSYSTEM_NAMES, ecosystem_named, manager_of
 from codegenie.errors import BadInput

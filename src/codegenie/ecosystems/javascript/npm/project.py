@@ -14,8 +14,7 @@ from codegenie.ecosystems.javascript.npm.resolver import NpmResolver
 from codegenie.ecosystems.javascript.registry import open_registry
 from codegenie.ecosystems.javascript.runner import NodeRunner, assemble
 from codegenie.ecosystems.model import Inventory
-from codegenie.ecosystems.project import Installed, Project, Tree
-from codegenie.ecosystems.workarea import WorkArea
+from codegenie.ecosystems.project import Installed, Project, Tree, WorkArea
 from codegenie.sandbox.job import Run, View
 from codegenie.sandbox.scratch import read_left_behind
 from codegenie.text import textfile

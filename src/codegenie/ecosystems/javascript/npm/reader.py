@@ -2,11 +2,12 @@
 
 import posixpath
 from dataclasses import replace
+from functools import partial
 
 from codegenie.ecosystems.documents import Document, document
 from codegenie.ecosystems.javascript import manifests
 from codegenie.ecosystems.javascript.npm import graph, lockfile
-from codegenie.ecosystems.javascript.source import ProjectFiles, frozen_by_patches
+from codegenie.ecosystems.javascript.source import ProjectFiles
 from codegenie.ecosystems.model import Inventory
 from codegenie.repo.files import Files, Unchecked
 
@@ -33,18 +34,13 @@ def read(files: Files, path: str) -> Inventory | None:
     if source is None or source.lock.file.name != path:
         return None
     inventory = graph.build(path, source.entries, source.values)
-    unchecked = [*source.problems, *manifests.out_of_step(inventory, source.manifests)]
+    inventory = replace(inventory, lines=partial(lockfile.lines, source.lock, inventory))
+    unchecked = []
     for package in inventory.packages.values():
         if package.source == "other":
             address = str(source.entries[package.location].get("resolved") or "")
             unchecked.append(Unchecked(path, package.name, manifests.elsewhere(address)))
-    return replace(
-        inventory,
-        packages={**inventory.packages, **frozen_by_patches(files, source.folder, inventory.packages)},
-        unchecked=tuple(dict.fromkeys(unchecked)),
-        manifests=tuple(manifests.manifest_path(source.folder, location) for location in inventory.local),
-        lines=lambda: lockfile.lines(source.lock, inventory),
-    )
+    return source.completed(inventory, unchecked, inventory.local)
 
 
 def load(files: Files, folder: str) -> ParsedNpm | None:

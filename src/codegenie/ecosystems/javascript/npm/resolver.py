@@ -16,12 +16,10 @@ from codegenie.ecosystems.javascript.npm.draft import UNREAD, Draft
 from codegenie.ecosystems.javascript.npm.merge import merge
 from codegenie.ecosystems.javascript.registry import NpmRegistry
 from codegenie.ecosystems.model import Bump, Edge, Edit, Inventory, Pin, Refused, TooNew
-from codegenie.ecosystems.project import Follow, Tree
-from codegenie.ecosystems.workarea import WorkArea
-from codegenie.sandbox.scratch import read_left_behind
+from codegenie.ecosystems.project import Follow, Tree, WorkArea
 from codegenie.text import jsontext
 from codegenie.text.jsontext import Object
-from codegenie.text.textfile import MAX_BYTES, decode
+from codegenie.text.textfile import decode
 
 _INSTALL = ("install", "--save")
 
@@ -39,7 +37,7 @@ class NpmResolver:
         self._folder = area.place(source.folder)
         self._locations = {document.file.name: location for location, document in source.manifests.items()}
         self._template = client.box.folder("relock")
-        self._copy_companions()
+        area.copy(self._template, self._companions())
 
     @property
     def original_files(self) -> dict[str, bytes]:
@@ -147,19 +145,17 @@ class NpmResolver:
             for location, manifest in manifests.items():
                 (project / location).mkdir(parents=True, exist_ok=True)
                 (project / location / MANIFEST).write_text(json.dumps(manifest))
-            path = project / posixpath.basename(self._source.lock.file.name)
-            path.write_text(json.dumps(lock))
+            name = self._source.lock.file.name
+            self._area.write(view.tree, name, json.dumps(lock).encode())
             form = ["--package-lock-only", "--lockfile-version=2", "--omit-lockfile-registry-resolved=false"]
             run = self._client.download(view, self._folder, [*command, *form], background)
-            written = read_left_behind(path, MAX_BYTES)
-        if not run.ok or written is None:
-            refusal = self._area.refusal(run)
-            raise TooNew(refusal) if re.search(r"with a date before|code ENOVERSIONS", run.output) else refusal
-        return lockfile.without_extraneous(json.loads(written))
+            if not run.ok and re.search(r"with a date before|code ENOVERSIONS", run.output):
+                raise TooNew(self._area.refusal(run))
+            return lockfile.without_extraneous(json.loads(self._area.relocked(view, name, run).readable))
 
-    def _copy_companions(self) -> None:
-        """Copies what resolving reads besides the manifests: .npmrc and local archives."""
+    def _companions(self) -> list[str]:
+        """The files that resolving reads besides the manifests: .npmrc and local archives."""
         entries = self._source.entries
         names = [".npmrc", *(posixpath.join(place, MANIFEST) for place in entries if not graph.is_installed(place))]
         names += [url[5:] for entry in entries.values() if (url := str(entry.get("resolved"))).startswith("file:")]
-        self._area.copy(self._template, (posixpath.join(self._source.folder, name) for name in names))
+        return [posixpath.join(self._source.folder, name) for name in names]

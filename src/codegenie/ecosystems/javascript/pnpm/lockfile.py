@@ -66,6 +66,10 @@ class Lock(Importer, rename="camel", kw_only=True):
     def major(self) -> int:
         return int(self.lockfile_version.partition(".")[0])
 
+    @property
+    def copies(self) -> dict[str, LockEntry]:
+        return self.snapshots if self.major == 9 else self.packages
+
     def pin(self, key: str) -> Pin | None:
         """The release that a key names. None if it does not come from a registry."""
         match = _KEYS[self.major].fullmatch(key)

@@ -7,14 +7,13 @@ from pathlib import Path
 
 from codegenie.ecosystems.javascript import manifests, semver, tools
 from codegenie.ecosystems.javascript.client import NodeClient
-from codegenie.ecosystems.javascript.pnpm import reader
 from codegenie.ecosystems.javascript.pnpm.lockfile import Reference
+from codegenie.ecosystems.javascript.pnpm.reader import ParsedPnpm
 from codegenie.ecosystems.javascript.pnpm.resolver import PnpmResolver
 from codegenie.ecosystems.javascript.registry import open_registry
-from codegenie.ecosystems.javascript.runner import NodeRunner, assemble, subfolders
+from codegenie.ecosystems.javascript.runner import NodeRunner, assemble
 from codegenie.ecosystems.model import Inventory
-from codegenie.ecosystems.project import Installed, Project, Tree
-from codegenie.ecosystems.workarea import WorkArea
+from codegenie.ecosystems.project import Installed, Project, Tree, WorkArea
 from codegenie.sandbox.job import Run, View
 from codegenie.sandbox.scratch import put, read_left_behind
 from codegenie.text import yamltext
@@ -65,6 +64,7 @@ class PnpmClient(NodeClient):
 
 class PnpmRunner(NodeRunner):
     every_suite = "pnpm --recursive --include-workspace-root test"
+    store_folder = "node_modules/.pnpm"
     client: PnpmClient
 
     def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
@@ -84,9 +84,6 @@ class PnpmRunner(NodeRunner):
             store = str(yamltext.load(file).get("storeDir")).replace(str(old), str(new), 1)
             put(self.area.checkout, name, yamltext.with_value(file, ("storeDir",), store).encode())
 
-    def store(self) -> list[str]:
-        return [f"node_modules/.pnpm/{folder.name}" for folder in subfolders(self.root / "node_modules/.pnpm")]
-
     def scripts_command(self, installed: Installed) -> str | None:
         needed = installed.has_scripts or self.own_install_scripts() or "prepare" in self.scripts[""]
         if self.ignores_scripts or not needed:
@@ -96,7 +93,7 @@ class PnpmRunner(NodeRunner):
         return f"{command} --recursive" if self.source.workspaces else command
 
 
-def preferred_releases(source: reader.ParsedPnpm) -> list[str]:
+def preferred_releases(source: ParsedPnpm) -> list[str]:
     """The ranges of pnpm to try, in order. `>=9` does not ask for the newest, which ignores package.json's settings."""
     declared, likely = tools.declared(source.root, "pnpm"), _likely_release(source)
     exact = list(filter(semver.parse, declared))
@@ -104,7 +101,7 @@ def preferred_releases(source: reader.ParsedPnpm) -> list[str]:
     return list(dict.fromkeys([*exact, *allowed, *declared, likely]))
 
 
-def _likely_release(source: reader.ParsedPnpm) -> str:
+def _likely_release(source: ParsedPnpm) -> str:
     """Guesses which major wrote a version 9 lockfile. Each refuses the checksums and settings of some others."""
     text = source.lock.file.text
     for importer in source.locks[0].importers.values():
@@ -118,14 +115,14 @@ def _likely_release(source: reader.ParsedPnpm) -> str:
     return "9.x"
 
 
-def has_hooks(source: reader.ParsedPnpm) -> bool:
+def has_hooks(source: ParsedPnpm) -> bool:
     """Whether pnpm would run the project's hooks. From 12 on, a lockfile with none has an empty table for them."""
     named = (re.search(r"pnpmfile|configDependencies(?!: \{\})", document.file.text) for document in source.documents)
     return any(named) or any("pnpmfile" in posixpath.basename(path) for path in source.files.paths)
 
 
 def open_project(area: WorkArea, inventory: Inventory) -> Project:
-    source = reader.load(area.files, inventory.file)
+    source = ParsedPnpm(area.files, inventory.file)
     manifests.require_root(inventory, source.manifests)
     downloads = any(package.source == "other" for package in inventory.packages.values())
     client = PnpmClient(area, downloads or has_hooks(source))
@@ -133,5 +130,5 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
     preferred = preferred_releases(source) if writers == ">=9" else tools.declared(source.root, "pnpm")
     version = tools.provide(area, client, "pnpm", writers, preferred)
     registry, npmrc = open_registry(area, client.settings, source.folder)
-    resolver = PnpmResolver(area, client, registry, source, reader.load, version)
+    resolver = PnpmResolver(area, client, registry, source, ParsedPnpm, version)
     return assemble(registry, resolver, PnpmRunner(area, client, source, npmrc))

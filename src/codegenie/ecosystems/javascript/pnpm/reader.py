@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
-from codegenie.ecosystems.documents import Document, malformed, required
+from codegenie.ecosystems.documents import malformed, required
 from codegenie.ecosystems.javascript import manifests, semver, specs
 from codegenie.ecosystems.javascript.manifests import requirements, table
 from codegenie.ecosystems.javascript.pnpm import lockfile
-from codegenie.ecosystems.javascript.pnpm.lockfile import Importer, Lock, LockEntry
+from codegenie.ecosystems.javascript.pnpm.lockfile import Importer, Lock
 from codegenie.ecosystems.javascript.source import PATCHED, Describe, ParsedProject, RangeRule, from_registry
 from codegenie.ecosystems.model import Edge, Lines, Package
 from codegenie.repo.files import Files, Unchecked
@@ -18,16 +18,14 @@ from codegenie.text import nested
 
 WORKSPACE = "pnpm-workspace.yaml"
 _RUNTIME = "a runtime that pnpm downloads, not a registry's package"
-
-
-def load(files: Files, path: str) -> "ParsedPnpm":
-    return ParsedPnpm(files, required(files, path, lockfile.load))
+_Located = dict[str, str]  # the location of the package under each key of the lockfile
 
 
 class ParsedPnpm(ParsedProject):
     manager = "pnpm"
 
-    def __init__(self, files: Files, lock: Document) -> None:
+    def __init__(self, files: Files, path: str) -> None:
+        lock = required(files, path, lockfile.load)
         super().__init__(files, lock, WORKSPACE)
         self.locks: list[Lock] = lock.value["documents"]
         patterns = nested.array(self.settings.value, "packages") if self.settings else []
@@ -81,48 +79,39 @@ class ParsedPnpm(ParsedProject):
         edges: list[Edge] = []
         unchecked = []
         for lock in self.locks:
-            entries, located = lock.snapshots if lock.major == 9 else lock.packages, {}
+            located = {}
             # A lockfile that was cut short ends in packages without snapshots, or references without packages.
-            if lock.packages and not entries:
+            if lock.packages and not lock.copies:
                 raise malformed(name, "it has no snapshots")
-            for key, entry in entries.items():
-                about = lock.about(key)
-                package, address = _package(lock, key, entry, about, describe)
+            for key in lock.copies:
+                package, address = _package(lock, key, describe)
                 located[key] = package.location
                 if package.location not in packages or package.frozen:
                     packages[package.location] = package
                 if package.source == "other":
                     reason = _RUNTIME if "@runtime:" in key else manifests.elsewhere(address)
                     unchecked.append(Unchecked(name, package.name, reason))
-                if about.bundled_dependencies:
+                if lock.about(key).bundled_dependencies:
                     reason = "it bundles other packages, whose versions the lockfile does not give"
                     unchecked.append(Unchecked(name, package.name, reason))
-            for key, entry in entries.items():
-                about = lock.about(key)
-                edges += self._edges(lock, packages[located[key]], entry, about, located, describe)
+            for key, location in located.items():
+                edges += self._edges(lock, key, packages[location], located, describe)
             for location, importer in _importers(lock).items():
                 edges += self._own_edges(lock, packages, location, importer, located)
         for location in self.manifests.keys() - importers.keys():
             edges += self._own_edges(self.locks[-1], packages, location, Importer(), {})
         return packages, edges, unchecked
 
-    def _child(self, lock: Lock, slot: str, reference: str, located: dict[str, str]) -> str | None:
+    def _child(self, lock: Lock, slot: str, reference: str, located: _Located) -> str | None:
         if reference.startswith("link:"):
             return None
         if lock.key(slot, reference) not in located:
             raise malformed(self.lock.file.name, f"it has no entry for {slot} {reference}")
         return located[lock.key(slot, reference)]
 
-    def _edges(
-        self,
-        lock: Lock,
-        package: Package,
-        entry: LockEntry,
-        about: LockEntry,
-        located: dict[str, str],
-        describe: Describe,
-    ) -> Iterator[Edge]:
+    def _edges(self, lock: Lock, key: str, package: Package, located: _Located, describe: Describe) -> Iterator[Edge]:
         """A package's edges. Their ranges come from its manifest, since the lockfile has only those of peers."""
+        entry, about = lock.copies[key], lock.about(key)
         manifest = describe(package.pin) if package.source == "registry" else {}
         if isinstance(folder := about.resolution.get("directory"), str):
             found = manifests.load(self.files, self.folder, [folder], [])
@@ -135,7 +124,7 @@ class ParsedPnpm(ParsedProject):
                     yield self.edge(package, child, slot, "peer" if peer else kind, asked.get(slot) or peer or "*")
 
     def _own_edges(
-        self, lock: Lock, packages: dict[str, Package], location: str, importer: Importer, located: dict[str, str]
+        self, lock: Lock, packages: dict[str, Package], location: str, importer: Importer, located: _Located
     ) -> Iterator[Edge]:
         locked = {slot: (kind, reference) for slot, kind, reference in importer.references()}
         own = location in self.manifests and lock is self.locks[-1]
@@ -163,10 +152,10 @@ def _importers(lock: Lock) -> dict[str, Importer]:
     return {posixpath.normpath(place).removesuffix("."): own for place, own in lock.importers.items()} or {"": lock}
 
 
-def _package(lock: Lock, key: str, entry: LockEntry, about: LockEntry, describe: Describe) -> tuple[Package, str]:
+def _package(lock: Lock, key: str, describe: Describe) -> tuple[Package, str]:
     """The package of a lockfile's entry and, unless it is a registry's, the address that it comes from."""
+    entry, about, pin = lock.copies[key], lock.about(key), lock.pin(key)
     resolution = table(about.resolution)
-    pin = lock.pin(key)
     if pin and semver.parse(pin.version) and "type" not in resolution and about.name in ("", pin.name):
         engines = table(about.engines).get("node")
         frozen = PATCHED if about.patched or "(patch_hash=" in re.sub(r"\([^()]*@.*", "", key) else None

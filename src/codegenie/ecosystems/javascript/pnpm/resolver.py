@@ -14,8 +14,7 @@ from pathlib import Path
 from codegenie.ecosystems.javascript import semver
 from codegenie.ecosystems.javascript.manifests import manifest_path
 from codegenie.ecosystems.javascript.pnpm.reader import WORKSPACE, ParsedPnpm
-from codegenie.ecosystems.javascript.resolver import SteeredResolver, with_edits
-from codegenie.ecosystems.javascript.steer import EdgeChoice
+from codegenie.ecosystems.javascript.resolver import EdgeChoice, SteeredResolver, with_edits
 from codegenie.ecosystems.model import Edge, Edit, Inventory, Package, Pin
 from codegenie.ecosystems.project import Tree
 

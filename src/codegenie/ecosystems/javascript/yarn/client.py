@@ -13,7 +13,7 @@ from codegenie.ecosystems.javascript.client import NodeClient
 from codegenie.ecosystems.javascript.manifests import table
 from codegenie.ecosystems.javascript.registry import NpmRegistry
 from codegenie.ecosystems.javascript.settings import registry_address
-from codegenie.ecosystems.workarea import WorkArea
+from codegenie.ecosystems.project import WorkArea
 from codegenie.sandbox.job import Job, Run, View
 from codegenie.secrets.redact import remember_secret
 from codegenie.text import nested, textfile, yamltext

@@ -13,13 +13,12 @@ from codegenie.ecosystems.documents import Document
 from codegenie.ecosystems.javascript import manifests, tools
 from codegenie.ecosystems.javascript.manifests import MANIFEST, parse_manifest, table
 from codegenie.ecosystems.javascript.registry import open_registry
-from codegenie.ecosystems.javascript.runner import GYP, INSTALL_SCRIPTS, NodeRunner, assemble, pin_of, subfolders
-from codegenie.ecosystems.javascript.yarn import reader
+from codegenie.ecosystems.javascript.runner import GYP, INSTALL_SCRIPTS, NodeRunner, assemble, pin_of
 from codegenie.ecosystems.javascript.yarn.client import BerryClient, ClassicClient, Mirror, as_npmrc, classic_registries
+from codegenie.ecosystems.javascript.yarn.reader import ParsedYarn
 from codegenie.ecosystems.javascript.yarn.resolver import BerryResolver, ClassicResolver
 from codegenie.ecosystems.model import Inventory, Pin
-from codegenie.ecosystems.project import Installed, Project, Tree
-from codegenie.ecosystems.workarea import WorkArea
+from codegenie.ecosystems.project import Installed, Project, Tree, WorkArea
 from codegenie.sandbox.job import Run
 from codegenie.sandbox.scratch import read_left_behind
 from codegenie.text.textfile import MAX_BYTES, decode
@@ -71,15 +70,13 @@ class ClassicRunner(NodeRunner):
 @dataclass
 class BerryRunner(NodeRunner):
     every_suite = "yarn workspaces foreach --all run test"
+    store_folder = "node_modules/.store"
     version: str
 
     def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
         self.area.check_out(tree.files)
         mode = "--skip-builds" if self.version.startswith("2.") else "--mode=skip-build"
         return "yarn install --immutable", self.download("install", "--immutable", mode)
-
-    def store(self) -> list[str]:
-        return [f"node_modules/.store/{folder.name}" for folder in subfolders(self.root / "node_modules/.store")]
 
     def copies_on_disk(self) -> Iterator[tuple[str, Pin, bool]]:
         yield from super().copies_on_disk()
@@ -137,12 +134,12 @@ def _real_path(place: str) -> str:
 
 
 def open_project(area: WorkArea, inventory: Inventory) -> Project:
-    source = reader.load(area.files, inventory.file)
+    source = ParsedYarn(area.files, inventory.file)
     manifests.require_root(inventory, source.manifests)
     return (_berry if source.berry else _classic)(area, source, inventory)
 
 
-def _classic(area: WorkArea, source: reader.ParsedYarn, inventory: Inventory) -> Project:
+def _classic(area: WorkArea, source: ParsedYarn, inventory: Inventory) -> Project:
     client = ClassicClient(area, runs_code=any(package.source == "other" for package in inventory.packages.values()))
     tools.provide(area, client, "yarn", "^1.12", tools.declared(source.root, "yarn"))
     yarnrc = documents.text(area.files, posixpath.join(source.folder, ".yarnrc"))
@@ -151,11 +148,11 @@ def _classic(area: WorkArea, source: reader.ParsedYarn, inventory: Inventory) ->
     if yarnrc and re.search(r"""(?m)^"?(--install\.)?ignore-scripts"? "?true""", yarnrc.readable):
         npmrc["ignore-scripts"] = "true"
     mirror = Mirror(client, registry, source.lock.file.readable)
-    resolver = ClassicResolver(area, client, registry, source, reader.load, mirror)
+    resolver = ClassicResolver(area, client, registry, source, ParsedYarn, mirror)
     return assemble(registry, resolver, ClassicRunner(area, client, source, npmrc, mirror))
 
 
-def _berry(area: WorkArea, source: reader.ParsedYarn, inventory: Inventory) -> Project:
+def _berry(area: WorkArea, source: ParsedYarn, inventory: Inventory) -> Project:
     settings, place = source.settings.value if source.settings else {}, Path(area.place(source.folder))
     # Settings in the folders above count too.
     paths = [area.checkout / folder / ".yarnrc.yml" for folder in (place, *place.parents)]
@@ -167,11 +164,11 @@ def _berry(area: WorkArea, source: reader.ParsedYarn, inventory: Inventory) -> P
     writers = _WRITERS.get(source.berry_format, ">=2")
     version = tools.provide(area, client, "@yarnpkg/cli-dist", writers, named)
     registry, npmrc = open_registry(area, client.settings, source.folder, as_npmrc(settings, area.grants.env))
-    resolver = BerryResolver(area, client, registry, source, reader.load, version)
+    resolver = BerryResolver(area, client, registry, source, ParsedYarn, version)
     return assemble(registry, resolver, BerryRunner(area, client, source, npmrc, version))
 
 
-def runs_code(source: reader.ParsedYarn, inventory: Inventory, yarnrcs: Sequence[Path]) -> bool:
+def runs_code(source: ParsedYarn, inventory: Inventory, yarnrcs: Sequence[Path]) -> bool:
     """Whether berry could run the repository's code while it downloads. A link or an escape may hide what says so."""
     settings = (read_left_behind(path, MAX_BYTES) or b"" for path in yarnrcs)
     return (

@@ -3,12 +3,13 @@
 import posixpath
 import re
 from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from urllib.parse import unquote
 
 from msgspec import structs
 
-from codegenie.ecosystems.documents import Document, required
+from codegenie.ecosystems.documents import required
 from codegenie.ecosystems.javascript import manifests, semver, specs
 from codegenie.ecosystems.javascript.manifests import table
 from codegenie.ecosystems.javascript.source import (
@@ -17,7 +18,6 @@ from codegenie.ecosystems.javascript.source import (
     ParsedProject,
     RangeRule,
     from_registry,
-    peer_edges,
     without_protocol,
 )
 from codegenie.ecosystems.javascript.yarn import lockfile
@@ -26,28 +26,22 @@ from codegenie.repo.files import Files, Unchecked
 from codegenie.text.jsontext import Object
 
 _SEGMENT = re.compile(r"(?:@[^/]+/)?[^/@]+(?:@(?:npm:@[^/]+/)?[^/]*)?")
+# The key of one of yarn's own patches. Such a package is locked both with and without the patch.
 _BUILT_IN_PATCH = re.compile(r"@patch:.*#(?:~|optional!)?builtin<[^&]*?(?:::|$)")
 _ARCHIVE = re.compile(r"\.(tgz|tar|tar\.gz)($|[#:])")
-
-
-def load(files: Files, path: str) -> "ParsedYarn":
-    return ParsedYarn(files, required(files, path, lockfile.load))
-
-
-def is_built_in_patch(key: str) -> bool:
-    """Whether a key is for one of yarn's own patches. Such a package is locked both with and without the patch."""
-    return bool(_BUILT_IN_PATCH.search(key))
 
 
 class ParsedYarn(ParsedProject):
     manager = "yarn"
 
-    def __init__(self, files: Files, lock: Document) -> None:
+    def __init__(self, files: Files, path: str) -> None:
+        lock = required(files, path, lockfile.load)
         self.berry = lockfile.METADATA in lock.value
         super().__init__(files, lock, ".yarnrc.yml" if self.berry else None)
-        self.entries = {k: e for k, e in lock.value.items() if k != lockfile.METADATA and not is_built_in_patch(k)}
+        self.entries = {k: e for k, e in lock.value.items() if k != lockfile.METADATA and not _BUILT_IN_PATCH.search(k)}
         locked = (_workspace(entry) for entry in self.entries.values())
         self.add_workspaces(manifests.workspace_patterns(self.root), filter(None, locked))
+        self._by_name = {package.name: package for package in map(self.local, ("", *self.manifests))}
 
     def descriptor(self, slot: str, spec: str) -> str:
         return f"{slot}@npm:{spec or '*'}" if self.berry and specs.is_registry(spec) else f"{slot}@{spec}"
@@ -92,7 +86,6 @@ class ParsedYarn(ParsedProject):
 
     def graph(self, describe: Describe) -> tuple[dict[str, Package], list[Edge], list[Unchecked]]:
         packages = {location: self.local(location) for location in ("", *self.manifests)}
-        by_name = {package.name: package for package in packages.values()}
         located: dict[str, str] = {}
         entries, unchecked = {}, []
         for key, entry in self.entries.items():
@@ -112,28 +105,21 @@ class ParsedYarn(ParsedProject):
                     continue
                 meta = table(wanted, "dependenciesMeta", slot)
                 edge = self.edge(package, None, slot, "optional" if meta.get("optional") else kind, written)
-                edges.append(self._linked(package, edge, located, packages, by_name))
-        unchecked += self._missing_entries(packages, edges, {*by_name, *(specs.split_name(d)[0] for d in located)})
+                edges.append(self._linked(package, edge, located, packages))
+        unchecked += self._missing_entries(packages, edges, located)
 
         def peers(location: str) -> Object:
             registry = packages[location].source == "registry" and not self.berry
             manifest = describe(packages[location].pin) if registry else entries.get(location, {})
             return table(manifest, "peerDependencies")
 
-        return packages, edges + list(peer_edges(edges, peers)), unchecked
+        return packages, edges + list(_peer_edges(edges, peers)), unchecked
 
-    def _linked(
-        self,
-        parent: Package,
-        edge: Edge,
-        located: dict[str, str],
-        packages: dict[str, Package],
-        workspaces: dict[str, Package],
-    ) -> Edge:
+    def _linked(self, parent: Package, edge: Edge, located: dict[str, str], packages: dict[str, Package]) -> Edge:
         child = located.get(self.descriptor_of(parent, edge).partition("::")[0])
         if child is None and not edge.override:
             child = located.get(self.descriptor(edge.slot, edge.written))
-        if child is None and (member := workspaces.get(edge.slot)) and semver.accepts(edge.spec, member.version):
+        if child is None and (member := self._by_name.get(edge.slot)) and semver.accepts(edge.spec, member.version):
             child = member.location
         if child is not None and edge.override and not semver.accepts(edge.spec, packages[child].version):
             # A path in a resolution reaches fewer edges than its last two names say.
@@ -142,9 +128,11 @@ class ParsedYarn(ParsedProject):
                 edge = structs.replace(edge, spec=edge.declared, override=())
         return structs.replace(edge, child=child)
 
-    def _missing_entries(self, packages: dict[str, Package], edges: list[Edge], names: set[str]) -> list[Unchecked]:
+    def _missing_entries(
+        self, packages: dict[str, Package], edges: list[Edge], located: Iterable[str]
+    ) -> list[Unchecked]:
         """Reports a dependency with no entry. A lockfile that is cut off between two entries still parses."""
-        name = self.lock.file.name
+        name, names = self.lock.file.name, {*self._by_name, *(specs.split_name(each)[0] for each in located)}
         for edge in edges:
             parent = packages[edge.parent]
             if parent.source == "registry" and edge.kind == "prod" and not edge.override and edge.slot not in names:
@@ -197,3 +185,12 @@ def _classic_origin(key: str, entry: Object) -> tuple[str, str, bool]:
 def _workspace(entry: Object) -> str | None:
     address = specs.split_name(str(entry.get("resolution", "")))[1]
     return posixpath.normpath(address[10:]).removesuffix(".") if address.startswith("workspace:") else None
+
+
+def _peer_edges(edges: list[Edge], peers: Callable[[str], Object]) -> Iterator[Edge]:
+    """The edges for peers, which yarn.lock leaves out. Each goes to what the dependents have under that name."""
+    children = {(edge.parent, edge.slot): edge.child for edge in edges}
+    for edge in edges:
+        for slot, spec in peers(edge.child).items() if edge.child else ():
+            if edge.child and (edge.child, slot) not in children and (peer := children.get((edge.parent, slot))):
+                yield Edge(edge.child, peer, slot, "peer", without_protocol(spec), without_protocol(spec), (), spec)

@@ -9,9 +9,8 @@ from urllib.parse import quote
 
 from codegenie.ecosystems.javascript import specs
 from codegenie.ecosystems.javascript.manifests import table
-from codegenie.ecosystems.javascript.resolver import SteeredResolver
+from codegenie.ecosystems.javascript.resolver import EdgeChoice, SteeredResolver
 from codegenie.ecosystems.javascript.source import without_protocol
-from codegenie.ecosystems.javascript.steer import EdgeChoice
 from codegenie.ecosystems.javascript.yarn import lockfile
 from codegenie.ecosystems.javascript.yarn.client import Mirror
 from codegenie.ecosystems.javascript.yarn.reader import ParsedYarn
@@ -128,9 +127,6 @@ class BerryResolver(_YarnResolver):
             "linkType": "hard",
         }
         return {key: value for key, value in fields.items() if value}
-
-    def worth_describing(self, inventory: Inventory) -> Iterable[Pin]:
-        return ()
 
     def new_override(self, tree: Tree, edge: Edge) -> tuple[str, ...] | None:
         key = f"{edge.slot}@{edge.written}"

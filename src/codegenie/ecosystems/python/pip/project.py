@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from functools import cached_property, partial
 
 from codegenie.ecosystems.model import Edge, Edit, Inventory, Pin, Refused
-from codegenie.ecosystems.project import Project, Tree
+from codegenie.ecosystems.project import Project, Tree, WorkArea
 from codegenie.ecosystems.python import interpreters, markers, pep503, setuptools
 from codegenie.ecosystems.python.catalog import Catalog
 from codegenie.ecosystems.python.client import VENV, PythonClient
@@ -23,7 +23,6 @@ from codegenie.ecosystems.python.runner import PythonRunner
 from codegenie.ecosystems.python.settings import PipSettings
 from codegenie.ecosystems.python.solver import PROVIDED
 from codegenie.ecosystems.python.source import PINNED
-from codegenie.ecosystems.workarea import WorkArea
 from codegenie.errors import Unavailable
 from codegenie.repo.files import Files
 from codegenie.sandbox.job import Run, View

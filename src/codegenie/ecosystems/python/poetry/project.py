@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from codegenie.ecosystems.model import Inventory, Pin
-from codegenie.ecosystems.project import Project, Tree
+from codegenie.ecosystems.project import Project, Tree, WorkArea
 from codegenie.ecosystems.python import interpreters, pep440, pep503, pyproject, tools
 from codegenie.ecosystems.python.client import VENV, PythonClient, login_prefixes
 from codegenie.ecosystems.python.interpreters import Python
@@ -20,7 +20,6 @@ from codegenie.ecosystems.python.poetry.reader import ParsedPoetry
 from codegenie.ecosystems.python.resolver import LockingResolver, Moves
 from codegenie.ecosystems.python.runner import LockingRunner
 from codegenie.ecosystems.python.settings import PipSettings
-from codegenie.ecosystems.workarea import WorkArea
 from codegenie.errors import Unavailable
 from codegenie.sandbox.job import Run, View
 from codegenie.text import nested
