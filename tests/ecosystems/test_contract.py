@@ -8,9 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from codegenie.ecosystems.javascript import semver
+from codegenie.ecosystems.model import Refused
 from codegenie.ecosystems.python import needs
 from codegenie.ecosystems.python.pip import reader
 from codegenie.ecosystems.supported import MANAGERS, ecosystem_named
+from codegenie.ecosystems.web import Remembered
 from codegenie.errors import BadInput
 from codegenie.repo.files import Folder
 
@@ -43,3 +45,21 @@ def test_a_projects_own_python_version_outranks_the_repositorys(tmp_path):
         (tmp_path / name).write_text(text)
     files = Folder(tmp_path)
     assert list(reader.load(files, ["api/requirements.txt"], {}).python_hints(files)) == ["3.9", "3.12"]
+
+
+def test_a_registrys_answers_and_refusals_are_fetched_once():
+    asked = []
+
+    def fetch(name):
+        asked.append(name)
+        if name == "absent":
+            raise Refused("404")
+        return name.upper()
+
+    answers = Remembered(fetch)
+    assert answers.known("leaf") is None
+    answers.prefetch(["leaf", "absent", "leaf"])
+    assert (answers.known("leaf"), answers.known("absent")) == ("LEAF", None)
+    with pytest.raises(Refused, match="404"):
+        answers("absent")
+    assert sorted(asked) == ["absent", "leaf"]

@@ -127,3 +127,9 @@ def test_only_the_range_is_edited(name, text):
 def test_a_range_that_is_written_in_pieces_is_not_edited():
     with pytest.raises(Refused, match="by hand"):
         setuptools.with_requirement(TextFile("setup.py", "setup(install_requires=['a' '<2'])  # a<2"), "a", "0", "a<3")
+
+
+@pytest.mark.parametrize(("imports", "listed"), [('"npm:leaf@1"', {"deno.json"}), ('"./leaf.ts"', set())])
+def test_each_ecosystem_recognises_its_own_files(imports, listed):
+    files = {"deno.json": f'{{"imports": {{"leaf": {imports}}}}}', "deps/prod.txt": "leaf==1 --hash=sha256:aa\n"}
+    assert outcome(files) == ({("deps/prod.txt", "leaf")}, listed)
