@@ -70,8 +70,5 @@ def record_feedback(memory: Memory, repo: str, feedback: Feedback) -> list[str]:
                 notes.append(f"A person's commits in {example.origin} are now an example of {example.title}.")
         for review in feedback.reviews:
             retired = reviews.record(memory, repo, review)
-            notes += [
-                f"People record_feedback closing pull requests with the recipe {id}, so it is retired."
-                for id in retired
-            ]
+            notes += [f"People keep closing pull requests with the recipe {id}, so it is retired." for id in retired]
     return notes
