@@ -1,7 +1,15 @@
 """What is pushed, and what becomes of a result whose branch is no longer as it was left."""
 
+import msgspec
 import pytest
 
+from codegenie.config import FixSettings
+from codegenie.fleet import work
+from codegenie.fleet.job import Job, JobResult
+from codegenie.fleet.machine import Assignment
+from codegenie.forges import body
+from codegenie.forges.remotes import Pushed
+from codegenie.tasks.options import Options
 from tests.support.estate import statuses
 from tests.support.world import BRANCH
 
@@ -78,6 +86,20 @@ def test_a_pull_requests_branch_that_was_reset_on_the_forge_is_pushed_again(esta
     github.git(project, "push", "--quiet", "--force", "origin", f"main:refs/heads/{BRANCH}")
     assert propose() == ("done", on_forge())
     assert on_forge()["commit"] != project.git("rev-parse", "main")
+
+
+def test_a_push_is_reported_though_a_fault_keeps_the_pull_request_from_being_written(estate, github, monkeypatch):
+    url = github.host(project := estate.project("app", "leaf"), "acme/app")
+    advisories = (str(estate.world.advisories),)
+    options = Options(task="vuln-remediation", open_pr=True, no_imports=True, advisory_paths=advisories)
+    job = Job(run="run", repo=url, is_url=True, options=options, settings=FixSettings(), live_set="")
+    monkeypatch.setattr(body, "title", lambda report: 1 / 0)
+
+    answer = work._answer(msgspec.json.encode(Assignment(job, options, "basis", False)))
+    result = msgspec.json.decode(answer, type=JobResult)
+    assert (result.status, "ZeroDivisionError" in result.reason, github.pulls("acme/app")) == ("failed", True, [])
+    github.git(project, "fetch", "--quiet")
+    assert result.pushed == Pushed(url, BRANCH, project.git("rev-parse", f"origin/{BRANCH}"))
 
 
 def test_a_fix_whose_branch_cannot_be_made_is_left(estate):

@@ -16,7 +16,7 @@ from codegenie.fleet.job import GatherSummary, JobResult
 from codegenie.fleet.machine import Assignment, local_branch
 from codegenie.forges import hosts
 from codegenie.forges.feedback import Feedback, read_feedback
-from codegenie.forges.remotes import Branch, Pushed, Remote, push_branch, remote_of
+from codegenie.forges.remotes import Branch, Remote, push_branch, remote_of
 from codegenie.gather import run as gathering
 from codegenie.repair.learned import Learned
 from codegenie.repo.repository import Repo
@@ -25,6 +25,7 @@ from codegenie.sandbox.service import answer_in_forks
 from codegenie.secrets.redact import redact_values
 from codegenie.tasks import record
 from codegenie.tasks.catalog import TASKS
+from codegenie.tasks.contract import quiet
 from codegenie.tasks.report import TaskReport
 from codegenie.tasks.request import Request
 
@@ -46,38 +47,35 @@ def _work(assignment: Assignment, stack: ExitStack) -> JobResult:
     def clone() -> Path:
         return remote.clone(stack.enter_context(scratch_folder()), local.top if local else None)
 
-    def repo() -> Repo:
-        return local or Repo.open(clone())
-
     if not assignment.unchanged and not config.load_repo(local.folder if local else clone()).fleet:
-        return JobResult(
-            "skipped", f"it opts out in {config.REPO_CONFIG}", commit=repo().commit, basis=assignment.basis
-        )
+        commit = (local or Repo.open(clone())).commit
+        return JobResult("skipped", f"it opts out in {config.REPO_CONFIG}", commit=commit, basis=assignment.basis)
     # What has been found out is reported even if a later step fails.
-    proposal, closed, feedback, commit, gathered, pushed = None, [], Feedback(), "", None, None
+    proposal, closed, feedback, commit, gathered = None, [], Feedback(), "", None
     try:
         if options.open_pr:
             from codegenie.forges.pulls import open_proposal
 
             remote = remote_of(local, user) if local else remote
-            proposal = stack.enter_context(open_proposal(remote, options.task, prefix, _quiet))
+            proposal = stack.enter_context(open_proposal(remote, options.task, prefix, quiet))
             closed = sorted({pull.number for pull in proposal.turned_down().values()})
             feedback = read_feedback(remote, proposal.pulls, job.seen, clone, prefix)
         if assignment.unchanged and closed == job.closed:
             return JobResult("skipped", unchanged=True, feedback=feedback)
         learned = Learned(job.recipes or (), use_ledger=job.recipes is None)
-        request = replace(Request.of(repo(), options, user), learned=learned, run_id=job.run)
+        request = replace(Request.of(local or Repo.open(clone()), options, user), learned=learned, run_id=job.run)
         commit = request.repo.commit
         gathered, warnings = _gather(request)
-        report, branch, pushed = (
-            proposal.run(request, clone(), _quiet) if proposal else _fix(request, None if local else remote)
-        )
+        if proposal:
+            report, branch = proposal.run(request, clone(), quiet)
+        else:
+            report, branch = _fix(request, None if local else remote)
         result = _conclude(request, report.with_warnings(warnings), local, branch)
         feedback = msgspec.structs.replace(feedback, examples=[*feedback.examples, *report.lessons.examples])
     except Exception as error:  # noqa: BLE001
         result = JobResult.of_error(error)
-    known = {"commit": commit, "closed": closed, "feedback": feedback, "gathered": gathered, "pushed": pushed}
-    return msgspec.structs.replace(result, basis=assignment.basis, time=started, **known)
+    known = {"commit": commit, "closed": closed, "feedback": feedback, "gathered": gathered}
+    return msgspec.structs.replace(result, basis=assignment.basis, time=started, pushed=remote.pushed, **known)
 
 
 def _gather(request: Request) -> tuple[GatherSummary, list[str]]:
@@ -89,17 +87,17 @@ def _gather(request: Request) -> tuple[GatherSummary, list[str]]:
     return GatherSummary(facts.files, facts.flags, facts.headlines, failed), warnings
 
 
-def _fix(request: Request, push_to: Remote | None) -> tuple[TaskReport, Branch | None, Pushed | None]:
-    """Runs the task with no pull request. Also returns the remote branch that holds the fix, and the push."""
-    report = TASKS[request.options.task].run(request, _quiet)
+def _fix(request: Request, push_to: Remote | None) -> tuple[TaskReport, Branch | None]:
+    """Runs the task with no pull request. Also returns the remote branch that holds the fix."""
+    report = TASKS[request.options.task].run(request, quiet)
     if not (push_to and report.branch):
-        return report, None, None
+        return report, None
     try:
-        branch, pushed = push_branch(push_to, request.repo, request.options.task, report.branch)
+        branch = push_branch(push_to, request.repo, request.options.task, report.branch)
     except UserError as error:
         report = report.without_branch(set(), "Its fix passed, but could not be pushed.")
-        return report.with_failure(f"The branch could not be pushed. {error}", error.exit_code), None, None
-    return replace(report, branch=branch.name), branch, pushed
+        return report.with_failure(f"The branch could not be pushed. {error}", error.exit_code), None
+    return replace(report, branch=branch.name), branch
 
 
 def _conclude(request: Request, report: TaskReport, local: Repo | None, remote_branch: Branch | None) -> JobResult:
@@ -120,16 +118,14 @@ def _conclude(request: Request, report: TaskReport, local: Repo | None, remote_b
     )
 
 
-def _quiet(text: str) -> None:
-    """Drops a line of progress: those of many jobs, interleaved, would say little."""
-
-
 def _answer(line: bytes) -> bytes:
+    result = None
     try:
         with ExitStack() as stack:
             result = _work(msgspec.json.decode(line, type=Assignment), stack)
     except Exception as error:  # noqa: BLE001
-        result = JobResult.of_error(error)
+        # If only the clean-up failed, a push has still been made.
+        result = msgspec.structs.replace(JobResult.of_error(error), pushed=result.pushed if result else None)
     return msgspec.json.encode(redact_values(msgspec.to_builtins(result)))
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from codegenie import config
 from codegenie.errors import BadInput, Exit, Unavailable, UserError
@@ -12,7 +11,7 @@ from codegenie.forges import body
 from codegenie.forges.contract import Forge, Pull
 from codegenie.forges.feedback import read_feedback, record_feedback
 from codegenie.forges.hosts import keep_tokens_out
-from codegenie.forges.remotes import TRIES, Branch, BranchMoved, Pushed, Remote, remote_of
+from codegenie.forges.remotes import TRIES, Branch, BranchMoved, Remote, remote_of
 from codegenie.forges.rest import Rejected
 from codegenie.forges.supported import open_forge
 from codegenie.ledger import reviews
@@ -28,11 +27,8 @@ from codegenie.tasks.request import Request
 
 _PUBLISHED = ("opened", "updated", "unchanged")
 
-
-class Publication(NamedTuple):
-    report: TaskReport
-    branch: Branch | None = None  # the remote branch that is counted on to hold the fix
-    pushed: Pushed | None = None  # by this run
+_TurnedDown = dict[str, Pull]
+_Publication = tuple[TaskReport, Branch | None]  # with the remote branch that is counted on to hold the fix
 
 
 @contextmanager
@@ -53,89 +49,84 @@ class Proposal:
     """One repository's pull requests for one task, as the forge last showed them."""
 
     def __init__(self, remote: Remote, forge: Forge, name: str, task: str, prefix: str) -> None:
-        self.remote, self._forge, self._task, self._prefix = remote, forge, task, prefix
+        self._remote, self._forge, self._task, self._prefix = remote, forge, task, prefix
         self._project = forge.project(name)
         self._refresh()
 
     def _refresh(self) -> None:
-        self._refs = self.remote.refs()
+        self._refs = self._remote.refs()
         self.pulls = self._forge.pulls(self._project, self._branch_names(), self._refs.branches)
 
     def _branch_names(self) -> Iterator[str]:
         """The names for our branch. A folder adds its digest, or `api-2` would have the second name of `api`."""
-        return handoff.branch_names(
-            self._task, self._prefix and self._prefix + key_of(self._prefix), self._refs.branches
-        )
+        folder = self._prefix + key_of(self._prefix) if self._prefix else ""
+        return handoff.branch_names(self._task, folder, self._refs.branches)
 
     def _open_pull(self) -> Pull | None:
         return next((pull for pull in self.pulls if pull.state == "open"), None)
 
-    def turned_down(self) -> dict[str, Pull]:
+    def turned_down(self) -> _TurnedDown:
         """The key of each change that people have turned down, with the pull request that they closed."""
         markers = ((pull, body.marker_in(pull.body)) for pull in self.pulls if pull.state == "closed")
         return {key: pull for pull, marker in markers if marker for key in marker.keys.split()}
 
-    def run(self, request: Request, clone: Path, say: Say) -> Publication:
+    def run(self, request: Request, clone: Path, say: Say) -> _Publication:
         """Runs the task without what people have turned down, and publishes it. `clone` is a clone of the remote."""
         if not try_git(clone, "merge-base", "--is-ancestor", request.repo.commit, "HEAD").ok:
             raise BadInput(
                 f"{request.repo.folder} is at {request.repo.commit[:10]}, which is not on {self._refs.default} of "
-                f"{self.remote.url}, so a pull request would publish more than the fix; check out that branch"
+                f"{self._remote.url}, so a pull request would publish more than the fix; check out that branch"
             )
         closed = self.turned_down()
         numbers = {key: pull.number for key, pull in closed.items()}
         report = TASKS[self._task].run(replace(request, closed=numbers), say)
         if request.options.dry_run:
-            return Publication(report)
+            return report, None
         repo = Repo(clone, self._prefix, request.repo.commit)
-        report, branch, pushed = self._publish(report, repo, request.repo.top, closed)
+        report, branch = self._publish(report, repo, request.repo.top, closed)
         if report.branch and not (report.pull_request and report.pull_request.action in _PUBLISHED):
             report = _not_published(report, self._open_pull(), is_scratch=request.repo.top == clone)
-        return Publication(report, branch, pushed)
+        return report, branch
 
-    def _publish(self, report: TaskReport, repo: Repo, made_in: Path, known: dict[str, Pull]) -> Publication:
+    def _publish(self, report: TaskReport, repo: Repo, made_in: Path, known: _TurnedDown) -> _Publication:
         """Brings the pull request up to date with the report's branch, which is in the repository `made_in`."""
-        pushed, tries = None, 0
+        tries = 0
         while True:
             try:
                 self._refresh()
                 pull = self._open_pull()
                 if not report.branch:
-                    return Publication(replace(report, pull_request=self._without_changes(report, repo, pull)))
+                    return replace(report, pull_request=self._without_changes(report, repo, pull)), None
                 git(repo.top, "fetch", "--quiet", "--no-tags", str(made_in), f"refs/heads/{report.branch}")
                 tip = git(repo.top, "rev-parse", "FETCH_HEAD").text
-                branch, new_push = self._push(report, repo, tip, pull, known)
-                pushed = new_push or pushed
-                if branch:
+                if branch := self._push(report, repo, tip, pull, known):
                     described = self._describe(report, pull, branch.name, branch.commit)
                     name = branch.name if made_in == repo.top else report.branch
                     report = replace(report, pull_request=described, branch=name)
                 elif pull:
                     branch = Branch(pull.branch, self._refs.branches.get(pull.branch, ""), True)
                     report = replace(report, pull_request=PullRequest(pull.number, pull.url, "held"))
-                return Publication(report, branch, pushed)
+                return report, branch
             except UserError as error:
                 # Another run may just have pushed, or opened the pull request.
                 is_race = isinstance(error, BranchMoved) or (isinstance(error, Rejected) and error.status in (409, 422))
                 if (tries := tries + 1) == TRIES or not is_race:
                     reason = f"The pull request could not be brought up to date: {error}"
-                    return Publication(report.with_failure(reason, error.exit_code), None, pushed)
+                    return report.with_failure(reason, error.exit_code), None
 
-    def _push(
-        self, report: TaskReport, repo: Repo, tip: str, pull: Pull | None, known: dict[str, Pull]
-    ) -> tuple[Branch | None, Pushed | None]:
+    def _push(self, report: TaskReport, repo: Repo, tip: str, pull: Pull | None, known: _TurnedDown) -> Branch | None:
         closed, default = self.turned_down(), self._refs.default
         if meanwhile := report.keys() & (closed.keys() - known.keys()):
             raise Unavailable(f"pull request {closed[min(meanwhile)].number} was closed meanwhile; run again")
         if repo.commit != self._refs.commit:  # as when our last pull request has been merged
-            since = repo.commit, self.remote.fetch(repo.top, "HEAD"), "--", *map(repo.path, report.written)
+            since = repo.commit, self._remote.fetch(repo.top, "HEAD"), "--", *map(repo.path, report.written)
             if changed := git(repo.top, "diff-tree", "-r", "-z", "--name-only", *since).records:
                 raise Unavailable(
                     f"{changed[0]} has changed on {default} since {repo.commit[:10]}; pull, and run again"
                 )
         if pull and not body.marker_in(pull.body):
-            return None, None
-        return self.remote.push(repo, tip, iter([pull.branch]) if pull else self._branch_names(), self._refs)
+            return None
+        return self._remote.push(repo, tip, iter([pull.branch]) if pull else self._branch_names(), self._refs)
 
     def _describe(self, report: TaskReport, pull: Pull | None, branch: str, tip: str) -> PullRequest:
         title, text = body.title(report), body.body(self._task, report, tip)
@@ -149,16 +140,11 @@ class Proposal:
         return PullRequest(pull.number, pull.url, "unchanged" if old == new else "updated")
 
     def _without_changes(self, report: TaskReport, repo: Repo, pull: Pull | None) -> PullRequest | None:
-        """Handles a run that changed nothing.
-
-        The open pull request is withdrawn only if all that it fixed is seen to be gone from the default branch as it is
-        now.
-        """
+        """Withdraws the open pull request if all that it fixed is gone from the default branch as it is now."""
         if pull is None:
             left = report.left_keys()
-            last = max(
-                (p for key, p in self.turned_down().items() if key in left), key=lambda p: p.number, default=None
-            )
+            declined = (closed for key, closed in self.turned_down().items() if key in left)
+            last = max(declined, key=lambda closed: closed.number, default=None)
             return PullRequest(last.number, last.url, "declined") if last else None
         marker = body.marker_in(pull.body)
         if not (marker and _is_rid_of(report, marker) and repo.commit == self._refs.commit):
@@ -195,5 +181,5 @@ def fix_and_propose(request: Request, say: Say) -> TaskReport:
             seen = reviews.seen(memory.ledger, name)
             feedback = read_feedback(remote, proposal.pulls, seen, lambda: clone, request.repo.prefix)
             warnings = record_feedback(memory, name, feedback)
-        report = proposal.run(request, clone, say).report
+        report, _ = proposal.run(request, clone, say)
     return report.with_warnings(warnings)

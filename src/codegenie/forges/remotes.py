@@ -56,6 +56,7 @@ class Refs(NamedTuple):
 class Remote:
     def __init__(self, url: str, forges: Sequence[ForgeSettings]) -> None:
         self.url, self.place = url, hosts.locate(url, forges)
+        self.pushed: Pushed | None = None  # the last push made here, which counts even if a later step fails
         self._env = {**_STALLED, "GIT_ALLOW_PROTOCOL": "http:https:ssh:git:file", "LC_ALL": "C"}
         if self.place and (token := self.place[0].token):
             # The empty helper drops the user's own, which would store the token.
@@ -94,32 +95,31 @@ class Remote:
         self._git(clone, "fetch", "--quiet", "--no-tags", "--", self.url, ref)
         return git(clone, "rev-parse", "FETCH_HEAD").text
 
-    def push(self, repo: Repo, tip: str, names: Iterator[str], refs: Refs) -> tuple[Branch | None, Pushed | None]:
+    def push(self, repo: Repo, tip: str, names: Iterator[str], refs: Refs) -> Branch | None:
         """Pushes `tip` to the first of the named branches that holds no person's work, unless the same change is there.
 
-        Returns that branch and the push, each if there is one. `repo` is a scratch clone, at the commit that `tip` was
-        made from.
+        Returns that branch, if there is one. `repo` is a scratch clone, at the commit that `tip` was made from.
         """
         for name in names:
+            ref = f"refs/heads/{name}"
             if old := refs.branches.get(name, ""):
-                old, base = self.fetch(repo.top, f"refs/heads/{name}"), self.fetch(repo.top, "HEAD")
+                old, base = self.fetch(repo.top, ref), self.fetch(repo.top, "HEAD")
                 held = handoff.commits(repo.top, old, "--not", base, repo.commit)
                 if not all(commit.is_ours for commit in held):
                     continue
                 new = handoff.commits(repo.top, tip, "--not", repo.commit)
                 if held and (held[0].tree, held[-1].parents) == (new[0].tree, new[-1].parents):
-                    return Branch(name, old, True), None
-            lease = f"--force-with-lease=refs/heads/{name}:{old}"
+                    return Branch(name, old, True)
+            flags = "--quiet", "--no-follow-tags", f"--force-with-lease={ref}:{old}"
             try:
-                self._git(
-                    repo.top, "push", "--quiet", "--no-follow-tags", lease, "--", self.url, f"{tip}:refs/heads/{name}"
-                )
+                self._git(repo.top, "push", *flags, "--", self.url, f"{tip}:{ref}")
             except BadInput as error:
                 if self.refs().branches.get(name, "") != old:
                     raise BranchMoved(f"{name} of {self.url} keeps changing; run again") from error
                 raise
-            return Branch(name, tip, True), Pushed(self.url, name, tip)
-        return None, None
+            self.pushed = Pushed(self.url, name, tip)
+            return Branch(name, tip, True)
+        return None
 
     def _git(self, folder: Path, *args: str) -> ToolOutput:
         if (answer := try_git(folder, *args, env=self._env, seconds=120 if args[0] == "ls-remote" else 3600)).ok:
@@ -128,19 +128,19 @@ class Remote:
         raise kind(f"`git {args[0]}` failed for {self.url}; check the URL and your access to it:\n{answer.error}")
 
 
-def push_branch(remote: Remote, repo: Repo, task: str, branch: str) -> tuple[Branch, Pushed | None]:
+def push_branch(remote: Remote, repo: Repo, task: str, branch: str) -> Branch:
     """Pushes a branch with no pull request. On the remote it may get another name."""
     tip, tries = git(repo.top, "rev-parse", f"refs/heads/{branch}").text, 0
     while True:
         refs = remote.refs()
         try:
-            there, pushed = remote.push(repo, tip, handoff.branch_names(task, repo.prefix, refs.branches), refs)
+            there = remote.push(repo, tip, handoff.branch_names(task, repo.prefix, refs.branches), refs)
         except BranchMoved:
             if (tries := tries + 1) == TRIES:
                 raise
         else:
             assert there  # the names never run out
-            return there, pushed
+            return there
 
 
 def remote_of(repo: Repo, user: UserConfig) -> Remote:

@@ -15,6 +15,10 @@ Say = Callable[[str], None]
 """Shows the user one line of progress."""
 
 
+def quiet(text: str) -> None:
+    """A `Say` for a process whose only output is its result."""
+
+
 @dataclass(frozen=True)
 class Task:
     """Each task's `command.py` defines one. Every `fix` imports them all, so they put off their heavy imports."""
