@@ -129,7 +129,7 @@ def _command(process):
 def test_a_list_is_read_as_people_write_it(tmp_path):
     (tmp_path / "a #1").mkdir()
     text = '\ufeff# ours\r\n\r\n "a #1"  # old\r\ngit@host:o/r.git\r\nhttps://host/o/r.git/\r\nhttps://host/o/r\r\n'
-    found = listing.without_duplicates(listing.read(textfile.decode("list", text.encode()), tmp_path))
+    found = listing.collect(listing.read(textfile.decode("list", text.encode()), tmp_path), (), None, None).repos
     assert [(each.subject, each.is_url) for each in found] == [
         (str(tmp_path / "a #1"), False),
         ("git@host:o/r", True),

@@ -74,7 +74,7 @@ def run(
     hosts.keep_tokens_out(user, given)
     blank = Options(task=given.task)
     shared, own = on_machine(given, blank), on_machine(blank, given)
-    found = listing.collect(_listed(file), organisations, user, say)
+    found = listing.collect(_listed(file) if file else (), organisations, user, say)
     if not (found.repos or found.passed_over or found.hidden):
         without_file = "--org found" if organisations else "there is no LIST or --org, and so"
         where = f"{file} names" if file else without_file
@@ -126,9 +126,7 @@ run.params += [param for param in fix.params if param.name not in ("path", "patc
 worker.params += [param for param in fix.params if param.name in MACHINE_FLAGS]
 
 
-def _listed(file: Path | None) -> Iterator[listing.ListedRepo]:
-    if file is None:
-        return iter(())
+def _listed(file: Path) -> Iterator[listing.ListedRepo]:
     if file.is_dir():
         raise BadInput(f"{file} is a folder; give a file with one path or git URL a line, or use `codegenie fix`")
     name = "standard input" if str(file) == "-" else str(file)

@@ -8,6 +8,7 @@ import click
 
 from codegenie import config
 from codegenie.cli import options, output
+from codegenie.cli.options import FOLDER
 from codegenie.errors import BadInput, Exit
 from codegenie.eval.bench import Bench
 from codegenie.learn import builder, examples, loop, views
@@ -23,8 +24,6 @@ from codegenie.repo.repository import Repo
 from codegenie.secrets.redact import short
 from codegenie.text import textfile
 
-_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
-
 
 def _pass_options(command: options.Command) -> options.Command:
     for option in (
@@ -34,21 +33,16 @@ def _pass_options(command: options.Command) -> options.Command:
         options.advisory_paths,
         click.option(
             "--bench-root",
+            "bench",
             metavar="DIR",
-            type=_FOLDER,
+            type=FOLDER,
+            callback=lambda context, parameter, root: Bench(root, "vuln-remediation") if root else None,
             help="Also use its vuln-remediation bench: training cases as examples, validation cases to verify on.",
         ),
-        click.option("--repo", "repos", multiple=True, metavar="PATH", type=_FOLDER, help="Verify on this repository."),
+        click.option("--repo", "repos", multiple=True, metavar="PATH", type=FOLDER, help="Verify on this repository."),
     ):
         command = option(command)
     return command
-
-
-def _request(
-    repos: tuple[Path, ...], advisory_paths: tuple[Path, ...], bench_root: Path | None, sandbox: str, offline: bool
-) -> loop.LearnRequest:
-    bench = Bench(bench_root, "vuln-remediation") if bench_root else None
-    return loop.LearnRequest(config.load_user(), repos, advisory_paths, bench, sandbox, offline)
 
 
 def _print_pass(output_format: str, summary: loop.PassSummary) -> None:
@@ -71,7 +65,7 @@ def learn() -> None:
 
 
 @learn.command()
-@click.argument("repo", type=_FOLDER)
+@click.argument("repo", type=FOLDER)
 @click.argument("commit")
 @options.formats()
 def add(repo: Path, commit: str, output_format: str) -> None:
@@ -80,7 +74,7 @@ def add(repo: Path, commit: str, output_format: str) -> None:
 
 
 @learn.command()
-@click.argument("repo", type=_FOLDER)
+@click.argument("repo", type=FOLDER)
 @click.option("--limit", type=click.IntRange(1), default=200, show_default=True, help="How many commits to read.")
 @options.formats()
 def mine(repo: Path, limit: int, output_format: str) -> None:
@@ -92,7 +86,8 @@ def mine(repo: Path, limit: int, output_format: str) -> None:
 @_pass_options
 def run(output_format: str, **flags: Any) -> Exit:
     """Build candidates from the examples, verify each, and promote those that pass."""
-    with open_memory() as memory, loop.open_pass(memory, _request(**flags), output.progress()) as work:
+    request = loop.LearnRequest(config.load_user(), **flags)
+    with open_memory() as memory, loop.open_pass(memory, request, output.progress()) as work:
         summary = work.run()
     _print_pass(output_format, summary)
     return summary.exit_code
@@ -103,8 +98,9 @@ def run(output_format: str, **flags: Any) -> Exit:
 @click.option("--passes", type=click.IntRange(1), metavar="N", help="End after so many.")
 def daemon(output_format: str, passes: int | None, **flags: Any) -> Exit:
     """Keep learning, one package at a time, until `learn stop`."""
+    request = loop.LearnRequest(config.load_user(), **flags)
     with open_memory() as memory:
-        return serve(memory, _request(**flags), passes, partial(_print_pass, output_format), output.progress())
+        return serve(memory, request, passes, partial(_print_pass, output_format), output.progress())
 
 
 @learn.command("list")

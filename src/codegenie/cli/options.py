@@ -10,13 +10,11 @@ from codegenie.advisories.records import Severity
 
 Command = TypeVar("Command", bound=Callable[..., object])
 
-repository = click.argument("path", default=".", type=click.Path(exists=True, file_okay=False, path_type=Path))
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+
+repository = click.argument("path", default=".", type=FOLDER)
 repo = click.option(
-    "--repo",
-    default=".",
-    metavar="PATH",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="The repository, if it is not this folder.",
+    "--repo", default=".", metavar="PATH", type=FOLDER, help="The repository, if it is not this folder."
 )
 advisory_paths = click.option(
     "--advisories",

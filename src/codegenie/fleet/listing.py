@@ -48,10 +48,7 @@ class Listing(msgspec.Struct, frozen=True):
 
 
 def read(file: TextFile, folder: Path) -> Iterator[ListedRepo]:
-    """Reads a list of repositories.
-
-    A relative path starts from `folder` if it is there, or else from the current one.
-    """
+    """Reads a list of repositories. A relative path starts from `folder` if it is there, or else the current one."""
     for number, line in enumerate(file.readable.splitlines(), 1):
         name = re.sub(r"(^|\s)#(\s.*|$)|^\s*#.*", "", line).strip()
         if name.startswith(("'", '"')) and name.endswith(name[0]):
@@ -75,11 +72,12 @@ def collect(
     listed: Iterable[ListedRepo], organisations: Iterable[str], user: config.UserConfig, say: Callable[[str], None]
 ) -> Listing:
     parts = [Listing(list(listed)), *(_discover(url, user, say) for url in dict.fromkeys(organisations))]
-    repos = without_duplicates(repo for part in parts for repo in part.repos)
-    chosen = {repo.subject for repo in repos}
-    passed_over = [each for part in parts for each in part.passed_over if each.repo.removesuffix(".git") not in chosen]
+    repos: dict[str, ListedRepo] = {}
+    for repo in (repo for part in parts for repo in part.repos):
+        repos.setdefault(repo.subject, repo)
+    passed_over = [each for part in parts for each in part.passed_over if each.repo.removesuffix(".git") not in repos]
     warnings = [warning for part in parts for warning in part.warnings]
-    return Listing(repos, passed_over, sum(part.hidden for part in parts), warnings)
+    return Listing(list(repos.values()), passed_over, sum(part.hidden for part in parts), warnings)
 
 
 def _discover(url: str, user: config.UserConfig, say: Callable[[str], None]) -> Listing:
@@ -113,10 +111,3 @@ def _discover(url: str, user: config.UserConfig, say: Callable[[str], None]) -> 
             "so they were not checked; give it access to them."
         )
     return Listing(repos, passed_over, (owned.hidden or 0), warnings)
-
-
-def without_duplicates(listed: Iterable[ListedRepo]) -> list[ListedRepo]:
-    found: dict[str, ListedRepo] = {}
-    for each in listed:
-        found.setdefault(each.subject, each)
-    return list(found.values())

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 from blake3 import blake3
+from msgspec.structs import replace
 
 from codegenie import __version__, config
 from codegenie.advisories import files
@@ -73,8 +74,7 @@ class Machine:
         hosts.keep_tokens_out(self.user, options)
         self._advisory_paths = [Path(path) for path in options.advisory_paths]
         self._lock = threading.Lock()
-        self._digest_run: str | None = None  # the run for which the digest was found
-        self._own_digest = ""
+        self._last_digest: dict[str, str] = {}  # by the run for which it was found
         self._idle: list[tuple[Service, ExitStack]] = []
 
     def start(self, job: Job, cancelled: threading.Event) -> "Future[JobResult]":
@@ -117,16 +117,14 @@ class Machine:
             return bool(local and branch.commit and local_branch(local, branch.name) == branch)
 
         commit, own = (local.commit, _working_settings(local)) if local else (refs().commit, {})
-        options = msgspec.structs.replace(self._options, advisory_paths=(), offline=True)
+        options = replace(self._options, advisory_paths=(), offline=True)
         inputs = [__version__, digest, job.live_set, job.options, job.dry_run, job.settings, options, self.user, own]
         basis = blake3(msgspec.json.encode(redact_values(msgspec.to_builtins(inputs)), order="sorted")).hexdigest(16)
         unchanged = job.skip_at == (commit, basis) and all(map(is_in_place, job.branches))
         if unchanged and (job.opted_out or not job.options.open_pr):
             return JobResult("skipped", unchanged=True)
         paths = tuple(str(path.resolve()) for path in advisories)
-        options = msgspec.structs.replace(
-            on_machine(job.options, self._options), advisory_paths=paths, dry_run=job.dry_run
-        )
+        options = replace(on_machine(job.options, self._options), advisory_paths=paths, dry_run=job.dry_run)
         with self._service() as service:
             answer = service.ask(msgspec.json.encode(Assignment(job, options, basis, unchanged)), cancelled)
         return msgspec.json.decode(answer, type=JobResult)
@@ -169,10 +167,9 @@ class Machine:
     def _digest(self, job: Job) -> str:
         """The digest of this machine's advisories, found once a run. It syncs the index, so that no job need."""
         with self._lock:
-            if self._digest_run != job.run:
-                self._own_digest = self._find_digest() if job.options.task == DEFAULT_TASK else ""
-                self._digest_run = job.run
-            return self._own_digest
+            if job.run not in self._last_digest:
+                self._last_digest = {job.run: self._find_digest() if job.options.task == DEFAULT_TASK else ""}
+            return self._last_digest[job.run]
 
     def _find_digest(self) -> str:
         paths, settings = self._advisory_paths, None if self._options.offline else self.user.advisories

@@ -115,12 +115,10 @@ class Portfolio:
     def advisories(self, dry_run: bool) -> list[AdvisoryRow]:
         """A row for each advisory, first those that are left in the most repositories."""
         outcomes = ("would fix" if dry_run else "fixed", "left", "would fix", "not selected")
-        rows = [
-            AdvisoryRow(
-                f.id, f.ecosystem, f.package, f.severity, f.summary, *(sorted(self._repos[key, o]) for o in outcomes)
-            )
-            for key, f in self._findings.items()
-        ]
+        rows = []
+        for key, f in self._findings.items():
+            repos = (sorted(self._repos[key, outcome]) for outcome in outcomes)
+            rows.append(AdvisoryRow(f.id, f.ecosystem, f.package, f.severity, f.summary, *repos))
         return sorted(rows, key=lambda a: (-len(a.all_left_in), _rank(a.severity), -len(a.fixed_in), a.id, a.package))
 
     def blocked(self) -> list[BlockedUpgrade]:

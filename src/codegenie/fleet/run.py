@@ -84,7 +84,7 @@ def run_fleet(
                 say(line)
     summary = _summary(request, run, portfolio, [rows[each] for each in repos], request.options.dry_run or all_dry)
     counts = {status: sum(row.status == status for row in summary.repos) for status in ("done", "skipped", "failed")}
-    finished = FinishedFleetRun(task, dict(counts), store.put(msgspec.json.encode(summary)))
+    finished = FinishedFleetRun(task, counts, store.put(msgspec.json.encode(summary)))
     memory.ledger.append(results.FINISHED, run, task, finished)
     return summary, [stored[each] for each in repos]
 

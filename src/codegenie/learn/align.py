@@ -103,7 +103,7 @@ class Alignment:
         elif old.kind() == new.kind() or {old.kind(), new.kind()} <= syntax.FUNCTIONS:
             if self.ours(overrides.overridden(self.old, old)):
                 self.methods.append((old, new))
-            for one, other in paired(self._parts(old), self._parts(new)):
+            for one, other in paired(self._without_imports(old), self._without_imports(new)):
                 yield from self.sites(one, other)
         else:
             inner = [(likeness(a, new), a, new) for a in parts(old) if self.holds(a)]
@@ -149,12 +149,9 @@ class Alignment:
         inner = (node for node in syntax.walk(new) if node.kind() in syntax.CALLS or node in self.new.references)
         return max(inner, key=lambda node: likeness(old, node), default=new)
 
-    def _parts(self, node: SgNode) -> list[SgNode]:
-        """A node's parts, apart from the imports."""
-        return [
-            p for p in parts(node) if p not in self._imports and not (_declares(p) and parts(p)[0] in self._imports)
-        ]
+    def _without_imports(self, node: SgNode) -> list[SgNode]:
+        return [part for part in parts(node) if not self._is_import(part)]
 
-
-def _declares(node: SgNode) -> bool:
-    return node.kind() in ("lexical_declaration", "variable_declaration") and len(parts(node)) == 1
+    def _is_import(self, node: SgNode) -> bool:
+        declarators = parts(node) if node.kind() in syntax.DECLARATIONS else []
+        return node in self._imports or (len(declarators) == 1 and declarators[0] in self._imports)

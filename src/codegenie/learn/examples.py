@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
-from itertools import product
+from itertools import chain, product
 from typing import NamedTuple
 
 from codegenie.ecosystems.contract import Ecosystem
@@ -40,7 +40,7 @@ def from_commit(repo: Repo, name: str, origin: str | None = None) -> list[tuple[
         raise BadInput(
             f"{where} has no parent here; give a later one, or deepen the clone with `git fetch --unshallow`"
         )
-    step = _step(Repo(repo.top, repo.prefix, commit), parent.text, origin)
+    step = _Step(Repo(repo.top, repo.prefix, commit), parent.text, origin)
     if not step.projects:
         manifests = [name for ecosystem in ECOSYSTEMS if ecosystem.declared_ranges for name in ecosystem.manifests]
         raise BadInput(
@@ -63,19 +63,14 @@ def _best(step: "_Step") -> list[tuple[Example, Induced]]:
 
 def from_range(repo: Repo, start: str, origin: str) -> list[Example]:
     """The examples in all that changed between `start` and the repository's commit."""
-    return [example for example, _ in _best(_step(repo, start, origin))]
-
-
-def _step(repo: Repo, parent: str, origin: str | None) -> "_Step":
-    form = ("-r", "-z", "--name-only", "--relative", "--no-renames")
-    return _Step(repo, parent, git(repo.folder, "diff-tree", *form, parent, repo.commit).records, origin)
+    return [example for example, _ in _best(_Step(repo, start, origin))]
 
 
 def mine(repo: Repo, limit: int, say: Callable[[str], None]) -> Iterator[tuple[Example, Induced]]:
     """The examples that give a recipe, in the newest `limit` commits that change both a lockfile and code."""
     both = (s for s in history.steps(repo) if len(s.paths) <= _MOST_MINED_FILES and any(map(grammar_of, s.paths)))
     for _, each in zip(range(limit), both, strict=False):
-        step = _Step(Repo(repo.top, repo.prefix, each.commit), each.parent, each.paths, None)
+        step = _Step(Repo(repo.top, repo.prefix, each.commit), each.parent, None, each.paths)
         for example in step.examples():
             say(f"Reading {example.title} in {each.commit[:10]}")
             if (induced := induce(example)).recipe:
@@ -92,8 +87,9 @@ class _UpgradedProject(NamedTuple):
 class _Step:
     """What changed between two commits."""
 
-    def __init__(self, repo: Repo, parent: str, paths: list[str], origin: str | None) -> None:
-        self._repo, self._paths = repo, paths
+    def __init__(self, repo: Repo, parent: str, origin: str | None, paths: list[str] | None = None) -> None:
+        form = ("-r", "-z", "--name-only", "--relative", "--no-renames")
+        self._repo, self._paths = repo, paths or git(repo.folder, "diff-tree", *form, parent, repo.commit).records
         self._origin = redact(origin or f"{repo.folder.name} at {repo.commit[:10]}")
         self._before, self._after = Commit(repo.folder, parent), Commit(repo.folder, repo.commit)
         self.projects = list(self._projects())
@@ -104,9 +100,8 @@ class _Step:
         for file in sorted(before.keys() & after.keys()):
             if found := upgrades.between(old := before[file], after[file]):
                 seen |= {upgrade.name for upgrade in found}
-                yield _UpgradedProject(
-                    ecosystem_named(old.ecosystem), upgrades.folder_of(old), set(old.versions), found
-                )
+                ecosystem = ecosystem_named(old.ecosystem)
+                yield _UpgradedProject(ecosystem, upgrades.folder_of(old), set(old.versions), found)
         for path, ecosystem in product(self._paths, ECOSYSTEMS):
             if found := [upgrade for upgrade in self._declared(ecosystem, path) if upgrade.name not in seen]:
                 yield _UpgradedProject(ecosystem, posixpath.dirname(path), set(), found)
@@ -123,12 +118,10 @@ class _Step:
                 yield Upgrade(name, old, new)
 
     def examples(self) -> Iterator[Example]:
-        for project in self.projects:
-            yield from self._examples_of(*project)
+        return chain.from_iterable(map(self._examples_of, self.projects))
 
-    def _examples_of(
-        self, ecosystem: Ecosystem, folder: str, locked: set[str], upgraded: list[Upgrade]
-    ) -> Iterator[Example]:
+    def _examples_of(self, project: _UpgradedProject) -> Iterator[Example]:
+        ecosystem, folder, locked, upgraded = project
         source = ecosystem.load_layout().SOURCE
         paths = [path for path in self._before.paths if re.search(source, path) and editable.allowed(path, folder)]
         if not (touched := set(paths) & set(self._paths)):

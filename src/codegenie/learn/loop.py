@@ -40,7 +40,7 @@ _TRIMMED = "learn.trimmed"
 class LearnRequest:
     user: UserConfig
     repos: Sequence[Path]
-    advisories: Sequence[Path]
+    advisory_paths: Sequence[Path]
     bench: Bench | None
     sandbox: str
     offline: bool
@@ -85,7 +85,7 @@ def open_pass(memory: Memory, request: LearnRequest, say: Callable[[str], None])
         gateway.account(name, "live", None, user.models)
     chain.require_intact(memory.ledger)
     with scratch_folder() as scratch:
-        inputs = targets.gather(request.repos, request.advisories, request.bench, scratch)
+        inputs = targets.gather(request.repos, request.advisory_paths, request.bench, scratch)
         for example in inputs.examples:
             episodes.add_example(memory.ledger, example.subject, example.encode(), example.origin)
         yield Pass(memory, request, inputs, say)
@@ -197,7 +197,7 @@ class Pass:
         if own:
             switches.take_verification(self.memory.ledger, self.request.budget)
             self.say(f"Verifying {entry.id}, a {entry.kind} for {entry.name}, on {', '.join(t.name for t in own)}")
-        verdict = verifier.ask(self._job(run, entry, own))
+        verdict = self._ask_verifier(run, entry, own)
         if not verdict.signed:
             switches.check(self.memory.ledger, self.request.budget)
         return verdict
@@ -229,7 +229,7 @@ class Pass:
         if unwatched := self._unwatched(entry, again):
             switches.take_verification(self.memory.ledger, self.request.budget)
             self.say(f"Looking for harm by {entry.id}, in {', '.join(target.name for target in unwatched)}")
-            verdict = verifier.ask(self._job(run, entry, unwatched))
+            verdict = self._ask_verifier(run, entry, unwatched)
             unknown = [each for each in verdict.evidence if each.outcome == "not run"]
             self._warnings += [f"{entry.id} could not be tried on {e.target}: {e.detail}" for e in unknown]
             if verdict.reason:
@@ -245,10 +245,9 @@ class Pass:
         if entry.state != "live":
             self._exit_code = max(self._exit_code, Exit.SOMETHING_LEFT)
 
-    def _job(self, run: str, entry: MemoryEntry, own: list[Target]) -> VerifierJob:
-        return VerifierJob(
-            entry.id, entry.hash, run, own, self.request.sandbox, self.request.offline, self._basis(entry)
-        )
+    def _ask_verifier(self, run: str, entry: MemoryEntry, own: list[Target]) -> Verdict:
+        sandbox, offline = self.request.sandbox, self.request.offline
+        return verifier.ask(VerifierJob(entry.id, entry.hash, run, own, sandbox, offline, self._basis(entry)))
 
     def _subjects(self) -> set[str]:
         return set().union(*self.targets.values())
@@ -264,9 +263,7 @@ class Pass:
             marks = [lasting] if again else [lasting, today]
             return any(self.memory.ledger.about(verifier.WATCHED, mark) for mark in marks)
 
-        return [
-            target for target in self._targets_with(entry.subject) if entry.kind == "recipe" and not is_watched(target)
-        ]
+        return [each for each in self._targets_with(entry.subject) if entry.kind == "recipe" and not is_watched(each)]
 
     def _waiting(self, subject: str | None, run: str) -> list[MemoryEntry]:
         """The entries that wait for the gate, apart from those of an iteration that is under way elsewhere."""

@@ -52,13 +52,11 @@ class Template:
             yield _as(node, f"${name}")
         elif node in source.scopes.uses:
             variable = source.scopes.find(node, node.text())
+            function = variable.parameter[0] if variable and variable.parameter else None
+            is_own_parameter = function and whole in (function, *function.ancestors())
             if (constant := source.literal(node)) and syntax.is_literal(constant):
                 yield _as(node, constant.text())
-            elif (
-                variable and variable.parameter and whole in (variable.parameter[0], *variable.parameter[0].ancestors())
-            ):
-                return
-            elif variable or node.text() not in _GLOBALS:
+            elif not is_own_parameter and (variable or node.text() not in _GLOBALS):
                 raise ProjectSpecific
         elif node.is_leaf() and VARIABLE.search(node.text()):
             raise ProjectSpecific

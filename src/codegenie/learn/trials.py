@@ -26,6 +26,7 @@ from codegenie.repair.learned import Learned
 from codegenie.repair.upgrades import Upgrade
 from codegenie.secrets.redact import short
 from codegenie.secrets.secretscan import masked_text
+from codegenie.tasks.contract import quiet
 from codegenie.tasks.options import Options
 from codegenie.tasks.request import Request
 from codegenie.tasks.vuln.fix import fix
@@ -118,12 +119,9 @@ class Trial:
 
         def examine(solution: Solution, prover: Prover) -> None:
             recipe, workspace = self.content, solution.workspace
-            name = ecosystem_named(workspace.inventory.ecosystem).normalise(recipe.package)
-            if (
-                isinstance(recipe, Recipe)
-                and recipe.ecosystem == workspace.inventory.ecosystem
-                and workspace.modules(name)
-            ):
+            ecosystem = workspace.inventory.ecosystem
+            name = ecosystem_named(ecosystem).normalise(recipe.package)
+            if isinstance(recipe, Recipe) and recipe.ecosystem == ecosystem and workspace.modules(name):
                 foreign.update(foreign_modules(recipe, workspace))
                 harms.extend(self._harms(target, recipe, name, solution, prover))
 
@@ -150,8 +148,8 @@ class Trial:
             as_of=target.as_of,
         )
         request = replace(Request.of(target.open(), options, self.user), learned=Learned(extra))
-        model = ModelRepairer(self.chat, request.learned, request.repo, _quiet) if self.chat else None
-        report = fix(request, _quiet, model, examine)
+        model = ModelRepairer(self.chat, request.learned, request.repo, quiet) if self.chat else None
+        report = fix(request, quiet, model, examine)
         if model and model.halted:
             raise model.halted
         return report
@@ -214,7 +212,3 @@ def _may_be_incidental(solution: Solution, recipe: Recipe, part: RecipePart) -> 
 
 def _squeezed(text: str) -> str:
     return "".join(masked_text(text, "code").split())
-
-
-def _quiet(text: str) -> None:
-    """Drops a line of progress: the verifier's only output is its verdict."""

@@ -97,9 +97,8 @@ def added(found: Sequence[tuple[str, bool, Example, Induced]]) -> tuple[dict[str
         row, verb = ListedExample.of(hash, example), "Added" if is_new else "Already had"
         listed.append({**msgspec.to_builtins(row), "new": is_new, "gives": parts, "missed": missed})
         lines.append(one_line(f"{verb} {row.id}: {example.title}, from {example.origin}"))
-        lines += [
-            "  " + one_line(part) for part in parts or ["No recipe can be induced; a model is shown it as it is."]
-        ]
+        for part in parts or ["No recipe can be induced; a model is shown it as it is."]:
+            lines.append("  " + one_line(part))
         if missed:
             lines.append("  Not generalised: " + short(", ".join(missed)))
     next_step = "Nothing is live until `codegenie learn run --repo PATH` proves it on another repository."
@@ -125,11 +124,8 @@ def status(memory: Memory, budget: switches.LearningBudget) -> tuple[dict[str, A
     facts = {subject: episodes.fact(episodes.recent(ledger, subject)) for subject in ledger.subjects(episodes.EPISODE)}
     broken = sorted(((s, f) for s, f in facts.items() if f.broke), key=lambda pair: (-pair[1].unrepaired, pair[0]))
     usd, verified = spend.spent(ledger, switches.day_run()), switches.verifications(ledger)
-    stopped, is_spent, pulls = (
-        switches.stopped(ledger),
-        switches.is_budget_spent(ledger, budget),
-        reviews.of_all(ledger),
-    )
+    stopped, is_spent = switches.stopped(ledger), switches.is_budget_spent(ledger, budget)
+    pulls = reviews.of_all(ledger)
     data = {
         "stopped": stopped,
         "daemon": beat and {"alive": beat.alive, **msgspec.to_builtins(beat)},

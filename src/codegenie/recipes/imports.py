@@ -11,8 +11,6 @@ from codegenie.recipes.languages import PYTHON, Language
 from codegenie.recipes.symbols import Symbol
 from codegenie.recipes.syntax import Edit, parts, string_value
 
-_DECLARATIONS = ("lexical_declaration", "variable_declaration")
-
 
 class ImportedName(NamedTuple):
     local: str  # dotted, for Python's `import a.b`
@@ -102,7 +100,7 @@ def rewrite(text: str, statement: Statement, names: Sequence[ImportedName]) -> E
     lines = [" ".join([line, *(n.text() for n in parts(node) if n.kind() == "import_attribute")]) for line in lines]
     whole = node.parent() if node.kind() == "variable_declarator" else node
     assert whole
-    if whole.kind() in _DECLARATIONS and len(declarators := parts(whole)) > 1:
+    if whole.kind() in syntax.DECLARATIONS and len(declarators := parts(whole)) > 1:
         if lines:
             return syntax.replacing(node, ", ".join(lines))
         if (at := declarators.index(node)) == 0:
@@ -115,7 +113,7 @@ def rewrite(text: str, statement: Statement, names: Sequence[ImportedName]) -> E
             return Edit(start, end, "pass")
         ends_line = indent is not None and text.startswith(newline, end)
         return Edit(start - len(indent or ""), end + len(newline), "") if ends_line else Edit(start, end, "")
-    keyword = f"{whole.children()[0].text()} " if whole.kind() in _DECLARATIONS else ""
+    keyword = f"{whole.children()[0].text()} " if whole.kind() in syntax.DECLARATIONS else ""
     semicolon = ";" if whole.text().endswith(";") else ""
     lines = [keyword + line + semicolon for line in lines]
     comments = " ".join(dict.fromkeys(inner.text() for inner in syntax.walk(whole) if inner.kind() == "comment"))

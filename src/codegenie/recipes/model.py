@@ -174,10 +174,6 @@ class Recipe(_Knowledge, frozen=True, tag="recipe"):
         texts = [move.old for move in self.moves] + [o.of for o in self.options] + [o.of for o in self.overrides]
         return map(Symbol.parse, texts + [text for rule in self.rules for text in rule.bind.values()])
 
-    def introduced(self) -> Iterator[Symbol]:
-        using: list[OptionChange | PatternRule] = [*self.options, *self.rules]
-        return map(Symbol.parse, [m.new for m in self.moves] + [text for p in using for text in p.uses.values()])
-
 
 class Skill(_Knowledge, frozen=True, tag="skill"):
     """Advice for a model that repairs this upgrade."""

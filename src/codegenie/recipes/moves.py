@@ -68,11 +68,8 @@ class Moves:
         places = [(on_class(old, self._language), on_class(new, self._language))]
         for other in self._moves:  # a package that drops a function's name drops it for its methods too
             function, successor = Symbol.parse(other.old), Symbol.parse(other.new)
-            if (
-                function.static
-                and not other.guess
-                and (function.path[-1:], successor.path[-1:]) == ((name,), (new_name,))
-            ):
+            is_same_rename = (function.path[-1:], successor.path[-1:]) == ((name,), (new_name,))
+            if is_same_rename and function.static and not other.guess:
                 places.append((function, successor))
         seen = [(self._policy.exists(one), self._policy.exists(other)) for one, other in places if one and other]
         if (False, True) in seen and not any(there for there, _ in seen):

@@ -147,11 +147,8 @@ def _entry_text(source: SourceFile, holder: SgNode | None, path: Sequence[str], 
     value = _mapping(source, path[1:], value) if path[1:] else value
     if holder and holder.kind() == "argument_list":
         return f"{path[0]}={value}"
-    return (
-        f'"{path[0]}": {value}'
-        if source.language is PYTHON or not re.fullmatch(r"[\w$]+", path[0])
-        else f"{path[0]}: {value}"
-    )
+    is_quoted = source.language is PYTHON or not re.fullmatch(r"[\w$]+", path[0])
+    return f'"{path[0]}": {value}' if is_quoted else f"{path[0]}: {value}"
 
 
 def _insertion(source: SourceFile, holder: SgNode, text: str) -> Edit:

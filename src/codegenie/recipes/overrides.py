@@ -25,15 +25,9 @@ def overridden(source: SourceFile, node: SgNode) -> Symbol | None:
 
 def parameters(source: SourceFile, method: SgNode) -> list[tuple[SgNode, SgNode]] | None:
     """A method's parameters but `self`, each with its name. None if one is a pattern or takes the rest."""
-    found = []
     listed = parts(method.field("parameters"))
-    for node in listed[1:] if source.language is PYTHON else listed:
-        name = node.field("pattern") or node.field("name") or node.field("left")
-        name = name or (parts(node)[0] if node.kind() == "typed_parameter" else node)
-        if name.kind() != "identifier":
-            return None
-        found.append((node, name))
-    return found
+    found = [(node, syntax.parameter_name(node)) for node in (listed[1:] if source.language is PYTHON else listed)]
+    return found if all(name.kind() == "identifier" for _, name in found) else None
 
 
 def edits(source: SourceFile, overrides: Sequence[OverrideChange]) -> Iterator[Edit]:

@@ -1,7 +1,7 @@
 """Finds which expressions in a project's files stand for something of a package."""
 
 import posixpath
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,6 +13,7 @@ from codegenie.recipes.languages import LANGUAGES, PYTHON, grammar_of
 from codegenie.recipes.scopes import Scopes, Variable
 from codegenie.recipes.symbols import CALLED, Symbol, starts
 from codegenie.recipes.syntax import CLASSES, FUNCTIONS, parts
+from codegenie.repo.paths import upwards
 
 _SUFFIXES = (".js", ".ts", ".mjs", ".cjs", ".jsx", ".tsx", ".mts", ".cts")
 _OF_ANY_FUNCTION = ("call", "apply", "bind")
@@ -63,22 +64,14 @@ class ParsedProject:
         if not importer.endswith(".py"):
             place = posixpath.normpath(posixpath.join(folder, module))
             stems = (place, posixpath.splitext(place)[0], posixpath.normpath(f"{place}/index"))
-            tries = (
-                [place, *(stem + suffix for stem in stems for suffix in _SUFFIXES)] if module.startswith(".") else []
-            )
+            tries = [place, *(stem + end for stem in stems for end in _SUFFIXES)] if module.startswith(".") else []
         else:
             dots, rest = len(module) - len(module.lstrip(".")), module.lstrip(".").replace(".", "/")
-            above = [folder + "/.." * (dots - 1)] if dots else ["", "src", *_roots(folder, self.texts)]
+            roots = (each for each in upwards(folder) if f"{each}/__init__.py" not in self.texts)
+            above = [folder + "/.." * (dots - 1)] if dots else ["", "src", *roots]
             places = [posixpath.normpath(posixpath.join(start, rest)) for start in above]
             tries = [posixpath.normpath(place + end) for place in places for end in (".py", "/__init__.py")]
         return next((path for path in tries if path in self.texts and path != importer), None)
-
-
-def _roots(folder: str, texts: Mapping[str, str]) -> Iterator[str]:
-    while folder:
-        if f"{folder}/__init__.py" not in texts:
-            yield folder
-        folder = posixpath.dirname(folder)
 
 
 class SourceFile:

@@ -113,10 +113,10 @@ class Scopes:
             _give(self.fields[owner, name.text() if name else ""], node.field("value"), node.field("type"))
         elif kind == "as_pattern" and (alias := node.field("alias")) and parts(alias):
             entered = parts(node)[0] if (above := node.parent()) and above.kind() == "with_item" else None
-            self._declare(self.scope_of(node), parts(alias)[0], entered, opaque=not entered)
+            self._declare(self.scope_of(node), parts(alias)[0], entered, None, opaque=not entered)
         elif kind in ("for_statement", "for_in_statement", "for_in_clause", "catch_clause"):
             target = node.field("left") or node.field("parameter")
-            self._declare(self.scope_of(node) if self._language is PYTHON else node, target, opaque=True)
+            self._declare(self.scope_of(node) if self._language is PYTHON else node, target, None, None, opaque=True)
 
     def _definition(self, node: SgNode) -> None:
         if (name := node.field("name")) and node.kind() != "method_definition":
@@ -126,8 +126,7 @@ class Scopes:
             self.fields[owner, name.text()].values.append((node, ()))
         single = node.field("parameter")
         for index, parameter in enumerate([single] if single else parts(node.field("parameters"))):
-            target = parameter.field("pattern") or parameter.field("name") or parameter.field("left")
-            target = target or (parts(parameter)[0] if parameter.kind() == "typed_parameter" else parameter)
+            target = syntax.parameter_name(parameter)
             default = parameter.field("value") or parameter.field("right")
             self._declare(node, target, default, parameter.field("type"), opaque=target.kind() != "identifier")
             if target.kind() == "identifier":
@@ -138,12 +137,7 @@ class Scopes:
                     self.fields[owner, target.text()] = variable
 
     def _declare(
-        self,
-        scope: SgNode,
-        target: SgNode | None,
-        value: SgNode | None = None,
-        type: SgNode | None = None,
-        opaque: bool = False,
+        self, scope: SgNode, target: SgNode | None, value: SgNode | None, type: SgNode | None, opaque: bool = False
     ) -> None:
         for name, path in _targets(target, ()) if target else ():
             self._sites.add(name)

@@ -8,6 +8,7 @@ from ast_grep_py import SgNode, SgRoot
 
 NAMES = {"identifier", "type_identifier", "shorthand_property_identifier"}
 CALLS = {"call", "call_expression", "new_expression"}
+DECLARATIONS = {"lexical_declaration", "variable_declaration"}
 MAPPINGS = {"object", "dictionary"}
 SPREADS = {"spread_element", "list_splat", "dictionary_splat"}
 FUNCTIONS = {
@@ -144,6 +145,12 @@ def arguments(call: SgNode) -> list[SgNode]:
 
 def positional(call: SgNode) -> list[SgNode]:
     return [node for node in arguments(call) if node.kind() not in ("keyword_argument", "dictionary_splat")]
+
+
+def parameter_name(node: SgNode) -> SgNode:
+    """A parameter's name or pattern, without its type and default."""
+    name = node.field("pattern") or node.field("name") or node.field("left")
+    return name or (parts(node)[0] if node.kind() == "typed_parameter" else node)
 
 
 class NamedValue(NamedTuple):

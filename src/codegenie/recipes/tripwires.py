@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
+from itertools import accumulate
 
 import msgspec
 
@@ -61,9 +62,7 @@ def in_prose(text: str) -> list[str]:
     found = []
     for sentence in re.split(r"(?<=[a-z]{3})[.;!?]\s", spaced):
         words = re.findall(r"[a-z]+", sentence)
-        edges, letters = [0], "".join(words)
-        for word in words:
-            edges.append(edges[-1] + len(word))
+        edges, letters = list(accumulate(map(len, words), initial=0)), "".join(words)
         found += [what for what, form in _PHRASES.items() if _has(re.compile(form), letters, edges)]
     return list(dict.fromkeys(found))
 

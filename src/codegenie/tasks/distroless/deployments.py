@@ -9,19 +9,24 @@ from typing import Any
 from msgspec.structs import replace
 
 from codegenie.context.facts import Context
+from codegenie.errors import BadInput
 from codegenie.gather.probes.repository import deployment, manifests, orchestration
-from codegenie.gather.probes.repository.deployed import NULL, Deployed, compose_service
+from codegenie.gather.probes.repository.deployed import NULL, Deployed, compose_service, workload
 from codegenie.gather.probes.runtime.dockerfile_syntax import expand
 from codegenie.gather.probes.runtime.dockerfiles import Stage
 from codegenie.gather.probes.runtime.images import reference
 from codegenie.gather.probes.runtime.launch import Invocation
+from codegenie.gather.records import Gap
+from codegenie.gather.source import SourceText
 from codegenie.repo.paths import folder_of, inside, join, language_of, role_of, upwards
-from codegenie.tasks.distroless import charts, ecs, system
+from codegenie.tasks.distroless import system
 from codegenie.tasks.distroless.dockerfile import Dockerfile, Words
 from codegenie.tasks.report import Blocker
-from codegenie.text import nested
+from codegenie.text import jsontext, nested
 
 _DEFAULT_COMPOSE_FILE = re.compile(r"(?:.*/)?(?:docker-)?compose\.ya?ml")
+_ECS_FILE = re.compile(r"(?i)(?:task[_-]?def|(?<![a-z])(?:ecs|aws)(?![a-z])).*\.json$")
+_HELM_ACTION = r"\{\{(?:(?!\}\})(?s:.))*+\}\}"
 
 
 @dataclass(frozen=True)
@@ -78,14 +83,13 @@ def of_image(context: Context, file: Dockerfile) -> list[Deployment]:
             built_as.add(_name_of(image or rows[-1].name or ""))
         else:
             others.add(_name_of(image or rows[-1].name or ""))
-    for row in (*context.rows(deployment.PROBE), *context.derived(charts.read).rows):
+    (workloads, _), (tasks, _) = context.derived(_read_charts), context.derived(_read_ecs)
+    for row in (*context.rows(deployment.PROBE), *workloads):
         if row.tool in ("Kubernetes", "Helm") and (row.image or row.commands):
             of_image = f" of {reference(row.image).image}" if row.image else ""
             uses = [_use(row.file, field + of_image, call, field == "args") for field, call in row.commands.items()]
             by_image.append(("Kubernetes", row.image or "", Deployment(file.final, uses, (row,))))
-    for each in context.derived(ecs.read).commands:
-        use = DeployedCommand(each.file, each.line, each.field, each.words, each.field == "command")
-        by_image.append(("ECS", each.image, Deployment(file.final, [use])))
+    by_image += [("ECS", image, Deployment(file.final, [use])) for image, use in tasks]
     by_image = [(tool, image, each) for tool, image, each in by_image if role_of(each.file) == "source"]
     names = _ImageNames(context, file.path, built_as, others)
     for tool in ("Compose", "Kubernetes", "ECS"):
@@ -103,7 +107,8 @@ def unread(context: Context) -> Iterator[Blocker]:
     head = context.overview(deployment.PROBE)
     if head.status == "failed":
         yield Blocker(".", 1, f"The deployment files could not be searched for commands: {head.reason}.")
-    for gap in (*head.gaps, *context.derived(charts.read).gaps, *context.derived(ecs.read).gaps):
+    (_, of_charts), (_, of_ecs) = context.derived(_read_charts), context.derived(_read_ecs)
+    for gap in (*head.gaps, *of_charts, *of_ecs):
         if role_of(gap.file) == "source" and gap.file in context.files:
             data = context.source(gap.file).unmasked
             if re.search(rb"\b(?:command|entryPoint|entrypoint|args|healthcheck)\W?:", data):
@@ -222,6 +227,66 @@ def _compose_uses(chain: list[_ComposePart]) -> list[DeployedCommand]:
     elif command:
         starts.append(DeployedCommand(command.file, command.line, "command", command.words, keeps_entrypoint))
     return [*starts, *uses.values()]
+
+
+def _read_charts(context: Context) -> tuple[list[Deployed], list[Gap]]:
+    """The workloads in Helm templates. Plain values are filled in; nothing else of a template is evaluated."""
+    rows, gaps = list[Deployed](), list[Gap]()
+    for chart in (folder_of(row.file) for row in context.rows(deployment.PROBE) if row.kind == "chart"):
+        templates, values_file = inside(chart, "templates/"), inside(chart, "values.yaml")
+        for path in (path for path in context.paths if path.startswith(templates) and path.endswith((".yaml", ".yml"))):
+            if "containers:" not in (text := context.source(path).text):
+                continue
+            try:
+                values = next(iter(context.source(values_file).yaml), None) if values_file in context.files else None
+                source = SourceText(_filled(text, values).encode(), "YAML")
+                rows += [replace(row, file=path) for each in orchestration.objects(source) for row in workload(each)]
+            except BadInput as error:
+                gaps.append(Gap(path, str(error).partition(";")[0]))
+    return rows, gaps
+
+
+def _filled(template: str, values: Any) -> str:
+    """The template as YAML with the same line numbers. Every branch of a condition stays."""
+
+    def value(action: re.Match[str]) -> str:
+        name = re.match(r"\{\{-?\s*\$?\.Values\.([\w.]+)", action[0])
+        text = nested.text(values, *name[1].split(".")) if name else ""
+        return (text if re.fullmatch(r"[\w./:@-]+", text) else "unknown") + "\n" * action[0].count("\n")
+
+    whole_lines = rf"(?m)^[ \t]*(?:{_HELM_ACTION}[ \t]*)+$"
+    return re.sub(_HELM_ACTION, value, re.sub(whole_lines, lambda lines: "\n" * lines[0].count("\n"), template))
+
+
+def _read_ecs(context: Context) -> tuple[list[tuple[str, DeployedCommand]], list[Gap]]:
+    """The commands that ECS task definitions run, each with its container's image."""
+    commands, gaps = list[tuple[str, DeployedCommand]](), list[Gap]()
+    for path in filter(_ECS_FILE.search, context.paths):
+        try:
+            source = context.source(path)
+            if b'"containerDefinitions"' not in source.data:
+                continue
+        except BadInput:
+            continue  # nothing but its name says that it is a task definition
+        try:
+            for container in nested.array(jsontext.load(source.file), "containerDefinitions"):
+                commands += [(nested.text(container, "image"), use) for use in _ecs_uses(path, source, container)]
+        except BadInput as error:
+            gaps.append(Gap(path, str(error)))
+    return commands, gaps
+
+
+def _ecs_uses(path: str, source: SourceText, container: Any) -> Iterator[DeployedCommand]:
+    entrypoint, command = (tuple(nested.texts(container, key)) for key in ("entryPoint", "command"))
+    check = tuple(nested.texts(container, "healthCheck", "command"))
+    fields = {
+        "entryPoint" if entrypoint else "command": entrypoint + command,
+        "healthCheck": ("/bin/sh", "-c", " ".join(check[1:])) if check[:1] == ("CMD-SHELL",) else check[1:],
+    }
+    for field, words in fields.items():
+        if words:
+            line = source.line_at(max(0, source.text.find(f'"{field}"')))
+            yield DeployedCommand(path, line, field, words, follows_entrypoint=field == "command")
 
 
 def _name_of(image: str) -> str:

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 
 from codegenie.errors import BadInput
 from codegenie.gather.probes.runtime import dockerfiles, shell_syntax
@@ -56,12 +55,8 @@ class Dockerfile:
         return dockerfiles.lineage(self.stages, stage)[::-1]
 
     def steps(self, stages: Iterable[Stage], *keywords: str) -> list[Instruction]:
-        return [
-            step
-            for stage in stages
-            for step in self._steps[stage.index + 1]
-            if not keywords or step.keyword in keywords
-        ]
+        found = (step for stage in stages for step in self._steps[stage.index + 1])
+        return [step for step in found if not keywords or step.keyword in keywords]
 
     def head(self, stage: Stage) -> Instruction:
         return self._steps[stage.index + 1][0]
@@ -72,6 +67,10 @@ class Dockerfile:
     def commands(self, stages: Iterable[Stage]) -> Iterator[tuple[Instruction, Words]]:
         for step in self.steps(stages, "RUN"):
             yield from ((step, command.words) for command in shell_syntax.started(step.script))
+
+    def script(self, stages: Iterable[Stage]) -> str:
+        """The scripts of all the stages' RUN instructions, as one text."""
+        return " ".join(step.script for step in self.steps(stages, "RUN"))
 
     def needed(self) -> list[Stage]:
         """The stages that a build of the shipped one runs."""
@@ -113,14 +112,14 @@ class Dockerfile:
         return f"{self.keyword(keyword)} {text}"
 
 
-@dataclass
 class Edits:
     """Collects changes to a Dockerfile's instructions, which `applied` then makes."""
 
-    file: Dockerfile
-    _replaced: dict[Instruction, str | None] = field(default_factory=dict)
-    _added: dict[Instruction, list[str]] = field(default_factory=dict)
-    _moved: set[Instruction] = field(default_factory=set)
+    def __init__(self, file: Dockerfile) -> None:
+        self.file = file
+        self._replaced: dict[Instruction, str | None] = {}
+        self._added: dict[Instruction, list[str]] = {}
+        self._moved: set[Instruction] = set()
 
     def current(self, step: Instruction) -> str:
         return self._replaced.get(step, self.file.source(step)) or ""

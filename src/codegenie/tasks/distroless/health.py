@@ -8,8 +8,8 @@ from codegenie.gather.probes.runtime.dockerfile_syntax import Instruction, first
 from codegenie.gather.probes.runtime.shell_syntax import inline_script, program
 from codegenie.secrets.redact import short
 from codegenie.tasks.distroless.dockerfile import Dockerfile, Words
+from codegenie.tasks.distroless.start import expression
 from codegenie.tasks.distroless.targets import Runtime
-from codegenie.tasks.distroless.variables import expression
 
 # The options of curl and wget that change nothing about the request. Those in _VALUED take a value.
 _VALUED = r"-(?:[a-zA-Z]*[oOmTt])|--(?:output|output-document|max-time|connect-timeout|timeout|tries|retry)"

@@ -8,8 +8,8 @@ from codegenie.gather.probes.runtime.shell_syntax import program
 from codegenie.tasks.distroless.dockerfile import Words
 from codegenie.tasks.distroless.plan import Plan
 from codegenie.tasks.distroless.rebase import pip_targets, prefixes
+from codegenie.tasks.distroless.start import expression
 from codegenie.tasks.distroless.system import HANDLE_SIGTERM
-from codegenie.tasks.distroless.variables import expression
 
 _STOPPER = "/stop-on-sigterm.cjs"
 _STOP_NODE = 'process.on("SIGTERM", () => process.listenerCount("SIGTERM") > 1 || process.exit(143))'

@@ -59,8 +59,7 @@ class Leftovers:
     @cached_property
     def written(self) -> set[str]:
         """The absolute paths that the shipped stages name."""
-        scripts = " ".join(step.script for step in self._file.steps(self._file.shipped, "RUN"))
-        found = set(re.findall(r"(?<![\w./:*-])(?:/[\w.@-]+)+", scripts))
+        found = set(re.findall(r"(?<![\w./:*-])(?:/[\w.@-]+)+", self._file.script(self._file.shipped)))
         for copy in self._file.shipped_copies:
             found.add(copy.target.rstrip("/"))
             for source in copy.sources:

@@ -84,12 +84,8 @@ def _of_downloads(service: Service) -> Iterator[Blocker]:
 
 def of_packages(service: Service, runtime: Runtime, start: Start) -> Iterator[Blocker]:
     linked = system.LINKED if runtime == "python" else system.LINKED_BY_NODE
-    asked = [
-        (m.file, each.line, each.name)
-        for m in service.manifests(runtime, start.workdir)
-        for each in m.requires
-        if each.kind == "prod"
-    ]
+    manifests = service.manifests(runtime, start.workdir)
+    asked = [(row.file, each.line, each.name) for row in manifests for each in row.requires if each.kind == "prod"]
     if runtime == "python":
         asked += [(service.file.path, line, name) for line, name in service.pip_installs()]
     texts = (service.text(file) for file in {file for file, _, name in asked if name.startswith("psycopg")})

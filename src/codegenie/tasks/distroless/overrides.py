@@ -29,12 +29,8 @@ class Overrides:
 
 
 def of_service(service: Service, started: Start, target: Target) -> Overrides:
-    commands, blockers, relying, standalone = (
-        list[Words](),
-        list[Blocker](),
-        list[DeployedCommand](),
-        list[DeployedCommand](),
-    )
+    commands, blockers = list[Words](), list[Blocker]()
+    relying, standalone = list[DeployedCommand](), list[DeployedCommand]()
     own = [each for each in service.deployments if each.stage is service.file.final]
     for use in dict.fromkeys(use for each in own for use in each.uses):
         try:

@@ -20,6 +20,7 @@ from codegenie.tasks.distroless.start import Start
 from codegenie.tasks.distroless.survey import Survey
 from codegenie.tasks.distroless.targets import Runtime, Target, Targets, order, unpinned
 from codegenie.tasks.report import Blocker
+from codegenie.text import nested
 
 _Limit = tuple[str, int, str]  # a manifest, a line in it, and the versions of the runtime that it allows
 
@@ -176,13 +177,9 @@ def _version_change(
     others = [t for t in targets.of(runtime) if t.target != target.target and all(t.meets(s) for _, _, s in limits)]
     keeps = next((f" --target {t.target} keeps {t}." for t in others if t.version == version), "")
     allows = next((f" --target {t.target} has {t}, which it allows." for t in others), " Widen it, or add a target.")
-    ruled_out = [
-        Blocker(
-            path, line, f"It asks for {runtime} {spec}, and {unpinned(target.image)} {has} {target}.{keeps or allows}"
-        )
-        for path, line, spec in limits
-        if not target.meets(spec)
-    ]
+    problem = f"{unpinned(target.image)} {has} {target}.{keeps or allows}"
+    unmet = (limit for limit in limits if not target.meets(limit[2]))
+    ruled_out = [Blocker(path, line, f"It asks for {runtime} {spec}, and {problem}") for path, line, spec in unmet]
     if version == target.version:
         return ruled_out, []
     was = f"{runtime.title()} {version}" if version else f"the {runtime} of {file.shipped[0].base}"
@@ -197,16 +194,12 @@ def has_plain_base(file: Dockerfile) -> bool:
 
 def _limits(service: Service, runtime: Runtime, workdir: str) -> Iterator[_Limit]:
     for manifest in service.manifests(runtime, workdir):
-        for engine in manifest.engines:
-            # Volta's pin is for developers' machines.
-            if engine.name == runtime and (runtime == "python" or _engines(service, manifest.file) == engine.command):
-                is_a_series = runtime == "python" and re.fullmatch(r"\d\.\d+", engine.command)
-                yield manifest.file, engine.line, f"{engine.command}.*" if is_a_series else engine.command
-
-
-def _engines(service: Service, path: str) -> object:
-    engines = json.loads(service.text(path)).get("engines")
-    return engines.get("node") if isinstance(engines, dict) else None
+        for engine in (engine for engine in manifest.engines if engine.name == runtime):
+            spec = engine.command
+            if runtime == "python":
+                yield manifest.file, engine.line, f"{spec}.*" if re.fullmatch(r"\d\.\d+", spec) else spec
+            elif nested.at(json.loads(service.text(manifest.file)), "engines", "node") == spec:
+                yield manifest.file, engine.line, spec  # and not Volta's pin, which is for developers' machines
 
 
 def _is_inline(command: Words) -> bool:

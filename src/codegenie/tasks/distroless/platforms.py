@@ -25,8 +25,11 @@ class _PlatformCommand(NamedTuple):
     from_above: bool = False  # `dockerfile` may be from a folder above that of the settings
 
 
-def _words(text: str) -> Words:
-    return ("/bin/sh", "-c", text) if shell_syntax.features(text) else tuple(shell_syntax.split(text))
+def _words(command: Any) -> Words:
+    """A command that is written as a list of words, or as one text."""
+    if not isinstance(command, str):
+        return tuple(nested.texts(command))
+    return ("/bin/sh", "-c", command) if shell_syntax.features(command) else tuple(shell_syntax.split(command))
 
 
 def _settings(source: SourceText) -> Any:
@@ -44,19 +47,15 @@ def _fly(settings: Any) -> Iterator[_PlatformCommand]:
     # Each run is a field's name, an entrypoint that may be empty, and a command.
     entrypoint = tuple(nested.texts(settings, "experimental", "entrypoint"))
     runs = [(field, entrypoint, _words(nested.text(text))) for field, text in commands.items() if text]
-    runs.append(("command", entrypoint, _listed(nested.at(settings, "experimental", "cmd"))))
-    runs.append(("exec", _listed(nested.at(settings, "experimental", "exec")), ()))
+    runs.append(("command", entrypoint, _words(nested.at(settings, "experimental", "cmd"))))
+    runs.append(("exec", _words(nested.at(settings, "experimental", "exec")), ()))
     for owner in (settings, nested.table(settings, "http_service"), *nested.array(settings, "services")):
         for check in nested.array(owner, "machine_checks"):
             if not nested.text(check, "image"):
-                first, rest = (_listed(nested.at(check, key)) for key in ("entrypoint", "command"))
+                first, rest = (_words(nested.at(check, key)) for key in ("entrypoint", "command"))
                 runs.append(("machine check", first, rest))
     for field, first, rest in runs:
         yield _PlatformCommand(dockerfile, field, first + rest, not first, stage)
-
-
-def _listed(value: Any) -> Words:
-    return _words(value) if isinstance(value, str) else tuple(nested.texts(value))
 
 
 def _render(settings: Any) -> Iterator[_PlatformCommand]:
@@ -68,10 +67,8 @@ def _render(settings: Any) -> Iterator[_PlatformCommand]:
             root, path = nested.text(service, "rootDir") or ".", nested.text(service, "dockerfilePath") or "Dockerfile"
             for field in ("dockerCommand", "preDeployCommand", "initialDeployHook"):
                 # Render is described both as replacing CMD and as replacing ENTRYPOINT, so both must work.
-                for follows_entrypoint in (True, False):
-                    yield _PlatformCommand(
-                        f"{root}/{path}", field, _words(nested.text(service, field)), follows_entrypoint
-                    )
+                words = _words(nested.text(service, field))
+                yield from (_PlatformCommand(f"{root}/{path}", field, words, follows) for follows in (True, False))
 
 
 def _railway(settings: Any) -> Iterator[_PlatformCommand]:

@@ -1,5 +1,6 @@
 """Builds an image before and after the change, runs both, and compares what they do."""
 
+import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,18 +9,20 @@ from pathlib import Path
 from codegenie.ecosystems.hints import failure_hints
 from codegenie.environment import access
 from codegenie.errors import Unavailable
+from codegenie.gather.probes.runtime.dockerfile_syntax import Instruction
 from codegenie.gather.words import joined
 from codegenie.proof.excerpt import failing_lines
 from codegenie.sandbox import images
 from codegenie.sandbox.box import Sandbox
 from codegenie.sandbox.grants import Grants
-from codegenie.sandbox.images import Builder, BuildResult, Observation, ObservationPlan
+from codegenie.sandbox.images import EXTRA, Builder, BuildResult, Observation, ObservationPlan
 from codegenie.sandbox.job import Access, Job, Run, View
 from codegenie.sandbox.network import Address
+from codegenie.sandbox.scratch import put
 from codegenie.secrets.redact import redact
 from codegenie.tasks.contract import Say
-from codegenie.tasks.distroless import judging, lowering
-from codegenie.tasks.distroless.dockerfile import Dockerfile
+from codegenie.tasks.distroless import judging
+from codegenie.tasks.distroless.dockerfile import Dockerfile, Edits
 from codegenie.tasks.distroless.losses import Comparison
 from codegenie.tasks.distroless.plan import Plan
 from codegenie.tasks.distroless.report import Base, Measured
@@ -159,7 +162,7 @@ class Prover:
         root = Path(self.view.tree, self.request.repo.prefix)
         ignores, context = root / f"{file.path}.dockerignore", root / plan.service.folder
         own_ignores = ignores if ignores.is_file() else None
-        text = lowering.for_buildah(file, self.builder, list(registries.env)) if self.builder.sandboxed else file.text
+        text = _for_buildah(file, self.builder, list(registries.env)) if self.builder.sandboxed else file.text
         return self.builder.build(text, file.final.name, context, own_ignores, registries.extend)
 
     def _observe(self, image: images.Image, trial: ObservationPlan) -> tuple[Observation, Run]:
@@ -173,3 +176,42 @@ class Prover:
 
     def _failed(self, what: str, run: Run, building: bool = False) -> str:
         return explained(what, run, self.request.grants, self.box.isolated, building)
+
+
+def _for_buildah(file: Dockerfile, builder: Builder, variables: list[str]) -> str:
+    """Writes a Dockerfile again for the sandbox's buildah, which may be as old as Debian 12's.
+
+    Its bases come from the sandbox's store, each stage gets our registries, and heredocs and `--link` are spelt out.
+    """
+    edits, needed, local = Edits(file), file.needed(), {name: builder.local_name(name) for name in file.bases()}
+    for stage in file.stages:
+        head, copied = file.head(stage), {copy.line: copy.image for copy in stage.copies}
+        if stage not in needed:
+            for step in file.steps([stage]):
+                edits.replace(step, "FROM scratch" if step is head else "")
+            continue
+        if stage.parent is None and stage.base in local:
+            edits.replace(head, " ".join(["FROM", *head.flags, local[stage.base], *head.arguments.split()[1:]]))
+        edits.add(head, [f"ARG {name}" for name in variables])
+        for step in file.steps([stage], "RUN", "COPY", "ADD"):
+            flags = [flag for flag in step.flags if not flag.startswith("--link")]
+            if image := copied.get(step.line):
+                flags = [f"--from={local[image]}" if flag.startswith("--from=") else flag for flag in flags]
+            if step.heredocs and step.keyword == "RUN":
+                edits.replace(step, " ".join(["RUN", *flags, json.dumps(["/bin/sh", "-c", _heredoc_script(step)])]))
+            elif step.heredocs:
+                for heredoc in step.heredocs:
+                    put(builder.extra, f"{step.line}/{heredoc.name}", heredoc.text.encode(errors="surrogateescape"))
+                arguments = re.sub(r"<<-?\s*[\"']?([^\s\"']+)[\"']?", rf"/{step.line}/\1", step.arguments)
+                edits.replace(step, " ".join(["COPY", f"--from={EXTRA}", *flags, arguments]))
+            elif flags != list(step.flags):
+                edits.replace(step, " ".join([step.keyword, *flags, step.arguments]))
+    return edits.applied()
+
+
+def _heredoc_script(step: Instruction) -> str:
+    first, bodies = step.heredocs[0], "".join(f"\n{heredoc.text}{heredoc.name}" for heredoc in step.heredocs)
+    if not re.fullmatch(r"<<-?\s*\S+", step.arguments):
+        return step.arguments + bodies
+    program = re.match(r"#!(.*)", first.text)
+    return f"{program[1]} /dev/stdin <<'{first.name}'{bodies}" if program else first.text

@@ -205,13 +205,10 @@ class Rebase:
         return tools
 
     def _copies(self, stage: Stage) -> None:
-        moved, copied = {each.index for each in self.stages}, set()
+        moved, copied, replaced = {each.index for each in self.stages}, set(), prefixes(self._file)
         for copy in stage.copies:
             step = self._file.step_at(copy.line)
-            places = (
-                _INSTALL_PLACE.fullmatch(s) or any(f"{s}/".startswith(f"{p}/") for p in prefixes(self._file))
-                for s in copy.sources
-            )
+            places = (_INSTALL_PLACE.fullmatch(s) or any(within(s, each) for each in replaced) for s in copy.sources)
             if self._makes_venv and copy.stage in moved and all(places):
                 whole = self._file.line("COPY", f"--from={step.flag('from')} {OUR_VENV} {OUR_VENV}")
                 self._edits.rewrite(step, None if copy.stage in copied else whole)

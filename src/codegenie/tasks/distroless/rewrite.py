@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from codegenie.gather.probes.runtime.dockerfile_syntax import Instruction, json_array, split
 from codegenie.gather.probes.runtime.dockerfiles import absolute
 from codegenie.gather.words import joined
-from codegenie.tasks.distroless import carry, launch, zones
+from codegenie.tasks.distroless import carry, launch
 from codegenie.tasks.distroless.dockerfile import Dockerfile, Edits
 from codegenie.tasks.distroless.plan import Plan
 from codegenie.tasks.distroless.rebase import ALL_SCRIPTS, Rebase, venv_of
@@ -21,6 +21,7 @@ NEW_WORKDIR = "/app"
 
 _LINKS = "/links"
 _DESCRIBE = ("LABEL", "MAINTAINER", "EXPOSE", "VOLUME", "STOPSIGNAL")
+_OFFICIAL_PYTHON = re.compile(r"(?:(?:.*/)?library/|docker\.io/)?python(?:[:@][^$]*)?|.*/astral-sh/uv:[^$]*python[^$]*")
 # Variables that tell a library where to keep what it makes or downloads, often during the build.
 _DATA_FOLDERS = (
     "HF_HOME", "HF_HUB_CACHE", "TRANSFORMERS_CACHE", "SENTENCE_TRANSFORMERS_HOME", "TORCH_HOME", "NLTK_DATA",
@@ -81,8 +82,8 @@ class Rewrite:
                 target = posixpath.dirname(path).rstrip("/") + "/" if re.search(r"[*?\[]", path) else path
                 flags = f"--from={build}" if path in root_owned else f"--from={build} --chown={owner}"
                 copies.append(self._copy(flags, path, target))
-        if zones.must_be_carried(plan):
-            source = zones.image_with_data(plan)
+        if _lacks_zone_data(plan):
+            source = _image_with_zone_data(plan)
             if not source:
                 steps.append(plan.target.install(["tzdata"]))
             copies[:0] = [
@@ -169,7 +170,7 @@ class Rewrite:
         folder = posixpath.dirname(self._launch.runtime)
         if folder not in ("/usr/bin", *self._plan.service.expand("$PATH").split(":")):
             yield file.line("ENV", f"PATH={folder}:$PATH")
-        if zone := zones.set_by_the_build(self._plan):
+        if zone := _zone_of_the_build(self._plan):
             yield file.line("ENV", f"TZ={zone}")
         for name, value in self._plan.start.env.items():
             yield file.line("ENV", f"{name}={shlex.quote(value)}")
@@ -207,3 +208,30 @@ class Rewrite:
             yield f"Port {low[0]} is below 1024. Docker lets any user listen there; an older Kubernetes may not."
         if plan.file.final is not plan.file.stages[-1]:
             yield f"The stage {plan.file.final.name} was moved. It is not the last, so build it with --target."
+
+
+def _lacks_zone_data(plan: Plan) -> bool:
+    """Whether the target lacks time zone data that the old base, or a package, may have had. Node has its own."""
+    if plan.runtime != "python" or plan.target.zoneinfo:
+        return False
+    base = plan.survey.base
+    return base is None or ZONEINFO in base.files or any(stage.packages for stage in plan.file.shipped)
+
+
+def _image_with_zone_data(plan: Plan) -> str | None:
+    """The old base, if it is known to have the data. To copy it from there, a build needs no package mirror."""
+    name, base = plan.file.shipped[0].base, plan.survey.base
+    has_them = ZONEINFO in base.files if base else _OFFICIAL_PYTHON.fullmatch(name)
+    return name if has_them else None
+
+
+def _zone_of_the_build(plan: Plan) -> str | None:
+    """The zone that the build makes the system's, unless TZ names one."""
+    file, expand = plan.file, plan.service.expand
+    if any(each.name == "TZ" for each in file.final.environment):
+        return None
+    commands = " ".join(expand(word) for _, words in file.commands(file.shipped) for word in words)
+    if linked := re.search(r"/zoneinfo/([\w/+-]+) /etc/localtime", commands):
+        return linked[1]
+    written = re.search(r"(?s)echo (\S+)\s*(?:>|\|\s*tee)\s*/etc/timezone.*dpkg-reconfigure", file.script(file.shipped))
+    return expand(written[1]) if written and "$" not in expand(written[1]) else None

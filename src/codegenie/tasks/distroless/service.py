@@ -173,7 +173,7 @@ class Service:
         if runtime == "node":
             return list(filter(None, [self.package(workdir)]))
         rows = [row for row in self.copied_manifests if row.ecosystem == "PyPI"]
-        scripts = " ".join(step.script for step in self.file.steps(self.file.needed(), "RUN"))
+        scripts = self.file.script(self.file.needed())
         named = [row for row in rows if row.file.endswith((".txt", ".in")) and posixpath.basename(row.file) in scripts]
         projects = [row for row in rows if not row.file.endswith((".txt", ".in"))]
         depth = min((row.file.count("/") for row in projects), default=0)

@@ -17,7 +17,8 @@ from codegenie.secrets.redact import short
 from codegenie.tasks.distroless.dockerfile import Declined, Dockerfile, Words
 from codegenie.tasks.distroless.service import Service
 from codegenie.tasks.distroless.targets import Runtime
-from codegenie.tasks.distroless.variables import VARIABLE
+
+VARIABLE = r"\$(?:([A-Za-z_]\w*)|\{(\w+)(?::-([^${}\"'`\s\\]*))?\})"
 
 _INITS = {"tini", "tini-static", "dumb-init", "catatonit"}
 _MANAGERS = {"npm", "yarn", "pnpm"}
@@ -294,3 +295,14 @@ def _commands(text: str) -> Iterator[tuple[Words, str, int]]:
             yield ("export",), bare[1], end + bare.start()
         yield command.words, text[at:following], at
         end = following
+
+
+def expression(text: str, runtime: Runtime) -> str:
+    """An expression in the runtime's language that fills in the text's variables, as a shell would have."""
+    terms, at = [], 0
+    for use in re.finditer(VARIABLE, text):
+        name, default = use[1] or use[2], use[3] or ""
+        value = f"(process.env.{name} || {default!r})" if runtime == "node" else f"(os.getenv({name!r}) or {default!r})"
+        terms += [repr(text[at : use.start()]), value]
+        at = use.end()
+    return " + ".join(term for term in (*terms, repr(text[at:])) if term != "''")
