@@ -494,6 +494,20 @@ def test_with_no_proof_an_unknown_base_is_not_vouched_for(many):
     assert "acme/node-base may have files and variables" in many.images["own-base"]["notes"][-1]
 
 
+def test_the_virtual_environment_is_pointed_at_googles_python(world, tmp_path):
+    world.commit({"Dockerfile": PYTHON + "RUN pip install a\n" + APP})
+    migrate(world, "--target=google")
+    [relink] = [step.script for step in parse(written(world))[0] if "pyvenv.cfg" in step.arguments]
+    (programs := tmp_path / "venv/bin").mkdir(parents=True)
+    for name in ("python", "python3"):
+        (programs / name).symlink_to("/usr/local/bin/python3.13")
+    (settings := tmp_path / "venv/pyvenv.cfg").write_text("home = /usr/local/bin\n")
+
+    subprocess.run(["sh", "-c", relink.replace("/opt/venv", str(programs.parent))], check=True, cwd=tmp_path)
+    assert [str(link.readlink()) for link in programs.iterdir()] == ["/usr/bin/python3.13"] * 2
+    assert settings.read_text() == "home = /usr/bin\n"
+
+
 def test_googles_python_has_its_zones_and_a_full_image_keeps_its_compilers(world):
     world.commit({"Dockerfile": PYTHON.replace("-slim", "") + "RUN pip install a\n" + APP})
     [image] = migrate(world, "--target=google")["images"]
