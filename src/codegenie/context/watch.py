@@ -11,6 +11,7 @@ from codegenie.advisories.index import index_path
 from codegenie.context.facts import Context, FileStamp, file_stamp
 from codegenie.gather.externals import ask_git, signatures_below
 from codegenie.gather.snapshot import is_recent
+from codegenie.repo.files import NOT_OWN_FOLDERS
 
 
 class Watch:
@@ -70,7 +71,7 @@ def _folders(root: Path, used: set[str]) -> Iterator[str]:
     for parent, names, _ in os.walk(root):
         yield parent
         own = os.path.relpath(parent, root)
-        is_installed = own.rpartition("/")[2] == "node_modules" and not any(each.startswith(own) for each in used)
+        is_installed = own.rpartition("/")[2] in NOT_OWN_FOLDERS and not any(each.startswith(own) for each in used)
         names[:] = [] if is_installed or f"{own}/" in closed else [name for name in names if name != ".git"]
 
 

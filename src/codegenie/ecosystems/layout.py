@@ -14,7 +14,6 @@ class Layout(ABC):
     """Each language has a subclass. The names in capitals are regular expressions."""
 
     SOURCE: str  # the paths of its source files
-    INSTALLED: str  # the name of the folders that hold installed packages
     TOOLING: str  # the paths of the source files that configure, build or test a project
     TEST_CODE: str  # text that only a test or a build script has
     PROGRAMS: str  # the commands that run the files given to them

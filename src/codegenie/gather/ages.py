@@ -15,11 +15,11 @@ import msgspec
 from codegenie.errors import BadInput
 from codegenie.gather.ownership import KEPT_INDEX
 from codegenie.gather.snapshot import CONTEXT, COVERAGE_REPORTS, PROJECT_FILES, SCIP_INDEXES, Snapshot, shown
+from codegenie.repo.files import NOT_OWN_FOLDERS
 from codegenie.repo.paths import PROGRAMMING, inside, language_of, role_of
 from codegenie.sandbox import host
 
 KEPT = f"{CONTEXT}/{KEPT_INDEX}"
-INSTALLED = frozenset(("node_modules", "site-packages", ".git"))
 _NAMES = (*reversed(SCIP_INDEXES), *COVERAGE_REPORTS)  # each before any that it ends with
 _MOST_COMMITS = "--max-count=1000"
 _NO_FETCH = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}  # a partial clone would fetch what it lacks
@@ -149,7 +149,7 @@ def _history(root: Path, project: str, since: str) -> list[tuple[int, dict[str, 
 def _unlisted(snapshot: Snapshot) -> Iterator[str]:
     start = len(os.fspath(snapshot.root)) + 1
     for parent, folders, names in os.walk(snapshot.root):
-        folders[:] = [name for name in folders if name not in INSTALLED]
+        folders[:] = [name for name in folders if name not in NOT_OWN_FOLDERS]
         for path in (inside(parent[start:], name) for name in names):
             if path not in snapshot.statuses and _is_source("", path):
                 yield shown(path)

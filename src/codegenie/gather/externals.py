@@ -11,6 +11,7 @@ from codegenie import config
 from codegenie.errors import Unavailable
 from codegenie.gather import ages, deep
 from codegenie.gather.snapshot import Snapshot, signature
+from codegenie.repo.files import NOT_OWN_FOLDERS
 from codegenie.sandbox import host
 
 FileSignatures = dict[bytes, bytes]
@@ -80,7 +81,7 @@ def signatures_below(place: Path) -> FileSignatures:
     """The signature of a file, or of each file in and below a folder. Hidden folders are passed over."""
     paths = [place]
     for parent, folders, names in os.walk(place):
-        folders[:] = [name for name in folders if not name.startswith(".") and name != "node_modules"]
+        folders[:] = [name for name in folders if not name.startswith(".") and name not in NOT_OWN_FOLDERS]
         paths += (Path(parent, name) for name in names)
     files = filter(os.path.isfile, paths)
     return {os.fsencode(path): signature("", path.stat()) for path in sorted(files)}

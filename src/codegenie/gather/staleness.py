@@ -9,6 +9,7 @@ from codegenie.gather.ages import ReportAge
 from codegenie.gather.contract import View
 from codegenie.gather.freshness import CommitsBehind, DigestMismatch, Fresh, Freshness, IndexerError, Stale, uncovered
 from codegenie.gather.records import Gap
+from codegenie.repo.files import is_own_path
 from codegenie.repo.paths import PROGRAMMING, language_of, prominence, role_of
 
 # Files that compilers and test runners are seldom set to take in.
@@ -51,7 +52,7 @@ def changed(view: View, age: ReportAge, paths: Iterable[str]) -> set[str]:
 def gone(view: View, age: ReportAge, paths: Iterable[str]) -> set[str]:
     """The source files that a report names and that no longer exist."""
     absent = {path for path in paths if not view.has(path) and ages.within(age.project, path)} - set(age.unlisted)
-    return {path for path in absent if ages.INSTALLED.isdisjoint(path.split("/")) and language_of(path) in PROGRAMMING}
+    return {path for path in absent if is_own_path(path) and language_of(path) in PROGRAMMING}
 
 
 def verdict(age: ReportAge, differing: Collection[str], missing: Collection[str]) -> Freshness:

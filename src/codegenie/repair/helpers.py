@@ -12,14 +12,13 @@ from codegenie.ecosystems.supported import ECOSYSTEMS
 from codegenie.errors import BadInput
 from codegenie.recipes.languages import grammar_of
 from codegenie.recipes.resolve import ParsedProject
-from codegenie.repo.files import Commit
+from codegenie.repo.files import Commit, is_own_path
 from codegenie.repo.paths import role_of
 from codegenie.text import textfile
 from codegenie.text.textfile import TextFile
 
 LAYOUTS = [ecosystem.load_layout() for ecosystem in ECOSYSTEMS]
 _SOURCE_SUFFIX = "|".join(layout.SOURCE for layout in LAYOUTS)
-_INSTALLED = re.compile("|".join(f"(^|/){layout.INSTALLED}/" for layout in LAYOUTS))
 _NAMED_AS_A_HELPER = re.compile(
     r"(?i)(^|[/_.-])(helpers?|fixtures?|fakes?|stubs?|mocks?|harness|support|matchers?|expect|assert\w*)[/_.-]"
 )
@@ -33,7 +32,7 @@ _WORD = re.compile(r"[\w./*:-]+")
 def read_texts(files: Commit, paths: Iterable[str]) -> dict[str, TextFile]:
     """Reads the project's own files. One that cannot be decoded cannot be parsed or repaired, and is left out."""
     found = {}
-    for path, data in files.read_many((path for path in paths if not _INSTALLED.search(path)), MOST_BYTES).items():
+    for path, data in files.read_many(filter(is_own_path, paths), MOST_BYTES).items():
         with suppress(BadInput):
             found[path] = textfile.decode(path, data)
     return found

@@ -17,7 +17,8 @@ from codegenie.text import textfile
 
 _SUBMODULE_MODE = "160000"
 _NOT_OPENED = re.compile(r"(?m)^warning: could not open directory '(.+)/': (.+)$")
-_NEVER_PROJECTS = {"node_modules", ".git", "bower_components", "site-packages"}
+NOT_OWN_FOLDERS = frozenset({".git", "node_modules", "bower_components", "site-packages"})
+"""The names of the folders that hold installed packages or git's data, and never a project's own files."""
 
 
 class Unchecked(msgspec.Struct, frozen=True):
@@ -44,8 +45,8 @@ class Files(Protocol):
         """Reads the paths that are plain files of at most `most_bytes`, and leaves out the others."""
 
 
-def _in_project(path: str) -> bool:
-    return _NEVER_PROJECTS.isdisjoint(path.split("/"))
+def is_own_path(path: str) -> bool:
+    return NOT_OWN_FOLDERS.isdisjoint(path.split("/"))
 
 
 def _absent_submodule(path: str) -> Unchecked:
@@ -126,10 +127,10 @@ class Folder:
 
         search = BackgroundCall(lambda: listed("--others", "--exclude-standard", "--exclude=node_modules"))
         tracked = listed("--cached")
-        yield from tracked if self._vendored else filter(_in_project, tracked)
+        yield from tracked if self._vendored else filter(is_own_path, tracked)
         others = search.result()
         self.by_git |= folder == self._root and bool(tracked or others)
-        yield from filter(_in_project, others if tracked or others else self._walk(folder))
+        yield from filter(is_own_path, others if tracked or others else self._walk(folder))
 
     def _list(self, folder: Path) -> Iterator[tuple[str, os.stat_result | None]]:
         prefix = "" if folder == self._root else f"{folder.relative_to(self._root).as_posix()}/"
@@ -156,7 +157,7 @@ class Folder:
             self.closed.append(Unchecked(name, None, f"it cannot be listed ({error.strerror})", unreadable=True))
 
         for parent, folders, names in os.walk(folder, onerror=note):
-            folders[:] = filter(_in_project, folders)
+            folders[:] = filter(is_own_path, folders)
             yield from (Path(parent, name).relative_to(folder).as_posix() for name in names)
 
 
@@ -174,7 +175,7 @@ class Commit:
         for record in host.git(folder, "ls-tree", "-r", "-z", commit).records:
             description, _, path = record.partition("\t")
             mode, kind, blob = description.split()
-            if kind == "blob" and _in_project(path):
+            if kind == "blob" and is_own_path(path):
                 self._entries[path] = (mode, blob)
             elif kind == "blob":
                 self.installed.append(path)

@@ -20,7 +20,6 @@ _LOADED_BY_A_RUNNER = re.compile(
 
 class NodeLayout(Layout):
     SOURCE = r"\.[cm]?[jt]sx?$"
-    INSTALLED = "node_modules"
     TOOLING = (
         r"(^|/)(webpack|rollup|karma|jest|vitest)[.-]|(^|/)global[-_.]?(setup|teardown)\b"
         r"|(^|/)(gulpfile|gruntfile|jakefile|dangerfile)\b"

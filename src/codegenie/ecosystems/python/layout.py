@@ -17,7 +17,6 @@ class PythonLayout(Layout):
     """
 
     SOURCE = r"\.py$"
-    INSTALLED = "site-packages"
     TOOLING = (
         r"(^|/)test[^/]*\.py$"
         r"|(^|/)(setup|noxfile|toxfile|fabfile|dodo|pavement|sitecustomize|usercustomize|hatch_build|run_?tests?)\.py$"

@@ -13,7 +13,7 @@ from codegenie.gather.contract import Inputs, Probe, Select, View
 from codegenie.gather.profiles import PROFILES
 from codegenie.gather.records import Facts, Gap, Record
 from codegenie.gather.words import listed, plural, quoted
-from codegenie.repo.files import Unchecked
+from codegenie.repo.files import Unchecked, is_own_path
 from codegenie.repo.paths import prominence, role_of
 
 
@@ -128,7 +128,7 @@ def gap_of(entry: Unchecked) -> Gap:
 
 
 def _run(view: View) -> Facts[Locked]:
-    paths = {path: None for path in view.listing if "node_modules/" not in path and "site-packages/" not in path}
+    paths = {path: None for path in view.listing if is_own_path(path)}
     found, unchecked = discover(ViewFiles(view, paths), view.externals.repo_config.exclude)
     found.sort(key=lambda inventory: prominence(inventory.file))
     rows = [row for inventory in found for row in sorted(_rows(inventory), key=_order)]

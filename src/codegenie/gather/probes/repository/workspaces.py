@@ -10,6 +10,7 @@ from codegenie.gather.profiles import PROFILES
 from codegenie.gather.records import Facts, in_source
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import listed, plural, with_details
+from codegenie.repo.files import is_own_path
 from codegenie.repo.paths import folder_of, inside, prominence, role_of
 from codegenie.text import nested
 
@@ -32,7 +33,7 @@ def _members(view: View) -> Iterator[Workspace]:
             continue
         name = PROFILES[ecosystem].workspace_manifest
         for member in globs.members(declared, folder_of(file), name, patterns):
-            if "node_modules/" not in f"{member}/":
+            if is_own_path(member):
                 manifest = declared[inside(folder := inside(folder_of(file), member), name)]
                 yield Workspace(folder, manifest.name, ecosystem, file, line, manifest.private)
 
