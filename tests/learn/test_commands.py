@@ -85,6 +85,20 @@ def test_a_benchs_held_out_cases_are_never_opened(tmp_path):
     assert ([target.name for target in found.targets], found.warnings) == (["case validation"], [])
 
 
+def test_a_pass_reads_the_bench_that_it_is_given(tmp_path):
+    result = run("learn", "run", "--bench-root", tmp_path)
+    assert (result.code, "there is no bench" in result.err) == (2, True)
+    (case := tmp_path / "vuln-remediation/cases/damaged").mkdir(parents=True)
+    for name in ("bench.toml", "rubric.py", "instructions.md"):
+        (case.parents[1] / name).write_bytes((ROOT / "bench/vuln-remediation" / name).read_bytes())
+    (case / "input").mkdir()
+    (case / "expected").mkdir()
+    (case / "expected/reference.patch").write_text("This is no patch.\n")
+    (case / "case.toml").write_text('split = "train"\n')
+    (warning,) = run("learn", "run", "--bench-root", tmp_path, "--format", "json")["warnings"]
+    assert warning.startswith("The case damaged gave no example")
+
+
 def test_our_own_agent_is_given_only_live_entries(school):
     live, retired = (written(moves=[{"old": f"kit#{name}", "new": "kit#z"}]) for name in "ab")
     run("learn", "retire", make_live(live, retired)[1])
