@@ -1,6 +1,7 @@
 """What every task reports. A report is built once, at the end of a run; a later step makes a changed copy."""
 
 import hashlib
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, NamedTuple, Self
@@ -64,7 +65,7 @@ class Counts(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TaskReport:
+class TaskReport(ABC):
     commit: str
     sandbox: str
     warnings: Sequence[str] = ()
@@ -106,8 +107,8 @@ class TaskReport:
     def found_no_project(self) -> bool:
         return False
 
-    def counts(self) -> Counts:
-        raise NotImplementedError
+    @abstractmethod
+    def counts(self) -> Counts: ...
 
     def first_problem(self) -> str | None:
         return str(self.blockers[0]) if self.blockers else None
@@ -121,13 +122,13 @@ class TaskReport:
         """The keys of what this run changed. A person turns them down by closing its pull request."""
         return set(map(key_of, self.written))
 
+    @abstractmethod
     def left_keys(self) -> set[str]:
         """The keys of what still needs a change."""
-        raise NotImplementedError
 
+    @abstractmethod
     def is_rid_of(self, keys: set[str]) -> bool:
         """Whether the commit is seen to need none of these changes any more."""
-        raise NotImplementedError
 
     def recipes(self) -> set[str]:
         """The ids of the recipes that made part of the change."""
