@@ -6,14 +6,16 @@ from typing import NamedTuple
 class TaskClass(NamedTuple):
     name: str
     folder: str  # under `tasks`
+    noun: str  # what its runs count as fixed or left
     short_name: str | None = None
 
 
-VULN_REMEDIATION = TaskClass("vuln-remediation", "vuln")
-TASK_CLASSES = (VULN_REMEDIATION, TaskClass("migration-chainguard-distroless", "distroless", "distroless"))
+VULN_REMEDIATION = TaskClass("vuln-remediation", "vuln", "finding")
+TASK_CLASSES = (VULN_REMEDIATION, TaskClass("migration-chainguard-distroless", "distroless", "image", "distroless"))
 
 TASK_NAMES = [task.name for task in TASK_CLASSES]
 SHORT_NAMES = {task.short_name: task.name for task in TASK_CLASSES if task.short_name}
+NOUNS = {task.name: task.noun for task in TASK_CLASSES}
 
 
 def task_name(name: str) -> str:

@@ -10,6 +10,7 @@ from urllib.parse import quote
 import jinja2
 from markupsafe import Markup
 
+from codegenie.context.task_classes import NOUNS
 from codegenie.dashboard.audit import Auditor
 from codegenie.ledger.events import Ledger
 from codegenie.ledger.store import Store
@@ -58,6 +59,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
+    environment.globals["nouns"] = NOUNS
     environment.filters |= {"lines": _lines, "short": short, "counted": count}
     environment.filters["when"] = lambda moment: str(moment)[:16].replace("T", " ")
     environment.filters["share"] = lambda value: "unknown" if value is None else f"{value:.3f}"

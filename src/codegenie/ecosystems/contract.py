@@ -132,7 +132,7 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     # Names and versions
     name: str  # as OSV spells it
     purl_type: str
-    language: str  # as `recipes.syntax` spells it
+    language: str  # as `recipes.languages` spells it
     runtime: str  # the name of the program that runs the code, such as Node
     engines_field: str  # the manifest's field that says which versions of the runtime a package needs
     normalise: Callable[[str], str]  # gives the one spelling by which a package's names are compared

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from codegenie.context.task_classes import NOUNS
 from codegenie.fleet.portfolio import FleetSummary, RepoRow
 from codegenie.fleet.state import State
 from codegenie.scan.markdown import escape, paragraph, table
 from codegenie.scan.render import columns, count
 from codegenie.secrets.redact import short
-from codegenie.tasks.catalog import DEFAULT_TASK
 
 _MOST = 15
 
@@ -136,7 +136,7 @@ def _totals(summary: FleetSummary) -> Iterator[str]:
 
 
 def _outcome(summary: FleetSummary) -> str:
-    rows, noun = summary.repos, "finding" if summary.task == DEFAULT_TASK else "image"
+    rows, noun = summary.repos, NOUNS[summary.task]
     fixed, would_fix = sum(row.really_fixed for row in rows), sum(row.would_fix for row in rows)
     if summary.dry_run:
         line = f"Would fix {count(would_fix, noun)}"
