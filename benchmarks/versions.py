@@ -16,7 +16,7 @@ import time
 from datetime import UTC, datetime
 from pathlib import Path
 
-_SAME_EVERY_RUN = {"scan": ("findings", "unchecked"), "fix": ("changes", "fixed", "offered", "commits", "proof")}
+_STABLE_FIELDS = {"scan": ("findings", "unchecked"), "fix": ("changes", "fixed", "offered", "commits", "proof")}
 
 
 def main():
@@ -77,7 +77,7 @@ class Version:
         started = time.perf_counter()
         answer = json.loads(self.run(*flags, clone, "--format=json"))
         seconds = time.perf_counter() - started
-        return seconds, [answer[key] for key in _SAME_EVERY_RUN.get(command, ("files", "flags", "headlines"))]
+        return seconds, [answer[key] for key in _STABLE_FIELDS.get(command, ("files", "flags", "headlines"))]
 
 
 if __name__ == "__main__":
