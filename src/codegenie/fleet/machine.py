@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from codegenie import __version__, config
 from codegenie.advisories import files
 from codegenie.advisories.source import open_advisories
+from codegenie.context.task_classes import VULN_REMEDIATION
 from codegenie.ecosystems.supported import ECOSYSTEM_NAMES
 from codegenie.errors import BadInput, Unavailable
 from codegenie.fleet.job import Job, JobResult, on_machine
@@ -25,7 +26,6 @@ from codegenie.sandbox.host import git, start_no_tools_after, try_git
 from codegenie.sandbox.scratch import scratch_folder
 from codegenie.sandbox.service import Service, open_service
 from codegenie.secrets.redact import redact_values
-from codegenie.tasks.catalog import DEFAULT_TASK
 from codegenie.tasks.options import Options
 
 
@@ -168,7 +168,7 @@ class Machine:
         """The digest of this machine's advisories, found once a run. It syncs the index, so that no job need."""
         with self._lock:
             if job.run not in self._last_digest:
-                self._last_digest = {job.run: self._find_digest() if job.options.task == DEFAULT_TASK else ""}
+                self._last_digest = {job.run: self._find_digest() if job.options.task == VULN_REMEDIATION.name else ""}
             return self._last_digest[job.run]
 
     def _find_digest(self) -> str:

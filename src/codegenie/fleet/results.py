@@ -8,10 +8,10 @@ from codegenie.errors import Exit
 from codegenie.fleet.job import GatherSummary, Job, JobResult, Status
 from codegenie.forges.feedback import record_feedback
 from codegenie.forges.remotes import Branch
-from codegenie.ledger import episodes
 from codegenie.ledger.events import Event, Ledger, new_run_id
 from codegenie.ledger.memory import Memory
 from codegenie.ledger.store import Store
+from codegenie.repair.learned import record_episodes
 from codegenie.secrets.redact import short
 from codegenie.tasks import record
 
@@ -97,6 +97,6 @@ def keep(memory: Memory, store: Store, job: Job, repo: str, done: JobResult) -> 
             bool(summary.ignored),
         )
         ledger.append(RESULT, run, f"{task} {repo}", result)
-        retired = [id for subject, episode in done.episodes for id in episodes.record(memory, subject, episode)]
+        retirements = record_episodes(memory, done.episodes)
         notes = record_feedback(memory, repo, done.feedback)
-    return result, notes + [f"The recipe {id} has done harm again, and is now retired." for id in retired]
+    return result, notes + retirements

@@ -5,9 +5,9 @@ from enum import StrEnum
 
 import msgspec
 
+from codegenie.context.task_classes import VULN_REMEDIATION
 from codegenie.errors import Exit
 from codegenie.tasks import record
-from codegenie.tasks.catalog import DEFAULT_TASK
 from codegenie.tasks.report import Proof, PullRequest
 
 
@@ -78,7 +78,7 @@ class Standing(msgspec.Struct, frozen=True, kw_only=True):
 
 def standing_of(fix: record.Summary) -> Standing:
     fixed, left, ignored, not_selected = fix.fixed, fix.remaining if fix.left is None else fix.left, None, None
-    if fix.task != DEFAULT_TASK and fix.unchecked is None:
+    if fix.task != VULN_REMEDIATION.name and fix.unchecked is None:
         fixed = left = None  # the event does not count images
     elif fix.remaining is not None and fix.left is not None:
         # Where the event does not say how many were ignored, all that were set aside count as filtered out.
@@ -112,4 +112,4 @@ def _state(fix: record.Summary, left: int | None, not_selected: int | None, igno
         return State.DRY_RUN if fix.dry_run else State.FIXED
     if ignored:
         return State.IGNORED
-    return State.CLEAN if fix.task == DEFAULT_TASK else State.NOTHING_TO_DO
+    return State.CLEAN if fix.task == VULN_REMEDIATION.name else State.NOTHING_TO_DO

@@ -92,7 +92,12 @@ def remember(lessons: Lessons) -> list[str]:
         with open_memory() as memory, memory.ledger.transaction():
             for example in lessons.examples:
                 episodes.add_example(memory.ledger, example.subject, example.encode(), example.origin)
-            retired = [id for subject, episode in lessons.episodes for id in episodes.record(memory, subject, episode)]
+            return record_episodes(memory, lessons.episodes)
     except (UserError, OSError) as error:
         return [_LEFT_OUT.format(error)]
+
+
+def record_episodes(memory: Memory, outcomes: Sequence[tuple[str, Episode]]) -> list[str]:
+    """Records what came of each upgrade, and returns a note for each recipe that this retires."""
+    retired = [id for subject, episode in outcomes for id in episodes.record(memory, subject, episode)]
     return [f"The recipe {id} has done harm again, and is now retired." for id in retired]

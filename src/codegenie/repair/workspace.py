@@ -49,6 +49,7 @@ class Workspace:
         self.start, self.inventory = start, start.inventory
         self.folder = folder_of(self.inventory)
         self._texts: dict[tuple[Repair, ...], Texts] = {}
+        self._objections: dict[tuple[Repair, ...], str | None] = {}
 
     @property
     def language(self) -> Language:
@@ -95,18 +96,19 @@ class Workspace:
 
     def objection(self, tree: Tree, repairs: Sequence[Repair]) -> str | None:
         """Why the guard refuses those of the repairs that go with a tree."""
-        if not (edited := self._edited(tree, repairs)):
-            return None
-        from codegenie.repair import guard
+        needed = self.needed_by(tree, repairs)
+        if needed and needed not in self._objections:
+            from codegenie.repair import guard
 
-        return guard.objection(self.texts(), edited)
+            self._objections[needed] = guard.objection(self.texts(), self._edited(needed))
+        return self._objections.get(needed)
 
     def files(self, tree: Tree, repairs: Sequence[Repair]) -> dict[str, bytes]:
         """The repaired files of a tree, each in its own encoding. This is the only way from a repair to a file."""
         if objection := self.objection(tree, repairs):
             raise AssertionError(f"a repair that the guard refuses was about to be written: {objection}")
-        return {path: self._editable[path].encode(text) for path, text in self._edited(tree, repairs).items()}
+        edited = self._edited(self.needed_by(tree, repairs))
+        return {path: self._editable[path].encode(text) for path, text in edited.items()}
 
-    def _edited(self, tree: Tree, repairs: Sequence[Repair]) -> Texts:
-        needed = self.needed_by(tree, repairs)
+    def _edited(self, needed: Sequence[Repair]) -> Texts:
         return {path: self.texts(needed)[path] for path in self.changed((), needed)} if needed else {}

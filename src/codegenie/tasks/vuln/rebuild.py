@@ -131,23 +131,29 @@ def _only_stamped(before: Build, again: Build, after: Build, path: str) -> bool:
     return all(old == new or old != other for old, other, new in zip(*versions, strict=True))
 
 
-def still_holding(finding: Finding, rebuilt: Rebuilt, plan: Plan, files: Commit) -> Stale | None:
-    """The committed files that may still hold a finding's package, although the lockfile no longer has it."""
+def still_held(gone: Sequence[Finding], rebuilt: Rebuilt, plan: Plan, files: Commit) -> dict[Finding, Stale]:
+    """The findings that have left the lockfile, each with the committed files that may still hold its package."""
     before, after = plan.start.inventory, plan.tree.inventory
-    for stale in reversed(rebuilt.stale):
+    production_changed = bool(before.locations(before.copies.keys() - after.copies.keys()) & before.production)
+    held = {}
+    for finding in gone:
+        if stale := _holding(finding, rebuilt.stale, files, production_changed):
+            held[finding] = stale
+        elif copy := rebuilt.copies.get(finding.package):
+            held[finding] = Stale([copy], "it is an installed copy", f"{after.manager} install")
+    return held
+
+
+def _holding(finding: Finding, stale_files: Sequence[Stale], files: Commit, production_changed: bool) -> Stale | None:
+    for stale in reversed(stale_files):
         if stale.packages:
             if finding.package in stale.packages:
                 return stale
             continue
         # A development package counts if a file names it, or if nothing else explains why the output changed.
-        production_changed = any(
-            before.locations([pin]) & before.production for pin in before.copies.keys() - after.copies.keys()
-        )
         if not finding.dev or (stale.command and not production_changed):
             return stale
         name = re.compile(rb"(?<![\w-])%b(?![\w-])" % re.escape(finding.package.encode()))
         if any(name.search(files.read(path) or b"") for path in stale.files if files.is_plain(path)):
             return stale
-    if copy := rebuilt.copies.get(finding.package):
-        return Stale([copy], "it is an installed copy", f"{after.manager} install")
     return None

@@ -71,10 +71,8 @@ def _lingering(
 ) -> dict[Finding, Rejection]:
     """The findings that have left the lockfile, but live on in committed files or for the project's consumers."""
     before, after = plan.start.inventory, plan.tree.inventory
-    found = {}
-    for finding in gone:
-        if stale := rebuild.still_holding(finding, rebuilt, plan, files):
-            found[finding] = Rejection(Reason.NOT_REBUILT, str(stale))
+    held = rebuild.still_held(gone, rebuilt, plan, files)
+    found = {finding: Rejection(Reason.NOT_REBUILT, str(stale)) for finding, stale in held.items()}
     targets = {move.target for move in plan.moves}
     for finding, detail in consumers.still_affected(gone, before, after, rules.published, targets):
         found[finding] = Rejection(Reason.OVERRIDE_ONLY, detail)
