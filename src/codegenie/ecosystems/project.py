@@ -40,6 +40,7 @@ class WorkArea:
     shared: Collection[str]  # files to leave alone, because another lockfile or repository also covers them
     closing: ExitStack
     say: Callable[[str], None]
+    installs: Sequence[str] = ()  # the commands with which the project's own test job installs packages
 
     def place(self, path: str) -> str:
         """Turns a path in `files` into one from the top of the checkout."""

@@ -3,7 +3,7 @@
 import posixpath
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -37,6 +37,7 @@ class Commands:
     build: str | None = None
     setup: str | None = None
     install_scripts: bool = True
+    steps: tuple[str, ...] = ()  # from the project's own test job
 
 
 class Passed(msgspec.Struct, frozen=True):
@@ -93,11 +94,18 @@ class Gates:
     """Keeps the latest tree installed in the checkout, and runs every command in a throwaway view of it."""
 
     def __init__(
-        self, runner: Runner, box: Sandbox, checkout: Path, prefix: str, original: Tree, commands: Commands
+        self,
+        runner: Runner,
+        box: Sandbox,
+        checkout: Path,
+        prefix: str,
+        original: Tree,
+        commands: Commands,
+        furnish: Callable[[View], AbstractContextManager[View]] = nullcontext,
     ) -> None:
         """`prefix` leads from the top of the checkout to the folder that a tree's files are named from."""
         self.runner, self._box, self._checkout, self._prefix = runner, box, checkout, prefix
-        self._original, self.configured = original, commands
+        self._original, self.configured, self._furnish = original, commands, furnish
         self.test_command = commands.test or runner.test_command()
         self.test_runs = 0
         self._waived: set[str] = set()
@@ -213,7 +221,7 @@ class Gates:
         build = self.configured.build
         steps = {
             SCRIPTS: self.runner.scripts_command(installed) if self.configured.install_scripts else None,
-            SETUP: self.configured.setup,
+            SETUP: "\n".join(f"({step}\n)" for step in (*self.configured.steps, self.configured.setup) if step),
             BUILD: self.runner.build_command(self.test_command) if build is None else build,
             TESTS: self.test_command,
         }
@@ -240,7 +248,7 @@ class Gates:
     @contextmanager
     def _view(self, sources: Mapping[str, bytes]) -> Iterator[View]:
         placed = {posixpath.join(self._prefix, name): data for name, data in sources.items()}
-        with replaced(self._checkout, placed), self._box.throwaway(self._checkout) as view:
+        with replaced(self._checkout, placed), self._box.throwaway(self._checkout) as bare, self._furnish(bare) as view:
             yield view
 
     def _tracked(self, view: View, tree: Tree, sources: Mapping[str, bytes]) -> Tracked:

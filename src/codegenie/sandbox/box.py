@@ -129,7 +129,7 @@ class Sandbox:
             self._running += 1
         try:
             with closing(Bridge()) as bridge:
-                return self._run(job, bridge)
+                return self._run(job.view.access.extend(job) if job.view.access else job, bridge)
         finally:
             with self._idle:
                 self._running -= 1

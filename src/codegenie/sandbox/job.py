@@ -23,6 +23,7 @@ class View:
     overlay: bool = False  # changes go to a layer above `tree`, which stays as it is
     # Where a sandbox shows the two, as `work` and `home`, if not at their own paths.
     shown_at: Path | None = None
+    access: "Access | None" = None  # what every job in the view is given. A job's own variables outrank these
 
     @property
     def home(self) -> Path:

@@ -3,11 +3,15 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from typing import TYPE_CHECKING
 
 from codegenie.ecosystems.model import Inventory, Refused
 from codegenie.ecosystems.project import AgeLimit, Project, Tree, WorkArea
 from codegenie.ecosystems.supported import manager_of
+from codegenie.environment.describe import describe
+from codegenie.environment.model import Environment
+from codegenie.environment.trial import furnished
 from codegenie.proof.excerpt import failing_lines
 from codegenie.proof.gates import INSTALL, Commands, Failure, Gates
 from codegenie.repair.contract import Repairer
@@ -43,13 +47,16 @@ def fix_project(
 ) -> ProjectDone:
     """Raises BaselineFails."""
     with ExitStack() as closing:
-        area = _work_area(request, survey, box, closing, say)
+        environment = describe(request.files, inventory, request.config)
+        area = _work_area(request, survey, environment, box, closing, say)
         open_project = manager_of(inventory).open_project
         assert open_project, "a finding is selected only if its manager can edit"
         project = open_project(area, inventory)
         rules = _rules(request, survey, inventory, project)
         untouched = Tree(project.resolver.original_files, inventory)
-        gates = Gates(project.runner, box, area.checkout, area.prefix, untouched, _commands(request, inventory.file))
+        furnish = partial(furnished, environment=environment, box=box, user=request.user)
+        commands = _commands(request, inventory.file, environment)
+        gates = Gates(project.runner, box, area.checkout, area.prefix, untouched, commands, furnish)
         prover, solution = _solve(request, project, rules, gates, area, model)
         if examine:
             examine(solution, prover)
@@ -107,7 +114,9 @@ def _repairers(request: Request, model: "ModelRepairer | None", say: Say) -> lis
     return repairers
 
 
-def _work_area(request: Request, survey: Survey, box: Sandbox, closing: ExitStack, say: Say) -> WorkArea:
+def _work_area(
+    request: Request, survey: Survey, environment: Environment, box: Sandbox, closing: ExitStack, say: Say
+) -> WorkArea:
     return WorkArea(
         box=box,
         grants=request.grants,
@@ -120,6 +129,7 @@ def _work_area(request: Request, survey: Survey, box: Sandbox, closing: ExitStac
         shared=survey.untouchable,
         closing=closing,
         say=say,
+        installs=[step.command for step in environment.installs],
     )
 
 
@@ -139,7 +149,7 @@ def _rules(request: Request, survey: Survey, inventory: Inventory, project: Proj
     )
 
 
-def _commands(request: Request, lockfile: str) -> Commands:
+def _commands(request: Request, lockfile: str, environment: Environment) -> Commands:
     """A flag wins over the repository's config, and that over the user's."""
     options, configured = request.options, request.config.commands_for(lockfile)
 
@@ -147,8 +157,13 @@ def _commands(request: Request, lockfile: str) -> Commands:
         return next((command for command in commands if command is not None), None)
 
     return Commands(
-        test=first(options.test_command, *(c.test_command for c in configured)),
+        test=first(
+            options.test_command,
+            *(c.test_command for c in configured),
+            environment.test.command if environment.test else None,
+        ),
         build=first(options.build_command, *(c.build_command for c in configured)),
         setup=first(options.setup_command, *(c.setup_command for c in configured), request.user.sandbox.setup_command),
+        steps=tuple(step.command for step in environment.steps),
         install_scripts=not options.no_install_scripts,
     )
