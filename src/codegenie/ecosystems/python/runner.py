@@ -5,7 +5,7 @@ import os
 import posixpath
 import re
 import shlex
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import resources
@@ -14,13 +14,14 @@ from pathlib import Path
 from codegenie.ecosystems.hints import failure_hints
 from codegenie.ecosystems.model import Inventory, Pin
 from codegenie.ecosystems.project import Installed, Runner, WorkArea
-from codegenie.ecosystems.python import pep440, pep503, tools
+from codegenie.ecosystems.python import pep440, tools
 from codegenie.ecosystems.python.client import PythonClient
 from codegenie.ecosystems.python.source import ParsedProject
+from codegenie.ecosystems.python.venv import Venv, distributions
 from codegenie.errors import Unavailable
 from codegenie.repo.files import Files
 from codegenie.sandbox.job import Run, View
-from codegenie.sandbox.scratch import put, read_left_behind, remove
+from codegenie.sandbox.scratch import read_left_behind
 from codegenie.text.textfile import MAX_BYTES
 
 _NOT_FOR_IMPORT = {"test", "tests", "docs", "examples", "benchmarks", "setup", "conftest"}
@@ -43,27 +44,13 @@ class PythonRunner(Runner):
     source: ParsedProject
 
     def __post_init__(self) -> None:
-        self.site = self.client.venv / f"lib/python{self.client.python.minor}/site-packages"
-        self.seeded: set[Pin] = set()  # what a new environment has before anything is installed
+        self.venv = Venv(self.client)
+        self.site = self.venv.site
         self._modules: dict[str, list[str]] = {}
         self.advice: list[str] = []
 
-    def clear(self) -> None:
-        if self.client.venv.is_symlink() or self.client.venv.is_file():
-            self.client.venv.unlink()
-        elif self.client.venv.exists():
-            remove(self.client.venv)
-
     def add_to_site(self, name: str, text: str) -> None:
-        put(self.area.checkout, str((self.site / name).relative_to(self.area.checkout)), text.encode())
-
-    def distributions(self) -> Iterator[tuple[Pin, Path]]:
-        for folder in sorted([*self.site.glob("*.dist-info"), *self.site.glob("*.egg-info")]):
-            data = read_left_behind(folder / "METADATA", 1 << 16) or read_left_behind(folder / "PKG-INFO", 1 << 16)
-            text = (data or b"").decode(errors="replace")
-            name, version = (re.search(rf"(?m)^{key}: *(\S+)", text) for key in ("Name", "Version"))
-            if name and version:
-                yield Pin(pep503.normalise(name[1]), version[1]), folder
+        self.venv.write(self.site / name, text)
 
     def installed(self, inventory: Inventory) -> Installed:
         self.add_to_site("_codegenie_observe.py", resources.files(__package__).joinpath("observe.py").read_text())
@@ -72,10 +59,10 @@ class PythonRunner(Runner):
         own = {package.name for package in inventory.packages.values() if package.source != "registry"}
         pins: dict[str, Pin] = {}
         files: dict[str, str] = {}
-        for found, folder in self.distributions():
+        for found, folder in distributions(self.site):
             pin = spelled.get((found.name, pep440.key(found.version)), found)
             local = found.name in own or (folder / "direct_url.json").exists()
-            if pin in inventory.copies or not (local or found in self.seeded):
+            if pin in inventory.copies or not (local or found in self.venv.seeded):
                 record = os.fsdecode(read_left_behind(folder / "RECORD", MAX_BYTES) or b"")
                 paths = [row[0] for row in csv.reader(record.splitlines()) if row and row[0].endswith((".py", ".so"))]
                 pins[str(pin)], self._modules[str(pin)] = pin, _modules(paths)

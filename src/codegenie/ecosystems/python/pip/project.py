@@ -3,7 +3,6 @@
 import posixpath
 import re
 import shlex
-import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -13,7 +12,7 @@ from codegenie.ecosystems.model import Edge, Edit, Inventory, Pin, Refused
 from codegenie.ecosystems.project import Project, Tree, WorkArea
 from codegenie.ecosystems.python import interpreters, markers, pep503, setuptools
 from codegenie.ecosystems.python.catalog import Catalog
-from codegenie.ecosystems.python.client import VENV, PythonClient
+from codegenie.ecosystems.python.client import PythonClient
 from codegenie.ecosystems.python.pip import indexes, lines, reader, rewrite, unpinned
 from codegenie.ecosystems.python.pip.layout import is_dev
 from codegenie.ecosystems.python.pip.lines import Requirements
@@ -23,9 +22,8 @@ from codegenie.ecosystems.python.runner import PythonRunner
 from codegenie.ecosystems.python.settings import PipSettings
 from codegenie.ecosystems.python.solver import PROVIDED
 from codegenie.ecosystems.python.source import PINNED
-from codegenie.errors import Unavailable
 from codegenie.repo.files import Files
-from codegenie.sandbox.job import Run, View
+from codegenie.sandbox.job import Run
 from codegenie.text.textfile import TextFile, decode
 
 
@@ -146,16 +144,16 @@ class PipRunner(PythonRunner):
             cycle = f"{min(acyclic)} includes a file that includes it"
             self.advice.append(f"{cycle}. pip refuses that, so the line was left out of the install.")
         self.area.check_out({**tree.files, **acyclic})
-        self.clear()
         commands, seconds = [], 0.0
         with self.area.box.view(self.area.checkout) as view:
-            self._new_environment(view)
+            self.venv.renew(view)
+            self.venv.add_pip(view)
             # Hashes in one file would make pip demand them of all.
             for hashed in (True, False):
                 roots = [root for root in self.source.roots if self._is_hashed(root) == hashed]
                 args = [word for root in roots for word in ("-r", posixpath.relpath(root, self.source.folder or "."))]
                 if args:
-                    argv = [str(self.client.venv / "bin/python"), "-I", "-m", "pip", "install", "--no-compile", *args]
+                    argv = [*self.venv.pip, "install", "--no-compile", *args]
                     without_builds = [*argv, "--only-binary=:all:"] if self._cannot_build else None
                     run = self.client.download(view, argv, without_builds, enough=True)
                     commands.append(shlex.join(["pip", "install", *args]))
@@ -168,7 +166,7 @@ class PipRunner(PythonRunner):
 
     def hints(self, run: Run) -> list[str]:
         pinned = {entry.name for entry in self.source.entries}
-        loose = [pin for pin, _ in self.distributions() if pin.name not in pinned and pin not in self.seeded]
+        loose = sorted(pin for pin in self.venv.pins() - self.venv.seeded if pin.name not in pinned)
         return [*super().hints(run), *drift_hints(loose, run.output)]
 
     def _is_hashed(self, root: str) -> bool:
@@ -183,20 +181,6 @@ class PipRunner(PythonRunner):
             for file in self.source.parsed.values()
             for line in file.lines
         )
-
-    def _new_environment(self, view: View) -> None:
-        seed = self.client.tools.with_name(f"{self.client.tools.name}-seed")
-        if seed.exists():
-            shutil.copytree(seed, self.client.venv, symlinks=True)
-            return
-        made = self.client.execute(view, shlex.join([str(self.client.python.program), "-I", "-m", "venv", VENV]))
-        if not made.ok:
-            advice = f"on Debian or Ubuntu, run `sudo apt-get install python{self.client.python.minor}-venv`"
-            raise Unavailable(
-                f"{self.client.python.program} cannot make a virtual environment; {advice}\n{made.output[-800:]}"
-            )
-        self.seeded = {pin for pin, _ in self.distributions()}
-        shutil.copytree(self.client.venv, seed, symlinks=True)
 
 
 def drift_hints(loose: Iterable[Pin], output: str) -> list[str]:

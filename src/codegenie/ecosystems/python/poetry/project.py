@@ -6,13 +6,11 @@ fits, and fetches its files and dependencies afresh. So it is given a lockfile w
 
 import json
 import re
-import shlex
 from dataclasses import dataclass
-from pathlib import Path
 
 from codegenie.ecosystems.model import Inventory, Pin
 from codegenie.ecosystems.project import Project, Tree, WorkArea
-from codegenie.ecosystems.python import interpreters, pep440, pep503, pyproject, tools
+from codegenie.ecosystems.python import interpreters, pep440, pep503, pyproject, tools, venv
 from codegenie.ecosystems.python.client import VENV, PythonClient, login_prefixes
 from codegenie.ecosystems.python.interpreters import Python
 from codegenie.ecosystems.python.poetry import reader
@@ -21,7 +19,7 @@ from codegenie.ecosystems.python.resolver import LockingResolver, Moves
 from codegenie.ecosystems.python.runner import LockingRunner
 from codegenie.ecosystems.python.settings import PipSettings
 from codegenie.errors import Unavailable
-from codegenie.sandbox.job import Run, View
+from codegenie.sandbox.job import Run
 from codegenie.text import nested
 
 # The releases that write each version of the lockfile.
@@ -62,8 +60,7 @@ class PoetryResolver(LockingResolver[ParsedPoetry]):
             self.area.write(view.tree, lock.name, _drafted(lock.readable.replace("\r\n", "\n"), moves).encode())
             args = ["lock", *keep, *_FLAGS]
             # Poetry will not lock from a Python that the project rules out, which the one that it runs on may be.
-            if not (made := _new_environment(self.client, view, view.home / VENV)).ok:
-                raise self.area.refusal(made)
+            venv.create(self.client, view, view.home / VENV)
             env = {"VIRTUAL_ENV": str(view.home / VENV)}
             run = self.client.download(
                 view, ["poetry", *args], ["poetry", "--no-build", *args], env, enough=True, background=background
@@ -77,11 +74,6 @@ class PoetryResolver(LockingResolver[ParsedPoetry]):
                 "run `poetry lock` with a later Poetry and commit the result"
             )
         return files
-
-
-def _new_environment(client: PythonClient, view: View, folder: Path) -> Run:
-    argv = [str(client.python.program), "-I", "-m", "venv", "--without-pip", str(folder)]
-    return client.execute(view, shlex.join(argv))
 
 
 def _drafted(text: str, moves: Moves) -> str:
@@ -108,10 +100,8 @@ class PoetryRunner(LockingRunner):
             return self.client.download(view, ["poetry", *args], ["poetry", "--no-build", *args, "--no-root"], env)
 
         self.area.check_out(tree.files)
-        self.clear()
         with self.area.box.view(self.area.checkout) as view:
-            if not (made := _new_environment(self.client, view, self.client.venv)).ok:
-                return "python -m venv", made
+            self.venv.renew(view)
             run = self.install_most(attempt)
         return " ".join(["poetry install", *self.choices[0]]), run
 

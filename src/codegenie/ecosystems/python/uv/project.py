@@ -145,7 +145,7 @@ class UvRunner(LockingRunner):
             text = decode(self.source.file, tree.files[self.source.file]).readable
             self.area.check_out({self.source.file: self.folders.for_copy(text, self.area.checkout).encode()})
         if fresh or self.client.settings.has_logins:
-            self.clear()
+            self.venv.clear()
         with self.area.box.view(self.area.checkout) as view:
             run = self.install_most(attempt)
         return " ".join(["uv sync --locked", *self.choices[0]]), run
