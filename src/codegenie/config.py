@@ -17,6 +17,7 @@ _TRUSTED = {"advisories", "eval", "fix", "forges", "learn", "models", "sandbox",
 
 Text = Annotated[str, msgspec.Meta(min_length=1)]
 Url = Annotated[str, msgspec.Meta(pattern=r"^https?://[^\s/@?#]+(/[^\s?#]*)?\Z")]
+Origin = Annotated[str, msgspec.Meta(pattern=r"^https?://[\w.-]+(:\d+)?\Z")]
 Variable = Annotated[str, msgspec.Meta(pattern=r"^[A-Z_][A-Z0-9_]*\Z")]
 
 
@@ -42,6 +43,7 @@ class SandboxSettings(_Table, frozen=True):
     mounts: tuple[Text, ...] = ()
     allow_hosts: tuple[Text, ...] = ()
     registry_hosts: tuple[Text, ...] = ()
+    git_forges: tuple[Origin, ...] = ("https://github.com", "https://gitlab.com", "https://bitbucket.org")
     forward: tuple[Text | int, ...] = ()
     setup_command: str | None = None
     timeout_seconds: Annotated[float, msgspec.Meta(gt=0)] = 900
@@ -206,6 +208,12 @@ def home() -> Path:
 def load_user() -> UserConfig:
     path = home() / "config.toml"
     config = _load(path, str(path), UserConfig)
+    if (listed := os.environ.get("CODEGENIE_GIT_FORGES")) is not None:
+        try:
+            forges = msgspec.convert(listed.replace(",", " ").split(), tuple[Origin, ...])
+        except msgspec.ValidationError as error:
+            raise BadInput("CODEGENIE_GIT_FORGES is not a list of forges; write each as https://HOST") from error
+        config = msgspec.structs.replace(config, sandbox=msgspec.structs.replace(config.sandbox, git_forges=forges))
     if url := os.environ.get("CODEGENIE_ADVISORIES_URL"):
         return msgspec.structs.replace(config, advisories=msgspec.structs.replace(config.advisories, url=url))
     return config

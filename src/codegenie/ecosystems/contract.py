@@ -15,6 +15,7 @@ import msgspec
 
 from codegenie.config import SandboxSettings
 from codegenie.ecosystems.documents import Unreadable
+from codegenie.ecosystems.fixtures import is_fixture
 from codegenie.ecosystems.model import Inventory, Method, Scheme
 from codegenie.repo.files import Files, Unchecked
 
@@ -75,6 +76,10 @@ class Claimed(msgspec.Struct, frozen=True):
     paths: Sequence[str]
     lookups: Lookups | None  # None if no registry may be asked
 
+    def lookups_for(self, path: str) -> Lookups | None:
+        """No registry is asked about a test's fixture."""
+        return None if is_fixture(path) else self.lookups
+
     def each(self, read: Callable[[Files, str], Inventory | None]) -> Inventories:
         """Reads each path as a project of its own."""
         for path in self.paths:
@@ -95,6 +100,7 @@ class Manager(msgspec.Struct, frozen=True):
     open_project: "Callable[[WorkArea, Inventory], Project] | None" = None
     told_its_files: bool = False  # its files have no fixed name or place, so an install must name them
     looks_for: tuple[str, ...] = ()  # the files that it reads beside its own, unless the user has excluded them
+    follows: bool = False  # its projects' `mend` brings them in step with a shared file that another has changed
 
     def claims(self, path: str) -> bool:
         return bool(re.search(rf"(?:^|/)(?:{self.files})$", path))

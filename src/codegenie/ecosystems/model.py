@@ -95,6 +95,7 @@ class Inventory:
     warnings: tuple[str, ...] = ()
     roots: tuple[str, ...] = ()  # the files to install, where a project has several
     flat: bool = False  # an environment holds one version of each package, for all its dependents
+    unmet: int = 0  # how many of the manifests' dependencies the lockfile does not meet
 
     @cached_property
     def lockfiles(self) -> list[str]:

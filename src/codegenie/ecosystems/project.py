@@ -41,6 +41,10 @@ class WorkArea:
     closing: ExitStack
     say: Callable[[str], None]
     installs: Sequence[str] = ()  # the commands with which the project's own test job installs packages
+    # If set, today's releases have failed. The runner installs what no file pins as of this date, apart from what a
+    # change asks for, and marks the result `Installed.dated`. Inventories stay those of a fresh install.
+    unpinned_as_of: datetime | None = None
+    git_forges: Sequence[str] = ()  # where `gitdeps` may fetch from
 
     def place(self, path: str) -> str:
         """Turns a path in `files` into one from the top of the checkout."""
@@ -94,6 +98,7 @@ class Installed:
     pins: Mapping[str, Pin]
     folders: Mapping[str, str]  # from the project to each copy, with its key in `pins`
     has_scripts: bool = False
+    dated: bool = False  # unpinned packages are as of the commit's date, and so differ from the inventory's
 
 
 class AgeLimit(NamedTuple):
@@ -195,6 +200,13 @@ class Runner(Protocol):
         """What the report should add, given whether `test_command` was used and overrides were written."""
 
 
+class Mend(NamedTuple):
+    """The least that makes a project install. The project is then opened again with it."""
+
+    files: Mapping[str, bytes] = {}  # these get a first commit of their own
+    install: str | None = None  # a command that installs what is locked, which is added to `WorkArea.installs`
+
+
 @dataclass(frozen=True)
 class Project:
     registry: Registry
@@ -203,3 +215,6 @@ class Project:
     runtime: str  # the version of Node or Python that the tests run on
     published: Collection[str] = ()  # the locations of its own packages that others can install
     age_limits: Sequence[AgeLimit] = ()  # from the manager's own settings
+    # Given the manager's message when the install fails, or "" when another project has changed a file that the two
+    # share. It answers None if it has nothing to mend, and may raise Refused.
+    mend: Callable[[str, Follow], Mend | None] = lambda complaint, follow: None

@@ -2,6 +2,7 @@
 
 import posixpath
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 from codegenie.errors import BadInput
@@ -38,6 +39,10 @@ class Repo:
         """Of the project in a folder. It is the same in every full clone, and at every later commit."""
         root = git(self.top, "rev-list", "--max-parents=0", "--first-parent", self.commit, "--").text
         return f"{root[:16]}:{posixpath.normpath(self.path(folder) or '.')}"
+
+    def committed_at(self) -> datetime:
+        stamp = git(self.top, "rev-list", "--max-count=1", "--timestamp", self.commit, "--").text.partition(" ")[0]
+        return datetime.fromtimestamp(int(stamp), UTC)
 
     def check_out(self, parent: Path) -> Path:
         """A clone that shares no file with the user's, with the submodules that the user has."""

@@ -17,6 +17,7 @@ class BaselineFails(Exception):
     def __init__(self, failure: Failure) -> None:
         next_step = _NEXT_STEPS.get(failure.gate, "Repair that, or pass --allow-untested.")
         super().__init__(f"The commit fails before any change. {failure}\n{next_step}")
+        self.failure = failure
         self.exit_code = Exit.UNAVAILABLE if failure.needs_host else Exit.SOMETHING_LEFT
 
 

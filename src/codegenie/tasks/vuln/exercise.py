@@ -14,9 +14,9 @@ def is_unlikely_to_load(move: Move, before: Inventory, loaded: frozenset[Pin] | 
     """A forecast, from the packages that the tests loaded before any change."""
 
     def is_loaded(change: OutOfRangeChange) -> bool:
-        if change.old in before.copies:
+        if change.old in before.copies and not before.copies[change.old][0].unpinned:
             return change.old in (loaded or ())
-        # An earlier move brought this version in, so the baseline can have loaded only another of the same name.
+        # An earlier move brought this version in, or no file pins it, so the baseline may have loaded another.
         return any(pin.name == change.old.name for pin in loaded or ())
 
     return _needs_consent(move, loaded, is_loaded)

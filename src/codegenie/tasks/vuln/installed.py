@@ -18,7 +18,8 @@ def disagreement(
         claimed_fixed = pin in original.copies and pin not in locked.copies and rules.flaws(pin)
         if claimed_fixed and (holder := _bundler(installed, place)):
             return f"{holder} {BUNDLES} {pin}, which the lockfile does not say"
-        if claimed_fixed or (pin not in amiss_before and (place in locked.packages or rules.flaws(pin))):
+        is_new = pin not in amiss_before and not installed.dated
+        if claimed_fixed or (is_new and (place in locked.packages or rules.flaws(pin))):
             where = "" if place == str(pin) else f" at {place}"
             return f"{pin} is installed{where}, which the lockfile does not say"
     # Managers pass over an optional package that they cannot download.
@@ -27,7 +28,8 @@ def disagreement(
         name = baseline.pins[place].name
         for successor in [place] if place in locked.packages or name in names else locked.named(name):
             entry = locked.packages.get(successor)
-            if entry and entry.source == "registry" and entry.pin not in original.copies and not entry.foreign:
+            is_due = entry and entry.source == "registry" and not (entry.foreign or entry.unpinned)
+            if entry and is_due and entry.pin not in original.copies:
                 return f"{entry.pin} is in the lockfile, but {locked.manager} did not install it"
     return None
 

@@ -69,6 +69,8 @@ class Reason(StrEnum):
     NO_METADATA = "no-metadata"
     BASELINE_FAILS = "baseline-fails"
     IN_SUBMODULE = "in-submodule"
+    TEST_FIXTURE = "test-fixture"
+    STALE_LOCKFILE = "stale-lockfile"
     HELD_BY_PROJECT = "held-by-project"
     EXCEPTION = "exception"
     NOT_SUPPORTED = "not-supported"

@@ -13,8 +13,9 @@ from codegenie.environment.describe import describe
 from codegenie.environment.model import Environment
 from codegenie.environment.trial import furnished
 from codegenie.proof.excerpt import failing_lines
-from codegenie.proof.gates import INSTALL, Commands, Failure, Gates
+from codegenie.proof.gates import INSTALL, Commands, Failure, Gates, Trial
 from codegenie.repair.contract import Repairer
+from codegenie.repo.files import Changed
 from codegenie.sandbox.box import Sandbox
 from codegenie.tasks.contract import Say
 from codegenie.tasks.request import Request
@@ -29,6 +30,7 @@ from codegenie.tasks.vuln.rebuild import rebuild
 from codegenie.tasks.vuln.rescan import rescan
 from codegenie.tasks.vuln.solver import Solution, Solver
 from codegenie.tasks.vuln.survey import Survey
+from codegenie.tasks.vuln.terms import Terms, TryAgain, catch_up, settled_baseline
 
 if TYPE_CHECKING:
     from codegenie.repair.by_model import ModelRepairer
@@ -44,20 +46,30 @@ def fix_project(
     say: Say,
     model: "ModelRepairer | None",
     examine: Examine | None,
+    terms: Terms,
 ) -> ProjectDone:
-    """Raises BaselineFails."""
+    """Raises BaselineFails, TryAgain or CannotFollow."""
     with ExitStack() as closing:
         environment = describe(request.files, inventory, request.config)
-        area = _work_area(request, survey, environment, box, closing, say)
+        area = _work_area(request, survey, environment, box, closing, say, terms)
         open_project = manager_of(inventory).open_project
         assert open_project, "a finding is selected only if its manager can edit"
         project = open_project(area, inventory)
         rules = _rules(request, survey, inventory, project)
         untouched = Tree(project.resolver.original_files, inventory)
+        if terms.must_catch_up:
+            untouched = Tree({name: request.files.read(name) or b"" for name in untouched.files}, inventory)
+        else:
+            area.check_out(terms.files)
         furnish = partial(furnished, environment=environment, box=box, user=request.user)
         commands = _commands(request, inventory.file, environment)
         gates = Gates(project.runner, box, area.checkout, area.prefix, untouched, commands, furnish)
-        prover, solution = _solve(request, project, rules, gates, area, model)
+        run = partial(run_baseline, gates, request.options.allow_untested, say)
+        if terms.must_catch_up:
+            say(f"Bringing {inventory.file} in step with those changes")
+            raise TryAgain(catch_up(run, terms, project, rules, gates), f"{inventory.file} passes with them")
+        baseline = partial(settled_baseline, run, terms, project, rules, request.repo)
+        prover, solution = _solve(request, project, rules, gates, area, model, baseline)
         if examine:
             examine(solution, prover)
         rebuilt = rebuild(solution, gates, area, rules.bans)
@@ -76,13 +88,19 @@ def fix_project(
 
 
 def _solve(
-    request: Request, project: Project, rules: ReleaseRules, gates: Gates, area: WorkArea, model: "ModelRepairer | None"
+    request: Request,
+    project: Project,
+    rules: ReleaseRules,
+    gates: Gates,
+    area: WorkArea,
+    model: "ModelRepairer | None",
+    test_untouched: Callable[[], Trial],
 ) -> tuple[Prover, Solution]:
     """Tests the untouched commit in one thread while this one plans, and a third relocks ahead."""
     area.say(f"Installing and testing {rules.original.file} as committed, and planning meanwhile")
     with ThreadPoolExecutor(1) as tester, ThreadPoolExecutor(1) as relocker:
         try:
-            baseline = tester.submit(run_baseline, gates, request.options.allow_untested, area.say)
+            baseline = tester.submit(test_untouched)
             try:
                 start = project.resolver.untouched()
             except Refused as refusal:
@@ -115,12 +133,13 @@ def _repairers(request: Request, model: "ModelRepairer | None", say: Say) -> lis
 
 
 def _work_area(
-    request: Request, survey: Survey, environment: Environment, box: Sandbox, closing: ExitStack, say: Say
+    request: Request, survey: Survey, environment: Environment, box: Sandbox, closing: ExitStack, say: Say, terms: Terms
 ) -> WorkArea:
+    mended = [terms.mend.install] if terms.mend and terms.mend.install else []
     return WorkArea(
         box=box,
         grants=request.grants,
-        files=request.files,
+        files=Changed(request.files, terms.files) if terms.files else request.files,
         checkout=request.repo.check_out(box.folder("checkout")),
         prefix=request.repo.prefix,
         origin=request.repo.top,
@@ -129,7 +148,9 @@ def _work_area(
         shared=survey.untouchable,
         closing=closing,
         say=say,
-        installs=[step.command for step in environment.installs],
+        installs=[step.command for step in environment.installs] + mended,
+        unpinned_as_of=terms.unpinned_as_of,
+        git_forges=request.user.sandbox.git_forges,
     )
 
 

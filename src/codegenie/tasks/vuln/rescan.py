@@ -82,7 +82,7 @@ def _lingering(
 def _installed_but_not_locked(solution: Solution, rules: ReleaseRules) -> Iterator[Unchecked]:
     """The vulnerable packages that the final install has, although its lockfile does not list them."""
     inventory, installed = solution.plan.tree.inventory, solution.proof.installed
-    pins = unlisted(inventory, installed).values() if installed else ()
+    pins = unlisted(inventory, installed).values() if installed and not installed.dated else ()
     for pin in sorted(set(pins) - inventory.copies.keys()):
         if flaws := rules.flaws(pin):
             reason = f"{pin.version} is installed but not in the lockfile, and has {', '.join(sorted(flaws))}"

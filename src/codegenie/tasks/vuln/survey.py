@@ -1,9 +1,8 @@
 """The first stage: scans the commit, and sorts its findings into those to fix and those to set aside."""
 
 import posixpath
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, time, timedelta
 from functools import cached_property
 from pathlib import Path
@@ -12,16 +11,18 @@ from codegenie.advisories.source import Advisories, open_advisories
 from codegenie.config import REPO_CONFIG
 from codegenie.context.policy import Ban
 from codegenie.ecosystems.contract import Lookups
+from codegenie.ecosystems.fixtures import is_fixture
 from codegenie.ecosystems.model import Inventory
 from codegenie.ecosystems.supported import ECOSYSTEM_NAMES, ecosystem_named, manager_of
 from codegenie.errors import BadInput
-from codegenie.repo.files import Folder
+from codegenie.repo.files import Files, Folder
 from codegenie.scan.findings import Finding, Remaining, Scan
 from codegenie.scan.scanner import scan
 from codegenie.tasks.contract import Say
 from codegenie.tasks.options import Options
 from codegenie.tasks.report import key_of
 from codegenie.tasks.request import Request
+from codegenie.tasks.vuln import sharing
 from codegenie.tasks.vuln.moves import Reason, Rejection
 
 
@@ -36,7 +37,7 @@ class Survey:
     inventories: Sequence[Inventory]
     selected: Sequence[Finding]
     set_aside: Sequence[Remaining]
-    untouchable: frozenset[str]  # the files that a second lockfile, or another repository, also answers for
+    untouchable: frozenset[str]  # the files that another repository, or a project that cannot follow, also covers
     warnings: Sequence[str]
 
     @property
@@ -48,6 +49,12 @@ class Survey:
     def projects(self) -> list[Inventory]:
         """The projects that have something to fix."""
         return [inventory for inventory in self.inventories if self.selected_in(inventory)]
+
+    @cached_property
+    def in_use(self) -> list[Inventory]:
+        """The projects without the stale lockfiles, those that have something to fix first."""
+        stale = sharing.superseded(self.inventories)
+        return sorted((i for i in self.inventories if i.file not in stale), key=lambda i: not self.selected_in(i))
 
     def selected_in(self, inventory: Inventory) -> list[Finding]:
         return [finding for finding in self.selected if finding.file in inventory.lockfiles]
@@ -81,14 +88,25 @@ def survey_repository(request: Request, say: Say) -> Survey:
     lookups = Lookups(repo.folder, request.user.sandbox, fresh_since=request.now)
     found, inventories = scan(request.files, advisories, request.config, request.now, lookups, Folder(repo.folder))
     _check_selection(options, advisories, inventories)
-    selected, set_aside = _select(found, inventories, bans, request)
-    claims = Counter(path for inventory in inventories for path in {*inventory.manifests, *inventory.lockfiles})
-    untouchable = frozenset(path for path in claims if claims[path] > 1 or request.files.submodule_of(path))
+    selected, set_aside = _select(found, inventories, bans, request, sharing.superseded(inventories))
+    untouchable = frozenset(filter(request.files.submodule_of, set().union(*map(sharing.covered, inventories))))
     warnings = [*found.warnings, *_uncommitted(request, inventories), *_unknown_projects(request, inventories)]
     if found.findings and not any(is_selected(finding, options) for finding in found.findings):
         warnings.append("No finding matches the selection; `codegenie scan` lists the names and ids.")
     warnings += [*ban_warnings, *_idle_bans(bans, inventories)]
     return Survey(cutoff, advisories, bans, found, inventories, selected, set_aside, untouchable, warnings)
+
+
+def resurveyed(survey: Survey, request: Request, files: Files) -> Survey:
+    """The survey of the repository with some of its files changed."""
+    lookups = Lookups(request.repo.folder, request.user.sandbox, fresh_since=request.now)
+    found, inventories = scan(
+        files, survey.advisories, request.config, request.now, lookups, Folder(request.repo.folder)
+    )
+    selected, set_aside = _select(
+        found, inventories, list(survey.bans), request, sharing.superseded(survey.inventories)
+    )
+    return replace(survey, scan=found, inventories=inventories, selected=selected, set_aside=set_aside)
 
 
 def _cutoff(request: Request) -> datetime:
@@ -129,13 +147,16 @@ def _check_selection(options: Options, advisories: Advisories, inventories: list
 
 
 def _select(
-    found: Scan, inventories: list[Inventory], bans: list[Ban], request: Request
+    found: Scan, inventories: list[Inventory], bans: list[Ban], request: Request, stale: dict[str, str]
 ) -> tuple[list[Finding], list[Remaining]]:
     """The findings to work on, and the others with their reasons."""
     banned = {
         (file, pin): ban for ban in reversed(bans) for i in inventories for pin in ban.held(i) for file in i.lockfiles
     }
     read_only = {file for i in inventories if not manager_of(i).methods for file in i.lockfiles}
+    named = {posixpath.normpath(name) for name in request.config.project}
+    installed = [i for i in inventories if not is_fixture(i.file) or named & {i.file, posixpath.dirname(i.file)}]
+    real = {file for inventory in installed for file in inventory.lockfiles}
 
     def why_not(finding: Finding) -> Rejection | None:
         if not is_selected(finding, request.options):
@@ -148,6 +169,14 @@ def _select(
             return Rejection(Reason.CLOSED, detail)
         if submodule := request.files.submodule_of(finding.file):
             return Rejection(Reason.IN_SUBMODULE, f"It is in another repository; run `codegenie fix` in {submodule}.")
+        if finding.file not in real and is_fixture(finding.file):
+            detail = (
+                f"It is a test's fixture. Exclude it, or to have it fixed, name it under [project] in {REPO_CONFIG}."
+            )
+            return Rejection(Reason.TEST_FIXTURE, detail)
+        if used := stale.get(finding.file):
+            detail = f"It is out of step with its manifest, and {used} is the one in use. Delete it, or write it again."
+            return Rejection(Reason.STALE_LOCKFILE, detail)
         if finding.file in read_only:
             detail = f"`fix` does not edit {posixpath.basename(finding.file)} yet; upgrade it with its own manager."
             return Rejection(Reason.NOT_SUPPORTED, detail)

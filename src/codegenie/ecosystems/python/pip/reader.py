@@ -32,10 +32,10 @@ def read(claimed: Claimed) -> Inventories:
             yield from source.problems
         elif not source.needs_the_index:
             yield source.inventory()
-        elif claimed.lookups:
+        elif lookups := claimed.lookups_for(source.file):
             from codegenie.ecosystems.python.pip import unpinned
 
-            yield unpinned.look_up(claimed.files, source, claimed.lookups)
+            yield unpinned.look_up(claimed.files, source, lookups)
         else:
             yield source.unconfirmed(source.partial, "is known only to the index, which `codegenie scan` asks")
 

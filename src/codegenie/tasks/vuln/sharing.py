@@ -1,0 +1,35 @@
+"""Projects that share files, such as two lockfiles on one manifest: who may edit those, and who must follow.
+
+The first project to be fixed edits a shared file. Each other project that covers it is then opened with that change,
+asked for its `Project.mend`, and proved against its own untouched commit. If one fails, the file is left alone after
+all. This holds for the projects of a manager that `follows`; a file that any other covers is never edited.
+"""
+
+import posixpath
+from collections.abc import Iterable, Sequence
+
+from codegenie.ecosystems.model import Inventory
+from codegenie.ecosystems.supported import manager_of
+
+
+def covered(inventory: Inventory) -> set[str]:
+    return {*inventory.manifests, *inventory.lockfiles}
+
+
+def superseded(inventories: Sequence[Inventory]) -> dict[str, str]:
+    """Each stale lockfile, with the one beside it that fits their manifest better and so is the one in use."""
+    found = {}
+    for stale in (inventory for inventory in inventories if inventory.unmet):
+        for other in inventories:
+            is_beside = posixpath.dirname(other.file) == posixpath.dirname(stale.file)
+            if is_beside and other.unmet < stale.unmet and covered(other) & covered(stale):
+                found[stale.file] = other.file
+    return found
+
+
+def untouchable(project: Inventory, in_use: Sequence[Inventory], ended: Iterable[str]) -> set[str]:
+    """The files that `project` shares with one that cannot follow, or whose turn has ended."""
+    past = set(ended)
+    others = (other for other in in_use if other.file != project.file)
+    fixed = (covered(other) for other in others if other.file in past or not manager_of(other).follows)
+    return covered(project) & set().union(*fixed)
