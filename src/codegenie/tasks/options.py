@@ -63,7 +63,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
         """A flag adds to the setting of the same name if that is a list, and otherwise replaces it."""
         values = msgspec.structs.asdict(settings)
         for name in values:
-            given = getattr(self, name)
+            given = getattr(self, name, None)  # not every setting has a flag
             if isinstance(given, tuple):
                 values[name] += given
             elif given is not None and given is not False:
