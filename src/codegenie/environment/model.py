@@ -18,8 +18,13 @@ class Runtime(Part, frozen=True):
 
 
 class Service(Part, frozen=True):
-    name: str  # postgresql, mysql, redis or mongodb
-    port: int
+    name: str  # postgresql, mysql, mariadb, redis or mongodb
+    port: int  # the one that the tests connect to
+    version: str | None = None  # such as "13" or "4.2.1"; the nearest that can be had is started
+    hosts: tuple[str, ...] = ()  # its names besides localhost, such as "db"
+    user: str | None = None  # an administrator, besides the server's usual one
+    password: str | None = None  # the user's, or with no user that of the usual administrator
+    database: str | None = None  # made empty, if the server needs that
 
 
 class Variable(Part, frozen=True):
