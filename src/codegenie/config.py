@@ -160,10 +160,33 @@ class Ignore(_Table, frozen=True):
     status: IgnoreStatus | None = None  # for OpenVEX and CycloneDX, which claim neither unless it is stated here
 
 
+Word = Annotated[str, msgspec.Meta(pattern=r"^[^\x00-\x1f]+\Z")]
+
+
+class ServiceSettings(_Table, frozen=True):
+    """A service for the tests. What is left out stays as the repository's CI or Compose file has it."""
+
+    version: Annotated[str, msgspec.Meta(pattern=r"^\d+(\.\d+){0,2}\Z")] | None = None
+    port: Annotated[int, msgspec.Meta(ge=1, le=65535)] | None = None
+    hosts: tuple[Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z][\w.-]{0,62}\Z")], ...] | None = None
+    user: Word | None = None
+    password: Word | None = None
+    database: Word | None = None
+
+
+ServiceName = Literal["postgresql", "mysql", "mariadb", "redis", "mongodb"]
+
+
 class ProjectCommands(_Table, frozen=True):
+    """How a project is tested. `false` turns off what its other files say."""
+
     test_command: Text | None = None
     build_command: str | None = None
     setup_command: str | None = None
+    ci_job: Text | bool | None = None
+    steps: tuple[Text, ...] | bool | None = None
+    variables: dict[str, str | int | bool] | bool | None = None
+    services: dict[ServiceName, ServiceSettings | bool] | bool | None = None
 
 
 class Scenario(_Table, frozen=True):

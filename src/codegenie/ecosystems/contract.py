@@ -20,6 +20,7 @@ from codegenie.ecosystems.model import Inventory, Method, Scheme
 from codegenie.repo.files import Files, Unchecked
 
 if TYPE_CHECKING:
+    from codegenie.ecosystems.commands import CommandRules
     from codegenie.ecosystems.layout import Layout
     from codegenie.ecosystems.profile import LanguageProfile
     from codegenie.ecosystems.project import Project, WorkArea
@@ -162,6 +163,7 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     runtime_advice: str  # what a user can do about a release that needs a later runtime than the project's
     generated_folders: tuple[str, ...]  # the names of the folders that installing and running leave in a project
     load_machine: Callable[[], Machine]
+    load_commands: "Callable[[], CommandRules]"  # what the commands of a CI job are for
 
     @property
     def scheme(self) -> Scheme:

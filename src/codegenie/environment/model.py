@@ -1,6 +1,10 @@
 """The environment in which a project is tested, with the file that each part of it came from."""
 
+from pathlib import Path
+
 import msgspec
+
+from codegenie.ecosystems.commands import CHECKOUT, CHECKOUT_VARIABLE
 
 
 class Part(msgspec.Struct, frozen=True, kw_only=True):
@@ -36,6 +40,17 @@ class Step(Part, frozen=True):
     command: str  # for /bin/sh, in the project's folder
 
 
+class PassedOver(Part, frozen=True):
+    """A command of the test job that is not run."""
+
+    command: str
+    reason: str
+
+
+class TestJob(Part, frozen=True):
+    name: str
+
+
 class Environment(msgspec.Struct, frozen=True, kw_only=True):
     runtime: Runtime | None = None
     services: tuple[Service, ...] = ()
@@ -43,3 +58,12 @@ class Environment(msgspec.Struct, frozen=True, kw_only=True):
     installs: tuple[Step, ...] = ()  # how the test job installs packages. These are read by a manager, and never run
     steps: tuple[Step, ...] = ()  # these run in order, after the install and before the tests
     test: Step | None = None  # None leaves the test command to the project's manifest
+    job: TestJob | None = None  # the one that the steps and the test command come from
+    passed_over: tuple[PassedOver, ...] = ()
+    warnings: tuple[str, ...] = ()  # of files that could not be read
+
+    def values(self, checkout: Path, home: Path) -> dict[str, str]:
+        """The variables for a trial whose tree and home folder are at these paths."""
+        found = {variable.name: variable.value.replace("${HOME}", str(home)) for variable in self.variables}
+        found = {name: value.replace(CHECKOUT, str(checkout)) for name, value in found.items()}
+        return found | {CHECKOUT_VARIABLE: str(checkout)}

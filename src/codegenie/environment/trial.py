@@ -13,4 +13,4 @@ from codegenie.sandbox.job import Access, View
 @contextmanager
 def furnished(view: View, environment: Environment, box: Sandbox, user: UserConfig) -> Iterator[View]:
     """The view, with the environment's variables for every job that runs in it."""
-    yield replace(view, access=Access(env={variable.name: variable.value for variable in environment.variables}))
+    yield replace(view, access=Access(env=environment.values(view.tree_inside, view.home_inside)))

@@ -8,8 +8,10 @@ from pathlib import Path
 
 import msgspec
 
-from codegenie.config import RepoConfig, UserConfig, load_repo
+from codegenie.config import ProjectCommands, RepoConfig, UserConfig, load_repo
 from codegenie.context.policy import Ban, bans_on
+from codegenie.ecosystems.model import Inventory
+from codegenie.environment.model import Environment
 from codegenie.ledger.events import new_run_id
 from codegenie.repair.learned import Learned
 from codegenie.repo.files import Commit, Folder
@@ -58,6 +60,13 @@ class Request:
     def all_files(self) -> Commit:
         """The committed files of the whole repository."""
         return Commit(self.repo.top, self.repo.commit) if self.repo.prefix else self.files
+
+    def environment_of(self, inventory: Inventory) -> Environment:
+        """How a project is tested, by the repository's files, its config and the flags. Raises BadInput."""
+        from codegenie.environment.describe import describe
+
+        flags = ProjectCommands(test_command=self.options.test_command, setup_command=self.options.setup_command)
+        return describe(self.all_files, inventory, self.config, self.repo.prefix, self.grants.env, flags)
 
     def read_bans(self) -> tuple[list[Ban], list[str]]:
         """The repository's exceptions that are in force for this task, and warnings about the others."""

@@ -7,6 +7,7 @@ from codegenie.ecosystems.model import Inventory, Method, Scheme
 from codegenie.repo.files import Files
 
 if TYPE_CHECKING:
+    from codegenie.ecosystems.commands import CommandRules
     from codegenie.ecosystems.layout import Layout
     from codegenie.ecosystems.profile import LanguageProfile
     from codegenie.ecosystems.project import Project, WorkArea
@@ -46,6 +47,12 @@ def _why_unlocked(files: Files, path: str) -> str | None:
     from codegenie.ecosystems.javascript.manifests import why_unlocked
 
     return why_unlocked(files, path)
+
+
+def _commands() -> "CommandRules":
+    from codegenie.ecosystems.javascript.commands import RULES
+
+    return RULES
 
 
 def _machine() -> Machine:
@@ -124,4 +131,5 @@ JAVASCRIPT = Ecosystem(
     language="javascript",
     generated_folders=("node_modules",),
     load_machine=_machine,
+    load_commands=_commands,
 )

@@ -9,6 +9,7 @@ from codegenie.ecosystems.python.recognise import recognise
 from codegenie.repo.files import Files
 
 if TYPE_CHECKING:
+    from codegenie.ecosystems.commands import CommandRules
     from codegenie.ecosystems.layout import Layout
     from codegenie.ecosystems.profile import LanguageProfile
     from codegenie.ecosystems.project import Project, WorkArea
@@ -45,6 +46,12 @@ def _why_unlocked(files: Files, path: str) -> str | None:
     from codegenie.ecosystems.python.unlocked import why_unlocked
 
     return why_unlocked(files, path)
+
+
+def _commands() -> "CommandRules":
+    from codegenie.ecosystems.python.commands import RULES
+
+    return RULES
 
 
 def _machine() -> Machine:
@@ -120,4 +127,5 @@ PYTHON = Ecosystem(
     language="python",
     generated_folders=(".venv", "__pycache__"),
     load_machine=_machine,
+    load_commands=_commands,
 )

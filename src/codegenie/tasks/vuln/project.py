@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from codegenie.ecosystems.model import Inventory, Refused
 from codegenie.ecosystems.project import AgeLimit, Project, Tree, WorkArea
 from codegenie.ecosystems.supported import manager_of
-from codegenie.environment.describe import describe
 from codegenie.environment.model import Environment
 from codegenie.environment.trial import furnished
 from codegenie.proof.excerpt import failing_lines
@@ -50,7 +49,7 @@ def fix_project(
 ) -> ProjectDone:
     """Raises BaselineFails, TryAgain or CannotFollow."""
     with ExitStack() as closing:
-        environment = describe(request.files, inventory, request.config)
+        environment = request.environment_of(inventory)
         area = _work_area(request, survey, environment, box, closing, say, terms)
         open_project = manager_of(inventory).open_project
         assert open_project, "a finding is selected only if its manager can edit"

@@ -20,8 +20,8 @@ from codegenie.gather.probes.repository.ci_jobs import (
 from codegenie.gather.probes.runtime.launch import may_be_secret
 from codegenie.text import nested
 
-_GITLAB_DEFAULTS = ("image", "services", "before_script", "after_script")
-_GITLAB_RESERVED = {"default", "include", "stages", "variables", "workflow", "cache", "spec", *_GITLAB_DEFAULTS}
+GITLAB_DEFAULTS = ("image", "services", "before_script", "after_script")
+GITLAB_RESERVED = {"default", "include", "stages", "variables", "workflow", "cache", "spec", *GITLAB_DEFAULTS}
 _AZURE_SCRIPTS = ("script", "bash", "pwsh", "powershell")
 _AZURE_RUNTIMES = {"NodeTool": "node", "UseNode": "node", "UsePythonVersion": "python", "GoTool": "go"}
 _TRAVIS_PHASES = (
@@ -116,21 +116,21 @@ def _extended(name: str, document: dict[str, Any], seen: set[str]) -> dict[str, 
     return merged | nested.table(document, name)
 
 
-def _gitlab_script(value: Any, document: dict[str, Any]) -> Iterator[str]:
+def gitlab_script(value: Any, document: dict[str, Any]) -> Iterator[str]:
     """The lines of a script, with each `!reference [job, key]` followed. The tag arrives as a plain list."""
     keys = nested.texts(value) if isinstance(value, list) else []
     if len(keys) > 1 and (keys[0] in document or keys[0].startswith(".")) and re.fullmatch(r"\w*script", keys[1]):
         yield from strings(nested.at(document, *keys))
     elif isinstance(value, list):
-        yield from (text for item in value for text in _gitlab_script(item, document))
+        yield from (text for item in value for text in gitlab_script(item, document))
     else:
         yield from nested.texts(value)
 
 
 def gitlab(path: str, document: dict[str, Any]) -> Iterator[CiJob]:
-    defaults = {key: document[key] for key in _GITLAB_DEFAULTS if key in document} | nested.table(document, "default")
+    defaults = {key: document[key] for key in GITLAB_DEFAULTS if key in document} | nested.table(document, "default")
     for name, own in document.items():
-        if name in _GITLAB_RESERVED or name.startswith(".") or not isinstance(own, dict):
+        if name in GITLAB_RESERVED or name.startswith(".") or not isinstance(own, dict):
             continue
         job = defaults | _extended(name, document, set())
         rules = [*nested.array(document, "workflow", "rules"), *nested.array(job, "rules")]
@@ -142,7 +142,7 @@ def gitlab(path: str, document: dict[str, Any]) -> Iterator[CiJob]:
             triggers=unique([*nested.texts(job, "only"), *nested.texts(job, "only", "refs"), *conditions]),
             needs=unique(nested.text(need) or nested.text(need, "job") for need in nested.array(job, "needs")),
             runners=unique(nested.texts(job, "tags")),
-            commands=commands(text for value in scripts for text in _gitlab_script(value, document)),
+            commands=commands(text for value in scripts for text in gitlab_script(value, document)),
         )
 
 

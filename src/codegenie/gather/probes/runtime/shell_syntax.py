@@ -12,7 +12,7 @@ SHELLS = {"sh", "bash", "ash", "dash", "zsh", "ksh"}
 
 _KEYWORDS = {"if", "then", "elif", "else", "fi", "while", "until", "do", "done", "esac", "{", "}", "!"}
 _QUOTED = r"""\\.|'[^']*+'?|"(?:[^"\\]++|\\.)*+"?"""
-_TOKEN = (
+TOKEN = (
     r"(?s)\\\n|#[^\n]*|<<(?!<)-?[ \t]*[\"'\\]?(?P<heredoc>\w+)[\"']?"
     r"|(?P<redirect>[\d&]?[<>](?!\()[<>]?+[<&|]?)|(?P<operator>&&|\|\||[;&|()\n])"
     rf"|(?P<word>(?:(?!\\\n)(?:{_QUOTED})|[$<]\((?:[^()]++|\([^()]*+\)?)*+\)?|\$\{{[^}}]*+\}}?|`[^`]*+`?"
@@ -43,7 +43,7 @@ def spans(script: str) -> Iterator[tuple[SimpleCommand, int, int]]:
     words: list[str] = []
     endings: list[str] = []
     at, piped, redirected, script = 0, False, False, f"{script}\n"
-    start, last, tokens = -1, 0, re.compile(_TOKEN)
+    start, last, tokens = -1, 0, re.compile(TOKEN)
     while token := tokens.search(script, at):
         at, is_keyword = token.end(), not words and token["word"] in _KEYWORDS
         if token["heredoc"] or token["redirect"] or (token["word"] and not is_keyword):

@@ -1,0 +1,1 @@
+"""Reads the jobs of each CI system into one form."""

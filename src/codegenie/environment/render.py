@@ -1,0 +1,73 @@
+"""Shows an environment, with the values masked that look like secrets."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from codegenie.environment.model import Environment, Part, Service, Step, Variable
+from codegenie.environment.variables import is_secret
+from codegenie.gather.probes.runtime.launch import scrubbed
+from codegenie.secrets.redact import MASK, redact, short
+
+_MOST_NAMES = 6
+
+
+def masked(environment: Environment) -> Environment:
+    """The form that may be stored or shown."""
+
+    def step(each: Step) -> Step:
+        return replace(each, command=redact(scrubbed(each.command)))
+
+    def variable(each: Variable) -> Variable:
+        return replace(each, value=MASK if each.value and is_secret(each.name) else redact(each.value))
+
+    return replace(
+        environment,
+        services=tuple(replace(each, password=each.password and MASK) for each in environment.services),
+        variables=tuple(map(variable, environment.variables)),
+        installs=tuple(map(step, environment.installs)),
+        steps=tuple(map(step, environment.steps)),
+        test=environment.test and step(environment.test),
+        passed_over=tuple(replace(each, command=short(scrubbed(each.command))) for each in environment.passed_over),
+    )
+
+
+def rows(environment: Environment, whole: bool) -> Iterator[tuple[str, str, str]]:
+    """A label, a text and an origin for each part of a masked environment. Unless `whole`, the rows are few."""
+
+    def row(label: str, text: str, part: Part) -> tuple[str, str, str]:
+        return label, text if whole else short(text, 100), part.origin
+
+    if job := environment.job:
+        yield row("job", job.name, job)
+    if runtime := environment.runtime:
+        yield row("runtime", f"{runtime.name} {runtime.version}", runtime)
+    yield from (row("service", _service(each), each) for each in environment.services)
+    if whole:
+        yield from (row("variable", f"{each.name}={each.value}", each) for each in environment.variables)
+        yield from (row("packages", each.command, each) for each in environment.installs)
+    else:
+        for file in dict.fromkeys(each.file for each in environment.variables):
+            names = [each.name for each in environment.variables if each.file == file]
+            more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
+            yield "variables", ", ".join(names[:_MOST_NAMES]) + more, file or ""
+    yield from (row("step", each.command, each) for each in environment.steps)
+    if whole:
+        yield row("test", environment.test.command if environment.test else "none found", environment.test or Part())
+        yield from (
+            row("not run", f"{short(each.command, 70)}: {each.reason}", each) for each in environment.passed_over
+        )
+    yield from (("warning", text, "") for text in environment.warnings)
+
+
+def lines(environment: Environment, whole: bool = False) -> list[str]:
+    found = []
+    for label, text, origin in rows(environment, whole):
+        found += f"  {label:9} {text}{f'  ({origin})' if origin else ''}".replace("\n", f"\n{'':12}").split("\n")
+    return found
+
+
+def _service(service: Service) -> str:
+    details = {"user": service.user, "database": service.database, "also named": " and ".join(service.hosts)}
+    title = " ".join(filter(None, [service.name, service.version, f"on port {service.port}"]))
+    return ", ".join([title, *(f"{label} {value}" for label, value in details.items() if value)])
