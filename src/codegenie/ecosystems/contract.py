@@ -152,6 +152,8 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     # Judges a file by its path and text. A "lockfile" goes to the managers that are `told_its_files`.
     recognise: Callable[[str, str], Recognised | None]
     why_unlocked: Callable[[Files, str], str | None]  # what to report of a manifest with no lockfile, if anything
+    # Reads the manifests that no lockfile covers, as a fresh install would resolve them.
+    read_unlocked: Callable[[Claimed], Inventories] | None = None
     project_files: tuple[str, ...]  # the names of the files that mark a project's root folder
     load_profile: "Callable[[], LanguageProfile]"  # what `gather` and the queries know about the language
 

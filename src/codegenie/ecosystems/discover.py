@@ -3,9 +3,9 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from codegenie.ecosystems.contract import Claimed, Ecosystem, Lookups, Recognised
+from codegenie.ecosystems.contract import Claimed, Ecosystem, Inventories, Lookups, Recognised
 from codegenie.ecosystems.documents import Unreadable
 from codegenie.ecosystems.model import Inventory
 from codegenie.ecosystems.supported import ECOSYSTEMS, MANAGERS
@@ -57,6 +57,15 @@ def discover(
     recognised = list(_by_content(files, others))
     inventories: list[Inventory] = []
     unchecked = [entry for entry in files.closed if not excluded(f"{entry.file}/")]
+
+    def collect(results: Inventories) -> None:
+        for found in results:
+            if isinstance(found, Inventory):
+                inventories.append(found)
+                unchecked.extend(entry for entry in found.unchecked if not excluded(entry.file))
+            else:
+                unchecked.append(found)
+
     for manager in MANAGERS:
         own = list(filter(manager.claims, paths))
         if manager.told_its_files:
@@ -64,12 +73,7 @@ def discover(
         if not own:
             continue
         hidden = {path: None for path in named if path.endswith(manager.looks_for) and excluded(path)}
-        for found in manager.read(Claimed(Changed(files, hidden), own, lookups)):
-            if isinstance(found, Inventory):
-                inventories.append(found)
-                unchecked += [entry for entry in found.unchecked if not excluded(entry.file)]
-            else:
-                unchecked.append(found)
+        collect(manager.read(Claimed(Changed(files, hidden), own, lookups)))
     foreign = [*_in_other_formats(paths), *(path for path, _, kind in recognised if kind == "not read")]
     not_read = [
         path for path in foreign if not _ANY_MANAGER.search(path) and posixpath.basename(path) not in _MANIFESTS
@@ -77,7 +81,13 @@ def discover(
     unchecked += [Unchecked(path, None, "codegenie does not read this kind of file yet") for path in sorted(not_read)]
     manifests = {path: owner for path in paths if (owner := _MANIFESTS.get(posixpath.basename(path)))}
     manifests |= {path: owner for path, owner, kind in recognised if kind == "manifest"}
-    unchecked += list(_unlocked(files, manifests, inventories, unchecked))
+    for ecosystem in ECOSYSTEMS if lookups else ():
+        own = [path for path in _uncovered(manifests, inventories, unchecked) if manifests[path] is ecosystem]
+        if own and ecosystem.read_unlocked:
+            collect(
+                ecosystem.read_unlocked(Claimed(Changed(files, dict.fromkeys(filter(excluded, named))), own, lookups))
+            )
+    unchecked += _unlocked(files, {path: manifests[path] for path in _uncovered(manifests, inventories, unchecked)})
     if not (paths or inventories or unchecked or exclude):
         unchecked.append(Unchecked(".", None, "no manifest or lockfile was found here; check the path"))
     inventories.sort(key=lambda inventory: posixpath.split(inventory.file))
@@ -120,19 +130,19 @@ def _in_other_formats(paths: list[str]) -> Iterator[str]:
             yield path
 
 
-def _unlocked(
-    files: Files, manifests: dict[str, Ecosystem], inventories: list[Inventory], unchecked: list[Unchecked]
-) -> Iterator[Unchecked]:
-    """Reports the manifests that no lockfile covers, unless the lockfile beside one is reported already."""
+def _uncovered(manifests: Iterable[str], inventories: list[Inventory], unchecked: list[Unchecked]) -> list[str]:
+    """The manifests that no project covers, unless the lockfile beside one is reported already."""
     covered = {manifest for inventory in inventories for manifest in inventory.manifests}
     listed = {
         posixpath.dirname(entry.file)
         for entry in unchecked
         if posixpath.basename(entry.file) in _OTHER_LOCKS or (entry.unreadable and _ANY_MANAGER.search(entry.file))
     }
+    return [path for path in manifests if path not in covered and posixpath.dirname(path) not in listed]
+
+
+def _unlocked(files: Files, manifests: dict[str, Ecosystem]) -> Iterator[Unchecked]:
     for path, ecosystem in manifests.items():
-        if path in covered or posixpath.dirname(path) in listed:
-            continue
         try:
             if reason := ecosystem.why_unlocked(files, path):
                 yield Unchecked(path, None, reason)

@@ -1,5 +1,5 @@
 from codegenie.ecosystems.model import Pin
-from codegenie.ecosystems.python.pip.project import drift_hints
+from codegenie.ecosystems.python.pip.runner import drift_hints
 
 
 def test_an_unpinned_package_is_named_only_if_the_error_names_it():

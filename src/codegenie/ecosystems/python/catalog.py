@@ -36,6 +36,7 @@ class Offer(msgspec.Struct, frozen=True, array_like=True):
     engines: str
     wheels_for: str  # a range, which is empty if there is a source archive
     yanked: bool
+    published: datetime | None = None
 
 
 class _CachedOffers(msgspec.Struct, frozen=True):
@@ -87,7 +88,8 @@ class Catalog:
             pythons = dict.fromkeys(file.pythons for file in files)
             engines = next((file.engines for file in files if file.engines), "")
             wheels_for = "" if "" in pythons else " || ".join(pythons)
-            offers.append(Offer(version, engines, wheels_for, all(file.yanked for file in files)))
+            published = min(filter(None, (file.published for file in files)), default=None)
+            offers.append(Offer(version, engines, wheels_for, all(file.yanked for file in files), published))
         offers.sort(key=lambda offer: (pep440.key(offer.version), pep440.build(offer.version)), reverse=True)
         self._cache.put(name, _CachedOffers(now, offers))
         return offers

@@ -54,6 +54,12 @@ def _commands() -> "CommandRules":
     return RULES
 
 
+def _read_unlocked(claimed: Claimed) -> Inventories:
+    from codegenie.ecosystems.python.unlocked import read
+
+    return read(claimed)
+
+
 def _machine() -> Machine:
     from codegenie.ecosystems.python import machine
 
@@ -123,6 +129,7 @@ PYTHON = Ecosystem(
     ),
     manifests=("pyproject.toml", *_SETUP, "Pipfile", "requirements.in", "constraints.txt"),
     why_unlocked=_why_unlocked,
+    read_unlocked=_read_unlocked,
     recognise=recognise,
     language="python",
     generated_folders=(".venv", "__pycache__"),

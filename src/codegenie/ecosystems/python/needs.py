@@ -28,6 +28,8 @@ class Need(NamedTuple):
     url: str | None = None
     version: str | None = None  # the locked one, where the lockfile says which
     python: str = ""  # a further limit on where it applies
+    extra: str = ""  # the project's own extra or group that it belongs to
+    group: str = ""
 
     @property
     def exact(self) -> str | None:

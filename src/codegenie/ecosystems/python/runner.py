@@ -5,17 +5,21 @@ import os
 import posixpath
 import re
 import shlex
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib import resources
 from pathlib import Path
 
 from codegenie.ecosystems.hints import failure_hints
 from codegenie.ecosystems.model import Inventory, Pin
-from codegenie.ecosystems.project import Installed, Runner, WorkArea
-from codegenie.ecosystems.python import pep440, tools
+from codegenie.ecosystems.project import Installed, Runner, Tree, WorkArea
+from codegenie.ecosystems.python import dated, pep440, tools, wanted
+from codegenie.ecosystems.python.additions import Additions, constraints_file
+from codegenie.ecosystems.python.catalog import Catalog
 from codegenie.ecosystems.python.client import PythonClient
+from codegenie.ecosystems.python.index import PackageIndex
+from codegenie.ecosystems.python.needs import Need
 from codegenie.ecosystems.python.source import ParsedProject
 from codegenie.ecosystems.python.venv import Venv, distributions
 from codegenie.errors import Unavailable
@@ -41,16 +45,62 @@ _MOST_TESTS_READ = 40
 class PythonRunner(Runner):
     area: WorkArea
     client: PythonClient
+    index: PackageIndex
     source: ParsedProject
+    indexes: Mapping[str, str] = field(default_factory=dict, kw_only=True)  # pip's variables, for the project's own
 
     def __post_init__(self) -> None:
         self.venv = Venv(self.client)
         self.site = self.venv.site
+        self.additions = Additions(self.client, self.venv)
+        self.wanted = wanted.read(self.area.files, self.source.folder, self.area.installs)
+        self._original: Inventory | None = None
         self._modules: dict[str, list[str]] = {}
         self.advice: list[str] = []
 
     def add_to_site(self, name: str, text: str) -> None:
         self.venv.write(self.site / name, text)
+
+    def installing(self, tree: Tree, more: Sequence[Need] = ()) -> dict[str, str]:
+        """The variables for pip's installs of a tree, which hold what is unpinned to the day that is asked for."""
+        self._original = self._original or tree.inventory
+        if (day := self.area.unpinned_as_of) is None:
+            return {}
+        catalog = Catalog(lambda: self.index, [tuple(sorted(self.client.in_use))], self.area.now)
+        asked = [*self.wanted.packages, *more]
+        versions = dated.versions(catalog, tree.inventory, self._original, asked, self.client.python.minor, day)
+        if versions and not any(offer.published for name in versions for offer in catalog.offers(name)):
+            self.advice.append("the index gives no upload times, so today's releases stood in for those of that date.")
+        return {"PIP_CONSTRAINT": constraints_file(self.client, "dated.txt", versions).as_uri()}
+
+    def complete(
+        self, view: View, tree: Tree, run: Run, more: Sequence[Need] = (), folders: Sequence[str] | None = None
+    ) -> Run:
+        """Follows an install that passed with what else the tests need. With `folders`, the project itself is one."""
+        if not run.ok:
+            return run
+        places = [*(folders or ()), *self.wanted.folders]
+        if folders is not None and self._lacks_itself() and not any(re.fullmatch(r"\./?(\[.*)?", p) for p in places):
+            extras = sorted(filter(re.compile(r"[\w-]+").fullmatch, self.wanted.extras))
+            places.insert(0, f".[{','.join(extras)}]" if extras else ".")
+        wishes = [(("-e", place), ("--no-deps", "-e", place)) for place in places]
+        pins = {pin.name: pin.version for pin, copies in tree.inventory.copies.items() if not copies[0].unpinned}
+        pins = {name: version for name, version in pins.items() if len(tree.inventory.versions[name]) == 1}
+        asked = [*more, *self.wanted.packages]
+        seconds = self.additions.install(view, asked, wishes, pins, {**self.indexes, **self.installing(tree, more)})
+        if folders is not None and (source := self.client.venv.parent / "src").is_dir():
+            self.add_to_site("codegenie-src.pth", f"{source}\n")
+        return replace(run, seconds=run.seconds + seconds)
+
+    def _lacks_itself(self) -> bool:
+        """Whether the project is a package that the install has left out."""
+        own = self.client.venv.parent
+        records = [*self.site.glob("*.dist-info/direct_url.json"), *self.site.glob("*.egg-link")]
+        texts = (os.fsdecode(read_left_behind(path, 1 << 16) or b"") for path in records)
+        is_there = any(
+            f'{own.as_uri()}"' in text or re.match(rf"{re.escape(str(own))}(/src)?\n", text) for text in texts
+        )
+        return not is_there and wanted.is_installable(self.area.files, self.source.folder)
 
     def installed(self, inventory: Inventory) -> Installed:
         self.add_to_site("_codegenie_observe.py", resources.files(__package__).joinpath("observe.py").read_text())
@@ -62,16 +112,17 @@ class PythonRunner(Runner):
         for found, folder in distributions(self.site):
             pin = spelled.get((found.name, pep440.key(found.version)), found)
             local = found.name in own or (folder / "direct_url.json").exists()
-            if pin in inventory.copies or not (local or found in self.venv.seeded):
+            if pin in inventory.copies or not (local or found in self.venv.seeded | self.additions.pins):
                 record = os.fsdecode(read_left_behind(folder / "RECORD", MAX_BYTES) or b"")
                 paths = [row[0] for row in csv.reader(record.splitlines()) if row and row[0].endswith((".py", ".so"))]
                 pins[str(pin)], self._modules[str(pin)] = pin, _modules(paths)
                 files |= dict.fromkeys(paths, str(pin))
-        return Installed(pins, files)
+        return Installed(pins, files, dated=self.area.unpinned_as_of is not None)
 
     def test_command(self) -> str | None:
         named = {entry.name for entry in self.source.entries}
         named |= {need.name for entry in self.source.entries for need in entry.needs or () if need.where}
+        named |= {need.name for need in self.wanted.packages}
         command = find_test_command(self.area.files, self.source.folder, "pytest" in named)
         return None if command and "pytest" in command and "pytest" not in named and not self._pytest else command
 
@@ -120,7 +171,7 @@ class PythonRunner(Runner):
         return hints
 
     def notes(self, own_tests: bool, overridden: bool) -> list[str]:
-        return list(dict.fromkeys(self.advice))
+        return list(dict.fromkeys([*self.advice, *self.additions.notes()]))
 
     @cached_property
     def _pytest(self) -> Path | None:

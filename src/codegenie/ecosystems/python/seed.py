@@ -5,8 +5,8 @@ compiled already. It must run on any Python 3, and imports nothing of ours.
 """
 
 import ensurepip
+import importlib
 import shutil
-import subprocess
 import sys
 import sysconfig
 import zipfile
@@ -27,7 +27,8 @@ def fill(target: Path) -> None:
         shutil.rmtree(str(target / "pip"))
         shutil.copytree(str(own / "pip"), str(target / "pip"))
     else:  # this compiles the part that an install needs
-        subprocess.check_call([sys.executable, "-I", str(target / "pip"), "install", "--help"])
+        sys.path.insert(0, str(target))
+        importlib.import_module("pip._internal.commands.install")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 from codegenie.ecosystems import documents
 from codegenie.ecosystems.model import Refused
-from codegenie.ecosystems.python import needs
+from codegenie.ecosystems.python import needs, pep503
 from codegenie.ecosystems.python.needs import Kind, Need
 from codegenie.repo.files import Files
 from codegenie.text.textfile import TextFile
@@ -45,7 +45,7 @@ class Setup:
     def asks(self) -> bool:
         return bool(self.needs or self.lists or self.computed)
 
-    def add(self, key: str, text: str, start: int, kind: Kind, marker: str = "") -> None:
+    def add(self, key: str, text: str, start: int, kind: Kind, marker: str = "", extra: str = "") -> None:
         """Adds the requirements in `text`, which stands in the file at or after `start`."""
         for line in text.splitlines():
             written = re.split(r"(?:^|\s)#", line)[0].strip()
@@ -56,7 +56,7 @@ class Setup:
                 continue
             where = (self.file.name, need.name, str(sum(other.name == need.name for other in self.needs)))
             both = " and ".join(f"({part})" for part in (need.marker, marker) if part)
-            self.needs.append(need._replace(where=where, marker=both))
+            self.needs.append(need._replace(where=where, marker=both, extra=pep503.normalise(extra)))
             if key == "install_requires":
                 self.installs.append(self.needs[-1])
             self.starts[where] = self.file.readable.find(written, start)
@@ -111,7 +111,7 @@ def _add_option(setup: Setup, key: str, value: str, start: int, kind: Kind) -> N
         return
     # On one line, a semicolon separates requirements. On several, it starts a marker.
     is_list = "\n" not in value and all(map(needs.parse, value.split(";")))
-    setup.add(key, value.replace(";", "\n") if is_list else value, start, kind)
+    setup.add(key, value.replace(";", "\n") if is_list else value, start, kind, extra="" if key in _KINDS else key)
 
 
 class _SetupScript:
@@ -144,7 +144,7 @@ class _SetupScript:
             for label, listed in self._table(value, key):
                 extra, _, marker = label.partition(":")
                 for text in self._texts(listed, key):
-                    self.setup.add(key, *text, needs.kind_of_extra(extra), marker)
+                    self.setup.add(key, *text, needs.kind_of_extra(extra), marker, extra)
         elif key in ("name", "version", "python_requires"):
             known = self._values.get(value.id) if isinstance(value, ast.Name) else value
             if isinstance(known, ast.Constant) and isinstance(known.value, str):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import resolvelib
@@ -41,6 +42,7 @@ class Target(NamedTuple):
     limits: Sequence[Need]  # constraints
     passed_over: Collection[str]  # the packages that do not come from an index
     python: str
+    as_of: datetime | None = None  # a later release is taken only if no earlier one fits, and then the first
 
 
 class Resolution(NamedTuple):
@@ -163,6 +165,9 @@ class _Provider(resolvelib.AbstractProvider[Wanted, Candidate, tuple[str, str]])
         specs = [*specs, *(limit.spec for limit in self._target.limits if limit.name == name)]
         is_exact = any(spec.startswith("==") and "*" not in spec for spec in specs)
         offers = [offer for offer in self._catalog.offers(name) if is_exact or not offer.yanked]
+        if day := self._target.as_of:
+            later = [offer for offer in offers if offer.published and offer.published > day]
+            offers = [offer for offer in offers if not offer.published or offer.published <= day] + later[::-1]
         offers.sort(key=lambda offer: not pep440.is_stable(offer.version))
         return (offer.version for offer in offers if fits(offer.version) and self._installs(offer))
 

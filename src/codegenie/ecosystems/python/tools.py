@@ -32,6 +32,12 @@ def provide(client: PythonClient, name: str, ranges: Sequence[str], python: Pyth
     raise Unavailable(f"{name} {ranges[-1]} is needed, but {cause}; install it yourself and put it on PATH")
 
 
+def own_pip(client: PythonClient) -> list[str]:
+    """The command that runs codegenie's own pip in the sandbox."""
+    client.allow((), folder := Path(pip.__file__).parent)
+    return [str(Python.own().program), "-I", str(folder / "__pip-runner__.py")]
+
+
 def _installed_copies(client: PythonClient, name: str, python: Python) -> Iterator[tuple[str, Path]]:
     cached = [(folder.name.split("-")[1], folder) for folder in tools_folder().glob(f"{name}-*-py{python.minor}")]
     yield from sorted(cached, key=lambda found: pep440.key(found[0]), reverse=True)
@@ -60,11 +66,10 @@ def _fetch(client: PythonClient, name: str, spec: str, python: Python) -> tuple[
         raise Refused(f"the index has no such release for Python {python.minor}")
     version = newest_settled(releases, area.cutoff).version
     area.say(f"Fetching {name} {version}")
-    installer = Path(pip.__file__).parent  # codegenie's own pip
-    client.allow(index.hosts, installer)
+    client.hosts.update(index.hosts)
 
     def install(folder: Path) -> None:
-        argv = [str(Python.own().program), "-I", str(installer / "__pip-runner__.py"), "install", "--quiet"]
+        argv = [*own_pip(client), "install", "--quiet"]
         argv += ["--only-binary=:all:", f"--python-version={python.version}", f"--target={folder}"]
         argv.append(f"{name}=={version}")
         with area.box.view(folder) as view:

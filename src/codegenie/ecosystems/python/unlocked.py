@@ -1,13 +1,27 @@
-"""Says whether a Python manifest that no lockfile covers asks for anything."""
+"""Python manifests that no lockfile covers: whether they ask for anything, and what pip would install for them."""
 
 import posixpath
 import re
+from contextlib import suppress
 
 from codegenie.ecosystems import documents
+from codegenie.ecosystems.contract import Claimed, Inventories
+from codegenie.ecosystems.documents import Unreadable
 from codegenie.ecosystems.python import pyproject, setuptools
+from codegenie.ecosystems.python.pip import reader
 from codegenie.repo.files import Files
 from codegenie.text import tomltext
 from codegenie.text.nested import table
+
+
+def read(claimed: Claimed) -> Inventories:
+    """A project for each folder whose manifests name a dependency. `why_unlocked` reports on the others."""
+    manifests = (path for path in claimed.paths if not path.endswith((".txt", ".in")))
+    for folder in dict.fromkeys(map(posixpath.dirname, manifests)):
+        with suppress(Unreadable):
+            source = reader.load(claimed.files, [], {}, folder)
+            if source.file in claimed.paths and any(need.kind != "peer" for need in source.asked):
+                yield reader.inventory(claimed, source)
 
 
 def why_unlocked(files: Files, path: str) -> str | None:

@@ -95,6 +95,13 @@ class Requirements:
                 found.append((line, line.value if "://" in line.value else local))
         return found
 
+    @property
+    def folders(self) -> list[Line]:
+        """The lines that install a folder."""
+        return [
+            line for line in self.lines if line.is_direct and re.match(r"(file:)?\.(?!.*\.(whl|gz|zip)$)", line.value)
+        ]
+
     def options(self, *names: str) -> list[str]:
         return [line.value for line in self.lines if line.option in names]
 

@@ -2,18 +2,20 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from codegenie.ecosystems.documents import Document, noting
+from codegenie.ecosystems.documents import Document, document, noting
+from codegenie.ecosystems.model import Lines, Pin
 from codegenie.ecosystems.python import markers, pep503, pyproject, setuptools
 from codegenie.ecosystems.python.needs import Need, kind_of_extra
 from codegenie.ecosystems.python.setuptools import Setup
 from codegenie.repo.files import Files, Unchecked
-from codegenie.text import nested
+from codegenie.text import nested, tomltext
 from codegenie.text.textfile import TextFile
 
 _OTHER_LOCKS = ("uv.lock", "poetry.lock", "pdm.lock")
+_ORIGINS = {"git": "git", "url": "http", "source": "http", "path": "file", "file": "file", "workspace": "file"}
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,18 @@ class Manifests:
     needs: list[Need]
     documents: list[TextFile]  # the manifests that the requirements files cover
     problems: list[Unchecked]
+    own_extras: Sequence[Need] = ()
+
+    def lines(self) -> Lines:
+        """The line of each exact version."""
+        texts = {file.name: file.text for file in self.documents}
+        found: Lines = {}
+        for need in self.needs:
+            if need.exact and (text := texts.get(need.where[0])):
+                name = re.sub("-", "[-_.]+", need.name)
+                if place := re.search(rf"(?i)(?<![\w.-]){name}(?![\w.-]).{{0,200}}?{re.escape(need.exact)}", text):
+                    found[need.where[0], Pin(need.name, need.exact)] = text.count("\n", 0, place.start()) + 1
+        return found
 
 
 def load(files: Files, folder: str, pinned: Collection[str], read: Collection[str], compiled: str) -> Manifests:
@@ -34,7 +48,13 @@ def load(files: Files, folder: str, pinned: Collection[str], read: Collection[st
     if name == pyproject.NO_NAME:
         name = next((pep503.normalise(setup.name) for setup in setups if setup.name), name)
     pythons = [pyproject.requires_python(project), *(setup.requires_python for setup in setups)]
-    declared = [*map(_by_extra, pyproject.standard_needs(project)), *pyproject.poetry_needs(project)] if project else []
+    listed = [*pyproject.standard_needs(project), *pyproject.poetry_needs(project)] if project else []
+    declared = [_placed(project, need) for need in listed if project]
+    pipfile = None
+    if not read and posixpath.join(folder, "Pipfile.lock") not in files.paths:
+        with noting(problems):
+            pipfile = document(files, posixpath.join(folder, "Pipfile"), tomltext.load)
+    declared += [_placed(pipfile, need) for need in pyproject.pipfile_needs(pipfile)] if pipfile else []
     declared += [need for setup in setups for need in setup.needs]
     needs = [
         need
@@ -49,11 +69,27 @@ def load(files: Files, folder: str, pinned: Collection[str], read: Collection[st
         if not re.search(was_compiled, compiled):
             reason = f"{setting}, so its dependencies are not all known; write them out, or compile it with pip-compile"
             problems.append(Unchecked(path, None, reason))
-    return Manifests(name, python, needs, [each.file for each in (project, *setups) if each], problems)
+    documents = [each.file for each in (project, *setups, pipfile) if each]
+    return Manifests(name, python, needs, documents, problems, [need for need in declared if need.name == name])
 
 
-def _by_extra(need: Need) -> Need:
-    return need._replace(kind=kind_of_extra(need.where[3])) if need.where[2] == "optional-dependencies" else need
+def _placed(manifest: Document, need: Need) -> Need:
+    """A need with its extra or group, and with its origin if the manifest takes it from elsewhere than the index."""
+    keys = need.where[1:]
+    table = nested.at(manifest.value, *keys[:-1]) if keys[-1] == "version" else None
+    sources = {pep503.normalise(k): v for k, v in nested.table(manifest.value, "tool", "uv", "sources").items()}
+    for origin in (table, sources.get(need.name)):
+        if key := next((key for key in _ORIGINS if nested.at(origin, key)), None):
+            need = need._replace(url=_ORIGINS[key])
+    if keys[:2] == ("project", "optional-dependencies"):
+        return need._replace(kind=kind_of_extra(keys[2]), extra=pep503.normalise(keys[2]))
+    if nested.at(table, "optional"):
+        extras = nested.table(manifest.value, "tool", "poetry", "extras")
+        holders = [name for name in extras if need.name in map(pep503.normalise, nested.texts(extras, name))]
+        return need._replace(extra=pep503.normalise(min(holders, key=kind_of_extra, default="(none)")))
+    if keys[0] == "dependency-groups" or (keys[:3] == ("tool", "poetry", "group") and need.kind == "dev"):
+        return need._replace(group=keys[1] if keys[0] == "dependency-groups" else keys[3])
+    return need
 
 
 def _setups(files: Files, folder: str, problems: list[Unchecked]) -> Iterator[Setup]:

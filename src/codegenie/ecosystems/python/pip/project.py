@@ -1,35 +1,32 @@
-"""Edits requirements files, and installs them with pip, which has the last word on whether they resolve."""
+"""Edits requirements files, and the manifests beside them."""
 
 import posixpath
-import re
-import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property, partial
 
 from codegenie.ecosystems.model import Edge, Edit, Inventory, Pin, Refused
 from codegenie.ecosystems.project import Project, Tree, WorkArea
-from codegenie.ecosystems.python import interpreters, markers, pep503, setuptools
+from codegenie.ecosystems.python import interpreters, markers, setuptools
 from codegenie.ecosystems.python.catalog import Catalog
 from codegenie.ecosystems.python.client import PythonClient
-from codegenie.ecosystems.python.pip import indexes, lines, reader, rewrite, unpinned
+from codegenie.ecosystems.python.pip import indexes, reader, rewrite, unpinned
 from codegenie.ecosystems.python.pip.layout import is_dev
 from codegenie.ecosystems.python.pip.lines import Requirements
+from codegenie.ecosystems.python.pip.runner import PipRunner
 from codegenie.ecosystems.python.pip.source import ParsedPip
 from codegenie.ecosystems.python.resolver import Moves, PythonResolver
-from codegenie.ecosystems.python.runner import PythonRunner
 from codegenie.ecosystems.python.settings import PipSettings
 from codegenie.ecosystems.python.solver import PROVIDED
 from codegenie.ecosystems.python.source import PINNED
 from codegenie.repo.files import Files
-from codegenie.sandbox.job import Run
-from codegenie.text.textfile import TextFile, decode
+from codegenie.text.textfile import TextFile
 
 
 class PipResolver(PythonResolver[ParsedPip]):
     def edited(self, file: TextFile, edit: Edit) -> str:
-        if file.name.endswith(".toml"):
+        if file.name.endswith((".toml", "Pipfile")):
             return super().edited(file, edit)
         if posixpath.basename(file.name) in setuptools.FILES:
             return setuptools.with_requirement(file, edit.path[0], edit.path[1], edit.value)
@@ -133,73 +130,14 @@ def _unneeded(before: Inventory, draft: Inventory) -> set[str]:
     return draft.packages.keys() - needed
 
 
-class PipRunner(PythonRunner):
-    source: ParsedPip
-
-    def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
-        """Installs into a new environment each time, since pip never removes what is no longer asked for."""
-        parsed = {path: lines.parse(decode(path, tree.files[path])) for path in self.source.parsed}
-        acyclic = rewrite.without_cycles(parsed, self.source.roots)
-        if acyclic and fresh:
-            cycle = f"{min(acyclic)} includes a file that includes it"
-            self.advice.append(f"{cycle}. pip refuses that, so the line was left out of the install.")
-        self.area.check_out({**tree.files, **acyclic})
-        commands, seconds = [], 0.0
-        with self.area.box.view(self.area.checkout) as view:
-            self.venv.renew(view)
-            self.venv.add_pip(view)
-            # Hashes in one file would make pip demand them of all.
-            for hashed in (True, False):
-                roots = [root for root in self.source.roots if self._is_hashed(root) == hashed]
-                args = [word for root in roots for word in ("-r", posixpath.relpath(root, self.source.folder or "."))]
-                if args:
-                    argv = [*self.venv.pip, "install", "--no-compile", *args]
-                    without_builds = [*argv, "--only-binary=:all:"] if self._cannot_build else None
-                    run = self.client.download(view, argv, without_builds, enough=True)
-                    commands.append(shlex.join(["pip", "install", *args]))
-                    seconds += run.seconds
-                    if not run.ok:
-                        return commands[-1], run
-        if (source := self.client.venv.parent / "src").is_dir():  # the files seldom install the project itself
-            self.add_to_site("codegenie-src.pth", f"{source}\n")
-        return " && ".join(commands), replace(run, seconds=seconds)
-
-    def hints(self, run: Run) -> list[str]:
-        pinned = {entry.name for entry in self.source.entries}
-        loose = sorted(pin for pin in self.venv.pins() - self.venv.seeded if pin.name not in pinned)
-        return [*super().hints(run), *drift_hints(loose, run.output)]
-
-    def _is_hashed(self, root: str) -> bool:
-        return any(self.source.parsed[path].hashed for path in self.source.reaches.get(root, ()))
-
-    @cached_property
-    def _cannot_build(self) -> bool:
-        """Whether nothing in the files can make pip build, once it is told not to."""
-        return all(
-            (line.need and not line.need.url and "--config" not in line.code)
-            or line.option not in (None, "--editable", "--no-binary", "--only-binary")
-            for file in self.source.parsed.values()
-            for line in file.lines
-        )
-
-
-def drift_hints(loose: Iterable[Pin], output: str) -> list[str]:
-    """Names the unpinned packages in import errors. An old release often breaks on the newest of what it needs."""
-    errors = " ".join(re.findall(r"(?m)^.*\b(?:Import|ModuleNotFound|Attribute)Error: .*", output))
-    named = set(map(pep503.normalise, re.findall(r"'(\w+)[.']", errors)))
-    return [
-        f"Nothing pins {pin.name}, so pip chose {pin.version}; pin the release that the project works with."
-        for pin in loose
-        if pin.name in named
-    ]
-
-
 def open_project(area: WorkArea, inventory: Inventory) -> Project:
-    found = reader.load(area.files, inventory.roots, {})
+    found = reader.load(area.files, inventory.roots, {}, posixpath.dirname(inventory.file))
     python = interpreters.choose(area, found)
 
     def load(files: Files) -> ParsedPip:
-        return replace(reader.load(files, found.roots, {}), machines=markers.with_python(f"=={python.minor}.*"))
+        return replace(
+            reader.load(files, found.roots, {}, found.folder), machines=markers.with_python(f"=={python.minor}.*")
+        )
 
     source = load(area.files)
     own = indexes.options(source.parsed, area.checkout / area.prefix, area.grants.env)
@@ -207,4 +145,6 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
     client = PythonClient(area, places.settings, python, source.folder)
     index = client.open_index(source, lambda name: places.indexes, places.links)
     resolver = PipResolver(area, client, index, source, load)
-    return Project(index, resolver, PipRunner(area, client, source), python.version)
+    in_use = {"PIP_INDEX_URL": "".join(places.indexes[:1]), "PIP_EXTRA_INDEX_URL": " ".join(places.indexes[1:])}
+    runner = PipRunner(area, client, index, source, resolver.load, indexes=in_use)
+    return Project(index, resolver, runner, python.version)

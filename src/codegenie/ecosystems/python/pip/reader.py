@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from codegenie.ecosystems.contract import Claimed, Inventories
 from codegenie.ecosystems.documents import Unreadable
-from codegenie.ecosystems.model import Lines, Pin
+from codegenie.ecosystems.model import Inventory, Lines, Pin
 from codegenie.ecosystems.python import pep503
 from codegenie.ecosystems.python.needs import Kind, Need
 from codegenie.ecosystems.python.pip import manifests
@@ -28,20 +28,23 @@ def read(claimed: Claimed) -> Inventories:
         except Unreadable as error:
             yield error.unchecked
             continue
-        if not source.parsed:
-            yield from source.problems
-        elif not source.needs_the_index:
-            yield source.inventory()
-        elif lookups := claimed.lookups_for(source.file):
-            from codegenie.ecosystems.python.pip import unpinned
-
-            yield unpinned.look_up(claimed.files, source, lookups)
-        else:
-            yield source.unconfirmed(source.partial, "is known only to the index, which `codegenie scan` asks")
+        yield from [inventory(claimed, source)] if source.parsed else source.problems
 
 
-def load(files: Files, roots: Sequence[str], cache: dict[str, Requirements]) -> ParsedPip:
-    included, folder = Included(files, roots, cache), posixpath.commonpath([project_folder(path) for path in roots])
+def inventory(claimed: Claimed, source: ParsedPip) -> Inventory:
+    if not source.needs_the_index:
+        return source.inventory()
+    if lookups := claimed.lookups_for(source.file):
+        from codegenie.ecosystems.python.pip import unpinned
+
+        return unpinned.look_up(claimed.files, source, lookups)
+    return source.unconfirmed(source.partial, "is known only to the index, which `codegenie scan` asks")
+
+
+def load(files: Files, roots: Sequence[str], cache: dict[str, Requirements], folder: str = "") -> ParsedPip:
+    """With no `roots`, the project consists of the manifests in `folder`."""
+    included = Included(files, roots, cache)
+    folder = posixpath.commonpath([project_folder(path) for path in roots]) if roots else folder
     inputs, input_files = inputs_of(files, included, cache)
     shipped = Included(files, [path for path in included.required if not is_dev(path)], cache).parsed
     problems = included.problems + [problem for problem in inputs.problems if problem.unreadable]
@@ -65,9 +68,12 @@ def load(files: Files, roots: Sequence[str], cache: dict[str, Requirements]) -> 
     direct = {line.name for file in parsed.values() for line in file.lines if line.is_direct and line.name}
     inputs_named = [path for path in files.paths if path.endswith(".in") and _is_input(path, folder, compiled)]
     production_first = sorted(included.required, key=lambda path: (path not in shipped, path))
+    main = [path for path in included.parsed if path in shipped and path in included.required]
+    asking = [need.where[0] for need in sorted(declared.needs, key=lambda need: need.kind != "prod")]
+    numbers |= declared.lines()
     return ParsedPip(
         "pip",
-        next((path for path in included.parsed if path in shipped and path in included.required), roots[0]),
+        [*main, *roots, *asking, ""][0],
         folder,
         [LockedPackage(declared.name, "", "local", needs=asked), *entries],
         [file.file for file in parsed.values()] + declared.documents,
@@ -80,6 +86,7 @@ def load(files: Files, roots: Sequence[str], cache: dict[str, Requirements]) -> 
         roots=list(roots),
         reaches={path: set(Included(files, [path], cache).parsed) for path in production_first},
         parsed=parsed,
+        own_extras=declared.own_extras,
         inputs=frozenset(input_files),
         not_from_an_index=frozenset({declared.name, *direct, *(need.name for need in asked if need.url)}),
     )

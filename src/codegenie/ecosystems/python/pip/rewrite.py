@@ -67,6 +67,11 @@ def addition(file: Requirements, name: str, version: str, parents: Sequence[str]
     return at, at, newline.join(block) + newline
 
 
+def without_folders(file: Requirements) -> bytes:
+    """The file without the folders that it installs. They have no hashes, so pip refuses them beside any that do."""
+    return spliced(file.file.readable, [(line.start, line.end, "") for line in file.folders]).encode()
+
+
 def without_cycles(files: Mapping[str, Requirements], roots: Sequence[str]) -> dict[str, bytes]:
     """The new text of each file whose include closes a cycle, without that line."""
     spans: dict[str, list[Span]] = {}

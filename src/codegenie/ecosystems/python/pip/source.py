@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from codegenie.ecosystems.model import Inventory
@@ -19,6 +19,7 @@ class ParsedPip(ParsedProject):
     parsed: dict[str, Requirements] = field(default_factory=dict)
     inputs: frozenset[str] = frozenset()  # the parsed files that pip-compile reads, and that pin nothing
     not_from_an_index: frozenset[str] = frozenset()  # the project itself, and what comes from git, a URL or a folder
+    own_extras: Sequence[Need] = ()  # where one of the project's extras or groups asks for others
 
     @property
     def asked(self) -> list[Need]:

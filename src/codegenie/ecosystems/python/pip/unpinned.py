@@ -7,7 +7,7 @@ with the production files that it includes, or else beside the main one.
 import posixpath
 import re
 import sys
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
@@ -62,11 +62,16 @@ def inventory(files: Files, source: ParsedPip, catalog: Catalog, describe: Descr
     resolutions, refusals = [], {}
     pinned = {entry.pin for entry in source.entries}
     chosen: dict[Pin, LockedPackage] = {}
-    for install in _installs(source, python):
+    queue = deque(_installs(source, python))
+    while queue:
+        install = queue.popleft()
         try:
             resolutions.append(resolve(catalog, install.asked, install.target))
         except Refused as refusal:  # the other files can still be installed
-            refusals[install.file] = refusal
+            if parts := install.parts():
+                queue.extendleft(reversed(parts))
+            else:
+                refusals[install.file] = refusal
             continue
         for pin in sorted(resolutions[-1].installed - pinned):
             chosen.setdefault(
@@ -124,6 +129,14 @@ class _Install(NamedTuple):
     is_dev: bool
     asked: list[Need]
     target: Target
+
+    def parts(self) -> list["_Install"]:
+        """The install without extras and groups, and with each alone. Nothing says that they can all go together."""
+        labels = dict.fromkeys([("", ""), *((need.extra, need.group) for need in self.asked)])
+        if len(labels) < 3:
+            return []
+        each = ([need for need in self.asked if (need.extra, need.group) in (("", ""), label)] for label in labels)
+        return [self._replace(asked=asked) for asked in each]
 
 
 def _installs(source: ParsedPip, python: str) -> Iterator[_Install]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from codegenie.ecosystems.model import Inventory, Pin
 from codegenie.ecosystems.project import Project, Tree, WorkArea
-from codegenie.ecosystems.python import interpreters, pep440, pep503, pyproject, tools, venv
+from codegenie.ecosystems.python import interpreters, pep440, pep503, pyproject, tools, venv, wanted
 from codegenie.ecosystems.python.client import VENV, PythonClient, login_prefixes
 from codegenie.ecosystems.python.interpreters import Python
 from codegenie.ecosystems.python.poetry import reader
@@ -18,6 +18,7 @@ from codegenie.ecosystems.python.poetry.reader import ParsedPoetry
 from codegenie.ecosystems.python.resolver import LockingResolver, Moves
 from codegenie.ecosystems.python.runner import LockingRunner
 from codegenie.ecosystems.python.settings import PipSettings
+from codegenie.ecosystems.python.wanted import Wanted
 from codegenie.errors import Unavailable
 from codegenie.sandbox.job import Run
 from codegenie.text import nested
@@ -102,7 +103,7 @@ class PoetryRunner(LockingRunner):
         self.area.check_out(tree.files)
         with self.area.box.view(self.area.checkout) as view:
             self.venv.renew(view)
-            run = self.install_most(attempt)
+            run = self.complete(view, tree, self.install_most(attempt))
         return " ".join(["poetry install", *self.choices[0]]), run
 
 
@@ -125,7 +126,24 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
     origins = {e.name: [e.origin or client.settings.public] for e in source.entries if e.source == "registry"}
     index = client.open_index(source, lambda name: origins.get(name, everywhere))
     resolver = PoetryResolver(area, client, index, source, lambda files: reader.load(files, inventory.file), version)
-    optional = [name for name, group in nested.table(settings, "group").items() if nested.at(group, "optional")]
-    everything = ["--all-extras", *(f"--with={name}" for name in optional)]
-    runner = PoetryRunner(area, client, source, [everything, [*everything, "--no-root"], ["--no-root"]])
+    runner = PoetryRunner(
+        area, client, index, source, _choices(source, wanted.read(area.files, source.folder, area.installs))
+    )
     return Project(index, resolver, runner, python.version, pyproject.published(source.project))
+
+
+def _choices(source: ParsedPoetry, asked: Wanted) -> list[list[str]]:
+    """The flags for what to install, the most first."""
+    project = source.require_project().value
+    groups = nested.table(project, "tool", "poetry", "group")
+    extras = [
+        *nested.table(project, "tool", "poetry", "extras"),
+        *nested.table(project, "project", "optional-dependencies"),
+    ]
+    everything = ["--all-extras", *(f"--with={name}" for name, group in groups.items() if nested.at(group, "optional"))]
+    tested = [f"--extras={name}" for name in extras if asked.takes_extra(name)]
+    tested += [
+        f"--with={name}" if asked.takes_group(name) else f"--without={name}" for name in groups if name != "main"
+    ]
+    choices = [everything, [*everything, "--no-root"], tested, [*tested, "--no-root"], ["--no-root"]]
+    return [list(choice) for choice in dict.fromkeys(map(tuple, choices))]

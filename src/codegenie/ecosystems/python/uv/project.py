@@ -11,7 +11,7 @@ from pathlib import Path
 from codegenie.ecosystems import documents
 from codegenie.ecosystems.model import Edge, Edit, Inventory, Pin, Refused
 from codegenie.ecosystems.project import AgeLimit, Project, Tree, WorkArea
-from codegenie.ecosystems.python import interpreters, pep440, pyproject, tools
+from codegenie.ecosystems.python import interpreters, pep440, pep503, pyproject, tools, wanted
 from codegenie.ecosystems.python.client import PythonClient, login_prefixes
 from codegenie.ecosystems.python.interpreters import Python
 from codegenie.ecosystems.python.resolver import LockingResolver, Moves
@@ -20,6 +20,7 @@ from codegenie.ecosystems.python.settings import PipSettings, folder_of, is_remo
 from codegenie.ecosystems.python.source import LockedPackage
 from codegenie.ecosystems.python.uv import reader
 from codegenie.ecosystems.python.uv.reader import ParsedUv
+from codegenie.ecosystems.python.wanted import FOR_TESTS, Wanted
 from codegenie.ecosystems.web import parse_time
 from codegenie.errors import Unavailable
 from codegenie.sandbox.job import Run
@@ -147,7 +148,7 @@ class UvRunner(LockingRunner):
         if fresh or self.client.settings.has_logins:
             self.venv.clear()
         with self.area.box.view(self.area.checkout) as view:
-            run = self.install_most(attempt)
+            run = self.complete(view, tree, self.install_most(attempt))
         return " ".join(["uv sync --locked", *self.choices[0]]), run
 
 
@@ -174,15 +175,36 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
         return [str(folders.paths.get(origin, origin)) for origin in found]
 
     index = client.open_index(source, places)
-    groups = [g for g in nested.table(project, "dependency-groups") if re.match("test|dev", g)]
-    extras = [e for e in nested.table(project, "project", "optional-dependencies") if re.match("test|dev", e)]
-    few = ["--all-packages", *(f"--group={group}" for group in groups), *(f"--extra={extra}" for extra in extras)]
-    choices = [few] if source.lock.conflicts else [["--all-packages", "--all-extras", "--all-groups"], few]
-    runner = UvRunner(area, client, source, choices, folders)
+    choices = _choices(source, wanted.read(area.files, source.folder, area.installs))
+    runner = UvRunner(area, client, index, source, choices, folders)
     resolver = UvResolver(area, client, index, source, lambda files: reader.load(files, inventory.file), folders)
     newest = parse_time(source.lock.options.get("exclude-newer"))
     limits = [AgeLimit(newest, f"exclude-newer in {source.file}")] if newest else []
     return Project(index, resolver, runner, python.version, pyproject.published(source.project), limits)
+
+
+def _choices(source: ParsedUv, asked: Wanted) -> list[list[str]]:
+    """The flags for what to install, the most first. Of extras and groups that conflict, one is taken."""
+    project = source.require_project().value
+    parts = [("extra", pep503.normalise(name)) for name in nested.table(project, "project", "optional-dependencies")]
+    parts += [("group", pep503.normalise(name)) for name in nested.table(project, "dependency-groups")]
+    named = [(kind, name) for kind, name in parts if name in (asked.extras if kind == "extra" else asked.groups)]
+    tested = named + [part for part in parts if FOR_TESTS.search(part[1])]
+    rivals = [
+        {(kind, nested.text(item, kind)) for item in items for kind in ("extra", "group")}
+        for items in source.lock.conflicts
+        if isinstance(items, list)
+    ]
+
+    def flags(candidates: list[tuple[str, str]]) -> list[str]:
+        taken: list[tuple[str, str]] = []
+        for part in dict.fromkeys(candidates):
+            if all(part not in each or each.isdisjoint(taken) for each in rivals):
+                taken.append(part)
+        return ["--all-packages", *(f"--{kind}={name}" for kind, name in taken)]
+
+    most = flags(tested + parts) if rivals else ["--all-packages", "--all-extras", "--all-groups"]
+    return [most, flags(tested)] if most != flags(tested) else [most]
 
 
 def _index_variables(origins: dict[str, str], folders: FolderIndexes, settings: Object, public: str) -> dict[str, str]:
