@@ -81,10 +81,22 @@ def _checks() -> Checks:
     return {"home": _home, "git": _git, **toolchains, **sandboxes, **registries, "advisories": _advisories}
 
 
+def _show_environments(path: Path, output_format: str) -> Exit:
+    from codegenie.environment.projects import describe_folder
+
+    described = describe_folder(path, config.load_user())
+    output.warn(described.warnings)
+    output.show_as(output_format, described, described.text())
+    return Exit.BAD_INPUT if described.unreadable else Exit.DONE
+
+
 @click.command()
+@click.argument("path", required=False, type=options.FOLDER)
 @options.formats()
-def doctor(output_format: str) -> Exit:
-    """Say what this machine lacks, and how to get it."""
+def doctor(path: Path | None, output_format: str) -> Exit:
+    """Say what this machine lacks, and how to get it. With PATH, show how `fix` would test each project there."""
+    if path:
+        return _show_environments(path, output_format)
     checks, code = [], Exit.DONE
     for name, check in _checks().items():
         try:

@@ -118,6 +118,9 @@ class LogPatterns(msgspec.Struct, frozen=True):
     compile_error: str = ""
     install_error: str = ""
     fatal: str = ""  # the runtime's own crash
+    # Signs of the wrong runtime, each with the nearest version that would do. With none, the sign's group has it.
+    needs_older: tuple[tuple[str, str], ...] = ()
+    needs_newer: tuple[tuple[str, str], ...] = ()
 
 
 class Machine(Protocol):

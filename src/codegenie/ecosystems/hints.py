@@ -11,7 +11,7 @@ from codegenie.sandbox.network import Address
 
 _ALWAYS_SET = {"HOME", "PATH", "LANG", "CI", "USER", "PWD", "NODE", "TERM", "SHELL", "NODE_OPTIONS"}
 # As Node, curl, git, ssh, wget, urllib3 and libpq word it. Some put the name in quotes.
-_FAILED_LOOKUP = re.compile(
+FAILED_LOOKUP = re.compile(
     r"(?:(?:getaddrinfo|query[A-Z]\w*) (?:EAI_AGAIN|ENOTFOUND)|[Cc]ould not resolve host(?:name)?:?"
     r"|resolve host address|Failed to resolve(?= \\?')|could not translate host name) [^\w\s]{0,2}(\w[\w.-]*\w)"
 )
@@ -34,7 +34,7 @@ def _cut_off(grants: Grants, run: Run) -> Iterator[str]:
         yield f"It asked for {address}, not one of your registries; to allow it, pass --registry-host {address}."
     for address, cause in run.unreachable.items():
         yield f"{address} is allowed, but this machine cannot reach it ({cause})."
-    for name in _FAILED_LOOKUP.findall(run.output):
+    for name in FAILED_LOOKUP.findall(run.output):
         yield f"It tried to reach {name}; allow that with --allow-host {name}."
     for name, port in re.findall(r"(?:ECONNREFUSED|ENETUNREACH) ([\w.:]{1,60}):(\d+)", run.output):
         target = port if Address(name, 0).is_loopback else f"{port}:{name}:{port}"

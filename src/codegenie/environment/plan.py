@@ -35,7 +35,7 @@ def plan(actions: Sequence[Action], scope: Scope, fixed: Collection[str]) -> Env
         installs=tuple({a.text: step(a, a.text) for a in actions if a.purpose == Purpose.INSTALL}.values()),
         steps=tuple(step(action, command(action)) for action in running[:first]),
         test=step(tests[0], _joined([(action, command(action)) for action in running[first:]])) if tests else None,
-        passed_over=tuple(PassedOver(a.text, f"it {a.purpose}", file=a.file, line=a.line) for a in passed),
+        passed_over=tuple(PassedOver(_moved(a, scope), f"it {a.purpose}", file=a.file, line=a.line) for a in passed),
     )
 
 
@@ -78,9 +78,17 @@ def _shared(tests: Sequence[Action]) -> dict[str, Setting]:
     }
 
 
-def _command(action: Action, scope: Scope, own: Mapping[str, str]) -> str:
+def _change_of_folder(action: Action, scope: Scope) -> list[str]:
     folder = action.folder if action.folder.startswith("/") else scope.relative(action.folder)
-    parts = [f"cd {shlex.quote(folder if folder[0] != '-' else f'./{folder}')}"] if folder != "." else []
+    return [f"cd {shlex.quote(f'./{folder}' if folder.startswith('-') else folder)}"] if folder != "." else []
+
+
+def _moved(action: Action, scope: Scope) -> str:
+    return " && ".join([*_change_of_folder(action, scope), action.text])
+
+
+def _command(action: Action, scope: Scope, own: Mapping[str, str]) -> str:
+    parts = _change_of_folder(action, scope)
     if own:
         parts.append("export " + " ".join(f"{name}={quoted(value)}" for name, value in own.items()))
     text = (" && " if action.is_simple and not action.preamble else "; ").join([*parts, *action.preamble, action.text])

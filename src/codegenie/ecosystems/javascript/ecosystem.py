@@ -22,6 +22,17 @@ _LOGS = LogPatterns(
     compile_error=r"\berror TS\d+:",
     install_error=r"^\s*gyp ERR! stack ",
     fatal=r"^FATAL ERROR: ",
+    needs_older=(
+        (r"primordials is not defined", "10"),
+        (r"ERR_OSSL_EVP_UNSUPPORTED|digital envelope routines::unsupported", "16"),
+        (r"crypto\.create(?:C|Dec)ipher is not a function|Unexpected identifier 'assert'", "20"),
+    ),
+    needs_newer=(
+        (r'"node" is incompatible with this module\. Expected version "(?:>= ?|\^)(\d+)', ""),
+        (r"\b(?:structuredClone|ReadableStream) is not defined|No such built-in module: node:test", "18"),
+        (r"Unexpected token '(?:\?\?|\|\||&&)='|Cannot find module 'node:\w+'|\.replaceAll is not a function", "16"),
+        (r"Unexpected token '\?'", "14"),
+    ),
 )
 
 

@@ -21,6 +21,21 @@ _LOGS = LogPatterns(
     marked_cause=r"^E {3}",  # pytest also prints source code, in which anything may look like an error
     install_error=r"^\s*ERROR: ",
     fatal=r"^Fatal Python error: ",
+    needs_older=(
+        (r"cannot import name '[A-Z]\w+' from 'collections'|'collections' has no attribute '[A-Z]\w+'", "3.9"),
+        (r"'inspect' has no attribute 'getargspec'|'asyncio' has no attribute 'coroutine'", "3.10"),
+        (r"No module named '(?:distutils|imp|asyncore|asynchat|smtpd)'|has no attribute 'ImpImporter'", "3.11"),
+        (r"No module named '(?:cgi|imghdr|audioop|crypt|pipes|telnetlib|lib2to3)'", "3.12"),
+    ),
+    needs_newer=(
+        (r"requires a different Python: \S+ not in '>=(3\.\d+)", ""),
+        (
+            r"No module named 'tomllib'|cannot import name '(?:Self|StrEnum|UTC)' from '(?:typing|enum|datetime)'",
+            "3.11",
+        ),
+        (r"unsupported operand type\(s\) for \|: 'type'", "3.10"),
+        (r"'type' object is not subscriptable|No module named 'zoneinfo'", "3.9"),
+    ),
 )
 
 
