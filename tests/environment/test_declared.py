@@ -45,6 +45,12 @@ def test_commands_for_a_compose_service_run_in_the_project_with_its_variables():
     assert [(each.port, each.hosts) for each in found.services] == [(5432, ("db",))]
 
 
+def test_compose_up_runs_the_tests_and_no_server():
+    text = "services: {web: {build: ., command: node server.js}, tests: {build: ., command: [npm, test]}}"
+    found = described({**workflow("docker-compose -f ci.yml up --exit-code-from tests"), "ci.yml": text})
+    assert (found.steps, found.test.command) == ((), "npm test")
+
+
 def test_compose_services_start_only_for_a_project_that_uses_them():
     def names(*args, **options):
         return [service.name for service in described(*args, **options).services]

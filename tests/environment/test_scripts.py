@@ -41,6 +41,7 @@ def test_command_is_passed_over_with_its_reason(command, reason):
     [
         ("poetry install --with test\npoetry run pytest -x", ["poetry install --with test"], "pytest -x"),
         ("uv run --frozen --extra x --with y pytest", ["uv sync --extra x", "pip install y"], "pytest"),
+        ("pip install $(ls dist/*.whl)[test]\njust test", ["pip install .[test]"], "just test"),
         ("pipenv run python -m unittest", [], "python -m unittest"),
         ("python3.9 -m venv v\n. v/bin/activate\n.venv/bin/pytest", [], "pytest"),
         ("if [ -f dev.txt ]; then pip install -r dev.txt; fi\npytest", [], "pytest"),

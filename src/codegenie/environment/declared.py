@@ -20,6 +20,7 @@ _LARGEST_FILE = 200_000
 _COMMITTED = (".env", ".env.test", ".env.testing")
 _TO_BE_FILLED = re.compile(r"<.*>|\{\{.*\}\}|\[.*[a-z] [a-z].*\]|/path/to/.*")
 _EXAMPLE_CONFIG = re.compile(r"((?:[^/]+/){0,3}\w*config(?:\.\w+)?)[.-](?:example|sample)(\.\w+)?")
+_MAKES_DOTENV = re.compile(r"(?:\b(?:cp|mv|ln|sed|cat) |=).*(?<![\w.])\.env\b")
 _SWITCH = re.compile(r"(?i)true|false|yes|no|on|off")
 
 
@@ -34,7 +35,7 @@ def example_of(scope: Scope) -> str | None:
 def example_variables(scope: Scope, path: str, job: Environment) -> list[Variable]:
     """Those that can do no harm: a variable outranks the project's own defaults, and the files that it loads."""
     folder, name = posixpath.split(path)
-    if any(re.search(r"(?<![\w.])\.env\b", step.command) and name not in step.command for step in job.steps):
+    if any(_MAKES_DOTENV.search(step.command) and name not in step.command for step in job.steps):
         return []  # the job makes a .env of its own
     taken = {variable.name for variable in job.variables}
     taken |= {key for each in _COMMITTED for key in read_dotenv(scope.files, posixpath.join(folder, each))}

@@ -14,7 +14,7 @@ from codegenie.environment.variables import read_dotenv
 class Effect(NamedTuple):
     containers: list[Container]
     scripts: list[Script]
-    only_tests: bool = False  # the scripts run in an image that may hold anything, so nothing else is taken
+    only_tests: bool = False  # a script that runs no tests may be a server, or need its image, so it is not taken
 
 
 def effect_of(call: Call, scope: Scope, file: str, line: int | None) -> Effect:
@@ -68,5 +68,6 @@ def _compose(call: Call, at: int, scope: Scope, file: str, line: int | None) -> 
     text = call.after(run.command_at) if call.words[run.command_at :] else service.container.command
     running = [] if "--no-deps" in run.options else list(compose.started(services, [run.subject]))
     is_server = kind_of(service.container.image) is not None
+    may_serve = not call.words[run.command_at :] or bool(run.given("-d", "--detach"))
     inside = Script(text) if is_server else script(service, text, run.variables(call.variables))
-    return Effect([each.container for each in running], [inside], only_tests=is_server)
+    return Effect([each.container for each in running], [inside], only_tests=is_server or may_serve)

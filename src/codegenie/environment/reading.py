@@ -38,6 +38,7 @@ _WRAPPER = re.compile(
     r"|timeout(?: -[sk] \S+| -\S+)* \S+) "
 )
 _FILE_TOOLS = re.compile(r"(mkdir|cp|mv|rm|ln|touch|chmod|sed|echo|printf|cat|tee|find|tar|unzip|export)\b")
+_TASK_RUNNERS = ("just", "task", "invoke", "inv", "make", "doit", "fab")
 _OWN_PATH = r'"?\$\{?(?:0|BASH_SOURCE(?:\[0\])?)\}?"?'
 _CARRIERS = re.compile(r"\$\{?(GITHUB_ENV|GITHUB_PATH|BASH_ENV|GITHUB_OUTPUT|GITHUB_STEP_SUMMARY)\b")
 
@@ -389,7 +390,7 @@ class _Reader:
         if purpose == Purpose.INSTALL:
             return [Action(purpose, self._install(call), self._scope.folder, source.file, source.line)]
         if purpose != Purpose.TEST:
-            return [self._action(purpose, text, state, source)]
+            return self._named([self._action(purpose, text, state, source)], _task_of(words), is_guess=True)
         whole = re.sub(rf" (?:{self._scope.rules.partial_flags})", "", text)
         runs = " ".join([call.folder, *(word for word in words if not re.match(r"--cov|nyc$|c8$", word))])
         return [replace(self._action(purpose, whole, state, source), runs=runs)]
@@ -451,18 +452,21 @@ class _Reader:
         self._rewrites += 1
         effect = docker.effect_of(call, self._scope, source.file, source.line)
         self.containers += effect.containers
-        actions = [
-            action
-            for script in effect.scripts
-            for action in self._script(script, state.child(script.folder, script.variables, ()), source)
-        ]
-        if effect.only_tests and not any(action.purpose == Purpose.TEST for action in actions):
-            actions = list(filter(_is_client, actions))
+        actions: list[Action] = []
+        for script in effect.scripts:
+            inside = self._script(script, state.child(script.folder, script.variables, ()), source)
+            is_taken = not effect.only_tests or any(action.purpose == Purpose.TEST for action in inside)
+            actions += inside if is_taken else filter(_is_client, inside)
         return actions or [self._action(Purpose.CONTAINER, call.after(0), state, source)]
 
 
 def _is_client(action: Action) -> bool:
     return action.text.partition(" ")[0] in CLIENTS
+
+
+def _task_of(words: Sequence[str]) -> str:
+    """The name in a call of a task runner that is not read, such as `just test`."""
+    return words[1] if len(words) > 1 and words[0] in _TASK_RUNNERS else ""
 
 
 def _is_redirected(node: Node) -> bool:

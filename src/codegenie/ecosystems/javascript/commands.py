@@ -53,7 +53,8 @@ _PURPOSES = (
     (r"jest|vitest|_?mocha|ava|tap|tape|jasmine|uvu|qunit|lab|borp|nodeunit|vows|bun test|(node|tsx)( .*)? --test"
      r"|(react-scripts|craco|react-app-rewired|vue-cli-service|ng|ember|tsdx|node ace) test\S*"
      r"|(node|tsx|ts-node)( -\S+)* (\S*/(jest|_?mocha|vitest)(\.m?js)?|(\S*[/.])?(tests?|spec)(/index|/run)?(\.\w+)?"
-     rf"|\S*\.(test|spec)\.\w+)|{_EACH}(test\S*|t)", Purpose.TEST),
+     rf"|\S*\.(test|spec)\.\w+)|{_EACH}(test\S*|t)"
+     r"|(nx (run-many|affected)|turbo run)( .*)?[ ,=]test(,\S+)?", Purpose.TEST),
     (rf"{_MANAGER} dlx", Purpose.NETWORK),
 )  # fmt: skip
 _LAUNCHERS = (

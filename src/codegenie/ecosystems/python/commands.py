@@ -33,7 +33,7 @@ _PURPOSES = (
     (r"codecov|coveralls|smokeshow", Purpose.UPLOAD),
     (r"flake8|ruff|black|isort|pylint|mypy|pyright|pytype|pyflakes|pycodestyle|pep8|pydocstyle|bandit|safety|pip-audit"
      r"|yapf|autoflake|vulture|check-manifest|pre[-_]commit|djlint|ty|interrogate|(poetry|pipenv) check|hatch fmt"
-     r"|setup\.py check", Purpose.LINT),
+     rf"|setup\.py check|{_MANAGE} makemigrations( .*)? --check", Purpose.LINT),
     (r"sphinx(-\w+)?|mkdocs|pdoc", Purpose.DOCS),
     (r"playwright", Purpose.BROWSER),
     (rf"pytest|py\.test|unittest|nose2?|nosetests|trial|green|behave|stestr|ward|{_MANAGE} test|setup\.py (py)?test"
@@ -45,6 +45,8 @@ _LAUNCHERS = (
     r"|coverage run(?: --(?:source|omit|include|rcfile|data-file|concurrency) \S+| -(?!m )\S+)*(?: -m)?"
 )
 _SETTINGS = re.compile(r"(\w+/){0,2}settings(/(base|common|__init__))?\.py")
+# The project's own wheel or source archive, which an earlier step or job built.
+_BUILT = re.compile(r"^(?:\$\(.*\bdist/.*\)|(?:\./)?(?:dist|wheelhouse)/[^\[]+)(?=\[|$)")
 _RUNS_IN_ENVIRONMENT = ("poetry", "uv", "pipenv", "pdm", "hatch", "rye", "pipx")
 _SELECTS = ("--extra", "--group", "--only-group", "--no-group", "--package")
 _ADDS = {"--with": "", "-w": "", "--with-requirements": "-r ", "--with-editable": "-e "}
@@ -63,6 +65,8 @@ def _open(call: Call) -> Opened | None:
         return Opened([Script(call.after(1, "python"))])
     if module := re.match(rf"{_PYTHON}{_OPTIONS} -I?m (?=(tox|nox|{'|'.join(_RUNS_IN_ENVIRONMENT)})\b)", _line(call)):
         return Opened([Script(call.after(len(module[0].split())))])
+    if re.match(rf"(?:{_PYTHON} -m )?{_PIP} install ", _line(call)) and any(map(_BUILT.match, call.words)):
+        return Opened([Script(shlex.join(_BUILT.sub(".", word) for word in call.words))])
     if program == "tox":
         return tox.opened(call)
     if program == "nox":
