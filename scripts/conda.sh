@@ -1,6 +1,6 @@
 #!/bin/sh
 # Usage: conda.sh FOLDER RELEASE. Installs a package from conda-forge in a folder of its own.
-# It uses micromamba, which follows the user's mirrors, or else the conda project's library from PyPI.
+# It uses micromamba, which follows the user's mirrors, or else py-rattler.
 set -eu
 cd "$(dirname "$0")/.."
 folder=$1 release=$2
@@ -9,10 +9,7 @@ if command -v micromamba >/dev/null; then
     exec micromamba create --quiet --yes --prefix "$folder" --channel conda-forge "$release"
 fi
 
-library=$(mktemp -d)
-trap 'rm -rf "$library"' EXIT
-.venv/bin/pip install --quiet --disable-pip-version-check --only-binary :all: --target "$library" py-rattler==0.30.0
-PYTHONPATH=$library .venv/bin/python - "$folder" "$release" <<'PYTHON'
+.venv/bin/python - "$folder" "$release" <<'PYTHON'
 import asyncio, os, sys
 import rattler
 

@@ -13,7 +13,7 @@ from codegenie.errors import BadInput
 
 REPO_CONFIG = ".codegenie/config.toml"
 FORMAT_VERSION = 1
-_TRUSTED = {"advisories", "eval", "fix", "forges", "learn", "models", "sandbox", "skills"}
+_TRUSTED = {"advisories", "eval", "fix", "forges", "learn", "models", "runtimes", "sandbox", "skills"}
 
 Text = Annotated[str, msgspec.Meta(min_length=1)]
 Url = Annotated[str, msgspec.Meta(pattern=r"^https?://[^\s/@?#]+(/[^\s?#]*)?\Z")]
@@ -49,6 +49,10 @@ class SandboxSettings(_Table, frozen=True):
     timeout_seconds: Annotated[float, msgspec.Meta(gt=0)] = 900
     memory_mb: Annotated[int, msgspec.Meta(ge=256, le=1 << 30)] = 4096
     disk_mb: Annotated[int, msgspec.Meta(ge=1, le=1 << 30)] = 16384
+
+
+class RuntimeSettings(_Table, frozen=True):
+    channel: str = "conda-forge"  # a conda channel's name or URL. If empty, nothing is fetched
 
 
 class Docs(_Table, frozen=True):
@@ -141,6 +145,7 @@ class UserConfig(_Table, frozen=True):
     fix: FixSettings = FixSettings()
     eval: EvalSettings = EvalSettings()
     sandbox: SandboxSettings = SandboxSettings()
+    runtimes: RuntimeSettings = RuntimeSettings()
     gather: GatherSettings = GatherSettings()
     skills: SkillSettings = SkillSettings()
     models: ModelSettings = ModelSettings()
@@ -187,6 +192,7 @@ class ProjectCommands(_Table, frozen=True):
     steps: tuple[Text, ...] | bool | None = None
     variables: dict[str, str | int | bool] | bool | None = None
     services: dict[ServiceName, ServiceSettings | bool] | bool | None = None
+    runtime: dict[str, Text] = {}  # a version, by the runtime's name
 
 
 class Scenario(_Table, frozen=True):
@@ -237,6 +243,8 @@ def load_user() -> UserConfig:
         except msgspec.ValidationError as error:
             raise BadInput("CODEGENIE_GIT_FORGES is not a list of forges; write each as https://HOST") from error
         config = msgspec.structs.replace(config, sandbox=msgspec.structs.replace(config.sandbox, git_forges=forges))
+    if (channel := os.environ.get("CODEGENIE_CHANNEL")) is not None:
+        config = msgspec.structs.replace(config, runtimes=RuntimeSettings(channel))
     if url := os.environ.get("CODEGENIE_ADVISORIES_URL"):
         return msgspec.structs.replace(config, advisories=msgspec.structs.replace(config.advisories, url=url))
     return config

@@ -80,6 +80,7 @@ def isolate(tmp_path, monkeypatch):
     monkeypatch.setenv("CODEGENIE_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("CODEGENIE_ADVISORIES_URL", "http://127.0.0.1:0")
     monkeypatch.setenv("CODEGENIE_GIT_FORGES", "")
+    monkeypatch.setenv("CODEGENIE_CHANNEL", "")
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
 

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from codegenie.ecosystems.layout import Layout
     from codegenie.ecosystems.profile import LanguageProfile
     from codegenie.ecosystems.project import Project, WorkArea
+    from codegenie.ecosystems.runtimes import Runtimes
     from codegenie.sandbox.grants import Grants
     from codegenie.sandbox.job import Access
 
@@ -169,6 +170,7 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     generated_folders: tuple[str, ...]  # the names of the folders that installing and running leave in a project
     load_machine: Callable[[], Machine]
     load_commands: "Callable[[], CommandRules]"  # what the commands of a CI job are for
+    load_runtimes: "Callable[[], Runtimes]"
 
     @property
     def scheme(self) -> Scheme:

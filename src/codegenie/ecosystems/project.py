@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from codegenie.ecosystems.cache import cache_folder
+from codegenie.ecosystems.conda import Channel
 from codegenie.ecosystems.hints import failure_hints
 from codegenie.ecosystems.model import Bump, Edge, Edit, Inventory, Pin, Refused, Release
+from codegenie.ecosystems.runtimes import Wanted
 from codegenie.repo.files import Files
 from codegenie.sandbox.box import Sandbox
 from codegenie.sandbox.grants import Grants
@@ -40,6 +42,8 @@ class WorkArea:
     shared: Collection[str]  # files to leave alone, because another lockfile or repository also covers them
     closing: ExitStack
     say: Callable[[str], None]
+    runtime: Wanted
+    channel: Channel  # gives the runtimes that the machine lacks
     installs: Sequence[str] = ()  # the commands with which the project's own test job installs packages
     # If set, today's releases have failed. The runner installs what no file pins as of this date, apart from what a
     # change asks for, and marks the result `Installed.dated`. Inventories stay those of a fresh install.

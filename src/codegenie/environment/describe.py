@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Collection
+from datetime import date
 
 from msgspec.structs import replace
 
@@ -13,6 +14,7 @@ from codegenie.environment.candidates import Candidate, choose
 from codegenie.environment.model import Environment, TestJob
 from codegenie.environment.overrides import Overrides
 from codegenie.environment.plan import plan
+from codegenie.environment.runtime import RuntimeFacts
 from codegenie.environment.scope import Scope
 from codegenie.environment.variables import remember_secrets
 from codegenie.errors import BadInput
@@ -28,11 +30,12 @@ def describe(
     prefix: str = "",
     given: Collection[str] = (),
     flags: ProjectCommands = _NO_FLAGS,
+    locked_on: date | None = None,
 ) -> Environment:
     """Raises BadInput if the config is wrong.
 
     `files` are the whole repository's, and `prefix` leads to the folder that the inventory and the config are of.
-    `given` has the variables that the user sets, and `flags` the commands.
+    `given` has the variables that the user sets, and `flags` the commands. The lockfile last changed `locked_on`.
     """
     scope = Scope(files, prefix, inventory)
     path = posixpath.join(prefix, REPO_CONFIG)
@@ -52,7 +55,8 @@ def describe(
     found = overrides.apply(found)
     remember_secrets({variable.name: variable.value for variable in found.variables})
     variables = tuple(variable for variable in found.variables if variable.name not in given)
-    return replace(found, variables=variables, warnings=tuple(warnings))
+    runtime = RuntimeFacts(files, inventory, prefix).choose(config, locked_on)
+    return replace(found, runtime=runtime, variables=variables, warnings=tuple(warnings))
 
 
 def _with_declared(job: Environment, scope: Scope, chosen: Candidate | None, uses_example: bool) -> Environment:

@@ -1,5 +1,6 @@
 """The environment in which a project is tested, with the file that each part of it came from."""
 
+from datetime import date
 from pathlib import Path
 
 import msgspec
@@ -17,8 +18,14 @@ class Part(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Runtime(Part, frozen=True):
-    name: str
-    version: str
+    name: str  # such as node or python
+    version: str  # a series, such as "20" or "3.12"
+    others: tuple[str, ...] = ()  # the series that suit as well, if the machine has one of them
+    allowed: str = ""  # the range that the project declares
+    manager: "Runtime | None" = None  # the release of the runtime's own package manager, if a file names one
+    guessed: bool = False  # no file names it, so it is one of the lockfile's time
+    locked_on: date | None = None  # that time
+    used: str | None = None  # the release that the tests ran on
 
 
 class Service(Part, frozen=True):

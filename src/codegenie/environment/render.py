@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from codegenie.environment.model import Environment, Part, Service, Step, Variable
+from codegenie.environment.model import Environment, Part, Runtime, Service, Step, Variable
 from codegenie.environment.variables import is_secret
 from codegenie.gather.probes.runtime.launch import scrubbed
 from codegenie.secrets.redact import MASK, redact, short
@@ -41,7 +41,9 @@ def rows(environment: Environment, whole: bool) -> Iterator[tuple[str, str, str]
     if job := environment.job:
         yield row("job", job.name, job)
     if runtime := environment.runtime:
-        yield row("runtime", f"{runtime.name} {runtime.version}", runtime)
+        yield row("runtime", _runtime(runtime), runtime)
+        if manager := runtime.manager:
+            yield row("manager", f"{manager.name} {manager.version}", manager)
     yield from (row("service", _service(each), each) for each in environment.services)
     if whole:
         yield from (row("variable", f"{each.name}={each.value}", each) for each in environment.variables)
@@ -65,6 +67,16 @@ def lines(environment: Environment, whole: bool = False) -> list[str]:
     for label, text, origin in rows(environment, whole):
         found += f"  {label:9} {text}{f'  ({origin})' if origin else ''}".replace("\n", f"\n{'':12}").split("\n")
     return found
+
+
+def _runtime(runtime: Runtime) -> str:
+    text = f"{runtime.name} {runtime.version}"
+    if runtime.used:
+        is_wanted = any(f"{runtime.used}.".startswith(f"{each}.") for each in (runtime.version, *runtime.others))
+        text = f"{runtime.name} {runtime.used}" + ("" if is_wanted else f", in place of {runtime.version}")
+    elif runtime.others:
+        text += f", or {', '.join(runtime.others)} if this machine has one"
+    return f"{text}, for a lockfile of {runtime.locked_on}" if runtime.locked_on else text
 
 
 def _service(service: Service) -> str:

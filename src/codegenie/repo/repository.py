@@ -1,12 +1,15 @@
 """The user's repository, which is only ever read, and scratch checkouts of it."""
 
 import posixpath
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from pathlib import Path
 
 from codegenie.errors import BadInput
 from codegenie.sandbox.host import WITHOUT_USER_CONFIG, git, holds_commit, try_git
+
+_LAST_SECOND = 1 << 37  # a commit may claim a date that Python cannot hold
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,12 @@ class Repo:
     def committed_at(self) -> datetime:
         stamp = git(self.top, "rev-list", "--max-count=1", "--timestamp", self.commit, "--").text.partition(" ")[0]
         return datetime.fromtimestamp(int(stamp), UTC)
+
+    def changed_on(self, names: Sequence[str]) -> date | None:
+        """The day of the last commit that touched one of these files. None if none has."""
+        paths = map(self.path, names)
+        stamp = try_git(self.top, "rev-list", "--max-count=1", "--timestamp", self.commit, "--", *paths).text
+        return datetime.fromtimestamp(min(int(stamp.split()[0]), _LAST_SECOND), UTC).date() if stamp else None
 
     def check_out(self, parent: Path) -> Path:
         """A clone that shares no file with the user's, with the submodules that the user has."""

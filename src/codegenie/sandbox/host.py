@@ -64,8 +64,8 @@ class ToolOutput:
         return os.fsdecode(self.data).split("\0")[:-1]
 
 
-def find(tool: Tool) -> Path:
-    if found := shutil.which(tool):
+def find(tool: Tool, path: str | None = None) -> Path:
+    if found := shutil.which(tool, path=path):
         return Path(found).absolute()
     raise Unavailable(f"{tool} is not on PATH; {HOW_TO_GET[tool]}")
 
@@ -76,7 +76,7 @@ def as_root() -> list[str]:
 
 
 def ask(tool: Tool, *args: str, cwd: Path | None = None, env: Mapping[str, str] = {}) -> ToolOutput:
-    return _run([find(tool), *args], cwd, env)
+    return _run([find(tool, env.get("PATH")), *args], cwd, env)
 
 
 def ask_python(program: Path | None, *args: str, env: Mapping[str, str] = {}) -> ToolOutput:

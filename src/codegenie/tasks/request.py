@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from codegenie.config import ProjectCommands, RepoConfig, UserConfig, load_repo
+from codegenie.config import ProjectCommands, RepoConfig, RuntimeSettings, UserConfig, load_repo
 from codegenie.context.policy import Ban, bans_on
 from codegenie.ecosystems.model import Inventory
 from codegenie.environment.model import Environment
@@ -41,6 +41,8 @@ class Request:
     def of(cls, repo: Repo, options: Options, user: UserConfig) -> "Request":
         """Reads the repository's config, and applies the options to the user's."""
         sandbox = options.applied_to(user.sandbox)
+        if options.offline:
+            user = msgspec.structs.replace(user, runtimes=RuntimeSettings(channel=""))
         return cls(
             repo=repo,
             options=options,
@@ -66,7 +68,8 @@ class Request:
         from codegenie.environment.describe import describe
 
         flags = ProjectCommands(test_command=self.options.test_command, setup_command=self.options.setup_command)
-        return describe(self.all_files, inventory, self.config, self.repo.prefix, self.grants.env, flags)
+        locked_on = self.repo.changed_on(inventory.lockfiles)
+        return describe(self.all_files, inventory, self.config, self.repo.prefix, self.grants.env, flags, locked_on)
 
     def read_bans(self) -> tuple[list[Ban], list[str]]:
         """The repository's exceptions that are in force for this task, and warnings about the others."""

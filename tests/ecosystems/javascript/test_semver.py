@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from codegenie.ecosystems.javascript import semver
-from codegenie.ecosystems.javascript.settings import Toolchain
+from codegenie.ecosystems.javascript.nodes import Toolchain
 
 VERSIONS = [
     "0.0.1",

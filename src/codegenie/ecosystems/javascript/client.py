@@ -2,20 +2,25 @@
 
 import re
 import shlex
+import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from importlib import resources
 from pathlib import Path
 
+from codegenie.ecosystems.conda import Channel
 from codegenie.ecosystems.hints import failure_hints
-from codegenie.ecosystems.javascript.settings import NpmSettings, Toolchain
+from codegenie.ecosystems.javascript import nodes, semver
+from codegenie.ecosystems.javascript.settings import NpmSettings
+from codegenie.ecosystems.runtimes import Wanted
 from codegenie.errors import Unavailable
-from codegenie.sandbox import bwrap
 from codegenie.sandbox.box import Sandbox
 from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.job import Job, Run, View
 
+_ANY, _OFFLINE = Wanted(), Channel()
 _QUIET = {"npm_config_update_notifier": "false"}
 
 # A script that sets NODE_OPTIONS for itself would drop the hook, so `node` on PATH puts it back.
@@ -38,34 +43,75 @@ class NodeClient(ABC):
     name: str
     outage: re.Pattern[str]  # what it prints when the registry or the disk is at fault
 
-    def __init__(self, box: Sandbox, grants: Grants, runs_code: bool = False) -> None:
+    def __init__(
+        self, box: Sandbox, grants: Grants, runs_code: bool = False, wanted: Wanted = _ANY, channel: Channel = _OFFLINE
+    ) -> None:
         """`runs_code` says that downloading runs the repository's code, which must then not see any credentials."""
+        self._channel = channel
         self.box, self.grants, self.runs_code = box, grants, runs_code
         with ThreadPoolExecutor(1) as pool:  # each starts Node
-            settings = pool.submit(NpmSettings.load)
-            self.toolchain, self.settings = Toolchain.find(), settings.result()
+            settings = pool.submit(NpmSettings.load) if shutil.which("npm") and shutil.which("node") else None
+            self.toolchain = nodes.provide(wanted, channel)
+            self.settings = settings.result() if settings else NpmSettings.load(self.toolchain.node)
+        self._others: list[Path] = []  # the files of the runtimes that only tools run on
+        self._locking_npm: Path | None = None
+        self._is_ready_to_compile = False
         self.tools = box.folder("tools")
         self.env: dict[str, str] = {}  # for downloads and for the project's scripts
-        self._managers = [self.toolchain.npm]
+        self._managers: list[Path] = []
         self._private = box.folder("npm-settings")
         (self._private / "npmrc").write_text("".join(f"{k}={v}\n" for k, v in self.settings.values.items()))
         for folder in ("bin", "observing"):
             (self.tools / folder).mkdir()
         (self.tools / "bin/node").symlink_to(self.toolchain.node)
-        (self.tools / "bin/npm").symlink_to(self.toolchain.npm / "bin/npm-cli.js")
-        self._script("bin/npx", _NPX.format(npx=shlex.quote(str(self.toolchain.npm / "bin/npx-cli.js"))))
+        self.use_npm(self.toolchain.npm)
         for name in ("observe.cjs", "load.cjs", "describe.cjs"):
             (self.tools / name).write_text(resources.files(__package__).joinpath(name).read_text())
         quoted = {"hook": self.tools / "observe.cjs", "node": self.toolchain.node}
         self._script("observing/node", _OBSERVING_NODE.format_map({k: shlex.quote(str(v)) for k, v in quoted.items()}))
         (self.tools / "ca.pem").write_text(self.settings.authorities)
 
-    def add_manager(self, folder: Path, programs: Mapping[str, str]) -> None:
-        """Puts a package's programs on the sandbox's PATH."""
+    def use_npm(self, folder: Path, locks: bool = False) -> None:
+        """Makes the npm in this folder the one that scripts get, and with `locks` the one that downloads too."""
         self._managers.append(folder)
+        (self.tools / "bin/npm").unlink(missing_ok=True)
+        (self.tools / "bin/npm").symlink_to(folder / "bin/npm-cli.js")
+        self._script("bin/npx", _NPX.format(npx=shlex.quote(str(folder / "bin/npx-cli.js"))))
+        self._locking_npm = folder if locks else None
+
+    @cached_property
+    def recent(self) -> nodes.Toolchain:
+        """A toolchain for the managers that cannot run on the project's Node."""
+        found = nodes.for_downloads(self.toolchain, self._channel)
+        self._others += found.readable
+        return found
+
+    @property
+    def locking_npm(self) -> list[str]:
+        """The command for an npm that can install and relock."""
+        return ["npm"] if self._locking_npm else [str(self.recent.node), str(self.recent.npm / "bin/npm-cli.js")]
+
+    def add_manager(self, folder: Path, programs: Mapping[str, str], engines: str = "") -> None:
+        """Puts a package's programs on the sandbox's PATH. `engines` are the Nodes that they run on."""
+        self._managers.append(folder)
+        node = "node" if semver.accepts(engines, self.toolchain.version) else str(self.recent.node)
         for name, script in programs.items():
-            command = ["node", str(folder / script)] if script.endswith("js") else [str(folder / script)]
+            command = [node, str(folder / script)] if script.endswith("js") else [str(folder / script)]
             self._script(f"bin/{name}", f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
+
+    def prepare_to_compile(self) -> None:
+        """Gives node-gyp a Python that it runs on. The one in npm 6 and 7 fails on 3.10, and npm 8's on 3.12."""
+        if self._is_ready_to_compile or semver.satisfies(self.toolchain.npm_version, ">=10.2.2"):
+            return
+        from codegenie.ecosystems.python import interpreters  # slow to import
+
+        self._is_ready_to_compile = True
+        is_old = semver.satisfies(self.toolchain.npm_version, "<8")
+        series = ("3.8", "3.9", "3.7") if is_old else ("3.11", "3.10", "3.9", "3.8")
+        python = interpreters.provide(Wanted(series), self._channel)
+        self._others += python.readable
+        (self.tools / "bin/python").symlink_to(python.program)
+        self.env["npm_config_python"] = str(python.program)
 
     @abstractmethod
     def download(self, view: View, folder: str, args: Sequence[str], background: bool = False) -> Run:
@@ -116,9 +162,10 @@ class NodeClient(ABC):
     def execute(self, view: View, folder: str, command: str, log: Path | None = None) -> Run:
         """Runs a shell command with no registry, credentials or cache. Packages that it loads are noted in `log`."""
         env = {**_QUIET, "npm_config_fetch_retries": "0", **self.env, **(self.trust() if self.grants.routes else {})}
-        prefix = self.toolchain.node.parent.parent
-        if (prefix / "include/node/node.h").exists():  # spares node-gyp a download
+        if ((prefix := self.toolchain.prefix) / "include/node/node.h").exists():  # spares node-gyp a download
             env["npm_config_nodedir"] = str(prefix)
+            if (prefix / "conda-meta").exists():  # its libuv, OpenSSL and zlib are packages of their own
+                env["CPATH"] = str(prefix / "include")
         path = [self.tools / "bin", view.tree / folder / "node_modules/.bin"]
         if log:
             env |= {"CODEGENIE_LOADED": str(log), "CODEGENIE_MANAGERS": "\n".join(map(str, self._managers))}
@@ -130,10 +177,7 @@ class NodeClient(ABC):
         return {"NODE_EXTRA_CA_CERTS": str(self.tools / "ca.pem")} if self.settings.authorities else {}
 
     def readable(self) -> list[Path]:
-        prefix = self.toolchain.node.parent.parent
-        is_installation = self.toolchain.node.parent.name == "bin" and prefix != Path("/")
-        installation = bwrap.toolchain(prefix) if is_installation else []
-        return [self.tools, *installation, self.toolchain.node, *self._managers]
+        return [self.tools, *self.toolchain.readable, *self._others, *self._managers]
 
     def _script(self, name: str, text: str) -> None:
         (self.tools / name).unlink(missing_ok=True)  # it may be a link to the real program

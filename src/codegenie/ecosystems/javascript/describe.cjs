@@ -1,8 +1,9 @@
 // Usage: node describe.cjs '{"folders": [...], "symbols": [[MODULE, NAME, ...], ...]}'
 // Prints a line for each symbol that it can tell about. A package is looked for from each folder in turn.
+// It must run on Node 8.
 'use strict';
 const fs = require('fs');
-const { createRequire } = require('module');
+const Module = require('module');
 const path = require('path');
 const { pathToFileURL } = require('url');
 const { spawnSync } = require('child_process');
@@ -11,6 +12,12 @@ const ABSENT = ['MODULE_NOT_FOUND', 'ERR_PACKAGE_PATH_NOT_EXPORTED', 'ERR_MODULE
 // What a package leaves in place of a removed function.
 const ONLY_THROWS = /^[^{]*\{\s*throw\b[^{}]*(\$\{[^{}]*\}[^{}]*)*\}$/;
 const request = JSON.parse(process.argv[2]);
+
+// Before Node 12, `import()` is a syntax error, and there is no createRequire.
+const importing = (url) => eval('import(url)');
+const createRequire = Module.createRequire || ((file) => Object.assign((name) => require(name), {
+  resolve: (name) => require.resolve(name, { paths: [path.dirname(file)] }),
+}));
 
 // A package that offers only `import` is hidden from require's resolver.
 function imported(name, folder) {
@@ -29,14 +36,14 @@ async function load(name) {
     } catch (error) {
       if (!ABSENT.includes(error.code)) throw error;
       const url = error.code === 'ERR_PACKAGE_PATH_NOT_EXPORTED' && imported(name, folder);
-      if (url) return import(url);
+      if (url) return importing(url);
       continue;
     }
     try {
       return { default: inside(file), commonjs: true };
     } catch (error) {
       if (!/^ERR_REQUIRE_(ESM|ASYNC)/.test(error.code)) throw error;
-      return import(pathToFileURL(file).href);
+      return importing(pathToFileURL(file).href);
     }
   }
   return undefined;

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from codegenie.ecosystems.layout import Layout
     from codegenie.ecosystems.profile import LanguageProfile
     from codegenie.ecosystems.project import Project, WorkArea
+    from codegenie.ecosystems.runtimes import Runtimes
 
 # Of npm, yarn, pnpm, node-gyp, tsc and the test runners.
 _LOGS = LogPatterns(
@@ -64,6 +65,12 @@ def _commands() -> "CommandRules":
     from codegenie.ecosystems.javascript.commands import RULES
 
     return RULES
+
+
+def _runtimes() -> "Runtimes":
+    from codegenie.ecosystems.javascript.nodes import NODE
+
+    return NODE
 
 
 def _machine() -> Machine:
@@ -143,4 +150,5 @@ JAVASCRIPT = Ecosystem(
     generated_folders=("node_modules",),
     load_machine=_machine,
     load_commands=_commands,
+    load_runtimes=_runtimes,
 )

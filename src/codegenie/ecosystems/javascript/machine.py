@@ -5,7 +5,8 @@ from contextlib import closing
 from pathlib import Path
 
 from codegenie.ecosystems.contract import Checks
-from codegenie.ecosystems.javascript.settings import NpmSettings, Toolchain
+from codegenie.ecosystems.javascript.nodes import Toolchain
+from codegenie.ecosystems.javascript.settings import NpmSettings
 from codegenie.ecosystems.model import Pin, Refused
 from codegenie.sandbox import bwrap
 from codegenie.sandbox.job import AUTHORITIES, Access
@@ -16,9 +17,8 @@ def runtime_access() -> Access:
     """Node's installation, unless every sandbox shows it already."""
     if not (found := shutil.which("node")) or bwrap.always_shown(Path(found).resolve()):
         return Access()
-    node = Toolchain.find().node
-    installation = bwrap.toolchain(node.parents[1]) if node.parent.name == "bin" and len(node.parents) > 2 else []
-    return Access(path=[node.parent], readable=[node, *installation])
+    toolchain = Toolchain.find()
+    return Access(path=[toolchain.node.parent], readable=toolchain.readable)
 
 
 def registry_access() -> Access:
@@ -34,13 +34,17 @@ def registry_access() -> Access:
 
 
 def _check_node() -> str:
+    if not shutil.which("node"):
+        return "none on PATH; `fix` fetches the one that a project needs"
     toolchain = Toolchain.find()
-    return f"Node {toolchain.node_version} at {toolchain.node}, npm {toolchain.npm_version}"
+    return f"Node {toolchain.version} at {toolchain.node}, npm {toolchain.npm_version}"
 
 
 def _check_registry() -> str:
     from codegenie.ecosystems.javascript.registry import NpmRegistry  # slow to import
 
+    if not shutil.which("npm"):
+        return "not checked, since there is no npm on PATH to name it"
     with closing(NpmRegistry(NpmSettings.load(), {}, ())) as registry:
         try:
             registry.newer(Pin("ms", "2.1.3"))

@@ -44,6 +44,8 @@ class NodeRunner(Runner):
         self.folder = self.area.place(self.source.folder)  # from the top of the checkout
         self.root = self.area.checkout / self.folder
         self.scripts = {place: table(document.value, "scripts") for place, document in self.source.manifests.items()}
+        if any((self.root / place / GYP).exists() for place in self.scripts):
+            self.client.prepare_to_compile()
 
     @abstractmethod
     def scripts_command(self, installed: Installed) -> str | None: ...
@@ -71,7 +73,9 @@ class NodeRunner(Runner):
             manifest = parse_manifest(read_left_behind(self.root / place / MANIFEST, textfile.MAX_BYTES))
             if pin := pin_of(place, manifest):
                 scripts = INSTALL_SCRIPTS & table(manifest, "scripts").keys()
-                yield place, pin, bool(scripts) or (self.root / place / GYP).exists()
+                if compiles := (self.root / place / GYP).exists():
+                    self.client.prepare_to_compile()
+                yield place, pin, bool(scripts) or compiles
 
     def walk(self, location: str) -> Iterator[str]:
         """The folders in a location's `node_modules`, and in theirs. Links are not followed."""
@@ -212,7 +216,7 @@ def assemble(registry: NpmRegistry, resolver: Resolver[Any], runner: NodeRunner)
     area, client, source = runner.area, runner.client, runner.source
     limits = ages.limits(area, client.name, client.settings, source.folder)
     published = manifests.published(area.files, source.manifests)
-    return Project(registry, resolver, runner, client.toolchain.node_version, published, limits)
+    return Project(registry, resolver, runner, client.toolchain.version, published, limits)
 
 
 def _subfolders(parent: Path) -> list[Path]:

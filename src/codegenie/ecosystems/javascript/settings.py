@@ -7,16 +7,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from codegenie.ecosystems.javascript import semver
-from codegenie.errors import BadInput, OutOfMemory, Unavailable
+from codegenie.errors import BadInput, Unavailable
 from codegenie.sandbox import host
 from codegenie.sandbox.network import Address
 from codegenie.secrets.redact import remember_secret
 from codegenie.text import textfile
-
-# The first npm that knows `overrides`.
-_OLDEST_NPM = "8.3.0"
-_OLDEST_NODE = "16.0.0"
 
 # These decide what gets installed. The rest of the user's configuration stays outside the sandbox.
 _PASSED_ON = (
@@ -24,35 +19,6 @@ _PASSED_ON = (
     "install-links", "install-strategy", "ignore-scripts", "fetch-retries", "fetch-timeout",
 )  # fmt: skip
 _VARIABLE = re.compile(r"\$\{([^${}?]+)(\?)?\}")
-
-
-@dataclass(frozen=True)
-class Toolchain:
-    node: Path
-    node_version: str
-    npm: Path  # the package's folder
-    npm_version: str
-
-    @classmethod
-    def find(cls) -> "Toolchain":
-        # Version managers put shims on PATH; only Node itself knows where it is.
-        answer = host.ask("node", "-p", "process.versions.node + '\\n' + process.execPath", env={"NODE_OPTIONS": ""})
-        if not answer.ok and re.search(r"(?i)out of memory|\bOOM\b|allocat|failed to map segment", answer.error):
-            raise OutOfMemory
-        if not answer.ok or answer.text.count("\n") != 1:
-            raise Unavailable(f"node does not run ({answer.error}); {host.HOW_TO_GET['node']}")
-        node_version, path = answer.text.split("\n")
-        if semver.key(node_version) < semver.key(_OLDEST_NODE):
-            raise Unavailable(f"Node {node_version} is too old; {host.HOW_TO_GET['node']}")
-        node = Path(path).resolve()
-        homes = (host.find("npm").resolve().parent.parent, node.parent.parent / "lib/node_modules/npm")
-        npm = next((home for home in homes if (home / "bin/npm-cli.js").is_file()), None)
-        if npm is None:
-            raise Unavailable(f"npm is not installed beside {node}; {host.HOW_TO_GET['npm']}")
-        npm_version = json.loads((npm / "package.json").read_bytes())["version"]
-        if semver.key(npm_version) < semver.key(_OLDEST_NPM):
-            raise Unavailable(f"npm {npm_version} is older than {_OLDEST_NPM}; run `npm install --global npm@10`")
-        return cls(node, node_version, npm, npm_version)
 
 
 @dataclass(frozen=True)
@@ -66,9 +32,13 @@ class NpmSettings:
     files: tuple[Path, ...]  # the global npmrc and the user's
 
     @classmethod
-    def load(cls) -> "NpmSettings":
+    def load(cls, node: Path | None = None) -> "NpmSettings":
+        """`node` is a Node with an npm beside it, which is asked if there is none on PATH."""
+        env = {"PATH": os.pathsep.join([*os.get_exec_path(), str(node.parent)])} if node else {}
         # Asked from the root folder, so that no project's .npmrc takes part.
-        answer = host.ask("npm", "config", "list", "--json", "--no-update-notifier", "--logs-max=0", cwd=Path("/"))
+        answer = host.ask(
+            "npm", "config", "list", "--json", "--no-update-notifier", "--logs-max=0", cwd=Path("/"), env=env
+        )
         try:
             listed = json.loads(answer.data)
             files = [Path(listed[name]) for name in ("globalconfig", "userconfig")]

@@ -1,4 +1,4 @@
-"""Finds the release of yarn or pnpm that a project needs: in the cache, on PATH, or in the user's registry."""
+"""Finds the release of npm, yarn or pnpm that a project needs: in the cache, on PATH, or in the user's registry."""
 
 import io
 import os
@@ -11,7 +11,7 @@ from contextlib import closing
 from pathlib import Path
 
 from codegenie.ecosystems.cache import cached_tool, newest_settled, tools_folder
-from codegenie.ecosystems.javascript import semver
+from codegenie.ecosystems.javascript import nodes, semver
 from codegenie.ecosystems.javascript.client import NodeClient
 from codegenie.ecosystems.javascript.manifests import MANIFEST, parse_manifest, table
 from codegenie.ecosystems.javascript.registry import NpmRegistry
@@ -37,12 +37,12 @@ def provide(area: WorkArea, client: NodeClient, package: str, keeps_format: str,
     causes = []
     for spec in [*preferred, "*"]:
         try:
-            folder = _find(area, client, package, [spec, keeps_format])
+            folder = _find_for_any_node(area, client, package, [spec, keeps_format])
         except Refused as refusal:
             causes.append(str(refusal))
             continue
         manifest = _manifest(folder)
-        client.add_manager(folder, table(manifest, "bin"))
+        client.add_manager(folder, table(manifest, "bin"), table(manifest, "engines").get("node", ""))
         if causes:
             area.say(f"Using {client.name} {manifest['version']}, since {causes[0]}")
         return str(manifest["version"])
@@ -52,9 +52,30 @@ def provide(area: WorkArea, client: NodeClient, package: str, keeps_format: str,
     )
 
 
-def _find(area: WorkArea, client: NodeClient, package: str, ranges: Sequence[str]) -> Path:
-    node = client.toolchain.node_version
+def provide_npm(area: WorkArea, client: NodeClient, has_workspaces: bool) -> None:
+    """Gives the project's scripts the npm that it names, if that is not the one that came with its Node."""
+    ranges = [area.runtime.manager or "*", ">=7" if has_workspaces else "*"]
+    if all(semver.satisfies(client.toolchain.npm_version, spec) for spec in ranges):
+        return
+    try:
+        folder = _find(area, client, "npm", ranges, client.toolchain.version)
+    except Refused as refusal:
+        area.say(f"Using npm {client.toolchain.npm_version}, since {refusal}")
+    else:
+        client.use_npm(folder, locks=semver.satisfies(str(_manifest(folder)["version"]), nodes.LOCKING_NPM))
 
+
+def _find_for_any_node(area: WorkArea, client: NodeClient, package: str, ranges: Sequence[str]) -> Path:
+    """A release that runs on the project's Node, or if that is an old one, on a recent Node."""
+    try:
+        return _find(area, client, package, ranges, client.toolchain.version)
+    except Refused:
+        if client.recent == client.toolchain:
+            raise
+    return _find(area, client, package, ranges, client.recent.version)
+
+
+def _find(area: WorkArea, client: NodeClient, package: str, ranges: Sequence[str], node: str) -> Path:
     def suits(version: str, engines: str | None) -> bool:
         return all(semver.satisfies(version, spec) for spec in ranges) and semver.accepts(engines or "", node)
 

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from codegenie.ecosystems.layout import Layout
     from codegenie.ecosystems.profile import LanguageProfile
     from codegenie.ecosystems.project import Project, WorkArea
+    from codegenie.ecosystems.runtimes import Runtimes
 
 # Of pip, pytest and unittest.
 _LOGS = LogPatterns(
@@ -73,6 +74,12 @@ def _read_unlocked(claimed: Claimed) -> Inventories:
     from codegenie.ecosystems.python.unlocked import read
 
     return read(claimed)
+
+
+def _runtimes() -> "Runtimes":
+    from codegenie.ecosystems.python.interpreters import CPYTHON
+
+    return CPYTHON
 
 
 def _machine() -> Machine:
@@ -150,4 +157,5 @@ PYTHON = Ecosystem(
     generated_folders=(".venv", "__pycache__"),
     load_machine=_machine,
     load_commands=_commands,
+    load_runtimes=_runtimes,
 )

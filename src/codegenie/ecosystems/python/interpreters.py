@@ -1,21 +1,47 @@
-"""Chooses, among this machine's Pythons, one that suits a project."""
+"""Python's releases, and the interpreter that a project runs on."""
 
 import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 
 import platformdirs
 
+from codegenie.ecosystems import conda
+from codegenie.ecosystems.conda import Channel
 from codegenie.ecosystems.project import WorkArea
 from codegenie.ecosystems.python import pep440
 from codegenie.ecosystems.python.source import ParsedProject
-from codegenie.errors import Unavailable
+from codegenie.ecosystems.runtimes import Runtimes, Wanted
 from codegenie.sandbox import bwrap, host
 
 _DESCRIBE = "import sys, platform; print(platform.python_version()); print(sys.base_prefix); print(sys.executable)"
+CPYTHON = Runtimes(
+    name="python",
+    title="Python",
+    package="python",
+    scheme=pep440,
+    series_length=2,
+    released={
+        "3.6": date(2016, 12, 23),
+        "3.7": date(2018, 6, 27),
+        "3.8": date(2019, 10, 14),
+        "3.9": date(2020, 10, 5),
+        "3.10": date(2021, 10, 4),
+        "3.11": date(2022, 10, 24),
+        "3.12": date(2023, 10, 2),
+        "3.13": date(2024, 10, 7),
+        "3.14": date(2025, 10, 7),
+    },
+    in_use_at_once=4,
+    oldest="3.6",
+    aliases={},
+    manifests=("pyproject.toml", "setup.cfg", "setup.py", "Pipfile"),
+    lock_header=r"(?:with [Pp]ython |--python-version[= ])(3\.\d+)",
+)
 
 
 @dataclass(frozen=True)
@@ -28,32 +54,28 @@ class Python:
     def own(cls) -> "Python":
         return cls(bwrap.python(), ".".join(map(str, sys.version_info[:3])), Path(sys.base_prefix))
 
+    @classmethod
+    def at(cls, version: str, prefix: Path) -> "Python":
+        return cls((prefix / "bin/python3").resolve(), version, prefix)
+
     @property
     def minor(self) -> str:
         return ".".join(self.version.split(".")[:2])
 
     @property
     def readable(self) -> list[Path]:
-        return [*bwrap.toolchain(self.prefix), *bwrap.toolchain(self.prefix.resolve()), self.program]
+        return [*conda.readable(self.prefix), *conda.readable(self.prefix.resolve()), self.program]
 
 
 def choose(area: WorkArea, source: ParsedProject) -> Python:
-    """A Python that the project allows: the version that it names if possible, else the usual one or the nearest."""
-    required, hints = source.requires_python, list(source.python_hints(area.files))
-    seen: list[Python] = []
-    for python in installed():
-        seen.append(python)
-        if pep440.accepts(required, python.version) and python.minor in (hints[:1] or [python.minor]):
-            return python
-    suitable = [python for python in seen if pep440.accepts(required, python.version)]
-    if not suitable:
-        raise Unavailable(
-            f"the project needs Python {required}, and this machine has {versions(seen)}; "
-            "install one, for example with `uv python install` or pyenv, or put it on PATH"
-        )
-    chosen = min(suitable, key=lambda python: abs(int(python.minor[2:]) - int(hints[0][2:])))
-    area.say(f"Using Python {chosen.version}, since this machine has no suitable {hints[0]}")
-    return chosen
+    """The Python that the project wants, within what its lockfile allows."""
+    return provide(
+        area.runtime._replace(allowed=pep440.both(area.runtime.allowed, source.requires_python)), area.channel
+    )
+
+
+def provide(wanted: Wanted, channel: Channel) -> Python:
+    return CPYTHON.provide(wanted, channel, installed(), Python.at)
 
 
 def versions(pythons: Iterable[Python]) -> str:

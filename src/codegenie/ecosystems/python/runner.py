@@ -166,7 +166,7 @@ class PythonRunner(Runner):
         if _WRONG_PYTHON.search(run.output):
             hints.append(
                 f"This ran on Python {self.client.python.version}. If the project needs another, "
-                "name it in .python-version."
+                "name it in .python-version, or as runtime.python in .codegenie/config.toml."
             )
         return hints
 

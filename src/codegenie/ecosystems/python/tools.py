@@ -18,6 +18,13 @@ from codegenie.ecosystems.python.interpreters import Python
 from codegenie.errors import Unavailable
 from codegenie.sandbox.job import Job
 
+_BUNDLED_PIP = """
+import ensurepip, glob, runpy, sys, sysconfig
+for folder in filter(None, [sysconfig.get_config_var("WHEEL_PKG_DIR"), ensurepip.__path__[0] + "/_bundled"]):
+    sys.path[:0] = glob.glob(folder + "/pip-*.whl")
+runpy.run_module("pip", run_name="__main__")
+"""
+
 
 def provide(client: PythonClient, name: str, ranges: Sequence[str], python: Python) -> tuple[str, Path]:
     """Finds or fetches a tool in the first of `ranges` that can be met. Gives its version and its folder."""
@@ -69,8 +76,10 @@ def _fetch(client: PythonClient, name: str, spec: str, python: Python) -> tuple[
     client.hosts.update(index.hosts)
 
     def install(folder: Path) -> None:
-        argv = [*own_pip(client), "install", "--quiet"]
-        argv += ["--only-binary=:all:", f"--python-version={python.version}", f"--target={folder}"]
+        argv = [*own_pip(client), "install", f"--python-version={python.version}"]
+        if pep440.satisfies(python.version, "<3.11"):  # pip judges markers by the Python that it runs on
+            argv = [str(python.program), "-I", "-c", _BUNDLED_PIP, "install"]
+        argv += ["--quiet", "--only-binary=:all:", f"--target={folder}"]
         argv.append(f"{name}=={version}")
         with area.box.view(folder) as view:
             extra = {"PIP_EXTRA_INDEX_URL": " ".join(places[1:])}

@@ -6,10 +6,12 @@ from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING
 
+from codegenie.ecosystems.conda import Channel
 from codegenie.ecosystems.model import Inventory, Refused
 from codegenie.ecosystems.project import AgeLimit, Project, Tree, WorkArea
 from codegenie.ecosystems.supported import manager_of
 from codegenie.environment.model import Environment
+from codegenie.environment.runtime import running_on, wanted
 from codegenie.environment.trial import furnished
 from codegenie.proof.excerpt import failing_lines
 from codegenie.proof.gates import INSTALL, Commands, Failure, Gates, Trial
@@ -54,6 +56,7 @@ def fix_project(
         open_project = manager_of(inventory).open_project
         assert open_project, "a finding is selected only if its manager can edit"
         project = open_project(area, inventory)
+        environment = running_on(project.runtime, environment)
         rules = _rules(request, survey, inventory, project)
         untouched = Tree(project.resolver.original_files, inventory)
         if terms.must_catch_up:
@@ -147,6 +150,8 @@ def _work_area(
         shared=survey.untouchable,
         closing=closing,
         say=say,
+        runtime=wanted(environment.runtime),
+        channel=Channel(request.user.runtimes.channel, say),
         installs=[step.command for step in environment.installs] + mended,
         unpinned_as_of=terms.unpinned_as_of,
         git_forges=request.user.sandbox.git_forges,

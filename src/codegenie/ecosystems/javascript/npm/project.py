@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from codegenie.ecosystems.cache import cache_folder
-from codegenie.ecosystems.javascript import manifests
+from codegenie.ecosystems.javascript import manifests, tools
 from codegenie.ecosystems.javascript.client import NodeClient
 from codegenie.ecosystems.javascript.npm import reader
 from codegenie.ecosystems.javascript.npm.resolver import NpmResolver
@@ -20,12 +20,12 @@ from codegenie.sandbox.scratch import read_left_behind
 from codegenie.text import textfile
 
 # Flags outrank a project's .npmrc. Some npm releases run `prepare` despite --ignore-scripts, so the
-# shell for scripts is one that does nothing.
+# shell for scripts is one that does nothing. The npm and Node that download need not be those of `engines`.
 _DOWNLOAD_FLAGS = (
     "--ignore-scripts", "--script-shell=true", "--git=git", "--node-options=", "--no-audit", "--no-fund",
     "--package-lock", "--no-global",  "--include=dev", "--include=optional", "--include=peer",
     "--loglevel=warn", "--logs-max=0", "--no-progress", "--no-color", "--fetch-retry-mintimeout=500",
-    "--fetch-retry-maxtimeout=4000",
+    "--fetch-retry-maxtimeout=4000", "--no-engine-strict",
 )  # fmt: skip
 _OUTAGE = re.compile(
     r"npm (?:error|ERR!) code (?:E5\d\d|E429|E(?:CONN\w+|\w*TIME\w*OUT|AI_AGAIN|NOTFOUND|NETUNREACH|NOSPC|PIPE)"
@@ -39,7 +39,15 @@ class NpmClient(NodeClient):
     def download(self, view: View, folder: str, args: Sequence[str], background: bool = False) -> Run:
         cache = cache_folder("npm")
         for freshness in ("--prefer-offline", "--prefer-online"):
-            argv = ["npm", "--no-dry-run", *args, *_DOWNLOAD_FLAGS, freshness, f"--cache={cache}", "--prefix=."]
+            argv = [
+                *self.locking_npm,
+                "--no-dry-run",
+                *args,
+                *_DOWNLOAD_FLAGS,
+                freshness,
+                f"--cache={cache}",
+                "--prefix=.",
+            ]
             run = self.online(view, folder, argv, cache, background=background)
             if run.ok or not re.search(r"code (ETARGET|ENOVERSIONS)", run.output):  # else the cache may be old
                 break
@@ -95,6 +103,7 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
     source = reader.load(area.files, folder)
     assert source
     manifests.require_root(inventory, source.manifests)
-    client = NpmClient(area.box, area.grants)
+    client = NpmClient(area.box, area.grants, wanted=area.runtime, channel=area.channel)
+    tools.provide_npm(area, client, has_workspaces=bool(source.workspaces))
     registry, npmrc = open_registry(area, client.settings, folder)
     return assemble(registry, NpmResolver(area, client, registry, source), NpmRunner(area, client, source, npmrc))

@@ -41,7 +41,7 @@ class PnpmClient(NodeClient):
     )
 
     def __init__(self, area: WorkArea, runs_code: bool) -> None:
-        super().__init__(area.box, area.grants, runs_code)
+        super().__init__(area.box, area.grants, runs_code, area.runtime, area.channel)
         self.cache = area.cache("pnpm", runs_code)
         self.env |= {f"{prefix}_config_{key}": value for key, value in _SETTINGS.items() for prefix in ("npm", "pnpm")}
 

@@ -34,7 +34,7 @@ class _YarnClient(NodeClient):
     name, outage = "yarn", _OUTAGE
 
     def __init__(self, area: WorkArea, runs_code: bool) -> None:
-        super().__init__(area.box, area.grants, runs_code)
+        super().__init__(area.box, area.grants, runs_code, area.runtime, area.channel)
         self._area = area
         # A repository's own copy of yarn is its code, so the same release is fetched in its place.
         self.env["YARN_IGNORE_PATH"] = "1"
@@ -50,6 +50,8 @@ class ClassicClient(_YarnClient):
     def __init__(self, area: WorkArea, runs_code: bool) -> None:
         super().__init__(area, runs_code)
         self.env |= {"SKIP_YARN_COREPACK_CHECK": "1", "YARN_DISABLE_SELF_UPDATE_CHECK": "true"}
+        # The Node at hand may not be the very release that `engines` names. Changed packages are checked by `fix`.
+        self.env["YARN_IGNORE_ENGINES"] = "true"
 
     def download(self, view: View, folder: str, args: Sequence[str], background: bool = False) -> Run:
         cache = self._area.cache("yarn", self.runs_code)

@@ -34,6 +34,22 @@ _FILES = Select(
 _BY_NAME = r"^(?!\.?(?:ci|gitlab|gitlab-ci)/)|^\.gitlab/ci/|\.gitlab-ci\.ya?ml$|azure-pipelines|enkinsfile"
 
 
+def is_pipeline(path: str) -> bool:
+    """Whether a file is one from which a CI system starts, and that is written in YAML."""
+    names = r"\.github/workflows/[^/]+|\.circleci/config|\.gitlab-ci|\.travis|(?:azure|bitbucket)-pipelines"
+    return bool(re.fullmatch(rf"(?:{names})\.ya?ml", path))
+
+
+def jobs_in(path: str, source: SourceText) -> Iterator[CiJob]:
+    """The jobs of one YAML file, without those that it includes. Raises BadInput."""
+    for document in filter(None, map(nested.table, source.yaml)):
+        yield from _reader(path)(path, document)
+
+
+def _reader(path: str) -> Callable[[str, dict[str, Any]], Iterator[CiJob]]:
+    return next((reader for sign, reader in _READERS.items() if sign in path), ci_systems.gitlab)
+
+
 def _jobs(view: View) -> list[CiJob]:
     """Every job. A file whose name does not show that it is for CI is read only if a GitLab file includes it."""
     paths = [path for path in view.files if re.search(_BY_NAME, path)]
@@ -54,7 +70,7 @@ def _jobs(view: View) -> list[CiJob]:
         if source.language != "YAML":
             yield from ci_systems.jenkins(path, source.text)
             return
-        reader = next((reader for sign, reader in _READERS.items() if sign in path), ci_systems.gitlab)
+        reader = _reader(path)
         for document in filter(None, map(nested.table, source.yaml)):
             yield from reader(path, document)
             if reader is ci_systems.gitlab and (included := document.get("include")):

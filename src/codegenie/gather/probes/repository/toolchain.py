@@ -25,6 +25,7 @@ _PATTERNS = {
     "mise.toml": rf"^({'|'.join(_IN_MISE)})[ \t]*=[ \t]*\[?[\"']([^\"'\n]+)",
     **{file: pattern for profile in PROFILES.values() for file, pattern in profile.version_patterns.items()},
 }
+VERSION_FILES = (*_ONE_VERSION, *_PATTERNS, ".mise.toml")
 
 
 class Tool(Record, frozen=True):
@@ -34,7 +35,7 @@ class Tool(Record, frozen=True):
     line: int | None = None
 
 
-def _pins(path: str, source: SourceText) -> Iterator[Tool]:
+def pins(path: str, source: SourceText) -> Iterator[Tool]:
     name = path.rpartition("/")[2].replace(".mise", "mise")
     for match in re.finditer(_PATTERNS.get(name, r"^()[ \t]*([^\s#]+)"), source.text, re.MULTILINE):
         tool = _ONE_VERSION.get(name) or {"nodejs": "node", "golang": "go"}.get(match[1], match[1])
@@ -42,7 +43,7 @@ def _pins(path: str, source: SourceText) -> Iterator[Tool]:
 
 
 def _run(view: View) -> Facts[Tool]:
-    rows = [tool for tools in view.parsed(_pins) for tool in tools]
+    rows = [tool for tools in view.parsed(pins) for tool in tools]
     for manifest in view.rows(manifests.PROBE):
         rows += [Tool(engine.name, short(engine.command), manifest.file, engine.line) for engine in manifest.engines]
     lockfiles = dict.fromkeys((row.manager, row.file) for row in view.rows(dependencies.PROBE))
@@ -60,5 +61,5 @@ def _run(view: View) -> Facts[Tool]:
     return Facts(rows, sentences[:6])
 
 
-_INPUTS = Inputs(Select((*_ONE_VERSION, *_PATTERNS, ".mise.toml")), probes=(manifests.PROBE, dependencies.PROBE))
+_INPUTS = Inputs(Select(VERSION_FILES), probes=(manifests.PROBE, dependencies.PROBE))
 PROBE = Probe("toolchain", "repository", _run, Tool, inputs=_INPUTS)
