@@ -6,7 +6,7 @@ from hypothesis import settings
 from tests.support import managers, warm
 from tests.support.memory import MemoryWorld, ScriptWorld
 from tests.support.servers import Registry, Server
-from tests.support.world import World, isolate, trust_one_authority, use_registry
+from tests.support.world import INSTALLED, World, isolate, trust_one_authority, use_registry
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("seeded")
@@ -36,6 +36,16 @@ def registry(tmp_path, monkeypatch):
     with closing(Registry()) as started:
         use_registry(started, tmp_path, monkeypatch)
         yield started
+
+
+@pytest.fixture
+def conda_forge(tmp_path, monkeypatch):
+    """Lets a test fetch runtimes and servers, into a cache that later tests and runs share."""
+    monkeypatch.delenv("CODEGENIE_CHANNEL")
+    (tmp_path / "home/cache").mkdir(parents=True)
+    for name in ("tools", "conda"):
+        (INSTALLED / "fetched" / name).mkdir(parents=True, exist_ok=True)
+        (tmp_path / "home/cache" / name).symlink_to(INSTALLED / "fetched" / name)
 
 
 @pytest.fixture

@@ -57,7 +57,7 @@ def newest_settled(releases: Sequence[Release], cutoff: datetime) -> Release:
 
 
 def tools_folder() -> Path:
-    return cache_folder("tools")
+    return cache_folder("tools").resolve()
 
 
 def cached_tool(name: str, fill: Callable[[Path], None]) -> Path:

@@ -27,15 +27,19 @@ def newest_first(version: str) -> tuple[int, ...]:
     return tuple(-number for number in numbers(version))
 
 
+def _installations() -> Path:
+    return (config.home() / "cache/tools").resolve()
+
+
 def cached(package: str) -> Iterator[tuple[str, Path]]:
     """The versions of a package that earlier runs have installed, each with its folder."""
-    for folder in (config.home() / "cache/tools").glob(f"conda-{package}=*"):
+    for folder in _installations().glob(f"conda-{package}=*"):
         yield folder.name.partition("=")[2], folder
 
 
 def readable(prefix: Path) -> list[Path]:
     """What a sandbox shows of an installation. One of ours holds nothing private, and needs its `share` and `ssl`."""
-    return [prefix] if prefix.is_relative_to(config.home() / "cache/tools") else bwrap.toolchain(prefix)
+    return [prefix] if prefix.is_relative_to(_installations()) else bwrap.toolchain(prefix)
 
 
 @dataclass(frozen=True)

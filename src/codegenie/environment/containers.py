@@ -65,6 +65,7 @@ def service_of(container: Container, wanted: str) -> Service | None:
         hosts=hosts,
         user=user,
         password=password,
+        root_password=given(r"(MYSQL|MARIADB)_ROOT_PASSWORD") if user else None,
         database=given(_DATABASE) or (user if kind == "postgresql" and user != "postgres" else None),
         file=container.file,
         line=container.line,

@@ -35,6 +35,7 @@ class Service(Part, frozen=True):
     hosts: tuple[str, ...] = ()  # its names besides localhost, such as "db"
     user: str | None = None  # an administrator, besides the server's usual one
     password: str | None = None  # the user's, or with no user that of the usual administrator
+    root_password: str | None = None  # the usual administrator's, where there is a user too
     database: str | None = None  # made empty, if the server needs that
 
 

@@ -18,12 +18,15 @@ def masked(environment: Environment) -> Environment:
     def step(each: Step) -> Step:
         return replace(each, command=redact(scrubbed(each.command)))
 
+    def service(each: Service) -> Service:
+        return replace(each, password=each.password and MASK, root_password=each.root_password and MASK)
+
     def variable(each: Variable) -> Variable:
         return replace(each, value=MASK if each.value and is_secret(each.name) else redact(each.value))
 
     return replace(
         environment,
-        services=tuple(replace(each, password=each.password and MASK) for each in environment.services),
+        services=tuple(map(service, environment.services)),
         variables=tuple(map(variable, environment.variables)),
         installs=tuple(map(step, environment.installs)),
         steps=tuple(map(step, environment.steps)),

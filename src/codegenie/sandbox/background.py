@@ -22,6 +22,10 @@ class BackgroundCall(Generic[Value]):
         except Exception as error:  # noqa: BLE001 (`result` raises it)
             self._error = error
 
+    @property
+    def is_done(self) -> bool:
+        return not self._thread.is_alive()
+
     def result(self) -> Value:
         self._thread.join()
         if self._error:

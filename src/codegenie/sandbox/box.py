@@ -12,7 +12,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from importlib import resources
@@ -20,6 +20,7 @@ from pathlib import Path
 
 from codegenie.errors import Unavailable
 from codegenie.sandbox import bwrap, disk, gvisor, host, process
+from codegenie.sandbox.background import BackgroundCall
 from codegenie.sandbox.job import PROXY_VARIABLES, Cancelled, Job, Limits, Run, View
 from codegenie.sandbox.network import Address, Bridge, outer_proxy
 from codegenie.sandbox.scratch import remove, scratch_folder
@@ -120,7 +121,19 @@ class Sandbox:
         with self._idle:
             self._idle.wait_for(lambda: not self._running)
 
-    def run(self, job: Job) -> Run:
+    @contextmanager
+    def serving(self, job: Job) -> Iterator[BackgroundCall[Run]]:
+        """Runs a job in the background, and kills it on the way out."""
+        ending = threading.Event()
+        call = BackgroundCall(lambda: self.run(job, ending))
+        try:
+            yield call
+        finally:
+            ending.set()
+            with suppress(Cancelled):
+                call.result()
+
+    def run(self, job: Job, until: threading.Event | None = None) -> Run:
         if job.as_root and self.kind == "gvisor":
             raise Unavailable("images cannot be built or run under gVisor; use --sandbox bwrap")
         with self._idle:
@@ -129,13 +142,13 @@ class Sandbox:
             self._running += 1
         try:
             with closing(Bridge()) as bridge:
-                return self._run(job.view.access.extend(job) if job.view.access else job, bridge)
+                return self._run(job.view.access.extend(job) if job.view.access else job, bridge, until)
         finally:
             with self._idle:
                 self._running -= 1
                 self._idle.notify_all()
 
-    def _run(self, job: Job, bridge: Bridge) -> Run:
+    def _run(self, job: Job, bridge: Bridge, until: threading.Event | None) -> Run:
         """Starts the launcher in isolation, sends it the job, takes over its ports, and watches it to its end."""
         started = time.monotonic()
         own = job.view.state if self.kind == "bwrap" else Path(tempfile.mkdtemp(dir=job.view.state))
@@ -170,7 +183,7 @@ class Sandbox:
             )
             limits = replace(self.limits, seconds=job.seconds or self.limits.seconds)
             held_elsewhere = gvisor.memory if self.kind == "gvisor" else None
-            watch = process.JobMonitor(child, limits, self._closing, guard, held_elsewhere)
+            watch = process.JobMonitor(child, limits, [self._closing, until or self._closing], guard, held_elsewhere)
             init = []
             try:
                 far_channel.close()
@@ -206,7 +219,7 @@ class Sandbox:
             role = "root" if job.as_root and self.isolated else self.kind
             return [marshal.dumps((argv, env, addresses, memory, largest_file, niceness, role))]
         return [
-            marshal.dumps((gvisor.runsc(networked=bool(ports)), {}, addresses, 0, 0, niceness, "outer")),
+            marshal.dumps((gvisor.runsc(bool(ports), job.listens), {}, addresses, 0, 0, niceness, "outer")),
             marshal.dumps((argv, env, [], memory, largest_file, 0, self.kind)),
         ]
 
@@ -255,7 +268,8 @@ class Sandbox:
                 listener = socket.socket(fileno=descriptors[0])
                 if number < len(job.routes):
                     route = job.routes[number]
-                    bridge.forward(listener, route.target, outer_proxy(route.target) if route.web else None)
+                    outer = outer_proxy(route.target) if route.web and isinstance(route.target, Address) else None
+                    bridge.forward(listener, route.target, outer)
                 else:
                     bridge.proxy(listener, job.proxied, job.outer_proxy)
             if ports:

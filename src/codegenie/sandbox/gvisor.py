@@ -60,9 +60,11 @@ def _staged_place(path: Path, staged: dict[str, bwrap.Mount]) -> Path:
     return Path(f"{_ROOT}{path}")
 
 
-def runsc(networked: bool) -> list[str]:
+def runsc(networked: bool, listens: bool) -> list[str]:
     """The command that starts runsc. Its "host" network is the empty one where the launcher opened the job's ports."""
     flags = ["--rootless", "--ignore-cgroups", "--root=/tmp/state", "--overlay2=none"]
+    if listens:
+        flags.append("--host-uds=create")
     return [_PROGRAM, *flags, f"--network={'host' if networked else 'none'}", "run", f"--bundle={_BUNDLE}", "job"]
 
 

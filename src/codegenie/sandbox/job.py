@@ -43,7 +43,7 @@ class Route:
     """Inside the sandbox, connections to `inside` reach `target`."""
 
     inside: Address
-    target: Address
+    target: Address | Path  # a path is a Unix socket
     web: bool = False  # goes through this machine's own proxy, if it has one
 
 
@@ -63,6 +63,7 @@ class Job:
     placed: Mapping[Path, Path] = field(default_factory=dict)  # read-only: a path inside, and what it shows
     seconds: float | None = None  # in place of the sandbox's time limit
     separate_stdout: bool = False
+    listens: bool = False  # it makes a Unix socket for the host to connect to
     as_root: bool = False  # of a user namespace with 65,536 users, which building or running an image takes
 
 
@@ -75,6 +76,7 @@ class Access:
     readable: list[Path] = field(default_factory=list)
     placed: dict[Path, Path] = field(default_factory=dict)
     hosts: frozenset[Address] = frozenset()
+    routes: list[Route] = field(default_factory=list)
     proxy: str | None = None
     authorities: str = ""  # certificates, which whoever combines several must place at AUTHORITIES
 
@@ -88,7 +90,7 @@ class Access:
             placed={**self.placed, **job.placed},
             proxied=job.proxied | self.hosts,
             # Many programs pass over a proxy for loopback addresses.
-            routes=[*job.routes, *(Route(host, host) for host in local.values())],
+            routes=[*job.routes, *self.routes, *(Route(host, host) for host in local.values())],
             outer_proxy=job.outer_proxy or self.proxy,
         )
 

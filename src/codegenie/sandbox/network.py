@@ -1,12 +1,16 @@
 """The host's side of a sandbox's ports: an allow-list HTTP proxy, and plain forwarding."""
 
 import base64
+import os
 import re
 import selectors
 import socket
+import stat
+import sys
 import threading
-from collections.abc import Callable, Collection
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
@@ -49,7 +53,31 @@ def outer_proxy(address: Address, configured: str | None = None) -> str | None:
     return proxy if not proxy or "://" in proxy else f"http://{proxy}"
 
 
-def dial(address: Address, proxy: str | None) -> socket.socket:
+@contextmanager
+def held_socket(path: Path) -> Iterator[Path]:
+    """A lasting name for a socket that a job has made. The job may swap `path` for a link to one of this machine's."""
+    if sys.platform != "linux":  # where no job is isolated
+        yield path
+        return
+    descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+    try:
+        if not stat.S_ISSOCK(os.fstat(descriptor).st_mode):
+            raise ConnectionError(f"{path} is not a socket")
+        yield Path(f"/proc/self/fd/{descriptor}")
+    finally:
+        os.close(descriptor)
+
+
+def dial(address: Address | Path, proxy: str | None) -> socket.socket:
+    if isinstance(address, Path):
+        local = socket.socket(socket.AF_UNIX)
+        try:
+            local.connect(str(address))
+        except OSError:
+            local.close()
+            raise
+        local.settimeout(_CONNECT_SECONDS)
+        return local
     if proxy is None:
         return socket.create_connection(address, _CONNECT_SECONDS)
     parts = urlsplit(proxy)
@@ -84,7 +112,7 @@ class Bridge:
     def proxy(self, listener: socket.socket, allowed: Collection[Address], outer: str | None) -> None:
         self._listen(listener, lambda client: self._proxy(client, allowed, outer))
 
-    def forward(self, listener: socket.socket, target: Address, outer: str | None) -> None:
+    def forward(self, listener: socket.socket, target: Address | Path, outer: str | None) -> None:
         def serve(client: socket.socket) -> None:
             if server := self._dial(target, outer):
                 self._relay(client, server)
@@ -151,11 +179,12 @@ class Bridge:
         head = "\r\n".join([f"{method} {path} {protocol}", *kept, "Connection: close", "", ""])
         self._relay(client, server, head.encode("latin-1") + body)
 
-    def _dial(self, address: Address, outer: str | None) -> socket.socket | None:
+    def _dial(self, address: Address | Path, outer: str | None) -> socket.socket | None:
         try:
             return dial(address, outer)
         except (OSError, ValueError) as error:
-            self.unreachable[address] = str(error)
+            if isinstance(address, Address):
+                self.unreachable[address] = str(error)
             return None
 
     def _relay(self, client: socket.socket, server: socket.socket, first: bytes = b"") -> None:
@@ -163,7 +192,8 @@ class Bridge:
             self._open.add(server)
             for end in (client, server):
                 end.settimeout(None)
-                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                if end.family != socket.AF_UNIX:
+                    end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             upload = threading.Thread(target=_pump, args=(client, server, first), daemon=True)
             upload.start()
             _pump(server, client, b"")

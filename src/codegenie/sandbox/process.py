@@ -45,7 +45,7 @@ class JobMonitor:
         self,
         process: subprocess.Popen[bytes],
         limits: Limits,
-        closing: threading.Event,
+        closing: Collection[threading.Event],
         disk: DiskGuard,
         held_elsewhere: Callable[[list[int]], int] | None,
     ) -> None:
@@ -62,7 +62,7 @@ class JobMonitor:
         """Returns when the command has ended, or with the limit that it has passed."""
         started = measured = time.monotonic()
         while self._process.poll() is None:
-            if self._closing.is_set():
+            if any(event.is_set() for event in self._closing):
                 raise Cancelled
             if not self._read(_POLL_SECONDS):
                 with suppress(subprocess.TimeoutExpired):  # it closed its output and is still running

@@ -63,7 +63,7 @@ def fix_project(
             untouched = Tree({name: request.files.read(name) or b"" for name in untouched.files}, inventory)
         else:
             area.check_out(terms.files)
-        furnish = partial(furnished, environment=environment, box=box, user=request.user)
+        furnish = partial(furnished, environment=environment, box=box, grants=area.grants, channel=area.channel)
         commands = _commands(request, inventory.file, environment)
         gates = Gates(project.runner, box, area.checkout, area.prefix, untouched, commands, furnish)
         run = partial(run_baseline, gates, request.options.allow_untested, say)

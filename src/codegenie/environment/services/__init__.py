@@ -1,0 +1,1 @@
+"""Starts the servers that a project's tests need."""
