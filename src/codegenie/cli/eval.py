@@ -9,6 +9,7 @@ import click
 from codegenie import config
 from codegenie.cli import options, output
 from codegenie.cli.live import live_cases
+from codegenie.context.task_classes import VULN_REMEDIATION
 from codegenie.errors import BadInput, Exit
 from codegenie.eval import check as checking
 from codegenie.eval import compare as comparing
@@ -213,7 +214,9 @@ def check(
 
 @eval.command()
 @click.argument("repo", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--task-class", default="vuln-remediation", show_default=True, metavar="NAME", help="The bench's name.")
+@click.option(
+    "--task-class", default=VULN_REMEDIATION.name, show_default=True, metavar="NAME", help="The bench's name."
+)
 @_bench_root
 @options.advisory_paths
 @options.offline

@@ -9,6 +9,7 @@ import click
 from codegenie import config
 from codegenie.cli import options, output
 from codegenie.cli.options import FOLDER
+from codegenie.context.task_classes import VULN_REMEDIATION
 from codegenie.errors import BadInput, Exit
 from codegenie.eval.bench import Bench
 from codegenie.learn import builder, examples, loop, views
@@ -36,7 +37,7 @@ def _pass_options(command: options.Command) -> options.Command:
             "bench",
             metavar="DIR",
             type=FOLDER,
-            callback=lambda context, parameter, root: Bench(root, "vuln-remediation") if root else None,
+            callback=lambda context, parameter, root: Bench(root, VULN_REMEDIATION.name) if root else None,
             help="Also use its vuln-remediation bench: training cases as examples, validation cases to verify on.",
         ),
         click.option("--repo", "repos", multiple=True, metavar="PATH", type=FOLDER, help="Verify on this repository."),

@@ -20,6 +20,7 @@ from codegenie.forges.remotes import Branch, Remote, push_branch, remote_of
 from codegenie.gather import run as gathering
 from codegenie.repair.learned import Learned
 from codegenie.repo.repository import Repo
+from codegenie.sandbox import bwrap
 from codegenie.sandbox.scratch import scratch_folder
 from codegenie.sandbox.service import answer_in_forks
 from codegenie.secrets.redact import redact_values
@@ -137,4 +138,4 @@ if __name__ == "__main__":
     gc.set_threshold(200_000)
     for name in _PRELOADED:
         import_module(name)
-    answer_in_forks(_answer, _died)
+    answer_in_forks(_answer, _died, bwrap.search_system)

@@ -3,6 +3,7 @@
 import os
 import sys
 import tempfile
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -129,6 +130,16 @@ def mounts(job: Job, scratch: Path) -> list[Mount | Cover]:
     return [*(by_place[inside] for inside in sorted(by_place)), _tree(job.view)]
 
 
+def search_system() -> None:
+    """Makes the search for private files that a root user's first job needs. Forks of this process then share it."""
+    with suppress(Unavailable):  # a job that needs the search makes it again, and reports why it fails
+        private.inside(_system_folders())
+
+
+def _system_folders() -> list[Path]:
+    return [*(path for path in _system() if path.is_dir()), *_top_folders()]
+
+
 def _covered(job: Job, asked: list[Path], scratch: Path) -> list[Path]:
     """What only root may read in the system's folders and in the job's toolchains.
 
@@ -138,7 +149,7 @@ def _covered(job: Job, asked: list[Path], scratch: Path) -> list[Path]:
     parts = [path for path in own if path.name in _TOOLCHAIN_PARTS and not path.is_relative_to(scratch)]
     parts = [path for path in parts if path.is_dir() and not private.is_private(path)]
     granted = [*(path for path in own if path not in parts), *job.writable]
-    found = private.inside([*(path for path in _system() if path.is_dir()), *_top_folders(), *parts])
+    found = private.inside([*_system_folders(), *parts])
     covered = [path for path in found if not any(map(path.is_relative_to, granted))]
     if len(covered) > _MOST_COVERS:
         raise Unavailable(

@@ -38,8 +38,13 @@ def open_service(module: str, name: str) -> Iterator["Service"]:
                 child.kill()
 
 
-def answer_in_forks(handle: Callable[[bytes], bytes], on_death: Callable[[str], bytes]) -> None:
-    """A service's main loop. Each line gets a fork, which starts with all imports done and leaves nothing behind."""
+def answer_in_forks(
+    handle: Callable[[bytes], bytes], on_death: Callable[[str], bytes], prepare: Callable[[], None] = lambda: None
+) -> None:
+    """A service's main loop. Each line gets a fork, which starts with all imports done and leaves nothing behind.
+
+    `prepare` runs before each fork, for work that several forks can share.
+    """
 
     def end(*_: object) -> None:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -58,6 +63,7 @@ def answer_in_forks(handle: Callable[[bytes], bytes], on_death: Callable[[str], 
         fcntl.fcntl(sys.stdin, fcntl.F_SETFL, os.O_ASYNC)  # no thread may watch the input of a process that forks
         if select.select([sys.stdin], [], [], 0)[0]:
             end()
+        prepare()
         workers.start(None, partial(task, line), math.inf)
         try:
             answer = workers.next()[1]
