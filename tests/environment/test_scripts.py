@@ -167,7 +167,14 @@ def test_scripts_that_call_or_double_themselves_end():
         "a.sh": "#!/bin/sh\n./a.sh\n./a.sh\n",
         "Makefile": b"A = $(A)$(A)\ntest: test\n\tjest $(A)\n\t$(MAKE) test\n",
     }
-    found = described({**workflow("npm test", "A=x\n" + "A=$A$A\n" * 60, "./a.sh", "make test"), **texts})
+    found = described(
+        {
+            **workflow(
+                "npm test", "A=x\n" + "A=$A$A\n" * 60, "./a.sh", "make test", "a && " * 2000 + "a", "npm" + " -F" * 99
+            ),
+            **texts,
+        }
+    )
     assert "npm test" in found.test.command
 
 

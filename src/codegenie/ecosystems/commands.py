@@ -145,7 +145,7 @@ def resolved(folder: str, name: str) -> str:
 def read_text(files: Files, path: str) -> TextFile | None:
     """One of the repository's files, with LF line ends. Raises BadInput."""
     data = files.read(path) if path in files.paths else None
-    return None if data is None else TextFile(path, textfile.decode(path, data).readable.replace("\r\n", "\n"))
+    return None if data is None else TextFile(path, re.sub(r"\r\n?", "\n", textfile.decode(path, data).readable))
 
 
 def purpose_of_name(name: str) -> Purpose | None:

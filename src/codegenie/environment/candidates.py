@@ -51,7 +51,9 @@ def choose(scope: Scope, named: str | None) -> tuple[Candidate | None, list[str]
     """The job that tests the project, and warnings about the files that cannot be read. Raises BadInput."""
     found, warnings = [], []
     for system, (pattern, read_jobs) in enumerate(_SYSTEMS.items()):
-        for path in sorted(filter(re.compile(pattern).fullmatch, scope.files.paths)):
+        paths = sorted(filter(re.compile(pattern).fullmatch, scope.files.paths))
+        scope.files.read_many(paths, 1 << 20)  # a commit gives them in one go, and keeps them
+        for path in paths:
             try:
                 jobs = [job for job in read_jobs(scope.files, path) if not named or _is_named(job, named)]
                 found += [(system, candidate) for candidate in _read(jobs, scope) if candidate.tests or named]

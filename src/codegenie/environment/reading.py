@@ -31,11 +31,12 @@ RUN = (Purpose.TEST, Purpose.STEP, Purpose.BUILD)
 
 _HARMLESS = (*RUN, Purpose.NOTHING, Purpose.LINT, Purpose.REPORT, Purpose.DOCS, Purpose.WAIT)
 _DEEPEST = 12
-_MOST_COMMANDS = 1000
+_MOST_COMMANDS = 3000
+_LONGEST_JUDGED = 1000  # of a command, in characters
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _WRAPPER = re.compile(
     r"(?:(?:env|time|nice|nohup|exec|command(?! -v)|stdbuf|travis_retry|retry)(?: -\S+| \d+)*|travis_wait(?: \d+)?"
-    r"|timeout(?: -[sk] \S+| -\S+)* \S+) "
+    r"|timeout(?: -[sk] \w+| -\S+)* \S+) "
 )
 _FILE_TOOLS = re.compile(r"(mkdir|cp|mv|rm|ln|touch|chmod|sed|echo|printf|cat|tee|find|tar|unzip|export)\b")
 _TASK_RUNNERS = ("just", "task", "invoke", "inv", "make", "doit", "fab")
@@ -109,15 +110,15 @@ class _Reader:
         try:
             if source.depth <= _DEEPEST:
                 return self._node(shell.parse(text), state, source)
-        except shell.Unreadable:
+        except (shell.Unreadable, RecursionError):
             pass  # it is reported like one that is nested too deeply
         return [Action(Purpose.UNREAD, text.strip(), state.folder, file, line)]
 
     def _node(self, node: Node, state: ShellState, source: _Source) -> list[Action]:
         if state.has_ended or self._commands > _MOST_COMMANDS:
             return []
+        self._commands += 1
         if node.kind == "simple":
-            self._commands += 1
             return self._simple(node, state, source)
         if carrier := _CARRIERS.search(source.text[node.start : node.end] if _is_redirected(node) else ""):
             for command in node.commands():
@@ -383,7 +384,7 @@ class _Reader:
         words = [posixpath.basename(call.words[0]), *call.words[1:]]
         servers = list(started_by(words, source.file, source.line))
         self.containers += servers
-        purpose = Purpose.SYSTEM if servers else self._purpose(call, " ".join(filter(None, words)))
+        purpose = Purpose.SYSTEM if servers else self._purpose(call, " ".join(filter(None, words))[:_LONGEST_JUDGED])
         text = call.after(0)
         if purpose == Purpose.CONTAINER:
             return self._in_container(call, state, source)

@@ -59,10 +59,7 @@ class _Token:
 
 def parse(script: str) -> Node:
     parser = _Parser(_tokens(script))
-    try:
-        tree = parser.sequence()
-    except RecursionError as error:
-        raise Unreadable from error
+    tree = parser.sequence()
     if parser.next.kind != "end":
         raise Unreadable
     return tree

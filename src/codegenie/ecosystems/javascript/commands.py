@@ -21,7 +21,7 @@ from codegenie.repo.files import Files
 
 _MANAGERS = ("npm", "yarn", "pnpm", "bun")
 _FOLDER_FLAGS = ("--prefix", "--cwd", "--dir", "-C")
-_FLAGS = r"(?: (?:--filter|-F|-w|--workspace|--scope) \S+| -\S+)*"
+_FLAGS = r"(?: (?:--filter|-F|-w|--workspace|--scope) [^\s-]\S*| -\S+)*"
 _MANAGER = rf"(?:npm|yarn|pnpm|bun){_FLAGS}"
 # The commands that run a script in other packages, up to the script's name.
 _EACH = (
@@ -58,8 +58,8 @@ _PURPOSES = (
     (rf"{_MANAGER} dlx", Purpose.NETWORK),
 )  # fmt: skip
 _LAUNCHERS = (
-    rf"(?:npx|bunx|pnpx)(?: (?:-p|--package) \S+| -\S+)*|{_MANAGER}(?: exec| run)?(?: --)?|cross-env(?: \w+=\S*)*"
-    r"|(?:nyc|c8|istanbul cover)(?: (?:-r|--reporter|-x|--exclude|--include) \S+| -\S+)*"
+    rf"(?:npx|bunx|pnpx)(?: (?:-p|--package) [^\s-]\S*| -\S+)*|{_MANAGER}(?: exec| run)?(?: --)?|cross-env(?: \w+=\S*)*"
+    r"|(?:nyc|c8|istanbul cover)(?: (?:-r|--reporter|-x|--exclude|--include) [^\s-]\S*| -\S+)*"
     r"|(?:dotenv|env-cmd)(?: -[efc] \S+)*(?: --)?"
 )
 

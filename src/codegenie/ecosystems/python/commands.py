@@ -13,7 +13,7 @@ from codegenie.repo.files import Files
 from codegenie.text import nested, tomltext
 
 _PYTHON = r"(?:python|pypy)[\d.]*"
-_OPTIONS = r"(?: -[WX] \S+| -[A-Za-ln-z]\S*)*"
+_OPTIONS = r"(?: -[WX] [^\s-]\S*| -[A-Za-ln-z]\S*)*"
 _PIP = r"(?:pip[\d.]*|uv pip)(?: -\S+)*"
 _TOOLS = r"pip|setuptools|wheel|poetry|pipenv|uv|pdm|hatch|tox|nox|virtualenv|pip-tools|build|twine|codecov|coveralls"
 _MANAGE = rf"(?:{_PYTHON}{_OPTIONS} )?(?:\S*/)?(?:manage\.py|django-admin(?:\.py)?|django)"
@@ -42,7 +42,7 @@ _PURPOSES = (
 )  # fmt: skip
 _LAUNCHERS = (
     rf"{_PYTHON}{_OPTIONS}(?: -m)?"
-    r"|coverage run(?: --(?:source|omit|include|rcfile|data-file|concurrency) \S+| -(?!m )\S+)*(?: -m)?"
+    r"|coverage run(?: --(?:source|omit|include|rcfile|data-file|concurrency) [^\s-]\S*| -(?!m )\S+)*(?: -m)?"
 )
 _SETTINGS = re.compile(r"(\w+/){0,2}settings(/(base|common|__init__))?\.py")
 # The project's own wheel or source archive, which an earlier step or job built.
