@@ -11,6 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from codegenie.ecosystems.javascript.bun.project import package_for_machine as bun_package
 from tests.support.servers import Index, Registry
 from tests.support.world import BRANCH, INSTALLED, World, use_index, use_registry
 
@@ -25,6 +26,8 @@ class Driver:
         self.server = self.serve()
         if self.tool not in ("npm", "pip"):
             program = INSTALLED / name / "bin" / self.tool
+            if self.tool == "bun":  # its install script, which is not run, would put the program there
+                program = next((INSTALLED / name).glob(f"lib/**/{bun_package()}/bin/bun"), program)
             assert program.exists(), f"{name} is not installed; run `sh scripts/managers.sh`"
             (root / "bin").mkdir(exist_ok=True)
             (root / "bin" / self.tool).symlink_to(program)
@@ -62,7 +65,9 @@ class Node(Driver):
         registry = Registry()
         use_registry(registry, self.world.root, self.monkeypatch)
         self.berry = self.name in ("yarn-3", "yarn-4")
-        self.lockfile = {"npm": "package-lock.json", "yarn": "yarn.lock", "pnpm": "pnpm-lock.yaml"}[self.tool]
+        self.lockfile = {"npm": "package-lock.json", "yarn": "yarn.lock", "pnpm": "pnpm-lock.yaml", "bun": "bun.lock"}[
+            self.tool
+        ]
         return registry
 
     def env(self, home):
@@ -82,14 +87,19 @@ class Node(Driver):
         """Locks what is published so far, and commits. `held` are versions that the project forces."""
         manifest = {"name": "app", "private": True, "scripts": {"test": "node test.js"}, "dependencies": needs}
         if held:
-            key = {"npm": "overrides", "yarn": "resolutions", "pnpm": "overrides"}[self.tool]
+            key = {"npm": "overrides", "yarn": "resolutions", "pnpm": "overrides", "bun": "overrides"}[self.tool]
             manifest |= {"pnpm": {key: held}} if self.tool == "pnpm" else {key: held}
         loads = "".join(f"require('{name}');" for name in needs)
         own = {"package.json": manifest | fields, "test.js": loads, ".gitignore": "node_modules\n.yarn/\n.pnp.*\n"}
         self.world.write({f"{folder}/{name}": text for name, text in (own | (files or {})).items()})
         if self.berry:
             (self.world.repo / folder / "yarn.lock").touch()
-        flags = {"npm": ["--package-lock-only"], "pnpm": ["--lockfile-only", "--no-frozen-lockfile"], "yarn": []}
+        flags = {
+            "npm": ["--package-lock-only"],
+            "pnpm": ["--lockfile-only", "--no-frozen-lockfile"],
+            "yarn": [],
+            "bun": ["--lockfile-only"],
+        }
         self.call(self.tool, "install", *flags[self.tool], cwd=self.world.repo / folder)
         self.world.commit()
 
@@ -101,9 +111,10 @@ class Node(Driver):
             "yarn-4": ["install", "--immutable", "--refresh-lockfile", "--check-resolutions"],
         }
         self.call(self.tool, *frozen.get(self.name, ["install", "--frozen-lockfile"]), cwd=clone)
-        self.call(self.tool, "test", cwd=clone)
+        self.call(self.tool, "run", "test", cwd=clone)
         if self.tool != "npm":  # and it would not change a byte
             flags = ["--no-frozen-lockfile", "--lockfile-only"] if self.tool == "pnpm" else []
+            flags += ["--lockfile-only"] if self.tool == "bun" else []
             self.call(self.tool, "install", *flags, cwd=clone)
 
 
@@ -183,4 +194,4 @@ class Python(Driver):
 
 
 def start(name, root, monkeypatch):
-    return (Node if re.match("npm|yarn|pnpm", name) else Python)(name, root, monkeypatch)
+    return (Node if re.match("npm|yarn|pnpm|bun", name) else Python)(name, root, monkeypatch)

@@ -120,6 +120,7 @@ class CommandRules:
     mode_variables: Collection[str] = ()  # a test runner sets these itself, unless they are set already
     drivers: Mapping[str, str]  # for each service, the packages that talk to it
     suffixes: tuple[str, ...]  # of source files
+    installs_tool: Callable[[str], bool] = lambda command: False  # the manager provides what this command installs
 
     def purpose(self, command: str) -> Purpose | None:
         while True:

@@ -402,6 +402,8 @@ class _Reader:
         if general == Purpose.NOTHING and _writes([call.redirections]):
             return Purpose.STEP
         if purpose := general or scope.rules.purpose(command):
+            if purpose == Purpose.TOOL and scope.rules.installs_tool(command):
+                return Purpose.INSTALL
             if purpose == Purpose.INSTALL:
                 return purpose if self._installs_ours(call) else Purpose.FOREIGN
             return (

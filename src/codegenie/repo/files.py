@@ -16,6 +16,7 @@ from codegenie.sandbox.background import BackgroundCall
 from codegenie.text import textfile
 
 _SUBMODULE_MODE = "160000"
+_MOST_LINKS = 40
 _NOT_OPENED = re.compile(r"(?m)^warning: could not open directory '(.+)/': (.+)$")
 NOT_OWN_FOLDERS = frozenset({".git", "node_modules", "bower_components", "site-packages"})
 """The names of the folders that hold installed packages or git's data, and never a project's own files."""
@@ -183,6 +184,7 @@ class Commit:
                 self._submodules[path] = Commit(folder / path, blob)
             elif kind == "commit":
                 self.closed.append(_absent_submodule(path))
+        self._links = {path: blob for path, (mode, blob) in self._entries.items() if mode == "120000"}
         paths = set(self._entries)
         for place, submodule in self._submodules.items():
             paths |= {f"{place}/{path}" for path in submodule.paths}
@@ -195,14 +197,37 @@ class Commit:
     def submodule_of(self, path: str) -> str | None:
         return next((place for place in self._submodules if path.startswith(f"{place}/")), None)
 
+    def real_path(self, path: str) -> str:
+        """Where a path leads through the commit's links. It starts with `../` or `/` if that is outside the folder."""
+        if not self._links:
+            return path
+        reached: list[str] = []
+        ahead, hops = path.split("/"), 0
+        while ahead and hops <= _MOST_LINKS:
+            step = ahead.pop(0)
+            if (blob := self._links.get("/".join([*reached, step]))) is not None:
+                if (target := os.fsdecode(self._blob(path, blob))).startswith("/"):
+                    return target
+                ahead, hops = [*target.split("/"), *ahead], hops + 1
+            elif step == ".." and reached and reached[-1] != "..":
+                reached.pop()
+            elif step not in ("", "."):
+                reached.append(step)
+        return "/" if ahead else "/".join(reached)
+
     def read(self, path: str) -> bytes | None:
-        if place := self.submodule_of(path):
+        if not path.startswith(("../", "/")) and (path := self._inside(path)) and (place := self.submodule_of(path)):
             return self._submodules[place].read(path[len(place) + 1 :])
         if path not in self._entries:
             return None
-        mode, blob = self._entries[path]
-        if mode == "120000":
-            raise BadInput(f"{path} is a symbolic link, which `fix` does not edit; replace it with the file")
+        return self._blob(path, self._entries[path][1])
+
+    def _inside(self, path: str) -> str:
+        if f"{(real := self.real_path(path))}/".startswith(("../", "/")) and real:
+            raise BadInput(f"{path} links to a place outside the repository or PATH; replace the link with the file")
+        return real
+
+    def _blob(self, path: str, blob: str) -> bytes:
         if blob not in self._blobs:
             textfile.check_size(path, int(host.git(self._folder, "cat-file", "-s", blob).text))
             self._blobs[blob] = host.git(self._folder, "cat-file", "blob", blob).data
@@ -237,7 +262,8 @@ class Changed:
         return self._base.is_plain(path)
 
     def read(self, path: str) -> bytes | None:
-        return self._changes[path] if path in self._changes else self._base.read(path)
+        real = self._base.real_path(path) if path not in self._changes and isinstance(self._base, Commit) else path
+        return self._changes[real] if real in self._changes else self._base.read(path)
 
     def read_many(self, paths: Iterable[str], most_bytes: int) -> dict[str, bytes]:
         found = self._base.read_many(paths, most_bytes)

@@ -29,7 +29,9 @@ def hand_over(request: Request, series: Iterable[Sequence[Revision]]) -> Deliver
     commits: list[Revision] = []
     written: Mapping[str, bytes | None] = {}
     for revisions in series:
-        commits += [Revision(revision.message, {**written, **revision.files}) for revision in revisions]
+        for revision in revisions:  # a link stays as it is, and the file that it leads to changes
+            own = {request.files.real_path(name): data for name, data in revision.files.items()}
+            commits.append(Revision(revision.message, {**written, **own}))
         written = commits[-1].files if commits else {}
     owners, warnings = _owners(request, written) if written else ([], [])
     branch, patch, blockers, exit_code = None, None, [], Exit.DONE

@@ -244,15 +244,16 @@ def test_new_dependencies_are_met_below_a_workspace_too(world, registry):
     world.check_branch()
 
 
-def test_a_manifest_that_two_lockfiles_share_is_left_alone(world, registry):
+def test_a_manifest_that_two_lockfiles_share_is_raised_for_both(world, registry):
     registry.publish("leaf@1.0.0")
     world.project({"leaf": "1.0.0"}, folder="lib", name="lib", main="test.js")
     world.project({"lib": "file:lib"}, files={".npmrc": "install-links=false\n"})
     registry.publish("leaf@1.0.1")
     world.advise("A", "leaf", "1.0.1")
     result = world.fix()
-    assert result["branch"] is None
-    assert {"two lockfiles share" in finding["detail"] for finding in result["remaining"]} == {True}
+    assert (result.code, {f["file"] for f in result["fixed"]}) == (0, {"package-lock.json", "lib/package-lock.json"})
+    assert world.on_branch("lib/package.json")["dependencies"] == {"leaf": "1.0.1"}
+    world.check_branch()
 
 
 @pytest.mark.parametrize("below", ["root", "workspace", "link"])

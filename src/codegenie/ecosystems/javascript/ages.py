@@ -1,4 +1,4 @@
-"""The limits on a release's age that the project and the user have set for npm, pnpm or yarn."""
+"""The limits on a release's age that the project and the user have set for their package manager."""
 
 import os
 import posixpath
@@ -19,13 +19,14 @@ from codegenie.ecosystems.project import AgeLimit, WorkArea
 from codegenie.ecosystems.web import parse_time
 from codegenie.errors import BadInput
 from codegenie.sandbox.scratch import read_left_behind
-from codegenie.text import nested, textfile, yamltext
+from codegenie.text import nested, textfile, tomltext, yamltext
 
 # For each manager: the setting, its unit, and the setting that lists exempt packages.
 _SETTINGS = {
     "npm": ("min-release-age", "d", "min-release-age-exclude"),
     "pnpm": ("minimumReleaseAge", "m", "minimumReleaseAgeExclude"),
     "yarn": ("npmMinimalAgeGate", "m", "npmPreapprovedPackages"),
+    "bun": ("minimumReleaseAge", "s", "minimumReleaseAgeExcludes"),
 }
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _LONGEST = timedelta(days=36500)
@@ -68,7 +69,12 @@ def _limits_in(origin: str, table: Table, manager: str, exempt: list[str], now: 
 
 def _project_settings(area: WorkArea, manager: str, folder: str) -> Iterator[tuple[str, Table]]:
     place = Path(area.place(folder))
-    names = {"npm": [".npmrc"], "pnpm": [".npmrc", "pnpm-workspace.yaml"], "yarn": [".yarnrc.yml"]}[manager]
+    names = {
+        "npm": [".npmrc"],
+        "pnpm": [".npmrc", "pnpm-workspace.yaml"],
+        "yarn": [".yarnrc.yml"],
+        "bun": ["bunfig.toml"],
+    }[manager]
     for above in (place, *place.parents) if manager == "yarn" else (place,):
         for name in names:
             path = Path(os.path.realpath(area.checkout / above / name))
@@ -83,6 +89,7 @@ def _user_settings(manager: str, settings: NpmSettings) -> Iterator[tuple[str, T
         "npm": (settings.files, ["npm_config_"]),
         "pnpm": ((*settings.files, pnpm / "rc", pnpm / "config.yaml"), ["npm_config_", "pnpm_config_"]),
         "yarn": ((Path.home() / ".yarnrc.yml",), ["yarn_"]),
+        "bun": ((Path.home() / ".bunfig.toml", platformdirs.user_config_path() / ".bunfig.toml"), []),
     }[manager]
     for path in filter(Path.is_file, paths):
         yield str(path), _parse(str(path), textfile.read_bytes(path, str(path)), os.environ)
@@ -94,6 +101,9 @@ def _user_settings(manager: str, settings: NpmSettings) -> Iterator[tuple[str, T
 def _parse(name: str, data: bytes, variables: Mapping[str, str]) -> Table:
     if name.endswith((".yaml", ".yml")):
         return {_setting_key(key): value for key, value in yamltext.load(textfile.decode(name, data)).items()}
+    if name.endswith(".toml"):
+        install = nested.table(tomltext.load(textfile.decode(name, data)), "install")
+        return {_setting_key(key): value if isinstance(value, list) else str(value) for key, value in install.items()}
     table: Table = {}
     for key, value in npmrc_entries(name, data, variables):
         table.setdefault(_setting_key(key), []).append(value)

@@ -13,12 +13,13 @@ from pathlib import Path
 from codegenie.ecosystems.conda import Channel
 from codegenie.ecosystems.hints import failure_hints
 from codegenie.ecosystems.javascript import nodes, semver
+from codegenie.ecosystems.javascript.installs import install_flags
 from codegenie.ecosystems.javascript.settings import NpmSettings
 from codegenie.ecosystems.runtimes import Wanted
 from codegenie.errors import Unavailable
 from codegenie.sandbox.box import Sandbox
 from codegenie.sandbox.grants import Grants
-from codegenie.sandbox.job import Job, Run, View
+from codegenie.sandbox.job import Access, Job, Run, View
 
 _ANY, _OFFLINE = Wanted(), Channel()
 _QUIET = {"npm_config_update_notifier": "false"}
@@ -44,7 +45,13 @@ class NodeClient(ABC):
     outage: re.Pattern[str]  # what it prints when the registry or the disk is at fault
 
     def __init__(
-        self, box: Sandbox, grants: Grants, runs_code: bool = False, wanted: Wanted = _ANY, channel: Channel = _OFFLINE
+        self,
+        box: Sandbox,
+        grants: Grants,
+        runs_code: bool = False,
+        wanted: Wanted = _ANY,
+        channel: Channel = _OFFLINE,
+        installs: Sequence[str] = (),
     ) -> None:
         """`runs_code` says that downloading runs the repository's code, which must then not see any credentials."""
         self._channel = channel
@@ -56,6 +63,8 @@ class NodeClient(ABC):
         self._others: list[Path] = []  # the files of the runtimes that only tools run on
         self._locking_npm: Path | None = None
         self._is_ready_to_compile = False
+        self.flags = install_flags(installs, self.name)  # those of the project's own install
+        self._commits = Access()
         self.tools = box.folder("tools")
         self.env: dict[str, str] = {}  # for downloads and for the project's scripts
         self._managers: list[Path] = []
@@ -113,6 +122,10 @@ class NodeClient(ABC):
         (self.tools / "bin/python").symlink_to(python.program)
         self.env["npm_config_python"] = str(python.program)
 
+    def add_commits(self, access: Access) -> None:
+        """Lets downloads read our copies of the project's git dependencies."""
+        self._commits = access
+
     @abstractmethod
     def download(self, view: View, folder: str, args: Sequence[str], background: bool = False) -> Run:
         """Runs the manager with access to the registries, and with no package's scripts."""
@@ -151,7 +164,7 @@ class NodeClient(ABC):
             outer_proxy=self.settings.proxy,
             background=background,
         )
-        run = self.box.run(self.grants.extend(job))
+        run = self.box.run(self.grants.extend(self._commits.extend(job)))
         if not run.ok and not run.denied and self.outage.search(run.output):
             hints = " ".join(failure_hints(self.grants, run, self.box.isolated)) if run.unreachable else ""
             raise Unavailable(

@@ -14,6 +14,7 @@ from codegenie.ecosystems.commands import (
     purpose_of_name,
     read_text,
 )
+from codegenie.ecosystems.javascript.installs import global_tools
 from codegenie.ecosystems.javascript.manifests import MANIFEST, parse_manifest, table
 from codegenie.ecosystems.model import Inventory
 from codegenie.ecosystems.suites import does_nothing
@@ -143,6 +144,11 @@ def _manifest_test(files: Files, folder: str, inventory: Inventory) -> str | Non
     return " && ".join(f"(cd {shlex.quote(posixpath.relpath(place, folder or '.'))} && {command})" for place in tested)
 
 
+def _installs_tool(command: str) -> bool:
+    """Whether a command installs a global program that the tests may need."""
+    return any(RULES.purpose(name) in (None, Purpose.TEST) for name in global_tools([command]))
+
+
 RULES = CommandRules(
     programs=r"node|npm|npx|yarn|pnpm|pnpx|bun|bunx|tsc|tsx|ts-node|turbo|lerna|nx|grunt|gulp|webpack|vite",
     launchers=_LAUNCHERS,
@@ -150,6 +156,7 @@ RULES = CommandRules(
     open=_open,
     travis_scripts={"node_js": "npm test"},
     orb_commands={"circleci/node/test": "npm test"},
+    installs_tool=_installs_tool,
     manifest_test=_manifest_test,
     partial_flags=r"--(?:test-)?shard[= ]\S+|--(?:onlyChanged|changedSince=\S+|changed)(?= |$)",
     mode_variables=("NODE_ENV", "BABEL_ENV", "DEBUG"),

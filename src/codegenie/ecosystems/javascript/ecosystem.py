@@ -1,5 +1,6 @@
 """The record of the npm ecosystem and its package managers."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from codegenie.ecosystems.contract import Claimed, Ecosystem, Inventories, LogPatterns, Machine, Manager, Recognised
@@ -80,11 +81,15 @@ def _machine() -> Machine:
 
 
 def _open_project(area: "WorkArea", inventory: Inventory) -> "Project":
+    from codegenie.ecosystems.javascript.bun.project import open_project as open_bun
     from codegenie.ecosystems.javascript.npm.project import open_project as open_npm
     from codegenie.ecosystems.javascript.pnpm.project import open_project as open_pnpm
+    from codegenie.ecosystems.javascript.unlocked.project import open_project as open_unlocked
     from codegenie.ecosystems.javascript.yarn.project import open_project as open_yarn
 
-    return {"npm": open_npm, "yarn": open_yarn, "pnpm": open_pnpm}[inventory.manager](area, inventory)
+    if inventory.file in inventory.manifests:
+        return open_unlocked(area, inventory)
+    return {"npm": open_npm, "yarn": open_yarn, "pnpm": open_pnpm, "bun": open_bun}[inventory.manager](area, inventory)
 
 
 def _read_npm(claimed: Claimed) -> Inventories:
@@ -106,9 +111,19 @@ def _read_pnpm(claimed: Claimed) -> Inventories:
 
 
 def _read_bun(claimed: Claimed) -> Inventories:
-    from codegenie.ecosystems.javascript.bun import read
+    from codegenie.ecosystems.javascript.bun.reader import ParsedBun
 
-    return claimed.each(read)
+    return claimed.each(lambda files, path: ParsedBun(files, path).inventory())
+
+
+def _read_unlocked(claimed: Claimed) -> Inventories:
+    from codegenie.ecosystems.javascript.unlocked.reader import read
+
+    return read(claimed)
+
+
+def _manager(name: str, files: str, read: Callable[[Claimed], Inventories]) -> Manager:
+    return Manager(name, files, read, frozenset(Method), _open_project, follows=True)
 
 
 def _declared_ranges(data: bytes | None) -> dict[str, str]:
@@ -138,13 +153,14 @@ JAVASCRIPT = Ecosystem(
     runtime_advice="--engines ignore permits it",
     project_files=("package.json",),
     managers=(
-        Manager("npm", r"package-lock\.json|npm-shrinkwrap\.json", _read_npm, frozenset(Method), _open_project),
-        Manager("yarn", r"yarn\.lock", _read_yarn, frozenset(Method), _open_project),
-        Manager("pnpm", r"pnpm-lock\.yaml", _read_pnpm, frozenset(Method), _open_project),
-        Manager("bun", r"bun\.lock", _read_bun),
+        _manager("npm", r"package-lock\.json|npm-shrinkwrap\.json", _read_npm),
+        _manager("yarn", r"yarn\.lock", _read_yarn),
+        _manager("pnpm", r"pnpm-lock\.yaml", _read_pnpm),
+        _manager("bun", r"bun\.lock", _read_bun),
     ),
     manifests=("package.json",),
     why_unlocked=_why_unlocked,
+    read_unlocked=_read_unlocked,
     recognise=_recognise,
     language="javascript",
     generated_folders=("node_modules",),

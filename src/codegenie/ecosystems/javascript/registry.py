@@ -43,8 +43,8 @@ class NpmRegistry:
     def __init__(self, settings: NpmSettings, project: Mapping[str, str], extra_hosts: Collection[Address]) -> None:
         self._settings = settings
         self._config = {**settings.values, **project, **settings.forced}
-        allowed = {*settings.registries(), *extra_hosts}
-        self._web = Web(allowed, settings.proxy, self._trust, self._login, "your npm settings")
+        self._allowed = {*settings.registries(), *extra_hosts}
+        self._web = Web(self._allowed, settings.proxy, self._trust, self._login, "your npm settings")
         self._packument = Remembered(self._fetch)
         self._manifest, self.newer = cache(self._read_manifest), cache(self._list_newer)
 
@@ -54,6 +54,27 @@ class NpmRegistry:
     def url_for(self, name: str) -> str:
         scoped = self._config.get(f"{name.partition('/')[0]}:registry")
         return (scoped or self._config["registry"]).rstrip("/") + "/"
+
+    def allows(self, url: str) -> bool:
+        """Whether the URL is on one of the user's registries, or on a host that they have named."""
+        try:
+            return Address.of_url(url) in self._allowed
+        except ValueError:
+            return False
+
+    def archive_url(self, pin: Pin) -> str:
+        """Where the user's registry has a release, by npm's convention."""
+        base = self.url_for(pin.name)
+        if not self.allows(base):
+            base = {**self._settings.values, **self._settings.forced}["registry"].rstrip("/") + "/"
+        return f"{base}{pin.name}/-/{pin.name.rpartition('/')[2]}-{pin.version}.tgz"
+
+    def summary(self, name: str) -> bytes:
+        """The list of a package's releases in the short form for installs, if the registry has that."""
+        return self._download(name, self._listing_url(name), "application/vnd.npm.install-v1+json, application/json")
+
+    def _listing_url(self, name: str) -> str:
+        return self.url_for(name) + quote(name, safe="@").replace("%2F", "%2f")
 
     def _list_newer(self, pin: Pin) -> list[Release]:
         later = [v for v in self._packument(pin.name).versions if semver.key(v) > semver.key(pin.version)]
@@ -119,14 +140,14 @@ class NpmRegistry:
         )
 
     def _fetch(self, name: str) -> _Packument:
-        data = self._download(name, self.url_for(name) + quote(name, safe="@").replace("%2F", "%2f"))
+        data = self._download(name, self._listing_url(name))
         try:
             return msgspec.json.decode(data, type=_Packument)
         except msgspec.DecodeError as error:
             raise Refused(f"the registry's answer for {name} cannot be read ({error})") from error
 
-    def _download(self, name: str, url: str) -> bytes:
-        answer, body = self._web.get(name, url, "application/json")
+    def _download(self, name: str, url: str, accept: str = "application/json") -> bytes:
+        answer, body = self._web.get(name, url, accept)
         if not answer.ok:
             raise Refused(f"the registry answered {answer.status} for {name}")
         return body

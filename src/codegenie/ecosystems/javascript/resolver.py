@@ -9,14 +9,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from codegenie.ecosystems.javascript import manifests, semver, specs
 from codegenie.ecosystems.javascript.client import NodeClient
+from codegenie.ecosystems.javascript.downloads import with_readable_hashes
 from codegenie.ecosystems.javascript.registry import NpmRegistry
 from codegenie.ecosystems.javascript.source import Describe, ParsedProject, RangeRule, from_registry, without_protocol
 from codegenie.ecosystems.model import Bump, Edge, Edit, Inventory, Package, Pin
-from codegenie.ecosystems.project import Follow, Tree, WorkArea
+from codegenie.ecosystems.project import Follow, Mend, Tree, WorkArea
 from codegenie.repo.files import Changed, Files
 from codegenie.sandbox.job import View
 from codegenie.text import jsontext, nested, yamltext
@@ -26,7 +27,7 @@ from codegenie.text.textfile import decode
 Parsed = TypeVar("Parsed", bound=ParsedProject)
 
 _COMPANIONS = re.compile(
-    r"(^|/)(package\.json|\.npmrc|\.yarnrc(\.yml)?|pnpm-workspace\.yaml|\.?pnpmfile\.\w+|\.yarn/plugins/.*)$|\.(patch|diff)$"
+    r"(^|/)(package\.json|\.npmrc|\.yarnrc(\.yml)?|pnpm-workspace\.yaml|bunfig\.toml|\.?pnpmfile\.\w+|\.yarn/plugins/.*)$|\.(patch|diff)$"
 )
 
 
@@ -43,6 +44,7 @@ class SteeredResolver(ABC, Generic[Parsed]):
     registry: NpmRegistry
     source: Parsed
     parse: Callable[[Files, str], Parsed]
+    rejection: ClassVar[str]  # a pattern for what the manager prints when the lockfile is out of step
 
     def __post_init__(self) -> None:
         self.lockfile = self.source.lock.file.name
@@ -76,6 +78,18 @@ class SteeredResolver(ABC, Generic[Parsed]):
         choices = _steer(tree.inventory, edited, self.registry.known, bumps, follow)
         files[self.lockfile] = self.source.lock.file.in_own_form(self.relock(edited, choices, background))
         return self._tree(files)
+
+    def mend(self, complaint: str, follow: Follow) -> Mend | None:
+        """Writes malformed hashes again, or has the manager lock what the manifests ask for."""
+        source, inventory = self.source, self.source.inventory()
+        if re.search("(?i)integrity", complaint):
+            data = source.lock.file.encode(with_readable_hashes(source, self.registry))
+        elif not complaint or inventory.unmet or re.search(self.rejection, complaint):
+            choices = _steer(inventory, source, self.registry.known, (), follow, mending=True)
+            data = source.lock.file.in_own_form(self.relock(source, choices, background=False))
+        else:
+            return None
+        return Mend({self.lockfile: data}) if data != source.lock.data else None
 
     def reread(self, tree: Tree) -> Inventory:
         return self.load(tree.files).inventory()
@@ -173,11 +187,16 @@ class _OpenEdge(NamedTuple):
 
 
 def _steer(
-    before: Inventory, edited: ParsedProject, describe: Describe, bumps: Sequence[Bump], follow: Follow
+    before: Inventory,
+    edited: ParsedProject,
+    describe: Describe,
+    bumps: Sequence[Bump],
+    follow: Follow,
+    mending: bool = False,
 ) -> list[EdgeChoice]:
     """Picks a release for each edge that changes or starts at a new release, so the manager has nothing to choose.
 
-    `edited` has the new manifests and the old lockfile.
+    `edited` has the new manifests and the old lockfile. With `mending`, what that does not meet is chosen too.
     """
     bumped: dict[Pin, list[str]] = defaultdict(list)
     for bump in bumps:
@@ -211,6 +230,10 @@ def _steer(
         for edge in now.edges
         if (old := had.get((edge.parent, edge.slot))) and (old[1].pin in bumped or old[0].spec != edge.spec)
     ]
+    for edge in (edge for location in edited.manifests for edge in now.edges_out[location]) if mending else ():
+        child = now.child_of(edge)
+        if edge.kind != "peer" and not (child and semver.accepts(edge.spec, child.version)):
+            open_edges.append(_OpenEdge(now.packages[edge.parent], edge, child, edge.kind != "dev"))
     seen = set(before.copies)
     while open_edges:
         with ThreadPoolExecutor(8) as pool:

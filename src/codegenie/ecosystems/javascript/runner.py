@@ -5,27 +5,31 @@ import posixpath
 import re
 import shlex
 from abc import abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
 from codegenie.ecosystems.hints import failure_hints
-from codegenie.ecosystems.javascript import ages, bundling, manifests
+from codegenie.ecosystems.javascript import ages, bundling, manifests, tools
 from codegenie.ecosystems.javascript.client import NodeClient
+from codegenie.ecosystems.javascript.downloads import mirrored, with_urls
 from codegenie.ecosystems.javascript.manifests import MANIFEST, parse_manifest, table
 from codegenie.ecosystems.javascript.registry import NpmRegistry
 from codegenie.ecosystems.javascript.settings import unset_variables
 from codegenie.ecosystems.javascript.source import ProjectFiles
 from codegenie.ecosystems.model import Inventory, Pin
-from codegenie.ecosystems.project import Bundling, Installed, Project, Resolver, Runner, WorkArea
+from codegenie.ecosystems.project import Bundling, Follow, Installed, Mend, Project, Resolver, Runner, Tree, WorkArea
 from codegenie.ecosystems.suites import does_nothing
 from codegenie.sandbox.job import Run, View
-from codegenie.sandbox.scratch import read_left_behind
+from codegenie.sandbox.scratch import read_left_behind, remove
 from codegenie.text import textfile
 from codegenie.text.jsontext import Object
 
 INSTALL_SCRIPTS = {"preinstall", "install", "postinstall"}
+LIFECYCLE = ("preinstall", "install", "postinstall", "prepare")
+NPM_REBUILD = "npm rebuild --foreground-scripts"
 GYP = "binding.gyp"  # stands for an install script that compiles
 _TYPE_CHECKS = ("typecheck", "type-check", "check-types", "check:types", "test:types", "tsc")
 _DELEGATES = re.compile(r"workspace|-ws?\b|\b(lerna|turbo|nx|wireit)\b|pnpm\b.* (-r|--recursive|--filter|-F)\b")
@@ -37,6 +41,7 @@ class NodeRunner(Runner):
     client: NodeClient
     source: ProjectFiles
     npmrc: Mapping[str, str]  # the project's own
+    registry: NpmRegistry
     every_suite: ClassVar[str]  # a command that runs the tests of the root and of each workspace
     store_folder: ClassVar[str] = ""  # where a manager that links packages keeps them
 
@@ -46,6 +51,65 @@ class NodeRunner(Runner):
         self.scripts = {place: table(document.value, "scripts") for place, document in self.source.manifests.items()}
         if any((self.root / place / GYP).exists() for place in self.scripts):
             self.client.prepare_to_compile()
+        self._has_tools = False
+
+    def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
+        if not self._has_tools:
+            self._has_tools = True
+            tools.add_global_tools(self.area, self.client)
+        return self.install_packages(tree, fresh)
+
+    @abstractmethod
+    def install_packages(self, tree: Tree, fresh: bool) -> tuple[str, Run]: ...
+
+    @contextmanager
+    def in_place(self, files: Mapping[str, bytes], for_manager: Mapping[str, bytes]) -> Iterator[None]:
+        """Puts a tree's files in the checkout. Inside the block, some of them are as the manager must see them."""
+        self.area.check_out({**files, **for_manager})
+        yield
+        self.area.check_out({name: files[name] for name in for_manager})
+
+    def redirected(self, tree: Tree, more: Mapping[str, str] = {}) -> dict[str, bytes]:
+        """The lockfile, if it names another mirror, with the user's registry in its place. `more` are other URLs."""
+        if not (urls := {**mirrored(self.source.downloads(), self.registry), **more}):
+            return {}
+        name = tree.inventory.file
+        return {name: with_urls(textfile.decode(name, tree.files[name]).readable, urls).encode()}
+
+    def remove_packages(self) -> None:
+        for place in self.source.manifests:
+            folder = self.root / place / "node_modules"
+            if folder.is_dir() and folder.resolve() == folder and folder.is_relative_to(self.area.checkout):
+                remove(folder)
+
+    def own_scripts(self, place: str, names: Sequence[str]) -> list[str]:
+        """The commands for those of a workspace's or the root's install scripts that exist."""
+        scripts = self.scripts[place]
+        around = ("preinstall", "postinstall") if "install" in scripts else ()  # running `install` runs them too
+        commands = [f"{self.client.name} run {name}" for name in names if name in scripts and name not in around]
+        return [self.in_workspaces(command, [place]) for command in commands] if place else commands
+
+    @staticmethod
+    def despite_failures(steps: Sequence[str], rebuild: str, packages: Sequence[str], own: Sequence[str]) -> str | None:
+        """A command for the steps. If they fail, it runs `rebuild` on each package, and the project's `own` scripts.
+
+        A manager stops at the first script that fails, such as one that downloads a binary.
+        """
+        if not steps or len(packages) + len(own) < 2:
+            return " && ".join(steps) or None
+        each = [f'for one in {shlex.join(packages)}; do {rebuild} "$one"; done'] if packages else []
+        return f"{' && '.join(steps)} || {{ {'; '.join([*each, *own, 'false'])}; }}"
+
+    def rebuilt_by_npm(self, built: Sequence[str]) -> str | None:
+        """Has npm run the scripts of the packages in these folders, for a manager that cannot without downloading.
+
+        The project's own scripts are left to its manager, since they often refuse any other.
+        """
+        folders, first = [f"./{place}" for place in built], self.own_scripts("", ["preinstall"])
+        own = [step for place in self.source.workspaces for step in self.own_scripts(place, LIFECYCLE)]
+        own += self.own_scripts("", LIFECYCLE[1:])
+        rebuild = [f"{NPM_REBUILD} {shlex.join(folders)}"] if folders else []
+        return self.despite_failures([*first, *rebuild, *own], NPM_REBUILD, folders, own)
 
     @abstractmethod
     def scripts_command(self, installed: Installed) -> str | None: ...
@@ -211,12 +275,14 @@ class NodeRunner(Runner):
         return command if places[0] == "" else self.in_workspaces(command, places)
 
 
-def assemble(registry: NpmRegistry, resolver: Resolver[Any], runner: NodeRunner) -> Project:
+def assemble(
+    registry: NpmRegistry, resolver: Resolver[Any], runner: NodeRunner, mend: Callable[[str, Follow], Mend | None]
+) -> Project:
     """Puts together what `fix` needs for a JavaScript project, whichever its manager."""
     area, client, source = runner.area, runner.client, runner.source
     limits = ages.limits(area, client.name, client.settings, source.folder)
     published = manifests.published(area.files, source.manifests)
-    return Project(registry, resolver, runner, client.toolchain.version, published, limits)
+    return Project(registry, resolver, runner, client.toolchain.version, published, limits, mend=mend)
 
 
 def _subfolders(parent: Path) -> list[Path]:

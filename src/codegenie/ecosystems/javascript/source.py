@@ -32,6 +32,14 @@ class RangeRule(NamedTuple):
     value: str
 
 
+class Download(NamedTuple):
+    """A registry's release, as a lockfile says to fetch it. `url` and `integrity` are empty if it does not say."""
+
+    pin: Pin
+    url: str
+    integrity: str
+
+
 class ProjectFiles:
     """A lockfile and the manifests that it covers, parsed. Manifests are keyed by location."""
 
@@ -55,13 +63,25 @@ class ProjectFiles:
     def documents(self) -> list[Document]:
         return [self.lock, *self.manifests.values(), *([self.settings] if self.settings else [])]
 
+    def downloads(self) -> Iterable[Download]:
+        return ()
+
+    def addresses(self) -> Iterable[str]:
+        """Where the packages that are not a registry's come from."""
+        return ()
+
+    def out_of_step(self, inventory: Inventory) -> list[Unchecked]:
+        return list(manifests.out_of_step(inventory, self.manifests))
+
     def completed(self, inventory: Inventory, unchecked: Iterable[Unchecked], places: Iterable[str]) -> Inventory:
         """Adds to a graph what could not be checked, the patches, and the manifests at `places`, which it covers."""
-        problems = [*self.problems, *manifests.out_of_step(inventory, self.manifests), *unchecked]
+        unmet = self.out_of_step(inventory)
+        problems = [*self.problems, *unmet, *unchecked]
         return replace(
             inventory,
             packages={**inventory.packages, **self._patched(inventory.packages)},
             unchecked=tuple(dict.fromkeys(problems)),
+            unmet=len(unmet),
             manifests=tuple(manifests.manifest_path(self.folder, place) for place in dict.fromkeys(places)),
         )
 

@@ -1,4 +1,4 @@
-"""Finds the release of npm, yarn or pnpm that a project needs: in the cache, on PATH, or in the user's registry."""
+"""Finds the release of a package manager that a project needs: in the cache, on PATH, or in the user's registry."""
 
 import io
 import os
@@ -10,9 +10,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from codegenie.ecosystems.cache import cached_tool, newest_settled, tools_folder
+from codegenie.ecosystems.cache import cache_folder, cached_tool, newest_settled, tools_folder
 from codegenie.ecosystems.javascript import nodes, semver
 from codegenie.ecosystems.javascript.client import NodeClient
+from codegenie.ecosystems.javascript.installs import global_tools
 from codegenie.ecosystems.javascript.manifests import MANIFEST, parse_manifest, table
 from codegenie.ecosystems.javascript.registry import NpmRegistry
 from codegenie.ecosystems.model import Pin, Refused
@@ -42,7 +43,11 @@ def provide(area: WorkArea, client: NodeClient, package: str, keeps_format: str,
             causes.append(str(refusal))
             continue
         manifest = _manifest(folder)
-        client.add_manager(folder, table(manifest, "bin"), table(manifest, "engines").get("node", ""))
+        client.add_manager(
+            folder,
+            table(manifest, "bin") or {client.name: f"bin/{client.name}"},
+            table(manifest, "engines").get("node", ""),
+        )
         if causes:
             area.say(f"Using {client.name} {manifest['version']}, since {causes[0]}")
         return str(manifest["version"])
@@ -63,6 +68,34 @@ def provide_npm(area: WorkArea, client: NodeClient, has_workspaces: bool) -> Non
         area.say(f"Using npm {client.toolchain.npm_version}, since {refusal}")
     else:
         client.use_npm(folder, locks=semver.satisfies(str(_manifest(folder)["version"]), nodes.LOCKING_NPM))
+
+
+def add_global_tools(area: WorkArea, client: NodeClient) -> None:
+    """Installs the programs that the project's own test job installs globally, without their scripts."""
+    if not (wanted := global_tools(area.installs)):
+        return
+    (prefix := client.tools / "global").mkdir(exist_ok=True)
+    cache = cache_folder("npm")
+    flags = ["--ignore-scripts", "--script-shell=true", "--no-audit", "--no-fund", "--legacy-peer-deps", "--prefix=."]
+    with area.box.view(area.box.folder("global-tools")) as view:
+        argv = [
+            *client.locking_npm,
+            "install",
+            *flags,
+            f"--before={area.cutoff.isoformat()}",
+            f"--cache={cache}",
+            *wanted.values(),
+        ]
+        if not (run := client.online(view, "", argv, cache)).ok:
+            area.say(f"Going on without {', '.join(wanted)}, which cannot be installed: {run.output.strip()[-300:]}")
+            return
+        (view.tree / "node_modules").rename(prefix / "node_modules")
+    for name in wanted:
+        folder = prefix / "node_modules" / name
+        declared = _manifest(folder).get("bin")
+        programs = {name.rpartition("/")[2]: declared} if isinstance(declared, str) else table(declared)
+        free = {k: v for k, v in programs.items() if "/" not in k and not os.path.lexists(client.tools / "bin" / k)}
+        client.add_manager(folder, free)
 
 
 def _find_for_any_node(area: WorkArea, client: NodeClient, package: str, ranges: Sequence[str]) -> Path:

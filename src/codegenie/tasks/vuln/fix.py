@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from codegenie.ecosystems.model import Inventory
-from codegenie.errors import UserError
-from codegenie.repo.files import Changed
+from codegenie.errors import Exit, UserError
+from codegenie.repo.files import Changed, Commit
 from codegenie.sandbox.box import open_sandbox
 from codegenie.scan.render import count
 from codegenie.tasks.contract import Say
@@ -43,21 +43,28 @@ def _fix_projects(
     outcomes: dict[str, ProjectDone | ProjectStopped] = {}
     held: set[str] = set()  # shared files whose change another project could not follow
     notes: list[str] = []
-    while turn := _next_turn(survey, outcomes):
+    while turn := _next_turn(survey, outcomes, request.files):
         inventory, earlier = turn
-        shared = survey.untouchable | held | sharing.untouchable(inventory, survey.in_use, outcomes)
+        shared = survey.untouchable | sharing.untouchable(inventory, survey.in_use, outcomes, held, request.files)
         try:
             done = _fix_one(
                 request, replace(survey, untouchable=shared), inventory, Terms(earlier), say, model, examine
             )
             outcomes[inventory.file], notes = replace(done, warnings=[*notes, *done.warnings]), []
         except CannotFollow as error:
-            changed = sharing.covered(inventory) & earlier.keys()
+            changed = sharing.covered(inventory, request.files) & earlier.keys()
             note = f"{inventory.file} fails with the changes to {', '.join(sorted(changed))}, so those are left out."
             say(note)
             notes.append(f"{note} {error}")
+            if changed <= held:  # a lockfile that the two share, which no plan can leave alone
+                outcomes[inventory.file] = ProjectStopped(inventory, notes.pop(), Exit.SOMETHING_LEFT)
+                continue
             held |= changed
-            outcomes = {file: o for file, o in outcomes.items() if changed.isdisjoint(sharing.covered(o.inventory))}
+            outcomes = {
+                file: o
+                for file, o in outcomes.items()
+                if changed.isdisjoint(sharing.covered(o.inventory, request.files))
+            }
         except (BaselineFails, UserError) as error:
             if isinstance(error, UserError) and len(survey.projects) == 1 and not outcomes:
                 raise
@@ -66,15 +73,16 @@ def _fix_projects(
 
 
 def _next_turn(
-    survey: Survey, outcomes: Mapping[str, ProjectDone | ProjectStopped]
+    survey: Survey, outcomes: Mapping[str, ProjectDone | ProjectStopped], files: Commit
 ) -> tuple[Inventory, dict[str, bytes]] | None:
     """The next project with findings or with a shared file that has changed, and the changes that it must follow."""
     done = [outcome for outcome in outcomes.values() if isinstance(outcome, ProjectDone) and outcome.revisions]
     for inventory in (each for each in survey.in_use if each.file not in outcomes):
-        covered = sharing.covered(inventory)
+        covered = sharing.covered(inventory, files)
         earlier: dict[str, bytes] = {}
         for outcome in done:
-            written, foreign = outcome.revisions[-1].files, set(outcome.inventory.lockfiles) - covered
+            written = {files.real_path(name): data for name, data in outcome.revisions[-1].files.items()}
+            foreign = set(map(files.real_path, outcome.inventory.lockfiles)) - covered
             if covered & written.keys():
                 earlier |= {name: data for name, data in written.items() if data is not None and name not in foreign}
         if earlier or survey.selected_in(inventory):

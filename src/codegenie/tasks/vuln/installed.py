@@ -15,9 +15,10 @@ def disagreement(
     """How the install differs from the lockfile. What was already amiss in the baseline passes, unless it is a fix."""
     amiss_before = set(unlisted(original, baseline).values())
     for place, pin in unlisted(locked, installed).items():
-        claimed_fixed = pin in original.copies and pin not in locked.copies and rules.flaws(pin)
+        claimed_fixed = pin in original.copies and pin not in locked.copies and bool(rules.flaws(pin))
         if claimed_fixed and (holder := _bundler(installed, place)):
             return f"{holder} {BUNDLES} {pin}, which the lockfile does not say"
+        claimed_fixed = claimed_fixed or (not installed.dated and _has_cleared_flaw(pin, original, locked, rules))
         is_new = pin not in amiss_before and not installed.dated
         if claimed_fixed or (is_new and (place in locked.packages or rules.flaws(pin))):
             where = "" if place == str(pin) else f" at {place}"
@@ -32,6 +33,16 @@ def disagreement(
             if entry and is_due and entry.pin not in original.copies:
                 return f"{entry.pin} is in the lockfile, but {locked.manager} did not install it"
     return None
+
+
+def _has_cleared_flaw(pin: Pin, original: Inventory, locked: Inventory, rules: ReleaseRules) -> bool:
+    """Whether a flaw that has left the unpinned packages is still installed, in a release that we did not foresee."""
+
+    def flaws(side: Inventory) -> set[str]:
+        return {flaw for at in side.named(pin.name) for flaw in rules.flaws(side.packages[at].pin)}
+
+    is_unpinned = any(original.packages[place].unpinned for place in original.named(pin.name))
+    return is_unpinned and bool(rules.flaws(pin) & (flaws(original) - flaws(locked)))
 
 
 def _bundler(installed: Installed, place: str) -> Pin | None:

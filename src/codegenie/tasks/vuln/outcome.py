@@ -64,6 +64,7 @@ class Rescan:
     remaining: Sequence[Remaining]
     offered: Sequence[Change]
     unchecked: Sequence[Unchecked]  # beyond what the first scan could not check
+    checked: Sequence[Unchecked] = ()  # what the first scan could not check, and a mend has put right
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -101,7 +101,9 @@ def build_report(
     changes = [change for project in done for change in project.changes]
     fixed = [finding for project in done for finding in project.findings.fixed]
     remaining = _remaining(survey, outcomes)
-    unchecked = [*survey.scan.unchecked, *(entry for project in done for entry in project.findings.unchecked)]
+    checked = {entry for project in done for entry in project.findings.checked}
+    unchecked = [entry for entry in survey.scan.unchecked if entry not in checked]
+    unchecked += [entry for project in done for entry in project.findings.unchecked]
     blockers = [
         *(Blocker(ban.file, ban.line, ban.forbids(request.options.task)) for ban in survey.forbidden_by),
         *(Blocker(project.inventory.file, None, project.reason) for project in stopped),

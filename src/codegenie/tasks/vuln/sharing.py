@@ -10,10 +10,13 @@ from collections.abc import Iterable, Sequence
 
 from codegenie.ecosystems.model import Inventory
 from codegenie.ecosystems.supported import manager_of
+from codegenie.repo.files import Commit
 
 
-def covered(inventory: Inventory) -> set[str]:
-    return {*inventory.manifests, *inventory.lockfiles}
+def covered(inventory: Inventory, files: Commit | None = None) -> set[str]:
+    """A project's manifests and lockfiles. With `files`, a link counts as the file that it leads to."""
+    names = {*inventory.manifests, *inventory.lockfiles}
+    return set(map(files.real_path, names)) if files else names
 
 
 def superseded(inventories: Sequence[Inventory]) -> dict[str, str]:
@@ -27,9 +30,13 @@ def superseded(inventories: Sequence[Inventory]) -> dict[str, str]:
     return found
 
 
-def untouchable(project: Inventory, in_use: Sequence[Inventory], ended: Iterable[str]) -> set[str]:
-    """The files that `project` shares with one that cannot follow, or whose turn has ended."""
+def untouchable(
+    project: Inventory, in_use: Sequence[Inventory], ended: Iterable[str], held: set[str], files: Commit
+) -> set[str]:
+    """The files that `project` shares with one that cannot follow, or whose turn has ended, and those `held`."""
     past = set(ended)
     others = (other for other in in_use if other.file != project.file)
-    fixed = (covered(other) for other in others if other.file in past or not manager_of(other).follows)
-    return covered(project) & set().union(*fixed)
+    fixed = held.union(
+        *(covered(other, files) for other in others if other.file in past or not manager_of(other).follows)
+    )
+    return {name for name in covered(project) if files.real_path(name) in fixed}

@@ -71,6 +71,8 @@ def _look_for_terms(failure: Failure, terms: Terms, project: Project, rules: Rel
     if failure.gate == INSTALL and terms.mend is None and (mend := _mend(project, failure.lines, rules)):
         way = "mending it" if mend.files else f"installing it with `{mend.install}`"
         raise TryAgain(replace(terms, mend=mend, complaint=str(failure)), f"{file} does not install as it is; {way}")
+    if failure.gate == INSTALL and terms.complaint and terms.mend and terms.mend.files and not terms.earlier:
+        raise TryAgain(replace(terms, mend=Mend(), complaint=""), f"That does not help; leaving {file} as it is")
     if terms.may_date and any(package.unpinned for package in rules.original.packages.values()):
         date = repo.committed_at()
         why = f"{file} fails with today's releases; trying those of {date:%Y-%m-%d}"
@@ -115,10 +117,12 @@ def as_committed(done: ProjectDone, terms: Terms, committed: Inventory, findings
     gone = [f for f in findings if f.pin not in done.inventory.copies and (f.package, f.id) not in left]
     fixed = [f for f in findings if f in gone or any((f.pin, f.id) == (g.pin, g.id) for g in done.findings.fixed)]
     revisions = list(done.revisions)
-    if terms.mend and (files := terms.mend.files) and (revisions or changes or terms.earlier):
+    if terms.mend and (files := terms.mend.files) and (revisions or changes or terms.earlier or committed.unmet):
         later_commits = (Revision(revision.message, {**files, **revision.files}) for revision in revisions)
         revisions = [Revision(redact(_message(committed.file, terms)), files), *later_commits]
-    rescan = replace(done.findings, fixed=fixed)
+    checked = [entry for entry in committed.unchecked if revisions and entry not in done.inventory.unchecked]
+    unchecked = [entry for entry in done.inventory.unchecked if entry not in committed.unchecked]
+    rescan = replace(done.findings, fixed=fixed, checked=checked, unchecked=[*unchecked, *done.findings.unchecked])
     return replace(done, inventory=committed, changes=changes, findings=rescan, revisions=revisions)
 
 

@@ -38,7 +38,7 @@ def entries(lock: Object) -> Entries:
         return dict(lock["packages"])
     found: Entries = {}
     for location, old in flatten(lock).items():
-        entry: Object = {key: old[key] for key in ("version", "resolved", "dev", "optional") if key in old}
+        entry: Object = {key: old[key] for key in ("version", "resolved", "integrity", "dev", "optional") if key in old}
         entry |= {"dependencies": old.get("requires"), "inBundle": old.get("bundled")}
         version = str(old.get("version", ""))
         if version.startswith("npm:"):

@@ -16,6 +16,7 @@ from codegenie.ecosystems.model import Pin
 from codegenie.text.jsontext import Object
 
 _OF_THE_TARBALL = ("resolved", "integrity", "libc")
+_FLAGS = {"dev", "optional", "devOptional"}
 
 
 def merge(users: Object, plain_relock: Object, result: Object, moved: Iterable[Pin]) -> Object:
@@ -29,6 +30,24 @@ def merge(users: Object, plain_relock: Object, result: Object, moved: Iterable[P
         kept = {place: entry for place, entry in old.items() if place in packages and place not in plain}
         merged["dependencies"] = lockfile.nest(_ordered(kept | _entries(old, plain, new), old, new))
     return merged
+
+
+def mended(users: Object, result: Object) -> Object:
+    """The user's lockfile, with the entries that a relock has added, replaced, removed or flagged anew."""
+
+    def base(old: Entries, new: Entries) -> Entries:
+        """What a relock with nothing to mend would have made of each entry."""
+        same = (
+            at for at in old.keys() & new.keys() if graph.is_installed(at) and _pin(at, old[at]) == _pin(at, new[at])
+        )
+        return old | {
+            at: {k: v for k, v in new[at].items() if k not in _FLAGS} | {k: old[at][k] for k in _FLAGS & old[at].keys()}
+            for at in same
+        }
+
+    packages = base(lockfile.entries(users), result["packages"])
+    nested = lockfile.nest(base(lockfile.flatten(users), lockfile.flatten(result)))
+    return merge(users, {"packages": packages, "dependencies": nested}, result, ())
 
 
 def _merge(old: Entries, plain: Entries, new: Entries, moved: set[Pin]) -> Entries:

@@ -3,20 +3,22 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from codegenie.ecosystems.cache import cache_folder
 from codegenie.ecosystems.javascript import manifests, tools
 from codegenie.ecosystems.javascript.client import NodeClient
-from codegenie.ecosystems.javascript.npm import reader
+from codegenie.ecosystems.javascript.downloads import Commits, mirrored
+from codegenie.ecosystems.javascript.npm import lockfile, reader
 from codegenie.ecosystems.javascript.npm.resolver import NpmResolver
+from codegenie.ecosystems.javascript.npm.served import with_archives
 from codegenie.ecosystems.javascript.registry import open_registry
-from codegenie.ecosystems.javascript.runner import NodeRunner, assemble
+from codegenie.ecosystems.javascript.runner import LIFECYCLE, NPM_REBUILD, NodeRunner, assemble
 from codegenie.ecosystems.model import Inventory
 from codegenie.ecosystems.project import Installed, Project, Tree, WorkArea
 from codegenie.sandbox.job import Run, View
-from codegenie.sandbox.scratch import read_left_behind
+from codegenie.sandbox.scratch import put, read_left_behind
 from codegenie.text import textfile
 
 # Flags outrank a project's .npmrc. Some npm releases run `prepare` despite --ignore-scripts, so the
@@ -38,11 +40,12 @@ class NpmClient(NodeClient):
 
     def download(self, view: View, folder: str, args: Sequence[str], background: bool = False) -> Run:
         cache = cache_folder("npm")
-        for freshness in ("--prefer-offline", "--prefer-online"):
+        for freshness in ["--prefer-online"] if "--prefer-online" in args else ["--prefer-offline", "--prefer-online"]:
             argv = [
                 *self.locking_npm,
                 "--no-dry-run",
                 *args,
+                *self.flags,
                 *_DOWNLOAD_FLAGS,
                 freshness,
                 f"--cache={cache}",
@@ -54,13 +57,36 @@ class NpmClient(NodeClient):
         return run
 
 
+@dataclass
 class NpmRunner(NodeRunner):
+    source: reader.ParsedNpm
+    archives: Mapping[str, str] = field(default_factory=dict)  # of its git dependencies, by the address that is locked
     every_suite = "npm test --workspaces --include-workspace-root --if-present"
 
-    def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
-        self.area.check_out(tree.files)
+    def install_packages(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
+        served = self.redirected(tree, self._new_urls(tree))
+        if self.archives:
+            served = with_archives(self.source, {**tree.files, **served}, self.archives)
+        # npm would bring a yarn.lock in step, in its own layout.
+        other = posixpath.join(self.source.folder, "yarn.lock")
+        kept = read_left_behind(self.root / "yarn.lock", textfile.MAX_BYTES)
+        with self.in_place(tree.files, served):
+            result = self._install_locked(fresh)
+        if kept is not None:
+            put(self.area.checkout, self.area.place(other), kept)
+        return result
+
+    def _new_urls(self, tree: Tree) -> dict[str, str]:
+        """A new entry has its neighbours' mirror in its URL."""
+        name = tree.inventory.file
+        if tree.files[name] == self.source.lock.data or not mirrored(self.source.downloads(), self.registry):
+            return {}
+        entries = lockfile.entries(lockfile.load(textfile.decode(name, tree.files[name])))
+        return mirrored(reader.downloads(entries, tree.inventory), self.registry)
+
+    def _install_locked(self, fresh: bool) -> tuple[str, Run]:
         if fresh:
-            return "npm ci", self.download("ci")
+            return " ".join(["npm ci", *self.client.flags]), self.download("ci")
         command, record = "npm ci --dry-run && npm install --no-save", self.root / "node_modules/.package-lock.json"
         recorded = read_left_behind(record, textfile.MAX_BYTES)
         if not (run := self.download("ci", "--dry-run")).ok:
@@ -83,10 +109,13 @@ class NpmRunner(NodeRunner):
         """The scripts that `npm ci` would have run, except `prepublish`, which projects use to run their tests."""
         if self.ignores_scripts:
             return None
-        steps = ["npm rebuild --foreground-scripts"] if installed.has_scripts or self.own_install_scripts() else []
-        if "prepare" in self.scripts[""]:
-            steps.append("npm run prepare")
-        return " && ".join(steps) or None
+        steps = [NPM_REBUILD] if installed.has_scripts or self.own_install_scripts() else []
+        built = [place for place, _, has_scripts in self.packages_in(installed.folders) if has_scripts]
+        built += [place for place in self.source.workspaces if self.scripts[place].keys() & LIFECYCLE]
+        steps += self.own_scripts("", ["prepare"])
+        return self.despite_failures(
+            steps, NPM_REBUILD, [f"./{place}" for place in built], self.own_scripts("", LIFECYCLE)
+        )
 
     def in_workspaces(self, command: str, places: Sequence[str]) -> str:
         return " ".join([command, *(f"-w {shlex.quote(place)}" for place in places)])
@@ -103,7 +132,12 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
     source = reader.load(area.files, folder)
     assert source
     manifests.require_root(inventory, source.manifests)
-    client = NpmClient(area.box, area.grants, wanted=area.runtime, channel=area.channel)
+    client = NpmClient(area.box, area.grants, wanted=area.runtime, channel=area.channel, installs=area.installs)
     tools.provide_npm(area, client, has_workspaces=bool(source.workspaces))
+    commits = Commits(area, source.addresses())
+    client.add_commits(commits.access)
     registry, npmrc = open_registry(area, client.settings, folder)
-    return assemble(registry, NpmResolver(area, client, registry, source), NpmRunner(area, client, source, npmrc))
+    resolver = NpmResolver(area, client, registry, source)
+    return assemble(
+        registry, resolver, NpmRunner(area, client, source, npmrc, registry, commits.archives), resolver.mend
+    )

@@ -4,24 +4,28 @@ import json
 import posixpath
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 
 from codegenie.ecosystems.javascript import semver, specs
 from codegenie.ecosystems.javascript.client import NodeClient
+from codegenie.ecosystems.javascript.downloads import mirrored, with_readable_hashes, with_urls
 from codegenie.ecosystems.javascript.manifests import MANIFEST, raised, table, with_value
 from codegenie.ecosystems.javascript.npm import graph, lockfile, nudge, reader
 from codegenie.ecosystems.javascript.npm.draft import UNREAD, Draft
-from codegenie.ecosystems.javascript.npm.merge import merge
+from codegenie.ecosystems.javascript.npm.merge import mended, merge
 from codegenie.ecosystems.javascript.registry import NpmRegistry
 from codegenie.ecosystems.model import Bump, Edge, Edit, Inventory, Pin, Refused, TooNew
-from codegenie.ecosystems.project import Follow, Tree, WorkArea
+from codegenie.ecosystems.project import Follow, Mend, Tree, WorkArea
+from codegenie.sandbox.job import View
 from codegenie.text import jsontext
 from codegenie.text.jsontext import Object
 from codegenie.text.textfile import decode
 
 _INSTALL = ("install", "--save")
+_REJECTED = re.compile(r"ERESOLVE|EUSAGE|EBADPLATFORM|from lock file|lock file's|Could not resolve dependency")
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,10 +58,7 @@ class NpmResolver:
     def apply(
         self, tree: NpmTree, bumps: Sequence[Bump], edits: Sequence[Edit], follow: Follow, background: bool = False
     ) -> NpmTree:
-        manifests = dict(tree.manifests)
-        for edit in edits:
-            location = self._locations[edit.file]
-            manifests[location] = with_value(manifests[location], edit.path, edit.value)
+        manifests = self._edited(tree, edits)
         draft = Draft(tree.entries, manifests, self._registry.lock_entry)
         for bump in bumps:
             draft.bump(bump)
@@ -106,6 +107,47 @@ class NpmResolver:
             if (spec := table(root, section).get(value[1:])) and specs.range_of(spec) == edge.spec
         ]
 
+    def mend(self, complaint: str, follow: Follow) -> Mend | None:
+        """Prefers a flag with which npm installs what is locked, and otherwise relocks with nothing asked."""
+        lock, values = self._source.lock, self._source.values
+        if "EINTEGRITY" in complaint:
+            text = with_readable_hashes(self._source, self._registry)
+            return Mend({lock.file.name: lock.file.encode(text)}) if text != lock.file.text else None
+        if complaint and not _REJECTED.search(complaint):
+            return None
+        # With --legacy-peer-deps, npm would leave out the packages that are locked only as peers.
+        has_peers = any(entry.get("peer") for entry in self._source.entries.values())
+        choices = [[], ["--force"] if has_peers else ["--legacy-peer-deps"], ["--force"]]
+        for flags in choices[1:] if complaint else []:
+            if self._accepts(lock.value, flags):
+                return Mend(install=" ".join(["npm ci", *flags]))
+        # A lockfile of npm 6 has no peers, and is to get none.
+        for flags in choices if "packages" in lock.value else choices[1:]:
+            with suppress(Refused):
+                result = self._relock(
+                    lock.value, values, *_INSTALL, f"--before={self._area.cutoff.isoformat()}", *flags
+                )
+                if self._accepts(value := mended(lock.value, result), flags):
+                    files = {lock.file.name: jsontext.rewrite(lock.file, value)} if value != lock.value else {}
+                    return Mend(files, " ".join(["npm ci", *flags]) if flags else None)
+        raise Refused(f"npm cannot bring {lock.file.name} in step with its manifests")
+
+    def _accepts(self, lock: Object, flags: Sequence[str]) -> bool:
+        with self._scratch(lock, self._source.values) as view:
+            return self._client.download(view, self._folder, ["ci", "--dry-run", *flags]).ok
+
+    def _edited(self, tree: NpmTree, edits: Sequence[Edit]) -> dict[str, Object]:
+        manifests = dict(tree.manifests)
+        for edit in edits:
+            location = self._locations[edit.file]
+            manifests[location] = with_value(manifests[location], edit.path, edit.value)
+        return manifests
+
+    def _with_manifests(self, manifests: Mapping[str, Object]) -> dict[str, bytes]:
+        own = ((self._source.manifests[location], value) for location, value in manifests.items())
+        changed = {old.file.name: jsontext.rewrite(old.file, value) for old, value in own if value != old.value}
+        return self.original_files | changed
+
     def _file(self, location: str) -> str:
         return self._source.manifests[location].file.name
 
@@ -116,11 +158,9 @@ class NpmResolver:
             entries = {place: entry for place, entry in entries.items() if place not in known} | relocked["packages"]
         else:  # npm needs the URLs that the user's form may leave out
             entries = {place: {**relocked["packages"].get(place, {}), **entry} for place, entry in entries.items()}
-        files = self.original_files
-        own = [(self._source.manifests[location], value) for location, value in manifests.items()]
-        for document, value in [(self._source.lock, lock), *own]:
-            if value != document.value:
-                files[document.file.name] = jsontext.rewrite(document.file, value)
+        files, original = self._with_manifests(manifests), self._source.lock
+        if lock != original.value:
+            files[original.file.name] = jsontext.rewrite(original.file, lock)
         return NpmTree(files, graph.build(self._source.lock.file.name, entries, manifests), entries, manifests, moved)
 
     def _complete(self, draft: Draft, manifests: Mapping[str, Object], background: bool) -> Object:
@@ -139,19 +179,30 @@ class NpmResolver:
         if "packages" in lock:
             # npm prunes orphans and recomputes `dev` flags only if the root entry disagrees with package.json.
             lock = lock | {"packages": lock["packages"] | {"": {"dependencies": {"codegenie-relock": "*"}}}}
+        with self._scratch(lock, manifests) as view:
+            name = self._source.lock.file.name
+            form = ["--package-lock-only", "--lockfile-version=2", "--omit-lockfile-registry-resolved=false"]
+            run = self._client.download(view, self._folder, [*command, *form], background)
+            if not run.ok and re.search(r"with a date before|code ENOVERSIONS", run.output):
+                raise TooNew(self._area.refusal(run))
+            return lockfile.without_extraneous(json.loads(self._area.relocked(view, name, run).readable))
+
+    @contextmanager
+    def _scratch(self, lock: Object, manifests: Mapping[str, Object]) -> Iterator[View]:
         with self._client.box.view() as view:
             shutil.copytree(self._template, view.tree, dirs_exist_ok=True)
             project = view.tree / self._folder
             for location, manifest in manifests.items():
                 (project / location).mkdir(parents=True, exist_ok=True)
                 (project / location / MANIFEST).write_text(json.dumps(manifest))
-            name = self._source.lock.file.name
-            self._area.write(view.tree, name, json.dumps(lock).encode())
-            form = ["--package-lock-only", "--lockfile-version=2", "--omit-lockfile-registry-resolved=false"]
-            run = self._client.download(view, self._folder, [*command, *form], background)
-            if not run.ok and re.search(r"with a date before|code ENOVERSIONS", run.output):
-                raise TooNew(self._area.refusal(run))
-            return lockfile.without_extraneous(json.loads(self._area.relocked(view, name, run).readable))
+            # npm opens the archives of an old lockfile's packages, and of those that bundle others.
+            text = with_urls(json.dumps(lock), self._mirrored)
+            self._area.write(view.tree, self._source.lock.file.name, text.encode())
+            yield view
+
+    @cached_property
+    def _mirrored(self) -> dict[str, str]:
+        return mirrored(self._source.downloads(), self._registry)
 
     def _companions(self) -> list[str]:
         """The files that resolving reads besides the manifests: .npmrc and local archives."""

@@ -1,17 +1,20 @@
 """Runs pnpm, and puts together what `fix` needs for one of its projects."""
 
+import json
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from codegenie.ecosystems.javascript import manifests, semver, tools
 from codegenie.ecosystems.javascript.client import NodeClient
+from codegenie.ecosystems.javascript.downloads import Commits
 from codegenie.ecosystems.javascript.pnpm.lockfile import Reference
 from codegenie.ecosystems.javascript.pnpm.reader import ParsedPnpm
 from codegenie.ecosystems.javascript.pnpm.resolver import PnpmResolver
 from codegenie.ecosystems.javascript.registry import open_registry
-from codegenie.ecosystems.javascript.runner import NodeRunner, assemble
+from codegenie.ecosystems.javascript.runner import LIFECYCLE, NodeRunner, assemble
 from codegenie.ecosystems.model import Inventory
 from codegenie.ecosystems.project import Installed, Project, Tree, WorkArea
 from codegenie.sandbox.job import Run, View
@@ -41,7 +44,7 @@ class PnpmClient(NodeClient):
     )
 
     def __init__(self, area: WorkArea, runs_code: bool) -> None:
-        super().__init__(area.box, area.grants, runs_code, area.runtime, area.channel)
+        super().__init__(area.box, area.grants, runs_code, area.runtime, area.channel, area.installs)
         self.cache = area.cache("pnpm", runs_code)
         self.env |= {f"{prefix}_config_{key}": value for key, value in _SETTINGS.items() for prefix in ("npm", "pnpm")}
 
@@ -56,22 +59,31 @@ class PnpmClient(NodeClient):
         if not self.runs_code:
             flags.append("--ignore-pnpmfile")
         for freshness in (["--prefer-offline"], []):
-            run = self.online(view, folder, ["pnpm", *args, *flags, *freshness], self.cache, env, background)
+            run = self.online(
+                view, folder, ["pnpm", *args, *self.flags, *flags, *freshness], self.cache, env, background
+            )
             if run.ok or "NO_MATCHING_VERSION" not in run.output:  # else the cache may be old
                 break
         return run
 
 
+@dataclass
 class PnpmRunner(NodeRunner):
     every_suite = "pnpm --recursive --include-workspace-root test"
     store_folder = "node_modules/.pnpm"
     client: PnpmClient
+    archives: Mapping[str, str]  # our copies of what would be downloaded from a forge
 
-    def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
-        self.area.check_out(tree.files)
+    def install_packages(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
+        name, served = tree.inventory.file, self.redirected(tree)
+        for address, file in self.archives.items():  # the address is also the package's key, which must stay
+            resolution = rb"resolution: \{.*tarball: '?%s'?\}" % re.escape(address.encode())
+            own = f"resolution: {{tarball: {json.dumps(file, ensure_ascii=False)}}}".encode()
+            served[name] = re.sub(resolution, own, served.get(name, tree.files[name]))
         shared, empty = self.client.cache / "store", self.root / "node_modules/.store"
         self._relink(empty, shared)
-        run = self.download("install", "--frozen-lockfile")
+        with self.in_place(tree.files, served):
+            run = self.download("install", "--frozen-lockfile")
         self._relink(shared, empty)
         self.client.use_store(empty)
         return "pnpm install --frozen-lockfile", run
@@ -89,16 +101,23 @@ class PnpmRunner(NodeRunner):
         if self.ignores_scripts or not needed:
             return None
         # From 11 on, pnpm would ask the registry about the lockfile again, as it did for the install.
-        command = "pnpm_config_trust_lockfile=true pnpm rebuild --pending"
-        return f"{command} --recursive" if self.source.workspaces else command
+        rebuild = "pnpm_config_trust_lockfile=true pnpm rebuild" + (" --recursive" if self.source.workspaces else "")
+        names = sorted({pin.name for _, pin, has_scripts in self.packages_in(installed.folders) if has_scripts})
+        return self.despite_failures([f"{rebuild} --pending"], rebuild, names, self.own_scripts("", LIFECYCLE))
 
 
 def preferred_releases(source: ParsedPnpm) -> list[str]:
     """The ranges of pnpm to try, in order. `>=9` does not ask for the newest, which ignores package.json's settings."""
-    declared, likely = tools.declared(source.root, "pnpm"), _likely_release(source)
+    declared, likely = _declared(source), _likely_release(source)
     exact = list(filter(semver.parse, declared))
     allowed = [major for major in (likely, "10.x") if all(semver.intersects(major, spec) for spec in declared)]
     return list(dict.fromkeys([*exact, *allowed, *declared, likely]))
+
+
+def _declared(source: ParsedPnpm) -> list[str]:
+    above = source.workspace_root
+    top = {} if above is None else manifests.parse_manifest(source.files.read(manifests.manifest_path(above, "")))
+    return tools.declared(source.root, "pnpm") + tools.declared(top, "pnpm")
 
 
 def _likely_release(source: ParsedPnpm) -> str:
@@ -127,8 +146,11 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
     downloads = any(package.source == "other" for package in inventory.packages.values())
     client = PnpmClient(area, downloads or has_hooks(source))
     writers = _WRITERS.get(source.locks[-1].lockfile_version.partition("-")[0], "*")
-    preferred = preferred_releases(source) if writers == ">=9" else tools.declared(source.root, "pnpm")
+    preferred = preferred_releases(source) if writers == ">=9" else _declared(source)
     version = tools.provide(area, client, "pnpm", writers, preferred)
     registry, npmrc = open_registry(area, client.settings, source.folder)
     resolver = PnpmResolver(area, client, registry, source, ParsedPnpm, version)
-    return assemble(registry, resolver, PnpmRunner(area, client, source, npmrc))
+    commits = Commits(area, source.addresses())
+    client.add_commits(commits.access)
+    runner = PnpmRunner(area, client, source, npmrc, registry, commits.forge_archives)
+    return assemble(registry, resolver, runner, resolver.mend)

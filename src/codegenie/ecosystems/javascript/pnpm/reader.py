@@ -5,17 +5,19 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
+from pathlib import PurePosixPath
 
-from codegenie.ecosystems.documents import malformed, required
+from codegenie.ecosystems.documents import document, malformed, required
 from codegenie.ecosystems.javascript import manifests, semver, specs
 from codegenie.ecosystems.javascript.manifests import requirements, table
 from codegenie.ecosystems.javascript.pnpm import lockfile
 from codegenie.ecosystems.javascript.pnpm.lockfile import Importer, Lock
-from codegenie.ecosystems.javascript.source import PATCHED, Describe, ParsedProject, RangeRule, from_registry
+from codegenie.ecosystems.javascript.source import PATCHED, Describe, Download, ParsedProject, RangeRule, from_registry
 from codegenie.ecosystems.model import Edge, Lines, Package
 from codegenie.repo.files import Files, Unchecked
-from codegenie.text import nested
+from codegenie.text import nested, yamltext
 
+LOCKFILE = "pnpm-lock.yaml"
 WORKSPACE = "pnpm-workspace.yaml"
 _RUNTIME = "a runtime that pnpm downloads, not a registry's package"
 _Located = dict[str, str]  # the location of the package under each key of the lockfile
@@ -31,7 +33,30 @@ class ParsedPnpm(ParsedProject):
         patterns = nested.array(self.settings.value, "packages") if self.settings else []
         locked = _importers(self.locks[-1])
         # With `shared-workspace-lockfile=false` each member has a lockfile of its own.
-        self.add_workspaces(patterns if self.locks[-1].importers else [], locked)
+        members = manifests.workspaces(files, self.folder, patterns if self.locks[-1].importers else [])
+        shared = [place for place in members if posixpath.join(self.folder, place, LOCKFILE) not in files.paths]
+        self.add_workspaces([], [*shared, *locked])
+
+    @cached_property
+    def workspace_root(self) -> str | None:
+        """The folder of the workspace above, if this is one of its members and they each have a lockfile."""
+        for above in map(str, PurePosixPath(self.folder).parents if not self.settings else ()):
+            folder = above.removesuffix(".")
+            if settings := document(self.files, posixpath.join(folder, WORKSPACE), yamltext.load):
+                members = manifests.workspaces(self.files, folder, nested.array(settings.value, "packages"))
+                return folder if posixpath.relpath(self.folder, above) in members else None
+        return None
+
+    def downloads(self) -> Iterator[Download]:
+        for lock in self.locks:
+            for key, entry in lock.packages.items():
+                if pin := lock.pin(key):
+                    yield Download(pin, *(nested.text(entry.resolution, field) for field in ("tarball", "integrity")))
+
+    def addresses(self) -> Iterator[str]:
+        for lock in self.locks:
+            for resolution in (table(entry.resolution) for key, entry in lock.packages.items() if not lock.pin(key)):
+                yield resolution.get("tarball") or f"{resolution.get('repo')}#{resolution.get('commit')}"
 
     @cached_property
     def override_tables(self) -> list[tuple[tuple[str, ...], dict[str, str]]]:

@@ -28,6 +28,7 @@ _ENTRY = re.compile(r"^(  \S.*:)\n(?:    .*\n)+", re.MULTILINE)
 @dataclass
 class PnpmResolver(SteeredResolver[ParsedPnpm]):
     version: str
+    rejection = "OUTDATED_LOCKFILE|LOCKFILE_CONFIG_MISMATCH|LOCKFILE_MISSING_DEPENDENCY"
 
     @property
     def original_files(self) -> dict[str, bytes]:
@@ -50,12 +51,15 @@ class PnpmResolver(SteeredResolver[ParsedPnpm]):
                 edits.append(Edit(edge.override[0], edge.override[1:], exact, pin.version))
             if manifest := edited.manifests.get(parent.location):
                 edits.append(Edit(manifest.file.name, ("name",), _selector(parent), ""))
-        files = {file: b""} | {document.file.name: document.data for document in edited.documents[1:]}
+        only_this = [] if edited.workspace_root is None else ["--filter=."]
+        files = {file: self.area.files.read(file) or b""} | {
+            document.file.name: document.data for document in edited.documents[1:]
+        }
         with self.scratch(edited) as view:
             for state in (with_edits(files, dict.fromkeys(edits)), files):
                 for name, data in state.items():
                     self.area.write(view.tree, name, data)
-                text = self.resolve(view, _LOCK, background)
+                text = self.resolve(view, [*_LOCK, *only_this], background)
         return _with_old_entries(text, self.source.lock.file.text)
 
     def worth_describing(self, inventory: Inventory) -> Iterable[Pin]:
@@ -71,10 +75,14 @@ class PnpmResolver(SteeredResolver[ParsedPnpm]):
         return (*where, f"{scope}>{edge.slot}") if where[0] in tree.files else None
 
     def _override_table(self, source: ParsedPnpm) -> tuple[str, ...]:
-        manifest = manifest_path(source.folder, "")
+        manifest = manifest_path(source.folder if source.workspace_root is None else source.workspace_root, "")
         if semver.key(self.version)[0] > 10:  # from 11 on, pnpm reads no overrides in package.json
             return manifest.removesuffix("package.json") + WORKSPACE, "overrides"
-        return source.override_tables[0][0] if source.override_tables else (manifest, "pnpm", "overrides")
+        return (
+            source.override_tables[0][0]
+            if source.override_tables and source.workspace_root is None
+            else (manifest, "pnpm", "overrides")
+        )
 
 
 def _selector(parent: Package) -> str:

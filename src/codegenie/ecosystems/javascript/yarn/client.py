@@ -10,9 +10,11 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from codegenie.ecosystems.javascript.client import NodeClient
+from codegenie.ecosystems.javascript.downloads import mirrored
 from codegenie.ecosystems.javascript.manifests import table
 from codegenie.ecosystems.javascript.registry import NpmRegistry
 from codegenie.ecosystems.javascript.settings import registry_address
+from codegenie.ecosystems.javascript.yarn.reader import ParsedYarn
 from codegenie.ecosystems.project import WorkArea
 from codegenie.sandbox.job import Job, Run, View
 from codegenie.secrets.redact import remember_secret
@@ -27,14 +29,14 @@ _OUTAGE = re.compile(
 _WITH_PROXY = (
     '[ -z "$https_proxy" ] || export YARN_HTTP_PROXY="$https_proxy" YARN_HTTPS_PROXY="$https_proxy"; exec yarn "$@"'
 )
-_TARBALL = re.compile(r'(https?://[^\s"]+?/)((?:@[^/\s"]+(?:/|%2[fF]))?[^/\s"]+)(/-/[^\s"]+)')
+_TARBALL = re.compile(r'(https?://[^\s"]+?/)((?:@[^/\s"]+(?:/|%2[fF]))?[^/\s"]+)(/(?:-|download)/[^\s"]+)')
 
 
 class _YarnClient(NodeClient):
     name, outage = "yarn", _OUTAGE
 
     def __init__(self, area: WorkArea, runs_code: bool) -> None:
-        super().__init__(area.box, area.grants, runs_code, area.runtime, area.channel)
+        super().__init__(area.box, area.grants, runs_code, area.runtime, area.channel, area.installs)
         self._area = area
         # A repository's own copy of yarn is its code, so the same release is fetched in its place.
         self.env["YARN_IGNORE_PATH"] = "1"
@@ -61,7 +63,7 @@ class ClassicClient(_YarnClient):
         # Two runs at once corrupt the cache.
         flags = ["--ignore-scripts", "--non-interactive", "--no-progress", "--production=false", "--cache-folder"]
         flags += [str(cache), "--mutex", f"file:{cache}/mutex"]
-        return self.online(view, folder, ["yarn", *args, *flags], cache, env, background)
+        return self.online(view, folder, ["yarn", *args, *self.flags, *flags], cache, env, background)
 
 
 class BerryClient(_YarnClient):
@@ -104,27 +106,42 @@ class BerryClient(_YarnClient):
 
 
 class Mirror:
-    """yarn 1 downloads from the URLs in its lockfile. This sends those of the public registry to the user's own."""
+    """yarn 1 downloads from the URLs in its lockfile. This sends those of other mirrors to the user's registry."""
 
-    def __init__(self, client: NodeClient, registry: NpmRegistry, lock: str) -> None:
-        self._registry = registry
-        self._bases = Counter(match[1] for match in _TARBALL.finditer(lock))
+    def __init__(
+        self, client: NodeClient, registry: NpmRegistry, source: ParsedYarn, archives: Mapping[str, str]
+    ) -> None:
+        """`archives` are our copies of what would be downloaded from a forge."""
+        self._registry, self._archives = registry, archives
+        self._urls = mirrored(source.downloads(), registry)
+        matches = list(_TARBALL.finditer(source.lock.file.readable))
+        self._bases = Counter(match[1] for match in matches)
         foreign = {base for base in self._bases if registry_address(base) not in client.settings.registries()}
-        self._public = _default_registries(client) & foreign if foreign else set()
+        # New entries look like their neighbours. Only a default registry is trusted for a package with no hash.
+        unhashed = {match[1] for match in matches if match[0].partition("#")[0] not in self._urls}
+        self._public = (foreign - unhashed) | (_default_registries(client) & foreign if foreign & unhashed else set())
 
     def served(self, text: str) -> str:
-        """The text with the public registry's URLs moved to the user's registry."""
-        return _TARBALL.sub(self._served, text) if self._public else text
+        """The text with those URLs moved to the user's registry."""
+        for address, file in self._archives.items():
+            text = re.sub(rf'(resolved"? "){re.escape(address)}', f"\\g<1>{file}", text)
+        return _TARBALL.sub(self._served, text) if self._public or self._urls else text
 
     def restored(self, text: str, draft: str) -> str:
         """Undoes `served` in what yarn wrote."""
         known = {self._served(match): match[0] for match in _TARBALL.finditer(draft)}
-        return _TARBALL.sub(lambda match: known.get(match[0]) or self._own_form(match), text)
+        text = _TARBALL.sub(lambda match: known.get(match[0]) or self._own_form(match), text)
+        for address, file in self._archives.items():
+            text = re.sub(rf"{re.escape(file)}(#\w+)?", address, text)
+        return text
 
     def in_own_form(self, url: str) -> str:
         return _TARBALL.sub(self._own_form, url)
 
     def _served(self, match: re.Match[str]) -> str:
+        url, mark, digest = match[0].partition("#")
+        if url in self._urls:
+            return self._urls[url] + mark + digest
         return self._registry.url_for(match[2]) + match[2] + match[3] if match[1] in self._public else match[0]
 
     def _own_form(self, match: re.Match[str]) -> str:

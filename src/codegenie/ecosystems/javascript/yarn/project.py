@@ -2,15 +2,16 @@
 
 import posixpath
 import re
-import shlex
 import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote, unquote
 
 from codegenie.ecosystems import documents
 from codegenie.ecosystems.documents import Document
 from codegenie.ecosystems.javascript import manifests, tools
+from codegenie.ecosystems.javascript.downloads import Commits, mirrored
 from codegenie.ecosystems.javascript.manifests import MANIFEST, parse_manifest, table
 from codegenie.ecosystems.javascript.registry import open_registry
 from codegenie.ecosystems.javascript.runner import GYP, INSTALL_SCRIPTS, NodeRunner, assemble, pin_of
@@ -25,6 +26,7 @@ from codegenie.text.textfile import MAX_BYTES, decode
 
 # The releases that write each version of berry's lockfile.
 _WRITERS = {4: ">=2.4 <3.1", 5: "3.1.x", 6: "^3.2", 8: ">=4 <4.14", 9: ">=4.14 <4.15", 10: "^4.15"}
+_ARCHIVE_URL = re.compile(r'(?<=__archiveUrl=)[^"&\s]+')
 _HARD_LINKS = re.compile(rb"nodeLinker\W+pnpm|hardlinks-global")
 
 
@@ -33,33 +35,18 @@ class ClassicRunner(NodeRunner):
     every_suite = "yarn test && yarn workspaces run test"
     mirror: Mirror
 
-    def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
+    def install_packages(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
         name = tree.inventory.file
-        self.area.check_out({**tree.files, name: self.mirror.served(decode(name, tree.files[name]).readable).encode()})
-        run = self.download("install", "--frozen-lockfile", "--disable-pnp")
-        self.area.check_out(tree.files)
-        return "yarn install --frozen-lockfile", run
+        with self.in_place(tree.files, {name: self.mirror.served(decode(name, tree.files[name]).readable).encode()}):
+            run = self.download("install", "--frozen-lockfile", "--disable-pnp")
+        return " ".join(["yarn install --frozen-lockfile", *self.client.flags]), run
 
     def scripts_command(self, installed: Installed) -> str | None:
-        """Has npm run the packages' install scripts in yarn's tree, which yarn 1 cannot do apart from downloading.
-
-        The project's own scripts are left to yarn, since they often refuse any other manager.
-        """
         if self.ignores_scripts:
             return None
         built = [place for place, _, has_scripts in self.packages_in(installed.folders) if has_scripts]
         built += [p for p, own in self.scripts.items() if "install" not in own and (self.root / p / GYP).exists()]
-        rebuild = shlex.join(["npm", "rebuild", "--foreground-scripts", *(f"./{place}" for place in built)])
-        steps = self._own_scripts("", ["preinstall"]) + ([rebuild] if built else [])
-        for place in self.source.workspaces:
-            steps += self._own_scripts(place, ["preinstall", "install", "postinstall", "prepare"])
-        return " && ".join(steps + self._own_scripts("", ["install", "postinstall", "prepare"])) or None
-
-    def _own_scripts(self, place: str, names: list[str]) -> list[str]:
-        scripts = self.scripts[place]
-        around = ("preinstall", "postinstall") if "install" in scripts else ()  # `yarn run install` runs them too
-        commands = [f"yarn run {name}" for name in names if name in scripts and name not in around]
-        return [self.in_workspaces(command, [place]) for command in commands] if place else commands
+        return self.rebuilt_by_npm(built)
 
     def notes(self, own_tests: bool, overridden: bool) -> list[str]:
         mirrored = b"yarn-offline-mirror" in (read_left_behind(self.root / ".yarnrc", MAX_BYTES) or b"")
@@ -73,10 +60,13 @@ class BerryRunner(NodeRunner):
     store_folder = "node_modules/.store"
     version: str
 
-    def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
-        self.area.check_out(tree.files)
+    def install_packages(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
+        name, urls = tree.inventory.file, mirrored(self.source.downloads(), self.registry)
+        text = decode(name, tree.files[name]).readable
+        served = _ARCHIVE_URL.sub(lambda url: quote(urls.get(unquote(url[0]), ""), safe="") or url[0], text)
         mode = "--skip-builds" if self.version.startswith("2.") else "--mode=skip-build"
-        return "yarn install --immutable", self.download("install", "--immutable", mode)
+        with self.in_place(tree.files, {name: served.encode()} if urls else {}):
+            return "yarn install --immutable", self.download("install", "--immutable", mode)
 
     def copies_on_disk(self) -> Iterator[tuple[str, Pin, bool]]:
         yield from super().copies_on_disk()
@@ -147,9 +137,11 @@ def _classic(area: WorkArea, source: ParsedYarn, inventory: Inventory) -> Projec
     registry, npmrc = open_registry(area, client.settings, source.folder, own)
     if yarnrc and re.search(r"""(?m)^"?(--install\.)?ignore-scripts"? "?true""", yarnrc.readable):
         npmrc["ignore-scripts"] = "true"
-    mirror = Mirror(client, registry, source.lock.file.readable)
+    commits = Commits(area, source.addresses())
+    client.add_commits(commits.access)
+    mirror = Mirror(client, registry, source, commits.forge_archives)
     resolver = ClassicResolver(area, client, registry, source, ParsedYarn, mirror)
-    return assemble(registry, resolver, ClassicRunner(area, client, source, npmrc, mirror))
+    return assemble(registry, resolver, ClassicRunner(area, client, source, npmrc, registry, mirror), resolver.mend)
 
 
 def _berry(area: WorkArea, source: ParsedYarn, inventory: Inventory) -> Project:
@@ -164,8 +156,9 @@ def _berry(area: WorkArea, source: ParsedYarn, inventory: Inventory) -> Project:
     writers = _WRITERS.get(source.berry_format, ">=2")
     version = tools.provide(area, client, "@yarnpkg/cli-dist", writers, named)
     registry, npmrc = open_registry(area, client.settings, source.folder, as_npmrc(settings, area.grants.env))
+    client.add_commits(Commits(area, source.addresses()).access)
     resolver = BerryResolver(area, client, registry, source, ParsedYarn, version)
-    return assemble(registry, resolver, BerryRunner(area, client, source, npmrc, version))
+    return assemble(registry, resolver, BerryRunner(area, client, source, npmrc, registry, version), resolver.mend)
 
 
 def runs_code(source: ParsedYarn, inventory: Inventory, yarnrcs: Sequence[Path]) -> bool:

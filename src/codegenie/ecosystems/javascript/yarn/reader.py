@@ -15,6 +15,7 @@ from codegenie.ecosystems.javascript.manifests import table
 from codegenie.ecosystems.javascript.source import (
     PATCHED,
     Describe,
+    Download,
     ParsedProject,
     RangeRule,
     from_registry,
@@ -23,6 +24,7 @@ from codegenie.ecosystems.javascript.source import (
 from codegenie.ecosystems.javascript.yarn import lockfile
 from codegenie.ecosystems.model import Edge, Lines, Package, Pin
 from codegenie.repo.files import Files, Unchecked
+from codegenie.text import nested
 from codegenie.text.jsontext import Object
 
 _SEGMENT = re.compile(r"(?:@[^/]+/)?[^/@]+(?:@(?:npm:@[^/]+/)?[^/]*)?")
@@ -152,6 +154,21 @@ class ParsedYarn(ParsedProject):
         folder_like = address.startswith(("file:", "link:", "portal:")) and not _ARCHIVE.search(address)
         package = Package(f"{name}@{address}", name, version, "local" if folder_like else "other")
         return package, "" if registry else address
+
+    def downloads(self) -> Iterator[Download]:
+        for key, entry in self.entries.items():
+            if (package := self.package(key, entry)[0]).source != "registry":
+                continue
+            if self.berry:
+                url = unquote(entry["resolution"].partition("__archiveUrl=")[2].partition("&")[0])
+                yield Download(package.pin, url, nested.text(entry, "checksum"))
+            else:
+                url, _, sha1 = nested.text(entry, "resolved").partition("#")
+                yield Download(package.pin, url, nested.text(entry, "integrity") or sha1)
+
+    def addresses(self) -> Iterator[str]:
+        found = (self.package(key, entry) for key, entry in self.entries.items())
+        return (address for package, address in found if package.source == "other")
 
     def lines(self) -> Lines:
         starts, found = lockfile.key_lines(self.lock.file.text), {}

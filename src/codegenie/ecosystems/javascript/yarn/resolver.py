@@ -15,7 +15,7 @@ from codegenie.ecosystems.javascript.yarn import lockfile
 from codegenie.ecosystems.javascript.yarn.client import Mirror
 from codegenie.ecosystems.javascript.yarn.reader import ParsedYarn
 from codegenie.ecosystems.model import Edge, Inventory, Pin
-from codegenie.ecosystems.project import Tree
+from codegenie.ecosystems.project import Follow, Mend, Tree
 from codegenie.errors import Unavailable
 from codegenie.text import nested
 from codegenie.text.jsontext import Object
@@ -23,6 +23,8 @@ from codegenie.text.textfile import TextFile
 
 
 class _YarnResolver(SteeredResolver[ParsedYarn]):
+    rejection = "lockfile needs to be updated|YN0028"
+
     @abstractmethod
     def entry(self, pin: Pin) -> Object: ...
 
@@ -68,6 +70,16 @@ class ClassicResolver(_YarnResolver):
                 settings.write_bytes(re.sub(rb'(?m)^"?--.*', b"", settings.read_bytes()))
             # yarn 1 cannot lock without installing, but with Plug'n'Play it only fills its cache.
             return self.mirror.restored(self.resolve(view, ["install", "--pnp"], background), draft)
+
+    def mend(self, complaint: str, follow: Follow) -> Mend | None:
+        """yarn 1 alone refuses a package that is not made for this Node or platform."""
+        flag = "--ignore-engines" if re.search(r'The engine "\w+" is incompatible', complaint) else None
+        flag = (
+            "--ignore-platform"
+            if re.search(r'The (platform|CPU architecture) "\w+" is incompatible', complaint)
+            else flag
+        )
+        return Mend(install=f"yarn install --frozen-lockfile {flag}") if flag else super().mend(complaint, follow)
 
     def entry(self, pin: Pin) -> Object:
         entry, dist = self.registry.lock_entry(pin), table(self.registry.known(pin), "dist")

@@ -1,0 +1,1 @@
+"""bun: bun.lock, versions 0 to 3."""
