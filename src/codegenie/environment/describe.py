@@ -37,7 +37,8 @@ def describe(
     `files` are the whole repository's, and `prefix` leads to the folder that the inventory and the config are of.
     `given` has the variables that the user sets, and `flags` the commands. The lockfile last changed `locked_on`.
     """
-    scope = Scope(files, prefix, inventory)
+    runtime = RuntimeFacts(files, inventory, prefix).choose(config, locked_on)
+    scope = Scope(files, prefix, inventory, runtime.version)
     path = posixpath.join(prefix, REPO_CONFIG)
     written = read_text(files, path) if files.is_plain(path) else None
     overrides = Overrides(config, inventory.file, path, written.text if written else "", flags)
@@ -55,7 +56,6 @@ def describe(
     found = overrides.apply(found)
     remember_secrets({variable.name: variable.value for variable in found.variables})
     variables = tuple(variable for variable in found.variables if variable.name not in given)
-    runtime = RuntimeFacts(files, inventory, prefix).choose(config, locked_on)
     return replace(found, runtime=runtime, variables=variables, warnings=tuple(warnings))
 
 

@@ -43,11 +43,12 @@ def describe_folder(folder: Path, user: UserConfig) -> Described:
     """Reads the last commit, as `fix` does. It runs none of the repository's code, and asks no registry."""
     files: Files
     whole: Files
+    repo: Repo | None
     try:
         repo = Repo.open(folder)
     except BadInput:
         files = whole = Folder(folder)
-        prefix, warnings = "", ["this shows the files as they are; `fix` needs them in a git commit"]
+        repo, prefix, warnings = None, "", ["this shows the files as they are; `fix` needs them in a git commit"]
     else:
         files, prefix, warnings = Commit(repo.folder, repo.commit), repo.prefix, []
         whole = Commit(repo.top, repo.commit) if prefix else files
@@ -55,7 +56,7 @@ def describe_folder(folder: Path, user: UserConfig) -> Described:
     inventories, unchecked = discover(files, config.exclude)
     given = {text.partition("=")[0] for text in user.sandbox.env}
     projects = [
-        _project(Scope(whole, prefix, inventory), config, given)
+        _project(Scope(whole, prefix, inventory), config, given, repo)
         for inventory in (*inventories, *_without_lockfile(unchecked, inventories))
     ]
     return Described(projects, [entry for entry in unchecked if entry.unreadable], warnings)
@@ -73,8 +74,9 @@ def _without_lockfile(unchecked: Sequence[Unchecked], inventories: Sequence[Inve
                 yield Inventory(ecosystem.name, ecosystem.scheme, usual.name, path, {}, ())
 
 
-def _project(scope: Scope, config: RepoConfig, given: set[str]) -> ProjectEnvironment:
-    environment = describe(scope.files, scope.inventory, config, scope.prefix, given)
+def _project(scope: Scope, config: RepoConfig, given: set[str], repo: Repo | None) -> ProjectEnvironment:
+    locked_on = repo.changed_on(scope.inventory.lockfiles) if repo else None
+    environment = describe(scope.files, scope.inventory, config, scope.prefix, given, locked_on=locked_on)
     if environment.test is None and (command := scope.rules.manifest_test(scope.files, scope.folder, scope.inventory)):
         manifests = (posixpath.join(scope.folder, name) for name in scope.ecosystem.project_files)
         test = Step(command, file=next((path for path in manifests if path in scope.files.paths), None))
