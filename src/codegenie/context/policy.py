@@ -54,7 +54,7 @@ class Ban:
             files = {file for file in (*inventory.lockfiles, *inventory.manifests) if covers(file)}
             manifest = ecosystem_named(inventory.ecosystem).load_profile().workspace_manifest
             folders = {folder_of(file) or "." for file in files if posixpath.basename(file) == manifest}
-            home = folder_of(inventory.file)
+            home = inventory.folder
             below = inventory.below(
                 p.location
                 for p in packages

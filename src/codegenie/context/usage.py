@@ -110,7 +110,7 @@ class OwnCode:
 
 def _home(inventory: Inventory) -> str:
     if not inventory.roots:
-        return folder_of(inventory.file)
+        return inventory.folder
     return posixpath.commonpath(list(map(PROFILES[inventory.ecosystem].project_folder, inventory.roots)))
 
 

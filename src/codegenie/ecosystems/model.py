@@ -1,5 +1,6 @@
 """A project's locked dependencies as a graph, and the moves that change it."""
 
+import posixpath
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -96,6 +97,13 @@ class Inventory:
     roots: tuple[str, ...] = ()  # the files to install, where a project has several
     flat: bool = False  # an environment holds one version of each package, for all its dependents
     unmet: int = 0  # how many of the manifests' dependencies the lockfile does not meet
+    home: str | None = None  # the project's folder, where the lockfile is kept in another
+    unsupported: str = ""  # why `fix` cannot edit this project, though it can others of its manager
+
+    @property
+    def folder(self) -> str:
+        """The folder from which the locations of the project's own packages start."""
+        return posixpath.dirname(self.file) if self.home is None else self.home
 
     @cached_property
     def lockfiles(self) -> list[str]:

@@ -36,7 +36,8 @@ class Scope:
 
     @cached_property
     def folder(self) -> str:
-        return resolved(self.prefix, self._folder_of(self.inventory.file))
+        home = self.inventory.home
+        return resolved(self.prefix, self._folder_of(self.inventory.file) if home is None else home)
 
     @cached_property
     def folders(self) -> frozenset[str]:

@@ -112,7 +112,7 @@ def _write(request: MiningRequest, fix: FixingCommit, folder: Path) -> None:
     history.export(repo, step.parent, folder / "input")
     (folder / "expected/reference.patch").write_bytes(history.patch(repo, step, paths))
     _mask_secrets(folder)
-    top = posixpath.dirname(project.file) or "."
+    top = project.folder or "."
     expected: dict[str, object] = {"version": 1, "project": top}
     if manager_of(project).told_its_files:
         expected["project"] = top = re.sub(r"/?(?<![^/])requirements$", "", top) or "."

@@ -22,6 +22,8 @@ class Upgrade(NamedTuple):
 
 def folder_of(inventory: Inventory) -> str:
     """The folder that holds a project's code."""
+    if inventory.home is not None:
+        return inventory.home
     return ecosystem_named(inventory.ecosystem).load_layout().code_folder(inventory.file)
 
 

@@ -1,5 +1,6 @@
 """The limits on a release's age that the project and the user have set for their package manager."""
 
+import json
 import os
 import posixpath
 import re
@@ -13,13 +14,14 @@ from typing import Any
 import platformdirs
 
 from codegenie.ecosystems.javascript import semver, specs
+from codegenie.ecosystems.javascript.rush import layout as rush
 from codegenie.ecosystems.javascript.settings import NpmSettings, npmrc_entries
 from codegenie.ecosystems.model import Pin
 from codegenie.ecosystems.project import AgeLimit, WorkArea
 from codegenie.ecosystems.web import parse_time
 from codegenie.errors import BadInput
 from codegenie.sandbox.scratch import read_left_behind
-from codegenie.text import nested, textfile, tomltext, yamltext
+from codegenie.text import jsontext, nested, textfile, tomltext, yamltext
 
 # For each manager: the setting, its unit, and the setting that lists exempt packages.
 _SETTINGS = {
@@ -71,7 +73,7 @@ def _project_settings(area: WorkArea, manager: str, folder: str) -> Iterator[tup
     place = Path(area.place(folder))
     names = {
         "npm": [".npmrc"],
-        "pnpm": [".npmrc", "pnpm-workspace.yaml"],
+        "pnpm": [".npmrc", "pnpm-workspace.yaml", f"{rush.CONFIG}/.npmrc", rush.PNPM_CONFIG],
         "yarn": [".yarnrc.yml"],
         "bun": ["bunfig.toml"],
     }[manager]
@@ -101,6 +103,10 @@ def _user_settings(manager: str, settings: NpmSettings) -> Iterator[tuple[str, T
 def _parse(name: str, data: bytes, variables: Mapping[str, str]) -> Table:
     if name.endswith((".yaml", ".yml")):
         return {_setting_key(key): value for key, value in yamltext.load(textfile.decode(name, data)).items()}
+    if name.endswith(".json"):  # later releases of Rush put the unit in the setting's name
+        options = jsontext.load_with_comments(textfile.decode(name, data)).items()
+        texts = {key: value if isinstance(value, list) else json.dumps(value) for key, value in options}
+        return {_setting_key(key.removesuffix("Minutes")): value for key, value in texts.items()}
     if name.endswith(".toml"):
         install = nested.table(tomltext.load(textfile.decode(name, data)), "install")
         return {_setting_key(key): value if isinstance(value, list) else str(value) for key, value in install.items()}

@@ -40,11 +40,12 @@ _PURPOSES = (
      r"|npm-check-updates|(rm|rimraf)( \S+)* (\./)?(node_modules/?|package-lock\.json|yarn\.lock|pnpm-lock\.yaml)",
      Purpose.UNDO),
     (rf"{_MANAGER} (npm )?(publish|pack)|semantic-release|changeset|release-it|lerna (publish|version)|pkg-pr-new"
-     r"|gh-pages|vsce", Purpose.PUBLISH),
+     r"|gh-pages|vsce|rush (publish|version|deploy)", Purpose.PUBLISH),
     (r"(nyc|c8|istanbul) (report|check-coverage|merge)", Purpose.REPORT),
     (r"codecov|coveralls", Purpose.UPLOAD),
     (rf"{_MANAGER} (npm )?(audit|constraints)|eslint|prettier|standard|semistandard|xo|tslint|jshint|jscs|biome|oxlint"
      r"|stylelint|dprint|knip|publint|attw|tsd|dtslint|commitlint|cspell|depcheck|size-limit|bundlesize|flow|audit-ci"
+     r"|rush (change|check)"
      r"|license-checker|lockfile-lint|svelte-check|(vue-)?tsc( .*)? --no[eE]mit|(next|ng|vue-cli-service) lint"
      rf"|{_EACH}(lint|format|fmt|prettier|type-?check|check-?types|test:(types|lint|format))\S*", Purpose.LINT),
     (r"typedoc|jsdoc|vitepress|docusaurus|(build-)?storybook", Purpose.DOCS),
@@ -71,6 +72,8 @@ def _open(call: Call) -> Opened | None:
         scripts = _scripts(call.files, call.folder)
         names = [name for word in rest for name in scripts if fnmatch.fnmatchcase(name, word)]
         return Opened([Script(shlex.join([_manager(call), "run", name])) for name in names], "if harmful")
+    if program == "node" and rest and posixpath.basename(rest[0]) == "install-run-rush.js":  # it would download Rush
+        return Opened([Script(call.after(2, "rush"))])
     if program not in _MANAGERS:
         return None
     for at, word in enumerate(call.words[: call.words.index("--") if "--" in call.words else None]):
@@ -150,7 +153,7 @@ def _installs_tool(command: str) -> bool:
 
 
 RULES = CommandRules(
-    programs=r"node|npm|npx|yarn|pnpm|pnpx|bun|bunx|tsc|tsx|ts-node|turbo|lerna|nx|grunt|gulp|webpack|vite",
+    programs=r"node|npm|npx|yarn|pnpm|pnpx|bun|bunx|tsc|tsx|ts-node|turbo|lerna|nx|rush|grunt|gulp|webpack|vite",
     launchers=_LAUNCHERS,
     purposes=_PURPOSES,
     open=_open,

@@ -84,30 +84,47 @@ def _open_project(area: "WorkArea", inventory: Inventory) -> "Project":
     from codegenie.ecosystems.javascript.bun.project import open_project as open_bun
     from codegenie.ecosystems.javascript.npm.project import open_project as open_npm
     from codegenie.ecosystems.javascript.pnpm.project import open_project as open_pnpm
+    from codegenie.ecosystems.javascript.rush.project import open_project as open_rush
     from codegenie.ecosystems.javascript.unlocked.project import open_project as open_unlocked
     from codegenie.ecosystems.javascript.yarn.project import open_project as open_yarn
 
     if inventory.file in inventory.manifests:
         return open_unlocked(area, inventory)
+    if inventory.home is not None:
+        return open_rush(area, inventory)
     return {"npm": open_npm, "yarn": open_yarn, "pnpm": open_pnpm, "bun": open_bun}[inventory.manager](area, inventory)
+
+
+def _each(claimed: Claimed, read: Callable[[Files, str], Inventory | None]) -> Inventories:
+    """Reads each lockfile as a project of its own, or as that of the Rush repository that keeps it."""
+    from codegenie.ecosystems.javascript.rush.layout import layout_of
+
+    def read_one(files: Files, path: str) -> Inventory | None:
+        if (layout := layout_of(files, path)) is None:
+            return read(files, path)
+        from codegenie.ecosystems.javascript.rush import reader
+
+        return reader.read(layout, read)
+
+    return claimed.each(read_one)
 
 
 def _read_npm(claimed: Claimed) -> Inventories:
     from codegenie.ecosystems.javascript.npm.reader import read
 
-    return claimed.each(read)
+    return _each(claimed, read)
 
 
 def _read_yarn(claimed: Claimed) -> Inventories:
     from codegenie.ecosystems.javascript.yarn.reader import ParsedYarn
 
-    return claimed.each(lambda files, path: ParsedYarn(files, path).inventory())
+    return _each(claimed, lambda files, path: ParsedYarn(files, path).inventory())
 
 
 def _read_pnpm(claimed: Claimed) -> Inventories:
     from codegenie.ecosystems.javascript.pnpm.reader import ParsedPnpm
 
-    return claimed.each(lambda files, path: ParsedPnpm(files, path).inventory())
+    return _each(claimed, lambda files, path: ParsedPnpm(files, path).inventory())
 
 
 def _read_bun(claimed: Claimed) -> Inventories:

@@ -10,7 +10,7 @@ _HONOURED = {
     "pnpm": {"--shamefully-hoist", "--no-strict-peer-dependencies"},
 }
 _INSTALLS = {"install", "i", "ci", "clean-install", "add"}
-_PROVIDED = {"node", "npm", "yarn", "pnpm", "bun", "corepack"}
+_PROVIDED = {"node", "npm", "yarn", "pnpm", "bun", "corepack", "@microsoft/rush"}
 _PACKAGE = re.compile(r"((?:@\w[\w.-]*/)?\w[\w.-]*)(?:@[\w.^~<>=*-]+)?")
 
 

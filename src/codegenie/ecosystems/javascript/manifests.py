@@ -75,7 +75,7 @@ def why_unlocked(files: Files, path: str) -> str | None:
     )
 
 
-def out_of_step(inventory: Inventory, manifests: Mapping[str, Document]) -> Iterator[Unchecked]:
+def out_of_step(inventory: Inventory, manifests: Mapping[str, Document], command: str) -> Iterator[Unchecked]:
     """Reports each dependency in the manifests that the lockfile does not meet."""
     for location, manifest in manifests.items():
         for edge in inventory.edges_out[location]:
@@ -88,7 +88,7 @@ def out_of_step(inventory: Inventory, manifests: Mapping[str, Document]) -> Iter
                 continue
             else:
                 found = f"has {child.version}"
-            advice = f"run `{inventory.manager} install` to bring them in step"
+            advice = f"run `{command}` to bring them in step"
             yield Unchecked(
                 manifest.file.name, edge.slot, f"it asks for {edge.spec} and {inventory.file} {found}; {advice}"
             )

@@ -49,7 +49,7 @@ class SteeredResolver(ABC, Generic[Parsed]):
     def __post_init__(self) -> None:
         self.lockfile = self.source.lock.file.name
         self._template = self.area.box.folder("relock")
-        self.area.copy(self._template, self._companions())
+        self.area.copy(self._template, self.companions())
 
     @abstractmethod
     def relock(self, edited: Parsed, choices: Sequence[EdgeChoice], background: bool) -> str:
@@ -76,20 +76,24 @@ class SteeredResolver(ABC, Generic[Parsed]):
         files = with_edits(tree.files, edits)
         edited = self.load(files)
         choices = _steer(tree.inventory, edited, self.registry.known, bumps, follow)
-        files[self.lockfile] = self.source.lock.file.in_own_form(self.relock(edited, choices, background))
-        return self._tree(files)
+        return self._tree(files | self.relocked_files(edited, choices, background))
+
+    def relocked_files(self, edited: Parsed, choices: Sequence[EdgeChoice], background: bool) -> dict[str, bytes]:
+        """The new lockfile, with any file that the manager writes along with it."""
+        return {self.lockfile: self.source.lock.file.in_own_form(self.relock(edited, choices, background))}
 
     def mend(self, complaint: str, follow: Follow) -> Mend | None:
         """Writes malformed hashes again, or has the manager lock what the manifests ask for."""
         source, inventory = self.source, self.source.inventory()
         if re.search("(?i)integrity", complaint):
-            data = source.lock.file.encode(with_readable_hashes(source, self.registry))
+            files = {self.lockfile: source.lock.file.encode(with_readable_hashes(source, self.registry))}
         elif not complaint or inventory.unmet or re.search(self.rejection, complaint):
             choices = _steer(inventory, source, self.registry.known, (), follow, mending=True)
-            data = source.lock.file.in_own_form(self.relock(source, choices, background=False))
+            files = self.relocked_files(source, choices, background=False)
         else:
             return None
-        return Mend({self.lockfile: data}) if data != source.lock.data else None
+        changed = {name: data for name, data in files.items() if data != self.original_files[name]}
+        return Mend(changed) if changed else None
 
     def reread(self, tree: Tree) -> Inventory:
         return self.load(tree.files).inventory()
@@ -143,7 +147,7 @@ class SteeredResolver(ABC, Generic[Parsed]):
         self.registry.prefetch(self.worth_describing(source.inventory()))
         return Tree(files, source.inventory(self.registry.known))
 
-    def _companions(self) -> Iterator[str]:
+    def companions(self) -> Iterator[str]:
         """The files that resolving also reads: settings, patches, and the lockfile's local folders and archives."""
         texts = [(posixpath.dirname(d.file.name), d.file.text) for d in self.source.documents]
         local = {

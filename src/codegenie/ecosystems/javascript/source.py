@@ -43,6 +43,8 @@ class Download(NamedTuple):
 class ProjectFiles:
     """A lockfile and the manifests that it covers, parsed. Manifests are keyed by location."""
 
+    update_command: str | None = None  # brings the lockfile in step, if the manager's `install` does not
+
     def __init__(self, files: Files, lock: Document, settings_name: str | None = None) -> None:
         self.files, self.lock, self.folder = files, lock, posixpath.dirname(lock.file.name)
         self.problems: list[Unchecked] = []
@@ -71,7 +73,8 @@ class ProjectFiles:
         return ()
 
     def out_of_step(self, inventory: Inventory) -> list[Unchecked]:
-        return list(manifests.out_of_step(inventory, self.manifests))
+        command = self.update_command or f"{inventory.manager} install"
+        return list(manifests.out_of_step(inventory, self.manifests, command))
 
     def completed(self, inventory: Inventory, unchecked: Iterable[Unchecked], places: Iterable[str]) -> Inventory:
         """Adds to a graph what could not be checked, the patches, and the manifests at `places`, which it covers."""

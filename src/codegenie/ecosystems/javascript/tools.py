@@ -3,11 +3,13 @@
 import io
 import os
 import platform
+import posixpath
 import shutil
 import sys
 import tarfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from codegenie.ecosystems.cache import cache_folder, cached_tool, newest_settled, tools_folder
@@ -75,27 +77,51 @@ def add_global_tools(area: WorkArea, client: NodeClient) -> None:
     if not (wanted := global_tools(area.installs)):
         return
     (prefix := client.tools / "global").mkdir(exist_ok=True)
-    cache = cache_folder("npm")
-    flags = ["--ignore-scripts", "--script-shell=true", "--no-audit", "--no-fund", "--legacy-peer-deps", "--prefix=."]
-    with area.box.view(area.box.folder("global-tools")) as view:
-        argv = [
-            *client.locking_npm,
-            "install",
-            *flags,
-            f"--before={area.cutoff.isoformat()}",
-            f"--cache={cache}",
-            *wanted.values(),
-        ]
-        if not (run := client.online(view, "", argv, cache)).ok:
-            area.say(f"Going on without {', '.join(wanted)}, which cannot be installed: {run.output.strip()[-300:]}")
-            return
-        (view.tree / "node_modules").rename(prefix / "node_modules")
+    try:
+        _install(area, client, list(wanted.values()), prefix, area.cutoff)
+    except Refused as refusal:
+        area.say(f"Going on without {', '.join(wanted)}, which cannot be installed: {refusal}")
+        return
     for name in wanted:
         folder = prefix / "node_modules" / name
         declared = _manifest(folder).get("bin")
         programs = {name.rpartition("/")[2]: declared} if isinstance(declared, str) else table(declared)
         free = {k: v for k, v in programs.items() if "/" not in k and not os.path.lexists(client.tools / "bin" / k)}
         client.add_manager(folder, free)
+
+
+def provide_with_dependencies(area: WorkArea, client: NodeClient, program: str, pin: Pin) -> None:
+    """Adds one release of a tool that, unlike a manager, does not bundle the packages that it needs."""
+
+    def is_it(folder: Path) -> bool:
+        return (_manifest(folder).get("name"), _manifest(folder).get("version")) == pin
+
+    def fill(folder: Path) -> None:
+        area.say(f"Fetching {program} {pin.version}")
+        with closing(NpmRegistry(client.settings, {}, area.grants.download_hosts)) as registry:
+            dates = [release.published for release in registry.matching(*pin) if release.published]
+        # The project names this release, however new. Its other parts are published within the hour.
+        _install(area, client, [str(pin)], folder, max([area.cutoff, *(date + timedelta(hours=1) for date in dates)]))
+
+    if folder := next(filter(is_it, _installed_copies(program)), None):
+        package = ""
+    else:
+        try:
+            folder, package = cached_tool(f"{program}-{pin.version}", fill), f"node_modules/{pin.name}"
+        except Refused as refusal:
+            raise Unavailable(f"{pin} is needed, and cannot be installed: {refusal}") from refusal
+    client.add_manager(folder, {program: posixpath.join(package, table(_manifest(folder / package), "bin")[program])})
+
+
+def _install(area: WorkArea, client: NodeClient, packages: Sequence[str], prefix: Path, before: datetime) -> None:
+    """Puts the registry's packages in a folder's `node_modules`, without running their scripts. Raises Refused."""
+    cache = cache_folder("npm")
+    flags = ["--ignore-scripts", "--script-shell=true", "--no-audit", "--no-fund", "--legacy-peer-deps", "--prefix=."]
+    argv = [*client.locking_npm, "install", *flags, f"--before={before.isoformat()}", f"--cache={cache}", *packages]
+    with area.box.view() as view:
+        if not (run := client.online(view, "", argv, cache)).ok:
+            raise Refused(run.output.strip()[-300:])
+        shutil.move(view.tree / "node_modules", prefix / "node_modules")
 
 
 def _find_for_any_node(area: WorkArea, client: NodeClient, package: str, ranges: Sequence[str]) -> Path:

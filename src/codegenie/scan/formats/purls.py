@@ -1,6 +1,5 @@
 """Package URLs for packages and projects."""
 
-import posixpath
 from collections.abc import Mapping
 
 from packageurl import PackageURL
@@ -35,7 +34,7 @@ def root_of(inventory: Inventory) -> Package | None:
 
 def project(inventory: Inventory, repository: str, revision: Mapping[str, str]) -> tuple[Pin, str]:
     """A project's name and version, and its package URL. A project with no name takes the repository's."""
-    root, folder = root_of(inventory), posixpath.dirname(inventory.file)
+    root, folder = root_of(inventory), inventory.folder
     if root and root.name[:1] not in ("", "(", "."):
         return root.pin, purl(inventory.ecosystem, root.pin, revision, folder)
     return Pin(repository, ""), purl(GENERIC, Pin(repository, ""), revision, folder)

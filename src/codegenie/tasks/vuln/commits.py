@@ -70,7 +70,7 @@ def _message(moves: Sequence[Move], tree: Tree, repairs: Sequence[CodeChange]) -
         subject = (
             f"Update {count(len({move.target.name for move in moves}), 'vulnerable package')} within declared ranges"
         )
-    if folder := tree.inventory.file.rpartition("/")[0]:
+    if folder := tree.inventory.folder:
         subject += f" in {folder}"
     lines = [f"- {move}\n  Fixes {', '.join(sorted(move.clears))} in {move.target.name}" for move in moves]
     lines += [

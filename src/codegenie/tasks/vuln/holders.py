@@ -46,7 +46,7 @@ def origin(pin: Pin, inventory: Inventory) -> str:
 def _file_of(edge: Edge, inventory: Inventory) -> str:
     if edge.where:
         return edge.where[0]
-    folder = posixpath.normpath(posixpath.join(posixpath.dirname(inventory.file), edge.parent))
+    folder = posixpath.normpath(posixpath.join(inventory.folder, edge.parent))
     beside = (path for path in inventory.manifests if posixpath.normpath(posixpath.dirname(path)) == folder)
     return next(beside, inventory.file)
 

@@ -154,6 +154,7 @@ def _select(
         (file, pin): ban for ban in reversed(bans) for i in inventories for pin in ban.held(i) for file in i.lockfiles
     }
     read_only = {file for i in inventories if not manager_of(i).methods for file in i.lockfiles}
+    unsupported = {file: i.unsupported for i in inventories for file in i.lockfiles}
     named = {posixpath.normpath(name) for name in request.config.project}
     installed = [i for i in inventories if not is_fixture(i.file) or named & {i.file, posixpath.dirname(i.file)}]
     real = {file for inventory in installed for file in inventory.lockfiles}
@@ -177,6 +178,8 @@ def _select(
         if used := stale.get(finding.file):
             detail = f"It is out of step with its manifest, and {used} is the one in use. Delete it, or write it again."
             return Rejection(Reason.STALE_LOCKFILE, detail)
+        if detail := unsupported.get(finding.file, ""):
+            return Rejection(Reason.NOT_SUPPORTED, detail)
         if finding.file in read_only:
             detail = f"`fix` does not edit {posixpath.basename(finding.file)} yet; upgrade it with its own manager."
             return Rejection(Reason.NOT_SUPPORTED, detail)

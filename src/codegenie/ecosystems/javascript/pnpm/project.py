@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from codegenie.ecosystems.javascript import manifests, semver, tools
 from codegenie.ecosystems.javascript.client import NodeClient
@@ -71,6 +72,8 @@ class PnpmClient(NodeClient):
 class PnpmRunner(NodeRunner):
     every_suite = "pnpm --recursive --include-workspace-root test"
     store_folder = "node_modules/.pnpm"
+    workspace: ClassVar[str] = ""  # the location at which pnpm runs
+    frozen_install: ClassVar[str] = "pnpm install --frozen-lockfile"
     client: PnpmClient
     archives: Mapping[str, str]  # our copies of what would be downloaded from a forge
 
@@ -80,17 +83,17 @@ class PnpmRunner(NodeRunner):
             resolution = rb"resolution: \{.*tarball: '?%s'?\}" % re.escape(address.encode())
             own = f"resolution: {{tarball: {json.dumps(file, ensure_ascii=False)}}}".encode()
             served[name] = re.sub(resolution, own, served.get(name, tree.files[name]))
-        shared, empty = self.client.cache / "store", self.root / "node_modules/.store"
+        shared, empty = self.client.cache / "store", self.root / self.workspace / "node_modules/.store"
         self._relink(empty, shared)
         with self.in_place(tree.files, served):
-            run = self.download("install", "--frozen-lockfile")
+            run = self.download(*self.frozen_install.split()[1:])
         self._relink(shared, empty)
         self.client.use_store(empty)
-        return "pnpm install --frozen-lockfile", run
+        return self.frozen_install, run
 
     def _relink(self, old: Path, new: Path) -> None:
         """Rewrites the install's record of its store. pnpm runs scripts only with that one, which they must not see."""
-        name = posixpath.join(self.folder, "node_modules/.modules.yaml")
+        name = posixpath.join(self.folder, self.workspace, "node_modules/.modules.yaml")
         if record := read_left_behind(self.area.checkout / name, MAX_BYTES):
             file = decode(name, record)
             store = str(yamltext.load(file).get("storeDir")).replace(str(old), str(new), 1)
@@ -104,6 +107,10 @@ class PnpmRunner(NodeRunner):
         rebuild = "pnpm_config_trust_lockfile=true pnpm rebuild" + (" --recursive" if self.source.workspaces else "")
         names = sorted({pin.name for _, pin, has_scripts in self.packages_in(installed.folders) if has_scripts})
         return self.despite_failures([f"{rebuild} --pending"], rebuild, names, self.own_scripts("", LIFECYCLE))
+
+
+def writers_of(source: ParsedPnpm) -> str:
+    return _WRITERS.get(source.locks[-1].lockfile_version.partition("-")[0], "*")
 
 
 def preferred_releases(source: ParsedPnpm) -> list[str]:
@@ -145,7 +152,7 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
     manifests.require_root(inventory, source.manifests)
     downloads = any(package.source == "other" for package in inventory.packages.values())
     client = PnpmClient(area, downloads or has_hooks(source))
-    writers = _WRITERS.get(source.locks[-1].lockfile_version.partition("-")[0], "*")
+    writers = writers_of(source)
     preferred = preferred_releases(source) if writers == ">=9" else _declared(source)
     version = tools.provide(area, client, "pnpm", writers, preferred)
     registry, npmrc = open_registry(area, client.settings, source.folder)

@@ -44,10 +44,11 @@ class PnpmResolver(SteeredResolver[ParsedPnpm]):
     def relock(self, edited: ParsedPnpm, choices: Sequence[EdgeChoice], background: bool) -> str:
         file, *keys = self._override_table(edited)
         edits = []
-        for parent, edge, pin in choices:
-            exact = pin.version if pin.name == edge.slot else f"npm:{pin}"
-            edits.append(Edit(file, (*keys, f"{_selector(parent)}>{edge.slot}"), exact, pin.version))
-            if edge.override and ">" in edge.override[-1].rpartition(edge.slot)[0]:  # that rule could outrank ours
+        for choice in choices:
+            parent, edge, pin = choice
+            key, exact = override_for(choice)
+            edits.append(Edit(file, (*keys, key), exact, pin.version))
+            if has_rival(edge):
                 edits.append(Edit(edge.override[0], edge.override[1:], exact, pin.version))
             if manifest := edited.manifests.get(parent.location):
                 edits.append(Edit(manifest.file.name, ("name",), _selector(parent), ""))
@@ -60,7 +61,7 @@ class PnpmResolver(SteeredResolver[ParsedPnpm]):
                 for name, data in state.items():
                     self.area.write(view.tree, name, data)
                 text = self.resolve(view, [*_LOCK, *only_this], background)
-        return _with_old_entries(text, self.source.lock.file.text)
+        return with_old_entries(text, self.source.lock.file.text)
 
     def worth_describing(self, inventory: Inventory) -> Iterable[Pin]:
         """Every package with dependencies, since the lockfile has no ranges."""
@@ -85,6 +86,17 @@ class PnpmResolver(SteeredResolver[ParsedPnpm]):
         )
 
 
+def override_for(choice: EdgeChoice) -> tuple[str, str]:
+    """The key and value of an override that forces a choice."""
+    parent, edge, pin = choice
+    return f"{_selector(parent)}>{edge.slot}", pin.version if pin.name == edge.slot else f"npm:{pin}"
+
+
+def has_rival(edge: Edge) -> bool:
+    """Whether the project's own override for an edge names a parent too, and so could outrank ours."""
+    return bool(edge.override) and ">" in edge.override[-1].rpartition(edge.slot)[0]
+
+
 def _selector(parent: Package) -> str:
     """How an override names a parent. A workspace is found by its name, so one without is lent a name."""
     if parent.source != "local":
@@ -92,7 +104,7 @@ def _selector(parent: Package) -> str:
     return parent.name if parent.name not in (parent.location, "(project)") else f"w{parent.location.encode().hex()}"
 
 
-def _with_old_entries(text: str, original: str) -> str:
+def with_old_entries(text: str, original: str) -> str:
     """Restores the text of unchanged entries, and drops a new one's registry if the old ones did not name it."""
     original = original.replace("\r\n", "\n").rstrip("\n") + "\n"
     old = {
