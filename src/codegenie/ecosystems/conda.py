@@ -33,8 +33,8 @@ def _installations() -> Path:
 
 def cached(package: str) -> Iterator[tuple[str, Path]]:
     """The versions of a package that earlier runs have installed, each with its folder."""
-    for folder in _installations().glob(f"conda-{package}=*"):
-        yield folder.name.partition("=")[2], folder
+    for folder in _installations().glob(f"conda-{package}@*"):
+        yield folder.name.partition("@")[2], folder
 
 
 def readable(prefix: Path) -> list[Path]:
@@ -66,7 +66,8 @@ class Channel:
             self.say(f"Fetching {package} {version} from {redact(self.name)}")
             self._ask("install", f"{package}=={version}", str(partial), str(partial.parents[1] / partial.name))
 
-        return cached_tool(f"conda-{package}={version}", fill)
+        # The path ends up in the makefiles of native modules, where `=` would turn a rule into an assignment.
+        return cached_tool(f"conda-{package}@{version}", fill)
 
     def _ask(self, *args: str) -> bytes:
         cache = str(cache_folder("conda"))
