@@ -88,6 +88,7 @@ def test_a_lockfile_that_is_cut_short_anywhere_never_hides_a_package_in_silence(
         ("uv", "version = 1\n", "version = 2\n"),
         ("poetry", 'lock-version = "2.0"', 'lock-version = "3.0"'),
         ("pipenv", ": 6", ": 7"),
+        ("pdm", '"4.5.0"', '"5.0"'),
         ("pylock", '"1.0"', '"2.0"'),
     ],
 )

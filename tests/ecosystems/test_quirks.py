@@ -162,12 +162,12 @@ def test_an_ecosystem_without_advisories_is_not_checked_and_the_other_is(world):
 
 
 def test_fix_says_which_lockfiles_it_does_not_edit(world):
-    world.commit(SAMPLES["pipenv"] | SAMPLES["pylock"])
+    world.commit(SAMPLES["pdm"] | SAMPLES["pylock"])
     world.advise("A", "leaf", "1.0.1")
     world.advise("B", "leaf", "1.0.1", ecosystem="PyPI")
     result = world.fix()
     left = {(f["file"], f["reason"]) for f in result["remaining"]}
-    assert left == {(file, "not-supported") for file in ("Pipfile.lock", "pylock.toml")}
+    assert left == {(file, "not-supported") for file in ("pdm.lock", "pylock.toml")}
     assert (result.code, result["branch"]) == (1, None)
 
 

@@ -135,13 +135,14 @@ class Python(Driver):
         self.url = f"{index.url}/simple"
         use_index(index, self.world.root, self.monkeypatch)
         self.overrides = self.tool == "uv"
-        self.lockfile = {"pip": "requirements.txt", "uv": "uv.lock", "poetry": "poetry.lock"}[self.tool]
+        self.lockfile = {"pip": "requirements.txt", "pipenv": "Pipfile.lock"}.get(self.tool, f"{self.tool}.lock")
         return index
 
     def env(self, home):
         quiet = {"POETRY_KEYRING_ENABLED": "false", "UV_PYTHON_DOWNLOADS": "never", "UV_PYTHON": sys.executable}
         # Poetry makes an environment even to lock, and would unpack these into each.
         quiet |= {f"POETRY_VIRTUALENVS_OPTIONS_NO_{name}": "true" for name in ("PIP", "SETUPTOOLS")}
+        quiet |= {"PIPENV_VENV_IN_PROJECT": "1", "PIPENV_PYTHON": sys.executable, "VIRTUALENV_NO_SEED": "1"}
         return {"UV_DEFAULT_INDEX": self.url, "VIRTUAL_ENV": "", "POETRY_VIRTUALENVS_IN_PROJECT": "true", **quiet}
 
     def publish(self, spec, needs=None, *, beside=None, broken=False, **fields):
@@ -171,6 +172,10 @@ class Python(Driver):
                 {"pyproject.toml": f"{project}\n[tool.uv]\nconstraint-dependencies = {json.dumps(limits)}\n{more}"},
                 ["uv", "lock"],
             )
+        elif self.tool == "pipenv":
+            lines = "".join(re.sub(r"[\w-]+", r'\g<0> = "', line, count=1) + '"\n' for line in (*asked, *limits))
+            source = f'[[source]]\nname = "ours"\nurl = "{self.url}"\nverify_ssl = false\n'
+            own, lock = {"Pipfile": f"{source}\n[packages]\n{lines}{more}"}, ["pipenv", "lock"]
         else:  # Poetry holds a package only by depending on it
             lines = "".join(
                 f'{name} = "{spec}"\n' for name, spec in {"python": "^3.9", **needs, **(held or {})}.items()
@@ -187,6 +192,7 @@ class Python(Driver):
         self.call(sys.executable, "-m", "venv", "--without-pip", ".venv", cwd=clone)
         pip = [sys.executable, "-m", "pip", "--python", ".venv/bin/python", "install", "-r", self.lockfile]
         install = {"pip": pip, "uv": ["uv", "sync", "--locked"], "poetry": ["poetry", "install"]}
+        install["pipenv"] = ["pipenv", "install", "--deploy"]  # this checks the hash of the Pipfile
         self.call(*install[self.tool], cwd=clone)
         self.call(clone / ".venv/bin/python", "-m", "unittest", cwd=clone)
         if self.tool == "poetry":  # and it would not change a byte

@@ -276,6 +276,36 @@ version = "1.10.0"
 dependencies = [{ name = "leaf" }]
 """
 
+PDM = """[metadata]
+groups = ["default", "dev"]
+lock_version = "4.5.0"
+
+[[package]]
+name = "leaf"
+version = "1.0.0"
+groups = ["default"]
+
+[[package]]
+name = "tool"
+version = "2.0.0"
+groups = ["dev"]
+
+[[package]]
+name = "top"
+version = "1.10.0"
+groups = ["default"]
+dependencies = ["leaf>=1", "absent; os_name == 'nt'"]
+"""
+
+PDM_PROJECT = """[project]
+name = "app"
+dependencies = ["top"]
+optional-dependencies = { unlocked = ["other"] }
+
+[tool.pdm.dev-dependencies]
+dev = ["tool>=2"]
+"""
+
 # The lockfile comes first.
 SAMPLES = {
     "yarn-1": {"yarn.lock": YARN_1, "package.json": PACKAGE},
@@ -292,6 +322,7 @@ SAMPLES = {
     "uv": {"uv.lock": UV, "pyproject.toml": PYPROJECT},
     "poetry": {"poetry.lock": POETRY, "pyproject.toml": POETRY_PROJECT},
     "pipenv": {"Pipfile.lock": PIPFILE_LOCK, "Pipfile": '[packages]\ntop = "*"\n'},
+    "pdm": {"pdm.lock": PDM, "pyproject.toml": PDM_PROJECT},
     "pylock": {"pylock.toml": PYLOCK},
 }
 

@@ -13,7 +13,7 @@ from codegenie.errors import BadInput
 from codegenie.repo.files import Changed, Files, Unchecked, matcher
 from codegenie.text import textfile
 
-_OTHER_LOCKS = {"bun.lockb", "deno.lock", "pdm.lock", "pixi.lock", "shrinkwrap.yaml"}
+_OTHER_LOCKS = {"bun.lockb", "deno.lock", "pixi.lock", "shrinkwrap.yaml"}
 _NOT_READ = {
     *_OTHER_LOCKS,
     "go.mod", "Gopkg.lock", "glide.lock", "Cargo.lock", "pom.xml", "build.gradle", "build.gradle.kts",
@@ -70,6 +70,8 @@ def discover(
         own = list(filter(manager.claims, paths))
         if manager.told_its_files:
             own += [path for path, owner, kind in recognised if kind == "lockfile" and manager in owner.managers]
+            exported = {file for inventory in inventories for file in inventory.lockfiles}
+            own = [path for path in own if path not in exported]
         if not own:
             continue
         hidden = {path: None for path in named if path.endswith(manager.looks_for) and excluded(path)}

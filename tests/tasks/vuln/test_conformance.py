@@ -10,7 +10,9 @@ from tests.support.world import isolate
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module", params=["npm", "yarn-1", "yarn-4", "pnpm-10", "bun-1", "pip", "poetry-2", "uv"])
+@pytest.fixture(
+    scope="module", params=["npm", "yarn-1", "yarn-4", "pnpm-10", "bun-1", "pip", "pipenv", "poetry-2", "uv"]
+)
 def fixed(request, tmp_path_factory):
     root = tmp_path_factory.mktemp(request.param)
     with pytest.MonkeyPatch.context() as monkeypatch:

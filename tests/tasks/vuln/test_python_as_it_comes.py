@@ -1,8 +1,12 @@
 """Python projects with no lockfile, a damaged one, or tests that need more than it has."""
 
+import re
+from contextlib import closing
+
 import pytest
 
 from tests.support.managers import PROJECT, unittest_for
+from tests.support.servers import Index, Server
 
 pytestmark = pytest.mark.slow
 
@@ -100,3 +104,164 @@ def test_unpinned_packages_that_break_today_are_taken_as_of_the_commit(open_mana
     if has_times:
         assert (result.code, pip.text("requirements.txt")) == (0, "leaf==1.0.1\nloose\n")
         assert "as of 2021-01-01" in " ".join(result["warnings"])
+
+
+def scan_branch(manager, result):
+    manager.world.git("checkout", "--quiet", result["branch"])
+    rescan = manager.world.scan()
+    return rescan.found, rescan["unchecked"]
+
+
+@pytest.mark.parametrize("name", ["uv", "poetry-2", "pipenv"])
+def test_a_lock_from_another_mirror_keeps_its_urls_and_its_export_moves_with_it(open_manager, name):
+    manager = open_manager(name)
+    publish(manager, "leaf@1.0.0", "idle@1.0.0")
+    manager.project({"leaf": "1.0.0", "idle": "^1.0.0"})
+    mirror = "https://mirror.invalid/pub"
+    manifest = "Pipfile" if name == "pipenv" else "pyproject.toml"
+    files = {
+        path: manager.text(path, "main").replace(manager.server.url, mirror) for path in (manager.lockfile, manifest)
+    }
+    export = "".join(
+        f"{n}==1.0.0 \\\n    --hash=sha256:{manager.server.digest(f'{n}@1.0.0')}\n" for n in ("idle", "leaf")
+    )
+    manager.world.commit(files | {"requirements.txt": export})
+    manager.publish("fresh@1.0.0")
+    manager.publish("leaf@1.0.1", {"fresh": "^1.0.0"})
+    manager.advise("A", "leaf", "1.0.1")
+    result = manager.world.fix()
+    assert (result.code, result["proof"], len(result["evidence"])) == (0, "tested", 1), result.out
+    assert {finding["file"] for finding in result["fixed"]} == {manager.lockfile, "requirements.txt"}
+    lock, export = manager.text(manager.lockfile), manager.text("requirements.txt")
+    assert manager.server.url not in lock + manager.text(manifest)
+    assert mirror in lock
+    if name == "uv":
+        assert f"{mirror}/files/fresh-1.0.0-py3-none-any.whl" in lock
+    pins = ["fresh@1.0.0", "idle@1.0.0", "leaf@1.0.1"]
+    assert re.findall(r"(\w+)==(\S+) \\\s+--hash=sha256:(\w+)", export) == [
+        (*pin.split("@"), manager.server.digest(pin)) for pin in pins
+    ]
+    assert scan_branch(manager, result) == (set(), [])
+
+
+def test_a_private_package_is_never_taken_from_an_index_that_has_other_files_of_its_name(open_manager):
+    pipenv = open_manager("pipenv")
+    publish(pipenv, "leaf@1.0.0", "leaf@1.0.1")
+    pipenv.advise("A", "leaf", "1.0.1")
+    with closing(Index()) as private:
+        private.publish("leaf@1.0.0", code="ours = True")
+        meta = {"pipfile-spec": 6, "sources": [{"url": f"{private.url}/simple"}]}
+        entry = {"version": "==1.0.0", "hashes": [f"sha256:{private.digest('leaf@1.0.0')}"]}
+        pipenv.world.commit({"Pipfile.lock": {"_meta": meta, "default": {"leaf": entry}}})
+        result = pipenv.world.fix(format="text")
+    assert (result.code, private.requests) == (3, [])
+    assert f"--registry-host 127.0.0.1:{private.port}" in result.out + result.err
+
+
+@pytest.mark.parametrize("name", ["poetry-1", "poetry-2"])
+def test_poetrys_default_source_is_the_users_index(open_manager, name):
+    poetry = open_manager(name)
+    poetry.publish("leaf@1.0.0")
+    poetry.project({"leaf": "^1.0.0"})
+    # With no source of its own, the hash of the manifest is stale too.
+    source = r"\[+(tool\.poetry|package)\.source\]+\n(.+\n)*"
+    poetry.world.commit(
+        {path: re.sub(source, "", poetry.text(path, "main")) for path in ("poetry.lock", "pyproject.toml")}
+    )
+    poetry.publish("leaf@1.0.1")
+    poetry.advise("A", "leaf", "1.0.1")
+    result = poetry.world.fix()
+    assert (result.changes, result["proof"]) == ({("leaf", "1.0.0", "1.0.1", "lock")}, "tested"), result.out
+    assert poetry.world.git("log", "--format=%s", f"main..{result['branch']}").endswith(
+        "Mend poetry.lock so that it installs"
+    )
+    assert "source" not in poetry.text("poetry.lock")
+    assert poetry.server.digest("leaf@1.0.1") in poetry.text("poetry.lock")
+
+
+def test_a_uv_lock_that_its_manifest_has_left_behind_is_mended_by_the_smallest_step(open_manager):
+    uv = open_manager("uv")
+    publish(uv, "leaf@1.0.0", "raised@1.0.0")
+    uv.project({"leaf": "^1.0.0", "raised": "^1.0.0"})
+    publish(uv, "leaf@1.0.1", "raised@1.1.0", "raised@1.2.0")
+    uv.world.commit({"pyproject.toml": uv.text("pyproject.toml", "main").replace("raised>=1.0.0", "raised>=1.1")})
+    uv.advise("A", "leaf", "1.0.1")
+    result = uv.world.fix()
+    assert result.changes == {("leaf", "1.0.0", "1.0.1", "lock"), ("raised", "1.0.0", "1.1.0", "mend")}, result.out
+    uv.check_branch()
+
+
+@pytest.mark.parametrize("name", ["uv", "poetry-2"])
+def test_a_service_moves_with_the_library_that_it_takes_by_path(open_manager, name):
+    manager = open_manager(name)
+    manager.publish("leaf@1.0.0")
+    source = f'[[tool.poetry.source]]\nname = "ours"\nurl = "{manager.url}"\n'
+    library = f'{BUILT}{PROJECT.replace("app", "lib")}dependencies = ["leaf==1.0.0"]\n{source}'
+    service = f'{PROJECT}dependencies = ["lib"]\n[tool.uv.sources]\nlib = {{ path = "../lib" }}\n[tool.poetry]\n'
+    service += f'package-mode = false\ndependencies = {{ lib = {{ path = "../lib" }} }}\n{source}'
+    manager.world.write({"lib/backend.py": BACKEND})
+    for folder, manifest in (("lib", library), ("api", service)):
+        manager.project({"leaf": "1.0.0"}, folder=folder, files={"pyproject.toml": manifest})
+    publish(manager, "leaf@1.0.1", "leaf@1.0.2")
+    manager.advise("A", "leaf", "1.0.1")
+    result = manager.world.fix()
+    assert (result.code, result["proof"], len(result["fixed"])) == (0, "tested", 2), result.out
+    assert scan_branch(manager, result) == (set(), [])
+
+
+def test_a_base_file_moves_for_both_files_that_include_it(open_manager):
+    pip = open_manager("pip")
+    publish(pip, "leaf@1.0.0", "leaf@1.0.1", "other@1.0.0", "other@2.0.0")
+    pip.advise("A", "leaf", "1.0.1")
+    files = {f"requirements/v{n}.txt": f"-r base.txt\nother=={n}.0.0\n" for n in (1, 2)}
+    pip.world.commit(files | {"requirements/base.txt": "leaf==1.0.0\n", "test_app.py": unittest_for(["leaf"])})
+    result = pip.world.fix()
+    assert (result.code, result["proof"], pip.text("requirements/base.txt")) == (0, "tested", "leaf==1.0.1\n"), (
+        result.out
+    )
+
+
+class Forge(Server):
+    """Serves a repository's files, which git can fetch from."""
+
+    def answer(self, path, accept):
+        self.files[path] = self.files.get(path.partition("?")[0]) if "?" in path else self.files.get(path)
+        return self.files[path] if self.files[path] is not None else self.files.pop(path) or b""
+
+
+@pytest.mark.parametrize("name", ["pip", "uv", "poetry-2", "pipenv"])
+def test_a_git_dependency_comes_from_a_listed_forge_at_its_locked_commit(open_manager, monkeypatch, name):
+    manager = open_manager(name)
+    manager.publish("leaf@1.0.0")
+    upstream = manager.world.neighbour("upstream")
+    backend = BACKEND.replace('f"{name}.pth", os.path.abspath("code")', '"own.py", ""')
+    upstream.commit(
+        {"pyproject.toml": f"{BUILT}{PROJECT.replace('app', 'own')}dependencies = []\n", "backend.py": backend}
+    )
+    upstream.git("update-server-info")
+    commit, folder = upstream.git("rev-parse", "HEAD"), upstream.repo / ".git"
+    # The manager locks from the folder, since not every one can fetch from plain files on a web server.
+    manager.world.write({"test_app.py": unittest_for(["leaf", "own"])})
+    with closing(Forge()) as forge:
+        forge.files = {f"/a/own.git/{p.relative_to(folder)}": p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+        url, local = f"{forge.url}/a/own.git", (manager.world.root / "own.git").as_uri()
+        (manager.world.root / "own.git").symlink_to(folder)
+        if name == "pip":
+            files = {"requirements.txt": f"leaf==1.0.0\nown @ git+{url}@{commit}\n"}
+        elif name == "pipenv":
+            manager.project({"leaf": "^1.0.0"})
+            lock = manager.world.on_branch("Pipfile.lock", "main")
+            lock["default"]["own"] = {"git": url, "ref": commit}
+            files = {"Pipfile.lock": lock}
+        else:
+            manifest = f'{PROJECT}dependencies = ["leaf", "own @ git+{local}"]\n[tool.poetry]\npackage-mode = false\n'
+            manifest += f'source = [{{ name = "ours", url = "{manager.url}" }}]\n'
+            manager.project({}, files={"pyproject.toml": manifest})
+            files = {p: manager.text(p, "main").replace(local, url) for p in ("pyproject.toml", manager.lockfile)}
+        manager.world.commit(files | {"test_app.py": unittest_for(["leaf", "own"])})
+        manager.publish("leaf@1.0.1")
+        manager.advise("A", "leaf", "1.0.1")
+        monkeypatch.setenv("CODEGENIE_GIT_FORGES", forge.url)
+        result = manager.world.fix()
+    assert (result.changes, result["proof"]) == ({("leaf", "1.0.0", "1.0.1", "lock")}, "tested"), result.out
+    assert f"{commit}" in manager.text(manager.lockfile)

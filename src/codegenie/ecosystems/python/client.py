@@ -2,11 +2,14 @@
 
 import re
 import shlex
+import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
+from codegenie.ecosystems import gitdeps
 from codegenie.ecosystems.hints import failure_hints
 from codegenie.ecosystems.model import Refused
 from codegenie.ecosystems.project import WorkArea
@@ -15,7 +18,7 @@ from codegenie.ecosystems.python.interpreters import Python
 from codegenie.ecosystems.python.settings import PipSettings, is_remote
 from codegenie.ecosystems.python.source import ParsedProject
 from codegenie.errors import Unavailable
-from codegenie.sandbox.job import Job, Run, View
+from codegenie.sandbox.job import Access, Job, Run, View
 from codegenie.sandbox.network import Address, without_login
 from codegenie.text import nested
 
@@ -56,10 +59,14 @@ class PythonClient:
         self.hosts = {*settings.hosts(), *area.grants.download_hosts}
         self.in_use = settings.places
         """The indexes that the project takes its packages from."""
+        self.served: set[str] = set()
+        """The git repositories that an installer finds a copy of."""
+        self._git = Access()
 
     def open_index(
         self, source: ParsedProject, places: Callable[[str], Sequence[str]], links: Sequence[str] = ()
     ) -> PackageIndex:
+        self._fetch_commits(source)
         roots = [*self.settings.folders(), self.area.checkout, *self.area.grants.readable]
         index = PackageIndex(self.settings, self.hosts, places, links, roots, source)
         self.area.closing.callback(index.close)
@@ -71,10 +78,31 @@ class PythonClient:
                 index.matching(name, "")
         return index
 
+    def _fetch_commits(self, source: ParsedProject) -> None:
+        fetched = []
+        for dependency in (gitdeps.GitDependency(*commit) for commit in source.commits.values()):
+            try:
+                if gitdeps.fetch(dependency, self.area.git_forges):
+                    fetched.append(dependency)
+            except Refused as refusal:  # the installer may have been given a way of its own
+                self.area.say(str(refusal))
+        self.served, self._git = {each.url for each in fetched}, gitdeps.served(fetched, self.area.git_forges)
+
     def allow(self, hosts: Iterable[Address], folder: Path) -> None:
         """Lets later commands download from these hosts and read this folder."""
         self.hosts.update(hosts)
         self.readable.append(folder)
+
+    def use(self, env: Mapping[str, str]) -> None:
+        """Gives later commands these variables."""
+        self.env |= env
+
+    @cached_property
+    def bundle(self) -> Path | None:
+        """The user's certificates, in a place that the sandbox shows."""
+        if not self.settings.authorities:
+            return None
+        return Path(shutil.copyfile(self.settings.authorities, self.tools / "ca.pem"))
 
     def add_program(self, name: str, argv: Sequence[str], *folders: Path) -> None:
         self.readable += folders
@@ -119,10 +147,8 @@ class PythonClient:
         own = {"PIP_CACHE_DIR": "pip", "UV_CACHE_DIR": "uv", "POETRY_CACHE_DIR": "poetry"}
         variables = {name: str((cache or self.cache) / folder) for name, folder in own.items()}
         variables |= {"PIP_RETRIES": "2", "PIP_PROGRESS_BAR": "off", **settings.variables()}
-        if settings.authorities:
-            if not (bundle := self.tools / "ca.pem").exists():
-                bundle.write_bytes(Path(settings.authorities).read_bytes())
-            variables |= dict.fromkeys(("PIP_CERT", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"), str(bundle))
+        if self.bundle:
+            variables |= dict.fromkeys(("PIP_CERT", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"), str(self.bundle))
         variables |= {**self.env, **env}
         netrc.unlink(missing_ok=True)
         if logins:
@@ -141,7 +167,7 @@ class PythonClient:
             outer_proxy=settings.proxy,
             background=background,
         )
-        run = self.area.box.run(self.area.grants.extend(job))
+        run = self.area.box.run(self.area.grants.extend(self._git.extend(job)))
         if not run.ok and not run.denied and (run.unreachable or _OUTAGE.search(run.output)):
             hints = " ".join(failure_hints(self.area.grants, run, self.area.box.isolated))
             raise Unavailable(

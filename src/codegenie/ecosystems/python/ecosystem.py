@@ -1,5 +1,6 @@
 """The record of the PyPI ecosystem and its package managers."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from codegenie.ecosystems.contract import Claimed, Ecosystem, Inventories, LogPatterns, Machine, Manager
@@ -90,10 +91,12 @@ def _machine() -> Machine:
 
 def _open_project(area: "WorkArea", inventory: Inventory) -> "Project":
     from codegenie.ecosystems.python.pip.project import open_project as open_pip
+    from codegenie.ecosystems.python.pipenv.project import open_project as open_pipenv
     from codegenie.ecosystems.python.poetry.project import open_project as open_poetry
     from codegenie.ecosystems.python.uv.project import open_project as open_uv
 
-    return {"pip": open_pip, "poetry": open_poetry, "uv": open_uv}[inventory.manager](area, inventory)
+    openers = {"pip": open_pip, "pipenv": open_pipenv, "poetry": open_poetry, "uv": open_uv}
+    return openers[inventory.manager](area, inventory)
 
 
 def _read_pip(claimed: Claimed) -> Inventories:
@@ -115,7 +118,13 @@ def _read_uv(claimed: Claimed) -> Inventories:
 
 
 def _read_pipenv(claimed: Claimed) -> Inventories:
-    from codegenie.ecosystems.python.pipenv import read
+    from codegenie.ecosystems.python.pipenv.reader import load
+
+    return claimed.each(lambda files, path: load(files, path).inventory())
+
+
+def _read_pdm(claimed: Claimed) -> Inventories:
+    from codegenie.ecosystems.python.pdm import read
 
     return claimed.each(read)
 
@@ -129,6 +138,7 @@ def _read_pylock(claimed: Claimed) -> Inventories:
 _REQUIREMENTS = r"(?:[^/]*[-_.])?requirements[^/]*\.txt|requirements/[^/]+\.txt|requirements(?:-dev)?\.(?:lock|pip)"
 _SETUP = ("setup.py", "setup.cfg")
 _NO_OVERRIDES = frozenset(Method) - {Method.OVERRIDE}
+_fixed = partial(Manager, open_project=_open_project, follows=True, looks_for=(".txt",))
 
 PYTHON = Ecosystem(
     name="PyPI",
@@ -143,10 +153,12 @@ PYTHON = Ecosystem(
     runtime_advice="name a later Python in .python-version",
     project_files=("pyproject.toml", "setup.py"),
     managers=(
-        Manager("pip", _REQUIREMENTS, _read_pip, _NO_OVERRIDES, _open_project, told_its_files=True, looks_for=_SETUP),
-        Manager("poetry", r"poetry\.lock", _read_poetry, _NO_OVERRIDES, _open_project),
-        Manager("uv", r"uv\.lock", _read_uv, frozenset(Method), _open_project),
-        Manager("pipenv", r"Pipfile\.lock", _read_pipenv),
+        _fixed("poetry", r"poetry\.lock", _read_poetry, _NO_OVERRIDES),
+        _fixed("uv", r"uv\.lock", _read_uv, frozenset(Method)),
+        _fixed("pipenv", r"Pipfile\.lock", _read_pipenv, _NO_OVERRIDES),
+        # It comes after those whose exports it must leave to them.
+        _fixed("pip", _REQUIREMENTS, _read_pip, _NO_OVERRIDES, told_its_files=True, looks_for=_SETUP),
+        Manager("pdm", r"pdm\.lock", _read_pdm),
         Manager("pylock", r"pylock(?:\.[^./]+)?\.toml", _read_pylock),
     ),
     manifests=("pyproject.toml", *_SETUP, "Pipfile", "requirements.in", "constraints.txt"),

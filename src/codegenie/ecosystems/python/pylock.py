@@ -35,7 +35,7 @@ def read(files: Files, path: str) -> Inventory:
         raise documents.unknown_version(path, version or None, "1")
     entries = list(map(_entry, documents.shaped(path, document.value, _Lock).packages))
     # If it lies beside the lockfile that it was exported from, that lockfile covers the manifest.
-    exported = any(posixpath.join(folder, name) in files.paths for name in ("uv.lock", "poetry.lock"))
+    exported = any(posixpath.join(folder, name) in files.paths for name in ("uv.lock", "poetry.lock", "pdm.lock"))
     manifests = [] if exported else [posixpath.join(folder, pyproject.PYPROJECT)]
     problems: list[Unchecked] = []
     # A lockfile with a name, such as pylock.docs.toml, may lock only a part of the project.

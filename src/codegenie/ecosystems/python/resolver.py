@@ -1,5 +1,6 @@
 """What the resolvers of Python's managers share: editing ranges, and moving neighbours as little as resolves."""
 
+import re
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,8 +11,8 @@ from typing import Generic, TypeVar
 from msgspec import structs
 
 from codegenie.ecosystems.model import Bump, Edge, Edit, Inventory, Pin
-from codegenie.ecosystems.project import Follow, Tree, WorkArea
-from codegenie.ecosystems.python import needs, pep440
+from codegenie.ecosystems.project import Follow, Mend, Tree, WorkArea
+from codegenie.ecosystems.python import exports, needs, pep440
 from codegenie.ecosystems.python.client import PythonClient
 from codegenie.ecosystems.python.index import PackageIndex
 from codegenie.ecosystems.python.source import PINNED, LockedPackage, ParsedProject
@@ -26,6 +27,7 @@ Moves = dict[Pin, str]
 """The new version of each locked package that moves. One that is new to the project has an empty old version."""
 
 _MOST_ROUNDS = 50
+_OUT_OF_STEP = re.compile(r"`--locked`|changed significantly|not consistent with|doesn't match any versions")
 
 
 @dataclass
@@ -60,7 +62,33 @@ class PythonResolver(ABC, Generic[Parsed]):
         edited = self.load(files)
         moves = {bump.old: bump.choices[0] for bump in bumps if bump.choices and bump.old in tree.inventory.copies}
         draft = self._move_neighbours(edited, moves, follow)
-        return self._tree(files | self.relock(edited, moves, tree.inventory, draft, background))
+        return self._tree(self._relocked(files, edited, moves, tree.inventory, draft, background))
+
+    def mend(self, complaint: str, follow: Follow) -> Mend | None:
+        """Brings the lockfile in step with the manifests. What they rule out takes the smallest step."""
+        if complaint and not _OUT_OF_STEP.search(complaint):
+            return None
+        before, original = self.described(self.source), self.original_files
+        own = [edge for edge in before.edges if edge.where[-1:] != (PINNED,) and (edge.where or edge.child)]
+        moves = self._unmet(before, [edge for edge in own if edge.child or edge.kind != "peer"], follow)
+        draft = self._move_neighbours(self.source, moves, follow)
+        files = self._relocked(original, self.source, moves, before, draft, background=False)
+        changed = {name: data for name, data in files.items() if data != original[name]}
+        return Mend(changed) if changed else None
+
+    def _relocked(
+        self,
+        files: dict[str, bytes],
+        edited: Parsed,
+        moves: Moves,
+        before: Inventory,
+        draft: Inventory,
+        background: bool,
+    ) -> dict[str, bytes]:
+        files = files | self.relock(edited, moves, before, draft, background)
+        if edited.exports:
+            files |= exports.moved(edited, self.load(files), self.index.describe, self.index.digests)
+        return files
 
     def reread(self, tree: Tree) -> Inventory:
         return self.load(tree.files).inventory()
@@ -99,23 +127,29 @@ class PythonResolver(ABC, Generic[Parsed]):
             self.index.needs.prefetch(Pin(old.name, version) for old, version in moves.items())
             draft = replace(edited, entries=list(_moved(edited.entries, moves))).inventory(self.index.describe)
             origins = {str(Pin(old.name, version)): old for old, version in moves.items()}
-            more: Moves = {}
-            for edge in draft.edges:
-                child = draft.child_of(edge)
-                if edge.parent not in origins or (child is None and not self.adds(edge)):
-                    continue
-                if child is None or (child.source == "registry" and not pep440.accepts(edge.spec, child.version)):
-                    asking = [e for e in draft.edges_in[edge.child] if e.slot == edge.slot]
-                    spec = pep440.both(*(e.spec for e in asking if e.where[-1:] != (PINNED,)))
-                    version = follow(edge.slot, spec, child.version if child else None, edge.parent in draft.production)
-                    if version and child:
-                        version = self.index.same_build(child.pin, version)
-                    if version:
-                        more[origins.get(child.location, child.pin) if child else Pin(edge.slot, "")] = version
+            unmet = self._unmet(draft, [edge for edge in draft.edges if edge.parent in origins], follow)
+            more = {origins.get(str(pin), pin): version for pin, version in unmet.items()}
             if more.items() <= moves.items():
                 break
             moves |= more
         return draft
+
+    def _unmet(self, graph: Inventory, edges: Sequence[Edge], follow: Follow) -> Moves:
+        """The moves that meet these edges."""
+        moves: Moves = {}
+        for edge in edges:
+            child = graph.child_of(edge)
+            if child is None and not self.adds(edge):
+                continue
+            if child is None or (child.source == "registry" and not pep440.accepts(edge.spec, child.version)):
+                asking = [e for e in graph.edges_in[edge.child] if e.slot == edge.slot]
+                spec = pep440.both(*(e.spec for e in asking if e.where[-1:] != (PINNED,)))
+                version = follow(edge.slot, spec, child.version if child else None, edge.parent in graph.production)
+                if version and child:
+                    version = self.index.same_build(child.pin, version)
+                if version:
+                    moves[child.pin if child else Pin(edge.slot, "")] = version
+        return moves
 
     def adds(self, edge: Edge) -> bool:
         """Whether a dependency that is not locked yet should be."""
@@ -153,6 +187,9 @@ class LockingResolver(PythonResolver[Parsed]):
     def scratch(self, edited: Parsed) -> Iterator[View]:
         with self.area.box.view() as view:
             shutil.copytree(self._template, view.tree, symlinks=True, dirs_exist_ok=True)
+            for name in edited.manifests:  # another project may have changed one
+                if name in self.area.files.paths and (data := self.area.files.read(name)):
+                    self.area.write(view.tree, name, data)
             for file in edited.documents:
                 self.area.write(view.tree, file.name, file.readable.encode())
             yield view

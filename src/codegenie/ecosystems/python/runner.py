@@ -83,7 +83,8 @@ class PythonRunner(Runner):
         if folders is not None and self._lacks_itself() and not any(re.fullmatch(r"\./?(\[.*)?", p) for p in places):
             extras = sorted(filter(re.compile(r"[\w-]+").fullmatch, self.wanted.extras))
             places.insert(0, f".[{','.join(extras)}]" if extras else ".")
-        wishes = [(("-e", place), ("--no-deps", "-e", place)) for place in places]
+        targets = [(place,) if place.startswith("git+") else ("-e", place) for place in places]
+        wishes = [(target, ("--no-deps", *target)) for target in targets]
         pins = {pin.name: pin.version for pin, copies in tree.inventory.copies.items() if not copies[0].unpinned}
         pins = {name: version for name, version in pins.items() if len(tree.inventory.versions[name]) == 1}
         asked = [*more, *self.wanted.packages]

@@ -3,9 +3,9 @@
 import posixpath
 import re
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from msgspec import structs
 
@@ -16,6 +16,9 @@ from codegenie.ecosystems.python.needs import Need, ranges
 from codegenie.errors import BadInput
 from codegenie.repo.files import Files, Unchecked
 from codegenie.text.textfile import TextFile
+
+if TYPE_CHECKING:
+    from codegenie.ecosystems.python.pip.lines import Requirements
 
 Describe = Callable[[Pin], Sequence[Need] | None]
 """What the index says that a release needs, or None if that is not known."""
@@ -51,6 +54,11 @@ class LockedPackage(NamedTuple):
         return f"{self.pin} {self.origin}" if self.source == "other" else str(self.pin)
 
 
+class GitCommit(NamedTuple):
+    url: str
+    commit: str
+
+
 class Use(NamedTuple):
     """Where a package is installed, and with which extras."""
 
@@ -75,6 +83,10 @@ class ParsedProject:
     advice: str = ""  # what to tell the user of a manifest that the lockfile does not meet
     roots: Sequence[str] = ()  # the files to install, where a project has several
     project: Document | None = None  # its pyproject.toml, for a manager that needs one
+    exports: "Sequence[Requirements]" = ()  # the requirements files that repeat the lockfile
+    commits: Mapping[str, GitCommit] = field(
+        default_factory=dict
+    )  # of what comes from git, by its name or else its URL
 
     def require_project(self) -> Document:
         if self.project is None:

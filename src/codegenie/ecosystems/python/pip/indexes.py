@@ -34,14 +34,18 @@ def options(parsed: Mapping[str, Requirements], root: Path, env: Mapping[str, st
     for path, file in parsed.items():
         for name in _OPTIONS:
             for written in file.options(name):
-                value = _VARIABLE.sub(lambda variable: _filled(env.get(variable[1])) or variable[0], written)
+                value = filled(written, env)
                 if name != "--no-index" and not is_remote(value) and not value.startswith("file:"):
                     value = str(root / posixpath.dirname(path) / value)
                 found.append(IndexOption(path, name, value))
     return found
 
 
-def _filled(value: str | None) -> str | None:
+def filled(text: str, env: Mapping[str, str]) -> str:
+    return _VARIABLE.sub(lambda variable: _noted(env.get(variable[1])) or variable[0], text)
+
+
+def _noted(value: str | None) -> str | None:
     """Passes on a variable's value, noting a likely token as a secret. Some indexes take one as a folder of the URL."""
     if value and re.fullmatch(r"(?=.*[\dA-Z])[\w=+-]{8,}", value):
         remember_secret(value)

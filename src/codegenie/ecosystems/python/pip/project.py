@@ -147,4 +147,4 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
     resolver = PipResolver(area, client, index, source, load)
     in_use = {"PIP_INDEX_URL": "".join(places.indexes[:1]), "PIP_EXTRA_INDEX_URL": " ".join(places.indexes[1:])}
     runner = PipRunner(area, client, index, source, resolver.load, indexes=in_use)
-    return Project(index, resolver, runner, python.version)
+    return Project(index, resolver, runner, python.version, mend=resolver.mend)

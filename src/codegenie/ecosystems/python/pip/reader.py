@@ -14,10 +14,11 @@ from codegenie.ecosystems.python.pip import manifests
 from codegenie.ecosystems.python.pip.layout import Included, inputs_of, is_dev, project_folder, projects
 from codegenie.ecosystems.python.pip.lines import Line, Requirements
 from codegenie.ecosystems.python.pip.source import ParsedPip
-from codegenie.ecosystems.python.source import LockedPackage, elsewhere, locked
+from codegenie.ecosystems.python.source import GitCommit, LockedPackage, elsewhere, locked
 from codegenie.repo.files import Files, Unchecked
 
 _LOCAL_FOLDER = re.compile(r"(file:|\.|/|[\w.-]+/)(?!.*\.(whl|zip|tar|gz|bz2|xz|tgz)\b).*")
+_COMMIT = re.compile(r"git\+(\S+)@([0-9a-f]{40})\b")
 
 
 def read(claimed: Claimed) -> Inventories:
@@ -70,6 +71,8 @@ def load(files: Files, roots: Sequence[str], cache: dict[str, Requirements], fol
     production_first = sorted(included.required, key=lambda path: (path not in shipped, path))
     main = [path for path in included.parsed if path in shipped and path in included.required]
     asking = [need.where[0] for need in sorted(declared.needs, key=lambda need: need.kind != "prod")]
+    origins = [(line.need and line.need.url) or line.value for file in parsed.values() for line in file.lines]
+    origins += [need.url for need in declared.needs if need.url]
     numbers |= declared.lines()
     return ParsedPip(
         "pip",
@@ -86,6 +89,7 @@ def load(files: Files, roots: Sequence[str], cache: dict[str, Requirements], fol
         roots=list(roots),
         reaches={path: set(Included(files, [path], cache).parsed) for path in production_first},
         parsed=parsed,
+        commits={found[0]: GitCommit(*found.groups()) for text in origins if (found := _COMMIT.match(text))},
         own_extras=declared.own_extras,
         inputs=frozenset(input_files),
         not_from_an_index=frozenset({declared.name, *direct, *(need.name for need in asked if need.url)}),

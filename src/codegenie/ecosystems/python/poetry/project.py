@@ -7,10 +7,11 @@ fits, and fetches its files and dependencies afresh. So it is given a lockfile w
 import json
 import re
 from dataclasses import dataclass
+from importlib import resources
 
 from codegenie.ecosystems.model import Inventory, Pin
 from codegenie.ecosystems.project import Project, Tree, WorkArea
-from codegenie.ecosystems.python import interpreters, pep440, pep503, pyproject, tools, venv, wanted
+from codegenie.ecosystems.python import interpreters, mirrors, pep440, pep503, pyproject, tools, venv, wanted
 from codegenie.ecosystems.python.client import VENV, PythonClient, login_prefixes
 from codegenie.ecosystems.python.interpreters import Python
 from codegenie.ecosystems.python.poetry import reader
@@ -26,21 +27,12 @@ from codegenie.text import nested
 # The releases that write each version of the lockfile.
 _WRITERS = {"1.0": "==1.2.*", "1.1": "==1.2.*", "2.0": ">=1.3,<2", "2.1": ">=2"}
 
-# Poetry has no switch that keeps it from building, so the two places where it builds are taken away.
-_LAUNCHER = """
-import sys
-sys.path.insert(0, sys.argv.pop(1))
-if sys.argv[1] == "--no-build":
-    del sys.argv[1]
-    import poetry.inspection.info, poetry.installation.chef
-    del poetry.inspection.info.get_pep517_metadata, poetry.installation.chef.Chef._prepare
-from poetry.console.application import main
-sys.exit(main())
-"""
 _FLAGS = ("--no-interaction", "--no-ansi", "--no-plugins")
 _ENV = {
     "POETRY_KEYRING_ENABLED": "false",
     "PYTHON_KEYRING_BACKEND": "keyring.backends.null.Keyring",
+    "POETRY_SYSTEM_GIT_CLIENT": "true",  # its own client would not find our copy of a git dependency
+    "POETRY_EXPERIMENTAL_SYSTEM_GIT_CLIENT": "true",
     "POETRY_VIRTUALENVS_CREATE": "true",
     "POETRY_VIRTUALENVS_IN_PROJECT": "true",
 }
@@ -103,6 +95,10 @@ class PoetryRunner(LockingRunner):
         self.area.check_out(tree.files)
         with self.area.box.view(self.area.checkout) as view:
             self.venv.renew(view)
+            # Before 1.4 Poetry builds with pip, which it tells to ignore its variables.
+            options = {"index-url": self.client.env["CODEGENIE_INDEX"], "cert": self.client.bundle or ""}
+            lines = [f"{name} = {value}\n" for name, value in options.items() if value]
+            self.venv.write(self.client.venv / "pip.conf", "".join(["[global]\n", *lines]))
             run = self.complete(view, tree, self.install_most(attempt))
         return " ".join(["poetry install", *self.choices[0]]), run
 
@@ -117,19 +113,29 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
     header = _HEADER.match(source.documents[0].text.replace("\r\n", "\n"))
     preferred = [pep440.both(writers, f"=={header[1]}")] if header else []
     version, folder = tools.provide(client, "poetry", [*preferred, writers], Python.own())
-    client.add_program("poetry", [str(Python.own().program), "-I", "-S", "-c", _LAUNCHER, str(folder)], folder)
+    launcher = resources.files(__package__).joinpath("launcher.py").read_text()
+    client.add_program("poetry", [str(Python.own().program), "-I", "-S", "-c", launcher, str(folder)], folder)
     general = [s for s in sources if s.get("priority") != "explicit"]
     primary = any(s.get("priority", "primary") in ("primary", "default") and not s.get("secondary") for s in general)
     everywhere = [nested.text(s, "url") or client.settings.public for s in general]
     if not primary:
         everywhere.append(client.settings.public)
-    origins = {e.name: [e.origin or client.settings.public] for e in source.entries if e.source == "registry"}
-    index = client.open_index(source, lambda name: origins.get(name, everywhere))
+    public = client.settings.public
+    locked = {entry.pin: entry.origin or public for entry in source.entries if entry.source == "registry"}
+    # The default source needs a stand-in even if nothing is locked to it, since Poetry may look there too.
+    stand_ins = mirrors.stand_ins(client, source, locked | {Pin("", ""): public})
+    client.use({"CODEGENIE_INDEX": stand_ins.get(public, public), "CODEGENIE_STAND_INS": json.dumps(stand_ins)})
+    origins = {pin.name: [url] for pin, url in locked.items()}
+
+    def places(name: str) -> list[str]:
+        return list(dict.fromkeys(stand_ins.get(url.rstrip("/"), url) for url in origins.get(name, everywhere)))
+
+    index = client.open_index(source, places)
     resolver = PoetryResolver(area, client, index, source, lambda files: reader.load(files, inventory.file), version)
     runner = PoetryRunner(
         area, client, index, source, _choices(source, wanted.read(area.files, source.folder, area.installs))
     )
-    return Project(index, resolver, runner, python.version, pyproject.published(source.project))
+    return Project(index, resolver, runner, python.version, pyproject.published(source.project), mend=resolver.mend)
 
 
 def _choices(source: ParsedPoetry, asked: Wanted) -> list[list[str]]:

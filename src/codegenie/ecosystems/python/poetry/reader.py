@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 
 from codegenie.ecosystems import documents
-from codegenie.ecosystems.python import pyproject
-from codegenie.ecosystems.python.source import LockedPackage, ParsedProject, local_folder, locked, toml_lines
+from codegenie.ecosystems.python import exports, pyproject
+from codegenie.ecosystems.python.source import GitCommit, LockedPackage, ParsedProject, local_folder, locked, toml_lines
 from codegenie.repo.files import Files, Unchecked
 from codegenie.text import nested, tomltext
 
@@ -55,12 +55,22 @@ def load(files: Files, path: str) -> ParsedPoetry:
     linked = [posixpath.join(folder, entry.origin) for entry in entries if entry.source == "local"]
     covered = pyproject.locked_with(folder, project)
     covered += [manifest for at in linked for manifest in pyproject.locked_with(at, None)]
-    return ParsedPoetry(
+    manifests = [project] if project else []
+    for number, entry in enumerate(entries):  # the lockfile only repeats the ranges of a linked folder
+        if entry.source == "local" and (own := pyproject.load(files, posixpath.join(folder, entry.origin), problems)):
+            manifests.append(own)
+            locked_names = {need.name for need in entry.needs or ()}
+            ranges = [*pyproject.standard_needs(own), *pyproject.poetry_needs(own)]
+            ranges = [need for need in ranges if need.kind == "prod" and need.name in locked_names]
+            rest = [need for need in entry.needs or () if all(need.name != each.name for each in ranges)]
+            entries[number] = entry._replace(needs=ranges + rest)
+    from_git = {package.name: package.source for package in lock.package if package.source.get("type") == "git"}
+    source = ParsedPoetry(
         "poetry",
         path,
         folder,
         [LockedPackage(pyproject.name(project), "", "local", needs=asked), *entries],
-        [document.file, *([project.file] if project else [])],
+        [document.file, *(manifest.file for manifest in manifests)],
         lambda: toml_lines(document.file),
         problems,
         manifests=covered,
@@ -68,7 +78,11 @@ def load(files: Files, path: str) -> ParsedPoetry:
         advice="run `poetry lock` to bring them in step",
         lock_version=lock.metadata.lock_version,
         project=project,
+        commits={
+            n: GitCommit(nested.text(s, "url"), nested.text(s, "resolved_reference")) for n, s in from_git.items()
+        },
     )
+    return exports.attached(files, source)
 
 
 def _entry(package: _Package) -> LockedPackage:

@@ -3,22 +3,23 @@
 import os
 import posixpath
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from codegenie.ecosystems import documents
 from codegenie.ecosystems.model import Edge, Edit, Inventory, Pin, Refused
 from codegenie.ecosystems.project import AgeLimit, Project, Tree, WorkArea
-from codegenie.ecosystems.python import interpreters, pep440, pep503, pyproject, tools, wanted
+from codegenie.ecosystems.python import interpreters, mirrors, pep440, pep503, pyproject, tools, wanted
 from codegenie.ecosystems.python.client import PythonClient, login_prefixes
 from codegenie.ecosystems.python.interpreters import Python
 from codegenie.ecosystems.python.resolver import LockingResolver, Moves
 from codegenie.ecosystems.python.runner import LockingRunner
 from codegenie.ecosystems.python.settings import PipSettings, folder_of, is_remote, uv_indexes
-from codegenie.ecosystems.python.source import LockedPackage
+from codegenie.ecosystems.python.source import LockedPackage, ParsedProject
 from codegenie.ecosystems.python.uv import reader
+from codegenie.ecosystems.python.uv.mirror import Mirror
 from codegenie.ecosystems.python.uv.reader import ParsedUv
 from codegenie.ecosystems.python.wanted import FOR_TESTS, Wanted
 from codegenie.ecosystems.web import parse_time
@@ -27,11 +28,17 @@ from codegenie.sandbox.job import Run
 from codegenie.sandbox.network import without_login
 from codegenie.text import nested, tomltext
 from codegenie.text.jsontext import Object
-from codegenie.text.textfile import decode
+from codegenie.text.textfile import TextFile, decode
 
 # The releases that write each revision of the lockfile.
 _WRITERS = {0: ">=0.5,<0.6", 1: ">=0.6,<0.6.15", 2: ">=0.6.15,<0.8.4", 3: ">=0.8.4,<0.12.21"}
-_ENV = {"UV_PYTHON_DOWNLOADS": "never", "UV_LINK_MODE": "copy", "UV_NO_PROGRESS": "1", "UV_NATIVE_TLS": "1"}
+_ENV = {
+    "UV_NO_GITHUB_FAST_PATH": "1",
+    "UV_PYTHON_DOWNLOADS": "never",
+    "UV_LINK_MODE": "copy",
+    "UV_NO_PROGRESS": "1",
+    "UV_NATIVE_TLS": "1",
+}
 _OPTIONS = {
     "exclude-newer": "UV_EXCLUDE_NEWER",
     "resolution-mode": "UV_RESOLUTION",
@@ -81,9 +88,30 @@ def _respelled(text: str, spellings: Mapping[str, str]) -> str:
     return re.sub(r'(?<=\bregistry = ")[^"\n]*', lambda found: spellings.get(found[0], found[0]), text)
 
 
+def _for_copy(
+    area: WorkArea,
+    source: ParsedProject,
+    texts: Sequence[TextFile],
+    folders: FolderIndexes,
+    mirror: Mirror | None,
+    tree: Path,
+) -> dict[str, bytes]:
+    """The lockfile and settings, with indexes that uv can reach from the copy of the repository at `tree`."""
+    found = {file.name: file.readable for file in texts if file.name.endswith((".toml", ".lock"))}
+    found[source.file] = folders.for_copy(found[source.file], tree)
+    if mirror:
+        if own := documents.text(area.files, posixpath.join(source.folder, "uv.toml")):
+            found[own.name] = own.readable
+        found = {
+            n: mirror.for_copy(text) if n == source.file else mirror.in_settings(text) for n, text in found.items()
+        }
+    return {name: text.encode() for name, text in found.items()}
+
+
 @dataclass
 class UvResolver(LockingResolver[ParsedUv]):
     folders: FolderIndexes
+    mirror: Mirror | None
 
     def relock(
         self, edited: ParsedUv, moves: Moves, before: Inventory, draft: Inventory, background: bool
@@ -97,10 +125,14 @@ class UvResolver(LockingResolver[ParsedUv]):
                 asked.append(f"{pinned}; {entry.marker}" if entry.marker else pinned)
         argv = ["uv", "lock", *(f"--upgrade-package={requirement}" for requirement in asked)]
         with self.scratch(edited) as view:
-            draft_text = self.folders.for_copy(edited.documents[0].readable, view.tree)
-            self.area.write(view.tree, self.source.file, draft_text.encode())
+            for name, data in _for_copy(
+                self.area, edited, edited.documents, self.folders, self.mirror, view.tree
+            ).items():
+                self.area.write(view.tree, name, data)
             run = self.client.download(view, argv, [*argv, "--no-build"], enough=True, background=background)
             text = self.folders.from_copy(self.area.relocked(view, self.source.file, run).text, view.tree)
+            if self.mirror:
+                text = self.mirror.from_copy(text.replace("\r\n", "\n"), edited.documents[0].readable)
             files = {self.source.file: self.source.documents[0].in_own_form(text)}
         after = self.load(files)
         if after.lock.revision != edited.lock.revision:
@@ -135,20 +167,22 @@ def from_another_index(before: Iterable[LockedPackage], after: Iterable[LockedPa
 @dataclass
 class UvRunner(LockingRunner):
     folders: FolderIndexes
+    mirror: Mirror | None
 
     def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
         def attempt(choice: list[str]) -> Run:
             argv = ["uv", "sync", "--locked", *choice]
             return self.client.download(view, argv, [*argv, "--no-build", "--no-install-workspace"])
 
-        self.area.check_out(tree.files)
-        if self.folders.outside:
-            text = decode(self.source.file, tree.files[self.source.file]).readable
-            self.area.check_out({self.source.file: self.folders.for_copy(text, self.area.checkout).encode()})
+        texts = [decode(name, data) for name, data in tree.files.items()]
+        changed = _for_copy(self.area, self.source, texts, self.folders, self.mirror, self.area.checkout)
+        self.area.check_out({**tree.files, **changed})
         if fresh or self.client.settings.has_logins:
             self.venv.clear()
         with self.area.box.view(self.area.checkout) as view:
             run = self.complete(view, tree, self.install_most(attempt))
+        if self.mirror:
+            self.area.check_out({name: tree.files.get(name) or self.area.files.read(name) or b"" for name in changed})
         return " ".join(["uv sync --locked", *self.choices[0]]), run
 
 
@@ -170,17 +204,30 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
     program = next(path for path in (folder / "bin/uv", folder / "uv") if path.is_file())
     client.add_program("uv", [str(program)], program)
 
+    pins = {entry.pin: entry.origin for entry in source.entries if entry.source == "registry"}
+    stand_ins = mirrors.stand_ins(client, source, pins)
+    # In the copy, the packages of two indexes with one stand-in could not be told apart.
+    mirrored = Counter(url for url in pins.values() if url in stand_ins).most_common(1)
+    stand_ins = {url: stand_ins[url] for url, _ in mirrored if stand_ins[url].rstrip("/") not in pins.values()}
+
     def places(name: str) -> list[str]:
         found = [origins[name]] if name in origins else dict.fromkeys(origins.values())
-        return [str(folders.paths.get(origin, origin)) for origin in found]
+        return [stand_ins.get(origin) or str(folders.paths.get(origin, origin)) for origin in found]
 
     index = client.open_index(source, places)
+    mirror = next((Mirror(url, own, index) for url, own in stand_ins.items()), None)
+    if mirror:
+        client.use({name: mirror.in_settings(value) for name, value in env.items()})
     choices = _choices(source, wanted.read(area.files, source.folder, area.installs))
-    runner = UvRunner(area, client, index, source, choices, folders)
-    resolver = UvResolver(area, client, index, source, lambda files: reader.load(files, inventory.file), folders)
+    runner = UvRunner(area, client, index, source, choices, folders, mirror)
+    resolver = UvResolver(
+        area, client, index, source, lambda files: reader.load(files, inventory.file), folders, mirror
+    )
     newest = parse_time(source.lock.options.get("exclude-newer"))
     limits = [AgeLimit(newest, f"exclude-newer in {source.file}")] if newest else []
-    return Project(index, resolver, runner, python.version, pyproject.published(source.project), limits)
+    return Project(
+        index, resolver, runner, python.version, pyproject.published(source.project), limits, mend=resolver.mend
+    )
 
 
 def _choices(source: ParsedUv, asked: Wanted) -> list[list[str]]:

@@ -1,6 +1,7 @@
 """Reads a uv project and its workspace's members."""
 
 import posixpath
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,9 +10,9 @@ import msgspec
 
 from codegenie.ecosystems import documents
 from codegenie.ecosystems.documents import Document
-from codegenie.ecosystems.python import pep503, pyproject
+from codegenie.ecosystems.python import exports, pep503, pyproject
 from codegenie.ecosystems.python.needs import Kind, Need
-from codegenie.ecosystems.python.source import LockedPackage, ParsedProject, local_folder, locked, toml_lines
+from codegenie.ecosystems.python.source import GitCommit, LockedPackage, ParsedProject, local_folder, locked, toml_lines
 from codegenie.repo.files import Files, Unchecked
 from codegenie.text import nested, tomltext
 
@@ -74,7 +75,8 @@ def load(files: Files, path: str) -> ParsedUv:
                 needs=[n for n in own if n.name in names or n._replace(python=lock.requires_python).machines()]
             )
     root = projects.get("")
-    return ParsedUv(
+    from_git = {package.name: package.source["git"] for package in lock.package if "git" in package.source}
+    source = ParsedUv(
         "uv",
         path,
         folder,
@@ -88,7 +90,9 @@ def load(files: Files, path: str) -> ParsedUv:
         advice="run `uv lock` to bring them in step",
         lock=lock,
         project=root,
+        commits={name: GitCommit(re.split("[?#]", url)[0], url.rpartition("#")[2]) for name, url in from_git.items()},
     )
+    return exports.attached(files, source)
 
 
 def _members(lock: Document, entries: dict[str, LockedPackage]) -> list[str]:

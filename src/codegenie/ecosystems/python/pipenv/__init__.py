@@ -1,0 +1,1 @@
+"""Pipenv: Pipfile.lock, version 6."""
