@@ -1,0 +1,72 @@
+"""What one run of a project's tests showed, test by test."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from codegenie.ecosystems.model import Pin
+from codegenie.sandbox.job import Run
+
+Outcome = Literal["passed", "failed", "skipped"]
+
+
+class CaseId(NamedTuple):
+    file: str  # from the top of the checkout; empty if the runner does not say
+    name: str
+    repeat: int = 0  # how many earlier tests of the file have this name
+
+    def __str__(self) -> str:
+        return f"{self.file}: {self.name}" if self.file else self.name
+
+
+class Case(NamedTuple):
+    id: CaseId
+    outcome: Outcome
+    message: str = ""
+
+
+class CaseResults(msgspec.Struct, frozen=True):
+    cases: list[Case]
+    unloaded: dict[str, str] = {}  # the test files that did not load, each with its error
+
+    @classmethod
+    def of(cls, reported: Iterable[tuple[str, str, Outcome, str]], unloaded: dict[str, str]) -> "CaseResults | None":
+        """From each test's file, name, outcome and message. None if there is nothing to tell."""
+        seen: Counter[tuple[str, str]] = Counter()
+        cases = []
+        for file, name, outcome, message in reported:
+            cases.append(Case(CaseId(file, name, seen[file, name]), outcome, message))
+            seen[file, name] += 1
+        return cls(cases, unloaded) if cases or unloaded else None
+
+    @property
+    def files(self) -> set[str]:
+        return {case.id.file for case in self.cases} | self.unloaded.keys()
+
+    def having(self, outcome: Outcome) -> set[CaseId]:
+        return {case.id for case in self.cases if case.outcome == outcome}
+
+
+@dataclass(frozen=True)
+class Watch:
+    """How a run of the tests is to differ from the project's own."""
+
+    skip_files: Collection[str] = ()  # test files to pass over, where the runner allows it
+    only_files: Collection[str] = ()  # the rest, for a runner that takes the files to run
+    source_throws: bool = False  # the project's code, apart from its tests and settings, throws when it is loaded
+    packages_throw: Collection[Pin] = ()  # and so do these, once the project's own files are running
+
+
+@dataclass(frozen=True)
+class Observed:
+    """One run of a test command."""
+
+    run: Run
+    results: CaseResults | None  # None if only the exit code is known
+    loaded: frozenset[Pin] | None  # the packages that it loaded; None if no process could be watched
+    folders: frozenset[str] = frozenset()  # where its processes started, from the top of the checkout
+    loaded_source: bool = False
+    threw: bool = False  # something that `Watch` made throw was loaded
