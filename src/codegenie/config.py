@@ -34,6 +34,7 @@ class FixSettings(_Table, frozen=True):
     cooldown_days: Annotated[float, msgspec.Meta(ge=0, le=36500)] = 3
     max_method: Literal["lock", "range", "parent", "override", "major"] = "major"
     allow_unexercised: bool = False
+    require_tests: bool = False  # a change that cannot be tested gets no branch
     engines: Literal["strict", "majors", "ignore"] = "majors"
     model: str | None = None  # repairs breaking upgrades
 

@@ -3,8 +3,8 @@ from math import ceil, log2
 from hypothesis import given
 from hypothesis import strategies as st
 
-from codegenie.proof.gates import Failure
 from codegenie.proof.search import search
+from codegenie.proof.trial import Failure
 
 
 class Puzzle:

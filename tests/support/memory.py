@@ -22,6 +22,7 @@ from codegenie.ecosystems.javascript.registry import NpmRegistry
 from codegenie.ecosystems.javascript.settings import NpmSettings
 from codegenie.ecosystems.model import Pin, Refused
 from codegenie.ecosystems.project import Bundling, Installed, Project
+from codegenie.ecosystems.results import CaseResults, Observed
 from codegenie.sandbox.job import Run
 from tests.support.world import World, run_here
 
@@ -93,13 +94,17 @@ class MemoryRunner:
         pins = {place: package.pin for place, package in inventory.packages.items() if place}
         return Installed(pins, {place: place for place in pins})
 
-    def test_command(self):
-        return "node test.js"
+    def test_commands(self):
+        return ["node test.js"]
 
-    def run_tests(self, view, command, installed):
+    def workspace_tests(self):
+        return {}
+
+    def run_tests(self, view, command, installed, watch):
         loaded = set()
-        error = self._load("", loaded)
-        return Run(1 if error else 0, error or "", 0), frozenset(installed.pins[place] for place in loaded - {""})
+        error = self._load("", loaded) or ""
+        results = CaseResults.of([("test.js", "loads", "failed" if error else "passed", error)], {}, isolated=True)
+        return Observed(Run(1 if error else 0, error, 0), results, frozenset(installed.pins[p] for p in loaded - {""}))
 
     def load_failures(self, view, locations, installed):
         return {place: error for place in locations if (error := self._load(place, set()))}
@@ -120,8 +125,8 @@ class MemoryRunner:
     def scripts_command(self, installed):
         return None
 
-    def build_command(self, test_command):
-        return None
+    def build_commands(self, test_command):
+        return []
 
     def bundling(self):
         return Bundling()
@@ -129,7 +134,7 @@ class MemoryRunner:
     def hints(self, run):
         return []
 
-    def notes(self, own_tests, overridden):
+    def notes(self, overridden):
         return []
 
 

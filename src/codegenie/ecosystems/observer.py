@@ -19,7 +19,7 @@ import msgspec
 from codegenie.ecosystems import junit, tap
 from codegenie.ecosystems.model import Pin
 from codegenie.ecosystems.project import WorkArea
-from codegenie.ecosystems.results import CaseResults, Observed, Outcome, Watch
+from codegenie.ecosystems.results import CaseResults, Observed, Outcome, Reported, Watch
 from codegenie.sandbox.job import Run
 from codegenie.sandbox.scratch import read_left_behind, remove
 from codegenie.secrets.redact import redact, redact_values
@@ -45,6 +45,7 @@ class _Event(NamedTuple):
         "package",  # `file` is a file or folder of a package whose code was loaded
         "source",  # some of the project's own code was loaded
         "threw",
+        "shared",  # a runner loads several test files into one process
         "file",  # a test file is to be run
         "loaded",
         "unloaded",
@@ -60,8 +61,11 @@ class _Event(NamedTuple):
 
 
 class Observer:
-    def __init__(self, area: WorkArea, unsearched: tuple[str, ...]) -> None:
-        """`unsearched` are the names of the folders that hold packages, and so no test reports."""
+    def __init__(
+        self, area: WorkArea, unsearched: tuple[str, ...], read_log: Callable[[str], list[Reported]] = lambda log: []
+    ) -> None:
+        """`unsearched` names the folders that hold packages. `read_log` is for a runner that no hook can reach."""
+        self._read_log = read_log
         self._area, self._unsearched = area, (".git", *unsearched)
         self._top = area.checkout.resolve()
         self.folder = area.box.folder("observed") / "run"
@@ -111,7 +115,7 @@ class Observer:
 
     def _from_hooks(self, events: list[_Event]) -> CaseResults | None:
         """A test or a file that was to be run, and of which no more was heard, has failed."""
-        reported: list[tuple[str, str, Outcome, str]] = []
+        reported: list[Reported] = []
         waiting: Counter[tuple[str, str]] = Counter()
         unloaded: dict[str, str] = {}
         unheard: set[str] = set()
@@ -136,17 +140,22 @@ class Observer:
             reported += [(file, *point) for point in points]
             if not is_whole:
                 unheard.add(file)
-        return self._results(reported, dict.fromkeys(sorted(unheard), "It did not run to its end.") | unloaded)
+        unloaded = dict.fromkeys(sorted(unheard), "It did not run to its end.") | unloaded
+        return self._results(reported, unloaded, isolated=all(event.kind != "shared" for event in events))
 
     def _from_reports(self) -> CaseResults | None:
         reports = (read_left_behind(path, _MOST_BYTES) or b"" for path in sorted(self.folder.glob("*.xml")))
         return self._results([case for report in reports for case in junit.read(report)], {})
 
     def _from_log(self, run: Run) -> CaseResults | None:
+        if reported := self._read_log(run.output):
+            return self._results(reported, {})
         points, is_whole = tap.read(run.output)
         return self._results([("", *point) for point in points], {}) if is_whole else None
 
-    def _results(self, reported: list[tuple[str, str, Outcome, str]], unloaded: dict[str, str]) -> CaseResults | None:
+    def _results(
+        self, reported: list[Reported], unloaded: dict[str, str], isolated: bool = False
+    ) -> CaseResults | None:
         files = {file: self._relative(file) for file in {*unloaded, *(case[0] for case in reported)}}
         return CaseResults.of(
             (
@@ -154,6 +163,7 @@ class Observer:
                 for file, name, outcome, message in reported
             ),
             {files[file]: self._message(error) for file, error in unloaded.items()},
+            isolated,
         )
 
     def _relative(self, path: str) -> str:

@@ -14,6 +14,7 @@ from codegenie.ecosystems.cache import cache_folder
 from codegenie.ecosystems.conda import Channel
 from codegenie.ecosystems.hints import failure_hints
 from codegenie.ecosystems.model import Bump, Edge, Edit, Inventory, Pin, Refused, Release
+from codegenie.ecosystems.results import Observed, Watch
 from codegenie.ecosystems.runtimes import Wanted
 from codegenie.repo.files import Files
 from codegenie.sandbox.box import Sandbox
@@ -175,18 +176,23 @@ class Runner(Protocol):
         """The command that runs the install scripts which `install` left out."""
         return None
 
-    def test_command(self) -> str | None: ...
+    def test_commands(self) -> list[str]:
+        """The project's own test command, and then those to try if it gives no passing test."""
 
-    def build_command(self, test_command: str | None) -> str | None:
-        return None
+    def workspace_tests(self) -> dict[str, str]:
+        """The test command of each workspace that has one, by its folder from the top of the checkout."""
+        return {}
+
+    def build_commands(self, test_command: str) -> list[str]:
+        """The builds and type checks, in order, apart from those that the test command runs."""
+        return []
 
     def bundling(self) -> Bundling:
         return Bundling()
 
     def run(self, view: View, command: str) -> Run: ...
 
-    def run_tests(self, view: View, command: str, installed: Installed) -> tuple[Run, frozenset[Pin] | None]:
-        """Runs the tests, and gives the packages that they loaded, or None if no process could be watched."""
+    def run_tests(self, view: View, command: str, installed: Installed, watch: Watch) -> Observed: ...
 
     def load_failures(self, view: View, locations: Collection[str], installed: Installed) -> dict[str, str]:
         """Loads the package at each location, and gives the error of each that fails."""
@@ -200,8 +206,9 @@ class Runner(Protocol):
     def hints(self, run: Run) -> list[str]:
         """Likely causes of a failed run."""
 
-    def notes(self, own_tests: bool, overridden: bool) -> list[str]:
-        """What the report should add, given whether `test_command` was used and overrides were written."""
+    def notes(self, overridden: bool) -> list[str]:
+        """What the report should add, given whether overrides were written."""
+        return []
 
 
 class Mend(NamedTuple):

@@ -11,6 +11,7 @@ from codegenie.ecosystems.model import Pin
 from codegenie.sandbox.job import Run
 
 Outcome = Literal["passed", "failed", "skipped"]
+Reported = tuple[str, str, Outcome, str]  # a test's file, name, outcome and message
 
 
 class CaseId(NamedTuple):
@@ -31,16 +32,17 @@ class Case(NamedTuple):
 class CaseResults(msgspec.Struct, frozen=True):
     cases: list[Case]
     unloaded: dict[str, str] = {}  # the test files that did not load, each with its error
+    isolated: bool = False  # no file's tests share their modules with another's
 
     @classmethod
-    def of(cls, reported: Iterable[tuple[str, str, Outcome, str]], unloaded: dict[str, str]) -> "CaseResults | None":
-        """From each test's file, name, outcome and message. None if there is nothing to tell."""
+    def of(cls, reported: Iterable[Reported], unloaded: dict[str, str], isolated: bool) -> "CaseResults | None":
+        """None if there is nothing to tell."""
         seen: Counter[tuple[str, str]] = Counter()
         cases = []
         for file, name, outcome, message in reported:
             cases.append(Case(CaseId(file, name, seen[file, name]), outcome, message))
             seen[file, name] += 1
-        return cls(cases, unloaded) if cases or unloaded else None
+        return cls(cases, unloaded, isolated) if cases or unloaded else None
 
     @property
     def files(self) -> set[str]:

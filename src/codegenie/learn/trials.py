@@ -15,7 +15,7 @@ from codegenie.errors import BadInput
 from codegenie.learn.targets import Target
 from codegenie.ledger.memory import MemoryEntry
 from codegenie.models.chat import Chat
-from codegenie.proof.gates import GUARD
+from codegenie.proof.trial import GUARD
 from codegenie.recipes.example import Example
 from codegenie.recipes.model import Content, OptionChange, PatternRule, Recipe, RecipePart, SymbolMove
 from codegenie.recipes.symbols import Symbol

@@ -1,84 +1,46 @@
-"""Installs one state of a project and puts it through the gates, in the sandbox."""
+"""Puts one state of a project through the gates, and judges each step against the untouched commit."""
 
-import posixpath
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
-import msgspec
+from msgspec import structs
 
-from codegenie.ecosystems.model import Pin
-from codegenie.ecosystems.project import Installed, Runner, Tree
-from codegenie.ecosystems.suites import does_nothing, found_no_tests
+from codegenie.ecosystems.project import Installed, Tree
+from codegenie.ecosystems.results import CaseId, Watch
 from codegenie.errors import Unavailable
-from codegenie.proof.excerpt import failing_lines
-from codegenie.proof.tracked import Changes, Tracked
-from codegenie.sandbox.box import Sandbox
+from codegenie.proof.baseline import Baseline, Commands, take_baseline
+from codegenie.proof.compare import is_worth_repeating, merged, regression
+from codegenie.proof.remembered import Remembered
+from codegenie.proof.steps import AS_IT_IS, StepRunner, only
+from codegenie.proof.tracked import Changes
+from codegenie.proof.trial import (
+    BUILD,
+    INSTALLED,
+    LOAD,
+    SCRIPTS,
+    SETUP,
+    TESTS,
+    Failure,
+    Passed,
+    Step,
+    StepResult,
+    Trial,
+)
+from codegenie.proof.verdict import NOT_INSTALLED, Verdict, verdict_on
 from codegenie.sandbox.job import Run, View
-from codegenie.sandbox.scratch import replaced
 
-INSTALL = "install"
-INSTALLED = "installed tree"
-SCRIPTS = "install scripts"
-SETUP = "set-up"
-BUILD = "build"
-TESTS = "tests"
-LOAD = "load"
-GUARD = "repair"  # the guard on repairs, which is asked before anything runs
+_TRIES_IN_FULL = 2
 
 
 @dataclass(frozen=True)
-class Commands:
-    """None leaves the choice to the project's manifest, and an empty command turns its gate off."""
+class Candidate:
+    """A state of a project that is to be tried."""
 
-    test: str | None = None
-    build: str | None = None
-    setup: str | None = None
-    install_scripts: bool = True
-    steps: tuple[str, ...] = ()  # from the project's own test job
-
-
-class Passed(msgspec.Struct, frozen=True):
-    gate: str
-    command: str | None
-    seconds: float
-
-
-@dataclass(frozen=True)
-class Failure:
-    gate: str
-    lines: str
-    command: str | None = None
-    hints: tuple[str, ...] = ()
-    needs_host: bool = False  # the command asked for a host that the sandbox does not allow
-
-    def __str__(self) -> str:
-        return "\n".join(
-            [f"`{self.command}` failed:" if self.command else f"The {self.gate} gate failed:", self.lines, *self.hints]
-        )
-
-
-@dataclass(frozen=True)
-class Trial:
-    """One pass of one tree through the gates."""
-
-    passed: tuple[Passed, ...] = ()
-    failures: tuple[Failure, ...] = ()
-    installed: Installed | None = None
-    loaded: frozenset[Pin] | None = None  # the packages that the tests loaded; None if that is not known
-    found_no_tests: bool = False
-    rewritten: Sequence[str] | None = ()  # the tracked files that its commands changed; None if that is not known
-    load_errors: Mapping[str, str] = field(default_factory=dict)  # by the package's location
-    flaky: bool = False  # it passed at the second try
-
-    @property
-    def ok(self) -> bool:
-        return not self.failures
-
-    def failing(self, failure: Failure) -> "Trial":
-        return replace(self, failures=(*self.failures, failure))
+    tree: Tree
+    sources: Mapping[str, bytes] = field(default_factory=dict)  # repaired files, named like the tree's
+    must_load: Collection[str] = ()  # locations in the tree's inventory
+    inspect: Callable[[Installed], str | None] = lambda installed: None  # finds fault with the install
 
 
 @dataclass(frozen=True)
@@ -91,64 +53,62 @@ class Build:
 
 
 class Gates:
-    """Keeps the latest tree installed in the checkout, and runs every command in a throwaway view of it."""
-
-    def __init__(
-        self,
-        runner: Runner,
-        box: Sandbox,
-        checkout: Path,
-        prefix: str,
-        original: Tree,
-        commands: Commands,
-        furnish: Callable[[View], AbstractContextManager[View]] = nullcontext,
-    ) -> None:
-        """`prefix` leads from the top of the checkout to the folder that a tree's files are named from."""
-        self.runner, self._box, self._checkout, self._prefix = runner, box, checkout, prefix
-        self._original, self.configured, self._furnish = original, commands, furnish
-        self.test_command = commands.test or runner.test_command()
-        self.test_runs = 0
-        self._waived: set[str] = set()
-        self._in_place: tuple[Tree, Trial] | None = None
+    def __init__(self, steps: StepRunner, original: Tree, commands: Commands, remembered: Remembered | None) -> None:
+        self.runner, self.configured = steps.runner, commands
+        self.steps, self._original, self._remembered = steps, original, remembered
+        self.baseline = Baseline([])
+        self.expected: dict[Step, StepResult] = {}  # how each step goes on the untouched commit
+        self._installs = False
+        self._steady: set[CaseId | Step] = set()  # these have passed twice on the untouched commit
+        self._indivisible: set[Step] = set()  # suites whose files do not go alone as they do together
         self._never_loaded: dict[str, bool] = {}
 
-    def baseline(self, waive_failures: bool) -> Trial:
-        """Tries the untouched commit, twice if it fails. With `waive_failures`, later trials skip what fails here."""
-        trial = self._attempt(self._original, keep_going=waive_failures)
-        if trial.installed and not trial.ok:
-            # An overlay cannot rename a folder that came from beneath it.
-            if overlay_at_fault := any("EXDEV" in failure.lines for failure in trial.failures):
-                self._box.avoid_overlays()
-            trial = self._attempt(self._original, keep_going=waive_failures)
-            trial = replace(trial, flaky=trial.ok and not overlay_at_fault)
-        if waive_failures:
-            self._waived = {failure.gate for failure in trial.failures}
-        return replace(trial, loaded=None) if TESTS in self._waived else trial
+    @property
+    def test_command(self) -> str | None:
+        return next((step.command for step in self.expected if step.gate == TESTS), None)
 
-    def trial(
-        self,
-        tree: Tree,
-        must_load: Collection[str],
-        inspect: Callable[[Installed], str | None],
-        sources: Mapping[str, bytes],
-    ) -> Trial:
-        """`must_load` are locations in the tree's inventory, and `inspect` finds fault with the install.
+    def try_untouched(self) -> Trial:
+        """Must come first. Only the install can fail this trial."""
+        trial = self.steps.install(self._original)
+        if (installed := trial.installed) is None:
+            return trial
+        known = self._remembered.get(self._original, installed) if self._remembered else None
+        self._installs, self.baseline = True, known or take_baseline(self.steps, self.configured, installed)
+        if self.baseline.needs_copies:
+            self.steps.box.avoid_overlays()
+        self.expected = {result.step: result for result in self.baseline.results}
+        for result in self.baseline.results:
+            trial = trial.having(result)
+        if self._remembered and not known and self.verdict(trial).may_be_tested:
+            self._remembered.put(self._original, installed, self.baseline)
+        return trial
 
-        `sources` replace files of the checkout, and are named like the tree's.
-        """
-        trial = self._attempt(tree, inspect=inspect, must_load=must_load, sources=sources)
-        errors = [(tree.inventory.packages[place].name, error) for place, error in trial.load_errors.items()]
-        self._try_loading_untouched({name for name, _ in errors})
-        broken = [f"{name} no longer loads:\n{error}" for name, error in errors if not self._never_loaded[name]]
-        return trial.failing(Failure(LOAD, "".join(broken[:3]).rstrip())) if broken else trial
+    def verdict(self, trial: Trial) -> Verdict:
+        return verdict_on(self.expected, trial.results) if self._installs else NOT_INSTALLED
+
+    def trial(self, candidate: Candidate, focus: Failure | None = None) -> Trial:
+        """With a `focus`, it runs no more than it takes to tell whether that failure is there."""
+        if not self._installs:
+            return Trial()
+        return self._attempt(candidate, focus=focus, narrow=focus)
+
+    def retry(self, candidate: Candidate, trial: Trial) -> Trial:
+        """Tries what failed again, and goes on with the trial if that was only flaky."""
+        tried = set()
+        while not trial.ok and (failure := trial.failures[0]).step not in tried:
+            tried.add(failure.step)
+            trial = self._retry_one(candidate, trial, failure)
+            if not trial.ok and trial.failures[0].step == failure.step and self._is_unsteady(trial.failures[0]):
+                trial = self._attempt(candidate, trial.results)
+        return trial
 
     def ask(self, tree: Tree, command: str) -> Run | None:
         """Runs a command where the tree is installed. None if it does not install."""
-        if (installed := self._install(tree).installed) is None:
+        if (installed := self.steps.install(tree).installed) is None:
             return None
-        with self._view({}) as view:
-            if scripts := self._steps(installed).get(SCRIPTS):
-                self.runner.run(view, scripts)
+        with self.steps.view() as view:
+            for step in self._planned(SCRIPTS):
+                self.steps.run(view, step, installed)
             return self.runner.run(view, command)
 
     def build(
@@ -160,104 +120,154 @@ class Gates:
         then_test: bool = False,
     ) -> Build:
         """Runs the steps before the tests, with `command` as the build. Says which of `watched` they write."""
-        install = self._install(tree)
-        if install.installed is None:
+        install = self.steps.install(tree)
+        if (installed := install.installed) is None:
             return Build({}, set(), install.failures[0].command)
-        steps = self._steps(install.installed)
-        with self._view(sources) as view:
-            before_tests = (steps.get(SCRIPTS), steps.get(SETUP), command)
-            failed = next((step for step in before_tests if not self._passes(view, step)), None)
-            tracked = self._tracked(view, tree, sources)
+
+        def first_worse(view: View, steps: list[Step], expected: Mapping[Step, StepResult]) -> str | None:
+            results = filter(None, (self.steps.run(view, step, installed) for step in steps))
+            return next((each.command for each in results if regression(expected.get(each.step), each)), None)
+
+        with self.steps.view(sources) as view:
+            failed = first_worse(view, self._planned(SCRIPTS, SETUP), self.expected)
+            failed = failed or first_worse(view, [Step(BUILD, command or "")], {})
+            tracked = self.steps.tracked(view, tree, sources)
             changes, written = tracked.changes(), tracked.written(watched)
-            if not failed and then_test and changes and not self._passes(view, steps.get(TESTS)):
-                failed = self.test_command
+            if not failed and then_test and changes:
+                failed = first_worse(view, self._planned(TESTS), self.expected)
         return Build(changes, written, failed)
+
+    def _planned(self, *gates: str) -> list[Step]:
+        """The steps of these gates. A change may bring install scripts where there were none."""
+        steps = [Step(SCRIPTS)] if self.configured.install_scripts else []
+        steps += [step for step in self.expected if step.gate != SCRIPTS]
+        known = self.expected
+        return [s for s in steps if s.gate in gates and (s not in known or is_worth_repeating(known[s]))]
 
     def _attempt(
         self,
-        tree: Tree,
+        candidate: Candidate,
+        earlier: Mapping[Step, StepResult] = {},
         *,
-        keep_going: bool = False,
-        inspect: Callable[[Installed], str | None] | None = None,
-        must_load: Collection[str] = (),
-        tests: bool = True,
-        sources: Mapping[str, bytes] = {},
+        focus: Failure | None = None,
+        narrow: Failure | None = None,
     ) -> Trial:
-        trial = self._install(tree)
+        """Suites that passed in the `earlier` try are not run again, and that of `narrow` runs only its files."""
+        trial = self.steps.install(candidate.tree)
         if (installed := trial.installed) is None:
             return trial
-        if inspect and (problem := inspect(installed)):
-            self._in_place = None  # a second try must install from nothing
+        if problem := candidate.inspect(installed):
+            self.steps.forget_install()
             return trial.failing(Failure(INSTALLED, problem))
-        with self._view(sources) as view:
-            for gate, command in self._steps(installed).items():
-                if (trial.ok or keep_going) and (tests or gate != TESTS):
-                    trial = self._run(trial, view, gate, command, installed)
-            if inspect and trial.ok:
-                try:
-                    trial = replace(trial, rewritten=self._tracked(view, tree, sources).changed())
-                except Unavailable:  # the tests have damaged their copy of .git, so a build without them must tell
-                    trial = replace(trial, rewritten=None)
-            if trial.ok and must_load:
-                started = time.monotonic()
-                errors = self.runner.load_failures(view, must_load, installed)
-                passed = Passed(LOAD, None, round(time.monotonic() - started, 1))
-                trial = replace(trial, passed=(*trial.passed, passed), load_errors=errors)
+        steps = self._planned(SCRIPTS, SETUP, BUILD, TESTS)
+        if focus and focus.step in steps:
+            steps = [step for step in steps[: steps.index(focus.step)] if step.gate != TESTS] + [focus.step]
+        elif focus:
+            steps = [step for step in steps if step.gate != TESTS and focus.gate == LOAD]
+        with self.steps.view(candidate.sources) as view:
+            for step in steps:
+                files = narrow.files if narrow and narrow.step == step and step not in self._indivisible else ()
+                trial = self._with_step(trial, view, step, installed, earlier.get(step), files)
+                if not trial.ok:
+                    return trial
+            if not focus:
+                trial = replace(trial, rewritten=self._rewritten(view, candidate))
+            if candidate.must_load and (not focus or focus.gate == LOAD):
+                trial = self._with_loading(trial, view, candidate.must_load, installed)
+        trial = trial if focus else self._with_packages_throwing(trial, candidate, installed)
+        return self._with_load_errors_judged(trial, candidate.tree)
+
+    def _with_step(
+        self,
+        trial: Trial,
+        view: View,
+        step: Step,
+        installed: Installed,
+        earlier: StepResult | None,
+        files: Collection[str],
+    ) -> Trial:
+        before = self.expected.get(step)
+        if earlier and step.gate == TESTS and not regression(before, earlier):
+            return trial.having(earlier)
+        result = self.steps.run(view, step, installed, only(files, before) if before else AS_IT_IS)
+        if result is None:
+            return trial
+        if earlier and step.gate == TESTS:
+            result, files = merged(earlier, result, files), ()
+        elif earlier and earlier.failure and not result.failure:
+            result = structs.replace(result, flaky=True)
+        result = structs.replace(result, notices_a_throw=bool(before and before.notices_a_throw))
+        if failure := regression(before, result, files):
+            return replace(trial.failing(failure), results={**trial.results, step: result})
+        return trial.having(result)
+
+    def _retry_one(self, candidate: Candidate, trial: Trial, failure: Failure) -> Trial:
+        cases = self.expected[failure.step].cases if failure.files else None
+        if not cases or cases.isolated or failure.step in self._indivisible:
+            return self._attempt(candidate, trial.results, narrow=failure)
+        # Where all files share a process, a change may break a test only when another has run before it.
+        if not self._attempt(candidate, focus=failure, narrow=failure).ok:
+            return trial
+        for _ in range(_TRIES_IN_FULL):
+            trial = self._attempt(candidate, trial.results)
+            if trial.ok or trial.failures[0].step != failure.step:
+                return trial
+        self._indivisible.add(failure.step)
         return trial
 
-    def _install(self, tree: Tree) -> Trial:
-        """A trial of the install gate alone."""
-        if self._in_place is None or self._in_place[0].files != tree.files:
-            fresh, self._in_place = self._in_place is None, None
-            command, run = self.runner.install(tree, fresh)
-            trial = self._with_result(Trial(), INSTALL, command, run)
-            if not trial.ok:
-                return trial
-            self._in_place = tree, replace(trial, installed=self.runner.installed(tree.inventory))
-        return self._in_place[1]
+    def _is_unsteady(self, failure: Failure) -> bool:
+        """Runs what failed on the untouched commit again, and expects less of it from now on if it fails there too."""
+        step, doubted = failure.step, set[CaseId | Step](failure.tests)
+        if self.baseline.taken and step in self.expected:
+            doubted.add(step)
+        if doubted <= self._steady:
+            return False
+        self._steady |= doubted
+        untouched, before = Candidate(self._original), self.expected[step]
+        if failure.files and step not in self._indivisible:
+            if self._attempt(untouched, focus=failure, narrow=failure).ok:
+                return False
+            self._indivisible.add(step)
+        again = self._attempt(untouched, focus=failure)
+        if again.ok or step not in again.results:
+            return False
+        self._indivisible.discard(step)
+        result = again.results[step]
+        self.expected[step] = merged(before, result) if before.cases and result.cases else result
+        return True
 
-    def _steps(self, installed: Installed) -> dict[str, str]:
-        """The command of each gate that follows the install, in order."""
-        build = self.configured.build
-        steps = {
-            SCRIPTS: self.runner.scripts_command(installed) if self.configured.install_scripts else None,
-            SETUP: "\n".join(f"({step}\n)" for step in (*self.configured.steps, self.configured.setup) if step),
-            BUILD: self.runner.build_command(self.test_command) if build is None else build,
-            TESTS: self.test_command,
-        }
-        return {gate: command for gate, command in steps.items() if command and gate not in self._waived}
+    def _rewritten(self, view: View, candidate: Candidate) -> Sequence[str] | None:
+        try:
+            return self.steps.tracked(view, candidate.tree, candidate.sources).changed()
+        except Unavailable:  # the tests have damaged their copy of .git, so a build without them must tell
+            return None
 
-    def _run(self, trial: Trial, view: View, gate: str, command: str, installed: Installed) -> Trial:
-        if gate != TESTS:
-            return self._with_result(trial, gate, command, self.runner.run(view, command))
-        self.test_runs += 1
-        run, loaded = self.runner.run_tests(view, command, installed)
-        no_tests = does_nothing(command) or found_no_tests(run.output)
-        trial = replace(trial, found_no_tests=no_tests, loaded=None if no_tests else loaded)
-        return self._with_result(trial, gate, command, run)
+    def _with_packages_throwing(self, trial: Trial, candidate: Candidate, installed: Installed) -> Trial:
+        """Where only exit codes are known, finds out whether a suite fails when a changed package throws."""
+        changed = candidate.tree.inventory.copies.keys() - self._original.inventory.copies.keys()
+        for suite in trial.suites:
+            if (pins := changed & (suite.loaded or set())) and self.verdict(trial).awaits_a_change and not suite.cases:
+                before, watch = self._planned(SCRIPTS, SETUP, BUILD), Watch(packages_throw=pins)
+                broken = self.steps.run_alone(before, suite.step, installed, watch, candidate.sources)
+                checked = structs.replace(suite, notices_a_throw=bool(broken and broken.notices_a_throw))
+                trial = replace(trial, results={**trial.results, suite.step: checked})
+        return trial
 
-    def _with_result(self, trial: Trial, gate: str, command: str, run: Run) -> Trial:
-        if run.ok:
-            return replace(trial, passed=(*trial.passed, Passed(gate, command, round(run.seconds, 1))))
-        hints = tuple(self.runner.hints(run))
-        return trial.failing(Failure(gate, failing_lines(run.output), command, hints, bool(run.denied)))
+    def _with_loading(self, trial: Trial, view: View, places: Collection[str], installed: Installed) -> Trial:
+        started = time.monotonic()
+        errors = self.runner.load_failures(view, places, installed)
+        passed = Passed(LOAD, None, round(time.monotonic() - started, 1))
+        return replace(trial, passed=(*trial.passed, passed), load_errors=errors)
 
-    def _passes(self, view: View, command: str | None) -> bool:
-        return not command or self.runner.run(view, command).ok
-
-    @contextmanager
-    def _view(self, sources: Mapping[str, bytes]) -> Iterator[View]:
-        placed = {posixpath.join(self._prefix, name): data for name, data in sources.items()}
-        with replaced(self._checkout, placed), self._box.throwaway(self._checkout) as bare, self._furnish(bare) as view:
-            yield view
-
-    def _tracked(self, view: View, tree: Tree, sources: Mapping[str, bytes]) -> Tracked:
-        ours = {posixpath.normpath(posixpath.join(self._prefix, name)) for name in (*tree.files, *sources)}
-        return Tracked(self._box, view, ours)
-
-    def _try_loading_untouched(self, names: set[str]) -> None:
+    def _with_load_errors_judged(self, trial: Trial, tree: Tree) -> Trial:
         """Some packages never load on their own, and a change is not to blame for those."""
-        unknown = names - self._never_loaded.keys()
-        places = {p.location: p.name for p in self._original.inventory.packages.values() if p.name in unknown}
-        errors = self._attempt(self._original, must_load=places, tests=False).load_errors if places else {}
-        self._never_loaded |= dict.fromkeys(unknown, False) | {places[place]: True for place in errors}
+        if tree is self._original:
+            return trial
+        errors = [(tree.inventory.packages[place].name, error) for place, error in trial.load_errors.items()]
+        unknown = {name for name, _ in errors} - self._never_loaded.keys()
+        self._never_loaded |= dict.fromkeys(unknown, False)
+        if places := {p.location: p.name for p in self._original.inventory.packages.values() if p.name in unknown}:
+            untouched = self._attempt(Candidate(self._original, must_load=places), focus=Failure(LOAD, ""))
+            self._never_loaded |= {places[place]: True for place in untouched.load_errors}
+        broken = [f"{name} no longer loads:\n{error}" for name, error in errors if not self._never_loaded[name]]
+        return trial.failing(Failure(LOAD, "".join(broken[:3]).rstrip())) if broken else trial

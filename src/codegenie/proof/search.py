@@ -9,7 +9,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Collection, Sequence
 from typing import Generic, Protocol, TypeVar
 
-from codegenie.proof.gates import Failure
+from codegenie.proof.trial import Failure
 
 Move = TypeVar("Move")
 

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from codegenie.ecosystems.project import Tree
 from codegenie.ecosystems.supported import subject_of
-from codegenie.proof import gates
-from codegenie.proof.gates import Failure
+from codegenie.proof.trial import BUILD, LOAD, SCRIPTS, SETUP, TESTS, Failure
 from codegenie.recipes import model
 from codegenie.recipes.apply import apply
 from codegenie.recipes.model import Recipe
@@ -18,7 +17,7 @@ from codegenie.repair.upgrades import Upgrade
 from codegenie.repair.workspace import Repair, Workspace
 
 _MOST_ALONE = 6
-_GATE_ORDER = (gates.SCRIPTS, gates.SETUP, gates.BUILD, gates.TESTS, gates.LOAD)
+_GATE_ORDER = (SCRIPTS, SETUP, BUILD, TESTS, LOAD)
 
 
 class _Match(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from codegenie.ecosystems.project import Tree
-from codegenie.proof.gates import Failure
+from codegenie.proof.trial import Failure
 from codegenie.repair.upgrades import Upgrade
 from codegenie.repair.workspace import Repair, Workspace
 

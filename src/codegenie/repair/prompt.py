@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from codegenie.context.task_classes import VULN_REMEDIATION
 from codegenie.ecosystems.supported import subject_of
-from codegenie.proof.gates import Failure
+from codegenie.proof.trial import Failure
 from codegenie.recipes import model, syntax
 from codegenie.recipes.apply import files_using
 from codegenie.recipes.example import Example

@@ -60,7 +60,7 @@ class Workspace:
         from codegenie.repair import editable
 
         layout = ecosystem_named(self.inventory.ecosystem).load_layout()
-        commands = [self._gates.configured.setup, self._gates.configured.build, self._gates.test_command]
+        commands = [step.command for step in self._gates.expected]
         return editable.sources(self._commit, self.folder, layout, self.start.files, commands)
 
     @cached_property

@@ -47,6 +47,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     engines: str | None = None
     allow_unexercised: bool = False
     allow_untested: bool = False
+    require_tests: bool = False
     build_command: str | None = None
     setup_command: str | None = None
     no_install_scripts: bool = False

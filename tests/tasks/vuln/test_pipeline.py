@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from codegenie.ecosystems.results import Observed
 from codegenie.errors import OverBudget, Unavailable
 from codegenie.forges import pulls
 from codegenie.ledger import episodes
@@ -13,6 +14,7 @@ from codegenie.repair import prompt
 from codegenie.repair.contract import Repaired
 from codegenie.repair.upgrades import Upgrade
 from codegenie.repair.workspace import Repair, Workspace
+from codegenie.sandbox.job import Run
 from codegenie.tasks.catalog import TASKS
 from codegenie.tasks.vuln import project
 from tests.support.memory import MemoryResolver, MemoryRunner
@@ -29,11 +31,11 @@ def breaking(world, registry, monkeypatch):
     """Makes projects in which `leaf` upgrades cleanly, and `kit` only if index.js no longer uses `old`."""
     run_tests = MemoryRunner.run_tests
 
-    def judged_by_the_source(runner, view, command, installed):
-        run, loaded = run_tests(runner, view, command, installed)
+    def judged_by_the_source(runner, view, command, installed, watch):
+        seen = run_tests(runner, view, command, installed, watch)
         uses_old = any(".old" in path.read_text() for path in view.tree.rglob("index.js"))
         is_upgraded = installed.pins["node_modules/kit"].version != "1.0.0"
-        return (type(run)(1, "TypeError in index.js\n", 0) if uses_old and is_upgraded else run), loaded
+        return Observed(Run(1, "TypeError in index.js\n", 0), None, seen.loaded) if uses_old and is_upgraded else seen
 
     monkeypatch.setattr(MemoryRunner, "run_tests", judged_by_the_source)
     monkeypatch.setattr(Workspace, "modules", lambda workspace, package: {package})

@@ -1,5 +1,6 @@
 """Runs a package manager and a project's scripts in the sandbox, each with no more than it needs."""
 
+import json
 import re
 import shlex
 import shutil
@@ -23,11 +24,18 @@ from codegenie.sandbox.job import Access, Job, Run, View
 
 _ANY, _OFFLINE = Wanted(), Channel()
 _QUIET = {"npm_config_update_notifier": "false"}
+# A task that nx or turbo replays from a committed cache would test nothing.
+_FOR_SCRIPTS = {
+    "npm_config_fetch_retries": "0",
+    "NX_SKIP_NX_CACHE": "true",
+    "NX_DAEMON": "false",
+    "TURBO_FORCE": "true",
+}
 
 # A script that sets NODE_OPTIONS for itself would drop the hook, so `node` on PATH puts it back.
 _OBSERVING_NODE = """#!/bin/sh
 hook={hook}
-case "$NODE_OPTIONS" in *"$hook"*) ;; *) export NODE_OPTIONS="--require \\"$hook\\" $NODE_OPTIONS" ;; esac
+case "$NODE_OPTIONS" in *"$hook"*) ;; *) export NODE_OPTIONS="--require $hook $NODE_OPTIONS" ;; esac
 exec {node} "$@"
 """
 
@@ -67,22 +75,19 @@ class NodeClient(ABC):
         self._commits = Access()
         self.tools = box.folder("tools")
         self.env: dict[str, str] = {}  # for downloads and for the project's scripts
-        self._managers: list[Path] = []
+        self.managers: list[Path] = []
         self._private = box.folder("npm-settings")
         (self._private / "npmrc").write_text("".join(f"{k}={v}\n" for k, v in self.settings.values.items()))
-        for folder in ("bin", "observing"):
-            (self.tools / folder).mkdir()
+        (self.tools / "bin").mkdir()
         (self.tools / "bin/node").symlink_to(self.toolchain.node)
         self.use_npm(self.toolchain.npm)
-        for name in ("observe.cjs", "load.cjs", "describe.cjs"):
+        for name in ("load.cjs", "describe.cjs"):
             (self.tools / name).write_text(resources.files(__package__).joinpath(name).read_text())
-        quoted = {"hook": self.tools / "observe.cjs", "node": self.toolchain.node}
-        self._script("observing/node", _OBSERVING_NODE.format_map({k: shlex.quote(str(v)) for k, v in quoted.items()}))
         (self.tools / "ca.pem").write_text(self.settings.authorities)
 
     def use_npm(self, folder: Path, locks: bool = False) -> None:
         """Makes the npm in this folder the one that scripts get, and with `locks` the one that downloads too."""
-        self._managers.append(folder)
+        self.managers.append(folder)
         (self.tools / "bin/npm").unlink(missing_ok=True)
         (self.tools / "bin/npm").symlink_to(folder / "bin/npm-cli.js")
         self._script("bin/npx", _NPX.format(npx=shlex.quote(str(folder / "bin/npx-cli.js"))))
@@ -102,7 +107,7 @@ class NodeClient(ABC):
 
     def add_manager(self, folder: Path, programs: Mapping[str, str], engines: str = "") -> None:
         """Puts a package's programs on the sandbox's PATH. `engines` are the Nodes that they run on."""
-        self._managers.append(folder)
+        self.managers.append(folder)
         node = "node" if semver.accepts(engines, self.toolchain.version) else str(self.recent.node)
         for name, script in programs.items():
             command = [node, str(folder / script)] if script.endswith("js") else [str(folder / script)]
@@ -172,25 +177,38 @@ class NodeClient(ABC):
             )
         return run
 
-    def execute(self, view: View, folder: str, command: str, log: Path | None = None) -> Run:
-        """Runs a shell command with no registry, credentials or cache. Packages that it loads are noted in `log`."""
-        env = {**_QUIET, "npm_config_fetch_retries": "0", **self.env, **(self.trust() if self.grants.routes else {})}
+    def execute(self, view: View, folder: str, command: str, events: Path | None = None) -> Run:
+        """Runs a shell command with no registry, credentials or cache. Hooks write what they see to `events`."""
+        env = {**_QUIET, **_FOR_SCRIPTS, **self.env, **(self.trust() if self.grants.routes else {})}
         if ((prefix := self.toolchain.prefix) / "include/node/node.h").exists():  # spares node-gyp a download
             env["npm_config_nodedir"] = str(prefix)
             if (prefix / "conda-meta").exists():  # its libuv, OpenSSL and zlib are packages of their own
                 env["CPATH"] = str(prefix / "include")
         path = [self.tools / "bin", view.tree / folder / "node_modules/.bin"]
-        if log:
-            env |= {"CODEGENIE_LOADED": str(log), "CODEGENIE_MANAGERS": "\n".join(map(str, self._managers))}
-            path.insert(0, self.tools / "observing")
-        job = Job(["/bin/sh", "-c", command], view, folder, env, path, self.readable())
+        if events:
+            path.insert(0, self._hooks(events))
+        job = Job(["/bin/sh", "-c", command], view, folder, env, path, self.readable(), [events] if events else [])
         return self.box.run(self.grants.extend(job))
+
+    def _hooks(self, events: Path) -> Path:
+        """A folder with a `node` that loads the hooks."""
+        folder = self.tools / "hooks"
+        if not folder.exists():
+            folder.mkdir()
+            for hook in resources.files(__package__).joinpath("hooks").iterdir():
+                (folder / hook.name).write_text(hook.read_text())
+            (folder / "place.json").write_text(json.dumps({"folder": str(events)}))
+            first = str(folder / "observe.cjs")
+            option = f'"{first}"' if " " in first else first  # before Node 12, quotes are part of the name
+            node = shlex.quote(str(self.toolchain.node))
+            self._script("hooks/node", _OBSERVING_NODE.format(hook=shlex.quote(option), node=node))
+        return folder
 
     def trust(self) -> dict[str, str]:
         return {"NODE_EXTRA_CA_CERTS": str(self.tools / "ca.pem")} if self.settings.authorities else {}
 
     def readable(self) -> list[Path]:
-        return [self.tools, *self.toolchain.readable, *self._others, *self._managers]
+        return [self.tools, *self.toolchain.readable, *self._others, *self.managers]
 
     def _script(self, name: str, text: str) -> None:
         (self.tools / name).unlink(missing_ok=True)  # it may be a link to the real program

@@ -8,20 +8,24 @@ from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
 from codegenie.ecosystems.hints import failure_hints
 from codegenie.ecosystems.javascript import ages, bundling, manifests, tools
+from codegenie.ecosystems.javascript.bun import log as bun_log
 from codegenie.ecosystems.javascript.client import NodeClient
 from codegenie.ecosystems.javascript.downloads import mirrored, with_urls
 from codegenie.ecosystems.javascript.manifests import MANIFEST, parse_manifest, table
 from codegenie.ecosystems.javascript.registry import NpmRegistry
+from codegenie.ecosystems.javascript.scripts import Scripts, in_dependency_order
 from codegenie.ecosystems.javascript.settings import unset_variables
 from codegenie.ecosystems.javascript.source import ProjectFiles
 from codegenie.ecosystems.model import Inventory, Pin
+from codegenie.ecosystems.observer import Observer, real_paths
 from codegenie.ecosystems.project import Bundling, Follow, Installed, Mend, Project, Resolver, Runner, Tree, WorkArea
-from codegenie.ecosystems.suites import does_nothing
+from codegenie.ecosystems.results import Observed, Watch
 from codegenie.sandbox.job import Run, View
 from codegenie.sandbox.scratch import read_left_behind, remove
 from codegenie.text import textfile
@@ -31,8 +35,6 @@ INSTALL_SCRIPTS = {"preinstall", "install", "postinstall"}
 LIFECYCLE = ("preinstall", "install", "postinstall", "prepare")
 NPM_REBUILD = "npm rebuild --foreground-scripts"
 GYP = "binding.gyp"  # stands for an install script that compiles
-_TYPE_CHECKS = ("typecheck", "type-check", "check-types", "check:types", "test:types", "tsc")
-_DELEGATES = re.compile(r"workspace|-ws?\b|\b(lerna|turbo|nx|wireit)\b|pnpm\b.* (-r|--recursive|--filter|-F)\b")
 
 
 @dataclass
@@ -42,7 +44,6 @@ class NodeRunner(Runner):
     source: ProjectFiles
     npmrc: Mapping[str, str]  # the project's own
     registry: NpmRegistry
-    every_suite: ClassVar[str]  # a command that runs the tests of the root and of each workspace
     store_folder: ClassVar[str] = ""  # where a manager that links packages keeps them
 
     def __post_init__(self) -> None:
@@ -52,6 +53,9 @@ class NodeRunner(Runner):
         if any((self.root / place / GYP).exists() for place in self.scripts):
             self.client.prepare_to_compile()
         self._has_tools = False
+        order = in_dependency_order({place: document.value for place, document in self.source.manifests.items()})
+        self._chosen = Scripts(self.scripts, order, self.client.name, self.in_workspaces)
+        self._observer = Observer(self.area, ("node_modules",), bun_log.read)
 
     def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
         if not self._has_tools:
@@ -106,7 +110,7 @@ class NodeRunner(Runner):
         The project's own scripts are left to its manager, since they often refuse any other.
         """
         folders, first = [f"./{place}" for place in built], self.own_scripts("", ["preinstall"])
-        own = [step for place in self.source.workspaces for step in self.own_scripts(place, LIFECYCLE)]
+        own = [step for place in self._chosen.workspaces for step in self.own_scripts(place, LIFECYCLE)]
         own += self.own_scripts("", LIFECYCLE[1:])
         rebuild = [f"{NPM_REBUILD} {shlex.join(folders)}"] if folders else []
         return self.despite_failures([*first, *rebuild, *own], NPM_REBUILD, folders, own)
@@ -161,16 +165,14 @@ class NodeRunner(Runner):
             for place, scripts in self.scripts.items()
         )
 
-    def test_command(self) -> str | None:
-        only_delegates = re.fullmatch(r"npm( run)? test( --?[\w-]+)+", self.scripts[""].get("test", "").strip())
-        return None if only_delegates and not self._places_with("test")[1:] else self._run_script("test")
+    def test_commands(self) -> list[str]:
+        return self._chosen.tests()
 
-    def build_command(self, test_command: str | None) -> str | None:
-        """The project's build and type check, leaving out a script that the test script runs anyway."""
-        root, name = self.scripts[""], self.client.name
-        in_tests = f"{root.get('pretest', '')} && {root.get('test', '')}" if test_command == f"{name} test" else ""
-        commands = [self._run_script("build"), next(filter(None, map(self._run_script, _TYPE_CHECKS)), None)]
-        return " && ".join(c for c in commands if c and not re.search(rf"{re.escape(c)}\s*(&&|$)", in_tests)) or None
+    def workspace_tests(self) -> dict[str, str]:
+        return {posixpath.join(self.folder, place): test for place, test in self._chosen.workspace_tests().items()}
+
+    def build_commands(self, test_command: str) -> list[str]:
+        return self._chosen.builds(test_command)
 
     def bundling(self) -> Bundling:
         files, folder = self.area.files, self.source.folder
@@ -189,7 +191,7 @@ class NodeRunner(Runner):
                 made += bundling.made_by(scripts[name], own)
         plug_n_play = [posixpath.join(folder, name) for name in (".pnp.cjs", ".pnp.js")]
         return Bundling(
-            build=self._run_script("build"),
+            build=" && ".join(self._chosen.everywhere("build")) or None,
             bundler=" && ".join(commands) or None,
             entries=sorted(entries),
             made=made,
@@ -202,13 +204,11 @@ class NodeRunner(Runner):
     def run(self, view: View, command: str) -> Run:
         return self.client.execute(view, self.folder, command)
 
-    def run_tests(self, view: View, command: str, installed: Installed) -> tuple[Run, frozenset[Pin] | None]:
-        log = view.home / ".codegenie-loaded"
-        run = self.client.execute(view, self.folder, command, log)
-        lines = os.fsdecode(read_left_behind(log, 64 << 20) or b"").splitlines()
-        places = {os.path.relpath(line, self.root) for line in set(lines) if line.startswith("/")}
-        loaded = frozenset(installed.pins[key] for place, key in installed.folders.items() if place in places)
-        return run, loaded if lines else None
+    def run_tests(self, view: View, command: str, installed: Installed, watch: Watch) -> Observed:
+        execute = partial(self.client.execute, view, self.folder, events=self._observer.folder)
+        owners = real_paths(self.root, installed.folders, installed.pins)
+        settings = {"managers": [str(folder.resolve()) for folder in self.client.managers]}
+        return self._observer.observe(command, watch, execute, owners, settings)
 
     def load_failures(self, view: View, locations: Collection[str], installed: Installed) -> dict[str, str]:
         # Of several copies, the last is taken. The project and its workspaces are their own folders.
@@ -251,28 +251,8 @@ class NodeRunner(Runner):
             hints.append(f'The prepublish script is not run; if the tests need it, pass --setup-command "{command}".')
         return hints
 
-    def notes(self, own_tests: bool, overridden: bool) -> list[str]:
-        places = self._places_with("test")
-        if own_tests and places[:1] == [""] and places[1:] and not _DELEGATES.search(self.scripts[""]["test"]):
-            return [
-                f"only the root's test script ran, and not those of {', '.join(places[1:])}. To run them all, pass "
-                f"--test-command '{self.every_suite}'."
-            ]
-        return []
-
     def in_workspaces(self, command: str, places: Sequence[str]) -> str:
         return " && ".join(f"(cd {shlex.quote(f'./{place}')} && {command})" for place in places)
-
-    def _places_with(self, name: str) -> list[str]:
-        return [place for place in ("", *self.source.workspaces) if not does_nothing(self.scripts[place].get(name, ""))]
-
-    def _run_script(self, name: str) -> str | None:
-        """The command that runs a script: the root's if it has one, otherwise those of the workspaces."""
-        command = f"{self.client.name} {'test' if name == 'test' else f'run {name}'}"
-        places = self._places_with(name)
-        if not places:
-            return None
-        return command if places[0] == "" else self.in_workspaces(command, places)
 
 
 def assemble(

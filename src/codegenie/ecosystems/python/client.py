@@ -183,9 +183,9 @@ class PythonClient:
                 found[f"{start}_USERNAME"], found[f"{start}_PASSWORD"] = login
         return found
 
-    def execute(self, view: View, command: str, env: Mapping[str, str] = {}) -> Run:
+    def execute(self, view: View, command: str, writable: Sequence[Path] = ()) -> Run:
         """Runs a shell command in the project's environment, with no index, credentials or cache."""
         offline = {"VIRTUAL_ENV": str(self.venv), "UV_NO_SYNC": "1", "UV_OFFLINE": "1", "PIP_RETRIES": "0"}
         path = [self.venv / "bin", self.tools]
-        job = Job(["/bin/sh", "-c", command], view, self.folder, {**self.env, **offline, **env}, path, self.readable)
+        job = Job(["/bin/sh", "-c", command], view, self.folder, {**self.env, **offline}, path, self.readable, writable)
         return self.area.box.run(self.area.grants.extend(job))

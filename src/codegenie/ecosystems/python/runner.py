@@ -7,12 +7,13 @@ import re
 import shlex
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from importlib import resources
 from pathlib import Path
 
 from codegenie.ecosystems.hints import failure_hints
 from codegenie.ecosystems.model import Inventory, Pin
+from codegenie.ecosystems.observer import Observer, real_paths
 from codegenie.ecosystems.project import Installed, Runner, Tree, WorkArea
 from codegenie.ecosystems.python import dated, pep440, tools, wanted
 from codegenie.ecosystems.python.additions import Additions, constraints_file
@@ -22,6 +23,7 @@ from codegenie.ecosystems.python.index import PackageIndex
 from codegenie.ecosystems.python.needs import Need
 from codegenie.ecosystems.python.source import ParsedProject
 from codegenie.ecosystems.python.venv import Venv, distributions
+from codegenie.ecosystems.results import Observed, Watch
 from codegenie.errors import Unavailable
 from codegenie.repo.files import Files
 from codegenie.sandbox.job import Run, View
@@ -57,6 +59,7 @@ class PythonRunner(Runner):
         self._original: Inventory | None = None
         self._modules: dict[str, list[str]] = {}
         self.advice: list[str] = []
+        self._observer = Observer(self.area, (self.client.venv.name,))
 
     def add_to_site(self, name: str, text: str) -> None:
         self.venv.write(self.site / name, text)
@@ -104,8 +107,11 @@ class PythonRunner(Runner):
         return not is_there and wanted.is_installable(self.area.files, self.source.folder)
 
     def installed(self, inventory: Inventory) -> Installed:
-        self.add_to_site("_codegenie_observe.py", resources.files(__package__).joinpath("observe.py").read_text())
-        self.add_to_site("zz-codegenie.pth", "import _codegenie_observe\n")  # the last to be read
+        for hook in resources.files(__package__).joinpath("hooks").iterdir():
+            if hook.name.startswith("_codegenie"):
+                self.add_to_site(hook.name, hook.read_text())
+        start = f"import _codegenie_observe; _codegenie_observe.start({str(self._observer.folder)!a})\n"
+        self.add_to_site("zz-codegenie.pth", start)  # the last to be read
         spelled = {(pin.name, pep440.key(pin.version)): pin for pin in inventory.copies}
         own = {package.name for package in inventory.packages.values() if package.source != "registry"}
         pins: dict[str, Pin] = {}
@@ -120,26 +126,22 @@ class PythonRunner(Runner):
                 files |= dict.fromkeys(paths, str(pin))
         return Installed(pins, files, dated=self.area.unpinned_as_of is not None)
 
-    def test_command(self) -> str | None:
+    def test_commands(self) -> list[str]:
         named = {entry.name for entry in self.source.entries}
         named |= {need.name for entry in self.source.entries for need in entry.needs or () if need.where}
         named |= {need.name for need in self.wanted.packages}
         command = find_test_command(self.area.files, self.source.folder, "pytest" in named)
-        return None if command and "pytest" in command and "pytest" not in named and not self._pytest else command
+        return [command] if command else []
 
     def run(self, view: View, command: str) -> Run:
         return self.client.execute(view, command)
 
-    def run_tests(self, view: View, command: str, installed: Installed) -> tuple[Run, frozenset[Pin] | None]:
-        log = view.home / ".codegenie-loaded"
-        env = {"CODEGENIE_LOADED": str(log)}
-        if "pytest" in command and all(pin.name != "pytest" for pin in installed.pins.values()) and self._pytest:
-            env["CODEGENIE_EXTRA_PATH"] = str(self._pytest)
-        run = self.client.execute(view, command, env)
-        lines = set(os.fsdecode(read_left_behind(log, MAX_BYTES) or b"").splitlines())
-        paths = {line.removeprefix(f"{self.site}/") for line in (line.replace("/lib64/", "/lib/") for line in lines)}
-        loaded = frozenset(installed.pins[installed.folders[path]] for path in paths & installed.folders.keys())
-        return run, loaded if lines else None
+    def run_tests(self, view: View, command: str, installed: Installed, watch: Watch) -> Observed:
+        lacks_pytest = "pytest" in command and not (self.site / "_pytest").is_dir()
+        settings = {"extra_path": [str(self._pytest)] if lacks_pytest and self._pytest else []}
+        execute = partial(self.client.execute, view, writable=[self._observer.folder])
+        owners = real_paths(self.site, installed.folders, installed.pins)
+        return self._observer.observe(command, watch, execute, owners, settings)
 
     def load_failures(self, view: View, locations: Collection[str], installed: Installed) -> dict[str, str]:
         places = [location for location in sorted(locations) if location in installed.pins and self._modules[location]]
@@ -171,7 +173,7 @@ class PythonRunner(Runner):
             )
         return hints
 
-    def notes(self, own_tests: bool, overridden: bool) -> list[str]:
+    def notes(self, overridden: bool) -> list[str]:
         return list(dict.fromkeys([*self.advice, *self.additions.notes()]))
 
     @cached_property

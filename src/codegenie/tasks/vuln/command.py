@@ -43,8 +43,11 @@ _OPTIONS = (
         help="(vuln) Apply out-of-range changes to production packages that the tests never load.",
     ),
     click.Option(
-        ["--allow-untested"], is_flag=True, help="(vuln) Go on without the checks that fail before any change."
+        ["--allow-untested"],
+        is_flag=True,
+        help="(vuln) With no proof to be had, use any method, not only lock and range.",
     ),
+    click.Option(["--require-tests"], is_flag=True, help="(vuln) With no proof to be had, change nothing."),
     click.Option(["--build-command"], metavar="CMD", help="(vuln) Run this as the build; '' for none."),
     click.Option(["--setup-command"], metavar="CMD", help="(vuln) Run this after installing and before the build."),
     click.Option(["--no-install-scripts"], is_flag=True, help="(vuln) Do not run packages' install scripts."),

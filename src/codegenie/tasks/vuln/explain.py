@@ -32,19 +32,15 @@ def explain(finding: Finding, plan: Plan, planner: Planner) -> tuple[Rejection, 
         rejected = [
             (m, why) for m, why in plan.rejected.items() if m.target.name == finding.package and flaw in m.clears
         ]
-    offers = [move for move, why in rejected if why.reason == Reason.NOT_EXERCISED]
-    offers += [move for move in allowed if not planner.rejections(move, plan) and planner.is_only_offered(move)]
+    offers = [(move, why) for move, why in rejected if why.reason == Reason.NOT_EXERCISED]
+    offers += [(move, how) for move in allowed if not planner.rejections(move, plan) and (how := planner.offered(move))]
     if broken := [(move, why) for move, why in rejected if why.reason == Reason.BREAKS_TESTS]:
         first, *others = dict.fromkeys(str(move) for move, _ in broken)
         lines = [f"Tried {first}. {broken[0][1].detail}", *(f"Also tried: {move}." for move in others)]
         return Rejection(Reason.BREAKS_TESTS, "\n".join(lines)), None
     if offers:
-        names = ", ".join(dict.fromkeys(change.old.name for change in offers[0].out_of_range if change.production))
-        detail = (
-            f"{offers[0]} ({offers[0].method}) would fix it, but that goes outside a declared range and the tests "
-            f"were not seen to load {names}, a production package. --allow-unexercised applies it."
-        )
-        return Rejection(Reason.NOT_EXERCISED, detail), offers[0]
+        move, why = offers[0]
+        return why._replace(detail=f"{move} ({move.method}) would fix it, but {why.detail}"), move
     inventory = plan.tree.inventory
     parents = holders.parents(finding.pin, fixes, inventory)
     if rejected and (fixes or rejected[0][1].reason != Reason.BLOCKED_BY_PARENT):

@@ -1,23 +1,34 @@
 """What came of the work on one project."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
 
 import msgspec
 
 from codegenie.ecosystems.model import Inventory, Method, Pin
+from codegenie.environment.model import Environment
+from codegenie.environment.render import masked
 from codegenie.errors import Exit
-from codegenie.proof import gates
-from codegenie.proof.gates import Gates, Passed
+from codegenie.proof.compare import listed
+from codegenie.proof.gates import Gates
+from codegenie.proof.trial import Passed
+from codegenie.proof.verdict import FileCounts, TestCounts
 from codegenie.repair.learned import Lessons
 from codegenie.repo.files import Unchecked
 from codegenie.repo.handoff import Revision
 from codegenie.scan.findings import Finding, Remaining
 from codegenie.tasks.report import Proof
 from codegenie.tasks.vuln import lockdiff
+from codegenie.tasks.vuln.baseline import complaint
 from codegenie.tasks.vuln.policy import ReleaseRules
 from codegenie.tasks.vuln.solver import Solution
+
+_SIDE_FOLDER = re.compile(
+    r"(?i)(^|/)([\w.]+[-_])?(examples?|samples?|demos?|docs?|documentation|website|benchmarks?|playground)/"
+)
 
 
 class Change(msgspec.Struct, frozen=True, rename={"old": "from", "new": "to"}):
@@ -53,6 +64,14 @@ class Evidence(msgspec.Struct, frozen=True):
     untested_because: str | None
     gates: list[Passed]
     test_runs: int
+    installed: bool  # if not, only the lockfile was rescanned
+    tests: TestCounts | None  # None where only exit codes are known
+    test_files: FileCounts | None
+    failed_before: list[str]  # the names of those tests
+    flaky: list[str]
+    still_failing: list[str]  # the commands that fail, or have a failing test, as they did before
+    baseline_from: datetime | None  # if the results of an earlier run stood for the untouched commit
+    environment: Environment
 
 
 @dataclass(frozen=True)
@@ -80,6 +99,11 @@ class ProjectDone:
     revisions: Sequence[Revision]
     lessons: Lessons
     warnings: Sequence[str]
+    has_tests: bool
+
+    @property
+    def is_side_project_without_tests(self) -> bool:
+        return not self.has_tests and bool(_SIDE_FOLDER.search(self.inventory.file))
 
 
 @dataclass(frozen=True)
@@ -108,32 +132,45 @@ def changes_of(solution: Solution) -> list[Change]:
     return changes
 
 
-def evidence_of(solution: Solution, checks: Gates) -> Evidence:
-    waived, why = {failure.gate for failure in solution.baseline.failures}, None
-    if checks.test_command is None:
-        why = "no tests were found, or only a placeholder; --test-command names them"
-    elif gates.TESTS in waived:
-        why = "its tests fail before any change, and --allow-untested left them out"
-    elif solution.proof.found_no_tests:
-        why = f"`{checks.test_command}` ran no tests"
-    elif waived:
-        why = f"its {min(waived)} gate fails before any change, and --allow-untested left it out"
-    file = solution.plan.start.inventory.file
-    return Evidence(file, "untested" if why else "tested", why, list(solution.proof.passed), checks.test_runs)
+def evidence_of(solution: Solution, checks: Gates, environment: Environment) -> Evidence:
+    proof, verdict = solution.proof, checks.verdict(solution.proof)
+    latest = {**checks.expected, **proof.results}
+    replaced = [checks.baseline.replaced.command or ""] if checks.baseline.replaced else []
+    return Evidence(
+        file=solution.plan.start.inventory.file,
+        proof="untested" if verdict.untested_because else "tested",
+        untested_because=verdict.untested_because,
+        gates=list(proof.passed),
+        test_runs=checks.steps.test_runs,
+        installed=solution.baseline.ok,
+        tests=verdict.tests,
+        test_files=verdict.files,
+        failed_before=list(map(str, verdict.failed_before)),
+        flaky=list(map(str, verdict.flaky)),
+        still_failing=[*replaced, *(result.command for result in latest.values() if not result.is_clean)],
+        baseline_from=checks.baseline.taken,
+        environment=masked(environment),
+    )
 
 
 def warnings_of(solution: Solution, evidence: Evidence, rules: ReleaseRules, checks: Gates) -> Iterator[str]:
     file, plan, runtime = evidence.file, solution.plan, rules.ecosystem.runtime
     for failure in solution.baseline.failures:
-        yield f"{file}: the {failure.gate} gate fails before any change, so it was left out. {failure}"
-    if solution.baseline.flaky:
-        yield f"{file}: the untouched commit failed once and then passed, so its checks are flaky."
-    if plan.moves and evidence.proof == "tested" and solution.proof.loaded is None:
-        yield f"{file}: the test command passed, but no {runtime} process was seen; check that it tests anything."
-    if solution.flaky:
-        yield f"{file}: a change failed once and then passed, so the checks are flaky."
+        yield f"{file}: it does not install before any change, so only the lockfile was rescanned. {failure}"
+    if replaced := checks.baseline.replaced:
+        yield f"{file}: its tests were run with `{checks.test_command}`, since before any change {replaced}"
+    for result in checks.expected.values():
+        if not result.is_clean:
+            yield f"{file}: {complaint(result)}"
+    if evidence.flaky:
+        flaky = listed([(name, "") for name in evidence.flaky])
+        yield f"{file}: these tests are flaky, and were set aside:\n{flaky}"
+    for results, when in ((checks.expected, "before any change"), (solution.proof.results, "after the changes")):
+        for result in results.values() if results is checks.expected or plan.moves else ():
+            if result.flaky:
+                yield f"{file}: `{result.command}` failed once and passed once {when}, so it is flaky."
     overridden = any(change.method == Method.OVERRIDE for move in plan.moves for change in move.out_of_range)
-    for note in checks.runner.notes(not checks.configured.test, overridden):
+    for note in checks.runner.notes(overridden):
         yield f"{file}: {note}"
     if names := rules.raising_oldest_runtime(plan.tree.inventory):
         allowed = f"`{rules.ecosystem.engines_field}` allows {runtime} {rules.oldest_runtime}"

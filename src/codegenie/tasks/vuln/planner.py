@@ -9,9 +9,9 @@ from typing import Any
 from codegenie.ecosystems.model import Method, Pin, Refused, TooNew
 from codegenie.ecosystems.project import Resolver, Tree
 from codegenie.proof.excerpt import failing_lines
-from codegenie.proof.gates import Trial
-from codegenie.tasks.vuln import exercise, lockdiff
+from codegenie.tasks.vuln import lockdiff
 from codegenie.tasks.vuln.candidates import Candidates
+from codegenie.tasks.vuln.exercise import Offers
 from codegenie.tasks.vuln.moves import Move, Reason, Rejection
 from codegenie.tasks.vuln.policy import ReleaseRules
 
@@ -59,11 +59,11 @@ class Planner:
     """
 
     def __init__(
-        self, start: Tree, resolver: Resolver[Any], rules: ReleaseRules, baseline: Future[Trial], spare: Executor
+        self, start: Tree, resolver: Resolver[Any], rules: ReleaseRules, offers: Offers, spare: Executor
     ) -> None:
         """`spare` runs the relocks that are made ahead of need."""
         self.start, self.resolver, self.rules = start, resolver, rules
-        self._baseline, self._spare = baseline, spare
+        self.offers, self._spare = offers, spare
         self._relocks: dict[tuple[Tree, tuple[Move, ...]], Tree | Refused] = {}
         self._candidates: dict[Tree, Candidates] = {}
         self._alone: set[Move] = set()  # these had no effect beside others, so each gets a relock of its own
@@ -76,6 +76,9 @@ class Planner:
         while True:
             while batch := self._next_batch(plan, frozen):
                 plan = self._with_round(plan, batch)
+            if offered := {move: why for move in plan.moves if not move.edits and (why := self.offered(move))}:
+                plan = Plan(self.start, (), {**plan.rejected, **offered})
+                continue
             if not (added := lockdiff.new_findings(self.start.inventory, plan.tree.inventory, self.rules)):
                 return plan
             why = Rejection(Reason.ADDS_FINDING, f"it would bring in {added[0]}")
@@ -121,24 +124,16 @@ class Planner:
         alike = [(other, why) for other, why in broken if other.majors and other.majors <= move.majors]
         return alike if len(alike) >= _TRIES_FOR_A_MAJOR else []
 
-    def is_only_offered(self, move: Move) -> bool:
-        """Whether the move is to be offered and not made, going by what the baseline's tests loaded."""
-        if self.rules.settings.allow_unexercised or not any(change.production for change in move.out_of_range):
-            return False
-        return exercise.is_unlikely_to_load(move, self.start.inventory, self._baseline.result().loaded)
-
-    def unexercised(self, plan: Plan, loaded: frozenset[Pin] | None) -> list[Move]:
-        """The plan's moves that are to be offered and not made, going by what its own tests loaded."""
-        if self.rules.settings.allow_unexercised:
-            return []
-        return [move for move in plan.moves if exercise.was_not_loaded(move, plan.tree.inventory, loaded)]
+    def offered(self, move: Move) -> Rejection | None:
+        """Why the move is to be offered and not made, going by the baseline's tests."""
+        return self.offers.by_forecast(move, self.start.inventory)
 
     def _relock(self, tree: Tree, moves: tuple[Move, ...], background: bool = False) -> Tree:
         if not moves:
             return tree
         if (tree, moves) not in self._relocks:
-            if self._baseline.done():
-                self._baseline.result()
+            if self.offers.baseline.done():
+                self.offers.baseline.result()
             bumps, edits = [b for m in moves for b in m.bumps], [e for m in moves for e in m.edits]
             try:
                 after = self.resolver.apply(tree, bumps, edits, self.rules.follower, background)
@@ -156,7 +151,7 @@ class Planner:
             for move in self.options(plan.tree, target):
                 if move in done or self.rejections(move, plan):
                     continue
-                if not (skip_offers and move.edits and self.is_only_offered(move)):
+                if not (skip_offers and move.edits and self.offered(move)):
                     return move
         except Refused:  # the report gives the registry's answer as the reason
             return None

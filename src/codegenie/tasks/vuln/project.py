@@ -12,17 +12,19 @@ from codegenie.ecosystems.project import AgeLimit, Project, Tree, WorkArea
 from codegenie.ecosystems.supported import manager_of
 from codegenie.environment.model import Environment
 from codegenie.environment.runtime import running_on, wanted
-from codegenie.environment.trial import furnished
 from codegenie.proof.excerpt import failing_lines
-from codegenie.proof.gates import INSTALL, Commands, Failure, Gates, Trial
+from codegenie.proof.gates import Gates
+from codegenie.proof.trial import INSTALL, Failure, Trial
 from codegenie.repair.contract import Repairer
 from codegenie.repo.files import Changed
 from codegenie.sandbox.box import Sandbox
 from codegenie.tasks.contract import Say
 from codegenie.tasks.request import Request
 from codegenie.tasks.vuln import commits, lessons
-from codegenie.tasks.vuln.baseline import BaselineFails, run_baseline
+from codegenie.tasks.vuln.baseline import BaselineFails, refuse_untested, run_baseline
+from codegenie.tasks.vuln.checks import open_gates
 from codegenie.tasks.vuln.cooldown import Cooldown
+from codegenie.tasks.vuln.exercise import Offers
 from codegenie.tasks.vuln.outcome import ProjectDone, changes_of, evidence_of, warnings_of
 from codegenie.tasks.vuln.planner import Planner
 from codegenie.tasks.vuln.policy import ReleaseRules
@@ -63,19 +65,21 @@ def fix_project(
             untouched = Tree({name: request.files.read(name) or b"" for name in untouched.files}, inventory)
         else:
             area.check_out(terms.files)
-        furnish = partial(furnished, environment=environment, box=box, grants=area.grants, channel=area.channel)
-        commands = _commands(request, inventory.file, environment)
-        gates = Gates(project.runner, box, area.checkout, area.prefix, untouched, commands, furnish)
-        run = partial(run_baseline, gates, request.options.allow_untested, say)
+        gates = open_gates(request, project, area, environment, untouched)
+        run = partial(run_baseline, gates, say)
         if terms.must_catch_up:
             say(f"Bringing {inventory.file} in step with those changes")
             raise TryAgain(catch_up(run, terms, project, rules, gates), f"{inventory.file} passes with them")
-        baseline = partial(settled_baseline, run, terms, project, rules, request.repo)
+        baseline = partial(settled_baseline, run, terms, project, rules, request.repo, gates)
         prover, solution = _solve(request, project, rules, gates, area, model, baseline)
+        if solution.baseline.failures and not solution.plan.moves:
+            raise BaselineFails.of(solution.baseline.failures[0])
+        if _requires_tests(request) and solution.plan.moves and (why := gates.verdict(solution.proof).untested_because):
+            raise refuse_untested(gates, solution.baseline, why)
         if examine:
             examine(solution, prover)
         rebuilt = rebuild(solution, gates, area, rules.bans)
-        evidence = evidence_of(solution, gates)
+        evidence = evidence_of(solution, gates, environment)
         return ProjectDone(
             inventory=inventory,
             findings=rescan(request, survey, solution, prover.planner, rebuilt),
@@ -86,6 +90,7 @@ def fix_project(
             revisions=commits.revisions(solution, prover.planner, rebuilt),
             lessons=lessons.from_solution(solution, request.repo),
             warnings=list(warnings_of(solution, evidence, rules, gates)),
+            has_tests=gates.test_command is not None if evidence.installed else bool(project.runner.test_commands()),
         )
 
 
@@ -99,17 +104,24 @@ def _solve(
     test_untouched: Callable[[], Trial],
 ) -> tuple[Prover, Solution]:
     """Tests the untouched commit in one thread while this one plans, and a third relocks ahead."""
+
+    def test_or_refuse() -> Trial:
+        verdict = gates.verdict(trial := test_untouched())
+        if _requires_tests(request) and verdict.untested_because and not verdict.may_be_tested:
+            raise refuse_untested(gates, trial, verdict.untested_because)
+        return trial
+
     area.say(f"Installing and testing {rules.original.file} as committed, and planning meanwhile")
     with ThreadPoolExecutor(1) as tester, ThreadPoolExecutor(1) as relocker:
         try:
-            baseline = tester.submit(test_untouched)
+            baseline = tester.submit(test_or_refuse)
             try:
                 start = project.resolver.untouched()
             except Refused as refusal:
-                baseline.result()  # the manager's own error from a frozen install says more
-                raise BaselineFails(Failure(INSTALL, failing_lines(str(refusal)))) from refusal
-            planner = Planner(start, project.resolver, rules, baseline, relocker)
-            prover = Prover(planner, gates, baseline, request.files, area.say)
+                failures = [*baseline.result().failures, Failure(INSTALL, failing_lines(str(refusal)))]
+                raise BaselineFails.of(failures[0]) from refusal  # the error from a frozen install says more
+            offers = Offers(gates, baseline, rules.settings.allow_unexercised, request.options.allow_untested)
+            prover = Prover(Planner(start, project.resolver, rules, offers, relocker), gates, request.files, area.say)
             solver = Solver(prover, request.learned, area.say)
             solution = solver.search()
             if solution.plan.broken:
@@ -120,6 +132,11 @@ def _solve(
             area.box.stop()  # or the threads would keep us waiting until the tests end
             raise
     return prover, solution
+
+
+def _requires_tests(request: Request) -> bool:
+    """The flag that allows untested changes outranks the setting that forbids them."""
+    return request.options.require_tests or (request.user.fix.require_tests and not request.options.allow_untested)
 
 
 def _repairers(request: Request, model: "ModelRepairer | None", say: Say) -> list[Repairer]:
@@ -171,24 +188,4 @@ def _rules(request: Request, survey: Survey, inventory: Inventory, project: Proj
         cooldown=Cooldown(limits, survey.advisories.index, inventory.ecosystem, request.now),
         bans=survey.bans,
         published=project.published,
-    )
-
-
-def _commands(request: Request, lockfile: str, environment: Environment) -> Commands:
-    """A flag wins over the repository's config, and that over the user's."""
-    options, configured = request.options, request.config.commands_for(lockfile)
-
-    def first(*commands: str | None) -> str | None:
-        return next((command for command in commands if command is not None), None)
-
-    return Commands(
-        test=first(
-            options.test_command,
-            *(c.test_command for c in configured),
-            environment.test.command if environment.test else None,
-        ),
-        build=first(options.build_command, *(c.build_command for c in configured)),
-        setup=first(options.setup_command, *(c.setup_command for c in configured), request.user.sandbox.setup_command),
-        steps=tuple(step.command for step in environment.steps),
-        install_scripts=not options.no_install_scripts,
     )

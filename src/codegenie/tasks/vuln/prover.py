@@ -3,14 +3,13 @@
 import hashlib
 import os
 from collections.abc import Collection, Mapping, Sequence
-from concurrent.futures import Future
 from functools import cached_property
 
 from codegenie.ecosystems.model import Pin, Refused
 from codegenie.ecosystems.project import Installed, Tree
-from codegenie.proof import gates
 from codegenie.proof.excerpt import failing_lines
-from codegenie.proof.gates import Failure, Gates, Trial
+from codegenie.proof.gates import Candidate, Gates
+from codegenie.proof.trial import GUARD, INSTALL, Failure, Trial
 from codegenie.repair.workspace import Repair, Workspace
 from codegenie.repo.files import Commit
 from codegenie.scan.render import count
@@ -19,56 +18,75 @@ from codegenie.tasks.vuln.installed import disagreement
 from codegenie.tasks.vuln.moves import Move
 from codegenie.tasks.vuln.planner import Plan, Planner
 
+_LONG_SECONDS = 20
+
 
 class Prover:
     """Remembers each trial by the content of its files, so that no tree is tested twice without a reason."""
 
-    def __init__(self, planner: Planner, checks: Gates, baseline: Future[Trial], files: Commit, say: Say) -> None:
-        self.planner, self._gates, self._baseline, self._files, self._say = planner, checks, baseline, files, say
+    def __init__(self, planner: Planner, checks: Gates, files: Commit, say: Say) -> None:
+        self.planner, self._gates, self._files, self._say = planner, checks, files, say
         self._trials: dict[bytes, Trial] = {}
+        self._partial: dict[tuple[bytes, Failure], Trial] = {}  # each looked only for that failure
         self._tried_twice: set[bytes] = set()
 
     @property
     def baseline(self) -> Trial:
         """Waits for the baseline to end. Raises BaselineFails."""
-        return self._baseline.result()
+        return self.planner.offers.baseline.result()
 
     @cached_property
     def workspace(self) -> Workspace:
-        assert self.baseline.installed, "no work follows a baseline that does not install"
-        return Workspace(self._files, self.planner.start, self.baseline.installed, self._gates)
-
-    @property
-    def saw_flaky_failure(self) -> bool:
-        return any(self._trials[key].ok for key in self._tried_twice)
+        return Workspace(self._files, self.planner.start, self.baseline.installed or Installed({}, {}), self._gates)
 
     def judge(
-        self, plan: Plan, moves: Collection[Move], repairs: Sequence[Repair], confirm: bool = False
+        self,
+        plan: Plan,
+        moves: Collection[Move],
+        repairs: Sequence[Repair],
+        confirm: bool = False,
+        focus: Failure | None = None,
     ) -> Failure | None:
-        """Tries some of a plan's moves. With `confirm`, a failure counts only once it has happened twice."""
-        had_tests = not self.baseline.found_no_tests
+        """Tries some of a plan's moves. With `confirm`, a failure counts only once it has happened twice.
+
+        With a `focus`, the answer may say only whether that failure is there.
+        """
+        workspace = self.workspace  # waits for the baseline
         if not moves:
             return None
         try:
             tree = self.planner.replay(plan, moves)
         except Refused as refusal:
-            return Failure(gates.INSTALL, failing_lines(str(refusal)))
-        if objection := self.workspace.objection(tree, repairs):
-            return Failure(gates.GUARD, objection)
-        sources = self.workspace.files(tree, repairs)
-        key = _digest(tree, sources)
+            return Failure(INSTALL, failing_lines(str(refusal)))
+        if objection := workspace.objection(tree, repairs):
+            return Failure(GUARD, objection)
+        candidate = self._candidate(tree, moves, workspace.files(tree, repairs))
+        key = _digest(tree, candidate.sources)
+        if focus and key not in self._trials:
+            return self._look_for(focus, key, candidate, len(moves), confirm)
         if key not in self._trials:
-            purpose = "" if len(moves) == len(plan.moves) else " to find the one at fault"
-            self._say(f"Trying {count(len(moves), 'change')}{purpose}")
-            self._trials[key] = self._run(tree, moves, sources)
+            self._say(f"Trying {count(len(moves), 'change')}")
+            self._trials[key] = self._gates.trial(candidate)
         if confirm and not self._trials[key].ok and key not in self._tried_twice:
             self._say(f"The {self._trials[key].failures[0].gate} gate failed; trying again in case it is flaky")
             self._tried_twice.add(key)
-            self._trials[key] = self._run(tree, moves, sources)
-        trial = self._trials[key]
-        if trial.found_no_tests and had_tests:
-            return Failure(gates.TESTS, "The test command no longer finds any tests.")
-        return None if trial.ok else trial.failures[0]
+            self._trials[key] = self._gates.retry(candidate, self._trials[key])
+        return next(iter(self._trials[key].failures), None)
+
+    def _look_for(
+        self, focus: Failure, key: bytes, candidate: Candidate, changes: int, confirm: bool
+    ) -> Failure | None:
+        if (key, focus) not in self._partial:
+            self._say(f"Trying {count(changes, 'change')} to find the one at fault")
+            self._partial[key, focus] = self._gates.trial(candidate, focus)
+        if confirm and not self._partial[key, focus].ok and key not in self._tried_twice:
+            self._tried_twice.add(key)
+            self._partial[key, focus] = self._gates.trial(candidate, focus)
+        return next(iter(self._partial[key, focus].failures), None)
+
+    def is_long(self, failure: Failure) -> bool:
+        """Whether the step that failed takes long enough to be worth trying in part first."""
+        return self._gates.expected[failure.step].seconds > _LONG_SECONDS
 
     def trial_of(self, plan: Plan, repairs: Sequence[Repair]) -> Trial:
         """The trial of a whole plan that has been judged."""
@@ -76,7 +94,7 @@ class Prover:
             return self.baseline
         return self._trials[_digest(plan.tree, self.workspace.files(plan.tree, repairs))]
 
-    def _run(self, tree: Tree, moves: Collection[Move], sources: Mapping[str, bytes]) -> Trial:
+    def _candidate(self, tree: Tree, moves: Collection[Move], sources: Mapping[str, bytes]) -> Candidate:
         """A package that went out of range must still load, and so must the packages that depend on it."""
         before, after = self.planner.start.inventory, tree.inventory
         raised = {Pin(change.old.name, change.version) for move in moves for change in move.out_of_range}
@@ -89,7 +107,7 @@ class Prover:
         def inspect(installed: Installed) -> str | None:
             return disagreement(after, installed, before, self.workspace.installed, self.planner.rules)
 
-        return self._gates.trial(tree, must_load, inspect, sources)
+        return Candidate(tree, sources, must_load, inspect)
 
 
 def _digest(tree: Tree, sources: Mapping[str, bytes]) -> bytes:

@@ -4,7 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from textwrap import indent
 
-from codegenie.proof.gates import BUILD, TESTS
+from msgspec.structs import astuple
+
+from codegenie.environment import render as environments
+from codegenie.proof.trial import BUILD, TESTS
+from codegenie.proof.verdict import FileCounts, TestCounts
 from codegenie.scan.findings import Remaining
 from codegenie.scan.markdown import escape, paragraph, table
 from codegenie.scan.render import (
@@ -17,8 +21,9 @@ from codegenie.scan.render import (
     threshold_line,
     unchecked_lines,
 )
+from codegenie.secrets.redact import short
 from codegenie.tasks.vuln.moves import Reason
-from codegenie.tasks.vuln.outcome import Change, CodeChange
+from codegenie.tasks.vuln.outcome import Change, CodeChange, Evidence
 from codegenie.tasks.vuln.report import Report
 
 _COLUMNS = ("Package", "From", "To", "Method", "Loaded by the tests")
@@ -69,7 +74,7 @@ def markdown(report: Report) -> str:
         lines += [f"### {escape(title)}: {first.reason}", "", escape(ids), ""]
         lines += [f"Imported: {escape(imported(first))}", "", *paragraph(first.detail)]
     for title, entries in _notes(report):
-        lines += [f"## {title}", "", *(line for entry in entries for line in paragraph(entry))]
+        lines += [f"## {escape(title)}", "", *(line for entry in entries for line in paragraph(entry))]
     return "\n".join(lines).rstrip()
 
 
@@ -109,11 +114,34 @@ def _notes(report: Report) -> Iterator[tuple[str, list[str]]]:
     notes = {
         "Stopped": list(map(str, report.blockers)),
         "Rebuilt, in a commit of its own": list(map(one_line, report.rebuilt)),
+        **{f"Environment of {one_line(e.file)}": _environment(e) for e in report.evidence},
         "Owners": report.owner_lines(),
         "Not checked": list(unchecked_lines(report.unchecked)),
         "Notes": list(report.warnings),
     }
     return ((title, entries) for title, entries in notes.items() if entries)
+
+
+def _environment(evidence: Evidence) -> list[str]:
+    rows = environments.rows(evidence.environment, whole=False)
+    return [one_line(f"{label}: {text}" + (f" ({origin})" if origin else "")) for label, text, origin in rows]
+
+
+def _passed(evidence: Evidence) -> str:
+    """Each gate once, with the first commands of the build and the tests."""
+    commands: dict[str, list[str]] = defaultdict(list)
+    for gate in evidence.gates:
+        commands[gate.gate] += [short(gate.command, 100)] if gate.command and gate.gate in (BUILD, TESTS) else []
+    shown = {gate: each if len(each) < 4 else [*each[:2], f"{len(each) - 2} more"] for gate, each in commands.items()}
+    return ", ".join(f"{gate} ({'; '.join(each)})" if each else gate for gate, each in shown.items())
+
+
+def _counts(tests: TestCounts, files: FileCounts, flaky: int) -> str:
+    text = f"{tests.passed:,} passed before and after, {tests.failed_before:,} failed before, {tests.skipped:,} skipped"
+    text += f", {flaky:,} flaky" if flaky else ""
+    return text + (
+        f"; {files.not_loaded:,} of {count(sum(astuple(files)), 'test file')} did not load" if files.not_loaded else ""
+    )
 
 
 def _summary(report: Report) -> Iterator[str]:
@@ -129,13 +157,15 @@ def _summary(report: Report) -> Iterator[str]:
     where = "with NO sandbox" if report.sandbox == "none" else f"in a {report.sandbox} sandbox"
     for evidence in report.evidence:
         name = f" of {evidence.file}" if len(report.evidence) > 1 else ""
-        passed = ", ".join(
-            f"{gate.gate} ({gate.command})" if gate.gate in (BUILD, TESTS) else gate.gate for gate in evidence.gates
-        )
         verdict = f"UNTESTED, because {evidence.untested_because}" if evidence.untested_because else "tested"
+        passed = _passed(evidence)
         if any(change.file == evidence.file for change in report.changes):
-            yield one_line(f"Proof{name}: {verdict}. Passed {where}: {passed}.")
+            yield one_line(f"Proof{name}: {verdict}." + (f" Passed {where}: {passed}." if passed else ""))
         else:
             yield one_line(f"No change{name} to prove. The untouched commit is {verdict}; it passed {where}: {passed}.")
+        if evidence.tests and evidence.test_files:
+            yield one_line(f"Tests{name}: {_counts(evidence.tests, evidence.test_files, len(evidence.flaky))}.")
+        if evidence.still_failing:
+            yield one_line(f"Failing as before: {'; '.join(short(each, 60) for each in evidence.still_failing[:4])}.")
     yield from (f"Data: {age}." for age in report.advisories)
     yield from report.where_lines()

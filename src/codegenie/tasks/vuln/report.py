@@ -127,7 +127,8 @@ def build_report(
 
     codes = [delivery.exit_code, *(project.exit_code for project in stopped)]
     failing = any(finding.reaches(request.options.fail_on) for finding in _left(remaining))
-    if failing or unchecked or blockers or (changes and proof == "untested"):
+    is_unproved = any(p.evidence.still_failing or (p.changes and p.evidence.proof == "untested") for p in done)
+    if failing or unchecked or blockers or is_unproved:
         codes.append(Exit.SOMETHING_LEFT)
     if any(entry.unreadable for entry in unchecked):
         codes.append(Exit.BAD_INPUT)
@@ -185,6 +186,10 @@ def _left(remaining: Sequence[Remaining]) -> list[Remaining]:
 
 
 def _proof(projects: Sequence[ProjectDone]) -> Proof:
-    """The run is tested if every changed project is or, where none was changed, every project."""
+    """The run is tested if every changed project is or, where none was changed, every project.
+
+    Examples and documentation with no tests of their own do not count beside a project that has some.
+    """
     relevant = [project for project in projects if project.changes] or projects
+    relevant = [project for project in relevant if not project.is_side_project_without_tests] or relevant
     return "tested" if relevant and all(project.evidence.proof == "tested" for project in relevant) else "untested"

@@ -46,6 +46,10 @@ def rescan(request: Request, survey: Survey, solution: Solution, planner: Planne
         exercised = None if solution.proof.loaded is None else False
         for change in offer.out_of_range if offer else ():
             offered.append(Change(*change.old, change.version, change.method, exercised, after.file))
+        if offer and not offer.out_of_range:
+            offered += [
+                Change(each.name, each.old, each.new, offer.method, None, after.file) for each in offer.upgrades
+            ]
 
     known = {(entry.file, entry.package) for entry in before.unchecked}
     unchecked = [entry for entry in after.unchecked if (entry.file, entry.package) not in known]

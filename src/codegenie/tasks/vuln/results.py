@@ -69,7 +69,7 @@ def _digest(patch: Path) -> str:
 
 
 def _fixed(report: Report, state: str) -> Iterator[Fixed]:
-    proofs = {evidence.file: evidence.proof for evidence in report.evidence}
+    proofs = {e.file: e.proof if e.installed else "untested: only the lockfile was rescanned" for e in report.evidence}
     projects = {file: i.file for i in report.inventories if i.file in proofs for file in i.lockfiles}
     successors = defaultdict(set)
     for change in report.changes:

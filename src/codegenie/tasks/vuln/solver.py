@@ -6,9 +6,8 @@ from functools import cache
 
 from codegenie.ecosystems.model import Refused
 from codegenie.ecosystems.project import Tree
-from codegenie.proof import gates
-from codegenie.proof.gates import Failure, Trial
 from codegenie.proof.search import search
+from codegenie.proof.trial import BUILD, INSTALLED, LOAD, TESTS, Failure, Trial
 from codegenie.repair import upgrades
 from codegenie.repair.contract import Breakage, Declined, Repaired, Repairer
 from codegenie.repair.learned import Learned
@@ -30,7 +29,6 @@ class Solution:
     workspace: Workspace
     baseline: Trial
     proof: Trial
-    flaky: bool  # a tree failed once and then passed
     harmed: Mapping[str, Upgrade] = field(default_factory=dict)  # the recipes that made a failure worse, by id
 
     def repairs_for(self, tree: Tree) -> tuple[Repair, ...]:
@@ -49,7 +47,7 @@ class Solver:
         search(problem, self._is_risky)
         plan = problem.latest
         proof = prover.trial_of(plan, repairs)
-        return Solution(plan, repairs, prover.workspace, prover.baseline, proof, prover.saw_flaky_failure)
+        return Solution(plan, repairs, prover.workspace, prover.baseline, proof)
 
     def repair(self, solution: Solution, repairers: Sequence[Repairer]) -> Solution:
         """Takes one package's broken moves at a time to the repairers, and searches again after each."""
@@ -115,6 +113,8 @@ class _Problem:
     repairs: tuple[Repair, ...]
     say: Say
     latest: Plan
+    focus: Failure | None = None  # the last failure of a whole plan, which bisection looks for
+    failures: dict[Move, Failure] = field(default_factory=dict)
 
     def plan(self, held: Collection[Move]) -> Sequence[Move]:
         self.latest = self.prover.planner.plan(held, self.latest.rejected)
@@ -122,25 +122,34 @@ class _Problem:
         return self.latest.moves
 
     def judge(self, moves: Collection[Move], confirm: bool) -> Failure | None:
-        return self.prover.judge(self.latest, moves, self.repairs, confirm)
+        if len(moves) < len(self.latest.moves):
+            return self.prover.judge(self.latest, moves, self.repairs, confirm, self.focus)
+        # Another release of a package that broke some tests is likely to break the same ones.
+        known = (failure for move, failure in self.failures.items() if any(self.overlap(move, m) for m in moves))
+        focus = next((failure for failure in known if failure.files and self.prover.is_long(failure)), None)
+        failure = self.prover.judge(self.latest, moves, self.repairs, confirm, focus) if focus else None
+        failure = failure or self.prover.judge(self.latest, moves, self.repairs, confirm)
+        self.focus = failure or self.focus
+        return failure
 
     def accept(self) -> bool:
         """The plan was made on a forecast of what the tests would load. Its trial shows what they did load."""
-        unexercised = self.prover.planner.unexercised(
-            self.latest, self.prover.trial_of(self.latest, self.repairs).loaded
-        )
-        self._reject(dict.fromkeys(unexercised, Rejection(Reason.NOT_EXERCISED, "")))
-        return not unexercised
+        plan, offers = self.latest, self.prover.planner.offers
+        trial = self.prover.trial_of(plan, self.repairs)
+        offered = {move: why for move in plan.moves if (why := offers.by_trial(move, plan.tree.inventory, trial))}
+        self._reject(offered)
+        return not offered
 
     def overlap(self, one: Move, other: Move) -> bool:
         return bool(one.pins & other.pins)
 
     def reject(self, move: Move, failure: Failure) -> None:
         self.say(f"Holding back {move}: it fails the {failure.gate} gate")
+        self.failures[move] = failure
         reason = Reason.FAILS_GATE
-        if failure.gate in (gates.TESTS, gates.BUILD, gates.LOAD):
+        if failure.gate in (TESTS, BUILD, LOAD):
             reason = Reason.BREAKS_TESTS
-        elif failure.gate == gates.INSTALLED and BUNDLES in failure.lines:
+        elif failure.gate == INSTALLED and BUNDLES in failure.lines:
             reason = Reason.BLOCKED_BY_PARENT
         self._reject({move: Rejection(reason, str(failure))})
 

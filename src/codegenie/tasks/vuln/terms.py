@@ -11,13 +11,13 @@ from datetime import datetime
 from codegenie.ecosystems.model import Inventory, Refused
 from codegenie.ecosystems.project import Mend, Project, Tree
 from codegenie.proof.excerpt import failing_lines
-from codegenie.proof.gates import INSTALL, Failure, Gates, Trial
+from codegenie.proof.gates import Candidate, Gates
+from codegenie.proof.trial import INSTALL, Failure, Trial
 from codegenie.repo.handoff import Revision
 from codegenie.repo.repository import Repo
 from codegenie.scan.findings import Finding
 from codegenie.secrets.redact import redact
 from codegenie.tasks.vuln import lockdiff
-from codegenie.tasks.vuln.baseline import BaselineFails
 from codegenie.tasks.vuln.outcome import Change, ProjectDone
 from codegenie.tasks.vuln.policy import ReleaseRules
 
@@ -53,16 +53,13 @@ class CannotFollow(Exception):
 
 
 def settled_baseline(
-    run: Callable[[], Trial], terms: Terms, project: Project, rules: ReleaseRules, repo: Repo
+    run: Callable[[], Trial], terms: Terms, project: Project, rules: ReleaseRules, repo: Repo, gates: Gates
 ) -> Trial:
     """Runs the baseline. Raises TryAgain if it is no ground for a proof, and other terms may give one."""
-    try:
-        trial = run()
-    except BaselineFails as error:
-        _look_for_terms(error.failure, terms, project, rules, repo)
-        raise
-    if not trial.ok:
-        _look_for_terms(trial.failures[0], terms, project, rules, repo)
+    trial = run()
+    failing = (result.failure for result in trial.results.values() if result.failure and not result.stopped)
+    if (failure := next(iter([*trial.failures, *failing]), None)) and not gates.verdict(trial).may_be_tested:
+        _look_for_terms(failure, terms, project, rules, repo)
     return trial
 
 
@@ -93,11 +90,12 @@ def catch_up(run: Callable[[], Trial], terms: Terms, project: Project, rules: Re
     try:
         run()
         mend = project.mend("", rules.follower) or Mend()
-    except (BaselineFails, Refused) as error:
+    except Refused as error:
         raise CannotFollow(failing_lines(str(error))) from error
     tree = Tree({**project.resolver.original_files, **mend.files}, rules.original)
     sources = {name: data for name, data in terms.earlier.items() if name not in tree.files}
-    if not (trial := gates.trial(tree, (), lambda installed: None, sources)).ok:
+    candidate = Candidate(tree, sources)
+    if not (trial := gates.retry(candidate, gates.trial(candidate))).ok:
         raise CannotFollow(str(trial.failures[0]))
     return replace(terms, mend=mend)
 

@@ -41,7 +41,6 @@ class BunClient(NodeClient):
 
 
 class BunRunner(NodeRunner):
-    every_suite = "bun run test && bun run --filter=* test"
     store_folder = "node_modules/.bun"
 
     def install_packages(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
@@ -60,12 +59,11 @@ class BunRunner(NodeRunner):
         ]
         return self.rebuilt_by_npm(built)
 
-    def test_command(self) -> str | None:
-        """`bun test` is bun's own test runner, and not the `test` script."""
-        if command := super().test_command():
-            return re.sub(r"\bbun test\b", "bun run test", command)
+    def test_commands(self) -> list[str]:
+        if (commands := super().test_commands()) or self.workspace_tests():
+            return commands
         own = (path for path in self.area.files.paths if path.startswith(posixpath.join(self.source.folder, "")))
-        return "bun test" if any(map(_TEST_FILE.search, own)) else None
+        return ["bun test"] if any(map(_TEST_FILE.search, own)) else []
 
 
 def _registries(bunfig: Object) -> dict[str, str]:

@@ -69,6 +69,7 @@ function recordMocha(runner) {
     suite.suites.forEach(prune);
   };
   prune(runner.suite);
+  record('shared');
   const isChosen = (test) => !runner._grep || runner._grep.test(test.fullTitle()) !== Boolean(runner._invert);
   const names = new Map(); // a test may change its title as it runs
   const key = (test) => test._retriedTest || test;

@@ -61,7 +61,6 @@ class NpmClient(NodeClient):
 class NpmRunner(NodeRunner):
     source: reader.ParsedNpm
     archives: Mapping[str, str] = field(default_factory=dict)  # of its git dependencies, by the address that is locked
-    every_suite = "npm test --workspaces --include-workspace-root --if-present"
 
     def install_packages(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
         served = self.redirected(tree, self._new_urls(tree))
@@ -120,8 +119,8 @@ class NpmRunner(NodeRunner):
     def in_workspaces(self, command: str, places: Sequence[str]) -> str:
         return " ".join([command, *(f"-w {shlex.quote(place)}" for place in places)])
 
-    def notes(self, own_tests: bool, overridden: bool) -> list[str]:
-        notes = super().notes(own_tests, overridden)
+    def notes(self, overridden: bool) -> list[str]:
+        notes = super().notes(overridden)
         if overridden and "packages" not in self.source.lock.value:
             notes.append("it is in npm 6's format, but overrides need npm 8.3 or later.")
         return notes

@@ -70,7 +70,6 @@ class PnpmClient(NodeClient):
 
 @dataclass
 class PnpmRunner(NodeRunner):
-    every_suite = "pnpm --recursive --include-workspace-root test"
     store_folder = "node_modules/.pnpm"
     workspace: ClassVar[str] = ""  # the location at which pnpm runs
     frozen_install: ClassVar[str] = "pnpm install --frozen-lockfile"

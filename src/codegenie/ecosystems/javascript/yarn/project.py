@@ -32,7 +32,6 @@ _HARD_LINKS = re.compile(rb"nodeLinker\W+pnpm|hardlinks-global")
 
 @dataclass
 class ClassicRunner(NodeRunner):
-    every_suite = "yarn test && yarn workspaces run test"
     mirror: Mirror
 
     def install_packages(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
@@ -48,15 +47,14 @@ class ClassicRunner(NodeRunner):
         built += [p for p, own in self.scripts.items() if "install" not in own and (self.root / p / GYP).exists()]
         return self.rebuilt_by_npm(built)
 
-    def notes(self, own_tests: bool, overridden: bool) -> list[str]:
+    def notes(self, overridden: bool) -> list[str]:
         mirrored = b"yarn-offline-mirror" in (read_left_behind(self.root / ".yarnrc", MAX_BYTES) or b"")
         advice = "run `yarn install` to refresh the offline mirror."
-        return super().notes(own_tests, overridden) + ([advice] if mirrored else [])
+        return super().notes(overridden) + ([advice] if mirrored else [])
 
 
 @dataclass
 class BerryRunner(NodeRunner):
-    every_suite = "yarn workspaces foreach --all run test"
     store_folder = "node_modules/.store"
     version: str
 
@@ -85,11 +83,11 @@ class BerryRunner(NodeRunner):
     def node(self) -> list[str]:
         return ["yarn", "node"]
 
-    def notes(self, own_tests: bool, overridden: bool) -> list[str]:
+    def notes(self, overridden: bool) -> list[str]:
         prefix = posixpath.relpath(f"{self.folder or '.'}/.yarn/cache", self.area.prefix or ".")
         committed = any(path.startswith(prefix) and path.endswith(".zip") for path in self.area.files.paths)
         advice = "the repository commits yarn's cache; run `yarn install` on the branch and commit what it changes."
-        return super().notes(own_tests, overridden) + ([advice] if committed else [])
+        return super().notes(overridden) + ([advice] if committed else [])
 
     def _plug_n_play(self) -> Iterator[tuple[str, Pin, bool]]:
         """The packages in Plug'n'Play's archives. One with peers is also seen at a virtual path, which comes last."""

@@ -38,6 +38,7 @@ def claim() -> bool:
     is_first = _CLAIMED not in os.environ and not settings.get("running")
     if is_first:
         os.environ[_CLAIMED] = settings["running"] = "1"
+        record("shared")
     return is_first
 
 
