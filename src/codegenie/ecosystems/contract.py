@@ -166,7 +166,6 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     # The range of each dependency in a manifest's bytes, if upgrades can be told from that where there is no lockfile.
     declared_ranges: Callable[[bytes | None], Mapping[str, str]] | None = None
     logs: LogPatterns
-    runtime_advice: str  # what a user can do about a release that needs a later runtime than the project's
     generated_folders: tuple[str, ...]  # the names of the folders that installing and running leave in a project
     load_machine: Callable[[], Machine]
     load_commands: "Callable[[], CommandRules]"  # what the commands of a CI job are for

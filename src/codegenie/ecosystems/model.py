@@ -56,10 +56,14 @@ class Package(msgspec.Struct, frozen=True):
     files: tuple[str, ...] = ()  # the files that pin it, where a project has several
     frozen: str | None = None  # why it cannot be upgraded, such as a patch that was made for this version
     unpinned: bool = False  # no file locks it, and this is the version that a fresh install takes
+    not_for: tuple[str, ...] = ()  # the series of the runtime on which it is not installed
 
     @property
     def pin(self) -> Pin:
         return Pin(self.name, self.version)
+
+    def is_installed_on(self, series: str) -> bool:
+        return series not in self.not_for
 
 
 class Edge(msgspec.Struct, frozen=True):

@@ -27,6 +27,9 @@ from codegenie.text.textfile import TextFile
 Follow = Callable[[str, str, str | None, bool], str | None]
 """Chooses a version, given a name, a range, the version there now, and whether it is in production."""
 
+Ask = Callable[[str], Run | None]
+"""Runs a command where a tree is installed. None if it does not install."""
+
 
 @dataclass(frozen=True)
 class WorkArea:
@@ -163,6 +166,9 @@ class Resolver(Protocol[State]):
     def override(self, tree: State, edge: Edge, version: str, by_parent: bool) -> list[Edit]:
         """The edits that force `version` on a dependent that does not accept it. Empty if there are none."""
 
+    def raise_runtime(self, tree: State, version: str) -> list[Edit]:
+        """The edits after which no range that the project declares for its runtime starts below `version`."""
+
 
 class Runner(Protocol):
     """Installs a project and runs its checks, in the sandbox. The defaults suit a language with no build steps."""
@@ -196,6 +202,11 @@ class Runner(Protocol):
 
     def load_failures(self, view: View, locations: Collection[str], installed: Installed) -> dict[str, str]:
         """Loads the package at each location, and gives the error of each that fails."""
+
+    def load_failures_on(
+        self, series: str, ask: Ask, inventory: Inventory, locations: Collection[str], installed: Installed
+    ) -> dict[str, str]:
+        """The same on one series of the runtime, which is fetched if necessary. Raises Unavailable."""
 
     def describe_command(self, request: str) -> str:
         """The command that runs the ecosystem's `describe` script, which says what the installed packages offer."""

@@ -57,6 +57,8 @@ class Runtimes:
     manager: str = ""  # the package manager that comes with it
     manifests: tuple[str, ...]  # the files that may declare it, the most binding first
     lock_header: str = ""  # a regular expression for the version that a lockfile says it was made with
+    image_tools: str  # a regular expression for a Dockerfile that runs the project's development packages
+    enforces_ranges: bool = False  # its installers refuse to run outside a declared range
 
     def series_of(self, text: str) -> str | None:
         """The series that a version, an image's tag or an alias names. None for `latest`, a range or the like."""
@@ -74,6 +76,9 @@ class Runtimes:
     def last_of(self, series: str) -> str:
         """A version that stands for the latest release of a series."""
         return series + ".99" * (3 - self.series_length)
+
+    def exactly(self, series: str) -> Wanted:
+        return Wanted((series,), f"{series}.*")
 
     def provide(
         self, wanted: Wanted, channel: Channel, installed: Iterable[Found], at: Callable[[str, Path], Found]

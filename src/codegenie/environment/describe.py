@@ -37,7 +37,8 @@ def describe(
     `files` are the whole repository's, and `prefix` leads to the folder that the inventory and the config are of.
     `given` has the variables that the user sets, and `flags` the commands. The lockfile last changed `locked_on`.
     """
-    runtime = RuntimeFacts(files, inventory, prefix).choose(config, locked_on)
+    facts = RuntimeFacts(files, inventory, prefix)
+    runtime = facts.choose(config, locked_on)
     scope = Scope(files, prefix, inventory, runtime.version)
     path = posixpath.join(prefix, REPO_CONFIG)
     written = read_text(files, path) if files.is_plain(path) else None
@@ -56,7 +57,8 @@ def describe(
     found = overrides.apply(found)
     remember_secrets({variable.name: variable.value for variable in found.variables})
     variables = tuple(variable for variable in found.variables if variable.name not in given)
-    return replace(found, runtime=runtime, variables=variables, warnings=tuple(warnings))
+    found = replace(found, runtime=runtime, runs_on=facts.in_use(), declares=facts.declared())
+    return replace(found, variables=variables, warnings=tuple(warnings))
 
 
 def _with_declared(job: Environment, scope: Scope, chosen: Candidate | None, uses_example: bool) -> Environment:

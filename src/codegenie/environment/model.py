@@ -28,6 +28,13 @@ class Runtime(Part, frozen=True):
     used: str | None = None  # the release that the tests ran on
 
 
+class NamedRuntime(Part, frozen=True):
+    """A series that the project runs on, or a range that it declares."""
+
+    version: str
+    development: bool = True  # its development packages run there too
+
+
 class Service(Part, frozen=True):
     name: str  # postgresql, mysql, mariadb, redis or mongodb
     port: int  # the one that the tests connect to
@@ -61,6 +68,8 @@ class TestJob(Part, frozen=True):
 
 class Environment(msgspec.Struct, frozen=True, kw_only=True):
     runtime: Runtime | None = None
+    runs_on: tuple[NamedRuntime, ...] = ()  # the oldest first
+    declares: tuple[NamedRuntime, ...] = ()
     services: tuple[Service, ...] = ()
     variables: tuple[Variable, ...] = ()
     installs: tuple[Step, ...] = ()  # how the test job installs packages. These are read by a manager, and never run

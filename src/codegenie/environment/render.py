@@ -47,6 +47,9 @@ def rows(environment: Environment, whole: bool) -> Iterator[tuple[str, str, str]
         yield row("runtime", _runtime(runtime), runtime)
         if manager := runtime.manager:
             yield row("manager", f"{manager.name} {manager.version}", manager)
+        for oldest in environment.runs_on[:1]:
+            if oldest.version != runtime.version and not f"{runtime.used}.".startswith(f"{oldest.version}."):
+                yield row("oldest", f"{runtime.name} {oldest.version}", oldest)
     yield from (row("service", _service(each), each) for each in environment.services)
     if whole:
         yield from (row("variable", f"{each.name}={each.value}", each) for each in environment.variables)

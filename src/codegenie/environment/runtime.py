@@ -13,7 +13,7 @@ from codegenie.ecosystems.conda import newest_first, numbers
 from codegenie.ecosystems.model import Inventory
 from codegenie.ecosystems.runtimes import Named, Wanted
 from codegenie.ecosystems.supported import ECOSYSTEMS, ecosystem_named
-from codegenie.environment.model import Environment, Runtime
+from codegenie.environment.model import Environment, NamedRuntime, Runtime
 from codegenie.errors import BadInput
 from codegenie.gather.probes.repository import ci, toolchain
 from codegenie.gather.probes.runtime.dockerfiles import stages
@@ -44,7 +44,7 @@ class RuntimeFacts:
         runtimes, allowed = self.runtimes, bound.text if bound else ""
         if configured := self._configured(config):
             return Runtime(runtimes.name, configured, manager=self._manager(), file=self._prefix + REPO_CONFIG)
-        for named in ([*self._in_version_files()][:1], self._pinned()[:1], self._in_ci(), self._in_images()):
+        for named in ([*self._in_version_files()][:1], self._pinned()[:1], self._in_ci, self._in_images()):
             usable = {
                 series: each
                 for each in reversed(named)
@@ -62,16 +62,23 @@ class RuntimeFacts:
             runtimes.name, first, tuple(others), allowed, self._manager(), True, locked_on, file=file, line=at
         )
 
-    def in_use(self) -> list[Runtime]:
-        """Each version that the project's version files, tests in CI and images name, the oldest first."""
-        named = dict.fromkeys([*self._in_version_files(), *self._pinned(), *self._in_ci(), *self._in_images()])
+    def in_use(self) -> tuple[NamedRuntime, ...]:
+        """Each series that the project's version files, tests in CI and images name, the oldest first."""
+        runtimes, images = self.runtimes, self._in_images()
+        exact = [each for each in self._declared(runtimes.name) if _is_version(each.text)]
+        dockerfiles = self._read({each.file for each in images})
+        only_production = {path for path, each in dockerfiles.items() if not re.search(runtimes.image_tools, each.text)}
         allowed = self.ranges[0].text if self.ranges else ""
         found = [
-            Runtime(self.runtimes.name, series, file=each.file, line=each.line)
-            for each in named
-            if (series := self.runtimes.series_of(each.text)) and self.runtimes.allows(allowed, series)
+            NamedRuntime(series, each.file not in only_production, file=each.file, line=each.line)
+            for each in dict.fromkeys([*self._in_version_files(), *exact, *self._in_ci, *images])
+            if (series := runtimes.series_of(each.text)) and runtimes.allows(allowed, series)
         ]
-        return sorted(found, key=lambda runtime: numbers(runtime.version))
+        return tuple(sorted(found, key=lambda runtime: numbers(runtime.version)))
+
+    def declared(self) -> tuple[NamedRuntime, ...]:
+        ranges = (each for each in self.ranges if self.runtimes.scheme.is_range(each.text))
+        return tuple(NamedRuntime(each.text, file=each.file, line=each.line) for each in ranges)
 
     @cached_property
     def ranges(self) -> list[Named]:
@@ -148,6 +155,7 @@ class RuntimeFacts:
                 yield from found
                 return
 
+    @cached_property
     def _in_ci(self) -> list[Named]:
         """The versions of the jobs that test. In a subfolder's project, the files that mention it outrank the rest."""
         found: dict[bool, list[Named]] = {True: [], False: []}
@@ -184,8 +192,10 @@ class RuntimeFacts:
         return {path: SourceText(found[path], language_of(path)) for path in present if path in found}
 
 
-def wanted(runtime: Runtime | None) -> Wanted:
-    """A choice in the form that an ecosystem takes."""
+def wanted(runtime: Runtime | None, at_least: str | None = None) -> Wanted:
+    """A choice in the form that an ecosystem takes. `at_least` is a series that outranks it."""
+    if at_least:
+        return Wanted((at_least,), f">={at_least}")
     if runtime is None:
         return Wanted()
     manager = runtime.manager.version if runtime.manager else ""

@@ -17,6 +17,7 @@ SETUP = "set-up"
 BUILD = "build"
 TESTS = "tests"
 LOAD = "load"
+OLDEST = "oldest runtime"
 GUARD = "repair"  # the guard on repairs, which is asked before anything runs
 
 

@@ -105,6 +105,12 @@ class NodeClient(ABC):
         """The command for an npm that can install and relock."""
         return ["npm"] if self._locking_npm else [str(self.recent.node), str(self.recent.npm / "bin/npm-cli.js")]
 
+    def other_node(self, series: str) -> Path:
+        """A Node of this series that the sandbox can run. Raises Unavailable."""
+        found = nodes.provide(nodes.NODE.exactly(series), self._channel)
+        self._others += [path for path in found.readable if path not in self._others]
+        return found.node
+
     def add_manager(self, folder: Path, programs: Mapping[str, str], engines: str = "") -> None:
         """Puts a package's programs on the sandbox's PATH. `engines` are the Nodes that they run on."""
         self.managers.append(folder)

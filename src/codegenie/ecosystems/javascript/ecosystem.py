@@ -168,7 +168,6 @@ JAVASCRIPT = Ecosystem(
     load_layout=_layout,
     declared_ranges=_declared_ranges,
     logs=_LOGS,
-    runtime_advice="--engines ignore permits it",
     project_files=("package.json",),
     managers=(
         _manager("npm", r"package-lock\.json|npm-shrinkwrap\.json", _read_npm),

@@ -132,6 +132,17 @@ def raised(file: str, inventory: Inventory, edge: Edge, version: str) -> Edit:
     return Edit(file, (section, edge.slot), specs.with_range(edge.written, wanted), version)
 
 
+def raised_runtime(own: Mapping[str, Object], version: str) -> list[Edit]:
+    """The edits after which `engines` starts no lower than `version`, in each of these manifests that has it."""
+    ranges = {file: table(manifest, "engines").get("node") for file, manifest in own.items()}
+    return [
+        Edit(file, ("engines", "node"), semver.starting_at(spec, version), version)
+        for file, spec in ranges.items()
+        if spec and semver.is_range(spec) and semver.lowest(spec) != "0.0.0"
+        if semver.key(semver.lowest(spec)) < semver.key(version)
+    ]
+
+
 def with_value(owner: Object, path: tuple[str, ...], value: str) -> Object:
     """A copy with one value set. In `overrides`, a package with rules below it has its own version under `.`."""
     key, old = path[0], owner.get(path[0])

@@ -120,6 +120,11 @@ class SteeredResolver(ABC, Generic[Parsed]):
             edits = []
         return [edit for edit in edits if edit.file not in self.area.shared]
 
+    def raise_runtime(self, tree: Tree, version: str) -> list[Edit]:
+        documents = self.load(tree.files).manifests.values()
+        own = {each.file.name: each.value for each in documents if each.file.name not in self.area.shared}
+        return manifests.raised_runtime(own, version)
+
     def load(self, files: Mapping[str, bytes]) -> Parsed:
         return self.parse(Changed(self.area.files, files), self.lockfile)
 

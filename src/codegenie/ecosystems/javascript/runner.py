@@ -24,8 +24,20 @@ from codegenie.ecosystems.javascript.settings import unset_variables
 from codegenie.ecosystems.javascript.source import ProjectFiles
 from codegenie.ecosystems.model import Inventory, Pin
 from codegenie.ecosystems.observer import Observer, real_paths
-from codegenie.ecosystems.project import Bundling, Follow, Installed, Mend, Project, Resolver, Runner, Tree, WorkArea
+from codegenie.ecosystems.project import (
+    Ask,
+    Bundling,
+    Follow,
+    Installed,
+    Mend,
+    Project,
+    Resolver,
+    Runner,
+    Tree,
+    WorkArea,
+)
 from codegenie.ecosystems.results import Observed, Watch
+from codegenie.errors import Unavailable
 from codegenie.sandbox.job import Run, View
 from codegenie.sandbox.scratch import read_left_behind, remove
 from codegenie.text import textfile
@@ -35,6 +47,8 @@ INSTALL_SCRIPTS = {"preinstall", "install", "postinstall"}
 LIFECYCLE = ("preinstall", "install", "postinstall", "prepare")
 NPM_REBUILD = "npm rebuild --foreground-scripts"
 GYP = "binding.gyp"  # stands for an install script that compiles
+# A native module was built for the Node of the tests, and an install on another would build it again.
+_OTHER_ABI = re.compile(r"NODE_MODULE_VERSION|\.node\b|Could not locate the bindings file|No native build was found")
 
 
 @dataclass
@@ -211,15 +225,26 @@ class NodeRunner(Runner):
         return self._observer.observe(command, watch, execute, owners, settings)
 
     def load_failures(self, view: View, locations: Collection[str], installed: Installed) -> dict[str, str]:
-        # Of several copies, the last is taken. The project and its workspaces are their own folders.
+        places = self.folders_of(locations, installed)
+        run = self.run(view, self._load_command(self.node(), places))
+        return _load_errors(run, places) if run.ok else dict.fromkeys(places.values(), run.stopped or run.output)
+
+    def load_failures_on(
+        self, series: str, ask: Ask, inventory: Inventory, locations: Collection[str], installed: Installed
+    ) -> dict[str, str]:
+        places = self.folders_of(locations, installed)
+        run = ask(self._load_command(self.node(self.client.other_node(series)), places))
+        if run is None or not run.ok:
+            raise Unavailable(f"no package could be tried on it. {run.stopped or run.output[-600:] if run else ''}")
+        return {at: error for at, error in _load_errors(run, places).items() if not _OTHER_ABI.search(error)}
+
+    def folders_of(self, locations: Collection[str], installed: Installed) -> dict[str, str]:
+        """Each location, by its folder. Of several copies, the last is taken. A workspace is its own folder."""
         folders = {key: place for place, key in installed.folders.items()}
-        places = {folders.get(location, location): location for location in sorted(locations)}
-        script = [*self.node(), str(self.client.tools / "load.cjs"), *(f"./{place}" for place in places)]
-        run = self.run(view, shlex.join(script))
-        if not run.ok:
-            return dict.fromkeys(locations, run.stopped or run.output)
-        failed = re.findall(r"^FAILED \./(.*)\n((?:  .*\n)*)", run.output, re.MULTILINE)
-        return {places[place]: error for place, error in failed if place in places}
+        return {folders.get(location, location): location for location in sorted(locations)}
+
+    def _load_command(self, node: Sequence[str], folders: Iterable[str]) -> str:
+        return shlex.join([*node, str(self.client.tools / "load.cjs"), *(f"./{folder}" for folder in folders)])
 
     def describe_command(self, request: str) -> str:
         return shlex.join([*self.node(), str(self.client.tools / "describe.cjs"), request])
@@ -227,9 +252,9 @@ class NodeRunner(Runner):
     def modules(self, name: str, installed: Installed) -> set[str]:
         return {name}
 
-    def node(self) -> list[str]:
-        """The command for a Node that can find the project's packages."""
-        return ["node"]
+    def node(self, program: Path | None = None) -> list[str]:
+        """The command for a Node that can find the project's packages. By default it is the one of the tests."""
+        return [str(program or "node")]
 
     def hints(self, run: Run) -> list[str]:
         hints = failure_hints(self.client.grants, run, self.client.box.isolated)
@@ -263,6 +288,11 @@ def assemble(
     limits = ages.limits(area, client.name, client.settings, source.folder)
     published = manifests.published(area.files, source.manifests)
     return Project(registry, resolver, runner, client.toolchain.version, published, limits, mend=mend)
+
+
+def _load_errors(run: Run, places: Mapping[str, str]) -> dict[str, str]:
+    failed = re.findall(r"^FAILED \./(.*)\n((?:  .*\n)*)", run.output, re.MULTILINE)
+    return {places[place]: error for place, error in failed if place in places}
 
 
 def _subfolders(parent: Path) -> list[Path]:

@@ -123,3 +123,16 @@ def raised(spec: str, version: str) -> str:
     if re.fullmatch(r"~[^|]*|v?\d+\.\d+(\.[xX*])?", spec):
         return f"~{version}"
     return f"^{version}"
+
+
+def starting_at(spec: str, version: str) -> str:
+    """A range without the versions below `version`. If none would be left, it has that version's major."""
+    bound, kept = version.removesuffix(".0").removesuffix(".0"), []
+    for option in map(str.strip, spec.split("||")):
+        if key(lowest(option)) >= key(version):
+            kept.append(option)
+        elif satisfies(version, option):
+            is_line = option.startswith(("^", "~")) or re.fullmatch(r"v?\d[\d.xX*]*", option)
+            upper = re.findall(r"<=?\s*\S+", option) + [f"<={end}" for end in re.findall(r" - (\S+)", option)]
+            kept.append(raised(option, version) if is_line else " ".join([f">={bound}", *upper]))
+    return " || ".join(kept) or f"^{version}"

@@ -150,7 +150,6 @@ PYTHON = Ecosystem(
     load_profile=_profile,
     load_layout=_layout,
     logs=_LOGS,
-    runtime_advice="name a later Python in .python-version",
     project_files=("pyproject.toml", "setup.py"),
     managers=(
         _fixed("poetry", r"poetry\.lock", _read_poetry, _NO_OVERRIDES),

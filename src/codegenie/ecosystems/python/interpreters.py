@@ -41,6 +41,8 @@ CPYTHON = Runtimes(
     aliases={},
     manifests=("pyproject.toml", "setup.cfg", "setup.py", "Pipfile"),
     lock_header=r"(?:with [Pp]ython |--python-version[= ])(3\.\d+)",
+    image_tools=r"(dev|test)\S*\.txt|\bpytest\b|--dev\b",
+    enforces_ranges=True,
 )
 
 

@@ -61,6 +61,12 @@ def oldest_python(machines: int) -> str | None:
     return _MACHINES[(machines & -machines).bit_length() - 1]["python_version"] if machines else None
 
 
+@lru_cache(maxsize=1 << 10)
+def absent_pythons(machines: int) -> tuple[str, ...]:
+    """The minor versions that none of these machines has."""
+    return tuple(python for python in PYTHONS if not machines & with_python(f"=={python}.*"))
+
+
 def each(machines: int) -> list[int]:
     """Each machine of a set, as a set of its own."""
     return [1 << number for number in range(len(_MACHINES)) if machines >> number & 1]

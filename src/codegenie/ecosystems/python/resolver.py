@@ -12,7 +12,7 @@ from msgspec import structs
 
 from codegenie.ecosystems.model import Bump, Edge, Edit, Inventory, Pin
 from codegenie.ecosystems.project import Follow, Mend, Tree, WorkArea
-from codegenie.ecosystems.python import exports, needs, pep440
+from codegenie.ecosystems.python import exports, floor, needs, pep440
 from codegenie.ecosystems.python.client import PythonClient
 from codegenie.ecosystems.python.index import PackageIndex
 from codegenie.ecosystems.python.source import PINNED, LockedPackage, ParsedProject
@@ -58,7 +58,8 @@ class PythonResolver(ABC, Generic[Parsed]):
         for edit in edits:
             if edit.path[-1] != PINNED:  # else the bump itself changes the pin
                 file = decode(edit.file, files[edit.file])
-                files[edit.file] = file.encode(self.edited(file, edit))
+                text = floor.in_setup(file, edit.value) if edit.path == floor.IN_SETUP else self.edited(file, edit)
+                files[edit.file] = file.encode(text)
         edited = self.load(files)
         moves = {bump.old: bump.choices[0] for bump in bumps if bump.choices and bump.old in tree.inventory.copies}
         draft = self._move_neighbours(edited, moves, follow)
@@ -109,6 +110,10 @@ class PythonResolver(ABC, Generic[Parsed]):
 
     def override(self, tree: Tree, edge: Edge, version: str, by_parent: bool) -> list[Edit]:
         return self._raise_override(tree, edge, version)
+
+    def raise_runtime(self, tree: Tree, version: str) -> list[Edit]:
+        own = (decode(name, data) for name, data in tree.files.items() if name not in self.area.shared)
+        return [edit for file in own for edit in floor.edits(file, version)]
 
     def load(self, files: Mapping[str, bytes]) -> Parsed:
         return self.parse(Changed(self.area.files, files))

@@ -1,6 +1,5 @@
 """Finds and runs a Python project's checks in its virtual environment. Each manager has a subclass that installs."""
 
-import csv
 import os
 import posixpath
 import re
@@ -14,23 +13,22 @@ from pathlib import Path
 from codegenie.ecosystems.hints import failure_hints
 from codegenie.ecosystems.model import Inventory, Pin
 from codegenie.ecosystems.observer import Observer, real_paths
-from codegenie.ecosystems.project import Installed, Runner, Tree, WorkArea
+from codegenie.ecosystems.project import Ask, Installed, Runner, Tree, WorkArea
 from codegenie.ecosystems.python import dated, pep440, tools, wanted
 from codegenie.ecosystems.python.additions import Additions, constraints_file
 from codegenie.ecosystems.python.catalog import Catalog
 from codegenie.ecosystems.python.client import PythonClient
 from codegenie.ecosystems.python.index import PackageIndex
 from codegenie.ecosystems.python.needs import Need
+from codegenie.ecosystems.python.older import OlderPython
 from codegenie.ecosystems.python.source import ParsedProject
-from codegenie.ecosystems.python.venv import Venv, distributions
+from codegenie.ecosystems.python.venv import Venv, code_files, distributions, modules
 from codegenie.ecosystems.results import Observed, Watch
 from codegenie.errors import Unavailable
 from codegenie.repo.files import Files
 from codegenie.sandbox.job import Run, View
 from codegenie.sandbox.scratch import read_left_behind
-from codegenie.text.textfile import MAX_BYTES
 
-_NOT_FOR_IMPORT = {"test", "tests", "docs", "examples", "benchmarks", "setup", "conftest"}
 _WRONG_PYTHON = re.compile(
     r"subprocess-exited-with-error|Failed (to build|building wheel)|require a different python version"
     r"|No module named '(distutils|imp|cgi)'|cannot import name '\w+' from 'collections'"
@@ -58,6 +56,7 @@ class PythonRunner(Runner):
         self.wanted = wanted.read(self.area.files, self.source.folder, self.area.installs)
         self._original: Inventory | None = None
         self._modules: dict[str, list[str]] = {}
+        self._others: dict[str, OlderPython] = {}
         self.advice: list[str] = []
         self._observer = Observer(self.area, (self.client.venv.name,))
 
@@ -120,9 +119,8 @@ class PythonRunner(Runner):
             pin = spelled.get((found.name, pep440.key(found.version)), found)
             local = found.name in own or (folder / "direct_url.json").exists()
             if pin in inventory.copies or not (local or found in self.venv.seeded | self.additions.pins):
-                record = os.fsdecode(read_left_behind(folder / "RECORD", MAX_BYTES) or b"")
-                paths = [row[0] for row in csv.reader(record.splitlines()) if row and row[0].endswith((".py", ".so"))]
-                pins[str(pin)], self._modules[str(pin)] = pin, _modules(paths)
+                paths = code_files(folder)
+                pins[str(pin)], self._modules[str(pin)] = pin, modules(paths)
                 files |= dict.fromkeys(paths, str(pin))
         return Installed(pins, files, dated=self.area.unpinned_as_of is not None)
 
@@ -150,6 +148,13 @@ class PythonRunner(Runner):
         if not run.ok:
             return dict.fromkeys(places, run.stopped or run.output)
         return {places[int(n)]: error for n, error in re.findall(r"(?m)^FAILED (\d+)\n((?:  .*\n)*)", run.output)}
+
+    def load_failures_on(
+        self, series: str, ask: Ask, inventory: Inventory, locations: Collection[str], installed: Installed
+    ) -> dict[str, str]:
+        if series not in self._others:
+            self._others[series] = OlderPython(self.client, series)
+        return self._others[series].failures(inventory, locations)
 
     def describe_command(self, request: str) -> str:
         script = resources.files(__package__).joinpath("describe.py").read_text()
@@ -200,16 +205,6 @@ class LockingRunner(PythonRunner):
             del self.choices[0]
         del self.choices[1:]
         return run
-
-
-def _modules(paths: list[str]) -> list[str]:
-    """A distribution's public top-level modules. In a namespace package, those are further down."""
-    packages = {path.removesuffix("/__init__.py") for path in paths if path.endswith("/__init__.py")}
-    found = {place for place in packages if place.rpartition("/")[0] not in packages and place.count("/") < 3}
-    found |= {path.partition(".")[0] for path in paths if "/" not in path}
-    names = (place.replace("/", ".") for place in found if not any(place.startswith(f"{other}/") for other in found))
-    public = (n for n in names if re.fullmatch(r"[A-Za-z][\w.]*", n) and n.partition(".")[0] not in _NOT_FOR_IMPORT)
-    return sorted(public)[:10]
 
 
 def find_test_command(files: Files, folder: str, has_pytest: bool) -> str | None:

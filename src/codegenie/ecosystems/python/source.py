@@ -195,16 +195,17 @@ class _GraphWalk:
     def package(self, entry: LockedPackage) -> Package:
         engines = (self._source.requires_python or None) if not entry.location else entry.engines
         covered = self._source.universal and self._source.requires_python
-        oldest = markers.oldest_python(self.uses[entry.location].machines) if covered else None
+        machines = self.uses[entry.location].machines if covered else markers.where(entry.marker)
         return Package(
             entry.location,
             entry.name,
             entry.version,
             entry.source,
             engines=engines,
-            oldest_runtime=oldest,
+            oldest_runtime=markers.oldest_python(machines) if covered else None,
             files=entry.files,
             unpinned=entry.unpinned,
+            not_for=markers.absent_pythons(machines),
         )
 
     def _choose_unreached(self) -> None:

@@ -1,5 +1,7 @@
 """A project's virtual environment: making it, and reading what is installed in it."""
 
+import csv
+import os
 import re
 import shlex
 import shutil
@@ -14,9 +16,11 @@ from codegenie.ecosystems.python.client import PythonClient
 from codegenie.errors import Unavailable
 from codegenie.sandbox.job import View
 from codegenie.sandbox.scratch import put, read_left_behind, remove
+from codegenie.text.textfile import MAX_BYTES
 
 # An older pip takes no wheel that is built for today's Linux, and does not resolve conflicts.
-_USABLE_PIP = ">=20.3"
+USABLE_PIP = ">=20.3"
+_NOT_FOR_IMPORT = {"test", "tests", "docs", "examples", "benchmarks", "setup", "conftest"}
 
 
 def distributions(site: Path) -> Iterator[tuple[Pin, Path]]:
@@ -26,6 +30,22 @@ def distributions(site: Path) -> Iterator[tuple[Pin, Path]]:
         name, version = (re.search(rf"(?m)^{key}: *(\S+)", text) for key in ("Name", "Version"))
         if name and version:
             yield Pin(pep503.normalise(name[1]), version[1]), folder
+
+
+def code_files(folder: Path) -> list[str]:
+    """The modules' files that a distribution has installed."""
+    record = os.fsdecode(read_left_behind(folder / "RECORD", MAX_BYTES) or b"")
+    return [row[0] for row in csv.reader(record.splitlines()) if row and row[0].endswith((".py", ".so"))]
+
+
+def modules(paths: list[str]) -> list[str]:
+    """A distribution's public top-level modules. In a namespace package, those are further down."""
+    packages = {path.removesuffix("/__init__.py") for path in paths if path.endswith("/__init__.py")}
+    found = {place for place in packages if place.rpartition("/")[0] not in packages and place.count("/") < 3}
+    found |= {path.partition(".")[0] for path in paths if "/" not in path}
+    names = (place.replace("/", ".") for place in found if not any(place.startswith(f"{other}/") for other in found))
+    public = (n for n in names if re.fullmatch(r"[A-Za-z][\w.]*", n) and n.partition(".")[0] not in _NOT_FOR_IMPORT)
+    return sorted(public)[:10]
 
 
 def create(client: PythonClient, view: View, folder: Path) -> None:
@@ -77,8 +97,8 @@ class Venv:
             for name in ("pip", "pip3"):
                 self.write(self._client.venv / "bin" / name, f'#!/bin/sh\nexec {shlex.join(self.pip)} "$@"\n')
                 (self._client.venv / "bin" / name).chmod(0o755)
-        if any(pin.name == "pip" and not pep440.accepts(_USABLE_PIP, pin.version) for pin in self.pins() - present):
-            argv = [*self.pip, "install", "--only-binary=:all:", f"pip{_USABLE_PIP}", "wheel"]
+        if any(pin.name == "pip" and not pep440.accepts(USABLE_PIP, pin.version) for pin in self.pins() - present):
+            argv = [*self.pip, "install", "--only-binary=:all:", f"pip{USABLE_PIP}", "wheel"]
             self._client.download(view, argv, None if present else argv, enough=True)  # the old one may yet do
         self.seeded |= self.pins() - present
 

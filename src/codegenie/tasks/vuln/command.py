@@ -35,7 +35,8 @@ _OPTIONS = (
     click.Option(
         ["--engines"],
         type=click.Choice(["strict", "majors", "ignore"]),
-        help="(vuln) What may drop a Node that `engines` allows: nothing, a new major, or anything.  [default: majors]",
+        help="(vuln) What may raise the declared runtime: nothing, a new major, or any fix, even one that drops a "
+        "runtime in use.  [default: majors]",
     ),
     click.Option(
         ["--allow-unexercised"],

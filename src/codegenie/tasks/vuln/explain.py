@@ -2,7 +2,7 @@
 
 from codegenie.ecosystems.model import Inventory, Method, Pin, Refused, Release
 from codegenie.scan.findings import Finding
-from codegenie.tasks.vuln import holders
+from codegenie.tasks.vuln import floors, holders
 from codegenie.tasks.vuln.moves import Move, Reason, Rejection
 from codegenie.tasks.vuln.planner import Plan, Planner
 from codegenie.tasks.vuln.policy import ReleaseRules
@@ -46,10 +46,13 @@ def explain(finding: Finding, plan: Plan, planner: Planner) -> tuple[Rejection, 
     if rejected and (fixes or rejected[0][1].reason != Reason.BLOCKED_BY_PARENT):
         move, why = next(((m, why) for m, why in rejected if why.reason != Reason.BLOCKED_BY_PARENT), rejected[0])
         origin = f"\n{holders.origin(finding.pin, inventory)}" if why.reason == Reason.BLOCKED_BY_PARENT else ""
-        return Rejection(why.reason, f"{parents}Tried {move}: {why.detail}{origin}"), None
+        offer = move if why.reason == Reason.ENGINES else None
+        return Rejection(why.reason, f"{parents}Tried {move}: {why.detail}{origin}"), offer
     if beyond := [move for move in moves if move not in allowed]:
         detail = f"{parents}It needs {beyond[0]}; that takes --max-method {beyond[0].method}."
         return Rejection(Reason.BLOCKED_BY_PARENT if parents else Reason.TOO_INVASIVE, detail), None
+    if later := floors.offer(finding.pin, flaw, plan.tree, planner.resolver, rules):
+        return later
     cause = _no_release(finding, fixes, rules) or _young_neighbour(finding.pin, fixes, inventory, rules)
     return cause or Rejection(Reason.BLOCKED_BY_PARENT, _stuck(finding.pin, fixes, parents, inventory)), None
 
@@ -71,9 +74,7 @@ def _no_release(finding: Finding, fixes: list[Release], rules: ReleaseRules) -> 
     runnable = [r for r in safe if not rules.dropped_runtime(finding.pin, r.engines, not finding.dev, major=False)]
     if not runnable:
         runtime = rules.dropped_runtime(finding.pin, safe[0].engines, not finding.dev, major=False)
-        detail = f"{name} {safe[0].version} fixes it but needs {rules.ecosystem.runtime} {safe[0].engines}"
-        detail += f". That rules out {runtime}"
-        return Rejection(Reason.ENGINES, f"{detail}; {rules.way_round(finding.pin, safe[0].engines)}.")
+        return floors.explained(Pin(name, safe[0].version), safe[0].engines or "", runtime or "", rules)
     if all(rules.too_new(name, release) for release in runnable):
         detail = f"{name} {runnable[0].version} fixes it but {rules.too_new(name, runnable[0])}."
         return Rejection(Reason.TOO_NEW, detail)

@@ -79,7 +79,7 @@ def problem(before: Inventory, after: Inventory, moves: Collection[Move], rules:
             ):
                 detail = f"it brings {package.pin}, which needs {rules.ecosystem.runtime} {package.engines}"
                 detail += f" and rules out {runtime}"
-                return Rejection(Reason.ENGINES, f"{detail}; {rules.way_round(package.pin, package.engines)}")
+                return Rejection(Reason.ENGINES, f"{detail}; {rules.way_round(package.engines or '')}")
     return None
 
 

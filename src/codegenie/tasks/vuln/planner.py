@@ -9,7 +9,7 @@ from typing import Any
 from codegenie.ecosystems.model import Method, Pin, Refused, TooNew
 from codegenie.ecosystems.project import Resolver, Tree
 from codegenie.proof.excerpt import failing_lines
-from codegenie.tasks.vuln import lockdiff
+from codegenie.tasks.vuln import floors, lockdiff
 from codegenie.tasks.vuln.candidates import Candidates
 from codegenie.tasks.vuln.exercise import Offers
 from codegenie.tasks.vuln.moves import Move, Reason, Rejection
@@ -136,7 +136,7 @@ class Planner:
                 self.offers.baseline.result()
             bumps, edits = [b for m in moves for b in m.bumps], [e for m in moves for e in m.edits]
             try:
-                after = self.resolver.apply(tree, bumps, edits, self.rules.follower, background)
+                after = floors.apply(self.resolver, tree, bumps, edits, self.rules, background)
                 self.rules.cooldown.check(self.rules.registry, tree.inventory, after.inventory)
                 self._relocks[tree, moves] = after
             except Refused as refusal:

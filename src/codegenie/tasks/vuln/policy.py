@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from codegenie.advisories.index import Index
-from codegenie.config import FixSettings
+from codegenie.config import REPO_CONFIG, FixSettings
 from codegenie.context.policy import Ban
 from codegenie.ecosystems.contract import Ecosystem
-from codegenie.ecosystems.model import Inventory, Method, Pin, Refused, Release, Scheme
+from codegenie.ecosystems.model import Inventory, Method, Pin, Refused, Release, Scheme, reachable
 from codegenie.ecosystems.project import Registry
 from codegenie.ecosystems.supported import ecosystem_named
+from codegenie.environment.in_use import RuntimesInUse, raise_it
 from codegenie.scan.findings import Finding
 from codegenie.tasks.vuln.consumers import installed_for_consumers
 from codegenie.tasks.vuln.cooldown import Cooldown
@@ -29,9 +30,11 @@ class ReleaseRules:
     selected: list[Finding]
     registry: Registry
     cooldown: Cooldown
+    in_use: RuntimesInUse
     bans: Sequence[Ban] = ()
     published: Collection[str] = ()  # the locations of the project's own packages that others can install
     _flaws: dict[Pin, frozenset[str]] = field(default_factory=dict)
+    _running: dict[tuple[Pin, str], bool] = field(default_factory=dict)
 
     @property
     def ecosystem(self) -> Ecosystem:
@@ -133,27 +136,61 @@ class ReleaseRules:
     def dropped_runtime(self, pin: Pin, engines: str | None, production: bool, major: bool) -> str | None:
         """A runtime that works today, and that would be ruled out if `pin` had these `engines`.
 
-        A new major is a breaking change already and gets a commit of its own, so by default it may
-        raise the oldest supported runtime. The report says when it does.
+        A new major is a breaking change already and gets a commit of its own, so by default it may raise the oldest
+        runtime that the project only declares. The report says when it does.
         """
         if not engines or not self.scheme.is_range(engines):
             return None
+        untestable = not self.scheme.runs_on(self.runtime, engines) and pin.name not in self._already_unsupported
+        on_tests = f"{self.runtime}, which the tests run on" if untestable else None
+        if self.settings.engines == "ignore":
+            return on_tests if self.in_use.runtimes.enforces_ranges else None
+        if series := self.dropped_series(pin, engines, production):
+            return f"{', '.join(series)}, which the project runs on"
         if floor := self._floor_missed(pin, engines):
             return f"{floor}, which the lockfile must also cover"
-        if self.settings.engines == "ignore":
-            return None
         bound = production and (not major or self.settings.engines == "strict")
         if bound and self.oldest_runtime and not self.scheme.runs_on(self.oldest_runtime, engines):
             return f"{self.oldest_runtime}, which the project's `{self.ecosystem.engines_field}` allows"
-        if not self.scheme.runs_on(self.runtime, engines) and pin.name not in self._already_unsupported:
-            return f"{self.runtime}, which the tests run on"
-        return None
+        return on_tests
 
-    def way_round(self, pin: Pin, engines: str | None) -> str:
+    def dropped_series(self, pin: Pin, engines: str, production: bool) -> list[str]:
+        """The series in use that a package runs on today, and that these `engines` rule out."""
+        lost = (series for series in self.in_use.series(production) if not self.in_use.runtimes.allows(engines, series))
+        return [series for series in lost if self._runs_today(pin, series)]
+
+    def way_round(self, engines: str) -> str:
         """What the user can do about a release that drops a runtime."""
-        if self._floor_missed(pin, engines or ""):
-            return f"raise `{self.ecosystem.engines_field}` and lock again"
-        return self.ecosystem.runtime_advice
+        own = f"name a later one as `runtime.{self.in_use.runtimes.name}` in {REPO_CONFIG}"
+        if lines := self.in_use.lines_outside(engines):
+            own = raise_it(lines)
+        return own if self.settings.engines == "ignore" else f"{own}, or pass --engines ignore"
+
+    def engines_of(self, pin: Pin) -> str | None:
+        """The runtimes that a release asks for. Many lockfiles do not say."""
+        if known := next((p.engines for p in self.original.copies.get(pin, ()) if p.engines), None):
+            return known
+        try:
+            return next((release.engines for release in self.registry.matching(*pin)), None)
+        except Refused:  # it then counts as one that asks for none
+            return None
+
+    def _runs_today(self, pin: Pin, series: str) -> bool:
+        """Whether the version that `pin` replaces, and all on some path to it, accept a series. A new package does."""
+        before, key = self.original, self.scheme.key
+        if not (versions := sorted(before.versions.get(pin.name, ()), key=key)):
+            return True
+        old = Pin(pin.name, next((v for v in reversed(versions) if key(v) <= key(pin.version)), versions[0]))
+
+        def upwards(place: str) -> list[str]:
+            package = before.packages[place]
+            engines = self.engines_of(package.pin) if package.source == "registry" else None
+            runs = package.is_installed_on(series) and self.in_use.runtimes.allows(engines or "", series)
+            return ([edge.parent for edge in before.edges_in[place]] or [""]) if runs else []
+
+        if (old, series) not in self._running:
+            self._running[old, series] = not reachable(before.locations([old]), upwards).isdisjoint(before.local)
+        return self._running[old, series]
 
     def _floor_missed(self, pin: Pin, engines: str) -> str | None:
         """The oldest runtime that the lockfile must cover with this package, if `engines` rules it out.
@@ -189,6 +226,8 @@ class ReleaseRules:
     def raising_oldest_runtime(self, after: Inventory) -> list[str]:
         """The names of the new packages that do not run on the oldest runtime that the project supports."""
         oldest = self.oldest_runtime
+        if not any(self.scheme.accepts(after.packages[place].engines or "", oldest or "") for place in after.local):
+            return []  # the branch raises it
         new = (p for p in after.packages.values() if p.source == "registry" and p.pin not in self.original.copies)
         return sorted({p.name for p in new if oldest and p.engines and not self.scheme.runs_on(oldest, p.engines)})
 

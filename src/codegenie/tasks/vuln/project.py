@@ -3,13 +3,15 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from codegenie.ecosystems.conda import Channel
 from codegenie.ecosystems.model import Inventory, Refused
 from codegenie.ecosystems.project import AgeLimit, Project, Tree, WorkArea
-from codegenie.ecosystems.supported import manager_of
+from codegenie.ecosystems.supported import ecosystem_named, manager_of
+from codegenie.environment.in_use import RuntimesInUse
 from codegenie.environment.model import Environment
 from codegenie.environment.runtime import running_on, wanted
 from codegenie.proof.excerpt import failing_lines
@@ -20,7 +22,7 @@ from codegenie.repo.files import Changed
 from codegenie.sandbox.box import Sandbox
 from codegenie.tasks.contract import Say
 from codegenie.tasks.request import Request
-from codegenie.tasks.vuln import commits, lessons
+from codegenie.tasks.vuln import commits, floors, lessons
 from codegenie.tasks.vuln.baseline import BaselineFails, refuse_untested, run_baseline
 from codegenie.tasks.vuln.checks import open_gates
 from codegenie.tasks.vuln.cooldown import Cooldown
@@ -59,7 +61,11 @@ def fix_project(
         assert open_project, "a finding is selected only if its manager can edit"
         project = open_project(area, inventory)
         environment = running_on(project.runtime, environment)
-        rules = _rules(request, survey, inventory, project)
+        rules = _rules(request, survey, inventory, project, environment)
+        if not terms.runtime and (series := floors.needed_for_fixes(rules)):
+            raise TryAgain(
+                replace(terms, runtime=series), f"The fixes need {rules.in_use.title(series)}; testing on it"
+            )
         untouched = Tree(project.resolver.original_files, inventory)
         if terms.must_catch_up:
             untouched = Tree({name: request.files.read(name) or b"" for name in untouched.files}, inventory)
@@ -80,6 +86,8 @@ def fix_project(
             examine(solution, prover)
         rebuilt = rebuild(solution, gates, area, rules.bans)
         evidence = evidence_of(solution, gates, environment)
+        final = solution.plan.tree.inventory
+        notes = [f"{inventory.file}: {note}" for note in (*floors.notes(rules, final), *prover.oldest.notes(final))]
         return ProjectDone(
             inventory=inventory,
             findings=rescan(request, survey, solution, prover.planner, rebuilt),
@@ -89,7 +97,7 @@ def fix_project(
             evidence=evidence,
             revisions=commits.revisions(solution, prover.planner, rebuilt),
             lessons=lessons.from_solution(solution, request.repo),
-            warnings=list(warnings_of(solution, evidence, rules, gates)),
+            warnings=[*warnings_of(solution, evidence, rules, gates), *notes],
             has_tests=gates.test_command is not None if evidence.installed else bool(project.runner.test_commands()),
         )
 
@@ -167,7 +175,7 @@ def _work_area(
         shared=survey.untouchable,
         closing=closing,
         say=say,
-        runtime=wanted(environment.runtime),
+        runtime=wanted(environment.runtime, terms.runtime),
         channel=Channel(request.user.runtimes.channel, say),
         installs=[step.command for step in environment.installs] + mended,
         unpinned_as_of=terms.unpinned_as_of,
@@ -175,8 +183,11 @@ def _work_area(
     )
 
 
-def _rules(request: Request, survey: Survey, inventory: Inventory, project: Project) -> ReleaseRules:
+def _rules(
+    request: Request, survey: Survey, inventory: Inventory, project: Project, environment: Environment
+) -> ReleaseRules:
     limits = [AgeLimit(survey.cutoff, "--cooldown-days and --as-of"), *project.age_limits]
+    runtimes = ecosystem_named(inventory.ecosystem).load_runtimes()
     return ReleaseRules(
         settings=request.user.fix,
         skip=request.options.skip,
@@ -186,6 +197,7 @@ def _rules(request: Request, survey: Survey, inventory: Inventory, project: Proj
         selected=survey.selected_in(inventory),
         registry=project.registry,
         cooldown=Cooldown(limits, survey.advisories.index, inventory.ecosystem, request.now),
+        in_use=RuntimesInUse(runtimes, environment.runs_on, environment.declares),
         bans=survey.bans,
         published=project.published,
     )

@@ -3,13 +3,15 @@
 import hashlib
 import os
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from codegenie.ecosystems.model import Pin, Refused
 from codegenie.ecosystems.project import Installed, Tree
 from codegenie.proof.excerpt import failing_lines
 from codegenie.proof.gates import Candidate, Gates
-from codegenie.proof.trial import GUARD, INSTALL, Failure, Trial
+from codegenie.proof.oldest import OldestRuntime
+from codegenie.proof.trial import GUARD, INSTALL, OLDEST, Failure, Trial
 from codegenie.repair.workspace import Repair, Workspace
 from codegenie.repo.files import Commit
 from codegenie.scan.render import count
@@ -26,6 +28,8 @@ class Prover:
 
     def __init__(self, planner: Planner, checks: Gates, files: Commit, say: Say) -> None:
         self.planner, self._gates, self._files, self._say = planner, checks, files, say
+        rules, binding = planner.rules, planner.rules.settings.engines != "ignore"
+        self.oldest = OldestRuntime(checks, planner.start, rules.in_use, rules.runtime, binding)
         self._trials: dict[bytes, Trial] = {}
         self._partial: dict[tuple[bytes, Failure], Trial] = {}  # each looked only for that failure
         self._tried_twice: set[bytes] = set()
@@ -61,6 +65,10 @@ class Prover:
         if objection := workspace.objection(tree, repairs):
             return Failure(GUARD, objection)
         candidate = self._candidate(tree, moves, workspace.files(tree, repairs))
+        if failure := self.oldest.failure(tree, candidate.must_load, self.baseline.installed):
+            return failure
+        if focus and focus.gate == OLDEST:
+            return None
         key = _digest(tree, candidate.sources)
         if focus and key not in self._trials:
             return self._look_for(focus, key, candidate, len(moves), confirm)
@@ -92,7 +100,8 @@ class Prover:
         """The trial of a whole plan that has been judged."""
         if not plan.moves:
             return self.baseline
-        return self._trials[_digest(plan.tree, self.workspace.files(plan.tree, repairs))]
+        trial = self._trials[_digest(plan.tree, self.workspace.files(plan.tree, repairs))]
+        return replace(trial, passed=(*trial.passed, *self.oldest.passed(plan.tree.inventory)))
 
     def _candidate(self, tree: Tree, moves: Collection[Move], sources: Mapping[str, bytes]) -> Candidate:
         """A package that went out of range must still load, and so must the packages that depend on it."""

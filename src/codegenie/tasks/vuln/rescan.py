@@ -44,6 +44,9 @@ def rescan(request: Request, survey: Survey, solution: Solution, planner: Planne
         why, offer = explain(finding, solution.plan, planner)
         remaining.append(Remaining.of(finding, *why))
         exercised = None if solution.proof.loaded is None else False
+        if offer and why.reason == Reason.ENGINES:
+            offered += [Change(*upgrade, offer.method, None, after.file) for upgrade in offer.upgrades]
+            continue
         for change in offer.out_of_range if offer else ():
             offered.append(Change(*change.old, change.version, change.method, exercised, after.file))
         if offer and not offer.out_of_range:

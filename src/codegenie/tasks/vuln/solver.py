@@ -7,7 +7,7 @@ from functools import cache
 from codegenie.ecosystems.model import Refused
 from codegenie.ecosystems.project import Tree
 from codegenie.proof.search import search
-from codegenie.proof.trial import BUILD, INSTALLED, LOAD, TESTS, Failure, Trial
+from codegenie.proof.trial import BUILD, INSTALLED, LOAD, OLDEST, TESTS, Failure, Trial
 from codegenie.repair import upgrades
 from codegenie.repair.contract import Breakage, Declined, Repaired, Repairer
 from codegenie.repair.learned import Learned
@@ -149,6 +149,8 @@ class _Problem:
         reason = Reason.FAILS_GATE
         if failure.gate in (TESTS, BUILD, LOAD):
             reason = Reason.BREAKS_TESTS
+        elif failure.gate == OLDEST:
+            reason = Reason.ENGINES
         elif failure.gate == INSTALLED and BUNDLES in failure.lines:
             reason = Reason.BLOCKED_BY_PARENT
         self._reject({move: Rejection(reason, str(failure))})

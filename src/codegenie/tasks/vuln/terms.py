@@ -29,6 +29,7 @@ class Terms:
     complaint: str = ""  # the manager's message, which the mend answers
     unpinned_as_of: datetime | None = None
     may_date: bool = True  # the commit's date has not been tried yet
+    runtime: str | None = None  # the later series to test on, which the fixes need
 
     @property
     def files(self) -> dict[str, bytes]:

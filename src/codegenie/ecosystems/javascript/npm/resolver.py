@@ -12,7 +12,7 @@ from functools import cached_property
 from codegenie.ecosystems.javascript import semver, specs
 from codegenie.ecosystems.javascript.client import NodeClient
 from codegenie.ecosystems.javascript.downloads import mirrored, with_readable_hashes, with_urls
-from codegenie.ecosystems.javascript.manifests import MANIFEST, raised, table, with_value
+from codegenie.ecosystems.javascript.manifests import MANIFEST, raised, raised_runtime, table, with_value
 from codegenie.ecosystems.javascript.npm import graph, lockfile, nudge, reader
 from codegenie.ecosystems.javascript.npm.draft import UNREAD, Draft
 from codegenie.ecosystems.javascript.npm.merge import mended, merge
@@ -94,6 +94,10 @@ class NpmResolver:
         key = edge.slot if by_parent and reached == {edge.declared} else f"{edge.slot}@{edge.declared}"
         path = ("overrides", graph.slot_of(edge.parent), key) if by_parent else ("overrides", key)
         return [Edit(self._file(""), path, specs.with_range(edge.written, f"^{version}"), version)]
+
+    def raise_runtime(self, tree: NpmTree, version: str) -> list[Edit]:
+        own = {self._file(at): value for at, value in tree.manifests.items() if self._file(at) not in self._area.shared}
+        return raised_runtime(own, version)
 
     def _raise_override(self, tree: NpmTree, edge: Edge, version: str) -> list[Edit]:
         root = tree.manifests[""]

@@ -16,7 +16,7 @@ from codegenie.ecosystems.javascript.unlocked.catalog import Catalog
 from codegenie.ecosystems.javascript.unlocked.reader import ParsedUnlocked
 from codegenie.ecosystems.model import Bump, Edge, Edit, Inventory, Refused
 from codegenie.ecosystems.project import Follow, Installed, Mend, Project, Tree, WorkArea
-from codegenie.sandbox.job import Run, View
+from codegenie.sandbox.job import Run
 from codegenie.text import jsontext
 from codegenie.text.jsontext import Object
 
@@ -102,9 +102,9 @@ class UnlockedRunner(NpmRunner):
             dated=self.area.unpinned_as_of is not None,
         )
 
-    def load_failures(self, view: View, locations: Collection[str], installed: Installed) -> dict[str, str]:
+    def folders_of(self, locations: Collection[str], installed: Installed) -> dict[str, str]:
         present = {*installed.folders.values(), *self.source.manifests}
-        return super().load_failures(view, present.intersection(locations), installed)
+        return super().folders_of(present.intersection(locations), installed)
 
 
 def _is_for_npm(source: ParsedUnlocked) -> bool:

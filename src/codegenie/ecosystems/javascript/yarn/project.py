@@ -80,8 +80,8 @@ class BerryRunner(NodeRunner):
         advice = "A repository is not given your environment; pass --env {0}=VALUE, or write ${{{0}:-}} in .yarnrc.yml."
         return super().hints(run) + [advice.format(name) for name in unset]
 
-    def node(self) -> list[str]:
-        return ["yarn", "node"]
+    def node(self, program: Path | None = None) -> list[str]:
+        return ["yarn", "exec", str(program)] if program else ["yarn", "node"]
 
     def notes(self, overridden: bool) -> list[str]:
         prefix = posixpath.relpath(f"{self.folder or '.'}/.yarn/cache", self.area.prefix or ".")
