@@ -84,7 +84,7 @@ def test_another_mirrors_packages_come_from_the_users_registry(open_manager, nam
     assert name == "bun-1" or manager.server.url not in manager.text(manager.lockfile)
 
 
-@pytest.mark.parametrize("name", ["npm", "yarn-1", "pnpm-10"])
+@pytest.mark.parametrize("name", ["npm", "yarn-1", "pnpm-10", "bun-1"])
 def test_a_git_dependency_is_fetched_from_a_listed_forge_without_credentials(open_manager, server, monkeypatch, name):
     manager = open_manager(name)
     world, library = manager.world, manager.world.neighbour("library")
@@ -93,12 +93,14 @@ def test_a_git_dependency_is_fetched_from_a_listed_forge_without_credentials(ope
     for path in filter(lambda path: path.is_file(), (library.repo / ".git").rglob("*")):
         server.files[f"/team/library.git/{path.relative_to(library.repo / '.git')}"] = path.read_bytes()
     server.files["/team/library.git/info/refs?service=git-upload-pack"] = server.files["/team/library.git/info/refs"]
-    # The manager locks it from a local copy, since not all can clone from a plain web server.
+    # Not every manager can lock it from a plain web server, and bun cannot from a local copy.
     shutil.copytree(library.repo / ".git", local := world.root / "library.git")
     commit = library.git("rev-parse", "HEAD")
-    with_fix(manager, {"library": f"git+file://{local}#{commit}"})
-    for file in ("package.json", manager.lockfile):
-        edit(world, file, lambda text: text.replace(f"file://{local}", f"{server.url}/team/library.git"))
+    remote = f"{server.url}/team/library.git"
+    locked_from = remote if name == "bun-1" else f"file://{local}"
+    with_fix(manager, {"library": f"git+{locked_from}#{commit}"})
+    for file in ("package.json", manager.lockfile) if locked_from != remote else ():
+        edit(world, file, lambda text: text.replace(locked_from, remote))
     if name == "npm":
         assert (world.fix("--dry-run")["proof"], server.requests) == ("untested", [])
     monkeypatch.setenv("CODEGENIE_GIT_FORGES", server.url)
@@ -108,20 +110,19 @@ def test_a_git_dependency_is_fetched_from_a_listed_forge_without_credentials(ope
     result = world.fix()
     assert (result["proof"], result.changes, logins) == ("tested", {LEAF}, {None}), result["blockers"]
     assert world.git("diff", "--name-only", "main", BRANCH) == manager.lockfile
-    assert f"{server.url}/team/library.git" in manager.text(manager.lockfile)
+    assert remote in manager.text(manager.lockfile)
 
 
-def test_a_failing_install_script_keeps_no_other_from_running(world, registry, fixable):
-    registry.publish("binary@1.0.0", scripts={"install": "exit 1"})
-    registry.publish("built@1.0.0", scripts={"postinstall": "touch done.js"})
-    registry.publish("leaf@1.0.0")
-    world.project(
-        {"binary": "1.0.0", "built": "1.0.0", "leaf": "^1.0.0"}, test="require('built/done'); require('leaf')"
-    )
-    registry.publish("leaf@1.0.1")
-    world.advise("A", "leaf", "1.0.1")
-    [evidence] = world.fix("--allow-untested")["evidence"]
-    assert "tests" in [gate["gate"] for gate in evidence["gates"]]
+@pytest.mark.parametrize("name", ["npm", "yarn-1", "pnpm-10"])
+def test_a_failing_install_script_keeps_no_other_from_running(open_manager, name):
+    manager = open_manager(name)
+    manager.publish("binary@1.0.0", scripts={"install": "test -z $OFFLINE"})
+    manager.publish("built@1.0.0", {"binary": "1.0.0"}, scripts={"postinstall": "touch done.js"})
+    files = {"test.js": "require('built/done'); require('leaf')"}
+    with_fix(manager, {"built": "1.0.0"}, files=files, pnpm={"onlyBuiltDependencies": ["binary", "built"]})
+    [evidence] = manager.world.fix("--allow-untested", "--env", "OFFLINE=1")["evidence"]
+    passed = [gate["gate"] for gate in evidence["gates"]]
+    assert ("install scripts" in passed, "tests" in passed) == (False, True)
 
 
 def test_the_flags_and_global_tools_of_the_projects_own_install_are_used(world, registry, fixable):

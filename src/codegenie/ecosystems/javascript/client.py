@@ -15,12 +15,15 @@ from codegenie.ecosystems.conda import Channel
 from codegenie.ecosystems.hints import failure_hints
 from codegenie.ecosystems.javascript import nodes, semver
 from codegenie.ecosystems.javascript.installs import install_flags
+from codegenie.ecosystems.javascript.manifests import MANIFEST, parse_manifest
 from codegenie.ecosystems.javascript.settings import NpmSettings
 from codegenie.ecosystems.runtimes import Wanted
 from codegenie.errors import Unavailable
 from codegenie.sandbox.box import Sandbox
 from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.job import Access, Job, Run, View
+
+NPM_REBUILD = "npm rebuild --foreground-scripts"
 
 _ANY, _OFFLINE = Wanted(), Channel()
 _QUIET = {"npm_config_update_notifier": "false"}
@@ -99,6 +102,16 @@ class NodeClient(ABC):
         found = nodes.for_downloads(self.toolchain, self._channel)
         self._others += found.readable
         return found
+
+    @property
+    def rebuild_folders(self) -> str:
+        """The command that runs the install scripts of the packages in some folders.
+
+        npm 6's `rebuild` takes only names. Given a folder, it does nothing and succeeds.
+        """
+        manifest = (self.tools / "bin/npm").resolve().parents[1] / MANIFEST
+        is_old = semver.satisfies(str(parse_manifest(manifest.read_bytes()).get("version")), "<7")
+        return "npm build" if is_old else NPM_REBUILD
 
     @property
     def locking_npm(self) -> list[str]:

@@ -45,7 +45,6 @@ from codegenie.text.jsontext import Object
 
 INSTALL_SCRIPTS = {"preinstall", "install", "postinstall"}
 LIFECYCLE = ("preinstall", "install", "postinstall", "prepare")
-NPM_REBUILD = "npm rebuild --foreground-scripts"
 GYP = "binding.gyp"  # stands for an install script that compiles
 # A native module was built for the Node of the tests, and an install on another would build it again.
 _OTHER_ABI = re.compile(r"NODE_MODULE_VERSION|\.node\b|Could not locate the bindings file|No native build was found")
@@ -126,8 +125,8 @@ class NodeRunner(Runner):
         folders, first = [f"./{place}" for place in built], self.own_scripts("", ["preinstall"])
         own = [step for place in self._chosen.workspaces for step in self.own_scripts(place, LIFECYCLE)]
         own += self.own_scripts("", LIFECYCLE[1:])
-        rebuild = [f"{NPM_REBUILD} {shlex.join(folders)}"] if folders else []
-        return self.despite_failures([*first, *rebuild, *own], NPM_REBUILD, folders, own)
+        rebuild = [f"{self.client.rebuild_folders} {shlex.join(folders)}"] if folders else []
+        return self.despite_failures([*first, *rebuild, *own], self.client.rebuild_folders, folders, own)
 
     @abstractmethod
     def scripts_command(self, installed: Installed) -> str | None: ...

@@ -11,6 +11,7 @@ from codegenie.ecosystems.javascript import manifests, semver, tools
 from codegenie.ecosystems.javascript.bun.reader import ParsedBun
 from codegenie.ecosystems.javascript.bun.resolver import BunResolver
 from codegenie.ecosystems.javascript.client import NodeClient
+from codegenie.ecosystems.javascript.downloads import Commits
 from codegenie.ecosystems.javascript.registry import open_registry
 from codegenie.ecosystems.javascript.runner import NodeRunner, assemble
 from codegenie.ecosystems.model import Inventory
@@ -94,5 +95,6 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
     writers = _WRITERS.get(source.lock.value["lockfileVersion"], ">=1.4")
     tools.provide(area, client, package_for_machine(), writers, tools.declared(source.root, "bun") + named)
     registry, npmrc = open_registry(area, client.settings, source.folder, _registries(bunfig))
+    client.add_commits(Commits(area, source.addresses()).access)
     resolver = BunResolver(area, client, registry, source, ParsedBun)
     return assemble(registry, resolver, BunRunner(area, client, source, npmrc, registry), resolver.mend)

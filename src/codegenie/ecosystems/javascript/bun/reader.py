@@ -74,6 +74,10 @@ class ParsedBun(ParsedProject):
             if len(entry) == 4 and semver.parse((pin := Pin(*specs.split_name(entry[0]))).version):
                 yield Download(pin, str(entry[1]), str(entry[3]))
 
+    def addresses(self) -> Iterator[str]:
+        names = (entry[0] for entry in self._lock.packages.values())
+        return (address for name in names if (address := specs.split_name(name)[1]).startswith("git+"))
+
     def rule_for(self, parent: Package, slot: str, written: str) -> RangeRule | None:
         for rule in self._overrides.get(slot, ()):
             *above, (_, versions) = rule.selectors

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field, replace
 
 from codegenie.ecosystems.cache import cache_folder
 from codegenie.ecosystems.javascript import manifests, tools
-from codegenie.ecosystems.javascript.client import NodeClient
+from codegenie.ecosystems.javascript.client import NPM_REBUILD, NodeClient
 from codegenie.ecosystems.javascript.downloads import Commits, mirrored
 from codegenie.ecosystems.javascript.npm import lockfile, reader
 from codegenie.ecosystems.javascript.npm.resolver import NpmResolver
 from codegenie.ecosystems.javascript.npm.served import with_archives
 from codegenie.ecosystems.javascript.registry import open_registry
-from codegenie.ecosystems.javascript.runner import LIFECYCLE, NPM_REBUILD, NodeRunner, assemble
+from codegenie.ecosystems.javascript.runner import LIFECYCLE, NodeRunner, assemble
 from codegenie.ecosystems.model import Inventory
 from codegenie.ecosystems.project import Installed, Project, Tree, WorkArea
 from codegenie.sandbox.job import Run, View
@@ -113,7 +113,7 @@ class NpmRunner(NodeRunner):
         built += [place for place in self.source.workspaces if self.scripts[place].keys() & LIFECYCLE]
         steps += self.own_scripts("", ["prepare"])
         return self.despite_failures(
-            steps, NPM_REBUILD, [f"./{place}" for place in built], self.own_scripts("", LIFECYCLE)
+            steps, self.client.rebuild_folders, [f"./{place}" for place in built], self.own_scripts("", LIFECYCLE)
         )
 
     def in_workspaces(self, command: str, places: Sequence[str]) -> str:
