@@ -16,36 +16,47 @@ def test_a_flaky_test_is_not_blamed_on_a_change(world, fixable):
     (shared := world.root / "shared").mkdir()
     count = json.dumps(str(shared / "count"))
     fixable(
-        test=f"const fs = require('fs'); fs.appendFileSync({count}, 'x'); process.exit(fs.statSync({count}).size % 2)"
+        test="require('leaf'); const fs = require('fs');"
+        f"fs.appendFileSync({count}, 'x'); process.exit(fs.statSync({count}).size % 2)"
     )
     result = world.fix("--mount", f"{shared}:rw")
     assert (result.code, len(result["fixed"])) == (0, 1)
     assert sum("flaky" in warning for warning in result["warnings"]) == 2
 
 
-@pytest.mark.scripts_only
-def test_a_failing_baseline_stops_the_run_unless_allowed(world, fixable):
-    fixable(test="throw new Error('broken already')")
-    result = world.fix()
-    assert (result.code, result["branch"], result["proof"], result.reasons) == (
-        1,
-        None,
-        "untested",
-        {"A": "baseline-fails"},
-    )
-    assert "Error: broken already" in result["blockers"][0]["reason"]
-    allowed = world.fix("--allow-untested")
-    assert (allowed.code, allowed["branch"], allowed["proof"]) == (1, BRANCH, "untested")
-    assert allowed["changes"][0]["exercised"] is None
+def test_if_nothing_installs_only_the_lockfile_is_rescanned(world, registry):
+    for name in ("leaf", "lost"):
+        registry.publish(f"{name}@1.0.0")
+    world.project({"leaf": "^1.0.0", "lost": "^1.0.0"})
+    del registry.files["/lost/-/lost-1.0.0.tgz"]
+    registry.publish("leaf@1.0.1")
+    world.advise("A", "leaf", "1.0.1")
+    result = world.fix(format="openvex")
+    [statement] = result["statements"]
+    assert (result.code, statement["status"], world.locked()["leaf"]) == (1, "fixed", "1.0.1")
+    assert "only the lockfile was rescanned" in statement["status_notes"]
+    assert "UNTESTED, because the untouched commit does not install" in world.fix(format="text").out
 
 
-def test_a_lockfile_that_npm_rejects_is_reported_as_the_repositorys_state(world, registry, fixable):
-    fixable()
-    registry.publish("extra@1.0.0")
-    world.commit({"package.json": {"dependencies": {"leaf": "^1.0.0", "extra": "^1.0.0"}}})
-    result = world.fix("--allow-untested")
-    assert (result.code, result["branch"]) == (1, None)
-    assert "Missing: extra@1.0.0 from lock file" in result["blockers"][0]["reason"]
+def test_each_workspace_is_built_after_those_that_it_needs_and_has_its_tests_run(world, registry):
+    registry.publish("leaf@1.0.0")
+    build = {"build": "node -e \"require('zlib-of-ours'); require('fs').writeFileSync('built.js', '')\""}
+    files = {
+        "app/package.json": {
+            "name": "app",
+            "dependencies": {"zlib-of-ours": "*", "leaf": "^1.0.0"},
+            "scripts": {**build, "test": "node test.js"},
+        },
+        "app/test.js": "require('./built'); require('assert').equal(require('leaf').version, '1.0.0')",
+        "lib/package.json": {"name": "zlib-of-ours", "version": "1.0.0", "scripts": {"build": "touch index.js"}},
+    }
+    scripts = {"build": "npm run build --workspaces", "test": "node test.js"}
+    world.project({}, name="root", workspaces=["app", "lib"], scripts=scripts, files=files)
+    registry.publish("leaf@1.0.1")
+    world.advise("A", "leaf", "1.0.1")
+    result = world.fix("--max-method=lock")
+    assert (result.reasons, result["evidence"][0]["still_failing"]) == ({"A": "breaks-tests"}, [])
+    assert "`npm test -w app` failed" in result["remaining"][0]["detail"]
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,8 @@
 
 As the process ends, it records the file of every module that was imported since it began. Importing a test runner
 here would disturb the tests, so each runner's reader is started when the project imports that runner.
+
+The modules in this folder are copied into a project's environment. They must run on Python 3.6.
 """
 
 import atexit
