@@ -21,7 +21,8 @@ _LIBRARIES = (
     "ast_grep_py", "cvss", "httpcore", "pathspec", "re2", "tomlkit", "tree_sitter", "tree_sitter_javascript",
     "tree_sitter_python", "tree_sitter_typescript", "urllib.request", "yaml",
 )  # fmt: skip
-_LEFT_OUT = ("__main__", "mcp.", "fleet.temporal", "models.server", "models.upstream")  # programs of their own
+# Programs of their own, and what only a sandbox imports.
+_LEFT_OUT = ("__main__", "mcp.", "fleet.temporal", "models.server", "models.upstream", "ecosystems.python.hooks")
 _START_SANDBOXES = ("fix", "eval", "fleet", "learn")
 _ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
 _SECONDS = 280
