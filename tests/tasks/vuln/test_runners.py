@@ -95,7 +95,7 @@ PYTHON_TESTS = {
     [
         ("pytest", "python -m pytest -x -p no:cacheprovider"),
         ("django", "python -m django test --settings=settings --failfast"),
-        ("django", "env -i PATH=$PATH python -m unittest --failfast"),
+        ("django", 'env -i "$(which python)" -m unittest --failfast'),
     ],
 )
 def test_a_python_runner_is_judged_test_by_test(open_manager, tool, command):

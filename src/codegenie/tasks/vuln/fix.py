@@ -47,9 +47,7 @@ def _fix_projects(
         inventory, earlier = turn
         shared = survey.untouchable | sharing.untouchable(inventory, survey.in_use, outcomes, held, request.files)
         try:
-            done = _fix_one(
-                request, replace(survey, untouchable=shared), inventory, Terms(earlier), say, model, examine
-            )
+            done = fix_one(request, replace(survey, untouchable=shared), inventory, Terms(earlier), say, model, examine)
             outcomes[inventory.file], notes = replace(done, warnings=[*notes, *done.warnings]), []
         except CannotFollow as error:
             changed = sharing.covered(inventory, request.files) & earlier.keys()
@@ -90,7 +88,7 @@ def _next_turn(
     return None
 
 
-def _fix_one(
+def fix_one(
     request: Request,
     survey: Survey,
     inventory: Inventory,
