@@ -54,7 +54,7 @@ RUNNERS = {
 
 def check(result):
     [evidence] = result["evidence"]
-    assert evidence["tests"] == {"passed": 5, "failed_before": 1, "skipped": 1}
+    assert evidence["tests"] == {"passed": 5, "failed_before": 1, "skipped": 1}, result["warnings"]
     assert (result.code, result["proof"], result.reasons) == (1, "tested", {"kit": "breaks-tests"})
     assert result.changes == {("leaf", "1.0.0", "1.0.1", "lock")}
     assert "fails already" in evidence["failed_before"][0].replace("_", " ")
@@ -95,7 +95,7 @@ PYTHON_TESTS = {
     [
         ("pytest", "python -m pytest -x -p no:cacheprovider"),
         ("django", "python -m django test --settings=settings --failfast"),
-        ("django", 'env -i "$(which python)" -m unittest --failfast'),
+        ("django", 'env -i PATH="$PATH" python -m unittest --failfast'),
     ],
 )
 def test_a_python_runner_is_judged_test_by_test(open_manager, tool, command):
