@@ -57,28 +57,35 @@ def test_postgres_has_the_named_user_and_is_fresh_for_each_trial(box, conda_forg
 
 
 @pytest.mark.slow
-def test_mysql_takes_the_named_password_and_root_without_one(box, conda_forge):
-    with trial(box, Service("mariadb", 3306, "10.6", ("db",), "app", "it's\\", database="shop")) as shell:
+def test_mysql_has_the_named_user_and_is_fresh_for_each_trial(box, conda_forge):
+    service = Service("mariadb", 3307, "10.6", ("db",), "app", "it's\\", database="shop")
+    with trial(box, service) as shell:
         shell("mysql -u root -e 'create table shop.kept (n int)'")
         assert shell("""MYSQL_PWD="it's\\\\" mysql -N -h db -u app shop -e 'show tables'""") == ["kept"]
+    with trial(box, service) as shell:
+        assert shell("mysql -N -h 127.0.0.1 -P 3307 -u root shop -e 'show tables'") == []
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["bwrap", "gvisor", "none"])
-def test_redis_serves_each_kind_of_sandbox(kind, conda_forge):
+def test_redis_is_fresh_for_each_trial_in_each_kind_of_sandbox(kind, conda_forge):
     with closing(socket.create_server(("127.0.0.1", 0))) as free:
         port = free.getsockname()[1]
-    with open_sandbox(kind, Limits()) as box, trial(box, Service("redis", port, password="pw")) as shell:
-        assert shell(f"redis-cli -p {port} get a")[0] == "NOAUTH"
-        assert shell(f"REDISCLI_AUTH=pw redis-cli -p {port} incr a") == ["1"]
+    with open_sandbox(kind, Limits()) as box:
+        with trial(box, Service("redis", port, password="pw")) as shell:
+            assert shell(f"redis-cli -p {port} get a")[0] == "NOAUTH"
+            assert shell(f"REDISCLI_AUTH=pw redis-cli -p {port} incr a") == ["1"]
+        with trial(box, Service("redis", port, user="app", password="pw")) as shell:
+            assert shell(f"REDISCLI_AUTH=pw redis-cli --user app -p {port} incr a") == ["1"]
     assert not servers()
 
 
 @pytest.mark.slow
-def test_mongodb_has_the_named_user(box, conda_forge):
-    with trial(box, Service("mongodb", 27017, "4.2.1", ("mongo",), "root", "pw")) as shell:
-        login = "mongo --quiet mongodb://root:pw@mongo/app?authSource=admin"
-        assert shell(f"{login} --eval 'db.a.insertOne({{}}); db.a.count()'")[-1] == "1"
+def test_mongodb_has_the_named_user_and_is_fresh_for_each_trial(box, conda_forge):
+    for address in ("mongo", "localhost:27018"):
+        with trial(box, Service("mongodb", 27018, "4.2.1", ("mongo",), "root", "pw")) as shell:
+            login = f"mongo --quiet mongodb://root:pw@{address}/app?authSource=admin"
+            assert shell(f"{login} --eval 'db.a.insertOne({{}}); db.a.count()'")[-1] == "1"
 
 
 def test_a_forwarded_port_stands_in_for_the_service(box, server):

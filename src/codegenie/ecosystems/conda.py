@@ -48,7 +48,7 @@ class Channel:
     say: Callable[[str], None] = lambda text: None
 
     def install(self, package: str, rank: Rank) -> tuple[str, Path]:
-        """The channel's best version of a package, and its folder. Raises Unavailable with the cause alone."""
+        """The channel's best version of a package, and its folder. Raises Unavailable, whose text is a cause."""
         if not self.name:
             raise Unavailable("downloads are off (--offline, or an empty `runtimes.channel`)")
         listed = json.loads(self._ask("versions", package))
@@ -73,5 +73,8 @@ class Channel:
         cache = str(cache_folder("conda"))
         answer = host.ask_python(None, "-m", "codegenie.ecosystems.conda_client", self.name, cache, *args)
         if not answer.ok:
-            raise Unavailable(f"{redact(self.name)} fails ({short(' '.join(answer.error.split()), 300)})")
+            raise Unavailable(
+                f"{redact(self.name)} fails ({short(' '.join(answer.error.split()), 300)}). To use a mirror of "
+                f'conda-forge, put `runtimes.channel = "URL"` at the top of {config.home() / "config.toml"}'
+            )
         return answer.data

@@ -113,8 +113,8 @@ class Runtimes:
             needed = f"{self.title} {wanted.allowed or ''.join(wanted.series[:1])}".strip()
             versions = ", ".join(sorted({each.version for each in here}, key=numbers)) or "none"
             raise Unavailable(
-                f"the project needs {needed}, and this machine has {versions}. It cannot be fetched, since {cause}; "
-                "install one and put it on PATH, or set `runtimes.channel` to a mirror of conda-forge"
+                f"the project needs {needed}, and this machine has {versions}. Install one and put it on PATH; it "
+                f"cannot be fetched, since {cause}"
             )
         if wanted.series and self.series_of(found.version) not in wanted.series:
             channel.say(f"Using {self.title} {found.version}, since {wanted.series[0]} is not here and {cause}")

@@ -59,6 +59,7 @@ def test_a_fix_that_rules_out_the_image_is_offered_with_the_lines_to_raise(world
 
 
 @pytest.mark.slow
+@pytest.mark.scripts_only
 def test_syntax_that_the_oldest_node_cannot_parse_holds_a_fix_back(world, registry, conda_forge):
     new_syntax = "exports.version = exports.absent?.version;"
     for name in ("silent", "fine"):
@@ -78,7 +79,7 @@ def test_syntax_that_the_oldest_node_cannot_parse_holds_a_fix_back(world, regist
     assert any("do not load on Node 12: silent@1.0.1." in text and f"{CI}:7" in text for text in anyway["warnings"])
 
 
-@pytest.mark.slow
+@pytest.mark.scripts_only
 def test_an_oldest_runtime_that_cannot_be_had_is_reported(world, fixable):
     fixable(files=matrix("node", [12, 20], "npm test"))
     result = world.fix()
