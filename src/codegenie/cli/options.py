@@ -25,7 +25,7 @@ advisory_paths = click.option(
     help="Use this OSV zip, JSON file or folder in place of the index.",
 )
 offline = click.option(
-    "--offline", is_flag=True, help="Use the advisory index and base images as they are; fetch none."
+    "--offline", is_flag=True, help="Use the advisory index, runtimes and base images as they are; fetch none."
 )
 exclude = click.option(
     "--exclude", multiple=True, metavar="GLOB", help="Pass over these paths, written as in .gitignore."

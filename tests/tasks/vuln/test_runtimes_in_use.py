@@ -144,6 +144,7 @@ def test_ignoring_engines_tests_on_the_python_that_the_fix_needs(conda_forge, op
     pip.world.commit(files | {"setup.cfg": "[options]\npython_requires = >=3.8\n"})
     pip.publish("leaf@1.0.1", python=">=3.11")
     pip.advise("A", "leaf", "1.0.1")
+    assert [(change["package"], change["to"]) for change in pip.world.fix()["offered"]] == [("leaf", "1.0.1")]
     result = pip.world.fix("--engines", "ignore")
     assert (result.code, result["proof"]) == (0, "tested"), result.out
     assert pip.text("requirements.txt") == "leaf==1.0.1\n"

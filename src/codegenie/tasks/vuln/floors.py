@@ -9,7 +9,7 @@ from msgspec import structs
 from codegenie.ecosystems.conda import numbers
 from codegenie.ecosystems.model import Bump, Edit, Inventory, Pin, Refused
 from codegenie.ecosystems.project import Resolver, Tree
-from codegenie.environment.in_use import raise_it
+from codegenie.environment.in_use import RuntimesInUse, raise_it
 from codegenie.tasks.vuln.candidates import Candidates
 from codegenie.tasks.vuln.moves import Move, Reason, Rejection
 from codegenie.tasks.vuln.policy import ReleaseRules
@@ -19,7 +19,8 @@ def offer(
     target: Pin, flaw: str, tree: Tree, resolver: Resolver[Tree], rules: ReleaseRules
 ) -> tuple[Rejection, Move] | None:
     """The first move that only a runtime rules out, be it the package's own upgrade or that of a dependent."""
-    relaxed = replace(rules, settings=structs.replace(rules.settings, engines="ignore"))
+    lenient = RuntimesInUse(replace(rules.in_use.runtimes, enforces_ranges=False))
+    relaxed = replace(rules, settings=structs.replace(rules.settings, engines="ignore"), in_use=lenient)
     for move in Candidates(tree, resolver, relaxed).moves(target, rules.max_method):
         for name, old, new in move.upgrades if flaw in move.clears else ():
             pin = Pin(name, old)
@@ -42,7 +43,8 @@ def needed_for_fixes(rules: ReleaseRules) -> str | None:
     runtimes, needed = rules.in_use.runtimes, []
     later = [series for series in runtimes.released if numbers(series) > numbers(rules.runtime)]
     if runtimes.enforces_ranges:
-        later = [series for series in later if all(runtimes.allows(r.version, series) for r in rules.in_use.declared)]
+        declared = [rules.original.packages[place].engines or "" for place in rules.original.local]
+        later = [series for series in later if all(runtimes.allows(spec, series) for spec in declared)]
     for finding in rules.selected:
         with suppress(Refused):  # the report gives the registry's answer
             flaw, releases = rules.flaw_of(finding), rules.registry.newer(finding.pin)
