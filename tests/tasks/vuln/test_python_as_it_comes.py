@@ -191,6 +191,19 @@ def test_a_uv_lock_that_its_manifest_has_left_behind_is_mended_by_the_smallest_s
     uv.check_branch()
 
 
+def test_extras_that_conflict_each_take_their_own_smallest_step(open_manager):
+    uv = open_manager("uv")
+    publish(uv, "leaf@1.0.0", "leaf@2.0.0")
+    manifest = f'{PROJECT}optional-dependencies = {{ old = ["leaf<2"], new = ["leaf>=2"] }}\n'
+    manifest += '[tool.uv]\nconflicts = [[{ extra = "old" }, { extra = "new" }]]\n'
+    uv.project({"leaf": "1.0.0"}, files={"pyproject.toml": manifest})
+    publish(uv, "leaf@1.0.1", "leaf@1.0.2", "leaf@2.0.1")
+    uv.advise("A", "leaf", "1.0.1")
+    result = uv.world.fix()
+    assert result.changes == {("leaf", "1.0.0", "1.0.1", "lock")}, result.out
+    assert re.findall(r'name = "leaf"\nversion = "(.*)"', uv.text("uv.lock")) == ["1.0.1", "2.0.0"]
+
+
 @pytest.mark.parametrize("name", ["uv", "poetry-2"])
 def test_a_service_moves_with_the_library_that_it_takes_by_path(open_manager, name):
     manager = open_manager(name)
@@ -221,14 +234,6 @@ def test_a_base_file_moves_for_both_files_that_include_it(open_manager):
     )
 
 
-class Forge(Server):
-    """Serves a repository's files, which git can fetch from."""
-
-    def answer(self, path, accept):
-        self.files[path] = self.files.get(path.partition("?")[0]) if "?" in path else self.files.get(path)
-        return self.files[path] if self.files[path] is not None else self.files.pop(path) or b""
-
-
 @pytest.mark.parametrize("name", ["pip", "uv", "poetry-2", "pipenv"])
 def test_a_git_dependency_comes_from_a_listed_forge_at_its_locked_commit(open_manager, monkeypatch, name):
     manager = open_manager(name)
@@ -241,9 +246,9 @@ def test_a_git_dependency_comes_from_a_listed_forge_at_its_locked_commit(open_ma
     upstream.git("update-server-info")
     commit, folder = upstream.git("rev-parse", "HEAD"), upstream.repo / ".git"
     # The manager locks from the folder, since not every one can fetch from plain files on a web server.
-    manager.world.write({"test_app.py": unittest_for(["leaf", "own"])})
-    with closing(Forge()) as forge:
+    with closing(Server()) as forge:
         forge.files = {f"/a/own.git/{p.relative_to(folder)}": p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+        forge.files["/a/own.git/info/refs?service=git-upload-pack"] = forge.files["/a/own.git/info/refs"]
         url, local = f"{forge.url}/a/own.git", (manager.world.root / "own.git").as_uri()
         (manager.world.root / "own.git").symlink_to(folder)
         if name == "pip":
@@ -257,11 +262,12 @@ def test_a_git_dependency_comes_from_a_listed_forge_at_its_locked_commit(open_ma
             manifest = f'{PROJECT}dependencies = ["leaf", "own @ git+{local}"]\n[tool.poetry]\npackage-mode = false\n'
             manifest += f'source = [{{ name = "ours", url = "{manager.url}" }}]\n'
             manager.project({}, files={"pyproject.toml": manifest})
-            files = {p: manager.text(p, "main").replace(local, url) for p in ("pyproject.toml", manager.lockfile)}
+            texts = {path: manager.text(path, "main") for path in ("pyproject.toml", manager.lockfile)}
+            files = {path: re.sub(r"file://\S*/own\.git", url, text) for path, text in texts.items()}
         manager.world.commit(files | {"test_app.py": unittest_for(["leaf", "own"])})
         manager.publish("leaf@1.0.1")
         manager.advise("A", "leaf", "1.0.1")
         monkeypatch.setenv("CODEGENIE_GIT_FORGES", forge.url)
         result = manager.world.fix()
     assert (result.changes, result["proof"]) == ({("leaf", "1.0.0", "1.0.1", "lock")}, "tested"), result.out
-    assert f"{commit}" in manager.text(manager.lockfile)
+    assert commit in manager.text(manager.lockfile)

@@ -25,6 +25,9 @@ from codegenie.text import nested
 VENV = ".venv"
 
 _INDEXES = ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_FIND_LINKS", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL")
+OUT_OF_STEP = re.compile(r"`--locked`|changed significantly|doesn't match any versions")
+"""What uv and Poetry say of a lockfile that its manifest has left behind."""
+
 _OUTAGE = re.compile(
     r"\b(429|5\d\d) (Server Error|Too Many|Internal|Bad Gateway|Service Un|Gateway Time)|too many 5\d\d error"
     r"|No space left on device|CERTIFICATE_VERIFY_FAILED|invalid peer certificate"

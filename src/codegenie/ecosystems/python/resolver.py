@@ -1,6 +1,5 @@
 """What the resolvers of Python's managers share: editing ranges, and moving neighbours as little as resolves."""
 
-import re
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,7 +12,7 @@ from msgspec import structs
 from codegenie.ecosystems.model import Bump, Edge, Edit, Inventory, Pin
 from codegenie.ecosystems.project import Follow, Mend, Tree, WorkArea
 from codegenie.ecosystems.python import exports, floor, needs, pep440
-from codegenie.ecosystems.python.client import PythonClient
+from codegenie.ecosystems.python.client import OUT_OF_STEP, PythonClient
 from codegenie.ecosystems.python.index import PackageIndex
 from codegenie.ecosystems.python.source import PINNED, LockedPackage, ParsedProject
 from codegenie.repo.files import Changed, Files
@@ -27,7 +26,6 @@ Moves = dict[Pin, str]
 """The new version of each locked package that moves. One that is new to the project has an empty old version."""
 
 _MOST_ROUNDS = 50
-_OUT_OF_STEP = re.compile(r"`--locked`|changed significantly|not consistent with|doesn't match any versions")
 
 
 @dataclass
@@ -67,7 +65,7 @@ class PythonResolver(ABC, Generic[Parsed]):
 
     def mend(self, complaint: str, follow: Follow) -> Mend | None:
         """Brings the lockfile in step with the manifests. What they rule out takes the smallest step."""
-        if complaint and not _OUT_OF_STEP.search(complaint):
+        if complaint and not OUT_OF_STEP.search(complaint):
             return None
         before, original = self.described(self.source), self.original_files
         own = [edge for edge in before.edges if edge.where[-1:] != (PINNED,) and (edge.where or edge.child)]

@@ -17,7 +17,7 @@ from codegenie.ecosystems.project import Ask, Installed, Runner, Tree, WorkArea
 from codegenie.ecosystems.python import dated, pep440, tools, wanted
 from codegenie.ecosystems.python.additions import Additions, constraints_file
 from codegenie.ecosystems.python.catalog import Catalog
-from codegenie.ecosystems.python.client import PythonClient
+from codegenie.ecosystems.python.client import OUT_OF_STEP, PythonClient
 from codegenie.ecosystems.python.index import PackageIndex
 from codegenie.ecosystems.python.needs import Need
 from codegenie.ecosystems.python.older import OlderPython
@@ -202,6 +202,8 @@ class LockingRunner(PythonRunner):
     def install_most(self, attempt: Callable[[list[str]], Run]) -> Run:
         """Tries each choice until one installs. The first install settles the choice for all later ones."""
         while not (run := attempt(self.choices[0])).ok and len(self.choices) > 1:
+            if OUT_OF_STEP.search(run.output):  # installing less would not help
+                return run
             del self.choices[0]
         del self.choices[1:]
         return run

@@ -84,9 +84,7 @@ class ParsedProject:
     roots: Sequence[str] = ()  # the files to install, where a project has several
     project: Document | None = None  # its pyproject.toml, for a manager that needs one
     exports: "Sequence[Requirements]" = ()  # the requirements files that repeat the lockfile
-    commits: Mapping[str, GitCommit] = field(
-        default_factory=dict
-    )  # of what comes from git, by its name or else its URL
+    commits: Mapping[str, GitCommit] = field(default_factory=dict)  # of what comes from git, by name or else URL
 
     def require_project(self) -> Document:
         if self.project is None:

@@ -1,8 +1,6 @@
 """Reads a Pipenv project."""
 
 import posixpath
-import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import msgspec
@@ -12,14 +10,7 @@ from codegenie.ecosystems.documents import Document
 from codegenie.ecosystems.model import Lines, Pin
 from codegenie.ecosystems.python import exports, pep503, pyproject
 from codegenie.ecosystems.python.needs import Need
-from codegenie.ecosystems.python.source import (
-    GitCommit,
-    LockedPackage,
-    ParsedProject,
-    first_match,
-    local_folder,
-    locked,
-)
+from codegenie.ecosystems.python.source import GitCommit, LockedPackage, ParsedProject, local_folder, locked
 from codegenie.repo.files import Files, Unchecked
 from codegenie.text import jsontext, nested, tomltext
 from codegenie.text.jsontext import Object
@@ -47,12 +38,6 @@ class ParsedPipenv(ParsedProject):
         categories = sorted(self.lock.keys() - {"_meta"}, key=lambda category: (category != "default", category))
         found = (e for each in categories for key, e in self.lock[each].items() if pep503.normalise(key) == name)
         return next(found, {})
-
-    def python_hints(self, files: Files) -> Iterator[str]:
-        for version in nested.table(self.lock, "_meta", "requires").values():
-            yield from re.findall(r"^3\.\d+", str(version))
-        yield from super().python_hints(files)
-        yield from first_match(files, posixpath.join(self.folder, "runtime.txt"), r"3\.\d+")
 
 
 def load(files: Files, path: str) -> ParsedPipenv:

@@ -2,6 +2,7 @@
 
 $CODEGENIE_INDEX serves as Poetry's default source, whose own client needs a JSON API that mirrors lack.
 $CODEGENIE_STAND_INS maps other sources to the index that is asked in their place. Neither shows in the lockfile.
+$CODEGENIE_PACKAGING is a copy of `packaging` that the project's Python can run.
 It runs in the sandbox, and imports nothing of ours.
 """
 
@@ -45,6 +46,12 @@ def redirect(stand_ins: "dict[str, str]") -> None:
     authenticator.request = redirected
 
 
+def use_packaging(folder: str) -> None:
+    """Poetry writes the paths of these two modules into a script that asks the project's Python for its tags."""
+    import_module("packaging.tags").__file__ = f"{folder}/tags.py"
+    import_module("packaging").__file__ = f"{folder}/__init__.py"
+
+
 def forbid_builds() -> None:
     """Poetry has no switch that keeps it from building, so the two places where it builds are taken away."""
     del import_module("poetry.inspection.info").get_pep517_metadata
@@ -53,6 +60,8 @@ def forbid_builds() -> None:
 
 if __name__ == "__main__":
     sys.path.insert(0, sys.argv.pop(1))
+    if "CODEGENIE_PACKAGING" in os.environ:
+        use_packaging(os.environ["CODEGENIE_PACKAGING"])
     if sys.argv[1:2] == ["--no-build"]:
         del sys.argv[1]
         forbid_builds()

@@ -8,6 +8,7 @@ import json
 import re
 from dataclasses import dataclass
 from importlib import resources
+from pathlib import Path
 
 from codegenie.ecosystems.model import Inventory, Pin
 from codegenie.ecosystems.project import Project, Tree, WorkArea
@@ -27,6 +28,7 @@ from codegenie.text import nested
 # The releases that write each version of the lockfile.
 _WRITERS = {"1.0": "==1.2.*", "1.1": "==1.2.*", "2.0": ">=1.3,<2", "2.1": ">=2"}
 
+_INSTALLER = "poetry-installer"
 _FLAGS = ("--no-interaction", "--no-ansi", "--no-plugins")
 _ENV = {
     "POETRY_KEYRING_ENABLED": "false",
@@ -90,15 +92,11 @@ class PoetryRunner(LockingRunner):
     def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
         def attempt(choice: list[str]) -> Run:
             args, env = ["install", *choice, *_FLAGS], {"VIRTUAL_ENV": str(self.client.venv)}
-            return self.client.download(view, ["poetry", *args], ["poetry", "--no-build", *args, "--no-root"], env)
+            return self.client.download(view, [_INSTALLER, *args], [_INSTALLER, "--no-build", *args, "--no-root"], env)
 
         self.area.check_out(tree.files)
         with self.area.box.view(self.area.checkout) as view:
             self.venv.renew(view)
-            # Before 1.4 Poetry builds with pip, which it tells to ignore its variables.
-            options = {"index-url": self.client.env["CODEGENIE_INDEX"], "cert": self.client.bundle or ""}
-            lines = [f"{name} = {value}\n" for name, value in options.items() if value]
-            self.venv.write(self.client.venv / "pip.conf", "".join(["[global]\n", *lines]))
             run = self.complete(view, tree, self.install_most(attempt))
         return " ".join(["poetry install", *self.choices[0]]), run
 
@@ -113,8 +111,10 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
     header = _HEADER.match(source.documents[0].text.replace("\r\n", "\n"))
     preferred = [pep440.both(writers, f"=={header[1]}")] if header else []
     version, folder = tools.provide(client, "poetry", [*preferred, writers], Python.own())
-    launcher = resources.files(__package__).joinpath("launcher.py").read_text()
-    client.add_program("poetry", [str(Python.own().program), "-I", "-S", "-c", launcher, str(folder)], folder)
+    _add_program(client, "poetry", folder)
+    if pep440.satisfies(version, "<1.4"):  # these start pip once for each package, which takes minutes
+        folder = tools.provide(client, "poetry", [">=1.4,<2"], Python.own())[1]
+    _add_program(client, _INSTALLER, folder)
     general = [s for s in sources if s.get("priority") != "explicit"]
     primary = any(s.get("priority", "primary") in ("primary", "default") and not s.get("secondary") for s in general)
     everywhere = [nested.text(s, "url") or client.settings.public for s in general]
@@ -136,6 +136,18 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
         area, client, index, source, _choices(source, wanted.read(area.files, source.folder, area.installs))
     )
     return Project(index, resolver, runner, python.version, pyproject.published(source.project), mend=resolver.mend)
+
+
+def _add_program(client: PythonClient, name: str, poetry: Path) -> None:
+    launcher = resources.files(__package__).joinpath("launcher.py").read_text()
+    client.add_program(name, [str(Python.own().program), "-I", "-S", "-c", launcher, str(poetry)], poetry)
+    # Poetry runs its own copy of `packaging` on the project's Python, which that copy may have dropped.
+    records = (path.read_text(errors="replace") for path in poetry.glob("packaging-*.dist-info/METADATA"))
+    ranges = [spec for text in records for spec in re.findall(r"(?m)^Requires-Python: *(.*)", text)]
+    if not all(pep440.accepts(spec, client.python.version) for spec in ranges):
+        folder = tools.provide(client, "packaging", [""], client.python)[1]
+        client.allow((), folder)
+        client.use({"CODEGENIE_PACKAGING": str(folder / "packaging")})
 
 
 def _choices(source: ParsedPoetry, asked: Wanted) -> list[list[str]]:

@@ -116,18 +116,11 @@ class UvResolver(LockingResolver[ParsedUv]):
     def relock(
         self, edited: ParsedUv, moves: Moves, before: Inventory, draft: Inventory, background: bool
     ) -> dict[str, bytes]:
-        # uv forgets every locked version of a package that it is told to upgrade, so each is named, with its marker.
-        names = {old.name for old in moves}
-        asked = [f"{old.name}=={version}" for old, version in moves.items() if not old.version]
-        for entry in edited.entries:
-            if entry.name in names and entry.source == "registry":
-                pinned = f"{entry.name}=={moves.get(entry.pin, entry.version)}"
-                asked.append(f"{pinned}; {entry.marker}" if entry.marker else pinned)
+        asked = self._upgrades(edited, moves)
         argv = ["uv", "lock", *(f"--upgrade-package={requirement}" for requirement in asked)]
         with self.scratch(edited) as view:
-            for name, data in _for_copy(
-                self.area, edited, edited.documents, self.folders, self.mirror, view.tree
-            ).items():
+            copy = _for_copy(self.area, edited, edited.documents, self.folders, self.mirror, view.tree)
+            for name, data in copy.items():
                 self.area.write(view.tree, name, data)
             run = self.client.download(view, argv, [*argv, "--no-build"], enough=True, background=background)
             text = self.folders.from_copy(self.area.relocked(view, self.source.file, run).text, view.tree)
@@ -143,6 +136,27 @@ class UvResolver(LockingResolver[ParsedUv]):
         if moved := from_another_index(edited.entries, after.entries):
             raise Refused(f"it would take {moved[0]} from another index")
         return files
+
+    def _upgrades(self, edited: ParsedUv, moves: Moves) -> list[str]:
+        """uv forgets every locked version of a package that it is told to upgrade, so each is named with its marker."""
+        names = {old.name for old in moves}
+        versions = defaultdict(list)
+        for entry in edited.entries:
+            if entry.name in names and entry.source == "registry":
+                versions[entry.name, entry.marker].append(moves.get(entry.pin, entry.version))
+        asked = [f"{old.name}=={version}" for old, version in moves.items() if not old.version]
+        for (name, marker), each in versions.items():
+            asked.append(name + self._one_of(name, each) + (f"; {marker}" if marker else ""))
+        return asked
+
+    def _one_of(self, name: str, versions: Sequence[str]) -> str:
+        """A range with only these versions in it. Extras that conflict lock several, and no marker tells them apart."""
+        if len(versions) == 1:
+            return f"=={versions[0]}"
+        wanted = sorted({version.partition("+")[0] for version in versions}, key=pep440.key)
+        span = f">={wanted[0]},<={wanted[-1]}"
+        between = {release.version.partition("+")[0] for release in self.index.matching(name, span)}
+        return ",".join([span, *(f"!={version}" for version in sorted(between.difference(wanted)))])
 
     def override(self, tree: Tree, edge: Edge, version: str, by_parent: bool) -> list[Edit]:
         """Adds to `override-dependencies`. That replaces every requirement for the package, so it names the extras."""
@@ -192,7 +206,7 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
     own = documents.document(area.files, posixpath.join(source.folder, "uv.toml"), tomltext.load)
     settings = own.value if own else nested.table(project, "tool", "uv")
     python, users = interpreters.choose(area, source), PipSettings.load()
-    origins = {entry.name: entry.origin for entry in source.entries if entry.source == "registry"}
+    origins = {entry.pin: entry.origin for entry in source.entries if entry.source == "registry"}
     folders = FolderIndexes(area, users, source.folder, origins.values())
     env = _ENV | {"UV_PYTHON": str(python.program)} | _index_variables(origins, folders, settings, users.public)
     locked_only = source.lock.options.keys() - settings.keys()
@@ -204,14 +218,13 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
     program = next(path for path in (folder / "bin/uv", folder / "uv") if path.is_file())
     client.add_program("uv", [str(program)], program)
 
-    pins = {entry.pin: entry.origin for entry in source.entries if entry.source == "registry"}
-    stand_ins = mirrors.stand_ins(client, source, pins)
+    stand_ins = mirrors.stand_ins(client, source, origins)
     # In the copy, the packages of two indexes with one stand-in could not be told apart.
-    mirrored = Counter(url for url in pins.values() if url in stand_ins).most_common(1)
-    stand_ins = {url: stand_ins[url] for url, _ in mirrored if stand_ins[url].rstrip("/") not in pins.values()}
+    mirrored = Counter(url for url in origins.values() if url in stand_ins).most_common(1)
+    stand_ins = {url: stand_ins[url] for url, _ in mirrored if stand_ins[url].rstrip("/") not in origins.values()}
 
     def places(name: str) -> list[str]:
-        found = [origins[name]] if name in origins else dict.fromkeys(origins.values())
+        found = dict.fromkeys([url for pin, url in origins.items() if pin.name == name] or origins.values())
         return [stand_ins.get(origin) or str(folders.paths.get(origin, origin)) for origin in found]
 
     index = client.open_index(source, places)
@@ -254,10 +267,10 @@ def _choices(source: ParsedUv, asked: Wanted) -> list[list[str]]:
     return [most, flags(tested)] if most != flags(tested) else [most]
 
 
-def _index_variables(origins: dict[str, str], folders: FolderIndexes, settings: Object, public: str) -> dict[str, str]:
+def _index_variables(origins: dict[Pin, str], folders: FolderIndexes, settings: Object, public: str) -> dict[str, str]:
     """Names to uv the indexes in the lockfile that the project's settings lack. Its author's own may have had them."""
     urls = {origin: path.as_uri() for origin, path in folders.outside.items()}
-    paged = {o for name, o in origins.items() if o in folders.paths and (folders.paths[o] / name).is_dir()}
+    paged = {o for pin, o in origins.items() if o in folders.paths and (folders.paths[o] / pin.name).is_dir()}
     named = {without_login(url).rstrip("/").removeprefix("./") for url in uv_indexes(settings)}
     unnamed = [o for o in dict.fromkeys(origins.values()) if not {o.rstrip("/"), urls.get(o)} & named]
     indexes = [urls.get(o, o if is_remote(o) else f"./{o}") for o in unnamed if is_remote(o) or o in paged]
