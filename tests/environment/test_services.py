@@ -77,6 +77,7 @@ def test_redis_is_fresh_for_each_trial_in_each_kind_of_sandbox(kind, conda_forge
             assert shell(f"REDISCLI_AUTH=pw redis-cli -p {port} incr a") == ["1"]
         with trial(box, Service("redis", port, user="app", password="pw")) as shell:
             assert shell(f"REDISCLI_AUTH=pw redis-cli --user app -p {port} incr a") == ["1"]
+            assert shell("redis-server --version")[0] == "Redis"
     assert not servers()
 
 

@@ -172,7 +172,7 @@ SERVERS = {
         usual="7",
         port=6379,
         socket="redis.sock",
-        clients=("redis-cli",),
+        clients=("redis-cli", "redis-server"),  # many suites start a server of their own
         start=_start_redis,
         set_up=_set_up_redis,
     ),

@@ -127,7 +127,6 @@ class RushResolver(PnpmResolver):
 
 @dataclass
 class RushRunner(PnpmRunner):
-    every_suite = "rush test"
     store_folder = f"{TEMP}/node_modules/.pnpm"
     workspace = TEMP
     frozen_install = "rush install"
