@@ -107,6 +107,7 @@ class Installed:
     folders: Mapping[str, str]  # from the project to each copy, with its key in `pins`
     has_scripts: bool = False
     dated: bool = False  # unpinned packages are as of the commit's date, and so differ from the inventory's
+    unforeseen: Collection[Pin] = ()  # these lie only within packages that the inventory lists as not checked
 
 
 class AgeLimit(NamedTuple):

@@ -18,7 +18,8 @@ def disagreement(
         claimed_fixed = pin in original.copies and pin not in locked.copies and bool(rules.flaws(pin))
         if claimed_fixed and (holder := _bundler(installed, place)):
             return f"{holder} {BUNDLES} {pin}, which the lockfile does not say"
-        claimed_fixed = claimed_fixed or (not installed.dated and _has_cleared_flaw(pin, original, locked, rules))
+        if not installed.dated and pin not in installed.unforeseen:
+            claimed_fixed = claimed_fixed or _has_cleared_flaw(pin, original, locked, rules)
         is_new = pin not in amiss_before and not installed.dated
         if claimed_fixed or (is_new and (place in locked.packages or rules.flaws(pin))):
             where = "" if place == str(pin) else f" at {place}"

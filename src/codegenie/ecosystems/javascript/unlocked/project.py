@@ -95,11 +95,14 @@ class UnlockedRunner(NpmRunner):
         """npm may lay the packages out in other folders than we did, so only their versions are compared."""
         found = list(self.copies_on_disk())
         keys = {pin: sorted(inventory.locations([pin])) or [str(pin)] for _, pin, _ in found}
+        unchecked = {entry.package for entry in inventory.unchecked}
+        holders = tuple(f"{place}/" for place, pin, _ in found if pin.name in unchecked)
         return Installed(
             pins={key: pin for pin, own in keys.items() for key in own},
             folders={place: keys[pin][0] for place, pin, _ in found},
             has_scripts=any(scripts for _, _, scripts in found),
             dated=self.area.unpinned_as_of is not None,
+            unforeseen=keys.keys() - {pin for place, pin, _ in found if not place.startswith(holders)},
         )
 
     def folders_of(self, locations: Collection[str], installed: Installed) -> dict[str, str]:

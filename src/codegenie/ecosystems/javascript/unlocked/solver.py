@@ -57,16 +57,10 @@ class FreshInstall:
 
     def _needs_of(self, place: str) -> Iterator[_Need]:
         entry, is_local = self.entries[place], not graph.is_installed(place)
-        bundled = entry.get("bundleDependencies") or entry.get("bundledDependencies")
-        if not is_local and (bundled or entry.get("_hasShrinkwrap")):
-            self.unknown[self._pin(place).name] = "it bundles or locks other packages, whose versions only it knows"
-            if not isinstance(bundled, list):
-                return
         asked = {slot: (kind, spec) for slot, kind, spec in requirements(entry, is_local)}
         for slot, (kind, spec) in sorted(asked.items()):
             is_optional_peer = nested.at(entry, "peerDependenciesMeta", slot, "optional")
-            is_inside = not is_local and isinstance(bundled, list) and slot in bundled
-            if not is_inside and (kind != "peer" or (self._peers and not is_optional_peer)):
+            if kind != "peer" or (self._peers and not is_optional_peer):
                 yield _Need(place, slot, kind, self._overridden(place, slot, spec))
 
     def _overridden(self, place: str, slot: str, spec: str) -> str:
@@ -90,7 +84,7 @@ class FreshInstall:
                 raise Refused("installed from git, a URL or a file, not from a registry")
             if len(self.entries) > _MOST_PACKAGES:
                 raise Refused(f"the install has over {_MOST_PACKAGES:,} packages")
-            entry = self._releases.pick(name, spec) | {"name": name}
+            entry = self._without_bundled(self._releases.pick(name, spec) | {"name": name})
         except Refused as refusal:
             self.unknown.setdefault(name, str(refusal))
             return
@@ -100,6 +94,18 @@ class FreshInstall:
         self.entries[place], self._above[place] = entry, (*self._above[need.parent], pin)
         heapq.heappush(self._queue, (place.count(graph.NESTING), place))
         self._look_ahead(place)
+
+    def _without_bundled(self, entry: Object) -> Object:
+        """A release without the dependencies that come inside it, which no copy elsewhere can meet."""
+        bundled = entry.get("bundleDependencies") or entry.get("bundledDependencies")
+        if not (bundled or entry.get("_hasShrinkwrap")):
+            return entry
+        self.unknown[entry["name"]] = "it bundles or locks other packages, whose versions only it knows"
+        outside = {}
+        for section in ("dependencies", "optionalDependencies"):
+            asked = nested.table(entry, section).items() if isinstance(bundled, list) else ()
+            outside[section] = {slot: spec for slot, spec in asked if slot not in (bundled or ())}
+        return entry | outside
 
     def _fits(self, need: _Need, entry: Object) -> bool:
         if entry.get("link"):
@@ -139,9 +145,6 @@ class FreshInstall:
             for need in wanted
             if not self.entries.get(graph.place_in("", need.slot), {}).get("link")
         )
-
-    def _pin(self, place: str) -> Pin:
-        return Pin(self.entries[place]["name"], self.entries[place]["version"])
 
     def _flag(self, local: list[str]) -> None:
         """Marks the packages that only development needs, and those that are optional."""
