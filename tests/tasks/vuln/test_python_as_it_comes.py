@@ -162,7 +162,8 @@ def test_a_private_package_is_never_taken_from_an_index_that_has_other_files_of_
 def test_poetrys_default_source_is_the_users_index(open_manager, name):
     poetry = open_manager(name)
     poetry.publish("leaf@1.0.0")
-    poetry.project({"leaf": "^1.0.0"})
+    seeded = ["pip"] if name == "poetry-1" else []  # as in the environments that it makes itself
+    poetry.project({"leaf": "^1.0.0"}, files={"test_app.py": unittest_for(["leaf", *seeded])})
     # With no source of its own, the hash of the manifest is stale too.
     source = r"\[+(tool\.poetry|package)\.source\]+\n(.+\n)*"
     poetry.world.commit(

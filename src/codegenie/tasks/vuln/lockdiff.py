@@ -19,13 +19,15 @@ def version_changes(before: Inventory, after: Inventory) -> Iterator[tuple[str, 
     for name in changed_names(before, after):
         old, new = before.versions.get(name, set()), after.versions.get(name, set())
         pairs: list[tuple[str | None, str | None]] = []
-        for version in sorted(old - new, key=before.scheme.key):
+        for version in sorted(sorted(old - new), key=before.scheme.key):
             dependents = _dependents(before, Pin(name, version))
             successors = {v for v in new if dependents & _dependents(after, Pin(name, v))} or new - old
             if before.flat and not successors:  # another requirements file may have had the new version already
                 successors = new
             later = [v for v in successors if before.scheme.key(v) > before.scheme.key(version)]
-            pairs.append((version, min(later, key=before.scheme.key, default=None)))
+            # Builds of one version, such as 1.0+cpu and 1.0+gpu, rank alike. They pair up in alphabetical order.
+            taken = {successor for _, successor in pairs}
+            pairs.append((version, min(later, key=lambda v: (before.scheme.key(v), v in taken, v), default=None)))
         for version in sorted(new - old - {successor for _, successor in pairs}, key=before.scheme.key):
             dependents = _dependents(after, Pin(name, version))
             earlier = (v for v in old - new if before.scheme.key(v) < before.scheme.key(version))

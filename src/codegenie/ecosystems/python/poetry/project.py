@@ -88,7 +88,10 @@ def _drafted(text: str, moves: Moves) -> str:
     return _PACKAGE.sub(moved, text) + stubs
 
 
+@dataclass
 class PoetryRunner(LockingRunner):
+    version: str
+
     def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
         def attempt(choice: list[str]) -> Run:
             args, env = ["install", *choice, *_FLAGS], {"VIRTUAL_ENV": str(self.client.venv)}
@@ -97,7 +100,10 @@ class PoetryRunner(LockingRunner):
         self.area.check_out(tree.files)
         with self.area.box.view(self.area.checkout) as view:
             self.venv.renew(view)
-            run = self.complete(view, tree, self.install_most(attempt))
+            run = self.install_most(attempt)
+            if run.ok and pep440.satisfies(self.version, "<2"):  # its own environments have pip and setuptools
+                self.venv.add_pip(view)
+            run = self.complete(view, tree, run)
         return " ".join(["poetry install", *self.choices[0]]), run
 
 
@@ -132,9 +138,8 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
 
     index = client.open_index(source, places)
     resolver = PoetryResolver(area, client, index, source, lambda files: reader.load(files, inventory.file), version)
-    runner = PoetryRunner(
-        area, client, index, source, _choices(source, wanted.read(area.files, source.folder, area.installs))
-    )
+    choices = _choices(source, wanted.read(area.files, source.folder, area.installs))
+    runner = PoetryRunner(area, client, index, source, choices, version)
     return Project(index, resolver, runner, python.version, pyproject.published(source.project), mend=resolver.mend)
 
 
