@@ -5,7 +5,7 @@ What a release declares is not enough: many declare nothing, and use syntax that
 
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -27,9 +27,18 @@ class _Key(NamedTuple):
 
 
 class OldestRuntime:
-    def __init__(self, gates: Gates, original: Tree, in_use: RuntimesInUse, tested_on: str, binding: bool) -> None:
+    def __init__(
+        self,
+        gates: Gates,
+        original: Tree,
+        in_use: RuntimesInUse,
+        tested_on: str,
+        binding: bool,
+        say: Callable[[str], None],
+    ) -> None:
         """Unless `binding`, a package that does not load fails no trial, and `notes` names it."""
         self._gates, self._original, self._in_use, self._binding = gates, original, in_use, binding
+        self._say = say
         self._tested = in_use.runtimes.series_of(tested_on) or ""
         self._errors: dict[_Key, str] = {}  # empty if the package loads, or is no loss
         self._failed_before: dict[tuple[str, str], bool] = {}  # by series and location
@@ -104,6 +113,7 @@ class OldestRuntime:
         unknown = [at for at, key in places.items() if key not in self._errors]
         if not unknown or (installed := self._gates.steps.install(tree).installed) is None:
             return
+        self._say(f"Loading changed packages on {self._in_use.title(series)}, which the project also runs on")
         errors = self._failures_on(series, tree, unknown, installed)
         on_any = self._failures_on(self._tested, tree, errors, installed)  # some packages never load on their own
         earlier = {at: self._counterparts(tree.inventory, at) for at in errors.keys() - on_any.keys()}

@@ -29,7 +29,7 @@ class Prover:
     def __init__(self, planner: Planner, checks: Gates, files: Commit, say: Say) -> None:
         self.planner, self._gates, self._files, self._say = planner, checks, files, say
         rules, binding = planner.rules, planner.rules.settings.engines != "ignore"
-        self.oldest = OldestRuntime(checks, planner.start, rules.in_use, rules.runtime, binding)
+        self.oldest = OldestRuntime(checks, planner.start, rules.in_use, rules.runtime, binding, say)
         self._trials: dict[bytes, Trial] = {}
         self._partial: dict[tuple[bytes, Failure], Trial] = {}  # each looked only for that failure
         self._tried_twice: set[bytes] = set()
