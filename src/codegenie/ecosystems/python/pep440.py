@@ -102,7 +102,7 @@ def runs_on(runtime: str, engines: str) -> bool:
 def both(*specs: str) -> str:
     """The range of the versions that are in all of these."""
     options = [""]
-    for spec in filter(is_range, specs):
+    for spec in filter(is_range, dict.fromkeys(specs)):
         options = [f"{one},{other}".strip(",") for one in options for other in map(str, _range(spec) or ())][:50]
     return " || ".join(dict.fromkeys(options))
 
