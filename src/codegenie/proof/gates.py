@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from msgspec import structs
 
+from codegenie.ecosystems.model import Pin
 from codegenie.ecosystems.project import Installed, Tree
 from codegenie.ecosystems.results import CaseId, Watch
 from codegenie.errors import Unavailable
@@ -82,6 +83,13 @@ class Gates:
         if self._remembered and not known and self.verdict(trial).may_be_tested:
             self._remembered.put(self._original, installed, self.baseline)
         return trial
+
+    def with_earlier_changes(self, baseline: Trial, changed: Collection[Pin]) -> Trial:
+        """For a project whose starting point has `changed` packages already, by following another project."""
+        if baseline.installed and changed:
+            baseline = self._with_packages_throwing(baseline, set(changed), baseline.installed, {})
+            self.expected |= baseline.results
+        return baseline
 
     def verdict(self, trial: Trial) -> Verdict:
         return verdict_on(self.expected, trial.results) if self._installs else NOT_INSTALLED
@@ -174,7 +182,9 @@ class Gates:
                 trial = replace(trial, rewritten=self._rewritten(view, candidate))
             if candidate.must_load and (not focus or focus.gate == LOAD):
                 trial = self._with_loading(trial, view, candidate.must_load, installed)
-        trial = trial if focus else self._with_packages_throwing(trial, candidate, installed)
+        if not focus:
+            changed = candidate.tree.inventory.copies.keys() - self._original.inventory.copies.keys()
+            trial = self._with_packages_throwing(trial, changed, installed, candidate.sources)
         return self._with_load_errors_judged(trial, candidate.tree)
 
     def _with_step(
@@ -242,13 +252,14 @@ class Gates:
         except Unavailable:  # the tests have damaged their copy of .git, so a build without them must tell
             return None
 
-    def _with_packages_throwing(self, trial: Trial, candidate: Candidate, installed: Installed) -> Trial:
+    def _with_packages_throwing(
+        self, trial: Trial, changed: set[Pin], installed: Installed, sources: Mapping[str, bytes]
+    ) -> Trial:
         """Where only exit codes are known, finds out whether a suite fails when a changed package throws."""
-        changed = candidate.tree.inventory.copies.keys() - self._original.inventory.copies.keys()
         for suite in trial.suites:
             if (pins := changed & (suite.loaded or set())) and self.verdict(trial).awaits_a_change and not suite.cases:
                 before, watch = self._planned(SCRIPTS, SETUP, BUILD), Watch(packages_throw=pins)
-                broken = self.steps.run_alone(before, suite.step, installed, watch, candidate.sources)
+                broken = self.steps.run_alone(before, suite.step, installed, watch, sources)
                 checked = structs.replace(suite, notices_a_throw=bool(broken and broken.notices_a_throw))
                 trial = replace(trial, results={**trial.results, suite.step: checked})
         return trial

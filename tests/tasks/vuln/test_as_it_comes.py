@@ -36,7 +36,7 @@ def test_a_lockfile_that_is_out_of_step_is_mended_in_a_first_commit(open_manager
         manager.publish(spec)
     with_fix(manager, {"idle": "^1.0.0"})
     manager.publish("idle@1.0.1")
-    edit(manager.world, "package.json", lambda text: text.replace('"leaf"', '"added": "^1.0.0",\n    "leaf"'))
+    edit(manager.world, "package.json", lambda text: text.replace('"idle"', '"added": "^1.0.0",\n    "idle"'))
     result = manager.world.fix()
     assert result.changes == {LEAF, ("added", None, "1.0.0", "mend")}
     assert subjects(manager.world)[0] == f"Mend {manager.lockfile} so that it installs"

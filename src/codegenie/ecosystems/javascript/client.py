@@ -125,8 +125,12 @@ class NodeClient(ABC):
         return found.node
 
     def add_manager(self, folder: Path, programs: Mapping[str, str], engines: str = "") -> None:
-        """Puts a package's programs on the sandbox's PATH. `engines` are the Nodes that they run on."""
+        """As `add_programs`, for a package whose processes are not watched for tests."""
         self.managers.append(folder)
+        self.add_programs(folder, programs, engines)
+
+    def add_programs(self, folder: Path, programs: Mapping[str, str], engines: str = "") -> None:
+        """Puts a package's programs on the sandbox's PATH. `engines` are the Nodes that they run on."""
         node = "node" if semver.accepts(engines, self.toolchain.version) else str(self.recent.node)
         for name, script in programs.items():
             command = [node, str(folder / script)] if script.endswith("js") else [str(folder / script)]

@@ -87,7 +87,7 @@ def add_global_tools(area: WorkArea, client: NodeClient) -> None:
         declared = _manifest(folder).get("bin")
         programs = {name.rpartition("/")[2]: declared} if isinstance(declared, str) else table(declared)
         free = {k: v for k, v in programs.items() if "/" not in k and not os.path.lexists(client.tools / "bin" / k)}
-        client.add_manager(folder, free)
+        client.add_programs(folder, free)
 
 
 def provide_with_dependencies(area: WorkArea, client: NodeClient, program: str, pin: Pin) -> None:

@@ -100,6 +100,8 @@ def fix_one(
     while True:
         current = resurveyed(survey, request, Changed(request.files, terms.files)) if terms.files else survey
         opened = next(each for each in current.inventories if each.file == inventory.file)
+        if terms.earlier:
+            terms = replace(terms, followed=frozenset(opened.copies.keys() - inventory.copies.keys()))
         with open_sandbox(request.options.sandbox, request.limits) as box:
             try:
                 done = fix_project(request, current, opened, box, say, model, examine, terms)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from codegenie.ecosystems.model import Inventory, Refused
+from codegenie.ecosystems.model import Inventory, Pin, Refused
 from codegenie.ecosystems.project import Mend, Project, Tree
 from codegenie.proof.excerpt import failing_lines
 from codegenie.proof.gates import Candidate, Gates
@@ -25,6 +25,7 @@ from codegenie.tasks.vuln.policy import ReleaseRules
 @dataclass(frozen=True)
 class Terms:
     earlier: Mapping[str, bytes] = field(default_factory=dict)  # what projects that share its files have changed
+    followed: frozenset[Pin] = frozenset()  # the versions that those changes have brought into this project
     mend: Mend | None = None
     complaint: str = ""  # the manager's message, which the mend answers
     unpinned_as_of: datetime | None = None
@@ -57,7 +58,7 @@ def settled_baseline(
     run: Callable[[], Trial], terms: Terms, project: Project, rules: ReleaseRules, repo: Repo, gates: Gates
 ) -> Trial:
     """Runs the baseline. Raises TryAgain if it is no ground for a proof, and other terms may give one."""
-    trial = run()
+    trial = gates.with_earlier_changes(run(), terms.followed)
     failing = (result.failure for result in trial.results.values() if result.failure and not result.stopped)
     if (failure := next(iter([*trial.failures, *failing]), None)) and not gates.verdict(trial).may_be_tested:
         _look_for_terms(failure, terms, project, rules, repo)
