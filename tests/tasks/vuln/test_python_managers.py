@@ -159,7 +159,7 @@ def test_credentials_serve_wheels_and_never_reach_a_build(open_manager, monkeypa
             tar.addfile(member, io.BytesIO(text.encode()))
     pip.server.add_file("built", "built-1.0.tar.gz", archive.getvalue())
     pip.world.commit({"requirements.txt": "leaf==1.0.0\nbuilt==1.0\n"})
-    assert "saw it: False" in pip.world.fix()["blockers"][0]["reason"]
+    assert "saw it: False" in " ".join(pip.world.fix()["warnings"])
 
 
 def test_a_monorepo_of_two_ecosystems_is_fixed_on_one_branch(open_manager):
