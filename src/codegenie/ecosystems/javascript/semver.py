@@ -86,6 +86,7 @@ def satisfies(version: str, spec: str) -> bool:
     return ".".join(map(str, key(version)[:3])) not in ends
 
 
+@lru_cache(maxsize=1 << 18)
 def accepts(spec: str, version: str) -> bool:
     """Whether a locked version may stay. npm takes any for a dist-tag, or for `*`."""
     return spec.strip() in ("*", "") or not is_range(spec) or satisfies(version, spec)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 from codegenie.ecosystems.model import Bump, Edge, Edit, Method, Package, Pin, Refused, Release
@@ -63,6 +64,8 @@ class Candidates:
         self._tree, self._inventory, self._resolver, self._rules = tree, tree.inventory, resolver, rules
         self._scheme, self._methods = tree.inventory.scheme, manager_of(tree.inventory).methods
         self._routes: dict[tuple[str, tuple[str, ...], _Strategy], _Route | None] = {}
+        # The planner asks again after each move that it rejects, and every strategy walks the same ancestors.
+        self._first_move, self._releases = cache(self._find_first_move), cache(rules.upgrades)
 
     def moves(self, target: Pin, cap: Method) -> Iterator[Move]:
         """The moves for a package, up to the method `cap`.
@@ -90,12 +93,12 @@ class Candidates:
                         seen.add((move.bumps, move.edits))
                         yield move
 
-    def _first_move(self, target: Pin, strategy: _Strategy, smallest: bool) -> Move | None:
+    def _find_first_move(self, target: Pin, strategy: _Strategy, smallest: bool) -> Move | None:
         production = bool(self._inventory.locations([target]) & self._inventory.production)
         goals = self._rules.goals(target)
         releases = [
             (release, goals - self._rules.flaws(Pin(target.name, release.version)))
-            for release in self._rules.upgrades(target, production, not strategy.keep_oldest_runtime)
+            for release in self._releases(target, production, not strategy.keep_oldest_runtime)
         ]
         # With no release that clears them all, a parent may still have stopped needing the package.
         aims = dict.fromkeys([goals, *(cleared for _, cleared in releases if cleared)])
@@ -202,8 +205,12 @@ class Candidates:
         if not strategy.parents or strategy.method.rank < Method.PARENT.rank or len(moving) > _MOST_ANCESTORS:
             return None
 
+        @cache
+        def accepted_by(spec: str) -> list[Release]:
+            return [r for r in wanted if self._scheme.accepts(spec, r.version)]
+
         def gets(release: Release) -> list[Release]:
-            return [r for r in wanted if self._scheme.accepts(release.requires[edge.slot], r.version)]
+            return accepted_by(release.requires[edge.slot])
 
         def frees(release: Release) -> bool:
             if edge.slot not in release.requires:
@@ -286,7 +293,7 @@ class Candidates:
             return []
         try:
             production = package.location in self._inventory.production
-            return self._rules.upgrades(package.pin, production, not strategy.keep_oldest_runtime, asked)
+            return self._releases(package.pin, production, not strategy.keep_oldest_runtime, tuple(asked))
         except Refused:  # an ancestor that the registry will not describe cannot move, and is named as the blocker
             return []
 
