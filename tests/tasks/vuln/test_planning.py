@@ -63,7 +63,7 @@ def test_several_projects_share_a_branch_and_one_failure_spares_the_rest(world, 
         world.project({"leaf": "^1.0.0"}, folder=folder, test=BROKEN if folder == "broken" else None)
     registry.publish("leaf@1.0.1")
     world.advise("A", "leaf", "1.0.1")
-    result = world.fix()
+    result = world.fix("--require-tests")
     assert [finding["file"] for finding in result["fixed"]] == ["api/package-lock.json", "web/é x/package-lock.json"]
     assert [blocker["file"] for blocker in result["blockers"]] == ["broken/package-lock.json"]
     for folder in ("api", "web/é x"):
@@ -81,8 +81,8 @@ def test_one_breaking_change_among_many_is_isolated_in_few_runs(world, registry)
     result = world.fix()
     assert (result.code, len(result["fixed"]), result.reasons) == (1, 15, {"p10": "breaks-tests"})
     assert "TypeError: the API has changed" in result["remaining"][0]["detail"]
-    # The baseline, everything twice, four to bisect, the culprit again, and the rest.
-    assert result["evidence"][0]["test_runs"] <= 9
+    # The baseline, everything twice, the failed test without any change, four to bisect, the culprit, and the rest.
+    assert result["evidence"][0]["test_runs"] <= 10
     assert world.locked() == dict.fromkeys(names, "1.0.1") | {"p10": "1.0.0"}
 
 

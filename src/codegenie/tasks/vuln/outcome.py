@@ -12,7 +12,7 @@ from codegenie.ecosystems.model import Inventory, Method, Pin
 from codegenie.environment.model import Environment
 from codegenie.environment.render import masked
 from codegenie.errors import Exit
-from codegenie.proof.compare import listed
+from codegenie.proof.compare import is_worth_repeating, listed
 from codegenie.proof.gates import Gates
 from codegenie.proof.trial import Passed
 from codegenie.proof.verdict import FileCounts, TestCounts
@@ -134,7 +134,7 @@ def changes_of(solution: Solution) -> list[Change]:
 
 def evidence_of(solution: Solution, checks: Gates, environment: Environment) -> Evidence:
     proof, verdict = solution.proof, checks.verdict(solution.proof)
-    latest = {**checks.expected, **proof.results}
+    latest = {step: old for step, old in checks.expected.items() if not is_worth_repeating(old)} | dict(proof.results)
     replaced = [checks.baseline.replaced.command or ""] if checks.baseline.replaced else []
     return Evidence(
         file=solution.plan.start.inventory.file,

@@ -32,7 +32,7 @@ class Prover:
         self.oldest = OldestRuntime(checks, planner.start, rules.in_use, rules.runtime, binding, say)
         self._trials: dict[bytes, Trial] = {}
         self._partial: dict[tuple[bytes, Failure], Trial] = {}  # each looked only for that failure
-        self._tried_twice: set[bytes] = set()
+        self._tried_twice: set[tuple[bytes, Failure | None]] = set()
 
     @property
     def baseline(self) -> Trial:
@@ -75,9 +75,9 @@ class Prover:
         if key not in self._trials:
             self._say(f"Trying {count(len(moves), 'change')}")
             self._trials[key] = self._gates.trial(candidate)
-        if confirm and not self._trials[key].ok and key not in self._tried_twice:
+        if confirm and not self._trials[key].ok and (key, None) not in self._tried_twice:
             self._say(f"The {self._trials[key].failures[0].gate} gate failed; trying again in case it is flaky")
-            self._tried_twice.add(key)
+            self._tried_twice.add((key, None))
             self._trials[key] = self._gates.retry(candidate, self._trials[key])
         return next(iter(self._trials[key].failures), None)
 
@@ -87,8 +87,8 @@ class Prover:
         if (key, focus) not in self._partial:
             self._say(f"Trying {count(changes, 'change')} to find the one at fault")
             self._partial[key, focus] = self._gates.trial(candidate, focus)
-        if confirm and not self._partial[key, focus].ok and key not in self._tried_twice:
-            self._tried_twice.add(key)
+        if confirm and not self._partial[key, focus].ok and (key, focus) not in self._tried_twice:
+            self._tried_twice.add((key, focus))
             self._partial[key, focus] = self._gates.trial(candidate, focus)
         return next(iter(self._partial[key, focus].failures), None)
 
