@@ -23,6 +23,9 @@ class Puzzle:
     def accept(self):
         return True
 
+    def mentions(self, failure, move):
+        return 0
+
     def overlap(self, one, other):
         return one == other
 

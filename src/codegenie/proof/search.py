@@ -30,6 +30,9 @@ class Problem(Protocol, Generic[Move]):
     def overlap(self, one: Move, other: Move) -> bool:
         """Whether two moves change the same thing."""
 
+    def mentions(self, failure: Failure, move: Move) -> int:
+        """How often the failure's text names what the move changes."""
+
     def reject(self, move: Move, failure: Failure) -> None:
         """Keeps the move out of later plans."""
 
@@ -69,6 +72,8 @@ def search(problem: Problem[Move], risky: Callable[[Move], bool] = lambda move: 
         if problem.judge(trusted, confirm=False):
             trusted, suspects = [], list(moves)
         likely = next((n for n, move in enumerate(suspects, 1) if any(problem.overlap(move, m) for m in failures)), 0)
+        named = [problem.mentions(failure, move) for move in suspects]
+        likely = likely or (named.index(max(named)) + 1 if any(named) else 0)
         likely = likely or next((n for n, move in enumerate(suspects, 1) if risky(move)), 0)
         count = _first_failing(problem, trusted, suspects, likely)
         good = {*trusted, *suspects[: count - 1]}

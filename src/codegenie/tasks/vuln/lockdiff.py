@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 
-from codegenie.ecosystems.model import Inventory, Method, Pin
+from codegenie.ecosystems.model import Inventory, Method, Pin, reachable
 from codegenie.tasks.vuln.moves import Move, Reason, Rejection
 from codegenie.tasks.vuln.policy import ReleaseRules
 
@@ -71,6 +71,32 @@ def problem(before: Inventory, after: Inventory, moves: Collection[Move], rules:
     ]
     if drifted:
         return Rejection(Reason.FAILS_GATE, f"it would also change unrelated packages: {', '.join(drifted[:8])}")
+    return next((why for _, why in _dropping_a_runtime(before, after, moves, rules)), None)
+
+
+def plain_culprits(
+    before: Inventory, after: Inventory, moves: Collection[Move], rules: ReleaseRules
+) -> dict[Move, Rejection]:
+    """The moves that alone bring in a release which drops a runtime. The graph shows them with no further relock."""
+
+    def new_dependents(place: str) -> list[str]:
+        return [edge.parent for edge in after.edges_in[place] if is_new(edge.parent)]
+
+    def is_new(place: str) -> bool:
+        return after.packages[place].source == "registry" and after.packages[place].pin not in before.copies
+
+    culprits: dict[Move, Rejection] = {}
+    for place, why in _dropping_a_runtime(before, after, moves, rules):
+        names = {after.packages[each].name for each in reachable([place], new_dependents)}
+        if len(causes := [move for move in moves if any(pin.name in names for pin in move.pins)]) == 1:
+            culprits.setdefault(causes[0], why)
+    return culprits
+
+
+def _dropping_a_runtime(
+    before: Inventory, after: Inventory, moves: Collection[Move], rules: ReleaseRules
+) -> Iterator[tuple[str, Rejection]]:
+    """The location of each new package that the rules on runtimes forbid."""
     majors = {pin.name for move in moves if move.method == Method.MAJOR for pin in move.pins}
     with_major = after.below(p.location for p in after.packages.values() if p.name in majors)
     for package in after.packages.values():
@@ -81,8 +107,7 @@ def problem(before: Inventory, after: Inventory, moves: Collection[Move], rules:
             ):
                 detail = f"it brings {package.pin}, which needs {rules.ecosystem.runtime} {package.engines}"
                 detail += f" and rules out {runtime}"
-                return Rejection(Reason.ENGINES, f"{detail}; {rules.way_round(package.engines or '')}")
-    return None
+                yield package.location, Rejection(Reason.ENGINES, f"{detail}; {rules.way_round(package.engines or '')}")
 
 
 def _unmet(inventory: Inventory) -> set[tuple[str, str]]:

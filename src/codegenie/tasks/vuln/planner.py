@@ -176,6 +176,10 @@ class Planner:
         """The plan with one more round, or else with the batch's first bad move rejected or set apart."""
         tree = plan.tree
         if self._problem(tree, batch):
+            if isinstance(whole := self._relocks[tree, batch], Tree) and (
+                culprits := lockdiff.plain_culprits(tree.inventory, whole.inventory, batch, self.rules)
+            ):
+                return replace(plan, rejected={**plan.rejected, **culprits})
             count = bisect_left(range(len(batch)), True, lo=1, key=lambda n: bool(self._problem(tree, batch[:n])))
             problem = self._problem(tree, batch[:count])
             return plan.rejecting(batch[count - 1], problem) if problem else plan

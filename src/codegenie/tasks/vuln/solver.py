@@ -1,5 +1,6 @@
 """Finds the most moves that pass the gates, and then tries to repair the code for those that break it."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -142,6 +143,11 @@ class _Problem:
 
     def overlap(self, one: Move, other: Move) -> bool:
         return bool(one.pins & other.pins)
+
+    def mentions(self, failure: Failure, move: Move) -> int:
+        """Only a name in a path or in quotes counts, since many packages are named with common words."""
+        names = "|".join(re.escape(pin.name).replace(r"\-", "[-_]") for pin in move.pins)
+        return len(re.findall(rf"""(?i)[/'"`]({names})[/'"`@]""", failure.lines))
 
     def reject(self, move: Move, failure: Failure) -> None:
         self.say(f"Holding back {move}: it fails the {failure.gate} gate")
