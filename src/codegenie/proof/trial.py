@@ -48,6 +48,9 @@ class Failure:
     def step(self) -> Step:
         return Step(SCRIPTS) if self.gate == SCRIPTS else Step(self.gate, self.command or "")
 
+    def is_like(self, other: "Failure") -> bool:
+        return self.step == other.step and (bool(self.tests & other.tests) or self.lines == other.lines)
+
     def __str__(self) -> str:
         return "\n".join(
             [f"`{self.command}` failed:" if self.command else f"The {self.gate} gate failed:", self.lines, *self.hints]

@@ -1,4 +1,4 @@
-"""Installs and tests the untouched commit, and decides whether work on the project can go on."""
+"""Says how the untouched commit did, and why a project is left alone."""
 
 from codegenie.errors import Exit
 from codegenie.proof.compare import listed
@@ -20,8 +20,7 @@ class BaselineFails(Exception):
         return cls(f"The commit fails before any change. {failure}\nNothing can be proved until it installs.", failure)
 
 
-def run_baseline(checks: Gates, say: Say) -> Trial:
-    trial = checks.try_untouched()
+def announce(checks: Gates, trial: Trial, say: Say) -> None:
     verdict = checks.verdict(trial)
     if taken := checks.baseline.taken:
         say(f"Using the results of {taken:%Y-%m-%d} for the untouched commit")
@@ -32,7 +31,6 @@ def run_baseline(checks: Gates, say: Say) -> Trial:
         say(f"The untouched commit passes {count(tests.passed, 'test')}{failing}")
     else:
         say("The untouched commit passes its test command")
-    return trial
 
 
 def refuse_untested(checks: Gates, trial: Trial, why: str) -> BaselineFails:

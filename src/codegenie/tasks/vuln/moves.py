@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from codegenie.ecosystems.model import Bump, Edit, Method, Pin
+from codegenie.ecosystems.model import Bump, Edit, Inventory, Method, Pin
 from codegenie.repair.upgrades import Upgrade
 
 
@@ -46,6 +46,11 @@ class Move:
     def majors(self) -> set[tuple[Pin, tuple[int, ...]]]:
         """The direct dependencies that it takes to another line of releases, each with that line."""
         return {(change.old, change.line) for change in self.out_of_range if change.method == Method.MAJOR}
+
+    def repeats(self, other: "Move", now: Inventory) -> bool:
+        """Whether it asks for what the other did, perhaps from a release that has since replaced the other's target."""
+        asked = [[(bump.old.name, bump.choices) for bump in move.bumps] for move in (self, other)]
+        return self.bumps == other.bumps or (asked[0] == asked[1] and other.target not in now.copies)
 
     def __str__(self) -> str:
         steps = [f"{old.name} {old.version} -> {' and '.join(new)}" for old, new in self.bumps if new]

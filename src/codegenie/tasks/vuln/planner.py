@@ -118,7 +118,7 @@ class Planner:
         if forbidden := self.rules.forbidden(move):
             return [(move, forbidden)]
         broken = [(other, plan.rejected[other]) for other in plan.broken]
-        if same := [(other, why) for other, why in broken if other.bumps == move.bumps]:
+        if same := [(other, why) for other, why in broken if move.repeats(other, plan.tree.inventory)]:
             return same
         # A major that has broken the tests twice needs a change to the code, whatever finding asks for it.
         alike = [(other, why) for other, why in broken if other.majors and other.majors <= move.majors]

@@ -23,7 +23,7 @@ from codegenie.sandbox.box import Sandbox
 from codegenie.tasks.contract import Say
 from codegenie.tasks.request import Request
 from codegenie.tasks.vuln import commits, floors, lessons
-from codegenie.tasks.vuln.baseline import BaselineFails, refuse_untested, run_baseline
+from codegenie.tasks.vuln.baseline import BaselineFails, announce, refuse_untested
 from codegenie.tasks.vuln.checks import open_gates
 from codegenie.tasks.vuln.cooldown import Cooldown
 from codegenie.tasks.vuln.exercise import Offers
@@ -72,11 +72,10 @@ def fix_project(
         else:
             area.check_out(terms.files)
         gates = open_gates(request, project, area, environment, untouched)
-        run = partial(run_baseline, gates, say)
         if terms.must_catch_up:
             say(f"Bringing {inventory.file} in step with those changes")
-            raise TryAgain(catch_up(run, terms, project, rules, gates), f"{inventory.file} passes with them")
-        baseline = partial(settled_baseline, run, terms, project, rules, request.repo, gates)
+            raise TryAgain(catch_up(terms, project, rules, gates), f"{inventory.file} passes with them")
+        baseline = partial(settled_baseline, terms, project, rules, request.repo, gates)
         prover, solution = _solve(request, project, rules, gates, area, model, baseline)
         if solution.baseline.failures and not solution.plan.moves:
             raise BaselineFails.of(solution.baseline.failures[0])
@@ -115,6 +114,7 @@ def _solve(
 
     def test_or_refuse() -> Trial:
         verdict = gates.verdict(trial := test_untouched())
+        announce(gates, trial, area.say)
         if _requires_tests(request) and verdict.untested_because and not verdict.may_be_tested:
             raise refuse_untested(gates, trial, verdict.untested_because)
         return trial

@@ -123,14 +123,23 @@ class _Problem:
         return self.latest.moves
 
     def judge(self, moves: Collection[Move], confirm: bool) -> Failure | None:
-        if len(moves) < len(self.latest.moves):
-            return self.prover.judge(self.latest, moves, self.repairs, confirm, self.focus)
         # Another release of a package that broke some tests is likely to break the same ones.
-        known = (failure for move, failure in self.failures.items() if any(self.overlap(move, m) for m in moves))
+        known = [failure for move, failure in self.failures.items() if any(self.overlap(move, m) for m in moves)]
+        if len(moves) < len(self.latest.moves):
+            return self._judge(moves, confirm, self.focus, known)
         focus = next((failure for failure in known if failure.files and self.prover.is_long(failure)), None)
-        failure = self.prover.judge(self.latest, moves, self.repairs, confirm, focus) if focus else None
-        failure = failure or self.prover.judge(self.latest, moves, self.repairs, confirm)
+        failure = self._judge(moves, confirm, focus, known) if focus else None
+        failure = failure or self._judge(moves, confirm, None, known)
         self.focus = failure or self.focus
+        return failure
+
+    def _judge(
+        self, moves: Collection[Move], confirm: bool, focus: Failure | None, known: list[Failure]
+    ) -> Failure | None:
+        """A failure that another release has already caused twice is not flaky."""
+        failure = self.prover.judge(self.latest, moves, self.repairs, False, focus)
+        if failure and confirm and not any(failure.is_like(other) for other in known):
+            return self.prover.judge(self.latest, moves, self.repairs, True, focus)
         return failure
 
     def accept(self) -> bool:

@@ -4,7 +4,7 @@ A lockfile that its manager rejects is mended, one whose manifest an earlier pro
 and packages that no file pins are taken as of the commit's date.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -54,11 +54,9 @@ class CannotFollow(Exception):
     """A project fails with the changes that an earlier one made to the files that they share."""
 
 
-def settled_baseline(
-    run: Callable[[], Trial], terms: Terms, project: Project, rules: ReleaseRules, repo: Repo, gates: Gates
-) -> Trial:
+def settled_baseline(terms: Terms, project: Project, rules: ReleaseRules, repo: Repo, gates: Gates) -> Trial:
     """Runs the baseline. Raises TryAgain if it is no ground for a proof, and other terms may give one."""
-    trial = gates.with_earlier_changes(run(), terms.followed)
+    trial = gates.with_earlier_changes(gates.try_untouched(), terms.followed)
     failing = (result.failure for result in trial.results.values() if result.failure and not result.stopped)
     if (failure := next(iter([*trial.failures, *failing]), None)) and not gates.verdict(trial).may_be_tested:
         _look_for_terms(failure, terms, project, rules, repo)
@@ -87,10 +85,10 @@ def _mend(project: Project, complaint: str, rules: ReleaseRules) -> Mend | None:
         return None
 
 
-def catch_up(run: Callable[[], Trial], terms: Terms, project: Project, rules: ReleaseRules, gates: Gates) -> Terms:
+def catch_up(terms: Terms, project: Project, rules: ReleaseRules, gates: Gates) -> Terms:
     """Brings the lockfile in step with the earlier changes, and proves that against the untouched commit."""
     try:
-        run()
+        gates.try_untouched()
         mend = project.mend("", rules.follower) or Mend()
     except Refused as error:
         raise CannotFollow(failing_lines(str(error))) from error
