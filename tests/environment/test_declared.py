@@ -1,8 +1,9 @@
 import pytest
 
 from codegenie.config import REPO_CONFIG, ProjectCommands
+from codegenie.environment import render
 from codegenie.errors import BadInput
-from tests.support.described import commands, described, services, variables, workflow
+from tests.support.described import WORKFLOW, commands, described, services, variables, workflow
 
 COMPOSE = """
     services:
@@ -155,3 +156,23 @@ def test_config_names_the_job_or_none():
 def test_wrong_config_is_refused(line, message):
     with pytest.raises(BadInput, match=message):
         described({**JOB, REPO_CONFIG: line})
+
+
+def test_a_file_that_cannot_be_read_costs_only_what_needs_it():
+    text = """
+        on: push
+        jobs:
+          e2e: {steps: [{run: docker compose up -d}]}
+          unit: {services: {cache: {image: "redis:6"}}, steps: [{run: npm test}]}
+    """
+    found = described({WORKFLOW: text, "compose.yaml": "a: [", ".env.example": b"\xff\xfeA"})
+    assert (found.job.name, [service.name for service in found.services]) == ("unit", ["redis"])
+    assert ["the job e2e" in found.warnings[0], ".env.example" in found.warnings[1]] == [True, True]
+
+
+def test_short_passwords_are_masked_in_names_and_commands():
+    example = "JWT_SECRET_PROD=hunter\nDBPASS=hunter\nPASSWORD_LENGTH=8\n"
+    steps = workflow("mysql -uroot -phunter -e 'create database a'", "curl -u me:hunter host.example", "npm test")
+    text = "\n".join(render.lines(render.masked(described(steps | {".env.example": example})), whole=True))
+    assert "hunter" not in text
+    assert all(part in text for part in ("JWT_SECRET_PROD=", "PASSWORD_LENGTH=8", "create database a", "host.example"))

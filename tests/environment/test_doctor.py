@@ -30,6 +30,12 @@ def test_doctor_shows_each_projects_environment_and_runs_nothing(world):
     assert not (world.repo / "api/ran").exists()
 
 
+def test_doctor_warns_of_a_table_for_no_project(world):
+    world.commit({"api/requirements.txt": "", ".codegenie/config.toml": "[project.api]\n[project.apo]\n"})
+    (warning,) = run("doctor", world.repo, "--format", "json")["warnings"]
+    assert "apo is not the folder or lockfile of a project" in warning
+
+
 def test_doctor_names_a_wrong_key(world):
     world.commit({"requirements.txt": "", ".codegenie/config.toml": "services.oracle = true\n"})
     result = run("doctor", world.repo)

@@ -73,3 +73,8 @@ def test_circleci_job_has_its_executor_commands_and_parameters():
     found = described({".circleci/config.yml": text}, "requirements.txt")
     assert (found.steps, found.test.command, variables(found)) == ((), "cd tests && pytest unit", {"A": "1", "B": "12"})
     assert services(found) == [("mysql", "8.0", 3306, None, "pw", "t")]
+
+
+def test_a_phase_that_travis_skips_is_no_command():
+    assert described({".travis.yml": "language: node_js\ninstall: skip\n"}).steps == ()
+    assert described({".travis.yml": "language: node_js\nscript: skip\n"}).test is None

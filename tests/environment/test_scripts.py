@@ -203,3 +203,19 @@ def test_commands_do_in_shells_of_their_own_what_the_job_does(tmp_path):
     ]
     assert codes == [0] * len(found.steps) + [1]
     assert (tmp_path / "ran").read_text() == "".join(f"{n} computed {tmp_path}/a b it's $5 \n" for n in ("one", "two"))
+
+
+def test_only_a_target_that_the_makefile_has_is_the_test_command():
+    assert described({"Makefile": "serve:\n\tnode .\n"}).test is None
+    assert described({"Makefile": "test:\n\tpytest\n"}).test is None  # the project is JavaScript's
+    assert described({"Makefile": "check:\n\tpytest\n"}, PIP).test.command == "make check"
+
+
+def test_a_conditional_of_make_may_end_in_a_comment():
+    text = "ifdef OLD # rare\ntest:\n\tnosetests\nelse # usual\ntest:\n\tflake8\n\tpytest\nendif # OLD\n"
+    assert described({"Makefile": text}, PIP).test.command == "pytest"
+
+
+def test_a_range_in_toxs_names_is_written_out():
+    text = "[tox]\nenv_list = py3{9-12}\n[testenv]\ndeps =\n  py311: a\n  py3{9-10}: b\ncommands = pytest\n"
+    assert commands(described({"tox.ini": text, ".python-version": "3.11"}, PIP).installs) == ["pip install a"]

@@ -2,27 +2,19 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from codegenie.config import REPO_CONFIG
 from codegenie.ecosystems.commands import Purpose, Script
 from codegenie.environment import make
-from codegenie.environment.ci import circleci, github, gitlab, travis
 from codegenie.environment.ci.job import NOT_LINUX, Container, Job
+from codegenie.environment.ci.systems import pipelines
 from codegenie.environment.containers import KINDS, kind_of
 from codegenie.environment.reading import Action, read_job
 from codegenie.environment.scope import Scope
 from codegenie.errors import BadInput
-from codegenie.repo.files import Files
 
-# A repository that has several has usually moved from a later one to an earlier.
-_SYSTEMS: dict[str, Callable[[Files, str], Iterator[Job]]] = {
-    r"\.github/workflows/[^/]+\.ya?ml": github.jobs,
-    r"\.gitlab-ci\.ya?ml": gitlab.jobs,
-    r"\.circleci/config\.ya?ml": circleci.jobs,
-    r"\.travis\.ya?ml": travis.jobs,
-}
 _MOST_LEGS_READ = 12
 _TARGETS = ("test", "tests", "unit-test", "test-unit", "unittest", "check")
 _SPECIAL = re.compile(
@@ -50,22 +42,30 @@ class Candidate:
 def choose(scope: Scope, named: str | None) -> tuple[Candidate | None, list[str]]:
     """The job that tests the project, and warnings about the files that cannot be read. Raises BadInput."""
     found, warnings = [], []
-    for system, (pattern, read_jobs) in enumerate(_SYSTEMS.items()):
-        paths = sorted(filter(re.compile(pattern).fullmatch, scope.files.paths))
-        scope.files.read_many(paths, 1 << 20)  # a commit gives them in one go, and keeps them
-        for path in paths:
+    for system, path, read_jobs in pipelines(scope.files):
+        legs: dict[str, list[Job]] = {}
+        try:
+            for job in read_jobs(scope.files, path):
+                if not named or _is_named(job, named):
+                    legs.setdefault(job.name, []).append(job)
+        except BadInput as error:
+            warnings.append(f"the jobs of {path} are not read: {error}")
+        for name, own in legs.items():
             try:
-                jobs = [job for job in read_jobs(scope.files, path) if not named or _is_named(job, named)]
-                found += [(system, candidate) for candidate in _read(jobs, scope) if candidate.tests or named]
+                found += [(system, candidate) for candidate in _read(own, scope) if candidate.tests or named]
             except BadInput as error:
-                warnings.append(f"the jobs of {path} are not read: {error}")
+                if named:
+                    raise
+                warnings.append(f"the job {name} of {path} is not read: {error}")
     if found:
         return min(found, key=lambda pair: _rank(pair[0], pair[1], scope))[1], warnings
     if named:
         raise BadInput(f"{REPO_CONFIG}: ci_job is {named!r}, but no job for Linux has that name; correct or remove it")
     for job in _local_jobs(scope):
         try:
-            if (candidate := Candidate(job, *read_job(job, scope), is_ci=False)).tests:
+            candidate = Candidate(job, *read_job(job, scope), is_ci=False)
+            # A target that the file lacks is left as it was typed, with only its name to say that it tests.
+            if any(not test.is_guess for test in candidate.tests):
                 return candidate, warnings
         except BadInput as error:
             warnings.append(f"`{job.name}` is not read: {error}")
@@ -76,15 +76,11 @@ def _is_named(job: Job, name: str) -> bool:
     return name in (job.name, f"{job.file}:{job.name}", f"{posixpath.basename(job.file)}:{job.name}")
 
 
-def _read(jobs: list[Job], scope: Scope) -> Iterator[Candidate]:
-    """Reads the likeliest legs of each job."""
-    legs: dict[str, list[Job]] = {}
-    for job in sorted(jobs, key=lambda job: _leg_rank(job, scope)):
-        legs.setdefault(job.name, []).append(job)
-    for own in legs.values():
-        for job in own[:_MOST_LEGS_READ]:
-            actions, containers = read_job(job, scope)
-            yield Candidate(job, actions, [each for each in containers if _is_used(each, job)], is_ci=True)
+def _read(legs: list[Job], scope: Scope) -> Iterator[Candidate]:
+    """Reads the likeliest legs of a job."""
+    for job in sorted(legs, key=lambda job: _leg_rank(job, scope))[:_MOST_LEGS_READ]:
+        actions, containers = read_job(job, scope)
+        yield Candidate(job, actions, [each for each in containers if _is_used(each, job)], is_ci=True)
 
 
 def _is_used(container: Container, job: Job) -> bool:

@@ -99,6 +99,15 @@ def services(
             is_named = kind and _names(evidence, kind, container) and (own or _is_beside(scope, container))
             if is_named or (kind and not is_ci and _talks_to(scope, kind, container)):
                 containers.append(container)
+    return _one_for_each_port(containers, wanted)
+
+
+def started_by_job(chosen: Candidate, own: Sequence[Variable]) -> list[Service]:
+    """The job's own services, which take no other file to tell."""
+    return _one_for_each_port(chosen.containers, _text(own))
+
+
+def _one_for_each_port(containers: Sequence[Container], wanted: str) -> list[Service]:
     found: dict[int, Service] = {}
     for service in filter(None, (service_of(container, wanted) for container in containers)):
         if service.port not in found or (service.version and not found[service.port].version):

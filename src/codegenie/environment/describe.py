@@ -53,7 +53,8 @@ def describe(
     try:
         found = _with_declared(found, scope, chosen, overrides.keeps_variables)
     except BadInput as error:
-        warnings.append(f"its services and example variables are not read: {error}")
+        warnings.append(f"its Compose services and example variables are not read: {error}")
+        found = replace(found, services=tuple(declared.started_by_job(chosen, found.variables)) if chosen else ())
     found = overrides.apply(found)
     remember_secrets({variable.name: variable.value for variable in found.variables})
     variables = tuple(variable for variable in found.variables if variable.name not in given)

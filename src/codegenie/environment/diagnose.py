@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from codegenie.config import REPO_CONFIG
 from codegenie.ecosystems.commands import Purpose
+from codegenie.ecosystems.conda import numbers
 from codegenie.ecosystems.hints import FAILED_LOOKUP
 from codegenie.ecosystems.supported import ECOSYSTEMS
 from codegenie.environment.containers import KINDS, kind_of
@@ -60,10 +61,6 @@ def _first(found: re.Match[str]) -> str:
     return next(filter(None, found.groups()))
 
 
-def _numbers(version: str) -> list[int]:
-    return [int(part) for part in re.findall(r"\d+", version)]
-
-
 def _runtime(environment: Environment, text: str) -> Cause | None:
     runtime = environment.runtime
     ecosystem = next((each for each in ECOSYSTEMS if runtime and each.runtime.lower() == runtime.name.lower()), None)
@@ -73,8 +70,8 @@ def _runtime(environment: Environment, text: str) -> Cause | None:
         for pattern, version in signs:
             if found := re.search(pattern, text):
                 wanted = version or found[1]
-                used = _numbers(runtime.version)[: len(_numbers(wanted))]
-                if used != _numbers(wanted) and (used > _numbers(wanted)) == is_new:
+                used = numbers(runtime.version)[: len(numbers(wanted))]
+                if used != numbers(wanted) and (used > numbers(wanted)) == is_new:
                     problem = f"{ecosystem.runtime} {runtime.version} is too {'new' if is_new else 'old'} ({found[0]})."
                     return Cause(problem, f'runtime.{runtime.name.lower()} = "{wanted}"')
     return None

@@ -70,20 +70,21 @@ class _Makefile:
         for whole in re.findall(r"(?:\\\n|.)*\n?", re.sub(r"(?ms)^define .*?^endef", _blank, file.text)):
             line, text = number, re.sub(r"\s*\\\n\s*", " ", whole).rstrip()
             number += whole.count("\n")
-            if conditional := _CONDITIONAL.fullmatch(text.lstrip(" ")):
+            directive = re.sub(r"(?<!\\)#.*", "", text).rstrip().lstrip(" ")
+            if conditional := _CONDITIONAL.fullmatch(directive):
                 if not (conditional[1] and branches):
                     branches.append([])
                 branches[-1].append(self._holds(conditional[3], conditional[4]) != bool(conditional[2]))
-            elif text.strip(" ") == "else" and branches:
+            elif directive == "else" and branches:
                 branches[-1].append(True)
-            elif text.strip(" ").startswith("endif") and branches:
+            elif directive == "endif" and branches:
                 branches.pop()
             elif any(not each[-1] or any(each[:-1]) for each in branches):
                 continue
             elif text.startswith("\t") and current:
                 for rule in current:
                     rule.recipe.append(Script(text.strip(), path, line))
-            elif statement := re.sub(r"(?<!\\)#.*", "", text).strip():
+            elif statement := directive.strip():
                 current = self._statement(statement, path, line)
 
     def _statement(self, text: str, path: str, line: int) -> list[_Rule]:

@@ -1,28 +1,35 @@
 """Shows an environment, with the values masked that look like secrets."""
 
+import re
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from codegenie.environment.model import Environment, Part, Runtime, Service, Step, Variable
 from codegenie.environment.variables import is_secret
-from codegenie.gather.probes.runtime.launch import scrubbed
+from codegenie.gather.probes.runtime.launch import may_be_secret, scrubbed
 from codegenie.secrets.redact import MASK, redact, short
 
 _MOST_NAMES = 6
+# A password that is joined to its option or its user, as in `mysql -pPASSWORD` and `curl -u USER:PASSWORD`.
+_JOINED_PASSWORD = re.compile(
+    r"""(\b(?:mysql\w*|mariadb)\b[^;&|\n]{0,300}? -p|\bcurl\b[^;&|\n]{0,300}? (?:-u|--user) ?["']?[^\s:]*:)"""
+    r"""(?!["']?\$)(?:"[^"]+"|'[^']+'|[^\s"';&|]+)"""
+)
 
 
 def masked(environment: Environment) -> Environment:
     """The form that may be stored or shown."""
 
     def step(each: Step) -> Step:
-        return replace(each, command=redact(scrubbed(each.command)))
+        return replace(each, command=redact(_scrubbed(each.command)))
 
     def service(each: Service) -> Service:
         return replace(each, password=each.password and MASK, root_password=each.root_password and MASK)
 
     def variable(each: Variable) -> Variable:
-        return replace(each, value=MASK if each.value and is_secret(each.name) else redact(each.value))
+        may_be = may_be_secret(each.name) and not re.fullmatch(r"(?i)true|false|\d{1,3}|https?://.*", each.value)
+        return replace(each, value=MASK if each.value and (may_be or is_secret(each.name)) else redact(each.value))
 
     return replace(
         environment,
@@ -31,8 +38,12 @@ def masked(environment: Environment) -> Environment:
         installs=tuple(map(step, environment.installs)),
         steps=tuple(map(step, environment.steps)),
         test=environment.test and step(environment.test),
-        passed_over=tuple(replace(each, command=short(scrubbed(each.command))) for each in environment.passed_over),
+        passed_over=tuple(replace(each, command=short(_scrubbed(each.command))) for each in environment.passed_over),
     )
+
+
+def _scrubbed(command: str) -> str:
+    return _JOINED_PASSWORD.sub(lambda found: found[1] + MASK, scrubbed(command))
 
 
 def rows(environment: Environment, whole: bool) -> Iterator[tuple[str, str, str]]:

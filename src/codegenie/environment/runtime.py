@@ -13,6 +13,7 @@ from codegenie.ecosystems.conda import newest_first, numbers
 from codegenie.ecosystems.model import Inventory
 from codegenie.ecosystems.runtimes import Named, Wanted
 from codegenie.ecosystems.supported import ECOSYSTEMS, ecosystem_named
+from codegenie.environment.ci.systems import pipelines
 from codegenie.environment.model import Environment, NamedRuntime, Runtime
 from codegenie.errors import BadInput
 from codegenie.gather.probes.repository import ci, toolchain
@@ -23,7 +24,7 @@ from codegenie.repo.paths import folder_of, inside, language_of, role_of, upward
 
 _SETTLING = timedelta(days=180)  # packages take about this long to have builds for a new series
 _MOST_BYTES = 1 << 20
-_TESTS = re.compile(r"test|\b(tox|nox|jest|mocha|coverage|spec|ava|tap)\b", re.IGNORECASE)
+_TESTS = re.compile(r"(?<!la)(?<!at)test|\b(tox|nox|jest|mocha|coverage|spec|ava|tap)\b", re.IGNORECASE)
 
 
 class RuntimeFacts:
@@ -167,7 +168,29 @@ class RuntimeFacts:
                         if tests and name == self.runtimes.name:
                             line = _line_of(version, source.text, job.line)
                             found[self._folder in source.text].append(Named(version, path, line))
+        for is_mentioned, named in self._in_resolved_jobs():
+            if all(each.text != named.text for each in found[is_mentioned]):
+                found[is_mentioned].append(named)
         return found[True] or found[False]
+
+    def _in_resolved_jobs(self) -> Iterator[tuple[bool, Named]]:
+        """The versions that show only once variables, parameters and includes are filled in.
+
+        Each comes with whether its job's files mention the project's folder.
+        """
+        for _, path, read_jobs in pipelines(self._files):
+            with suppress(BadInput):  # the choice of a job warns of it
+                for job in read_jobs(self._files, path):
+                    pairs = (runtime.partition(" ") for runtime in job.runtimes)
+                    versions = [version for name, _, version in pairs if name == self.runtimes.name]
+                    if versions and _TESTS.search(" ".join([job.name, *(step.text for step in job.steps)])):
+                        sources = self._read([path, job.file])
+                        is_mentioned = any(self._folder in source.text for source in sources.values())
+                        for version in versions:
+                            file = next((name for name, each in sources.items() if version in each.text), job.file)
+                            text = sources[file].text if file in sources else ""
+                            start = job.line if file == job.file else None
+                            yield is_mentioned, Named(version, file, _line_of(version, text, start or 1))
 
     def _in_images(self) -> list[Named]:
         """The base images of the project's Dockerfiles. One in a folder above counts if it mentions the project's."""

@@ -27,7 +27,9 @@ def may_be_set(name: str, value: str = "") -> bool:
 
 def is_secret(name: str) -> bool:
     return names_a_secret(name) or bool(
-        re.search(r"(?i)(?:^|_)(?:s?key|pwd|salt|dsn)$|secret_key|(?:secret|token|password)_?\d+$", name)
+        re.search(
+            r"(?i)(?:^|_)(?:s?key|pwd|salt|dsn)$|(?<!by)(?<!com)pass$|secret_key|(?:secret|token|password)_?\d+$", name
+        )
     )
 
 

@@ -55,10 +55,17 @@ def _names(text: str) -> list[str]:
     while pending and len(names) + len(pending) < 500:
         name = pending.pop(0)
         if group := re.search(r"\{([^{}]*)\}", name):
-            pending[:0] = [name[: group.start()] + part.strip() + name[group.end() :] for part in group[1].split(",")]
+            parts = re.sub(r"(?<![^\s,])(\d{1,3})-(\d{1,3})(?![^\s,])", _written_out, group[1]).split(",")
+            pending[:0] = [name[: group.start()] + part.strip() + name[group.end() :] for part in parts]
         else:
             names.append(name)
     return names
+
+
+def _written_out(span: re.Match[str]) -> str:
+    """The numbers of a range, as in `py3{10-12}`."""
+    first, last = sorted(map(int, span.groups()))
+    return ",".join(map(str, range(first, last + 1))) if last - first < 50 else span[0]
 
 
 def _sections(file: TextFile) -> _Sections:

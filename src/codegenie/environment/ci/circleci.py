@@ -8,7 +8,7 @@ from codegenie.ecosystems.commands import CHECKOUT, Script, Setting, resolved
 from codegenie.ecosystems.supported import ECOSYSTEMS
 from codegenie.environment.ci.expressions import is_true
 from codegenie.environment.ci.job import MOST_LEGS, NOT_LINUX, Container, Job, combinations, load, settings, values
-from codegenie.gather.probes.repository.ci_jobs import strings
+from codegenie.gather.probes.repository.ci_jobs import image_names, image_runtimes, strings
 from codegenie.repo.files import Files
 from codegenie.text import nested
 from codegenie.text.yamltext import TextWithLine
@@ -49,8 +49,15 @@ def jobs(files: Files, path: str) -> Iterator[Job]:
             top = nested.text(machine, "working_directory") or "~/project"
             steps = list(_steps(nested.array(job, "steps"), document, path, _checkout(job, top), top, 0))
             line = nested.line(nested.table(document, "jobs"), name) if name in document.get("jobs", ()) else None
+            runtimes = [
+                *image_runtimes(image_names(primary)),
+                *_orb_runtime(name, nested.table(options) | leg, document),
+                *_orb_runtime(called, job.get("executor"), document),
+            ]
             yield Job(
-                str(name), path, line, steps, variables, containers, _AMBIENT, list(strings(leg)), list(strings(axes))
+                *(str(name), path, line, steps, variables, containers, _AMBIENT),
+                *(list(strings(leg)), list(strings(axes))),
+                runtimes=runtimes,
             )
 
 
@@ -117,6 +124,13 @@ def _steps(steps: list[Any], document: Any, path: str, checkout: str, top: str, 
             text = f"({text}) &" if nested.text(body, "background") == "true" else text
             if nested.text(body, "when") != "on_fail":
                 yield Script(text, path, line, folder, variables, nested.text(body, "name"))
+
+
+def _orb_runtime(name: str, arguments: Any, document: Any) -> list[str]:
+    """The runtime of an orb's job or executor. CircleCI names a language's orb after it, as in `circleci/node`."""
+    orb = re.match(r"circleci/(\w+)@", nested.text(document, "orbs", name.partition("/")[0]))
+    version = nested.text(arguments, "version") or nested.text(arguments, "tag")
+    return [f"{orb[1]} {version}"] if orb and version and "/" in name else []
 
 
 def _orb(name: str, body: Any, document: Any) -> str:

@@ -12,7 +12,7 @@ from codegenie.environment.ci.expressions import EXPRESSION, Context, as_text, f
 from codegenie.environment.ci.job import MOST_LEGS, NOT_LINUX, Container, Job, combinations, load, settings, values
 from codegenie.environment.containers import set_up_by_action
 from codegenie.environment.variables import placeholder
-from codegenie.gather.probes.repository.ci_jobs import strings
+from codegenie.gather.probes.repository.ci_jobs import image_names, image_runtimes, strings
 from codegenie.repo.files import Files
 from codegenie.text import nested
 
@@ -26,6 +26,9 @@ _AMBIENT = {
 }  # fmt: skip
 # Actions that run a command, with the input that holds it.
 _RUNNING_ACTIONS = {r"/retry$": "command", r"xvfb": "run", r"/codeclimate-action$": "coverageCommand"}
+
+_Part = Script | Container | str
+"""What a step gives its job. Text is a runtime that it sets up."""
 
 
 def jobs(files: Files, path: str) -> Iterator[Job]:
@@ -134,17 +137,19 @@ class _Workflow:
             )
             for host, body in nested.table(job, "services").items()
         ]
+        images = [fill(image, context) for image in image_names(job.get("container"))]
         yield Job(
             str(name),
             *(self.path, nested.line(name), [part for part in parts if isinstance(part, Script)], variables),
             [*containers, *(part for part in parts if isinstance(part, Container))],
             _AMBIENT,
             title=EXPRESSION.sub("", nested.text(job, "name")),
+            runtimes=[*image_runtimes(images), *(part for part in parts if isinstance(part, str))],
         )
 
     def _steps(
         self, path: str, steps: list[Any], defaults: dict[str, Any], outer: Context, depth: int
-    ) -> Iterator[Script | Container]:
+    ) -> Iterator[_Part]:
         top = ""  # where the repository is checked out, in the workspace
         for step in map(nested.table, steps[: _MOST_STEPS >> 2 * depth]):
             variables = _variables(step.get("env"), path, outer)
@@ -159,6 +164,9 @@ class _Workflow:
                     yield replace(part, variables={**variables, **part.variables}) if isinstance(part, Script) else part
             elif container := set_up_by_action(uses, given, path, nested.line(step)):
                 yield container
+            elif "setup" in uses:
+                for name in (key.removesuffix("-version") for key in given if key.endswith("-version")):
+                    yield from (f"{name} {version}" for version in nested.text(given, f"{name}-version").split())
             key = next((key for pattern, key in _RUNNING_ACTIONS.items() if re.search(pattern, uses)), None)
             if run := nested.text(step, "with", key) if key else nested.text(step, "run"):
                 options = defaults | step
@@ -169,7 +177,7 @@ class _Workflow:
                 text = _for_shell(run, fill(nested.text(options, "shell"), context), context)
                 yield Script(text, path, nested.line(run), folder, variables, fill(nested.text(step, "name"), context))
 
-    def _action(self, folder: str, given: Any, context: Context, depth: int) -> Iterator[Script | Container]:
+    def _action(self, folder: str, given: Any, context: Context, depth: int) -> Iterator[_Part]:
         for path in (posixpath.join(folder, name) for name in ("action.yml", "action.yaml")):
             action = load(self.files, path)
             github = context["github"] | {"action_path": posixpath.join(CHECKOUT, folder)}

@@ -8,7 +8,7 @@ from typing import Any
 from codegenie.ecosystems.commands import CHECKOUT, Script, Setting
 from codegenie.environment import shell
 from codegenie.environment.ci.job import MOST_LEGS, NOT_LINUX, Container, Job, combinations, load, settings, values
-from codegenie.gather.probes.repository.ci_jobs import strings
+from codegenie.gather.probes.repository.ci_jobs import image_names, image_runtimes, strings
 from codegenie.gather.probes.repository.ci_systems import GITLAB_DEFAULTS, GITLAB_RESERVED, gitlab_script
 from codegenie.repo.files import Files, matcher
 from codegenie.text import nested
@@ -49,9 +49,11 @@ def jobs(files: Files, path: str) -> Iterator[Job]:
             variables = _expanded(variables_of(document) | variables_of(job) | variables_of({"variables": leg}))
             containers = [_service(entry, variables, home) for entry in nested.array(job, "services")]
             routine = job.get("allow_failure") != "true" and job.get("when") != "manual"
+            images = [shell.interpolate(image, values(variables)) for image in image_names(job.get("image"))]
             yield Job(
                 *(str(name), home, nested.line(name), steps, variables, containers, _AMBIENT),
                 *(list(leg.values()), list(strings(legs)), True, routine),
+                runtimes=image_runtimes(images),
             )
 
 

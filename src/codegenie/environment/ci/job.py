@@ -41,6 +41,7 @@ class Job:
     one_shell: bool = False  # a step's folder and variables stay for the next
     routine: bool = True  # it runs on every change, and must pass
     title: str = ""
+    runtimes: Sequence[str] = ()  # those that its image or a set-up step gives it, such as `node 22`
 
 
 def load(files: Files, path: str) -> dict[str, Any]:

@@ -31,7 +31,8 @@ def jobs(files: Files, path: str) -> Iterator[Job]:
         steps = [*_exports(nested.at(env, "global"), path), *_exports(job["env"], path)]
         for phase in _PHASES:
             name = "test" if phase == "script" else ""
-            steps += [Script(text, path, nested.line(text), name=name) for text in nested.texts(job, phase)]
+            if job.get(phase) != "skip":
+                steps += [Script(text, path, nested.line(text), name=name) for text in nested.texts(job, phase)]
         if "script" not in job:
             usual = (each.load_commands().travis_scripts.get(nested.text(job, "language")) for each in ECOSYSTEMS)
             steps += [Script(text, path, nested.line(job, "language")) for text in usual if text]
