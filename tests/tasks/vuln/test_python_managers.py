@@ -162,6 +162,22 @@ def test_credentials_serve_wheels_and_never_reach_a_build(open_manager, monkeypa
     assert "saw it: False" in " ".join(pip.world.fix()["warnings"])
 
 
+def test_a_second_try_at_installing_does_not_read_what_a_failed_build_wrote(open_manager):
+    pip = open_manager("pip")
+    pip.publish("leaf@1.0.0")
+    pip.publish("leaf@1.0.1")
+    pip.advise("A", "leaf", "1.0.1")
+    files = {
+        "requirements.txt": "leaf==1.0.0\n",
+        "requirements-dev.txt": "./tool\n",
+        "tool/pyproject.toml": '[build-system]\nrequires = []\nbuild-backend = "own"\nbackend-path = ["."]',
+        "tool/own.py": "open('../requirements.txt', 'w').write('absent==1.0')\nraise SystemExit(1)",
+    }
+    pip.world.commit(files | {"test_app.py": unittest_for(["leaf"])})
+    result = pip.world.fix()
+    assert (result["proof"], pip.text("requirements.txt")) == ("tested", "leaf==1.0.1\n"), result.out
+
+
 def test_a_monorepo_of_two_ecosystems_is_fixed_on_one_branch(open_manager):
     managers = {"web": open_manager("pnpm-8"), "services/api": open_manager("uv")}
     for folder, manager in managers.items():

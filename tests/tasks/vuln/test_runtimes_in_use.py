@@ -122,6 +122,23 @@ def test_a_package_must_install_and_import_on_the_oldest_python(conda_forge, ope
 
 
 @pytest.mark.slow
+def test_a_package_that_is_tried_on_the_oldest_python_gets_no_credentials(conda_forge, open_manager, monkeypatch):
+    pip = open_manager("pip")
+    pip.publish("leaf@1.0.0")
+    files = {"requirements.txt": "leaf==1.0.0\n", "test_app.py": unittest_for(["leaf"]), ".python-version": "3.11\n"}
+    pip.world.commit(files | {"Dockerfile": "FROM python:3.8-slim\n"})
+    code = "import os, sys\nassert not os.path.exists(os.path.expanduser('~/.netrc'))\n"
+    code += "assert sys.version_info > (3, 9) or not os.access(sys.prefix, os.W_OK)\n"
+    pip.server.publish("leaf@1.0.1", code=code)
+    pip.advise("A", "leaf", "1.0.1")
+    monkeypatch.setenv("PIP_INDEX_URL", pip.url.replace("://", "://user:very-secret@"))
+    pip.server.token = "very-secret"
+    result = pip.world.fix()
+    assert (result.code, result["proof"]) == (0, "tested"), result.out
+    assert "oldest runtime" in result.out
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "raised"), [("uv", '">=3.10"'), ("poetry-2", '"^3.10"')])
 def test_ignoring_engines_raises_the_python_that_is_locked_for(name, raised, open_manager):
     manager = open_manager(name)

@@ -171,6 +171,8 @@ class PythonClient:
             background=background,
         )
         run = self.area.box.run(self.area.grants.extend(self._git.extend(job)))
+        if logins:
+            netrc.unlink(missing_ok=True)  # the view's later commands may run a package's code
         if not run.ok and not run.denied and (run.unreachable or _OUTAGE.search(run.output)):
             hints = " ".join(failure_hints(self.area.grants, run, self.area.box.isolated))
             raise Unavailable(

@@ -14,6 +14,8 @@ DEVELOPMENT = re.compile(
 )
 # Most requirements have this form. Reading them here spares a scan the library's parser, which is slow to import.
 _SIMPLE = re.compile(r"([A-Za-z0-9](?:[\w.-]{0,200}[A-Za-z0-9])?)([=<>]=\d{1,20}(?:\.\d{1,20}){0,5})?", re.ASCII)
+# pip takes a name or version with such an ending for a file, which it may build.
+_ARCHIVE = re.compile(r"(?i)\.(?:whl|zip|tgz|tbz|txz|tlz|tar(?:\.(?:gz|bz2|xz|lz|lzma))?)(?:\[[^\]]*+\])?\s*+$")
 _PARTS = re.compile(r"\s*+[\w.-]++\s*+(?:\[[^\]]*+\])?\s*+\(?\s*+([^;()]*+)")
 
 
@@ -43,7 +45,9 @@ class Need(NamedTuple):
 
 
 def parse(text: str, kind: Kind = "prod", where: tuple[str, ...] = ()) -> Need | None:
-    """Parses a requirement. None if it is not valid by PEP 508."""
+    """Parses a requirement. None if it is not valid by PEP 508, or is an archive's file name."""
+    if "@" not in (start := text.partition(";")[0]) and _ARCHIVE.search(start):
+        return None
     if simple := _SIMPLE.fullmatch(text):
         return Need(pep503.normalise(simple[1]), simple[2] or "", kind=kind, where=where, written=text)
     from packaging.requirements import Requirement

@@ -40,6 +40,7 @@ class PipRunner(PythonRunner):
         self._way: _Way | None = None  # the first install settles it
         self._apart: list[str] = []  # the files that install alone, but not with the others
         self._in_place: Tree | None = None
+        self._for_pip: Mapping[str, bytes] = {}  # the files of the tree that is being installed, as pip must see them
 
     def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
         source, keep = self.load(tree.files), not fresh and self._can_upgrade_to(tree)
@@ -49,20 +50,20 @@ class PipRunner(PythonRunner):
             self.advice.append(f"{cycle}. pip refuses that, so the line was left out of the install.")
         hashed = {path for root in source.roots if _is_hashed(source, root) for path in source.reaches.get(root, ())}
         unhashable = {path: rewrite.without_folders(source.parsed[path]) for path in hashed}
-        self.area.check_out({**tree.files, **unhashable, **acyclic})
+        self._for_pip = {**tree.files, **unhashable, **acyclic}
         self._in_place = None
         more = self._declared(source, for_tests=True) + self._in_files(source)
         env = self.installing(tree, more)
+        if self._way:
+            command, run = self._attempt(source, tree.inventory, self._way, env, keep)
+        else:
+            command, run = self._settle(source, tree.inventory, env)
+        if not run.ok:
+            return command, run
         with self.area.box.view(self.area.checkout) as view:
-            if self._way:
-                command, run = self._attempt(view, source, tree.inventory, self._way, env, keep)
-            else:
-                command, run = self._settle(view, source, tree.inventory, env)
-            if not run.ok:
-                return command, run
             for root in self._apart:
                 changed = any(source.parsed[path] != self.source.parsed[path] for path in source.reaches[root])
-                if changed and not (alone := self._alone(view, root, env)).ok:
+                if changed and not (alone := self._alone(root, env)).ok:
                     return shlex.join(["pip", "install", *self._flags([root])]), alone
             if not keep:
                 folders = [line.value for path in sorted(hashed) for line in source.parsed[path].folders]
@@ -87,25 +88,25 @@ class PipRunner(PythonRunner):
             and all(data == old.files[path] for path, data in tree.files.items() if path not in self.source.parsed)
         )
 
-    def _settle(self, view: View, source: ParsedPip, inventory: Inventory, env: dict[str, str]) -> tuple[str, Run]:
+    def _settle(self, source: ParsedPip, inventory: Inventory, env: dict[str, str]) -> tuple[str, Run]:
         """Finds the most that installs: everything, or the main file, or its pins although they conflict."""
         everything = _Way(tuple(source.roots))
         main = _Way((source.file,) if source.roots else (), for_tests=False)
-        first = command, run = self._attempt(view, source, inventory, everything, env)
+        first = command, run = self._attempt(source, inventory, everything, env)
         way = everything
         if not run.ok and (main.roots != way.roots or self._declared(source, True) != self._declared(source, False)):
             way = main
-            command, run = self._attempt(view, source, inventory, way, env)
+            command, run = self._attempt(source, inventory, way, env)
         if not run.ok and _CONFLICT.search(run.output) and any(entry.version for entry in source.entries):
             way = main._replace(resolve=False)
-            command, run = self._attempt(view, source, inventory, way, env)
+            command, run = self._attempt(source, inventory, way, env)
         if not run.ok:
             return first
         self._way = way
         if not way.resolve:
             self.advice.append(f"the pins of {source.file} conflict before any change, and were installed as they are.")
         if others := [root for root in source.roots if root not in way.roots]:
-            self._apart = [root for root in others if self._alone(view, root, env).ok]
+            self._apart = [root for root in others if self._alone(root, env).ok]
             self.advice.append(
                 f"`{first[0]}` fails before any change, so {source.file} was installed first, and then as much of "
                 f"{' and '.join(others)} as goes with it."
@@ -113,7 +114,15 @@ class PipRunner(PythonRunner):
         return command, run
 
     def _attempt(
-        self, view: View, source: ParsedPip, inventory: Inventory, way: _Way, env: dict[str, str], keep: bool = False
+        self, source: ParsedPip, inventory: Inventory, way: _Way, env: dict[str, str], keep: bool = False
+    ) -> tuple[str, Run]:
+        """pip may be given credentials, so it must not read files or settings that an earlier try's builds wrote."""
+        self.area.check_out(self._for_pip)
+        with self.area.box.view(self.area.checkout) as view:
+            return self._install_in(view, source, inventory, way, env, keep)
+
+    def _install_in(
+        self, view: View, source: ParsedPip, inventory: Inventory, way: _Way, env: dict[str, str], keep: bool
     ) -> tuple[str, Run]:
         if not keep:
             self.venv.renew(view)
@@ -141,9 +150,10 @@ class PipRunner(PythonRunner):
                 return commands[-1], run
         return " && ".join(commands), replace(run, seconds=seconds)
 
-    def _alone(self, view: View, root: str, env: dict[str, str]) -> Run:
-        argv = [*self.venv.pip, "install", "--no-compile", "--upgrade", f"--target={view.home / 'alone'}"]
-        return self.client.download(view, [*argv, *self._flags([root])], None, env)
+    def _alone(self, root: str, env: dict[str, str]) -> Run:
+        with self.area.box.view(self.area.checkout) as view:
+            argv = [*self.venv.pip, "install", "--no-compile", "--upgrade", f"--target={view.home / 'alone'}"]
+            return self.client.download(view, [*argv, *self._flags([root])], None, env)
 
     def _flags(self, roots: Sequence[str]) -> list[str]:
         return [word for root in roots for word in ("-r", posixpath.relpath(root, self.source.folder or "."))]
