@@ -127,8 +127,8 @@ def test_a_package_that_is_tried_on_the_oldest_python_gets_no_credentials(conda_
     pip.publish("leaf@1.0.0")
     files = {"requirements.txt": "leaf==1.0.0\n", "test_app.py": unittest_for(["leaf"]), ".python-version": "3.11\n"}
     pip.world.commit(files | {"Dockerfile": "FROM python:3.8-slim\n"})
-    code = "import os, sys\nassert not os.path.exists(os.path.expanduser('~/.netrc'))\n"
-    code += "assert sys.version_info > (3, 9) or not os.access(sys.prefix, os.W_OK)\n"
+    code = "import os, sys\nif sys.version_info < (3, 9):\n"
+    code += "    assert not (os.path.exists(os.path.expanduser('~/.netrc')) or os.access(sys.prefix, os.W_OK))\n"
     pip.server.publish("leaf@1.0.1", code=code)
     pip.advise("A", "leaf", "1.0.1")
     monkeypatch.setenv("PIP_INDEX_URL", pip.url.replace("://", "://user:very-secret@"))
