@@ -103,7 +103,7 @@ class MemoryRunner:
     def run_tests(self, view, command, installed, watch):
         loaded = set()
         error = self._load("", loaded) or ""
-        results = CaseResults.of([("test.js", "loads", "failed" if error else "passed", error)], {}, isolated=True)
+        results = CaseResults.of([("test.js", "loads", "failed" if error else "passed", error)], {})
         return Observed(Run(1 if error else 0, error, 0), results, frozenset(installed.pins[p] for p in loaded - {""}))
 
     def load_failures(self, view, locations, installed):

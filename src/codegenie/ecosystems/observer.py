@@ -19,7 +19,7 @@ import msgspec
 from codegenie.ecosystems import junit, tap
 from codegenie.ecosystems.model import Pin
 from codegenie.ecosystems.project import WorkArea
-from codegenie.ecosystems.results import CaseResults, Observed, Outcome, Reported, Watch
+from codegenie.ecosystems.results import CUT_SHORT, CaseResults, Observed, Outcome, Reported, Watch
 from codegenie.sandbox.job import Run
 from codegenie.sandbox.scratch import read_left_behind, remove
 from codegenie.secrets.redact import redact, redact_values
@@ -29,13 +29,17 @@ _MOST_BYTES = 256 << 20
 _MESSAGE_LINES = 12
 _OUTCOMES: dict[str, Outcome] = {"passed": "passed", "failed": "failed", "skipped": "skipped"}
 
-# Where no hook has seen a test, this gathers the XML files that the command wrote. /tmp ends with the job.
+# Where no hook has seen a test, this gathers the XML files that the command wrote. Where one has failed, it
+# looks for any new file. /tmp ends with the job.
 _THEN_FIND_REPORTS = """/bin/sh -c {command}
 code=$?
 grep -qs '^."\\(passed\\|failed\\|skipped\\|tap\\)"' {folder}/events ||
 find {top} "$HOME" "${{TMPDIR:-/tmp}}" \\( {unsearched} -o -path {folder} \\) -prune -o -type f -name '*.xml' \\
   -newer {folder}/settings.json -exec sh -c 'for f; do cp "$f" "$0/$(echo "$f" | cksum).xml"; done' {folder} {{}} + \\
   2>/dev/null
+! grep -qs '^."failed"' {folder}/events ||
+find {top} "${{TMPDIR:-/tmp}}" -xdev \\( {unsearched} -o -path {folder} -o -path "$HOME" -o -name '*-cache*' \\) \\
+  -prune -o -type f -newer {folder}/settings.json -print 2>/dev/null | grep -q . || echo '["tidy"]' >>{folder}/events
 exit $code"""
 
 
@@ -44,7 +48,11 @@ class _Event(NamedTuple):
         "process",  # one was watched. `file` is its folder
         "package",  # `file` is a file or folder of a package whose code was loaded
         "source",  # some of the project's own code was loaded
+        "project",  # or any file of the project, such as a test
         "threw",
+        "runner",  # a hook has the last word, since this runner's own report counts a file with no test as one
+        "excused",
+        "tidy",  # a test failed, and the run wrote no file that a test could have read
         "shared",  # a runner loads several test files into one process
         "file",  # a test file is to be run
         "loaded",
@@ -64,7 +72,7 @@ class Observer:
     def __init__(
         self, area: WorkArea, unsearched: tuple[str, ...], read_log: Callable[[str], list[Reported]] = lambda log: []
     ) -> None:
-        """`unsearched` names the folders that hold packages. `read_log` is for a runner that no hook can reach."""
+        """`unsearched` names folders of packages and caches. `read_log` is for a runner that no hook can reach."""
         self._read_log = read_log
         self._area, self._unsearched = area, (".git", *unsearched)
         self._top = area.checkout.resolve()
@@ -85,6 +93,7 @@ class Observer:
                 "top": str(self._top),
                 "skip": [str(self._top / file) for file in watch.skip_files],
                 "only": [str(self._top / file) for file in watch.only_files],
+                "excuse_failures": not (watch.source_throws or watch.packages_throw),
                 "source_throws": watch.source_throws,
                 "throwing": [path for path, pin in owners.items() if pin in watch.packages_throw],
             }
@@ -92,12 +101,18 @@ class Observer:
             with self._showing_progress():
                 run = execute(self._wrapped(command))
             events = list(self._events())
-            results = self._from_hooks(events) or self._from_reports() or self._from_log(run)
+            kinds = {event.kind for event in events}
+            if results := self._from_hooks(events):
+                isolated = "tidy" in kinds and "shared" not in kinds
+                results = msgspec.structs.replace(results, isolated=isolated, excused="excused" in kinds)
+            # A linter can write these formats too, and it runs none of the project's files.
+            elif "runner" not in kinds and ("project" in kinds or "process" not in kinds):
+                results = self._from_reports() or self._from_log(run)
+            results = results or self._results(self._read_log(run.output), {})
         finally:
             remove(self.folder)
         folders = frozenset(self._relative(event.file) for event in events if event.kind == "process")
         loaded = frozenset(owners[e.file] for e in events if e.kind == "package" and e.file in owners)
-        kinds = {event.kind for event in events}
         return Observed(run, results, loaded if folders else None, folders, "source" in kinds, "threw" in kinds)
 
     def _wrapped(self, command: str) -> str:
@@ -134,28 +149,24 @@ class Observer:
                 unloaded[file] = text
             elif kind == "tap":
                 streams[file, name].append(text)
-        reported += [(file, name, "failed", "It did not run to its end.") for file, name in waiting.elements()]
+        reported += [(file, name, "failed", CUT_SHORT) for file, name in waiting.elements()]
         for (file, _), parts in streams.items():
             points, is_whole = tap.read("".join(parts))
             reported += [(file, *point) for point in points]
             if not is_whole:
                 unheard.add(file)
-        unloaded = dict.fromkeys(sorted(unheard), "It did not run to its end.") | unloaded
-        return self._results(reported, unloaded, isolated=all(event.kind != "shared" for event in events))
+        unloaded = dict.fromkeys(sorted(unheard), CUT_SHORT) | unloaded
+        return self._results(reported, unloaded)
 
     def _from_reports(self) -> CaseResults | None:
         reports = (read_left_behind(path, _MOST_BYTES) or b"" for path in sorted(self.folder.glob("*.xml")))
         return self._results([case for report in reports for case in junit.read(report)], {})
 
     def _from_log(self, run: Run) -> CaseResults | None:
-        if reported := self._read_log(run.output):
-            return self._results(reported, {})
         points, is_whole = tap.read(run.output)
         return self._results([("", *point) for point in points], {}) if is_whole else None
 
-    def _results(
-        self, reported: list[Reported], unloaded: dict[str, str], isolated: bool = False
-    ) -> CaseResults | None:
+    def _results(self, reported: list[Reported], unloaded: dict[str, str]) -> CaseResults | None:
         files = {file: self._relative(file) for file in {*unloaded, *(case[0] for case in reported)}}
         return CaseResults.of(
             (
@@ -163,7 +174,6 @@ class Observer:
                 for file, name, outcome, message in reported
             ),
             {files[file]: self._message(error) for file, error in unloaded.items()},
-            isolated,
         )
 
     def _relative(self, path: str) -> str:

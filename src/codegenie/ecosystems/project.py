@@ -131,6 +131,11 @@ class Bundling(NamedTuple):
     suffixes: tuple[str, ...] = ()  # the endings of the files that a bundler writes
 
 
+class WorkspaceTest(NamedTuple):
+    command: str
+    is_plain: bool  # it only starts a test runner, so it adds nothing once the workspace's test files have run
+
+
 class Registry(Protocol):
     """Lists a package's releases. Both methods raise Refused if the registry will not describe the package."""
 
@@ -186,7 +191,7 @@ class Runner(Protocol):
     def test_commands(self) -> list[str]:
         """The project's own test command, and then those to try if it gives no passing test."""
 
-    def workspace_tests(self) -> dict[str, str]:
+    def workspace_tests(self) -> dict[str, WorkspaceTest]:
         """The test command of each workspace that has one, by its folder from the top of the checkout."""
         return {}
 

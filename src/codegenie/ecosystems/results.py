@@ -10,6 +10,8 @@ import msgspec
 from codegenie.ecosystems.model import Pin
 from codegenie.sandbox.job import Run
 
+CUT_SHORT = "It did not run to its end."
+
 Outcome = Literal["passed", "failed", "skipped"]
 Reported = tuple[str, str, Outcome, str]  # a test's file, name, outcome and message
 
@@ -32,17 +34,18 @@ class Case(NamedTuple):
 class CaseResults(msgspec.Struct, frozen=True):
     cases: list[Case]
     unloaded: dict[str, str] = {}  # the test files that did not load, each with its error
-    isolated: bool = False  # no file's tests share their modules with another's
+    isolated: bool = False  # the files shared no process, and left nothing on disk for one another
+    excused: bool = False  # the failures had no part in the command's exit code
 
     @classmethod
-    def of(cls, reported: Iterable[Reported], unloaded: dict[str, str], isolated: bool) -> "CaseResults | None":
+    def of(cls, reported: Iterable[Reported], unloaded: dict[str, str]) -> "CaseResults | None":
         """None if there is nothing to tell."""
         seen: Counter[tuple[str, str]] = Counter()
         cases = []
         for file, name, outcome, message in reported:
             cases.append(Case(CaseId(file, name, seen[file, name]), outcome, message))
             seen[file, name] += 1
-        return cls(cases, unloaded, isolated) if cases or unloaded else None
+        return cls(cases, unloaded) if cases or unloaded else None
 
     @property
     def files(self) -> set[str]:

@@ -1,12 +1,12 @@
 """Finds out how a project's steps and tests go on the untouched commit, which every change is judged against."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
 from msgspec import Struct, structs
 
-from codegenie.ecosystems.project import Installed
+from codegenie.ecosystems.project import Installed, WorkspaceTest
 from codegenie.ecosystems.results import Watch
 from codegenie.ecosystems.suites import does_nothing
 from codegenie.proof.compare import merged
@@ -44,7 +44,7 @@ def take_baseline(steps: StepRunner, commands: Commands, installed: Installed) -
         results = _settled(steps, commands, command, installed)
         if any(suite.passed_cases or suite.notices_a_throw for suite in results if suite.step == Step(TESTS, command)):
             passed_over = [each for each in tries[0] if each.step == Step(TESTS, candidates[0])] if tries else []
-            return Baseline(results, next((each.failure for each in passed_over), None), not steps.box.overlays)
+            return Baseline(results, next((each.problem for each in passed_over), None), not steps.box.overlays)
         tries.append(results)
     return Baseline(tries[0], None, not steps.box.overlays)
 
@@ -78,8 +78,8 @@ def _run_all(steps: StepRunner, commands: Commands, test: str, installed: Instal
         yield from filter(None, (steps.run(view, step, installed) for step in _distinct(wanted)))
         main = steps.run(view, Step(TESTS, test), installed)
         yield from filter(None, [main])
-        reached = _reached(main, list(workspaces)) if main else set()
-        left = (command for folder, command in workspaces.items() if folder not in reached and command != test)
+        reached = _reached(main, workspaces) if main else set()
+        left = (each.command for folder, each in workspaces.items() if folder not in reached and each.command != test)
         yield from filter(None, (steps.run(view, Step(TESTS, command), installed) for command in left))
 
 
@@ -93,11 +93,13 @@ def _distinct(steps: list[Step]) -> Iterator[Step]:
         yield step
 
 
-def _reached(suite: StepResult, folders: list[str]) -> set[str]:
-    """The folders whose tests a suite has run."""
-    files = suite.cases.files if suite.cases else set()
-    holders = ([folder for folder in folders if file.startswith(f"{folder}/")] for file in files)
-    return {max(each, key=len) for each in holders if each} | (suite.folders if "" in files else frozenset())
+def _reached(suite: StepResult, workspaces: Mapping[str, WorkspaceTest]) -> set[str]:
+    """The workspaces whose own test script a suite has run, or whose files it has run as that script would."""
+    files = {case.id.file for case in suite.cases.cases} if suite.cases else set()
+    holders = ([folder for folder in workspaces if file.startswith(f"{folder}/")] for file in files)
+    tested = {max(each, key=len) for each in holders if each}
+    started = suite.folders if "" in files else suite.folders & tested
+    return {*started, *(folder for folder in tested if workspaces[folder].is_plain)}
 
 
 def _complaints(result: StepResult) -> Iterator[str]:

@@ -11,7 +11,7 @@ from codegenie.ecosystems.project import Installed, Tree
 from codegenie.ecosystems.results import CaseId, Watch
 from codegenie.errors import Unavailable
 from codegenie.proof.baseline import Baseline, Commands, take_baseline
-from codegenie.proof.compare import is_worth_repeating, merged, regression
+from codegenie.proof.compare import aligned, is_worth_repeating, merged, regression
 from codegenie.proof.remembered import Remembered
 from codegenie.proof.steps import AS_IT_IS, StepRunner, only
 from codegenie.proof.tracked import Changes
@@ -80,7 +80,8 @@ class Gates:
         self.expected = {result.step: result for result in self.baseline.results}
         for result in self.baseline.results:
             trial = trial.having(result)
-        if self._remembered and not known and self.verdict(trial).may_be_tested:
+        is_whole = not any(result.stopped for result in self.baseline.results)
+        if self._remembered and not known and is_whole and self.verdict(trial).may_be_tested:
             self._remembered.put(self._original, installed, self.baseline)
         return trial
 
@@ -103,8 +104,8 @@ class Gates:
     def retry(self, candidate: Candidate, trial: Trial) -> Trial:
         """Tries what failed again, and goes on with the trial if that was only flaky."""
         tried = set()
-        while not trial.ok and (failure := trial.failures[0]).step not in tried:
-            tried.add(failure.step)
+        while not trial.ok and ((failure := trial.failures[0]).step, bool(failure.tests)) not in tried:
+            tried.add((failure.step, bool(failure.tests)))
             trial = self._retry_one(candidate, trial, failure)
             if not trial.ok and trial.failures[0].step == failure.step and self._is_unsteady(trial.failures[0]):
                 trial = self._attempt(candidate, trial.results)
@@ -133,8 +134,11 @@ class Gates:
             return Build({}, set(), install.failures[0].command)
 
         def first_worse(view: View, steps: list[Step], expected: Mapping[Step, StepResult]) -> str | None:
-            results = filter(None, (self.steps.run(view, step, installed) for step in steps))
-            return next((each.command for each in results if regression(expected.get(each.step), each)), None)
+            for step in steps:
+                before, result = expected.get(step), self.steps.run(view, step, installed)
+                if result and regression(before, aligned(before, result)):
+                    return result.command
+            return None
 
         with self.steps.view(sources) as view:
             failed = first_worse(view, self._planned(SCRIPTS, SETUP), self.expected)
@@ -197,11 +201,13 @@ class Gates:
         files: Collection[str],
     ) -> Trial:
         before = self.expected.get(step)
+        earlier = earlier and aligned(before, earlier)
         if earlier and step.gate == TESTS and not regression(before, earlier):
             return trial.having(earlier)
         result = self.steps.run(view, step, installed, only(files, before) if before else AS_IT_IS)
         if result is None:
             return trial
+        result = aligned(before, result)
         if earlier and step.gate == TESTS:
             result, files = merged(earlier, result, files), ()
         elif earlier and earlier.failure and not result.failure:
@@ -212,10 +218,10 @@ class Gates:
         return trial.having(result)
 
     def _retry_one(self, candidate: Candidate, trial: Trial, failure: Failure) -> Trial:
-        cases = self.expected[failure.step].cases if failure.files else None
+        cases = trial.results[failure.step].cases if failure.files else None
         if not cases or cases.isolated or failure.step in self._indivisible:
             return self._attempt(candidate, trial.results, narrow=failure)
-        # Where all files share a process, a change may break a test only when another has run before it.
+        # Where the files share a process, a disk or a service, a test may break only after another has run.
         if not self._attempt(candidate, focus=failure, narrow=failure).ok:
             return trial
         for _ in range(_TRIES_IN_FULL):
@@ -257,7 +263,7 @@ class Gates:
     ) -> Trial:
         """Where only exit codes are known, finds out whether a suite fails when a changed package throws."""
         for suite in trial.suites:
-            if (pins := changed & (suite.loaded or set())) and self.verdict(trial).awaits_a_change and not suite.cases:
+            if (pins := changed & (suite.loaded or set())) and not (suite.cases or suite.notices_a_throw):
                 before, watch = self._planned(SCRIPTS, SETUP, BUILD), Watch(packages_throw=pins)
                 broken = self.steps.run_alone(before, suite.step, installed, watch, sources)
                 checked = structs.replace(suite, notices_a_throw=bool(broken and broken.notices_a_throw))

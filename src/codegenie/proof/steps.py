@@ -69,8 +69,11 @@ class StepRunner:
         seen = self.runner.run_tests(view, command, installed, watch)
         cases = seen.results
         messages = [*cases.unloaded.values(), *(case.message for case in cases.cases if case.message)] if cases else []
+        result = self._result(step, command, seen.run, list(dict.fromkeys(messages))[:_MOST_MESSAGES])
+        if cases and view.access and view.access.routes:  # the files may share a service
+            cases = structs.replace(cases, isolated=False)
         return structs.replace(
-            self._result(step, command, seen.run, list(dict.fromkeys(messages))[:_MOST_MESSAGES]),
+            result,
             cases=cases,
             loaded=seen.loaded,
             folders=seen.folders,
@@ -98,6 +101,9 @@ class StepRunner:
 
     def _result(self, step: Step, command: str, run: Run, messages: Collection[str] = ()) -> StepResult:
         failure = self._failure(step.gate, command, run)
+        cause = self.diagnose("\n".join(messages) or run.output) if failure or messages else None
+        if messages and not (cause or failure):
+            cause = "\n".join(self.runner.hints(run)) or None
         return StepResult(
             step,
             command,
@@ -105,7 +111,8 @@ class StepRunner:
             failure,
             stopped=run.stopped is not None,
             errors=error_lines(run.output) if failure and not messages else (),
-            cause=self.diagnose("\n".join(messages) or run.output) if failure or messages else None,
+            excerpt=failure.lines if failure else failing_lines(run.output) if messages else "",
+            cause=cause,
         )
 
     def _failure(self, gate: str, command: str, run: Run) -> Failure | None:

@@ -72,12 +72,19 @@ class StepResult(msgspec.Struct, frozen=True):
     loaded_source: bool = False
     notices_a_throw: bool = False  # it was seen to fail when code was made to throw
     flaky_cases: frozenset[CaseId] = frozenset()
+    renamed_cases: frozenset[CaseId] = frozenset()  # these have another name in each run
+    excerpt: str = ""  # of the output, if a test failed
     flaky: bool = False  # the command failed once and passed once
     cause: str | None = None  # what in the environment is likely to make it fail
 
     @property
     def passed_cases(self) -> set[CaseId]:
         return self.cases.having("passed") if self.cases else set()
+
+    @property
+    def problem(self) -> Failure | None:
+        """Its failure, also where the exit code does not show it."""
+        return None if self.is_clean else self.failure or Failure(TESTS, self.excerpt, self.command)
 
     @property
     def is_clean(self) -> bool:
@@ -109,6 +116,12 @@ class Trial:
         working = (suite for suite in self.suites if suite.passed_cases or not (suite.cases or suite.failure))
         seen = [suite.loaded for suite in working if suite.loaded is not None]
         return frozenset().union(*seen) if seen else None
+
+    @property
+    def loaded_in_proof(self) -> frozenset[Pin] | None:
+        """The same, without the suites that may pass whatever happens."""
+        results = {each.step: each for each in self.suites if each.cases or each.notices_a_throw}
+        return Trial(results=results).loaded
 
     def failing(self, failure: Failure) -> "Trial":
         return replace(self, failures=(*self.failures, failure))

@@ -69,11 +69,11 @@ def verdict_on(before: Mapping[Step, StepResult], after: Mapping[Step, StepResul
     if stopped := next((old for old, _ in suites if old.stopped), None) if not passed else None:
         why = f"`{stopped.command}` runs into a limit before any change"
     elif not _is_enough(passed, counted):
-        why = f"only {passed:,} of its {counted:,} tests pass, and four fifths must"
+        why = f"four fifths of its tests must pass, and {passed:,} of {counted:,} did"
     elif not_loaded and not any(old.cases for old, _ in suites) and not _is_enough(notice, notice + not_loaded):
         why = f"`{next(old for old, _ in suites if old.failure).command}` fails before any change"
     elif not _is_enough(loaded + notice, loaded + notice + not_loaded):
-        why = f"only {loaded:,} of its {loaded + not_loaded:,} test files load, and four fifths must"
+        why = f"four fifths of its test files must load, and {loaded:,} of {loaded + not_loaded:,} did"
     awaits = False
     if not (why or passed or notice):
         awaits = any(suite.loaded for suite in by_exit)

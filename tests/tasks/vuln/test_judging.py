@@ -75,6 +75,36 @@ def test_a_test_that_has_begun_to_fail_on_the_untouched_commit_too_blames_no_cha
     assert (result.code, len(result["fixed"]), result["evidence"][0]["flaky"]) == (1, 1, ["test.js: t0"])
 
 
+def test_a_test_that_fails_only_after_another_file_has_run_is_not_flaky(world, fixable):
+    files = {"a.test.js": suite(f"{IS_OLD} || fs.writeFileSync('store', '')")}
+    script = "node --test a.test.js && node --test test.js"
+    fixable(test=suite("ok(!fs.existsSync('store'))"), scripts={"test": script}, files=files)
+    assert world.fix().reasons == {"A": "breaks-tests"}
+
+
+@pytest.mark.parametrize("then", ["node --test later.js", "node check.js"])
+def test_an_old_failure_does_not_hide_the_rest_of_the_script(world, fixable, then):
+    files = {"later.js": suite(f"ok({IS_OLD})"), "check.js": f"process.exit({IS_OLD} ? 0 : 1)"}
+    fixable(test=suite("ok(false)", *[""] * 4), scripts={"test": f"node --test test.js && {then}"}, files=files)
+    assert world.fix().reasons == {"A": "breaks-tests"}
+
+
+def test_a_test_whose_name_changes_from_run_to_run_counts_once(world, fixable):
+    names = ("`at ${Date.now()}`", "String(Math.random()).replace(/\\d/g, (digit) => 'ghijklmnop'[digit])")
+    fixable(test=suite() + "".join(f"it({name}, () => {{}});" for name in names), scripts=NODE_TEST)
+    result = world.fix()
+    assert (result.code, result["evidence"][0]["tests"]["passed"], result["evidence"][0]["flaky"]) == (0, 2, [])
+
+
+def test_a_linters_junit_report_is_not_a_test(world, registry):
+    report = "require('fs').writeFileSync('lint.xml', '<testsuite><testcase name=\"index.js\"/></testsuite>')"
+    registry.publish("linter@1.0.0", code=report)
+    world.project({"linter": "^1.0.0"}, scripts={"test": "node node_modules/linter"})
+    registry.publish("linter@1.0.1", code=report)
+    world.advise("A", "linter", "1.0.1")
+    assert world.fix()["proof"] == "untested"
+
+
 def test_bisection_runs_only_the_files_that_failed(world, registry, counter):
     names = ["a", "b", "c", "leaf"]
     for name in names:

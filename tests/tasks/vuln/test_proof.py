@@ -8,6 +8,7 @@ from tests.support.world import BRANCH, shared_world
 
 pytestmark = pytest.mark.slow
 
+OWN_CODE_ONLY = {"test": "require('./index')", "files": {"index.js": ""}}
 BROKEN = "throw new TypeError('the API has changed')"
 
 
@@ -45,12 +46,13 @@ def test_each_workspace_is_built_after_those_that_it_needs_and_has_its_tests_run
         "app/package.json": {
             "name": "app",
             "dependencies": {"zlib-of-ours": "*", "leaf": "^1.0.0"},
-            "scripts": {**build, "test": "node test.js"},
+            "scripts": {**build, "test": "node --test unit.test.js && node test.js"},
         },
+        "app/unit.test.js": "require('node:test')('adds', () => {})",
         "app/test.js": "require('./built'); require('assert').equal(require('leaf').version, '1.0.0')",
         "lib/package.json": {"name": "zlib-of-ours", "version": "1.0.0", "scripts": {"build": "touch index.js"}},
     }
-    scripts = {"build": "npm run build --workspaces", "test": "node test.js"}
+    scripts = {"build": "npm run build --workspaces", "test": "node --test app/unit.test.js"}
     world.project({}, name="root", workspaces=["app", "lib"], scripts=scripts, files=files)
     registry.publish("leaf@1.0.1")
     world.advise("A", "leaf", "1.0.1")
@@ -92,7 +94,7 @@ def test_dependents_must_still_load_after_an_override(world, registry):
         registry.publish(f"{name}@1.0.0", files={"deep.js": ""})
     registry.publish("tool@1.0.0", {"leaf": "^1.0.0"}, code="require('leaf/deep')", exports={"./x": "./index.js"})
     registry.publish("browser-only@1.0.0", {"twig": "^1.0.0"}, code="window.start()")
-    world.project({}, devDependencies={"tool": "^1.0.0", "browser-only": "^1.0.0"}, test="")
+    world.project({}, devDependencies={"tool": "^1.0.0", "browser-only": "^1.0.0"}, **OWN_CODE_ONLY)
     for name in ("leaf", "twig"):
         registry.publish(f"{name}@2.0.0")
         world.advise(name, name, "2.0.0")
@@ -147,7 +149,7 @@ def test_what_the_tests_write_is_not_handed_over(watched):
 
 @pytest.mark.scripts_only
 def test_tests_that_rename_a_folder_pass(world, fixable):
-    fixable(test="require('fs').renameSync('data', 'moved')", files={"data/file": ""})
+    fixable(test="require('leaf'); require('fs').renameSync('data', 'moved')", files={"data/file": ""})
     result = world.fix()
     assert (result.code, result["warnings"]) == (0, [])
 

@@ -32,7 +32,7 @@ require('fs').writeFileSync('report.xml', `<testsuite>${outcomes}<testcase name=
   <testcase name="needs the old kit">${old}</testcase></testsuite>`);
 """
 RUNNERS = {
-    "jest": (f"node {package('jest')}/bin/jest.js --bail --runInBand", GLOBALS),
+    "jest": (f"node {package('jest')}/bin/jest.js --runInBand", GLOBALS | {"jest.config.json": {"bail": True}}),
     "vitest": (f"node {package('vitest')}/vitest.mjs run --globals --bail=1", GLOBALS),
     "mocha under nyc": (f"node {package('nyc')}/bin/nyc.js node {package('mocha')}/bin/mocha.js --bail", GLOBALS),
     "node:test under make, whose exit code is hidden": (

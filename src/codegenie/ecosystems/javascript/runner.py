@@ -35,6 +35,7 @@ from codegenie.ecosystems.project import (
     Runner,
     Tree,
     WorkArea,
+    WorkspaceTest,
 )
 from codegenie.ecosystems.results import Observed, Watch
 from codegenie.errors import Unavailable
@@ -68,7 +69,7 @@ class NodeRunner(Runner):
         self._has_tools = False
         order = in_dependency_order({place: document.value for place, document in self.source.manifests.items()})
         self._chosen = Scripts(self.scripts, order, self.client.name, self.in_workspaces)
-        self._observer = Observer(self.area, ("node_modules",), bun_log.read)
+        self._observer = Observer(self.area, ("node_modules", "jest_*"), bun_log.read)
 
     def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
         if not self._has_tools:
@@ -181,7 +182,7 @@ class NodeRunner(Runner):
     def test_commands(self) -> list[str]:
         return self._chosen.tests()
 
-    def workspace_tests(self) -> dict[str, str]:
+    def workspace_tests(self) -> dict[str, WorkspaceTest]:
         return {posixpath.join(self.folder, place): test for place, test in self._chosen.workspace_tests().items()}
 
     def build_commands(self, test_command: str) -> list[str]:

@@ -8,6 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 from codegenie.ecosystems.commands import Purpose
 from codegenie.ecosystems.javascript.commands import RULES
 from codegenie.ecosystems.javascript.manifests import table
+from codegenie.ecosystems.project import WorkspaceTest
 from codegenie.ecosystems.suites import does_nothing
 from codegenie.text.jsontext import Object
 
@@ -17,6 +18,7 @@ _DEPENDENCIES = ("dependencies", "devDependencies", "peerDependencies", "optiona
 _DELEGATES = re.compile(
     r"workspace|-ws?\b|\b(lerna|turbo|nx|wireit|rush)\b|(pnpm|bun)\b.* (-r|--recursive|--filter|-F)\b"
 )
+_ONLY_A_RUNNER = re.compile(r"(jest|vitest( run)?|mocha|node --test)( --(run|coverage|verbose|passWithNoTests))*")
 # These take the workspaces in the order in which they are listed.
 _ONLY_DELEGATES = r"npm( --?[\w-]+)*( run)? {0}( --?[\w-]+)*|yarn workspaces run {0}"
 
@@ -54,12 +56,18 @@ class Scripts:
             return []
         # A linter that stands before the runner may fail.
         parts = [part.strip() for part in root["test"].split("&&")]
-        runners = [part for part in parts if self._runs_tests(part)] if len(parts) > 1 or "pretest" in root else []
+        kept = [part for part in parts if self._runs_tests(part) or part.startswith(("cd ", "export "))]
+        runners = kept if any(map(self._runs_tests, kept)) and (kept != parts or "pretest" in root) else []
         others = [self._run("", name) for name in _OTHER_TESTS if self._has("", name)]
         return [self._run("", "test"), *([" && ".join(runners)] if runners else []), *others[:1]]
 
-    def workspace_tests(self) -> dict[str, str]:
-        return {place: self._run(place, "test") for place in self._places("test")}
+    def workspace_tests(self) -> dict[str, WorkspaceTest]:
+        found = {}
+        for place in self._places("test"):
+            own = self.scripts[place]
+            is_plain = bool(_ONLY_A_RUNNER.fullmatch(own["test"])) and not own.keys() & {"pretest", "posttest"}
+            found[place] = WorkspaceTest(self._run(place, "test"), is_plain)
+        return found
 
     def builds(self, test_command: str) -> list[str]:
         root = self.scripts[""]

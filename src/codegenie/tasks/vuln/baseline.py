@@ -1,5 +1,6 @@
 """Says how the untouched commit did, and why a project is left alone."""
 
+from codegenie.ecosystems.results import CUT_SHORT
 from codegenie.errors import Exit
 from codegenie.proof.compare import listed
 from codegenie.proof.gates import Gates
@@ -43,13 +44,16 @@ def refuse_untested(checks: Gates, trial: Trial, why: str) -> BaselineFails:
 def complaint(result: StepResult) -> str:
     """What is wrong with a step of the untouched commit, and how to mend it if that is known."""
     cases, failure = result.cases, result.failure
-    entries = [(f"{file} does not load", error) for file, error in cases.unloaded.items()] if cases else []
+    entries = (
+        [(f"{file or 'A test file'} does not load", error) for file, error in cases.unloaded.items()] if cases else []
+    )
     failed = [(str(case.id), case.message) for case in cases.cases if case.outcome == "failed"] if cases else []
     advice = [result.cause] if result.cause else list(failure.hints) if failure else []
     if (entries or failed) and not result.stopped:
         title = f"{count(len(failed), 'test')} of `{result.command}`" if failed else f"`{result.command}`"
+        log = [result.excerpt] if all(text in ("", CUT_SHORT) for _, text in (*entries, *failed)) else []
         verb = "fail" if len(failed) > 1 else "fails"
-        return "\n".join([f"{title} {verb} before any change:", listed([*entries, *failed]), *advice])
+        return "\n".join([f"{title} {verb} before any change:", listed([*entries, *failed]), *log, *advice])
     name = "test command" if result.step.gate == TESTS else f"{result.step.gate} step"
     lines = failure.lines if failure else ""
     return "\n".join(filter(None, [f"the {name} `{result.command}` fails before any change:", lines, *advice]))

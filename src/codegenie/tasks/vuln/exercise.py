@@ -49,7 +49,7 @@ class Offers:
         """Goes by the tests of the tree that has the move."""
         if why := self.gates.verdict(trial).untested_because:
             return self._without_proof(move, why)
-        key, loaded = after.scheme.key, trial.loaded
+        key, loaded = after.scheme.key, trial.loaded_in_proof
 
         def is_loaded(change: OutOfRangeChange) -> bool:
             name = change.old.name

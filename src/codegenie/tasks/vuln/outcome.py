@@ -162,6 +162,9 @@ def warnings_of(solution: Solution, evidence: Evidence, rules: ReleaseRules, che
     for result in checks.expected.values():
         if not result.is_clean:
             yield f"{file}: {complaint(result)}"
+    for suite in solution.proof.suites if evidence.proof == "tested" else ():
+        if not (suite.cases or suite.failure or suite.notices_a_throw):
+            yield f"{file}: `{suite.command}` reports no test and was not seen to fail, so it is no part of the proof."
     if evidence.flaky:
         flaky = listed([(name, "") for name in evidence.flaky])
         yield f"{file}: these tests are flaky, and were set aside:\n{flaky}"

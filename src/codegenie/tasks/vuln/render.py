@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from textwrap import indent
 
-from msgspec.structs import astuple
-
 from codegenie.environment import render as environments
 from codegenie.proof.trial import BUILD, TESTS
 from codegenie.proof.verdict import FileCounts, TestCounts
@@ -139,9 +137,7 @@ def _passed(evidence: Evidence) -> str:
 def _counts(tests: TestCounts, files: FileCounts, flaky: int) -> str:
     text = f"{tests.passed:,} passed before and after, {tests.failed_before:,} failed before, {tests.skipped:,} skipped"
     text += f", {flaky:,} flaky" if flaky else ""
-    return text + (
-        f"; {files.not_loaded:,} of {count(sum(astuple(files)), 'test file')} did not load" if files.not_loaded else ""
-    )
+    return f"{text}; {files.loaded:,} of {count(files.loaded + files.not_loaded, 'test file')} loaded"
 
 
 def _summary(report: Report) -> Iterator[str]:
@@ -158,11 +154,11 @@ def _summary(report: Report) -> Iterator[str]:
     for evidence in report.evidence:
         name = f" of {evidence.file}" if len(report.evidence) > 1 else ""
         verdict = f"UNTESTED, because {evidence.untested_because}" if evidence.untested_because else "tested"
-        passed = _passed(evidence)
+        gates = f"{'No worse than before' if evidence.still_failing else 'Passed'} {where}: {_passed(evidence)}."
         if any(change.file == evidence.file for change in report.changes):
-            yield one_line(f"Proof{name}: {verdict}." + (f" Passed {where}: {passed}." if passed else ""))
+            yield one_line(f"Proof{name}: {verdict}. {gates if evidence.gates else ''}").rstrip()
         else:
-            yield one_line(f"No change{name} to prove. The untouched commit is {verdict}; it passed {where}: {passed}.")
+            yield one_line(f"No change{name} to prove. The untouched commit is {verdict}.")
         if evidence.tests and evidence.test_files:
             yield one_line(f"Tests{name}: {_counts(evidence.tests, evidence.test_files, len(evidence.flaky))}.")
         if evidence.still_failing:

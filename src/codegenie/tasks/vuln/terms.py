@@ -57,7 +57,7 @@ class CannotFollow(Exception):
 def settled_baseline(terms: Terms, project: Project, rules: ReleaseRules, repo: Repo, gates: Gates) -> Trial:
     """Runs the baseline. Raises TryAgain if it is no ground for a proof, and other terms may give one."""
     trial = gates.with_earlier_changes(gates.try_untouched(), terms.followed)
-    failing = (result.failure for result in trial.results.values() if result.failure and not result.stopped)
+    failing = (result.problem for result in trial.results.values() if result.problem and not result.stopped)
     if (failure := next(iter([*trial.failures, *failing]), None)) and not gates.verdict(trial).may_be_tested:
         _look_for_terms(failure, terms, project, rules, repo)
     return trial

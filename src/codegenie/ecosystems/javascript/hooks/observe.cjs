@@ -40,6 +40,7 @@ function loaded(file) {
     if (SETTINGS.test(name)) return;
     const isFirst = !inProject && path.replace(/(\/index)?\.\w+$/, '') === main.replace(/(\/index)?\.\w+$/, '');
     inProject = true;
+    once('project', '');
     if (isFirst) seen.add('main' + path);
     if (seen.has('main' + path) || TEST.test(name)) return;
     once('source', '');

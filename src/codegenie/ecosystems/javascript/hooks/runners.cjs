@@ -97,6 +97,7 @@ function watchNodeTest(main) {
 
 function recordNodeTest(stream, main) {
   const on = (event, listener) => EventEmitter.prototype.on.call(stream, event, listener);
+  record('runner');
   const titles = [];
   const errors = new Map();
   let depth = 0; // of the test that ended last
@@ -159,6 +160,7 @@ exports.attach = (main) => {
   if (/\/node_modules\/vitest\/(vitest\.mjs|dist\/cli(-wrapper)?\.m?js)$/.test(main)) watchVitest();
   if (/\/node_modules\/jest(-cli)?\/bin\//.test(main)) {
     process.argv = process.argv.filter((argument) => !/^(-b|--bail(=\d+)?)$/.test(argument));
+    addArguments('--bail=0');
   }
   if (/\/node_modules\/ava\/(entrypoints\/)?cli\.m?js$/.test(main)) addArguments('--tap');
   let copiesTap = STARTS_TAP_FILES.test(main) || /\/node_modules\/ava\/lib\//.test(main);

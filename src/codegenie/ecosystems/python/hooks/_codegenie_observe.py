@@ -75,6 +75,8 @@ def _report(at_start: "set[str]") -> None:
             if isinstance(file, str):
                 files.append(_plain(file))
     events: list[tuple[str, ...]] = [("package", file) for file in files if "/site-packages/" in file]
+    if any(map(_is_own, [*files, _plain(getattr(sys, "argv", [""])[0])])):
+        events.append(("project",))
     if any(map(_is_source, files)):
         events.append(("source",))
     _append(events)

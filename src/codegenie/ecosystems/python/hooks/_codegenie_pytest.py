@@ -8,10 +8,11 @@ _observe = __import__("_codegenie_observe")
 
 class Recorder:
     def __init__(self, root: str) -> None:
-        self._root = root
+        self._root, self._has_failure = root, False
         self._outcomes: dict[str, tuple[str, str]] = {}
 
     def _record(self, kind: str, nodeid: str, text: str = "") -> None:
+        self._has_failure = self._has_failure or kind in ("failed", "unloaded")
         file, _, name = nodeid.partition("::")
         _observe.record(kind, os.path.normpath(self._root + "/" + file), name or "(the whole file)", text)
 
@@ -41,6 +42,12 @@ class Recorder:
         if report.when == "teardown":
             self._record(outcome, report.nodeid, text)
             del self._outcomes[report.nodeid]
+
+    def pytest_sessionfinish(self, session: Any) -> None:
+        """The exit code would stop what follows in a script, such as the next suite. The failures are on record."""
+        if self._has_failure and session.exitstatus == 1 and _observe.settings["excuse_failures"]:
+            session.exitstatus = 0
+            _observe.record("excused")
 
 
 def _cause(report: Any) -> str:
