@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+from collections.abc import Iterable
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
@@ -193,7 +194,7 @@ class ProjectCommands(_Table, frozen=True):
     steps: tuple[Text, ...] | bool | None = None
     variables: dict[str, str | int | bool] | bool | None = None
     services: dict[ServiceName, ServiceSettings | bool] | bool | None = None
-    runtime: dict[str, Text] = {}  # a version, by the runtime's name
+    runtime: dict[str, Text | int | float] = {}  # a version, by the runtime's name
 
 
 class Scenario(_Table, frozen=True):
@@ -224,6 +225,12 @@ class RepoConfig(ProjectCommands, frozen=True, kw_only=True):
         """The tables of commands that apply to a project, the most specific first."""
         named = {posixpath.normpath(key): commands for key, commands in self.project.items()}
         return [*(named[key] for key in (lockfile, posixpath.dirname(lockfile) or ".") if key in named), self]
+
+    def unknown_projects(self, lockfiles: Iterable[str]) -> list[str]:
+        """A warning for each `[project]` table that is for none of these."""
+        known = {name for file in lockfiles for name in (file, posixpath.dirname(file) or ".")}
+        unknown = (name for name in self.project if posixpath.normpath(name) not in known)
+        return [f"{REPO_CONFIG}: {name} is not the folder or lockfile of a project." for name in unknown]
 
     def excluding(self, patterns: tuple[str, ...]) -> "RepoConfig":
         """A copy that also excludes these patterns. The last match decides, so the repository cannot undo them."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from codegenie.config import REPO_CONFIG, RepoConfig, UserConfig, load_repo
+from codegenie.config import RepoConfig, UserConfig, load_repo
 from codegenie.ecosystems.discover import discover
 from codegenie.ecosystems.model import Inventory
 from codegenie.ecosystems.supported import ECOSYSTEMS
@@ -59,9 +59,7 @@ def describe_folder(folder: Path, user: UserConfig) -> Described:
         _project(Scope(whole, prefix, inventory), config, given, repo)
         for inventory in (*inventories, *_without_lockfile(unchecked, inventories))
     ]
-    names = {name for each in projects for name in (each.file, posixpath.dirname(each.file) or ".")}
-    unknown = (name for name in config.project if posixpath.normpath(name) not in names)
-    warnings += [f"{REPO_CONFIG}: {name} is not the folder or lockfile of a project." for name in unknown]
+    warnings += config.unknown_projects(each.file for each in projects)
     return Described(projects, [entry for entry in unchecked if entry.unreadable], warnings)
 
 

@@ -103,7 +103,9 @@ class RuntimeFacts:
         asked = (table.runtime.get(self.runtimes.name) for table in tables)
         if (text := next(filter(None, asked), None)) is None:
             return None
-        series = self.runtimes.series_of(text)
+        if isinstance(text, float):  # TOML reads 3.10 as 3.1
+            raise BadInput(f"{REPO_CONFIG}: runtime.{self.runtimes.name} is a fraction; put the version in quotes")
+        series = self.runtimes.series_of(str(text))
         if series is None or numbers(series) < numbers(self.runtimes.oldest):
             raise BadInput(
                 f"{REPO_CONFIG}: runtime.{self.runtimes.name} = {text!r} is not a version that tests can run on; "

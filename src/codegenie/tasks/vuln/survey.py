@@ -90,7 +90,11 @@ def survey_repository(request: Request, say: Say) -> Survey:
     _check_selection(options, advisories, inventories)
     selected, set_aside = _select(found, inventories, bans, request, sharing.superseded(inventories))
     untouchable = frozenset(filter(request.files.submodule_of, set().union(*map(sharing.covered, inventories))))
-    warnings = [*found.warnings, *_uncommitted(request, inventories), *_unknown_projects(request, inventories)]
+    warnings = [
+        *found.warnings,
+        *_uncommitted(request, inventories),
+        *request.config.unknown_projects(each.file for each in inventories),
+    ]
     if found.findings and not any(is_selected(finding, options) for finding in found.findings):
         warnings.append("No finding matches the selection; `codegenie scan` lists the names and ids.")
     warnings += [*ban_warnings, *_idle_bans(bans, inventories)]
@@ -205,13 +209,6 @@ def _uncommitted(request: Request, inventories: list[Inventory]) -> Iterator[str
                     yield f"{path} has uncommitted changes. They are left alone; the fix starts from {start}."
             except BadInput as error:
                 yield f"{path} could not be compared with the commit: {error}"
-
-
-def _unknown_projects(request: Request, inventories: list[Inventory]) -> Iterator[str]:
-    projects = {name for i in inventories for name in (i.file, posixpath.dirname(i.file) or ".")}
-    for name in request.config.project:
-        if posixpath.normpath(name) not in projects:
-            yield f"{REPO_CONFIG}: {name} is not the folder or lockfile of a project."
 
 
 def _idle_bans(bans: Sequence[Ban], inventories: Sequence[Inventory]) -> Iterator[str]:

@@ -69,8 +69,19 @@ def load(files: Files, folder: str, pinned: Collection[str], read: Collection[st
         if not re.search(was_compiled, compiled):
             reason = f"{setting}, so its dependencies are not all known; write them out, or compile it with pip-compile"
             problems.append(Unchecked(path, None, reason))
+    if not read:
+        problems += [entry for manifest in (project, pipfile) if manifest for entry in _own_indexes(manifest)]
     documents = [each.file for each in (project, *setups, pipfile) if each]
     return Manifests(name, python, needs, documents, problems, [need for need in declared if need.name == name])
+
+
+def _own_indexes(manifest: Document) -> Iterator[Unchecked]:
+    """Only the user's index is asked, where a private package's name may be a stranger's."""
+    for keys in (("source",), ("tool", "poetry", "source"), ("tool", "uv", "index"), ("tool", "pdm", "source")):
+        for index in nested.array(manifest.value, *keys):
+            if (name := nested.text(index, "name")).lower() != "pypi":
+                reason = f"it has no lockfile, and its index {name!r} was not asked; lock it, and commit the result"
+                yield Unchecked(manifest.file.name, None, reason)
 
 
 def _placed(manifest: Document, need: Need) -> Need:
