@@ -42,7 +42,7 @@ def test_pages_agree_on_what_failed_and_on_what_is_not_known(serve, estate, tmp_
         estate.bare(estate.project("url", "leaf")): ("dry-run", "0", "1", "0"),
         estate.project("unreadable", **{"package-lock.json": "{"}): ("failed", "0", "0", "?"),
         estate.project("other", **{"Gemfile.lock": "GEM\n"}): ("not-all-checked", "0", "0", "?"),
-        estate.project("red", "leaf", **{"test.js": "throw 1;"}): ("something-left", "0", "0", "1"),
+        estate.project("red", "leaf", **{"test.js": "throw 1;"}): ("something-left", "1", "0", "0"),
         estate.project("ignoring", "leaf", **ignore): ("ignored", "0", "0", "0"),
         tmp_path / "missing": ("failed", "?", "?", "?"),
     }

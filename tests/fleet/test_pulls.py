@@ -131,7 +131,7 @@ def test_a_reworded_commit_holds_it_and_neither_new_nor_unchecked_findings_pass_
     project.fix("--open-pr")
     locked = project.git("rev-parse", "main")
     project.git("rm", "--quiet", "package-lock.json")
-    project.commit()
+    project.commit({"package.json": {"dependencies": {"leaf": "https://files.invalid/leaf.tgz"}}})
     github.git(project, "push", "--quiet", "origin", "main")
     assert action(project.fix("--open-pr")) == (1, "unchanged")
 

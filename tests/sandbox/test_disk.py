@@ -117,5 +117,5 @@ def test_fix_holds_the_tests_to_the_setting_and_names_it(world, fixable):
     (world.root / "home").mkdir(exist_ok=True)
     (world.root / "home/config.toml").write_text("[sandbox]\ndisk_mb = 8\n")
     result = world.fix()
-    assert (result.code, result["fixed"]) == (1, [])
-    assert f"It was stopped at {AT_LIMIT}" in result["blockers"][0]["reason"]
+    assert (result.code, result["proof"]) == (1, "untested")
+    assert f"It was stopped at {AT_LIMIT}" in result["warnings"][0]

@@ -85,7 +85,10 @@ def _variable(environment: Environment, text: str) -> Cause | None:
             continue
         is_complaint = not found[2] or re.search(r"(?i)missing|not (set|found|defined)|required|must|set the", around)
         if is_complaint and name not in known and may_be_set(name):
-            return Cause(f"The variable {name} is not set.", f'variables.{name} = "VALUE"')
+            return Cause(
+                f"The variable {name} is not set. If its value is a secret, pass --env {name}.",
+                f'variables.{name} = "VALUE"',
+            )
     return None
 
 

@@ -27,7 +27,7 @@ def test_scripts_and_tests_get_no_token_registry_or_home(world, registry, monkey
             .on('error', () => fs.writeFileSync('probed', ''));
     """
     registry.publish("leaf@1.0.0", code=probe, scripts={"postinstall": "node index.js"})
-    world.project({"leaf": "^1.0.0"}, test=probe + "fs.statSync('node_modules/leaf/probed')")
+    world.project({"leaf": "^1.0.0"}, test=probe + "fs.statSync('node_modules/leaf/probed'); require('leaf')")
     registry.publish("leaf@1.0.1", code=probe, scripts={"postinstall": "node index.js"})
     world.advise("A", "leaf", "1.0.1")
     registry.token = TOKEN
@@ -73,6 +73,7 @@ def test_a_failure_names_the_grant_that_is_wanted_and_the_grant_works(world, ser
         console.log('using', process.env.DB_PASSWORD);
         require('fs').readFileSync('{world.root}/seed.sql');
         require('fs').readFileSync('ready');
+        require('leaf');
         require('net').connect({server.port}, '127.0.0.1', () => process.exit(0));
     """
     fixable(test=test)
@@ -81,7 +82,7 @@ def test_a_failure_names_the_grant_that_is_wanted_and_the_grant_works(world, ser
     flags = ["--setup-command", "touch ready"]
     for grant in ("--env DB_PASSWORD", f"--mount {world.root}/seed.sql", f"--forward {server.port}"):
         result = world.fix(*flags)
-        assert grant in result["blockers"][0]["reason"]
+        assert grant in result["warnings"][0]
         assert "hunter2" not in result.out + result.err
         flags += grant.split()
     assert world.fix(*flags).code == 0

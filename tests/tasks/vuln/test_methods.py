@@ -49,7 +49,7 @@ def test_each_method_in_turn_with_a_commit_for_each_change_out_of_range(world, r
         "Upgrade pinned from 1.0.0 to 1.1.0",
         "Override stuck from 1.0.0 to 2.0.0",
     ]
-    assert result["evidence"][0]["test_runs"] == 2
+    assert result["evidence"][0]["test_runs"] == 3  # before, after, and with the changed packages throwing
     for revision in (BRANCH, f"{BRANCH}~1", f"{BRANCH}~3"):
         world.check_branch(revision)
 
@@ -237,7 +237,7 @@ def test_new_dependencies_are_met_below_a_workspace_too(world, registry):
     world.advise("B", "new", introduced="1.2.0")
     result = world.fix()
     assert result.code == 0
-    assert "not those of member" in result["warnings"][0]
+    assert "`npm test -w member` reports no test" in result["warnings"][0]
     locked = world.locked()
     assert (locked["dep"], locked["leaf/dep"], locked["new"]) == ("1.0.0", "2.0.0", "1.1.0")
     assert {"alias", "beta", "peer"} <= locked.keys()

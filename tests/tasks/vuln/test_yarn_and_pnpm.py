@@ -91,7 +91,9 @@ def test_the_declared_yarn_is_fetched_and_a_lock_on_its_default_registry_goes_th
     manager = open_manager("yarn-1")
     manager.publish("leaf@1.0.0")
     manager.publish("idle@1.0.0")
-    manager.project({"leaf": "^1.0.0", "idle": "^1.0.0"}, scripts={"test": "yarn --version | grep 1.22.22"})
+    manager.project(
+        {"leaf": "^1.0.0", "idle": "^1.0.0"}, scripts={"test": "yarn --version | grep 1.22.22 && node test.js"}
+    )
     default = manager.call(
         "env", "-i", "PATH=" + os.environ["PATH"], f"HOME={tmp_path}", "yarn", "config", "get", "registry"
     ).strip()

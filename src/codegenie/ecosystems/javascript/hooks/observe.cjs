@@ -13,7 +13,7 @@ const SETTINGS = /(^|\/)\.|[.-](config|conf)\.|rc\.[cm]?js$|(^|\/)(gulpfile|grun
 
 const main = process.argv[1] && fs.existsSync(process.argv[1]) ? fs.realpathSync(process.argv[1]) : process.argv[1] || '';
 const seen = new Set();
-let inProject = false; // one of the project's own files is running, and not just a tool
+let inProject = process._eval !== undefined; // the project's own code is running, and not just a tool
 let onPackage;
 
 function once(kind, file) {

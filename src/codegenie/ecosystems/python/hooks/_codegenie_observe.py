@@ -106,7 +106,8 @@ class _Finder:
             return spec
         file = _plain(spec.origin) if spec and spec.has_location else ""
         started = os.path.realpath(getattr(sys, "argv", [""])[0])
-        self._in_project = self._in_project or _is_own(file) or (_is_own(started) and started.endswith(".py"))
+        is_own_program = _is_own(started) and started.endswith((".py", "/-c"))
+        self._in_project = self._in_project or _is_own(file) or is_own_program
         if (self._in_project and file in self._throwing) or (settings["source_throws"] and _is_source(file)):
             record("threw")
             raise RuntimeError(file + " was made to throw, to see whether the tests notice")
