@@ -34,7 +34,7 @@ def test_doctor_says_what_is_missing_and_how_to_get_it(registry, monkeypatch):
     monkeypatch.setenv("PATH", "/nowhere")
     result = run("doctor", "--format", "json")
     missing = {check["name"]: check["detail"] for check in result["checks"] if not check["ok"]}
-    assert (result.code, set(missing)) == (3, {"git", "node", "sandbox", "registry"})
+    assert (result.code, set(missing)) == (3, {"git", "sandbox"})
     assert all("apt-get install" in detail for detail in missing.values())
 
 

@@ -42,14 +42,20 @@ def test_pages_agree_on_what_failed_and_on_what_is_not_known(serve, estate, tmp_
         estate.bare(estate.project("url", "leaf")): ("dry-run", "0", "1", "0"),
         estate.project("unreadable", **{"package-lock.json": "{"}): ("failed", "0", "0", "?"),
         estate.project("other", **{"Gemfile.lock": "GEM\n"}): ("not-all-checked", "0", "0", "?"),
-        estate.project("red", "leaf", **{"test.js": "throw 1;"}): ("something-left", "1", "0", "0"),
+        estate.project("red", "leaf", **{"test.js": "throw 1;"}): ("fixed", "1", "0", "0"),
+        estate.project("stuck", "leaf", **{"test.js": "if (require('leaf').version > '1.0.0') throw 1;"}): (
+            "something-left",
+            "0",
+            "0",
+            "1",
+        ),
         estate.project("ignoring", "leaf", **ignore): ("ignored", "0", "0", "0"),
         tmp_path / "missing": ("failed", "?", "?", "?"),
     }
     site, result = serve(), estate.run(*expected)
     assert list(shown(site, result)) == list(expected.values())
     assert "package-lock.json" in result["repos"][3]["reason"]
-    assert '<b class="good">1</b>findings fixed' in site.get("/")[1]
+    assert '<b class="good">2</b>findings fixed' in site.get("/")[1]
     assert "<h2>Fixed</h2>" not in site.get(f"/fix/{result['repos'][2]['event']}")[1]
 
 

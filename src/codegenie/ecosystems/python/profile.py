@@ -21,7 +21,7 @@ _FRAMEWORKS = {
 }
 _REQUIREMENTS = ("*requirements*.{txt,in}", "requirements/*.{txt,in}")
 _DEPENDENCY_GLOBS = (
-    "{poetry,uv,Pipfile}.lock", "pylock*.toml", "*.{txt,in,pip}", "*requirements*", "*constraints*", "tox.ini",
+    "{poetry,uv,pdm,Pipfile}.lock", "pylock*.toml", "*.{txt,in,pip}", "*requirements*", "*constraints*", "tox.ini",
     "*{env,conda}*.{yml,yaml}",
 )  # fmt: skip
 _TEST_SIGNS = {

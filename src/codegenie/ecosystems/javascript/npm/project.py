@@ -117,6 +117,9 @@ class NpmRunner(NodeRunner):
         )
 
     def in_workspaces(self, command: str, places: Sequence[str]) -> str:
+        patterns = manifests.workspace_patterns(self.source.root)
+        if set(places) - set(manifests.workspaces(self.area.files, self.source.folder, patterns)):
+            return super().in_workspaces(command, places)  # npm does not count a folder that is only linked
         return " ".join([command, *(f"-w {shlex.quote(place)}" for place in places)])
 
     def notes(self, overridden: bool) -> list[str]:
