@@ -116,13 +116,14 @@ def test_releases_of_the_commits_date_stand_in_when_todays_fail(world, registry,
     assert any("as of 2021-01-01" in note for note in result["warnings"])
 
 
-def test_a_bundled_copy_with_the_same_flaw_is_listed_and_blocks_no_fix(world, registry):
+@pytest.mark.parametrize("bundled", ["0.9.0", "1.0.0"])
+def test_a_bundled_copy_with_the_same_flaw_is_listed_and_blocks_no_fix(world, registry, bundled):
     for version in ("0.9.0", "1.0.0", "1.0.1"):
         registry.publish(f"leaf@{version}")
-    inside = {"node_modules/leaf/package.json": json.dumps({"name": "leaf", "version": "0.9.0"})}
-    registry.publish("outer@1.0.0", {"leaf": "0.9.0"}, files=inside, bundleDependencies=["leaf"])
+    inside = {"node_modules/leaf/package.json": json.dumps({"name": "leaf", "version": bundled})}
+    registry.publish("outer@1.0.0", {"leaf": bundled}, files=inside, bundleDependencies=["leaf"])
     world.commit({"package.json": manifest({"leaf": "1.0.0", "outer": "1.0.0"}), "test.js": "require('leaf')"})
     world.advise("A", "leaf", "1.0.1")
     result = world.fix()
     assert (result.code, result.changes) == (1, {("leaf", "1.0.0", "1.0.1", "range")})
-    assert any(gap["package"] == "leaf" and "0.9.0 is installed" in gap["reason"] for gap in result["unchecked"])
+    assert any(gap["package"] == "leaf" and f"{bundled} is installed" in gap["reason"] for gap in result["unchecked"])

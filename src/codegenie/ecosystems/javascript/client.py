@@ -215,16 +215,16 @@ class NodeClient(ABC):
 
     def _hooks(self, events: Path) -> Path:
         """A folder with a `node` that loads the hooks."""
-        folder = self.tools / "hooks"
+        folder = self.tools / "node_modules/hooks"  # vitest has vite load any other reporter, and vite may refuse
         if not folder.exists():
-            folder.mkdir()
+            folder.mkdir(parents=True)
             for hook in resources.files(__package__).joinpath("hooks").iterdir():
                 (folder / hook.name).write_text(hook.read_text())
             (folder / "place.json").write_text(json.dumps({"folder": str(events)}))
             first = str(folder / "observe.cjs")
             option = f'"{first}"' if " " in first else first  # before Node 12, quotes are part of the name
             node = shlex.quote(str(self.toolchain.node))
-            self._script("hooks/node", _OBSERVING_NODE.format(hook=shlex.quote(option), node=node))
+            self._script("node_modules/hooks/node", _OBSERVING_NODE.format(hook=shlex.quote(option), node=node))
         return folder
 
     def trust(self) -> dict[str, str]:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 # Of npm, yarn, pnpm, node-gyp, tsc and the test runners.
 _LOGS = LogPatterns(
     prefix=r"npm (error|ERR!)|➤ YN\d+: (│ )?\S+ STD(OUT|ERR)|\S+ (pre|post)?install:",
-    noise=r"^\s+at .*(node_modules/|/hooks/\w+\.cjs)|"
+    noise=r"^\s+at .*node_modules/|"
     r"\bnode:[\w/]+:\d+:\d+\)?$|^npm (warn|WARN|notice)|Log files were not"
     r"|^\s*gyp (info|http|verb) |^\s*duration_ms: ",
     failures_heading=r"^\s*(✖ failing tests:|⎯+ (Failed (Tests|Suites)|Unhandled Errors|Startup Error)|\d+ failing)",

@@ -15,10 +15,12 @@ def disagreement(
     """How the install differs from the lockfile. What was already amiss in the baseline passes, unless it is a fix."""
     amiss_before = set(unlisted(original, baseline).values())
     for place, pin in unlisted(locked, installed).items():
+        if pin in installed.unforeseen:  # the report lists it as not checked
+            continue
         claimed_fixed = pin in original.copies and pin not in locked.copies and bool(rules.flaws(pin))
         if claimed_fixed and (holder := _bundler(installed, place)):
             return f"{holder} {BUNDLES} {pin}, which the lockfile does not say"
-        if not installed.dated and pin not in installed.unforeseen:
+        if not installed.dated:
             claimed_fixed = claimed_fixed or _has_cleared_flaw(pin, original, locked, rules)
         is_new = pin not in amiss_before and not installed.dated
         if claimed_fixed or (is_new and (place in locked.packages or rules.flaws(pin))):

@@ -46,7 +46,7 @@ exports.claim = () => {
 
 exports.describe = (error) => {
   const text = String((error && (error.stack || error.message)) || error || '');
-  const lines = text.split('\n').filter((line) => !/^\s+at .*(node_modules\/|node:|internal\/|\/hooks\/)/.test(line));
+  const lines = text.split('\n').filter((line) => !/^\s+at .*(node_modules\/|node:|internal\/)/.test(line));
   return lines.join('\n').slice(0, 20000);
 };
 
