@@ -18,7 +18,8 @@ def disagreement(
         if pin in installed.unforeseen:  # the report lists it as not checked
             continue
         claimed_fixed = pin in original.copies and pin not in locked.copies and bool(rules.flaws(pin))
-        if claimed_fixed and (holder := _bundler(installed, place)):
+        is_locked = not any(package.unpinned for package in original.copies.get(pin, ()))
+        if claimed_fixed and is_locked and (holder := _bundler(installed, place)):
             return f"{holder} {BUNDLES} {pin}, which the lockfile does not say"
         if not installed.dated:
             claimed_fixed = claimed_fixed or _has_cleared_flaw(pin, original, locked, rules)
