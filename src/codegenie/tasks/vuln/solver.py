@@ -14,7 +14,6 @@ from codegenie.repair.contract import Breakage, Declined, Repaired, Repairer
 from codegenie.repair.learned import Learned
 from codegenie.repair.upgrades import Upgrade
 from codegenie.repair.workspace import Repair, Workspace
-from codegenie.secrets.redact import short
 from codegenie.tasks.contract import Say
 from codegenie.tasks.vuln.installed import BUNDLES
 from codegenie.tasks.vuln.moves import Move, Reason, Rejection
@@ -160,7 +159,7 @@ class _Problem:
         return len(re.findall(rf"""(?i)[/'"`]({names})[/'"`@]""", failure.lines))
 
     def reject(self, move: Move, failure: Failure) -> None:
-        self.say(f"Holding back {move}: it fails the {failure.gate} gate ({short(failure.lines, 100)})")
+        self.say(f"Holding back {move}: it fails the {failure.gate} gate")
         self.failures[move] = failure
         reason = Reason.FAILS_GATE
         if failure.gate in (TESTS, BUILD, LOAD):
