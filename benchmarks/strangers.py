@@ -14,6 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from codegenie import config
+from codegenie.context.task_classes import VULN_REMEDIATION
 from codegenie.repo.repository import Repo
 from codegenie.tasks.options import Options
 from codegenie.tasks.request import Request
@@ -67,7 +68,7 @@ def outcome(report):
 
 
 def contradictions(tree, report):
-    request = Request.of(Repo.open(tree), Options(), config.load_user())
+    request = Request.of(Repo.open(tree), Options(task=VULN_REMEDIATION.name), config.load_user())
     survey = replace(survey_repository(request, lambda text: None), selected=[])
     for claimed in (evidence for evidence in report["evidence"] if evidence["proof"] == "tested"):
         inventory = next(each for each in survey.inventories if each.file == claimed["file"])
