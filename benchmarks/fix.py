@@ -1,10 +1,12 @@
 """Measures `codegenie fix` beside its peers, and beside doing the job by hand.
 
-Findings are counted by osv-scanner, not by us. Each tool gets a fresh clone of each checkout.
+Findings are counted by osv-scanner, not by us. Each tool gets a fresh clone of each checkout. The timed rounds
+empty the cache of baselines in $CODEGENIE_HOME.
 """
 
 import argparse
 import json
+import shutil
 import subprocess
 import sys
 import time
@@ -13,6 +15,7 @@ from pathlib import Path
 
 import peers
 
+from codegenie import config
 from codegenie.config import SandboxSettings
 from codegenie.ecosystems.javascript.npm import reader
 from codegenie.ecosystems.javascript.npm.project import NpmClient
@@ -110,17 +113,22 @@ class Bench:
 
     def speed(self, rounds):
         seconds = defaultdict(float)
+        tools = {"by hand": self.by_hand, "first": self.codegenie, "repeat": self.codegenie}
         for number in range(rounds + 1):
             for checkout in self.checkouts:
-                for name, tool in (("codegenie", self.codegenie), ("by hand", self.by_hand)):
+                shutil.rmtree(config.home() / "cache/baselines", ignore_errors=True)
+                for name, tool in tools.items():
                     tree, started = self.clone(checkout), time.monotonic()
                     tool(tree)
                     for key in (checkout.name, "together") if number else ():
                         seconds[key, name] += (time.monotonic() - started) / rounds
-        print("| Repository | codegenie | By hand | Ratio |\n| --- | --- | --- | --- |")
+        print("| Repository | By hand | codegenie | Ratio | A repeat | Ratio |")
+        print("| --- | --- | --- | --- | --- | --- |")
         for key in (*self.before, "together"):
-            ours, theirs = seconds[key, "codegenie"], seconds[key, "by hand"]
-            print(f"| {key} | {ours:.1f} s | {theirs:.1f} s | {ours / theirs:.2f} |")
+            hand, first, repeat = (seconds[key, name] for name in tools)
+            print(
+                f"| {key} | {hand:.1f} s | {first:.1f} s | {first / hand:.2f} | {repeat:.1f} s | {repeat / hand:.2f} |"
+            )
 
 
 if __name__ == "__main__":
