@@ -77,6 +77,18 @@ def test_what_the_tests_need_is_installed_within_the_pins_and_is_no_finding(open
     assert "`pip install absent` fails" in " ".join(result["warnings"])
 
 
+def test_the_tests_get_the_projects_own_code_where_a_tool_needs_its_release(open_manager):
+    pip = open_manager("pip")
+    publish(pip, "leaf@1.0.0", "leaf@1.0.1", "app@0.9.0")
+    pip.publish("tool@1.0.0", {"app": "^0.9.0"})
+    pip.advise("A", "leaf", "1.0.1")
+    files = {"pyproject.toml": f"{BUILT}{PROJECT}dependencies = []\n", "backend.py": BACKEND, "code/own.py": ""}
+    pins = "leaf==1.0.0\ntool==1.0.0\napp==0.9.0\n"
+    pip.world.commit(files | {"requirements.txt": pins, "test_app.py": unittest_for(["own", "leaf"])})
+    result = pip.world.fix()
+    assert (result.changes, result["proof"]) == ({("leaf", "1.0.0", "1.0.1", "lock")}, "tested"), result.out
+
+
 def test_pins_that_conflict_already_are_installed_as_they_are(open_manager):
     pip = open_manager("pip")
     publish(pip, "leaf@1.0.0", "leaf@1.0.1", "other@2.0.0", "loose@1.0.0")

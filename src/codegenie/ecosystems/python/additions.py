@@ -88,7 +88,8 @@ class Additions:
             first = [wish for wish in wishes if wish not in last]
             return runs + self._some(view, first, flags, env) + self._some(view, last, flags, env)
         for way in wishes[0][1:]:
-            runs.append(self._pip(view, way, flags, env))
+            # A folder that goes in alone must replace the index's release of itself, which a tool may have brought.
+            runs.append(self._pip(view, way, [] if "--no-deps" in way else flags, env))
             if runs[-1].ok:
                 return runs
         if not self._settled:

@@ -82,7 +82,7 @@ class PythonRunner(Runner):
         if not run.ok:
             return run
         places = [*(folders or ()), *self.wanted.folders]
-        if folders is not None and self._lacks_itself() and not any(re.fullmatch(r"\./?(\[.*)?", p) for p in places):
+        if folders is not None and self.lacks_itself() and not any(re.fullmatch(r"\./?(\[.*)?", p) for p in places):
             extras = sorted(filter(re.compile(r"[\w-]+").fullmatch, self.wanted.extras))
             places.insert(0, f".[{','.join(extras)}]" if extras else ".")
         targets = [(place,) if place.startswith("git+") else ("-e", place) for place in places]
@@ -95,7 +95,7 @@ class PythonRunner(Runner):
             self.add_to_site("codegenie-src.pth", f"{source}\n")
         return replace(run, seconds=run.seconds + seconds)
 
-    def _lacks_itself(self) -> bool:
+    def lacks_itself(self) -> bool:
         """Whether the project is a package that the install has left out."""
         own = self.client.venv.parent
         records = [*self.site.glob("*.dist-info/direct_url.json"), *self.site.glob("*.egg-link")]

@@ -65,7 +65,7 @@ class PipRunner(PythonRunner):
                 changed = any(source.parsed[path] != self.source.parsed[path] for path in source.reaches[root])
                 if changed and not (alone := self._alone(root, env)).ok:
                     return shlex.join(["pip", "install", *self._flags([root])]), alone
-            if not keep:
+            if not keep or self.lacks_itself():
                 folders = [line.value for path in sorted(hashed) for line in source.parsed[path].folders]
                 run = self.complete(view, tree, run, more, folders)
         self.area.check_out(tree.files)
