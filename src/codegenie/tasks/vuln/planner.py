@@ -1,5 +1,6 @@
 """Chooses moves and relocks, round after round, until nothing more can be fixed."""
 
+import time
 from bisect import bisect_left
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
@@ -9,6 +10,8 @@ from typing import Any
 from codegenie.ecosystems.model import Method, Pin, Refused, TooNew
 from codegenie.ecosystems.project import Resolver, Tree
 from codegenie.proof.excerpt import failing_lines
+from codegenie.scan.render import count
+from codegenie.tasks.contract import Say
 from codegenie.tasks.vuln import floors, lockdiff
 from codegenie.tasks.vuln.candidates import Candidates
 from codegenie.tasks.vuln.exercise import Offers
@@ -16,6 +19,7 @@ from codegenie.tasks.vuln.moves import Move, Reason, Rejection
 from codegenie.tasks.vuln.policy import ReleaseRules
 
 _FETCHERS = 12
+_QUIET_SECONDS = 30
 _TRIES_FOR_A_MAJOR = 2
 
 
@@ -59,11 +63,11 @@ class Planner:
     """
 
     def __init__(
-        self, start: Tree, resolver: Resolver[Any], rules: ReleaseRules, offers: Offers, spare: Executor
+        self, start: Tree, resolver: Resolver[Any], rules: ReleaseRules, offers: Offers, spare: Executor, say: Say
     ) -> None:
         """`spare` runs the relocks that are made ahead of need."""
         self.start, self.resolver, self.rules = start, resolver, rules
-        self.offers, self._spare = offers, spare
+        self.offers, self._spare, self._say = offers, spare, say
         self._relocks: dict[tuple[Tree, tuple[Move, ...]], Tree | Refused] = {}
         self._candidates: dict[Tree, Candidates] = {}
         self._alone: set[Move] = set()  # these had no effect beside others, so each gets a relock of its own
@@ -73,9 +77,13 @@ class Planner:
         """The best moves that are not rejected, and that touch no package of a `held` move."""
         frozen = {pin for move in held for pin in move.pins}
         plan = Plan(self.start, (), rejected)
+        last_word = time.monotonic()
         while True:
             while batch := self._next_batch(plan, frozen):
                 plan = self._with_round(plan, batch)
+                if time.monotonic() - last_word > _QUIET_SECONDS:
+                    self._say(f"Planning: {count(len(plan.moves), 'change')} so far, {len(plan.rejected):,} ruled out")
+                    last_word = time.monotonic()
             if offered := {move: why for move in plan.moves if not move.edits and (why := self.offered(move))}:
                 plan = Plan(self.start, (), {**plan.rejected, **offered})
                 continue
@@ -180,9 +188,9 @@ class Planner:
                 culprits := lockdiff.plain_culprits(tree.inventory, whole.inventory, batch, self.rules)
             ):
                 return replace(plan, rejected={**plan.rejected, **culprits})
-            count = bisect_left(range(len(batch)), True, lo=1, key=lambda n: bool(self._problem(tree, batch[:n])))
-            problem = self._problem(tree, batch[:count])
-            return plan.rejecting(batch[count - 1], problem) if problem else plan
+            end = bisect_left(range(len(batch)), True, lo=1, key=lambda n: bool(self._problem(tree, batch[:n])))
+            problem = self._problem(tree, batch[:end])
+            return plan.rejecting(batch[end - 1], problem) if problem else plan
         after = self._relock(tree, batch)
         idle = [move for move in batch if lockdiff.had_no_effect(move, tree.inventory, after.inventory, self.rules)]
         if not idle:
@@ -207,9 +215,9 @@ class Planner:
         """The move that brings a new finding in."""
         moves = plan.moves
 
-        def present(count: int) -> bool:
+        def present(end: int) -> bool:
             try:
-                tree = self.replay(plan, moves[:count])
+                tree = self.replay(plan, moves[:end])
             except Refused:
                 return True
             return finding in lockdiff.new_findings(plan.start.inventory, tree.inventory, self.rules)

@@ -129,7 +129,8 @@ def _solve(
                 failures = [*baseline.result().failures, Failure(INSTALL, failing_lines(str(refusal)))]
                 raise BaselineFails.of(failures[0]) from refusal  # the error from a frozen install says more
             offers = Offers(gates, baseline, rules.settings.allow_unexercised, request.options.allow_untested)
-            prover = Prover(Planner(start, project.resolver, rules, offers, relocker), gates, request.files, area.say)
+            planner = Planner(start, project.resolver, rules, offers, relocker, area.say)
+            prover = Prover(planner, gates, request.files, area.say)
             solver = Solver(prover, request.learned, area.say)
             solution = solver.search()
             if solution.plan.broken:
