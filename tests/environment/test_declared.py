@@ -62,6 +62,13 @@ def test_compose_services_start_only_for_a_project_that_uses_them():
     assert names({**COMPOSED, **workflow("npm test")}, packages=["pg"]) == []
 
 
+def test_a_test_file_that_is_named_after_a_driver_asks_for_its_service():
+    files = {"test/redis_store_spec.js": "", "test/mongo.test.js": "", "lib/postgres.js": ""}
+    found = described(files, packages=["redis", "pg"])
+    assert [(each.name, each.file) for each in found.services] == [("redis", "test/redis_store_spec.js")]
+    assert described({**files, **workflow("npm test")}, packages=["redis"]).services == ()
+
+
 EXAMPLE = """
     # a comment
     export A=example  # another

@@ -22,6 +22,7 @@ def test_doctor_shows_each_projects_environment_and_runs_nothing(world):
     result = run("doctor", world.repo, "--format", "json")
     api, web = result["projects"]
     assert (result.code, api["test_command"], web["test_command"]) == (0, "pytest", "npm test")
+    assert (api["manager"], web["manager"]) == ("pip", "npm")
     assert {"name": "MODE", "value": "test", "file": WORKFLOW, "line": 7} in api["environment"]["variables"]
     text = run("doctor", world.repo / "api").out
     assert f"postgresql 14 on port 5432, also named db  ({WORKFLOW}:6)" in text

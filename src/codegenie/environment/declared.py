@@ -3,7 +3,7 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from codegenie.ecosystems.commands import read_text
 from codegenie.environment import compose
@@ -14,6 +14,7 @@ from codegenie.environment.model import Environment, Service, Step, Variable
 from codegenie.environment.scope import Scope
 from codegenie.environment.variables import example_in, may_be_set, read_dotenv
 from codegenie.repo.files import matcher
+from codegenie.repo.paths import role_of
 
 _MOST_FILES_READ = 400
 _LARGEST_FILE = 200_000
@@ -87,7 +88,10 @@ def usual_steps(scope: Scope) -> list[Step]:
 def services(
     scope: Scope, chosen: Candidate | None, own: Sequence[Variable], examples: Sequence[Variable]
 ) -> list[Service]:
-    """Those that the job starts. Where it is no CI job, or names one that it does not start, those of Compose."""
+    """Those that the job starts. Where it is no CI job, or names one that it does not start, those of Compose.
+
+    With no CI job, a test file's name can ask for one too.
+    """
     loaded = (read_dotenv(scope.files, posixpath.join(folder, ".env")) for folder in {scope.folder, ""})
     wanted = _text(own) or "\n".join([_text(examples), *(f"{n}={s.value}" for e in loaded for n, s in e.items())])
     containers = list(chosen.containers) if chosen else []
@@ -99,6 +103,8 @@ def services(
             is_named = kind and _names(evidence, kind, container) and (own or _is_beside(scope, container))
             if is_named or (kind and not is_ci and _talks_to(scope, kind, container)):
                 containers.append(container)
+        if not is_ci:
+            containers += _named_by_tests(scope, {kind_of(container.image) for container in containers})
     return _one_for_each_port(containers, wanted)
 
 
@@ -144,10 +150,25 @@ def _names(text: str, kind: str, container: Container) -> bool:
     return bool(re.search(rf"(?im){KINDS[kind].words}|\b{KINDS[kind].port}\b{hosts}", text))
 
 
+def _named_by_tests(scope: Scope, started: Collection[str | None]) -> Iterator[Container]:
+    """A server for each driver that has a test file of its own, such as `redis_store.test.js`."""
+    kinds = [kind for kind in scope.rules.drivers if kind not in started and _has_driver(scope, kind)]
+    code = (path for path in scope.files.paths if kinds and path.endswith(scope.rules.suffixes))
+    tests = sorted(path for path in code if role_of(path) == "test" and scope.owner(path) == scope.folder)
+    for kind in kinds:
+        named = (path for path in tests if re.search(KINDS[kind].words, posixpath.basename(path).lower()))
+        if path := next(named, None):
+            yield Container(kind, path, None)
+
+
+def _has_driver(scope: Scope, kind: str) -> bool:
+    drivers = scope.rules.drivers["mysql" if kind == "mariadb" else kind].split()
+    return any(package.name in drivers for package in scope.inventory.packages.values())
+
+
 def _talks_to(scope: Scope, kind: str, container: Container) -> bool:
     """Whether the project has a driver for a service, or its code names the service's port."""
-    drivers = scope.rules.drivers["mysql" if kind == "mariadb" else kind].split()
-    if any(package.name in drivers for package in scope.inventory.packages.values()):
+    if _has_driver(scope, kind):
         return True
     ports = {str(KINDS[kind].port), *(number for port in container.ports for number in re.findall(r"\d{4,5}", port))}
     start = posixpath.join(scope.folder, "")

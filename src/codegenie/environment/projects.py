@@ -69,7 +69,7 @@ def _without_lockfile(unchecked: Sequence[Unchecked], inventories: Sequence[Inve
     for path in (entry.file for entry in unchecked if not entry.unreadable):
         folder, name = posixpath.split(path)
         for ecosystem in ECOSYSTEMS:
-            usual = ecosystem.managers[0]
+            usual = next((each for each in ecosystem.managers if each.told_its_files), ecosystem.managers[0])
             if (name in ecosystem.manifests or usual.claims(path)) and (ecosystem.name, folder) not in seen:
                 seen.add((ecosystem.name, folder))
                 yield Inventory(ecosystem.name, ecosystem.scheme, usual.name, path, {}, ())
