@@ -28,7 +28,7 @@ class Problem(Protocol, Generic[Move]):
         """Is called when the whole plan has passed. Returns False if that run showed a reason to plan again."""
 
     def overlap(self, one: Move, other: Move) -> bool:
-        """Whether two moves change the same thing."""
+        """Whether two moves are alternatives."""
 
     def mentions(self, failure: Failure, move: Move) -> int:
         """How often the failure's text names what the move changes."""
@@ -57,15 +57,16 @@ def search(problem: Problem[Move], risky: Callable[[Move], bool] = lambda move: 
             if not problem.accept():
                 continue
             good = set(moves)
-            waiting = [held.pop()] if held else rejected
+            is_last = not held
+            waiting = (
+                _best_of_each(problem, [move for move in failures if move in rejected]) if is_last else [held.pop()]
+            )
             untried = [move for move in waiting if (move, frozenset(good)) not in retried]
             if untried:
                 retried.add((untried[0], frozenset(good)))
                 rejected.remove(untried[0])
                 problem.forgive(untried[0])
-            elif waiting is rejected and not _rescue(
-                problem, [move for move in first if move in rejected], rejected, failures
-            ):
+            elif is_last and not _rescue(problem, [move for move in first if move in rejected], rejected, failures):
                 return
             continue
         trusted = [move for move in moves if move in good]
@@ -85,6 +86,11 @@ def search(problem: Problem[Move], risky: Callable[[Move], bool] = lambda move: 
             held.append(culprit)
         else:  # a flaky test misled the bisection
             good.add(culprit)
+
+
+def _best_of_each(problem: Problem[Move], moves: list[Move]) -> list[Move]:
+    """The first of each group of alternatives. Trying them all again after every gain would take too long."""
+    return [move for at, move in enumerate(moves) if not any(problem.overlap(move, other) for other in moves[:at])]
 
 
 def _rescue(problem: Problem[Move], culprits: list[Move], rejected: list[Move], failures: dict[Move, Failure]) -> bool:

@@ -121,6 +121,24 @@ def test_a_breaking_major_is_tried_twice_however_many_findings_ask_for_it(world,
     assert not any("2.1.0" in finding["detail"] for finding in result["remaining"])
 
 
+def test_a_release_that_broke_is_not_tried_again_once_its_peer_has_moved(world, registry):
+    names = ("a", "b", "c")
+    for spec in ("peer@1.0.0", *(f"{name}@1.0.0" for name in names)):
+        registry.publish(spec)
+    world.project(dict.fromkeys([*names, "peer"], "^1.0.0"))
+    for minor in (1, 2, 3):
+        registry.publish(f"peer@1.{minor}.0")
+        for name in ("a", "b"):
+            registry.publish(f"{name}@1.{minor}.0", code=BROKEN, peerDependencies={"peer": "^1.1.0"})
+    registry.publish("c@1.0.1", peerDependencies={"peer": "^1.2.0"})
+    for name in names:
+        world.advise(name, name, "1.0.1")
+    result = world.fix()
+    assert result.reasons == dict.fromkeys("ab", "breaks-tests")
+    assert world.locked()["c"] == "1.0.1"
+    assert result["evidence"][0]["test_runs"] <= 21
+
+
 def test_an_unloaded_production_package_is_offered_and_not_applied(world, registry):
     for name in ("unused", "in-range", "dev-tool"):
         registry.publish(f"{name}@1.0.0")

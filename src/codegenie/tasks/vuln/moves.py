@@ -48,9 +48,10 @@ class Move:
         return {(change.old, change.line) for change in self.out_of_range if change.method == Method.MAJOR}
 
     def repeats(self, other: "Move", now: Inventory) -> bool:
-        """Whether it asks for what the other did, perhaps from a release that has since replaced the other's target."""
-        asked = [[(bump.old.name, bump.choices) for bump in move.bumps] for move in (self, other)]
-        return self.bumps == other.bumps or (asked[0] == asked[1] and other.target not in now.copies)
+        """Whether it asks for nothing that the other did not, of the same packages or of those that replaced them."""
+        asked, earlier = ([(bump.old.name, bump.choices[:1]) for bump in move.bumps] for move in (self, other))
+        is_successor = all(pin not in now.copies for pin in other.pins - self.pins)
+        return self.bumps == other.bumps or (asked[0] == earlier[0] and {*asked} <= {*earlier} and is_successor)
 
     def __str__(self) -> str:
         steps = [f"{old.name} {old.version} -> {' and '.join(new)}" for old, new in self.bumps if new]

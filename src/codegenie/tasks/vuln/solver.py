@@ -151,7 +151,8 @@ class _Problem:
         return not offered
 
     def overlap(self, one: Move, other: Move) -> bool:
-        return bool(one.pins & other.pins)
+        """A package that only follows, such as a peer, does not count: unrelated moves often share one."""
+        return bool({one.package, one.target.name} & {other.package, other.target.name})
 
     def mentions(self, failure: Failure, move: Move) -> int:
         """Only a name in a path or in quotes counts, since many packages are named with common words."""
