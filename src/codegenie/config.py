@@ -5,7 +5,7 @@ import posixpath
 from collections.abc import Iterable
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal, TypeVar, get_args
 
 import msgspec
 import platformdirs
@@ -280,4 +280,6 @@ def _load(path: Path, name: str, kind: type[Config]) -> Config:
     try:
         return msgspec.convert(table, kind)
     except msgspec.ValidationError as error:
+        if "enum value" in str(error) and "services" in str(error):
+            raise BadInput(f"{name}: {error}; the services are {', '.join(get_args(ServiceName))}") from error
         raise BadInput(f"{name}: {error}; correct it (docs/configuration.md lists the keys)") from error

@@ -42,3 +42,4 @@ def test_doctor_names_a_wrong_key(world):
     result = run("doctor", world.repo)
     assert result.code == 2
     assert ".codegenie/config.toml: Invalid enum value 'oracle'" in result.err
+    assert "the services are postgresql, mysql" in result.err

@@ -7,13 +7,11 @@ from dataclasses import dataclass, field, replace
 
 from codegenie.ecosystems.commands import (
     CHECKOUT,
-    GENERAL,
     Call,
     Opened,
     Purpose,
     Script,
     Setting,
-    purpose_by,
     purpose_of_name,
     resolved,
 )
@@ -21,6 +19,7 @@ from codegenie.environment import docker, make, shell
 from codegenie.environment.ci.job import Container, Job, values
 from codegenie.environment.conditions import succeeds
 from codegenie.environment.containers import CLIENTS, started_by
+from codegenie.environment.purposes import Purposes, writes_a_file
 from codegenie.environment.scope import Scope
 from codegenie.environment.shell import Node
 from codegenie.environment.state import ShellState, quoted
@@ -91,7 +90,7 @@ class _Reader:
         self._commands = 0
         self._rewrites = 0  # of commands that cannot run as they are written
         self._prepared: list[str] = []  # the steps so far
-        self._installed: set[str | None] = set()  # the projects that the job has installed
+        self._purposes = Purposes(scope)
         self.containers = list(job.containers)
 
     def actions(self) -> list[Action]:
@@ -181,7 +180,7 @@ class _Reader:
         installs = [action for action in found if action.purpose == Purpose.INSTALL]
         if Purpose.TEST in purposes or not passed:
             text = state.written_out(text + source.text[at : node.end]) + node.document
-            writes = _writes(node.redirections) or Purpose.STEP in purposes or Purpose.BUILD in purposes
+            writes = writes_a_file(node.redirections) or Purpose.STEP in purposes or Purpose.BUILD in purposes
             purpose = Purpose.TEST if Purpose.TEST in purposes else Purpose.STEP if writes else Purpose.NOTHING
         else:
             text, purpose = source.text[node.start : node.end], Purpose.WAIT if Purpose.WAIT in passed else passed[0]
@@ -376,7 +375,7 @@ class _Reader:
             return actions
         words = shell_syntax.split(steps[-1].text)
         is_foreign = any(re.fullmatch(rules.programs, words[0]) for rules in self._scope.other_rules.values())
-        is_ours = (not is_foreign or not is_guess) and self._is_ours(steps[-1].folder, words)
+        is_ours = (not is_foreign or not is_guess) and self._purposes.is_ours(steps[-1].folder, words)
         test = replace(steps[-1], purpose=Purpose.TEST if is_ours else Purpose.FOREIGN, is_guess=is_guess)
         return [test if action is steps[-1] else action for action in actions]
 
@@ -384,72 +383,19 @@ class _Reader:
         words = [posixpath.basename(call.words[0]), *call.words[1:]]
         servers = list(started_by(words, source.file, source.line))
         self.containers += servers
-        purpose = Purpose.SYSTEM if servers else self._purpose(call, " ".join(filter(None, words))[:_LONGEST_JUDGED])
+        purpose = (
+            Purpose.SYSTEM if servers else self._purposes.of(call, " ".join(filter(None, words))[:_LONGEST_JUDGED])
+        )
         text = call.after(0)
         if purpose == Purpose.CONTAINER:
             return self._in_container(call, state, source)
         if purpose == Purpose.INSTALL:
-            return [Action(purpose, self._install(call), self._scope.folder, source.file, source.line)]
+            return [Action(purpose, self._purposes.install_command(call), self._scope.folder, source.file, source.line)]
         if purpose != Purpose.TEST:
             return self._named([self._action(purpose, text, state, source)], _task_of(words), is_guess=True)
         whole = re.sub(rf" (?:{self._scope.rules.partial_flags})", "", text)
         runs = " ".join([call.folder, *(word for word in words if not re.match(r"--cov|nyc$|c8$", word))])
         return [replace(self._action(purpose, whole, state, source), runs=runs)]
-
-    def _purpose(self, call: Call, command: str) -> Purpose:
-        scope, program = self._scope, command.partition(" ")[0]
-        general = purpose_by(GENERAL, command)
-        if general == Purpose.NOTHING and _writes([call.redirections]):
-            return Purpose.STEP
-        if purpose := general or scope.rules.purpose(command):
-            if purpose == Purpose.TOOL and scope.rules.installs_tool(command):
-                return Purpose.INSTALL
-            if purpose == Purpose.INSTALL:
-                return purpose if self._installs_ours(call) else Purpose.FOREIGN
-            return (
-                Purpose.FOREIGN if purpose == Purpose.TEST and not self._is_ours(call.folder, call.words) else purpose
-            )
-        for runtime, rules in scope.other_rules.items():
-            is_tool = re.fullmatch(rules.programs, program) and not program.startswith(runtime) and "." not in program
-            if (purpose := rules.purpose(command)) or is_tool:
-                return purpose if purpose and purpose not in (Purpose.TEST, Purpose.INSTALL) else Purpose.FOREIGN
-        is_elsewhere = not posixpath.join(call.folder, "").startswith(posixpath.join(scope.folder, ""))
-        is_sibling = (
-            is_elsewhere and scope.owner(call.folder) is not None and not self._is_ours(call.folder, call.words)
-        )
-        return Purpose.FOREIGN if is_sibling and re.fullmatch(scope.rules.programs, program) else Purpose.STEP
-
-    def _owners_named(self, folder: str, words: Sequence[str]) -> set[str | None]:
-        paths = (resolved(folder, re.sub(r"^-[rec](?=.)|\[.*|::.*", "", word)) for word in words if word)
-        return {self._scope.owner(path) for path in paths if self._scope.has(path)}
-
-    def _is_ours(self, folder: str, words: Sequence[str]) -> bool:
-        """Whether a command works on this project: by the paths that it names, or else by where it runs."""
-        scope, owner = self._scope, self._scope.owner(folder)
-        if named := self._owners_named(folder, words[1:]) - {None}:
-            return scope.folder in named
-        is_above = scope.folder.startswith(folder) and owner not in self._installed - {None}
-        is_only = owner is None and not scope.other_projects
-        return owner == scope.folder or (is_above and (scope.folder in self._installed or is_only))
-
-    def _installs_ours(self, call: Call) -> bool:
-        scope = self._scope
-        owners = self._owners_named(call.folder, call.words[2:]) or {scope.owner(call.folder)}
-        self._installed |= owners
-        return scope.folder in owners or (owners == {None} and scope.folder.startswith(call.folder))
-
-    def _install(self, call: Call) -> str:
-        """An install with its variables filled in, and its paths from the project's folder."""
-        words = [posixpath.basename(call.words[0])]
-        for before, word, written in zip(call.words, call.words[1:], call.written[1:], strict=False):
-            for part in word.split() if re.fullmatch(r"\$\{?\w+\}?", written) else [word]:
-                flag, name, extras = re.findall(r"(?s)^(-[rec](?=[./$])|--[\w-]+=|)([^\[]*)(.*)", part)[0]
-                is_path = name.startswith((".", CHECKOUT)) or "/" in name or before in ("-r", "-e", "-c")
-                if is_path and self._scope.has(path := call.path(name)):
-                    name = self._scope.relative(path)
-                    name = f"./{name}" if path in self._scope.folders and not name.startswith(".") else name
-                words.append(flag + name + extras)
-        return " ".join(word if re.fullmatch(r"[\w./:=@,+\[\]-]+", word) else quoted(word) for word in words if word)
 
     def _in_container(self, call: Call, state: ShellState, source: _Source) -> list[Action]:
         self._rewrites += 1
@@ -474,10 +420,6 @@ def _task_of(words: Sequence[str]) -> str:
 
 def _is_redirected(node: Node) -> bool:
     return bool(node.redirections) or node.kind == "pipe"
-
-
-def _writes(redirections: Sequence[str]) -> bool:
-    return bool(re.search(r">(?![>&]| ?/dev/)", " ".join(each.partition("\n")[0] for each in redirections)))
 
 
 def _unwrapped(call: Call) -> str | None:
