@@ -32,7 +32,15 @@ require('fs').writeFileSync('report.xml', `<testsuite>${outcomes}<testcase name=
   <testcase name="needs the old kit">${old}</testcase></testsuite>`);
 """
 RUNNERS = {
-    "jest": (f"node {package('jest')}/bin/jest.js --runInBand", GLOBALS | {"jest.config.json": {"bail": True}}),
+    "jest": (
+        f"node {package('jest')}/bin/jest.js --runInBand",
+        javascript(
+            "it('%s', () => { %s });",
+            "it.skip('skips', () => {});",
+            "expect(process.argv.slice(2)).toEqual(['--runInBand']);",
+        )
+        | {"jest.config.json": {"bail": True}},
+    ),
     "vitest": (f"node {package('vitest')}/vitest.mjs run --globals --bail=1", GLOBALS),
     "mocha under nyc": (f"node {package('nyc')}/bin/nyc.js node {package('mocha')}/bin/mocha.js --bail", GLOBALS),
     "node:test under make, whose exit code is hidden": (
@@ -76,6 +84,19 @@ def test_a_javascript_runner_is_judged_test_by_test(world, registry, runner):
             world.git("rm", "test.js")
             world.commit()
     check(world.fix("--mount", INSTALLED.resolve(), "--max-method=lock"))
+
+
+def test_bun_is_judged_test_by_test(open_manager):
+    bun = open_manager("bun-1")
+    for name in ("kit", "leaf"):
+        bun.publish(f"{name}@1.0.0")
+        bun.advise(name, name, "1.0.1")
+    bun.project({"kit": "^1.0.0", "leaf": "^1.0.0"})
+    manifest = json.loads(bun.text("package.json", "main")) | {"scripts": {"test": "bun test"}}
+    bun.world.commit(GLOBALS | {"package.json": manifest})
+    for name in ("kit", "leaf"):
+        bun.publish(f"{name}@1.0.1")
+    check(bun.world.fix("--max-method=lock"))
 
 
 PYTHON_TESTS = {

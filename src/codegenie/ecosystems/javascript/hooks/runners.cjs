@@ -11,6 +11,7 @@ const PRINTS_TAP = /\/node_modules\/(tape|fresh-tape|tap|libtap|@tapjs\/core|zor
 const STARTS_TAP_FILES = /\/node_modules\/(tap|@tapjs\/run)\//;
 
 function watchJest() {
+  const argv = process.argv.slice();
   let waiting = 0;
   const load = Module.prototype.load;
   Module.prototype.load = function (file) {
@@ -29,6 +30,7 @@ function watchJest() {
       const { prototype } = this.exports.default || this.exports;
       const { sort } = prototype;
       prototype.sort = function (tests) {
+        process.argv = argv; // jest has read our arguments by now, and tests in its process must not
         if (!claim()) return sort.call(this, tests);
         const kept = tests.filter((test) => !settings.skip.includes(test.path));
         if (!process.argv.includes('--listTests')) kept.forEach((test) => record('file', test.path));
