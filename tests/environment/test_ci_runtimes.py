@@ -9,6 +9,9 @@ MATRIX = "on: push\njobs:\n  test:\n    strategy: {matrix: {v: [14, 16]}}\n"
 SET_UP = "{uses: actions/setup-node@v4, with: {node-version: '${{ inputs.v }}'}}"
 CASES = {
     "github-container": {WORKFLOW: MATRIX + "    container: node:${{ matrix.v }}\n    steps: [{run: npm test}]"},
+    "github-matrix-with-no-word-of-tests": {
+        WORKFLOW: MATRIX.replace("test", "build") + "    container: node:${{ matrix.v }}\n    steps: [{run: ./verify}]"
+    },
     "github-composite": {
         WORKFLOW: MATRIX + "    steps: [{uses: ./set-up, with: {v: '${{ matrix.v }}'}}, {run: npm test}]",
         "set-up/action.yml": f"runs: {{steps: [{SET_UP}]}}",

@@ -13,6 +13,7 @@ from codegenie.ecosystems.conda import newest_first, numbers
 from codegenie.ecosystems.model import Inventory
 from codegenie.ecosystems.runtimes import Named, Wanted
 from codegenie.ecosystems.supported import ECOSYSTEMS, ecosystem_named
+from codegenie.environment.ci.job import Job
 from codegenie.environment.ci.systems import pipelines
 from codegenie.environment.model import Environment, NamedRuntime, Runtime
 from codegenie.errors import BadInput
@@ -24,7 +25,7 @@ from codegenie.repo.paths import folder_of, inside, language_of, role_of, upward
 
 _SETTLING = timedelta(days=180)  # packages take about this long to have builds for a new series
 _MOST_BYTES = 1 << 20
-_TESTS = re.compile(r"(?<!la)(?<!at)test|\b(tox|nox|jest|mocha|coverage|spec|ava|tap)\b", re.IGNORECASE)
+_TESTS = re.compile(r"(?<!la)(?<!at)test|\b(tox|nox|jest|mocha|coverage|spec|ava|tap|make (ci|check))\b", re.IGNORECASE)
 
 
 class RuntimeFacts:
@@ -182,10 +183,12 @@ class RuntimeFacts:
         """
         for _, path, read_jobs in pipelines(self._files):
             with suppress(BadInput):  # the choice of a job warns of it
-                for job in read_jobs(self._files, path):
-                    pairs = (runtime.partition(" ") for runtime in job.runtimes)
-                    versions = [version for name, _, version in pairs if name == self.runtimes.name]
-                    if versions and _TESTS.search(" ".join([job.name, *(step.text for step in job.steps)])):
+                jobs = [(job, versions) for job in read_jobs(self._files, path) if (versions := self._versions(job))]
+                for job, versions in jobs:
+                    # Whatever its commands are called, a job that runs on several versions is there to check them.
+                    is_matrix = any(other.name == job.name and theirs != versions for other, theirs in jobs)
+                    words = [job.name, *(f"{step.name} {step.text}" for step in job.steps)]
+                    if is_matrix or _TESTS.search(" ".join(words)):
                         sources = self._read([path, job.file])
                         is_mentioned = any(self._folder in source.text for source in sources.values())
                         for version in versions:
@@ -193,6 +196,10 @@ class RuntimeFacts:
                             text = sources[file].text if file in sources else ""
                             start = job.line if file == job.file else None
                             yield is_mentioned, Named(version, file, _line_of(version, text, start or 1))
+
+    def _versions(self, job: Job) -> list[str]:
+        pairs = (runtime.partition(" ") for runtime in job.runtimes)
+        return [version for name, _, version in pairs if name == self.runtimes.name]
 
     def _in_images(self) -> list[Named]:
         """The base images of the project's Dockerfiles. One in a folder above counts if it mentions the project's."""
