@@ -234,6 +234,7 @@ def test_arguments_and_variables_arrive_exactly_even_those_that_a_shell_keeps_fo
 def test_a_mount_in_etc_is_shown_and_one_that_is_shown_anyway_is_not_read(run):
     shown = run(["cat", "/etc/shells"], readable=[Path("/etc/shells"), Path("/etc/ssl/certs/unreadable.pem")])
     assert shown.output == Path("/etc/shells").read_text()
+    assert run(["cat", "/etc/resolv.conf"]).output == "nameserver 127.0.0.1\n"
 
 
 def test_gvisors_memory_is_measured_while_it_holds_a_path_too_long_to_name(tmp_path):

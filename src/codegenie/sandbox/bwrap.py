@@ -254,6 +254,7 @@ def etc_for(job: Job, user: int, scratch: Path) -> Path:
         "passwd": f"sandbox:x:{user}:{user}::{job.view.home_inside}:/bin/sh\n",
         "group": f"sandbox:x:{user}:\n",
         "hosts": "".join(f"{address} {name}\n" for address, name in hosts.items()),
+        "resolv.conf": "nameserver 127.0.0.1\n",  # nothing answers there, but resolvers refuse to start without it
         "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
     }
     granted = (path for path in (*job.readable, *job.writable) if path.parts[1:2] == ("etc",))
