@@ -1,4 +1,4 @@
-from tests.support.described import commands, described, services, variables
+from tests.support.described import commands, described, services, variables, workflow
 
 
 def test_gitlab_job_has_its_templates_includes_and_services():
@@ -78,3 +78,8 @@ def test_circleci_job_has_its_executor_commands_and_parameters():
 def test_a_phase_that_travis_skips_is_no_command():
     assert described({".travis.yml": "language: node_js\ninstall: skip\n"}).steps == ()
     assert described({".travis.yml": "language: node_js\nscript: skip\n"}).test is None
+
+
+def test_a_job_whose_test_script_is_gone_gives_way_to_another():
+    found = described({**workflow("npm run test:gone"), ".travis.yml": "language: node_js\nservices: [mongodb]\n"})
+    assert (found.job.file, found.test.command) == (".travis.yml", "npm test")

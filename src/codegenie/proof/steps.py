@@ -101,7 +101,7 @@ class StepRunner:
 
     def _result(self, step: Step, command: str, run: Run, messages: Collection[str] = ()) -> StepResult:
         failure = self._failure(step.gate, command, run)
-        cause = self.diagnose("\n".join(messages) or run.output) if failure or messages else None
+        cause = (self.diagnose("\n".join(messages)) or self.diagnose(run.output)) if failure or messages else None
         if messages and not (cause or failure):
             cause = "\n".join(self.runner.hints(run)) or None
         return StepResult(

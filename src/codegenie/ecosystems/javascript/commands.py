@@ -101,7 +101,9 @@ def _open_script(call: Call) -> Opened | None:
         return None
     file, scripts, manager = call.read(MANIFEST), _scripts(call.files, call.folder), _manager(call)
     if file is None or name not in scripts:
-        if "--if-present" in call.words:
+        # A job that names a test script which is gone has been left behind, and another may still work.
+        is_stale = file is not None and program == "npm" and purpose_of_name(name) == Purpose.TEST
+        if "--if-present" in call.words or is_stale:
             return Opened([])
         # yarn and pnpm also run a package's program by its name.
         is_other = manager != program != "npm" and not name.startswith("-") and not re.match(_EACH, name)
