@@ -183,6 +183,15 @@ CASE, FUNCTION = "class T(unittest.TestCase):\n    def test_a(self): ...", "def 
         ({"tests/test_a.py": CASE, "tests/__init__.py": ""}, False, "python -m unittest discover"),
         ({"tests/test_a.py": FUNCTION}, False, "python -m pytest"),
         ({"shop/tests.py": CASE, "manage.py": ""}, False, "python manage.py test"),
+        (
+            {
+                "a/tests_x.py": f"import django.test\nclass TestBase: ...\n{CASE}",
+                "a/settings/test.py": "",
+                "manage.py": "",
+            },
+            False,
+            "python manage.py test --settings=a.settings.test",
+        ),
         ({"test_data.py": "rows = []", "app.py": ""}, True, None),
     ],
 )

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from codegenie.ecosystems.python.settings import public_index
 from tests.support.managers import PROJECT, unittest_for
 from tests.support.servers import Index, Server
 
@@ -87,6 +88,16 @@ def test_the_tests_get_the_projects_own_code_where_a_tool_needs_its_release(open
     pip.world.commit(files | {"requirements.txt": pins, "test_app.py": unittest_for(["own", "leaf"])})
     result = pip.world.fix()
     assert (result.changes, result["proof"]) == ({("leaf", "1.0.0", "1.0.1", "lock")}, "tested"), result.out
+
+
+def test_the_users_index_stands_in_where_a_file_names_the_default_one(open_manager):
+    pip = open_manager("pip")
+    publish(pip, "leaf@1.0.0", "leaf@1.0.1")
+    pip.advise("A", "leaf", "1.0.1")
+    pip.world.commit({"requirements.txt": f"-i {public_index()}\nleaf==1.0.0\n", "test_app.py": unittest_for(["leaf"])})
+    result = pip.world.fix()
+    assert (result.code, result["proof"]) == (0, "tested"), result.out
+    assert pip.text("requirements.txt") == f"-i {public_index()}\nleaf==1.0.1\n"
 
 
 def test_pins_that_conflict_already_are_installed_as_they_are(open_manager):

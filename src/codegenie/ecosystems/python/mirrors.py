@@ -7,7 +7,7 @@ from contextlib import closing
 from codegenie.ecosystems.model import Pin, Refused
 from codegenie.ecosystems.python.client import PythonClient
 from codegenie.ecosystems.python.index import PackageIndex
-from codegenie.ecosystems.python.settings import address_of, is_remote
+from codegenie.ecosystems.python.settings import address_of, is_public, is_remote
 from codegenie.ecosystems.python.source import ParsedProject
 
 
@@ -26,8 +26,7 @@ def stand_ins(client: PythonClient, source: ParsedProject, origins: Mapping[Pin,
         return {
             url: own
             for url in foreign
-            if url.rstrip("/") == settings.public.rstrip("/")
-            or _has_all(index, [pin for pin, origin in origins.items() if origin == url], locked)
+            if is_public(url) or _has_all(index, [pin for pin, origin in origins.items() if origin == url], locked)
         }
 
 

@@ -36,7 +36,8 @@ _WRONG_PYTHON = re.compile(
 _LOAD = """for module in {modules}; do
   python -I -c "import $module" >~/load 2>&1 || {{ echo FAILED {number}; tail -n 6 ~/load | sed 's/^/  /'; break; }}
 done"""
-_TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests?)\.py$")
+_TEST_FILE = re.compile(r"(^|/)(tests?_[^/]*|[^/]*_test|tests?)\.py$")
+_TEST_SETTINGS = re.compile(r"(\w+/)*(settings/test(s|ing)?|settings_test(s|ing)?)\.py")
 _PROJECT_FILE = re.compile(r"/(pyproject\.toml|setup\.py|requirements\.txt)$")
 _MOST_TESTS_READ = 40
 
@@ -228,11 +229,13 @@ def find_test_command(files: Files, folder: str, has_pytest: bool) -> str | None
         for text in texts.values()
     )
     is_set_up_for_pytest = has_pytest and any(path.endswith(("pytest.ini", "conftest.py")) for path in own)
-    if "manage.py" in own and only_unittest and not is_set_up_for_pytest:
-        return "python manage.py test"
+    is_for_django = not has_pytest and any(b"django.test" in text for text in texts.values())
+    if "manage.py" in own and (only_unittest or is_for_django) and not is_set_up_for_pytest:
+        settings = [path.removesuffix(".py").replace("/", ".") for path in own if _TEST_SETTINGS.fullmatch(path)]
+        return " ".join(["python manage.py test", *(f"--settings={module}" for module in settings[:1])])
     if has_pytest or not only_unittest:
-        # pytest does not collect a file that is named only `tests.py`.
-        collected = any(posixpath.basename(path) not in ("test.py", "tests.py") for path in tests)
+        # pytest does not collect a file such as `tests.py` or `tests_api.py`.
+        collected = any(re.fullmatch(r"test_.*|.*_test\.py", posixpath.basename(path)) for path in tests)
         return shlex.join(["python", "-m", "pytest", *([] if collected else tests)])
     # Discovery enters only packages, and finds only files whose name starts with `test`.
     start = posixpath.commonpath([posixpath.dirname(path) for path in tests])

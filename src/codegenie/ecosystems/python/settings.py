@@ -115,6 +115,13 @@ def public_index() -> str:
     return default[1]
 
 
+def is_public(url: str) -> bool:
+    """Whether a URL is that of the default index. Old files name it by its former address, under Python's domain."""
+    return is_remote(url) and (
+        url.rstrip("/") == public_index().rstrip("/") or address_of(url).host.endswith(".python.org")
+    )
+
+
 def is_remote(url: str) -> bool:
     return url.startswith(("http://", "https://"))
 

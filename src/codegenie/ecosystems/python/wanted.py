@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from codegenie.ecosystems.python import needs, pep503
 from codegenie.ecosystems.python.needs import Need
 from codegenie.ecosystems.python.pip.layout import Included
+from codegenie.ecosystems.python.settings import is_public
 from codegenie.repo.files import Files
 
 FOR_TESTS = re.compile(r"(?<![a-z])(tests?|testing|pytest|unittests?)(?![a-z])|^(dev|develop|development|ci)$")
@@ -78,7 +79,7 @@ def read(files: Files, folder: str, commands: Iterable[str]) -> Wanted:
 def in_file(files: Files, path: str) -> list[Need]:
     """The packages that a requirements file takes from the user's index."""
     included = Included(files, [path], {})
-    if any(file.options("--index-url") for file in included.parsed.values()):
+    if not all(is_public(url) for file in included.parsed.values() for url in file.options("--index-url")):
         return []
     required = (file for name, file in included.parsed.items() if name in included.required)
     return [line.need for file in required for line in file.lines if line.need and not line.need.url]

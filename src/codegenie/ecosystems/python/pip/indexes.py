@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from codegenie.ecosystems.python.pip.lines import Requirements
-from codegenie.ecosystems.python.settings import PipSettings, is_remote
+from codegenie.ecosystems.python.settings import PipSettings, is_public, is_remote
 from codegenie.errors import BadInput
 from codegenie.sandbox.network import without_login
 from codegenie.secrets.redact import remember_secret
 
 _VARIABLE = re.compile(r"\$\{([A-Z0-9_]+)\}")  # the only form that pip expands
-_OPTIONS = ("--index-url", "--extra-index-url", "--find-links", "--no-index")
+INDEX_OPTIONS = ("--index-url", "--extra-index-url")
+_OPTIONS = (*INDEX_OPTIONS, "--find-links", "--no-index")
 
 
 class IndexOption(NamedTuple):
@@ -29,11 +30,16 @@ class IndexPlaces(NamedTuple):
 
 
 def options(parsed: Mapping[str, Requirements], root: Path, env: Mapping[str, str]) -> list[IndexOption]:
-    """The files' index options, with `env` filled in and folders as whole paths. `root` is where the files lie."""
+    """The files' index options, with `env` filled in and folders as whole paths. `root` is where the files lie.
+
+    The default index is left out, since the user's stands in for it.
+    """
     found = []
     for path, file in parsed.items():
         for name in _OPTIONS:
             for written in file.options(name):
+                if name in INDEX_OPTIONS and is_public(written):
+                    continue
                 value = filled(written, env)
                 if name != "--no-index" and not is_remote(value) and not value.startswith("file:"):
                     value = str(root / posixpath.dirname(path) / value)

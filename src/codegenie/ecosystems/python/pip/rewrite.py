@@ -5,7 +5,9 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from codegenie.ecosystems.python.pip import lines
+from codegenie.ecosystems.python.pip.indexes import INDEX_OPTIONS
 from codegenie.ecosystems.python.pip.lines import HASH, Line, Requirements
+from codegenie.ecosystems.python.settings import is_public
 from codegenie.text.textfile import TextFile
 
 Span = tuple[int, int, str]
@@ -67,14 +69,17 @@ def addition(file: Requirements, name: str, version: str, parents: Sequence[str]
     return at, at, newline.join(block) + newline
 
 
-def without_folders(file: Requirements) -> bytes:
-    """The file without the folders that it installs. They have no hashes, so pip refuses them beside any that do."""
-    return spliced(file.file.readable, [(line.start, line.end, "") for line in file.folders]).encode()
+def without(file: Requirements, left_out: Iterable[Line]) -> bytes:
+    return spliced(file.file.readable, [(line.start, line.end, "") for line in left_out]).encode()
 
 
-def without_cycles(files: Mapping[str, Requirements], roots: Sequence[str]) -> dict[str, bytes]:
-    """The new text of each file whose include closes a cycle, without that line."""
-    spans: dict[str, list[Span]] = {}
+def default_index_lines(file: Requirements) -> list[Line]:
+    return [line for line in file.lines if line.option in INDEX_OPTIONS and is_public(line.value)]
+
+
+def cycles(files: Mapping[str, Requirements], roots: Sequence[str]) -> dict[str, list[Line]]:
+    """The includes that close a cycle, by file."""
+    found: dict[str, list[Line]] = {}
     seen = set()
     stack: list[tuple[str, tuple[str, ...]]] = [(root, (root,)) for root in roots]
     while stack:
@@ -83,6 +88,6 @@ def without_cycles(files: Mapping[str, Requirements], roots: Sequence[str]) -> d
             seen.add(path)
             for line, target in files[path].includes:
                 if target in above:
-                    spans.setdefault(path, []).append((line.start, line.end, ""))
+                    found.setdefault(path, []).append(line)
                 stack.append((target, (*above, target)))
-    return {path: spliced(files[path].file.readable, cuts).encode() for path, cuts in spans.items()}
+    return found

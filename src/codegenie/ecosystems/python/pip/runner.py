@@ -40,17 +40,20 @@ class PipRunner(PythonRunner):
         self._way: _Way | None = None  # the first install settles it
         self._apart: list[str] = []  # the files that install alone, but not with the others
         self._in_place: Tree | None = None
-        self._for_pip: Mapping[str, bytes] = {}  # the files of the tree that is being installed, as pip must see them
+        self._for_pip: dict[str, bytes] = {}  # the files of the tree that is being installed, as pip must see them
 
     def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
         source, keep = self.load(tree.files), not fresh and self._can_upgrade_to(tree)
-        acyclic = rewrite.without_cycles(source.parsed, source.roots)
-        if acyclic and fresh:
-            cycle = f"{min(acyclic)} includes a file that includes it"
+        cycles = rewrite.cycles(source.parsed, source.roots)
+        if cycles and fresh:
+            cycle = f"{min(cycles)} includes a file that includes it"
             self.advice.append(f"{cycle}. pip refuses that, so the line was left out of the install.")
         hashed = {path for root in source.roots if _is_hashed(source, root) for path in source.reaches.get(root, ())}
-        unhashable = {path: rewrite.without_folders(source.parsed[path]) for path in hashed}
-        self._for_pip = {**tree.files, **unhashable, **acyclic}
+        self._for_pip = dict(tree.files)
+        for path, file in source.parsed.items():
+            unhashable = file.folders if path in hashed else []  # pip refuses a folder beside lines with hashes
+            if left_out := [*cycles.get(path, ()), *unhashable, *rewrite.default_index_lines(file)]:
+                self._for_pip[path] = rewrite.without(file, left_out)
         self._in_place = None
         more = self._declared(source, for_tests=True) + self._in_files(source)
         env = self.installing(tree, more)
