@@ -69,6 +69,28 @@ def test_a_test_file_that_is_named_after_a_driver_asks_for_its_service():
     assert described({**files, **workflow("npm test")}, packages=["redis"]).services == ()
 
 
+SEQUELIZE = """{
+    "development": {"dialect": "postgres", "username": "dev", "database": "shop"},
+    "test": {"dialect": "mysql", "host": "127.0.0.1", "username": "root", "password": "pw", "database": "shop_test"}
+}"""
+TYPEORM = '{"type": "postgres", "host": "%s", "port": 5433, "username": "app", "password": "pw", "database": "shop"}'
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"config/config.json": SEQUELIZE}, [("mysql", 3306, "root", "pw", "shop_test")]),
+        ({"ormconfig.json.example": TYPEORM % "localhost"}, [("postgresql", 5433, "app", "pw", "shop")]),
+        ({"ormconfig.json": TYPEORM % "db.example.com"}, []),
+        ({"ormconfig.json": TYPEORM % "localhost", **workflow("npm test")}, []),
+        ({"ormconfig.json": '{"type": "mongodb"}', "config/config.json": "{"}, []),
+    ],
+)
+def test_an_orms_settings_ask_for_their_local_database(files, expected):
+    found = described(files, packages=["mysql2", "pg"]).services
+    assert [(each.name, each.port, each.user, each.password, each.database) for each in found] == expected
+
+
 EXAMPLE = """
     # a comment
     export A=example  # another

@@ -30,7 +30,13 @@ CLIENTS = ("psql", "createdb", "createuser", "dropdb", "pg_restore", "mysql", "m
 _USER = r"(POSTGRES|POSTGRESQL|MYSQL|MARIADB|MONGO_INITDB_ROOT|MONGODB(_ROOT)?)_USER(NAME)?"
 _PASSWORD = r"(POSTGRES|POSTGRESQL|MYSQL|MARIADB|MONGO_INITDB_ROOT|MONGODB(_ROOT)?|REDIS|VALKEY)_PASSWORD"
 _DATABASE = r"(POSTGRES|POSTGRESQL|MYSQL|MARIADB|MONGO_INITDB|MONGODB)_(DB|DATABASE)"
-_PREFIXES = {"postgresql": "POSTGRES", "mysql": "MYSQL", "mariadb": "MYSQL", "redis": "REDIS", "mongodb": "MONGODB"}
+VARIABLE_PREFIXES = {
+    "postgresql": "POSTGRES",
+    "mysql": "MYSQL",
+    "mariadb": "MYSQL",
+    "redis": "REDIS",
+    "mongodb": "MONGODB",
+}
 _SWITCH = re.compile(r"-[ditP]+|--(detach|rm|interactive|tty|init|privileged|read-only|no-deps|build|no-TTY|no-tty"
                      r"|service-ports|use-aliases|quiet-pull|remove-orphans|publish-all)|-T|-[ditT]+")  # fmt: skip
 
@@ -92,7 +98,9 @@ def set_up_by_action(uses: str, inputs: Mapping[str, object], file: str, line: i
         return nested.text(inputs, next(named, ""))
 
     endings = {"USER": "user(name)?", "PASSWORD": "(?<!root.)password", "ROOT_PASSWORD": "root.password"}
-    variables = {f"{_PREFIXES[kind]}_{name}": given(key) for name, key in (endings | {"DB": "db|database"}).items()}
+    variables = {
+        f"{VARIABLE_PREFIXES[kind]}_{name}": given(key) for name, key in (endings | {"DB": "db|database"}).items()
+    }
     return Container(f"{kind}:{given('version')}", file, line, (), variables, command=f"--port {given('port')}")
 
 

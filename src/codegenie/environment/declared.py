@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Collection, Iterator, Sequence
 
 from codegenie.ecosystems.commands import read_text
-from codegenie.environment import compose
+from codegenie.environment import compose, orm_settings
 from codegenie.environment.candidates import Candidate
 from codegenie.environment.ci.job import Container
 from codegenie.environment.containers import KINDS, kind_of, service_of
@@ -90,7 +90,7 @@ def services(
 ) -> list[Service]:
     """Those that the job starts. Where it is no CI job, or names one that it does not start, those of Compose.
 
-    With no CI job, a test file's name can ask for one too.
+    With no CI job, an ORM's settings or a test file's name can ask for one too.
     """
     loaded = (read_dotenv(scope.files, posixpath.join(folder, ".env")) for folder in {scope.folder, ""})
     wanted = _text(own) or "\n".join([_text(examples), *(f"{n}={s.value}" for e in loaded for n, s in e.items())])
@@ -104,6 +104,9 @@ def services(
             if is_named or (kind and not is_ci and _talks_to(scope, kind, container)):
                 containers.append(container)
         if not is_ci:
+            composed = {kind_of(container.image) for container in containers}
+            configured = (each for each in orm_settings.databases(scope) if each.image not in composed)
+            containers += [each for each in configured if _has_driver(scope, each.image)]
             containers += _named_by_tests(scope, {kind_of(container.image) for container in containers})
     return _one_for_each_port(containers, wanted)
 
