@@ -58,6 +58,19 @@ def test_a_peer_conflict_that_was_there_is_installed_as_locked(world, registry):
     assert any("`npm ci --legacy-peer-deps`" in note and "ERESOLVE" in note for note in result["warnings"])
 
 
+def test_a_peer_that_npm_6_did_not_lock_is_not_added(world, registry):
+    for spec in ("host@1.0.0", "leaf@1.0.0"):
+        registry.publish(spec)
+    registry.publish("plugin@1.0.0", peerDependencies={"host": "^1.0.0"})
+    registry.publish("tool@1.0.0", {"plugin": "^1.0.0"})
+    world.project({"leaf": "^1.0.0", "tool": "^1.0.0"}, lock=["--legacy-peer-deps", "--lockfile-version=1"])
+    registry.publish("leaf@1.0.1")
+    world.advise("A", "leaf", "1.0.1")
+    result = world.fix()
+    assert (result["proof"], result.changes) == ("tested", {LEAF})
+    assert set(world.on_branch("package-lock.json")["dependencies"]) == {"leaf", "plugin", "tool"}
+
+
 @pytest.mark.parametrize("is_well_formed", [False, True])
 def test_only_a_malformed_hash_is_written_again(world, registry, fixable, is_well_formed):
     fixable()

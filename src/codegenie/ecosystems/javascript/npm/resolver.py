@@ -52,6 +52,18 @@ class NpmResolver:
         """The lockfile as npm writes it when it is asked for no change."""
         return self._relock(self._source.lock.value, self._source.values, *_INSTALL)
 
+    @cached_property
+    def _has_no_peers(self) -> bool:
+        """Whether the lockfile lacks a peer because npm 6 locked none. A later npm would add it with any change."""
+        entries = self._plain_relock["packages"]
+        if "packages" in self._source.lock.value or any(entry.get("peer") for entry in entries.values()):
+            return False
+        return any(
+            graph.resolve(entries, place, slot) is None and not table(entry, "peerDependenciesMeta").get(slot)
+            for place, entry in entries.items()
+            for slot in table(entry, "peerDependencies")
+        )
+
     def untouched(self) -> NpmTree:
         return self._tree(self._source.lock.value, self._plain_relock, self._source.values, frozenset())
 
@@ -173,6 +185,8 @@ class NpmResolver:
         if nudged := nudge.is_needed(entries):
             command = [*nudge.COMMAND]
             entries, shown = nudge.add(entries, manifests, draft.disturbed())
+        if self._has_no_peers:
+            command.append("--legacy-peer-deps")
         lock = {"lockfileVersion": 3, "requires": True, "packages": entries}
         result = self._relock(lock, shown, *command, f"--before={self._area.cutoff.isoformat()}", background=background)
         if nudged:
