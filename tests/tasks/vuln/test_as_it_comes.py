@@ -71,6 +71,22 @@ def test_a_peer_that_npm_6_did_not_lock_is_not_added(world, registry):
     assert set(world.on_branch("package-lock.json")["dependencies"]) == {"leaf", "plugin", "tool"}
 
 
+def test_what_one_round_nests_in_a_lockfile_of_npm_6_stays_in_the_next(world, registry):
+    for spec in ("helper@1.0.0", "caller@1.0.0", "tool@1.0.0", "leaf@1.0.0"):
+        registry.publish(spec)
+    world.project({"helper": "^1", "caller": "^1", "tool": "^1", "leaf": "1.0.0"}, lock=["--lockfile-version=1"])
+    for spec in ("helper@2.0.0", "leaf@1.0.1"):
+        registry.publish(spec)
+    registry.publish("caller@2.0.0", {"helper": "^2.0.0"})
+    registry.publish("tool@1.0.1", {"caller": "^2.0.0", "helper": "^2.0.0"})
+    registry.publish("helper@2.1.0")
+    for name in ("tool", "leaf"):
+        world.advise(name, name, "1.0.1")
+    result = world.fix()
+    assert (result.code, result["remaining"]) == (0, [])
+    assert set(world.on_branch("package-lock.json")["dependencies"]["tool"]["dependencies"]) == {"helper", "caller"}
+
+
 @pytest.mark.parametrize("is_well_formed", [False, True])
 def test_only_a_malformed_hash_is_written_again(world, registry, fixable, is_well_formed):
     fixable()

@@ -187,7 +187,8 @@ class NpmResolver:
             entries, shown = nudge.add(entries, manifests, draft.disturbed())
         if self._has_no_peers:
             command.append("--legacy-peer-deps")
-        lock = {"lockfileVersion": 3, "requires": True, "packages": entries}
+        # npm loses track of what lies beside an entry that comes before the package which holds it.
+        lock = {"lockfileVersion": 3, "requires": True, "packages": dict(sorted(entries.items()))}
         result = self._relock(lock, shown, *command, f"--before={self._area.cutoff.isoformat()}", background=background)
         if nudged:
             nudge.remove(result, manifests[""])
