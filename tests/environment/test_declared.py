@@ -81,7 +81,9 @@ TYPEORM = '{"type": "postgres", "host": "%s", "port": 5433, "username": "app", "
     [
         ({"config/config.json": SEQUELIZE}, [("mysql", 3306, "root", "pw", "shop_test")]),
         ({"ormconfig.json.example": TYPEORM % "localhost"}, [("postgresql", 5433, "app", "pw", "shop")]),
+        ({"ormconfig.json": '{"type": "postgres", "password": 1234}'}, [("postgresql", 5432, None, "1234", None)]),
         ({"ormconfig.json": TYPEORM % "db.example.com"}, []),
+        ({"ormconfig.json": '{"type": "sqlite"}', "ormconfig.example.json": TYPEORM % "localhost"}, []),
         ({"ormconfig.json": TYPEORM % "localhost", **workflow("npm test")}, []),
         ({"ormconfig.json": '{"type": "mongodb"}', "config/config.json": "{"}, []),
     ],

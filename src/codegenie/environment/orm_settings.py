@@ -12,19 +12,23 @@ from codegenie.errors import BadInput
 from codegenie.text import jsontext, nested
 
 _NAME = re.compile(r"(ormconfig|(?:\w+/)?config/(?:config|database))(\.(example|sample))?\.json(\.(example|sample))?")
+_EXAMPLE = re.compile(r"\.(example|sample)(?=\.json$|$)")
 _LOCAL = ("", "localhost", "127.0.0.1")
 
 
 def databases(scope: Scope) -> Iterator[Container]:
-    """A committed file comes before its example."""
+    """An example counts only if the file that it stands for is not committed."""
     paths = [path for path in scope.files.paths if path.endswith(("json", "example", "sample"))]
     own = [path for path in paths if _NAME.fullmatch(scope.relative(path)) and scope.owner(path) == scope.folder]
-    for path in sorted(own, key=lambda path: (len(path), path)):
+    for path in sorted(own):
+        if (plain := _EXAMPLE.sub("", path)) != path and plain in own:
+            continue
         settings = _for_tests(scope, path)
         kind = kind_of(nested.text(settings, "dialect") or nested.text(settings, "type"))
         if kind and nested.text(settings, "host") in _LOCAL:
             keys = {"USER": "username", "PASSWORD": "password", "DB": "database"}
-            variables = {f"{VARIABLE_PREFIXES[kind]}_{name}": nested.text(settings, key) for name, key in keys.items()}
+            given = {name: value for name, key in keys.items() if isinstance(value := settings.get(key), str | int)}
+            variables = {f"{VARIABLE_PREFIXES[kind]}_{name}": str(value) for name, value in given.items()}
             yield Container(kind, path, None, variables=variables, command=f"--port {settings.get('port')}")
 
 

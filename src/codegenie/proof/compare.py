@@ -15,7 +15,8 @@ _ERROR = re.compile(r"(?i)err(or|!)|fail|fatal|exception|cannot|not found|denied
 _NOT_AN_ERROR = re.compile(r"(?i)^\s*(at |(\S+ )?warn(ing)?[: ]|> |\$ )")
 # Paths outside the checkout, hashes, and numbers such as lines, times and versions.
 _VARYING = re.compile(r"(?<![\w.@])/[^\s'\"]+|\b[0-9a-f]{7,}\b|\d[\d.]*( ?m?s\b)?|(?<=rror)s\b")
-_NUMBER = re.compile(r"(?i)[0-9a-f-]*\d[0-9a-f-]*")
+# A time, a version or an id. A short number, as in `sha256`, tells one test from another.
+_NUMBER = re.compile(r"(?i)\b[0-9a-f-]{7,}\b|\d+([.:-]\d+)+|\d{5,}")
 _LAST_LINES = 5
 _MOST_EXPLAINED = 3
 _MOST_NAMED = 10
@@ -145,10 +146,12 @@ def merged(first: StepResult, second: StepResult, only: Collection[str] = ()) ->
     unloaded = {file: error for file, error in first.cases.unloaded.items() if file not in loaded_now}
     results = structs.replace(first.cases, cases=list(cases.values()), unloaded=unloaded)
     is_mended = not second.failure and (not only or not (results.having("failed") or unloaded))
+    # The first try's exit code says nothing if its failing tests were excused.
+    failure = first.failure or (second.failure if first.cases.excused and not only else None)
     return structs.replace(
         first,
         cases=results,
-        failure=None if is_mended else first.failure,
+        failure=None if is_mended else failure,
         stopped=first.stopped and not is_mended,
         flaky_cases=first.flaky_cases | mixed,
         renamed_cases=first.renamed_cases.union(renamed.values()),

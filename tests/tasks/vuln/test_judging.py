@@ -96,6 +96,17 @@ def test_a_test_whose_name_changes_from_run_to_run_counts_once(world, fixable):
     assert (result.code, result["evidence"][0]["tests"]["passed"], result["evidence"][0]["flaky"]) == (0, 2, [])
 
 
+def test_a_test_is_gone_though_another_differs_from_it_only_by_a_short_number(world, fixable):
+    fixable(test=suite("") + f"it({IS_OLD} ? 'sha1' : 'sha512', () => {{}});", scripts=NODE_TEST)
+    assert world.fix().reasons == {"A": "breaks-tests"}
+
+
+def test_a_flaky_test_does_not_hide_an_exit_code_that_the_change_causes(world, fixable, counter):
+    test = suite(f"ok({counter('flaky')} !== 2)") + f"process.on('exit', () => {{ process.exitCode ||= +!({IS_OLD}) }})"
+    fixable(test=test, scripts={"test": "node test.js"})
+    assert world.fix(*counter.flags).reasons == {"A": "breaks-tests"}
+
+
 def test_a_linters_junit_report_is_not_a_test(world, registry):
     report = "require('fs').writeFileSync('lint.xml', '<testsuite><testcase name=\"index.js\"/></testsuite>')"
     registry.publish("linter@1.0.0", code=report)

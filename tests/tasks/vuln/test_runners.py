@@ -129,3 +129,10 @@ def test_a_python_runner_is_judged_test_by_test(open_manager, tool, command):
     pip.world.commit({"requirements.txt": pins, **PYTHON_TESTS})
     [site] = (INSTALLED / tool).resolve().glob("lib/*/site-packages")
     check(pip.world.fix("--mount", site, "--test-command", f"PYTHONPATH={site} {command}"))
+
+
+def test_a_tap_todo_does_not_excuse_the_exit_code(world, fixable):
+    lines = ("TAP version 13", "ok 1 now", "not ok 2 later # TODO", "1..2")
+    late = "process.exitCode = require('leaf').version === '1.0.0' ? 0 : 1"
+    fixable(test="".join(f"console.log('{line}');" for line in lines) + late)
+    assert world.fix().reasons == {"A": "breaks-tests"}

@@ -117,9 +117,8 @@ def public_index() -> str:
 
 def is_public(url: str) -> bool:
     """Whether a URL is that of the default index. Old files name it by its former address, under Python's domain."""
-    return is_remote(url) and (
-        url.rstrip("/") == public_index().rstrip("/") or address_of(url).host.endswith(".python.org")
-    )
+    is_former = re.match(r"https?://\w+\.python\.org(/|$)", url) is not None
+    return is_former or (is_remote(url) and url.rstrip("/") == public_index().rstrip("/"))
 
 
 def is_remote(url: str) -> bool:

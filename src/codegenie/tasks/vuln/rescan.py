@@ -26,7 +26,7 @@ def rescan(request: Request, survey: Survey, solution: Solution, planner: Planne
     if added := lockdiff.new_findings(before, after, rules):
         raise AssertionError(f"the final lockfile has new findings: {added}")
     gone = _gone(survey.findings_in(before), after, rules)
-    lingering = _lingering(gone, solution.plan, rebuilt, rules, request.files)
+    lingering = _lingering(gone, solution.plan, rebuilt, rules, request.files) | _still_installed(gone, solution)
 
     set_aside = {(f.file, f.pin, f.id): f for f in survey.set_aside if f.file in before.lockfiles}
     # A flaw that was set aside stays so at another version of its package, unless a copy with it was selected.
@@ -84,6 +84,17 @@ def _lingering(
     for finding, detail in consumers.still_affected(gone, before, after, rules.published, targets):
         found[finding] = Rejection(Reason.OVERRIDE_ONLY, detail)
     return found
+
+
+def _still_installed(gone: list[Finding], solution: Solution) -> dict[Finding, Rejection]:
+    """The findings whose very release is still on disk, below a package whose dependencies could not be foreseen."""
+    installed = solution.proof.installed
+    places = {pin: place for place, pin in installed.pins.items() if pin in installed.unforeseen} if installed else {}
+    return {
+        finding: Rejection(Reason.BLOCKED_BY_PARENT, f"Another copy is still installed at {places[finding.pin]}.")
+        for finding in gone
+        if finding.pin in places
+    }
 
 
 def _installed_but_not_locked(solution: Solution, rules: ReleaseRules) -> Iterator[Unchecked]:

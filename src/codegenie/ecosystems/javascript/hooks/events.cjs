@@ -26,8 +26,10 @@ function excuse() {
   };
 }
 
+const TAP_FAILURE = /^not ok(?!.*#\s*(todo|skip))/im;
+
 exports.record = (kind, file, name, text) => {
-  if (!excused && (kind === 'failed' || kind === 'unloaded' || (kind === 'tap' && /^not ok/m.test(text)))) excuse();
+  if (!excused && (kind === 'failed' || kind === 'unloaded' || (kind === 'tap' && TAP_FAILURE.test(text)))) excuse();
   try {
     const descriptor = openSync(folder + '/events', 'a');
     writeSync(descriptor, stringify([kind, String(file || ''), String(name || ''), String(text || '')]) + '\n');

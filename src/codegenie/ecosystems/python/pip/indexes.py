@@ -13,8 +13,7 @@ from codegenie.sandbox.network import without_login
 from codegenie.secrets.redact import remember_secret
 
 _VARIABLE = re.compile(r"\$\{([A-Z0-9_]+)\}")  # the only form that pip expands
-INDEX_OPTIONS = ("--index-url", "--extra-index-url")
-_OPTIONS = (*INDEX_OPTIONS, "--find-links", "--no-index")
+_OPTIONS = ("--index-url", "--extra-index-url", "--find-links", "--no-index")
 
 
 class IndexOption(NamedTuple):
@@ -32,13 +31,13 @@ class IndexPlaces(NamedTuple):
 def options(parsed: Mapping[str, Requirements], root: Path, env: Mapping[str, str]) -> list[IndexOption]:
     """The files' index options, with `env` filled in and folders as whole paths. `root` is where the files lie.
 
-    The default index is left out, since the user's stands in for it.
+    An `--index-url` that names the default index is left out, since the user's stands in for it.
     """
     found = []
     for path, file in parsed.items():
         for name in _OPTIONS:
             for written in file.options(name):
-                if name in INDEX_OPTIONS and is_public(written):
+                if name == "--index-url" and is_public(written):
                     continue
                 value = filled(written, env)
                 if name != "--no-index" and not is_remote(value) and not value.startswith("file:"):
