@@ -16,7 +16,7 @@ _NOT_AN_ERROR = re.compile(r"(?i)^\s*(at |(\S+ )?warn(ing)?[: ]|> |\$ )")
 # Paths outside the checkout, hashes, and numbers such as lines, times and versions.
 _VARYING = re.compile(r"(?<![\w.@])/[^\s'\"]+|\b[0-9a-f]{7,}\b|\d[\d.]*( ?m?s\b)?|(?<=rror)s\b")
 # A time, a version or an id. A short number, as in `sha256`, tells one test from another.
-_NUMBER = re.compile(r"(?i)\b[0-9a-f-]{7,}\b|\d+([.:-]\d+)+|\d{5,}")
+_NUMBER = re.compile(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{7,}|\d+([.:-]\d+)+|\d{5,}")
 _LAST_LINES = 5
 _MOST_EXPLAINED = 3
 _MOST_NAMED = 10

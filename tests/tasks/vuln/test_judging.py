@@ -97,7 +97,7 @@ def test_a_test_whose_name_changes_from_run_to_run_counts_once(world, fixable):
 
 
 def test_a_test_is_gone_though_another_differs_from_it_only_by_a_short_number(world, fixable):
-    fixable(test=suite("") + f"it({IS_OLD} ? 'sha1' : 'sha512', () => {{}});", scripts=NODE_TEST)
+    fixable(test=suite("") + f"it({IS_OLD} ? 'aes-128-cbc' : 'aes-256-cbc', () => {{}});", scripts=NODE_TEST)
     assert world.fix().reasons == {"A": "breaks-tests"}
 
 

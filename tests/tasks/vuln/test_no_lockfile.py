@@ -127,4 +127,5 @@ def test_a_bundled_copy_with_the_same_flaw_is_listed_and_blocks_no_fix(world, re
     result = world.fix()
     assert (result.code, result.changes) == (1, {("leaf", "1.0.0", "1.0.1", "range")})
     assert any(gap["package"] == "leaf" and f"{bundled} is installed" in gap["reason"] for gap in result["unchecked"])
-    assert result.reasons == ({"A": "blocked-by-parent"} if bundled == "1.0.0" else {})
+    assert result.reasons == ({"A": "still-installed"} if bundled == "1.0.0" else {})
+    assert all("node_modules/outer/node_modules/leaf" in finding["detail"] for finding in result["remaining"])

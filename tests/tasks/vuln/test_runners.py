@@ -132,7 +132,9 @@ def test_a_python_runner_is_judged_test_by_test(open_manager, tool, command):
 
 
 def test_a_tap_todo_does_not_excuse_the_exit_code(world, fixable):
-    lines = ("TAP version 13", "ok 1 now", "not ok 2 later # TODO", "1..2")
+    start = f"const tape = require({json.dumps(str(package('tape')))}).createHarness({{ autoclose: true }});"
+    start += "tape.createStream().pipe(process.stdout);"
+    test = "tape('t', (t) => { t.pass(); t.fail('later', { todo: true }); t.end() });"
     late = "process.exitCode = require('leaf').version === '1.0.0' ? 0 : 1"
-    fixable(test="".join(f"console.log('{line}');" for line in lines) + late)
-    assert world.fix().reasons == {"A": "breaks-tests"}
+    fixable(test=start + test + late)
+    assert world.fix("--mount", INSTALLED.resolve()).reasons == {"A": "breaks-tests"}

@@ -65,6 +65,7 @@ class Reason(StrEnum):
     BREAKS_TESTS = "breaks-tests"
     FAILS_GATE = "fails-gate"
     BLOCKED_BY_PARENT = "blocked-by-parent"
+    STILL_INSTALLED = "still-installed"
     NOT_EXERCISED = "not-exercised"
     TOO_INVASIVE = "too-invasive"
     TOO_NEW = "too-new"

@@ -47,7 +47,8 @@ class Report(TaskReport):
     @property
     def addressed(self) -> list[Finding]:
         """The findings that the changes take out of the lockfiles. Some may live on in a bundle, or for consumers."""
-        return [*self.fixed, *(f for f in self.remaining if f.reason in (Reason.NOT_REBUILT, Reason.OVERRIDE_ONLY))]
+        living_on = (Reason.NOT_REBUILT, Reason.OVERRIDE_ONLY, Reason.STILL_INSTALLED)
+        return [*self.fixed, *(finding for finding in self.remaining if finding.reason in living_on)]
 
     @property
     def found_no_project(self) -> bool:

@@ -89,11 +89,13 @@ def _lingering(
 def _still_installed(gone: list[Finding], solution: Solution) -> dict[Finding, Rejection]:
     """The findings whose very release is still on disk, below a package whose dependencies could not be foreseen."""
     installed = solution.proof.installed
-    places = {pin: place for place, pin in installed.pins.items() if pin in installed.unforeseen} if installed else {}
+    if installed is None:
+        return {}
+    places = {installed.pins[key]: folder for folder, key in installed.folders.items() if key in installed.pins}
     return {
-        finding: Rejection(Reason.BLOCKED_BY_PARENT, f"Another copy is still installed at {places[finding.pin]}.")
+        finding: Rejection(Reason.STILL_INSTALLED, f"Another copy is at {places[finding.pin]}.")
         for finding in gone
-        if finding.pin in places
+        if finding.pin in installed.unforeseen
     }
 
 

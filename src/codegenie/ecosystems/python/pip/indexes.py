@@ -31,19 +31,28 @@ class IndexPlaces(NamedTuple):
 def options(parsed: Mapping[str, Requirements], root: Path, env: Mapping[str, str]) -> list[IndexOption]:
     """The files' index options, with `env` filled in and folders as whole paths. `root` is where the files lie.
 
-    An `--index-url` that names the default index is left out, since the user's stands in for it.
+    Those that give way to the user's index are left out.
     """
     found = []
     for path, file in parsed.items():
         for name in _OPTIONS:
             for written in file.options(name):
-                if name == "--index-url" and is_public(written):
+                if gives_way(file, name, written):
                     continue
                 value = filled(written, env)
                 if name != "--no-index" and not is_remote(value) and not value.startswith("file:"):
                     value = str(root / posixpath.dirname(path) / value)
                 found.append(IndexOption(path, name, value))
     return found
+
+
+def gives_way(file: Requirements, option: str | None, url: str) -> bool:
+    """Whether an option names the default index, for which the user's stands in.
+
+    Beside another `--index-url` it stays, since pip then forgets the user's.
+    """
+    is_default = option in ("--index-url", "--extra-index-url") and is_public(url)
+    return is_default and all(map(is_public, file.options("--index-url")))
 
 
 def filled(text: str, env: Mapping[str, str]) -> str:

@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from codegenie.ecosystems.python.pip import lines
+from codegenie.ecosystems.python.pip.indexes import gives_way
 from codegenie.ecosystems.python.pip.lines import HASH, Line, Requirements
-from codegenie.ecosystems.python.settings import is_public
 from codegenie.text.textfile import TextFile
 
 Span = tuple[int, int, str]
@@ -73,7 +73,7 @@ def without(file: Requirements, left_out: Iterable[Line]) -> bytes:
 
 
 def default_index_lines(file: Requirements) -> list[Line]:
-    return [line for line in file.lines if line.option == "--index-url" and is_public(line.value)]
+    return [line for line in file.lines if gives_way(file, line.option, line.value)]
 
 
 def cycles(files: Mapping[str, Requirements], roots: Sequence[str]) -> dict[str, list[Line]]:
