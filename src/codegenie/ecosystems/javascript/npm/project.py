@@ -3,8 +3,9 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 
 from codegenie.ecosystems.cache import cache_folder
 from codegenie.ecosystems.javascript import manifests, tools
@@ -60,6 +61,7 @@ class NpmClient(NodeClient):
 @dataclass
 class NpmRunner(NodeRunner):
     source: reader.ParsedNpm
+    dry_run: Callable[[Mapping[str, bytes]], Run]  # of `npm ci`, in a copy with these files
     archives: Mapping[str, str] = field(default_factory=dict)  # of its git dependencies, by the address that is locked
 
     def install_packages(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
@@ -70,7 +72,7 @@ class NpmRunner(NodeRunner):
         other = posixpath.join(self.source.folder, "yarn.lock")
         kept = read_left_behind(self.root / "yarn.lock", textfile.MAX_BYTES)
         with self.in_place(tree.files, served):
-            result = self._install_locked(fresh)
+            result = self._install_afresh() if fresh else self._install_what_differs({**tree.files, **served})
         if kept is not None:
             put(self.area.checkout, self.area.place(other), kept)
         return result
@@ -83,20 +85,15 @@ class NpmRunner(NodeRunner):
         entries = lockfile.entries(lockfile.load(textfile.decode(name, tree.files[name])))
         return mirrored(reader.downloads(entries, tree.inventory), self.registry)
 
-    def _install_locked(self, fresh: bool) -> tuple[str, Run]:
-        if fresh:
-            return " ".join(["npm ci", *self.client.flags]), self.download("ci")
-        command, record = "npm ci --dry-run && npm install --no-save", self.root / "node_modules/.package-lock.json"
-        recorded = read_left_behind(record, textfile.MAX_BYTES)
-        if not (run := self.download("ci", "--dry-run")).ok:
-            return command, run
-        # Many npm releases update their record of what is installed even in a dry run.
-        record.unlink(missing_ok=True)
-        if recorded and record.parent.is_dir():
-            record.write_bytes(recorded)
-        # `npm ci` has accepted the lockfile, so `npm install` follows it exactly.
-        update = self.download("install", "--no-save")
-        return command, replace(update, seconds=run.seconds + update.seconds)
+    def _install_afresh(self) -> tuple[str, Run]:
+        return " ".join(["npm ci", *self.client.flags]), self.download("ci")
+
+    def _install_what_differs(self, files: Mapping[str, bytes]) -> tuple[str, Run]:
+        """`npm install` follows a lockfile exactly if `npm ci` accepts it, which a copy shows meanwhile."""
+        with ThreadPoolExecutor(1) as pool:
+            check = pool.submit(self.dry_run, files)
+            update = self.download("install", "--no-save")
+        return "npm ci --dry-run && npm install --no-save", update if check.result().ok else check.result()
 
     def installed(self, inventory: Inventory) -> Installed:
         """npm's lockfile has an entry for each copy, keyed by its folder."""
@@ -140,6 +137,5 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
     client.add_commits(commits.access)
     registry, npmrc = open_registry(area, client.settings, folder)
     resolver = NpmResolver(area, client, registry, source)
-    return assemble(
-        registry, resolver, NpmRunner(area, client, source, npmrc, registry, commits.archives), resolver.mend
-    )
+    runner = NpmRunner(area, client, source, npmrc, registry, resolver.dry_run, commits.archives)
+    return assemble(registry, resolver, runner, resolver.mend)

@@ -19,7 +19,7 @@ from codegenie.ecosystems.javascript.npm.merge import mended, merge
 from codegenie.ecosystems.javascript.registry import NpmRegistry
 from codegenie.ecosystems.model import Bump, Edge, Edit, Inventory, Pin, Refused, TooNew
 from codegenie.ecosystems.project import Follow, Mend, Tree, WorkArea
-from codegenie.sandbox.job import View
+from codegenie.sandbox.job import Run, View
 from codegenie.text import jsontext
 from codegenie.text.jsontext import Object
 from codegenie.text.textfile import decode
@@ -147,6 +147,14 @@ class NpmResolver:
                     files = {lock.file.name: jsontext.rewrite(lock.file, value)} if value != lock.value else {}
                     return Mend(files, " ".join(["npm ci", *flags]) if flags else None)
         raise Refused(f"npm cannot bring {lock.file.name} in step with its manifests")
+
+    def dry_run(self, files: Mapping[str, bytes]) -> Run:
+        """Whether `npm ci` accepts a project with these files."""
+        with self._client.box.view() as view:
+            shutil.copytree(self._template, view.tree, dirs_exist_ok=True)
+            for name, data in files.items():
+                self._area.write(view.tree, name, data)
+            return self._client.download(view, self._folder, ["ci", "--dry-run"])
 
     def _accepts(self, lock: Object, flags: Sequence[str]) -> bool:
         with self._scratch(lock, self._source.values) as view:

@@ -123,4 +123,5 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
     tools.provide_npm(area, client, has_workspaces=bool(source.workspaces))
     registry, npmrc = open_registry(area, client.settings, source.folder)
     resolver = UnlockedResolver(area, client, registry, source)
-    return assemble(registry, resolver, UnlockedRunner(area, client, source, npmrc, registry), resolver.mend)
+    runner = UnlockedRunner(area, client, source, npmrc, registry, resolver.dry_run)
+    return assemble(registry, resolver, runner, resolver.mend)
