@@ -8,8 +8,8 @@ from codegenie.proof.trial import Failure
 
 
 class Puzzle:
-    def __init__(self, size, fails):
-        self.size, self.fails = size, fails
+    def __init__(self, size, fails, odds=None):
+        self.size, self.fails, self.given_odds = size, fails, odds or {}
         self.rejected, self.tried, self.latest = set(), set(), []
 
     def plan(self, held):
@@ -23,8 +23,11 @@ class Puzzle:
     def accept(self):
         return True
 
-    def mentions(self, failure, move):
-        return 0
+    def odds(self, failure, move):
+        return self.given_odds.get(move, 1)
+
+    def may_need(self, move, other):
+        return True
 
     def overlap(self, one, other):
         return one == other
@@ -64,7 +67,14 @@ def test_two_moves_that_need_each_other_survive_a_culprit_between_them():
 
 
 @given(st.integers(1, 500), st.data())
-def test_a_culprit_that_is_known_to_be_risky_costs_a_few_trials(size, data):
+def test_a_culprit_that_the_failure_points_to_costs_two_trials(size, data):
     culprit = data.draw(st.integers(0, size - 1))
-    search(puzzle := Puzzle(size, lambda moves: culprit in moves), lambda move: move == culprit)
-    assert (set(puzzle.latest), len(puzzle.tried) <= 4) == (set(range(size)) - {culprit}, True)
+    search(puzzle := Puzzle(size, lambda moves: culprit in moves, {culprit: 1000}))
+    assert (set(puzzle.latest), len(puzzle.tried) <= 2) == (set(range(size)) - {culprit}, True)
+    assert puzzle.rejected == {culprit}
+
+
+@given(st.sets(MOVE, max_size=4), st.dictionaries(MOVE, st.integers(1, 1000)))
+def test_a_wrong_suspicion_changes_no_answer(culprits, odds):
+    search(puzzle := Puzzle(10, lambda moves: bool(culprits & moves), odds))
+    assert (set(puzzle.latest), puzzle.rejected) == (set(range(10)) - culprits, culprits)

@@ -1,12 +1,12 @@
 """Finds a set of moves that passes, and to which nothing more can be added.
 
-Everything is tried at once. On a failure, bisection finds the first move that breaks the ones before
-it. That move and its relatives are held until the rest pass. Then each held move is tried again on top
-of the rest, which it may have needed, and after it the alternatives to it.
+Everything is tried at once. If a failure points to one move, that move is held on suspicion. Otherwise bisection finds
+the first move that breaks the ones before it, and that is held with its relatives. Once the rest pass, each held move
+is tried on top of them, and after it the alternatives to it.
 """
 
-from bisect import bisect_left
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
+from itertools import accumulate
 from typing import Generic, Protocol, TypeVar
 
 from codegenie.proof.trial import Failure
@@ -15,6 +15,8 @@ Move = TypeVar("Move")
 
 # Each rescue costs a test run, and with many culprits it is unlikely that all but one are innocent.
 _MOST_RESCUED = 6
+# A wrong suspicion wastes two trials, and a right one spares about four.
+_SHARE_OF_A_SUSPECT = 1 / 3
 
 
 class Problem(Protocol, Generic[Move]):
@@ -30,8 +32,11 @@ class Problem(Protocol, Generic[Move]):
     def overlap(self, one: Move, other: Move) -> bool:
         """Whether two moves are alternatives."""
 
-    def mentions(self, failure: Failure, move: Move) -> int:
-        """How often the failure's text names what the move changes."""
+    def may_need(self, move: Move, other: Move) -> bool:
+        """Whether a move that fails could pass beside the other."""
+
+    def odds(self, failure: Failure, move: Move) -> float:
+        """How likely a move of the latest plan is to be the cause, beside the others. It is above zero."""
 
     def reject(self, move: Move, failure: Failure) -> None:
         """Keeps the move out of later plans."""
@@ -40,88 +45,113 @@ class Problem(Protocol, Generic[Move]):
         """Lets a rejected move into later plans again."""
 
 
-def search(problem: Problem[Move], risky: Callable[[Move], bool] = lambda move: False) -> None:
-    """Returns when the problem's latest plan is the answer. A `risky` move is the first to be suspected."""
-    good: set[Move] = set()
-    held: list[Move] = []
-    first: Sequence[Move] = ()
-    failures: dict[Move, Failure] = {}
-    rejected: list[Move] = []
-    retried: set[tuple[Move, frozenset[Move]]] = set()
-    while True:
-        moves = problem.plan(held)
-        first = first or moves
-        suspects = [move for move in moves if move not in good]
-        failure = problem.judge(moves, confirm=not failures.keys() >= set(suspects) or not suspects)
-        if failure is None:
-            if not problem.accept():
+def search(problem: Problem[Move]) -> None:
+    """Returns when the problem's latest plan is the answer."""
+    _Search(problem).run()
+
+
+class _Search(Generic[Move]):
+    def __init__(self, problem: Problem[Move]) -> None:
+        self._problem = problem
+        self._good: set[Move] = set()  # these have passed together
+        self._held: list[Move] = []
+        self._suspected: set[Move] = set()
+        self._failures: dict[Move, Failure] = {}
+        self._rejected: list[Move] = []
+        self._beside: dict[Move, set[Move]] = {}  # the moves with which each was last tried
+
+    def run(self) -> None:
+        problem, first = self._problem, list[Move]()
+        while True:
+            moves = problem.plan(self._held)
+            first = first or list(moves)
+            suspects = [move for move in moves if move not in self._good]
+            failure = problem.judge(moves, confirm=False)
+            if failure and self._hold_a_suspect(failure, suspects):
                 continue
-            good = set(moves)
-            is_last = not held
-            waiting = (
-                _best_of_each(problem, [move for move in failures if move in rejected]) if is_last else [held.pop()]
-            )
-            untried = [move for move in waiting if (move, frozenset(good)) not in retried]
-            if untried:
-                retried.add((untried[0], frozenset(good)))
-                rejected.remove(untried[0])
-                problem.forgive(untried[0])
-            elif is_last and not _rescue(problem, [move for move in first if move in rejected], rejected, failures):
-                return
-            continue
-        trusted = [move for move in moves if move in good]
+            if failure and not (suspects and self._failures.keys() >= set(suspects)):
+                failure = problem.judge(moves, confirm=True)
+            if failure:
+                self._bisect(failure, moves)
+            elif problem.accept():
+                self._good = set(moves)
+                if not (self._release_one() or self._rescue([move for move in first if move in self._rejected])):
+                    return
+
+    def _hold_a_suspect(self, failure: Failure, suspects: list[Move]) -> bool:
+        if len(suspects) < 2:
+            return False
+        odds = {move: self._problem.odds(failure, move) for move in suspects}
+        likeliest = max(suspects, key=odds.__getitem__)
+        if likeliest in self._suspected or odds[likeliest] <= sum(odds.values()) * _SHARE_OF_A_SUSPECT:
+            return False
+        self._suspected.add(likeliest)
+        self._held.append(likeliest)
+        return True
+
+    def _bisect(self, failure: Failure, moves: Sequence[Move]) -> None:
+        """Rejects and holds the first move that makes those before it fail. All of them together are known to."""
+        problem = self._problem
+        trusted = [move for move in moves if move in self._good]
         if problem.judge(trusted, confirm=False):
-            trusted, suspects = [], list(moves)
-        likely = next((n for n, move in enumerate(suspects, 1) if any(problem.overlap(move, m) for m in failures)), 0)
-        named = [problem.mentions(failure, move) for move in suspects]
-        likely = likely or (named.index(max(named)) + 1 if any(named) else 0)
-        likely = likely or next((n for n, move in enumerate(suspects, 1) if risky(move)), 0)
-        count = _first_failing(problem, trusted, suspects, likely)
-        good = {*trusted, *suspects[: count - 1]}
-        culprit = suspects[count - 1]
-        if failure := problem.judge([*good, culprit], confirm=culprit not in failures):
-            problem.reject(culprit, failure)
-            failures[culprit] = failure
-            rejected.append(culprit)
-            held.append(culprit)
+            trusted = []
+        suspects = [move for move in moves if move not in trusted]
+        totals = list(accumulate((problem.odds(failure, move) for move in suspects), initial=0.0))
+        passing, failing = 0, len(suspects)
+        while failing - passing > 1:
+            half = (totals[passing] + totals[failing]) / 2
+            middle = min(range(passing + 1, failing), key=lambda count: abs(totals[count] - half))
+            fails = problem.judge([*trusted, *suspects[:middle]], confirm=False)
+            passing, failing = (passing, middle) if fails else (middle, failing)
+        self._good, culprit = {*trusted, *suspects[:passing]}, suspects[passing]
+        if own := problem.judge([*self._good, culprit], confirm=culprit not in self._failures):
+            problem.reject(culprit, own)
+            self._failures[culprit], self._beside[culprit] = own, set(self._good)
+            self._rejected.append(culprit)
+            self._held.append(culprit)
         else:  # a flaky test misled the bisection
-            good.add(culprit)
+            self._good.add(culprit)
 
-
-def _best_of_each(problem: Problem[Move], moves: list[Move]) -> list[Move]:
-    """The first of each group of alternatives. Trying them all again after every gain would take too long."""
-    return [move for at, move in enumerate(moves) if not any(problem.overlap(move, other) for other in moves[:at])]
-
-
-def _rescue(problem: Problem[Move], culprits: list[Move], rejected: list[Move], failures: dict[Move, Failure]) -> bool:
-    """Tries the culprits together, leaving out one at a time, and returns whether such a group passes.
-
-    Moves that need each other fail alone, so bisection blames each of them along with the true culprit.
-    """
-    if not 2 < len(culprits) <= _MOST_RESCUED:
-        return False
-    for left_out in culprits:
-        group = [move for move in culprits if move != left_out]
-        for move in group:
-            problem.forgive(move)
-        moves = problem.plan(())
-        if set(group) <= set(moves) and problem.judge(moves, confirm=False) is None:
-            rejected[:] = [move for move in rejected if move not in group]
+    def _release_one(self) -> bool:
+        """Lets in a held move or its alternatives or, with none held, a rejected move that has new company."""
+        if self._held:
+            self._try_again(self._held.pop())
             return True
-        for move in group:
-            problem.reject(move, failures[move])
-    problem.plan(())
-    return False
+        moves, overlap = [move for move in self._failures if move in self._rejected], self._problem.overlap
+        # Trying every alternative again after each gain would take too long.
+        best = (move for at, move in enumerate(moves) if not any(overlap(move, other) for other in moves[:at]))
+        return any(map(self._try_again, best))
 
+    def _try_again(self, move: Move) -> bool:
+        if move not in self._rejected:
+            return False
+        gained, lost = self._good - self._beside[move], self._beside[move] - self._good
+        if not any(self._problem.may_need(move, other) for other in gained | lost):
+            return False
+        self._beside[move] = set(self._good)
+        self._rejected.remove(move)
+        self._problem.forgive(move)
+        return True
 
-def _first_failing(problem: Problem[Move], trusted: list[Move], suspects: list[Move], likely: int) -> int:
-    """How many of the suspects it takes to fail. All of them together are known to. `likely` is tried first."""
+    def _rescue(self, culprits: list[Move]) -> bool:
+        """Tries the culprits together, leaving out one at a time, and returns whether such a group passes.
 
-    def fails(count: int) -> bool:
-        return problem.judge([*trusted, *suspects[:count]], confirm=False) is not None
-
-    low, high = 1, len(suspects)
-    for guess in (likely, likely - 1):
-        if low <= guess < high:
-            low, high = (low, guess) if fails(guess) else (guess + 1, high)
-    return bisect_left(range(len(suspects) + 1), True, lo=low, hi=high, key=fails)
+        Moves that need each other fail alone, so bisection blames each of them along with the true culprit.
+        """
+        problem = self._problem
+        if not 2 < len(culprits) <= _MOST_RESCUED:
+            return False
+        for left_out in culprits:
+            group = [move for move in culprits if move != left_out]
+            if not all(any(problem.may_need(move, other) for other in group if other != move) for move in group):
+                continue
+            for move in group:
+                problem.forgive(move)
+            moves = problem.plan(())
+            if set(group) <= set(moves) and problem.judge(moves, confirm=False) is None:
+                self._rejected = [move for move in self._rejected if move not in group]
+                return True
+            for move in group:
+                problem.reject(move, self._failures[move])
+        problem.plan(())
+        return False

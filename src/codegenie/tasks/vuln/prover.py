@@ -11,7 +11,7 @@ from codegenie.ecosystems.project import Installed, Tree
 from codegenie.proof.excerpt import failing_lines
 from codegenie.proof.gates import Candidate, Gates
 from codegenie.proof.oldest import OldestRuntime
-from codegenie.proof.trial import GUARD, INSTALL, OLDEST, Failure, Trial
+from codegenie.proof.trial import GUARD, INSTALL, LOAD, OLDEST, Failure, Trial
 from codegenie.repair.workspace import Repair, Workspace
 from codegenie.repo.files import Commit
 from codegenie.scan.render import count
@@ -92,9 +92,11 @@ class Prover:
             self._partial[key, focus] = self._gates.trial(candidate, focus)
         return next(iter(self._partial[key, focus].failures), None)
 
-    def is_long(self, failure: Failure) -> bool:
-        """Whether the step that failed takes long enough to be worth trying in part first."""
-        return self._gates.expected[failure.step].seconds > _LONG_SECONDS
+    def is_quicker_alone(self, failure: Failure) -> bool:
+        """Whether it is worth looking for this failure before a whole trial."""
+        if failure.gate == LOAD:
+            return sum(suite.seconds for suite in self.baseline.suites) > _LONG_SECONDS
+        return bool(failure.files) and self._gates.expected[failure.step].seconds > _LONG_SECONDS
 
     def trial_of(self, plan: Plan, repairs: Sequence[Repair]) -> Trial:
         """The trial of a whole plan that has been judged."""

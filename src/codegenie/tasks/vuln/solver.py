@@ -1,7 +1,6 @@
 """Finds the most moves that pass the gates, and then tries to repair the code for those that break it."""
 
-import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
@@ -15,10 +14,13 @@ from codegenie.repair.learned import Learned
 from codegenie.repair.upgrades import Upgrade
 from codegenie.repair.workspace import Repair, Workspace
 from codegenie.tasks.contract import Say
+from codegenie.tasks.vuln import blame
 from codegenie.tasks.vuln.installed import BUNDLES
 from codegenie.tasks.vuln.moves import Move, Reason, Rejection
 from codegenie.tasks.vuln.planner import Plan
 from codegenie.tasks.vuln.prover import Prover
+
+_WITH_A_RECORD = 50  # how much likelier a move is to fail if one like it has
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,8 @@ class Solver:
     def search(self, rejected: Mapping[Move, Rejection] = {}, repairs: tuple[Repair, ...] = ()) -> Solution:
         """The best plan that passes with these repairs, and that has none of the rejected moves."""
         prover, start = self._prover, self._planner.start
-        problem = _Problem(prover, repairs, self._say_once, Plan(start, (), rejected))
-        search(problem, self._is_risky)
+        problem = _Problem(prover, repairs, self._say_once, cache(self._is_risky), Plan(start, (), rejected))
+        search(problem)
         plan = problem.latest
         proof = prover.trial_of(plan, repairs)
         return Solution(plan, repairs, prover.workspace, prover.baseline, proof)
@@ -113,9 +115,11 @@ class _Problem:
     prover: Prover
     repairs: tuple[Repair, ...]
     say: Say
+    is_risky: Callable[[Move], bool]
     latest: Plan
     focus: Failure | None = None  # the last failure of a whole plan, which bisection looks for
     failures: dict[Move, Failure] = field(default_factory=dict)
+    steady: list[Failure] = field(default_factory=list)  # each has happened twice
 
     def plan(self, held: Collection[Move]) -> Sequence[Move]:
         self.latest = self.prover.planner.plan(held, self.latest.rejected)
@@ -126,20 +130,18 @@ class _Problem:
         # Another release of a package that broke some tests is likely to break the same ones.
         known = [failure for move, failure in self.failures.items() if any(self.overlap(move, m) for m in moves)]
         if len(moves) < len(self.latest.moves):
-            return self._judge(moves, confirm, self.focus, known)
-        focus = next((failure for failure in known if failure.files and self.prover.is_long(failure)), None)
-        failure = self._judge(moves, confirm, focus, known) if focus else None
-        failure = failure or self._judge(moves, confirm, None, known)
+            return self._judge(moves, confirm, self.focus)
+        focus = next((failure for failure in known if self.prover.is_quicker_alone(failure)), None)
+        failure = self._judge(moves, confirm, focus) if focus else None
+        failure = failure or self._judge(moves, confirm, None)
         self.focus = failure or self.focus
         return failure
 
-    def _judge(
-        self, moves: Collection[Move], confirm: bool, focus: Failure | None, known: list[Failure]
-    ) -> Failure | None:
-        """A failure that another release has already caused twice is not flaky."""
+    def _judge(self, moves: Collection[Move], confirm: bool, focus: Failure | None) -> Failure | None:
         failure = self.prover.judge(self.latest, moves, self.repairs, False, focus)
-        if failure and confirm and not any(failure.is_like(other) for other in known):
-            return self.prover.judge(self.latest, moves, self.repairs, True, focus)
+        if failure and confirm and not any(map(failure.is_like, self.steady)):
+            failure = self.prover.judge(self.latest, moves, self.repairs, True, focus)
+            self.steady += [failure] if failure else []
         return failure
 
     def accept(self) -> bool:
@@ -154,10 +156,13 @@ class _Problem:
         """A package that only follows, such as a peer, does not count: unrelated moves often share one."""
         return bool({one.package, one.target.name} & {other.package, other.target.name})
 
-    def mentions(self, failure: Failure, move: Move) -> int:
-        """Only a name in a path or in quotes counts, since many packages are named with common words."""
-        names = "|".join(re.escape(pin.name).replace(r"\-", "[-_]") for pin in move.pins)
-        return len(re.findall(rf"""(?i)[/'"`]({names})[/'"`@]""", failure.lines))
+    def may_need(self, move: Move, other: Move) -> bool:
+        return blame.may_need(move, other, self.latest.tree.inventory)
+
+    def odds(self, failure: Failure, move: Move) -> float:
+        has_record = self.is_risky(move) or any(self.overlap(move, other) for other in self.failures)
+        named = blame.odds(failure, move, self.latest.start.inventory, self.latest.tree.inventory)
+        return named * (_WITH_A_RECORD if has_record else 1)
 
     def reject(self, move: Move, failure: Failure) -> None:
         self.say(f"Holding back {move}: it fails the {failure.gate} gate")
