@@ -59,6 +59,7 @@ class _Search(Generic[Move]):
         self._failures: dict[Move, Failure] = {}
         self._rejected: list[Move] = []
         self._beside: dict[Move, set[Move]] = {}  # the moves with which each was last tried
+        self._retried: set[tuple[Move, frozenset[Move]]] = set()
 
     def run(self) -> None:
         problem, first = self._problem, list[Move]()
@@ -123,12 +124,13 @@ class _Search(Generic[Move]):
         return any(map(self._try_again, best))
 
     def _try_again(self, move: Move) -> bool:
-        if move not in self._rejected:
+        if move not in self._rejected or (move, frozenset(self._good)) in self._retried:
             return False
         gained, lost = self._good - self._beside[move], self._beside[move] - self._good
         if not any(self._problem.may_need(move, other) for other in gained | lost):
             return False
         self._beside[move] = set(self._good)
+        self._retried.add((move, frozenset(self._good)))
         self._rejected.remove(move)
         self._problem.forgive(move)
         return True

@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple
+from itertools import product
+from typing import Any, Literal, NamedTuple, get_args
 
+from codegenie.ecosystems.conda import numbers
 from codegenie.ecosystems.model import Bump, Edge, Edit, Method, Package, Pin, Refused, Release
 from codegenie.ecosystems.project import Resolver, Tree
 from codegenie.ecosystems.supported import manager_of
@@ -13,12 +15,16 @@ from codegenie.tasks.vuln.policy import ReleaseRules
 
 _MOST_ANCESTORS = 8
 
+# Which of the compatible releases to take. "patched" is the newest patch of the lowest minor, since a botched security
+# release is usually mended by the next one.
+_Choice = Literal["patched", "newest", "lowest"]
+
 
 class _Strategy(NamedTuple):
     """One set of choices for building a move."""
 
     method: Method  # the most invasive that may be used
-    position: int = 0  # among the compatible releases, from the lowest; -1 is the newest
+    release: _Choice = "patched"
     parents: bool = True  # whether dependents may be upgraded
     by_parent: bool = True  # whether an override is scoped to its parent, which a manager may ignore
     keep_oldest_runtime: bool = True
@@ -81,12 +87,12 @@ class Candidates:
         yield from last
 
     def _by_method(self, target: Pin, cap: Method) -> Iterator[Move]:
-        """Within a method, the lowest, newest and second release that clear the most findings, then the least step."""
+        """Within a method, each choice among the releases that clear the most findings, then for the least step."""
         seen = set()
         for method in (method for method in Method if method.rank <= cap.rank and method in self._methods):
-            for position, smallest in ((0, False), (-1, False), (1, False), (0, True)):
+            for smallest, choice in product((False, True), get_args(_Choice)):
                 for strategy in (
-                    strategy._replace(position=position) for strategy in _STRATEGIES if strategy.method == method
+                    strategy._replace(release=choice) for strategy in _STRATEGIES if strategy.method == method
                 ):
                     move = self._first_move(target, strategy, smallest)
                     if move and (move.bumps, move.edits) not in seen:
@@ -219,7 +225,7 @@ class Candidates:
             # version proves nothing; the newest release is the one worth opening.
             if (
                 edge.slot in release.bundles
-                and strategy.position != -1
+                and strategy.release != "newest"
                 and self._scheme.accepts(release.requires[edge.slot], child.version)
             ):
                 return False
@@ -232,7 +238,7 @@ class Candidates:
         ):
             if route := self._route(parent, freeing, strategy._replace(method=method), moving):
                 picks = (
-                    self._pick(gets(release), strategy._replace(position=0))
+                    self._pick(gets(release), strategy._replace(release="patched"))
                     for release in route.releases
                     if edge.slot in release.requires
                 )
@@ -305,4 +311,6 @@ class Candidates:
             if self._scheme.line(release.version) == self._scheme.line(releases[0].version)
         ]
         best = [release for release in on_line if not release.deprecated] or on_line
-        return best[min(strategy.position, len(best) - 1)] if best else None
+        if strategy.release == "patched":
+            best = [release for release in best if numbers(release.version)[:2] == numbers(best[0].version)[:2]]
+        return best[0 if strategy.release == "lowest" else -1] if best else None
