@@ -37,7 +37,9 @@ class FixSettings(_Table, frozen=True):
     allow_unexercised: bool = False
     require_tests: bool = False  # a change that cannot be tested gets no branch
     engines: Literal["strict", "majors", "ignore"] = "majors"
+    no_derived_repairs: bool = False
     model: str | None = None  # repairs breaking upgrades
+    agent_command: str | None = None  # repairs them with that model, in place of our own prompt
 
 
 class SandboxSettings(_Table, frozen=True):

@@ -122,6 +122,24 @@ class MemoryRunner:
                 return error
         return None
 
+    def modules(self, name, installed):
+        return {name}
+
+    def folder_of(self, location, installed):
+        return location
+
+    def code_in(self, folder):
+        return {}
+
+    def type_errors(self, ask, files):
+        return []
+
+    def describe_command(self, request):
+        return "true"
+
+    def run(self, view, command):
+        return Run(0, "", 0)
+
     def scripts_command(self, installed):
         return None
 

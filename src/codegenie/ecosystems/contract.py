@@ -122,6 +122,7 @@ class LogPatterns(msgspec.Struct, frozen=True):
     # Signs of the wrong runtime, each with the nearest version that would do. With none, the sign's group has it.
     needs_older: tuple[tuple[str, str], ...] = ()
     needs_newer: tuple[tuple[str, str], ...] = ()
+    outgrown: tuple[tuple[str, str], ...] = ()  # signs that a package is too new for a tool, each with the tool's name
 
 
 class Machine(Protocol):
@@ -165,6 +166,7 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     load_layout: "Callable[[], Layout]"  # which of a project's files a repair may edit
     # The range of each dependency in a manifest's bytes, if upgrades can be told from that where there is no lockfile.
     declared_ranges: Callable[[bytes | None], Mapping[str, str]] | None = None
+    typed_by: Callable[[str], Sequence[str]] = lambda name: ()  # the packages that declare or check a package's types
     logs: LogPatterns
     generated_folders: tuple[str, ...]  # the names of the folders that installing and running leave in a project
     load_machine: Callable[[], Machine]

@@ -9,7 +9,7 @@ import os
 import shlex
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -19,7 +19,7 @@ import msgspec
 from codegenie.ecosystems import junit, tap
 from codegenie.ecosystems.model import Pin
 from codegenie.ecosystems.project import WorkArea
-from codegenie.ecosystems.results import CUT_SHORT, CaseResults, Observed, Outcome, Reported, Watch
+from codegenie.ecosystems.results import CUT_SHORT, CaseResults, Observed, Outcome, Reported, Statement, Watch
 from codegenie.sandbox.job import Run
 from codegenie.sandbox.scratch import read_left_behind, remove
 from codegenie.secrets.redact import redact, redact_values
@@ -50,6 +50,9 @@ class _Event(NamedTuple):
         "source",  # some of the project's own code was loaded
         "project",  # or any file of the project, such as a test
         "threw",
+        "watching",  # a process looks for the statements that are asked about
+        "ran",  # the one on the line `name` of `file`
+        "unwatched",  # that line, any line of `file`, or any at all, may run unseen
         "runner",  # a hook has the last word, since this runner's own report counts a file with no test as one
         "excused",
         "tidy",  # a test failed, and the run wrote no file that a test could have read
@@ -96,6 +99,7 @@ class Observer:
                 "excuse_failures": not (watch.source_throws or watch.packages_throw),
                 "source_throws": watch.source_throws,
                 "throwing": [path for path, pin in owners.items() if pin in watch.packages_throw],
+                "lines": self._by_file(watch.statements),
             }
             (self.folder / "settings.json").write_text(json.dumps({**common, **settings}))
             with self._showing_progress():
@@ -113,7 +117,23 @@ class Observer:
             remove(self.folder)
         folders = frozenset(self._relative(event.file) for event in events if event.kind == "process")
         loaded = frozenset(owners[e.file] for e in events if e.kind == "package" and e.file in owners)
-        return Observed(run, results, loaded if folders else None, folders, "source" in kinds, "threw" in kinds)
+        ran = self._ran(watch.statements, events) if "watching" in kinds else {}
+        return Observed(run, results, loaded if folders else None, folders, "source" in kinds, "threw" in kinds, ran)
+
+    def _by_file(self, statements: Collection[Statement]) -> dict[str, list[tuple[int, int]]]:
+        found = defaultdict(list)
+        for file, line, column in set(statements):
+            found[str(self._top / file)].append((line, -1 if column is None else column))
+        return found
+
+    def _ran(self, statements: Collection[Statement], events: list[_Event]) -> dict[Statement, bool]:
+        ran, unwatched = ({(e.file, e.name) for e in events if e.kind == kind} for kind in ("ran", "unwatched"))
+        found = {}
+        for statement in statements:
+            place = str(self._top / statement.file), str(statement.line)
+            if place in ran or unwatched.isdisjoint([place, (place[0], ""), ("", "")]):
+                found[statement] = place in ran
+        return found
 
     def _wrapped(self, command: str) -> str:
         return _THEN_FIND_REPORTS.format(

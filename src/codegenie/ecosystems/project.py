@@ -136,6 +136,15 @@ class WorkspaceTest(NamedTuple):
     is_plain: bool  # it only starts a test runner, so it adds nothing once the workspace's test files have run
 
 
+class Mistyped(NamedTuple):
+    """A type checker's complaint."""
+
+    file: str
+    line: int
+    code: int
+    message: str
+
+
 class Registry(Protocol):
     """Lists a package's releases. Both methods raise Refused if the registry will not describe the package."""
 
@@ -219,6 +228,18 @@ class Runner(Protocol):
 
     def modules(self, name: str, installed: Installed) -> set[str]:
         """The top-level names by which code imports a package."""
+
+    def type_errors(self, ask: Ask, files: Collection[str]) -> list[Mistyped]:
+        """What the project's own type checker, if it has one, finds in these files, which are named from its folder."""
+        return []
+
+    def folder_of(self, location: str, installed: Installed) -> str:
+        """Where a package is installed, from the project's folder, if it has a folder to itself."""
+        return ""
+
+    def code_in(self, folder: str) -> dict[str, str]:
+        """The source files in such a folder, by their paths within it."""
+        return {}
 
     def hints(self, run: Run) -> list[str]:
         """Likely causes of a failed run."""

@@ -1,8 +1,8 @@
 """What one run of a project's tests showed, test by test."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -55,6 +55,14 @@ class CaseResults(msgspec.Struct, frozen=True):
         return {case.id for case in self.cases if case.outcome == outcome}
 
 
+class Statement(NamedTuple):
+    """Where a statement starts."""
+
+    file: str  # from the top of the checkout
+    line: int
+    column: int | None  # from 0; None if it runs whenever its file is loaded
+
+
 @dataclass(frozen=True)
 class Watch:
     """How a run of the tests is to differ from the project's own."""
@@ -63,6 +71,7 @@ class Watch:
     only_files: Collection[str] = ()  # the rest, for a runner that takes the files to run
     source_throws: bool = False  # the project's code, apart from its tests and settings, throws when it is loaded
     packages_throw: Collection[Pin] = ()  # and so do these, once the project's own files are running
+    statements: Collection[Statement] = ()  # to see which of them run
 
 
 @dataclass(frozen=True)
@@ -75,3 +84,4 @@ class Observed:
     folders: frozenset[str] = frozenset()  # where its processes started, from the top of the checkout
     loaded_source: bool = False
     threw: bool = False  # something that `Watch` made throw was loaded
+    ran: Mapping[Statement, bool] = field(default_factory=dict)  # without those that could not be watched

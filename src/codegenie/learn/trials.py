@@ -142,6 +142,7 @@ class Trial:
             task=VULN_REMEDIATION.name,
             dry_run=True,
             no_imports=True,
+            no_derived_repairs=True,  # or a project that they repair would say nothing of the candidate
             sandbox=self.sandbox,
             offline=self.offline,
             advisory_paths=tuple(map(os.fsdecode, target.advisories)),

@@ -20,7 +20,7 @@ class Episode(msgspec.Struct, frozen=True, omit_defaults=True, rename={"old": "f
     old: str
     new: str
     broke: bool
-    repaired_by: Literal["recipe", "model"] | None = None
+    repaired_by: Literal["recipe", "derived", "model", "agent"] | None = None
     helped: tuple[str, ...] = ()  # the ids of recipes
     harmed: tuple[str, ...] = ()
 

@@ -8,7 +8,7 @@ from msgspec import structs
 
 from codegenie.ecosystems.model import Pin
 from codegenie.ecosystems.project import Installed, Tree
-from codegenie.ecosystems.results import CaseId, Watch
+from codegenie.ecosystems.results import CaseId, Statement, Watch
 from codegenie.errors import Unavailable
 from codegenie.proof.baseline import Baseline, Commands, take_baseline
 from codegenie.proof.compare import aligned, is_worth_repeating, merged, regression
@@ -42,6 +42,7 @@ class Candidate:
     sources: Mapping[str, bytes] = field(default_factory=dict)  # repaired files, named like the tree's
     must_load: Collection[str] = ()  # locations in the tree's inventory
     inspect: Callable[[Installed], str | None] = lambda installed: None  # finds fault with the install
+    statements: Collection[Statement] = ()  # the tests are watched for whether they run these
 
 
 @dataclass(frozen=True)
@@ -111,12 +112,12 @@ class Gates:
                 trial = self._attempt(candidate, trial.results)
         return trial
 
-    def ask(self, tree: Tree, command: str) -> Run | None:
-        """Runs a command where the tree is installed. None if it does not install."""
+    def ask(self, tree: Tree, command: str, scripts: bool = True, sources: Mapping[str, bytes] = {}) -> Run | None:
+        """Runs a command where the tree is installed, after its install `scripts`. None if it does not install."""
         if (installed := self.steps.install(tree).installed) is None:
             return None
-        with self.steps.view() as view:
-            for step in self._planned(SCRIPTS):
+        with self.steps.view(sources) as view:
+            for step in self.planned(SCRIPTS) if scripts else ():
                 self.steps.run(view, step, installed)
             return self.runner.run(view, command)
 
@@ -141,15 +142,15 @@ class Gates:
             return None
 
         with self.steps.view(sources) as view:
-            failed = first_worse(view, self._planned(SCRIPTS, SETUP), self.expected)
+            failed = first_worse(view, self.planned(SCRIPTS, SETUP), self.expected)
             failed = failed or first_worse(view, [Step(BUILD, command or "")], {})
             tracked = self.steps.tracked(view, tree, sources)
             changes, written = tracked.changes(), tracked.written(watched)
             if not failed and then_test and changes:
-                failed = first_worse(view, self._planned(TESTS), self.expected)
+                failed = first_worse(view, self.planned(TESTS), self.expected)
         return Build(changes, written, failed)
 
-    def _planned(self, *gates: str) -> list[Step]:
+    def planned(self, *gates: str) -> list[Step]:
         """The steps of these gates. A change may bring install scripts where there were none."""
         steps = [Step(SCRIPTS)] if self.configured.install_scripts else []
         steps += [step for step in self.expected if step.gate != SCRIPTS]
@@ -171,7 +172,7 @@ class Gates:
         if problem := candidate.inspect(installed):
             self.steps.forget_install()
             return trial.failing(Failure(INSTALLED, problem))
-        steps = self._planned(SCRIPTS, SETUP, BUILD, TESTS)
+        steps = self.planned(SCRIPTS, SETUP, BUILD, TESTS)
         if focus and focus.step in steps:
             steps = [step for step in steps[: steps.index(focus.step)] if step.gate != TESTS] + [focus.step]
         elif focus:
@@ -179,7 +180,8 @@ class Gates:
         with self.steps.view(candidate.sources) as view:
             for step in steps:
                 files = narrow.files if narrow and narrow.step == step and step not in self._indivisible else ()
-                trial = self._with_step(trial, view, step, installed, earlier.get(step), files)
+                watched = () if focus or step in earlier else candidate.statements
+                trial = self._with_step(trial, view, step, installed, earlier.get(step), files, watched)
                 if not trial.ok:
                     return trial
             if not focus:
@@ -199,12 +201,14 @@ class Gates:
         installed: Installed,
         earlier: StepResult | None,
         files: Collection[str],
+        statements: Collection[Statement],
     ) -> Trial:
         before = self.expected.get(step)
         earlier = earlier and aligned(before, earlier)
         if earlier and step.gate == TESTS and not regression(before, earlier):
             return trial.having(earlier)
-        result = self.steps.run(view, step, installed, only(files, before) if before else AS_IT_IS)
+        watch = replace(only(files, before) if before else AS_IT_IS, statements=statements)
+        result = self.steps.run(view, step, installed, watch)
         if result is None:
             return trial
         result = aligned(before, result)
@@ -264,7 +268,7 @@ class Gates:
         """Where only exit codes are known, finds out whether a suite fails when a changed package throws."""
         for suite in trial.suites:
             if (pins := changed & (suite.loaded or set())) and not (suite.cases or suite.notices_a_throw):
-                before, watch = self._planned(SCRIPTS, SETUP, BUILD), Watch(packages_throw=pins)
+                before, watch = self.planned(SCRIPTS, SETUP, BUILD), Watch(packages_throw=pins)
                 broken = self.steps.run_alone(before, suite.step, installed, watch, sources)
                 checked = structs.replace(suite, notices_a_throw=bool(broken and broken.notices_a_throw))
                 trial = replace(trial, results={**trial.results, suite.step: checked})

@@ -78,6 +78,7 @@ class StepRunner:
             loaded=seen.loaded,
             folders=seen.folders,
             loaded_source=seen.loaded_source,
+            ran=tuple(seen.ran.items()),
             notices_a_throw=seen.threw and not seen.run.ok and not seen.run.stopped,
         )
 

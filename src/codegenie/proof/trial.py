@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import msgspec
 
 from codegenie.ecosystems.model import Pin
 from codegenie.ecosystems.project import Installed
-from codegenie.ecosystems.results import CaseId, CaseResults
+from codegenie.ecosystems.results import CaseId, CaseResults, Statement
 
 INSTALL = "install"
 INSTALLED = "installed tree"
@@ -18,6 +19,7 @@ BUILD = "build"
 TESTS = "tests"
 LOAD = "load"
 OLDEST = "oldest runtime"
+USES = "uses"
 GUARD = "repair"  # the guard on repairs, which is asked before anything runs
 
 
@@ -70,6 +72,7 @@ class StepResult(msgspec.Struct, frozen=True):
     loaded: frozenset[Pin] | None = None
     folders: frozenset[str] = frozenset()
     loaded_source: bool = False
+    ran: tuple[tuple[Statement, bool], ...] = ()  # whether each watched statement ran
     notices_a_throw: bool = False  # it was seen to fail when code was made to throw
     flaky_cases: frozenset[CaseId] = frozenset()
     renamed_cases: frozenset[CaseId] = frozenset()  # these have another name in each run
@@ -122,6 +125,15 @@ class Trial:
         """The same, without the suites that may pass whatever happens."""
         results = {each.step: each for each in self.suites if each.cases or each.notices_a_throw}
         return Trial(results=results).loaded
+
+    def has_run(self, statement: Statement) -> bool | None:
+        """Whether a suite that is part of the proof ran a statement. None if that is not known."""
+        answers = [each.get(statement) for each in self._ran]
+        return True if True in answers else None if None in answers or not answers else False
+
+    @cached_property
+    def _ran(self) -> list[dict[Statement, bool]]:
+        return [dict(suite.ran) for suite in self.suites if suite.passed_cases or suite.notices_a_throw]
 
     def failing(self, failure: Failure) -> "Trial":
         return replace(self, failures=(*self.failures, failure))

@@ -20,7 +20,7 @@ class Example(msgspec.Struct, frozen=True, kw_only=True, rename={"old": "from", 
     old: str
     new: str
     modules: tuple[str, ...]  # by which code imports the package
-    made_by: Literal["person", "model"]
+    made_by: Literal["person", "derived", "model"]
     origin: str  # for people to read
     project: str  # the same in every clone
     before: dict[str, str]  # also the unchanged files that lead to the package

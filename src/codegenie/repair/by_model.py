@@ -1,15 +1,15 @@
 """Repairs by asking a model for edits."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Annotated
 
 import msgspec
 
 from codegenie.errors import OverBudget, Unavailable, UserError
 from codegenie.models import chat
-from codegenie.recipes import syntax
 from codegenie.repair import prompt
 from codegenie.repair.contract import Attempt, Breakage, Declined, Repaired
+from codegenie.repair.edits import Replacement, replaced
 from codegenie.repair.learned import Learned
 from codegenie.repair.workspace import Repair, Texts, Workspace
 from codegenie.repo.repository import Repo
@@ -18,14 +18,8 @@ from codegenie.secrets.redact import short
 _ATTEMPTS = 3
 
 
-class _Edit(msgspec.Struct, frozen=True):
-    file: str
-    old: Annotated[str, msgspec.Meta(min_length=1)]
-    new: str
-
-
 class _Answer(msgspec.Struct):
-    edits: Annotated[list[_Edit], msgspec.Meta(min_length=1, max_length=200)]
+    edits: Annotated[list[Replacement], msgspec.Meta(min_length=1, max_length=200)]
 
 
 class ModelRepairer:
@@ -59,7 +53,7 @@ class ModelRepairer:
                 self.warnings.append(f"The model was asked no more: {error}.")
                 break
             try:
-                repair = Repair(upgrade, _read(answer, workspace.texts(breakage.earlier)), "model", name)
+                repair = Repair(upgrade, _read(answer, workspace.sources(breakage.earlier)), "model", name)
             except ValueError as error:
                 problem = f"The answer was refused: {error}."
             else:
@@ -74,24 +68,9 @@ class ModelRepairer:
 def _read(answer: str, texts: Texts) -> Callable[[Texts], Texts]:
     """The edit that an answer asks for. Raises ValueError, with what to tell the model."""
     edits = chat.parse(answer, _Answer).edits
-    changed, unplaced = _apply(texts, edits)
+    changed, unplaced = replaced(texts, edits)
     if unplaced:
         raise ValueError(f"{short(unplaced[0].old, 100)!r} does not occur exactly once in {unplaced[0].file}")
     if changed.items() <= texts.items():
         raise ValueError("it changes nothing")
-    return lambda texts: _apply(texts, edits)[0]
-
-
-def _apply(texts: Texts, edits: Sequence[_Edit]) -> tuple[dict[str, str], list[_Edit]]:
-    """The changed files, and the edits whose old text does not occur exactly once."""
-    changed: dict[str, str] = {}
-    unplaced = []
-    for edit in edits:
-        path = edit.file.removeprefix("./")
-        text = changed.get(path, texts.get(path, edit.old))  # the guard refuses a file that is not among the texts
-        old, new = (part.replace("\r\n", "\n").replace("\n", syntax.newline_of(text)) for part in (edit.old, edit.new))
-        if text.count(old) == 1:
-            changed[path] = text.replace(old, new)
-        else:
-            unplaced.append(edit)
-    return changed, unplaced
+    return lambda texts: replaced(texts, edits)[0]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from codegenie.ecosystems.project import Tree
 from codegenie.ecosystems.supported import subject_of
-from codegenie.proof.trial import BUILD, LOAD, SCRIPTS, SETUP, TESTS, Failure
+from codegenie.proof.trial import BUILD, LOAD, SCRIPTS, SETUP, TESTS, USES, Failure
 from codegenie.recipes import model
 from codegenie.recipes.apply import apply
 from codegenie.recipes.model import Recipe
@@ -17,7 +17,7 @@ from codegenie.repair.upgrades import Upgrade
 from codegenie.repair.workspace import Repair, Workspace
 
 _MOST_ALONE = 6
-_GATE_ORDER = (SCRIPTS, SETUP, BUILD, TESTS, LOAD)
+_GATE_ORDER = (USES, SCRIPTS, SETUP, BUILD, TESTS, LOAD)
 
 
 class _Match(NamedTuple):
@@ -52,12 +52,13 @@ class RecipeRepairer:
             tried.append((repairs, failure))
             if len(repairs) == 1 and not bold and repairs[0].maker in certain and _is_earlier(failure, unrepaired):
                 harmed[repairs[0].maker] = repairs[0].upgrade
-        if not tried:
-            return Declined()
-        repairs, failure = tried[0]
-        paths = ", ".join(workspace.changed(earlier, [*earlier, *repairs]))
-        note = f"The recipe {_makers(repairs)} changed {paths}, but that was not enough. {failure}"
-        return Declined(note, harmed=harmed)
+        used = {repair.maker for repairs, _ in tried for repair in repairs}
+        notes = [f"The recipe {id} found nothing to change." for id, _, _ in matches if id not in used]
+        for repairs, failure in tried:
+            paths = ", ".join(workspace.changed(earlier, [*earlier, *repairs]))
+            guesses = " with its guesses" if repairs[0].bold else ""
+            notes.append(f"The recipe {_makers(repairs)}{guesses} changed {paths}, but that was not enough. {failure}")
+        return Declined("\n".join(notes), harmed=harmed)
 
     def _matches(self, breakage: Breakage, workspace: Workspace) -> Iterator[_Match]:
         """The recipes that are not in use yet, in the order of their releases, and the fuller one first."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from codegenie.ecosystems.project import Tree
+from codegenie.errors import UserError
 from codegenie.proof.trial import Failure
 from codegenie.repair.upgrades import Upgrade
 from codegenie.repair.workspace import Repair, Workspace
@@ -15,6 +16,7 @@ class Breakage(NamedTuple):
     upgrades: Sequence[Upgrade]  # the one that fixes a finding comes first, then those that move with it
     tree: Tree  # the project with these upgrades
     earlier: tuple[Repair, ...]  # the repairs that other upgrades have needed
+    failing_tests: Callable[[], Sequence[Failure]] = tuple  # runs them, also if an earlier gate has failed
 
 
 Attempt = Callable[[Sequence[Repair]], Failure | None]
@@ -34,3 +36,10 @@ class Declined(NamedTuple):
 class Repairer(Protocol):
     def repair(self, breakage: Breakage, workspace: Workspace, attempt: Attempt) -> Repaired | Declined:
         """The answer is not taken on trust: its repairs meet the guard and the gates in every tree that has them."""
+
+
+class Assistant(Repairer, Protocol):
+    """A model or an agent. It serves a whole run, and is asked about what no rule repairs."""
+
+    halted: UserError | None  # why it can be asked no more, such as the end of its budget
+    warnings: list[str]

@@ -5,14 +5,15 @@ A repository can mix languages, so a path or a command is held against the conve
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 
+from codegenie.ecosystems.contract import Ecosystem
 from codegenie.ecosystems.layout import MOST_BYTES, STARTS_THE_PRODUCT, Layout
 from codegenie.recipes.languages import grammar_of
 from codegenie.repair.helpers import LAYOUTS, helpers_of_tests, read_texts
 from codegenie.repo.files import Commit
-from codegenie.repo.paths import role_of
+from codegenie.repo.paths import COMPONENTS, Role, language_of, role_of, upwards
 from codegenie.text import textfile
 from codegenie.text.textfile import TextFile
 
@@ -26,6 +27,7 @@ _TOOLING = re.compile(
     re.IGNORECASE,
 )
 _TEST_CODE = re.compile("|".join(layout.TEST_CODE for layout in LAYOUTS), re.MULTILINE)
+_EXPECTED = re.compile(r"(?i)(^|/)_*(fixtures?|snapshots?|testdata|expected)_*/")
 _RUNS = re.compile(rf"\b(?:{'|'.join(layout.PROGRAMS for layout in LAYOUTS)})\s([^&|;]*)|(\./[^\s&|;]+)")
 _MAKE_RULE_THAT_STARTS = re.compile(rf"^(run|{STARTS_THE_PRODUCT}):.*(\n\t.*)*", re.MULTILINE)
 
@@ -40,10 +42,34 @@ def read(files: Commit, paths: Iterable[str]) -> dict[str, TextFile]:
     """Reads the files that are text as people write it, and that are not tests under another name."""
     found = {}
     for path, file in read_texts(files, paths).items():
-        is_minified = len(file.text) > _LONGEST_MEAN_LINE * (file.text.count("\n") + 5)
-        if not (is_minified or _TEST_CODE.search(file.text)):
+        if not (_is_minified(file) or _TEST_CODE.search(file.text)):
             found[path] = file
     return found
+
+
+def having_role(
+    role: Role, files: Commit, folder: str, ecosystem: Ecosystem, members: Collection[str]
+) -> dict[str, TextFile]:
+    """A project's code or its tests, without the data that they compare with. `members` are its workspaces' folders."""
+    marked = {posixpath.dirname(path) for path in files.paths if posixpath.basename(path) in ecosystem.project_files}
+    source, own = re.compile(ecosystem.load_layout().SOURCE), {folder, *members}
+
+    def belongs(path: str) -> bool:
+        inner = posixpath.relpath(path, folder or ".")
+        home = next((above for above in upwards(posixpath.dirname(path)) if above in own or above in marked), None)
+        return home in own and role_of(inner) == role and not _EXPECTED.search(inner)
+
+    has_components = role == "source" and source.search("a.js")
+    code = (
+        p
+        for p in files.paths
+        if (grammar_of(p) and source.search(p)) or (has_components and language_of(p) in COMPONENTS)
+    )
+    return {path: file for path, file in read_texts(files, filter(belongs, code)).items() if not _is_minified(file)}
+
+
+def _is_minified(file: TextFile) -> bool:
+    return len(file.text) > _LONGEST_MEAN_LINE * (file.text.count("\n") + 5)
 
 
 def sources(

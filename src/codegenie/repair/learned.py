@@ -81,7 +81,7 @@ class Lessons(NamedTuple):
     """What one run has to teach later ones."""
 
     episodes: Sequence[tuple[str, Episode]] = ()  # what came of each upgrade, with its subject
-    examples: Sequence["Example"] = ()  # the repairs that a model made
+    examples: Sequence["Example"] = ()  # the repairs that no recipe made
 
 
 def remember(lessons: Lessons) -> list[str]:

@@ -36,7 +36,7 @@ def sections(
     breakage: Breakage, failure: Failure, workspace: Workspace, learned: Learned, repo: Repo
 ) -> tuple[dict[str, str], list[str]]:
     """The prompt's sections, and warnings. There are none if no editable file has to do with the upgrade."""
-    texts = workspace.texts(breakage.earlier)
+    texts = workspace.sources(breakage.earlier)
     modules = {module for upgrade in breakage.upgrades for module in workspace.modules(upgrade.name)}
     paths = _files_to_show(texts, modules, failure, workspace)
     if not paths:
@@ -54,7 +54,7 @@ def sections(
     bundle, warnings = _bundle(repo, paths)
     return {
         "upgrade": "\n".join(map(str, breakage.upgrades)),
-        "failure": str(failure),
+        "failure": "\n\n".join(dict.fromkeys(map(str, [failure, *breakage.failing_tests()]))),
         "changes in the API": "\n".join(workspace.api.changes(workspace.start, breakage.tree, used)),
         "advice": "\n\n".join(skills),
         "solved examples": "\n\n".join(f"{e.title}\n{e.diff()[:_EXAMPLE_CHARACTERS]}" for e in examples[:_EXAMPLES]),

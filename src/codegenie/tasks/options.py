@@ -51,7 +51,9 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     build_command: str | None = None
     setup_command: str | None = None
     no_install_scripts: bool = False
+    no_derived_repairs: bool = False
     model: str | None = None
+    agent_command: str | None = None
     max_cost_usd: float | None = None
 
     # Distroless images

@@ -84,7 +84,7 @@ class NodeClient(ABC):
         (self.tools / "bin").mkdir()
         (self.tools / "bin/node").symlink_to(self.toolchain.node)
         self.use_npm(self.toolchain.npm)
-        for name in ("load.cjs", "describe.cjs"):
+        for name in ("load.cjs", "describe.cjs", "types.cjs"):
             (self.tools / name).write_text(resources.files(__package__).joinpath(name).read_text())
         (self.tools / "ca.pem").write_text(self.settings.authorities)
 

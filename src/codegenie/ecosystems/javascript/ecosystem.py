@@ -25,6 +25,11 @@ _LOGS = LogPatterns(
     compile_error=r"\berror TS\d+:",
     install_error=r"^\s*gyp ERR! stack ",
     fatal=r"^FATAL ERROR: ",
+    outgrown=(
+        (r"node_modules/\S+\.d\.[cm]?ts\b.*TS\d+|TS(2307|7016)\b", "typescript"),
+        (r"(Cannot find module|ENOENT.*) 'node:|Cannot find module '.*' from '\S*node_modules", "jest"),
+        (r"Jest encountered an unexpected token", "jest"),
+    ),
     needs_older=(
         (r"primordials is not defined", "10"),
         (r"ERR_OSSL_EVP_UNSUPPORTED|digital envelope routines::unsupported", "16"),
@@ -169,6 +174,7 @@ JAVASCRIPT = Ecosystem(
     declared_ranges=_declared_ranges,
     logs=_LOGS,
     project_files=("package.json",),
+    typed_by=lambda name: (f"@types/{name.removeprefix('@').replace('/', '__')}", "typescript"),
     managers=(
         _manager("npm", r"package-lock\.json|npm-shrinkwrap\.json", _read_npm),
         _manager("yarn", r"yarn\.lock", _read_yarn),

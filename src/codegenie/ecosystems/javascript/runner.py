@@ -12,8 +12,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
+import msgspec
+
 from codegenie.ecosystems.hints import failure_hints
-from codegenie.ecosystems.javascript import ages, bundling, manifests, tools
+from codegenie.ecosystems.javascript import ages, bundling, manifests, specs, tools
 from codegenie.ecosystems.javascript.bun import log as bun_log
 from codegenie.ecosystems.javascript.client import NodeClient
 from codegenie.ecosystems.javascript.downloads import mirrored, with_urls
@@ -22,6 +24,7 @@ from codegenie.ecosystems.javascript.registry import NpmRegistry
 from codegenie.ecosystems.javascript.scripts import Scripts, in_dependency_order
 from codegenie.ecosystems.javascript.settings import unset_variables
 from codegenie.ecosystems.javascript.source import ProjectFiles
+from codegenie.ecosystems.layout import MOST_BYTES
 from codegenie.ecosystems.model import Inventory, Pin
 from codegenie.ecosystems.observer import Observer, real_paths
 from codegenie.ecosystems.project import (
@@ -30,6 +33,7 @@ from codegenie.ecosystems.project import (
     Follow,
     Installed,
     Mend,
+    Mistyped,
     Project,
     Resolver,
     Runner,
@@ -248,6 +252,28 @@ class NodeRunner(Runner):
 
     def describe_command(self, request: str) -> str:
         return shlex.join([*self.node(), str(self.client.tools / "describe.cjs"), request])
+
+    def type_errors(self, ask: Ask, files: Collection[str]) -> list[Mistyped]:
+        typed = sorted(f"./{file}" for file in files if re.search(r"\.[cm]?tsx?$", file))
+        declared = (table(m.value, section) for m in self.source.manifests.values() for section in specs.SECTIONS)
+        if not (typed and any("typescript" in names for names in declared)):
+            return []
+        run = ask(shlex.join([*self.node(), str(self.client.tools / "types.cjs"), *typed]))
+        found = re.findall(r'(?m)^TYPE_ERROR (\[".*"\])$', run.output if run else "")
+        errors = (msgspec.json.decode(line, type=Mistyped) for line in found)
+        return [error._replace(file=error.file.removeprefix("./")) for error in errors]
+
+    def folder_of(self, location: str, installed: Installed) -> str:
+        return next(iter(self.folders_of([location], installed)), "")
+
+    def code_in(self, folder: str) -> dict[str, str]:
+        found = {}
+        for parent, inner, names in os.walk(self.root / folder) if folder else ():
+            inner[:] = [name for name in inner if name != "node_modules"]
+            for path in (Path(parent, name) for name in names if name.endswith((".js", ".cjs", ".mjs"))):
+                if data := read_left_behind(path, MOST_BYTES):
+                    found[str(path.relative_to(self.root / folder))] = data.decode(errors="replace")
+        return found
 
     def modules(self, name: str, installed: Installed) -> set[str]:
         return {name}

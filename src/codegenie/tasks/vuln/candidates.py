@@ -1,7 +1,7 @@
 """Lists the moves that could clear a package's findings, from least to most invasive."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
 from typing import Any, Literal, NamedTuple, get_args
@@ -86,6 +86,22 @@ class Candidates:
                 yield move
         yield from last
 
+    def widened(self, move: Move, companions: Mapping[Pin, str], cap: Method) -> Move | None:
+        """The move, with each of the companions taken to the given release. None if one of them cannot go there."""
+        steps = _Steps(move.method, move.bumps, move.edits, move.out_of_range)
+        strategy = _Strategy(cap, keep_oldest_runtime=False)
+        for pin, version in companions.items():
+            key = self._scheme.key
+            for copy in (self._inventory.packages[place] for place in self._inventory.named(pin.name)):
+                if key(pin.version) <= key(copy.version) < key(version) and (
+                    copy.pin == pin or pin not in self._inventory.copies
+                ):
+                    wanted = [release for release in self._upgrades(copy, strategy) if release.version == version]
+                    if not wanted or (route := self._route(copy, wanted, strategy, ())) is None:
+                        return None
+                    steps += route.steps
+        return replace(self._assembled(move.target, move.clears, steps), companions=tuple(companions))
+
     def _by_method(self, target: Pin, cap: Method) -> Iterator[Move]:
         """Within a method, each choice among the releases that clear the most findings, then for the least step."""
         seen = set()
@@ -120,7 +136,10 @@ class Candidates:
             if (route := self._route(copy, wanted, strategy, ())) is None:
                 return None
             steps += route.steps
-        # Where several dependents need one package or range raised, the highest serves them all.
+        return self._assembled(target, aim, steps)
+
+    def _assembled(self, target: Pin, aim: frozenset[str], steps: _Steps) -> Move:
+        """Where several dependents need one package or range raised, the highest serves them all."""
         choices: dict[Pin, set[str]] = {}
         for bump in steps.bumps:
             choices.setdefault(bump.old, set()).update(bump.choices)

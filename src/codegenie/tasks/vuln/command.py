@@ -1,6 +1,7 @@
 """The flags of this task, and its entry points."""
 
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
 import click
@@ -9,6 +10,7 @@ from codegenie.ecosystems.model import Method
 from codegenie.tasks.contract import Say, Task
 
 if TYPE_CHECKING:
+    from codegenie.repair.contract import Assistant
     from codegenie.scan.formats.results import Results
     from codegenie.tasks.request import Request
     from codegenie.tasks.vuln.report import Report
@@ -41,7 +43,7 @@ _OPTIONS = (
     click.Option(
         ["--allow-unexercised"],
         is_flag=True,
-        help="(vuln) Apply out-of-range changes to production packages that the tests never load.",
+        help="(vuln) Apply out-of-range changes to production packages that neither tests nor uses vouch for.",
     ),
     click.Option(
         ["--allow-untested"],
@@ -52,7 +54,11 @@ _OPTIONS = (
     click.Option(["--build-command"], metavar="CMD", help="(vuln) Run this as the build; '' for none."),
     click.Option(["--setup-command"], metavar="CMD", help="(vuln) Run this after installing and before the build."),
     click.Option(["--no-install-scripts"], is_flag=True, help="(vuln) Do not run packages' install scripts."),
-    click.Option(["--model"], metavar="NAME", help="(vuln) Ask this model to repair what no recipe does; '' for none."),
+    click.Option(["--no-derived-repairs"], is_flag=True, help="(vuln) Derive no repair from the releases themselves."),
+    click.Option(["--model"], metavar="NAME", help="(vuln) Ask this model to repair what no rule does; '' for none."),
+    click.Option(
+        ["--agent-command"], metavar="CMD", help="(vuln) Have this agent repair what no rule does, with --model."
+    ),
     click.Option(
         ["--max-cost-usd"], type=click.FloatRange(0), metavar="X", help="(vuln) The most that the model may cost."
     ),
@@ -63,15 +69,29 @@ def _run(request: "Request", say: Say) -> "Report":
     from codegenie.repair.learned import remember
     from codegenie.tasks.vuln.fix import fix
 
-    if name := request.user.fix.model:
+    with _assistant(request, say) as assistant:
+        report = fix(request, say, assistant)
+    return report.with_warnings(remember(report.lessons)) if request.remembers else report
+
+
+@contextmanager
+def _assistant(request: "Request", say: Say) -> Iterator["Assistant | None"]:
+    name, command = request.user.fix.model, request.user.fix.agent_command
+    terms = request.run_id, request.options.max_cost_usd, request.user.models
+    if command:
+        from codegenie.models.gateway import open_gateway
+        from codegenie.repair.by_agent import AgentRepairer
+
+        with open_gateway(name, "live", *terms) if name else nullcontext() as gateway:
+            yield AgentRepairer(command, gateway, say)
+    elif name:
         from codegenie.models.chat import Chat
         from codegenie.repair.by_model import ModelRepairer
 
-        with closing(Chat(name, request.run_id, request.options.max_cost_usd, request.user.models)) as chat:
-            report = fix(request, say, ModelRepairer(chat, request.learned, request.repo, say))
+        with closing(Chat(name, *terms)) as chat:
+            yield ModelRepairer(chat, request.learned, request.repo, say)
     else:
-        report = fix(request, say)
-    return report.with_warnings(remember(report.lessons)) if request.remembers else report
+        yield None
 
 
 def _render(report: "Report", form: str) -> str:

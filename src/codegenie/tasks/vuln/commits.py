@@ -1,8 +1,8 @@
 """Cuts a plan into commits: moves inside the declared ranges together, each of the others alone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
-from codegenie.ecosystems.model import Method, Refused
+from codegenie.ecosystems.model import Method, Pin, Refused
 from codegenie.ecosystems.project import Tree
 from codegenie.repo.handoff import Revision
 from codegenie.scan.render import count
@@ -14,9 +14,9 @@ from codegenie.tasks.vuln.rebuild import Rebuilt
 from codegenie.tasks.vuln.solver import Solution
 
 
-def revisions(solution: Solution, planner: Planner, rebuilt: Rebuilt) -> list[Revision]:
+def revisions(solution: Solution, planner: Planner, rebuilt: Rebuilt, by_uses: Collection[Pin]) -> list[Revision]:
     """A repair goes in the commit of its upgrade, and rebuilt files in a last commit of their own."""
-    made = list(_upgrades(solution, planner))
+    made = list(_upgrades(solution, planner, by_uses))
     if not (made and rebuilt.files):
         return made
     names = sorted(rebuilt.files)
@@ -31,11 +31,13 @@ def repairs_in(tree: Tree, solution: Solution) -> list[CodeChange]:
     repairs, found = solution.repairs_for(tree), []
     for at, repair in enumerate(repairs):
         if paths := solution.workspace.changed(repairs[:at], repairs[: at + 1]):
-            found.append(CodeChange(*repair.upgrade, repair.made_by, repair.maker, paths, tree.inventory.file))
+            tests = list(filter(solution.workspace.is_test, paths))
+            sources = [path for path in paths if path not in tests]
+            found.append(CodeChange(*repair.upgrade, repair.made_by, repair.maker, sources, tree.inventory.file, tests))
     return found
 
 
-def _upgrades(solution: Solution, planner: Planner) -> Iterator[Revision]:
+def _upgrades(solution: Solution, planner: Planner, by_uses: Collection[Pin]) -> Iterator[Revision]:
     plan, moves = solution.plan, solution.plan.moves
     group: list[Move] = []
     previous = plan.start
@@ -52,7 +54,7 @@ def _upgrades(solution: Solution, planner: Planner) -> Iterator[Revision]:
         if tree.files != previous.files:
             repairs = [repair for repair in repairs_in(tree, solution) if repair not in repairs_in(previous, solution)]
             files = {**_changed(plan.start, tree, previous), **solution.workspace.files(tree, solution.repairs)}
-            yield Revision(redact(_message(group, tree, repairs)), files)
+            yield Revision(redact(_message(group, tree, repairs, by_uses)), files)
             group, previous = [], tree
 
 
@@ -62,7 +64,7 @@ def _changed(start: Tree, tree: Tree, previous: Tree) -> dict[str, bytes]:
     }
 
 
-def _message(moves: Sequence[Move], tree: Tree, repairs: Sequence[CodeChange]) -> str:
+def _message(moves: Sequence[Move], tree: Tree, repairs: Sequence[CodeChange], by_uses: Collection[Pin]) -> str:
     if change := next((change for move in moves for change in move.out_of_range), None):
         verb = "Override" if change.method == Method.OVERRIDE else "Upgrade"
         subject = f"{verb} {change.old.name} from {change.old.version} to {change.version}"
@@ -73,7 +75,15 @@ def _message(moves: Sequence[Move], tree: Tree, repairs: Sequence[CodeChange]) -
     if folder := tree.inventory.folder:
         subject += f" in {folder}"
     lines = [f"- {move}\n  Fixes {', '.join(sorted(move.clears))} in {move.target.name}" for move in moves]
-    lines += [
-        f"- Adapt {', '.join(repair.files)} to {repair.package} {repair.new}: {repair.credit}" for repair in repairs
-    ]
+    for repair in repairs:
+        if repair.files:
+            lines.append(f"- Adapt {', '.join(repair.files)} to {repair.package} {repair.new}: {repair.credit}")
+        if repair.tests:
+            lines.append(f"- Adapt the imports and calls of the tests {', '.join(repair.tests)}: {repair.credit}")
+    if unloaded := [change.old.name for move in moves for change in move.out_of_range if change.old in by_uses]:
+        subject += " (uses checked, not tested)"
+        lines += [
+            "",
+            f"The tests never load {', '.join(dict.fromkeys(unloaded))}. Each use was checked in the new release.",
+        ]
     return "\n".join([subject, "", *lines])

@@ -1,18 +1,23 @@
 """Decides which moves are only offered, because the tests cannot vouch for them.
 
 A move outside a declared range may break a production package in a way that the tests cannot show if they never
-load it. Such a move needs the user's consent, which `--allow-unexercised` gives. With no proof to be had, every method
-beyond `lock` and `range` needs it, and `--allow-untested` gives it.
+load it. Unless all its uses check out, such a move needs the user's consent, which `--allow-unexercised` gives. With no
+proof to be had, every method beyond `lock` and `range` needs it, and `--allow-untested` gives it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import cached_property
 
 from codegenie.ecosystems.model import Inventory, Method, Pin
+from codegenie.ecosystems.project import Installed, Tree
 from codegenie.proof.gates import Gates
 from codegenie.proof.trial import Trial
+from codegenie.repair.workspace import Workspace
+from codegenie.repo.files import Commit
 from codegenie.tasks.vuln.moves import Move, OutOfRangeChange, Reason, Rejection
+from codegenie.uses.check import Checked
 
 _ROUTINE = (Method.LOCK, Method.RANGE)
 
@@ -25,9 +30,17 @@ class Offers:
     baseline: Future[Trial]
     allow_unexercised: bool
     allow_untested: bool
+    files: Commit
+    start: Tree
 
-    def by_forecast(self, move: Move, before: Inventory) -> Rejection | None:
+    @cached_property
+    def workspace(self) -> Workspace:
+        """Waits for the baseline."""
+        return Workspace(self.files, self.start, self.baseline.result().installed or Installed({}, {}), self.gates)
+
+    def by_forecast(self, move: Move) -> Rejection | None:
         """Goes by the tests of the untouched commit, and waits for them if it must."""
+        before = self.start.inventory
         if move.method == Method.LOCK:
             return None
         baseline = self.baseline.result()
@@ -43,12 +56,30 @@ class Offers:
             # An earlier move brought this version in, or no file pins it, so the baseline may have loaded another.
             return any(pin.name == change.old.name for pin in loaded or ())
 
-        return self._unless_loaded(move, loaded, is_loaded)
+        def may_check_out(change: OutOfRangeChange) -> bool:
+            return change.method == Method.OVERRIDE or any(
+                use.kind != "type" for use in self.workspace.uses(change.old.name)
+            )
 
-    def by_trial(self, move: Move, after: Inventory, trial: Trial) -> Rejection | None:
+        unseen = [change for change in _unseen(move, loaded, is_loaded) if not may_check_out(change)]
+        return self._refusal(unseen, "and no use of it was found to check")
+
+    def by_trial(self, move: Move, after: Inventory, trial: Trial, checked: Sequence[Checked]) -> Rejection | None:
         """Goes by the tests of the tree that has the move."""
         if why := self.gates.verdict(trial).untested_because:
             return self._without_proof(move, why)
+        for change in self.unexercised(move, after, trial):
+            uses = [use for each in checked if each.subject.new.name == change.old.name for use in each.uses]
+            if not uses:
+                return self._refusal([change], "and no use of it was found to check")
+            if doubt := next((each for each in uses if each.verdict != "sound"), None):
+                return self._refusal([change], f"and {doubt.use} {doubt.note}")
+        return None
+
+    def unexercised(self, move: Move, after: Inventory, trial: Trial) -> list[OutOfRangeChange]:
+        """The changes for which only their uses can speak, unless the user has consented."""
+        if self.allow_unexercised or self.gates.verdict(trial).untested_because:
+            return []
         key, loaded = after.scheme.key, trial.loaded_in_proof
 
         def is_loaded(change: OutOfRangeChange) -> bool:
@@ -56,7 +87,7 @@ class Offers:
             new_enough = [version for version in after.versions.get(name, ()) if key(version) >= key(change.version)]
             return not new_enough or Pin(name, min(new_enough, key=key)) in (loaded or ())
 
-        return self._unless_loaded(move, loaded, is_loaded)
+        return _unseen(move, loaded, is_loaded)
 
     def _without_proof(self, move: Move, why: str) -> Rejection | None:
         # With no tests at all, nothing is exercised.
@@ -65,20 +96,23 @@ class Offers:
             return None
         return Rejection(Reason.NOT_EXERCISED, f"it cannot be tested: {why}. --allow-untested applies it.")
 
-    def _unless_loaded(
-        self, move: Move, loaded: frozenset[Pin] | None, is_loaded: Callable[[OutOfRangeChange], bool]
-    ) -> Rejection | None:
-        """Where no process could be watched, raising a range within its own major is routine enough to go ahead."""
-        unseen = [
-            change.old.name
-            for change in move.out_of_range
-            if change.production and not is_loaded(change) and (loaded is not None or change.method != Method.RANGE)
-        ]
+    def _refusal(self, unseen: Sequence[OutOfRangeChange], uses: str) -> Rejection | None:
         if not unseen or self.allow_unexercised:
             return None
-        names = ", ".join(dict.fromkeys(unseen))
+        names = ", ".join(dict.fromkeys(change.old.name for change in unseen))
         detail = (
-            f"that goes outside a declared range and the tests were not seen to load {names}, "
-            "a production package. --allow-unexercised applies it."
+            f"that goes outside a declared range, the tests were not seen to load {names}, "
+            f"a production package, {uses}. --allow-unexercised applies it."
         )
         return Rejection(Reason.NOT_EXERCISED, detail)
+
+
+def _unseen(
+    move: Move, loaded: frozenset[Pin] | None, is_loaded: Callable[[OutOfRangeChange], bool]
+) -> list[OutOfRangeChange]:
+    """Where no process could be watched, raising a range within its own major is routine enough to go ahead."""
+    return [
+        change
+        for change in move.out_of_range
+        if change.production and not is_loaded(change) and (loaded is not None or change.method != Method.RANGE)
+    ]

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from codegenie.ecosystems.model import Inventory
 from codegenie.errors import Exit, UserError
+from codegenie.repair.contract import Assistant
 from codegenie.repo.files import Changed, Commit
 from codegenie.sandbox.box import open_sandbox
 from codegenie.scan.render import count
@@ -20,20 +20,17 @@ from codegenie.tasks.vuln.report import Report, build_report
 from codegenie.tasks.vuln.survey import Survey, resurveyed, survey_repository
 from codegenie.tasks.vuln.terms import CannotFollow, Terms, TryAgain, as_committed
 
-if TYPE_CHECKING:
-    from codegenie.repair.by_model import ModelRepairer
 
-
-def fix(request: Request, say: Say, model: "ModelRepairer | None" = None, examine: Examine | None = None) -> Report:
-    """`model` repairs what no recipe does. `examine` is shown each project's solution while its sandbox is open."""
+def fix(request: Request, say: Say, assistant: Assistant | None = None, examine: Examine | None = None) -> Report:
+    """`assistant` repairs what no rule does. `examine` is shown each project's solution while its sandbox is open."""
     survey = survey_repository(request, say)
-    outcomes = [] if survey.forbidden_by else _fix_projects(request, survey, say, model, examine)
+    outcomes = [] if survey.forbidden_by else _fix_projects(request, survey, say, assistant, examine)
     delivery = hand_over(request, [outcome.revisions for outcome in outcomes if isinstance(outcome, ProjectDone)])
-    return build_report(request, survey, outcomes, delivery, model)
+    return build_report(request, survey, outcomes, delivery, assistant)
 
 
 def _fix_projects(
-    request: Request, survey: Survey, say: Say, model: "ModelRepairer | None", examine: Examine | None
+    request: Request, survey: Survey, say: Say, assistant: Assistant | None, examine: Examine | None
 ) -> list[ProjectDone | ProjectStopped]:
     """Each project has its own sandbox, so that one that fails stops no other, and the disk holds one install."""
     if not survey.projects:
@@ -47,7 +44,9 @@ def _fix_projects(
         inventory, earlier = turn
         shared = survey.untouchable | sharing.untouchable(inventory, survey.in_use, outcomes, held, request.files)
         try:
-            done = fix_one(request, replace(survey, untouchable=shared), inventory, Terms(earlier), say, model, examine)
+            done = fix_one(
+                request, replace(survey, untouchable=shared), inventory, Terms(earlier), say, assistant, examine
+            )
             outcomes[inventory.file], notes = replace(done, warnings=[*notes, *done.warnings]), []
         except CannotFollow as error:
             changed = sharing.covered(inventory, request.files) & earlier.keys()
@@ -94,7 +93,7 @@ def fix_one(
     inventory: Inventory,
     terms: Terms,
     say: Say,
-    model: "ModelRepairer | None",
+    assistant: Assistant | None,
     examine: Examine | None,
 ) -> ProjectDone:
     while True:
@@ -104,7 +103,7 @@ def fix_one(
             terms = replace(terms, followed=frozenset(opened.copies.keys() - inventory.copies.keys()))
         with open_sandbox(request.options.sandbox, request.limits) as box:
             try:
-                done = fix_project(request, current, opened, box, say, model, examine, terms)
+                done = fix_project(request, current, opened, box, say, assistant, examine, terms)
             except TryAgain as again:
                 say(str(again))
                 terms = again.terms

@@ -40,7 +40,7 @@ def from_solution(solution: Solution, repo: Repo) -> Lessons:
     examples = [
         _example(repairs[:at], repair, workspace, repo)
         for at, repair in enumerate(repairs)
-        if repair.made_by == "model"
+        if repair.made_by != "recipe" and workspace.sources(repairs[:at]) != workspace.sources(repairs[: at + 1])
     ]
     return Lessons(episodes, examples)
 
@@ -50,8 +50,9 @@ def _example(earlier: Sequence[Repair], repair: Repair, workspace: Workspace, re
     from codegenie.recipes.example import Example, before_and_after
 
     name, old, new = repair.upgrade
-    texts, result, modules = workspace.texts(earlier), workspace.texts([*earlier, repair]), workspace.modules(name)
-    changed = {path: result[path] for path in workspace.changed(earlier, [*earlier, repair])}
+    texts, modules = workspace.sources(earlier), workspace.modules(name)
+    changed = {path: text for path, text in workspace.sources([*earlier, repair]).items() if text != texts[path]}
+    is_derived = repair.made_by == "derived"
     before, after = before_and_after(texts, changed, files_using(texts, modules, workspace.language))
     return Example(
         ecosystem=workspace.inventory.ecosystem,
@@ -59,8 +60,8 @@ def _example(earlier: Sequence[Repair], repair: Repair, workspace: Workspace, re
         old=old,
         new=new,
         modules=tuple(sorted(modules)),
-        made_by="model",
-        origin=f"{repair.maker} in {repo.folder.name} at {repo.commit[:10]}",
+        made_by="derived" if is_derived else "model",
+        origin=f"{'the two releases' if is_derived else repair.maker} in {repo.folder.name} at {repo.commit[:10]}",
         project=repo.identity(workspace.folder),
         before=before,
         after=after,

@@ -26,6 +26,7 @@ class Move:
     bumps: tuple[Bump, ...]  # a parent's before its child's
     edits: tuple[Edit, ...]  # to the manifests
     out_of_range: tuple[OutOfRangeChange, ...]
+    companions: tuple[Pin, ...] = ()  # these have no flaw to clear, and move because the target fails without them
 
     @property
     def pins(self) -> set[Pin]:
@@ -46,6 +47,11 @@ class Move:
     def majors(self) -> set[tuple[Pin, tuple[int, ...]]]:
         """The direct dependencies that it takes to another line of releases, each with that line."""
         return {(change.old, change.line) for change in self.out_of_range if change.method == Method.MAJOR}
+
+    @property
+    def leaves_ranges(self) -> set[tuple[Pin, tuple[int, ...]]]:
+        """The packages that it takes outside a declared range, each with the line of releases that it goes to."""
+        return {(change.old, change.line) for change in self.out_of_range}
 
     def repeats(self, other: "Move", now: Inventory) -> bool:
         """Whether it asks for nothing that the other did not, of the same packages or of those that replaced them."""

@@ -1,10 +1,9 @@
 """What came of the work on one project."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
 
 import msgspec
 
@@ -17,6 +16,7 @@ from codegenie.proof.gates import Gates
 from codegenie.proof.trial import Passed
 from codegenie.proof.verdict import FileCounts, TestCounts
 from codegenie.repair.learned import Lessons
+from codegenie.repair.workspace import MadeBy
 from codegenie.repo.files import Unchecked
 from codegenie.repo.handoff import Revision
 from codegenie.scan.findings import Finding, Remaining
@@ -38,6 +38,7 @@ class Change(msgspec.Struct, frozen=True, rename={"old": "from", "new": "to"}):
     method: str
     exercised: bool | None
     file: str
+    by_uses: bool = False  # the tests never load it, and it was applied because its uses check out
 
 
 class CodeChange(msgspec.Struct, frozen=True, rename={"old": "from", "new": "to"}):
@@ -46,14 +47,37 @@ class CodeChange(msgspec.Struct, frozen=True, rename={"old": "from", "new": "to"
     package: str
     old: str
     new: str
-    made_by: Literal["recipe", "model"]
-    maker: str  # the recipe's id, or the model's name
+    made_by: MadeBy
+    maker: str  # the recipe's id, the derived edits, or the name of the model or the agent
     files: list[str]
     file: str
+    tests: list[str] = []  # the test files in whose imports and calls it made the same edit
+    not_run: list[str] = []  # each edited line that no test was seen to run, as `path:line`
 
     @property
     def credit(self) -> str:
-        return f"{self.made_by}-made ({self.maker})"
+        return f"derived ({self.maker})" if self.made_by == "derived" else f"{self.made_by}-made ({self.maker})"
+
+
+class CheckedUse(msgspec.Struct, frozen=True):
+    name: str
+    symbol: str
+    path: str
+    line: int
+    ran: bool | None  # None if the tests could not be watched there
+    checked: bool  # the new release was seen to offer what the use needs
+    note: str
+
+
+class PackageUses(msgspec.Struct, frozen=True, rename={"old": "from", "new": "to"}):
+    """Where code uses one changed package."""
+
+    package: str
+    old: str
+    new: str
+    parent: str | None  # the package on which it is forced, if these are that one's uses
+    uses: list[CheckedUse]
+    file: str
 
 
 class Evidence(msgspec.Struct, frozen=True):
@@ -93,6 +117,7 @@ class ProjectDone:
     inventory: Inventory  # as it was
     findings: Rescan
     changes: Sequence[Change]
+    uses: Sequence[PackageUses]
     repairs: Sequence[CodeChange]
     rebuilt: Sequence[str]
     evidence: Evidence
@@ -115,7 +140,7 @@ class ProjectStopped:
     exit_code: Exit
 
 
-def changes_of(solution: Solution) -> list[Change]:
+def changes_of(solution: Solution, by_uses: Collection[Pin]) -> list[Change]:
     plan, loaded = solution.plan, solution.proof.loaded
     before, key = plan.start.inventory, plan.start.inventory.scheme.key
 
@@ -128,7 +153,17 @@ def changes_of(solution: Solution) -> list[Change]:
         moves = [m for m in plan.moves if old and any(pin.name == name and is_step(pin, old, new) for pin in m.pins)]
         method = max(moves, key=lambda move: move.method.rank).method.value if moves else "follows"
         exercised = None if loaded is None else Pin(name, new or "") in loaded
-        changes.append(Change(name, old, new, method, exercised, before.file))
+        changes.append(
+            Change(
+                name,
+                old,
+                new,
+                method,
+                exercised,
+                before.file,
+                any(pin.name == name and is_step(pin, old or "", new) for pin in by_uses if old),
+            )
+        )
     return changes
 
 

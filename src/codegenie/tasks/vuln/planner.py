@@ -7,7 +7,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
-from codegenie.ecosystems.model import Method, Pin, Refused, TooNew
+from codegenie.ecosystems.model import Bump, Method, Pin, Refused, TooNew
 from codegenie.ecosystems.project import Resolver, Tree
 from codegenie.proof.excerpt import failing_lines
 from codegenie.scan.render import count
@@ -72,6 +72,7 @@ class Planner:
         self._candidates: dict[Tree, Candidates] = {}
         self._alone: set[Move] = set()  # these had no effect beside others, so each gets a relock of its own
         self._ahead: list[Future[Tree]] = []
+        self.companions: dict[Bump, Mapping[Pin, str]] = {}  # for the moves that start with this bump
 
     def plan(self, held: Collection[Move] = (), rejected: Mapping[Move, Rejection] = {}) -> Plan:
         """The best moves that are not rejected, and that touch no package of a `held` move."""
@@ -117,7 +118,12 @@ class Planner:
         """The moves for one package, the best first. Raises Refused if the registry will not describe it."""
         if tree not in self._candidates:
             self._candidates[tree] = Candidates(tree, self.resolver, self.rules)
-        return self._candidates[tree].moves(target, cap or self.rules.max_method)
+        candidates, cap = self._candidates[tree], cap or self.rules.max_method
+        for move in candidates.moves(target, cap):
+            yield move
+            companions = self.companions.get(move.bumps[0])
+            if companions and (wide := candidates.widened(move, companions, self.rules.max_method)):
+                yield wide
 
     def rejections(self, move: Move, plan: Plan) -> list[tuple[Move, Rejection]]:
         """The attempts that rule a move out: its own, or others that make trying it a waste of a test run."""
@@ -125,7 +131,14 @@ class Planner:
             return [(move, plan.rejected[move])]
         if forbidden := self.rules.forbidden(move):
             return [(move, forbidden)]
-        broken = [(other, plan.rejected[other]) for other in plan.broken]
+        if move.companions:
+            return []
+        unproved = [(other, why) for other, why in plan.rejected.items() if why.reason == Reason.NOT_EXERCISED]
+        if alike := [
+            (other, why) for other, why in unproved if other.leaves_ranges and other.leaves_ranges == move.leaves_ranges
+        ]:
+            return alike
+        broken = [(other, plan.rejected[other]) for other in plan.broken if not other.companions]
         if same := [(other, why) for other, why in broken if move.repeats(other, plan.tree.inventory)]:
             return same
         # A major that has broken the tests twice needs a change to the code, whatever finding asks for it.
@@ -134,7 +147,7 @@ class Planner:
 
     def offered(self, move: Move) -> Rejection | None:
         """Why the move is to be offered and not made, going by the baseline's tests."""
-        return self.offers.by_forecast(move, self.start.inventory)
+        return self.offers.by_forecast(move)
 
     def _relock(self, tree: Tree, moves: tuple[Move, ...], background: bool = False) -> Tree:
         if not moves:

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 from codegenie.ecosystems.conda import Channel
 from codegenie.ecosystems.model import Inventory, Refused
@@ -17,7 +16,7 @@ from codegenie.environment.runtime import running_on, wanted
 from codegenie.proof.excerpt import failing_lines
 from codegenie.proof.gates import Gates
 from codegenie.proof.trial import INSTALL, Failure, Trial
-from codegenie.repair.contract import Repairer
+from codegenie.repair.contract import Assistant, Repairer
 from codegenie.repo.files import Changed
 from codegenie.sandbox.box import Sandbox
 from codegenie.tasks.contract import Say
@@ -26,6 +25,7 @@ from codegenie.tasks.vuln import commits, floors, lessons
 from codegenie.tasks.vuln.baseline import BaselineFails, announce, refuse_untested
 from codegenie.tasks.vuln.checks import open_gates
 from codegenie.tasks.vuln.cooldown import Cooldown
+from codegenie.tasks.vuln.coverage import applied_by_uses, repairs_of, uses_of
 from codegenie.tasks.vuln.exercise import Offers
 from codegenie.tasks.vuln.outcome import ProjectDone, changes_of, evidence_of, warnings_of
 from codegenie.tasks.vuln.planner import Planner
@@ -36,9 +36,7 @@ from codegenie.tasks.vuln.rescan import rescan
 from codegenie.tasks.vuln.solver import Solution, Solver
 from codegenie.tasks.vuln.survey import Survey
 from codegenie.tasks.vuln.terms import Terms, TryAgain, catch_up, settled_baseline
-
-if TYPE_CHECKING:
-    from codegenie.repair.by_model import ModelRepairer
+from codegenie.tasks.vuln.widening import widen_all
 
 Examine = Callable[[Solution, Prover], None]
 
@@ -49,7 +47,7 @@ def fix_project(
     inventory: Inventory,
     box: Sandbox,
     say: Say,
-    model: "ModelRepairer | None",
+    assistant: Assistant | None,
     examine: Examine | None,
     terms: Terms,
 ) -> ProjectDone:
@@ -76,7 +74,7 @@ def fix_project(
             say(f"Bringing {inventory.file} in step with those changes")
             raise TryAgain(catch_up(terms, project, rules, gates), f"{inventory.file} passes with them")
         baseline = partial(settled_baseline, terms, project, rules, request.repo, gates)
-        prover, solution = _solve(request, project, rules, gates, area, model, baseline)
+        prover, solution = _solve(request, project, rules, gates, area, assistant, baseline)
         if solution.baseline.failures and not solution.plan.moves:
             raise BaselineFails.of(solution.baseline.failures[0])
         if _requires_tests(request) and solution.plan.moves and (why := gates.verdict(solution.proof).untested_because):
@@ -87,14 +85,16 @@ def fix_project(
         evidence = evidence_of(solution, gates, environment)
         final = solution.plan.tree.inventory
         notes = [f"{inventory.file}: {note}" for note in (*floors.notes(rules, final), *prover.oldest.notes(final))]
+        by_uses = applied_by_uses(solution, prover)
         return ProjectDone(
             inventory=inventory,
             findings=rescan(request, survey, solution, prover.planner, rebuilt),
-            changes=changes_of(solution),
-            repairs=commits.repairs_in(solution.plan.tree, solution),
+            changes=changes_of(solution, by_uses),
+            uses=list(uses_of(solution, prover)),
+            repairs=repairs_of(solution, prover),
             rebuilt=sorted(rebuilt.files),
             evidence=evidence,
-            revisions=commits.revisions(solution, prover.planner, rebuilt),
+            revisions=commits.revisions(solution, prover.planner, rebuilt, by_uses),
             lessons=lessons.from_solution(solution, request.repo),
             warnings=[*warnings_of(solution, evidence, rules, gates), *notes],
             has_tests=gates.test_command is not None if evidence.installed else bool(project.runner.test_commands()),
@@ -107,7 +107,7 @@ def _solve(
     rules: ReleaseRules,
     gates: Gates,
     area: WorkArea,
-    model: "ModelRepairer | None",
+    assistant: Assistant | None,
     test_untouched: Callable[[], Trial],
 ) -> tuple[Prover, Solution]:
     """Tests the untouched commit in one thread while this one plans, and a third relocks ahead."""
@@ -128,13 +128,15 @@ def _solve(
             except Refused as refusal:
                 failures = [*baseline.result().failures, Failure(INSTALL, failing_lines(str(refusal)))]
                 raise BaselineFails.of(failures[0]) from refusal  # the error from a frozen install says more
-            offers = Offers(gates, baseline, rules.settings.allow_unexercised, request.options.allow_untested)
+            offers = Offers(
+                gates, baseline, rules.settings.allow_unexercised, request.options.allow_untested, request.files, start
+            )
             planner = Planner(start, project.resolver, rules, offers, relocker, area.say)
-            prover = Prover(planner, gates, request.files, area.say)
+            prover = Prover(planner, gates, area.say)
             solver = Solver(prover, request.learned, area.say)
-            solution = solver.search()
+            solution = widen_all(solver, prover, solver.search(), area.say)
             if solution.plan.broken:
-                solution = solver.repair(solution, _repairers(request, model, area.say))
+                solution = solver.repair(solution, _repairers(request, assistant, area.say))
             relocker.shutdown(cancel_futures=True)
         except BaseException:
             relocker.shutdown(wait=False, cancel_futures=True)
@@ -148,15 +150,19 @@ def _requires_tests(request: Request) -> bool:
     return request.options.require_tests or (request.user.fix.require_tests and not request.options.allow_untested)
 
 
-def _repairers(request: Request, model: "ModelRepairer | None", say: Say) -> list[Repairer]:
+def _repairers(request: Request, assistant: Assistant | None, say: Say) -> list[Repairer]:
     """The repairers that have something to work with, in the order in which they are asked."""
     repairers: list[Repairer] = []
     if request.learned.has_entries():
         from codegenie.repair.by_recipe import RecipeRepairer
 
         repairers.append(RecipeRepairer(request.learned, say))
-    if model and not model.halted:
-        repairers.append(model)
+    if not request.user.fix.no_derived_repairs:
+        from codegenie.repair.by_releases import DerivedRepairer
+
+        repairers.append(DerivedRepairer(say))
+    if assistant and not assistant.halted:
+        repairers.append(assistant)
     return repairers
 
 

@@ -2,18 +2,18 @@
 
 import hashlib
 import os
-from collections.abc import Collection, Mapping, Sequence
+import posixpath
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 
 from codegenie.ecosystems.model import Pin, Refused
 from codegenie.ecosystems.project import Installed, Tree
+from codegenie.ecosystems.results import Statement
 from codegenie.proof.excerpt import failing_lines
 from codegenie.proof.gates import Candidate, Gates
 from codegenie.proof.oldest import OldestRuntime
-from codegenie.proof.trial import GUARD, INSTALL, LOAD, OLDEST, Failure, Trial
+from codegenie.proof.trial import GUARD, INSTALL, LOAD, OLDEST, USES, Failure, Passed, Trial
 from codegenie.repair.workspace import Repair, Workspace
-from codegenie.repo.files import Commit
 from codegenie.scan.render import count
 from codegenie.tasks.contract import Say
 from codegenie.tasks.vuln.installed import disagreement
@@ -26,8 +26,8 @@ _LONG_SECONDS = 20
 class Prover:
     """Remembers each trial by the content of its files, so that no tree is tested twice without a reason."""
 
-    def __init__(self, planner: Planner, checks: Gates, files: Commit, say: Say) -> None:
-        self.planner, self._gates, self._files, self._say = planner, checks, files, say
+    def __init__(self, planner: Planner, checks: Gates, say: Say) -> None:
+        self.planner, self._gates, self._say = planner, checks, say
         rules, binding = planner.rules, planner.rules.settings.engines != "ignore"
         self.oldest = OldestRuntime(checks, planner.start, rules.in_use, rules.runtime, binding, say)
         self._trials: dict[bytes, Trial] = {}
@@ -39,9 +39,9 @@ class Prover:
         """Waits for the baseline to end. Raises BaselineFails."""
         return self.planner.offers.baseline.result()
 
-    @cached_property
+    @property
     def workspace(self) -> Workspace:
-        return Workspace(self._files, self.planner.start, self.baseline.installed or Installed({}, {}), self._gates)
+        return self.planner.offers.workspace
 
     def judge(
         self,
@@ -65,21 +65,60 @@ class Prover:
         if objection := workspace.objection(tree, repairs):
             return Failure(GUARD, objection)
         candidate = self._candidate(tree, moves, workspace.files(tree, repairs))
-        if failure := self.oldest.failure(tree, candidate.must_load, self.baseline.installed):
+        if focus and focus.gate == USES:
+            return self._broken_use(tree, repairs)
+        if not focus or focus.gate == OLDEST:
+            failure = self.oldest.failure(tree, candidate.must_load, self.baseline.installed)
+            if failure or focus:
+                return failure
+        if not focus and (failure := self._broken_use(tree, repairs)):
             return failure
-        if focus and focus.gate == OLDEST:
-            return None
         key = _digest(tree, candidate.sources)
         if focus and key not in self._trials:
             return self._look_for(focus, key, candidate, len(moves), confirm)
         if key not in self._trials:
             self._say(f"Trying {count(len(moves), 'change')}")
-            self._trials[key] = self._gates.trial(candidate)
+            self._trials[key] = self._gates.trial(replace(candidate, statements=set(self._statements(tree, repairs))))
         if confirm and not self._trials[key].ok and (key, None) not in self._tried_twice:
             self._say(f"The {self._trials[key].failures[0].gate} gate failed; trying again in case it is flaky")
             self._tried_twice.add((key, None))
             self._trials[key] = self._gates.retry(candidate, self._trials[key])
-        return next(iter(self._trials[key].failures), None)
+        # A first install may have lacked a release, whose uses could then not be checked.
+        failure = next(iter(self._trials[key].failures), None) or self._broken_use(tree, repairs)
+        return failure or self._unchecked_guess(tree, repairs, self._trials[key])
+
+    def failing_tests(self, plan: Plan, moves: Collection[Move], repairs: Sequence[Repair]) -> Sequence[Failure]:
+        """What the build and the tests make of some moves, also if a quicker gate has failed them."""
+        tree = self.planner.replay(plan, moves)
+        candidate = self._candidate(tree, moves, self.workspace.files(tree, repairs))
+        return (self._trials.get(_digest(tree, candidate.sources)) or self._gates.trial(candidate)).failures
+
+    def has_run(self, trial: Trial, statement: Statement) -> bool | None:
+        """The statement's file is named like a tree's."""
+        return trial.has_run(self._from_top(statement))
+
+    def _broken_use(self, tree: Tree, repairs: Sequence[Repair]) -> Failure | None:
+        checked = self.workspace.checked(tree, repairs) if self.baseline.installed else ()
+        return next(filter(None, (each.failure for each in checked)), None)
+
+    def _statements(self, tree: Tree, repairs: Sequence[Repair]) -> Iterator[Statement]:
+        needed = self.workspace.needed_by(tree, repairs)
+        for checked in self.workspace.checked(tree, repairs) if self.baseline.installed else ():
+            yield from (self._from_top(each.use.statement) for each in checked.uses)
+        for at in range(len(needed)):
+            yield from (self._from_top(statement) for _, statement in self.workspace.edited_lines(needed, at))
+
+    def _unchecked_guess(self, tree: Tree, repairs: Sequence[Repair], trial: Trial) -> Failure | None:
+        """Nothing but a name speaks for a derived guess, so the tests must run each line of it."""
+        needed = self.workspace.needed_by(tree, repairs)
+        for at in (at for at, repair in enumerate(needed) if repair.made_by == "derived" and repair.bold):
+            for line, statement in self.workspace.edited_lines(needed, at):
+                if not self.has_run(trial, statement):
+                    return Failure(GUARD, f"The edit at {statement.file}:{line} is a guess, and no test runs it.")
+        return None
+
+    def _from_top(self, statement: Statement) -> Statement:
+        return statement._replace(file=posixpath.normpath(posixpath.join(self._gates.steps.prefix, statement.file)))
 
     def _look_for(
         self, focus: Failure, key: bytes, candidate: Candidate, changes: int, confirm: bool
@@ -103,7 +142,8 @@ class Prover:
         if not plan.moves:
             return self.baseline
         trial = self._trials[_digest(plan.tree, self.workspace.files(plan.tree, repairs))]
-        return replace(trial, passed=(*trial.passed, *self.oldest.passed(plan.tree.inventory)))
+        uses = [Passed(USES, None, 0)] if self.baseline.installed and self.workspace.checked(plan.tree, repairs) else []
+        return replace(trial, passed=(*trial.passed, *uses, *self.oldest.passed(plan.tree.inventory)))
 
     def _candidate(self, tree: Tree, moves: Collection[Move], sources: Mapping[str, bytes]) -> Candidate:
         """A package that went out of range must still load, and so must the packages that depend on it."""

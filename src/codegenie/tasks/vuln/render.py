@@ -21,11 +21,12 @@ from codegenie.scan.render import (
 )
 from codegenie.secrets.redact import short
 from codegenie.tasks.vuln.moves import Reason
-from codegenie.tasks.vuln.outcome import Change, CodeChange, Evidence
+from codegenie.tasks.vuln.outcome import Change, CheckedUse, CodeChange, Evidence, PackageUses
 from codegenie.tasks.vuln.report import Report
 
 _COLUMNS = ("Package", "From", "To", "Method", "Loaded by the tests")
 _REPAIRS = "Code changed to fit the upgrades"
+_MOST_USES = 4
 _REPAIR_COLUMNS = ("Package", "From", "To", "Repair", "Files")
 _FIXED_COLUMNS = ("Package", "Version", "Advisory", "Severity", "Use", "Imported", "Summary")
 
@@ -84,11 +85,34 @@ def _change_tables(report: Report) -> Iterator[tuple[str, list[Change]]]:
 
 def _row(change: Change) -> tuple[str, ...]:
     loaded = {True: "yes", False: "no", None: "unknown"}[change.exercised] if change.new else ""
+    loaded += "; its uses check out" if change.by_uses else ""
     return change.package, change.old or "(added)", change.new or "(removed)", change.method, loaded
 
 
 def _repair_row(repair: CodeChange) -> tuple[str, ...]:
-    return repair.package, repair.old, repair.new, repair.credit, ", ".join(repair.files)
+    return repair.package, repair.old, repair.new, repair.credit, ", ".join(repair.files) or "(only tests)"
+
+
+def _uses_line(package: PackageUses) -> str:
+    """Names the uses that a reviewer should look at: those that no test ran, and of them first the unchecked."""
+    ran = sum(bool(use.ran) for use in package.uses)
+    others = sorted((use for use in package.uses if not use.ran), key=lambda use: use.checked)
+    within = f" in {package.parent}" if package.parent else ""
+    parts = [
+        f"{count(len(package.uses), 'use')}{within}",
+        f"the tests ran {ran if others else 'it' if ran == 1 else 'all'}",
+    ]
+    parts += map(_use_clause, others[:_MOST_USES])
+    if rest := others[_MOST_USES:]:
+        parts.append(
+            f"of {len(rest):,} more, {sum(use.checked for use in rest):,} check out (--format json lists them)"
+        )
+    return one_line(f"{package.package} {package.old} to {package.new}: {'; '.join(parts)}.")
+
+
+def _use_clause(use: CheckedUse) -> str:
+    run = "was not run" if use.ran is False else "was not seen to run"
+    return f"`{use.name}` at {use.path}:{use.line} {use.note}, and {run}"
 
 
 def _remaining(report: Report) -> list[tuple[str, Remaining, str]]:
@@ -111,6 +135,9 @@ def _remaining(report: Report) -> list[tuple[str, Remaining, str]]:
 def _notes(report: Report) -> Iterator[tuple[str, list[str]]]:
     notes = {
         "Stopped": list(map(str, report.blockers)),
+        "Tests whose imports and calls were adapted": [one_line(path) for r in report.repairs for path in r.tests],
+        "Edited lines that no test ran": [one_line(line) for repair in report.repairs for line in repair.not_run],
+        "Uses of the changed packages": list(map(_uses_line, report.uses)),
         "Rebuilt, in a commit of its own": list(map(one_line, report.rebuilt)),
         **{f"Environment of {one_line(e.file)}": _environment(e) for e in report.evidence},
         "Owners": report.owner_lines(),
@@ -163,5 +190,9 @@ def _summary(report: Report) -> Iterator[str]:
             yield one_line(f"Tests{name}: {_counts(evidence.tests, evidence.test_files, len(evidence.flaky))}.")
         if evidence.still_failing:
             yield one_line(f"Failing as before: {'; '.join(short(each, 60) for each in evidence.still_failing[:4])}.")
+    if unloaded := [change.package for change in report.changes if change.by_uses]:
+        yield one_line(f"Checked by their uses, and never loaded by the tests: {', '.join(dict.fromkeys(unloaded))}.")
+    if lines := sum(len(repair.not_run) for repair in report.repairs):
+        yield f"Repairs edited {count(lines, 'line')} that no test ran."
     yield from (f"Data: {age}." for age in report.advisories)
     yield from report.where_lines()

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from codegenie.advisories.records import Severity
 from codegenie.advisories.source import DataAge
 from codegenie.ecosystems.model import Inventory
-from codegenie.errors import Exit, OverBudget
+from codegenie.errors import BadInput, Exit, OverBudget
+from codegenie.repair.contract import Assistant
 from codegenie.repair.learned import Lessons
 from codegenie.repo.files import Unchecked
 from codegenie.scan.findings import Finding, Remaining, Scan
@@ -16,11 +17,8 @@ from codegenie.tasks.delivery import Delivery
 from codegenie.tasks.report import INTERNAL, Blocker, Counts, Proof, TaskReport
 from codegenie.tasks.request import Request
 from codegenie.tasks.vuln.moves import Reason
-from codegenie.tasks.vuln.outcome import Change, CodeChange, Evidence, ProjectDone, ProjectStopped
+from codegenie.tasks.vuln.outcome import Change, CodeChange, Evidence, PackageUses, ProjectDone, ProjectStopped
 from codegenie.tasks.vuln.survey import Survey, finding_key
-
-if TYPE_CHECKING:
-    from codegenie.repair.by_model import ModelRepairer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +27,7 @@ class Report(TaskReport):
     unchecked: Sequence[Unchecked] = ()
     changes: Sequence[Change] = ()
     offered: Sequence[Change] = ()
+    uses: Sequence[PackageUses] = ()
     repairs: Sequence[CodeChange] = ()
     rebuilt: Sequence[str] = ()  # the committed build output that was made again
     fixed: Sequence[Finding] = ()
@@ -95,7 +94,7 @@ def build_report(
     survey: Survey,
     outcomes: Sequence[ProjectDone | ProjectStopped],
     delivery: Delivery,
-    model: "ModelRepairer | None",
+    assistant: Assistant | None,
 ) -> Report:
     done = [outcome for outcome in outcomes if isinstance(outcome, ProjectDone)]
     stopped = [outcome for outcome in outcomes if isinstance(outcome, ProjectStopped)]
@@ -113,8 +112,8 @@ def build_report(
     proof = _proof(done)
 
     warnings = [*survey.warnings, *(warning for project in done for warning in project.warnings), *delivery.warnings]
-    if model:
-        warnings += model.warnings
+    if assistant:
+        warnings += assistant.warnings
     scan = survey.scan
     if (fixed or remaining) and not request.options.no_imports:
         from codegenie.context.usage import Usage
@@ -129,12 +128,13 @@ def build_report(
     codes = [delivery.exit_code, *(project.exit_code for project in stopped)]
     failing = any(finding.reaches(request.options.fail_on) for finding in _left(remaining))
     is_unproved = any(p.evidence.still_failing or (p.changes and p.evidence.proof == "untested") for p in done)
+    is_unproved |= any(c.by_uses for c in changes) or any(repair.not_run for p in done for repair in p.repairs)
     if failing or unchecked or blockers or is_unproved:
         codes.append(Exit.SOMETHING_LEFT)
     if any(entry.unreadable for entry in unchecked):
         codes.append(Exit.BAD_INPUT)
-    if model and isinstance(model.halted, OverBudget):
-        codes.append(Exit.STOPPED)
+    if assistant and isinstance(assistant.halted, OverBudget | BadInput):
+        codes.append(assistant.halted.exit_code)
 
     return Report(
         commit=request.repo.commit,
@@ -147,6 +147,7 @@ def build_report(
         inventories=survey.inventories,
         changes=changes,
         offered=[change for project in done for change in project.findings.offered],
+        uses=[uses for project in done for uses in project.uses],
         repairs=[repair for project in done for repair in project.repairs],
         rebuilt=[file for project in done for file in project.rebuilt],
         evidence=[project.evidence for project in done],

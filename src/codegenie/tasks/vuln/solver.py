@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 
 from codegenie.ecosystems.model import Refused
 from codegenie.ecosystems.project import Tree
 from codegenie.proof.search import search
-from codegenie.proof.trial import BUILD, INSTALLED, LOAD, OLDEST, TESTS, Failure, Trial
+from codegenie.proof.trial import BUILD, INSTALLED, LOAD, OLDEST, TESTS, USES, Failure, Trial
 from codegenie.repair import upgrades
 from codegenie.repair.contract import Breakage, Declined, Repaired, Repairer
 from codegenie.repair.learned import Learned
@@ -98,7 +98,8 @@ class Solver:
         def attempt(repairs: Sequence[Repair]) -> Failure | None:
             return self._prover.judge(plan, moves, [*earlier, *repairs])
 
-        answer = repairer.repair(Breakage(found, tree, earlier), solution.workspace, attempt)
+        tests = partial(self._prover.failing_tests, plan, moves, earlier)
+        answer = repairer.repair(Breakage(found, tree, earlier, tests), solution.workspace, attempt)
         if isinstance(answer, Repaired) and (failure := attempt(answer.repairs)):  # free, if the repairer tried them
             return Declined(f"A repair was refused. {failure}", answer.harmed)
         return answer
@@ -148,7 +149,8 @@ class _Problem:
         """The plan was made on a forecast of what the tests would load. Its trial shows what they did load."""
         plan, offers = self.latest, self.prover.planner.offers
         trial = self.prover.trial_of(plan, self.repairs)
-        offered = {move: why for move in plan.moves if (why := offers.by_trial(move, plan.tree.inventory, trial))}
+        checked = self.prover.workspace.checked(plan.tree, self.repairs) if trial.installed else []
+        offered = {m: why for m in plan.moves if (why := offers.by_trial(m, plan.tree.inventory, trial, checked))}
         self._reject(offered)
         return not offered
 
@@ -168,7 +170,7 @@ class _Problem:
         self.say(f"Holding back {move}: it fails the {failure.gate} gate")
         self.failures[move] = failure
         reason = Reason.FAILS_GATE
-        if failure.gate in (TESTS, BUILD, LOAD):
+        if failure.gate in (TESTS, BUILD, LOAD, USES):
             reason = Reason.BREAKS_TESTS
         elif failure.gate == OLDEST:
             reason = Reason.ENGINES

@@ -15,6 +15,7 @@ const main = process.argv[1] && fs.existsSync(process.argv[1]) ? fs.realpathSync
 const seen = new Set();
 let inProject = process._eval !== undefined; // the project's own code is running, and not just a tool
 let onPackage;
+let lines;
 
 function once(kind, file) {
   if (seen.has(kind + file)) return false;
@@ -32,6 +33,7 @@ function loaded(file) {
   const text = String(file);
   const path = text.startsWith('file:///') && url.fileURLToPath ? url.fileURLToPath(text) : text;
   const folder = PACKAGE.exec(path);
+  lines.before(path, !folder && path.startsWith(settings.top + '/') && !SETTINGS.test(path.slice(settings.top.length + 1)));
   if (folder) {
     if (once('package', folder[1])) onPackage(folder[1]);
     if (inProject && settings.throwing.includes(folder[1])) refuse(path);
@@ -83,5 +85,6 @@ if (settings && !settings.managers.some((folder) => main.startsWith(folder + '/'
   if (settings.skip.includes(main) && !/\/node_modules\//.test(main)) process.exit(0);
   record('process', fs.existsSync('.') ? process.cwd() : '');
   onPackage = require('./runners.cjs').attach(main);
+  lines = require('./lines.cjs');
   watchLoading();
 }

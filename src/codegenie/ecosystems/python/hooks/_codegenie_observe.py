@@ -128,3 +128,5 @@ def start(folder: str) -> None:
     sys.meta_path.insert(0, _Finder())
     record("process", settings["cwd"])
     atexit.register(_report, at_start)
+    if settings["lines"]:
+        __import__("_codegenie_lines").Lines(settings["lines"], record, _plain).start()

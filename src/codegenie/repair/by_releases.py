@@ -1,0 +1,72 @@
+"""Repairs with edits that are derived from the two releases of the upgraded package."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from codegenie.recipes import model
+from codegenie.recipes.apply import apply
+from codegenie.recipes.model import Recipe
+from codegenie.repair.contract import Attempt, Breakage, Declined, Repaired
+from codegenie.repair.derive import Deriver, Mending
+from codegenie.repair.upgrades import Upgrade
+from codegenie.repair.workspace import Repair, Workspace
+from codegenie.secrets.redact import short
+from codegenie.uses.find import Use
+
+_MOST_ATTEMPTS = 3
+
+
+@dataclass(frozen=True)
+class DerivedRepairer:
+    say: Callable[[str], None]
+
+    def repair(self, breakage: Breakage, workspace: Workspace, attempt: Attempt) -> Repaired | Declined:
+        """Tries the likeliest edit for every broken use, and then the next likeliest."""
+        earlier, broken = breakage.earlier, _broken_uses(breakage, workspace)
+        if not broken:
+            return Declined()
+        deriver = Deriver(workspace, breakage.tree, list(broken))
+        ways = {use: deriver.mendings(use) for use in broken}
+        if stuck := [use for use in broken if not ways[use] and not workspace.is_test(use.path)]:
+            return Declined(f"The releases show no replacement for {stuck[0]}.")
+        note, tried = "", list[list[Repair]]()
+        for rank in range(_MOST_ATTEMPTS):
+            chosen = {use: each[min(rank, len(each) - 1)] for use, each in ways.items() if each}
+            repairs = list(_repairs(chosen, broken, breakage, workspace))
+            if all(workspace.changed([*earlier, *other], [*earlier, *repairs]) for other in ([], *tried)):
+                tried.append(repairs)
+                edits = "; ".join(repair.maker for repair in repairs)
+                self.say(f"Repairing {breakage.upgrades[0]} with what its releases show: {edits}")
+                if not (failure := attempt(repairs)):
+                    return Repaired(repairs)
+                note = note or f"The releases suggest {edits}, but that was not enough. {failure}"
+        return Declined(note)
+
+
+def _broken_uses(breakage: Breakage, workspace: Workspace) -> dict[Use, Upgrade]:
+    """An import follows the uses of its name, and a type can be told only by the compiler."""
+    upgrades = {upgrade.name: upgrade for upgrade in breakage.upgrades}
+    return {
+        each.use: upgrades[checked.subject.new.name]
+        for checked in workspace.checked(breakage.tree, breakage.earlier, thorough=True)
+        if checked.subject.new.name in upgrades and not checked.within
+        for each in checked.broken
+        if each.use.kind not in ("import", "type") and not each.by_types
+    }
+
+
+def _repairs(
+    chosen: Mapping[Use, Mending], upgrades: Mapping[Use, Upgrade], breakage: Breakage, workspace: Workspace
+) -> Iterator[Repair]:
+    probe = partial(workspace.api.exists, breakage.tree)
+    for upgrade in dict.fromkeys(upgrades[use] for use in chosen):
+        own = [mending for use, mending in chosen.items() if upgrades[use] == upgrade]
+        parts = {model.part_essence(part): part for mending in own for part in mending.parts}
+        recipe = Recipe(workspace.inventory.ecosystem, *upgrade).having(list(parts.values()))
+        edit = partial(apply, recipe, probe=probe, bold=True, whole=True)
+        yield Repair(upgrade, edit, "derived", _summary(recipe.parts), any(mending.is_guess for mending in own))
+
+
+def _summary(parts: Sequence[model.RecipePart]) -> str:
+    return short(", ".join(dict.fromkeys(map(model.describe, parts))), 200)

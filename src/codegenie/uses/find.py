@@ -1,0 +1,209 @@
+"""Lists the places where code uses a package."""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import Literal, NamedTuple
+
+from ast_grep_py import SgNode
+
+from codegenie.ecosystems.results import Statement
+from codegenie.recipes import imports, syntax
+from codegenie.recipes.apply import files_using
+from codegenie.recipes.languages import PYTHON, Language
+from codegenie.recipes.policy import call_of
+from codegenie.recipes.resolve import ParsedProject, Reference, SourceFile
+from codegenie.recipes.symbols import CALLED, Symbol
+from codegenie.uses.api import Form
+from codegenie.uses.statements import statement_at
+
+Kind = Literal[
+    "import",  # of a name that the file goes on to use
+    "load",  # an import with no further use
+    "call",
+    "value",
+    "override",  # a subclass's method, which the package may call
+    "type",
+    "opaque",  # what the code does with the package cannot be followed
+]
+
+_CHOICES = {"try_statement", "if_statement", "ternary_expression", "conditional_expression"}
+_TESTS_A_VALUE = re.compile(r"typeof\b|!|.*(\|\||&&|\?\?)", re.DOTALL)
+
+
+class Arguments(NamedTuple):
+    positional: int
+    keywords: tuple[str, ...]  # in JavaScript, the keys of the objects that are passed
+    is_open: bool  # a spread may add to them
+    constructs: bool
+
+
+class Use(NamedTuple):
+    path: str
+    lines: range
+    symbol: Symbol
+    kind: Kind
+    statement: Statement  # its file is named like `path`
+    form: Form = ""
+    arguments: Arguments | None = None
+    guarded: bool = False  # the code asks first whether the release has it
+
+    @property
+    def name(self) -> str:
+        """What a person would call it."""
+        *_, last = [self.symbol.module, *(step for step in self.symbol.path if step != "default")]
+        return last
+
+    def __str__(self) -> str:
+        return f"`{self.name}` at {self.path}:{self.lines.start}"
+
+
+def uses_of(project: ParsedProject, modules: Collection[str], language: Language) -> list[Use]:
+    """`modules` are the top-level names by which the package is imported."""
+    found = (use for path in files_using(project.texts, modules, language) for use in _in_file(project.source(path)))
+    own = [use for use in found if use.symbol.package(language) in modules]
+    for path, text in project.texts.items():
+        for module in () if language.owns(path) else modules:  # as in a Vue component
+            if named := re.search(rf"""['"]{re.escape(module)}['"/]""", text):
+                line = text.count("\n", 0, named.start()) + 1
+                own.append(Use(path, range(line, line + 1), Symbol(module), "opaque", Statement(path, line, 0)))
+    return sorted(dict.fromkeys(own), key=lambda use: (use.path, use.lines.start))
+
+
+def _in_file(source: SourceFile) -> Iterator[Use]:
+    references = list(source.references.values())
+    tested = {reference.symbol for reference in references if _is_tested(source, reference)}
+    for reference in references:
+        if use := _of_reference(source, reference):
+            is_guarded = any(Symbol(use.symbol.module, use.symbol.path[:n]) in tested for n in range(1, 9))
+            through = reference.via[0].node if reference.via else reference.root
+            is_chosen = (reference.via or imports.loaded(reference.root)) and _is_one_of_several(source, through)
+            yield use._replace(guarded=bool(is_guarded or is_chosen) or _depends_on_release(reference.node))
+    used = {reference.via for reference in references}
+    for statement in source.scopes.statements:
+        form = _form(source, statement.form)
+        for name in (name for name in statement.names if not source.is_own(name)):
+            is_type = name.only_type or statement.form.endswith("type")
+            is_used = (statement, name) in used
+            # An unused name is harmless unless the import itself looks it up.
+            looks_up = source.language is PYTHON or statement.form == "export" or is_used
+            symbol = name.symbol if looks_up else Symbol(name.symbol.module)
+            kind: Kind = "type" if is_type else "import" if is_used else "load"
+            yield _use(source, statement.node, symbol, kind, form)._replace(
+                guarded=_is_one_of_several(source, statement.node)
+            )
+    yield from _without_a_name(source)
+    yield from _overrides(source)
+
+
+def _of_reference(source: SourceFile, reference: Reference) -> Use | None:
+    symbol, node, call = reference.symbol, reference.node, call_of(reference.node)
+    loader = reference.via[0].form if reference.via else "require" if imports.loaded(reference.root) else ""
+    form = _form(source, loader)
+    if syntax.nearest(node, ("type_annotation", "type_arguments", "implements_clause")) or node.kind().endswith(
+        "type_identifier"
+    ):
+        return _use(source, node, symbol, "type", form)
+    if not symbol.static:  # only the first member of a value is the package's own
+        last_call = max(at for at, step in enumerate(symbol.path) if step[0] in "({")
+        if last_call + 1 == len(symbol.path) or len(reference.base.path) > last_call + 1:
+            return None
+        symbol, call = (
+            Symbol(symbol.module, symbol.path[: last_call + 2]),
+            call if len(symbol.path) == last_call + 2 else None,
+        )
+    if call:
+        return _use(source, call, symbol, "call", form)._replace(arguments=_arguments(source, call))
+    above = node.parent()
+    is_alone = above is not None and above.kind() == "expression_statement"
+    return _use(source, node, symbol, "load" if is_alone else "value", form)
+
+
+def _without_a_name(source: SourceFile) -> Iterator[Use]:
+    """`import 'a'`, `export * from 'a'`, `import('a')` and `from a import *`."""
+    named = {statement.node for statement in source.scopes.statements}
+    for node in syntax.parts(source.root):
+        module = node.field("module_name") if source.language is PYTHON else node.field("source")
+        if module and node not in named:
+            kind: Kind = "load" if node.kind() == "import_statement" else "opaque"
+            name = syntax.string_value(module) or module.text()
+            yield _use(source, node, Symbol(name), kind, _form(source, "import"))
+    for call in source.scopes.calls:
+        function, given = syntax.callee(call), syntax.arguments(call)
+        if function and function.kind() == "import" and given and (text := syntax.string_value(given[0])):
+            yield _use(source, call, Symbol(text), "opaque", "module")
+
+
+def _overrides(source: SourceFile) -> Iterator[Use]:
+    if "class" not in source.text:
+        return
+    for owner in (node for node in syntax.walk(source.root) if node.kind() in syntax.CLASSES and node.is_named()):
+        base = source.base(owner)
+        for method in syntax.parts(owner.field("body")) if base and base.static else ():
+            name = method.field("name") if method.kind() in syntax.FUNCTIONS else None
+            if base and name and not name.text().startswith("__") and name.text() != "constructor":
+                yield _use(source, name, base.then(CALLED, name.text()), "override", "")
+
+
+def _use(source: SourceFile, node: SgNode, symbol: Symbol, kind: Kind, form: Form) -> Use:
+    """A call at the end of a chain is placed on the line of its own name."""
+    function = syntax.callee(node)
+    first = function.range().end.line if function else node.range().start.line
+    return Use(
+        source.path, range(first + 1, node.range().end.line + 2), symbol, kind, statement_at(source.path, node), form
+    )
+
+
+def _form(source: SourceFile, loader: str) -> Form:
+    if source.language is PYTHON or not loader:
+        return ""
+    if loader == "require":
+        return "require"
+    return "module" if loader == "await import" or source.path.endswith((".mjs", ".mts")) else "import"
+
+
+def _arguments(source: SourceFile, call: SgNode) -> Arguments:
+    given, listed = syntax.positional(call), call.field("arguments")
+    holders = [listed] if source.language is PYTHON else [source.literal(syntax.bare(node)) for node in given]
+    names = (entry.name for holder in holders if holder for entry in syntax.entries(holder))
+    return Arguments(
+        positional=sum(node.kind() not in syntax.SPREADS for node in given),
+        keywords=tuple(dict.fromkeys(name for name in names if name.isidentifier())),
+        is_open=any(node.kind() in syntax.SPREADS for node in syntax.arguments(call)),
+        constructs=call.kind() == "new_expression",
+    )
+
+
+def _is_tested(source: SourceFile, reference: Reference) -> bool:
+    """Whether the code only asks here if the symbol is there."""
+    if source.language is PYTHON:
+        return any(re.search(rf"hasattr\([^()]*['\"]{re.escape(step)}['\"]", source.text) for step in reference.tail)
+    node, above = reference.node, reference.node.parent()
+    if above and above.kind() == "parenthesized_expression":
+        node, above = above, above.parent()
+    if above is None or call_of(node):
+        return above is not None and above.text()[len(node.text()) :].startswith("?.")
+    is_operand = above.kind() in ("unary_expression", "binary_expression") and _TESTS_A_VALUE.match(above.text())
+    return bool(is_operand) or above.field("condition") == node
+
+
+def _is_one_of_several(source: SourceFile, node: SgNode) -> bool:
+    """Whether an import is in a `try` or an `if` at the top of its scope, as one that depends on the release is."""
+    scope = syntax.nearest(node, syntax.FUNCTIONS)
+    choice = syntax.nearest(node, _CHOICES)
+    return (
+        choice is not None
+        and syntax.nearest(choice, syntax.FUNCTIONS) == scope
+        and (scope is None or choice.kind() == "try_statement")
+    )
+
+
+def _depends_on_release(node: SgNode) -> bool:
+    """Whether a use is in a branch on a version, or in a `try` that expects a name or an argument to be missing."""
+    for choice in (above for above in node.ancestors() if above.kind() in _CHOICES):
+        tests = [
+            choice.field("condition"),
+            *(next(iter(syntax.parts(c)), None) for c in choice.children() if c.kind() == "except_clause"),
+        ]
+        if any(test and re.search(r"(?i)version|(Attribute|Import|Type)Error", test.text()) for test in tests):
+            return True
+    return False
