@@ -43,6 +43,14 @@ def published(model):
         ("responses", {"input": [{"type": "reasoning", "id": "r", "summary": []}]}),
         ("responses", {"input": [{"type": "function_call_output", "output": [{"type": "input_file"}]}]}),
         ("responses", {"tools": [{"type": "namespace", "tools": [{"type": "web_search"}]}]}),
+        ("responses", {"tools": [{"type": "tool_search"}]}),
+        ("responses", {"tools": [{"type": "tool_search", "execution": "server"}]}),
+        ("responses", {"input": [{"type": "additional_tools", "role": "developer", "tools": [{"type": "mcp"}]}]}),
+        ("responses", {"input": [{"type": "tool_search_output", "tools": [{"type": "code_interpreter"}]}]}),
+        ("responses", {"input": [{"type": "agent_message", "content": [{"type": "input_image", "file_id": "f"}]}]}),
+        ("responses", {"reasoning": {"mode": "pro"}}),
+        ("messages", {"tools": [{"type": "tool_search_tool_bm25_20251119"}]}),
+        ("messages", {"messages": said({"type": "tool_addition", "tool": {"type": "tool_definition"}})}),
         ("messages", {"speed": "fast"}),
         ("messages", {"tools": [{"type": "web_fetch_20250910"}]}),
         ("messages", {"context_management": {"edits": [{"type": "compact_20260112"}]}}),
@@ -66,6 +74,25 @@ def test_a_conversation_with_the_agents_own_tools_is_sent_as_it_is():
     bounded = bound("messages", request, "p", 50)
     assert (json.loads(bounded.body), bounded.most_output) == (request, 64_000)
     assert bounded.most_input > 58_000
+
+
+@pytest.mark.parametrize(
+    "reference",
+    [
+        {"type": "tool_result", "content": [{"type": "tool_reference", "tool_name": "f"}]},
+        {"type": "tool_addition", "tool": {"type": "tool_reference", "name": "f"}},
+    ],
+)
+def test_each_reference_to_a_tool_counts_as_its_whole_definition(reference):
+    tools = [{"name": "f", "description": "x" * 10_000, "defer_loading": True}, {"name": "g", "description": "y" * 500}]
+    bounded = bound("messages", {"tools": tools, "messages": said(*[reference] * 5)}, "p", 50)
+    assert 60_000 < bounded.most_input < 63_000
+
+
+def test_a_message_from_one_of_codexs_agents_to_another_is_sent_as_it_is():
+    content = [{"type": "input_text", "text": "Payload:"}, {"type": "encrypted_content", "encrypted_content": "AA=="}]
+    request = {"input": [{"type": "agent_message", "author": "/root", "content": content}], "max_output_tokens": 9}
+    assert json.loads(bound("responses", request, "p", 50).body) == request
 
 
 def test_output_is_limited_in_the_field_that_the_provider_obeys():

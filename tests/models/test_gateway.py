@@ -59,6 +59,30 @@ def test_every_protocol_is_relayed_and_settled_on_its_usage(gateway_for, upstrea
         assert headers["anthropic-beta"] == "effort-1"
 
 
+def test_a_field_never_goes_without_the_beta_that_it_may_need(gateway_for, upstream, tape):
+    headers = {"anthropic-beta": "effort-1, task-budgets-1", "x-other": "1"}
+    scoped = [{"type": "text", "text": "hi", "cache_control": {"type": "ephemeral", "scope": "global"}}]
+    needy = {
+        "output_config.task_budget": {"output_config": {"task_budget": {}}},
+        "system.cache_control.scope": {"system": scoped},
+        "messages.content.cache_control.scope": {"messages": [{"role": "user", "content": scoped}]},
+        "tools.novel": {"tools": [{"name": "f", "novel": True}]},
+    }
+    with gateway_for() as gateway, gateway.session("case", tape) as session:
+        for name, fields in needy.items():
+            got = ask(session, headers=headers, **fields)
+            assert got.status == 400 and f"'{name}'" in got.text and "(task-budgets-1)" in got.text
+        assert ask(session, headers=headers, output_config={"effort": "low"}).status == 200
+    [sent] = upstream.requests
+    assert sent.headers["anthropic-beta"] == "effort-1" and "x-other" not in sent.headers
+
+
+def test_the_scripted_provider_rejects_a_field_without_its_beta(gateway_for, upstream, tape):
+    with gateway_for() as gateway, gateway.session("case", tape) as session:
+        assert ask(session, output_config={"effort": "low"}).status == 400
+    assert upstream.rejected == ["output_config.effort needs the beta effort-"]
+
+
 def test_a_request_may_come_in_chunks_as_from_node(gateway_for, upstream, tape):
     with gateway_for() as gateway, gateway.session("case", tape) as session:
         assert send(session, "POST", "responses", iter([b'{"model":"small",', b'"input":"hi"}'])).status == 200

@@ -1,6 +1,7 @@
 """Works out the most tokens that a request can use. Only listed features pass, since providers add paid ones."""
 
 import unicodedata
+from collections import Counter
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -24,14 +25,10 @@ _TIERS = (None, "auto", "default", "flex", "standard_only")
 _TEXT = (
     "text input_text output_text summary_text reasoning_text refusal message thinking redacted_thinking tool_use "
     "tool_result function_call function_call_output custom_tool_call custom_tool_call_output local_shell_call "
-    "local_shell_call_output apply_patch_call apply_patch_call_output"
+    "local_shell_call_output apply_patch_call apply_patch_call_output tool_search_call agent_message "
+    "encrypted_content tool_removal"
 )
 _CLIENT_TOOLS = ("local_shell", "apply_patch", "bash_2", "text_editor_2", "memory_2", "computer_2")
-# Betas that change neither the price nor who runs a tool.
-_BETAS = (
-    "claude-code-", "interleaved-thinking-", "fine-grained-tool-streaming-", "prompt-caching-2", "extended-cache-ttl-",
-    "token-efficient-tools-", "context-management-", "structured-outputs-", "effort-", "computer-use-", "output-128k-",
-)  # fmt: skip
 
 # Providers add a prompt of their own, and more for each tool that they define.
 _FRAME_TOKENS = 1024
@@ -62,25 +59,26 @@ def bound(route: ApiRoute, request: Json, provider: str, default_output: int) ->
         raise _unbounded("more than one choice (n)")
     if body.get("service_tier") not in _TIERS:
         raise _unbounded(f"the service tier {body['service_tier']!r}")
-    for edit in _objects(_object(body.get("context_management", {})).get("edits")):
+    for edit in objects(_object(body.get("context_management", {})).get("edits")):
         if not str(edit.get("type")).startswith("clear_"):
             raise _unbounded(f"the context edit {edit.get('type')!r}")
+    if (mode := _object(body.get("reasoning", {})).get("mode")) not in (None, "standard"):
+        raise _unbounded(f"the reasoning mode {mode!r}")
     if provider == "openai" and route != "messages" and body.get("service_tier") != "flex":
         body["service_tier"] = "default"  # "auto" follows the project's setting, which may be a dearer tier
     if route == "chat/completions" and body.get("stream"):
         body["stream_options"] = _object(body.get("stream_options", {})) | {"include_usage": True}
     most_output = _limit_output(route, body, provider, default_output)
-    unseen = sum(_content(body.get(name)) for name in ("messages", "input", "system", "instructions"))
+    defined = _definitions(body.get("tools"))
+    unseen = sum(_content(body.get(name), defined) for name in ("messages", "input", "system", "instructions"))
     data = msgspec.json.encode(body)
-    # A token is at least a byte, of the text as it is or as a tokeniser has normalised it.
-    size = max(len(data), len(unicodedata.normalize("NFKC", data.decode()).encode()))
-    return BoundedRequest(data, size + unseen + _tools(body.get("tools")) + _FRAME_TOKENS, most_output, b'"1h"' in data)
+    most_input = _most_tokens(data) + unseen + _tools(body.get("tools")) + _FRAME_TOKENS
+    return BoundedRequest(data, most_input, most_output, b'"1h"' in data)
 
 
-def betas(header: str) -> str:
-    """The `anthropic-beta` header, with only the betas that are known to be safe."""
-    names = (name.strip() for name in header.split(","))
-    return ",".join(name for name in names if name.startswith(_BETAS) and name.isascii() and name.isprintable())
+def _most_tokens(data: bytes) -> int:
+    """A token is at least a byte, of the text as it is or as a tokeniser has normalised it."""
+    return max(len(data), len(unicodedata.normalize("NFKC", data.decode()).encode()))
 
 
 def _limit_output(route: ApiRoute, body: Json, provider: str, default: int) -> int:
@@ -99,12 +97,20 @@ def _limit_output(route: ApiRoute, body: Json, provider: str, default: int) -> i
     return limit
 
 
-def _content(value: object) -> int:
+def _definitions(tools: object) -> Counter[str]:
+    """The most tokens that each tool's definition can use, by the tool's name."""
+    sizes: Counter[str] = Counter()
+    for tool in objects(tools):
+        sizes[str(tool.get("name"))] += _most_tokens(msgspec.json.encode(tool)) + _tools(tool)
+    return sizes
+
+
+def _content(value: object, defined: Counter[str]) -> int:
     """The tokens that some content can use beyond its size in bytes."""
-    return 0 if isinstance(value, str) else sum(map(_block, _objects(value)))
+    return 0 if isinstance(value, str) else sum(_block(block, defined) for block in objects(value))
 
 
-def _block(block: Json) -> int:
+def _block(block: Json, defined: Counter[str]) -> int:
     kind = block.get("type") or ("message" if "role" in block else "item_reference")
     if kind in ("image", "image_url", "input_image"):
         source = block.get("source") or block.get("image_url")
@@ -113,6 +119,15 @@ def _block(block: Json) -> int:
         if block.get("file_id") or not (inline or str(url).startswith("data:image/")):
             raise _unbounded("an image that is not in the request")
         return _IMAGE_TOKENS
+    if kind in ("additional_tools", "tool_search_output"):
+        return _tools(block.get("tools"))
+    if kind == "tool_reference":  # the provider puts the whole definition in the place of each one
+        return defined[str(block.get("tool_name"))]
+    if kind == "tool_addition":
+        tool = _object(block.get("tool"))
+        if tool.get("type") != "tool_reference":
+            raise _unbounded(f"a tool added by {tool.get('type')!r}")
+        return defined[str(tool.get("name"))]
     if kind == "reasoning":
         if not block.get("encrypted_content") and not block.get("content"):
             raise _unbounded("reasoning that the provider holds (ask to include reasoning.encrypted_content)")
@@ -122,16 +137,16 @@ def _block(block: Json) -> int:
         raise _unbounded(f"content of type {kind!r}")
     if block.get("audio"):
         raise _unbounded("audio")
-    return _content(block.get("content")) + _content(block.get("output"))
+    return _content(block.get("content"), defined) + _content(block.get("output"), defined)
 
 
 def _tools(tools: object) -> int:
     total = 0
-    for tool in _objects(tools):
+    for tool in objects(tools):
         kind = str(tool.get("type") or "custom")
         if kind == "namespace":
             total += _tools(tool.get("tools"))
-        elif kind.startswith(_CLIENT_TOOLS):
+        elif kind.startswith(_CLIENT_TOOLS) or (kind == "tool_search" and tool.get("execution") == "client"):
             total += _TOOL_TOKENS
         elif kind not in ("function", "custom"):
             raise _unbounded(f"the tool {kind!r}")
@@ -144,7 +159,7 @@ def _object(value: object) -> Json:
     return value
 
 
-def _objects(value: object) -> list[Json]:
+def objects(value: object) -> list[Json]:
     return [] if value is None else list(map(_object, value if isinstance(value, list) else [value]))
 
 

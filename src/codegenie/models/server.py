@@ -13,7 +13,7 @@ import msgspec
 
 from codegenie.errors import OverBudget, Unavailable, UserError
 from codegenie.ledger.spend import Payer
-from codegenie.models import cassette, endpoints
+from codegenie.models import betas, cassette, endpoints
 from codegenie.models.bounds import ApiRoute, Json, RequestRefused, bound
 from codegenie.models.control import CloseSession, GatewayStart, OpenSession, SessionState
 from codegenie.models.sessions import ModelCall, Reply, SessionRecord
@@ -145,8 +145,8 @@ class Handler(BaseHTTPRequestHandler):
             )
         bounded = bound(route, request, server.provider, server.start.default_output_tokens)
         digest = cassette.digest(route, request, f"127.0.0.1:{self.server.port}")
-        betas = ",".join(self.headers.get_all("anthropic-beta", []))
-        return ModelCall(route, request, bounded, betas, digest, cassette.excerpt(request))
+        headers = betas.passed_headers(route, request, self.headers)
+        return ModelCall(route, request, bounded, headers, digest, cassette.excerpt(request))
 
     @staticmethod
     def _stopped(session: SessionRecord, reply: Reply) -> None:

@@ -27,7 +27,7 @@ class ModelCall:
     route: ApiRoute
     request: Json
     bounded: BoundedRequest
-    betas: str
+    headers: dict[str, str]  # those of the agent's that are sent on
     digest: str
     asked: str
 

@@ -170,10 +170,12 @@ class Upstream:
     def _headers(self, call: ModelCall) -> dict[str, str]:
         key = self._account.key
         if call.route == "messages":
-            own = {"x-api-key": key, "anthropic-version": "2023-06-01", "anthropic-beta": bounds.betas(call.betas)}
+            own = {"x-api-key": key, "anthropic-version": "2023-06-01"}
         else:
             own = {"authorization": key and f"Bearer {key}"}
-        return {"content-type": "application/json"} | {name: value for name, value in own.items() if value}
+        return {"content-type": "application/json", **call.headers} | {
+            name: value for name, value in own.items() if value
+        }
 
     def _masked(self, data: bytes) -> str:
         text, key = data.decode(errors="replace"), self._account.key
