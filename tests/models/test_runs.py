@@ -1,20 +1,10 @@
 """What `eval run` makes of a model that cannot be used."""
 
-import pytest
-
-from codegenie import config
-from tests.support.benches import RIGHT, Bench, column
+from tests.support.benches import RIGHT, column
 from tests.support.upstream import MODEL, Answer
 
 CARRIES_ON = """node -e 'const env = process.env, headers = {"x-api-key": env.ANTHROPIC_API_KEY};
 fetch(env.OPENAI_BASE_URL + "/messages", {method: "POST", headers, body: `{"model": "small"}`})'"""
-
-
-@pytest.fixture
-def bench(tmp_path, upstream):
-    config.home().mkdir()
-    (config.home() / "config.toml").write_text(upstream.config())
-    return Bench(tmp_path)
 
 
 def test_a_case_that_fails_in_an_outage_is_an_error(bench, upstream):
