@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+from msgspec import structs
+
 from codegenie.ecosystems.model import Inventory, Pin, Refused
 from codegenie.ecosystems.project import Mend, Project, Tree
 from codegenie.proof.excerpt import failing_lines
@@ -109,8 +111,9 @@ def as_committed(done: ProjectDone, terms: Terms, committed: Inventory, findings
     changes = []
     for name, old, new in lockdiff.version_changes(committed, done.findings.inventory):
         later = made.get((name, new))
-        method, exercised = (later.method, later.exercised) if later else ("mend", None)
-        changes.append(Change(name, old, new, method, exercised, committed.file))
+        changes.append(
+            structs.replace(later, old=old) if later else Change(name, old, new, "mend", None, committed.file)
+        )
     left = {(finding.package, finding.id) for finding in done.findings.remaining}
     gone = [f for f in findings if f.pin not in done.inventory.copies and (f.package, f.id) not in left]
     fixed = [f for f in findings if f in gone or any((f.pin, f.id) == (g.pin, g.id) for g in done.findings.fixed)]
