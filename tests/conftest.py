@@ -6,6 +6,7 @@ from hypothesis import settings
 from tests.support import managers, warm
 from tests.support.memory import MemoryWorld, ScriptWorld
 from tests.support.servers import Registry, Server
+from tests.support.upstream import KEY, KEY_VARIABLE, Upstream
 from tests.support.world import INSTALLED, World, isolate, trust_one_authority, use_registry
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
@@ -35,6 +36,17 @@ def registry(tmp_path, monkeypatch):
     """The user's npm registry."""
     with closing(Registry()) as started:
         use_registry(started, tmp_path, monkeypatch)
+        yield started
+
+
+@pytest.fixture
+def upstream(tmp_path, monkeypatch):
+    """A scripted provider of models, which the user's settings name."""
+    trust_one_authority(tmp_path, monkeypatch)
+    monkeypatch.setenv(KEY_VARIABLE, KEY)
+    with closing(Upstream()) as started:
+        (tmp_path / "home").mkdir(exist_ok=True)
+        (tmp_path / "home/config.toml").write_text(started.config())
         yield started
 
 

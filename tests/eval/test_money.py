@@ -1,10 +1,9 @@
-from contextlib import closing
 
 import pytest
 
 from tests.support.benches import Bench, column
-from tests.support.upstream import CALL_USD, KEY, KEY_VARIABLE, MODEL, Answer, Upstream
-from tests.support.world import run, trust_one_authority
+from tests.support.upstream import CALL_USD, KEY, KEY_VARIABLE, MODEL, Answer
+from tests.support.world import run
 
 AGENT = """
 const question = require("fs").readFileSync("question", "utf8");
@@ -19,14 +18,9 @@ fetch(process.env.OPENAI_BASE_URL + "/chat/completions", {method: "POST", body, 
 
 
 @pytest.fixture
-def upstream(tmp_path, monkeypatch):
-    trust_one_authority(tmp_path, monkeypatch)
-    with closing(Upstream()) as started:
-        started.answer = lambda body: Answer(body["messages"][0]["content"])
-        (tmp_path / "home").mkdir()
-        (tmp_path / "home/config.toml").write_text(started.config())
-        monkeypatch.setenv(KEY_VARIABLE, KEY)
-        yield started
+def upstream(upstream):
+    upstream.answer = lambda body: Answer(body["messages"][0]["content"])
+    return upstream
 
 
 @pytest.fixture

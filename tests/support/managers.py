@@ -147,9 +147,8 @@ class Python(Driver):
 
     def publish(self, spec, needs=None, *, beside=None, broken=False, **fields):
         requires = [pep508(*need) for need in {**(needs or {}), **(beside or {})}.items()]
-        self.server.publish(
-            spec, requires, code="raise RuntimeError('its interface changed')" if broken else None, **fields
-        )
+        fields |= {"code": "raise RuntimeError('its interface changed')"} if broken else {}
+        self.server.publish(spec, requires, **fields)
 
     def project(self, needs, *, held=None, files=None, folder=".", more=""):
         asked, limits = ([pep508(*need) for need in table.items()] for table in (needs, held or {}))

@@ -1,0 +1,150 @@
+"""Repairs that come from the two releases alone."""
+
+import pytest
+
+from codegenie.ledger import episodes
+from codegenie.ledger.memory import open_memory
+from tests.support.world import BRANCH
+from tests.tasks.vuln.test_uses import python_upgrade, upgrade
+
+pytestmark = pytest.mark.slow
+
+FUNCTION = "module.exports = function kit() { return 1 }"
+ALL = "exports.a = () => 1;"
+JAVASCRIPT = {
+    "a module that was a function": (
+        {"code": FUNCTION},
+        {"code": "exports.kit = () => 1; exports.other = () => 2"},
+        "const kit = require('kit');\nexports.a = () => kit();\n",
+        "const { kit } = require('kit');\nexports.a = () => kit();\n",
+    ),
+    "a default export": (
+        {"code": FUNCTION},
+        {"code": "exports.default = () => 1; exports.__esModule = true"},
+        "const kit = require('kit');\nexports.a = () => kit();\n",
+        "const { default: kit } = require('kit');\nexports.a = () => kit();\n",
+    ),
+    "a deep import": (
+        {"files": {"lib/make.js": FUNCTION}},
+        {"code": "exports.make = () => 1"},
+        "const make = require('kit/lib/make');\nexports.a = () => make();\n",
+        "const { make } = require('kit');\nexports.a = () => make();\n",
+    ),
+    "an alias": (
+        {"code": "exports.read = exports.slurp = () => 1"},
+        {"code": "exports.read = () => 1; exports.write = () => 2"},
+        "const kit = require('kit');\nexports.a = () => kit.slurp();\n",
+        "const kit = require('kit');\nexports.a = () => kit.read();\n",
+    ),
+    "an error that names the replacement": (
+        {"code": "exports.slurp = () => 1"},
+        {"code": "exports.read = () => 1; exports.slurp = function () { throw Error('Use kit.read instead.') }"},
+        "const { slurp } = require('kit');\nexports.a = () => slurp();\n",
+        "const { read } = require('kit');\nexports.a = () => read();\n",
+    ),
+    "a name in another module": (
+        {"code": "exports.read = () => 1"},
+        {"files": {"io.js": "exports.read = () => 1"}, "exports": {".": "./index.js", "./io": "./io.js"}},
+        "const { read } = require('kit');\nexports.a = () => read();\n",
+        "const { read } = require('kit/io');\nexports.a = () => read();\n",
+    ),
+}
+
+
+@pytest.mark.scripts_only
+@pytest.mark.parametrize("kind", JAVASCRIPT)
+def test_javascript_is_repaired_as_a_maintainer_would(world, registry, kind):
+    old, new, before, after = JAVASCRIPT[kind]
+    upgrade(world, registry, old, new, {"app.js": before}, "require('assert').equal(require('./app.js').a(), 1)")
+    result = world.fix()
+    assert (result.code, [repair["made_by"] for repair in result["repairs"]]) == (0, ["derived"]), result["remaining"]
+    assert world.git("show", f"{BRANCH}:app.js") == after.strip()
+    with open_memory() as memory:
+        assert len(episodes.examples(memory.ledger, "npm/kit")) == 1
+
+
+@pytest.mark.scripts_only
+def test_tests_get_the_same_edit_and_a_line_that_none_runs_is_named(world, registry):
+    old, new, app, _ = JAVASCRIPT["an alias"]
+    test = "require('assert').equal(require('kit').slurp(), require('./app.js').a())"
+    upgrade(world, registry, old, new, {"app.js": app + "exports.b = () => kit.slurp();\n"}, test)
+    result = world.fix()
+    [repair] = result["repairs"]
+    assert (result.code, repair["files"], repair["tests"], repair["not_run"]) == (
+        1,
+        ["app.js"],
+        ["test.js"],
+        ["app.js:3"],
+    )
+    assert "equal(require('kit').read(), " in world.git("show", f"{BRANCH}:test.js")
+
+
+@pytest.mark.scripts_only
+def test_what_a_test_expects_is_never_edited(world, registry):
+    old, new, app, _ = JAVASCRIPT["an alias"]
+    test = "const assert = require('assert'); assert.equal(require('./app.js').a(), require('kit').slurp())"
+    upgrade(world, registry, old, new, {"app.js": app}, test)
+    result = world.fix()
+    assert result["branch"] is None
+    assert "The releases suggest kit#slurp -> kit#read, but that was not enough" in result["remaining"][0]["detail"]
+
+
+@pytest.mark.scripts_only
+def test_a_guess_from_a_name_is_made_only_where_a_test_runs_it(world, registry):
+    app = "const kit = require('kit');\nexports.a = () => kit.draw();\n"
+    upgrade(world, registry, {"code": "exports.draw = () => 1"}, {"code": "exports.drawAll = () => 1"}, {"app.js": app})
+    assert "The edit at app.js:2 is a guess, and no test runs it" in world.fix()["remaining"][0]["detail"]
+    world.commit({"test.js": "require('node:test').it('works', () => { require('./app.js').a() })"})
+    assert world.fix().code == 0
+
+
+OLD = '''
+import warnings
+from math import floor
+def text(value): return value
+utext = text
+def url(pattern, view=None): return route(pattern, view)
+def route(pattern, view=None): pass
+def total(values):
+    """Deprecated. Use :func:`kit.add_up` instead."""
+def save(file, attachment_name=None):
+    if attachment_name: warnings.warn("'attachment_name' has been renamed to 'download'.")
+def load(stream, loader=None): pass
+real = float
+class Client: pass
+'''
+NEW = """
+def text(value): return value
+def route(pattern, view=None): pass
+def add_up(values): pass
+def save(file, mode=None, download=None): pass
+def load(stream, loader): pass
+def unsafe_load(stream): pass
+def safe_load(stream): pass
+def full_load(stream): pass
+"""
+BEFORE = """import kit
+from kit import floor, url, utext
+def a():
+    url(utext('a'))
+    kit.total([floor(kit.real(1))])
+    kit.save('a', attachment_name='b')
+    kit.load('a')
+    kit.load('a', loader=1)
+"""
+AFTER = """import kit
+from math import floor
+from kit import route, text
+def a():
+    route(text('a'))
+    kit.add_up([floor(float(1))])
+    kit.save('a', download='b')
+    kit.safe_load('a')
+    kit.load('a', loader=1)"""
+
+
+def test_python_is_repaired_from_aliases_warnings_and_signatures(open_manager):
+    python_upgrade(pip := open_manager("pip"), OLD, NEW, BEFORE)
+    result = pip.world.fix()
+    assert result.code == 0, result["remaining"]
+    assert pip.text("app.py") == AFTER
