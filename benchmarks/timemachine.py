@@ -25,7 +25,7 @@ from codegenie.ecosystems.python.settings import PipSettings
 from codegenie.ecosystems.supported import ecosystem_named
 
 SETTINGS = re.compile(
-    r"setup\.(py|cfg)|pyproject\.toml|tox\.ini|\.travis\.yml|Pipfile.*|.*requirements.*\.(txt|in)|Dockerfile"
+    r"setup\.(py|cfg)|pyproject\.toml|tox\.ini|\.travis\.yml|Pipfile.*|.*requirements.*\.(txt|in)|Dockerfile|runtime\.txt"
 )
 NOT_FOR_TESTS = re.compile(
     r"sphinx|flake|lint|tox|twine|black|mypy|types-|cov|wheel|^pip|setuptools|jupyter|notebook|ipython|isort|bump|"

@@ -1,4 +1,3 @@
-
 import pytest
 
 from tests.support.benches import Bench, column

@@ -38,7 +38,7 @@ class Deriver:
     def __init__(self, workspace: Workspace, tree: Tree, uses: Sequence[Use]) -> None:
         """`uses` are broken in `tree`. Each release is asked about all of them at once, since each takes an install."""
         self._api, self._tree, self._language = workspace.api, tree, workspace.language
-        first = self._api.ask(tree, [self._question(use, use.symbol) for use in uses], detail=True)
+        first = self._api.ask(tree, [self._question(use, use.symbol) for use in uses])
         self._gone = {use: self._what_broke(use, first[self._question(use, use.symbol)]) for use in uses}
         starts = [
             (use, Symbol(use.symbol.module, use.symbol.path[:cut]))
@@ -96,7 +96,7 @@ class Deriver:
 
     def _exports_for(self, use: Use, module: Address, old: Described) -> Iterator[Lead]:
         """The export that stands for a module which was a function: one of the same name, or the default."""
-        members = self._ask_new(use, [module])[module].members
+        members = self._ask_new(use, [module], detail=True)[module].members
         names = [old.name, posixpath.basename(use.symbol.module), posixpath.basename(module[0])]
         yield from (
             Lead((*module, each)) for name in names for each in members if leads.loose(each) == leads.loose(name)
@@ -173,9 +173,9 @@ class Deriver:
         own, holder = self._question(use, symbol), self._question(use, self._holder(symbol))
         return _Seen(self._old[own], self._new[own], self._old[holder], self._new[holder])
 
-    def _ask_new(self, use: Use, addresses: Sequence[Address]) -> dict[Address, Described]:
+    def _ask_new(self, use: Use, addresses: Sequence[Address], detail: bool = False) -> dict[Address, Described]:
         questions = {each: Question(Symbol(each[0], each[1:]), form=use.form) for each in addresses}
-        answers = self._api.ask(self._tree, questions.values(), detail=True)
+        answers = self._api.ask(self._tree, questions.values(), detail)
         return {address: answers[question] for address, question in questions.items()}
 
     def _symbol(self, address: Address, modules: int) -> Symbol:

@@ -38,6 +38,7 @@ class Described(msgspec.Struct, frozen=True):
     error: str = ""  # what the release says if it lacks the symbol, or why it could not be loaded
     missing_at: int = 0  # the first of the symbol's steps that is not there
     kind: Literal["", "module", "class", "function", "value"] = ""
+    modules: int = 1  # how many of the first steps are modules
     shape: str = ""
     parameters: tuple[Parameter, ...] | None = None
     wrapped: bool = False  # a decorator may take more than those
@@ -47,7 +48,6 @@ class Described(msgspec.Struct, frozen=True):
 
     # Only with `detail`. An address is a module and its members.
     members: tuple[str, ...] = ()
-    modules: int = 0  # how many of the first steps are modules
     name: str = ""  # a function's own
     deprecated: bool = False
     advice: tuple[str, ...] = ()  # what its warnings and documentation say of a replacement

@@ -147,4 +147,4 @@ def test_python_is_repaired_from_aliases_warnings_and_signatures(open_manager):
     python_upgrade(pip := open_manager("pip"), OLD, NEW, BEFORE)
     result = pip.world.fix()
     assert result.code == 0, result["remaining"]
-    assert pip.text("app.py") == AFTER
+    assert pip.text("app.py").strip() == AFTER

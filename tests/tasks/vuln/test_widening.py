@@ -28,7 +28,7 @@ def test_a_plugin_that_the_traceback_names_takes_the_least_step_that_works(open_
     pip.publish("frame@1.0.0", code="old = new = 1")
     pip.publish("login@0.4.0", {"frame": ">=1"}, code="from frame import old")
     pip.publish("bystander@1.0.0", {"frame": ">=1"})
-    pip.project({"frame": "==1.0.0", "login": "==0.4.0", "bystander": "==1.0.0"})
+    pip.project({"frame": "1.0.0", "login": "0.4.0", "bystander": "1.0.0"})
     pip.publish("frame@2.0.0", code="new = 1")
     pip.publish("bystander@1.1.0", {"frame": ">=1"})
     for version, name in {"0.4.1": "old", "0.5.0": "new", "0.6.0": "new"}.items():

@@ -171,7 +171,6 @@ async function describe({ steps: all, folders, form }) {
   };
   return !request.detail ? found : Object.assign(found, {
     members: membersOf(value),
-    modules: 1,
     name: source ? String(value.name) : '',
     same: isStatic ? await aliases(all, holder, value, folders, form) : [],
     advice: steps.length ? adviceOn(name, folders, steps[steps.length - 1], source) : [],

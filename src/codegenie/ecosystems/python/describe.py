@@ -181,7 +181,8 @@ def forwarded_to(function: "Any") -> "Any":
     if passed != own:
         return None
     if isinstance(call.func, ast.Attribute):
-        return getattr(function.__globals__.get(getattr(call.func.value, "id", "")), call.func.attr, None)
+        module = function.__globals__.get(getattr(call.func.value, "id", ""))
+        return vars(module).get(call.func.attr) if type(module) is types.ModuleType else None
     return function.__globals__.get(getattr(call.func, "id", ""))
 
 
@@ -237,10 +238,10 @@ def describe(steps: "list[str]", detail: bool) -> "dict[str, Any]":
     else:
         found = member(values[-1], steps[-1]) if steps[count:-1] == ["()"] else {}
     value = found.pop("value", None)
+    found["modules"] = sum(map(inspect.ismodule, values))
     if detail:
         shown = value if count == len(steps) else values[-1]
         found["members"] = [name for name in dir(shown) if not name.startswith("_")][:1000]
-        found["modules"] = sum(map(inspect.ismodule, values))
         found["same"] = [each for each in aliases(steps, values[-2:][0], value) if each][:20]
         found["advice"] = advice_in(value) if callable(value) else []
         found["deprecated"] = "deprecat" in str(getattr(value, "__doc__", "")).lower()
@@ -254,7 +255,10 @@ def answer(question: "dict[str, Any]", detail: bool) -> "dict[str, Any]":
         with warnings.catch_warnings(record=True) as warned:
             warnings.simplefilter("always")
             describe(steps, False)
-        found = describe(steps, True)
+        try:
+            found = describe(steps, True)
+        except Exception as error:  # noqa: BLE001  a lazy object may raise as it is looked at
+            found["advice"] = [repr(error)[:300]]
         found["advice"] = [*(str(each.message)[:600] for each in warned), *found.get("advice", ())]
         found["deprecated"] = bool(warned) or found.get("deprecated", False)
     return dict(found, **words(steps[0], question["words"])) if question["words"] else found

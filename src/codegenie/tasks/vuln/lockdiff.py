@@ -63,6 +63,7 @@ def problem(before: Inventory, after: Inventory, moves: Collection[Move], rules:
         for side in (before, after)
         for place in side.below(p.location for p in side.packages.values() if p.name in moved)
     }
+    related |= {p.name for p in after.packages.values() if p.unpinned}  # no file names their versions
     # Only new versions count: an entry that nothing installs may disappear when its dependency moves.
     drifted = [
         name
