@@ -67,13 +67,13 @@ def test_the_commands_print_what_the_page_shows_and_end_in_a_pull_request(tmp_pa
 
     for (command, shown), (output, code) in zip(steps, results, strict=True):
         assert matches(shown, output), f"$ {command}\n{output}"
-        leaves_findings = command.startswith(("codegenie scan", "codegenie fix")) and "--skip marked" not in command
+        leaves_findings = command.startswith("codegenie scan")
         assert code == (1 if leaves_findings else 0), f"$ {command}\n{output}"
     project = tmp_path / "notes-demo/project"
     assert (git(project, "branch", "--show-current"), git(project, "status", "--porcelain")) == ("main", "")
     locked = json.loads(git(project, "show", f"{BRANCH}:package-lock.json"))["packages"]
     versions = {path.removeprefix("node_modules/"): package["version"] for path, package in locked.items() if path}
-    assert versions == {"lodash": "4.17.21", "marked": "3.0.8", "minimist": "1.2.6", "mkdirp": "0.5.2"}
+    assert versions == {"lodash": "4.17.23", "marked": "3.0.8", "minimist": "1.2.8", "mkdirp": "0.5.6"}
     (pull,) = forge.pulls("acme/notes")
     assert (pull["state"], pull["head"]["sha"]) == ("open", git(project, "rev-parse", BRANCH))
     assert "Proof: tested" in pull["body"]

@@ -1,9 +1,9 @@
 #!/bin/sh
-# One project is adapted to marked 4 by hand, a second proves the recipe, and a third gets the repair from `fix`.
+# csv-parse 4 has another name for an option, and nothing in its releases says which. One project is adapted by hand,
+# a second proves the recipe, and a third gets the repair from `fix`.
 set -eu
 top=$(cd "$(dirname "$0")/../.." && pwd)
 cases=$top/bench/vuln-remediation/cases
-advisories=$top/examples/notes/advisories
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 trap 'exit 130' INT TERM
@@ -25,16 +25,18 @@ show() {
     "$@"
 }
 
-project release-notes "$cases/npm-release-notes/input"
-project help-articles "$cases/npm-help-articles/input"
-project notes "$top/examples/notes/project"
-cp -R "$advisories" advisories
-git -C release-notes apply "$cases/npm-release-notes/expected/reference.patch"
-commit release-notes "Upgrade marked"
+project meter-readings "$cases/npm-meter-readings/input"
+project exam-scores "$cases/npm-exam-scores/input"
+project expenses "$top/examples/learn/project"
+mkdir advisories
+cp "$top/bench/vuln-remediation/advisories/GHSA-582f-p4pg-xc74.json" advisories
+git -C meter-readings apply "$cases/npm-meter-readings/expected/reference.patch"
+commit meter-readings "Upgrade csv-parse"
 
-show git -C release-notes show --format=%s --unified=0 HEAD -- '*.js'
-show codegenie learn add release-notes HEAD
-show codegenie learn run --repo help-articles --advisories advisories
-show codegenie fix notes --package marked --advisories advisories
-show git -C notes diff --unified=0 main codegenie/vuln-remediation -- index.js
-printf '\n`make demo` holds this upgrade back. With the recipe, it passes the tests.\n'
+show codegenie fix expenses --advisories advisories || [ $? = 1 ]
+show git -C meter-readings show --format=%s --unified=0 HEAD -- '*.js'
+show codegenie learn add meter-readings HEAD
+show codegenie learn run --repo exam-scores --advisories advisories
+show codegenie fix expenses --advisories advisories
+show git -C expenses diff --unified=0 main codegenie/vuln-remediation -- index.js
+printf '\nThe first `fix` could derive no repair, and held the upgrade back. With the recipe, it passes the tests.\n'

@@ -14,7 +14,7 @@ git init --quiet --initial-branch=main
 git add .
 git -c user.name=demo -c user.email=demo@example.invalid commit --quiet --message "Add the notes tool"
 
-# Exit code 1 means that findings are left, which is what this demo shows.
+# `scan` exits with 1, since it has findings.
 run() {
     printf '\n$ codegenie %s\n' "$1"
     codegenie "$1" --advisories "$here/advisories" || [ $? = 1 ]
@@ -24,4 +24,5 @@ run fix
 
 printf '\n$ git log --stat ..codegenie/vuln-remediation\n'
 git log --stat --format='%n%h %s' ..codegenie/vuln-remediation
-printf '\nminimist and lodash are fixed on the branch. marked 4 breaks the tests, so it was held back.\n'
+git diff --unified=0 ..codegenie/vuln-remediation -- index.js
+printf '\nAll is fixed on the branch. marked 4 is no longer a function, and `fix` derived the repair from its releases.\n'

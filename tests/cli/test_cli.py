@@ -70,13 +70,13 @@ def test_fix_works_when_installed_outside_the_checkout(world, fixable, source):
 def test_the_learning_demo_repairs_the_breaking_upgrade():
     result = run("demo-learn", command=["make", "--no-print-directory"], cwd=ROOT)
     assert result.code == 0, result.out + result.err
-    assert ("recipe-made" in result.out, "+const { marked } = require('marked');" in result.out) == (True, True)
+    assert "The releases show no replacement" in result.out
+    assert ("recipe-made" in result.out, "{ cast: true, columns: true }" in result.out) == (True, True)
 
 
 @pytest.mark.slow
-def test_the_demo_lands_fixes_and_holds_back_the_breaking_upgrade():
+def test_the_demo_lands_fixes_and_derives_a_repair():
     result = run("demo", command=["make", "--no-print-directory"], cwd=ROOT)
     assert result.code == 0, result.err
-    assert "Fixed 3 findings" in result.out
-    assert "marked 3.0.8 (production): breaks-tests" in result.out
-    assert "marked is not a function" in result.out
+    assert "Fixed 4 findings" in result.out
+    assert ("derived (" in result.out, "+const { marked } = require('marked');" in result.out) == (True, True)
