@@ -1,9 +1,9 @@
 """Counts the rows of TimeMachine-bench that `fix` repairs with no recipe and no model.
 
 `fix` runs the old and the new release on one Python. So each row gets the oldest Python, from its own on, that its
-packages' releases of `broke_by` accept. Its packages are pinned as of `worked_on`, or as of a month after that Python
-came out if that is later. The project's other requirements lose their versions, as in the original, and an advisory
-forces the releases of `broke_by`.
+packages' releases of `broke_by` accept. Its packages are pinned as of a month after that Python came out, since older
+ones often do not install on it, or as of `worked_on` if that is later or the tests fail otherwise. The project's other
+requirements lose their versions, as in the original, and an advisory forces the releases of `broke_by`.
 """
 
 import argparse
@@ -47,21 +47,32 @@ def main():
     for row in breaking.rows(args.table):
         name = row["repository"].partition("/")[2]
         if name in (args.names or [name]):
-            with tempfile.TemporaryDirectory() as folder:
-                cells = measure(row, args.checkouts / name, Path(folder), index, args)
+            cells = measure(row, args.checkouts / name, index, args)
             print(f"| {row['repository']} | {' | '.join(map(str, cells))} |", flush=True)
 
 
-def measure(row, checkout, folder, index, args):
+def measure(row, checkout, index, args):
     worked_on, broke_by = (datetime.fromisoformat(row[key]).replace(tzinfo=UTC) for key in ("worked_on", "broke_by"))
     packages = [pep503.normalise(name.strip()) for name in row["packages"].split(",")]
     new = {name: release_of(index, name, broke_by) for name in packages}
     released = ecosystem_named("PyPI").load_runtimes().released
     later = (series for series in released if numbers(series) >= numbers(row["python"])[:2])
     python = next(s for s in later if all(pep440.accepts(release.engines or "", f"{s}.9") for release in new.values()))
-    day = max(worked_on, datetime.fromisoformat(str(released[python])).replace(tzinfo=UTC) + timedelta(days=30))
-    old = {name: release_of(index, name, day).version for name in packages}
+    settled = datetime.fromisoformat(str(released[python])).replace(tzinfo=UTC) + timedelta(days=30)
+    total = 0
+    for day in dict.fromkeys([max(worked_on, settled), worked_on]):
+        old = {name: release_of(index, name, day).version for name in packages}
+        with tempfile.TemporaryDirectory() as folder:
+            tree, advisories = set_up(checkout, Path(folder), python, day, old, new)
+            flags = [f"--as-of={broke_by:%Y-%m-%d}", "--cooldown-days=0"]
+            report, seconds = breaking.fix(tree, advisories, args.reports, checkout.name, flags, args.seconds)
+        total += seconds
+        if not report or report["proof"] == "tested":
+            break
+    return ", ".join(f"{name} {old[name]} to {new[name].version}" for name in old), python, outcome(report), total
 
+
+def set_up(checkout, folder, python, day, old, new):
     tree, advisories = folder / checkout.name, folder / "advisories"
     shutil.copytree(checkout, tree, symlinks=True, ignore=shutil.ignore_patterns(".git", ".github", ".circleci"))
     names = {"pytest", *(name for path in tree.iterdir() if SETTINGS.fullmatch(path.name) for name in required(path))}
@@ -74,9 +85,7 @@ def measure(row, checkout, folder, index, args):
     breaking.commit_all(tree)
     for name, release in new.items():
         breaking.advise(advisories, "PyPI", name, release.version)
-    flags = [f"--as-of={broke_by:%Y-%m-%d}", "--cooldown-days=0"]
-    report, seconds = breaking.fix(tree, advisories, args.reports, checkout.name, flags, args.seconds)
-    return ", ".join(f"{name} {old[name]} to {new[name].version}" for name in old), python, outcome(report), seconds
+    return tree, advisories
 
 
 def outcome(report):

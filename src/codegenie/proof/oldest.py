@@ -114,7 +114,9 @@ class OldestRuntime:
         if not unknown or (installed := self._gates.steps.install(tree).installed) is None:
             return
         self._say(f"Loading changed packages on {self._in_use.title(series)}, which the project also runs on")
-        errors = self._failures_on(series, tree, unknown, installed)
+        errors = self._failures_on(series, tree, unknown, installed, scripts=False)
+        if installed.has_scripts:  # they take long, and few packages need them in order to load
+            errors = self._failures_on(series, tree, errors, installed)
         on_any = self._failures_on(self._tested, tree, errors, installed)  # some packages never load on their own
         earlier = {at: self._counterparts(tree.inventory, at) for at in errors.keys() - on_any.keys()}
         untried = {at for own in earlier.values() for at in own if (series, at) not in self._failed_before}
@@ -124,10 +126,12 @@ class OldestRuntime:
             had_failed = earlier.get(at) and all(self._failed_before[series, other] for other in earlier[at])
             self._errors[places[at]] = errors[at] if at in earlier and not had_failed else ""
 
-    def _failures_on(self, series: str, tree: Tree, places: Collection[str], installed: Installed) -> dict[str, str]:
+    def _failures_on(
+        self, series: str, tree: Tree, places: Collection[str], installed: Installed, scripts: bool = True
+    ) -> dict[str, str]:
         if not places:
             return {}
-        ask = partial(self._gates.ask, tree)
+        ask = partial(self._gates.ask, tree, scripts=scripts)
         return self._gates.runner.load_failures_on(series, ask, tree.inventory, places, installed)
 
     def _counterparts(self, after: Inventory, place: str) -> set[str]:
