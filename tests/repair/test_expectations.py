@@ -18,6 +18,12 @@ from codegenie.repair.expectations import are_kept
         ("a.py", "x = m.zeros(1, dtype=m.real)", "x = m.zeros(1, dtype=float)", True),
         ("a.py", "assert f() == m.OLD", "assert f() == m.NEW", False),
         ("a.py", "self.assertEqual(f(), m.old(1))", "self.assertEqual(f(), m.new(1))", False),
+        ("a.py", "spy.assert_called_with(m.old(1))", "spy.assert_called_with(m.new(1))", False),
+        ("a.py", "x = m.old(1)\nassert f() == x", "x = m.new(1)\nassert f() == x", False),
+        ("a.py", "x = m.old(1)\nassert x == 2", "x = m.new(1)\nassert x == 2", True),
+        ("a.py", "self.assertEqual(m.old(1), f())", "self.assertEqual(m.new(1), f())", False),
+        ("a.py", "@cases([(1, m.OLD)])\ndef t(): pass", "@cases([(1, m.NEW)])\ndef t(): pass", False),
+        ("a.js", "it.each([m.OLD])('a', () => {})", "it.each([m.NEW])('a', () => {})", False),
         ("a.py", "with pytest.raises(m.Old): f()", "with pytest.raises(m.New): f()", False),
     ],
 )

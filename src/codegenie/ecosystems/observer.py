@@ -51,8 +51,8 @@ class _Event(NamedTuple):
         "project",  # or any file of the project, such as a test
         "threw",
         "watching",  # a process looks for the statements that are asked about
-        "ran",  # the one on the line `name` of `file`
-        "unwatched",  # that line, any line of `file`, or any at all, may run unseen
+        "ran",  # the one of `file` at `name`, which is "LINE" or "LINE,COLUMN"
+        "unwatched",  # that one, any of `file`, or any at all, may run unseen
         "runner",  # a hook has the last word, since this runner's own report counts a file with no test as one
         "excused",
         "tidy",  # a test failed, and the run wrote no file that a test could have read
@@ -122,7 +122,7 @@ class Observer:
 
     def _by_file(self, statements: Collection[Statement]) -> dict[str, list[tuple[int, int]]]:
         found = defaultdict(list)
-        for file, line, column in set(statements):
+        for file, line, column in {each[:3] for each in statements}:
             found[str(self._top / file)].append((line, -1 if column is None else column))
         return found
 
@@ -130,9 +130,12 @@ class Observer:
         ran, unwatched = ({(e.file, e.name) for e in events if e.kind == kind} for kind in ("ran", "unwatched"))
         found = {}
         for statement in statements:
-            place = str(self._top / statement.file), str(statement.line)
-            if place in ran or unwatched.isdisjoint([place, (place[0], ""), ("", "")]):
-                found[statement] = place in ran
+            file, column = str(self._top / statement.file), -1 if statement.column is None else statement.column
+            places = {(file, str(statement.line)), (file, f"{statement.line},{column}")}
+            if ran & places and statement.is_sure:
+                found[statement] = True
+            elif ran.isdisjoint(places) and unwatched.isdisjoint([*places, (file, ""), ("", "")]):
+                found[statement] = False
         return found
 
     def _wrapped(self, command: str) -> str:

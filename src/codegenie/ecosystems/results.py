@@ -61,6 +61,7 @@ class Statement(NamedTuple):
     file: str  # from the top of the checkout
     line: int
     column: int | None  # from 0; None if it runs whenever its file is loaded
+    is_sure: bool = True  # the code that is asked about runs whenever the statement does
 
 
 @dataclass(frozen=True)

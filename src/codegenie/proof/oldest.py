@@ -37,7 +37,7 @@ class OldestRuntime:
         say: Callable[[str], None],
     ) -> None:
         """Unless `binding`, a package that does not load fails no trial, and `notes` names it."""
-        self._gates, self._original, self._in_use, self._binding = gates, original, in_use, binding
+        self._gates, self._original, self._in_use, self.binding = gates, original, in_use, binding
         self._say = say
         self._tested = in_use.runtimes.series_of(tested_on) or ""
         self._errors: dict[_Key, str] = {}  # empty if the package loads, or is no loss
@@ -58,7 +58,7 @@ class OldestRuntime:
                 return self.failure(tree, dependents, baseline)  # on the next oldest
             self._seconds[series] += time.monotonic() - started
             failing = [key for key in places.values() if self._errors.get(key)]
-            if failing and self._binding:
+            if failing and self.binding:
                 # The package with the least beneath it is the nearest to the cause.
                 key = min(failing, key=lambda key: (len(key.new), key.pin not in key.new, key.pin))
                 advice = raise_it(self._in_use.lines_with([series]))
@@ -108,7 +108,7 @@ class OldestRuntime:
 
     def _load(self, series: str, tree: Tree, places: dict[str, _Key], before: Installed) -> None:
         """Notes the result of each package that has none yet, unless one is known to fail. Raises Unavailable."""
-        if self._binding and any(self._errors.get(key) for key in places.values()):
+        if self.binding and any(self._errors.get(key) for key in places.values()):
             return
         unknown = [at for at, key in places.items() if key not in self._errors]
         if not unknown or (installed := self._gates.steps.install(tree).installed) is None:

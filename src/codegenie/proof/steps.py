@@ -14,9 +14,10 @@ from codegenie.proof.compare import error_lines
 from codegenie.proof.excerpt import failing_lines
 from codegenie.proof.tracked import Tracked
 from codegenie.proof.trial import INSTALL, SCRIPTS, TESTS, Failure, Passed, Step, StepResult, Trial
+from codegenie.sandbox import host
 from codegenie.sandbox.box import Sandbox
 from codegenie.sandbox.job import Run, View
-from codegenie.sandbox.scratch import replaced
+from codegenie.sandbox.scratch import remove, replaced
 
 AS_IT_IS = Watch()
 _MOST_MESSAGES = 50
@@ -34,9 +35,23 @@ class StepRunner:
     diagnose: Callable[[str], str | None]  # finds in a failure's text what the environment lacks
     test_runs: int = field(default=0, init=False)
     _in_place: tuple[Tree, Trial] | None = field(default=None, init=False)
+    _kept: Tree | None = field(default=None, init=False)
+    _aside: tuple[Path, tuple[Tree, Trial] | None] | None = field(default=None, init=False)  # the other checkout
+    _shows_kept: bool = field(default=False, init=False)
+
+    def keep(self, tree: Tree) -> None:
+        """Copies the checkout if this tree is installed in it, so that going back to the tree will take no install."""
+        if self._kept is None and self._in_place and self._in_place[0].files == tree.files:
+            copy = self.box.folder("kept") / "checkout"
+            if host.ask("cp", "-a", "--reflink=auto", str(self.checkout), str(copy)).ok:
+                self._kept, self._aside = tree, (copy, self._in_place)
+            else:  # with no room for it, each return is an install
+                remove(copy.parent)
 
     def install(self, tree: Tree) -> Trial:
         """A trial of the install gate alone."""
+        if self._kept and self._shows_kept != (tree.files == self._kept.files):
+            self._swap()
         if self._in_place is None or self._in_place[0].files != tree.files:
             fresh, self._in_place = self._in_place is None, None
             command, run = self.runner.install(tree, fresh)
@@ -99,6 +114,15 @@ class StepRunner:
     def tracked(self, view: View, tree: Tree, sources: Mapping[str, bytes]) -> Tracked:
         ours = {posixpath.normpath(posixpath.join(self.prefix, name)) for name in (*tree.files, *sources)}
         return Tracked(self.box, view, ours)
+
+    def _swap(self) -> None:
+        """Exchanges the two checkouts. Installed programs name their own path, so each is used only at that one."""
+        assert self._aside
+        (other, installed), passing = self._aside, self._aside[0].with_name("passing")
+        self.checkout.rename(passing)
+        other.rename(self.checkout)
+        passing.rename(other)
+        self._aside, self._in_place, self._shows_kept = (other, self._in_place), installed, not self._shows_kept
 
     def _result(self, step: Step, command: str, run: Run, messages: Collection[str] = ()) -> StepResult:
         failure = self._failure(step.gate, command, run)

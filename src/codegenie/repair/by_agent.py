@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 import shlex
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -54,7 +55,8 @@ class AgentRepairer:
     def __init__(self, command: str, gateway: Gateway | None, say: Callable[[str], None]) -> None:
         """Without a `gateway`, the agent gets no model."""
         self._command, self._gateway, self._say = command, gateway, say
-        self._name = posixpath.basename(next((word for word in command.split() if "=" not in word), "")) or "agent"
+        program = re.fullmatch(r"\s*([\w./-]+)(\s[^;&|\n]*)?", command)
+        self._name = posixpath.basename(program[1]) if program else "a script"
         self._asked: set[tuple[str, str]] = set()
         self.halted: UserError | None = None
         self.warnings: list[str] = []
@@ -113,7 +115,7 @@ class AgentRepairer:
         with steps.view(sources) as view:
             for step in gates.planned(SCRIPTS, SETUP, BUILD, TESTS):
                 steps.run(view, step, installed)
-            generated = steps.tracked(view, tree, sources).changed()
+            generated = steps.tracked(view, tree, sources).contents()
             own = steps.box.folder("agent")
             (own / "instructions.md").write_text(redact(instructions), encoding="utf-8")
             commands = (f"/bin/sh -c {shlex.quote(step.command)} || code=$?" for step in gates.planned(BUILD, TESTS))
@@ -131,11 +133,11 @@ class AgentRepairer:
             start = _START.format(own=shlex.quote(str(own)), path=path, command=shlex.quote(self._command))
             run = gates.runner.run(replace(view, access=whole), start)
             changes = steps.tracked(view, tree, {}).contents()
-        named = {
-            posixpath.relpath(path, steps.prefix or "."): data
-            for path, data in changes.items()
-            if path not in generated
-        }
+        named: Changes = {}
+        for path, data in changes.items():
+            name = posixpath.relpath(path, steps.prefix or ".")
+            if path not in generated or (data != generated[path] and name in workspace.texts()):
+                named[name] = data
         return run, named
 
 

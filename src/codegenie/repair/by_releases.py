@@ -59,13 +59,14 @@ def _broken_uses(breakage: Breakage, workspace: Workspace) -> dict[Use, Upgrade]
 def _repairs(
     chosen: Mapping[Use, Mending], upgrades: Mapping[Use, Upgrade], breakage: Breakage, workspace: Workspace
 ) -> Iterator[Repair]:
+    """The guesses get a repair of their own, since the tests must run all of that."""
     probe = partial(workspace.api.exists, breakage.tree)
-    for upgrade in dict.fromkeys(upgrades[use] for use in chosen):
-        own = [mending for use, mending in chosen.items() if upgrades[use] == upgrade]
+    for is_guess, upgrade in sorted({(mending.is_guess, upgrades[use]) for use, mending in chosen.items()}):
+        own = [mending for use, mending in chosen.items() if (mending.is_guess, upgrades[use]) == (is_guess, upgrade)]
         parts = {model.part_essence(part): part for mending in own for part in mending.parts}
         recipe = Recipe(workspace.inventory.ecosystem, *upgrade).having(list(parts.values()))
         edit = partial(apply, recipe, probe=probe, bold=True, whole=True)
-        yield Repair(upgrade, edit, "derived", _summary(recipe.parts), any(mending.is_guess for mending in own))
+        yield Repair(upgrade, edit, "derived", _summary(recipe.parts), is_guess)
 
 
 def _summary(parts: Sequence[model.RecipePart]) -> str:

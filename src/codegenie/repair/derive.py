@@ -75,6 +75,11 @@ class Deriver:
 
     def _moved(self, use: Use, symbol: Symbol, seen: _Seen) -> Iterator[Mending]:
         gone = symbol.key(self._language)
+        if symbol.path == DEFAULT and use.symbol != symbol and self._language.default_exports:
+            member = use.symbol.key(self._language)
+            if self._ask_new(use, [member])[member].exists:  # the default export held what the module itself now does
+                yield Mending((SymbolMove(str(symbol), str(Symbol(symbol.module))),))
+            return
         found = list(leads.for_symbol(gone, seen.old, seen.new, self._language))
         gained = [name for name in seen.new_holder.members if name not in seen.old_holder.members]
         found += [Lead((*gone[:-1], name), guess) for name, guess in leads.among(gone[-1], gained) if len(gone) > 1]

@@ -44,7 +44,9 @@ def for_symbol(gone: Address, old: Described, new: Described, language: Language
     yield from _from_messages(gone, old.advice, language)
     namesakes = [_steps(address, language) for address in new.namesakes]
     for address in sorted(namesakes, key=lambda each: -difflib.SequenceMatcher(None, each, gone).ratio()):
-        yield from (Lead(each, is_guess=len(set(namesakes)) > 2) for each in _exported(address, language))
+        # Functions often share a name with another that does something else, and classes seldom do.
+        is_sure = len(set(namesakes)) == 1 and (old.kind == "class" or len(gone) == 1)
+        yield from (Lead(each, not is_sure) for each in _exported(address, language))
 
 
 def among(name: str, gained: Sequence[str]) -> Iterator[tuple[str, bool]]:

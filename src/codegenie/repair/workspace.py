@@ -139,15 +139,9 @@ class Workspace:
 
     def edited_lines(self, repairs: Sequence[Repair], at: int) -> Iterator[tuple[int, Statement]]:
         """The lines of source that one of the repairs has changed, as they stand after all of them."""
-        before, own, final = self.texts(repairs[:at]), self.texts(repairs[: at + 1]), self.texts(repairs)
-        for path in (path for path in self.changed(repairs[:at], repairs[: at + 1]) if path in self._sources):
-            lines, later = (set(texts[path].split("\n")) for texts in (own, final))
-            untouched = set(before[path].split("\n")) & lines
-            is_reworked = not lines <= later
-            for number, statement in statements.edited(path, self.texts()[path], final[path]):
-                text = final[path].split("\n")[number - 1]
-                if (text in lines or is_reworked) and (at == 0 or text not in untouched):
-                    yield number, statement
+        others = [*repairs[:at], *repairs[at + 1 :]]
+        for path in (path for path in self.changed(others, repairs) if path in self._sources):
+            yield from statements.edited(path, self.texts(others)[path], self.texts(repairs)[path]).items()
 
     def _made(self, repair: Repair, before: Texts) -> Texts:
         """A test is left as it is if the edit would reach what it expects."""

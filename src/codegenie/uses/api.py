@@ -44,7 +44,8 @@ class Described(msgspec.Struct, frozen=True):
     wrapped: bool = False  # a decorator may take more than those
     esm_only: bool = False
     own_words: tuple[str, ...] = ()  # those asked about that the package's own code has
-    words: tuple[str, ...] | None = None  # or that its dependencies or the language have
+    options: tuple[str, ...] = ()  # those that it reads as options
+    words: tuple[str, ...] | None = None  # those that it, its dependencies or the language have
 
     # Only with `detail`. An address is a module and its members.
     members: tuple[str, ...] = ()

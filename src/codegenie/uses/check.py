@@ -82,7 +82,7 @@ class Checker:
             }
             self._known |= {(each.subject, version): each for each in self._judged(tree, found, sources)}
         known = (self._known.get((subject, version)) for subject in subjects)
-        return [each for each in known if each and each.uses]
+        return [each for each in known if each and (each.uses or each.within)]
 
     def _judged(self, tree: Tree, found: dict[Subject, Code], sources: dict[str, bytes]) -> Iterator[Checked]:
         """Asks all that it can of the new tree first, since going back to the old one takes an install."""

@@ -14,7 +14,7 @@ from codegenie.recipes.policy import call_of
 from codegenie.recipes.resolve import ParsedProject, Reference, SourceFile
 from codegenie.recipes.symbols import CALLED, Symbol
 from codegenie.uses.api import Form
-from codegenie.uses.statements import statement_at
+from codegenie.uses.statements import start_of, statement_at
 
 Kind = Literal[
     "import",  # of a name that the file goes on to use
@@ -27,6 +27,7 @@ Kind = Literal[
 ]
 
 _CHOICES = {"try_statement", "if_statement", "ternary_expression", "conditional_expression"}
+_ASKS_FOR_A_RELEASE = re.compile(r"__version__|VERSION\b|version_info|\.version\b|\bversion\(|(Attribute|Import)Error")
 _TESTS_A_VALUE = re.compile(r"typeof\b|!|.*(\|\||&&|\?\?)", re.DOTALL)
 
 
@@ -76,7 +77,7 @@ def _in_file(source: SourceFile) -> Iterator[Use]:
         if use := _of_reference(source, reference):
             is_guarded = any(Symbol(use.symbol.module, use.symbol.path[:n]) in tested for n in range(1, 9))
             through = reference.via[0].node if reference.via else reference.root
-            is_chosen = (reference.via or imports.loaded(reference.root)) and _is_one_of_several(source, through)
+            is_chosen = (reference.via or imports.loaded(reference.root)) and _is_one_of_several(through)
             yield use._replace(guarded=bool(is_guarded or is_chosen) or _depends_on_release(reference.node))
     used = {reference.via for reference in references}
     for statement in source.scopes.statements:
@@ -84,13 +85,10 @@ def _in_file(source: SourceFile) -> Iterator[Use]:
         for name in (name for name in statement.names if not source.is_own(name)):
             is_type = name.only_type or statement.form.endswith("type")
             is_used = (statement, name) in used
-            # An unused name is harmless unless the import itself looks it up.
-            looks_up = source.language is PYTHON or statement.form == "export" or is_used
+            looks_up = source.language is PYTHON or statement.form == "export"  # else only a use of the name can fail
             symbol = name.symbol if looks_up else Symbol(name.symbol.module)
             kind: Kind = "type" if is_type else "import" if is_used else "load"
-            yield _use(source, statement.node, symbol, kind, form)._replace(
-                guarded=_is_one_of_several(source, statement.node)
-            )
+            yield _use(source, statement.node, symbol, kind, form)._replace(guarded=_is_one_of_several(statement.node))
     yield from _without_a_name(source)
     yield from _overrides(source)
 
@@ -99,18 +97,13 @@ def _of_reference(source: SourceFile, reference: Reference) -> Use | None:
     symbol, node, call = reference.symbol, reference.node, call_of(reference.node)
     loader = reference.via[0].form if reference.via else "require" if imports.loaded(reference.root) else ""
     form = _form(source, loader)
-    if syntax.nearest(node, ("type_annotation", "type_arguments", "implements_clause")) or node.kind().endswith(
-        "type_identifier"
-    ):
+    if _is_type(source, node):
         return _use(source, node, symbol, "type", form)
-    if not symbol.static:  # only the first member of a value is the package's own
-        last_call = max(at for at, step in enumerate(symbol.path) if step[0] in "({")
-        if last_call + 1 == len(symbol.path) or len(reference.base.path) > last_call + 1:
+    if not symbol.static:  # what lies deeper in a value than its first member may be anyone's data
+        first = 1 + max(at for at, step in enumerate(symbol.path) if step[0] in "({")
+        if first == len(symbol.path) or (len(reference.base.path) > first and not (call and reference.tail)):
             return None
-        symbol, call = (
-            Symbol(symbol.module, symbol.path[: last_call + 2]),
-            call if len(symbol.path) == last_call + 2 else None,
-        )
+        symbol = symbol if call else Symbol(symbol.module, symbol.path[: first + 1])
     if call:
         return _use(source, call, symbol, "call", form)._replace(arguments=_arguments(source, call))
     above = node.parent()
@@ -141,7 +134,8 @@ def _overrides(source: SourceFile) -> Iterator[Use]:
         for method in syntax.parts(owner.field("body")) if base and base.static else ():
             name = method.field("name") if method.kind() in syntax.FUNCTIONS else None
             if base and name and not name.text().startswith("__") and name.text() != "constructor":
-                yield _use(source, name, base.then(CALLED, name.text()), "override", "")
+                use = _use(source, name, base.then(CALLED, name.text()), "override", "")
+                yield use._replace(statement=statement_at(source.path, start_of(method)))
 
 
 def _use(source: SourceFile, node: SgNode, symbol: Symbol, kind: Kind, form: Form) -> Use:
@@ -173,37 +167,52 @@ def _arguments(source: SourceFile, call: SgNode) -> Arguments:
     )
 
 
-def _is_tested(source: SourceFile, reference: Reference) -> bool:
-    """Whether the code only asks here if the symbol is there."""
+def _is_type(source: SourceFile, node: SgNode) -> bool:
+    """Whether it is in a type that is never evaluated."""
     if source.language is PYTHON:
-        return any(re.search(rf"hasattr\([^()]*['\"]{re.escape(step)}['\"]", source.text) for step in reference.tail)
+        return bool(re.search(r"from __future__ import .*annotations", source.text) and syntax.nearest(node, ("type",)))
+    holders = ("type_annotation", "type_arguments", "implements_clause")
+    return node.kind().endswith("type_identifier") or syntax.nearest(node, holders) is not None
+
+
+def _is_tested(source: SourceFile, reference: Reference) -> bool:
+    """Whether the code asks if the symbol is there, here or by its name in a string."""
+    for step in map(re.escape, reference.tail):
+        if re.search(
+            rf"""(has|get)attr\([^()]*['"]{step}['"]|['"]{step}['"] in {re.escape(reference.root.text())}\b""",
+            source.text,
+        ):
+            return True
     node, above = reference.node, reference.node.parent()
     if above and above.kind() == "parenthesized_expression":
         node, above = above, above.parent()
-    if above is None or call_of(node):
-        return above is not None and above.text()[len(node.text()) :].startswith("?.")
+    if above is None or source.language is PYTHON:  # Python raises for a name that is missing
+        return False
+    if call_of(node):
+        return above.text()[len(node.text()) :].startswith("?.")
     is_operand = above.kind() in ("unary_expression", "binary_expression") and _TESTS_A_VALUE.match(above.text())
     return bool(is_operand) or above.field("condition") == node
 
 
-def _is_one_of_several(source: SourceFile, node: SgNode) -> bool:
-    """Whether an import is in a `try` or an `if` at the top of its scope, as one that depends on the release is."""
-    scope = syntax.nearest(node, syntax.FUNCTIONS)
-    choice = syntax.nearest(node, _CHOICES)
-    return (
-        choice is not None
-        and syntax.nearest(choice, syntax.FUNCTIONS) == scope
-        and (scope is None or choice.kind() == "try_statement")
-    )
+def _is_one_of_several(node: SgNode) -> bool:
+    """Whether an import may be one of several, as in a `try`, or in an `if` outside any function."""
+    for above in node.ancestors():
+        if above.kind() in syntax.FUNCTIONS:
+            return False
+        header = above.text().partition("\n")[0] if above.kind() in ("if_statement", "with_statement") else ""
+        is_chosen = above.kind() == "if_statement" and not re.search(r"__main__|require\.main", header)
+        if above.kind() == "try_statement" or "suppress(" in header:
+            return True
+        if is_chosen and not syntax.nearest(above, syntax.FUNCTIONS):
+            return True
+    return False
 
 
 def _depends_on_release(node: SgNode) -> bool:
-    """Whether a use is in a branch on a version, or in a `try` that expects a name or an argument to be missing."""
+    """Whether a use is in a branch on a version, or in a `try` that expects a name to be missing."""
     for choice in (above for above in node.ancestors() if above.kind() in _CHOICES):
-        tests = [
-            choice.field("condition"),
-            *(next(iter(syntax.parts(c)), None) for c in choice.children() if c.kind() == "except_clause"),
-        ]
-        if any(test and re.search(r"(?i)version|(Attribute|Import|Type)Error", test.text()) for test in tests):
+        caught = [syntax.parts(clause)[0] for clause in choice.children() if clause.kind() == "except_clause"]
+        tests = [choice.field("condition"), *(each for each in caught if each.kind() != "block")]
+        if any(test and _ASKS_FOR_A_RELEASE.search(test.text()) for test in tests):
             return True
     return False

@@ -30,7 +30,7 @@ def needs_old(use: Use, new: Described, deep: bool) -> bool:
     if use.guarded:
         return False
     has_places = bool(new.parameters and use.arguments and use.arguments.positional > 1)
-    return bool(fault(use, new)) or (deep and bool(_missing_words(use, new) or has_places or _is_handed_on(use, new)))
+    return bool(fault(use, new)) or (deep and bool(_missing_words(use, new) or has_places or _lost_call(use, new)))
 
 
 def judge(use: Use, new: Described, old: Described | None, deep: bool) -> Judged | None:
@@ -50,6 +50,8 @@ def judge(use: Use, new: Described, old: Described | None, deep: bool) -> Judged
         return Judged(use, "unchecked", "could not be inspected")
     if new.esm_only and use.form != "module":
         return Judged(use, "unchecked", "is an ES module, which a build for CommonJS cannot load")
+    if use.guarded and deep and (missing := _missing_words(use, new)):
+        return Judged(use, "unchecked", f"names `{missing[0]}`, which the release does not")
     if use.kind == "opaque" or _is_handed_on(use, new):
         return Judged(use, "unchecked", "is used in a way that cannot be followed")
     return Judged(use, "sound", "still exists" if new.exists else "is still named in the release")
@@ -63,10 +65,10 @@ def _change(use: Use, new: Described, old: Described, deep: bool) -> str | None:
         return None
     if cause := fault(use, new):
         return cause
-    if _is_handed_on(use, new) and old.kind in ("function", "class"):
+    if _lost_call(use, new) and old.kind in ("function", "class"):
         return "is no longer a function"
     for word in _missing_words(use, new) if deep else ():
-        if word in old.own_words:
+        if word in (old.own_words if word == member else old.options):
             return "is gone" if word == member else f"is given `{word}`, which the release no longer knows"
     then, now = ([p.name for p in side.parameters or () if p.kind in _POSITIONAL] for side in (old, new))
     for at, name in enumerate(then[: use.arguments.positional] if use.arguments else ()):
@@ -119,4 +121,9 @@ def _missing_words(use: Use, new: Described) -> list[str]:
 def _is_handed_on(use: Use, new: Described) -> bool:
     """Whether a whole module is passed on, so that any of its members may be used."""
     is_whole = use.symbol.path in ((), ("default",)) or new.kind == "module"
-    return use.kind == "value" and is_whole and new.kind in ("module", "value")
+    return use.kind == "value" and is_whole
+
+
+def _lost_call(use: Use, new: Described) -> bool:
+    """Whether what is passed on would break its taker if it was a function before."""
+    return _is_handed_on(use, new) and new.kind in ("module", "value")

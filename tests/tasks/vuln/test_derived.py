@@ -66,7 +66,7 @@ def test_javascript_is_repaired_as_a_maintainer_would(world, registry, kind):
 @pytest.mark.scripts_only
 def test_tests_get_the_same_edit_and_a_line_that_none_runs_is_named(world, registry):
     old, new, app, _ = JAVASCRIPT["an alias"]
-    test = "require('assert').equal(require('kit').slurp(), require('./app.js').a())"
+    test = "require('./app.js').a(); require('assert').equal(require('kit').slurp(), 1)"
     upgrade(world, registry, old, new, {"app.js": app + "exports.b = () => kit.slurp();\n"}, test)
     result = world.fix()
     [repair] = result["repairs"]
@@ -91,11 +91,20 @@ def test_what_a_test_expects_is_never_edited(world, registry):
 
 @pytest.mark.scripts_only
 def test_a_guess_from_a_name_is_made_only_where_a_test_runs_it(world, registry):
-    app = "const kit = require('kit');\nexports.a = () => kit.draw();\n"
-    upgrade(world, registry, {"code": "exports.draw = () => 1"}, {"code": "exports.drawAll = () => 1"}, {"app.js": app})
+    app = "const draw = require('kit');\nexports.a = () => draw();\n"
+    upgrade(world, registry, {"code": FUNCTION}, {"code": "exports.paint = () => 1"}, {"app.js": app})
     assert "The edit at app.js:2 is a guess, and no test runs it" in world.fix()["remaining"][0]["detail"]
     world.commit({"test.js": "require('node:test').it('works', () => { require('./app.js').a() })"})
     assert world.fix().code == 0
+
+
+@pytest.mark.scripts_only
+def test_a_default_import_of_a_module_that_has_lost_it_takes_the_whole_module(world, registry):
+    files = {"app.ts": "import kit from 'kit';\nexport const a = () => kit.read();\n"}
+    new = {"code": "exports.__esModule = true; exports.read = () => 1"}
+    upgrade(world, registry, {"code": "exports.read = () => 1"}, new, files, "require('kit')")
+    assert world.fix()["repairs"][0]["not_run"] == ["app.ts:1", "app.ts:2"]
+    assert world.git("show", f"{BRANCH}:app.ts").startswith("import * as kit from 'kit';")
 
 
 OLD = '''

@@ -46,6 +46,7 @@ BREAKS = {
     "a class": ("exports.verify = class {}", "kit.verify()", "is a class, and needs `new`"),
     "an option": ("exports.open = (options) => options.lenient", "kit.open({ relax: 1 })", "is given `relax`"),
     "a method": ("exports.open = () => ({ shut() {} })", "kit.open().closeAll()", "`closeAll` at app.js:2 is gone"),
+    "a default": ("exports.__esModule = true", "require('kit').default.sign()", "`sign` at app.js:2 is gone"),
     "a path": (KIT, "require('kit/deep')()", "`kit/deep` at app.js:2 is gone"),
 }
 
@@ -55,7 +56,7 @@ BREAKS = {
 def test_a_broken_use_fails_the_gate_although_the_tests_pass(world, registry, kind):
     new, use, said = BREAKS[kind]
     old = {
-        "code": f"{KIT} exports.open = (o) => ({{ closeAll() {{ o.relax }} }})",
+        "code": f"{KIT} exports.default = exports; exports.open = (opts) => ({{ closeAll() {{ opts.relax }} }})",
         "files": {"deep.js": "module.exports = () => 1"},
     }
     upgrade(world, registry, old, {"code": new}, {"app.js": f"const kit = require('kit');\nexports.f = () => {use};\n"})

@@ -12,6 +12,7 @@ const ABSENT = ['MODULE_NOT_FOUND', 'ERR_PACKAGE_PATH_NOT_EXPORTED', 'ERR_MODULE
 const ONLY_THROWS = /^[^{]*\{\s*throw\b[^{}]*(\$\{[^{}]*\}[^{}]*)*\}$/;
 const CUES = /deprecat|instead|renamed|favou?r|replaced|moved/i;
 const USUAL = [String, Array, Promise, Map, Number, Date, RegExp, Function, Buffer, require('stream').Duplex, require('http').ServerResponse];
+const READS_AN_OPTION = /([Oo]pt|[Cc]onf|[Ss]etting|[Pp]aram|[Aa]rg|[Pp]rop)\w*\??\.WORD\b|[{,]\s*WORD\s*(=[^=>]|[,}][^;]*=)/.source;
 const MOST_SUBPATHS = 60;
 const request = JSON.parse(process.argv.pop());
 const { exit, stdout } = process;
@@ -89,6 +90,7 @@ function words(name, folders, asked) {
   const escaped = (word) => word.replace(/[$]/g, '[$]');
   return {
     own_words: asked.filter((word) => has(filesOf(folder), `[.'"]${escaped(word)}\\b|\\b${escaped(word)}\\s*[:(]`)),
+    options: asked.filter((word) => has(filesOf(folder), READS_AN_OPTION.replace(/WORD/g, () => escaped(word)))),
     words: asked.filter((word) => USUAL.some((kind) => word in kind.prototype) || has(near, `\\b${escaped(word)}\\b`)),
   };
 }
@@ -156,7 +158,9 @@ async function describe({ steps: all, folders, form }) {
   if (module.absent) return absent(0, module.absent);
   let [holder, value] = [undefined, module.value];
   for (const [at, step] of steps.entries()) {
-    const isWhole = step === 'default' && at === 0 && !module.native && value.default === undefined;
+    // A compiler's `import` gives a CommonJS module as the default, unless that was compiled from an ES module itself.
+    const mayBeWhole = !form || (form === 'import' && !value.__esModule);
+    const isWhole = step === 'default' && at === 0 && !module.native && mayBeWhole && value.default === undefined;
     if (step.startsWith('{')) return {};
     [holder, value] = [value, isWhole ? value : value[step === '()' ? 'prototype' : step]];
     if (value === undefined || (value === null && at < steps.length - 1)) return absent(at + 1, '');

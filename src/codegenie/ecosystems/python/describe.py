@@ -118,7 +118,11 @@ def words(package: str, asked: "list[str]") -> "dict[str, object]":
     places = (next(iter(each.get("__path__") or ()), each.get("__file__") or "") for each in loaded)
     others = [place for place in places if "site-packages" in place]
     usual = {name for kind in (*_PLAIN, Path, type(sys.stdout)) for name in dir(kind)}
-    return {"own_words": own, "words": [w for w in asked if w in own or w in usual or is_named(w, others)]}
+    return {
+        "own_words": own,
+        "options": own,
+        "words": [w for w in asked if w in own or w in usual or is_named(w, others)],
+    }
 
 
 def member(owner: "Any", name: str) -> "dict[str, object]":

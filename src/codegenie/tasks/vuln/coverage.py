@@ -27,7 +27,8 @@ def uses_of(solution: Solution, prover: Prover) -> Iterator[PackageUses]:
             for use, verdict, note, _ in checked.uses
         ]
         old, new, parent = checked.subject.old, checked.subject.new, checked.within and str(checked.within)
-        yield PackageUses(old.name, old.version, new.version, parent, uses, tree.inventory.file)
+        if uses:
+            yield PackageUses(old.name, old.version, new.version, parent, uses, tree.inventory.file)
 
 
 def applied_by_uses(solution: Solution, prover: Prover) -> set[Pin]:

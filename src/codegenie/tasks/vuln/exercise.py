@@ -58,7 +58,7 @@ class Offers:
 
         def may_check_out(change: OutOfRangeChange) -> bool:
             return change.method == Method.OVERRIDE or any(
-                use.kind != "type" for use in self.workspace.uses(change.old.name)
+                use.kind in ("call", "value", "opaque") for use in self.workspace.uses(change.old.name)
             )
 
         unseen = [change for change in _unseen(move, loaded, is_loaded) if not may_check_out(change)]
@@ -69,8 +69,13 @@ class Offers:
         if why := self.gates.verdict(trial).untested_because:
             return self._without_proof(move, why)
         for change in self.unexercised(move, after, trial):
-            uses = [use for each in checked if each.subject.new.name == change.old.name for use in each.uses]
-            if not uses:
+            is_forced = change.method == Method.OVERRIDE
+            users = [
+                each for each in checked if each.subject.new.name == change.old.name and bool(each.within) == is_forced
+            ]
+            uses = [use for each in users for use in each.uses]
+            # A package that is only imported does its work by side effects, which no check shows.
+            if not users or any(all(each.use.kind == "load" for each in user.uses) for user in users):
                 return self._refusal([change], "and no use of it was found to check")
             if doubt := next((each for each in uses if each.verdict != "sound"), None):
                 return self._refusal([change], f"and {doubt.use} {doubt.note}")

@@ -62,12 +62,14 @@ class Prover:
             tree = self.planner.replay(plan, moves)
         except Refused as refusal:
             return Failure(INSTALL, failing_lines(str(refusal)))
+        if any(move.out_of_range for move in moves):  # the gates are likely to ask how things were before
+            self._gates.steps.keep(self.planner.start)
         if objection := workspace.objection(tree, repairs):
             return Failure(GUARD, objection)
         candidate = self._candidate(tree, moves, workspace.files(tree, repairs))
         if focus and focus.gate == USES:
             return self._broken_use(tree, repairs)
-        if not focus or focus.gate == OLDEST:
+        if self.oldest.binding and (not focus or focus.gate == OLDEST):
             failure = self.oldest.failure(tree, candidate.must_load, self.baseline.installed)
             if failure or focus:
                 return failure
@@ -85,6 +87,8 @@ class Prover:
             self._trials[key] = self._gates.retry(candidate, self._trials[key])
         # A first install may have lacked a release, whose uses could then not be checked.
         failure = next(iter(self._trials[key].failures), None) or self._broken_use(tree, repairs)
+        if not (failure or focus or self.oldest.binding):  # only the report needs this
+            self.oldest.failure(tree, candidate.must_load, self.baseline.installed)
         return failure or self._unchecked_guess(tree, repairs, self._trials[key])
 
     def failing_tests(self, plan: Plan, moves: Collection[Move], repairs: Sequence[Repair]) -> Sequence[Failure]:

@@ -15,9 +15,9 @@ const stem = (file) => path.basename(file).replace(/\.\w+$/, '');
 const asPath = (name) => (name.startsWith('file://') && url.fileURLToPath ? url.fileURLToPath(name) : name).replace(/\?.*/, '');
 
 const recorded = new Set();
-function once(kind, file, line) {
-  if (!recorded.has(`${kind} ${file} ${line}`)) record(kind, file, line);
-  recorded.add(`${kind} ${file} ${line}`);
+function once(kind, file, place) {
+  if (!recorded.has(`${kind} ${file} ${place}`)) record(kind, file, place);
+  recorded.add(`${kind} ${file} ${place}`);
 }
 
 function sourceMap(address, file) {
@@ -70,8 +70,14 @@ function readCountersAtExit(file) {
   process.on('exit', () => {
     const counts = (global.__coverage__ || {})[file];
     if (!counts || counts.inputSourceMap) return once('unwatched', file);
-    const hit = Object.keys(counts.s).filter((id) => counts.s[id]).map((id) => counts.statementMap[id].start.line);
-    return wanted[file].forEach(([line, column]) => (column === TOP_LEVEL || hit.includes(line)) && once('ran', file, line));
+    const hit = Object.keys(counts.s).filter((id) => counts.s[id]).map((id) => counts.statementMap[id].start);
+    // It counts a declaration at its value, and has no count for some other statements.
+    const starts = Object.keys(counts.s).map((id) => counts.statementMap[id].start);
+    return wanted[file].forEach((place) => {
+      const own = starts.filter(({ line, column }) => line === place[0] && column >= place[1]).sort((a, b) => a.column - b.column)[0];
+      if (place[1] === TOP_LEVEL || hit.includes(own)) once('ran', file, place);
+      else if (!own) once('unwatched', file, place);
+    });
   });
 }
 
@@ -84,13 +90,13 @@ function start() {
     return answer || {};
   }
   function watch(scriptId, file, places) {
-    wanted[file].forEach(([line, column], at) => {
-      if (column === TOP_LEVEL) once('ran', file, line);
-      if (recorded.has(`ran ${file} ${line}`)) return;
+    wanted[file].forEach((place, at) => {
+      if (place[1] === TOP_LEVEL) once('ran', file, place);
+      if (recorded.has(`ran ${file} ${place}`)) return;
       const location = places[at] && { scriptId, lineNumber: places[at][0], columnNumber: places[at][1] };
       const id = location && ask('setBreakpoint', { location }).breakpointId;
-      if (id) breakpoints.set(id, [file, line]);
-      else once('unwatched', file, line);
+      if (id) breakpoints.set(id, [file, place]);
+      else once('unwatched', file, place);
     });
   }
   function onScript({ scriptId, url: name, sourceMapURL, length }) {

@@ -9,6 +9,8 @@ The modules in this folder are copied into a project's environment. They must ru
 import atexit
 import os
 import sys
+from _json import encode_basestring_ascii as quoted
+from os.path import normpath
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,8 +26,6 @@ def record(kind: str, file: str = "", name: str = "", text: str = "") -> None:
 
 
 def _append(events: "list[tuple[str, ...]]") -> None:
-    from _json import encode_basestring_ascii as quoted
-
     lines = "".join("[" + ",".join(map(quoted, event)) + "]\n" for event in events)
     try:
         descriptor = _open(settings["events"], os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o644)
@@ -62,7 +62,7 @@ def _is_source(file: str) -> bool:
 
 
 def _plain(file: str) -> str:
-    return os.path.normpath(os.path.join(settings["cwd"], file)).replace("/lib64/", "/lib/")  # noqa: PTH118
+    return normpath(file if file.startswith("/") else settings["cwd"] + "/" + file).replace("/lib64/", "/lib/")
 
 
 def _report(at_start: "set[str]") -> None:
