@@ -90,6 +90,9 @@ class MemoryRunner:
         self._inventory = tree.inventory
         return "install", Run(0, "", 0)
 
+    def frozen_check(self, tree):
+        return None
+
     def installed(self, inventory):
         pins = {place: package.pin for place, package in inventory.packages.items() if place}
         return Installed(pins, {place: place for place in pins})
@@ -204,3 +207,4 @@ class ScriptWorld(_WorldWithoutInstalls):
 
         monkeypatch.setattr(npm_project, "NpmResolver", MemoryResolver)
         monkeypatch.setattr(NpmRunner, "install", install)
+        monkeypatch.setattr(NpmRunner, "frozen_check", MemoryRunner.frozen_check)

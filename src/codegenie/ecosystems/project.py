@@ -191,6 +191,10 @@ class Runner(Protocol):
     def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
         """Installs exactly what is locked, and names the command. Unless `fresh`, what is in place may be kept."""
 
+    def frozen_check(self, tree: Tree) -> tuple[str, Run] | None:
+        """Asks whether a frozen install accepts the tree, if `install` does not show it. It runs beside the tests."""
+        return None
+
     def installed(self, inventory: Inventory) -> Installed: ...
 
     def scripts_command(self, installed: Installed) -> str | None:

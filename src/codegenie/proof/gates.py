@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 from msgspec import structs
@@ -17,6 +18,7 @@ from codegenie.proof.steps import AS_IT_IS, StepRunner, only
 from codegenie.proof.tracked import Changes
 from codegenie.proof.trial import (
     BUILD,
+    INSTALL,
     INSTALLED,
     LOAD,
     SCRIPTS,
@@ -171,14 +173,18 @@ class Gates:
             return trial
         if problem := candidate.inspect(installed):
             self.steps.forget_install()
-            return trial.failing(Failure(INSTALLED, problem))
+            return trial.failing(self.steps.frozen_check(candidate.tree) or Failure(INSTALLED, problem))
+        if focus and focus.gate == INSTALL and (failure := self.steps.frozen_check(candidate.tree)):
+            return trial.failing(failure)
         steps = self.planned(SCRIPTS, SETUP, BUILD, TESTS)
         if focus and focus.step in steps:
             steps = [step for step in steps[: steps.index(focus.step)] if step.gate != TESTS] + [focus.step]
         elif focus:
             steps = [step for step in steps if step.gate != TESTS and focus.gate == LOAD]
-        with self.steps.view(candidate.sources) as view:
+        with self.steps.view(candidate.sources) as view, ThreadPoolExecutor(1) as beside:
             for step in steps:
+                if step.gate == TESTS and not focus:
+                    beside.submit(self.steps.frozen_check, candidate.tree)
                 files = narrow.files if narrow and narrow.step == step and step not in self._indivisible else ()
                 watched = () if focus or step in earlier else candidate.statements
                 trial = self._with_step(trial, view, step, installed, earlier.get(step), files, watched)
@@ -189,6 +195,8 @@ class Gates:
             if candidate.must_load and (not focus or focus.gate == LOAD):
                 trial = self._with_loading(trial, view, candidate.must_load, installed)
         if not focus:
+            if failure := self.steps.frozen_check(candidate.tree):  # it has ended by now, or raises again here
+                return trial.failing(failure)
             changed = candidate.tree.inventory.copies.keys() - self._original.inventory.copies.keys()
             trial = self._with_packages_throwing(trial, changed, installed, candidate.sources)
         return self._with_load_errors_judged(trial, candidate.tree)

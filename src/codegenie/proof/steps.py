@@ -35,6 +35,7 @@ class StepRunner:
     diagnose: Callable[[str], str | None]  # finds in a failure's text what the environment lacks
     test_runs: int = field(default=0, init=False)
     _in_place: tuple[Tree, Trial] | None = field(default=None, init=False)
+    _checked: dict[Tree, Failure | None] = field(default_factory=dict, init=False)
     _kept: Tree | None = field(default=None, init=False)
     _aside: tuple[Path, tuple[Tree, Trial] | None] | None = field(default=None, init=False)  # the other checkout
     _shows_kept: bool = field(default=False, init=False)
@@ -61,6 +62,12 @@ class StepRunner:
             passed = Passed(INSTALL, command, round(run.seconds, 1))
             self._in_place = tree, Trial((passed,), installed=self.runner.installed(tree.inventory))
         return self._in_place[1]
+
+    def frozen_check(self, tree: Tree) -> Failure | None:
+        if tree not in self._checked:
+            asked = self.runner.frozen_check(tree)
+            self._checked[tree] = self._failure(INSTALL, *asked) if asked else None
+        return self._checked[tree]
 
     def forget_install(self) -> None:
         """Makes the next install start from nothing."""

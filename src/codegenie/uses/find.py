@@ -28,6 +28,7 @@ Kind = Literal[
 
 _CHOICES = {"try_statement", "if_statement", "ternary_expression", "conditional_expression"}
 _ASKS_FOR_A_RELEASE = re.compile(r"__version__|VERSION\b|version_info|\.version\b|\bversion\(|(Attribute|Import)Error")
+_ASKS_BY_NAME = re.compile(r"""(?:has|get)attr\([^()]*['"](\w+)['"]|['"](\w+)['"] in [\w$]+\s*[)&|?]""")
 _TESTS_A_VALUE = re.compile(r"typeof\b|!|.*(\|\||&&|\?\?)", re.DOTALL)
 
 
@@ -60,7 +61,9 @@ class Use(NamedTuple):
 
 def uses_of(project: ParsedProject, modules: Collection[str], language: Language) -> list[Use]:
     """`modules` are the top-level names by which the package is imported."""
-    found = (use for path in files_using(project.texts, modules, language) for use in _in_file(project.source(path)))
+    found = (
+        use for path in files_using(project.texts, modules, language) for use in _in_file(project.source(path), modules)
+    )
     own = [use for use in found if use.symbol.package(language) in modules]
     for path, text in project.texts.items():
         for module in () if language.owns(path) else modules:  # as in a Vue component
@@ -70,9 +73,10 @@ def uses_of(project: ParsedProject, modules: Collection[str], language: Language
     return sorted(dict.fromkeys(own), key=lambda use: (use.path, use.lines.start))
 
 
-def _in_file(source: SourceFile) -> Iterator[Use]:
-    references = list(source.references.values())
-    tested = {reference.symbol for reference in references if _is_tested(source, reference)}
+def _in_file(source: SourceFile, modules: Collection[str]) -> Iterator[Use]:
+    references = [each for each in source.references.values() if each.symbol.package(source.language) in modules]
+    asked = {one or other for one, other in _ASKS_BY_NAME.findall(source.text)}
+    tested = {each.symbol for each in references if asked.intersection(each.tail) or _is_tested(source, each)}
     for reference in references:
         if use := _of_reference(source, reference):
             is_guarded = any(Symbol(use.symbol.module, use.symbol.path[:n]) in tested for n in range(1, 9))
@@ -127,9 +131,8 @@ def _without_a_name(source: SourceFile) -> Iterator[Use]:
 
 
 def _overrides(source: SourceFile) -> Iterator[Use]:
-    if "class" not in source.text:
-        return
-    for owner in (node for node in syntax.walk(source.root) if node.kind() in syntax.CLASSES and node.is_named()):
+    headers = source.root.find_all(kind="class_definition" if source.language is PYTHON else "class_heritage")
+    for owner in headers if source.language is PYTHON else filter(None, (each.parent() for each in headers)):
         base = source.base(owner)
         for method in syntax.parts(owner.field("body")) if base and base.static else ():
             name = method.field("name") if method.kind() in syntax.FUNCTIONS else None
@@ -170,19 +173,13 @@ def _arguments(source: SourceFile, call: SgNode) -> Arguments:
 def _is_type(source: SourceFile, node: SgNode) -> bool:
     """Whether it is in a type that is never evaluated."""
     if source.language is PYTHON:
-        return bool(re.search(r"from __future__ import .*annotations", source.text) and syntax.nearest(node, ("type",)))
+        return bool(syntax.nearest(node, ("type",)) and re.search(r"from __future__ import .*annotations", source.text))
     holders = ("type_annotation", "type_arguments", "implements_clause")
     return node.kind().endswith("type_identifier") or syntax.nearest(node, holders) is not None
 
 
 def _is_tested(source: SourceFile, reference: Reference) -> bool:
-    """Whether the code asks if the symbol is there, here or by its name in a string."""
-    for step in map(re.escape, reference.tail):
-        if re.search(
-            rf"""(has|get)attr\([^()]*['"]{step}['"]|['"]{step}['"] in {re.escape(reference.root.text())}\b""",
-            source.text,
-        ):
-            return True
+    """Whether the code only asks here if the symbol is there."""
     node, above = reference.node, reference.node.parent()
     if above and above.kind() == "parenthesized_expression":
         node, above = above, above.parent()

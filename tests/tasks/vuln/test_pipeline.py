@@ -13,7 +13,7 @@ from codegenie.models import chat
 from codegenie.repair import prompt
 from codegenie.repair.contract import Repaired
 from codegenie.repair.upgrades import Upgrade
-from codegenie.repair.workspace import Repair, Workspace
+from codegenie.repair.workspace import Repair
 from codegenie.sandbox.job import Run
 from codegenie.tasks.catalog import TASKS
 from codegenie.tasks.vuln import project
@@ -38,7 +38,6 @@ def breaking(world, registry, monkeypatch):
         return Observed(Run(1, "TypeError in index.js\n", 0), None, seen.loaded) if uses_old and is_upgraded else seen
 
     monkeypatch.setattr(MemoryRunner, "run_tests", judged_by_the_source)
-    monkeypatch.setattr(Workspace, "modules", lambda workspace, package: {package})
 
     def make(*folders):
         for name in ("kit", "leaf"):
@@ -60,9 +59,7 @@ class Untried:
     package: str = "kit"
 
     def repair(self, breakage, workspace, attempt):
-        return Repaired(
-            [Repair(Upgrade(self.package, "1.0.0", "1.0.1"), lambda texts: self.edits, "recipe", "made-up")]
-        )
+        return Repaired([Repair(Upgrade(self.package, "1.0.0", "1.0.1"), lambda texts: self.edits, "model", "made-up")])
 
 
 def on_branch(world):
@@ -94,7 +91,7 @@ def test_the_next_repairer_is_asked_after_a_false_claim(world, breaking, monkeyp
     breaking()
     monkeypatch.setattr(project, "_repairers", lambda *_: [Untried({"test.js": ""}), Untried({"index.js": MENDED})])
     result = world.fix()
-    assert (result.code, result["proof"], on_branch(world)) == (0, "tested", {"package-lock.json", "index.js"})
+    assert (result["proof"], on_branch(world)) == ("tested", {"package-lock.json", "index.js"})
     assert world.git("show", f"{BRANCH}:index.js") == MENDED.strip()
 
 

@@ -92,7 +92,7 @@ def test_the_build_and_the_install_scripts_are_gates(world, registry):
 def test_dependents_must_still_load_after_an_override(world, registry):
     for name in ("leaf", "twig"):
         registry.publish(f"{name}@1.0.0", files={"deep.js": ""})
-    registry.publish("tool@1.0.0", {"leaf": "^1.0.0"}, code="require('leaf/deep')", exports={"./x": "./index.js"})
+    registry.publish("tool@1.0.0", {"leaf": "^1.0.0"}, code="require('leaf' + '/deep')", exports={"./x": "./index.js"})
     registry.publish("browser-only@1.0.0", {"twig": "^1.0.0"}, code="window.start()")
     world.project({}, devDependencies={"tool": "^1.0.0", "browser-only": "^1.0.0"}, **OWN_CODE_ONLY)
     for name in ("leaf", "twig"):

@@ -26,13 +26,13 @@ def test_a_family_moves_together_and_no_further_than_it_must(world, registry):
 def test_a_plugin_that_the_traceback_names_takes_the_least_step_that_works(open_manager):
     pip = open_manager("pip")
     pip.publish("frame@1.0.0", code="old = new = 1")
-    pip.publish("login@0.4.0", {"frame": ">=1"}, code="from frame import old")
-    pip.publish("bystander@1.0.0", {"frame": ">=1"})
+    pip.server.publish("login@0.4.0", ["frame"], code="from frame import old")
+    pip.server.publish("bystander@1.0.0", ["frame"])
     pip.project({"frame": "1.0.0", "login": "0.4.0", "bystander": "1.0.0"})
     pip.publish("frame@2.0.0", code="new = 1")
-    pip.publish("bystander@1.1.0", {"frame": ">=1"})
+    pip.server.publish("bystander@1.1.0", ["frame"])
     for version, name in {"0.4.1": "old", "0.5.0": "new", "0.6.0": "new"}.items():
-        pip.publish(f"login@{version}", {"frame": ">=1"}, code=f"from frame import {name}")
+        pip.server.publish(f"login@{version}", ["frame"], code=f"from frame import {name}")
     pip.advise("A", "frame", "2.0.0")
     result = pip.world.fix()
     assert {change[:3] for change in result.changes} == {("frame", "1.0.0", "2.0.0"), ("login", "0.4.0", "0.5.0")}

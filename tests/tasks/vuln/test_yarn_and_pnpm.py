@@ -2,11 +2,13 @@ import codecs
 import io
 import json
 import os
+import re
 import tarfile
 
 import pytest
 
 from tests.support.managers import INSTALLED
+from tests.support.world import BRANCH
 
 pytestmark = pytest.mark.slow
 
@@ -171,3 +173,20 @@ def test_credentials_do_not_reach_yarns_constraints(open_manager, tmp_path):
     code = f"throw new Error('saw it: ' + ({seen}).includes('very-' + 'secret'))"
     manager.world.commit({".yarnrc.yml": "enableConstraintsChecks: true\n", "yarn.config.cjs": code})
     assert "saw it: false" in json.dumps(manager.world.fix()["blockers"])
+
+
+@pytest.mark.parametrize("name", ["pnpm-7", "pnpm-8", "pnpm-10"])
+def test_what_pnpm_moves_unasked_is_undone(open_manager, name):
+    pnpm = open_manager(name)
+    for spec in ("leaf@1.0.0", "deep@1.0.0"):
+        pnpm.publish(spec)
+    pnpm.publish("tagged@1.0.0", {"deep": "1.0.0"})
+    pnpm.publish("tool@1.0.0", {"tagged": "latest", "leaf": "^1.0.0"}, optionalDependencies={"late": "^1.0.0"})
+    pnpm.project({"tool": "^1.0.0"})
+    for spec in ("leaf@1.0.1", "late@1.0.0", "tagged@1.1.0"):
+        pnpm.publish(spec)
+    pnpm.advise("A", "leaf", "1.0.1")
+    assert pnpm.world.fix().changes == {("leaf", "1.0.0", "1.0.1", "lock")}
+    changed = pnpm.world.git("diff", "--unified=0", "main", BRANCH, "--", "pnpm-lock.yaml").splitlines()[4:]
+    assert all(re.search("leaf|resolution|^@@", line) for line in changed), changed
+    pnpm.check_branch()

@@ -24,7 +24,6 @@ from codegenie.ecosystems.javascript.registry import NpmRegistry
 from codegenie.ecosystems.javascript.scripts import Scripts, in_dependency_order
 from codegenie.ecosystems.javascript.settings import unset_variables
 from codegenie.ecosystems.javascript.source import ProjectFiles
-from codegenie.ecosystems.layout import MOST_BYTES
 from codegenie.ecosystems.model import Inventory, Pin
 from codegenie.ecosystems.observer import Observer, real_paths
 from codegenie.ecosystems.project import (
@@ -51,6 +50,7 @@ from codegenie.text.jsontext import Object
 INSTALL_SCRIPTS = {"preinstall", "install", "postinstall"}
 LIFECYCLE = ("preinstall", "install", "postinstall", "prepare")
 GYP = "binding.gyp"  # stands for an install script that compiles
+_LARGEST_MODULE = 200_000  # a larger file in a package is a bundle, with its own copies of what it needs
 # A native module was built for the Node of the tests, and an install on another would build it again.
 _OTHER_ABI = re.compile(r"NODE_MODULE_VERSION|\.node\b|Could not locate the bindings file|No native build was found")
 
@@ -271,7 +271,7 @@ class NodeRunner(Runner):
         for parent, inner, names in os.walk(self.root / folder) if folder else ():
             inner[:] = [name for name in inner if name != "node_modules"]
             for path in (Path(parent, name) for name in names if name.endswith((".js", ".cjs", ".mjs"))):
-                if data := read_left_behind(path, MOST_BYTES):
+                if data := read_left_behind(path, _LARGEST_MODULE):
                     found[str(path.relative_to(self.root / folder))] = data.decode(errors="replace")
         return found
 

@@ -94,7 +94,7 @@ def _repair_row(repair: CodeChange) -> tuple[str, ...]:
 
 
 def _uses_line(package: PackageUses) -> str:
-    """Names the uses that a reviewer should look at: those that no test ran, and of them first the unchecked."""
+    """Names the uses that a reviewer should look at: those that no test ran, and in a parent only the unchecked."""
     ran = sum(bool(use.ran) for use in package.uses)
     others = sorted((use for use in package.uses if not use.ran), key=lambda use: use.checked)
     within = f" in {package.parent}" if package.parent else ""
@@ -137,7 +137,7 @@ def _notes(report: Report) -> Iterator[tuple[str, list[str]]]:
         "Stopped": list(map(str, report.blockers)),
         "Tests whose imports and calls were adapted": [one_line(path) for r in report.repairs for path in r.tests],
         "Edited lines that no test ran": [one_line(line) for repair in report.repairs for line in repair.not_run],
-        "Uses of the changed packages": list(map(_uses_line, report.uses)),
+        "Uses of the changed packages": list(dict.fromkeys(map(_uses_line, report.uses))),
         "Rebuilt, in a commit of its own": list(map(one_line, report.rebuilt)),
         **{f"Environment of {one_line(e.file)}": _environment(e) for e in report.evidence},
         "Owners": report.owner_lines(),

@@ -1,10 +1,10 @@
 """Runs npm, and puts together what `fix` needs for one of its projects."""
 
+import json
 import posixpath
 import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from codegenie.ecosystems.cache import cache_folder
@@ -12,7 +12,7 @@ from codegenie.ecosystems.javascript import manifests, tools
 from codegenie.ecosystems.javascript.client import NPM_REBUILD, NodeClient
 from codegenie.ecosystems.javascript.downloads import Commits, mirrored
 from codegenie.ecosystems.javascript.npm import lockfile, reader
-from codegenie.ecosystems.javascript.npm.resolver import NpmResolver
+from codegenie.ecosystems.javascript.npm.resolver import NpmResolver, NpmTree, in_new_form
 from codegenie.ecosystems.javascript.npm.served import with_archives
 from codegenie.ecosystems.javascript.registry import open_registry
 from codegenie.ecosystems.javascript.runner import LIFECYCLE, NodeRunner, assemble
@@ -30,6 +30,7 @@ _DOWNLOAD_FLAGS = (
     "--loglevel=warn", "--logs-max=0", "--no-progress", "--no-color", "--fetch-retry-mintimeout=500",
     "--fetch-retry-maxtimeout=4000", "--no-engine-strict",
 )  # fmt: skip
+_IN_PLACE = "npm ci --dry-run && npm install --no-save"
 _OUTAGE = re.compile(
     r"npm (?:error|ERR!) code (?:E5\d\d|E429|E(?:CONN\w+|\w*TIME\w*OUT|AI_AGAIN|NOTFOUND|NETUNREACH|NOSPC|PIPE)"
     r"|ERR_SOCKET_TIMEOUT|FETCH_ERROR|\w*CERT\w*|UNABLE_TO_VERIFY\w+)\b"
@@ -65,17 +66,26 @@ class NpmRunner(NodeRunner):
     archives: Mapping[str, str] = field(default_factory=dict)  # of its git dependencies, by the address that is locked
 
     def install_packages(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
-        served = self.redirected(tree, self._new_urls(tree))
-        if self.archives:
-            served = with_archives(self.source, {**tree.files, **served}, self.archives)
+        """`npm install` follows a lockfile exactly if `npm ci` accepts it, which `frozen_check` asks."""
+        served = self._served(tree)
+        if not (fresh or served) and "packages" not in self.source.lock.value and isinstance(tree, NpmTree):
+            # For a lockfile of npm 6, npm would ask the registry about every package again.
+            served = {tree.inventory.file: json.dumps(in_new_form(tree.entries)).encode()}
         # npm would bring a yarn.lock in step, in its own layout.
         other = posixpath.join(self.source.folder, "yarn.lock")
         kept = read_left_behind(self.root / "yarn.lock", textfile.MAX_BYTES)
         with self.in_place(tree.files, served):
-            result = self._install_afresh() if fresh else self._install_what_differs({**tree.files, **served})
+            run = self.download("ci") if fresh else self.download("install", "--no-save")
         if kept is not None:
             put(self.area.checkout, self.area.place(other), kept)
-        return result
+        return " ".join(["npm ci", *self.client.flags]) if fresh else _IN_PLACE, run
+
+    def frozen_check(self, tree: Tree) -> tuple[str, Run] | None:
+        return _IN_PLACE, self.dry_run({**tree.files, **self._served(tree)})
+
+    def _served(self, tree: Tree) -> dict[str, bytes]:
+        served = self.redirected(tree, self._new_urls(tree))
+        return with_archives(self.source, {**tree.files, **served}, self.archives) if self.archives else served
 
     def _new_urls(self, tree: Tree) -> dict[str, str]:
         """A new entry has its neighbours' mirror in its URL."""
@@ -84,16 +94,6 @@ class NpmRunner(NodeRunner):
             return {}
         entries = lockfile.entries(lockfile.load(textfile.decode(name, tree.files[name])))
         return mirrored(reader.downloads(entries, tree.inventory), self.registry)
-
-    def _install_afresh(self) -> tuple[str, Run]:
-        return " ".join(["npm ci", *self.client.flags]), self.download("ci")
-
-    def _install_what_differs(self, files: Mapping[str, bytes]) -> tuple[str, Run]:
-        """`npm install` follows a lockfile exactly if `npm ci` accepts it, which a copy shows meanwhile."""
-        with ThreadPoolExecutor(1) as pool:
-            check = pool.submit(self.dry_run, files)
-            update = self.download("install", "--no-save")
-        return "npm ci --dry-run && npm install --no-save", update if check.result().ok else check.result()
 
     def installed(self, inventory: Inventory) -> Installed:
         """npm's lockfile has an entry for each copy, keyed by its folder."""

@@ -35,6 +35,11 @@ class NpmTree(Tree):
     moved: frozenset[Pin] = frozenset()
 
 
+def in_new_form(entries: graph.Entries) -> Object:
+    """They are sorted, since npm loses track of what lies beside an entry that comes before its holder."""
+    return {"lockfileVersion": 3, "requires": True, "packages": dict(sorted(entries.items()))}
+
+
 class NpmResolver:
     def __init__(self, area: WorkArea, client: NodeClient, registry: NpmRegistry, source: reader.ParsedNpm) -> None:
         self._area, self._client, self._registry, self._source = area, client, registry, source
@@ -195,8 +200,7 @@ class NpmResolver:
             entries, shown = nudge.add(entries, manifests, draft.disturbed())
         if self._has_no_peers:
             command.append("--legacy-peer-deps")
-        # npm loses track of what lies beside an entry that comes before the package which holds it.
-        lock = {"lockfileVersion": 3, "requires": True, "packages": dict(sorted(entries.items()))}
+        lock = in_new_form(entries)
         result = self._relock(lock, shown, *command, f"--before={self._area.cutoff.isoformat()}", background=background)
         if nudged:
             nudge.remove(result, manifests[""])

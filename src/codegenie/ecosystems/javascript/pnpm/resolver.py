@@ -13,6 +13,7 @@ from pathlib import Path
 
 from codegenie.ecosystems.javascript import semver
 from codegenie.ecosystems.javascript.manifests import manifest_path
+from codegenie.ecosystems.javascript.pnpm import drift
 from codegenie.ecosystems.javascript.pnpm.reader import WORKSPACE, ParsedPnpm
 from codegenie.ecosystems.javascript.resolver import EdgeChoice, SteeredResolver, with_edits
 from codegenie.ecosystems.model import Edge, Edit, Inventory, Package, Pin
@@ -61,6 +62,8 @@ class PnpmResolver(SteeredResolver[ParsedPnpm]):
                 for name, data in state.items():
                     self.area.write(view.tree, name, data)
                 text = self.resolve(view, [*_LOCK, *only_this], background)
+        if choices:  # with none, pnpm is asked to mend the lockfile as it sees fit
+            text = drift.undone(text, edited.lock.file.readable, {choice.pin for choice in choices})
         return with_old_entries(text, self.source.lock.file.text)
 
     def worth_describing(self, inventory: Inventory) -> Iterable[Pin]:

@@ -78,6 +78,9 @@ class UnlockedRunner(NpmRunner):
             run = replace(update, seconds=run.seconds + update.seconds)
         return f"npm install --no-save {before}", run
 
+    def frozen_check(self, tree: Tree) -> None:
+        """There is no lockfile."""
+
     def _install(self, files: Mapping[str, bytes], *flags: str) -> Run:
         own = {} if _is_for_npm(self.source) else {name: self._for_npm(name, data) for name, data in files.items()}
         with self.in_place(files, own):
