@@ -13,7 +13,7 @@ _NAMED_WITH_VERSION = 3000
 
 def odds(failure: Failure, move: Move, before: Inventory, after: Inventory) -> float:
     """How likely the move is to be the cause, where an update within its range that nothing points to has 1."""
-    pins = move.pins | _brought_in(move, before, after)
+    pins = move.pins | brought_in(move, before, after)
     if any(re.search(rf"(?<![\w./-]){re.escape(str(pin))}(?![\w.-]*\w)", failure.lines) for pin in pins):
         return _BY_METHOD[move.method] * _NAMED_WITH_VERSION
     return _BY_METHOD[move.method] * (_NAMED if any(is_named(pin.name, failure.lines) for pin in pins) else 1)
@@ -25,7 +25,9 @@ def is_named(package: str, text: str) -> bool:
     return bool(re.search(rf"""(?i)[/'"`]{name}[/'"`@]""", text))
 
 
-def _brought_in(move: Move, before: Inventory, after: Inventory) -> set[Pin]:
+def brought_in(move: Move, before: Inventory, after: Inventory) -> set[Pin]:
+    """The new releases of a move's packages, and the new ones beneath those."""
+
     def is_new(place: str | None) -> bool:
         return place is not None and after.packages[place].pin not in before.copies
 

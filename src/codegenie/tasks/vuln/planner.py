@@ -12,7 +12,7 @@ from codegenie.ecosystems.project import Resolver, Tree
 from codegenie.proof.excerpt import failing_lines
 from codegenie.scan.render import count
 from codegenie.tasks.contract import Say
-from codegenie.tasks.vuln import floors, lockdiff
+from codegenie.tasks.vuln import blame, floors, lockdiff
 from codegenie.tasks.vuln.candidates import Candidates
 from codegenie.tasks.vuln.exercise import Offers
 from codegenie.tasks.vuln.moves import Move, Reason, Rejection
@@ -71,6 +71,7 @@ class Planner:
         self._relocks: dict[tuple[Tree, tuple[Move, ...]], Tree | Refused] = {}
         self._candidates: dict[Tree, Candidates] = {}
         self._alone: set[Move] = set()  # these had no effect beside others, so each gets a relock of its own
+        self._resolved: set[Move] = set()  # these have resolved on their own
         self._ahead: list[Future[Tree]] = []
         self.companions: dict[Bump, Mapping[Pin, str]] = {}  # for the moves that start with this bump
 
@@ -196,6 +197,12 @@ class Planner:
     def _with_round(self, plan: Plan, batch: tuple[Move, ...]) -> Plan:
         """The plan with one more round, or else with the batch's first bad move rejected or set apart."""
         tree = plan.tree
+        # A package's next move often fails as its last did, and finding that out in the batch would take a bisection.
+        refused = {move.target.name for move, why in plan.rejected.items() if why.reason != Reason.NOT_EXERCISED}
+        for move in (move for move in batch if move.target.name in refused and move not in self._resolved):
+            if problem := self._problem(tree, (move,)):
+                return plan.rejecting(move, problem)
+            self._resolved.add(move)
         if self._problem(tree, batch):
             if isinstance(whole := self._relocks[tree, batch], Tree) and (
                 culprits := lockdiff.plain_culprits(tree.inventory, whole.inventory, batch, self.rules)
@@ -226,7 +233,14 @@ class Planner:
 
     def _introducer(self, plan: Plan, finding: str) -> Move:
         """The move that brings a new finding in."""
-        moves = plan.moves
+        moves, before, after = plan.moves, plan.start.inventory, plan.tree.inventory
+
+        def brings_it(move: Move) -> bool:
+            pins = blame.brought_in(move, before, after)
+            return any(finding == f"{flaw} in {pin.name}" for pin in pins for flaw in self.rules.flaws(pin))
+
+        if len(causes := list(filter(brings_it, moves))) == 1:
+            return causes[0]
 
         def present(end: int) -> bool:
             try:

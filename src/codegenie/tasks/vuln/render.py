@@ -102,11 +102,10 @@ def _uses_line(package: PackageUses) -> str:
         f"{count(len(package.uses), 'use')}{within}",
         f"the tests ran {ran if others else 'it' if ran == 1 else 'all'}",
     ]
-    parts += map(_use_clause, others[:_MOST_USES])
-    if rest := others[_MOST_USES:]:
-        parts.append(
-            f"of {len(rest):,} more, {sum(use.checked for use in rest):,} check out (--format json lists them)"
-        )
+    named = [use for use in others if not (package.parent and use.checked)][:_MOST_USES]
+    parts += map(_use_clause, named)
+    if rest := others[len(named) :]:
+        parts.append(f"{sum(use.checked for use in rest):,} of the other {len(rest):,} checked out")
     return one_line(f"{package.package} {package.old} to {package.new}: {'; '.join(parts)}.")
 
 
