@@ -20,6 +20,9 @@ class Puzzle:
         self.tried |= {frozenset(moves)} - {frozenset()}
         return Failure("tests", "") if self.fails(set(moves)) else None
 
+    def tidy(self):
+        return False
+
     def accept(self):
         return True
 
@@ -78,3 +81,9 @@ def test_a_culprit_that_the_failure_points_to_costs_two_trials(size, data):
 def test_a_wrong_suspicion_changes_no_answer(culprits, odds):
     search(puzzle := Puzzle(10, lambda moves: bool(culprits & moves), odds))
     assert (set(puzzle.latest), puzzle.rejected) == (set(range(10)) - culprits, culprits)
+
+
+def test_several_culprits_that_a_failure_names_are_held_at_once():
+    search(puzzle := Puzzle(100, lambda moves: bool({3, 50, 97} & moves), dict.fromkeys([3, 50, 97], 3000)))
+    assert puzzle.rejected == {3, 50, 97}
+    assert all(len(moves) >= 97 for moves in puzzle.tried)

@@ -87,7 +87,6 @@ class MemoryRunner:
         self._registry, self._test = registry, test
 
     def install(self, tree, fresh):
-        self._inventory = tree.inventory
         return "install", Run(0, "", 0)
 
     def frozen_check(self, tree):
@@ -105,23 +104,22 @@ class MemoryRunner:
 
     def run_tests(self, view, command, installed, watch):
         loaded = set()
-        error = self._load("", loaded) or ""
+        error = self._load("", loaded, installed.pins) or ""
         results = CaseResults.of([("test.js", "loads", "failed" if error else "passed", error)], {})
         return Observed(Run(1 if error else 0, error, 0), results, frozenset(installed.pins[p] for p in loaded - {""}))
 
     def load_failures(self, view, locations, installed):
-        return {place: error for place in locations if (error := self._load(place, set()))}
+        return {place: error for place in locations if (error := self._load(place, set(), installed.pins))}
 
-    def _load(self, place, loaded):
+    def _load(self, place, loaded, pins):
         """Returns the first error that the package, or one that it requires, throws."""
         loaded.add(place)
-        package = self._inventory.packages[place]
-        code = self._registry.contents(package.pin)["index.js"].decode() if place else self._test
+        code = self._registry.contents(pins[place])["index.js"].decode() if place else self._test
         if thrown := re.match(r"throw new (\w+)\('(.*)'\)", code):
             return f"{thrown[1]}: {thrown[2]}\n"
         for name in re.findall(r"require\('(.*?)'\)", code):
-            child = graph.resolve(self._inventory.packages, place, name)
-            if child not in loaded and (error := self._load(child, loaded)):
+            child = graph.resolve(pins, place, name)
+            if child not in loaded and (error := self._load(child, loaded, pins)):
                 return error
         return None
 

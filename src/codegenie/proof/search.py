@@ -1,6 +1,6 @@
 """Finds a set of moves that passes, and to which nothing more can be added.
 
-Everything is tried at once. If a failure points to one move, that move is held on suspicion. Otherwise bisection finds
+Everything is tried at once. If a failure points to some moves, they are held on suspicion. Otherwise bisection finds
 the first move that breaks the ones before it, and that is held with its relatives. Once the rest pass, each held move
 is tried on top of them, and after it the alternatives to it.
 """
@@ -17,6 +17,7 @@ Move = TypeVar("Move")
 _MOST_RESCUED = 6
 # A wrong suspicion wastes two trials, and a right one spares about four.
 _SHARE_OF_A_SUSPECT = 1 / 3
+_FAR_ABOVE = 100
 
 
 class Problem(Protocol, Generic[Move]):
@@ -28,6 +29,9 @@ class Problem(Protocol, Generic[Move]):
 
     def accept(self) -> bool:
         """Is called when the whole plan has passed. Returns False if that run showed a reason to plan again."""
+
+    def tidy(self) -> bool:
+        """Is called when nothing is left to try. Returns True if the next plan may do the same with fewer moves."""
 
     def overlap(self, one: Move, other: Move) -> bool:
         """Whether two moves are alternatives."""
@@ -68,7 +72,7 @@ class _Search(Generic[Move]):
             first = first or list(moves)
             suspects = [move for move in moves if move not in self._good]
             failure = problem.judge(moves, confirm=False)
-            if failure and self._hold_a_suspect(failure, suspects):
+            if failure and self._hold_suspects(failure, suspects):
                 continue
             if failure and not (suspects and self._failures.keys() >= set(suspects)):
                 failure = problem.judge(moves, confirm=True)
@@ -76,19 +80,22 @@ class _Search(Generic[Move]):
                 self._bisect(failure, moves)
             elif problem.accept():
                 self._good = set(moves)
-                if not (self._release_one() or self._rescue([move for move in first if move in self._rejected])):
+                if self._release_one() or problem.tidy():
+                    continue
+                if not self._rescue([move for move in first if move in self._rejected]):
                     return
 
-    def _hold_a_suspect(self, failure: Failure, suspects: list[Move]) -> bool:
-        if len(suspects) < 2:
-            return False
-        odds = {move: self._problem.odds(failure, move) for move in suspects}
-        likeliest = max(suspects, key=odds.__getitem__)
-        if likeliest in self._suspected or odds[likeliest] <= sum(odds.values()) * _SHARE_OF_A_SUSPECT:
-            return False
-        self._suspected.add(likeliest)
-        self._held.append(likeliest)
-        return True
+    def _hold_suspects(self, failure: Failure, suspects: list[Move]) -> bool:
+        """Holds the likeliest move or, if several stand far above the rest, all of those."""
+        ranked = sorted(((self._problem.odds(failure, move), move) for move in suspects), key=lambda each: -each[0])
+        odds, likely = [each for each, _ in ranked], []
+        for count in range(1, len(ranked)):
+            stands_out = count == 1 or odds[count - 1] >= odds[count] * _FAR_ABOVE
+            if stands_out and odds[count - 1] > sum(odds[count - 1 :]) * _SHARE_OF_A_SUSPECT:
+                likely = [move for _, move in ranked[:count] if move not in self._suspected]
+        self._suspected.update(likely)
+        self._held += likely
+        return bool(likely)
 
     def _bisect(self, failure: Failure, moves: Sequence[Move]) -> None:
         """Rejects and holds the first move that makes those before it fail. All of them together are known to."""

@@ -15,6 +15,7 @@ from codegenie.recipes.symbols import Symbol
 _BATCH = 300
 _MOST_NAMES = 40
 _SECONDS = 180  # importing a package may start something that never ends
+_UNBUILT = re.compile(r"(?i)\.node\b|bindings|native|binary|install|build|generate|Cannot find module '[./]")
 
 Form = Literal["", "require", "import", "module"]
 """How a JavaScript file loads a package. A compiler may turn `import` into `require`, but not in a `module`."""
@@ -70,7 +71,7 @@ class Api:
             answers = self._answers(tree, asked, detail, scripts=False)
             installed = self._gates.steps.install(tree).installed
             if installed and installed.has_scripts:
-                unloaded = [each for each, found in answers.items() if found.error and not found.missing_at]
+                unloaded = [each for each, found in answers.items() if _UNBUILT.search(found.error)]
                 answers |= self._answers(tree, unloaded, detail, scripts=True)
             self._known |= {(tree, each, detail): found for each, found in answers.items()}
         return {each: self._known[tree, each, detail] for each in questions}

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from codegenie.ecosystems.model import Pin
 from codegenie.ecosystems.project import Installed, Mistyped, Tree
 from codegenie.proof.gates import Gates
-from codegenie.proof.trial import USES, Failure
 from codegenie.uses import judge
 from codegenie.uses.api import Api, Question
 from codegenie.uses.find import Use
@@ -38,13 +37,12 @@ class Checked(NamedTuple):
         return [each for each in self.uses if each.verdict == "broken"]
 
     @property
-    def failure(self) -> Failure | None:
-        if not (broken := self.broken):
-            return None
+    def complaint(self) -> str:
+        broken = self.broken
         lines = [f"  {each.use} {each.note}" for each in broken[:_MOST_LISTED]]
         more = [f"  and {len(broken) - _MOST_LISTED} more"] if len(broken) > _MOST_LISTED else []
         code = self.within.name if self.within else "the project's code"
-        return Failure(USES, "\n".join([f"{self.subject.new} breaks {code}:", *lines, *more]))
+        return "\n".join([f"{self.subject.new} breaks {code}:", *lines, *more])
 
 
 class Code(NamedTuple):

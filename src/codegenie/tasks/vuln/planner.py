@@ -75,10 +75,15 @@ class Planner:
         self._ahead: list[Future[Tree]] = []
         self.companions: dict[Bump, Mapping[Pin, str]] = {}  # for the moves that start with this bump
 
-    def plan(self, held: Collection[Move] = (), rejected: Mapping[Move, Rejection] = {}) -> Plan:
-        """The best moves that are not rejected, and that touch no package of a `held` move."""
+    def plan(
+        self, held: Collection[Move] = (), rejected: Mapping[Move, Rejection] = {}, base: Plan | None = None
+    ) -> Plan:
+        """The best moves that are not rejected, and that touch no package of a `held` move.
+
+        Going on from an earlier plan as the `base` spares most relocks, but may keep a move that is now needless.
+        """
         frozen = {pin for move in held for pin in move.pins}
-        plan = Plan(self.start, (), rejected)
+        plan = self._resumed(base, frozen, rejected)
         last_word = time.monotonic()
         while True:
             while batch := self._next_batch(plan, frozen):
@@ -87,12 +92,12 @@ class Planner:
                     self._say(f"Planning: {count(len(plan.moves), 'change')} so far, {len(plan.rejected):,} ruled out")
                     last_word = time.monotonic()
             if offered := {move: why for move in plan.moves if not move.edits and (why := self.offered(move))}:
-                plan = Plan(self.start, (), {**plan.rejected, **offered})
+                plan = self._resumed(base and plan, frozen, {**plan.rejected, **offered})
                 continue
             if not (added := lockdiff.new_findings(self.start.inventory, plan.tree.inventory, self.rules)):
                 return plan
             why = Rejection(Reason.ADDS_FINDING, f"it would bring in {added[0]}")
-            plan = replace(plan.rejecting(self._introducer(plan, added[0]), why), rounds=())
+            plan = self._resumed(base and plan, frozen, {**plan.rejected, self._introducer(plan, added[0]): why})
 
     def replay(self, plan: Plan, moves: Collection[Move]) -> Tree:
         """The tree with only some of a plan's moves. Raises Refused if the manager cannot make it."""
@@ -149,6 +154,17 @@ class Planner:
     def offered(self, move: Move) -> Rejection | None:
         """Why the move is to be offered and not made, going by the baseline's tests."""
         return self.offers.by_forecast(move)
+
+    def _resumed(self, base: Plan | None, frozen: set[Pin], rejected: Mapping[Move, Rejection]) -> Plan:
+        """The rounds of the base, with those of their moves that still apply."""
+        plan = Plan(self.start, (), rejected)
+        for step in base.rounds if base else ():
+            allowed = (move for move in step.moves if move not in rejected and not move.pins & frozen)
+            if batch := tuple(move for move in allowed if move.pins <= plan.tree.inventory.copies.keys()):
+                if self._problem(plan.tree, batch):
+                    break
+                plan = replace(plan, rounds=(*plan.rounds, Round(plan.tree, batch, self._relock(plan.tree, batch))))
+        return plan
 
     def _relock(self, tree: Tree, moves: tuple[Move, ...], background: bool = False) -> Tree:
         if not moves:

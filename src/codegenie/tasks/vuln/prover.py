@@ -103,7 +103,8 @@ class Prover:
 
     def _broken_use(self, tree: Tree, repairs: Sequence[Repair]) -> Failure | None:
         checked = self.workspace.checked(tree, repairs) if self.baseline.installed else ()
-        return next(filter(None, (each.failure for each in checked)), None)
+        complaints = [each.complaint for each in checked if each.broken]
+        return Failure(USES, "\n".join(dict.fromkeys(complaints))) if complaints else None
 
     def _statements(self, tree: Tree, repairs: Sequence[Repair]) -> Iterator[Statement]:
         needed = self.workspace.needed_by(tree, repairs)

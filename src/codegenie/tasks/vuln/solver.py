@@ -21,6 +21,7 @@ from codegenie.tasks.vuln.planner import Plan
 from codegenie.tasks.vuln.prover import Prover
 
 _WITH_A_RECORD = 50  # how much likelier a move is to fail if one like it has
+_MOST_TIDYINGS = 2
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,9 @@ class Solver:
         noted = dict(rejected)
         for repairer in repairers:
             for at, move in enumerate(group):
-                plan = self._planner.plan((), {m: why for m, why in rejected.items() if m not in group[at:]})
+                plan = self._planner.plan(
+                    (), {m: why for m, why in rejected.items() if m not in group[at:]}, solution.plan
+                )
                 answer = self._ask(repairer, move, plan, solution)
                 harmed |= answer.harmed
                 if isinstance(answer, Repaired):
@@ -120,12 +123,22 @@ class _Problem:
     latest: Plan
     focus: Failure | None = None  # the last failure of a whole plan, which bisection looks for
     failures: dict[Move, Failure] = field(default_factory=dict)
+    is_tidy: bool = True  # the latest plan was made from the start
+    tidied: int = 0
     steady: list[Failure] = field(default_factory=list)  # each has happened twice
 
     def plan(self, held: Collection[Move]) -> Sequence[Move]:
-        self.latest = self.prover.planner.plan(held, self.latest.rejected)
-        self.prover.planner.relock_ahead(self.latest)
+        base = self.latest if self.latest.rounds else None
+        self.latest, self.is_tidy = self.prover.planner.plan(held, self.latest.rejected, base), base is None
+        if not held:
+            self.prover.planner.relock_ahead(self.latest)
         return self.latest.moves
+
+    def tidy(self) -> bool:
+        if self.is_tidy or self.tidied == _MOST_TIDYINGS:
+            return False
+        self.latest, self.tidied = replace(self.latest, rounds=()), self.tidied + 1
+        return True
 
     def judge(self, moves: Collection[Move], confirm: bool) -> Failure | None:
         # Another release of a package that broke some tests is likely to break the same ones.

@@ -65,7 +65,7 @@ class _Widening:
         """The move with these companions, if there is one, and why it fails on top of the moves that pass."""
         self._planner.companions[self._move.bumps[0]] = companions
         passing, repairs = self._solution.plan, self._solution.repairs
-        plan = self._planner.plan((), passing.rejected)
+        plan = self._planner.plan((), passing.rejected, passing)
 
         def is_it(move: Move) -> bool:
             return move.companions == tuple(companions) and move not in passing.rejected and move not in passing.moves
