@@ -15,7 +15,8 @@ from codegenie.learn.targets import PassInputs, Target
 from codegenie.learn.trials import Evidence
 from codegenie.learn.verifier import Verdict, VerifierJob
 from codegenie.ledger import chain, episodes, switches
-from codegenie.ledger.iterations import iteration, running
+from codegenie.ledger.events import Event
+from codegenie.ledger.iterations import iteration
 from codegenie.ledger.memory import (
     REJECTED,
     EntryDraft,
@@ -33,7 +34,7 @@ from codegenie.recipes import model
 from codegenie.sandbox.scratch import scratch_folder
 
 _MOST_TRIES = 5
-_TRIMMED = "learn.trimmed"
+_TRIMMED, _FINISHED = "learn.trimmed", "learn.finished"
 
 
 @dataclass(frozen=True)
@@ -73,8 +74,12 @@ class _Trimmed(msgspec.Struct):
     to: str
 
 
-class _Rejection(msgspec.Struct):
+class _Judgement(msgspec.Struct):
+    """What a rejection or a sign-off says."""
+
+    reason: str = ""
     basis: str = ""
+    evidence: Sequence[Evidence] = ()
 
 
 @contextmanager
@@ -95,42 +100,56 @@ class Pass:
     def __init__(self, memory: Memory, request: LearnRequest, inputs: PassInputs, say: Callable[[str], None]) -> None:
         self.memory, self.request, self.targets, self.say = memory, request, inputs.targets, say
         self._outcomes, self._warnings, self._exit_code = list[EntryOutcome](), list(inputs.warnings), Exit.DONE
+        self._stopped: str | None = None
 
     def pending(self) -> list[str]:
         """The packages for which there is something new to do, first those with the most projects still broken."""
         unbuilt = builder.unbuilt(self.memory, None, self.request.user.learn.builder)
         subjects = {example.subject for example in unbuilt.values()}
-        subjects |= {entry.subject for entry in self._waiting(None, "") if not self._was_rejected(entry)}
+        subjects |= {entry.subject for entry in self._waiting(None) if not self._rejection(entry)}
         subjects |= {subject for subject in self._subjects() if any(map(self._unwatched, self.memory.live(subject)))}
         return self._most_broken_first(subjects)
 
     def run(self, subject: str | None = None) -> PassSummary:
         """Works on every package, or on one. With one, a rejected candidate is tried again only on new evidence."""
-        stopped = None
-        with iteration(self.memory) as run:
-            try:
-                self._work(run, subject)
-            except LearningHalted as error:
-                stopped = str(error)
-            except OverBudget as error:
-                switches.mark_spent(self.memory.ledger, self.request.budget, str(error))
-                stopped = str(error).replace("--max-cost-usd", "max_day_usd under [learn] in your config.toml")
-        return PassSummary(run, self._outcomes, stopped, self._warnings, Exit.STOPPED if stopped else self._exit_code)
+        # An iteration that dies loses its candidates, so it ends before the first of them is verified.
+        with iteration(self.memory) as run, self._until_halted():
+            self._watch_and_build(run, subject)
+        if not self._stopped:
+            with self._until_halted():
+                self._verify_waiting(run, subject)
+        exit_code = Exit.STOPPED if self._stopped else self._exit_code
+        return PassSummary(run, self._outcomes, self._stopped, self._warnings, exit_code)
 
-    def _work(self, run: str, subject: str | None) -> None:
+    @contextmanager
+    def _until_halted(self) -> Iterator[None]:
+        try:
+            yield
+        except LearningHalted as error:
+            self._stopped = str(error)
+        except OverBudget as error:
+            switches.mark_spent(self.memory.ledger, self.request.budget, str(error))
+            self._stopped = str(error).replace("--max-cost-usd", "max_day_usd under [learn] in your config.toml")
+
+    def _watch_and_build(self, run: str, subject: str | None) -> None:
         switches.check(self.memory.ledger, self.request.budget)
         for each in [subject] if subject else sorted(self._subjects()):
             for entry in self.memory.live(each):
                 self._watch(run, entry, again=not subject)
         self._build(run, subject)
-        waiting = [entry for entry in self._waiting(subject, run) if not (subject and self._was_rejected(entry))]
+
+    def _verify_waiting(self, run: str, subject: str | None) -> None:
+        """Takes the verified entries first, since any other promotion would outdate their sign-offs."""
+        waiting = [entry for entry in self._waiting(subject) if not (subject and self._rejection(entry))]
         order = self._most_broken_first({entry.subject for entry in waiting})
-        for entry in sorted(waiting, key=lambda entry: (order.index(entry.subject), entry.kind)):
+        for entry in sorted(waiting, key=lambda entry: (not entry.signoff, order.index(entry.subject), entry.kind)):
             try:
                 self._resume(run, entry)
             except (BadInput, Unavailable) as error:  # the other candidates may not need what this one lacks
                 self._report(entry, f"it could not be verified: {error}")
                 self._exit_code = max(self._exit_code, error.exit_code)
+        if waiting:
+            self.memory.ledger.append(_FINISHED, run, run, {})
 
     def _build(self, run: str, subject: str | None) -> None:
         user, name = self.request.user, self.request.user.learn.builder
@@ -163,9 +182,15 @@ class Pass:
         return [entry.id]
 
     def _resume(self, run: str, entry: MemoryEntry) -> None:
-        signed = self.memory.ledger.at(entry.signoff) if entry.signoff else None
-        if signed and self._targets_with(entry.subject) and signed.run not in running(self.memory):
-            self.memory.reject(entry.id, run, "it was signed off in an earlier run, and there are repositories to try")
+        """Goes on from the verdict of a run that was cut short, if nothing that the verdict depends on has changed."""
+        basis, rejection = self._basis(entry), self._rejection(entry)
+        if rejection and not self.memory.ledger.about(_FINISHED, rejection.run):
+            said = rejection.read(_Judgement)
+            self.say(f"Not verifying {entry.id} again, since a run that did not finish has rejected it")
+            self.memory.reject(entry.id, run, said.reason, said.evidence, basis)
+            return self._rejected(run, entry, Verdict(False, said.reason, said.evidence))
+        if entry.signoff and self._targets_with(entry.subject) and verifier.signed_on(self.memory, entry.id) != basis:
+            self.memory.reject(entry.id, run, "the repositories or settings have changed since it was signed off")
         return self._advance(run, entry)
 
     def _advance(self, run: str, entry: MemoryEntry) -> None:
@@ -215,8 +240,8 @@ class Pass:
         if not (verdict.needless and entry.origin.startswith(builder.INDUCED) and isinstance(recipe, model.Recipe)):
             return self._report(entry, None, verdict)
         rest = recipe.having([part for at, part in enumerate(recipe.parts) if at not in verdict.needless])
-        with self.memory.ledger.transaction():
-            trimmed = self.memory.add(run, builder.draft(rest, entry.origin, entry.sources.split()))
+        with iteration(self.memory) as own, self.memory.ledger.transaction():
+            trimmed = self.memory.add(own, builder.draft(rest, entry.origin, entry.sources.split()))
             self.memory.ledger.append(_TRIMMED, run, entry.id, _Trimmed(trimmed.id))
         self._warnings.append(f"{trimmed.id} is {entry.id} cut down, since {verdict.reason}.")
         return self._advance(run, trimmed)
@@ -238,7 +263,9 @@ class Pass:
                 self._exit_code = max(self._exit_code, Exit.SOMETHING_LEFT)
 
     def _report(self, entry: MemoryEntry, reason: str | None, verdict: Verdict | None = None) -> None:
-        entry, evidence = self.memory.get(entry.id) or entry, verdict.evidence if verdict else ()
+        entry = self.memory.get(entry.id) or entry
+        signed = self.memory.ledger.at(entry.signoff) if entry.signoff and not verdict else None
+        evidence = verdict.evidence if verdict else signed.read(_Judgement).evidence if signed else ()
         self._outcomes.append(
             EntryOutcome(entry.id, entry.kind, entry.name, entry.state, reason or entry.reason, evidence)
         )
@@ -265,10 +292,10 @@ class Pass:
 
         return [each for each in self._targets_with(entry.subject) if entry.kind == "recipe" and not is_watched(each)]
 
-    def _waiting(self, subject: str | None, run: str) -> list[MemoryEntry]:
+    def _waiting(self, subject: str | None) -> list[MemoryEntry]:
         """The entries that wait for the gate, apart from those of an iteration that is under way elsewhere."""
-        free = "state IN ('candidate', 'verified') AND iteration NOT IN (SELECT id FROM iterations WHERE id != ?)"
-        return [entry for entry in self.memory.select(free, run) if subject in (None, entry.subject)]
+        free = "state IN ('candidate', 'verified') AND iteration NOT IN (SELECT id FROM iterations)"
+        return [entry for entry in self.memory.select(free) if subject in (None, entry.subject)]
 
     def _is_waiting(self, entry: MemoryEntry) -> bool:
         return (now := self.memory.get(entry.id)) is not None and now.state in ("candidate", "verified")
@@ -276,13 +303,13 @@ class Pass:
     def _basis(self, entry: MemoryEntry) -> str:
         """A digest of all that the verdict on an entry depends on."""
         live, user = [each.hash for each in self.memory.live(entry.subject)], self.request.user
-        commits = sorted(target.commit for target in self._targets_with(entry.subject))
-        return digest(repr((entry.hash, live, commits, user.learn.critic, user.fix.model)))[:16]
+        tried = sorted((each.commit, each.advisories, each.as_of or "") for each in self._targets_with(entry.subject))
+        return digest(repr((entry.hash, live, tried, user.learn.critic, user.fix.model)))[:16]
 
-    def _was_rejected(self, entry: MemoryEntry) -> bool:
-        """Whether a candidate was rejected on the same basis as it has now."""
-        last = self.memory.ledger.latest(REJECTED, entry.id, 1)
-        return entry.state == "candidate" and any(event.read(_Rejection).basis == self._basis(entry) for event in last)
+    def _rejection(self, entry: MemoryEntry) -> Event | None:
+        """A candidate's last rejection, if that had the same basis as it has now."""
+        last = self.memory.ledger.latest(REJECTED, entry.id, 1) if entry.state == "candidate" else []
+        return next((event for event in last if event.read(_Judgement).basis == self._basis(entry)), None)
 
     def _most_broken_first(self, subjects: set[str]) -> list[str]:
         facts = {subject: episodes.fact(episodes.recent(self.memory.ledger, subject)) for subject in subjects}

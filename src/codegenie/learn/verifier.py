@@ -25,7 +25,7 @@ from codegenie.recipes.model import Content, Recipe, SymbolMove
 from codegenie.sandbox.service import open_service
 from codegenie.secrets.redact import redact_values
 
-WATCHED, _VETOED = "learn.watched", "learn.vetoed"
+WATCHED, _VETOED, _SIGNED_ON = "learn.watched", "learn.vetoed", "learn.signed-on"
 
 _ERRORS = {int(kind.exit_code): kind for kind in (EntryRefused, BadInput, Unavailable, OverBudget)}
 
@@ -37,7 +37,7 @@ class VerifierJob(msgspec.Struct, frozen=True):
     targets: Sequence[Target]
     sandbox: str
     offline: bool
-    basis: str = ""  # is kept with a rejection, so that the same question need not be asked again
+    basis: str = ""  # is kept with the verdict, so that the same question need not be asked again
 
 
 class Verdict(msgspec.Struct, frozen=True):
@@ -58,6 +58,11 @@ def ask(job: VerifierJob) -> Verdict:
     if verdict.error is not None:
         raise _ERRORS[verdict.error](verdict.reason)
     return verdict
+
+
+def signed_on(memory: Memory, id: str) -> str | None:
+    """The basis of the job in which an entry was last signed off."""
+    return next((event.read(str) for event in memory.ledger.latest(_SIGNED_ON, id, 1)), None)
 
 
 def watch_marks(id: str, commit: str) -> tuple[str, str]:
@@ -84,6 +89,7 @@ class _Verifier:
             if verdict.signed:
                 signed = SignOff(job.hash, self._live_set, verdict.reason, verdict.evidence)
                 self._memory.sign_off(entry.id, job.run, signed)
+                self._memory.ledger.append(_SIGNED_ON, job.run, entry.id, job.basis)
                 for each in verdict.evidence:
                     self._mark_watched(each)
             else:
