@@ -4,13 +4,14 @@ import posixpath
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import partial
 
-from codegenie.recipes import options, overrides, rules, syntax
+from codegenie.recipes import namesakes, options, overrides, rules, syntax
 from codegenie.recipes.languages import PYTHON, Language, grammar_of
 from codegenie.recipes.model import Recipe
 from codegenie.recipes.moves import Moves
 from codegenie.recipes.policy import RewritePolicy
 from codegenie.recipes.rebinding import Rebinding
 from codegenie.recipes.resolve import ParsedProject, SourceFile
+from codegenie.recipes.spellings import Spellings
 from codegenie.recipes.symbols import Symbol
 from codegenie.recipes.syntax import Edit
 
@@ -18,7 +19,7 @@ Probe = Callable[[Collection[Symbol]], Mapping[Symbol, bool]]
 """Says whether the new release has each symbol, and leaves out any that it cannot tell about."""
 
 _HOPS = 2
-_MOST_PROBES = 3
+_MOST_PROBES = 5
 
 # The parser takes no surrogate, so while a file is edited each stray byte is a private-use character.
 _HIDDEN = {0xDC00 + byte: 0x10FE00 + byte for byte in range(0x80, 0x100)}
@@ -59,6 +60,8 @@ def _rewrite(
     recipe: Recipe, original: ParsedProject, paths: list[str], packages: set[str], policy: RewritePolicy
 ) -> Mapping[str, str]:
     placeholders: dict[str, Symbol] = {}
+    spellings = Spellings(recipe, map(original.source, paths), policy)
+    recipe = spellings.recipe
     moves = Moves(recipe.moves, recipe.language, policy)
 
     def placeholder(text: str) -> str:
@@ -74,11 +77,15 @@ def _rewrite(
         used = {ref.root.text() for ref in original.source(source.path).references.values() if ref.via}
         return Rebinding(source, moves, packages, used).edits(placeholders)
 
-    project = step(original, partial(rules.edits, rules=recipe.rules, placeholder=placeholder, policy=policy))
+    def import_namesakes(source: SourceFile) -> Iterable[Edit]:
+        return namesakes.edits(source, original.source(source.path), packages, policy)
+
+    project = step(original, spellings.edits)
+    project = step(project, partial(rules.edits, rules=recipe.rules, placeholder=placeholder, policy=policy))
     project = step(project, partial(overrides.edits, overrides=recipe.overrides))
     for option in recipe.options:
         project = step(project, partial(options.edits, option=option, placeholder=placeholder, policy=policy))
-    return step(project, rebind).texts
+    return step(step(project, rebind), import_namesakes).texts
 
 
 def parses(path: str, before: str, after: str) -> bool:

@@ -20,6 +20,13 @@ WRAPPERS = {
     "parenthesized_expression", "await", "await_expression", "as_expression", "non_null_expression",
     "satisfies_expression",
 }  # fmt: skip
+RESERVED = {
+    "await", "break", "case", "catch", "class", "const", "continue", "debugger", "default", "delete", "do", "else",
+    "enum", "export", "extends", "false", "finally", "for", "function", "if", "import", "in", "instanceof", "let",
+    "new", "null", "return", "static", "super", "switch", "this", "throw", "true", "try", "typeof", "var", "void",
+    "while", "with", "yield",
+}  # fmt: skip
+"""The words that can name a JavaScript export, and no variable."""
 STRAY_BYTE = re.compile("[\udc80-\udcff]")
 NOTHING = {"none", "null", "undefined"}
 _SCALARS = {"number", "integer", "float", "true", "false", *NOTHING}
