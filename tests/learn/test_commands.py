@@ -138,3 +138,10 @@ def test_a_repository_that_cannot_be_run_is_named_and_costs_the_daemon_one_verif
     assert f"could not be tried on {odd.repo}" in result.err
     assert run("learn", "status", "--format", "json")["today"]["verifications"] == 1
     assert school.learn(odd).code == 1
+
+
+@pytest.mark.parametrize(("path", "teaches"), [("lib/karma-kit/read.js", True), ("test/read.js", False)])
+def test_a_plugins_source_teaches_though_a_repair_may_not_edit_it(world, path, teaches):
+    for version, name in {"1.0.0": "safeRead", "2.0.0": "read"}.items():
+        world.commit({"package.json": {"dependencies": {"kit": f"^{version}"}}, path: f"require('kit').{name}(a);\n"})
+    assert ("kit#safeRead -> kit#read" in run("learn", "add", world.repo, "HEAD").out) == teaches

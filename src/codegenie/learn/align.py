@@ -64,6 +64,10 @@ def spine(node: SgNode) -> list[SgNode]:
     return found
 
 
+def _same_but_options(old: SgNode, new: SgNode) -> bool:
+    return tokens(old) == tokens(new) or {old.kind(), new.kind()} <= syntax.MAPPINGS
+
+
 class Alignment:
     """One file before and after an edit. A site is a place where it uses the package."""
 
@@ -128,8 +132,13 @@ class Alignment:
     def _fits(self, old: SgNode, new: SgNode) -> bool:
         holders = [syntax.nearest(node, syntax.FUNCTIONS) for node in (old, new)]
         names = {(name := holder and holder.field("name")) and name.text() for holder in holders}
-        ours, theirs = (list(map(tokens, syntax.arguments(call))) for call in (old, new))
-        return len(names) == 1 and (self.old.called(old) == self.new.called(new) or bool(ours and ours == theirs))
+        given = syntax.arguments(old), syntax.arguments(new)
+        ours, theirs = (list(map(tokens, arguments)) for arguments in given)
+        if len(names) > 1:
+            return False
+        if self.old.called(old) == self.new.called(new):
+            return True
+        return bool(ours) and len(ours) == len(theirs) and ours[0] == theirs[0] and all(map(_same_but_options, *given))
 
     def _is_replaced(self, old: SgNode, new: SgNode) -> bool:
         """Whether a function or class was deleted, and an unrelated one written in its place."""

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, partial
 from itertools import chain, product
 from typing import NamedTuple
@@ -18,8 +18,10 @@ from codegenie.recipes.example import Example, before_and_after
 from codegenie.recipes.languages import grammar_of, language_for
 from codegenie.recipes.resolve import ParsedProject
 from codegenie.repair import editable, upgrades
+from codegenie.repair.helpers import read_texts
 from codegenie.repair.upgrades import Upgrade
 from codegenie.repo.files import Commit
+from codegenie.repo.paths import role_of
 from codegenie.repo.repository import Repo
 from codegenie.sandbox.host import git, try_git
 from codegenie.secrets.redact import redact, short
@@ -28,6 +30,8 @@ from codegenie.text import textfile
 # A commit that changes more is about something else.
 _MOST_MINED_FILES = 100
 _MOST_WITHOUT_A_RECIPE = 3
+
+_Reader = Callable[[Commit, Iterable[str]], Mapping[str, textfile.TextFile]]
 
 
 def from_commit(repo: Repo, name: str, origin: str | None = None) -> list[tuple[Example, Induced]]:
@@ -121,13 +125,20 @@ class _Step:
         return chain.from_iterable(map(self._examples_of, self.projects))
 
     def _examples_of(self, project: _UpgradedProject) -> Iterator[Example]:
+        """A tool's plugin, or a library for tests, has only source that a repair may not edit. That still teaches."""
+        source, folder = project.ecosystem.load_layout().SOURCE, project.folder
+        paths = [path for path in self._before.paths if re.search(source, path) and grammar_of(path)]
+        free = [path for path in paths if editable.allowed(path, folder)]
+        if found := list(self._examples_in(project, free, editable.read)):
+            return iter(found)
+        return self._examples_in(project, [path for path in paths if _is_library(path, folder)], read_texts)
+
+    def _examples_in(self, project: _UpgradedProject, paths: list[str], read: _Reader) -> Iterator[Example]:
         ecosystem, folder, locked, upgraded = project
-        source = ecosystem.load_layout().SOURCE
-        paths = [path for path in self._before.paths if re.search(source, path) and editable.allowed(path, folder)]
         if not (touched := set(paths) & set(self._paths)):
             return
-        texts = {path: file.text for path, file in editable.read(self._before, paths).items()}
-        edited = {path: file.text for path, file in editable.read(self._after, touched & texts.keys()).items()}
+        texts = {path: file.text for path, file in read(self._before, paths).items()}
+        edited = {path: file.text for path, file in read(self._after, touched & texts.keys()).items()}
         imported = cache(partial(_imported_modules, texts))
         for name, old, new in upgraded:
             # A guess will do: a recipe is applied only where its package is seen to provide its modules.
@@ -147,6 +158,11 @@ class _Step:
                     before=before,
                     after=after,
                 )
+
+
+def _is_library(path: str, folder: str) -> bool:
+    inner = posixpath.relpath(path, folder or ".")
+    return inner.startswith(("lib/", "src/")) and role_of(inner) == "source"
 
 
 def _imported_modules(texts: Mapping[str, str]) -> set[str]:

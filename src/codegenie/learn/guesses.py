@@ -18,6 +18,9 @@ def guesses(old: Symbol, new: Symbol, language: Language, called: bool, calls: C
         yield SymbolMove(str(anything.then(old.path[-1])), str(anything.then(new.path[-1])), guess=True, calls=calls)
     if not old.static:
         return
+    if language.default_exports and not old.path and len(new.path) == 1 and old.module == old.package(language):
+        # A package that turns to named exports often drops the files that offered them one by one.
+        yield SymbolMove(f"{old.module}/*#", f"{new.module}#*", guess=True)
     (before, name), (after, new_name) = _split(old, language), _split(new, language)
     if not name or not new_name:
         return

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import product
 from typing import NamedTuple
 
 import msgspec
@@ -16,6 +17,7 @@ from codegenie.learn.templates import Generalisation, ProjectSpecific, Template,
 from codegenie.recipes import imports, overrides, syntax
 from codegenie.recipes.apply import apply
 from codegenie.recipes.example import Example
+from codegenie.recipes.languages import JAVASCRIPT
 from codegenie.recipes.model import (
     CallShape,
     OptionChange,
@@ -27,7 +29,7 @@ from codegenie.recipes.model import (
     SymbolMove,
 )
 from codegenie.recipes.policy import call_of, shape_of
-from codegenie.recipes.resolve import ParsedProject, Reference
+from codegenie.recipes.resolve import ParsedProject, Reference, SourceFile
 from codegenie.recipes.symbols import DEFAULT, Symbol
 
 
@@ -74,11 +76,13 @@ class _Inducer:
         self._parts: list[RecipePart] = []
         self._paired: list[Pair] = []
         self._sightings: dict[tuple[str, ...], list[_Sighting]] = defaultdict(list)
+        self._rebound: list[tuple[Symbol, Symbol]] = []  # imports that moved under all their members
 
     def read(self, aligned: Alignment) -> None:
         self._within(aligned, [(aligned.old.root, aligned.new.root)])
         self._within(aligned, list(aligned.strays(self._paired)))
         self._unused_imports(aligned)
+        self._rebound += _rebound_modules(aligned)
         for old, new in aligned.methods:
             with suppress(ProjectSpecific):
                 self._parts += _override(aligned, old, new)
@@ -96,6 +100,9 @@ class _Inducer:
             else:
                 for sighting in [sighting for sighting in sightings if sighting.move and sighting.call]:
                     self._rule(sighting.aligned, *sighting.call or ())
+        for old, new in self._rebound:
+            if old.key(JAVASCRIPT) not in self._sightings:  # what was done to a use of the module itself says more
+                yield SymbolMove(str(old), str(new))
         yield from _joined(self._parts)
 
     def _within(self, aligned: Alignment, pairs: Iterable[Pair]) -> None:
@@ -184,6 +191,26 @@ class _Inducer:
             for name in statement.names:
                 if aligned.ours(name.symbol) and name not in used and now.get(name.local, name.symbol) != name.symbol:
                     self._sight(aligned, name.symbol, now[name.local], None, None)
+
+
+def _rebound_modules(aligned: Alignment) -> Iterator[tuple[Symbol, Symbol]]:
+    """Each JavaScript module whose variable now holds an export with the same members, and that export."""
+    if aligned.old.language is not JAVASCRIPT:
+        return
+    before, after = _members_read(aligned.old), _members_read(aligned.new)
+    for (old, tails), (new, new_tails) in product(before.items(), after.items()):
+        was_module = aligned.ours(old.symbol) and old.symbol.path in ((), DEFAULT)
+        is_export = aligned.ours(new.symbol) and new.symbol.path not in ((), DEFAULT)
+        if was_module and is_export and old.local == new.local and tails == new_tails:
+            yield Symbol(old.symbol.module), new.symbol
+
+
+def _members_read(source: SourceFile) -> dict[imports.ImportedName, set[tuple[str, ...]]]:
+    found = defaultdict(set)
+    for reference in source.references.values():
+        if reference.via:
+            found[reference.via[1]].add(reference.tail)
+    return found
 
 
 def _joined(parts: list[RecipePart]) -> list[RecipePart]:
