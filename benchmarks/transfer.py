@@ -25,7 +25,7 @@ from codegenie.ledger.memory import SignOff, open_memory
 FIX_FLAGS = ("--engines=ignore", "--production-only", "--no-imports", "--format=json")
 ADVISORY = "TRANSFER-1"
 TARGET = 0.5
-TRANSFERS, MISSES, VALID, INVALID = "transfers", "misses", "valid", "invalid"
+TRANSFERS, MISSES, VALID, INVALID, UNFINISHED = "transfers", "misses", "valid", "invalid", "unfinished"
 
 
 class Pair(NamedTuple):
@@ -35,8 +35,8 @@ class Pair(NamedTuple):
     teacher_commit: str
     student: str
     student_commit: str
-    old: str  # the student's versions, before its commit and after
-    new: str
+    old: str  # the student's version before its commit
+    new: str  # and after; with no lockfile, the newest in that range, which npm would install
 
     @property
     def name(self):
@@ -64,12 +64,12 @@ def main():
         outcomes.append(outcome)
         row = f"{pair.package} {pair.old} -> {pair.new}", pair.teacher, pair.student, outcome, detail
         print(f"| {' | '.join(row)} | {time.monotonic() - started:.0f} |", flush=True)
-    valid = len(outcomes) - outcomes.count(INVALID)
-    print(f"\n{valid} of {len(outcomes)} pairs are valid")
+    valid = sum(outcome in (TRANSFERS, MISSES, VALID) for outcome in outcomes)
+    print(f"\n{valid} of {len(outcomes)} pairs are valid, and {outcomes.count(UNFINISHED)} did not finish")
     if args.validity:
         return valid < len(outcomes)
     print(f"{outcomes.count(TRANSFERS)} of {valid} transfer (target: at least {TARGET:.0%})")
-    return not valid or outcomes.count(TRANSFERS) < TARGET * valid
+    return not valid or UNFINISHED in outcomes or outcomes.count(TRANSFERS) < TARGET * valid
 
 
 def measure(pair, args):
@@ -91,7 +91,7 @@ def measure(pair, args):
     (args.work / f"{pair.name}.json").write_bytes(done.stdout)
     report = json.loads(done.stdout or "{}")
     if "evidence" not in report:
-        return INVALID if args.validity else MISSES, f"`fix` ended with exit code {done.returncode}"
+        return UNFINISHED, f"`fix` ended with exit code {done.returncode}"
     return judge(report, args.validity, has_recipe)
 
 
@@ -103,8 +103,8 @@ def judge(report, validity, has_recipe):
         return TRANSFERS, ", ".join(repaired)
     if "breaks-tests" not in reasons:
         return INVALID, ", ".join(sorted(reasons)) or ("nothing breaks" if report["changes"] else "nothing is found")
-    if not any(evidence["tests"] and evidence["tests"]["passed"] for evidence in report["evidence"]):
-        return INVALID, "no test is seen to pass"
+    if not any(evidence["proof"] == "tested" for evidence in report["evidence"]):
+        return INVALID, "it has no tests that pass"
     if validity:
         return VALID, ""
     return MISSES, "the recipe does not repair it" if has_recipe else "no recipe"
@@ -124,7 +124,7 @@ def learn(pair, checkout, log):
 
 
 def advisory(pair):
-    """It leaves one safe release, the one that the second project's author took."""
+    """It leaves one safe release, so that `fix` tries no other."""
     line, _, last = pair.new.rpartition(".")
     after = f"{line}.{int(last) + 1}-0" if pair.ecosystem == "npm" else f"{pair.new}.post0"
     events = [{"introduced": pair.old}, {"fixed": pair.new}, {"introduced": after}]
