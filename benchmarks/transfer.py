@@ -22,7 +22,7 @@ from codegenie.ledger.iterations import iteration
 from codegenie.ledger.memory import SignOff, open_memory
 
 # As the authors did, it may drop an old runtime, and it leaves the copies of the package that development tools use.
-FIX_FLAGS = ("--engines=ignore", "--production-only", "--no-imports", "--format=json")
+FIX_FLAGS = ("--engines=ignore", "--production-only", "--no-derived-repairs", "--no-imports", "--format=json")
 ADVISORY = "TRANSFER-1"
 TARGET = 0.5
 TRANSFERS, MISSES, VALID, INVALID, UNFINISHED = "transfers", "misses", "valid", "invalid", "unfinished"
