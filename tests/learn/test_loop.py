@@ -100,13 +100,13 @@ def test_the_flawed_candidates_are_all_rejected(school):
     assert (result.code, {school.states()[id] for id in expected}) == (1, {"candidate"})
 
 
-def test_a_recipe_is_not_proved_by_its_source_nor_by_what_only_tests_use(school):
+def test_a_recipe_is_not_proved_by_its_source_but_may_be_by_the_calls_of_tests(school):
     teacher = school.teacher()
     run("learn", "add", teacher.repo, "HEAD")
     teacher.git("checkout", "--quiet", "HEAD^")
     tests_only = school.project("other", "module.exports = 1;\n", **{"test.js": "require('kit').safeRead();\n"})
     (entry,) = school.learn(teacher, tests_only)["entries"]
-    assert (entry["state"], [each["outcome"] for each in entry["evidence"]]) == ("candidate", ["source", "unchanged"])
+    assert (entry["state"], [each["outcome"] for each in entry["evidence"]]) == ("live", ["source", "repaired"])
 
 
 def test_a_recipe_that_repairs_one_repository_and_breaks_another_is_rejected(school):

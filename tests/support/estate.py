@@ -12,7 +12,7 @@ class Estate:
         self.world, self.registry, self.list = world, registry, world.root / "repos.txt"
         for spec in ("leaf@1.0.0", "leaf@1.0.1", "twig@1.0.0", "twig@1.0.1"):
             registry.publish(spec)
-        registry.publish("kit@1.0.0", code="exports.safeRead = exports.open = () => 1;")
+        registry.publish("kit@1.0.0", code="exports.safeRead = () => 1; exports.open = () => 1;")
         registry.publish("kit@2.0.0", code="exports.read = exports.open = () => 1;")
         world.advise("LEAF", "leaf", "1.0.1")
         world.advise("KIT", "kit", "2.0.0")
