@@ -12,7 +12,7 @@ from pathlib import Path
 
 import breaking
 
-FLAGS = ["--engines=ignore", "--allow-unexercised", "--allow-untested"]
+FLAGS = ["--engines=ignore", "--allow-unexercised", "--allow-untested", "--search-minutes=120"]
 
 
 def main():

@@ -37,6 +37,7 @@ class FixSettings(_Table, frozen=True):
     allow_unexercised: bool = False
     require_tests: bool = False  # a change that cannot be tested gets no branch
     engines: Literal["strict", "majors", "ignore"] = "majors"
+    search_minutes: Annotated[float, msgspec.Meta(ge=0, le=1e6)] = 20  # for each project
     no_derived_repairs: bool = False
     model: str | None = None  # repairs breaking upgrades
     agent_command: str | None = None  # repairs them with that model, in place of our own prompt

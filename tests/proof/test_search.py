@@ -20,6 +20,9 @@ class Puzzle:
         self.tried |= {frozenset(moves)} - {frozenset()}
         return Failure("tests", "") if self.fails(set(moves)) else None
 
+    def is_out_of_time(self):
+        return False
+
     def tidy(self):
         return False
 

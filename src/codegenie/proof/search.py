@@ -30,6 +30,9 @@ class Problem(Protocol, Generic[Move]):
     def accept(self) -> bool:
         """Is called when the whole plan has passed. Returns False if that run showed a reason to plan again."""
 
+    def is_out_of_time(self) -> bool:
+        """Is asked when a plan has passed. If so, that plan is the answer."""
+
     def tidy(self) -> bool:
         """Is called when nothing is left to try. Returns True if the next plan may do the same with fewer moves."""
 
@@ -80,6 +83,8 @@ class _Search(Generic[Move]):
                 self._bisect(failure, moves)
             elif problem.accept():
                 self._good = set(moves)
+                if problem.is_out_of_time():
+                    return
                 if self._release_one() or problem.tidy():
                     continue
                 if not self._rescue([move for move in first if move in self._rejected]):

@@ -51,6 +51,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     build_command: str | None = None
     setup_command: str | None = None
     no_install_scripts: bool = False
+    search_minutes: float | None = None
     no_derived_repairs: bool = False
     model: str | None = None
     agent_command: str | None = None

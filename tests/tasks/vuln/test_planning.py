@@ -217,3 +217,17 @@ def test_no_method_above_the_cap_is_used(world, registry):
     assert {change[0] for change in capped.changes} == {"loose", "pinned"}
     assert capped.reasons == {"child": "blocked-by-parent", "stuck": "blocked-by-parent", "old": "too-invasive"}
     assert "@dead/end@1.0.0 requires stuck ^1.0.0" in capped["remaining"][-1]["detail"]
+
+
+def test_a_search_that_runs_out_of_time_keeps_what_has_passed(world, registry):
+    names = ("good", "retried")
+    for name in names:
+        registry.publish(f"{name}@1.0.0")
+        world.advise(name, name, "1.0.1")
+    world.project(dict.fromkeys(names, "^1.0.0"))
+    for spec, code in {"good@1.0.1": None, "retried@1.0.1": None, "retried@1.0.2": BROKEN}.items():
+        registry.publish(spec, code=code)
+    result = world.fix("--search-minutes=0")
+    assert (result["proof"], result.changes) == ("tested", {("good", "1.0.0", "1.0.1", "lock")})
+    assert result.reasons == {"retried": "out-of-time"}
+    assert world.fix().reasons == {}

@@ -54,6 +54,12 @@ _OPTIONS = (
     click.Option(["--build-command"], metavar="CMD", help="(vuln) Run this as the build; '' for none."),
     click.Option(["--setup-command"], metavar="CMD", help="(vuln) Run this after installing and before the build."),
     click.Option(["--no-install-scripts"], is_flag=True, help="(vuln) Do not run packages' install scripts."),
+    click.Option(
+        ["--search-minutes"],
+        type=click.FloatRange(0, 1e6),
+        metavar="N",
+        help="(vuln) After this long, keep what has passed and try no more.  [default: 20]",
+    ),
     click.Option(["--no-derived-repairs"], is_flag=True, help="(vuln) Derive no repair from the releases themselves."),
     click.Option(["--model"], metavar="NAME", help="(vuln) Ask this model to repair what no rule does; '' for none."),
     click.Option(

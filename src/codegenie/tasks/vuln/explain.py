@@ -34,6 +34,12 @@ def explain(finding: Finding, plan: Plan, planner: Planner) -> tuple[Rejection, 
         ]
     offers = [(move, why) for move, why in rejected if why.reason == Reason.NOT_EXERCISED]
     offers += [(move, how) for move in allowed if not planner.rejections(move, plan) and (how := planner.offered(move))]
+    untried = [move for move in allowed if not planner.rejections(move, plan) and not planner.offered(move)]
+    if untried and planner.is_out_of_time:
+        advice = "Run `fix` again once this branch is merged, or raise --search-minutes."
+        return Rejection(
+            Reason.OUT_OF_TIME, f"The search ended before {untried[0]} was tried on its own. {advice}"
+        ), None
     if broken := [(move, why) for move, why in rejected if why.reason == Reason.BREAKS_TESTS]:
         first, *others = dict.fromkeys(str(move) for move, _ in broken)
         lines = [f"Tried {first}. {broken[0][1].detail}", *(f"Also tried: {move}." for move in others)]

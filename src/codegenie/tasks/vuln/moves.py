@@ -79,6 +79,7 @@ class Reason(StrEnum):
     OVERRIDE_ONLY = "override-only"
     ENGINES = "engines"
     ADDS_FINDING = "adds-finding"
+    OUT_OF_TIME = "out-of-time"
     NO_METADATA = "no-metadata"
     BASELINE_FAILS = "baseline-fails"
     IN_SUBMODULE = "in-submodule"

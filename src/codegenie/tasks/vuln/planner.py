@@ -71,6 +71,7 @@ class Planner:
         self._relocks: dict[tuple[Tree, tuple[Move, ...]], Tree | Refused] = {}
         self._candidates: dict[Tree, Candidates] = {}
         self._alone: set[Move] = set()  # these had no effect beside others, so each gets a relock of its own
+        self._deadline: float | None = None
         self._resolved: set[Move] = set()  # these have resolved on their own
         self._ahead: list[Future[Tree]] = []
         self.companions: dict[Bump, Mapping[Pin, str]] = {}  # for the moves that start with this bump
@@ -98,6 +99,13 @@ class Planner:
                 return plan
             why = Rejection(Reason.ADDS_FINDING, f"it would bring in {added[0]}")
             plan = self._resumed(base and plan, frozen, {**plan.rejected, self._introducer(plan, added[0]): why})
+
+    def start_clock(self) -> None:
+        self._deadline = self._deadline or time.monotonic() + self.rules.settings.search_minutes * 60
+
+    @property
+    def is_out_of_time(self) -> bool:
+        return self._deadline is not None and time.monotonic() >= self._deadline
 
     def replay(self, plan: Plan, moves: Collection[Move]) -> Tree:
         """The tree with only some of a plan's moves. Raises Refused if the manager cannot make it."""

@@ -44,10 +44,15 @@ class Solver:
         self._planner, self._prover, self._learned = prover.planner, prover, learned
         self._say_once = cache(say)
 
-    def search(self, rejected: Mapping[Move, Rejection] = {}, repairs: tuple[Repair, ...] = ()) -> Solution:
-        """The best plan that passes with these repairs, and that has none of the rejected moves."""
+    def search(
+        self, rejected: Mapping[Move, Rejection] = {}, repairs: tuple[Repair, ...] = (), base: Plan | None = None
+    ) -> Solution:
+        """The best plan that passes with these repairs, and that has none of the rejected moves. It goes on from `base`."""
         prover, start = self._prover, self._planner.start
-        problem = _Problem(prover, repairs, self._say_once, cache(self._is_risky), Plan(start, (), rejected))
+        problem = _Problem(
+            prover, repairs, self._say_once, cache(self._is_risky), Plan(start, base.rounds if base else (), rejected)
+        )
+        self._planner.start_clock()
         search(problem)
         plan = problem.latest
         proof = prover.trial_of(plan, repairs)
@@ -57,6 +62,8 @@ class Solver:
         """Takes one package's broken moves at a time to the repairers, and searches again after each."""
         seen: set[Move] = set()
         while repairers and (broken := [move for move in solution.plan.broken if move not in seen]):
+            if self._planner.is_out_of_time:
+                break
             group = [move for move in broken if move.package == broken[0].package]
             seen.update(group)
             solution = self._repair_one_of(group, solution, repairers)
@@ -74,10 +81,12 @@ class Solver:
                 answer = self._ask(repairer, move, plan, solution)
                 harmed |= answer.harmed
                 if isinstance(answer, Repaired):
-                    return replace(self.search(plan.rejected, (*solution.repairs, *answer.repairs)), harmed=harmed)
+                    return replace(
+                        self.search(plan.rejected, (*solution.repairs, *answer.repairs), plan), harmed=harmed
+                    )
                 if answer.note:
                     noted[move] = noted[move]._replace(detail=f"{noted[move].detail}\n{answer.note}")
-        return replace(self.search(noted, solution.repairs), harmed=harmed)
+        return replace(solution, plan=replace(solution.plan, rejected=noted), harmed=harmed)
 
     def _ask(self, repairer: Repairer, move: Move, plan: Plan, solution: Solution) -> Repaired | Declined:
         """Asks about one move of `plan`, on top of those that pass. A claim of success is checked."""
@@ -133,6 +142,9 @@ class _Problem:
         if not held:
             self.prover.planner.relock_ahead(self.latest)
         return self.latest.moves
+
+    def is_out_of_time(self) -> bool:
+        return self.prover.planner.is_out_of_time
 
     def tidy(self) -> bool:
         if self.is_tidy or self.tidied == _MOST_TIDYINGS:

@@ -21,12 +21,14 @@ def widen_all(solver: Solver, prover: Prover, solution: Solution, say: Say) -> S
         failing = (Reason.BREAKS_TESTS, Reason.FAILS_GATE)
         left = {pin.name for pin in solution.plan.tree.inventory.copies if prover.planner.rules.goals(pin)} - seen
         moves = [m for m, why in solution.plan.rejected.items() if why.reason in failing and m.target.name in left]
-        if not moves:
+        if not moves or prover.planner.is_out_of_time:
             return solution
         seen.add(moves[0].target.name)
-        rejected = _Widening(prover, solution, moves[0], say).run()
-        if rejected != solution.plan.rejected:
-            solution = replace(solver.search(rejected, solution.repairs), harmed=solution.harmed)
+        passes, rejected = _Widening(prover, solution, moves[0], say).run()
+        if passes:
+            solution = solver.search(rejected, solution.repairs, solution.plan)
+        else:
+            solution = replace(solution, plan=replace(solution.plan, rejected=rejected))
 
 
 class _Widening:
@@ -34,8 +36,8 @@ class _Widening:
         self._prover, self._planner, self._solution, self._move, self._say = prover, prover.planner, solution, move, say
         self._trials = 0
 
-    def run(self) -> Mapping[Move, Rejection]:
-        """Leaves the planner with the set that passes or else got furthest, and gives the moves that are ruled out."""
+    def run(self) -> tuple[bool, Mapping[Move, Rejection]]:
+        """Leaves the planner with the set that got furthest. Gives whether it passes, and what is ruled out."""
         move, rejected = self._move, self._solution.plan.rejected
         before, rules = self._solution.plan.tree.inventory, self._planner.rules
         chosen: Companions = {}
@@ -48,11 +50,11 @@ class _Widening:
             wide, why = self._try(more)
             if wide and why is None:
                 self._planner.companions[move.bumps[0]] = self._fewest(more)
-                return rejected
+                return True, rejected
             if wide and why and why.detail != complaint:  # the failure has moved on, so this step stays
                 chosen, complaint, furthest = more, why.detail, {wide: why}
         self._planner.companions[move.bumps[0]] = chosen
-        return {**rejected, **furthest}
+        return False, {**rejected, **furthest}
 
     def _fewest(self, passing: Companions) -> Companions:
         for pin in list(passing):
