@@ -83,7 +83,7 @@ class _Search(Generic[Move]):
                 self._bisect(failure, moves)
             elif problem.accept():
                 self._good = set(moves)
-                if problem.is_out_of_time():
+                if moves and problem.is_out_of_time():
                     return
                 if self._release_one() or problem.tidy():
                     continue

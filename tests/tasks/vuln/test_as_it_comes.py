@@ -217,7 +217,7 @@ def test_pnpm_members_with_their_own_lockfiles_are_each_fixed(open_manager):
     pnpm.project({}, files=files, scripts={"test": "pnpm -r test"})
     for name in ("leaf", "inner"):
         pnpm.publish(f"{name}@1.0.1")
-        pnpm.publish(f"{name}@1.0.2")
+        pnpm.publish(f"{name}@1.1.0")
         pnpm.advise(name.upper(), name, "1.0.1")
     result = pnpm.world.fix()
     assert result.changes == {("leaf", "1.0.0", "1.0.1", "range"), ("inner", "1.0.0", "1.0.1", "lock")}

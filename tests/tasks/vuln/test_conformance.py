@@ -38,11 +38,11 @@ def arrange(manager):
     manager.project({**dict.fromkeys(names, "^1.0.0"), "exact": "1.0.0"}, held={"limited": "1.0.0"})
     for name in ("direct", "exact", "held", "limited", "kept", "idle"):
         publish(f"{name}@1.0.1")
-    for spec in ("direct@1.0.2", "fresh@1.0.0", "host@1.1.0", "host@1.2.0", "stuck@1.0.1"):
+    for spec in ("direct@1.0.2", "direct@1.1.0", "fresh@1.0.0", "host@1.1.0", "host@1.2.0", "stuck@1.0.1"):
         publish(spec)
     publish("fresh@1.1.0", date="2999-01-01T00:00:00Z")
     publish("inner@1.0.1", {"fresh": "^1.0.0"})
-    publish("inner@1.0.2")
+    publish("inner@1.1.0")
     publish("keeper@1.1.0", {"kept": "^1.0.1"})
     publish("plugin@1.0.1", beside={"host": "^1.1.0"})
     publish("fragile@1.0.1", broken=True)
@@ -61,8 +61,8 @@ def left(manager, name):
     return found["reason"], found["detail"]
 
 
-def test_a_direct_dependency_takes_the_lowest_fix(fixed):
-    assert change(fixed, "direct") == ("1.0.1", "lock", True)
+def test_a_direct_dependency_takes_the_newest_patch_of_the_lowest_safe_minor(fixed):
+    assert change(fixed, "direct") == ("1.0.2", "lock", True)
 
 
 def test_an_exact_range_is_raised(fixed):
@@ -128,7 +128,7 @@ def test_older_lockfiles_keep_their_format(open_manager, name):
     manager.project({"parent": "^1.0.0"})
     manager.publish("fresh@1.0.0")
     manager.publish("inner@1.0.1", {"fresh": "^1.0.0"})
-    manager.publish("inner@1.0.2")
+    manager.publish("inner@1.1.0")
     manager.advise("A", "inner", "1.0.1")
     result = manager.world.fix()
     assert (result.code, result.changes) == (

@@ -47,7 +47,7 @@ class Solver:
     def search(
         self, rejected: Mapping[Move, Rejection] = {}, repairs: tuple[Repair, ...] = (), base: Plan | None = None
     ) -> Solution:
-        """The best plan that passes with these repairs, and that has none of the rejected moves. It goes on from `base`."""
+        """The best plan that passes with these repairs and has none of the rejected moves. It goes on from `base`."""
         prover, start = self._prover, self._planner.start
         problem = _Problem(
             prover, repairs, self._say_once, cache(self._is_risky), Plan(start, base.rounds if base else (), rejected)
