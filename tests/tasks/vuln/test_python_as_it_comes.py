@@ -221,7 +221,7 @@ def test_extras_that_conflict_each_take_their_own_smallest_step(open_manager):
     manifest = f'{PROJECT}optional-dependencies = {{ old = ["leaf<2"], new = ["leaf>=2"] }}\n'
     manifest += '[tool.uv]\nconflicts = [[{ extra = "old" }, { extra = "new" }]]\n'
     uv.project({"leaf": "1.0.0"}, files={"pyproject.toml": manifest})
-    publish(uv, "leaf@1.0.1", "leaf@1.0.2", "leaf@2.0.1")
+    publish(uv, "leaf@1.0.1", "leaf@1.1.0", "leaf@2.0.1")
     uv.advise("A", "leaf", "1.0.1")
     result = uv.world.fix()
     assert result.changes == {("leaf", "1.0.0", "1.0.1", "lock")}, result.out

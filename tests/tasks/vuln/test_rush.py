@@ -93,7 +93,7 @@ def test_manifests_lockfile_and_its_hash_move_together(open_manager):
     world.commit()
     for name in ("leaf", "inner"):
         pnpm.publish(f"{name}@1.0.1")
-        pnpm.publish(f"{name}@1.0.2")
+        pnpm.publish(f"{name}@1.1.0")
         pnpm.advise(name.upper(), name, "1.0.1")
     result = world.fix()
     assert result.changes == {("leaf", "1.0.0", "1.0.1", "range"), ("inner", "1.0.0", "1.0.1", "lock")}, result.out

@@ -35,6 +35,7 @@ def test_a_plugin_that_the_traceback_names_takes_the_least_step_that_works(open_
         pip.server.publish(f"login@{version}", ["frame"], code=f"from frame import {name}")
     pip.advise("A", "frame", "2.0.0")
     result = pip.world.fix()
+    assert not result["remaining"], result["remaining"][0]["detail"]
     assert {change[:3] for change in result.changes} == {("frame", "1.0.0", "2.0.0"), ("login", "0.4.0", "0.5.0")}
     pip.check_branch()
 

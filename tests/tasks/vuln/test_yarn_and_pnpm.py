@@ -51,7 +51,7 @@ def test_a_catalog_is_edited_and_not_the_reference(open_manager):
     manager.project({"leaf": "catalog:", "holder": "^1.0.0"}, files=files)
     for name in ("leaf", "named", "held"):
         manager.publish(f"{name}@1.0.1")
-        manager.publish(f"{name}@1.0.2")
+        manager.publish(f"{name}@1.1.0")
         manager.advise(name, name, "1.0.1")
     result = manager.world.fix()
     methods = {"leaf": "range", "named": "lock", "held": "override"}

@@ -22,7 +22,7 @@ def odds(failure: Failure, move: Move, before: Inventory, after: Inventory) -> f
 def is_named(package: str, text: str) -> bool:
     """Only a name in a path or in quotes counts, since many packages are named with common words."""
     name = re.escape(package).replace(r"\-", "[-_]")
-    return bool(re.search(rf"""(?i)[/'"`]{name}[/'"`@]""", text))
+    return bool(re.search(rf"""(?i)[/'"`]{name}([/'"`@]|\.py\b)""", text))
 
 
 def brought_in(move: Move, before: Inventory, after: Inventory) -> set[Pin]:
