@@ -20,7 +20,7 @@ class Puzzle:
         self.tried |= {frozenset(moves)} - {frozenset()}
         return Failure("tests", "") if self.fails(set(moves)) else None
 
-    def is_out_of_time(self):
+    def give_up(self):
         return False
 
     def tidy(self):

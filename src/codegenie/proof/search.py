@@ -30,8 +30,8 @@ class Problem(Protocol, Generic[Move]):
     def accept(self) -> bool:
         """Is called when the whole plan has passed. Returns False if that run showed a reason to plan again."""
 
-    def is_out_of_time(self) -> bool:
-        """Is asked when a plan has passed. If so, that plan is the answer."""
+    def give_up(self) -> bool:
+        """If time is up and some moves have passed, makes those the latest plan again and returns True."""
 
     def tidy(self) -> bool:
         """Is called when nothing is left to try. Returns True if the next plan may do the same with fewer moves."""
@@ -70,7 +70,7 @@ class _Search(Generic[Move]):
 
     def run(self) -> None:
         problem, first = self._problem, list[Move]()
-        while True:
+        while not problem.give_up():
             moves = problem.plan(self._held)
             first = first or list(moves)
             suspects = [move for move in moves if move not in self._good]
@@ -83,8 +83,6 @@ class _Search(Generic[Move]):
                 self._bisect(failure, moves)
             elif problem.accept():
                 self._good = set(moves)
-                if moves and problem.is_out_of_time():
-                    return
                 if self._release_one() or problem.tidy():
                     continue
                 if not self._rescue([move for move in first if move in self._rejected]):

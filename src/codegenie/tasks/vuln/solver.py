@@ -17,7 +17,7 @@ from codegenie.tasks.contract import Say
 from codegenie.tasks.vuln import blame
 from codegenie.tasks.vuln.installed import BUNDLES
 from codegenie.tasks.vuln.moves import Move, Reason, Rejection
-from codegenie.tasks.vuln.planner import Plan
+from codegenie.tasks.vuln.planner import Plan, Round
 from codegenie.tasks.vuln.prover import Prover
 
 _WITH_A_RECORD = 50  # how much likelier a move is to fail if one like it has
@@ -134,6 +134,7 @@ class _Problem:
     failures: dict[Move, Failure] = field(default_factory=dict)
     is_tidy: bool = True  # the latest plan was made from the start
     tidied: int = 0
+    passed: tuple[Round, ...] = ()  # those of the last plan that was accepted
     steady: list[Failure] = field(default_factory=list)  # each has happened twice
 
     def plan(self, held: Collection[Move]) -> Sequence[Move]:
@@ -143,8 +144,11 @@ class _Problem:
             self.prover.planner.relock_ahead(self.latest)
         return self.latest.moves
 
-    def is_out_of_time(self) -> bool:
-        return self.prover.planner.is_out_of_time
+    def give_up(self) -> bool:
+        if not (self.passed and self.prover.planner.is_out_of_time):
+            return False
+        self.latest = replace(self.latest, rounds=self.passed)
+        return True
 
     def tidy(self) -> bool:
         if self.is_tidy or self.tidied == _MOST_TIDYINGS:
@@ -177,6 +181,7 @@ class _Problem:
         checked = self.prover.workspace.checked(plan.tree, self.repairs) if trial.installed else []
         offered = {m: why for m in plan.moves if (why := offers.by_trial(m, plan.tree.inventory, trial, checked))}
         self._reject(offered)
+        self.passed = self.passed if offered else plan.rounds
         return not offered
 
     def overlap(self, one: Move, other: Move) -> bool:
