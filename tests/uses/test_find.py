@@ -37,6 +37,7 @@ def test_a_use_is_guarded_only_where_the_code_asks_about_the_release(path, text,
         ("a.ts", "import { Pen } from 'kit';\nfunction f(pen: Pen) {}", "type", "kit#Pen"),
         ("a.py", "from __future__ import annotations\nimport kit\ndef f(a: kit.Pen): pass", "type", "kit#Pen"),
         ("a.py", "import kit\nclass A(kit.Pen):\n    def draw(self): pass", "override", "kit#Pen().draw"),
+        ("a.js", "const kit_1 = __importDefault(require('kit'));", "opaque", "kit#"),
         ("a.vue", "<script>\nimport kit from 'kit'\n</script>", "opaque", "kit#"),
     ],
 )

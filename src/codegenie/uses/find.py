@@ -29,6 +29,7 @@ Kind = Literal[
 _CHOICES = {"try_statement", "if_statement", "ternary_expression", "conditional_expression"}
 _ASKS_FOR_A_RELEASE = re.compile(r"__version__|VERSION\b|version_info|\.version\b|\bversion\(|(Attribute|Import)Error")
 _ASKS_BY_NAME = re.compile(r"""(?:has|get)attr\([^()]*['"](\w+)['"]|['"](\w+)['"] in [\w$]+\s*[)&|?]""")
+_INTEROP = re.compile(r"(?i)(import(Default|Star)|interop\w*|__toESM|getDefault\w*)$")  # compilers' helpers
 _TESTS_A_VALUE = re.compile(r"typeof\b|!|.*(\|\||&&|\?\?)", re.DOTALL)
 
 
@@ -111,6 +112,9 @@ def _of_reference(source: SourceFile, reference: Reference) -> Use | None:
     if call:
         return _use(source, call, symbol, "call", form)._replace(arguments=_arguments(source, call))
     above = node.parent()
+    taker = syntax.nearest(node, syntax.CALLS) if above and above.kind() == "arguments" else None
+    if taker and _INTEROP.search((syntax.callee(taker) or taker).text()):  # it takes either form of module
+        return _use(source, node, symbol, "opaque", form)
     is_alone = above is not None and above.kind() == "expression_statement"
     return _use(source, node, symbol, "load" if is_alone else "value", form)
 
