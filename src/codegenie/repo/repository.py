@@ -9,6 +9,7 @@ from pathlib import Path
 from codegenie.errors import BadInput
 from codegenie.sandbox.host import WITHOUT_USER_CONFIG, git, holds_commit, try_git
 
+_OUR_MESSAGE = r"^  Fixes .+ in [^ ]+$|^Mend .+ so that it installs$|^Bring .+ in step$"
 _LAST_SECOND = 1 << 37  # a commit may claim a date that Python cannot hold
 
 
@@ -48,9 +49,12 @@ class Repo:
         return datetime.fromtimestamp(int(stamp), UTC)
 
     def changed_on(self, names: Sequence[str]) -> date | None:
-        """The day of the last commit that touched one of these files. None if none has."""
-        paths = map(self.path, names)
-        stamp = try_git(self.top, "rev-list", "--max-count=1", "--timestamp", self.commit, "--", *paths).text
+        """The day of the last commit that touched one of these files. None if none has.
+
+        The commits of `fix` do not count, since they move a few packages and leave the project as old as it was.
+        """
+        paths, not_ours = map(self.path, names), ("--extended-regexp", "--invert-grep", f"--grep={_OUR_MESSAGE}")
+        stamp = try_git(self.top, "rev-list", "--max-count=1", "--timestamp", *not_ours, self.commit, "--", *paths).text
         return datetime.fromtimestamp(min(int(stamp.split()[0]), _LAST_SECOND), UTC).date() if stamp else None
 
     def check_out(self, parent: Path) -> Path:

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from codegenie.repo.repository import Repo
 from tests.scan.schemas import valid
 from tests.support.projects import need_each_method, publish
 
@@ -230,3 +231,11 @@ def test_a_search_that_runs_out_of_time_keeps_what_has_passed(world, registry):
     result = world.fix("--search-minutes=0")
     assert (result["proof"], len(result.changes), list(result.reasons.values())) == ("tested", 1, ["out-of-time"])
     assert world.fix().reasons == {}
+
+
+def test_our_own_commit_does_not_make_the_project_look_new(world, fixable, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setenv("GIT_COMMITTER_DATE", "2019-05-17T12:00:00Z")
+        fixable()
+    world.git("checkout", "--quiet", world.fix()["branch"])
+    assert str(Repo.open(world.repo).changed_on(["package-lock.json"])) == "2019-05-17"
