@@ -41,11 +41,13 @@ class Tracked:
             new = self._git("ls-files", "-z", "--others", "--exclude-standard", "--", *places, *_NOT_GENERATED)
             for start in range(0, len(names := os.fsdecode(new).split("\0")[:-1]), 500):
                 self._git("add", "--", *(f":(literal){name}" for name in names[start : start + 500]))
-        return self.contents()
+        return self._staged_contents()
 
     def contents(self) -> Changes:
         """The new contents of the files that git knows."""
-        self.changed()
+        return self._staged_contents() if self.changed() else {}
+
+    def _staged_contents(self) -> Changes:
         staged = self._staged().items()
         return {path: self._git("cat-file", "blob", blob) if blob.strip("0") else None for path, blob in staged}
 
