@@ -1,10 +1,21 @@
 """What the benchmarks on breaking upgrades share: made-up advisories, scratch repositories, and a run of `fix`."""
 
+import argparse
 import csv
 import json
 import subprocess
 import sys
 import time
+from pathlib import Path
+
+
+def parser_for_table(description):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("table", type=Path)
+    parser.add_argument("checkouts", type=Path, help="a folder of git checkouts, named like the repositories")
+    parser.add_argument("names", nargs="*", help="only these checkouts")
+    parser.add_argument("--reports", type=Path, required=True, help="a folder for each run's report and log")
+    return parser
 
 
 def rows(path):
@@ -23,10 +34,11 @@ def commit_all(tree):
     git(tree, "commit", "--quiet", "--allow-empty", "--message=Set up the benchmark")
 
 
-def advise(folder, ecosystem, package, fixed):
-    """Writes an advisory for every release below `fixed`, and gives its id."""
+def advise(folder, ecosystem, package, fixed, since="0", again=None):
+    """Writes an advisory for the releases from `since` up to `fixed`, and from `again` on. Gives its id."""
     id = f"BENCH-{package.replace('/', '-').lower()}"
-    ranges = [{"type": "ECOSYSTEM", "events": [{"introduced": "0"}, {"fixed": fixed}]}]
+    events = [{"introduced": since}, {"fixed": fixed}, *([{"introduced": again}] if again else [])]
+    ranges = [{"type": "ECOSYSTEM", "events": events}]
     affected = [{"package": {"ecosystem": ecosystem, "name": package}, "ranges": ranges}]
     folder.mkdir(exist_ok=True)
     record = {"id": id, "modified": "2025-01-01T00:00:00Z", "summary": "Made up", "affected": affected}

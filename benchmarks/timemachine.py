@@ -6,7 +6,6 @@ ones often do not install on it, or as of `worked_on` if that is later or the te
 requirements lose their versions, as in the original, and an advisory forces the releases of `broke_by`.
 """
 
-import argparse
 import ast
 import os
 import re
@@ -34,11 +33,7 @@ NOT_FOR_TESTS = re.compile(
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", type=Path)
-    parser.add_argument("checkouts", type=Path, help="a folder of git checkouts, named like the repositories")
-    parser.add_argument("names", nargs="*", help="only these checkouts")
-    parser.add_argument("--reports", type=Path, required=True, help="a folder for each run's report and log")
+    parser = breaking.parser_for_table(__doc__)
     parser.add_argument("--seconds", type=int, default=600, help="the limit for each row")
     args = parser.parse_args()
     settings, places, links = indexes.places([], PipSettings.load())
@@ -64,7 +59,7 @@ def measure(row, checkout, index, args):
         old = {name: release_of(index, name, day).version for name in packages}
         with tempfile.TemporaryDirectory() as folder:
             tree, advisories = set_up(checkout, Path(folder), python, day, old, new)
-            flags = [f"--as-of={broke_by:%Y-%m-%d}", "--cooldown-days=0"]
+            flags = [f"--as-of={broke_by:%Y-%m-%d}", "--cooldown-days=0", "--allow-unexercised"]
             report, seconds = breaking.fix(tree, advisories, args.reports, checkout.name, flags, args.seconds)
         total += seconds
         if not report or report["proof"] == "tested":

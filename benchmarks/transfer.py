@@ -6,8 +6,6 @@ The recipe is made live without `learn run`, whose gate would need a third proje
 """
 
 import argparse
-import csv
-import json
 import os
 import subprocess
 import sys
@@ -16,14 +14,15 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+import breaking
+
 from codegenie.learn import builder
 from codegenie.ledger.events import ledger_path
 from codegenie.ledger.iterations import iteration
 from codegenie.ledger.memory import SignOff, open_memory
 
 # As the authors did, it may drop an old runtime, and it leaves the copies of the package that development tools use.
-FIX_FLAGS = ("--engines=ignore", "--production-only", "--no-derived-repairs", "--no-imports", "--format=json")
-ADVISORY = "TRANSFER-1"
+FIX_FLAGS = ("--engines=ignore", "--production-only", "--no-derived-repairs")
 TARGET = 0.5
 TRANSFERS, MISSES, VALID, INVALID, UNFINISHED = "transfers", "misses", "valid", "invalid", "unfinished"
 
@@ -50,12 +49,11 @@ def main():
     parser.add_argument("--work", type=Path, required=True, help="a folder for caches, reports, logs and patches")
     parser.add_argument("--pairs", type=Path, default=Path(__file__).with_suffix(".tsv"))
     parser.add_argument("--validity", action="store_true", help="learn nothing, and only see that the upgrade breaks")
-    parser.add_argument("--seconds", type=int, default=150, help="the limit for one project")
+    parser.add_argument("--seconds", type=int, default=600, help="the limit for one project")
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
     os.environ["CODEGENIE_HOME"] = str(args.work.resolve() / "home")
-    with args.pairs.open(newline="") as file:
-        pairs = [Pair(**row) for row in csv.DictReader(file, delimiter="\t")]
+    pairs = [Pair(**row) for row in breaking.rows(args.pairs)]
     print("| Upgrade | Learned from | Tried on | Outcome | Detail | Seconds |\n| --- | --- | --- | --- | --- | --- |")
     outcomes = []
     for pair in (pair for pair in pairs if not args.words or {pair.package, pair.student} & set(args.words)):
@@ -77,22 +75,15 @@ def measure(pair, args):
     for file in ledger_path().parent.glob(f"{ledger_path().name}*"):
         file.unlink()
     teacher, student = (args.checkouts / name.replace("/", "+") for name in (pair.teacher, pair.student))
-    with (args.work / f"{pair.name}.log").open("w") as log, tempfile.TemporaryDirectory() as folder:
+    with (args.work / f"{pair.name}.learn.log").open("w") as log:
         has_recipe = not args.validity and learn(pair, teacher, log)
+    with tempfile.TemporaryDirectory() as folder:
         tree, advisories = Path(folder, student.name), Path(folder, "advisories")
         subprocess.run(["git", "clone", "--quiet", "--shared", "--no-checkout", student, tree], check=True)
-        subprocess.run(
-            ["git", "-C", tree, "checkout", "--quiet", "-B", "before", f"{pair.student_commit}^"], check=True
-        )
-        advisories.mkdir()
-        (advisories / f"{ADVISORY}.json").write_text(json.dumps(advisory(pair)))
-        flags = [*FIX_FLAGS, "--advisories", advisories, "--patch", args.work / f"{pair.name}.patch"]
-        done = codegenie(["fix", tree, *flags], log, args.seconds)
-    (args.work / f"{pair.name}.json").write_bytes(done.stdout)
-    report = json.loads(done.stdout or "{}")
-    if "evidence" not in report:
-        return UNFINISHED, f"`fix` ended with exit code {done.returncode}"
-    return judge(report, args.validity, has_recipe)
+        breaking.git(tree, "checkout", "--quiet", "-B", "before", f"{pair.student_commit}^")
+        breaking.advise(advisories, pair.ecosystem, pair.package, pair.new, pair.old, release_after(pair))
+        report, _ = breaking.fix(tree, advisories, args.work, pair.name, FIX_FLAGS, args.seconds)
+    return judge(report, args.validity, has_recipe) if report else (UNFINISHED, "`fix` gave no report")
 
 
 def judge(report, validity, has_recipe):
@@ -112,7 +103,8 @@ def judge(report, validity, has_recipe):
 
 def learn(pair, checkout, log):
     """Makes live the recipes that the first project's commit gives. False if there is none."""
-    codegenie(["learn", "add", checkout, pair.teacher_commit], log, stdout=log)
+    command = [sys.executable, "-m", "codegenie", "learn", "add", checkout, pair.teacher_commit]
+    subprocess.run(command, stdout=log, stderr=log, check=False)
     with open_memory() as memory, iteration(memory) as run:
         examples = builder.unbuilt(memory, None, None)
         drafts = [draft for hash, example in examples.items() for draft in builder.build(hash, example, None)]
@@ -123,23 +115,10 @@ def learn(pair, checkout, log):
     return bool(drafts)
 
 
-def advisory(pair):
-    """It leaves one safe release, so that `fix` tries no other."""
+def release_after(pair):
+    """The advisory starts again there, so that `fix` tries no other release."""
     line, _, last = pair.new.rpartition(".")
-    after = f"{line}.{int(last) + 1}-0" if pair.ecosystem == "npm" else f"{pair.new}.post0"
-    events = [{"introduced": pair.old}, {"fixed": pair.new}, {"introduced": after}]
-    package = {"ecosystem": pair.ecosystem, "name": pair.package}
-    return {
-        "id": ADVISORY,
-        "modified": "2025-01-01T00:00:00Z",
-        "summary": "A made-up advisory that forces the upgrade",
-        "affected": [{"package": package, "ranges": [{"type": "ECOSYSTEM", "events": events}]}],
-    }
-
-
-def codegenie(words, log, seconds=150, stdout=subprocess.PIPE):
-    command = ["timeout", str(seconds), sys.executable, "-m", "codegenie", *words]
-    return subprocess.run(command, stdout=stdout, stderr=log, check=False)
+    return f"{line}.{int(last) + 1}-0" if pair.ecosystem == "npm" else f"{pair.new}.post0"
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ A task passes if its advisory is fixed on a branch that installs, and on which e
 The table has the columns repository, manager, package and to.
 """
 
-import argparse
 import subprocess
 import tempfile
 from itertools import groupby
@@ -16,11 +15,7 @@ FLAGS = ["--engines=ignore", "--allow-unexercised", "--allow-untested", "--searc
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", type=Path)
-    parser.add_argument("checkouts", type=Path, help="a folder of git checkouts, named like the repositories")
-    parser.add_argument("names", nargs="*", help="only these checkouts")
-    parser.add_argument("--reports", type=Path, required=True, help="a folder for each run's report and log")
+    parser = breaking.parser_for_table(__doc__)
     parser.add_argument("--no-flags", action="store_true")
     args = parser.parse_args()
     print("| Repository | Passed | Tasks | Proof | Seconds | Failed |\n| --- | --- | --- | --- | --- | --- |")

@@ -1,6 +1,11 @@
 """Tells a project that is only data for the tests from one that is installed."""
 
+import posixpath
 import re
+
+from codegenie.repo.files import Files
+from codegenie.repo.paths import PARSED, language_of
+from codegenie.text import textfile
 
 _FIXTURES = re.compile(r"(?:.*[-_.])?(?:fixtures?|test[-_]?(?:data|cases|files|resources|projects))_*|__mocks__")
 _TESTS = {"test", "tests", "__tests__", "spec", "specs"}
@@ -18,3 +23,13 @@ def is_fixture(path: str) -> bool:
         return True
     start = next((at for at, folder in enumerate(folders) if folder in _TESTS), len(folders))
     return not set(folders[start:]) <= _TESTS | _SUITES
+
+
+def is_read_by_tests(path: str, files: Files) -> bool:
+    """Whether a lockfile lies among tests that name it, as they do their data."""
+    folder, name = posixpath.split(path)
+    if posixpath.basename(folder).lower() not in _TESTS:
+        return False
+    beside = (other for other in files.paths if posixpath.dirname(other) == folder and language_of(other) in PARSED)
+    quoted = re.compile(rb"""['"`](\./)?%s['"`]""" % re.escape(name.encode()))
+    return any(map(quoted.search, files.read_many(beside, textfile.MAX_BYTES).values()))

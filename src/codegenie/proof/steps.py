@@ -24,6 +24,16 @@ _MOST_MESSAGES = 50
 
 
 @dataclass
+class _Spare:
+    """A second checkout. One of the two always has the kept tree installed."""
+
+    kept: Tree
+    folder: Path
+    installed: tuple[Tree, Trial] | None
+    holds_kept: bool = True
+
+
+@dataclass
 class StepRunner:
     """Keeps the latest tree installed in the checkout."""
 
@@ -36,23 +46,22 @@ class StepRunner:
     test_runs: int = field(default=0, init=False)
     _in_place: tuple[Tree, Trial] | None = field(default=None, init=False)
     _checked: dict[Tree, Failure | None] = field(default_factory=dict, init=False)
-    _kept: Tree | None = field(default=None, init=False)
-    _aside: tuple[Path, tuple[Tree, Trial] | None] | None = field(default=None, init=False)  # the other checkout
-    _shows_kept: bool = field(default=False, init=False)
+    _spare: _Spare | None = field(default=None, init=False)
+    _may_copy: bool = field(default=True, init=False)
 
     def keep(self, tree: Tree) -> None:
         """Copies the checkout if this tree is installed in it, so that going back to the tree will take no install."""
-        if self._kept is None and self._in_place and self._in_place[0].files == tree.files:
-            copy = self.box.folder("kept") / "checkout"
+        if self._may_copy and self._in_place and self._in_place[0].files == tree.files:
+            self._may_copy, copy = False, self.box.folder("kept") / "checkout"
             if host.ask("cp", "-a", "--reflink=auto", str(self.checkout), str(copy)).ok:
-                self._kept, self._aside = tree, (copy, self._in_place)
+                self._spare = _Spare(tree, copy, self._in_place)
             else:  # with no room for it, each return is an install
                 remove(copy.parent)
 
     def install(self, tree: Tree) -> Trial:
         """A trial of the install gate alone."""
-        if self._kept and self._shows_kept != (tree.files == self._kept.files):
-            self._swap()
+        if self._spare and self._spare.holds_kept == (tree.files == self._spare.kept.files):
+            self._swap(self._spare)
         if self._in_place is None or self._in_place[0].files != tree.files:
             fresh, self._in_place = self._in_place is None, None
             command, run = self.runner.install(tree, fresh)
@@ -122,14 +131,14 @@ class StepRunner:
         ours = {posixpath.normpath(posixpath.join(self.prefix, name)) for name in (*tree.files, *sources)}
         return Tracked(self.box, view, ours)
 
-    def _swap(self) -> None:
+    def _swap(self, spare: _Spare) -> None:
         """Exchanges the two checkouts. Installed programs name their own path, so each is used only at that one."""
-        assert self._aside
-        (other, installed), passing = self._aside, self._aside[0].with_name("passing")
+        passing = spare.folder.with_name("passing")
         self.checkout.rename(passing)
-        other.rename(self.checkout)
-        passing.rename(other)
-        self._aside, self._in_place, self._shows_kept = (other, self._in_place), installed, not self._shows_kept
+        spare.folder.rename(self.checkout)
+        passing.rename(spare.folder)
+        self._in_place, spare.installed = spare.installed, self._in_place
+        spare.holds_kept = not spare.holds_kept
 
     def _result(self, step: Step, command: str, run: Run, messages: Collection[str] = ()) -> StepResult:
         failure = self._failure(step.gate, command, run)

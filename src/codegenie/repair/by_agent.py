@@ -18,7 +18,7 @@ from codegenie.models.gateway import Gateway
 from codegenie.proof.excerpt import failing_lines
 from codegenie.proof.tracked import Changes
 from codegenie.proof.trial import BUILD, SCRIPTS, SETUP, TESTS, Failure
-from codegenie.repair.contract import Attempt, Breakage, Declined, Repaired
+from codegenie.repair.contract import Assistant, Attempt, Breakage, Declined, Repaired
 from codegenie.repair.edits import carried_over
 from codegenie.repair.workspace import Repair, Workspace
 from codegenie.sandbox.job import Access, Route, Run
@@ -49,25 +49,16 @@ exit $code
 """
 
 
-class AgentRepairer:
-    """Serves a whole run. It asks once about each package of a project, and no more once the model has failed."""
-
+class AgentRepairer(Assistant):
     def __init__(self, command: str, gateway: Gateway | None, say: Callable[[str], None]) -> None:
         """Without a `gateway`, the agent gets no model."""
+        super().__init__()
         self._command, self._gateway, self._say = command, gateway, say
         program = re.fullmatch(r"\s*([\w./-]+)(\s[^;&|\n]*)?", command)
         self._name = posixpath.basename(program[1]) if program else "a script"
-        self._asked: set[tuple[str, str]] = set()
-        self.halted: UserError | None = None
-        self.warnings: list[str] = []
 
-    def repair(self, breakage: Breakage, workspace: Workspace, attempt: Attempt) -> Repaired | Declined:
+    def ask(self, breakage: Breakage, failure: Failure, workspace: Workspace, attempt: Attempt) -> Repaired | Declined:
         upgrade = breakage.upgrades[0]
-        if self.halted or (workspace.inventory.file, upgrade.name) in self._asked:
-            return Declined()
-        self._asked.add((workspace.inventory.file, upgrade.name))
-        if not (failure := attempt(())):
-            return Repaired(())
         self._say(f"Asking the agent to repair {upgrade}")
         instructions = _instructions(breakage, failure, workspace)
         with self._model(f"repair {upgrade}") as model:
@@ -87,8 +78,8 @@ class AgentRepairer:
         if not (after := {path: text for path, text in after.items() if text != before.get(path)}):
             return Declined(f"The agent changed nothing ({ending(run)}).\n{failing_lines(run.output)}".rstrip())
         repair = Repair(upgrade, partial(carried_over, before, after), "agent", redact(self._name))
-        failure = attempt([repair])
-        return Declined(f"The agent's change did not pass. {failure}") if failure else Repaired([repair])
+        left = attempt([repair])
+        return Declined(f"The agent's change did not pass. {left}") if left else Repaired([repair])
 
     @contextmanager
     def _model(self, label: str) -> Iterator[Access]:
@@ -153,7 +144,7 @@ def _instructions(breakage: Breakage, failure: Failure, workspace: Workspace) ->
         for each in sorted(checked.uses, key=lambda each: each.verdict != "broken")
     ]
     sections = {
-        "What fails": "\n\n".join(dict.fromkeys(map(str, [failure, *breakage.failing_tests()]))),
+        "What fails": breakage.described(failure),
         "Uses": "\n".join(uses[:_MOST_USES]),
     }
     task = _TASK.format(upgrades=", ".join(map(str, breakage.upgrades)))

@@ -5,10 +5,11 @@ from typing import Annotated
 
 import msgspec
 
-from codegenie.errors import OverBudget, Unavailable, UserError
+from codegenie.errors import OverBudget, Unavailable
 from codegenie.models import chat
+from codegenie.proof.trial import Failure
 from codegenie.repair import prompt
-from codegenie.repair.contract import Attempt, Breakage, Declined, Repaired
+from codegenie.repair.contract import Assistant, Attempt, Breakage, Declined, Repaired
 from codegenie.repair.edits import Replacement, replaced
 from codegenie.repair.learned import Learned
 from codegenie.repair.workspace import Repair, Texts, Workspace
@@ -22,22 +23,13 @@ class _Answer(msgspec.Struct):
     edits: Annotated[list[Replacement], msgspec.Meta(min_length=1, max_length=200)]
 
 
-class ModelRepairer:
-    """Serves a whole run. It asks once about each package of a project, and no more once the model has failed."""
-
+class ModelRepairer(Assistant):
     def __init__(self, model: chat.Chat, learned: Learned, repo: Repo, say: Callable[[str], None]) -> None:
+        super().__init__()
         self._chat, self._learned, self._repo, self._say = model, learned, repo, say
-        self._asked: set[tuple[str, str]] = set()
-        self.halted: UserError | None = None  # the model's failure, or the end of its budget
-        self.warnings: list[str] = []
 
-    def repair(self, breakage: Breakage, workspace: Workspace, attempt: Attempt) -> Repaired | Declined:
+    def ask(self, breakage: Breakage, failure: Failure, workspace: Workspace, attempt: Attempt) -> Repaired | Declined:
         upgrade, name = breakage.upgrades[0], self._chat.model
-        if self.halted or (workspace.inventory.file, upgrade.name) in self._asked:
-            return Declined()
-        self._asked.add((workspace.inventory.file, upgrade.name))
-        if not (failure := attempt(())):
-            return Repaired(())
         sections, warnings = prompt.sections(breakage, failure, workspace, self._learned, self._repo)
         self.warnings += [warning for warning in warnings if warning not in self.warnings]
         if not sections:
@@ -57,9 +49,9 @@ class ModelRepairer:
             except ValueError as error:
                 problem = f"The answer was refused: {error}."
             else:
-                if not (failure := attempt([repair])):
+                if not (left := attempt([repair])):
                     return Repaired([repair])
-                problem = str(failure)
+                problem = str(left)
             sections |= {f"your answer {number}, which was undone": answer[:8000], f"its result {number}": problem}
             note = f"{name} did not repair it in {number} of {_ATTEMPTS} attempts. {problem}"
         return Declined(note)

@@ -1,20 +1,22 @@
 """Repairs with edits that are derived from the two releases of the upgraded package."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from codegenie.recipes import model
 from codegenie.recipes.apply import apply
 from codegenie.recipes.model import Recipe
+from codegenie.recipes.symbols import Symbol
 from codegenie.repair.contract import Attempt, Breakage, Declined, Repaired
 from codegenie.repair.derive import Deriver, Mending
 from codegenie.repair.upgrades import Upgrade
-from codegenie.repair.workspace import Repair, Workspace
+from codegenie.repair.workspace import Repair, Texts, Workspace
 from codegenie.secrets.redact import short
 from codegenie.uses.find import Use
 
 _MOST_ATTEMPTS = 3
+_MOST_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -23,33 +25,52 @@ class DerivedRepairer:
 
     def repair(self, breakage: Breakage, workspace: Workspace, attempt: Attempt) -> Repaired | Declined:
         """Tries the likeliest edit for every broken use, and then the next likeliest."""
-        earlier, broken = breakage.earlier, _broken_uses(breakage, workspace)
-        if not broken:
-            return Declined()
-        deriver = Deriver(workspace, breakage.tree, list(broken))
-        ways = {use: deriver.mendings(use) for use in broken}
-        if stuck := [use for use in broken if not ways[use] and not workspace.is_test(use.path)]:
-            return Declined(f"The releases show no replacement for {stuck[0]}.")
-        note, tried = "", list[list[Repair]]()
+        note, earlier, tried = "", breakage.earlier, list[list[Repair]]()
         for rank in range(_MOST_ATTEMPTS):
-            chosen = {use: each[min(rank, len(each) - 1)] for use, each in ways.items() if each}
-            repairs = list(_repairs(chosen, broken, breakage, workspace))
-            if all(workspace.changed([*earlier, *other], [*earlier, *repairs]) for other in ([], *tried)):
+            repairs, stuck = _derive(breakage, workspace, rank)
+            if stuck:
+                note = note or f"The releases show no replacement for {stuck}."
+            elif all(workspace.changed([*earlier, *other], [*earlier, *repairs]) for other in ([], *tried)):
                 tried.append(repairs)
                 edits = "; ".join(repair.maker for repair in repairs)
                 self.say(f"Repairing {breakage.upgrades[0]} with what its releases show: {edits}")
                 if not (failure := attempt(repairs)):
                     return Repaired(repairs)
                 note = note or f"The releases suggest {edits}, but that was not enough. {failure}"
+            elif repairs:
+                note = note or f"The releases suggest {repairs[0].maker}, but no file that may be edited takes that."
         return Declined(note)
 
 
-def _broken_uses(breakage: Breakage, workspace: Workspace) -> dict[Use, Upgrade]:
+def _derive(breakage: Breakage, workspace: Workspace, rank: int) -> tuple[list[Repair], Use | None]:
+    """The repairs, or a use for which there is none. A use that has moved may then show a further break."""
+    repairs: list[Repair] = []
+    mended: set[tuple[str, Symbol]] = set()
+    for _ in range(_MOST_ROUNDS):
+        so_far = [*breakage.earlier, *repairs]
+        if workspace.objection(breakage.tree, so_far):
+            break
+        found = _broken_uses(breakage, workspace, so_far)
+        if not (broken := {use: upgrade for use, upgrade in found.items() if (use.path, use.symbol) not in mended}):
+            break
+        deriver = Deriver(workspace, breakage.tree, list(broken))
+        ways = {use: deriver.mendings(use) for use in broken}
+        if stuck := [use for use in broken if not ways[use] and not workspace.is_test(use.path)]:
+            return [], stuck[0]
+        chosen = {use: each[min(rank, len(each) - 1)] for use, each in ways.items() if each}
+        for repair in _repairs(chosen, broken, breakage, workspace):
+            goes_on = repairs and (repairs[-1].upgrade, repairs[-1].bold) == (repair.upgrade, repair.bold)
+            repairs.append(_joined(repairs.pop(), repair) if goes_on else repair)
+        mended |= {(use.path, use.symbol) for use in broken}
+    return repairs, None
+
+
+def _broken_uses(breakage: Breakage, workspace: Workspace, repairs: Sequence[Repair]) -> dict[Use, Upgrade]:
     """An import follows the uses of its name, and a type can be told only by the compiler."""
     upgrades = {upgrade.name: upgrade for upgrade in breakage.upgrades}
     return {
         each.use: upgrades[checked.subject.new.name]
-        for checked in workspace.checked(breakage.tree, breakage.earlier, thorough=True)
+        for checked in workspace.checked(breakage.tree, repairs, thorough=True)
         if checked.subject.new.name in upgrades and not checked.within
         for each in checked.broken
         if each.use.kind not in ("import", "type") and not each.by_types
@@ -67,6 +88,14 @@ def _repairs(
         recipe = Recipe(workspace.inventory.ecosystem, *upgrade).having(list(parts.values()))
         edit = partial(apply, recipe, probe=probe, bold=True, whole=True)
         yield Repair(upgrade, edit, "derived", _summary(recipe.parts), is_guess)
+
+
+def _joined(first: Repair, second: Repair) -> Repair:
+    def edit(texts: Texts) -> Texts:
+        made = first.edit(texts)
+        return {**made, **second.edit({**texts, **made})}
+
+    return replace(first, edit=edit, maker=f"{first.maker}, {second.maker}")
 
 
 def _summary(parts: Sequence[model.RecipePart]) -> str:

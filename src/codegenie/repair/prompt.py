@@ -54,7 +54,7 @@ def sections(
     bundle, warnings = _bundle(repo, paths)
     return {
         "upgrade": "\n".join(map(str, breakage.upgrades)),
-        "failure": "\n\n".join(dict.fromkeys(map(str, [failure, *breakage.failing_tests()]))),
+        "failure": breakage.described(failure),
         "changes in the API": "\n".join(workspace.api.changes(workspace.start, breakage.tree, used)),
         "advice": "\n\n".join(skills),
         "solved examples": "\n\n".join(f"{e.title}\n{e.diff()[:_EXAMPLE_CHARACTERS]}" for e in examples[:_EXAMPLES]),

@@ -53,6 +53,7 @@ class Described(msgspec.Struct, frozen=True):
     name: str = ""  # a function's own
     deprecated: bool = False
     advice: tuple[str, ...] = ()  # what its warnings and documentation say of a replacement
+    synonyms: tuple[tuple[str, str], ...] = ()  # each option that was asked about, with one that stands in for it
     same: tuple[tuple[str, ...], ...] = ()  # other addresses of the same thing
     namesakes: tuple[tuple[str, ...], ...] = ()  # if it is missing, the addresses of things that have its name
 

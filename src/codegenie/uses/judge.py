@@ -61,15 +61,18 @@ def _change(use: Use, new: Described, old: Described, deep: bool) -> str | None:
     """What worked with the old release and does not with the new."""
     member = None if use.symbol.static else use.symbol.path[-1]
     was_there = old.exists or (member in old.own_words and old.exists is None and use.kind != "override")
-    if not was_there or fault(use, old):
-        return None
+    lost = [word for word in _missing_words(use, new) if deep and word != member and word in old.options]
+    forgotten = f"is given `{lost[0]}`, which the release no longer knows" if lost else None
+    if not was_there or fault(use, old):  # a repair may have pointed the call at a new name
+        return forgotten if new.exists else None
     if cause := fault(use, new):
         return cause
     if _lost_call(use, new) and old.kind in ("function", "class"):
         return "is no longer a function"
-    for word in _missing_words(use, new) if deep else ():
-        if word in (old.own_words if word == member else old.options):
-            return "is gone" if word == member else f"is given `{word}`, which the release no longer knows"
+    if deep and member in _missing_words(use, new) and member in old.own_words:
+        return "is gone"
+    if forgotten:
+        return forgotten
     then, now = ([p.name for p in side.parameters or () if p.kind in _POSITIONAL] for side in (old, new))
     for at, name in enumerate(then[: use.arguments.positional] if use.arguments else ()):
         if name in now and now.index(name) != at:

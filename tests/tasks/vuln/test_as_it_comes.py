@@ -243,7 +243,8 @@ def test_links_within_the_repository_stay_and_their_targets_change(world, regist
 @pytest.mark.in_memory
 def test_fixtures_are_listed_and_only_a_suites_own_project_is_fixed(world, registry):
     registry.publish("leaf@1.0.0")
-    fixtures = ["src/__fixtures__/a", "test/cases/b", "testdata"]
+    fixtures = ["src/__fixtures__/a", "test/cases/b", "testdata", "spec"]
+    world.write({"spec/read.js": "copy(join(__dirname, 'package-lock.json'))"})
     for folder in (*fixtures, "tests", "test/e2e", "fixtures/named"):
         world.project({"leaf": "^1.0.0"}, folder=folder)
     world.commit({".codegenie/config.toml": '[project."fixtures/named"]\n'})

@@ -42,6 +42,18 @@ JAVASCRIPT = {
         "const { slurp } = require('kit');\nexports.a = () => slurp();\n",
         "const { read } = require('kit');\nexports.a = () => read();\n",
     ),
+    "a new name, and then an option with two": (
+        {"code": "module.exports = function kit(options) { return options.user || options.field }"},
+        {"code": "exports.kit = (options) => options.field"},
+        "const kit = require('kit');\nexports.a = () => kit({ user: 1 });\n",
+        "const { kit } = require('kit');\nexports.a = () => kit({ field: 1 });\n",
+    ),
+    "an option that is forgotten": (
+        {"code": "exports.open = (options) => options.eager ? options.size : 0"},
+        {"code": "exports.open = (options) => Object.keys(options).length * options.size"},
+        "const kit = require('kit');\nexports.a = () => kit.open({ eager: true, size: 1 });\n",
+        "const kit = require('kit');\nexports.a = () => kit.open({ size: 1 });\n",
+    ),
     "a name in another module": (
         {"code": "exports.read = () => 1"},
         {"files": {"io.js": "exports.read = () => 1"}, "exports": {".": "./index.js", "./io": "./io.js"}},
@@ -57,7 +69,7 @@ def test_javascript_is_repaired_as_a_maintainer_would(world, registry, kind):
     old, new, before, after = JAVASCRIPT[kind]
     upgrade(world, registry, old, new, {"app.js": before}, "require('assert').equal(require('./app.js').a(), 1)")
     result = world.fix()
-    assert (result.code, [repair["made_by"] for repair in result["repairs"]]) == (0, ["derived"]), result["remaining"]
+    assert (result.code, [repair["made_by"] for repair in result["repairs"]]) == (0, ["derived"]), result.out
     assert world.git("show", f"{BRANCH}:app.js") == after.strip()
     with open_memory() as memory:
         assert len(episodes.examples(memory.ledger, "npm/kit")) == 1
@@ -94,6 +106,8 @@ def test_a_guess_from_a_name_is_made_only_where_a_test_runs_it(world, registry):
     app = "const draw = require('kit');\nexports.a = () => draw();\n"
     upgrade(world, registry, {"code": FUNCTION}, {"code": "exports.paint = () => 1"}, {"app.js": app})
     assert "The edit at app.js:2 is a guess, and no test runs it" in world.fix()["remaining"][0]["detail"]
+    allowed = world.fix("--allow-unexercised", "--dry-run")
+    assert (allowed.code, allowed["repairs"][0]["not_run"]) == (1, ["app.js:2"])
     world.commit({"test.js": "require('node:test').it('works', () => { require('./app.js').a() })"})
     assert world.fix().code == 0
 

@@ -13,6 +13,7 @@ const ONLY_THROWS = /^[^{]*\{\s*throw\b[^{}]*(\$\{[^{}]*\}[^{}]*)*\}$/;
 const CUES = /deprecat|instead|renamed|favou?r|replaced|moved/i;
 const USUAL = [String, Array, Promise, Map, Number, Date, RegExp, Function, Buffer, require('stream').Duplex, require('http').ServerResponse];
 const READS_AN_OPTION = /([Oo]pt|[Cc]onf|[Ss]etting|[Pp]aram|[Aa]rg|[Pp]rop)\w*\??\.WORD\b|[{,]\s*WORD\s*(=[^=>]|[,}][^;]*=)/.source;
+const EITHER_OPTION = /\b([\w$]+)\.[\w$]+\s*(?:\|\||\?\?)\s*\1\.[\w$]+/g;
 const OF_PLAIN_VALUES = /^(then|catch|finally|map|forEach|push|join)$/;
 const MOST_SUBPATHS = 60;
 const request = JSON.parse(process.argv.pop());
@@ -89,7 +90,10 @@ function words(name, folders, asked) {
   const has = (files, pattern) => files.some((file) => fs.existsSync(file) && new RegExp(pattern).test(codeOf(file)));
   const near = [...filesOf(folder), ...Object.keys(require.cache).filter((file) => file !== __filename)];
   const escaped = (word) => word.replace(/[$]/g, '[$]');
+  // `options.old || options.new` shows that two options are one.
+  const pairs = () => [].concat(...filesOf(folder).map((file) => codeOf(file).match(EITHER_OPTION) || [])).map((text) => text.match(/\.[\w$]+/g).map((each) => each.slice(1)));
   return {
+    synonyms: request.detail ? [].concat(...pairs().map(([one, other]) => [[one, other], [other, one]])).filter(([word]) => asked.includes(word)) : [],
     own_words: asked.filter((word) => !OF_PLAIN_VALUES.test(word) && !(word in String.prototype) && has(filesOf(folder), `[.'"]${escaped(word)}\\b|\\b${escaped(word)}\\s*[:(]`)),
     options: asked.filter((word) => has(filesOf(folder), READS_AN_OPTION.replace(/WORD/g, () => escaped(word)))),
     words: asked.filter((word) => USUAL.some((kind) => word in kind.prototype) || has(near, `\\b${escaped(word)}\\b`)),

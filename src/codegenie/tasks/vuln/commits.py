@@ -26,14 +26,14 @@ def revisions(solution: Solution, planner: Planner, rebuilt: Rebuilt, by_uses: C
     return [*made, Revision(redact(f"{subject}\n\n{body}"), {**made[-1].files, **rebuilt.files})]
 
 
-def repairs_in(tree: Tree, solution: Solution) -> list[CodeChange]:
-    """What each of the repairs that a tree needs does to the source."""
-    repairs, found = solution.repairs_for(tree), []
+def repairs_in(tree: Tree, solution: Solution) -> dict[int, CodeChange]:
+    """What each of the repairs that a tree needs does to the source, by its place among them."""
+    repairs, found = solution.repairs_for(tree), {}
     for at, repair in enumerate(repairs):
         if paths := solution.workspace.changed(repairs[:at], repairs[: at + 1]):
             tests = list(filter(solution.workspace.is_test, paths))
             sources = [path for path in paths if path not in tests]
-            found.append(CodeChange(*repair.upgrade, repair.made_by, repair.maker, sources, tree.inventory.file, tests))
+            found[at] = CodeChange(*repair.upgrade, repair.made_by, repair.maker, sources, tree.inventory.file, tests)
     return found
 
 
@@ -52,7 +52,8 @@ def _upgrades(solution: Solution, planner: Planner, by_uses: Collection[Pin]) ->
         if solution.workspace.objection(tree, solution.repairs):  # its repair is whole only with a later one
             continue
         if tree.files != previous.files:
-            repairs = [repair for repair in repairs_in(tree, solution) if repair not in repairs_in(previous, solution)]
+            earlier = repairs_in(previous, solution).values()
+            repairs = [repair for repair in repairs_in(tree, solution).values() if repair not in earlier]
             files = {**_changed(plan.start, tree, previous), **solution.workspace.files(tree, solution.repairs)}
             yield Revision(redact(_message(group, tree, repairs, by_uses)), files)
             group, previous = [], tree

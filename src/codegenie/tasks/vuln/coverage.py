@@ -41,7 +41,6 @@ def applied_by_uses(solution: Solution, prover: Prover) -> set[Pin]:
 
 def repairs_of(solution: Solution, prover: Prover) -> list[CodeChange]:
     workspace, repairs = solution.workspace, solution.repairs_for(solution.plan.tree)
-    effective = [at for at in range(len(repairs)) if workspace.changed(repairs[:at], repairs[: at + 1])]
 
     def not_run(at: int) -> list[str]:
         lines = workspace.edited_lines(repairs, at)
@@ -50,4 +49,4 @@ def repairs_of(solution: Solution, prover: Prover) -> list[CodeChange]:
         ]
 
     made = repairs_in(solution.plan.tree, solution)
-    return [structs.replace(change, not_run=not_run(at)) for at, change in zip(effective, made, strict=True)]
+    return [structs.replace(change, not_run=not_run(at)) for at, change in made.items()]

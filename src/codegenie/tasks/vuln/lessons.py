@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def from_solution(solution: Solution, repo: Repo) -> Lessons:
     """Upgrades within a declared range are too many to keep, unless they broke something."""
     plan, workspace, harmed = solution.plan, solution.workspace, solution.harmed
-    made = repairs_in(plan.tree, solution)
+    made = repairs_in(plan.tree, solution).values()
     passed = [Upgrade(*change.old, change.version) for move in plan.moves for change in move.out_of_range]
     broke = [
         *harmed.values(),

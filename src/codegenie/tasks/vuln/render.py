@@ -135,7 +135,7 @@ def _notes(report: Report) -> Iterator[tuple[str, list[str]]]:
     notes = {
         "Stopped": list(map(str, report.blockers)),
         "Tests whose imports and calls were adapted": [one_line(path) for r in report.repairs for path in r.tests],
-        "Edited lines that no test ran": [one_line(line) for repair in report.repairs for line in repair.not_run],
+        "Edited lines that no test ran": list(map(one_line, _not_run(report))),
         "Uses of the changed packages": list(dict.fromkeys(map(_uses_line, report.uses))),
         "Rebuilt, in a commit of its own": list(map(one_line, report.rebuilt)),
         **{f"Environment of {one_line(e.file)}": _environment(e) for e in report.evidence},
@@ -191,7 +191,11 @@ def _summary(report: Report) -> Iterator[str]:
             yield one_line(f"Failing as before: {'; '.join(short(each, 60) for each in evidence.still_failing[:4])}.")
     if unloaded := [change.package for change in report.changes if change.by_uses]:
         yield one_line(f"Checked by their uses, and never loaded by the tests: {', '.join(dict.fromkeys(unloaded))}.")
-    if lines := sum(len(repair.not_run) for repair in report.repairs):
+    if lines := len(_not_run(report)):
         yield f"Repairs edited {count(lines, 'line')} that no test ran."
     yield from (f"Data: {age}." for age in report.advisories)
     yield from report.where_lines()
+
+
+def _not_run(report: Report) -> list[str]:
+    return list(dict.fromkeys(line for repair in report.repairs for line in repair.not_run))

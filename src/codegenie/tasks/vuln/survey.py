@@ -4,14 +4,14 @@ import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, time, timedelta
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from codegenie.advisories.source import Advisories, open_advisories
 from codegenie.config import REPO_CONFIG
 from codegenie.context.policy import Ban
 from codegenie.ecosystems.contract import Lookups
-from codegenie.ecosystems.fixtures import is_fixture
+from codegenie.ecosystems.fixtures import is_fixture, is_read_by_tests
 from codegenie.ecosystems.model import Inventory
 from codegenie.ecosystems.supported import ECOSYSTEM_NAMES, ecosystem_named, manager_of
 from codegenie.errors import BadInput
@@ -160,7 +160,12 @@ def _select(
     read_only = {file for i in inventories if not manager_of(i).methods for file in i.lockfiles}
     unsupported = {file: i.unsupported for i in inventories for file in i.lockfiles}
     named = {posixpath.normpath(name) for name in request.config.project}
-    installed = [i for i in inventories if not is_fixture(i.file) or named & {i.file, posixpath.dirname(i.file)}]
+
+    @cache
+    def is_data(file: str) -> bool:
+        return is_fixture(file) or is_read_by_tests(file, request.files)
+
+    installed = [i for i in inventories if not is_data(i.file) or named & {i.file, posixpath.dirname(i.file)}]
     real = {file for inventory in installed for file in inventory.lockfiles}
 
     def why_not(finding: Finding) -> Rejection | None:
@@ -174,7 +179,7 @@ def _select(
             return Rejection(Reason.CLOSED, detail)
         if submodule := request.files.submodule_of(finding.file):
             return Rejection(Reason.IN_SUBMODULE, f"It is in another repository; run `codegenie fix` in {submodule}.")
-        if finding.file not in real and is_fixture(finding.file):
+        if finding.file not in real and is_data(finding.file):
             detail = (
                 f"It is a test's fixture. Exclude it, or to have it fixed, name it under [project] in {REPO_CONFIG}."
             )

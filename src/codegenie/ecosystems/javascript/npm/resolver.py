@@ -153,17 +153,13 @@ class NpmResolver:
                     return Mend(files, " ".join(["npm ci", *flags]) if flags else None)
         raise Refused(f"npm cannot bring {lock.file.name} in step with its manifests")
 
-    def dry_run(self, files: Mapping[str, bytes]) -> Run:
+    def dry_run(self, files: Mapping[str, bytes], flags: Sequence[str] = ()) -> Run:
         """Whether `npm ci` accepts a project with these files."""
-        with self._client.box.view() as view:
-            shutil.copytree(self._template, view.tree, dirs_exist_ok=True)
-            for name, data in files.items():
-                self._area.write(view.tree, name, data)
-            return self._client.download(view, self._folder, ["ci", "--dry-run"])
+        with self._scratch(files) as view:
+            return self._client.download(view, self._folder, ["ci", "--dry-run", *flags])
 
     def _accepts(self, lock: Object, flags: Sequence[str]) -> bool:
-        with self._scratch(lock, self._source.values) as view:
-            return self._client.download(view, self._folder, ["ci", "--dry-run", *flags]).ok
+        return self.dry_run(self._for_npm(lock, self._source.values), flags).ok
 
     def _edited(self, tree: NpmTree, edits: Sequence[Edit]) -> dict[str, Object]:
         manifests = dict(tree.manifests)
@@ -210,7 +206,7 @@ class NpmResolver:
         if "packages" in lock:
             # npm prunes orphans and recomputes `dev` flags only if the root entry disagrees with package.json.
             lock = lock | {"packages": lock["packages"] | {"": {"dependencies": {"codegenie-relock": "*"}}}}
-        with self._scratch(lock, manifests) as view:
+        with self._scratch(self._for_npm(lock, manifests)) as view:
             name = self._source.lock.file.name
             form = ["--package-lock-only", "--lockfile-version=2", "--omit-lockfile-registry-resolved=false"]
             run = self._client.download(view, self._folder, [*command, *form], background)
@@ -219,17 +215,17 @@ class NpmResolver:
             return lockfile.without_extraneous(json.loads(self._area.relocked(view, name, run).readable))
 
     @contextmanager
-    def _scratch(self, lock: Object, manifests: Mapping[str, Object]) -> Iterator[View]:
+    def _scratch(self, files: Mapping[str, bytes]) -> Iterator[View]:
         with self._client.box.view() as view:
             shutil.copytree(self._template, view.tree, dirs_exist_ok=True)
-            project = view.tree / self._folder
-            for location, manifest in manifests.items():
-                (project / location).mkdir(parents=True, exist_ok=True)
-                (project / location / MANIFEST).write_text(json.dumps(manifest))
-            # npm opens the archives of an old lockfile's packages, and of those that bundle others.
-            text = with_urls(json.dumps(lock), self._mirrored)
-            self._area.write(view.tree, self._source.lock.file.name, text.encode())
+            for name, data in files.items():
+                self._area.write(view.tree, name, data)
             yield view
+
+    def _for_npm(self, lock: Object, manifests: Mapping[str, Object]) -> dict[str, bytes]:
+        """npm opens the archives of an old lockfile's packages, and of those that bundle others."""
+        files = {self._file(location): json.dumps(manifest).encode() for location, manifest in manifests.items()}
+        return files | {self._source.lock.file.name: with_urls(json.dumps(lock), self._mirrored).encode()}
 
     @cached_property
     def _mirrored(self) -> dict[str, str]:
