@@ -80,14 +80,14 @@ def sources(
     run = {place for command, start in tooling for place in _files_run(files, command, start)}
     run.update(layout.loaded_by_runners(files, manifests))
     patterns = [place.replace("**/", "*") for place in run if "*" in place]
-    projects = {posixpath.dirname(name) for name in manifests}
+    projects = {posixpath.dirname(name) for name in manifests if not allowed(name, folder)}
 
     def is_run(path: str) -> bool:
         return path in run or posixpath.splitext(path)[0] in run or any(fnmatchcase(path, p) for p in patterns)
 
     def is_free(path: str) -> bool:
         is_tooling = posixpath.dirname(path) in projects and not allowed(posixpath.basename(path))
-        return allowed(path, folder) and not (is_run(path) or is_tooling)
+        return allowed(path, folder) and not (is_run(path) or is_tooling or path in manifests)
 
     paths = [path for path in files.paths if grammar_of(path) and re.search(layout.SOURCE, path)]
     found = read(files, filter(is_free, paths))

@@ -125,3 +125,27 @@ def test_pip_installs_from_two_indexes_on_one_host_with_their_own_logins(open_ma
     pip.world.commit({"requirements.txt": "leaf==1.0.0\ntwig==1.0.0\n", "test_app.py": unittest_for(["leaf", "twig"])})
     result = pip.world.fix()
     assert (result.code, len(result["fixed"])) == (0, 2), result.out
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "about = {}\nexec(open('app/_about.py').read(), about)\nsetup(install_requires=about['NEEDS'])\n",
+        "from app._about import NEEDS\nsetup(install_requires=NEEDS)\n",
+    ],
+)
+def test_a_pin_moves_in_the_module_from_which_setup_py_takes_it(open_manager, script):
+    pip = open_manager("pip")
+    pip.publish("exact@1.0.0")
+    pip.publish("exact@1.5.0")
+    pip.advise("A", "exact", "1.5.0")
+    about = "OTHER = ['exact==1.0.0']\nNEEDS = [\n    'exact==1.0.0',  # for the app\n]"
+    files = {"requirements.txt": "exact==1.0.0\n", "app/_about.py": about, "app/other.py": about}
+    pip.world.commit({**files, "setup.py": script, "test_app.py": unittest_for(["exact"])})
+    result = pip.world.fix()
+    assert (result.code, result["unchecked"]) == (0, []), result.out
+    assert pip.world.git("diff", "--name-only", "main", result["branch"]).split() == [
+        "app/_about.py",
+        "requirements.txt",
+    ]
+    assert pip.text("app/_about.py").strip() == about.replace("1.0.0',", "1.5.0',")

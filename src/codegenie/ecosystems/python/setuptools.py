@@ -8,7 +8,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from codegenie.ecosystems import documents
 from codegenie.ecosystems.model import Refused
@@ -40,6 +40,9 @@ class Setup:
     starts: dict[tuple[str, ...], int] = field(default_factory=dict)  # where each need stands in the text
     lists: list[str] = field(default_factory=list)  # the requirements files that it takes its dependencies from
     computed: list[str] = field(default_factory=list)  # the settings that cannot be read without running it
+    borrowed: dict[str, str] = field(default_factory=dict)  # of those, each that is a variable of another module
+    modules: set[str] = field(default_factory=set)  # the words of its strings and imports, which may name that module
+    source: tuple[str, ...] = ()  # if the file is such a module, the setting and its variable
 
     @property
     def asks(self) -> bool:
@@ -54,7 +57,7 @@ class Setup:
             if (need := needs.parse(written, kind)) is None:
                 self.computed.append(key)
                 continue
-            where = (self.file.name, need.name, str(sum(other.name == need.name for other in self.needs)))
+            where = (self.file.name, need.name, str(sum(other.name == need.name for other in self.needs)), *self.source)
             both = " and ".join(f"({part})" for part in (need.marker, marker) if part)
             self.needs.append(need._replace(where=where, marker=both, extra=pep503.normalise(extra)))
             if key == "install_requires":
@@ -72,15 +75,34 @@ def load(files: Files, path: str) -> Setup | None:
         return parse(file)
 
 
-def parse(file: TextFile) -> Setup:
-    return _SetupScript(file).setup if file.name.endswith(".py") else _read_cfg(file)
+def parse(file: TextFile, source: tuple[str, ...] = ()) -> Setup:
+    return _SetupScript(file, source).setup if file.name.endswith(".py") else _read_cfg(file)
 
 
-def with_requirement(file: TextFile, name: str, number: str, value: str) -> str:
-    setup, where = parse(file), (file.name, name, number)
+def with_borrowed(files: Files, setup: Setup) -> list[Setup]:
+    """The script, and each list that it takes from a module of the project, as it may from `_version.py`."""
+    if not setup.borrowed:
+        return [setup]
+    folder = posixpath.dirname(setup.file.name) or "."
+
+    def is_named(path: str) -> bool:
+        parts = set(posixpath.relpath(path, folder).removesuffix(".py").split("/"))
+        return path != setup.file.name and parts - {"src", "__init__"} <= setup.modules and ".." not in parts
+
+    modules = [documents.text(files, path) for path in sorted(files.paths) if path.endswith(".py") and is_named(path)]
+    found = []
+    for key, variable in setup.borrowed.items():
+        holders = [file for file in modules if file and re.search(rf"(?m)^{variable}\b[^=\n]*=", file.readable)]
+        found += [parse(file, (key, variable)) for file in holders if len(holders) == 1]
+    computed = [key for key in setup.computed if all(other.source[0] != key for other in found)]
+    return [replace(setup, computed=computed), *found]
+
+
+def with_requirement(file: TextFile, name: str, number: str, value: str, source: tuple[str, ...] = ()) -> str:
+    setup, where = parse(file, source), (file.name, name, number, *source)
     start, old = setup.starts[where], next(need.written for need in setup.needs if need.where == where)
     text = file.text[:start] + value + file.text[start + len(old) :]
-    if start < 0 or all((n.where, n.written) != (where, value) for n in parse(TextFile(file.name, text)).needs):
+    if start < 0 or all((n.where, n.written) != (where, value) for n in parse(TextFile(file.name, text), source).needs):
         raise Refused(f"{file.name} does not write its range for {name} in one piece; change it by hand")
     return text
 
@@ -117,8 +139,8 @@ def _add_option(setup: Setup, key: str, value: str, start: int, kind: Kind) -> N
 class _SetupScript:
     """Reads a setup.py, following literals, sums of them, and names that are set once and never changed."""
 
-    def __init__(self, file: TextFile) -> None:
-        self.setup = Setup(file)
+    def __init__(self, file: TextFile, source: tuple[str, ...]) -> None:
+        self.setup = Setup(file, source=source)
         self._lines = re.findall(r"[^\r\n]*(?:\r\n|\r|\n|$)", file.readable)
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -129,12 +151,26 @@ class _SetupScript:
     def _read(self, module: ast.Module) -> None:
         nodes = list(ast.walk(module))
         self._values, self._changed = _assignments(nodes)
+        if self.setup.source:
+            self._take(self.setup.source[0], ast.Name(self.setup.source[1]))
+            return
+        self.setup.modules = {word for node in nodes for word in re.findall(r"[\w-]+", _module_text(node))}
         calls = [node for node in nodes if isinstance(node, ast.Call) and _is_setup(node)]
         if not calls:  # the script may hand its settings to a helper
             self.setup.computed += _KEYS.findall(self.setup.file.readable)[:1]
         for call in calls:
             for key, value in self._arguments(call, _ARGUMENTS):
                 self._take(key, value)
+                if key in self.setup.computed and (variable := self._variable_of_another(value, nodes)):
+                    self.setup.borrowed[key] = variable
+
+    def _variable_of_another(self, value: ast.expr, nodes: list[ast.AST]) -> str | None:
+        """The name in `NAME`, `about.NAME` or `about["NAME"]`, if the script neither sets it nor uses it elsewhere."""
+        match value:
+            case ast.Name(id=name) | ast.Attribute(attr=name) | ast.Subscript(slice=ast.Constant(value=str(name))):
+                uses = sum(type(node) is type(value) and ast.unparse(node) == ast.unparse(value) for node in nodes)
+                return name if uses == 1 and name.isidentifier() and name not in self._values else None
+        return None
 
     def _take(self, key: str, value: ast.expr) -> None:
         if key in _KINDS:
@@ -204,6 +240,13 @@ class _SetupScript:
         """A node's offset in the text. Python counts a line's columns in bytes."""
         before = self._lines[node.lineno - 1].encode()[: node.col_offset].decode()
         return sum(map(len, self._lines[: node.lineno - 1])) + len(before)
+
+
+def _module_text(node: ast.AST) -> str:
+    match node:
+        case ast.Constant(value=str(text)) | ast.alias(name=text) | ast.ImportFrom(module=str(text)):
+            return text
+    return ""
 
 
 def _is_setup(call: ast.Call) -> bool:

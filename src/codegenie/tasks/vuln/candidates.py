@@ -40,6 +40,7 @@ _STRATEGIES = (
     _Strategy(Method.OVERRIDE, parents=False, by_parent=False),
     _Strategy(Method.MAJOR),
     _Strategy(Method.MAJOR, by_parent=False),
+    _Strategy(Method.MAJOR, parents=False),
     _Strategy(Method.MAJOR, keep_oldest_runtime=False),
 )
 

@@ -71,7 +71,7 @@ def load(files: Files, folder: str, pinned: Collection[str], read: Collection[st
             problems.append(Unchecked(path, None, reason))
     if not read:
         problems += [entry for manifest in (project, pipfile) if manifest for entry in _own_indexes(manifest)]
-    documents = [each.file for each in (project, *setups, pipfile) if each]
+    documents = list({each.file.name: each.file for each in (project, *setups, pipfile) if each}.values())
     return Manifests(name, python, needs, documents, problems, [need for need in declared if need.name == name])
 
 
@@ -107,7 +107,7 @@ def _setups(files: Files, folder: str, problems: list[Unchecked]) -> Iterator[Se
     for name in setuptools.FILES:
         with noting(problems):
             if setup := setuptools.load(files, posixpath.normpath(posixpath.join(folder, name))):
-                yield setup
+                yield from setuptools.with_borrowed(files, setup)
 
 
 def _unknown(project: Document | None, setups: list[Setup], read: Collection[str]) -> Iterator[tuple[str, str]]:

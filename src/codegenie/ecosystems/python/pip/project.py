@@ -28,8 +28,8 @@ class PipResolver(PythonResolver[ParsedPip]):
     def edited(self, file: TextFile, edit: Edit) -> str:
         if file.name.endswith((".toml", "Pipfile")):
             return super().edited(file, edit)
-        if posixpath.basename(file.name) in setuptools.FILES:
-            return setuptools.with_requirement(file, edit.path[0], edit.path[1], edit.value)
+        if file.name.endswith((".py", "setup.cfg")):
+            return setuptools.with_requirement(file, edit.path[0], edit.path[1], edit.value, edit.path[2:])
         return rewrite.with_requirement(file, edit.path[0], int(edit.path[1]), edit.value)
 
     def reread(self, tree: Tree) -> Inventory:
