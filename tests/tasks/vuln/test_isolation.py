@@ -127,3 +127,17 @@ def test_a_stopped_run_leaves_nothing_behind(world, fixable, number):
         wait_for(lambda: not sleepers() and set((world.root / "tmp").iterdir()) == known)
     assert (sleepers(), set((world.root / "tmp").iterdir())) == ([], known)
     assert (world.git("for-each-ref"), world.git("status", "--porcelain")) == before
+
+
+def test_an_npm_that_a_test_starts_does_not_wait_for_the_network(world, registry):
+    test = """
+        const env = {PATH: process.env.PATH, HOME: process.env.HOME};
+        const retries = require('child_process').execSync('npm config get fetch-retries', {env});
+        require('assert').equal(Number(retries), 0);
+        require('leaf');
+    """
+    registry.publish("leaf@1.0.0")
+    world.project({"leaf": "^1.0.0"}, test=test)
+    registry.publish("leaf@1.0.1")
+    world.advise("A", "leaf", "1.0.1")
+    assert world.fix().code == 0

@@ -1,6 +1,7 @@
 """Runs a package manager and a project's scripts in the sandbox, each with no more than it needs."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -22,6 +23,7 @@ from codegenie.errors import Unavailable
 from codegenie.sandbox.box import Sandbox
 from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.job import Access, Job, Run, View
+from codegenie.sandbox.scratch import put
 
 NPM_REBUILD = "npm rebuild --foreground-scripts"
 
@@ -207,6 +209,8 @@ class NodeClient(ABC):
             env["npm_config_nodedir"] = str(prefix)
             if (prefix / "conda-meta").exists():  # its libuv, OpenSSL and zlib are packages of their own
                 env["CPATH"] = str(prefix / "include")
+        if not os.path.lexists(view.home / ".npmrc"):  # tests that start npm often clear its variables first
+            put(view.home, ".npmrc", b"fetch-retries=0\n")
         path = [self.tools / "bin", view.tree / folder / "node_modules/.bin"]
         if events:
             path.insert(0, self._hooks(events))
