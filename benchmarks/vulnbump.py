@@ -1,6 +1,7 @@
 """Runs `fix` on VulnBump's tasks: one run for each repository, with one made-up advisory a task.
 
 A task passes if its advisory is fixed on a branch that installs, and on which every test that passed still passes.
+An override counts, though `fix` lists its finding as left for those who install the project as a package.
 The table has the columns repository, manager, package and to.
 """
 
@@ -35,8 +36,9 @@ def measure(checkout, tasks, folder, args):
     report, seconds = breaking.fix(tree, advisories, args.reports, checkout.name, [] if args.no_flags else FLAGS)
     installed = {each["file"] for each in report.get("evidence", ()) if each["installed"]}
     fixed = {each["id"] for each in report.get("fixed", ())} if installed else set()
-    left = {each["id"]: each["reason"] for each in report.get("remaining", ())}
-    failed = [f"{ids[id]} ({left.get(id, 'not fixed')})" for id in ids if id in left or id not in fixed]
+    overridden = {each["id"] for each in report.get("remaining", ()) if each["reason"] == "override-only"}
+    left = {each["id"]: each["reason"] for each in report.get("remaining", ()) if each["reason"] != "override-only"}
+    failed = [f"{ids[id]} ({left.get(id, 'not fixed')})" for id in ids if id in left or id not in fixed | overridden]
     return len(ids) - len(failed), len(ids), report.get("proof", "no report"), seconds, ", ".join(failed)
 
 

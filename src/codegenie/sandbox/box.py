@@ -181,7 +181,8 @@ class Sandbox:
                     start_new_session=True,
                 )
             )
-            limits = replace(self.limits, seconds=job.seconds or self.limits.seconds)
+            seconds = job.seconds or self.limits.seconds
+            limits = replace(self.limits, seconds=min(seconds, job.view.seconds or seconds))
             held_elsewhere = gvisor.memory if self.kind == "gvisor" else None
             watch = process.JobMonitor(child, limits, [self._closing, until or self._closing], guard, held_elsewhere)
             init = []
@@ -208,6 +209,8 @@ class Sandbox:
                 remedy = "images need the uidmap package, and a range for you in /etc/subuid"
             raise Unavailable(f"the sandbox did not start ({output.strip()}); {remedy}")
         seconds = time.monotonic() - started
+        if stopped and stopped.startswith("the time limit") and limits == self.limits:
+            stopped += " (--timeout)"
         denied, unreachable = frozenset(bridge.denied), dict(bridge.unreachable)
         return Run(child.returncode, output, seconds, stopped, denied, unreachable, stdout)
 

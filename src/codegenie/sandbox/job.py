@@ -24,6 +24,7 @@ class View:
     # Where a sandbox shows the two, as `work` and `home`, if not at their own paths.
     shown_at: Path | None = None
     access: "Access | None" = None  # what every job in the view is given. A job's own variables outrank these
+    seconds: float | None = None  # a time limit for each job in the view, if it is below the sandbox's
 
     @property
     def home(self) -> Path:

@@ -69,7 +69,7 @@ class JobMonitor:
                     self._process.wait(_POLL_SECONDS)
             now = time.monotonic()
             if now - started > self._limits.seconds:
-                return f"the time limit of {self._limits.seconds:g} s (--timeout)"
+                return f"the time limit of {self._limits.seconds:g} s"
             if self._log.size + self._stdout.size > self._limits.output_bytes:
                 return f"the output limit of {self._limits.output_bytes >> 20} MB"
             if passed := self._disk.passed(self._pids, self._process.returncode):

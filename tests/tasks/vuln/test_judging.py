@@ -46,6 +46,14 @@ def test_a_test_that_does_worse_is_a_regression_whatever_the_exit_code(world, fi
     assert said in result["remaining"][0]["detail"]
 
 
+def test_a_suite_that_a_change_makes_hang_is_stopped_long_before_the_time_limit(world, fixable, monkeypatch):
+    monkeypatch.setattr("codegenie.proof.gates.SPARE_SECONDS", 2)
+    fixable(test=f"while (!({IS_OLD}));" + suite(""), scripts=NODE_TEST)
+    [left] = world.fix()["remaining"]
+    assert left["reason"] == "breaks-tests"
+    assert "stopped at the time limit" in left["detail"] and "--timeout" not in left["detail"]
+
+
 @pytest.mark.parametrize(("passing", "proof"), [(4, "tested"), (3, "untested")])
 def test_four_fifths_must_pass_and_a_failing_test_is_exit_code_1(world, fixable, passing, proof):
     fixable(test=suite("ok(false)", *["t.skip()"] * 3, *[""] * passing), scripts=NODE_TEST)

@@ -56,3 +56,13 @@ def test_types_and_the_compiler_follow_when_the_build_asks(world, registry):
     world.advise("A", "kit", "2.0.0")
     assert world.fix().code == 0
     assert world.locked() == {"kit": "2.0.0", "@types/kit": "2.0.3", "typescript": "5.1.0"}
+
+
+def test_a_new_release_may_ask_for_an_earlier_version_of_what_only_it_needs(world, registry):
+    registry.publish("maps@1.1.0")
+    registry.publish("maps@1.2.0")
+    registry.publish("runner@1.0.0", {"maps": "^1.0.0"})
+    world.project({"runner": "^1.0.0"})
+    registry.publish("runner@1.0.1", {"maps": "1.1.0"})
+    world.advise("A", "runner", "1.0.1")
+    assert (world.fix().code, world.locked()) == (0, {"maps": "1.1.0", "runner": "1.0.1"})

@@ -128,10 +128,16 @@ def _unmet(inventory: Inventory) -> set[tuple[str, str]]:
 
 
 def _downgrades(before: Inventory, after: Inventory) -> Iterator[str]:
+    """A new release may itself ask for an earlier version of what it needs. That is its makers' choice."""
     old, new = _used(before), _used(after)
+    asked = defaultdict(list)
+    for edge in after.edges:
+        if (parent := after.packages[edge.parent]).source == "registry" and parent.pin not in before.copies:
+            asked[parent.name, f" {edge.slot}"].append(edge.declared)
     for key in sorted(old.keys() & new.keys()):
         had, has = min(old[key], key=before.scheme.key), max(new[key], key=before.scheme.key)
-        if before.scheme.key(has) < before.scheme.key(had):
+        is_asked_for = not all(after.scheme.accepts(spec, had) for spec in asked[key[:2]])
+        if before.scheme.key(has) < before.scheme.key(had) and not is_asked_for:
             yield f"{key[-1]} from {had} to {has}"
 
 
