@@ -22,6 +22,10 @@ def last_use(path, text):
         ("a.js", "const { f } = require('kit');\nif (typeof f === 'function')\n  f()", True),
         ("a.js", "const kit = require('kit');\nif ('f' in kit)\n  kit.f()", True),
         ("a.js", "const kit = require('kit');\nif (request.apiVersion === 2)\n  kit.f()", False),
+        ("a.js", "const kit = require('kit');\nif (request.version === 2)\n  kit.f()", False),
+        ("a.js", "const kit = require('kit');\nif (kit.version > '2')\n  kit.f()", True),
+        ("a.js", "const kit = require('kit');\nf(n || kit.LIMIT)", False),
+        ("a.js", "const kit = require('kit');\nif (n && kit.f)\n  kit.f()", True),
         ("a.js", "const kit = require('kit');\ntry {\n  kit.f()\n} catch (error) {}", False),
     ],
 )
@@ -54,6 +58,16 @@ def test_each_kind_of_use_is_found(path, text, kind, symbol):
         ("a.py", "import kit\nclass A(kit.Pen):\n    def draw(self):\n        'Draws.'\n        pass", 5, True),
         ("a.js", "const kit = require('kit');\nf(x ? kit.f() : 0)", 2, False),
         ("a.js", "const kit = require('kit');\nf(kit.f() || 0)", 2, True),
+        ("a.js", "const kit = require('kit');\nlog?.debug(kit.f())", 2, False),
+        ("a.js", "const kit = require('kit');\nx ??= kit.f()", 2, False),
+        ("a.js", "const kit = require('kit');\nfunction f(a = kit.f()) { g() }", 2, False),
+        ("a.js", "const kit = require('kit');\nconst { a = kit.f() } = b", 2, False),
+        ("a.js", "const kit = require('kit');\nswitch (a) { case kit.f(): }", 2, False),
+        ("a.js", "const kit = require('kit');\nfor (; a; kit.f()) {}", 2, False),
+        ("a.py", "import kit\nassert a, kit.f()", 2, False),
+        ("a.py", "import kit\nx = a < b < kit.f()", 2, False),
+        ("a.py", "import kit\nx = [a for a in b if kit.f()]", 2, False),
+        ("a.py", "import kit\nx = [a for a in kit.f()]", 2, True),
     ],
 )
 def test_a_statement_speaks_only_for_what_always_runs_with_it(path, text, line, is_sure):

@@ -31,10 +31,10 @@ from codegenie.proof.trial import (
     Trial,
 )
 from codegenie.proof.verdict import NOT_INSTALLED, Verdict, verdict_on
-from codegenie.sandbox.job import Run, View
+from codegenie.sandbox.job import Limits, Run, View
 
 _TRIES_IN_FULL = 2
-# A suite has hung if a change makes it take this many times as long, and the spare time too.
+# A suite has hung if a change makes it take this many times as long, and the spare time too. A set --timeout wins.
 _SLOWER = 4
 SPARE_SECONDS = 45
 
@@ -219,7 +219,7 @@ class Gates:
         if earlier and step.gate == TESTS and not regression(before, earlier):
             return trial.having(earlier)
         watch = replace(only(files, before) if before else AS_IT_IS, statements=statements)
-        if before and step.gate == TESTS:
+        if before and step.gate == TESTS and self.steps.box.limits.seconds == Limits.seconds:
             view = replace(view, seconds=round(SPARE_SECONDS + _SLOWER * before.seconds))
         result = self.steps.run(view, step, installed, watch)
         if result is None:

@@ -47,6 +47,17 @@ class Tracked:
         """The new contents of the files that git knows."""
         return self._staged_contents() if self.changed() else {}
 
+    def head(self) -> str:
+        return self._git("rev-parse", "HEAD").decode().strip()
+
+    def uncommit(self, head: str) -> None:
+        """Takes back any commits since `head`, and keeps their changes."""
+        self._git("update-ref", "--no-deref", "HEAD", head)
+
+    def untracked(self) -> set[str]:
+        names = self._git("ls-files", "-z", "--others", "--exclude-standard", "--", ".", *_NOT_GENERATED)
+        return set(os.fsdecode(names).split("\0")[:-1])
+
     def _staged_contents(self) -> Changes:
         staged = self._staged().items()
         return {path: self._git("cat-file", "blob", blob) if blob.strip("0") else None for path, blob in staged}

@@ -20,7 +20,7 @@ from codegenie.proof.tracked import Changes
 from codegenie.proof.trial import BUILD, SCRIPTS, SETUP, TESTS, Failure
 from codegenie.repair.contract import Assistant, Attempt, Breakage, Declined, Repaired
 from codegenie.repair.edits import carried_over
-from codegenie.repair.workspace import Repair, Workspace
+from codegenie.repair.workspace import Repair, Texts, Workspace
 from codegenie.sandbox.job import Access, Route, Run
 from codegenie.secrets.redact import redact, short
 from codegenie.text import textfile
@@ -62,10 +62,10 @@ class AgentRepairer(Assistant):
         self._say(f"Asking the agent to repair {upgrade}")
         instructions = _instructions(breakage, failure, workspace)
         with self._model(f"repair {upgrade}") as model:
-            run, changes = self._work(
+            run, changes, added = self._work(
                 breakage.tree, workspace.files(breakage.tree, breakage.earlier), instructions, model, workspace
             )
-        if run.code in _NOT_FOUND and not changes:
+        if run.code in _NOT_FOUND and not changes and len(run.output.strip().splitlines()) == 1:
             advice = "Give its full path, and show the sandbox its folder with --mount"
             self._halt(BadInput(f"--agent-command did not start ({short(run.output.strip(), 300)}). {advice}"))
         before = workspace.texts(breakage.earlier)
@@ -77,6 +77,8 @@ class AgentRepairer(Assistant):
             return Declined(f"The agent's change was refused, since it deletes {deleted[0]}.")
         if not (after := {path: text for path, text in after.items() if text != before.get(path)}):
             return Declined(f"The agent changed nothing ({ending(run)}).\n{failing_lines(run.output)}".rstrip())
+        if needed := next((path for path in added if _is_brought_in(path, before, after)), None):
+            return Declined(f"The agent's change was refused, since it needs the new file {needed}.")
         repair = Repair(upgrade, partial(carried_over, before, after), "agent", redact(self._name))
         left = attempt([repair])
         return Declined(f"The agent's change did not pass. {left}") if left else Repaired([repair])
@@ -98,15 +100,23 @@ class AgentRepairer(Assistant):
 
     def _work(
         self, tree: Tree, sources: Mapping[str, bytes], instructions: str, model: Access, workspace: Workspace
-    ) -> tuple[Run, Changes]:
-        """Gives the agent's changes to tracked files, named like a tree's, without what the build and tests write."""
+    ) -> tuple[Run, Changes, list[str]]:
+        """Gives the agent's changes to tracked files, named like a tree's, and the files that it has added.
+
+        What the build and the tests write is left out.
+        """
         gates, machine = workspace.gates, access.toolchains()
         steps, installed = gates.steps, gates.steps.install(tree).installed
         assert installed, "its gates have been tried"
         with steps.view(sources) as view:
             for step in gates.planned(SCRIPTS, SETUP, BUILD, TESTS):
                 steps.run(view, step, installed)
-            generated = steps.tracked(view, tree, sources).contents()
+            tracked = steps.tracked(view, tree, {})
+            generated, head, untracked = (
+                steps.tracked(view, tree, sources).contents(),
+                tracked.head(),
+                tracked.untracked(),
+            )
             own = steps.box.folder("agent")
             (own / "instructions.md").write_text(redact(instructions), encoding="utf-8")
             commands = (f"/bin/sh -c {shlex.quote(step.command)} || code=$?" for step in gates.planned(BUILD, TESTS))
@@ -123,13 +133,21 @@ class AgentRepairer(Assistant):
             path = shlex.quote(os.pathsep.join(map(str, machine.path)))
             start = _START.format(own=shlex.quote(str(own)), path=path, command=shlex.quote(self._command))
             run = gates.runner.run(replace(view, access=whole), start)
-            changes = steps.tracked(view, tree, {}).contents()
+            tracked.uncommit(head)
+            changes, added = tracked.contents(), tracked.untracked() - untracked
         named: Changes = {}
         for path, data in changes.items():
             name = posixpath.relpath(path, steps.prefix or ".")
             if path not in generated or (data != generated[path] and name in workspace.texts()):
                 named[name] = data
-        return run, named
+        return run, named, sorted(added)
+
+
+def _is_brought_in(path: str, before: Texts, after: Texts) -> bool:
+    """Whether the edits name a file that the code did not name before."""
+    folder, name = posixpath.split(posixpath.splitext(path)[0])
+    word = re.compile(rf"\b{re.escape(posixpath.basename(folder) if name in ('index', '__init__') else name)}\b")
+    return any(len(word.findall(text)) > len(word.findall(before.get(each, ""))) for each, text in after.items())
 
 
 def _instructions(breakage: Breakage, failure: Failure, workspace: Workspace) -> str:

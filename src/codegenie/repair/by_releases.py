@@ -1,5 +1,6 @@
 """Repairs with edits that are derived from the two releases of the upgraded package."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -36,7 +37,7 @@ class DerivedRepairer:
                 self.say(f"Repairing {breakage.upgrades[0]} with what its releases show: {edits}")
                 if not (failure := attempt(repairs)):
                     return Repaired(repairs)
-                note = note or f"The releases suggest {edits}, but that was not enough. {failure}"
+                note = note or f"The releases suggest {edits}, but that was not accepted. {failure}"
             elif repairs:
                 note = note or f"The releases suggest {repairs[0].maker}, but no file that may be edited takes that."
         return Declined(note)
@@ -87,7 +88,8 @@ def _repairs(
         parts = {model.part_essence(part): part for mending in own for part in mending.parts}
         recipe = Recipe(workspace.inventory.ecosystem, *upgrade).having(list(parts.values()))
         edit = partial(apply, recipe, probe=probe, bold=True, whole=True)
-        yield Repair(upgrade, edit, "derived", _summary(recipe.parts), is_guess)
+        summary = _summary(recipe.parts)
+        yield Repair(upgrade, edit, "derived", f"a guess: {summary}" if is_guess else summary, is_guess)
 
 
 def _joined(first: Repair, second: Repair) -> Repair:
@@ -99,4 +101,6 @@ def _joined(first: Repair, second: Repair) -> Repair:
 
 
 def _summary(parts: Sequence[model.RecipePart]) -> str:
-    return short(", ".join(dict.fromkeys(map(model.describe, parts))), 200)
+    """The edits, with each symbol written as code would have it."""
+    text = ", ".join(dict.fromkeys(map(model.describe, parts)))
+    return short(re.sub(r"#(?=[\w$])", ".", text).replace("#", ""), 200)

@@ -131,8 +131,8 @@ class Deriver:
         given = use.arguments.keywords if use.arguments else ()
         now = [parameter.name for parameter in seen.new.parameters or ()]
         is_closed = judge.fault(use, seen.new) is not None
-        known = given if seen.new.words is None else seen.new.words
-        if gone := [name for name in given if name not in now and (is_closed or name not in known)]:
+        lost = judge.lost_options(use, seen.new, seen.old)
+        if gone := [name for name in given if name not in now and (is_closed or name in lost)]:
             changes = [next(self._options_for(use, name, seen), None) for name in gone]
             if all(changes):
                 own = [each for each in changes if each]
@@ -160,8 +160,8 @@ class Deriver:
         places = [None] if self._language.keyword_arguments else range(use.arguments.positional if use.arguments else 0)
         for other, is_guess in others:
             yield Mending(tuple(OptionChange(str(use.symbol), name, other, argument=at) for at in places), is_guess)
-        if advice or not self._language.keyword_arguments:  # nothing takes its place
-            yield Mending(tuple(OptionChange(str(use.symbol), name, argument=at) for at in places), is_guess=True)
+        if advice and self._language.keyword_arguments:  # it was deprecated, and nothing takes its place
+            yield Mending((OptionChange(str(use.symbol), name),), is_guess=True)
 
     def _by_wrapper(self, use: Use, count: int, seen: _Seen) -> Iterator[Mending]:
         """Of the functions beside it that have its name in theirs, one that calls itself safe comes first."""

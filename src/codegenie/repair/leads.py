@@ -17,6 +17,8 @@ _POINTERS = re.compile(
     rf"(?i)\b(?:use|using|call|prefer|try|alias (?:for|of)|in favou?r of|did you mean:?|import(?:(?:ed| it)? from)?"
     rf"|(?:renamed|moved|replaced|superseded)(?: \S+)? (?:to|by|with|as))\s+{_KINDS}{_NAME}( instead)?"
 )
+_WARNS_AGAINST = re.compile(r"(?i)(?:\bnot|n't|\bnever|\bno longer|\bavoid|\bstop)\s+(?:use|using|call|import|try)\b")
+_NEGATIONS = ("un", "de", "dis", "non", "not", "no", "in", "im")
 _IMPORT = re.compile(r"from ([\w.]+) import (\w+)")
 _ALIKE = 0.75
 
@@ -30,7 +32,7 @@ def named_in(texts: Iterable[str]) -> Iterator[str]:
     """The replacements that messages name. A plain English word counts only before "instead"."""
     for text in texts:
         yield from (f"{module}.{name}" for module, name in _IMPORT.findall(text))
-        for name, quoted, instead in _POINTERS.findall(text):
+        for name, quoted, instead in _POINTERS.findall(_WARNS_AGAINST.sub("", text)):
             name = name.rstrip("./-")
             if quoted or instead or re.search(r"[._/A-Z\d]", name):
                 yield name
@@ -54,7 +56,13 @@ def among(name: str, gained: Sequence[str]) -> Iterator[tuple[str, bool]]:
     yield from ((other, False) for other in gained if loose(other) == loose(name))
     near = [other for other in gained if len(name) > 3 and (loose(name) in loose(other))]
     near += difflib.get_close_matches(name, gained, 2, _ALIKE)
+    near = [other for other in near if not _are_opposites(loose(name), loose(other))]
     yield from ((other, True) for other in sorted(dict.fromkeys(near), key=len)[:2] if loose(other) != loose(name))
+
+
+def _are_opposites(one: str, other: str) -> bool:
+    stems = {one.removeprefix("en"), other.removeprefix("en"), one, other}
+    return any(prefix + stem in (one, other) for prefix in _NEGATIONS for stem in stems)
 
 
 def loose(name: str) -> str:

@@ -40,14 +40,20 @@ class Usage:
         code: Callable[[], Mapping[str, str]],
         sources: dict[str, bytes],
         version: Hashable,
+        committed: Callable[[str], list[Use]],
         deep: bool = False,
     ) -> list[Checked]:
-        """`sources` are the repaired files. With `deep`, upgrades within their ranges get the closer look too."""
+        """`sources` are the repaired files, and `committed` gives a package's uses before any repair.
+
+        With `deep`, upgrades within their ranges get the closer look too.
+        """
 
         def code_of(subject: Subject, installed: Installed) -> Code:
             if subject.parent:
                 return self._of_parent(subject, subject.parent, tree.inventory, installed)
-            return Code(self.of(subject.old.name, code, version), self._workspace_of)
+            known = {use.symbol for use in committed(subject.old.name)}
+            uses = [use._replace(by_repair=use.symbol not in known) for use in self.of(subject.old.name, code, version)]
+            return Code(uses, self._workspace_of)
 
         own = (each._replace(deep=each.deep or deep) for each in self._met_by_project(tree.inventory))
         subjects = [subject for subject in own if self.of(subject.old.name, code, version)]

@@ -127,15 +127,15 @@ class Workspace:
         edited = self._edited(self.needed_by(tree, repairs))
         return {path: (self._sources.get(path) or self._tests[path]).encode(text) for path, text in edited.items()}
 
-    def uses(self, package: str) -> list[Use]:
+    def uses(self, package: str, with_tests: bool = False) -> list[Use]:
         """Where the project's code uses a package, as committed."""
-        return self._usage.of(package, partial(self._readable, (), False), ((), False))
+        return self._usage.of(package, partial(self._readable, (), with_tests), ((), with_tests))
 
     def checked(self, tree: Tree, repairs: Sequence[Repair], thorough: bool = False) -> list[Checked]:
         """The uses of each package that a tree changes. With `thorough`, the tests' too, and all at a closer look."""
         needed = self.needed_by(tree, repairs)
-        code = partial(self._readable, needed, thorough)
-        return self._usage.check(tree, code, self.files(tree, repairs), (needed, thorough), thorough)
+        code, committed = partial(self._readable, needed, thorough), partial(self.uses, with_tests=thorough)
+        return self._usage.check(tree, code, self.files(tree, repairs), (needed, thorough), committed, thorough)
 
     def edited_lines(self, repairs: Sequence[Repair], at: int) -> Iterator[tuple[int, Statement]]:
         """The lines of source that one of the repairs has changed, as they stand after all of them."""

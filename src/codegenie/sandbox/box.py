@@ -209,8 +209,9 @@ class Sandbox:
                 remedy = "images need the uidmap package, and a range for you in /etc/subuid"
             raise Unavailable(f"the sandbox did not start ({output.strip()}); {remedy}")
         seconds = time.monotonic() - started
-        if stopped and stopped.startswith("the time limit") and limits == self.limits:
-            stopped += " (--timeout)"
+        if stopped and stopped.startswith("the time limit"):
+            is_short = limits.seconds == job.view.seconds
+            stopped += ", far longer than it took before (--timeout sets another)" if is_short else " (--timeout)"
         denied, unreachable = frozenset(bridge.denied), dict(bridge.unreachable)
         return Run(child.returncode, output, seconds, stopped, denied, unreachable, stdout)
 

@@ -27,7 +27,7 @@ Kind = Literal[
 ]
 
 _CHOICES = {"try_statement", "if_statement", "ternary_expression", "conditional_expression"}
-_ASKS_FOR_A_RELEASE = re.compile(r"__version__|VERSION\b|version_info|\.version\b|\bversion\(|(Attribute|Import)Error")
+_ASKS_FOR_A_RELEASE = re.compile(r"__version__|VERSION\b|version_info|\bversion\(|(Attribute|Import)Error")
 _ASKS_BY_NAME = re.compile(r"""(?:has|get)attr\([^()]*['"](\w+)['"]|['"](\w+)['"] in [\w$]+\s*[)&|?]""")
 _INTEROP = re.compile(r"(?i)(import(Default|Star)|interop\w*|__toESM|getDefault\w*)$")  # compilers' helpers
 _TESTS_A_VALUE = re.compile(r"typeof\b|!|.*(\|\||&&|\?\?)", re.DOTALL)
@@ -49,6 +49,7 @@ class Use(NamedTuple):
     form: Form = ""
     arguments: Arguments | None = None
     guarded: bool = False  # the code asks first whether the release has it
+    by_repair: bool = False  # the committed code has no use of this symbol
 
     @property
     def name(self) -> str:
@@ -78,19 +79,26 @@ def _in_file(source: SourceFile, modules: Collection[str]) -> Iterator[Use]:
     references = [each for each in source.references.values() if each.symbol.package(source.language) in modules]
     asked = {one or other for one, other in _ASKS_BY_NAME.findall(source.text)}
     tested = {each.symbol for each in references if asked.intersection(each.tail) or _is_tested(source, each)}
-    for reference in references:
+    versions = [each.node for each in references if "version" in each.symbol.path]
+    # The project may put a method of its own on a package's value.
+    assigned = {each.symbol for each in references if _is_assigned(each.node) and not each.symbol.static}
+    own = assigned & {each.symbol for each in references if call_of(each.node)}
+    for reference in (each for each in references if each.symbol not in own):
         if use := _of_reference(source, reference):
             is_guarded = any(Symbol(use.symbol.module, use.symbol.path[:n]) in tested for n in range(1, 9))
             through = reference.via[0].node if reference.via else reference.root
             is_chosen = (reference.via or imports.loaded(reference.root)) and _is_one_of_several(through)
-            yield use._replace(guarded=bool(is_guarded or is_chosen) or _depends_on_release(reference.node))
+            is_guarded = is_guarded or _depends_on_release(reference.node, versions)
+            yield use._replace(guarded=bool(is_guarded or is_chosen))
     used = {reference.via for reference in references}
     for statement in source.scopes.statements:
         form = _form(source, statement.form)
         for name in (name for name in statement.names if not source.is_own(name)):
             is_type = name.only_type or statement.form.endswith("type")
             is_used = (statement, name) in used
-            looks_up = source.language is PYTHON or statement.form == "export"  # else only a use of the name can fail
+            is_linked = form in ("import", "module") and not re.search(r"\.[cm]?tsx?$", source.path)
+            # Otherwise only a use of the name can fail.
+            looks_up = source.language is PYTHON or statement.form == "export" or (is_linked and not is_used)
             symbol = name.symbol if looks_up else Symbol(name.symbol.module)
             kind: Kind = "type" if is_type else "import" if is_used else "load"
             yield _use(source, statement.node, symbol, kind, form)._replace(guarded=_is_one_of_several(statement.node))
@@ -192,7 +200,19 @@ def _is_tested(source: SourceFile, reference: Reference) -> bool:
     if call_of(node):
         return above.text()[len(node.text()) :].startswith("?.")
     is_operand = above.kind() in ("unary_expression", "binary_expression") and _TESTS_A_VALUE.match(above.text())
+    if above.kind() == "binary_expression" and above.field("right") == node and not _is_condition(above):
+        return False
     return bool(is_operand) or above.field("condition") == node
+
+
+def _is_condition(node: SgNode) -> bool:
+    """Whether only its truth counts, as in `if (a && b)` or on the left of another operator."""
+    above = node.parent()
+    if above is None:
+        return False
+    if node in (above.field("condition"), above.field("left")):
+        return above.kind() in _CHOICES or above.kind() == "binary_expression"
+    return above.kind() in ("parenthesized_expression", "binary_expression") and _is_condition(above)
 
 
 def _is_one_of_several(node: SgNode) -> bool:
@@ -209,11 +229,17 @@ def _is_one_of_several(node: SgNode) -> bool:
     return False
 
 
-def _depends_on_release(node: SgNode) -> bool:
+def _is_assigned(node: SgNode) -> bool:
+    above = node.parent()
+    return above is not None and above.kind() in ("assignment", "assignment_expression") and above.field("left") == node
+
+
+def _depends_on_release(node: SgNode, versions: Collection[SgNode]) -> bool:
     """Whether a use is in a branch on a version, or in a `try` that expects a name to be missing."""
     for choice in (above for above in node.ancestors() if above.kind() in _CHOICES):
         caught = [syntax.parts(clause)[0] for clause in choice.children() if clause.kind() == "except_clause"]
         tests = [choice.field("condition"), *(each for each in caught if each.kind() != "block")]
-        if any(test and _ASKS_FOR_A_RELEASE.search(test.text()) for test in tests):
-            return True
+        for test in filter(None, tests):
+            if _ASKS_FOR_A_RELEASE.search(test.text()) or any(test in each.ancestors() for each in versions):
+                return True
     return False

@@ -29,7 +29,7 @@ def needs_old(use: Use, new: Described, deep: bool) -> bool:
     """Whether the verdict depends on the old release, which takes an install to look at."""
     if use.guarded:
         return False
-    has_places = bool(new.parameters and use.arguments and use.arguments.positional > 1)
+    has_places = bool(new.parameters and use.arguments and use.arguments.positional)
     return bool(fault(use, new)) or (deep and bool(_missing_words(use, new) or has_places or _lost_call(use, new)))
 
 
@@ -44,8 +44,11 @@ def judge(use: Use, new: Described, old: Described | None, deep: bool) -> Judged
     if use.kind == "override" and not new.exists:
         return None
     if cause := fault(use, new):
-        excuse = "and the code allows for that" if use.guarded else "and was not seen to work before"
-        return Judged(use, "unchecked", f"{cause}, {excuse}")
+        if use.guarded:
+            return Judged(use, "unchecked", f"{cause}, which the code allows for")
+        if use.by_repair:
+            return Judged(use, "broken", f"is new in the repair, and {cause.replace('is gone', 'does not exist')}")
+        return Judged(use, "unchecked", f"{cause}, and was not seen to work before")
     if new.exists is None and not member:
         return Judged(use, "unchecked", "could not be inspected")
     if new.esm_only and use.form != "module":
@@ -61,7 +64,7 @@ def _change(use: Use, new: Described, old: Described, deep: bool) -> str | None:
     """What worked with the old release and does not with the new."""
     member = None if use.symbol.static else use.symbol.path[-1]
     was_there = old.exists or (member in old.own_words and old.exists is None and use.kind != "override")
-    lost = [word for word in _missing_words(use, new) if deep and word != member and word in old.options]
+    lost = lost_options(use, new, old) if deep else []
     forgotten = f"is given `{lost[0]}`, which the release no longer knows" if lost else None
     if not was_there or fault(use, old):  # a repair may have pointed the call at a new name
         return forgotten if new.exists else None
@@ -78,6 +81,12 @@ def _change(use: Use, new: Described, old: Described, deep: bool) -> str | None:
         if name in now and now.index(name) != at:
             return f"now takes `{name}` in another place"
     return None
+
+
+def lost_options(use: Use, new: Described, old: Described) -> list[str]:
+    """The call's options that the old release reads, and that the new one does not name."""
+    given = use.arguments.keywords if use.arguments else ()
+    return [word for word in _missing_words(use, new) if word in given and word in old.options]
 
 
 def fault(use: Use, release: Described) -> str | None:

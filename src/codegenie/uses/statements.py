@@ -20,6 +20,7 @@ def statement_at(path: str, node: SgNode) -> Statement:
     is_sure = True
     while (above := node.parent()) and not node.kind().endswith(_WHOLE):
         if above.kind() in syntax.FUNCTIONS and above.kind() not in ("function_definition", "lambda"):
+            is_sure = is_sure and node == above.field("body")  # else it is a parameter's default
             node = start_of(above)
             break
         if above.kind() == "decorated_definition" or (
@@ -80,6 +81,14 @@ def _may_be_passed_over(node: SgNode, above: SgNode) -> bool:
         return node != syntax.parts(above)[1]
     if kind in ("binary_expression", "boolean_operator"):
         return node == above.field("right") and above.children()[1].text() in ("&&", "||", "??", "and", "or")
-    return kind == "lambda" or (
-        kind.endswith(("_comprehension", "generator_expression")) and node == above.field("body")
-    )
+    if kind == "augmented_assignment_expression":
+        return node == above.field("right") and above.children()[1].text() in ("&&=", "||=", "??=")
+    if kind in ("call_expression", "subscript_expression"):
+        return node != syntax.parts(above)[0] and "?." in above.text().removesuffix(node.text())
+    if kind in ("assert_statement", "comparison_operator"):
+        return node not in syntax.parts(above)[: 1 if kind == "assert_statement" else 2]
+    if kind.endswith(("_comprehension", "generator_expression")):
+        return node != syntax.parts(above)[1]  # only its first `for` is sure to run
+    if kind == "for_statement":
+        return node == above.field("increment")
+    return kind in ("lambda", "switch_case", "case_clause") or kind.endswith("assignment_pattern")

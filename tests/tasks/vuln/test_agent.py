@@ -34,12 +34,22 @@ def test_the_agent_gets_the_failing_tests_the_uses_and_a_way_to_run_the_tests(wo
         ("sed -i 's/equal/ok/; s/\\.a()//' test.js", 1, "test.js is not a source file that a repair may edit"),
         ("echo 'process.exit(0)' >> app.js", 1, "ends the process"),
         ("echo 'exports.a = () => 2' > app.js", 1, "The agent's change did not pass"),
+        (f"{REPAIR}; echo 'exports.b = () => kit.uno()' >> app.js", 1, "`uno` at app.js:3 is new in the repair"),
+        (f"{REPAIR}; touch compat.js; echo \"exports.b = () => require('./compat')\" >> app.js", 1, "file compat.js"),
+        ("echo working; no-such-tool", 1, "The agent changed nothing"),
         ("no-such-agent", 2, "--agent-command did not start"),
     ],
 )
 def test_its_diff_meets_the_guard_and_the_gates(world, command, code, said):
     result = world.fix("--agent-command", command)
     assert (result.code, result["branch"], said in result.out) == (code, None, True), result.out
+
+
+def test_an_agent_may_commit_its_work(world):
+    result = world.fix(
+        "--agent-command", f"{REPAIR} && git -c user.name=A -c user.email=a@example.com commit -am Adapt"
+    )
+    assert (result.code, "kit.count(1)" in world.git("show", f"{BRANCH}:app.js")) == (0, True)
 
 
 @pytest.mark.parametrize("name", NAMES)

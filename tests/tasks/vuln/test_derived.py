@@ -48,12 +48,6 @@ JAVASCRIPT = {
         "const kit = require('kit');\nexports.a = () => kit({ user: 1 });\n",
         "const { kit } = require('kit');\nexports.a = () => kit({ field: 1 });\n",
     ),
-    "an option that is forgotten": (
-        {"code": "exports.open = (options) => options.eager ? options.size : 0"},
-        {"code": "exports.open = (options) => Object.keys(options).length * options.size"},
-        "const kit = require('kit');\nexports.a = () => kit.open({ eager: true, size: 1 });\n",
-        "const kit = require('kit');\nexports.a = () => kit.open({ size: 1 });\n",
-    ),
     "a name in another module": (
         {"code": "exports.read = () => 1"},
         {"files": {"io.js": "exports.read = () => 1"}, "exports": {".": "./index.js", "./io": "./io.js"}},
@@ -98,7 +92,7 @@ def test_what_a_test_expects_is_never_edited(world, registry):
     upgrade(world, registry, old, new, {"app.js": app}, test)
     result = world.fix()
     assert result["branch"] is None
-    assert "The releases suggest kit#slurp -> kit#read, but that was not enough" in result["remaining"][0]["detail"]
+    assert "The releases suggest kit.slurp -> kit.read, but that was not accepted" in result["remaining"][0]["detail"]
 
 
 @pytest.mark.scripts_only
@@ -106,10 +100,9 @@ def test_a_guess_from_a_name_is_made_only_where_a_test_runs_it(world, registry):
     app = "const draw = require('kit');\nexports.a = () => draw();\n"
     upgrade(world, registry, {"code": FUNCTION}, {"code": "exports.paint = () => 1"}, {"app.js": app})
     assert "The edit at app.js:2 is a guess, and no test runs it" in world.fix()["remaining"][0]["detail"]
-    allowed = world.fix("--allow-unexercised", "--dry-run")
-    assert (allowed.code, allowed["repairs"][0]["not_run"]) == (1, ["app.js:2"])
     world.commit({"test.js": "require('node:test').it('works', () => { require('./app.js').a() })"})
-    assert world.fix().code == 0
+    result = world.fix()
+    assert (result.code, result["repairs"][0]["maker"]) == (0, "a guess: kit -> kit.paint")
 
 
 @pytest.mark.scripts_only
@@ -119,6 +112,36 @@ def test_a_default_import_of_a_module_that_has_lost_it_takes_the_whole_module(wo
     upgrade(world, registry, {"code": "exports.read = () => 1"}, new, files, "require('kit')")
     assert world.fix()["repairs"][0]["not_run"] == ["app.ts:1", "app.ts:2"]
     assert world.git("show", f"{BRANCH}:app.ts").startswith("import * as kit from 'kit';")
+
+
+NO_REPAIR = {
+    "an option that may have another name": (
+        "exports.open = (options) => options.whitelist",
+        "exports.open = (options) => options.origins",
+        "kit.open({ whitelist: [] })",
+    ),
+    "two options in one condition": (
+        "exports.open = (options) => [options.verbose || options.insecure, options.insecure]",
+        "exports.open = (options) => options.insecure",
+        "kit.open({ verbose: true })",
+    ),
+    "a warning against another function": (
+        "/** @deprecated Do not use `run`. */\nexports.parse = () => 1; exports.run = () => 2",
+        "exports.run = () => 2",
+        "kit.parse()",
+    ),
+    "an opposite": ("exports.escape = () => 1", "exports.unescape = () => 1", "kit.escape()"),
+}
+
+
+@pytest.mark.scripts_only
+@pytest.mark.parametrize("kind", NO_REPAIR)
+def test_an_edit_that_could_change_behaviour_unseen_is_not_made(world, registry, kind):
+    old, new, use = NO_REPAIR[kind]
+    upgrade(world, registry, {"code": old}, {"code": new}, {"app.js": f"const kit = require('kit');\n{use};\n"})
+    result = world.fix()
+    assert result["branch"] is None
+    assert "The releases show no replacement" in result["remaining"][0]["detail"]
 
 
 OLD = '''

@@ -51,7 +51,7 @@ def test_a_suite_that_a_change_makes_hang_is_stopped_long_before_the_time_limit(
     fixable(test=f"while (!({IS_OLD}));" + suite(""), scripts=NODE_TEST)
     [left] = world.fix()["remaining"]
     assert left["reason"] == "breaks-tests"
-    assert "stopped at the time limit" in left["detail"] and "--timeout" not in left["detail"]
+    assert "far longer than it took before" in left["detail"]
 
 
 @pytest.mark.parametrize(("passing", "proof"), [(4, "tested"), (3, "untested")])

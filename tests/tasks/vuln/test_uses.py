@@ -79,6 +79,25 @@ def test_code_that_allows_for_a_missing_name_and_the_user_s_own_data_stop_nothin
 
 
 @pytest.mark.scripts_only
+def test_a_release_s_inner_names_and_the_project_s_own_methods_stop_nothing(world, registry):
+    shared = "exports.sign = (data) => ({ ...data });"
+    old = shared + "function check(name, role, value) { var ok = role.init() }"
+    old += "exports.fail = function (why) { const error = new Error(why); throw error }"
+    new = shared + "exports.fail = function (why) { throw new Error(why) }"
+    app = "const kit = require('kit');\nconst token = kit.sign({ role: 1 });\ntoken.init = () => 1;\ntoken.init();\n"
+    upgrade(world, registry, {"code": old}, {"code": new}, {"app.js": app + "exports.f = () => kit.fail('no');\n"})
+    result = world.fix()
+    assert (result.code, result["repairs"]) == (0, []), result["remaining"]
+
+
+@pytest.mark.scripts_only
+def test_a_module_cannot_import_a_name_that_is_gone_even_if_it_never_uses_it(world, registry):
+    files = {"app.js": "require('kit').sign()", "server.mjs": "import { sign, verify } from 'kit';\nsign();\n"}
+    upgrade(world, registry, {"code": KIT}, {"code": "exports.sign = () => 1"}, files)
+    assert "`verify` at server.mjs:1 is gone" in world.fix()["remaining"][0]["detail"]
+
+
+@pytest.mark.scripts_only
 def test_a_change_that_the_tests_never_load_goes_by_its_uses(world, registry):
     names = ("checked", "driver", "handed-on")
     for name in names:

@@ -65,4 +65,6 @@ def test_a_new_release_may_ask_for_an_earlier_version_of_what_only_it_needs(worl
     world.project({"runner": "^1.0.0"})
     registry.publish("runner@1.0.1", {"maps": "1.1.0"})
     world.advise("A", "runner", "1.0.1")
-    assert (world.fix().code, sorted(world.locked().values())) == (0, ["1.0.1", "1.1.0"])
+    result = world.fix()
+    assert (result.code, sorted(world.locked().values())) == (0, ["1.0.1", "1.1.0"])
+    assert "which takes maps from 1.2.0 to 1.1.0" in result["warnings"][0]

@@ -12,8 +12,9 @@ const ABSENT = ['MODULE_NOT_FOUND', 'ERR_PACKAGE_PATH_NOT_EXPORTED', 'ERR_MODULE
 const ONLY_THROWS = /^[^{]*\{\s*throw\b[^{}]*(\$\{[^{}]*\}[^{}]*)*\}$/;
 const CUES = /deprecat|instead|renamed|favou?r|replaced|moved/i;
 const USUAL = [String, Array, Promise, Map, Number, Date, RegExp, Function, Buffer, require('stream').Duplex, require('http').ServerResponse];
-const READS_AN_OPTION = /([Oo]pt|[Cc]onf|[Ss]etting|[Pp]aram|[Aa]rg|[Pp]rop)\w*\??\.WORD\b|[{,]\s*WORD\s*(=[^=>]|[,}][^;]*=)/.source;
-const EITHER_OPTION = /\b([\w$]+)\.[\w$]+\s*(?:\|\||\?\?)\s*\1\.[\w$]+/g;
+// As a member of something that is named like options, or in the pattern of an object.
+const READS_AN_OPTION = /([Oo]pt|[Cc]onf|[Ss]etting|[Pp]aram|[Aa]rg|[Pp]rop)\w*\??\.WORD\b|\{([^{};]{0,999},)?\s*WORD\s*([,=:][^{};]{0,999})?\}\s*(=[^=>]|\)\s*(\{|=>))/.source;
+const EITHER_OPTION = /\b(\w+)\.\w+\s*(?:\|\||\?\?)\s*\1\.\w+/g;
 const OF_PLAIN_VALUES = /^(then|catch|finally|map|forEach|push|join)$/;
 const MOST_SUBPATHS = 60;
 const request = JSON.parse(process.argv.pop());
@@ -83,6 +84,14 @@ const filesOf = remembering((folder) => [].concat(...fs.readdirSync(folder).map(
 })));
 const codeOf = remembering((file) => fs.readFileSync(file, 'latin1').replace(/^\s*(\/\*[^]*?\*\/|\/\/.*)/gm, ''));
 
+// Two options are one if the code has each of them only in `options.one || options.other`.
+const synonyms = remembering((folder) => {
+  const code = filesOf(folder).map(codeOf).join('\n');
+  const pairs = (code.match(EITHER_OPTION) || []).map((text) => text.match(/\.\w+/g).map((each) => each.slice(1)));
+  const isOnlyThere = (pair) => pair.every((word) => code.match(new RegExp(`\\b${word}\\b`, 'g')).length === pairs.filter((each) => String(each) === String(pair)).length);
+  return [].concat(...pairs.filter(isOnlyThere).map(([one, other]) => [[one, other], [other, one]]));
+});
+
 // Which of the words the package's own code defines or reads, and which it or anything that it has loaded has at all.
 function words(name, folders, asked) {
   const folder = folderOf(packageOf(name), folders);
@@ -90,10 +99,8 @@ function words(name, folders, asked) {
   const has = (files, pattern) => files.some((file) => fs.existsSync(file) && new RegExp(pattern).test(codeOf(file)));
   const near = [...filesOf(folder), ...Object.keys(require.cache).filter((file) => file !== __filename)];
   const escaped = (word) => word.replace(/[$]/g, '[$]');
-  // `options.old || options.new` shows that two options are one.
-  const pairs = () => [].concat(...filesOf(folder).map((file) => codeOf(file).match(EITHER_OPTION) || [])).map((text) => text.match(/\.[\w$]+/g).map((each) => each.slice(1)));
   return {
-    synonyms: request.detail ? [].concat(...pairs().map(([one, other]) => [[one, other], [other, one]])).filter(([word]) => asked.includes(word)) : [],
+    synonyms: request.detail ? synonyms(folder).filter(([word]) => asked.includes(word)) : [],
     own_words: asked.filter((word) => !OF_PLAIN_VALUES.test(word) && !(word in String.prototype) && has(filesOf(folder), `[.'"]${escaped(word)}\\b|\\b${escaped(word)}\\s*[:(]`)),
     options: asked.filter((word) => has(filesOf(folder), READS_AN_OPTION.replace(/WORD/g, () => escaped(word)))),
     words: asked.filter((word) => USUAL.some((kind) => word in kind.prototype) || has(near, `\\b${escaped(word)}\\b`)),
@@ -144,6 +151,14 @@ function adviceOn(name, folders, word, source) {
   return [...source.split('\n').slice(0, 12).filter((line) => CUES.test(line)), ...comments].map((text) => text.trim().slice(0, 600)).slice(0, 8);
 }
 
+// A function that throws what it is given does its job.
+function isStub(source) {
+  if (!ONLY_THROWS.test(source)) return false;
+  const [head, body] = [source.slice(0, source.indexOf('{')), source.slice(source.indexOf('{')).replace(/'[^']*'|"[^"]*"/g, '')];
+  const parameters = head.replace(/^[^(]*\(/, '').match(/\w+/g) || [];
+  return !parameters.some((name) => new RegExp(`\\b${name}\\b`).test(body));
+}
+
 function thrownBy(stub) {
   try {
     return String(stub());
@@ -171,7 +186,7 @@ async function describe({ steps: all, folders, form }) {
     if (value === undefined || (value === null && at < steps.length - 1)) return absent(at + 1, '');
   }
   const source = typeof value === 'function' ? Function.prototype.toString.call(value) : '';
-  if (ONLY_THROWS.test(source) && isStatic && !source.startsWith('class')) return absent(steps.length, thrownBy(value));
+  if (isStub(source) && isStatic && !source.startsWith('class')) return absent(steps.length, thrownBy(value));
   const found = {
     exists: true,
     kind: source ? (/^class\b/.test(source) ? 'class' : 'function') : steps.length ? 'value' : 'module',

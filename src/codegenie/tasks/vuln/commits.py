@@ -76,6 +76,10 @@ def _message(moves: Sequence[Move], tree: Tree, repairs: Sequence[CodeChange], b
     if folder := tree.inventory.folder:
         subject += f" in {folder}"
     lines = [f"- {move}\n  Fixes {', '.join(sorted(move.clears))} in {move.target.name}" for move in moves]
+    for move in (move for move in moves if move.companions):
+        lines.append(
+            f"- Move {', '.join(pin.name for pin in move.companions)} along: {move.package} fails the checks alone"
+        )
     for repair in repairs:
         if repair.files:
             lines.append(f"- Adapt {', '.join(repair.files)} to {repair.package} {repair.new}: {repair.credit}")

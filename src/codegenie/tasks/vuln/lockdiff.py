@@ -47,7 +47,7 @@ def problem(before: Inventory, after: Inventory, moves: Collection[Move], rules:
     for ban in rules.bans:
         if touched := ban.held(before) ^ ban.held(after):
             return Rejection(Reason.EXCEPTION, ban.cited(f"changing {min(touched).name}"))
-    if downgrade := next(_downgrades(before, after), None):
+    if downgrade := next(downgrades(before, after), None):
         return Rejection(Reason.FAILS_GATE, f"it would downgrade {downgrade}")
     if unmet := sorted(_unmet(after) - _unmet(before)):
         return Rejection(Reason.FAILS_GATE, f"it would leave {unmet[0][0]} without the {unmet[0][1]} that it asks for")
@@ -127,7 +127,7 @@ def _unmet(inventory: Inventory) -> set[tuple[str, str]]:
     return found
 
 
-def _downgrades(before: Inventory, after: Inventory) -> Iterator[str]:
+def downgrades(before: Inventory, after: Inventory, asked_too: bool = False) -> Iterator[str]:
     """A new release may itself ask for an earlier version of what it needs. That is its makers' choice."""
     old, new = _used(before), _used(after)
     asked = defaultdict(list)
@@ -137,7 +137,7 @@ def _downgrades(before: Inventory, after: Inventory) -> Iterator[str]:
     for key in sorted(old.keys() & new.keys()):
         had, has = min(old[key], key=before.scheme.key), max(new[key], key=before.scheme.key)
         is_asked_for = not all(after.scheme.accepts(spec, had) for spec in asked[key[:2]])
-        if before.scheme.key(has) < before.scheme.key(had) and not is_asked_for:
+        if before.scheme.key(has) < before.scheme.key(had) and (asked_too or not is_asked_for):
             yield f"{key[-1]} from {had} to {has}"
 
 

@@ -114,15 +114,12 @@ class Prover:
             yield from (self._from_top(statement) for _, statement in self.workspace.edited_lines(needed, at))
 
     def _unchecked_guess(self, tree: Tree, repairs: Sequence[Repair], trial: Trial) -> Failure | None:
-        """Nothing but a name speaks for a derived guess, so it takes tests that run each line of it, or consent."""
-        if self.planner.offers.allow_unexercised:
-            return None
+        """Nothing but a name speaks for a derived guess, so the tests must run each line of it."""
         needed = self.workspace.needed_by(tree, repairs)
         for at in (at for at, repair in enumerate(needed) if repair.made_by == "derived" and repair.bold):
             for line, statement in self.workspace.edited_lines(needed, at):
                 if not self.has_run(trial, statement):
-                    guess = f"The edit at {statement.file}:{line} is a guess, and no test runs it."
-                    return Failure(GUARD, f"{guess} --allow-unexercised applies it.")
+                    return Failure(GUARD, f"The edit at {statement.file}:{line} is a guess, and no test runs it.")
         return None
 
     def _from_top(self, statement: Statement) -> Statement:

@@ -105,7 +105,8 @@ def _uses_line(package: PackageUses) -> str:
     named = [use for use in others if not (package.parent and use.checked)][:_MOST_USES]
     parts += map(_use_clause, named)
     if rest := others[len(named) :]:
-        parts.append(f"{sum(use.checked for use in rest):,} of the other {len(rest):,} checked out")
+        doubts = sum(not use.checked for use in rest)
+        parts.append(f"{len(rest):,} more " + (f"with {doubts:,} unchecked" if doubts else "checked out"))
     return one_line(f"{package.package} {package.old} to {package.new}: {'; '.join(parts)}.")
 
 
