@@ -137,6 +137,7 @@ def _solve(
             solution = widen_all(solver, prover, solver.search(), area.say)
             if solution.plan.broken:
                 solution = solver.repair(solution, _repairers(request, assistant, area.say))
+            solution = replace(solution, proof=prover.final_trial(solution.plan, solution.repairs))
             relocker.shutdown(cancel_futures=True)
         except BaseException:
             relocker.shutdown(wait=False, cancel_futures=True)

@@ -87,8 +87,6 @@ class Prover:
             self._trials[key] = self._gates.retry(candidate, self._trials[key])
         # A first install may have lacked a release, whose uses could then not be checked.
         failure = next(iter(self._trials[key].failures), None) or self._broken_use(tree, repairs)
-        if not (failure or focus or self.oldest.binding):  # only the report needs this
-            self.oldest.failure(tree, candidate.must_load, self.baseline.installed)
         return failure or self._unchecked_guess(tree, repairs, self._trials[key])
 
     def failing_tests(self, plan: Plan, moves: Collection[Move], repairs: Sequence[Repair]) -> Sequence[Failure]:
@@ -149,6 +147,14 @@ class Prover:
         trial = self._trials[_digest(plan.tree, self.workspace.files(plan.tree, repairs))]
         uses = [Passed(USES, None, 0)] if self.baseline.installed and self.workspace.checked(plan.tree, repairs) else []
         return replace(trial, passed=(*trial.passed, *uses, *self.oldest.passed(plan.tree.inventory)))
+
+    def final_trial(self, plan: Plan, repairs: Sequence[Repair]) -> Trial:
+        """The same, with the oldest runtime even if that is no gate, since the report names what fails on it."""
+        if plan.moves and not self.oldest.binding:
+            self.oldest.failure(
+                plan.tree, self._candidate(plan.tree, plan.moves, {}).must_load, self.baseline.installed
+            )
+        return self.trial_of(plan, repairs)
 
     def _candidate(self, tree: Tree, moves: Collection[Move], sources: Mapping[str, bytes]) -> Candidate:
         """A package that went out of range must still load, and so must the packages that depend on it."""
