@@ -3,7 +3,7 @@
 `fix` runs the old and the new release on one Python. So each row gets the oldest Python, from its own on, that its
 packages' releases of `broke_by` accept. Its packages are pinned as of a month after that Python came out, since older
 ones often do not install on it, or as of `worked_on` if that is later or the tests fail otherwise. The project's other
-requirements lose their versions, as in the original, and an advisory forces the releases of `broke_by`.
+requirements may have any version up to `broke_by`, as in the original, and an advisory forces the releases of that day.
 """
 
 import ast
@@ -12,11 +12,13 @@ import re
 import shutil
 import tempfile
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import breaking
 
 from codegenie.ecosystems.conda import numbers
+from codegenie.ecosystems.model import Refused
 from codegenie.ecosystems.python import pep440, pep503
 from codegenie.ecosystems.python.index import PackageIndex
 from codegenie.ecosystems.python.pip import indexes
@@ -58,7 +60,7 @@ def measure(row, checkout, index, args):
     for day in dict.fromkeys([max(worked_on, settled), worked_on]):
         old = {name: release_of(index, name, day).version for name in packages}
         with tempfile.TemporaryDirectory() as folder:
-            tree, advisories = set_up(checkout, Path(folder), python, day, old, new)
+            tree, advisories = set_up(checkout, Path(folder), python, day, old, new, partial(capped, index, broke_by))
             flags = [f"--as-of={broke_by:%Y-%m-%d}", "--cooldown-days=0", "--allow-unexercised"]
             report, seconds = breaking.fix(tree, advisories, args.reports, checkout.name, flags, args.seconds)
         total += seconds
@@ -67,13 +69,13 @@ def measure(row, checkout, index, args):
     return ", ".join(f"{name} {old[name]} to {new[name].version}" for name in old), python, outcome(report), total
 
 
-def set_up(checkout, folder, python, day, old, new):
+def set_up(checkout, folder, python, day, old, new, cap):
     tree, advisories = folder / checkout.name, folder / "advisories"
     shutil.copytree(checkout, tree, symlinks=True, ignore=shutil.ignore_patterns(".git", ".github", ".circleci"))
     names = {"pytest", *(name for path in tree.iterdir() if SETTINGS.fullmatch(path.name) for name in required(path))}
     for path in [path for path in tree.rglob("*") if SETTINGS.fullmatch(path.name)]:
         path.unlink()
-    others = sorted(name for name in names - old.keys() if not NOT_FOR_TESTS.search(name))
+    others = filter(None, (cap(name) for name in sorted(names - old.keys()) if not NOT_FOR_TESTS.search(name)))
     (tree / "requirements.txt").write_text("".join(f"{line}\n" for line in (*map("==".join, old.items()), *others)))
     (tree / ".python-version").write_text(f"{python}\n")
     os.environ["GIT_COMMITTER_DATE"] = os.environ["GIT_AUTHOR_DATE"] = day.isoformat()
@@ -93,6 +95,14 @@ def outcome(report):
 
 def release_of(index, name, day):
     return [each for each in index.matching(name, ">0") if each.published and each.published <= day][-1]
+
+
+def capped(index, day, name):
+    """A requirement that leaves out the releases after the day. None for a name that the index lacks."""
+    try:
+        return f"{name}<={release_of(index, name, day).version}"
+    except (Refused, IndexError):
+        return None
 
 
 def required(path):

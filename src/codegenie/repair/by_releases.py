@@ -5,10 +5,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from codegenie.proof.trial import Failure
 from codegenie.recipes import model
 from codegenie.recipes.apply import apply
 from codegenie.recipes.model import Recipe
 from codegenie.recipes.symbols import Symbol
+from codegenie.repair import methods
 from codegenie.repair.contract import Attempt, Breakage, Declined, Repaired
 from codegenie.repair.derive import Deriver, Mending
 from codegenie.repair.upgrades import Upgrade
@@ -31,16 +33,36 @@ class DerivedRepairer:
             repairs, stuck = _derive(breakage, workspace, rank)
             if stuck:
                 note = note or f"The releases show no replacement for {stuck}."
-            elif all(workspace.changed([*earlier, *other], [*earlier, *repairs]) for other in ([], *tried)):
+            elif all(workspace.changed([*earlier, *other], [*earlier, *repairs]) for other in tried):
                 tried.append(repairs)
-                edits = "; ".join(repair.maker for repair in repairs)
-                self.say(f"Repairing {breakage.upgrades[0]} with what its releases show: {edits}")
-                if not (failure := attempt(repairs)):
+                repairs, failure = self._follow(repairs, breakage, workspace, attempt)
+                if repairs and not failure:
                     return Repaired(repairs)
-                note = note or f"The releases suggest {edits}, but that was not accepted. {failure}"
-            elif repairs:
-                note = note or f"The releases suggest {repairs[0].maker}, but no file that may be edited takes that."
+                if repairs:
+                    note = note or f"The releases suggest {_edits(repairs)}, but that was not accepted. {failure}"
         return Declined(note)
+
+    def _follow(
+        self, repairs: list[Repair], breakage: Breakage, workspace: Workspace, attempt: Attempt
+    ) -> tuple[list[Repair], Failure | None]:
+        """Tries the repairs, and adds those that each failure points to."""
+        earlier = breakage.earlier
+        if not workspace.changed(earlier, [*earlier, *repairs]):
+            repairs = []
+        for _ in range(_MOST_ROUNDS):
+            if repairs:
+                self.say(f"Repairing {breakage.upgrades[0]} with what its releases show: {_edits(repairs)}")
+            if not (failure := attempt(repairs)):
+                break
+            texts = workspace.sources([*earlier, *repairs])
+            if not (more := list(methods.repairs_for(str(failure), breakage, workspace, texts))):
+                break
+            repairs = [*repairs, *more]
+        return repairs, attempt(repairs)
+
+
+def _edits(repairs: Sequence[Repair]) -> str:
+    return "; ".join(repair.maker for repair in repairs)
 
 
 def _derive(breakage: Breakage, workspace: Workspace, rank: int) -> tuple[list[Repair], Use | None]:
@@ -69,13 +91,19 @@ def _derive(breakage: Breakage, workspace: Workspace, rank: int) -> tuple[list[R
 def _broken_uses(breakage: Breakage, workspace: Workspace, repairs: Sequence[Repair]) -> dict[Use, Upgrade]:
     """An import follows the uses of its name, and a type can be told only by the compiler."""
     upgrades = {upgrade.name: upgrade for upgrade in breakage.upgrades}
-    return {
-        each.use: upgrades[checked.subject.new.name]
+    judged = {
+        each: upgrades[checked.subject.new.name]
         for checked in workspace.checked(breakage.tree, repairs, thorough=True)
         if checked.subject.new.name in upgrades and not checked.within
-        for each in checked.broken
+        for each in checked.uses
         if each.use.kind not in ("import", "type") and not each.by_types
     }
+    found = [each for each in judged if each.verdict == "broken"]
+    if not found and (guarded := [each for each in judged if each.use.guarded and each.verdict != "sound"]):
+        # The code may allow for less than it seems to, as with the last of several imports.
+        failures = "\n".join(map(str, breakage.failing_tests()))
+        found = [each for each in guarded if f"'{each.use.symbol.module}'" in failures]
+    return {each.use: judged[each] for each in found}
 
 
 def _repairs(

@@ -194,3 +194,15 @@ def test_python_is_repaired_from_aliases_warnings_and_signatures(open_manager):
     result = pip.world.fix()
     assert result.code == 0, result["remaining"]
     assert pip.text("app.py").strip() == AFTER
+
+
+def test_python_is_repaired_from_a_constant_s_alias_and_from_what_the_tests_fail_on(open_manager):
+    grid = "class Grid:\n    def to_bytes(self): return 1\n"
+    old = f"SHARP = FINE = 1\nROUGH = 1\n{grid}    def to_text(self):\n        'Deprecated. Use `to_bytes` instead.'\n"
+    app = "import kit\ndef save(grid):\n    return grid.to_text()\n"
+    app += "def a():\n    return save(kit.Grid()), kit.SHARP\n"
+    app += "def other(table):\n    return table.to_text()"
+    python_upgrade(pip := open_manager("pip"), old, f"FINE = ROUGH = 1\n{grid}", app)
+    result = pip.world.fix()
+    assert result.code == 0, result["remaining"]
+    assert pip.text("app.py").strip() == app.replace("grid.to_text", "grid.to_bytes").replace("SHARP", "FINE")

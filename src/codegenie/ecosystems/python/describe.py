@@ -146,7 +146,8 @@ def member(owner: "Any", name: str) -> "dict[str, object]":
 
 def source_of(value: "Any") -> str:
     try:
-        return textwrap.dedent(inspect.getsource(value))
+        text = inspect.getsource(value)
+        return text if inspect.ismodule(value) else textwrap.dedent(text)
     except (OSError, TypeError):  # it is compiled, or no function or class
         return ""
 
@@ -190,9 +191,19 @@ def forwarded_to(function: "Any") -> "Any":
     return function.__globals__.get(getattr(call.func, "id", ""))
 
 
+def set_together(module: "Any", name: str) -> "Iterator[str]":
+    """The other names in `name = other`, `other = name` and `name = other = 1`."""
+    for node in ast.parse(source_of(module)).body:
+        sides = [*node.targets, node.value] if isinstance(node, ast.Assign) else []
+        names = [side.id for side in sides if isinstance(side, ast.Name)]
+        yield from (other for other in names if name in names and other != name)
+
+
 def aliases(steps: "list[str]", holder: "Any", value: "Any") -> "Iterator[list[str]]":
     """Other addresses of the same thing, each as a module and its members."""
-    if value is None or type(value) in (int, bool, str) or inspect.ismodule(value):  # equal ones are the same object
+    if type(value) in (int, str) and inspect.ismodule(holder):  # equal ones are the same object
+        yield from ([holder.__name__, name] for name in set_together(holder, steps[-1]))
+    if value is None or type(value) in (int, bool, str) or inspect.ismodule(value):
         return
     for each in filter(lambda each: each is not None, (value, forwarded_to(value))):
         if inspect.ismodule(holder):
