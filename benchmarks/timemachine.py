@@ -61,7 +61,7 @@ def measure(row, checkout, index, args):
         old = {name: release_of(index, name, day).version for name in packages}
         with tempfile.TemporaryDirectory() as folder:
             tree, advisories = set_up(checkout, Path(folder), python, day, old, new, partial(capped, index, broke_by))
-            flags = [f"--as-of={broke_by:%Y-%m-%d}", "--cooldown-days=0", "--allow-unexercised"]
+            flags = [f"--as-of={broke_by:%Y-%m-%d}", "--cooldown-days=0", "--allow-unexercised", "--engines=ignore"]
             report, seconds = breaking.fix(tree, advisories, args.reports, checkout.name, flags, args.seconds)
         total += seconds
         if not report or report["proof"] == "tested":

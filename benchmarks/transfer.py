@@ -79,7 +79,7 @@ def measure(pair, args):
         has_recipe = not args.validity and learn(pair, teacher, log)
     with tempfile.TemporaryDirectory() as folder:
         tree, advisories = Path(folder, student.name), Path(folder, "advisories")
-        subprocess.run(["git", "clone", "--quiet", "--shared", "--no-checkout", student, tree], check=True)
+        subprocess.run(["git", "clone", "--quiet", "--no-checkout", student, tree], check=True)
         breaking.git(tree, "checkout", "--quiet", "-B", "before", f"{pair.student_commit}^")
         breaking.advise(advisories, pair.ecosystem, pair.package, pair.new, pair.old, release_after(pair))
         report, _ = breaking.fix(tree, advisories, args.work, pair.name, FIX_FLAGS, args.seconds)

@@ -182,12 +182,13 @@ CASE, FUNCTION = "class T(unittest.TestCase):\n    def test_a(self): ...", "def 
         ({"tests/test_a.py": CASE}, False, "python -m unittest discover -s tests"),
         ({"tests/test_a.py": CASE, "tests/__init__.py": ""}, False, "python -m unittest discover"),
         ({"tests/test_a.py": FUNCTION}, False, "python -m pytest"),
-        ({"shop/tests.py": CASE, "manage.py": ""}, False, "python manage.py test"),
+        ({"shop/tests.py": CASE, "manage.py": "import django"}, False, "python manage.py test"),
+        ({"tests.py": CASE, "manage.py": "import deploy"}, False, "python -m unittest discover"),
         (
             {
                 "a/tests_x.py": f"import django.test\nclass TestBase: ...\n{CASE}",
                 "a/settings/test.py": "",
-                "manage.py": "",
+                "manage.py": "import django",
             },
             False,
             "python manage.py test --settings=a.settings.test",

@@ -17,6 +17,7 @@ from codegenie.repair.upgrades import Upgrade
 from codegenie.repair.workspace import Repair, Texts, Workspace
 from codegenie.secrets.redact import short
 from codegenie.uses.find import Use
+from codegenie.uses.judge import Judged
 
 _MOST_ATTEMPTS = 3
 _MOST_ROUNDS = 3
@@ -99,11 +100,18 @@ def _broken_uses(breakage: Breakage, workspace: Workspace, repairs: Sequence[Rep
         if each.use.kind not in ("import", "type") and not each.by_types
     }
     found = [each for each in judged if each.verdict == "broken"]
-    if not found and (guarded := [each for each in judged if each.use.guarded and each.verdict != "sound"]):
-        # The code may allow for less than it seems to, as with the last of several imports.
+    if not found and (doubts := [each for each in judged if each.use.guarded or each.use.kind == "value"]):
         failures = "\n".join(map(str, breakage.failing_tests()))
-        found = [each for each in guarded if f"'{each.use.symbol.module}'" in failures]
+        found = [each for each in doubts if _is_blamed(each, failures)]
     return {each.use: judged[each] for each in found}
+
+
+def _is_blamed(judged: Judged, failures: str) -> bool:
+    """The last of several imports has no guard, and a function that is passed on is called elsewhere."""
+    use = judged.use
+    if use.guarded:
+        return judged.verdict != "sound" and any(f"'{name}'" in failures for name in (use.symbol.module, use.name))
+    return f" {use.name}() missing " in failures
 
 
 def _repairs(

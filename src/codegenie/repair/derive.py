@@ -13,7 +13,7 @@ from codegenie.repair.leads import Address, Lead
 from codegenie.repair.workspace import Workspace
 from codegenie.uses import judge
 from codegenie.uses.api import Described, Question
-from codegenie.uses.find import Use
+from codegenie.uses.find import Arguments, Use
 
 _CALLABLE = ("function", "class")
 _MOST_LEADS = 24
@@ -139,6 +139,9 @@ class Deriver:
                 yield Mending(tuple(part for each in own for part in each.parts), any(each.is_guess for each in own))
         elif use.arguments and not given and use.arguments.positional <= _MOST_ARGUMENTS and use.symbol.static:
             yield from self._by_wrapper(use, use.arguments.positional, seen)
+        elif use.kind == "value" and use.symbol.static:  # whoever calls it gives what the old release required
+            count = sum(parameter.required for parameter in seen.old.parameters or ())
+            yield from self._by_wrapper(use._replace(arguments=Arguments(count, (), False, False)), count, seen)
 
     def _options_for(self, use: Use, name: str, seen: _Seen) -> Iterator[Mending]:
         then, now = ([parameter.name for parameter in side.parameters or ()] for side in (seen.old, seen.new))
@@ -174,7 +177,7 @@ class Deriver:
             if found.parameters is not None and not judge.fault(use, found):
                 new = str(self._symbol(address, found.modules))
                 rule = PatternRule(f"$IT({listed})", f"$NEW({listed})", {"IT": str(use.symbol)}, uses={"NEW": new})
-                yield Mending((rule,), is_guess=True)
+                yield Mending((SymbolMove(str(use.symbol), new) if use.kind == "value" else rule,), is_guess=True)
 
     def _seen(self, use: Use, symbol: Symbol) -> _Seen:
         own, holder = self._question(use, symbol), self._question(use, self._holder(symbol))

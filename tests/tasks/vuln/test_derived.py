@@ -206,3 +206,21 @@ def test_python_is_repaired_from_a_constant_s_alias_and_from_what_the_tests_fail
     result = pip.world.fix()
     assert result.code == 0, result["remaining"]
     assert pip.text("app.py").strip() == app.replace("grid.to_text", "grid.to_bytes").replace("SHARP", "FINE")
+
+
+@pytest.mark.parametrize(
+    ("app", "old", "new"),
+    [
+        ("import kit\nREADERS = [kit.load]\ndef a():\n    READERS[0]('text')", "kit.load", "kit.safe_load"),
+        (
+            "try:\n    from fork import Old\nexcept ImportError:\n    from kit import Old\ndef a():\n    Old()",
+            "kit import Old",
+            "kit import Client as Old",
+        ),
+    ],
+)
+def test_a_use_that_only_the_tests_show_to_be_broken_is_repaired(open_manager, app, old, new):
+    python_upgrade(pip := open_manager("pip"), f"{OLD}Old = Client", f"{NEW}class Client: pass", app)
+    result = pip.world.fix()
+    assert result.code == 0, result["remaining"]
+    assert pip.text("app.py").strip() == app.replace(old, new)

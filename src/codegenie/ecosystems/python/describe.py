@@ -252,6 +252,8 @@ def describe(steps: "list[str]", detail: bool) -> "dict[str, Any]":
         found = dict(facts(values[-1]), value=values[-1])
     else:
         found = member(values[-1], steps[-1]) if steps[count:-1] == ["()"] else {}
+        # What a proxy gives may be of any package.
+        found["is_foreign"] = hasattr(values[-1], "__getattr__") and len(steps) > count + 2
     value = found.pop("value", None)
     found["modules"] = sum(map(inspect.ismodule, values))
     if detail:
@@ -276,6 +278,8 @@ def answer(question: "dict[str, Any]", detail: bool) -> "dict[str, Any]":
             found["advice"] = [repr(error)[:300]]
         found["advice"] = [*(str(each.message)[:600] for each in warned), *found.get("advice", ())]
         found["deprecated"] = bool(warned) or found.get("deprecated", False)
+    if found.pop("is_foreign", False):
+        return dict(found, words=question["words"])
     return dict(found, **words(steps[0], question["words"])) if question["words"] else found
 
 

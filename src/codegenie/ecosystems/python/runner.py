@@ -230,7 +230,12 @@ def find_test_command(files: Files, folder: str, has_pytest: bool) -> str | None
     )
     is_set_up_for_pytest = has_pytest and any(path.endswith(("pytest.ini", "conftest.py")) for path in own)
     is_for_django = not has_pytest and any(b"django.test" in text for text in texts.values())
-    if "manage.py" in own and (only_unittest or is_for_django) and not is_set_up_for_pytest:
+    script = files.read(f"{prefix}manage.py") if "manage.py" in own else None
+    if (
+        re.search(rb"(?i)django|\bdef test\b", script or b"")
+        and (only_unittest or is_for_django)
+        and not is_set_up_for_pytest
+    ):
         settings = [path.removesuffix(".py").replace("/", ".") for path in own if _TEST_SETTINGS.fullmatch(path)]
         return " ".join(["python manage.py test", *(f"--settings={module}" for module in settings[:1])])
     if has_pytest or not only_unittest:
