@@ -118,9 +118,15 @@ class Rebinding:
                     yield syntax.replacing(key, f"{new[-1]}: {key.text()}" if shorthand else new[-1])
 
     def _is_shared(self, binding: Binding) -> bool:
-        """Whether other files may import this name from this one."""
+        """Whether the name must stay: other files may import it from this one, or another import also gives it."""
         statement, name = binding
         if statement.form.startswith("export"):
+            return True
+        scope = self._source.scopes.scope_of
+        rivals = (
+            each for each in self._statements if each is not statement and scope(each.node) == scope(statement.node)
+        )
+        if any(other.local == name.local and other.symbol != name.symbol for each in rivals for other in each.names):
             return True
         if self._language is not PYTHON or self._source.scopes.scope_of(statement.node) != self._source.root:
             return False

@@ -36,6 +36,9 @@ class DerivedRepairer:
                 note = note or f"The releases show no replacement for {stuck}."
             elif all(workspace.changed([*earlier, *other], [*earlier, *repairs]) for other in tried):
                 tried.append(repairs)
+                if repairs and not workspace.changed(earlier, [*earlier, *repairs]):
+                    note = note or f"The releases suggest {_edits(repairs)}, but no file that may be edited takes that."
+                    repairs = []
                 repairs, failure = self._follow(repairs, breakage, workspace, attempt)
                 if repairs and not failure:
                     return Repaired(repairs)
@@ -47,15 +50,12 @@ class DerivedRepairer:
         self, repairs: list[Repair], breakage: Breakage, workspace: Workspace, attempt: Attempt
     ) -> tuple[list[Repair], Failure | None]:
         """Tries the repairs, and adds those that each failure points to."""
-        earlier = breakage.earlier
-        if not workspace.changed(earlier, [*earlier, *repairs]):
-            repairs = []
         for _ in range(_MOST_ROUNDS):
             if repairs:
                 self.say(f"Repairing {breakage.upgrades[0]} with what its releases show: {_edits(repairs)}")
             if not (failure := attempt(repairs)):
                 break
-            texts = workspace.sources([*earlier, *repairs])
+            texts = workspace.sources([*breakage.earlier, *repairs])
             if not (more := list(methods.repairs_for(str(failure), breakage, workspace, texts))):
                 break
             repairs = [*repairs, *more]

@@ -217,6 +217,11 @@ def test_python_is_repaired_from_a_constant_s_alias_and_from_what_the_tests_fail
             "kit import Old",
             "kit import Client as Old",
         ),
+        (
+            "try:\n    from fork import floor\nexcept ImportError:\n    from kit import floor\ndef a():\n    floor(1)",
+            "kit import",
+            "math import",
+        ),
     ],
 )
 def test_a_use_that_only_the_tests_show_to_be_broken_is_repaired(open_manager, app, old, new):

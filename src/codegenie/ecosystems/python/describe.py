@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 _PLAIN = (str, bytes, int, float, bool, list, tuple, dict, set)
 _LINES_OF_A_STAND_IN = 40  # a class that is only kept under an old name has fewer
-_CUES = re.compile(r"(?i)deprecat|instead|renamed|favou?r|replaced|moved")
+_CUES = re.compile(r"(?i)deprecat|instead|renamed|favou?r|replaced|moved|alias (for|of)")
 
 
 class Absent(Exception):

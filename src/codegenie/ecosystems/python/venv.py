@@ -33,9 +33,13 @@ def distributions(site: Path) -> Iterator[tuple[Pin, Path]]:
 
 
 def code_files(folder: Path) -> list[str]:
-    """The modules' files that a distribution has installed."""
-    record = os.fsdecode(read_left_behind(folder / "RECORD", MAX_BYTES) or b"")
-    return [row[0] for row in csv.reader(record.splitlines()) if row and row[0].endswith((".py", ".so"))]
+    """The modules' files that a distribution has installed. An old pip lists them from the egg-info folder."""
+    record, legacy = (
+        os.fsdecode(read_left_behind(folder / name, MAX_BYTES) or b"").splitlines()
+        for name in ("RECORD", "installed-files.txt")
+    )
+    paths = [*(row[0] for row in csv.reader(record) if row), *(path.removeprefix("../") for path in legacy)]
+    return [path for path in paths if path.endswith((".py", ".so"))]
 
 
 def modules(paths: list[str]) -> list[str]:
