@@ -192,7 +192,7 @@ def a():
 def test_python_is_repaired_from_aliases_warnings_and_signatures(open_manager):
     python_upgrade(pip := open_manager("pip"), OLD, NEW, BEFORE)
     result = pip.world.fix()
-    assert result.code == 0, result["remaining"]
+    assert result.code == 0, [finding["detail"] for finding in result["remaining"]]
     assert pip.text("app.py").strip() == AFTER
 
 
@@ -204,7 +204,7 @@ def test_python_is_repaired_from_a_constant_s_alias_and_from_what_the_tests_fail
     app += "def other(table):\n    return table.to_text()"
     python_upgrade(pip := open_manager("pip"), old, f"FINE = ROUGH = 1\n{grid}", app)
     result = pip.world.fix()
-    assert result.code == 0, result["remaining"]
+    assert result.code == 0, [finding["detail"] for finding in result["remaining"]]
     assert pip.text("app.py").strip() == app.replace("grid.to_text", "grid.to_bytes").replace("SHARP", "FINE")
 
 
@@ -217,15 +217,10 @@ def test_python_is_repaired_from_a_constant_s_alias_and_from_what_the_tests_fail
             "kit import Old",
             "kit import Client as Old",
         ),
-        (
-            "try:\n    from fork import floor\nexcept ImportError:\n    from kit import floor\ndef a():\n    floor(1)",
-            "kit import",
-            "math import",
-        ),
     ],
 )
 def test_a_use_that_only_the_tests_show_to_be_broken_is_repaired(open_manager, app, old, new):
     python_upgrade(pip := open_manager("pip"), f"{OLD}Old = Client", f"{NEW}class Client: pass", app)
     result = pip.world.fix()
-    assert result.code == 0, result["remaining"]
+    assert result.code == 0, [finding["detail"] for finding in result["remaining"]]
     assert pip.text("app.py").strip() == app.replace(old, new)

@@ -224,7 +224,10 @@ class NpmResolver:
 
     def _for_npm(self, lock: Object, manifests: Mapping[str, Object]) -> dict[str, bytes]:
         """npm opens the archives of an old lockfile's packages, and of those that bundle others."""
-        files = {self._file(location): json.dumps(manifest).encode() for location, manifest in manifests.items()}
+        files = {
+            posixpath.normpath(posixpath.join(self._source.folder, location, MANIFEST)): json.dumps(manifest).encode()
+            for location, manifest in manifests.items()
+        }
         return files | {self._source.lock.file.name: with_urls(json.dumps(lock), self._mirrored).encode()}
 
     @cached_property
