@@ -175,7 +175,10 @@ class Gates:
         if (installed := trial.installed) is None:
             return trial
         if problem := candidate.inspect(installed):
+            was_fresh = self.steps.is_fresh
             self.steps.forget_install()
+            if not was_fresh:  # an install over an earlier one may leave what a new one would not
+                return self._attempt(candidate, earlier, focus=focus, narrow=narrow)
             return trial.failing(self.steps.frozen_check(candidate.tree) or Failure(INSTALLED, problem))
         if focus and focus.gate == INSTALL and (failure := self.steps.frozen_check(candidate.tree)):
             return trial.failing(failure)

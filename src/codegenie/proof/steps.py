@@ -44,6 +44,7 @@ class StepRunner:
     furnish: Callable[[View], AbstractContextManager[View]]  # gives a view its variables and services
     diagnose: Callable[[str], str | None]  # finds in a failure's text what the environment lacks
     test_runs: int = field(default=0, init=False)
+    is_fresh: bool = field(default=True, init=False)  # the latest install started from nothing
     _in_place: tuple[Tree, Trial] | None = field(default=None, init=False)
     _checked: dict[Tree, Failure | None] = field(default_factory=dict, init=False)
     _spare: _Spare | None = field(default=None, init=False)
@@ -63,8 +64,8 @@ class StepRunner:
         if self._spare and self._spare.holds_kept == (tree.files == self._spare.kept.files):
             self._swap(self._spare)
         if self._in_place is None or self._in_place[0].files != tree.files:
-            fresh, self._in_place = self._in_place is None, None
-            command, run = self.runner.install(tree, fresh)
+            self.is_fresh, self._in_place = self._in_place is None, None
+            command, run = self.runner.install(tree, self.is_fresh)
             if failure := self._failure(INSTALL, command, run):
                 cause = self.diagnose(run.output)
                 return Trial(failures=(replace(failure, hints=(cause,)) if cause and not run.denied else failure,))
