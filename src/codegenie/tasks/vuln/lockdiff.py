@@ -32,8 +32,17 @@ def version_changes(before: Inventory, after: Inventory) -> Iterator[tuple[str, 
             dependents = _dependents(after, Pin(name, version))
             earlier = (v for v in old - new if before.scheme.key(v) < before.scheme.key(version))
             split = [v for v in earlier if dependents & _dependents(before, Pin(name, v))]
+            # The project may have left a version that others keep.
+            split = split or [v for v in old & new if _is_left_for(Pin(name, v), version, before, after)]
             pairs.append((max(split, key=before.scheme.key, default=None), version))
         yield from ((name, *pair) for pair in pairs)
+
+
+def _is_left_for(pin: Pin, version: str, before: Inventory, after: Inventory) -> bool:
+    """Whether production has gone from the pin to a later version."""
+    was, is_still = (not side.locations([pin]).isdisjoint(side.production) for side in (before, after))
+    has_new = not after.locations([Pin(pin.name, version)]).isdisjoint(after.production)
+    return was and not is_still and has_new and before.scheme.key(pin.version) < before.scheme.key(version)
 
 
 def _dependents(inventory: Inventory, pin: Pin) -> set[str]:
@@ -162,7 +171,8 @@ def had_no_effect(move: Move, before: Inventory, after: Inventory, rules: Releas
     name = move.target.name
     fresh = after.versions.get(name, set()) - before.versions[name]
     dependents = _dependents(before, move.target)
-    return move.target in after.copies or any(
+    is_there = move.target in after.copies and not rules.is_left_to_tools(move.target, after)
+    return is_there or any(
         rules.flaws(pin) & move.clears and dependents & _dependents(after, pin) for pin in (Pin(name, v) for v in fresh)
     )
 
