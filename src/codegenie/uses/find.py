@@ -38,6 +38,7 @@ class Arguments(NamedTuple):
     keywords: tuple[str, ...]  # in JavaScript, the keys of the objects that are passed
     is_open: bool  # a spread may add to them
     constructs: bool
+    ends_in_function: bool = False
 
 
 class Use(NamedTuple):
@@ -179,6 +180,7 @@ def _arguments(source: SourceFile, call: SgNode) -> Arguments:
         keywords=tuple(dict.fromkeys(name for name in names if name.isidentifier())),
         is_open=any(node.kind() in syntax.SPREADS for node in syntax.arguments(call)),
         constructs=call.kind() == "new_expression",
+        ends_in_function=any(node.kind() in syntax.FUNCTIONS for node in given[-1:]),
     )
 
 

@@ -1,5 +1,6 @@
 """Says whether one use still works, from what the two releases were seen to offer."""
 
+import re
 from inspect import Parameter
 from typing import Literal, NamedTuple
 
@@ -103,13 +104,24 @@ def fault(use: Use, release: Described) -> str | None:
         return "is no longer a function"
     if release.shape.startswith("class") and not use.arguments.constructs:
         return "is a class, and needs `new`"
+    if use.arguments.ends_in_function and _takes_no_callback(release.shape, use.arguments.positional):
+        return "gives a promise, and takes no callback"
     return _mismatch(use, release)
+
+
+def _takes_no_callback(shape: str, count: int) -> bool:
+    """Whether an async JavaScript function has only its options, or nothing, where the last argument goes."""
+    listed = re.fullmatch(r"async [^(]*\(([^()]*)\)", shape)
+    if not listed or "..." in shape:
+        return False
+    names = [each.partition("=")[0].strip() for each in listed[1].split(",")]
+    return len(names) < count or bool(re.fullmatch(r"(?i)opts?|options_?|config", names[count - 1]))
 
 
 def _mismatch(use: Use, release: Described) -> str | None:
     if release.parameters is None or use.arguments is None:
         return None
-    count, keywords, is_open, _ = use.arguments
+    count, keywords, is_open, *_ = use.arguments
     kinds = {parameter.kind for parameter in release.parameters}
     places = [parameter.name for parameter in release.parameters if parameter.kind in _POSITIONAL]
     named = {parameter.name for parameter in release.parameters if parameter.kind in _BY_NAME}

@@ -43,6 +43,7 @@ BREAKS = {
         "kit.verify()",
         "is gone (It has been removed)",
     ),
+    "a callback": ("exports.verify = async (text, opt = {}) => 1", "kit.verify('a', () => 1)", "takes no callback"),
     "a class": ("exports.verify = class {}", "kit.verify()", "is a class, and needs `new`"),
     "an option": ("exports.open = (options) => options.lenient", "kit.open({ relax: 1 })", "is given `relax`"),
     "a method": ("exports.open = () => ({ shut() {} })", "kit.open().closeAll()", "`closeAll` at app.js:2 is gone"),
