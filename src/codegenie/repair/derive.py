@@ -107,7 +107,7 @@ class Deriver:
             Lead((*module, each)) for name in names for each in members if leads.loose(each) == leads.loose(name)
         )
         yield from (Lead((*module, each)) for each in members if (each,) == DEFAULT)
-        yield from (Lead((*module, each), True) for each in members[:3] if len(members) <= 3)
+        yield from (Lead((*module, each), True) for each in members if len(members) <= 3 and each[0].islower())
 
     def _move(self, symbol: Symbol, old: Described, address: Address, new: Described) -> RecipePart:
         source = self._symbol(symbol.key(self._language), old.modules)

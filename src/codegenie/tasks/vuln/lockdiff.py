@@ -137,7 +137,7 @@ def _unmet(inventory: Inventory) -> set[tuple[str, str]]:
 
 
 def downgrades(before: Inventory, after: Inventory, asked_too: bool = False) -> Iterator[str]:
-    """A new release may itself ask for an earlier version of what it needs. That is its makers' choice."""
+    """A new release may ask for an earlier version of what it needs, or share one that is there already."""
     old, new = _used(before), _used(after)
     asked = defaultdict(list)
     for edge in after.edges:
@@ -145,7 +145,8 @@ def downgrades(before: Inventory, after: Inventory, asked_too: bool = False) -> 
             asked[parent.name, f" {edge.slot}"].append(edge.declared)
     for key in sorted(old.keys() & new.keys()):
         had, has = min(old[key], key=before.scheme.key), max(new[key], key=before.scheme.key)
-        is_asked_for = not all(after.scheme.accepts(spec, had) for spec in asked[key[:2]])
+        is_shared = Pin(key[-1], has) in before.copies
+        is_asked_for = any(is_shared or not after.scheme.accepts(spec, had) for spec in asked[key[:2]])
         if before.scheme.key(has) < before.scheme.key(had) and (asked_too or not is_asked_for):
             yield f"{key[-1]} from {had} to {has}"
 
