@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from codegenie.proof.trial import Failure
+from codegenie.proof.trial import GUARD, Failure
 from codegenie.recipes import model
 from codegenie.recipes.apply import apply
 from codegenie.recipes.model import Recipe
@@ -50,16 +50,18 @@ class DerivedRepairer:
         self, repairs: list[Repair], breakage: Breakage, workspace: Workspace, attempt: Attempt
     ) -> tuple[list[Repair], Failure | None]:
         """Tries the repairs, and adds those that each failure points to."""
+        renamed: list[str] = []
         for _ in range(_MOST_ROUNDS):
             if repairs:
                 self.say(f"Repairing {breakage.upgrades[0]} with what its releases show: {_edits(repairs)}")
             if not (failure := attempt(repairs)):
                 break
             texts = workspace.sources([*breakage.earlier, *repairs])
-            if not (more := list(methods.repairs_for(str(failure), breakage, workspace, texts))):
+            if not (more := dict(methods.repairs_for(str(failure), breakage, workspace, texts))):
                 break
-            repairs = [*repairs, *more]
-        return repairs, attempt(repairs)
+            repairs, renamed = [*repairs, *more.values()], [*renamed, *more]
+        doubt = next(methods.still_called(renamed, workspace.sources([*breakage.earlier, *repairs])), None)
+        return repairs, attempt(repairs) or (Failure(GUARD, doubt) if doubt else None)
 
 
 def _edits(repairs: Sequence[Repair]) -> str:
@@ -100,9 +102,12 @@ def _broken_uses(breakage: Breakage, workspace: Workspace, repairs: Sequence[Rep
         if each.use.kind not in ("import", "type") and not each.by_types
     }
     found = [each for each in judged if each.verdict == "broken"]
-    if not found and (doubts := [each for each in judged if each.use.guarded or each.use.kind == "value"]):
+    doubts = [each for each in judged if each.use.guarded or each.use.kind == "value"]
+    if doubts and not found and len(repairs) == len(breakage.earlier):  # the failures are those before any repair
         failures = "\n".join(map(str, breakage.failing_tests()))
         found = [each for each in doubts if _is_blamed(each, failures)]
+        if len({each.use.statement for each in found if not each.use.guarded}) > 1:
+            return {}  # the failure does not say which of them it is
     return {each.use: judged[each] for each in found}
 
 
@@ -110,7 +115,9 @@ def _is_blamed(judged: Judged, failures: str) -> bool:
     """The last of several imports has no guard, and a function that is passed on is called elsewhere."""
     use = judged.use
     if use.guarded:
-        return judged.verdict != "sound" and any(f"'{name}'" in failures for name in (use.symbol.module, use.name))
+        return judged.verdict != "sound" and (
+            f"'{use.name}'" in failures or f"No module named '{use.symbol.module}'" in failures
+        )
     return f" {use.name}() missing " in failures
 
 

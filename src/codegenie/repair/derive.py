@@ -96,6 +96,7 @@ class Deriver:
                 (new.kind in _CALLABLE) == (seen.old.kind in _CALLABLE) or not seen.old.kind or "builtins" in address
             )
             is_alike = is_alike and (new.kind == "module") == (seen.old.kind == "module")
+            is_alike = is_alike and (new.constant == seen.old.constant or not (new.constant and seen.old.constant))
             if whole.exists and is_alike and not judge.fault(use, whole):
                 yield Mending((self._move(symbol, seen.old, address, new),), is_guess)
 

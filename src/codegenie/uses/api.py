@@ -41,6 +41,7 @@ class Described(msgspec.Struct, frozen=True):
     kind: Literal["", "module", "class", "function", "value"] = ""
     modules: int = 1  # how many of the first steps are modules
     shape: str = ""
+    constant: str = ""  # the value of a number or a string
     parameters: tuple[Parameter, ...] | None = None
     wrapped: bool = False  # a decorator may take more than those
     esm_only: bool = False

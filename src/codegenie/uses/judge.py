@@ -114,8 +114,8 @@ def _takes_no_callback(shape: str, count: int) -> bool:
     listed = re.fullmatch(r"async [^(]*\(([^()]*)\)", shape)
     if not listed or "..." in shape:
         return False
-    names = [each.partition("=")[0].strip() for each in listed[1].split(",")]
-    return len(names) < count or bool(re.fullmatch(r"(?i)opts?|options_?|config", names[count - 1]))
+    names = [each.partition("=")[0].strip() for each in listed[1].split(",") if each.strip()]
+    return len(names) < count or (len(names) == count and bool(re.fullmatch(r"(?i)opts?|options_?|config", names[-1])))
 
 
 def _mismatch(use: Use, release: Described) -> str | None:

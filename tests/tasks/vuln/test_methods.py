@@ -283,19 +283,3 @@ def test_bundles_peers_tags_and_overrides_that_an_upgrade_brings_are_resolved(wo
     assert "anchor" not in world.git("show", f"{BRANCH}:package-lock.json")
     assert len({json.dumps(world.on_branch("package-lock.json", at)["packages"][""]) for at in ("main", BRANCH)}) == 1
     world.check_branch()
-
-
-@pytest.mark.parametrize("name", ["npm", "yarn-1", "pnpm-10"])
-def test_production_only_leaves_a_development_tool_the_version_that_it_shares(open_manager, name):
-    manager = open_manager(name)
-    manager.publish("leaf@1.0.0")
-    manager.publish("tool@1.0.0", {"leaf": "^1.0.0"})
-    manager.project({"leaf": "^1.0.0"}, devDependencies={"tool": "^1.0.0"})
-    manager.publish("leaf@1.0.5")
-    manager.publish("leaf@2.0.0")
-    manager.advise("A", "leaf", "2.0.0")
-    result = manager.world.fix("--production-only")
-    assert (result.code, result.changes) == (0, {("leaf", "1.0.0", "2.0.0", "major")}), result.out
-    assert [(f["version"], f["dev"], f["reason"]) for f in result["remaining"]] == [("1.0.0", True, "not-selected")]
-    assert [(f["version"], f["dev"]) for f in result["fixed"]] == [("1.0.0", False)]
-    manager.check_branch()

@@ -154,7 +154,7 @@ function adviceOn(name, folders, word, source) {
 // A function that throws what it is given does its job.
 function isStub(source) {
   if (!ONLY_THROWS.test(source)) return false;
-  const [head, body] = [source.slice(0, source.indexOf('{')), source.slice(source.indexOf('{')).replace(/'[^']*'|"[^"]*"/g, '')];
+  const [head, body] = [source.slice(0, source.indexOf('{')), source.slice(source.indexOf('{')).replace(/'[^']*'|"[^"]*"|`[^`]*`/g, (text) => (text.match(/\$\{.*?\}/g) || []).join())];
   const parameters = head.replace(/^[^(]*\(/, '').match(/\w+/g) || [];
   return !parameters.some((name) => new RegExp(`\\b${name}\\b`).test(body));
 }

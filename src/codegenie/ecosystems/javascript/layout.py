@@ -34,13 +34,9 @@ class NodeLayout(Layout):
     MANIFESTS = r"package\.json"
 
     def tooling_commands(self, manifests: Mapping[str, bytes]) -> Iterator[tuple[str, str]]:
-        """A script that only runs the package's own program, as a demonstration does, runs the product."""
         for path, manifest in _parsed(manifests).items():
-            programs = [*nested.table(manifest, "bin").values(), nested.text(manifest, "bin")]
-            own = "|".join(re.escape(str(each).removeprefix("./")) for each in programs if each) or "$^"
             for name, command in nested.table(manifest, "scripts").items():
                 if not re.match(STARTS_THE_PRODUCT, name):
-                    command = re.sub(rf"(?<=\s)(\./)?({own})(?=\s|$)", "", str(command))
                     yield str(command), posixpath.dirname(path)
 
     def loaded_by_runners(self, files: Commit, manifests: Mapping[str, bytes]) -> Iterator[str]:

@@ -155,6 +155,8 @@ def source_of(value: "Any") -> str:
 def facts(value: "Any", skip: int = 0) -> "dict[str, object]":
     kind = "class" if inspect.isclass(value) else "function" if callable(value) else "value"
     found: dict[str, object] = {"exists": True, "kind": "module" if inspect.ismodule(value) else kind}
+    if type(value) in (int, str):
+        found["constant"] = repr(value)[:200]
     try:
         signature = inspect.signature(value)
     except (TypeError, ValueError):  # it is not callable, or is compiled and has no signature

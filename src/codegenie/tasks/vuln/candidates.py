@@ -134,8 +134,6 @@ class Candidates:
     def _move(self, target: Pin, aim: frozenset[str], wanted: list[Release], strategy: _Strategy) -> Move | None:
         steps = _Steps()
         for copy in self._inventory.copies[target]:
-            if self._rules.spares_tools(target) and copy.location not in self._inventory.production:
-                continue
             if (route := self._route(copy, wanted, strategy, ())) is None:
                 return None
             steps += route.steps
@@ -174,9 +172,6 @@ class Candidates:
             if (bundler := self._inventory.bundler_of(package)) is None or bundler.location in inner:
                 return None
             edges = [Edge(bundler.location, package.location, package.name, "prod", "*", "*")]
-        if not moving and self._rules.spares_tools(package.pin):
-            production = self._inventory.production
-            edges = [edge for edge in edges if edge.kind != "dev" and edge.parent in production] or edges
         for edge in edges:
             if (route := self._through_edge(edge, package, wanted, strategy, inner)) is None:
                 return None

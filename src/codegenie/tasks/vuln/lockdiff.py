@@ -32,17 +32,8 @@ def version_changes(before: Inventory, after: Inventory) -> Iterator[tuple[str, 
             dependents = _dependents(after, Pin(name, version))
             earlier = (v for v in old - new if before.scheme.key(v) < before.scheme.key(version))
             split = [v for v in earlier if dependents & _dependents(before, Pin(name, v))]
-            # The project may have left a version that others keep.
-            split = split or [v for v in old & new if _is_left_for(Pin(name, v), version, before, after)]
             pairs.append((max(split, key=before.scheme.key, default=None), version))
         yield from ((name, *pair) for pair in pairs)
-
-
-def _is_left_for(pin: Pin, version: str, before: Inventory, after: Inventory) -> bool:
-    """Whether production has gone from the pin to a later version."""
-    was, is_still = (not side.locations([pin]).isdisjoint(side.production) for side in (before, after))
-    has_new = not after.locations([Pin(pin.name, version)]).isdisjoint(after.production)
-    return was and not is_still and has_new and before.scheme.key(pin.version) < before.scheme.key(version)
 
 
 def _dependents(inventory: Inventory, pin: Pin) -> set[str]:
@@ -56,7 +47,7 @@ def problem(before: Inventory, after: Inventory, moves: Collection[Move], rules:
     for ban in rules.bans:
         if touched := ban.held(before) ^ ban.held(after):
             return Rejection(Reason.EXCEPTION, ban.cited(f"changing {min(touched).name}"))
-    if downgrade := next(downgrades(before, after), None):
+    if downgrade := next(downgrades(before, after, rules), None):
         return Rejection(Reason.FAILS_GATE, f"it would downgrade {downgrade}")
     if unmet := sorted(_unmet(after) - _unmet(before)):
         return Rejection(Reason.FAILS_GATE, f"it would leave {unmet[0][0]} without the {unmet[0][1]} that it asks for")
@@ -136,7 +127,7 @@ def _unmet(inventory: Inventory) -> set[tuple[str, str]]:
     return found
 
 
-def downgrades(before: Inventory, after: Inventory, asked_too: bool = False) -> Iterator[str]:
+def downgrades(before: Inventory, after: Inventory, rules: ReleaseRules, asked_too: bool = False) -> Iterator[str]:
     """A new release may ask for an earlier version of what it needs, or share one that is there already."""
     old, new = _used(before), _used(after)
     asked = defaultdict(list)
@@ -145,7 +136,8 @@ def downgrades(before: Inventory, after: Inventory, asked_too: bool = False) -> 
             asked[parent.name, f" {edge.slot}"].append(edge.declared)
     for key in sorted(old.keys() & new.keys()):
         had, has = min(old[key], key=before.scheme.key), max(new[key], key=before.scheme.key)
-        is_shared = Pin(key[-1], has) in before.copies
+        lower = Pin(key[-1], has)
+        is_shared = lower in before.copies and rules.flaws(lower) <= rules.flaws(Pin(lower.name, had))
         is_asked_for = any(is_shared or not after.scheme.accepts(spec, had) for spec in asked[key[:2]])
         if before.scheme.key(has) < before.scheme.key(had) and (asked_too or not is_asked_for):
             yield f"{key[-1]} from {had} to {has}"
@@ -172,8 +164,7 @@ def had_no_effect(move: Move, before: Inventory, after: Inventory, rules: Releas
     name = move.target.name
     fresh = after.versions.get(name, set()) - before.versions[name]
     dependents = _dependents(before, move.target)
-    is_there = move.target in after.copies and not rules.is_left_to_tools(move.target, after)
-    return is_there or any(
+    return move.target in after.copies or any(
         rules.flaws(pin) & move.clears and dependents & _dependents(after, pin) for pin in (Pin(name, v) for v in fresh)
     )
 

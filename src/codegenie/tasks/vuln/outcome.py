@@ -207,7 +207,9 @@ def warnings_of(solution: Solution, evidence: Evidence, rules: ReleaseRules, che
         for result in results.values() if results is checks.expected or plan.moves else ():
             if result.flaky:
                 yield f"{file}: `{result.command}` failed once and passed once {when}, so it is flaky."
-    for downgrade in dict.fromkeys(lockdiff.downgrades(plan.start.inventory, plan.tree.inventory, asked_too=True)):
+    for downgrade in dict.fromkeys(
+        lockdiff.downgrades(plan.start.inventory, plan.tree.inventory, rules, asked_too=True)
+    ):
         yield f"{file}: a new release gets an earlier dependency, which takes {downgrade}."
     overridden = any(change.method == Method.OVERRIDE for move in plan.moves for change in move.out_of_range)
     for note in checks.runner.notes(overridden):

@@ -205,8 +205,7 @@ class Planner:
 
     def _next_batch(self, plan: Plan, frozen: set[Pin]) -> tuple[Move, ...]:
         """Moves inside the declared ranges go first, since they often make the others unnecessary."""
-        rules, inventory = self.rules, plan.tree.inventory
-        targets = sorted(p for p in inventory.copies if rules.goals(p) and not rules.is_left_to_tools(p, inventory))
+        targets = sorted(pin for pin in plan.tree.inventory.copies if self.rules.goals(pin))
         pool = ThreadPoolExecutor(_FETCHERS)
         try:
             best = list(pool.map(lambda target: self._best(plan, target, skip_offers=False), targets))

@@ -33,7 +33,6 @@ class ReleaseRules:
     in_use: RuntimesInUse
     bans: Sequence[Ban] = ()
     published: Collection[str] = ()  # the locations of the project's own packages that others can install
-    production_only: bool = False
     _flaws: dict[Pin, frozenset[str]] = field(default_factory=dict)
     _running: dict[tuple[Pin, str], bool] = field(default_factory=dict)
 
@@ -94,17 +93,6 @@ class ReleaseRules:
     def goals(self, pin: Pin) -> frozenset[str]:
         """The flaws to clear: those selected, and any that a change has brought in."""
         return frozenset(flaw for flaw in self.flaws(pin) if (pin.name, flaw) not in self._left_alone)
-
-    def is_left_to_tools(self, pin: Pin, inventory: Inventory) -> bool:
-        """Whether --production-only lets a version stay, since only development packages still have it."""
-        return self.spares_tools(pin) and inventory.locations([pin]).isdisjoint(inventory.production)
-
-    def spares_tools(self, pin: Pin) -> bool:
-        """Whether development packages may keep this version. Malware counts wherever it is."""
-        if not self.production_only or self.original.flat:
-            return False
-        known = self.index.vulnerabilities(self.original.ecosystem, pin.name)
-        return all(flaw.malware is False for flaw in known if flaw.matching(pin.version))
 
     @cached_property
     def _left_alone(self) -> set[tuple[str, str]]:

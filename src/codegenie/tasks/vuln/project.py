@@ -208,5 +208,4 @@ def _rules(
         in_use=RuntimesInUse(runtimes, environment.runs_on, environment.declares),
         bans=survey.bans,
         published=project.published,
-        production_only=request.options.production_only,
     )

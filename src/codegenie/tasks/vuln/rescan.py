@@ -41,9 +41,6 @@ def rescan(request: Request, survey: Survey, solution: Solution, planner: Planne
         if aside and (aside.reason in (Reason.IGNORED, Reason.CLOSED) or not is_selected(finding, request.options)):
             remaining.append(Remaining.of(finding, aside.reason, aside.detail, aside.status))
             continue
-        if rules.is_left_to_tools(finding.pin, after):
-            remaining.append(Remaining.of(finding, Reason.NOT_SELECTED, "Only development packages still have it."))
-            continue
         why, offer = explain(finding, solution.plan, planner)
         remaining.append(Remaining.of(finding, *why))
         exercised = None if solution.proof.loaded is None else False
@@ -73,7 +70,6 @@ def _gone(findings: Sequence[Finding], after: Inventory, rules: ReleaseRules) ->
         finding
         for finding in findings
         if not any(rules.flaw_of(finding) in rules.flaws(pin) for pin in successors.get(finding.pin, [finding.pin]))
-        and (finding.pin not in after.copies or rules.is_left_to_tools(finding.pin, after))
     ]
 
 

@@ -151,13 +151,6 @@ class Draft:
         for edge, version in wanted.items():
             if version and edge not in bound and not semver.accepts(edge.spec, in_place):
                 self._write(graph.place_in(edge.parent, edge.slot), Pin(copy.name, version))
-            elif not version and edge not in bound and self._keeps(edge, copy):
-                self._write(graph.place_in(edge.parent, edge.slot), copy.pin)
-
-    def _keeps(self, edge: Edge, copy: Package) -> bool:
-        """Whether the dependent is a development package that is not moving, and that the old version suits."""
-        is_tool = edge.parent not in self._inventory.production and edge.parent not in self._written
-        return is_tool and semver.accepts(edge.spec, copy.version)
 
     def _write(self, location: str, pin: Pin) -> None:
         alias = {"name": pin.name} if graph.slot_of(location) != pin.name else {}
