@@ -200,14 +200,15 @@ def test_python_is_repaired_from_a_constant_s_alias_and_from_what_the_tests_fail
     grid = "class Grid:\n    def to_bytes(self): return 1\n"
     old = f"SHARP = FINE = 1\nROUGH = 1\n{grid}    def to_text(self):\n        'Deprecated. Use `to_bytes` instead.'\n"
     app = "import kit\ndef save(grid):\n    return grid.to_text()\n"
-    app += "def a():\n    return save(kit.Grid()), kit.SHARP"
+    app += "def a():\n    return list(map(save, [kit.Grid()])), kit.SHARP"
     python_upgrade(pip := open_manager("pip"), old, f"FINE = ROUGH = 1\n{grid}", app)
     result = pip.world.fix()
     assert result.code == 0, [finding["detail"] for finding in result["remaining"]]
     assert pip.text("app.py").strip() == app.replace("grid.to_text", "grid.to_bytes").replace("SHARP", "FINE")
     pip.world.git("checkout", "--quiet", "main")
     pip.world.commit({"other.py": "def other(table):\n    return table.to_text()"})
-    assert "`to_text` is also used at other.py:2" in pip.world.fix()["remaining"][0]["detail"]
+    again = pip.world.fix()
+    assert "`to_text` is also used at other.py:2" in again.out, again.err
 
 
 def test_a_constant_is_not_replaced_by_one_that_now_has_another_value(open_manager):
