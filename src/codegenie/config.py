@@ -14,7 +14,10 @@ from codegenie.errors import BadInput
 
 REPO_CONFIG = ".codegenie/config.toml"
 FORMAT_VERSION = 1
-_TRUSTED = {"advisories", "eval", "fix", "forges", "learn", "models", "runtimes", "sandbox", "skills"}
+_TRUSTED = {"advisories", "eval", "forges", "learn", "models", "runtimes", "sandbox", "skills"}
+_OSV = "https://storage.googleapis.com/osv-vulnerabilities"
+_KEV = "https://www.cisa.gov/sites/default/files/feeds/known_exploited_vulnerabilities.json"
+_EPSS = "https://epss.empiricalsecurity.com/epss_scores-current.csv.gz"
 
 Text = Annotated[str, msgspec.Meta(min_length=1)]
 Url = Annotated[str, msgspec.Meta(pattern=r"^https?://[^\s/@?#]+(/[^\s?#]*)?\Z")]
@@ -27,20 +30,61 @@ class _Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class AdvisorySettings(_Table, frozen=True):
-    url: Text = "https://storage.googleapis.com/osv-vulnerabilities"
+    url: Text = _OSV
     max_age_hours: Annotated[float, msgspec.Meta(ge=0, le=1e6)] = 24
+    kev_url: str | None = None
+    epss_url: str | None = None
+
+    def feeds(self) -> dict[Literal["KEV", "EPSS"], str]:
+        """The feeds to sync. Whoever takes advisories from a mirror gets no public feed without naming it."""
+        kev, epss = (_KEV, _EPSS) if self.url == _OSV else ("", "")
+        urls: dict[Literal["KEV", "EPSS"], str] = {
+            "KEV": kev if self.kev_url is None else self.kev_url,
+            "EPSS": epss if self.epss_url is None else self.epss_url,
+        }
+        return {feed: url for feed, url in urls.items() if url}
+
+
+Days = Annotated[float, msgspec.Meta(ge=0, le=36500)]
+MethodName = Literal["lock", "range", "parent", "override", "major"]  # the strictest first, as in the next
+Engines = Literal["strict", "majors", "ignore"]
 
 
 class FixSettings(_Table, frozen=True):
-    cooldown_days: Annotated[float, msgspec.Meta(ge=0, le=36500)] = 3
-    max_method: Literal["lock", "range", "parent", "override", "major"] = "major"
+    cooldown_days: Days = 3
+    max_method: MethodName = "major"
+    skip: tuple[Text, ...] = ()
     allow_unexercised: bool = False
     require_tests: bool = False  # a change that cannot be tested gets no branch
-    engines: Literal["strict", "majors", "ignore"] = "majors"
+    engines: Engines = "majors"
     search_minutes: Annotated[float, msgspec.Meta(ge=0, le=1e6)] = 20  # for each project
     no_derived_repairs: bool = False
     model: str | None = None  # repairs breaking upgrades
     agent_command: str | None = None  # repairs them with that model, in place of our own prompt
+
+
+class RepoFixSettings(_Table, frozen=True):
+    """A repository's own policy. Each default is the most lenient value, since only a stricter one has an effect."""
+
+    cooldown_days: Days = 0
+    max_method: MethodName = "major"
+    skip: tuple[Text, ...] = ()
+    allow_unexercised: bool = True
+    require_tests: bool = False
+    engines: Engines = "ignore"
+    no_derived_repairs: bool = False
+
+    def tighten(self, user: FixSettings) -> FixSettings:
+        return msgspec.structs.replace(
+            user,
+            cooldown_days=max(user.cooldown_days, self.cooldown_days),
+            max_method=min(user.max_method, self.max_method, key=get_args(MethodName).index),
+            skip=user.skip + self.skip,
+            allow_unexercised=user.allow_unexercised and self.allow_unexercised,
+            require_tests=user.require_tests or self.require_tests,
+            engines=min(user.engines, self.engines, key=get_args(Engines).index),
+            no_derived_repairs=user.no_derived_repairs or self.no_derived_repairs,
+        )
 
 
 class SandboxSettings(_Table, frozen=True):
@@ -219,6 +263,7 @@ class RepoConfig(ProjectCommands, frozen=True, kw_only=True):
     version: int = FORMAT_VERSION
     smoke_command: Text | None = None
     fleet: bool = True
+    fix: RepoFixSettings = RepoFixSettings()
     project: dict[str, ProjectCommands] = {}  # by folder or lockfile
     exclude: tuple[Text, ...] = ()
     ignore: tuple[Ignore, ...] = ()
@@ -280,6 +325,9 @@ def _load(path: Path, name: str, kind: type[Config]) -> Config:
     tomltext.check_version(table, name, FORMAT_VERSION)
     if kind is RepoConfig and (trusted := table.keys() & _TRUSTED):
         raise BadInput(f"{name}: a repository cannot set [{min(trusted)}]; move it to {home() / 'config.toml'}")
+    own = table["fix"].keys() if kind is RepoConfig and isinstance(table.get("fix"), dict) else set()
+    if trusted := own & set(FixSettings.__struct_fields__) - set(RepoFixSettings.__struct_fields__):
+        raise BadInput(f"{name}: a repository cannot set fix.{min(trusted)}; move it to {home() / 'config.toml'}")
     try:
         return msgspec.convert(table, kind)
     except msgspec.ValidationError as error:

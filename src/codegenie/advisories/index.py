@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from codegenie import config
+from codegenie.advisories.exploits import Exploits
 from codegenie.advisories.matching import Vulnerability, merge_aliases
 from codegenie.advisories.osv import OsvRecord
 from codegenie.advisories.records import UNDATED, Advisory, believed
@@ -74,7 +75,7 @@ def _replaces(offered: str, stored: str, *, from_server: bool) -> bool:
 class Index:
     def __init__(self, path: Path | None) -> None:
         """Opens or creates the index. With no path, it lives in memory."""
-        self._path = path
+        self._path, self.exploits = path, Exploits()
         self._lock = threading.RLock()
         self._cache: dict[tuple[str, str], list[Vulnerability]] = {}
         self._spellings: dict[str, dict[str, list[str]]] = {}
@@ -128,16 +129,24 @@ class Index:
 
     def knows(self, advisory_id: str) -> bool:
         """Whether any record has this id or alias, in any letter case. The id of a withdrawn record counts."""
+        if self.packages_of(advisory_id):
+            return True
+        with self._guarded():
+            query = "SELECT 1 FROM record WHERE upper(id) = ?"
+            return advisory_id.isprintable() and bool(self._db.execute(query, (advisory_id.upper(),)).fetchone())
+
+    def packages_of(self, advisory_id: str) -> list[tuple[str, str]]:
+        """The ecosystem and normalised name of each package that has a record with this id or alias."""
         wanted = advisory_id.upper()
         # SQLite can store no lone surrogate, which is what a byte that is not UTF-8 becomes in an argument.
         if not wanted.isprintable():
-            return False
+            return []
         with self._guarded():
-            if self._db.execute("SELECT 1 FROM record WHERE upper(id) = ?", (wanted,)).fetchone():
-                return True
-            query = "SELECT body FROM advisory WHERE instr(upper(CAST(body AS TEXT)), ?)"
-            mentions = self._db.execute(query, (msgspec.json.encode(wanted).decode(),)).fetchall()
-            return any(wanted in map(str.upper, _DECODER.decode(body).aliases) for (body,) in mentions)
+            query = "SELECT ecosystem, package, body FROM advisory WHERE instr(upper(CAST(body AS TEXT)), ?)"
+            rows = self._db.execute(query, (msgspec.json.encode(wanted).decode(),)).fetchall()
+            records = ((ecosystem, name, _DECODER.decode(body)) for ecosystem, name, body in rows)
+            found = (row for row in records if wanted in map(str.upper, (row[2].id, *row[2].aliases)))
+            return sorted({(ecosystem, ecosystem_named(ecosystem).normalise(name)) for ecosystem, name, _ in found})
 
     def digest(self) -> str:
         """A digest of the advisories' content, which a sync that brings nothing new does not change."""

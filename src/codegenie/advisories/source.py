@@ -32,7 +32,7 @@ class DataAge(msgspec.Struct, frozen=True):
         return cls(coverage.ecosystem, coverage.records, coverage.newest[:10], synced)
 
     def __str__(self) -> str:
-        synced = f"synced {_ago(self.synced)}" if self.synced else "imported"
+        synced = f"synced {ago(self.synced)}" if self.synced else "imported"
         return f"{self.records:,} {self.ecosystem} advisories, {synced}, newest dated {self.newest}"
 
 
@@ -44,6 +44,7 @@ class Advisories:
     origin: str = "the index"
     problems: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    _tried_feeds: bool = False
 
     def require(self, ecosystems: Iterable[str]) -> tuple[list[DataAge], dict[str, str]]:
         """Syncs where due. Gives the data's ages, and why any ecosystem has no data. Raises if none has any."""
@@ -55,7 +56,20 @@ class Advisories:
                 missing[ecosystem] = str(error)
         if missing and not ages:
             raise Unavailable(next(iter(missing.values())))
+        self._sync_feeds(any(age.synced for age in ages))
         return ages, missing
+
+    def _sync_feeds(self, advisories_are_synced: bool) -> None:
+        """Whoever imports advisories has chosen not to download. A feed that fails is tried once in a run."""
+        if not (self.settings and advisories_are_synced) or self._tried_feeds:
+            return
+        self._tried_feeds, urls, exploits = True, self.settings.feeds(), self.index.exploits
+        now, most = datetime.now(UTC), timedelta(hours=self.settings.max_age_hours)
+        fresh = {feed for feed, age in exploits.ages.items() if timedelta() <= now - age.synced < most}
+        if due := [feed for feed in urls if feed not in fresh]:
+            from codegenie.advisories.feeds import sync_feeds
+
+            self.warnings += sync_feeds(exploits, urls, due)
 
     def _require(self, ecosystem: str) -> DataAge:
         coverage = self.index.coverage().get(ecosystem)
@@ -135,7 +149,7 @@ def _due(coverage: Coverage | None, max_age: timedelta) -> bool:
     return synced is not None and (now - synced.at >= max_age or not synced.can_be_continued(now))
 
 
-def _ago(moment: datetime) -> str:
+def ago(moment: datetime) -> str:
     age = datetime.now(UTC) - moment
     if age < timedelta():
         return f"at an unknown time (the clock then said {moment.date()})"

@@ -1,7 +1,6 @@
 """Brings the index up to date from a server laid out like OSV's dumps."""
 
 import hashlib
-import ssl
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -37,7 +36,7 @@ def sync(index: Index, url: str, ecosystem: str, say: Callable[[str], None], *, 
     coverage = index.coverage().get(ecosystem)
     last = coverage.synced if coverage and coverage.synced and coverage.synced.can_be_continued(now) else None
     try:
-        with httpx.Client(timeout=httpx.Timeout(60, connect=10), follow_redirects=True, verify=_trust()) as client:
+        with open_client() as client:
             if last and not full and last.source == source and now - last.in_full_at < _FULL_EVERY:
                 changed = _changed_ids(client, base, index, last.through)
                 records = None if changed is None else _fetch(client, base, changed)
@@ -68,11 +67,11 @@ def sync(index: Index, url: str, ecosystem: str, say: Callable[[str], None], *, 
         raise Unavailable(f"the download from {base} failed ({error or type(error).__name__})") from error
 
 
-def _trust() -> ssl.SSLContext:
-    """The system's certificate authorities, which is where a company installs its own, and httpx's."""
+def open_client() -> httpx.Client:
+    """It trusts the system's certificate authorities, which is where a company installs its own, and httpx's."""
     context = httpx.create_ssl_context()
     context.load_default_certs()
-    return context
+    return httpx.Client(timeout=httpx.Timeout(60, connect=10), follow_redirects=True, verify=context)
 
 
 def _changed_ids(client: httpx.Client, base: str, index: Index, through: str) -> list[str] | None:

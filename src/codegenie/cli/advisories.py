@@ -2,6 +2,7 @@ from contextlib import closing
 from pathlib import Path
 
 import click
+import msgspec
 
 from codegenie import config
 from codegenie.advisories import files
@@ -23,16 +24,18 @@ def advisories() -> None:
 @click.option("--full", is_flag=True, help="Download the whole dump, not only what has changed.")
 @options.formats()
 def sync(url: str | None, full: bool, output_format: str) -> Exit:
-    """Download new and changed advisories."""
+    """Download new and changed advisories, and the KEV and EPSS feeds."""
+    from codegenie.advisories.feeds import sync_feeds
     from codegenie.advisories.sync import NoDump
     from codegenie.advisories.sync import sync as sync_index
 
-    index, source = _open_index(), url or config.load_user().advisories.url
+    index, settings = _open_index(), config.load_user().advisories
+    settings = msgspec.structs.replace(settings, url=url or settings.url)
     fetched, absent = 0, []
     try:
         for ecosystem in ECOSYSTEM_NAMES:
             try:
-                fetched += sync_index(index, source, ecosystem, output.note, full=full)
+                fetched += sync_index(index, settings.url, ecosystem, output.note, full=full)
             except NoDump as error:  # a mirror may carry one ecosystem alone
                 absent.append(f"no {ecosystem} advisories were found: {error}")
                 held = index.coverage().get(ecosystem)
@@ -44,7 +47,7 @@ def sync(url: str | None, full: bool, output_format: str) -> Exit:
             f"{error}. The index is unchanged by that download and holds {holds}. "
             "Try again, or use `codegenie advisories import PATH`"
         ) from error
-    for warning in absent:
+    for warning in (*absent, *sync_feeds(index.exploits, settings.feeds(), settings.feeds())):
         output.note(f"warning: {warning}")
     _show(index, output_format, f"Fetched {count(fetched, 'record')}.", fetched=fetched)
     return Exit.BAD_INPUT if any(c.synced and c.synced.skipped for c in index.coverage().values()) else Exit.DONE
@@ -90,7 +93,8 @@ def _ages(index: Index) -> list[DataAge]:
 
 
 def _show(index: Index, output_format: str, headline: str, **fields: object) -> None:
+    feeds = list(index.exploits.ages.values())
     if output_format == "json":
-        output.show_json({"advisories": _ages(index), **fields})
+        output.show_json({"advisories": _ages(index), "feeds": feeds, **fields})
     else:
-        output.show("\n".join([headline, *(f"{age}." for age in _ages(index))]))
+        output.show("\n".join([headline, *(f"{age}." for age in (*_ages(index), *feeds))]))

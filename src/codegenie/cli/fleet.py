@@ -1,171 +1,55 @@
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
-from importlib.util import find_spec
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import click
-import msgspec
-from click.core import ParameterSource
 
 from codegenie import config
+from codegenie.advisories.source import open_advisories
 from codegenie.cli import options, output
-from codegenie.cli.fix import fix, read_options
-from codegenie.errors import BadInput, Exit, Unavailable
-from codegenie.fleet import listing, payloads, render
-from codegenie.fleet.job import MACHINE_FLAGS, on_machine
-from codegenie.fleet.machine import Machine
-from codegenie.fleet.portfolio import RepoRow
-from codegenie.fleet.results import StoredResult
-from codegenie.fleet.run import FleetRequest, Submit, local_pool, run_fleet
-from codegenie.forges import hosts
-from codegenie.ledger.memory import Memory, open_memory
-from codegenie.ledger.store import Store, open_store
-from codegenie.sandbox.workers import cores
-from codegenie.secrets.redact import redact_values
-from codegenie.tasks.options import Options
-from codegenie.text import textfile
+from codegenie.errors import Exit
+from codegenie.fleet import answer
+from codegenie.fleet.find import find as find_in
+from codegenie.fleet.packages import open_packages
 
-if TYPE_CHECKING:
-    from codegenie.fleet.temporal import Server
-
-_IN_FLIGHT = 100
-_queue = click.option("--task-queue", default="codegenie", show_default=True, metavar="NAME", help="Temporal's queue.")
+_SLOW_TO_IMPORT = ("run", "scan", "worker")
 
 
-@click.group()
+class _Commands(click.Group):
+    """Imports what reads repositories only when it is used, so that `find` answers at once."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted([*self.commands, *_SLOW_TO_IMPORT])
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _SLOW_TO_IMPORT:
+            return super().get_command(ctx, cmd_name)
+        from codegenie.cli import fleet_work
+
+        command: click.Command = getattr(fleet_work, cmd_name)
+        return command
+
+
+@click.group(cls=_Commands)
 def fleet() -> None:
-    """Gather, scan and fix many repositories."""
+    """Gather, scan and fix many repositories, and find who has a vulnerability."""
 
 
 @fleet.command()
-@click.argument("file", metavar="[LIST]", required=False, type=click.Path(allow_dash=True, path_type=Path))
-@click.option("--org", "organisations", multiple=True, metavar="URL", help="Also this organisation's repositories.")
-@click.option(
-    "--jobs",
-    type=click.IntRange(1, 1000),
-    metavar="N",
-    help=f"How many at a time.  [default: one for each core; {_IN_FLIGHT} with --temporal]",
-)
-@click.option("--force", is_flag=True, help="Also run those for which nothing has changed.")
-@click.option(
-    "--push", is_flag=True, help="Push the branch to each URL. Without this or --open-pr, a URL is a dry run."
-)
-@click.option("--temporal", metavar="ADDRESS", help="Have `fleet worker` processes do the work, through this server.")
-@_queue
+@click.argument("query", metavar="ID|PACKAGE[@RANGE]")
+@options.advisory_paths
+@options.offline
 @options.formats("markdown")
-def run(
-    file: Path | None,
-    organisations: tuple[str, ...],
-    jobs: int | None,
-    force: bool,
-    push: bool,
-    temporal: str | None,
-    task_queue: str,
-    output_format: str,
-    **flags: Any,
-) -> Exit:
-    """Work through LIST, which has one path or git URL a line.
+def find(query: str, advisory_paths: tuple[Path, ...], offline: bool, output_format: str) -> Exit:
+    """Say who has an advisory, such as CVE-2024-4068, or a package, such as 'braces@<3.0.3'.
 
-    It takes the flags of `fix`. Nothing is pushed without --push or --open-pr.
+    It answers from what `fleet scan` and `fleet run` have stored, with today's advisories.
     """
-    given, user, say = read_options(flags), config.load_user(), output.progress()
-    hosts.keep_tokens_out(user, given)
-    blank = Options(task=given.task)
-    shared, own = on_machine(given, blank), on_machine(blank, given)
-    found = listing.collect(_listed(file) if file else (), organisations, user, say)
-    if not (found.repos or found.passed_over or found.hidden):
-        without_file = "--org found" if organisations else "there is no LIST or --org, and so"
-        where = f"{file} names" if file else without_file
-        problem = f"{where} no repository; give a file with one path or git URL a line"
-        raise BadInput("\n".join([problem, *found.warnings]))
-    settings, jobs = given.applied_to(user.fix), jobs or (_IN_FLIGHT if temporal else cores())
-    with open_memory() as memory, open_store() as store:
-        if temporal:
-            pool = _temporal_pool(_server(temporal, task_queue, user), memory, shared, own, say)
-            if settings.model:
-                output.warn(["workers call no model, so only recipes repair"])
-            settings = msgspec.structs.replace(settings, model=None)
-        else:
-            pool = local_pool(Machine(own, say))
-        with pool as submit:
-            request = FleetRequest(found, shared, settings, jobs, force, push)
-            summary, results = run_fleet(request, memory, store, submit, say)
-        if output_format == "json":
-            rows = (_with_report(row, result, store) for row, result in zip(summary.repos, results, strict=True))
-            output.show_json_list(msgspec.structs.replace(summary, repos=[]), "repos", rows)
-        else:
-            output.show(render.markdown(summary) if output_format == "markdown" else render.text(summary))
-    return summary.exit_code
-
-
-@fleet.command()
-@click.option("--temporal", required=True, metavar="ADDRESS", help="The server, as HOST:PORT.")
-@_queue
-@click.option(
-    "--jobs", type=click.IntRange(1, 1000), metavar="N", help="How many at a time.  [default: one for each core]"
-)
-def worker(temporal: str, task_queue: str, jobs: int | None, **flags: Any) -> Exit:
-    """Take jobs from Temporal until stopped."""
-    from codegenie.sandbox.box import open_sandbox
-    from codegenie.sandbox.job import Limits
-
-    given, say = read_options(flags), output.progress()
-    machine = Machine(given, say)
-    server = _server(temporal, task_queue, machine.user)
-    from codegenie.fleet.temporal import serve
-
-    with open_sandbox(given.sandbox, Limits.of(machine.user.sandbox)):
-        pass  # a worker without one would fail every job that it took
-    serve(server, machine, jobs or cores(), say)
-    return Exit.DONE
-
-
-run.params += [param for param in fix.params if param.name not in ("path", "patch", "output_format")]
-worker.params += [param for param in fix.params if param.name in MACHINE_FLAGS]
-
-
-def _listed(file: Path) -> Iterator[listing.ListedRepo]:
-    if file.is_dir():
-        raise BadInput(f"{file} is a folder; give a file with one path or git URL a line, or use `codegenie fix`")
-    name = "standard input" if str(file) == "-" else str(file)
-    data = sys.stdin.buffer.read() if str(file) == "-" else textfile.read_bytes(file, name)
-    return listing.read(textfile.decode(name, data), file.parent)
-
-
-def _server(address: str, queue: str, user: config.UserConfig) -> "Server":
-    if not find_spec("temporalio"):
-        raise Unavailable("this needs Temporal's SDK; install codegenie with its extra: `pipx install '.[temporal]'`")
-    from codegenie.fleet.temporal import Server
-
-    return Server(address, queue, user.fleet.heartbeat_seconds)
-
-
-def _temporal_pool(
-    server: "Server", memory: Memory, shared: Options, own: Options, say: Callable[[str], None]
-) -> AbstractContextManager[Submit]:
-    from codegenie.fleet.temporal import pool
-
-    source, built = click.get_current_context().get_parameter_source, msgspec.to_builtins(shared)
-    for param in run.params:
-        name, flag = param.name or "", param.opts[0]
-        if name in MACHINE_FLAGS and name != "advisory_paths" and source(name) is ParameterSource.COMMANDLINE:
-            raise BadInput(f"{flag} is for the machine that does the work; give it to `codegenie fleet worker`")
-        if name == "model" and shared.model:
-            raise BadInput("workers call no model, so that spend stays in one ledger; leave out --model or --temporal")
-        if _is_secret(built.get(name)):
-            raise BadInput(f"{flag} holds what looks like a secret, which Temporal would keep; use a worker's --env")
-    live = [entry for entry in memory.select("state = 'live' AND kind = 'recipe'") if not memory.fault(entry)]
-    recipes = [entry._replace(origin="", sources="", reason=None) for entry in live]
-    paths = [Path(path) for path in own.advisory_paths]
-    return pool(server, recipes, payloads.advisories_to_send(paths) if paths else None, say)
-
-
-def _is_secret(value: object) -> bool:
-    return msgspec.json.encode(redact_values(value)) != msgspec.json.encode(value)
-
-
-def _with_report(row: RepoRow, result: StoredResult, store: Store) -> dict[str, Any]:
-    report = store.get(result.report or "")
-    return {**msgspec.structs.asdict(row), "gather": result.gathered, "result": report and msgspec.json.decode(report)}
+    advisories = open_advisories(advisory_paths, None if offline else config.load_user().advisories, output.note)
+    with open_packages(read_only=True) as packages:
+        found = find_in(query, packages, advisories, datetime.now(UTC))
+    if output_format == "json":
+        output.warn(found.warnings)
+        output.show_json(found)
+    else:
+        output.show(answer.markdown(found) if output_format == "markdown" else answer.text(found))
+    return found.exit_code

@@ -64,6 +64,7 @@ def _environment() -> jinja2.Environment:
     environment.filters["when"] = lambda moment: str(moment)[:16].replace("T", " ")
     environment.filters["share"] = lambda value: "unknown" if value is None else f"{value:.3f}"
     environment.filters["part"] = lambda text: quote(text, safe="")
+    environment.tests["cve"] = lambda name: name.upper().startswith("CVE-")
     environment.tests["web"] = lambda url: url.startswith(("https://", "http://"))
     return environment
 

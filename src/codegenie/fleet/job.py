@@ -5,8 +5,9 @@ from typing import Any, Literal
 
 import msgspec
 
-from codegenie.config import FixSettings
+from codegenie.config import REPO_CONFIG, FixSettings
 from codegenie.errors import Exit, UserError
+from codegenie.fleet.packages import Reading
 from codegenie.forges.feedback import Feedback
 from codegenie.forges.remotes import Branch, Pushed
 from codegenie.ledger.episodes import Episode
@@ -16,6 +17,9 @@ from codegenie.tasks import record
 from codegenie.tasks.options import Options
 
 VERSION = 2  # a worker of version 1 pushes unasked, and so must refuse these jobs
+
+OPTS_OUT = f"it opts out in {REPO_CONFIG}"
+IS_EMPTY = "it is empty"
 
 Status = Literal["done", "skipped", "failed"]
 
@@ -89,6 +93,7 @@ class JobResult(msgspec.Struct, frozen=True):
     report: dict[str, Any] | None = None
     patch: str | None = None  # redacted; the exact one is on the branch
     gathered: GatherSummary | None = None
+    reading: Reading | None = None
     episodes: list[tuple[str, Episode]] = []
     feedback: Feedback = msgspec.field(default_factory=Feedback, name="heard")
 

@@ -14,11 +14,13 @@ from msgspec.structs import replace
 
 from codegenie import __version__, config
 from codegenie.advisories import files
+from codegenie.advisories.index import Index
 from codegenie.advisories.source import open_advisories
 from codegenie.context.task_classes import VULN_REMEDIATION
 from codegenie.ecosystems.supported import ECOSYSTEM_NAMES
 from codegenie.errors import BadInput, Unavailable
-from codegenie.fleet.job import Job, JobResult, on_machine
+from codegenie.fleet.job import IS_EMPTY, Job, JobResult, on_machine
+from codegenie.fleet.packages import NOTHING
 from codegenie.forges import hosts
 from codegenie.forges.remotes import Branch, EmptyRepository, Refs, Remote, remote_of
 from codegenie.repo.repository import Repo
@@ -49,7 +51,7 @@ def local_branch(repo: Repo, name: str) -> Branch:
     return Branch(name, try_git(repo.top, "rev-parse", "--verify", "--quiet", f"refs/heads/{name}").text, False)
 
 
-def _checkout(folder: Path) -> Repo:
+def open_checkout(folder: Path) -> Repo:
     if not folder.is_dir():
         raise BadInput(f"{folder} is not a folder or a git URL; correct it in the list")
     if [entry.name for entry in folder.iterdir()] == [".git"]:
@@ -98,13 +100,13 @@ class Machine:
             with self._advisories(job) as (paths, digest):
                 result = self._run(job, paths, digest, cancelled)
         except EmptyRepository:
-            result = JobResult("skipped", "it is empty")
+            result = JobResult("skipped", IS_EMPTY, reading=NOTHING)
         except Exception as error:  # noqa: BLE001
             result = JobResult.of_error(error)
         return msgspec.convert(redact_values(msgspec.to_builtins(result)), JobResult)
 
     def _run(self, job: Job, advisories: Sequence[Path], digest: str, cancelled: threading.Event) -> JobResult:
-        local = None if job.is_url else _checkout(Path(job.repo))
+        local = None if job.is_url else open_checkout(Path(job.repo))
 
         @cache
         def refs() -> Refs:
@@ -176,9 +178,13 @@ class Machine:
         advisories = open_advisories(paths, settings, self._say)
         with closing(advisories.index) as index:
             if paths:
-                return digest_of(paths)
+                return digest_of(paths) + _dates_of_feeds(index)
             try:
                 advisories.require(ECOSYSTEM_NAMES)
             except Unavailable as error:
                 self._say(f"warning: {error}")
-            return index.digest()
+            return index.digest() + _dates_of_feeds(index)
+
+
+def _dates_of_feeds(index: Index) -> str:
+    return "".join(map(str, index.exploits.ages.values()))

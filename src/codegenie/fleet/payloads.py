@@ -52,12 +52,13 @@ def pack_result(result: JobResult) -> str:
 
 
 def _ever_smaller(result: JobResult) -> Iterator[JobResult]:
-    """The result, then without its patch, then its examples, then its long texts. Findings always stay."""
+    """The result, then without its patch, its examples, its packages, and its long texts. Findings always stay."""
     yield result
     yield (result := replace(result, patch=None))
     feedback = result.feedback
     lost = [f"The example from {e.origin} was too large to send; use `codegenie learn add`." for e in feedback.examples]
     yield (result := replace(result, feedback=replace(feedback, examples=[], warnings=feedback.warnings + lost)))
+    yield (result := replace(result, reading=None))
     if report := _clipped(result.report):
         report["warnings"].append("Long texts were cut, so that Temporal could carry this report.")
     yield replace(result, report=report, reason=_clipped(result.reason))

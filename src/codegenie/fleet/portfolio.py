@@ -24,7 +24,9 @@ _BLOCKED = (
 _Key = tuple[str, str, str]
 
 
-class _Report(msgspec.Struct):
+class Findings(msgspec.Struct):
+    """The part of a report that a fleet reads."""
+
     fixed: list[Finding]
     remaining: list[Remaining]
 
@@ -53,6 +55,9 @@ class AdvisoryRow(msgspec.Struct, frozen=True):
     left_in: list[str] = []
     would_fix_in: list[str] = []
     not_selected_in: list[str] = []
+    aliases: tuple[str, ...] = ()
+    known_exploited: bool | None = None
+    epss: float | None = None
 
     @property
     def all_left_in(self) -> list[str]:
@@ -95,7 +100,7 @@ class Portfolio:
         self._blocked = defaultdict[tuple[str, str], list[tuple[str, bool, set[str]]]](list)
 
     def add(self, row: RepoRow, report_json: bytes) -> None:
-        report = msgspec.json.decode(report_json, type=_Report)
+        report = msgspec.json.decode(report_json, type=Findings)
         present = [finding for finding in report.remaining if finding.reason != Reason.IGNORED]
         left = [finding for finding in present if finding.reason != Reason.NOT_SELECTED]
         still_present, still_left = _by_advisory(present), _by_advisory(left)
@@ -113,13 +118,14 @@ class Portfolio:
             self._blocked[name].append((row.repo, len(reasons) == row.all_left and row.is_all_known, set(reasons)))
 
     def advisories(self, dry_run: bool) -> list[AdvisoryRow]:
-        """A row for each advisory, first those that are left in the most repositories."""
+        """A row for each advisory, first those that are exploited, and then those left in the most repositories."""
         outcomes = ("would fix" if dry_run else "fixed", "left", "would fix", "not selected")
         rows = []
         for key, f in self._findings.items():
-            repos = (sorted(self._repos[key, outcome]) for outcome in outcomes)
-            rows.append(AdvisoryRow(f.id, f.ecosystem, f.package, f.severity, f.summary, *repos))
-        return sorted(rows, key=lambda a: (-len(a.all_left_in), _rank(a.severity), -len(a.fixed_in), a.id, a.package))
+            fixed, left, would_fix, not_selected = (sorted(self._repos[key, outcome]) for outcome in outcomes)
+            row = AdvisoryRow(f.id, f.ecosystem, f.package, f.severity, f.summary, fixed, left, would_fix, not_selected)
+            rows.append(msgspec.structs.replace(row, aliases=f.aliases, known_exploited=f.known_exploited, epss=f.epss))
+        return sorted(rows, key=_urgency)
 
     def blocked(self) -> list[BlockedUpgrade]:
         rows = []
@@ -132,6 +138,12 @@ class Portfolio:
 
 def _by_advisory(findings: Iterable[Finding]) -> dict[_Key, Finding]:
     return {(finding.ecosystem, finding.package, finding.id): finding for finding in findings}
+
+
+def _urgency(row: AdvisoryRow) -> tuple[object, ...]:
+    left = len(row.all_left_in)
+    is_urgent = bool(row.known_exploited and left)
+    return not is_urgent, -left, _rank(row.severity), -(row.epss or 0), -len(row.fixed_in), row.id, row.package
 
 
 def _rank(severity: Severity) -> int:

@@ -3,20 +3,17 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from codegenie.advisories.exploits import label_of
 from codegenie.context.task_classes import NOUNS
 from codegenie.fleet.portfolio import FleetSummary, RepoRow
 from codegenie.fleet.state import State
 from codegenie.scan.markdown import escape, paragraph, table
-from codegenie.scan.render import columns, count
+from codegenie.scan.render import columns, count, exploitation, repositories
 from codegenie.secrets.redact import short
 
 _MOST = 15
 
 _Table = tuple[str, Sequence[str], list[Sequence[str]]]
-
-
-def repositories(number: int) -> str:
-    return f"{number:,} {'repository' if number == 1 else 'repositories'}"
 
 
 def progress_line(row: RepoRow) -> str:
@@ -78,7 +75,10 @@ def _by_advisory(summary: FleetSummary) -> _Table:
     rows: list[Sequence[str]] = []
     for advisory in summary.advisories[:_MOST]:
         counts = [str(len(repos)) for repos in (*summary.fixed_and_would_fix(advisory), advisory.all_left_in)]
-        rows.append((advisory.id, advisory.severity, advisory.package, *_count_columns(summary, *counts)))
+        risk = ", ".join([advisory.severity, *exploitation(advisory.known_exploited, advisory.epss)])
+        rows.append(
+            (label_of(advisory.id, advisory.aliases), risk, advisory.package, *_count_columns(summary, *counts))
+        )
     return "By advisory" + _cut_note(len(summary.advisories)), header, rows
 
 

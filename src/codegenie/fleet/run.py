@@ -17,7 +17,8 @@ from codegenie.fleet import render, results
 from codegenie.fleet.job import Job, JobResult
 from codegenie.fleet.listing import ListedRepo, Listing, PassedOver
 from codegenie.fleet.machine import Machine
-from codegenie.fleet.portfolio import FleetSummary, Portfolio, RepoRow
+from codegenie.fleet.packages import Fix, PackageStore
+from codegenie.fleet.portfolio import Findings, FleetSummary, Portfolio, RepoRow
 from codegenie.fleet.results import StoredResult
 from codegenie.fleet.state import State
 from codegenie.ledger import reviews
@@ -25,7 +26,9 @@ from codegenie.ledger.events import Ledger
 from codegenie.ledger.memory import Memory, digest
 from codegenie.ledger.store import Store
 from codegenie.sandbox.host import end_tools
+from codegenie.scan.render import repositories
 from codegenie.tasks.options import Options
+from codegenie.tasks.vuln.moves import Reason
 
 Submit = Callable[[Job], "Future[JobResult]"]
 
@@ -59,7 +62,12 @@ def local_pool(machine: Machine) -> Iterator[Submit]:
 
 
 def run_fleet(
-    request: FleetRequest, memory: Memory, store: Store, submit: Submit, say: Callable[[str], None]
+    request: FleetRequest,
+    memory: Memory,
+    store: Store,
+    packages: PackageStore,
+    submit: Submit,
+    say: Callable[[str], None],
 ) -> tuple[FleetSummary, list[StoredResult]]:
     """Returns the run's summary, and the result behind each of its rows."""
     repos, task = request.listing.repos, request.options.task
@@ -69,7 +77,7 @@ def run_fleet(
     portfolio, rows, stored, all_dry = Portfolio(), dict[ListedRepo, RepoRow](), {}, bool(repos)
     while len(rows) < len(repos):
         for listed in islice(waiting, request.jobs - len(running)):
-            job = _job(request, run, listed, memory, store)
+            job = _job(request, run, listed, memory, store, packages)
             running[submit(job)] = listed, job
         # A signal that the kernel gives to a job's thread does not wake this one, where Python handles it.
         for future in wait(running, timeout=0.25, return_when=FIRST_COMPLETED).done:
@@ -77,6 +85,7 @@ def run_fleet(
             stored[listed], notes = results.keep(memory, store, job, listed.subject, done)
             report = store.get(stored[listed].report or "")
             rows[listed] = _row(memory.ledger, listed, job, done, stored[listed], bool(report))
+            _store_packages(packages, listed, done, rows[listed], report)
             if report:
                 portfolio.add(rows[listed], report)
             all_dry = all_dry and job.dry_run
@@ -89,9 +98,13 @@ def run_fleet(
     return summary, [stored[each] for each in repos]
 
 
-def _job(request: FleetRequest, run: str, listed: ListedRepo, memory: Memory, store: Store) -> Job:
+def _job(
+    request: FleetRequest, run: str, listed: ListedRepo, memory: Memory, store: Store, packages: PackageStore
+) -> Job:
     event = results.last(memory.ledger, request.options.task, listed.subject)
     last = event.read(StoredResult) if event and (event.run == run or not request.force) else None
+    if last and last.status == "done" and not packages.repo(listed.subject):
+        last = msgspec.structs.replace(last, basis="")  # it must run, or `fleet find` would not know of it
     return Job(
         run=run,
         repo=listed.repo,
@@ -107,6 +120,20 @@ def _job(request: FleetRequest, run: str, listed: ListedRepo, memory: Memory, st
         branches=last.branches if last else [],
         seen=reviews.seen(memory.ledger, listed.subject) if request.options.open_pr else [],
     )
+
+
+def _store_packages(
+    packages: PackageStore, listed: ListedRepo, done: JobResult, row: RepoRow, report: bytes | None
+) -> None:
+    if done.reading:
+        packages.put(listed.subject, listed.name, done.reading, min(done.time, datetime.now(UTC)))
+    elif not done.unchanged:
+        packages.fail(listed.subject, listed.name, done.reason or "its packages did not arrive from the worker")
+    if report and not row.dry_run:
+        findings = msgspec.json.decode(report, type=Findings)
+        left = [finding for finding in findings.remaining if finding.reason != Reason.NOT_SELECTED]
+        keys = ([(f.package, f.id, f.file) for f in each] for each in (findings.fixed if row.fixed else [], left))
+        packages.note_fixes(listed.subject, Fix(row.branch, row.pull_request.url if row.pull_request else None), *keys)
 
 
 def _row(
@@ -130,7 +157,7 @@ def _summary(request: FleetRequest, run: str, portfolio: Portfolio, rows: list[R
     checkouts = sum(bool(row.branch) for listed, row in zip(listing.repos, rows, strict=True) if not listed.is_url)
     if checkouts and request.push and not request.options.open_pr:
         warnings.append(
-            f"--push applies only to URLs, so the branch stays in {render.repositories(checkouts)} listed by path. "
+            f"--push applies only to URLs, so the branch stays in {repositories(checkouts)} listed by path. "
             "Push it from there, or pass --open-pr."
         )
     skipped = [PassedOver(row.repo, str(row.reason)) for row in rows if row.state == State.PASSED_OVER]

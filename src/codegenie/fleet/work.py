@@ -11,9 +11,11 @@ from pathlib import Path
 import msgspec
 
 from codegenie import config
+from codegenie.ecosystems.contract import Lookups
 from codegenie.errors import Exit, Unavailable, UserError
-from codegenie.fleet.job import GatherSummary, JobResult
+from codegenie.fleet.job import OPTS_OUT, GatherSummary, JobResult
 from codegenie.fleet.machine import Assignment, local_branch
+from codegenie.fleet.packages import read_packages
 from codegenie.forges import hosts
 from codegenie.forges.feedback import Feedback, read_feedback
 from codegenie.forges.remotes import Branch, Remote, push_branch, remote_of
@@ -50,9 +52,9 @@ def _work(assignment: Assignment, stack: ExitStack) -> JobResult:
 
     if not assignment.unchanged and not config.load_repo(local.folder if local else clone()).fleet:
         commit = (local or Repo.open(clone())).commit
-        return JobResult("skipped", f"it opts out in {config.REPO_CONFIG}", commit=commit, basis=assignment.basis)
+        return JobResult("skipped", OPTS_OUT, commit=commit, basis=assignment.basis)
     # What has been found out is reported even if a later step fails.
-    proposal, closed, feedback, commit, gathered = None, [], Feedback(), "", None
+    proposal, closed, feedback, commit, gathered, reading = None, [], Feedback(), "", None, None
     try:
         if options.open_pr:
             from codegenie.forges.pulls import open_proposal
@@ -66,6 +68,8 @@ def _work(assignment: Assignment, stack: ExitStack) -> JobResult:
         learned = Learned(job.recipes or (), use_ledger=job.recipes is None)
         request = replace(Request.of(local or Repo.open(clone()), options, user), learned=learned, run_id=job.run)
         commit = request.repo.commit
+        lookups = Lookups(request.repo.folder, request.user.sandbox, fresh_since=request.now)
+        reading = read_packages(request.files, commit, config.load_repo(request.repo.folder), lookups)
         gathered, warnings = _gather(request)
         if proposal:
             report, branch = proposal.run(request, clone(), quiet)
@@ -75,7 +79,7 @@ def _work(assignment: Assignment, stack: ExitStack) -> JobResult:
         feedback = msgspec.structs.replace(feedback, examples=[*feedback.examples, *report.lessons.examples])
     except Exception as error:  # noqa: BLE001
         result = JobResult.of_error(error)
-    known = {"commit": commit, "closed": closed, "feedback": feedback, "gathered": gathered}
+    known = {"commit": commit, "closed": closed, "feedback": feedback, "gathered": gathered, "reading": reading}
     return msgspec.structs.replace(result, basis=assignment.basis, time=started, pushed=remote.pushed, **known)
 
 

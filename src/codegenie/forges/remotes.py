@@ -76,7 +76,7 @@ class Remote:
         ours = {name.removeprefix("refs/heads/"): value for value, name in pairs if name.startswith("refs/heads/")}
         return Refs(head[0], head[1], ours)
 
-    def clone(self, parent: Path, like: Path | None = None) -> Path:
+    def clone(self, parent: Path, like: Path | None = None, shallow: bool = False) -> Path:
         """Clones into a new folder in `parent`.
 
         With `like`, borrows that repository's objects, and checks out nothing.
@@ -84,6 +84,8 @@ class Remote:
         name = re.sub(r"[^\w.-]", "-", re.split("[/:]", self.url.rstrip("/").removesuffix(".git").rstrip("/"))[-1])
         top = parent / (name.strip(".-") or "repository")
         flags = ["--quiet", "--no-checkout", "--single-branch", "--no-tags", "--no-local", "--template="]
+        if shallow:
+            flags.append("--depth=1")
         if like:
             flags.append(f"--reference-if-able={like}")
         self._git(parent, "clone", *flags, "--", self.url, str(top))

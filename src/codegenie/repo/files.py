@@ -268,3 +268,22 @@ class Changed:
     def read_many(self, paths: Iterable[str], most_bytes: int) -> dict[str, bytes]:
         found = self._base.read_many(paths, most_bytes)
         return {path: data for path, old in found.items() if (data := self._changes.get(path, old)) is not None}
+
+
+class Given:
+    """Files that are already in memory."""
+
+    def __init__(self, contents: Mapping[str, bytes]) -> None:
+        self._contents = contents
+        self.paths: Collection[str] = contents.keys()
+        self.closed: list[Unchecked] = []
+
+    def is_plain(self, path: str) -> bool:
+        return path in self._contents
+
+    def read(self, path: str) -> bytes | None:
+        return self._contents.get(path)
+
+    def read_many(self, paths: Iterable[str], most_bytes: int) -> dict[str, bytes]:
+        found = ((path, self._contents.get(path)) for path in paths)
+        return {path: data for path, data in found if data is not None and len(data) <= most_bytes}

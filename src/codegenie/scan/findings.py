@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from codegenie.advisories.exploits import label_of
 from codegenie.advisories.records import Severity
 from codegenie.advisories.source import DataAge
 from codegenie.config import IgnoreStatus
@@ -36,6 +37,8 @@ class Finding(msgspec.Struct, frozen=True):
     imported_at: tuple[Place, ...] = ()  # the first few
     import_count: int = 0
     malware: bool | None = False  # None if the advisory index was stored without the CWE ids that would tell
+    known_exploited: bool | None = None  # by CISA's KEV; None without that feed
+    epss: float | None = None  # the chance of an attack within 30 days; None if there is no score
 
     @property
     def pin(self) -> Pin:
@@ -45,6 +48,10 @@ class Finding(msgspec.Struct, frozen=True):
     def names(self) -> set[str]:
         """The id and its aliases in upper case, for comparing with what a user typed."""
         return {name.upper() for name in (self.id, *self.aliases)}
+
+    @property
+    def label(self) -> str:
+        return label_of(self.id, self.aliases)
 
     @property
     def dev_only(self) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from codegenie.scan.findings import Scan
-from codegenie.scan.render import imported, one_line, summary, unchecked_lines, urgency
+from codegenie.scan.render import described, imported, one_line, place_in_list, summary, unchecked_lines
 from codegenie.secrets.redact import redact
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#!$@]|:(?=//)|(?<=www)\.|^[-+=]")
@@ -17,14 +17,14 @@ def markdown(scan: Scan) -> str:
         if entries:
             lines += [f"## {title}", "", *(f"- {escape(entry)}" for entry in entries), ""]
     by_file: dict[str, list[Sequence[str]]] = {finding.file: [] for finding in scan.findings}
-    for f in sorted(scan.findings, key=lambda finding: (finding.dev, urgency(finding))):
+    for f in sorted(scan.findings, key=place_in_list):
         use, via = "dev" if f.dev else "production", one_line(" > ".join(f.path[1:-1]), 200)
-        row = (f.severity, f.package, f.version, f.id, f.fixed_in or "", use, via, imported(f), f.summary)
+        row = (f.severity, f.package, f.version, f.label, f.fixed_in or "", use, via, imported(f), described(f))
         by_file[f.file].append(row)
     for file, rows in by_file.items():
         lines += [f"## {escape(file)}", "", *table(_COLUMNS, rows), ""]
     if scan.ignored:
-        ignored = ((f.package, f.version, f.id, f.file, f.detail) for f in scan.ignored)
+        ignored = ((f.package, f.version, f.label, f.file, f.detail) for f in scan.ignored)
         lines += ["## Ignored", "", *table(("Package", "Version", "Advisory", "File", "Reason"), ignored)]
     return "\n".join(lines).rstrip()
 

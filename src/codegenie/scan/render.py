@@ -13,6 +13,10 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def repositories(number: int) -> str:
+    return f"{number:,} {'repository' if number == 1 else 'repositories'}"
+
+
 def one_line(text: str, width: int = 1000) -> str:
     return short(" ".join(text.split()), width)
 
@@ -30,6 +34,19 @@ def heading(finding: Finding) -> str:
 
 def fix_named(finding: Finding) -> str:
     return f"fixed in {finding.fixed_in}" if finding.fixed_in else "no fix named"
+
+
+def exploitation(known_exploited: bool | None, epss: float | None) -> Iterator[str]:
+    if known_exploited:
+        yield "KNOWN EXPLOITED"
+    if epss is not None:
+        yield f"EPSS {epss:.1%}"
+
+
+def described(finding: Finding, width: int = 1000) -> str:
+    """What is known of attacks, and the advisory's summary."""
+    parts = [*exploitation(finding.known_exploited, finding.epss), one_line(redact(finding.summary), width)]
+    return "; ".join(filter(None, parts))
 
 
 def imported(finding: Finding) -> str:
@@ -61,16 +78,16 @@ def text(scan: Scan) -> str:
     for file, in_file in groupby(scan.findings, key=lambda finding: finding.file):
         lines += [one_line(file), ""]
         packages = [list(group) for _, group in groupby(in_file, key=lambda finding: finding.pin)]
-        for findings in sorted(packages, key=lambda group: (group[0].dev, min(map(urgency, group)))):
+        for findings in sorted(packages, key=lambda group: min(map(place_in_list, group))):
             lines += [f"  {heading(findings[0])}", f"    via {one_line(' > '.join(findings[0].path))}"]
             lines.append(f"    imported: {imported(findings[0])}")
             by_urgency = sorted(findings, key=urgency)
-            rows = ((f.severity.ljust(8), f.id, fix_named(f), one_line(redact(f.summary), 72)) for f in by_urgency)
+            rows = ((f.severity.ljust(8), f.label, fix_named(f), described(f, 72)) for f in by_urgency)
             lines += [*columns(rows, "    "), ""]
     if scan.ignored:
-        lines += ["Ignored", *columns((str(f.pin), f.id, f.detail) for f in scan.ignored), ""]
+        lines += ["Ignored", *columns((str(f.pin), f.label, f.detail) for f in scan.ignored), ""]
     if scan.expired:
-        lines += ["No longer ignored", *columns((str(f.pin), f.id, f.detail) for f in scan.expired), ""]
+        lines += ["No longer ignored", *columns((str(f.pin), f.label, f.detail) for f in scan.expired), ""]
     if scan.unchecked:
         lines += ["Not checked", *(f"  {line}" for line in unchecked_lines(scan.unchecked)), ""]
     return "\n".join([*lines, *summary(scan)])
@@ -81,11 +98,18 @@ def summary(scan: Scan) -> Iterator[str]:
     found = f"{count(len(scan.findings), 'finding')} ({', '.join(tally)})" if tally else "No findings"
     gaps = f"; {len(scan.unchecked)} not checked" if scan.unchecked else ""
     yield f"{found} in {count(scan.packages, 'package')} from {count(len(scan.lockfiles), 'lockfile')}{gaps}."
+    if exploited := sum(bool(finding.known_exploited) for finding in scan.findings):
+        yield f"Known to be exploited: {count(exploited, 'finding')}."
     yield from left_out_line(scan.dev_left_out)
     yield from threshold_line(scan.findings, scan.fail_on)
     yield from (f"Data: {age}." for age in scan.advisories)
 
 
-def urgency(finding: Finding) -> int:
-    """A sort key that puts the most severe finding first."""
-    return -list(Severity).index(finding.severity)
+def urgency(finding: Finding) -> tuple[bool, int, float]:
+    """A sort key: what is known to be exploited, then the most severe, then the likeliest to be attacked."""
+    return not finding.known_exploited, -list(Severity).index(finding.severity), -(finding.epss or 0)
+
+
+def place_in_list(finding: Finding) -> tuple[bool, tuple[bool, int, float]]:
+    """A sort key that puts production first."""
+    return finding.dev, urgency(finding)

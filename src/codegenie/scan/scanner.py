@@ -7,6 +7,7 @@ from datetime import datetime
 import msgspec
 
 from codegenie.advisories.index import Index
+from codegenie.advisories.matching import Vulnerability
 from codegenie.advisories.source import Advisories
 from codegenie.config import RepoConfig
 from codegenie.ecosystems.contract import Lookups
@@ -88,24 +89,39 @@ def _distinct(inventories: list[Inventory], index: Index) -> list[Finding]:
 def find(inventory: Inventory, index: Index) -> Iterator[Finding]:
     for pin in sorted(inventory.copies, key=lambda pin: (pin.name, inventory.scheme.key(pin.version))):
         for vulnerability in sorted(index.vulnerabilities(inventory.ecosystem, pin.name), key=lambda v: v.id):
-            if matching := vulnerability.matching(pin.version):
-                places = inventory.locations([pin])
-                in_production = places & inventory.production
-                path = min(map(inventory.path_to, sorted(in_production or places)), key=len)
-                finding = Finding(
-                    ecosystem=inventory.ecosystem,
-                    package=pin.name,
-                    version=pin.version,
-                    id=matching[0].id,
-                    aliases=tuple(sorted(vulnerability.names - {matching[0].id})),
-                    severity=vulnerability.severity(pin.version),
-                    # Malware runs when it is installed, wherever that is.
-                    dev=not in_production and not vulnerability.malware,
-                    file=inventory.file,
-                    summary=matching[0].summary,
-                    path=tuple(step.name if step.source == "local" else str(step.pin) for step in path),
-                    fixed_in=vulnerability.fixed_in(pin.version),
-                    malware=vulnerability.malware,
-                )
+            if finding := finding_of(vulnerability, inventory.ecosystem, *pin, index):
+                in_production, path = place_of(inventory, pin)
+                dev = not in_production and not finding.malware  # malware runs when it is installed, wherever that is
                 for file in inventory.copies[pin][0].files or [inventory.file]:
-                    yield msgspec.structs.replace(finding, file=file)
+                    yield msgspec.structs.replace(finding, file=file, dev=dev, path=path)
+
+
+def finding_of(
+    vulnerability: Vulnerability, ecosystem: str, package: str, version: str, index: Index
+) -> Finding | None:
+    """The finding without its place in a project. None if this version does not have the vulnerability."""
+    if not (matching := vulnerability.matching(version)):
+        return None
+    return Finding(
+        ecosystem=ecosystem,
+        package=package,
+        version=version,
+        id=matching[0].id,
+        aliases=tuple(sorted(vulnerability.names - {matching[0].id})),
+        severity=vulnerability.severity(version),
+        dev=False,
+        file="",
+        summary=matching[0].summary,
+        path=(),
+        fixed_in=vulnerability.fixed_in(version),
+        malware=vulnerability.malware,
+        **index.exploits.of(vulnerability.names)._asdict(),
+    )
+
+
+def place_of(inventory: Inventory, pin: Pin) -> tuple[bool, tuple[str, ...]]:
+    """Whether a package is in production, and the shortest path to it, through production if there is one."""
+    places = inventory.locations([pin])
+    in_production = places & inventory.production
+    path = min(map(inventory.path_to, sorted(in_production or places)), key=len)
+    return bool(in_production), tuple(step.name if step.source == "local" else str(step.pin) for step in path)

@@ -38,6 +38,8 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     ids: tuple[str, ...] = ()
     skip: tuple[str, ...] = ()
     severity: Severity = Severity.LOW
+    known_exploited: bool = False
+    min_epss: float | None = None
     fail_on: Severity = Severity.LOW
     production_only: bool = False
     no_imports: bool = False

@@ -39,15 +39,17 @@ class Request:
 
     @classmethod
     def of(cls, repo: Repo, options: Options, user: UserConfig) -> "Request":
-        """Reads the repository's config, and applies the options to the user's."""
+        """Reads the repository's config, and applies to the user's the options, and then the repository's policy."""
         sandbox = options.applied_to(user.sandbox)
         if options.offline:
             user = msgspec.structs.replace(user, runtimes=RuntimeSettings(channel=""))
+        config = load_repo(repo.folder).excluding(options.exclude)
+        fix = config.fix.tighten(options.applied_to(user.fix))
         return cls(
             repo=repo,
-            options=options,
-            config=load_repo(repo.folder).excluding(options.exclude),
-            user=msgspec.structs.replace(user, sandbox=sandbox, fix=options.applied_to(user.fix)),
+            options=msgspec.structs.replace(options, skip=fix.skip),
+            config=config,
+            user=msgspec.structs.replace(user, sandbox=sandbox, fix=fix),
             limits=Limits.of(sandbox),
             grants=Grants.parse(sandbox),
             now=datetime.now(UTC),

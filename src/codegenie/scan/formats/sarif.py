@@ -99,7 +99,7 @@ def _result(finding: Finding, lines: Lines, remarks: str) -> Object:
 
 
 def _sentences(finding: Finding) -> Iterator[str]:
-    yield f"{heading(finding)} has {finding.id} ({finding.severity}), {fix_named(finding)}."
+    yield f"{heading(finding)} has {finding.label}, {finding.severity}, {fix_named(finding)}."
     if finding.summary:
         yield f"{finding.summary.rstrip('.')}."
     yield f"Via {one_line(' > '.join(finding.path))}."

@@ -22,6 +22,13 @@ _OPTIONS = (
     click.Option(
         ["--advisory", "ids"], multiple=True, metavar="ID", help="(vuln) Fix only this advisory, by id or alias."
     ),
+    click.Option(["--known-exploited"], is_flag=True, help="(vuln) Fix only what CISA lists as exploited (KEV)."),
+    click.Option(
+        ["--min-epss"],
+        type=click.FloatRange(0, 1),
+        metavar="SCORE",
+        help="(vuln) Fix only findings with at least this EPSS score, or known to be exploited.",
+    ),
     click.Option(["--skip"], multiple=True, metavar="NAME", help="(vuln) Never change this package."),
     click.Option(
         ["--max-method"],

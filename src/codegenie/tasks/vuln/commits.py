@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
+from codegenie.advisories.exploits import label_of
+from codegenie.advisories.index import Index
 from codegenie.ecosystems.model import Method, Pin, Refused
 from codegenie.ecosystems.project import Tree
 from codegenie.repo.handoff import Revision
@@ -55,7 +57,7 @@ def _upgrades(solution: Solution, planner: Planner, by_uses: Collection[Pin]) ->
             earlier = repairs_in(previous, solution).values()
             repairs = [repair for repair in repairs_in(tree, solution).values() if repair not in earlier]
             files = {**_changed(plan.start, tree, previous), **solution.workspace.files(tree, solution.repairs)}
-            yield Revision(redact(_message(group, tree, repairs, by_uses)), files)
+            yield Revision(redact(_message(group, tree, repairs, by_uses, planner.rules.index)), files)
             group, previous = [], tree
 
 
@@ -65,7 +67,9 @@ def _changed(start: Tree, tree: Tree, previous: Tree) -> dict[str, bytes]:
     }
 
 
-def _message(moves: Sequence[Move], tree: Tree, repairs: Sequence[CodeChange], by_uses: Collection[Pin]) -> str:
+def _message(
+    moves: Sequence[Move], tree: Tree, repairs: Sequence[CodeChange], by_uses: Collection[Pin], index: Index
+) -> str:
     if change := next((change for move in moves for change in move.out_of_range), None):
         verb = "Override" if change.method == Method.OVERRIDE else "Upgrade"
         subject = f"{verb} {change.old.name} from {change.old.version} to {change.version}"
@@ -75,7 +79,7 @@ def _message(moves: Sequence[Move], tree: Tree, repairs: Sequence[CodeChange], b
         )
     if folder := tree.inventory.folder:
         subject += f" in {folder}"
-    lines = [f"- {move}\n  Fixes {', '.join(sorted(move.clears))} in {move.target.name}" for move in moves]
+    lines = [f"- {move}\n  Fixes {', '.join(_labels(move, tree, index))} in {move.target.name}" for move in moves]
     for move in (move for move in moves if move.companions):
         lines.append(
             f"- Move {', '.join(pin.name for pin in move.companions)} along: {move.package} fails the checks alone"
@@ -92,3 +96,8 @@ def _message(moves: Sequence[Move], tree: Tree, repairs: Sequence[CodeChange], b
             f"The tests never load {', '.join(dict.fromkeys(unloaded))}. Each use was checked in the new release.",
         ]
     return "\n".join([subject, "", *lines])
+
+
+def _labels(move: Move, tree: Tree, index: Index) -> Iterator[str]:
+    names = {each.id: each.names for each in index.vulnerabilities(tree.inventory.ecosystem, move.target.name)}
+    yield from (label_of(id, names[id]) for id in sorted(move.clears))

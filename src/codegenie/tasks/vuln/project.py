@@ -147,8 +147,10 @@ def _solve(
 
 
 def _requires_tests(request: Request) -> bool:
-    """The flag that allows untested changes outranks the setting that forbids them."""
-    return request.options.require_tests or (request.user.fix.require_tests and not request.options.allow_untested)
+    """The flag that allows untested changes outranks the user's setting that forbids them, and not the repository's."""
+    if request.options.require_tests or request.config.fix.require_tests:
+        return True
+    return request.user.fix.require_tests and not request.options.allow_untested
 
 
 def _repairers(request: Request, assistant: Assistant | None, say: Say) -> list[Repairer]:

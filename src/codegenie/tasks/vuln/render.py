@@ -12,10 +12,13 @@ from codegenie.scan.markdown import escape, paragraph, table
 from codegenie.scan.render import (
     columns,
     count,
+    described,
+    exploitation,
     heading,
     imported,
     left_out_line,
     one_line,
+    place_in_list,
     threshold_line,
     unchecked_lines,
 )
@@ -63,8 +66,8 @@ def markdown(report: Report) -> str:
         lines += [f"## {_REPAIRS}", "", *table(_REPAIR_COLUMNS, map(_repair_row, report.repairs)), ""]
     if report.fixed:
         rows = (
-            (f.package, f.version, f.id, f.severity, "dev" if f.dev else "production", imported(f), f.summary)
-            for f in report.fixed
+            (f.package, f.version, f.label, f.severity, "dev" if f.dev else "production", imported(f), described(f))
+            for f in sorted(report.fixed, key=place_in_list)
         )
         lines += ["## Fixed", "", *table(_FIXED_COLUMNS, rows), ""]
     if groups := _remaining(report):
@@ -118,7 +121,7 @@ def _use_clause(use: CheckedUse) -> str:
 def _remaining(report: Report) -> list[tuple[str, Remaining, str]]:
     """A title, the first finding and all the ids, for each package's findings that are left for one reason."""
     groups = defaultdict(list)
-    for finding in report.remaining:
+    for finding in sorted(report.remaining, key=lambda finding: not finding.known_exploited):
         if finding.reason not in (Reason.NOT_SELECTED, Reason.BASELINE_FAILS):
             groups[finding.file, finding.pin, finding.reason, finding.detail].append(finding)
     several = len({finding.file for finding in (*report.remaining, *report.fixed)}) > 1
@@ -126,7 +129,9 @@ def _remaining(report: Report) -> list[tuple[str, Remaining, str]]:
         (
             f"{heading(group[0])} in {one_line(group[0].file)}" if several else heading(group[0]),
             group[0],
-            one_line(", ".join(f"{f.id} ({f.severity})" for f in group)),
+            one_line(
+                "; ".join(", ".join([f.label, f.severity, *exploitation(f.known_exploited, f.epss)]) for f in group)
+            ),
         )
         for group in groups.values()
     ]

@@ -75,9 +75,19 @@ def is_selected(finding: Finding, options: Options) -> bool:
         (not options.packages or finding.package in map(normalise, options.packages))
         and (not options.ids or bool(finding.names & {name.upper() for name in options.ids}))
         and finding.reaches(options.severity)
+        and _is_likely_enough(finding, options)
         and not (options.production_only and finding.dev_only)
         and finding.package not in map(normalise, options.skip)
     )
+
+
+def _is_likely_enough(finding: Finding, options: Options) -> bool:
+    """An attack that has been seen outranks any forecast, and malware is one. A finding with no score may be new."""
+    if finding.known_exploited or finding.malware:
+        return True
+    if options.min_epss is not None:
+        return finding.epss is None or finding.epss >= options.min_epss
+    return not options.known_exploited
 
 
 def survey_repository(request: Request, say: Say) -> Survey:
@@ -88,6 +98,10 @@ def survey_repository(request: Request, say: Say) -> Survey:
     lookups = Lookups(repo.folder, request.user.sandbox, fresh_since=request.now)
     found, inventories = scan(request.files, advisories, request.config, request.now, lookups, Folder(repo.folder))
     _check_selection(options, advisories, inventories)
+    if options.known_exploited:
+        advisories.index.exploits.require("KEV", "--known-exploited")
+    if options.min_epss is not None:
+        advisories.index.exploits.require("EPSS", "--min-epss")
     selected, set_aside = _select(found, inventories, bans, request, sharing.superseded(inventories))
     untouchable = frozenset(filter(request.files.submodule_of, set().union(*map(sharing.covered, inventories))))
     warnings = [
@@ -170,7 +184,7 @@ def _select(
 
     def why_not(finding: Finding) -> Rejection | None:
         if not is_selected(finding, request.options):
-            detail = "Left out by --package, --advisory, --severity, --production-only or --skip."
+            detail = "Left out by a flag that selects findings, or by `skip` under [fix]."
             return Rejection(Reason.NOT_SELECTED, detail)
         if ban := banned.get((finding.file, finding.pin)):
             return Rejection(Reason.EXCEPTION, ban.cited("changing it"))

@@ -1,0 +1,114 @@
+"""`fleet scan` stores packages, and `fleet find` answers from them."""
+
+import shutil
+
+import pytest
+
+from tests.support.world import BRANCH, run
+
+CVE = "CVE-2024-4068"
+
+
+@pytest.fixture
+def fleet(estate):
+    """Scans repositories, and gives a function that asks about them."""
+
+    def scan(*repos, flags=()):
+        estate.arguments(*repos)
+        return run("fleet", "scan", estate.list, "--offline", "--format=json", *flags)
+
+    def find(query, format="json"):
+        return run("fleet", "find", query, "--advisories", estate.world.advisories, "--format", format)
+
+    find.scan = scan
+    return find
+
+
+def names(result, key="repos"):
+    return [repo["repo"].split("/")[-2] for repo in result[key]]
+
+
+def test_an_advisory_that_came_after_the_scan_is_found_without_the_repositories(estate, fleet):
+    old, new = estate.project("old", "twig"), estate.project("new", "twig@1.0.1")
+    old.commit({"package.json": estate.locking("twig")["package.json"] | {"scripts": {"preinstall": "touch ran"}}})
+    commit = old.git("rev-parse", "HEAD")
+    scanned = fleet.scan(estate.bare(old), new)
+    assert (scanned.code, [(repo["status"], repo["packages"]) for repo in scanned["repos"]]) == (0, [("read", 1)] * 2)
+    assert (estate.registry.requests, list(estate.world.root.rglob("ran"))) == ([], [])
+    shutil.rmtree(old.root)
+    assert fleet(CVE).code == 2
+    estate.world.advise("GHSA-1", "twig", "1.0.1", aliases=[CVE])
+    result = fleet(CVE.lower())
+    [repo] = result["repos"]
+    [found] = repo["findings"]
+    assert (result.code, repo["commit"], result["unknown"], result["total"]) == (1, commit, [], 2)
+    assert (found["id"], found["path"], found["dev"], found["fixed_in"]) == (
+        "GHSA-1",
+        ["app", "twig@1.0.0"],
+        False,
+        "1.0.1",
+    )
+    text = fleet(CVE, "text").out
+    assert f"GHSA-1 ({CVE})" in text and f"{CVE} is in 1 of 2 repositories, 1 in production." in text
+    assert fleet("LEAF").code == 0
+
+
+@pytest.mark.parametrize(
+    ("query", "found"),
+    [
+        ("twig", ["new", "old"]),
+        ("twig@<1.0.1", ["old"]),
+        ("twig >=1.0.1, <2", ["new"]),
+        ("twig==1.0.1", ["new"]),
+        ("twig@1.0.0", ["old"]),
+        ("Py_Kit", ["py"]),
+        ("py-kit@>=2 <3", ["py"]),
+        ("py-kit@2.0", ["py"]),
+        ("py-kit<2", []),
+        ("absent", []),
+    ],
+)
+def test_a_package_is_found_with_a_range_as_people_write_it(estate, fleet, query, found):
+    (python := estate.world.neighbour("py")).commit({"requirements.txt": "py.kit==2.0\n    # via -r requirements.in\n"})
+    fleet.scan(estate.project("old", "twig"), estate.project("new", "twig@1.0.1"), python)
+    result = fleet(query)
+    assert (names(result), result.code) == (found, int(bool(found or result["unknown"])))
+
+
+def test_what_could_not_be_checked_is_named_and_keeps_its_old_facts(estate, fleet):
+    gone = estate.bare(estate.project("gone", "leaf"))
+    damaged = estate.project("damaged", "leaf", **{"package-lock.json": "{"})
+    out = estate.project("out", "leaf", **{".codegenie/config.toml": "fleet = false"})
+    assert fleet("LEAF").code == 3
+    assert fleet.scan(gone.as_uri(), damaged, out).code == 2
+    assert fleet.scan(gone.as_uri())["repos"][0]["status"] == "unchanged"
+    shutil.rmtree(gone)
+    assert fleet.scan(gone.as_uri())["repos"][0]["status"] == "failed"
+    result = fleet("LEAF")
+    assert (names(result), sorted(names(result, "unknown"))) == (["gone"], ["damaged", "gone", "out"])
+    assert (fleet("KIT").code, fleet("leaf@nonsense").code) == (1, 2)
+    assert len(fleet.scan(estate.project("clean", "leaf@1.0.1"), flags=["--prune"])["forgotten"]) == 3
+    assert fleet("LEAF").code == 0
+
+
+def test_ignores_are_judged_on_the_day_of_the_question(estate, fleet):
+    own = "[[ignore]]\nid = 'LEAF'\nreason = 'Unused'\n"
+    projects = [
+        estate.project("own", "leaf", **{".codegenie/config.toml": own}),
+        estate.project("osv", "leaf", **{"osv-scanner.toml": "[[IgnoredVulns]]\nid = 'LEAF'\nreason = 'Unused'"}),
+        estate.project("lapsed", "leaf", **{".codegenie/config.toml": f"{own}expires = 2020-01-01"}),
+    ]
+    fleet.scan(*projects)
+    result = fleet("LEAF")
+    assert (names(result), names(result, "ignored")) == (["lapsed"], ["osv", "own"])
+
+
+@pytest.mark.slow
+def test_a_run_for_one_advisory_installs_only_who_has_it_and_stores_all_with_the_fix(estate, fleet):
+    has, other = estate.project("has", "leaf"), estate.project("other", "kit")
+    estate.run(has, other, flags=["--advisory=LEAF"])
+    assert not [path for path in estate.registry.requests if "kit" in path]
+    assert [repo["findings"][0]["branch"] for query in ("LEAF", "KIT") for repo in fleet(query)["repos"]] == [
+        BRANCH,
+        None,
+    ]
