@@ -49,7 +49,7 @@ def test_each_lock_version_gives_the_same_findings(world, name, version):
 def test_the_text_shows_what_a_person_needs_and_no_control_codes(world):
     out = world.scan(format="text").out
     assert "leaf 1.0.0 (production)\n    via app > parent@1.0.0 > leaf@1.0.0\n" in out
-    assert "    imported: not known\n    high  A  fixed in 1.0.1" in out
+    assert "    imported: not known\n    high  A (CVE-1)  fixed in 1.0.1" in out
     assert "\x1b" not in out
 
 

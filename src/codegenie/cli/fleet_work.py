@@ -23,6 +23,7 @@ from codegenie.fleet.packages import open_packages
 from codegenie.fleet.portfolio import RepoRow
 from codegenie.fleet.results import StoredResult
 from codegenie.fleet.run import FleetRequest, Submit, local_pool, run_fleet
+from codegenie.fleet.webhook import poster
 from codegenie.forges import hosts
 from codegenie.ledger.memory import Memory, open_memory
 from codegenie.ledger.store import Store, open_store
@@ -87,6 +88,7 @@ def scan(
 @click.option(
     "--push", is_flag=True, help="Push the branch to each URL. Without this or --open-pr, a URL is a dry run."
 )
+@click.option("--webhook", metavar="VARIABLE", help="Post the summary to the URL that this variable holds.")
 @click.option("--temporal", metavar="ADDRESS", help="Have `fleet worker` processes do the work, through this server.")
 @_queue
 @options.formats("markdown")
@@ -96,6 +98,7 @@ def run(
     jobs: int | None,
     force: bool,
     push: bool,
+    webhook: str | None,
     temporal: str | None,
     task_queue: str,
     output_format: str,
@@ -107,6 +110,7 @@ def run(
     """
     given, user, say = read_options(flags), config.load_user(), output.progress()
     hosts.keep_tokens_out(user, given)
+    post = poster(webhook) if webhook else None
     blank = Options(task=given.task)
     shared, own = on_machine(given, blank), on_machine(blank, given)
     found = _collect(file, organisations, user, say)
@@ -127,6 +131,12 @@ def run(
             output.show_json_list(msgspec.structs.replace(summary, repos=[]), "repos", rows)
         else:
             output.show(render.markdown(summary) if output_format == "markdown" else render.text(summary))
+    try:
+        if post:
+            post(summary)
+    except Unavailable as error:  # the summary is on standard output already, and stays the only document there
+        output.note(f"error: {error}")
+        return max(summary.exit_code, error.exit_code)
     return summary.exit_code
 
 

@@ -21,6 +21,8 @@ _BLOCKED = (
     Reason.ENGINES, Reason.ADDS_FINDING, Reason.HELD_BY_PROJECT,
 )  # fmt: skip
 
+_WAITING = (Reason.NO_FIXED_RELEASE, Reason.TOO_NEW)
+
 _Key = tuple[str, str, str]
 
 
@@ -29,6 +31,11 @@ class Findings(msgspec.Struct):
 
     fixed: list[Finding]
     remaining: list[Remaining]
+
+    @property
+    def waiting(self) -> int:
+        """Malware must be removed by a person, whether or not there is a release."""
+        return sum(finding.reason in _WAITING and not finding.malware for finding in self.remaining)
 
 
 class RepoRow(Standing, frozen=True, kw_only=True):
@@ -39,6 +46,13 @@ class RepoRow(Standing, frozen=True, kw_only=True):
     event: int | None = None  # of its fix, in the ledger
     pushed: Pushed | None = None  # by this run
     needs_push: bool = False  # it is a dry run only because neither --push nor --open-pr was given
+    waiting: int | None = None  # those of `left` for which no release can be had yet; the others need a person
+
+    @property
+    def needs_a_person(self) -> bool:
+        """Whether it has a fix to merge, a failure, or something left or unchecked that no release will settle."""
+        has_work = (self.left or 0) > (self.waiting or 0) or self.really_fixed or self.unchecked
+        return bool(has_work) or self.status == "failed" or (self.state == State.LEFT and not self.left)
 
     def with_fix(self, fix: record.Summary) -> "RepoRow":
         standing = msgspec.structs.asdict(standing_of(fix))
@@ -99,8 +113,7 @@ class Portfolio:
         # For each package, each repository that blocks it: its name, whether nothing else is left there, and why.
         self._blocked = defaultdict[tuple[str, str], list[tuple[str, bool, set[str]]]](list)
 
-    def add(self, row: RepoRow, report_json: bytes) -> None:
-        report = msgspec.json.decode(report_json, type=Findings)
+    def add(self, row: RepoRow, report: Findings) -> None:
         present = [finding for finding in report.remaining if finding.reason != Reason.IGNORED]
         left = [finding for finding in present if finding.reason != Reason.NOT_SELECTED]
         still_present, still_left = _by_advisory(present), _by_advisory(left)

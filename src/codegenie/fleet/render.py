@@ -45,6 +45,16 @@ def markdown(summary: FleetSummary) -> str:
     return "\n".join(lines).rstrip()
 
 
+def digest(summary: FleetSummary) -> Iterator[str]:
+    """What fits a message in a chat: the totals, and who needs a person."""
+    yield from _totals(summary)
+    rows = [row for row in summary.repos if row.needs_a_person]
+    for row in rows[:_MOST]:
+        yield f"- {progress_line(row)}" + (f" {row.pull_request.url}" if row.pull_request else "")
+    if len(rows) > _MOST:
+        yield f"- and {len(rows) - _MOST:,} more"
+
+
 def _tables(summary: FleetSummary) -> Iterator[_Table]:
     if summary.repos:
         yield _by_repository(summary)
@@ -115,6 +125,10 @@ def _totals(summary: FleetSummary) -> Iterator[str]:
     yield f"{repositories(len(rows))}: {done} done, {skipped} skipped, {failed} failed."
     if any(row.fixed is not None for row in rows):
         yield _outcome(summary)
+    if busy := sum(row.needs_a_person for row in rows):
+        yield f"A person is needed in {repositories(busy)}."
+    if waiting := sum(row.waiting or 0 for row in rows):
+        yield f"Nothing can be done about {count(waiting, 'finding')} until a fixed release is out and old enough."
     if unknown := sum(row.fixed is None for row in rows):
         yield f"Nothing is known of {repositories(unknown)}."
     if partly := sum(row.fixed is not None and not row.is_all_known for row in rows):

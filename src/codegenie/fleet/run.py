@@ -83,10 +83,12 @@ def run_fleet(
         for future in wait(running, timeout=0.25, return_when=FIRST_COMPLETED).done:
             (listed, job), done = running.pop(future), future.result()
             stored[listed], notes = results.keep(memory, store, job, listed.subject, done)
-            report = store.get(stored[listed].report or "")
+            data = store.get(stored[listed].report or "")
+            report = msgspec.json.decode(data, type=Findings) if data else None
             rows[listed] = _row(memory.ledger, listed, job, done, stored[listed], bool(report))
             _store_packages(packages, listed, done, rows[listed], report)
             if report:
+                rows[listed] = msgspec.structs.replace(rows[listed], waiting=report.waiting)
                 portfolio.add(rows[listed], report)
             all_dry = all_dry and job.dry_run
             for line in (f"{len(rows)}/{len(repos)} {render.progress_line(rows[listed])}", *notes):
@@ -123,14 +125,13 @@ def _job(
 
 
 def _store_packages(
-    packages: PackageStore, listed: ListedRepo, done: JobResult, row: RepoRow, report: bytes | None
+    packages: PackageStore, listed: ListedRepo, done: JobResult, row: RepoRow, findings: Findings | None
 ) -> None:
     if done.reading:
         packages.put(listed.subject, listed.name, done.reading, min(done.time, datetime.now(UTC)))
     elif not done.unchanged:
         packages.fail(listed.subject, listed.name, done.reason or "its packages did not arrive from the worker")
-    if report and not row.dry_run:
-        findings = msgspec.json.decode(report, type=Findings)
+    if findings and not row.dry_run:
         left = [finding for finding in findings.remaining if finding.reason != Reason.NOT_SELECTED]
         keys = ([(f.package, f.id, f.file) for f in each] for each in (findings.fixed if row.fixed else [], left))
         packages.note_fixes(listed.subject, Fix(row.branch, row.pull_request.url if row.pull_request else None), *keys)
