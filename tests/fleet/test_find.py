@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from tests.support import osv
 from tests.support.world import BRANCH, run
 
 CVE = "CVE-2024-4068"
@@ -37,7 +38,8 @@ def test_an_advisory_that_came_after_the_scan_is_found_without_the_repositories(
     assert (estate.registry.requests, list(estate.world.root.rglob("ran"))) == ([], [])
     shutil.rmtree(old.root)
     assert fleet(CVE).code == 2
-    estate.world.advise("GHSA-1", "twig", "1.0.1", aliases=[CVE])
+    both = [osv.record("A", "twig", "1.0.1", ecosystem=name)["affected"][0] for name in ("npm", "Maven")]
+    estate.world.advise("GHSA-1", "twig", aliases=[CVE], affected=both)
     result = fleet(CVE.lower())
     [repo] = result["repos"]
     [found] = repo["findings"]
@@ -48,6 +50,9 @@ def test_an_advisory_that_came_after_the_scan_is_found_without_the_repositories(
         False,
         "1.0.1",
     )
+    typed = f"{CVE}.", CVE.replace("-", " "), CVE.replace("-", "\u2011"), f"https://advisories.example/{CVE}"
+    assert [names(fleet(query)) for query in typed] == [["old"]] * 4
+    assert [fleet(query).code for query in ("2024-4068", "SNYK-JS-TWIG-6838727", f"{CVE},CVE-2024-1111")] == [2] * 3
     text = fleet(CVE, "text").out
     assert f"GHSA-1 ({CVE})" in text and f"{CVE} is in 1 of 2 repositories, 1 in production." in text
     assert fleet("LEAF").code == 0
@@ -66,6 +71,11 @@ def test_an_advisory_that_came_after_the_scan_is_found_without_the_repositories(
         ("py-kit@2.0", ["py"]),
         ("py-kit<2", []),
         ("absent", []),
+        ("Twig@1.0.0,1.0.1", ["new", "old"]),
+        ("twig@0.9.0-1.0.0", ["old"]),
+        ("pkg:npm/twig@1.0.1", ["new"]),
+        ("py-kit[fast]@2", ["py"]),
+        ("py-kit==1.0,2.0", ["py"]),
     ],
 )
 def test_a_package_is_found_with_a_range_as_people_write_it(estate, fleet, query, found):
@@ -89,6 +99,17 @@ def test_what_could_not_be_checked_is_named_and_keeps_its_old_facts(estate, flee
     assert (fleet("KIT").code, fleet("leaf@nonsense").code) == (1, 2)
     assert len(fleet.scan(estate.project("clean", "leaf@1.0.1"), flags=["--prune"])["forgotten"]) == 3
     assert fleet("LEAF").code == 0
+
+
+def test_a_gap_in_a_project_may_hide_any_package_and_erases_no_finding(estate, fleet):
+    drifted, broken = estate.project("drifted", "twig"), estate.project("broken", "leaf")
+    drifted.commit({"package.json": {"dependencies": {"twig": "^1.0.0", "unlocked": "^1.0.0"}}})
+    excluded = estate.project("excluded", "leaf", **{".codegenie/config.toml": "exclude = ['*']"})
+    fleet.scan(broken)
+    broken.commit({"package-lock.json": "{"})
+    assert fleet.scan(drifted, broken, excluded, "missing", flags=["--prune"])["forgotten"] == []
+    result = fleet("LEAF")
+    assert (names(result), len(result["unknown"])) == (["broken"], 4)
 
 
 def test_ignores_are_judged_on_the_day_of_the_question(estate, fleet):

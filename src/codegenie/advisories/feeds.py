@@ -36,11 +36,17 @@ def sync_feeds(exploits: Exploits, urls: Mapping[Feed, str], feeds: Iterable[Fee
                     raise ValueError("it has no entries")
             except (httpx.HTTPError, httpx.InvalidURL, ValueError, OSError, EOFError, zlib.error, csv.Error) as error:
                 kept = f"Using {exploits.ages[feed]}" if feed in exploits.ages else "Findings are shown without it"
-                cause = str(error).partition("\n")[0] or type(error).__name__
-                warnings.append(f"The {feed} feed could not be read from {urls[feed]} ({cause}). {kept}.")
+                warnings.append(f"The {feed} feed could not be read ({_cause(error)}). {kept}.")
             else:
                 exploits.replace(feed, dated, scores)
     return warnings
+
+
+def _cause(error: Exception) -> str:
+    """It leaves out the URL, whose query may hold a key."""
+    if isinstance(error, httpx.HTTPStatusError):
+        return f"{error.request.url.host} answered {error.response.status_code}"
+    return str(error) or type(error).__name__
 
 
 def _read_kev(data: bytes) -> _Contents:

@@ -15,7 +15,7 @@ from codegenie.advisories.matching import Vulnerability, merge_aliases
 from codegenie.advisories.osv import OsvRecord
 from codegenie.advisories.records import UNDATED, Advisory, believed
 from codegenie.ecosystems.contract import Ecosystem
-from codegenie.ecosystems.supported import ecosystem_named
+from codegenie.ecosystems.supported import ECOSYSTEM_NAMES, ecosystem_named
 from codegenie.errors import Unavailable
 
 # Part of each index's file name, so that two releases of codegenie can share a home.
@@ -129,14 +129,17 @@ class Index:
 
     def knows(self, advisory_id: str) -> bool:
         """Whether any record has this id or alias, in any letter case. The id of a withdrawn record counts."""
-        if self.packages_of(advisory_id):
-            return True
         with self._guarded():
             query = "SELECT 1 FROM record WHERE upper(id) = ?"
-            return advisory_id.isprintable() and bool(self._db.execute(query, (advisory_id.upper(),)).fetchone())
+            is_stored = advisory_id.isprintable() and self._db.execute(query, (advisory_id.upper(),)).fetchone()
+        return bool(is_stored or self._named_by(advisory_id))
 
-    def packages_of(self, advisory_id: str) -> list[tuple[str, str]]:
-        """The ecosystem and normalised name of each package that has a record with this id or alias."""
+    def packages_of(self, advisory_id: str) -> set[tuple[str, str]]:
+        """Each package that has a record with this id or alias, if it is of an ecosystem that we read."""
+        named = (each for each in self._named_by(advisory_id) if each[0] in ECOSYSTEM_NAMES)
+        return {(ecosystem, ecosystem_named(ecosystem).normalise(name)) for ecosystem, name in named}
+
+    def _named_by(self, advisory_id: str) -> list[tuple[str, str]]:
         wanted = advisory_id.upper()
         # SQLite can store no lone surrogate, which is what a byte that is not UTF-8 becomes in an argument.
         if not wanted.isprintable():
@@ -145,8 +148,7 @@ class Index:
             query = "SELECT ecosystem, package, body FROM advisory WHERE instr(upper(CAST(body AS TEXT)), ?)"
             rows = self._db.execute(query, (msgspec.json.encode(wanted).decode(),)).fetchall()
             records = ((ecosystem, name, _DECODER.decode(body)) for ecosystem, name, body in rows)
-            found = (row for row in records if wanted in map(str.upper, (row[2].id, *row[2].aliases)))
-            return sorted({(ecosystem, ecosystem_named(ecosystem).normalise(name)) for ecosystem, name, _ in found})
+            return [row[:2] for row in records if wanted in map(str.upper, (row[2].id, *row[2].aliases))]
 
     def digest(self) -> str:
         """A digest of the advisories' content, which a sync that brings nothing new does not change."""

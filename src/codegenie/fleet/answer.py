@@ -30,14 +30,18 @@ def _tables(answer: Answer) -> Iterator[_Table]:
     flaws = {(f.id, f.package, f.fixed_in): f for repo in answer.repos + answer.ignored for f in repo.findings if f.id}
     if flaws:
         yield "Advisories", ("Advisory", "Severity", "Package", "Fixed in", ""), list(map(_flaw, flaws.values()))
-    for title, repos, last in (("Affected", answer.repos, "Fix"), ("Ignored", answer.ignored, "Why")):
+    for title, repos, last in (
+        ("Affected", answer.repos, "Fix, as of the last run"),
+        ("Ignored", answer.ignored, "Why"),
+    ):
         if repos:
             header = ("Repository", "Package", "Use", "Lockfile", "Via", last)
             yield title, header, [row for repo in repos for row in _copies(repo)]
     if answer.unknown:
         rows: list[Sequence[str]] = [
-            (repo.repo, ago(repo.read_at) if repo.read_at else "never", one_line(repo.reason or "", 200))
+            (repo.repo, ago(repo.read_at) if repo.read_at else "never", one_line(line, 200))
             for repo in answer.unknown
+            for line in (repo.reason or "").splitlines()[:3]
         ]
         yield "Could not be checked", ("Repository", "Read", "Why"), rows
 
@@ -51,7 +55,9 @@ def _flaw(found: Found) -> Sequence[str]:
 def _copies(repo: RepoAnswer) -> Iterator[Sequence[str]]:
     for (file, package, version), group in groupby(repo.findings, lambda f: (f.file, f.package, f.version)):
         findings = list(group)
-        notes = [f.pull_request or f.branch or (f.ignored and f"ignored: {f.ignored}") or "none" for f in findings]
+        notes = [
+            f.pull_request or f.branch or (f.ignored and f"ignored: {f.ignored}") or "no branch yet" for f in findings
+        ]
         use, via = "dev" if findings[0].dev else "production", " > ".join(findings[0].path[1:-1]) or "(direct)"
         yield repo.repo, f"{package} {version}", use, file, via, ", ".join(dict.fromkeys(notes))
 
@@ -62,7 +68,7 @@ def _totals(answer: Answer) -> Iterator[str]:
     line += f", {shipping:,} in production" if answer.repos else ""
     line += f"; ignored in {len(answer.ignored):,} more" if answer.ignored else ""
     yield one_line(line + (f"; {len(answer.unknown):,} could not be checked." if answer.unknown else "."))
+    yield from answer.warnings
     if answer.oldest:
         yield f"The oldest stored packages were read {ago(answer.oldest)}; `codegenie fleet scan` reads them again."
-    yield from (f"Data: {age}." for age in answer.advisories)
-    yield from answer.warnings
+    yield from (f"Data: {age}." for age in (*answer.advisories, *answer.feeds))

@@ -45,6 +45,7 @@ class Listing(msgspec.Struct, frozen=True):
     passed_over: list[PassedOver] = []
     hidden: int = 0  # the repositories that a forge counts and does not show to the token
     warnings: list[str] = []
+    is_partial: bool = False  # it is known to lack repositories, for want of a token or its rights
 
 
 def read(file: TextFile, folder: Path) -> Iterator[ListedRepo]:
@@ -77,7 +78,8 @@ def collect(
         repos.setdefault(repo.subject, repo)
     passed_over = [each for part in parts for each in part.passed_over if each.repo.removesuffix(".git") not in repos]
     warnings = [warning for part in parts for warning in part.warnings]
-    return Listing(list(repos.values()), passed_over, sum(part.hidden for part in parts), warnings)
+    hidden, is_partial = sum(part.hidden for part in parts), any(part.is_partial for part in parts)
+    return Listing(list(repos.values()), passed_over, hidden, warnings, is_partial)
 
 
 def _discover(url: str, user: config.UserConfig, say: Callable[[str], None]) -> Listing:
@@ -110,4 +112,4 @@ def _discover(url: str, user: config.UserConfig, say: Callable[[str], None]) -> 
             f"The token in {host.variable} may not read {owned.hidden:,} of the private repositories of {owner}, "
             "so they were not checked; give it access to them."
         )
-    return Listing(repos, passed_over, (owned.hidden or 0), warnings)
+    return Listing(repos, passed_over, owned.hidden or 0, warnings, bool(owned.hidden or not host.token))

@@ -1,9 +1,10 @@
 """The packages of every repository that a fleet has read, stored so that they can be found by name."""
 
 import posixpath
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
-from datetime import datetime
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 import msgspec
@@ -21,14 +22,14 @@ from codegenie.text import textfile
 _SCHEMA = [
     [
         """CREATE TABLE repos (
-            id INTEGER PRIMARY KEY, subject TEXT NOT NULL UNIQUE, name TEXT NOT NULL, facts BLOB, read_at TEXT,
-            failure TEXT
+            id INTEGER PRIMARY KEY AUTOINCREMENT, subject TEXT NOT NULL UNIQUE, name TEXT NOT NULL, facts BLOB,
+            read_at TEXT, failure TEXT
         )""",
         """CREATE TABLE packages (
             repo INTEGER NOT NULL, ecosystem TEXT NOT NULL, name TEXT NOT NULL, version TEXT NOT NULL,
             file TEXT NOT NULL, dev INTEGER NOT NULL, path TEXT NOT NULL
         )""",
-        "CREATE INDEX packages_by_name ON packages (name)",
+        "CREATE INDEX packages_by_name ON packages (name COLLATE NOCASE)",
         "CREATE INDEX packages_by_repo ON packages (repo)",
         """CREATE TABLE fixes (
             package TEXT, id TEXT, repo INTEGER, file TEXT, branch TEXT, pull_request TEXT,
@@ -59,11 +60,12 @@ class Facts(msgspec.Struct, frozen=True):
     unchecked: list[Unchecked]
     ignores: tuple[config.Ignore, ...]
     ignore_files: dict[str, str]
-    is_locked: bool  # so the same commit always has the same packages
+    files: dict[str, str]  # the ecosystem of each lockfile and manifest
+    unpinned: dict[str, list[str]]  # by ecosystem, the packages that are stored as a fresh install would have them
     codegenie: str = __version__
 
     def holds_for(self, commit: str) -> bool:
-        return self.is_locked and (self.commit, self.codegenie) == (commit, __version__)
+        return not (self.unchecked or self.unpinned) and (self.commit, self.codegenie) == (commit, __version__)
 
 
 class Reading(msgspec.Struct, frozen=True):
@@ -71,7 +73,7 @@ class Reading(msgspec.Struct, frozen=True):
     packages: list[Locked]
 
 
-NOTHING = Reading(Facts("", [], 0, [], (), {}, False), [])
+NOTHING = Reading(Facts("", [], 0, [], (), {}, {}, {}), [])
 """That of an empty repository."""
 
 
@@ -101,6 +103,12 @@ def read_packages(files: Files, commit: str, settings: config.RepoConfig, lookup
     for locked in (locked for inventory in inventories for locked in _locked_in(inventory)):
         if locked[:4] not in found or not locked.dev:
             found[locked[:4]] = locked
+    unpinned = defaultdict[str, set[str]](set)
+    for inventory in inventories:
+        for package in (each for each in inventory.packages.values() if each.unpinned):
+            unpinned[inventory.ecosystem].add(package.name)
+    if settings.exclude and not inventories:
+        unchecked.append(Unchecked(config.REPO_CONFIG, None, "its `exclude` leaves no project"))
     paths = {posixpath.join(posixpath.dirname(locked.file), OSV_SCANNER) for locked in found.values()}
     texts = files.read_many(paths.intersection(files.paths), textfile.MAX_BYTES)
     facts = Facts(
@@ -110,7 +118,12 @@ def read_packages(files: Files, commit: str, settings: config.RepoConfig, lookup
         unchecked,
         settings.ignore,
         {path: textfile.decode(path, data).readable for path, data in texts.items()},
-        not (unchecked or any(package.unpinned for each in inventories for package in each.packages.values())),
+        {
+            file: inventory.ecosystem
+            for inventory in inventories
+            for file in (*inventory.lockfiles, *inventory.manifests)
+        },
+        {ecosystem: sorted(names) for ecosystem, names in unpinned.items()},
     )
     return Reading(facts, list(found.values()))
 
@@ -131,6 +144,18 @@ class PackageStore(Database):
         remedy = "delete it, and run `codegenie fleet scan` again"
         super().__init__(config.home() / "packages-v1.db", _SCHEMA, durable=False, remedy=remedy, read_only=read_only)
 
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Inside the block, no other process's change shows."""
+        with self.reading() as db, db:
+            db.execute("BEGIN")
+            yield
+
+    def spellings(self, ecosystem: str, name: str) -> list[str]:
+        """The stored names that differ from this one at most in case."""
+        query = "SELECT DISTINCT name FROM packages WHERE name = ? COLLATE NOCASE AND ecosystem = ?"
+        return [stored for (stored,) in self.rows(query, name, ecosystem)]
+
     def repos(self) -> list[StoredRepo]:
         return list(map(_stored, self.rows("SELECT * FROM repos ORDER BY name")))
 
@@ -138,10 +163,15 @@ class PackageStore(Database):
         return next(map(_stored, self.rows("SELECT * FROM repos WHERE subject = ?", subject)), None)
 
     def put(self, subject: str, name: str, reading: Reading, now: datetime) -> None:
+        """A lockfile that has become unreadable keeps its packages, which are still the best that is known."""
         with self.transaction() as db:
-            repo = self._id(subject, name)
+            if (stored := self.repo(subject)) and stored.read_at and now < stored.read_at <= datetime.now(UTC):
+                return  # a long run has ended after a later scan
+            repo, damaged = self._id(subject, name), [e.file for e in reading.facts.unchecked if e.unreadable]
             db.execute("UPDATE repos SET facts = ? WHERE id = ?", (msgspec.json.encode(reading.facts), repo))
-            db.execute("DELETE FROM packages WHERE repo = ?", (repo,))
+            kept = set(damaged) - {locked.file for locked in reading.packages}
+            query = "DELETE FROM packages WHERE repo = ? AND file NOT IN (SELECT value FROM json_each(?))"
+            db.execute(query, (repo, msgspec.json.encode(kept).decode()))
             rows = ((repo, *locked[:-1], _STEP.join(locked.path)) for locked in reading.packages)
             db.executemany("INSERT INTO packages VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
             self.confirm(subject, now)
@@ -175,7 +205,8 @@ class PackageStore(Database):
 
     def named(self, ecosystem: str, name: str) -> Iterator[tuple[int, Locked]]:
         """Every version of a package, each with its repository's id."""
-        query = "SELECT repo, version, file, dev, path FROM packages WHERE name = ? AND ecosystem = ?"
+        query = """SELECT repo, version, file, dev, path FROM packages
+            WHERE name = ?1 COLLATE NOCASE AND name = ?1 AND ecosystem = ?2"""  # the first test uses the index
         for repo, version, file, dev, path in self.rows(query, name, ecosystem):
             yield repo, Locked(ecosystem, name, version, file, bool(dev), tuple(path.split(_STEP)))
 

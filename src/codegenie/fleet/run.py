@@ -12,6 +12,7 @@ from itertools import islice
 import msgspec
 
 from codegenie.config import FixSettings
+from codegenie.context.task_classes import VULN_REMEDIATION
 from codegenie.errors import Exit
 from codegenie.fleet import render, results
 from codegenie.fleet.job import Job, JobResult
@@ -86,7 +87,8 @@ def run_fleet(
             data = store.get(stored[listed].report or "")
             report = msgspec.json.decode(data, type=Findings) if data else None
             rows[listed] = _row(memory.ledger, listed, job, done, stored[listed], bool(report))
-            _store_packages(packages, listed, done, rows[listed], report)
+            if task == VULN_REMEDIATION.name:
+                _store_packages(packages, listed, done, rows[listed], report)
             if report:
                 rows[listed] = msgspec.structs.replace(rows[listed], waiting=report.waiting)
                 portfolio.add(rows[listed], report)
@@ -105,8 +107,9 @@ def _job(
 ) -> Job:
     event = results.last(memory.ledger, request.options.task, listed.subject)
     last = event.read(StoredResult) if event and (event.run == run or not request.force) else None
-    if last and last.status == "done" and not packages.repo(listed.subject):
-        last = msgspec.structs.replace(last, basis="")  # it must run, or `fleet find` would not know of it
+    stored, has_findings = packages.repo(listed.subject), request.options.task == VULN_REMEDIATION.name
+    if has_findings and last and last.status == "done" and (stored is None or stored.failure):
+        last = msgspec.structs.replace(last, basis="")  # it must run, for `fleet find` to know its packages
     return Job(
         run=run,
         repo=listed.repo,

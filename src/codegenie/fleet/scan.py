@@ -1,11 +1,13 @@
 """`fleet scan`: reads and stores the packages of many repositories, and runs none of their code."""
 
+import threading
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -21,7 +23,7 @@ from codegenie.fleet.packages import NOTHING, PackageStore, Reading, read_packag
 from codegenie.forges.remotes import EmptyRepository, Remote
 from codegenie.repo.files import Commit, Unchecked
 from codegenie.repo.repository import Repo
-from codegenie.sandbox.host import end_tools
+from codegenie.sandbox.host import end_tools, start_no_tools_after
 from codegenie.sandbox.scratch import scratch_folder
 from codegenie.scan.render import count, one_line, repositories, unchecked_lines
 from codegenie.secrets.redact import redact_values
@@ -53,19 +55,25 @@ class Scanner:
     force: bool
 
     def scan_all(self, listing: Listing, jobs: int, prune: bool, say: Callable[[str], None]) -> FleetScan:
-        pool, rows = ThreadPoolExecutor(jobs), []
+        ended, rows = threading.Event(), []
+        pool = ThreadPoolExecutor(jobs, initializer=start_no_tools_after, initargs=(ended,))
         try:
-            for row in pool.map(self._scan, listing.repos):
+            for row in pool.map(partial(self._scan, ended), listing.repos):
                 rows.append(row)
                 say(f"{len(rows)}/{len(listing.repos)} {row.repo}: {row.status}")
         finally:
+            ended.set()
             pool.shutdown(wait=False, cancel_futures=True)
             end_tools()
-        forgotten = self.store.keep_only(listed.subject for listed in listing.repos) if prune else []
+        forgotten, warnings = [], list(listing.warnings)
+        if prune and (listing.is_partial or any(row.status == "failed" for row in rows)):
+            warnings.append("Nothing was forgotten, since the list may be incomplete or a repository failed.")
+        elif prune:
+            forgotten = self.store.keep_only(listed.subject for listed in listing.repos)
         code = max([Exit.SOMETHING_LEFT if listing.hidden else Exit.DONE, *(row.exit_code for row in rows)])
-        return FleetScan(rows, listing.passed_over, forgotten, listing.warnings, code)
+        return FleetScan(rows, listing.passed_over, forgotten, warnings, code)
 
-    def _scan(self, listed: ListedRepo) -> ScannedRepo:
+    def _scan(self, ended: threading.Event, listed: ListedRepo) -> ScannedRepo:
         """Whatever goes wrong becomes this repository's result."""
         try:
             return self._read(listed)
@@ -75,7 +83,8 @@ class Scanner:
         except Exception as error:  # noqa: BLE001
             failure = JobResult.of_error(error)
             reason = redact_values(failure.reason)
-            self.store.fail(listed.subject, listed.name, reason)
+            if not ended.is_set():  # else it is only that we have ended its git
+                self.store.fail(listed.subject, listed.name, reason)
             return ScannedRepo(listed.name, "failed", reason, exit_code=failure.exit_code)
 
     def _read(self, listed: ListedRepo) -> ScannedRepo:
@@ -110,5 +119,6 @@ def text(scan: FleetScan) -> str:
     packages = count(sum(row.packages or 0 for row in scan.repos), "package")
     lines.append(f"{repositories(len(scan.repos))} with {packages}: {tally or 'none read'}.")
     if scan.forgotten:
-        lines.append(f"Forgot {repositories(len(scan.forgotten))} that the list no longer has.")
+        lines.append(f"Forgot {repositories(len(scan.forgotten))} that the list no longer has:")
+        lines += [f"  {one_line(name)}" for name in scan.forgotten]
     return "\n".join([*lines, *scan.warnings, "`codegenie fleet find ID` says who has an advisory or a package."])

@@ -2,6 +2,7 @@
 
 import html
 import os
+import re
 from collections.abc import Callable
 
 import httpx
@@ -17,7 +18,7 @@ from codegenie.secrets.redact import redact_values, remember_secret
 def poster(variable: str) -> Callable[[FleetSummary], None]:
     """Checks the URL now, since a run may take hours. The function that it gives raises Unavailable."""
     url = os.environ.get(variable, "").strip()
-    if not url.startswith(("https://", "http://")):
+    if not re.fullmatch(r"https?://(\S+@)?([\w.-]+|\[[\w:]+\])(:\d+)?([/?]\S*)?", url):
         raise BadInput("--webhook takes the name of a variable that holds the URL; set that variable, and name it")
     remember_secret(url)
 

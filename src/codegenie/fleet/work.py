@@ -11,6 +11,7 @@ from pathlib import Path
 import msgspec
 
 from codegenie import config
+from codegenie.context.task_classes import VULN_REMEDIATION
 from codegenie.ecosystems.contract import Lookups
 from codegenie.errors import Exit, Unavailable, UserError
 from codegenie.fleet.job import OPTS_OUT, GatherSummary, JobResult
@@ -68,8 +69,9 @@ def _work(assignment: Assignment, stack: ExitStack) -> JobResult:
         learned = Learned(job.recipes or (), use_ledger=job.recipes is None)
         request = replace(Request.of(local or Repo.open(clone()), options, user), learned=learned, run_id=job.run)
         commit = request.repo.commit
-        lookups = Lookups(request.repo.folder, request.user.sandbox, fresh_since=request.now)
-        reading = read_packages(request.files, commit, config.load_repo(request.repo.folder), lookups)
+        if options.task == VULN_REMEDIATION.name:
+            lookups = Lookups(request.repo.folder, request.user.sandbox, fresh_since=request.now)
+            reading = read_packages(request.files, commit, config.load_repo(request.repo.folder), lookups)
         gathered, warnings = _gather(request)
         if proposal:
             report, branch = proposal.run(request, clone(), quiet)

@@ -40,7 +40,7 @@ def exploitation(known_exploited: bool | None, epss: float | None) -> Iterator[s
     if known_exploited:
         yield "KNOWN EXPLOITED"
     if epss is not None:
-        yield f"EPSS {epss:.1%}"
+        yield f"EPSS {epss:.1%}" if epss >= 0.001 else "EPSS <0.1%"
 
 
 def described(finding: Finding, width: int = 1000) -> str:
@@ -110,6 +110,6 @@ def urgency(finding: Finding) -> tuple[bool, int, float]:
     return not finding.known_exploited, -list(Severity).index(finding.severity), -(finding.epss or 0)
 
 
-def place_in_list(finding: Finding) -> tuple[bool, tuple[bool, int, float]]:
-    """A sort key that puts production first."""
-    return finding.dev, urgency(finding)
+def place_in_list(finding: Finding) -> tuple[bool, bool, tuple[bool, int, float]]:
+    """A sort key that puts production first, after what is known to be exploited."""
+    return not finding.known_exploited, finding.dev, urgency(finding)

@@ -47,7 +47,7 @@ class Request:
         fix = config.fix.tighten(options.applied_to(user.fix))
         return cls(
             repo=repo,
-            options=msgspec.structs.replace(options, skip=fix.skip),
+            options=msgspec.structs.replace(options, skip=options.applied_to(user.fix).skip),
             config=config,
             user=msgspec.structs.replace(user, sandbox=sandbox, fix=fix),
             limits=Limits.of(sandbox),

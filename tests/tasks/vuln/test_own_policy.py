@@ -10,7 +10,7 @@ pytestmark = pytest.mark.in_memory
     [
         ("max_method = 'lock'", ["--max-method=major"], "too-invasive"),
         ("max_method = 'major'", ["--max-method=lock"], "too-invasive"),
-        ("skip = ['leaf']", [], "not-selected"),
+        ("skip = ['leaf']", [], "held-by-project"),
         ("cooldown_days = 36500", ["--cooldown-days=0"], "too-new"),
         ("cooldown_days = 0", ["--cooldown-days=36500"], "too-new"),
         ("max_method = 'range'", [], None),

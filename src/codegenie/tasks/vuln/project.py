@@ -200,7 +200,7 @@ def _rules(
     runtimes = ecosystem_named(inventory.ecosystem).load_runtimes()
     return ReleaseRules(
         settings=request.user.fix,
-        skip=request.options.skip,
+        skip=request.user.fix.skip,
         index=survey.advisories.index,
         original=inventory,
         runtime=project.runtime,

@@ -38,7 +38,10 @@ def rescan(request: Request, survey: Survey, solution: Solution, planner: Planne
     for finding in find(after, rules.index):
         aside = set_aside.get((finding.file, finding.pin, finding.id))
         aside = aside or by_flaw.get((finding.package, rules.flaw_of(finding)))
-        if aside and (aside.reason in (Reason.IGNORED, Reason.CLOSED) or not is_selected(finding, request.options)):
+        if aside and (
+            aside.reason in (Reason.IGNORED, Reason.CLOSED, Reason.HELD_BY_PROJECT)
+            or not is_selected(finding, request.options)
+        ):
             remaining.append(Remaining.of(finding, aside.reason, aside.detail, aside.status))
             continue
         why, offer = explain(finding, solution.plan, planner)

@@ -184,8 +184,10 @@ def _select(
 
     def why_not(finding: Finding) -> Rejection | None:
         if not is_selected(finding, request.options):
-            detail = "Left out by a flag that selects findings, or by `skip` under [fix]."
+            detail = "Left out by a flag that selects findings, or by `skip` in your settings."
             return Rejection(Reason.NOT_SELECTED, detail)
+        if finding.package in map(ecosystem_named(finding.ecosystem).normalise, request.config.fix.skip):
+            return Rejection(Reason.HELD_BY_PROJECT, f"The repository's `skip` in {REPO_CONFIG} keeps it as it is.")
         if ban := banned.get((finding.file, finding.pin)):
             return Rejection(Reason.EXCEPTION, ban.cited("changing it"))
         if number := request.closed.get(finding_key(finding)):
