@@ -41,6 +41,16 @@ def main():
             for number in range(SIZE):
                 store.put(f"repo-{number}", f"repo-{number}", reading, datetime.now(UTC))
         commands = {"scan": ["scan", project, "--no-imports"], "fleet find": ["fleet", "find", id]}
+        asked = [
+            sys.executable,
+            "-m",
+            "codegenie",
+            *commands["fleet find"],
+            "--advisories",
+            advisories,
+            "--format=json",
+        ]
+        assert len(json.loads(subprocess.run(asked, stdout=subprocess.PIPE, check=False).stdout)["repos"]) == SIZE
         runs = [[measure(*words, "--advisories", advisories) for words in commands.values()] for _ in range(ROUNDS)]
     seconds = [statistics.median(each[0] for each in column) for column in zip(*runs, strict=True)]
     for name, median, (_, memory) in zip(commands, seconds, runs[-1], strict=True):
