@@ -12,6 +12,10 @@ CASES = {
     "github-matrix-with-no-word-of-tests": {
         WORKFLOW: MATRIX.replace("test", "build") + "    container: node:${{ matrix.v }}\n    steps: [{run: ./verify}]"
     },
+    "github-nvm": {
+        WORKFLOW: MATRIX + "    steps:\n    - run: |\n        # nvm install 12\n"
+        "        nvm install --default ${{ matrix.v }}\n    - run: npm test"
+    },
     "github-composite": {
         WORKFLOW: MATRIX + "    steps: [{uses: ./set-up, with: {v: '${{ matrix.v }}'}}, {run: npm test}]",
         "set-up/action.yml": f"runs: {{steps: [{SET_UP}]}}",
@@ -45,3 +49,9 @@ def test_a_version_is_found_at_the_line_that_names_it(case):
 def test_a_job_that_installs_the_latest_of_something_is_no_test_job():
     text = "on: push\njobs:\n  release: {container: 'node:24', steps: [{run: npm i -g npm@latest}]}"
     assert described({WORKFLOW: text}).runs_on == ()
+
+
+def test_the_steps_are_those_of_the_leg_whose_runtime_is_used():
+    steps = "    steps: [{run: 'nvm install ${{ matrix.v }}'}, {run: 'npm test -- ${{ matrix.v }}'}]"
+    found = described({WORKFLOW: MATRIX.replace("14, 16", "'14.21', '16.20'") + steps})
+    assert (found.runtime.version, found.test.command) == ("16", "npm test -- 16.20")

@@ -57,6 +57,7 @@ class Runtimes:
     manager: str = ""  # the package manager that comes with it
     manifests: tuple[str, ...]  # the files that may declare it, the most binding first
     lock_header: str = ""  # a regular expression for the version that a lockfile says it was made with
+    switches: str  # a regular expression for the commands that install or select the version that follows them
     image_tools: str  # a regular expression for a Dockerfile that runs the project's development packages
     enforces_ranges: bool = False  # its installers refuse to run outside a declared range
 

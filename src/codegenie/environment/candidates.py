@@ -92,11 +92,12 @@ def _is_used(container: Container, job: Job) -> bool:
 
 
 def _leg_rank(job: Job, scope: Scope) -> tuple[int, ...]:
-    versions = {re.sub(r"\.x$", "", value) for value in job.leg}
+    versions = {re.sub(r"\.x$", "", value) + "." for value in job.leg if value}
+    runtime = f"{scope.runtime}."
     return (
         sum(bool(NOT_LINUX.search(value) or _UNUSUAL.search(value)) for value in job.leg),
         sum(bool(re.search(kind.words, " ".join(job.leg).lower())) for kind in KINDS.values()),
-        not any(f"{scope.runtime}.".startswith(f"{version}.") for version in versions if version),
+        not any(runtime.startswith(version) or version.startswith(runtime) for version in versions),
         not any(scope.folder and value.strip("./") in (*scope.folder.split("/"), scope.folder) for value in job.leg),
     )
 

@@ -199,7 +199,9 @@ class RuntimeFacts:
 
     def _versions(self, job: Job) -> list[str]:
         pairs = (runtime.partition(" ") for runtime in job.runtimes)
-        return [version for name, _, version in pairs if name == self.runtimes.name]
+        given = [version for name, _, version in pairs if name == self.runtimes.name]
+        switch = rf"(?m)^[^#\n]*\b(?:{self.runtimes.switches})(?: +-\S+)* +[\"']?v?(?P<version>\d+(?:\.\d+)*)"
+        return given + [match["version"] for step in job.steps for match in re.finditer(switch, step.text)]
 
     def _in_images(self) -> list[Named]:
         """The base images of the project's Dockerfiles. One in a folder above counts if it mentions the project's."""

@@ -42,6 +42,7 @@ NODE = Runtimes(
     aliases={"argon": "4"} | {name: series for series, (_, name) in _LINES.items()},
     manager="npm",
     manifests=("package.json",),
+    switches=r"(nvm|fnm) (install|use)",
     image_tools=r"\b(npm run|yarn( run)?|pnpm( run)?) (build|compile|test)|\bnpm test|\bnpx |\btsc\b",
 )
 # npm 8.3 is the first that knows `overrides`.

@@ -41,6 +41,7 @@ CPYTHON = Runtimes(
     aliases={},
     manifests=("pyproject.toml", "setup.cfg", "setup.py", "Pipfile"),
     lock_header=r"(?:with [Pp]ython |--python-version[= ])(3\.\d+)",
+    switches=r"uv python (install|pin)|pyenv (install|global|local|shell)",
     image_tools=r"(dev|test)\S*\.txt|\bpytest\b|--dev\b",
     enforces_ranges=True,
 )
