@@ -4,7 +4,7 @@ import csv
 import gzip
 import re
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import httpx
 import msgspec
@@ -24,13 +24,13 @@ class _Catalogue(msgspec.Struct, rename="camel"):
     vulnerabilities: list[_Entry]
 
 
-def sync_feeds(exploits: Exploits, urls: Mapping[Feed, str], feeds: Iterable[Feed]) -> list[str]:
+def sync_feeds(exploits: Exploits, urls: Mapping[Feed, str]) -> list[str]:
     """Gives a warning for each feed that stays as it was."""
     warnings = []
     with open_client() as client:
-        for feed in feeds:
+        for feed, url in urls.items():
             try:
-                data = client.get(urls[feed]).raise_for_status().content
+                data = client.get(url).raise_for_status().content
                 dated, scores = _read_kev(data) if feed == "KEV" else _read_epss(data)
                 if not scores:
                     raise ValueError("it has no entries")

@@ -66,10 +66,10 @@ class Advisories:
         self._tried_feeds, urls, exploits = True, self.settings.feeds(), self.index.exploits
         now, most = datetime.now(UTC), timedelta(hours=self.settings.max_age_hours)
         fresh = {feed for feed, age in exploits.ages.items() if timedelta() <= now - age.synced < most}
-        if due := [feed for feed in urls if feed not in fresh]:
+        if due := {feed: url for feed, url in urls.items() if feed not in fresh}:
             from codegenie.advisories.feeds import sync_feeds
 
-            self.warnings += sync_feeds(exploits, urls, due)
+            self.warnings += sync_feeds(exploits, due)
 
     def _require(self, ecosystem: str) -> DataAge:
         coverage = self.index.coverage().get(ecosystem)

@@ -47,7 +47,7 @@ def sync(url: str | None, full: bool, output_format: str) -> Exit:
             f"{error}. The index is unchanged by that download and holds {holds}. "
             "Try again, or use `codegenie advisories import PATH`"
         ) from error
-    for warning in (*absent, *sync_feeds(index.exploits, settings.feeds(), settings.feeds())):
+    for warning in (*absent, *sync_feeds(index.exploits, settings.feeds())):
         output.note(f"warning: {warning}")
     _show(index, output_format, f"Fetched {count(fetched, 'record')}.", fetched=fetched)
     return Exit.BAD_INPUT if any(c.synced and c.synced.skipped for c in index.coverage().values()) else Exit.DONE

@@ -10,6 +10,7 @@ from urllib.parse import quote
 import jinja2
 from markupsafe import Markup
 
+from codegenie.advisories.exploits import is_cve
 from codegenie.context.task_classes import NOUNS
 from codegenie.dashboard.audit import Auditor
 from codegenie.ledger.events import Ledger
@@ -64,7 +65,7 @@ def _environment() -> jinja2.Environment:
     environment.filters["when"] = lambda moment: str(moment)[:16].replace("T", " ")
     environment.filters["share"] = lambda value: "unknown" if value is None else f"{value:.3f}"
     environment.filters["part"] = lambda text: quote(text, safe="")
-    environment.tests["cve"] = lambda name: name.upper().startswith("CVE-")
+    environment.tests["cve"] = is_cve
     environment.tests["web"] = lambda url: url.startswith(("https://", "http://"))
     return environment
 

@@ -44,12 +44,12 @@ class Request:
         if options.offline:
             user = msgspec.structs.replace(user, runtimes=RuntimeSettings(channel=""))
         config = load_repo(repo.folder).excluding(options.exclude)
-        fix = config.fix.tighten(options.applied_to(user.fix))
+        asked = options.applied_to(user.fix)
         return cls(
             repo=repo,
-            options=msgspec.structs.replace(options, skip=options.applied_to(user.fix).skip),
+            options=msgspec.structs.replace(options, skip=asked.skip),
             config=config,
-            user=msgspec.structs.replace(user, sandbox=sandbox, fix=fix),
+            user=msgspec.structs.replace(user, sandbox=sandbox, fix=config.fix.tighten(asked)),
             limits=Limits.of(sandbox),
             grants=Grants.parse(sandbox),
             now=datetime.now(UTC),
