@@ -14,7 +14,8 @@ from contextlib import closing, suppress
 
 from benchmarks.fleet import open_estate
 from tests.support.estate import events
-from tests.support.forges import VARIABLE, Gitea
+from tests.support.forges import VARIABLE
+from tests.support.forges.gitea import Gitea
 from tests.support.temporal import open_server
 from tests.support.world import CODEGENIE
 

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.forges import VARIABLE, GitHub
+from tests.support.forges import VARIABLE
+from tests.support.forges.github import GitHub
 
 ROOT = Path(__file__).parents[1]
 BRANCH = "codegenie/vuln-remediation"

@@ -3,7 +3,9 @@ from contextlib import closing
 import pytest
 
 from tests.support.estate import Estate
-from tests.support.forges import VARIABLE, Gitea, GitHub
+from tests.support.forges import VARIABLE
+from tests.support.forges.gitea import Gitea
+from tests.support.forges.github import GitHub
 from tests.support.world import trust_one_authority
 
 

@@ -1,9 +1,11 @@
 """What codegenie asks of a forge. There is no way to merge."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Sequence
 from typing import Literal, NamedTuple, Protocol
 
 import msgspec
+
+BRANCH_PREFIXES = ("codegenie/", "codegenie-")
 
 
 class Project(msgspec.Struct, frozen=True):
@@ -40,11 +42,13 @@ class Pull(NamedTuple):
     number: int
     url: str
     state: Literal["open", "merged", "closed"]
-    title: str
+    title: str  # without a prefix that marks a draft
     body: str
-    branch: str
+    branch: str  # even once it is deleted
     commit: str  # the branch's last
     ref: str  # where git finds that commit, even once the branch is deleted
+    base: str  # the branch to merge into
+    draft: bool
 
 
 class Forge(Protocol):
@@ -53,17 +57,29 @@ class Forge(Protocol):
 
     def project(self, name: str) -> Project: ...
 
-    def pulls(self, project: Project, names: Iterator[str], branches: Collection[str]) -> list[Pull]:
-        """The pull requests, oldest first, from the endless series `names` (x, x-2, ...), of which `branches` exist.
+    def pulls(self, project: Project) -> list[Pull]:
+        """The pull requests, in any state and oldest first, from branches that start with one of `BRANCH_PREFIXES`.
 
         Anybody can open one from a fork, so those are left out.
         """
 
-    def open(self, project: Project, head: str, base: str, title: str, body: str) -> Pull: ...
+    def open(self, project: Project, head: str, base: str, title: str, body: str, draft: bool) -> Pull: ...
 
-    def edit(self, project: Project, pull: Pull, body: str, title: str | None = None) -> None: ...
+    def edit(self, project: Project, pull: Pull, body: str, title: str | None = None) -> None:
+        """A draft stays a draft."""
 
     def close(self, project: Project, pull: Pull, body: str) -> None: ...
+
+    def set_draft(self, project: Project, pull: Pull, draft: bool) -> None: ...
+
+    def is_approved(self, project: Project, pull: Pull) -> bool:
+        """Whether some person's latest verdict is an approval that was not dismissed, even of an earlier commit."""
+
+    def add_labels(self, project: Project, pull: Pull, names: Sequence[str]) -> None:
+        """Keeps the labels that are there, and creates any that neither the repository nor its organisation has."""
+
+    def request_review(self, project: Project, pull: Pull, owners: Sequence[str]) -> list[str]:
+        """Asks the owners, written as in CODEOWNERS, but not the author. Returns those who could not be asked."""
 
 
 def is_in_series(branch: str, first: str) -> bool:

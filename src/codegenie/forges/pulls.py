@@ -8,7 +8,7 @@ from pathlib import Path
 from codegenie import config
 from codegenie.errors import BadInput, Exit, Unavailable, UserError
 from codegenie.forges import body
-from codegenie.forges.contract import Forge, Pull
+from codegenie.forges.contract import Forge, Pull, is_in_series
 from codegenie.forges.feedback import read_feedback, record_feedback
 from codegenie.forges.hosts import keep_tokens_out
 from codegenie.forges.remotes import TRIES, Branch, BranchMoved, Remote, remote_of
@@ -55,7 +55,8 @@ class Proposal:
 
     def _refresh(self) -> None:
         self._refs = self._remote.refs()
-        self.pulls = self._forge.pulls(self._project, self._branch_names(), self._refs.branches)
+        first = next(self._branch_names())
+        self.pulls = [pull for pull in self._forge.pulls(self._project) if is_in_series(pull.branch, first)]
 
     def _branch_names(self) -> Iterator[str]:
         """The names for our branch. A folder adds its digest, or `api-2` would have the second name of `api`."""
@@ -131,7 +132,7 @@ class Proposal:
     def _describe(self, report: TaskReport, pull: Pull | None, branch: str, tip: str) -> PullRequest:
         title, text = body.title(report), body.body(self._task, report, tip)
         if pull is None:
-            pull = self._forge.open(self._project, branch, self._refs.default, title, text)
+            pull = self._forge.open(self._project, branch, self._refs.default, title, text, draft=False)
             return PullRequest(pull.number, pull.url, "opened")
         old, new = body.marker_in(pull.body), body.marker_in(text)
         if (whole := body.updated(pull.body, text)) != pull.body:

@@ -34,7 +34,7 @@ class Rest:
     def __init__(self, host: Host, dialect: Dialect, say: Callable[[str], None]) -> None:
         if not (host.token.isascii() and host.token.isprintable()):
             raise BadInput(f"{host.variable} holds a character that no token has; set it again")
-        self._url, self._variable, self._dialect, self._say = host.api, host.variable, dialect, say
+        self.url, self._variable, self._dialect, self._say = host.api, host.variable, dialect, say
         self.has_token = bool(host.token)
         headers = {"User-Agent": f"codegenie/{__version__}", **dialect.headers}
         if host.token:  # httpx drops it when a redirect leads to another host
@@ -47,6 +47,18 @@ class Rest:
     def ask(self, method: str, path: str, shape: type[Shape], body: object = None) -> Shape:
         return self._read(self._send(method, path, {}, body), shape)
 
+    def find(self, path: str, shape: type[Shape]) -> Shape | None:
+        """What is at the path, or None if the forge knows nothing there."""
+        try:
+            return self.ask("GET", path, shape)
+        except Rejected as error:
+            if error.status != 404:
+                raise
+        return None
+
+    def tell(self, method: str, path: str, body: object) -> None:
+        self._send(method, path, {}, body)
+
     def items(self, path: str, shape: type[Shape], **query: str) -> list[Shape]:
         """The items of every page of a list."""
         return [item for page in self.pages(path, list[shape], **query) for item in page]  # type: ignore[valid-type]
@@ -56,28 +68,31 @@ class Rest:
 
         An empty page is not the end: Gitea drops what the token may not see after it has cut the pages.
         """
+        size = 1
         for page in range(1, _MOST_PAGES + 1):
             response = self._send("GET", path, {**query, **self._dialect.largest_page, "page": str(page)}, None)
-            yield self._read(response, shape)
-            if "next" not in response.links:
+            yield (content := self._read(response, shape))
+            size = max(size, len(content)) if isinstance(content, list) else size
+            if not _has_more(response, page * size):
                 return
-        raise BadInput(f"{self._url}{path} has over {_MOST_PAGES:,} pages; check [[forges]]")
+        raise BadInput(f"{self.url}{path} has over {_MOST_PAGES:,} pages; check [[forges]]")
 
     def _send(self, method: str, path: str, query: Mapping[str, str], body: object) -> httpx.Response:
+        url = path if "://" in path else self.url + path
         for attempt in range(1, _TRIES + 1):
             try:
-                response = self._client.request(method, self._url + path, params=query, json=body)
+                response = self._client.request(method, url, params=query, json=body)
             except (httpx.HTTPError, httpx.InvalidURL) as error:
                 raise Unavailable(
-                    f"{self._url} cannot be reached ({error}); check the network and [[forges]]"
+                    f"{self.url} cannot be reached ({error}); check the network and [[forges]]"
                 ) from error
             if (seconds := _rate_limit_seconds(response, attempt)) is None:
-                return self._checked(response, f"{method} {self._url}{path}")
+                return self._checked(response, f"{method} {url}")
             if seconds > _LONGEST_WAIT or attempt == _TRIES:
                 break
-            self._say(f"Waiting {seconds:.0f} s for the rate limit of {self._url}")
+            self._say(f"Waiting {seconds:.0f} s for the rate limit of {self.url}")
             time.sleep(seconds)
-        raise Unavailable(f"{self._url} is still limiting this token's requests; run again later")
+        raise Unavailable(f"{self.url} is still limiting this token's requests; run again later")
 
     def _checked(self, response: httpx.Response, what: str) -> httpx.Response:
         if response.is_success:
@@ -93,8 +108,16 @@ class Rest:
             return msgspec.json.decode(response.content, type=shape)
         except msgspec.DecodeError as error:
             raise BadInput(
-                f"{self._url} does not answer as its kind of forge does ({error}); check [[forges]]"
+                f"{self.url} does not answer as its kind of forge does ({error}); check [[forges]]"
             ) from error
+
+
+def _has_more(response: httpx.Response, passed: int) -> bool:
+    """Some of Gitea's lists have no links, but only a count."""
+    if response.links:
+        return "next" in response.links
+    total = response.headers.get("x-total-count", "")
+    return total.isdecimal() and int(total) > passed
 
 
 def _rate_limit_seconds(response: httpx.Response, attempt: int) -> float | None:

@@ -1,0 +1,52 @@
+"""Finds our pull requests among all that a repository ever had. No forge can be asked for a prefix of a branch."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from codegenie.ecosystems.cache import Cache
+from codegenie.forges.contract import BRANCH_PREFIXES, Project, Pull
+
+
+class Listed(NamedTuple):
+    pull: Pull
+    is_from_fork: bool
+
+    @property
+    def is_ours(self) -> bool:
+        return self.pull.branch.startswith(BRANCH_PREFIXES) and not self.is_from_fork
+
+
+class _Known(msgspec.Struct, frozen=True):
+    """Which of the numbers up to `through` are ours. That stays true, since a pull request keeps its branch."""
+
+    through: int = 0
+    ours: frozenset[int] = frozenset()
+
+
+def our_pulls(
+    api: str, project: Project, newest_first: Iterable[Sequence[Listed]], fetch: Callable[[int], Listed | None]
+) -> list[Pull]:
+    """Reads pages down to where an earlier call has been, and asks for the older ones of ours by number.
+
+    Only numbers are remembered, so each answer is the forge's present one. With nothing remembered, all is read.
+    """
+    cache, key = Cache("pulls", [api]), f"{project.id} {project.full_name}"
+    known, through = cache.get(key, _Known) or _Known(), None
+    seen: dict[int, Listed | None] = {}
+    for page in filter(None, newest_first):
+        seen |= {each.pull.number: each for each in page}
+        if through is None:
+            through = min(seen)  # a page's margin, for one that has its number and is not yet listed
+            if through < known.through:  # as after the forge was restored from a backup
+                known = _Known()
+        last, missing = page[-1].pull.number, known.ours - seen.keys()
+        pages_left = (last - min(missing, default=last)) / len(page)
+        if last <= known.through and len(missing) <= pages_left:
+            break
+    # A list that changes while it is read may skip an entry.
+    seen |= {number: fetch(number) for number in known.ours - seen.keys()}
+    ours = {number: each.pull for number, each in seen.items() if each and each.is_ours}
+    cache.put(key, _Known(through or 0, frozenset(ours)))
+    return [ours[number] for number in sorted(ours)]
