@@ -133,3 +133,75 @@ def test_a_run_for_one_advisory_installs_only_who_has_it_and_stores_all_with_the
         BRANCH,
         None,
     ]
+
+
+def test_a_gap_in_another_ecosystem_hides_nothing(estate, fleet):
+    ruby = estate.project("ruby", "twig", **{"Gemfile.lock": "GEM\n"})
+    python = estate.project("python", "twig", **{"uv.lock": "[", "pyproject.toml": "[project]\nname = 'a'"})
+    deno = estate.project("deno", "twig", **{"deno.lock": "{}"})
+    locked = estate.project("locked", "twig", **{"requirements.txt": "kit==2.0\n    # via -r requirements.in\n"})
+    both = [osv.record("A", "leaf", "1.0.1", ecosystem=name)["affected"][0] for name in ("npm", "RubyGems")]
+    estate.world.advise("BOTH", "leaf", affected=both)
+    fleet.scan(ruby, python, deno, locked)
+    unknown = {query: names(fleet(query), "unknown") for query in ("LEAF", "twig", "BOTH", "rails")}
+    assert unknown == {
+        "LEAF": ["deno"],
+        "twig": ["deno"],
+        "BOTH": ["deno", "ruby"],
+        "rails": ["deno", "python", "ruby"],
+    }
+
+
+def test_a_withdrawn_advisory_is_known_by_its_alias(estate, fleet):
+    estate.world.advise("GHSA-1", "leaf", aliases=[CVE], withdrawn="2024-02-01T00:00:00Z")
+    fleet.scan(estate.project("app", "leaf"))
+    for query in ("GHSA-1", CVE.lower()):
+        result = fleet(query)
+        assert (result.code, "withdrawn" in result["warnings"][0]) == (0, True)
+
+
+def test_a_checkout_away_from_its_default_branch_is_not_known(estate, fleet):
+    project = estate.project("app", "leaf")
+    default = project.git("branch", "--show-current")
+    project.git("checkout", "--quiet", "-b", "feature")
+    assert fleet.scan(project).code == 0  # it is the same commit
+    project.commit(estate.locking("leaf@1.0.1"))
+    assert fleet.scan(project).code == 1
+    result = fleet("LEAF")
+    assert (result.code, result["repos"], "on the branch feature" in result["unknown"][0]["reason"]) == (1, [], True)
+    project.git("checkout", "--quiet", "--detach")
+    estate.run(project)
+    assert "on no branch" in fleet("LEAF")["unknown"][0]["reason"]
+    project.git("checkout", "--quiet", default)
+    project.git("merge", "--quiet", "feature")
+    assert (estate.run(project)["repos"][0]["status"], fleet("LEAF").code) == ("skipped", 0)
+
+
+@pytest.mark.slow
+def test_a_fix_is_forgotten_once_a_scan_sees_its_branch_gone(estate, fleet):
+    checkout, source = estate.project("checkout", "leaf"), estate.project("url", "leaf")
+    bare = estate.bare(source)
+
+    def branches():
+        fleet.scan(checkout, bare)
+        return [repo["findings"][0]["branch"] for repo in fleet("LEAF")["repos"]]
+
+    estate.run(checkout, bare, flags=["--push"])
+    assert branches() == [BRANCH, BRANCH]
+    checkout.git("branch", "-D", BRANCH)
+    assert branches() == [None, BRANCH]
+    source.git("push", "--quiet", str(bare), "--delete", BRANCH)
+    assert branches() == [None, None]
+
+
+@pytest.mark.slow
+def test_what_an_organisation_does_not_list_is_unknown_until_it_is_pruned(estate, fleet, github):
+    github.host(app := estate.project("app", "leaf@1.0.1"), "acme/app")
+    github.create("acme/secret", hidden=True)
+    run("fleet", "scan", "--org", f"{github.url}/acme", "--offline")
+    fleet.scan(app)
+    result = fleet("LEAF")
+    [unknown] = result["unknown"]
+    assert (result.code, unknown["repo"], "may not read 1" in unknown["reason"]) == (1, f"{github.url}/acme", True)
+    fleet.scan(app, flags=["--prune"])
+    assert fleet("LEAF").code == 0

@@ -29,6 +29,8 @@ CREATE TABLE IF NOT EXISTS advisory (
 CREATE INDEX IF NOT EXISTS advisory_by_id ON advisory (id);
 CREATE TABLE IF NOT EXISTS coverage (ecosystem TEXT PRIMARY KEY, body BLOB NOT NULL);
 """
+# An index gets this table with its first withdrawn record that has an alias.
+_WITHDRAWN = "CREATE TABLE IF NOT EXISTS withdrawn (alias TEXT, id TEXT, PRIMARY KEY (alias, id)) WITHOUT ROWID"
 _DECODER = msgspec.json.Decoder(Advisory)
 
 
@@ -78,6 +80,7 @@ class Index:
         self._path, self.exploits = path, Exploits()
         self._lock = threading.RLock()
         self._cache: dict[tuple[str, str], list[Vulnerability]] = {}
+        self._named: dict[str, list[tuple[str, str]]] = {}
         self._spellings: dict[str, dict[str, list[str]]] = {}
         self._touched: dict[str, str] = {}  # each ecosystem that this transaction changes, with its newest record
         self._sole_ecosystems: set[str] = set()  # each that is the only ecosystem of some added record
@@ -90,6 +93,7 @@ class Index:
 
     def close(self) -> None:
         self._db.close()
+        self.exploits.close()
 
     def vulnerabilities(self, ecosystem: str, package: str) -> list[Vulnerability]:
         """All that is known of a package, whatever its version. `package` is the normalised name."""
@@ -128,11 +132,21 @@ class Index:
         return msgspec.structs.replace(coverage, newest=max(dates, default=UNDATED))
 
     def knows(self, advisory_id: str) -> bool:
-        """Whether any record has this id or alias, in any letter case. The id of a withdrawn record counts."""
+        """Whether any record has this id or alias, in any letter case. A withdrawn record counts."""
         with self._guarded():
             query = "SELECT 1 FROM record WHERE upper(id) = ?"
             is_stored = advisory_id.isprintable() and self._db.execute(query, (advisory_id.upper(),)).fetchone()
-        return bool(is_stored or self._named_by(advisory_id))
+        return bool(is_stored or self._named_by(advisory_id) or self._is_withdrawn_alias(advisory_id))
+
+    def _is_withdrawn_alias(self, name: str) -> bool:
+        with self._guarded():
+            has_table = self._db.execute("SELECT 1 FROM sqlite_master WHERE name = 'withdrawn'").fetchone()
+            query = "SELECT 1 FROM withdrawn JOIN record USING (id) WHERE alias = ?"
+            return bool(has_table and name.isprintable() and self._db.execute(query, (name.upper(),)).fetchone())
+
+    def ecosystems_of(self, advisory_id: str) -> set[str]:
+        """Each ecosystem that has a record with this id or alias, whether or not we read it."""
+        return {ecosystem for ecosystem, _ in self._named_by(advisory_id)}
 
     def packages_of(self, advisory_id: str) -> set[tuple[str, str]]:
         """Each package that has a record with this id or alias, if it is of an ecosystem that we read."""
@@ -144,11 +158,14 @@ class Index:
         # SQLite can store no lone surrogate, which is what a byte that is not UTF-8 becomes in an argument.
         if not wanted.isprintable():
             return []
+        if wanted in self._named:
+            return self._named[wanted]
         with self._guarded():
             query = "SELECT ecosystem, package, body FROM advisory WHERE instr(upper(CAST(body AS TEXT)), ?)"
             rows = self._db.execute(query, (msgspec.json.encode(wanted).decode(),)).fetchall()
             records = ((ecosystem, name, _DECODER.decode(body)) for ecosystem, name, body in rows)
-            return [row[:2] for row in records if wanted in map(str.upper, (row[2].id, *row[2].aliases))]
+            named = [row[:2] for row in records if wanted in map(str.upper, (row[2].id, *row[2].aliases))]
+        return self._named.setdefault(wanted, named)
 
     def digest(self) -> str:
         """A digest of the advisories' content, which a sync that brings nothing new does not change."""
@@ -183,6 +200,7 @@ class Index:
             for ecosystem in covered & self._touched.keys():
                 self._recount(ecosystem, self._touched[ecosystem])
         self._cache.clear()
+        self._named.clear()
         self._spellings.clear()
 
     def add(self, records: Iterable[OsvRecord], dump: str | None = None) -> tuple[int, str]:
@@ -201,6 +219,10 @@ class Index:
             if known:
                 self._remove("id = ?", record.id)
             self._db.execute("INSERT INTO record VALUES (?, ?, ?)", (record.id, record.modified, dump))
+            if record.withdrawn and record.aliases:
+                self._db.execute(_WITHDRAWN)
+                aliases = [(alias.upper(), record.id) for alias in record.aliases]
+                self._db.executemany("INSERT OR IGNORE INTO withdrawn VALUES (?, ?)", aliases)
             advisories = record.by_package()
             if len(ecosystems := {ecosystem for ecosystem, _ in advisories}) == 1:
                 self._sole_ecosystems |= ecosystems

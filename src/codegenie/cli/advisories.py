@@ -31,6 +31,11 @@ def sync(url: str | None, full: bool, output_format: str) -> Exit:
 
     index, settings = _open_index(), config.load_user().advisories
     settings = msgspec.structs.replace(settings, url=url or settings.url)
+
+    def sync_the_feeds() -> None:
+        for warning in sync_feeds(index.exploits, settings.feeds()):
+            output.note(f"warning: {warning}")
+
     fetched, absent = 0, []
     try:
         for ecosystem in ECOSYSTEM_NAMES:
@@ -42,12 +47,14 @@ def sync(url: str | None, full: bool, output_format: str) -> Exit:
                 if len(absent) == len(ECOSYSTEM_NAMES) or (held and held.synced):
                     raise
     except Unavailable as error:
+        sync_the_feeds()  # they have servers of their own
         holds = "; ".join(map(str, _ages(index))) or "nothing"
         raise Unavailable(
             f"{error}. The index is unchanged by that download and holds {holds}. "
             "Try again, or use `codegenie advisories import PATH`"
         ) from error
-    for warning in (*absent, *sync_feeds(index.exploits, settings.feeds())):
+    sync_the_feeds()
+    for warning in absent:
         output.note(f"warning: {warning}")
     _show(index, output_format, f"Fetched {count(fetched, 'record')}.", fetched=fetched)
     return Exit.BAD_INPUT if any(c.synced and c.synced.skipped for c in index.coverage().values()) else Exit.DONE

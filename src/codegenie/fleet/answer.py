@@ -5,7 +5,8 @@ from itertools import groupby
 
 from codegenie.advisories.exploits import label_of
 from codegenie.advisories.source import ago
-from codegenie.fleet.find import Answer, Found, RepoAnswer
+from codegenie.fleet.find import Answer, RepoAnswer
+from codegenie.fleet.found import Found
 from codegenie.scan.markdown import escape, table
 from codegenie.scan.render import columns, exploitation, one_line, repositories
 

@@ -1,47 +1,21 @@
 """`fleet find`: who has an advisory or a package, by the stored packages and today's advisories."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 
 import msgspec
 
 from codegenie.advisories.exploits import FeedAge
-from codegenie.advisories.records import Severity
 from codegenie.advisories.source import Advisories, DataAge
 from codegenie.ecosystems.supported import ECOSYSTEM_NAMES, ecosystem_named
 from codegenie.errors import Exit, Unavailable
-from codegenie.fleet.packages import Facts, Fix, Locked, PackageStore, StoredRepo
-from codegenie.fleet.question import Subject, subjects_of
-from codegenie.repo.files import Given
+from codegenie.fleet.found import NO_FIX, Found, StoredIgnores
+from codegenie.fleet.gaps import gaps_of, not_locked
+from codegenie.fleet.packages import PackageStore, StoredRepo
+from codegenie.fleet.question import Question, Subject, read_question
 from codegenie.scan.findings import Finding
-from codegenie.scan.ignores import Ignores
-from codegenie.scan.render import unchecked_lines
 from codegenie.scan.scanner import finding_of
-
-_NO_FIX = Fix(None, None)
-
-
-class Found(msgspec.Struct, frozen=True, kw_only=True):
-    """A package in a lockfile with one of its advisories. `id` is None for a package that has none."""
-
-    ecosystem: str
-    package: str
-    version: str
-    file: str
-    path: tuple[str, ...]
-    dev: bool
-    id: str | None = None
-    aliases: tuple[str, ...] = ()
-    severity: Severity | None = None
-    summary: str = ""
-    fixed_in: str | None = None
-    malware: bool | None = False
-    known_exploited: bool | None = None
-    epss: float | None = None
-    ignored: str | None = None  # the reason of the ignore that covers it
-    branch: str | None = None
-    pull_request: str | None = None
 
 
 class RepoAnswer(msgspec.Struct, frozen=True):
@@ -66,21 +40,22 @@ class Answer(msgspec.Struct, frozen=True):
 
 
 def find(query: str, store: PackageStore, advisories: Advisories, now: datetime) -> Answer:
-    if not (repos := store.repos()):
+    if not ((repos := store.repos()) or store.unlisted()):
         raise Unavailable("no repository's packages are stored; run `codegenie fleet scan LIST` first")
     used = {name for repo in repos if repo.facts for name in repo.facts.ecosystems}
     ages, missing = advisories.require(used or ECOSYSTEM_NAMES)
     found = defaultdict[int, list[Found]](list)
     with store.snapshot():
-        repos, subjects = store.repos(), subjects_of(query, store, advisories)
-        facts = {repo.id: repo.facts for repo in repos}
-        for subject in subjects:
-            for holder, each in _matches(subject, store, advisories, facts, now):
+        repos, question, unlisted = store.repos(), read_question(query, store, advisories), store.unlisted()
+        ignores = {repo.id: StoredIgnores(repo.facts, now) for repo in repos}
+        for subject in question.subjects:
+            for holder, each in _matches(subject, store, advisories, ignores):
                 found[holder].append(each)
     names = Counter(repo.name for repo in repos)
-    affected, ignored, unknown = (list[RepoAnswer]() for _ in range(3))
+    affected, ignored = list[RepoAnswer](), list[RepoAnswer]()
+    unknown = [RepoAnswer(organisation, None, None, reason=reason) for organisation, reason in unlisted.items()]
     for repo in repos:
-        reason = "\n".join(_gaps(repo, subjects, missing)) or None
+        reason = "\n".join(dict.fromkeys(_gaps(repo, question, missing))) or None
         findings = sorted(found[repo.id], key=lambda each: (each.dev, each.file, each.package, each.version))
         name, commit = repo.name if names[repo.name] == 1 else repo.subject, repo.facts.commit if repo.facts else None
         answer = RepoAnswer(name, commit, repo.read_at, findings, reason)
@@ -97,7 +72,7 @@ def find(query: str, store: PackageStore, advisories: Advisories, now: datetime)
 
 
 def _matches(
-    subject: Subject, store: PackageStore, advisories: Advisories, facts: Mapping[int, Facts | None], now: datetime
+    subject: Subject, store: PackageStore, advisories: Advisories, ignores: Mapping[int, StoredIgnores]
 ) -> Iterator[tuple[int, Found]]:
     known = advisories.index.vulnerabilities(subject.ecosystem, subject.package)
     flaws = [each for each in known if not subject.ids or subject.ids.intersection(map(str.upper, each.names))]
@@ -114,50 +89,23 @@ def _matches(
         if locked.version not in by_version:
             by_version[locked.version] = findings_at(locked.version)
         if (findings := by_version[locked.version]) == []:
-            yield repo, _found(locked)
+            yield repo, Found.of(locked)
         for finding in findings or ():
-            fix = fixes.get((repo, finding.id, locked.file), _NO_FIX)
-            yield repo, _found(locked, finding, fix, _ignored(finding, locked.file, facts[repo], now))
+            fix = fixes.get((repo, finding.id, locked.file), NO_FIX)
+            yield repo, Found.of(locked, finding, fix, ignores[repo].reason_for(finding, locked))
     if subject.specs and all(findings is None for findings in by_version.values()):
         versions = sorted(by_version, key=ecosystem_named(subject.ecosystem).scheme.key)
         advisories.warnings.append(f"The stored versions of {subject.package} are {', '.join(versions)}.")
 
 
-def _found(locked: Locked, flaw: Finding | None = None, fix: Fix = _NO_FIX, ignored: str | None = None) -> Found:
-    shared = ("id", "aliases", "severity", "summary", "fixed_in", "malware", "known_exploited", "epss")
-    return Found(
-        ecosystem=locked.ecosystem,
-        package=locked.name,
-        version=locked.version,
-        file=locked.file,
-        path=locked.path,
-        dev=locked.dev and not (flaw and flaw.malware),
-        ignored=ignored,
-        **fix._asdict(),
-        **{name: getattr(flaw, name) for name in shared if flaw},
-    )
-
-
-def _ignored(finding: Finding, file: str, facts: Facts | None, now: datetime) -> str | None:
-    """An ignore which states that the project is affected sets nothing aside here."""
-    if not (facts and (facts.ignores or facts.ignore_files)):
-        return None
-    files = Given({path: text.encode() for path, text in facts.ignore_files.items()})
-    rule = Ignores(facts.ignores, files, [file], now).rule_for(msgspec.structs.replace(finding, file=file))
-    return rule.reason if rule and not rule.expired(now) and rule.status != "affected" else None
-
-
-def _gaps(repo: StoredRepo, subjects: Sequence[Subject], no_data: Mapping[str, str]) -> Iterator[str]:
-    """All that may hide the packages. A package that could not be checked hides whatever it brings in."""
-    if repo.failure:
-        yield repo.failure
-    if not (facts := repo.facts):
+def _gaps(repo: StoredRepo, question: Question, no_data: Mapping[str, str]) -> Iterator[str]:
+    """All that may hide the packages."""
+    yield from (gap.reason for gap in gaps_of(repo) if gap.concerns(question.ecosystems))
+    if not repo.facts:
         return
-    asked = {subject.ecosystem for subject in subjects}
-    for entry in facts.unchecked:
-        if facts.files.get(entry.file) in (None, *asked):
-            yield from unchecked_lines([entry])
-    for subject in (each for each in subjects if each.package in facts.unpinned.get(each.ecosystem, ())):
-        yield f"no file locks {subject.package}, so an install that is in use may have any version that it allows"
-    if not subjects or subjects[0].ids:  # a package is found by its name alone
-        yield from (f"there are no {name} advisories" for name in facts.ecosystems if name in no_data)
+    for subject in question.subjects:
+        if subject.package in repo.facts.unpinned.get(subject.ecosystem, ()):
+            yield not_locked(subject.package)
+        # A package is found by its name alone.
+        if subject.ids and subject.ecosystem in no_data and subject.ecosystem in repo.facts.ecosystems:
+            yield f"there are no {subject.ecosystem} advisories"

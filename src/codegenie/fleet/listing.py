@@ -46,6 +46,7 @@ class Listing(msgspec.Struct, frozen=True):
     hidden: int = 0  # the repositories that a forge counts and does not show to the token
     warnings: list[str] = []
     is_partial: bool = False  # it is known to lack repositories, for want of a token or its rights
+    unlisted: dict[str, str | None] = {}  # each organisation, with why it is known to lack some, if it is
 
 
 def read(file: TextFile, folder: Path) -> Iterator[ListedRepo]:
@@ -79,7 +80,8 @@ def collect(
     passed_over = [each for part in parts for each in part.passed_over if each.repo.removesuffix(".git") not in repos]
     warnings = [warning for part in parts for warning in part.warnings]
     hidden, is_partial = sum(part.hidden for part in parts), any(part.is_partial for part in parts)
-    return Listing(list(repos.values()), passed_over, hidden, warnings, is_partial)
+    unlisted = {name: reason for part in parts for name, reason in part.unlisted.items()}
+    return Listing(list(repos.values()), passed_over, hidden, warnings, is_partial, unlisted)
 
 
 def _discover(url: str, user: config.UserConfig, say: Callable[[str], None]) -> Listing:
@@ -112,4 +114,6 @@ def _discover(url: str, user: config.UserConfig, say: Callable[[str], None]) -> 
             f"The token in {host.variable} may not read {owned.hidden:,} of the private repositories of {owner}, "
             "so they were not checked; give it access to them."
         )
-    return Listing(repos, passed_over, owned.hidden or 0, warnings, bool(owned.hidden or not host.token))
+    is_partial = bool(owned.hidden or not host.token)
+    unlisted = {f"{host.url}/{owner.lower()}": warnings[-1] if is_partial else None}
+    return Listing(repos, passed_over, owned.hidden or 0, warnings, is_partial, unlisted)

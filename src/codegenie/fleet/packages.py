@@ -1,11 +1,12 @@
 """The packages of every repository that a fleet has read, stored so that they can be found by name."""
 
 import posixpath
+import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from datetime import UTC, datetime
-from typing import NamedTuple
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -19,25 +20,41 @@ from codegenie.scan.ignores import OSV_SCANNER
 from codegenie.scan.scanner import place_of
 from codegenie.text import textfile
 
+HISTORY = timedelta(days=90)
+"""For how long a package is remembered after it has left a repository."""
+
 _SCHEMA = [
     [
         """CREATE TABLE repos (
             id INTEGER PRIMARY KEY AUTOINCREMENT, subject TEXT NOT NULL UNIQUE, name TEXT NOT NULL, facts BLOB,
-            read_at TEXT, failure TEXT
+            first_read_at TEXT, read_at TEXT, failure TEXT, side_branch TEXT, branches BLOB
         )""",
+        "CREATE TABLE names (id INTEGER PRIMARY KEY, ecosystem TEXT NOT NULL, name TEXT NOT NULL)",
+        "CREATE UNIQUE INDEX names_by_name ON names (name COLLATE NOCASE, name, ecosystem)",
         """CREATE TABLE packages (
-            repo INTEGER NOT NULL, ecosystem TEXT NOT NULL, name TEXT NOT NULL, version TEXT NOT NULL,
-            file TEXT NOT NULL, dev INTEGER NOT NULL, path TEXT NOT NULL
+            repo INTEGER, name INTEGER, version TEXT, file TEXT, dev INTEGER NOT NULL, path TEXT NOT NULL,
+            since REAL NOT NULL, PRIMARY KEY (repo, name, version, file)
+        ) WITHOUT ROWID""",
+        "CREATE INDEX packages_by_name ON packages (name)",
+        """CREATE TABLE former (
+            repo INTEGER NOT NULL, name INTEGER NOT NULL, version TEXT NOT NULL, file TEXT NOT NULL,
+            dev INTEGER NOT NULL, since REAL NOT NULL, until REAL NOT NULL
         )""",
-        "CREATE INDEX packages_by_name ON packages (name COLLATE NOCASE)",
-        "CREATE INDEX packages_by_repo ON packages (repo)",
+        "CREATE INDEX former_by_name ON former (name)",
+        "CREATE INDEX former_by_repo ON former (repo)",
         """CREATE TABLE fixes (
-            package TEXT, id TEXT, repo INTEGER, file TEXT, branch TEXT, pull_request TEXT,
+            package TEXT, id TEXT, repo INTEGER, file TEXT, branch TEXT, pull_request TEXT, noted_at TEXT NOT NULL,
             PRIMARY KEY (package, id, repo, file)
         ) WITHOUT ROWID""",
+        "CREATE INDEX fixes_by_repo ON fixes (repo)",
+        "CREATE TABLE unlisted (organisation TEXT PRIMARY KEY, reason TEXT NOT NULL) WITHOUT ROWID",
+        "CREATE TABLE store (revision TEXT, pruned_at TEXT)",
+        "INSERT INTO store VALUES (NULL, NULL)",
     ],
 ]
 _STEP = "\n"
+_NAME_ID = "(SELECT id FROM names WHERE name = ?1 COLLATE NOCASE AND name = ?1 AND ecosystem = ?2)"
+_ONE_PACKAGE = f"name = {_NAME_ID} AND version = ?3 AND file = ?4 AND repo = ?5"
 
 
 class Locked(NamedTuple):
@@ -77,13 +94,36 @@ NOTHING = Reading(Facts("", [], 0, [], (), {}, {}, {}), [])
 """That of an empty repository."""
 
 
+class Branches(msgspec.Struct, frozen=True):
+    """The branches that could hold a fix, as a scan saw them."""
+
+    names: frozenset[str]
+    has_remote: bool  # a pull request's branch is on the remote, which is not always asked about a checkout
+    seen_at: datetime
+
+    def lack(self, branch: str | None, pull_request: str | None) -> bool:
+        return bool(branch and branch not in self.names and (self.has_remote or not pull_request))
+
+
 class StoredRepo(NamedTuple):
     id: int
     subject: str
     name: str
     facts: Facts | None  # None if it has never been read
+    first_read_at: datetime | None
     read_at: datetime | None  # when the facts were last seen to hold
     failure: str | None  # why the last try to read it gave nothing
+    side_branch: str | None  # says so if the facts are not those of the default branch
+    branches: Branches | None
+
+
+class Stay(NamedTuple):
+    """The time for which a repository has had a package, in seconds since 1970."""
+
+    repo: int
+    locked: Locked
+    since: float
+    until: float | None  # None while it is there
 
 
 class Fix(NamedTuple):
@@ -151,10 +191,31 @@ class PackageStore(Database):
             db.execute("BEGIN")
             yield
 
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        with super().transaction() as db:
+            before = db.total_changes
+            yield db
+            if db.total_changes != before:
+                db.execute("UPDATE store SET revision = hex(randomblob(8))")
+
+    def revision(self) -> str:
+        """It is different after every change."""
+        return str(self.value("SELECT revision FROM store"))
+
+    def pruned_at(self) -> datetime | None:
+        return _time(self.value("SELECT pruned_at FROM store"))
+
     def spellings(self, ecosystem: str, name: str) -> list[str]:
         """The stored names that differ from this one at most in case."""
-        query = "SELECT DISTINCT name FROM packages WHERE name = ? COLLATE NOCASE AND ecosystem = ?"
+        query = """SELECT name FROM names WHERE name = ? COLLATE NOCASE AND ecosystem = ?
+            AND EXISTS (SELECT 1 FROM packages WHERE packages.name = names.id)"""
         return [stored for (stored,) in self.rows(query, name, ecosystem)]
+
+    def names(self) -> dict[tuple[str, str], int]:
+        """Each ecosystem and name that has been stored, with the number of repositories that have it now."""
+        query = "SELECT ecosystem, name, (SELECT count(DISTINCT repo) FROM packages WHERE name = names.id) FROM names"
+        return {(ecosystem, name): number for ecosystem, name, number in self.rows(query)}
 
     def repos(self) -> list[StoredRepo]:
         return list(map(_stored, self.rows("SELECT * FROM repos ORDER BY name")))
@@ -167,14 +228,28 @@ class PackageStore(Database):
         with self.transaction() as db:
             if (stored := self.repo(subject)) and stored.read_at and now < stored.read_at <= datetime.now(UTC):
                 return  # a long run has ended after a later scan
-            repo, damaged = self._id(subject, name), [e.file for e in reading.facts.unchecked if e.unreadable]
-            db.execute("UPDATE repos SET facts = ? WHERE id = ?", (msgspec.json.encode(reading.facts), repo))
-            kept = set(damaged) - {locked.file for locked in reading.packages}
-            query = "DELETE FROM packages WHERE repo = ? AND file NOT IN (SELECT value FROM json_each(?))"
-            db.execute(query, (repo, msgspec.json.encode(kept).decode()))
-            rows = ((repo, *locked[:-1], _STEP.join(locked.path)) for locked in reading.packages)
-            db.executemany("INSERT INTO packages VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+            repo, damaged = self._id(subject, name), {e.file for e in reading.facts.unchecked if e.unreadable}
+            query = "UPDATE repos SET facts = ?, first_read_at = coalesce(first_read_at, ?) WHERE id = ?"
+            db.execute(query, (msgspec.json.encode(reading.facts), now.isoformat(), repo))
+            self._replace(repo, reading.packages, damaged - {locked.file for locked in reading.packages}, now)
             self.confirm(subject, now)
+
+    def _replace(self, repo: int, packages: Sequence[Locked], kept_files: set[str], now: datetime) -> None:
+        query = """SELECT names.name, ecosystem, version, file FROM packages JOIN names ON names.id = packages.name
+            WHERE repo = ?"""
+        new = {(each.name, each.ecosystem, each.version, each.file): each for each in packages}
+        gone = [(*key, repo) for key in self.rows(query, repo) if key not in new and key[3] not in kept_files]
+        with self.transaction() as db:
+            query = "INSERT INTO former SELECT repo, name, version, file, dev, since, ?6 FROM packages WHERE "
+            db.executemany(query + _ONE_PACKAGE, [(*key, now.timestamp()) for key in gone])
+            db.executemany(f"DELETE FROM packages WHERE {_ONE_PACKAGE}", gone)
+            db.execute("DELETE FROM former WHERE repo = ? AND until < ?", (repo, (now - HISTORY).timestamp()))
+            db.executemany("INSERT OR IGNORE INTO names (name, ecosystem) VALUES (?, ?)", (key[:2] for key in new))
+            db.executemany(
+                f"""INSERT INTO packages VALUES (?5, {_NAME_ID}, ?3, ?4, ?6, ?7, ?8)
+                ON CONFLICT (repo, name, version, file) DO UPDATE SET dev = ?6, path = ?7""",
+                ((*key, repo, each.dev, _STEP.join(each.path), now.timestamp()) for key, each in new.items()),
+            )
 
     def confirm(self, subject: str, now: datetime) -> None:
         """Notes that what is stored still held at this time."""
@@ -185,34 +260,79 @@ class PackageStore(Database):
         with self.transaction() as db:
             db.execute("UPDATE repos SET failure = ? WHERE id = ?", (reason, self._id(subject, name)))
 
+    def note_side_branch(self, subject: str, side_branch: str | None) -> None:
+        self.change("UPDATE repos SET side_branch = ? WHERE subject = ?", side_branch, subject)
+
+    def note_branches(self, subject: str, branches: Branches) -> None:
+        """Forgets each fix whose branch is gone, unless it was made after the branches were listed."""
+        with self.transaction() as db:
+            db.execute("UPDATE repos SET branches = ? WHERE subject = ?", (msgspec.json.encode(branches), subject))
+            repo = self.value("SELECT id FROM repos WHERE subject = ?", subject)
+            gone = {fix for fix in self.fixes_in(repo).values() if branches.lack(*fix)}
+            query = "DELETE FROM fixes WHERE repo = ? AND noted_at < ? AND branch = ? AND pull_request IS ?"
+            db.executemany(query, [(repo, branches.seen_at.isoformat(), *fix) for fix in gone])
+
+    def note_unlisted(self, organisations: Mapping[str, str | None]) -> None:
+        """Each organisation has the reason why not all of its repositories were listed, or None if they were."""
+        with self.transaction() as db:
+            db.executemany("DELETE FROM unlisted WHERE organisation = ?", zip(organisations))
+            db.executemany("INSERT INTO unlisted VALUES (?, ?)", [each for each in organisations.items() if each[1]])
+
+    def unlisted(self) -> dict[str, str]:
+        return dict(self.rows("SELECT * FROM unlisted"))
+
     def keep_only(self, subjects: Iterable[str]) -> list[str]:
-        """Forgets all other repositories, and gives their names."""
+        """Forgets all other repositories, and gives their names. `subjects` must lack none for want of access."""
         kept = set(subjects)
         with self.transaction() as db:
             gone = [repo for repo in self.repos() if repo.subject not in kept]
-            for table, column in (("packages", "repo"), ("fixes", "repo"), ("repos", "id")):
+            for table, column in (("packages", "repo"), ("former", "repo"), ("fixes", "repo"), ("repos", "id")):
                 db.executemany(f"DELETE FROM {table} WHERE {column} = ?", [(repo.id,) for repo in gone])
+            db.execute("DELETE FROM unlisted")
+            db.execute("UPDATE store SET pruned_at = ?", (datetime.now(UTC).isoformat(),))
         return [repo.name for repo in gone]
 
     def note_fixes(self, subject: str, fix: Fix, fixed: Sequence[FindingKey], left: Sequence[FindingKey]) -> None:
-        """Findings that are in neither list keep what an earlier run noted."""
+        """`fixed` is all that the branch holds. Other findings that are not left keep what an earlier run noted."""
         with self.transaction() as db:
             repo = self.value("SELECT id FROM repos WHERE subject = ?", subject)
-            rows = [(package, id, repo, file, *fix) for package, id, file in fixed if repo]
-            db.executemany("INSERT OR REPLACE INTO fixes VALUES (?, ?, ?, ?, ?, ?)", rows)
+            if fixed:
+                db.execute("DELETE FROM fixes WHERE repo = ? AND branch = ?", (repo, fix.branch))
+            now = datetime.now(UTC).isoformat()
+            rows = [(package, id, repo, file, *fix, now) for package, id, file in fixed if repo]
+            db.executemany("INSERT OR REPLACE INTO fixes VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
             gone = [(*key, repo) for key in left]
             db.executemany("DELETE FROM fixes WHERE package = ? AND id = ? AND file = ? AND repo = ?", gone)
 
     def named(self, ecosystem: str, name: str) -> Iterator[tuple[int, Locked]]:
         """Every version of a package, each with its repository's id."""
-        query = """SELECT repo, version, file, dev, path FROM packages
-            WHERE name = ?1 COLLATE NOCASE AND name = ?1 AND ecosystem = ?2"""  # the first test uses the index
+        query = f"SELECT repo, version, file, dev, path FROM packages WHERE name = {_NAME_ID}"
         for repo, version, file, dev, path in self.rows(query, name, ecosystem):
             yield repo, Locked(ecosystem, name, version, file, bool(dev), tuple(path.split(_STEP)))
+
+    def versions(self, ecosystem: str, name: str) -> list[str]:
+        """Those that any repository has, or has had."""
+        parts = (f"SELECT version FROM {table} WHERE name = {_NAME_ID}" for table in ("packages", "former"))
+        return [version for (version,) in self.rows(" UNION ".join(parts), name, ecosystem)]
+
+    def stays(self, ecosystem: str, name: str, version: str) -> Iterator[Stay]:
+        chosen = f"WHERE name = {_NAME_ID} AND version = ?3"
+        query = f"""SELECT repo, file, dev, path, since, NULL FROM packages {chosen}
+            UNION ALL SELECT repo, file, dev, '', since, until FROM former {chosen}"""
+        for repo, file, dev, path, since, until in self.rows(query, name, ecosystem, version):
+            yield Stay(repo, Locked(ecosystem, name, version, file, bool(dev), tuple(path.split(_STEP))), since, until)
+
+    def holds(self, repo: int, locked: Locked) -> bool:
+        query = f"SELECT 1 FROM packages WHERE {_ONE_PACKAGE}"
+        return bool(self.value(query, locked.name, locked.ecosystem, locked.version, locked.file, repo))
 
     def fixes_for(self, package: str) -> dict[tuple[int, str, str], Fix]:
         """By the repository's id, the advisory and the lockfile."""
         rows = self.rows("SELECT repo, id, file, branch, pull_request FROM fixes WHERE package = ?", package)
+        return {row[:3]: Fix(*row[3:]) for row in rows}
+
+    def fixes_in(self, repo: int) -> dict[FindingKey, Fix]:
+        rows = self.rows("SELECT package, id, file, branch, pull_request FROM fixes WHERE repo = ?", repo)
         return {row[:3]: Fix(*row[3:]) for row in rows}
 
     def _id(self, subject: str, name: str) -> int:
@@ -221,7 +341,12 @@ class PackageStore(Database):
         return int(self.value("SELECT id FROM repos WHERE subject = ?", subject))
 
 
-def _stored(row: tuple[int, str, str, bytes | None, str | None, str | None]) -> StoredRepo:
-    id, subject, name, facts, read_at, failure = row
+def _stored(row: tuple[Any, ...]) -> StoredRepo:
+    id, subject, name, facts, first_read_at, read_at, failure, side_branch, branches = row
     known = msgspec.json.decode(facts, type=Facts) if facts else None
-    return StoredRepo(id, subject, name, known, datetime.fromisoformat(read_at) if read_at else None, failure)
+    seen = msgspec.json.decode(branches, type=Branches) if branches else None
+    return StoredRepo(id, subject, name, known, _time(first_read_at), _time(read_at), failure, side_branch, seen)
+
+
+def _time(text: str | None) -> datetime | None:
+    return datetime.fromisoformat(text) if text else None

@@ -30,7 +30,12 @@ class Subject(NamedTuple):
         return not self.specs or any(satisfies(form, spec) for form in forms for spec in self.specs)
 
 
-def subjects_of(query: str, store: PackageStore, advisories: Advisories) -> list[Subject]:
+class Question(NamedTuple):
+    subjects: list[Subject]
+    ecosystems: set[str] | None  # all that it is about, also those that are not read; None if it may be any
+
+
+def read_question(query: str, store: PackageStore, advisories: Advisories) -> Question:
     text = re.sub(r"(?i)\bCVE[ _](\d{4})[ _-]", r"CVE-\1-", _DASHES.sub("-", unquote(query))).strip(" .,;\n")
     if not text.isprintable():
         raise BadInput(f"{query!r} has a control code; {_FORMS}")
@@ -38,13 +43,15 @@ def subjects_of(query: str, store: PackageStore, advisories: Advisories) -> list
     stored = [(each, name) for each in ECOSYSTEM_NAMES for name in _spellings(each, parts[1], store)] if parts else []
     is_a_name = any(parts and parts[1] == name for _, name in stored)
     if not is_a_name and (ids := _ID.findall(text) or ([text] if advisories.index.knows(text) else [])):
-        return list(_of_advisories(ids, advisories))
+        ecosystems = {name for id in ids for name in advisories.index.ecosystems_of(id)}
+        return Question(list(_of_advisories(ids, advisories)), ecosystems)
     if parts and stored:
-        return [Subject(ecosystem, name, _ranges(parts[2] or "", ecosystem)) for ecosystem, name in stored]
+        subjects = [Subject(ecosystem, name, _ranges(parts[2] or "", ecosystem)) for ecosystem, name in stored]
+        return Question(subjects, {ecosystem for ecosystem, _ in stored})
     if not parts or re.search(r"(?i)^(CVE|GHSA|SNYK|\d{4}-\d)|-\d{4,}$", parts[1]):
         raise BadInput(f"{query!r} is no advisory or package that {advisories.origin} knows; {_FORMS}")
     advisories.warnings.append(f"No stored repository has any version of {parts[1]}; check its spelling.")
-    return [Subject(each, ecosystem_named(each).normalise(parts[1])) for each in ECOSYSTEM_NAMES]
+    return Question([Subject(each, ecosystem_named(each).normalise(parts[1])) for each in ECOSYSTEM_NAMES], None)
 
 
 def _spellings(ecosystem: str, name: str, store: PackageStore) -> list[str]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from itertools import islice
+from pathlib import Path
 
 import msgspec
 
@@ -15,6 +16,7 @@ from codegenie.config import FixSettings
 from codegenie.context.task_classes import VULN_REMEDIATION
 from codegenie.errors import Exit
 from codegenie.fleet import render, results
+from codegenie.fleet.branches import side_branch
 from codegenie.fleet.job import Job, JobResult
 from codegenie.fleet.listing import ListedRepo, Listing, PassedOver
 from codegenie.fleet.machine import Machine
@@ -74,6 +76,8 @@ def run_fleet(
     repos, task = request.listing.repos, request.options.task
     asked = [[each.subject for each in repos], request.options, request.force, request.push]
     run = results.start(memory.ledger, digest(msgspec.json.encode(asked, order="sorted").decode())[:16])
+    if task == VULN_REMEDIATION.name:
+        packages.note_unlisted(request.listing.unlisted)
     waiting, running = iter(repos), dict[Future[JobResult], tuple[ListedRepo, Job]]()
     portfolio, rows, stored, all_dry = Portfolio(), dict[ListedRepo, RepoRow](), {}, bool(repos)
     while len(rows) < len(repos):
@@ -132,7 +136,9 @@ def _store_packages(
 ) -> None:
     if done.reading:
         packages.put(listed.subject, listed.name, done.reading, min(done.time, datetime.now(UTC)))
-    elif not done.unchanged:
+    if done.reading or done.unchanged:
+        packages.note_side_branch(listed.subject, None if listed.is_url else side_branch(Path(listed.repo)))
+    else:
         packages.fail(listed.subject, listed.name, done.reason or "its packages did not arrive from the worker")
     if findings and not row.dry_run:
         left = [finding for finding in findings.remaining if finding.reason != Reason.NOT_SELECTED]

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -15,12 +15,13 @@ import msgspec
 
 from codegenie import config
 from codegenie.ecosystems.contract import Lookups
-from codegenie.errors import Exit
+from codegenie.errors import Exit, UserError
+from codegenie.fleet.branches import local_names, side_branch
 from codegenie.fleet.job import IS_EMPTY, OPTS_OUT, JobResult
 from codegenie.fleet.listing import ListedRepo, Listing, PassedOver
 from codegenie.fleet.machine import open_checkout
-from codegenie.fleet.packages import NOTHING, PackageStore, Reading, read_packages
-from codegenie.forges.remotes import EmptyRepository, Remote
+from codegenie.fleet.packages import NOTHING, Branches, PackageStore, Reading, StoredRepo, read_packages
+from codegenie.forges.remotes import EmptyRepository, Remote, remote_of
 from codegenie.repo.files import Commit, Unchecked
 from codegenie.repo.repository import Repo
 from codegenie.sandbox.host import end_tools, start_no_tools_after
@@ -53,9 +54,11 @@ class Scanner:
     user: config.UserConfig
     offline: bool
     force: bool
+    warnings: list[str] = field(default_factory=list)
 
     def scan_all(self, listing: Listing, jobs: int, prune: bool, say: Callable[[str], None]) -> FleetScan:
         ended, rows = threading.Event(), []
+        self.store.note_unlisted(listing.unlisted)
         pool = ThreadPoolExecutor(jobs, initializer=start_no_tools_after, initargs=(ended,))
         try:
             for row in pool.map(partial(self._scan, ended), listing.repos):
@@ -65,7 +68,7 @@ class Scanner:
             ended.set()
             pool.shutdown(wait=False, cancel_futures=True)
             end_tools()
-        forgotten, warnings = [], list(listing.warnings)
+        forgotten, warnings = [], [*listing.warnings, *self.warnings]
         if prune and (listing.is_partial or any(row.status == "failed" for row in rows)):
             warnings.append("Nothing was forgotten, since the list may be incomplete or a repository failed.")
         elif prune:
@@ -92,22 +95,40 @@ class Scanner:
         with ExitStack() as stack:
             if listed.is_url:
                 remote, known = Remote(listed.repo, self.user.forges), stored and stored.facts
-                if (commit := remote.refs().commit) and known and known.holds_for(commit) and not self.force:
+                refs, aside = remote.refs(), None
+                branches = Branches(frozenset(refs.branches), True, now)
+                if known and known.holds_for(refs.commit) and not self.force:
+                    self.store.note_branches(listed.subject, branches)
                     self.store.confirm(listed.subject, now)
                     return ScannedRepo(listed.name, "unchanged", None, known.commit, known.count)
                 repo = Repo.open(remote.clone(stack.enter_context(scratch_folder()), shallow=True))
             else:
                 repo = open_checkout(Path(listed.repo))
+                branches, aside = self._branches_of(repo, stored, now), redact_values(side_branch(repo.top))
             if not (settings := config.load_repo(repo.folder)).fleet:
                 self.store.fail(listed.subject, listed.name, OPTS_OUT)
                 return ScannedRepo(listed.name, "skipped", OPTS_OUT)
             lookups = Lookups.for_scan(repo.folder, self.user.sandbox, now, self.offline)
             reading = read_packages(Commit(repo.folder, repo.commit), repo.commit, settings, lookups)
         reading = msgspec.convert(redact_values(msgspec.to_builtins(reading)), Reading)
-        self.store.put(listed.subject, listed.name, reading, now)
-        facts, code = reading.facts, Exit.SOMETHING_LEFT if reading.facts.unchecked else Exit.DONE
+        with self.store.transaction():
+            self.store.put(listed.subject, listed.name, reading, now)
+            self.store.note_side_branch(listed.subject, aside)
+            self.store.note_branches(listed.subject, branches)
+        facts, code = reading.facts, Exit.SOMETHING_LEFT if reading.facts.unchecked or aside else Exit.DONE
         code = Exit.BAD_INPUT if any(entry.unreadable for entry in facts.unchecked) else code
-        return ScannedRepo(listed.name, "read", None, facts.commit, facts.count, facts.unchecked, code)
+        return ScannedRepo(listed.name, "read", aside, facts.commit, facts.count, facts.unchecked, code)
+
+    def _branches_of(self, checkout: Repo, stored: StoredRepo | None, now: datetime) -> Branches:
+        """A checkout's remote is asked only if a pull request is noted. If it does not answer, those stay noted."""
+        names = frozenset(local_names(checkout.top))
+        if not (stored and any(fix.pull_request for fix in self.store.fixes_in(stored.id).values())):
+            return Branches(names, False, now)
+        try:
+            return Branches(names.union(remote_of(checkout, self.user).refs().branches), True, now)
+        except UserError as error:
+            self.warnings.append(f"The pull requests of {stored.name} may be gone: {one_line(str(error))}")
+            return Branches(names, False, now)
 
 
 def text(scan: FleetScan) -> str:
