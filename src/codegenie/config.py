@@ -48,6 +48,9 @@ class AdvisorySettings(_Table, frozen=True):
 Days = Annotated[float, msgspec.Meta(ge=0, le=36500)]
 MethodName = Literal["lock", "range", "parent", "override", "major"]  # the strictest first, as in the next
 Engines = Literal["strict", "majors", "ignore"]
+Grouping = Literal["risk", "single", "package"]
+PullCount = Annotated[int, msgspec.Meta(ge=1, le=1000)]
+Label = Annotated[str, msgspec.Meta(pattern=r"^[^\s,][^\x00-\x1f,]{0,49}\Z")]  # GitLab puts commas between labels
 
 
 class FixSettings(_Table, frozen=True):
@@ -61,6 +64,12 @@ class FixSettings(_Table, frozen=True):
     no_derived_repairs: bool = False
     model: str | None = None  # repairs breaking upgrades
     agent_command: str | None = None  # repairs them with that model, in place of our own prompt
+    grouping: Grouping = "risk"
+    max_pull_requests: PullCount = 5  # open at once, for each task and base branch
+    drafts: bool = True
+    labels: tuple[Label, ...] = ("dependencies", "security")
+    request_review: bool = True
+    release_branches: tuple[Text, ...] = ()
 
 
 class RepoFixSettings(_Table, frozen=True):
@@ -73,6 +82,13 @@ class RepoFixSettings(_Table, frozen=True):
     require_tests: bool = False
     engines: Engines = "ignore"
     no_derived_repairs: bool = False
+    max_pull_requests: PullCount = 1000
+    drafts: bool = True
+    release_branches: tuple[Text, ...] = ()
+    # These are matters of taste, in which the repository has the last word.
+    grouping: Grouping | None = None
+    labels: tuple[Label, ...] | None = None
+    request_review: bool | None = None
 
     def tighten(self, user: FixSettings) -> FixSettings:
         return msgspec.structs.replace(
@@ -84,6 +100,12 @@ class RepoFixSettings(_Table, frozen=True):
             require_tests=user.require_tests or self.require_tests,
             engines=min(user.engines, self.engines, key=get_args(Engines).index),
             no_derived_repairs=user.no_derived_repairs or self.no_derived_repairs,
+            max_pull_requests=min(user.max_pull_requests, self.max_pull_requests),
+            drafts=user.drafts and self.drafts,
+            release_branches=user.release_branches + self.release_branches,
+            grouping=self.grouping or user.grouping,
+            labels=user.labels if self.labels is None else self.labels,
+            request_review=user.request_review if self.request_review is None else self.request_review,
         )
 
 

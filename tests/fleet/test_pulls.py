@@ -29,7 +29,7 @@ def test_one_pull_request_is_updated_until_a_person_works_on_it_and_what_they_ad
     gitea.host(project, name := "life/app")
     assert action(propose(estate, project)) == (1, "opened")
     (pull,) = gitea.pulls(name)
-    assert pull["title"] == "Fix 1 finding in leaf"
+    assert pull["title"] == "Fix LEAF in leaf (high)"
     for evidence in ("| leaf | 1.0.0 | 1.0.1 | lock | yes |", "breaks-tests", "acme/platform", "Proof: tested"):
         assert evidence in pull["body"]
 
@@ -96,7 +96,7 @@ def test_a_rival_a_persons_branch_and_a_shallow_clone_still_give_one_pull_reques
     project.commit({"mine": "Not pushed"})
     refused = project.fix("--open-pr")
     assert (refused.code, "would publish more than the fix" in refused.err) == (2, True)
-    github.git(project, "push", "--quiet", "origin", f"HEAD:refs/heads/{BRANCH}")
+    github.git(project, "push", "--quiet", "origin", f"HEAD:refs/heads/{BRANCH}--kit")
     theirs, project.repo = project.git("rev-parse", "HEAD"), tmp_path / "shallow"
     github.git(estate.world, "clone", "--quiet", "--depth=1", project.url, str(project.repo))
 
@@ -108,11 +108,11 @@ def test_a_rival_a_persons_branch_and_a_shallow_clone_still_give_one_pull_reques
     github.before_opening = lambda fields: github.ask("POST", f"/repos/{name}/pulls", **fields)
     result = project.fix("--open-pr")
     assert (result.code, result["proof"], action(result)) == (0, "tested", (1, "unchanged"))
-    assert [pull["head"]["ref"] for pull in github.pulls(name)] == [f"{BRANCH}-2"]
+    assert [pull["head"]["ref"] for pull in github.pulls(name)] == [f"{BRANCH}--kit-2"]
     kept = (path.read_bytes() for path in (tmp_path / "commands", *(tmp_path / "home").rglob("*.db*")))
     assert github.token.encode() not in b"".join([*kept, (result.out + result.err).encode()])
     assert not (tmp_path / "stored").exists()
-    assert github.git(project, "ls-remote", "origin", BRANCH).split()[0] == theirs
+    assert github.git(project, "ls-remote", "origin", f"{BRANCH}--kit").split()[0] == theirs
 
     github.merge(name, 1)
     stale = project.fix("--open-pr")
@@ -125,7 +125,7 @@ def test_a_rival_a_persons_branch_and_a_shallow_clone_still_give_one_pull_reques
 
 
 @pytest.mark.scripts_only
-def test_a_reworded_commit_holds_it_and_neither_new_nor_unchecked_findings_pass_for_fixed(estate, github):
+def test_a_reworded_commit_holds_it_new_findings_get_another_and_unchecked_ones_do_not_pass_for_fixed(estate, github):
     project = estate.project("app", "leaf", "twig")
     github.host(project, name := "acme/app")
     project.fix("--open-pr")
@@ -142,8 +142,8 @@ def test_a_reworded_commit_holds_it_and_neither_new_nor_unchecked_findings_pass_
     github.git(project, "push", "--quiet", "--force", "origin", BRANCH, f"{locked}:main")
     estate.world.advise("TWIG", "twig", "1.0.1")
     held = propose(estate, project)
-    assert (action(held), held["exit_code"], [f["id"] for f in held["fixed"]]) == ((1, "held"), 1, ["LEAF"])
-    assert [(f["id"], f["reason"]) for f in held["remaining"]] == [("TWIG", "not-pushed")]
+    pulls = [(each["action"], [finding["id"] for finding in each["findings"]]) for each in held["pull_requests"]]
+    assert (pulls, held["remaining"]) == ([("opened", ["TWIG"]), ("held", ["LEAF"])], [])
     assert github.pulls(name)[0]["head"]["sha"] == project.git("rev-parse", "HEAD")
 
 

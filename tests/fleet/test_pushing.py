@@ -93,7 +93,7 @@ def test_a_push_is_reported_though_a_fault_keeps_the_pull_request_from_being_wri
     advisories = (str(estate.world.advisories),)
     options = Options(task="vuln-remediation", open_pr=True, no_imports=True, advisory_paths=advisories)
     job = Job(run="run", repo=url, is_url=True, options=options, settings=FixSettings(), live_set="")
-    monkeypatch.setattr(body, "title", lambda report: 1 / 0)
+    monkeypatch.setattr(body, "title", lambda *args: 1 / 0)
 
     answer = work._answer(msgspec.json.encode(Assignment(job, options, "basis", False)))
     result = msgspec.json.decode(answer, type=JobResult)

@@ -245,6 +245,10 @@ class Runner(Protocol):
         """The source files in such a folder, by their paths within it."""
         return {}
 
+    def release_notes(self, pin: Pin) -> str | None:
+        """Where a release that has been installed says that its notes are."""
+        return None
+
     def hints(self, run: Run) -> list[str]:
         """Likely causes of a failed run."""
 

@@ -13,6 +13,7 @@ from codegenie.fleet.state import Standing, State, standing_of
 from codegenie.forges.remotes import Pushed
 from codegenie.scan.findings import Finding, Remaining
 from codegenie.tasks import record
+from codegenie.tasks.report import PullRequest
 from codegenie.tasks.vuln.moves import Reason
 
 # The reasons for leaving a finding that mean: a release fixes it, but the project cannot take that release.
@@ -26,11 +27,17 @@ _WAITING = (Reason.NO_FIXED_RELEASE, Reason.TOO_NEW)
 _Key = tuple[str, str, str]
 
 
+class _Release(msgspec.Struct):
+    name: str
+
+
 class Findings(msgspec.Struct):
     """The part of a report that a fleet reads."""
 
     fixed: list[Finding]
     remaining: list[Remaining]
+    pull_requests: list[PullRequest] = []
+    release_branches: list[_Release] = []
 
     @property
     def waiting(self) -> int:

@@ -50,7 +50,7 @@ def digest(summary: FleetSummary) -> Iterator[str]:
     yield from _totals(summary)
     rows = [row for row in summary.repos if row.needs_a_person]
     for row in rows[:_MOST]:
-        yield f"- {progress_line(row)}" + (f" {row.pull_request.url}" if row.pull_request else "")
+        yield " ".join([f"- {progress_line(row)}", *(pull.url for pull in row.pull_requests)])
     if len(rows) > _MOST:
         yield f"- and {len(rows) - _MOST:,} more"
 
@@ -60,7 +60,11 @@ def _tables(summary: FleetSummary) -> Iterator[_Table]:
         yield _by_repository(summary)
     if summary.passed_over:
         yield "Passed over", ("Repository", "Why"), [(each.repo, each.reason) for each in summary.passed_over]
-    if pushed := [row.pushed for row in summary.repos if row.pushed]:
+    if any(len(row.pull_requests) > 1 for row in summary.repos):
+        pulls = (pull for row in summary.repos for pull in row.pull_requests)
+        rows: list[Sequence[str]] = [(p.action + (", draft" if p.draft else ""), p.url, p.title) for p in pulls]
+        yield "Pull requests", ("Action", "Address", "Title"), rows
+    elif pushed := [row.pushed for row in summary.repos if row.pushed]:
         yield "Pushed", ("To", "Branch", "Commit"), [(each.url, each.branch, each.commit[:10]) for each in pushed]
     if summary.advisories:
         yield _by_advisory(summary)
@@ -104,7 +108,9 @@ def _cut_note(number: int) -> str:
 
 
 def _notes(row: RepoRow) -> Iterator[str]:
-    if row.pull_request:
+    if len(row.pull_requests) > 1:
+        yield count(len(row.pull_requests), "pull request")
+    elif row.pull_request:
         yield f"{row.pull_request.action} {row.pull_request.url}"
     elif row.branch:
         yield row.branch

@@ -141,9 +141,18 @@ def _store_packages(
     else:
         packages.fail(listed.subject, listed.name, done.reason or "its packages did not arrive from the worker")
     if findings and not row.dry_run:
-        left = [finding for finding in findings.remaining if finding.reason != Reason.NOT_SELECTED]
-        keys = ([(f.package, f.id, f.file) for f in each] for each in (findings.fixed if row.fixed else [], left))
-        packages.note_fixes(listed.subject, Fix(row.branch, row.pull_request.url if row.pull_request else None), *keys)
+        _store_fixes(packages, listed.subject, row, findings)
+
+
+def _store_fixes(packages: PackageStore, subject: str, row: RepoRow, findings: Findings) -> None:
+    left = [finding for finding in findings.remaining if finding.reason != Reason.NOT_SELECTED]
+    keys = ([(f.package, f.id, f.file) for f in each] for each in (findings.fixed if row.fixed else [], left))
+    packages.note_fixes(subject, Fix(row.branch, None), *keys)
+    releases = {each.name for each in findings.release_branches}
+    for pull in reversed(findings.pull_requests):
+        if pull.base not in releases and not pull.draft:
+            fixed = [(each.package, each.id, each.file) for each in pull.findings]
+            packages.note_fixes(subject, Fix(pull.branch, pull.url), fixed, [])
 
 
 def _row(

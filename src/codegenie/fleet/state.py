@@ -40,6 +40,7 @@ class Standing(msgspec.Struct, frozen=True, kw_only=True):
     proof: Proof | None = None  # of its changes, if it has any
     branch: str | None = None
     pull_request: PullRequest | None = None
+    pull_requests: tuple[PullRequest, ...] = ()
 
     @property
     def really_fixed(self) -> int:
@@ -94,6 +95,7 @@ def standing_of(fix: record.Summary) -> Standing:
         proof=fix.proof if fix.outcome == "changed" else None,
         branch=fix.branch,
         pull_request=fix.pull_request,
+        pull_requests=fix.pull_requests or tuple(filter(None, [fix.pull_request])),
     )
 
 

@@ -62,7 +62,7 @@ def _work(assignment: Assignment, stack: ExitStack) -> JobResult:
 
             remote = remote_of(local, user) if local else remote
             proposal = stack.enter_context(open_proposal(remote, options.task, prefix, quiet))
-            closed = sorted({pull.number for pull in proposal.turned_down().values()})
+            closed = proposal.closed
             feedback = read_feedback(remote, proposal.pulls, job.seen, clone, prefix)
         if assignment.unchanged and closed == job.closed:
             return JobResult("skipped", unchanged=True, feedback=feedback)
@@ -74,15 +74,17 @@ def _work(assignment: Assignment, stack: ExitStack) -> JobResult:
             reading = read_packages(request.files, commit, config.load_repo(request.repo.folder), lookups)
         gathered, warnings = _gather(request)
         if proposal:
-            report, branch = proposal.run(request, clone(), quiet)
+            report, branches = proposal.run(request, clone(), quiet)
         else:
-            report, branch = _fix(request, None if local else remote)
-        result = _conclude(request, report.with_warnings(warnings), local, branch)
+            report, branches = _fix(request, None if local else remote)
+        result = _conclude(request, report.with_warnings(warnings), local, branches)
         feedback = msgspec.structs.replace(feedback, examples=[*feedback.examples, *report.lessons.examples])
     except Exception as error:  # noqa: BLE001
         result = JobResult.of_error(error)
     known = {"commit": commit, "closed": closed, "feedback": feedback, "gathered": gathered, "reading": reading}
-    return msgspec.structs.replace(result, basis=assignment.basis, time=started, pushed=remote.pushed, **known)
+    return msgspec.structs.replace(
+        result, basis=assignment.basis, time=started, pushed=next(iter(remote.pushes), None), **known
+    )
 
 
 def _gather(request: Request) -> tuple[GatherSummary, list[str]]:
@@ -94,30 +96,30 @@ def _gather(request: Request) -> tuple[GatherSummary, list[str]]:
     return GatherSummary(facts.files, facts.flags, facts.headlines, failed), warnings
 
 
-def _fix(request: Request, push_to: Remote | None) -> tuple[TaskReport, Branch | None]:
+def _fix(request: Request, push_to: Remote | None) -> tuple[TaskReport, list[Branch]]:
     """Runs the task with no pull request. Also returns the remote branch that holds the fix."""
     report = TASKS[request.options.task].run(request, quiet)
     if not (push_to and report.branch):
-        return report, None
+        return report, []
     try:
         branch = push_branch(push_to, request.repo, request.options.task, report.branch)
     except UserError as error:
-        report = report.without_branch(set(), "Its fix passed, but could not be pushed.")
-        return report.with_failure(f"The branch could not be pushed. {error}", error.exit_code), None
-    return replace(report, branch=branch.name), branch
+        report = replace(report, branch=None).without_fixes(report.keys(), "Its fix passed, but could not be pushed.")
+        return report.with_failure(f"The branch could not be pushed. {error}", error.exit_code), []
+    return replace(report, branch=branch.name), [branch]
 
 
-def _conclude(request: Request, report: TaskReport, local: Repo | None, remote_branch: Branch | None) -> JobResult:
+def _conclude(request: Request, report: TaskReport, local: Repo | None, remote: list[Branch]) -> JobResult:
     summary, has_failed = record.summarise(request, report), report.exit_code > Exit.SOMETHING_LEFT
     reason = str(report.blockers[-1]) if report.blockers else summary.reason
     if has_failed and not reason:
         reason = f"fix exited with {int(report.exit_code)}; its result says why"
-    own_branch = local_branch(local, report.branch) if local and report.branch else None
+    own_branch = [local_branch(local, report.branch)] if local and report.branch else []
     return JobResult(
         "failed" if has_failed else "done",
         reason,
         report.exit_code,
-        branches=[branch for branch in (own_branch, remote_branch) if branch],
+        branches=[*own_branch, *remote],
         summary=summary,
         report=report.as_json(),
         patch=record.patch_of(request, report).decode(errors="replace") if report.written else None,

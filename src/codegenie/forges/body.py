@@ -7,6 +7,7 @@ import msgspec
 from codegenie.scan.markdown import escape
 from codegenie.secrets.redact import redact, short
 from codegenie.tasks.catalog import TASKS
+from codegenie.tasks.proposals import SHARED, Part
 from codegenie.tasks.report import TaskReport, key_of
 
 VERSION = 1
@@ -16,9 +17,12 @@ _END = "<!-- end of codegenie; what you write below is kept -->"
 MOST_KEYS = 3000
 _CUT = "The rest does not fit here; the commit messages and `codegenie dashboard` have more."
 _FOOTER = (
-    "codegenie never merges. It updates this pull request until a person adds a commit. "
-    "If you close it, these changes are not proposed again."
+    "codegenie never merges. It keeps this pull request up to date until a person adds a commit, and adds nothing once "
+    "it is approved. Closing it turns these changes down."
 )
+_SHARED_FOOTER = " A critical or exploited finding then gets a pull request of its own."
+_FOOTER_LINE = re.compile(r"^codegenie never merges\..*\.", re.MULTILINE)
+_FOLD, _UNFOLD = "<details>", "</details>\n"
 
 
 class Marker(msgspec.Struct, frozen=True):
@@ -30,9 +34,15 @@ class Marker(msgspec.Struct, frozen=True):
     keys: str  # of what it fixes, with spaces between; none once we have withdrawn it
     recipes: tuple[str, ...] = ()
     title: str = ""  # a digest of the title that we gave it
+    topic: str = SHARED
+    change: str = ""  # a digest of its changed lines
+    draft: bool = False
+    asked: bool = False
+    beyond_ranges: bool = True
 
     def __str__(self) -> str:
-        return f"<!-- codegenie {msgspec.json.encode(self).decode()} -->"
+        fields = msgspec.json.encode(self).decode().replace(">", r"\u003e")  # or a topic could end the comment
+        return f"<!-- codegenie {fields} -->"
 
 
 def marker_in(body: str) -> Marker | None:
@@ -43,48 +53,57 @@ def marker_in(body: str) -> Marker | None:
         return None  # a person has edited it, so the pull request is theirs
 
 
-def title(report: TaskReport) -> str:
-    text = short(redact(report.title()), 200)
-    return f"{text} (untested)" if report.proof == "untested" else text
+def title(part: Part, release: str | None) -> str:
+    text = short(redact(f"[{release}] {part.report.title()}" if release else part.report.title()), 200)
+    return f"{text} (untested)" if part.report.proof == "untested" else text
 
 
-def body(task: str, report: TaskReport, tip: str) -> str:
-    keys = " ".join(sorted(report.keys())[:MOST_KEYS])
-    marker = str(Marker(VERSION, report.commit, tip, keys, tuple(sorted(report.recipes())), key_of(title(report))))
-    local = {f"- {escape(line)}" for line in report.where_lines()}
-    lines = [line for line in redact(TASKS[task].render(report, "markdown")).split("\n")[2:] if line not in local]
+def body(task: str, part: Part, tip: str, change: str, release: str | None) -> str:
+    report = part.report
+    keys, recipes = " ".join(sorted(report.keys())[:MOST_KEYS]), tuple(sorted(report.recipes()))
+    kind = part.draft, part.asked, part.beyond_ranges
+    marker = Marker(VERSION, report.commit, tip, keys, recipes, key_of(title(part, release)), part.topic, change, *kind)
     # Forges look for mentions and issue numbers after they have decoded entities.
-    text = re.sub("&#(64|35);", r"\g<0>&#8203;", "\n".join(lines))
-    return "\n\n".join([marker, _fitted(text, MOST_CHARACTERS - len(marker)), "---", _FOOTER, _END])
+    text = re.sub("&#(64|35);", r"\g<0>&#8203;", redact(_described(task, report)))
+    footer = _FOOTER + (_SHARED_FOOTER if part.topic == SHARED and report.fixed else "")
+    return "\n\n".join([str(marker), _fitted(text, MOST_CHARACTERS - len(str(marker))), "---", footer, _END])
+
+
+def _described(task: str, report: TaskReport) -> str:
+    if describe := TASKS[task].describe:
+        return describe(report)
+    local = {f"- {escape(line)}" for line in report.where_lines()}
+    return "\n".join(line for line in TASKS[task].render(report, "markdown").split("\n")[2:] if line not in local)
 
 
 def updated(old: str, new: str) -> str:
     """The `old` description with our part replaced by `new`. What people have written around it stays."""
     start = _MARKER.search(old)
     assert start
-    last = next((text for text in (_END, _FOOTER) if text in old), start[0])
+    last = next(text for text in (_END, *_FOOTER_LINE.findall(old), start[0]) if text in old)
     return old[: start.start()] + new + old.rpartition(last)[2]
 
 
-def withdrawn(old: str, marker: Marker, commit: str) -> str:
-    note = f"**Closed by codegenie: at {commit[:10]}, nothing that this fixed is left.**"
-    return _MARKER.sub(f"{msgspec.structs.replace(marker, keys='', recipes=())}\n\n{note}", old, count=1)
+def withdrawn(old: str, marker: Marker, why: str) -> str:
+    new = f"{msgspec.structs.replace(marker, keys='', recipes=())}\n\n**Closed by codegenie: {why}.**"
+    return _MARKER.sub(lambda _: new, old, count=1)
 
 
 def _fitted(text: str, room: int) -> str:
     """Cuts the ends off the longest sections, so that every section fits. A block of code stays or goes whole."""
     sections: list[list[str]] = [[]]
     for piece in re.finditer(r"(?ms)^(`{3,})$.*?^\1$\n?|^[^\n]*\n?", text):
-        if piece[0].startswith("## "):
+        if piece[0].startswith(("## ", _FOLD)):
             sections.append([])
         sections[-1].append(piece[0])
     by_size = sorted(sections, key=lambda pieces: sum(map(len, pieces)))
     for done, pieces in enumerate(by_size):
         share, size = room // (len(by_size) - done), sum(map(len, pieces))
         if size > share:
-            while pieces and size > share - len(_CUT) - 4:
+            end = f"\n{_CUT}\n\n" + (f"{_UNFOLD}\n" if pieces[0].startswith(_FOLD) else "")
+            while pieces and size > share - len(end):
                 size -= len(pieces.pop())
             if pieces:
-                pieces.append(f"\n{_CUT}\n\n")
+                pieces.append(end)
         room -= sum(map(len, pieces))
     return "".join(piece for pieces in sections for piece in pieces).strip()

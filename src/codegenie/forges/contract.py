@@ -80,8 +80,3 @@ class Forge(Protocol):
 
     def request_review(self, project: Project, pull: Pull, owners: Sequence[str]) -> list[str]:
         """Asks the owners, written as in CODEOWNERS, but not the author. Returns those who could not be asked."""
-
-
-def is_in_series(branch: str, first: str) -> bool:
-    """Whether a branch is `first`, or `first` with a number added."""
-    return branch == first or (branch.startswith(f"{first}-") and branch[len(first) + 1 :].isdecimal())

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from codegenie.errors import UserError
-from codegenie.forges import body
+from codegenie.forges import body, edits
 from codegenie.forges.contract import Pull
 from codegenie.forges.remotes import Remote
 from codegenie.ledger import episodes, reviews
@@ -55,7 +55,9 @@ def _examples_in(remote: Remote, pull: Pull, clone: Path, prefix: str) -> list[E
     line = handoff.commits(clone, "--first-parent", f"--max-count={_MOST_COMMITS}", head)
     theirs = list(takewhile(lambda commit: not commit.began_as_ours, line))
     ours = list(takewhile(lambda commit: commit.began_as_ours, line[len(theirs) :]))
-    if not (ours and ours[-1].parents) or (not theirs and all(commit.is_ours for commit in ours)):
+    if not (ours and ours[-1].parents):
+        return []
+    if all(commit.is_ours or edits.is_plain_merge(clone, commit) for commit in (*theirs, *ours)):
         return []
     start = next((commit.parents[1] for commit in theirs if commit.parents[1:]), ours[-1].parents[0])
     return examples.from_range(Repo(clone, prefix, head), start, pull.url)

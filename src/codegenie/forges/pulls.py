@@ -1,18 +1,23 @@
-"""One pull request for each repository and task. Every step may be repeated, and leads to the same end."""
+"""Runs a task for pull requests: on the default branch, and then on the release branches that are named."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 
+from msgspec import structs
+
 from codegenie import config
-from codegenie.errors import BadInput, Exit, Unavailable, UserError
+from codegenie.context.task_classes import VULN_REMEDIATION
+from codegenie.errors import BadInput, Exit, UserError
 from codegenie.forges import body
-from codegenie.forges.contract import Forge, Pull, is_in_series
 from codegenie.forges.feedback import read_feedback, record_feedback
 from codegenie.forges.hosts import keep_tokens_out
-from codegenie.forges.remotes import TRIES, Branch, BranchMoved, Remote, remote_of
-from codegenie.forges.rest import Rejected
+from codegenie.forges.own import OwnPulls
+from codegenie.forges.publish import Placed, Publisher
+from codegenie.forges.remotes import Branch, Remote, remote_of
 from codegenie.forges.supported import open_forge
 from codegenie.ledger import reviews
 from codegenie.ledger.memory import open_memory
@@ -22,13 +27,11 @@ from codegenie.sandbox.host import git, try_git
 from codegenie.sandbox.scratch import scratch_folder
 from codegenie.tasks.catalog import TASKS
 from codegenie.tasks.contract import Say
-from codegenie.tasks.report import PullRequest, TaskReport, key_of
+from codegenie.tasks.proposals import SHARED, Part, Split
+from codegenie.tasks.report import OnBranch, PullRequest, TaskReport
 from codegenie.tasks.request import Request
 
-_PUBLISHED = ("opened", "updated", "unchanged")
-
-_TurnedDown = dict[str, Pull]
-_Publication = tuple[TaskReport, Branch | None]  # with the remote branch that is counted on to hold the fix
+_Publication = tuple[TaskReport, list[Branch]]  # with the remote branches on which the result rests
 
 
 @contextmanager
@@ -36,140 +39,152 @@ def open_proposal(remote: Remote, task: str, prefix: str, say: Say) -> Iterator[
     if not remote.place or "/" not in remote.place[1]:
         raise BadInput(
             f"{remote.url} is on no forge that is known; add it under [[forges]] in {config.home() / 'config.toml'} "
-            "(docs/fleet.md shows how)"
+            "(docs/forges.md shows how)"
         )
     host, name = remote.place
     if not host.token:
         raise BadInput(f"a pull request on {host.url} needs a token; put one in {host.variable}")
     with open_forge(host, say) as forge:
-        yield Proposal(remote, forge, name, task, prefix)
+        yield Proposal(OwnPulls(remote, forge, forge.project(name), task, prefix))
 
 
 class Proposal:
-    """One repository's pull requests for one task, as the forge last showed them."""
+    def __init__(self, own: OwnPulls) -> None:
+        self._own, self.pulls = own, own.pulls
 
-    def __init__(self, remote: Remote, forge: Forge, name: str, task: str, prefix: str) -> None:
-        self._remote, self._forge, self._task, self._prefix = remote, forge, task, prefix
-        self._project = forge.project(name)
-        self._refresh()
-
-    def _refresh(self) -> None:
-        self._refs = self._remote.refs()
-        first = next(self._branch_names())
-        self.pulls = [pull for pull in self._forge.pulls(self._project) if is_in_series(pull.branch, first)]
-
-    def _branch_names(self) -> Iterator[str]:
-        """The names for our branch. A folder adds its digest, or `api-2` would have the second name of `api`."""
-        folder = self._prefix + key_of(self._prefix) if self._prefix else ""
-        return handoff.branch_names(self._task, folder, self._refs.branches)
-
-    def _open_pull(self) -> Pull | None:
-        return next((pull for pull in self.pulls if pull.state == "open"), None)
-
-    def turned_down(self) -> _TurnedDown:
-        """The key of each change that people have turned down, with the pull request that they closed."""
-        markers = ((pull, body.marker_in(pull.body)) for pull in self.pulls if pull.state == "closed")
-        return {key: pull for pull, marker in markers if marker for key in marker.keys.split()}
+    @cached_property
+    def closed(self) -> list[int]:
+        """The pull requests that people have closed, on any base. A result stands only while these are the same."""
+        closed = (pull for pull in self._own.on_any_base if pull.state == "closed")
+        return [pull.number for pull in closed if (marker := body.marker_in(pull.body)) and marker.keys]
 
     def run(self, request: Request, clone: Path, say: Say) -> _Publication:
-        """Runs the task without what people have turned down, and publishes it. `clone` is a clone of the remote."""
+        """`clone` is a clone of the remote."""
+        own = self._own
         if not try_git(clone, "merge-base", "--is-ancestor", request.repo.commit, "HEAD").ok:
             raise BadInput(
-                f"{request.repo.folder} is at {request.repo.commit[:10]}, which is not on {self._refs.default} of "
-                f"{self._remote.url}, so a pull request would publish more than the fix; check out that branch"
+                f"{request.repo.folder} is at {request.repo.commit[:10]}, which is not on {own.base} of "
+                f"{own.remote.url}, so a pull request would publish more than the fix; check out that branch"
             )
-        closed = self.turned_down()
-        numbers = {key: pull.number for key, pull in closed.items()}
-        report = TASKS[self._task].run(replace(request, closed=numbers), say)
-        if request.options.dry_run:
-            return report, None
-        repo = Repo(clone, self._prefix, request.repo.commit)
-        report, branch = self._publish(report, repo, request.repo.top, closed)
-        if report.branch and not (report.pull_request and report.pull_request.action in _PUBLISHED):
-            report = _not_published(report, self._open_pull(), is_scratch=request.repo.top == clone)
-        return report, branch
+        report, branches = _propose(own, request, clone, say)
+        for pattern in request.user.fix.release_branches if own.task == VULN_REMEDIATION.name else ():
+            names = [name for name in own.refs.branches if fnmatchcase(name, pattern) and not handoff.is_ours(name)]
+            if not names:
+                report = report.with_warnings([f"`release_branches` has {pattern}, which is no branch."])
+            for name in names:
+                if name != own.base and all(name != each.branch for each in report.release_branches):
+                    report, more = self._with_release(report, name, request, say)
+                    branches += more
+        return report, branches
 
-    def _publish(self, report: TaskReport, repo: Repo, made_in: Path, known: _TurnedDown) -> _Publication:
-        """Brings the pull request up to date with the report's branch, which is in the repository `made_in`."""
-        tries = 0
-        while True:
-            try:
-                self._refresh()
-                pull = self._open_pull()
-                if not report.branch:
-                    return replace(report, pull_request=self._without_changes(report, repo, pull)), None
-                git(repo.top, "fetch", "--quiet", "--no-tags", str(made_in), f"refs/heads/{report.branch}")
-                tip = git(repo.top, "rev-parse", "FETCH_HEAD").text
-                if branch := self._push(report, repo, tip, pull, known):
-                    described = self._describe(report, pull, branch.name, branch.commit)
-                    name = branch.name if made_in == repo.top else report.branch
-                    report = replace(report, pull_request=described, branch=name)
-                elif pull:
-                    branch = Branch(pull.branch, self._refs.branches.get(pull.branch, ""), True)
-                    report = replace(report, pull_request=PullRequest(pull.number, pull.url, "held"))
-                return report, branch
-            except UserError as error:
-                # Another run may just have pushed, or opened the pull request.
-                is_race = isinstance(error, BranchMoved) or (isinstance(error, Rejected) and error.status in (409, 422))
-                if (tries := tries + 1) == TRIES or not is_race:
-                    reason = f"The pull request could not be brought up to date: {error}"
-                    return report.with_failure(reason, error.exit_code), None
-
-    def _push(self, report: TaskReport, repo: Repo, tip: str, pull: Pull | None, known: _TurnedDown) -> Branch | None:
-        closed, default = self.turned_down(), self._refs.default
-        if meanwhile := report.keys() & (closed.keys() - known.keys()):
-            raise Unavailable(f"pull request {closed[min(meanwhile)].number} was closed meanwhile; run again")
-        if repo.commit != self._refs.commit:  # as when our last pull request has been merged
-            since = repo.commit, self._remote.fetch(repo.top, "HEAD"), "--", *map(repo.path, report.written)
-            if changed := git(repo.top, "diff-tree", "-r", "-z", "--name-only", *since).records:
-                raise Unavailable(
-                    f"{changed[0]} has changed on {default} since {repo.commit[:10]}; pull, and run again"
+    def _with_release(self, report: TaskReport, name: str, request: Request, say: Say) -> _Publication:
+        """The branch's own config says how it is tested. Its policy can only add to that of the default branch."""
+        own = self._own
+        say(f"Fixing the release branch {name}")
+        try:
+            with scratch_folder() as scratch:
+                clone = own.remote.clone(scratch, branch=name)
+                if not (folder := clone / own.prefix).is_dir():
+                    return report.with_warnings([f"{name} has no folder {own.prefix}."]), []
+                there = Request.of(Repo.open(folder), request.options, request.user)
+                settings = there.config.fix.tighten(request.user.fix)
+                request = replace(
+                    request, repo=there.repo, config=there.config, user=structs.replace(request.user, fix=settings)
                 )
-        if pull and not body.marker_in(pull.body):
-            return None
-        return self._remote.push(repo, tip, iter([pull.branch]) if pull else self._branch_names(), self._refs)
-
-    def _describe(self, report: TaskReport, pull: Pull | None, branch: str, tip: str) -> PullRequest:
-        title, text = body.title(report), body.body(self._task, report, tip)
-        if pull is None:
-            pull = self._forge.open(self._project, branch, self._refs.default, title, text, draft=False)
-            return PullRequest(pull.number, pull.url, "opened")
-        old, new = body.marker_in(pull.body), body.marker_in(text)
-        if (whole := body.updated(pull.body, text)) != pull.body:
-            is_title_ours = old and old.title == key_of(pull.title)
-            self._forge.edit(self._project, pull, whole, title if is_title_ours else None)
-        return PullRequest(pull.number, pull.url, "unchanged" if old == new else "updated")
-
-    def _without_changes(self, report: TaskReport, repo: Repo, pull: Pull | None) -> PullRequest | None:
-        """Withdraws the open pull request if all that it fixed is gone from the default branch as it is now."""
-        if pull is None:
-            left = report.left_keys()
-            declined = (closed for key, closed in self.turned_down().items() if key in left)
-            last = max(declined, key=lambda closed: closed.number, default=None)
-            return PullRequest(last.number, last.url, "declined") if last else None
-        marker = body.marker_in(pull.body)
-        if not (marker and _is_rid_of(report, marker) and repo.commit == self._refs.commit):
-            return PullRequest(pull.number, pull.url, "unchanged")
-        if pull.commit != marker.tip:
-            return PullRequest(pull.number, pull.url, "held")
-        self._forge.close(self._project, pull, body.withdrawn(pull.body, marker, repo.commit))
-        return PullRequest(pull.number, pull.url, "withdrawn")
+                pulls = OwnPulls(own.remote, own.forge, own.project, own.task, own.prefix, name)
+                result, branches = _propose(pulls, request, clone, say)
+        except UserError as error:
+            return report.with_failure(f"The release branch {name} could not be fixed: {error}", error.exit_code), []
+        report = replace(
+            report,
+            release_branches=[*report.release_branches, OnBranch(name, result)],
+            pull_requests=[*report.pull_requests, *result.pull_requests],
+            exit_code=max(report.exit_code, result.exit_code),
+        )
+        return report, [Branch(name, result.commit, True), *branches]
 
 
-def _is_rid_of(report: TaskReport, marker: body.Marker) -> bool:
-    keys = {*marker.keys.split()}
-    if len(keys) >= body.MOST_KEYS:  # the marker had no room for more, so any finding that is left may be one of them
-        keys |= report.left_keys()
-    return report.is_rid_of(keys)
+def _propose(own: OwnPulls, request: Request, clone: Path, say: Say) -> _Publication:
+    earlier = [*own.closed(), *(own.examined(pull, clone) for pull in own.open)]
+    request = replace(request, pulls=earlier, splits=not request.options.dry_run)
+    report = TASKS[own.task].run(request, say)
+    if not (split := report.split):
+        return report, []
+    main = next((part for part in split.parts if _is_main(part, split)), next(iter(split.parts), None))
+    is_scratch = request.repo.top == clone
+    try:
+        tips = [_commit(part, request.repo, clone) for part in split.parts]
+        if main and not is_scratch:
+            with scratch_folder() as scratch:
+                name, _ = handoff.to_branch(request.repo, own.task, main.report.revisions, scratch, main.topic)
+            report = replace(report, branch=name)
+    except BadInput as error:
+        report = report.with_failure(f"The changes passed, but could not be committed. {error}", error.exit_code)
+        return report.without_fixes(report.keys(), "Its fix passed, but is in no pull request."), []
+    publisher = Publisher(own, request, clone, split)
+    try:
+        publisher.publish(tips)
+    except UserError as error:
+        publisher.failures.append((f"The pull requests could not be brought up to date: {error}", error.exit_code))
+    placed = sorted(publisher.placed.values(), key=lambda each: (_is_over(each), each.part is not main or not main))
+    if is_scratch and placed and placed[0].part:
+        report = replace(report, branch=placed[0].pull.branch)
+    report = _published(report, publisher, placed, None if is_scratch else main)
+    return report, [Branch(each.pull.branch, each.commit, True) for each in placed if each.commit]
 
 
-def _not_published(report: TaskReport, holder: Pull | None, is_scratch: bool) -> TaskReport:
-    marker = body.marker_in(holder.body) if holder else None
-    there, why = {*marker.keys.split()} if marker else set(), "Its fix passed, but is in no pull request."
-    if holder and report.pull_request and report.keys() - there:
-        why = f"A person has worked on pull request {holder.number}, so newer fixes wait until it is merged or closed."
-        report = replace(report.with_warnings([why]), exit_code=max(report.exit_code, Exit.SOMETHING_LEFT))
-    return report.without_branch(there, why) if is_scratch else report
+def _is_main(part: Part, split: Split) -> bool:
+    return part.topic == (split.asked or SHARED) and not part.draft and part.redoes is None
+
+
+def _is_over(placed: Placed) -> bool:
+    return placed.action == "withdrawn"
+
+
+def _commit(part: Part, repo: Repo, clone: Path) -> str:
+    """Commits in the user's repository, whose settings say who commits and signs, and copies that to the clone."""
+    with scratch_folder() as scratch:
+        tip = handoff.to_commits(repo, part.report.revisions, scratch)
+    if repo.top != clone:  # version 2 of git's protocol gives a commit that no branch has
+        git(clone, "-c", "protocol.version=2", "fetch", "--quiet", "--no-tags", str(repo.top), tip)
+    return tip
+
+
+def _published(report: TaskReport, publisher: Publisher, placed: Sequence[Placed], local: Part | None) -> TaskReport:
+    """The report in which a finding is fixed only if a pull request that is no draft, or the `local` branch, has it."""
+    split, own = publisher.split, publisher.own
+    ready = [each for each in placed if not (each.part.draft if each.part else each.pull.draft)]
+    parts = [part for part in split.parts if not part.draft and (part is local or any(part is p.part for p in ready))]
+    lost = report.keys().difference(*(each.keys for each in ready), *(part.report.keys() for part in parts))
+    pulls = [_described(each, report) for each in placed] or _declined(split, own, report)
+    main = local or next((each.part for each in placed if each.part), None)
+    report = report.as_split([part.report for part in parts], lost).with_warnings(publisher.warnings)
+    report = replace(report, pull_requests=pulls, pull_request=next(iter(pulls), None))
+    if main:
+        report = replace(report, commits=main.report.commits)
+    for reason, code in dict.fromkeys(publisher.failures):
+        report = report.with_failure(reason, code)
+    limit = publisher.request.user.fix.max_pull_requests
+    why = f"Its fix passed, and waits for a place among the open pull requests; `max_pull_requests` is {limit}."
+    report = report.without_fixes(lost & publisher.waiting, why, at_limit=True)
+    if not (lost := lost - publisher.waiting):
+        return report
+    why = "Its fix passed together with the others, but is in no pull request. It is tried again on the next run."
+    if not split.parts and (holder := next((each for each in placed if each.pull.number in split.kept), None)):
+        why = f"Pull request {holder.pull.number} may gain no changes, so its fix waits until that is merged or closed."
+    report = report.without_fixes(lost, why)
+    return replace(report, exit_code=max(report.exit_code, Exit.SOMETHING_LEFT))
+
+
+def _described(placed: Placed, report: TaskReport) -> PullRequest:
+    pull, findings = placed.pull, report.findings_with(placed.keys)
+    return PullRequest(pull.number, pull.url, placed.action, pull.branch, pull.base, pull.title, pull.draft, findings)
+
+
+def _declined(split: Split, own: OwnPulls, report: TaskReport) -> list[PullRequest]:
+    """With nothing open, the last pull request whose closing keeps something from being proposed."""
+    number = max((number for key, number in split.closed.items() if key in split.needed), default=None)
+    return [_described(Placed(pull, "declined"), report) for pull in own.pulls if pull.number == number]
 
 
 def fix_and_propose(request: Request, say: Say) -> TaskReport:

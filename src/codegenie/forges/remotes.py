@@ -10,7 +10,7 @@ import msgspec
 
 from codegenie.config import ForgeSettings, UserConfig
 from codegenie.errors import BadInput, Unavailable
-from codegenie.forges import hosts
+from codegenie.forges import edits, hosts
 from codegenie.repo import handoff
 from codegenie.repo.repository import Repo
 from codegenie.sandbox.host import WITHOUT_USER_CONFIG, ToolOutput, git, try_git
@@ -50,13 +50,13 @@ class Pushed(msgspec.Struct, frozen=True):
 class Refs(NamedTuple):
     default: str  # the default branch
     commit: str
-    branches: dict[str, str]  # the commit of each branch that may be ours
+    branches: dict[str, str]  # the commit of each branch
 
 
 class Remote:
     def __init__(self, url: str, forges: Sequence[ForgeSettings]) -> None:
         self.url, self.place = url, hosts.locate(url, forges)
-        self.pushed: Pushed | None = None  # the last push made here, which counts even if a later step fails
+        self.pushes: list[Pushed] = []  # those made here, which count even if a later step fails
         self._env = {**_STALLED, "GIT_ALLOW_PROTOCOL": "http:https:ssh:git:file", "LC_ALL": "C"}
         if self.place and (token := self.place[0].token):
             # The empty helper drops the user's own, which would store the token.
@@ -66,17 +66,17 @@ class Remote:
                 self._env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
 
     def refs(self) -> Refs:
-        listed = self._git(Path(os.sep), "ls-remote", "--symref", "--", self.url, "HEAD", "refs/heads/codegenie*")
+        listed = self._git(Path(os.sep), "ls-remote", "--symref", "--", self.url, "HEAD", "refs/heads/*")
         pairs = [line.split("\t") for line in listed.text.splitlines()]
         head = [value.removeprefix("ref: refs/heads/") for value, name in pairs if name == "HEAD"]
         if len(head) != 2:
             if not self._git(Path(os.sep), "ls-remote", "--", self.url).data:
                 raise EmptyRepository(f"{self.url} is empty; push a commit to it")
             raise BadInput(f"{self.url} has no default branch with a commit; choose one, or take it off the list")
-        ours = {name.removeprefix("refs/heads/"): value for value, name in pairs if name.startswith("refs/heads/")}
-        return Refs(head[0], head[1], ours)
+        heads = {name.removeprefix("refs/heads/"): value for value, name in pairs if name.startswith("refs/heads/")}
+        return Refs(head[0], head[1], heads)
 
-    def clone(self, parent: Path, like: Path | None = None, shallow: bool = False) -> Path:
+    def clone(self, parent: Path, like: Path | None = None, shallow: bool = False, branch: str | None = None) -> Path:
         """Clones into a new folder in `parent`.
 
         With `like`, borrows that repository's objects, and checks out nothing.
@@ -86,6 +86,8 @@ class Remote:
         flags = ["--quiet", "--no-checkout", "--single-branch", "--no-tags", "--no-local", "--template="]
         if shallow:
             flags.append("--depth=1")
+        if branch:
+            flags.append(f"--branch={branch}")
         if like:
             flags.append(f"--reference-if-able={like}")
         self._git(parent, "clone", *flags, "--", self.url, str(top))
@@ -93,35 +95,41 @@ class Remote:
             git(top, "checkout", "--quiet", "--detach", "HEAD", env=WITHOUT_USER_CONFIG)
         return top
 
-    def fetch(self, clone: Path, ref: str) -> str:
+    def fetch(self, clone: Path, ref: str, known: str | None = None) -> str:
+        """Gives the commit of a ref. If that is `known` and the clone has it, nothing is fetched."""
+        if known and try_git(clone, "cat-file", "-e", f"{known}^{{commit}}").ok:
+            return known
         self._git(clone, "fetch", "--quiet", "--no-tags", "--", self.url, ref)
         return git(clone, "rev-parse", "FETCH_HEAD").text
 
-    def push(self, repo: Repo, tip: str, names: Iterator[str], refs: Refs) -> Branch | None:
+    def push(self, repo: Repo, tip: str, names: Iterator[str], refs: Refs) -> Branch:
         """Pushes `tip` to the first of the named branches that holds no person's work, unless the same change is there.
 
-        Returns that branch, if there is one. `repo` is a scratch clone, at the commit that `tip` was made from.
+        The names must not run out. `repo` is a scratch clone, at the commit that `tip` was made from.
         """
-        for name in names:
-            ref = f"refs/heads/{name}"
+        while True:
+            name = next(names)
             if old := refs.branches.get(name, ""):
-                old, base = self.fetch(repo.top, ref), self.fetch(repo.top, "HEAD")
+                old, base = self.fetch(repo.top, f"refs/heads/{name}"), self.fetch(repo.top, "HEAD")
                 held = handoff.commits(repo.top, old, "--not", base, repo.commit)
-                if not all(commit.is_ours for commit in held):
+                if not all(commit.is_ours or edits.is_plain_merge(repo.top, commit) for commit in held):
                     continue
                 new = handoff.commits(repo.top, tip, "--not", repo.commit)
                 if held and (held[0].tree, held[-1].parents) == (new[0].tree, new[-1].parents):
                     return Branch(name, old, True)
-            flags = "--quiet", "--no-follow-tags", f"--force-with-lease={ref}:{old}"
-            try:
-                self._git(repo.top, "push", *flags, "--", self.url, f"{tip}:{ref}")
-            except BadInput as error:
-                if self.refs().branches.get(name, "") != old:
-                    raise BranchMoved(f"{name} of {self.url} keeps changing; run again") from error
-                raise
-            self.pushed = Pushed(self.url, name, tip)
-            return Branch(name, tip, True)
-        return None
+            return self.replace(repo.top, name, old, tip)
+
+    def replace(self, clone: Path, name: str, old: str, tip: str) -> Branch:
+        """Moves a branch, if it is still at `old`. An empty `old` stands for a branch that does not exist."""
+        flags = "--quiet", "--no-follow-tags", f"--force-with-lease=refs/heads/{name}:{old}"
+        try:
+            self._git(clone, "push", *flags, "--", self.url, f"{tip}:refs/heads/{name}")
+        except BadInput as error:
+            if self.refs().branches.get(name, "") != old:
+                raise BranchMoved(f"{name} of {self.url} keeps changing; run again") from error
+            raise
+        self.pushes.append(Pushed(self.url, name, tip))
+        return Branch(name, tip, True)
 
     def _git(self, folder: Path, *args: str) -> ToolOutput:
         if (answer := try_git(folder, *args, env=self._env, seconds=120 if args[0] == "ls-remote" else 3600)).ok:
@@ -136,13 +144,10 @@ def push_branch(remote: Remote, repo: Repo, task: str, branch: str) -> Branch:
     while True:
         refs = remote.refs()
         try:
-            there = remote.push(repo, tip, handoff.branch_names(task, repo.prefix, refs.branches), refs)
+            return remote.push(repo, tip, handoff.branch_names(task, repo.prefix, refs.branches), refs)
         except BranchMoved:
             if (tries := tries + 1) == TRIES:
                 raise
-        else:
-            assert there  # the names never run out
-            return there
 
 
 def remote_of(repo: Repo, user: UserConfig) -> Remote:

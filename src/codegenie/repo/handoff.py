@@ -17,6 +17,7 @@ from codegenie.secrets.redact import Redacted
 # A commit that names its own tree and message is still as we made it. One that a person has amended does not.
 _TRAILER, _WORDS, _FOLDER = "Codegenie-Tree", "Codegenie-Message", "Codegenie-Folder"
 _TRAILERS = re.compile(rf"^({_TRAILER}|{_WORDS}|{_FOLDER}): (\w+)$", re.MULTILINE)
+BEFORE_TOPIC = "--"  # a folder's part of a branch name never has two dashes together
 _FALLBACK_IDENTITY = {"NAME": "codegenie", "EMAIL": "codegenie@localhost"}
 
 
@@ -26,39 +27,52 @@ class Revision:
     files: Mapping[str, bytes | None]  # None removes a file
 
 
-def to_branch(repo: Repo, task: str, revisions: Sequence[Revision], scratch: Path) -> tuple[str, str]:
+def to_branch(repo: Repo, task: str, revisions: Sequence[Revision], scratch: Path, topic: str = "") -> tuple[str, str]:
     """Reuses the task's branch, unless a person has worked on it or has it checked out.
 
     Returns its name, and the commit that it has moved from, if any.
     """
-    name, old = _choose_branch(repo, task)
+    name, old = _choose_branch(repo, task, topic)
     trees = list(_trees(repo, revisions, {"GIT_INDEX_FILE": str(scratch / "index")}))
     if old:
         history = git(repo.top, "rev-list", f"--max-count={len(trees) + 1}", "--format=%T", old).text.split()
         if history[2::3][: len(trees)] == trees[::-1] and history[-2] == repo.commit:
             return name, ""
-    identity = {
-        f"GIT_{role}_{field}": value
-        for role in ("AUTHOR", "COMMITTER")
-        if not try_git(repo.top, "var", f"GIT_{role}_IDENT").ok
-        for field, value in _FALLBACK_IDENTITY.items()
-    }
+    tip, identity = _commit(repo, revisions, trees), _identity(repo)
+    while True:
+        try:
+            git(repo.top, "update-ref", "-m", "codegenie fix", f"refs/heads/{name}", tip, old, env=identity)
+        except BadInput:
+            tried, (name, old) = (name, old), _choose_branch(repo, task, topic)
+            if tried == (name, old):  # or else a run for another folder has just taken the name
+                raise
+        else:
+            return name, old
+
+
+def to_commits(repo: Repo, revisions: Sequence[Revision], scratch: Path) -> str:
+    """Gives the last commit, which no branch has."""
+    return _commit(repo, revisions, list(_trees(repo, revisions, {"GIT_INDEX_FILE": str(scratch / "index")})))
+
+
+def _commit(repo: Repo, revisions: Sequence[Revision], trees: Sequence[str]) -> str:
     sign = ["-S"] if try_git(repo.top, "config", "--type=bool", "commit.gpgSign").text == "true" else []
-    tip = repo.commit
+    tip, identity = repo.commit, _identity(repo)
     for revision, tree in zip(revisions, trees, strict=True):
         own = {_FOLDER: _folder(repo), _WORDS: _digest(os.fsdecode(revision.message.encode())), _TRAILER: tree}
         message = f"{revision.message}\n\n" + "".join(f"{key}: {value}\n" for key, value in own.items() if value)
         command = ("commit-tree", *sign, "-p", tip, tree)
         tip = git(repo.top, "-c", "i18n.commitEncoding=UTF-8", *command, env=identity, stdin=message.encode()).text
-    while True:
-        try:
-            git(repo.top, "update-ref", "-m", "codegenie fix", f"refs/heads/{name}", tip, old, env=identity)
-        except BadInput:
-            tried, (name, old) = (name, old), _choose_branch(repo, task)
-            if tried == (name, old):  # or else a run for another folder has just taken the name
-                raise
-        else:
-            return name, old
+    return tip
+
+
+def _identity(repo: Repo) -> dict[str, str]:
+    return {
+        f"GIT_{role}_{field}": value
+        for role in ("AUTHOR", "COMMITTER")
+        if not try_git(repo.top, "var", f"GIT_{role}_IDENT").ok
+        for field, value in _FALLBACK_IDENTITY.items()
+    }
 
 
 def _folder(repo: Repo) -> str:
@@ -110,20 +124,26 @@ def _write_tree(repo: Repo, start: str, files: Mapping[str, bytes | None], env: 
     return git(repo.top, "write-tree", env=env).text
 
 
-def branch_names(task: str, prefix: str, existing: Container[str]) -> Iterator[str]:
+def branch_names(task: str, prefix: str, existing: Container[str], topic: str = "") -> Iterator[str]:
     """An endless series of names for the task's branch, the preferred one first."""
     if prefix:  # so that fixing one folder does not replace the fix of another
         task += "-" + re.sub(r"\W+", "-", prefix).strip("-")
+    if topic:
+        task += BEFORE_TOPIC + re.sub(r"[^a-z0-9]+", "-", topic.lower())[:80].strip("-")
     # git cannot have both a branch `codegenie` and a folder of that name.
     yield (base := f"codegenie-{task}" if "codegenie" in existing else f"codegenie/{task}")
     yield from (f"{base}-{number}" for number in itertools.count(2))
 
 
-def _choose_branch(repo: Repo, task: str) -> tuple[str, str]:
+def is_ours(branch: str) -> bool:
+    return branch.startswith(("codegenie/", "codegenie-"))
+
+
+def _choose_branch(repo: Repo, task: str, topic: str) -> tuple[str, str]:
     """The first branch name that is free or holds only our commits, and the commit that it points to, if any."""
     listing = git(repo.top, "for-each-ref", "--format=%(refname:strip=2) %(objectname) %(worktreepath)", "refs/heads")
     branches = {name: rest for name, *rest in (line.split(" ", 2) for line in listing.text.splitlines())}
-    for name in branch_names(task, repo.prefix, branches):
+    for name in branch_names(task, repo.prefix, branches, topic):
         tip, worktree = branches.get(name, ("", ""))
         if not tip or (not worktree and _only_ours(repo, name)):
             break
@@ -142,6 +162,7 @@ class CommitFacts(NamedTuple):
     tree: str
     parents: list[str]
     began_as_ours: bool
+    has_our_message: bool
     is_ours: bool
     folder: str | None
 
@@ -154,11 +175,10 @@ def commits(top: Path, *revisions: str) -> list[CommitFacts]:
         tree, *parents = names.split()
         trailers = dict(_TRAILERS.findall(message))
         words = _digest(_TRAILERS.sub("", message))
-        is_ours = (
-            trailers.get(_TRAILER) == tree and trailers.get(_WORDS, words) == words
-        )  # older commits have no digest
+        has_our_message = _TRAILER in trailers and trailers.get(_WORDS, words) == words  # older commits have no digest
+        is_ours = has_our_message and trailers[_TRAILER] == tree
         folder = trailers.get(_FOLDER, "" if _WORDS in trailers else None)
-        found.append(CommitFacts(tree, parents, _TRAILER in trailers, is_ours, folder))
+        found.append(CommitFacts(tree, parents, _TRAILER in trailers, has_our_message, is_ours, folder))
     return found
 
 

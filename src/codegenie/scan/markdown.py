@@ -38,9 +38,14 @@ def escape(text: str) -> str:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:
-    yield f"| {' | '.join(header)} |"
-    yield "|" + " --- |" * len(header)
-    yield from (f"| {' | '.join(map(escape, row))} |" for row in rows)
+    yield row(header)
+    yield row(["---"] * len(header))
+    yield from (row(map(escape, cells)) for cells in rows)
+
+
+def row(cells: Iterable[str]) -> str:
+    """The cells are Markdown already."""
+    return f"| {' | '.join(cells)} |"
 
 
 def paragraph(text: str) -> list[str]:

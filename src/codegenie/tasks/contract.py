@@ -27,3 +27,4 @@ class Task:
     run: Callable[["Request", Say], "TaskReport"]
     render: Callable[[Any, str], str]  # gives the task's report as "text" or "markdown"
     results: Callable[[Any, "Request", str], "Results"] | None = None  # gives it for SARIF, CycloneDX or OpenVEX
+    describe: Callable[[Any], str] | None = None  # gives it for a pull request, if the Markdown does not serve

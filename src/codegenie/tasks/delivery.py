@@ -14,7 +14,7 @@ from codegenie.tasks.request import Request
 
 @dataclass(frozen=True)
 class Delivery:
-    commits: list[str]  # their subjects
+    revisions: list[Revision]
     written: Mapping[str, bytes | None]
     owners: list[Owned] | None
     branch: str | None
@@ -22,6 +22,11 @@ class Delivery:
     warnings: list[str]
     blockers: list[Blocker]
     exit_code: Exit
+
+    @property
+    def commits(self) -> list[str]:
+        """The subjects of the revisions."""
+        return [revision.message.partition("\n")[0] for revision in self.revisions]
 
 
 def hand_over(request: Request, series: Iterable[Sequence[Revision]]) -> Delivery:
@@ -40,7 +45,7 @@ def hand_over(request: Request, series: Iterable[Sequence[Revision]]) -> Deliver
         with scratch_folder() as scratch:
             handoff.to_patch(request.repo, written, request.patch, scratch)
         patch = str(request.patch) if commits else None
-    elif commits and not request.options.dry_run:
+    elif commits and not (request.options.dry_run or request.splits):
         try:
             with scratch_folder() as scratch:
                 branch, replaced = handoff.to_branch(request.repo, request.options.task, commits, scratch)
@@ -49,8 +54,7 @@ def hand_over(request: Request, series: Iterable[Sequence[Revision]]) -> Deliver
         except BadInput as error:
             reason = f"The changes passed, but the branch could not be made; --patch FILE needs none. {error}"
             blockers, exit_code = [Blocker(".", None, reason)], error.exit_code
-    subjects = [commit.message.partition("\n")[0] for commit in commits]
-    return Delivery(subjects, written, owners, branch, patch, warnings, blockers, exit_code)
+    return Delivery(commits, written, owners, branch, patch, warnings, blockers, exit_code)
 
 
 def _owners(request: Request, files: Iterable[str]) -> tuple[list[Owned] | None, list[str]]:

@@ -58,6 +58,8 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     model: str | None = None
     agent_command: str | None = None
     max_cost_usd: float | None = None
+    grouping: str | None = None
+    max_pull_requests: int | None = None
 
     # Distroless images
     target: str | None = None

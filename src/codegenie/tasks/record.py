@@ -40,6 +40,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     patch: str | None = None  # its digest in the store
     report: str | None = None  # its digest in the store
     pull_request: PullRequest | None = None
+    pull_requests: tuple[PullRequest, ...] = ()  # only the report has their findings
     commit: str
     sandbox: str
     seconds: float
@@ -69,7 +70,9 @@ def summarise(request: Request, report: TaskReport) -> Summary:
     outcome: Ending = "changed" if report.changes or report.written else "unchanged"
     if report.declined and not report.written:
         outcome = "declined"
-    elif report.blockers and not (report.branch or report.patch or (report.dry_run and report.written)):
+    elif report.blockers and not (
+        report.branch or report.patch or report.pull_requests or (report.dry_run and report.written)
+    ):
         outcome = "failed"
     counts = report.counts()
     # A change that was not handed over has fixed nothing.
@@ -86,7 +89,8 @@ def summarise(request: Request, report: TaskReport) -> Summary:
         excluded=bool(request.options.exclude or (request.config.exclude and report.found_no_project)),
         changes=len(report.changes),
         branch=report.branch,
-        pull_request=report.pull_request,
+        pull_request=report.pull_request and replace(report.pull_request, findings=()),
+        pull_requests=tuple(replace(pull, findings=()) for pull in report.pull_requests),
     )
 
 

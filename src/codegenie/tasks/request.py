@@ -1,6 +1,6 @@
 """All that a task is given for one run on one repository."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -19,6 +19,7 @@ from codegenie.repo.repository import Repo
 from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.job import Limits
 from codegenie.tasks.options import Options
+from codegenie.tasks.proposals import EarlierPull
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,8 +35,8 @@ class Request:
     remembers: bool = False  # whether the task adds its lessons to the ledger; a fleet's submitter does that itself
     run_id: str = field(default_factory=new_run_id)  # the run that pays for calls to a model
     patch: Path | None = None  # where to write a patch in place of a branch
-    # What people have turned down by closing a pull request: the `key_of` each thing, with the pull request's number.
-    closed: Mapping[str, int] = field(default_factory=dict)
+    pulls: Sequence[EarlierPull] = ()
+    splits: bool = False  # the changes are for pull requests, so the task makes no branch
 
     @classmethod
     def of(cls, repo: Repo, options: Options, user: UserConfig) -> "Request":

@@ -132,7 +132,7 @@ def raised(file: str, inventory: Inventory, edge: Edge, version: str) -> Edit:
     return Edit(file, (section, edge.slot), specs.with_range(edge.written, wanted), version)
 
 
-def raised_runtime(own: Mapping[str, Object], version: str) -> list[Edit]:
+def runtime_notes(own: Mapping[str, Object], version: str) -> list[Edit]:
     """The edits after which `engines` starts no lower than `version`, in each of these manifests that has it."""
     ranges = {file: table(manifest, "engines").get("node") for file, manifest in own.items()}
     return [

@@ -123,7 +123,7 @@ class SteeredResolver(ABC, Generic[Parsed]):
     def raise_runtime(self, tree: Tree, version: str) -> list[Edit]:
         documents = self.load(tree.files).manifests.values()
         own = {each.file.name: each.value for each in documents if each.file.name not in self.area.shared}
-        return manifests.raised_runtime(own, version)
+        return manifests.runtime_notes(own, version)
 
     def load(self, files: Mapping[str, bytes]) -> Parsed:
         return self.parse(Changed(self.area.files, files), self.lockfile)

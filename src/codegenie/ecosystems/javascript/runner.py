@@ -20,6 +20,7 @@ from codegenie.ecosystems.javascript.bun import log as bun_log
 from codegenie.ecosystems.javascript.client import NodeClient
 from codegenie.ecosystems.javascript.downloads import mirrored, with_urls
 from codegenie.ecosystems.javascript.manifests import MANIFEST, parse_manifest, table
+from codegenie.ecosystems.javascript.notes import release_notes
 from codegenie.ecosystems.javascript.registry import NpmRegistry
 from codegenie.ecosystems.javascript.scripts import Scripts, in_dependency_order
 from codegenie.ecosystems.javascript.settings import unset_variables
@@ -71,6 +72,7 @@ class NodeRunner(Runner):
         if any((self.root / place / GYP).exists() for place in self.scripts):
             self.client.prepare_to_compile()
         self._has_tools = False
+        self._notes: dict[Pin, str | None] = {}
         order = in_dependency_order({place: document.value for place, document in self.source.manifests.items()})
         self._chosen = Scripts(self.scripts, order, self.client.name, self.in_workspaces)
         self._observer = Observer(self.area, ("node_modules", "jest_*"), bun_log.read)
@@ -161,7 +163,12 @@ class NodeRunner(Runner):
                 scripts = INSTALL_SCRIPTS & table(manifest, "scripts").keys()
                 if compiles := (self.root / place / GYP).exists():
                     self.client.prepare_to_compile()
+                if pin not in self._notes:
+                    self._notes[pin] = release_notes(manifest, (path.name for path in (self.root / place).iterdir()))
                 yield place, pin, bool(scripts) or compiles
+
+    def release_notes(self, pin: Pin) -> str | None:
+        return self._notes.get(pin)
 
     def walk(self, location: str) -> Iterator[str]:
         """The folders in a location's `node_modules`, and in theirs. Links are not followed."""

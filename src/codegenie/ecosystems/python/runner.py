@@ -20,9 +20,10 @@ from codegenie.ecosystems.python.catalog import Catalog
 from codegenie.ecosystems.python.client import OUT_OF_STEP, PythonClient
 from codegenie.ecosystems.python.index import PackageIndex
 from codegenie.ecosystems.python.needs import Need
+from codegenie.ecosystems.python.notes import release_notes
 from codegenie.ecosystems.python.older import OlderPython
 from codegenie.ecosystems.python.source import ParsedProject
-from codegenie.ecosystems.python.venv import Venv, code_files, distributions, modules
+from codegenie.ecosystems.python.venv import Venv, code_files, distributions, metadata_in, modules
 from codegenie.ecosystems.results import Observed, Watch
 from codegenie.errors import Unavailable
 from codegenie.repo.files import Files
@@ -57,6 +58,7 @@ class PythonRunner(Runner):
         self.wanted = wanted.read(self.area.files, self.source.folder, self.area.installs)
         self._original: Inventory | None = None
         self._modules: dict[str, list[str]] = {}
+        self._notes: dict[Pin, str | None] = {}
         self._others: dict[str, OlderPython] = {}
         self.advice: list[str] = []
         self._observer = Observer(self.area, (self.client.venv.name,))
@@ -123,7 +125,11 @@ class PythonRunner(Runner):
                 paths = code_files(folder)
                 pins[str(pin)], self._modules[str(pin)] = pin, modules(paths)
                 files |= dict.fromkeys(paths, str(pin))
+                self._notes[pin] = release_notes(metadata_in(folder))
         return Installed(pins, files, dated=self.area.unpinned_as_of is not None)
+
+    def release_notes(self, pin: Pin) -> str | None:
+        return self._notes.get(pin)
 
     def test_commands(self) -> list[str]:
         named = {entry.name for entry in self.source.entries}

@@ -25,11 +25,15 @@ _NOT_FOR_IMPORT = {"test", "tests", "docs", "examples", "benchmarks", "setup", "
 
 def distributions(site: Path) -> Iterator[tuple[Pin, Path]]:
     for folder in sorted([*site.glob("*.dist-info"), *site.glob("*.egg-info")]):
-        paths = (folder / "METADATA", folder / "PKG-INFO", folder)  # distutils writes one file
-        text = next(filter(None, (read_left_behind(path, 1 << 16) for path in paths)), b"").decode(errors="replace")
+        text = metadata_in(folder)
         name, version = (re.search(rf"(?m)^{key}: *(\S+)", text) for key in ("Name", "Version"))
         if name and version:
             yield Pin(pep503.normalise(name[1]), version[1]), folder
+
+
+def metadata_in(folder: Path) -> str:
+    paths = (folder / "METADATA", folder / "PKG-INFO", folder)  # distutils writes one file
+    return next(filter(None, (read_left_behind(path, 1 << 16) for path in paths)), b"").decode(errors="replace")
 
 
 def code_files(folder: Path) -> list[str]:

@@ -33,6 +33,7 @@ from codegenie.tasks.distroless.report import Image, Report
 from codegenie.tasks.distroless.rewrite import Rewrite, Rewritten
 from codegenie.tasks.distroless.service import Service
 from codegenie.tasks.distroless.survey import Survey, Surveyor
+from codegenie.tasks.proposals import turned_down
 from codegenie.tasks.report import Blocker, key_of
 from codegenie.tasks.request import Request
 from codegenie.text import textfile
@@ -85,7 +86,7 @@ def migrate(request: Request, say: Say) -> Report:
     blockers = [*dict.fromkeys(each for image in images for each in image.blockers), *blockers, *delivery.blockers]
     proofs = {image.proof for image in images if image.status == "migrated"}
     left = Exit.SOMETHING_LEFT if blockers or "untested" in proofs else Exit.DONE
-    return Report(
+    report = Report(
         commit=repo.commit,
         sandbox=request.options.sandbox,
         dry_run=request.options.dry_run,
@@ -99,9 +100,11 @@ def migrate(request: Request, say: Say) -> Report:
         branch=delivery.branch,
         patch=delivery.patch,
         commits=delivery.commits,
+        revisions=delivery.revisions,
         written=delivery.written,
         owners=delivery.owners,
     )
+    return replace(report, split=report.as_one_part(request.pulls)) if request.splits else report
 
 
 def _dockerfiles(request: Request) -> tuple[list[str], list[str]]:
@@ -151,7 +154,7 @@ class _Migration:
                 raise Declined(ban.file, ban.line, ban.forbids(f"changing {name}"))
             plan = planning.make(Service(self.context, file), runtime, self.targets, self.trace, Survey())
             if not plan.blockers and (plan.version_is_assumed or not plan.ruled_out):
-                if number := self.request.closed.get(key_of(name)):
+                if number := turned_down(self.request.pulls).get(key_of(name)):
                     raise Declined(name, 1, f"A person closed pull request {number}, which moved it.")
                 with ExitStack() as stack:
                     prover, survey = self._surveyed(plan, stack)

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 import click
 
+from codegenie.config import Grouping
 from codegenie.ecosystems.model import Method
 from codegenie.tasks.contract import Say, Task
 
@@ -75,6 +76,18 @@ _OPTIONS = (
     click.Option(
         ["--max-cost-usd"], type=click.FloatRange(0), metavar="X", help="(vuln) The most that the model may cost."
     ),
+    click.Option(
+        ["--grouping"],
+        type=click.Choice(get_args(Grouping)),
+        help="(vuln) With --open-pr, a pull request for each risky change, a single one, or one for each package.  "
+        "[default: risk]",
+    ),
+    click.Option(
+        ["--max-pull-requests"],
+        type=click.IntRange(1, 1000),
+        metavar="N",
+        help="(vuln) With --open-pr, the most that are open at once.  [default: 5]",
+    ),
 )
 
 
@@ -113,10 +126,16 @@ def _render(report: "Report", form: str) -> str:
     return render.markdown(report) if form == "markdown" else render.text(report)
 
 
+def _describe(report: "Report") -> str:
+    from codegenie.tasks.vuln.description import description
+
+    return description(report)
+
+
 def _results(report: "Report", request: "Request", form: str) -> "Results":
     from codegenie.tasks.vuln.results import results
 
     return results(report, request, foresee=form == "sarif")
 
 
-TASK = Task(_OPTIONS, _run, _render, _results)
+TASK = Task(_OPTIONS, _run, _render, _results, _describe)

@@ -40,6 +40,8 @@ def explain(finding: Finding, plan: Plan, planner: Planner) -> tuple[Rejection, 
         return Rejection(
             Reason.OUT_OF_TIME, f"The search ended before {untried[0]} was tried on its own. {advice}"
         ), None
+    if closed := next((why for _, why in rejected if why.reason == Reason.CLOSED), None):
+        return closed, None
     if broken := [(move, why) for move, why in rejected if why.reason == Reason.BREAKS_TESTS]:
         first, *others = dict.fromkeys(str(move) for move, _ in broken)
         lines = [f"Tried {first}. {broken[0][1].detail}", *(f"Also tried: {move}." for move in others)]

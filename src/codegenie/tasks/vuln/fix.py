@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 from codegenie.ecosystems.model import Inventory
 from codegenie.errors import Exit, UserError
@@ -17,6 +18,7 @@ from codegenie.tasks.vuln.baseline import BaselineFails
 from codegenie.tasks.vuln.outcome import ProjectDone, ProjectStopped
 from codegenie.tasks.vuln.project import Examine, fix_project
 from codegenie.tasks.vuln.report import Report, build_report
+from codegenie.tasks.vuln.split import split
 from codegenie.tasks.vuln.survey import Survey, resurveyed, survey_repository
 from codegenie.tasks.vuln.terms import CannotFollow, Terms, TryAgain, as_committed
 
@@ -25,8 +27,12 @@ def fix(request: Request, say: Say, assistant: Assistant | None = None, examine:
     """`assistant` repairs what no rule does. `examine` is shown each project's solution while its sandbox is open."""
     survey = survey_repository(request, say)
     outcomes = [] if survey.forbidden_by else _fix_projects(request, survey, say, assistant, examine)
-    delivery = hand_over(request, [outcome.revisions for outcome in outcomes if isinstance(outcome, ProjectDone)])
-    return build_report(request, survey, outcomes, delivery, assistant)
+    done = [outcome for outcome in outcomes if isinstance(outcome, ProjectDone)]
+    report = build_report(request, survey, outcomes, hand_over(request, [each.revisions for each in done]), assistant)
+    if not request.splits:
+        return report
+    again = partial(_fix_projects, say=say, assistant=assistant, examine=None)
+    return replace(report, split=split(request, survey, done, report, again))
 
 
 def _fix_projects(

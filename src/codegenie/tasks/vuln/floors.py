@@ -121,7 +121,11 @@ def _raised(resolver: Resolver[Tree], tree: Tree, needs: Sequence[str | None], r
 
 
 def notes(rules: ReleaseRules, after: Inventory) -> Iterator[str]:
-    """What `--engines ignore` has raised, and what it leaves to the user."""
+    """How the upgrades raise the oldest runtime, and what that leaves to the user."""
+    if names := rules.raising_oldest_runtime(after):
+        allowed = f"`{rules.ecosystem.engines_field}` allows {rules.ecosystem.runtime} {rules.oldest_runtime}"
+        more = f" and {len(names) - 6} more" if len(names) > 6 else ""
+        yield f"{allowed}, but these upgrades do not: {', '.join(names[:6])}{more}."
     if rules.settings.engines != "ignore":
         return
     old, new = (side.packages[""].engines if "" in side.packages else None for side in (rules.original, after))

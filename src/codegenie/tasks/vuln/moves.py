@@ -89,6 +89,7 @@ class Reason(StrEnum):
     EXCEPTION = "exception"
     NOT_SUPPORTED = "not-supported"
     CLOSED = "pull-request-closed"
+    PULL_REQUEST_LIMIT = "pull-request-limit"
     NOT_PUSHED = "not-pushed"
     NOT_SELECTED = "not-selected"
     IGNORED = "ignored"

@@ -1,8 +1,8 @@
 """What came of the work on one project."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 
 import msgspec
@@ -23,6 +23,8 @@ from codegenie.scan.findings import Finding, Remaining
 from codegenie.tasks.report import Proof
 from codegenie.tasks.vuln import lockdiff
 from codegenie.tasks.vuln.baseline import complaint
+from codegenie.tasks.vuln.groups import Group, GroupName
+from codegenie.tasks.vuln.moves import Move
 from codegenie.tasks.vuln.policy import ReleaseRules
 from codegenie.tasks.vuln.solver import Solution
 
@@ -39,6 +41,7 @@ class Change(msgspec.Struct, frozen=True, rename={"old": "from", "new": "to"}):
     exercised: bool | None
     file: str
     by_uses: bool = False  # the tests never load it, and it was applied because its uses check out
+    release_notes: str | None = None  # a URL, from the new release's own metadata
 
 
 class CodeChange(msgspec.Struct, frozen=True, rename={"old": "from", "new": "to"}):
@@ -108,6 +111,7 @@ class Rescan:
     offered: Sequence[Change]
     unchecked: Sequence[Unchecked]  # beyond what the first scan could not check
     checked: Sequence[Unchecked] = ()  # what the first scan could not check, and a mend has put right
+    offers: Mapping[Remaining, Move] = field(default_factory=dict)  # the move behind each of `offered`
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,7 +128,11 @@ class ProjectDone:
     revisions: Sequence[Revision]
     lessons: Lessons
     warnings: Sequence[str]
+    runtime_notes: Sequence[str]  # those of the warnings that say so
     has_tests: bool
+    groups: Sequence[Group] = ()  # for pull requests
+    # The outcome of each group that was tried on its own. None if the project shares files, and so none was.
+    parts: Mapping[GroupName, "ProjectDone | None"] | None = None
 
     @property
     def is_side_project_without_tests(self) -> bool:
@@ -140,7 +148,7 @@ class ProjectStopped:
     exit_code: Exit
 
 
-def changes_of(solution: Solution, by_uses: Collection[Pin]) -> list[Change]:
+def changes_of(solution: Solution, by_uses: Collection[Pin], notes_of: Callable[[Pin], str | None]) -> list[Change]:
     plan, loaded = solution.plan, solution.proof.loaded
     before, key = plan.start.inventory, plan.start.inventory.scheme.key
 
@@ -162,6 +170,7 @@ def changes_of(solution: Solution, by_uses: Collection[Pin]) -> list[Change]:
                 exercised,
                 before.file,
                 any(pin.name == name and is_step(pin, old or "", new) for pin in by_uses if old),
+                notes_of(Pin(name, new)) if new else None,
             )
         )
     return changes
@@ -189,7 +198,7 @@ def evidence_of(solution: Solution, checks: Gates, environment: Environment) -> 
 
 
 def warnings_of(solution: Solution, evidence: Evidence, rules: ReleaseRules, checks: Gates) -> Iterator[str]:
-    file, plan, runtime = evidence.file, solution.plan, rules.ecosystem.runtime
+    file, plan = evidence.file, solution.plan
     for failure in solution.baseline.failures:
         yield f"{file}: it does not install before any change, so only the lockfile was rescanned. {failure}"
     if replaced := checks.baseline.replaced:
@@ -214,7 +223,3 @@ def warnings_of(solution: Solution, evidence: Evidence, rules: ReleaseRules, che
     overridden = any(change.method == Method.OVERRIDE for move in plan.moves for change in move.out_of_range)
     for note in checks.runner.notes(overridden):
         yield f"{file}: {note}"
-    if names := rules.raising_oldest_runtime(plan.tree.inventory):
-        allowed = f"`{rules.ecosystem.engines_field}` allows {runtime} {rules.oldest_runtime}"
-        more = f" and {len(names) - 6} more" if len(names) > 6 else ""
-        yield f"{file}: {allowed}, but these upgrades do not: {', '.join(names[:6])}{more}."

@@ -63,7 +63,13 @@ class Planner:
     """
 
     def __init__(
-        self, start: Tree, resolver: Resolver[Any], rules: ReleaseRules, offers: Offers, spare: Executor, say: Say
+        self,
+        start: Tree,
+        resolver: Resolver[Any],
+        rules: ReleaseRules,
+        offers: Offers,
+        spare: Executor | None,
+        say: Say,
     ) -> None:
         """`spare` runs the relocks that are made ahead of need."""
         self.start, self.resolver, self.rules = start, resolver, rules
@@ -100,6 +106,14 @@ class Planner:
             why = Rejection(Reason.ADDS_FINDING, f"it would bring in {added[0]}")
             plan = self._resumed(base and plan, frozen, {**plan.rejected, self._introducer(plan, added[0]): why})
 
+    def narrowed(self, rules: ReleaseRules, offers: Offers) -> "Planner":
+        """A planner for some of the findings, which knows this one's relocks if they hold for it."""
+        planner = Planner(self.start, self.resolver, rules, offers, None, self._say)
+        planner.companions = self.companions
+        if rules.settings == self.rules.settings:
+            planner._relocks = self._relocks
+        return planner
+
     def start_clock(self) -> None:
         self._deadline = self._deadline or time.monotonic() + self.rules.settings.search_minutes * 60
 
@@ -119,6 +133,8 @@ class Planner:
 
         A relock that fails here fails again, and is dealt with, when its commit is made.
         """
+        if self._spare is None:
+            return
         for future in self._ahead:
             future.cancel()
         self._ahead = [

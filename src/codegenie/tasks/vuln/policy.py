@@ -1,6 +1,6 @@
 """Which releases a project may move to."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -33,6 +33,7 @@ class ReleaseRules:
     in_use: RuntimesInUse
     bans: Sequence[Ban] = ()
     published: Collection[str] = ()  # the locations of the project's own packages that others can install
+    objection: Callable[[Move], Rejection | None] = lambda move: None  # from what people did with pull requests
     _flaws: dict[Pin, frozenset[str]] = field(default_factory=dict)
     _running: dict[tuple[Pin, str], bool] = field(default_factory=dict)
 
@@ -62,10 +63,11 @@ class ReleaseRules:
         return {pin: ban for ban in reversed(self.bans) for pin in ban.held(self.original)}
 
     def forbidden(self, move: Move) -> Rejection | None:
-        """The exception that rules out what a move asks for, if any. Side effects show only after a relock."""
+        """What rules out the change that a move asks for, if anything. Side effects show only after a relock."""
         pins = [(self.banned[pin], pin.name) for pin in sorted(move.pins) if pin in self.banned]
         files = [(ban, edit.file) for ban in self.bans for edit in move.edits if ban.holds_file(edit.file)]
-        return next((Rejection(Reason.EXCEPTION, ban.cited(f"changing {what}")) for ban, what in pins + files), None)
+        excepted = (Rejection(Reason.EXCEPTION, ban.cited(f"changing {what}")) for ban, what in pins + files)
+        return next(excepted, None) or self.objection(move)
 
     def misses_consumers(self, move: Move) -> bool:
         """Whether the move overrides a package that those who install the project also get."""

@@ -6,6 +6,8 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
+from msgspec import structs
+
 from codegenie.ecosystems.conda import Channel
 from codegenie.ecosystems.model import Inventory, Refused
 from codegenie.ecosystems.project import AgeLimit, Project, Tree, WorkArea
@@ -21,18 +23,22 @@ from codegenie.repo.files import Changed
 from codegenie.sandbox.box import Sandbox
 from codegenie.tasks.contract import Say
 from codegenie.tasks.request import Request
-from codegenie.tasks.vuln import commits, floors, lessons
+from codegenie.tasks.vuln import commits, floors, lessons, sharing
+from codegenie.tasks.vuln.alone import prove_groups
 from codegenie.tasks.vuln.baseline import BaselineFails, announce, refuse_untested
 from codegenie.tasks.vuln.checks import open_gates
 from codegenie.tasks.vuln.cooldown import Cooldown
 from codegenie.tasks.vuln.coverage import applied_by_uses, repairs_of, uses_of
 from codegenie.tasks.vuln.exercise import Offers
+from codegenie.tasks.vuln.groups import ELSEWHERE, cleared_by, groups_of
+from codegenie.tasks.vuln.history import closure_of, finding_key
+from codegenie.tasks.vuln.moves import Move, Rejection
 from codegenie.tasks.vuln.outcome import ProjectDone, changes_of, evidence_of, warnings_of
 from codegenie.tasks.vuln.planner import Planner
 from codegenie.tasks.vuln.policy import ReleaseRules
 from codegenie.tasks.vuln.prover import Prover
 from codegenie.tasks.vuln.rebuild import rebuild
-from codegenie.tasks.vuln.rescan import rescan
+from codegenie.tasks.vuln.rescan import explained, rescan
 from codegenie.tasks.vuln.solver import Solution, Solver
 from codegenie.tasks.vuln.survey import Survey
 from codegenie.tasks.vuln.terms import Terms, TryAgain, catch_up, settled_baseline
@@ -81,24 +87,49 @@ def fix_project(
             raise refuse_untested(gates, solution.baseline, why)
         if examine:
             examine(solution, prover)
-        rebuilt = rebuild(solution, gates, area, rules.bans)
-        evidence = evidence_of(solution, gates, environment)
-        final = solution.plan.tree.inventory
-        notes = [f"{inventory.file}: {note}" for note in (*floors.notes(rules, final), *prover.oldest.notes(final))]
-        by_uses = applied_by_uses(solution, prover)
-        return ProjectDone(
-            inventory=inventory,
-            findings=rescan(request, survey, solution, prover.planner, rebuilt),
-            changes=changes_of(solution, by_uses),
-            uses=list(uses_of(solution, prover)),
-            repairs=repairs_of(solution, prover),
-            rebuilt=sorted(rebuilt.files),
-            evidence=evidence,
-            revisions=commits.revisions(solution, prover.planner, rebuilt, by_uses),
-            lessons=lessons.from_solution(solution, request.repo),
-            warnings=[*warnings_of(solution, evidence, rules, gates), *notes],
-            has_tests=gates.test_command is not None if evidence.installed else bool(project.runner.test_commands()),
-        )
+
+        def conclude(solution: Solution, prover: Prover) -> ProjectDone:
+            return _concluded(request, survey, solution, prover, gates, area, environment)
+
+        done = conclude(solution, prover)
+        done = replace(done, findings=explained(done.findings, request, survey, solution, prover.planner))
+        if not request.splits:
+            return done
+        done = replace(done, groups=groups_of(solution, done.findings.offers, rules, survey.history))
+        if terms.earlier or sharing.is_linked(inventory, survey.in_use, survey.untouchable, request.files):
+            return done
+        parts = prove_groups(done.groups, solution, prover, survey.history, conclude, say)
+        return replace(done, parts=parts, evidence=structs.replace(done.evidence, test_runs=gates.steps.test_runs))
+
+
+def _concluded(
+    request: Request,
+    survey: Survey,
+    solution: Solution,
+    prover: Prover,
+    gates: Gates,
+    area: WorkArea,
+    environment: Environment,
+) -> ProjectDone:
+    rules, final = prover.planner.rules, solution.plan.tree.inventory
+    rebuilt = rebuild(solution, gates, area, rules.bans)
+    evidence = evidence_of(solution, gates, environment)
+    notes = [f"{evidence.file}: {note}" for note in (*floors.notes(rules, final), *prover.oldest.notes(final))]
+    by_uses = applied_by_uses(solution, prover)
+    return ProjectDone(
+        inventory=rules.original,
+        findings=rescan(request, survey, solution, prover.planner, rebuilt),
+        changes=changes_of(solution, by_uses, gates.runner.release_notes),
+        uses=list(uses_of(solution, prover)),
+        repairs=repairs_of(solution, prover),
+        rebuilt=sorted(rebuilt.files),
+        evidence=evidence,
+        revisions=commits.revisions(solution, prover.planner, rebuilt, by_uses),
+        lessons=lessons.from_solution(solution, request.repo),
+        warnings=[*warnings_of(solution, evidence, rules, gates), *notes],
+        runtime_notes=notes,
+        has_tests=gates.test_command is not None if evidence.installed else bool(gates.runner.test_commands()),
+    )
 
 
 def _solve(
@@ -198,7 +229,16 @@ def _rules(
 ) -> ReleaseRules:
     limits = [AgeLimit(survey.cutoff, "--cooldown-days and --as-of"), *project.age_limits]
     runtimes = ecosystem_named(inventory.ecosystem).load_runtimes()
-    return ReleaseRules(
+
+    def objection(move: Move) -> Rejection | None:
+        if not all(group.allows(move) for group in survey.only or ()):
+            return ELSEWHERE
+        if not (move.out_of_range and (closed := survey.history.closed_beyond_ranges)):
+            return None
+        numbers = [closed.get(finding_key(finding), 0) for finding in cleared_by([move], rules.selected, rules)]
+        return closure_of(max(numbers)) if numbers and all(numbers) else None
+
+    rules = ReleaseRules(
         settings=request.user.fix,
         skip=request.user.fix.skip,
         index=survey.advisories.index,
@@ -210,4 +250,6 @@ def _rules(
         in_use=RuntimesInUse(runtimes, environment.runs_on, environment.declares),
         bans=survey.bans,
         published=project.published,
+        objection=objection,
     )
+    return rules

@@ -34,6 +34,14 @@ class Prover:
         self._partial: dict[tuple[bytes, Failure], Trial] = {}  # each looked only for that failure
         self._tried_twice: set[tuple[bytes, Failure | None]] = set()
 
+    def for_planner(self, planner: Planner) -> "Prover":
+        """A prover for another planner's plans, which knows this one's trials."""
+        prover = Prover(planner, self._gates, self._say)
+        prover._trials, prover._tried_twice = self._trials, self._tried_twice
+        if prover.oldest.binding == self.oldest.binding:
+            prover.oldest = self.oldest
+        return prover
+
     @property
     def baseline(self) -> Trial:
         """Waits for the baseline to end. Raises BaselineFails."""

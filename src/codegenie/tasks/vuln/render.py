@@ -60,24 +60,31 @@ def text(report: Report) -> str:
 
 def markdown(report: Report) -> str:
     lines = ["# Vulnerable dependencies", "", *(f"- {escape(line)}" for line in _summary(report)), ""]
+    for title, section in sections(report):
+        lines += [f"## {escape(title)}", "", *section, ""]
+    return "\n".join(lines).rstrip()
+
+
+def sections(report: Report) -> Iterator[tuple[str, list[str]]]:
+    """The title of each section, as plain text, and its lines of Markdown."""
     for title, changes in _change_tables(report):
-        lines += [f"## {escape(title)}", "", *table(_COLUMNS, map(_row, changes)), ""]
+        yield title, list(table(_COLUMNS, map(_row, changes)))
     if report.repairs:
-        lines += [f"## {_REPAIRS}", "", *table(_REPAIR_COLUMNS, map(_repair_row, report.repairs)), ""]
+        yield _REPAIRS, list(table(_REPAIR_COLUMNS, map(_repair_row, report.repairs)))
     if report.fixed:
         rows = (
             (f.package, f.version, f.label, f.severity, "dev" if f.dev else "production", imported(f), described(f))
             for f in sorted(report.fixed, key=place_in_list)
         )
-        lines += ["## Fixed", "", *table(_FIXED_COLUMNS, rows), ""]
-    if groups := _remaining(report):
-        lines += ["## Left", ""]
-    for title, first, ids in groups:
-        lines += [f"### {escape(title)}: {first.reason}", "", escape(ids), ""]
-        lines += [f"Imported: {escape(imported(first))}", "", *paragraph(first.detail)]
+        yield "Fixed", list(table(_FIXED_COLUMNS, rows))
+    left = []
+    for title, first, ids in _remaining(report):
+        left += [f"### {escape(title)}: {first.reason}", "", escape(ids), ""]
+        left += [f"Imported: {escape(imported(first))}", "", *paragraph(first.detail)]
+    if left:
+        yield "Left", left[:-1]
     for title, entries in _notes(report):
-        lines += [f"## {escape(title)}", "", *(line for entry in entries for line in paragraph(entry))]
-    return "\n".join(lines).rstrip()
+        yield title, [line for entry in entries for line in paragraph(entry)][:-1]
 
 
 def _change_tables(report: Report) -> Iterator[tuple[str, list[Change]]]:
@@ -174,7 +181,7 @@ def _counts(tests: TestCounts, files: FileCounts, flaky: int) -> str:
 
 def _summary(report: Report) -> Iterator[str]:
     aside = len(report.remaining) - len(report.left)
-    changed = count(len({(change.file, change.package) for change in report.changes}), "package")
+    changed = count(report.packages_changed, "package")
     left = f"{len(report.left)} left, {aside} ignored or not selected" if aside else f"{len(report.left)} left"
     if report.declined:
         yield "Declined: an exception forbids this task. It is named under Stopped."
@@ -182,6 +189,12 @@ def _summary(report: Report) -> Iterator[str]:
     yield f"{verb} {count(len(report.fixed), 'finding')}, changing {changed}; {left}."
     yield from left_out_line(sum(map(report.leaves_out, report.remaining)))
     yield from threshold_line(report.left, report.fail_on)
+    yield from proof_lines(report)
+    yield from (f"Data: {age}." for age in report.advisories)
+    yield from report.where_lines()
+
+
+def proof_lines(report: Report) -> Iterator[str]:
     where = "with NO sandbox" if report.sandbox == "none" else f"in a {report.sandbox} sandbox"
     for evidence in report.evidence:
         name = f" of {evidence.file}" if len(report.evidence) > 1 else ""
@@ -199,8 +212,6 @@ def _summary(report: Report) -> Iterator[str]:
         yield one_line(f"Checked by their uses, and never loaded by the tests: {', '.join(dict.fromkeys(unloaded))}.")
     if lines := len(_not_run(report)):
         yield f"Repairs edited {count(lines, 'line')} that no test ran."
-    yield from (f"Data: {age}." for age in report.advisories)
-    yield from report.where_lines()
 
 
 def _not_run(report: Report) -> list[str]:

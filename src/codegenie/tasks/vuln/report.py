@@ -1,28 +1,32 @@
 """The report of a run of `fix` for vulnerable packages. Its fields are the JSON output."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, ClassVar, Self
 
+from codegenie.advisories.exploits import cves_among
 from codegenie.advisories.records import Severity
 from codegenie.advisories.source import DataAge
-from codegenie.ecosystems.model import Inventory
+from codegenie.ecosystems.model import Inventory, Method
 from codegenie.errors import BadInput, Exit, OverBudget
 from codegenie.repair.contract import Assistant
 from codegenie.repair.learned import Lessons
 from codegenie.repo.files import Unchecked
 from codegenie.scan.findings import Finding, Remaining, Scan
-from codegenie.scan.render import count, unchecked_lines
+from codegenie.scan.render import count, place_in_list, unchecked_lines
 from codegenie.tasks.delivery import Delivery
-from codegenie.tasks.report import INTERNAL, Blocker, Counts, Proof, TaskReport
+from codegenie.tasks.report import INTERNAL, Blocker, Counts, Proof, Proposed, TaskReport
 from codegenie.tasks.request import Request
+from codegenie.tasks.vuln.history import finding_key
 from codegenie.tasks.vuln.moves import Reason
 from codegenie.tasks.vuln.outcome import Change, CodeChange, Evidence, PackageUses, ProjectDone, ProjectStopped
-from codegenie.tasks.vuln.survey import Survey, finding_key
+from codegenie.tasks.vuln.survey import Survey
 
 
 @dataclass(frozen=True, kw_only=True)
 class Report(TaskReport):
+    LIVING: ClassVar = (Reason.NOT_REBUILT, Reason.OVERRIDE_ONLY, Reason.STILL_INSTALLED)  # though out of the lockfile
+
     advisories: Sequence[DataAge] = ()
     unchecked: Sequence[Unchecked] = ()
     changes: Sequence[Change] = ()
@@ -37,6 +41,8 @@ class Report(TaskReport):
     production_only: bool = False
     scan: Scan | None = field(default=None, metadata=INTERNAL)  # of the untouched commit, like `inventories`
     inventories: Sequence[Inventory] = field(default=(), metadata=INTERNAL)
+    runtime_notes: Sequence[str] = field(default=(), metadata=INTERNAL)  # these are among the warnings
+    offered_because: Sequence[str] = field(default=(), metadata=INTERNAL)  # why its pull request is a draft
 
     @property
     def left(self) -> list[Remaining]:
@@ -46,8 +52,11 @@ class Report(TaskReport):
     @property
     def addressed(self) -> list[Finding]:
         """The findings that the changes take out of the lockfiles. Some may live on in a bundle, or for consumers."""
-        living_on = (Reason.NOT_REBUILT, Reason.OVERRIDE_ONLY, Reason.STILL_INSTALLED)
-        return [*self.fixed, *(finding for finding in self.remaining if finding.reason in living_on)]
+        return [*self.fixed, *(finding for finding in self.remaining if finding.reason in self.LIVING)]
+
+    @property
+    def packages_changed(self) -> int:
+        return len({(change.file, change.package) for change in self.changes})
 
     @property
     def found_no_project(self) -> bool:
@@ -67,23 +76,47 @@ class Report(TaskReport):
         return super().first_problem() or next(unchecked_lines(unreadable), None)
 
     def title(self) -> str:
-        names = list(dict.fromkeys(finding.package for finding in self.fixed or self.addressed))
-        packages = ", ".join(names) if len(names) <= 3 else count(len(names), "package")
-        return f"Fix {count(len(self.fixed), 'finding')} in {packages}" if self.fixed else f"Upgrade {packages}"
+        findings = sorted(self.addressed, key=place_in_list)
+        if not findings:
+            return super().title()
+        names = list(dict.fromkeys(finding.package for finding in findings))
+        packages = ", ".join(names) if len(names) <= 3 else f"{', '.join(names[:2])} and {len(names) - 2} more packages"
+        ids = {next(iter(cves_among(finding.names)), finding.id) for finding in findings}
+        what = ids.pop() if len(ids) == 1 else count(len(findings), "finding")
+        moved = {(c.package, c.new) for c in self.changes if c.new and c.method in set(Method) - {Method.LOCK}}
+        if len(moved) != 1 or len(self.commits) > 2:
+            return f"Fix {what} in {packages} ({_worst(findings)})"
+        name, version = moved.pop()
+        within = "" if names == [name] else f" in {packages}"
+        return f"Upgrade {name} to {version} to fix {what}{within} ({_worst(findings)})"
 
     def keys(self) -> set[str]:
         return set(map(finding_key, self.addressed))
 
-    def left_keys(self) -> set[str]:
-        return {finding_key(finding) for finding in self.remaining if finding.reason != Reason.IGNORED}
+    def findings_with(self, keys: Collection[str]) -> tuple[Proposed, ...]:
+        found = (f for f in (self.scan.findings if self.scan else ()) if finding_key(f) in keys)
+        return tuple(dict.fromkeys(Proposed(finding.package, finding.id, finding.file) for finding in found))
 
-    def is_rid_of(self, keys: set[str]) -> bool:
-        return not (self.blockers or self.unchecked or keys & self.left_keys())
+    def without_fixes(self, keys: set[str], why: str, at_limit: bool = False) -> Self:
+        reason = Reason.PULL_REQUEST_LIMIT if at_limit else Reason.NOT_PUSHED
+        lost = [Remaining.of(finding, reason, why) for finding in self.fixed if finding_key(finding) in keys]
+        kept = [finding for finding in self.fixed if finding_key(finding) not in keys]
+        failing = any(finding.reaches(self.fail_on) for finding in lost)
+        code = max(self.exit_code, Exit.SOMETHING_LEFT if failing else Exit.DONE)
+        commits = self.commits if kept or not lost else []
+        return replace(self, fixed=kept, remaining=[*self.remaining, *lost], exit_code=code, commits=commits)
 
-    def without_branch(self, published: set[str], why: str) -> Self:
-        lost = [Remaining.of(f, Reason.NOT_PUSHED, why) for f in self.fixed if finding_key(f) not in published]
-        kept = [finding for finding in self.fixed if finding_key(finding) in published]
-        return replace(super().without_branch(published, why), fixed=kept, remaining=[*self.remaining, *lost])
+    def as_split(self, parts: Sequence[Self], lost: set[str]) -> Self:
+        """What a pull request that was left as it is fixes has no part, so its changes are the whole solution's."""
+        elsewhere = lost.union(*(part.keys() for part in parts))
+        others = {finding.package for finding in self.fixed if finding_key(finding) not in elsewhere}
+        changes = [change for part in parts for change in part.changes]
+        changes += [change for change in self.changes if change.package in others]
+        repairs = [repair for repair in self.repairs if any(repair.package == c.package for c in changes)]
+        report = replace(self, changes=list(dict.fromkeys(changes)), repairs=repairs)
+        if any(part.proof == "untested" for part in parts):
+            return replace(report, proof="untested", exit_code=max(self.exit_code, Exit.SOMETHING_LEFT))
+        return report
 
     def recipes(self) -> set[str]:
         return {repair.maker for repair in self.repairs if repair.made_by == "recipe"}
@@ -109,7 +142,6 @@ def build_report(
         *(Blocker(project.inventory.file, None, project.reason) for project in stopped),
         *delivery.blockers,
     ]
-    proof = _proof(done)
 
     warnings = [*survey.warnings, *(warning for project in done for warning in project.warnings), *delivery.warnings]
     if assistant:
@@ -145,29 +177,47 @@ def build_report(
         advisories=scan.advisories,
         scan=scan,
         inventories=survey.inventories,
-        changes=changes,
         offered=[change for project in done for change in project.findings.offered],
-        uses=[uses for project in done for uses in project.uses],
-        repairs=[repair for project in done for repair in project.repairs],
-        rebuilt=[file for project in done for file in project.rebuilt],
-        evidence=[project.evidence for project in done],
-        proof=proof,
+        **fields_of(done, delivery),
         fixed=fixed,
         remaining=remaining,
         unchecked=unchecked,
         blockers=blockers,
         warnings=[*warnings, *request.learned.warnings],
         exit_code=max(codes),
-        branch=delivery.branch,
-        patch=delivery.patch,
-        commits=delivery.commits,
-        written=delivery.written,
-        owners=delivery.owners,
         lessons=Lessons(
             [episode for project in done for episode in project.lessons.episodes],
             [example for project in done for example in project.lessons.examples],
         ),
     )
+
+
+def fields_of(done: Sequence[ProjectDone], delivery: Delivery) -> dict[str, Any]:
+    """The fields of a report that tell what was changed and how it was proved."""
+    return {
+        "changes": [change for project in done for change in project.changes],
+        "uses": [uses for project in done for uses in project.uses],
+        "repairs": [repair for project in done for repair in project.repairs],
+        "rebuilt": [file for project in done for file in project.rebuilt],
+        "runtime_notes": [note for project in done for note in project.runtime_notes],
+        "evidence": [project.evidence for project in done],
+        "proof": _proof(done),
+        "branch": delivery.branch,
+        "patch": delivery.patch,
+        "commits": delivery.commits,
+        "revisions": delivery.revisions,
+        "written": delivery.written,
+        "owners": delivery.owners,
+    }
+
+
+def _worst(findings: Sequence[Finding]) -> str:
+    rated = [finding.severity for finding in findings if finding.severity != Severity.UNKNOWN]
+    if not rated:
+        return "unknown severity"
+    worst = max(rated, key=list(Severity).index)
+    text = worst if worst == Severity.CRITICAL or len(rated) == len(findings) else f"{worst} or unknown"
+    return f"{text}, known exploited" if any(finding.known_exploited for finding in findings) else text
 
 
 def _remaining(survey: Survey, outcomes: Sequence[ProjectDone | ProjectStopped]) -> list[Remaining]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from codegenie.ecosystems.model import Inventory, Pin
 from codegenie.repo.files import Commit, Unchecked
@@ -11,7 +12,7 @@ from codegenie.tasks.request import Request
 from codegenie.tasks.vuln import consumers, lockdiff, rebuild
 from codegenie.tasks.vuln.explain import explain
 from codegenie.tasks.vuln.installed import unlisted
-from codegenie.tasks.vuln.moves import Reason, Rejection
+from codegenie.tasks.vuln.moves import Move, Reason, Rejection
 from codegenie.tasks.vuln.outcome import Change, Rescan
 from codegenie.tasks.vuln.planner import Plan, Planner
 from codegenie.tasks.vuln.policy import ReleaseRules
@@ -21,20 +22,31 @@ from codegenie.tasks.vuln.survey import Survey, is_selected
 
 
 def rescan(request: Request, survey: Survey, solution: Solution, planner: Planner, rebuilt: Rebuilt) -> Rescan:
+    """Of the findings that remain, it has only those that the changes have taken out of the lockfile."""
     rules = planner.rules
     before, after = rules.original, planner.resolver.reread(solution.plan.tree)
     if added := lockdiff.new_findings(before, after, rules):
         raise AssertionError(f"the final lockfile has new findings: {added}")
     gone = _gone(survey.findings_in(before), after, rules)
     lingering = _lingering(gone, solution.plan, rebuilt, rules, request.files) | _still_installed(gone, solution)
+    known = {(entry.file, entry.package) for entry in before.unchecked}
+    unchecked = [entry for entry in after.unchecked if (entry.file, entry.package) not in known]
+    unchecked += _installed_but_not_locked(solution, rules)
+    fixed = [finding for finding in gone if finding not in lingering]
+    return Rescan(after, fixed, [Remaining.of(finding, *why) for finding, why in lingering.items()], [], unchecked)
 
-    set_aside = {(f.file, f.pin, f.id): f for f in survey.set_aside if f.file in before.lockfiles}
+
+def explained(found: Rescan, request: Request, survey: Survey, solution: Solution, planner: Planner) -> Rescan:
+    """Adds the findings that are still in the lockfile, each with its reason, and what is on offer for them."""
+    rules, after = planner.rules, found.inventory
+    set_aside = {(f.file, f.pin, f.id): f for f in survey.set_aside if f.file in rules.original.lockfiles}
     # A flaw that was set aside stays so at another version of its package, unless a copy with it was selected.
     selected = {(f.package, rules.flaw_of(f)) for f in rules.selected}
     by_flaw = {flaw: f for f in set_aside.values() if (flaw := (f.package, rules.flaw_of(f))) not in selected}
 
-    remaining = [set_aside.get((f.file, f.pin, f.id)) or Remaining.of(f, *why) for f, why in lingering.items()]
+    remaining = [set_aside.get((f.file, f.pin, f.id)) or f for f in found.remaining]
     offered: list[Change] = []
+    offers: dict[Remaining, Move] = {}
     for finding in find(after, rules.index):
         aside = set_aside.get((finding.file, finding.pin, finding.id))
         aside = aside or by_flaw.get((finding.package, rules.flaw_of(finding)))
@@ -46,6 +58,8 @@ def rescan(request: Request, survey: Survey, solution: Solution, planner: Planne
             continue
         why, offer = explain(finding, solution.plan, planner)
         remaining.append(Remaining.of(finding, *why))
+        if offer:
+            offers[remaining[-1]] = offer
         exercised = None if solution.proof.loaded is None else False
         if offer and why.reason == Reason.ENGINES:
             offered += [Change(*upgrade, offer.method, None, after.file) for upgrade in offer.upgrades]
@@ -56,12 +70,7 @@ def rescan(request: Request, survey: Survey, solution: Solution, planner: Planne
             offered += [
                 Change(each.name, each.old, each.new, offer.method, None, after.file) for each in offer.upgrades
             ]
-
-    known = {(entry.file, entry.package) for entry in before.unchecked}
-    unchecked = [entry for entry in after.unchecked if (entry.file, entry.package) not in known]
-    unchecked += _installed_but_not_locked(solution, rules)
-    fixed = [finding for finding in gone if finding not in lingering]
-    return Rescan(after, fixed, remaining, list(dict.fromkeys(offered)), unchecked)
+    return replace(found, remaining=remaining, offered=list(dict.fromkeys(offered)), offers=offers)
 
 
 def _gone(findings: Sequence[Finding], after: Inventory, rules: ReleaseRules) -> list[Finding]:

@@ -40,3 +40,9 @@ def untouchable(
         *(covered(other, files) for other in others if other.file in past or not manager_of(other).follows)
     )
     return {name for name in covered(project) if files.real_path(name) in fixed}
+
+
+def is_linked(project: Inventory, in_use: Sequence[Inventory], left_alone: frozenset[str], files: Commit) -> bool:
+    """Whether another project would have to follow a change to one of this one's files."""
+    own = covered(project, files) - set(map(files.real_path, left_alone))
+    return any(own & covered(other, files) for other in in_use if other.file != project.file)

@@ -45,13 +45,21 @@ class Solver:
         self._say_once = cache(say)
 
     def search(
-        self, rejected: Mapping[Move, Rejection] = {}, repairs: tuple[Repair, ...] = (), base: Plan | None = None
+        self,
+        rejected: Mapping[Move, Rejection] = {},
+        repairs: tuple[Repair, ...] = (),
+        base: Plan | None = None,
+        tidy: bool = True,
     ) -> Solution:
-        """The best plan that passes with these repairs and has none of the rejected moves. It goes on from `base`."""
+        """The best plan that passes with these repairs and has none of the rejected moves. It goes on from `base`.
+
+        With `tidy`, it ends by looking for a plan that does the same with fewer moves, which may cost a test run.
+        """
         prover, start = self._prover, self._planner.start
         problem = _Problem(
             prover, repairs, self._say_once, cache(self._is_risky), Plan(start, base.rounds if base else (), rejected)
         )
+        problem.tidyings = _MOST_TIDYINGS if tidy else 0
         self._planner.start_clock()
         search(problem)
         plan = problem.latest
@@ -133,7 +141,7 @@ class _Problem:
     focus: Failure | None = None  # the last failure of a whole plan, which bisection looks for
     failures: dict[Move, Failure] = field(default_factory=dict)
     is_tidy: bool = True  # the latest plan was made from the start
-    tidied: int = 0
+    tidyings: int = 0  # how many more may be made
     passed: tuple[Round, ...] = ()  # those of the last plan that was accepted
     steady: list[Failure] = field(default_factory=list)  # each has happened twice
 
@@ -151,9 +159,9 @@ class _Problem:
         return True
 
     def tidy(self) -> bool:
-        if self.is_tidy or self.tidied == _MOST_TIDYINGS:
+        if self.is_tidy or not self.tidyings:
             return False
-        self.latest, self.tidied = replace(self.latest, rounds=()), self.tidied + 1
+        self.latest, self.tidyings = replace(self.latest, rounds=()), self.tidyings - 1
         return True
 
     def judge(self, moves: Collection[Move], confirm: bool) -> Failure | None:

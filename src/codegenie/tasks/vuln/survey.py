@@ -7,8 +7,10 @@ from datetime import UTC, datetime, time, timedelta
 from functools import cache, cached_property
 from pathlib import Path
 
+from msgspec import structs
+
 from codegenie.advisories.source import Advisories, open_advisories
-from codegenie.config import REPO_CONFIG
+from codegenie.config import REPO_CONFIG, load_repo
 from codegenie.context.policy import Ban
 from codegenie.ecosystems.contract import Lookups
 from codegenie.ecosystems.fixtures import is_fixture, is_read_by_tests
@@ -20,9 +22,10 @@ from codegenie.scan.findings import Finding, Remaining, Scan
 from codegenie.scan.scanner import scan
 from codegenie.tasks.contract import Say
 from codegenie.tasks.options import Options
-from codegenie.tasks.report import key_of
 from codegenie.tasks.request import Request
 from codegenie.tasks.vuln import sharing
+from codegenie.tasks.vuln.groups import Group
+from codegenie.tasks.vuln.history import History, closure_of, finding_key, read_history
 from codegenie.tasks.vuln.moves import Reason, Rejection
 
 
@@ -39,6 +42,8 @@ class Survey:
     set_aside: Sequence[Remaining]
     untouchable: frozenset[str]  # the files that another repository, or a project that cannot follow, also covers
     warnings: Sequence[str]
+    history: History
+    only: Sequence[Group] | None = None  # the groups whose findings alone are selected
 
     @property
     def forbidden_by(self) -> list[Ban]:
@@ -65,10 +70,6 @@ class Survey:
         return [finding for finding in findings if finding.file in inventory.lockfiles]
 
 
-def finding_key(finding: Finding) -> str:
-    return key_of(finding.file, finding.package, finding.id)
-
-
 def is_selected(finding: Finding, options: Options) -> bool:
     normalise = ecosystem_named(finding.ecosystem).normalise
     return (
@@ -91,18 +92,18 @@ def _is_likely_enough(finding: Finding, options: Options) -> bool:
 
 
 def survey_repository(request: Request, say: Say) -> Survey:
-    options, repo, cutoff = request.options, request.repo, _cutoff(request)
+    options, cutoff = request.options, _cutoff(request)
     paths = [Path(path) for path in options.advisory_paths]
     advisories = open_advisories(paths, None if options.offline else request.user.advisories, say)
     bans, ban_warnings = request.read_bans()
-    lookups = Lookups(repo.folder, request.user.sandbox, fresh_since=request.now)
-    found, inventories = scan(request.files, advisories, request.config, request.now, lookups, Folder(repo.folder))
+    found, inventories = _scan(request, advisories, request.files)
     _check_selection(options, advisories, inventories)
     if options.known_exploited:
         advisories.index.exploits.require("KEV", "--known-exploited")
     if options.min_epss is not None:
         advisories.index.exploits.require("EPSS", "--min-epss")
-    selected, set_aside = _select(found, inventories, bans, request, sharing.superseded(inventories))
+    filtered = _filtered(request, advisories, found)
+    history = read_history(request.pulls, options, found, filtered, lambda files: _scan(request, advisories, files)[0])
     untouchable = frozenset(filter(request.files.submodule_of, set().union(*map(sharing.covered, inventories))))
     warnings = [
         *found.warnings,
@@ -112,19 +113,34 @@ def survey_repository(request: Request, say: Say) -> Survey:
     if found.findings and not any(is_selected(finding, options) for finding in found.findings):
         warnings.append("No finding matches the selection; `codegenie scan` lists the names and ids.")
     warnings += [*ban_warnings, *_idle_bans(bans, inventories)]
-    return Survey(cutoff, advisories, bans, found, inventories, selected, set_aside, untouchable, warnings)
+    survey = Survey(cutoff, advisories, bans, found, inventories, [], [], untouchable, warnings, history)
+    return _with_selection(survey, request, sharing.superseded(inventories))
 
 
 def resurveyed(survey: Survey, request: Request, files: Files) -> Survey:
     """The survey of the repository with some of its files changed."""
+    found, inventories = _scan(request, survey.advisories, files)
+    changed = replace(survey, scan=found, inventories=inventories)
+    return _with_selection(changed, request, sharing.superseded(survey.inventories))
+
+
+def narrowed(survey: Survey, request: Request, only: Sequence[Group]) -> Survey:
+    return _with_selection(replace(survey, only=only), request, sharing.superseded(survey.inventories))
+
+
+def _scan(request: Request, advisories: Advisories, files: Files) -> tuple[Scan, list[Inventory]]:
     lookups = Lookups(request.repo.folder, request.user.sandbox, fresh_since=request.now)
-    found, inventories = scan(
-        files, survey.advisories, request.config, request.now, lookups, Folder(request.repo.folder)
-    )
-    selected, set_aside = _select(
-        found, inventories, list(survey.bans), request, sharing.superseded(survey.inventories)
-    )
-    return replace(survey, scan=found, inventories=inventories, selected=selected, set_aside=set_aside)
+    return scan(files, advisories, request.config, request.now, lookups, Folder(request.repo.folder))
+
+
+def _filtered(request: Request, advisories: Advisories, found: Scan) -> frozenset[str]:
+    """The keys of the findings that only this run's flags leave out. What `skip` names is never wanted."""
+    options = structs.replace(request.options, skip=())
+    keys = {finding_key(finding) for finding in found.findings if not is_selected(finding, options)}
+    if options.exclude and request.pulls:
+        everything, _ = _scan(replace(request, config=load_repo(request.repo.folder)), advisories, request.files)
+        keys |= set(map(finding_key, everything.findings)) - set(map(finding_key, found.findings))
+    return frozenset(keys)
 
 
 def _cutoff(request: Request) -> datetime:
@@ -164,10 +180,10 @@ def _check_selection(options: Options, advisories: Advisories, inventories: list
         )
 
 
-def _select(
-    found: Scan, inventories: list[Inventory], bans: list[Ban], request: Request, stale: dict[str, str]
-) -> tuple[list[Finding], list[Remaining]]:
-    """The findings to work on, and the others with their reasons."""
+def _with_selection(survey: Survey, request: Request, stale: dict[str, str]) -> Survey:
+    """The survey with the findings to work on, and the others with their reasons."""
+    found, inventories, bans = survey.scan, survey.inventories, survey.bans
+    only = survey.only and {finding_key(finding) for group in survey.only for finding in group.findings}
     banned = {
         (file, pin): ban for ban in reversed(bans) for i in inventories for pin in ban.held(i) for file in i.lockfiles
     }
@@ -183,16 +199,15 @@ def _select(
     real = {file for inventory in installed for file in inventory.lockfiles}
 
     def why_not(finding: Finding) -> Rejection | None:
-        if not is_selected(finding, request.options):
+        if not is_selected(finding, request.options) or (only and finding_key(finding) not in only):
             detail = "Left out by a flag that selects findings, or by `skip` in your settings."
             return Rejection(Reason.NOT_SELECTED, detail)
         if finding.package in map(ecosystem_named(finding.ecosystem).normalise, request.config.fix.skip):
             return Rejection(Reason.HELD_BY_PROJECT, f"The repository's `skip` in {REPO_CONFIG} keeps it as it is.")
         if ban := banned.get((finding.file, finding.pin)):
             return Rejection(Reason.EXCEPTION, ban.cited("changing it"))
-        if number := request.closed.get(finding_key(finding)):
-            detail = f"A person closed pull request {number}, which fixed it. Reopen that to have it proposed again."
-            return Rejection(Reason.CLOSED, detail)
+        if number := survey.history.closed.get(finding_key(finding)):
+            return closure_of(number)
         if submodule := request.files.submodule_of(finding.file):
             return Rejection(Reason.IN_SUBMODULE, f"It is in another repository; run `codegenie fix` in {submodule}.")
         if finding.file not in real and is_data(finding.file):
@@ -216,7 +231,7 @@ def _select(
             set_aside.append(Remaining.of(finding, *why))
         else:
             selected.append(finding)
-    return selected, set_aside
+    return replace(survey, selected=selected, set_aside=set_aside)
 
 
 def _uncommitted(request: Request, inventories: list[Inventory]) -> Iterator[str]:

@@ -105,6 +105,9 @@ def catch_up(terms: Terms, project: Project, rules: ReleaseRules, gates: Gates) 
 def as_committed(done: ProjectDone, terms: Terms, committed: Inventory, findings: list[Finding]) -> ProjectDone:
     """The outcome, told from the commit and its `findings`: the mend is its first commit, and a note says why."""
     done = replace(done, warnings=[*_notes(committed.file, terms), *done.warnings])
+    if done.parts:
+        parts = {name: part and as_committed(part, terms, committed, findings) for name, part in done.parts.items()}
+        done = replace(done, parts=parts)
     if not terms.files:
         return done
     made = {(change.package, change.new): change for change in done.changes}

@@ -12,7 +12,7 @@ from functools import cached_property
 from codegenie.ecosystems.javascript import semver, specs
 from codegenie.ecosystems.javascript.client import NodeClient
 from codegenie.ecosystems.javascript.downloads import mirrored, with_readable_hashes, with_urls
-from codegenie.ecosystems.javascript.manifests import MANIFEST, raised, raised_runtime, table, with_value
+from codegenie.ecosystems.javascript.manifests import MANIFEST, raised, runtime_notes, table, with_value
 from codegenie.ecosystems.javascript.npm import graph, lockfile, nudge, reader
 from codegenie.ecosystems.javascript.npm.draft import UNREAD, Draft
 from codegenie.ecosystems.javascript.npm.merge import mended, merge
@@ -114,7 +114,7 @@ class NpmResolver:
 
     def raise_runtime(self, tree: NpmTree, version: str) -> list[Edit]:
         own = {self._file(at): value for at, value in tree.manifests.items() if self._file(at) not in self._area.shared}
-        return raised_runtime(own, version)
+        return runtime_notes(own, version)
 
     def _raise_override(self, tree: NpmTree, edge: Edge, version: str) -> list[Edit]:
         root = tree.manifests[""]
