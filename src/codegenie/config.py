@@ -200,7 +200,7 @@ class LearnSettings(_Table, frozen=True):
 
 
 class ForgeSettings(_Table, frozen=True):
-    kind: Literal["github", "gitea", "forgejo"]
+    kind: Literal["github", "gitlab", "gitea", "forgejo"]
     url: Url
     api_url: Url | None = None
     token_variable: Variable | None = None

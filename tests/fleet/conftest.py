@@ -6,6 +6,7 @@ from tests.support.estate import Estate
 from tests.support.forges import VARIABLE
 from tests.support.forges.gitea import Gitea
 from tests.support.forges.github import GitHub
+from tests.support.forges.gitlab import GitLab
 from tests.support.world import trust_one_authority
 
 
@@ -41,3 +42,9 @@ def github(use, tmp_path):
     with closing(GitHub(tmp_path / "github")) as started:
         yield use(started)
         assert not [path for _, path in started.requests if path.endswith("/merge")]
+
+
+@pytest.fixture
+def gitlab(use, tmp_path):
+    with closing(GitLab(tmp_path / "gitlab")) as started:
+        yield use(started)

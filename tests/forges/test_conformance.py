@@ -11,7 +11,7 @@ from tests.support.forges import REVIEWER, USER, until
 
 pytestmark = pytest.mark.slow
 
-every_forge = pytest.mark.parametrize("site", ["gitea", "github"], indirect=True)
+every_forge = pytest.mark.parametrize("site", ["gitea", "github", "gitlab"], indirect=True)
 _numbers = count()
 
 
@@ -189,7 +189,7 @@ def test_an_owners_repositories_are_listed_with_the_reason_to_pass_one_over(site
         site.forge.project(f"{site.owner}/none")
 
 
-@pytest.mark.parametrize("site", ["github"], indirect=True)
+@pytest.mark.parametrize("site", ["github", "gitlab"], indirect=True)
 def test_a_long_history_is_read_once_and_an_old_closed_pull_request_is_not_forgotten(site):
     site.server.close_pull(site.name, site.open().number)
     site.push("feature")
@@ -212,8 +212,33 @@ def test_where_github_has_no_drafts_the_title_marks_one(site):
         assert (site.pulls()[0].draft, site.shown()["title"]) == (draft, title)
 
 
-@pytest.mark.parametrize("site", ["github"], indirect=True)
-def test_a_bots_approval_is_not_a_persons(site):
+@pytest.mark.parametrize(
+    ("site", "bot"), [("github", "approver[bot]"), ("gitlab", "project_1_bot_f00")], indirect=["site"]
+)
+def test_a_bots_approval_is_not_a_persons(site, bot):
     pull = site.open()
-    site.server.approve(site.name, pull.number, "approver[bot]")
+    site.server.approve(site.name, pull.number, bot)
     assert not site.forge.is_approved(site.project, pull)
+
+
+@pytest.mark.parametrize("site", ["gitlab"], indirect=True)
+def test_no_text_runs_a_quick_action_and_it_reads_back_as_it_was(site):
+    text = "/merge\n\n```\n/approve\n/usr/bin/node\n```\n\r/Close \r\n/me\rrge\n/label ~x\n/ready"
+    pull = site.open(body=text)
+    site.forge.edit(site.project, pull, text, "Fix twig")
+    site.forge.close(site.project, pull, text)
+    assert (site.server.quick_actions, site.pulls()[0].body) == ([], text.replace("\r", ""))
+    assert "\n/usr/bin/node\n" in site.shown()["body"]
+    site.server.ask("PUT", f"/projects/{site.project.id}/merge_requests/1", description=text)
+    assert site.server.quick_actions == ["merge", "approve", "Close", "merge", "label", "ready"]
+    site.server.quick_actions.clear()
+
+
+@pytest.mark.parametrize("site", ["gitlab"], indirect=True)
+def test_gitlab_free_keeps_its_one_reviewer_and_the_others_are_returned(site):
+    site.server.is_free, pull = True, site.open()
+    site.server.add_team(site.name, "platform", ["group_1_bot_f00", "first"])
+    site.server.add_user(site.name, "second")
+    assert site.forge.request_review(site.project, pull, [f"@{site.owner}/platform"]) == []
+    assert site.forge.request_review(site.project, pull, ["@second", "@@maintainer"]) == ["@second", "@@maintainer"]
+    assert site.shown()["requested_reviewers"] == [{"login": "first"}]

@@ -58,7 +58,7 @@ def read(file: TextFile, folder: Path) -> Iterator[ListedRepo]:
         if _LOGIN.match(name) or redact(name) != name:
             raise BadInput(
                 f"{file.name}:{number} holds a login, a secret or a control code; take that out. "
-                "A token belongs in its forge's variable (docs/fleet.md)"
+                "A token belongs in its forge's variable (docs/forges.md)"
             )
         if _URL.fullmatch(name):
             yield ListedRepo(name, name, True)
@@ -87,7 +87,7 @@ def collect(
 def _discover(url: str, user: config.UserConfig, say: Callable[[str], None]) -> Listing:
     from codegenie.forges.supported import open_forge
 
-    if not (place := hosts.locate(url, user.forges)) or "/" in place[1]:
+    if not (place := hosts.locate(url, user.forges)) or ("/" in place[1] and not place[0].nests_groups):
         raise BadInput(
             f"--org {short(redact(url))} is no organisation on a known forge; write it as https://HOST/NAME, "
             f"and add that host under [[forges]] in {config.home() / 'config.toml'}"

@@ -56,7 +56,7 @@ class Gitea(GitHubStyle):
         try:
             return self._rest.items(f"/orgs/{project.full_name.partition('/')[0]}/labels", _Label)
         except Rejected as error:
-            if error.status != 404:  # the owner is a user
+            if error.status not in (403, 404):  # the token may not read them, or the owner is a user
                 raise
             return []
 

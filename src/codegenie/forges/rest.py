@@ -34,6 +34,8 @@ class Rest:
     def __init__(self, host: Host, dialect: Dialect, say: Callable[[str], None]) -> None:
         if not (host.token.isascii() and host.token.isprintable()):
             raise BadInput(f"{host.variable} holds a character that no token has; set it again")
+        if host.has_job_token:
+            host.require_token()
         self.url, self._variable, self._dialect, self._say = host.api, host.variable, dialect, say
         self.has_token = bool(host.token)
         headers = {"User-Agent": f"codegenie/{__version__}", **dialect.headers}
@@ -127,6 +129,7 @@ def _rate_limit_seconds(response: httpx.Response, attempt: int) -> float | None:
         return None
     if (after := headers.get("retry-after", "")).isdecimal():
         return int(after)
-    if headers.get("x-ratelimit-remaining") == "0" and (reset := headers.get("x-ratelimit-reset", "")).isdecimal():
-        return max(int(reset) - time.time(), 1)
+    for prefix in ("x-ratelimit", "ratelimit"):  # GitHub's, and GitLab's
+        if headers.get(f"{prefix}-remaining") == "0" and (reset := headers.get(f"{prefix}-reset", "")).isdecimal():
+            return max(int(reset) - time.time(), 1)
     return 30 << attempt if response.status_code == 429 or "rate limit" in response.text.lower() else None

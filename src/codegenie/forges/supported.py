@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
-from codegenie.forges import gitea, github
+from codegenie.forges import gitea, github, gitlab
 from codegenie.forges.contract import Forge
 from codegenie.forges.hosts import Host
 from codegenie.forges.rest import Dialect, Rest
 
 _FORGES: dict[str, tuple[Callable[[Rest], Forge], Dialect]] = {
     "github": (github.GitHub, github.DIALECT),
+    "gitlab": (gitlab.GitLab, gitlab.DIALECT),
     "gitea": (gitea.Gitea, gitea.DIALECT),
     "forgejo": (gitea.Gitea, gitea.DIALECT),
 }

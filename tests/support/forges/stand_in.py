@@ -58,7 +58,7 @@ class StandIn(Forge):
         self._writers[name] = {USER}
 
     def fork(self, name, owner):
-        self.create(copy := f"{owner}/{name.rpartition('/')[2]}", fork=True)
+        self.create(copy := f"{owner}/{name.rpartition('/')[2]}", fork=True, origin=name)
         self._git(copy, "fetch", self._folder / f"{name}.git", "refs/heads/*:refs/heads/*")
 
     def pulls(self, name):
