@@ -1,5 +1,6 @@
 """Finds our pull requests among all that a repository ever had. No forge can be asked for a prefix of a branch."""
 
+import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -7,6 +8,8 @@ import msgspec
 
 from codegenie.ecosystems.cache import Cache
 from codegenie.forges.contract import BRANCH_PREFIXES, Project, Pull
+
+_TRUSTED_SECONDS = 30 * 86400  # a list may skip an entry if another is deleted while it is read
 
 
 class Listed(NamedTuple):
@@ -21,6 +24,7 @@ class Listed(NamedTuple):
 class _Known(msgspec.Struct, frozen=True):
     """Which of the numbers up to `through` are ours. That stays true, since a pull request keeps its branch."""
 
+    all_read_at: float
     through: int = 0
     ours: frozenset[int] = frozenset()
 
@@ -33,20 +37,22 @@ def our_pulls(
     Only numbers are remembered, so each answer is the forge's present one. With nothing remembered, all is read.
     """
     cache, key = Cache("pulls", [api]), f"{project.id} {project.full_name}"
-    known, through = cache.get(key, _Known) or _Known(), None
+    known, nothing, through = cache.get(key, _Known), _Known(time.time()), None
+    if not known or nothing.all_read_at - known.all_read_at > _TRUSTED_SECONDS:
+        known = nothing
     seen: dict[int, Listed | None] = {}
     for page in filter(None, newest_first):
         seen |= {each.pull.number: each for each in page}
         if through is None:
             through = min(seen)  # a page's margin, for one that has its number and is not yet listed
             if through < known.through:  # as after the forge was restored from a backup
-                known = _Known()
+                known = nothing
         last, missing = page[-1].pull.number, known.ours - seen.keys()
         pages_left = (last - min(missing, default=last)) / len(page)
         if last <= known.through and len(missing) <= pages_left:
             break
-    # A list that changes while it is read may skip an entry.
     seen |= {number: fetch(number) for number in known.ours - seen.keys()}
     ours = {number: each.pull for number, each in seen.items() if each and each.is_ours}
-    cache.put(key, _Known(through or 0, frozenset(ours)))
+    unanswered = (number for number, each in seen.items() if each is None)  # deleted, or hidden for a while
+    cache.put(key, _Known(known.all_read_at, through or 0, frozenset([*ours, *unanswered])))
     return [ours[number] for number in sorted(ours)]

@@ -33,7 +33,8 @@ class StandIn(Forge):
             def do_GET(self):
                 data = self.rfile.read(int(self.headers["Content-Length"] or 0))
                 status, headers, body = outer._answer(self, data)
-                body = body if isinstance(body, bytes) else json.dumps(body).encode()
+                if not isinstance(body, bytes):
+                    headers, body = {**headers, "Content-Type": "application/json"}, json.dumps(body).encode()
                 self.send_response(status)
                 for name, value in {**headers, "Content-Length": len(body)}.items():
                     self.send_header(name, value)
