@@ -1,1 +1,1 @@
-"""Git forges, such as GitHub and Gitea, and the pull requests that codegenie keeps on them."""
+"""Git forges, such as GitHub, GitLab and Gitea, and the pull requests that codegenie keeps on them."""
