@@ -63,8 +63,8 @@ def body(task: str, part: Part, tip: str, change: str, release: str | None) -> s
     keys, recipes = " ".join(sorted(report.keys())[:MOST_KEYS]), tuple(sorted(report.recipes()))
     kind = part.draft, part.asked, part.beyond_ranges
     marker = Marker(VERSION, report.commit, tip, keys, recipes, key_of(title(part, release)), part.topic, change, *kind)
-    # Forges look for mentions and issue numbers after they have decoded entities.
-    text = re.sub("&#(64|35);", r"\g<0>&#8203;", redact(_described(task, report)))
+    # Forges look for mentions, issue numbers and (GitLab) `!1` after they have decoded entities.
+    text = re.sub("&#(64|35|33);", r"\g<0>&#8203;", redact(_described(task, report)))
     footer = _FOOTER + (_SHARED_FOOTER if part.topic == SHARED and report.fixed else "")
     return "\n\n".join([str(marker), _fitted(text, MOST_CHARACTERS - len(str(marker))), "---", footer, _END])
 

@@ -42,8 +42,7 @@ def open_proposal(remote: Remote, task: str, prefix: str, say: Say) -> Iterator[
             "(docs/forges.md shows how)"
         )
     host, name = remote.place
-    if not host.token:
-        raise BadInput(f"a pull request on {host.url} needs a token; put one in {host.variable}")
+    host.require_token()
     with open_forge(host, say) as forge:
         yield Proposal(OwnPulls(remote, forge, forge.project(name), task, prefix))
 
