@@ -27,7 +27,7 @@ from codegenie.sandbox.host import git, try_git
 from codegenie.sandbox.scratch import scratch_folder
 from codegenie.tasks.catalog import TASKS
 from codegenie.tasks.contract import Say
-from codegenie.tasks.proposals import SHARED, Part, Split
+from codegenie.tasks.proposals import SHARED, Part, Split, unsplit
 from codegenie.tasks.report import OnBranch, PullRequest, TaskReport
 from codegenie.tasks.request import Request
 
@@ -107,8 +107,9 @@ def _propose(own: OwnPulls, request: Request, clone: Path, say: Say) -> _Publica
     earlier = [*own.closed(), *(own.examined(pull, clone) for pull in own.open)]
     request = replace(request, pulls=earlier, splits=not request.options.dry_run)
     report = TASKS[own.task].run(request, say)
-    if not (split := report.split):
+    if not request.splits:
         return report, []
+    split = report.split or unsplit(report, earlier)
     main = next((part for part in split.parts if _is_main(part, split)), next(iter(split.parts), None))
     is_scratch = request.repo.top == clone
     try:

@@ -61,3 +61,15 @@ class Split:
 def turned_down(pulls: Sequence[EarlierPull]) -> dict[str, int]:
     """The key of each thing in a closed pull request, with the number of the last one that had it."""
     return {key: pull.number for pull in pulls if not pull.is_open for key in pull.keys}
+
+
+def unsplit(report: "TaskReport", pulls: Sequence[EarlierPull]) -> Split:
+    """For a task with one pull request. Newer changes wait while a person has worked on it or approved it."""
+    parts, kept = [Part(SHARED, report)] if report.revisions else [], {}
+    for pull in (pull for pull in pulls if pull.is_open and (pull.held or pull.approved)):
+        if pull.is_settled or report.keys() != pull.keys:
+            parts, kept = [], {pull.number: pull.keys}
+        else:
+            parts = [Part(SHARED, report, redoes=pull.number)]
+    obsolete = frozenset(pull.number for pull in pulls if pull.is_open and report.is_rid_of(pull.keys))
+    return Split(parts, kept, frozenset(report.left_keys() | report.keys()), obsolete, turned_down(pulls))

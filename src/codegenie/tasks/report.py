@@ -116,7 +116,7 @@ class TaskReport(ABC):
     pull_requests: Sequence[PullRequest] = ()
     release_branches: Sequence[OnBranch] = field(default=(), metadata=INTERNAL)
     revisions: Sequence[Revision] = field(default=(), metadata=INTERNAL)
-    split: Split | None = field(default=None, metadata=INTERNAL)  # if the request asked for one
+    split: Split | None = field(default=None, metadata=INTERNAL)  # if the task splits its changes when asked to
     written: Mapping[str, bytes | None] = field(default_factory=dict, metadata=INTERNAL)  # None removes a file
     lessons: Lessons = field(default=Lessons(), metadata=INTERNAL)
 
@@ -166,6 +166,14 @@ class TaskReport(ABC):
     def keys(self) -> set[str]:
         """The keys of what this run changed. A person turns them down by closing its pull request."""
         return set(map(key_of, self.written))
+
+    def left_keys(self) -> set[str]:
+        """The keys of what still needs a change. This and the next are for a task that does not split."""
+        return set()
+
+    def is_rid_of(self, keys: frozenset[str]) -> bool:
+        """Whether the commit is seen to need none of these changes any more."""
+        return False
 
     def recipes(self) -> set[str]:
         """The ids of the recipes that made part of the change."""

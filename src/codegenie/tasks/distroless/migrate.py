@@ -86,7 +86,7 @@ def migrate(request: Request, say: Say) -> Report:
     blockers = [*dict.fromkeys(each for image in images for each in image.blockers), *blockers, *delivery.blockers]
     proofs = {image.proof for image in images if image.status == "migrated"}
     left = Exit.SOMETHING_LEFT if blockers or "untested" in proofs else Exit.DONE
-    report = Report(
+    return Report(
         commit=repo.commit,
         sandbox=request.options.sandbox,
         dry_run=request.options.dry_run,
@@ -104,7 +104,6 @@ def migrate(request: Request, say: Say) -> Report:
         written=delivery.written,
         owners=delivery.owners,
     )
-    return replace(report, split=report.as_one_part(request.pulls)) if request.splits else report
 
 
 def _dockerfiles(request: Request) -> tuple[list[str], list[str]]:

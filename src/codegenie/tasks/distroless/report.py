@@ -7,7 +7,6 @@ from typing import Literal
 
 import msgspec
 
-from codegenie.tasks.proposals import SHARED, EarlierPull, Part, Split, turned_down
 from codegenie.tasks.report import INTERNAL, Blocker, Counts, Proof, TaskReport, key_of
 
 Status = Literal["migrated", "declined", "already", "skipped"]
@@ -58,19 +57,10 @@ class Report(TaskReport):
         passed = statuses["migrated"] if self.commits else 0
         return Counts(passed, statuses["declined"] + statuses["migrated"] - passed)
 
-    def as_one_part(self, pulls: Sequence[EarlierPull]) -> Split:
-        """There is one pull request. Newer changes wait while a person has worked on it or approved it."""
-        declined = {key_of(image.file) for image in self.images if image.status == "declined"}
-        parts, kept = [Part(SHARED, self)] if self.revisions else [], {}
-        for pull in (pull for pull in pulls if pull.is_open and (pull.held or pull.approved)):
-            if pull.is_settled or self.keys() != pull.keys:
-                parts, kept = [], {pull.number: pull.keys}
-            else:
-                parts = [Part(SHARED, self, redoes=pull.number)]
-        obsolete = (pull.number for pull in pulls if pull.is_open and self._is_rid_of(pull.keys, bool(declined)))
-        return Split(parts, kept, frozenset(declined | self.keys()), frozenset(obsolete), turned_down(pulls))
+    def left_keys(self) -> set[str]:
+        return {key_of(image.file) for image in self.images if image.status == "declined"}
 
-    def _is_rid_of(self, keys: frozenset[str], has_declined: bool) -> bool:
-        if has_declined and not keys.issubset(map(key_of, self.paths)):
+    def is_rid_of(self, keys: frozenset[str]) -> bool:
+        if self.left_keys() and not keys.issubset(map(key_of, self.paths)):
             return False  # a file that is gone may be a declined one, under a new name
         return keys.isdisjoint(map(key_of, self.paths - {i.file for i in self.images if i.status == "already"}))
