@@ -118,7 +118,7 @@ def test_a_run_with_a_filter_takes_nothing_out_of_a_pull_request(estate, github)
         assert (actions(repo.propose(*flags)), repo.open()) == ({1: "unchanged"}, {1: "leaf@1.0.1 twig@1.0.1"})
 
 
-def test_a_conflict_that_a_person_resolved_with_changes_of_their_own_is_their_work(estate, github):
+def test_a_merge_with_changes_of_its_own_is_a_persons_work_until_they_hand_it_back(estate, github):
     repo = Hosted(github, project := estate.project("app", "leaf"))
     repo.propose()
     repo.push({"README": "More"})
@@ -128,6 +128,12 @@ def test_a_conflict_that_a_person_resolved_with_changes_of_their_own_is_their_wo
     theirs = project.git("rev-parse", "HEAD")
     project.git("checkout", "--quiet", "main")
     assert (actions(repo.propose()), repo.tip(1)) == ({1: "held"}, theirs)
+
+    assert actions(estate.run(project.url, flags=["--open-pr"])["repos"][0]) == {1: "held"}
+    github.edit_pull(repo.name, 1, body=repo.shown(1)["body"].replace("- [ ]", "- [x]"))
+    assert actions(estate.run(project.url, flags=["--open-pr"])["repos"][0]) == {1: "updated"}
+    assert project.git("diff", "--name-only", "main", repo.tip(1)) == "package-lock.json"
+    assert "- [x]" not in repo.shown(1)["body"]
 
 
 @pytest.mark.parametrize("names", [["big"], ["big", "leaf"]])

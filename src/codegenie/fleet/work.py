@@ -64,7 +64,7 @@ def _work(assignment: Assignment, stack: ExitStack) -> JobResult:
             proposal = stack.enter_context(open_proposal(remote, options.task, prefix, quiet))
             closed = proposal.closed
             feedback = read_feedback(remote, proposal.pulls, job.seen, clone, prefix)
-        if assignment.unchanged and closed == job.closed:
+        if assignment.unchanged and closed == job.closed and not (proposal and proposal.is_called_for):
             return JobResult("skipped", unchanged=True, feedback=feedback)
         learned = Learned(job.recipes or (), use_ledger=job.recipes is None)
         request = replace(Request.of(local or Repo.open(clone()), options, user), learned=learned, run_id=job.run)

@@ -22,6 +22,7 @@ _FOOTER = (
 )
 _SHARED_FOOTER = " A critical or exploited finding then gets a pull request of its own."
 _FOOTER_LINE = re.compile(r"^codegenie never merges\..*\.", re.MULTILINE)
+_REDO = "<!-- codegenie-redo -->Make this again on the next run, and discard the commits that people have added."
 _FOLD, _UNFOLD = "<details>", "</details>\n"
 
 
@@ -53,6 +54,11 @@ def marker_in(body: str) -> Marker | None:
         return None  # a person has edited it, so the pull request is theirs
 
 
+def is_handed_back(body: str) -> bool:
+    """Whether a person has ticked the box that asks for the pull request to be made again."""
+    return f"- [x] {_REDO}" in body.replace("[X]", "[x]")
+
+
 def title(part: Part, release: str | None) -> str:
     text = short(redact(f"[{release}] {part.report.title()}" if release else part.report.title()), 200)
     return f"{text} (untested)" if part.report.proof == "untested" else text
@@ -66,7 +72,9 @@ def body(task: str, part: Part, tip: str, change: str, release: str | None) -> s
     # Forges look for mentions, issue numbers and (GitLab) `!1` after they have decoded entities.
     text = re.sub("&#(64|35|33);", r"\g<0>&#8203;", redact(_described(task, report)))
     footer = _FOOTER + (_SHARED_FOOTER if part.topic == SHARED and report.fixed else "")
-    return "\n\n".join([str(marker), _fitted(text, MOST_CHARACTERS - len(str(marker))), "---", footer, _END])
+    return "\n\n".join(
+        [str(marker), _fitted(text, MOST_CHARACTERS - len(str(marker))), "---", f"- [ ] {_REDO}", footer, _END]
+    )
 
 
 def _described(task: str, report: TaskReport) -> str:

@@ -61,16 +61,18 @@ class OwnPulls:
         head = self.head_of(pull, clone)
         start = edits.start_of(clone, head, base)
         held = marker is None or pull.base != self.base or pull.branch not in self.refs.branches
-        if marker and not held:
+        is_handed_back = body.is_handed_back(pull.body)
+        if marker and not (held or is_handed_back):
             bases = [base, *re.findall(r"^[0-9a-f]{40,64}$", marker.base)]
             held = edits.has_persons_work(clone, head, bases, marker.change)
+        overlap = changed_files(clone, start, head) & changed_files(clone, start, base) if start else set()
         (folder := clone / self.prefix).mkdir(parents=True, exist_ok=True)
         return _earlier(
             pull,
             marker or body.Marker(body.VERSION, "", "", ""),
             held=held,
             approved=not held and self.forge.is_approved(self.project, pull),
-            outdated=not start or not changed_files(clone, start, head).isdisjoint(changed_files(clone, start, base)),
+            outdated=is_handed_back or not start or bool(overlap),
             sides=(Commit(folder, start), Commit(folder, head)) if start else None,
         )
 

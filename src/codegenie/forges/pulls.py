@@ -57,6 +57,11 @@ class Proposal:
         closed = (pull for pull in self._own.on_any_base if pull.state == "closed")
         return [pull.number for pull in closed if (marker := body.marker_in(pull.body)) and marker.keys]
 
+    @property
+    def is_called_for(self) -> bool:
+        """Whether a person has asked for a pull request to be made again."""
+        return any(pull.state == "open" and body.is_handed_back(pull.body) for pull in self._own.on_any_base)
+
     def run(self, request: Request, clone: Path, say: Say) -> _Publication:
         """`clone` is a clone of the remote."""
         own = self._own

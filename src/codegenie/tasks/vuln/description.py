@@ -5,32 +5,37 @@ from collections.abc import Iterable, Iterator, Sequence
 from urllib.parse import quote
 
 from codegenie.advisories.exploits import cves_among
+from codegenie.ecosystems.conda import numbers
 from codegenie.ecosystems.model import Method
 from codegenie.scan.findings import Finding
 from codegenie.scan.markdown import escape, row
-from codegenie.scan.render import count, exploitation, one_line, place_in_list
+from codegenie.scan.render import count, exploitation, one_line, urgency
 from codegenie.secrets.redact import redact
 from codegenie.tasks.vuln import render
+from codegenie.tasks.vuln.moves import OutOfRangeChange, Reason
 from codegenie.tasks.vuln.outcome import Change
 from codegenie.tasks.vuln.report import Report
 
 _MOST_ROWS = 6
 _MOST_IDS = 3
 _OUT_OF_RANGE = {
-    Method.RANGE: "Outside the declared range, in the same major",
-    Method.PARENT: "Upgraded so that a dependency can be fixed",
-    Method.OVERRIDE: "Forced on a package that does not accept it",
     Method.MAJOR: "A new major",
+    Method.OVERRIDE: "Forced on a package that does not accept it",
+    Method.RANGE: "Outside the declared range, in the same major",
 }
+_STEPS = ("major", "minor", "patch")
 
 
 def description(report: Report) -> str:
     lines = [_verdict(report), "", *_fixes(report), "", "**Risk**", ""]
     lines += [f"- {escape(risk)}" for risk in _risks(report)]
-    lines += ["", "**Tests**", "", *(f"- {escape(line)}" for line in render.proof_lines(report)), ""]
+    tests = list(render.proof_lines(report))
+    shown = [*tests[: _MOST_ROWS - 2], "And more, under Proof."] if tests[_MOST_ROWS - 1 :] else tests
+    lines += ["", "**Tests**", "", *(f"- {escape(line)}" for line in shown), ""]
     if left := len(report.left):
         lines += [f"**Not fixed here:** {count(left, 'finding')}. The reasons are under Left.", ""]
-    for title, section in render.sections(report):
+    proof = [("Proof", [f"- {escape(line)}" for line in tests])] if shown != tests else []
+    for title, section in (*proof, *render.sections(report)):
         lines += [f"<details><summary>{escape(title)}</summary>", "", *section, "", "</details>", ""]
     return "\n".join([*lines, *(escape(f"Data: {age}.") for age in report.advisories)])
 
@@ -45,30 +50,40 @@ def _verdict(report: Report) -> str:
         return f"**Untested: check it before you merge.** {fixes}"
     if any(evidence.still_failing for evidence in report.evidence):
         return f"**Tested: no worse than before, but some checks already fail.** {fixes}"
+    if untested := [evidence.file for evidence in report.evidence if evidence.proof == "untested"]:
+        return f"**Tested, but for {count(len(untested), 'example project')} with no tests.** {fixes}"
     return f"**Tested: the repository's own tests pass with this change alone.** {fixes}"
 
 
 def _fixes(report: Report) -> Iterator[str]:
     """A row for each vulnerable package, the worst first."""
-    packages: dict[tuple[str, str], list[Finding]] = {}
-    for finding in sorted(report.addressed, key=place_in_list):
-        packages.setdefault(finding.pin, []).append(finding)
+    packages: dict[str, list[Finding]] = {}
+    for finding in report.worst_first:
+        packages.setdefault(finding.package, []).append(finding)
     yield from (row(["Package", "Change", "Severity", "Fixes", "Release notes"]), row(["---"] * 5))
-    for (name, old), findings in list(packages.items())[:_MOST_ROWS]:
-        changes, worst = [c for c in report.changes if (c.package, c.old) == (name, old)], findings[0]
-        new = ", ".join(dict.fromkeys(change.new or "removed" for change in changes))
+    for name, findings in list(packages.items())[:_MOST_ROWS]:
+        versions, worst = {finding.version for finding in findings}, min(findings, key=urgency)
+        changes = [change for change in report.changes if change.package == name and change.old in versions]
+        steps = dict.fromkeys(map(_step, changes))
         cells = [
             f"{name} ({'dev' if all(finding.dev for finding in findings) else 'production'})",
-            f"{old} \N{RIGHTWARDS ARROW} {new}" if new else old,
+            _some(list(steps), 3),
             ", ".join([worst.severity, *exploitation(worst.known_exploited, worst.epss)]),
         ]
-        yield row([*map(escape, cells), _advisories(findings), _notes(changes)])
+        yield row([*map(escape, cells), _advisories(findings), _notes(changes[::-1])])
     if (more := len(packages) - _MOST_ROWS) > 0:
         yield from ("", f"And {count(more, 'more package')}, under Fixed.")
-    named = {name for name, _ in list(packages)[:_MOST_ROWS]}
-    risky = [c for c in report.changes if c.method in _OUT_OF_RANGE and c.package not in named and c.release_notes]
-    if links := list(dict.fromkeys(_link(change.package, change.release_notes or "") for change in risky)):
+    named = list(packages)[:_MOST_ROWS]
+    raised = {change.old.name for change in report.out_of_range}.difference(named)
+    notes = {c.package: c.release_notes for c in report.changes if c.package in raised and c.release_notes}
+    if links := [_link(name, url) for name, url in notes.items()]:
         yield from ("", f"Release notes of what else leaves its range: {_some(links, 8)}.")
+
+
+def _step(change: Change) -> str:
+    old, new = numbers(change.old or ""), numbers(change.new or "")
+    size = next((f" ({name})" for name, before, after in zip(_STEPS, old, new, strict=False) if before != after), "")
+    return f"{change.old} \N{RIGHTWARDS ARROW} {change.new or 'removed'}{size}"
 
 
 def _advisories(findings: Iterable[Finding]) -> str:
@@ -92,12 +107,12 @@ def _some(items: Sequence[str], most: int) -> str:
 
 
 def _risks(report: Report) -> list[str]:
-    risks = [one_line(detail, 400) for detail in report.offered_because[:_MOST_IDS]]
-    for method, what in reversed(_OUT_OF_RANGE.items()):
-        moved = dict.fromkeys(f"{c.package} {c.old} to {c.new}" for c in report.changes if c.method == method and c.new)
-        if moved:
+    risks = [f"Runtime, in {note}" for note in report.runtime_notes]
+    offers = dict.fromkeys(f.detail for f in report.offered_because if not (risks and f.reason == Reason.ENGINES))
+    risks += [one_line(detail, 400) for detail in list(offers)[:_MOST_IDS]]
+    for method, what in _OUT_OF_RANGE.items():
+        if moved := dict.fromkeys(_raised(each, report) for each in report.out_of_range if each.method == method):
             risks.append(f"{what}: {_some(list(moved), 4)}.")
-    risks += report.runtime_notes
     for repair in report.repairs:
         risks.append(f"Code is changed to fit {repair.package}: {_some([*repair.files, *repair.tests], 3)}.")
     if report.rebuilt:
@@ -111,3 +126,9 @@ def _risks(report: Report) -> list[str]:
     if unloaded := unloaded - {change.package for change in report.changes if change.by_uses}:
         risks.append(f"The tests never load {_some(sorted(unloaded), 5)}.")
     return risks
+
+
+def _raised(change: OutOfRangeChange, report: Report) -> str:
+    """A later move may have taken the package further."""
+    final = next((c.new for c in report.changes if (c.package, c.old) == change.old and c.new), change.version)
+    return f"{change.old.name} {change.old.version} to {final}" + ("" if change.production else " (dev)")

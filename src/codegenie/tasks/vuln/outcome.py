@@ -24,7 +24,7 @@ from codegenie.tasks.report import Proof
 from codegenie.tasks.vuln import lockdiff
 from codegenie.tasks.vuln.baseline import complaint
 from codegenie.tasks.vuln.groups import Group, GroupName
-from codegenie.tasks.vuln.moves import Move
+from codegenie.tasks.vuln.moves import Move, OutOfRangeChange
 from codegenie.tasks.vuln.policy import ReleaseRules
 from codegenie.tasks.vuln.solver import Solution
 
@@ -121,6 +121,7 @@ class ProjectDone:
     inventory: Inventory  # as it was
     findings: Rescan
     changes: Sequence[Change]
+    out_of_range: Sequence[OutOfRangeChange]
     uses: Sequence[PackageUses]
     repairs: Sequence[CodeChange]
     rebuilt: Sequence[str]

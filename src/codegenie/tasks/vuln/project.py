@@ -120,6 +120,7 @@ def _concluded(
         inventory=rules.original,
         findings=rescan(request, survey, solution, prover.planner, rebuilt),
         changes=changes_of(solution, by_uses, gates.runner.release_notes),
+        out_of_range=[change for move in solution.plan.moves for change in move.out_of_range],
         uses=list(uses_of(solution, prover)),
         repairs=repairs_of(solution, prover),
         rebuilt=sorted(rebuilt.files),

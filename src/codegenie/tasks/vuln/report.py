@@ -17,8 +17,8 @@ from codegenie.scan.render import count, place_in_list, unchecked_lines
 from codegenie.tasks.delivery import Delivery
 from codegenie.tasks.report import INTERNAL, Blocker, Counts, Proof, Proposed, TaskReport
 from codegenie.tasks.request import Request
-from codegenie.tasks.vuln.history import finding_key
-from codegenie.tasks.vuln.moves import Reason
+from codegenie.tasks.vuln.history import finding_key, is_urgent
+from codegenie.tasks.vuln.moves import OutOfRangeChange, Reason
 from codegenie.tasks.vuln.outcome import Change, CodeChange, Evidence, PackageUses, ProjectDone, ProjectStopped
 from codegenie.tasks.vuln.survey import Survey
 
@@ -41,8 +41,9 @@ class Report(TaskReport):
     production_only: bool = False
     scan: Scan | None = field(default=None, metadata=INTERNAL)  # of the untouched commit, like `inventories`
     inventories: Sequence[Inventory] = field(default=(), metadata=INTERNAL)
+    out_of_range: Sequence[OutOfRangeChange] = field(default=(), metadata=INTERNAL)
     runtime_notes: Sequence[str] = field(default=(), metadata=INTERNAL)  # these are among the warnings
-    offered_because: Sequence[str] = field(default=(), metadata=INTERNAL)  # why its pull request is a draft
+    offered_because: Sequence[Remaining] = field(default=(), metadata=INTERNAL)  # why its pull request is a draft
 
     @property
     def left(self) -> list[Remaining]:
@@ -53,6 +54,11 @@ class Report(TaskReport):
     def addressed(self) -> list[Finding]:
         """The findings that the changes take out of the lockfiles. Some may live on in a bundle, or for consumers."""
         return [*self.fixed, *(finding for finding in self.remaining if finding.reason in self.LIVING)]
+
+    @property
+    def worst_first(self) -> list[Finding]:
+        """The findings that it addresses: the urgent ones, and then those in production."""
+        return sorted(self.addressed, key=lambda finding: (not is_urgent(finding), place_in_list(finding)))
 
     @property
     def packages_changed(self) -> int:
@@ -76,15 +82,16 @@ class Report(TaskReport):
         return super().first_problem() or next(unchecked_lines(unreadable), None)
 
     def title(self) -> str:
-        findings = sorted(self.addressed, key=place_in_list)
+        findings = self.worst_first
         if not findings:
             return super().title()
         names = list(dict.fromkeys(finding.package for finding in findings))
         packages = ", ".join(names) if len(names) <= 3 else f"{', '.join(names[:2])} and {len(names) - 2} more packages"
         ids = {next(iter(cves_among(finding.names)), finding.id) for finding in findings}
         what = ids.pop() if len(ids) == 1 else count(len(findings), "finding")
-        moved = {(c.package, c.new) for c in self.changes if c.new and c.method in set(Method) - {Method.LOCK}}
-        if len(moved) != 1 or len(self.commits) > 2:
+        raised = {change.old.name for change in self.out_of_range}
+        moved = {(change.package, change.new) for change in self.changes if change.package in raised and change.new}
+        if len(moved) != 1 or any(change.method == Method.LOCK for change in self.changes):
             return f"Fix {what} in {packages} ({_worst(findings)})"
         name, version = moved.pop()
         within = "" if names == [name] else f" in {packages}"
@@ -196,6 +203,7 @@ def fields_of(done: Sequence[ProjectDone], delivery: Delivery) -> dict[str, Any]
     """The fields of a report that tell what was changed and how it was proved."""
     return {
         "changes": [change for project in done for change in project.changes],
+        "out_of_range": [change for project in done for change in project.out_of_range],
         "uses": [uses for project in done for uses in project.uses],
         "repairs": [repair for project in done for repair in project.repairs],
         "rebuilt": [file for project in done for file in project.rebuilt],

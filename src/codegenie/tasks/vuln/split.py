@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from codegenie.ecosystems.model import Method
 from codegenie.tasks.delivery import hand_over
 from codegenie.tasks.proposals import SHARED, Part, Split
 from codegenie.tasks.request import Request
@@ -77,11 +76,10 @@ def _part(
         fixed=[seen.get((f.file, f.pin, f.id), f) for piece in pieces for f in piece.findings.fixed],
         remaining=[*living_on, *left],
         offered=[],
-        offered_because=list(dict.fromkeys(offer.detail for group in own for offer in group.offers)),
+        offered_because=[offer for group in own for offer in group.offers],
         unchecked=whole.unchecked if is_main else [],
         blockers=[],
         warnings=[warning for piece in pieces for warning in piece.warnings],
     )
     is_asked = bool(survey.history.asked) or any(p.asked and p.number == name.redoes for p in survey.history.limited)
-    beyond_ranges = any(change.method in set(Method) - {Method.LOCK} for change in report.changes)
-    return Part(name.topic, report, name.draft, is_asked, beyond_ranges, name.redoes)
+    return Part(name.topic, report, name.draft, is_asked, bool(report.out_of_range), name.redoes)
