@@ -54,10 +54,14 @@ def fill(ledger, count):
     return pages | details | {"a recipe": f"/memory/{entry.id}"}
 
 
-def serve(stack, count):
+def serve_events(stack, count):
     home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
     with closing(Ledger(home / "ledger.db")) as ledger:
         pages = fill(ledger, count)
+    return serve(stack, home, pages)
+
+
+def serve(stack, home, pages):
     command, env = [sys.executable, "-m", "codegenie", "dashboard", "--port=0"], {"CODEGENIE_HOME": str(home)}
     options = {"env": os.environ | env, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
     stack.callback((process := stack.enter_context(subprocess.Popen(command, **options))).terminate)
@@ -65,7 +69,7 @@ def serve(stack, count):
     with closing(http.client.HTTPConnection(address.netloc)) as connection:
         connection.request("GET", f"/?{address.query}")
         cookie = connection.getresponse().headers["Set-Cookie"].partition(";")[0]
-    return address.netloc, pages, cookie
+    return address.netloc, pages, cookie, process.pid
 
 
 def timed(site, name):
@@ -80,7 +84,7 @@ def timed(site, name):
 def main():
     ratios = []
     with ExitStack() as stack:
-        sites = serve(stack, SMALL), serve(stack, LARGE)
+        sites = serve_events(stack, SMALL), serve_events(stack, LARGE)
         for name in sites[0][1]:
             pairs = [[timed(site, name) for site in sites] for _ in range(ROUNDS)]
             small, large = map(statistics.median, zip(*pairs, strict=True))

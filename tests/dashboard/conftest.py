@@ -11,9 +11,9 @@ from tests.support.world import CODEGENIE
 def serve():
     with ExitStack() as stack:
 
-        def start(enter=True):
+        def start(*flags, enter=True):
             command, pipes = (
-                [*CODEGENIE, "dashboard", "--port=0"],
+                [*CODEGENIE, "dashboard", "--port=0", *flags],
                 {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE},
             )
             process = stack.enter_context(subprocess.Popen(command, text=True, **pipes))

@@ -1,12 +1,11 @@
 """The real server, asked directly and in headless Chromium."""
 
 import html
-import os
 import re
 import sqlite3
-import subprocess
 from contextlib import closing
 from datetime import UTC, datetime
+from itertools import product
 from urllib.parse import urlsplit
 
 import pytest
@@ -14,17 +13,19 @@ import pytest
 from codegenie.dashboard import server
 from codegenie.dashboard.audit import Auditor
 from codegenie.dashboard.page import PageRequest
+from codegenie.dashboard.watch import Watch
 from codegenie.ledger import spend
 from codegenie.ledger.events import open_ledger
 from codegenie.ledger.store import open_store
 from codegenie.tasks.record import Summary
+from tests.dashboard.browser import Browser
+from tests.dashboard.reading import rows
 from tests.support.benches import Bench
 from tests.support.estate import Estate
 from tests.support.lessons import make_live, written
-from tests.support.tools import program
 from tests.support.world import run
 
-SECTIONS = ("/", "/evals", "/memory", "/spend", "/events")
+SECTIONS = ("/", "/findings", "/evals", "/memory", "/spend", "/events")
 MARKUP = "<script>document.title='ran'</script><img src=x><i id=own>"
 SECRET = "ghp_" + "a1B2" * 9
 
@@ -50,7 +51,7 @@ def test_every_page_shows_its_evidence_and_keeps_text_as_text(serve, world, regi
     (recipe,) = make_live(written(moves=[{"old": "kit#safeRead", "new": "kit#read"}]))
     code = f"// {MARKUP} {SECRET}\nmodule.exports = require('kit').safeRead();\n"
     estate.run(estate.project("<i id=own>", "leaf", "kit", **{"lib.js": code}), tmp_path / "missing")
-    evaluated = bench.run(f'echo "{MARKUP}" >&2; cp question answer')["run_id"]
+    evaluated = bench.run(f'echo "{MARKUP}" >&2; seq -f "line %g" 4000; cp question answer')["run_id"]
     with open_ledger() as ledger:
         caps = spend.Caps(*[10**10] * 3)
         spend.reserve(ledger, spend.Payer("run", "session", MARKUP, "a/b"), 1_500_000_000, caps, datetime.now(UTC))
@@ -58,10 +59,10 @@ def test_every_page_shows_its_evidence_and_keeps_text_as_text(serve, world, regi
     pages = site.crawl()
     fix = next(path for path, page in pages.items() if "Gates of" in page)
     expected = {
-        "/": ["By advisory", "not wholly checked"],
+        "/": ["Open findings over time", "not wholly known", MARKUP],
         fix: ["npm test", "+module.exports = require('kit').read();", MARKUP, f"/memory/{recipe}"],
         "/evals": ["<circle", "0.224"],
-        f"/evals/{evaluated}/c1": ["+c1", MARKUP],
+        f"/evals/{evaluated}/c1": ["+c1", MARKUP, "line 1<", "1,000 lines left out", "line 4000<"],
         f"/memory/{recipe}": ["kit#safeRead", "it passed"],
         "/spend": ["$1.50", "$25.00", MARKUP],
         "/events": ["intact", "never been started"],
@@ -70,25 +71,19 @@ def test_every_page_shows_its_evidence_and_keeps_text_as_text(serve, world, regi
     assert not [path for path, page in pages.items() if re.search(f"<script|<img|<i id|{SECRET}", page)]
     assert run("ledger", "head").out == head
 
-    # No name resolves, so the browser can reach nothing but the page's own address.
-    flags = [
-        "--headless",
-        "--disable-gpu",
-        "--disable-background-networking",
-        "--no-proxy-server",
-        "--enable-logging=stderr",
-    ]
-    flags += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", f"--user-data-dir={tmp_path / 'browser'}"]
-    if os.geteuid() == 0:
-        flags.append("--no-sandbox")
-    for path in ("/", fix, "/evals"):
-        command = [program("chromium"), *flags, "--dump-dom", f"{site.url}{path}?{site.address.query}"]
-        shown = subprocess.run(
-            command, capture_output=True, text=True, timeout=120, env=os.environ | {"TMPDIR": "/tmp"}
-        )
-        assert "· codegenie</title>" in shown.stdout and "<table>" in shown.stdout, shown.stderr
-        assert "<i id" not in shown.stdout and "CONSOLE" not in shown.stderr
-        site.read_next_address()
+    with closing(Browser(tmp_path / "browser")) as browser:
+        browser.open(site.address.geturl())
+        browser.value("document.querySelector('nav input').value = 'LEAF'")
+        browser.click("nav button")
+        assert "Who has it" in browser.value("document.body.innerText")
+        one_of_each = {re.sub(r"(?<=\w)/[^/]+", "/*", path.partition("?")[0]): path for path in sorted(pages)}
+        del one_of_each["/style.css"]
+        for width, path in product((390, 1000), [*one_of_each.values(), fix]):
+            browser.resize(width)
+            browser.open(site.url + path)
+            assert browser.value("document.documentElement.scrollWidth") == width, path
+            assert browser.value("document.title.endsWith('· codegenie') && !document.querySelector('#own')"), path
+            assert browser.complaints() == []
 
     run("ledger", "purge")
     assert "not in this machine's store" in site.crawl()[fix]
@@ -97,17 +92,29 @@ def test_every_page_shows_its_evidence_and_keeps_text_as_text(serve, world, regi
     assert ">broken<" in site.get("/events")[1]
 
 
+def test_spend_lists_every_run_however_many_calls_the_later_ones_made(serve):
+    with open_ledger() as ledger, ledger.transaction():
+        for name in [*(f"run-{number}" for number in range(60)), *["run-3", "busy"] * 150]:
+            ledger.append(spend.RESERVED, name, "a call", {"model": "a/b"})
+    site = serve()
+    first = site.get("/spend")[1]
+    second = site.get(re.search(r'"(/spend\?before=\d+)"', first)[1])[1]
+    listed = [row[0] for page in (first, second) for row in rows(page, "a call<")]
+    assert listed == ["busy", "run-3", *(f"run-{number}" for number in reversed(range(60)) if number != 3)]
+
+
 def test_a_pages_work_does_not_grow_with_the_ledger():
     def steps():
         count = [0]
+        watch.latest(ledger)
         db.set_progress_handler(lambda: count.append(0), 10)
         for path in SECTIONS:
-            server._PAGES[path](PageRequest(ledger, store, {}, auditor, None))
+            server._PAGES[path](PageRequest(ledger, store, {}, auditor, watch))
         db.set_progress_handler(None, 0)
         return len(count)
 
     summary = Summary(outcome="unchanged", exit_code=0, dry_run=False, commit="c", sandbox="bwrap", seconds=1, task="t")
-    auditor, taken = Auditor(), []
+    auditor, watch, taken = Auditor(), Watch(), []
     with open_ledger() as ledger, open_store() as store, ledger.reading() as db:
         for number in (1000, 9000):
             with ledger.transaction():

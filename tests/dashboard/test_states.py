@@ -5,6 +5,7 @@ import re
 import pytest
 
 from codegenie.ledger.events import open_ledger
+from tests.dashboard.reading import address, cards, rows, standing
 from tests.support.estate import Estate
 
 BADGE = re.compile(r'<span class="badge [a-z]*">(.*?)</span>')
@@ -12,8 +13,8 @@ BADGE = re.compile(r'<span class="badge [a-z]*">(.*?)</span>')
 
 def in_table(page, link):
     """The state and the counts of fixed, would fix and left, in the row that has this text."""
-    (row,) = [row for row in page.split("<tr>") if link in row]
-    return BADGE.search(row)[1], *re.findall(r'<td class="number">(.*?)</td>', row)[:3]
+    row = rows(page, f"{link}>")[0]
+    return row[1].split()[0], *row[2:5]
 
 
 def shown(site, result):
@@ -21,9 +22,9 @@ def shown(site, result):
     portfolio, fleet = site.get("/")[1], site.get(f"/fleet/{result['run_id']}")[1]
     for row in result["repos"]:
         path = f"/fix/{row['event']}"
-        cells = in_table(portfolio, f'"{path}"')
+        cells = in_table(site.get(address(row["repo"].removesuffix(".git")))[1], f'"{path}"')
         assert cells == in_table(fleet, f'"{path}"')
-        assert cells[0] == row["state"] == BADGE.search(site.get(path)[1])[1]
+        assert cells[0] == row["state"] == BADGE.search(site.get(path)[1])[1] == rows(portfolio, f'"{path}"')[0][5]
         assert (cells[0] == "failed") == (row["status"] == "failed")
         yield cells
 
@@ -55,8 +56,8 @@ def test_pages_agree_on_what_failed_and_on_what_is_not_known(serve, estate, tmp_
     site, result = serve(), estate.run(*expected)
     assert list(shown(site, result)) == list(expected.values())
     assert "package-lock.json" in result["repos"][3]["reason"]
-    assert '<b class="good">2</b>findings fixed' in site.get("/")[1]
-    assert "<h2>Fixed</h2>" not in site.get(f"/fix/{result['repos'][2]['event']}")[1]
+    assert cards(site.get("/")[1]) == ["4+", "2", "2+", "3"]
+    assert ">Fixed</h2>" not in site.get(f"/fix/{result['repos'][2]['event']}")[1]
 
 
 @pytest.mark.slow
@@ -78,12 +79,13 @@ def test_a_finding_that_a_filter_leaves_out_is_still_shown_as_left(serve, estate
     assert estate.run(project)["repos"][0]["state"] == "filtered"
 
 
-def test_a_repository_that_is_now_passed_over_is_no_longer_shown_as_failed(serve, estate):
+def test_a_repository_that_is_now_passed_over_is_unknown_for_that_reason(serve, estate):
     project = estate.project("app", **{".codegenie/config.toml": "nonsense = 1"})
     estate.run(project)
     project.commit({".codegenie/config.toml": "fleet = false"})
     estate.run(project)
-    assert in_table(serve().get("/")[1], str(project.repo))[0] == "passed-over"
+    page = serve().get("/")[1]
+    assert (standing(page, project), "it opts out" in page) == (("?", "0", True), True)
 
 
 def test_an_event_of_the_first_release_is_not_taken_for_clean(serve):
@@ -100,5 +102,7 @@ def test_an_event_of_the_first_release_is_not_taken_for_clean(serve):
     with open_ledger() as ledger:
         for number, (fields, _) in enumerate(cases):
             ledger.append("fix", "run", f"/srv/app-{number}", event | fields)
-    page = serve().get("/")[1]
-    assert [in_table(page, f"/srv/app-{number}") for number in range(len(cases))] == [cells for _, cells in cases]
+    site = serve()
+    pages = [site.get(address(f"/srv/app-{number}"))[1] for number in range(len(cases))]
+    assert [in_table(page, f'"/fix/{seq}"') for seq, page in enumerate(pages, 1)] == [cells for _, cells in cases]
+    assert [cards(page)[0] for page in pages] == ["?", "?", "?", "2+", "3+", "?"]

@@ -41,5 +41,5 @@ class Site:
             if (path := waiting.pop()) not in pages:
                 status, pages[path] = self.get(path)
                 assert status == 200, (path, pages[path])
-                waiting += map(html.unescape, re.findall(r'(?:href|src)="(?!data:)(.*?)"', pages[path]))
+                waiting += map(html.unescape, re.findall(r'(?:href|src)="(?!data:|#)(.*?)["#]', pages[path]))
         return pages

@@ -4,22 +4,21 @@ from datetime import UTC, datetime, timedelta
 from typing import get_args
 
 from codegenie import config
-from codegenie.dashboard.page import ROWS, NotFound, PageRequest, render
+from codegenie.dashboard.page import ROWS, NotFound, PageRequest
 from codegenie.learn import daemon, views
 from codegenie.ledger import recent, spend, switches
-from codegenie.ledger.events import GENESIS
+from codegenie.ledger.events import GENESIS, Event
 from codegenie.ledger.memory import EntryState, Memory
 from codegenie.recipes import model
 
 _DAYS = 30
-_CALLS = 200
 
 
 def memory(request: PageRequest) -> str:
     held, state = Memory(request.ledger), request.query.get("state", "")
     found = held.page(state, request.number("before"), ROWS + 1)
     entries, before = [each for _, each in found[:ROWS]], found[ROWS - 1][0] if len(found) > ROWS else None
-    return render("memory", "Memory", entries=entries, before=before, state=state, states=get_args(EntryState))
+    return request.render("memory", "Memory", entries=entries, before=before, state=state, states=get_args(EntryState))
 
 
 def entry(request: PageRequest, id: str) -> str:
@@ -30,18 +29,23 @@ def entry(request: PageRequest, id: str) -> str:
     fault = None if found.intact else "its content has been changed"
     if found.state == "live":
         fault = held.fault(found)
-    return render("entry", found.name, entry=shown, text=model.dump(shown["content"]), fault=fault)
+    return request.render("entry", found.name, entry=shown, text=model.dump(shown["content"]), fault=fault)
 
 
 def spending(request: PageRequest) -> str:
     ledger, user, today = request.ledger, config.load_user(), datetime.now(UTC).date()
     days = [(today - timedelta(days=back)).isoformat() for back in reversed(range(_DAYS))]
-    latest = {event.run: event for event in reversed(ledger.newest(spend.RESERVED, _CALLS))}
-    runs = sorted(latest.values(), key=lambda event: event.time, reverse=True)[:ROWS]
+    runs = recent.last_of_each_run(ledger, spend.RESERVED, request.number("before"), ROWS + 1)
     by_day = [(day, spend.spent(ledger, day, "day")) for day in days]
-    by_run = [(event, event.read(dict).get("model"), spend.spent(ledger, event.run)) for event in runs]
+    by_run = [(event, _model_of(event), spend.spent(ledger, event.run)) for event in runs[:ROWS]]
     learning = spend.spent(ledger, switches.day_run())
-    return render("spend", "Spend", user=user, days=by_day, learning=learning, runs=by_run)
+    before = runs[ROWS - 1].seq if len(runs) > ROWS else None
+    return request.render("spend", "Spend", user=user, days=by_day, learning=learning, runs=by_run, before=before)
+
+
+def _model_of(call: Event) -> object:
+    data = recent.data_of(call)
+    return data.get("model") if isinstance(data, dict) else "unknown, since the event is damaged"
 
 
 def events(request: PageRequest) -> str:
@@ -49,12 +53,11 @@ def events(request: PageRequest) -> str:
     budget = switches.LearningBudget(learn.max_day_usd, learn.max_day_verifications)
     found = recent.before(ledger, request.number("before"), ROWS + 1)
     earlier = {event.seq + 1: event.hash for event in found} | {1: GENESIS}
-    return render(
+    return request.render(
         "events",
         "Events",
         events=[(e, e.hash == e.expected_hash() and e.prev == earlier.get(e.seq)) for e in found[:ROWS]],
         before=found[ROWS - 1].seq if len(found) > ROWS else None,
-        checked=request.auditor.latest(),
         beat=daemon.heartbeat(ledger),
         stopped=switches.stopped(ledger),
         verifications=switches.verifications(ledger),

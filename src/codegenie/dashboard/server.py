@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -10,17 +10,23 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
-from codegenie.dashboard import evals, oversight, repositories
+from codegenie.dashboard import evals, oversight, portfolio, repositories, search
 from codegenie.dashboard.access import Logins, user_of
 from codegenie.dashboard.audit import Auditor
 from codegenie.dashboard.page import NotFound, PageRequest, render, style
+from codegenie.dashboard.watch import Watch
 from codegenie.errors import Unavailable, UserError
 from codegenie.ledger.events import open_ledger
 from codegenie.ledger.store import open_store
 from codegenie.sandbox.workers import explain_fault
 
 _PAGES: dict[str, Callable[..., str]] = {
-    "/": repositories.portfolio,
+    "/": portfolio.portfolio,
+    "/repos/([^/]+)": portfolio.repository,
+    "/findings": portfolio.findings,
+    "/search": search.search,
+    "/advisories/([^/]+)": search.advisory,
+    "/packages/([^/]+)/([^/]+)": search.package,
     "/fleet/([^/]+)": repositories.fleet_run,
     "/fix/([0-9]{1,18})": repositories.fix,
     "/evals": evals.overview,
@@ -35,7 +41,7 @@ _PAGES: dict[str, Callable[..., str]] = {
 _OWN_HOST = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:[0-9]{1,5})?", re.IGNORECASE)
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src data:; base-uri 'none'; "
-    "form-action 'none'; frame-ancestors 'none'",
+    "form-action 'self'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "no-referrer",
@@ -46,7 +52,12 @@ _NO_TOKEN = "Open the last address that `codegenie dashboard` printed. Each addr
 
 class Server(ThreadingHTTPServer):
     def __init__(
-        self, port: int, bench_root: Path | None, say: Callable[[str], None], offer: Callable[[str], None]
+        self,
+        port: int,
+        bench_root: Path | None,
+        advisory_paths: Sequence[Path],
+        say: Callable[[str], None],
+        offer: Callable[[str], None],
     ) -> None:
         """`offer` is given the next address, each time that one has been used."""
         self.access, self.auditor, self.bench_root, self.say, self.offer = Logins(), Auditor(), bench_root, say, offer
@@ -54,6 +65,8 @@ class Server(ThreadingHTTPServer):
             super().__init__(("127.0.0.1", port), _Handler)
         except OSError as error:
             raise Unavailable(f"port {port} cannot be used ({error.strerror}); choose another with --port") from error
+        self.watch = Watch(advisory_paths)
+        self.watch.prepare()
 
     @property
     def address(self) -> str:
@@ -74,7 +87,7 @@ class _Handler(BaseHTTPRequestHandler):
         self._own_headers: dict[str, str] = {}
         if len(hosts) != 1 or not _OWN_HOST.fullmatch(hosts[0]):
             self._send(HTTPStatus.FORBIDDEN, "text/plain", "This dashboard answers only to localhost.\n")
-        elif not self._is_let_in(hosts[0], query.get("token", "")):
+        elif not self._is_let_in(hosts[0], query.pop("token", "")):
             self._send(HTTPStatus.FORBIDDEN, "text/plain", _NO_TOKEN)
         elif self.command not in ("GET", "HEAD"):
             self._send(HTTPStatus.METHOD_NOT_ALLOWED, "text/plain", "This dashboard changes nothing.\n")
@@ -107,7 +120,10 @@ class _Handler(BaseHTTPRequestHandler):
             for pattern, page in _PAGES.items():
                 if found := re.fullmatch(pattern, path):
                     with open_ledger(read_only=True) as ledger, open_store(read_only=True) as store:
-                        request = PageRequest(ledger, store, query, self.server.auditor, self.server.bench_root)
+                        server = self.server
+                        request = PageRequest(
+                            ledger, store, query, server.auditor, server.watch, server.bench_root, path
+                        )
                         return HTTPStatus.OK, page(request, *map(unquote, found.groups()))
             raise NotFound("There is no such page.")
         except NotFound as error:
@@ -117,7 +133,7 @@ class _Handler(BaseHTTPRequestHandler):
         except Exception as error:  # noqa: BLE001
             status = HTTPStatus.INTERNAL_SERVER_ERROR
             self.server.say(problem := explain_fault(error))
-        return status, render("problem", status.phrase, problem=problem)
+        return status, render("problem", status.phrase, self.server.auditor, query={}, problem=problem)
 
     def _send(self, status: HTTPStatus, kind: str, text: str) -> None:
         body = text.encode()

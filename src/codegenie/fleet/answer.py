@@ -59,7 +59,8 @@ def _copies(repo: RepoAnswer) -> Iterator[Sequence[str]]:
         notes = [
             f.pull_request or f.branch or (f.ignored and f"ignored: {f.ignored}") or "no branch yet" for f in findings
         ]
-        use, via = "dev" if findings[0].dev else "production", " > ".join(findings[0].path[1:-1]) or "(direct)"
+        use, path = "dev" if findings[0].dev else "production", findings[0].path
+        via = " > ".join(path[1:-1]) or ("(direct)" if len(path) == 2 else "(no path)")
         yield repo.repo, f"{package} {version}", use, file, via, ", ".join(dict.fromkeys(notes))
 
 

@@ -201,7 +201,7 @@ class PackageStore(Database):
 
     def revision(self) -> str:
         """It is different after every change."""
-        return str(self.value("SELECT revision FROM store"))
+        return str(self.value("SELECT revision FROM store")) if self.path.exists() else ""
 
     def pruned_at(self) -> datetime | None:
         return _time(self.value("SELECT pruned_at FROM store"))
@@ -212,10 +212,14 @@ class PackageStore(Database):
             AND EXISTS (SELECT 1 FROM packages WHERE packages.name = names.id)"""
         return [stored for (stored,) in self.rows(query, name, ecosystem)]
 
-    def names(self) -> dict[tuple[str, str], int]:
+    def names(self, without: Iterable[int] = ()) -> dict[tuple[str, str], int]:
         """Each ecosystem and name that has been stored, with the number of repositories that have it now."""
-        query = "SELECT ecosystem, name, (SELECT count(DISTINCT repo) FROM packages WHERE name = names.id) FROM names"
-        return {(ecosystem, name): number for ecosystem, name, number in self.rows(query)}
+        query = """SELECT ecosystem, name, (
+                SELECT count(DISTINCT repo) FROM packages
+                WHERE name = names.id AND repo NOT IN (SELECT value FROM json_each(?))
+            ) FROM names"""
+        rows = self.rows(query, msgspec.json.encode(list(without)).decode())
+        return {(ecosystem, name): number for ecosystem, name, number in rows}
 
     def repos(self) -> list[StoredRepo]:
         return list(map(_stored, self.rows("SELECT * FROM repos ORDER BY name")))

@@ -35,18 +35,33 @@ class Question(NamedTuple):
     ecosystems: set[str] | None  # all that it is about, also those that are not read; None if it may be any
 
 
+def tidied(query: str) -> str:
+    """Without what copying from a page or a chat adds."""
+    return re.sub(r"(?i)\bCVE[ _](\d{4})[ _-]", r"CVE-\1-", _DASHES.sub("-", unquote(query))).strip(" .,;\n")
+
+
+def ids_in(text: str) -> list[str]:
+    return _ID.findall(text)
+
+
+def package_in(text: str) -> tuple[str, str] | None:
+    """The name and the versions, if the text has the form of a package."""
+    parts = _PACKAGE.fullmatch(text)
+    return (parts[1], parts[2] or "") if parts else None
+
+
 def read_question(query: str, store: PackageStore, advisories: Advisories) -> Question:
-    text = re.sub(r"(?i)\bCVE[ _](\d{4})[ _-]", r"CVE-\1-", _DASHES.sub("-", unquote(query))).strip(" .,;\n")
+    text = tidied(query)
     if not text.isprintable():
         raise BadInput(f"{query!r} has a control code; {_FORMS}")
     parts = _PACKAGE.fullmatch(text)
     stored = [(each, name) for each in ECOSYSTEM_NAMES for name in _spellings(each, parts[1], store)] if parts else []
     is_a_name = any(parts and parts[1] == name for _, name in stored)
-    if not is_a_name and (ids := _ID.findall(text) or ([text] if advisories.index.knows(text) else [])):
+    if not is_a_name and (ids := ids_in(text) or ([text] if advisories.index.knows(text) else [])):
         ecosystems = {name for id in ids for name in advisories.index.ecosystems_of(id)}
         return Question(list(_of_advisories(ids, advisories)), ecosystems)
     if parts and stored:
-        subjects = [Subject(ecosystem, name, _ranges(parts[2] or "", ecosystem)) for ecosystem, name in stored]
+        subjects = [Subject(ecosystem, name, ranges(parts[2] or "", ecosystem)) for ecosystem, name in stored]
         return Question(subjects, {ecosystem for ecosystem, _ in stored})
     if not parts or re.search(r"(?i)^(CVE|GHSA|SNYK|\d{4}-\d)|-\d{4,}$", parts[1]):
         raise BadInput(f"{query!r} is no advisory or package that {advisories.origin} knows; {_FORMS}")
@@ -72,7 +87,7 @@ def _of_advisories(ids: list[str], advisories: Advisories) -> Iterator[Subject]:
     return (Subject(*package, ids=frozenset(map(str.upper, ids))) for package in sorted(packages))
 
 
-def _ranges(text: str, ecosystem: str) -> tuple[str, ...]:
+def ranges(text: str, ecosystem: str) -> tuple[str, ...]:
     """People write a range as their own manager does, and the versions of a malware notice as a list."""
     text = re.sub(r"^(\d+\.\d+\.\d+) ?- ?(\d+\.\d+\.\d+)$", r">=\1 <=\2", text)
     is_list = re.fullmatch(rf"(=*\s*{_VERSION}[\s,]*)+", text)

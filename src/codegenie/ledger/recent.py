@@ -1,6 +1,6 @@
 """Lists events for a person to read. It works on a broken chain too, which is when that is most needed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -26,6 +26,23 @@ def before(ledger: Ledger, seq: int | None, limit: int) -> list[Event]:
     """A page of the events before `seq`, newest first."""
     query = f"SELECT {_COLUMNS} FROM events WHERE seq < ? ORDER BY seq DESC LIMIT ?"
     return _events(ledger.rows(query, seq or (1 << 63) - 1, limit))
+
+
+def of_kind(ledger: Ledger, kind: str) -> Iterator[Event]:
+    """All events of one kind, in the order in which they happened."""
+    with ledger.reading() as db:
+        rows = db.execute(f"SELECT {_COLUMNS} FROM events WHERE kind = ? ORDER BY events.time, events.seq", (kind,))
+        while some := rows.fetchmany(1000):
+            yield from _events(some)
+
+
+def last_of_each_run(ledger: Ledger, kind: str, before: int | None, limit: int) -> list[Event]:
+    """Each run's last event of one kind, newest first, from the one that follows the event `before` in that order."""
+    query = f"""SELECT {_COLUMNS} FROM events AS own WHERE kind = ?1
+        AND (own.time, own.seq) < (coalesce((SELECT time FROM events WHERE seq = ?2), '~'), coalesce(?2, 0))
+        AND own.seq = (SELECT max(seq) FROM events WHERE run = own.run AND kind = ?1)
+        ORDER BY own.time DESC, own.seq DESC LIMIT ?3"""
+    return _events(ledger.rows(query, kind, before, limit))
 
 
 def _events(rows: Iterable[tuple[Any, ...]]) -> list[Event]:
