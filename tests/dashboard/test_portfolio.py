@@ -21,7 +21,9 @@ from codegenie.ledger.store import open_store
 from codegenie.repo.files import Given
 from tests.dashboard.reading import address, cards, rows, standing, text
 from tests.support.estate import Estate
-from tests.support.world import BRANCH, run
+from tests.support.forges import VARIABLE
+from tests.support.forges.github import GitHub
+from tests.support.world import BRANCH, run, trust_one_authority
 
 CVE = "CVE-2021-44906"
 
@@ -161,14 +163,33 @@ def test_a_fix_lists_its_pull_requests_and_only_a_ready_one_for_the_default_bran
 
     twig, leaf, kit = finding(), finding("LEAF", "leaf"), finding("KIT", "kit")
     pulls = [pull(1, twig), pull(2, leaf), pull(3, kit, draft=True), pull(4, twig, base="release")]
-    path = record("/srv/a", [twig, leaf], [kit], {"pull_requests": pulls}, pull_request=pulls[0])
+    there = {"fixed": [twig], "remaining": [], "unchecked": [], "blockers": []}
+    report = {"pull_requests": pulls, "release_branches": [{"name": "release", "result": there}]}
+    path = record("/srv/a", [twig, leaf], [kit], report, pull_request=pulls[0])
     site = serve()
+    assert "On release : 1 fixed, 0 left." in text(site.get(path)[1])
     assert [row[0] for row in rows(site.get(path)[1], "forge.example")] == [
         "#1 opened T", "#2 opened T", "#3 opened draft T", "#4 opened T",
     ]  # fmt: skip
     assert [row[-1] for row in rows(site.get(address("/srv/a"))[1], "/packages/")] == [
         "open breaks-tests", "fixed on a branch Its pull request b2", "fixed on a branch Its pull request b1",
     ]  # fmt: skip
+
+
+@pytest.mark.slow
+def test_each_finding_leads_to_the_pull_request_that_a_real_run_opened(serve, estate, tmp_path, monkeypatch):
+    project = estate.project("app", "leaf", "kit", **{"lib.js": "require('leaf'); require('kit').open();"})
+    with closing(GitHub(tmp_path / "github")) as forge:
+        trust_one_authority(tmp_path, monkeypatch)
+        monkeypatch.setenv(VARIABLE, forge.token)
+        estate.configure(forge.config())
+        forge.host(project, "acme/app")
+        (row,) = estate.run(project.url, flags=["--open-pr"])["repos"]
+    site, pulls = serve(), row["result"]["pull_requests"]
+    assert len(pulls) == len(rows(site.get(f"/fix/{row['event']}")[1], "into ")) == 2
+    for pull in pulls:
+        assert f'href="{pull["url"]}"' in site.get(f"/advisories/{pull['findings'][0]['id']}")[1]
+    assert cards(site.get("/")[1]) == ["2", "2", "0", "0"]
 
 
 def test_a_run_changes_only_what_it_worked_on(serve):

@@ -20,6 +20,7 @@ from codegenie.ledger.store import Store
 from codegenie.repo.files import Unchecked
 from codegenie.scan.findings import Finding, Remaining
 from codegenie.tasks.record import FIX, Summary
+from codegenie.tasks.report import Proposed, PullRequest
 from codegenie.tasks.vuln.moves import Reason
 
 WOULD_FIX = "a dry run would fix it"
@@ -100,20 +101,8 @@ class _Change(msgspec.Struct, rename={"old": "from", "new": "to"}):
     file: str
 
 
-class _Named(msgspec.Struct):
-    package: str
-    id: str
-    file: str
-
-
-class _Pull(msgspec.Struct):
-    number: int
-    url: str
-    action: str
-    branch: str | None = None
-    base: str | None = None
-    draft: bool = False
-    findings: list[_Named] = []
+class _Release(msgspec.Struct):
+    name: str
 
 
 class _Report(msgspec.Struct):
@@ -121,7 +110,8 @@ class _Report(msgspec.Struct):
     remaining: list[Remaining]
     changes: list[_Change] = []
     unchecked: list[Unchecked] = []
-    pull_requests: list[_Pull] = []
+    pull_requests: list[PullRequest] = []
+    release_branches: list[_Release] = []
 
 
 class Reported(NamedTuple):
@@ -190,7 +180,8 @@ class Reports:
         fixes, reasons = dict(noted), {}
         for run, report in reversed(latest):
             made = dict(_fixes_of(run.summary, report))
-            rewritten = {fix.branch for fix in made.values()} - {None}
+            ended = (pull.branch for pull in report.pull_requests if not _is_open(pull))
+            rewritten = {*ended, *(fix.branch for fix in made.values() if fix.branch)}
             fixes = {key: fix for key, fix in fixes.items() if fix.branch not in rewritten}
             is_checked = branches and run.time < branches.seen_at
             fixes |= {key: fix for key, fix in made.items() if not (branches and is_checked and branches.lack(*fix))}
@@ -200,7 +191,7 @@ class Reports:
         return fixes, reasons
 
 
-def key_of(finding: Finding | _Named) -> FindingKey:
+def key_of(finding: Finding | Proposed) -> FindingKey:
     return finding.package, finding.id, finding.file
 
 
@@ -218,17 +209,16 @@ def _at_start(summary: Summary, report: _Report) -> Iterator[Reported]:
 
 
 def _fixes_of(summary: Summary, report: _Report) -> Iterator[tuple[FindingKey, Fix]]:
-    """A patch is on no branch. A pull request for a release branch does nothing for the default one."""
-    main = summary.pull_request
-    base = next((pull.base for pull in report.pull_requests if main and pull.number == main.number), None)
-    pulls = (pull for pull in report.pull_requests if not pull.draft and base in (None, pull.base))
-    own = {key_of(each): pull for pull in pulls if _is_open(pull.action) for each in pull.findings}
-    for key in map(key_of, report.fixed):
-        if pull := own.get(key):
-            yield key, Fix(pull.branch, pull.url)
-        elif not report.pull_requests and summary.fixed and (summary.branch or main):
-            yield key, Fix(summary.branch, main.url if main and _is_open(main.action) else None)
+    """A later pair wins. A patch is on no branch, and a release branch's fix does nothing for the default one."""
+    only = None if report.pull_requests else summary.pull_request  # from a report without that list
+    fix = Fix(summary.branch, only.url if only and _is_open(only) else None)
+    if summary.fixed and any(fix):
+        yield from ((key_of(finding), fix) for finding in report.fixed)
+    releases = {each.name for each in report.release_branches}
+    for pull in reversed(report.pull_requests):
+        if _is_open(pull) and not pull.draft and pull.base not in releases:
+            yield from ((key_of(each), Fix(pull.branch, pull.url)) for each in pull.findings)
 
 
-def _is_open(action: str) -> bool:
-    return action not in ("declined", "withdrawn")
+def _is_open(pull: PullRequest) -> bool:
+    return pull.action not in ("declined", "withdrawn")
