@@ -48,7 +48,7 @@ def change_index(*statements):
 def drop_cwe_ids():
     """Gives the index the first layout, whose advisories have seven fields."""
     change_index(
-        "UPDATE advisory SET body = CAST(json_remove(CAST(body AS TEXT), '$[7]') AS BLOB)",
+        "UPDATE advisory SET body = CAST(json_remove(CAST(body AS TEXT), '$[9]', '$[8]', '$[7]') AS BLOB)",
         "UPDATE coverage SET body = CAST(json_remove(CAST(body AS TEXT), '$.synced.has_cwe_ids') AS BLOB)",
     )
 

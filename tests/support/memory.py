@@ -21,7 +21,7 @@ from codegenie.ecosystems.javascript.npm.resolver import NpmResolver
 from codegenie.ecosystems.javascript.registry import NpmRegistry
 from codegenie.ecosystems.javascript.settings import NpmSettings
 from codegenie.ecosystems.model import Pin, Refused
-from codegenie.ecosystems.project import Bundling, Installed, Project
+from codegenie.ecosystems.project import Bundling, Installed, Project, Runner
 from codegenie.ecosystems.results import CaseResults, Observed
 from codegenie.sandbox.job import Run
 from tests.support.world import World, run_here
@@ -80,7 +80,7 @@ class MemoryResolver(NpmResolver):
         return lock(draft["packages"], manifests[""], self._registry)
 
 
-class MemoryRunner:
+class MemoryRunner(Runner):
     """Runs no code. The tests follow each `require` from test.js, and fail at a file that starts with `throw`."""
 
     def __init__(self, registry, test):

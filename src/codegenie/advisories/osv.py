@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from codegenie.advisories.records import UNDATED, Advisory, timestamp
+from codegenie.advisories.records import UNDATED, Advisory, VulnerableImport, timestamp
 from codegenie.ecosystems.supported import ECOSYSTEM_NAMES
 
 _SPELLINGS = {name.lower(): name for name in ECOSYSTEM_NAMES}
@@ -37,6 +37,14 @@ class _Affected(msgspec.Struct):
     versions: list[str] | None = None
     severity: list[_Score] | None = None
     database_specific: dict[str, Any] | None = None
+    ecosystem_specific: dict[str, Any] | None = None
+    imports: list[VulnerableImport] = []
+
+    def __post_init__(self) -> None:
+        """Only Go's database gives `imports` a form."""
+        is_go = self.package and self.package.ecosystem == "Go"
+        listed = (self.ecosystem_specific or {}).get("imports") if is_go else None
+        self.imports = msgspec.convert(listed or [], list[VulnerableImport])
 
 
 class OsvRecord(msgspec.Struct):
@@ -73,6 +81,8 @@ class OsvRecord(msgspec.Struct):
             ranges=[r.events for entry in affected for r in entry.ranges or () if r.type != "GIT"],
             versions=[version for entry in affected for version in entry.versions or ()],
             has_malware_cwe=any(map(_has_malware_cwe, extras)),
+            notice=next((str(each["informational"]) for each in extras if each and each.get("informational")), ""),
+            imports=[each for entry in affected for each in entry.imports],
         )
 
 

@@ -34,6 +34,15 @@ class Severity(StrEnum):
         return order.index(self) >= order.index(threshold)
 
 
+class VulnerableImport(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A package of a Go module that has the flaw. An empty list stands for all symbols, systems or processors."""
+
+    path: str = ""
+    symbols: list[str] = []
+    goos: list[str] = []
+    goarch: list[str] = []
+
+
 class Advisory(msgspec.Struct, frozen=True, array_like=True):
     """What one record says about one package. This is the form that the index stores."""
 
@@ -45,6 +54,8 @@ class Advisory(msgspec.Struct, frozen=True, array_like=True):
     ranges: list[list[dict[str, str]]]
     versions: list[str]
     has_malware_cwe: bool | None = None  # None in an index that was stored without CWE ids
+    notice: str = ""  # RustSec's kind of informational record: unmaintained, unsound or notice
+    imports: list[VulnerableImport] = []
 
     @property
     def malware(self) -> bool | None:

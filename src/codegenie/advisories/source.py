@@ -12,6 +12,7 @@ from codegenie import config
 from codegenie.advisories import files
 from codegenie.advisories.index import FORMAT_VERSION, Coverage, Index, index_path
 from codegenie.advisories.records import Advisory
+from codegenie.ecosystems.supported import ECOSYSTEMS
 from codegenie.errors import BadInput, Unavailable
 
 _WORTH_CACHING_BYTES = 1 << 20
@@ -98,6 +99,11 @@ class Advisories:
                 "`codegenie advisories sync --full` names them and tries again"
             )
         return age
+
+
+def ecosystems_to_sync(index: Index) -> list[str]:
+    """Those that the index holds, and those that it always should. Another is synced when a project first needs it."""
+    return [each.name for each in ECOSYSTEMS if each.always_synced or each.name in index.coverage()]
 
 
 def open_advisories(

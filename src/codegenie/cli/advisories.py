@@ -7,7 +7,7 @@ import msgspec
 from codegenie import config
 from codegenie.advisories import files
 from codegenie.advisories.index import Index, index_path
-from codegenie.advisories.source import DataAge
+from codegenie.advisories.source import DataAge, ecosystems_to_sync
 from codegenie.cli import options, output
 from codegenie.ecosystems.supported import ECOSYSTEM_NAMES
 from codegenie.errors import BadInput, Exit, Unavailable
@@ -22,8 +22,15 @@ def advisories() -> None:
 @advisories.command()
 @click.option("--url", help="A server laid out like OSV's dumps, in place of the configured one.")
 @click.option("--full", is_flag=True, help="Download the whole dump, not only what has changed.")
+@click.option(
+    "--ecosystem",
+    "more",
+    multiple=True,
+    type=click.Choice(ECOSYSTEM_NAMES, case_sensitive=False),
+    help="Sync this ecosystem too. By default: npm, PyPI, and those that the index holds.",
+)
 @options.formats()
-def sync(url: str | None, full: bool, output_format: str) -> Exit:
+def sync(url: str | None, full: bool, more: tuple[str, ...], output_format: str) -> Exit:
     """Download new and changed advisories, and the KEV and EPSS feeds."""
     from codegenie.advisories.feeds import sync_feeds
     from codegenie.advisories.sync import NoDump
@@ -36,15 +43,15 @@ def sync(url: str | None, full: bool, output_format: str) -> Exit:
         for warning in sync_feeds(index.exploits, settings.feeds()):
             output.note(f"warning: {warning}")
 
-    fetched, absent = 0, []
+    fetched, absent, wanted = 0, [], list(dict.fromkeys([*ecosystems_to_sync(index), *more]))
     try:
-        for ecosystem in ECOSYSTEM_NAMES:
+        for ecosystem in wanted:
             try:
                 fetched += sync_index(index, settings.url, ecosystem, output.note, full=full)
             except NoDump as error:  # a mirror may carry one ecosystem alone
                 absent.append(f"no {ecosystem} advisories were found: {error}")
                 held = index.coverage().get(ecosystem)
-                if len(absent) == len(ECOSYSTEM_NAMES) or (held and held.synced):
+                if len(absent) == len(wanted) or ecosystem in more or (held and held.synced):
                     raise
     except Unavailable as error:
         sync_the_feeds()  # they have servers of their own

@@ -144,7 +144,8 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     # Names and versions
     name: str  # as OSV spells it
     purl_type: str
-    language: str  # as `recipes.languages` spells it
+    language: str | None = None  # as `recipes.languages` spells it, if its code is parsed for uses and repairs
+    always_synced: bool = False  # its advisories are synced also before any project is known to need them
     runtime: str  # the name of the program that runs the code, such as Node
     engines_field: str  # the manifest's field that says which versions of the runtime a package needs
     normalise: Callable[[str], str]  # gives the one spelling by which a package's names are compared

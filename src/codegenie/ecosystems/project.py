@@ -219,8 +219,9 @@ class Runner(Protocol):
 
     def run_tests(self, view: View, command: str, installed: Installed, watch: Watch) -> Observed: ...
 
-    def load_failures(self, view: View, locations: Collection[str], installed: Installed) -> dict[str, str]:
-        """Loads the package at each location, and gives the error of each that fails."""
+    def load_failures(self, view: View, locations: Collection[str], installed: Installed) -> dict[str, str] | None:
+        """Loads the package at each location, and gives the error of each that fails. None if the build does that."""
+        return None
 
     def load_failures_on(
         self, series: str, ask: Ask, inventory: Inventory, locations: Collection[str], installed: Installed
@@ -229,9 +230,11 @@ class Runner(Protocol):
 
     def describe_command(self, request: str) -> str:
         """The command that runs the ecosystem's `describe` script, which says what the installed packages offer."""
+        raise NotImplementedError("only an ecosystem that has a `language` is asked")
 
     def modules(self, name: str, installed: Installed) -> set[str]:
         """The top-level names by which code imports a package."""
+        return {name}
 
     def type_errors(self, ask: Ask, files: Collection[str]) -> list[Mistyped]:
         """What the project's own type checker, if it has one, finds in these files, which are named from its folder."""

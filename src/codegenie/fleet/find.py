@@ -7,8 +7,8 @@ from datetime import datetime
 import msgspec
 
 from codegenie.advisories.exploits import FeedAge
-from codegenie.advisories.source import Advisories, DataAge
-from codegenie.ecosystems.supported import ECOSYSTEM_NAMES, ecosystem_named
+from codegenie.advisories.source import Advisories, DataAge, ecosystems_to_sync
+from codegenie.ecosystems.supported import ecosystem_named
 from codegenie.errors import Exit, Unavailable
 from codegenie.fleet.found import NO_FIX, Found, StoredIgnores
 from codegenie.fleet.gaps import gaps_of, not_locked
@@ -43,7 +43,7 @@ def find(query: str, store: PackageStore, advisories: Advisories, now: datetime)
     if not ((repos := store.repos()) or store.unlisted()):
         raise Unavailable("no repository's packages are stored; run `codegenie fleet scan LIST` first")
     used = {name for repo in repos if repo.facts for name in repo.facts.ecosystems}
-    ages, missing = advisories.require(used or ECOSYSTEM_NAMES)
+    ages, missing = advisories.require(used or ecosystems_to_sync(advisories.index))
     found = defaultdict[int, list[Found]](list)
     with store.snapshot():
         repos, question, unlisted = store.repos(), read_question(query, store, advisories), store.unlisted()

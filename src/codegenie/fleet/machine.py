@@ -15,9 +15,8 @@ from msgspec.structs import replace
 from codegenie import __version__, config
 from codegenie.advisories import files
 from codegenie.advisories.index import Index
-from codegenie.advisories.source import open_advisories
+from codegenie.advisories.source import ecosystems_to_sync, open_advisories
 from codegenie.context.task_classes import VULN_REMEDIATION
-from codegenie.ecosystems.supported import ECOSYSTEM_NAMES
 from codegenie.errors import BadInput, Unavailable
 from codegenie.fleet.job import IS_EMPTY, Job, JobResult, on_machine
 from codegenie.fleet.packages import NOTHING
@@ -180,7 +179,7 @@ class Machine:
             if paths:
                 return digest_of(paths) + _dates_of_feeds(index)
             try:
-                advisories.require(ECOSYSTEM_NAMES)
+                advisories.require(ecosystems_to_sync(index))
             except Unavailable as error:
                 self._say(f"warning: {error}")
             return index.digest() + _dates_of_feeds(index)

@@ -292,7 +292,8 @@ class Gates:
 
     def _with_loading(self, trial: Trial, view: View, places: Collection[str], installed: Installed) -> Trial:
         started = time.monotonic()
-        errors = self.runner.load_failures(view, places, installed)
+        if (errors := self.runner.load_failures(view, places, installed)) is None:
+            return trial
         passed = Passed(LOAD, None, round(time.monotonic() - started, 1))
         return replace(trial, passed=(*trial.passed, passed), load_errors=errors)
 

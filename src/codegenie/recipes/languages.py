@@ -40,12 +40,16 @@ PYTHON = Language(
     self_names=("self", "cls"),
     class_to_method=(),
 )
+UNPARSED = Language("", {}, False, False, False, (), ())
+"""Stands for a language whose code is not parsed. It owns no file, so no use is found and nothing is repaired."""
+
 LANGUAGES = {language.name: language for language in (JAVASCRIPT, PYTHON)}
 _GRAMMARS = {suffix: grammar for language in LANGUAGES.values() for suffix, grammar in language.grammars.items()}
 
 
 def language_for(ecosystem: str) -> Language:
-    return LANGUAGES[ecosystem_named(ecosystem).language]
+    name = ecosystem_named(ecosystem).language
+    return LANGUAGES[name] if name else UNPARSED
 
 
 def grammar_of(path: str) -> str | None:

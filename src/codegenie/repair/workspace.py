@@ -14,7 +14,7 @@ from codegenie.ecosystems.project import Installed, Tree
 from codegenie.ecosystems.results import Statement
 from codegenie.ecosystems.supported import ecosystem_named
 from codegenie.proof.gates import Gates
-from codegenie.recipes.languages import language_for
+from codegenie.recipes.languages import UNPARSED, language_for
 from codegenie.repair import editable
 from codegenie.repair.upgrades import Upgrade, folder_of
 from codegenie.repair.usage import Usage
@@ -129,10 +129,14 @@ class Workspace:
 
     def uses(self, package: str, with_tests: bool = False) -> list[Use]:
         """Where the project's code uses a package, as committed."""
+        if self.language is UNPARSED:
+            return []
         return self._usage.of(package, partial(self._readable, (), with_tests), ((), with_tests))
 
     def checked(self, tree: Tree, repairs: Sequence[Repair], thorough: bool = False) -> list[Checked]:
         """The uses of each package that a tree changes. With `thorough`, the tests' too, and all at a closer look."""
+        if self.language is UNPARSED:
+            return []
         needed = self.needed_by(tree, repairs)
         code, committed = partial(self._readable, needed, thorough), partial(self.uses, with_tests=thorough)
         return self._usage.check(tree, code, self.files(tree, repairs), (needed, thorough), committed, thorough)

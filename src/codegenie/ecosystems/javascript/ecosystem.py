@@ -186,6 +186,7 @@ JAVASCRIPT = Ecosystem(
     read_unlocked=_read_unlocked,
     recognise=_recognise,
     language="javascript",
+    always_synced=True,
     generated_folders=("node_modules",),
     load_machine=_machine,
     load_commands=_commands,

@@ -282,9 +282,6 @@ class NodeRunner(Runner):
                     found[str(path.relative_to(self.root / folder))] = data.decode(errors="replace")
         return found
 
-    def modules(self, name: str, installed: Installed) -> set[str]:
-        return {name}
-
     def node(self, program: Path | None = None) -> list[str]:
         """The command for a Node that can find the project's packages. By default it is the one of the tests."""
         return [str(program or "node")]

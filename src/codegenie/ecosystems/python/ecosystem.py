@@ -165,6 +165,7 @@ PYTHON = Ecosystem(
     read_unlocked=_read_unlocked,
     recognise=recognise,
     language="python",
+    always_synced=True,
     generated_folders=(".venv", "__pycache__"),
     load_machine=_machine,
     load_commands=_commands,

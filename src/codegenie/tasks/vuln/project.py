@@ -167,7 +167,7 @@ def _solve(
             prover = Prover(planner, gates, area.say)
             solver = Solver(prover, request.learned, area.say)
             solution = widen_all(solver, prover, solver.search(), area.say)
-            if solution.plan.broken:
+            if solution.plan.broken and rules.ecosystem.language:
                 solution = solver.repair(solution, _repairers(request, assistant, area.say))
             solution = replace(solution, proof=prover.final_trial(solution.plan, solution.repairs))
             relocker.shutdown(cancel_futures=True)
