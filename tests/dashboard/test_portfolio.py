@@ -113,6 +113,14 @@ def test_a_finding_stays_until_a_later_read_shows_it_gone(serve, estate, has_adv
     assert address(scanned) not in site.get("/")[1]
 
 
+@pytest.mark.slow
+def test_a_fix_on_another_branch_does_not_make_the_default_one_clean(serve, estate):
+    fix(estate, app := estate.project("app", "leaf"))
+    app.git("checkout", "--quiet", BRANCH)
+    assert fix(estate, app).code == 0
+    assert standing(serve().get("/")[1], app) == ("?", "0", True)
+
+
 def test_a_new_advisory_shows_without_a_new_scan(serve, estate):
     store("app", {"bud": "1.0.0"})
     run("advisories", "import", estate.world.advisories)

@@ -141,6 +141,8 @@ class Reports:
     def gaps(self, run: Run) -> Iterator[Gap]:
         if run.summary.excluded:
             yield Gap("its last run left paths out")
+        if run.summary.side_branch:
+            yield Gap(run.summary.side_branch)
         if report := self._of(run):
             yield from unchecked_gaps(report.unchecked, {})
         else:

@@ -16,7 +16,6 @@ from codegenie.config import FixSettings
 from codegenie.context.task_classes import VULN_REMEDIATION
 from codegenie.errors import Exit
 from codegenie.fleet import render, results
-from codegenie.fleet.branches import side_branch
 from codegenie.fleet.job import Job, JobResult
 from codegenie.fleet.listing import ListedRepo, Listing, PassedOver
 from codegenie.fleet.machine import Machine
@@ -28,6 +27,7 @@ from codegenie.ledger import reviews
 from codegenie.ledger.events import Ledger
 from codegenie.ledger.memory import Memory, digest
 from codegenie.ledger.store import Store
+from codegenie.repo.branches import side_branch
 from codegenie.sandbox.host import end_tools
 from codegenie.scan.render import repositories
 from codegenie.tasks.options import Options

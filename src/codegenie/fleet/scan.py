@@ -16,12 +16,12 @@ import msgspec
 from codegenie import config
 from codegenie.ecosystems.contract import Lookups
 from codegenie.errors import Exit, UserError
-from codegenie.fleet.branches import local_names, side_branch
 from codegenie.fleet.job import IS_EMPTY, OPTS_OUT, JobResult
 from codegenie.fleet.listing import ListedRepo, Listing, PassedOver
 from codegenie.fleet.machine import open_checkout
 from codegenie.fleet.packages import NOTHING, Branches, PackageStore, Reading, StoredRepo, read_packages
 from codegenie.forges.remotes import EmptyRepository, Remote, remote_of
+from codegenie.repo.branches import local_names, side_branch
 from codegenie.repo.files import Commit, Unchecked
 from codegenie.repo.repository import Repo
 from codegenie.sandbox.host import end_tools, start_no_tools_after

@@ -11,6 +11,7 @@ from codegenie.errors import Exit, UserError, is_out_of_memory
 from codegenie.ledger.events import new_run_id, open_ledger
 from codegenie.ledger.store import open_store
 from codegenie.repo import handoff
+from codegenie.repo.branches import side_branch
 from codegenie.sandbox.scratch import scratch_folder
 from codegenie.secrets.redact import redact_values, short
 from codegenie.tasks.report import Proof, PullRequest, TaskReport
@@ -41,6 +42,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     report: str | None = None  # its digest in the store
     pull_request: PullRequest | None = None
     pull_requests: tuple[PullRequest, ...] = ()  # only the report has their findings
+    side_branch: str | None = None  # says so if the commit is not that of the default branch
     commit: str
     sandbox: str
     seconds: float
@@ -115,6 +117,7 @@ def _summary(request: Request, outcome: Ending, code: Exit, reason: str | None) 
         dry_run=request.options.dry_run,
         task=request.options.task,
         commit=request.repo.commit,
+        side_branch=side_branch(request.repo.top),
         sandbox=request.options.sandbox,
         seconds=round((datetime.now(UTC) - request.now).total_seconds(), 1),
     )

@@ -60,7 +60,7 @@ def groups_of(
         topics = dict.fromkeys(offers.values(), history.asked) if history.asked else _topics(offers.values())
         for topic in dict.fromkeys(topics.values()):
             offered = [offer for offer, move in offers.items() if topics[move] == topic]
-            if findings := _with_keys(wanted, set(map(finding_key, offered))):
+            if findings := [f for f in wanted if any(_stands_for(offer, f, rules) for offer in offered)]:
                 groups.append(Group(GroupName(topic, draft=True), findings, offers=offered))
     return groups
 
@@ -141,6 +141,12 @@ def cleared_by(moves: Collection[Move], findings: Iterable[Finding], rules: Rele
         return move.target.name == finding.package and is_its and rules.flaw_of(finding) in move.clears
 
     return [finding for finding in findings if any(clears(move, finding) for move in moves)]
+
+
+def _stands_for(offer: Remaining, finding: Finding, rules: ReleaseRules) -> bool:
+    """An offer may be for a version that another move brought in, and then stands for its package's others."""
+    is_its = offer.pin == finding.pin or offer.pin not in rules.original.copies
+    return is_its and finding_key(offer) == finding_key(finding)
 
 
 def _with_keys(findings: Iterable[Finding], keys: Collection[str]) -> list[Finding]:

@@ -1,7 +1,8 @@
-"""What a repository's branches say of the stored facts: which fixes are still there, and which branch was read."""
+"""What a checkout's branches say: which fixes are still there, and whether the default branch is checked out."""
 
 from pathlib import Path
 
+from codegenie.repo.handoff import is_ours
 from codegenie.sandbox.host import git, try_git
 
 _USUAL_DEFAULTS = ("refs/remotes/origin/main", "refs/remotes/origin/master", "refs/heads/main", "refs/heads/master")
@@ -10,7 +11,7 @@ _USUAL_DEFAULTS = ("refs/remotes/origin/main", "refs/remotes/origin/master", "re
 def local_names(folder: Path) -> list[str]:
     """A checkout's branches that could hold a fix."""
     names = git(folder, "for-each-ref", "--format=%(refname:strip=2)", "refs/heads").text.split()
-    return [name for name in names if name.startswith("codegenie")]
+    return [name for name in names if is_ours(name)]
 
 
 def side_branch(folder: Path) -> str | None:
