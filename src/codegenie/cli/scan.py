@@ -45,8 +45,9 @@ def scan(
     result = result.judged(fail_on, production_only)
     if (result.findings or result.ignored) and not no_imports:
         from codegenie.context.usage import annotate
+        from codegenie.scan.calls import with_calls
 
-        result = annotate(result, inventories, path)
+        result = with_calls(annotate(result, inventories, path), inventories, advisories.index, lookups)
     if output_format in options.STANDARD_FORMATS:
         from codegenie.scan.formats.results import Results
 

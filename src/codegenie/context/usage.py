@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -127,9 +127,11 @@ class Usage:
 
     def __init__(self, repository: Context | Path) -> None:
         self.warnings: list[str] = []
-        self._code = self._read(repository)
+        self._repository = repository
 
-    def _read(self, repository: Context | Path) -> OwnCode | None:
+    @cached_property
+    def _code(self) -> OwnCode | None:
+        repository = self._repository
         try:
             return OwnCode(repository if isinstance(repository, Context) else Context(repository, "imports"))
         except (UserError, OSError) as error:
@@ -141,15 +143,21 @@ class Usage:
         self.warnings.append(f"It is not known which packages are imported: {cause.rstrip('.')}.")
         return None
 
+    def _imports(self, inventory: Inventory, every: Iterable[Inventory]) -> ProjectImports:
+        if inventory.imported is not None:
+            places = inventory.imported.items()
+            rows = {pin: [PackageImport(*place, pin.name, "package") for place in own] for pin, own in places}
+            return ProjectImports(ImportedPins(rows), True, "")
+        if PROFILES[inventory.ecosystem].imported_pins and self._code:
+            return self._code.imports(inventory, every)
+        return ProjectImports(ImportedPins(), False, "")
+
     def annotated(self, found: Iterable[Found], inventories: Sequence[Inventory]) -> list[Found]:
         """The findings with their imports. `inventories` are all those of the state that has the findings."""
-        code, result = self._code, []
-        if code is None:
-            return list(found)
-        uses = {}
+        result, uses = [], {}
         for finding in found:
             if finding.file not in uses:  # two projects can include one requirements file
-                uses[finding.file] = [code.imports(i, inventories) for i in inventories if finding.file in i.lockfiles]
+                uses[finding.file] = [self._imports(i, inventories) for i in inventories if finding.file in i.lockfiles]
             projects = uses[finding.file]
             places = {Place(row.file, row.line) for each in projects for row in each.pins.imports.get(finding.pin, ())}
             absent = bool(projects) and all(project.rules_out(finding.pin) for project in projects)

@@ -9,14 +9,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 import msgspec
 
 from codegenie.config import SandboxSettings
 from codegenie.ecosystems.documents import Unreadable
 from codegenie.ecosystems.fixtures import is_fixture
-from codegenie.ecosystems.model import Inventory, Method, Scheme
+from codegenie.ecosystems.model import Inventory, Method, Pin, Scheme
 from codegenie.repo.files import Files, Unchecked
 
 if TYPE_CHECKING:
@@ -125,6 +125,18 @@ class LogPatterns(msgspec.Struct, frozen=True):
     outgrown: tuple[tuple[str, str], ...] = ()  # signs that a package is too new for a tool, each with the tool's name
 
 
+class Flaw(NamedTuple):
+    """One vulnerability of one release, with the code that has it."""
+
+    pin: Pin
+    id: str
+    symbols: tuple[tuple[str, tuple[str, ...]], ...]  # by import path, where none stands for all. Empty if not known
+
+
+Reached = Mapping[Flaw, tuple[str, ...]]
+"""The calls that lead from a project's code to each flaw, or none. A flaw of which that is not known is left out."""
+
+
 class Machine(Protocol):
     """A module that describes this machine's runtime and the user's registries for a language."""
 
@@ -144,6 +156,7 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     # Names and versions
     name: str  # as OSV spells it
     purl_type: str
+    purl_version: Callable[[Pin], str] = lambda pin: pin.version  # as a package URL spells it
     language: str | None = None  # as `recipes.languages` spells it, if its code is parsed for uses and repairs
     always_synced: bool = False  # its advisories are synced also before any project is known to need them
     runtime: str  # the name of the program that runs the code, such as Node
@@ -162,6 +175,8 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     read_unlocked: Callable[[Claimed], Inventories] | None = None
     project_files: tuple[str, ...]  # the names of the files that mark a project's root folder
     load_profile: "Callable[[], LanguageProfile]"  # what `gather` and the queries know about the language
+    # Follows a project's calls, where advisories name the vulnerable symbols. Raises Unavailable.
+    find_calls: Callable[[Lookups, Inventory, Sequence[Flaw]], Reached] | None = None
 
     # Fixing and repairing
     load_layout: "Callable[[], Layout]"  # which of a project's files a repair may edit

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -103,6 +103,8 @@ class Inventory:
     unmet: int = 0  # how many of the manifests' dependencies the lockfile does not meet
     home: str | None = None  # the project's folder, where the lockfile is kept in another
     unsupported: str = ""  # why `fix` cannot edit this project, though it can others of its manager
+    # The file and line of each import of a package by the project's own code, if the reader has seen them all.
+    imported: Mapping[Pin, Sequence[tuple[str, int]]] | None = None
 
     @property
     def folder(self) -> str:

@@ -5,7 +5,7 @@ import os
 import posixpath
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -16,6 +16,7 @@ from codegenie.ecosystems.hints import failure_hints
 from codegenie.ecosystems.model import Bump, Edge, Edit, Inventory, Pin, Refused, Release
 from codegenie.ecosystems.results import Observed, Watch
 from codegenie.ecosystems.runtimes import Wanted
+from codegenie.errors import Unavailable
 from codegenie.repo.files import Files
 from codegenie.sandbox.box import Sandbox
 from codegenie.sandbox.grants import Grants
@@ -97,6 +98,8 @@ class Tree:
 
     files: Mapping[str, bytes]  # the lockfile and manifests, in the user's own form
     inventory: Inventory
+    # The committed copies of packages that differ from the commit's in this state. None removes a file.
+    vendored: Mapping[str, bytes | None] = field(default_factory=dict, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -227,10 +230,11 @@ class Runner(Protocol):
         self, series: str, ask: Ask, inventory: Inventory, locations: Collection[str], installed: Installed
     ) -> dict[str, str]:
         """The same on one series of the runtime, which is fetched if necessary. Raises Unavailable."""
+        raise Unavailable("its packages are not loaded apart from the build")
 
     def describe_command(self, request: str) -> str:
         """The command that runs the ecosystem's `describe` script, which says what the installed packages offer."""
-        raise NotImplementedError("only an ecosystem that has a `language` is asked")
+        raise AssertionError("only an ecosystem that has a `language` is asked")
 
     def modules(self, name: str, installed: Installed) -> set[str]:
         """The top-level names by which code imports a package."""

@@ -19,6 +19,8 @@ class Purposes:
     def of(self, call: Call, command: str) -> Purpose:
         scope, program = self._scope, command.partition(" ")[0]
         general = purpose_by(GENERAL, command)
+        if general == Purpose.FOREIGN and re.fullmatch(scope.rules.programs, program):
+            general = None
         if general == Purpose.NOTHING and writes_a_file([call.redirections]):
             return Purpose.STEP
         if purpose := general or scope.rules.purpose(command):

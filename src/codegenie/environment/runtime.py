@@ -216,7 +216,8 @@ class RuntimeFacts:
             with suppress(BadInput):
                 if owner == self._folder or (owner in upwards(self._folder) and self._folder in source.text):
                     bases = (stage for stage in stages(path, source) if stage.parent is None and stage.tag)
-                    own = (stage for stage in bases if stage.image.rpartition("/")[2] == self.runtimes.name)
+                    names = (self.runtimes.name, *self.runtimes.images)
+                    own = (stage for stage in bases if stage.image.rpartition("/")[2] in names)
                     found += [Named(stage.tag or "", path, stage.line) for stage in own]
         return found
 

@@ -12,7 +12,8 @@ from codegenie.fleet.packages import PackageStore
 
 _ID = re.compile(r"(?i)\b(?:(?:CVE|PYSEC|MAL|OSV|GO|RUSTSEC)-\d{4}-\d+|GHSA(?:-[a-z\d]{4}){3})\b")
 _DASHES = re.compile("[\u2010-\u2015\u2212]")
-_PACKAGE = re.compile(r"(?:pkg:\w+/)?((?:@[\w.-]+/)?[\w.-]+)(?:\[[\w, -]*\])?\s*[@:]?\s*([<>=!~^*\d].*)?", re.ASCII)
+_NAME = r"(?:@[\w.-]+/)?[\w.-]+|[\w-]+(?:\.[\w-]+)+(?:/[\w.~-]+)+"  # the second starts with a host, as Go's do
+_PACKAGE = re.compile(rf"(?:pkg:\w+/)?({_NAME})(?:\[[\w, -]*\])?\s*[@:]?\s*((?:[<>=!~^*\d]|v\d).*)?", re.ASCII)
 _VERSION = r"v?\d[\w.+-]*"
 _FORMS = "ask for an id such as CVE-2024-4068, or for a package such as 'braces@<3.0.3'"
 

@@ -92,7 +92,7 @@ class OldestRuntime:
         return floors
 
     def _to_load(self, after: Inventory, dependents: Collection[str]) -> Iterator[tuple[str, dict[str, _Key]]]:
-        if not (floors := self._floors()):
+        if self._in_use.runtimes.fetches_itself or not (floors := self._floors()):
             return
         new = after.locations(after.copies.keys() - self._original.inventory.copies.keys())
         beneath = {at: frozenset(after.packages[p].pin for p in after.below([at]) & new) for at in {*new, *dependents}}

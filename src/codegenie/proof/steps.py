@@ -129,7 +129,8 @@ class StepRunner:
             return self.run(view, step, installed, watch)
 
     def tracked(self, view: View, tree: Tree, sources: Mapping[str, bytes]) -> Tracked:
-        ours = {posixpath.normpath(posixpath.join(self.prefix, name)) for name in (*tree.files, *sources)}
+        names = (*tree.files, *tree.vendored, *sources)
+        ours = {posixpath.normpath(posixpath.join(self.prefix, name)) for name in names}
         return Tracked(self.box, view, ours)
 
     def _swap(self, spare: _Spare) -> None:

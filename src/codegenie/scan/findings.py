@@ -39,6 +39,8 @@ class Finding(msgspec.Struct, frozen=True):
     malware: bool | None = False  # None if the advisory index was stored without the CWE ids that would tell
     known_exploited: bool | None = None  # by CISA's KEV; None without that feed
     epss: float | None = None  # the chance of an attack within 30 days; None if there is no score
+    reached: bool | None = None  # the project's code can call a vulnerable symbol; None if that is not known
+    reached_by: tuple[str, ...] = ()  # the functions from the project's own to that symbol
 
     @property
     def pin(self) -> Pin:

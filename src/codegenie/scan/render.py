@@ -4,9 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from codegenie.advisories.records import Severity
+from codegenie.ecosystems.supported import ECOSYSTEMS
 from codegenie.repo.files import Unchecked
 from codegenie.scan.findings import Finding, Scan
 from codegenie.secrets.redact import redact, short
+
+_WITH_SYMBOLS = {ecosystem.name for ecosystem in ECOSYSTEMS if ecosystem.find_calls}
 
 
 def count(number: int, noun: str) -> str:
@@ -44,9 +47,16 @@ def exploitation(known_exploited: bool | None, epss: float | None) -> Iterator[s
 
 
 def described(finding: Finding, width: int = 1000) -> str:
-    """What is known of attacks, and the advisory's summary."""
-    parts = [*exploitation(finding.known_exploited, finding.epss), one_line(redact(finding.summary), width)]
-    return "; ".join(filter(None, parts))
+    """What is known of attacks and of calls, and the advisory's summary."""
+    parts = [*exploitation(finding.known_exploited, finding.epss), reached(finding)]
+    return "; ".join(filter(None, [*parts, one_line(redact(finding.summary), width)]))
+
+
+def reached(finding: Finding) -> str:
+    """Empty for an ecosystem whose advisories name no symbols."""
+    if finding.reached is None:
+        return "reach unknown" if finding.ecosystem in _WITH_SYMBOLS else ""
+    return f"REACHED from {one_line(finding.reached_by[0], 200)}" if finding.reached else "not reached"
 
 
 def imported(finding: Finding) -> str:

@@ -13,6 +13,7 @@ GENERIC = "generic"
 
 
 def purl(ecosystem: str, pin: Pin, qualifiers: Mapping[str, str] | None = None, subpath: str = "") -> str:
+    version = pin.version if ecosystem == GENERIC else ecosystem_named(ecosystem).purl_version(pin)
     # Once it is percent-encoded, a secret would pass the redactor.
     namespace, _, name = redact(pin.name).rpartition("/")
     # Names are normalised already. Given the real type, the library would also lower the case of those where it counts.
@@ -20,7 +21,7 @@ def purl(ecosystem: str, pin: Pin, qualifiers: Mapping[str, str] | None = None, 
         type=GENERIC,
         namespace=namespace.strip("/ ") or None,
         name=name.strip() or "unnamed",
-        version=redact(pin.version) or None,
+        version=redact(version) or None,
         qualifiers=dict(qualifiers or {}),
         subpath=redact(subpath) or None,
     ).to_string()

@@ -19,7 +19,7 @@ from codegenie.text.jsontext import Object
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _NOT_CHECKED = "not-checked"
-_PROPERTIES = ("ecosystem", "package", "version", "severity", "dev", "imported")
+_PROPERTIES = ("ecosystem", "package", "version", "severity", "dev", "imported", "reached")
 _LEVELS = {Severity.LOW: "note", Severity.MEDIUM: "warning"}
 # GitHub turns a score back into a label, so each is from the middle of its CVSS band.
 _SCORES = {Severity.LOW: "2.0", Severity.MEDIUM: "5.5", Severity.HIGH: "8.0", Severity.CRITICAL: "9.5"}
@@ -105,6 +105,9 @@ def _sentences(finding: Finding) -> Iterator[str]:
     yield f"Via {one_line(' > '.join(finding.path))}."
     if finding.imported is not None:
         yield f"Imported at {imported(finding)}." if finding.imported else "The project's own code does not import it."
+    if finding.reached is not None:
+        calls = one_line(" > ".join(finding.reached_by))
+        yield f"Reached by {calls}." if finding.reached else "No call of a vulnerable symbol was found."
 
 
 def _unchecked_result(entry: Unchecked, text: str, results: Results) -> Object:

@@ -61,10 +61,9 @@ def _upgrades(solution: Solution, planner: Planner, by_uses: Collection[Pin]) ->
             group, previous = [], tree
 
 
-def _changed(start: Tree, tree: Tree, previous: Tree) -> dict[str, bytes]:
-    return {
-        name: data for name, data in tree.files.items() if start.files[name] != data or previous.files[name] != data
-    }
+def _changed(start: Tree, tree: Tree, previous: Tree) -> dict[str, bytes | None]:
+    own = {n: data for n, data in tree.files.items() if start.files[n] != data or previous.files[n] != data}
+    return {**own, **tree.vendored}
 
 
 def _message(

@@ -38,7 +38,7 @@ def explained(fix: Pin, engines: str, dropped: str, rules: ReleaseRules) -> Reje
 
 def needed_for_fixes(rules: ReleaseRules) -> str | None:
     """The first series that has a fix for each finding, if that is later than the one which the tests run on."""
-    if rules.settings.engines != "ignore":
+    if rules.settings.engines != "ignore" or rules.in_use.runtimes.fetches_itself:
         return None
     runtimes, needed = rules.in_use.runtimes, []
     later = [series for series in runtimes.released if numbers(series) > numbers(rules.runtime)]
