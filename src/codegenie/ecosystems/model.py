@@ -57,6 +57,7 @@ class Package(msgspec.Struct, frozen=True):
     frozen: str | None = None  # why it cannot be upgraded, such as a patch that was made for this version
     unpinned: bool = False  # no file locks it, and this is the version that a fresh install takes
     not_for: tuple[str, ...] = ()  # the series of the runtime on which it is not installed
+    ties: tuple[str, ...] = ()  # packages that share one of these, such as a version's property, move together
 
     @property
     def pin(self) -> Pin:
@@ -78,6 +79,7 @@ class Edge(msgspec.Struct, frozen=True):
     override: tuple[str, ...] = ()  # where in the root manifest the override is
     written: str = ""  # the parent's own words, with any alias or protocol
     where: tuple[str, ...] = ()  # the file and the keys, where `kind` and `slot` do not tell
+    soft: bool = False  # `spec` is a preference, which any later release of its line meets
 
 
 Lines = dict[tuple[str, Pin], int]
@@ -262,6 +264,7 @@ class Edit(NamedTuple):
     path: tuple[str, ...]
     value: str
     version: str  # the release that it lets in
+    reaches_consumers: bool = False  # it overrides in a way that also holds for those who install the project
 
 
 class Refused(Exception):

@@ -221,7 +221,9 @@ class Candidates:
         if not edits or method.rank > strategy.method.rank:
             return None
         production = edge.kind != "dev" and {edge.parent, child.location} <= self._inventory.production
-        change = OutOfRangeChange(child.pin, release.version, method, production, self._scheme.line(release.version))
+        line = self._scheme.line(release.version)
+        is_soft = edge.soft and line == self._scheme.line(child.version)
+        change = OutOfRangeChange(child.pin, release.version, method, production, line, is_soft)
         return _Route(_Steps(method, (), tuple(edits), (change,)), [release])
 
     def _through_parent(

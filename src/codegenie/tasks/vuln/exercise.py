@@ -119,5 +119,6 @@ def _unseen(
     return [
         change
         for change in move.out_of_range
-        if change.production and not is_loaded(change) and (loaded is not None or change.method != Method.RANGE)
+        if change.production and not change.soft
+        if not is_loaded(change) and (loaded is not None or change.method != Method.RANGE)
     ]

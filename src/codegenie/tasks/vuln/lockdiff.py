@@ -58,6 +58,9 @@ def problem(before: Inventory, after: Inventory, moves: Collection[Move], rules:
         if pin in before.copies and pin not in after.copies:
             return Rejection(Reason.HELD_BY_PROJECT, f"it would also move {pin}. {why}")
     moved = {pin.name for move in moves for pin in move.pins}
+    packages = [*before.packages.values(), *after.packages.values()]
+    ties = {tie for package in packages if package.name in moved for tie in package.ties}
+    moved |= {package.name for package in packages if not ties.isdisjoint(package.ties)}
     related = {
         side.packages[place].name
         for side in (before, after)

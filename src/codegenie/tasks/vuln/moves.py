@@ -16,6 +16,7 @@ class OutOfRangeChange(NamedTuple):
     method: Method
     production: bool
     line: tuple[int, ...]  # the line of releases, such as the major, that `version` is on
+    soft: bool = False  # it stays on its line, and what the dependent declared is only a preference
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,7 @@ class ReleaseRules:
 
     def misses_consumers(self, move: Move) -> bool:
         """Whether the move overrides a package that those who install the project also get."""
-        return any(
+        return not all(edit.reaches_consumers for edit in move.edits) and any(
             s.method == Method.OVERRIDE and s.production and s.old.name in self._consumed for s in move.out_of_range
         )
 
