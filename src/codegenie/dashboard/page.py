@@ -1,5 +1,6 @@
 """What a page is given, and how it becomes HTML."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -26,6 +27,9 @@ from codegenie.secrets.redact import redact, redact_values, short
 ROWS = 50
 _MOST_LINES, _MOST_COLUMNS = 3000, 2000
 _LINES = (("diff ", "file"), ("--- ", "meta"), ("+++ ", "meta"), ("@@", "meta"), ("+", "added"), ("-", "removed"))
+# In a diff, these could disguise code. Git ends no line at the first three, so what follows would pass for a line of
+# another kind, and the redactor drops all of an escape sequence. One that only sets a colour can hold no code.
+_DISGUISE = re.compile(r"[\u2028\u2029]|\r(?!\n)|\x1b(?!\[[\d;]*m)")
 
 Row = TypeVar("Row")
 
@@ -140,6 +144,8 @@ def _lines(text: str, is_diff: bool = False) -> Iterator[tuple[str, str]]:
 
     What is too long loses its middle, since the cause of a failure is mostly at the end of a log.
     """
+    if is_diff:
+        text = _DISGUISE.sub("\ufffd", text)
     lines = redact(text).splitlines()
     left_out, half = len(lines) - _MOST_LINES, _MOST_LINES // 2
     for number, line in enumerate([*lines[:half], *lines[-half:]] if left_out > 0 else lines):

@@ -18,7 +18,7 @@ _REPOSITORIES: dict[str, tuple[str, Callable[[RepoState], object]]] = {
     "on-a-branch": ("With a fix on a branch", lambda repo: repo.on_a_branch),
     "exploited": ("With exploited findings or malware", lambda repo: repo.exploited),
     "unknown": ("Not wholly known", lambda repo: repo.gaps),
-    "clean": ("Clean", lambda repo: not (repo.open or repo.gaps)),
+    "clean": ("Clean", lambda repo: not (repo.open or repo.gaps or repo.ignored)),
 }
 _ORDERS: dict[str, tuple[str, Callable[[RepoState], Any] | None]] = {
     "": ("Highest risk first", None),

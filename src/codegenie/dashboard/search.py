@@ -44,25 +44,31 @@ def search(request: PageRequest) -> str:
     overview, text = request.overview, question.tidied(request.query.get("q", ""))
     title = f"Search for {short(text, 100)}" if text else "Search"
     if ids := list(dict.fromkeys(question.ids_in(text) or ([text] if overview.advisory(text) else []))):
-        answers = [_answer(request, id, f"-{number}") for number, id in enumerate(ids[:_MOST_IDS])]
-        return request.render("search", title, answers=answers, asked=len(ids))
+        return _answers(request, title, ids)
     name, versions = question.package_in(text) or (text, "")
-    spellings = ((each, ecosystem_named(each).normalise(name)) for each in ECOSYSTEM_NAMES)
-    exact = [key for key in spellings if key in overview.packages]
+    exact = [key for each in ECOSYSTEM_NAMES for key in overview.spellings(each, ecosystem_named(each).normalise(name))]
     similar = [] if exact and versions else overview.packages_with(text.lower())
     packages = [overview.packages[key] for key in exact] + [line for line in similar if line[:2] not in exact]
     repos = [repo for repo in overview.repos if text.lower() in repo.name.lower()]
-    words = (name if exact else text).lower().split()
+    advisories = overview.advisories_with((name if exact else text).lower().split())
+    # Asking for an alias reads the whole index, so it comes last.
+    if not (packages or repos or advisories) and text and overview.index and overview.index.knows(text):
+        return _answers(request, title, [text])
     return request.render(
         "search",
         title,
         answers=[],
         versions=versions if exact else "",
         packages=request.rows(packages, _ROWS, "packages"),
-        advisories=request.rows(overview.advisories_with(words), _ROWS, "advisories"),
+        advisories=request.rows(advisories, _ROWS, "advisories"),
         repos=request.rows(repos, _ROWS, "repositories"),
         doubts=request.rows(_doubts(overview, exact, (), False), _ROWS, "unknown"),
     )
+
+
+def _answers(request: PageRequest, title: str, ids: list[str]) -> str:
+    answers = [_answer(request, id, f"-{number}") for number, id in enumerate(ids[:_MOST_IDS])]
+    return request.render("search", title, answers=answers, asked=len(ids))
 
 
 def advisory(request: PageRequest, id: str) -> str:
@@ -89,9 +95,9 @@ def _answer(request: PageRequest, id: str, suffix: str = "") -> _Answer:
 
 
 def package(request: PageRequest, ecosystem: str, name: str) -> str:
-    overview, key = request.overview, (ecosystem, name)
     if ecosystem not in ECOSYSTEM_NAMES:
         raise NotFound(f"codegenie reads no packages of {ecosystem}.")
+    overview, key = request.overview, (ecosystem, ecosystem_named(ecosystem).normalise(name))
     line, problem = overview.packages.get(key) or PackageLine(*key, 0, None), None
     try:
         subject = question.Subject(*key, question.ranges(request.query.get("versions", ""), ecosystem))
@@ -100,9 +106,11 @@ def package(request: PageRequest, ecosystem: str, name: str) -> str:
     copies = _copies(overview, line)
     scheme, holders = ecosystem_named(ecosystem).scheme, {(copy.locked.version, copy.repo) for copy in copies}
     versions = Counter(version for version, _ in holders)
-    wanted = set(filter(subject.has_version, versions))
+    only = request.query.get("version")  # as a range, it would take in its prereleases
+    wanted = {only} if only else set(filter(subject.has_version, versions))
     copies = [copy for copy in copies if copy.locked.version in wanted]
     ids = dict.fromkeys(each.finding.id for each in line.group.findings) if line.group else {}
+    groups = {group.name: group for group in map(overview.advisory, ids) if group}
     return request.render(
         "package",
         name,
@@ -111,7 +119,7 @@ def package(request: PageRequest, ecosystem: str, name: str) -> str:
         versions=sorted(versions.items(), key=lambda each: scheme.key(each[0])),
         holders=len({copy.repo for copy in copies}),
         copies=request.rows(copies, name="copies"),
-        advisories=request.rows(list(filter(None, map(overview.advisory, ids))), _ROWS, "advisories"),
+        advisories=request.rows(list(groups.values()), _ROWS, "advisories"),
         doubts=request.rows(_doubts(overview, [key], (), False), _ROWS, "unknown"),
     )
 

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from codegenie.advisories.exploits import Exploitation
 from codegenie.advisories.index import Index
 from codegenie.advisories.records import Severity
 from codegenie.context.task_classes import VULN_REMEDIATION
@@ -141,6 +142,8 @@ class _Matcher:
         self.ecosystems = set(index.coverage()) if index else set()
         self._ignores = {repo.id: StoredIgnores(repo.facts, now) for repo in repos}
         self._found = defaultdict[int, list[Reported]](list)
+        self._gone_at = defaultdict[tuple[int, str, str, str], float](float)  # by repository, name, version and file
+        self._exploitation: dict[tuple[str, ...], Exploitation] = {}
         self.changes = defaultdict[int, Counter[float]](Counter)  # how many open findings came or went, and when
         for ecosystem, name in packages.names() if index else ():
             if index and (flaws := index.vulnerabilities(ecosystem, name)):
@@ -152,6 +155,9 @@ class _Matcher:
     def _add(self, findings: Sequence[Finding]) -> None:
         """`findings` are those of one version of one package."""
         for repo, locked, since, until in self.packages.stays(findings[0].ecosystem, *findings[0].pin):
+            if until is not None:
+                place = repo, locked.name, locked.version, locked.file
+                self._gone_at[place] = max(self._gone_at[place], until)
             for flaw in findings:
                 ignored = self._ignores[repo].reason_for(flaw, locked)
                 if until is None:
@@ -173,8 +179,21 @@ class _Matcher:
             locked = Locked(finding.ecosystem, *finding.pin, finding.file, finding.dev, finding.path)
             is_only_word = is_same_commit and finding.ecosystem not in self.ecosystems
             if (is_only_word or self.packages.holds(repo.id, locked)) and not self._is_withdrawn(finding):
-                found.append(Reported(finding, self._ignores[repo.id].reason_for(finding, locked), why))
+                ignored = self._ignores[repo.id].reason_for(finding, locked)
+                found.append(Reported(self.with_todays_feeds(finding), ignored, why))
         return found
+
+    def has_gone_since(self, repo: StoredRepo, finding: Finding, time: float) -> bool:
+        return self._gone_at.get((repo.id, *finding.pin, finding.file), 0) > time
+
+    def with_todays_feeds(self, finding: Finding) -> Finding:
+        """A report has what the feeds said on its day, if there were any."""
+        if not (self._index and self._index.exploits.ages):
+            return finding
+        if (names := (finding.id, *finding.aliases)) not in self._exploitation:
+            self._exploitation[names] = self._index.exploits.of(names)
+        known = {name: value for name, value in self._exploitation[names]._asdict().items() if value is not None}
+        return msgspec.structs.replace(finding, **known)
 
     def _is_withdrawn(self, finding: Finding) -> bool:
         if not (self._index and self._index.modified(finding.id)):
@@ -195,15 +214,21 @@ def _fill(
         state.gaps.append(Gap(repo.failure))
     if later:
         found = reports.findings(later, found)
+        if matcher:
+            found = [each._replace(finding=matcher.with_todays_feeds(each.finding)) for each in found]
         state.commit, state.read_at = later[-1].summary.commit, later[-1].started
         _add_gaps_of_run(state, reports, later[-1], None, 0)
     noted = matcher.packages.fixes_in(repo.id) if repo and matcher else {}
     fixes, reasons = reports.fixes(record.scans, noted, repo.branches if repo else None)
     if earlier and not later and earlier[-1].summary.commit == state.commit:
         reasons |= {key_of(each.finding): each.why for each in reports.findings(earlier) if each.why}
+    fixed_at = max((run.time.timestamp() for run in record.scans if not run.summary.dry_run), default=0)
     for finding, ignored, why in found:
         key = key_of(finding)
-        state.findings.append(Present(state, finding, fixes.get(key, NO_FIX), ignored, why or reasons.get(key)))
+        # A branch outlives its merge, and merging it again does nothing for a finding that has come back.
+        is_spent = repo and matcher and matcher.has_gone_since(repo, finding, fixed_at)
+        fix = NO_FIX if is_spent else fixes.get(key, NO_FIX)
+        state.findings.append(Present(state, finding, fix, ignored, why or reasons.get(key)))
     state.findings.sort(key=Present.urgency)
     state.events, state.last_run = [run.event for run in reversed(record.runs)], next(reversed(record.runs), None)
     state.gaps = list({gap.reason: gap for gap in [*state.gaps, *_gaps_since_reading(state, record, repo)]}.values())
