@@ -141,3 +141,9 @@ def test_a_fix_is_spent_once_its_finding_has_gone_and_come_back(start):
     assert standing(site.get("/")[1], "app") == ("1", "0", False)
     record("app", [finding()])
     assert standing(site.get("/")[1], "app") == ("1", "1", False)
+
+
+def test_a_dry_run_fixes_nothing_on_a_release_branch(start):
+    there = {"fixed": [finding()], "remaining": [], "unchecked": [], "blockers": []}
+    path = record("/srv/a", report={"release_branches": [{"name": "v1", "result": there}]}, dry_run=True)
+    assert "On v1 : 1 would be fixed, 0 left." in text(start().get(path)[1])
