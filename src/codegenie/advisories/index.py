@@ -79,7 +79,7 @@ class Index:
         """Opens or creates the index. With no path, it lives in memory."""
         self._path, self.exploits = path, Exploits()
         self._lock = threading.RLock()
-        self._cache: dict[tuple[str, str], list[Vulnerability]] = {}
+        self._cache: dict[tuple[str, str], tuple[list[Vulnerability], list[Vulnerability]]] = {}
         self._named: dict[str, list[tuple[str, str]]] = {}
         self._spellings: dict[str, dict[str, list[str]]] = {}
         self._touched: dict[str, str] = {}  # each ecosystem that this transaction changes, with its newest record
@@ -97,13 +97,24 @@ class Index:
 
     def vulnerabilities(self, ecosystem: str, package: str) -> list[Vulnerability]:
         """All that is known of a package, whatever its version. `package` is the normalised name."""
+        return self._known(ecosystem, package)[0]
+
+    def notices(self, ecosystem: str, package: str) -> list[Vulnerability]:
+        """The records that report no flaw, such as those that call a package unmaintained."""
+        return self._known(ecosystem, package)[1]
+
+    def _known(self, ecosystem: str, package: str) -> tuple[list[Vulnerability], list[Vulnerability]]:
         if (ecosystem, package) not in self._cache:
             with self._guarded():
                 query = "SELECT body FROM advisory WHERE ecosystem = ? AND package = ?"
                 rules = ecosystem_named(ecosystem)
                 names = [package] if rules.one_spelling else [package, *self._other_spellings(rules).get(package, ())]
                 bodies = [body for name in names for (body,) in self._db.execute(query, (ecosystem, name))]
-                self._cache[ecosystem, package] = merge_aliases(map(_DECODER.decode, bodies), rules.scheme)
+                records = list(map(_DECODER.decode, bodies))
+                self._cache[ecosystem, package] = (
+                    merge_aliases((each for each in records if not each.is_only_a_notice), rules.scheme),
+                    merge_aliases((each for each in records if each.is_only_a_notice), rules.scheme),
+                )
         return self._cache[ecosystem, package]
 
     def _other_spellings(self, ecosystem: Ecosystem) -> dict[str, list[str]]:

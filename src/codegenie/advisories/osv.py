@@ -87,6 +87,9 @@ class OsvRecord(msgspec.Struct):
 
 
 def _has_malware_cwe(database_specific: dict[str, Any] | None) -> bool:
-    ids = (database_specific or {}).get("cwe_ids")
+    """RustSec has a category in place of the CWE id."""
+    ids, categories = ((database_specific or {}).get(key) for key in ("cwe_ids", "categories"))
+    if isinstance(categories, list) and "malicious" in categories:
+        return True
     listed = ids if isinstance(ids, list) else [ids]
     return any(str(cwe).strip().upper() == _EMBEDDED_MALICIOUS_CODE for cwe in listed)

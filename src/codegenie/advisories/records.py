@@ -54,8 +54,18 @@ class Advisory(msgspec.Struct, frozen=True, array_like=True):
     ranges: list[list[dict[str, str]]]
     versions: list[str]
     has_malware_cwe: bool | None = None  # None in an index that was stored without CWE ids
-    notice: str = ""  # RustSec's kind of informational record: unmaintained, unsound or notice
+    # RustSec's kind of informational record: unmaintained, unsound or notice. None in an index stored without it.
+    notice: str | None = None
     imports: list[VulnerableImport] = []
+
+    @property
+    def is_only_a_notice(self) -> bool:
+        """An `unsound` record is a vulnerability, since safe code can corrupt memory through the crate."""
+        return self.notice in ("unmaintained", "notice") and not self.malware
+
+    @property
+    def may_be_a_notice(self) -> bool:
+        return self.notice is None and self.id.startswith("RUSTSEC-")
 
     @property
     def malware(self) -> bool | None:

@@ -23,6 +23,10 @@ _MALWARE_NOT_KNOWN = (
     "--production-only, --severity and --fail-on set none of them aside. Run `codegenie advisories sync`, or "
     "`codegenie advisories import PATH` again."
 )
+_NOTICES_NOT_KNOWN = (
+    "The advisory index was stored without the kinds of RustSec's records, so a notice that a crate is unmaintained "
+    "counts as a finding. Run `codegenie advisories sync --full`, or `codegenie advisories import PATH` again."
+)
 
 
 def scan(
@@ -71,8 +75,23 @@ def match(
             expired.append(Remaining.of(finding, "ignore-expired", rule.expiry_notice))
     if any(finding.malware is None for finding in findings):
         warnings.append(_MALWARE_NOT_KNOWN)
+    flaws = (flaw for each in findings for flaw in advisories.index.vulnerabilities(each.ecosystem, each.package))
+    if any(advisory.may_be_a_notice for flaw in flaws for advisory in flaw.advisories):
+        warnings.append(_NOTICES_NOT_KNOWN)
+    for inventory in inventories:
+        if notices := ", ".join(_notices(inventory, advisories.index, ignores, now)):
+            warnings.append(f"{inventory.file}: these notices are not vulnerabilities, and fail nothing: {notices}.")
     count = sum(len(inventory.copies) for inventory in inventories)
     return Scan(findings, ignored, unchecked, lockfiles, count, ages, warnings, expired), inventories
+
+
+def _notices(inventory: Inventory, index: Index, ignores: Ignores, now: datetime) -> Iterator[str]:
+    for pin in sorted(inventory.copies):
+        for notice in index.notices(inventory.ecosystem, pin.name):
+            if found := finding_of(notice, inventory.ecosystem, *pin, index):
+                rule = ignores.rule_for(msgspec.structs.replace(found, file=inventory.file))
+                if not rule or rule.expired(now):
+                    yield f"{pin} ({notice.advisories[0].notice}, {found.id})"
 
 
 def _distinct(inventories: list[Inventory], index: Index) -> list[Finding]:
