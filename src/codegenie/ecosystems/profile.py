@@ -135,6 +135,7 @@ class LanguageProfile(msgspec.Struct, frozen=True, kw_only=True):
     test_frameworks: tuple[str, ...] = ()
     test_cases: tuple[bytes, ...] = ()  # regular expressions that match once for each test
     test_signs: Mapping[bytes, str] = {}  # text in a test file that shows its framework
+    tests_in_source: bool = False  # unit tests lie in the files that they test
 
     # Native code
     compiled_packages: str = ""  # with spaces between

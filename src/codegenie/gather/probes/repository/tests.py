@@ -4,7 +4,7 @@ import re
 
 from codegenie.gather.contract import Inputs, PerFile, Probe, Select, View
 from codegenie.gather.probes.repository import manifests
-from codegenie.gather.profiles import ECOSYSTEM_OF_LANGUAGE, PROFILES
+from codegenie.gather.profiles import ECOSYSTEM_OF_LANGUAGE, PROFILES, ecosystem_of
 from codegenie.gather.records import Facts, Record, in_source
 from codegenie.gather.source import SourceText
 from codegenie.gather.words import counted, listed, plural, tally
@@ -39,9 +39,15 @@ def _read(source: SourceText) -> tuple[int, str | None] | None:
 _PER_FILE = PerFile(Select(languages=_COUNTED), tuple[int, str | None], lambda view: _read)
 
 
+def _may_hold_tests(path: str) -> bool:
+    if role_of(path) == "source":
+        return PROFILES[ecosystem_of(path)].tests_in_source
+    return role_of(path) == "test" and "conftest.py" not in path
+
+
 def _run(view: View) -> Facts[TestFile]:
     readings = view.readings(_PER_FILE).items()
-    rows = [TestFile(path, *each) for path, each in readings if role_of(path) == "test" and "conftest.py" not in path]
+    rows = [TestFile(path, *each) for path, each in readings if _may_hold_tests(path)]
     unparsed = (path for path in view.listing if (name := language_of(path)) in PROGRAMMING and name not in _COUNTED)
     rows += [TestFile(path, None) for path in sorted(filter(is_test_name, unparsed), key=prominence)]
     found: dict[str, TestFramework] = {}
