@@ -150,6 +150,12 @@ class Machine(Protocol):
         """The user's registries for an agent or an image build, with no credentials."""
 
 
+def _nothing_editable() -> "Layout":
+    from codegenie.ecosystems.layout import NothingEditable
+
+    return NothingEditable()
+
+
 class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     """All that differs from one language to the next."""
 
@@ -164,6 +170,7 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     normalise: Callable[[str], str]  # gives the one spelling by which a package's names are compared
     one_spelling: bool = False  # `normalise` changes no name, so advisories need no search for other spellings
     load_scheme: Callable[[], Scheme]
+    confusable: Callable[[str], Sequence[str]] = lambda name: ()  # names that a person who types this one may mean
 
     # Finding projects
     managers: tuple[Manager, ...]
@@ -179,7 +186,7 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     find_calls: Callable[[Lookups, Inventory, Sequence[Flaw]], Reached] | None = None
 
     # Fixing and repairing
-    load_layout: "Callable[[], Layout]"  # which of a project's files a repair may edit
+    load_layout: "Callable[[], Layout]" = _nothing_editable  # which of a project's files a repair may edit
     # The range of each dependency in a manifest's bytes, if upgrades can be told from that where there is no lockfile.
     declared_ranges: Callable[[bytes | None], Mapping[str, str]] | None = None
     typed_by: Callable[[str], Sequence[str]] = lambda name: ()  # the packages that declare or check a package's types

@@ -48,6 +48,18 @@ class Layout(ABC):
         return False
 
 
+class NothingEditable(Layout):
+    """For an ecosystem whose code is not parsed, and so is never repaired."""
+
+    SOURCE = TOOLING = TEST_CODE = PROGRAMS = MANIFESTS = "(?!)"
+
+    def imported_modules(self, text: str) -> Iterable[str]:
+        return ()
+
+    def starts_elsewhere(self, path: str, entry_points: set[str], files: Commit) -> bool:
+        return False
+
+
 STARTS_THE_PRODUCT = r"(pre|post)?(start|dev|serve|server|watch|debug)\b"
 """The name of a script or a make target that runs the product, and not its checks."""
 

@@ -60,6 +60,7 @@ class Runtimes:
     switches: str  # a regular expression for the commands that install or select the version that follows them
     image_tools: str  # a regular expression for a Dockerfile that runs the project's development packages
     enforces_ranges: bool = False  # its installers refuse to run outside a declared range
+    takes_latest: bool = False  # a project that names no version is built with the latest, whatever its age
     # It downloads the release that a project's manifest asks for. So a fix may raise that, and is tested on it.
     fetches_itself: bool = False
     images: tuple[str, ...] = ()  # the names of its official images, besides `name`

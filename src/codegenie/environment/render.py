@@ -17,6 +17,8 @@ _JOINED_PASSWORD = re.compile(
     r"""(?!["']?\$)(?:"[^"]+"|'[^']+'|[^\s"';&|]+)"""
 )
 
+_MOST_SERIES = 8
+
 
 def masked(environment: Environment) -> Environment:
     """The form that may be stored or shown."""
@@ -91,6 +93,8 @@ def _runtime(runtime: Runtime) -> str:
     if runtime.used:
         is_wanted = any(f"{runtime.used}.".startswith(f"{each}.") for each in (runtime.version, *runtime.others))
         text = f"{runtime.name} {runtime.used}" + ("" if is_wanted else f", in place of {runtime.version}")
+    elif len(runtime.others) > _MOST_SERIES:
+        text += f", or any back to {runtime.others[-1]} if this machine has one"
     elif runtime.others:
         text += f", or {', '.join(runtime.others)} if this machine has one"
     return f"{text}, for a lockfile of {runtime.locked_on}" if runtime.locked_on else text

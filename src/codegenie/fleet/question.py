@@ -71,7 +71,9 @@ def read_question(query: str, store: PackageStore, advisories: Advisories) -> Qu
 
 
 def _spellings(ecosystem: str, name: str, store: PackageStore) -> list[str]:
-    return store.spellings(ecosystem, ecosystem_named(ecosystem).normalise(name))
+    rules = ecosystem_named(ecosystem)
+    names = dict.fromkeys([rules.normalise(name), *rules.confusable(name)])
+    return [stored for each in names for stored in store.spellings(ecosystem, each)]
 
 
 def _of_advisories(ids: list[str], advisories: Advisories) -> Iterator[Subject]:
