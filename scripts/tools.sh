@@ -19,6 +19,14 @@ install() {
             .venv/bin/pip --python "$folder/bin/python" install --quiet --quiet --no-compile --only-binary :all: "$release"
             ;;
         conda-forge) sh scripts/conda.sh "$folder" "$release" ;;
+        Go)
+            # It needs the toolchain, and leaves the standard library compiled for the tests.
+            while kill -0 "$toolchain" 2>/dev/null && [ ! -f .managers/go/stamp ]; do sleep 1; done
+            mkdir -p "$folder/config/go/telemetry" && printf off > "$folder/config/go/telemetry/mode"
+            GOENV=${GOENV:-${XDG_CONFIG_HOME:-$HOME/.config}/go/env} XDG_CONFIG_HOME=$folder/config \
+                GOBIN=$folder/bin GOPATH=$folder/path GOCACHE=$PWD/.managers/go-builds GOFLAGS=-modcacherw \
+                GOTOOLCHAIN=local CGO_ENABLED=0 .managers/go/bin/go install "$release"
+            ;;
     esac
     echo "$folder $release" > "$folder/stamp"
 }
@@ -29,6 +37,7 @@ while read -r name registry release; do
     case $name in '#'* | '') continue ;; esac
     install "$name" "$registry" "$release" </dev/null >&2 &
     started="$started $!"
+    [ "$name" != go ] || toolchain=$!
 done < tests/tools.txt
 
 failed=

@@ -15,12 +15,19 @@ from codegenie.text.textfile import MAX_BYTES
 from tests.support.samples import SAMPLES, Memory
 
 EXPECTED = {("leaf", "1.0.0", True), ("top", "1.10.0", True), ("tool", "2.0.0", False)}
+
+
+def comment(text):
+    sign = b"//" if text.startswith(("module ", "package ")) else b"#"
+    return b"" if text.startswith("{") else b"\n%s caf\xe9\n" % sign
+
+
 FORMS = {
     "plain": str.encode,
     "bom": lambda text: codecs.BOM_UTF8 + text.encode(),
     "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "utf-16-be": lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
-    "stray byte": lambda text: text.encode() + (b"" if text.startswith("{") else b"\n# caf\xe9\n"),
+    "stray byte": lambda text: text.encode() + comment(text),
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "no final newline": lambda text: text.rstrip().encode(),
     "trailing spaces": lambda text: re.sub(r"(?<!\\)\n", "  \n", text).encode(),
@@ -32,7 +39,7 @@ every_format = pytest.mark.parametrize("files", SAMPLES.values(), ids=SAMPLES)
 def packages(files):
     inventories, unchecked = discover(Memory(files), [])
     found = {(*pin, bool(i.locations([pin]) & i.production)) for i in inventories for pin in i.copies}
-    return found, unchecked
+    return {each for each in found if each[0] != "stdlib"}, unchecked  # Go lists its own library too
 
 
 @every_format

@@ -141,7 +141,7 @@ def test_an_ignore_is_not_affected_only_if_its_status_says_so(world, app, settin
 
 def test_sarif_leaves_the_line_hash_to_the_uploader(world, app):
     """GitHub's uploader warns of any `primaryLocationLineHash` that differs from the one it works out."""
-    world.write({"go.mod": ""})
+    world.write({"Gemfile.lock": ""})
     results = sarif_run(world.scan(format="sarif"))["results"]
     assert [list(entry["partialFingerprints"]) for entry in results] == [["codegenieFinding/v1"]] * 3
 
@@ -200,7 +200,7 @@ def test_an_expired_ignore_is_in_every_format(world, app, format):
 @pytest.mark.parametrize("format", ["text", "markdown", *STANDARD])
 def test_hostile_text_stays_text(world, format):
     packages = {"": {"name": HOSTILE}, "node_modules/x": {"name": HOSTILE, "version": "1.0.0"}}
-    world.write({"<b>[x](y)/package-lock.json": {"lockfileVersion": 3, "packages": packages}, "<i>/go.mod": ""})
+    world.write({"<b>[x](y)/package-lock.json": {"lockfileVersion": 3, "packages": packages}, "<i>/Gemfile.lock": ""})
     world.advise("[A](b)", HOSTILE, summary=HOSTILE, aliases=[HOSTILE])
     result = world.scan(format=format)
     assert "img" in result.out

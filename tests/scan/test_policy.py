@@ -28,10 +28,10 @@ def test_findings_below_the_threshold_are_listed_and_do_not_count(world):
 
 
 def test_unknown_severity_and_what_was_not_checked_pass_every_threshold(world):
-    world.write({"go.mod": ""})
+    world.write({"Gemfile.lock": ""})
     assert world.scan("--fail-on", "critical").code == 1
     world.advise("C", "leaf", severity=None)
-    assert world.scan("--fail-on", "critical", "--exclude", "go.mod").code == 1
+    assert world.scan("--fail-on", "critical", "--exclude", "Gemfile.lock").code == 1
 
 
 def test_production_only_says_what_it_left_out_and_never_hides_malware(world):

@@ -105,7 +105,7 @@ def test_what_cannot_be_checked_is_listed(world):
         "node_modules/url": {"version": "1.0.0", "resolved": "https://files.example/u.tgz"},
     }
     world.write({"package.json": manifest, "package-lock.json": {"lockfileVersion": 3, "packages": packages}})
-    world.write({"unlocked/package.json": MANIFEST, "plain/package.json": {"type": "module"}, "go.mod": ""})
+    world.write({"unlocked/package.json": MANIFEST, "plain/package.json": {"type": "module"}, "Gemfile.lock": ""})
     world.write({"net/App.csproj": ""})
     result = world.scan()
     assert (result.code, result["findings"]) == (1, [])
@@ -115,7 +115,7 @@ def test_what_cannot_be_checked_is_listed(world):
         ("package-lock.json", "leaf"),
         ("package-lock.json", "url"),
         ("unlocked/package.json", None),
-        ("go.mod", None),
+        ("Gemfile.lock", None),
         ("net/App.csproj", None),
     }
 

@@ -306,6 +306,15 @@ optional-dependencies = { unlocked = ["other"] }
 dev = ["tool>=2"]
 """
 
+GO = {
+    "go.mod": "module example.test/app\n\ngo 1.21\n\nrequire (\n\ttool v2.0.0\n\ttop v1.10.0\n)\n\n"
+    "require leaf v1.0.0 // indirect\n",
+    "app.go": 'package app\n\nimport "top"\n',
+    "app_test.go": 'package app\n\nimport "tool"\n',
+    "vendor/modules.txt": "# leaf v1.0.0\nleaf\n# tool v2.0.0\ntool\n# top v1.10.0\ntop\n",
+    "vendor/top/top.go": 'package top\n\nimport "leaf"\n',
+}
+
 # The lockfile comes first.
 SAMPLES = {
     "yarn-1": {"yarn.lock": YARN_1, "package.json": PACKAGE},
@@ -324,6 +333,7 @@ SAMPLES = {
     "pipenv": {"Pipfile.lock": PIPFILE_LOCK, "Pipfile": '[packages]\ntop = "*"\n'},
     "pdm": {"pdm.lock": PDM, "pyproject.toml": PDM_PROJECT},
     "pylock": {"pylock.toml": PYLOCK},
+    "go": GO,
 }
 
 

@@ -81,6 +81,8 @@ def isolate(tmp_path, monkeypatch):
     monkeypatch.setenv("CODEGENIE_ADVISORIES_URL", "http://127.0.0.1:0")
     monkeypatch.setenv("CODEGENIE_GIT_FORGES", "")
     monkeypatch.setenv("CODEGENIE_CHANNEL", "")
+    for name, value in {"GOENV": os.devnull, "GOPROXY": "off", "GOMODCACHE": str(tmp_path / "modules")}.items():
+        monkeypatch.setenv(name, value)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
 

@@ -16,7 +16,7 @@ from codegenie.text import textfile
 _OTHER_LOCKS = {"bun.lockb", "deno.lock", "pixi.lock", "shrinkwrap.yaml"}
 _NOT_READ = {
     *_OTHER_LOCKS,
-    "go.mod", "Gopkg.lock", "glide.lock", "Cargo.lock", "pom.xml", "build.gradle", "build.gradle.kts",
+    "Gopkg.lock", "glide.lock", "Cargo.lock", "pom.xml", "build.gradle", "build.gradle.kts",
     "gradle.lockfile", "build.sbt", "ivy.xml", "project.clj", "deps.edn", "Gemfile.lock", "gems.locked",
     "composer.lock", "packages.lock.json", "packages.config", "paket.lock", "mix.lock", "rebar.lock", "pubspec.lock",
     "Package.resolved", "Podfile.lock", "Cartfile.resolved", "conan.lock", "vcpkg.json", "renv.lock", "bower.json",

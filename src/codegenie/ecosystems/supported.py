@@ -3,12 +3,13 @@
 from typing import TYPE_CHECKING, Literal
 
 from codegenie.ecosystems.contract import Ecosystem, Manager
+from codegenie.ecosystems.go.ecosystem import GO
 from codegenie.ecosystems.javascript.ecosystem import JAVASCRIPT
 from codegenie.ecosystems.model import Inventory
 from codegenie.ecosystems.python.ecosystem import PYTHON
 from codegenie.errors import BadInput
 
-ECOSYSTEMS = (JAVASCRIPT, PYTHON)
+ECOSYSTEMS = (JAVASCRIPT, PYTHON, GO)
 
 ECOSYSTEM_NAMES = tuple(ecosystem.name for ecosystem in ECOSYSTEMS)
 MANAGERS = tuple(manager for ecosystem in ECOSYSTEMS for manager in ecosystem.managers)

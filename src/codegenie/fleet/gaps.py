@@ -11,7 +11,7 @@ from codegenie.scan.render import unchecked_lines
 
 # By OSV's name for the ecosystem, the names and endings of files that can list packages of no other.
 _NOT_READ = {
-    "Go": ("go.mod", "Gopkg.lock", "glide.lock"),
+    "Go": ("Gopkg.lock", "glide.lock"),
     "crates.io": ("Cargo.lock", "Cargo.toml"),
     "Maven": (
         "pom.xml", "build.gradle", "build.gradle.kts", "gradle.lockfile", "build.sbt", "ivy.xml", "project.clj",

@@ -25,8 +25,10 @@ repository:
   workspaces: {status: ok, count: 0}
   toolchain:
     status: ok
-    count: 1
-    first: [{name: go, version: "1.22", file: go.mod, line: 3}]
+    count: 2
+    first:
+      - {name: go, version: ">=1.22", file: go.mod, line: 3}
+      - {name: go, version: null, file: go.mod}
     data: context-data/toolchain.jsonl
   commands:
     status: ok
@@ -35,25 +37,20 @@ repository:
     data: context-data/commands.jsonl
   manifests:
     status: ok
-    summary: {own: [{file: go.mod, name: null, version: null, requires: 0}]}
+    summary: {own: [{file: go.mod, name: example.com/payments, version: null, requires: 0}]}
     count: 1
-    first: [{file: go.mod, ecosystem: Go}]
+    first:
+      - {file: go.mod, ecosystem: Go, name: example.com/payments, engines: [{name: go, command: ">=1.22", line: 3}]}
     data: context-data/manifests.jsonl
   dependencies:
     status: ok
-    summary: {lockfiles: []}
-    count: 0
-    gaps:
-      count: 1
-      first: [{file: go.mod, reason: codegenie does not read this kind of file yet, level: unchecked}]
-      data: context-data/gaps.jsonl
-  native_modules:
-    status: ok
-    count: 0
-    gaps:
-      count: 1
-      first: [{file: go.mod, reason: codegenie does not read this kind of file yet, level: unchecked}]
-      data: context-data/gaps.jsonl
+    summary: {lockfiles: [{file: go.mod, manager: go, packages: 1, production: 1}]}
+    count: 2
+    first:
+      - {name: example.com/payments, version: "", file: go.mod, ecosystem: Go, manager: go, location: "", source: local, needs: [stdlib@1.22.0]}
+      - {name: stdlib, version: "1.22.0", file: go.mod, ecosystem: Go, manager: go, location: stdlib@1.22.0, line: 3, direct: true, pinned_in: [go.mod]}
+    data: context-data/dependencies.jsonl
+  native_modules: {status: ok, count: 0}
   tests:
     status: ok
     summary: {frameworks: [], cases: 0}
@@ -117,8 +114,15 @@ runtime:
     data: context-data/shell_use.jsonl
   subprocesses: {status: skipped, reason: "there is no JavaScript, TypeScript or Python file"}
   certificates: {status: ok, count: 0}
-  sbom: {status: skipped, reason: no lockfile was read}
-  vulnerabilities: {status: skipped, reason: no lockfile was read}
+  sbom:
+    status: ok
+    count: 1
+    first: [{purl: "pkg:golang/stdlib@1.22.0", file: go.mod}]
+    data: context-data/sbom.jsonl
+    attachments: [context-data/sbom.cdx.json]
+  vulnerabilities:
+    status: skipped
+    reason: "there is no advisory data for these packages; run `codegenie advisories sync` or `import`"
   trace: {status: skipped, reason: it runs only with --deep}
   syft: {status: skipped, reason: it runs only with --deep}
   image_sbom: {status: skipped, reason: it runs only with --deep}

@@ -186,7 +186,7 @@ def test_a_monorepo_of_two_ecosystems_is_fixed_on_one_branch(open_manager):
         manager.publish("leaf@1.0.1")
         manager.advise(manager.tool, "leaf", "1.0.1")
     manager.world.commit(
-        {"tool/go.mod": "module tool\n", ".codegenie/config.toml": '[project."web/"]\ntest_command = "node test.js"'}
+        {"tool/Gemfile.lock": "", ".codegenie/config.toml": '[project."web/"]\ntest_command = "node test.js"'}
     )
     result = manager.world.fix()
     assert {(f["ecosystem"], f["file"]) for f in result["fixed"]} == {
@@ -196,7 +196,7 @@ def test_a_monorepo_of_two_ecosystems_is_fixed_on_one_branch(open_manager):
     assert (result.code, result["proof"], [entry["file"] for entry in result["unchecked"]]) == (
         1,
         "tested",
-        ["tool/go.mod"],
+        ["tool/Gemfile.lock"],
     )
     assert [e["gates"][-1]["command"] for e in result["evidence"]] == ["python -m unittest discover", "node test.js"]
     for folder, manager in managers.items():

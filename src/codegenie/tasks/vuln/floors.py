@@ -38,7 +38,7 @@ def explained(fix: Pin, engines: str, dropped: str, rules: ReleaseRules) -> Reje
 
 def needed_for_fixes(rules: ReleaseRules) -> str | None:
     """The first series that has a fix for each finding, if that is later than the one which the tests run on."""
-    if rules.settings.engines != "ignore" or rules.in_use.runtimes.fetches_itself:
+    if rules.engines != "ignore" or rules.in_use.runtimes.fetches_itself:
         return None
     runtimes, needed = rules.in_use.runtimes, []
     later = [series for series in runtimes.released if numbers(series) > numbers(rules.runtime)]
@@ -66,7 +66,7 @@ def apply(
 
     A manager that locks for every runtime in that range would refuse them otherwise. Raises Refused.
     """
-    if rules.settings.engines != "ignore":
+    if rules.engines != "ignore":
         return resolver.apply(tree, bumps, edits, rules.follower, background)
     before = tree.inventory
     needs = [
@@ -126,7 +126,7 @@ def notes(rules: ReleaseRules, after: Inventory) -> Iterator[str]:
         allowed = f"`{rules.ecosystem.engines_field}` allows {rules.ecosystem.runtime} {rules.oldest_runtime}"
         more = f" and {len(names) - 6} more" if len(names) > 6 else ""
         yield f"{allowed}, but these upgrades do not: {', '.join(names[:6])}{more}."
-    if rules.settings.engines != "ignore":
+    if rules.engines != "ignore":
         return
     old, new = (side.packages[""].engines if "" in side.packages else None for side in (rules.original, after))
     if old != new:

@@ -46,6 +46,12 @@ class ReleaseRules:
         return Method(self.settings.max_method)
 
     @property
+    def engines(self) -> str:
+        """The rule on runtimes. One that fetches what a project asks for is raised, unless the user forbids that."""
+        is_free = self.in_use.runtimes.fetches_itself and self.settings.engines == "majors"
+        return "ignore" if is_free else self.settings.engines
+
+    @property
     def scheme(self) -> Scheme:
         return self.original.scheme
 
@@ -145,13 +151,13 @@ class ReleaseRules:
             return None
         untestable = not self.scheme.runs_on(self.runtime, engines) and pin.name not in self._already_unsupported
         on_tests = f"{self.runtime}, which the tests run on" if untestable else None
-        if self.settings.engines == "ignore":
+        if self.engines == "ignore":
             return on_tests if self.in_use.runtimes.enforces_ranges else None
         if series := self.dropped_series(pin, engines, production):
             return f"{', '.join(series)}, which the project runs on"
         if floor := self._floor_missed(pin, engines):
             return f"{floor}, which the lockfile must also cover"
-        bound = production and (not major or self.settings.engines == "strict")
+        bound = production and (not major or self.engines == "strict")
         if bound and self.oldest_runtime and not self.scheme.runs_on(self.oldest_runtime, engines):
             return f"{self.oldest_runtime}, which the project's `{self.ecosystem.engines_field}` allows"
         return on_tests
@@ -166,7 +172,7 @@ class ReleaseRules:
         own = f"name a later one as `runtime.{self.in_use.runtimes.name}` in {REPO_CONFIG}"
         if lines := self.in_use.lines_outside(engines):
             own = raise_it(lines)
-        return own if self.settings.engines == "ignore" else f"{own}, or pass --engines ignore"
+        return own if self.engines == "ignore" else f"{own}, or pass --engines ignore"
 
     def engines_of(self, pin: Pin) -> str | None:
         """The runtimes that a release asks for. Many lockfiles do not say."""

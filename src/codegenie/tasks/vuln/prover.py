@@ -28,7 +28,7 @@ class Prover:
 
     def __init__(self, planner: Planner, checks: Gates, say: Say) -> None:
         self.planner, self._gates, self._say = planner, checks, say
-        rules, binding = planner.rules, planner.rules.settings.engines != "ignore"
+        rules, binding = planner.rules, planner.rules.engines != "ignore"
         self.oldest = OldestRuntime(checks, planner.start, rules.in_use, rules.runtime, binding, say)
         self._trials: dict[bytes, Trial] = {}
         self._partial: dict[tuple[bytes, Failure], Trial] = {}  # each looked only for that failure

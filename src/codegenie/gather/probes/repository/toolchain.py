@@ -14,14 +14,13 @@ from codegenie.repo.paths import prominence
 from codegenie.secrets.redact import short
 
 # Besides those of the ecosystems, a few runtimes and files are known for languages that have no ecosystem yet.
-_RUNTIMES = ("go", "rust", "ruby", "java", *(name for profile in PROFILES.values() for name in profile.runtimes))
+_RUNTIMES = ("rust", "ruby", "java", *(name for profile in PROFILES.values() for name in profile.runtimes))
 _IN_MISE = (*_RUNTIMES, *(name for profile in PROFILES.values() for name in profile.managed_tools))
 _ONE_VERSION = {".ruby-version": "ruby", ".java-version": "java"} | {
     file: tool for profile in PROFILES.values() for file, tool in profile.version_files.items()
 }
 _PATTERNS = {
     ".tool-versions": r"^([\w-]+)[ \t]+([^\s#]+)",
-    "go.mod": r"^(go) (\d\S*)",
     "mise.toml": rf"^({'|'.join(_IN_MISE)})[ \t]*=[ \t]*\[?[\"']([^\"'\n]+)",
     **{file: pattern for profile in PROFILES.values() for file, pattern in profile.version_patterns.items()},
 }
