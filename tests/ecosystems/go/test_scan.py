@@ -182,7 +182,8 @@ def test_fleet_find_takes_modules_as_people_write_them(app):
 
 
 def test_imports_are_found_in_every_form_and_only_before_the_code():
-    code = b'/* import "no" */ package a; import x "one"\nimport ( // "no"\n\t. `two`; _ "three"\n)\nvar s = `\nimport "no"`'
+    code = b'/* import "no" */ package a; import x "one"\nimport ( // "no"\n\t. `two`; _ "three"\n)'
+    code += b'\nvar s = `\nimport "no"`'
     assert [(each.package, each.line) for each in source.imports("a.go", code)] == [
         ("one", 1),
         ("two", 3),
