@@ -163,7 +163,7 @@ def test_the_first_releases_ledger_gives_a_portfolio_and_a_search(serve):
 
 def test_a_fix_lists_its_pull_requests_and_only_a_ready_one_for_the_default_branch_fixes(serve):
     def pull(number, found, **fields):
-        named = [{name: found[name] for name in ("package", "id", "file")}]
+        named = [{name: found[name] for name in ("package", "version", "id", "file")}]
         place = {"number": number, "url": f"https://forge.example/{number}", "action": "opened"}
         return (
             place | {"branch": f"b{number}", "base": "main", "title": "T", "draft": False, "findings": named} | fields

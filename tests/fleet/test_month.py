@@ -25,8 +25,9 @@ def test_no_finding_is_lost_no_pull_request_is_duplicated_and_nobodys_work_is_ov
         result = repo.propose()
         assert repo.open() == expected
         proposed = [finding["id"] for pull in result["pull_requests"] for finding in pull["findings"]]
-        assert sorted([*proposed, *result.reasons]) == sorted(finding["id"] for finding in project.scan()["findings"])
-        assert sorted(proposed) == sorted(finding["id"] for finding in result["fixed"])
+        fixed = [finding["id"] for finding in result["fixed"]]
+        assert sorted([*fixed, *result.reasons]) == sorted(finding["id"] for finding in project.scan()["findings"])
+        assert sorted(proposed) == sorted([*fixed, *(id for id, why in result.reasons.items() if why == "not-pushed")])
         return result
 
     first = nightly({1: "leaf@1.0.1 twig@1.0.1", 2: "big@2.0.0", 3: "huge@3.0.0"})
@@ -70,17 +71,19 @@ def test_no_finding_is_lost_no_pull_request_is_duplicated_and_nobodys_work_is_ov
     # A merge, and a commit that conflicts with an approved pull request: the others are proved again.
     repo.merge(4)
     repo.push(estate.locking("big", "bud@1.0.1", "huge", "leaf", "root", "seed", "twig@1.0.1"))
-    nightly({1: "leaf@1.0.1", 2: "big@2.0.0", 5: "root@1.0.1 seed@1.0.1"})
+    result = nightly({1: "leaf@1.0.1", 2: "big@2.0.0", 5: "root@1.0.1 seed@1.0.1"})
+    conflicting = {"BIG": "not-pushed"}  # it has a person's work, so it is theirs to resolve
+    assert result.reasons == {"HUGE": "pull-request-closed", **conflicting}
     assert {project.git("rev-parse", f"{repo.tip(number)}^") for number in (1, 5)} == {project.git("rev-parse", "main")}
 
     # Closing the shared one turns its changes down, but for a critical finding and for what is asked for by name.
     repo.close(5)
     result = nightly({1: "leaf@1.0.1", 2: "big@2.0.0", 6: "root@1.0.1"})
-    assert result.reasons == {"HUGE": "pull-request-closed", "SEED": "pull-request-closed"}
+    assert result.reasons == {"HUGE": "pull-request-closed", "SEED": "pull-request-closed", **conflicting}
     assert actions(repo.propose("--package", "seed")) == {7: "opened"}
     repo.close(6)
     repo.merge(1)
     result = nightly({2: "big@2.0.0", 7: "seed@1.0.1"})
-    assert result.reasons == {"HUGE": "pull-request-closed", "ROOT": "pull-request-closed"}
+    assert result.reasons == {"HUGE": "pull-request-closed", "ROOT": "pull-request-closed", **conflicting}
     assert (repo.tip(2), len(gitea.pulls(repo.name))) == (theirs, 7)
     project.check_branch(repo.tip(7))

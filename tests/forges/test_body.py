@@ -23,7 +23,7 @@ def test_a_long_description_keeps_each_section_and_mentions_nobody():
         fixed=[finding(number, "Ask @everyone, fixes #1") for number in range(2000)],
         remaining=[Remaining.of(finding(number), "breaks-tests", log) for number in range(2000, 2500)],
     )
-    text = body.body("vuln-remediation", Part("a-->b", report), "t" * 40, "change", None)
+    text = body.body("vuln-remediation", Part("a-->b", report), body.Placing("t" * 40, "change", ()), "")
     assert (len(text) <= 65536, text.count("\n````\n") % 2) == (True, 0)
     assert all(part in text for part in (">Fixed<", ">Left<", "acme/team", "does not fit"))
     assert (text.count("<details>"), text.count("</details>"), text.split("\n")[0].count("-->")) == (3, 3, 1)
@@ -35,7 +35,10 @@ def test_a_long_description_keeps_each_section_and_mentions_nobody():
 @pytest.mark.parametrize("lost", ["", body._END, f"{body._FOOTER}\n\n{body._END}"])
 def test_a_persons_note_outlives_an_update_whatever_they_deleted(lost):
     text = body.body(
-        "vuln-remediation", Part("", Report(commit="c", sandbox="bwrap", commits=["A"])), "t", "change", None
+        "vuln-remediation",
+        Part("", Report(commit="c", sandbox="bwrap", commits=["A"])),
+        body.Placing("t", "change", ()),
+        "",
     )
     updated = body.updated(text.replace(lost, "") + "\nMine", text)
     assert (updated.startswith(text), updated.endswith("\nMine")) == (True, True)

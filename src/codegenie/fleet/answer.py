@@ -56,9 +56,7 @@ def _flaw(found: Found) -> Sequence[str]:
 def _copies(repo: RepoAnswer) -> Iterator[Sequence[str]]:
     for (file, package, version), group in groupby(repo.findings, lambda f: (f.file, f.package, f.version)):
         findings = list(group)
-        notes = [
-            f.pull_request or f.branch or (f.ignored and f"ignored: {f.ignored}") or "no branch yet" for f in findings
-        ]
+        notes = [f.pull_request or f.branch or (f.ignored and f"ignored: {f.ignored}") or "none open" for f in findings]
         use, path = "dev" if findings[0].dev else "production", findings[0].path
         via = " > ".join(path[1:-1]) or ("(direct)" if len(path) == 2 else "(no path)")
         yield repo.repo, f"{package} {version}", use, file, via, ", ".join(dict.fromkeys(notes))

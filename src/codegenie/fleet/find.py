@@ -91,7 +91,7 @@ def _matches(
         if (findings := by_version[locked.version]) == []:
             yield repo, Found.of(locked)
         for finding in findings or ():
-            fix = fixes.get((repo, finding.id, locked.file), NO_FIX)
+            fix = fixes.get((repo, locked.version, finding.id, locked.file), NO_FIX)
             yield repo, Found.of(locked, finding, fix, ignores[repo].reason_for(finding, locked))
     if subject.specs and all(findings is None for findings in by_version.values()):
         versions = sorted(by_version, key=ecosystem_named(subject.ecosystem).scheme.key)

@@ -43,8 +43,9 @@ _SCHEMA = [
         "CREATE INDEX former_by_name ON former (name)",
         "CREATE INDEX former_by_repo ON former (repo)",
         """CREATE TABLE fixes (
-            package TEXT, id TEXT, repo INTEGER, file TEXT, branch TEXT, pull_request TEXT, noted_at TEXT NOT NULL,
-            PRIMARY KEY (package, id, repo, file)
+            package TEXT, version TEXT, id TEXT, file TEXT, repo INTEGER, branch TEXT, pull_request TEXT,
+            noted_at TEXT NOT NULL,
+            PRIMARY KEY (package, version, id, file, repo)
         ) WITHOUT ROWID""",
         "CREATE INDEX fixes_by_repo ON fixes (repo)",
         "CREATE TABLE unlisted (organisation TEXT PRIMARY KEY, reason TEXT NOT NULL) WITHOUT ROWID",
@@ -133,7 +134,7 @@ class Fix(NamedTuple):
     pull_request: str | None
 
 
-FindingKey = tuple[str, str, str]  # a package, an advisory and a lockfile
+FindingKey = tuple[str, str, str, str]  # a package, its version, an advisory and a lockfile
 
 
 def read_packages(files: Files, commit: str, settings: config.RepoConfig, lookups: Lookups | None) -> Reading:
@@ -303,10 +304,10 @@ class PackageStore(Database):
             if fixed:
                 db.execute("DELETE FROM fixes WHERE repo = ? AND branch = ?", (repo, fix.branch))
             now = datetime.now(UTC).isoformat()
-            rows = [(package, id, repo, file, *fix, now) for package, id, file in fixed if repo]
-            db.executemany("INSERT OR REPLACE INTO fixes VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+            rows = [(*key, repo, *fix, now) for key in fixed if repo]
+            db.executemany("INSERT OR REPLACE INTO fixes VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
             gone = [(*key, repo) for key in left]
-            db.executemany("DELETE FROM fixes WHERE package = ? AND id = ? AND file = ? AND repo = ?", gone)
+            db.executemany("DELETE FROM fixes WHERE (package, version, id, file, repo) = (?, ?, ?, ?, ?)", gone)
 
     def named(self, ecosystem: str, name: str) -> Iterator[tuple[int, Locked]]:
         """Every version of a package, each with its repository's id."""
@@ -330,14 +331,14 @@ class PackageStore(Database):
         query = f"SELECT 1 FROM packages WHERE {_ONE_PACKAGE}"
         return bool(self.value(query, locked.name, locked.ecosystem, locked.version, locked.file, repo))
 
-    def fixes_for(self, package: str) -> dict[tuple[int, str, str], Fix]:
-        """By the repository's id, the advisory and the lockfile."""
-        rows = self.rows("SELECT repo, id, file, branch, pull_request FROM fixes WHERE package = ?", package)
-        return {row[:3]: Fix(*row[3:]) for row in rows}
+    def fixes_for(self, package: str) -> dict[tuple[int, str, str, str], Fix]:
+        """By the repository's id, the version, the advisory and the lockfile."""
+        rows = self.rows("SELECT repo, version, id, file, branch, pull_request FROM fixes WHERE package = ?", package)
+        return {row[:4]: Fix(*row[4:]) for row in rows}
 
     def fixes_in(self, repo: int) -> dict[FindingKey, Fix]:
-        rows = self.rows("SELECT package, id, file, branch, pull_request FROM fixes WHERE repo = ?", repo)
-        return {row[:3]: Fix(*row[3:]) for row in rows}
+        rows = self.rows("SELECT package, version, id, file, branch, pull_request FROM fixes WHERE repo = ?", repo)
+        return {row[:4]: Fix(*row[4:]) for row in rows}
 
     def _id(self, subject: str, name: str) -> int:
         self.change("INSERT OR IGNORE INTO repos (subject, name) VALUES (?, ?)", subject, name)

@@ -187,14 +187,15 @@ class Reports:
             fixes = {key: fix for key, fix in fixes.items() if fix.branch not in rewritten}
             is_checked = branches and run.time < branches.seen_at
             fixes |= {key: fix for key, fix in made.items() if not (branches and is_checked and branches.lack(*fix))}
-            for left in (each for each in report.remaining if each.reason != Reason.NOT_SELECTED):
-                fixes.pop(key_of(left), None)
-                reasons[key_of(left)] = left.reason
+            for left, _, why in _at_start(run.summary, report):
+                if why:
+                    fixes.pop(key_of(left), None)
+                    reasons[key_of(left)] = why
         return fixes, reasons
 
 
 def key_of(finding: Finding | Proposed) -> FindingKey:
-    return finding.package, finding.id, finding.file
+    return finding.package, finding.version, finding.id, finding.file
 
 
 def _at_start(summary: Summary, report: _Report) -> Iterator[Reported]:

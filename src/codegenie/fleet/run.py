@@ -21,6 +21,7 @@ from codegenie.fleet.listing import ListedRepo, Listing, PassedOver
 from codegenie.fleet.machine import Machine
 from codegenie.fleet.packages import Fix, PackageStore
 from codegenie.fleet.portfolio import Findings, FleetSummary, Portfolio, RepoRow
+from codegenie.fleet.recorded import key_of
 from codegenie.fleet.results import StoredResult
 from codegenie.fleet.state import State
 from codegenie.ledger import reviews
@@ -146,12 +147,13 @@ def _store_packages(
 
 def _store_fixes(packages: PackageStore, subject: str, row: RepoRow, findings: Findings) -> None:
     left = [finding for finding in findings.remaining if finding.reason != Reason.NOT_SELECTED]
-    keys = ([(f.package, f.id, f.file) for f in each] for each in (findings.fixed if row.fixed else [], left))
+    keys = (list(map(key_of, each)) for each in (findings.fixed if row.fixed else [], left))
     packages.note_fixes(subject, Fix(row.branch, None), *keys)
     releases = {each.name for each in findings.release_branches}
+    unfixed = set(map(key_of, left))
     for pull in reversed(findings.pull_requests):
         if pull.base not in releases and not pull.draft:
-            fixed = [(each.package, each.id, each.file) for each in pull.findings]
+            fixed = [key for key in map(key_of, pull.findings) if key not in unfixed]
             packages.note_fixes(subject, Fix(pull.branch, pull.url), fixed, [])
 
 

@@ -1,6 +1,7 @@
 """A pull request's description: the evidence for people, below a hidden marker for later runs."""
 
 import re
+from typing import NamedTuple
 
 import msgspec
 
@@ -14,7 +15,7 @@ VERSION = 1
 MOST_CHARACTERS = 60_000  # GitHub takes 65,536, and people may add to it
 _MARKER = re.compile(r"^<!-- codegenie (\{.*\}) -->", re.MULTILINE)
 _END = "<!-- end of codegenie; what you write below is kept -->"
-MOST_KEYS = 3000
+MOST_KEYS = 2500
 _CUT = "The rest does not fit here; the commit messages and `codegenie dashboard` have more."
 _FOOTER = (
     "codegenie never merges. It keeps this pull request up to date until a person adds a commit, and adds nothing once "
@@ -39,7 +40,8 @@ class Marker(msgspec.Struct, frozen=True):
     change: str = ""  # a digest of its changed lines
     draft: bool = False
     asked: bool = False
-    beyond_ranges: bool = True
+    raised: tuple[str, ...] | None = None
+    steps: tuple[str, ...] = ()  # our commits before the last
 
     def __str__(self) -> str:
         fields = msgspec.json.encode(self).decode().replace(">", r"\u003e")  # or a topic could end the comment
@@ -59,16 +61,34 @@ def is_handed_back(body: str) -> bool:
     return f"- [x] {_REDO}" in body.replace("[X]", "[x]")
 
 
-def title(part: Part, release: str | None) -> str:
-    text = short(redact(f"[{release}] {part.report.title()}" if release else part.report.title()), 200)
+class Placing(NamedTuple):
+    """Where a part's commits are."""
+
+    tip: str
+    change: str
+    steps: tuple[str, ...]
+
+
+def title(part: Part, place: str) -> str:
+    """`place` is the release branch and the folder, if there are any."""
+    text = short(redact(f"[{place}] {part.report.title()}" if place else part.report.title()), 200)
     return f"{text} (untested)" if part.report.proof == "untested" else text
 
 
-def body(task: str, part: Part, tip: str, change: str, release: str | None) -> str:
+def body(task: str, part: Part, commits: Placing, place: str) -> str:
     report = part.report
-    keys, recipes = " ".join(sorted(report.keys())[:MOST_KEYS]), tuple(sorted(report.recipes()))
-    kind = part.draft, part.asked, part.beyond_ranges
-    marker = Marker(VERSION, report.commit, tip, keys, recipes, key_of(title(part, release)), part.topic, change, *kind)
+    marker = Marker(
+        VERSION,
+        base=report.commit,
+        keys=" ".join(sorted(report.keys())[:MOST_KEYS]),
+        recipes=tuple(sorted(report.recipes())),
+        title=key_of(title(part, place)),
+        topic=part.topic,
+        draft=part.draft,
+        asked=part.asked,
+        raised=part.raised,
+        **commits._asdict(),
+    )
     # Forges look for mentions, issue numbers and (GitLab) `!1` after they have decoded entities.
     text = re.sub("&#(64|35|33);", r"\g<0>&#8203;", redact(_described(task, report)))
     footer = _FOOTER + (_SHARED_FOOTER if part.topic == SHARED and report.fixed else "")

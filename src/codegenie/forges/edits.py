@@ -1,11 +1,13 @@
 """Tells a person's work on a branch of ours from an update with its base, which is nobody's work."""
 
 import hashlib
+import re
+from collections.abc import Collection
 from pathlib import Path
 
 from codegenie.repo import handoff
 from codegenie.repo.handoff import CommitFacts
-from codegenie.sandbox.host import WITHOUT_USER_CONFIG, git, try_git
+from codegenie.sandbox.host import WITHOUT_USER_CONFIG, ToolOutput, git, try_git
 
 
 def change_between(clone: Path, start: str, end: str) -> str:
@@ -22,11 +24,20 @@ def start_of(clone: Path, head: str, base: str) -> str | None:
     return try_git(clone, "merge-base", head, base).text or None
 
 
-def has_persons_work(clone: Path, head: str, bases: list[str], change: str) -> bool:
-    """`bases` are commits of the base branch, the present one first. `change` is the digest of what we pushed."""
+def own_commits(clone: Path, head: str, *bases: str) -> tuple[str, ...]:
+    """The first digits of a branch's commits that are no merges, the newest first."""
+    listed = git(clone, "rev-list", "--no-merges", "--ignore-missing", head, "--not", *bases, "--").text
+    return tuple(commit[:8] for commit in listed.split())
+
+
+def has_persons_work(clone: Path, head: str, bases: list[str], change: str, steps: Collection[str]) -> bool:
+    """`bases` are commits of the base branch, the present one first.
+
+    `change` is the digest of what we pushed, and `steps` are its commits before the last.
+    """
     own = handoff.commits(clone, "--ignore-missing", head, "--not", *bases)
     if all(commit.is_ours or is_plain_merge(clone, commit) for commit in own):
-        return False
+        return next(iter(own_commits(clone, head, *bases)), None) in steps  # a person has dropped the last
     if not all(commit.has_our_message or len(commit.parents) > 1 for commit in own):
         return True
     start = start_of(clone, head, bases[0])
@@ -37,6 +48,16 @@ def is_plain_merge(clone: Path, commit: CommitFacts) -> bool:
     """Whether git would make the same merge by itself. One before 2.38 cannot tell."""
     if len(commit.parents) != 2:
         return False
-    # The user's config may name merge drivers, which the repository's attributes could start.
-    merged = try_git(clone, "merge-tree", "--write-tree", *commit.parents, env=WITHOUT_USER_CONFIG)
+    merged = _merge(clone, *commit.parents)
     return merged.ok and merged.text == commit.tree
+
+
+def conflicts(clone: Path, head: str, base: str) -> bool:
+    """On a conflict git still prints a tree, which it does not if it fails or is too old."""
+    merged = _merge(clone, head, base)
+    return not merged.ok and bool(re.match(r"[0-9a-f]{40}", merged.text))
+
+
+def _merge(clone: Path, *sides: str) -> ToolOutput:
+    """The user's config may name merge drivers, which the repository's attributes could start."""
+    return try_git(clone, "merge-tree", "--write-tree", *sides, env=WITHOUT_USER_CONFIG)

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
+from codegenie.errors import BadInput
 from codegenie.forges import body, edits
 from codegenie.forges.contract import Forge, Project, Pull
 from codegenie.forges.remotes import Remote
@@ -12,6 +14,8 @@ from codegenie.repo.files import Commit
 from codegenie.sandbox.host import git
 from codegenie.tasks.proposals import SHARED, EarlierPull
 from codegenie.tasks.report import key_of
+
+_COMMIT = re.compile(r"\A[0-9a-f]{40,64}\Z")
 
 
 class OwnPulls:
@@ -37,6 +41,11 @@ class OwnPulls:
         return self.release or self.refs.default
 
     @property
+    def place(self) -> str:
+        """What tells these pull requests' titles from those of another base or folder."""
+        return " ".join(filter(None, [self.release, self.prefix.rstrip("/")]))
+
+    @property
     def base_commit(self) -> str | None:
         return self.refs.branches.get(self.base)
 
@@ -57,24 +66,37 @@ class OwnPulls:
 
     def examined(self, pull: Pull, clone: Path) -> EarlierPull:
         """An open pull request, with what people have done to it. Its commits are fetched into `clone`."""
-        marker, base = body.marker_in(pull.body), self.fetch_base(clone)
-        head = self.head_of(pull, clone)
-        start = edits.start_of(clone, head, base)
-        held = marker is None or pull.base != self.base or pull.branch not in self.refs.branches
+        marker, base, head = body.marker_in(pull.body), self.fetch_base(clone), self.head_of(pull, clone)
+        earlier = _earlier(pull, marker or body.Marker(body.VERSION, "", "", ""))
+        if pull.base != self.base or not (start := edits.start_of(clone, head, base)):
+            return replace(earlier, held=True)
         is_handed_back = body.is_handed_back(pull.body)
+        held = marker is None or pull.branch not in self.refs.branches
         if marker and not (held or is_handed_back):
-            bases = [base, *re.findall(r"^[0-9a-f]{40,64}$", marker.base)]
-            held = edits.has_persons_work(clone, head, bases, marker.change)
-        overlap = changed_files(clone, start, head) & changed_files(clone, start, base) if start else set()
+            bases = [base, *_COMMIT.findall(marker.base)]
+            held = edits.has_persons_work(
+                clone, head, bases, marker.change or self._pushed(marker, clone), marker.steps
+            )
+        overlaps = not changed_files(clone, start, head).isdisjoint(changed_files(clone, start, base))
         (folder := clone / self.prefix).mkdir(parents=True, exist_ok=True)
-        return _earlier(
-            pull,
-            marker or body.Marker(body.VERSION, "", "", ""),
+        return replace(
+            earlier,
+            start=start,
             held=held,
             approved=not held and self.forge.is_approved(self.project, pull),
-            outdated=is_handed_back or not start or bool(overlap),
-            sides=(Commit(folder, start), Commit(folder, head)) if start else None,
+            outdated=is_handed_back or overlaps,
+            conflicts=overlaps and edits.conflicts(clone, head, base),
+            sides=(Commit(folder, start), Commit(folder, head)),
         )
+
+    def _pushed(self, marker: body.Marker, clone: Path) -> str:
+        """The digest of our change, for a marker that has none. After a rebase, the forge may still have its tip."""
+        if not (_COMMIT.match(marker.base) and _COMMIT.match(marker.tip)):
+            return ""
+        try:
+            return edits.change_between(clone, marker.base, self.remote.fetch(clone, marker.tip, known=marker.tip))
+        except BadInput:  # it has not, so a rebase counts as a person's work
+            return ""
 
     def fetch_base(self, clone: Path) -> str:
         return self.remote.fetch(clone, f"refs/heads/{self.base}", known=self.base_commit)
@@ -90,14 +112,6 @@ def changed_files(clone: Path, start: str, end: str) -> set[str]:
     return set(git(clone, "diff-tree", "-r", "-z", "--name-only", start, end).records)
 
 
-def _earlier(
-    pull: Pull,
-    marker: body.Marker,
-    held: bool = False,
-    approved: bool = False,
-    outdated: bool = False,
-    sides: tuple[Commit, Commit] | None = None,
-) -> EarlierPull:
+def _earlier(pull: Pull, marker: body.Marker) -> EarlierPull:
     keys, is_open = frozenset(marker.keys.split()), pull.state == "open"
-    described = marker.draft, marker.asked, marker.beyond_ranges
-    return EarlierPull(pull.number, is_open, marker.topic, keys, *described, held, approved, outdated, sides)
+    return EarlierPull(pull.number, is_open, marker.topic, keys, marker.draft, marker.asked, marker.raised)

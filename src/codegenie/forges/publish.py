@@ -16,6 +16,8 @@ from codegenie.tasks.proposals import EarlierPull, Part, Split
 from codegenie.tasks.report import Action, key_of
 from codegenie.tasks.request import Request
 
+_MOST_STEPS = 100
+
 
 @dataclass(frozen=True)
 class Placed:
@@ -26,6 +28,7 @@ class Placed:
     keys: frozenset[str] = frozenset()  # of what it fixes now
     part: Part | None = None  # if it holds this run's changes
     commit: str | None = None  # at the tip of its branch
+    counts: bool = True  # it can be merged as a fix: it is no draft, and does not conflict
 
 
 @dataclass
@@ -48,7 +51,7 @@ class Publisher:
         for at in sorted(homes):
             self._try(*pairs[at], homes[at])
         coming = [pair for at, pair in enumerate(pairs) if at not in homes and pair[0].redoes is None]
-        needless = self._needless([part for part, _ in coming])
+        needless = self._needless([part for part, _ in coming]) - set(homes.values())
         for part, tip in coming:
             if part.asked or self._count_open(needless) < self.request.user.fix.max_pull_requests:
                 self._try(part, tip, None)
@@ -64,10 +67,11 @@ class Publisher:
         for at, part in parts.items():
             if part.redoes in free:
                 homes[at] = free.pop(part.redoes).number
-        free = {n: each for n, each in free.items() if not each.approved and each.asked == bool(self.split.asked)}
+        free = {n: each for n, each in free.items() if not (each.approved or each.held)}
+        free = {number: each for number, each in free.items() if each.asked == bool(self.split.asked)}
 
         def has_findings(part: Part, pull: EarlierPull) -> bool:
-            return not part.asked and not pull.keys.isdisjoint(part.report.keys())
+            return not part.asked and not self._fixes(pull).isdisjoint(part.report.keys())
 
         for fits in (
             lambda part, pull: (part.topic, part.draft) == (pull.topic, pull.draft),
@@ -107,8 +111,8 @@ class Publisher:
                 raise Unavailable(f"{min(changed)} has changed on {where}; pull, and run again")
         change = edits.change_between(repo.top, repo.commit, tip)
         pull = next((pull for pull in own.open if pull.number == home), None) or self._rival(part)
-        if pull is None and (twin := self._twin(change)):
-            self.placed.setdefault(twin.number, Placed(twin, "unchanged", frozenset(keys), commit=twin.commit))
+        if pull is None and (twin := self._twin(part, change)):
+            self.placed.setdefault(twin.number, self._holding(part, twin, "unchanged", twin.commit))
             return
         if pull is None:
             taken = {each.branch for each in own.open}
@@ -117,7 +121,7 @@ class Publisher:
             return
         now = own.examined(pull, self.clone)
         if now.held or (now.approved and part.redoes != pull.number):  # since this run began
-            self.placed[pull.number] = Placed(pull, "held" if now.held else "unchanged", now.keys)
+            self.placed[pull.number] = Placed(pull, "held" if now.held else "unchanged", self._fixes(now))
             return
         head = own.head_of(pull, self.clone)
         if self._tree(head) != self._tree(tip) or edits.start_of(self.clone, head, repo.commit) != repo.commit:
@@ -133,26 +137,36 @@ class Publisher:
                 return pull
         return None
 
-    def _twin(self, change: str) -> Pull | None:
-        """An open pull request of its own with this very change. The shared one is no twin, since it may grow."""
+    def _twin(self, part: Part, change: str) -> Pull | None:
+        """An open pull request that serves as well, with this very change. The shared one does not: it may grow."""
         for pull in self.own.open:
             marker = body.marker_in(pull.body)
-            if marker and marker.topic and (marker.change, marker.tip) == (change, pull.commit):
-                return pull
+            is_same = marker and marker.topic and (marker.change, marker.tip) == (change, pull.commit)
+            if marker and is_same and marker.draft == pull.draft == part.draft:
+                now = self.own.examined(pull, self.clone)
+                if not (now.held or now.outdated):
+                    return pull
         return None
 
+    def _holding(self, part: Part, pull: Pull, action: Action, commit: str) -> Placed:
+        return Placed(pull, action, frozenset(part.report.keys()), part, commit, counts=not part.draft)
+
+    def _body(self, part: Part, head: str, change: str) -> str:
+        steps = edits.own_commits(self.clone, head, self.request.repo.commit)[1:_MOST_STEPS]
+        return body.body(self.own.task, part, body.Placing(head, change, steps), self.own.place)
+
     def _open(self, part: Part, branch: Branch, change: str) -> None:
-        own, text = self.own, body.body(self.own.task, part, branch.commit, change, self.own.release)
-        pull = own.forge.open(own.project, branch.name, own.base, body.title(part, own.release), text, part.draft)
+        own, text = self.own, self._body(part, branch.commit, change)
+        pull = own.forge.open(own.project, branch.name, own.base, body.title(part, own.place), text, part.draft)
         own.pulls.append(pull)
-        self.placed[pull.number] = Placed(pull, "opened", frozenset(part.report.keys()), part, branch.commit)
+        self.placed[pull.number] = self._holding(part, pull, "opened", branch.commit)
         self._announce(part, pull, self.request.user.fix.labels)
 
     def _update(self, part: Part, pull: Pull, head: str, change: str) -> None:
-        own, text = self.own, body.body(self.own.task, part, head, change, self.own.release)
+        own, text = self.own, self._body(part, head, change)
         old, new = body.marker_in(pull.body), body.marker_in(text)
         assert old
-        title = body.title(part, own.release) if old.title == key_of(pull.title) else None
+        title = body.title(part, own.place) if old.title == key_of(pull.title) else None
         if (whole := body.updated(pull.body, text)) != pull.body:
             own.forge.edit(own.project, pull, whole, title)
         pull = pull._replace(body=whole, title=title or pull.title)
@@ -161,7 +175,7 @@ class Publisher:
             pull = pull._replace(draft=part.draft)
             self._announce(part, pull, ())
         action: Action = "unchanged" if old == new else "updated"
-        self.placed[pull.number] = Placed(pull, action, frozenset(part.report.keys()), part, head)
+        self.placed[pull.number] = self._holding(part, pull, action, head)
 
     def _announce(self, part: Part, pull: Pull, labels: Sequence[str]) -> None:
         """A pull request stands without its labels and reviewers, for which a token may lack the right."""
@@ -185,7 +199,7 @@ class Publisher:
 
     def _needless(self, coming: Sequence[Part]) -> set[int]:
         """The open pull requests that will be withdrawn, if these parts get theirs."""
-        expected = set[str]().union(*(part.report.keys() for part in coming))
+        expected = set[str]().union(*(part.report.keys() for part in coming if not part.draft))
         return {each.number for each in self.request.pulls if each.is_open and self._why_withdraw(each, expected)}
 
     def _count_open(self, needless: set[int]) -> int:
@@ -197,23 +211,31 @@ class Publisher:
             return None
         if pull.number in self.split.obsolete:
             return f"at {self.request.repo.commit[:10]}, nothing that this fixed is left"
-        needed = pull.keys & self.split.needed
-        if pull.approved or pull.asked or pull.number in self.split.kept or not needed:
+        needed = self._fixes(pull)
+        if self.failures or pull.number in self.split.kept or not needed or needed & self.split.undecided:
             return None
-        elsewhere = expected.union(*self.split.kept.values(), *(each.keys for each in self.placed.values()))
+        kept = (self._fixes(each) for each in self.request.pulls if each.number in self.split.kept and not each.draft)
+        placed = (each.keys for each in self.placed.values() if each.counts or pull.draft)
+        elsewhere = expected.union(*kept, *placed)
         if needed <= elsewhere:
             return "other pull requests now fix all that this did"
         if needed <= elsewhere | self.split.waiting:
             return "worse findings need its place; it will be proposed again when there is room"
+        if pull.start != self.request.repo.commit:
+            return f"at {self.request.repo.commit[:10]} this change fails or is ruled out; the run's report says why"
         return None
+
+    def _fixes(self, pull: EarlierPull) -> frozenset[str]:
+        return self.split.fixes.get(pull.number, frozenset())
 
     def _settle(self, pull: Pull) -> None:
         """Withdraws an open pull request that has no part, or else leaves it as it is."""
         earlier = next((each for each in self.request.pulls if each.number == pull.number and each.is_open), None)
         if earlier is None:
             return  # another run's
-        keys, head = self.split.kept.get(pull.number, earlier.keys), self.own.refs.branches.get(pull.branch)
-        left = Placed(pull, "held" if earlier.held else "unchanged", keys, commit=head)
+        action: Action = "held" if earlier.held else "unchanged"
+        counts = not (earlier.draft or pull.draft or earlier.conflicts)
+        left = Placed(pull, action, self._fixes(earlier), None, self.own.refs.branches.get(pull.branch), counts)
         try:
             if (why := self._why_withdraw(earlier, set())) and (marker := body.marker_in(pull.body)):
                 now = self.own.examined(pull, self.clone)
@@ -222,6 +244,9 @@ class Publisher:
                     left = Placed(pull, "withdrawn")
         except UserError as error:
             self.failures.append((f"Pull request {pull.number} could not be withdrawn: {error}", error.exit_code))
+        if earlier.conflicts and left.action == "held":
+            advice = "Resolve that, or tick the box in its description."
+            self.warnings.append(f"Pull request {pull.number} conflicts with {self.own.base}. {advice}")
         self.placed[pull.number] = left
 
     def _tree(self, commit: str) -> str:

@@ -115,14 +115,8 @@ def _propose(own: OwnPulls, request: Request, clone: Path, say: Say) -> _Publica
     if not request.splits:
         return report, []
     split = report.split or unsplit(report, earlier)
-    main = next((part for part in split.parts if _is_main(part, split)), next(iter(split.parts), None))
-    is_scratch = request.repo.top == clone
     try:
         tips = [_commit(part, request.repo, clone) for part in split.parts]
-        if main and not is_scratch:
-            with scratch_folder() as scratch:
-                name, _ = handoff.to_branch(request.repo, own.task, main.report.revisions, scratch, main.topic)
-            report = replace(report, branch=name)
     except BadInput as error:
         report = report.with_failure(f"The changes passed, but could not be committed. {error}", error.exit_code)
         return report.without_fixes(report.keys(), "Its fix passed, but is in no pull request."), []
@@ -131,15 +125,33 @@ def _propose(own: OwnPulls, request: Request, clone: Path, say: Say) -> _Publica
         publisher.publish(tips)
     except UserError as error:
         publisher.failures.append((f"The pull requests could not be brought up to date: {error}", error.exit_code))
-    placed = sorted(publisher.placed.values(), key=lambda each: (_is_over(each), each.part is not main or not main))
-    if is_scratch and placed and placed[0].part:
-        report = replace(report, branch=placed[0].pull.branch)
-    report = _published(report, publisher, placed, None if is_scratch else main)
+    placed = sorted(publisher.placed.values(), key=lambda each: (_is_over(each), _rank(each.part, split)))
+    main, local = placed[0].part if placed else None, None
+    if request.repo.top == clone:
+        report = replace(report, branch=placed[0].pull.branch if main else None)
+    else:
+        if publisher.failures:  # the checkout's branch may be all that is left of the fix
+            main = local = min(split.parts, key=lambda part: _rank(part, split), default=None)
+        report = _with_branch(report, main, request) if main else report
+    report = _published(report, publisher, placed, local if report.branch else None)
+    report = replace(report, commits=main.report.commits) if main and report.branch else report
     return report, [Branch(each.pull.branch, each.commit, True) for each in placed if each.commit]
 
 
-def _is_main(part: Part, split: Split) -> bool:
-    return part.topic == (split.asked or SHARED) and not part.draft and part.redoes is None
+def _rank(part: Part | None, split: Split) -> int:
+    """The main pull request is the shared one, or that which was asked for, or else any that has this run's changes."""
+    if part is None:
+        return 2
+    return 0 if part.topic == (split.asked or SHARED) and not part.draft and part.redoes is None else 1
+
+
+def _with_branch(report: TaskReport, main: Part, request: Request) -> TaskReport:
+    try:
+        with scratch_folder() as scratch:
+            name, _ = handoff.to_branch(request.repo, request.options.task, main.report.revisions, scratch, main.topic)
+    except BadInput as error:
+        return report.with_warnings([f"The checkout has no branch for it: {error}"])
+    return replace(report, branch=name)
 
 
 def _is_over(placed: Placed) -> bool:
@@ -158,15 +170,12 @@ def _commit(part: Part, repo: Repo, clone: Path) -> str:
 def _published(report: TaskReport, publisher: Publisher, placed: Sequence[Placed], local: Part | None) -> TaskReport:
     """The report in which a finding is fixed only if a pull request that is no draft, or the `local` branch, has it."""
     split, own = publisher.split, publisher.own
-    ready = [each for each in placed if not (each.part.draft if each.part else each.pull.draft)]
+    ready = [each for each in placed if each.counts]
     parts = [part for part in split.parts if not part.draft and (part is local or any(part is p.part for p in ready))]
     lost = report.keys().difference(*(each.keys for each in ready), *(part.report.keys() for part in parts))
     pulls = [_described(each, report) for each in placed] or _declined(split, own, report)
-    main = local or next((each.part for each in placed if each.part), None)
     report = report.as_split([part.report for part in parts], lost).with_warnings(publisher.warnings)
     report = replace(report, pull_requests=pulls, pull_request=next(iter(pulls), None))
-    if main:
-        report = replace(report, commits=main.report.commits)
     for reason, code in dict.fromkeys(publisher.failures):
         report = report.with_failure(reason, code)
     limit = publisher.request.user.fix.max_pull_requests
@@ -174,9 +183,12 @@ def _published(report: TaskReport, publisher: Publisher, placed: Sequence[Placed
     report = report.without_fixes(lost & publisher.waiting, why, at_limit=True)
     if not (lost := lost - publisher.waiting):
         return report
+    for each in (each for each in placed if each.keys & lost):
+        why = f"Its fix passed, but waits in pull request {each.pull.number}, which conflicts or is a draft."
+        report = report.without_fixes(lost & each.keys, why)
     why = "Its fix passed together with the others, but is in no pull request. It is tried again on the next run."
-    if not split.parts and (holder := next((each for each in placed if each.pull.number in split.kept), None)):
-        why = f"Pull request {holder.pull.number} may gain no changes, so its fix waits until that is merged or closed."
+    if not split.parts and split.kept:
+        why = f"Pull request {min(split.kept)} may gain no changes, so its fix waits until that is merged or closed."
     report = report.without_fixes(lost, why)
     return replace(report, exit_code=max(report.exit_code, Exit.SOMETHING_LEFT))
 

@@ -23,11 +23,13 @@ class EarlierPull:
     keys: frozenset[str]  # of what it fixed when we last pushed
     draft: bool = False  # as we made it
     asked: bool = False  # it was made by a run for an advisory or a package
-    beyond_ranges: bool = True  # it may take a package outside a declared range
+    raised: tuple[str, ...] | None = None  # a key for each change outside a declared range; None if not known
+    start: str = ""  # the last commit of the base that an open one has
+    conflicts: bool = False  # with the base
     held: bool = False  # a person has worked on it
     approved: bool = False
     outdated: bool = False  # the base branch has since changed a file that it changes
-    sides: tuple[Files, Files] | None = None  # where an open one starts from, and what it holds now
+    sides: tuple[Files, Files] | None = None  # an open one's start and tip, unless it has left its base
 
     @property
     def is_settled(self) -> bool:
@@ -43,18 +45,20 @@ class Part:
     report: "TaskReport"
     draft: bool = False
     asked: bool = False
-    beyond_ranges: bool = True
+    raised: tuple[str, ...] = ()
     redoes: int | None = None  # the pull request whose findings it fixes again, with no others
 
 
 @dataclass(frozen=True)
 class Split:
     parts: Sequence[Part]  # the worst first
-    kept: Mapping[int, frozenset[str]]  # the open pull requests to leave as they are, each with the keys that it fixes
+    fixes: Mapping[int, frozenset[str]]  # for each open pull request, the keys of what the commit needs of it
+    kept: frozenset[int]  # the open pull requests to leave as they are
     needed: frozenset[str]  # the keys of all that the commit still needs, whether or not a part has it
     obsolete: frozenset[int]  # the open pull requests of whose changes the commit is seen to need none
     closed: Mapping[str, int]  # the keys that are turned down, each with its pull request
     waiting: frozenset[str] = frozenset()  # the keys for which the limit on open pull requests leaves no room
+    undecided: frozenset[str] = frozenset()  # the keys that this run could not work on, for a reason that may pass
     asked: str | None = None  # the topic of a run for an advisory or a package, which touches no other
 
 
@@ -65,11 +69,15 @@ def turned_down(pulls: Sequence[EarlierPull]) -> dict[str, int]:
 
 def unsplit(report: "TaskReport", pulls: Sequence[EarlierPull]) -> Split:
     """For a task with one pull request. Newer changes wait while a person has worked on it or approved it."""
-    parts, kept = [Part(SHARED, report)] if report.revisions else [], {}
-    for pull in (pull for pull in pulls if pull.is_open and (pull.held or pull.approved)):
+    parts, kept = [Part(SHARED, report)] if report.revisions else [], set()
+    for pull in (pull for pull in pulls if pull.is_open and pull.sides and (pull.held or pull.approved)):
         if pull.is_settled or report.keys() != pull.keys:
-            parts, kept = [], {pull.number: pull.keys}
-        else:
+            parts = []
+            kept.add(pull.number)
+        elif parts:
             parts = [Part(SHARED, report, redoes=pull.number)]
-    obsolete = frozenset(pull.number for pull in pulls if pull.is_open and report.is_rid_of(pull.keys))
-    return Split(parts, kept, frozenset(report.left_keys() | report.keys()), obsolete, turned_down(pulls))
+    fixes = {pull.number: pull.keys for pull in pulls if pull.is_open and pull.sides}
+    obsolete = frozenset(number for number, keys in fixes.items() if report.is_rid_of(keys))
+    undecided = frozenset().union(*fixes.values()) - report.keys()
+    needed = undecided | report.left_keys() | report.keys()
+    return Split(parts, fixes, frozenset(kept), needed, obsolete, turned_down(pulls), undecided=undecided)

@@ -32,6 +32,7 @@ class Proposed(msgspec.Struct, frozen=True):
     """A finding that a pull request fixes."""
 
     package: str
+    version: str
     id: str
     file: str
 

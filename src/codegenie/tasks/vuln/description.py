@@ -74,6 +74,9 @@ def _fixes(report: Report) -> Iterator[str]:
     if (more := len(packages) - _MOST_ROWS) > 0:
         yield from ("", f"And {count(more, 'more package')}, under Fixed.")
     named = list(packages)[:_MOST_ROWS]
+    parents = [c for c in report.changes if c.method not in ("follows", "mend") and c.package not in packages and c.old]
+    if moved := dict.fromkeys(f"{change.package} {_step(change)}" for change in parents):
+        yield from ("", escape(f"To allow that, it upgrades {_some(list(moved), 4)}."))
     raised = {change.old.name for change in report.out_of_range}.difference(named)
     notes = {c.package: c.release_notes for c in report.changes if c.package in raised and c.release_notes}
     if links := [_link(name, url) for name, url in notes.items()]:

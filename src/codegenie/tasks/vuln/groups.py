@@ -8,8 +8,9 @@ from codegenie.config import FixSettings
 from codegenie.scan.findings import Finding, Remaining
 from codegenie.scan.render import urgency
 from codegenie.tasks.proposals import SHARED
-from codegenie.tasks.vuln.history import History, finding_key, is_urgent
-from codegenie.tasks.vuln.moves import Move, Reason, Rejection
+from codegenie.tasks.report import key_of
+from codegenie.tasks.vuln.history import History, finding_key, flaw_key, is_urgent
+from codegenie.tasks.vuln.moves import Move, OutOfRangeChange, Reason, Rejection
 from codegenie.tasks.vuln.policy import ReleaseRules
 from codegenie.tasks.vuln.solver import Solution
 
@@ -31,23 +32,29 @@ class Group:
     moves: Collection[Move] = ()  # those of the solution that it starts from
     offers: Sequence[Remaining] = ()  # for a draft, why its findings are left
     is_routine: bool = False  # it may take no production package outside a declared range
-    within_ranges: bool = False  # nor any other package
+    raised: Collection[str] | None = None  # the only changes outside a declared range that it may have
 
     @property
     def raises_runtime(self) -> bool:
         return any(offer.reason == Reason.ENGINES for offer in self.offers)
 
     def allows(self, move: Move) -> bool:
-        return not ((self.is_routine and _leaves_production_range(move)) or (self.within_ranges and move.out_of_range))
+        if self.raised is not None:
+            return all(raised_key(change) in self.raised for change in move.out_of_range)
+        return not (self.is_routine and _leaves_production_range(move))
+
+
+def raised_key(change: OutOfRangeChange) -> str:
+    return key_of(change.old.name, change.line)
 
 
 def groups_of(
     solution: Solution, offers: Mapping[Remaining, Move], rules: ReleaseRules, history: History
 ) -> list[Group]:
-    settings = rules.settings
-    free = [finding for finding in rules.selected if finding_key(finding) not in history.taken]
-    taken = _with_keys(rules.selected, history.taken)
-    groups = list(_redone(offers, rules, history))
+    """Those that redo no pull request."""
+    settings, groups = rules.settings, []
+    taken = _with_keys(rules.selected, history.taken())
+    free = [finding for finding in rules.selected if finding not in taken]
     for topic, moves in _by_topic(solution, rules, history).items():
         if findings := cleared_by(moves, free, rules):
             is_routine = topic == SHARED and settings.grouping != "single"
@@ -56,7 +63,8 @@ def groups_of(
             ]
             groups.append(Group(GroupName(topic), findings, own, is_routine=is_routine))
     if settings.drafts:
-        wanted = [finding for finding in free if finding_key(finding) not in history.closed_beyond_ranges]
+        unwanted = {*history.closed_beyond_ranges, *history.taken(by_drafts=True)}
+        wanted = [finding for finding in free if finding_key(finding) not in unwanted]
         topics = dict.fromkeys(offers.values(), history.asked) if history.asked else _topics(offers.values())
         for topic in dict.fromkeys(topics.values()):
             offered = [offer for offer, move in offers.items() if topics[move] == topic]
@@ -70,7 +78,7 @@ def ranked(groups: Iterable[Group], history: History) -> list[GroupName]:
 
     def rank(group: Group) -> tuple[object, ...]:
         keys, name = set(map(finding_key, group.findings)), group.name
-        is_open = any(pull.topic == name.topic and pull.keys & keys for pull in history.free)
+        is_open = any(pull.topic == name.topic and fixes & keys for pull, fixes in history.fixes.items())
         worst = min(map(urgency, group.findings))
         return not any(map(is_urgent, group.findings)), name.draft, not is_open, worst, name.topic
 
@@ -85,12 +93,13 @@ def room(settings: FixSettings, history: History) -> float:
     return settings.max_pull_requests - sum(not pull.asked for pull in staying)
 
 
-def _redone(offers: Mapping[Remaining, Move], rules: ReleaseRules, history: History) -> Iterator[Group]:
-    for pull, keys in history.limited.items():
-        own = [offer for offer in offers if finding_key(offer) in keys & pull.keys] if pull.draft else []
-        if findings := _with_keys(rules.selected, keys):
+def redone_groups(offers: Mapping[Remaining, Move], rules: ReleaseRules, history: History) -> Iterator[Group]:
+    """An approved pull request may leave only the ranges that it left when it was approved."""
+    for pull in history.limited:
+        if findings := _with_keys(rules.selected, history.fixes[pull]):
+            own = [offer for offer in offers if pull.draft and any(_stands_for(offer, f, rules) for f in findings)]
             name = GroupName(pull.topic, bool(own), pull.number)
-            yield Group(name, findings, offers=own, within_ranges=not pull.beyond_ranges)
+            yield Group(name, findings, offers=own, raised=pull.raised if pull.approved else None)
 
 
 def _by_topic(solution: Solution, rules: ReleaseRules, history: History) -> dict[str, list[Move]]:
@@ -146,7 +155,7 @@ def cleared_by(moves: Collection[Move], findings: Iterable[Finding], rules: Rele
 def _stands_for(offer: Remaining, finding: Finding, rules: ReleaseRules) -> bool:
     """An offer may be for a version that another move brought in, and then stands for its package's others."""
     is_its = offer.pin == finding.pin or offer.pin not in rules.original.copies
-    return is_its and finding_key(offer) == finding_key(finding)
+    return is_its and flaw_key(offer) == flaw_key(finding)
 
 
 def _with_keys(findings: Iterable[Finding], keys: Collection[str]) -> list[Finding]:

@@ -1,7 +1,7 @@
 """What a repository's earlier pull requests mean for its findings."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from codegenie.advisories.exploits import cves_among
@@ -10,7 +10,7 @@ from codegenie.ecosystems.supported import ecosystem_named
 from codegenie.repo.files import Files
 from codegenie.scan.findings import Finding, Scan
 from codegenie.tasks.options import Options
-from codegenie.tasks.proposals import SHARED, EarlierPull, turned_down
+from codegenie.tasks.proposals import SHARED, EarlierPull
 from codegenie.tasks.report import key_of
 from codegenie.tasks.vuln.moves import Reason, Rejection
 
@@ -20,22 +20,35 @@ Keys = frozenset[str]
 @dataclass(frozen=True)
 class History:
     asked: str | None = None  # the topic of a run for an advisory or a package
+    fixes: Mapping[EarlierPull, Keys] = field(default_factory=dict)  # of today's findings, by each open pull request
+    kept: Collection[EarlierPull] = ()  # open, and to be left as they are
+    limited: Collection[EarlierPull] = ()  # open, and to be redone for their own findings alone
+    obsolete: frozenset[int] = frozenset()  # open, and fixing nothing any more
     closed: Mapping[str, int] = field(default_factory=dict)  # the keys that get no change, each with its pull request
     closed_beyond_ranges: Mapping[str, int] = field(default_factory=dict)  # these may still get one within the ranges
     set_apart: Keys = frozenset()  # urgent findings of a closed shared pull request, which get their own
-    kept: Mapping[EarlierPull, Keys] = field(default_factory=dict)  # open, and to be left as they are
-    limited: Mapping[EarlierPull, Keys] = field(default_factory=dict)  # open, and to be redone for these findings alone
-    free: Sequence[EarlierPull] = ()  # the other open ones
-    obsolete: frozenset[int] = frozenset()  # the open ones that fix nothing any more
 
     @cached_property
-    def taken(self) -> Keys:
-        """The findings that go in no other pull request than the one that has them."""
-        return frozenset().union(*self.kept.values(), *self.limited.values())
+    def proposed(self) -> Keys:
+        """The findings of the open pull requests. They stay selected, or a run with a filter would take them out."""
+        return _all(self.fixes.values()) if self.asked is None else frozenset()
+
+    def taken(self, by_drafts: bool = False) -> Keys:
+        """The findings that go in no other pull request than the one that has them. A draft stops only a draft."""
+        return _all(self.fixes[pull] for pull in (*self.kept, *self.limited) if by_drafts or not pull.draft)
+
+    def without_limited(self, numbers: Collection[int | None]) -> "History":
+        """For when these cannot be redone, so that their findings need another pull request."""
+        return replace(self, limited=[pull for pull in self.limited if pull.number not in numbers])
+
+
+def flaw_key(finding: Finding) -> str:
+    """It is the same for every version of the package."""
+    return key_of(finding.file, finding.package, finding.id)
 
 
 def finding_key(finding: Finding) -> str:
-    return key_of(finding.file, finding.package, finding.id)
+    return f"{flaw_key(finding)}.{key_of(finding.version)[:4]}"
 
 
 def is_urgent(finding: Finding) -> bool:
@@ -48,43 +61,44 @@ def closure_of(number: int) -> Rejection:
 
 
 def read_history(
-    pulls: Sequence[EarlierPull],
-    options: Options,
-    found: Scan,
-    filtered: Keys,
-    scan: Callable[[Files], Scan],
+    pulls: Sequence[EarlierPull], options: Options, found: Scan, excluded: Keys, scan: Callable[[Files], Scan]
 ) -> History:
-    """`filtered` are the findings that this run's flags leave out. A pull request must not lose them for that."""
-    findings = found.findings
-    asked, present = _asked_topic(options, findings), filtered | set(map(finding_key, findings))
+    """`excluded` are the findings that --exclude hides from this run. A pull request must not lose them for that."""
+    asked, present = _asked_topic(options, found.findings), excluded | set(map(finding_key, found.findings))
     if asked is not None:
         pulls = [pull for pull in pulls if pull.asked and pull.topic == asked]
-    kept, limited, free, obsolete = {}, {}, [], set()
-    for pull in (pull for pull in pulls if pull.is_open):
-        if _is_obsolete(pull, found, present, scan):
-            obsolete.add(pull.number)
-        if pull.is_settled or (asked is None and pull.keys & filtered):
-            kept[pull] = _fixed_by(pull, scan)
-        elif pull.approved or (pull.asked and asked is None):
-            limited[pull] = _fixed_by(pull, scan)
-        else:
-            free.append(pull)
+    seen = {pull: _fixed_by(pull, scan) for pull in pulls if pull.is_open}
+    unclaimed = present - _all(seen.values())
+    fixes = {pull: _today(keys, present, unclaimed) for pull, keys in seen.items()}
+    for pull in (pull for pull in fixes if pull.sides):
+        fixes[pull] |= pull.keys & excluded
+    kept = [pull for pull in fixes if pull.is_settled or fixes[pull] & excluded]
+    limited = [pull for pull in fixes if pull not in kept and (pull.approved or (pull.asked and asked is None))]
+    # A finding may only seem to be gone, as when its lockfile can no longer be read.
+    idle = (pull for pull in fixes if not fixes[pull])
+    obsolete = frozenset(pull.number for pull in idle if pull.sides and _gaps(found) <= _gaps(scan(pull.sides[0])))
+    history = History(asked, fixes, kept, limited, obsolete)
 
-    taken = History(kept=kept, limited=limited).taken
-    urgent = {finding_key(finding) for finding in findings if is_urgent(finding)}
+    urgent = {finding_key(finding) for finding in found.findings if is_urgent(finding)}
+    ready = _all(keys for pull, keys in fixes.items() if not pull.draft)
     closed, beyond_ranges, set_apart = dict[str, int](), dict[str, int](), set[str]()
     for pull in (pull for pull in pulls if not pull.is_open):
-        refused = {key: number for key, number in turned_down([pull]).items() if key not in taken}
-        if pull.asked:  # it may have been closed as a duplicate of one that is still open
-            refused = {key: number for key, number in refused.items() if all(key not in each.keys for each in free)}
+        refused = _today(pull.keys, present, unclaimed) - history.taken(by_drafts=True)
         if pull.topic == SHARED:
-            set_apart |= refused.keys() & urgent
-            closed |= {key: number for key, number in refused.items() if key not in urgent}
-        elif pull.beyond_ranges:
-            beyond_ranges |= refused
-        else:
-            closed |= refused
-    return History(asked, closed, beyond_ranges, frozenset(set_apart), kept, limited, free, frozenset(obsolete))
+            set_apart |= refused & urgent
+            closed |= dict.fromkeys(refused - urgent, pull.number)
+        elif pull.draft or pull.raised != ():
+            beyond_ranges |= dict.fromkeys(refused - ready, pull.number)
+        else:  # it may have been closed as a duplicate of one that is still open
+            closed |= dict.fromkeys(refused - ready, pull.number)
+    return replace(history, closed=closed, closed_beyond_ranges=beyond_ranges, set_apart=frozenset(set_apart))
+
+
+def _today(keys: Keys, present: Keys, unclaimed: Keys) -> Keys:
+    """A key whose version is gone, or that names none, stands for the other versions that no pull request has."""
+    flaws = {key.partition(".")[0] for key in keys - present}
+    versionless = {key for key in present if key.partition(".")[0] in keys}
+    return (keys & present) | versionless | {key for key in unclaimed if key.partition(".")[0] in flaws}
 
 
 def _asked_topic(options: Options, findings: Sequence[Finding]) -> str | None:
@@ -101,22 +115,21 @@ def _asked_topic(options: Options, findings: Sequence[Finding]) -> str | None:
     return " ".join(sorted({*map(advisory, options.ids), *map(package, options.packages)})) or None
 
 
-def _is_obsolete(pull: EarlierPull, found: Scan, present: Keys, scan: Callable[[Files], Scan]) -> bool:
-    """A finding may only seem to be gone, as when its lockfile can no longer be read."""
-    if not (pull.sides and present.isdisjoint(pull.keys) and present.isdisjoint(_fixed_by(pull, scan))):
-        return False
-    return _gaps(found) <= _gaps(scan(pull.sides[0]))
-
-
 def _fixed_by(pull: EarlierPull, scan: Callable[[Files], Scan]) -> Keys:
     """Scans its branch, since people's commits and new advisories both change what it fixes."""
     if pull.sides is None:
-        return pull.keys
+        return frozenset()
     before, after = map(scan, pull.sides)
     if _gaps(after) - _gaps(before):
         return pull.keys
-    return frozenset(map(finding_key, before.findings)) - frozenset(map(finding_key, after.findings))
+    old, new = (set(map(finding_key, side.findings)) for side in (before, after))
+    moved = {key.partition(".")[0] for key in new - old}  # to a version that still has the flaw
+    return frozenset(key for key in old - new if key in pull.keys or key.partition(".")[0] not in moved)
 
 
 def _gaps(found: Scan) -> set[tuple[str, str | None]]:
     return {(entry.file, entry.package) for entry in found.unchecked}
+
+
+def _all(groups: Iterable[Keys]) -> Keys:
+    return frozenset().union(*groups)

@@ -30,7 +30,7 @@ from codegenie.tasks.vuln.checks import open_gates
 from codegenie.tasks.vuln.cooldown import Cooldown
 from codegenie.tasks.vuln.coverage import applied_by_uses, repairs_of, uses_of
 from codegenie.tasks.vuln.exercise import Offers
-from codegenie.tasks.vuln.groups import ELSEWHERE, cleared_by, groups_of
+from codegenie.tasks.vuln.groups import ELSEWHERE, cleared_by, groups_of, redone_groups
 from codegenie.tasks.vuln.history import closure_of, finding_key
 from codegenie.tasks.vuln.moves import Move, Rejection
 from codegenie.tasks.vuln.outcome import ProjectDone, changes_of, evidence_of, warnings_of
@@ -95,11 +95,16 @@ def fix_project(
         done = replace(done, findings=explained(done.findings, request, survey, solution, prover.planner))
         if not request.splits:
             return done
-        done = replace(done, groups=groups_of(solution, done.findings.offers, rules, survey.history))
+        history, offers = survey.history, done.findings.offers
+        redone = list(redone_groups(offers, rules, history))
         if terms.earlier or sharing.is_linked(inventory, survey.in_use, survey.untouchable, request.files):
-            return done
-        parts = prove_groups(done.groups, solution, prover, survey.history, conclude, say)
-        return replace(done, parts=parts, evidence=structs.replace(done.evidence, test_runs=gates.steps.test_runs))
+            return replace(done, groups=[*redone, *groups_of(solution, offers, rules, history)])
+        parts = prove_groups(redone, solution, prover, history, conclude, say)
+        history = history.without_limited([name.redoes for name, part in parts.items() if part is None])
+        others = groups_of(solution, offers, rules, history)
+        parts |= prove_groups(others, solution, prover, history, conclude, say)
+        evidence = structs.replace(done.evidence, test_runs=gates.steps.test_runs)
+        return replace(done, groups=[*redone, *others], parts=parts, evidence=evidence)
 
 
 def _concluded(

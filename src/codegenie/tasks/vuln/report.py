@@ -102,7 +102,7 @@ class Report(TaskReport):
 
     def findings_with(self, keys: Collection[str]) -> tuple[Proposed, ...]:
         found = (f for f in (self.scan.findings if self.scan else ()) if finding_key(f) in keys)
-        return tuple(dict.fromkeys(Proposed(finding.package, finding.id, finding.file) for finding in found))
+        return tuple(dict.fromkeys(Proposed(f.package, f.version, f.id, f.file) for f in found))
 
     def without_fixes(self, keys: set[str], why: str, at_limit: bool = False) -> Self:
         reason = Reason.PULL_REQUEST_LIMIT if at_limit else Reason.NOT_PUSHED

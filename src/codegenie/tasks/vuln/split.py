@@ -10,7 +10,7 @@ from codegenie.tasks.proposals import SHARED, Part, Split
 from codegenie.tasks.request import Request
 from codegenie.tasks.vuln import groups
 from codegenie.tasks.vuln.groups import Group, GroupName
-from codegenie.tasks.vuln.history import finding_key
+from codegenie.tasks.vuln.history import finding_key, flaw_key
 from codegenie.tasks.vuln.moves import Reason
 from codegenie.tasks.vuln.outcome import ProjectDone, ProjectStopped
 from codegenie.tasks.vuln.report import Report, fields_of
@@ -18,10 +18,14 @@ from codegenie.tasks.vuln.survey import Survey, narrowed
 
 FixProjects = Callable[[Request, Survey], Sequence[ProjectDone | ProjectStopped]]
 
+_PASSING = (Reason.BASELINE_FAILS, Reason.NO_METADATA, Reason.OUT_OF_TIME, Reason.TOO_NEW)
+
 
 def split(request: Request, survey: Survey, done: Sequence[ProjectDone], whole: Report, again: FixProjects) -> Split:
     """`again` fixes some findings in new sandboxes, for the projects that share files and so cannot be proved apart."""
-    history, room = survey.history, groups.room(request.user.fix, survey.history)
+    tried = [(name.redoes, part) for project in done for name, part in (project.parts or {}).items()]
+    history = survey.history.without_limited({number for number, _ in tried} - {n for n, part in tried if part})
+    room = groups.room(request.user.fix, history)
     every = [group for project in done for group in project.groups]
     parts, waiting = list[Part](), set[str]()
     for name in groups.ranked(every, history):
@@ -39,14 +43,20 @@ def split(request: Request, survey: Survey, done: Sequence[ProjectDone], whole: 
         if pieces:
             parts.append(_part(name, [group for _, group in own], pieces, request, survey, whole))
             room -= 1 if name.redoes is None else 0
-    if whole.revisions and not (every or history.taken) and room > 0:  # a mend, which no finding asked for
+    if whole.revisions and not (every or history.taken()) and room > 0:  # a mend, which no finding asked for
         parts.append(Part(history.asked or SHARED, whole, asked=bool(history.asked)))
-    kept = {pull.number: keys for pull, keys in history.kept.items()}
-    needed, closed = (
-        frozenset(map(finding_key, survey.scan.findings)),
-        {**history.closed_beyond_ranges, **history.closed},
+    passing = {flaw_key(finding) for finding in whole.remaining if finding.reason in _PASSING}
+    return Split(
+        parts,
+        fixes={pull.number: keys for pull, keys in history.fixes.items()},
+        kept=frozenset(pull.number for pull in history.kept),
+        needed=frozenset(map(finding_key, survey.scan.findings)),
+        obsolete=history.obsolete,
+        closed={**history.closed_beyond_ranges, **history.closed},
+        waiting=frozenset(waiting),
+        undecided=frozenset(finding_key(finding) for finding in survey.scan.findings if flaw_key(finding) in passing),
+        asked=history.asked,
     )
-    return Split(parts, kept, needed, history.obsolete, closed, frozenset(waiting), history.asked)
 
 
 def _together(request: Request, survey: Survey, linked: Sequence[Group], again: FixProjects) -> list[ProjectDone]:
@@ -82,4 +92,5 @@ def _part(
         warnings=[warning for piece in pieces for warning in piece.warnings],
     )
     is_asked = bool(survey.history.asked) or any(p.asked and p.number == name.redoes for p in survey.history.limited)
-    return Part(name.topic, report, name.draft, is_asked, bool(report.out_of_range), name.redoes)
+    raised = tuple(sorted(set(map(groups.raised_key, report.out_of_range))))
+    return Part(name.topic, report, name.draft, is_asked, raised, name.redoes)

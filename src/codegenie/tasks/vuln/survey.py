@@ -7,8 +7,6 @@ from datetime import UTC, datetime, time, timedelta
 from functools import cache, cached_property
 from pathlib import Path
 
-from msgspec import structs
-
 from codegenie.advisories.source import Advisories, open_advisories
 from codegenie.config import REPO_CONFIG, load_repo
 from codegenie.context.policy import Ban
@@ -25,7 +23,7 @@ from codegenie.tasks.options import Options
 from codegenie.tasks.request import Request
 from codegenie.tasks.vuln import sharing
 from codegenie.tasks.vuln.groups import Group
-from codegenie.tasks.vuln.history import History, closure_of, finding_key, read_history
+from codegenie.tasks.vuln.history import History, closure_of, finding_key, flaw_key, read_history
 from codegenie.tasks.vuln.moves import Reason, Rejection
 
 
@@ -102,8 +100,8 @@ def survey_repository(request: Request, say: Say) -> Survey:
         advisories.index.exploits.require("KEV", "--known-exploited")
     if options.min_epss is not None:
         advisories.index.exploits.require("EPSS", "--min-epss")
-    filtered = _filtered(request, advisories, found)
-    history = read_history(request.pulls, options, found, filtered, lambda files: _scan(request, advisories, files)[0])
+    excluded = _excluded(request, advisories, found)
+    history = read_history(request.pulls, options, found, excluded, lambda files: _scan(request, advisories, files)[0])
     untouchable = frozenset(filter(request.files.submodule_of, set().union(*map(sharing.covered, inventories))))
     warnings = [
         *found.warnings,
@@ -133,14 +131,12 @@ def _scan(request: Request, advisories: Advisories, files: Files) -> tuple[Scan,
     return scan(files, advisories, request.config, request.now, lookups, Folder(request.repo.folder))
 
 
-def _filtered(request: Request, advisories: Advisories, found: Scan) -> frozenset[str]:
-    """The keys of the findings that only this run's flags leave out. What `skip` names is never wanted."""
-    options = structs.replace(request.options, skip=())
-    keys = {finding_key(finding) for finding in found.findings if not is_selected(finding, options)}
-    if options.exclude and request.pulls:
-        everything, _ = _scan(replace(request, config=load_repo(request.repo.folder)), advisories, request.files)
-        keys |= set(map(finding_key, everything.findings)) - set(map(finding_key, found.findings))
-    return frozenset(keys)
+def _excluded(request: Request, advisories: Advisories, found: Scan) -> frozenset[str]:
+    """The keys of the findings that only this run's --exclude hides, if there are pull requests to tell."""
+    if not (request.options.exclude and request.pulls):
+        return frozenset()
+    everything, _ = _scan(replace(request, config=load_repo(request.repo.folder)), advisories, request.files)
+    return frozenset(map(finding_key, everything.findings)) - set(map(finding_key, found.findings))
 
 
 def _cutoff(request: Request) -> datetime:
@@ -183,7 +179,8 @@ def _check_selection(options: Options, advisories: Advisories, inventories: list
 def _with_selection(survey: Survey, request: Request, stale: dict[str, str]) -> Survey:
     """The survey with the findings to work on, and the others with their reasons."""
     found, inventories, bans = survey.scan, survey.inventories, survey.bans
-    only = survey.only and {finding_key(finding) for group in survey.only for finding in group.findings}
+    unfiltered = Options(task=request.options.task, skip=request.options.skip)
+    only = survey.only and {flaw_key(finding) for group in survey.only for finding in group.findings}
     banned = {
         (file, pin): ban for ban in reversed(bans) for i in inventories for pin in ban.held(i) for file in i.lockfiles
     }
@@ -199,7 +196,8 @@ def _with_selection(survey: Survey, request: Request, stale: dict[str, str]) -> 
     real = {file for inventory in installed for file in inventory.lockfiles}
 
     def why_not(finding: Finding) -> Rejection | None:
-        if not is_selected(finding, request.options) or (only and finding_key(finding) not in only):
+        options = unfiltered if finding_key(finding) in survey.history.proposed else request.options
+        if not is_selected(finding, options) or (only and flaw_key(finding) not in only):
             detail = "Left out by a flag that selects findings, or by `skip` in your settings."
             return Rejection(Reason.NOT_SELECTED, detail)
         if finding.package in map(ecosystem_named(finding.ecosystem).normalise, request.config.fix.skip):
