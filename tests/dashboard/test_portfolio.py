@@ -118,7 +118,11 @@ def test_a_fix_on_another_branch_does_not_make_the_default_one_clean(serve, esta
     fix(estate, app := estate.project("app", "leaf"))
     app.git("checkout", "--quiet", BRANCH)
     assert fix(estate, app).code == 0
-    assert standing(serve().get("/")[1], app) == ("?", "0", True)
+    (new := estate.project("new", "twig@1.0.1")).git("checkout", "--quiet", "-b", "feature")
+    new.commit({"README": "More"})
+    fix(estate, new)
+    page = serve().get("/")[1]
+    assert [standing(page, app), standing(page, new)] == [("1", "1", False), ("?", "0", True)]
 
 
 def test_a_new_advisory_shows_without_a_new_scan(serve, estate):

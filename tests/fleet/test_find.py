@@ -1,6 +1,8 @@
 """`fleet scan` stores packages, and `fleet find` answers from them."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -195,6 +197,25 @@ def test_a_fix_is_forgotten_once_a_scan_sees_its_branch_gone(estate, fleet):
 
 
 @pytest.mark.slow
+@pytest.mark.slow
+def test_a_merged_branch_is_no_fix_for_a_package_that_has_come_back(estate, fleet):
+    estate.run(app := estate.project("app", "leaf"))
+    app.git("merge", "--quiet", BRANCH)
+    fleet.scan(app)
+    app.commit(estate.locking("leaf"))
+    fleet.scan(app)
+    assert [finding["branch"] for finding in fleet("LEAF")["repos"][0]["findings"]] == [None]
+
+
+def test_a_long_range_and_a_damaged_row_are_refused_with_a_cause(estate, fleet):
+    fleet.scan(estate.project("app", "leaf"))
+    assert "is no range" in fleet(f"leaf@{'1' * 200}a<<").err
+    with closing(sqlite3.connect(estate.world.root / "home/packages-v1.db")) as store, store:
+        store.execute("UPDATE repos SET facts = x'7b'")
+    damaged = fleet("LEAF")
+    assert (damaged.code, "packages-v1.db is damaged" in damaged.err) == (2, True)
+
+
 def test_what_an_organisation_does_not_list_is_unknown_until_it_is_pruned(estate, fleet, github):
     github.host(app := estate.project("app", "leaf@1.0.1"), "acme/app")
     github.create("acme/secret", hidden=True)

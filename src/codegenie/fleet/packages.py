@@ -14,6 +14,7 @@ from codegenie import __version__, config
 from codegenie.ecosystems.contract import Lookups
 from codegenie.ecosystems.discover import discover
 from codegenie.ecosystems.model import Inventory
+from codegenie.errors import BadInput
 from codegenie.ledger.database import Database
 from codegenie.repo.files import Files, Unchecked
 from codegenie.scan.ignores import OSV_SCANNER
@@ -223,10 +224,10 @@ class PackageStore(Database):
         return {(ecosystem, name): number for ecosystem, name, number in rows}
 
     def repos(self) -> list[StoredRepo]:
-        return list(map(_stored, self.rows("SELECT * FROM repos ORDER BY name")))
+        return list(map(self._stored, self.rows("SELECT * FROM repos ORDER BY name")))
 
     def repo(self, subject: str) -> StoredRepo | None:
-        return next(map(_stored, self.rows("SELECT * FROM repos WHERE subject = ?", subject)), None)
+        return next(map(self._stored, self.rows("SELECT * FROM repos WHERE subject = ?", subject)), None)
 
     def put(self, subject: str, name: str, reading: Reading, now: datetime) -> None:
         """A lockfile that has become unreadable keeps its packages, which are still the best that is known."""
@@ -248,6 +249,8 @@ class PackageStore(Database):
             query = "INSERT INTO former SELECT repo, name, version, file, dev, since, ?6 FROM packages WHERE "
             db.executemany(query + _ONE_PACKAGE, [(*key, now.timestamp()) for key in gone])
             db.executemany(f"DELETE FROM packages WHERE {_ONE_PACKAGE}", gone)
+            query = "DELETE FROM fixes WHERE (package, version, file, repo) = (?1, ?3, ?4, ?5)"
+            db.executemany(query, gone)  # merging a branch again does nothing for a package that comes back
             db.execute("DELETE FROM former WHERE repo = ? AND until < ?", (repo, (now - HISTORY).timestamp()))
             db.executemany("INSERT OR IGNORE INTO names (name, ecosystem) VALUES (?, ?)", (key[:2] for key in new))
             db.executemany(
@@ -345,12 +348,16 @@ class PackageStore(Database):
         self.change("UPDATE repos SET name = ? WHERE subject = ?", name, subject)
         return int(self.value("SELECT id FROM repos WHERE subject = ?", subject))
 
-
-def _stored(row: tuple[Any, ...]) -> StoredRepo:
-    id, subject, name, facts, first_read_at, read_at, failure, side_branch, branches = row
-    known = msgspec.json.decode(facts, type=Facts) if facts else None
-    seen = msgspec.json.decode(branches, type=Branches) if branches else None
-    return StoredRepo(id, subject, name, known, _time(first_read_at), _time(read_at), failure, side_branch, seen)
+    def _stored(self, row: tuple[Any, ...]) -> StoredRepo:
+        id, subject, name, facts, first_read_at, read_at, failure, side_branch, branches = row
+        try:
+            known = msgspec.json.decode(facts, type=Facts) if facts else None
+            seen = msgspec.json.decode(branches, type=Branches) if branches else None
+            return StoredRepo(
+                id, subject, name, known, _time(first_read_at), _time(read_at), failure, side_branch, seen
+            )
+        except ValueError as error:
+            raise BadInput(f"{self.path} is damaged ({error}); {self._remedy}") from error
 
 
 def _time(text: str | None) -> datetime | None:

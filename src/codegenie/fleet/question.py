@@ -14,7 +14,7 @@ _ID = re.compile(r"(?i)\b(?:(?:CVE|PYSEC|MAL|OSV|GO|RUSTSEC)-\d{4}-\d+|GHSA(?:-[
 _DASHES = re.compile("[\u2010-\u2015\u2212]")
 _NAME = r"(?:@[\w.-]+/)?[\w.-]+|[\w-]+(?:\.[\w-]+)+(?:/[\w.~-]+)+"  # the second starts with a host, as Go's do
 _PACKAGE = re.compile(rf"(?:pkg:\w+/)?({_NAME})(?:\[[\w, -]*\])?\s*[@:]?\s*((?:[<>=!~^*\d]|v\d).*)?", re.ASCII)
-_VERSION = r"v?\d[\w.+-]*"
+_VERSION = r"v?\d[\w.+-]*+"
 _FORMS = "ask for an id such as CVE-2024-4068, or for a package such as 'braces@<3.0.3'"
 
 
@@ -93,7 +93,7 @@ def _of_advisories(ids: list[str], advisories: Advisories) -> Iterator[Subject]:
 def ranges(text: str, ecosystem: str) -> tuple[str, ...]:
     """People write a range as their own manager does, and the versions of a malware notice as a list."""
     text = re.sub(r"^(\d+\.\d+\.\d+) ?- ?(\d+\.\d+\.\d+)$", r">=\1 <=\2", text)
-    is_list = re.fullmatch(rf"(=*\s*{_VERSION}[\s,]*)+", text)
+    is_list = re.fullmatch(rf"(=*\s*{_VERSION}[\s,]*+)+", text)
     choices = re.findall(_VERSION, text) if is_list else list(filter(str.strip, text.split("||")))
     return tuple(_range(choice, ecosystem) for choice in choices if choice.strip() != "*")
 

@@ -55,8 +55,9 @@ class Record:
 
     @cached_property
     def scans(self) -> list[Run]:
-        """The runs that got as far as counting findings."""
-        return [run for run in self.runs if _is_scan(run.summary)]
+        """The runs that got as far as counting findings. One on another branch counts only for want of any other."""
+        scans = [run for run in self.runs if _is_scan(run.summary)]
+        return [run for run in scans if not run.summary.side_branch] or scans
 
 
 def _is_scan(summary: Summary) -> bool:
