@@ -59,8 +59,8 @@ class RuntimeFacts:
                 _, file, line = usable[first]
                 return Runtime(runtimes.name, first, tuple(others), allowed, self._manager(), file=file, line=line)
         first, *others = self._of_its_time(locked_on or date.max, allowed)
-        if runtimes.takes_latest and (usable := [s for s in runtimes.released if runtimes.allows(allowed, s)]):
-            (first, *others), locked_on = usable[::-1], None
+        if runtimes.takes_latest and (suited := [s for s in runtimes.released if runtimes.allows(allowed, s)]):
+            (first, *others), locked_on = suited[::-1], None
         file, at = (bound.file, bound.line) if bound else (self._prefix + self._inventory.file, None)
         return Runtime(
             runtimes.name, first, tuple(others), allowed, self._manager(), True, locked_on, file=file, line=at
