@@ -1,5 +1,7 @@
 """Version order and ranges. benchmarks/go.py also holds the order to the cases that Go publishes."""
 
+from itertools import pairwise
+
 import pytest
 
 from codegenie.ecosystems.go import versions
@@ -11,7 +13,7 @@ def test_pseudo_versions_lie_between_the_tags_that_they_are_made_from():
         "0.1.1-0.20200101000000-abcdefabcdef", "0.1.1-rc.1", "0.1.1-rc.1.0.20200101000000-abcdefabcdef", "0.1.1-rc.10",
         "0.1.1", "0.10.0", "2.0.0+incompatible", "v2.0.1",
     ]  # fmt: skip
-    assert sorted(rising[::-1], key=versions.key) == rising
+    assert all(versions.key(low) < versions.key(high) for low, high in pairwise(rising))
     assert versions.key("2.0.0+incompatible") == versions.key("v2")
 
 
@@ -22,7 +24,7 @@ def test_what_go_does_not_take_for_a_version(text):
 
 def test_the_names_of_gos_own_releases():
     rising = ["1.9", "1.20rc1", "1.20", "1.20.1", "1.21", "1.21beta1", "1.21rc2", "1.21.0", "go1.21.10-custom"]
-    assert sorted(rising[::-1], key=versions.go_key) == rising
+    assert all(versions.go_key(low) < versions.go_key(high) for low, high in pairwise(rising))
     assert [versions.of_go(name) for name in ("1.20", "go1.21rc2", "go1.22.3-x")] == ["1.20.0", "1.21.0-rc.2", "1.22.3"]
     assert [versions.go_name(each) for each in ("1.20.0", "1.21.0-rc.2", "1.21.0")] == ["1.20", "1.21rc2", "1.21.0"]
 

@@ -14,7 +14,7 @@ from codegenie.ecosystems.contract import (
     Manager,
     Reached,
 )
-from codegenie.ecosystems.model import Inventory, Scheme
+from codegenie.ecosystems.model import Inventory, Method, Scheme
 
 if TYPE_CHECKING:
     from codegenie.ecosystems.commands import CommandRules
@@ -95,7 +95,7 @@ GO = Ecosystem(
     normalise=str,  # a module's path is case-sensitive
     one_spelling=True,
     load_scheme=_scheme,
-    managers=(Manager("go", r"go\.(?:mod|work)", _read),),
+    managers=(Manager("go", r"go\.(?:mod|work)", _read, frozenset(Method), _open_project),),
     manifests=(),
     recognise=lambda path, text: None,
     why_unlocked=lambda files, path: None,

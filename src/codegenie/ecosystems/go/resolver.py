@@ -1,4 +1,4 @@
-"""Changes go.mod with `go get`, and brings go.sum, go.work and vendor/ in step."""
+"""Raises requirements in go.mod, and has the go command bring the rest, go.sum and vendor/ in step."""
 
 import os
 import posixpath
@@ -88,7 +88,7 @@ class GoResolver:
         return self.raise_range(tree, edge, version)
 
     def raise_runtime(self, tree: Tree, version: str) -> list[Edit]:
-        """`go get` raises the `go` line itself."""
+        """The go command raises the `go` line itself."""
         return []
 
     def apply(
@@ -174,11 +174,10 @@ class GoResolver:
         """A module that was tidy stays so. In any other, only the requirements that change are touched."""
         mod, is_tidy = draft.mods[module.path], self._tidy[module.path]
         self._write(draft)
-        if not is_tidy and (stand_ins := list(self._stand_ins(module, draft))):
-            self._must(draft, module.folder, "mod", "edit", *stand_ins)
-        if asked:
-            self._must(draft, module.folder, "get", *asked)
-        # Either adds the modules and the checksums that the new releases' packages need.
+        # `go get` would refuse two releases of which one needs more than the other. A requirement is only a minimum.
+        if flags := [*(f"-require={each}" for each in asked), *(() if is_tidy else self._stand_ins(module, draft))]:
+            self._must(draft, module.folder, "mod", "edit", *flags)
+        # Either raises what the new releases need, and adds the modules and checksums for their packages.
         completion = ("mod", "tidy") if is_tidy else ("list", "-mod=mod", "-e", "-deps", "-test", "-f={{0}}", "./...")
         self._must(draft, module.folder, *completion)
         new = modfile.parse(self._read(module.path))
@@ -187,12 +186,16 @@ class GoResolver:
             draft.mods[module.path] = modfile.parse(textfile.decode(module.path, mod.file.in_own_form(text)))
         else:
             own = {each.mod.module for each in self.group.modules} - mod.requires.keys()
-            merged = modfile.with_requires(mod, {name: each for name, each in new.requires.items() if name not in own})
+            wanted = {name: each._replace(indirect=True) for name, each in new.requires.items() if name not in own}
+            merged = modfile.with_requires(mod, wanted)
+            # The code may import a module only under a build tag.
+            if moved := [n for n, each in merged.requires.items() if each[:2] != mod.requires.get(n, ())[:2]]:
+                self._must(draft, module.folder, "mod", "download", *moved)
             draft.mods[module.path] = modfile.with_go(merged, new.go_name) if mod.go or asked else merged
         self._keep_sums(module.path, draft)
 
     def _stand_ins(self, module: Module, draft: _Draft) -> Iterator[str]:
-        """`go get` knows no workspace, so for its time each of the workspace's modules is a `replace`."""
+        """The go command changes no go.mod within a workspace, so meanwhile each of its modules is a `replace`."""
         if module.work is None:
             return
 

@@ -69,12 +69,20 @@ class GoRunner(Runner):
         self._pins: set[Pin] = set()  # of the latest install
         # The gates may exchange the checkout for a copy of an earlier one, so its go.mod files tell which is in use.
         self._toolchains: dict[tuple[bytes | None, ...], Toolchain] = {}
+        self._raised: dict[str, Toolchain] = {}  # by the release that a change asks for
         self._committed: dict[str, bytes | None] = {}  # the files of vendor/ that some tree has changed
 
     def _toolchain_for(self, inventory: Inventory) -> Toolchain:
-        """A change of the standard library is tested on that release."""
+        """A change of the standard library is tested on that release, or else on a later one. Raises Unavailable."""
         wanted = stdlib_of(inventory)
-        return self._usual if wanted == stdlib_of(self._original) else self._client.standing_for(wanted)
+        if wanted == stdlib_of(self._original):
+            return self._usual
+        if wanted not in self._raised:
+            try:
+                self._raised[wanted] = self._client.standing_for(wanted)
+            except Unavailable:  # `notes` says so
+                self._raised[wanted] = self._client.at_least(wanted)
+        return self._raised[wanted]
 
     def _on_disk(self) -> tuple[bytes | None, ...]:
         paths = (self._area.checkout / self._area.place(name) for name in self._original.manifests)
@@ -161,7 +169,9 @@ class GoRunner(Runner):
             unloaded |= {file: redact(message) for file, message in failed.items()}
         listed = b"".join(read_left_behind(path, _MOST_BYTES) or b"" for path in records.glob("*.packages"))
         loaded = {pin for line in listed.decode(errors="replace").splitlines() if (pin := _pin(line))}
-        loaded |= {pin for pin in installed.pins.values() if pin.name == STDLIB}
+        # Tests on another series say nothing of a change of the standard library.
+        standard = (pin for pin in installed.pins.values() if pin.name == STDLIB)
+        loaded |= {p for p in standard if p in self._original.copies or versions.satisfies(go.version, f"~{p.version}")}
         remove(records)
         return Observed(run, CaseResults.of(reported, unloaded), frozenset(loaded) if listed else None)
 
@@ -175,6 +185,19 @@ class GoRunner(Runner):
         if pin.name == STDLIB:
             return notes.plain(f"https://go.dev/doc/devel/release#go{versions.go_name(pin.version)}")
         return notes.in_repository(pin.name)
+
+    def notes(self, overridden: bool) -> list[str]:
+        found = [
+            f"Go {wanted} cannot be had here, so the changes that ask for it were tested on Go {go.version}."
+            for wanted, go in self._raised.items()
+            if versions.series(wanted) != versions.series(go.version)
+        ]
+        if self._raised:
+            found.append(
+                "the standard library comes from the toolchain that builds the project. A `toolchain` line does not "
+                "change that where GOTOOLCHAIN is `local`, as in the golang images, or before Go 1.21; raise those too."
+            )
+        return found
 
     def hints(self, run: Run) -> list[str]:
         found = failure_hints(self._area.grants, run, self._area.box.isolated)

@@ -1,0 +1,139 @@
+"""The shapes of Go projects, with the real go command."""
+
+import pytest
+
+from tests.support.goproxy import go_mod, importing, path_of
+from tests.support.tools import program
+from tests.support.world import BRANCH
+
+pytestmark = pytest.mark.slow
+
+
+def with_a_fix(go, /, old_files=None, **new):
+    go.server.publish("leaf@1.0.0", files=old_files)
+    go.server.publish("leaf@1.0.1", **new)
+    go.advise("A", "leaf", "1.0.1")
+
+
+def changed_files(go):
+    return set(go.world.git("diff", "--name-status", "--no-renames", "main", BRANCH).split("\n"))
+
+
+def test_vendor_changes_in_the_same_commit_and_edits_elsewhere_in_it_stay(go):
+    with_a_fix(go, {"old.go": "package lib\n"}, files={"new.go": "package lib // new\n"})
+    go.server.publish("patched@1.0.0")
+    go.server.publish("patched@1.0.1", code="// changed")
+    go.advise("B", "patched", "1.0.1")
+    go.project({"leaf": "1.0.0", "patched": "1.0.0"})
+    go.call("go", "mod", "vendor")
+    go.world.commit({"vendor/example.test/patched/lib.go": "package lib // by hand\n"})
+    result = go.fix()
+    assert (result["proof"], result.reasons, result["unchecked"]) == ("tested", {"B": "fails-gate"}, [])
+    assert "is not as `go mod vendor` writes it" in result["remaining"][0]["detail"]
+    assert changed_files(go) == {
+        "M\tgo.mod", "M\tgo.sum", "M\tvendor/modules.txt", "D\tvendor/example.test/leaf/old.go",
+        "A\tvendor/example.test/leaf/new.go",
+    }  # fmt: skip
+    assert go.world.git("rev-list", "--count", f"main..{BRANCH}") == "1"
+    go.check_branch()
+
+
+def test_a_workspace_whose_modules_need_each_other_unpublished(go):
+    with_a_fix(go, go="1.22.0")
+    go.project({"leaf": "1.0.0"}, name="lib", folder="lib")
+    files = {
+        "app.go": f"package app\n{importing(['lib', 'leaf'])}",
+        "go.sum": (go.world.repo / "lib/go.sum").read_text(),
+    }
+    go.project({"leaf": "1.0.0"}, folder="app", files=files, tidy=False)
+    go.world.commit({"go.work": "go 1.21\n\nuse (\n\t./app\n\t./lib\n)\n"})
+    result = go.fix()
+    assert (result.code, result["evidence"][0]["tests"]["passed"]) == (0, 2), [f["detail"] for f in result["remaining"]]
+    assert go.text("app/go.mod") == go_mod("app", {"leaf": "1.0.1"}, "1.22.0")
+    assert go.text("go.work").startswith("go 1.22.0\n")
+    assert any("Go 1.22.0 cannot be had here" in warning for warning in result["warnings"])
+    go.check_branch("app")
+
+
+def test_modules_that_a_replace_ties_together_move_together_and_keep_their_form(go):
+    with_a_fix(go)
+    go.project({"leaf": "1.0.0"}, name="lib")
+    go.project({"lib": "0.0.0"}, folder="cmd", more="\nreplace example.test/lib => ../\n")
+    untidy = "module example.test/lib\r\ngo 1.21\r\nrequire   example.test/leaf   v1.0.0 // keep\r\n"
+    go.world.commit({"go.mod": untidy})
+    assert go.fix().code == 0
+    assert go.text("go.mod") == untidy.replace("1.0.0", "1.0.1")
+    assert "example.test/leaf v1.0.1 // indirect" in go.text("cmd/go.mod")
+    go.check_branch("cmd")
+
+
+def test_strict_engines_keep_the_go_line(go):
+    with_a_fix(go, go="1.22.0")
+    go.project({"leaf": "1.0.0"})
+    assert go.fix("--engines", "strict").reasons == {"A": "engines"}
+
+
+CHECKS = """package app
+
+import (
+	"example.test/leaf"
+	"os"
+	"strings"
+	"testing"
+)
+
+func TestBroken(t *testing.T) { t.Fatal("as ever") }
+
+func TestAnswer(t *testing.T) {
+	t.Run("is one", func(t *testing.T) {
+		if lib.Answer != 1 {
+			t.Fatal("another answer")
+		}
+	})
+}
+
+func TestHasNoLogin(t *testing.T) {
+	mode, _ := os.ReadFile(os.Getenv("HOME") + "/.config/go/telemetry/mode")
+	if strings.Contains(strings.Join(os.Environ(), " "), "s3cret") || string(mode) != "off" {
+		t.Fatal("it has one, or telemetry is on")
+	}
+}
+"""
+
+
+def test_each_test_is_compared_through_the_ci_jobs_make_and_gets_no_login(go, monkeypatch):
+    for version, answer in {"1.0.0": 1, "1.0.1": 2, "1.1.0": 1}.items():
+        go.server.publish(f"leaf@{version}", code=f"const Answer = {answer}")
+    go.advise("A", "leaf", "1.0.1")
+    job = "on: push\njobs:\n  test:\n    runs-on: ubuntu-latest\n    steps:\n"
+    job += "      - run: go vet ./...\n      - run: make test\n"
+    files = {"app_test.go": CHECKS, "Makefile": "test:\n\tgo test -failfast ./...\n", ".github/workflows/ci.yml": job}
+    other = 'package other\n\nimport "testing"\n\nfunc TestOther(t *testing.T) {}\n'
+    go.project({"leaf": "1.0.0"}, files=files | {"other/other_test.go": other})
+    monkeypatch.setenv("GOPROXY", f"{go.server.url},https://me:s3cret-word@127.0.0.1:{go.server.port}")
+    result = go.fix()
+    [evidence] = result["evidence"]
+    assert result.changes == {(path_of("leaf"), "1.0.0", "1.1.0", "lock")}, result.out
+    assert (evidence["failed_before"], evidence["tests"]["passed"]) == (["./: TestBroken"], 4)
+
+
+def test_govulncheck_tells_a_flaw_that_is_called_from_one_that_is_not(go, monkeypatch):
+    (go.world.root / "bin/govulncheck").symlink_to(program("govulncheck"))
+    go.server.publish("leaf@1.0.0", code="func Parse() { inner() }\nfunc inner() {}\nfunc Other() {}")
+    code = 'package app\n\nimport "example.test/leaf"\n\nfunc Serve() { lib.Parse() }\n'
+    go.project({"leaf": "1.0.0"}, files={"app.go": code})
+    for id, symbols in {"CALLED": ["inner"], "IDLE": ["Other"], "VAGUE": None}.items():
+        go.advise(id, "leaf")
+        if symbols:
+            record = (go.world.advisories / f"{id}.json").read_text()
+            named = (
+                f'"ecosystem_specific": {{"imports": [{{"path": "example.test/leaf", "symbols": ["{symbols[0]}"]}}]}}'
+            )
+            (go.world.advisories / f"{id}.json").write_text(record.replace('"ranges"', f'{named}, "ranges"'))
+    offline = go.world.scan(imports=True)
+    assert {f["reached"] for f in offline["findings"]} == {None}
+    assert any("not known which flaws are reached" in warning for warning in offline["warnings"])
+    result = go.world.scan(imports=True, online=True)
+    chain = ["example.test/app.Serve", "example.test/leaf.Parse", "example.test/leaf.inner"]
+    reached = {f["id"]: (f["reached"], f["reached_by"]) for f in result["findings"]}
+    assert reached == {"CALLED": (True, chain), "IDLE": (False, []), "VAGUE": (None, [])}, result["warnings"]
