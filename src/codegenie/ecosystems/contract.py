@@ -162,6 +162,7 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     # Names and versions
     name: str  # as OSV spells it
     purl_type: str
+    group_mark: str = ""  # what stands between the group of a name and the rest, which people often use alone
     purl_version: Callable[[Pin], str] = lambda pin: pin.version  # as a package URL spells it
     language: str | None = None  # as `recipes.languages` spells it, if its code is parsed for uses and repairs
     always_synced: bool = False  # its advisories are synced also before any project is known to need them

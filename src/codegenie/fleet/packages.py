@@ -214,6 +214,11 @@ class PackageStore(Database):
             AND EXISTS (SELECT 1 FROM packages WHERE packages.name = names.id)"""
         return [stored for (stored,) in self.rows(query, name, ecosystem)]
 
+    def ending_in(self, ecosystem: str, ending: str) -> list[str]:
+        query = """SELECT name FROM names WHERE ecosystem = ? AND substr(name, -?) = ? COLLATE NOCASE
+            AND EXISTS (SELECT 1 FROM packages WHERE packages.name = names.id)"""
+        return [stored for (stored,) in self.rows(query, ecosystem, len(ending), ending)]
+
     def names(self, without: Iterable[int] = ()) -> dict[tuple[str, str], int]:
         """Each ecosystem and name that has been stored, with the number of repositories that have it now."""
         query = """SELECT ecosystem, name, (

@@ -12,8 +12,13 @@ from codegenie.fleet.packages import PackageStore
 
 _ID = re.compile(r"(?i)\b(?:(?:CVE|PYSEC|MAL|OSV|GO|RUSTSEC)-\d{4}-\d+|GHSA(?:-[a-z\d]{4}){3})\b")
 _DASHES = re.compile("[\u2010-\u2015\u2212]")
-_NAME = r"(?:@[\w.-]+/)?[\w.-]+|[\w-]+(?:\.[\w-]+)+(?:/[\w.~-]+)+"  # the second starts with a host, as Go's do
-_PACKAGE = re.compile(rf"(?:pkg:\w+/)?({_NAME})(?:\[[\w, -]*\])?\s*[@:]?\s*((?:[<>=!~^*\d]|v\d).*)?", re.ASCII)
+_GROUPED = r"[\w.-]+:(?!v\d)[A-Za-z][\w.-]*"  # as Maven's are
+_NAME = (
+    rf"{_GROUPED}|(?:@[\w.-]+/)?[\w.-]+|[\w-]+(?:\.[\w-]+)+(?:/[\w.~-]+)+"  # the last starts with a host, as Go's do
+)
+_PACKAGE = re.compile(
+    rf"(?:pkg:\w+/)?({_NAME})(?:\[[\w, -]*\])?\s*[@:]?\s*((?:[<>=!~^*\d]|[\[(]?[v,]?\d).*)?", re.ASCII
+)
 _VERSION = r"v?\d[\w.+-]*+"
 _FORMS = "ask for an id such as CVE-2024-4068, or for a package such as 'braces@<3.0.3'"
 
@@ -38,6 +43,8 @@ class Question(NamedTuple):
 
 def tidied(query: str) -> str:
     """Without what copying from a page or a chat adds."""
+    query = re.sub(r"^pkg:maven/([^/]+)/([^?#]+).*", r"\1:\2", query.strip())
+    query = re.sub(r"^([\w.-]+:[\w.-]+):(?:jar|pom|war|test-jar)(?::[a-z][\w-]*)?(:\d[^:]*)(:[a-z]+)?$", r"\1\2", query)
     return re.sub(r"(?i)\bCVE[ _](\d{4})[ _-]", r"CVE-\1-", _DASHES.sub("-", unquote(query))).strip(" .,;\n")
 
 
@@ -73,7 +80,8 @@ def read_question(query: str, store: PackageStore, advisories: Advisories) -> Qu
 def _spellings(ecosystem: str, name: str, store: PackageStore) -> list[str]:
     rules = ecosystem_named(ecosystem)
     names = dict.fromkeys([rules.normalise(name), *rules.confusable(name)])
-    return [stored for each in names for stored in store.spellings(ecosystem, each)]
+    in_groups = store.ending_in(ecosystem, rules.group_mark + name) if rules.group_mark else []
+    return [stored for each in names for stored in store.spellings(ecosystem, each)] + in_groups
 
 
 def _of_advisories(ids: list[str], advisories: Advisories) -> Iterator[Subject]:
@@ -92,6 +100,8 @@ def _of_advisories(ids: list[str], advisories: Advisories) -> Iterator[Subject]:
 
 def ranges(text: str, ecosystem: str) -> tuple[str, ...]:
     """People write a range as their own manager does, and the versions of a malware notice as a list."""
+    if text.startswith(("[", "(")) and ecosystem_named(ecosystem).scheme.is_range(text):
+        return (text,)
     text = re.sub(r"^(\d+\.\d+\.\d+) ?- ?(\d+\.\d+\.\d+)$", r">=\1 <=\2", text)
     is_list = re.fullmatch(rf"(=*\s*{_VERSION}[\s,]*+)+", text)
     choices = re.findall(_VERSION, text) if is_list else list(filter(str.strip, text.split("||")))
@@ -100,8 +110,9 @@ def ranges(text: str, ecosystem: str) -> tuple[str, ...]:
 
 def _range(text: str, ecosystem: str) -> str:
     terms = [term.strip() for term in re.findall(r"[<>=!~^]*\s*[^\s,<>=!~^]+", text)]
-    series = (re.sub(r"^(\d+(\.\d+)?)$", r"\1.*", term) for term in terms)
-    spellings = " ".join(terms).replace("==", "="), ",".join(re.sub(r"^=?(?=\s*\d)", "==", term) for term in series)
+    series = [re.sub(r"^(\d+(\.\d+)?)$", r"\1.*", term) for term in terms]
+    spellings = [" ".join(each).replace("==", "=") for each in (series, terms)]
+    spellings.append(",".join(re.sub(r"^=?(?=\s*\d)", "==", term) for term in series))
     if spec := next(filter(ecosystem_named(ecosystem).scheme.is_range, spellings), None):
         return spec
     raise BadInput(f"{text!r} is no range of {ecosystem} versions; write it like '>=1.2 <1.4.1'")

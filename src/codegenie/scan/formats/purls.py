@@ -15,7 +15,8 @@ GENERIC = "generic"
 def purl(ecosystem: str, pin: Pin, qualifiers: Mapping[str, str] | None = None, subpath: str = "") -> str:
     version = pin.version if ecosystem == GENERIC else ecosystem_named(ecosystem).purl_version(pin)
     # Once it is percent-encoded, a secret would pass the redactor.
-    namespace, _, name = redact(pin.name).rpartition("/")
+    mark = "" if ecosystem == GENERIC else ecosystem_named(ecosystem).group_mark
+    namespace, _, name = redact(pin.name).rpartition(mark or "/")
     # Names are normalised already. Given the real type, the library would also lower the case of those where it counts.
     url = PackageURL(
         type=GENERIC,
