@@ -19,6 +19,7 @@ install() {
             .venv/bin/pip --python "$folder/bin/python" install --quiet --quiet --no-compile --only-binary :all: "$release"
             ;;
         conda-forge) sh scripts/conda.sh "$folder" "$release" ;;
+        Maven) sh scripts/maven-plugins.sh "$folder" "$release" ;;
         Go)
             # It needs the toolchain, and leaves the standard library compiled for the tests.
             while kill -0 "$toolchain" 2>/dev/null && [ ! -f .managers/go/stamp ]; do sleep 1; done

@@ -39,6 +39,7 @@ every_format = pytest.mark.parametrize("files", SAMPLES.values(), ids=SAMPLES)
 def packages(files):
     inventories, unchecked = discover(Memory(files), [])
     found = {(*pin, bool(i.locations([pin]) & i.production)) for i in inventories for pin in i.copies}
+    found = {(name.rpartition(":")[2], *rest) for name, *rest in found}  # without Maven's group
     return {each for each in found if each[0] != "stdlib"}, unchecked  # Go lists its own library too
 
 
@@ -62,7 +63,10 @@ def test_nor_does_the_order_of_keys(name):
 @every_format
 def test_each_package_has_the_line_that_locks_it(files):
     [inventory], _ = discover(Memory(files), [])
-    lines = {pin.name: files[file].split("\n")[line - 1] for (file, pin), line in inventory.lines().items()}
+    lines = {
+        pin.name.rpartition(":")[2]: files[file].split("\n")[line - 1]
+        for (file, pin), line in inventory.lines().items()
+    }
     assert all(name in lines[name].lower() for name in ("leaf", "top", "tool"))
 
 

@@ -315,6 +315,13 @@ GO = {
     "vendor/top/top.go": 'package top\n\nimport "leaf"\n',
 }
 
+GRADLE = """# This is a Gradle generated file for dependency locking.
+org.example:leaf:1.0.0=runtimeClasspath,testRuntimeClasspath
+org.example:tool:2.0.0=testCompileClasspath,testRuntimeClasspath
+org.example:top:1.10.0=compileClasspath,runtimeClasspath
+empty=annotationProcessor
+"""
+
 # The lockfile comes first.
 SAMPLES = {
     "yarn-1": {"yarn.lock": YARN_1, "package.json": PACKAGE},
@@ -334,6 +341,7 @@ SAMPLES = {
     "pdm": {"pdm.lock": PDM, "pyproject.toml": PDM_PROJECT},
     "pylock": {"pylock.toml": PYLOCK},
     "go": GO,
+    "gradle": {"gradle.lockfile": GRADLE, "build.gradle": "dependencies {\n  api 'org.example:top:1.+'\n}\n"},
 }
 
 

@@ -69,7 +69,7 @@ def isolate(tmp_path, monkeypatch):
     for name in [
         name
         for name in os.environ
-        if name.lower().startswith(("npm_config_", "git_", "codegenie_", "yarn_", "uv_", "poetry_"))
+        if name.lower().startswith(("npm_config_", "git_", "codegenie_", "yarn_", "uv_", "poetry_", "maven_"))
     ]:
         monkeypatch.delenv(name)
     (tmp_path / "tmp").mkdir()
@@ -81,6 +81,7 @@ def isolate(tmp_path, monkeypatch):
     monkeypatch.setenv("CODEGENIE_ADVISORIES_URL", "http://127.0.0.1:0")
     monkeypatch.setenv("CODEGENIE_GIT_FORGES", "")
     monkeypatch.setenv("CODEGENIE_CHANNEL", "")
+    monkeypatch.setenv("MAVEN_OPTS", f"'-Duser.home={tmp_path}'")
     for name, value in {"GOENV": os.devnull, "GOPROXY": "off", "GOMODCACHE": str(tmp_path / "modules")}.items():
         monkeypatch.setenv(name, value)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))

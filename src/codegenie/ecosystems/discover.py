@@ -16,8 +16,8 @@ from codegenie.text import textfile
 _OTHER_LOCKS = {"bun.lockb", "deno.lock", "pixi.lock", "shrinkwrap.yaml"}
 _NOT_READ = {
     *_OTHER_LOCKS,
-    "Gopkg.lock", "glide.lock", "Cargo.lock", "pom.xml", "build.gradle", "build.gradle.kts",
-    "gradle.lockfile", "build.sbt", "ivy.xml", "project.clj", "deps.edn", "Gemfile.lock", "gems.locked",
+    "Gopkg.lock", "glide.lock", "Cargo.lock",
+    "build.sbt", "ivy.xml", "project.clj", "deps.edn", "Gemfile.lock", "gems.locked",
     "composer.lock", "packages.lock.json", "packages.config", "paket.lock", "mix.lock", "rebar.lock", "pubspec.lock",
     "Package.resolved", "Podfile.lock", "Cartfile.resolved", "conan.lock", "vcpkg.json", "renv.lock", "bower.json",
     "conda-lock.yml", "environment.yml", "environment.yaml", "stack.yaml.lock", "cabal.project.freeze",

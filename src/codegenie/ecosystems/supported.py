@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Literal
 from codegenie.ecosystems.contract import Ecosystem, Manager
 from codegenie.ecosystems.go.ecosystem import GO
 from codegenie.ecosystems.javascript.ecosystem import JAVASCRIPT
+from codegenie.ecosystems.maven.ecosystem import MAVEN
 from codegenie.ecosystems.model import Inventory
 from codegenie.ecosystems.python.ecosystem import PYTHON
 from codegenie.errors import BadInput
 
-ECOSYSTEMS = (JAVASCRIPT, PYTHON, GO)
+ECOSYSTEMS = (JAVASCRIPT, PYTHON, GO, MAVEN)
 
 ECOSYSTEM_NAMES = tuple(ecosystem.name for ecosystem in ECOSYSTEMS)
 MANAGERS = tuple(manager for ecosystem in ECOSYSTEMS for manager in ecosystem.managers)

@@ -13,10 +13,7 @@ from codegenie.scan.render import unchecked_lines
 _NOT_READ = {
     "Go": ("Gopkg.lock", "glide.lock"),
     "crates.io": ("Cargo.lock", "Cargo.toml"),
-    "Maven": (
-        "pom.xml", "build.gradle", "build.gradle.kts", "gradle.lockfile", "build.sbt", "ivy.xml", "project.clj",
-        "deps.edn",
-    ),
+    "Maven": ("build.sbt", "ivy.xml", "project.clj", "deps.edn"),
     "RubyGems": ("Gemfile", "Gemfile.lock", "gems.locked"),
     "Packagist": ("composer.json", "composer.lock"),
     "NuGet": (

@@ -1,0 +1,1 @@
+"""Java: Maven projects, and the lockfiles of Gradle."""

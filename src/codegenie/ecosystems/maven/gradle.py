@@ -1,0 +1,100 @@
+"""Reads Gradle's lockfiles. They list each configuration's modules, and not what depends on what."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from codegenie.ecosystems import documents
+from codegenie.ecosystems.contract import Claimed, Inventories
+from codegenie.ecosystems.documents import Unreadable
+from codegenie.ecosystems.maven import versions
+from codegenie.ecosystems.model import Edge, Inventory, Lines, Package, Pin
+from codegenie.repo.files import Files, Unchecked
+
+BUILD_FILES = ("build.gradle", "build.gradle.kts")
+UNLOCKED = (
+    "it has no lockfile, so its versions are unknown; add `dependencyLocking { lockAllConfigurations() }`, run "
+    "`./gradlew dependencies --write-locks` in its folder, and commit gradle.lockfile"
+)
+# Before Gradle 7, each configuration had a file of its own.
+_OLD_FOLDER = re.compile(r"(?:^|/)gradle/dependency-locks$")
+_ENTRY = re.compile(r"([\w.-]+:[\w.-]+):([^\s:=]+)(?:=([\w.,-]*))?", re.ASCII)
+_NOT_SHIPPED = re.compile(
+    r"^test|Test|^(?:classpath|checkstyle|pmd|spotbugs|jacoco|codenarc|detekt|ktlint|lint|errorprone|spotless|zinc|kapt"
+    r"|ksp|dokka|jmh|developmentOnly|kotlin(?:Compiler|BuildTools|Klib))|[aA]nnotationProcessor"
+)
+_DECLARED = re.compile(r"""(?m)^\s*(?:implementation|api|runtimeOnly)[ (]+["']([\w.-]+:[\w.-]+)[:"']""")
+
+
+def read(claimed: Claimed) -> Inventories:
+    projects = defaultdict(list)
+    for path in claimed.paths:
+        projects[_OLD_FOLDER.sub("", posixpath.dirname(path))].append(path)
+    for folder, paths in projects.items():
+        try:
+            yield _inventory(claimed.files, folder, sorted(paths, key=_is_for_plugins))
+        except Unreadable as error:
+            yield error.unchecked
+
+
+def _is_for_plugins(path: str) -> bool:
+    return posixpath.basename(path).startswith(("buildscript-", "settings-"))
+
+
+def _inventory(files: Files, folder: str, paths: Sequence[str]) -> Inventory:
+    lines: Lines = {}
+    shipped: set[Pin] = set()
+    places: dict[Pin, list[str]] = defaultdict(list)
+    for path in paths:
+        for pin, configurations, line in _entries(files, path):
+            lines.setdefault((path, pin), line)
+            places[pin].append(path)
+            if not (_is_for_plugins(path) or all(map(_NOT_SHIPPED.search, configurations))):
+                shipped.add(pin)
+    packages = {"": Package("", posixpath.basename(folder) or ".", "", "local")}
+    edges = []
+    for pin, where in places.items():
+        packages[str(pin)] = Package(str(pin), *pin, "registry", dev=pin not in shipped, files=(where[0],))
+        edges.append(Edge("", str(pin), pin.name, "prod" if pin in shipped else "dev", pin.version, pin.version))
+    beside = (posixpath.join(folder, name) for name in BUILD_FILES)
+    builds = [path for path in beside if path in files.paths and not _is_for_plugins(paths[0])]
+    unchecked = [entry for path in builds for entry in _not_locked(files, path, {pin.name for pin in places})]
+    return Inventory(
+        "Maven",
+        versions,
+        "gradle",
+        paths[0],
+        packages,
+        tuple(edges),
+        tuple(unchecked),
+        tuple(builds),
+        lambda: lines,
+        home=folder,
+    )
+
+
+def _entries(files: Files, path: str) -> Iterator[tuple[Pin, list[str], int]]:
+    if (file := documents.text(files, path)) is None:
+        raise Unreadable(path, f"{path} has been deleted but git still tracks it; restore it, or commit its removal")
+    with documents.blaming(path):
+        file.check_merged()
+    is_whole = is_old = bool(_OLD_FOLDER.search(posixpath.dirname(path)))
+    for number, line in enumerate(map(str.strip, re.split(r"\r\n?|\n", file.readable)), 1):
+        if line.startswith("empty="):  # Gradle always writes this line, and writes it last
+            is_whole = True
+        elif line and not line.startswith("#"):
+            if not (entry := _ENTRY.fullmatch(line)) or (entry[3] is None and not is_old):
+                raise documents.malformed(path, f"line {number} is not group:name:version=configurations")
+            yield Pin(entry[1], entry[2]), (entry[3] or posixpath.basename(path)).split(","), number
+    if not is_whole:
+        raise documents.malformed(path, "it lacks its last line, `empty=`")
+
+
+def _not_locked(files: Files, path: str, locked: set[str]) -> Iterator[Unchecked]:
+    """A build may lock only some configurations. One that configures other projects declares for those too."""
+    file = documents.text(files, path)
+    if file and not re.search(r"\b(?:subprojects|configure|constraints)\b|\bproject\([^)]*\)\s*\{", file.text):
+        for name in dict.fromkeys(_DECLARED.findall(re.sub(r"(?ms)^\s*/\*.*?(?:\*/|\Z)", "", file.readable))):
+            if name not in locked:
+                yield Unchecked(path, name, "it is not in the lockfile; run `./gradlew dependencies --write-locks`")

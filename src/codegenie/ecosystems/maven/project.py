@@ -1,0 +1,50 @@
+"""Opens a Maven build for `fix`."""
+
+import re
+
+from codegenie.ecosystems.maven import toolchain
+from codegenie.ecosystems.maven.client import MavenClient
+from codegenie.ecosystems.maven.effective import Models
+from codegenie.ecosystems.maven.installed_jdks import usual_version
+from codegenie.ecosystems.maven.reactor import Poms, Reactor
+from codegenie.ecosystems.maven.registry import Releases
+from codegenie.ecosystems.maven.relay import Relay
+from codegenie.ecosystems.maven.repository import Repository
+from codegenie.ecosystems.maven.resolver import MavenResolver, is_published
+from codegenie.ecosystems.maven.runner import MavenRunner
+from codegenie.ecosystems.maven.settings import MavenSettings, maven_home
+from codegenie.ecosystems.model import Inventory
+from codegenie.ecosystems.project import Project, WorkArea
+from codegenie.secrets.redact import SECRET_NAME
+
+
+def open_project(area: WorkArea, inventory: Inventory) -> Project:
+    settings, reactor = MavenSettings.load(usual_version()), Reactor.read(Poms(area.files), inventory.file)
+    repository = Repository(settings, reactor.repositories(), area.grants.download_hosts, area.now)
+    area.closing.callback(repository.close)
+    jdk = toolchain.provide_jdk(area.runtime, area.channel)
+    wanted = toolchain.wrapper_version(area.files, inventory.folder)
+    maven = toolchain.provide_maven(wanted, maven_home(), repository, area.say)
+    relay = Relay(repository)
+    area.closing.callback(relay.close)
+    models = Models(repository, reactor.invocation(settings.invocation))
+    releases = Releases(repository, models, area.cutoff)
+    resolver = MavenResolver(area, inventory, models, settings.properties, releases)
+    client = MavenClient(area, inventory.folder, jdk, maven, relay, _arguments(settings, reactor))
+    build = resolver.untouched().build
+    published = [build.locations[file] for file, model in build.models.items() if is_published(model)]
+    return Project(releases, resolver, MavenRunner(client, repository, models, inventory), jdk.version, published)
+
+
+def _arguments(settings: MavenSettings, reactor: Reactor) -> list[str]:
+    """The user's profiles and properties that can decide a version. Any other property may be a secret."""
+    poms = [pom for module in reactor.modules.values() for pom in reactor.lineage(module)]
+    profiles = [profile for pom in poms for profile in pom.profiles]
+    switches = {each.activation.get("property.name", "").removeprefix("!") for each in profiles}
+    ids = sorted(id for id in settings.invocation.chosen if any(id.lstrip("!") == each.id for each in profiles))
+    defined = [
+        f"-D{name}={value}"
+        for name, value in {**settings.properties, **settings.invocation.defined}.items()
+        if (name in switches or re.fullmatch(r"\d+(\.\d+)+[\w.-]*", value)) and not SECRET_NAME.search(name)
+    ]
+    return [*defined, *([f"-P{','.join(ids)}"] if ids else [])]

@@ -1,0 +1,179 @@
+"""Changes a build's POMs where a maintainer would, and resolves them again. Maven has no lockfile to write."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from codegenie.ecosystems.maven import edits as xml
+from codegenie.ecosystems.maven import families, versions
+from codegenie.ecosystems.maven.effective import Model, Models
+from codegenie.ecosystems.maven.origins import Origin, Spot, planning_graph
+from codegenie.ecosystems.maven.pom import DEPENDENCIES, MANAGEMENT, PROPERTIES, Place
+from codegenie.ecosystems.maven.reactor import Poms, Reactor
+from codegenie.ecosystems.maven.reader import Build
+from codegenie.ecosystems.maven.registry import Releases
+from codegenie.ecosystems.model import Bump, Edge, Edit, Inventory, Pin, Refused
+from codegenie.ecosystems.project import Follow, Tree, WorkArea
+from codegenie.repo.files import Changed
+from codegenie.text import textfile
+
+
+@dataclass(frozen=True, eq=False)
+class State(Tree):
+    build: Build
+    origins: Mapping[str, Origin]
+    managers: Mapping[str, Spot]
+
+
+def is_published(module: Model) -> bool:
+    """Whether others can depend on the module, and so get its dependencies without its management."""
+    is_skipped = module.properties.get("maven.deploy.skip") == "true"
+    is_library = module.pom.packaging in ("jar", "bundle") and not is_skipped
+    return is_library and any(pom.is_deployed for pom in module.lineage if pom.file)
+
+
+class MavenResolver:
+    def __init__(
+        self, area: WorkArea, inventory: Inventory, models: Models, properties: Mapping[str, str], releases: Releases
+    ) -> None:
+        self._area, self._inventory, self._releases = area, inventory, releases
+        self._models, self._properties = models, properties
+        self.original_files = {name: area.files.read(name) or b"" for name in inventory.manifests}
+
+    def untouched(self) -> State:
+        return self._untouched
+
+    @cached_property
+    def _untouched(self) -> State:
+        return self._resolve(self.original_files)
+
+    def reread(self, tree: State) -> Inventory:
+        return tree.build.inventory
+
+    def apply(
+        self, tree: State, bumps: Sequence[Bump], edits: Sequence[Edit], follow: Follow, background: bool = False
+    ) -> State:
+        after = self._edited(tree, edits)
+        # A BOM or a property that moves for one member may take all the others along.
+        done: set[Edit] = set()
+        while more := next((each for each in self._for_families(after, bumps) if not done.issuperset(each)), None):
+            done.update(more)
+            after = self._edited(after, more)
+        known = {(entry.file, entry.package) for entry in tree.inventory.unchecked if entry.package}
+        for entry in after.inventory.unchecked:
+            is_new = entry not in tree.inventory.unchecked and (entry.file, entry.package) not in known
+            if is_new and not entry.reason.startswith("the profile "):
+                raise Refused(f"{entry.package or entry.file}: {entry.reason}")
+        return after
+
+    def raise_range(self, tree: State, edge: Edge, version: str) -> list[Edit]:
+        if edge.child and edge.child in tree.managers:
+            return self._at(tree, tree.managers[edge.child], Pin(edge.slot, version))
+        origin = tree.origins.get(edge.child or "")
+        return self._raise(tree, origin, version, tidily=True) if origin else []
+
+    def override(self, tree: State, edge: Edge, version: str, by_parent: bool) -> list[Edit]:
+        """Management cannot be scoped to a parent, so `by_parent` chooses the tidier way over the surer one."""
+        origin = tree.origins.get(edge.child or "")
+        return self._raise(tree, origin, version, by_parent) if origin else []
+
+    def raise_runtime(self, tree: State, version: str) -> list[Edit]:
+        return []
+
+    def _resolve(self, files: Mapping[str, bytes]) -> State:
+        reactor = Reactor.read(Poms(Changed(self._area.files, files)), self._inventory.file)
+        models = reactor.models(self._models.with_empty_reactor(), self._properties)
+        build = Build(reactor, models, frozenset(self._inventory.manifests))
+        inventory, origins, managers = planning_graph(build)
+        return State(files, inventory, build, origins, managers)
+
+    def _edited(self, tree: State, edits: Sequence[Edit]) -> State:
+        files = dict(tree.files)
+        for edit in edits:
+            file = textfile.decode(edit.file, files[edit.file])
+            if not versions.key(xml.get_value(file, edit.path)) > versions.key(edit.version):
+                files[edit.file] = file.encode(xml.set_value(file, edit.path, edit.value).text)
+        return tree if files == tree.files else self._resolve(files)
+
+    def _for_families(self, tree: State, bumps: Sequence[Bump]) -> Iterator[list[Edit]]:
+        """The edits for each member that has stayed behind another."""
+        for old, choices in bumps:
+            moved = tree.inventory.versions.get(old.name, set()) & set(choices)
+            for origin in tree.origins.values() if moved else ():
+                pin = origin.node.pin
+                if pin.name != old.name and families.family_of(pin) == families.family_of(old):
+                    new = families.counterpart(max(moved, key=versions.key), pin.name, self._releases.listed(pin.name))
+                    if new and versions.key(new) > versions.key(pin.version):
+                        yield self._raise(tree, origin, new, tidily=True)
+
+    def _raise(self, tree: State, origin: Origin, version: str, tidily: bool) -> list[Edit]:
+        module, node, spot = origin.module, origin.node, origin.spot
+        pin, key = Pin(node.pin.name, version), node.dependency.key
+        if spot and spot.is_own():
+            return self._at(tree, spot, pin, node.dependency.version)
+        if (
+            node.parent
+            and node.scope != "test"
+            and is_published(module)
+            and not (node.parent.model and node.parent.model.pom.file)
+        ):
+            return self._edit(
+                Place(module.pom.file, (DEPENDENCIES, key, node.scope), 1), version, reaches_consumers=True
+            )
+        # What the top POM says holds for every module, and must not take one back.
+        is_behind = any(versions.key(each) > versions.key(version) for each in tree.inventory.versions[pin.name])
+        own = [pom.file for pom in module.lineage if pom.file and pom.file not in self._area.shared]
+        if not own:
+            return []
+        file = own[0] if is_behind else own[-1]
+        if tidily and (
+            found := self._through_property(tree, origin, pin, file) or self._through_bom(tree, origin, pin, file)
+        ):
+            return found
+        # An entry replaces the one that was inherited or imported, with its scope.
+        entry = module.managed.get(key)
+        if entry and entry.written.place and not entry.bom:
+            return self._edit(entry.written.place, version, reaches_consumers=not node.parent)
+        path = (MANAGEMENT, key, entry.dependency.scope if entry else "")
+        return self._edit(Place(file, path, 1), version, reaches_consumers=not node.parent)
+
+    def _through_property(self, tree: State, origin: Origin, pin: Pin, file: str) -> list[Edit]:
+        """Defines the property that a parent from elsewhere takes the version from."""
+        if not (origin.spot and (name := origin.spot.property)):
+            return []
+        if bom := origin.node.source.bom:
+            value = self._releases.managing(bom.name, pin)
+        else:
+            value = pin.version if self._suits_all(tree, name, pin) else None
+        return self._edit(Place(file, (PROPERTIES, name), 1), value, not origin.node.parent) if value else []
+
+    def _through_bom(self, tree: State, origin: Origin, pin: Pin, file: str) -> list[Edit]:
+        """Imports the family's BOM, where the module has several members and no entry outranks a BOM."""
+        module, group = origin.module, families.group_of(pin.name)
+        members = [each for each in tree.origins.values() if each.module is module]
+        members = [each for each in members if families.group_of(each.node.pin.name) == group]
+        entry, bom = module.managed.get(origin.node.dependency.key), families.BOMS.get(group)
+        if bom is None or len(members) < 2 or (entry and not entry.bom):
+            return []
+        if (version := self._releases.managing(bom, pin)) is None:
+            return []
+        for each in (each for each in module.imports if each.dependency.name == bom and each.written.place):
+            return self._at(tree, Spot.of(module, each.written.place, each.written.version), Pin(bom, version))
+        return self._edit(Place(file, (MANAGEMENT, f"{bom}:pom:", "import"), 1), version, not origin.node.parent)
+
+    def _at(self, tree: State, spot: Spot, pin: Pin, spec: str = "") -> list[Edit]:
+        """Changes the property, unless that would ask for a release that one of its other users does not have."""
+        place = spot.entry
+        if spot.property and spot.definition and self._suits_all(tree, spot.property, pin):
+            place = spot.definition
+        return self._edit(place, pin.version, value=versions.raised(spec, pin.version)) if place else []
+
+    def _suits_all(self, tree: State, property: str, pin: Pin) -> bool:
+        users = {each.name for each in tree.inventory.packages.values() if f"${{{property}}}" in each.ties}
+        users -= {each.node.pin.name for each in tree.origins.values() if each.node.source.bom}
+        return all(pin.version in self._releases.listed(name) for name in users - {pin.name})
+
+    def _edit(self, place: Place, version: str, reaches_consumers: bool = False, value: str = "") -> list[Edit]:
+        if place.file in self._area.shared or place.file not in self.original_files:
+            return []
+        return [Edit(place.file, place.path, value or version, version, reaches_consumers)]

@@ -1,0 +1,188 @@
+"""Where `fix` edits a build. Maven itself is left to the conformance tests, and here every build passes."""
+
+import difflib
+
+import pytest
+
+from codegenie.ecosystems.maven import project, toolchain
+from codegenie.ecosystems.maven.edits import set_value
+from codegenie.ecosystems.maven.installed_jdks import Jdk
+from codegenie.ecosystems.project import Installed, Runner
+from codegenie.ecosystems.results import CaseResults, Observed
+from codegenie.sandbox.job import Run
+from codegenie.text.textfile import TextFile
+from tests.support.maven import pom
+from tests.support.world import BRANCH, World, run_here
+
+JACKSON = "com.fasterxml.jackson"
+DEPLOYED = "<distributionManagement><repository><id>releases</id></repository></distributionManagement>"
+
+
+class Passing(Runner):
+    """Its one test loads nothing."""
+
+    def __init__(self, *args):
+        pass
+
+    def install(self, tree, fresh):
+        return "install", Run(0, "", 0)
+
+    def installed(self, inventory):
+        return Installed({}, {})
+
+    def test_commands(self):
+        return ["mvn test"]
+
+    def run_tests(self, view, command, installed, watch):
+        return Observed(Run(0, "", 0), CaseResults.of([("ATest.java", "runs", "passed", "")], {}), frozenset())
+
+    def hints(self, run):
+        return []
+
+
+@pytest.fixture
+def fix(tmp_path, monkeypatch, central):
+    """Gives the result, and the lines that are new on the branch."""
+    monkeypatch.setattr(project, "MavenRunner", Passing)
+    monkeypatch.setattr(toolchain, "provide_jdk", lambda *args: Jdk(tmp_path, "17.0.1"))
+    monkeypatch.setattr(toolchain, "provide_maven", lambda *args: tmp_path)
+    world = World(tmp_path, run_here)
+
+    def run(files, flaws, *flags):
+        files = files if isinstance(files, dict) else {"pom.xml": files}
+        world.commit(files)
+        for number, (name, fixed) in enumerate(flaws.items()):
+            world.advise(f"A{number}", name if ":" in name else f"org.{name}:{name}", fixed, ecosystem="Maven")
+        result, added = world.fix(*flags), {}
+        for name, text in files.items() if result["branch"] else ():
+            lines = difflib.ndiff(text.splitlines(), world.git("show", f"{BRANCH}:{name}").splitlines())
+            added[name] = "".join(line[1:].strip() for line in lines if line.startswith("+"))
+        return result, {name: text for name, text in added.items() if text}
+
+    for spec in ("leaf@1.0", "leaf@1.1", "leaf@2.0"):
+        central.publish(spec)
+    central.publish("holder@1", ["leaf@1.0"])
+    return run
+
+
+def test_a_parents_property_is_overridden_where_no_parent_has_the_fix(fix, central):
+    central.publish("base@1", packaging="pom", managed=["leaf@${leaf.version}"], properties={"leaf.version": "1.0"})
+    result, added = fix(pom("app@1", ["leaf"], parent="base@1"), {"leaf": "1.1"})
+    assert (result.code, added) == (0, {"pom.xml": "<properties><leaf.version>1.1</leaf.version></properties>"})
+
+
+def test_a_bom_moves_through_its_property_with_all_that_it_manages(fix, central):
+    for version in ("1.0", "1.1"):
+        central.publish(f"other@{version}")
+        central.publish(f"bom@{version}", packaging="pom", managed=[f"leaf@{version}", f"other@{version}"])
+    text = pom("app@1", ["holder@1", "other"], managed=["bom@${bom} import"], properties={"bom": "1.0"})
+    result, added = fix(text, {"leaf": "1.1"})
+    assert (result.code, added) == (0, {"pom.xml": "<bom>1.1</bom>"})
+    assert ("org.other:other", "1.0", "1.1", "follows") in result.changes
+
+
+def publish_jackson(central):
+    for databind, rest, bom in (("2.13.4",) * 3, ("2.13.4.2", "2.13.4", "2.13.4.20221013"), ("2.14.0",) * 3):
+        central.publish(f"{JACKSON}.core:core@{rest}")
+        central.publish(f"{JACKSON}.core:databind@{databind}", [f"{JACKSON}.core:core@{rest}"])
+        managed = [f"{JACKSON}.core:core@{rest}", f"{JACKSON}.core:databind@{databind}"]
+        central.publish(f"{JACKSON}:jackson-bom@{bom}", packaging="pom", managed=managed)
+    central.publish("client@1", [f"{JACKSON}.core:core@2.13.4", f"{JACKSON}.core:databind@2.13.4"])
+
+
+def test_a_family_moves_together(fix, central):
+    publish_jackson(central)
+    text = pom("app@1", [f"{JACKSON}.core:core@2.13.4", f"{JACKSON}.core:databind@2.13.4"])
+    result, added = fix(text, {f"{JACKSON}.core:databind": "2.14.0"})
+    assert (result.code, added) == (0, {"pom.xml": "<version>2.14.0</version>" * 2})
+
+
+def test_a_shared_property_stays_if_only_one_member_has_the_release(fix, central):
+    publish_jackson(central)
+    text = pom("app@1", [f"{JACKSON}.core:core@${{v}}", f"{JACKSON}.core:databind@${{v}}"], properties={"v": "2.13.4"})
+    result, added = fix(text, {f"{JACKSON}.core:databind": "2.13.4.2"})
+    assert (result.code, added) == (0, {"pom.xml": "<version>2.13.4.2</version>"})
+
+
+def test_a_transitive_family_gets_its_bom(fix, central):
+    publish_jackson(central)
+    result, added = fix(pom("app@1", ["client@1"]), {f"{JACKSON}.core:databind": "2.14.0"})
+    assert (result.code, added["pom.xml"].count("<dependency>")) == (0, 1)
+    assert "jackson-bom</artifactId><version>2.14.0</version><type>pom</type><scope>import" in added["pom.xml"]
+
+
+def test_management_goes_in_the_top_pom_once(fix):
+    files = {f"{name}/pom.xml": pom(name, ["holder@1"], parent="top@1") for name in ("a", "b")}
+    result, added = fix({"pom.xml": pom("top@1", packaging="pom", modules=["a", "b"]), **files}, {"leaf": "1.1"})
+    assert (result.code, list(added), added["pom.xml"].count("<dependency>")) == (0, ["pom.xml"], 1)
+
+
+def test_management_takes_no_other_module_back(fix, central):
+    central.publish("modern@1", ["leaf@2.0"])
+    files = {f"{name}/pom.xml": pom(f"m:{name}", [f"{name}@1"], parent="top@1") for name in ("holder", "modern")}
+    files["pom.xml"] = pom("top@1", packaging="pom", modules=["holder", "modern"])
+    result, added = fix(files, {"leaf": "1.1"})
+    assert (result.code, list(added)) == (0, ["holder/pom.xml"])
+
+
+def test_a_library_declares_the_fix_since_its_management_reaches_no_consumer(fix):
+    result, added = fix(pom("lib@1", ["holder@1"], more=DEPLOYED), {"leaf": "1.1"})
+    assert (result.code, "<artifactId>leaf" in added["pom.xml"], "Management" in added["pom.xml"]) == (0, True, False)
+
+
+def test_a_librarys_own_management_is_raised_but_clears_nothing_for_its_consumers(fix):
+    result, _ = fix(pom("lib@1", ["holder@1"], managed=["leaf@1.0"], more=DEPLOYED), {"leaf": "1.1"})
+    assert result.reasons == {"A0": "override-only"}
+
+
+def test_a_new_major_that_no_test_loads_is_only_offered(fix):
+    result, added = fix(pom("app@1", ["leaf@1.0"]), {"leaf": "2.0"})
+    assert (result.reasons, added) == ({"A0": "not-exercised"}, {})
+
+
+def test_a_release_of_unknown_age_is_passed_over(fix, central):
+    central.publish("leaf@1.1.1", changed="29990101000000")
+    assert fix(pom("app@1", ["leaf@1.0"]), {"leaf": "1.1"})[1] == {"pom.xml": "<version>1.1</version>"}
+
+
+def test_a_flavour_is_kept_and_previews_and_ancient_dates_are_passed_over(fix, central):
+    for version in ("31.0-android", "31.0-jre", "31.1-android", "31.1-jre", "31.1.1-rc1-android", "20040616"):
+        central.publish(f"guava@{version}")
+    assert fix(pom("app@1", ["guava@31.0-android"]), {"guava": "31.1"})[1] == {
+        "pom.xml": "<version>31.1-android</version>"
+    }
+
+
+ENTRY = "<dependency><groupId>g</groupId><artifactId>a</artifactId><version>{}</version></dependency>"
+
+
+@pytest.mark.parametrize(
+    ("before", "path", "after"),
+    [
+        (
+            "<properties><v> 1 <!-- \xe9 --></v></properties>",
+            ("properties", "v"),
+            "<properties><v> 2 <!-- \xe9 --></v></properties>",
+        ),
+        ("<properties><v/></properties>", ("properties", "v"), "<properties><v>2</v></properties>"),
+        ("<properties/>", ("properties", "v"), "<properties>\r\n\t\t<v>2</v>\r\n\t</properties>"),
+        (
+            "<properties>\r\n\t\t<u>1</u> <!-- of u -->\r\n\t</properties>",
+            ("properties", "v"),
+            "<properties>\r\n\t\t<u>1</u> <!-- of u -->\r\n\t\t<v>2</v>\r\n\t</properties>",
+        ),
+        (
+            "<!-- of the build -->\r\n\t<build/>",
+            ("properties", "v"),
+            "<properties>\r\n\t\t<v>2</v>\r\n\t</properties>\r\n\t<!-- of the build -->\r\n\t<build/>",
+        ),
+        (
+            f"<dependencies><!-- {ENTRY.format(1)} -->{ENTRY.format(1)}</dependencies>",
+            ("dependencies", "g:a:jar:"),
+            f"<dependencies><!-- {ENTRY.format(1)} -->{ENTRY.format(2)}</dependencies>",
+        ),
+    ],
+)
+def test_an_edit_keeps_the_files_form(before, path, after):
+    whole = "<project>\r\n\t<name>\u540d\u524d &nbsp;</name>\r\n\t{}\r\n</project>"
+    assert set_value(TextFile("pom.xml", whole.format(before)), path, "2").text == whole.format(after)

@@ -1,0 +1,248 @@
+"""The graph that `scan` resolves from POMs."""
+
+import codecs
+import json
+
+import pytest
+
+from codegenie.ecosystems.discover import discover
+from tests.support.maven import pom, profile
+from tests.support.samples import Memory
+from tests.support.servers import Server
+
+WILDCARD = "-*:*"
+
+
+def resolved(central, files, **options):
+    """Each artifact and version, with ` test` after one that is not in production."""
+    inventories, unchecked = central.read(files if isinstance(files, dict) else {"pom.xml": files}, **options)
+    found = {
+        f"{pin.name.partition(':')[2]}@{pin.version}{'' if each.locations([pin]) & each.production else ' test'}"
+        for each in inventories
+        for pin in each.copies
+    }
+    return found, [entry.reason for entry in unchecked]
+
+
+@pytest.fixture
+def graph(central):
+    for spec in ("leaf@1", "leaf@2", "leaf@3", "other@1"):
+        central.publish(spec)
+    central.publish("one@1", ["leaf@1"])
+    central.publish("two@1", ["leaf@2"])
+    central.publish("deep@1", ["two@1"])
+
+    def read(*needs, **parts):
+        found, unchecked = resolved(central, pom("app@1", needs, **parts))
+        assert unchecked == []
+        return found
+
+    return read
+
+
+def test_the_nearest_declaration_wins_and_the_first_of_equals(graph):
+    assert graph("deep@1", "one@1") == {"deep@1", "two@1", "one@1", "leaf@1"}
+    assert graph("two@1", "one@1") == {"two@1", "one@1", "leaf@2"}
+    assert graph("two@1", "leaf@1") == {"two@1", "leaf@1"}
+
+
+def test_management_outranks_dependencies_but_not_the_projects_own_version(graph):
+    assert graph("one@1", managed=["leaf@3"]) == {"one@1", "leaf@3"}
+    assert graph("leaf@1", managed=["leaf@3"]) == {"leaf@1"}
+    assert graph("one@1", managed=["leaf@3 test"]) == {"one@1", "leaf@3 test"}
+
+
+def test_a_dependencys_management_reaches_only_its_own_declarations(graph, central):
+    central.publish("lib@1", ["one"], managed=["one@1", "leaf@3"])
+    assert graph("lib@1") == {"lib@1", "one@1", "leaf@1"}
+
+
+def test_exclusions_hold_all_the_way_down(graph):
+    assert graph("deep@1 -leaf") == {"deep@1", "two@1"}
+    assert graph(f"deep@1 {WILDCARD}") == {"deep@1"}
+    assert graph("deep@1", managed=["two@1 -leaf"]) == {"deep@1", "two@1"}
+
+
+def test_a_dependencys_test_provided_and_optional_needs_stay_its_own(graph, central):
+    central.publish("lib@1", ["one@1 test", "two@1 provided", "deep@1 optional", "other@1 runtime"])
+    assert graph("lib@1") == {"lib@1", "other@1"}
+    assert graph("lib@1 optional", "one@1 provided") == {"lib@1", "other@1", "one@1", "leaf@1"}
+
+
+def test_a_test_dependency_can_choose_the_version_that_ships(graph):
+    assert graph("one@1 test") == {"one@1 test", "leaf@1 test"}
+    assert graph("one@1 test", "deep@1") == {"one@1 test", "deep@1", "two@1", "leaf@1"}
+    assert graph("leaf@3 test", "one@1") == {"one@1", "leaf@3 test"}
+
+
+def test_a_childs_property_changes_what_its_parent_and_the_parents_bom_manage(graph, central):
+    central.publish("bom@1", packaging="pom", managed=["leaf@1"])
+    central.publish("bom@2", packaging="pom", managed=["leaf@${project.version}"])
+    central.publish("base@1", ["other@1"], packaging="pom", managed=["bom@${bom} import"], properties={"bom": "1"})
+    assert graph("leaf", parent="base@1") == {"leaf@1", "other@1"}
+    assert graph("leaf", parent="base@1", properties={"bom": "${two}", "two": "2"}) == {"leaf@2", "other@1"}
+    central.publish("later@1", packaging="pom", managed=["leaf@1"])
+    assert graph("leaf", managed=["bom@2 import", "later@1 import"]) == {"leaf@2"}
+    assert graph("leaf", managed=["bom@2 import", "leaf@3"]) == {"leaf@3"}
+
+
+def test_a_range_takes_the_highest_release_and_binds_from_any_depth(graph, central):
+    central.publish("strict@1", ["leaf@[2,3)"])
+    assert graph("leaf@[1,3]") == {"leaf@3"}
+    assert graph("leaf@1", "strict@1") == {"leaf@2", "strict@1"}
+    assert graph("leaf@[1,)", "strict@1") == {"leaf@2", "strict@1"}
+
+
+def test_a_relocated_artifact_is_reported_under_its_new_name(graph, central):
+    moved = "<relocation><groupId>org.one</groupId><artifactId>one</artifactId></relocation>"
+    central.publish("old@1", more=f"<distributionManagement>{moved}</distributionManagement>")
+    assert graph("old@1") == {"one@1", "leaf@1"}
+
+
+def test_circles_end(graph, central):
+    central.publish("hen@1", ["egg@1"])
+    central.publish("egg@1", ["hen@1", "app@0"])
+    assert graph("hen@1") == {"hen@1", "egg@1"}
+
+
+@pytest.mark.parametrize(
+    ("activation", "version"),
+    [
+        ("<jdk>[1.8,)</jdk>", 2),
+        ("<jdk>1.4</jdk>", 1),
+        ("<jdk>[1.8,)</jdk><os><family>windows</family></os>", 1),
+        ("<os><family>!windows</family></os>", 2),
+        ("<property><name>!skip</name></property>", 2),
+        ("<property><name>mode</name><value>fast</value></property>", 1),
+        ("<file><exists>${basedir}/pom.xml</exists></file>", 2),
+        ("<file><missing>pom.xml</missing></file>", 1),
+    ],
+)
+def test_an_active_profile_turns_off_the_default_one(graph, activation, version):
+    usual = profile("usual", "<activeByDefault>true</activeByDefault>", properties={"v": "1"})
+    assert graph("leaf@${v}", profiles=[usual, profile("p", activation, properties={"v": "2"})]) == {f"leaf@{version}"}
+
+
+def test_a_profile_that_is_off_is_not_checked_until_it_is_turned_on(graph, central):
+    files = {
+        "pom.xml": pom("app@1", ["other@${v}"], properties={"v": "1"}, profiles=[profile("prod", needs=["one@1"])])
+    }
+    found, [reason] = resolved(central, files)
+    assert (found, "would add org.one:one; to check it, put -Pprod in" in reason) == ({"other@1"}, True)
+    central.publish("other@2")
+    assert resolved(central, files | {".mvn/maven.config": "-P prod\n-Dv=2\n"}) == ({"other@2", "one@1", "leaf@1"}, [])
+
+
+MODULES = {
+    "pom.xml": pom("top@${revision}", packaging="pom", modules=["core", "web"], properties={"revision": "1-SNAPSHOT"}),
+    "core/pom.xml": pom("org.top:core", ["one@1"], parent="top@${revision}"),
+    "web/pom.xml": pom("org.top:web", ["two@1 test", "org.top:core@${project.version}"], parent="top@${revision}"),
+}
+
+
+def test_each_module_has_its_own_graph_and_its_findings_name_its_pom(graph, central, world):
+    assert resolved(central, MODULES) == ({"one@1", "leaf@1", "two@1 test", "leaf@2"}, [])
+    assert not any("/org/top/" in path for path in central.requests)
+    world.write(MODULES)
+    world.advise("A", "org.leaf:leaf", "3", ecosystem="Maven")
+    first, _ = world.scan(online=True)["findings"]
+    assert (first["file"], first["version"], first["dev"], first["path"]) == (
+        "core/pom.xml",
+        "1",
+        False,
+        ["org.top:core", "org.one:one@1", "org.leaf:leaf@1"],
+    )
+    [run] = world.scan(format="sarif")["runs"]
+    places = [result["locations"][0]["physicalLocation"] for result in run["results"]]
+    for place, name in zip(places, ("one", "two"), strict=True):
+        assert f"org.{name}" in MODULES[place["artifactLocation"]["uri"]].split("\n")[place["region"]["startLine"]]
+    assert "pkg:maven/org.leaf/leaf@2" in json.dumps(world.scan(format="cyclonedx")["components"])
+    assert "pkg:maven/org.leaf/leaf@2" in world.scan(format="openvex").out
+
+
+def test_a_broken_or_absent_module_spares_the_others(graph, central):
+    found, reasons = resolved(central, MODULES | {"web/pom.xml": "<project>"})
+    assert (found, ["web/pom.xml is not valid XML" in reason for reason in reasons]) == ({"one@1", "leaf@1"}, [True])
+    without = {name: text for name, text in MODULES.items() if name != "web/pom.xml"}
+    assert resolved(central, without)[1] == ["its module web/pom.xml does not exist"]
+
+
+@pytest.mark.parametrize(
+    ("needs", "parts", "cause"),
+    [
+        (["absent@1"], {}, "the POM of org.absent:absent@1 is in none of your repositories"),
+        (["leaf@${nowhere}"], {}, "${nowhere} is not defined"),
+        (["leaf@${env.HOME}"], {}, "${env.HOME} is not defined"),
+        (["leaf@${a}"], {"properties": {"a": "${b}${b}", "b": "${a}${a}"}}, "is not defined"),
+        (["leaf"], {}, "has no version"),
+        (["leaf@[7,)"], {}, "no release of org.leaf:leaf is in [7,)"),
+        (["leaf@../../x"], {}, "are not the coordinates of an artifact"),
+        ([], {"parent": "absent@1"}, "the POM of org.absent:absent@1 is in none"),
+        ([], {"managed": ["absent@1 import"]}, "the POM of org.absent:absent@1 is in none"),
+    ],
+)
+def test_what_cannot_be_resolved_is_not_checked_and_the_rest_is(graph, central, needs, parts, cause):
+    found, [reason] = resolved(central, pom("app@1", [*needs, "other@1"], **parts))
+    assert ("other@1" in found, cause in reason) == (True, True), reason
+
+
+def test_offline_uses_the_cache_and_says_what_it_lacks(graph, central):
+    text = pom("app@1", ["one@1"])
+    found, [reason] = resolved(central, text, offline=True)
+    assert (found, "--offline" in reason, central.requests) == ({"one@1"}, True, [])
+    assert resolved(central, text) == resolved(central, text, offline=True) == ({"one@1", "leaf@1"}, [])
+
+
+def test_with_no_registry_only_what_is_declared_is_known():
+    [inventory], [entry] = discover(Memory({"pom.xml": pom("app@1", ["one@1", "two@1"])}), [])
+    assert (len(inventory.copies), entry.reason.startswith("only what it declares is known")) == (2, True)
+
+
+def test_a_projects_repository_is_asked_only_if_the_user_allows_its_host_and_gets_no_login(graph, central):
+    logins = []
+    other = Server()
+    other.refuses = lambda path, login: logins.append(login)
+    other.files["/org/rare/rare/1/rare-1.pom"] = pom("rare@1", ["leaf@1"]).encode()
+    server = "<server><id>{}</id><username>user</username><password>hunter2hunter2</password></server>"
+    central.configure(f"<servers>{server.format('own')}{server.format('corp')}</servers>", mirror_of="central")
+    central.token = "hunter2hunter2"
+    named = f"<repositories><repository><id>corp</id><url>{other.url}</url></repository></repositories>"
+    text = pom("app@1", ["rare@1"], more=named)
+    try:
+        _, [reason] = resolved(central, text)
+        assert (f"--registry-host 127.0.0.1:{other.port}" in reason, other.requests) == (True, [])
+        assert resolved(central, text, hosts=(f"127.0.0.1:{other.port}",)) == ({"rare@1", "leaf@1"}, [])
+    finally:
+        other.close()
+    assert logins == [None]
+
+
+def test_a_refused_login_and_broken_settings_are_named(graph, central):
+    central.token = "wanted"
+    assert "(401); check its <server>" in resolved(central, pom("app@1", ["one@1"]))[1][0]
+    central.settings.write_text("<settings>")
+    assert "settings.xml is not valid XML" in resolved(central, pom("app@1", ["one@1"]))[1][0]
+
+
+PLAIN = pom("app@1", ["one@1"], more="<name>Ren\xe9 &oslash; &amp; co</name>")
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        codecs.BOM_UTF8 + PLAIN.replace("\n", "\r\n").encode(),
+        ('<?xml version="1.0" encoding="UTF-16"?>' + PLAIN).encode("utf-16"),
+        ('\n<?xml version="1.0" encoding="ISO-8859-1"?>\n' + PLAIN).encode("latin-1"),
+        PLAIN.replace(">1<", ">\n <!-- why? --><![CDATA[1]]> <").encode(),
+        PLAIN.replace("<project>", '<project xmlns="http://maven-ns.invalid/POM/4.0.0" xsi:a="b>">').encode(),
+        ('<!DOCTYPE project [<!ENTITY oslash SYSTEM "secret.txt">]>' + PLAIN).encode(),
+    ],
+)
+def test_the_form_of_a_pom_makes_no_difference(graph, central, data):
+    assert resolved(central, {"pom.xml": data}) == ({"one@1", "leaf@1"}, [])
+
+
+def test_a_pom_that_is_cut_short_or_nested_deeply_is_unreadable():
+    for text in (*(PLAIN[:length] for length in range(0, len(PLAIN) - 1, 7)), "<a>" * 100_000):
+        inventories, [entry] = discover(Memory({"pom.xml": text}), [])
+        assert (inventories, entry.unreadable) == ([], True)
