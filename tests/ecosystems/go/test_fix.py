@@ -1,8 +1,13 @@
 """The shapes of Go projects, with the real go command."""
 
+from contextlib import closing
+
 import pytest
 
+from tests.support.forges import VARIABLE
+from tests.support.forges.github import GitHub
 from tests.support.goproxy import go_mod, importing, path_of
+from tests.support.proposing import Hosted
 from tests.support.tools import program
 from tests.support.world import BRANCH
 
@@ -137,3 +142,20 @@ def test_govulncheck_tells_a_flaw_that_is_called_from_one_that_is_not(go, monkey
     chain = ["example.test/app.Serve", "example.test/leaf.Parse", "example.test/leaf.inner"]
     reached = {f["id"]: (f["reached"], f["reached_by"]) for f in result["findings"]}
     assert reached == {"CALLED": (True, chain), "IDLE": (False, []), "VAGUE": (None, [])}, result["warnings"]
+
+
+def test_a_new_major_gets_a_pull_request_of_its_own(go):
+    with_a_fix(go)
+    for version in ("2.0.0", "3.0.0"):
+        go.server.publish(f"legacy@{version}+incompatible", go=None)
+    go.advise("B", "legacy", "3.0.0+incompatible")
+    go.project({"leaf": "1.0.0", "legacy": "2.0.0+incompatible"})
+    with closing(GitHub(go.world.root / "github")) as forge:
+        go.monkeypatch.setenv(VARIABLE, forge.token)
+        (go.world.root / "home").mkdir(exist_ok=True)
+        (go.world.root / "home/config.toml").write_text(forge.config())
+        repo = Hosted(forge, go.world)
+        result = go.fix("--open-pr")
+        files = [go.text("go.mod", repo.tip(pull["number"])) for pull in result["pull_requests"]]
+    assert result.code == 0, result.err
+    assert {("leaf v1.0.1" in text, "legacy v3.0.0" in text) for text in files} == {(True, False), (False, True)}
