@@ -131,6 +131,7 @@ class Flaw(NamedTuple):
     pin: Pin
     id: str
     symbols: tuple[tuple[str, tuple[str, ...]], ...]  # by import path, where none stands for all. Empty if not known
+    systems: frozenset[str] = frozenset()  # the operating systems that some of that code is limited to
 
 
 Reached = Mapping[Flaw, tuple[str, ...]]

@@ -41,5 +41,6 @@ def with_calls(scan: Scan, inventories: Sequence[Inventory], index: Index, looku
 def _flaw(finding: Finding, index: Index) -> Flaw:
     known = index.vulnerabilities(finding.ecosystem, finding.package)
     records = (record for each in known if finding.id in each.names for record in each.matching(finding.version))
-    symbols = ((each.path, tuple(each.symbols)) for record in records for each in record.imports)
-    return Flaw(finding.pin, finding.id, tuple(dict.fromkeys(symbols)))
+    imports = [each for record in records for each in record.imports]
+    symbols = tuple(dict.fromkeys((each.path, tuple(each.symbols)) for each in imports))
+    return Flaw(finding.pin, finding.id, symbols, frozenset(system for each in imports for system in each.goos))

@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.support import osv
 from tests.support.forges import VARIABLE
 from tests.support.forges.github import GitHub
 from tests.support.goproxy import go_mod, importing, path_of
@@ -127,21 +128,19 @@ def test_govulncheck_tells_a_flaw_that_is_called_from_one_that_is_not(go, monkey
     go.server.publish("leaf@1.0.0", code="func Parse() { inner() }\nfunc inner() {}\nfunc Other() {}")
     code = 'package app\n\nimport "example.test/leaf"\n\nfunc Serve() { lib.Parse() }\n'
     go.project({"leaf": "1.0.0"}, files={"app.go": code})
-    for id, symbols in {"CALLED": ["inner"], "IDLE": ["Other"], "VAGUE": None}.items():
-        go.advise(id, "leaf")
-        if symbols:
-            record = (go.world.advisories / f"{id}.json").read_text()
-            named = (
-                f'"ecosystem_specific": {{"imports": [{{"path": "example.test/leaf", "symbols": ["{symbols[0]}"]}}]}}'
-            )
-            (go.world.advisories / f"{id}.json").write_text(record.replace('"ranges"', f'{named}, "ranges"'))
+    for id, symbols in {"CALLED": ["inner"], "IDLE": ["Other"], "VAGUE": None, "WINDOWS": ["Other"]}.items():
+        imports = [{"path": path_of("leaf"), "symbols": symbols, "goos": ["windows"] if id == "WINDOWS" else []}]
+        [affected] = osv.record(id, path_of("leaf"), ecosystem="Go")["affected"]
+        go.advise(id, "leaf", affected=[affected | {"ecosystem_specific": {"imports": imports if symbols else []}}])
     offline = go.world.scan(imports=True)
     assert {f["reached"] for f in offline["findings"]} == {None}
     assert any("not known which flaws are reached" in warning for warning in offline["warnings"])
     result = go.world.scan(imports=True, online=True)
     chain = ["example.test/app.Serve", "example.test/leaf.Parse", "example.test/leaf.inner"]
     reached = {f["id"]: (f["reached"], f["reached_by"]) for f in result["findings"]}
-    assert reached == {"CALLED": (True, chain), "IDLE": (False, []), "VAGUE": (None, [])}, result["warnings"]
+    assert reached == {"CALLED": (True, chain), "IDLE": (False, []), "VAGUE": (None, []), "WINDOWS": (None, [])}, (
+        result["warnings"]
+    )
 
 
 def test_a_new_major_gets_a_pull_request_of_its_own(go):

@@ -113,6 +113,8 @@ def _verdict(flaw: Flaw, traces: list[list[_Frame]], toolchain: str) -> tuple[st
         traces = [trace for trace in traces if trace[0].version == f"v{flaw.pin.version}"]
     if calls := [trace for trace in traces if trace[0].function]:
         return tuple(map(str, reversed(min(calls, key=len))))
+    if flaw.systems and "linux" not in flaw.systems:  # the files for that system were not looked at
+        return None
     # Within the standard library, calls and private names change from one series to the next.
     is_another = flaw.pin.name == STDLIB and versions.series(toolchain) != versions.series(flaw.pin.version)
     return None if not traces or (is_another and any(trace[0].package for trace in traces)) else ()

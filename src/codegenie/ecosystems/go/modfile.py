@@ -84,9 +84,7 @@ def parse(file: TextFile, lenient: bool = False) -> ModFile:
         if _add(found, statement):
             found.statements.append(statement)
         elif not lenient:
-            raise file.syntax_error(
-                "for Go", f"line {statement.line} is no `{statement.verb[:40]}` directive that is known"
-            )
+            raise file.syntax_error("for Go", f"line {statement.line} cannot be read as `{statement.verb[:40]}`")
     return found
 
 
