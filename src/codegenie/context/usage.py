@@ -154,14 +154,20 @@ class Usage:
 
     def annotated(self, found: Iterable[Found], inventories: Sequence[Inventory]) -> list[Found]:
         """The findings with their imports. `inventories` are all those of the state that has the findings."""
-        result, uses = [], {}
+        result = []
+        uses: dict[str, list[ProjectImports]] = {}
+
+        @cache
+        def places_of(file: str, pin: Pin) -> list[Place]:
+            places = {Place(row.file, row.line) for each in uses[file] for row in each.pins.imports.get(pin, ())}
+            return sorted(places, key=lambda place: (prominence(place.file), place.line))
+
         for finding in found:
             if finding.file not in uses:  # two projects can include one requirements file
                 uses[finding.file] = [self._imports(i, inventories) for i in inventories if finding.file in i.lockfiles]
-            projects = uses[finding.file]
-            places = {Place(row.file, row.line) for each in projects for row in each.pins.imports.get(finding.pin, ())}
+            projects, places = uses[finding.file], places_of(finding.file, finding.pin)
             absent = bool(projects) and all(project.rules_out(finding.pin) for project in projects)
-            first = tuple(sorted(places, key=lambda place: (prominence(place.file), place.line))[:MOST_PLACES])
+            first = tuple(places[:MOST_PLACES])
             imported = bool(places) if places or absent else None
             result.append(replace(finding, imported=imported, imported_at=first, import_count=len(places)))
             if imported is None:
