@@ -83,14 +83,17 @@ def test_an_import_counts_for_its_own_project_and_the_version_that_it_gets(world
 
 
 def test_each_managers_project_has_its_own_imports(world):
-    for name, files in SAMPLES.items():
+    seen = {"package.json", "go.mod", "pyproject.toml", "requirements.txt", "Pipfile", "pylock.toml"}
+    samples = {name: files for name, files in SAMPLES.items() if seen & files.keys()}  # whose imports are looked for
+    for name, files in samples.items():
         world.write({f"{name}/{file}": text for file, text in files.items()})
         world.write({f"{name}/a.js": "require('top');", f"{name}/a.py": "import top"})
     for package in ("top", "leaf"):
         world.advise(f"npm-{package}", package)
         world.advise(f"PyPI-{package}", package, ecosystem="PyPI")
+        world.advise(f"Go-{package}", package, ecosystem="Go")
     found = {(file.split("/")[0], pin): at and [at[0].split("/")[0]] for (file, pin), at in uses(world)[0].items()}
-    assert found == {(n, "top@1.10.0"): [n] for n in SAMPLES} | {(n, "leaf@1.0.0"): False for n in SAMPLES}
+    assert found == {(n, "top@1.10.0"): [n] for n in samples} | {(n, "leaf@1.0.0"): False for n in samples}
 
 
 @pytest.mark.parametrize(
