@@ -186,3 +186,12 @@ ENTRY = "<dependency><groupId>g</groupId><artifactId>a</artifactId><version>{}</
 def test_an_edit_keeps_the_files_form(before, path, after):
     whole = "<project>\r\n\t<name>\u540d\u524d &nbsp;</name>\r\n\t{}\r\n</project>"
     assert set_value(TextFile("pom.xml", whole.format(before)), path, "2").text == whole.format(after)
+
+
+def test_an_excluded_module_is_left_alone(fix):
+    files = {
+        f"{name}/pom.xml": pom(name, [need], parent="top@1") for name, need in (("a", "leaf@1.0"), ("b", "holder@1"))
+    }
+    files["pom.xml"] = pom("top@1", packaging="pom", modules=["a", "b"])
+    result, added = fix(files, {"leaf": "1.1", "holder": "2"}, "--exclude", "b/**")
+    assert (result.code, list(added)) == (0, ["a/pom.xml"])

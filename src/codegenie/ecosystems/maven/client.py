@@ -12,10 +12,11 @@ from codegenie.ecosystems.maven.installed_jdks import Jdk
 from codegenie.ecosystems.maven.relay import Relay
 from codegenie.ecosystems.project import WorkArea
 from codegenie.sandbox.job import Job, Route, Run, View
+from codegenie.sandbox.scratch import remove
 
 _WRAPPER = re.compile(r"(?<![\w./-])(?:sh )?(?:\.\.?/)+mvnw(?![\w.])")
 _SETTINGS = """<settings>
-  <mirrors><mirror><id>codegenie</id><mirrorOf>*</mirrorOf><url>{url}</url></mirror></mirrors>
+  <mirrors><mirror><id>codegenie</id><mirrorOf>external:*</mirrorOf><url>{url}</url></mirror></mirrors>
 </settings>
 """
 # Of two settings files Maven takes the first, and of two values for a property the last.
@@ -39,6 +40,10 @@ class MavenClient:
         end = [*args, f"-Dmaven.repo.local={self.local}", "-Dstyle.color=never"]
         (program := self._tools / "mvn").write_text(_PROGRAM.format(start=shlex.join(start), end=shlex.join(end)))
         program.chmod(0o755)
+
+    def clear_output(self) -> None:
+        remove(self.output)
+        self.output.mkdir()
 
     def run(self, view: View, command: str, args: Sequence[str] = (), downloads: bool = False, java: str = "") -> Run:
         """`args` go to each `mvn` that the command starts, and the options in `java` to each JVM."""

@@ -24,7 +24,7 @@ _NOT_SHIPPED = re.compile(
     r"^test|Test|^(?:classpath|checkstyle|pmd|spotbugs|jacoco|codenarc|detekt|ktlint|lint|errorprone|spotless|zinc|kapt"
     r"|ksp|dokka|jmh|developmentOnly|kotlin(?:Compiler|BuildTools|Klib))|[aA]nnotationProcessor"
 )
-_DECLARED = re.compile(r"""(?m)^\s*(?:implementation|api|runtimeOnly)[ (]+["']([\w.-]+:[\w.-]+)[:"']""")
+_DECLARED = re.compile(r"""(?m)^[ \t]*(?:implementation|api|runtimeOnly)[ (]+["']([\w.-]+:[\w.-]+)[:"']""")
 
 
 def read(claimed: Claimed) -> Inventories:
@@ -95,6 +95,6 @@ def _not_locked(files: Files, path: str, locked: set[str]) -> Iterator[Unchecked
     """A build may lock only some configurations. One that configures other projects declares for those too."""
     file = documents.text(files, path)
     if file and not re.search(r"\b(?:subprojects|configure|constraints)\b|\bproject\([^)]*\)\s*\{", file.text):
-        for name in dict.fromkeys(_DECLARED.findall(re.sub(r"(?ms)^\s*/\*.*?(?:\*/|\Z)", "", file.readable))):
+        for name in dict.fromkeys(_DECLARED.findall(re.sub(r"(?ms)^[ \t]*/\*.*?(?:\*/|\Z)", "", file.readable))):
             if name not in locked:
                 yield Unchecked(path, name, "it is not in the lockfile; run `./gradlew dependencies --write-locks`")

@@ -10,7 +10,7 @@ from codegenie.ecosystems.maven.reactor import Poms, Reactor
 from codegenie.ecosystems.maven.registry import Releases
 from codegenie.ecosystems.maven.relay import Relay
 from codegenie.ecosystems.maven.repository import Repository
-from codegenie.ecosystems.maven.resolver import MavenResolver, is_published
+from codegenie.ecosystems.maven.resolver import MavenResolver
 from codegenie.ecosystems.maven.runner import MavenRunner
 from codegenie.ecosystems.maven.settings import MavenSettings, maven_home
 from codegenie.ecosystems.model import Inventory
@@ -31,9 +31,8 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
     releases = Releases(repository, models, area.cutoff)
     resolver = MavenResolver(area, inventory, models, settings.properties, releases)
     client = MavenClient(area, inventory.folder, jdk, maven, relay, _arguments(settings, reactor))
-    build = resolver.untouched().build
-    published = [build.locations[file] for file, model in build.models.items() if is_published(model)]
-    return Project(releases, resolver, MavenRunner(client, repository, models, inventory), jdk.version, published)
+    runner = MavenRunner(client, repository, models, inventory)
+    return Project(releases, resolver, runner, jdk.version, resolver.published)
 
 
 def _arguments(settings: MavenSettings, reactor: Reactor) -> list[str]:

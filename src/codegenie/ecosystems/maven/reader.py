@@ -112,7 +112,8 @@ class Build:
                 )
             )
         lines: Lines = {(file, pin): line for pin, (file, line) in declared.items()}
-        parents = (pom.file for model in self.models.values() for pom in model.lineage if pom.file)
+        parents = (pom.file for model in self.models.values() for pom in model.lineage[1:] if pom.file)
+        is_resolved = self.models[self.reactor.file].models.repository is not None
         return Inventory(
             ECOSYSTEM,
             versions,
@@ -121,7 +122,8 @@ class Build:
             packages,
             tuple(dict.fromkeys(edges)),
             tuple(dict.fromkeys([*self.reactor.problems, *self._unresolved(), *self._inactive()])),
-            manifests=tuple(dict.fromkeys([*self.models, *parents])),
+            manifests=tuple(dict.fromkeys([self.reactor.file, *self.graphs, *parents])),
+            unsupported="" if is_resolved else "It was not resolved, since no repository is asked about a fixture.",
             lines=lambda: lines,
             warnings=tuple(dict.fromkeys(self._floating())),
         )

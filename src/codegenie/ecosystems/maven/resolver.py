@@ -25,7 +25,7 @@ class State(Tree):
     managers: Mapping[str, Spot]
 
 
-def is_published(module: Model) -> bool:
+def _is_published(module: Model) -> bool:
     """Whether others can depend on the module, and so get its dependencies without its management."""
     is_skipped = module.properties.get("maven.deploy.skip") == "true"
     is_library = module.pom.packaging in ("jar", "bundle") and not is_skipped
@@ -41,7 +41,14 @@ class MavenResolver:
         self.original_files = {name: area.files.read(name) or b"" for name in inventory.manifests}
 
     def untouched(self) -> State:
+        if self._untouched.build.inventory.copies.keys() != self._inventory.copies.keys():
+            raise Refused("your repositories have answered otherwise than they did for the scan; run again")
         return self._untouched
+
+    @property
+    def published(self) -> list[str]:
+        build = self._untouched.build
+        return [build.locations[file] for file, model in build.models.items() if _is_published(model)]
 
     @cached_property
     def _untouched(self) -> State:
@@ -114,7 +121,7 @@ class MavenResolver:
         if (
             node.parent
             and node.scope != "test"
-            and is_published(module)
+            and _is_published(module)
             and not (node.parent.model and node.parent.model.pom.file)
         ):
             return self._edit(

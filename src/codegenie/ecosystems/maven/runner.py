@@ -23,7 +23,7 @@ from codegenie.ecosystems.model import Inventory, Pin, Refused
 from codegenie.ecosystems.project import Installed, Runner, Tree
 from codegenie.ecosystems.results import CaseResults, Observed, Reported, Watch
 from codegenie.sandbox.job import Run, View
-from codegenie.sandbox.scratch import put, read_left_behind, remove
+from codegenie.sandbox.scratch import put, read_left_behind
 
 PLUGIN = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1"
 _LARGEST = 64 << 20
@@ -39,13 +39,13 @@ _WITHOUT_TESTS = (
     *_NO_MATCH_IS_FINE,
 )  # fmt: skip
 _REPORTS = "find . -type f -path '*-reports/TEST-*.xml'"
-_WATCHED = """{reports} -delete
+_WATCHED = """{reports} -delete; mkdir {out}/.classes
 ( {command}
 ); code=$?
-{reports} -exec cp --parents -t {out}/reports {{}} +
-cd {out}/classes && for log in *.log; do
+{reports} -exec cp --parents -t {out} {{}} +
+cd {out}/.classes && for log in *.log; do
   grep -qs 'classworlds.launcher.Launcher\\|com.sun.tools.javac.Main' "$log" || grep -hos 'file:.*\\.jar' "$log"
-done | sort -u > ../loaded
+done | sort -u > ../.loaded
 exit $code"""
 
 
@@ -60,7 +60,8 @@ class MavenRunner(Runner):
         """A module that needs another cannot be resolved before that is built, but all else is downloaded for it."""
         for name, data in tree.files.items():
             put(self._area.checkout, self._area.place(name), data)
-        (listing := self._client.output / "tree").unlink(missing_ok=True)
+        self._client.clear_output()
+        listing = self._client.output / "tree"
         own = {tree.inventory.packages[place].name for place in tree.inventory.local}
         words = ["mvn", f"{PLUGIN}:tree", f"{PLUGIN}:resolve", f"-DoutputFile={listing}", "-DappendOutput=true"]
         with self._area.box.throwaway(self._area.checkout) as view:
@@ -74,13 +75,14 @@ class MavenRunner(Runner):
 
     def installed(self, inventory: Inventory) -> Installed:
         modules = {inventory.packages[place].name: place for place in inventory.local}
+        # A parent has no graph, since its dependencies count where they are inherited. Nor has an excluded module.
+        planned = {place.partition(">")[0] for place in inventory.packages if ">" in place}
         pins, module = {}, None
         for branch, text in _COORDINATES.findall(self._resolved):
             group, artifact, type, *rest = text.split(":")
             if not branch:
                 module = modules.get(f"{group}:{artifact}")
-                # A parent's dependencies count in the modules that inherit them.
-                module = None if type == "pom" and not inventory.edges_out[module or ""] else module
+                module = module if module in planned else None
             elif (
                 branch.endswith("- ") and module is not None and len(rest) > 1 and f"{group}:{artifact}" not in modules
             ):
@@ -99,24 +101,22 @@ class MavenRunner(Runner):
 
     def run_tests(self, view: View, command: str, installed: Installed, watch: Watch) -> Observed:
         """Failures are only recorded, since Maven would otherwise pass over the modules that come later."""
-        out = self._client.output / "tests"
+        out = self._client.output
         script = _WATCHED.format(reports=_REPORTS, command=command, out=shlex.quote(str(out)))
         args = ["-Dmaven.test.failure.ignore=true", *self._only(watch)]
-        log = out / "classes/%p.log"
+        log = out / ".classes/%p.log"
         java = f"'-Xlog:class+load:file={log}:none:filecount=0'"
         if versions.numbers(self._client.jdk.version)[0] < 9:
             java = "-XX:+UnlockDiagnosticVMOptions -XX:+LogVMOutput -XX:-DisplayVMOutput -XX:+TraceClassLoading"
             java += f" -XX:LogFile={log}"
 
         def attempt() -> Run:
-            remove(out)
-            for name in ("reports", "classes"):
-                (out / name).mkdir(parents=True)
+            self._client.clear_output()
             return self._client.run(view, script, args, java=java)
 
         run = self._with_plugins(view, command, attempt)
         results = CaseResults.of(self._reported(), {})
-        jars = unquote(os.fsdecode(read_left_behind(out / "loaded", _LARGEST) or b"")).split("\n")
+        jars = unquote(os.fsdecode(read_left_behind(out / ".loaded", _LARGEST) or b"")).split("\n")
         folders = {jar.removeprefix(f"file:{self._client.local}/").rpartition("/")[0] for jar in jars if jar}
         loaded = frozenset(pin for pin in installed.pins.values() if _folder(pin) in folders)
         return Observed(run, results and structs.replace(results, excused=True), loaded if folders else None)
@@ -148,10 +148,10 @@ class MavenRunner(Runner):
         return {(each[1] or "", each[2].replace("/", ".")): each[0] for each in within}
 
     def _reported(self) -> Iterator[Reported]:
-        top = self._client.output / "tests/reports"
+        top = self._client.output
         for folder, _, names in sorted(os.walk(top)):
             module = os.path.normpath(os.path.join(self._client.folder, os.path.relpath(folder, top), "../.."))  # noqa: PTH118
-            for name in sorted(names):
+            for name in sorted(name for name in names if name.startswith("TEST-")):
                 suite = re.sub(r"^TEST-|(\$.*)?\.xml$", "", name)
                 file = self._sources.get((module.removeprefix("."), suite), f"{module}/{suite}".removeprefix("./"))
                 data = read_left_behind(top / folder / name, _LARGEST) or b""

@@ -115,7 +115,8 @@ class MavenSettings:
 
         A project chooses its repositories' ids, so an id gets its login only on the host that the user gave it.
         """
-        own = dict([*reversed(self.repositories)][::-1]) | {"central": dict(self.repositories).get(*CENTRAL)}
+        own = dict(self.repositories)
+        own.setdefault(*CENTRAL)
         found = [self._remote(*(self._mirror(id, url) or (id, url))) for id, url in own.items()]
         allowed = {remote.address for remote in found} | set(granted)
         more, refused = [], []
