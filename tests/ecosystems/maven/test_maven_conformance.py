@@ -49,7 +49,8 @@ def fixed(tmp_path_factory):
             world.rescan = world.scan()
             monkeypatch.delenv("MAVEN_OPTS")
             monkeypatch.delenv("MAVEN_ARGS")
-            central.configure(f"<servers>{login}</servers>", local=shutil.copytree(plugins, root / "by hand"))
+            central.token = None  # Maven sends a login only after a challenge, which this server does not make
+            central.configure(local=shutil.copytree(plugins, root / "by hand"))
             command = ["mvn", "-B", "-s", central.settings, "test", "-Dtest=AppTest#loads"]
             world.by_hand = subprocess.run(command, cwd=world.repo, capture_output=True, text=True)
     return world
