@@ -144,7 +144,9 @@ class Build:
     def _unresolved(self) -> Iterator[Unchecked]:
         for file, found in self.graphs.items():
             entries = [(None, f"its dependencies are not all known: {each}") for each in self.models[file].problems]
-            for package, reason in (*entries, *found.problems):
+            # A parent or BOM that was not even asked for explains every version that is missing.
+            is_explained = any(reason.endswith((NOT_ASKED, NOT_CACHED)) for _, reason in entries)
+            for package, reason in entries if is_explained else (*entries, *found.problems):
                 if reason.endswith(NOT_ASKED):
                     yield Unchecked(file, None, f"only what it declares is known, since any other POM {NOT_ASKED}")
                 elif reason.endswith(NOT_CACHED):
