@@ -35,6 +35,7 @@ needs="bwrap:bubblewrap find:findutils git:git make:make node:nodejs npm:npm str
 if [ "${1:-}" = tests ]; then
     # A sandbox has the system's Python, whichever one is first on PATH here.
     needs="$needs runsc:runsc buildah:buildah newuidmap:uidmap pgrep:procps unshare:util-linux /usr/bin/python3:python3"
+    needs="$needs cc:build-essential" # Rust links with it
     needs="$needs javac:default-jdk-headless mvn:maven"
 elif [ -z "${PYTHON:-}" ]; then
     needs="$needs python3:python3"

@@ -36,6 +36,7 @@ sh scripts/setup.sh browser </dev/null >&2 &
 started=$!
 while read -r name registry release; do
     case $name in '#'* | '') continue ;; esac
+    if [ "$name" = cargo ] && cargo --version 2>/dev/null | grep -Eq '^cargo 1\.(8[3-9]|9[0-9]|[0-9]{3})'; then continue; fi
     install "$name" "$registry" "$release" </dev/null >&2 &
     started="$started $!"
     [ "$name" != go ] || toolchain=$!

@@ -101,6 +101,7 @@ def test_a_lockfile_that_is_cut_short_anywhere_never_hides_a_package_in_silence(
         ("pipenv", ": 6", ": 7"),
         ("pdm", '"4.5.0"', '"5.0"'),
         ("pylock", '"1.0"', '"2.0"'),
+        ("cargo-4", "version = 4", "version = 5"),
     ],
 )
 def test_an_unknown_format_version_is_named(name, old, new):

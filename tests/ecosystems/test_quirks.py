@@ -149,7 +149,7 @@ def test_requirements_that_cannot_be_installed_together_are_separate_projects():
 def test_manifests_without_a_lockfile_and_other_ecosystems_are_not_checked():
     files = {"a/pyproject.toml": PYPROJECT, "b/setup.py": "setup(install_requires=x)", "c/Pipfile": "[packages]\na='*'"}
     files["e/constraints.txt"] = "leaf==1"
-    files |= dict.fromkeys(["Gopkg.lock", "build.sbt", "Cargo.lock"], "")
+    files |= dict.fromkeys(["Gopkg.lock", "build.sbt", "mix.lock"], "")
     assert read(files | {"d/pyproject.toml": "[tool.ruff]"}) == (set(), files.keys())
 
 

@@ -45,7 +45,7 @@ def test_a_requirements_file_is_read_whatever_its_name(path):
         ("requirements/gpu/base.txt", "leaf=1.0\n"),
         ("requirements/dev.in", "leaf\n"),
         ("tox.ini", "[testenv]\ndeps =\n    pytest\n    leaf==1\n"),
-        ("tool/Cargo.toml", "[dependencies]\n"),
+        ("tool/mix.exs", "defp deps do\n"),
         ("site/Gemfile", "gem 'leaf'\n"),
         ("lib/setup.cfg", "[options]\ninstall_requires = leaf\n"),
     ],
@@ -73,7 +73,7 @@ def test_a_file_that_declares_nothing_is_passed_over(path, text):
 
 
 def test_a_manifest_below_its_lockfile_is_not_listed_again():
-    assert outcome({"Cargo.lock": "", "Cargo.toml": "", "crates/a/Cargo.toml": ""})[1] == {"Cargo.lock"}
+    assert outcome({"mix.lock": "", "mix.exs": "", "apps/a/mix.exs": ""})[1] == {"mix.lock"}
 
 
 def test_a_comment_does_not_make_a_file_count_as_compiled():

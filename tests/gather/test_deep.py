@@ -19,7 +19,7 @@ from tests.support.tools import program, put_on_path
 DEEP = deep.DeepOptions()
 TOKEN = "ghp_" + "a1B2c3" * 6
 RULE = "rules:\n- {{id: {0}, pattern: '{0}($X)', message: 'Given $X', languages: [python], severity: {1}}}\n"
-CARGO = 'version = 3\n[[package]]\nname = "leaf"\nversion = "1.0.0"\n'
+GEMS = "GEM\n  specs:\n    leaf (1.0.0)\n"
 
 
 @pytest.fixture
@@ -120,8 +120,8 @@ def write_image(path, form, version):
 @pytest.mark.slow
 def test_syft_reads_other_ecosystems_and_images(world, install):
     install("syft")
-    world.write({"Cargo.lock": CARGO, "requirements.txt": "flask==1.0\n", ".syft.yaml": "exclude: ['**/*']\n"})
-    assert gather(world.repo, syft.PROBE, deep=DEEP).rows("syft", "file", "name") == [("Cargo.lock", "leaf")]
+    world.write({"Gemfile.lock": GEMS, "requirements.txt": "flask==1.0\n", ".syft.yaml": "exclude: ['**/*']\n"})
+    assert gather(world.repo, syft.PROBE, deep=DEEP).rows("syft", "file", "name") == [("Gemfile.lock", "leaf")]
     for form, name, version in [("docker", "a.tar", "1.0.0"), ("oci", "a.tar", "2.0.0"), ("layout", "b", "3.0.0")]:
         done = gather(world.repo, image_sbom.PROBE, deep=write_image(world.root / name, form, version))
         assert done.rows("image_sbom", "name", "version") == [("leaf", version)], done.report
@@ -144,7 +144,7 @@ def import_database(world):
                 id integer PRIMARY KEY, name text, status text, provider_id text, blob_id integer);
             INSERT INTO vulnerability_handles VALUES (1, 'GHSA-test', 'active', 'github', 1);
             CREATE TABLE packages (id integer PRIMARY KEY, ecosystem text, name text);
-            INSERT INTO packages VALUES (1, 'rust-crate', 'leaf'), (2, 'npm', 'leaf');
+            INSERT INTO packages VALUES (1, 'gem', 'leaf'), (2, 'npm', 'leaf');
             CREATE TABLE affected_package_handles (
                 id integer PRIMARY KEY, vulnerability_id integer, package_id integer, blob_id integer);
             INSERT INTO affected_package_handles VALUES (1, 1, 1, 2), (2, 1, 2, 2);
@@ -156,12 +156,12 @@ def import_database(world):
 @pytest.mark.slow
 def test_grype_uses_only_its_local_database(world, gathered, install):
     install("grype")
-    files = {"Cargo.lock": CARGO, ".grype.yaml": "ignore: [{vulnerability: GHSA-test}]\n"}
+    files = {"Gemfile.lock": GEMS, ".grype.yaml": "ignore: [{vulnerability: GHSA-test}]\n"}
     assert "grype db update" in gathered(files, grype.PROBE, deep=DEEP).entry("grype")["reason"]
     import_database(world)
     done = gather(world.repo, grype.PROBE, deep=write_image(world.root / "a.tar", "docker", "1.0.0"))
     assert done.rows("grype", "file", "id", "severity", "fixed_in", "in_image") == [
-        ("Cargo.lock", "GHSA-test", "high", ["1.0.1"], None),
+        ("Gemfile.lock", "GHSA-test", "high", ["1.0.1"], None),
         ("app/node_modules/leaf/package.json", "GHSA-test", "high", ["1.0.1"], True),
     ], done.report
     assert "database of 2020-01-02" in done.report

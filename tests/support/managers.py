@@ -199,4 +199,8 @@ class Python(Driver):
 
 
 def start(name, root, monkeypatch):
+    if name == "cargo":
+        from tests.support.cargo import Cargo  # it builds on this module
+
+        return Cargo(name, root, monkeypatch)
     return (Node if re.match("npm|yarn|pnpm|bun", name) else Python)(name, root, monkeypatch)

@@ -1,6 +1,7 @@
 """One small project in each format. It needs `top`, which needs `leaf` 1.0.0, and `tool` for development."""
 
 import json
+import re
 
 PACKAGE = json.dumps(
     {"name": "app", "dependencies": {"top": "^1.0.0"}, "devDependencies": {"tool": "^2.0.0"}}, indent=2
@@ -322,6 +323,45 @@ org.example:top:1.10.0=compileClasspath,runtimeClasspath
 empty=annotationProcessor
 """
 
+CARGO_SOURCE = "registry+https://github.com/rust-lang/crates.io-index"
+CARGO_MANIFEST = """[package]
+name = "app"
+version = "0.1.0"
+
+[dependencies]
+top = "1"
+
+[dev-dependencies]
+tool = { version = "2" }
+"""
+CARGO_1 = f"""[[package]]
+name = "app"
+version = "0.1.0"
+dependencies = [
+ "tool 2.0.0 ({CARGO_SOURCE})",
+ "top 1.10.0 ({CARGO_SOURCE})",
+]
+
+[[package]]
+name = "leaf"
+version = "1.0.0"
+source = "{CARGO_SOURCE}"
+
+[[package]]
+name = "tool"
+version = "2.0.0"
+source = "{CARGO_SOURCE}"
+
+[[package]]
+name = "top"
+version = "1.10.0"
+source = "{CARGO_SOURCE}"
+dependencies = [
+ "leaf 1.0.0 ({CARGO_SOURCE})",
+]
+"""
+CARGO_4 = "version = 4\n\n" + re.sub(r' [\d.]+ \(.*\)"', '"', CARGO_1)
+
 # The lockfile comes first.
 SAMPLES = {
     "yarn-1": {"yarn.lock": YARN_1, "package.json": PACKAGE},
@@ -340,6 +380,8 @@ SAMPLES = {
     "pipenv": {"Pipfile.lock": PIPFILE_LOCK, "Pipfile": '[packages]\ntop = "*"\n'},
     "pdm": {"pdm.lock": PDM, "pyproject.toml": PDM_PROJECT},
     "pylock": {"pylock.toml": PYLOCK},
+    "cargo-1": {"Cargo.lock": CARGO_1, "Cargo.toml": CARGO_MANIFEST},
+    "cargo-4": {"Cargo.lock": CARGO_4, "Cargo.toml": CARGO_MANIFEST},
     "go": GO,
     "gradle": {"gradle.lockfile": GRADLE, "build.gradle": "dependencies {\n  api 'org.example:top:1.+'\n}\n"},
 }

@@ -16,7 +16,7 @@ from codegenie.text import textfile
 _OTHER_LOCKS = {"bun.lockb", "deno.lock", "pixi.lock", "shrinkwrap.yaml"}
 _NOT_READ = {
     *_OTHER_LOCKS,
-    "Gopkg.lock", "glide.lock", "Cargo.lock",
+    "Gopkg.lock", "glide.lock",
     "build.sbt", "ivy.xml", "project.clj", "deps.edn", "Gemfile.lock", "gems.locked",
     "composer.lock", "packages.lock.json", "packages.config", "paket.lock", "mix.lock", "rebar.lock", "pubspec.lock",
     "Package.resolved", "Podfile.lock", "Cartfile.resolved", "conan.lock", "vcpkg.json", "renv.lock", "bower.json",
@@ -26,7 +26,7 @@ _NOT_READ = {
 _NOT_READ_ENDINGS = (".csproj", ".fsproj", ".vbproj")
 # Each of these is listed unless its lockfile, in its folder or one above, is listed in its place.
 _UNLOCKED = {
-    "Cargo.toml": "Cargo.lock", "Gemfile": "Gemfile.lock", "composer.json": "composer.lock", "mix.exs": "mix.lock",
+    "Gemfile": "Gemfile.lock", "composer.json": "composer.lock", "mix.exs": "mix.lock",
     "pubspec.yaml": "pubspec.lock", "Package.swift": "Package.resolved", "Podfile": "Podfile.lock",
     "conanfile.txt": "conan.lock", "conanfile.py": "conan.lock", "pixi.toml": "pixi.lock",
     "cpanfile": "cpanfile.snapshot",

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Literal
 
+from codegenie.ecosystems.cargo.ecosystem import CARGO
 from codegenie.ecosystems.contract import Ecosystem, Manager
 from codegenie.ecosystems.go.ecosystem import GO
 from codegenie.ecosystems.javascript.ecosystem import JAVASCRIPT
@@ -10,7 +11,7 @@ from codegenie.ecosystems.model import Inventory
 from codegenie.ecosystems.python.ecosystem import PYTHON
 from codegenie.errors import BadInput
 
-ECOSYSTEMS = (JAVASCRIPT, PYTHON, GO, MAVEN)
+ECOSYSTEMS = (JAVASCRIPT, PYTHON, GO, MAVEN, CARGO)
 
 ECOSYSTEM_NAMES = tuple(ecosystem.name for ecosystem in ECOSYSTEMS)
 MANAGERS = tuple(manager for ecosystem in ECOSYSTEMS for manager in ecosystem.managers)

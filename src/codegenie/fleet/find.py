@@ -76,6 +76,9 @@ def _matches(
 ) -> Iterator[tuple[int, Found]]:
     known = advisories.index.vulnerabilities(subject.ecosystem, subject.package)
     flaws = [each for each in known if not subject.ids or subject.ids.intersection(map(str.upper, each.names))]
+    if subject.ids and not flaws:  # whoever asks for a notice by its id wants to know who has the package
+        notices = advisories.index.notices(subject.ecosystem, subject.package)
+        flaws = [each for each in notices if subject.ids.intersection(map(str.upper, each.names))]
     fixes, by_version = store.fixes_for(subject.package), dict[str, list[Finding] | None]()
 
     def findings_at(version: str) -> list[Finding] | None:

@@ -12,7 +12,6 @@ from codegenie.scan.render import unchecked_lines
 # By OSV's name for the ecosystem, the names and endings of files that can list packages of no other.
 _NOT_READ = {
     "Go": ("Gopkg.lock", "glide.lock"),
-    "crates.io": ("Cargo.lock", "Cargo.toml"),
     "Maven": ("build.sbt", "ivy.xml", "project.clj", "deps.edn"),
     "RubyGems": ("Gemfile", "Gemfile.lock", "gems.locked"),
     "Packagist": ("composer.json", "composer.lock"),

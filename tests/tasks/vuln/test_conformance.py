@@ -11,7 +11,7 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(
-    scope="module", params=["npm", "yarn-1", "yarn-4", "pnpm-10", "bun-1", "pip", "pipenv", "poetry-2", "uv"]
+    scope="module", params=["npm", "yarn-1", "yarn-4", "pnpm-10", "bun-1", "pip", "pipenv", "poetry-2", "uv", "cargo"]
 )
 def fixed(request, tmp_path_factory):
     root = tmp_path_factory.mktemp(request.param)

@@ -15,7 +15,6 @@ from codegenie.repo.paths import role_of
 
 # Manifests that are listed, though no ecosystem reads them.
 _UNREAD = {
-    "Cargo.toml": "crates.io",
     "Gemfile": "RubyGems", "composer.json": "Packagist", "mix.exs": "Hex", "pubspec.yaml": "Pub",
     "Package.swift": "Swift", "*.csproj": "NuGet", "*.fsproj": "NuGet",
 }  # fmt: skip

@@ -14,7 +14,7 @@ from codegenie.repo.paths import prominence
 from codegenie.secrets.redact import short
 
 # Besides those of the ecosystems, a few runtimes and files are known for languages that have no ecosystem yet.
-_RUNTIMES = ("rust", "ruby", *(name for profile in PROFILES.values() for name in profile.runtimes))
+_RUNTIMES = ("ruby", *(name for profile in PROFILES.values() for name in profile.runtimes))
 _IN_MISE = (*_RUNTIMES, *(name for profile in PROFILES.values() for name in profile.managed_tools))
 _ONE_VERSION = {".ruby-version": "ruby"} | {
     file: tool for profile in PROFILES.values() for file, tool in profile.version_files.items()

@@ -1,0 +1,162 @@
+"""Holds `scan` of Cargo projects to osv-scanner and `cargo metadata`, and `fix` to `cargo update`.
+
+Each checkout has a Cargo.lock at its top. osv-scanner and Rust are found on PATH, and the peers run in a sandbox.
+"""
+
+import argparse
+import json
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+import tomllib
+from pathlib import Path
+
+import httpx
+import peers
+
+from codegenie.ecosystems.cargo import reader
+from codegenie.ecosystems.cargo.lockfile import DEFAULT_SOURCE
+from codegenie.ecosystems.cargo.settings import DEFAULT_NAME, CargoSettings
+from codegenie.ecosystems.cargo.toolchains import Toolchain
+from codegenie.ecosystems.model import reachable
+from codegenie.repo.files import Folder
+from codegenie.sandbox.box import open_sandbox
+from codegenie.sandbox.job import Job, Limits
+from codegenie.sandbox.network import Address
+from codegenie.text import nested
+
+RUNS = 5
+
+
+def codegenie(*args):
+    done = subprocess.run([sys.executable, "-m", "codegenie", *args, "--format=json"], stdout=subprocess.PIPE)
+    return json.loads(done.stdout or "null")
+
+
+def osv_scanner(box, database, checkout):
+    """Package, version and the ids of each finding."""
+    with box.view() as view:
+        shutil.copy(checkout / "Cargo.lock", view.tree)
+        argv = [str(peers.osv_scanner()), "scan", "--offline", "--format", "json", "-L", "Cargo.lock"]
+        env, readable = {"OSV_SCANNER_LOCAL_DB_CACHE_DIRECTORY": str(database)}, [peers.osv_scanner(), database]
+        run = box.run(Job(argv, view, env=env, readable=readable, separate_stdout=True))
+    assert run.code in (0, 1), run.output
+    entries = [entry for result in json.loads(run.stdout)["results"] for entry in result["packages"]]
+    return {(e["package"]["name"], e["package"]["version"], min(g["ids"])) for e in entries for g in e["groups"]}
+
+
+def cargo(box, checkout, *args):
+    """Runs Cargo on a copy, with the user's registry. Gives the run, and the lockfile that it leaves."""
+    toolchain, index = Toolchain.find(), CargoSettings.load().index_for(DEFAULT_SOURCE)
+    hosts = frozenset(map(Address.of_url, [index, httpx.get(f"{index}config.json").json()["dl"]]))
+    mirror = ['--config=source.crates-io.replace-with="own"', f'--config=source.own.registry="sparse+{index}"']
+    if "replace-with" not in nested.table(CargoSettings.load().values, "source", DEFAULT_NAME):
+        mirror = []
+    with box.view() as view:
+        shutil.copytree(checkout, view.tree, symlinks=True, ignore=shutil.ignore_patterns(".git"), dirs_exist_ok=True)
+        job = Job(
+            ["cargo", *mirror, *args],
+            view,
+            path=[toolchain.prefix / "bin"],
+            readable=toolchain.readable,
+            proxied=hosts,
+            separate_stdout=True,
+        )
+        return box.run(job), (view.tree / "Cargo.lock").read_text()
+
+
+def beside_metadata(box, checkout):
+    run, _ = cargo(box, checkout, "metadata", "--locked", "--all-features", "--format-version=1")
+    if not run.ok:
+        return f"it fails: {' '.join(run.output.split())[-200:]}"
+    data, ours = json.loads(run.stdout), reader.read(Folder(checkout), "Cargo.lock")
+    names = {package["id"]: f"{package['name']}@{package['version']}" for package in data["packages"]}
+    deps = {node["id"]: node["deps"] for node in data["resolve"]["nodes"]}
+    shipped = reachable(
+        data["workspace_members"],
+        lambda id: (dep["pkg"] for dep in deps[id] if any(kind["kind"] != "dev" for kind in dep["dep_kinds"])),
+    )
+    own = {location: str(package.pin) for location, package in ours.packages.items() if package.version}
+    pairs = {
+        "packages": (set(own.values()), set(names.values())),
+        "edges": (
+            {(own[edge.parent], own.get(edge.child)) for edge in ours.edges},
+            {(names[id], names[dep["pkg"]]) for id in deps for dep in deps[id]},
+        ),
+        "in production": ({own[at] for at in ours.production if at in own}, {names[id] for id in shipped}),
+    }
+    return "; ".join(
+        f"{len(a)} {what}" + ("" if a == b else f", only ours {sorted(a - b)}, only Cargo's {sorted(b - a)}")
+        for what, (a, b) in pairs.items()
+    )
+
+
+def compare_scans(box, database, checkout, advisories):
+    report, theirs = codegenie("scan", checkout, *advisories), osv_scanner(box, database, checkout)
+    ours = {(f["package"], f["version"], f["id"]) for f in report["findings"] if f["file"] == "Cargo.lock"}
+    notices = {each for each in theirs - ours if any(each[2] in warning for warning in report["warnings"])}
+    rest = ours ^ (theirs - notices)
+    return f"{len(ours)} findings, osv-scanner {len(theirs)}, notices {len(notices)}, other differences {sorted(rest)}"
+
+
+def compare_fixes(box, checkout, advisories):
+    def locked(text):
+        return {(entry["name"], entry["version"]) for entry in tomllib.loads(text)["package"]}
+
+    report = codegenie("fix", checkout, *advisories)
+    if report is None:
+        return "fix stops"
+    run, updated = cargo(box, checkout, "update")
+    by_peer = {name for name, _ in locked(updated) ^ locked((checkout / "Cargo.lock").read_text())}
+    left = [f"{f['package']} {f['id']} {f['reason']}" for f in report["remaining"]]
+    (copy := box.folder("updated")).joinpath("Cargo.lock").write_text(updated)
+    return (
+        f"{report['proof']}, tests {[each['tests'] for each in report['evidence']]}, fixed {len(report['fixed'])}, "
+        f"left {left}, changed {len({change['package'] for change in report['changes']})}; cargo update "
+        + (
+            f"changes {len(by_peer)}, leaves {len(codegenie('scan', copy, *advisories)['findings'])}"
+            if run.ok
+            else "fails"
+        )
+    )
+
+
+def compare_times(box, database, checkout, advisories):
+    def median(call):
+        times = []
+        for _ in range(RUNS + 1):
+            started = time.monotonic()
+            call()
+            times.append(time.monotonic() - started)
+        return statistics.median(times[1:])
+
+    ours = median(lambda: codegenie("scan", checkout, *advisories))
+    theirs = median(lambda: osv_scanner(box, database, checkout))
+    return f"scan {ours:.2f} s, osv-scanner {theirs:.2f} s, {ours / theirs:.2f}x"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", choices=["scan", "fix", "time"])
+    parser.add_argument("checkouts", type=Path, help="a folder of checkouts of Cargo projects")
+    parser.add_argument("--advisories", type=Path, required=True, help="OSV's all.zip for Cargo")
+    args = parser.parse_args()
+    advisories = ["--advisories", args.advisories]
+    with open_sandbox("bwrap", Limits()) as box:
+        database = box.folder("osv")
+        (database / "osv-scanner/crates.io").mkdir(parents=True)
+        shutil.copyfile(args.advisories, database / "osv-scanner/crates.io/all.zip")
+        for checkout in sorted(path for path in args.checkouts.iterdir() if (path / "Cargo.lock").exists()):
+            if args.what == "scan":
+                result = f"{compare_scans(box, database, checkout, advisories)}; {beside_metadata(box, checkout)}"
+            elif args.what == "fix":
+                result = compare_fixes(box, checkout, advisories)
+            else:
+                result = compare_times(box, database, checkout, advisories)
+            print(f"{checkout.name}: {result}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Rust projects, whose packages Cargo manages."""
