@@ -115,6 +115,8 @@ class CommandRules:
     usual_steps: Callable[[Files, str], Sequence[Script]] = lambda files, folder: ()
     travis_scripts: Mapping[str, str] = field(default_factory=dict)  # by `language`, for a job that has no `script`
     orb_commands: Mapping[str, str]  # what the jobs and commands of CircleCI's orbs run, by `owner/orb/name`
+    # For a GitHub action that has no `NAME-version` input: from its `uses` and inputs, the runtime and its version.
+    set_up_by: Callable[[str, Mapping[str, str]], str | None] = lambda uses, given: None
     manifest_test: Callable[[Files, str, Inventory], str | None]  # the test command in a folder that nothing else names
     partial_flags: str  # the flags that leave a part of the tests to another machine
     mode_variables: Collection[str] = ()  # a test runner sets these itself, unless they are set already

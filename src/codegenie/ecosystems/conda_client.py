@@ -13,7 +13,8 @@ import rattler
 
 
 async def _main(channel: str, cache: str, verb: str, spec: str, folder: str = "", final: str = "") -> None:
-    client = rattler.Client.default_client(timeout=120)
+    # The limit is for a whole request, and a compiler's package is unpacked as it arrives.
+    client = rattler.Client.default_client(timeout=120 if verb == "versions" else 900)
     gateway = rattler.Gateway(Path(cache, "index"), client=client)
     if verb == "versions":
         found = await gateway.query([channel], [rattler.Subdir.current(), "noarch"], [spec], recursive=False)

@@ -228,3 +228,18 @@ def test_the_test_command_comes_from_ci_and_the_toolchain_from_rustups_file(worl
     environment = project["environment"]
     assert (project["test_command"], environment["runtime"]["version"]) == (expected, "1.75")
     assert not environment.get("steps")
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        {"uses": "dtolnay/rust-toolchain@1.70.0"},
+        {"uses": "dtolnay/rust-toolchain@master", "with": {"toolchain": "${{ matrix.rust }}"}},
+        {"uses": "actions-rust-lang/setup-rust-toolchain@v1", "with": {"toolchain": "1.70"}},
+    ],
+)
+def test_a_toolchain_action_names_the_version(world, step):
+    job = {"strategy": {"matrix": {"rust": ["stable", "1.70"]}}, "steps": [step, {"run": "cargo test"}]}
+    world.commit(SAMPLES["cargo-4"] | {".github/workflows/ci.yml": {"on": "push", "jobs": {"test": job}}})
+    [project] = run("doctor", world.repo, "--format=json")["projects"]
+    assert project["environment"]["runtime"]["version"] == "1.70"

@@ -1,6 +1,7 @@
 """What the commands of a Rust project's CI job are for."""
 
 import re
+from collections.abc import Mapping
 
 from codegenie.ecosystems.commands import Call, CommandRules, Opened, Purpose, Script
 from codegenie.ecosystems.model import Inventory
@@ -41,6 +42,15 @@ def _open(call: Call) -> Opened | None:
     return Opened([Script("cargo test" + "".join(_SELECTION.findall(" ".join(call.written))))])
 
 
+def _set_up_by(uses: str, given: Mapping[str, str]) -> str | None:
+    """dtolnay's action takes the toolchain as its own revision, unless an input names it."""
+    action, _, revision = uses.partition("@")
+    if not re.search(r"(rust-|actions-rs/)toolchain$|/setup-rust$", action):
+        return None
+    named = given.get("toolchain") or given.get("channel") or (revision if action.startswith("dtolnay/") else "")
+    return f"rust {named}" if re.fullmatch(r"\d+\.\d+(\.\d+)?", named) else None
+
+
 def _manifest_test(files: Files, folder: str, inventory: Inventory) -> str:
     return ALL_TESTS
 
@@ -52,6 +62,7 @@ RULES = CommandRules(
     open=_open,
     travis_scripts={"rust": "cargo test"},
     orb_commands={"circleci/rust/test": "cargo test", "circleci/rust/lint-test-build": "cargo test"},
+    set_up_by=_set_up_by,
     manifest_test=_manifest_test,
     partial_flags=r"--target[ =]\S+",
     drivers={

@@ -12,7 +12,7 @@ _FRAMEWORKS = {
     "command line": "clap structopt argh",
 }
 # rustup's file holds a channel's name, or else TOML.
-_CHANNEL = r"""^()[ \t]*(?:(?:toolchain\.)?channel[ \t]*=[ \t]*["'])?((?:\d|stable|beta|nightly)[^\s"'#]*)"""
+CHANNEL = r"""^()[ \t]*(?:(?:toolchain\.)?channel[ \t]*=[ \t]*["'])?((?:\d|stable|beta|nightly)[^\s"'#]*)"""
 TOOLCHAIN_FILES = ("rust-toolchain", "rust-toolchain.toml")
 
 
@@ -29,7 +29,7 @@ PROFILE = LanguageProfile(
     dependency_globs=("Cargo.lock", ".cargo-checksum.json", ".cargo/{config,config.toml}"),
     runtimes=("rust",),
     version_files=dict.fromkeys(TOOLCHAIN_FILES, "rust"),
-    version_patterns=dict.fromkeys(TOOLCHAIN_FILES, _CHANNEL),
+    version_patterns=dict.fromkeys(TOOLCHAIN_FILES, CHANNEL),
     syft_type="rust-crate",
     frameworks=_FRAMEWORKS,
     test_frameworks=("rstest", "proptest", "quickcheck", "insta", "test-case", "assert_cmd", "trybuild", "cucumber"),

@@ -1,13 +1,13 @@
 """Puts together what `fix` needs for one Cargo project."""
 
 import re
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 
-from codegenie.ecosystems import documents
 from codegenie.ecosystems.cargo import toolchains
 from codegenie.ecosystems.cargo.client import CargoClient
-from codegenie.ecosystems.cargo.profile import PROFILE, TOOLCHAIN_FILES
+from codegenie.ecosystems.cargo.profile import CHANNEL, TOOLCHAIN_FILES
 from codegenie.ecosystems.cargo.reader import ParsedCargo
 from codegenie.ecosystems.cargo.registry import CargoRegistry
 from codegenie.ecosystems.cargo.resolver import CargoResolver, held_beside
@@ -16,7 +16,11 @@ from codegenie.ecosystems.cargo.settings import CargoSettings
 from codegenie.ecosystems.cargo.toolchains import Toolchain
 from codegenie.ecosystems.model import Inventory, Pin, Release
 from codegenie.ecosystems.project import Project, WorkArea
+from codegenie.repo.files import Files
 from codegenie.repo.paths import inside, upwards
+from codegenie.text import textfile
+
+_MOST_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ class _Releases:
 
 def open_project(area: WorkArea, inventory: Inventory) -> Project:
     source = ParsedCargo(area.files, inventory.file)
-    toolchain = _unstable(area, source.folder) or toolchains.provide(area.runtime, area.channel)
+    toolchain = _unstable(area, source) or toolchains.provide(area.runtime, area.channel)
     registry = CargoRegistry(CargoSettings.load(), area.grants.download_hosts, source.lock.entries)
     area.closing.enter_context(closing(registry))
     client = CargoClient(area, toolchain, registry, source.lock.entries)
@@ -45,13 +49,24 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
     return Project(_Releases(registry, resolver), resolver, runner, toolchain.version, mend=resolver.mend)
 
 
-def _unstable(area: WorkArea, folder: str) -> Toolchain | None:
-    """The nightly or beta toolchain that rustup's file asks for, if this machine has it."""
-    paths = (inside(place, name) for place in upwards(folder) for name in TOOLCHAIN_FILES)
-    file = next((documents.text(area.files, path) for path in paths if path in area.files.paths), None)
-    named = file and re.search(PROFILE.version_patterns[TOOLCHAIN_FILES[0]], file.readable, re.MULTILINE)
-    if not (file and named and re.fullmatch(r"(nightly|beta)[\w-]*", named[2], re.ASCII)):
+def _unstable(area: WorkArea, source: ParsedCargo) -> Toolchain | None:
+    """The nightly or beta toolchain that the project needs, if this machine has it."""
+    file, name = next(_channels(area.files, source), ("", ""))
+    if not re.fullmatch(r"(nightly|beta)[\w-]*", name, re.ASCII):
         return None
-    if (found := toolchains.unstable(named[2])) is None:
-        area.say(f"Using a stable Rust, since {file.name} asks for {named[2]} and rustup has not installed it")
+    if (found := toolchains.unstable(name)) is None:
+        area.say(f"Using a stable Rust, since {file} needs {name} and rustup has not installed it")
     return found
+
+
+def _channels(files: Files, source: ParsedCargo) -> Iterator[tuple[str, str]]:
+    """The files that call for a channel, the most binding first: rustup's, and then code with unstable features."""
+    pins = [inside(folder, name) for folder in upwards(source.folder) for name in TOOLCHAIN_FILES]
+    roots = [inside(folder, name) for folder in source.workspace.members for name in ("src/lib.rs", "src/main.rs")]
+    found = files.read_many([path for path in (*pins, *roots) if path in files.paths], _MOST_BYTES)
+    for path in (path for path in (*pins, *roots) if path in found):
+        text = textfile.decode(path, found[path]).readable
+        if path in pins and (named := re.search(CHANNEL, text, re.MULTILINE)):
+            yield path, named[2]
+        elif re.search(r"(?m)^#!\[feature\(", text):
+            yield path, "nightly"

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from codegenie.ecosystems.commands import CHECKOUT, Script, Setting, resolved
+from codegenie.ecosystems.supported import ECOSYSTEMS
 from codegenie.environment.ci.expressions import EXPRESSION, Context, as_text, fill, holds, is_true, resolve
 from codegenie.environment.ci.job import MOST_LEGS, NOT_LINUX, Container, Job, combinations, load, settings, values
 from codegenie.environment.containers import set_up_by_action
@@ -164,6 +165,8 @@ class _Workflow:
                     yield replace(part, variables={**variables, **part.variables}) if isinstance(part, Script) else part
             elif container := set_up_by_action(uses, given, path, nested.line(step)):
                 yield container
+            elif runtimes := _set_up_by(nested.text(step, "uses"), given):
+                yield from runtimes
             elif "setup" in uses:
                 for name in (key.removesuffix("-version") for key in given if key.endswith("-version")):
                     yield from (f"{name} {version}" for version in nested.text(given, f"{name}-version").split())
@@ -183,6 +186,11 @@ class _Workflow:
             github = context["github"] | {"action_path": posixpath.join(CHECKOUT, folder)}
             inner = {**context, "github": github, "inputs": _inputs(action.get("inputs"), given, context)}
             yield from self._steps(path, nested.array(action, "runs", "steps"), {}, inner, depth + 1)
+
+
+def _set_up_by(uses: str, given: Any) -> list[str]:
+    inputs = {key: nested.text(given, key) for key in given}
+    return [runtime for each in ECOSYSTEMS if uses and (runtime := each.load_commands().set_up_by(uses, inputs))]
 
 
 def _flat(leg: dict[str, Any]) -> Iterator[tuple[str, str]]:
