@@ -43,7 +43,7 @@ def arrange(go):
     more = (
         "\nreplace example.test/held => example.test/held v1.0.0 // on purpose\n\nexclude example.test/banned v1.0.1\n"
     )
-    go.project(needs, more=more)
+    go.project(needs, go="1.21.0\n\ntoolchain go1.21.5", more=more, files={".go-version": "1.21\n"})
     later = {"1.0.1": "direct held stuck host pulled banned", "1.1.0": "direct host fresh inner keeper banned"}
     later |= {"1.0.0": "fresh", "1.0.2": "direct", "1.2.0": "host", "2.0.0": "moved/v2", "2.0.1": "lib/v2"}
     for version, names in later.items():
@@ -82,6 +82,7 @@ def test_a_transitive_dependency_moves_with_what_it_newly_needs(fixed):
 def test_a_neighbour_moves_as_little_as_resolves_and_so_does_the_go_line(fixed):
     assert (change(fixed, "plugin")[0], change(fixed, "host")[0]) == ("1.0.1", "1.1.0")
     assert any("`go` is raised from >=1.21.0 to >=1.22.0" in warning for warning in fixed.result["warnings"])
+    assert any(warning.endswith("raise it in .go-version:1.") for warning in fixed.result["warnings"])
 
 
 def test_a_parent_moves_to_drop_what_has_no_fix(fixed):

@@ -138,7 +138,9 @@ def notes(rules: ReleaseRules, after: Inventory) -> Iterator[str]:
         if not package.optional
         for series in rules.dropped_series(pin, package.engines or "", package.location in after.production)
     }
-    if dropped:
-        lines = [each.origin for each in rules.in_use.named if each.version in dropped]
-        title = rules.in_use.title(*sorted(dropped, key=numbers))
+    runtimes = rules.in_use.runtimes
+    raised = runtimes.manifests if runtimes.fetches_itself else ()  # the branch has seen to these
+    behind = [n for n in rules.in_use.named if n.version in dropped and (n.file or "").rpartition("/")[2] not in raised]
+    if lines := [each.origin for each in behind]:
+        title = rules.in_use.title(*sorted({each.version for each in behind}, key=numbers))
         yield f"the upgrades do not run on {title}. Before you merge, {raise_it(list(dict.fromkeys(lines)))}."
