@@ -138,6 +138,7 @@ def test_a_fix_is_spent_once_its_finding_has_gone_and_come_back(start):
     assert standing(site.get("/")[1], "app") == ("1", "1", False)
     store("app", {"twig": "1.0.1"})
     store("app", {"twig": "1.0.0"})
+    record("app", [], [finding(reason="not-selected")])
     assert standing(site.get("/")[1], "app") == ("1", "0", False)
     record("app", [finding()])
     assert standing(site.get("/")[1], "app") == ("1", "1", False)

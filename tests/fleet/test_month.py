@@ -5,7 +5,7 @@ import pytest
 from tests.support.proposing import Hosted, actions, flawed
 from tests.support.world import BRANCH
 
-pytestmark = [pytest.mark.slow, pytest.mark.scripts_only]
+pytestmark = pytest.mark.slow
 
 
 def test_no_finding_is_lost_no_pull_request_is_duplicated_and_nobodys_work_is_overwritten(estate, gitea):

@@ -9,6 +9,7 @@ import pytest
 from tests.support.estate import USES_KIT, events, statuses
 from tests.support.forges import VARIABLE, until
 from tests.support.lessons import make_live, written
+from tests.support.proposing import Hosted, actions
 from tests.support.world import BRANCH, run
 
 pytestmark = pytest.mark.slow
@@ -216,3 +217,13 @@ def test_an_organisation_is_read_page_by_page_within_its_rate_limit(estate, requ
     monkeypatch.setenv(VARIABLE, "another-token")
     refused = run("fleet", "run", *flags)
     assert (refused.code, VARIABLE in refused.err) == (2, True)
+
+
+def test_a_download_that_fails_once_withdraws_nothing(estate, github):
+    repo = Hosted(github, estate.project("app", "leaf"))
+    repo.propose()
+    repo.push({"README": "More"})
+    del estate.registry.files["/leaf/-/leaf-1.0.1.tgz"]
+    shutil.rmtree(estate.world.root / "home/cache")
+    result = repo.propose()
+    assert (actions(result), result.reasons) == ({1: "unchanged"}, {"LEAF": "fails-gate"})

@@ -62,9 +62,14 @@ def test_a_draft_takes_no_finding_from_a_pull_request_that_is_ready(estate, gith
     assert len(github.pulls(repo.name)) == 2
 
 
+def with_first_marker(repo):
+    repo.forge.edit_pull(repo.name, 1, body=re.sub(r',"topic".*?\}', "}", repo.shown(1)["body"], count=1))
+
+
 def test_an_approved_pull_request_that_would_have_to_leave_a_range_makes_way_for_another(estate, github):
     repo = Hosted(github, estate.project("app", "leaf"))
     repo.propose()
+    with_first_marker(repo)
     github.approve(repo.name, 1)
     repo.push(pinning_leaf(estate))
     assert (actions(repo.propose()), repo.open()) == ({1: "withdrawn", 2: "opened"}, {2: "leaf@1.0.1"})
@@ -120,12 +125,18 @@ def test_a_commit_that_a_person_has_dropped_is_not_put_back(estate, github):
     repo.propose("--grouping=single")
     github.git(project, "push", "--quiet", "--force", "origin", f"{repo.tip(1)}^:refs/heads/{BRANCH}")
     assert (actions(repo.propose("--grouping=single"))[1], repo.open()[1]) == ("held", "leaf@1.0.1")
+    repo.close(1)
+    repo.push({"README": "More"})
+    assert (repo.propose("--grouping=single").reasons, repo.open()) == (
+        {"LEAF": "pull-request-closed"},
+        {2: "big@2.0.0"},
+    )
 
 
 def test_a_rebase_is_told_from_a_persons_work_though_the_marker_has_no_digest(estate, github):
     repo = Hosted(github, estate.project("app", "leaf"))
     repo.propose()
-    github.edit_pull(repo.name, 1, body=re.sub(r',"topic".*?\}', "}", repo.shown(1)["body"], count=1))
+    with_first_marker(repo)
     repo.push({"README": "More"})
     github.update_branch(repo.name, 1, rebase=True)
     assert actions(repo.propose()) == {1: "updated"}
@@ -140,3 +151,20 @@ def test_no_pull_request_makes_room_for_one_that_cannot_be_pushed(estate, github
     estate.world.advise("TWIG", "twig", "1.0.1", severity="CRITICAL")
     result = project.fix("--open-pr", "--max-pull-requests=1")
     assert (result.code, actions(result), project.locked()["twig"]) == (2, {1: "unchanged"}, "1.0.1")
+
+
+def test_an_approved_pull_request_fixes_nothing_once_its_release_is_found_to_have_the_flaw(estate, github):
+    repo = Hosted(github, estate.project("app", "leaf"))
+    repo.propose()
+    github.approve(repo.name, 1)
+    estate.registry.publish("leaf@1.0.2")
+    estate.world.advise("LEAF", "leaf", "1.0.2")
+    assert (actions(repo.propose()), repo.open()) == ({1: "withdrawn", 2: "opened"}, {2: "leaf@1.0.2"})
+
+
+def test_a_nightly_run_leaves_what_was_asked_for_with_more_lenient_flags(estate, github):
+    flawed(estate, "idle", "2.0.0")
+    repo = Hosted(github, estate.project("app", "idle", "twig", **{"lib.js": "require('twig');"}))
+    repo.propose("--advisory=IDLE", "--allow-unexercised")
+    repo.push({"README": "More"})
+    assert actions(repo.propose()) == {1: "unchanged"}

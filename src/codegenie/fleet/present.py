@@ -219,14 +219,15 @@ def _fill(
         state.commit, state.read_at = later[-1].summary.commit, later[-1].started
         _add_gaps_of_run(state, reports, later[-1], None, 0)
     noted = matcher.packages.fixes_in(repo.id) if repo and matcher else {}
-    fixes, reasons = reports.fixes(record.scans, noted, repo.branches if repo else None)
+    fixes, made_at, reasons = reports.fixes(record.scans, noted, repo.branches if repo else None)
     if earlier and not later and earlier[-1].summary.commit == state.commit:
         reasons |= {key_of(each.finding): each.why for each in reports.findings(earlier) if each.why}
-    fixed_at = max((run.time.timestamp() for run in record.scans if not run.summary.dry_run), default=0)
     for finding, ignored, why in found:
         key = key_of(finding)
         # A branch outlives its merge, and merging it again does nothing for a finding that has come back.
-        is_spent = repo and matcher and matcher.has_gone_since(repo, finding, fixed_at)
+        is_spent = (
+            key in made_at and repo and matcher and matcher.has_gone_since(repo, finding, made_at[key].timestamp())
+        )
         fix = NO_FIX if is_spent else fixes.get(key, NO_FIX)
         state.findings.append(Present(state, finding, fix, ignored, why or reasons.get(key)))
     state.findings.sort(key=Present.urgency)

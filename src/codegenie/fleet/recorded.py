@@ -171,8 +171,11 @@ class Reports:
 
     def fixes(
         self, scans: Sequence[Run], noted: Mapping[FindingKey, Fix], branches: Branches | None
-    ) -> tuple[dict[FindingKey, Fix], dict[FindingKey, str]]:
-        """Where each finding's fix waits, and why others have none. A run changes only what it worked on."""
+    ) -> tuple[dict[FindingKey, Fix], dict[FindingKey, datetime], dict[FindingKey, str]]:
+        """Where each finding's fix waits, when a run made it, and why others have none.
+
+        A run changes only what it worked on.
+        """
         latest: list[tuple[Run, _Report]] = []
         for run in [run for run in reversed(scans) if not run.summary.dry_run][:_MOST_REPORTS]:
             if not (report := self._of(run)):
@@ -180,9 +183,10 @@ class Reports:
             latest.append((run, report))
             if not (run.summary.excluded or any(each.reason == Reason.NOT_SELECTED for each in report.remaining)):
                 break
-        fixes, reasons = dict(noted), {}
+        fixes, times, reasons = dict(noted), dict[FindingKey, datetime](), {}
         for run, report in reversed(latest):
             made = dict(_fixes_of(run.summary, report))
+            times |= dict.fromkeys(made, run.time)
             ended = (pull.branch for pull in report.pull_requests if not _is_open(pull))
             rewritten = {*ended, *(fix.branch for fix in made.values() if fix.branch)}
             fixes = {key: fix for key, fix in fixes.items() if fix.branch not in rewritten}
@@ -192,7 +196,7 @@ class Reports:
                 if why:
                     fixes.pop(key_of(left), None)
                     reasons[key_of(left)] = why
-        return fixes, reasons
+        return fixes, times, reasons
 
 
 def key_of(finding: Finding | Proposed) -> FindingKey:

@@ -123,6 +123,8 @@ class Publisher:
         if now.held or (now.approved and part.redoes != pull.number):  # since this run began
             self.placed[pull.number] = Placed(pull, "held" if now.held else "unchanged", self._fixes(now))
             return
+        if part.redoes and (self._fixes(now) - keys) & self.split.undecided:
+            return  # it would lose a fix for a reason that may pass
         head = own.head_of(pull, self.clone)
         if self._tree(head) != self._tree(tip) or edits.start_of(self.clone, head, repo.commit) != repo.commit:
             head = own.remote.replace(self.clone, pull.branch, head, tip).commit
@@ -139,6 +141,10 @@ class Publisher:
 
     def _twin(self, part: Part, change: str) -> Pull | None:
         """An open pull request that serves as well, with this very change. The shared one does not: it may grow."""
+        for each in self.placed.values():
+            marker = body.marker_in(each.pull.body)
+            if each.part and marker and marker.topic and (marker.change, marker.draft) == (change, part.draft):
+                return each.pull
         for pull in self.own.open:
             marker = body.marker_in(pull.body)
             is_same = marker and marker.topic and (marker.change, marker.tip) == (change, pull.commit)
@@ -210,7 +216,7 @@ class Publisher:
         if pull.held or pull.number in self.placed or self.request.repo.commit != self.own.base_commit:
             return None
         if pull.number in self.split.obsolete:
-            return f"at {self.request.repo.commit[:10]}, nothing that this fixed is left"
+            return f"at {self.request.repo.commit[:10]}, this fixes nothing any more"
         needed = self._fixes(pull)
         if self.failures or pull.number in self.split.kept or not needed or needed & self.split.undecided:
             return None
@@ -221,7 +227,7 @@ class Publisher:
             return "other pull requests now fix all that this did"
         if needed <= elsewhere | self.split.waiting:
             return "worse findings need its place; it will be proposed again when there is room"
-        if pull.start != self.request.repo.commit:
+        if pull.outdated if pull.asked else pull.start != self.request.repo.commit:
             return f"at {self.request.repo.commit[:10]} this change fails or is ruled out; the run's report says why"
         return None
 

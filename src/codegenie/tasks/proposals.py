@@ -71,7 +71,7 @@ def unsplit(report: "TaskReport", pulls: Sequence[EarlierPull]) -> Split:
     """For a task with one pull request. Newer changes wait while a person has worked on it or approved it."""
     parts, kept = [Part(SHARED, report)] if report.revisions else [], set()
     for pull in (pull for pull in pulls if pull.is_open and pull.sides and (pull.held or pull.approved)):
-        if pull.is_settled or report.keys() != pull.keys:
+        if pull.is_settled or report.keys() - pull.keys:
             parts = []
             kept.add(pull.number)
         elif parts:

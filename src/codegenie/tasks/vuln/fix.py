@@ -32,7 +32,7 @@ def fix(request: Request, say: Say, assistant: Assistant | None = None, examine:
     if not request.splits:
         return report
     again = partial(_fix_projects, say=say, assistant=assistant, examine=None)
-    return replace(report, split=split(request, survey, done, report, again))
+    return replace(report, split=split(request, survey, done, report, again, assistant))
 
 
 def _fix_projects(

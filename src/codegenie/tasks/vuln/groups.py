@@ -7,7 +7,7 @@ from typing import NamedTuple
 from codegenie.config import FixSettings
 from codegenie.scan.findings import Finding, Remaining
 from codegenie.scan.render import urgency
-from codegenie.tasks.proposals import SHARED
+from codegenie.tasks.proposals import SHARED, EarlierPull
 from codegenie.tasks.report import key_of
 from codegenie.tasks.vuln.history import History, finding_key, flaw_key, is_urgent
 from codegenie.tasks.vuln.moves import Move, OutOfRangeChange, Reason, Rejection
@@ -56,10 +56,13 @@ def groups_of(
     taken = _with_keys(rules.selected, history.taken())
     free = [finding for finding in rules.selected if finding not in taken]
     for topic, moves in _by_topic(solution, rules, history).items():
-        if findings := cleared_by(moves, free, rules):
+        barred = _with_keys(free, history.not_shared) if topic == SHARED else []
+        if findings := [finding for finding in cleared_by(moves, free, rules) if finding not in barred]:
             is_routine = topic == SHARED and settings.grouping != "single"
             own = [
-                move for move in moves if cleared_by([move], findings, rules) or not cleared_by([move], taken, rules)
+                move
+                for move in moves
+                if cleared_by([move], findings, rules) or not cleared_by([move], taken + barred, rules)
             ]
             groups.append(Group(GroupName(topic), findings, own, is_routine=is_routine))
     if settings.drafts:
@@ -99,7 +102,15 @@ def redone_groups(offers: Mapping[Remaining, Move], rules: ReleaseRules, history
         if findings := _with_keys(rules.selected, history.fixes[pull]):
             own = [offer for offer in offers if pull.draft and any(_stands_for(offer, f, rules) for f in findings)]
             name = GroupName(pull.topic, bool(own), pull.number)
-            yield Group(name, findings, offers=own, raised=pull.raised if pull.approved else None)
+            yield Group(name, findings, offers=own, raised=_raised_by(pull, rules) if pull.approved else None)
+
+
+def _raised_by(pull: EarlierPull, rules: ReleaseRules) -> Collection[str] | None:
+    """Where its marker does not say, one that edits no manifest has left no range."""
+    if pull.raised is not None or pull.sides is None:
+        return pull.raised
+    before, after = pull.sides
+    return None if any(before.read(name) != after.read(name) for name in rules.original.manifests) else ()
 
 
 def _by_topic(solution: Solution, rules: ReleaseRules, history: History) -> dict[str, list[Move]]:

@@ -27,6 +27,7 @@ class History:
     closed: Mapping[str, int] = field(default_factory=dict)  # the keys that get no change, each with its pull request
     closed_beyond_ranges: Mapping[str, int] = field(default_factory=dict)  # these may still get one within the ranges
     set_apart: Keys = frozenset()  # urgent findings of a closed shared pull request, which get their own
+    not_shared: Keys = frozenset()  # others of its findings, which stay in the open pull request that also has them
 
     @cached_property
     def proposed(self) -> Keys:
@@ -38,8 +39,8 @@ class History:
         return _all(self.fixes[pull] for pull in (*self.kept, *self.limited) if by_drafts or not pull.draft)
 
     def without_limited(self, numbers: Collection[int | None]) -> "History":
-        """For when these cannot be redone, so that their findings need another pull request."""
-        return replace(self, limited=[pull for pull in self.limited if pull.number not in numbers])
+        """For when these cannot be redone. The findings of one that is outdated then need another pull request."""
+        return replace(self, limited=[p for p in self.limited if not (p.outdated and p.number in numbers)])
 
 
 def flaw_key(finding: Finding) -> str:
@@ -68,8 +69,8 @@ def read_history(
     if asked is not None:
         pulls = [pull for pull in pulls if pull.asked and pull.topic == asked]
     seen = {pull: _fixed_by(pull, scan) for pull in pulls if pull.is_open}
-    unclaimed = present - _all(seen.values())
-    fixes = {pull: _today(keys, present, unclaimed) for pull, keys in seen.items()}
+    unclaimed = present - _all(gone for gone, _ in seen.values())
+    fixes = {pull: _today(gone, present, unclaimed - stay) for pull, (gone, stay) in seen.items()}
     for pull in (pull for pull in fixes if pull.sides):
         fixes[pull] |= pull.keys & excluded
     kept = [pull for pull in fixes if pull.is_settled or fixes[pull] & excluded]
@@ -81,17 +82,25 @@ def read_history(
 
     urgent = {finding_key(finding) for finding in found.findings if is_urgent(finding)}
     ready = _all(keys for pull, keys in fixes.items() if not pull.draft)
-    closed, beyond_ranges, set_apart = dict[str, int](), dict[str, int](), set[str]()
+    shared = _all(keys for pull, keys in fixes.items() if pull.topic == SHARED)
+    closed, beyond_ranges, set_apart, not_shared = dict[str, int](), dict[str, int](), set[str](), set[str]()
     for pull in (pull for pull in pulls if not pull.is_open):
         refused = _today(pull.keys, present, unclaimed) - history.taken(by_drafts=True)
         if pull.topic == SHARED:
-            set_apart |= refused & urgent
-            closed |= dict.fromkeys(refused - urgent, pull.number)
+            set_apart |= (refused & urgent) - shared
+            not_shared |= (refused & ready) - shared
+            closed |= dict.fromkeys(refused - urgent - ready, pull.number)
         elif pull.draft or pull.raised != ():
             beyond_ranges |= dict.fromkeys(refused - ready, pull.number)
         else:  # it may have been closed as a duplicate of one that is still open
             closed |= dict.fromkeys(refused - ready, pull.number)
-    return replace(history, closed=closed, closed_beyond_ranges=beyond_ranges, set_apart=frozenset(set_apart))
+    return replace(
+        history,
+        closed=closed,
+        closed_beyond_ranges=beyond_ranges,
+        set_apart=frozenset(set_apart),
+        not_shared=frozenset(not_shared),
+    )
 
 
 def _today(keys: Keys, present: Keys, unclaimed: Keys) -> Keys:
@@ -115,16 +124,23 @@ def _asked_topic(options: Options, findings: Sequence[Finding]) -> str | None:
     return " ".join(sorted({*map(advisory, options.ids), *map(package, options.packages)})) or None
 
 
-def _fixed_by(pull: EarlierPull, scan: Callable[[Files], Scan]) -> Keys:
-    """Scans its branch, since people's commits and new advisories both change what it fixes."""
+def _fixed_by(pull: EarlierPull, scan: Callable[[Files], Scan]) -> tuple[Keys, Keys]:
+    """The findings of its start that its branch is rid of, and the others.
+
+    They come from a scan, since people's commits and new advisories both change what it fixes.
+    """
     if pull.sides is None:
-        return frozenset()
+        return frozenset(), frozenset()
     before, after = map(scan, pull.sides)
-    if _gaps(after) - _gaps(before):
-        return pull.keys
-    old, new = (set(map(finding_key, side.findings)) for side in (before, after))
-    moved = {key.partition(".")[0] for key in new - old}  # to a version that still has the flaw
-    return frozenset(key for key in old - new if key in pull.keys or key.partition(".")[0] not in moved)
+    old, new = ({finding_key(finding): finding for finding in side.findings} for side in (before, after))
+    gone = old.keys() - new.keys()
+    for arrived in (new[key] for key in sorted(new.keys() - old.keys())):
+        order = ecosystem_named(arrived.ecosystem).scheme.key
+        left = sorted((old[k] for k in gone if flaw_key(old[k]) == flaw_key(arrived)), key=lambda f: order(f.version))
+        lower = [finding for finding in left if order(finding.version) < order(arrived.version)]
+        gone -= set(map(finding_key, lower[-1:] or left[:1]))  # it has moved to a version that still has the flaw
+    fixed = pull.keys if _gaps(after) - _gaps(before) else frozenset(gone)
+    return fixed, frozenset(old.keys() - fixed)
 
 
 def _gaps(found: Scan) -> set[tuple[str, str | None]]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from msgspec import structs
 
+from codegenie.repair.contract import Assistant
 from codegenie.tasks.delivery import hand_over
 from codegenie.tasks.proposals import SHARED, Part, Split
 from codegenie.tasks.request import Request
@@ -18,10 +19,17 @@ from codegenie.tasks.vuln.survey import Survey, narrowed
 
 FixProjects = Callable[[Request, Survey], Sequence[ProjectDone | ProjectStopped]]
 
-_PASSING = (Reason.BASELINE_FAILS, Reason.NO_METADATA, Reason.OUT_OF_TIME, Reason.TOO_NEW)
+_PASSING = (Reason.BASELINE_FAILS, Reason.NO_METADATA, Reason.FAILS_GATE, Reason.OUT_OF_TIME, Reason.TOO_NEW)
 
 
-def split(request: Request, survey: Survey, done: Sequence[ProjectDone], whole: Report, again: FixProjects) -> Split:
+def split(
+    request: Request,
+    survey: Survey,
+    done: Sequence[ProjectDone],
+    whole: Report,
+    again: FixProjects,
+    assistant: Assistant | None,
+) -> Split:
     """`again` fixes some findings in new sandboxes, for the projects that share files and so cannot be proved apart."""
     tried = [(name.redoes, part) for project in done for name, part in (project.parts or {}).items()]
     history = survey.history.without_limited({number for number, _ in tried} - {n for n, part in tried if part})
@@ -45,7 +53,8 @@ def split(request: Request, survey: Survey, done: Sequence[ProjectDone], whole: 
             room -= 1 if name.redoes is None else 0
     if whole.revisions and not (every or history.taken()) and room > 0:  # a mend, which no finding asked for
         parts.append(Part(history.asked or SHARED, whole, asked=bool(history.asked)))
-    passing = {flaw_key(finding) for finding in whole.remaining if finding.reason in _PASSING}
+    reasons = (*_PASSING, Reason.BREAKS_TESTS) if assistant and assistant.halted else _PASSING
+    passing = {flaw_key(finding) for finding in whole.remaining if finding.reason in reasons}
     return Split(
         parts,
         fixes={pull.number: keys for pull, keys in history.fixes.items()},
