@@ -380,7 +380,9 @@ class _Reader:
         return [test if action is steps[-1] else action for action in actions]
 
     def _program(self, call: Call, state: ShellState, source: _Source) -> list[Action]:
-        words = [posixpath.basename(call.words[0]), *call.words[1:]]
+        # A script may look for the container engine, as in `$(command -v podman || command -v docker) run`.
+        is_engine = call.words[0].startswith("$(") and re.search(r"\b(docker|podman)\b", call.words[0])
+        words = ["docker" if is_engine else posixpath.basename(call.words[0]), *call.words[1:]]
         servers = list(started_by(words, source.file, source.line))
         self.containers += servers
         purpose = (
