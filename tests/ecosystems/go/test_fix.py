@@ -112,7 +112,7 @@ def test_each_test_is_compared_through_the_ci_jobs_make_and_gets_no_login(go, mo
         go.server.publish(f"leaf@{version}", code=f"const Answer = {answer}")
     go.advise("A", "leaf", "1.0.1")
     job = "on: push\njobs:\n  test:\n    runs-on: ubuntu-latest\n    steps:\n"
-    job += "      - run: go vet ./...\n      - run: make test\n"
+    job += "      - run: mkdir vendor\n      - run: make test\n"
     files = {"app_test.go": CHECKS, "Makefile": "test:\n\tgo test -failfast ./...\n", ".github/workflows/ci.yml": job}
     other = 'package other\n\nimport "testing"\n\nfunc TestOther(t *testing.T) {}\n'
     go.project({"leaf": "1.0.0"}, files=files | {"other/other_test.go": other})

@@ -204,3 +204,17 @@ def test_edits_keep_every_other_byte():
         "    c.test/c   v1.1.0 // why\r\n)"
     )
     assert "toolchain" not in modfile.with_toolchain(modfile.with_go(mod, "1.24.0"), "1.23.4").file.text
+
+
+def test_of_a_ci_job_the_tests_are_taken_and_what_needs_more_is_named(world):
+    commands = [
+        "go mod download", "go install example.test/lint@latest", "golangci-lint run", "go mod tidy",
+        "$(command -v podman || command -v docker 2>/dev/null) build .", "gotestsum --format dots -- -race ./...",
+    ]  # fmt: skip
+    steps = "".join(f"      - run: {command}\n" for command in commands)
+    job = f"on: push\njobs:\n  test:\n    runs-on: ubuntu-latest\n    steps:\n{steps}"
+    world.commit({"go.mod": go_mod("app", {}, "1.21\ntoolchain go1.23.2"), ".github/workflows/ci.yml": job})
+    [project] = run("doctor", world.repo, "--format=json")["projects"]
+    environment = project["environment"]
+    assert (environment["test"]["command"], environment["steps"]) == ("go test -race ./...", [])
+    assert environment["runtime"]["version"] == "1.23"

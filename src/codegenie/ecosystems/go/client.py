@@ -133,12 +133,18 @@ class GoClient:
         return run
 
     def execute(
-        self, go: Toolchain, view: View, folder: str, argv: Sequence[str], more: Callable[[Job], Job] = lambda job: job
+        self,
+        go: Toolchain,
+        view: View,
+        folder: str,
+        argv: Sequence[str],
+        more: Callable[[Job], Job] = lambda job: job,
+        flags: Sequence[str] = (),
     ) -> Run:
         """Runs any command, with the modules that have been downloaded, and no proxy or credentials."""
         named = view.access.env.get("GOFLAGS", "") if view.access else ""  # by the project's CI job
-        flags = " ".join([*self.settings.flags, "-buildvcs=false", *named.split()])
-        env = {"GOPROXY": "off", "GOSUMDB": "off", "GOCACHE": str(self._builds), "GOFLAGS": flags}
+        every = " ".join([*self.settings.flags, "-buildvcs=false", *named.split(), *flags])
+        env = {"GOPROXY": "off", "GOSUMDB": "off", "GOCACHE": str(self._builds), "GOFLAGS": every}
         job = self._job(go, view, folder, argv, env)
         job = replace(job, readable=[*job.readable, self._modules], writable=[self._builds])
         return self.box.run(self.grants.extend(more(job)))

@@ -69,6 +69,8 @@ class GoRunner(Runner):
         self._pins: set[Pin] = set()  # of the latest install
         # The gates may exchange the checkout for a copy of an earlier one, so its go.mod files tell which is in use.
         self._toolchains: dict[tuple[bytes | None, ...], Toolchain] = {}
+        # A step may make an empty vendor/, which the go command would then build from.
+        self._flags = [] if any(group.vendor_folder(each, area.files) for each in group.modules) else ["-mod=readonly"]
         self._raised: dict[str, Toolchain] = {}  # by the release that a change asks for
         self._committed: dict[str, bytes | None] = {}  # the files of vendor/ that some tree has changed
 
@@ -145,7 +147,7 @@ class GoRunner(Runner):
         return self._toolchains.get(self._on_disk(), self._usual)
 
     def run(self, view: View, command: str) -> Run:
-        return self._client.execute(self._go(), view, self._folder, ["/bin/sh", "-c", command])
+        return self._client.execute(self._go(), view, self._folder, ["/bin/sh", "-c", command], flags=self._flags)
 
     def run_tests(self, view: View, command: str, installed: Installed, watch: Watch) -> Observed:
         go, tools, records = self._go(), self._area.box.folder("hook"), self._area.box.folder("events")
@@ -160,7 +162,7 @@ class GoRunner(Runner):
             readable, writable = [tools, *job.readable], [records, *job.writable]
             return replace(job, path=[tools, *job.path], readable=readable, writable=writable)
 
-        run = self._client.execute(go, view, self._folder, ["/bin/sh", "-c", command], watched)
+        run = self._client.execute(go, view, self._folder, ["/bin/sh", "-c", command], watched, self._flags)
         reported: list[Reported] = []
         unloaded: dict[str, str] = {}
         for path in sorted(records.glob("*.events"), key=lambda path: path.lstat().st_mtime_ns):
