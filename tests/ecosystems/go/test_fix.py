@@ -158,3 +158,17 @@ def test_a_new_major_gets_a_pull_request_of_its_own(go):
         files = [go.text("go.mod", repo.tip(pull["number"])) for pull in result["pull_requests"]]
     assert result.code == 0, result.err
     assert {("leaf v1.0.1" in text, "legacy v3.0.0" in text) for text in files} == {(True, False), (False, True)}
+
+
+def test_what_tidy_lists_for_the_tests_of_a_dependency_follows(go):
+    publish = go.server.publish
+    publish("far@1.0.0")
+    publish("checker@1.0.0", {"far": "1.0.0"})
+    tests = {"lib_test.go": f"package lib\n{importing(['checker'])}"}
+    publish("middle@1.0.0", more="\nrequire example.test/checker v1.0.0\n", files=tests)
+    publish("leaf@1.0.0")
+    go.project({"leaf": "1.0.0"})
+    publish("leaf@1.0.1", {"middle": "1.0.0"})
+    go.advise("A", "leaf", "1.0.1")
+    result = go.fix()
+    assert (result.code, len(result.changes)) == (0, 3), result.changes

@@ -4,8 +4,8 @@ import os
 import posixpath
 import shutil
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -121,7 +121,8 @@ class GoResolver:
             vendored = self._vendor(draft)
         if held := [name for name in self._area.shared if files.get(name) != self.original_files.get(name)]:
             raise Refused(f"it would change {held[0]}, which belongs to another project")
-        return self._tree({name: files[name] for name in self.original_files}, vendored)
+        after = self._tree({name: files[name] for name in self.original_files}, vendored)
+        return _with_causes(tree, after, wanted) if all(self._tidy.get(path, True) for path in changed) else after
 
     def _in_order(self) -> list[Module]:
         """Each module after those that it takes from a folder."""
@@ -269,6 +270,22 @@ class GoResolver:
                 if name in new or name in committed:
                     found[name] = new.get(name)
         return found
+
+
+def _with_causes(before: Tree, after: Tree, moved: Collection[Pin]) -> Tree:
+    """Ties all that is new in tidy modules to what has moved.
+
+    `go mod tidy` also lists modules for the tests of dependencies, through go.mod files that no build loads.
+    """
+    inventory = after.inventory
+    causes = [place for pin in moved if pin.name != STDLIB for place in inventory.named(pin.name)]
+    effects = inventory.locations(inventory.copies.keys() - before.inventory.copies.keys()) - inventory.below(causes)
+    edges = (
+        Edge(cause, place, inventory.packages[place].name, "dev", "*", "*")
+        for place in sorted(effects)
+        for cause in causes
+    )
+    return replace(after, inventory=replace(inventory, edges=(*inventory.edges, *edges)))
 
 
 def _sum_of(path: str) -> str:
