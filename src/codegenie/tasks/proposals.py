@@ -78,6 +78,6 @@ def unsplit(report: "TaskReport", pulls: Sequence[EarlierPull]) -> Split:
             parts = [Part(SHARED, report, redoes=pull.number)]
     fixes = {pull.number: pull.keys for pull in pulls if pull.is_open and pull.sides}
     obsolete = frozenset(number for number, keys in fixes.items() if report.is_rid_of(keys))
-    undecided = frozenset().union(*fixes.values()) - report.keys()
+    undecided = frozenset(report.left_keys()) if parts else frozenset().union(*fixes.values()) - report.keys()
     needed = undecided | report.left_keys() | report.keys()
     return Split(parts, fixes, frozenset(kept), needed, obsolete, turned_down(pulls), undecided=undecided)
