@@ -270,3 +270,22 @@ def test_a_git_dependency_comes_from_a_listed_forge_and_keeps_its_commit(cargo, 
     assert (result["proof"], result.changes) == ("tested", {LEAF}), result.out
     changed = re.findall(r"(?m)^\+(\w+) =", cargo.world.git("diff", "main", BRANCH))
     assert changed == ["version", "checksum"]
+
+
+def test_what_a_fix_needs_takes_its_family_along_and_wide_ranges_keep_their_versions(cargo):
+    for spec in ("core_part@1.0.0", "system@0.5.0", "system@0.6.0"):
+        cargo.publish(spec)
+    cargo.publish("facade@1.0.0", {"core_part": "1.0.0"})
+    cargo.publish("wide@1.0.0", {"system": ">=0.5, <0.7"})
+    cargo.publish("early@1.0.0", {"system": "^0.5"})
+    cargo.publish("top@1.0.0", {"wide": "^1"})
+    cargo.project(dict.fromkeys(("top", "facade", "early"), "^1.0.0"), held={"system": "^0.6"})
+    assert cargo.text("Cargo.lock", "main").count('"system 0.6.0"') == 2
+    for version in ("1.1.0", "1.2.0"):
+        cargo.publish(f"core_part@{version}")
+        cargo.publish(f"facade@{version}", {"core_part": version})
+    cargo.publish("top@1.0.1", {"wide": "^1", "core_part": "^1.1"})
+    cargo.advise("B", "top", "1.0.1")
+    followers = {(name, "1.0.0", "1.1.0", "follows") for name in ("core_part", "facade")}
+    assert cargo.world.fix().changes == {("top", *LEAF[1:]), *followers}
+    assert cargo.text("Cargo.lock").count('"system 0.6.0"') == 2

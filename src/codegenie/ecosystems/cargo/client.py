@@ -14,9 +14,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+import msgspec
+
 from codegenie.ecosystems import gitdeps
 from codegenie.ecosystems.cargo.lockfile import DEFAULT_SOURCE, Entry
-from codegenie.ecosystems.cargo.registry import CargoRegistry, prefix_of
+from codegenie.ecosystems.cargo.registry import CargoRegistry, Need, prefix_of
 from codegenie.ecosystems.cargo.settings import DEFAULT_NAME, url_of
 from codegenie.ecosystems.cargo.toolchains import Toolchain
 from codegenie.ecosystems.model import Pin, Refused
@@ -85,12 +87,22 @@ class CargoClient:
         targets = sorted(path.parent.name for path in self.toolchain.prefix.glob("lib/rustlib/*/bin"))
         return targets[0] if targets else f"{platform.machine()}-unknown-linux-gnu"
 
-    def write_registries(self, folder: Path, pins: Iterable[Pin], archives: Mapping[Entry, Path] = {}) -> None:
-        """Fills an empty folder with registries that have these releases, and the settings that lead Cargo to them."""
+    def write_registries(
+        self,
+        folder: Path,
+        pins: Iterable[Pin],
+        archives: Mapping[Entry, Path] = {},
+        narrowed: Mapping[Pin, Mapping[Need, str]] = {},
+    ) -> None:
+        """Makes a folder of registries that have these releases, with the settings that lead Cargo to them.
+
+        The requirements in `narrowed` are shown as asking for just one version.
+        """
         lines: dict[str, list[bytes]] = defaultdict(list)
         for pin in pins:
             if self._registry.published(pin):
-                lines[pin.name].append(self._registry.listing(pin.name).lines[pin.version])
+                line = self._registry.listing(pin.name).lines[pin.version]
+                lines[pin.name].append(_with_exact(line, narrowed[pin]) if pin in narrowed else line)
         sources = list(dict.fromkeys([DEFAULT_SOURCE, *list(self._registry.sources.values())]))
         places = {source: folder / str(number) for number, source in enumerate(sources)}
         settings = [f"registries.{json.dumps(name)}.index = {json.dumps(without_login(url))}"
@@ -142,6 +154,14 @@ class CargoClient:
 def programs(toolchain: Toolchain) -> dict[str, str]:
     """The variables that choose a toolchain."""
     return {name.upper(): os.fspath(toolchain.prefix / "bin" / name) for name in ("rustc", "rustdoc")}
+
+
+def _with_exact(line: bytes, versions: Mapping[Need, str]) -> bytes:
+    release = json.loads(line)
+    for need in release["deps"]:
+        if version := versions.get(msgspec.convert(need, Need)):
+            need["req"] = f"={version}"
+    return json.dumps(release).encode()
 
 
 def _is_from_git(entry: Entry) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from msgspec import structs
@@ -64,7 +64,8 @@ class CargoResolver:
         if lost := {e.name for e in written.unused_patches} - {e.name for e in before.unused_patches}:
             raise Refused(f"the project's [patch] of {min(lost)} would no longer be used")
         text = lockfile.in_version_of(self._source.lock, written)
-        return self._tree({**files, self._source.path: self._source.lock.file.in_own_form(text)})
+        files[self._source.path] = self._source.lock.file.in_own_form(text)
+        return self._tree(files, selection.dragged and {*selection.dragged, *(bump.old.name for bump in bumps)})
 
     def raise_range(self, tree: CargoTree, edge: Edge, version: str) -> list[Edit]:
         if not (edge.where and edge.written) or edge.where[0] in self._area.shared or edge.where[0] not in tree.files:
@@ -100,7 +101,8 @@ class CargoResolver:
             for name, data in {**{each.file.name: each.data for each in self._source.settings}, **files}.items():
                 area.write(view.tree, name, data)
             for attempt in range(len(before.entries) + 1000):
-                self._client.write_registries(registries := view.state / f"registries-{attempt}", selection.visible)
+                registries = view.state / f"registries-{attempt}"
+                self._client.write_registries(registries, selection.visible, narrowed=selection.narrowed())
                 leaving = (e for e in before.entries if e.is_from_registry and e.pin not in selection.visible)
                 specs = [f"--package={url_of(e.source)}#{e.pin}" for e in leaving] or ["--workspace"]
                 command, home = shlex.join(["cargo", "update", *specs]), view.home
@@ -113,15 +115,19 @@ class CargoResolver:
     def _parsed(self, files: Mapping[str, bytes]) -> ParsedCargo:
         return ParsedCargo(Changed(self._area.files, files), self._source.path)
 
-    def _tree(self, files: Mapping[str, bytes]) -> CargoTree:
-        """The lockfile says neither what a crate asks for nor which Rust it needs. The registry does."""
+    def _tree(self, files: Mapping[str, bytes], tied: Collection[str] = ()) -> CargoTree:
+        """The lockfile says neither what a crate asks for nor which Rust it needs. The registry does.
+
+        The crates in `tied` have had to move together.
+        """
         parsed = self._parsed(files)
         bare = parsed.inventory()
         self._registry.listing.prefetch(bare.versions)
         packages = dict(bare.packages)
         for pin, copies in bare.copies.items():
             if published := self._registry.published(pin):
-                packages |= {copy.location: structs.replace(copy, engines=published.engines) for copy in copies}
+                ties = ("one relock",) if pin.name in tied else ()
+                packages |= {c.location: structs.replace(c, engines=published.engines, ties=ties) for c in copies}
         edges = tuple(dict.fromkeys(each for edge in bare.edges for each in self._explained(edge, bare)))
         return CargoTree(files, replace(bare, packages=packages, edges=edges), parsed)
 

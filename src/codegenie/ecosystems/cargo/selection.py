@@ -1,6 +1,8 @@
 """Decides which releases Cargo is shown for one relock: those that stay, those chosen, and what these need."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 from codegenie.ecosystems.cargo import semver
 from codegenie.ecosystems.cargo.registry import CargoRegistry, Need
@@ -15,6 +17,7 @@ class Selection:
         self.visible = set(before.copies)
         self._shipped = {pin.name for pin in before.copies if before.locations([pin]) & before.production}
         self._tried = set(self.visible)
+        self.dragged: set[str] = set()  # these move only because a crate that they need has left their range
 
     def choose(self, bumps: Sequence[Bump]) -> None:
         self.visible -= {bump.old for bump in bumps}
@@ -24,6 +27,7 @@ class Selection:
                 self._show(pin)
         for pin in (pin for pin in chosen if pin in self.visible):
             self._meet_needs_of(pin)
+        self._drag_dependents()
 
     def widen(self, name: str) -> bool:
         """Shows more releases of a crate that Cargo lacks. False if there are none to show."""
@@ -35,7 +39,53 @@ class Selection:
         if len(self._tried) == tried:  # a new release may turn on a feature of one that stays
             for dependent, need in asked:
                 self._meet(dependent, need)
+        self._drag_dependents()
         return len(self._tried) > tried
+
+    def narrowed(self) -> dict[Pin, dict[Need, str]]:
+        """For each requirement that several visible releases meet, the one that its crate has had so far.
+
+        Cargo picks afresh for a range such as `>=0.52, <0.60` whenever something near it changes.
+        """
+        versions = defaultdict(list)
+        for name, version in self.visible:
+            versions[name].append(version)
+        found: dict[Pin, dict[Need, str]] = defaultdict(dict)
+        for pin in self.visible:
+            published = self._registry.published(pin)
+            for need in published.needs if published else ():
+                met = [version for version in versions[need.crate] if semver.satisfies(version, need.spec)]
+                lines = self._lines_used_by(pin, need.crate) if len(met) > 1 else set()
+                if kept := [version for version in met if semver.line(version) in lines]:
+                    found[pin][need] = max(kept, key=semver.key)
+        return found
+
+    def _lines_used_by(self, pin: Pin, name: str) -> set[tuple[int, ...]]:
+        """The lines of a crate that a release, or else an earlier one of its crate, is locked with."""
+        before = self._before
+        edges = (edge for at in before.locations([pin]) or before.named(pin.name) for edge in before.edges_out[at])
+        return {semver.line(child.version) for edge in edges if (child := before.child_of(edge)) and child.name == name}
+
+    def _drag_dependents(self) -> None:
+        """Moves each crate that stays but asks for a version that has given way, as members of a family do."""
+        while found := next(self._stranded(), None):
+            self.dragged.add(found.name)
+            self._show(found)
+            self._meet_needs_of(found)
+
+    def _stranded(self) -> Iterator[Pin]:
+        """The first later release of each such crate that takes the new version."""
+        before = self._before
+        for old in sorted(before.copies.keys() - self.visible):
+            for new, edge in product(self._on_line_of(old), before.edges_in[before.copies[old][0].location]):
+                parent = before.packages[edge.parent].pin
+                if parent in self.visible and not semver.accepts(edge.spec, new.version):
+                    for release in self._registry.matching(parent.name, f"^{parent.version.partition('+')[0]}"):
+                        later = Pin(parent.name, release.version)
+                        if later not in self._tried and semver.accepts(
+                            release.requires.get(edge.slot, ""), new.version
+                        ):
+                            yield later
 
     def _asking_for(self, name: str) -> Iterator[tuple[Pin | None, Need]]:
         yield from ((None, need) for need in self._declared if need.crate == name)
