@@ -66,7 +66,7 @@ def pom(spec, needs=(), *, parent=None, packaging=None, more="", profiles=(), **
     return "\n".join(block("project", lines)) + "\n"
 
 
-def _jar(name):
+def _jar(name, java):
     """Holds one empty class of that name, or none."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
@@ -74,7 +74,7 @@ def _jar(name):
         if name:
             texts = (struct.pack(">BH", 1, len(text)) + text.encode() for text in (name, "java/lang/Object"))
             pool = b"".join(texts) + struct.pack(">BHBH", 7, 1, 7, 2)
-            head, tail = struct.pack(">IHHH", 0xCAFEBABE, 0, 52, 5), struct.pack(">7H", 0x21, 3, 4, 0, 0, 0, 0)
+            head, tail = struct.pack(">IHHH", 0xCAFEBABE, 0, 44 + java, 5), struct.pack(">7H", 0x21, 3, 4, 0, 0, 0, 0)
             archive.writestr(f"{name}.class", head + pool + tail)
     return buffer.getvalue()
 
@@ -94,12 +94,12 @@ class MavenRepository(Server):
             f"<settings><localRepository>{local}</localRepository><mirrors>{mirror}</mirrors>{more}</settings>"
         )
 
-    def publish(self, spec, needs=(), *, broken=False, changed="20200101000000", **parts):
+    def publish(self, spec, needs=(), *, broken=False, java=8, changed="20200101000000", **parts):
         """Its jar has a class that is named like the artifact, unless it is `broken`."""
         group, artifact, version = coordinates(spec)
         folder = f"/{group.replace('.', '/')}/{artifact}"
         self.files[f"{folder}/{version}/{artifact}-{version}.pom"] = pom(spec, needs, **parts).encode()
-        self.files[f"{folder}/{version}/{artifact}-{version}.jar"] = _jar("" if broken else artifact)
+        self.files[f"{folder}/{version}/{artifact}-{version}.jar"] = _jar("" if broken else artifact, java)
         self._listed.setdefault(folder, []).append(f"<version>{version}</version>")
         listed = f"<versions>{''.join(self._listed[folder])}</versions><lastUpdated>{changed}</lastUpdated>"
         self.files[f"{folder}/maven-metadata.xml"] = f"<metadata><versioning>{listed}</versioning></metadata>".encode()

@@ -71,18 +71,25 @@ def arrange(central, world, build):
     publish("keeper@6.1", ["kept@1.0.1"])
     publish("base@7.0", packaging="pom", managed=["managed@1.0.0"])
     publish("base@7.1", packaging="pom", managed=["managed@1.0.1"])
-    needs = ["direct@1.0.0", "holder@5.0", "keeper@6.0", "managed", "shared@${shared.version}"]
-    needs += ["fragile@1.0.0", "stuck@3", "junit:junit@4.13.2 test"]
-    text = pom(
-        "app@1",
-        needs,
+    top = pom(
+        "top@1-SNAPSHOT",
         parent="base@7.0",
+        packaging="pom",
+        modules=["core", "app"],
         managed=["inner@1.0.0"],
         properties={"shared.version": "1.0.0"},
         more=build,
     )
+    needs = ["core@${project.version}", "keeper@6.0", "managed", "shared@${shared.version}", "fragile@1.0.0", "stuck@3"]
     test = LOADS.replace("PORT", str(central.port)).replace("SETTINGS", str(central.settings))
-    world.commit({"pom.xml": text.replace("\n", "\r\n"), "src/test/java/AppTest.java": test})
+    world.commit(
+        {
+            "pom.xml": top.replace("\n", "\r\n"),
+            "core/pom.xml": pom("core", ["direct@1.0.0", "holder@5.0"], parent="top@1-SNAPSHOT"),
+            "app/pom.xml": pom("app", [*needs, "junit:junit@4.13.2 test"], parent="top@1-SNAPSHOT"),
+            "app/src/test/java/AppTest.java": test,
+        }
+    )
 
 
 def change(world, name):
@@ -102,7 +109,7 @@ def test_a_property_is_raised_where_it_is_defined(fixed):
 
 def test_a_dependent_or_a_parent_pom_that_holds_the_package_back_moves(fixed):
     assert (change(fixed, "keeper")[:2], change(fixed, "kept")) == (("6.1", "parent"), ("1.0.1", "parent", True))
-    assert (change(fixed, "base")[:2], change(fixed, "managed")) == (("7.1", "parent"), ("1.0.1", "parent", True))
+    assert (change(fixed, "base"), change(fixed, "managed")) == (("7.1", "parent", True), ("1.0.1", "parent", True))
 
 
 def test_management_is_added_or_raised_where_no_dependent_can_move(fixed):
@@ -121,12 +128,12 @@ def test_what_breaks_the_tests_is_held_back_alone(fixed):
 def test_each_test_is_compared_and_none_has_the_network_or_the_users_login(fixed):
     [evidence] = fixed.result["evidence"]
     assert (evidence["proof"], evidence["tests"]) == ("tested", {"passed": 4, "failed_before": 1, "skipped": 1})
-    assert evidence["failed_before"] == ["src/test/java/AppTest.java: AppTest failsAlready"]
+    assert evidence["failed_before"] == ["app/src/test/java/AppTest.java: AppTest failsAlready"]
     assert TOKEN not in fixed.result.out + fixed.result.err
 
 
 def test_the_branch_is_what_the_report_says(fixed):
     assert ({id for _, _, id in fixed.rescan.found}, fixed.rescan["unchecked"]) == ({"FRAGILE", "STUCK"}, [])
     assert fixed.by_hand.returncode == 0, fixed.by_hand.stdout
-    assert fixed.git("diff", "--name-only", "main") == "pom.xml"
+    assert fixed.git("diff", "--name-only", "main").split() == ["app/pom.xml", "core/pom.xml", "pom.xml"]
     assert b"\n" not in (fixed.repo / "pom.xml").read_bytes().replace(b"\r\n", b"")

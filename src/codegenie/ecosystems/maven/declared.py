@@ -8,7 +8,6 @@ from codegenie.ecosystems.maven import markup, pom
 from codegenie.ecosystems.maven.effective import Values
 from codegenie.text.textfile import TextFile
 
-_LEVELS = ("maven.compiler.release", "maven.compiler.target", "maven.compiler.source", "java.version")
 _GRADLE_DEPENDENCY = re.compile(r"""^\s*(\w+)[ (]+["']([\w.-]+:[\w.-]+)(?::([^"':@]*))?[^"']*["']""")
 _GRADLE_LEVEL = re.compile(
     r"""(?:JavaLanguageVersion\.of\(|jvmToolchain\("""
@@ -24,14 +23,8 @@ def _pom(path: str, file: TextFile) -> Manifest:
     found, root = pom.read(file, is_local=True), markup.parse(file)
     values = Values({**found.body.properties, "project.groupId": found.group, "project.version": found.version})
     plugins = root.within("build", "plugins")
-    compiler = [each for each in plugins if each.value("artifactId") == "maven-compiler-plugin"]
-    levels = [each.find("configuration", tag) for each in compiler for tag in ("release", "target")]
-    levels += [root.find(pom.PROPERTIES, name) for name in _LEVELS]
-    engines = [
-        Command("java", f">={level[1]}", each.line)
-        for each in levels
-        if each and (level := re.fullmatch(r"(?:1\.)?(\d{1,3})", values.fill(each.text)))
-    ]
+    levels = filter(None, [pom.compiler_level(root), *(root.find(pom.PROPERTIES, name) for name in pom.LEVELS)])
+    engines = [Command("java", spec, each.line) for each in levels if (spec := pom.java_range(values.fill(each.text)))]
 
     def requirements() -> Iterator[Requirement]:
         for each in map(values.filled, found.body.dependencies):

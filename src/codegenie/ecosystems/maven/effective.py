@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from codegenie.ecosystems.maven import versions
 from codegenie.ecosystems.maven.activation import Invocation
-from codegenie.ecosystems.maven.pom import Dependency, Place, Pom, Profile
+from codegenie.ecosystems.maven.pom import LEVELS, Dependency, Place, Pom, Profile, java_range
 from codegenie.ecosystems.maven.repository import Repository
 from codegenie.ecosystems.model import Pin, Refused
 
@@ -89,6 +89,13 @@ class Model:
     @cached_property
     def pin(self) -> Pin:
         return Pin(self.values.fill(f"{self.pom.group}:{self.pom.artifact}"), self.values.fill(self.pom.version))
+
+    @property
+    def java(self) -> str | None:
+        """The range of Java that it is compiled for, as far as the repository says so."""
+        own = [pom.level for pom in self.lineage if pom.file]
+        own += [self.properties[name] for name in LEVELS if self.place_of(name)]
+        return next(filter(None, (java_range(self.values.fill(level)) for level in own)), None)
 
     def place_of(self, name: str) -> Place | None:
         """Where the repository defines a property, if that definition is the one in force."""

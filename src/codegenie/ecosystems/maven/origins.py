@@ -12,6 +12,9 @@ from codegenie.ecosystems.maven.pom import Place
 from codegenie.ecosystems.maven.reader import Build
 from codegenie.ecosystems.model import Edge, Inventory, Package, Pin
 
+MANAGING = ":managing"
+"""Ends the location of a parent or BOM."""
+
 
 class Spot(NamedTuple):
     """A version that one of the repository's POMs sets, or could set through a property."""
@@ -91,7 +94,7 @@ def planning_graph(build: Build) -> tuple[Inventory, dict[str, Origin], dict[str
             continue
         origins[at], packages[at] = origin, structs.replace(packages[at], ties=_ties(origin))
         if (manager := origin.manager) and origin.manager_spot:
-            above = f"{build.locations[file]}>{manager.name}:managing"
+            above = f"{build.locations[file]}>{manager.name}{MANAGING}"
             packages[above] = Package(above, *manager, "registry", ties=(manager.name,) if node.source.bom else ())
             spots[above] = origin.manager_spot
             edges += [

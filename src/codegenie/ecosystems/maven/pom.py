@@ -1,5 +1,6 @@
 """What one POM says by itself, before any parent, profile or property has its effect."""
 
+import re
 from typing import NamedTuple
 
 import msgspec
@@ -10,6 +11,7 @@ from codegenie.errors import BadInput
 from codegenie.text.textfile import TextFile
 
 DEPENDENCIES, MANAGEMENT, PROPERTIES = "dependencies", "dependencyManagement", "properties"
+LEVELS = ("maven.compiler.release", "maven.compiler.target", "maven.compiler.source", "java.version")
 
 
 class Place(NamedTuple):
@@ -65,6 +67,7 @@ class Pom(msgspec.Struct, frozen=True, omit_defaults=True):
     relocation: Dependency | None = None
     sources: str = ""  # the address of its repository or its site
     is_deployed: bool = False  # it names a repository to deploy to, or has what Maven Central asks of a release
+    level: str = ""  # the Java that its settings of the compiler plugin compile for
     file: str = ""  # if it is one of the repository's
 
 
@@ -91,8 +94,21 @@ def read(file: TextFile, is_local: bool) -> Pom:
         dependency(moved) if moved else None,
         root.value("scm", "url") or root.value("url"),
         for_central or bool(root.find("distributionManagement", "repository")),
+        level.text if (level := compiler_level(root)) else "",
         path,
     )
+
+
+def compiler_level(root: Element) -> Element | None:
+    plugins = [*root.within("build", "plugins"), *root.within("build", "pluginManagement", "plugins")]
+    compilers = (each for each in plugins if each.value("artifactId") == "maven-compiler-plugin")
+    levels = (each.find("configuration", tag) for each in compilers for tag in ("release", "target"))
+    return next(filter(None, levels), None)
+
+
+def java_range(level: str) -> str | None:
+    found = re.fullmatch(r"(?:1\.)?(\d{1,3})", level, re.ASCII)
+    return f">={found[1]}" if found else None
 
 
 def dependency(element: Element, place: Place | None = None) -> Dependency:

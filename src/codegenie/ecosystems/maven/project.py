@@ -3,6 +3,7 @@
 import re
 
 from codegenie.ecosystems.maven import toolchain
+from codegenie.ecosystems.maven.bytecode import Bytecode
 from codegenie.ecosystems.maven.client import MavenClient
 from codegenie.ecosystems.maven.effective import Models
 from codegenie.ecosystems.maven.installed_jdks import usual_version
@@ -29,9 +30,9 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
     area.closing.callback(relay.close)
     models = Models(repository, reactor.invocation(settings.invocation))
     releases = Releases(repository, models, area.cutoff)
-    resolver = MavenResolver(area, inventory, models, settings.properties, releases)
+    resolver = MavenResolver(area, inventory, models, settings.properties, releases, Bytecode(repository))
     client = MavenClient(area, inventory.folder, jdk, maven, relay, _arguments(settings, reactor))
-    runner = MavenRunner(client, repository, models, inventory)
+    runner = MavenRunner(client, repository, models, resolver.planning_graph)
     return Project(releases, resolver, runner, jdk.version, resolver.published)
 
 

@@ -94,7 +94,10 @@ class Build:
 
     @cached_property
     def inventory(self) -> Inventory:
-        packages = {at: Package(at, *self.models[file].pin, "local") for file, at in self.locations.items()}
+        packages = {
+            at: Package(at, *self.models[file].pin, "local", engines=self.models[file].java)
+            for file, at in self.locations.items()
+        }
         declared, edges = self._declarations(), []
         for file, node in self.nodes():
             at, is_test = self.location(file, node), node.scope == "test"

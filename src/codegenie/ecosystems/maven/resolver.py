@@ -1,11 +1,14 @@
 """Changes a build's POMs where a maintainer would, and resolves them again. Maven has no lockfile to write."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+
+from msgspec import structs
 
 from codegenie.ecosystems.maven import edits as xml
 from codegenie.ecosystems.maven import families, versions
+from codegenie.ecosystems.maven.bytecode import Bytecode
 from codegenie.ecosystems.maven.effective import Model, Models
 from codegenie.ecosystems.maven.origins import Origin, Spot, planning_graph
 from codegenie.ecosystems.maven.pom import DEPENDENCIES, MANAGEMENT, PROPERTIES, Place
@@ -23,6 +26,7 @@ class State(Tree):
     build: Build
     origins: Mapping[str, Origin]
     managers: Mapping[str, Spot]
+    edits: tuple[Edit, ...]  # since the commit
 
 
 def _is_published(module: Model) -> bool:
@@ -32,12 +36,23 @@ def _is_published(module: Model) -> bool:
     return is_library and any(pom.is_deployed for pom in module.lineage if pom.file)
 
 
+def _is_behind(one: State, other: State) -> bool:
+    pairs = ((origin, other.origins[place]) for place, origin in one.origins.items() if place in other.origins)
+    return any(versions.key(a.node.pin.version) < versions.key(b.node.pin.version) for a, b in pairs)
+
+
 class MavenResolver:
     def __init__(
-        self, area: WorkArea, inventory: Inventory, models: Models, properties: Mapping[str, str], releases: Releases
+        self,
+        area: WorkArea,
+        inventory: Inventory,
+        models: Models,
+        properties: Mapping[str, str],
+        releases: Releases,
+        bytecode: Bytecode,
     ) -> None:
         self._area, self._inventory, self._releases = area, inventory, releases
-        self._models, self._properties = models, properties
+        self._models, self._properties, self._bytecode = models, properties, bytecode
         self.original_files = {name: area.files.read(name) or b"" for name in inventory.manifests}
 
     def untouched(self) -> State:
@@ -46,13 +61,17 @@ class MavenResolver:
         return self._untouched
 
     @property
+    def planning_graph(self) -> Inventory:
+        return self._untouched.inventory
+
+    @property
     def published(self) -> list[str]:
         build = self._untouched.build
         return [build.locations[file] for file, model in build.models.items() if _is_published(model)]
 
     @cached_property
     def _untouched(self) -> State:
-        return self._resolve(self.original_files)
+        return self._resolve(self.original_files, ())
 
     def reread(self, tree: State) -> Inventory:
         return tree.build.inventory
@@ -66,12 +85,14 @@ class MavenResolver:
         while more := next((each for each in self._for_families(after, bumps) if not done.issuperset(each)), None):
             done.update(more)
             after = self._edited(after, more)
+        if any(tree.inventory.packages[place].pin in dict(bumps) for place in tree.managers):
+            after = self._without_overtaken(after)
         known = {(entry.file, entry.package) for entry in tree.inventory.unchecked if entry.package}
         for entry in after.inventory.unchecked:
             is_new = entry not in tree.inventory.unchecked and (entry.file, entry.package) not in known
             if is_new and not entry.reason.startswith("the profile "):
                 raise Refused(f"{entry.package or entry.file}: {entry.reason}")
-        return after
+        return self._with_engines(after)
 
     def raise_range(self, tree: State, edge: Edge, version: str) -> list[Edit]:
         if edge.child and edge.child in tree.managers:
@@ -87,12 +108,12 @@ class MavenResolver:
     def raise_runtime(self, tree: State, version: str) -> list[Edit]:
         return []
 
-    def _resolve(self, files: Mapping[str, bytes]) -> State:
+    def _resolve(self, files: Mapping[str, bytes], edits: tuple[Edit, ...]) -> State:
         reactor = Reactor.read(Poms(Changed(self._area.files, files)), self._inventory.file)
         models = reactor.models(self._models.with_empty_reactor(), self._properties)
         build = Build(reactor, models, frozenset(self._inventory.manifests))
         inventory, origins, managers = planning_graph(build)
-        return State(files, inventory, build, origins, managers)
+        return State(files, inventory, build, origins, managers, edits)
 
     def _edited(self, tree: State, edits: Sequence[Edit]) -> State:
         files = dict(tree.files)
@@ -100,7 +121,26 @@ class MavenResolver:
             file = textfile.decode(edit.file, files[edit.file])
             if not versions.key(xml.get_value(file, edit.path)) > versions.key(edit.version):
                 files[edit.file] = file.encode(xml.set_value(file, edit.path, edit.value).text)
-        return tree if files == tree.files else self._resolve(files)
+        return tree if files == tree.files else self._resolve(files, (*tree.edits, *edits))
+
+    def _without_overtaken(self, tree: State) -> State:
+        """Takes back each override that an earlier change added, and that now only holds a later parent or BOM back."""
+        for file, path in dict.fromkeys((edit.file, edit.path) for edit in tree.edits):
+            is_new = not xml.get_value(textfile.decode(file, self.original_files[file]), path)
+            if is_new and path[0] in (PROPERTIES, MANAGEMENT):
+                other = self._edited(self._untouched, [e for e in tree.edits if (e.file, e.path) != (file, path)])
+                if other.inventory.unchecked == tree.inventory.unchecked and not _is_behind(other, tree):
+                    tree = other
+        return tree
+
+    def _with_engines(self, tree: State) -> State:
+        new = {origin.node.pin for origin in tree.origins.values()} - self._inventory.copies.keys()
+        ranges = self._bytecode.raising(sorted(new), self._inventory.versions)
+        packages = {
+            place: structs.replace(package, engines=ranges[package.pin]) if package.pin in ranges else package
+            for place, package in tree.inventory.packages.items()
+        }
+        return replace(tree, inventory=replace(tree.inventory, packages=packages))
 
     def _for_families(self, tree: State, bumps: Sequence[Bump]) -> Iterator[list[Edit]]:
         """The edits for each member that has stayed behind another."""

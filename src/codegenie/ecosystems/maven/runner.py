@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -17,6 +18,7 @@ from codegenie.ecosystems.maven.client import MavenClient
 from codegenie.ecosystems.maven.commands import USUAL_TEST
 from codegenie.ecosystems.maven.effective import Models
 from codegenie.ecosystems.maven.graph import artifact_key
+from codegenie.ecosystems.maven.origins import MANAGING
 from codegenie.ecosystems.maven.pom import Dependency
 from codegenie.ecosystems.maven.repository import Repository
 from codegenie.ecosystems.model import Inventory, Pin, Refused
@@ -53,6 +55,7 @@ class MavenRunner(Runner):
     def __init__(self, client: MavenClient, repository: Repository, models: Models, inventory: Inventory) -> None:
         self._client, self._area, self._repository, self._models = client, client.area, repository, models
         self._inventory = inventory
+        self._managed = _managed(inventory)
         self._resolved = ""
         self._futile: set[str] = set()  # the commands that still lacked a file after a run with downloads
 
@@ -74,6 +77,7 @@ class MavenRunner(Runner):
         return "mvn dependency:tree dependency:resolve", run
 
     def installed(self, inventory: Inventory) -> Installed:
+        self._managed |= _managed(inventory)
         modules = {inventory.packages[place].name: place for place in inventory.local}
         # A parent has no graph, since its dependencies count where they are inherited. Nor has an excluded module.
         planned = {place.partition(">")[0] for place in inventory.packages if ">" in place}
@@ -119,6 +123,8 @@ class MavenRunner(Runner):
         jars = unquote(os.fsdecode(read_left_behind(out / ".loaded", _LARGEST) or b"")).split("\n")
         folders = {jar.removeprefix(f"file:{self._client.local}/").rpartition("/")[0] for jar in jars if jar}
         loaded = frozenset(pin for pin in installed.pins.values() if _folder(pin) in folders)
+        # A parent or BOM has no code, and counts as loaded with anything that it manages.
+        loaded |= {bom for bom, pins in self._managed.items() if pins & loaded}
         return Observed(run, results and structs.replace(results, excused=True), loaded if folders else None)
 
     def _with_plugins(self, view: View, command: str, attempt: Callable[[], Run]) -> Run:
@@ -170,6 +176,13 @@ class MavenRunner(Runner):
         if re.search(r"Could not find artifact|could not be resolved", run.output) and self._repository.advice:
             found.append(f"{self._repository.advice.removeprefix('. ')}.")
         return [*found, *failure_hints(self._area.grants, run, self._area.box.isolated)]
+
+
+def _managed(inventory: Inventory) -> dict[Pin, set[Pin]]:
+    found = defaultdict(set)
+    for edge in (edge for edge in inventory.edges if edge.parent.endswith(MANAGING)):
+        found[inventory.packages[edge.parent].pin].add(inventory.packages[edge.child or ""].pin)
+    return found
 
 
 def _folder(pin: Pin) -> str:
