@@ -50,8 +50,10 @@ def fixed(tmp_path_factory):
             monkeypatch.delenv("MAVEN_OPTS")
             monkeypatch.delenv("MAVEN_ARGS")
             central.token = None  # Maven sends a login only after a challenge, which this server does not make
-            central.configure(local=shutil.copytree(plugins, root / "by hand"))
+            origins = shutil.ignore_patterns("_remote.repositories")
+            central.configure(local=shutil.copytree(plugins, root / "by hand", ignore=origins))
             command = ["mvn", "-B", "-s", central.settings, "test", "-Dtest=AppTest#loads"]
+            command.append("-Dsurefire.failIfNoSpecifiedTests=false")
             world.by_hand = subprocess.run(command, cwd=world.repo, capture_output=True, text=True)
     return world
 

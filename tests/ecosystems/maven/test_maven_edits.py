@@ -154,13 +154,15 @@ def test_a_flavour_is_kept_and_previews_and_ancient_dates_are_passed_over(fix, c
 
 
 def test_an_override_is_taken_back_when_a_later_parent_overtakes_it(fix, central):
-    """The planner aims at no preview, so it overrides `leaf`, and upgrades the parent only for `other`."""
-    for spec in ("leaf@1.2-rc1", "other@1.0", "other@1.1"):
+    """`late` comes with the upgrade of `lib`, so the parent moves for it only after `leaf` has been overridden."""
+    for spec in ("leaf@1.2-rc1", "late@1.0", "late@1.1", "lib@1.0"):
         central.publish(spec)
-    central.publish("base@1.0", packaging="pom", managed=["leaf@1.0", "other@1.0"])
-    central.publish("base@1.1", packaging="pom", managed=["leaf@1.2-rc1", "other@1.1"])
-    result, added = fix(pom("app@1", ["leaf", "other"], parent="base@1.0"), {"leaf": "1.1", "other": "1.1"})
-    assert (result.code, added) == (0, {"pom.xml": "<version>1.1</version>"})
+    central.publish("lib@1.1", ["late@1.0"])
+    central.publish("base@1.0", packaging="pom", managed=["leaf@1.0", "late@1.0"])
+    central.publish("base@1.1", packaging="pom", managed=["leaf@1.2-rc1", "late@1.1"])
+    text = pom("app@1", ["leaf", "lib@1.0"], parent="base@1.0")
+    result, added = fix(text, dict.fromkeys(("leaf", "lib", "late"), "1.1"))
+    assert (result.code, added) == (0, {"pom.xml": "<version>1.1</version>" * 2})
 
 
 def test_a_release_that_needs_a_later_java_than_the_project_is_held_back(fix, central):

@@ -93,7 +93,7 @@ MAVEN = Ecosystem(
     one_spelling=True,
     load_scheme=_scheme,
     managers=(
-        Manager("maven", r"pom\.xml", _read_poms, frozenset(Method), _open_project),
+        Manager("maven", r"pom\.xml", _read_poms, frozenset(Method) - {Method.LOCK}, _open_project),
         Manager("gradle", _GRADLE_LOCKS, _read_gradle),
     ),
     manifests=("build.gradle", "build.gradle.kts"),

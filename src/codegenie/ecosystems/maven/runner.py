@@ -66,9 +66,11 @@ class MavenRunner(Runner):
         self._client.clear_output()
         listing = self._client.output / "tree"
         own = {tree.inventory.packages[place].name for place in tree.inventory.local}
-        words = ["mvn", f"{PLUGIN}:tree", f"{PLUGIN}:resolve", f"-DoutputFile={listing}", "-DappendOutput=true"]
+        describe = shlex.join(["mvn", f"{PLUGIN}:tree", f"-DoutputFile={listing}", "-DappendOutput=true"])
+        # Maven resolves for all of a command's goals before it runs the first, so such a module would get no tree.
+        download = f"{PLUGIN}:resolve" if len(own) == 1 else f"&& mvn --fail-never {PLUGIN}:resolve"
         with self._area.box.throwaway(self._area.checkout) as view:
-            run = self._client.run(view, shlex.join(words), ["--fail-never"] if len(own) > 1 else [], downloads=True)
+            run = self._client.run(view, f"{describe} {download}", downloads=True)
         self._resolved = (read_left_behind(listing, _LARGEST) or b"").decode(errors="replace")
         failures = "\n".join(re.findall(r"(?m)^\[ERROR\] Failed to execute goal.*", run.output))
         lacking = set(re.findall(r"([\w.-]+:[\w.-]+):[\w.-]+:[\w.-]+", failures)) - own
