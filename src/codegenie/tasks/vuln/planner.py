@@ -9,6 +9,7 @@ from typing import Any
 
 from codegenie.ecosystems.model import Bump, Method, Pin, Refused, TooNew
 from codegenie.ecosystems.project import Resolver, Tree
+from codegenie.ecosystems.supported import manager_of
 from codegenie.proof.excerpt import failing_lines
 from codegenie.scan.render import count
 from codegenie.tasks.contract import Say
@@ -170,6 +171,10 @@ class Planner:
             return alike
         broken = [(other, plan.rejected[other]) for other in plan.broken if not other.companions]
         if same := [(other, why) for other, why in broken if move.repeats(other, plan.tree.inventory)]:
+            return same
+        # Where nothing is locked, the edits are the whole change, whichever finding asks for them.
+        has_lock = Method.LOCK in manager_of(self.start.inventory).methods
+        if not has_lock and (same := [(other, why) for other, why in broken if other.edits == move.edits]):
             return same
         # A major that has broken the tests twice needs a change to the code, whatever finding asks for it.
         alike = [(other, why) for other, why in broken if other.majors and other.majors <= move.majors]
