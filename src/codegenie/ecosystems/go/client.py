@@ -27,6 +27,8 @@ TOOLCHAIN_MODULE = "golang.org/toolchain"
 _PROCESSORS = {"x86_64": "amd64", "aarch64": "arm64", "i686": "386"}
 PLATFORM = f"{platform.system().lower()}-{_PROCESSORS.get(platform.machine(), platform.machine())}"
 _FIRST_TO_SWITCH = "1.21.0"
+# conda-forge's build looks for its own compilers, and gives cgo any CFLAGS and LDFLAGS, which Makefiles use for Go's.
+_AS_OFFICIAL = {"CC": "gcc", "CXX": "g++", "CGO_CFLAGS": "-O2 -g", "CGO_LDFLAGS": "-O2 -g"}
 _OUTAGE = re.compile(r": (429|5\d\d) [A-Z]|no space left on device|x509: |connection refused")
 
 
@@ -91,8 +93,9 @@ class GoClient:
     def _job(self, go: Toolchain, view: View, folder: str, argv: Sequence[str], env: Mapping[str, str]) -> Job:
         put(view.home, ".config/go/telemetry/mode", b"off")  # no variable turns it off
         own = {"GOROOT": str(go.root), "GOTOOLCHAIN": "local", "GOMODCACHE": str(self._modules)}
-        if go.root.parent.name.startswith("conda-"):  # it would look for conda-forge's own compilers
-            own |= {"CC": "gcc", "CXX": "g++", "CGO_ENABLED": "1" if shutil.which("gcc") else "0"}
+        if go.root.parent.name.startswith("conda-"):
+            usual = _AS_OFFICIAL | {"CGO_ENABLED": "1" if shutil.which("gcc") else "0"}
+            own |= {name: value for name, value in usual.items() if not (view.access and name in view.access.env)}
         return Job(argv, view, folder, own | dict(env), [go.root / "bin"], go.readable)
 
     def download(
