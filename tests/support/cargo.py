@@ -47,8 +47,13 @@ class Crates(Server):
         name, _, version = spec.partition("@")
         needs = {slot: each if isinstance(each, dict) else {"version": each} for slot, each in (needs or {}).items()}
         more += f'rust-version = "{fields["rust_version"]}"\n' if "rust_version" in fields else ""
+        targeted = {slot: dict(each) for slot, each in needs.items() if "target" in each}
+        more += "".join(
+            f"[target.'{each.pop('target')}'.dependencies]\n{table({slot: each})}" for slot, each in targeted.items()
+        )
+        general = {slot: each for slot, each in needs.items() if slot not in targeted}
         contents = {
-            "Cargo.toml": f"{manifest(name, needs, more, version)}\n[features]\n{table(features or {})}",
+            "Cargo.toml": f"{manifest(name, general, more, version)}\n[features]\n{table(features or {})}",
             "src/lib.rs": code or calling(slot for slot, each in needs.items() if not each.get("optional")),
         }
         buffer = io.BytesIO()

@@ -38,6 +38,7 @@ twin = "0.7"
 user = "1"
 pulled = "1"
 modern = "1"
+portable = "1"
 featured = { version = "1", features = ["fast"] }
 elder = "1"
 sibling = "1"
@@ -80,7 +81,7 @@ def workspace(tmp_path_factory):
 
 def arrange(manager):
     publish = manager.publish
-    for name in ("renamed", "pulled", "modern", "family", "changed", "unused", "native", "forked", "idle"):
+    for name in ("renamed", "pulled", "modern", "family", "changed", "unused", "native", "forked", "idle", "portable"):
         publish(f"{name}@1.0.0")
     publish("twin@0.7.0")
     publish("twin@0.8.0")
@@ -102,12 +103,15 @@ def arrange(manager):
     publish("speed@1.1.0", rust_version="1.71")
     optional = {name: {"version": "^1", "optional": True} for name in ("speed", "absent")}
     publish("featured@1.0.1", optional, features={"fast": ["speed"]})
+    publish("bindings@1.0.0", rust_version="1.87")
+    publish("portable@1.0.1", {"bindings": {"version": "^1", "target": 'cfg(target_os = "wasi")'}}, code=calling([]))
     publish("elder@1.0.1", {"family": "1.0.1"})
     publish("sibling@1.0.1", {"family": "1.0.1"})
     publish("patron@1.0.1", {"forked": "^1.1.0"})
     publish("changed@2.0.0", code="pub fn renamed() {}")
     for name in ("renamed", "pulled", "modern", "featured", "elder", "patron", "changed", "unused", "native"):
         manager.advise(name, name, "1.0.1")
+    manager.advise("portable", "portable", "1.0.1")
     manager.advise("twin", "twin", "0.8.1")
 
 
@@ -136,6 +140,11 @@ def test_rust_version_holds_for_a_fix_and_for_what_a_feature_brings_in(workspace
     assert left(workspace, "modern")[0] == "engines"
     assert ("speed", None, "1.0.0", "follows") in workspace.result.changes
     assert "absent" not in workspace.text("Cargo.lock")
+
+
+def test_a_crate_for_webassembly_alone_may_need_a_later_rust_and_is_not_exercised(workspace):
+    [change] = [change for change in workspace.result["changes"] if change["package"] == "bindings"]
+    assert (change["to"], change["exercised"]) == ("1.0.0", False)
 
 
 def test_a_family_that_asks_for_exact_versions_moves_together(workspace):

@@ -22,6 +22,8 @@ from codegenie.errors import BadInput, Unavailable
 from codegenie.sandbox.network import Address, without_login
 
 _NAME = re.compile(r"[A-Za-z_][\w-]{0,127}", re.ASCII)
+_RARE_TARGET = re.compile(r"wasm|wasi|uefi|hermit|redox")
+_USUAL_TARGET = re.compile(r"not\(|unix|windows|linux|macos|apple|x86|aarch64")
 _MOST_BYTES = 512 << 20
 
 
@@ -32,6 +34,13 @@ class Need(msgspec.Struct, frozen=True):
     optional: bool = False
     registry: str | None = None  # None is the dependent's own
     package: str | None = None
+    target: str | None = None
+
+    @property
+    def is_for_rare_targets(self) -> bool:
+        """Whether it is only for a target such as WASI, whose crates often need a very recent Rust."""
+        target = re.sub(r"not\([^()]*\)", "", self.target or "")
+        return bool(_RARE_TARGET.search(target)) and not _USUAL_TARGET.search(target)
 
     @property
     def crate(self) -> str:

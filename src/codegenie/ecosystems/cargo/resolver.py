@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from msgspec import structs
@@ -123,22 +123,29 @@ class CargoResolver:
         parsed = self._parsed(files)
         bare = parsed.inventory()
         self._registry.listing.prefetch(bare.versions)
+        needs = {edge: self._needs_behind(edge, bare) for edge in bare.edges}
+        usual = bare.below(
+            bare.local, lambda edge: not (needs[edge] and all(n.is_for_rare_targets for n in needs[edge]))
+        )
         packages = dict(bare.packages)
         for pin, copies in bare.copies.items():
-            if published := self._registry.published(pin):
-                ties = ("one relock",) if pin.name in tied else ()
-                packages |= {c.location: structs.replace(c, engines=published.engines, ties=ties) for c in copies}
-        edges = tuple(dict.fromkeys(each for edge in bare.edges for each in self._explained(edge, bare)))
-        return CargoTree(files, replace(bare, packages=packages, edges=edges), parsed)
+            published, ties = self._registry.published(pin), ("one relock",) if pin.name in tied else ()
+            for copy in copies:
+                engines, optional = published.engines if published else None, copy.location not in usual
+                packages[copy.location] = structs.replace(copy, engines=engines, optional=optional, ties=ties)
+        edges: list[Edge] = []
+        for edge, own in needs.items():
+            edges += [structs.replace(edge, slot=need.name, declared=need.spec, spec=need.spec) for need in own] or [
+                edge
+            ]
+        return CargoTree(files, replace(bare, packages=packages, edges=tuple(dict.fromkeys(edges))), parsed)
 
-    def _explained(self, edge: Edge, inventory: Inventory) -> Iterator[Edge]:
+    def _needs_behind(self, edge: Edge, inventory: Inventory) -> list[Need]:
         parent, child = inventory.packages[edge.parent], inventory.child_of(edge)
         published = self._registry.published(parent.pin) if parent.source == "registry" else None
-        named = [need for need in published.needs if need.crate == child.name] if published and child else []
-        needs = [need for need in named if child and semver.satisfies(child.version, need.spec)]
-        yield from (structs.replace(edge, slot=need.name, declared=need.spec, spec=need.spec) for need in needs)
-        if not needs:
-            yield edge
+        if not (published and child):
+            return []
+        return [n for n in published.needs if n.crate == child.name and semver.satisfies(child.version, n.spec)]
 
 
 def held_beside(pin: Pin, requires: Mapping[str, str], inventory: Inventory) -> dict[str, str]:
