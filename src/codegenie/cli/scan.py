@@ -8,6 +8,7 @@ from codegenie.advisories.records import Severity
 from codegenie.advisories.source import open_advisories
 from codegenie.cli import options, output
 from codegenie.ecosystems.contract import Lookups
+from codegenie.ecosystems.supported import ecosystem_named
 from codegenie.errors import Exit
 from codegenie.repo.files import Folder
 from codegenie.scan import render, scanner
@@ -43,7 +44,9 @@ def scan(
     lookups = Lookups.for_scan(path, user.sandbox, now, offline, env, hosts)
     result, inventories = scanner.scan(Folder(path), advisories, repo_config, now, lookups)
     result = result.judged(fail_on, production_only)
-    if (result.findings or result.ignored) and not no_imports:
+    used = (ecosystem_named(each.ecosystem) for each in inventories)
+    reads_code = any(each.language or each.find_calls for each in used) or any(each.imported for each in inventories)
+    if (result.findings or result.ignored) and reads_code and not no_imports:
         from codegenie.context.usage import annotate
         from codegenie.scan.calls import with_calls
 

@@ -8,6 +8,9 @@ import pytest
 
 from tests.support import managers
 from tests.support.cargo import Crates, calling, manifest
+from tests.support.forges import VARIABLE
+from tests.support.forges.github import GitHub
+from tests.support.proposing import Hosted
 from tests.support.world import BRANCH, isolate
 
 pytestmark = pytest.mark.slow
@@ -298,3 +301,40 @@ def test_what_a_fix_needs_takes_its_family_along_and_wide_ranges_keep_their_vers
     followers = {(name, "1.0.0", "1.1.0", "follows") for name in ("core_part", "facade")}
     assert cargo.world.fix().changes == {("top", *LEAF[1:]), *followers}
     assert cargo.text("Cargo.lock").count('"system 0.6.0"') == 2
+
+
+def test_a_major_that_breaks_code_behind_a_feature_is_held_back_though_the_tests_pass(cargo):
+    cargo.publish("leaf@1.0.1")
+    cargo.publish("leaf@0.9.0", code="pub fn check() {}\npub fn extra() {}")
+    source = calling(["leaf"]) + '#[cfg(feature = "more")]\npub fn more() { leaf::extra() }\n'
+    cargo.project({"leaf": "0.9"}, more="[features]\nmore = []", files={"src/lib.rs": source})
+    [finding] = cargo.world.fix()["remaining"]
+    assert (finding["reason"], "cargo check --workspace --all-features" in finding["detail"]) == ("breaks-tests", True)
+
+
+def test_a_pull_request_has_the_lockfile(cargo, monkeypatch):
+    cargo.project({"leaf": "^1.0.0"})
+    cargo.publish("leaf@1.0.1")
+    with closing(GitHub(cargo.world.root / "github")) as forge:
+        monkeypatch.setenv(VARIABLE, forge.token)
+        (home := cargo.world.root / "home").mkdir(exist_ok=True)
+        (home / "config.toml").write_text(forge.config())
+        hosted = Hosted(forge, cargo.world)
+        hosted.propose()
+        assert "leaf" in hosted.shown(1)["body"]
+        assert 'name = "leaf"\nversion = "1.0.1"' in cargo.text("Cargo.lock", hosted.tip(1))
+
+
+@pytest.mark.parametrize(
+    ("settings", "code", "message"),
+    [
+        ('[source.crates-io]\nreplace-with = "absent"\n', 2, "leads to no source"),
+        ('[source.crates-io]\nreplace-with = "a"\n[source.a]\nregistry = "file:///index"\n', 3, "only sparse"),
+        ("[source", 2, "is not valid TOML"),
+    ],
+)
+def test_settings_that_cannot_be_used_are_named(cargo, settings, code, message):
+    cargo.project({"leaf": "^1.0.0"})
+    (cargo.home / "config.toml").write_text(settings)
+    result = cargo.world.fix()
+    assert (result.code, message in result.out + result.err) == (code, True)

@@ -117,6 +117,18 @@ def test_what_comes_from_git_or_a_patch_is_not_checked_but_what_it_needs_is():
     }
 
 
+def test_a_replaced_crate_gives_way_to_its_replacement():
+    entries = [("app", "0.1.0", "", f"leaf 1.0.0 ({CARGO_SOURCE})"), ("leaf", "1.0.0", ""), crate("leaf")]
+    files = {
+        "Cargo.toml": manifest("app", {"leaf": "1"}) + '[replace]\n"leaf:1.0.0" = { path = "own" }\n',
+        "own/Cargo.toml": manifest("leaf", {}, version="1.0.0"),
+        "Cargo.lock": lock(*entries) + 'replace = "leaf 1.0.0"\n',
+    }
+    _, scopes, unchecked = read(files)
+    assert (scopes, list(unchecked)) == ({}, ["leaf"])
+    assert "patched" in unchecked["leaf"]
+
+
 @pytest.mark.parametrize(("old", "new", "named"), [('top = "1"', 'top = "2"', "top"), ('"app"', '"other"', "other")])
 def test_a_lockfile_that_is_behind_its_manifest_is_not_taken_for_checked(old, new, named):
     files = SAMPLES["cargo-4"]
