@@ -66,13 +66,15 @@ def _runtime(environment: Environment, text: str) -> Cause | None:
     ecosystem = next((each for each in ECOSYSTEMS if runtime and each.runtime.lower() == runtime.name.lower()), None)
     if not runtime or not ecosystem:
         return None
+    is_another = runtime.used and not f"{runtime.used}.".startswith(f"{runtime.version}.")
+    running = runtime.used if runtime.used and is_another else runtime.version
     for signs, is_new in ((ecosystem.logs.needs_older, True), (ecosystem.logs.needs_newer, False)):
         for pattern, version in signs:
             if found := re.search(pattern, text):
                 wanted = version or found[1]
-                used = numbers(runtime.version)[: len(numbers(wanted))]
+                used = numbers(running)[: len(numbers(wanted))]
                 if used != numbers(wanted) and (used > numbers(wanted)) == is_new:
-                    problem = f"{ecosystem.runtime} {runtime.version} is too {'new' if is_new else 'old'} ({found[0]})."
+                    problem = f"{ecosystem.runtime} {running} is too {'new' if is_new else 'old'} ({found[0]})."
                     return Cause(problem, f'runtime.{runtime.name.lower()} = "{wanted}"')
     return None
 

@@ -20,6 +20,7 @@ from codegenie.repo.files import Files
 from codegenie.repo.paths import inside, upwards
 from codegenie.text import textfile
 
+_READS_VERSION_4 = ">=1.78"
 _MOST_BYTES = 1 << 20
 
 
@@ -40,7 +41,10 @@ class _Releases:
 
 def open_project(area: WorkArea, inventory: Inventory) -> Project:
     source = ParsedCargo(area.files, inventory.file)
-    toolchain = _unstable(area, source) or toolchains.provide(area.runtime, area.channel)
+    wanted = area.runtime
+    if source.lock.version >= 4:
+        wanted = wanted._replace(allowed=", ".join(filter(None, [wanted.allowed, _READS_VERSION_4])))
+    toolchain = _unstable(area, source) or toolchains.provide(wanted, area.channel)
     registry = CargoRegistry(CargoSettings.load(), area.grants.download_hosts, source.lock.entries)
     area.closing.enter_context(closing(registry))
     client = CargoClient(area, toolchain, registry, source.lock.entries)
