@@ -2,10 +2,14 @@
 
 import base64
 import json
+from contextlib import closing
 
 import pytest
 
 from codegenie.ecosystems.go import modfile, source
+from codegenie.ecosystems.go.proxy import Proxy
+from codegenie.ecosystems.go.registry import GoRegistry
+from codegenie.ecosystems.model import Pin
 from codegenie.text.textfile import TextFile
 from tests.support.goproxy import go_mod, importing, path_of
 from tests.support.world import run
@@ -218,3 +222,10 @@ def test_of_a_ci_job_the_tests_are_taken_and_what_needs_more_is_named(world):
     environment = project["environment"]
     assert (environment["test"]["command"], environment["steps"]) == ("go test -race ./...", [])
     assert environment["runtime"]["version"] == "1.23"
+
+
+def test_no_toolchain_is_offered_that_could_not_read_its_own_line(proxy):
+    for version in ("1.20.14", "1.21rc2", "1.21.0"):
+        proxy.list_toolchain(version)
+    with closing(Proxy()) as client:
+        assert [release.version for release in GoRegistry(client, ()).newer(Pin("stdlib", "1.20.0"))] == ["1.21.0"]

@@ -26,7 +26,7 @@ from codegenie.sandbox.scratch import put
 TOOLCHAIN_MODULE = "golang.org/toolchain"
 _PROCESSORS = {"x86_64": "amd64", "aarch64": "arm64", "i686": "386"}
 PLATFORM = f"{platform.system().lower()}-{_PROCESSORS.get(platform.machine(), platform.machine())}"
-_FIRST_TO_SWITCH = "1.21.0"
+FIRST_TO_SWITCH = "1.21.0"  # earlier releases cannot read a `toolchain` line, or download another
 # conda-forge's build looks for its own compilers, and gives cgo any CFLAGS and LDFLAGS, which Makefiles use for Go's.
 _AS_OFFICIAL = {"CC": "gcc", "CXX": "g++", "CGO_CFLAGS": "-O2 -g", "CGO_LDFLAGS": "-O2 -g"}
 _OUTAGE = re.compile(r": (429|5\d\d) [A-Z]|no space left on device|x509: |connection refused")
@@ -65,7 +65,7 @@ class GoClient:
         newest = max(self._at_hand(), key=lambda each: versions.key(each.version), default=None)
         if newest and versions.key(newest.version) >= versions.key(version):
             return newest
-        return self.standing_for(max(version, _FIRST_TO_SWITCH, key=versions.key))
+        return self.standing_for(max(version, FIRST_TO_SWITCH, key=versions.key))
 
     def standing_for(self, version: str) -> Toolchain:
         """That release, or a later patch of it that is here. Raises Unavailable."""
@@ -77,10 +77,10 @@ class GoClient:
 
     def _fetch(self, version: str) -> Toolchain | None:
         """Has the go command download a release from the user's proxy, and check it against the checksum database."""
-        able = [each for each in self._at_hand() if versions.key(each.version) >= versions.key(_FIRST_TO_SWITCH)]
+        able = [each for each in self._at_hand() if versions.key(each.version) >= versions.key(FIRST_TO_SWITCH)]
         if self._offline or not self.settings.proxies:
             return None
-        starter = able[0] if able else self.provide(Wanted(allowed=f">={_FIRST_TO_SWITCH}"))
+        starter = able[0] if able else self.provide(Wanted(allowed=f">={FIRST_TO_SWITCH}"))
         cache, (name, release) = cache_folder("go-toolchains"), toolchain_release(version)
         self._channel.say(f"Fetching Go {version} from your module proxy")
         with self.box.view() as view:

@@ -9,7 +9,7 @@ from datetime import datetime
 import msgspec
 
 from codegenie.ecosystems.go import versions
-from codegenie.ecosystems.go.client import PLATFORM, TOOLCHAIN_MODULE, toolchain_release
+from codegenie.ecosystems.go.client import FIRST_TO_SWITCH, PLATFORM, TOOLCHAIN_MODULE, toolchain_release
 from codegenie.ecosystems.go.modules import STDLIB
 from codegenie.ecosystems.go.proxy import Proxy
 from codegenie.ecosystems.model import Pin, Refused, Release
@@ -69,10 +69,11 @@ class GoRegistry:
     def _list(self, name: str) -> list[str]:
         text = self._proxy.get(TOOLCHAIN_MODULE if name == STDLIB else name, "@v/list").decode(errors="replace")
         if name == STDLIB:
-            found = list(map(versions.of_go, re.findall(rf"(?m)^v0\.0\.1-(go[\w.]+)\.{PLATFORM}\b", text)))
+            named = map(versions.of_go, re.findall(rf"(?m)^v0\.0\.1-(go[\w.]+)\.{PLATFORM}\b", text))
+            found = [each for each in named if each and versions.key(each) >= versions.key(FIRST_TO_SWITCH)]
         else:
             found = [each for each in re.findall(r"(?m)^v(\S+)", text) if _fits_path(name, each)]
-        return sorted(set(filter(None, found)), key=versions.key)
+        return sorted(set(found), key=versions.key)
 
     def _retractions(self, name: str) -> list[tuple[str, str]]:
         """Only the go.mod of the latest release counts, which may retract itself."""

@@ -36,6 +36,7 @@ _NOT_DOWNLOADED = re.compile(
     r"missing go\.sum entry|verifying |reading (https?|file)://|module lookup disabled|Get \\?\"http"
     r"|unrecognized import|requires go >=|git ls-remote|invalid version"
 )
+_COMPILING_SECONDS = 300
 _MOST_BYTES = 256 << 20
 _STAND_IN = """#!/bin/sh
 if [ "$1" = test ] || [ "$1 $3" = "-C test" ]; then exec {python} -I -S {hook} {go} {folder} "$@"; fi
@@ -71,6 +72,7 @@ class GoRunner(Runner):
         self._toolchains: dict[tuple[bytes | None, ...], Toolchain] = {}
         # A step may make an empty vendor/, which the go command would then build from.
         self._flags = [] if any(group.vendor_folder(each, area.files) for each in group.modules) else ["-mod=readonly"]
+        self._compiled: set[tuple[bytes | None, ...]] = set()
         self._raised: dict[str, Toolchain] = {}  # by the release that a change asks for
         self._committed: dict[str, bytes | None] = {}  # the files of vendor/ that some tree has changed
 
@@ -157,6 +159,10 @@ class GoRunner(Runner):
         (tools / "go").chmod(0o755)
         if watch.skip_files:
             (records / "skipped").write_text("".join(f"{view.tree_inside / each}\n" for each in watch.skip_files))
+
+        if view.seconds and self._on_disk() not in self._compiled:  # what a change brings is in no cache yet
+            view = replace(view, seconds=view.seconds + _COMPILING_SECONDS)
+        self._compiled.add(self._on_disk())
 
         def watched(job: Job) -> Job:
             readable, writable = [tools, *job.readable], [records, *job.writable]
