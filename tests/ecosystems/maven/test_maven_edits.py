@@ -135,6 +135,11 @@ def test_a_librarys_own_management_is_raised_but_clears_nothing_for_its_consumer
     assert result.reasons == {"A0": "override-only"}
 
 
+def test_what_a_library_is_provided_with_reaches_no_consumer_and_so_is_managed(fix):
+    result, added = fix(pom("lib@1", ["holder@1 provided"], more=DEPLOYED), {"leaf": "1.1"})
+    assert (result.code, added["pom.xml"].startswith("<dependencyManagement>")) == (0, True)
+
+
 def test_a_new_major_that_no_test_loads_is_only_offered(fix):
     result, added = fix(pom("app@1", ["leaf@1.0"]), {"leaf": "2.0"})
     assert (result.reasons, added) == ({"A0": "not-exercised"}, {})

@@ -42,8 +42,9 @@ class Node:
     model: Model | None = None
 
     @property
-    def top(self) -> "Node":
-        return self.parent.top if self.parent else self
+    def is_passed_on(self) -> bool:
+        """Whether those who depend on the module get it too."""
+        return self.scope in ("compile", "runtime")
 
 
 @dataclass

@@ -155,34 +155,31 @@ class MavenResolver:
 
     def _raise(self, tree: State, origin: Origin, version: str, tidily: bool) -> list[Edit]:
         module, node, spot = origin.module, origin.node, origin.spot
-        pin, key = Pin(node.pin.name, version), node.dependency.key
+        pin, above = Pin(node.pin.name, version), node.parent.model if node.parent else module
         if spot and spot.is_own():
-            return self._at(tree, spot, pin, node.dependency.version)
-        if (
-            node.parent
-            and node.scope != "test"
-            and _is_published(module)
-            and not (node.parent.model and node.parent.model.pom.file)
-        ):
-            return self._edit(
-                Place(module.pom.file, (DEPENDENCIES, key, node.scope), 1), version, reaches_consumers=True
-            )
-        # What the top POM says holds for every module, and must not take one back.
-        is_behind = any(versions.key(each) > versions.key(version) for each in tree.inventory.versions[pin.name])
-        own = [pom.file for pom in module.lineage if pom.file and pom.file not in self._area.shared]
-        if not own:
+            edits = self._at(tree, spot, pin, node.dependency.version)
+        elif node.is_passed_on and _is_published(module) and not (above and above.pom.file):
+            edits = self._edit(Place(module.pom.file, (DEPENDENCIES, node.dependency.key, node.scope), 1), version)
+            return [edit._replace(reaches_consumers=True) for edit in edits]
+        else:
+            edits = self._manage(tree, origin, pin, tidily)
+        return [edit._replace(reaches_consumers=not (node.parent and node.is_passed_on)) for edit in edits]
+
+    def _manage(self, tree: State, origin: Origin, pin: Pin, tidily: bool) -> list[Edit]:
+        module, key = origin.module, origin.node.dependency.key
+        if not (own := [pom.file for pom in module.lineage if pom.file and pom.file not in self._area.shared]):
             return []
+        # What the top POM says holds for every module, and must not take one back.
+        is_behind = any(versions.key(each) > versions.key(pin.version) for each in tree.inventory.versions[pin.name])
         file = own[0] if is_behind else own[-1]
-        if tidily and (
-            found := self._through_property(tree, origin, pin, file) or self._through_bom(tree, origin, pin, file)
-        ):
-            return found
-        # An entry replaces the one that was inherited or imported, with its scope.
+        for way in (self._through_property, self._through_bom) if tidily else ():
+            if edits := way(tree, origin, pin, file):
+                return edits
         entry = module.managed.get(key)
         if entry and entry.written.place and not entry.bom:
-            return self._edit(entry.written.place, version, reaches_consumers=not node.parent)
-        path = (MANAGEMENT, key, entry.dependency.scope if entry else "")
-        return self._edit(Place(file, path, 1), version, reaches_consumers=not node.parent)
+            return self._edit(entry.written.place, pin.version)
+        # A new entry replaces the one that was inherited or imported, with its scope.
+        return self._edit(Place(file, (MANAGEMENT, key, entry.dependency.scope if entry else ""), 1), pin.version)
 
     def _through_property(self, tree: State, origin: Origin, pin: Pin, file: str) -> list[Edit]:
         """Defines the property that a parent from elsewhere takes the version from."""
@@ -192,7 +189,7 @@ class MavenResolver:
             value = self._releases.managing(bom.name, pin)
         else:
             value = pin.version if self._suits_all(tree, name, pin) else None
-        return self._edit(Place(file, (PROPERTIES, name), 1), value, not origin.node.parent) if value else []
+        return self._edit(Place(file, (PROPERTIES, name), 1), value) if value else []
 
     def _through_bom(self, tree: State, origin: Origin, pin: Pin, file: str) -> list[Edit]:
         """Imports the family's BOM, where the module has several members and no entry outranks a BOM."""
@@ -206,7 +203,7 @@ class MavenResolver:
             return []
         for each in (each for each in module.imports if each.dependency.name == bom and each.written.place):
             return self._at(tree, Spot.of(module, each.written.place, each.written.version), Pin(bom, version))
-        return self._edit(Place(file, (MANAGEMENT, f"{bom}:pom:", "import"), 1), version, not origin.node.parent)
+        return self._edit(Place(file, (MANAGEMENT, f"{bom}:pom:", "import"), 1), version)
 
     def _at(self, tree: State, spot: Spot, pin: Pin, spec: str = "") -> list[Edit]:
         """Changes the property, unless that would ask for a release that one of its other users does not have."""
@@ -220,7 +217,7 @@ class MavenResolver:
         users -= {each.node.pin.name for each in tree.origins.values() if each.node.source.bom}
         return all(pin.version in self._releases.listed(name) for name in users - {pin.name})
 
-    def _edit(self, place: Place, version: str, reaches_consumers: bool = False, value: str = "") -> list[Edit]:
+    def _edit(self, place: Place, version: str, value: str = "") -> list[Edit]:
         if place.file in self._area.shared or place.file not in self.original_files:
             return []
-        return [Edit(place.file, place.path, value or version, version, reaches_consumers)]
+        return [Edit(place.file, place.path, value or version, version)]

@@ -57,7 +57,7 @@ class MavenRunner(Runner):
         self._inventory = inventory
         self._managed = _managed(inventory)
         self._resolved = ""
-        self._futile: set[str] = set()  # the commands that still lacked a file after a run with downloads
+        self._unavailable: set[str] = set()  # the complaints that a run with downloads did not end
 
     def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
         """A module that needs another cannot be resolved before that is built, but all else is downloaded for it."""
@@ -132,12 +132,12 @@ class MavenRunner(Runner):
     def _with_plugins(self, view: View, command: str, attempt: Callable[[], Run]) -> Run:
         """Only a build finds out which plugins it needs. If one is missing, it runs with downloads and no tests."""
         run = attempt()
-        if "in offline mode" not in run.output or run.ok or run.stopped or command in self._futile:
+        if run.ok or run.stopped or not _lacking(run) - self._unavailable:
             return run
         fetched = self._client.run(view, command, _WITHOUT_TESTS, downloads=True)
         run = attempt()
-        if "in offline mode" in run.output and not run.ok and "BUILD SUCCESS" in fetched.output:
-            self._futile.add(command)
+        if not fetched.stopped:
+            self._unavailable |= _lacking(run)
         return run
 
     def _only(self, watch: Watch) -> Sequence[str]:
@@ -178,6 +178,10 @@ class MavenRunner(Runner):
         if re.search(r"Could not find artifact|could not be resolved", run.output) and self._repository.advice:
             found.append(f"{self._repository.advice.removeprefix('. ')}.")
         return [*found, *failure_hints(self._area.grants, run, self._area.box.isolated)]
+
+
+def _lacking(run: Run) -> set[str]:
+    return {line for line in run.output.split("\n") if "in offline mode" in line or "is missing, no dependency" in line}
 
 
 def _managed(inventory: Inventory) -> dict[Pin, set[Pin]]:
