@@ -135,6 +135,13 @@ def test_a_librarys_own_management_is_raised_but_clears_nothing_for_its_consumer
     assert result.reasons == {"A0": "override-only"}
 
 
+def test_nor_does_a_librarys_bom(fix, central):
+    for version in ("1.0", "1.1"):
+        central.publish(f"bom@{version}", packaging="pom", managed=[f"leaf@{version}"])
+    result, _ = fix(pom("lib@1", ["holder@1"], managed=["bom@1.0 import"], more=DEPLOYED), {"leaf": "1.1"})
+    assert result.reasons == {"A0": "override-only"}
+
+
 def test_what_a_library_is_provided_with_reaches_no_consumer_and_so_is_managed(fix):
     result, added = fix(pom("lib@1", ["holder@1 provided"], more=DEPLOYED), {"leaf": "1.1"})
     assert (result.code, added["pom.xml"].startswith("<dependencyManagement>")) == (0, True)

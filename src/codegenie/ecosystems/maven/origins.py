@@ -8,7 +8,7 @@ from msgspec import structs
 from codegenie.ecosystems.maven import families, versions
 from codegenie.ecosystems.maven.effective import REFERENCE, Model
 from codegenie.ecosystems.maven.graph import Node
-from codegenie.ecosystems.maven.pom import Place
+from codegenie.ecosystems.maven.pom import MANAGEMENT, Place
 from codegenie.ecosystems.maven.reader import Build
 from codegenie.ecosystems.model import Edge, Inventory, Package, Pin
 
@@ -85,8 +85,9 @@ def planning_graph(build: Build) -> tuple[Inventory, dict[str, Origin], dict[str
             at,
             node.pin.name,
             "dev" if node.scope == "test" else "prod",
-            node.declared.version,
+            node.pin.version if node.is_managed and not _leaves_consumers_behind(node) else node.declared.version,
             node.pin.version,
+            override=(MANAGEMENT,) if node.is_managed else (),
             soft=not versions.is_bracketed(node.dependency.version),
         )
         if packages[at].source == "local":
@@ -99,12 +100,17 @@ def planning_graph(build: Build) -> tuple[Inventory, dict[str, Origin], dict[str
             spots[above] = origin.manager_spot
             edges += [
                 structs.replace(edge, spec=""),
-                structs.replace(edge, parent=above, declared=node.pin.version),
+                structs.replace(edge, parent=above, declared=node.pin.version, override=()),
                 Edge(build.locations[file], above, manager.name, "prod", manager.version, manager.version, soft=True),
             ]
         else:
-            edges.append(structs.replace(edge, override=("dependencyManagement",) if node.is_managed else ()))
+            edges.append(edge)
     return replace(build.inventory, packages=packages, edges=tuple(dict.fromkeys(edges))), origins, spots
+
+
+def _leaves_consumers_behind(node: Node) -> bool:
+    """Those who depend on the module get what was declared, since its management does not reach them."""
+    return node.is_passed_on and versions.key(node.declared.version) < versions.key(node.pin.version)
 
 
 def _ties(origin: Origin) -> tuple[str, ...]:

@@ -111,7 +111,7 @@ class Build:
                     "dev" if is_test else "prod",
                     node.declared.version,
                     node.pin.version,
-                    override=("dependencyManagement",) if node.is_managed and node.is_passed_on else (),
+                    override=("dependencyManagement",) if node.is_managed else (),
                 )
             )
         lines: Lines = {(file, pin): line for pin, (file, line) in declared.items()}
