@@ -48,7 +48,7 @@ def osv_scanner(box, database, checkout):
 
 
 def cargo(box, checkout, *args):
-    """Runs Cargo on a copy, with the user's registry. Gives the run, and the lockfile that it leaves."""
+    """Runs Cargo on a copy, with the user's registry. Gives the run, its output and the lockfile that it leaves."""
     toolchain, index = Toolchain.find(), CargoSettings.load().index_for(DEFAULT_SOURCE)
     hosts = frozenset(map(Address.of_url, [index, httpx.get(f"{index}config.json").json()["dl"]]))
     mirror = ['--config=source.crates-io.replace-with="own"', f'--config=source.own.registry="sparse+{index}"']
@@ -57,21 +57,20 @@ def cargo(box, checkout, *args):
     with box.view() as view:
         shutil.copytree(checkout, view.tree, symlinks=True, ignore=shutil.ignore_patterns(".git"), dirs_exist_ok=True)
         job = Job(
-            ["cargo", *mirror, *args],
+            ["/bin/sh", "-c", 'cargo "$@" >"$HOME/output"', "sh", *mirror, *args],
             view,
             path=[toolchain.prefix / "bin"],
             readable=toolchain.readable,
             proxied=hosts,
-            separate_stdout=True,
         )
-        return box.run(job), (view.tree / "Cargo.lock").read_text()
+        return box.run(job), (view.home / "output").read_text(), (view.tree / "Cargo.lock").read_text()
 
 
 def beside_metadata(box, checkout):
-    run, _ = cargo(box, checkout, "metadata", "--locked", "--all-features", "--format-version=1")
+    run, output, _ = cargo(box, checkout, "metadata", "--locked", "--all-features", "--format-version=1")
     if not run.ok:
         return f"it fails: {' '.join(run.output.split())[-200:]}"
-    data, ours = json.loads(run.stdout), reader.read(Folder(checkout), "Cargo.lock")
+    data, ours = json.loads(output), reader.read(Folder(checkout), "Cargo.lock")
     names = {package["id"]: f"{package['name']}@{package['version']}" for package in data["packages"]}
     deps = {node["id"]: node["deps"] for node in data["resolve"]["nodes"]}
     shipped = reachable(
@@ -108,7 +107,7 @@ def compare_fixes(box, checkout, advisories):
     report = codegenie("fix", checkout, *advisories)
     if report is None:
         return "fix stops"
-    run, updated = cargo(box, checkout, "update")
+    run, _, updated = cargo(box, checkout, "update")
     by_peer = {name for name, _ in locked(updated) ^ locked((checkout / "Cargo.lock").read_text())}
     left = [f"{f['package']} {f['id']} {f['reason']}" for f in report["remaining"]]
     (copy := box.folder("updated")).joinpath("Cargo.lock").write_text(updated)

@@ -169,7 +169,8 @@ class CargoRunner(Runner):
             found.append(self._client.git_problem or advice)
         if "linker `cc` not found" in run.output:
             found.append("Rust links with a C compiler; install one with `sudo apt-get install build-essential`.")
-        return [*found[:3], *failure_hints(self._area.grants, run, self._area.box.isolated)]
+        general = failure_hints(self._area.grants, run, self._area.box.isolated)
+        return [*found[:3], *(hint for hint in general if "RUST_BACKTRACE" not in hint)]  # every panic mentions it
 
     def notes(self, overridden: bool) -> list[str]:
         locked = (entry.pin for entry in self._source.lock.entries if entry.is_from_registry)
