@@ -95,7 +95,8 @@ class GoResolver:
         self, tree: Tree, bumps: Sequence[Bump], edits: Sequence[Edit], follow: Follow, background: bool = False
     ) -> Tree:
         """Minimal version selection decides what follows, so `follow` has no say."""
-        wanted = {old: choices[0] for old, choices in bumps if choices}
+        # Any later Go suits a dependency, so of the choices for that, the project's own is the lowest.
+        wanted = {old: choices[-1 if old.name == STDLIB else 0] for old, choices in bumps if choices}
         needs = [self._proxy.declared(Pin(old.name, new)).go for old, new in wanted.items() if old.name != STDLIB]
         mods = {path: modfile.parse(textfile.decode(path, tree.files[path])) for path in self._inventory.manifests}
         try:
