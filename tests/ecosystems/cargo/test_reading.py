@@ -115,6 +115,8 @@ def test_what_comes_from_git_or_a_patch_is_not_checked_but_what_it_needs_is():
         "forked": "1.0.0 is patched with a copy from a folder, not from a registry",
         "remote": "1.0.0 comes from git, not from a registry",
     }
+    del files["forked/Cargo.toml"]
+    assert read(files)[2] == unchecked
 
 
 def test_a_replaced_crate_gives_way_to_its_replacement():

@@ -61,6 +61,20 @@ def test_paths_and_scope_come_from_the_dependencies_own_files_which_are_fetched_
     assert "reach unknown" in app.scan(format="text").out
 
 
+@pytest.mark.parametrize("folder", ["_gen", "internal/vendor"])
+def test_nothing_is_set_aside_if_the_product_imports_a_folder_that_is_not_read(app, folder):
+    app.write({f"{folder}/a.go": f"package a\n{importing(['tool'])}"})
+    app.write({"more.go": f"package app\n{importing([f'app/{folder}'])}"})
+    assert {dev for _, _, dev in found(app.scan(online=True), "dev")} == {False}
+
+
+def test_a_workspaces_copy_of_someone_elses_release_is_not_checked(world):
+    copy = {"go.work": "go 1.22\nuse ./a\nuse ./copy\n", "copy/go.mod": go_mod("leaf", {})}
+    world.write({**copy, "a/go.mod": go_mod("a", {"leaf": "1.0.0"})})
+    advise(world, "leaf")
+    assert reasons(world.scan()) == ["a folder of the workspace replaces v1.0.0, and what it holds is not known"]
+
+
 def test_with_no_graph_every_finding_stands_and_none_is_set_aside(app, proxy):
     result = app.scan("--production-only")
     assert (len(found(result)), proxy.requests) == (4, [])

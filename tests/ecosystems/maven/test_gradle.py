@@ -28,6 +28,22 @@ def test_a_declared_dependency_that_is_not_locked_is_not_checked():
     assert list(read({"build.gradle": build, "gradle.lockfile": "g:a:1=x\nempty=\n"})[1]) == [("build.gradle", "g:new")]
 
 
+def test_a_subproject_with_no_build_file_and_an_unlocked_runtime_are_not_checked():
+    files = {
+        "settings.gradle": "include ':app', 'lib:core'\n",
+        "build.gradle": "",
+        "lib/core/gradle.lockfile": "empty=",
+    }
+    _, unchecked = read(files | {"gradle.lockfile": "g:a:1=compileClasspath\nempty=\n"})
+    assert list(unchecked) == [("gradle.lockfile", None), ("settings.gradle", "app")]
+
+
+def test_a_flavour_with_test_in_its_name_is_shipped():
+    lock = "g:a:1=testnetReleaseRuntimeClasspath\ng:b:1=abTestReleaseRuntimeClasspath\n"
+    lock += "g:c:1=releaseUnitTestRuntimeClasspath\nempty=\n"
+    assert read({"gradle.lockfile": lock})[0] == {("g:a@1", True), ("g:b@1", True), ("g:c@1", False)}
+
+
 def test_fix_leaves_a_lockfile_to_gradle(world):
     world.commit({"gradle.lockfile": "g:a:1=runtimeClasspath\nempty=\n"})
     world.advise("A", "g:a", "2", ecosystem="Maven")

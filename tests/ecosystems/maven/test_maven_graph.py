@@ -11,6 +11,7 @@ from tests.support.samples import Memory
 from tests.support.servers import Server
 
 WILDCARD = "-*:*"
+ALWAYS = "<activeByDefault>true</activeByDefault>"
 
 
 def resolved(central, files, **options):
@@ -118,9 +119,11 @@ def test_circles_end(graph, central):
         ("<file><missing>pom.xml</missing></file>", 1),
     ],
 )
-def test_an_active_profile_turns_off_the_default_one(graph, activation, version):
+def test_an_active_profile_turns_off_the_default_one(graph, central, activation, version):
     usual = profile("usual", "<activeByDefault>true</activeByDefault>", properties={"v": "1"})
-    assert graph("leaf@${v}", profiles=[usual, profile("p", activation, properties={"v": "2"})]) == {f"leaf@{version}"}
+    profiles = [usual, profile("p", activation, properties={"v": "2"})]
+    found, [reason] = resolved(central, pom("app@1", ["leaf@${v}"], profiles=profiles))
+    assert (found, "is not active" in reason) == ({f"leaf@{version}"}, True)
 
 
 def test_a_profile_that_is_off_is_not_checked_until_it_is_turned_on(graph, central):
@@ -128,9 +131,22 @@ def test_a_profile_that_is_off_is_not_checked_until_it_is_turned_on(graph, centr
         "pom.xml": pom("app@1", ["other@${v}"], properties={"v": "1"}, profiles=[profile("prod", needs=["one@1"])])
     }
     found, [reason] = resolved(central, files)
-    assert (found, "would add org.one:one; to check it, put -Pprod in" in reason) == ({"other@1"}, True)
+    assert (found, "would add or change org.one:one; to check it, put -Pprod in" in reason) == ({"other@1"}, True)
     central.publish("other@2")
     assert resolved(central, files | {".mvn/maven.config": "-P prod\n-Dv=2\n"}) == ({"other@2", "one@1", "leaf@1"}, [])
+
+
+@pytest.mark.parametrize(
+    ("need", "parts"),
+    [
+        ("leaf@${v}", {"properties": {"v": "1"}}),
+        ("two@1", {"managed": ["leaf@1"]}),
+        ("leaf@2 test", {"needs": ["leaf@2"]}),
+    ],
+)
+def test_a_profile_that_is_off_and_would_change_a_version_or_a_scope_is_not_checked(graph, central, need, parts):
+    _, [reason] = resolved(central, pom("app@1", [need], properties={"v": "2"}, profiles=[profile("prod", **parts)]))
+    assert "would add or change org.leaf:leaf;" in reason
 
 
 MODULES = {
@@ -215,6 +231,27 @@ def test_a_projects_repository_is_asked_only_if_the_user_allows_its_host_and_get
     finally:
         other.close()
     assert logins == [None]
+
+
+def test_a_project_cannot_take_the_users_login_to_another_path_of_its_host(graph, central):
+    logins = {}
+    central.refuses = lambda path, login: logins.update({path.split("/")[1]: login})
+    place = f"<repository><id>corp</id><url>{central.url}/own</url></repository>"
+    server = "<server><id>corp</id><username>user</username><password>hunter2hunter2</password></server>"
+    own = profile("p", ALWAYS).replace("</profile>", f"<repositories>{place}</repositories></profile>")
+    central.configure(f"<servers>{server}</servers><profiles>{own}</profiles>", mirror_of="central")
+    named = "".join(place.replace("/own", path) for path in ("/beside", "/own/../above", "/own/%2e%2e/coded"))
+    resolved(central, pom("app@1", ["absent@1"], more=f"<repositories>{named}</repositories>"))
+    assert {path: bool(login) for path, login in logins.items()} == {"own": True, "org": False, "beside": False}
+
+
+def test_a_project_gets_the_versions_among_the_users_properties_and_no_secret(graph, central):
+    central.publish("leaf@1.5")
+    properties = {"v": "1.5", "gpg.passphrase": "hunter", "other": "Hunter2hunter2"}
+    central.configure(f"<profiles>{profile('p', ALWAYS, properties=properties)}</profiles>")
+    found, reasons = resolved(central, pom("app@1", ["leaf@${v}", "one@1-${gpg.passphrase}", "two@1-${other}"]))
+    assert ("leaf@1.5" in found, len(reasons)) == (True, 2)
+    assert "hunter" not in repr([found, reasons, central.requests]).lower()
 
 
 def test_a_refused_login_and_broken_settings_are_named(graph, central):

@@ -92,6 +92,8 @@ class ParsedCargo:
         if entry.source:
             return "registry" if entry.is_from_registry else "other"
         folder = self._folders.get(entry)
+        if folder is None and entry.name in self.workspace.patches:  # its folder is not among the files
+            return "other"
         is_patch = folder is not None and folder in self.workspace.patches.get(entry.name, ())
         return "other" if is_patch and folder not in self.workspace.members else "local"
 

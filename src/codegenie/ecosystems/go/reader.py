@@ -236,9 +236,10 @@ class Reader:
         """A folder that replaces someone else's release may be a copy of it, with its flaws."""
         is_unpublished = re.fullmatch(r"0\.0\.0(-0+(10101000000)?-0+)?", pin.version)
         owner = module.mod.module.split("/")[:2]
-        if replaced and not is_unpublished and pin.name.split("/")[: len(owner)] != owner:
-            reason = f"the folder {replaced[0].new_name} replaces v{pin.version}, and what it holds is not known"
-            self._unchecked.append(Unchecked(replaced[1], pin.name, reason))
+        if not is_unpublished and pin.name.split("/")[: len(owner)] != owner:
+            folder = f"the folder {replaced[0].new_name}" if replaced else "a folder of the workspace"
+            reason = f"{folder} replaces v{pin.version}, and what it holds is not known"
+            self._unchecked.append(Unchecked(replaced[1] if replaced else module.path, pin.name, reason))
 
     def _add_package(self, pin: Pin, file: str, line: int) -> str:
         place = str(pin)
@@ -289,8 +290,12 @@ class Reader:
         if stray := next((each for each in strays if not source.provider(each.package, shared)), None):
             reason = f"{stray.file} imports it, and no required module has it; run `go mod tidy`"
             self._unchecked.append(Unchecked(module.path, stray.package, reason))
-        self._is_all_read &= code.is_whole
-        return uses if code.is_whole else dict.fromkeys(uses, "product")
+        # `./...` passes over folders such as `_gen`, but the product may import them all the same.
+        read = {posixpath.dirname(path) for path in module.sources}
+        own = {e.package for e in code.imports if e.use == "product" and providers[e.package] == module.mod.module}
+        is_whole = code.is_whole and all(joined(module.folder, f".{p[len(module.mod.module) :]}") in read for p in own)
+        self._is_all_read &= is_whole
+        return uses if is_whole else dict.fromkeys(uses, "product")
 
     def _needs(
         self,

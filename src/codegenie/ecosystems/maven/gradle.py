@@ -13,15 +13,17 @@ from codegenie.ecosystems.model import Edge, Inventory, Lines, Package, Pin
 from codegenie.repo.files import Files, Unchecked
 
 BUILD_FILES = ("build.gradle", "build.gradle.kts")
-UNLOCKED = (
-    "it has no lockfile, so its versions are unknown; add `dependencyLocking { lockAllConfigurations() }`, run "
-    "`./gradlew dependencies --write-locks` in its folder, and commit gradle.lockfile"
+_LOCK_ALL = (
+    "add `dependencyLocking { lockAllConfigurations() }`, run `./gradlew dependencies --write-locks` in its folder, "
+    "and commit gradle.lockfile"
 )
+UNLOCKED = f"it has no lockfile, so its versions are unknown; {_LOCK_ALL}"
 # Before Gradle 7, each configuration had a file of its own.
 _OLD_FOLDER = re.compile(r"(?:^|/)gradle/dependency-locks$")
 _ENTRY = re.compile(r"([\w.-]+:[\w.-]+):([^\s:=]+)(?:=([\w.,-]*))?", re.ASCII)
 _NOT_SHIPPED = re.compile(
-    r"^test|Test|^(?:classpath|checkstyle|pmd|spotbugs|jacoco|codenarc|detekt|ktlint|lint|errorprone|spotless|zinc|kapt"
+    r"^test(?![a-z])|Test(?!\w*Release(?:Runtime|Compile)Classpath)"
+    r"|^(?:classpath|checkstyle|pmd|spotbugs|jacoco|codenarc|detekt|ktlint|lint|errorprone|spotless|zinc|kapt"
     r"|ksp|dokka|jmh|developmentOnly|kotlin(?:Compiler|BuildTools|Klib))|[aA]nnotationProcessor"
 )
 _DECLARED = re.compile(r"""(?m)^[ \t]*(?:implementation|api|runtimeOnly)[ (]+["']([\w.-]+:[\w.-]+)[:"']""")
@@ -45,11 +47,13 @@ def _is_for_plugins(path: str) -> bool:
 def _inventory(files: Files, folder: str, paths: Sequence[str]) -> Inventory:
     lines: Lines = {}
     shipped: set[Pin] = set()
+    locked: set[str] = set()  # the configurations
     places: dict[Pin, list[str]] = defaultdict(list)
     for path in paths:
         for pin, configurations, line in _entries(files, path):
             lines.setdefault((path, pin), line)
             places[pin].append(path)
+            locked.update(each.removesuffix(".lockfile") for each in configurations)
             if not (_is_for_plugins(path) or all(map(_NOT_SHIPPED.search, configurations))):
                 shipped.add(pin)
     packages = {"": Package("", posixpath.basename(folder) or ".", "", "local")}
@@ -60,6 +64,9 @@ def _inventory(files: Files, folder: str, paths: Sequence[str]) -> Inventory:
     beside = (posixpath.join(folder, name) for name in BUILD_FILES)
     builds = [path for path in beside if path in files.paths and not _is_for_plugins(paths[0])]
     unchecked = [entry for path in builds for entry in _not_locked(files, path, {pin.name for pin in places})]
+    if builds and "compileClasspath" in locked and not _names(files, paths, "runtimeClasspath"):
+        unchecked.append(Unchecked(paths[0], None, f"it does not lock runtimeClasspath; {_LOCK_ALL}"))
+    unchecked += _without_build_file(files, folder)
     return Inventory(
         "Maven",
         versions,
@@ -98,3 +105,20 @@ def _not_locked(files: Files, path: str, locked: set[str]) -> Iterator[Unchecked
         for name in dict.fromkeys(_DECLARED.findall(re.sub(r"(?ms)^[ \t]*/\*.*?(?:\*/|\Z)", "", file.readable))):
             if name not in locked:
                 yield Unchecked(path, name, "it is not in the lockfile; run `./gradlew dependencies --write-locks`")
+
+
+def _names(files: Files, paths: Sequence[str], configuration: str) -> bool:
+    """Whether a configuration is locked, also with nothing in it."""
+    texts = (file.readable for path in paths if (file := documents.text(files, path)))
+    return any(re.search(rf"\b{configuration}\b", text) for text in (*paths, *texts))
+
+
+def _without_build_file(files: Files, folder: str) -> Iterator[Unchecked]:
+    """A subproject may be configured from the root, or by a file of another name, and is then found only here."""
+    for path in (posixpath.join(folder, name) for name in ("settings.gradle", "settings.gradle.kts")):
+        file = documents.text(files, path) if path in files.paths else None
+        lists = re.findall(r"""(?m)^[ \t]*include[ (]+((?:["'][^"'\n]+["'][\s,]*+)+)""", file.readable) if file else []
+        for name in re.findall(r"""["']:?([^"']+)["']""", " ".join(lists)):
+            own = (posixpath.join(folder, *name.split(":"), each) for each in (*BUILD_FILES, "gradle.lockfile"))
+            if not any(each in files.paths for each in own):
+                yield Unchecked(path, name, UNLOCKED)

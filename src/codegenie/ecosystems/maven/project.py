@@ -1,6 +1,7 @@
 """Opens a Maven build for `fix`."""
 
 import re
+from contextlib import closing
 
 from codegenie.ecosystems.maven import toolchain
 from codegenie.ecosystems.maven.bytecode import Bytecode
@@ -25,7 +26,9 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
     area.closing.callback(repository.close)
     jdk = toolchain.provide_jdk(area.runtime, area.channel)
     wanted = toolchain.wrapper_version(area.files, inventory.folder)
-    maven = toolchain.provide_maven(wanted, maven_home(), repository, area.say)
+    # A fetched Maven serves every project, so it never comes from a repository that one of them names.
+    with closing(Repository(settings, (), area.grants.download_hosts, area.now)) as users_own:
+        maven = toolchain.provide_maven(wanted, maven_home(), users_own, area.say)
     relay = Relay(repository)
     area.closing.callback(relay.close)
     models = Models(repository, reactor.invocation(settings.invocation))

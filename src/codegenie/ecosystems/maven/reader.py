@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +14,7 @@ from codegenie.ecosystems.maven.activation import Invocation
 from codegenie.ecosystems.maven.effective import NOT_ASKED, Model, Models, is_floating
 from codegenie.ecosystems.maven.graph import Graph, Node
 from codegenie.ecosystems.maven.installed_jdks import usual_version
+from codegenie.ecosystems.maven.pom import Profile
 from codegenie.ecosystems.maven.reactor import CONFIG, Poms, Reactor
 from codegenie.ecosystems.maven.repository import NOT_CACHED, Repository
 from codegenie.ecosystems.maven.settings import MavenSettings
@@ -158,19 +159,32 @@ class Build:
                     yield Unchecked(file, package and short(package, 200), short(reason, 600))
 
     def _inactive(self) -> Iterator[Unchecked]:
-        """What a profile that is off would add."""
+        """What a profile that is off would add, or give another version."""
         active = {id(part) for model in self.models.values() for part in model.parts}
         for file, model in self.models.items():
             heirs = [found for path, found in self.graphs.items() if model.pom in self.models[path].lineage]
-            known = {node.pin for found in heirs for node in found.nodes.values()}
-            known |= {Pin(pin.name, "") for pin in known} | {each.pin for each in self.models.values()}
-            for profile in (each for each in model.pom.profiles if id(each) not in active):
-                added = map(model.values.filled, profile.dependencies)
-                names = [each.name for each in added if Pin(each.name, each.version) not in known]
-                if names and heirs:
+            nodes = [node for found in heirs for node in found.nodes.values()]
+            for profile in (each for each in model.pom.profiles if heirs and id(each) not in active):
+                if names := dict.fromkeys(self._changed_by(profile, model, nodes)):
                     id_, listed = short(profile.id, 80), short(", ".join(names), 200)
                     advice = f"to check it, put -P{id_} in MAVEN_ARGS or {CONFIG}"
-                    yield Unchecked(file, None, f"the profile {id_} is not active, and would add {listed}; {advice}")
+                    reason = f"the profile {id_} is not active, and would add or change {listed}; {advice}"
+                    yield Unchecked(file, None, reason)
+
+    def _changed_by(self, profile: Profile, model: Model, nodes: Sequence[Node]) -> Iterator[str]:
+        own = {each.pin for each in self.models.values()}
+        for added in map(model.values.filled, profile.dependencies):
+            known = {node.pin for node in nodes if node.scope != "test" or added.scope == "test"}
+            if Pin(added.name, added.version) not in known | {Pin(pin.name, "") for pin in known} | own:
+                yield added.name
+        locked = {node.pin for node in nodes} - own
+        for managed in map(model.values.filled, profile.managed):
+            is_other = any(pin.name == managed.name and pin.version != managed.version for pin in locked)
+            if managed.scope == "import" or (managed.version and is_other):
+                yield managed.name
+        for name, value in profile.properties.items():
+            if (usual := model.values.fill(f"${{{name}}}")) != model.values.fill(value):
+                yield from sorted(pin.name for pin in locked if pin.version == usual)
 
     def _floating(self) -> Iterator[str]:
         for file, node in self.nodes():

@@ -5,7 +5,7 @@ import re
 import shutil
 from base64 import b64encode
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, unquote, urlsplit
@@ -15,11 +15,14 @@ from codegenie.ecosystems.maven.activation import USUAL_JDK, Invocation, option_
 from codegenie.ecosystems.maven.markup import Element
 from codegenie.errors import BadInput
 from codegenie.sandbox.network import Address, without_login
-from codegenie.secrets.redact import remember_secret
+from codegenie.secrets.redact import SECRET_NAME, remember_secret
 from codegenie.text import textfile
 
 CENTRAL = ("central", "https://maven-central.invalid/maven2")
 WHERE = "Maven's settings.xml"
+_LEAVES_ITS_PATH = re.compile(r"/\.\.?(/|$)|[?#;%\\]")
+_HARMLESS = re.compile(r"\d+(\.\d+)+[\w.-]{0,20}|\d{1,2}|true|false|", re.ASCII)
+_WORD = re.compile(r"[a-z-]{1,12}")
 
 
 class Remote(NamedTuple):
@@ -92,9 +95,9 @@ class MavenSettings:
         local = options.get("maven.repo.local") or next(filter(None, (r.value("localRepository") for r in roots)), "")
         return cls(
             Path(local).expanduser() if local else folder / "repository",
-            invocation,
+            replace(invocation, defined=_shareable(invocation.defined)),
             tuple(repository for one in reversed(active) for repository in one.repositories),
-            {name: value for one in active for name, value in one.properties.items()},
+            _shareable({name: value for one in active for name, value in one.properties.items()}),
             tuple(
                 _Mirror(
                     mirror.value("id"),
@@ -113,7 +116,7 @@ class MavenSettings:
     ) -> tuple[list[Remote], list[Address]]:
         """The places to ask, in order, and the hosts of those `declared` by a project that may not be asked.
 
-        A project chooses its repositories' ids, so an id gets its login only on the host that the user gave it.
+        A project chooses its repositories' ids and paths, so a login serves only below a URL that the user wrote.
         """
         own = dict(self.repositories)
         own.setdefault(*CENTRAL)
@@ -124,8 +127,8 @@ class MavenSettings:
             if mirror := self._mirror(id, url):
                 more.append(self._remote(*mirror))
             elif (address := address_of(url)) and address in allowed:
-                is_own = address == address_of(own.get(id, ""))
-                more.append(self._remote(id if is_own else None, without_login(url)))
+                if not _LEAVES_ITS_PATH.search(unquote(url)):
+                    more.append(self._remote(None, without_login(url)))
             elif address:
                 refused.append(address)
         by_url = {remote.url: remote for remote in reversed([*found, *more]) if remote.url}
@@ -145,6 +148,16 @@ class MavenSettings:
         if (parts := urlsplit(url)).password and not headers:
             headers = (_basic(unquote(parts.username or ""), unquote(parts.password)),)
         return Remote(without_login(url).rstrip("/"), headers)
+
+
+def _shareable(properties: Mapping[str, str]) -> dict[str, str]:
+    """A project's POM can ask for any property, so only versions and switches keep their values."""
+
+    def is_plain(name: str, value: str) -> bool:
+        is_secret = SECRET_NAME.search(name) or re.search(r"(?i)pass|pwd?\b|login|user|key|auth", name)
+        return bool(_HARMLESS.fullmatch(value) or (_WORD.fullmatch(value) and not is_secret))
+
+    return {name: value if is_plain(name, value) else "withheld" for name, value in properties.items()}
 
 
 def _read(path: Path) -> Element:
