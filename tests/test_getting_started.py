@@ -74,7 +74,8 @@ def test_the_commands_print_what_the_page_shows_and_end_in_a_pull_request(tmp_pa
     assert (git(project, "branch", "--show-current"), git(project, "status", "--porcelain")) == ("main", "")
     locked = json.loads(git(project, "show", f"{BRANCH}:package-lock.json"))["packages"]
     versions = {path.removeprefix("node_modules/"): package["version"] for path, package in locked.items() if path}
-    assert versions == {"lodash": "4.17.23", "marked": "3.0.8", "minimist": "1.2.8", "mkdirp": "0.5.6"}
-    (pull,) = forge.pulls("acme/notes")
+    assert versions == {"lodash": "4.17.20", "marked": "3.0.8", "minimist": "1.2.8", "mkdirp": "0.5.6"}
+    pull, own = forge.pulls("acme/notes")
+    assert own["head"]["ref"] == f"{BRANCH}--lodash"
     assert (pull["state"], pull["head"]["sha"]) == ("open", git(project, "rev-parse", BRANCH))
     assert "Proof: tested" in pull["body"]

@@ -87,9 +87,10 @@ def test_with_workers_and_the_submitter_killed_each_repository_gets_one_result_a
     result = estate.run(*urls, estate.world.repo, flags=flags)
     assert (statuses(result), "git URL" in result["repos"][2]["reason"]) == (["done", "done", "failed"], True)
     assert [repair["maker"] for repair in result["repos"][0]["result"]["repairs"]] == [recipe]
-    assert [row["pushed"]["branch"] for row in result["repos"][:2]] == [BRANCH, BRANCH]
-    for name, project in projects.items():
-        assert [(pull["state"], pull["head"]["ref"]) for pull in github.pulls(name)] == [("open", BRANCH)]
+    branches = [f"{BRANCH}--kit", BRANCH]
+    assert [row["pushed"]["branch"] for row in result["repos"][:2]] == branches
+    for (name, project), branch in zip(projects.items(), branches, strict=True):
+        assert [(pull["state"], pull["head"]["ref"]) for pull in github.pulls(name)] == [("open", branch)]
         assert len(github.git(project, "ls-remote", "--heads", "origin").splitlines()) == 2
         assert sum(name in event["subject"] for event in events("fleet.result")) == 1
     assert result["repos"][1]["result"]["commit"] == projects["acme/b"].git("rev-parse", "HEAD")

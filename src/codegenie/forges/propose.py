@@ -14,6 +14,7 @@ from codegenie.sandbox.host import git
 from codegenie.sandbox.scratch import scratch_folder
 from codegenie.tasks.catalog import TASKS
 from codegenie.tasks.contract import Say
+from codegenie.tasks.delivery import moved_note
 from codegenie.tasks.proposals import SHARED, Part, Split, unsplit
 from codegenie.tasks.report import PullRequest, TaskReport
 from codegenie.tasks.request import Request
@@ -45,7 +46,10 @@ def propose(own: OwnPulls, request: Request, clone: Path, say: Say) -> Publicati
     else:
         if publisher.failures:  # the checkout's branch may be all that is left of the fix
             main = local = min(split.parts, key=lambda part: _rank(part, split), default=None)
-        report = _with_branch(report, main, request) if main else report
+        for part, tip in zip(split.parts, tips, strict=True):
+            if part is main:
+                is_pushed = any(pushed.commit == tip for pushed in own.remote.pushes)
+                report = _with_branch(report, part, tip if is_pushed else None, request)
     report = _published(report, publisher, placed, local if report.branch else None)
     report = replace(report, commits=main.report.commits) if main and report.branch else report
     return report, [Branch(each.pull.branch, each.commit, True) for each in placed if each.commit]
@@ -58,13 +62,15 @@ def _rank(part: Part | None, split: Split) -> int:
     return 0 if part.topic == (split.asked or SHARED) and not part.draft and part.redoes is None else 1
 
 
-def _with_branch(report: TaskReport, main: Part, request: Request) -> TaskReport:
+def _with_branch(report: TaskReport, main: Part, pushed: str | None, request: Request) -> TaskReport:
+    """Gives the checkout the very commits that were pushed. If none were, a branch with the same change stays."""
+    repo, revisions = request.repo, main.report.revisions
     try:
         with scratch_folder() as scratch:
-            name, _ = handoff.to_branch(request.repo, request.options.task, main.report.revisions, scratch, main.topic)
+            name, replaced = handoff.to_branch(repo, request.options.task, revisions, scratch, main.topic, pushed)
     except BadInput as error:
         return report.with_warnings([f"The checkout has no branch for it: {error}"])
-    return replace(report, branch=name)
+    return replace(report, branch=name).with_warnings([moved_note(name, replaced)] if replaced else [])
 
 
 def _is_over(placed: Placed) -> bool:

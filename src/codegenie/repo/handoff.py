@@ -27,18 +27,21 @@ class Revision:
     files: Mapping[str, bytes | None]  # None removes a file
 
 
-def to_branch(repo: Repo, task: str, revisions: Sequence[Revision], scratch: Path, topic: str = "") -> tuple[str, str]:
+def to_branch(
+    repo: Repo, task: str, revisions: Sequence[Revision], scratch: Path, topic: str = "", made: str | None = None
+) -> tuple[str, str]:
     """Reuses the task's branch, unless a person has worked on it or has it checked out.
 
-    Returns its name, and the commit that it has moved from, if any.
+    `made` is the last commit, if `to_commits` has made them. Returns the branch's name, and the commit that it has
+    moved from, if any.
     """
     name, old = _choose_branch(repo, task, topic)
     trees = list(_trees(repo, revisions, {"GIT_INDEX_FILE": str(scratch / "index")}))
-    if old:
+    if old and not made:
         history = git(repo.top, "rev-list", f"--max-count={len(trees) + 1}", "--format=%T", old).text.split()
         if history[2::3][: len(trees)] == trees[::-1] and history[-2] == repo.commit:
             return name, ""
-    tip, identity = _commit(repo, revisions, trees), _identity(repo)
+    tip, identity = made or _commit(repo, revisions, trees), _identity(repo)
     while True:
         try:
             git(repo.top, "update-ref", "-m", "codegenie fix", f"refs/heads/{name}", tip, old, env=identity)

@@ -50,11 +50,15 @@ def hand_over(request: Request, series: Iterable[Sequence[Revision]]) -> Deliver
             with scratch_folder() as scratch:
                 branch, replaced = handoff.to_branch(request.repo, request.options.task, commits, scratch)
             if replaced:
-                warnings.insert(0, f"{branch} held an earlier run's commits, and has moved from {replaced[:10]}.")
+                warnings.insert(0, moved_note(branch, replaced))
         except BadInput as error:
             reason = f"The changes passed, but the branch could not be made; --patch FILE needs none. {error}"
             blockers, exit_code = [Blocker(".", None, reason)], error.exit_code
     return Delivery(commits, written, owners, branch, patch, warnings, blockers, exit_code)
+
+
+def moved_note(branch: str, replaced: str) -> str:
+    return f"{branch} held an earlier run's commits, and has moved from {replaced[:10]}."
 
 
 def _owners(request: Request, files: Iterable[str]) -> tuple[list[Owned] | None, list[str]]:
