@@ -15,7 +15,7 @@ from typing import Literal
 from codegenie.errors import BadInput, Unavailable
 
 # The allow-list. It is kept in one place, the ecosystems' tools included, so that all of it can be read at once.
-Tool = Literal["git", "bwrap", "runsc", "cp", "find", "buildah", "docker", "unshare", "node", "npm", "rustc"]
+Tool = Literal["git", "bwrap", "runsc", "cp", "find", "buildah", "docker", "unshare", "node", "npm", "rustc", "cargo"]
 
 HOW_TO_GET: dict[Tool, str] = {
     "git": "install it with `sudo apt-get install git`",
@@ -30,6 +30,7 @@ HOW_TO_GET: dict[Tool, str] = {
     "node": "install Node.js 18 or later, for example with `sudo apt-get install nodejs npm`",
     "npm": "install it with Node.js, for example with `sudo apt-get install npm`",
     "rustc": "install Rust with `rustup default stable`",
+    "cargo": "install Rust with `rustup default stable`",
 }
 
 AS_ROOT = ("--map-auto", "--map-root-user")

@@ -271,7 +271,7 @@ PLAIN = pom("app@1", ["one@1"], more="<name>Ren\xe9 &oslash; &amp; co</name>")
         ('<?xml version="1.0" encoding="UTF-16"?>' + PLAIN).encode("utf-16"),
         ('\n<?xml version="1.0" encoding="ISO-8859-1"?>\n' + PLAIN).encode("latin-1"),
         PLAIN.replace(">1<", ">\n <!-- why? --><![CDATA[1]]> <").encode(),
-        PLAIN.replace("<project>", '<project xmlns="http://maven-ns.invalid/POM/4.0.0" xsi:a="b>">').encode(),
+        PLAIN.replace("<project>", '<project xmlns="http://maven.example/POM/4.0.0" xsi:a="b>">').encode(),
         ('<!DOCTYPE project [<!ENTITY oslash SYSTEM "secret.txt">]>' + PLAIN).encode(),
     ],
 )

@@ -22,9 +22,9 @@ def registry_access() -> Access:
 def _check_rust() -> str:
     """Only a Cargo project needs any of this, so a problem is described and fails nothing."""
     try:
-        crates = f"crates come from {without_login(CargoSettings.load().index_for(DEFAULT_SOURCE))}"
         if not shutil.which("rustc"):
-            return f"none on PATH; `fix` fetches the one that a project needs; {crates}"
+            return "none on PATH; `fix` fetches the one that a project needs"
+        crates = f"crates come from {without_login(CargoSettings.load().index_for(DEFAULT_SOURCE))}"
         toolchain = Toolchain.find()
     except UserError as error:
         return f"not ready for Cargo projects: {error}"

@@ -45,7 +45,9 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
     if source.lock.version >= 4:
         wanted = wanted._replace(allowed=", ".join(filter(None, [wanted.allowed, _READS_VERSION_4])))
     toolchain = _unstable(area, source) or toolchains.provide(wanted, area.channel)
-    registry = CargoRegistry(CargoSettings.load(), area.grants.download_hosts, source.lock.entries)
+    registry = CargoRegistry(
+        CargoSettings.load(toolchain.prefix / "bin"), area.grants.download_hosts, source.lock.entries
+    )
     area.closing.enter_context(closing(registry))
     client = CargoClient(area, toolchain, registry, source.lock.entries)
     resolver = CargoResolver(area, client, registry, source)

@@ -2,20 +2,24 @@
 
 import os
 import re
+import shutil
+import socket
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from codegenie.ecosystems.cargo.lockfile import DEFAULT_SOURCE
 from codegenie.ecosystems.cargo.manifests import SETTINGS
 from codegenie.errors import BadInput, Unavailable
+from codegenie.sandbox import host
 from codegenie.sandbox.network import without_login
+from codegenie.sandbox.scratch import scratch_folder
 from codegenie.secrets.redact import remember_secret
 from codegenie.text import nested, textfile, tomltext
 from codegenie.text.jsontext import Object
 
 DEFAULT_NAME = "crates-io"
-_DEFAULT_INDEX = "sparse+https://indexes.invalid/"
 
 
 def url_of(source: str) -> str:
@@ -24,7 +28,7 @@ def url_of(source: str) -> str:
 
 
 def source_of(url: str) -> str:
-    if _same(url, _DEFAULT_INDEX) or _same(url, url_of(DEFAULT_SOURCE)):
+    if _same(url, url_of(DEFAULT_SOURCE)):
         return DEFAULT_SOURCE
     return url if url.startswith("sparse+") else f"registry+{url}"
 
@@ -39,9 +43,10 @@ class CargoSettings:
     values: Object
     registries: Mapping[str, str]  # the index of each, by name
     tokens: Mapping[str, str]  # by the same names
+    programs: Path | None  # the folder of a Cargo to ask, besides the one on PATH
 
     @classmethod
-    def load(cls) -> "CargoSettings":
+    def load(cls, programs: Path | None = None) -> "CargoSettings":
         home = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
         values, credentials = _read(home, *SETTINGS), _read(home, "credentials", "credentials.toml")
         named = (re.fullmatch(r"CARGO_REGISTRIES_(\w+)_INDEX", name) for name in os.environ)
@@ -59,7 +64,16 @@ class CargoSettings:
         tokens = {name: token for name in names if (token := setting(name, "token"))}
         for token in tokens.values():
             remember_secret(token.removeprefix("Bearer "))
-        return cls(home, values, {name: url for name in sorted(names) if (url := setting(name, "index"))}, tokens)
+        return cls(
+            home, values, {name: url for name in sorted(names) if (url := setting(name, "index"))}, tokens, programs
+        )
+
+    @cached_property
+    def default_index(self) -> str:
+        for path in filter(None, [self.programs, os.environ.get("PATH")]):
+            if shutil.which("cargo", path=path) and (url := _ask_for_default_index(str(path))):
+                return f"sparse+{url}"
+        raise Unavailable(f"no Cargo here names its registry; install a later Rust, or name a mirror in {self.file}")
 
     @property
     def file(self) -> str:
@@ -81,13 +95,14 @@ class CargoSettings:
         """Those that the settings name, and the default one unless a mirror replaces it."""
         mirrors = [nested.text(source, "registry") for source in nested.table(self.values, "source").values()]
         is_replaced = nested.text(self.values, "source", DEFAULT_NAME, "replace-with")
-        urls = [*([] if is_replaced else [_DEFAULT_INDEX]), *self.registries.values(), *mirrors]
+        urls = [*([] if is_replaced else [self.default_index]), *self.registries.values(), *mirrors]
         return [url.removeprefix("sparse+") for url in urls if url.startswith("sparse+")]
 
     def index_for(self, source: str) -> str:
         """The address of the index that serves a lockfile's source, after replacements. It ends with a slash."""
         sources = nested.table(self.values, "source")
-        url = _DEFAULT_INDEX if source == DEFAULT_SOURCE else url_of(source)
+        is_replaced = nested.text(sources, DEFAULT_NAME, "replace-with")
+        url = self.default_index if source == DEFAULT_SOURCE and not is_replaced else url_of(source)
         names = (name for name, each in sources.items() if _same(nested.text(each, "registry"), url))
         name, seen = DEFAULT_NAME if source == DEFAULT_SOURCE else next(names, ""), set()
         while name := nested.text(sources, name, "replace-with"):
@@ -105,6 +120,17 @@ class CargoSettings:
     def token_for(self, index: str) -> str | None:
         own = (name for name, url in self.registries.items() if _same(url, f"sparse+{index}"))
         return next((self.tokens[name] for name in own if name in self.tokens), None)
+
+
+def _ask_for_default_index(path: str) -> str | None:
+    """Cargo names the address only when it fails to reach it, so it is given a proxy of ours that takes no call."""
+    with socket.socket() as closed, scratch_folder() as home:
+        closed.bind(("127.0.0.1", 0))
+        env = {"PATH": path, "CARGO_HOME": str(home), "CARGO_REGISTRIES_CRATES_IO_PROTOCOL": "sparse"}
+        env |= {"CARGO_HTTP_PROXY": f"http://127.0.0.1:{closed.getsockname()[1]}", "no_proxy": "", "NO_PROXY": ""}
+        env |= {"CARGO_NET_RETRY": "0", "CARGO_NET_OFFLINE": "false", "RUSTUP_AUTO_INSTALL": "0"}
+        answer = host.ask("cargo", "search", f"--registry={DEFAULT_NAME}", "any", cwd=Path(os.sep), env=env)
+    return next(iter(re.findall(r"(https://[^\s`]+/)config\.json", answer.error)), None)
 
 
 def _read(home: Path, *names: str) -> Object:

@@ -6,6 +6,7 @@ import shutil
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from codegenie.ecosystems import conda
@@ -41,7 +42,6 @@ class GoClient:
     def __init__(self, box: Sandbox, grants: Grants, channel: Channel, cache: Path, offline: bool = False) -> None:
         """`cache` serves one repository, whose code may write to the builds in it and read the modules."""
         self.box, self.grants, self._channel, self._offline = box, grants, channel, offline
-        self.settings = GoSettings.load()
         self._modules, self._builds = cache / "modules", cache / "builds"
         for folder in (self._modules, self._builds):
             folder.mkdir(exist_ok=True)
@@ -51,6 +51,11 @@ class GoClient:
         fetched = sorted(cache_folder("go-toolchains").glob(f"{TOOLCHAIN_MODULE}@*"))
         from_conda = [Toolchain.from_conda(*each) for each in conda.cached(RUNTIMES.package)]
         return [*toolchains.installed(), *filter(None, map(Toolchain.in_folder, fetched)), *from_conda]
+
+    @cached_property
+    def settings(self) -> GoSettings:
+        """They are read once there is a toolchain to give their defaults."""
+        return GoSettings.load()
 
     def provide(self, wanted: Wanted) -> Toolchain:
         return RUNTIMES.provide(wanted, self._channel, toolchains.installed(), Toolchain.from_conda)

@@ -11,14 +11,14 @@ from codegenie.ecosystems.project import Project, WorkArea
 
 
 def open_project(area: WorkArea, inventory: Inventory) -> Project:
-    proxy = Proxy(more_hosts=lambda: area.grants.download_hosts)
-    area.closing.callback(proxy.close)
     client = GoClient(area.box, area.grants, area.channel, area.cache("go", runs_code=True))
-    resolver = GoResolver(area, inventory, client, proxy)
     # As the go command does, it gives way to a later toolchain that the project's files name.
     go, named = client.provide(area.runtime._replace(allowed="")), stdlib_of(inventory)
     if versions.key(go.version) < versions.key(named):
         go = client.standing_for(named)
+    proxy = Proxy(more_hosts=lambda: area.grants.download_hosts)  # its default comes from a toolchain
+    area.closing.callback(proxy.close)
+    resolver = GoResolver(area, inventory, client, proxy)
     excluded = {pair for module in resolver.group.modules for pair in module.mod.excludes}
     runner = GoRunner(area, client, resolver.group, inventory, go)
     return Project(GoRegistry(proxy, excluded), resolver, runner, go.version)

@@ -133,7 +133,7 @@ class Proxy:
             raise Refused("--offline is given")
         if self.settings.is_private(module):
             raise Refused(f"GOPRIVATE or GONOPROXY keeps {module} from your proxy")
-        failure: Refused | Unavailable = Refused("GOPROXY names no proxy")
+        failure: Refused | Unavailable = Refused("GOPROXY names no proxy; set it, or install Go 1.21 or later")
         for url, goes_on in self.settings.proxies:
             try:
                 status, body = self._ask(module, f"{url}/{_escaped(module)}/{path}")

@@ -3,7 +3,6 @@
 import os
 import re
 import sys
-from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -17,9 +16,7 @@ if TYPE_CHECKING:
     from codegenie.sandbox.network import Address
 
 WHERE = "GOPROXY (see `go env`)"
-_PUBLIC_PROXY = "https://proxy.go.invalid"
-_PUBLIC_STORAGE = "https://storage.googleapis.com"  # where that proxy sends requests for large modules
-_DEFAULTS = {"GOPROXY": f"{_PUBLIC_PROXY},direct", "GOSUMDB": "sum.go.invalid"}
+_PUBLIC_STORAGE = "https://storage.googleapis.com"  # where Go's default proxy sends requests for large modules
 _FOR_DOWNLOADS = ("GOPROXY", "GOSUMDB", "GOPRIVATE", "GONOPROXY", "GONOSUMDB", "GOINSECURE", "GOVCS")
 _NAMES = (*_FOR_DOWNLOADS, "GOFLAGS", "GOMODCACHE", "GOPATH")
 
@@ -27,17 +24,20 @@ _NAMES = (*_FOR_DOWNLOADS, "GOFLAGS", "GOMODCACHE", "GOPATH")
 @dataclass(frozen=True)
 class GoSettings:
     values: dict[str, str]
+    default_proxy: str
 
     @classmethod
     def load(cls) -> "GoSettings":
-        written = {}
-        with suppress(OSError):  # most users have no such file
-            lines = Path(os.environ.get("GOENV") or _config_folder() / "go/env").read_text(errors="replace")
-            written = dict(line.strip().partition("=")[::2] for line in lines.splitlines())
-        values = {name: os.environ.get(name) or written.get(name) or _DEFAULTS.get(name, "") for name in _NAMES}
+        """The defaults are those of an installed Go, in its go.env. With none, no proxy is asked."""
+        from codegenie.ecosystems.go.toolchains import every
+
+        written = _read(Path(os.environ.get("GOENV") or _config_folder() / "go/env"))
+        defaults = next(filter(None, (_read(each.root / "go.env") for each in every())), {})
+        values = {name: os.environ.get(name) or written.get(name) or defaults.get(name, "") for name in _NAMES}
+        values["GOPROXY"] = values["GOPROXY"] or "off"
         for password in re.findall(r"://[^/:@]*:([^/@]+)@", values["GOPROXY"]):
             remember_secret(unquote(password))
-        return cls(values)
+        return cls(values, defaults.get("GOPROXY", "").partition(",")[0])
 
     @property
     def proxies(self) -> list[tuple[str, bool]]:
@@ -77,7 +77,7 @@ class GoSettings:
         from codegenie.sandbox.network import Address
 
         urls = [url for url, _ in self.proxies if not url.startswith("file://")]
-        urls += [_PUBLIC_STORAGE] if storage and _PUBLIC_PROXY in urls else []
+        urls += [_PUBLIC_STORAGE] if storage and self.default_proxy in urls else []
         if (database := self.values["GOSUMDB"].split() or ["off"]) != ["off"]:
             urls.append(database[1] if database[1:] else f"https://{database[0].partition('+')[0]}")
         try:
@@ -108,6 +108,14 @@ def authorities() -> Path | None:
     """The certificates that the user has Go trust in place of the system's."""
     named = os.environ.get("SSL_CERT_FILE")
     return Path(named) if named and Path(named).is_file() else None
+
+
+def _read(path: Path) -> dict[str, str]:
+    try:
+        lines = path.read_text(errors="replace").splitlines()
+    except OSError:  # most users have no such file, nor has Go before 1.21
+        return {}
+    return dict(line.strip().partition("=")[::2] for line in lines)
 
 
 def _config_folder() -> Path:

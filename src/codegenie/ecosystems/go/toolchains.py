@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
+from codegenie.ecosystems import conda
 from codegenie.ecosystems.go import versions
 from codegenie.ecosystems.runtimes import Runtimes
 
@@ -62,6 +63,12 @@ class Toolchain:
     def readable(self) -> list[Path]:
         """Debian's package links to its sources in /usr/share."""
         return list(dict.fromkeys([self.root, (self.root / "src").resolve().parent]))
+
+
+def every() -> Iterator[Toolchain]:
+    """Also those that earlier runs have fetched."""
+    yield from installed()
+    yield from (Toolchain.from_conda(*each) for each in conda.cached(RUNTIMES.package))
 
 
 def installed() -> Iterator[Toolchain]:

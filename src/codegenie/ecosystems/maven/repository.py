@@ -212,6 +212,8 @@ class Repository:
 
     @property
     def advice(self) -> str:
+        if not self.remotes:
+            return f", since none is known; install Maven 3, or name a mirror in {WHERE}"
         if not self._refused:
             return ""
         flags = " ".join(f"--registry-host {address}" for address in self._refused[:3])

@@ -18,7 +18,8 @@ from codegenie.sandbox.network import Address, without_login
 from codegenie.secrets.redact import SECRET_NAME, remember_secret
 from codegenie.text import textfile
 
-CENTRAL = ("central", "https://maven-central.invalid/maven2")
+_SUPER_POM = "org/apache/maven/model/pom-4.0.0.xml"
+_UNKNOWN_CENTRAL = "https://central.invalid"  # which a mirror may still stand for
 WHERE = "Maven's settings.xml"
 _LEAVES_ITS_PATH = re.compile(r"/\.\.?(/|$)|[?#;%\\]")
 _HARMLESS = re.compile(r"\d+(\.\d+)+[\w.-]{0,20}|\d{1,2}|true|false|", re.ASCII)
@@ -71,6 +72,7 @@ class MavenSettings:
     mirrors: tuple[_Mirror, ...]
     logins: Mapping[str, tuple[tuple[str, str], ...]] = field(repr=False)  # the headers for each server's id
     proxy: str | None = field(repr=False)
+    central: str | None  # its URL, which only an installed Maven can tell
 
     @classmethod
     def load(cls, jdk: str = USUAL_JDK) -> "MavenSettings":
@@ -109,6 +111,7 @@ class MavenSettings:
             ),
             {server.value("id"): _headers(server) for server in reversed(each("servers"))},
             next((_proxy(proxy) for proxy in each("proxies") if proxy.value("active") != "false"), None),
+            _central(home) if home else None,
         )
 
     def remotes(
@@ -119,8 +122,9 @@ class MavenSettings:
         A project chooses its repositories' ids and paths, so a login serves only below a URL that the user wrote.
         """
         own = dict(self.repositories)
-        own.setdefault(*CENTRAL)
+        own.setdefault("central", self.central or _UNKNOWN_CENTRAL)
         found = [self._remote(*(self._mirror(id, url) or (id, url))) for id, url in own.items()]
+        found = [remote for remote in found if remote.url != _UNKNOWN_CENTRAL]
         allowed = {remote.address for remote in found} | set(granted)
         more, refused = [], []
         for id, url in declared:
@@ -148,6 +152,20 @@ class MavenSettings:
         if (parts := urlsplit(url)).password and not headers:
             headers = (_basic(unquote(parts.username or ""), unquote(parts.password)),)
         return Remote(without_login(url).rstrip("/"), headers)
+
+
+def _central(home: Path) -> str | None:
+    """The default repository is in the POM from which all others inherit."""
+    import zipfile
+
+    for path in sorted(home.glob("lib/maven-model-builder*.jar")):
+        try:
+            with zipfile.ZipFile(path) as jar:
+                root = markup.parse(textfile.decode(_SUPER_POM, jar.read(_SUPER_POM)))
+        except (OSError, KeyError, zipfile.BadZipFile) as error:
+            raise BadInput(f"{path} cannot be read ({error}); install Maven again") from error
+        return next((each.value("url") for each in root.within("repositories")), None)
+    return None
 
 
 def _shareable(properties: Mapping[str, str]) -> dict[str, str]:
