@@ -27,7 +27,7 @@ _WAITING = (Reason.NO_FIXED_RELEASE, Reason.TOO_NEW)
 _Key = tuple[str, str, str]
 
 
-class _Release(msgspec.Struct):
+class ReleaseBranch(msgspec.Struct):
     name: str
 
 
@@ -37,7 +37,7 @@ class Findings(msgspec.Struct):
     fixed: list[Finding]
     remaining: list[Remaining]
     pull_requests: list[PullRequest] = []
-    release_branches: list[_Release] = []
+    release_branches: list[ReleaseBranch] = []
 
     @property
     def waiting(self) -> int:

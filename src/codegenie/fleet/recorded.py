@@ -14,6 +14,7 @@ from codegenie.errors import BadInput
 from codegenie.fleet import results
 from codegenie.fleet.gaps import Gap, unchecked_gaps
 from codegenie.fleet.packages import Branches, FindingKey, Fix
+from codegenie.fleet.portfolio import ReleaseBranch
 from codegenie.ledger import recent
 from codegenie.ledger.events import Event, Ledger
 from codegenie.ledger.store import Store
@@ -102,17 +103,13 @@ class _Change(msgspec.Struct, rename={"old": "from", "new": "to"}):
     file: str
 
 
-class _Release(msgspec.Struct):
-    name: str
-
-
 class _Report(msgspec.Struct):
     fixed: list[Finding]
     remaining: list[Remaining]
     changes: list[_Change] = []
     unchecked: list[Unchecked] = []
     pull_requests: list[PullRequest] = []
-    release_branches: list[_Release] = []
+    release_branches: list[ReleaseBranch] = []
 
 
 class Reported(NamedTuple):

@@ -5,8 +5,6 @@ from typing import Literal, NamedTuple, Protocol
 
 import msgspec
 
-BRANCH_PREFIXES = ("codegenie/", "codegenie-")
-
 
 class Project(msgspec.Struct, frozen=True):
     """A repository on a forge."""

@@ -14,9 +14,8 @@ def change_between(clone: Path, start: str, end: str) -> str:
     """A digest of the lines that are added and removed. It stays the same when the commits are rebased."""
     flags = "-r", "-p", "--unified=0", "--binary", "--no-ext-diff", "--no-textconv"
     lines = git(clone, "diff-tree", *flags, start, end, env=WITHOUT_USER_CONFIG).data.split(b"\n")
-    return hashlib.sha256(b"\n".join(line for line in lines if not line.startswith((b"@@", b"index ")))).hexdigest()[
-        :12
-    ]
+    changed = (line for line in lines if not line.startswith((b"@@", b"index ")))
+    return hashlib.sha256(b"\n".join(changed)).hexdigest()[:12]
 
 
 def start_of(clone: Path, head: str, base: str) -> str | None:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import msgspec
 
 from codegenie.ecosystems.cache import Cache
-from codegenie.forges.contract import BRANCH_PREFIXES, Project, Pull
+from codegenie.forges.contract import Project, Pull
+from codegenie.repo.handoff import BRANCH_PREFIXES
 
 _TRUSTED_SECONDS = 30 * 86400  # a list may skip an entry if another is deleted while it is read
 

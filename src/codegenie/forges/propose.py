@@ -39,7 +39,7 @@ def propose(own: OwnPulls, request: Request, clone: Path, say: Say) -> Publicati
         publisher.publish(tips)
     except UserError as error:
         publisher.failures.append((f"The pull requests could not be brought up to date: {error}", error.exit_code))
-    placed = sorted(publisher.placed.values(), key=lambda each: (_is_over(each), _rank(each.part, split)))
+    placed = sorted(publisher.placed.values(), key=lambda each: (each.action == "withdrawn", _rank(each.part, split)))
     main, local = placed[0].part if placed else None, None
     if request.repo.top == clone:
         report = replace(report, branch=placed[0].pull.branch if main else None)
@@ -71,10 +71,6 @@ def _with_branch(report: TaskReport, main: Part, pushed: str | None, request: Re
     except BadInput as error:
         return report.with_warnings([f"The checkout has no branch for it: {error}"])
     return replace(report, branch=name).with_warnings([moved_note(name, replaced)] if replaced else [])
-
-
-def _is_over(placed: Placed) -> bool:
-    return placed.action == "withdrawn"
 
 
 def _commit(part: Part, repo: Repo, clone: Path) -> str:

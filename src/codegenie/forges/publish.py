@@ -67,8 +67,8 @@ class Publisher:
         for at, part in parts.items():
             if part.redoes in free:
                 homes[at] = free.pop(part.redoes).number
-        free = {n: each for n, each in free.items() if not (each.approved or each.held)}
-        free = {number: each for number, each in free.items() if each.asked == bool(self.split.asked)}
+        is_asked = bool(self.split.asked)
+        free = {n: pull for n, pull in free.items() if pull.asked == is_asked and not (pull.approved or pull.held)}
 
         def has_findings(part: Part, pull: EarlierPull) -> bool:
             return not part.asked and not self._fixes(pull).isdisjoint(part.report.keys())

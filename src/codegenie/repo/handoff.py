@@ -17,6 +17,7 @@ from codegenie.secrets.redact import Redacted
 # A commit that names its own tree and message is still as we made it. One that a person has amended does not.
 _TRAILER, _WORDS, _FOLDER = "Codegenie-Tree", "Codegenie-Message", "Codegenie-Folder"
 _TRAILERS = re.compile(rf"^({_TRAILER}|{_WORDS}|{_FOLDER}): (\w+)$", re.MULTILINE)
+BRANCH_PREFIXES = ("codegenie/", "codegenie-")
 BEFORE_TOPIC = "--"  # a folder's part of a branch name never has two dashes together
 _FALLBACK_IDENTITY = {"NAME": "codegenie", "EMAIL": "codegenie@localhost"}
 
@@ -36,12 +37,14 @@ def to_branch(
     moved from, if any.
     """
     name, old = _choose_branch(repo, task, topic)
-    trees = list(_trees(repo, revisions, {"GIT_INDEX_FILE": str(scratch / "index")}))
-    if old and not made:
-        history = git(repo.top, "rev-list", f"--max-count={len(trees) + 1}", "--format=%T", old).text.split()
-        if history[2::3][: len(trees)] == trees[::-1] and history[-2] == repo.commit:
-            return name, ""
-    tip, identity = made or _commit(repo, revisions, trees), _identity(repo)
+    if (tip := made) is None:
+        trees = list(_trees(repo, revisions, {"GIT_INDEX_FILE": str(scratch / "index")}))
+        if old:
+            history = git(repo.top, "rev-list", f"--max-count={len(trees) + 1}", "--format=%T", old).text.split()
+            if history[2::3][: len(trees)] == trees[::-1] and history[-2] == repo.commit:
+                return name, ""
+        tip = _commit(repo, revisions, trees)
+    identity = _identity(repo)
     while True:
         try:
             git(repo.top, "update-ref", "-m", "codegenie fix", f"refs/heads/{name}", tip, old, env=identity)
@@ -139,7 +142,7 @@ def branch_names(task: str, prefix: str, existing: Container[str], topic: str = 
 
 
 def is_ours(branch: str) -> bool:
-    return branch.startswith(("codegenie/", "codegenie-"))
+    return branch.startswith(BRANCH_PREFIXES)
 
 
 def _choose_branch(repo: Repo, task: str, topic: str) -> tuple[str, str]:

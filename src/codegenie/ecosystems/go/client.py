@@ -9,7 +9,6 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from codegenie.ecosystems import conda
 from codegenie.ecosystems.cache import cache_folder
 from codegenie.ecosystems.conda import Channel
 from codegenie.ecosystems.go import toolchains, versions
@@ -49,8 +48,7 @@ class GoClient:
 
     def _at_hand(self) -> list[Toolchain]:
         fetched = sorted(cache_folder("go-toolchains").glob(f"{TOOLCHAIN_MODULE}@*"))
-        from_conda = [Toolchain.from_conda(*each) for each in conda.cached(RUNTIMES.package)]
-        return [*toolchains.installed(), *filter(None, map(Toolchain.in_folder, fetched)), *from_conda]
+        return [*toolchains.installed(), *filter(None, map(Toolchain.in_folder, fetched)), *toolchains.from_conda()]
 
     @cached_property
     def settings(self) -> GoSettings:

@@ -5,6 +5,7 @@ import re
 import sys
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
@@ -29,10 +30,10 @@ class GoSettings:
     @classmethod
     def load(cls) -> "GoSettings":
         """The defaults are those of an installed Go, in its go.env. With none, no proxy is asked."""
-        from codegenie.ecosystems.go.toolchains import every
+        from codegenie.ecosystems.go.toolchains import from_conda, installed
 
         written = _read(Path(os.environ.get("GOENV") or _config_folder() / "go/env"))
-        defaults = next(filter(None, (_read(each.root / "go.env") for each in every())), {})
+        defaults = next(filter(None, (_read(each.root / "go.env") for each in chain(installed(), from_conda()))), {})
         values = {name: os.environ.get(name) or written.get(name) or defaults.get(name, "") for name in _NAMES}
         values["GOPROXY"] = values["GOPROXY"] or "off"
         for password in re.findall(r"://[^/:@]*:([^/@]+)@", values["GOPROXY"]):

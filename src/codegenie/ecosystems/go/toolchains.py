@@ -65,9 +65,8 @@ class Toolchain:
         return list(dict.fromkeys([self.root, (self.root / "src").resolve().parent]))
 
 
-def every() -> Iterator[Toolchain]:
-    """Also those that earlier runs have fetched."""
-    yield from installed()
+def from_conda() -> Iterator[Toolchain]:
+    """Those that earlier runs have fetched."""
     yield from (Toolchain.from_conda(*each) for each in conda.cached(RUNTIMES.package))
 
 
