@@ -131,6 +131,15 @@ def test_a_scan_with_no_findings_loads_nothing_of_gather(world, app):
     assert "codegenie.gather" not in result.err
 
 
+def test_a_scan_whose_reader_knows_the_imports_loads_nothing_of_gather(world):
+    world.write(SAMPLES["go"])
+    world.advise("A", "top", ecosystem="Go")
+    command = [sys.executable, "-X", "importtime", "-m", "codegenie"]
+    result = run("scan", world.repo, "--offline", "--advisories", world.advisories, command=command)
+    assert "app.go:3" in result.out
+    assert "codegenie.gather" not in result.err
+
+
 def test_an_example_imports_the_release_that_it_locks_of_the_repositorys_own_package(world):
     world.write({"pyproject.toml": '[project]\nname = "lib"', "src/lib/__init__.py": ""})
     world.write({"examples/a/requirements.txt": "lib==1.0\n", "examples/a/app.py": "from lib import run"})

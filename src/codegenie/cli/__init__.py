@@ -74,7 +74,7 @@ def main() -> None:
     if (code := _run()) is None:
         gc.collect()
         code = output.fail(str(OutOfMemory()), Exit.UNAVAILABLE)
-    if sys.argv[1:2] in (["gather"], ["query"]):
+    if sys.argv[1:2] in (["gather"], ["query"], ["scan"]):
         # These leave nothing open, and to free what they hold piece by piece would add a tenth to their time.
         with suppress(OSError):
             sys.stdout.flush()

@@ -10,7 +10,7 @@ from typing import Any
 from codegenie import config
 from codegenie.ecosystems.cache import cache_folder, cached_tool
 from codegenie.errors import Unavailable
-from codegenie.sandbox import bwrap, host
+from codegenie.sandbox import host
 from codegenie.secrets.redact import redact, short
 
 Rank = Callable[[str], Any | None]
@@ -39,6 +39,8 @@ def cached(package: str) -> Iterator[tuple[str, Path]]:
 
 def readable(prefix: Path) -> list[Path]:
     """What a sandbox shows of an installation. One of ours holds nothing private, and needs its `share` and `ssl`."""
+    from codegenie.sandbox import bwrap  # slow to import, and a scan only looks at what is installed
+
     return [prefix] if prefix.is_relative_to(_installations()) else bwrap.toolchain(prefix)
 
 

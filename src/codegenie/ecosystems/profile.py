@@ -72,6 +72,15 @@ class ImportedPins(msgspec.Struct, frozen=True):
     strays: set[str] = set()  # imported modules that no locked package is known to provide
 
 
+class ProjectImports(NamedTuple):
+    pins: ImportedPins
+    complete: bool  # the project has code, and each import was seen and tied to a package's name
+    doubt: str
+
+    def rules_out(self, pin: Pin) -> bool:
+        return self.complete and pin not in self.pins.unsure
+
+
 class ModuleNames:
     """How the names in a query or a coverage report map to packages and files. A language overrides what it can."""
 

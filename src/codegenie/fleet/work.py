@@ -36,7 +36,8 @@ from codegenie.tasks.request import Request
 # Every job, or every one of its probes' processes, would otherwise import these anew.
 _PRELOADED = (
     "codegenie.gather.probes.every", "codegenie.gather.report", "codegenie.gather.reading", "codegenie.gather.schedule",
-    "codegenie.tasks.vuln.fix", "codegenie.context.usage", "ast_grep_py", "re2", "tree_sitter", "yaml",
+    "codegenie.tasks.vuln.fix", "codegenie.context.usage", "codegenie.context.own_code",
+    "ast_grep_py", "re2", "tree_sitter", "yaml",
 )  # fmt: skip
 
 

@@ -8,6 +8,7 @@ from textwrap import indent
 
 from msgspec import structs
 
+from codegenie.ecosystems.model import Pin
 from codegenie.ecosystems.results import CUT_SHORT, CaseId, CaseResults
 from codegenie.proof.trial import TESTS, Failure, StepResult
 
@@ -156,5 +157,11 @@ def merged(first: StepResult, second: StepResult, only: Collection[str] = ()) ->
         flaky_cases=first.flaky_cases | mixed,
         renamed_cases=first.renamed_cases.union(renamed.values()),
         flaky=first.flaky or (is_mended and bool(first.failure) and not mixed),
-        loaded=first.loaded | second.loaded if first.loaded and second.loaded else first.loaded,
+        loaded=_loaded_in_either(first, second, only),
     )
+
+
+def _loaded_in_either(first: StepResult, second: StepResult, only: Collection[str]) -> frozenset[Pin] | None:
+    if first.loaded is None:
+        return None if only else second.loaded
+    return first.loaded.union(second.loaded or ())

@@ -8,8 +8,9 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-Prerelease = tuple[bool, tuple[tuple[bool, int, str], ...]]  # first, whether there is none
-Key = tuple[int, int, int, Prerelease]
+from codegenie.ecosystems.precedence import NO_VERSION, Key, Labels, caret_line, key_of, labels
+
+Prerelease = tuple[bool, Labels]  # the end of a Key
 
 _NUMBER = r"0|[1-9]\d{0,19}"
 _WORD = r"(?:0|[1-9]\d{0,99}|\d*[A-Za-z-][0-9A-Za-z-]*)"
@@ -32,7 +33,7 @@ class _Comparator(NamedTuple):
     prerelease: Prerelease
 
     def matches(self, version: Key) -> bool:
-        theirs, prerelease = version[: len(self.numbers)], version[3]
+        theirs, prerelease = version[: len(self.numbers)], version[3:]
         is_level, is_whole = theirs == self.numbers, len(self.numbers) == 3
         equal = is_level and prerelease == self.prerelease
         greater = is_whole and prerelease > self.prerelease if is_level else theirs > self.numbers
@@ -46,9 +47,7 @@ class _Comparator(NamedTuple):
 
 
 def _prerelease(text: str | None) -> Prerelease:
-    if not text:
-        return _STABLE
-    return False, tuple((False, int(part), "") if part.isdigit() else (True, 0, part) for part in text.split("."))
+    return not text, labels(text)
 
 
 @lru_cache(maxsize=1 << 16)
@@ -56,23 +55,20 @@ def parse(version: str) -> Key | None:
     """A sort key, or None for text that is no version. Advisories and `rust-version` write `1.2` for 1.2.0."""
     if len(version) > _LONGEST or not (match := _VERSION.fullmatch(version.strip())):
         return None
-    return int(match[1]), int(match[2] or 0), int(match[3] or 0), _prerelease(match[4])
+    return key_of(*match.groups())
 
 
 def key(version: str) -> Key:
-    return parse(version) or (-1, 0, 0, (False, ()))
+    return parse(version) or NO_VERSION
 
 
 def is_stable(version: str) -> bool:
-    return key(version)[3][0]
+    return key(version)[3]
 
 
 def line(version: str) -> tuple[int, ...]:
-    """The numbers that compatible releases share. A lockfile holds one version of a crate for each line."""
-    major, minor, patch = key(version)[:3]
-    if major:
-        return (major,)
-    return (0, minor) if minor else (0, 0, patch)
+    """A lockfile holds one version of a crate for each line."""
+    return caret_line(key(version))
 
 
 @lru_cache(maxsize=1 << 14)
@@ -105,7 +101,7 @@ def satisfies(version: str, spec: str) -> bool:
     if comparators is None or at is None or not all(each.matches(at) for each in comparators):
         return False
     # A pre-release counts only where the requirement names one of the same version.
-    return at[3] == _STABLE or any(each.numbers == at[:3] and each.prerelease != _STABLE for each in comparators)
+    return at[3] or any(each.numbers == at[:3] and each.prerelease != _STABLE for each in comparators)
 
 
 def accepts(spec: str, version: str) -> bool:

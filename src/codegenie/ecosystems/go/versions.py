@@ -4,7 +4,7 @@ import operator
 import re
 from functools import lru_cache
 
-Key = tuple[int, int, int, bool, tuple[tuple[bool, int, str], ...]]
+from codegenie.ecosystems.precedence import NO_VERSION, Key, key_of
 
 _NUMBER = r"(0|[1-9]\d{0,30})"
 _LABELS = r"[0-9A-Za-z-]{1,200}(?:\.[0-9A-Za-z-]{1,200})*"
@@ -24,12 +24,11 @@ def parse(version: str) -> Key | None:
     parts = match[4].split(".") if match[4] else []
     if any(part.isdigit() and part != str(int(part)) for part in parts):
         return None
-    prerelease = tuple((False, int(p), "") if p.isdigit() else (True, 0, p) for p in parts)
-    return int(match[1]), int(match[2] or 0), int(match[3] or 0), not parts, prerelease
+    return key_of(*match.groups())
 
 
 def key(version: str) -> Key:
-    return parse(version) or (-1, 0, 0, False, ())
+    return parse(version) or NO_VERSION
 
 
 def is_stable(version: str) -> bool:

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
-Key = tuple[int, int, int, bool, tuple[tuple[bool, int, str], ...]]
+from codegenie.ecosystems.precedence import NO_VERSION, Key, caret_line, key_of
 
 _VERSION = re.compile(
     r"[=v\s]*(\d{1,20})(?:\.(\d{1,20}))?(?:\.(\d{1,20}))?"
@@ -20,16 +20,12 @@ _PART = re.compile(r"\S+ +- +\S+|[<>=~^]*\s*[^\s<>=~^]+")
 def parse(version: str) -> Key | None:
     """A sort key, or None for text that is no version. Advisories write `1.2` for 1.2.0."""
     match = _VERSION.fullmatch(version)
-    if not match:
-        return None
-    parts = match[4].split(".") if match[4] else []
-    prerelease = tuple((False, int(p), "") if p.isdigit() else (True, 0, p) for p in parts)
-    return int(match[1]), int(match[2] or 0), int(match[3] or 0), not parts, prerelease
+    return key_of(*match.groups()) if match else None
 
 
 def key(version: str) -> Key:
     """A sort key in which text that is no version comes first."""
-    return parse(version) or (-1, 0, 0, False, ())
+    return parse(version) or NO_VERSION
 
 
 def is_stable(version: str) -> bool:
@@ -37,11 +33,7 @@ def is_stable(version: str) -> bool:
 
 
 def line(version: str) -> tuple[int, ...]:
-    """The numbers that compatible releases share: those of 1.x, of 0.2.x, or of 0.0.3 alone."""
-    major, minor, patch = key(version)[:3]
-    if major:
-        return (major,)
-    return (0, minor) if minor else (0, 0, patch)
+    return caret_line(key(version))
 
 
 @lru_cache(maxsize=1 << 14)
