@@ -178,6 +178,10 @@ def test_output_is_capped(run):
     assert len(result.output) < 1 << 20
 
 
+def test_standard_output_that_is_kept_apart_is_whole(run):
+    assert run("seq 300000", separate_stdout=True).stdout.split() == [b"%d" % (n + 1) for n in range(300_000)]
+
+
 def test_memory_is_capped_for_one_process_and_for_all_together(run):
     limits = Limits(memory_mb=256)
     assert "MemoryError" in run(python("bytearray(400 << 20)"), limits=limits).output

@@ -17,6 +17,7 @@ from codegenie.models.gateway import Session
 from codegenie.sandbox import images
 from codegenie.sandbox.box import Sandbox
 from codegenie.sandbox.job import Access, Job, Run, View
+from codegenie.sandbox.process import shortened
 from codegenie.sandbox.scratch import read_left_behind
 
 INSIDE = Path("/case")
@@ -146,7 +147,7 @@ class AgentRunner:
         if run.unreachable and not run.ok:
             address, cause = next(iter(run.unreachable.items()))
             raise Unavailable(f"this machine cannot reach {address} ({cause}); check the network, and run again")
-        return run
+        return replace(run, stdout=shortened(run.stdout))
 
 
 def _collect(assignment: Assignment, view: View, run: Run) -> AgentResult:

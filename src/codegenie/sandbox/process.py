@@ -21,23 +21,12 @@ _POLL_SECONDS = 0.05
 _MEASURE_SECONDS = 0.5
 
 
-class _Output:
-    def __init__(self) -> None:
-        self.size = 0
-        self._head = b""
-        self._tail = b""
-
-    def add(self, data: bytes) -> None:
-        self.size += len(data)
-        room = _KEPT_BYTES - len(self._head)
-        self._head += data[:room]
-        self._tail = (self._tail + data[room:])[-_KEPT_BYTES:]
-
-    def kept(self) -> bytes:
-        if self.size <= 2 * _KEPT_BYTES:
-            return self._head + self._tail
-        # Whole lines only: the redactor would not know half of a secret.
-        return b"\n[... output cut ...]\n".join([self._head.rpartition(b"\n")[0], self._tail.partition(b"\n")[2]])
+def shortened(output: bytes) -> bytes:
+    """The start and the end of a long output. Whole lines only: the redactor would not know half of a secret."""
+    if len(output) <= 2 * _KEPT_BYTES:
+        return output
+    head, tail = output[:_KEPT_BYTES].rpartition(b"\n")[0], output[-_KEPT_BYTES:].partition(b"\n")[2]
+    return b"\n[... output cut ...]\n".join([head, tail])
 
 
 class JobMonitor:
@@ -53,7 +42,7 @@ class JobMonitor:
         assert process.stdout
         self._disk, self._held_elsewhere = disk, held_elsewhere
         self._process, self._limits, self._closing = process, limits, closing
-        self._log, self._stdout = _Output(), _Output()
+        self._log, self._stdout = bytearray(), bytearray()
         self._open = {process.stdout.fileno(): self._stdout if process.stderr else self._log}
         if process.stderr:
             self._open[process.stderr.fileno()] = self._log
@@ -70,7 +59,7 @@ class JobMonitor:
             now = time.monotonic()
             if now - started > self._limits.seconds:
                 return f"the time limit of {self._limits.seconds:g} s"
-            if self._log.size + self._stdout.size > self._limits.output_bytes:
+            if self._is_too_long():
                 return f"the output limit of {self._limits.output_bytes >> 20} MB"
             if passed := self._disk.passed(self._pids, self._process.returncode):
                 return passed
@@ -85,13 +74,16 @@ class JobMonitor:
         deadline = time.monotonic() + 1
         while time.monotonic() < deadline and self._read(_POLL_SECONDS):
             pass
-        return self._log.kept().decode(errors="replace"), self._stdout.kept()
+        return shortened(bytes(self._log)).decode(errors="replace"), bytes(self._stdout)
+
+    def _is_too_long(self) -> bool:
+        return len(self._log) + len(self._stdout) > self._limits.output_bytes
 
     def _read(self, seconds: float) -> bool:
         """Collects output for up to `seconds`. False once the output has ended."""
         for pipe in readable(self._open, seconds) if self._open else ():
             if data := os.read(pipe, 1 << 18):
-                self._open[pipe].add(data)
+                self._open[pipe].extend(data)
             else:
                 del self._open[pipe]
         return bool(self._open)
