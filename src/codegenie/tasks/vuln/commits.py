@@ -1,10 +1,11 @@
 """Cuts a plan into commits: moves inside the declared ranges together, each of the others alone."""
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 from codegenie.advisories.exploits import label_of
 from codegenie.advisories.index import Index
-from codegenie.ecosystems.model import Method, Pin, Refused
+from codegenie.ecosystems.model import Bump, Method, Pin, Refused
 from codegenie.ecosystems.project import Tree
 from codegenie.repo.handoff import Revision
 from codegenie.scan.render import count
@@ -57,7 +58,7 @@ def _upgrades(solution: Solution, planner: Planner, by_uses: Collection[Pin]) ->
             earlier = repairs_in(previous, solution).values()
             repairs = [repair for repair in repairs_in(tree, solution).values() if repair not in earlier]
             files = {**_changed(plan.start, tree, previous), **solution.workspace.files(tree, solution.repairs)}
-            yield Revision(redact(_message(group, tree, repairs, by_uses, planner.rules.index)), files)
+            yield Revision(redact(_message(group, previous, tree, repairs, by_uses, planner.rules.index)), files)
             group, previous = [], tree
 
 
@@ -67,7 +68,12 @@ def _changed(start: Tree, tree: Tree, previous: Tree) -> dict[str, bytes | None]
 
 
 def _message(
-    moves: Sequence[Move], tree: Tree, repairs: Sequence[CodeChange], by_uses: Collection[Pin], index: Index
+    moves: Sequence[Move],
+    previous: Tree,
+    tree: Tree,
+    repairs: Sequence[CodeChange],
+    by_uses: Collection[Pin],
+    index: Index,
 ) -> str:
     if change := next((change for move in moves for change in move.out_of_range), None):
         verb = "Override" if change.method == Method.OVERRIDE else "Upgrade"
@@ -78,7 +84,11 @@ def _message(
         )
     if folder := tree.inventory.folder:
         subject += f" in {folder}"
-    lines = [f"- {move}\n  Fixes {', '.join(_labels(move, tree, index))} in {move.target.name}" for move in moves]
+    lines = [
+        f"- {_as_made(move, moves, previous, tree)}\n"
+        f"  Fixes {', '.join(_labels(move, tree, index))} in {move.target.name}"
+        for move in moves
+    ]
     for move in (move for move in moves if move.companions):
         lines.append(
             f"- Move {', '.join(pin.name for pin in move.companions)} along: {move.package} fails the checks alone"
@@ -95,6 +105,18 @@ def _message(
             f"The tests never load {', '.join(dict.fromkeys(unloaded))}. Each use was checked in the new release.",
         ]
     return "\n".join([subject, "", *lines])
+
+
+def _as_made(move: Move, moves: Sequence[Move], before: Tree, after: Tree) -> Move:
+    """The move with the commit's own versions. What another move needs may have taken a package further."""
+    names = [bump.old.name for each in moves for bump in each.bumps]
+    bumps = []
+    for bump in move.bumps:
+        name = bump.old.name
+        old, new = (list(tree.inventory.versions.get(name, ())) for tree in (before, after))
+        is_plain = bump.choices and names.count(name) == len(old) == len(new) == 1 and old != new
+        bumps.append(Bump(Pin(name, old[0]), (new[0],)) if is_plain else bump)
+    return replace(move, bumps=tuple(bumps))
 
 
 def _labels(move: Move, tree: Tree, index: Index) -> Iterator[str]:
