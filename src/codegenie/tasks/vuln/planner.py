@@ -274,6 +274,9 @@ class Planner:
         except Refused as refusal:
             detail = f"{tree.inventory.manager} cannot resolve it:\n{failing_lines(str(refusal))}"
             return Rejection(Reason.FAILS_GATE, detail)
+        copies = sorted(after.vendored)
+        if held := next(((ban, name) for ban in self.rules.bans for name in copies if ban.holds_file(name)), None):
+            return Rejection(Reason.EXCEPTION, held[0].cited(f"changing {held[1]}"))
         return lockdiff.problem(tree.inventory, after.inventory, moves, self.rules)
 
     def _introducer(self, plan: Plan, finding: str) -> Move:

@@ -16,6 +16,7 @@ from codegenie.ecosystems.model import Inventory
 from codegenie.ecosystems.supported import ECOSYSTEM_NAMES, ecosystem_named, manager_of
 from codegenie.errors import BadInput
 from codegenie.repo.files import Files, Folder
+from codegenie.repo.paths import role_of
 from codegenie.scan.findings import Finding, Remaining, Scan
 from codegenie.scan.scanner import scan
 from codegenie.tasks.contract import Say
@@ -110,7 +111,7 @@ def survey_repository(request: Request, say: Say) -> Survey:
     ]
     if found.findings and not any(is_selected(finding, options) for finding in found.findings):
         warnings.append("No finding matches the selection; `codegenie scan` lists the names and ids.")
-    warnings += [*ban_warnings, *_idle_bans(bans, inventories)]
+    warnings += [*ban_warnings, *_idle_bans(bans, inventories, request.files)]
     survey = Survey(cutoff, advisories, bans, found, inventories, [], [], untouchable, warnings, history)
     return _with_selection(survey, request, sharing.superseded(inventories))
 
@@ -245,9 +246,10 @@ def _uncommitted(request: Request, inventories: list[Inventory]) -> Iterator[str
                 yield f"{path} could not be compared with the commit: {error}"
 
 
-def _idle_bans(bans: Sequence[Ban], inventories: Sequence[Inventory]) -> Iterator[str]:
+def _idle_bans(bans: Sequence[Ban], inventories: Sequence[Inventory], files: Files) -> Iterator[str]:
     """Warns of exceptions that protect nothing, as a misspelt one does. One from above PATH may serve other folders."""
     for ban in bans:
-        if not (ban.total or ban.file.startswith("../") or any(map(ban.held, inventories))):
+        copies = (path for path in files.paths if ban.holds_file(path) and role_of(path) == "vendored")
+        if not (ban.total or ban.file.startswith("../") or any(map(ban.held, inventories)) or any(copies)):
             subject = f"{ban.file}:{ban.line}: the exception {ban.id}"
             yield f"{subject} covers no locked package; check its paths and packages."
