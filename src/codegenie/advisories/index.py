@@ -108,7 +108,8 @@ class Index:
             with self._guarded():
                 query = "SELECT body FROM advisory WHERE ecosystem = ? AND package = ?"
                 rules = ecosystem_named(ecosystem)
-                names = [package] if rules.one_spelling else [package, *self._other_spellings(rules).get(package, ())]
+                others = rules.other_names if rules.one_spelling else self._other_spellings(rules)
+                names = [package, *others.get(package, ())]
                 bodies = [body for name in names for (body,) in self._db.execute(query, (ecosystem, name))]
                 records = list(map(_DECODER.decode, bodies))
                 self._cache[ecosystem, package] = (

@@ -170,7 +170,8 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     runtime: str  # the name of the program that runs the code, such as Node
     engines_field: str  # the manifest's field that says which versions of the runtime a package needs
     normalise: Callable[[str], str]  # gives the one spelling by which a package's names are compared
-    one_spelling: bool = False  # `normalise` changes no name, so advisories need no search for other spellings
+    one_spelling: bool = False  # `normalise` changes no name but these, so advisories need no search for spellings
+    other_names: Mapping[str, Sequence[str]] = {}  # for a package, further names under which its flaws are filed
     load_scheme: Callable[[], Scheme]
     confusable: Callable[[str], Sequence[str]] = lambda name: ()  # names that a person who types this one may mean
 
@@ -182,6 +183,7 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     why_unlocked: Callable[[Files, str], str | None]  # what to report of a manifest with no lockfile, if anything
     # Reads the manifests that no lockfile covers, as a fresh install would resolve them.
     read_unlocked: Callable[[Claimed], Inventories] | None = None
+    copy_markers: tuple[str, ...] = ()  # the ends of the paths of files that mark their folder as copied packages
     project_files: tuple[str, ...]  # the names of the files that mark a project's root folder
     load_profile: "Callable[[], LanguageProfile]"  # what `gather` and the queries know about the language
     # Follows a project's calls, where advisories name the vulnerable symbols. Raises Unavailable.

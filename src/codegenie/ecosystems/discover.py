@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from codegenie.ecosystems.contract import Claimed, Ecosystem, Inventories, Lookups, Recognised
 from codegenie.ecosystems.documents import Unreadable
@@ -43,6 +43,7 @@ _SUGGESTIVE = r"req|dep|env|conda|constraint|pin"
 _MANIFESTS = {name: ecosystem for ecosystem in ECOSYSTEMS for name in ecosystem.manifests}
 _NAMED = {*_NOT_READ, *_UNLOCKED, *_MANIFESTS}
 NAMES = (*sorted(_NAMED), *(f"*{ending}" for ending in _NOT_READ_ENDINGS))
+_COPY_MARKERS = tuple(f"/{marker}" for ecosystem in ECOSYSTEMS for marker in ecosystem.copy_markers)
 _ANY_MANAGER = re.compile(rf"(?:^|/)(?:{'|'.join(manager.files for manager in MANAGERS)})$")
 
 
@@ -51,9 +52,10 @@ def discover(
 ) -> tuple[list[Inventory], list[Unchecked]]:
     """Reads every project. Without `lookups`, what only a registry can say is listed as not checked."""
     excluded = matcher(exclude)
-    named = {path for path in files.paths if _is_known_by_name(path)}
+    own_paths = _outside_copies(files.paths)
+    named = {path for path in own_paths if _is_known_by_name(path)}
     paths = sorted(path for path in named if not excluded(path))
-    others = sorted(path for path in files.paths if _may_declare(path) and path not in named and not excluded(path))
+    others = sorted(path for path in own_paths if _may_declare(path) and path not in named and not excluded(path))
     recognised = list(_by_content(files, others))
     inventories: list[Inventory] = []
     unchecked = [entry for entry in files.closed if not excluded(f"{entry.file}/")]
@@ -94,6 +96,13 @@ def discover(
         unchecked.append(Unchecked(".", None, "no manifest or lockfile was found here; check the path"))
     inventories.sort(key=lambda inventory: posixpath.split(inventory.file))
     return inventories, list(dict.fromkeys(unchecked))
+
+
+def _outside_copies(paths: Collection[str]) -> Collection[str]:
+    """A vendored package brings along the manifests of its own tooling, which the project never installs."""
+    marked = (path for path in paths if f"/{path}".endswith(_COPY_MARKERS))
+    folders = tuple(f"{posixpath.dirname(path)}/" for path in marked)
+    return [path for path in paths if not path.startswith(folders)] if folders else paths
 
 
 def _is_known_by_name(path: str) -> bool:

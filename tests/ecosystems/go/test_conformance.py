@@ -33,7 +33,8 @@ def arrange(go):
     direct = ("direct", "held", "fragile", "stuck", "host", "plugin", "pulled", "banned", "young", "moved")
     for name in (*direct, "inner", "dropped"):
         publish(f"{name}@1.0.0")
-    publish("parent@1.0.0", {"inner": "1.0.0"})
+    publish("idle@1.0.0")
+    publish("parent@1.0.0", {"inner": "1.0.0", "idle": "1.0.0"})
     publish("keeper@1.0.0", {"dropped": "1.0.0"})
     publish("lib/v2@2.0.0")
     publish("legacy@2.0.0+incompatible", go=None)
@@ -44,14 +45,14 @@ def arrange(go):
         "\nreplace example.test/held => example.test/held v1.0.0 // on purpose\n\nexclude example.test/banned v1.0.1\n"
     )
     go.project(needs, go="1.21.0\n\ntoolchain go1.21.5", more=more, files={".go-version": "1.21\n"})
-    later = {"1.0.1": "direct held stuck host pulled banned", "1.1.0": "direct host fresh inner keeper banned"}
+    later = {"1.0.1": "direct held stuck host pulled banned idle", "1.1.0": "direct host fresh inner keeper banned"}
     later |= {"1.0.0": "fresh", "1.0.2": "direct", "1.2.0": "host", "2.0.0": "moved/v2", "2.0.1": "lib/v2"}
     for version, names in later.items():
         for name in names.split():
             publish(f"{name}@{version}")
     publish("inner@1.0.1", {"fresh": "1.0.0"})
     publish("plugin@1.0.1", {"host": "1.1.0"}, go="1.22.0")
-    publish("pulled@1.1.0", more="\nretract v1.0.1\n")
+    publish("pulled@1.1.0", more="\nretract [v1.0.0, v1.0.1]\n")
     publish("fragile@1.0.1", code='func init() { panic("its interface changed") }')
     publish("young@1.0.1", date="2999-01-01T00:00:00Z")
     publish("legacy@3.0.0+incompatible", go=None)
@@ -64,6 +65,7 @@ def arrange(go):
         go.advise(name, name)
     go.server.list_toolchain(go.toolchain.version)
     go.advise("std", "stdlib", go.toolchain.version)
+    go.world.advise("command", "toolchain", go.toolchain.version, ecosystem="Go")
 
 
 def change(go, name):
@@ -96,6 +98,12 @@ def test_the_projects_own_replace_is_raised(fixed):
 
 def test_a_retracted_or_excluded_release_is_passed_over(fixed):
     assert (change(fixed, "pulled")[0], change(fixed, "banned")[0]) == ("1.1.0", "1.1.0")
+    assert any(each.endswith("have retracted: example.test/pulled@1.0.0.") for each in fixed.result["warnings"])
+
+
+def test_a_commit_names_the_versions_that_it_makes(fixed):
+    messages = fixed.world.git("log", "--format=%B", f"main..{fixed.result['branch']}")
+    assert "- example.test/host 1.0.0 -> 1.1.0\n" in messages
 
 
 def test_a_major_version_path_an_incompatible_major_and_a_commit(fixed):
@@ -105,7 +113,7 @@ def test_a_major_version_path_an_incompatible_major_and_a_commit(fixed):
 
 def test_the_standard_library_is_raised_by_the_toolchain_line(fixed):
     assert f"\ngo 1.22.0\n\ntoolchain go{fixed.toolchain.version}\n" in fixed.text("go.mod")
-    assert "std" in {finding["id"] for finding in fixed.result["fixed"]}
+    assert {"std", "command"} <= {finding["id"] for finding in fixed.result["fixed"]}
 
 
 def test_what_is_left_says_why(fixed):

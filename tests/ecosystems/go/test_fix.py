@@ -30,12 +30,19 @@ def test_vendor_changes_in_the_same_commit_and_edits_elsewhere_in_it_stay(go):
     go.server.publish("patched@1.0.0")
     go.server.publish("patched@1.0.1", code="// changed")
     go.advise("B", "patched", "1.0.1")
-    go.project({"leaf": "1.0.0", "patched": "1.0.0"})
+    go.server.publish("audited@1.0.0")
+    go.server.publish("audited@1.0.1", code="// changed")
+    go.advise("C", "audited", "1.0.1")
+    go.project(dict.fromkeys(("leaf", "patched", "audited"), "1.0.0"))
     go.call("go", "mod", "vendor")
-    go.world.commit({"vendor/example.test/patched/lib.go": "package lib // by hand\n"})
+    rule = "exceptions:\n- {id: audit, tasks: [vuln-remediation], reason: Audited, paths: ['vendor/*/audited/**']}\n"
+    go.world.commit(
+        {"vendor/example.test/patched/lib.go": "package lib // by hand\n", ".codegenie/exceptions.yaml": rule}
+    )
     result = go.fix()
-    assert (result["proof"], result.reasons, result["unchecked"]) == ("tested", {"B": "fails-gate"}, [])
-    assert "is not as `go mod vendor` writes it" in result["remaining"][0]["detail"]
+    assert (result["proof"], result["unchecked"], result["warnings"]) == ("tested", [], [])
+    assert result.reasons == {"B": "fails-gate", "C": "exception"}
+    assert any("is not as `go mod vendor` writes it" in finding["detail"] for finding in result["remaining"])
     assert changed_files(go) == {
         "M\tgo.mod", "M\tgo.sum", "M\tvendor/modules.txt", "D\tvendor/example.test/leaf/old.go",
         "A\tvendor/example.test/leaf/new.go",
@@ -71,6 +78,29 @@ def test_modules_that_a_replace_ties_together_move_together_and_keep_their_form(
     assert go.text("go.mod") == untidy.replace("1.0.0", "1.0.1")
     assert "example.test/leaf v1.0.1 // indirect" in go.text("cmd/go.mod")
     go.check_branch("cmd")
+
+
+def test_an_absent_go_sum_is_made_first_though_a_download_breaks_off_once(go):
+    with_a_fix(go)
+    go.project({"leaf": "1.0.0"}, tidy=False)
+    go.server.cut_off = {archive := "/example.test/leaf/@v/v1.0.0.zip"}
+    go.server.refuses = lambda path, login: go.server.cut_off.clear() if go.server.requests.count(archive) > 1 else None
+    result = go.fix()
+    assert (result.code, result["proof"]) == (0, "tested"), result.out
+    assert "leaf v1.0.0 h1:" in go.text("go.sum", f"{BRANCH}~")
+    assert (go.text("go.mod", f"{BRANCH}~"), "leaf v1.0.1 h1:" in go.text("go.sum")) == (
+        go.text("go.mod", "main"),
+        True,
+    )
+
+
+def test_a_download_that_keeps_failing_is_not_blamed_on_the_project(go):
+    with_a_fix(go)
+    go.project({"leaf": "1.0.0"})
+    go.server.cut_off = {path for path in go.server.files if path.endswith(".zip")}
+    result = go.fix()
+    assert (result.code, "modules cannot be downloaded" in result.out + result.err) == (3, True)
+    assert BRANCH not in go.world.git("branch")
 
 
 def test_strict_engines_keep_the_go_line(go):
@@ -132,15 +162,16 @@ def test_govulncheck_tells_a_flaw_that_is_called_from_one_that_is_not(go, monkey
         imports = [{"path": path_of("leaf"), "symbols": symbols, "goos": ["windows"] if id == "WINDOWS" else []}]
         [affected] = osv.record(id, path_of("leaf"), ecosystem="Go")["affected"]
         go.advise(id, "leaf", affected=[affected | {"ecosystem_specific": {"imports": imports if symbols else []}}])
+    [affected] = osv.record("COMMAND", "toolchain", ecosystem="Go")["affected"]
+    go.advise("COMMAND", "stdlib", affected=[affected | {"ecosystem_specific": {"imports": [{"path": "cmd/go"}]}}])
     offline = go.world.scan(imports=True)
     assert {f["reached"] for f in offline["findings"]} == {None}
     assert any("not known which flaws are reached" in warning for warning in offline["warnings"])
     result = go.world.scan(imports=True, online=True)
     chain = ["example.test/app.Serve", "example.test/leaf.Parse", "example.test/leaf.inner"]
     reached = {f["id"]: (f["reached"], f["reached_by"]) for f in result["findings"]}
-    assert reached == {"CALLED": (True, chain), "IDLE": (False, []), "VAGUE": (None, []), "WINDOWS": (None, [])}, (
-        result["warnings"]
-    )
+    unknown = dict.fromkeys(("VAGUE", "WINDOWS", "COMMAND"), (None, []))
+    assert reached == {"CALLED": (True, chain), "IDLE": (False, []), **unknown}, result["warnings"]
 
 
 def test_a_new_major_gets_a_pull_request_of_its_own(go):

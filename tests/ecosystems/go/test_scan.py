@@ -243,3 +243,30 @@ def test_no_toolchain_is_offered_that_could_not_read_its_own_line(proxy):
         proxy.list_toolchain(version)
     with closing(Proxy()) as client:
         assert [release.version for release in GoRegistry(client, ()).newer(Pin("stdlib", "1.20.0"))] == ["1.21.0"]
+
+
+def test_a_flaw_of_the_go_command_counts_against_the_standard_librarys_release(world):
+    world.advise("COMMAND", "toolchain", "1.22.3", ecosystem="Go")
+    world.write({"go.mod": go_mod("app", {}, "1.22"), "new/go.mod": go_mod("new", {}, "1.22\ntoolchain go1.22.3")})
+    assert found(world.scan(), "id", "file") == {("stdlib", "1.22.0", "COMMAND", "go.mod")}
+
+
+def test_the_manifests_that_a_vendored_module_brings_along_are_no_projects(world):
+    advise(world, "other")
+    copies = {"vendor/modules.txt": "# example.test/leaf v1.0.0\n", "go.mod": go_mod("app", {"leaf": "1.0.0"})}
+    world.write(copies | {f"vendor/example.test/leaf/{name}": "a==1\n" for name in ("requirements.txt", "Gemfile")})
+    assert world.scan().code == 0
+    world.write({"own-vendor/modules.txt": "", "own-vendor/Gemfile": ""})
+    assert [entry["file"] for entry in world.scan()["unchecked"]] == ["own-vendor/Gemfile"]
+
+
+def test_nothing_is_for_development_if_another_module_imports_a_folder_that_is_not_read(app):
+    app.write(
+        {
+            "go.work": "go 1.21\nuse .\nuse ./cmd\n",
+            "_gen/gen.go": f"package gen\n{importing(['tool'])}",
+            "cmd/go.mod": go_mod("cmd", {}),
+            "cmd/main.go": f"package main\n{importing(['app/_gen'])}",
+        }
+    )
+    assert {dev for *_, dev in found(app.scan(online=True), "dev")} == {False}

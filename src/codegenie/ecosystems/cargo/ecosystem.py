@@ -85,6 +85,7 @@ CARGO = Ecosystem(
     manifests=("Cargo.toml",),
     recognise=lambda path, text: None,
     why_unlocked=_why_unlocked,
+    copy_markers=(".cargo-checksum.json",),
     project_files=("Cargo.toml",),
     load_profile=_profile,
     logs=_LOGS,

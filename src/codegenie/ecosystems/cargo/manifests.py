@@ -48,13 +48,8 @@ def package_of(manifest: Object) -> Object:
     return nested.table(manifest, "package") or nested.table(manifest, "project")
 
 
-def is_vendored(files: Files, path: str) -> bool:
-    """Whether a file belongs to a copy that `cargo vendor` made. The project's own lockfile lists that crate."""
-    return inside(folder_of(path), ".cargo-checksum.json") in files.paths
-
-
 def why_unlocked(files: Files, path: str) -> str | None:
-    if is_vendored(files, path) or not any(entries(documents.required(files, path, tomltext.load).value)):
+    if not any(entries(documents.required(files, path, tomltext.load).value)):
         return None
     return (
         f"no {LOCKFILE} covers it; run `cargo generate-lockfile` and commit the file, or scan from its workspace's root"

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from codegenie.ecosystems import documents
 from codegenie.ecosystems.cargo import lockfile, semver
 from codegenie.ecosystems.cargo.lockfile import DEFAULT_SOURCE, Entry
-from codegenie.ecosystems.cargo.manifests import MANIFEST, SETTINGS, Dependency, Workspace, is_vendored
+from codegenie.ecosystems.cargo.manifests import MANIFEST, SETTINGS, Dependency, Workspace
 from codegenie.ecosystems.documents import Document, Unreadable
 from codegenie.ecosystems.model import Edge, Inventory, Package, reachable
 from codegenie.repo.files import Files, Unchecked
@@ -19,8 +19,8 @@ from codegenie.repo.paths import folder_of, inside, upwards
 from codegenie.text import nested, tomltext
 
 
-def read(files: Files, path: str) -> Inventory | None:
-    return None if is_vendored(files, path) else ParsedCargo(files, path).inventory()
+def read(files: Files, path: str) -> Inventory:
+    return ParsedCargo(files, path).inventory()
 
 
 class ParsedCargo:

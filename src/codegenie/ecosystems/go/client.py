@@ -22,6 +22,7 @@ from codegenie.sandbox.box import Sandbox
 from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.job import AUTHORITIES, Access, Job, Run, View
 from codegenie.sandbox.scratch import put
+from codegenie.secrets.redact import redact
 
 TOOLCHAIN_MODULE = "golang.org/toolchain"
 _PROCESSORS = {"x86_64": "amd64", "aarch64": "arm64", "i686": "386"}
@@ -29,12 +30,23 @@ PLATFORM = f"{platform.system().lower()}-{_PROCESSORS.get(platform.machine(), pl
 FIRST_TO_SWITCH = "1.21.0"  # earlier releases cannot read a `toolchain` line, or download another
 # conda-forge's build looks for its own compilers, and gives cgo any CFLAGS and LDFLAGS, which Makefiles use for Go's.
 _AS_OFFICIAL = {"CC": "gcc", "CXX": "g++", "CGO_CFLAGS": "-O2 -g", "CGO_LDFLAGS": "-O2 -g"}
-_OUTAGE = re.compile(r": (429|5\d\d) [A-Z]|no space left on device|x509: |connection refused")
+_OUTAGE = re.compile(r": (429|5\d\d) [A-Z]|(Get|read) \S+/@v/\S+: |no space left on device|x509: |connection refused")
+_ATTEMPTS = 3  # the go command never asks twice
 
 
 def toolchain_release(version: str) -> Pin:
     """The release of a module as which a proxy serves a toolchain."""
     return Pin(TOOLCHAIN_MODULE, f"0.0.1-go{versions.go_name(version)}.{PLATFORM}")
+
+
+def _outage(run: Run) -> str:
+    """What shows that a download has failed through no fault of the project. `go list -e` only prints its errors."""
+    if run.denied:
+        return ""
+    if not run.ok and (run.unreachable or _OUTAGE.search(run.output)):
+        return run.output or "the go command says nothing"
+    lines = run.stdout.decode(errors="replace").splitlines()
+    return redact("\n".join(dict.fromkeys(line.strip() for line in lines if _OUTAGE.search(line))))
 
 
 class GoClient:
@@ -129,14 +141,15 @@ class GoClient:
         access = Access(readable=settings.folders(), placed={AUTHORITIES: trusted} if trusted else {}, hosts=hosts)
         job = access.extend(job)
         # The go command passes over a proxy for loopback addresses, so it keeps its routes.
-        run = self.box.run(replace(self.grants.extend(job), routes=job.routes))
-        (view.home / ".netrc").unlink(missing_ok=True)
-        if not run.ok and not run.denied and (run.unreachable or _OUTAGE.search(run.output)):
-            hints = " ".join(failure_hints(self.grants, run, self.box.isolated))
-            raise Unavailable(
-                f"modules cannot be downloaded; check GOPROXY and the disk. {hints}\n{run.output[-1500:]}"
-            )
-        return run
+        job = replace(self.grants.extend(job), routes=job.routes)
+        try:
+            for _ in range(_ATTEMPTS):
+                if not (outage := _outage(run := self.box.run(job))):
+                    return run
+        finally:
+            (view.home / ".netrc").unlink(missing_ok=True)
+        hints = " ".join(failure_hints(self.grants, run, self.box.isolated))
+        raise Unavailable(f"modules cannot be downloaded; check GOPROXY and the disk. {hints}\n{outage[-1500:]}")
 
     def execute(
         self,

@@ -92,13 +92,15 @@ GO = Ecosystem(
     purl_version=lambda pin: pin.version if pin.name == "stdlib" or not pin.version else f"v{pin.version}",
     runtime="Go",
     engines_field="go",
-    normalise=str,  # a module's path is case-sensitive
+    normalise=lambda name: "stdlib" if name == "toolchain" else name,  # a module's path is case-sensitive
     one_spelling=True,
+    other_names={"stdlib": ("toolchain",)},  # the go command and the compiler come in the same release
     load_scheme=_scheme,
     managers=(Manager("go", r"go\.(?:mod|work)", _read, frozenset(Method), _open_project),),
     manifests=(),
     recognise=lambda path, text: None,
     why_unlocked=lambda files, path: None,
+    copy_markers=("vendor/modules.txt",),
     project_files=("go.mod", "go.work"),
     find_calls=_find_calls,
     load_profile=_profile,

@@ -52,7 +52,7 @@ class _Message(msgspec.Struct):
 
 def analyse(program: Path, lookups: Lookups, inventory: Inventory, flaws: Sequence[Flaw]) -> Reached:
     """Raises Unavailable."""
-    by_id = {f"GO-0000-{number:04}": flaw for number, flaw in enumerate(flaws) if flaw.symbols}
+    by_id = {f"GO-0000-{number:04}": flaw for number, flaw in enumerate(flaws) if _can_be_called(flaw)}
     if not by_id:
         return {}
     files = Folder(lookups.root)
@@ -76,6 +76,12 @@ def analyse(program: Path, lookups: Lookups, inventory: Inventory, flaws: Sequen
                 found[finding.osv].append(finding.trace)
     verdicts = {flaw: _verdict(flaw, found[id], go.version) for id, flaw in by_id.items()}
     return {flaw: calls for flaw, calls in verdicts.items() if calls is not None}
+
+
+def _can_be_called(flaw: Flaw) -> bool:
+    """A flaw of the go command or the compiler harms a build, whatever the code calls."""
+    is_in_a_tool = flaw.pin.name == STDLIB and any(path.startswith("cmd/") for path, _ in flaw.symbols)
+    return bool(flaw.symbols) and not is_in_a_tool
 
 
 def _check(what: str, run: Run) -> None:

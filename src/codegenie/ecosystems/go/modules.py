@@ -105,7 +105,6 @@ class Group:
 
 def groups(files: Files, paths: Sequence[str], problems: list[Unchecked]) -> list[Group]:
     """`paths` are of go.mod and go.work files. Those that cannot be read go to `problems`."""
-    paths = [path for path in paths if not _is_vendored(path, files)]
     sources = _sources(files)
     modules: dict[str, Module] = {}
     for path in (path for path in paths if path.endswith("go.mod")):
@@ -132,12 +131,6 @@ def groups(files: Files, paths: Sequence[str], problems: list[Unchecked]) -> lis
         tied = reachable([next(iter(modules))], links.__getitem__) & modules.keys()
         found.append(Group([modules.pop(path) for path in sorted(tied, key=lambda path: (path.count("/"), path))]))
     return found
-
-
-def _is_vendored(path: str, files: Files) -> bool:
-    """Before Go 1.17, `go mod vendor` also copied the dependencies' go.mod files."""
-    above, found, _ = f"/{path}".partition("/vendor/")
-    return bool(found) and f"{above}/vendor/modules.txt".removeprefix("/") in files.paths
 
 
 def _sources(files: Files) -> dict[str, list[str]]:

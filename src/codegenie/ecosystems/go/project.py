@@ -20,5 +20,6 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
     area.closing.callback(proxy.close)
     resolver = GoResolver(area, inventory, client, proxy)
     excluded = {pair for module in resolver.group.modules for pair in module.mod.excludes}
-    runner = GoRunner(area, client, resolver.group, inventory, go)
-    return Project(GoRegistry(proxy, excluded), resolver, runner, go.version)
+    registry = GoRegistry(proxy, excluded)
+    runner = GoRunner(area, client, registry, resolver.group, inventory, go)
+    return Project(registry, resolver, runner, go.version, mend=resolver.mend)

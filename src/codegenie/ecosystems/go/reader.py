@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import closing
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -117,6 +118,12 @@ class Reader:
         if folder not in self._code:
             self._code[folder] = Code.of(self._files, paths)
         return self._code[folder]
+
+    @cached_property
+    def _shipped_packages(self) -> set[str]:
+        """What the product imports, in any of the project's modules."""
+        imports = (each for one in self._group.modules for each in self._code_in(one.folder, one.sources).imports)
+        return {each.package for each in imports if each.use == "product"}
 
     def _build_list(self, module: Module, vendor: str | None) -> dict[str, _Listed]:
         mod = module.mod
@@ -292,7 +299,9 @@ class Reader:
             self._unchecked.append(Unchecked(module.path, stray.package, reason))
         # `./...` passes over folders such as `_gen`, but the product may import them all the same.
         read = {posixpath.dirname(path) for path in module.sources}
-        own = {e.package for e in code.imports if e.use == "product" and providers[e.package] == module.mod.module}
+        known = names | {each.mod.module for each in self._group.modules}
+        below = (package for package in self._shipped_packages if f"{package}/".startswith(f"{module.mod.module}/"))
+        own = {package for package in below if source.provider(package, known) == module.mod.module}
         is_whole = code.is_whole and all(joined(module.folder, f".{p[len(module.mod.module) :]}") in read for p in own)
         self._is_all_read &= is_whole
         return uses if is_whole else dict.fromkeys(uses, "product")

@@ -61,6 +61,10 @@ class GoRegistry:
         intervals = self._retracted.unless_refused(pin.name) or ()
         return any(versions.key(low) <= versions.key(pin.version) <= versions.key(high) for low, high in intervals)
 
+    def retracted_among(self, pins: Collection[Pin]) -> list[Pin]:
+        self._retracted.prefetch({pin.name for pin in pins})
+        return sorted(filter(self.is_retracted, pins))
+
     def _usable(self, name: str, listed: list[str]) -> list[Release]:
         pins = [pin for each in listed if (pin := Pin(name, each)) not in self._excluded and not self.is_retracted(pin)]
         with ThreadPoolExecutor(_FETCHERS) as pool:  # a proxy may list a release that it cannot serve

@@ -17,7 +17,7 @@ from codegenie.ecosystems.go.proxy import Proxy
 from codegenie.ecosystems.go.reader import Reader
 from codegenie.ecosystems.go.toolchains import Toolchain
 from codegenie.ecosystems.model import Bump, Edge, Edit, Inventory, Pin, Refused, reachable
-from codegenie.ecosystems.project import Follow, Tree, WorkArea
+from codegenie.ecosystems.project import Follow, Mend, Tree, WorkArea
 from codegenie.errors import Unavailable
 from codegenie.repo.files import Changed, Files, Unchecked
 from codegenie.sandbox.job import Run
@@ -25,6 +25,7 @@ from codegenie.sandbox.scratch import put, read_left_behind
 from codegenie.text import textfile
 
 _ALONE = {"GOWORK": "off"}
+_LIST = ("-e", "-deps", "-test", "-f={{with .Error}}{{.Err}}{{end}}")
 
 
 def group_in(files: Files, inventory: Inventory) -> Group:
@@ -125,6 +126,24 @@ class GoResolver:
         after = self._tree({name: files[name] for name in self.original_files}, vendored)
         return _with_causes(tree, after, wanted) if all(self._tidy.get(path, True) for path in changed) else after
 
+    def mend(self, complaint: str, follow: Follow) -> Mend | None:
+        """Adds the checksums that go.sum lacks. One that does not match stays, and so does every requirement."""
+        if "missing go.sum entry" not in complaint:
+            return None
+        mods = {module.path: module.mod for module in self.group.modules} | self.group.works
+        go = self._client.at_least(max((mod.go for mod in mods.values()), key=versions.key))
+        draft = _Draft(go, mods, {name: data for name, data in self.original_files.items() if name not in mods})
+        with self._lock:
+            for module in self._in_order():
+                self._write(draft)
+                if flags := list(self._stand_ins(module, draft)):
+                    self._must(draft, module.folder, "mod", "edit", *flags)
+                self._must(draft, module.folder, "list", "-mod=mod", *_LIST, "./...")
+                draft.sums.setdefault(_sum_of(module.path), b"")
+                self._keep_sums(module.path, draft)
+        files = {name: data for name, data in draft.sums.items() if data != self.original_files.get(name, b"")}
+        return Mend(files) if files and files.keys().isdisjoint(self._area.shared) else None
+
     def _in_order(self) -> list[Module]:
         """Each module after those that it takes from a folder."""
         links = {module.path: set(module.linked_files()) for module in self.group.modules}
@@ -180,7 +199,7 @@ class GoResolver:
         if flags := [*(f"-require={each}" for each in asked), *(() if is_tidy else self._stand_ins(module, draft))]:
             self._must(draft, module.folder, "mod", "edit", *flags)
         # Either raises what the new releases need, and adds the modules and checksums for their packages.
-        completion = ("mod", "tidy") if is_tidy else ("list", "-mod=mod", "-e", "-deps", "-test", "-f={{0}}", "./...")
+        completion = ("mod", "tidy") if is_tidy else ("list", "-mod=mod", *_LIST, "./...")
         self._must(draft, module.folder, *completion)
         new = modfile.parse(self._read(module.path))
         if is_tidy:  # the go command may have named itself as the toolchain
@@ -240,8 +259,7 @@ class GoResolver:
         for path in (path for path in self.group.works if _sum_of(path) in draft.sums):
             self._write(draft)
             used = [f"./{joined('', folder)}/..." for folder in draft.mods[path].uses]
-            listing = ("list", "-mod=readonly", "-e", "-deps", "-test", "-f={{0}}", *used)
-            self._must(draft, posixpath.dirname(path), *listing, env={})
+            self._must(draft, posixpath.dirname(path), "list", "-mod=readonly", *_LIST, *used, env={})
             self._keep_sums(path, draft)
 
     def _copies_in(self, folder: str) -> dict[str, bytes]:

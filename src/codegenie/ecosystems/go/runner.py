@@ -10,6 +10,7 @@ from codegenie.ecosystems.go import events, source, versions
 from codegenie.ecosystems.go.client import GoClient
 from codegenie.ecosystems.go.commands import TEST_ALL
 from codegenie.ecosystems.go.modules import STDLIB, Group, Module, joined
+from codegenie.ecosystems.go.registry import GoRegistry
 from codegenie.ecosystems.go.toolchains import Toolchain
 from codegenie.ecosystems.hints import failure_hints
 from codegenie.ecosystems.model import Inventory, Pin
@@ -63,10 +64,18 @@ def _pin(module: str) -> Pin | None:
 
 
 class GoRunner(Runner):
-    def __init__(self, area: WorkArea, client: GoClient, group: Group, inventory: Inventory, usual: Toolchain) -> None:
+    def __init__(
+        self,
+        area: WorkArea,
+        client: GoClient,
+        registry: GoRegistry,
+        group: Group,
+        inventory: Inventory,
+        usual: Toolchain,
+    ) -> None:
         """`usual` is the toolchain for the untouched commit."""
         self._area, self._client, self._group, self._original, self._usual = area, client, group, inventory, usual
-        self._folder = area.place(group.folder)
+        self._registry, self._folder = registry, area.place(group.folder)
         self._pins: set[Pin] = set()  # of the latest install
         # The gates may exchange the checkout for a copy of an earlier one, so its go.mod files tell which is in use.
         self._toolchains: dict[tuple[bytes | None, ...], Toolchain] = {}
@@ -205,10 +214,17 @@ class GoRunner(Runner):
                 "the standard library comes from the toolchain that builds the project. A `toolchain` line does not "
                 "change that where GOTOOLCHAIN is `local`, as in the golang images, or before Go 1.21; raise those too."
             )
+        try:
+            if retracted := ", ".join(map(str, self._registry.retracted_among(self._original.copies))):
+                found.append(f"the commit requires releases that their authors have retracted: {retracted}.")
+        except Unavailable as error:
+            found.append(f"it is not known whether a release in use has been retracted: {str(error).rstrip('.')}.")
         return found
 
     def hints(self, run: Run) -> list[str]:
         found = failure_hints(self._area.grants, run, self._area.box.isolated)
+        if "updates to go.mod needed" in run.output or "missing go.sum entry" in run.output:
+            found.append("go.mod or go.sum is out of step; run `go mod tidy` and commit the result.")
         if "GOPROXY=off" in run.output:
             found.append("It needs a module that go.mod does not list, and the tests have no network.")
         return found
