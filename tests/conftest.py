@@ -4,6 +4,8 @@ import pytest
 from hypothesis import settings
 
 from tests.support import managers, warm
+from tests.support.forges.github import GitHub
+from tests.support.forges.gitlab import GitLab
 from tests.support.memory import MemoryWorld, ScriptWorld
 from tests.support.servers import Registry, Server
 from tests.support.upstream import KEY, KEY_VARIABLE, Upstream
@@ -47,6 +49,18 @@ def upstream(tmp_path, monkeypatch):
     with closing(Upstream()) as started:
         (tmp_path / "home").mkdir(exist_ok=True)
         (tmp_path / "home/config.toml").write_text(started.config())
+        yield started
+
+
+@pytest.fixture
+def github(tmp_path):
+    with closing(GitHub(tmp_path / "github")) as started:
+        yield started
+
+
+@pytest.fixture
+def gitlab(tmp_path):
+    with closing(GitLab(tmp_path / "gitlab")) as started:
         yield started
 
 

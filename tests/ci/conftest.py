@@ -1,30 +1,15 @@
 import os
 import shlex
-from contextlib import closing
 
 import pytest
 
 from tests.support.estate import Estate
-from tests.support.forges.github import GitHub
-from tests.support.forges.gitlab import GitLab
 from tests.support.world import CODEGENIE, trust_one_authority
 
 
 @pytest.fixture
 def estate(world, registry):
     return Estate(world, registry)
-
-
-@pytest.fixture
-def github(tmp_path):
-    with closing(GitHub(tmp_path / "github")) as started:
-        yield started
-
-
-@pytest.fixture
-def gitlab(tmp_path):
-    with closing(GitLab(tmp_path / "gitlab")) as started:
-        yield started
 
 
 @pytest.fixture

@@ -7,26 +7,12 @@ from codegenie.forges.hosts import Host
 from codegenie.forges.supported import open_forge
 from tests.support.forges import VARIABLE
 from tests.support.forges.gitea import Gitea
-from tests.support.forges.github import GitHub
-from tests.support.forges.gitlab import GitLab
 from tests.support.world import trust_one_authority
 
 
 @pytest.fixture(scope="session")
 def gitea():
     with closing(Gitea()) as started:
-        yield started
-
-
-@pytest.fixture
-def github(tmp_path):
-    with closing(GitHub(tmp_path / "github")) as started:
-        yield started
-
-
-@pytest.fixture
-def gitlab(tmp_path):
-    with closing(GitLab(tmp_path / "gitlab")) as started:
         yield started
 
 

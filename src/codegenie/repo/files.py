@@ -166,7 +166,7 @@ class Commit:
     """The files that a commit holds at and below `folder`, exactly as stored, with its submodules'."""
 
     def __init__(self, folder: Path, commit: str) -> None:
-        self._folder = folder
+        self._folder, self.id = folder, commit
         self._entries = {}
         self._blobs: dict[str, bytes] = {}
         self._submodules: dict[str, Commit] = {}

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from codegenie.repo.files import Files
+from codegenie.repo.files import Commit
 
 if TYPE_CHECKING:
     from codegenie.tasks.report import TaskReport
@@ -29,7 +29,7 @@ class EarlierPull:
     held: bool = False  # a person has worked on it
     approved: bool = False
     outdated: bool = False  # the base branch has since changed a file that it changes
-    sides: tuple[Files, Files] | None = None  # an open one's start and tip, unless it has left its base
+    sides: tuple[Commit, Commit] | None = None  # an open one's start and tip, unless it has left its base
 
     @property
     def is_settled(self) -> bool:

@@ -7,7 +7,7 @@ from functools import cached_property
 from codegenie.advisories.exploits import cves_among
 from codegenie.advisories.records import Severity
 from codegenie.ecosystems.supported import ecosystem_named
-from codegenie.repo.files import Files
+from codegenie.repo.files import Commit, Files
 from codegenie.scan.findings import Finding, Scan
 from codegenie.tasks.options import Options
 from codegenie.tasks.proposals import SHARED, EarlierPull
@@ -62,9 +62,17 @@ def closure_of(number: int) -> Rejection:
 
 
 def read_history(
-    pulls: Sequence[EarlierPull], options: Options, found: Scan, excluded: Keys, scan: Callable[[Files], Scan]
+    pulls: Sequence[EarlierPull], options: Options, found: Scan, excluded: Keys, scan_files: Callable[[Files], Scan]
 ) -> History:
     """`excluded` are the findings that --exclude hides from this run. A pull request must not lose them for that."""
+    scans: dict[str, Scan] = {}
+
+    def scan(commit: Commit) -> Scan:
+        """Most pull requests start from one commit."""
+        if commit.id not in scans:
+            scans[commit.id] = scan_files(commit)
+        return scans[commit.id]
+
     asked, present = _asked_topic(options, found.findings), excluded | set(map(finding_key, found.findings))
     if asked is not None:
         pulls = [pull for pull in pulls if pull.asked and pull.topic == asked]
@@ -124,7 +132,7 @@ def _asked_topic(options: Options, findings: Sequence[Finding]) -> str | None:
     return " ".join(sorted({*map(advisory, options.ids), *map(package, options.packages)})) or None
 
 
-def _fixed_by(pull: EarlierPull, scan: Callable[[Files], Scan]) -> tuple[Keys, Keys]:
+def _fixed_by(pull: EarlierPull, scan: Callable[[Commit], Scan]) -> tuple[Keys, Keys]:
     """The findings of its start that its branch is rid of, and the others.
 
     They come from a scan, since people's commits and new advisories both change what it fixes.
