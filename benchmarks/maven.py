@@ -43,7 +43,7 @@ class Bench:
             place=str,
             cache=lambda name, runs_code: cache_folder("maven-benchmark"),
         )
-        self.maven = MavenClient(area, "", next(installed_jdks.installed()), maven_home(), relay, [])
+        self.maven = MavenClient(area, "", next(installed_jdks.installed()), maven_home(), relay, [], {})
 
     def copy(self, checkout):
         return Path(shutil.copytree(checkout, self.box.folder("copy") / "tree", symlinks=True))

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.support.maven import MavenRepository, pom, real_plugins
+from tests.support.maven import MavenRepository, pom, profile, real_plugins
 from tests.support.world import BRANCH, World, isolate, trust_one_authority
 
 pytestmark = pytest.mark.slow
@@ -39,7 +39,8 @@ def fixed(tmp_path_factory):
         trust_one_authority(root, monkeypatch)
         with closing(MavenRepository(root, monkeypatch)) as central:
             login = f"<server><id>own</id><username>user</username><password>{TOKEN}</password></server>"
-            central.configure(f"<servers>{login}</servers>", local=plugins)
+            own = profile("own", "<activeByDefault>true</activeByDefault>", properties={"mode": "full"})
+            central.configure(f"<servers>{login}</servers><profiles>{own}</profiles>", local=plugins)
             central.token = TOKEN
             world = World(root)
             arrange(central, world, build)
@@ -63,12 +64,12 @@ def arrange(central, world, build):
     flawed = ("direct", "inner", "held", "kept", "managed", "shared", "idle", "fragile")
     for name in flawed:
         publish(f"{name}@1.0.0")
-        publish(f"{name}@1.0.1", broken=name == "fragile")
+        publish(f"{name}@1.0.1", ["fresh@1.0.0"] if name == "inner" else [], broken=name == "fragile")
         world.advise(name.upper(), f"org.{name}:{name}", "1.0.1", ecosystem="Maven")
-    for spec in ("direct@1.0.2", "direct@1.1.0", "stuck@3", "stuck@4"):
+    for spec in ("direct@1.0.2", "direct@1.1.0", "stuck@3", "stuck@4", "fresh@1.0.0", "fresh@1.1.0"):
         publish(spec)
     world.advise("STUCK", "org.stuck:stuck", ecosystem="Maven")
-    publish("holder@5.0", ["held@1.0.0", "inner@1.0.0", "idle@1.0.0"])
+    publish("holder@5.0", ["held@1.0.0", "inner@1.0.0", "idle@${idle}"], properties={"idle": "1.0.0"})
     publish("keeper@6.0", ["kept@1.0.0"])
     publish("keeper@6.1", ["kept@1.0.1"])
     publish("base@7.0", packaging="pom", managed=["managed@1.0.0"])
@@ -82,13 +83,15 @@ def arrange(central, world, build):
         properties={"shared.version": "1.0.0"},
         more=build,
     )
-    needs = ["core@${project.version}", "keeper@6.0", "managed", "shared@${shared.version}", "fragile@1.0.0", "stuck@3"]
+    needs = ["core@${project.version}", "keeper@6.0", "managed", "shared@${shared.version}", "fragile@1.0.0"]
+    full = profile("full", "<property><name>mode</name><value>full</value></property>", needs=["stuck@3"])
     test = LOADS.replace("PORT", str(central.port)).replace("SETTINGS", str(central.settings))
     world.commit(
         {
             "pom.xml": top.replace("\n", "\r\n"),
             "core/pom.xml": pom("core", ["direct@1.0.0", "holder@5.0"], parent="top@1-SNAPSHOT"),
-            "app/pom.xml": pom("app", [*needs, "junit:junit@4.13.2 test"], parent="top@1-SNAPSHOT"),
+            "app/pom.xml": pom("app", [*needs, "junit:junit@4.13.2 test"], parent="top@1-SNAPSHOT", profiles=[full]),
+            ".mvn/maven.config": "-Didle=9\n",  # which does not outrank a dependency's own property
             "app/src/test/java/AppTest.java": test,
         }
     )
@@ -116,6 +119,16 @@ def test_a_dependent_or_a_parent_pom_that_holds_the_package_back_moves(fixed):
 
 def test_management_is_added_or_raised_where_no_dependent_can_move(fixed):
     assert change(fixed, "held") == change(fixed, "inner") == ("1.0.1", "override", True)
+
+
+def test_a_transitive_dependency_moves_with_what_it_newly_needs(fixed):
+    assert change(fixed, "fresh")[:2] == ("1.0.0", "follows")
+
+
+def test_nothing_else_changes(fixed):
+    moved = {"direct", "inner", "held", "kept", "managed", "shared", "idle"}
+    names = [{each["package"].partition(":")[2] for each in fixed.result[key]} for key in ("fixed", "changes")]
+    assert names == [moved, moved | {"fresh", "keeper", "base"}]
 
 
 def test_a_package_that_the_tests_never_load_is_named(fixed):

@@ -1,11 +1,16 @@
 """The graph that `scan` resolves from POMs."""
 
 import codecs
+import io
 import json
+from contextlib import closing
+from datetime import UTC, datetime
 
 import pytest
 
 from codegenie.ecosystems.discover import discover
+from codegenie.ecosystems.maven.repository import Missing, Repository
+from codegenie.ecosystems.maven.settings import MavenSettings
 from tests.support.maven import pom, profile
 from tests.support.samples import Memory
 from tests.support.servers import Server
@@ -142,11 +147,34 @@ def test_a_profile_that_is_off_is_not_checked_until_it_is_turned_on(graph, centr
         ("leaf@${v}", {"properties": {"v": "1"}}),
         ("two@1", {"managed": ["leaf@1"]}),
         ("leaf@2 test", {"needs": ["leaf@2"]}),
+        ("leaf@${v}${end}", {"properties": {"end": ".1"}}),
     ],
 )
 def test_a_profile_that_is_off_and_would_change_a_version_or_a_scope_is_not_checked(graph, central, need, parts):
-    _, [reason] = resolved(central, pom("app@1", [need], properties={"v": "2"}, profiles=[profile("prod", **parts)]))
+    _, [reason] = resolved(
+        central, pom("app@1", [need], properties={"v": "2", "end": ""}, profiles=[profile("prod", **parts)])
+    )
     assert "would add or change org.leaf:leaf;" in reason
+
+
+def test_so_is_one_that_would_change_a_bom_an_exclusion_or_what_a_parent_manages(graph, central):
+    central.publish("bom@7", packaging="pom", managed=["leaf@1"])
+    central.publish("base@1", packaging="pom", managed=["other@${other}"], properties={"other": "1", "bom": "7"})
+    profiles = [profile("a", properties={"bom": "8"}), profile("b", properties={"other": "2"})]
+    profiles += [profile("c", needs=["deep@1"]), profile("harmless", properties={"retries": "1"})]
+    text = pom(
+        "app@1", ["leaf", "other", "deep@1 -two"], parent="base@1", managed=["bom@${bom} import"], profiles=profiles
+    )
+    names = [reason.partition("change ")[2].partition(";")[0] for reason in resolved(central, text)[1]]
+    assert names == ["org.bom:bom", "org.other:other", "org.deep:deep"]
+
+
+def test_a_defined_property_outranks_a_boms_but_not_a_dependencys(graph, central):
+    central.publish("lib@1", ["leaf@${v}"], properties={"v": "1"})
+    central.publish("bom@1", packaging="pom", managed=["leaf@${v}"], properties={"v": "1"})
+    config = {".mvn/maven.config": "-Dv=3"}
+    assert resolved(central, config | {"pom.xml": pom("app@1", ["lib@1"])}) == ({"lib@1", "leaf@1"}, [])
+    assert resolved(central, config | {"pom.xml": pom("app@1", ["leaf"], managed=["bom@1 import"])}) == ({"leaf@3"}, [])
 
 
 MODULES = {
@@ -240,18 +268,29 @@ def test_a_project_cannot_take_the_users_login_to_another_path_of_its_host(graph
     server = "<server><id>corp</id><username>user</username><password>hunter2hunter2</password></server>"
     own = profile("p", ALWAYS).replace("</profile>", f"<repositories>{place}</repositories></profile>")
     central.configure(f"<servers>{server}</servers><profiles>{own}</profiles>", mirror_of="central")
-    named = "".join(place.replace("/own", path) for path in ("/beside", "/own/../above", "/own/%2e%2e/coded"))
+    named = "".join(
+        place.replace("/own", path) for path in ("/beside", "/own/../above", "/own/%2e%2e/coded", "/own/.\t./tab")
+    )
     resolved(central, pom("app@1", ["absent@1"], more=f"<repositories>{named}</repositories>"))
     assert {path: bool(login) for path, login in logins.items()} == {"own": True, "org": False, "beside": False}
 
 
 def test_a_project_gets_the_versions_among_the_users_properties_and_no_secret(graph, central):
     central.publish("leaf@1.5")
-    properties = {"v": "1.5", "gpg.passphrase": "hunter", "other": "Hunter2hunter2"}
+    properties = {"v": "1.5", "gpg.passphrase": "hunter", "other": "Hunter2hunter2", "db.password": "1.2hunter"}
     central.configure(f"<profiles>{profile('p', ALWAYS, properties=properties)}</profiles>")
-    found, reasons = resolved(central, pom("app@1", ["leaf@${v}", "one@1-${gpg.passphrase}", "two@1-${other}"]))
-    assert ("leaf@1.5" in found, len(reasons)) == (True, 2)
+    found, reasons = resolved(
+        central, pom("app@1", ["leaf@${v}", "one@1-${gpg.passphrase}", "two@1-${other}", "deep@${db.password}"])
+    )
+    assert ("leaf@1.5" in found, len(reasons)) == (True, 3)
     assert "hunter" not in repr([found, reasons, central.requests]).lower()
+
+
+def test_mavens_notes_of_the_urls_that_it_tried_are_not_handed_out(central):
+    (folder := central.settings.with_name("local") / "g/a/1").mkdir(parents=True)
+    (folder / "a-1.jar.lastUpdated").write_text("https\\://user\\:hunter2@maven.example/.lastUpdated=1")
+    with closing(Repository(MavenSettings.load(), (), (), datetime.now(UTC))) as repository, pytest.raises(Missing):
+        repository.save("g/a/1/a-1.jar.lastUpdated", io.BytesIO())
 
 
 def test_a_refused_login_and_broken_settings_are_named(graph, central):

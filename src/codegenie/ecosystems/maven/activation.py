@@ -45,6 +45,10 @@ class Invocation:
             chosen=self.chosen | {re.sub(r"^-", "!", id).lstrip("+?") for id in ids},
         )
 
+    def defining(self, properties: Mapping[str, str]) -> "Invocation":
+        """The properties of the user's settings turn profiles on just as a -D does."""
+        return replace(self, defined={**properties, **self.defined})
+
     @property
     def system(self) -> dict[str, str]:
         series = re.match(r"1\.\d+|\d*", self.jdk)

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from xml.sax.saxutils import escape
@@ -17,6 +17,8 @@ from codegenie.sandbox.scratch import remove
 _WRAPPER = re.compile(r"(?<![\w./-])(?:sh )?(?:\.\.?/)+mvnw(?![\w.])")
 _SETTINGS = """<settings>
   <mirrors><mirror><id>codegenie</id><mirrorOf>external:*</mirrorOf><url>{url}</url></mirror></mirrors>
+  <profiles><profile><id>codegenie</id><properties>{properties}</properties></profile></profiles>
+  <activeProfiles><activeProfile>codegenie</activeProfile></activeProfiles>
 </settings>
 """
 # Of two settings files Maven takes the first, and of two values for a property the last.
@@ -28,14 +30,25 @@ exec {start} "$@" {end} $CODEGENIE_MAVEN_ARGS
 
 
 class MavenClient:
-    def __init__(self, area: WorkArea, folder: str, jdk: Jdk, maven: Path, relay: Relay, args: Sequence[str]) -> None:
-        """`args` are the user's own, which decide the graph."""
+    def __init__(
+        self,
+        area: WorkArea,
+        folder: str,
+        jdk: Jdk,
+        maven: Path,
+        relay: Relay,
+        args: Sequence[str],
+        properties: Mapping[str, str],
+    ) -> None:
+        """`args` and the `properties` of the settings are the user's own, which decide the graph."""
         self.area, self.jdk, self.relay, self.folder = area, jdk, relay, area.place(folder)
         self.local = area.cache("maven-repository", runs_code=True).resolve()
         self.output = area.box.folder("output")
         self._tools = area.box.folder("tools")
         self._readable = [self._tools, *toolchain.jdk_files(jdk), *toolchain.maven_files(maven)]
-        (settings := self._tools / "settings.xml").write_text(_SETTINGS.format(url=escape(relay.url)))
+        defined = "".join(f"<{name}>{escape(value)}</{name}>" for name, value in properties.items())
+        settings = self._tools / "settings.xml"
+        settings.write_text(_SETTINGS.format(url=escape(relay.url), properties=defined), encoding="utf-8")
         start = [str(maven / "bin/mvn"), "-B", "-s", str(settings), "-gs", str(settings)]
         end = [*args, f"-Dmaven.repo.local={self.local}", "-Dstyle.color=never"]
         (program := self._tools / "mvn").write_text(_PROGRAM.format(start=shlex.join(start), end=shlex.join(end)))

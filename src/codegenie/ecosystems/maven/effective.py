@@ -84,7 +84,8 @@ class Model:
         prefixed = {f"{prefix}.{name}": value for prefix in ("project", "pom") for name, value in own.items()}
         # `<version>${project.version}</version>` would otherwise hide a property of that name.
         prefixed = {name: value for name, value in prefixed.items() if value != f"${{{name}}}"}
-        return Values(own | self.models.invocation.system | self.properties | dict(self.overrides) | prefixed)
+        system = {**self.models.invocation.system, **self.models.invocation.defined}
+        return Values(own | system | self.properties | dict(self.overrides) | prefixed)
 
     @cached_property
     def pin(self) -> Pin:
@@ -107,6 +108,11 @@ class Model:
         """Its own and its inherited management, with the imports not yet replaced."""
         return self._merged(managed=True)
 
+    @cached_property
+    def declared(self) -> list[Need]:
+        """Its own and its inherited dependencies, as they are written."""
+        return self._merged(managed=False)
+
     @property
     def imports(self) -> list[Need]:
         return [need for need in self.entries if need.dependency.scope == "import" and need.dependency.type == "pom"]
@@ -126,7 +132,7 @@ class Model:
                 pin = self.models.settle(need.dependency.name, need.dependency.version)
                 if pin in importers or len(importers) > _MOST_LEVELS:
                     raise Refused(f"the BOM {pin} imports itself")
-                bom = self.models.of(pin)
+                bom = self.models.of(pin, is_overridden=bool(self.overrides))
             except Refused as refusal:
                 self.problems.append(str(refusal))
                 continue
@@ -141,7 +147,7 @@ class Model:
     def needs(self) -> list[Need]:
         """Its dependencies, with what management adds to them."""
         found = []
-        for need in self._merged(managed=False):
+        for need in self.declared:
             own = need.dependency
             if entry := self.managed.get(own.key):
                 own = replace(
@@ -171,21 +177,22 @@ class Models:
     def __init__(self, repository: Repository | None, invocation: Invocation) -> None:
         self.repository, self.invocation = repository, invocation
         self.reactor: dict[Pin, Model] = {}
-        self._remote: dict[Pin, Model] = {}
+        self._remote: dict[tuple[Pin, bool], Model] = {}
 
-    def with_empty_reactor(self) -> "Models":
-        """For another state of the repository's files. What came from elsewhere is shared."""
-        other = Models(self.repository, self.invocation)
+    def with_empty_reactor(self, invocation: Invocation | None = None) -> "Models":
+        """For another state of the repository's files, or other profiles. What came from elsewhere is shared."""
+        other = Models(self.repository, invocation or self.invocation)
         other._remote = self._remote
         return other
 
-    def of(self, pin: Pin) -> Model:
-        """Raises Refused."""
+    def of(self, pin: Pin, is_overridden: bool = False) -> Model:
+        """Raises Refused. A -D outranks the properties of the build's own BOMs, but not those of a dependency."""
         if pin in self.reactor:
             return self.reactor[pin]
-        if pin not in self._remote:
-            self._remote[pin] = self.build([self._fetch(pin)], [], self.invocation.defined)
-        return self._remote[pin]
+        overrides = self.invocation.defined if is_overridden else {}
+        if (key := (pin, bool(overrides))) not in self._remote:
+            self._remote[key] = self.build([self._fetch(pin)], [], overrides)
+        return self._remote[key]
 
     def build(self, lineage: list[Pom], parts: list[Profile], overrides: Mapping[str, str]) -> Model:
         """Completes a lineage with the parents from elsewhere. `parts` are those of the repository's own POMs."""
@@ -199,7 +206,8 @@ class Models:
             problems.append(str(refusal))
         remote = [pom for pom in reversed(lineage) if not pom.file]
         exists = (lambda path: False) if lineage[0].file else None
-        inherited = [part for pom in remote for part in (pom.body, *self.invocation.active(pom.profiles, exists))]
+        invocation = self.invocation.defining(overrides)
+        inherited = [part for pom in remote for part in (pom.body, *invocation.active(pom.profiles, exists))]
         return Model(self, lineage, [*inherited, *parts], overrides, problems)
 
     def settle(self, name: str, spec: str, bounds: Iterable[str] = ()) -> Pin:
@@ -225,7 +233,7 @@ class Models:
 
     def prefetch(self, pins: Iterable[Pin]) -> None:
         """Fetches these POMs and their parents, a generation at a time."""
-        wanted = [pin for pin in pins if pin not in self.reactor and pin not in self._remote]
+        wanted = [pin for pin in pins if pin not in self.reactor and (pin, False) not in self._remote]
         for _ in range(_MOST_LEVELS):
             if not (self.repository and (wanted := [pin for pin in wanted if versions.parse(pin.version)])):
                 return

@@ -1,6 +1,5 @@
 """Opens a Maven build for `fix`."""
 
-import re
 from contextlib import closing
 
 from codegenie.ecosystems.maven import toolchain
@@ -14,10 +13,9 @@ from codegenie.ecosystems.maven.relay import Relay
 from codegenie.ecosystems.maven.repository import Repository
 from codegenie.ecosystems.maven.resolver import MavenResolver
 from codegenie.ecosystems.maven.runner import MavenRunner
-from codegenie.ecosystems.maven.settings import MavenSettings, maven_home
+from codegenie.ecosystems.maven.settings import WITHHELD, MavenSettings, maven_home
 from codegenie.ecosystems.model import Inventory
 from codegenie.ecosystems.project import Project, WorkArea
-from codegenie.secrets.redact import SECRET_NAME
 
 
 def open_project(area: WorkArea, inventory: Inventory) -> Project:
@@ -34,20 +32,19 @@ def open_project(area: WorkArea, inventory: Inventory) -> Project:
     models = Models(repository, reactor.invocation(settings.invocation))
     releases = Releases(repository, models, area.cutoff)
     resolver = MavenResolver(area, inventory, models, settings.properties, releases, Bytecode(repository))
-    client = MavenClient(area, inventory.folder, jdk, maven, relay, _arguments(settings, reactor))
+    client = MavenClient(area, inventory.folder, jdk, maven, relay, *_users_choices(settings, reactor))
     runner = MavenRunner(client, repository, models, resolver.planning_graph)
     return Project(releases, resolver, runner, jdk.version, resolver.published)
 
 
-def _arguments(settings: MavenSettings, reactor: Reactor) -> list[str]:
-    """The user's profiles and properties that can decide a version. Any other property may be a secret."""
-    poms = [pom for module in reactor.modules.values() for pom in reactor.lineage(module)]
-    profiles = [profile for pom in poms for profile in pom.profiles]
+def _users_choices(settings: MavenSettings, reactor: Reactor) -> tuple[list[str], dict[str, str]]:
+    """Maven's arguments, and the properties of its settings. One whose value is withheld can only turn a profile on."""
+    profiles = [each for module in reactor.modules.values() for pom in reactor.lineage(module) for each in pom.profiles]
     switches = {each.activation.get("property.name", "").removeprefix("!") for each in profiles}
     ids = sorted(id for id in settings.invocation.chosen if any(id.lstrip("!") == each.id for each in profiles))
-    defined = [
-        f"-D{name}={value}"
-        for name, value in {**settings.properties, **settings.invocation.defined}.items()
-        if (name in switches or re.fullmatch(r"\d+(\.\d+)+[\w.-]*", value)) and not SECRET_NAME.search(name)
-    ]
-    return [*defined, *([f"-P{','.join(ids)}"] if ids else [])]
+    defined, properties = (
+        {name: value for name, value in each.items() if value != WITHHELD or name in switches}
+        for each in (settings.invocation.defined, settings.properties)
+    )
+    arguments = [f"-D{name}={value}" for name, value in defined.items()]
+    return [*arguments, *([f"-P{','.join(ids)}"] if ids else [])], properties

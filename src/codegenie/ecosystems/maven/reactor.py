@@ -87,11 +87,11 @@ class Reactor:
 
     def models(self, models: Models, properties: Mapping[str, str]) -> dict[str, Model]:
         """The model of each module, by file. `properties` are those of the user's settings."""
-        found = {}
+        found, invocation = {}, models.invocation.defining(properties)
         for path, module in self.modules.items():
             lineage = self.lineage(module)
-            parts = [part for each in reversed(lineage) for part in self._parts(each, path, models.invocation)]
-            found[path] = models.build(lineage, parts, {**properties, **models.invocation.defined})
+            parts = [part for each in reversed(lineage) for part in self._parts(each, path, invocation)]
+            found[path] = models.build(lineage, parts, invocation.defined)
         models.reactor = {model.pin: model for model in found.values()}
         return found
 

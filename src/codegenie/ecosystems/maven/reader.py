@@ -2,10 +2,12 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+
+from msgspec import structs
 
 from codegenie.ecosystems.contract import Claimed, Inventories
 from codegenie.ecosystems.documents import Unreadable
@@ -14,7 +16,7 @@ from codegenie.ecosystems.maven.activation import Invocation
 from codegenie.ecosystems.maven.effective import NOT_ASKED, Model, Models, is_floating
 from codegenie.ecosystems.maven.graph import Graph, Node
 from codegenie.ecosystems.maven.installed_jdks import usual_version
-from codegenie.ecosystems.maven.pom import Profile
+from codegenie.ecosystems.maven.pom import Dependency
 from codegenie.ecosystems.maven.reactor import CONFIG, Poms, Reactor
 from codegenie.ecosystems.maven.repository import NOT_CACHED, Repository
 from codegenie.ecosystems.maven.settings import MavenSettings
@@ -159,32 +161,49 @@ class Build:
                     yield Unchecked(file, package and short(package, 200), short(reason, 600))
 
     def _inactive(self) -> Iterator[Unchecked]:
-        """What a profile that is off would add, or give another version."""
+        """What a profile that is off would add, or give another version or scope."""
+        top = self.models[self.reactor.file]
         active = {id(part) for model in self.models.values() for part in model.parts}
-        for file, model in self.models.items():
-            heirs = [found for path, found in self.graphs.items() if model.pom in self.models[path].lineage]
-            nodes = [node for found in heirs for node in found.nodes.values()]
-            for profile in (each for each in model.pom.profiles if heirs and id(each) not in active):
-                if names := dict.fromkeys(self._changed_by(profile, model, nodes)):
-                    id_, listed = short(profile.id, 80), short(", ".join(names), 200)
-                    advice = f"to check it, put -P{id_} in MAVEN_ARGS or {CONFIG}"
-                    reason = f"the profile {id_} is not active, and would add or change {listed}; {advice}"
-                    yield Unchecked(file, None, reason)
+        poms = {pom.file: pom for model in self.models.values() for pom in model.lineage if pom.file}
+        turned_on: dict[tuple[str, ...], Mapping[str, Model]] = {}
+        for file, profile in ((file, each) for file, pom in poms.items() for each in pom.profiles):
+            if id(profile) in active or not (profile.properties or profile.dependencies or profile.managed):
+                continue
+            # One that this machine turns on may set the same properties, and be off on another.
+            others = (each for each in poms[file].profiles if id(each) in active and each.id != profile.id)
+            rivals = (each for each in others if each.properties.keys() & profile.properties.keys())
+            ids = (profile.id, *(f"!{each.id}" for each in rivals if "activeByDefault" not in each.activation))
+            if ids not in turned_on:
+                usual = top.models.invocation
+                invocation = replace(usual, chosen=usual.chosen - {f"!{profile.id}"} | set(ids))
+                turned_on[ids] = self.reactor.models(top.models.with_empty_reactor(invocation), top.overrides)
+            heirs = (path for path in self.graphs if any(pom.file == file for pom in self.models[path].lineage))
+            if names := dict.fromkeys(each for path in heirs for each in self._changes(path, turned_on[ids][path])):
+                advice = f"to check it, put -P{short(','.join(ids), 160)} in MAVEN_ARGS or {CONFIG}"
+                change = f"would add or change {short(', '.join(names), 200)}"
+                yield Unchecked(
+                    file, None, f"the profile {short(profile.id, 80)} is not active, and {change}; {advice}"
+                )
 
-    def _changed_by(self, profile: Profile, model: Model, nodes: Sequence[Node]) -> Iterator[str]:
-        own = {each.pin for each in self.models.values()}
-        for added in map(model.values.filled, profile.dependencies):
-            known = {node.pin for node in nodes if node.scope != "test" or added.scope == "test"}
-            if Pin(added.name, added.version) not in known | {Pin(pin.name, "") for pin in known} | own:
-                yield added.name
-        locked = {node.pin for node in nodes} - own
-        for managed in map(model.values.filled, profile.managed):
-            is_other = any(pin.name == managed.name and pin.version != managed.version for pin in locked)
-            if managed.scope == "import" or (managed.version and is_other):
-                yield managed.name
-        for name, value in profile.properties.items():
-            if (usual := model.values.fill(f"${{{name}}}")) != model.values.fill(value):
-                yield from sorted(pin.name for pin in locked if pin.version == usual)
+    def _changes(self, file: str, other: Model) -> Iterator[str]:
+        """The names that a module's graph may have otherwise with `other` as its model. It fetches nothing."""
+        model, nodes = self.models[file], self.graphs[file].nodes
+        own = {each.pin.name for each in self.models.values()}
+
+        def differs(new: Dependency, node: Node) -> bool:
+            is_shipped = node.scope == "test" and new.scope != "test"
+            return is_shipped or new.version not in ("", node.pin.version)
+
+        for usual, changed in ((model.declared, other.declared), (model.entries, other.entries)):
+            before = {need.dependency.key: structs.replace(need.dependency, place=None) for need in usual}
+            for new in (structs.replace(need.dependency, place=None) for need in changed):
+                if (old := before.get(new.key)) == new or new.name in own:
+                    continue
+                if node := nodes.get(graph.artifact_key(new)):
+                    if differs(new, node) or (old and not set(old.exclusions) <= set(new.exclusions)):
+                        yield new.name
+                elif usual is model.declared or new.scope == "import":
+                    yield new.name
 
     def _floating(self) -> Iterator[str]:
         for file, node in self.nodes():

@@ -35,6 +35,8 @@ NOT_CACHED = "is not in the cache, and --offline forbids asking for it"
 METADATA = "maven-metadata.xml"
 _NAME = re.compile(r"[\w-]+(?:\.[\w-]+)*:[\w-][\w.-]*", re.ASCII)
 _PATH = re.compile(r"(?:[\w-][\w.+~-]*/)+[\w-][\w.+~-]*", re.ASCII)
+# Maven notes in these the URLs that it has tried, with any login that they hold.
+_BOOKKEEPING = (".lastUpdated", "resolver-status.properties")
 _LARGEST_XML, _LARGEST_FILE = 16 << 20, 2 << 30
 
 
@@ -109,7 +111,7 @@ class Repository:
 
     def save(self, path: str, target: IO[bytes], most_bytes: int = _LARGEST_FILE) -> None:
         """Writes one file, from the user's local repository if that has it."""
-        if not _PATH.fullmatch(path):
+        if not _PATH.fullmatch(path) or path.endswith(_BOOKKEEPING):
             raise Missing("is not the path of an artifact")
         if METADATA in path or not _copy(self._settings.local / path, target, most_bytes):
             next(self._found(path, target, most_bytes))

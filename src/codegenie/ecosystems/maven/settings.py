@@ -21,9 +21,11 @@ from codegenie.text import textfile
 _SUPER_POM = "org/apache/maven/model/pom-4.0.0.xml"
 _UNKNOWN_CENTRAL = "https://central.invalid"  # which a mirror may still stand for
 WHERE = "Maven's settings.xml"
-_LEAVES_ITS_PATH = re.compile(r"/\.\.?(/|$)|[?#;%\\]")
-_HARMLESS = re.compile(r"\d+(\.\d+)+[\w.-]{0,20}|\d{1,2}|true|false|", re.ASCII)
+WITHHELD = "withheld"
+_LEAVES_ITS_PATH = re.compile(r"/\.\.?(/|$)|[?#;%\\]|[^ -~]")
+_VERSION = re.compile(r"\d+(\.\d+)+[\w.-]{0,20}|\d{1,2}", re.ASCII)
 _WORD = re.compile(r"[a-z-]{1,12}")
+_CHOOSES_TESTS = re.compile(r"skipTests|skipITs|maven\.test\..*|(it\.)?test")
 
 
 class Remote(NamedTuple):
@@ -58,7 +60,8 @@ def address_of(url: str) -> Address | None:
 def maven_home() -> Path | None:
     """The installation of the `mvn` on PATH, or else the one that a variable names."""
     program = shutil.which("mvn")
-    homes = [Path(program).resolve().parents[1]] if program else []
+    # Homebrew's is a script that starts the one in `libexec`.
+    homes = [Path(program).resolve().parent.parent / part for part in ("", "libexec")] if program else []
     homes += [Path(os.environ[name]) for name in ("MAVEN_HOME", "M2_HOME") if os.environ.get(name)]
     return next((home for home in homes if (home / "bin/mvn").is_file() and (home / "boot").is_dir()), None)
 
@@ -131,7 +134,7 @@ class MavenSettings:
             if mirror := self._mirror(id, url):
                 more.append(self._remote(*mirror))
             elif (address := address_of(url)) and address in allowed:
-                if not _LEAVES_ITS_PATH.search(unquote(url)):
+                if not _LEAVES_ITS_PATH.search(unquote(without_login(url))):
                     more.append(self._remote(None, without_login(url)))
             elif address:
                 refused.append(address)
@@ -169,13 +172,21 @@ def _central(home: Path) -> str | None:
 
 
 def _shareable(properties: Mapping[str, str]) -> dict[str, str]:
-    """A project's POM can ask for any property, so only versions and switches keep their values."""
+    """A project's POM can ask for any property, so only versions and switches keep their values.
+
+    Those that narrow the tests are left out, since they would narrow the proof.
+    """
 
     def is_plain(name: str, value: str) -> bool:
-        is_secret = SECRET_NAME.search(name) or re.search(r"(?i)pass|pwd?\b|login|user|key|auth", name)
-        return bool(_HARMLESS.fullmatch(value) or (_WORD.fullmatch(value) and not is_secret))
+        if SECRET_NAME.search(name) or re.search(r"(?i)pass|pwd?\b|\bpin\b|login|user|key", name):
+            return name.lower().endswith("version") and bool(_VERSION.fullmatch(value))
+        return bool(_VERSION.fullmatch(value) or _WORD.fullmatch(value))
 
-    return {name: value if is_plain(name, value) else "withheld" for name, value in properties.items()}
+    return {
+        name: value if value in ("", "true", "false") or is_plain(name, value) else WITHHELD
+        for name, value in properties.items()
+        if not _CHOOSES_TESTS.fullmatch(name)
+    }
 
 
 def _read(path: Path) -> Element:
