@@ -1,5 +1,7 @@
 """Gradle's lockfiles. tests/ecosystems/test_every_format.py has the cases that all formats share."""
 
+from itertools import permutations
+
 from codegenie.ecosystems.discover import discover
 from tests.support.samples import Memory
 
@@ -25,7 +27,9 @@ def test_the_older_files_for_each_configuration_are_one_project():
 
 def test_a_declared_dependency_that_is_not_locked_is_not_checked():
     build = "dependencies {\n  implementation 'g:a:1'\n  api(\"g:new:1\")\n  // api 'g:old:1'\n}\n"
-    assert list(read({"build.gradle": build, "gradle.lockfile": "g:a:1=x\nempty=\n"})[1]) == [("build.gradle", "g:new")]
+    assert list(read({"build.gradle": build, "gradle.lockfile": "g:a:1=runtimeClasspath\nempty=\n"})[1]) == [
+        ("build.gradle", "g:new")
+    ]
 
 
 def test_a_subproject_with_no_build_file_and_an_unlocked_runtime_are_not_checked():
@@ -38,10 +42,19 @@ def test_a_subproject_with_no_build_file_and_an_unlocked_runtime_are_not_checked
     assert list(unchecked) == [("gradle.lockfile", None), ("settings.gradle", "app")]
 
 
+def test_with_only_the_tests_locked_nothing_is_dev_and_with_only_the_runtime_the_tests_are_not_checked():
+    build = {"build.gradle.kts": "dependencies {\n  implementation(libs.a)\n  testImplementation(libs.b)\n}\n"}
+    for locked, lacking in permutations(("testRuntimeClasspath", "runtimeClasspath")):
+        found, unchecked = read(build | {"gradle.lockfile": f"g:a:1={locked}\nempty=\n"})
+        assert found == {("g:a@1", True)}
+        assert unchecked["gradle.lockfile", None].startswith(f"it does not lock {lacking};")
+    assert list(read(build | {"gradle.lockfile": "empty=annotationProcessor\n"})[1]) == [("gradle.lockfile", None)]
+
+
 def test_a_flavour_with_test_in_its_name_is_shipped():
-    lock = "g:a:1=testnetReleaseRuntimeClasspath\ng:b:1=abTestReleaseRuntimeClasspath\n"
-    lock += "g:c:1=releaseUnitTestRuntimeClasspath\nempty=\n"
-    assert read({"gradle.lockfile": lock})[0] == {("g:a@1", True), ("g:b@1", True), ("g:c@1", False)}
+    flavours = ("testnetRelease", "abTestRelease", "testEnvRelease", "lintedRelease", "paidTestnet", "releaseUnitTest")
+    lock = "".join(f"g:{name}:1={name}RuntimeClasspath\n" for name in flavours) + "empty=\n"
+    assert read({"gradle.lockfile": lock}) == ({(f"g:{name}@1", name != "releaseUnitTest") for name in flavours}, {})
 
 
 def test_fix_leaves_a_lockfile_to_gradle(world):

@@ -22,10 +22,14 @@ UNLOCKED = f"it has no lockfile, so its versions are unknown; {_LOCK_ALL}"
 _OLD_FOLDER = re.compile(r"(?:^|/)gradle/dependency-locks$")
 _ENTRY = re.compile(r"([\w.-]+:[\w.-]+):([^\s:=]+)(?:=([\w.,-]*))?", re.ASCII)
 _NOT_SHIPPED = re.compile(
-    r"^test(?![a-z])|Test(?!\w*Release(?:Runtime|Compile)Classpath)"
+    r"^test(?![a-z])|Tests?(?![a-z])"
     r"|^(?:classpath|checkstyle|pmd|spotbugs|jacoco|codenarc|detekt|ktlint|lint|errorprone|spotless|zinc|kapt"
     r"|ksp|dokka|jmh|developmentOnly|kotlin(?:Compiler|BuildTools|Klib))|[aA]nnotationProcessor"
 )
+# An Android flavour may have any name, and comes before the build type.
+_RELEASE = re.compile(r"Release(?:Runtime|Compile)Classpath")
+_AT_RUN_TIME = re.compile(r"(?:[rR]untimeClasspath|^runtime)$")
+_DECLARES = r"(?m)(?:^|\{)[ \t]*(?:%s)[ (]"
 _DECLARED = re.compile(r"""(?m)^[ \t]*(?:implementation|api|runtimeOnly)[ (]+["']([\w.-]+:[\w.-]+)[:"']""")
 
 
@@ -47,25 +51,34 @@ def _is_for_plugins(path: str) -> bool:
 def _inventory(files: Files, folder: str, paths: Sequence[str]) -> Inventory:
     lines: Lines = {}
     shipped: set[Pin] = set()
-    locked: set[str] = set()  # the configurations
+    tested: set[Pin] = set()
+    locked: set[str] = set()  # the configurations, also those with nothing in them
     places: dict[Pin, list[str]] = defaultdict(list)
     for path in paths:
         for pin, configurations, line in _entries(files, path):
-            lines.setdefault((path, pin), line)
-            places[pin].append(path)
-            locked.update(each.removesuffix(".lockfile") for each in configurations)
-            if not (_is_for_plugins(path) or all(map(_NOT_SHIPPED.search, configurations))):
-                shipped.add(pin)
+            if not _is_for_plugins(path):
+                locked.update(configurations)
+            if pin:
+                lines.setdefault((path, pin), line)
+                places[pin].append(path)
+                if not _is_for_plugins(path) and any(map(_is_shipped, configurations)):
+                    shipped.add(pin)
+                elif any(map(_is_for_tests, configurations)):
+                    tested.add(pin)
+    beside = (posixpath.join(folder, name) for name in BUILD_FILES)
+    builds = [path for path in beside if path in files.paths and not _is_for_plugins(paths[0])]
+    script = "\n".join(_own_script(files, path) for path in builds)
+    lacking = list(_lacking(locked, script))
+    if "runtimeClasspath" in lacking:  # the tests have all that is shipped, and nothing tells which that is
+        shipped |= tested
     packages = {"": Package("", posixpath.basename(folder) or ".", "", "local")}
     edges = []
     for pin, where in places.items():
         packages[str(pin)] = Package(str(pin), *pin, "registry", dev=pin not in shipped, files=(where[0],))
         edges.append(Edge("", str(pin), pin.name, "prod" if pin in shipped else "dev", pin.version, pin.version))
-    beside = (posixpath.join(folder, name) for name in BUILD_FILES)
-    builds = [path for path in beside if path in files.paths and not _is_for_plugins(paths[0])]
     unchecked = [entry for path in builds for entry in _not_locked(files, path, {pin.name for pin in places})]
-    if builds and "compileClasspath" in locked and not _names(files, paths, "runtimeClasspath"):
-        unchecked.append(Unchecked(paths[0], None, f"it does not lock runtimeClasspath; {_LOCK_ALL}"))
+    if lacking:
+        unchecked.append(Unchecked(paths[0], None, f"it does not lock {' or '.join(lacking)}; {_LOCK_ALL}"))
     unchecked += _without_build_file(files, folder)
     return Inventory(
         "Maven",
@@ -81,36 +94,59 @@ def _inventory(files: Files, folder: str, paths: Sequence[str]) -> Inventory:
     )
 
 
-def _entries(files: Files, path: str) -> Iterator[tuple[Pin, list[str], int]]:
+def _entries(files: Files, path: str) -> Iterator[tuple[Pin | None, list[str], int]]:
+    """Each module with its configurations and line, and None with the configurations that may be empty."""
     if (file := documents.text(files, path)) is None:
         raise Unreadable(path, f"{path} has been deleted but git still tracks it; restore it, or commit its removal")
     with documents.blaming(path):
         file.check_merged()
     is_whole = is_old = bool(_OLD_FOLDER.search(posixpath.dirname(path)))
+    name = posixpath.basename(path).removesuffix(".lockfile")
+    if is_old:
+        yield None, [name], 1
     for number, line in enumerate(map(str.strip, re.split(r"\r\n?|\n", file.readable)), 1):
         if line.startswith("empty="):  # Gradle always writes this line, and writes it last
             is_whole = True
+            yield None, line.removeprefix("empty=").split(","), number
         elif line and not line.startswith("#"):
             if not (entry := _ENTRY.fullmatch(line)) or (entry[3] is None and not is_old):
                 raise documents.malformed(path, f"line {number} is not group:name:version=configurations")
-            yield Pin(entry[1], entry[2]), (entry[3] or posixpath.basename(path)).split(","), number
+            yield Pin(entry[1], entry[2]), (entry[3] or name).split(","), number
     if not is_whole:
         raise documents.malformed(path, "it lacks its last line, `empty=`")
 
 
-def _not_locked(files: Files, path: str, locked: set[str]) -> Iterator[Unchecked]:
-    """A build may lock only some configurations. One that configures other projects declares for those too."""
+def _own_script(files: Files, path: str) -> str:
+    """A build file without its comments. One that configures other projects declares for those too, and gives none."""
     file = documents.text(files, path)
-    if file and not re.search(r"\b(?:subprojects|configure|constraints)\b|\bproject\([^)]*\)\s*\{", file.text):
-        for name in dict.fromkeys(_DECLARED.findall(re.sub(r"(?ms)^[ \t]*/\*.*?(?:\*/|\Z)", "", file.readable))):
-            if name not in locked:
-                yield Unchecked(path, name, "it is not in the lockfile; run `./gradlew dependencies --write-locks`")
+    text = re.sub(r"(?ms)^[ \t]*(?:/\*.*?(?:\*/|\Z)|//[^\n]*)", "", file.readable) if file else ""
+    return "" if re.search(r"\b(?:subprojects|configure|constraints)\b|\bproject\([^)]*\)\s*\{", text) else text
 
 
-def _names(files: Files, paths: Sequence[str], configuration: str) -> bool:
-    """Whether a configuration is locked, also with nothing in it."""
-    texts = (file.readable for path in paths if (file := documents.text(files, path)))
-    return any(re.search(rf"\b{configuration}\b", text) for text in (*paths, *texts))
+def _not_locked(files: Files, path: str, locked: set[str]) -> Iterator[Unchecked]:
+    for name in dict.fromkeys(_DECLARED.findall(_own_script(files, path))):
+        if name not in locked:
+            yield Unchecked(path, name, "it is not in the lockfile; run `./gradlew dependencies --write-locks`")
+
+
+def _lacking(locked: set[str], script: str) -> Iterator[str]:
+    """A build may lock only some configurations."""
+    running = list(filter(_AT_RUN_TIME.search, locked))
+    has_code = any(each.endswith(("ompileClasspath", "untimeClasspath")) for each in locked)
+    if not any(map(_is_shipped, running)) and (
+        has_code or re.search(_DECLARES % "implementation|api|runtimeOnly", script)
+    ):
+        yield "runtimeClasspath"
+    if not any(map(_is_for_tests, running)) and re.search(_DECLARES % "testImplementation|testRuntimeOnly", script):
+        yield "testRuntimeClasspath"
+
+
+def _is_shipped(configuration: str) -> bool:
+    return bool(_RELEASE.search(configuration)) or not _NOT_SHIPPED.search(configuration)
+
+
+def _is_for_tests(configuration: str) -> bool:
+    return not _is_shipped(configuration) and configuration.endswith("Classpath") and "test" in configuration.lower()
 
 
 def _without_build_file(files: Files, folder: str) -> Iterator[Unchecked]:
