@@ -54,7 +54,9 @@ class Offers:
             if change.old in before.copies and not before.copies[change.old][0].unpinned:
                 return change.old in (loaded or ())
             # An earlier move brought this version in, or no file pins it, so the baseline may have loaded another.
-            return any(pin.name == change.old.name for pin in loaded or ())
+            # A package that only sets the versions of others is named by their tie.
+            ties = (tie for pin in loaded or () for copy in before.copies.get(pin, ()) for tie in copy.ties)
+            return any(pin.name == change.old.name for pin in loaded or ()) or change.old.name in ties
 
         def may_check_out(change: OutOfRangeChange) -> bool:
             return change.method == Method.OVERRIDE or any(

@@ -1,8 +1,9 @@
 """Says why each finding that is left was not fixed."""
 
 from codegenie.ecosystems.model import Inventory, Method, Pin, Refused, Release
+from codegenie.ecosystems.supported import manager_of
 from codegenie.scan.findings import Finding
-from codegenie.tasks.vuln import floors, holders
+from codegenie.tasks.vuln import floors, holders, lockdiff
 from codegenie.tasks.vuln.moves import Move, Reason, Rejection
 from codegenie.tasks.vuln.planner import Plan, Planner
 from codegenie.tasks.vuln.policy import ReleaseRules
@@ -48,6 +49,8 @@ def explain(finding: Finding, plan: Plan, planner: Planner) -> tuple[Rejection, 
         return Rejection(Reason.BREAKS_TESTS, "\n".join(lines)), None
     if offers:
         move, why = offers[0]
+        if dropped := _dropped_runtime(move, plan, planner):
+            return dropped._replace(detail=f"Tried {move}: {dropped.detail}"), move
         return why._replace(detail=f"{move} ({move.method}) would fix it, but {why.detail}"), move
     inventory = plan.tree.inventory
     parents = holders.parents(finding.pin, fixes, inventory)
@@ -63,6 +66,19 @@ def explain(finding: Finding, plan: Plan, planner: Planner) -> tuple[Rejection, 
         return later
     cause = _no_release(finding, fixes, rules) or _young_neighbour(finding.pin, fixes, inventory, rules)
     return cause or Rejection(Reason.BLOCKED_BY_PARENT, _stuck(finding.pin, fixes, parents, inventory)), None
+
+
+def _dropped_runtime(move: Move, plan: Plan, planner: Planner) -> Rejection | None:
+    """Consent does not apply an offer that the runtime rules out. Where nothing is locked, that is cheap to learn."""
+    before = plan.tree.inventory
+    if Method.LOCK in manager_of(before).methods:
+        return None
+    try:
+        after = floors.apply(planner.resolver, plan.tree, move.bumps, move.edits, planner.rules, background=False)
+    except Refused:  # it is refused again, with the cause, once the user consents
+        return None
+    why = lockdiff.problem(before, after.inventory, [move], planner.rules)
+    return why if why and why.reason == Reason.ENGINES else None
 
 
 def _no_release(finding: Finding, fixes: list[Release], rules: ReleaseRules) -> Rejection | None:
