@@ -114,8 +114,11 @@ def _risks(report: Report) -> list[str]:
     offers = dict.fromkeys(f.detail for f in report.offered_because if not (risks and f.reason == Reason.ENGINES))
     risks += [one_line(detail, 400) for detail in list(offers)[:_MOST_IDS]]
     for method, what in _OUT_OF_RANGE.items():
-        if moved := dict.fromkeys(_raised(each, report) for each in report.out_of_range if each.method == method):
+        changes = (each for each in report.out_of_range if each.method == method and not each.soft)
+        if moved := dict.fromkeys(_raised(each, report) for each in changes):
             risks.append(f"{what}: {_some(list(moved), 4)}.")
+    if moved := dict.fromkeys(_raised(each, report) for each in report.out_of_range if each.soft):
+        risks.append(f"Later than the version that was asked for, in the same major: {_some(list(moved), 4)}.")
     for repair in report.repairs:
         risks.append(f"Code is changed to fit {repair.package}: {_some([*repair.files, *repair.tests], 3)}.")
     if report.rebuilt:

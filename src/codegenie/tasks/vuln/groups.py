@@ -150,7 +150,7 @@ def _own_packages(move: Move) -> set[str]:
 
 
 def _leaves_production_range(move: Move) -> bool:
-    return any(change.production for change in move.out_of_range)
+    return any(change.production and not change.soft for change in move.out_of_range)
 
 
 def cleared_by(moves: Collection[Move], findings: Iterable[Finding], rules: ReleaseRules) -> list[Finding]:
