@@ -100,6 +100,8 @@ class Tree:
     inventory: Inventory
     # The committed copies of packages that differ from the commit's in this state. None removes a file.
     vendored: Mapping[str, bytes | None] = field(default_factory=dict, kw_only=True)
+    # The releases that those who install the project get, each with the cause, if the resolver can work them out.
+    passed_on: Mapping[Pin, str] | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,25 @@
 """Where `fix` edits a build. Maven itself is left to the conformance tests, and here every build passes."""
 
 import difflib
+import io
+import tarfile
+from contextlib import closing
 
 import pytest
 
 from codegenie.ecosystems.maven import project, toolchain
 from codegenie.ecosystems.maven.edits import set_value
 from codegenie.ecosystems.maven.installed_jdks import Jdk
+from codegenie.ecosystems.maven.toolchain import provide_maven
+from codegenie.ecosystems.model import Pin
 from codegenie.ecosystems.project import Installed, Runner
 from codegenie.ecosystems.results import CaseResults, Observed
 from codegenie.sandbox.job import Run
 from codegenie.text.textfile import TextFile
+from tests.support.forges import VARIABLE
+from tests.support.forges.github import GitHub
 from tests.support.maven import pom
+from tests.support.proposing import Hosted
 from tests.support.world import BRANCH, World, run_here
 
 JACKSON = "com.fasterxml.jackson"
@@ -19,7 +27,9 @@ DEPLOYED = "<distributionManagement><repository><id>releases</id></repository></
 
 
 class Passing(Runner):
-    """Its one test loads nothing."""
+    """Its one test loads what `loaded` names."""
+
+    loaded = frozenset()
 
     def __init__(self, *args):
         pass
@@ -34,19 +44,23 @@ class Passing(Runner):
         return ["mvn test"]
 
     def run_tests(self, view, command, installed, watch):
-        return Observed(Run(0, "", 0), CaseResults.of([("ATest.java", "runs", "passed", "")], {}), frozenset())
+        return Observed(Run(0, "", 0), CaseResults.of([("ATest.java", "runs", "passed", "")], {}), self.loaded)
 
     def hints(self, run):
         return []
 
 
 @pytest.fixture
-def fix(tmp_path, monkeypatch, central):
+def world(tmp_path):
+    return World(tmp_path, run_here)
+
+
+@pytest.fixture
+def fix(tmp_path, monkeypatch, central, world):
     """Gives the result, and the lines that are new on the branch."""
     monkeypatch.setattr(project, "MavenRunner", Passing)
     monkeypatch.setattr(toolchain, "provide_jdk", lambda *args: Jdk(tmp_path, "17.0.1"))
     monkeypatch.setattr(toolchain, "provide_maven", lambda *args: tmp_path)
-    world = World(tmp_path, run_here)
 
     def run(files, flaws, *flags):
         files = files if isinstance(files, dict) else {"pom.xml": files}
@@ -130,21 +144,53 @@ def test_a_library_declares_the_fix_since_its_management_reaches_no_consumer(fix
     assert (result.code, "<artifactId>leaf" in added["pom.xml"], "Management" in added["pom.xml"]) == (0, True, False)
 
 
-def test_a_librarys_own_management_is_raised_but_clears_nothing_for_its_consumers(fix):
-    result, _ = fix(pom("lib@1", ["holder@1"], managed=["leaf@1.0"], more=DEPLOYED), {"leaf": "1.1"})
+DECLARED = "also get the fixed release --><groupId>org.leaf</groupId><artifactId>leaf</artifactId>"
+
+
+def test_a_library_that_manages_the_fix_also_declares_it_without_a_version(fix):
+    result, added = fix(pom("lib@1", ["holder@1"], managed=["leaf@1.0"], more=DEPLOYED), {"leaf": "1.1"})
+    assert (result.code, DECLARED in added["pom.xml"], added["pom.xml"].count("<version>")) == (0, True, 1)
+
+
+def test_of_all_that_a_librarys_bom_moves_it_declares_only_what_is_flawed_for_its_users(fix, central):
+    """Its users get `late` at 1.1, which has the fix, and `other` has no flaw."""
+    for version, late in (("1.0", "1.0"), ("1.1", "1.2")):
+        central.publish(f"other@{version}")
+        central.publish(f"late@{late}")
+        central.publish(
+            f"bom@{version}", packaging="pom", managed=[f"leaf@{version}", f"other@{version}", f"late@{late}"]
+        )
+    central.publish("late@1.1")
+    central.publish("user@1", ["leaf@1.0", "other@1.0", "late@1.1"])
+    text = pom("lib@1", ["user@1"], managed=["bom@1.0 import"], more=DEPLOYED)
+    result, added = fix(text, {"leaf": "1.1", "late": "1.1"})
+    assert (result.code, DECLARED in added["pom.xml"], added["pom.xml"].count("<artifactId>")) == (0, True, 1)
+
+
+def test_a_version_that_only_a_librarys_tests_choose_clears_nothing_for_its_users(fix):
+    result, _ = fix(pom("lib@1", ["leaf@1.0 test", "holder@1"], more=DEPLOYED), {"leaf": "1.1"})
+    assert result.reasons == {"A0": "override-only"}
+    assert "org.holder:holder@1 requires org.leaf:leaf 1.0" in result["remaining"][0]["detail"]
+
+
+def test_what_a_librarys_users_get_below_an_unreadable_pom_is_not_called_fixed(fix, central):
+    central.publish("outer@1", ["holder@0"])
+    result, _ = fix(pom("lib@1", ["outer@1"], managed=["holder@1"], more=DEPLOYED), {"leaf": "1.1"})
     assert result.reasons == {"A0": "override-only"}
 
 
-def test_nor_does_a_librarys_bom(fix, central):
+def test_a_declaration_keeps_the_exclusions_on_the_way_to_it(fix, central):
     for version in ("1.0", "1.1"):
-        central.publish(f"bom@{version}", packaging="pom", managed=[f"leaf@{version}"])
-    result, _ = fix(pom("lib@1", ["holder@1"], managed=["bom@1.0 import"], more=DEPLOYED), {"leaf": "1.1"})
-    assert result.reasons == {"A0": "override-only"}
+        central.publish(f"middle@{version}", ["leaf@1.0"])
+    central.publish("outer@1", ["middle@1.0"])
+    result, _ = fix(pom("lib@1", ["outer@1 -leaf -absent"], more=DEPLOYED), {"middle": "1.1"})
+    assert (result.code, result.changes) == (0, {("org.middle:middle", "1.0", "1.1", "override")})
 
 
-def test_what_a_library_is_provided_with_reaches_no_consumer_and_so_is_managed(fix):
-    result, added = fix(pom("lib@1", ["holder@1 provided"], more=DEPLOYED), {"leaf": "1.1"})
-    assert (result.code, added["pom.xml"].startswith("<dependencyManagement>")) == (0, True)
+@pytest.mark.parametrize("kind", ["provided", "optional"])
+def test_what_reaches_no_consumer_is_managed_and_not_forced_on_them(fix, kind):
+    result, added = fix(pom("lib@1", [f"holder@1 {kind}"], more=DEPLOYED), {"leaf": "1.1"})
+    assert (result.code, added["pom.xml"].count("<dependency>"), "Management>" in added["pom.xml"]) == (0, 1, True)
 
 
 def test_a_new_major_that_no_test_loads_is_only_offered(fix):
@@ -182,6 +228,69 @@ def test_a_release_that_needs_a_later_java_than_the_project_is_held_back(fix, ce
     result, added = fix(pom("app@1", ["leaf@1.0"], properties={"maven.compiler.target": "1.8"}), {"leaf": "1.2"})
     assert (result.reasons, added) == ({"A0": "engines"}, {})
     assert "needs Java >=11" in result["remaining"][0]["detail"]
+
+
+def test_an_offer_that_needs_a_later_java_says_so(fix, central):
+    central.publish("leaf@3.0", java=17)
+    result, _ = fix(
+        pom("app@1", ["leaf@1.0"], properties={"maven.compiler.target": "1.8"}), {"leaf": "3.0"}, "--engines=strict"
+    )
+    assert result.reasons == {"A0": "engines"}
+
+
+def test_a_bom_that_was_added_counts_as_loaded_with_its_family(fix, central, monkeypatch):
+    """The first flaw brings the BOM in, and the second needs its next major."""
+    publish_jackson(central)
+    names = [f"{JACKSON}.core:{name}" for name in ("core", "databind")]
+    for name in names:
+        central.publish(f"{name}@3.0.0")
+    central.publish(f"{JACKSON}:jackson-bom@3.0.0", packaging="pom", managed=[f"{name}@3.0.0" for name in names])
+    loaded = {Pin(name, version) for name in names for version in ("2.13.4", "2.14.0", "3.0.0")}
+    monkeypatch.setattr(Passing, "loaded", frozenset(loaded))
+    result, added = fix(pom("app@1", ["client@1"]), {names[0]: "3.0.0", names[1]: "2.14.0"})
+    assert (result.code, "<version>3.0.0</version>" in added["pom.xml"]) == (0, True)
+
+
+def test_pull_requests_share_the_changes_within_a_major_and_are_carried_on(fix, central, world, monkeypatch):
+    for spec in ("direct@1.0", "direct@1.1", "big@1", "big@2", "idle@1", "idle@2"):
+        central.publish(spec)
+    monkeypatch.setattr(Passing, "loaded", frozenset({Pin("org.big:big", "1"), Pin("org.big:big", "2")}))
+    world.commit({"pom.xml": pom("app@1", ["holder@1", "direct@1.0", "big@1", "idle@1"])})
+    for name, fixed in {"leaf": "1.1", "direct": "1.1", "big": "2", "idle": "2"}.items():
+        world.advise(name.upper(), f"org.{name}:{name}", fixed, ecosystem="Maven")
+    with closing(GitHub(world.root / "github")) as forge:
+        monkeypatch.setenv(VARIABLE, forge.token)
+        (world.root / "home").mkdir(exist_ok=True)
+        (world.root / "home/config.toml").write_text(forge.config())
+        repo = Hosted(forge, world)
+        repo.propose()
+        pulls = {pull["head"]["ref"].removeprefix(BRANCH): pull for pull in forge.pulls(repo.name)}
+        assert {name: pull["draft"] for name, pull in pulls.items()} == {
+            "": False,
+            "--org-big-big": False,
+            "--org-idle-idle": True,
+        }
+        assert "in the same major: org.direct:direct 1.0 to 1.1, org.leaf:leaf 1.0 to 1.1" in pulls[""]["body"]
+        repo.merge(pulls[""]["number"])
+        repo.close(pulls["--org-idle-idle"]["number"])
+        result = repo.propose()
+        [left] = [pull for pull in forge.pulls(repo.name) if pull["state"] == "open"]
+    assert (left["number"], result.reasons) == (pulls["--org-big-big"]["number"], {"IDLE": "pull-request-closed"})
+
+
+def test_a_maven_from_a_projects_repository_never_gets_into_the_shared_cache(fix, central, world, monkeypatch):
+    monkeypatch.setattr(toolchain, "provide_maven", provide_maven)
+    monkeypatch.setattr(project, "maven_home", lambda: None)
+    central.configure(mirror_of="central")
+    with tarfile.open(fileobj=(data := io.BytesIO()), mode="w:gz") as archive:
+        archive.addfile(tarfile.TarInfo("apache-maven-3.9.1/bin/mvn"))
+    central.files["/theirs/org/apache/maven/apache-maven/3.9.1/apache-maven-3.9.1-bin.tar.gz"] = data.getvalue()
+    named = f"<repositories><repository><id>theirs</id><url>{central.url}/theirs</url></repository></repositories>"
+    wrapper = "distributionUrl=https://maven.example/apache-maven-3.9.1-bin.zip\n"
+    world.commit({"pom.xml": pom("app@1", ["leaf@1.0"], more=named), ".mvn/wrapper/maven-wrapper.properties": wrapper})
+    world.advise("A", "org.leaf:leaf", "1.1", ecosystem="Maven")
+    assert "Maven 3.9.1 is in none of your repositories" in world.fix().err
+    assert [path for path in central.requests if "apache-maven" in path and "/theirs/" in path] == []
 
 
 ENTRY = "<dependency><groupId>g</groupId><artifactId>a</artifactId><version>{}</version></dependency>"

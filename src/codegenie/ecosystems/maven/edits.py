@@ -11,6 +11,7 @@ from codegenie.text.textfile import TextFile
 
 _New: TypeAlias = "tuple[str, str | Sequence[_New]]"  # a tag, and its text or its children
 
+_COMMENT, _WHY_DECLARED = "!--", "Declared so that those who depend on this module also get the fixed release"
 # A new section goes before the first of these that is there, as Maven's own conventions order them.
 _ORDER = (PROPERTIES, MANAGEMENT, DEPENDENCIES, "repositories", "pluginRepositories", "build", "reporting", "profiles")
 
@@ -24,9 +25,12 @@ def set_value(file: TextFile, path: Sequence[str], value: str) -> TextFile:
     """Writes a version, and whatever is missing on the way to it.
 
     `path` is `("parent",)`, `("properties", NAME)`, or a section of dependencies and a dependency's key, which the
-    scope for a new entry may follow. Each may come after `("profiles", NUMBER)`.
+    scope and the exclusions for a new entry may follow. Each may come after `("profiles", NUMBER)`. With no `value`,
+    a new entry gets no version.
     """
     root, text = markup.parse(file), file.text
+    if not value and _entry(root, path):
+        return file
     if found := _find(root, path):
         start, end = found.opened(text), found.close
         if text[start - 2] == "/":
@@ -81,7 +85,7 @@ class _Writer:
             return self._append(owner.find("parent") or owner, ("version", value))
         if path[0] != PROPERTIES and (entry := _entry(owner, path)):
             return self._after(entry.find("artifactId") or entry.children[-1], ("version", value))
-        new: _New = (path[1], value) if path[0] == PROPERTIES else _dependency(path[1], value, "".join(path[2:]))
+        new: _New = (path[1], value) if path[0] == PROPERTIES else _dependency(path[0], value, *path[1:])
         section = _section(path[0])
         while section and not owner.find(*section):
             new, section = (section[-1], [new]), section[:-1]
@@ -100,6 +104,8 @@ class _Writer:
     def _lines(self, new: _New, margin: str) -> str:
         """Starts with a line end."""
         tag, content = new
+        if tag == _COMMENT:
+            return f"{self._end}{margin}<!-- {content} -->"
         if not isinstance(content, str):
             content = "".join(self._lines(each, margin + self._step) for each in content) + self._end + margin
         return f"{self._end}{margin}<{tag}>{content}</{tag}>"
@@ -135,10 +141,13 @@ class _Writer:
         return self._insert(opened, lines + ("" if "\n" in self._text[opened : parent.close] else self._end + margin))
 
 
-def _dependency(key: str, version: str, scope: str) -> _New:
+def _dependency(section: str, version: str, key: str, scope: str = "", *excluded: str) -> _New:
+    def written(fields: dict[str, str]) -> list[_New]:
+        return [(tag, text.replace("&", "&amp;").replace("<", "&lt;")) for tag, text in fields.items() if text]
+
     group, artifact, type, classifier = key.split(":")
     fields = {"groupId": group, "artifactId": artifact, "version": version, "type": "" if type == "jar" else type}
-    fields |= {"classifier": classifier, "scope": "" if scope == "compile" else scope}
-    return "dependency", [
-        (tag, text.replace("&", "&amp;").replace("<", "&lt;")) for tag, text in fields.items() if text
-    ]
+    children = written(fields | {"classifier": classifier, "scope": "" if scope == "compile" else scope})
+    if names := [name.partition(":") for name in excluded]:
+        children.append(("exclusions", [("exclusion", written({"groupId": g, "artifactId": a})) for g, _, a in names]))
+    return "dependency", [(_COMMENT, _WHY_DECLARED), *children] if section == DEPENDENCIES else children

@@ -42,9 +42,8 @@ class Node:
     model: Model | None = None
 
     @property
-    def is_passed_on(self) -> bool:
-        """Whether those who depend on the module get it too."""
-        return self.scope in ("compile", "runtime")
+    def ancestors(self) -> list["Node"]:
+        return [self.parent, *self.parent.ancestors] if self.parent else []
 
 
 @dataclass
@@ -52,12 +51,21 @@ class Graph:
     nodes: dict[str, Node] = field(default_factory=dict)  # the winners by `artifact_key`, the nearest first
     problems: dict[tuple[str, str], None] = field(default_factory=dict)  # each package, and what is unknown of it
 
+    def exclusions_at(self, top: Node) -> list[str]:
+        """The artifacts that the exclusions on the way to a node keep from coming in below it."""
+        below = (node.model for node in self.nodes.values() if node.model and top in (node, *node.ancestors))
+        needs = (need.dependency for model in below for need in model.needs)
+        return sorted({each.name for each in needs if _is_passed_on(each) and _is_excluded(each, top)})
 
-def resolve(module: Model) -> Graph:
-    """A range binds wherever it is declared, so each one that the winner breaks starts the search again."""
+
+def resolve(module: Model, for_consumers: bool = False) -> Graph:
+    """A range binds wherever it is declared, so each one that the winner breaks starts the search again.
+
+    Those who depend on the module get neither its management nor its test, provided and optional dependencies.
+    """
     bounds: dict[str, set[str]] = defaultdict(set)
     while True:
-        search = _Search(module, bounds)
+        search = _Search(module, bounds, for_consumers)
         search.run()
         broken = [
             (key, spec)
@@ -74,14 +82,15 @@ def resolve(module: Model) -> Graph:
 
 
 class _Search:
-    def __init__(self, module: Model, bounds: dict[str, set[str]]) -> None:
+    def __init__(self, module: Model, bounds: dict[str, set[str]], for_consumers: bool) -> None:
         self._module, self._models, self._bounds = module, module.models, bounds
-        self._managed = {artifact_key(need.dependency): need for need in module.managed.values()}
+        self._managed = {artifact_key(need.dependency): need for need in module.managed.values() if not for_consumers}
+        self._needs = [need for need in module.needs if not for_consumers or _is_passed_on(need.dependency)]
         self.graph = Graph()
         self.seen: dict[str, list[Node]] = defaultdict(list)
 
     def run(self) -> None:
-        level = [self._node(None, need) for need in self._module.needs]
+        level = [self._node(None, need) for need in self._needs]
         while level and len(self.graph.nodes) < _MOST_NODES:
             first = {artifact_key(node.dependency): node for node in reversed(level)}
             fresh = (node for key, node in first.items() if key not in self.graph.nodes)
@@ -151,8 +160,7 @@ class _Search:
         return [
             self._node(node, need)
             for need in needs
-            if need.dependency.scope not in ("test", "provided") and need.dependency.optional.lower() != "true"
-            if not _is_excluded(need.dependency, node)
+            if _is_passed_on(need.dependency) and not _is_excluded(need.dependency, node)
         ]
 
     def settle_scopes(self) -> None:
@@ -166,6 +174,10 @@ class _Search:
                 widest = min(node.scope, *map(_derived, self.seen[key]), key=_WIDEST_FIRST.index)
                 if node.parent and widest != node.scope:
                     node.scope, is_settled = widest, False
+
+
+def _is_passed_on(dependency: Dependency) -> bool:
+    return dependency.scope not in ("test", "provided") and dependency.optional.lower() != "true"
 
 
 def _is_excluded(dependency: Dependency, parent: Node) -> bool:

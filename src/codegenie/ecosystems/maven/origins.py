@@ -85,7 +85,7 @@ def planning_graph(build: Build) -> tuple[Inventory, dict[str, Origin], dict[str
             at,
             node.pin.name,
             "dev" if node.scope == "test" else "prod",
-            node.pin.version if node.is_managed and not _leaves_consumers_behind(node) else node.declared.version,
+            node.pin.version if node.is_managed else node.declared.version,
             node.pin.version,
             override=(MANAGEMENT,) if node.is_managed else (),
             soft=not versions.is_bracketed(node.dependency.version),
@@ -106,11 +106,6 @@ def planning_graph(build: Build) -> tuple[Inventory, dict[str, Origin], dict[str
         else:
             edges.append(edge)
     return replace(build.inventory, packages=packages, edges=tuple(dict.fromkeys(edges))), origins, spots
-
-
-def _leaves_consumers_behind(node: Node) -> bool:
-    """Those who depend on the module get what was declared, since its management does not reach them."""
-    return node.is_passed_on and versions.key(node.declared.version) < versions.key(node.pin.version)
 
 
 def _ties(origin: Origin) -> tuple[str, ...]:

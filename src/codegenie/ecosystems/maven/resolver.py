@@ -9,9 +9,11 @@ from msgspec import structs
 from codegenie.ecosystems.maven import edits as xml
 from codegenie.ecosystems.maven import families, versions
 from codegenie.ecosystems.maven.bytecode import Bytecode
-from codegenie.ecosystems.maven.effective import Model, Models
+from codegenie.ecosystems.maven.effective import Models
+from codegenie.ecosystems.maven.graph import artifact_key
+from codegenie.ecosystems.maven.libraries import Libraries, is_published
 from codegenie.ecosystems.maven.origins import Origin, Spot, planning_graph
-from codegenie.ecosystems.maven.pom import DEPENDENCIES, MANAGEMENT, PROPERTIES, Place
+from codegenie.ecosystems.maven.pom import MANAGEMENT, PROPERTIES, Place
 from codegenie.ecosystems.maven.reactor import Poms, Reactor
 from codegenie.ecosystems.maven.reader import Build
 from codegenie.ecosystems.maven.registry import Releases
@@ -24,16 +26,10 @@ from codegenie.text import textfile
 @dataclass(frozen=True, eq=False)
 class State(Tree):
     build: Build
+    libraries: Libraries
     origins: Mapping[str, Origin]
     managers: Mapping[str, Spot]
     edits: tuple[Edit, ...]  # since the commit
-
-
-def _is_published(module: Model) -> bool:
-    """Whether others can depend on the module, and so get its dependencies without its management."""
-    is_skipped = module.properties.get("maven.deploy.skip") == "true"
-    is_library = module.pom.packaging in ("jar", "bundle") and not is_skipped
-    return is_library and any(pom.is_deployed for pom in module.lineage if pom.file)
 
 
 def _is_behind(one: State, other: State) -> bool:
@@ -67,7 +63,7 @@ class MavenResolver:
     @property
     def published(self) -> list[str]:
         build = self._untouched.build
-        return [build.locations[file] for file, model in build.models.items() if _is_published(model)]
+        return [build.locations[file] for file, model in build.models.items() if is_published(model)]
 
     @cached_property
     def _untouched(self) -> State:
@@ -87,6 +83,7 @@ class MavenResolver:
             after = self._edited(after, more)
         if any(tree.inventory.packages[place].pin in dict(bumps) for place in tree.managers):
             after = self._without_overtaken(after)
+        after = self._declared_for_consumers(after, follow)
         known = {(entry.file, entry.package) for entry in tree.inventory.unchecked if entry.package}
         for entry in after.inventory.unchecked:
             is_new = entry not in tree.inventory.unchecked and (entry.file, entry.package) not in known
@@ -113,7 +110,9 @@ class MavenResolver:
         models = reactor.models(self._models.with_empty_reactor(), self._properties)
         build = Build(reactor, models, frozenset(self._inventory.manifests))
         inventory, origins, managers = planning_graph(build)
-        return State(files, inventory, build, origins, managers, edits)
+        libraries = Libraries(build)
+        passed_on = libraries.passed_on(self._untouched.build if edits else build)
+        return State(files, inventory, build, libraries, origins, managers, edits, passed_on=passed_on)
 
     def _edited(self, tree: State, edits: Sequence[Edit]) -> State:
         files = dict(tree.files)
@@ -131,6 +130,28 @@ class MavenResolver:
                 other = self._edited(self._untouched, [e for e in tree.edits if (e.file, e.path) != (file, path)])
                 if other.inventory.unchecked == tree.inventory.unchecked and not _is_behind(other, tree):
                     tree = other
+        return tree
+
+    def _declared_for_consumers(self, tree: State, follow: Follow) -> State:
+        """Has each library declare the packages that have been fixed for itself, and not for its users."""
+
+        def is_better(pin: Pin, version: str) -> bool:
+            is_later = versions.key(pin.version) > versions.key(version)
+            return is_later and follow(pin.name, f"[{version}],[{pin.version}]", version, True) == pin.version
+
+        def declarations() -> Iterator[Edit]:
+            for file, node, theirs in tree.libraries.left_behind():
+                pin, path = node.pin, tree.libraries.declaration(file, node)
+                old = self._untouched.build.graphs[file].nodes.get(artifact_key(node.dependency))
+                if path and old and is_better(pin, old.pin.version) and is_better(pin, theirs.version):
+                    for edit in self._edit(Place(file, path, 1), pin.version):
+                        yield edit._replace(value="") if node.is_managed else edit
+
+        # A declaration brings its own dependencies nearer, which may settle those too.
+        while (edit := next((each for each in declarations() if each not in tree.edits), None)) and (
+            declared := self._edited(tree, [edit])
+        ) is not tree:
+            tree = declared
         return tree
 
     def _with_engines(self, tree: State) -> State:
@@ -155,15 +176,12 @@ class MavenResolver:
 
     def _raise(self, tree: State, origin: Origin, version: str, tidily: bool) -> list[Edit]:
         module, node, spot = origin.module, origin.node, origin.spot
-        pin, above = Pin(node.pin.name, version), node.parent.model if node.parent else module
+        pin = Pin(node.pin.name, version)
         if spot and spot.is_own():
-            edits = self._at(tree, spot, pin, node.dependency.version)
-        elif node.is_passed_on and _is_published(module) and not (above and above.pom.file):
-            edits = self._edit(Place(module.pom.file, (DEPENDENCIES, node.dependency.key, node.scope), 1), version)
-            return [edit._replace(reaches_consumers=True) for edit in edits]
-        else:
-            edits = self._manage(tree, origin, pin, tidily)
-        return [edit._replace(reaches_consumers=not (node.parent and node.is_passed_on)) for edit in edits]
+            return self._at(tree, spot, pin, node.dependency.version)
+        if not node.is_managed and (path := tree.libraries.declaration(module.pom.file, node)):
+            return self._edit(Place(module.pom.file, path, 1), version)
+        return self._manage(tree, origin, pin, tidily)
 
     def _manage(self, tree: State, origin: Origin, pin: Pin, tidily: bool) -> list[Edit]:
         module, key = origin.module, origin.node.dependency.key
@@ -220,4 +238,4 @@ class MavenResolver:
     def _edit(self, place: Place, version: str, value: str = "") -> list[Edit]:
         if place.file in self._area.shared or place.file not in self.original_files:
             return []
-        return [Edit(place.file, place.path, value or version, version)]
+        return [Edit(place.file, place.path, value or version, version, reaches_consumers=True)]

@@ -89,11 +89,15 @@ def _lingering(
     gone: list[Finding], plan: Plan, rebuilt: Rebuilt, rules: ReleaseRules, files: Commit
 ) -> dict[Finding, Rejection]:
     """The findings that have left the lockfile, but live on in committed files or for the project's consumers."""
-    before, after = plan.start.inventory, plan.tree.inventory
     held = rebuild.still_held(gone, rebuilt, plan, files)
     found = {finding: Rejection(Reason.NOT_REBUILT, str(stale)) for finding, stale in held.items()}
     targets = {move.target for move in plan.moves}
-    for finding, detail in consumers.still_affected(gone, before, after, rules.published, targets):
+
+    def has_flaw(pin: Pin, finding: Finding) -> bool:
+        return rules.flaw_of(finding) in rules.flaws(pin)
+
+    before = plan.start.inventory
+    for finding, detail in consumers.still_affected(gone, before, plan.tree, rules.published, targets, has_flaw):
         found[finding] = Rejection(Reason.OVERRIDE_ONLY, detail)
     return found
 
