@@ -19,6 +19,7 @@ from codegenie.secrets.redact import redact
         "wget: unable to resolve host address \u2018github.com\u2019",
         "NameResolutionError(\"<HTTPSConnection>: Failed to resolve 'github.com' ([Errno -3] Temporary failure)\")",
         'could not translate host name "github.com" to address: Temporary failure in name resolution',
+        "java.net.UnknownHostException: github.com: Temporary failure in name resolution",
         "Failed to resolve import 'left-pad'\ngetaddrinfo EAI_AGAIN github.com.",
     ],
 )

@@ -10,10 +10,11 @@ from codegenie.sandbox.job import Run
 from codegenie.sandbox.network import Address
 
 _ALWAYS_SET = {"HOME", "PATH", "LANG", "CI", "USER", "PWD", "NODE", "TERM", "SHELL", "NODE_OPTIONS"}
-# As Node, curl, git, ssh, wget, urllib3 and libpq word it. Some put the name in quotes.
+# As Node, curl, git, ssh, wget, urllib3, libpq and Java word it. Some put the name in quotes.
 FAILED_LOOKUP = re.compile(
     r"(?:(?:getaddrinfo|query[A-Z]\w*) (?:EAI_AGAIN|ENOTFOUND)|[Cc]ould not resolve host(?:name)?:?"
-    r"|resolve host address|Failed to resolve(?= \\?')|could not translate host name) [^\w\s]{0,2}(\w[\w.-]*\w)"
+    r"|resolve host address|Failed to resolve(?= \\?')|could not translate host name"
+    r"|UnknownHostException:) [^\w\s]{0,2}(\w[\w.-]*\w)"
 )
 
 
