@@ -125,6 +125,22 @@ def test_a_transitive_family_gets_its_bom(fix, central):
     assert "jackson-bom</artifactId><version>2.14.0</version><type>pom</type><scope>import" in added["pom.xml"]
 
 
+def test_a_member_that_a_pom_names_moves_first_and_spares_the_bom(fix, central):
+    for version in ("4.0", "4.1"):
+        central.publish(f"io.netty:codec@{version}")
+        central.publish(f"io.netty:inner@{version}")
+        central.publish(f"io.netty:http@{version}", [f"io.netty:inner@{version}", f"io.netty:codec@{version}"])
+        central.publish(f"io.netty:netty-bom@{version}", packaging="pom", managed=[f"io.netty:inner@{version}"])
+    files = {"a/pom.xml": pom("a", ["io.netty:http@4.0"], parent="top@1")}
+    files["b/pom.xml"] = pom("b", ["io.netty:codec@4.0", "io.netty:http@4.0"], parent="top@1")
+    files["pom.xml"] = pom("top@1", packaging="pom", modules=["a", "b"])
+    result, added = fix(files, {"io.netty:codec": "4.1"})
+    assert (result.code, added) == (
+        0,
+        {"a/pom.xml": "<version>4.1</version>", "b/pom.xml": "<version>4.1</version>" * 2},
+    )
+
+
 def test_management_goes_in_the_top_pom_once(fix):
     files = {f"{name}/pom.xml": pom(name, ["holder@1"], parent="top@1") for name in ("a", "b")}
     result, added = fix({"pom.xml": pom("top@1", packaging="pom", modules=["a", "b"]), **files}, {"leaf": "1.1"})
@@ -209,6 +225,13 @@ def test_a_flavour_is_kept_and_previews_and_ancient_dates_are_passed_over(fix, c
     assert fix(pom("app@1", ["guava@31.0-android"]), {"guava": "31.1"})[1] == {
         "pom.xml": "<version>31.1-android</version>"
     }
+
+
+@pytest.mark.parametrize(("old", "new"), [("1.0", "1.2-jre"), ("1.0.jre8", "1.2.jre8")])
+def test_plain_releases_go_on_as_jre_and_a_numbered_flavour_keeps_its_number(fix, central, old, new):
+    for version in (old, "1.1", "1.2-android", "1.2-jre", "1.2.jre11", "1.2.jre8"):
+        central.publish(f"guava@{version}")
+    assert fix(pom("app@1", [f"guava@{old}"]), {"guava": "1.1.1"})[1] == {"pom.xml": f"<version>{new}</version>"}
 
 
 def test_an_override_is_taken_back_when_a_later_parent_overtakes_it(fix, central):

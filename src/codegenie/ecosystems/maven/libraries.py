@@ -38,10 +38,10 @@ class Libraries:
         return found
 
     def left_behind(self) -> Iterator[tuple[str, Node, Pin]]:
-        """Each module's file with a node that it could declare, and the other release that its users get."""
+        """Each module's file with a node of which its users get another release, and that release."""
         for file, theirs in self._graphs.items():
             for key, node in self._build.graphs[file].nodes.items():
-                if self.declaration(file, node) and theirs.nodes[key].pin != node.pin:
+                if key in theirs.nodes and theirs.nodes[key].pin != node.pin:
                     yield file, node, theirs.nodes[key].pin
 
     def declaration(self, file: str, node: Node) -> tuple[str, ...] | None:

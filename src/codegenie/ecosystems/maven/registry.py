@@ -48,8 +48,7 @@ class Releases:
     def _list_newer(self, pin: Pin) -> list[Release]:
         """Where there are many, only the last of each minor is asked what it needs, and so can serve as a parent."""
         listed = [each for each in self._repository.listing(pin.name).versions if _may_follow(pin.version, each)]
-        flavoured = [each for each in listed if _flavour(each) == _flavour(pin.version)]
-        times = self._times(pin.name, flavoured or [each for each in listed if not _flavour(each)])
+        times = self._times(pin.name, _of_flavour(pin.version, listed))
         settled = [each for each, time in times.items() if time is None or time <= self._cutoff]
         last = {versions.numbers(each)[:2]: each for each in settled}.values()
         return [
@@ -79,9 +78,18 @@ class Releases:
 
 
 def _flavour(version: str) -> str:
-    """The words that mark a line of builds, such as Guava's `jre` and `android`."""
-    words = re.findall(r"[a-z]{2,}", version.lower())
+    """The words that mark a line of builds, such as Guava's `jre` and `android`, or a driver's `jre8`."""
+    words = re.findall(r"(?:jre|jdk|java)\d+|[a-z]{2,}", version.lower())
     return " ".join(word for word in words if word not in ("final", "release", "ga", "sp") and versions.is_stable(word))
+
+
+def _of_flavour(current: str, later: Sequence[str]) -> list[str]:
+    """Where an artifact has split into flavours, as Guava did after 23.0, `jre` goes on from the plain releases."""
+    same = [each for each in later if _flavour(each) == _flavour(current)]
+    if _flavour(current):
+        return same or [each for each in later if not _flavour(each)]
+    last = versions.numbers([current, *same][-1])
+    return same + [each for each in later if _flavour(each) == "jre" and versions.numbers(each) > last]
 
 
 def _may_follow(current: str, version: str) -> bool:

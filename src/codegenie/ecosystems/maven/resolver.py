@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 
 from msgspec import structs
 
@@ -164,15 +165,15 @@ class MavenResolver:
         return replace(tree, inventory=replace(tree.inventory, packages=packages))
 
     def _for_families(self, tree: State, bumps: Sequence[Bump]) -> Iterator[list[Edit]]:
-        """The edits for each member that has stayed behind another."""
-        for old, choices in bumps:
-            moved = tree.inventory.versions.get(old.name, set()) & set(choices)
-            for origin in tree.origins.values() if moved else ():
-                pin = origin.node.pin
-                if pin.name != old.name and families.family_of(pin) == families.family_of(old):
-                    new = families.counterpart(max(moved, key=versions.key), pin.name, self._releases.listed(pin.name))
-                    if new and versions.key(new) > versions.key(pin.version):
-                        yield self._raise(tree, origin, new, tidily=True)
+        """The edits for each member that has stayed behind another. One that a POM names may take the others along."""
+        origins = sorted(tree.origins.values(), key=lambda origin: not (origin.spot and origin.spot.is_own()))
+        moves = [(old, tree.inventory.versions.get(old.name, set()) & set(choices)) for old, choices in bumps]
+        for origin, (old, moved) in product(origins, moves):
+            pin = origin.node.pin
+            if moved and pin.name != old.name and families.family_of(pin) == families.family_of(old):
+                new = families.counterpart(max(moved, key=versions.key), pin.name, self._releases.listed(pin.name))
+                if new and versions.key(new) > versions.key(pin.version):
+                    yield self._raise(tree, origin, new, tidily=True)
 
     def _raise(self, tree: State, origin: Origin, version: str, tidily: bool) -> list[Edit]:
         module, node, spot = origin.module, origin.node, origin.spot
