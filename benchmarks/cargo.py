@@ -1,6 +1,7 @@
 """Holds `scan` of Cargo projects to osv-scanner and `cargo metadata`, and `fix` to `cargo update`.
 
-Each checkout has a Cargo.lock at its top. osv-scanner and Rust are found on PATH, and the peers run in a sandbox.
+Each checkout has a Cargo.lock at its top, which `unlocked` passes over. osv-scanner and Rust are found on PATH, and
+the peers run in a sandbox.
 """
 
 import argparse
@@ -11,21 +12,26 @@ import subprocess
 import sys
 import time
 import tomllib
+from contextlib import closing
 from pathlib import Path
 
 import httpx
 import peers
 
-from codegenie.ecosystems.cargo import reader
+from codegenie.ecosystems.cargo import lockfile, reader
 from codegenie.ecosystems.cargo.lockfile import DEFAULT_SOURCE
-from codegenie.ecosystems.cargo.settings import DEFAULT_NAME, CargoSettings
+from codegenie.ecosystems.cargo.manifests import DEFAULT_NAME
+from codegenie.ecosystems.cargo.registry import CargoRegistry
+from codegenie.ecosystems.cargo.settings import CargoSettings
 from codegenie.ecosystems.cargo.toolchains import Toolchain
+from codegenie.ecosystems.cargo.unlocked import ParsedUnlocked
 from codegenie.ecosystems.model import reachable
 from codegenie.repo.files import Folder
 from codegenie.sandbox.box import open_sandbox
 from codegenie.sandbox.job import Job, Limits
 from codegenie.sandbox.network import Address
 from codegenie.text import nested
+from codegenie.text.textfile import TextFile
 
 RUNS = 5
 
@@ -122,6 +128,24 @@ def compare_fixes(box, checkout, advisories):
     )
 
 
+def compare_locks(box, checkout):
+    """Holds the graph of a checkout without its lockfile to the one that `cargo generate-lockfile` writes."""
+
+    def graph(lock):
+        pins = {entry.pin for entry in lock.entries}
+        return pins, {(entry.pin, child.pin) for entry in lock.entries for child in lock.children(entry)}
+
+    run, _, written = cargo(box, checkout, "generate-lockfile")
+    if not run.ok:
+        return f"Cargo fails: {' '.join(run.output.split())[-200:]}"
+    with closing(CargoRegistry(CargoSettings.load(), (), ())) as registry:
+        ours = graph(ParsedUnlocked(Folder(checkout), "Cargo.toml", registry).lock)
+    theirs = graph(lockfile.parse(TextFile("Cargo.lock", written)))
+    only = [sorted(map(str, one[0] - other[0])) for one, other in ((ours, theirs), (theirs, ours))]
+    edges = len(ours[1] ^ theirs[1])
+    return f"{len(theirs[0])} packages, only ours {only[0]}, only Cargo's {only[1]}, {edges} edges differ"
+
+
 def compare_times(box, database, checkout, advisories):
     def median(call):
         times = []
@@ -138,7 +162,7 @@ def compare_times(box, database, checkout, advisories):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["scan", "fix", "time"])
+    parser.add_argument("what", choices=["scan", "fix", "time", "unlocked"])
     parser.add_argument("checkouts", type=Path, help="a folder of checkouts of Cargo projects")
     parser.add_argument("--advisories", type=Path, required=True, help="OSV's all.zip for Cargo")
     args = parser.parse_args()
@@ -147,8 +171,11 @@ def main():
         database = box.folder("osv")
         (database / "osv-scanner/crates.io").mkdir(parents=True)
         shutil.copyfile(args.advisories, database / "osv-scanner/crates.io/all.zip")
-        for checkout in sorted(path for path in args.checkouts.iterdir() if (path / "Cargo.lock").exists()):
-            if args.what == "scan":
+        needed = "Cargo.toml" if args.what == "unlocked" else "Cargo.lock"
+        for checkout in sorted(path for path in args.checkouts.iterdir() if (path / needed).exists()):
+            if args.what == "unlocked":
+                result = compare_locks(box, checkout)
+            elif args.what == "scan":
                 result = f"{compare_scans(box, database, checkout, advisories)}; {beside_metadata(box, checkout)}"
             elif args.what == "fix":
                 result = compare_fixes(box, checkout, advisories)

@@ -1,5 +1,6 @@
 """`fix` with the real Cargo, beyond the cases that every manager shares."""
 
+import json
 import re
 import shutil
 from contextlib import closing
@@ -310,6 +311,32 @@ def test_a_major_that_breaks_code_behind_a_feature_is_held_back_though_the_tests
     cargo.project({"leaf": "0.9"}, more="[features]\nmore = []", files={"src/lib.rs": source})
     [finding] = cargo.world.fix()["remaining"]
     assert (finding["reason"], "cargo check --workspace --all-features" in finding["detail"]) == ("breaks-tests", True)
+
+
+def test_vendored_copies_become_what_cargo_vendor_writes_unless_one_was_edited(cargo):
+    cargo.publish("patched@1.0.0")
+    cargo.publish("twin@0.7.0", files={"old.txt": "", ".gitignore": "*"})
+    cargo.project({"leaf": "^1.0.0", "patched": "^1.0.0", "twin": "0.7"})
+    settings = cargo.call("cargo", "vendor", "--respect-source-config", "copies")
+    sums = json.loads((cargo.world.repo / (name := "copies/patched/.cargo-checksum.json")).read_text())
+    edited = {
+        ".cargo/config.toml": settings,
+        name: sums | {"files": {}},
+        "copies/patched/src/lib.rs": "pub fn check() {}",
+    }
+    cargo.world.commit(edited)
+    cargo.publish("twin@0.8.0")
+    cargo.publish("leaf@1.0.1", {"twin": "^0.8"}, files={"new/é.txt": "text", ".gitattributes": ""})
+    cargo.publish("patched@1.0.1")
+    cargo.advise("B", "patched", "1.0.1")
+    result = cargo.world.fix()
+    assert (result["proof"], result.changes) == ("tested", {LEAF, ("twin", None, "0.8.0", "follows")}), result.out
+    assert "copies/patched/src/lib.rs is not as `cargo vendor` writes it" in result["remaining"][0]["detail"]
+    cargo.world.git("checkout", "--quiet", BRANCH)
+    (cargo.world.repo / ".cargo/config.toml").unlink()
+    cargo.call("cargo", "vendor", "--respect-source-config", "--locked", "copies")
+    different = cargo.world.git("status", "--porcelain", "copies").splitlines()
+    assert [line for line in different if "/patched/" not in line] == []
 
 
 def test_a_pull_request_has_the_lockfile(cargo, monkeypatch):

@@ -142,7 +142,11 @@ def test_vendored_copies_are_no_projects_of_their_own():
     files |= {"vendor/top/.cargo-checksum.json": "{}", ".cargo/config.toml": '[source.own]\ndirectory = "vendor"\n'}
     inventory, _, unchecked = read(files)
     assert (inventory.file, unchecked) == ("Cargo.lock", {})
-    assert "cargo vendor" in inventory.unsupported
+    assert "not in a committed folder" in inventory.unsupported
+    files[".cargo/config.toml"] += '[source.crates-io]\nreplace-with = "own"\n'
+    assert read(files)[0].unsupported == ""
+    files["Cargo.lock"] = files["Cargo.lock"].replace(CARGO_SOURCE, "sparse+https://registry.example/")
+    assert "from git or another registry" in read(files)[0].unsupported
 
 
 @pytest.fixture

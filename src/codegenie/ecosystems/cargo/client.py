@@ -18,8 +18,9 @@ import msgspec
 
 from codegenie.ecosystems import gitdeps
 from codegenie.ecosystems.cargo.lockfile import DEFAULT_SOURCE, Entry
+from codegenie.ecosystems.cargo.manifests import DEFAULT_NAME
 from codegenie.ecosystems.cargo.registry import CargoRegistry, Need, prefix_of
-from codegenie.ecosystems.cargo.settings import DEFAULT_NAME, url_of
+from codegenie.ecosystems.cargo.settings import url_of
 from codegenie.ecosystems.cargo.toolchains import Toolchain
 from codegenie.ecosystems.model import Pin, Refused
 from codegenie.ecosystems.project import WorkArea

@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from codegenie.ecosystems.runtimes import Runtimes
 
 _LOGS = LogPatterns(
-    noise=r"^ +(Compiling|Checking|Fresh|Unpacking) [\w-]+ v\d|^note: run with `RUST_BACKTRACE",
+    noise=r"^ +(Compiling|Checking|Fresh|Unpacking) [\w-]+ v\d|^note: run with `RUST_BACKTRACE"
+    r"|^test .+ \.\.\. (ok|ignored)|^running \d+ tests?$|^test result: ok\.|^ +(Running|Doc-tests|Finished) ",
     failures_heading=r"^---- .+ stdout ----$",
     compile_error=r"^error\[E\d{4}\]: ",
     install_error=r"^error: failed to run custom build command",
@@ -32,6 +33,12 @@ def _read(claimed: Claimed) -> Inventories:
     from codegenie.ecosystems.cargo.reader import read
 
     return claimed.each(read)
+
+
+def _read_unlocked(claimed: Claimed) -> Inventories:
+    from codegenie.ecosystems.cargo.unlocked import read
+
+    return read(claimed)
 
 
 def _why_unlocked(files: Files, path: str) -> str | None:
@@ -85,6 +92,7 @@ CARGO = Ecosystem(
     manifests=("Cargo.toml",),
     recognise=lambda path, text: None,
     why_unlocked=_why_unlocked,
+    read_unlocked=_read_unlocked,
     copy_markers=(".cargo-checksum.json",),
     project_files=("Cargo.toml",),
     load_profile=_profile,

@@ -1,12 +1,14 @@
 """Reads Cargo.toml: a workspace's members, and what each asks for once inherited values are filled in."""
 
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from codegenie.ecosystems import documents, globs
-from codegenie.ecosystems.documents import Document
+from codegenie.ecosystems.cargo import semver
+from codegenie.ecosystems.documents import Document, Unreadable
 from codegenie.repo.files import Files, Unchecked
 from codegenie.repo.paths import folder_of, inside, upwards
 from codegenie.text import nested, tomltext
@@ -14,6 +16,7 @@ from codegenie.text.jsontext import Object
 
 MANIFEST = "Cargo.toml"
 LOCKFILE = "Cargo.lock"
+DEFAULT_NAME = "crates-io"  # of the default registry, in Cargo's settings
 SETTINGS = ("config", "config.toml")  # in a folder named .cargo. Where both are there, the first counts
 
 # What a build script needs can write the product's code, so it counts as production.
@@ -34,6 +37,9 @@ class Dependency(NamedTuple):
     folder: str | None  # of a path dependency
     is_from_git: bool
     where: tuple[str, ...]  # the file and the keys of the requirement
+    registry: str  # its name in Cargo's settings. It is empty for the default one
+    features: tuple[str, ...]
+    has_default_features: bool
 
 
 def entries(manifest: Object) -> Iterator[tuple[tuple[str, ...], Literal["prod", "dev", "optional"], Any]]:
@@ -52,8 +58,13 @@ def why_unlocked(files: Files, path: str) -> str | None:
     if not any(entries(documents.required(files, path, tomltext.load).value)):
         return None
     return (
-        f"no {LOCKFILE} covers it; run `cargo generate-lockfile` and commit the file, or scan from its workspace's root"
+        f"no {LOCKFILE} covers it; scan from its workspace's root and without --offline, "
+        "or run `cargo generate-lockfile` and commit the file"
     )
+
+
+def _default_features(dependency: Any) -> Any:
+    return nested.table(dependency).get("default-features", nested.at(dependency, "default_features"))
 
 
 def _joined(folder: str, path: str) -> str:
@@ -64,10 +75,48 @@ def _joined(folder: str, path: str) -> str:
 class Workspace:
     """The manifests that one lockfile covers. Each is known by its folder, from the top of `files`."""
 
-    def __init__(self, files: Files, folder: str, settings: Sequence[Document]) -> None:
-        self._files, self.folder, self._settings = files, folder, settings
+    def __init__(self, files: Files, folder: str) -> None:
+        self._files, self.folder = files, folder
         self._read: dict[str, Document | None] = {}
         self.problems: list[Unchecked] = []
+
+    @cached_property
+    def settings(self) -> list[Document]:
+        """The repository's settings for Cargo. One that cannot be read hides no package, and Cargo reports it."""
+        paths = (inside(folder, f".cargo/{name}") for folder in upwards(self.folder) for name in SETTINGS)
+        found = []
+        for path in (path for path in paths if path in self._files.paths):
+            with suppress(Unreadable):
+                found.append(documents.required(self._files, path, tomltext.load))
+        return found
+
+    def _setting(self, *keys: str) -> tuple[str, str]:
+        """The nearest value, with the folder from which a path in it starts."""
+        found = ((nested.text(each.value, *keys), folder_of(folder_of(each.file.name))) for each in self.settings)
+        return next((pair for pair in found if pair[0]), ("", ""))
+
+    @property
+    def vendor_folder(self) -> str | None:
+        """The folder of copies that stands in for the default registry."""
+        replacement = self._setting("source", DEFAULT_NAME, "replace-with")[0]
+        path, home = self._setting("source", replacement, "directory")
+        return _joined(home, path) if path else None
+
+    @property
+    def preferred_rust(self) -> str:
+        """The `rust-version` whose releases Cargo prefers, as it does with version 3 of its resolver."""
+        root = self.value(self.folder)
+        resolver = nested.text(root, "workspace", "resolver") or nested.text(package_of(root), "resolver")
+        by_default = resolver == "3" if resolver else self.field(self.folder, "edition")[0] >= "2024"
+        chosen = self._setting("resolver", "incompatible-rust-versions")[0]
+        floors = (self.field(folder, "rust-version")[0] for folder in self.members)
+        lowest = min(filter(semver.parse, floors), key=semver.key, default="")
+        return lowest if (chosen == "fallback" if chosen else by_default) else ""
+
+    @property
+    def manifests(self) -> list[str]:
+        folders = dict.fromkeys([self.folder, *self.packages])
+        return [inside(folder, MANIFEST) for folder in folders if self.document(folder)]
 
     def document(self, folder: str) -> Document | None:
         if folder not in self._read:
@@ -108,7 +157,10 @@ class Workspace:
             if nested.at(own, "workspace") is True:
                 home, keys = self.root_of(folder), ("workspace", "dependencies", slot)
                 value = nested.at(self.value(home), *keys)
-            path = nested.at(value, "path")
+            path, registry = (
+                nested.at(value, "path"),
+                nested.text(value, "registry") or nested.text(value, "registry-index"),
+            )
             yield Dependency(
                 slot,
                 nested.text(value, "package") or slot,
@@ -117,12 +169,15 @@ class Workspace:
                 _joined(home, path) if isinstance(path, str) else None,
                 bool(nested.text(value, "git")),
                 (inside(home, MANIFEST), *keys, *(() if isinstance(value, str) else ("version",))),
+                "" if registry == DEFAULT_NAME else registry,
+                (*nested.texts(value, "features"), *nested.texts(own, "features")),
+                _default_features(value) is not False or _default_features(own) is True,
             )
 
     @cached_property
     def patches(self) -> dict[str, list[str | None]]:
         """The crates that `[patch]` and `[replace]` take from elsewhere, each with its folders."""
-        homes = [(folder_of(folder_of(each.file.name)), each.value) for each in self._settings]
+        homes = [(folder_of(folder_of(each.file.name)), each.value) for each in self.settings]
         found: dict[str, list[str | None]] = {}
         for home, content in [(self.folder, self.value(self.folder)), *homes]:
             for table in (*nested.table(content, "patch").values(), content.get("replace")):

@@ -7,13 +7,15 @@ from dataclasses import dataclass
 
 from codegenie.ecosystems.cargo import toolchains
 from codegenie.ecosystems.cargo.client import CargoClient
+from codegenie.ecosystems.cargo.manifests import LOCKFILE, Workspace
 from codegenie.ecosystems.cargo.profile import CHANNEL, TOOLCHAIN_FILES
 from codegenie.ecosystems.cargo.reader import ParsedCargo
 from codegenie.ecosystems.cargo.registry import CargoRegistry
-from codegenie.ecosystems.cargo.resolver import CargoResolver, held_beside
-from codegenie.ecosystems.cargo.runner import CargoRunner
+from codegenie.ecosystems.cargo.resolver import CargoResolver, UnlockedResolver, held_beside
+from codegenie.ecosystems.cargo.runner import CargoRunner, UnlockedRunner
 from codegenie.ecosystems.cargo.settings import CargoSettings
 from codegenie.ecosystems.cargo.toolchains import Toolchain
+from codegenie.ecosystems.cargo.unlocked import ParsedUnlocked
 from codegenie.ecosystems.model import Inventory, Pin, Release
 from codegenie.ecosystems.project import Project, WorkArea
 from codegenie.repo.files import Files
@@ -40,24 +42,24 @@ class _Releases:
 
 
 def open_project(area: WorkArea, inventory: Inventory) -> Project:
-    source = ParsedCargo(area.files, inventory.file)
+    locked = ParsedCargo(area.files, inventory.file) if inventory.file.endswith(LOCKFILE) else None
     wanted = area.runtime
-    if source.lock.version >= 4:
+    if locked and locked.lock.version >= 4:
         wanted = wanted._replace(allowed=", ".join(filter(None, [wanted.allowed, _READS_VERSION_4])))
-    toolchain = _unstable(area, source) or toolchains.provide(wanted, area.channel)
-    registry = CargoRegistry(
-        CargoSettings.load(toolchain.prefix / "bin"), area.grants.download_hosts, source.lock.entries
-    )
+    toolchain = _unstable(area, Workspace(area.files, inventory.folder)) or toolchains.provide(wanted, area.channel)
+    settings = CargoSettings.load(toolchain.prefix / "bin")
+    registry = CargoRegistry(settings, area.grants.download_hosts, locked.lock.entries if locked else ())
     area.closing.enter_context(closing(registry))
+    source = locked or ParsedUnlocked(area.files, inventory.file, registry)
     client = CargoClient(area, toolchain, registry, source.lock.entries)
-    resolver = CargoResolver(area, client, registry, source)
-    runner = CargoRunner(area, client, registry, source)
+    resolver = (CargoResolver if locked else UnlockedResolver)(area, client, registry, source)
+    runner = (CargoRunner if locked else UnlockedRunner)(area, client, registry, source)
     return Project(_Releases(registry, resolver), resolver, runner, toolchain.version, mend=resolver.mend)
 
 
-def _unstable(area: WorkArea, source: ParsedCargo) -> Toolchain | None:
+def _unstable(area: WorkArea, workspace: Workspace) -> Toolchain | None:
     """The nightly or beta toolchain that the project needs, if this machine has it."""
-    file, name = next(_channels(area.files, source), ("", ""))
+    file, name = next(_channels(area.files, workspace), ("", ""))
     if not re.fullmatch(r"(nightly|beta)[\w-]*", name, re.ASCII):
         return None
     if (found := toolchains.unstable(name)) is None:
@@ -65,10 +67,10 @@ def _unstable(area: WorkArea, source: ParsedCargo) -> Toolchain | None:
     return found
 
 
-def _channels(files: Files, source: ParsedCargo) -> Iterator[tuple[str, str]]:
+def _channels(files: Files, workspace: Workspace) -> Iterator[tuple[str, str]]:
     """The files that call for a channel, the most binding first: rustup's, and then code with unstable features."""
-    pins = [inside(folder, name) for folder in upwards(source.folder) for name in TOOLCHAIN_FILES]
-    roots = [inside(folder, name) for folder in source.workspace.members for name in ("src/lib.rs", "src/main.rs")]
+    pins = [inside(folder, name) for folder in upwards(workspace.folder) for name in TOOLCHAIN_FILES]
+    roots = [inside(folder, name) for folder in workspace.members for name in ("src/lib.rs", "src/main.rs")]
     found = files.read_many([path for path in (*pins, *roots) if path in files.paths], _MOST_BYTES)
     for path in (path for path in (*pins, *roots) if path in found):
         text = textfile.decode(path, found[path]).readable

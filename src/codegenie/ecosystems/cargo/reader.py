@@ -2,7 +2,6 @@
 
 import posixpath
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cached_property
 from typing import Literal
 
@@ -11,12 +10,11 @@ from msgspec.structs import replace
 from codegenie.ecosystems import documents
 from codegenie.ecosystems.cargo import lockfile, semver
 from codegenie.ecosystems.cargo.lockfile import DEFAULT_SOURCE, Entry
-from codegenie.ecosystems.cargo.manifests import MANIFEST, SETTINGS, Dependency, Workspace
-from codegenie.ecosystems.documents import Document, Unreadable
+from codegenie.ecosystems.cargo.manifests import MANIFEST, Dependency, Workspace
 from codegenie.ecosystems.model import Edge, Inventory, Package, reachable
 from codegenie.repo.files import Files, Unchecked
-from codegenie.repo.paths import folder_of, inside, upwards
-from codegenie.text import nested, tomltext
+from codegenie.repo.paths import folder_of, inside
+from codegenie.text import nested
 
 
 def read(files: Files, path: str) -> Inventory:
@@ -27,17 +25,7 @@ class ParsedCargo:
     def __init__(self, files: Files, path: str) -> None:
         self.files, self.path, self.folder = files, path, folder_of(path)
         self.lock = lockfile.parse(documents.required(files, path, lambda file: {}).file)
-        self.workspace = Workspace(files, self.folder, self.settings)
-
-    @cached_property
-    def settings(self) -> list[Document]:
-        """The repository's settings for Cargo. One that cannot be read hides no package, and Cargo reports it."""
-        paths = (inside(folder, f".cargo/{name}") for folder in upwards(self.folder) for name in SETTINGS)
-        found = []
-        for path in (path for path in paths if path in self.files.paths):
-            with suppress(Unreadable):
-                found.append(documents.required(self.files, path, tomltext.load))
-        return found
+        self.workspace = Workspace(files, self.folder)
 
     @cached_property
     def _folders(self) -> dict[Entry, str]:
@@ -59,11 +47,6 @@ class ParsedCargo:
 
         return {entry: location(entry) for entry in self.lock.entries if not entry.replace}
 
-    @property
-    def manifests(self) -> list[str]:
-        folders = dict.fromkeys([self.folder, *self.workspace.packages])
-        return [inside(folder, MANIFEST) for folder in folders if self.workspace.document(folder)]
-
     def inventory(self) -> Inventory:
         packages = {location: self._package(entry) for entry, location in self.locations.items()}
         edges = [edge for entry in self.locations for edge in self._edges(entry)]
@@ -82,7 +65,7 @@ class ParsedCargo:
             packages,
             tuple(edges),
             (*self._from_elsewhere(), *unmet, *self.workspace.problems),
-            tuple(self.manifests),
+            tuple(self.workspace.manifests),
             self.lock.lines,
             unmet=len(unmet),
             unsupported=self._unsupported(),
@@ -154,12 +137,21 @@ class ParsedCargo:
         outside = {each.name for each in asked if each.folder is not None and not self.workspace.document(each.folder)}
         if absent := next((e.name for e in self.locations if not e.source and e.name in outside), None):
             return f"The folder of {absent} is missing, or lies outside PATH; run `fix` on a folder that holds both."
-        if self._is_built_from_copies():
-            return "The project is built from copies of its crates; run `cargo update` and `cargo vendor` by hand."
+        if self._is_built_from_copies() and (why := self._why_copies_cannot_follow()):
+            return f"It is built from copies of its crates, {why}; run `cargo update` and `cargo vendor` by hand."
         return ""
 
+    def _why_copies_cannot_follow(self) -> str:
+        folder = self.workspace.vendor_folder
+        if folder is None or not any(path.startswith(f"{folder}/") for path in self.files.paths):
+            return "which are not in a committed folder within PATH"
+        if self.path != self.lock.file.name:
+            return "and has no lockfile"
+        has_others = any(entry.source not in ("", DEFAULT_SOURCE) for entry in self.lock.entries)
+        return "some of them from git or another registry" if has_others else ""
+
     def _is_built_from_copies(self) -> bool:
-        sources = (source for each in self.settings for source in nested.table(each.value, "source").values())
+        sources = (source for each in self.workspace.settings for source in nested.table(each.value, "source").values())
         return any(nested.text(source, "directory") or nested.text(source, "local-registry") for source in sources)
 
 

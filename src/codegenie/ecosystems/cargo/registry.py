@@ -6,13 +6,14 @@ import ssl
 import tempfile
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
 import httpx
 import msgspec
 
-from codegenie.ecosystems.cache import cache_folder
+from codegenie.ecosystems.cache import Cache, cache_folder
 from codegenie.ecosystems.cargo import semver
 from codegenie.ecosystems.cargo.lockfile import DEFAULT_SOURCE, Entry
 from codegenie.ecosystems.cargo.settings import CargoSettings, source_of
@@ -35,6 +36,8 @@ class Need(msgspec.Struct, frozen=True):
     registry: str | None = None  # None is the dependent's own
     package: str | None = None
     target: str | None = None
+    features: tuple[str, ...] = ()
+    default_features: bool = True
 
     @property
     def is_for_rare_targets(self) -> bool:
@@ -61,6 +64,12 @@ class Published(msgspec.Struct):
     yanked: bool | None = False
     rust_version: str | None = None
     pubtime: str | None = None
+    features: dict[str, list[str]] | None = None
+    features2: dict[str, list[str]] | None = None  # those in a syntax that Cargo before 1.60 cannot read
+
+    @property
+    def all_features(self) -> dict[str, list[str]]:
+        return {**(self.features or {}), **(self.features2 or {})}
 
     @property
     def needs(self) -> list[Need]:
@@ -91,8 +100,15 @@ def prefix_of(name: str) -> str:
 class CargoRegistry:
     """A crate is known by its name. It comes from the source that the lockfile, or else a dependent, gives it."""
 
-    def __init__(self, settings: CargoSettings, hosts: Collection[Address], locked: Iterable[Entry]) -> None:
-        self.settings = settings
+    def __init__(
+        self,
+        settings: CargoSettings,
+        hosts: Collection[Address],
+        locked: Iterable[Entry],
+        fresh_since: datetime | None = None,
+    ) -> None:
+        """With `fresh_since`, a list of releases that was fetched since then is not fetched again."""
+        self.settings, self._fresh_since, self._cache = settings, fresh_since, Cache("cargo-releases", [])
         self.sources = {entry.name: entry.source for entry in locked if entry.is_from_registry}
         self._allowed = {*hosts, *(_address(url, settings) for url in settings.own_indexes)}
         self._tokens: dict[str, str] = {}  # by the start of the addresses that get it
@@ -173,17 +189,30 @@ class CargoRegistry:
     def _fetch_listing(self, name: str) -> Listing:
         if not _NAME.fullmatch(name):
             raise Refused(f"{name!r} is not a crate's name")
-        self._indexes(index := self.settings.index_for(self.source_of(name)))
-        answer, body = self._web.get(name, f"{index}{prefix_of(name.lower())}/{name.lower()}", "text/plain")
-        if not answer.ok:
-            raise Refused(f"the registry answers {answer.status} for {name}")
         found = []
-        for line in body.splitlines():
+        for line in self._index_file(name).splitlines():
             with suppress(msgspec.DecodeError):  # Cargo too passes over a line that it cannot read
                 found.append((msgspec.json.decode(line, type=Published), line))
         found = [pair for pair in found if pair[0].name == name and semver.parse(pair[0].vers)]
         found.sort(key=lambda pair: semver.key(pair[0].vers))
         return Listing({each.vers: each for each, _ in found}, {each.vers: line for each, line in found})
+
+    def _index_file(self, name: str) -> bytes:
+        index = self.settings.index_for(self.source_of(name))
+        url = f"{index}{prefix_of(name.lower())}/{name.lower()}"
+        if (
+            self._fresh_since
+            and (kept := self._cache.get(url, tuple[datetime, bytes]))
+            and kept[0] >= self._fresh_since
+        ):
+            return kept[1]
+        self._indexes(index)
+        answer, body = self._web.get(name, url, "text/plain")
+        if not answer.ok:
+            raise Refused(f"the registry answers {answer.status} for {name}")
+        if self._fresh_since:
+            self._cache.put(url, (datetime.now(UTC), body))
+        return body
 
     def _login(self, url: str) -> dict[str, str]:
         starts = [start for start in list(self._tokens) if url.startswith(start)]

@@ -14,6 +14,8 @@ from codegenie.ecosystems.cargo.reader import ParsedCargo
 from codegenie.ecosystems.cargo.registry import CargoRegistry, Need
 from codegenie.ecosystems.cargo.selection import Selection
 from codegenie.ecosystems.cargo.settings import url_of
+from codegenie.ecosystems.cargo.unlocked import ParsedUnlocked
+from codegenie.ecosystems.cargo.vendor import Vendor
 from codegenie.ecosystems.model import Bump, Edge, Edit, Inventory, Pin, Refused
 from codegenie.ecosystems.project import Follow, Mend, Tree, WorkArea
 from codegenie.repo.files import Changed
@@ -36,9 +38,13 @@ class CargoTree(Tree):
 class CargoResolver:
     def __init__(self, area: WorkArea, client: CargoClient, registry: CargoRegistry, source: ParsedCargo) -> None:
         self._area, self._client, self._registry, self._source = area, client, registry, source
-        self.original_files = {name: area.files.read(name) or b"" for name in (source.path, *source.manifests)}
+        self.original_files = {
+            name: area.files.read(name) or b"" for name in (source.path, *source.workspace.manifests)
+        }
         self._targets = list(filter(_TARGET.search, area.files.paths))
         self._start: CargoTree | None = None
+        folder = source.workspace.vendor_folder
+        self._vendor = None if folder is None else Vendor(area.files, folder, source.lock, registry)
 
     def untouched(self) -> CargoTree:
         self._start = self._start or self._tree(self.original_files)
@@ -50,10 +56,7 @@ class CargoResolver:
     def apply(
         self, tree: CargoTree, bumps: Sequence[Bump], edits: Sequence[Edit], follow: Follow, background: bool = False
     ) -> CargoTree:
-        files = dict(tree.files)
-        for edit in edits:
-            file = textfile.decode(edit.file, files[edit.file])
-            files[edit.file] = file.encode(tomltext.with_value(file, edit.path, edit.value))
+        files = _edited(tree, edits)
         workspace = self._parsed(files).workspace
         asked = (each for folder in workspace.packages for each in workspace.dependencies(folder))
         declared = [Need(d.name, d.requirement or "*", d.kind) for d in asked if d.folder is None and not d.is_from_git]
@@ -65,7 +68,8 @@ class CargoResolver:
             raise Refused(f"the project's [patch] of {min(lost)} would no longer be used")
         text = lockfile.in_version_of(self._source.lock, written)
         files[self._source.path] = self._source.lock.file.in_own_form(text)
-        return self._tree(files, selection.dragged and {*selection.dragged, *(bump.old.name for bump in bumps)})
+        after = self._tree(files, selection.dragged and {*selection.dragged, *(bump.old.name for bump in bumps)})
+        return replace(after, vendored=self._vendor.changes(after.parsed.lock)) if self._vendor else after
 
     def raise_range(self, tree: CargoTree, edge: Edge, version: str) -> list[Edit]:
         if not (edge.where and edge.written) or edge.where[0] in self._area.shared or edge.where[0] not in tree.files:
@@ -86,8 +90,8 @@ class CargoResolver:
         ]
 
     def mend(self, complaint: str, follow: Follow) -> Mend | None:
-        """Brings the lockfile in step with the manifests."""
-        if complaint and not ("--locked" in complaint or self.untouched().inventory.unmet):
+        """Brings the lockfile in step with the manifests, unless vendored copies would have to follow."""
+        if self._vendor or (complaint and not ("--locked" in complaint or self.untouched().inventory.unmet)):
             return None
         path, tree = self._source.path, self.apply(self.untouched(), (), (), follow)
         return Mend({path: tree.files[path]}) if tree.files[path] != self.original_files[path] else None
@@ -98,7 +102,10 @@ class CargoResolver:
         with area.box.view() as view:
             for name in self._targets:
                 put(view.tree, area.place(name), b"")
-            for name, data in {**{each.file.name: each.data for each in self._source.settings}, **files}.items():
+            for name, data in {
+                **{each.file.name: each.data for each in self._source.workspace.settings},
+                **files,
+            }.items():
                 area.write(view.tree, name, data)
             for attempt in range(len(before.entries) + 1000):
                 registries = view.state / f"registries-{attempt}"
@@ -146,6 +153,32 @@ class CargoResolver:
         if not (published and child):
             return []
         return [n for n in published.needs if n.crate == child.name and semver.satisfies(child.version, n.spec)]
+
+
+class UnlockedResolver(CargoResolver):
+    """Only the manifests decide what Cargo takes, so a move is its edits."""
+
+    def apply(
+        self, tree: CargoTree, bumps: Sequence[Bump], edits: Sequence[Edit], follow: Follow, background: bool = False
+    ) -> CargoTree:
+        after = self._tree(_edited(tree, edits)) if edits else tree
+        if gap := next((each for each in after.inventory.unchecked if each not in tree.inventory.unchecked), None):
+            raise Refused(f"{gap.package}: {gap.reason}")
+        return after
+
+    def mend(self, complaint: str, follow: Follow) -> None:
+        """There is no lockfile."""
+
+    def _parsed(self, files: Mapping[str, bytes]) -> ParsedCargo:
+        return ParsedUnlocked(Changed(self._area.files, files), self._source.path, self._registry)
+
+
+def _edited(tree: Tree, edits: Sequence[Edit]) -> dict[str, bytes]:
+    files = dict(tree.files)
+    for edit in edits:
+        file = textfile.decode(edit.file, files[edit.file])
+        files[edit.file] = file.encode(tomltext.with_value(file, edit.path, edit.value))
+    return files
 
 
 def held_beside(pin: Pin, requires: Mapping[str, str], inventory: Inventory) -> dict[str, str]:

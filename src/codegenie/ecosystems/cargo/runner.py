@@ -5,7 +5,7 @@ import re
 import shlex
 import tarfile
 import tomllib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -18,14 +18,17 @@ from codegenie.ecosystems.cargo.lockfile import Entry
 from codegenie.ecosystems.cargo.manifests import MANIFEST, package_of
 from codegenie.ecosystems.cargo.reader import ParsedCargo
 from codegenie.ecosystems.cargo.registry import CargoRegistry
+from codegenie.ecosystems.cargo.unlocked import ParsedUnlocked
 from codegenie.ecosystems.conda import numbers
+from codegenie.ecosystems.copies import Copies
 from codegenie.ecosystems.hints import failure_hints
 from codegenie.ecosystems.model import Inventory, Pin, Refused
 from codegenie.ecosystems.project import Ask, Installed, Runner, Tree, WorkArea
 from codegenie.ecosystems.results import CaseResults, Observed, Watch
 from codegenie.errors import Unavailable
+from codegenie.repo.files import Changed
 from codegenie.sandbox.job import Run, View
-from codegenie.sandbox.scratch import read_left_behind, remove
+from codegenie.sandbox.scratch import put, read_left_behind, remove
 from codegenie.secrets.redact import redact
 from codegenie.text import nested, textfile
 
@@ -51,11 +54,19 @@ class CargoRunner(Runner):
         self._archives: dict[Entry, Path] = {}  # of every tree so far, since a kept checkout returns with no install
         self._missing: dict[Entry, str] = {}
         self._locked: list[Entry] = []
+        self._copies = Copies(area)
 
     def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
         self._area.check_out(tree.files)
+        self._copies.check_out(tree)
         path = self._source.path
-        entries = lockfile.parse(textfile.decode(path, tree.files[path])).entries
+        self._provide(lockfile.parse(textfile.decode(path, tree.files[path])).entries)
+        if self._source.workspace.vendor_folder is not None:  # the repository's own settings lead Cargo to its copies
+            put(self._registries, "config.toml", b"")
+        with self._area.box.throwaway(self._area.checkout) as view:
+            return "cargo fetch --locked", self.run(view, f"cargo fetch --locked --target {self._client.host}")
+
+    def _provide(self, entries: Sequence[Entry]) -> None:
         self._locked = [entry for entry in entries if entry.is_from_registry]
         self._registry.listing.prefetch({entry.name for entry in self._locked})
         with ThreadPoolExecutor(_DOWNLOADS) as pool:
@@ -67,8 +78,6 @@ class CargoRunner(Runner):
         usual = self._area.checkout / self._area.place(self._source.folder) / "target"
         if not os.path.lexists(usual):
             usual.symlink_to(self._target)
-        with self._area.box.throwaway(self._area.checkout) as view:
-            return "cargo fetch --locked", self.run(view, f"cargo fetch --locked --target {self._client.host}")
 
     def _download(self, entry: Entry) -> None:
         try:
@@ -176,3 +185,30 @@ class CargoRunner(Runner):
         locked = (entry.pin for entry in self._source.lock.entries if entry.is_from_registry)
         yanked = [str(pin) for pin in locked if (published := self._registry.published(pin)) and published.yanked]
         return [f"the commit locks releases that have been yanked: {', '.join(yanked)}."] if yanked else []
+
+
+class UnlockedRunner(CargoRunner):
+    """Cargo starts from the lockfile that we have worked out, may correct it, and writes it only in the sandbox."""
+
+    def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
+        area, command = self._area, "cargo fetch"
+        try:
+            parsed = ParsedUnlocked(
+                Changed(area.files, tree.files), self._source.path, self._registry, area.unpinned_as_of
+            )
+        except Refused as refusal:
+            return command, Run(1, redact(str(refusal)), 0)
+        path = parsed.lock.file.name
+        area.check_out({**tree.files, path: parsed.lock.file.text.encode()})
+        self._provide(parsed.lock.entries)
+        with area.box.view(area.checkout) as view:
+            run = self.run(view, f"{command} --target {self._client.host}")
+            if run.ok:
+                entries = lockfile.parse(area.relocked(view, path, run)).entries
+                self._locked = [entry for entry in entries if entry.is_from_registry]
+        return command, run
+
+    def installed(self, inventory: Inventory) -> Installed:
+        fetched = {entry.pin for entry in self._locked if entry in self._archives}
+        pins = {place: pin for pin in fetched for place in inventory.locations([pin]) or [str(pin)]}
+        return Installed(pins, {}, dated=self._area.unpinned_as_of is not None)

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from codegenie.ecosystems.cargo.lockfile import DEFAULT_SOURCE
-from codegenie.ecosystems.cargo.manifests import SETTINGS
+from codegenie.ecosystems.cargo.manifests import DEFAULT_NAME, SETTINGS
 from codegenie.errors import BadInput, Unavailable
 from codegenie.sandbox import host
 from codegenie.sandbox.network import without_login
@@ -18,8 +18,6 @@ from codegenie.sandbox.scratch import scratch_folder
 from codegenie.secrets.redact import remember_secret
 from codegenie.text import nested, textfile, tomltext
 from codegenie.text.jsontext import Object
-
-DEFAULT_NAME = "crates-io"
 
 
 def url_of(source: str) -> str:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from importlib import resources
 
 from codegenie.ecosystems import notes
+from codegenie.ecosystems.copies import Copies
 from codegenie.ecosystems.go import events, source, versions
 from codegenie.ecosystems.go.client import GoClient
 from codegenie.ecosystems.go.commands import TEST_ALL
@@ -19,7 +20,7 @@ from codegenie.ecosystems.results import CaseResults, Observed, Reported, Watch
 from codegenie.errors import Unavailable
 from codegenie.sandbox import bwrap
 from codegenie.sandbox.job import Job, Run, View
-from codegenie.sandbox.scratch import put, read_left_behind, remove
+from codegenie.sandbox.scratch import read_left_behind, remove
 from codegenie.secrets.redact import redact
 
 _MODULE = "{{with .Module}}{{with or .Replace .}}{{.Path}}@{{.Version}}{{end}}{{end}}"
@@ -83,7 +84,7 @@ class GoRunner(Runner):
         self._flags = [] if any(group.vendor_folder(each, area.files) for each in group.modules) else ["-mod=readonly"]
         self._compiled: set[tuple[bytes | None, ...]] = set()
         self._raised: dict[str, Toolchain] = {}  # by the release that a change asks for
-        self._committed: dict[str, bytes | None] = {}  # the files of vendor/ that some tree has changed
+        self._copies = Copies(area)
 
     def _toolchain_for(self, inventory: Inventory) -> Toolchain:
         """A change of the standard library is tested on that release, or else on a later one. Raises Unavailable."""
@@ -103,7 +104,8 @@ class GoRunner(Runner):
 
     def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
         command, area = "go mod download", self._area
-        self._place(tree)
+        area.check_out(tree.files)
+        self._copies.check_out(tree)
         try:
             go = self._toolchain_for(tree.inventory)
         except Unavailable as error:
@@ -121,16 +123,6 @@ class GoRunner(Runner):
         area.check_out(tree.files)  # `go mod download` may have added to go.sum
         self._toolchains[self._on_disk()], self._pins = go, pins
         return command, replace(run, seconds=seconds)
-
-    def _place(self, tree: Tree) -> None:
-        area = self._area
-        area.check_out(tree.files)
-        for name in tree.vendored.keys() - self._committed.keys():
-            self._committed[name] = read_left_behind(area.checkout / area.place(name), _MOST_BYTES)
-        for name, data in {**self._committed, **tree.vendored}.items():
-            put(area.checkout, area.place(name), data or b"")
-            if data is None:
-                (area.checkout / area.place(name)).unlink()
 
     def installed(self, inventory: Inventory) -> Installed:
         return Installed({str(pin): pin for pin in self._pins}, {})

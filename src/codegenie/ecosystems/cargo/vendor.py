@@ -1,0 +1,81 @@
+"""Keeps the copies that `cargo vendor` has made in step with a changed lockfile."""
+
+import hashlib
+import json
+import tarfile
+from collections.abc import Iterator, Sequence
+
+from codegenie.ecosystems.cargo import semver
+from codegenie.ecosystems.cargo.lockfile import Entry, Lockfile
+from codegenie.ecosystems.cargo.registry import CargoRegistry
+from codegenie.ecosystems.model import Refused
+from codegenie.repo.files import Files
+from codegenie.repo.paths import inside
+
+_CHECKSUMS = ".cargo-checksum.json"
+_LEFT_OUT = {".gitattributes", ".gitignore", ".git", ".cargo-ok"}
+_MOST_BYTES = 512 << 20
+
+
+class Vendor:
+    def __init__(self, files: Files, folder: str, committed: Lockfile, registry: CargoRegistry) -> None:
+        self._files, self._folder, self._committed, self._registry = files, folder, committed, registry
+        # With `--versioned-dirs` every folder's name has a version. Otherwise that of a crate's highest has none.
+        self._is_versioned = not any(inside(folder, f"{name}/{_CHECKSUMS}") in files.paths for name in committed.named)
+
+    def changes(self, lock: Lockfile) -> dict[str, bytes | None]:
+        """The files that differ from the commit's, where None removes one. Raises Refused."""
+        before, after = dict(self._places(self._committed)), dict(self._places(lock))
+        old: dict[str, bytes] = {}
+        for place in (place for place in before if after.get(place) != before[place]):
+            old |= self._as_committed(place, before[place])
+        new = {
+            f"{place}/{name}": data
+            for place, entry in after.items()
+            if before.get(place) != entry
+            for name, data in _with_checksums(self._unpacked(entry), entry).items()
+        }
+        return {name: new.get(name) for name in sorted({*old, *new}) if old.get(name) != new.get(name)}
+
+    def _places(self, lock: Lockfile) -> Iterator[tuple[str, Entry]]:
+        for name, entries in lock.named.items():
+            own: Sequence[Entry] = [each for each in entries if each.is_from_registry]
+            highest = max(own, key=lambda each: semver.key(each.version), default=None)
+            for each in own:
+                folder = name if each is highest and not self._is_versioned else f"{name}-{each.version}"
+                yield inside(self._folder, folder), Entry(name, each.version, each.source, each.checksum)
+
+    def _as_committed(self, place: str, entry: Entry) -> dict[str, bytes]:
+        """Raises Refused if someone has edited the copy, or has trimmed it to a stub."""
+        paths = [path for path in self._files.paths if path.startswith(f"{place}/")]
+        if f"{place}/{_CHECKSUMS}" not in paths:
+            raise Refused(f"{place} is not there as `cargo vendor` writes it; run that, and commit the result")
+        found, published = self._files.read_many(paths, _MOST_BYTES), self._unpacked(entry)
+        for path in paths:
+            name = path[len(place) + 1 :]
+            is_ours = name == _CHECKSUMS or not _LEFT_OUT.isdisjoint(name.split("/"))
+            if not is_ours and (path not in found or found[path] != published.get(name)):
+                raise Refused(f"{path} is not as `cargo vendor` writes it, and the change would overwrite it")
+        return found
+
+    def _unpacked(self, entry: Entry) -> dict[str, bytes]:
+        found, top, size = {}, f"{entry.name}-{entry.version}/", 0
+        try:
+            with tarfile.open(self._registry.archive(entry)) as archive:
+                for member in (each for each in archive if not each.isdir()):
+                    name, size = member.name.removeprefix(top), size + member.size
+                    steps = set(name.split("/"))
+                    is_plain = member.isfile() and member.name.startswith(top) and steps.isdisjoint(("", ".", ".."))
+                    if not is_plain or size > _MOST_BYTES or (file := archive.extractfile(member)) is None:
+                        raise Refused(f"{member.name} in the archive of {entry.pin} cannot be copied safely")
+                    if _LEFT_OUT.isdisjoint(step.lower() for step in steps):
+                        found[name] = file.read()
+        except (tarfile.TarError, EOFError) as error:
+            raise Refused(f"the archive of {entry.pin} cannot be read ({error})") from error
+        return found
+
+
+def _with_checksums(files: dict[str, bytes], entry: Entry) -> dict[str, bytes]:
+    sums = {name: hashlib.sha256(data).hexdigest() for name, data in sorted(files.items()) if name != _CHECKSUMS}
+    text = json.dumps({"files": sums, "package": entry.checksum}, separators=(",", ":"), ensure_ascii=False)
+    return files | {_CHECKSUMS: text.encode()}
