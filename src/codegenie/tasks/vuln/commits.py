@@ -1,5 +1,6 @@
 """Cuts a plan into commits: moves inside the declared ranges together, each of the others alone."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
@@ -84,11 +85,10 @@ def _message(
         )
     if folder := tree.inventory.folder:
         subject += f" in {folder}"
-    lines = [
-        f"- {_as_made(move, moves, previous, tree)}\n"
-        f"  Fixes {', '.join(_labels(move, tree, index))} in {move.target.name}"
-        for move in moves
-    ]
+    cleared: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for move in moves:
+        cleared[str(_as_made(move, previous, tree)), move.target.name] += _labels(move, tree, index)
+    lines = [f"- {steps}\n  Fixes {', '.join(dict.fromkeys(ids))} in {name}" for (steps, name), ids in cleared.items()]
     for move in (move for move in moves if move.companions):
         lines.append(
             f"- Move {', '.join(pin.name for pin in move.companions)} along: {move.package} fails the checks alone"
@@ -107,14 +107,13 @@ def _message(
     return "\n".join([subject, "", *lines])
 
 
-def _as_made(move: Move, moves: Sequence[Move], before: Tree, after: Tree) -> Move:
+def _as_made(move: Move, before: Tree, after: Tree) -> Move:
     """The move with the commit's own versions. What another move needs may have taken a package further."""
-    names = [bump.old.name for each in moves for bump in each.bumps]
     bumps = []
     for bump in move.bumps:
         name = bump.old.name
         old, new = (list(tree.inventory.versions.get(name, ())) for tree in (before, after))
-        is_plain = bump.choices and names.count(name) == len(old) == len(new) == 1 and old != new
+        is_plain = bump.choices and len(old) == len(new) == 1 and old != new
         bumps.append(Bump(Pin(name, old[0]), (new[0],)) if is_plain else bump)
     return replace(move, bumps=tuple(bumps))
 
