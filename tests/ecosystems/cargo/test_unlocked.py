@@ -93,6 +93,7 @@ def test_fix_raises_requirements_and_adds_no_lockfile_though_todays_releases_fai
     cargo.publish("parent@1.0.0", {"inner": "^1"})
     needs = {"leaf": "0.1", "parent": "1", "drifting": "1"}
     cargo.world.commit({"Cargo.toml": manifest("app", needs, "[lib]\ndoctest = false"), "src/lib.rs": calling(needs)})
+    cargo.world.commit({"fuzz/Cargo.toml": manifest("fuzz", {"app": {"path": ".."}}, "[workspace]")})
     cargo.publish("drifting@1.1.0", broken=True, date="2999-01-01T00:00:00Z")
     for spec in ("leaf@0.2.0", "inner@2.0.0"):
         cargo.publish(spec)
@@ -100,7 +101,8 @@ def test_fix_raises_requirements_and_adds_no_lockfile_though_todays_releases_fai
     cargo.advise("A", "leaf", "0.2.0")
     cargo.advise("B", "inner", "2.0.0")
     result = cargo.world.fix()
-    assert (result.code, result["proof"]) == (0, "tested"), result.out
+    assert (result["proof"], [finding["file"] for finding in result["fixed"]]) == ("tested", ["Cargo.toml"] * 2)
+    assert {(each["file"], each["reason"]) for each in result["remaining"]} == {("fuzz/Cargo.toml", "not-supported")}
     assert any("fails with today's releases" in warning for warning in result["warnings"])
     assert cargo.world.git("diff", "--name-only", "main", BRANCH) == "Cargo.toml"
     assert 'leaf = "0.2.0"\nparent = "2.0.0"\ndrifting = "1"\n' in cargo.text("Cargo.toml")

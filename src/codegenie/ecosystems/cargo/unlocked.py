@@ -18,7 +18,7 @@ from codegenie.ecosystems.contract import Claimed, Inventories
 from codegenie.ecosystems.model import Inventory, Lines, Refused
 from codegenie.errors import BadInput, Unavailable
 from codegenie.repo.files import Files, Unchecked
-from codegenie.repo.paths import folder_of, inside
+from codegenie.repo.paths import folder_of, inside, upwards
 from codegenie.text.textfile import TextFile
 
 _ADVICE = "run `cargo generate-lockfile` and commit the file"
@@ -41,16 +41,27 @@ class ParsedUnlocked(ParsedCargo):
         }
         unknown = (Unchecked(self.path, name, why) for name, why in sorted(self._unknown.items()))
         note = f"{self.path} has no lockfile, so it is checked as Cargo would lock it today. An older build may differ."
-        lacking = f"{min(self._unknown)} cannot be resolved without a lockfile; {_ADVICE}." if self._unknown else ""
+        refusal = f"{min(self._unknown)} cannot be resolved without a lockfile; {_ADVICE}." if self._unknown else ""
+        hosted = self._manifests_of_host()
+        if hosted:
+            refusal = (
+                f"It has no lockfile, and is built on {hosted[0]}, whose fixes it gets too. To fix the rest, {_ADVICE}."
+            )
         return replace(
             found,
+            manifests=tuple(each for each in found.manifests if each not in hosted),
             packages=packages,
             unchecked=(*self._from_elsewhere(), *unknown, *self.workspace.problems),
             lines=lambda: self._lines(found),
             warnings=(note,),
             unmet=0,
-            unsupported=found.unsupported or lacking,
+            unsupported=found.unsupported or refusal,
         )
+
+    def _manifests_of_host(self) -> list[str]:
+        """Those that it uses of a project around it. Fuzzers and examples are kept so, and seldom have tests."""
+        above = set(upwards(self.folder)) - {self.folder}
+        return [each for each in self.workspace.manifests if self.workspace.root_of(folder_of(each)) in above]
 
     def _lines(self, inventory: Inventory) -> Lines:
         """Each crate stands at the line of the root manifest's dependency that brings it in, if there is one."""
