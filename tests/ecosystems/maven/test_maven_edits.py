@@ -2,6 +2,7 @@
 
 import difflib
 import io
+import re
 import tarfile
 from contextlib import closing
 
@@ -139,6 +140,24 @@ def test_a_member_that_a_pom_names_moves_first_and_spares_the_bom(fix, central):
         0,
         {"a/pom.xml": "<version>4.1</version>", "b/pom.xml": "<version>4.1</version>" * 2},
     )
+
+
+@pytest.mark.parametrize(
+    ("rule", "asked", "managed"),
+    [
+        ("requireUpperBoundDeps", "1.1", "1.1"),
+        ("dependencyConvergence", "0.9", "1.0"),
+        ("requireJavaVersion", "1.1", ""),
+    ],
+)
+def test_a_conflict_that_the_enforcer_would_refuse_is_settled(fix, central, rule, asked, managed):
+    rules = f"<executions><execution><configuration><rules><{rule}/></rules></configuration></execution></executions>"
+    build = f"<build><plugins><plugin><artifactId>maven-enforcer-plugin</artifactId>{rules}</plugin></plugins></build>"
+    central.publish("base@1", packaging="pom", more=build)
+    central.publish("lib@1.0", ["leaf@1.0"])
+    central.publish("lib@1.1", [f"leaf@{asked}"])
+    result, added = fix(pom("app@1", ["holder@1", "lib@1.0"], parent="base@1"), {"lib": "1.1"})
+    assert (result.code, re.findall("leaf</artifactId><version>(.*?)<", added["pom.xml"])) == (0, managed.split())
 
 
 def test_management_goes_in_the_top_pom_once(fix):

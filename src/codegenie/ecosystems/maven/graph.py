@@ -49,6 +49,7 @@ class Node:
 @dataclass
 class Graph:
     nodes: dict[str, Node] = field(default_factory=dict)  # the winners by `artifact_key`, the nearest first
+    seen: dict[str, list[Node]] = field(default_factory=lambda: defaultdict(list))  # with those that lost
     problems: dict[tuple[str, str], None] = field(default_factory=dict)  # each package, and what is unknown of it
 
     def exclusions_at(self, top: Node) -> list[str]:
@@ -87,7 +88,7 @@ class _Search:
         self._managed = {artifact_key(need.dependency): need for need in module.managed.values() if not for_consumers}
         self._needs = [need for need in module.needs if not for_consumers or _is_passed_on(need.dependency)]
         self.graph = Graph()
-        self.seen: dict[str, list[Node]] = defaultdict(list)
+        self.seen = self.graph.seen
 
     def run(self) -> None:
         level = [self._node(None, need) for need in self._needs]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from codegenie.ecosystems.maven import families, versions
+from codegenie.ecosystems.maven import enforcer, families, versions
 from codegenie.ecosystems.maven.effective import REFERENCE, Model
 from codegenie.ecosystems.maven.graph import Node
 from codegenie.ecosystems.maven.pom import MANAGEMENT, Place
@@ -78,6 +78,7 @@ def planning_graph(build: Build) -> tuple[Inventory, dict[str, Origin], dict[str
     edges: list[Edge] = []
     origins: dict[str, Origin] = {}
     spots: dict[str, Spot] = {}
+    conflicts = enforcer.ties(build)
     for file, node in build.nodes():
         at, origin = build.location(file, node), origin_of(build.models[file], node)
         edge = Edge(
@@ -93,7 +94,10 @@ def planning_graph(build: Build) -> tuple[Inventory, dict[str, Origin], dict[str
         if packages[at].source == "local":
             edges.append(edge)
             continue
-        origins[at], packages[at] = origin, structs.replace(packages[at], ties=_ties(origin))
+        origins[at], packages[at] = (
+            origin,
+            structs.replace(packages[at], ties=(*_ties(origin), *conflicts.get(node, ()))),
+        )
         if (manager := origin.manager) and origin.manager_spot:
             above = f"{build.locations[file]}>{manager.name}{MANAGING}"
             packages[above] = Package(above, *manager, "registry", ties=(manager.name,) if node.source.bom else ())

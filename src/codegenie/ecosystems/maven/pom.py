@@ -1,6 +1,7 @@
 """What one POM says by itself, before any parent, profile or property has its effect."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import msgspec
@@ -68,6 +69,7 @@ class Pom(msgspec.Struct, frozen=True, omit_defaults=True):
     sources: str = ""  # the address of its repository or its site
     is_deployed: bool = False  # it names a repository to deploy to, or has what Maven Central asks of a release
     level: str = ""  # the Java that its settings of the compiler plugin compile for
+    rules: tuple[str, ...] = ()  # the names of those that it gives the Enforcer plugin
     file: str = ""  # if it is one of the repository's
 
 
@@ -95,6 +97,7 @@ def read(file: TextFile, is_local: bool) -> Pom:
         root.value("scm", "url") or root.value("url"),
         for_central or bool(root.find("distributionManagement", "repository")),
         level.text if (level := compiler_level(root)) else "",
+        tuple(_enforcer_rules(root)),
         path,
     )
 
@@ -104,6 +107,13 @@ def compiler_level(root: Element) -> Element | None:
     compilers = (each for each in plugins if each.value("artifactId") == "maven-compiler-plugin")
     levels = (each.find("configuration", tag) for each in compilers for tag in ("release", "target"))
     return next(filter(None, levels), None)
+
+
+def _enforcer_rules(root: Element) -> Iterator[str]:
+    for owner in (root, *root.within("profiles")):
+        for plugin in (*owner.within("build", "plugins"), *owner.within("build", "pluginManagement", "plugins")):
+            for part in (plugin, *plugin.within("executions")) if "enforcer" in plugin.value("artifactId") else ():
+                yield from (rule.tag for rule in part.within("configuration", "rules"))
 
 
 def java_range(level: str) -> str | None:

@@ -71,7 +71,7 @@ class Repository:
     ) -> None:
         self.remotes, self._refused = settings.remotes(declared, granted)
         self._settings, self._granted, self._fresh_since, self._offline = settings, granted, fresh_since, offline
-        self._cache = Cache("maven", ["1", *(remote.url for remote in self.remotes)])
+        self._cache = Cache("maven", ["2", *(remote.url for remote in self.remotes)])
         self._answers: dict[str, object] = {}
         self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
         self._down: dict[Remote, str] = {}

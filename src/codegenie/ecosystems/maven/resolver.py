@@ -1,6 +1,6 @@
 """Changes a build's POMs where a maintainer would, and resolves them again. Maven has no lockfile to write."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -8,7 +8,7 @@ from itertools import product
 from msgspec import structs
 
 from codegenie.ecosystems.maven import edits as xml
-from codegenie.ecosystems.maven import families, versions
+from codegenie.ecosystems.maven import enforcer, families, versions
 from codegenie.ecosystems.maven.bytecode import Bytecode
 from codegenie.ecosystems.maven.effective import Models
 from codegenie.ecosystems.maven.graph import artifact_key
@@ -77,14 +77,11 @@ class MavenResolver:
         self, tree: State, bumps: Sequence[Bump], edits: Sequence[Edit], follow: Follow, background: bool = False
     ) -> State:
         after = self._edited(tree, edits)
-        # A BOM or a property that moves for one member may take all the others along.
-        done: set[Edit] = set()
-        while more := next((each for each in self._for_families(after, bumps) if not done.issuperset(each)), None):
-            done.update(more)
-            after = self._edited(after, more)
+        after = self._repeatedly(after, lambda state: self._for_families(state, bumps))
         if any(tree.inventory.packages[place].pin in dict(bumps) for place in tree.managers):
             after = self._without_overtaken(after)
-        after = self._declared_for_consumers(after, follow)
+        after = self._repeatedly(after, lambda state: self._for_consumers(state, follow))
+        after = self._repeatedly(after, self._for_enforcer)
         known = {(entry.file, entry.package) for entry in tree.inventory.unchecked if entry.package}
         for entry in after.inventory.unchecked:
             is_new = entry not in tree.inventory.unchecked and (entry.file, entry.package) not in known
@@ -123,6 +120,14 @@ class MavenResolver:
                 files[edit.file] = file.encode(xml.set_value(file, edit.path, edit.value).text)
         return tree if files == tree.files else self._resolve(files, (*tree.edits, *edits))
 
+    def _repeatedly(self, tree: State, wanted: Callable[[State], Iterator[list[Edit]]]) -> State:
+        """Makes one change at a time, since it may take other packages along."""
+        done: set[Edit] = set()
+        while more := next((each for each in wanted(tree) if not done.issuperset(each)), None):
+            done.update(more)
+            tree = self._edited(tree, more)
+        return tree
+
     def _without_overtaken(self, tree: State) -> State:
         """Takes back each override that an earlier change added, and that now only holds a later parent or BOM back."""
         for file, path in dict.fromkeys((edit.file, edit.path) for edit in tree.edits):
@@ -133,27 +138,27 @@ class MavenResolver:
                     tree = other
         return tree
 
-    def _declared_for_consumers(self, tree: State, follow: Follow) -> State:
-        """Has each library declare the packages that have been fixed for itself, and not for its users."""
+    def _for_consumers(self, tree: State, follow: Follow) -> Iterator[list[Edit]]:
+        """The declaration of each package that has been fixed for a library itself, and not for its users."""
 
-        def is_better(pin: Pin, version: str) -> bool:
+        def has_fewer_flaws(pin: Pin, version: str) -> bool:
             is_later = versions.key(pin.version) > versions.key(version)
             return is_later and follow(pin.name, f"[{version}],[{pin.version}]", version, True) == pin.version
 
-        def declarations() -> Iterator[Edit]:
-            for file, node, theirs in tree.libraries.left_behind():
-                pin, path = node.pin, tree.libraries.declaration(file, node)
-                old = self._untouched.build.graphs[file].nodes.get(artifact_key(node.dependency))
-                if path and old and is_better(pin, old.pin.version) and is_better(pin, theirs.version):
-                    for edit in self._edit(Place(file, path, 1), pin.version):
-                        yield edit._replace(value="") if node.is_managed else edit
+        for file, node, theirs in tree.libraries.left_behind():
+            pin, path = node.pin, tree.libraries.declaration(file, node)
+            old = self._untouched.build.graphs[file].nodes.get(artifact_key(node.dependency))
+            if path and old and has_fewer_flaws(pin, old.pin.version) and has_fewer_flaws(pin, theirs.version):
+                edits = self._edit(Place(file, path, 1), pin.version)
+                yield [edit._replace(value="") if node.is_managed else edit for edit in edits]
 
-        # A declaration brings its own dependencies nearer, which may settle those too.
-        while (edit := next((each for each in declarations() if each not in tree.edits), None)) and (
-            declared := self._edited(tree, [edit])
-        ) is not tree:
-            tree = declared
-        return tree
+    def _for_enforcer(self, tree: State) -> Iterator[list[Edit]]:
+        for file, node, version in enforcer.new_conflicts(tree.build, self._untouched.build):
+            origin, pin = tree.origins[tree.build.location(file, node)], Pin(node.pin.name, version)
+            if origin.spot and origin.spot.is_own() and pin != node.pin:
+                yield self._at(tree, origin.spot, pin, node.dependency.version)
+            else:
+                yield self._manage(tree, origin, pin, tidily=pin != node.pin)
 
     def _with_engines(self, tree: State) -> State:
         new = {origin.node.pin for origin in tree.origins.values()} - self._inventory.copies.keys()
