@@ -10,6 +10,7 @@ from codegenie.ecosystems.maven import toolchain
 from codegenie.ecosystems.maven.repository import Repository
 from codegenie.ecosystems.maven.settings import MavenSettings
 from codegenie.errors import Unavailable
+from codegenie.proof.excerpt import failing_lines
 from tests.support.maven import pom
 from tests.support.world import run
 
@@ -29,6 +30,17 @@ def test_the_jdk_and_the_test_command_come_from_ci(world):
     world.commit({"pom.xml": pom("app@1"), ".github/workflows/ci.yml": WORKFLOW})
     [project] = run("doctor", world.repo, "--format", "json")["projects"]
     assert (project["test_command"], project["environment"]["runtime"]["version"]) == ("mvn -Pfast verify", "8")
+
+
+def test_an_excerpt_has_the_conflict_that_the_enforcer_found_and_not_mavens_own_stack():
+    lines = ["Require upper bound dependencies error for g:a:1 paths to dependency are:", *["+-g:app:1"] * 30]
+    lines += [
+        "[ERROR] Failed to execute goal enforce",
+        "org.apache.maven.lifecycle.LifecycleExecutionException: Failed",
+    ]
+    lines += ["    at org.apache.maven.DefaultMaven.execute (DefaultMaven.java:105)"] * 30
+    shown = failing_lines("\n".join(lines))
+    assert (lines[0] in shown, "[ERROR] Failed" in shown, "org.apache" in shown) == (True, True, False)
 
 
 def test_fleet_find_takes_a_name_as_people_write_it(world, central):
