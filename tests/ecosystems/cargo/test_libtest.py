@@ -1,5 +1,7 @@
 """The output of Rust's test harness, as a test's child processes and crashes leave it."""
 
+import json
+
 from codegenie.ecosystems.cargo import libtest
 from codegenie.ecosystems.model import Pin
 from codegenie.ecosystems.results import CUT_SHORT
@@ -45,3 +47,14 @@ def test_each_test_gets_its_outcome():
         ("cli", "first", "passed", ""),
         ("cli", "crashes", "failed", CUT_SHORT),
     ]
+
+
+def test_examples_belong_to_the_library_though_a_program_of_its_name_is_built_later():
+    library = {"target": {"name": "app", "src_path": "src/lib.rs", "doctest": True}}
+    program = {"target": {"name": "app", "src_path": "src/main.rs"}, "executable": "/t/debug/app"}
+    built = (
+        {"reason": "compiler-artifact", "package_id": "path+file:///app#0.1.0"} | each for each in (library, program)
+    )
+    text = "".join(json.dumps(each, separators=(",", ":")) + "\n" for each in built)
+    log = libtest.read(f"{text}   Doc-tests app\n\nrunning 1 test\ntest src/lib.rs - (line 1) ... ok\n")
+    assert log.tests == [("src/lib.rs", "src/lib.rs - (line 1)", "passed", "")]

@@ -41,7 +41,8 @@ class Log:
 
 
 def read(text: str) -> Log:
-    log, files, lines = Log(), {}, []
+    log, lines = Log(), []
+    programs, libraries = {}, {}  # their root files. A package's program often has the name of its library
     for line in re.sub(r"\x1b(\[[\d;]*m|\(B)|\x0f", "", text).split("\n"):
         if not line.startswith('{"reason":'):
             lines.append(line)
@@ -51,14 +52,15 @@ def read(text: str) -> Log:
                 if found := _FROM_A_REGISTRY.fullmatch(artifact.package_id):
                     log.built.add(Pin(*filter(None, found.groups())))
                 elif artifact.executable:
-                    files[artifact.executable.rpartition("/")[2]] = artifact.target.src_path
+                    programs[artifact.executable.rpartition("/")[2]] = artifact.target.src_path
                 if artifact.target.doctest and not found:
-                    files[artifact.target.name.replace("-", "_")] = artifact.target.src_path
+                    libraries[artifact.target.name.replace("-", "_")] = artifact.target.src_path
     parts = _PROGRAM.split("\n".join(lines))
     for program, library, output in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
         name = program or library.replace("-", "_")
+        file = (programs if program else libraries).get(name, name.partition("-")[0])
         for run in _START.split(output)[1:]:  # a library's examples may run in two batches
-            log.tests += [(files.get(name, name.partition("-")[0]), *test) for test in _tests(run)]
+            log.tests += [(file, *test) for test in _tests(run)]
     return log
 
 
