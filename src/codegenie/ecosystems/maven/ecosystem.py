@@ -18,7 +18,8 @@ _LOGS = LogPatterns(
     r"|^    at \S+ \((\w+\.java:\d+|Native Method)\)$|^(Caused by: )?org\.apache\.maven\.(lifecycle|plugin)\.\w+: ",
     failures_heading=r"^\[ERROR\] (Failures|Errors): *$|^(Failed tests|Tests in error):",
     failed_test=r"<<< (FAILURE|ERROR)!",
-    compile_error=r"^\[ERROR\] \S+\.(java|kt|scala|groovy):|^(Require upper bound dependencies|Dependency convergence) error",
+    compile_error=r"^\[ERROR\] \S+\.(java|kt|scala|groovy):"
+    r"|^(Require upper bound dependencies|Dependency convergence) error",
     install_error=r"^\[ERROR\] Failed to execute goal ",
     needs_older=(
         (r"(?:Source|Target) option [56] is no longer supported|package javax\.xml\.bind\S* does not exist", "8"),
