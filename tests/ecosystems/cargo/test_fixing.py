@@ -166,7 +166,8 @@ def test_a_major_that_does_not_compile_is_held_back_with_the_compilers_words(wor
 
 
 def test_a_major_behind_a_feature_that_the_tests_leave_off_is_only_offered(workspace):
-    assert left(workspace, "unused")[0] == "not-exercised"
+    reason, detail = left(workspace, "unused")
+    assert (reason, "uses are not checked in Rust projects" in detail) == ("not-exercised", True)
 
 
 def test_tests_and_examples_count_one_by_one(workspace):

@@ -12,6 +12,7 @@ from functools import cached_property
 
 from codegenie.ecosystems.model import Inventory, Method, Pin
 from codegenie.ecosystems.project import Installed, Tree
+from codegenie.ecosystems.supported import ecosystem_named
 from codegenie.proof.gates import Gates
 from codegenie.proof.trial import Trial
 from codegenie.repair.workspace import Workspace
@@ -37,6 +38,13 @@ class Offers:
     def workspace(self) -> Workspace:
         """Waits for the baseline."""
         return Workspace(self.files, self.start, self.baseline.result().installed or Installed({}, {}), self.gates)
+
+    @property
+    def _no_uses(self) -> str:
+        ecosystem = ecosystem_named(self.start.inventory.ecosystem)
+        if ecosystem.language is None:
+            return f"and uses are not checked in {ecosystem.runtime} projects"
+        return "and no use of it was found to check"
 
     def by_forecast(self, move: Move) -> Rejection | None:
         """Goes by the tests of the untouched commit, and waits for them if it must."""
@@ -64,7 +72,7 @@ class Offers:
             )
 
         unseen = [change for change in _unseen(move, loaded, is_loaded) if not may_check_out(change)]
-        return self._refusal(unseen, "and no use of it was found to check")
+        return self._refusal(unseen, self._no_uses)
 
     def by_trial(self, move: Move, after: Inventory, trial: Trial, checked: Sequence[Checked]) -> Rejection | None:
         """Goes by the tests of the tree that has the move."""
@@ -78,7 +86,7 @@ class Offers:
             uses = [use for each in users for use in each.uses]
             # A package that is only imported does its work by side effects, which no check shows.
             if not users or any(all(each.use.kind == "load" for each in user.uses) for user in users):
-                return self._refusal([change], "and no use of it was found to check")
+                return self._refusal([change], self._no_uses)
             if doubt := next((each for each in uses if each.verdict != "sound"), None):
                 return self._refusal([change], f"and {doubt.use} {doubt.note}")
         return None
