@@ -94,6 +94,7 @@ def test_fix_raises_requirements_and_adds_no_lockfile_though_todays_releases_fai
     needs = {"leaf": "0.1", "parent": "1", "drifting": "1"}
     cargo.world.commit({"Cargo.toml": manifest("app", needs, "[lib]\ndoctest = false"), "src/lib.rs": calling(needs)})
     cargo.world.commit({"fuzz/Cargo.toml": manifest("fuzz", {"app": {"path": ".."}}, "[workspace]")})
+    cargo.publish("drifting@1.0.1", rust_version="1.999")
     cargo.publish("drifting@1.1.0", broken=True, date="2999-01-01T00:00:00Z")
     for spec in ("leaf@0.2.0", "inner@2.0.0"):
         cargo.publish(spec)

@@ -38,10 +38,12 @@ class _StartAgain(Exception):
 class FreshLock:
     """As Cargo does, it locks for every target, and with all the features of the workspace's members."""
 
-    def __init__(self, workspace: Workspace, registry: CargoRegistry, as_of: datetime | None = None) -> None:
-        """With `as_of`, a later release is taken only where no earlier one will do."""
+    def __init__(
+        self, workspace: Workspace, registry: CargoRegistry, as_of: datetime | None = None, rust: str = ""
+    ) -> None:
+        """A release that is later than `as_of`, or needs more than `rust`, is taken only where no other will do."""
         self._workspace, self._registry, self._as_of = workspace, registry, as_of
-        self._rust = workspace.preferred_rust
+        self._rust = workspace.preferred_rust or rust
         self._held: dict[_Line, set[str]] = defaultdict(set)  # requirements that an earlier choice has missed
         self._ruled_out: set[tuple[str, str]] = set()
         for _ in range(_MOST_ATTEMPTS):

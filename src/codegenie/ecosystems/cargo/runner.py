@@ -192,10 +192,10 @@ class UnlockedRunner(CargoRunner):
 
     def install(self, tree: Tree, fresh: bool) -> tuple[str, Run]:
         area, command = self._area, "cargo fetch"
+        files, as_of = Changed(area.files, tree.files), area.unpinned_as_of
+        rust = self._client.toolchain.version if as_of else ""
         try:
-            parsed = ParsedUnlocked(
-                Changed(area.files, tree.files), self._source.path, self._registry, area.unpinned_as_of
-            )
+            parsed = ParsedUnlocked(files, self._source.path, self._registry, as_of, rust)
         except Refused as refusal:
             return command, Run(1, redact(str(refusal)), 0)
         path = parsed.lock.file.name

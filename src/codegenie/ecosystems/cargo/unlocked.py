@@ -27,11 +27,13 @@ _ADVICE = "run `cargo generate-lockfile` and commit the file"
 class ParsedUnlocked(ParsedCargo):
     """A project that goes by the name of its root manifest, with the lockfile that Cargo would write."""
 
-    def __init__(self, files: Files, path: str, registry: CargoRegistry, as_of: datetime | None = None) -> None:
+    def __init__(
+        self, files: Files, path: str, registry: CargoRegistry, as_of: datetime | None = None, rust: str = ""
+    ) -> None:
         """Raises Refused or Unavailable."""
         self.files, self.path, self.folder = files, path, folder_of(path)
         self.workspace = Workspace(files, self.folder)
-        fresh = FreshLock(self.workspace, registry, as_of)
+        fresh = FreshLock(self.workspace, registry, as_of, rust)
         self.lock, self._unknown = lockfile.parse(TextFile(inside(self.folder, LOCKFILE), fresh.text)), fresh.unknown
 
     def inventory(self) -> Inventory:
