@@ -5,7 +5,7 @@ Every command imports these records, so their functions import the code behind t
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
@@ -183,7 +183,8 @@ class Ecosystem(msgspec.Struct, frozen=True, kw_only=True):
     why_unlocked: Callable[[Files, str], str | None]  # what to report of a manifest with no lockfile, if anything
     # Reads the manifests that no lockfile covers, as a fresh install would resolve them.
     read_unlocked: Callable[[Claimed], Inventories] | None = None
-    copy_markers: tuple[str, ...] = ()  # the ends of the paths of files that mark their folder as copied packages
+    # Finds the folders of vendored packages that some project here answers for.
+    find_copies: Callable[[Files], Iterable[str]] = lambda files: ()
     project_files: tuple[str, ...]  # the names of the files that mark a project's root folder
     load_profile: "Callable[[], LanguageProfile]"  # what `gather` and the queries know about the language
     # Follows a project's calls, where advisories name the vulnerable symbols. Raises Unavailable.

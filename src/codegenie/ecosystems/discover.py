@@ -43,7 +43,6 @@ _SUGGESTIVE = r"req|dep|env|conda|constraint|pin"
 _MANIFESTS = {name: ecosystem for ecosystem in ECOSYSTEMS for name in ecosystem.manifests}
 _NAMED = {*_NOT_READ, *_UNLOCKED, *_MANIFESTS}
 NAMES = (*sorted(_NAMED), *(f"*{ending}" for ending in _NOT_READ_ENDINGS))
-_COPY_MARKERS = tuple(f"/{marker}" for ecosystem in ECOSYSTEMS for marker in ecosystem.copy_markers)
 _ANY_MANAGER = re.compile(rf"(?:^|/)(?:{'|'.join(manager.files for manager in MANAGERS)})$")
 
 
@@ -52,7 +51,7 @@ def discover(
 ) -> tuple[list[Inventory], list[Unchecked]]:
     """Reads every project. Without `lookups`, what only a registry can say is listed as not checked."""
     excluded = matcher(exclude)
-    own_paths = _outside_copies(files.paths)
+    own_paths = _outside_copies(files)
     named = {path for path in own_paths if _is_known_by_name(path)}
     paths = sorted(path for path in named if not excluded(path))
     others = sorted(path for path in own_paths if _may_declare(path) and path not in named and not excluded(path))
@@ -98,11 +97,10 @@ def discover(
     return inventories, list(dict.fromkeys(unchecked))
 
 
-def _outside_copies(paths: Collection[str]) -> Collection[str]:
+def _outside_copies(files: Files) -> Collection[str]:
     """A vendored package brings along the manifests of its own tooling, which the project never installs."""
-    marked = (path for path in paths if f"/{path}".endswith(_COPY_MARKERS))
-    folders = tuple(f"{posixpath.dirname(path)}/" for path in marked)
-    return [path for path in paths if not path.startswith(folders)] if folders else paths
+    folders = tuple(f"{folder}/" for ecosystem in ECOSYSTEMS for folder in ecosystem.find_copies(files))
+    return [path for path in files.paths if not path.startswith(folders)] if folders else files.paths
 
 
 def _is_known_by_name(path: str) -> bool:

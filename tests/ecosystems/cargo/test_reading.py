@@ -149,6 +149,14 @@ def test_vendored_copies_are_no_projects_of_their_own():
     assert "from git or another registry" in read(files)[0].unsupported
 
 
+def test_a_marked_folder_that_no_project_answers_for_is_read():
+    files = SAMPLES["cargo-4"] | {f"tools/lint/{name}": text for name, text in SAMPLES["cargo-1"].items()}
+    files |= {"tools/lint/.cargo-checksum.json": "{}", "top/.cargo-checksum.json": "{}", "top/Gemfile": ""}
+    inventories, unchecked = discover(Memory(files), [])
+    assert [each.file for each in inventories] == ["Cargo.lock", "tools/lint/Cargo.lock"]
+    assert [each.file for each in unchecked] == ["top/Gemfile"]
+
+
 @pytest.fixture
 def advised(world):
     world.write(SAMPLES["cargo-4"])

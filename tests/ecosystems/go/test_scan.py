@@ -256,8 +256,10 @@ def test_the_manifests_that_a_vendored_module_brings_along_are_no_projects(world
     copies = {"vendor/modules.txt": "# example.test/leaf v1.0.0\n", "go.mod": go_mod("app", {"leaf": "1.0.0"})}
     world.write(copies | {f"vendor/example.test/leaf/{name}": "a==1\n" for name in ("requirements.txt", "Gemfile")})
     assert world.scan().code == 0
-    world.write({"own-vendor/modules.txt": "", "own-vendor/Gemfile": ""})
-    assert [entry["file"] for entry in world.scan()["unchecked"]] == ["own-vendor/Gemfile"]
+    others = {"own-vendor/Gemfile", "vendor/site/Gemfile", "loose/vendor/example.test/leaf/Gemfile"}
+    world.write({f"{name}/modules.txt": copies["vendor/modules.txt"] for name in ("own-vendor", "loose/vendor")})
+    world.write(dict.fromkeys(others, ""))
+    assert {entry["file"] for entry in world.scan()["unchecked"]} == others
 
 
 def test_nothing_is_for_development_if_another_module_imports_a_folder_that_is_not_read(app):

@@ -47,6 +47,14 @@ def _why_unlocked(files: Files, path: str) -> str | None:
     return why_unlocked(files, path)
 
 
+def _find_copies(files: Files) -> list[str]:
+    if not (marked := {path.rpartition("/")[0] for path in files.paths if path.endswith("/.cargo-checksum.json")}):
+        return []
+    from codegenie.ecosystems.cargo.manifests import copies_among
+
+    return copies_among(files, marked)
+
+
 def _open_project(area: "WorkArea", inventory: Inventory) -> "Project":
     from codegenie.ecosystems.cargo.project import open_project
 
@@ -93,7 +101,7 @@ CARGO = Ecosystem(
     recognise=lambda path, text: None,
     why_unlocked=_why_unlocked,
     read_unlocked=_read_unlocked,
-    copy_markers=(".cargo-checksum.json",),
+    find_copies=_find_copies,
     project_files=("Cargo.toml",),
     load_profile=_profile,
     logs=_LOGS,

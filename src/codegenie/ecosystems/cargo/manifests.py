@@ -1,6 +1,7 @@
 """Reads Cargo.toml: a workspace's members, and what each asks for once inherited values are filled in."""
 
 import posixpath
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -11,7 +12,7 @@ from codegenie.ecosystems.cargo import semver
 from codegenie.ecosystems.documents import Document, Unreadable
 from codegenie.repo.files import Files, Unchecked
 from codegenie.repo.paths import folder_of, inside, upwards
-from codegenie.text import nested, tomltext
+from codegenie.text import nested, textfile, tomltext
 from codegenie.text.jsontext import Object
 
 MANIFEST = "Cargo.toml"
@@ -61,6 +62,19 @@ def why_unlocked(files: Files, path: str) -> str | None:
         f"no {LOCKFILE} covers it; scan from its workspace's root and without --offline, "
         "or run `cargo generate-lockfile` and commit the file"
     )
+
+
+def copies_among(files: Files, marked: set[str]) -> list[str]:
+    """Of the folders that `cargo vendor` has marked, the crates that a project is built from or has locked."""
+    named = (path for path in files.paths if posixpath.basename(path) in (MANIFEST, LOCKFILE))
+    own = [path for path in named if marked.isdisjoint(upwards(folder_of(path)))]
+    sources = {Workspace(files, folder).vendor_folder for folder in set(map(folder_of, own))}
+    locked: set[str] = set()
+    for data in files.read_many([path for path in own if path.endswith(LOCKFILE)], textfile.MAX_BYTES).values():
+        for name, version in re.findall(r'name = "(.+)"\s+version = "(.+)"\s+source', data.decode(errors="replace")):
+            locked |= {name, f"{name}-{version}"}
+    crates = (folder for folder in marked if inside(folder, MANIFEST) in files.paths)
+    return [folder for folder in crates if folder_of(folder) in sources or posixpath.basename(folder) in locked]
 
 
 def _default_features(dependency: Any) -> Any:

@@ -1,6 +1,7 @@
 """The record of the Go ecosystem."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from codegenie.ecosystems.contract import (
@@ -15,6 +16,8 @@ from codegenie.ecosystems.contract import (
     Reached,
 )
 from codegenie.ecosystems.model import Inventory, Method, Scheme
+from codegenie.repo.files import Files
+from codegenie.text.textfile import MAX_BYTES
 
 if TYPE_CHECKING:
     from codegenie.ecosystems.commands import CommandRules
@@ -42,6 +45,16 @@ def _read(claimed: Claimed) -> Inventories:
     from codegenie.ecosystems.go.reader import read
 
     return read(claimed)
+
+
+def _find_copies(files: Files) -> Iterator[str]:
+    """The modules that vendor/modules.txt lists. Other tools, and people, keep things in vendor/ too."""
+    listing = "vendor/modules.txt"
+    homes = (path.removesuffix(listing) for path in files.paths if f"/{path}".endswith(f"/{listing}"))
+    own = [home + listing for home in homes if f"{home}go.mod" in files.paths or f"{home}go.work" in files.paths]
+    for path, data in files.read_many(own, MAX_BYTES).items() if own else ():
+        for module in re.findall(r"(?m)^# (\S+) v", data.decode(errors="replace")):
+            yield path.removesuffix("modules.txt") + module
 
 
 def _open_project(area: "WorkArea", inventory: Inventory) -> "Project":
@@ -100,7 +113,7 @@ GO = Ecosystem(
     manifests=(),
     recognise=lambda path, text: None,
     why_unlocked=lambda files, path: None,
-    copy_markers=("vendor/modules.txt",),
+    find_copies=_find_copies,
     project_files=("go.mod", "go.work"),
     find_calls=_find_calls,
     load_profile=_profile,
