@@ -87,6 +87,16 @@ def test_what_cannot_be_resolved_is_not_checked_and_no_other_registry_is_asked_a
     assert (result.code, result["findings"], "only sparse" in result["unchecked"][0]["reason"]) == (1, [], True)
 
 
+def test_todays_releases_do_not_clear_a_project_that_is_built_from_older_copies(cargo):
+    cargo.publish("leaf@1.0.1")
+    cargo.advise("A", "leaf", "1.0.1")
+    files = {"vendor/leaf/Cargo.toml": manifest("leaf", {}, version="1.0.0"), "vendor/leaf/.cargo-checksum.json": "{}"}
+    files[".cargo/config.toml"] = '[source.crates-io]\nreplace-with = "own"\n[source.own]\ndirectory = "vendor"\n'
+    cargo.world.commit(files | {"Cargo.toml": manifest("app", {"leaf": "1"})})
+    result = cargo.world.scan(online=True)
+    assert (result.code, ["built from copies" in entry["reason"] for entry in result["unchecked"]]) == (1, [True])
+
+
 def test_fix_raises_requirements_and_adds_no_lockfile_though_todays_releases_fail(cargo):
     for spec in ("leaf@0.1.0", "inner@1.0.0", "drifting@1.0.0"):
         cargo.publish(spec)

@@ -41,7 +41,10 @@ class ParsedUnlocked(ParsedCargo):
         packages = {
             at: structs.replace(each, unpinned=each.source == "registry") for at, each in found.packages.items()
         }
-        unknown = (Unchecked(self.path, name, why) for name, why in sorted(self._unknown.items()))
+        unknown = [Unchecked(self.path, name, why) for name, why in sorted(self._unknown.items())]
+        if self._is_built_from_copies():
+            why = f"it is built from copies of its crates, which may be older than the registry's; {_ADVICE}"
+            unknown.append(Unchecked(self.path, None, why))
         note = f"{self.path} has no lockfile, so it is checked as Cargo would lock it today. An older build may differ."
         refusal = f"{min(self._unknown)} cannot be resolved without a lockfile; {_ADVICE}." if self._unknown else ""
         hosted = self._manifests_of_host()
