@@ -4,13 +4,17 @@ import hashlib
 import json
 import tarfile
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from codegenie.ecosystems.cargo import semver
 from codegenie.ecosystems.cargo.lockfile import Entry, Lockfile
+from codegenie.ecosystems.cargo.manifests import LOCKFILE, Workspace
+from codegenie.ecosystems.cargo.reader import ParsedCargo
 from codegenie.ecosystems.cargo.registry import CargoRegistry
-from codegenie.ecosystems.model import Refused
+from codegenie.ecosystems.documents import Unreadable
+from codegenie.ecosystems.model import Pin, Refused
 from codegenie.repo.files import Files
-from codegenie.repo.paths import inside
+from codegenie.repo.paths import folder_of, inside
 
 _CHECKSUMS = ".cargo-checksum.json"
 _LEFT_OUT = {".gitattributes", ".gitignore", ".git", ".cargo-ok"}
@@ -21,14 +25,20 @@ class Vendor:
     def __init__(self, files: Files, folder: str, committed: Lockfile, registry: CargoRegistry) -> None:
         self._files, self._folder, self._committed, self._registry = files, folder, committed, registry
         # With `--versioned-dirs` every folder's name has a version. Otherwise that of a crate's highest has none.
-        self._is_versioned = not any(inside(folder, f"{name}/{_CHECKSUMS}") in files.paths for name in committed.named)
+        self._is_versioned = not any(map(self._has, committed.named))
 
     def changes(self, lock: Lockfile) -> dict[str, bytes | None]:
         """The files that differ from the commit's, where None removes one. Raises Refused."""
         before, after = dict(self._places(self._committed)), dict(self._places(lock))
         old: dict[str, bytes] = {}
         for place in (place for place in before if after.get(place) != before[place]):
+            pin = before[place].pin
+            if pin not in {each.pin for each in after.values()} and (other := self._shared.get(pin)):
+                raise Refused(f"{other} needs the copy of {pin} too; update both, and run `cargo vendor --sync`")
             old |= self._as_committed(place, before[place])
+        for place in sorted(after.keys() - before.keys()):
+            if any(path.startswith(f"{place}/") for path in self._files.paths):
+                old |= self._as_committed(place, after[place])
         new = {
             f"{place}/{name}": data
             for place, entry in after.items()
@@ -36,6 +46,27 @@ class Vendor:
             for name, data in _with_checksums(self._unpacked(entry), entry).items()
         }
         return {name: new.get(name) for name in sorted({*old, *new}) if old.get(name) != new.get(name)}
+
+    @cached_property
+    def _shared(self) -> dict[Pin, str]:
+        """What other projects that are built from the same copies have locked, each with such a lockfile."""
+        files = self._files
+        found: dict[Pin, str] = {}
+        others = (path for path in files.paths if f"/{path}".endswith(f"/{LOCKFILE}"))
+        for path in sorted(path for path in others if not path.startswith(f"{self._folder}/")):
+            if path == self._committed.file.name or Workspace(files, folder_of(path)).vendor_folder != self._folder:
+                continue
+            try:
+                entries = ParsedCargo(files, path).lock.entries
+            except Unreadable:  # `scan` reports it, and Cargo cannot build from it
+                continue
+            pins = [entry.pin for entry in entries if entry.is_from_registry]
+            if all(self._has(pin.name) or self._has(f"{pin.name}-{pin.version}") for pin in pins):
+                found |= dict.fromkeys(pins, path)
+        return found
+
+    def _has(self, name: str) -> bool:
+        return inside(self._folder, f"{name}/{_CHECKSUMS}") in self._files.paths
 
     def _places(self, lock: Lockfile) -> Iterator[tuple[str, Entry]]:
         for name, entries in lock.named.items():
