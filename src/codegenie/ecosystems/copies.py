@@ -1,9 +1,20 @@
 """Puts a tree's vendored copies of packages into the scratch checkout."""
 
+from collections.abc import Collection
+
+from codegenie.ecosystems.model import Refused
 from codegenie.ecosystems.project import Tree, WorkArea
+from codegenie.repo.paths import folder_of, upwards
 from codegenie.sandbox.scratch import put, read_left_behind
 
 _MOST_BYTES = 512 << 20
+
+
+def refuse_clashes(changed: Collection[str]) -> None:
+    """Raises Refused if one name would have to serve for a file and a folder."""
+    folders = {above for folder in set(map(folder_of, changed)) for above in upwards(folder)}
+    if clash := min(folders.intersection(changed), default=None):
+        raise Refused(f"{clash} would be both a file and a folder during the change; vendor this release by hand")
 
 
 class Copies:

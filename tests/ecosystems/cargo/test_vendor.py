@@ -48,3 +48,11 @@ def test_a_project_that_the_copies_cannot_build_holds_none(upgrade):
 def test_a_new_crate_overwrites_no_other_copy(upgrade):
     with pytest.raises(Refused, match=r"vendor/twig/src/lib\.rs is not as"):
         upgrade({"vendor/twig/.cargo-checksum.json": "{}", "vendor/twig/src/lib.rs": "// ours"})
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("data/inner", "a file and a folder"), ("\udce9", "safely"), ("../../out", "safely")]
+)
+def test_an_archive_that_cannot_be_put_in_place_is_refused(upgrade, name, cause):
+    with pytest.raises(Refused, match=cause):
+        upgrade({}, {name: ""})

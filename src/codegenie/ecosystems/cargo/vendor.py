@@ -2,15 +2,19 @@
 
 import hashlib
 import json
+import re
 import tarfile
+import zlib
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from gzip import BadGzipFile
 
 from codegenie.ecosystems.cargo import semver
 from codegenie.ecosystems.cargo.lockfile import Entry, Lockfile
 from codegenie.ecosystems.cargo.manifests import LOCKFILE, Workspace
 from codegenie.ecosystems.cargo.reader import ParsedCargo
 from codegenie.ecosystems.cargo.registry import CargoRegistry
+from codegenie.ecosystems.copies import refuse_clashes
 from codegenie.ecosystems.documents import Unreadable
 from codegenie.ecosystems.model import Pin, Refused
 from codegenie.repo.files import Files
@@ -18,6 +22,7 @@ from codegenie.repo.paths import folder_of, inside
 
 _CHECKSUMS = ".cargo-checksum.json"
 _LEFT_OUT = {".gitattributes", ".gitignore", ".git", ".cargo-ok"}
+_NOT_IN_A_NAME = re.compile(r"[\x00-\x1f\udc80-\udcff]|[^/]{256}")  # a surrogate stands for a byte that is not UTF-8
 _MOST_BYTES = 512 << 20
 
 
@@ -45,6 +50,7 @@ class Vendor:
             if before.get(place) != entry
             for name, data in _with_checksums(self._unpacked(entry), entry).items()
         }
+        refuse_clashes({*old, *new})
         return {name: new.get(name) for name in sorted({*old, *new}) if old.get(name) != new.get(name)}
 
     @cached_property
@@ -97,11 +103,12 @@ class Vendor:
                     name, size = member.name.removeprefix(top), size + member.size
                     steps = set(name.split("/"))
                     is_plain = member.isfile() and member.name.startswith(top) and steps.isdisjoint(("", ".", ".."))
+                    is_plain &= _NOT_IN_A_NAME.search(name) is None
                     if not is_plain or size > _MOST_BYTES or (file := archive.extractfile(member)) is None:
-                        raise Refused(f"{member.name} in the archive of {entry.pin} cannot be copied safely")
+                        raise Refused(f"{member.name!r} in the archive of {entry.pin} cannot be copied safely")
                     if _LEFT_OUT.isdisjoint(step.lower() for step in steps):
                         found[name] = file.read()
-        except (tarfile.TarError, EOFError) as error:
+        except (tarfile.TarError, EOFError, zlib.error, BadGzipFile) as error:
             raise Refused(f"the archive of {entry.pin} cannot be read ({error})") from error
         return found
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from codegenie.ecosystems.copies import refuse_clashes
 from codegenie.ecosystems.go import modfile, versions
 from codegenie.ecosystems.go.client import GoClient
 from codegenie.ecosystems.go.modfile import ModFile
@@ -288,6 +289,7 @@ class GoResolver:
                     raise Refused(f"{name} is not as `go mod vendor` writes it, and the change would overwrite it")
                 if name in new or name in committed:
                     found[name] = new.get(name)
+        refuse_clashes(found)
         return found
 
 
