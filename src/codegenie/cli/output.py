@@ -1,11 +1,13 @@
 """Everything that is printed passes the redactor here."""
 
 import json
+import os
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 import click
 import msgspec
@@ -98,8 +100,20 @@ def progress() -> Callable[[str], None]:
 
 
 def fail(message: str, code: Exit) -> Exit:
-    note(f"error: {message}")
+    with _unless_unread(sys.stderr):
+        note(f"error: {message}")
     # The arguments may not have been parsed, so the format is read from them directly.
     if "--format=json" in sys.argv or ("--format", "json") in pairwise(sys.argv):
-        show_json({"error": message, "exit_code": code})
+        with _unless_unread(sys.stdout):
+            show_json({"error": message, "exit_code": code})
     return code
+
+
+@contextmanager
+def _unless_unread(stream: TextIO) -> Iterator[None]:
+    """Ctrl-C ends a whole pipeline, and a hang-up its terminal. Only the exit code can then tell of the error."""
+    try:
+        yield
+    except OSError:
+        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+            os.dup2(nowhere.fileno(), stream.fileno())  # Python flushes the stream again as it exits
