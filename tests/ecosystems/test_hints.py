@@ -31,3 +31,27 @@ def test_a_failed_lookup_names_its_whole_host(output):
 @pytest.mark.parametrize("output", ["ok 1 - retries on ENOTFOUND errors", "Error: gave up on EAI_AGAIN after 3 tries"])
 def test_the_word_after_an_error_code_is_not_taken_for_a_host(output):
     assert failure_hints(Grants.parse(SandboxSettings()), Run(1, redact(output), 0), isolated=True) == []
+
+
+def hints_for(output):
+    return failure_hints(Grants.parse(SandboxSettings()), Run(1, redact(output), 0), isolated=True)
+
+
+def test_a_sentence_in_a_java_exception_is_not_taken_for_a_host():
+    assert hints_for("java.net.UnknownHostException: Temporary failure in name resolution") == []
+    assert hints_for("java.net.UnknownHostException: Failed to resolve 'db.example' after 2 queries") == [
+        "It tried to reach db.example; allow that with --allow-host db.example."
+    ]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "[ERROR] Medium: Possible null pointer dereference in a.B.set(C) [a.B] At B.java:[line 9] NP_NULL_ON_SOME_PATH",
+        "[ERROR] Low: Unwritten field: a.B.required [a.B] In B.java UWF_UNWRITTEN_FIELD",
+        "[ERROR] /src/B.java:3:5: Variable 'MAX_SIZE' must be private. [VisibilityModifier]",
+    ],
+)
+def test_a_java_linters_code_is_not_taken_for_a_variable(line):
+    [hint] = hints_for(f"{line}\n[ERROR]   BTest.connects:12 IllegalState DB_URL is not set")
+    assert "--env DB_URL" in hint

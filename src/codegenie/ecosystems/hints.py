@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from itertools import filterfalse
 
 from codegenie.sandbox import disk
 from codegenie.sandbox.grants import Grants
@@ -14,8 +15,10 @@ _ALWAYS_SET = {"HOME", "PATH", "LANG", "CI", "USER", "PWD", "NODE", "TERM", "SHE
 FAILED_LOOKUP = re.compile(
     r"(?:(?:getaddrinfo|query[A-Z]\w*) (?:EAI_AGAIN|ENOTFOUND)|[Cc]ould not resolve host(?:name)?:?"
     r"|resolve host address|Failed to resolve(?= \\?')|could not translate host name"
-    r"|UnknownHostException:) [^\w\s]{0,2}(\w[\w.-]*\w)"
+    r"|UnknownHostException:(?! [\w.-]+ \w)) [^\w\s]{0,2}(\w[\w.-]*\w)"
 )
+# From SpotBugs, Checkstyle or a compiler. The capitals in such a line are a rule's code or a constant.
+_ABOUT_JAVA_SOURCE = re.compile(r"\.(?:java|kt|scala|groovy):(?:\[|\d+:\d+: )|\b(?:In|At) [\w$]+\.(?:java|kt)\b")
 
 
 def failure_hints(grants: Grants, run: Run, isolated: bool) -> list[str]:
@@ -53,7 +56,7 @@ def _cut_off(grants: Grants, run: Run) -> Iterator[str]:
 
 def _missing_variables(grants: Grants, output: str) -> Iterator[str]:
     complaint = re.compile(r"not (?:set|defined)|unset|missing|required|must be|undefined|\bset\b", re.I)
-    for line in output.splitlines():
+    for line in filterfalse(_ABOUT_JAVA_SOURCE.search, output.splitlines()):
         for name in re.findall(r"\b[A-Z][A-Z0-9]*_[A-Z0-9_]+\b", line[:500]):
             if name in grants.env or name in _ALWAYS_SET or name.startswith(("ERR_", "MODULE_")):
                 continue
