@@ -72,7 +72,8 @@ class OldestRuntime:
                 yield Passed(OLDEST, f"load on {self._in_use.title(series)}", round(self._seconds[series], 1))
 
     def notes(self, final: Inventory) -> Iterator[str]:
-        for series, cause in self._unavailable.items():
+        has_changes = bool(final.copies.keys() - self._original.inventory.copies.keys())
+        for series, cause in self._unavailable.items() if has_changes else ():
             yield f"the changes were not loaded on {self._in_use.title(series)}, which the project runs on: {cause}"
         for series, places in self._to_load(final, ()):
             if pins := {key.pin for key in places.values() if self._errors.get(key)}:

@@ -377,3 +377,18 @@ def test_an_excluded_module_is_left_alone(fix):
     files["pom.xml"] = pom("top@1", packaging="pom", modules=["a", "b"])
     result, added = fix(files, {"leaf": "1.1", "holder": "2"}, "--exclude", "b/**")
     assert (result.code, list(added)) == (0, ["a/pom.xml"])
+
+
+@pytest.mark.parametrize("breaks", [False, True])
+def test_only_changes_that_are_kept_are_said_not_to_be_loaded_on_an_older_java(fix, monkeypatch, breaks):
+    def run_tests(self, view, command, installed, watch):
+        failed = breaks and installed is not untouched
+        cases = CaseResults.of([("ATest.java", "runs", "failed" if failed else "passed", "")], {})
+        return Observed(Run(int(failed), "", 0), cases, self.loaded)
+
+    untouched, old = Installed({}, {}), Pin("org.leaf:leaf", "1.0")
+    monkeypatch.setattr(Passing, "installed", lambda _, each: untouched if old in each.copies else Installed({}, {}))
+    monkeypatch.setattr(Passing, "run_tests", run_tests)
+    files = {"pom.xml": pom("app@1", ["leaf@1.0"]), "Dockerfile": "FROM eclipse-temurin:8-jre\n"}
+    result, added = fix(files, {"leaf": "1.1"})
+    assert (bool(added), "were not loaded on Java 8" in result.err) == (not breaks, not breaks)
