@@ -56,8 +56,11 @@ def package_of(manifest: Object) -> Object:
 
 
 def why_unlocked(files: Files, path: str) -> str | None:
-    if not any(entries(documents.required(files, path, tomltext.load).value)):
+    manifest = documents.required(files, path, tomltext.load).value
+    if not any(entries(manifest)):
         return None
+    if not package_of(manifest):
+        return "it has dependencies but no [package], so Cargo refuses it; add that section, or --exclude its folder"
     return (
         f"no {LOCKFILE} covers it; scan from its workspace's root and without --offline, "
         "or run `cargo generate-lockfile` and commit the file"
