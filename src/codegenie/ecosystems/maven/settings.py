@@ -25,7 +25,11 @@ WITHHELD = "withheld"
 _LEAVES_ITS_PATH = re.compile(r"/\.\.?(/|$)|[?#;%\\]|[^ -~]")
 _VERSION = re.compile(r"\d+(\.\d+)+[\w.-]{0,20}|\d{1,2}", re.ASCII)
 _WORD = re.compile(r"[a-z-]{1,12}")
-_CHOOSES_TESTS = re.compile(r"skipTests|skipITs|maven\.test\..*|(it\.)?test")
+_CHOOSES_TESTS = re.compile(
+    r"skip(Tests?|[IU]Ts|Exec)|maven\.test\..*|(it\.)?test|groups|excludedGroups"
+    r"|(surefire|failsafe)\.(skip|includes|excludes|(in|ex)cludeJUnit).*"
+)
+_MAY_BE_SECRET = re.compile(r"pass|pw|psw|cred|salt|(?<![a-z])(pin|otp|pat)(?![a-z])|login|user|key", re.I)
 
 
 class Remote(NamedTuple):
@@ -178,7 +182,7 @@ def _shareable(properties: Mapping[str, str]) -> dict[str, str]:
     """
 
     def is_plain(name: str, value: str) -> bool:
-        if SECRET_NAME.search(name) or re.search(r"(?i)pass|pwd?\b|\bpin\b|login|user|key", name):
+        if SECRET_NAME.search(name) or _MAY_BE_SECRET.search(name):
             return name.lower().endswith("version") and bool(_VERSION.fullmatch(value))
         return bool(_VERSION.fullmatch(value) or _WORD.fullmatch(value))
 
