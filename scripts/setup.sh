@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs what the demo needs, and with `tests` what they need too. Does nothing when it is all there already.
-# With `browser` it installs only Chromium, which tools.sh does while the first tests run.
+# With `large` it installs only Chromium and QEMU, which tools.sh does while the first tests run.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -18,8 +18,11 @@ apt_install() {
     exit 3
 }
 
-if [ "${1:-}" = browser ]; then
-    command -v chromium >/dev/null || apt_install --no-install-recommends chromium fonts-dejavu-core
+if [ "${1:-}" = large ]; then
+    missing=
+    command -v chromium >/dev/null || missing="chromium fonts-dejavu-core"
+    command -v qemu-system-x86_64 >/dev/null || missing="$missing qemu-system-x86"
+    [ -z "$missing" ] || apt_install --no-install-recommends $missing
     exit
 fi
 
@@ -36,7 +39,7 @@ if [ "${1:-}" = tests ]; then
     # A sandbox has the system's Python, whichever one is first on PATH here.
     needs="$needs runsc:runsc buildah:buildah newuidmap:uidmap pgrep:procps unshare:util-linux /usr/bin/python3:python3"
     needs="$needs cc:build-essential" # Rust links with it
-    needs="$needs javac:default-jdk-headless mvn:maven"
+    needs="$needs javac:default-jdk-headless mvn:maven ssh-keygen:openssh-client"
 elif [ -z "${PYTHON:-}" ]; then
     needs="$needs python3:python3"
 fi

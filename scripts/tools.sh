@@ -8,7 +8,7 @@ install() {
     folder=$PWD/.managers/$1 registry=$2 release=$3
     # The Python that an environment links to may have gone since.
     [ "$registry" != PyPI ] || [ -x "$folder/bin/python" ] || rm -f "$folder/stamp"
-    [ "$(cat "$folder/stamp" 2>/dev/null)" != "$folder $release" ] || return 0
+    [ ! -f "$folder/stamp" ] || return 0
     echo "Installing $release"
     rm -rf "$folder"
     trap '[ -f "$folder/stamp" ] || { rm -rf "$folder"; echo "Could not install $release"; }' EXIT
@@ -19,6 +19,11 @@ install() {
             .venv/bin/pip --python "$folder/bin/python" install --quiet --quiet --no-compile --only-binary :all: "$release"
             ;;
         conda-forge) sh scripts/conda.sh "$folder" "$release" ;;
+        Debian)
+            # Installing QEMU brings the lists of packages up to date.
+            while kill -0 "$packages" 2>/dev/null && ! command -v qemu-system-x86_64 >/dev/null; do sleep 1; done
+            sh scripts/kernel.sh "$folder" "$release"
+            ;;
         Maven) sh scripts/maven-plugins.sh "$folder" "$release" ;;
         Go)
             # It needs the toolchain, and leaves the standard library compiled for the tests.
@@ -32,11 +37,13 @@ install() {
     echo "$folder $release" > "$folder/stamp"
 }
 
-sh scripts/setup.sh browser </dev/null >&2 &
-started=$!
+sh scripts/setup.sh large </dev/null >&2 &
+packages=$! started=$!
 while read -r name registry release; do
     case $name in '#'* | '') continue ;; esac
     if [ "$name" = cargo ] && cargo --version 2>/dev/null | grep -Eq '^cargo 1\.(8[3-9]|9[0-9]|[0-9]{3})'; then continue; fi
+    # An outdated stamp goes first, since one install waits for another's.
+    [ "$(cat ".managers/$name/stamp" 2>/dev/null)" = "$PWD/.managers/$name $release" ] || rm -f ".managers/$name/stamp"
     install "$name" "$registry" "$release" </dev/null >&2 &
     started="$started $!"
     [ "$name" != go ] || toolchain=$!

@@ -3,7 +3,7 @@ from contextlib import ExitStack, closing
 import pytest
 from hypothesis import settings
 
-from tests.support import managers, warm
+from tests.support import managers, tools, warm
 from tests.support.forges.github import GitHub
 from tests.support.forges.gitlab import GitLab
 from tests.support.memory import MemoryWorld, ScriptWorld
@@ -15,6 +15,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("microvm"):
+            item.add_marker("slow")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def preloaded():
     """For the tests that gather in this process, which forks its workers."""
@@ -22,8 +29,12 @@ def preloaded():
 
 
 @pytest.fixture(autouse=True)
-def private_machine(tmp_path, monkeypatch):
+def private_machine(request, tmp_path, monkeypatch):
     isolate(tmp_path, monkeypatch)
+    if request.node.get_closest_marker("microvm"):
+        tools.use_microvm(monkeypatch)
+    else:
+        monkeypatch.setenv("CODEGENIE_KERNEL", str(tmp_path))  # or each `doctor` would boot this machine's
 
 
 @pytest.fixture

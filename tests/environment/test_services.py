@@ -13,6 +13,7 @@ from codegenie.sandbox.box import open_sandbox
 from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.job import Job, Limits
 from codegenie.sandbox.network import dial, held_socket
+from tests.support.tools import MICROVM
 
 
 @contextmanager
@@ -67,7 +68,7 @@ def test_mysql_has_the_named_user_and_is_fresh_for_each_trial(box, conda_forge):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", ["bwrap", "gvisor", "none"])
+@pytest.mark.parametrize("kind", ["bwrap", "gvisor", MICROVM, "none"])
 def test_redis_is_fresh_for_each_trial_in_each_kind_of_sandbox(kind, conda_forge):
     with closing(socket.create_server(("127.0.0.1", 0))) as free:
         port = free.getsockname()[1]

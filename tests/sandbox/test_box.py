@@ -15,11 +15,13 @@ from codegenie.sandbox.box import Sandbox, open_sandbox
 from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.job import Job, Limits, Route
 from codegenie.sandbox.network import Address
+from tests.support.tools import MICROVM
 
 FETCH = "import sys, urllib.request as r; print(r.urlopen(sys.argv[1], timeout=5).read().decode())"
 
 
-both = pytest.mark.parametrize("kind", ["bwrap", "gvisor"])
+isolating = pytest.mark.parametrize("kind", ["bwrap", "gvisor", MICROVM])
+on_linux = pytest.mark.parametrize("kind", ["bwrap", MICROVM])
 
 
 @pytest.fixture
@@ -43,7 +45,7 @@ def python(code, *args):
     return [str(bwrap.python()), "-c", code, *args]
 
 
-@both
+@isolating
 def test_the_environment_and_home_are_empty(run, monkeypatch):
     monkeypatch.setenv("FROM_HOST", "x")
     result = run(
@@ -57,10 +59,10 @@ def test_no_setting_of_the_kernel_can_be_written_even_when_we_are_root(run):
     assert found.output == "sandbox\n"
 
 
-@both
+@isolating
 def test_the_host_is_hidden_and_the_toolchain_is_read_only(run, kind, tmp_path):
     hidden = [tmp_path / "gitconfig", __file__, "/etc/shadow", "/etc/ssl/private", "/usr/etc", "/usr/local/etc", "/run"]
-    fixed = ["/usr/bin/x", "/x", "/dev/x"] if kind == "bwrap" else ["/usr/bin/x", "/x"]
+    fixed = ["/usr/bin/x", "/x", "/dev/x"] if kind != "gvisor" else ["/usr/bin/x", "/x"]
     result = run(
         f"for path in {' '.join(map(str, hidden))}; do test -e $path && echo $path; done;"
         f"touch {' '.join(fixed)} 2>&1 | grep -c Read-only; grep CapEff /proc/self/status; id -u"
@@ -68,7 +70,7 @@ def test_the_host_is_hidden_and_the_toolchain_is_read_only(run, kind, tmp_path):
     assert result.output.split() == [str(len(fixed)), "CapEff:", "0000000000000000", "1000"]
 
 
-@both
+@isolating
 def test_a_job_gets_its_mounts_at_their_places_and_its_output_apart(run, tmp_path):
     for name in ("read", "write", "placed"):
         (tmp_path / name).mkdir()
@@ -87,7 +89,7 @@ def test_a_job_gets_its_mounts_at_their_places_and_its_output_apart(run, tmp_pat
     assert [(tmp_path / n / "file").read_text() for n in ("read", "write", "placed")] == ["read\n", "new\n", "placed\n"]
 
 
-@both
+@isolating
 @pytest.mark.parametrize("routed", [False, True])
 def test_loopback_works_inside_and_does_not_lead_to_the_host(run, server, routed):
     own = "import socket; s = socket.create_server(('localhost', 0)); socket.create_connection(s.getsockname())"
@@ -97,6 +99,7 @@ def test_loopback_works_inside_and_does_not_lead_to_the_host(run, server, routed
     assert server.requests == []
 
 
+@on_linux
 def test_the_proxy_reaches_listed_hosts_only(run, server, registry):
     server.files["/a?b"] = b"hello"
     allowed = frozenset([Address("127.0.0.1", server.port)])
@@ -107,7 +110,7 @@ def test_the_proxy_reaches_listed_hosts_only(run, server, registry):
     assert registry.requests == []
 
 
-@both
+@isolating
 def test_the_proxy_tunnels(run, server):
     server.files["/"] = b"hello"
     code = (
@@ -119,7 +122,12 @@ def test_the_proxy_tunnels(run, server):
 
 @pytest.mark.parametrize(
     ("kind", "inside"),
-    [("bwrap", Address("service.test", 80)), ("bwrap", Address("localhost", 5432)), ("gvisor", Address("a.test", 80))],
+    [
+        ("bwrap", Address("service.test", 80)),
+        ("bwrap", Address("localhost", 5432)),
+        ("gvisor", Address("a.test", 80)),
+        pytest.param("microvm", Address("a.test", 80), marks=MICROVM.marks),
+    ],
 )
 def test_a_route_needs_no_proxy_setting(run, server, inside):
     server.files["/"] = b"hello"
@@ -127,7 +135,7 @@ def test_a_route_needs_no_proxy_setting(run, server, inside):
     assert run(python(FETCH, f"http://{inside}/"), routes=[route]).output == "hello\n"
 
 
-@pytest.mark.parametrize("kind", ["bwrap", "gvisor", "none"])
+@pytest.mark.parametrize("kind", ["bwrap", "gvisor", MICROVM, "none"])
 @pytest.mark.parametrize("ending", ["sleep {0}", "true"])
 def test_no_process_outlives_its_job(run, tmp_path, ending):
     marker = f"8765.{os.getpid()}"
@@ -139,21 +147,62 @@ def test_no_process_outlives_its_job(run, tmp_path, ending):
     assert [p for p in psutil.process_iter(["cmdline"]) if str(tmp_path) in " ".join(p.info["cmdline"] or ())] == []
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_gvisor_leaves_nothing_when_we_are_stopped(tmp_path, number):
+@pytest.mark.parametrize(
+    ("kind", "program", "number"),
+    [
+        ("gvisor", "runsc", signal.SIGINT),
+        ("gvisor", "runsc", signal.SIGKILL),
+        pytest.param("microvm", "qemu-system", signal.SIGKILL, marks=MICROVM.marks),
+    ],
+)
+def test_another_kernel_leaves_nothing_when_we_are_stopped(tmp_path, kind, program, number):
     code = (
         "import sys; from pathlib import Path; from codegenie.sandbox.box import Job, Limits, open_sandbox\n"
-        "with open_sandbox('gvisor', Limits()) as box, box.view(Path(sys.argv[1])) as view:\n"
+        "with open_sandbox(sys.argv[2], Limits(memory_mb=256)) as box, box.view(Path(sys.argv[1])) as view:\n"
         "    box.run(Job(['sh', '-c', 'setsid sleep 99 & touch started; sleep 99'], view))"
     )
     (tree := tmp_path / "tree").mkdir()
-    with subprocess.Popen([sys.executable, "-c", code, tree], stderr=subprocess.DEVNULL) as ours:
+    with subprocess.Popen([sys.executable, "-c", code, tree, kind], stderr=subprocess.DEVNULL) as ours:
         until(lambda: (tree / "started").exists() or ours.poll() is not None)
         family = psutil.Process(ours.pid).children(recursive=True)
-        assert any("runsc" in " ".join(member.cmdline()) for member in family)
+        assert any(program in " ".join(member.cmdline()) for member in family)
         ours.send_signal(number)
     until(lambda: not any(map(process._alive, family)))
     assert list((tmp_path / "tmp").iterdir()) == []
+
+
+KILLED_AT_THE_START = """
+import os, signal, subprocess, sys, time
+from codegenie.sandbox.box import Job, Limits, Sandbox, scratch_folder
+
+def stop_between_its_fork_and_its_word_to_go_on(start):
+    def started(argv, **options):
+        _, full = os.pipe()
+        at = argv.index("--info-fd")
+        os.dup2(full, info := int(argv[at + 1]))
+        os.set_blocking(info, False)
+        try:
+            while True:
+                os.write(info, bytes(4096))
+        except BlockingIOError:  # it now cannot name its child, which it does just before it lets that go on
+            os.set_blocking(info, True)
+        child = start(argv, **options)
+        while not (waiting := open(f"/proc/{child.pid}/task/{child.pid}/children").read()):
+            time.sleep(0.01)
+        print(waiting, flush=True)
+        os.kill(os.getpid(), signal.SIGKILL)
+    return started
+
+with scratch_folder() as scratch, (box := Sandbox("bwrap", Limits(), scratch)).view() as view:
+    box.run(Job(["true"], view))
+    subprocess.Popen = stop_between_its_fork_and_its_word_to_go_on(subprocess.Popen)
+    box.run(Job(["true"], view))
+"""
+
+
+def test_a_kill_in_a_sandboxs_first_moment_leaves_no_process():
+    waiting = process.find(int(subprocess.run([sys.executable, "-c", KILLED_AT_THE_START], capture_output=True).stdout))
+    until(lambda: not any(map(process._alive, waiting)))
 
 
 def until(condition):
@@ -171,7 +220,7 @@ def test_a_runsc_that_cannot_start_is_explained_before_any_job(tmp_path, monkeyp
         pass
 
 
-@both
+@isolating
 def test_output_is_capped(run):
     result = run("head -c 500K /dev/zero && head -c 500K /dev/zero >&2 && yes", limits=Limits(output_bytes=2 << 20))
     assert result.stopped == "the output limit of 2 MB"
@@ -182,6 +231,7 @@ def test_standard_output_that_is_kept_apart_is_whole(run):
     assert run("seq 300000", separate_stdout=True).stdout.split() == [b"%d" % (n + 1) for n in range(300_000)]
 
 
+@on_linux
 def test_memory_is_capped_for_one_process_and_for_all_together(run):
     limits = Limits(memory_mb=256)
     assert "MemoryError" in run(python("bytearray(400 << 20)"), limits=limits).output
@@ -192,15 +242,21 @@ def test_memory_is_capped_for_one_process_and_for_all_together(run):
     assert "No space left" in run("head -c 200M /dev/zero > /tmp/full", limits=limits).output
 
 
-@pytest.mark.parametrize("kind", ["gvisor"])
-def test_gvisor_holds_a_job_to_its_memory_and_processes(run):
-    hungry = run(python("import time; b = b'x' * (300 << 20); time.sleep(30)"), limits=Limits(memory_mb=256))
+@pytest.mark.parametrize("kind", ["gvisor", MICROVM])
+def test_another_kernel_holds_a_job_to_its_memory_and_processes(run):
+    hungry = run(
+        python("import mmap, time; b = mmap.mmap(-1, 300 << 20); b[::4096] = bytes(300 << 8); time.sleep(30)"),
+        limits=Limits(memory_mb=256),
+    )
     assert hungry.stopped.startswith("the memory limit")
     many = run("for n in $(seq 16); do sleep 30 & done; wait", limits=Limits(processes=16))
     assert many.stopped == "the limit of 16 processes"
 
 
-@pytest.mark.parametrize(("kind", "copies"), [("bwrap", False), ("bwrap", True), ("gvisor", False)])
+@pytest.mark.parametrize(
+    ("kind", "copies"),
+    [("bwrap", False), ("bwrap", True), ("gvisor", False), pytest.param("microvm", False, marks=MICROVM.marks)],
+)
 def test_a_throwaway_view_keeps_changes_between_jobs_and_then_drops_them(kind, copies):
     with open_sandbox(kind, Limits()) as box:
         assert box.kind == kind
@@ -228,6 +284,7 @@ def test_a_bad_grant_is_refused(settings):
         Grants.parse(SandboxSettings(**settings))
 
 
+@on_linux
 def test_arguments_and_variables_arrive_exactly_even_those_that_a_shell_keeps_for_itself(run):
     odd = "'\" $(id) `id` \\ * ~ é\n#"
     assert run(["printf", "[%s]", "", odd]).output == f"[][{odd}]"
@@ -235,6 +292,7 @@ def test_arguments_and_variables_arrive_exactly_even_those_that_a_shell_keeps_fo
         assert run(["printenv", name], env={name: odd}).output == f"{odd}\n"
 
 
+@on_linux
 def test_a_mount_in_etc_is_shown_and_one_that_is_shown_anyway_is_not_read(run):
     shown = run(["cat", "/etc/shells"], readable=[Path("/etc/shells"), Path("/etc/ssl/certs/unreadable.pem")])
     assert shown.output == Path("/etc/shells").read_text()
@@ -248,7 +306,7 @@ def test_gvisors_memory_is_measured_while_it_holds_a_path_too_long_to_name(tmp_p
         parent, folder = folder, os.open("d" * 250, os.O_RDONLY, dir_fd=folder)
         os.close(parent)
     try:
-        assert gvisor.memory([os.getpid()]) == 0
+        assert gvisor.Gvisor().hidden_memory([os.getpid()]) == 0
     finally:
         os.close(folder)
 

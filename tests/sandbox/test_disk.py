@@ -11,10 +11,11 @@ from codegenie.sandbox import bwrap, host
 from codegenie.sandbox.box import open_sandbox
 from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.job import Job, Limits
+from tests.support.tools import MICROVM
 
 LIMITS = Limits(seconds=30, disk_mb=8)
 AT_LIMIT = "the disk limit of 8 MB (--disk, or disk_mb under [sandbox] in your settings)"
-every_kind = pytest.mark.parametrize("kind", ["bwrap", "gvisor", "none"])
+every_kind = pytest.mark.parametrize("kind", ["bwrap", "gvisor", MICROVM, "none"])
 
 
 def megabytes(count, folder="."):
@@ -70,7 +71,7 @@ def test_what_was_there_before_and_what_was_removed_do_not_count(kind):
     assert (result.code, result.stopped) == (1, None)
 
 
-@pytest.mark.parametrize("kind", ["bwrap", "gvisor"])
+@pytest.mark.parametrize("kind", ["bwrap", "gvisor", MICROVM])
 def test_a_full_temporary_folder_is_explained_with_the_setting(kind):
     result = run(kind, f"set -e; {megabytes(20, '/tmp')}")
     assert not result.ok

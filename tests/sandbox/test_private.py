@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from codegenie.sandbox import host
+from tests.support.tools import MICROVM
 
 JOB = """
 import sys
@@ -49,7 +50,7 @@ def test_a_system_folder_that_is_private_as_a_whole_is_not_shown():
     assert read_as_root("bwrap", [f"{SHARE}/inner", f"{CERTS}/public"], modes=f"chmod 700 {SHARE}") == ["public"]
 
 
-@both
+@pytest.mark.parametrize("kind", ["bwrap", "gvisor", MICROVM])
 def test_a_private_file_that_the_user_mounts_is_shown_and_its_neighbours_are_not(kind):
     files = [f"{SHARE}/{name}" for name in ("named", "other", "closed/named-too", "closed/other")]
     modes = f"cd {SHARE} && chmod 600 named other && chmod 700 closed"

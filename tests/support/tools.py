@@ -9,15 +9,27 @@ import pytest
 
 from tests.support.managers import INSTALLED
 
-_OF_THE_SYSTEM = ("strace", "chromium")
+_OF_THE_SYSTEM = ("strace", "chromium", "qemu-system-x86_64")
+MICROVM = pytest.param("microvm", marks=pytest.mark.microvm)
 
 
 def program(name):
     found = shutil.which(name, path=None if name in _OF_THE_SYSTEM else INSTALLED / name / "bin")
     if not found:
         how = "install it" if name in _OF_THE_SYSTEM else "run `sh scripts/tools.sh`"
-        (pytest.fail if os.environ.get("EVERY_TOOL_REQUIRED") else pytest.skip)(f"{name} is not installed; {how}")
+        _lacks(name, how)
     return Path(found)
+
+
+def _lacks(name, how):
+    (pytest.fail if os.environ.get("EVERY_TOOL_REQUIRED") else pytest.skip)(f"{name} is not installed; {how}")
+
+
+def use_microvm(monkeypatch):
+    program("qemu-system-x86_64")
+    if not (INSTALLED / "kernel/stamp").exists():
+        _lacks("a kernel", "run `sh scripts/tools.sh`")
+    monkeypatch.setenv("CODEGENIE_KERNEL", str(INSTALLED / "kernel"))
 
 
 def put_on_path(monkeypatch, folder, *names):

@@ -57,6 +57,16 @@ def _gvisor() -> str:
     return version if lists else f"{version}, under which `ls PATH` and `stat` fail; try a newer one"
 
 
+def _microvm() -> str:
+    """A microVM is optional, so its absence is no failure."""
+    notices: list[str] = []
+    try:
+        with open_sandbox("microvm", Limits(memory_mb=256), notices.append):
+            return " ".join(notices)
+    except Unavailable as error:
+        return f"optional, and not usable: {error}"
+
+
 def _buildah() -> str:
     """Buildah is optional, so its absence is no failure."""
     try:
@@ -77,7 +87,7 @@ def _checks() -> Checks:
     machines = [ecosystem.load_machine() for ecosystem in ECOSYSTEMS]
     toolchains = {name: check for machine in machines for name, check in machine.TOOLCHAIN_CHECKS.items()}
     registries = {name: check for machine in machines for name, check in machine.REGISTRY_CHECKS.items()}
-    sandboxes = {"sandbox": _sandbox, "gvisor": _gvisor, "buildah": _buildah}
+    sandboxes = {"sandbox": _sandbox, "gvisor": _gvisor, "microvm": _microvm, "buildah": _buildah}
     return {"home": _home, "git": _git, **toolchains, **sandboxes, **registries, "advisories": _advisories}
 
 

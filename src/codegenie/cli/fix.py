@@ -12,6 +12,7 @@ from codegenie.cli import options, output
 from codegenie.context.task_classes import SHORT_NAMES, task_name
 from codegenie.errors import BadInput, Exit
 from codegenie.repo.repository import Repo
+from codegenie.sandbox.job import ISOLATIONS
 from codegenie.tasks import record
 from codegenie.tasks.catalog import DEFAULT_TASK, TASKS
 from codegenie.tasks.options import Options
@@ -43,7 +44,7 @@ from codegenie.tasks.request import Request
 @click.option("--test-command", metavar="CMD", help="Run this as the tests, in every project, or beside each image.")
 @click.option(
     "--sandbox",
-    type=click.Choice(["bwrap", "gvisor", "none"]),
+    type=click.Choice([*ISOLATIONS, "none"]),
     default="bwrap",
     show_default=True,
     help="`none` runs the repository's code with no isolation.",

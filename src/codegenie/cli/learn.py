@@ -22,6 +22,7 @@ from codegenie.ledger.memory import open_memory
 from codegenie.recipes import model, tripwires
 from codegenie.recipes.example import Example
 from codegenie.repo.repository import Repo
+from codegenie.sandbox.job import ISOLATIONS
 from codegenie.secrets.redact import short
 from codegenie.text import textfile
 
@@ -29,7 +30,7 @@ from codegenie.text import textfile
 def _pass_options(command: options.Command) -> options.Command:
     for option in (
         options.formats(),
-        click.option("--sandbox", type=click.Choice(["bwrap", "gvisor"]), default="bwrap", help="The isolation."),
+        click.option("--sandbox", type=click.Choice(ISOLATIONS), default="bwrap", help="The isolation."),
         options.offline,
         options.advisory_paths,
         click.option(

@@ -1,68 +1,55 @@
-"""Runs repository code: under bubblewrap or gVisor or, when the user insists, with no isolation."""
+"""Runs repository code: under bubblewrap, gVisor or a microVM or, when the user insists, with no isolation."""
 
 import json
-import marshal
 import os
-import re
-import resource
-import shlex
+import secrets
 import socket
 import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from importlib import resources
 from pathlib import Path
 
 from codegenie.errors import Unavailable
-from codegenie.sandbox import bwrap, disk, gvisor, host, process
+from codegenie.sandbox import bwrap, disk, host, process
 from codegenie.sandbox.background import BackgroundCall
+from codegenie.sandbox.gvisor import Gvisor
 from codegenie.sandbox.job import PROXY_VARIABLES, Cancelled, Job, Limits, Run, View
+from codegenie.sandbox.kind import Kind, Launch
 from codegenie.sandbox.network import Address, Bridge, outer_proxy
-from codegenie.sandbox.scratch import remove, scratch_folder
+from codegenie.sandbox.scratch import marked, remove, scratch_folder
+from codegenie.sandbox.shared_kernel import Bubblewrap, Unisolated
 from codegenie.secrets.redact import redact
 
 _PROXY = Address("127.2.0.1", 3128)
 _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
-# Variables that dash and bash both let a script set.
-_SETTABLE = re.compile(r"(?!BASH|(E?UID|PPID|SHELLOPTS|OPTIND)$)[A-Za-z_]\w*", re.ASCII)
+
+
+def _microvm() -> Kind:
+    from codegenie.sandbox.microvm.kind import Microvm  # slow to import
+
+    return Microvm()
+
+
+_KINDS = {"none": Unisolated, "bwrap": Bubblewrap, "gvisor": Gvisor, "microvm": _microvm}
 
 
 @contextmanager
-def open_sandbox(kind: str, limits: Limits) -> Iterator["Sandbox"]:
+def open_sandbox(kind: str, limits: Limits, say: Callable[[str], None] = lambda text: None) -> Iterator["Sandbox"]:
     """Opens a sandbox. On the way out, every job is killed and every file removed."""
-    if kind == "bwrap":
-        bwrap.check()
-    elif kind == "gvisor":
-        gvisor.check()
-    elif kind != "none":
+    if kind not in _KINDS:
         raise Unavailable(f"this version of codegenie has no {kind} sandbox; use --sandbox bwrap")
     with scratch_folder() as scratch:
         box = Sandbox(kind, limits, scratch)
         try:
-            if kind == "gvisor":
-                _try_gvisor(scratch)
+            box.prepare(say)
             yield box
         finally:
             box.stop()
-
-
-def _try_gvisor(scratch: Path) -> None:
-    """Runs one job under gVisor, since only that shows whether this kernel lets runsc work."""
-    box = Sandbox("gvisor", Limits(seconds=gvisor.START_SECONDS), scratch)
-    with box.view() as view:
-        if not (run := box.run(Job(["true"], view))).ok:
-            raise Unavailable(f"a command fails under gVisor ({run.stopped or run.output.strip()}); {gvisor.REMEDY}")
-
-
-def _within_own_limit(kind: int, wanted: int) -> int:
-    """Caps a resource limit at our own, since no process can raise one above its parent's."""
-    ceiling = resource.getrlimit(kind)[1]
-    return wanted if ceiling == resource.RLIM_INFINITY else min(wanted, ceiling)
 
 
 class Sandbox:
@@ -70,10 +57,23 @@ class Sandbox:
         self.kind, self.limits, self.scratch = kind, limits, scratch
         self.isolated = kind != "none"
         self.overlays: bool | None = None if self.isolated else False
-        self._launcher = resources.files(__package__).joinpath("launcher.py").read_text()
+        self._kind = _KINDS[kind]()
         self._closing = threading.Event()
         self._running = 0
         self._idle = threading.Condition()
+
+    def prepare(self, say: Callable[[str], None]) -> None:
+        """Raises Unavailable unless jobs can run. Where a start can hang, only a trial shows that."""
+        kind = self._kind
+        kind.check()
+        if notice := kind.prepare(self.limits, self.scratch):
+            say(notice)
+        if kind.start_seconds:
+            with self.view() as view:
+                run = self.run(Job(["true"], view, seconds=kind.start_seconds))
+            if not run.ok:
+                cause = run.stopped or run.output.strip()
+                raise Unavailable(f"a command fails under {kind.title} ({cause}); {kind.remedy}")
 
     def folder(self, purpose: str) -> Path:
         """A new empty folder, which lasts as long as the sandbox."""
@@ -134,8 +134,8 @@ class Sandbox:
                 call.result()
 
     def run(self, job: Job, until: threading.Event | None = None) -> Run:
-        if job.as_root and self.kind == "gvisor":
-            raise Unavailable("images cannot be built or run under gVisor; use --sandbox bwrap")
+        if job.as_root and not self._kind.runs_images:
+            raise Unavailable(f"images cannot be built or run under {self._kind.title}; use --sandbox bwrap")
         with self._idle:
             if self._closing.is_set():
                 raise Cancelled
@@ -150,41 +150,29 @@ class Sandbox:
 
     def _run(self, job: Job, bridge: Bridge, until: threading.Event | None) -> Run:
         """Starts the launcher in isolation, sends it the job, takes over its ports, and watches it to its end."""
-        started = time.monotonic()
-        own = job.view.state if self.kind == "bwrap" else Path(tempfile.mkdtemp(dir=job.view.state))
-        ports = self._ports(job)
-        guard = disk.DiskGuard(disk.places(job), self.limits)
-        requests = self._requests(job, own, ports, guard.largest_file())
-        launcher = [str(bwrap.python()), "-I", "-S", "-c", self._launcher]
-        script = None if ports else self._script(job, own, guard.largest_file())
+        started, kind, marker = time.monotonic(), self._kind, secrets.token_hex(8)
+        ports, guard = self._ports(job), disk.DiskGuard(disk.places(job), self.limits)
         with ExitStack() as stack:
             channel, far_channel, info, far_info = map(stack.enter_context, socket.socketpair() + socket.socketpair())
-            wrapper = host.as_root() if job.as_root else []
-            if self.kind == "bwrap":
-                wrapper = bwrap.command(job, self.limits, self.scratch, far_info.fileno())
-            elif self.kind == "gvisor":
-                inner = [*launcher, "0", str(len(requests[1]))]
-                wrapper = gvisor.command(job, self.limits, self.scratch, own, far_info.fileno(), inner)
-            launcher = ["/bin/sh"] if script else [*launcher, str(far_channel.fileno()), str(len(requests[0]))]
-            passed = [] if script else [far_channel.fileno()]
-            if self.isolated:
-                passed.append(far_info.fileno())
+            env, ends = self._environment(job, marker), (far_channel.fileno(), far_info.fileno())
+            start = kind.start(Launch(job, env, ports, self.limits, guard.largest_file(), self.scratch, *ends))
             child = stack.enter_context(
                 subprocess.Popen(
-                    [*wrapper, *launcher],
+                    start.argv,
                     cwd="/" if self.isolated else job.view.tree / job.folder,
-                    env={},
-                    stdin=far_channel.fileno() if script else subprocess.DEVNULL,
+                    env=marked(self.scratch) if self.isolated else {},
+                    stdin=subprocess.DEVNULL if start.stdin is None else start.stdin,
                     stdout=subprocess.PIPE,
                     stderr=subprocess.PIPE if job.separate_stdout else subprocess.STDOUT,
-                    pass_fds=passed,
+                    pass_fds=start.passed,
                     start_new_session=True,
                 )
             )
             seconds = job.seconds or self.limits.seconds
-            limits = replace(self.limits, seconds=min(seconds, job.view.seconds or seconds))
-            held_elsewhere = gvisor.memory if self.kind == "gvisor" else None
-            watch = process.JobMonitor(child, limits, [self._closing, until or self._closing], guard, held_elsewhere)
+            limits = replace(kind.outer_limits(self.limits), seconds=min(seconds, job.view.seconds or seconds))
+            watch = process.JobMonitor(
+                child, limits, [self._closing, until or self._closing], guard, kind.hidden_memory
+            )
             init = []
             try:
                 far_channel.close()
@@ -192,19 +180,20 @@ class Sandbox:
                 if description := b"".join(iter(lambda: info.recv(4096), b"")):
                     # Killing the namespace's first process kills everything in it.
                     init = process.find(json.loads(description)["child-pid"])
-                if self.kind == "gvisor":
-                    channel.settimeout(gvisor.START_SECONDS)
+                channel.settimeout(kind.start_seconds)
                 with guard.watching(partial(process.halt, child, init)):
-                    launched = self._connect(job, bridge, channel, script or b"".join(requests), len(ports))
-                    if launched and init and self.kind == "bwrap":
+                    launched = self._connect(job, bridge, channel, start.request, len(ports))
+                    if launched and init and kind.shares_temporary:
                         guard.include(Path(f"/proc/{init[0].pid}/root{folder}") for folder in bwrap.TEMPORARY)
                     stopped = watch.wait()
             finally:
-                process.kill(child, init if self.isolated else process.with_marker(str(own)))
+                process.kill(child, init if self.isolated else process.with_marker(marker))
             text, stdout = watch.output()
+            if launched and not stopped:
+                stopped = kind.limit_passed(channel, self.limits)
         output = redact(text.replace(f"{job.view.tree_inside}/", "").replace(str(job.view.tree_inside), "."))
         if not launched and not stopped:
-            remedy = gvisor.REMEDY if self.kind == "gvisor" else "see `codegenie doctor`"
+            remedy = kind.remedy
             if job.as_root:
                 remedy = "images need the uidmap package, and a range for you in /etc/subuid"
             raise Unavailable(f"the sandbox did not start ({output.strip()}); {remedy}")
@@ -215,41 +204,18 @@ class Sandbox:
         denied, unreachable = frozenset(bridge.denied), dict(bridge.unreachable)
         return Run(child.returncode, output, seconds, stopped, denied, unreachable, stdout)
 
-    def _requests(self, job: Job, own: Path, ports: list[Address], largest_file: int) -> list[bytes]:
-        """The message for each run of the launcher: one, or two under gVisor."""
-        argv, env, addresses = list(job.argv), self._environment(job, own), list(map(tuple, ports))
-        memory, niceness = self.limits.memory_mb << 20, 10 if job.background else 0
-        if self.kind != "gvisor":
-            role = "root" if job.as_root and self.isolated else self.kind
-            return [marshal.dumps((argv, env, addresses, memory, largest_file, niceness, role))]
-        return [
-            marshal.dumps((gvisor.runsc(bool(ports), job.listens), {}, addresses, 0, 0, niceness, "outer")),
-            marshal.dumps((argv, env, [], memory, largest_file, 0, self.kind)),
-        ]
-
-    def _script(self, job: Job, own: Path, largest_file: int) -> bytes | None:
-        """A shell script that stands in for the launcher, if it can. A shell starts in a tenth of Python's time."""
-        env = self._environment(job, own)
-        if self.kind != "bwrap" or job.background or job.as_root or not all(map(_SETTABLE.fullmatch, env)):
-            return None
-        kilobytes = _within_own_limit(resource.RLIMIT_DATA, self.limits.memory_mb << 20) >> 10
-        blocks = _within_own_limit(resource.RLIMIT_FSIZE, largest_file) // 512
-        exported = shlex.join(f"{name}={value}" for name, value in env.items())
-        start = f"ulimit -c 0 && ulimit -d {kilobytes} && ulimit -f {blocks} && export {exported} && printf ! >&0"
-        return os.fsencode(f"{start} && exec {shlex.join(job.argv)} </dev/null; exit\n")
-
     def _ports(self, job: Job) -> list[Address]:
         if not self.isolated:
             return []
         ports = [bwrap.listening_address(job, route.inside) for route in job.routes]
         return [*ports, _PROXY] if job.proxied else ports
 
-    def _environment(self, job: Job, own: Path) -> dict[str, str]:
+    def _environment(self, job: Job, marker: str) -> dict[str, str]:
         """The job's whole environment. Of ours it inherits nothing but, with no isolation, PATH and the proxy."""
         system = _SYSTEM_PATH if self.isolated else os.environ.get("PATH", _SYSTEM_PATH)
         env = {"HOME": str(job.view.home_inside), "LANG": "C.UTF-8", "CI": "true", "USER": "sandbox"}
         if not self.isolated:
-            env |= {"TMPDIR": str(job.view.state / "tmp"), process.MARKER: str(own)}
+            env |= {"TMPDIR": str(job.view.state / "tmp"), process.MARKER: marker}
             if job.proxied:
                 inherited = (*PROXY_VARIABLES, "no_proxy", "NO_PROXY")
                 env |= {name: os.environ[name] for name in inherited if name in os.environ}
@@ -260,8 +226,7 @@ class Sandbox:
             env |= dict.fromkeys(PROXY_VARIABLES, f"http://{_PROXY}") | {"no_proxy": "", "NO_PROXY": ""}
         return env | {"PATH": os.pathsep.join([*map(str, job.path), env.get("PATH", system)])}
 
-    @staticmethod
-    def _connect(job: Job, bridge: Bridge, channel: socket.socket, request: bytes, ports: int) -> bool:
+    def _connect(self, job: Job, bridge: Bridge, channel: socket.socket, request: bytes, ports: int) -> bool:
         """The host's side of the exchange with the launcher. False if the launcher died first."""
         try:
             channel.sendall(request)
@@ -282,4 +247,5 @@ class Sandbox:
         except ConnectionError:
             return False
         except TimeoutError as error:
-            raise Unavailable(f"gVisor did not start in {gvisor.START_SECONDS} s; {gvisor.REMEDY}") from error
+            kind = self._kind
+            raise Unavailable(f"{kind.title} did not start in {kind.start_seconds} s; {kind.remedy}") from error

@@ -4,7 +4,7 @@ import os
 import sys
 import tempfile
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,9 +12,10 @@ from codegenie.errors import Unavailable
 from codegenie.sandbox import disk, host, private
 from codegenie.sandbox.job import Job, Limits, View
 from codegenie.sandbox.network import Address
+from codegenie.sandbox.scratch import MARK
 
 USER_ID = 1000
-_APART = ("--die-with-parent", "--new-session", "--hostname", "sandbox")
+_APART = ("--die-with-parent", "--new-session", "--hostname", "sandbox", "--unsetenv", MARK)
 NAMESPACES = ("--unshare-all", "--unshare-user", *_APART)
 # bubblewrap maps only one user, so the launcher makes the user namespace, and gives up these capabilities as it does.
 _FOR_ROOT = (
@@ -74,7 +75,7 @@ def check() -> None:
     if sys.platform != "linux":
         raise Unavailable(f"no sandbox: bubblewrap needs Linux; use a Linux machine or VM. {way_round}")
     try:
-        answer = host.ask("bwrap", *_isolation(Limits(), low_ports=False), "true")
+        answer = _try()
     except Unavailable as error:
         raise Unavailable(f"no sandbox: {error}. {way_round}") from error
     if not answer.ok:
@@ -88,7 +89,13 @@ def check() -> None:
 
 def can_overlay(view: View) -> bool:
     """Whether an overlay works here. That takes bubblewrap 0.11, and a temporary folder that can back one."""
-    return host.ask("bwrap", *_isolation(Limits(), low_ports=False), *_tree(view).args(view.tree_inside), "true").ok
+    return _try(*_tree(view).args(view.tree_inside)).ok
+
+
+def _try(*more: str) -> host.ToolOutput:
+    """Runs `true` in a sandbox. It ends by itself, and a bubblewrap that died with us could leave its child waiting."""
+    args = (arg for arg in _isolation(Limits(), low_ports=False) if arg != "--die-with-parent")
+    return host.ask("bwrap", *args, *more, "true")
 
 
 def listening_address(job: Job, inside: Address) -> Address:
@@ -122,12 +129,25 @@ def mounts(job: Job, scratch: Path) -> list[Mount | Cover]:
     asked = [*interpreter(), *job.readable]
     covered = _covered(job, asked, scratch)
     shown: list[Mount | Cover] = [Cover(path, path.is_dir()) for path in covered]
+    shown += [Cover(place, is_folder=True) for folder in job.hidden for place in _places_of(folder, asked)]
     # What is asked for by name is shown even if it is private.
     shown += [Mount(path, path) for path in asked if not always_shown(path) or any(map(path.is_relative_to, covered))]
     shown += [Mount(path, inside) for inside, path in job.placed.items()]
     shown += [Mount(job.view.home, job.view.home_inside, True), *(Mount(path, path, True) for path in job.writable)]
     by_place = {mount.inside: mount for mount in shown}
     return [*(by_place[inside] for inside in sorted(by_place)), _tree(job.view)]
+
+
+def _places_of(folder: Path, asked: list[Path]) -> set[Path]:
+    """Where a job would see a folder, as a part of the system or of what is `asked` for."""
+    real = _resolved(folder)
+    around = ((path, _resolved(path)) for path in (*_system(), *asked))
+    return {path / real.relative_to(source) for path, source in around if source in real.parents}
+
+
+@lru_cache(maxsize=1024)
+def _resolved(path: Path) -> Path:
+    return path.resolve()
 
 
 def search_system() -> None:
@@ -170,15 +190,21 @@ def interpreter() -> list[Path]:
 def system(root: str = "", etc: Path | None = None) -> tuple[str, ...]:
     """The arguments that show the system's programs and libraries under `root`. `etc` is from `etc_for`."""
     args = ["--ro-bind", str(etc), f"{root}/etc"] if etc else []
-    for path in _system():
+    shown, links = system_parts()
+    for path in shown:
         if not (etc and _is_copied(path)):
             args += ["--ro-bind", str(path), f"{root}{path}"]
-    for path in (Path("/", name) for name in _TOP_LINKS):
-        if path.is_symlink():
-            args += ["--symlink", str(path.readlink()), f"{root}{path}"]
-        elif path.exists():
-            args += ["--ro-bind", str(path), f"{root}{path}"]
+    for path, target in links.items():
+        args += ["--symlink", target, f"{root}{path}"]
     return tuple(args)
+
+
+@cache
+def system_parts() -> tuple[list[Path], dict[Path, str]]:
+    """The system's files and folders that every job is shown, and the links in its root folder."""
+    tops = [Path("/", name) for name in _TOP_LINKS]
+    links = {path: str(path.readlink()) for path in tops if path.is_symlink()}
+    return [*_system(), *(path for path in tops if path.exists() and path not in links)], links
 
 
 def _top_folders() -> list[Path]:
@@ -208,12 +234,14 @@ def _isolation(limits: Limits, low_ports: bool, etc: Path | None = None) -> list
 
 
 def _files(limits: Limits, etc: Path | None) -> list[str]:
-    args = [*system("", etc), "--proc", "/proc", "--dev", "/dev"]
-    for path in _kernel_settings():
-        args += ["--ro-bind", path, path]
-    for cover in _kernel_secrets():
-        args += cover.args(cover.inside)
+    args = [*system("", etc), "--proc", "/proc", "--dev", "/dev", *kernel_covers()]
     return [*args, *_in_memory(TEMPORARY, limits), "--remount-ro", "/dev", "--setenv", "PATH", os.defpath]
+
+
+def kernel_covers() -> list[str]:
+    """The arguments that keep the real root from what it alone may read or write in /proc."""
+    args = [arg for path in _kernel_settings() for arg in ("--ro-bind", path, path)]
+    return [*args, *(arg for cover in _kernel_secrets() for arg in cover.args(cover.inside))]
 
 
 def temporary_bytes(limits: Limits) -> int:

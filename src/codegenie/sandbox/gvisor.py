@@ -6,72 +6,56 @@ overlay and the rights that it needs without root, and they end all of its proce
 
 import json
 import sys
+import tempfile
 from pathlib import Path
 
 from codegenie.errors import Unavailable
-from codegenie.sandbox import bwrap, disk, host
+from codegenie.sandbox import bwrap, disk, host, staging
 from codegenie.sandbox.job import Job, Limits
-
-START_SECONDS = 60
-REMEDY = "docs/sandbox.md says what gVisor needs, or use --sandbox bwrap"
+from codegenie.sandbox.kind import Kind, Launch, Start
 
 _ROOT, _BUNDLE, _PROGRAM = "/guest", "/bundle", "/gvisor/runsc"
 
 
-def check() -> None:
-    if sys.platform == "linux":
-        try:
-            host.find("runsc")
-        except Unavailable as error:
-            raise Unavailable(f"no gVisor: {error}, or use --sandbox bwrap") from error
-    bwrap.check()
+class Gvisor(Kind):
+    title, start_seconds = "gVisor", 60
+    remedy = "docs/sandbox.md says what gVisor needs, or use --sandbox bwrap"
+
+    def check(self) -> None:
+        if sys.platform == "linux":
+            try:
+                host.find("runsc")
+            except Unavailable as error:
+                raise Unavailable(f"no gVisor: {error}, or use --sandbox bwrap") from error
+        bwrap.check()
+
+    def start(self, launch: Launch) -> Start:
+        job, inner = launch.job, launch.request("gvisor", [])
+        outer = launch.outer_request(_runsc(bool(launch.ports), job.listens), launch.ports)
+        args = [str(host.find("bwrap")), *bwrap.NAMESPACES, "--info-fd", str(launch.info)]
+        args += ["--uid", "0", "--gid", "0", "--cap-add", "ALL", *bwrap.system()]
+        args += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", _ROOT]
+        for path in bwrap.interpreter():
+            args += ["--ro-bind", str(path), str(path)]
+        staged = staging.stage(job, launch.scratch, _ROOT, "/mounts", "/mounts")
+        config = Path(tempfile.mkdtemp(dir=job.view.state), "config.json")
+        config.write_text(json.dumps(_container(job, launch.limits, staged.mounts, launch.launcher(inner, 0))))
+        args += [*staged.args, "--ro-bind", str(config), f"{_BUNDLE}/config.json"]
+        args += ["--ro-bind", str(host.find("runsc")), _PROGRAM, "--chdir", "/"]
+        return Start([*args, *launch.launcher(outer)], outer + inner, (launch.channel, launch.info))
+
+    def hidden_memory(self, pids: list[int]) -> int:
+        """gVisor keeps all of a job's memory in one anonymous file."""
+        held = (status for name, status in disk.open_files(pids) if name.startswith("/memfd:runsc-memory"))
+        return next((status.st_blocks * 512 for status in held), 0)
 
 
-def command(job: Job, limits: Limits, scratch: Path, own: Path, info_descriptor: int, launcher: list[str]) -> list[str]:
-    """The bubblewrap command around runsc. `own` is a folder for generated files, and `launcher` runs inside."""
-    args = [str(host.find("bwrap")), *bwrap.NAMESPACES, "--info-fd", str(info_descriptor)]
-    args += ["--uid", "0", "--gid", "0", "--cap-add", "ALL", *bwrap.system()]
-    args += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", _ROOT]
-    args += bwrap.system(_ROOT, bwrap.etc_for(job, bwrap.USER_ID, own))
-    for path in bwrap.interpreter():
-        args += ["--ro-bind", str(path), str(path)]
-    layout = bwrap.mounts(job, scratch)
-    *others, tree = (mount for mount in layout if isinstance(mount, bwrap.Mount))
-    # Side by side, and not at their places, so that a link that a job has left in one cannot move another over runsc.
-    staged = {
-        f"/mounts/{number}": mount
-        for number, mount in enumerate([*(m for m in others if not m.inside.is_relative_to(tree.inside)), tree])
-    }
-    for place, mount in staged.items():
-        args += mount.args(place)
-    for cover in layout:
-        if isinstance(cover, bwrap.Cover):
-            args += cover.args(_staged_place(cover.inside, staged))
-    (own / "config.json").write_text(json.dumps(_container(job, limits, staged, launcher)))
-    args += ["--ro-bind", str(own / "config.json"), f"{_BUNDLE}/config.json"]
-    return [*args, "--ro-bind", str(host.find("runsc")), _PROGRAM, "--chdir", "/"]
-
-
-def _staged_place(path: Path, staged: dict[str, bwrap.Mount]) -> Path:
-    """Where runsc finds what a job sees at `path`: in the innermost mount around it, or else in the system."""
-    for place, mount in reversed(staged.items()):
-        if path.is_relative_to(mount.inside):
-            return Path(place, path.relative_to(mount.inside))
-    return Path(f"{_ROOT}{path}")
-
-
-def runsc(networked: bool, listens: bool) -> list[str]:
+def _runsc(networked: bool, listens: bool) -> list[str]:
     """The command that starts runsc. Its "host" network is the empty one where the launcher opened the job's ports."""
     flags = ["--rootless", "--ignore-cgroups", "--root=/tmp/state", "--overlay2=none"]
     if listens:
         flags.append("--host-uds=create")
     return [_PROGRAM, *flags, f"--network={'host' if networked else 'none'}", "run", f"--bundle={_BUNDLE}", "job"]
-
-
-def memory(pids: list[int]) -> int:
-    """The bytes of memory in use inside gVisor, which keeps all of it in one anonymous file."""
-    held = (status for name, status in disk.open_files(pids) if name.startswith("/memfd:runsc-memory"))
-    return next((status.st_blocks * 512 for status in held), 0)
 
 
 def _container(job: Job, limits: Limits, staged: dict[str, bwrap.Mount], launcher: list[str]) -> dict[str, object]:

@@ -15,12 +15,17 @@ from typing import Literal
 from codegenie.errors import BadInput, Unavailable
 
 # The allow-list. It is kept in one place, the ecosystems' tools included, so that all of it can be read at once.
-Tool = Literal["git", "bwrap", "runsc", "cp", "find", "buildah", "docker", "unshare", "node", "npm", "rustc", "cargo"]
+Tool = Literal[
+    "git", "bwrap", "runsc", "qemu-system-x86_64", "ssh-keygen", "cp", "find", "buildah", "docker", "unshare",
+    "node", "npm", "rustc", "cargo",
+]  # fmt: skip
 
 HOW_TO_GET: dict[Tool, str] = {
     "git": "install it with `sudo apt-get install git`",
     "bwrap": "install it with `sudo apt-get install bubblewrap`",
     "runsc": "install gVisor with `sudo apt-get install runsc`",
+    "qemu-system-x86_64": "install QEMU with `sudo apt-get install qemu-system-x86`",
+    "ssh-keygen": "install it with `sudo apt-get install openssh-client`",
     "cp": "install it with `sudo apt-get install coreutils`",
     "find": "install it with `sudo apt-get install findutils`",
     "buildah": "install it with `sudo apt-get install buildah`",
@@ -77,8 +82,8 @@ def as_root() -> list[str]:
     return [str(find("unshare")), *AS_ROOT] if os.geteuid() else []
 
 
-def ask(tool: Tool, *args: str, cwd: Path | None = None, env: Mapping[str, str] = {}) -> ToolOutput:
-    return _run([find(tool, env.get("PATH")), *args], cwd, env)
+def ask(tool: Tool, *args: str, cwd: Path | None = None, env: Mapping[str, str] = {}, stdin: bytes = b"") -> ToolOutput:
+    return _run([find(tool, env.get("PATH")), *args], cwd, env, stdin)
 
 
 def ask_python(program: Path | None, *args: str, env: Mapping[str, str] = {}) -> ToolOutput:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal, get_args
 
 from codegenie.config import SandboxSettings
 from codegenie.sandbox.network import Address
@@ -12,6 +13,10 @@ from codegenie.secrets.redact import Redacted
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
 # Where a job finds the certificates that the user trusts for registries.
 AUTHORITIES = Path("/case/authorities.pem")
+
+Isolation = Literal["bwrap", "gvisor", "microvm"]
+ISOLATIONS: tuple[Isolation, ...] = get_args(Isolation)
+"""The kinds of sandbox that isolate a job, the weakest first."""
 
 
 @dataclass(frozen=True)
@@ -62,9 +67,10 @@ class Job:
     routes: Sequence[Route] = ()
     background: bool = False  # it runs at a low priority
     placed: Mapping[Path, Path] = field(default_factory=dict)  # read-only: a path inside, and what it shows
+    hidden: Sequence[Path] = ()  # folders that stay empty even where they lie in what is shown
     seconds: float | None = None  # in place of the sandbox's time limit
     separate_stdout: bool = False
-    listens: bool = False  # it makes a Unix socket for the host to connect to
+    listens: bool = False  # it makes a Unix socket in its home folder, for the host to connect to
     as_root: bool = False  # of a user namespace with 65,536 users, which building or running an image takes
 
 

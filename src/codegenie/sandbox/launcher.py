@@ -4,7 +4,8 @@ It opens the job's loopback ports and passes them out over a Unix socket, so tha
 their connections: that is a sandbox's only way out. Then it becomes the job's command. If the host
 has died by then, the exchange fails and the command never starts.
 
-With gVisor it runs twice: outside, where it opens the ports and becomes runsc, and then inside.
+With gVisor it runs twice: outside, where it opens the ports and becomes runsc, and then inside. With a microVM it
+runs only outside, and becomes the supervisor.
 """
 
 import _signal  # type: ignore[import-not-found]

@@ -29,6 +29,14 @@ def shortened(output: bytes) -> bytes:
     return b"\n[... output cut ...]\n".join([head, tail])
 
 
+def at_memory_limit(limits: Limits) -> str:
+    return f"the memory limit of {limits.memory_mb} MB (--memory)"
+
+
+def at_process_limit(limits: Limits) -> str:
+    return f"the limit of {limits.processes} processes"
+
+
 class JobMonitor:
     def __init__(
         self,
@@ -36,7 +44,7 @@ class JobMonitor:
         limits: Limits,
         closing: Collection[threading.Event],
         disk: DiskGuard,
-        held_elsewhere: Callable[[list[int]], int] | None,
+        held_elsewhere: Callable[[list[int]], int],
     ) -> None:
         """`held_elsewhere` gives the bytes of memory that some processes use and that do not show as theirs."""
         assert process.stdout
@@ -94,14 +102,14 @@ class JobMonitor:
     def _over_size(self) -> str | None:
         family = _descendants(self._process.pid)
         if len(family) > self._limits.processes:
-            return f"the limit of {self._limits.processes} processes"
-        used = self._held_elsewhere([member.pid for member in family]) if self._held_elsewhere else 0
+            return at_process_limit(self._limits)
+        used = self._held_elsewhere([member.pid for member in family])
         for member in family:
             with suppress(psutil.NoSuchProcess, psutil.AccessDenied):
                 memory = member.memory_info()
                 used += memory.rss - getattr(memory, "shared", 0)
         if used > self._limits.memory_mb << 20:
-            return f"the memory limit of {self._limits.memory_mb} MB (--memory)"
+            return at_memory_limit(self._limits)
         return None
 
 

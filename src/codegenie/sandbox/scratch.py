@@ -14,8 +14,11 @@ from codegenie.sandbox import host
 
 # A job that ran as root may have left files of its other users.
 _REMOVE = f'chmod -R u+rwx "$1"; rm -rf "$1" || unshare {" ".join(host.AS_ROOT)} rm -rf "$1"'
-# Waits for our end of its pipe to close, which also happens when we are killed outright.
-_JANITOR = f"read -r _; for try in 1 2 3; do {_REMOVE} && break; sleep 1; done"
+MARK = "CODEGENIE_SCRATCH"
+# A bubblewrap that dies in its first moments leaves a child that waits for it for ever.
+_KILL = f'kill -9 $(grep -lsxzF "{MARK}=$1" /proc/[0-9]*/environ | cut -d/ -f3)'
+# Waits for our end of its pipe to close. With no line before that, we were killed outright.
+_JANITOR = f"read -r _ || {{ {_KILL}; sleep 0.2; {_KILL}; }}; for try in 1 2 3; do {_REMOVE} && break; sleep 1; done"
 
 
 @contextmanager
@@ -29,8 +32,16 @@ def scratch_folder() -> Iterator[Path]:
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         start_new_session=True,
-    ):
-        yield folder
+    ) as janitor:
+        try:
+            yield folder
+        finally:
+            janitor.communicate(b"\n")
+
+
+def marked(scratch: Path) -> dict[str, str]:
+    """The environment of a process that the folder's janitor is to kill, if we are killed."""
+    return {MARK: str(scratch)}
 
 
 def remove(folder: Path) -> None:

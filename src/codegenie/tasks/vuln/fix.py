@@ -107,7 +107,7 @@ def fix_one(
         opened = next(each for each in current.inventories if each.file == inventory.file)
         if terms.earlier:
             terms = replace(terms, followed=frozenset(opened.copies.keys() - inventory.copies.keys()))
-        with open_sandbox(request.options.sandbox, request.limits) as box:
+        with open_sandbox(request.options.sandbox, request.limits, say) as box:
             try:
                 done = fix_project(request, current, opened, box, say, assistant, examine, terms)
             except TryAgain as again:

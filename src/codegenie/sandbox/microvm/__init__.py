@@ -1,0 +1,1 @@
+"""Runs each job under a kernel of its own, in QEMU's microvm machine."""
