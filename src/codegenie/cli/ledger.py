@@ -3,11 +3,12 @@ from pathlib import Path
 import click
 
 from codegenie.cli import options, output
-from codegenie.errors import Exit
-from codegenie.ledger import audit, chain, store, transfer
+from codegenie.errors import BadInput, Exit, UserError
+from codegenie.ledger import anchors, audit, chain, store, transfer
 from codegenie.ledger.events import Event, new_run_id, open_ledger
 from codegenie.ledger.recent import data_of, recent
 from codegenie.secrets.redact import redact, redact_values, short
+from codegenie.signatures import AllowedSigners, NotVouchedFor
 
 
 @click.group()
@@ -17,26 +18,52 @@ def ledger() -> None:
 
 @ledger.command()
 @click.option("--head", "saved", metavar="HEAD", help="What `ledger head` printed earlier, or a file that holds it.")
+@click.option("--anchor", metavar="FILE", type=options.FILE, help="A file that `ledger anchor` wrote earlier.")
+@click.option("--signers", metavar="FILE", type=options.FILE, help="The allowed-signers file for --anchor.")
 @options.formats()
-def verify(saved: str | None, output_format: str) -> Exit:
+def verify(saved: str | None, anchor: Path | None, signers: Path | None, output_format: str) -> Exit:
     """Check that no event has been edited, deleted or moved."""
-    expected = chain.START if saved is None else chain.read_head(saved)
+    if (anchor is None) != (signers is None):
+        raise BadInput("--anchor and --signers go together: an anchor, and the file of the keys that may sign it")
+
+    def failed(error: UserError, text: str) -> Exit:
+        output.show_as(output_format, {"intact": False, "problem": str(error), "head": None, "anchor": None}, text)
+        return error.exit_code
+
+    expected, signed = [] if saved is None else [chain.read_head(saved)], None
+    if anchor and signers:
+        try:
+            signed = anchors.check(anchors.read(anchor), anchor, AllowedSigners(signers), anchors.ANCHOR)
+        except NotVouchedFor as error:
+            return failed(error, f"The anchor vouches for nothing: {error}.")
+        expected.append(signed.head)
     with open_ledger() as opened:
         try:
-            found = chain.verify(opened, expected)
+            for each in expected or [chain.START]:
+                found = chain.verify(opened, each)
             audit.verify_totals(opened)
             audit.verify_memory(opened)
         except chain.ChainBroken as error:
-            text = f"The chain in {opened.path} is broken: {error}.\nRestore it from a copy or an export."
-            output.show_as(output_format, {"intact": False, "problem": str(error), "head": None}, text)
-            return error.exit_code
-    if saved is None:
-        scope = "Only --head can show that it has not been cut short or wholly rewritten."
-    else:
-        scope = f"The saved head vouches for {expected.seq:,}."
-    text = f"The chain is intact, with {_events(found.seq)}. {scope}"
-    output.show_as(output_format, {"intact": True, "problem": None, "head": found}, text)
+            return failed(
+                error, f"The chain in {opened.path} is broken: {error}.\nRestore it from a copy or an export."
+            )
+    scope = [] if saved is None else [f"The saved head vouches for {expected[0].seq:,}."]
+    scope += [f"The anchor vouches for {signed.head.seq:,}. It was signed by {signed}."] if signed else []
+    unknown = "Only --anchor or --head can show that it has not been cut short or wholly rewritten."
+    text = f"The chain is intact, with {_events(found.seq)}. {' '.join(scope) or unknown}"
+    output.show_as(output_format, {"intact": True, "problem": None, "head": found, "anchor": signed}, text)
     return Exit.DONE
+
+
+@ledger.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@options.signing_key(required=True)
+@options.formats()
+def anchor(file: Path, key: Path, output_format: str) -> None:
+    """Sign the chain's end into FILE, for `verify --anchor`."""
+    with open_ledger() as opened:
+        found = transfer.anchor_to(opened, file, key)
+    output.show_as(output_format, {"head": found}, f"Wrote an anchor for {_events(found.seq)} to {file}.")
 
 
 @ledger.command()
@@ -66,22 +93,27 @@ def show(kind: str | None, run: str | None, limit: int, output_format: str) -> N
 
 @ledger.command()
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@options.signing_key(required=False)
 @options.formats()
-def export(file: Path, output_format: str) -> None:
+def export(file: Path, key: Path | None, output_format: str) -> None:
     """Write every event to FILE, for `ledger import` elsewhere."""
     with open_ledger() as opened:
-        found = transfer.export_to(opened, file)
-    output.show_as(output_format, {"head": found}, f"Wrote {_events(found.seq)} to {file}.")
+        found = transfer.export_to(opened, file, key)
+    output.show_as(output_format, {"head": found}, f"Wrote {_events(found.seq)} to {file}{', signed' if key else ''}.")
 
 
 @ledger.command("import")
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("file", type=options.FILE)
+@click.option(
+    "--signers", metavar="FILE", type=options.FILE, help="Require a signature by a key that this file allows."
+)
 @options.formats()
-def import_(file: Path, output_format: str) -> None:
+def import_(file: Path, signers: Path | None, output_format: str) -> None:
     """Add the events of an exported FILE that this ledger lacks."""
     with open_ledger() as opened:
-        result = transfer.import_from(opened, file)
-    output.show_as(output_format, result, f"Added {_events(result.added)}; {result.known:,} already here.")
+        result = transfer.import_from(opened, file, AllowedSigners(signers) if signers else None)
+    signature = f"It was signed by {result.signed}." if result.signed else "No signature was checked (--signers)."
+    output.show_as(output_format, result, f"Added {_events(result.added)}; {result.known:,} already here. {signature}")
 
 
 @ledger.command()

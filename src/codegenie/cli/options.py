@@ -61,3 +61,11 @@ def formats(*extra: str) -> Callable[[Command], Command]:
     return click.option(
         "--format", "output_format", type=choice, default="text", show_default=True, help="What to print."
     )
+
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+def signing_key(required: bool) -> Callable[[Command], Command]:
+    about = "Sign with this private SSH key, or the public half of one that ssh-agent holds."
+    return click.option("--key", required=required, metavar="SSH_KEY", type=FILE, help=about)

@@ -1,8 +1,9 @@
-"""Carries events between ledgers, in a file of JSON lines: a header, and then one whole chain."""
+"""Writes anchors, and carries events between ledgers in a file of JSON lines: a header, and then one whole chain."""
 
 import os
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from itertools import islice
 from pathlib import Path
@@ -11,8 +12,11 @@ from typing import BinaryIO, Literal
 import msgspec
 
 from codegenie.errors import BadInput
+from codegenie.ledger import anchors
+from codegenie.ledger.anchors import Signed
 from codegenie.ledger.chain import START, ChainBroken, Head, linked, require_intact, verified_events
 from codegenie.ledger.events import Event, Ledger, new_run_id
+from codegenie.signatures import AllowedSigners, NotVouchedFor
 from codegenie.text import textfile
 
 IMPORTED = "ledger.import"
@@ -25,8 +29,9 @@ class _Format(msgspec.Struct):
     version: int
 
 
-class _Header(_Format):
+class _Header(_Format, omit_defaults=True):
     head: Head
+    anchor: str | None = None  # it signs the head, whose hash stands for every event
 
 
 _Line = msgspec.defstruct("_Line", Event.__annotations__.items(), forbid_unknown_fields=True)
@@ -36,33 +41,66 @@ class ImportSummary(msgspec.Struct, frozen=True):
     head: Head  # the file's
     added: int
     known: int
+    signed: Signed | None = None  # None if no signature was checked
 
 
-def export_to(ledger: Ledger, path: Path) -> Head:
+def anchor_to(ledger: Ledger, path: Path, key: Path) -> Head:
+    head = require_intact(ledger)
+    anchor = anchors.make(head, key, anchors.ANCHOR)
+    with _replacing(path, ledger, key, mode=0o644) as file:
+        file.write(anchor.encode())
+    return head
+
+
+def export_to(ledger: Ledger, path: Path, key: Path | None = None) -> Head:
+    head = require_intact(ledger)
+    anchor = anchors.make(head, key, anchors.EXPORT) if key else None
+    with _replacing(path, ledger, key, mode=0o600) as file, verified_events(ledger) as events:
+        file.write(msgspec.json.encode(_Header("codegenie-ledger", _VERSION, head, anchor)) + b"\n")
+        for event in islice(events, head.seq):
+            file.write(msgspec.json.encode(_Line(*event)) + b"\n")
+    return head
+
+
+@contextmanager
+def _replacing(path: Path, ledger: Ledger, key: Path | None, mode: int) -> Iterator[BinaryIO]:
+    """Gives a new file, which takes the place of `path` once it is whole."""
     target = Path(os.path.realpath(path))
     own = os.path.realpath(ledger.path)
     if (path.exists() and not target.is_file()) or str(target) in (own, f"{own}-wal", f"{own}-shm"):
         raise BadInput(f"{path} is the ledger itself, or not a plain file; choose another file")
-    head = require_intact(ledger)
+    if key and str(target).removesuffix(".pub") == os.path.realpath(key).removesuffix(".pub"):
+        raise BadInput(f"{path} holds the key; choose another file")
     try:
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".codegenie-") as folder:
-            draft = Path(folder, "export")
-            draft.touch(0o600)
-            with draft.open("wb") as file, verified_events(ledger) as events:
-                file.write(msgspec.json.encode(_Header("codegenie-ledger", _VERSION, head)) + b"\n")
-                for event in islice(events, head.seq):
-                    file.write(msgspec.json.encode(_Line(*event)) + b"\n")
+            draft = Path(folder, "draft")
+            draft.touch(mode)
+            with draft.open("wb") as file:
+                yield file
             draft.replace(target)
     except OSError as error:
         raise BadInput(f"{path} cannot be written ({error.strerror}); choose another file") from error
-    return head
 
 
-def import_from(ledger: Ledger, path: Path) -> ImportSummary:
-    """Adds the file's events that the ledger lacks, all or none of them."""
+def _signer_of(path: Path, header: _Header, signers: AllowedSigners) -> Signed:
+    try:
+        if header.anchor is None:
+            raise NotVouchedFor(f"{path} is not signed (`ledger export --key` signs)")
+        signed = anchors.check(header.anchor, path, signers, anchors.EXPORT)
+        if signed.head != header.head:
+            raise NotVouchedFor(f"{path} has the signature of another chain")
+    except NotVouchedFor as error:
+        raise NotVouchedFor(f"{error}; nothing was imported") from error
+    return signed
+
+
+def import_from(ledger: Ledger, path: Path, signers: AllowedSigners | None = None) -> ImportSummary:
+    """Adds the file's events that the ledger lacks, all or none of them. With `signers`, one must have signed it."""
     require_intact(ledger)
     with path.open("rb") as file, ledger.transaction() as db:
-        head, last, added = _header(path, file).head, START, 0
+        header = _header(path, file)
+        signed = _signer_of(path, header, signers) if signers else None
+        head, last, added = header.head, START, 0
         try:
             for event in linked(_events(path, file)):
                 last = Head(event.seq, event.hash)
@@ -79,7 +117,7 @@ def import_from(ledger: Ledger, path: Path) -> ImportSummary:
                 raise ChainBroken(f"it ends at event {last.seq}, which is not the head in its first line")
         except ChainBroken as error:
             raise ChainBroken(f"the chain in {path} is broken: {error}; {_AGAIN}") from error
-        result = ImportSummary(head, added, known=head.seq - added)
+        result = ImportSummary(head, added, known=head.seq - added, signed=signed)
         if added:
             ledger.append(IMPORTED, new_run_id(), path.name, result)
     return result
@@ -90,7 +128,7 @@ def _content(event: Event) -> Event:
 
 
 def _header(path: Path, file: BinaryIO) -> _Header:
-    line = textfile.decode(str(path), file.readline(4096)).readable
+    line = textfile.decode(str(path), file.readline(1 << 16)).readable
     try:
         if (version := msgspec.json.decode(line, type=_Format).version) != _VERSION:
             raise BadInput(f"{path} has version {version} and this codegenie reads {_VERSION}; upgrade codegenie")
