@@ -56,7 +56,7 @@ def test_attempt_is_made_again_once_a_program_that_the_command_names_is_installe
     )
 
     def is_cached():
-        return runner.run(request, lambda row, total: None).cases[0].agent_cached
+        return runner.run(request, lambda row, total: None, print).cases[0].agent_cached
 
     assert [is_cached(), is_cached()] == [False, True]
     os.utime(program, (1, 1))

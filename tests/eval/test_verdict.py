@@ -5,6 +5,8 @@ from contextlib import closing
 
 import pytest
 
+from codegenie.eval.bench import Bench as OnDisk
+from codegenie.eval.digests import digest
 from tests.support.benches import RIGHT, RUBRIC, Bench, column
 from tests.support.world import run
 
@@ -191,3 +193,25 @@ def test_verdict_says_what_may_have_flattered_the_agent(tmp_path):
     assert "c0, c1 have the same input and count apart" in notes
     assert "lied was seen in attempts that do not count: c0, c1, practice." in notes
     assert "no [tiers.Silver]" in notes
+
+
+@pytest.mark.microvm
+def test_evidence_from_a_weaker_sandbox_than_a_tier_requires_does_not_count(tmp_path):
+    bench = Bench(tmp_path)
+    bench.tiers += 'isolation = "gvisor"\n'
+    bench.configure('[[checks]]\nname = "answered"\ncommand = "test -f answer"', tier="silver")
+    assert bench.run().code == 0
+    weak = bench.verdict()
+    assert (weak.code, weak["count"], weak["lower_bound_95"], weak["demotion"]) == (1, 0, None, None)
+    assert weak["reasons"] == [
+        "Evidence from bwrap does not count, since silver requires gvisor (isolation); "
+        "run the agent with --sandbox gvisor."
+    ]
+    stronger = bench.run("cp question answer", "--sandbox", "microvm")
+    assert (stronger.code, "The microVM runs Linux" in stronger.err) == (0, True)
+    assert (bench.verdict().code, bench.verdict()["isolation"]) == (0, "microvm")
+
+
+def test_a_tier_that_names_no_isolation_keeps_the_digest_that_ledgers_hold(tmp_path):
+    loaded = OnDisk(Bench(tmp_path).root, "copy")
+    assert loaded.thresholds == digest({"silver": {"min_cases": 1, "lower_bound": 0.04}}, {})

@@ -33,6 +33,7 @@ class ShellCommand:
     env: Mapping[str, str] = field(default_factory=dict)
     folders: Mapping[str, Path] = field(default_factory=dict)  # read-only, at INSIDE/name, which $CODEGENIE_NAME holds
     readable: Sequence[Path] = ()  # read-only, at their own paths
+    hidden: Sequence[Path] = ()  # folders that it does not see, even in those or in the system's
     registries: bool = False  # it may reach the package registries
     images: bool = False  # it may build container images
 
@@ -132,6 +133,7 @@ class AgentRunner:
             view,
             env={**env, **command.env},
             readable=command.readable,
+            hidden=command.hidden,
             placed={INSIDE / name: path for name, path in command.folders.items()},
             seconds=command.seconds,
             separate_stdout=True,

@@ -13,33 +13,39 @@ from codegenie.context.task_classes import VULN_REMEDIATION
 from codegenie.errors import BadInput, Exit
 from codegenie.eval import check as checking
 from codegenie.eval import compare as comparing
-from codegenie.eval import details, records, render, runner
+from codegenie.eval import details, records, render, runner, shipped
 from codegenie.eval import verdict as judging
 from codegenie.eval.agents import Agent
-from codegenie.eval.bench import Bench
+from codegenie.eval.bench import Bench, problems_of, well_formed
+from codegenie.eval.curators import Curators
 from codegenie.eval.settings import Split
 from codegenie.eval.summary import summarise
 from codegenie.ledger.events import Ledger, open_ledger
 from codegenie.ledger.store import open_store
+from codegenie.sandbox.job import ISOLATIONS
 from codegenie.sandbox.workers import cores
+from codegenie.scan.render import count
 
 _task_class = click.option("--task-class", required=True, metavar="NAME", help="The bench's name.")
 _any_task_class = click.option("--task-class", metavar="NAME", help="The bench whose newest runs are meant.")
 _bench_root = click.option(
     "--bench-root",
-    default="bench",
-    show_default=True,
     metavar="DIR",
     type=click.Path(file_okay=False, path_type=Path),
-    help="The folder that holds the benches.",
+    help="The folder that holds the benches.  [default: ./bench, and then those that come with codegenie]",
 )
 _cases = click.option("--cases", "globs", multiple=True, metavar="GLOB", help="Only the cases with such an id.")
 _jobs = click.option("--jobs", type=click.IntRange(1, 256), metavar="N", help="How many at once.  [default: the cores]")
+_sandbox = click.option("--sandbox", type=click.Choice(ISOLATIONS), help="The isolation.  [default: bwrap]")
+
+
+def _bench(name: str, root: Path | None, writes: bool = False) -> Bench:
+    return Bench(shipped.root_for(name, root, output.note, writes), name)
 
 
 def _agent_options(command: options.Command) -> options.Command:
     for option in (
-        click.option("--sandbox", type=click.Choice(["bwrap", "gvisor"]), help="The isolation.  [default: bwrap]"),
+        _sandbox,
         click.option("--model", metavar="NAME", help="Give the agent this model, through the gateway."),
         click.option(
             "--agent-mount",
@@ -114,7 +120,7 @@ def eval() -> None:
 @click.option("--record", is_flag=True, help="With --live, write the cassettes.")
 @click.option("--max-cost-usd", type=click.FloatRange(0), metavar="X", help="The most that this run may spend.")
 @options.formats("markdown", "junit")
-def run(task_class: str, bench_root: Path, output_format: str, max_cost_usd: float | None, **flags: Any) -> Exit:
+def run(task_class: str, bench_root: Path | None, output_format: str, max_cost_usd: float | None, **flags: Any) -> Exit:
     """Run an agent on each case of a bench, in sandboxes, and record the scores."""
     if max_cost_usd is not None and not math.isfinite(max_cost_usd):
         raise BadInput(f"--max-cost-usd {max_cost_usd} is not an amount; give a number")
@@ -123,7 +129,7 @@ def run(task_class: str, bench_root: Path, output_format: str, max_cost_usd: flo
     if flags["live"] and not flags["model"]:
         raise BadInput("--live has no model to call; name one with --model")
     request = runner.RunRequest(
-        bench=Bench(bench_root, task_class),
+        bench=_bench(task_class, bench_root, writes=flags["record"]),
         agent=_agent(flags),
         user=config.load_user(),
         today=_today(),
@@ -135,7 +141,7 @@ def run(task_class: str, bench_root: Path, output_format: str, max_cost_usd: flo
         max_cost_usd=max_cost_usd,
     )
     with live_cases() as progress:
-        finished = runner.run(request, progress)
+        finished = runner.run(request, progress, output.note)
     _print_run(output_format, finished)
     return finished.exit_code
 
@@ -146,7 +152,9 @@ def run(task_class: str, bench_root: Path, output_format: str, max_cost_usd: flo
 @click.option("--case", metavar="ID", help="Show this case's diff and logs.")
 @_bench_root
 @options.formats("markdown", "junit")
-def show(run_id: str | None, task_class: str | None, case: str | None, bench_root: Path, output_format: str) -> Exit:
+def show(
+    run_id: str | None, task_class: str | None, case: str | None, bench_root: Path | None, output_format: str
+) -> Exit:
     """Print a recorded run again, or what happened in one of its cases."""
     with open_ledger() as ledger:
         [finished] = _runs(ledger, (run_id,) if run_id else (), task_class, 1)
@@ -155,7 +163,8 @@ def show(run_id: str | None, task_class: str | None, case: str | None, bench_roo
         return Exit.DONE
     if output_format not in ("text", "json"):
         raise BadInput(f"--case has no {output_format} form; use --format text or json")
-    bench = Bench(bench_root, finished.task_class) if (bench_root / finished.task_class).is_dir() else None
+    root = shipped.root_for(finished.task_class, bench_root, output.note)
+    bench = Bench(root, finished.task_class) if (root / finished.task_class).is_dir() else None
     with open_store() as store:
         found = details.inspect(finished, case, store, bench)
     _print(output_format, found, render.inspected(found))
@@ -170,10 +179,10 @@ def show(run_id: str | None, task_class: str | None, case: str | None, bench_roo
 @_agent_options
 @options.formats("markdown")
 def verdict(
-    task_class: str, bench_root: Path, target_tier: str, agent_id: str | None, output_format: str, **flags: Any
+    task_class: str, bench_root: Path | None, target_tier: str, agent_id: str | None, output_format: str, **flags: Any
 ) -> Exit:
     """Say whether the evidence supports a tier, and every condition that it does not meet."""
-    bench, described = Bench(bench_root, task_class), any(value not in (None, ()) for value in flags.values())
+    bench, described = _bench(task_class, bench_root), any(value not in (None, ()) for value in flags.values())
     if described and agent_id is not None:
         raise BadInput("--agent names an agent that the other flags describe again; give one or the other")
     wanted = _agent(flags).identity(bench) if described else agent_id
@@ -200,16 +209,41 @@ def compare(run_ids: tuple[str, ...], task_class: str | None, output_format: str
 @_bench_root
 @_cases
 @_jobs
+@_sandbox
 @options.formats()
 def check(
-    task_class: str | None, bench_root: Path, globs: tuple[str, ...], jobs: int | None, output_format: str
+    task_class: str | None,
+    bench_root: Path | None,
+    globs: tuple[str, ...],
+    jobs: int | None,
+    sandbox: str | None,
+    output_format: str,
 ) -> Exit:
     """Check a bench's files and size, and that its rubric passes right answers and fails wrong ones."""
     user, say = config.load_user().sandbox, output.progress()
-    names = [task_class] if task_class else checking.benches(bench_root)
-    found = [checking.check(bench_root, name, globs, user, jobs or cores(), _today(), say) for name in names]
+    root = shipped.root_for(task_class, bench_root, output.note) if task_class else bench_root or shipped.USUAL_ROOT
+    names, isolation = [task_class] if task_class else checking.benches(root), sandbox or "bwrap"
+    found = [checking.check(root, name, globs, user, jobs or cores(), _today(), say, isolation) for name in names]
     _print(output_format, {"benches": found}, (block for one in found for block in render.checked(one)))
     return max(one.exit_code for one in found)
+
+
+@eval.command()
+@_task_class
+@_bench_root
+@click.option("--cases", "globs", multiple=True, required=True, metavar="GLOB", help="The cases that you have read.")
+@options.signing_key(required=True)
+@options.formats()
+def sign(task_class: str, bench_root: Path | None, globs: tuple[str, ...], key: Path, output_format: str) -> None:
+    """Sign cases as a curator, for a bench that requires it."""
+    bench = Bench(bench_root or shipped.USUAL_ROOT, task_class)
+    curators, chosen = Curators(bench.folder), runner.select(bench, bench.cases(), globs)
+    if problems := problems_of(chosen) or bench.missing():
+        raise BadInput(problems[0])
+    for case in well_formed(chosen):
+        signer = curators.sign(case.folder, case.settings, key)
+    result = {"cases": [case.id for case in chosen], "principal": signer.principals[0], "key": signer.key}
+    output.show_as(output_format, result, f"Signed {count(len(chosen), 'case')} as {signer.principals[0]}.")
 
 
 @eval.command()
@@ -225,13 +259,13 @@ def check(
     "--test-command", metavar="CMD", help="The repository's tests, if the bench's checks would not find them."
 )
 @options.formats()
-def mine(repo: Path, task_class: str, bench_root: Path, output_format: str, **flags: Any) -> Exit:
+def mine(repo: Path, task_class: str, bench_root: Path | None, output_format: str, **flags: Any) -> Exit:
     """Turn a repository's dependency-fixing commits into validated cases, in the bench's cases-pending/."""
     from codegenie.advisories.source import open_advisories
     from codegenie.eval import mine as mining
     from codegenie.repo.repository import Repo
 
-    user, say, bench = config.load_user(), output.progress(), Bench(bench_root, task_class)
+    user, say, bench = config.load_user(), output.progress(), _bench(task_class, bench_root, writes=True)
     advisories = open_advisories(flags["advisory_paths"], None if flags["offline"] else user.advisories, say)
     request = mining.MiningRequest(
         Repo.open(repo), bench, advisories, user.sandbox, _today(), flags["limit"], flags["test_command"]

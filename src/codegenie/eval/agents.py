@@ -17,7 +17,7 @@ from codegenie import config
 from codegenie.agents.trees import is_bytecode
 from codegenie.context.task_classes import TASK_CLASSES, TASK_NAMES, VULN_REMEDIATION
 from codegenie.errors import BadInput
-from codegenie.eval import digests, own_agent
+from codegenie.eval import digests, own_agent, shipped
 from codegenie.eval.bench import Bench
 from codegenie.eval.records import Identity
 from codegenie.ledger.events import ledger_path
@@ -79,13 +79,15 @@ class Agent:
         parts = [bench.folder / name for name in ("cases", "cases-pending", "cassettes", "checks", *bench.code)]
         links = [path for case in cases for path in (case, case / "expected") if path.is_symlink()]
         hidden = [*(path.resolve() for path in (*parts, *links)), config.home(), *_history(whole)]
-        if shown := next(filter(bwrap.always_shown, hidden), None):
+        ours = shipped.ROOT.resolve()  # an agent's sandbox covers this folder, wherever it would be shown
+        if shown := next((path for path in hidden if bwrap.always_shown(path) and ours not in path.parents), None):
             raise BadInput(
                 f"every sandbox shows {shown}, so an agent could read it; move it out of the system's folders"
             )
         for mount in self.readable():
             real = mount.resolve()
             exposed = [path for path in (whole, *hidden, temporary) if path.is_relative_to(real)]
+            exposed = [path for path in exposed if not (real in ours.parents and ours in path.parents)]
             exposed += [path for path in hidden if real.is_relative_to(path)]
             if exposed:
                 raise BadInput(
@@ -153,7 +155,7 @@ def own_code(package: Path, task: str) -> str:
 
     def not_run(name: str) -> bool:
         front_end = name.startswith(_FRONT_ENDS) and not any(file.startswith(name) for file in _RUN)
-        return front_end or name.startswith(others) or is_bytecode(name)
+        return front_end or name.startswith((*others, "benches/")) or is_bytecode(name)
 
     needs = [re.split(r"[^\w.-]", need)[0] for need in metadata.requires("codegenie") or () if "extra" not in need]
     libraries = {name: metadata.version(name) for name in needs}

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from codegenie.ecosystems.supported import ECOSYSTEMS
 from codegenie.errors import BadInput
-from codegenie.eval import digests, settings
+from codegenie.eval import digests, settings, shipped
+from codegenie.eval.curators import Curators
 from codegenie.eval.digests import digest
 from codegenie.eval.settings import BenchSettings, CaseSettings
 from codegenie.repo.files import matcher
@@ -51,7 +52,8 @@ class Bench:
     def __init__(self, root: Path, name: str) -> None:
         self.name, self.folder = name, root / name
         if Path(name).name != name or name.startswith(".") or not self.folder.is_dir():
-            others = sorted(path.parent.name for path in root.glob("*/bench.toml"))
+            ours = shipped.names() if root == shipped.USUAL_ROOT else []
+            others = sorted({*ours, *(path.parent.name for path in root.glob("*/bench.toml"))})
             there = f"choose from {', '.join(others)}, or " if others else ""
             raise BadInput(f"there is no bench {self.folder}; {there}name the benches' folder with --bench-root")
         self.settings = own = settings.load(self.folder / "bench.toml", BenchSettings)
@@ -94,6 +96,18 @@ class Bench:
 
     def cases(self) -> list[Case | Malformed]:
         return [self.case(self.folder / "cases" / name) for name in self.ids()]
+
+    def curated(self, cases: list[Case | Malformed]) -> list[Case | Malformed]:
+        """The same cases, but one that lacks the signatures which the bench requires is malformed."""
+        if not self.settings.curators:
+            return cases
+        curators = Curators(self.folder)
+
+        def judged(case: Case) -> Case | Malformed:
+            problem = curators.shortfall(case.folder, case.settings, self.settings.curators)
+            return Malformed(case.id, [problem]) if problem else case
+
+        return [judged(case) if isinstance(case, Case) else case for case in cases]
 
     def case(self, folder: Path) -> Case | Malformed:
         problems = [

@@ -11,7 +11,7 @@ import msgspec
 
 from codegenie.config import SandboxSettings
 from codegenie.errors import BadInput, Exit, explain
-from codegenie.eval import digests, runner, stats
+from codegenie.eval import digests, runner, shipped, stats
 from codegenie.eval.bench import Bench, Case, problems_of, some, well_formed
 from codegenie.eval.stages import Stages, open_stages
 from codegenie.proof.excerpt import failing_lines
@@ -55,11 +55,19 @@ def benches(root: Path) -> list[str]:
     marks = ("bench.toml", "rubric.py", "cases")
     if names := sorted({path.parent.name for mark in marks for path in root.glob(f"[!.]*/{mark}")}):
         return names
-    raise BadInput(f"{root} holds no bench; name the benches' folder with --bench-root")
+    ours = f", or one of ours with --task-class ({', '.join(shipped.names())})" if root == shipped.USUAL_ROOT else ""
+    raise BadInput(f"{root} holds no bench; name the benches' folder with --bench-root{ours}")
 
 
 def check(
-    root: Path, name: str, globs: Sequence[str], user: SandboxSettings, jobs: int, today: date, say: Progress
+    root: Path,
+    name: str,
+    globs: Sequence[str],
+    user: SandboxSettings,
+    jobs: int,
+    today: date,
+    say: Progress,
+    isolation: str = "bwrap",
 ) -> BenchCheck:
     """Checks one bench. `globs` choose the cases whose answers are tried; the files of every case are checked."""
     try:
@@ -71,13 +79,21 @@ def check(
     too_small, too_small_later = _size_shortfalls(bench, cases)
     problems = [Problem(text, Exit.BAD_INPUT) for text in (*unusable, *problems_of(everything))]
     problems += map(Problem, [*_shared_between_splits(cases), *too_small, *_missing_references(cases)])
+    problems += _unsigned(bench, cases)
     cautions = [*too_small_later, *bench.stale(cases, today), *copies(cases), *_untried(bench, cases)]
     chosen = well_formed(runner.select(bench, everything, globs))
     tried = [] if unusable else [answer for case in chosen for answer in answers(bench, case)]
     if tried:
-        problems += filter(None, _try_all(bench, tried, user, jobs, say))
+        problems += filter(None, _try_all(bench, tried, user, jobs, say, isolation))
     code = max((problem.code for problem in problems), default=Exit.DONE)
     return BenchCheck(bench.name, len(everything), len(tried), [problem.text for problem in problems], cautions, code)
+
+
+def _unsigned(bench: Bench, cases: list[Case]) -> list[Problem]:
+    try:
+        return [Problem(text) for text in problems_of(bench.curated([*cases]))]
+    except BadInput as error:
+        return [Problem(str(error), Exit.BAD_INPUT)]
 
 
 def _missing_references(cases: list[Case]) -> list[str]:
@@ -121,9 +137,9 @@ def answers(bench: Bench, case: Case) -> Iterator[ScriptedAnswer]:
 
 
 def _try_all(
-    bench: Bench, tried: Sequence[ScriptedAnswer], user: SandboxSettings, jobs: int, say: Progress
+    bench: Bench, tried: Sequence[ScriptedAnswer], user: SandboxSettings, jobs: int, say: Progress, isolation: str
 ) -> list[Problem | None]:
-    with open_stages(bench, user) as stages, runner.workers(stages.box, jobs) as pool:
+    with open_stages(bench, user, isolation, say) as stages, runner.workers(stages.box, jobs) as pool:
 
         def work(answer: ScriptedAnswer) -> Problem | None:
             try:

@@ -17,6 +17,7 @@ from codegenie.eval.bench import Bench, Case, Malformed, well_formed
 from codegenie.eval.digests import digest
 from codegenie.eval.records import Attempt, BenchState, CaseRow, FinishedRun, ScoreRecord, StoredFiles
 from codegenie.eval.stages import open_stages
+from codegenie.eval.unseen import unseen_files
 from codegenie.ledger import spend
 from codegenie.ledger.events import open_ledger
 from codegenie.ledger.store import open_store
@@ -47,20 +48,23 @@ class _CaseOutcome:
     code: Exit = Exit.DONE
 
 
-def run(request: RunRequest, progress: Callable[[CaseRow, int], None]) -> FinishedRun:
+def run(request: RunRequest, progress: Callable[[CaseRow, int], None], say: Callable[[str], None]) -> FinishedRun:
     """Runs the bench. `progress` is called from any thread as each case ends, with its row and the number of cases."""
     bench, agent = request.bench, request.agent
     if missing := bench.missing():
         raise BadInput(missing[0])
     agent.check(bench)
     everything = bench.cases()
-    chosen = select(bench, everything, request.globs, request.splits)
+    chosen = bench.curated(select(bench, everything, request.globs, request.splits))
+    unseen = list(unseen_files(agent.command or "", agent.readable(), well_formed(everything)))
+    if not bench.settings.setup and (program := next((each for each in unseen if each.is_program), None)):
+        raise BadInput(program.advice())
     identity = agent.identity(bench)
     if agent.model:
         account(agent.model, request.mode, request.max_cost_usd, request.user.models)  # raises before a run starts
     with ExitStack() as stack:
         ledger, store = stack.enter_context(open_ledger()), stack.enter_context(open_store())
-        stages = stack.enter_context(open_stages(bench, request.user.sandbox, agent.isolation))
+        stages = stack.enter_context(open_stages(bench, request.user.sandbox, agent.isolation, say))
         flags = digest(request.globs, request.splits, request.cache, request.mode)
         run_id = records.start(ledger, bench.name, identity, flags)
         gateway = None
@@ -77,6 +81,7 @@ def run(request: RunRequest, progress: Callable[[CaseRow, int], None]) -> Finish
         with workers(stages.box, request.jobs) as pool:
             results = list(pool.map(work, chosen))
         rows = [done.row for done in results]
+        hints = [f"{each.advice()}." for each in unseen] if any(row.status == "failed" for row in rows) else []
         finished = FinishedRun(
             run_id=run_id,
             task_class=bench.name,
@@ -87,7 +92,7 @@ def run(request: RunRequest, progress: Callable[[CaseRow, int], None]) -> Finish
             tries={done.row.id: done.tries for done in results},
             blocking=sorted(filter(bench.settings.blocks, {mode for row in rows for mode in row.failure_modes})),
             cost_usd=spend.spent(ledger, run_id),
-            warnings=list(bench.stale(well_formed(chosen), request.today)),
+            warnings=[*bench.stale(well_formed(chosen), request.today), *hints],
             exit_code=max(done.code for done in results),
             bench_root=str(bench.folder.parent.resolve()),
         )

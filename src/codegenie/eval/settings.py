@@ -9,6 +9,7 @@ import msgspec
 
 from codegenie.config import Text
 from codegenie.errors import BadInput
+from codegenie.sandbox.job import ISOLATIONS, Isolation
 from codegenie.secrets.redact import redact
 from codegenie.text import textfile, tomltext
 
@@ -28,9 +29,13 @@ class _Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     pass
 
 
-class Tier(_Table, frozen=True):
+class Tier(_Table, frozen=True, omit_defaults=True):  # so that a stored digest of the tiers stays the same
     min_cases: Annotated[int, msgspec.Meta(ge=1)]
     lower_bound: Annotated[float, msgspec.Meta(ge=0, lt=1)]
+    isolation: Isolation = "bwrap"  # the weakest sandbox whose evidence counts
+
+    def accepts(self, isolation: str) -> bool:
+        return isolation in ISOLATIONS[ISOLATIONS.index(self.isolation) :]
 
 
 class Check(_Table, frozen=True):
@@ -73,6 +78,7 @@ class BenchSettings(_Table, frozen=True):
     images: bool = False
     setup: Text | None = None
     stale_after_days: Annotated[int, msgspec.Meta(ge=1)] = 180
+    curators: Annotated[int, msgspec.Meta(ge=0)] = 0
     restore: tuple[Text, ...] = _USUAL_TESTS
     ignore: tuple[Text, ...] = ()
     tiers: dict[Name, Tier] = {}

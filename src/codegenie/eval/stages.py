@@ -2,7 +2,7 @@
 
 import marshal
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib import resources
@@ -14,6 +14,7 @@ from codegenie.agents import changes, runner
 from codegenie.agents.runner import INSIDE, AgentResult, AgentRun, AgentRunner, Assignment, ShellCommand, ending
 from codegenie.config import SandboxSettings
 from codegenie.errors import BadInput, Unavailable
+from codegenie.eval import shipped
 from codegenie.eval.bench import Bench, Case
 from codegenie.eval.records import Score
 from codegenie.eval.settings import Metric
@@ -36,9 +37,11 @@ class Judgement:
 
 
 @contextmanager
-def open_stages(bench: Bench, user: SandboxSettings, isolation: str = "bwrap") -> Iterator["Stages"]:
+def open_stages(
+    bench: Bench, user: SandboxSettings, isolation: str = "bwrap", say: Callable[[str], None] = lambda text: None
+) -> Iterator["Stages"]:
     """The user's limits on memory and disk apply. Each job has the bench's own limit on time."""
-    with open_sandbox(isolation, Limits.of(user)) as box:
+    with open_sandbox(isolation, Limits.of(user), say) as box:
         yield Stages(box, bench, user)
 
 
@@ -61,7 +64,8 @@ class Stages:
     ) -> AgentRun:
         """Runs an agent on a case or, with `sees_answers`, a script that gives one of the bench's own answers."""
         bench, own = self.bench, self.bench.settings
-        agent = replace(self._command(case, script, own.timeout_seconds, own.registry, sees_answers), readable=readable)
+        agent = self._command(case, script, own.timeout_seconds, own.registry, sees_answers)
+        agent = replace(agent, readable=readable, hidden=[shipped.ROOT])
         instructions = "\n\n".join(filter(None, map(str.strip, [bench.instructions, case.settings.instructions])))
         assignment = Assignment(
             agent, case.input, instructions, bench.ignores, None if sees_answers else own.setup, home_files

@@ -74,7 +74,7 @@ def judge(ledger: Ledger, bench: Bench, target: str, wanted: Identity | str | No
     if target not in tiers:
         known = f"choose from {', '.join(tiers)}" if tiers else "add one with `min_cases` and `lower_bound`"
         raise BadInput(f"{bench.folder / 'bench.toml'} has no [tiers.{target}]; {known}")
-    everything, tier = bench.cases(), bench.settings.tier
+    everything, tier = bench.curated(bench.cases()), bench.settings.tier
     cases, unreadable = well_formed(everything), bench.missing() + problems_of(everything)
     reasons, notes = list(unreadable), list(bench.stale(cases, today))
     if tier not in tiers:
@@ -125,13 +125,25 @@ def _weigh(
     if found.missing:
         verdict = verdict.adding([f"The bound is unknown, since held-out cases have no score: {some(found.missing)}."])
     blocking = [f"The blocking failure mode {mode} was seen in {some(ids)}." for mode, ids in found.blocking.items()]
+    notes = [*_remarks(found, history, bench, len({other.id for other in started.values()})), *copies(cases)]
+    present = bench.settings.tiers.get(bench.settings.tier)
+    if present and not present.accepts(agent.isolation):
+        notes.append(f"Evidence from {agent.isolation} can neither keep nor demote the present tier.")
+    elif history.support and bound is not None:
+        verdict = replace(verdict, demotion=_demotion(bench, bound, found, history.support))
+    if not tier.accepts(agent.isolation):
+        too_weak = (
+            f"Evidence from {agent.isolation} does not count, since {target} requires {tier.isolation} (isolation); "
+            f"run the agent with --sandbox {tier.isolation}."
+        )
+        yield verdict.adding([too_weak, *blocking], notes)
+        return
     yield verdict.adding(
         [*_unmet(target, tier, len(found.scores), bound), *blocking],
-        [*_remarks(found, history, bench, len({other.id for other in started.values()})), *copies(cases)],
+        notes,
         count=len(found.scores),
         mean=fmean(found.scores) if found.scores else None,
         lower_bound_95=bound,
-        demotion=_demotion(bench, bound, found, history.support) if history.support and bound is not None else None,
     )
 
 
@@ -233,7 +245,8 @@ def _demotion(bench: Bench, bound: float, found: _Evidence, newest: FinishedRun)
     rows = [row for row in newest.cases if row.split == "held-out"]
     bound = min(bound, slice_of("", rows).lower_bound_95 or 0)
     blocking = sorted({*found.blocking, *filter(own.blocks, (mode for row in rows for mode in row.failure_modes))})
-    met = [name for name, tier in own.ladder() if not (blocking or any(_unmet(name, tier, len(found.scores), bound)))]
+    ladder = [(name, tier) for name, tier in own.ladder() if tier.accepts(newest.agent.isolation)]
+    met = [name for name, tier in ladder if not (blocking or any(_unmet(name, tier, len(found.scores), bound)))]
     if own.tier not in own.tiers or own.tier in met:
         return None
     causes = [*_unmet(own.tier, own.tiers[own.tier], len(found.scores), bound), *(f"{m} was seen." for m in blocking)]
