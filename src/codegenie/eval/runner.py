@@ -1,5 +1,6 @@
 """Runs an agent over a bench, several cases at a time, and records the run."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -71,14 +72,18 @@ def run(request: RunRequest, progress: Callable[[CaseRow, int], None], say: Call
         if agent.model:
             opening = open_gateway(agent.model, request.mode, run_id, request.max_cost_usd, request.user.models)
             gateway = stack.enter_context(opening)
-        attempts = Attempts(run_id, agent, identity.id, stages, ledger, store, gateway, request.mode, request.cache)
+        jobs = threading.Semaphore(request.jobs)
+        attempts = Attempts(
+            run_id, agent, identity.id, stages, ledger, store, gateway, request.mode, request.cache, jobs
+        )
 
         def work(case: Case | Malformed) -> _CaseOutcome:
             done = _run_case(attempts, case)
             progress(done.row, len(chosen))
             return done
 
-        with workers(stages.box, request.jobs) as pool:
+        # Scoring and recording mostly wait for the kernel and the disk, so they overlap with the next cases' agents.
+        with workers(stages.box, 1 if request.jobs == 1 else 3 * request.jobs) as pool:
             results = list(pool.map(work, chosen))
         rows = [done.row for done in results]
         hints = [f"{each.advice()}." for each in unseen] if any(row.status == "failed" for row in rows) else []

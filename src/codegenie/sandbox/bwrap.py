@@ -126,28 +126,37 @@ def command(job: Job, limits: Limits, scratch: Path, info_descriptor: int) -> li
 
 def mounts(job: Job, scratch: Path) -> list[Mount | Cover]:
     """What any sandbox shows or hides of this machine, on top of the system. Parents come first, and the tree last."""
-    asked = [*interpreter(), *job.readable]
-    covered = _covered(job, asked, scratch)
-    shown: list[Mount | Cover] = [Cover(path, path.is_dir()) for path in covered]
-    shown += [Cover(place, is_folder=True) for folder in job.hidden for place in _places_of(folder, asked)]
-    # What is asked for by name is shown even if it is private.
-    shown += [Mount(path, path) for path in asked if not always_shown(path) or any(map(path.is_relative_to, covered))]
+    asked = (*interpreter(), *job.readable)
+    searched, granted = _searched_and_granted(asked, tuple(job.writable), scratch)
+    shown = list(_lasting_mounts(asked, tuple(private.inside(searched)), granted, tuple(job.hidden)))
     shown += [Mount(path, inside) for inside, path in job.placed.items()]
     shown += [Mount(job.view.home, job.view.home_inside, True), *(Mount(path, path, True) for path in job.writable)]
     by_place = {mount.inside: mount for mount in shown}
     return [*(by_place[inside] for inside in sorted(by_place)), _tree(job.view)]
 
 
-def _places_of(folder: Path, asked: list[Path]) -> set[Path]:
+@lru_cache(maxsize=64)  # most jobs have the same, and working them out would be a tenth of a short job's time
+def _lasting_mounts(
+    asked: tuple[Path, ...], private_paths: tuple[Path, ...], granted: tuple[Path, ...], hidden: tuple[Path, ...]
+) -> tuple[Mount | Cover, ...]:
+    covered = [path for path in private_paths if not any(map(path.is_relative_to, granted))]
+    if len(covered) > _MOST_COVERS:
+        raise Unavailable(
+            f"{len(covered):,} files that only root may read, such as {covered[0]}, are too many to hide from the "
+            "sandbox; run as another user, or let all users read them"
+        )
+    covers = [Cover(path, path.is_dir()) for path in covered]
+    covers += [Cover(place, is_folder=True) for folder in hidden for place in _places_of(folder, asked)]
+    # What is asked for by name is shown even if it is private.
+    named = (path for path in asked if not always_shown(path) or any(map(path.is_relative_to, covered)))
+    return (*covers, *(Mount(path, path) for path in named))
+
+
+def _places_of(folder: Path, asked: tuple[Path, ...]) -> set[Path]:
     """Where a job would see a folder, as a part of the system or of what is `asked` for."""
-    real = _resolved(folder)
-    around = ((path, _resolved(path)) for path in (*_system(), *asked))
+    real = folder.resolve()
+    around = ((path, path.resolve()) for path in (*_system(), *asked))
     return {path / real.relative_to(source) for path, source in around if source in real.parents}
-
-
-@lru_cache(maxsize=1024)
-def _resolved(path: Path) -> Path:
-    return path.resolve()
 
 
 def search_system() -> None:
@@ -156,27 +165,23 @@ def search_system() -> None:
         private.inside(_system_folders())
 
 
+@cache
 def _system_folders() -> list[Path]:
     return [*(path for path in _system() if path.is_dir()), *_top_folders()]
 
 
-def _covered(job: Job, asked: list[Path], scratch: Path) -> list[Path]:
-    """What only root may read in the system's folders and in the job's toolchains.
+@lru_cache(maxsize=64)
+def _searched_and_granted(
+    asked: tuple[Path, ...], writable: tuple[Path, ...], scratch: Path
+) -> tuple[list[Path], tuple[Path, ...]]:
+    """The folders in which what only root may read is hidden, and the paths that are shown whatever they hold.
 
     A toolchain that is private as a whole, as one installed with umask 077 is, has to be shown as it is.
     """
     own = [path for path in asked if not always_shown(path)]
     parts = [path for path in own if path.name in _TOOLCHAIN_PARTS and not path.is_relative_to(scratch)]
     parts = [path for path in parts if path.is_dir() and not private.is_private(path)]
-    granted = [*(path for path in own if path not in parts), *job.writable]
-    found = private.inside([*_system_folders(), *parts])
-    covered = [path for path in found if not any(map(path.is_relative_to, granted))]
-    if len(covered) > _MOST_COVERS:
-        raise Unavailable(
-            f"{len(covered):,} files that only root may read, such as {covered[0]}, are too many to hide from the "
-            "sandbox; run as another user, or let all users read them"
-        )
-    return covered
+    return [*_system_folders(), *parts], (*(path for path in own if path not in parts), *writable)
 
 
 @cache
