@@ -1,7 +1,10 @@
 import json
+import shutil
+import signal
 
+from codegenie.eval import history
 from tests.support.benches import Bench, column
-from tests.support.world import run
+from tests.support.world import run, run_here
 
 RUBRIC = """
 def score(case, outcome):
@@ -66,3 +69,93 @@ def test_shallow_clone_is_said_to_lack_history(tmp_path, world):
     world.git("clone", "--quiet", "--depth=1", world.repo.as_uri(), str(tmp_path / "clone"))
     mined = run(*Bench(tmp_path).arguments("mine", tmp_path / "clone", "--advisories", world.advisories))
     assert "git fetch --unshallow" in mined.out
+
+
+def mined_from(bench, world, *flags, run=run):
+    return run(*bench.arguments("mine", world.repo, "--advisories", world.advisories, "--format", "json", *flags))
+
+
+def npm_files(version, test="node test.js", **entry):
+    entry = {"version": version, "resolved": f"https://mirror.invalid/leaf-{version}.tgz", **entry}
+    manifest = {"scripts": {"test": test}, "dependencies": {"leaf": "^1"}}
+    lock = {"lockfileVersion": 3, "packages": {"": {"dependencies": {"leaf": "^1"}}, "node_modules/leaf": entry}}
+    return {"package.json": manifest, "package-lock.json": lock}
+
+
+def test_no_download_is_left_on_a_host_that_the_sandbox_refuses(tmp_path, world, registry):
+    command = "grep 1.1.0 package-lock.json && ! grep mirror.invalid package-lock.json"
+    bench = Bench(tmp_path, 0, f'[[checks]]\nname = "tests"\nregistry = true\ncommand = "{command}"', RUBRIC)
+    world.advise("A", "leaf", "1.1.0")
+    world.advise("B", "leaf", "1.2.0")
+    integrity = f"sha512-{'A' * 86}=="
+    world.commit(npm_files("1.0.0", integrity=integrity))
+    world.commit(npm_files("1.1.0", integrity=integrity))
+    world.commit(npm_files("1.2.0"))
+    mined = mined_from(bench, world)
+    assert (mined["tried"], len(mined["cases"])) == (1, 1)
+    assert ["has no hash" in case["reason"] for case in mined["rejected"]] == [True]
+    [lock] = bench.folder.glob("cases-pending/*/input/package-lock.json")
+    assert json.loads(lock.read_text())["packages"]["node_modules/leaf"] == {"version": "1.0.0", "integrity": integrity}
+
+
+def test_commits_that_cannot_be_tried_are_rejected_and_leave_the_limit_to_others(tmp_path, world, monkeypatch):
+    monkeypatch.setattr(history, "_COMMITS_AT_ONCE", 2)
+    bench = Bench(tmp_path, 0, '[[checks]]\nname = "tests"\ncommand = "true"', RUBRIC)
+    bench.write({"checks/run.sh": "pip install -r *requirements*.txt; test -e package-lock.json && npm test"})
+    world.advise("A", "leaf", "1.1", ecosystem="PyPI")
+    world.advise("B", "leaf", "1.1.0")
+    untested = 'echo "Error: no test specified" && exit 1'
+    world.commit({"requirements.txt": "leaf==1.0\n", **npm_files("1.0.0", untested)})
+    world.commit({"requirements.txt": "leaf==1.1\n"})
+    world.commit(npm_files("1.1.0", untested))
+    world.commit({"package-lock.json": "<<<<<<< ours\n"})
+    world.commit({"go.mod": "module app\n"})
+    mined = mined_from(bench, world, "--limit=1", run=run_here)
+    assert (mined.code, mined["commits"], mined["tried"], column(mined, "packages")) == (0, 4, 1, [["leaf"]])
+    causes = "no lockfile of go", "package-lock.json cannot be read", "has no test script"
+    assert [cause in case["reason"] for cause, case in zip(causes, mined["rejected"], strict=True)] == [True] * 3
+
+
+def test_secret_of_one_file_damages_no_other_part_of_the_patch(tmp_path, world):
+    bench = Bench(tmp_path, 0, '[[checks]]\nname = "tests"\ncommand = "true"', RUBRIC)
+    world.advise("A", "leaf", "1.1", ecosystem="PyPI")
+    password = "tr0ub4dor-and-3-horses"
+    for version in ("1.0", "1.1"):
+        world.commit({"requirements.txt": f"leaf=={version}\n", ".env": f"DB_PASSWORD={password}\nV={version}\n"})
+    assert mined_from(bench, world)["rejected"] == []
+    [patch] = bench.folder.glob("cases-pending/*/expected/reference.patch")
+    assert patch.read_text().strip() == world.git("diff", "HEAD~").replace(password, "REDACTED")
+
+
+def test_interrupt_reports_the_finished_cases(tmp_path, world, monkeypatch):
+    bench = Bench(tmp_path, 0, '[[checks]]\nname = "tests"\ncommand = "true"', RUBRIC)
+    for version in ("1.0", "1.1", "1.2"):
+        world.advise(f"A-{version}", "leaf", version, ecosystem="PyPI")
+        world.commit({"requirements.txt": f"leaf=={version}\n"})
+    export = history.export
+
+    def export_until_a_case_is_kept(*args):
+        if (bench.folder / "cases-pending").exists():
+            signal.raise_signal(signal.SIGINT)
+        export(*args)
+
+    monkeypatch.setattr(history, "export", export_until_a_case_is_kept)
+    mined = mined_from(bench, world, run=run_here)
+    kept = [path.name for path in (bench.folder / "cases-pending").iterdir()]
+    assert (mined.code, len(kept), column(mined, "id")) == (130, 1, kept)
+
+
+def test_git_that_never_answers_is_ended_and_the_wait_is_shown(tmp_path, world, monkeypatch):
+    for version in ("1.0", "1.1"):
+        world.commit({"requirements.txt": f"leaf=={version}\n"})
+    world.advise("A", "leaf", "1.1", ecosystem="PyPI")
+    slow = tmp_path / "slow/git"
+    slow.parent.mkdir()
+    slow.write_text(f'#!/bin/sh\ncase "$*" in *ls-tree*) exec sleep 60;; esac\nexec {shutil.which("git")} "$@"\n')
+    slow.chmod(0o755)
+    monkeypatch.setenv("PATH", str(slow.parent), prepend=":")
+    monkeypatch.setattr("codegenie.eval.mine._GIT_SECONDS", 1)
+    monkeypatch.setattr("codegenie.eval.mine._QUIET_SECONDS", 0)
+    mined = mined_from(Bench(tmp_path), world, run=run_here)
+    assert ["took over 1 seconds" in case["reason"] for case in mined["rejected"]] == [True]
+    assert "Still reading" in mined.err

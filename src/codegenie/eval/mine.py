@@ -1,10 +1,14 @@
 """Turns commits that fixed a dependency into cases, which wait in `cases-pending/` for a person."""
 
 import json
+import os
 import posixpath
 import re
 import shutil
-from collections.abc import Callable
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -13,23 +17,29 @@ import msgspec
 import tomlkit
 
 from codegenie.advisories.source import Advisories
-from codegenie.agents import trees
+from codegenie.agents import changes, trees
 from codegenie.config import SandboxSettings
-from codegenie.ecosystems.supported import manager_of
-from codegenie.errors import BadInput, Exit
+from codegenie.ecosystems.supported import MANAGERS, manager_of
+from codegenie.environment import access
+from codegenie.errors import BadInput, Exit, explain
 from codegenie.eval import check, history
-from codegenie.eval.bench import Bench, Case
-from codegenie.eval.history import FixingCommit
+from codegenie.eval.bench import Bench, Case, some
+from codegenie.eval.history import FixingCommit, LockfileCommit
 from codegenie.eval.stages import Stages, open_stages
 from codegenie.gather.source import SourceText
 from codegenie.repo.paths import language_of
 from codegenie.repo.repository import Repo
-from codegenie.sandbox.host import git
+from codegenie.sandbox.host import end_tools, git
+from codegenie.sandbox.scratch import remove
 from codegenie.secrets import secretscan
 from codegenie.secrets.redact import redact
+from codegenie.text import textfile
 
 # A commit that changes more is about something else.
 _MOST_FILES = 20
+# A partial clone makes git download what it lacks, and a remote may never answer.
+_GIT_SECONDS = 120.0
+_QUIET_SECONDS = 15.0
 
 
 class MinedCase(msgspec.Struct, frozen=True):
@@ -45,6 +55,7 @@ class MiningReport(msgspec.Struct, frozen=True):
     folder: str
     commits: int  # how many were read, of those that touch a lockfile
     known: int  # how many of them are cases already
+    tried: int  # how many were validated, which is what `--limit` counts
     cases: list[MinedCase]
     rejected: list[MinedCase]
     warnings: list[str]
@@ -63,46 +74,185 @@ class MiningRequest:
 
 
 def mine(request: MiningRequest, say: Callable[[str], None]) -> MiningReport:
-    bench, repo = request.bench, request.repo
-    if "rubric.py" not in bench.code:
-        raise BadInput(bench.missing()[0])
-    pending = bench.folder / "cases-pending"
-    known = {path.name.rpartition("-")[2] for path in (*pending.glob("[!.]*"), *bench.folder.glob("cases/*"))}
-    commits, tried, warnings = list[str](), list[MinedCase](), list[str]()
-    with open_stages(bench, request.user) as stages:
-        for step in history.steps(repo):
-            if len(tried) >= request.limit:
-                warnings.append(f"Older commits were not read, since --limit is {request.limit}.")
-                break
-            commits.append(commit := step.commit[:10])
-            if commit in known or not (fix := history.fix_in(repo, step, request.advisories)):
-                continue
-            name = f"{_slug(repo.folder.name)}-{_slug(min(fix.cleared))}-{commit}"
-            say(f"Validating {name}")
-            folder = stages.box.folder("case") / name
-            reason = _make_case(request, stages, fix, folder)
-            tried.append(MinedCase(name, step.commit, sorted(fix.cleared), reason))
-            if not reason:
-                pending.mkdir(exist_ok=True)
-                shutil.rmtree(pending / f".{name}", ignore_errors=True)  # from a run that was killed
-                shutil.move(folder, pending / f".{name}")
-                (pending / f".{name}").rename(pending / name)
-    if git(repo.folder, "rev-parse", "--is-shallow-repository").text.strip() == "true":
-        warnings.append("This clone is shallow, so older commits were not read; run `git fetch --unshallow`.")
-    warnings += [*dict.fromkeys(request.advisories.warnings), *dict.fromkeys(request.advisories.problems)]
-    cases, rejected = [case for case in tried if not case.reason], [case for case in tried if case.reason]
-    code = Exit.SOMETHING_LEFT if rejected and not cases else Exit.DONE
-    code = Exit.BAD_INPUT if request.advisories.problems else code
-    return MiningReport(
-        str(pending), len(commits), sum(commit in known for commit in commits), cases, rejected, warnings, code
-    )
+    """An interrupt ends the work early, and the report then has what was finished."""
+    if "rubric.py" not in request.bench.code:
+        raise BadInput(request.bench.missing()[0])
+    miner = _Miner(request, say)
+    if git(request.repo.folder, "rev-parse", "--is-shallow-repository").text.strip() == "true":
+        miner.warnings.append("This clone is shallow, so older commits were not read; run `git fetch --unshallow`.")
+    try:
+        with open_stages(request.bench, request.user) as stages:
+            miner.run(stages)
+    except KeyboardInterrupt:
+        miner.stop("Interrupted. The finished cases are kept; repeat the command for the rest.", Exit.INTERRUPTED)
+    return miner.report()
+
+
+class _Miner:
+    def __init__(self, request: MiningRequest, say: Callable[[str], None]) -> None:
+        self.request, self.say, self.warnings = request, say, list[str]()
+        self._pending = request.bench.folder / "cases-pending"
+        folders = (*self._pending.glob("[!.]*"), *request.bench.folder.glob("cases/*"))
+        self._known = {path.name.rpartition("-")[2] for path in folders}
+        scripts = _check_scripts(request.bench)
+        self._managers = _managers_named_in(scripts)
+        self._needs_npm_test = "npm test" in scripts and not request.test_command
+        self._required = set[str]()  # the ecosystems whose advisories are ready
+        self._commits, self._results, self._tried, self._code = list[str](), list[MinedCase](), 0, Exit.DONE
+        self._last_said = time.monotonic()
+
+    def run(self, stages: Stages) -> None:
+        steps = history.steps(self.request.repo)
+        while True:
+            try:
+                with self._doing("reading the history", _GIT_SECONDS):
+                    step = next(steps, None)
+            except BadInput as error:
+                return self.stop(f"Older commits could not be read: {error}", Exit.BAD_INPUT)
+            if step is None:
+                return None
+            if self._tried >= self.request.limit:
+                return self.stop(f"Older commits were not read, since --limit is {self.request.limit}.", Exit.DONE)
+            if step.commit[:10] not in self._known and (result := self._try(stages, step)):
+                self._results.append(result)
+            self._commits.append(step.commit[:10])
+            if time.monotonic() - self._last_said > _QUIET_SECONDS:
+                self._tell(f"Read {len(self._commits):,} commits that touch a lockfile, back to {step.day}")
+
+    def stop(self, warning: str, code: Exit) -> None:
+        self.warnings.append(warning)
+        self._code = max(self._code, code)
+
+    def report(self) -> MiningReport:
+        advisories = self.request.advisories
+        warnings = list(dict.fromkeys([*self.warnings, *advisories.warnings, *advisories.problems]))
+        cases, rejected = [c for c in self._results if not c.reason], [c for c in self._results if c.reason]
+        code = Exit.SOMETHING_LEFT if rejected and not cases else Exit.DONE
+        code = max(self._code, Exit.BAD_INPUT if advisories.problems else code)
+        known = sum(commit in self._known for commit in self._commits)
+        return MiningReport(str(self._pending), len(self._commits), known, self._tried, cases, rejected, warnings, code)
+
+    def _try(self, stages: Stages, step: LockfileCommit) -> MinedCase | None:
+        """Makes a case of a commit, or rejects it. None if it cleared no finding."""
+        request, short = self.request, step.commit[:10]
+        name, packages = f"{_slug(request.repo.folder.name)}-{short}", list[str]()
+        touched = [manager.name for manager in step.managers]
+        if self._managers.isdisjoint(touched):
+            reason = f"the bench's checks name no lockfile of {' or '.join(touched)}, so it was not read"
+            return MinedCase(name, step.commit, packages, reason)
+        scratch = None
+        try:
+            if not (fixes := self._fixes(step)):
+                return None
+            with self._doing(f"copying {short}", _GIT_SECONDS):
+                tested = (f for f in fixes if not (self._needs_npm_test and history.lacks_npm_test(request.repo, f)))
+                fix = next(tested, None)
+                packages = sorted((fix or fixes[0]).cleared)
+                name = f"{_slug(request.repo.folder.name)}-{_slug(packages[0])}-{short}"
+                if fix is None:
+                    raise BadInput(f"the project of {fixes[0].project.file} has no test script; pass --test-command")
+                scratch = stages.box.folder("case")
+                _write(request, fix, scratch / name, stages)
+            with self._doing(f"masking the secrets in {short}"):
+                masked = _mask_secrets(scratch / name)
+            self._validate(stages, scratch / name, masked)
+            self._keep(scratch / name)
+        except Exception as error:  # noqa: BLE001 (it becomes this commit's reason, and the others go on)
+            reason, code = explain(error)
+            if code != Exit.BAD_INPUT:  # the fault is not the commit's
+                self._code = max(self._code, code)
+            self._tell(f"Rejected {name}: {reason.splitlines()[0]}")
+            return MinedCase(name, step.commit, packages, redact(reason))
+        finally:
+            if scratch:
+                remove(scratch)
+        self._tell(f"Kept {name}")
+        return MinedCase(name, step.commit, packages, None)
+
+    def _fixes(self, step: LockfileCommit) -> list[FixingCommit]:
+        """What a commit fixed in each project, first where it cleared the most."""
+        with self._doing(f"reading {step.commit[:10]}", _GIT_SECONDS):
+            projects = history.changed_projects(self.request.repo, step, self._managers)
+        advisories = self.request.advisories
+        for ecosystem in sorted({old.ecosystem for old, _ in projects} - self._required):
+            advisories.require([ecosystem])
+            self._required.add(ecosystem)
+        fixes = filter(None, (history.fix_in(step, old, new, advisories.index) for old, new in projects))
+        return sorted(fixes, key=lambda fix: -sum(map(len, fix.cleared.values())))
+
+    def _validate(self, stages: Stages, folder: Path, masked: list[str]) -> None:
+        """Raises BadInput unless the commit passes and doing nothing fails."""
+        case = self.request.bench.case(folder)
+        if not isinstance(case, Case):
+            raise BadInput(case.problems[0])
+        self._tried += 1
+        self._tell(f"Validating {case.id} ({self._tried} of at most {self.request.limit})")
+        for answer in (
+            check.ScriptedAnswer(case, "the commit", check.reference(case), True),
+            check.ScriptedAnswer(case, "silence", "true", False),
+        ):
+            try:
+                with self._doing(f"checking {answer.name} for {case.id}"):
+                    problem = check.problem_with(stages, answer)
+            except BadInput as error:
+                problem = f"could not be scored: {error}"
+            if problem and answer.right and masked:
+                problem += f"\nSecrets were masked in {some(masked)}, which may be the cause."
+            if problem:
+                # A check may print JSON for the rubric, and its start tells a person nothing.
+                raise BadInput(re.sub(r'\n\{".*', "", f"{answer.name} {problem}"))
+
+    def _keep(self, folder: Path) -> None:
+        self._pending.mkdir(exist_ok=True)
+        hidden = self._pending / f".{folder.name}"
+        shutil.rmtree(hidden, ignore_errors=True)  # from a run that was killed
+        shutil.move(folder, hidden)
+        hidden.rename(self._pending / folder.name)
+
+    def _tell(self, text: str) -> None:
+        self._last_said = time.monotonic()
+        self.say(text)
+
+    @contextmanager
+    def _doing(self, what: str, seconds: float | None = None) -> Iterator[None]:
+        """Says now and then that a step is still going, and ends its git after `seconds`. Checks have own limits."""
+        started, done, late = time.monotonic(), threading.Event(), threading.Event()
+
+        def watch() -> None:
+            while not done.wait(0.1):
+                if seconds and time.monotonic() - started > seconds:
+                    late.set()
+                    end_tools()
+                elif time.monotonic() - max(started, self._last_said) > _QUIET_SECONDS:
+                    self._tell(f"Still {what}")
+
+        watcher = threading.Thread(target=watch, daemon=True)
+        watcher.start()
+        try:
+            yield
+        finally:
+            done.set()
+            watcher.join()
+            if late.is_set():  # whatever was read may be incomplete
+                raise BadInput(f"{what} took over {seconds:g} seconds; if this clone is partial, use a full one")
+
+
+def _check_scripts(bench: Bench) -> str:
+    paths = (path for path in (bench.folder / "checks").rglob("*") if path.is_file() and path.suffix != ".pyc")
+    return "\n".join(textfile.read_bytes(path, str(path)).decode(errors="replace") for path in paths)
+
+
+def _managers_named_in(scripts: str) -> set[str]:
+    """The managers whose lockfiles a bench's checks name. Checks that name none are taken to suit every manager."""
+    words = {word.rstrip(".") for word in re.findall(r"[\w./-]+", scripts.replace("*", ""))}
+    return {each.name for each in MANAGERS if any(map(each.claims, words))} or {each.name for each in MANAGERS}
 
 
 def _slug(text: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")[:40] or "project"
 
 
-def _write(request: MiningRequest, fix: FixingCommit, folder: Path) -> None:
+def _write(request: MiningRequest, fix: FixingCommit, folder: Path, stages: Stages) -> None:
     step, project, repo = fix.step, fix.project, request.repo
     paths = [path for path in step.paths if not request.bench.restores(path)]
     if not 0 < len(paths) <= _MOST_FILES:
@@ -110,8 +260,11 @@ def _write(request: MiningRequest, fix: FixingCommit, folder: Path) -> None:
     for name in ("input", "expected", "advisories"):
         (folder / name).mkdir(parents=True)
     history.export(repo, step.parent, folder / "input")
-    (folder / "expected/reference.patch").write_bytes(history.patch(repo, step, paths))
-    _mask_secrets(folder)
+    lock_patch = b""
+    if project.manager == "npm" and any(each.registry for each in request.bench.settings.checks):
+        paths = [path for path in paths if path != project.file]
+        lock_patch = _use_own_registries(request, fix, folder / "input", stages)
+    (folder / "expected/reference.patch").write_bytes(history.patch(repo, step, paths) + lock_patch)
     top = project.folder or "."
     expected: dict[str, object] = {"version": 1, "project": top}
     if manager_of(project).told_its_files:
@@ -133,21 +286,31 @@ def _write(request: MiningRequest, fix: FixingCommit, folder: Path) -> None:
     (folder / "case.toml").write_text(tomlkit.dumps(settings), encoding="utf-8")
 
 
-def _mask_secrets(folder: Path) -> None:
-    """Masks a case's secrets before it is validated, since a bench is shared more widely than the repository."""
-    found: list[secretscan.Secret] = []
-    for name, kind in trees.walk(folder / "input", lambda name: False):
-        if kind in ("file", "program"):
-            found += _mask(folder / "input", name, [])
-    _mask(folder / "expected", "reference.patch", found)
+def _use_own_registries(request: MiningRequest, fix: FixingCommit, tree: Path, stages: Stages) -> bytes:
+    """Makes the npm lockfile in `tree` installable from the user's registries, and returns the commit's patch to it."""
+    name, hosts = fix.project.file, access.registries(request.user, stages.box.folder("registries")).hosts
+    before, after = (history.npm_lock(request.repo, at, name, hosts) for at in (fix.step.parent, fix.step.commit))
+    kind = dict(trees.walk(tree)).get(name)
+    if kind not in ("file", "program"):
+        raise BadInput(f"{name} is a link, or lies in a submodule")
+    (tree / name).write_bytes(before)
+    return changes.diff(tree, [changes.FileChange(os.fsencode(name), kind, after)], stages.box.folder("diff")).encode()
+
+
+def _mask_secrets(folder: Path) -> list[str]:
+    """Masks a case's secrets, since a bench is shared more widely than the repository. Returns the inputs with any."""
+    files = (name for name, kind in trees.walk(folder / "input") if kind in ("file", "program"))
+    found = {name: secrets for name in files if (secrets := _mask(folder / "input", name, []))}
+    _mask(folder / "expected", "reference.patch", [secret for secrets in found.values() for secret in secrets])
+    return sorted(found)
 
 
 def _mask(folder: Path, name: str, known: list[secretscan.Secret]) -> list[secretscan.Secret]:
-    """Masks a file's own secrets and the `known` ones, and returns those that it had."""
+    """Masks a file's own secrets and the `known` ones of other files, and returns those that it had."""
     data, language = (folder / name).read_bytes(), language_of(name)
-    secrets = SourceText(data, language).secrets + [secret for secret in known if secret.value.encode() in data]
-    if secrets:
-        data = secretscan.masked(data, secrets)
+    own, copied = SourceText(data, language).secrets, [secret for secret in known if secret.value.encode() in data]
+    if secrets := own + copied:
+        data = secretscan.without_copies(secretscan.masked(data, own), copied)
         if {s.value for s in SourceText(data, language).secrets} & {s.value for s in secrets}:
             raise BadInput(f"{name} holds a secret that cannot be masked")
         (folder / name).write_bytes(data)
@@ -165,24 +328,3 @@ def _records(fix: FixingCommit) -> list[dict[str, object]]:
             entry = {"package": package, "ranges": ranges, "versions": versions}
             affected.setdefault((flaw.id, *sorted(flaw.names - {flaw.id})), []).append(entry)
     return [{"id": names[0], "aliases": names[1:], "affected": entries} for names, entries in affected.items()]
-
-
-def _make_case(request: MiningRequest, stages: Stages, fix: FixingCommit, folder: Path) -> str | None:
-    """Writes a case, and returns the reason to reject it, if any. The commit must pass, and doing nothing must fail."""
-    try:
-        _write(request, fix, folder)
-    except BadInput as error:
-        return str(error)
-    case = request.bench.case(folder)
-    if not isinstance(case, Case):
-        return case.problems[0]
-    for answer in (
-        check.ScriptedAnswer(case, "the commit", check.reference(case), True),
-        check.ScriptedAnswer(case, "silence", "true", False),
-    ):
-        try:
-            if problem := check.problem_with(stages, answer):
-                return f"{answer.name} {problem}"
-        except BadInput as error:
-            return f"{answer.name} could not be scored: {error}"
-    return None

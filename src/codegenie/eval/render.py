@@ -154,7 +154,10 @@ def checked(found: BenchCheck) -> Iterator[Block]:
 
 
 def mined(found: "MiningReport") -> Iterator[Block]:
-    yield Items("Rejected", [f"{case.id}: {case.reason}" for case in found.rejected])
+    by_reason: dict[str | None, list[str]] = {}
+    for case in found.rejected:
+        by_reason.setdefault(case.reason, []).append(case.id)
+    yield Items("Rejected", [f"{some(names, 3)}: {reason}" for reason, names in by_reason.items()])
     yield Table(("Case", "Clears findings in"), [(case.id, some(case.packages)) for case in found.cases])
     yield Items("Warnings", found.warnings)
     yield (
