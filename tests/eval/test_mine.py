@@ -116,15 +116,23 @@ def test_commits_that_cannot_be_tried_are_rejected_and_leave_the_limit_to_others
     assert [cause in case["reason"] for cause, case in zip(causes, mined["rejected"], strict=True)] == [True] * 3
 
 
-def test_secret_of_one_file_damages_no_other_part_of_the_patch(tmp_path, world):
+def test_patch_gives_the_commit_with_only_its_secrets_masked(tmp_path, world):
     bench = Bench(tmp_path, 0, '[[checks]]\nname = "tests"\ncommand = "true"', RUBRIC)
     world.advise("A", "leaf", "1.1", ecosystem="PyPI")
     password = "tr0ub4dor-and-3-horses"
-    for version in ("1.0", "1.1"):
-        world.commit({"requirements.txt": f"leaf=={version}\n", ".env": f"DB_PASSWORD={password}\nV={version}\n"})
+    world.commit({"requirements.txt": "leaf==1.0\n", ".env": f"DB_PASSWORD={password}\nV=1\n", "old é": "1"})
+    (world.repo / "old é").unlink()
+    changed = {".env": f"DB_PASSWORD={password}\nV=2\n", "new/notes": f"Try {password}\n", "image": b"\0\xff\n"}
+    world.commit({"requirements.txt": "leaf==1.1\n", **changed})
     assert mined_from(bench, world)["rejected"] == []
-    [patch] = bench.folder.glob("cases-pending/*/expected/reference.patch")
-    assert patch.read_text().strip() == world.git("diff", "HEAD~").replace(password, "REDACTED")
+    [case] = bench.folder.glob("cases-pending/*")
+    world.git("apply", str(case / "expected/reference.patch"), cwd=case / "input")
+    assert {path.name: path.read_bytes() for path in (case / "input").rglob("*") if path.is_file()} == {
+        "requirements.txt": b"leaf==1.1\n",
+        ".env": b"DB_PASSWORD=REDACTED\nV=2\n",
+        "notes": b"Try REDACTED\n",
+        "image": b"\0\xff\n",
+    }
 
 
 def test_interrupt_reports_the_finished_cases(tmp_path, world, monkeypatch):

@@ -20,7 +20,7 @@ from codegenie.ecosystems.supported import MANAGERS
 from codegenie.errors import BadInput
 from codegenie.repo.files import Commit
 from codegenie.repo.repository import Repo
-from codegenie.sandbox.host import git
+from codegenie.sandbox.host import WITHOUT_USER_CONFIG, git, try_git
 from codegenie.sandbox.network import Address
 
 _MOST_BYTES = 50 << 20
@@ -133,9 +133,10 @@ def _is_on(url: str, hosts: Collection[Address]) -> bool:
         return False
 
 
-def export(repo: Repo, commit: str, target: Path) -> None:
+def export(repo: Repo, commit: str, target: Path, only: Collection[str] = ()) -> None:
     """Writes a commit's files exactly as stored. `git archive` and a checkout would obey attributes and filters."""
-    listed = [record.split("\t", 1) for record in git(repo.folder, "ls-tree", "-r", "-l", "-z", commit).records]
+    records = git(repo.folder, "ls-tree", "-r", "-l", "-z", commit, "--", *only).records
+    listed = [record.split("\t", 1) for record in records if not only or record.partition("\t")[2] in only]
     entries = [(*description.split(), name) for description, name in listed if " blob " in description]
     if not all(size.isdigit() for *_, size, _ in entries):
         raise BadInput("this clone lacks some of its files")
@@ -153,6 +154,10 @@ def export(repo: Repo, commit: str, target: Path) -> None:
         at += int(size) + 1
 
 
-def patch(repo: Repo, step: LockfileCommit, paths: list[str]) -> bytes:
-    form = ("-p", "--binary", "--text", "--relative", "--no-renames", "--no-ext-diff", "--no-textconv")
-    return git(repo.folder, "diff-tree", *form, step.parent, step.commit, "--", *paths).data if paths else b""
+def patch(folder: Path) -> bytes:
+    """The difference between the trees `a` and `b` in a folder, for `git apply`."""
+    form = ("--no-index", "--no-prefix", "--binary", "--text", "--no-renames", "--no-ext-diff", "--no-textconv")
+    answer = try_git(folder, "diff", *form, "a", "b", env={**WITHOUT_USER_CONFIG, "GIT_DIR": os.devnull})
+    if not (answer.ok or answer.data):  # it exits with 1 when there is a difference
+        raise BadInput(f"git cannot write its patch ({answer.error})")
+    return answer.data

@@ -1,7 +1,6 @@
 """Turns commits that fixed a dependency into cases, which wait in `cases-pending/` for a person."""
 
 import json
-import os
 import posixpath
 import re
 import shutil
@@ -17,7 +16,7 @@ import msgspec
 import tomlkit
 
 from codegenie.advisories.source import Advisories
-from codegenie.agents import changes, trees
+from codegenie.agents import trees
 from codegenie.config import SandboxSettings
 from codegenie.ecosystems.supported import MANAGERS, manager_of
 from codegenie.environment import access
@@ -152,9 +151,11 @@ class _Miner:
                 if fix is None:
                     raise BadInput(f"the project of {fixes[0].project.file} has no test script; pass --test-command")
                 scratch = stages.box.folder("case")
-                _write(request, fix, scratch / name, stages)
+                paths = _export(request, fix, scratch)
             with self._doing(f"masking the secrets in {short}"):
-                masked = _mask_secrets(scratch / name)
+                masked = _mask_secrets(scratch / "before", scratch / "b")
+            with self._doing(f"writing {name}", _GIT_SECONDS):
+                _write(request, fix, paths, scratch, scratch / name)
             self._validate(stages, scratch / name, masked)
             self._keep(scratch / name)
         except Exception as error:  # noqa: BLE001 (it becomes this commit's reason, and the others go on)
@@ -197,7 +198,7 @@ class _Miner:
             except BadInput as error:
                 problem = f"could not be scored: {error}"
             if problem and answer.right and masked:
-                problem += f"\nSecrets were masked in {some(masked)}, which may be the cause."
+                problem += f"\nSecrets were masked in {some(masked)}, which can break tests."
             if problem:
                 # A check may print JSON for the rubric, and its start tells a person nothing.
                 raise BadInput(re.sub(r'\n\{".*', "", f"{answer.name} {problem}"))
@@ -252,19 +253,35 @@ def _slug(text: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")[:40] or "project"
 
 
-def _write(request: MiningRequest, fix: FixingCommit, folder: Path, stages: Stages) -> None:
+def _export(request: MiningRequest, fix: FixingCommit, scratch: Path) -> list[str]:
+    """Writes the parent's tree to `before`, and the commit's changed files to `b`. Returns the paths that changed."""
     step, project, repo = fix.step, fix.project, request.repo
     paths = [path for path in step.paths if not request.bench.restores(path)]
     if not 0 < len(paths) <= _MOST_FILES:
         raise BadInput(f"it changes {len(paths)} files besides tests, and a case may have 1 to {_MOST_FILES}")
-    for name in ("input", "expected", "advisories"):
+    for name in ("before", "a", "b", "registries"):
+        (scratch / name).mkdir()
+    history.export(repo, step.parent, scratch / "before")
+    history.export(repo, step.commit, scratch / "b", paths)
+    if project.manager == "npm" and project.file in paths and any(c.registry for c in request.bench.settings.checks):
+        hosts = access.registries(request.user, scratch / "registries").hosts
+        for commit, tree in ((step.parent, scratch / "before"), (step.commit, scratch / "b")):
+            if dict(trees.walk(tree)).get(project.file) not in ("file", "program"):
+                raise BadInput(f"{project.file} is a link")
+            (tree / project.file).write_bytes(history.npm_lock(repo, commit, project.file, hosts))
+    return paths
+
+
+def _write(request: MiningRequest, fix: FixingCommit, paths: list[str], scratch: Path, folder: Path) -> None:
+    """Makes a case of what `_export` left in `scratch`."""
+    step, project, repo = fix.step, fix.project, request.repo
+    for name in ("expected", "advisories"):
         (folder / name).mkdir(parents=True)
-    history.export(repo, step.parent, folder / "input")
-    lock_patch = b""
-    if project.manager == "npm" and any(each.registry for each in request.bench.settings.checks):
-        paths = [path for path in paths if path != project.file]
-        lock_patch = _use_own_registries(request, fix, folder / "input", stages)
-    (folder / "expected/reference.patch").write_bytes(history.patch(repo, step, paths) + lock_patch)
+    before = (scratch / "before").rename(folder / "input")
+    for name, kind in trees.walk(before):
+        if name in paths and kind != "folder":
+            trees.write(scratch / "a" / name, kind, trees.content(before / name, kind))
+    (folder / "expected/reference.patch").write_bytes(history.patch(scratch))
     top = project.folder or "."
     expected: dict[str, object] = {"version": 1, "project": top}
     if manager_of(project).told_its_files:
@@ -286,23 +303,17 @@ def _write(request: MiningRequest, fix: FixingCommit, folder: Path, stages: Stag
     (folder / "case.toml").write_text(tomlkit.dumps(settings), encoding="utf-8")
 
 
-def _use_own_registries(request: MiningRequest, fix: FixingCommit, tree: Path, stages: Stages) -> bytes:
-    """Makes the npm lockfile in `tree` installable from the user's registries, and returns the commit's patch to it."""
-    name, hosts = fix.project.file, access.registries(request.user, stages.box.folder("registries")).hosts
-    before, after = (history.npm_lock(request.repo, at, name, hosts) for at in (fix.step.parent, fix.step.commit))
-    kind = dict(trees.walk(tree)).get(name)
-    if kind not in ("file", "program"):
-        raise BadInput(f"{name} is a link, or lies in a submodule")
-    (tree / name).write_bytes(before)
-    return changes.diff(tree, [changes.FileChange(os.fsencode(name), kind, after)], stages.box.folder("diff")).encode()
-
-
-def _mask_secrets(folder: Path) -> list[str]:
-    """Masks a case's secrets, since a bench is shared more widely than the repository. Returns the inputs with any."""
-    files = (name for name, kind in trees.walk(folder / "input") if kind in ("file", "program"))
-    found = {name: secrets for name in files if (secrets := _mask(folder / "input", name, []))}
-    _mask(folder / "expected", "reference.patch", [secret for secrets in found.values() for secret in secrets])
-    return sorted(found)
+def _mask_secrets(before: Path, after: Path) -> list[str]:
+    """Masks the secrets in two trees, since a bench is shared more widely than a repository. Returns their files."""
+    old, new = ([name for name, kind in trees.walk(tree) if kind in ("file", "program")] for tree in (before, after))
+    found = {name: secrets for name in old if (secrets := _mask(before, name, []))}
+    known, masked = [secret for secrets in found.values() for secret in secrets], set(found)
+    for name in new:
+        # What the earlier file still holds is an ordinary word there, and the patch must not change it.
+        kept = (before / name).read_bytes() if name in old else b""
+        if _mask(after, name, [secret for secret in known if secret.value.encode() not in kept]):
+            masked.add(name)
+    return sorted(masked)
 
 
 def _mask(folder: Path, name: str, known: list[secretscan.Secret]) -> list[secretscan.Secret]:
