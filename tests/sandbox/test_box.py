@@ -10,7 +10,7 @@ import pytest
 
 from codegenie.config import SandboxSettings
 from codegenie.errors import BadInput, Unavailable
-from codegenie.sandbox import bwrap, gvisor, process
+from codegenie.sandbox import bwrap, gvisor, network, process
 from codegenie.sandbox.box import Sandbox, open_sandbox
 from codegenie.sandbox.grants import Grants
 from codegenie.sandbox.job import Job, Limits, Route
@@ -108,6 +108,17 @@ def test_the_proxy_reaches_listed_hosts_only(run, server, registry):
         refused = run(python(FETCH, url), proxied=allowed)
         assert (refused.ok, refused.denied) == (False, {Address("127.0.0.1", registry.port)})
     assert registry.requests == []
+
+
+def test_a_job_that_asks_for_a_refused_host_without_end_is_stopped_and_the_host_named(run, server, monkeypatch):
+    monkeypatch.setattr(network, "_MOST_REFUSALS", 20)
+    code = (
+        "import os, socket; host, port = os.environ['https_proxy'][7:].split(':')\n"
+        "while c := socket.create_connection((host, port)):\n"
+        "    c.send(b'CONNECT a.test:443 HTTP/1.1\\r\\n\\r\\n'); c.recv(9)"
+    )
+    result = run(python(code), proxied=frozenset([Address("127.0.0.1", server.port)]))
+    assert result.stopped == "the limit of 20 refused requests, most of them for a.test:443"
 
 
 @isolating

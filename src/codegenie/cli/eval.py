@@ -258,6 +258,7 @@ def sign(task_class: str, bench_root: Path | None, globs: tuple[str, ...], key: 
 @click.option(
     "--test-command", metavar="CMD", help="The repository's tests, if the bench's checks would not find them."
 )
+@_sandbox
 @options.formats()
 def mine(repo: Path, task_class: str, bench_root: Path | None, output_format: str, **flags: Any) -> Exit:
     """Turn a repository's dependency-fixing commits into validated cases, in the bench's cases-pending/."""
@@ -265,10 +266,11 @@ def mine(repo: Path, task_class: str, bench_root: Path | None, output_format: st
     from codegenie.eval import mine as mining
     from codegenie.repo.repository import Repo
 
-    user, say, bench = config.load_user(), output.progress(), _bench(task_class, bench_root, writes=True)
+    user, say, opened = config.load_user(), output.progress(), Repo.open(repo)
+    bench, isolation = _bench(task_class, bench_root, writes=True), flags["sandbox"] or "bwrap"
     advisories = open_advisories(flags["advisory_paths"], None if flags["offline"] else user.advisories, say)
     request = mining.MiningRequest(
-        Repo.open(repo), bench, advisories, user.sandbox, _today(), flags["limit"], flags["test_command"]
+        opened, bench, advisories, user.sandbox, _today(), flags["limit"], flags["test_command"], isolation
     )
     found = mining.mine(request, say)
     _print(output_format, found, render.mined(found))

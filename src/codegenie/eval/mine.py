@@ -70,6 +70,7 @@ class MiningRequest:
     today: date
     limit: int
     test_command: str | None
+    isolation: str = "bwrap"
 
 
 def mine(request: MiningRequest, say: Callable[[str], None]) -> MiningReport:
@@ -80,7 +81,7 @@ def mine(request: MiningRequest, say: Callable[[str], None]) -> MiningReport:
     if git(request.repo.folder, "rev-parse", "--is-shallow-repository").text.strip() == "true":
         miner.warnings.append("This clone is shallow, so older commits were not read; run `git fetch --unshallow`.")
     try:
-        with open_stages(request.bench, request.user) as stages:
+        with open_stages(request.bench, request.user, request.isolation, say) as stages:
             miner.run(stages)
     except KeyboardInterrupt:
         miner.stop("Interrupted. The finished cases are kept; repeat the command for the rest.", Exit.INTERRUPTED)

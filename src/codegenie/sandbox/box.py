@@ -185,7 +185,7 @@ class Sandbox:
                     launched = self._connect(job, bridge, channel, start.request, len(ports))
                     if launched and init and kind.shares_temporary:
                         guard.include(Path(f"/proc/{init[0].pid}/root{folder}") for folder in bwrap.TEMPORARY)
-                    stopped = watch.wait()
+                    stopped = watch.wait(bridge.limit_passed)
             finally:
                 process.kill(child, init if self.isolated else process.with_marker(marker))
             text, stdout = watch.output()

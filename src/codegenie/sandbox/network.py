@@ -8,14 +8,18 @@ import socket
 import stat
 import sys
 import threading
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
+from codegenie.secrets.redact import short
+
 _CONNECT_SECONDS = 20
 _MOST_CONNECTIONS = 256
+_MOST_REFUSALS = 5000  # npm 11 asks again without end, hundreds of times a second
 _LONGEST_HEAD = 1 << 16
 
 
@@ -101,7 +105,7 @@ class Bridge:
     """Serves one job's ports, and records where the job could not get to."""
 
     def __init__(self) -> None:
-        self.denied: set[Address] = set()
+        self.denied: Counter[Address] = Counter()
         self.unreachable: dict[Address, str] = {}
         self._selector = selectors.DefaultSelector()
         self._open: set[socket.socket] = set()
@@ -118,6 +122,13 @@ class Bridge:
                 self._relay(client, server)
 
         self._listen(listener, serve)
+
+    def limit_passed(self) -> str | None:
+        counts = self.denied.copy()  # other threads add to it
+        if counts.total() < _MOST_REFUSALS:
+            return None
+        host = short(str(counts.most_common(1)[0][0]))
+        return f"the limit of {_MOST_REFUSALS:,} refused requests, most of them for {host}"
 
     def start(self) -> None:
         self._thread.start()
@@ -165,7 +176,7 @@ class Bridge:
         except ValueError:
             return _refuse(client, "400 Bad Request")
         if address not in allowed:
-            self.denied.add(address)
+            self.denied[address] += 1
             return _refuse(client, "403 Forbidden")
         server = self._dial(address, outer_proxy(address, outer))
         if server is None:

@@ -55,7 +55,7 @@ class JobMonitor:
         if process.stderr:
             self._open[process.stderr.fileno()] = self._log
 
-    def wait(self) -> str | None:
+    def wait(self, other_limit: Callable[[], str | None]) -> str | None:
         """Returns when the command has ended, or with the limit that it has passed."""
         started = measured = time.monotonic()
         while self._process.poll() is None:
@@ -73,7 +73,7 @@ class JobMonitor:
                 return passed
             if now - measured > _MEASURE_SECONDS:
                 measured = now
-                if passed := self._over_size():
+                if passed := self._over_size() or other_limit():
                     return passed
         return self._disk.passed(self._pids, self._process.returncode)
 
