@@ -54,6 +54,10 @@ def test_a_curator_counts_once_with_two_keys_two_names_or_two_files(bench, keys,
     for file in list(bench.folder.glob("cases/*/signatures/*.sig")):
         shutil.copy(file, file.with_name(f"copy-{file.name}"))
     assert ["signed by 1 curator," in text for text in problems(bench)] == [True, True]
+    allow(bench.folder / "curators", ("work", keys["ada"]), ("home", keys["ada"]), ("home", keys["ada-laptop"]))
+    assert ["signed by 1 curator," in text for text in problems(bench)] == [True, True]
+    allow(bench.folder / "curators", ("ada", keys["ada"]), ("ci:nightly", keys["ada-laptop"]))
+    assert "only people are curators" in problems(bench)[0]
     refused = sign(bench, new_key(tmp_path / "stranger"))
     assert (refused.code, "does not list" in refused["error"]) == (2, True)
 

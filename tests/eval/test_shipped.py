@@ -63,7 +63,7 @@ def test_another_file_out_of_reach_is_named_only_if_a_case_fails(tmp_path, monke
     bench = Bench(tmp_path)
     for name in ("question", "answer", "prompt.txt"):
         (tmp_path / name).write_text("")
-    assert bench.run()["warnings"] == []
-    assert [text.split(",")[0] for text in bench.run("cat question prompt.txt")["warnings"]] == [
+    assert bench.run(f"sh prompt.txt || {RIGHT}")["warnings"] == []
+    assert [text.split(",")[0] for text in bench.run("sh -c 'cat question prompt.txt'")["warnings"]] == [
         "--agent-command names prompt.txt"
     ]

@@ -199,9 +199,11 @@ def test_verdict_says_what_may_have_flattered_the_agent(tmp_path):
 def test_evidence_from_a_weaker_sandbox_than_a_tier_requires_does_not_count(tmp_path):
     bench = Bench(tmp_path)
     bench.tiers += 'isolation = "gvisor"\n'
-    bench.configure('[[checks]]\nname = "answered"\ncommand = "test -f answer"', tier="silver")
-    assert bench.run().code == 0
+    checks = '[[checks]]\nname = "answered"\ncommand = "test -f answer"'
+    bench.configure(checks)
+    bench.configure(f'earned_by = "{bench.run()["run_id"]}"\n{checks}', tier="silver")
     weak = bench.verdict()
+    assert "The run in `earned_by` does not count: it ran in bwrap, and silver requires gvisor." in weak["notes"]
     assert (weak.code, weak["count"], weak["lower_bound_95"], weak["demotion"]) == (1, 0, None, None)
     assert weak["reasons"] == [
         "Evidence from bwrap does not count, since silver requires gvisor (isolation); "

@@ -50,7 +50,8 @@ def test_a_key_of_cis_is_never_taken_for_a_persons(five, key, command, tmp_path,
     if says_so == "the job":
         monkeypatch.setenv("GITLAB_CI", "true")
     anchor_to(five, tmp_path / "anchor", key)
-    signers = allow(tmp_path / "signers", ("ci:nightly" if says_so == "the signers" else "nightly", key))
+    names = ['old namespaces="git"', "nightly", *(["ci:nightly"] if says_so == "the signers" else [])]
+    signers = allow(tmp_path / "signers", *((name, key) for name in names))
     assert command("verify", "--anchor", tmp_path / "anchor", "--signers", signers)["anchor"]["kind"] == "ci"
 
 
@@ -94,7 +95,8 @@ def test_mistakes_are_named_and_cost_nothing(anchor, key, signers, command):
         (("verify", "--anchor", anchor, "--signers", f"{key}.pub"), "my key.pub:1 is not an allowed signer"),
         (("verify", "--anchor", signers, "--signers", signers), "is not an anchor"),
         (("anchor", anchor, "--key", signers), "cannot sign"),
-        (("anchor", key, "--key", key), "holds the key"),
+        (("anchor", key, "--key", key), "holds a key"),
+        (("export", key), "holds a key"),
     ]:
         result = command(*arguments)
         assert (result.code, cause in result["error"]) == (2, True), result.out

@@ -6,10 +6,12 @@ import time
 from contextlib import closing, suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from codegenie.errors import Unavailable
 from codegenie.sandbox import bwrap
+from codegenie.sandbox.background import BackgroundCall
 from codegenie.sandbox.box import open_sandbox
 from codegenie.sandbox.job import Job, Limits, Route
 from codegenie.sandbox.microvm import kernel, snapshot
@@ -54,6 +56,17 @@ def test_git_works_in_the_tree_and_a_missing_program_is_named(box):
     assert (missing.code, "no-such-program: not found" in missing.output) == (127, True)
     with pytest.raises(Unavailable, match="images cannot be built or run under a microVM"):
         run(box, "true", as_root=True)
+
+
+@pytest.mark.microvm
+def test_a_machine_that_dies_is_no_failure_of_its_command(box):
+    with box.view() as view:
+        call = BackgroundCall(lambda: box.run(Job(["sh", "-c", "touch started; sleep 60"], view)))
+        while not ((view.tree / "started").exists() or call.is_done):
+            time.sleep(0.02)
+        next(each for each in psutil.Process().children(recursive=True) if each.name().startswith("qemu")).kill()
+        with pytest.raises(Unavailable, match="ended before its command did"):
+            call.result()
 
 
 ECHO = """

@@ -133,7 +133,7 @@ def run(task_class: str, bench_root: Path | None, output_format: str, max_cost_u
         agent=_agent(flags),
         user=config.load_user(),
         today=_today(),
-        jobs=flags["jobs"] or cores(),
+        jobs=flags["jobs"],
         globs=flags["globs"],
         splits=flags["splits"],
         cache=not flags["no_cache"],
@@ -240,8 +240,7 @@ def sign(task_class: str, bench_root: Path | None, globs: tuple[str, ...], key: 
     curators, chosen = Curators(bench.folder), runner.select(bench, bench.cases(), globs)
     if problems := problems_of(chosen) or bench.missing():
         raise BadInput(problems[0])
-    for case in well_formed(chosen):
-        signer = curators.sign(case.folder, case.settings, key)
+    signer = curators.sign({case.folder: case.settings for case in well_formed(chosen)}, key)
     result = {"cases": [case.id for case in chosen], "principal": signer.principals[0], "key": signer.key}
     output.show_as(output_format, result, f"Signed {count(len(chosen), 'case')} as {signer.principals[0]}.")
 

@@ -1,7 +1,7 @@
 """Makes an attempt at a case and scores it. Either is taken from the ledger if it has been done before."""
 
 import threading
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from codegenie.agents.runner import AgentResult, AgentRun
@@ -29,7 +29,6 @@ class Attempts:
     gateway: Gateway | None
     mode: Mode
     cache: bool  # without it, only what this run did before it was killed is used
-    jobs: threading.Semaphore  # one is held while an agent or a case's checks run
     _agent_changed: threading.Event = field(default_factory=threading.Event)
 
     def attempt(self, case: Case, repeat: int) -> tuple[Attempt, AgentResult, bool]:
@@ -40,11 +39,10 @@ class Attempts:
             is_alike = earlier.cassette == cassette and earlier.programs in (None, installed)
             if is_alike and (stored := self.store.get(earlier.result)):
                 return earlier, AgentResult.decode(stored), True
-        with self.jobs:
-            if not self._agent_changed.is_set():  # or more would be spent on results that cannot be kept
-                left, run, cost = self._run_agent(case, repeat)
-                if self.agent.identity(self.stages.bench).id != self.identity:
-                    self._agent_changed.set()
+        if not self._agent_changed.is_set():  # or more would be spent on results that cannot be kept
+            left, run, cost = self._run_agent(case, repeat)
+            if self.agent.identity(self.stages.bench).id != self.identity:
+                self._agent_changed.set()
         if self._agent_changed.is_set():
             raise BadInput("the agent's mounts, model or code changed during the run; leave them alone, and run again")
         self._require_same_case(case)
@@ -63,8 +61,7 @@ class Attempts:
         for earlier in records.scores(self.ledger, key, None if self.cache else self.run):
             if earlier.scorer == scorer:
                 return earlier, True
-        with self.jobs if self.stages.bench.settings.checks else nullcontext():
-            judged = self.stages.judge(case, left)
+        judged = self.stages.judge(case, left)
         self._require_same_case(case)
         self._require_same_folder("checks", self.stages.bench.scripts, as_code=True)
         log = self.store.put(judged.log.encode())

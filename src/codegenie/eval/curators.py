@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 import msgspec
@@ -48,21 +49,27 @@ class Curators:
             raise BadInput(f"{bench / FILE} is missing; list the curators' public keys in it (docs/benches.md)")
         self._bench, self._allowed = bench.name, AllowedSigners(bench / FILE)
 
-    def sign(self, folder: Path, settings: CaseSettings, key: Path) -> Signer:
-        """Adds a signature to a case, in place of that key's earlier one."""
-        message = statement(self._bench, folder, settings)
-        signature = signatures.sign(message, key, _PURPOSE)
+    def sign(self, cases: Mapping[Path, CaseSettings], key: Path) -> Signer:
+        """Adds a signature to each case's folder, in place of that key's earlier one. A passphrase is asked once."""
+        messages = [statement(self._bench, folder, settings) for folder, settings in cases.items()]
+        made = signatures.sign(messages, key, _PURPOSE)
         try:
-            signer = self._allowed.verify(message, signature, _PURPOSE)
+            signer = self._verify(messages[0], made[0])
         except NotVouchedFor as error:
-            raise BadInput(f"{self._allowed.path} does not list {key} as a curator's; add its public key") from error
-        file = folder / FOLDER / f"{hashlib.sha256(signer.key.encode()).hexdigest()[:16]}.sig"
-        try:
-            file.parent.mkdir(exist_ok=True)
-            file.unlink(missing_ok=True)
-            file.write_text(signature)
-        except OSError as error:
-            raise BadInput(f"{file} cannot be written ({error.strerror}); check its permissions") from error
+            raise BadInput(f"{self._allowed.path} does not list {key} as a person's; add its public key") from error
+        for folder, signature in zip(cases, made, strict=True):
+            file = folder / FOLDER / f"{hashlib.sha256(signer.key.encode()).hexdigest()[:16]}.sig"
+            try:
+                file.parent.mkdir(exist_ok=True)
+                file.unlink(missing_ok=True)
+                file.write_text(signature)
+            except OSError as error:
+                raise BadInput(f"{file} cannot be written ({error.strerror}); check its permissions") from error
+        return signer
+
+    def _verify(self, message: bytes, signature: str) -> Signer:
+        if (signer := self._allowed.verify(message, signature, _PURPOSE)).is_ci:
+            raise NotVouchedFor("is signed by a key of CI's, and only people are curators")
         return signer
 
     def shortfall(self, folder: Path, settings: CaseSettings, needed: int) -> str | None:
@@ -74,7 +81,7 @@ class Curators:
             return str(error)
         for file in sorted((folder / FOLDER).glob("*.sig")):
             try:
-                signer = self._allowed.verify(message, read_text(file).readable, _PURPOSE)
+                signer = self._verify(message, read_text(file).readable)
             except NotVouchedFor as error:
                 faults.append(f" By {FOLDER}/{file.name}, the case {error}.")
             except BadInput as error:

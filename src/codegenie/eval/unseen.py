@@ -40,10 +40,13 @@ def unseen_files(command: str, shown: Sequence[Path], cases: Sequence[Case]) -> 
         return
     first, second, *_ = [*(word for word in words if not _BEFORE_A_PROGRAM.fullmatch(word)), "", ""]
     program = second if _RUNS_A_FILE.fullmatch(first) else first if "/" in first else None
-    for word in dict.fromkeys(word.rpartition("=")[2] for word in words):
+    if "||" in words or "PATH=" in command:  # it may do without the file, or find it elsewhere
+        program = None
+    inner = (part for word in words for part in re.findall(r"""[^\s;&|<>()=`"']+""", word))  # as in `sh -c '...'`
+    for word in dict.fromkeys([*words, *inner]):
         if not os.path.isfile(word):  # noqa: PTH113 (Path raises on a long word)
             continue
-        if (path := Path(word)).is_absolute():
+        if (path := Path(re.sub(r"^/+", "/", word))).is_absolute():
             is_seen = bwrap.always_shown(path.resolve()) or any(map(path.is_relative_to, [*shown, *_ITS_OWN]))
         else:
             is_seen = any(os.path.lexists(case.input / path) for case in cases)

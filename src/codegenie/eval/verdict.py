@@ -74,8 +74,8 @@ def judge(ledger: Ledger, bench: Bench, target: str, wanted: Identity | str | No
     if target not in tiers:
         known = f"choose from {', '.join(tiers)}" if tiers else "add one with `min_cases` and `lower_bound`"
         raise BadInput(f"{bench.folder / 'bench.toml'} has no [tiers.{target}]; {known}")
-    everything, tier = bench.curated(bench.cases()), bench.settings.tier
-    cases, unreadable = well_formed(everything), bench.missing() + problems_of(everything)
+    everything, tier = bench.cases(), bench.settings.tier
+    cases, unreadable = well_formed(everything), bench.missing() + problems_of(bench.curated(everything))
     reasons, notes = list(unreadable), list(bench.stale(cases, today))
     if tier not in tiers:
         notes.append(f"bench.toml has no [tiers.{tier}], so no evidence can demote the present tier.")
@@ -231,7 +231,11 @@ def _since_earned(ledger: Ledger, bench: Bench, now: BenchState) -> tuple[list[s
     own = bench.settings
     events = ledger.of_run(own.earned_by, records.FINISHED) if own.earned_by else []
     if events and events[0].subject == bench.name:
-        return events[0].read(FinishedRun).bench.all_changes(now), []
+        run, tier = events[0].read(FinishedRun), own.tiers.get(own.tier)
+        if tier and not tier.accepts(run.agent.isolation):
+            weak = f"The run in `earned_by` does not count: it ran in {run.agent.isolation}, and {own.tier} requires"
+            return run.bench.all_changes(now), [f"{weak} {tier.isolation}."]
+        return run.bench.all_changes(now), []
     if own.earned_by:
         return [], [f"The ledger has no run {own.earned_by} of this bench, so what changed since it is unknown."]
     if own.tier in own.tiers:

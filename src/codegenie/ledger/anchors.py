@@ -19,7 +19,6 @@ from codegenie.text import textfile
 ANCHOR, EXPORT = "codegenie-anchor", "codegenie-export"
 
 _VERSION = 1
-_CI = "ci:"
 
 
 class _Format(msgspec.Struct):
@@ -51,7 +50,7 @@ class Signed(msgspec.Struct, frozen=True):
 def make(head: Head, key: Path, purpose: str) -> str:
     now = datetime.now(UTC).isoformat(timespec="seconds")
     line = msgspec.json.encode(_Statement("codegenie-anchor", _VERSION, head, now, redact(actor(os.environ)))) + b"\n"
-    return line.decode() + signatures.sign(line, key, purpose)
+    return line.decode() + signatures.sign([line], key, purpose)[0]
 
 
 def read(path: Path) -> str:
@@ -74,5 +73,5 @@ def check(text: str, origin: Path, signers: AllowedSigners, purpose: str) -> Sig
         signer = signers.verify(message, beginning + rest, purpose)
     except NotVouchedFor as error:
         raise NotVouchedFor(f"{origin} {error}") from error
-    is_ci = any(name.startswith(_CI) for name in (*signer.principals, stated.actor))
+    is_ci = signer.is_ci or stated.actor.startswith(signatures.CI)
     return Signed(stated.head, signer.principals[0], "ci" if is_ci else "person", signer.key, stated.time, stated.actor)

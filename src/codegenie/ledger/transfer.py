@@ -69,9 +69,11 @@ def _replacing(path: Path, ledger: Ledger, key: Path | None, mode: int) -> Itera
     own = os.path.realpath(ledger.path)
     if (path.exists() and not target.is_file()) or str(target) in (own, f"{own}-wal", f"{own}-shm"):
         raise BadInput(f"{path} is the ledger itself, or not a plain file; choose another file")
-    if key and str(target).removesuffix(".pub") == os.path.realpath(key).removesuffix(".pub"):
-        raise BadInput(f"{path} holds the key; choose another file")
     try:
+        if target.exists():
+            with target.open("rb") as old:
+                if b"PRIVATE KEY-----" in old.read(100) or (key and target.samefile(key)):
+                    raise BadInput(f"{path} holds a key; choose another file")
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".codegenie-") as folder:
             draft = Path(folder, "draft")
             draft.touch(mode)

@@ -18,7 +18,7 @@ from contextlib import suppress
 
 from codegenie.sandbox.microvm import link
 from codegenie.sandbox.microvm.link import Link, in_background
-from codegenie.sandbox.microvm.order import CHANGING, FIXED, MEMORY, PROCESSES, USER_ID, Order
+from codegenie.sandbox.microvm.order import BY_ITSELF, CHANGING, FIXED, MEMORY, PROCESSES, USER_ID, Order
 
 MODULES = "/modules"
 _ROOT, _GROUP = "/job", "/cgroup/job"
@@ -164,7 +164,7 @@ def _become(order: Order, group: int, outputs: list[int]) -> None:
 
 class _Job:
     def __init__(self, host: Link, order: Order, separate_stdout: bool) -> None:
-        self._host, self._order, self._stopped = host, order, b""
+        self._host, self._order, self._stopped = host, order, BY_ITSELF
         _write(f"{_GROUP}/memory.max", order.memory_bytes)
         self._group = os.open(_GROUP, os.O_RDONLY)
         listeners = _make_root(order)

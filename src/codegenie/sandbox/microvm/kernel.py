@@ -54,6 +54,8 @@ def _listed(file: Path) -> dict[str, str]:
 
 
 def why_no_kvm() -> str | None:
+    if os.environ.get("CODEGENIE_NO_KVM"):
+        return "CODEGENIE_NO_KVM is set"
     if not re.search(r"(?m)^flags\b.*\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text()):
         return "this processor offers no virtualisation"
     if not Path(KVM).exists():

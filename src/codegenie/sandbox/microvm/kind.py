@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from codegenie.errors import Unavailable
 from codegenie.sandbox import bwrap, process, staging
 from codegenie.sandbox.job import Limits
 from codegenie.sandbox.kind import Kind, Launch, Start
@@ -44,11 +45,13 @@ class Microvm(Kind):
 
     def limit_passed(self, channel: socket.socket, limits: Limits) -> str | None:
         reasons = {
+            order.BY_ITSELF: None,
             order.MEMORY: process.at_memory_limit(limits),
             order.PROCESSES: process.at_process_limit(limits),
-            order.CRASH: "a crash of the microVM",
         }
-        return reasons.get(channel.recv(16))
+        if (ending := channel.recv(16)) not in reasons:  # this must not count against the job
+            raise Unavailable("the microVM ended before its command did; check that this machine has memory to spare")
+        return reasons[ending]
 
 
 def _order(launch: Launch, staged: staging.Staged) -> Order:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 FIXED, CHANGING = "/shared/fixed", "/shared/changing"
 FIRST_PORT = 20000  # beside QEMU, the job's ports are this one and those that follow
 USER_ID = 1000
-# Why a job did not end by itself.
-MEMORY, PROCESSES, CRASH = b"memory", b"processes", b"crash"
+# How a job ended.
+BY_ITSELF, MEMORY, PROCESSES = b"by itself", b"memory", b"processes"
 
 
 class Hardware(NamedTuple):

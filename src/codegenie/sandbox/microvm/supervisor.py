@@ -16,7 +16,7 @@ from contextlib import contextmanager
 from functools import partial
 
 from codegenie.sandbox.microvm import link
-from codegenie.sandbox.microvm.order import CRASH, FIRST_PORT, Hardware, Order
+from codegenie.sandbox.microvm.order import FIRST_PORT, Hardware, Order
 from codegenie.sandbox.microvm.qemu import Qemu
 
 KERNEL = "/kernel"
@@ -35,7 +35,6 @@ def _explaining(qemu: Qemu) -> Iterator[None]:
         reader.join()
         said = b"".join(last).decode(errors="replace").partition("Kernel panic")
         print(f"{said[0]}{said[1]}{said[2].partition(chr(10))[0]}\n{error}".strip(), file=sys.stderr)
-        os.write(0, CRASH)
         os._exit(125)
 
 
