@@ -1,4 +1,4 @@
-"""Times `eval run` on trivial cases beside Inspect AI, which must be on PATH.
+"""Times `eval run` on trivial cases beside Inspect AI, which must be on PATH, with its bytecode compiled.
 
 Each case has a subprocess solver and a Python subprocess scorer. Inspect's have no isolation of their own, and the
 whole of it runs in one sandbox, with no network.
