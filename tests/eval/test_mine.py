@@ -2,7 +2,10 @@ import json
 import shutil
 import signal
 
+import pytest
+
 from codegenie.eval import history
+from codegenie.eval.masking import mask_secrets
 from tests.support.benches import Bench, column
 from tests.support.world import run, run_here
 
@@ -48,6 +51,25 @@ def test_fixing_commits_become_pending_cases_with_no_history(tmp_path, world):
     case.rename(bench.folder / "cases" / case.name)
     assert bench.check()[1]["problems"] == []
     assert (mine()["known"], mine()["cases"]) == (1, [])
+
+
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
+def test_a_secret_and_its_copies_are_masked_whole_and_each_file_keeps_its_form(tmp_path, encoding, newline):
+    secret = "Zq8vL2mX" + "p9Rt4Kw7"
+    texts = {"a/.env": "A=1\n" * 14 + "DB_PASSWORD={}\n", "a/__pycache__/x": "{}\n", "b/run.js": 'connect("{}")\n'}
+    for name, text in texts.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text.format(secret), encoding=encoding, newline=newline)
+    assert mask_secrets(tmp_path / "a", tmp_path / "b") == [".env", "__pycache__/x", "run.js"]
+    for name, text in texts.items():
+        assert (tmp_path / name).read_bytes() == text.format("REDACTED").replace("\n", newline).encode(encoding)
+
+
+def test_mining_stops_at_once_without_advisories(tmp_path, world):
+    for version in ("1.0", "1.1", "1.2"):
+        world.commit({"requirements.txt": f"leaf=={version}\n"})
+    result = run(*Bench(tmp_path, 0).arguments("mine", world.repo, "--offline", "--format", "json"))
+    assert (result.code, "advisories" in result["error"]) == (3, True)
 
 
 def test_secrets_are_masked_in_a_case_that_still_validates(tmp_path, world):

@@ -4,14 +4,11 @@ import pty
 import signal
 import subprocess
 import time
-from concurrent.futures import ThreadPoolExecutor
 from xml.etree import ElementTree
 
 import psutil
 import pytest
 
-from codegenie.eval import runner
-from codegenie.eval.records import CaseRow
 from codegenie.ledger.events import open_ledger
 from tests.support.benches import RIGHT, RUBRIC, Bench, column
 from tests.support.world import CODEGENIE, run
@@ -237,20 +234,3 @@ def test_a_tree_of_any_depth_is_scored_and_removed(tmp_path, depth):
     nest = f'python3 -c \'import os; [(os.mkdir("d"), os.chdir("d")) for _ in range({depth})]\''
     assert column(Bench(tmp_path).run(nest), "status") == ["failed"]
     assert list((tmp_path / "tmp").iterdir()) == []
-
-
-@pytest.mark.parametrize(("seconds", "cached", "at_once"), [(0.1, False, 3), (0.1, True, 1), (5, False, 1)])
-def test_more_cases_run_at_once_only_while_those_that_really_run_are_quick(seconds, cached, at_once):
-    running, seen = [], []
-
-    def work(case):
-        running.append(case)
-        time.sleep(0.01)
-        seen.append(len(running))
-        running.remove(case)
-        return runner._CaseOutcome(CaseRow(case, "passed", 1, agent_cached=cached), seconds=seconds)
-
-    cases = list(map(str, range(20)))
-    with ThreadPoolExecutor(3) as pool:
-        assert [done.row.id for done in runner._paced(pool, work, cases, 1, 3)] == cases
-    assert (max(seen[:3]), max(seen)) == (1, at_once)

@@ -96,7 +96,7 @@ def test_mistakes_are_named_and_cost_nothing(anchor, key, signers, command):
         (("verify", "--anchor", signers, "--signers", signers), "is not an anchor"),
         (("anchor", anchor, "--key", signers), "cannot sign"),
         (("anchor", key, "--key", key), "holds a key"),
-        (("export", key), "holds a key"),
+        (("export", f"{key}.pub"), "holds a key"),
     ]:
         result = command(*arguments)
         assert (result.code, cause in result["error"]) == (2, True), result.out

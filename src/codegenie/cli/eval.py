@@ -35,7 +35,9 @@ _bench_root = click.option(
     help="The folder that holds the benches.  [default: ./bench, and then those that come with codegenie]",
 )
 _cases = click.option("--cases", "globs", multiple=True, metavar="GLOB", help="Only the cases with such an id.")
-_jobs = click.option("--jobs", type=click.IntRange(1, 256), metavar="N", help="How many at once.  [default: the cores]")
+_jobs = click.option(
+    "--jobs", type=click.IntRange(1, 256), metavar="N", help="How many at once.  [default: by the cores]"
+)
 _sandbox = click.option("--sandbox", type=click.Choice(ISOLATIONS), help="The isolation.  [default: bwrap]")
 
 

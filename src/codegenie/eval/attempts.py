@@ -9,6 +9,7 @@ from codegenie.errors import BadInput, Exit, Unavailable
 from codegenie.eval import digests, records
 from codegenie.eval.agents import Agent
 from codegenie.eval.bench import Case
+from codegenie.eval.pace import Pace
 from codegenie.eval.records import Attempt, ScoreRecord
 from codegenie.eval.stages import Stages
 from codegenie.ledger.events import Ledger
@@ -29,6 +30,7 @@ class Attempts:
     gateway: Gateway | None
     mode: Mode
     cache: bool  # without it, only what this run did before it was killed is used
+    pace: Pace
     _agent_changed: threading.Event = field(default_factory=threading.Event)
 
     def attempt(self, case: Case, repeat: int) -> tuple[Attempt, AgentResult, bool]:
@@ -41,6 +43,7 @@ class Attempts:
                 return earlier, AgentResult.decode(stored), True
         if not self._agent_changed.is_set():  # or more would be spent on results that cannot be kept
             left, run, cost = self._run_agent(case, repeat)
+            self.pace.excuse(case, run.hit_time_limit)
             if self.agent.identity(self.stages.bench).id != self.identity:
                 self._agent_changed.set()
         if self._agent_changed.is_set():
@@ -62,6 +65,7 @@ class Attempts:
             if earlier.scorer == scorer:
                 return earlier, True
         judged = self.stages.judge(case, left)
+        self.pace.excuse(case, judged.hit_time_limit)
         self._require_same_case(case)
         self._require_same_folder("checks", self.stages.bench.scripts, as_code=True)
         log = self.store.put(judged.log.encode())

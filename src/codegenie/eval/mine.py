@@ -20,17 +20,15 @@ from codegenie.agents import trees
 from codegenie.config import SandboxSettings
 from codegenie.ecosystems.supported import MANAGERS, manager_of
 from codegenie.environment import access
-from codegenie.errors import BadInput, Exit, explain
+from codegenie.errors import BadInput, Exit, Unavailable, explain
 from codegenie.eval import check, history
 from codegenie.eval.bench import Bench, Case, some
 from codegenie.eval.history import FixingCommit, LockfileCommit
+from codegenie.eval.masking import mask_secrets
 from codegenie.eval.stages import Stages, open_stages
-from codegenie.gather.source import SourceText
-from codegenie.repo.paths import language_of
 from codegenie.repo.repository import Repo
 from codegenie.sandbox.host import end_tools, git
 from codegenie.sandbox.scratch import remove
-from codegenie.secrets import secretscan
 from codegenie.secrets.redact import redact
 from codegenie.text import textfile
 
@@ -88,6 +86,10 @@ def mine(request: MiningRequest, say: Callable[[str], None]) -> MiningReport:
     return miner.report()
 
 
+class _NoAdvisories(Unavailable):
+    """Every older commit would fail in the same way."""
+
+
 class _Miner:
     def __init__(self, request: MiningRequest, say: Callable[[str], None]) -> None:
         self.request, self.say, self.warnings = request, say, list[str]()
@@ -113,8 +115,13 @@ class _Miner:
                 return None
             if self._tried >= self.request.limit:
                 return self.stop(f"Older commits were not read, since --limit is {self.request.limit}.", Exit.DONE)
-            if step.commit[:10] not in self._known and (result := self._try(stages, step)):
-                self._results.append(result)
+            try:
+                if step.commit[:10] not in self._known and (result := self._try(stages, step)):
+                    self._results.append(result)
+            except _NoAdvisories as error:
+                if not self._results:
+                    raise
+                return self.stop(f"Older commits were not read: {error}", Exit.UNAVAILABLE)
             self._commits.append(step.commit[:10])
             if time.monotonic() - self._last_said > _QUIET_SECONDS:
                 self._tell(f"Read {len(self._commits):,} commits that touch a lockfile, back to {step.day}")
@@ -154,11 +161,13 @@ class _Miner:
                 scratch = stages.box.folder("case")
                 paths = _export(request, fix, scratch)
             with self._doing(f"masking the secrets in {short}"):
-                masked = _mask_secrets(scratch / "before", scratch / "b")
+                masked = mask_secrets(scratch / "before", scratch / "b")
             with self._doing(f"writing {name}", _GIT_SECONDS):
                 _write(request, fix, paths, scratch, scratch / name)
             self._validate(stages, scratch / name, masked)
             self._keep(scratch / name)
+        except _NoAdvisories:
+            raise
         except Exception as error:  # noqa: BLE001 (it becomes this commit's reason, and the others go on)
             reason, code = explain(error)
             if code != Exit.BAD_INPUT:  # the fault is not the commit's
@@ -177,7 +186,10 @@ class _Miner:
             projects = history.changed_projects(self.request.repo, step, self._managers)
         advisories = self.request.advisories
         for ecosystem in sorted({old.ecosystem for old, _ in projects} - self._required):
-            advisories.require([ecosystem])
+            try:
+                advisories.require([ecosystem])
+            except Unavailable as error:
+                raise _NoAdvisories(str(error)) from error
             self._required.add(ecosystem)
         fixes = filter(None, (history.fix_in(step, old, new, advisories.index) for old, new in projects))
         return sorted(fixes, key=lambda fix: -sum(map(len, fix.cleared.values())))
@@ -267,7 +279,7 @@ def _export(request: MiningRequest, fix: FixingCommit, scratch: Path) -> list[st
     if project.manager == "npm" and project.file in paths and any(c.registry for c in request.bench.settings.checks):
         hosts = access.registries(request.user, scratch / "registries").hosts
         for commit, tree in ((step.parent, scratch / "before"), (step.commit, scratch / "b")):
-            if dict(trees.walk(tree)).get(project.file) not in ("file", "program"):
+            if dict(trees.walk(tree, lambda name: False)).get(project.file) not in ("file", "program"):
                 raise BadInput(f"{project.file} is a link")
             (tree / project.file).write_bytes(history.npm_lock(repo, commit, project.file, hosts))
     return paths
@@ -279,7 +291,7 @@ def _write(request: MiningRequest, fix: FixingCommit, paths: list[str], scratch:
     for name in ("expected", "advisories"):
         (folder / name).mkdir(parents=True)
     before = (scratch / "before").rename(folder / "input")
-    for name, kind in trees.walk(before):
+    for name, kind in trees.walk(before, lambda name: False):
         if name in paths and kind != "folder":
             trees.write(scratch / "a" / name, kind, trees.content(before / name, kind))
     (folder / "expected/reference.patch").write_bytes(history.patch(scratch))
@@ -302,31 +314,6 @@ def _write(request: MiningRequest, fix: FixingCommit, paths: list[str], scratch:
         "as_of": step.day,
     }
     (folder / "case.toml").write_text(tomlkit.dumps(settings), encoding="utf-8")
-
-
-def _mask_secrets(before: Path, after: Path) -> list[str]:
-    """Masks the secrets in two trees, since a bench is shared more widely than a repository. Returns their files."""
-    old, new = ([name for name, kind in trees.walk(tree) if kind in ("file", "program")] for tree in (before, after))
-    found = {name: secrets for name in old if (secrets := _mask(before, name, []))}
-    known, masked = [secret for secrets in found.values() for secret in secrets], set(found)
-    for name in new:
-        # What the earlier file still holds is an ordinary word there, and the patch must not change it.
-        kept = (before / name).read_bytes() if name in old else b""
-        if _mask(after, name, [secret for secret in known if secret.value.encode() not in kept]):
-            masked.add(name)
-    return sorted(masked)
-
-
-def _mask(folder: Path, name: str, known: list[secretscan.Secret]) -> list[secretscan.Secret]:
-    """Masks a file's own secrets and the `known` ones of other files, and returns those that it had."""
-    data, language = (folder / name).read_bytes(), language_of(name)
-    own, copied = SourceText(data, language).secrets, [secret for secret in known if secret.value.encode() in data]
-    if secrets := own + copied:
-        data = secretscan.without_copies(secretscan.masked(data, own), copied)
-        if {s.value for s in SourceText(data, language).secrets} & {s.value for s in secrets}:
-            raise BadInput(f"{name} holds a secret that cannot be masked")
-        (folder / name).write_bytes(data)
-    return secrets
 
 
 def _records(fix: FixingCommit) -> list[dict[str, object]]:

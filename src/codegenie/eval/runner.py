@@ -1,8 +1,7 @@
 """Runs an agent over a bench, several cases at a time, and records the run."""
 
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from datetime import date
@@ -16,6 +15,7 @@ from codegenie.eval.agents import Agent
 from codegenie.eval.attempts import Attempts
 from codegenie.eval.bench import Bench, Case, Malformed, well_formed
 from codegenie.eval.digests import digest
+from codegenie.eval.pace import QUICK_CASES_A_CORE, Crowded, Pace
 from codegenie.eval.records import Attempt, BenchState, CaseRow, FinishedRun, ScoreRecord, StoredFiles
 from codegenie.eval.stages import open_stages
 from codegenie.eval.unseen import unseen_files
@@ -27,9 +27,6 @@ from codegenie.models.gateway import account, open_gateway
 from codegenie.sandbox.box import Sandbox
 from codegenie.sandbox.job import Cancelled
 from codegenie.sandbox.workers import cores
-
-_QUICK_SECONDS = 0.5
-_QUICK_JOBS_A_CORE = 3
 
 
 @dataclass(frozen=True)
@@ -51,7 +48,6 @@ class _CaseOutcome:
     row: CaseRow
     tries: list[StoredFiles] = field(default_factory=list)
     code: Exit = Exit.DONE
-    seconds: float = 0  # with its scoring
 
 
 def run(request: RunRequest, progress: Callable[[CaseRow, int], None], say: Callable[[str], None]) -> FinishedRun:
@@ -77,19 +73,19 @@ def run(request: RunRequest, progress: Callable[[CaseRow, int], None], say: Call
         if agent.model:
             opening = open_gateway(agent.model, request.mode, run_id, request.max_cost_usd, request.user.models)
             gateway = stack.enter_context(opening)
-        attempts = Attempts(run_id, agent, identity.id, stages, ledger, store, gateway, request.mode, request.cache)
+        jobs = request.jobs or cores()
+        pace = Pace(jobs, jobs if request.jobs or agent.model else QUICK_CASES_A_CORE * jobs)
+        attempts = Attempts(
+            run_id, agent, identity.id, stages, ledger, store, gateway, request.mode, request.cache, pace
+        )
 
         def work(case: Case | Malformed) -> _CaseOutcome:
-            started = time.monotonic()
             done = _run_case(attempts, case)
-            done.seconds = time.monotonic() - started
             progress(done.row, len(chosen))
             return done
 
-        jobs = request.jobs or cores()
-        most = jobs if request.jobs or agent.model else _QUICK_JOBS_A_CORE * jobs
-        with workers(stages.box, most) as pool:
-            results = _paced(pool, work, chosen, jobs, most)
+        with workers(stages.box, pace.most) as pool:
+            results = pace.run(pool, work, chosen, lambda done: bool(done.tries) and not done.row.agent_cached)
         rows = [done.row for done in results]
         hints = [f"{each.advice()}." for each in unseen] if any(row.status == "failed" for row in rows) else []
         finished = FinishedRun(
@@ -111,31 +107,6 @@ def run(request: RunRequest, progress: Callable[[CaseRow, int], None], say: Call
         store.touch([name for tried in tries for name in (tried.score_log or "", tried.agent_log, tried.result)])
         store.evict(int(request.user.eval.cache_mb * (1 << 20)))
     return finished
-
-
-def _paced(
-    pool: ThreadPoolExecutor,
-    work: Callable[[Case | Malformed], _CaseOutcome],
-    cases: Sequence[Case | Malformed],
-    jobs: int,
-    most: int,
-) -> list[_CaseOutcome]:
-    """Runs `jobs` cases at once, and `most` once several have run and while none has been slow.
-
-    A quick case mostly waits for the kernel and the disk. A slow one needs its core, since its limits are in real time.
-    """
-    started, running = list[Future[_CaseOutcome]](), set[Future[_CaseOutcome]]()
-    quick = slow = 0
-    for case in cases:
-        while len(running) >= (most if quick >= most and not slow else jobs):
-            ended, running = wait(running, return_when=FIRST_COMPLETED)
-            for done in (future.result() for future in ended):
-                # The first cases also wait for what is done only once.
-                slow += done.seconds > _QUICK_SECONDS and len(started) > 2 * jobs
-                quick += done.seconds <= _QUICK_SECONDS and done.row.status != "error" and not done.row.agent_cached
-        started.append(pool.submit(work, case))
-        running.add(started[-1])
-    return [future.result() for future in started]
 
 
 @contextmanager
@@ -176,7 +147,7 @@ def _run_case(attempts: Attempts, case: Case | Malformed) -> _CaseOutcome:
             made.append((attempt, cached))
             judged.append(attempts.score(case, attempt, left))
             attempts.score_first(case, attempt)
-    except Cancelled:
+    except (Cancelled, Crowded):
         raise
     except Exception as error:  # noqa: BLE001 (it becomes the case's error)
         fault, code = explain(error)

@@ -34,6 +34,7 @@ class Judgement:
     reason: str | None  # why it failed, where the harness knows
     log: Redacted
     first_failure: Redacted | None = None  # the first failed check's log; later ones may fail only because of it
+    hit_time_limit: bool = False  # in a check
 
 
 @contextmanager
@@ -90,7 +91,9 @@ class Stages:
         failed = [name for name, run in checks.items() if not run.ok]
         reason = f"Failed checks: {', '.join(failed)}." if failed and not scored.passed else None
         first = next((redact(log) for log, run in zip(logs, checks.values(), strict=False) if not run.ok), None)
-        return Judgement(scored, reason, redact("\n".join(logs)), first)
+        return Judgement(
+            scored, reason, redact("\n".join(logs)), first, any(run.hit_time_limit for run in checks.values())
+        )
 
     def _check(self, case: Case, result: AgentResult) -> dict[str, Run]:
         with self.box.view(shown_at=INSIDE) as view:

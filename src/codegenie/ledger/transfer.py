@@ -1,6 +1,7 @@
 """Writes anchors, and carries events between ledgers in a file of JSON lines: a header, and then one whole chain."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -47,7 +48,7 @@ class ImportSummary(msgspec.Struct, frozen=True):
 def anchor_to(ledger: Ledger, path: Path, key: Path) -> Head:
     head = require_intact(ledger)
     anchor = anchors.make(head, key, anchors.ANCHOR)
-    with _replacing(path, ledger, key, mode=0o644) as file:
+    with _replacing(path, ledger, mode=0o644) as file:
         file.write(anchor.encode())
     return head
 
@@ -55,7 +56,7 @@ def anchor_to(ledger: Ledger, path: Path, key: Path) -> Head:
 def export_to(ledger: Ledger, path: Path, key: Path | None = None) -> Head:
     head = require_intact(ledger)
     anchor = anchors.make(head, key, anchors.EXPORT) if key else None
-    with _replacing(path, ledger, key, mode=0o600) as file, verified_events(ledger) as events:
+    with _replacing(path, ledger, mode=0o600) as file, verified_events(ledger) as events:
         file.write(msgspec.json.encode(_Header("codegenie-ledger", _VERSION, head, anchor)) + b"\n")
         for event in islice(events, head.seq):
             file.write(msgspec.json.encode(_Line(*event)) + b"\n")
@@ -63,7 +64,7 @@ def export_to(ledger: Ledger, path: Path, key: Path | None = None) -> Head:
 
 
 @contextmanager
-def _replacing(path: Path, ledger: Ledger, key: Path | None, mode: int) -> Iterator[BinaryIO]:
+def _replacing(path: Path, ledger: Ledger, mode: int) -> Iterator[BinaryIO]:
     """Gives a new file, which takes the place of `path` once it is whole."""
     target = Path(os.path.realpath(path))
     own = os.path.realpath(ledger.path)
@@ -72,7 +73,7 @@ def _replacing(path: Path, ledger: Ledger, key: Path | None, mode: int) -> Itera
     try:
         if target.exists():
             with target.open("rb") as old:
-                if b"PRIVATE KEY-----" in old.read(100) or (key and target.samefile(key)):
+                if re.match(rb"-----BEGIN [A-Z ]*PRIVATE KEY|(ssh|ecdsa|sk)-\S+ AAAA", old.read(100)):
                     raise BadInput(f"{path} holds a key; choose another file")
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".codegenie-") as folder:
             draft = Path(folder, "draft")

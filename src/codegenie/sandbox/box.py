@@ -190,7 +190,7 @@ class Sandbox:
                 process.kill(child, init if self.isolated else process.with_marker(marker))
             text, stdout = watch.output()
             if launched and not stopped:
-                stopped = kind.limit_passed(channel, self.limits)
+                stopped = kind.limit_passed(channel, self.limits, text)
         output = redact(text.replace(f"{job.view.tree_inside}/", "").replace(str(job.view.tree_inside), "."))
         if not launched and not stopped:
             remedy = kind.remedy

@@ -129,6 +129,10 @@ class Run:
     def ok(self) -> bool:
         return self.code == 0 and self.stopped is None
 
+    @property
+    def hit_time_limit(self) -> bool:
+        return (self.stopped or "").startswith("the time limit")
+
 
 class Cancelled(Exception):
     """The sandbox was closed while another thread was still using it."""

@@ -85,6 +85,6 @@ class Kind:
         """The bytes of memory that these processes use and that do not show as theirs."""
         return 0
 
-    def limit_passed(self, channel: socket.socket, limits: Limits) -> str | None:
-        """The limit at which the sandbox itself stopped a job that has ended."""
+    def limit_passed(self, channel: socket.socket, limits: Limits, log: str) -> str | None:
+        """The limit at which the sandbox itself stopped a job that has ended. Raises if the sandbox failed."""
         return None

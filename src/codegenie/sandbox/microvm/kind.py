@@ -14,6 +14,7 @@ from codegenie.sandbox.kind import Kind, Launch, Start
 from codegenie.sandbox.microvm import order, snapshot
 from codegenie.sandbox.microvm.order import CHANGING, FIRST_PORT, FIXED, Order
 from codegenie.sandbox.network import Address
+from codegenie.secrets.redact import redact
 
 _SYSTEM = f"{FIXED}/system"
 
@@ -43,14 +44,15 @@ class Microvm(Kind):
         """The guest holds the job to its own. The guest's memory has a fixed size, and does not count here."""
         return replace(limits, memory_mb=1024, processes=Limits().processes)
 
-    def limit_passed(self, channel: socket.socket, limits: Limits) -> str | None:
+    def limit_passed(self, channel: socket.socket, limits: Limits, log: str) -> str | None:
         reasons = {
             order.BY_ITSELF: None,
             order.MEMORY: process.at_memory_limit(limits),
             order.PROCESSES: process.at_process_limit(limits),
         }
         if (ending := channel.recv(16)) not in reasons:  # this must not count against the job
-            raise Unavailable("the microVM ended before its command did; check that this machine has memory to spare")
+            last = redact(log).strip()[-300:] or "nothing"
+            raise Unavailable(f"the microVM ended before its command did, maybe for want of memory. It said: {last}")
         return reasons[ending]
 
 
