@@ -42,7 +42,8 @@ def test_doctor_says_what_is_missing_and_how_to_get_it(registry, monkeypatch):
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_fix_works_when_installed_outside_the_checkout(world, fixable, source):
     copy, environment = world.root / "copy", world.root / "environment"
-    shutil.copytree(ROOT / "src", copy / "src")
+    for name in ("src", "bench"):
+        shutil.copytree(ROOT / name, copy / name)
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / name, copy)
     if source == "wheel":

@@ -1,6 +1,5 @@
 """Boots one machine, and keeps it in sealed files in memory, from which every job's machine starts."""
 
-import fcntl
 import marshal
 import os
 import platform
@@ -18,6 +17,7 @@ from codegenie.errors import Unavailable
 from codegenie.sandbox import bwrap, host
 from codegenie.sandbox.microvm import initramfs, kernel
 from codegenie.sandbox.microvm.link import write_all
+from codegenie.sandbox.microvm.memory import new_file, seal
 from codegenie.sandbox.microvm.order import CHANGING, FIXED, USER_ID, Hardware
 from codegenie.sandbox.microvm.supervisor import KERNEL
 from codegenie.sandbox.scratch import marked
@@ -28,7 +28,6 @@ REMEDY = "docs/sandbox.md says what a microVM needs, or use --sandbox bwrap"
 START_SECONDS = 180
 
 _PACKAGE = Path(codegenie.__file__).parent
-_SEALS = ("F_SEAL_WRITE", "F_SEAL_GROW", "F_SEAL_SHRINK", "F_SEAL_SEAL")
 
 
 class Snapshot(NamedTuple):
@@ -99,7 +98,7 @@ def _boot(hardware: Hardware, acceleration: str, scratch: Path) -> Snapshot:
     if not packed.ok:
         raise Unavailable(f"this Python cannot be put in a microVM ({packed.error.rpartition(chr(10))[2]}); {REMEDY}")
     with ExitStack() as on_failure, ExitStack() as stack:
-        memory, state, files = (os.memfd_create("microvm", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING) for _ in range(3))
+        memory, state, files = new_file(), new_file(), new_file()
         on_failure.callback(os.close, memory)
         on_failure.callback(os.close, state)
         stack.callback(os.close, files)
@@ -126,20 +125,6 @@ def _boot(hardware: Hardware, acceleration: str, scratch: Path) -> Snapshot:
             said = redact(booted.stderr.decode(errors="replace")).strip()[-600:]
             raise Unavailable(f"the microVM did not boot ({said}); {REMEDY}")
         for descriptor in (memory, state):
-            _seal(descriptor)
+            seal(descriptor)
         on_failure.pop_all()
     return Snapshot(hardware, memory, state, f"Linux {found.version} with {acceleration}", time.monotonic() - started)
-
-
-def _seal(descriptor: int) -> None:
-    """Makes a file unchangeable. The kernel refuses until the QEMU that had it mapped is quite gone."""
-    deadline = time.monotonic() + 10
-    while True:
-        try:
-            fcntl.fcntl(descriptor, fcntl.F_ADD_SEALS, sum(getattr(fcntl, name) for name in _SEALS))
-        except OSError:
-            if time.monotonic() > deadline:
-                raise
-            time.sleep(0.01)
-        else:
-            return

@@ -4,7 +4,9 @@ To the host it looks like the job itself: it has the job's output and exit code,
 It has Python's standard library alone, and the host's channel as its standard input.
 """
 
+import ctypes
 import marshal
+import mmap
 import os
 import resource
 import socket
@@ -16,6 +18,7 @@ from contextlib import contextmanager
 from functools import partial
 
 from codegenie.sandbox.microvm import link
+from codegenie.sandbox.microvm.memory import copy_of
 from codegenie.sandbox.microvm.order import FIRST_PORT, Hardware, Order
 from codegenie.sandbox.microvm.qemu import Qemu
 
@@ -40,9 +43,6 @@ def _explaining(qemu: Qemu) -> Iterator[None]:
 
 def _clock_khz() -> int:
     """How fast this processor's cycle counter runs. Under emulation a kernel cannot measure it, and may hang."""
-    import ctypes
-    import mmap
-
     code = mmap.mmap(-1, mmap.PAGESIZE, prot=mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC, flags=mmap.MAP_PRIVATE)
     code.write(bytes.fromhex("0f31 48c1e220 4809d0 c3"))  # rdtsc; shl rdx, 32; or rax, rdx; ret
     cycles = ctypes.CFUNCTYPE(ctypes.c_uint64)(ctypes.addressof(ctypes.c_char.from_buffer(code)))
@@ -73,22 +73,6 @@ def boot() -> None:
     os._exit(0)
 
 
-def _copy_of(template: int) -> int:
-    """A copy of a file in memory, with the same holes. The template is sealed, and each machine changes its own."""
-    copy, size, end = os.memfd_create("guest"), os.fstat(template).st_size, 0
-    os.ftruncate(copy, size)
-    while end < size:
-        try:
-            start = os.lseek(template, end, os.SEEK_DATA)
-        except OSError:  # the rest is a hole
-            break
-        end = os.lseek(template, start, os.SEEK_HOLE)
-        os.lseek(copy, start, os.SEEK_SET)
-        while start < end:
-            start += os.sendfile(copy, template, start, end - start)
-    return copy
-
-
 def _dial(order: Order, place: bytes) -> socket.socket:
     """The guest may ask for anything, so only the job's own ports and sockets are given."""
     if place in (os.fsencode(source) for source, _ in order.sockets):
@@ -102,7 +86,7 @@ def run() -> None:
     """Runs one job in a machine that is restored from the snapshot."""
     fields, memory, state, job, separate_stdout = marshal.loads(_request())
     order = Order(*job)
-    qemu = Qemu(Hardware(*fields), _copy_of(memory), ["-serial", "stdio", "-incoming", "defer"])
+    qemu = Qemu(Hardware(*fields), copy_of(memory), ["-serial", "stdio", "-incoming", "defer"])
     with _explaining(qemu):
         qemu.restore(os.open(f"/proc/self/fd/{state}", os.O_RDONLY))  # opened again, for a position of its own
         largest = min(order.largest_file, resource.getrlimit(resource.RLIMIT_FSIZE)[1] % (1 << 63))
