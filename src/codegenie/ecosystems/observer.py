@@ -20,6 +20,7 @@ from codegenie.ecosystems import junit, tap
 from codegenie.ecosystems.model import Pin
 from codegenie.ecosystems.project import WorkArea
 from codegenie.ecosystems.results import CUT_SHORT, CaseResults, Observed, Outcome, Reported, Statement, Watch
+from codegenie.sandbox.background import alongside
 from codegenie.sandbox.job import Run
 from codegenie.sandbox.scratch import read_left_behind, remove
 from codegenie.secrets.redact import redact, redact_values
@@ -215,9 +216,7 @@ class Observer:
 
     @contextmanager
     def _showing_progress(self) -> Iterator[None]:
-        ended = threading.Event()
-
-        def show() -> None:
+        def show(ended: threading.Event) -> None:
             seconds = 0.0
             while not ended.wait(PROGRESS_SECONDS):
                 seconds += PROGRESS_SECONDS
@@ -228,13 +227,8 @@ class Observer:
                 counts = f": {done:,}{total} done, {failed:,} failed" if done else ""
                 self._area.say(f"The tests have run for {seconds:.0f} s{counts}")
 
-        thread = threading.Thread(target=show, daemon=True)
-        thread.start()
-        try:
+        with alongside(show):
             yield
-        finally:
-            ended.set()
-            thread.join()
 
 
 def real_paths(root: Path, folders: Mapping[str, str], pins: Mapping[str, Pin]) -> dict[str, Pin]:

@@ -27,6 +27,7 @@ from codegenie.eval.history import FixingCommit, LockfileCommit
 from codegenie.eval.masking import mask_secrets
 from codegenie.eval.stages import Stages, open_stages
 from codegenie.repo.repository import Repo
+from codegenie.sandbox.background import alongside
 from codegenie.sandbox.host import end_tools, git
 from codegenie.sandbox.scratch import remove
 from codegenie.secrets.redact import redact
@@ -230,9 +231,9 @@ class _Miner:
     @contextmanager
     def _doing(self, what: str, seconds: float | None = None) -> Iterator[None]:
         """Says now and then that a step is still going, and ends its git after `seconds`. Checks have own limits."""
-        started, done, late = time.monotonic(), threading.Event(), threading.Event()
+        started, late = time.monotonic(), threading.Event()
 
-        def watch() -> None:
+        def watch(done: threading.Event) -> None:
             while not done.wait(0.1):
                 if seconds and time.monotonic() - started > seconds:
                     late.set()
@@ -240,13 +241,10 @@ class _Miner:
                 elif time.monotonic() - max(started, self._last_said) > _QUIET_SECONDS:
                     self._tell(f"Still {what}")
 
-        watcher = threading.Thread(target=watch, daemon=True)
-        watcher.start()
         try:
-            yield
+            with alongside(watch):
+                yield
         finally:
-            done.set()
-            watcher.join()
             if late.is_set():  # whatever was read may be incomplete
                 raise BadInput(f"{what} took over {seconds:g} seconds; if this clone is partial, use a full one")
 

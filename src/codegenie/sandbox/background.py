@@ -4,7 +4,8 @@ concurrent.futures does the same, but takes 5 to 6 ms to import, which is 4% of 
 """
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Generic, TypeVar
 
 Value = TypeVar("Value")
@@ -31,3 +32,16 @@ class BackgroundCall(Generic[Value]):
         if self._error:
             raise self._error
         return self._value
+
+
+@contextmanager
+def alongside(watch: Callable[[threading.Event], None]) -> Iterator[None]:
+    """Runs `watch` in a thread during a block. When the block ends, it sets the event and waits for `watch`."""
+    ended = threading.Event()
+    thread = threading.Thread(target=watch, args=[ended], daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from codegenie.sandbox.background import alongside
 from codegenie.sandbox.job import Job, Limits
 
 SETTING = "--disk, or disk_mb under [sandbox] in your settings"
@@ -87,14 +88,10 @@ class DiskGuard:
     @contextmanager
     def watching(self, halt: Callable[[], None]) -> Iterator[None]:
         """Calls `halt` as soon as a file system runs short."""
-        done = threading.Event()
-        watcher = threading.Thread(target=self._watch, args=(halt, done), name="disk", daemon=True)
-        watcher.start()
         try:
-            yield
+            with alongside(lambda done: self._watch(halt, done)):
+                yield
         finally:
-            done.set()
-            watcher.join()
             while self._in_memory:
                 os.close(self._in_memory.pop())
 
