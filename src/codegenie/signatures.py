@@ -65,7 +65,7 @@ def _require_recent(answer: host.ToolOutput) -> None:
 class AllowedSigners:
     def __init__(self, path: Path) -> None:
         self.path = path
-        text = textfile.decode(str(path), textfile.read_bytes(path, str(path))).readable
+        text = textfile.read(path).readable
         lines = [line.strip() for line in text.splitlines()]
         for number, line in enumerate(lines, 1):
             if line and not line.startswith("#") and not _KEY.search(line):

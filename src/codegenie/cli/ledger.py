@@ -9,6 +9,7 @@ from codegenie.ledger.events import Event, new_run_id, open_ledger
 from codegenie.ledger.recent import data_of, recent
 from codegenie.secrets.redact import redact, redact_values, short
 from codegenie.signatures import AllowedSigners, NotVouchedFor
+from codegenie.text import textfile
 
 
 @click.group()
@@ -33,7 +34,7 @@ def verify(saved: str | None, anchor: Path | None, signers: Path | None, output_
     expected, signed = [] if saved is None else [chain.read_head(saved)], None
     if anchor and signers:
         try:
-            signed = anchors.check(anchors.read(anchor), anchor, AllowedSigners(signers), anchors.ANCHOR)
+            signed = anchors.check(textfile.read(anchor).readable, anchor, AllowedSigners(signers), anchors.ANCHOR)
         except NotVouchedFor as error:
             return failed(error, f"The anchor vouches for nothing: {error}.")
         expected.append(signed.head)

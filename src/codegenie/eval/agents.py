@@ -100,7 +100,7 @@ class Agent:
 
         It takes each file's time, since a launcher's text often stays the same from one release to the next.
         """
-        words = set(re.findall(r"""[^\s;&|<>()=`"']+""", self.command or ""))
+        words = set(words_in(self.command or ""))
         files = sorted(file for word in words if (file := _system_file(word)))
         return digests.digest([(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files])
 
@@ -109,6 +109,11 @@ class Agent:
         parts |= changeable_parts(self.command is None, self.mounts, self.model, bench)
         mounts = list(map(str, self.mounts))
         return Identity(digests.digest(parts), self.command, mounts, self.model, self.isolation, parts)
+
+
+def words_in(command: str) -> list[str]:
+    """What may name a file in a shell command, also inside quotes."""
+    return re.findall(r"""[^\s;&|<>()=`"']+""", command)
 
 
 def _system_file(word: str) -> Path | None:

@@ -60,7 +60,7 @@ class Bench:
         self.restores, self._ignores = self._matcher("restore", own.restore), self._matcher("ignore", own.ignore)
         self.code = {p.name: textfile.read_bytes(p, str(p)) for p in sorted(self.folder.glob("*.py")) if p.is_file()}
         instructions = self.folder / "instructions.md"
-        self.instructions = settings.read_text(instructions).text.replace("\r\n", "\n") if instructions.exists() else ""
+        self.instructions = textfile.read(instructions).text.replace("\r\n", "\n") if instructions.exists() else ""
         self.advisories = digests.of_path(self.folder / "advisories")
         self.tools = digests.of_path(self.folder / "tools", as_code=True)
         self.rubric = digest({name: digests.of_code(source) for name, source in self.code.items()})

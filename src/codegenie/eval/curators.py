@@ -10,9 +10,10 @@ import msgspec
 from codegenie import signatures
 from codegenie.agents.trees import FileKind, content, walk
 from codegenie.errors import BadInput
-from codegenie.eval.settings import CaseSettings, read_text
+from codegenie.eval.settings import CaseSettings
 from codegenie.scan.render import count
 from codegenie.signatures import AllowedSigners, NotVouchedFor, Signer
+from codegenie.text import textfile
 
 FILE, FOLDER = "curators", "signatures"
 _PURPOSE = "codegenie-case"
@@ -81,7 +82,7 @@ class Curators:
             return str(error)
         for file in sorted((folder / FOLDER).glob("*.sig")):
             try:
-                signer = self._verify(message, read_text(file).readable)
+                signer = self._verify(message, textfile.read(file).readable)
             except NotVouchedFor as error:
                 faults.append(f" By {FOLDER}/{file.name}, the case {error}.")
             except BadInput as error:

@@ -40,10 +40,8 @@ class Pace:
         cases: Sequence[Case | Malformed],
         really_ran: Callable[[Outcome], bool],
     ) -> list[Outcome]:
-        waiting, outcomes = (
-            deque(cases),
-            dict[int, Outcome](),
-        )  # by identity, since two malformed cases can share a name
+        waiting = deque(cases)
+        outcomes: dict[int, Outcome] = {}  # by identity, since two malformed cases can share a name
         running: dict[Future[Outcome], tuple[Case | Malformed, float]] = {}
         quick, any_slow = 0, False
         while waiting or running:

@@ -117,14 +117,10 @@ class CaseSettings(_Table, frozen=True):
 SettingsFile = TypeVar("SettingsFile", BenchSettings, CaseSettings)
 
 
-def read_text(path: Path) -> textfile.TextFile:
-    return textfile.decode(str(path), textfile.read_bytes(path, str(path)))
-
-
 def load(path: Path, kind: type[SettingsFile]) -> SettingsFile:
     if not path.exists():
         raise BadInput(f"{path} is missing; write it (docs/benches.md lists the keys)")
-    table = tomltext.load(read_text(path))
+    table = tomltext.load(textfile.read(path))
     if kind is BenchSettings:
         tomltext.check_version(table, str(path), FORMAT_VERSION)
     try:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from codegenie.eval.agents import words_in
 from codegenie.eval.bench import Case
 from codegenie.sandbox import bwrap
 
@@ -42,7 +43,7 @@ def unseen_files(command: str, shown: Sequence[Path], cases: Sequence[Case]) -> 
     program = second if _RUNS_A_FILE.fullmatch(first) else first if "/" in first else None
     if "||" in words or "PATH=" in command:  # it may do without the file, or find it elsewhere
         program = None
-    inner = (part for word in words for part in re.findall(r"""[^\s;&|<>()=`"']+""", word))  # as in `sh -c '...'`
+    inner = (part for word in words for part in words_in(word))  # as in `sh -c '...'`
     for word in dict.fromkeys([*words, *inner]):
         if not os.path.isfile(word):  # noqa: PTH113 (Path raises on a long word)
             continue

@@ -13,7 +13,6 @@ from codegenie.ledger.chain import Head
 from codegenie.ledger.events import actor
 from codegenie.secrets.redact import redact, short
 from codegenie.signatures import AllowedSigners, NotVouchedFor
-from codegenie.text import textfile
 
 # What a signature is for. An allowed-signers file can limit a key to some of these, with `namespaces`.
 ANCHOR, EXPORT = "codegenie-anchor", "codegenie-export"
@@ -51,10 +50,6 @@ def make(head: Head, key: Path, purpose: str) -> str:
     now = datetime.now(UTC).isoformat(timespec="seconds")
     line = msgspec.json.encode(_Statement("codegenie-anchor", _VERSION, head, now, redact(actor(os.environ)))) + b"\n"
     return line.decode() + signatures.sign([line], key, purpose)[0]
-
-
-def read(path: Path) -> str:
-    return textfile.decode(str(path), textfile.read_bytes(path, str(path))).readable
 
 
 def check(text: str, origin: Path, signers: AllowedSigners, purpose: str) -> Signed:

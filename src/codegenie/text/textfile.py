@@ -82,3 +82,7 @@ def read_bytes(path: Path, name: str) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise BadInput(f"{name} cannot be read ({error.strerror}); check its path and permissions") from error
+
+
+def read(path: Path) -> TextFile:
+    return decode(str(path), read_bytes(path, str(path)))
